@@ -1,0 +1,3 @@
+from perfcore.cli import main
+
+main()

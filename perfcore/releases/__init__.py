@@ -1,0 +1,1 @@
+"""The catalogue and its locks, interpreters, and the store of environments."""

@@ -1,0 +1,131 @@
+"""Resolving and installing packages with uv, under the user's pip settings."""
+
+import os
+import subprocess
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from uv import find_uv_bin
+
+from perfcore.errors import PerfcoreError
+from perfcore.progress import say
+from perfcore.releases.catalogue import format_pins, parse_pins
+from perfcore.releases.pip_settings import PipSettings, without_credentials
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What an install will hold, and the bytes that it will download, as far as the index says."""
+
+    pins: dict[str, str]
+    download: int
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Installer:
+    """uv for one interpreter. Its cache is in `scratch`, so that nothing grows outside the disk budget."""
+
+    python: Path
+    settings: PipSettings
+    scratch: Path
+
+    def lock(
+        self,
+        requirements: Iterable[str],
+        *,
+        asof: date | None = None,
+        keep: Mapping[str, str] | None = None,
+        constraints: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+    ) -> dict[str, str]:
+        """Pins as of a date. Those in `keep` move only where a requirement forces them to."""
+        output = self._file("pins.txt", [format_pins(dict(keep or {}))])
+        self._compile(requirements, constraints, exclude, asof, ["--no-annotate", "-o", output])
+        return parse_pins(Path(output).read_text(encoding="utf-8"))
+
+    def plan(
+        self,
+        requirements: Iterable[str],
+        constraints: Iterable[str],
+        exclude: Iterable[str],
+        options: Sequence[str] = (),
+    ) -> Plan:
+        output = self.scratch / "pylock.toml"
+        output.unlink(missing_ok=True)
+        self._compile(requirements, constraints, exclude, None, [*options, "-o", str(output)])
+        packages = tomllib.loads(output.read_text(encoding="utf-8"))["packages"]
+        pins = {package["name"]: package["version"] for package in packages}
+        return Plan(pins, sum(map(_download_size, packages)), tuple(options))
+
+    def install(self, plan: Plan) -> None:
+        pins = self._file("install.txt", [format_pins(plan.pins)])
+        # Without bytecode, the first case to import a module would be charged for compiling it.
+        self._uv(["install", "--no-deps", "--compile-bytecode", *plan.options, "-r", pins])
+
+    def _compile(
+        self,
+        requirements: Iterable[str],
+        constraints: Iterable[str],
+        exclude: Iterable[str],
+        asof: date | None,
+        options: Sequence[str],
+    ) -> None:
+        self._uv(
+            [
+                *("compile", "--quiet", "--no-header", self._file("requirements.in", requirements)),
+                *("--constraints", self._file("constraints.txt", constraints)),
+                *("--excludes", self._file("excludes.txt", exclude)),
+                *(["--exclude-newer", f"{asof}T23:59:59Z"] if asof else []),
+                *options,
+            ]
+        )
+
+    def _file(self, name: str, lines: Iterable[str]) -> str:
+        path = self.scratch / name
+        path.write_text("\n".join(lines), encoding="utf-8")
+        return str(path)
+
+    def _uv(self, arguments: Sequence[str]) -> None:
+        command = [find_uv_bin(), "pip", *arguments, "--python", str(self.python)]
+        command += ["--no-config", "--color", "never", "--cache-dir", str(self.scratch / "cache")]
+        command += ["--no-index"] if self.settings.no_index else []
+        # A user's own uv variables could move a pin; those that hold an index's password must stay.
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("UV_") or name.endswith(("_USERNAME", "_PASSWORD"))
+        }
+        lines = []
+        with subprocess.Popen(
+            command,
+            env=inherited | self.settings.uv_variables(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        ) as process:
+            try:
+                for line in process.stderr or ():
+                    if line.startswith(("Downloading", "Installed")):
+                        say(f"  {line.strip()}")
+                    elif not line.startswith((" Downloaded", "Using Python")):
+                        lines.append(line)
+            except BaseException:
+                process.kill()
+                raise
+        if process.returncode:
+            raise PerfcoreError(without_credentials("".join(lines[-20:]).strip()))
+
+
+def _download_size(package: dict[str, Any]) -> int:
+    """uv lists only files that fit the interpreter. Those on the local disk have a path and no address."""
+    files = package.get("wheels") or [package.get("sdist", {})]
+    if any(not file.get("url", "").startswith("http") for file in files):
+        return 0
+    return int(max(file.get("size", 0) for file in files))

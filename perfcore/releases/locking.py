@@ -1,0 +1,152 @@
+"""Making locks, and finding the releases that the catalogue lacks."""
+
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from pathlib import Path
+
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
+from pypi_simple import PYPI_SIMPLE_ENDPOINT, NoSuchProjectError, PyPISimple
+
+from perfcore.errors import PerfcoreError
+from perfcore.files import write_whole
+from perfcore.progress import say
+from perfcore.releases.catalogue import ADDITIONS, Release, format_pins, name_order, read
+from perfcore.releases.installer import Installer
+from perfcore.releases.interpreters import find_python
+from perfcore.releases.pip_settings import PipSettings, read_pip_settings, without_credentials
+from perfcore.releases.recipe import excluded_beside
+
+# For each framework: its oldest minor release, and its distributions, the preferred one first.
+_SOURCES = {"tensorflow": ((1, 13), ("tensorflow-cpu", "tensorflow")), "torch": ((1, 3), ("torch",))}
+
+# Long enough for packages that come out together, such as Keras and TensorBoard.
+_SHORTLY = timedelta(days=7)
+
+# The fewer Pythons along the catalogue, the fewer steps in which the interpreter changes too.
+_PREFERRED_PYTHONS = ("3.7", "3.11")
+
+
+@dataclass(frozen=True)
+class Wheel:
+    distribution: str
+    version: Version
+    python: str
+    date: date
+
+
+def lock_catalogue(folder: Path) -> list[Release]:
+    """Add new minor releases, and make every missing lock. Existing pins never move."""
+    settings = read_pip_settings()
+    # Only the main index: local files have no dates, and a CPU wheel would leave CUDA's packages unpinned.
+    settings = replace(settings, find_links=(), extra_indexes=())
+    known = read(folder)
+    found = [
+        release
+        for framework, (_, distributions) in _SOURCES.items()
+        for release in minor_releases(framework, _wheels(distributions, settings), folder)
+        if release.name not in known
+    ]
+    locked = []
+    for release in [*known.values(), *found]:
+        if release.name in known and release.lock_path.exists():
+            continue
+        say(f"{release.name}: locking {release.requirement} on Python {release.python}")
+        write_whole(release.lock_path, format_pins(_resolve(release, settings)))
+        known[release.name] = release
+        _write_catalogue(folder, known.values())
+        locked.append(release)
+    return locked
+
+
+def minor_releases(framework: str, wheels: list[Wheel], folder: Path) -> list[Release]:
+    """Each minor release at its last patch."""
+    oldest, distributions = _SOURCES[framework]
+    releases = []
+    for minor in sorted({wheel.version.release[:2] for wheel in wheels if wheel.version.release >= oldest}):
+        last = max(
+            (wheel for wheel in wheels if wheel.version.release[:2] == minor),
+            key=lambda wheel: (wheel.version, -distributions.index(wheel.distribution)),
+        )
+        files = [w for w in wheels if (w.distribution, w.version) == (last.distribution, last.version)]
+        offered = sorted({wheel.python for wheel in files}, key=Version)
+        python = next((python for python in _PREFERRED_PYTHONS if python in offered), offered[-1])
+        name = f"{framework}-{minor[0]}.{minor[1]}"
+        released = min(wheel.date for wheel in files)
+        releases.append(Release(name, f"{last.distribution}=={last.version}", python, released, (), folder))
+    return releases
+
+
+def _wheels(distributions: Iterable[str], settings: PipSettings) -> list[Wheel]:
+    """The final, unyanked CPython 3 wheels for Linux on x86-64."""
+    wheels = []
+    with PyPISimple(settings.index or PYPI_SIMPLE_ENDPOINT) as index:
+        index.s.verify = settings.certificate or True
+        index.s.cert = settings.client_certificate
+        index.s.proxies = {"all": settings.proxy} if settings.proxy else {}
+        for distribution in distributions:
+            try:
+                files = index.get_project_page(distribution, timeout=60).packages
+            except NoSuchProjectError:
+                continue
+            except OSError as error:
+                raise PerfcoreError(
+                    f"The package index did not list {distribution}: {without_credentials(str(error))}. "
+                    "Check the network and pip's index-url."
+                ) from error
+            for file in files:
+                if file.package_type != "wheel" or file.is_yanked:
+                    continue
+                if file.upload_time is None:
+                    raise PerfcoreError(
+                        "A lock needs upload dates, and this package index gives none. "
+                        "Set PIP_INDEX_URL to one that does."
+                    )
+                _, version, _, tags = parse_wheel_filename(file.filename)
+                wheels += [
+                    Wheel(distribution, version, f"3.{tag.interpreter[3:]}", file.upload_time.date())
+                    for tag in tags
+                    if tag.interpreter.startswith("cp3")
+                    and "linux" in tag.platform
+                    and tag.platform.endswith("x86_64")
+                    and not (version.is_prerelease or version.local)
+                ]
+    return wheels
+
+
+def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
+    """The release with the packages of its period; then our additions, which move only what they must."""
+    with tempfile.TemporaryDirectory() as scratch:
+        installer = Installer(find_python(release.python), settings, Path(scratch))
+        own = [release.requirement, "numpy", "setuptools"]
+        try:
+            period = installer.lock(own, asof=release.date + _SHORTLY)
+            return installer.lock(
+                [*own, *ADDITIONS, *release.extras],
+                keep=period,
+                constraints=[release.requirement, *_limits(period, release.python)],
+                exclude=excluded_beside(release.distribution),
+            )
+        except PerfcoreError as error:
+            raise PerfcoreError(f"{release.name} could not be locked:\n{error}") from error
+
+
+def _limits(period: dict[str, str], python: str) -> list[str]:
+    """gym forces two packages up. Keep them near the period, since a forced package goes to its newest."""
+    limits = ["numpy<1.19"] if Version(period["numpy"]) < Version("1.18") else []
+    if Version(python) < Version("3.10") and Version(period.get("importlib-metadata", "0")) < Version("4.8"):
+        limits.append("importlib-metadata<4.9")
+    return limits
+
+
+def _write_catalogue(folder: Path, releases: Iterable[Release]) -> None:
+    lines = ["# `perfcore releases lock` adds to this list. An entry never changes.", "[releases]"]
+    for release in sorted(releases, key=lambda release: name_order(release.name)):
+        extras = ", ".join(f'"{extra}"' for extra in release.extras)
+        lines.append(
+            f'"{release.name}" = {{ requirement = "{release.requirement}", python = "{release.python}", '
+            f"date = {release.date}{f', extras = [{extras}]' if extras else ''} }}"
+        )
+    write_whole(folder / "catalogue.toml", "\n".join(lines) + "\n")

@@ -1,0 +1,75 @@
+"""The user's pip settings, which uv does not read by itself."""
+
+import ast
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from perfcore.errors import PerfcoreError
+
+# Later sections override earlier ones, as in `pip install`.
+_SECTIONS = ("global", "install", ":env:")
+
+
+@dataclass(frozen=True)
+class PipSettings:
+    index: str | None = None
+    extra_indexes: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+    no_index: bool = False
+    trusted_hosts: tuple[str, ...] = ()
+    certificate: str | None = None
+    client_certificate: str | None = None
+    proxy: str | None = None
+    timeout: str | None = None
+
+    def uv_variables(self) -> dict[str, str]:
+        """Variables, not arguments: an address may hold a password, and arguments show in `ps`."""
+        variables = {
+            "UV_DEFAULT_INDEX": self.index,
+            "UV_EXTRA_INDEX_URL": " ".join(self.extra_indexes),
+            "UV_FIND_LINKS": ",".join(self.find_links),
+            "UV_INSECURE_HOST": " ".join(self.trusted_hosts),
+            "UV_HTTP_TIMEOUT": self.timeout and str(max(1, round(float(self.timeout)))),
+            # pip takes the best version on any index; uv would stop at the first index that has the name.
+            "UV_INDEX_STRATEGY": "unsafe-best-match",
+            "SSL_CERT_FILE": self.certificate,
+            "SSL_CLIENT_CERT": self.client_certificate,
+            "HTTP_PROXY": self.proxy,
+            "HTTPS_PROXY": self.proxy,
+        }
+        return {name: value for name, value in variables.items() if value}
+
+
+def parse_pip_settings(listing: str) -> PipSettings:
+    """From the output of `pip config list`."""
+    values: dict[str, str] = {}
+    for section in _SECTIONS:
+        for key, literal in re.findall(rf"^{section}\.([\w-]+)=(.*)$", listing, re.MULTILINE):
+            values[key.removeprefix("default-")] = ast.literal_eval(literal)
+    return PipSettings(
+        index=values.get("index-url"),
+        extra_indexes=tuple(values.get("extra-index-url", "").split()),
+        find_links=tuple(values.get("find-links", "").split()),
+        no_index=values.get("no-index", "").lower() in ("1", "true", "yes", "on", "y", "t"),
+        trusted_hosts=tuple(values.get("trusted-host", "").split()),
+        certificate=values.get("cert"),
+        client_certificate=values.get("client-cert"),
+        proxy=values.get("proxy"),
+        timeout=values.get("timeout"),
+    )
+
+
+def read_pip_settings() -> PipSettings:
+    listed = subprocess.run([sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True)
+    if listed.returncode:
+        raise PerfcoreError(
+            "pip cannot read its settings. Mend them until `pip config list` works.\n"
+            + without_credentials(listed.stdout + listed.stderr).strip()
+        )
+    return parse_pip_settings(listed.stdout)
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]+@", "****@", text)

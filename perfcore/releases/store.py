@@ -1,0 +1,184 @@
+"""The store: immutable environments, shared by every checkout, within a disk budget."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from perfcore.errors import PerfcoreError
+from perfcore.files import home, write_whole
+from perfcore.progress import say
+from perfcore.releases.recipe import Recipe
+from perfcore.units import format_bytes
+
+# Written last: a folder without it is the remains of an interrupted build. Its mtime is the last use.
+_RECORD = "perfcore-environment.json"
+_RECORD_FORMAT = 1
+_DEFAULT_BUDGET = "20GB"
+
+
+@dataclass(frozen=True)
+class Environment:
+    """An interpreter to measure in."""
+
+    python: Path
+    python_version: str
+    packages: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Stored:
+    key: str
+    name: str
+    size: int
+    last_used: float
+    environment: Environment
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", text, re.IGNORECASE)
+    if not match or not (match[2] or float(match[1]) == 0):
+        raise PerfcoreError(f"{text!r} is not a disk size. Write it with a unit, as in 20GB or 500MB.")
+    power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
+    return round(float(match[1]) * (1024 if match[3] else 1000) ** power)
+
+
+def disk_budget() -> int:
+    try:
+        return parse_size(os.environ.get("PERFCORE_DISK_BUDGET") or _DEFAULT_BUDGET)
+    except PerfcoreError as error:
+        raise PerfcoreError(f"PERFCORE_DISK_BUDGET: {error}") from None
+
+
+class Store:
+    """Building, dropping and starting to use an environment all hold its gate, a lock file.
+
+    Each user then holds a lock file of its own, a lease, which the system frees if that user dies.
+    """
+
+    def __init__(self) -> None:
+        self.root = home()
+        self.budget = disk_budget()
+
+    def contents(self) -> list[Stored]:
+        """Whole environments, the least recently used first."""
+        stored = (self._read(key) for key in self._keys())
+        return sorted(filter(None, stored), key=lambda entry: entry.last_used)
+
+    @contextmanager
+    def use(self, recipe: Recipe) -> Iterator[Environment]:
+        """The recipe's environment, built if need be, and safe from eviction until the block ends."""
+        lease_file = self._leases(recipe.key) / f"{uuid.uuid4().hex}.lease"
+        lease = FileLock(lease_file, thread_local=False)
+        try:
+            with self._gate_held(recipe):
+                stored = self._read(recipe.key) or self._build(recipe)
+                os.utime(self._folder(recipe.key) / _RECORD)
+                lease.acquire()
+        except OSError as error:
+            raise PerfcoreError(
+                f"{recipe.name} cannot be stored: {error}. "
+                "Free some space, or set PERFCORE_HOME to a folder that you can write to."
+            ) from error
+        try:
+            yield stored.environment
+        finally:
+            lease.release()
+            lease_file.unlink(missing_ok=True)
+
+    def prune(self, limit: int) -> list[Stored]:
+        """Drop broken environments, and the least recently used idle ones until the rest fit in `limit`."""
+        whole = self.contents()
+        for key in set(self._keys()) - {entry.key for entry in whole}:
+            self._drop(key, only_broken=True)
+        total, dropped = sum(entry.size for entry in whole), []
+        for entry in whole:
+            if total > limit and self._drop(entry.key):
+                total -= entry.size
+                dropped.append(entry)
+        return dropped
+
+    def _build(self, recipe: Recipe) -> Stored:
+        # Imported here because most commands find their environments in place, and should start quickly.
+        from perfcore.releases.building import build
+
+        folder = self._folder(recipe.key)
+        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            python_version, packages = build(recipe, folder, self._make_room)
+            size = sum(path.lstat().st_size for path in folder.rglob("*"))
+            self._make_room(size)
+            record = {"name": recipe.name, "python": python_version, "packages": packages, "bytes": size}
+            write_whole(folder / _RECORD, json.dumps({"format": _RECORD_FORMAT, **record}, indent=1))
+        except BaseException as error:
+            shutil.rmtree(folder, ignore_errors=True)
+            if isinstance(error, PerfcoreError):
+                raise PerfcoreError(f"{recipe.name} could not be installed. {error}") from error
+            raise
+        say(f"{recipe.name}: ready, {format_bytes(size)} on disk")
+        return self._stored(recipe.key)
+
+    def _make_room(self, size: int) -> None:
+        for entry in self.prune(self.budget - size):
+            say(f"{entry.name}: dropped, to keep the store within {format_bytes(self.budget)}")
+
+    def _drop(self, key: str, only_broken: bool = False) -> bool:
+        try:
+            with self._gate(key).acquire(blocking=False):
+                if only_broken and self._read(key):
+                    return False
+                for lease in self._leases(key).glob("*.lease"):
+                    with FileLock(lease, blocking=False):
+                        lease.unlink(missing_ok=True)
+                (self._folder(key) / _RECORD).unlink(missing_ok=True)
+                shutil.rmtree(self._folder(key), ignore_errors=True)
+        except Timeout:
+            return False
+        return True
+
+    def _read(self, key: str) -> Stored | None:
+        try:
+            stored = self._stored(key)
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+        # The link dangles once the Python that it was built on has been uninstalled.
+        return stored if stored.environment.python.exists() else None
+
+    def _stored(self, key: str) -> Stored:
+        path = self._folder(key) / _RECORD
+        record = json.loads(path.read_text(encoding="utf-8"))
+        environment = Environment(self._folder(key) / "bin" / "python", record["python"], record["packages"])
+        return Stored(key, record["name"], record["bytes"], path.stat().st_mtime, environment)
+
+    @contextmanager
+    def _gate_held(self, recipe: Recipe) -> Iterator[None]:
+        gate = self._gate(recipe.key)
+        try:
+            gate.acquire(timeout=1)
+        except Timeout:
+            say(f"{recipe.name}: waiting for another perfcore, which is building it")
+            gate.acquire()
+        try:
+            yield
+        finally:
+            gate.release()
+
+    def _gate(self, key: str) -> FileLock:
+        self._leases(key).mkdir(parents=True, exist_ok=True)
+        return FileLock(self._leases(key) / "gate")
+
+    def _keys(self) -> list[str]:
+        return [folder.name for folder in self.root.glob("environments/*-" + "[0-9a-f]" * 12)]
+
+    def _folder(self, key: str) -> Path:
+        return self.root / "environments" / key
+
+    def _leases(self, key: str) -> Path:
+        return self.root / "leases" / key
