@@ -1,0 +1,97 @@
+"""The one way from a declared case to a step that may be timed."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import math
+import sys
+from typing import Any, Callable
+
+from perfcore.workloads.declaration import Case
+from perfcore.workloads.stopwatch import now
+from perfcore.workloads.task import Step, Task
+
+_LEAST_CALLS = 3
+# Warm-up ends when a call takes about as long as the one before, or at these limits: noise may never let it.
+_SETTLED = 1.25
+_COMPILING = 3
+_MOST_CALLS = 30
+_MOST_SECONDS = 2.0
+
+_VERSION_MODULES = {"tensorflow": "tf_versions", "torch": "torch_versions"}
+
+
+class Built:
+    """A case whose first and warm answers have both passed the oracle."""
+
+    def __init__(self, case: Case, seed: int) -> None:
+        task: Task = _attribute(case, f"task.{case.operation.task}")(case.size, seed)
+        framework = case.mode.framework if task.starts_framework else None
+        versions = framework and importlib.import_module(f"{__package__}.{_VERSION_MODULES[framework]}")
+        if versions:
+            versions.start(case.mode.name)
+        builder = _attribute(case, case.mode.builder)
+
+        start = now()
+        self.step: Step = task.start(builder)
+        answer = self.step()
+        first_call = now() - start
+
+        task.check(answer)
+        task.check_training()
+        error = task.check(_warm_up(self.step))
+        self._metrics: dict[str, Callable[[], float]] = {
+            "first_call": lambda: first_call,
+            "error": lambda: error,
+            "python_calls": lambda: _python_calls(self.step),
+            **({"traces": lambda: versions.traces(self.step)} if versions else {}),
+            **task.metrics(),
+        }
+
+    def measure(self, metric: str) -> float:
+        """NaN for a metric that this case lacks, or that a later commit added."""
+        return self._metrics[metric]() if metric in self._metrics else math.nan
+
+
+def _attribute(case: Case, dotted: str) -> Any:
+    module, _, name = dotted.partition(".")
+    return getattr(importlib.import_module(f"{__package__}.{case.workload}.{module}"), name)
+
+
+def _warm_up(step: Step) -> Any:
+    """Call until compilers have stopped tracing and profiling. Returns the last answer."""
+    seconds: list[float] = []
+    while True:
+        start = now()
+        answer = step()
+        seconds.append(now() - start)
+        # The first call has been made already.
+        if len(seconds) >= _LEAST_CALLS - 1:
+            settled = max(seconds[-2:]) <= _SETTLED * min(seconds[-2:])
+            # A call this far above the best was a compilation, and another may follow it.
+            compiling = seconds[-1] > _COMPILING * min(seconds)
+            spent = sum(seconds[2:]) > _MOST_SECONDS
+            if len(seconds) >= _MOST_CALLS or ((settled or spent) and not compiling):
+                return answer
+
+
+def _python_calls(step: Step) -> int:
+    """Calls of Python functions in one step. Unlike a time, the count repeats exactly."""
+    count = 0
+
+    def tally(frame: object, event: str, argument: object) -> None:
+        nonlocal count
+        count += event == "call"
+
+    # A collection would add the finalizers of unrelated objects.
+    collecting = gc.isenabled()
+    gc.disable()
+    sys.setprofile(tally)
+    try:
+        step()
+    finally:
+        sys.setprofile(None)
+        if collecting:
+            gc.enable()
+    return count

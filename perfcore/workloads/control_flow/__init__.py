@@ -1,0 +1,56 @@
+"""A scalar loop with branches: almost nothing but the framework's own overhead."""
+
+from perfcore.workloads.declaration import Mode, Operation
+from perfcore.workloads.needs import COMPILER, XLA, Package
+
+_SAVED_MODEL = Package("tensorflow", since="1.14")
+
+OPERATIONS = (
+    Operation(
+        "fizzbuzz",
+        task="FizzBuzz",
+        version="1",
+        sizes=("small", "full"),
+        modes=(
+            Mode("python", "baselines.python"),
+            Mode("numpy", "baselines.numpy_scalars"),
+            Mode("numpy_vectorized", "baselines.numpy_vectorized"),
+            Mode("cpp", "baselines.cpp", (COMPILER,)),
+            Mode("tf_session", "with_tensorflow.session"),
+            Mode("tf_eager", "with_tensorflow.eager"),
+            Mode("tf_function", "with_tensorflow.traced"),
+            Mode("tf_raw_ops", "with_tensorflow.raw_ops"),
+            Mode("tf_saved_model", "with_tensorflow.saved_model", (_SAVED_MODEL,)),
+            Mode("tf_xla", "with_tensorflow.xla", (XLA,)),
+            Mode("tf_saved_model_xla", "with_tensorflow.saved_model_xla", (XLA,)),
+            Mode("tf_function_constant", "with_tensorflow.traced_constant"),
+            Mode("tf_xla_constant", "with_tensorflow.xla_constant", (XLA,)),
+            Mode("tf_vectorized", "with_tensorflow.vectorized"),
+            Mode("torch_eager", "with_torch.eager"),
+            Mode("torch_script", "with_torch.script"),
+            Mode("torch_script_cpp", "with_torch.script_from_cpp", (COMPILER,)),
+            Mode("torch_vectorized", "with_torch.vectorized"),
+        ),
+        # XLA at `full`: at `small`, the cost of the call hides that of the loop.
+        headline=(
+            "python/full",
+            "tf_session/small",
+            "tf_function/small",
+            "tf_xla/full",
+            "torch_eager/small",
+            "torch_script/small",
+        ),
+    ),
+    Operation(
+        "accumulate",
+        task="Accumulate",
+        version="1",
+        sizes=("small", "full"),
+        modes=(
+            Mode("numpy", "baselines.numpy_matrices"),
+            Mode("tf_function", "with_tensorflow.traced_matrices"),
+            Mode("tf_xla", "with_tensorflow.xla_matrices", (XLA,)),
+            Mode("torch_eager", "with_torch.eager_matrices"),
+        ),
+    ),
+)

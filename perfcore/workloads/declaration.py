@@ -1,0 +1,67 @@
+"""What a workload declares about itself. Reading it imports neither NumPy nor a framework."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from perfcore.workloads.defects import known_defect
+from perfcore.workloads.needs import Need, Package
+
+_FRAMEWORKS = {"tf": "tensorflow", "torch": "torch"}
+
+
+@dataclass(frozen=True)
+class Mode:
+    """`builder` is `module.attribute` in the workload's package. A `tf_` or `torch_` mode needs that framework."""
+
+    name: str
+    builder: str
+    needs: tuple[Need, ...] = ()
+
+    @property
+    def framework(self) -> str | None:
+        return _FRAMEWORKS.get(self.name.partition("_")[0])
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`task` names a class in the workload's `task` module. Raise `version` when the task changes."""
+
+    name: str
+    task: str
+    version: str
+    sizes: tuple[str, ...]
+    modes: tuple[Mode, ...]
+    headline: tuple[str, ...] = ()
+    # For operations whose speed is quoted in examples per second: the examples in a step, by size.
+    examples: Mapping[str, int] | None = None
+
+    def cases(self, workload: str) -> Iterator[Case]:
+        return (Case(workload, self, mode, size) for mode in self.modes for size in self.sizes)
+
+
+@dataclass(frozen=True)
+class Case:
+    workload: str
+    operation: Operation
+    mode: Mode
+    size: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.workload}.{self.operation.name}/{self.mode.name}/{self.size}"
+
+    @property
+    def headline(self) -> bool:
+        return f"{self.mode.name}/{self.size}" in self.operation.headline
+
+    def why_skipped(self, packages: Mapping[str, str], device: str = "cpu") -> str | None:
+        framework = self.mode.framework
+        if device != "cpu" and not framework:
+            return "runs on the CPU only"
+        for need in (*([Package(framework)] if framework else []), *self.mode.needs):
+            unmet = need.unmet(packages)
+            if unmet:
+                return unmet
+        return known_defect(self.name, packages)

@@ -1,0 +1,32 @@
+"""Cases that a framework release cannot run because of a fault of its own. They are skipped there."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from perfcore.workloads.needs import version_numbers, version_of
+
+
+@dataclass(frozen=True)
+class Defect:
+    """`first` and `last` are minor releases, both affected. `cases` is searched for in a case's name."""
+
+    package: str
+    first: str
+    last: str
+    cases: str
+    error: str
+
+
+DEFECTS: tuple[Defect, ...] = ()
+
+
+def known_defect(case: str, packages: Mapping[str, str]) -> str | None:
+    for defect in DEFECTS:
+        minor = version_numbers(version_of(defect.package, packages) or "")[:2]
+        affected = version_numbers(defect.first) <= minor <= version_numbers(defect.last)
+        if affected and re.search(defect.cases, case):
+            return f"a defect of {defect.package} {minor[0]}.{minor[1]}: {defect.error}"
+    return None

@@ -1,0 +1,58 @@
+"""A mode's builder takes `Inputs`. Its step returns L, or for `gradient` L and its three derivatives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Callable
+
+import numpy as np
+
+from perfcore.workloads.kalman import oracle
+from perfcore.workloads.task import Array, Step, Task, require_close
+
+_LENGTHS = {"small": 200, "full": 50_000}
+# Rounding in a float32 sum grows with its length.
+_TOLERANCES = {"small": 1e-5, "full": 1e-3}
+_DERIVATIVE_TOLERANCES = {"small": 1e-4, "full": 1e-2}
+_PARAMETERS = np.array([0.1, 1.0, 1.0])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Observations, and the noise variance r, prior variance s and length l, all float32."""
+
+    y: Array
+    parameters: Array
+    with_gradient: bool
+
+
+def observations(size: str, seed: int) -> Array:
+    return np.random.RandomState(123 + seed).randn(_LENGTHS[size])
+
+
+class Filter(Task):
+    with_gradient = False
+
+    def __init__(self, size: str, seed: int) -> None:
+        super().__init__(size, seed)
+        self.y = observations(size, seed)
+        self.likelihood = oracle.log_likelihood(self.y, _PARAMETERS)
+        self.inputs = Inputs(self.y.astype(np.float32), _PARAMETERS.astype(np.float32), self.with_gradient)
+
+    def start(self, builder: Callable[[Inputs], Step]) -> Step:
+        return builder(self.inputs)
+
+    def check(self, answer: Any) -> float:
+        return require_close("the log likelihood", answer, self.likelihood, _TOLERANCES[self.size])
+
+
+class Gradient(Filter):
+    with_gradient = True
+
+    def __init__(self, size: str, seed: int) -> None:
+        super().__init__(size, seed)
+        self.derivatives = oracle.derivatives(self.y, _PARAMETERS)
+
+    def check(self, answer: Any) -> float:
+        tolerance = _DERIVATIVE_TOLERANCES[self.size]
+        return max(super().check(answer[0]), require_close("the gradient", answer[1:], self.derivatives, tolerance))

@@ -1,0 +1,116 @@
+"""The filter in TensorFlow."""
+
+import math
+from typing import Any, Callable
+
+import tensorflow as tf
+
+from perfcore.workloads.kalman import scan as associative
+from perfcore.workloads.kalman import series
+from perfcore.workloads.kalman.task import Inputs
+from perfcore.workloads.task import Step
+from perfcore.workloads.tf_versions import Tensor, function, saved_and_loaded, session_step
+
+Likelihood = Callable[[Tensor, Tensor], Tensor]
+
+
+def model(parameters: Tensor, exponential: Callable[[Tensor], Tensor]) -> Any:
+    r, s, length = tf.unstack(parameters)
+    rate, kappa = math.sqrt(5) / length, 5 * s / (3 * length**2)
+    F = tf.convert_to_tensor([[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [-(rate**3), -3 * rate**2, -3 * rate]])
+    prior = tf.convert_to_tensor([[s, 0.0, -kappa], [0.0, kappa, 0.0], [-kappa, 0.0, 25 * s / length**4]])
+    return r, exponential(F), prior, tf.constant([[1.0, 0.0, 0.0]])
+
+
+def series_exponential(F: Tensor) -> Tensor:
+    return series.exponential(F, tf.eye(3))
+
+
+def absorb(system: Any, observed: Tensor, m: Tensor, P: Tensor, L: Tensor) -> Any:
+    r, A, prior, H = system
+    m = A @ m
+    P = tf.matmul(A @ (P - prior), A, transpose_b=True) + prior
+    S = r + tf.matmul(H @ P, H, transpose_b=True)
+    v = observed - H @ m
+    L = L - (v * v / S + tf.math.log(2 * math.pi * S)) / 2
+    K = tf.matmul(P, H, transpose_b=True) / S
+    return m + K @ v, P - tf.matmul(K @ S, K, transpose_b=True), L
+
+
+def log_likelihood(y: Tensor, parameters: Tensor) -> Tensor:
+    system = model(parameters, tf.linalg.expm)
+    m, P, L = tf.zeros((3, 1)), system[2], tf.zeros((1, 1))
+    for observed in y:
+        m, P, L = absorb(system, observed, m, P, L)
+    return L[0, 0]
+
+
+def while_loop(y: Tensor, parameters: Tensor, exponential: Any = tf.linalg.expm, **options: int) -> Tensor:
+    """The same loop, for a graph built without AutoGraph."""
+    system = model(parameters, exponential)
+    start = (tf.constant(0), tf.zeros((3, 1)), system[2], tf.zeros((1, 1)))
+
+    def body(t: Tensor, *state: Tensor) -> Any:
+        return (t + 1, *absorb(system, y[t], *state))
+
+    return tf.while_loop(lambda t, *state: t < int(y.shape[0]), body, start, **options)[-1][0, 0]
+
+
+def compilable(y: Tensor, parameters: Tensor) -> Tensor:
+    """XLA differentiates only loops of a known length, which rules out the one in `tf.linalg.expm`."""
+    return while_loop(y, parameters, series_exponential, maximum_iterations=int(y.shape[0]))
+
+
+def scanned(y: Tensor, parameters: Tensor) -> Tensor:
+    def log_determinant(matrix: Tensor) -> Tensor:
+        return tf.math.log(tf.linalg.det(matrix))
+
+    algebra = associative.Algebra(tf.transpose, tf.linalg.inv, log_determinant, tf.reduce_sum, tf.eye(3))
+    return associative.log_likelihood(algebra, y, *model(parameters, series_exponential)[:3])
+
+
+def _operation(inputs: Inputs, likelihood: Likelihood) -> Likelihood:
+    def with_gradient(y: Tensor, parameters: Tensor) -> Tensor:
+        with tf.GradientTape() as tape:
+            tape.watch(parameters)
+            L = likelihood(y, parameters)
+        return tf.concat([[L], tape.gradient(L, parameters)], 0)
+
+    return with_gradient if inputs.with_gradient else likelihood
+
+
+def _function(inputs: Inputs, likelihood: Likelihood, **options: bool) -> Any:
+    return function(_operation(inputs, likelihood), [inputs.y, inputs.parameters], **options)
+
+
+def _step(run: Likelihood, inputs: Inputs) -> Step:
+    y, parameters = tf.constant(inputs.y), tf.constant(inputs.parameters)
+    return lambda: run(y, parameters).numpy()
+
+
+def session(inputs: Inputs) -> Step:
+    def fetch(y: Tensor, parameters: Tensor) -> Tensor:
+        L = while_loop(y, parameters)
+        return tf.concat([[L], *tf.gradients(L, parameters)], 0) if inputs.with_gradient else L
+
+    return session_step(fetch, [inputs.y, inputs.parameters])
+
+
+def eager(inputs: Inputs) -> Step:
+    return _step(_operation(inputs, log_likelihood), inputs)
+
+
+def traced(inputs: Inputs) -> Step:
+    return _step(_function(inputs, log_likelihood), inputs)
+
+
+def saved_model(inputs: Inputs) -> Step:
+    return _step(saved_and_loaded(_function(inputs, log_likelihood)), inputs)
+
+
+def xla(inputs: Inputs) -> Step:
+    return _step(_function(inputs, compilable, jit=True, autograph=False), inputs)
+
+
+def scan(inputs: Inputs) -> Step:
+    return _step(_function(inputs, scanned, autograph=False), inputs)

@@ -1,0 +1,50 @@
+"""The threads, cores and device that the measured process may use."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "TF_NUM_INTRAOP_THREADS",
+    "TF_NUM_INTEROP_THREADS",
+)
+
+
+class NoDevice(Exception):
+    def __init__(self, framework: str) -> None:
+        super().__init__(
+            f"a GPU was asked for, and {framework} sees none. "
+            "Check the driver with nvidia-smi, and that this is a GPU build; or leave out the device."
+        )
+
+
+def threads() -> int:
+    return int(os.environ.get("PERFCORE_THREADS", "1"))
+
+
+def device() -> str:
+    return os.environ.get("PERFCORE_DEVICE", "cpu")
+
+
+def limit_threads_and_devices() -> None:
+    """Libraries read these when they are imported."""
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads())))
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    if device() == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+
+
+def pin() -> None:
+    """Stay on as many cores as there are threads.
+
+    TensorFlow hands work to a pool even with one thread, and a hand-over costs several times more
+    between two cores than on one. Left free, a step's time would depend on where the scheduler put it.
+    """
+    if not hasattr(os, "sched_setaffinity") or device() != "cpu":
+        return
+    here = ctypes.CDLL(None).sched_getcpu()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0), key=lambda core: core != here)[: threads()])

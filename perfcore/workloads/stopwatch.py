@@ -1,0 +1,23 @@
+"""The clock for a case's first call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+
+_stopped: list[float] = []
+
+
+def now() -> float:
+    return perf_counter() - sum(_stopped)
+
+
+@contextmanager
+def not_counted() -> Iterator[None]:
+    """For work that is no part of a first call: a cached C++ build, or the start of an interpreter."""
+    start = now()
+    try:
+        yield
+    finally:
+        _stopped.append(now() - start)

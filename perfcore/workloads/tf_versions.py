@@ -1,0 +1,112 @@
+"""Where TensorFlow's releases differ, from 1.13 on."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from typing import Any, Callable
+
+import tensorflow as tf
+
+from perfcore.workloads import process
+from perfcore.workloads.needs import version_numbers
+from perfcore.workloads.task import Step
+
+Tensor = Any
+VERSION = version_numbers(tf.__version__)[:2]
+v1 = tf.compat.v1
+
+
+def start(mode: str) -> None:
+    """Start the runtime, which no mode should be charged for. Only `tf_session` leaves 1.x in graph mode."""
+    if mode == "tf_session":
+        with tf.Graph().as_default(), session() as probe:
+            probe.run(tf.constant(1.0) + 1.0)
+            kinds = [device.device_type for device in probe.list_devices()]
+    else:
+        if VERSION < (2, 0):
+            v1.enable_eager_execution(config=_config())
+        else:
+            tf.config.threading.set_intra_op_parallelism_threads(process.threads())
+            tf.config.threading.set_inter_op_parallelism_threads(process.threads())
+        # An operation goes to the GPU if there is one.
+        kinds = [(tf.constant(1.0) + 1.0).device.split(":")[-2]]
+    if process.device() == "gpu" and "GPU" not in kinds:
+        raise process.NoDevice("TensorFlow")
+
+
+def session(graph: Any = None) -> Any:
+    return v1.Session(graph=graph, config=_config())
+
+
+def _config() -> Any:
+    return v1.ConfigProto(
+        intra_op_parallelism_threads=process.threads(),
+        inter_op_parallelism_threads=process.threads(),
+        allow_soft_placement=True,
+    )
+
+
+def session_step(body: Callable[..., Any], arguments: Sequence[Any]) -> Step:
+    """`body` as a graph of its own, with its arguments fed. The graph is the default while it runs."""
+    graph = tf.Graph()
+    with graph.as_default():
+        placeholders = [v1.placeholder(tf.as_dtype(value.dtype), value.shape) for value in arguments]
+        fetches = body(*placeholders)
+    runner = session(graph)
+
+    def step() -> Any:
+        with graph.as_default():
+            return runner.run(fetches, feed_dict=dict(zip(placeholders, arguments)))
+
+    return step
+
+
+def function(
+    body: Callable[..., Any], like: Sequence[Any] | None, jit: bool = False, autograph: bool = True
+) -> Any:
+    """`tf.function`, with the input signature of the arrays or tensors `like`."""
+    options: dict[str, Any] = {"autograph": autograph}
+    if like is not None:
+        options["input_signature"] = [tf.TensorSpec(value.shape, tf.as_dtype(value.dtype)) for value in like]
+    if jit:
+        options["jit_compile" if VERSION >= (2, 5) else "experimental_compile"] = True
+    if VERSION >= (1, 14):
+        return tf.function(body, **options)
+    # What 1.13 exports as `tf.contrib.eager.function`, without the seconds that importing contrib takes.
+    from tensorflow.python.eager import def_function
+
+    return def_function.function(body, **options)
+
+
+def saved_and_loaded(traced: Any) -> Callable[..., Any]:
+    module = tf.Module()
+    module.run = traced
+    folder = tempfile.mkdtemp()
+    try:
+        tf.compat.v2.saved_model.save(module, folder)
+        loaded = tf.compat.v2.saved_model.load(folder)
+    finally:
+        shutil.rmtree(folder)
+    return lambda *arguments: loaded.run(*arguments)
+
+
+def traces(step: Step) -> int:
+    """The function graphs that one step traces. A warm step should trace none."""
+    from tensorflow.python.framework.func_graph import FuncGraph
+
+    count = 0
+    initialize = FuncGraph.__init__
+
+    def counted(*arguments: Any, **options: Any) -> None:
+        nonlocal count
+        count += 1
+        initialize(*arguments, **options)
+
+    FuncGraph.__init__ = counted
+    try:
+        step()
+    finally:
+        FuncGraph.__init__ = initialize
+    return count

@@ -1,0 +1,67 @@
+"""Where torch's releases differ, from 1.3 on."""
+
+from __future__ import annotations
+
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from perfcore.workloads import process
+from perfcore.workloads.needs import version_numbers
+from perfcore.workloads.task import Step
+
+VERSION = version_numbers(torch.__version__)[:2]
+DEVICE = torch.device("cuda" if process.device() == "gpu" else "cpu")
+
+
+def start(mode: str) -> None:
+    """Start the runtime, which no mode should be charged for."""
+    if DEVICE.type == "cuda" and not torch.cuda.is_available():
+        raise process.NoDevice("torch")
+    torch.set_num_threads(process.threads())
+    (torch.ones(1, device=DEVICE) + 1).item()
+
+
+def tensor(value: Any) -> Any:
+    """A copy of an array, or of a NumPy scalar, on the device."""
+    dtype = getattr(torch, value.dtype.name)
+    return torch.tensor(value if value.ndim else value.item(), dtype=dtype, device=DEVICE)
+
+
+def saved(module: Any) -> bytes:
+    stream = io.BytesIO()
+    torch.jit.save(torch.jit.script(module), stream)
+    return stream.getvalue()
+
+
+def saved_and_loaded(module: Any) -> Any:
+    return torch.jit.load(io.BytesIO(saved(module)))
+
+
+def libtorch_options() -> list[str]:
+    """Compiler options for the libtorch inside the installed wheel."""
+    root = Path(torch.__file__).parent
+    standard = 20 if VERSION >= (2, 12) else 17 if VERSION >= (2, 0) else 14
+    libraries = ["torch", "c10", *(["torch_cpu"] if VERSION >= (1, 5) else [])]
+    return [
+        *("-O1", "-w", f"-std=c++{standard}"),
+        f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+        *(f"-I{root / 'include'}", f"-I{root / 'include/torch/csrc/api/include'}"),
+        f"-L{root / 'lib'}",
+        *(f"-l{name}" for name in libraries),
+    ]
+
+
+def traces(step: Step) -> int:
+    """The frames that `torch.compile` compiles in one step. A warm step should compile none."""
+
+    def compiled() -> int:
+        dynamo = sys.modules.get("torch._dynamo.utils")
+        return int(dynamo.counters["frames"]["total"]) if dynamo else 0
+
+    before = compiled()
+    step()
+    return compiled() - before
