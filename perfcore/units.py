@@ -17,3 +17,9 @@ def format_seconds(seconds: float) -> str:
 
 def format_bytes(size: float) -> str:
     return _scaled(size, ["B", "kB", "MB", "GB", "TB"])
+
+
+def format_number(value: float) -> str:
+    """Three significant digits, never with an exponent."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:.12f}".rstrip("0").rstrip(".")

@@ -30,7 +30,7 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
     )
     if made.returncode:
         raise PerfcoreError(f"Python {recipe.python} could not make a virtual environment: {made.stderr}")
-    # Inside the environment, so that uv links files instead of copying them, and a kill leaves no stray cache.
+    # Inside the environment, so that uv links files instead of copying, and a kill leaves no stray cache.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         installer = Installer(python, read_pip_settings(), Path(scratch))
         try:

@@ -23,7 +23,7 @@ _PROBE = (
 
 
 def probe(candidate: Path, version: str) -> Path | None:
-    """The interpreter behind `candidate`, if it is a whole CPython `version`. A shim may exist and not run."""
+    """The interpreter behind `candidate`, if it is a whole CPython `version`. A shim may not run."""
     try:
         answer = subprocess.run([candidate, "-I", "-c", _PROBE], capture_output=True, text=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired):

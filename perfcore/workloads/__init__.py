@@ -60,7 +60,9 @@ def _runnable(name: str, version: str | None) -> Case:
     if case is None:
         raise NotImplementedError("this commit has no such case")
     if version not in (None, case.operation.version):
-        raise NotImplementedError(f"this commit has version {case.operation.version} of the task, not {version}")
+        raise NotImplementedError(
+            f"this commit has version {case.operation.version} of the task, not {version}"
+        )
     reason = case.why_skipped(installed_packages(), process.device())
     if reason:
         raise NotImplementedError(reason)

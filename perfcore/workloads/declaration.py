@@ -13,7 +13,7 @@ _FRAMEWORKS = {"tf": "tensorflow", "torch": "torch"}
 
 @dataclass(frozen=True)
 class Mode:
-    """`builder` is `module.attribute` in the workload's package. A `tf_` or `torch_` mode needs that framework."""
+    """`builder` is `module.attribute` in the workload. A `tf_` or `torch_` mode needs that framework."""
 
     name: str
     builder: str

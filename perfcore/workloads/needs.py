@@ -6,7 +6,8 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -29,9 +30,13 @@ def version_of(name: str, packages: Mapping[str, str]) -> str | None:
 
 @lru_cache(maxsize=None)
 def installed_packages() -> dict[str, str]:
+    return packages_in(sys.path)
+
+
+def packages_in(folders: Iterable[str]) -> dict[str, str]:
     """Read from folder names, since Python 3.7 has no importlib.metadata."""
     packages: dict[str, str] = {}
-    for folder in filter(os.path.isdir, sys.path):
+    for folder in filter(os.path.isdir, folders):
         for entry in sorted(os.listdir(folder)):
             match = re.fullmatch(r"([^-]+)-([^-]+)(-py.*)?\.(dist|egg)-info", entry)
             if match:
@@ -39,10 +44,10 @@ def installed_packages() -> dict[str, str]:
     return packages
 
 
-class Need:
+class Need(ABC):
+    @abstractmethod
     def unmet(self, packages: Mapping[str, str]) -> str | None:
         """The reason to skip a mode that has this need, if there is one."""
-        raise TypeError(f"{type(self).__name__} does not say when it is met")
 
 
 @dataclass(frozen=True)

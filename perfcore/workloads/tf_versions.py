@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ def start(mode: str) -> None:
             probe.run(tf.constant(1.0) + 1.0)
             kinds = [device.device_type for device in probe.list_devices()]
     else:
+        if VERSION < (1, 14):
+            _hide_return_annotations()
         if VERSION < (2, 0):
             v1.enable_eager_execution(config=_config())
         else:
@@ -34,6 +37,22 @@ def start(mode: str) -> None:
         kinds = [(tf.constant(1.0) + 1.0).device.split(":")[-2]]
     if process.device() == "gpu" and "GPU" not in kinds:
         raise process.NoDevice("TensorFlow")
+
+
+def _hide_return_annotations() -> None:
+    """From the AutoGraph of 1.13, which raises a TypeError on any function that has one."""
+    from tensorflow.python.autograph.pyct import parser
+
+    parse = parser.parse_str
+
+    def parse_without(source: str) -> Any:
+        tree = parse(source)
+        for node in ast.walk(tree):
+            if hasattr(node, "returns"):
+                node.returns = None
+        return tree
+
+    parser.parse_str = parse_without
 
 
 def session(graph: Any = None) -> Any:
@@ -72,6 +91,9 @@ def function(
         options["input_signature"] = [tf.TensorSpec(value.shape, tf.as_dtype(value.dtype)) for value in like]
     if jit:
         options["jit_compile" if VERSION >= (2, 5) else "experimental_compile"] = True
+    if VERSION < (2, 1):
+        # Saving a function tries to save its annotations.
+        getattr(body, "__annotations__", {}).clear()
     if VERSION >= (1, 14):
         return tf.function(body, **options)
     # What 1.13 exports as `tf.contrib.eager.function`, without the seconds that importing contrib takes.

@@ -55,4 +55,6 @@ class Gradient(Filter):
 
     def check(self, answer: Any) -> float:
         tolerance = _DERIVATIVE_TOLERANCES[self.size]
-        return max(super().check(answer[0]), require_close("the gradient", answer[1:], self.derivatives, tolerance))
+        return max(
+            super().check(answer[0]), require_close("the gradient", answer[1:], self.derivatives, tolerance)
+        )

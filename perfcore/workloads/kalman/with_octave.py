@@ -44,7 +44,9 @@ def _step(inputs: Inputs, command: list[str], flush: str) -> Step:
         interpreter = _Interpreter(command, flush)
         inputs.y.tofile(data.name)
         quoted = data.name.replace("'", "''")
-        interpreter.evaluate("fclose(file)", after=f"file = fopen('{quoted}'); y = fread(file, Inf, 'float32');")
+        interpreter.evaluate(
+            "fclose(file)", after=f"file = fopen('{quoted}'); y = fread(file, Inf, 'float32');"
+        )
     call = "log_likelihood(y, {!r}, {!r}, {!r})".format(*inputs.parameters.tolist())
     return lambda: interpreter.evaluate(call)
 

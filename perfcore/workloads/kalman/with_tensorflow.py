@@ -51,7 +51,8 @@ def while_loop(y: Tensor, parameters: Tensor, exponential: Any = tf.linalg.expm,
     start = (tf.constant(0), tf.zeros((3, 1)), system[2], tf.zeros((1, 1)))
 
     def body(t: Tensor, *state: Tensor) -> Any:
-        return (t + 1, *absorb(system, y[t], *state))
+        # Or the loop's gradient would also build that of all the observations, in every step.
+        return (t + 1, *absorb(system, tf.stop_gradient(y[t]), *state))
 
     return tf.while_loop(lambda t, *state: t < int(y.shape[0]), body, start, **options)[-1][0, 0]
 

@@ -53,7 +53,9 @@ class LogLikelihood(torch.nn.Module):  # type: ignore[misc]
 
 
 def scanned(y: Tensor, parameters: Tensor) -> Tensor:
-    algebra = associative.Algebra(torch.t, torch.inverse, torch.logdet, torch.sum, torch.eye(3, device=DEVICE))
+    algebra = associative.Algebra(
+        torch.t, torch.inverse, torch.logdet, torch.sum, torch.eye(3, device=DEVICE)
+    )
     return associative.log_likelihood(algebra, y, *model(parameters))
 
 

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint preview setup
+
+run: .venv/.run ## Measure the headline cases on the default releases, and build the site
+	$(BIN)/perfcore run
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+preview: .venv/.run
+	$(BIN)/asv preview
+
+setup: .venv/.run
+
+# Debian's Python cannot put pip into a new environment without python3-venv; a pip outside it can.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+		|| { echo "perfcore needs Python 3.11 or later. Name one: make PYTHON=python3.11" >&2; exit 2; }
+	@$(PYTHON) -m venv .venv >/dev/null 2>&1 \
+		|| { $(PYTHON) -m venv --without-pip .venv && $(PYTHON) -m pip --python $(BIN)/python install --quiet pip; } \
+		|| { echo "This Python has no pip. On Debian and Ubuntu: apt install python3-venv" >&2; exit 2; }
+
+.venv/.run: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@ .venv/.run

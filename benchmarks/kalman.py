@@ -1,0 +1,31 @@
+from typing import Any
+
+from ._harness import Cases, case_names, tracked
+
+_FRAMEWORK_MODES = [
+    *("tf_session", "tf_eager", "tf_function", "tf_saved_model", "tf_xla", "tf_scan"),
+    *("torch_eager", "torch_script", "torch_scan"),
+]
+
+
+class Filter(Cases):
+    """Log likelihood of a Matérn-5/2 process: a long chain of 3 x 3 products."""
+
+    version = "1"
+    params = case_names(
+        "kalman.filter", ["numpy", "cpp", "octave", "matlab", *_FRAMEWORK_MODES], ["small", "full"]
+    )
+
+    @tracked("relative error")
+    def track_error(self, name: str) -> Any:
+        return self.case.measure("error")
+
+
+class Gradient(Cases):
+    """The same, with its three derivatives. The tape holds every step, so memory counts too."""
+
+    version = "1"
+    params = case_names("kalman.gradient", _FRAMEWORK_MODES, ["small", "full"])
+
+    def peakmem_step(self, name: str) -> None:
+        self.step()

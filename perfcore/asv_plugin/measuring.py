@@ -1,0 +1,108 @@
+"""Around asv's `run_benchmarks`: our spawner, and a record of why a case has no time."""
+
+import ast
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from asv import runner, util
+from asv.commands import asv_profiling, find, run
+
+from perfcore.asv_plugin import saving
+from perfcore.asv_plugin.environment import StoreEnvironment
+from perfcore.asv_plugin.spawner import ForkingSpawner, case_of
+from perfcore.asv_plugin.wrapping import wrap
+from perfcore.errors import PerfcoreError
+
+# The call of `run_benchmarks` now in progress: asv tells `get_spawner` none of it.
+_calls: list[tuple[Any, list[int] | None, dict[str, str | None]]] = []
+
+
+def install() -> None:
+    wrap(runner, "get_spawner", _get_spawner)
+    wrap(run, "run_benchmarks", _run_benchmarks)
+    wrap(find, "run_benchmarks", _run_for_find)
+    wrap(asv_profiling, "run_benchmarks", _run_for_profile)
+
+
+def _run_benchmarks(original: Callable[..., Any], benchmarks: Any, env: Any, **options: Any) -> Any:
+    known = _cases_in(options.get("results"))
+    reasons: dict[str, str | None] = {}
+    _calls.append((benchmarks, options.get("run_rounds"), reasons))
+    try:
+        results = original(benchmarks, env, **options)
+    finally:
+        _calls.pop()
+    # asv fills in a case that is new to a stored result, and was not selected, as a failure.
+    for name, benchmark in benchmarks.items():
+        values = results._results.get(name)
+        if name in known and len(benchmark["params"]) == 1:
+            values = results._results[name] = values or [None] * len(benchmark["params"][0])
+            for index, literal in enumerate(benchmark["params"][0]):
+                if literal not in known[name] and index not in benchmarks.benchmark_selection[name]:
+                    values[index] = math.nan
+    if isinstance(env, StoreEnvironment):
+        saving.note(results, env.entered, reasons)
+    return results
+
+
+def _cases_in(results: Any) -> dict[str, list[str]]:
+    names = results.get_all_result_keys() if results else ()
+    return {name: (results.get_result_params(name) or [[]])[0] for name in names}
+
+
+def _get_spawner(
+    original: Callable[..., Any], env: Any, benchmark_dir: str, launch_method: str | None
+) -> Any:
+    benchmarks, rounds, reasons = _calls[-1]
+    if isinstance(env, StoreEnvironment) and launch_method in (None, "auto"):
+        spawner = ForkingSpawner(env, benchmarks, rounds)
+    else:
+        spawner = original(env, benchmark_dir, launch_method)
+    launch = spawner.run
+
+    def run_and_record(name: str, **options: Any) -> tuple[str, int]:
+        output, status = launch(name=name, **options)
+        benchmark, _, index = name.partition("-")
+        case = case_of(benchmarks[benchmark], int(index or 0))
+        if case and benchmark.endswith(".time_step"):
+            reasons[case] = (status and getattr(spawner, "failures", {}).get(name)) or _reason_in(
+                output, status
+            )
+        return output, status
+
+    spawner.run = run_and_record
+    return spawner
+
+
+def _reason_in(output: str, status: int) -> str | None:
+    if status == util.TIMEOUT_RETCODE:
+        return "timed out"
+    if status:
+        return output.strip().rpartition("\n")[2] or f"the interpreter exited with status {status}"
+    skipped = re.search(r"^asv: skipped: NotImplementedError\((.+)\) $", output, re.MULTILINE)
+    return str(ast.literal_eval(skipped[1])) if skipped else None
+
+
+def _run_for_find(original: Callable[..., Any], benchmarks: Any, env: Any, **options: Any) -> Any:
+    """asv would search on stored times of cases that were not asked for, and take NaN for a time."""
+    results = _run_benchmarks(original, benchmarks, env, **options)
+    stored = results.get_result_value
+
+    def measured(name: str, params: Any) -> list[float | None]:
+        selected = benchmarks.benchmark_selection[name]
+        return [
+            None if util.is_na(value) or (selected is not None and index not in selected) else value
+            for index, value in enumerate(stored(name, params))
+        ]
+
+    results.get_result_value = measured
+    return results
+
+
+def _run_for_profile(original: Callable[..., Any], benchmarks: Any, env: Any, **options: Any) -> Any:
+    results = _run_benchmarks(original, benchmarks, env, **options)
+    if not all(map(results.has_profile, benchmarks)):
+        raise PerfcoreError(f"There is no profile: the case failed or was skipped on {env.name}. See above.")
+    return results

@@ -1,0 +1,1 @@
+"""What the commands do: checking answers, and measuring."""

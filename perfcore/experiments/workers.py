@@ -1,0 +1,157 @@
+"""The host's end of a worker: an interpreter in a measured environment, and its forks."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from perfcore.files import PACKAGE
+from perfcore.worker.channel import Channel, Message
+from perfcore.workloads import cases
+
+# For importing a framework from a cold disk, and for a process to end once it has been told to.
+_START_SECONDS = 600
+_END_SECONDS = 10
+_OUTPUT_KEPT = 20_000
+
+
+class Skipped(Exception):
+    """The case does not apply here. The text is the reason."""
+
+
+class Failed(Exception):
+    """The case raised, crashed, hung or gave a wrong answer. The text is the reason."""
+
+    def __init__(self, reason: str, details: str = "") -> None:
+        super().__init__(reason)
+        self.details = details
+
+
+class TimedOut(Failed):
+    pass
+
+
+class Worker:
+    """One interpreter. It serves one fork at a time."""
+
+    def __init__(self, python: Path, variables: Mapping[str, str], package: Path) -> None:
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - lives until `close`
+        their_in, our_out = os.pipe()
+        our_in, their_out = os.pipe()
+        self._channel = Channel(our_in, our_out)
+        self._in_fork = False
+        try:
+            self._process = subprocess.Popen(
+                [python, PACKAGE / "worker" / "start.py", str(their_in), str(their_out), package],
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=(their_in, their_out),
+                # Ctrl-C reaches the host alone, which then ends its workers in order.
+                start_new_session=True,
+            )
+        finally:
+            os.close(their_in)
+            os.close(their_out)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    @contextmanager
+    def fork(self, **preload: Any) -> Iterator[int]:
+        """A fresh copy of the interpreter, with the framework imported. Gives its process number."""
+        pid = self.ask("fork", _START_SECONDS, **preload)["pid"]
+        self._in_fork = True
+        try:
+            self.output()
+            yield pid
+        finally:
+            self._end_fork()
+
+    def ask(self, action: str, timeout: float, **request: Any) -> Message:
+        try:
+            self._channel.send({"do": action, **request})
+            reply = self._channel.receive(timeout)
+        except TimeoutError:
+            if self._in_fork:
+                self._end_fork()
+            else:
+                self._stop()
+            raise TimedOut(f"no answer within {timeout:g} s", self.output()) from None
+        except (EOFError, BrokenPipeError):
+            reply = {"ended": self._process.wait()}
+        self._in_fork &= "ended" not in reply
+        if "skipped" in reply:
+            raise Skipped(reply["skipped"])
+        if "failed" in reply:
+            raise Failed(reply["failed"], self.output() + reply["traceback"])
+        if "ended" in reply:
+            raise Failed(_how_it_ended(reply["ended"]), self.output())
+        return reply
+
+    def output(self) -> str:
+        """The end of what was printed since the last call."""
+        size = os.fstat(self._log.fileno()).st_size
+        text = os.pread(self._log.fileno(), _OUTPUT_KEPT, max(0, size - _OUTPUT_KEPT))
+        self._log.truncate(0)
+        return text.decode(errors="replace")
+
+    def close(self) -> None:
+        self._stop()
+        os.close(self._channel.incoming)
+        os.close(self._channel.outgoing)
+        self._log.close()
+
+    def _end_fork(self) -> None:
+        if not self._in_fork:
+            return
+        self._in_fork = False
+        # The worker kills its own fork, which also ends one that is busy or stopped.
+        self._process.send_signal(signal.SIGUSR1)
+        try:
+            while "ended" not in self._channel.receive(_END_SECONDS):
+                pass
+        except (EOFError, TimeoutError):
+            self._stop()
+
+    def _stop(self) -> None:
+        self._process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_END_SECONDS)
+        self._process.kill()
+        self._process.wait()
+
+
+class Workers:
+    """A worker for each framework, started on demand, so that no case runs beside another's framework."""
+
+    def __init__(self, python: Path, variables: Mapping[str, str], package: Path = PACKAGE) -> None:
+        self._start = lambda: Worker(python, variables, package)
+        self._running: dict[str | None, Worker] = {}
+
+    @contextmanager
+    def fork_for(self, name: str) -> Iterator[Worker]:
+        framework = cases()[name].mode.framework if name in cases() else None
+        if framework in self._running and not self._running[framework].alive:
+            self._running.pop(framework).close()
+        if framework not in self._running:
+            self._running[framework] = self._start()
+        with self._running[framework].fork(case=name):
+            yield self._running[framework]
+
+    def close(self) -> None:
+        while self._running:
+            self._running.popitem()[1].close()
+
+
+def _how_it_ended(status: int) -> str:
+    if status >= 0:
+        return f"the interpreter exited with status {status}"
+    hint = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
+    return f"the interpreter was ended by signal {-status} ({signal.strsignal(-status)}){hint}"

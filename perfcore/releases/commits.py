@@ -1,0 +1,56 @@
+"""This repository's own history: the `perfcore` package as it was at a commit."""
+
+import io
+import subprocess
+import tarfile
+from pathlib import Path
+
+from perfcore.errors import PerfcoreError
+
+
+def git(checkout: Path, *arguments: str) -> bytes:
+    try:
+        done = subprocess.run(["git", "-C", checkout, *arguments], capture_output=True)
+    except FileNotFoundError:
+        raise PerfcoreError("git is not on PATH. Install it.") from None
+    if done.returncode:
+        raise PerfcoreError(f"git: {done.stderr.decode(errors='replace').strip().partition(chr(10))[0]}")
+    return done.stdout
+
+
+def find_checkout() -> Path:
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / "asv.conf.json").exists() and (folder / "perfcore" / "asv_plugin").is_dir():
+            if not (folder / ".git").exists():
+                raise PerfcoreError(f"{folder} has no git history to measure. Get it with `git clone`.")
+            return folder
+    raise PerfcoreError("This needs a checkout of perfcore. Clone it, and run the command inside.")
+
+
+def commits_in(checkout: Path, revisions: str) -> list[str]:
+    """Of a range, oldest first. One revision means that commit alone, not all of its history."""
+    walk = [] if ".." in revisions else ["--no-walk"]
+    try:
+        listed = git(checkout, "rev-list", "--first-parent", *walk, "--end-of-options", revisions, "--")
+    except PerfcoreError:
+        raise PerfcoreError(
+            f"{revisions!r} is neither a commit nor a range of this repository. "
+            "Write HEAD, main~3..main or the like; a shallow clone needs `git fetch --unshallow`."
+        ) from None
+    if not listed:
+        raise PerfcoreError(f"The range {revisions!r} holds no commit. Put the older end first.")
+    return listed.decode().split()[::-1]
+
+
+def export_package(checkout: Path, commit: str, folder: Path) -> Path:
+    """Write the commit's `perfcore` into `folder`, and nothing else. The working tree is not touched."""
+    package = folder / "perfcore"
+    if git(checkout, "ls-tree", commit, "perfcore"):
+        with tarfile.open(fileobj=io.BytesIO(git(checkout, "archive", commit, "perfcore"))) as archive:
+            # Python 3.11.4 brought the filters, and later ones warn without one.
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(folder)
+    # A commit from before the package gets an empty one, or an installed perfcore would stand in for it.
+    package.mkdir(parents=True, exist_ok=True)
+    (package / "__init__.py").touch()
+    return package

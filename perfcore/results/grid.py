@@ -1,0 +1,50 @@
+"""Times by case and release, with what is derived from them for display."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from perfcore.releases.catalogue import name_order
+from perfcore.results.commits import Reading, Result
+from perfcore.workloads import cases
+
+_BASELINES = {"python": "Python", "cpp": "C++"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    reading: Reading
+    commit: str
+    # Against the baselines of the same operation, size, release and commit, by their labels.
+    multiples: dict[str, float]
+    examples_per_second: float | None
+
+
+@dataclass(frozen=True)
+class Grid:
+    releases: list[str]
+    rows: dict[str, dict[str, Cell]]
+
+
+def grid_of(results: Iterable[Result]) -> Grid:
+    """Of one machine. Where several results have a cell, the last one given fills it."""
+    rows: dict[str, dict[str, Cell]] = {name: {} for name in cases()}
+    for result in results:
+        for name in result.readings:
+            rows[name][result.release] = _cell(result, name)
+    shown = {name: row for name, row in rows.items() if row}
+    return Grid(sorted({release for row in shown.values() for release in row}, key=name_order), shown)
+
+
+def _cell(result: Result, name: str) -> Cell:
+    case, reading = cases()[name], result.readings[name]
+    if reading.seconds is None:
+        return Cell(reading, result.commit, {}, None)
+    multiples = {}
+    for mode, label in _BASELINES.items():
+        baseline = result.readings.get(name.replace(f"/{case.mode.name}/", f"/{mode}/"))
+        if mode != case.mode.name and baseline and baseline.seconds:
+            multiples[label] = reading.seconds / baseline.seconds
+    examples = case.operation.examples
+    return Cell(
+        reading, result.commit, multiples, examples[case.size] / reading.seconds if examples else None
+    )

@@ -1,0 +1,33 @@
+"""What perfcore adds to an asv result file, under a key of its own that asv ignores."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from perfcore.releases.pip_settings import without_credentials
+
+KEY = "perfcore"
+FORMAT = 1
+
+
+@dataclass
+class Notes:
+    """What was installed, and why each case without a time has none."""
+
+    python: str = ""
+    packages: dict[str, str] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, document: dict[str, Any]) -> "Notes":
+        stored = document.get(KEY, {})
+        return cls(stored.get("python", ""), stored.get("packages", {}), stored.get("reasons", {}))
+
+    def stored(self) -> dict[str, Any]:
+        reasons = {case: publishable(reason) for case, reason in self.reasons.items()}
+        return {"format": FORMAT, "python": self.python, "packages": self.packages, "reasons": reasons}
+
+
+def publishable(text: str) -> str:
+    """Results get published, so an absolute path keeps only its last part."""
+    return re.sub(r"(?<![\w:/.])/(?:[^\s/'\"]+/)+", "", without_credentials(text))
