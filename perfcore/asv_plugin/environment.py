@@ -40,8 +40,9 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
         self._checkout = Path(conf.repo).absolute()
         self._commit: str | None = None
         self._entered: Environment | None = None
-        # A single requirement gives the site's legend a single entry.
-        super().__init__(conf, ".".join(python.split(".")[:2]), {"release": self.side.name}, tagged_env_vars)
+        # A single requirement gives the site's legend a single entry. asv reads it before it sets it.
+        self._requirements = {"release": self.side.name}
+        super().__init__(conf, ".".join(python.split(".")[:2]), self._requirements, tagged_env_vars)
 
     @property
     def name(self) -> str:

@@ -27,7 +27,7 @@ def start(mode: str) -> None:
             kinds = [device.device_type for device in probe.list_devices()]
     else:
         if VERSION < (1, 14):
-            _hide_return_annotations()
+            _hide_annotations()
         if VERSION < (2, 0):
             v1.enable_eager_execution(config=_config())
         else:
@@ -39,8 +39,8 @@ def start(mode: str) -> None:
         raise process.NoDevice("TensorFlow")
 
 
-def _hide_return_annotations() -> None:
-    """From the AutoGraph of 1.13, which raises a TypeError on any function that has one."""
+def _hide_annotations() -> None:
+    """From the AutoGraph of 1.13, which fails on any function that has them."""
     from tensorflow.python.autograph.pyct import parser
 
     parse = parser.parse_str
@@ -48,8 +48,8 @@ def _hide_return_annotations() -> None:
     def parse_without(source: str) -> Any:
         tree = parse(source)
         for node in ast.walk(tree):
-            if hasattr(node, "returns"):
-                node.returns = None
+            for field in {"annotation", "returns"}.intersection(node._fields):
+                setattr(node, field, None)
         return tree
 
     parser.parse_str = parse_without
