@@ -56,6 +56,7 @@ def _get_spawner(
     original: Callable[..., Any], env: Any, benchmark_dir: str, launch_method: str | None
 ) -> Any:
     benchmarks, rounds, reasons = _calls[-1]
+    spawner: Any
     if isinstance(env, StoreEnvironment) and launch_method in (None, "auto"):
         spawner = ForkingSpawner(env, benchmarks, rounds)
     else:

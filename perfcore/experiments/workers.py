@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +133,7 @@ class Workers:
     """A worker for each framework, started on demand, so that no case runs beside another's framework."""
 
     def __init__(self, python: Path, variables: Mapping[str, str], package: Path = PACKAGE) -> None:
-        self._start = lambda: Worker(python, variables, package)
+        self._start = partial(Worker, python, variables, package)
         self._running: dict[str | None, Worker] = {}
 
     @contextmanager

@@ -41,7 +41,7 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
             installer.install(plan)
         except PerfcoreError as error:
             raise PerfcoreError(f"{error}\n{_remedy()}") from error
-    asked = [python, "-I", "-c", "import platform; print(platform.python_version())"]
+    asked = [str(python), "-I", "-c", "import platform; print(platform.python_version())"]
     return subprocess.run(asked, capture_output=True, text=True, check=True).stdout.strip(), plan.pins
 
 

@@ -1,6 +1,7 @@
 """The store: immutable environments, shared by every checkout, within a disk budget."""
 
 import json
+import math
 import os
 import re
 import shutil
@@ -47,7 +48,7 @@ def parse_size(text: str) -> int:
     if not match or not (match[2] or float(match[1]) == 0):
         raise PerfcoreError(f"{text!r} is not a disk size. Write it with a unit, as in 20GB or 500MB.")
     power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
-    return round(float(match[1]) * (1024 if match[3] else 1000) ** power)
+    return round(float(match[1]) * math.pow(1024 if match[3] else 1000, power))
 
 
 def disk_budget() -> int:

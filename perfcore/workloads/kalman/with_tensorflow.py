@@ -9,7 +9,7 @@ from perfcore.workloads.kalman import scan as associative
 from perfcore.workloads.kalman import series
 from perfcore.workloads.kalman.task import Inputs
 from perfcore.workloads.task import Step
-from perfcore.workloads.tf_versions import Tensor, function, saved_and_loaded, session_step
+from perfcore.workloads.tf_versions import VERSION, Tensor, function, saved_and_loaded, session_step
 
 Likelihood = Callable[[Tensor, Tensor], Tensor]
 
@@ -70,18 +70,26 @@ def scanned(y: Tensor, parameters: Tensor) -> Tensor:
     return associative.log_likelihood(algebra, y, *model(parameters, series_exponential)[:3])
 
 
-def _operation(inputs: Inputs, likelihood: Likelihood) -> Likelihood:
-    def with_gradient(y: Tensor, parameters: Tensor) -> Tensor:
-        with tf.GradientTape() as tape:
-            tape.watch(parameters)
+def _operation(inputs: Inputs, likelihood: Likelihood, tape: bool = True) -> Likelihood:
+    def by_tape(y: Tensor, parameters: Tensor) -> Tensor:
+        with tf.GradientTape() as recording:
+            recording.watch(parameters)
             L = likelihood(y, parameters)
-        return tf.concat([[L], tape.gradient(L, parameters)], 0)
+        return tf.concat([[L], recording.gradient(L, parameters)], 0)
 
-    return with_gradient if inputs.with_gradient else likelihood
+    def by_graph(y: Tensor, parameters: Tensor) -> Tensor:
+        L = likelihood(y, parameters)
+        return tf.concat([[L], tf.gradients(L, parameters)[0]], 0)
+
+    if not inputs.with_gradient:
+        return likelihood
+    return by_tape if tape else by_graph
 
 
 def _function(inputs: Inputs, likelihood: Likelihood, **options: bool) -> Any:
-    return function(_operation(inputs, likelihood), [inputs.y, inputs.parameters], **options)
+    # On 1.13 a tape cannot follow a graph's loop.
+    operation = _operation(inputs, likelihood, tape=VERSION >= (1, 14))
+    return function(operation, [inputs.y, inputs.parameters], **options)
 
 
 def _step(run: Likelihood, inputs: Inputs) -> Step:
@@ -90,11 +98,7 @@ def _step(run: Likelihood, inputs: Inputs) -> Step:
 
 
 def session(inputs: Inputs) -> Step:
-    def fetch(y: Tensor, parameters: Tensor) -> Tensor:
-        L = while_loop(y, parameters)
-        return tf.concat([[L], *tf.gradients(L, parameters)], 0) if inputs.with_gradient else L
-
-    return session_step(fetch, [inputs.y, inputs.parameters])
+    return session_step(_operation(inputs, while_loop, tape=False), [inputs.y, inputs.parameters])
 
 
 def eager(inputs: Inputs) -> Step:
