@@ -41,6 +41,8 @@ class Worker:
 
     def __init__(self, python: Path, variables: Mapping[str, str], package: Path) -> None:
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - lives until `close`
+        # A fork is killed, not asked to tidy up, so its temporary files go where they can be swept.
+        self._scratch = tempfile.TemporaryDirectory(prefix="perfcore-", ignore_cleanup_errors=True)
         their_in, our_out = os.pipe()
         our_in, their_out = os.pipe()
         self._channel = Channel(our_in, our_out)
@@ -48,7 +50,7 @@ class Worker:
         try:
             self._process = subprocess.Popen(
                 [python, PACKAGE / "worker" / "start.py", str(their_in), str(their_out), package],
-                env=variables,
+                env={**variables, "TMPDIR": self._scratch.name},
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
@@ -108,6 +110,7 @@ class Worker:
         os.close(self._channel.incoming)
         os.close(self._channel.outgoing)
         self._log.close()
+        self._scratch.cleanup()
 
     def _end_fork(self) -> None:
         if not self._in_fork:

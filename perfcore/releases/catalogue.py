@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from perfcore.errors import PerfcoreError, nearest
+from perfcore.ordering import name_order
 
 FOLDER = Path(__file__).parent
 FRAMEWORKS = ("tensorflow", "torch")
@@ -55,13 +56,6 @@ def parse_pins(text: str) -> dict[str, str]:
 
 def format_pins(pins: dict[str, str]) -> str:
     return "".join(f"{name}=={version}\n" for name, version in sorted(pins.items()))
-
-
-def name_order(name: str) -> tuple[str, tuple[int, ...], str]:
-    """Sorts names by framework and then by version, so that 2.10 follows 2.9."""
-    framework, _, rest = name.partition("-")
-    numbers = rest.partition("-")[0].split(".")
-    return framework, tuple(int(number) for number in numbers if number.isdecimal()), name
 
 
 def read(folder: Path) -> dict[str, Release]:

@@ -13,8 +13,9 @@ from uv import find_uv_bin
 
 from perfcore.errors import PerfcoreError
 from perfcore.progress import say
+from perfcore.redaction import without_credentials
 from perfcore.releases.catalogue import format_pins, parse_pins
-from perfcore.releases.pip_settings import PipSettings, without_credentials
+from perfcore.releases.pip_settings import PipSettings
 
 
 @dataclass(frozen=True)

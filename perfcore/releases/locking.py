@@ -12,11 +12,13 @@ from pypi_simple import PYPI_SIMPLE_ENDPOINT, NoSuchProjectError, PyPISimple
 
 from perfcore.errors import PerfcoreError
 from perfcore.files import write_whole
+from perfcore.ordering import name_order
 from perfcore.progress import say
-from perfcore.releases.catalogue import ADDITIONS, Release, format_pins, name_order, read
+from perfcore.redaction import without_credentials
+from perfcore.releases.catalogue import ADDITIONS, Release, format_pins, read
 from perfcore.releases.installer import Installer
 from perfcore.releases.interpreters import find_python
-from perfcore.releases.pip_settings import PipSettings, read_pip_settings, without_credentials
+from perfcore.releases.pip_settings import PipSettings, read_pip_settings
 from perfcore.releases.recipe import excluded_beside
 
 # For each framework: its oldest minor release, and its distributions, the preferred one first.

@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass
 
 from perfcore.errors import PerfcoreError
+from perfcore.redaction import without_credentials
 
 # Later sections override earlier ones, as in `pip install`.
 _SECTIONS = ("global", "install", ":env:")
@@ -69,7 +70,3 @@ def read_pip_settings() -> PipSettings:
             + without_credentials(listed.stdout + listed.stderr).strip()
         )
     return parse_pip_settings(listed.stdout)
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]+@", "****@", text)

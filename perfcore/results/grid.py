@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from perfcore.releases.catalogue import name_order
+from perfcore.ordering import name_order
 from perfcore.results.commits import Reading, Result
 from perfcore.workloads import cases
 

@@ -1,10 +1,9 @@
 """What perfcore adds to an asv result file, under a key of its own that asv ignores."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from perfcore.releases.pip_settings import without_credentials
+from perfcore.redaction import publishable
 
 KEY = "perfcore"
 FORMAT = 1
@@ -26,8 +25,3 @@ class Notes:
     def stored(self) -> dict[str, Any]:
         reasons = {case: publishable(reason) for case, reason in self.reasons.items()}
         return {"format": FORMAT, "python": self.python, "packages": self.packages, "reasons": reasons}
-
-
-def publishable(text: str) -> str:
-    """Results get published, so an absolute path keeps only its last part."""
-    return re.sub(r"(?<![\w:/.])/(?:[^\s/'\"]+/)+", "", without_credentials(text))
