@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import math
 import os
 import sys
 from abc import ABC, abstractmethod
@@ -60,10 +61,14 @@ class Cases(ABC):
     def time_step(self, name: str) -> None:
         self.step()
 
-    # With a sample from each round, asv knows the noise, and does not call it a regression.
+    def sample(self, metric: str) -> Any:
+        """For a noisy metric. With a sample from each round, asv does not call its noise a regression."""
+        value = self.case.measure(metric)
+        return value if math.isnan(value) else {"samples": [value], "number": 1}
+
     @tracked("seconds", rounds=2)
-    def track_first_call(self, name: str) -> dict[str, Any]:
-        return {"samples": [self.case.measure("first_call")], "number": 1}
+    def track_first_call(self, name: str) -> Any:
+        return self.sample("first_call")
 
     @tracked("calls")
     def track_python_calls(self, name: str) -> Any:

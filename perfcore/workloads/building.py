@@ -26,7 +26,7 @@ class Built:
     """A case whose first and warm answers have both passed the oracle."""
 
     def __init__(self, case: Case, seed: int) -> None:
-        task: Task = _attribute(case, f"task.{case.operation.task}")(case.size, seed)
+        task: Task = _attribute(case, f"task.{case.mode.task or case.operation.task}")(case.size, seed)
         framework = case.mode.framework if task.starts_framework else None
         versions = framework and importlib.import_module(f"{__package__}.{_VERSION_MODULES[framework]}")
         if versions:

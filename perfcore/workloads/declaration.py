@@ -18,6 +18,8 @@ class Mode:
     name: str
     builder: str
     needs: tuple[Need, ...] = ()
+    # In place of the operation's task, for a floor that computes something else.
+    task: str = ""
 
     @property
     def framework(self) -> str | None:
@@ -36,6 +38,7 @@ class Operation:
     headline: tuple[str, ...] = ()
     # For operations whose speed is quoted in examples per second: the examples in a step, by size.
     examples: Mapping[str, int] | None = None
+    needs: tuple[Need, ...] = ()
 
     def cases(self, workload: str) -> Iterator[Case]:
         return (Case(workload, self, mode, size) for mode in self.modes for size in self.sizes)
@@ -60,7 +63,7 @@ class Case:
         framework = self.mode.framework
         if device != "cpu" and not framework:
             return "runs on the CPU only"
-        for need in (*([Package(framework)] if framework else []), *self.mode.needs):
+        for need in (*([Package(framework)] if framework else []), *self.mode.needs, *self.operation.needs):
             unmet = need.unmet(packages)
             if unmet:
                 return unmet

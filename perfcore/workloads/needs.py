@@ -63,6 +63,20 @@ class Package(Need):
 
 
 @dataclass(frozen=True)
+class Removed(Need):
+    """A feature that a package had until `version`."""
+
+    name: str
+    version: str
+    feature: str
+
+    def unmet(self, packages: Mapping[str, str]) -> str | None:
+        if version_numbers(version_of(self.name, packages) or "") < version_numbers(self.version):
+            return None
+        return f"needs {self.feature}, which {self.name} {self.version} removed"
+
+
+@dataclass(frozen=True)
 class Program(Need):
     """The first of `commands` on PATH, unless the environment variable `variable` names another."""
 
@@ -84,4 +98,7 @@ class Program(Need):
 
 
 COMPILER = Program("a C++ compiler", ("c++", "g++", "clang++"), "CXX")
+TORCHSCRIPT = Removed("torch", "2.16", "TorchScript")
 XLA = Package("tensorflow", since="2.1")
+# 2.0 has torch.compile too, but not on its Python in the catalogue, 3.11.
+TORCH_COMPILE = (Package("torch", since="2.1"), COMPILER)

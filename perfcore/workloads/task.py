@@ -43,12 +43,14 @@ class Task(ABC):
         return {}
 
 
-def require_close(what: str, found: Any, expected: Any, tolerance: float, floor: float = 0.0) -> float:
-    """The largest error, relative to the expected value, or to `floor` where that is larger."""
+def require_close(
+    what: str, found: Any, expected: Any, tolerance: float, floor: float = 0, plus: float = 0
+) -> float:
+    """The largest error, relative to max(|expected|, floor) + plus."""
     found, expected = np.asarray(found, dtype=np.float64), np.asarray(expected, dtype=np.float64)
     if found.shape != expected.shape:
         raise WrongAnswer(f"wrong answer: {what} has the shape {found.shape}, not {expected.shape}")
-    errors = np.abs(found - expected) / np.maximum(np.abs(expected), max(floor, 1e-300))
+    errors = np.abs(found - expected) / (np.maximum(np.abs(expected), max(floor, 1e-300)) + plus)
     # argmax takes a NaN for the largest, and no NaN is within a tolerance.
     worst = int(np.argmax(errors))
     if not errors.flat[worst] <= tolerance:

@@ -6,7 +6,7 @@ import ast
 import shutil
 import tempfile
 from collections.abc import Sequence
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar, cast
 
 import tensorflow as tf
 
@@ -15,6 +15,7 @@ from perfcore.workloads.needs import version_numbers
 from perfcore.workloads.task import Step
 
 Tensor = Any
+Method = TypeVar("Method", bound=Callable[..., Any])
 VERSION = version_numbers(tf.__version__)[:2]
 v1 = tf.compat.v1
 
@@ -100,6 +101,28 @@ def function(
     from tensorflow.python.eager import def_function
 
     return def_function.function(body, **options)
+
+
+def without_autograph(method: Method) -> Method:
+    if VERSION >= (1, 14):
+        return cast(Method, tf.autograph.experimental.do_not_convert()(method))
+    from tensorflow.python.autograph.impl import api
+
+    return cast(Method, api.do_not_convert()(method))
+
+
+def variable(value: Any) -> Any:
+    """A resource variable, which on 1.x is not the default in a graph."""
+    return v1.Variable(value, use_resource=True)
+
+
+def apply_adam(**arguments: Any) -> Any:
+    """The fused operation behind TensorFlow's own optimisers, whose classes differ between releases."""
+    if VERSION >= (1, 14):
+        return tf.raw_ops.ResourceApplyAdam(**arguments)
+    from tensorflow.python.training import training_ops
+
+    return training_ops.resource_apply_adam(**arguments)
 
 
 def saved_and_loaded(traced: Any) -> Callable[..., Any]:

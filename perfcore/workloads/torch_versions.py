@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
+import tempfile
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +44,18 @@ def saved_and_loaded(module: Any) -> Any:
     return torch.jit.load(io.BytesIO(saved(module)))
 
 
+def compiled(function: Any) -> Any:
+    """With an empty cache, or a first call would depend on what ran on this machine before."""
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = _compiler_cache().name
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    return torch.compile(function)
+
+
+@lru_cache(maxsize=None)
+def _compiler_cache() -> Any:
+    return tempfile.TemporaryDirectory()
+
+
 def libtorch_options() -> list[str]:
     """Compiler options for the libtorch inside the installed wheel."""
     root = Path(torch.__file__).parent
@@ -58,10 +73,10 @@ def libtorch_options() -> list[str]:
 def traces(step: Step) -> int:
     """The frames that `torch.compile` compiles in one step. A warm step should compile none."""
 
-    def compiled() -> int:
+    def frames() -> int:
         dynamo = sys.modules.get("torch._dynamo.utils")
         return int(dynamo.counters["frames"]["total"]) if dynamo else 0
 
-    before = compiled()
+    before = frames()
     step()
-    return compiled() - before
+    return frames() - before

@@ -1,7 +1,7 @@
 """A scalar loop with branches: almost nothing but the framework's own overhead."""
 
 from perfcore.workloads.declaration import Mode, Operation
-from perfcore.workloads.needs import COMPILER, XLA, Package
+from perfcore.workloads.needs import COMPILER, TORCHSCRIPT, XLA, Package
 
 _SAVED_MODEL = Package("tensorflow", since="1.14")
 
@@ -27,8 +27,8 @@ OPERATIONS = (
             Mode("tf_xla_constant", "with_tensorflow.xla_constant", (XLA,)),
             Mode("tf_vectorized", "with_tensorflow.vectorized"),
             Mode("torch_eager", "with_torch.eager"),
-            Mode("torch_script", "with_torch.script"),
-            Mode("torch_script_cpp", "with_torch.script_from_cpp", (COMPILER,)),
+            Mode("torch_script", "with_torch.script", (TORCHSCRIPT,)),
+            Mode("torch_script_cpp", "with_torch.script_from_cpp", (TORCHSCRIPT, COMPILER)),
             Mode("torch_vectorized", "with_torch.vectorized"),
         ),
         # XLA at `full`: at `small`, the cost of the call hides that of the loop.

@@ -1,7 +1,7 @@
 """The likelihood of a Matérn-5/2 process by a Kalman filter: a long chain of 3 x 3 products."""
 
 from perfcore.workloads.declaration import Mode, Operation
-from perfcore.workloads.needs import COMPILER, XLA, Package, Program
+from perfcore.workloads.needs import COMPILER, TORCHSCRIPT, XLA, Package, Program
 
 OCTAVE = Program("Octave", ("octave-cli", "octave"))
 MATLAB = Program("Matlab", ("matlab",))
@@ -14,7 +14,7 @@ _FRAMEWORK_MODES = (
     Mode("tf_xla", "with_tensorflow.xla", (XLA,)),
     Mode("tf_scan", "with_tensorflow.scan"),
     Mode("torch_eager", "with_torch.eager"),
-    Mode("torch_script", "with_torch.script"),
+    Mode("torch_script", "with_torch.script", (TORCHSCRIPT,)),
     Mode("torch_scan", "with_torch.scan"),
 )
 

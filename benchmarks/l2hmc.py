@@ -1,0 +1,12 @@
+from ._harness import Cases, case_names
+
+
+class TrainStep(Cases):
+    """One training step of the learned sampler. A size that is a number is the number of chains."""
+
+    version = "1"
+    params = case_names(
+        "l2hmc.train_step",
+        ["tf_session", "tf_eager", "tf_function", "tf_xla", "tf_tuned", "torch_eager", "torch_tuned"],
+        ["small", "10", "25", "50", "100", "200"],
+    )

@@ -1,0 +1,91 @@
+"""Reverse-mode differentiation in float64, for the oracle.
+
+The oracle may import only NumPy, and differences of 541 parameters would take a minute for each step.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, Callable
+
+import numpy as np
+
+from perfcore.workloads.task import Array
+
+_serials = itertools.count()
+
+
+class Node:
+    """A value, and for each operand a function from the gradient by this node to that by the operand."""
+
+    # Makes `array * node` come here.
+    __array_ufunc__ = None
+
+    def __init__(self, value: Any, *operands: tuple[Any, Callable[[Array], Array]]) -> None:
+        self.value = np.asarray(value, np.float64)
+        self.operands = [(operand, pull) for operand, pull in operands if isinstance(operand, Node)]
+        self.serial = next(_serials)
+
+    def __add__(self, other: Any) -> Node:
+        return Node(self.value + value_of(other), (self, lambda g: g), (other, lambda g: g))
+
+    def __mul__(self, other: Any) -> Node:
+        factor = value_of(other)
+        return Node(self.value * factor, (self, lambda g: g * factor), (other, lambda g: g * self.value))
+
+    def __sub__(self, other: Any) -> Node:
+        return Node(self.value - value_of(other), (self, lambda g: g), (other, lambda g: -g))
+
+    def __matmul__(self, other: Any) -> Node:
+        right = value_of(other)
+        return Node(self.value @ right, (self, lambda g: g @ right.T), (other, lambda g: self.value.T @ g))
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def exp(self) -> Node:
+        value = np.exp(self.value)
+        return Node(value, (self, lambda g: g * value))
+
+    def tanh(self) -> Node:
+        value = np.tanh(self.value)
+        return Node(value, (self, lambda g: g * (1 - value**2)))
+
+    def reciprocal(self) -> Node:
+        return Node(1 / self.value, (self, lambda g: -g / self.value**2))
+
+    def where(self, keep: Array) -> Node:
+        """Zero elsewhere."""
+        return Node(np.where(keep, self.value, 0), (self, lambda g: np.where(keep, g, 0)))
+
+    def relu(self) -> Node:
+        return self.where(self.value > 0)
+
+    def sum(self, axis: int) -> Node:
+        return Node(self.value.sum(axis, keepdims=True), (self, lambda g: g + np.zeros_like(self.value)))
+
+
+def value_of(operand: Any) -> Array:
+    return operand.value if isinstance(operand, Node) else operand
+
+
+def gradients(result: Node, sources: Sequence[Node]) -> list[Array]:
+    reached, waiting = {result}, [result]
+    while waiting:
+        fresh = {operand for operand, _ in waiting.pop().operands} - reached
+        reached |= fresh
+        waiting += fresh
+    totals = {result: np.ones_like(result.value)}
+    # A node is made after its operands, so this order finishes each before it is passed on.
+    for node in sorted(reached, key=lambda node: -node.serial):
+        for operand, pull in node.operands:
+            totals[operand] = totals.get(operand, 0) + _unbroadcast(pull(totals[node]), operand.value.shape)
+    return [totals[source] for source in sources]
+
+
+def _unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:
+    if gradient.shape == shape:
+        return gradient
+    padded = (1,) * (gradient.ndim - len(shape)) + shape
+    return gradient.sum(tuple(axis for axis, length in enumerate(padded) if length == 1)).reshape(shape)

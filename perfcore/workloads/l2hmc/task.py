@@ -1,0 +1,76 @@
+"""A mode's builder takes `Draws` and returns a `Sampler`.
+
+The step is timed on step 1's inputs with a rate of 0: every operation still runs, and the parameters
+stay put. Learning is checked apart, with the real rate.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Callable
+
+import numpy as np
+
+from perfcore.workloads.l2hmc import CHAINS, oracle
+from perfcore.workloads.l2hmc.inputs import RATE, Draws
+from perfcore.workloads.task import Array, Step, Task, require_close
+
+_TOLERANCE = 1e-4
+# A rectifier that rounding puts on the other side of its kink changes a derivative by this much.
+_DERIVATIVE_TOLERANCE = 2e-2
+
+
+class Sampler(ABC):
+    @abstractmethod
+    def step(self, x: Array, normals: Array, uniforms: Array, rate: float) -> Sequence[Array]:
+        """The loss, the chains' acceptance and the next chains, once Adam has taken its step."""
+
+    @abstractmethod
+    def restore(self) -> None:
+        """Back to the first parameters, and Adam to its start."""
+
+    @abstractmethod
+    def first_moments(self) -> Sequence[Array]:
+        """Adam's, in the order of the parameters."""
+
+
+def draws_for(size: str, seed: int) -> Draws:
+    return Draws(seed, leapfrogs=1 if size == "small" else 10, chains=CHAINS[size])
+
+
+def flattened(arrays: Sequence[Array]) -> Array:
+    return np.concatenate([np.ravel(array) for array in arrays])
+
+
+def _require(what: str, found: Any, expected: Any, tolerance: float = _TOLERANCE) -> float:
+    return require_close(what, found, expected, tolerance, plus=1)
+
+
+class TrainStep(Task):
+    def __init__(self, size: str, seed: int) -> None:
+        super().__init__(size, seed)
+        self.draws = draws_for(size, seed)
+        self.noises = [self.draws.noise() for _ in range(3)]
+        self.expected = oracle.train(self.draws, self.noises)
+
+    def start(self, builder: Callable[[Draws], Sampler]) -> Step:
+        self.sampler = builder(self.draws)
+        return partial(self.sampler.step, self.draws.x, *self.noises[0], 0.0)
+
+    def check(self, answer: Any) -> float:
+        names = "the loss", "the acceptance", "the next chains"
+        return max(_require(name, answer[k], self.expected[0][k]) for k, name in enumerate(names))
+
+    def check_training(self) -> None:
+        self.sampler.restore()
+        x = self.sampler.step(self.draws.x, *self.noises[0], RATE)[2]
+        derivatives = 10 * flattened(self.sampler.first_moments())
+        _require(
+            "the derivatives", derivatives, flattened(self.expected[0].derivatives), _DERIVATIVE_TOLERANCE
+        )
+        for noise in self.noises[1:]:
+            loss, _, x = self.sampler.step(x, *noise, RATE)
+        _require("the loss of step 3", loss, self.expected[2].loss)
+        self.sampler.restore()

@@ -1,0 +1,64 @@
+"""What the tuned agents share: packed weights, a cycle's batches in one array, and acting in NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from perfcore.workloads.lac.agent import WIDTH, Agent
+from perfcore.workloads.lac.inputs import BATCH, Weights
+from perfcore.workloads.task import Array
+
+
+class Actor(NamedTuple):
+    """W1 takes [s, 1], so b1 is its last row. W3 holds both heads: the mean, then the log scale."""
+
+    W1: Any
+    W2: Any
+    b2: Any
+    W3: Any
+    b3: Any
+
+
+class Critic(NamedTuple):
+    """V1 takes [s, 1, a]."""
+
+    V1: Any
+    V2: Any
+    c2: Any
+
+
+def packed(weights: Weights) -> tuple[Actor, Critic]:
+    W1, b1, W2, b2, W3, b3, W4, b4 = weights.actor
+    Vs, Va, c1, V2, c2 = weights.critic
+    actor = Actor(np.vstack([W1, b1]), W2, b2, np.hstack([W3, W4]), np.hstack([b3, b4]))
+    return actor, Critic(np.vstack([Vs, c1, Va]), V2, c2)
+
+
+def unpacked(actor: Actor, critic: Critic) -> list[list[Array]]:
+    (W1, W2, b2, W3, b3), (V1, V2, c2) = actor, critic
+    return [[W1[:8], W1[8], W2, b2, W3[:, :3], b3[:3], W3[:, 3:], b3[3:]], [V1[:8], V1[9:], V1[8], V2, c2]]
+
+
+class ExportingAgent(Agent):
+    """One row is too little work to repay a call into a framework, so it acts from exported weights."""
+
+    def export(self, actor: Actor) -> None:
+        W1, *rest = (np.asarray(weight, np.float64) for weight in actor)
+        self._exported = (W1[:8], W1[8], *rest)
+
+    def act(self, s: Array, e: Array) -> Array:
+        W1, b1, W2, b2, W3, b3 = self._exported
+        out = np.maximum(np.maximum(s.dot(W1) + b1, 0.0).dot(W2) + b2, 0.0).dot(W3) + b3
+        return np.tanh(out[:3] + np.exp(np.minimum(np.maximum(out[3:], -20.0), 2.0)) * e)
+
+    def batches(self, rows: Array, stream: np.random.RandomState, updates: int) -> Iterator[Any]:
+        """All of a cycle's at once, which the rows allow: none is added between its updates."""
+        drawn = np.empty((updates, BATCH, WIDTH), np.float32)
+        noises = np.empty((updates, 3, BATCH, 3), np.float32)
+        for k in range(updates):
+            drawn[k] = rows.take(stream.randint(0, len(rows), BATCH), axis=0)
+            noises[k] = stream.standard_normal((3, BATCH, 3))
+        yield drawn, noises

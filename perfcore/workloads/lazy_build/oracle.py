@@ -1,0 +1,10 @@
+"""Copying changes nothing, and an object builds once."""
+
+from __future__ import annotations
+
+
+def expected_x(length: int) -> list[float]:
+    return [1.0] * length
+
+
+RUNS_PER_OBJECT = 1

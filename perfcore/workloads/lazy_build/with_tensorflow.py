@@ -1,0 +1,93 @@
+"""The routine under TensorFlow, alone and in a minimal lazily built block."""
+
+from typing import Any, Callable
+
+import numpy as np
+import tensorflow as tf
+
+from perfcore.workloads.lazy_build.routine import Call, Job, design
+from perfcore.workloads.tf_versions import Tensor, function, without_autograph
+
+
+class Block:
+    """Builds on its first call, outside any graph that is being traced, as Sionna's does."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.built = False
+
+    def build(self) -> None:
+        self.x = design(self.job)
+
+    def __call__(self, gain: Tensor) -> Tensor:
+        with tf.init_scope():
+            self.ensure_built()
+        return gain * self.x
+
+    def ensure_built(self) -> None:
+        if not self.built:
+            self.build()
+            self.built = True
+
+
+class TunedBlock(Block):
+    """AutoGraph rewrites the loops and calls of whatever it reaches. One decorator keeps it out."""
+
+    @without_autograph
+    def build(self) -> None:
+        super().build()
+
+
+def called(make: Callable[[Job], Callable[[Tensor], Tensor]], trace: bool) -> Call:
+    """Each job gets an object of its own, and under `trace` a `tf.function` of its own."""
+    gain = tf.constant(np.ones(1))
+
+    def call(job: Job) -> Any:
+        layer = make(job)
+
+        def run(given: Tensor) -> Tensor:
+            return layer(given)
+
+        return (function(run, [gain]) if trace else run)(gain).numpy()
+
+    return call
+
+
+def _bare(job: Job) -> Callable[[Tensor], Tensor]:
+    def scaled(gain: Tensor) -> Tensor:
+        return gain * design(job)
+
+    return scaled
+
+
+def _in_init_scope(job: Job) -> Callable[[Tensor], Tensor]:
+    def scaled(gain: Tensor) -> Tensor:
+        with tf.init_scope():
+            x = design(job)
+        return gain * x
+
+    return scaled
+
+
+def init_scope() -> Call:
+    return called(_in_init_scope, trace=False)
+
+
+def traced_init_scope() -> Call:
+    return called(_in_init_scope, trace=True)
+
+
+def traced() -> Call:
+    return called(_bare, trace=True)
+
+
+def block_eager() -> Call:
+    return called(Block, trace=False)
+
+
+def block_traced() -> Call:
+    return called(Block, trace=True)
+
+
+def block_traced_no_autograph() -> Call:
+    return called(TunedBlock, trace=True)

@@ -1,0 +1,55 @@
+"""The routine in a lazily built torch module."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from perfcore.workloads.lazy_build.routine import Call, Job, design
+from perfcore.workloads.torch_versions import VERSION, compiled, tensor
+
+
+class Designed(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.job = job
+        self.x: Tensor | None = None
+
+    def initialize_parameters(self, *inputs: Tensor) -> None:
+        self.x = tensor(design(self.job))
+
+    def forward(self, gain: Tensor) -> Tensor:
+        if self.x is None:
+            self.initialize_parameters()
+        return gain * self.x
+
+
+def _lazy_class() -> Any:
+    """torch's own lazy modules, from 1.8, build before `forward`, where `torch.compile` does not trace."""
+    if VERSION < (1, 8):
+        return Designed
+
+    class Lazy(torch.nn.modules.lazy.LazyModuleMixin, Designed):  # type: ignore[misc]
+        initialize_parameters = Designed.initialize_parameters
+
+    return Lazy
+
+
+def eager() -> Call:
+    gain, module = tensor(np.ones(1)), _lazy_class()
+    return lambda job: module(job)(gain).cpu().numpy()
+
+
+def compiling() -> Call:
+    gain, module = tensor(np.ones(1)), _lazy_class()
+
+    def call(job: Job) -> Any:
+        answer = compiled(module(job))(gain).cpu().numpy()
+        # Or the ninth object would hit the limit on recompiling, and silently run eagerly.
+        torch.compiler.reset()
+        return answer
+
+    return call

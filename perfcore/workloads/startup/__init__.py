@@ -1,0 +1,14 @@
+"""What importing a framework, and then its first operation, cost a fresh process."""
+
+from perfcore.workloads.declaration import Mode, Operation
+
+_MODES = (
+    Mode("numpy", "task.numpy"),
+    Mode("tf_eager", "task.tensorflow"),
+    Mode("torch_eager", "task.torch"),
+)
+
+OPERATIONS = (
+    Operation("import", "Import", "1", ("small",), _MODES, headline=("tf_eager/small", "torch_eager/small")),
+    Operation("first_operation", "FirstOperation", "1", ("small",), _MODES),
+)

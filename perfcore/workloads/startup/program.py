@@ -1,0 +1,69 @@
+"""The fresh process: `python program.py MODULE MATRIX [count] [device]`.
+
+MATRIX is JSON, or null to only import. `count` counts Python calls, and `device` makes sure of the GPU.
+It prints one line of JSON, and ends without the clean-up that no user waits for.
+"""
+
+import importlib
+import json
+import os
+import resource
+import sys
+import time
+from typing import Any
+
+ON_GPU = os.environ.get("PERFCORE_DEVICE") == "gpu"
+
+
+def square(module: Any, matrix: Any) -> Any:
+    if module.__name__ == "numpy":
+        x = module.array(matrix, "float32")
+        return (x @ x).tolist()
+    if module.__name__ == "torch":
+        x = module.tensor(matrix, device="cuda" if ON_GPU else "cpu")
+        return (x @ x).tolist()
+    if not module.executing_eagerly():
+        module.compat.v1.enable_eager_execution()
+    x = module.constant(matrix)
+    return (x @ x).numpy().tolist()
+
+
+def has_gpu(module: Any) -> bool:
+    return bool(module.cuda.is_available() if module.__name__ == "torch" else module.test.is_gpu_available())
+
+
+def peak_memory() -> int:
+    """On Linux, getrusage would give the parent's peak where that is higher."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with open("/proc/self/status") as status:
+        return next(1024 * int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+
+
+def main() -> None:
+    name, matrix = sys.argv[1], json.loads(sys.argv[2])
+    calls = 0
+
+    def tally(frame: object, event: str, argument: object) -> None:
+        nonlocal calls
+        calls += event == "call"
+
+    sys.setprofile(tally if "count" in sys.argv[3:] else None)
+    start = time.perf_counter()
+    module = importlib.import_module(name)
+    if matrix:
+        start = time.perf_counter()
+    answer = square(module, matrix) if matrix else str(module.__version__)
+    seconds = time.perf_counter() - start
+    sys.setprofile(None)
+    report = {"answer": answer, "seconds": seconds, "memory": peak_memory(), "calls": calls}
+    if "device" in sys.argv[3:] and not has_gpu(module):
+        sys.exit(f"a GPU was asked for, and {name} sees none")
+    print(f"\n{json.dumps(report)}", flush=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    # This folder's modules must not stand in for those that a framework imports.
+    sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(os.path.realpath(__file__))]
+    main()

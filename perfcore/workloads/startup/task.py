@@ -1,0 +1,82 @@
+"""A step is a whole fresh process, from its start to its answer. A mode's builder names the module."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, Callable
+
+import numpy as np
+
+from perfcore.workloads import process
+from perfcore.workloads.needs import version_numbers
+from perfcore.workloads.startup import oracle
+from perfcore.workloads.task import Step, Task, require_close
+
+
+def numpy() -> str:
+    return "numpy"
+
+
+def tensorflow() -> str:
+    return "tensorflow"
+
+
+def torch() -> str:
+    return "torch"
+
+
+class Import(Task):
+    starts_framework = False
+    matrix: Any = None
+
+    def start(self, builder: Callable[[], str]) -> Step:
+        self.module = builder()
+        self.reports: list[dict[str, Any]] = []
+
+        def step() -> Any:
+            self.reports.append(self._run())
+            return self.reports[-1]["answer"]
+
+        return step
+
+    def check(self, answer: Any) -> float:
+        return require_close(
+            "the version", version_numbers(answer)[:3], oracle.installed_version(self.module), 0
+        )
+
+    def check_training(self) -> None:
+        if process.device() == "gpu":
+            self._run("device")
+
+    def metrics(self) -> dict[str, Callable[[], float]]:
+        def typical(key: str) -> float:
+            return float(np.median([report[key] for report in self.reports[1:]]))
+
+        return {
+            "python_calls": lambda: self._run("count")["calls"],
+            "own_time": lambda: typical("seconds"),
+            "peak_memory": lambda: typical("memory"),
+        }
+
+    def _run(self, *options: str) -> Any:
+        program = str(Path(__file__).with_name("program.py"))
+        command = [sys.executable, program, self.module, json.dumps(self.matrix), *options]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            said = done.stderr.strip().rpartition("\n")[2]
+            raise RuntimeError(f"the fresh process ended with status {done.returncode}: {said}")
+        return json.loads(done.stdout.splitlines()[-1])
+
+
+class FirstOperation(Import):
+    """The import, and then the square of a 3 x 3 matrix."""
+
+    def __init__(self, size: str, seed: int) -> None:
+        super().__init__(size, seed)
+        self.matrix = np.random.RandomState(seed).standard_normal((3, 3)).astype(np.float32).tolist()
+
+    def check(self, answer: Any) -> float:
+        return require_close("the product", answer, oracle.square(self.matrix), 1e-5, floor=1)

@@ -1,0 +1,42 @@
+"""Adam in TensorFlow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from perfcore.workloads.adam import BETA1, BETA2, EPSILON
+from perfcore.workloads.task import Array
+from perfcore.workloads.tf_versions import Tensor, apply_adam, variable
+
+
+class Trained:
+    """Variables and their moments. In a graph, `apply` and `restore` return what is to be run."""
+
+    def __init__(self, values: Sequence[Array]) -> None:
+        self.initial = list(values)
+        self.variables = [variable(value) for value in values]
+        self.M, self.N = ([variable(np.zeros_like(value)) for value in values] for _ in range(2))
+
+    def apply(self, gradients: Sequence[Tensor], step_size: Tensor) -> list[Any]:
+        """`step_size` holds the correction already, which powers of 0 keep the operation from repeating."""
+        constants = {
+            "beta1_power": 0.0,
+            "beta2_power": 0.0,
+            "beta1": BETA1,
+            "beta2": BETA2,
+            "epsilon": EPSILON,
+        }
+        shared = {name: tf.constant(value) for name, value in constants.items()}
+        return [
+            apply_adam(var=theta.handle, m=M.handle, v=N.handle, lr=step_size, grad=gradient, **shared)
+            for theta, M, N, gradient in zip(self.variables, self.M, self.N, gradients)
+        ]
+
+    def restore(self) -> list[Any]:
+        zeros = [np.zeros_like(value) for value in self.initial]
+        values = [*self.initial, *zeros, *zeros]
+        return [each.assign(value) for each, value in zip([*self.variables, *self.M, *self.N], values)]
