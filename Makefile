@@ -3,11 +3,11 @@ BIN := .venv/bin
 
 .PHONY: run test lint preview setup
 
-run: .venv/.run ## Measure the headline cases on the default releases, and build the site
+run: .venv/.run
 	$(BIN)/perfcore run
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

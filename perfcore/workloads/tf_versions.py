@@ -104,7 +104,7 @@ def function(
 
 
 def without_autograph(method: Method) -> Method:
-    if VERSION >= (1, 14):
+    if VERSION >= (1, 15):
         return cast(Method, tf.autograph.experimental.do_not_convert()(method))
     from tensorflow.python.autograph.impl import api
 

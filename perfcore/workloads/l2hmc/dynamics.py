@@ -20,6 +20,8 @@ class Operations(NamedTuple):
     mean: Callable[[Tensor], Tensor]
     concatenate: Callable[[Sequence[Tensor], int], Tensor]
     transpose: Callable[[Tensor], Tensor]
+    # Of a constant table, by the index of a loop.
+    row: Callable[[Tensor, Any], Tensor]
     # Three equal blocks of rows.
     thirds: Callable[[Tensor], Sequence[Tensor]]
     # 1 where true, else 0.

@@ -49,6 +49,8 @@ def loss(
     X, V, P = _pack(op, position, epsilon), _pack(op, momentum, epsilon), constants.precision
     half, last = epsilon / 2, int(constants.masks.shape[0]) - 1
 
+    times, masks = constants.times[:, :, None], constants.masks[:, :, None]
+
     def stack(of_x: Tensor, of_z: Tensor) -> Tensor:
         return op.transpose(op.concatenate([of_x, of_z], 0))
 
@@ -83,8 +85,8 @@ def loss(
         return moved(x, s, free * (epsilon * (stretch * v + T))), J + s
 
     def leapfrog(i: Any, x: Tensor, v: Tensor, J: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        time = ahead * constants.times[i][:, None] + back * constants.times[last - i][:, None]
-        first = ahead * constants.masks[i][:, None] + back * (1 - constants.masks[last - i][:, None])
+        time = ahead * op.row(times, i) + back * op.row(times, last - i)
+        first = ahead * op.row(masks, i) + back * (1 - op.row(masks, last - i))
         second = 1 - first
         v, J = kick(x, v, J, time)
         x, J = drift(x, v, J, time, first, second)

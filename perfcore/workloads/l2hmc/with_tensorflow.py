@@ -37,6 +37,8 @@ OPERATIONS = Operations(
     mean=tf.reduce_mean,
     concatenate=tf.concat,
     transpose=tf.transpose,
+    # Older XLA cannot compile the gradient of a slice whose start moves.
+    row=lambda table, i: tf.stop_gradient(table[i]),
     thirds=lambda rows: tf.split(rows, 3),
     indicator=lambda condition: tf.cast(condition, tf.float32),
     acceptance=_acceptance,

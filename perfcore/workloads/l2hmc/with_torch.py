@@ -36,6 +36,7 @@ OPERATIONS = Operations(
     mean=torch.mean,
     concatenate=torch.cat,
     transpose=lambda matrix: matrix.t().contiguous(),
+    row=lambda table, i: table[i],
     thirds=lambda rows: rows.chunk(3),
     indicator=lambda condition: condition.float(),
     acceptance=_acceptance,

@@ -9,6 +9,23 @@ from perfcore.workloads.lazy_build.routine import Call, Job, design
 from perfcore.workloads.tf_versions import Tensor, function, without_autograph
 
 
+class Bare:
+    """The routine with nothing around it. Not a closure, whose variables the AutoGraph of 1.13 loses."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    def __call__(self, gain: Tensor) -> Tensor:
+        return gain * design(self.job)
+
+
+class Scoped(Bare):
+    def __call__(self, gain: Tensor) -> Tensor:
+        with tf.init_scope():
+            x = design(self.job)
+        return gain * x
+
+
 class Block:
     """Builds on its first call, outside any graph that is being traced, as Sionna's does."""
 
@@ -53,32 +70,16 @@ def called(make: Callable[[Job], Callable[[Tensor], Tensor]], trace: bool) -> Ca
     return call
 
 
-def _bare(job: Job) -> Callable[[Tensor], Tensor]:
-    def scaled(gain: Tensor) -> Tensor:
-        return gain * design(job)
-
-    return scaled
-
-
-def _in_init_scope(job: Job) -> Callable[[Tensor], Tensor]:
-    def scaled(gain: Tensor) -> Tensor:
-        with tf.init_scope():
-            x = design(job)
-        return gain * x
-
-    return scaled
-
-
 def init_scope() -> Call:
-    return called(_in_init_scope, trace=False)
+    return called(Scoped, trace=False)
 
 
 def traced_init_scope() -> Call:
-    return called(_in_init_scope, trace=True)
+    return called(Scoped, trace=True)
 
 
 def traced() -> Call:
-    return called(_bare, trace=True)
+    return called(Bare, trace=True)
 
 
 def block_eager() -> Call:

@@ -22,7 +22,7 @@ def square(module: Any, matrix: Any) -> Any:
     if module.__name__ == "torch":
         x = module.tensor(matrix, device="cuda" if ON_GPU else "cpu")
         return (x @ x).tolist()
-    if not module.executing_eagerly():
+    if module.__version__.startswith("1."):
         module.compat.v1.enable_eager_execution()
     x = module.constant(matrix)
     return (x @ x).numpy().tolist()

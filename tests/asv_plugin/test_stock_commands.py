@@ -1,0 +1,198 @@
+"""Stock asv in a checkout. Between them, these tests pass through every function that the plugin wraps."""
+
+import json
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import suppress
+
+import pytest
+
+from perfcore.results.commits import read_result
+from perfcore.workloads import cases
+
+LOOP = "control_flow.fizzbuzz/python/small"
+FILTER = "kalman.filter/numpy/small"
+BASELINES = "perfcore/workloads/control_flow/baselines.py"
+BRIEF = ["-a", "repeat=3"]
+
+
+def readings(clone):
+    (path,) = clone.result_files()
+    return read_result(path).readings
+
+
+def test_a_planted_slowdown_is_shown_at_its_commit_and_found(clone, installed):
+    torch, case = installed("torch-2.13")[0], "control_flow.fizzbuzz/torch_vectorized/small"
+    commits = [clone.commit() for _ in range(4)]
+    clone.edit(
+        "perfcore/workloads/control_flow/with_torch.py",
+        "    i = torch.arange",
+        "    sum(range(10**6))\n    i = torch.arange",
+    )
+    commits += [clone.commit() for _ in range(3)]
+    revisions = f"{commits[0]}~1..{commits[-1]}"
+
+    assert clone.asv("run", revisions, "-E", torch, "-b", f"time_step.*{case}").status == 0
+    assert len(clone.result_files()) == 7
+    for index in range(1, 7):
+        table = clone.asv("compare", "--factor=8", commits[index - 1], commits[index]).out
+        (row,) = [line for line in table.splitlines() if "time_step" in line]
+        assert row.startswith("| +") == (index == 4)
+    assert (
+        f"Greatest regression found: {commits[4][:8]}" in clone.asv("find", "-E", torch, revisions, case).out
+    )
+
+
+def test_plain_run_takes_the_headline_cases_on_the_default_releases(clone):
+    clone.edit(
+        "perfcore/releases/catalogue.py",
+        '("tensorflow-1.15", "tensorflow-2.3", newest, "torch-2.13")',
+        '["baseline"]',
+    )
+    assert clone.asv("run", *BRIEF).status == 0
+    assert clone.result_files()[0].name.endswith("-baseline.json")
+    assert set(readings(clone)) == {name for name, case in cases().items() if case.headline}
+
+
+def test_find_names_no_commit_for_a_case_that_is_always_skipped(clone):
+    for _ in range(3):
+        clone.commit()
+    refused = clone.asv("find", "-E", "baseline", "HEAD~3..HEAD", "kalman.filter/tf_xla/small")
+    assert (refused.status, "needs tensorflow" in refused.text) == (2, True)
+    clone.edit("benchmarks/control_flow.py", 'version = "1"', 'version = "2"')
+    searched = clone.asv("find", "-E", "baseline", "HEAD~3..HEAD", LOOP)
+    assert searched.status != 0
+    assert "regression found" not in searched.text
+
+
+def test_continuous_skips_what_the_older_commit_lacks(clone):
+    shutil.rmtree(clone.folder / "perfcore/workloads/kalman")
+    clone.edit(
+        BASELINES,
+        "lambda: fizzbuzz(range(n), 0, 0, 0)",
+        "lambda: sum(range(10**6)) and fizzbuzz(range(n), 0, 0, 0)",
+    )
+    clone.commit()
+    clone.git("revert", "--no-edit", "HEAD")
+    done = clone.asv("continuous", "HEAD~1", "HEAD", "--factor=8", "-E", "baseline", "-b", LOOP, "-b", FILTER)
+    assert "PERFORMANCE INCREASED" in done.out
+    assert done.status == 0
+
+
+def test_a_commit_from_before_the_package_is_skipped(clone):
+    clone.git("rm", "-rq", "perfcore")
+    bare = clone.commit()
+    clone.git("revert", "--no-edit", "HEAD")
+    assert clone.asv("run", f"{bare}^!", "-E", "baseline", "-b", LOOP).status == 0
+    assert readings(clone)[LOOP].reason == "this commit has no workloads"
+
+
+def test_profile_works_on_another_python_than_the_hosts(clone, installed):
+    done = clone.asv("profile", "kalman.filter/tf_function/small", "-E", installed("tensorflow-1.15")[0])
+    assert re.search(r"with_tensorflow.py:\d+\(<lambda>\)", done.out), done.text
+
+
+def test_an_existing_environment_works(clone):
+    done = clone.asv("run", "-E", "existing", "-b", LOOP, *BRIEF)
+    assert done.status == 0
+    assert re.search(rf"{LOOP} +\d[\d.]*±", done.out)
+
+
+def test_an_asv_without_perfcore_measures_its_own_environment(clone, tmp_path):
+    (tmp_path / "filelock.py").write_text("raise ModuleNotFoundError(name='filelock')")
+    assert clone.asv("machine", "--yes").status == 0
+    done = clone.asv("run", "-E", "existing", "-b", LOOP, *BRIEF, PYTHONPATH=str(tmp_path))
+    assert "Only `-E existing` will work" in done.text
+    assert re.search(rf"{LOOP} +\d[\d.]*±", done.out), done.text
+
+
+def test_a_process_for_each_benchmark_gives_the_same_exact_metrics(clone):
+    found = []
+    for method in ("spawn", "auto"):
+        arguments = ["-E", "baseline", "-b", FILTER, "-b", "filter/tf_xla/small", "--launch-method", method]
+        assert clone.asv("run", *arguments, *BRIEF).status == 0
+        stored = readings(clone)
+        found.append([stored[FILTER].metrics[name] for name in ("python_calls", "error")])
+        assert stored["kalman.filter/tf_xla/small"].reason == "needs tensorflow"
+    assert found[0] == found[1]
+
+
+def test_a_later_run_keeps_earlier_results_and_calls_no_new_case_a_failure(clone):
+    clone.edit("benchmarks/control_flow.py", '"numpy_vectorized", ', "")
+    assert clone.asv("run", "-E", "baseline", "-b", LOOP, "-b", "fizzbuzz/tf_xla/small", *BRIEF).status == 0
+    before = readings(clone)
+    clone.git("checkout", "benchmarks")
+    assert clone.asv("run", "-E", "baseline", "-b", "fizzbuzz/numpy/small$", *BRIEF).status == 0
+    assert clone.asv("run", "-E", "baseline", "-b", LOOP, "--quick").status == 0
+    after = readings(clone)
+    assert after.pop("control_flow.fizzbuzz/numpy/small").seconds > 0
+    assert after == before
+
+
+def test_one_failed_install_leaves_the_other_environments_running(clone, tmp_path):
+    offline = {"PERFCORE_HOME": str(tmp_path / "empty"), "PIP_NO_INDEX": "1"}
+    done = clone.asv("run", "-E", "tensorflow-2.20", "-E", "current", "-b", LOOP, *BRIEF, **offline)
+    assert done.status == 2
+    assert readings(clone)[LOOP].seconds > 0
+
+
+def test_an_unknown_release_is_named_with_the_nearest(shared_clone):
+    done = shared_clone.asv("run", "-E", "torch-2.133")
+    assert (done.status, "torch-2.13," in done.text) == (2, True)
+
+
+def test_the_suite_passes_asvs_own_check(shared_clone):
+    assert "No problems found" in shared_clone.asv("check").out
+
+
+def test_the_reference_machine_is_never_the_default(clone):
+    for machine in (["--machine", "reference"], []):
+        assert clone.asv("run", "-E", "baseline", "-b", LOOP, *BRIEF, *machine).status == 0
+    assert {path.parent.name for path in clone.result_files()} == {"reference", socket.gethostname()}
+    assert LOOP in clone.asv("compare", "HEAD", "HEAD").out
+
+
+@pytest.fixture
+def published(clone):
+    assert clone.asv("run", "-E", "baseline", "-b", LOOP, *BRIEF).status == 0
+    (clone.folder / "html/CNAME").write_text("example.org")
+    assert clone.asv("publish").status == 0
+    return clone
+
+
+def test_publishing_keeps_the_readme_and_cname_and_a_failed_one_the_last_site(published):
+    site = published.folder / "html"
+    (published.folder / "results/commits/benchmarks.json").write_text("{")
+    assert published.asv("publish").status != 0
+    assert sorted(path.name for path in site.iterdir()) == ["CNAME", "README.md", "history", "index.html"]
+    assert (
+        "control_flow.FizzBuzz.time_step"
+        in json.loads((site / "history/index.json").read_text())["benchmarks"]
+    )
+
+
+def test_preview_serves_both_parts_of_the_site(published):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    direct, pages = urllib.request.build_opener(urllib.request.ProxyHandler({})), []
+    with subprocess.Popen(
+        [sys.executable, "-m", "asv", "preview", f"--port={port}"], cwd=published.folder
+    ) as server:
+        try:
+            for _ in range(200):
+                with suppress(OSError):
+                    pages = [
+                        direct.open(f"http://127.0.0.1:{port}/{path}").read() for path in ("", "history/")
+                    ]
+                    break
+                time.sleep(0.1)
+        finally:
+            server.terminate()
+    assert b"fizzbuzz/python/small" in pages[0]
+    assert b"airspeed velocity" in pages[1]

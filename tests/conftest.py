@@ -1,0 +1,121 @@
+"""Tests use the real store, in PERFCORE_HOME, so that each framework is installed once."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from perfcore.files import home
+from perfcore.releases.catalogue import releases_of
+from perfcore.releases.sides import sides_named
+
+ROOT = Path(__file__).parent.parent
+LATEST_TENSORFLOW = releases_of("tensorflow")[-1].name
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Done:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+
+def run_module(module, arguments, folder, variables):
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env=os.environ | variables,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    return Done(done.returncode, done.stdout, done.stderr)
+
+
+@pytest.fixture
+def perfcore(tmp_path):
+    """The command, run outside any checkout. Keywords are environment variables."""
+    return lambda *arguments, **variables: run_module("perfcore", arguments, tmp_path, variables)
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """Builds a release's environment if need be. Gives its name and its interpreter."""
+
+    def install(name):
+        (side,) = sides_named(LATEST_TENSORFLOW if name == "latest" else name)
+        with side.environment() as environment:
+            return side.name, environment.python
+
+    return install
+
+
+class Clone:
+    """A repository of its own, whose first commit is this working tree."""
+
+    def __init__(self, folder):
+        self.folder = folder / "a checkout"
+        for name in ("perfcore", "benchmarks"):
+            shutil.copytree(ROOT / name, self.folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+        (self.folder / "html").mkdir()
+        for name in ("asv.conf.json", ".gitignore", "html/README.md"):
+            shutil.copy(ROOT / name, self.folder / name)
+        # asv keeps its list of machines in the home folder.
+        self.variables = {"HOME": str(folder), "PERFCORE_HOME": str(home())}
+        self.git("init", "--quiet", "--initial-branch=trunk")
+        self.commit()
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *identity, *arguments], cwd=self.folder, text=True).strip()
+
+    def commit(self):
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message=A commit")
+        return self.git("rev-parse", "HEAD")
+
+    def edit(self, path, old, new):
+        text = (self.folder / path).read_text()
+        assert old in text
+        (self.folder / path).write_text(text.replace(old, new, 1))
+
+    def perfcore(self, *arguments, **variables):
+        return run_module("perfcore", arguments, self.folder, self.variables | variables)
+
+    def asv(self, *arguments, **variables):
+        return run_module("asv", arguments, self.folder, self.variables | variables)
+
+    def result_files(self):
+        return sorted(
+            set(self.folder.glob("results/commits/*/*.json")) - set(self.folder.glob("**/machine.json"))
+        )
+
+
+@pytest.fixture
+def clone(tmp_path, installed):
+    installed("baseline")
+    return Clone(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_clone(tmp_path_factory, installed):
+    installed("baseline")
+    return Clone(tmp_path_factory.mktemp("clone"))

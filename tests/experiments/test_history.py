@@ -1,0 +1,99 @@
+"""`perfcore run`, the main job, in a repository of its own."""
+
+import json
+import sys
+
+import pytest
+
+from perfcore.results.commits import read_result
+
+LOOP = "control_flow.fizzbuzz/python/small"
+FILTER = "kalman.filter/numpy/small"
+BASELINES = "perfcore/workloads/control_flow/baselines.py"
+
+
+def statuses(done):
+    return {(case["release"], case["name"]): case["status"] for case in done.json["cases"]}
+
+
+def test_the_main_job_measures_tensorflow_1_and_2_and_torch_and_publishes(clone, installed):
+    old, new, torch = (installed(name)[0] for name in ("tensorflow-1.15", "latest", "torch-2.13"))
+    traced, eager = "kalman.filter/tf_function/small", "kalman.filter/torch_eager/small"
+    done = clone.perfcore("run", "-r", old, "-r", new, "-r", torch, "-b", traced, "-b", eager)
+    assert done.status == 0, done.err
+
+    results = {result.release: result.readings for result in map(read_result, clone.result_files())}
+    for release, measured, skipped in [(old, traced, eager), (new, traced, eager), (torch, eager, traced)]:
+        assert set(results[release][measured].metrics) == {"step", "first_call", "python_calls", "error"}
+        assert results[release][skipped].reason.startswith("needs t")
+    row = next(line for line in done.out.splitlines() if line.startswith(traced))
+    assert row.count(" ms") == 2
+    assert (clone.folder / "html/index.html").as_uri() in done.out
+    assert (clone.folder / "html/history/index.json").exists()
+    assert clone.git("status", "--porcelain") == ""
+
+    for path in clone.result_files():
+        assert json.loads(path.read_text())["perfcore"]["packages"]["gym"] == "0.26.2"
+        assert str(clone.folder.parent) not in path.read_text()
+
+
+def test_a_wrong_answer_is_a_failure_with_no_time(clone):
+    clone.edit(BASELINES, "range(n), 0, 0, 0", "range(n), 1, 0, 0")
+    clone.commit()
+    done = clone.perfcore("run", "-r", "baseline", "-b", LOOP, "-b", FILTER, "--json")
+    wrong, right = done.json["cases"]
+    assert (wrong["status"], wrong["seconds"], wrong["metrics"]) == ("failed", None, {})
+    assert wrong["reason"] == "wrong answer: the counters[0] is 334, and the oracle gives 333"
+    assert right["seconds"] > 0
+    assert done.status == 2
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [
+        ("fizzbuzz(range(n), next(calls) > 0, 0, 0)", "wrong answer"),
+        ("(_ for _ in ()).throw(NotImplementedError('no kernel'))", "NotImplementedError: no kernel"),
+        ("ctypes.string_at(0)", "signal 11"),
+        ("__import__('os')._exit(0)", "exited with status 0"),
+        ("__import__('time').sleep(600)", "no answer within 3 s"),
+    ],
+)
+def test_a_broken_mode_fails_alone(clone, step, reason):
+    clone.edit(
+        BASELINES,
+        "return lambda: fizzbuzz(range(n), 0, 0, 0)",
+        f"calls = iter(range(99)); return lambda: {step}",
+    )
+    done = clone.perfcore("check", "-r", "baseline", "-b", LOOP, "-b", FILTER, "--timeout", "3", "--json")
+    broken, whole = done.json["cases"]
+    assert (broken["status"], whole["status"], done.status) == ("failed", "ok", 2)
+    assert reason in broken["reason"]
+
+
+def test_each_commit_is_measured_with_its_own_code(clone):
+    clone.edit(
+        BASELINES, "lambda: fizzbuzz(range(n), 0, 0, 0)", "lambda: (lambda: fizzbuzz(range(n), 0, 0, 0))()"
+    )
+    second = clone.commit()
+    clone.git("revert", "--no-edit", "HEAD")
+    clone.edit(BASELINES, "range(n), 0, 0, 0", "range(n), 1, 0, 0")
+    done = clone.perfcore("run", "HEAD~2..HEAD", "-r", "baseline", "-b", LOOP, "--json")
+    calls = [(case["commit"], case["metrics"]["python_calls"]) for case in done.json["cases"]]
+    assert calls == [(second, 3), (clone.git("rev-parse", "HEAD"), 2)]
+    assert "uncommitted changes" in done.err
+
+
+def test_a_release_that_cannot_be_installed_stops_no_other(clone, tmp_path):
+    offline = {"PERFCORE_HOME": str(tmp_path / "empty"), "PIP_NO_INDEX": "1"}
+    done = clone.perfcore("run", "-r", "tensorflow-2.20", "-r", sys.prefix, "-b", LOOP, "--json", **offline)
+    assert list(statuses(done).values()) == ["ok"]
+    assert "tensorflow-2.20 could not be installed" in done.err
+    assert done.status == 2
+
+
+@pytest.mark.parametrize(
+    ("revisions", "said"), [("nowhere", "neither a commit"), ("HEAD..HEAD", "no commit")]
+)
+def test_a_bad_range_is_refused(shared_clone, revisions, said):
+    done = shared_clone.perfcore("run", revisions, "-r", "baseline")
+    assert (done.status, said in done.err) == (2, True)
