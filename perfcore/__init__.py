@@ -1,6 +1,21 @@
 """How fast small TensorFlow and PyTorch workloads run, across commits and framework releases."""
 
-# Measured environments import this file too: it must work on Python 3.7 and import no host code.
+# Measured environments import this file too: it must work on Python 3.7, and load host code only on demand.
 from __future__ import annotations
 
-__all__: list[str] = []
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from perfcore.errors import PerfcoreError
+    from perfcore.experiments.comparing import compare
+
+__all__ = ["PerfcoreError", "compare"]
+
+_MODULES = {"PerfcoreError": "perfcore.errors", "compare": "perfcore.experiments.comparing"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'perfcore' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)

@@ -13,7 +13,7 @@ from hypothesis import settings
 
 from perfcore.files import home
 from perfcore.releases.catalogue import releases_of
-from perfcore.releases.sides import sides_named
+from perfcore.releases.terms import sides_named
 
 ROOT = Path(__file__).parent.parent
 LATEST_TENSORFLOW = releases_of("tensorflow")[-1].name

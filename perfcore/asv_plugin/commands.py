@@ -24,7 +24,8 @@ from perfcore.asv_plugin.wrapping import wrap
 from perfcore.errors import PerfcoreError
 from perfcore.experiments.selection import asv_pattern, headline_cases, names_matching
 from perfcore.releases.catalogue import default_releases
-from perfcore.releases.sides import Side, sides_named
+from perfcore.releases.sides import Side
+from perfcore.releases.terms import series_named
 from perfcore.workloads import cases
 
 _PREFIX = f"{StoreEnvironment.tool_name}:"
@@ -106,7 +107,7 @@ def _for_one_benchmark(conf: Any, arguments: Namespace, pattern: str) -> str:
     _choose_environments(conf, arguments)
     words = [spec.removeprefix(_PREFIX) for spec in arguments.env_spec if spec.startswith(_PREFIX)]
     if meant and len(words) == len(arguments.env_spec):
-        sides = [side for word in words for side in sides_named(word)]
+        sides = [side for word in words for side in series_named(word)]
         reasons = {
             side: [cases()[name].why_skipped(side.packages(), side.device) for name in meant]
             for side in sides
@@ -155,7 +156,7 @@ def _expand_environments(conf: Any, arguments: Namespace) -> None:
         ):
             specs.append(spec)
         else:
-            specs += [_PREFIX + side.word for side in sides_named(spec.removeprefix(_PREFIX))]
+            specs += [_PREFIX + side.word for side in series_named(spec.removeprefix(_PREFIX))]
     arguments.env_spec = list(dict.fromkeys(specs))
 
 

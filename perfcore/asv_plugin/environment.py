@@ -13,8 +13,9 @@ from asv.environment import Environment as AsvEnvironment
 from perfcore.errors import PerfcoreError
 from perfcore.releases.catalogue import ADDITIONS, Release
 from perfcore.releases.commits import export_package
-from perfcore.releases.sides import inspect, sides_named
+from perfcore.releases.own import inspect
 from perfcore.releases.store import Environment
+from perfcore.releases.terms import series_named
 
 # Leases on the store, and exported commits. They belong to this run alone, and last as long as it does.
 held = ExitStack()
@@ -34,9 +35,9 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
     matches_python_fallback = False
 
     def __init__(self, conf: Any, word: str, requirements: Any, tagged_env_vars: Any) -> None:
-        (self.side,) = sides_named(word)
+        (self.side,) = series_named(word)
         source = self.side.source
-        python = source.python if isinstance(source, Release) else inspect(source).python_version
+        python = source.python if isinstance(source, Release) else inspect(Path(str(source))).python_version
         self._checkout = Path(conf.repo).absolute()
         self._commit: str | None = None
         self._entered: Environment | None = None

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from perfcore.cli import cases, releases, run
+from perfcore.cli import cases, compare, releases, run
 from perfcore.errors import PerfcoreError
 from perfcore.progress import say
 
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command("list")(cases.list_cases)
 app.command("check")(cases.check)
 app.command("run")(run.run)
+app.command("compare")(compare.compare)
 app.add_typer(releases.app, name="releases")
 
 

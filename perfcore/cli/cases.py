@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from perfcore.cli.options import Device, Json, OnDevice, Patterns, Releases, chosen_sides
+from perfcore.cli.options import Device, Json, OnDevice, Patterns, Releases, WithTerms, or_default_releases
 from perfcore.cli.output import print_json, print_table, print_text
 from perfcore.errors import PerfcoreError
 
@@ -25,9 +25,13 @@ def list_cases(
     cases = select_cases(patterns or [""])
     skipped = {}
     if release:
-        side, *others = chosen_sides([release], Device.cpu)
-        if others:
-            raise PerfcoreError(f"{release} is several releases, and `list` takes one, such as {side.name}.")
+        from perfcore.releases.terms import side_named
+
+        side = side_named(release)
+        if side.custom:
+            from perfcore.releases.resolving import resolve
+
+            (side,) = resolve([side], for_cases=True)
         packages = side.packages()
         skipped = {case.name: case.why_skipped(packages, side.device) for case in cases}
     if as_json:
@@ -55,6 +59,7 @@ def check(
     patterns: Patterns = None,
     releases: Releases = None,
     device: OnDevice = Device.cpu,
+    with_terms: WithTerms = None,
     timeout: Annotated[
         float, typer.Option(min=0.001, max=1e6, metavar="SECONDS", help="For each case.")
     ] = 3600,
@@ -63,9 +68,12 @@ def check(
     """Check answers against the oracles, without timing. Default: the headline cases."""
     from perfcore.experiments import checking
     from perfcore.experiments.selection import select_cases
+    from perfcore.releases.terms import sides_named
 
     cases = select_cases(patterns or [])
-    checked = list(checking.check(chosen_sides(releases, device), cases, timeout))
+    shared = " ".join([*(with_terms or ()), *(["device=gpu"] if device == Device.gpu else [])])
+    sides = [side for word in or_default_releases(releases) for side in sides_named(word, shared)]
+    checked = list(checking.check(list(dict.fromkeys(sides)), cases, timeout))
     counts = Counter(each.status for each in checked)
     if as_json:
         print_json(cases=[asdict(each) for each in checked])

@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    from perfcore.releases.sides import Side
 
 
 class Device(StrEnum):
@@ -32,12 +29,13 @@ Releases = Annotated[
     ),
 ]
 OnDevice = Annotated[Device, typer.Option("--device", help="A GPU is measured as a series of its own.")]
+WithTerms = Annotated[
+    list[str] | None, typer.Option("--with", metavar="TERMS", help="Terms for every side. May be repeated.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of the table.")]
 
 
-def chosen_sides(words: Sequence[str] | None, device: Device) -> list["Side"]:
+def or_default_releases(words: Sequence[str] | None) -> Sequence[str]:
     from perfcore.releases.catalogue import default_releases
-    from perfcore.releases.sides import sides_named
 
-    words = words or [release.name for release in default_releases()]
-    return list(dict.fromkeys(side for word in words for side in sides_named(word, device.value)))
+    return words or [release.name for release in default_releases()]

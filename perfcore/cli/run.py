@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perfcore.cli.options import Device, Json, OnDevice, Patterns, Releases, chosen_sides
+from perfcore.cli.options import Device, Json, OnDevice, Patterns, Releases, or_default_releases
 from perfcore.cli.output import print_json, print_table, print_text
 from perfcore.errors import PerfcoreError
 from perfcore.units import format_number, format_seconds
@@ -28,9 +28,11 @@ def run(
     """Measure with asv, build the site, and print a summary. Default: the headline cases."""
     from perfcore.experiments.history import measure
     from perfcore.experiments.selection import select_cases
+    from perfcore.releases.terms import series_named
 
     cases = select_cases(patterns or [])
-    measured = measure(revisions, chosen_sides(releases, device), cases, machine)
+    sides = [side for word in or_default_releases(releases) for side in series_named(word, device.value)]
+    measured = measure(revisions, list(dict.fromkeys(sides)), cases, machine)
     if as_json:
         _print_object(measured)
     else:

@@ -8,6 +8,7 @@ from typing import Literal
 from perfcore.errors import PerfcoreError
 from perfcore.experiments.workers import Failed, Skipped, Workers
 from perfcore.progress import say
+from perfcore.releases.resolving import resolve
 from perfcore.releases.sides import Side
 from perfcore.workloads.declaration import Case
 
@@ -30,7 +31,9 @@ def check(sides: Sequence[Side], cases: Sequence[Case], timeout: float) -> Itera
 
 
 def _check_side(side: Side, cases: Sequence[Case], timeout: float) -> Iterator[Checked]:
+    (side,) = resolve([side], for_cases=True)
     packages = side.packages()
+    cases = [case for case in cases if side.mode in (None, case.mode.name)]
     reasons = {case.name: case.why_skipped(packages, side.device) for case in cases}
     if all(reasons.values()):
         # Nothing to install a framework for.
@@ -38,7 +41,8 @@ def _check_side(side: Side, cases: Sequence[Case], timeout: float) -> Iterator[C
         return
     with (
         side.environment() as environment,
-        closing(Workers(environment.python, side.variables(environment))) as workers,
+        side.package() as package,
+        closing(Workers(environment.python, side.variables(environment), package)) as workers,
     ):
         for case in cases:
             if reasons[case.name]:
@@ -46,7 +50,9 @@ def _check_side(side: Side, cases: Sequence[Case], timeout: float) -> Iterator[C
                 continue
             try:
                 with workers.fork_for(case.name) as worker:
-                    worker.ask("build", timeout, case=case.name, seed=0, version=case.operation.version)
+                    worker.ask(
+                        "build", timeout, case=case.name, seed=side.seed, version=case.operation.version
+                    )
                 checked = Checked(case.name, side.name, "ok")
             except Skipped as skipped:
                 checked = Checked(case.name, side.name, "skipped", str(skipped))

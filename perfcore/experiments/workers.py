@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,21 +12,27 @@ from pathlib import Path
 from typing import Any
 
 from perfcore.files import PACKAGE
-from perfcore.worker.channel import Channel, Message
+from perfcore.worker.channel import STACK_SIGNAL, Channel, Message
 from perfcore.workloads import cases
 
 # For importing a framework from a cold disk, and for a process to end once it has been told to.
 _START_SECONDS = 600
-_END_SECONDS = 10
+_END_SECONDS = 5
 _OUTPUT_KEPT = 20_000
+_OUTPUT_MOST = 10_000_000
 
 
 class Skipped(Exception):
     """The case does not apply here. The text is the reason."""
 
+    # In a comparison: old or new.
+    side = ""
+
 
 class Failed(Exception):
     """The case raised, crashed, hung or gave a wrong answer. The text is the reason."""
+
+    side = ""
 
     def __init__(self, reason: str, details: str = "") -> None:
         super().__init__(reason)
@@ -46,7 +53,9 @@ class Worker:
         their_in, our_out = os.pipe()
         our_in, their_out = os.pipe()
         self._channel = Channel(our_in, our_out)
-        self._in_fork = False
+        self._fork = 0
+        self._forking = False
+        self._posted_at = 0.0
         try:
             self._process = subprocess.Popen(
                 [python, PACKAGE / "worker" / "start.py", str(their_in), str(their_out), package],
@@ -67,36 +76,55 @@ class Worker:
         return self._process.poll() is None
 
     @contextmanager
-    def fork(self, **preload: Any) -> Iterator[int]:
-        """A fresh copy of the interpreter, with the framework imported. Gives its process number."""
-        pid = self.ask("fork", _START_SECONDS, **preload)["pid"]
-        self._in_fork = True
+    def fork(self, **preload: Any) -> Iterator[None]:
+        """A fresh copy of the interpreter, with the framework imported."""
+        self.ask("fork", _START_SECONDS, **preload)
         try:
-            self.output()
-            yield pid
+            yield
         finally:
-            self._end_fork()
+            self.end_fork()
 
     def ask(self, action: str, timeout: float, **request: Any) -> Message:
+        self.post({"do": action, **request})
+        return self.reply(timeout)
+
+    def post(self, request: Message) -> None:
+        self._posted_at = time.monotonic()
+        self._forking = request["do"] == "fork"
+        # A worker that has died is reported by `reply`.
+        with suppress(BrokenPipeError):
+            self._channel.send(request)
+
+    def reply(self, timeout: float) -> Message:
+        """`timeout` counts from the request."""
         try:
-            self._channel.send({"do": action, **request})
-            reply = self._channel.receive(timeout)
+            reply = self._channel.receive(self._posted_at + timeout - time.monotonic())
         except TimeoutError:
-            if self._in_fork:
-                self._end_fork()
-            else:
-                self._stop()
+            self._show_stack()
+            self.end_fork()
             raise TimedOut(f"no answer within {timeout:g} s", self.output()) from None
-        except (EOFError, BrokenPipeError):
+        except EOFError:
             reply = {"ended": self._process.wait()}
-        self._in_fork &= "ended" not in reply
+        self._forking = False
+        self._fork = 0 if "ended" in reply else reply.get("pid", self._fork)
+        if "pid" in reply:
+            self.output()
         if "skipped" in reply:
             raise Skipped(reply["skipped"])
         if "failed" in reply:
             raise Failed(reply["failed"], self.output() + reply["traceback"])
         if "ended" in reply:
             raise Failed(_how_it_ended(reply["ended"]), self.output())
+        # A step that prints in every call would fill the disk in a long run.
+        if os.fstat(self._log.fileno()).st_size > _OUTPUT_MOST:
+            self.output()
         return reply
+
+    def _show_stack(self) -> None:
+        """Have the process that hangs print where."""
+        with suppress(ProcessLookupError):
+            os.kill(self._fork or self._process.pid, STACK_SIGNAL)
+            time.sleep(0.2)
 
     def output(self) -> str:
         """The end of what was printed since the last call."""
@@ -112,10 +140,14 @@ class Worker:
         self._log.close()
         self._scratch.cleanup()
 
-    def _end_fork(self) -> None:
-        if not self._in_fork:
+    def end_fork(self) -> None:
+        # In the middle of an import there is no fork to end, and only the worker itself can go.
+        if self._forking:
+            self._forking = False
+            self._stop()
+        if not self._fork:
             return
-        self._in_fork = False
+        self._fork = 0
         # The worker kills its own fork, which also ends one that is busy or stopped.
         self._process.send_signal(signal.SIGUSR1)
         try:

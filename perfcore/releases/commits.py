@@ -27,6 +27,20 @@ def find_checkout() -> Path:
     raise PerfcoreError("This needs a checkout of perfcore. Clone it, and run the command inside.")
 
 
+def commit_named(checkout: Path, revision: str) -> str:
+    try:
+        return (
+            git(checkout, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+            .decode()
+            .strip()
+        )
+    except PerfcoreError:
+        raise PerfcoreError(
+            f"{revision!r} is not a commit of this repository. `git log --oneline` lists them; "
+            "a shallow clone needs `git fetch --unshallow`."
+        ) from None
+
+
 def commits_in(checkout: Path, revisions: str) -> list[str]:
     """Of a range, oldest first. One revision means that commit alone, not all of its history."""
     walk = [] if ".." in revisions else ["--no-walk"]

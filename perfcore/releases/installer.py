@@ -34,6 +34,8 @@ class Installer:
     python: Path
     settings: PipSettings
     scratch: Path
+    # A Python version to resolve for, in place of the interpreter's own.
+    target: str | None = None
 
     def lock(
         self,
@@ -63,6 +65,17 @@ class Installer:
         pins = {package["name"]: package["version"] for package in packages}
         return Plan(pins, sum(map(_download_size, packages)), tuple(options))
 
+    def published(self, requirements: Sequence[str], asof: date | None, wheels: bool) -> list[date]:
+        """When the versions that these requirements choose came out, as far as the index says."""
+        output = self.scratch / "pylock.toml"
+        output.unlink(missing_ok=True)
+        only = ["--only-binary", ":all:"] if wheels else []
+        self._compile(requirements, (), (), asof, ["--no-deps", *only, "-o", str(output)])
+        packages = tomllib.loads(output.read_text(encoding="utf-8")).get("packages", [])
+        files = (package.get("wheels") or [package.get("sdist", {})] for package in packages)
+        uploads = ([file["upload-time"].date() for file in each if "upload-time" in file] for each in files)
+        return [min(dates) for dates in uploads if dates]
+
     def install(self, plan: Plan) -> None:
         pins = self._file("install.txt", [format_pins(plan.pins)])
         # Without bytecode, the first case to import a module would be charged for compiling it.
@@ -82,6 +95,7 @@ class Installer:
                 *("--constraints", self._file("constraints.txt", constraints)),
                 *("--excludes", self._file("excludes.txt", exclude)),
                 *(["--exclude-newer", f"{asof}T23:59:59Z"] if asof else []),
+                *(["--python-version", self.target] if self.target else []),
                 *options,
             ]
         )

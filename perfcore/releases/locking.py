@@ -25,7 +25,7 @@ from perfcore.releases.recipe import excluded_beside
 _SOURCES = {"tensorflow": ((1, 13), ("tensorflow-cpu", "tensorflow")), "torch": ((1, 3), ("torch",))}
 
 # Long enough for packages that come out together, such as Keras and TensorBoard.
-_SHORTLY = timedelta(days=7)
+SHORTLY = timedelta(days=7)
 
 # The fewer Pythons along the catalogue, the fewer steps in which the interpreter changes too.
 _PREFERRED_PYTHONS = ("3.7", "3.11")
@@ -124,7 +124,7 @@ def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
         installer = Installer(find_python(release.python), settings, Path(scratch))
         own = [release.requirement, "numpy", "setuptools"]
         try:
-            period = installer.lock(own, asof=release.date + _SHORTLY)
+            period = installer.lock(own, asof=release.date + SHORTLY)
             return installer.lock(
                 [*own, *ADDITIONS, *release.extras],
                 keep=period,

@@ -5,10 +5,14 @@ from __future__ import annotations
 import json
 import os
 import select
+import signal
 import time
 from typing import Any, Dict
 
 Message = Dict[str, Any]
+
+# Makes a worker, or its fork, print where it is.
+STACK_SIGNAL = signal.SIGUSR2
 
 
 class Channel:

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import importlib
+import math
 import os
+import random
+import sys
 import traceback
+from contextlib import suppress
 from typing import Any
 
+from . import clock, scripts, system, values
 from .channel import Message
+from .scripts import Skipped
 
 _LONGEST_REASON = 400
 
-
-class Skipped(Exception):
-    pass
+# The fork's one subject, once it is built, and the padding that must stay allocated.
+_subjects: list[clock.Subject] = []
+_padding: list[bytes] = []
 
 
 def answer(request: Message) -> Message:
@@ -23,15 +29,25 @@ def answer(request: Message) -> Message:
         return {"skipped": str(skipped)}
     # A call of sys.exit in the code measured is its failure, not an order to the worker.
     except BaseException as error:
-        return {"failed": _reason(error), "traceback": traceback.format_exc()}
+        return {"failed": _reason(error), "traceback": _traceback(error)}
 
 
 def _reason(error: BaseException) -> str:
-    # The oracle's verdict reads better without the name of its class.
-    kind = "" if type(error).__name__ in ("WrongAnswer", "NoDevice") else f"{type(error).__name__}: "
+    # These are sentences for the user, and read better without the name of their class.
+    kind = (
+        "" if type(error).__name__ in ("WrongAnswer", "NoDevice", "Unusable") else f"{type(error).__name__}: "
+    )
     text = " ".join(f"{kind}{error}".split())
     half = _LONGEST_REASON // 2
     return text if len(text) <= _LONGEST_REASON else f"{text[:half]} … {text[-half:]}"
+
+
+def _traceback(error: BaseException) -> str:
+    """From the first frame that is not the worker's."""
+    frames = error.__traceback__
+    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == os.path.dirname(__file__):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))
 
 
 def _workloads() -> Any:
@@ -44,16 +60,84 @@ def _workloads() -> Any:
 
 
 def _preload(request: Message) -> Message:
-    _workloads().preload(request["case"])
+    if "case" in request:
+        _workloads().preload(request["case"])
+    elif "script" in request:
+        scripts.load(request["script"])
     return {}
+
+
+def _discover(request: Message) -> Message:
+    names = list(scripts.cases(request["script"]))
+    # A fork has only the thread that made it, so it would wait for ever on a pool started at import.
+    return {"cases": names, "can_fork": len(system.threads()) == 1 and not system.children()}
 
 
 def _build(request: Message) -> Message:
+    if "cores" in request:
+        system.move_to(request["cores"])
+        _shift_heap()
+    if "script" in request:
+        return _build_script(request)
     try:
-        _workloads().build(request["case"], request["seed"], request["version"])
+        built = _workloads().build(request["case"], request["seed"], request["version"])
     except NotImplementedError as skipped:
         raise Skipped(str(skipped)) from None
-    return {}
+    _subjects.append(clock.Subject(built.step))
+    warm = built.measure("warm_call")
+    return {"first_call": built.measure("first_call"), "warm_call": None if math.isnan(warm) else warm}
+
+
+def _shift_heap() -> None:
+    """Where objects land can be worth a few percent. Left alone, that luck would repeat in every pair."""
+    chance = random.Random(os.urandom(8))
+    _padding.extend(bytes(chance.randrange(1, 600)) for _ in range(chance.randrange(400)))
+
+
+def _build_script(request: Message) -> Message:
+    found = scripts.cases(request["script"])
+    if request["name"] not in found:
+        raise Skipped("the script does not define it there")
+    _seed(request["seed"])
+    subject = found[request["name"]]()
+    _subjects.append(subject)
+    step, returned = subject.step, []
+    first = clock.turn(clock.Subject(lambda: returned.append(step())), 1)
+    if os.environ.get("PERFCORE_DEVICE") == "gpu":
+        _require_gpu()
+    reply = {"first_call": first["wall"], "lazy": None, "value": None}
+    # Looking at a value runs the user's code, and a warning is not worth a failure.
+    with suppress(Exception):
+        reply["lazy"] = values.laziness(returned[0])
+        reply["value"] = values.summary(returned[0])
+    return reply
+
+
+def _seed(seed: int) -> None:
+    random.seed(seed)
+    if hasattr(sys.modules.get("numpy"), "random"):
+        sys.modules["numpy"].random.seed(seed)
+    if hasattr(sys.modules.get("torch"), "manual_seed"):
+        sys.modules["torch"].manual_seed(seed)
+
+
+def _require_gpu() -> None:
+    torch, tensorflow = sys.modules.get("torch"), sys.modules.get("tensorflow")
+    if (torch and not torch.cuda.is_available()) or (tensorflow and not tensorflow.test.is_gpu_available()):
+        raise scripts.Unusable("a GPU was asked for, and the script's framework sees none")
+
+
+def _move(request: Message) -> Message:
+    system.move_to(request["cores"])
+    return {"alone": len(system.threads()) == 1 and not system.children()}
+
+
+def _turn(request: Message) -> Message:
+    return clock.turn(_subjects[0], request["calls"], request.get("lead_in", 0))
+
+
+def _trace(request: Message) -> Message:
+    return {"turns": clock.trace(_subjects[0], request["calls"], request["turns"])}
 
 
 def _run_for_asv(request: Message) -> Message:
@@ -63,4 +147,12 @@ def _run_for_asv(request: Message) -> Message:
     return {}
 
 
-_HANDLERS = {"preload": _preload, "build": _build, "asv": _run_for_asv}
+_HANDLERS = {
+    "preload": _preload,
+    "discover": _discover,
+    "build": _build,
+    "move": _move,
+    "turn": _turn,
+    "trace": _trace,
+    "asv": _run_for_asv,
+}

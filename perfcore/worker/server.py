@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import ctypes
+import faulthandler
 import os
 import signal
 import sys
 from contextlib import suppress
 
-from . import requests
-from .channel import Channel, Message
+from . import requests, system
+from .channel import STACK_SIGNAL, Channel, Message
 
-_PR_SET_PDEATHSIG = 1
 # From the host: kill the fork, and end altogether.
 _ORDERS = (signal.SIGUSR1, signal.SIGTERM)
 
-# The fork now running. It leads a process group, which holds whatever it starts.
+# The latest fork. It leads a process group, which holds whatever it starts. It is not reaped until the
+# host's next request, so its number cannot pass to a stranger while the host may still signal it.
 _forks: list[int] = []
 
 
@@ -23,22 +23,33 @@ def serve(incoming: int, outgoing: int) -> None:
     for descriptor in (incoming, outgoing):
         os.set_inheritable(descriptor, False)
     channel = Channel(incoming, outgoing)
-    signal.signal(signal.SIGUSR1, lambda *_: _kill_fork())
-    signal.signal(signal.SIGTERM, lambda *_: _end())
-    _when_parent_dies(signal.SIGTERM)
+    _await_orders()
+    system.when_parent_dies(signal.SIGTERM)
+    system.adopt_orphans()
+    # A crash or a hang raises nothing, so its traceback has to come from here.
+    faulthandler.enable(all_threads=False)
+    faulthandler.register(STACK_SIGNAL, all_threads=False)
     with suppress(EOFError, BrokenPipeError):
         while True:
             request = channel.receive()
             # Anything else was meant for a fork that has died since.
             if request["do"] == "fork":
+                _sweep()
                 channel.send(_run_fork(channel, request))
     _end()
 
 
+def _await_orders() -> None:
+    signal.signal(signal.SIGUSR1, lambda *_: _kill_fork())
+    signal.signal(signal.SIGTERM, lambda *_: _end())
+
+
 def _run_fork(channel: Channel, request: Message) -> Message:
     reply = requests.answer({**request, "do": "preload"})
-    if "failed" in reply:
+    if reply:
         return {**reply, "ended": 1}
+    # A script may have set handlers of its own as it was imported.
+    _await_orders()
     _flush()
     # Held back until the fork is on record, or an order to kill it could come first and be lost.
     signal.pthread_sigmask(signal.SIG_BLOCK, _ORDERS)
@@ -51,12 +62,10 @@ def _run_fork(channel: Channel, request: Message) -> Message:
             os._exit(0)
     _forks.append(pid)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _ORDERS)
-    # Not reaped yet, so that its number cannot pass to a stranger before the group is killed.
-    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    ended = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    assert ended is not None
     _kill_fork()
-    _forks.clear()
-    status = os.waitpid(pid, 0)[1]
-    return {"ended": -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)}
+    return {"ended": ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status}
 
 
 def _serve_in_fork(channel: Channel) -> None:
@@ -64,7 +73,7 @@ def _serve_in_fork(channel: Channel) -> None:
     for number in _ORDERS:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _ORDERS)
-    _when_parent_dies(signal.SIGKILL)
+    system.when_parent_dies(signal.SIGKILL)
     channel.send({"pid": os.getpid()})
     while True:
         reply = requests.answer(channel.receive())
@@ -79,15 +88,28 @@ def _kill_fork() -> None:
                 kill(pid, signal.SIGKILL)
 
 
-def _end() -> None:
+def _sweep() -> None:
+    """Reap the fork, and end those of its descendants that left its group. They are our children now."""
     _kill_fork()
-    # A framework's own exit handlers take a second, and have nothing to save.
-    os._exit(0)
+    with suppress(ChildProcessError):
+        while _forks:
+            os.waitpid(_forks.pop(), 0)
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                strays = system.children()
+                for pid in strays:
+                    os.kill(pid, signal.SIGKILL)
+                    os.waitpid(pid, 0)
+                if not strays:
+                    return
 
 
-def _when_parent_dies(number: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(number))
+def _end() -> None:
+    try:
+        _sweep()
+    finally:
+        # A framework's own exit handlers take a second, and have nothing to save.
+        os._exit(0)
 
 
 def _flush() -> None:

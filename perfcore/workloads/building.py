@@ -40,9 +40,11 @@ class Built:
 
         task.check(answer)
         task.check_training()
-        error = task.check(_warm_up(self.step))
+        answer, warm_call = _warm_up(self.step)
+        error = task.check(answer)
         self._metrics: dict[str, Callable[[], float]] = {
             "first_call": lambda: first_call,
+            "warm_call": lambda: warm_call,
             "error": lambda: error,
             "python_calls": lambda: _python_calls(self.step),
             **({"traces": lambda: versions.traces(self.step)} if versions else {}),
@@ -59,8 +61,8 @@ def _attribute(case: Case, dotted: str) -> Any:
     return getattr(importlib.import_module(f"{__package__}.{case.workload}.{module}"), name)
 
 
-def _warm_up(step: Step) -> Any:
-    """Call until compilers have stopped tracing and profiling. Returns the last answer."""
+def _warm_up(step: Step) -> tuple[Any, float]:
+    """Call until compilers have stopped tracing and profiling. Returns the last answer, and its time."""
     seconds: list[float] = []
     while True:
         start = now()
@@ -73,7 +75,7 @@ def _warm_up(step: Step) -> Any:
             compiling = seconds[-1] > _COMPILING * min(seconds)
             spent = sum(seconds[2:]) > _MOST_SECONDS
             if len(seconds) >= _MOST_CALLS or ((settled or spent) and not compiling):
-                return answer
+                return answer, seconds[-1]
 
 
 def _python_calls(step: Step) -> int:

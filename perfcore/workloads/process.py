@@ -30,12 +30,20 @@ def device() -> str:
     return os.environ.get("PERFCORE_DEVICE", "cpu")
 
 
+def limits(threads: int, device: str) -> dict[str, str]:
+    """Environment variables. Libraries read them when they are imported."""
+    return {
+        **dict.fromkeys([*_THREAD_VARIABLES, "PERFCORE_THREADS"], str(threads)),
+        **({"CUDA_VISIBLE_DEVICES": "-1"} if device == "cpu" else {}),
+        "PERFCORE_DEVICE": device,
+        "TF_CPP_MIN_LOG_LEVEL": os.environ.get("TF_CPP_MIN_LOG_LEVEL", "2"),
+    }
+
+
 def limit_threads_and_devices() -> None:
-    """Libraries read these when they are imported."""
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads())))
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    if device() == "cpu":
-        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+    """Unless the host has, in which case the user's own variables lie over its limits and must stay."""
+    if "PERFCORE_THREADS" not in os.environ:
+        os.environ.update(limits(threads(), device()))
 
 
 def pin() -> None:

@@ -1,0 +1,142 @@
+"""`perfcore compare`: paired verdicts for two sides."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from perfcore.errors import PerfcoreError
+from perfcore.experiments import matches, sampling
+from perfcore.experiments.pairing import SIDES
+from perfcore.experiments.report import Comparison, Described, Row, failed_row, row_of
+from perfcore.experiments.workers import Failed, Worker
+from perfcore.redaction import without_credentials
+from perfcore.releases.resolving import resolve
+from perfcore.releases.sides import Side
+from perfcore.releases.store import Environment
+from perfcore.releases.terms import side_named
+from perfcore.worker.channel import Message
+
+
+def compare(
+    old: str,
+    new: str,
+    script: str | Path | None = None,
+    *,
+    bench: str | Sequence[str] = (),
+    with_terms: str = "",
+    threshold: float = 0.02,
+    budget: float | None = None,
+    timeout: float = 600,
+    first_call: bool = False,
+    strict: bool = False,
+) -> Comparison:
+    """Is `new` slower than `old`? The arguments are those of `perfcore compare`; times are in seconds.
+
+    Raises PerfcoreError if nothing could be started. A case that fails is a row like any other.
+    """
+    for name, value in {"threshold": threshold, "budget": budget, "timeout": timeout}.items():
+        if value is not None and not (0 < value < math.inf or (name, value) == ("threshold", 0)):
+            raise PerfcoreError(f"The {name} is {value}. Give a number above 0.")
+    rules = sampling.Rules(threshold, budget, min(timeout, 1e6), first_call)
+    patterns = [bench] if isinstance(bench, str) else list(bench)
+    sides = _sides(old, new, with_terms, script is not None)
+    path = None if script is None else matches.script_at(script)
+    pairs = {} if path else matches.case_pairs(sides[0], sides[1], patterns)
+    sides = resolve(sides, for_cases=not path)
+    chosen = [] if path else matches.case_matches(sides, pairs, bool(patterns))
+    if not path and all(match.skipped for match in chosen):
+        reasons = sorted({str(match.skipped) for match in chosen}) or ["neither side has their framework"]
+        raise PerfcoreError(
+            f"Every case is skipped ({'; '.join(reasons)}). `perfcore list -r SIDE` shows what runs."
+        )
+
+    with ExitStack() as stack:
+        environments = [stack.enter_context(side.environment()) for side in sides]
+        starters = [
+            partial(_start, side, environment, stack.enter_context(side.package()))
+            for side, environment in zip(sides, environments, strict=True)
+        ]
+        try:
+            if path:
+                chosen = matches.script_matches(
+                    sides, path, _discover(starters, path, rules.timeout), patterns
+                )
+            rows = _rows(chosen, starters, rules, compare_values=sides[0].seed == sides[1].seed)
+        except Failed as problem:
+            rows = [failed_row(Path(str(script)).stem, problem)]
+    first, second = map(_described, (old, new), sides, environments)
+    return Comparison(first, second, rows, threshold, first_call, strict)
+
+
+def _sides(old: str, new: str, shared: str, with_script: bool) -> list[Side]:
+    sides = [side_named(text, shared) for text in (old, new)]
+    if with_script and any(side.mode or side.commit for side in sides):
+        raise PerfcoreError(
+            "mode= and commit= choose among perfcore's own cases, and mean nothing to a script. "
+            "To switch something in a script, set a variable that it reads, as in VARIANT=2."
+        )
+    # Beside a commit of a checkout, the working tree is that checkout's.
+    checkout = sides[0].checkout or sides[1].checkout
+    return [replace(side, checkout=checkout) for side in sides]
+
+
+def _start(side: Side, environment: Environment, package: Path) -> Worker:
+    return Worker(environment.python, sampling.with_random_padding(side.variables(environment)), package)
+
+
+def _discover(starters: Sequence[Callable[[], Worker]], script: Path, timeout: float) -> list[Message]:
+    with ExitStack() as stack:
+        workers = [stack.enter_context(closing(start())) for start in starters]
+        for worker in workers:
+            stack.enter_context(worker.fork())
+            worker.post({"do": "discover", "script": str(script)})
+        found = []
+        for side, worker in zip(SIDES, workers, strict=True):
+            try:
+                found.append(worker.reply(timeout))
+            except Failed as problem:
+                problem.side = side
+                raise
+        return found
+
+
+def _rows(
+    chosen: Sequence[matches.Match],
+    starters: Sequence[Callable[[], Worker]],
+    rules: sampling.Rules,
+    compare_values: bool,
+) -> list[Row]:
+    tallies = sampling.sample([match for match in chosen if not match.skipped], starters, rules)
+    rows = {
+        tally.match.name: row_of(tally, len(tallies), rules.threshold, compare_values) for tally in tallies
+    }
+    return [rows.get(match.name) or Row(match.name, "skipped", reason=match.skipped) for match in chosen]
+
+
+def _described(text: str, side: Side, environment: Environment) -> Described:
+    settings = {
+        "mode": side.mode,
+        "device": side.device,
+        "threads": str(side.threads),
+        "seed": str(side.seed),
+        "commit": side.commit[:8] if side.commit else "working tree" if side.checkout else None,
+    }
+    secrets = {
+        value for name, value in side.assigned if value and re.search("KEY|TOKEN|SECRET|PASS|CRED", name)
+    }
+    shown = {
+        name: "****" if value in secrets else without_credentials(value) for name, value in side.assigned
+    }
+    for secret in secrets:
+        text = text.replace(f"={secret}", "=****")
+    settings_given = {name: value for name, value in settings.items() if value} | shown
+    return Described(
+        without_credentials(text) or "current",
+        environment.python_version,
+        environment.packages,
+        settings_given,
+    )

@@ -1,0 +1,146 @@
+"""The outcome of a comparison."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from perfcore.experiments import verdicts
+from perfcore.experiments.pairing import SIDES
+from perfcore.experiments.sampling import Tally
+from perfcore.experiments.verdicts import Verdict
+from perfcore.experiments.workers import Failed
+from perfcore.redaction import without_credentials
+
+
+@dataclass(frozen=True)
+class Row:
+    """`ratio` is new time over old, and `low` and `high` are its interval.
+
+    For an inconclusive row, `detectable` is the smallest slowdown that the run could have shown.
+    """
+
+    name: str
+    verdict: Verdict
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    old_seconds: float | None = None
+    new_seconds: float | None = None
+    old_first_call: float | None = None
+    new_first_call: float | None = None
+    pairs: int = 0
+    detectable: float | None = None
+    reason: str | None = None
+    side: str | None = None
+    traceback: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Described:
+    """A side as it ran. `settings` are its terms other than the environment."""
+
+    name: str
+    python: str
+    packages: dict[str, str]
+    settings: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: Described
+    new: Described
+    cases: list[Row]
+    threshold: float
+    first_call: bool
+    strict: bool
+
+    @property
+    def exit_status(self) -> int:
+        found = {row.verdict for row in self.cases}
+        unmeasured = not any(row.pairs for row in self.cases)
+        if "failed" in found or unmeasured or (self.strict and "inconclusive" in found):
+            return 2
+        return int("slower" in found)
+
+    def differences(self) -> list[tuple[str, str | None, str | None]]:
+        """What differs, and its value on each side: the Python, then settings, then packages."""
+        old, new = ({"Python": side.python} | side.settings for side in (self.old, self.new))
+        names = [*(old | new), *sorted(self.old.packages | self.new.packages)]
+        old, new = self.old.packages | old, self.new.packages | new
+        return [(name, old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"schema": 1, **asdict(self), "confidence": 1 - verdicts.RISK}
+
+
+def row_of(tally: Tally, cases: int, threshold: float, compare_values: bool) -> Row:
+    name, problem = tally.match.name, tally.problem
+    if isinstance(problem, Failed):
+        return failed_row(name, problem)
+    if problem:
+        return Row(name, "skipped", reason=f"{problem.side}: {problem}", side=problem.side)
+    if not tally.samples:
+        return Row(name, "inconclusive", reason="the budget ran out before its turn")
+    found = verdicts.estimate(tally.ratios, cases)
+    verdict = verdicts.verdict(found, threshold)
+    # Geometric means, whose ratio is the ratio given.
+    old, new = (statistics.geometric_mean(sample.seconds[k] for sample in tally.samples) for k in (0, 1))
+    old_first, new_first = (
+        statistics.median(sample.builds[k]["first_call"] for sample in tally.samples) for k in (0, 1)
+    )
+    detectable = verdicts.smallest_visible(found, threshold) if verdict == "inconclusive" else None
+    warnings = _warnings([sample.builds for sample in tally.samples], compare_values)
+    times = old, new, old_first, new_first
+    return Row(
+        name,
+        verdict,
+        found.ratio,
+        found.low,
+        found.high,
+        *times,
+        len(tally.samples),
+        detectable,
+        warnings=warnings,
+    )
+
+
+def failed_row(name: str, problem: Failed) -> Row:
+    reason, details = (without_credentials(text) for text in (f"{problem.side}: {problem}", problem.details))
+    return Row(name, "failed", reason=reason, side=problem.side, traceback=details.strip() or None)
+
+
+def _warnings(builds: Sequence[Sequence[dict[str, Any]]], compare_values: bool) -> list[str]:
+    warnings = []
+    lazy = {side: build["lazy"] for side, build in zip(SIDES, builds[0], strict=True) if build.get("lazy")}
+    if lazy:
+        where = "both sides" if len(lazy) == 2 else f"the {next(iter(lazy))} side"
+        warnings.append(
+            f"on {where} it returns a lazy result ({next(iter(lazy.values()))}), so the work may not be in "
+            "the time. Wait for the result inside the step."
+        )
+    values = [[build.get("value") for build in pair] for pair in builds]
+    if compare_values and (difference := first_difference(*values[0])):
+        unsteady = any(first_difference(values[0][0], later[0]) for later in values[1:])
+        hint = (
+            "It also differs from run to run: seed it." if unsteady else "The sides may not do the same work."
+        )
+        warnings.append(f"it returns different values on the two sides ({difference}). {hint}")
+    return warnings
+
+
+def first_difference(old: Any, new: Any) -> str | None:
+    """Between two of the worker's summaries, beyond float32's rounding. None stands for anything."""
+    if old is None or new is None:
+        return None
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+        return next(filter(None, (first_difference(old[key], new[key]) for key in old)), None)
+    if isinstance(old, list) and isinstance(new, list):
+        if old[0] != new[0]:
+            return f"{old[0]} items against {new[0]}"
+        return next(filter(None, map(first_difference, old[1:], new[1:])), None)
+    if isinstance(old, float) and isinstance(new, float):
+        return None if math.isclose(old, new, rel_tol=1e-4, abs_tol=1e-6) else f"{old:.7g} against {new:.7g}"
+    return None if old == new else f"{str(old)[:40]} against {str(new)[:40]}"

@@ -1,0 +1,36 @@
+"""An interpreter of the user's own. It is looked at, and never modified."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from perfcore.errors import PerfcoreError
+from perfcore.releases.store import Environment
+from perfcore.workloads.needs import packages_in
+
+
+def interpreter_at(word: str) -> Path:
+    # Not resolved: a virtual environment's interpreter is a link to one that lacks its packages.
+    path = Path(os.path.abspath(os.path.expanduser(word)))
+    python = path / "bin" / "python" if path.is_dir() else path
+    if not (python.is_file() and os.access(python, os.X_OK)):
+        raise PerfcoreError(
+            f"{word} is neither a Python interpreter nor a virtual environment with a bin/python. "
+            "Give the path of one, or a name from `perfcore releases`."
+        )
+    return python
+
+
+def inspect(python: Path) -> Environment:
+    ask = "import json, sys; print(json.dumps([sys.version_info[:3], sys.path[1:]]))"
+    try:
+        answer = subprocess.run(
+            [python, "-E", "-c", ask], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60
+        )
+        version, folders = json.loads(answer.stdout.splitlines()[-1])
+    except (OSError, subprocess.TimeoutExpired, ValueError, IndexError, TypeError):
+        raise PerfcoreError(f"{python} does not run as a Python. Give the path of one that does.") from None
+    if version < [3, 7]:
+        raise PerfcoreError(f"{python} is Python {version[0]}.{version[1]}. Measuring needs 3.7 or later.")
+    return Environment(python, ".".join(map(str, version)), packages_in(folders))

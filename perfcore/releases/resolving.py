@@ -1,0 +1,141 @@
+"""Locks for sides outside the catalogue: one Python that fits them all, and packages of their period."""
+
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from perfcore.errors import PerfcoreError
+from perfcore.progress import say
+from perfcore.redaction import without_credentials
+from perfcore.releases.catalogue import ADDITIONS, Release
+from perfcore.releases.installer import Installer
+from perfcore.releases.locking import SHORTLY
+from perfcore.releases.own import inspect
+from perfcore.releases.pip_settings import read_pip_settings
+from perfcore.releases.recipe import Recipe, excluded_beside, recipe_for
+from perfcore.releases.sides import Side
+
+# The catalogue's two first, since their interpreters are the likeliest to be here already.
+_PYTHONS = ("3.11", "3.7", "3.10", "3.12", "3.9", "3.8", "3.13", "3.14")
+
+
+def resolve(sides: Sequence[Side], for_cases: bool) -> list[Side]:
+    """The sides, each custom one with its recipe. Our own cases need NumPy and gym besides."""
+    if not any(side.custom for side in sides):
+        return list(sides)
+    with tempfile.TemporaryDirectory() as scratch:
+        installer = Installer(Path(sys.executable), read_pip_settings(), Path(scratch))
+        resolved: list[Side] = []
+        for side, python in zip(sides, _pythons(sides, installer), strict=True):
+            if side.custom:
+                try:
+                    recipe = _recipe(
+                        side, replace(installer, target=python), for_cases, _held_equal(side, resolved)
+                    )
+                except PerfcoreError as error:
+                    raise PerfcoreError(
+                        f"{without_credentials(side.name)} cannot be installed on Python {python}:\n{error}\n"
+                        "Check the names and versions, or set python= or asof=."
+                    ) from None
+                side = replace(side, recipe=recipe)
+            resolved.append(side)
+        return resolved
+
+
+def _name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+def _is_pinned(requirement: str) -> bool:
+    """Bounded above, so that it names a time."""
+    return any(each.operator in ("==", "===", "<", "<=", "~=") for each in Requirement(requirement).specifier)
+
+
+def _fixed_python(side: Side) -> str | None:
+    if side.python or side.source is None:
+        return side.python
+    if isinstance(side.source, Release):
+        return side.source.python
+    return inspect(side.source).python_version.rpartition(".")[0]
+
+
+def _pythons(sides: Sequence[Side], installer: Installer) -> list[str]:
+    """The same for all if one will do, so that the interpreter's effect is not charged to a package."""
+    fixed = [_fixed_python(side) for side in sides]
+    free = [side for side, python in zip(sides, fixed, strict=True) if not python]
+    candidates = list(dict.fromkeys([*filter(None, fixed), *_PYTHONS]))
+
+    def first_fit(group: Sequence[Side], wheels: bool) -> str | None:
+        for python in candidates:
+            with suppress(PerfcoreError):
+                for side in group:
+                    replace(installer, target=python).published(side.requirements, side.asof, wheels)
+                return python
+        return None
+
+    # If nothing fits, resolving on the first candidate gives the reason.
+    common = first_fit(free, True)
+    return [
+        python or common or first_fit([side], True) or first_fit([side], False) or candidates[0]
+        for side, python in zip(sides, fixed, strict=True)
+    ]
+
+
+def _held_equal(side: Side, earlier: Iterable[Side]) -> dict[str, str]:
+    """What the user left unpinned on this side and on an earlier one, at the version that it got there."""
+    return {
+        _name(requirement): other.packages()[_name(requirement)]
+        for other in earlier
+        for requirement in set(side.requirements) & set(other.requirements)
+        if not _is_pinned(requirement) and other.asof == side.asof and _name(requirement) in other.packages()
+    }
+
+
+def _recipe(side: Side, installer: Installer, for_cases: bool, equal: Mapping[str, str]) -> Recipe:
+    wanted, exclude = (
+        list(side.requirements),
+        [x for r in side.requirements for x in excluded_beside(_name(r))],
+    )
+    if isinstance(side.source, Release):
+        base = recipe_for(side.source, side.device)
+        named = {_name(each).removesuffix("-cpu") for each in wanted}
+        kept = [each for each in base.requirements if _name(each).removesuffix("-cpu") not in named]
+        exclude += base.exclude if base.requirements[0] in kept else ()
+        wanted += kept
+        period = {} if side.asof else side.source.pins()
+        dated = kept[:1] if side.asof else []
+        asof = side.asof
+    else:
+        period, dated = {}, [each for each in wanted if side.asof or _is_pinned(each)]
+        asof = side.asof or _shortly_after(installer.published(dated, None, wheels=False))
+    if asof and dated:
+        period = installer.lock(dated, asof=asof, exclude=exclude)
+    # Whatever is newer than the period comes in afterwards, and moves only what it must.
+    pins = installer.lock(wanted, keep={**period, **equal}, exclude=exclude)
+    if for_cases and side.source is None:
+        wanted.append("numpy")
+        pins = installer.lock(wanted, keep=pins, exclude=exclude)
+        # Where gym would move anything, it stays out, and the one workload that needs it is skipped.
+        with suppress(PerfcoreError):
+            pins = installer.lock([*wanted, ADDITIONS[1]], constraints=_lines(pins), exclude=exclude)
+            wanted.append(ADDITIONS[1])
+    say(f"{without_credentials(side.name)}: Python {installer.target}" + (f", as of {asof}" if asof else ""))
+    cpu_torch = side.device == "cpu" and "torch" in pins
+    return Recipe(
+        "custom", str(installer.target), tuple(sorted(wanted)), _lines(pins), tuple(exclude), cpu_torch
+    )
+
+
+def _shortly_after(dates: Sequence[date]) -> date | None:
+    return max(dates) + SHORTLY if dates else None
+
+
+def _lines(pins: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(f"{name}=={version}" for name, version in sorted(pins.items()) if version)

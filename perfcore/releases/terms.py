@@ -1,0 +1,161 @@
+"""Reading a side from the terms that the user wrote. Nothing is installed or asked of the network."""
+
+import difflib
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from perfcore.errors import PerfcoreError, nearest
+from perfcore.redaction import without_credentials
+from perfcore.releases.catalogue import Release, catalogue, releases_named
+from perfcore.releases.commits import commit_named, find_checkout
+from perfcore.releases.own import interpreter_at
+from perfcore.releases.sides import Side
+from perfcore.workloads import cases
+
+_WORDS = ("baseline", "current", "all")
+
+
+def sides_named(text: str, beneath: str = "") -> list[Side]:
+    """More than one for a group such as `torch-all`. The terms `beneath` hold where `text` has no say."""
+    shared, own = _fields(beneath), _fields(text)
+    fields = shared | own
+    for name in ("requirements", "assigned"):
+        fields[name] = shared.get(name, {}) | own.get(name, {})
+    fields.update(
+        requirements=tuple(fields["requirements"].values()), assigned=tuple(fields["assigned"].items())
+    )
+    if "commit" in fields:
+        fields["checkout"] = find_checkout()
+        fields["commit"] = commit_named(fields["checkout"], fields["commit"])
+    sources = fields.pop("sources", [None])
+    sides = [Side(source, **fields) for source in sources]
+    if sides[0].custom and isinstance(sources[0], Path):
+        raise PerfcoreError(
+            f"{sources[0]} is your own environment, which is never modified, so it takes no requirement, "
+            "python= or asof=. Leave those out, or name a release or requirements in its place."
+        )
+    return [
+        side if side.source or side.custom else replace(side, source=Path(sys.executable)) for side in sides
+    ]
+
+
+def side_named(text: str, beneath: str = "") -> Side:
+    side, *others = sides_named(text, beneath)
+    if others:
+        raise PerfcoreError(f"{text!r} is several releases, and this takes one, such as {side.name}.")
+    return side
+
+
+def series_named(text: str, device: str = "cpu") -> list[Side]:
+    """For asv, whose history has a series for each environment and device, and for nothing else."""
+    if re.fullmatch(r"[\w.-]+", text) and text != "current" and text.removesuffix("-gpu") not in catalogue():
+        releases_named(text)
+    sides = sides_named(text, f"device={device}")
+    if sides[0] != Side(sides[0].source, sides[0].device):
+        raise PerfcoreError(
+            f"{without_credentials(text)!r} cannot have a history. Give a release or the path of an "
+            "environment, with device= at most; `perfcore compare` takes the other terms."
+        )
+    return sides
+
+
+def _fields(text: str) -> dict[str, Any]:
+    try:
+        # A path with spaces may stand alone without a second pair of quotes.
+        terms = [text] if "/" in text and os.path.exists(text) else shlex.split(text)
+    except ValueError as error:
+        raise PerfcoreError(f"The side {without_credentials(text)!r} cannot be read: {error}.") from None
+    fields: dict[str, Any] = {}
+    for term in terms:
+        for name, value in _meaning(term).items():
+            if name in ("requirements", "assigned"):
+                fields.setdefault(name, {}).update(value)
+            elif fields.setdefault(name, value) != value:
+                what = "its environment" if name == "sources" else f"{name}="
+                raise PerfcoreError(f"The side {without_credentials(text)!r} gives {what} twice. Keep one.")
+    return fields
+
+
+def _meaning(term: str) -> dict[str, Any]:
+    if setting := re.fullmatch(r"(\w+)=(?!=)(.*)", term, re.DOTALL):
+        key, value = setting.groups()
+        return {"assigned": {key: value}} if key.isupper() else {key: _setting(key, value)}
+    if term == "current":
+        return {"sources": [Path(sys.executable)]}
+    if "/" in term and "://" not in term:
+        return {"sources": [interpreter_at(term)]}
+    if term.endswith("-gpu") and term.removesuffix("-gpu") in catalogue():
+        return {"sources": releases_named(term.removesuffix("-gpu")), "device": "gpu"}
+    if (exact := re.fullmatch(r"(\w+-\d+\.\d+)(\.\d+)", term)) and exact[1] in catalogue():
+        return _exact_version(catalogue()[exact[1]], exact[1].partition("-")[2] + exact[2])
+    # A slip in a release's name must not install a stranger's package of that name.
+    if re.fullmatch(r"[\w-]+-(\d[\w.]*|all|latest|nightly)", term) or difflib.get_close_matches(
+        term, _WORDS, cutoff=0.8
+    ):
+        return {"sources": releases_named(term)}
+    try:
+        requirement = Requirement(term)
+    except InvalidRequirement:
+        raise PerfcoreError(
+            f"{without_credentials(term)!r} is not a release, a path, a pip requirement or a setting. "
+            "Write tensorflow-2.3, ./venv, numpy==1.17.0 or threads=4, for example."
+        ) from None
+    return {"requirements": {canonicalize_name(requirement.name): str(requirement)}}
+
+
+def _exact_version(minor: Release, version: str) -> dict[str, Any]:
+    if version == minor.version:
+        return {"sources": [minor]}
+    return {"requirements": {minor.framework: f"{minor.distribution}=={version}"}}
+
+
+def _setting(key: str, value: str) -> Any:
+    modes = sorted({case.mode.name for case in cases().values()})
+    cores = len(os.sched_getaffinity(0))
+    readers: dict[str, tuple[Callable[[str], Any], str]] = {
+        "python": (_matching(r"3\.([7-9]|[1-9]\d)"), "Give a minor version from 3.7 on, as in python=3.11."),
+        "asof": (date.fromisoformat, "Give a date, as in asof=2020-08-01."),
+        "mode": (_matching("|".join(modes)), nearest(value, modes)),
+        "device": (_matching("cpu|gpu"), "Choose cpu or gpu."),
+        "threads": (_within(1, cores), f"Give a number from 1 to {cores}, the cores that are available."),
+        "seed": (_within(0, 2**31), "Give a whole number, 0 or more."),
+        "commit": (_matching(".+"), "Give a revision, as in commit=HEAD~1."),
+    }
+    if key not in readers:
+        raise PerfcoreError(
+            f"A side has no setting {key}=. Its settings are {', '.join(readers)}. "
+            f"A requirement has two signs, {key}==VERSION, and an environment variable is in upper case."
+        )
+    read, remedy = readers[key]
+    try:
+        return read(value)
+    except ValueError:
+        raise PerfcoreError(f"{key}={value} is not valid. {remedy}") from None
+
+
+def _matching(pattern: str) -> Callable[[str], str]:
+    def read(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(value)
+        return value
+
+    return read
+
+
+def _within(least: int, most: int) -> Callable[[str], int]:
+    def read(value: str) -> int:
+        if not least <= int(value) <= most:
+            raise ValueError(value)
+        return int(value)
+
+    return read
