@@ -1,0 +1,1 @@
+"""Benchmarks of perfcore itself: `python -m tools.targets` and `python -m tools.accuracy`."""

@@ -57,7 +57,7 @@ def compare(
     with ExitStack() as stack:
         environments = [stack.enter_context(side.environment()) for side in sides]
         starters = [
-            partial(_start, side, environment, stack.enter_context(side.package()))
+            partial(start_worker, side, environment, stack.enter_context(side.package()))
             for side, environment in zip(sides, environments, strict=True)
         ]
         try:
@@ -84,7 +84,7 @@ def _sides(old: str, new: str, shared: str, with_script: bool) -> list[Side]:
     return [replace(side, checkout=checkout) for side in sides]
 
 
-def _start(side: Side, environment: Environment, package: Path) -> Worker:
+def start_worker(side: Side, environment: Environment, package: Path) -> Worker:
     return Worker(environment.python, sampling.with_random_padding(side.variables(environment)), package)
 
 

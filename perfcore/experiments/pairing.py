@@ -23,7 +23,7 @@ _TURN = 0.002
 _LOPSIDED = 10
 # A pair goes on until its ratio is this precise, or its time is up.
 _PRECISION = 0.005
-# How long each side is watched, once, for a cost that only some calls pay; and the periods that a pair covers.
+# How long each side is watched, once, for a cost that only some calls pay; and the periods in a pair.
 _WATCH = 0.2
 _PERIODS = 5
 

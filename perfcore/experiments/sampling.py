@@ -16,6 +16,7 @@ from perfcore.progress import say
 DEFAULT_BUDGET = 270.0
 # Under the default budget a slow case still gets these, the fewest that can settle anything.
 _FEWEST_PAIRS = 3
+_USUAL_PAIRS = 6
 # The turns of a first pair take this long, and those of later pairs longer, up to the second figure.
 _WINDOWS = (0.04, 0.5)
 
@@ -69,7 +70,9 @@ def sample(matches: Sequence[Match], starters: Sequence[Callable[[], Worker]], r
                         Pair([workers[0], workers[1]], tally.match.entrants, rules.timeout, chance),
                         rules,
                     )
-                    tally.settled = verdicts.settled(tally.ratios, len(tallies), rules.threshold)
+                    # Very few pairs give a wide interval, which is not worth a few seconds saved.
+                    if len(tally.samples) >= _USUAL_PAIRS or tally.spent > 10:
+                        tally.settled = verdicts.settled(tally.ratios, len(tallies), rules.threshold)
     return tallies
 
 

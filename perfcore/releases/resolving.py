@@ -16,6 +16,7 @@ from perfcore.progress import say
 from perfcore.redaction import without_credentials
 from perfcore.releases.catalogue import ADDITIONS, Release
 from perfcore.releases.installer import Installer
+from perfcore.releases.interpreters import find_python
 from perfcore.releases.locking import SHORTLY
 from perfcore.releases.own import inspect
 from perfcore.releases.pip_settings import read_pip_settings
@@ -35,10 +36,10 @@ def resolve(sides: Sequence[Side], for_cases: bool) -> list[Side]:
         resolved: list[Side] = []
         for side, python in zip(sides, _pythons(sides, installer), strict=True):
             if side.custom:
+                # The interpreter itself, since an old package without a wheel may build on no newer one.
+                on_python = replace(installer, python=find_python(python), target=python)
                 try:
-                    recipe = _recipe(
-                        side, replace(installer, target=python), for_cases, _held_equal(side, resolved)
-                    )
+                    recipe = _recipe(side, on_python, for_cases, _held_equal(side, resolved))
                 except PerfcoreError as error:
                     raise PerfcoreError(
                         f"{without_credentials(side.name)} cannot be installed on Python {python}:\n{error}\n"

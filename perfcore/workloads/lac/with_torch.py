@@ -23,7 +23,9 @@ def policy(w: List[Tensor], s: Tensor, e: Tensor) -> Tuple[Tensor, Tensor]:
 
 
 def lyapunov(w: List[Tensor], s: Tensor, a: Tensor) -> Tensor:
-    h = torch.relu(torch.addmm(w[4], torch.relu(torch.addmm(w[2], s, w[0]) + a @ w[1]), w[3]))
+    # Not `+ a @ w[1]`, which the TorchScript of torch 1.10 to 2.0 optimises into a mismatch of shapes.
+    first = torch.addmm(torch.addmm(w[2], s, w[0]), a, w[1])
+    h = torch.relu(torch.addmm(w[4], torch.relu(first), w[3]))
     return (h * h).sum(1)
 
 

@@ -1,0 +1,267 @@
+"""`perfcore compare` on real processes. Planted slowdowns are large, so that no noise can undo them."""
+
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+import perfcore as api
+
+FIELD = Path(__file__).parents[3] / "shared/field/scripts"
+LOOP = "control_flow.fizzbuzz/python/small"
+# So wide that `same` is reached quickly on any machine.
+COARSE = ["--threshold", "25%"]
+
+
+@pytest.fixture
+def script(tmp_path):
+    def write(text, name="bench.py"):
+        path = tmp_path / "my scripts" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("import os, time\nNEW = 'NEW' in os.environ\n" + textwrap.dedent(text))
+        return path
+
+    return write
+
+
+def only(done):
+    (case,) = done.json["cases"]
+    return case
+
+
+def test_a_slower_script_exits_1_and_may_print_import_and_read_beside_itself(perfcore, script):
+    script("def work(n): return sum(range(n)) * 0", "neighbour.py")
+    path = script("""
+        from neighbour import work
+        print("loading")
+        def setup():
+            n = int(open("length.txt").read()) * (3 if NEW else 1)
+            return lambda: print(work(n))
+    """)
+    path.with_name("length.txt").write_text("20000")
+    done = perfcore("compare", "current", "NEW=1", path, "--json")
+    case = only(done)
+    assert (done.status, case["name"], case["verdict"], case["warnings"]) == (1, "bench", "slower", [])
+    assert case["low"] < case["ratio"] < case["high"]
+    assert case["ratio"] == pytest.approx(case["new_seconds"] / case["old_seconds"])
+    assert done.json["new"]["packages"]["asv"] == "0.6.6"
+
+
+def test_asv_benchmarks_each_get_a_verdict_on_python_3_7(perfcore, script, installed):
+    path = script("""
+        from time import time_ns
+        def time_plain(): sum(range(3000 if NEW else 9000))
+        class Sorting:
+            params = [300, 0]
+            def setup(self, n):
+                if not n: raise NotImplementedError("empty")
+                self.items = list(range(n))
+            def time_drain(self, n):
+                assert self.items, "setup must run before every call"
+                while self.items: self.items.pop()
+    """)
+    done = perfcore(
+        "compare", "", "NEW=1", path, "--with", installed("tensorflow-1.15")[0], *COARSE, "--json"
+    )
+    assert {case["name"]: case["verdict"] for case in done.json["cases"]} == {
+        "bench.time_plain": "faster",
+        "bench.Sorting.time_drain(300)": "same",
+        "bench.Sorting.time_drain(0)": "skipped",
+    }
+    assert (done.status, done.json["old"]["python"][:4]) == (0, "3.7.")
+
+
+@pytest.mark.parametrize(
+    ("step", "verdict"),
+    [
+        ("sum(range(2000 + 400_000 * (NEW and next(calls) % 100 == 99)))", "slower"),
+        ("sum(range(2000)), NEW and next(calls) % 20 == 19 and time.sleep(0.005)", "slower"),
+        ("kept.append(0), next(calls) % 8 or sum(kept)", "same"),
+        ("None", "same"),
+    ],
+    ids=["periodic work", "periodic waiting", "a leak on both sides", "a step of nanoseconds"],
+)
+def test_awkward_steps_get_the_right_verdict(perfcore, script, step, verdict):
+    path = script(f"""
+        import itertools
+        def setup():
+            calls, kept = itertools.count(), []
+            return lambda: ({step}) and None
+    """)
+    assert only(perfcore("compare", "", "NEW=1", path, *COARSE, "--json"))["verdict"] == verdict
+
+
+def test_a_slow_first_call_is_shown_and_compared_only_on_request(perfcore, script):
+    path = script("""
+        def setup():
+            pending = [0.1 if NEW else 0.01]
+            return lambda: time.sleep(pending.pop()) if pending else sum(range(1000))
+    """)
+    warm = only(perfcore("compare", "", "NEW=1", path, *COARSE, "--json"))
+    assert (warm["verdict"], warm["new_first_call"] >= 0.1) == ("same", True)
+    assert only(perfcore("compare", "", "NEW=1", path, "--first-call", "--json"))["verdict"] == "slower"
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("raise ValueError('no such luck')", "ValueError: no such luck"),
+        ("raise SystemExit(0)", "SystemExit"),
+        ("import ctypes; ctypes.string_at(0)", "signal 11"),
+        ("time.sleep(600)", "no answer within 3 s"),
+    ],
+)
+def test_a_fault_fails_its_own_case_with_the_side_and_the_traceback(perfcore, script, fault, reason):
+    path = script(f"""
+        def time_broken():
+            if NEW:
+                {fault}
+        def time_whole(): sum(range(1000))
+    """)
+    done = perfcore("compare", "", "NEW=1", path, "--timeout", "3", *COARSE, "--json")
+    broken, whole = done.json["cases"]
+    assert (done.status, broken["verdict"], broken["side"], whole["verdict"]) == (2, "failed", "new", "same")
+    assert reason in broken["reason"]
+    assert "time_broken" in broken["traceback"]
+    assert broken["ratio"] is None
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("def setup(): return 5", "must return the function"),
+        ("import absent\ndef setup(): pass", "No module named 'absent'"),
+        ("def setup(:", "SyntaxError"),
+        ("print('a plain program')", "nothing to time"),
+    ],
+)
+def test_a_script_that_cannot_be_timed_exits_2(perfcore, script, text, said):
+    done = perfcore("compare", "current", "current", script(text))
+    assert (done.status, said in done.text) == (2, True)
+
+
+def test_a_thread_pool_started_at_import_does_not_hang(perfcore, script):
+    path = script("""
+        from concurrent.futures import ThreadPoolExecutor
+        pool = ThreadPoolExecutor(1)
+        pool.submit(int).result()
+        def setup(): return lambda: pool.submit(time.sleep, 0.004 if NEW else 0.001).result()
+    """)
+    assert only(perfcore("compare", "", "NEW=1", path, "--timeout", "20", "--json"))["verdict"] == "slower"
+
+
+def test_different_and_lazy_results_are_warned_of(perfcore, script):
+    path = script("""
+        import numpy
+        def time_differs(): return {"loss": numpy.array([1.0, 2.0 + NEW])}
+        def time_lazy(): return (i for i in range(5))
+        def time_rounds(): return numpy.float32(1 + 1e-6 * NEW), numpy.random.rand(3)
+    """)
+    done = perfcore("compare", "", "NEW=1", path, "--threshold", "50%", "--json")
+    differs, lazy, rounds = (case["warnings"] for case in done.json["cases"])
+    assert "different values on the two sides (2 against 3)" in differs[0]
+    assert "a generator that nothing has read" in lazy[0]
+    assert rounds == []
+
+
+def test_an_inconclusive_row_says_what_it_could_have_shown(perfcore, script):
+    path = script("""
+        def setup():
+            length = 200 << os.urandom(1)[0] % 6
+            return lambda: sum(range(length))
+    """)
+    done = perfcore("compare", "", "", path, "--budget", "5", "--strict", "--markdown")
+    assert "| inconclusive: " in done.out
+    assert done.status == 2
+    (row,) = api.compare("", "", path, budget=5).cases
+    assert (row.verdict, row.detectable) == ("inconclusive", pytest.approx(row.high / row.ratio - 1))
+
+
+def running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_child_outlives_the_command(script, ending):
+    path = script("""
+        import subprocess
+        def setup():
+            daemon = subprocess.Popen(["sleep", "600"], start_new_session=True)
+            with open("pids", "a") as pids:
+                print(os.getppid(), os.getpid(), daemon.pid, file=pids)
+            return lambda: time.sleep(0.3)
+    """)
+    listed = path.with_name("pids")
+    command = [sys.executable, "-m", "perfcore", "compare", "", "", path]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": str(path.parent)}
+    ) as host:
+        while not (listed.exists() and len(listed.read_text().split()) >= 6):
+            assert host.poll() is None
+            time.sleep(0.05)
+        time.sleep(1.3)
+        host.send_signal(ending)
+        assert b"Traceback" not in host.communicate()[1]
+    deadline = time.monotonic() + 10
+    while any(map(running, listed.read_text().split())) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not any(map(running, listed.read_text().split()))
+
+
+def test_two_modes_are_compared_under_a_joint_name(perfcore):
+    done = perfcore("compare", "mode=python", "mode=cpp", "--with", "baseline", "-b", "fizzbuzz.*small")
+    (row,) = [line for line in done.out.splitlines() if "fizzbuzz" in line]
+    assert (row.split()[0], row.split()[-1], done.status) == (
+        "control_flow.fizzbuzz/python:cpp/small",
+        "faster",
+        0,
+    )
+
+
+def test_a_slowdown_in_the_working_tree_is_found_against_a_commit(clone):
+    slowed = "lambda: sum(range(20000)) and fizzbuzz(range(n), 0, 0, 0)"
+    clone.edit("perfcore/workloads/control_flow/baselines.py", "lambda: fizzbuzz(range(n), 0, 0, 0)", slowed)
+    done = clone.perfcore("compare", "baseline commit=HEAD", "baseline", "-b", LOOP, "--json")
+    assert (only(done)["verdict"], done.status) == ("slower", 1)
+
+
+def test_a_framework_case_is_compared_across_pythons_and_skips_say_where(perfcore, installed):
+    releases = [installed(name)[0] for name in ("tensorflow-1.15", "baseline")]
+    done = perfcore("compare", *releases, "-b", "filter/(numpy|tf_eager)/small", "--threshold", "300%")
+    assert "skipped: new: needs tensorflow" in done.out
+    assert [line.split()[1][:4] for line in done.out.splitlines() if line.startswith("Python")] == ["3.7."]
+    assert done.status == 0
+
+
+@pytest.mark.skipif(not FIELD.exists(), reason="the field scripts are not beside this checkout")
+def test_requirements_get_a_python_that_fits_both(perfcore):
+    done = perfcore("compare", "numpy==1.16.6", "numpy==1.17.0", FIELD / "numpy_clip_small.py", "--json")
+    assert [done.json[side]["python"][:4] for side in ("old", "new")] == ["3.7.", "3.7."]
+    assert (only(done)["verdict"], done.status) == ("slower", 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["tensorflow-2.33", "baseline"], "tensorflow-2.3"),
+        (["baseline mode=cpp", "baseline mode=tf_tuned"], "no operation in common"),
+        (["baseline", "baseline", "-b", "tf_xla"], "Every case is skipped"),
+        (["baseline", "baseline", "absent.py"], "cannot be read"),
+        (["baseline mode=cpp", "baseline", __file__], "mean nothing to a script"),
+        (["baseline", "baseline", "--threshold", "some"], "not a percentage"),
+        (["baseline", "baseline", "--budget", "0"], "above 0"),
+        (["baseline commit=HEAD", "baseline"], "needs a checkout"),
+        (["numpy==0.0.1234", "baseline"], "cannot be installed"),
+    ],
+)
+def test_bad_arguments_exit_2_with_the_cause(perfcore, arguments, said):
+    done = perfcore("compare", *arguments)
+    assert (done.status, said in done.err, "Traceback" in done.text) == (2, True, False)

@@ -1,0 +1,101 @@
+import shlex
+import sys
+from datetime import date
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from perfcore.errors import PerfcoreError
+from perfcore.releases.catalogue import catalogue
+from perfcore.releases.resolving import resolve
+from perfcore.releases.sides import Side
+from perfcore.releases.terms import series_named, side_named
+
+
+@given(
+    st.permutations(
+        ["tensorflow-2.10", "mode=tf_xla", "seed=6", "numpy==1.21.0", "XLA_FLAGS=--a=b", "asof=2022-12-01"]
+    )
+)
+def test_terms_mean_the_same_in_any_order(terms):
+    assert side_named(" ".join(terms)) == Side(
+        catalogue()["tensorflow-2.10"],
+        requirements=("numpy==1.21.0",),
+        asof=date(2022, 12, 1),
+        mode="tf_xla",
+        seed=6,
+        assigned=(("XLA_FLAGS", "--a=b"),),
+    )
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))
+def test_a_quoted_value_arrives_whole(value):
+    assert side_named(f"FLAGS={shlex.quote(value)}").assigned == (("FLAGS", value),)
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=30))
+def test_any_text_is_a_side_or_a_clear_error(text):
+    try:
+        side = side_named(text)
+    except PerfcoreError as error:
+        side = str(error)
+    assert side
+
+
+def test_a_sides_own_terms_win_over_the_shared_ones():
+    side = side_named("seed=1 einops==0.7 A=own", beneath="torch-2.13 seed=2 Einops A=shared B=shared")
+    assert (side.name, side.seed, dict(side.assigned)) == (
+        "torch-2.13 einops==0.7",
+        1,
+        {"A": "own", "B": "shared"},
+    )
+
+
+def test_no_environment_means_the_running_one():
+    assert side_named("seed=1").source == Path(sys.executable)
+
+
+def test_an_exact_version_is_its_release_only_at_that_patch():
+    assert side_named("tensorflow-2.3.4") == side_named("tensorflow-2.3")
+    assert side_named("tensorflow-2.3.0").requirements == ("tensorflow-cpu==2.3.0",)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("baselin", "Nearest: baseline"),
+        ("tf-2.3", "no release named"),
+        ("numpy=1.17", "two signs"),
+        ("mode=tf_xal", "tf_xla"),
+        ("threads=0", "from 1 to"),
+        ("python=2.7", "3.7"),
+        ("current numpy==1.17.0", "never modified"),
+        ("torch-1.3 torch-1.4", "twice"),
+        ("A='open", "cannot be read"),
+        ("--index-url=x", "not a release"),
+    ],
+)
+def test_a_bad_term_is_named_with_its_remedy(text, said):
+    with pytest.raises(PerfcoreError, match=said):
+        side_named(text)
+
+
+def test_a_history_takes_no_term_that_its_name_would_not_show():
+    assert series_named("torch-2.13-gpu") == series_named("torch-2.13", "gpu")
+    with pytest.raises(PerfcoreError, match="cannot have a history"):
+        series_named("torch-2.13 seed=1")
+
+
+def test_requirements_get_the_dependencies_of_their_period_and_share_what_is_unpinned():
+    sides = [side_named(pin, beneath="six") for pin in ("tensorflow-2.3.0", "tensorflow-2.4.0")]
+    old, new = (side.packages() for side in resolve(sides, for_cases=True))
+    assert (old["protobuf"][:4], new["protobuf"][:4]) == ("3.12", "3.14")
+    assert old["six"] == new["six"]
+    assert old["gym"] == "0.26.2"
+
+
+def test_a_requirement_beside_a_release_moves_only_its_own_pin():
+    (side,) = resolve([side_named("tensorflow-2.3 numpy==1.18.1")], for_cases=True)
+    assert side.packages() == catalogue()["tensorflow-2.3"].pins() | {"numpy": "1.18.1"}

@@ -1,0 +1,62 @@
+"""asv benchmarks with slowdowns of known size, for `tools.accuracy`.
+
+A step repeats a unit of work 100 times, or on the slowed side 100 + p times, so its ratio is 1 + p/100.
+SUITE chooses the work, and PERCENTS lists the slowdowns: there is a benchmark for each entry.
+"""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import re
+from functools import lru_cache
+from typing import Any, Callable
+
+SUITE = os.environ["SUITE"]
+PERCENTS = json.loads(os.environ["PERCENTS"])
+# asv has no sides, only commits.
+SLOWED = os.environ.get("SLOWED") in ("1", os.environ.get("ASV_COMMIT", "1"))
+framework: Any = None if SUITE == "python" else importlib.import_module(SUITE)
+
+
+def _python_units() -> list[Callable[[], Any]]:
+    numbers = [i * 7919 % 1009 for i in range(500)]
+    text = " ".join(map(str, numbers[:150]))
+    return [
+        lambda: sum(i * i for i in numbers),
+        lambda: {number: str(number) for number in numbers[:300]},
+        lambda: sorted(numbers, key=lambda number: -number),
+        lambda: json.loads(json.dumps(re.findall(r"\d+", text))),
+    ]
+
+
+def _torch_units() -> list[Callable[[], Any]]:
+    x, layer = framework.ones(8, 32), framework.nn.Linear(32, 32)
+    return [lambda: framework.tanh(layer(x)).sum().item(), lambda: layer(x).sum().backward()]
+
+
+def _tensorflow_units() -> list[Callable[[], Any]]:
+    x = framework.ones((32, 32))
+    traced = framework.function(lambda: framework.tanh(x @ x))
+    return [lambda: traced().numpy(), lambda: (x @ x).numpy()]
+
+
+@lru_cache(maxsize=None)
+def _units() -> list[Callable[[], Any]]:
+    """Made by the first call. A `setup` would make asv time one call at a time, to its disadvantage."""
+    return {"python": _python_units, "torch": _torch_units, "tensorflow": _tensorflow_units}[SUITE]()
+
+
+def time_step(index: int) -> None:
+    unit = _units()[index % len(_units())]
+    for _ in range(100 + SLOWED * PERCENTS[index]):
+        unit()
+
+
+params = list(range(len(PERCENTS)))
+
+if __name__ == "__main__":
+    runner = importlib.import_module("pyperf").Runner()
+    for each in params:
+        runner.bench_func(f"time_step({each})", time_step, each)

@@ -1,0 +1,195 @@
+"""The speed targets: `python -m tools.targets [SECTION]...`. Each ratio comes from one run."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+from asv_runner.discovery import get_benchmark_from_name
+
+from perfcore.experiments import matches, sampling
+from perfcore.experiments.comparing import start_worker
+from perfcore.experiments.report import Row, row_of
+from perfcore.files import PACKAGE, home
+from perfcore.releases.catalogue import releases_of
+from perfcore.releases.terms import side_named
+from perfcore.results.commits import read_result, result_files
+from perfcore.units import format_number, format_seconds
+from perfcore.workloads import cases
+
+ROOT = PACKAGE.parent
+LATEST, TORCH, OLD = releases_of("tensorflow")[-1].name, "torch-2.13", "tensorflow-1.15"
+
+
+def report(what: str, target: str, found: str, met: bool) -> None:
+    print(f"| {what} | {target} | {found} | {'met' if met else 'missed'} |", flush=True)
+
+
+def paired(old: tuple[str, str], new: tuple[str, str], budget: float | None = None) -> Row:
+    """`perfcore compare` for any two cases, each given with its release."""
+    sides = [side_named(release) for release, _ in (old, new)]
+    chosen = matches.case_matches(sides, {"pair": (cases()[old[1]], cases()[new[1]])}, asked_for=True)
+    with ExitStack() as stack:
+        starters = [
+            partial(start_worker, side, stack.enter_context(side.environment()), PACKAGE) for side in sides
+        ]
+        (tally,) = sampling.sample(chosen, starters, sampling.Rules(budget=budget, timeout=3600))
+    if tally.problem:
+        raise tally.problem
+    return row_of(tally, 1, 0.02, compare_values=False)
+
+
+def _describe(row: Row, per: int = 1) -> tuple[float, str]:
+    assert row.ratio and row.old_seconds and row.new_seconds  # noqa: PT018
+    ends = [format_number(end / per) for end in (row.low, row.high) if end]
+    times = f"{format_seconds(row.new_seconds / per)} over {format_seconds(row.old_seconds)}"
+    return row.ratio / per, f"{format_number(row.ratio / per)} ({' to '.join(ends) or 'one pair'}): {times}"
+
+
+def _label(release: str, case: str) -> str:
+    return f"`{case}` on {release}"
+
+
+def faster(times: float, fast: tuple[str, str], slow: tuple[str, str], budget: float | None = None) -> Row:
+    row = paired(fast, slow, budget)
+    ratio, text = _describe(row)
+    report(f"{_label(*slow)} over {_label(*fast)}", f"at least {times}", text, ratio >= times)
+    return row
+
+
+def within(times: float, slow: tuple[str, str], floor: tuple[str, str], per: int = 1) -> None:
+    ratio, text = _describe(paired(floor, slow, budget=60), per)
+    share = f"1/{per} of " if per > 1 else ""
+    report(f"{share}{_label(*slow)} over {_label(*floor)}", f"at most {times}", text, ratio <= times)
+
+
+def loops() -> None:
+    fizzbuzz, kalman = "control_flow.fizzbuzz/{}/full".format, "kalman.filter/{}/full".format
+    faster(500, (LATEST, fizzbuzz("tf_xla")), (LATEST, fizzbuzz("tf_function")))
+    faster(5, (LATEST, fizzbuzz("tf_xla")), (LATEST, fizzbuzz("python")))
+    faster(200, (LATEST, kalman("tf_xla")), (LATEST, kalman("tf_function")))
+    within(4, (LATEST, kalman("tf_xla")), (LATEST, kalman("cpp")))
+    faster(20, (TORCH, kalman("torch_scan")), (TORCH, kalman("torch_eager")))
+
+
+def training() -> None:
+    cycle, sampler = "lac.cycle/{}/full".format, "l2hmc.train_step/{}/200".format
+    faster(2.5, (LATEST, cycle("tf_tuned")), (OLD, cycle("tf_session")))
+    faster(1.5, (TORCH, cycle("torch_tuned")), (OLD, cycle("tf_session")))
+    # A cycle has 80 updates. Its acting, simulating and sampling are charged to them too.
+    within(1.5, (LATEST, cycle("tf_tuned")), (LATEST, "lac.update/matmul_floor/small"), per=80)
+    first_call = (
+        faster(5, (LATEST, sampler("tf_tuned")), (LATEST, sampler("tf_function"))).old_first_call or 0
+    )
+    report(
+        f"first call of {_label(LATEST, sampler('tf_tuned'))}",
+        "under 20 s",
+        format_seconds(first_call),
+        first_call < 20,
+    )
+    block = "lazy_build.build/{}/full".format
+    within(1.3, (LATEST, block("tf_block_traced_no_autograph")), (LATEST, block("python")))
+
+
+def whole_runs() -> None:
+    """One pair each, since a pair takes minutes."""
+    train = "lac.train/{}/full".format
+    faster(2.5, (LATEST, train("tf_tuned")), (OLD, train("tf_session")), budget=1)
+    faster(1.5, (TORCH, train("torch_tuned")), (OLD, train("tf_session")), budget=1)
+
+
+@contextmanager
+def _clone() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run(["git", "clone", "--quiet", ROOT, scratch], check=True)
+        yield Path(scratch)
+
+
+def _seconds(command: list[str], folder: Path, **variables: str) -> float:
+    start = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+    return time.perf_counter() - start
+
+
+def make_run() -> None:
+    with _clone() as clone, tempfile.TemporaryDirectory() as store:
+        for what, limit in (("from nothing", 600), ("with the environments present", 240)):
+            seconds = _seconds(["make", "run"], clone, PERFCORE_HOME=store, PIP_NO_CACHE_DIR="1")
+            report(f"`make run`, {what}", f"{limit} s", format_seconds(seconds), seconds <= limit)
+        if subprocess.check_output(["git", "status", "--porcelain"], cwd=clone):
+            sys.exit("make run left the tree unclean")
+
+
+def launching() -> None:
+    """Our forks against asv's own way, a new process and import for each benchmark."""
+    seconds, steps = {}, {}
+    for method in ("auto", "spawn"):
+        with _clone() as clone:
+            command = [
+                sys.executable,
+                "-m",
+                "asv",
+                "run",
+                "-E",
+                LATEST,
+                "-E",
+                TORCH,
+                "--launch-method",
+                method,
+            ]
+            seconds[method] = _seconds(command, clone, PERFCORE_HOME=str(home()))
+            results = map(read_result, result_files(clone / "results/commits"))
+            steps[method] = {
+                (each.release, name): r.seconds
+                for each in results
+                for name, r in each.readings.items()
+                if r.seconds
+            }
+    ratio = seconds["spawn"] / seconds["auto"]
+    times = f"{format_seconds(seconds['spawn'])} over {format_seconds(seconds['auto'])}"
+    report("the headline cases, spawned over forked", "at least 3", f"{ratio:.2f}: {times}", ratio >= 3)
+    low, middle, high = statistics.quantiles(
+        steps["auto"][key] / value for key, value in steps["spawn"].items()
+    )
+    found = f"median {middle:.2f}, quartiles {low:.2f} and {high:.2f}, of {len(steps['spawn'])}"
+    report("their readings, forked over spawned", "the same", found, low <= 1 <= high)
+
+
+def overheads() -> None:
+    with _clone() as clone:
+        pattern = "time_step.*fizzbuzz/cpp/small"
+        _seconds([sys.executable, "-m", "asv", "run", "HEAD~4..HEAD", "-E", "baseline", "-b", pattern], clone)
+        stored = (json.loads(path.read_text()) for path in result_files(clone / "results/commits"))
+        move = max(each["durations"].get("<build>", 0) for each in stored)
+    report("moving to another commit, the slowest of 3", "under 1 s", format_seconds(move), move < 1)
+
+    benchmark = get_benchmark_from_name(str(ROOT / "benchmarks"), "control_flow.FizzBuzz.time_step-0")
+    with mock.patch("benchmarks._harness.warmed_up", return_value=SimpleNamespace(step=lambda: None)):
+        benchmark.do_setup()
+        cost = statistics.median(benchmark.do_run()["samples"])
+    report("asv's reading for a step that does nothing", "under 1 µs", format_seconds(cost), cost < 1e-6)
+
+    for word in ("list", "--help"):
+        seconds = statistics.median(
+            _seconds([sys.executable, "-m", "perfcore", word], ROOT) for _ in range(9)
+        )
+        report(f"`perfcore {word}`, the median of 9", "under 0.5 s", format_seconds(seconds), seconds < 0.5)
+
+
+if __name__ == "__main__":
+    sections = {each.__name__: each for each in (overheads, loops, training, whole_runs, launching, make_run)}
+    if not set(sys.argv[1:]) <= set(sections):
+        sys.exit(f"The sections are: {' '.join(sections)}")
+    for section in sys.argv[1:] or sections:
+        sections[section]()
