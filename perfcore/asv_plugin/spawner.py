@@ -10,7 +10,7 @@ from asv import util
 from asv.runner import Spawner
 
 from perfcore.asv_plugin.environment import StoreEnvironment
-from perfcore.experiments.workers import Failed, TimedOut, Worker, Workers
+from perfcore.experiments.workers import Failed, Skipped, TimedOut, Worker, Workers
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,10 @@ class ForkingSpawner(Spawner):  # type: ignore[misc]
             with self._workers.fork_for(case) as worker:
                 for name in names:
                     self._ahead[name] = self._run_in(worker, [name, options, profile], timeout, cwd)
+        except Skipped as skipped:
+            # Before there was a fork in which asv could have said so itself.
+            output = f"asv: skipped: {NotImplementedError(str(skipped))!r} "
+            self._ahead.update(dict.fromkeys(names, _Outcome(output, 0, "NaN")))
         except Failed as failed:
             status = util.TIMEOUT_RETCODE if isinstance(failed, TimedOut) else 1
             for name in names:

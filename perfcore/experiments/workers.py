@@ -1,5 +1,6 @@
 """The host's end of a worker: an interpreter in a measured environment, and its forks."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -47,7 +48,9 @@ class Worker:
     """One interpreter. It serves one fork at a time."""
 
     def __init__(self, python: Path, variables: Mapping[str, str], package: Path) -> None:
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - lives until `close`
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives until `close`
+        # So that the worker writes from the start again once the log has been emptied.
+        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
         # A fork is killed, not asked to tidy up, so its temporary files go where they can be swept.
         self._scratch = tempfile.TemporaryDirectory(prefix="perfcore-", ignore_cleanup_errors=True)
         their_in, our_out = os.pipe()

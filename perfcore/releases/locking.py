@@ -128,14 +128,14 @@ def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
             return installer.lock(
                 [*own, *ADDITIONS, *release.extras],
                 keep=period,
-                constraints=[release.requirement, *_limits(period, release.python)],
+                constraints=[release.requirement, *limits_for_gym(period, release.python)],
                 exclude=excluded_beside(release.distribution),
             )
         except PerfcoreError as error:
             raise PerfcoreError(f"{release.name} could not be locked:\n{error}") from error
 
 
-def _limits(period: dict[str, str], python: str) -> list[str]:
+def limits_for_gym(period: dict[str, str], python: str) -> list[str]:
     """gym forces two packages up. Keep them near the period, since a forced package goes to its newest."""
     limits = ["numpy<1.19"] if Version(period["numpy"]) < Version("1.18") else []
     if Version(python) < Version("3.10") and Version(period.get("importlib-metadata", "0")) < Version("4.8"):

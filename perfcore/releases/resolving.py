@@ -17,7 +17,7 @@ from perfcore.redaction import without_credentials
 from perfcore.releases.catalogue import ADDITIONS, Release
 from perfcore.releases.installer import Installer
 from perfcore.releases.interpreters import find_python
-from perfcore.releases.locking import SHORTLY
+from perfcore.releases.locking import SHORTLY, limits_for_gym
 from perfcore.releases.own import inspect
 from perfcore.releases.pip_settings import read_pip_settings
 from perfcore.releases.recipe import Recipe, excluded_beside, recipe_for
@@ -123,9 +123,10 @@ def _recipe(side: Side, installer: Installer, for_cases: bool, equal: Mapping[st
     if for_cases and side.source is None:
         wanted.append("numpy")
         pins = installer.lock(wanted, keep=pins, exclude=exclude)
-        # Where gym would move anything, it stays out, and the one workload that needs it is skipped.
+        # Where the requirements rule gym out, the one workload that needs it is skipped.
         with suppress(PerfcoreError):
-            pins = installer.lock([*wanted, ADDITIONS[1]], constraints=_lines(pins), exclude=exclude)
+            limits = limits_for_gym(pins, str(installer.target))
+            pins = installer.lock([*wanted, ADDITIONS[1]], keep=pins, constraints=limits, exclude=exclude)
             wanted.append(ADDITIONS[1])
     say(f"{without_credentials(side.name)}: Python {installer.target}" + (f", as of {asof}" if asof else ""))
     cpu_torch = side.device == "cpu" and "torch" in pins

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -201,9 +202,10 @@ def test_no_child_outlives_the_command(script, ending):
     """)
     listed = path.with_name("pids")
     command = [sys.executable, "-m", "perfcore", "compare", "", "", path]
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": str(path.parent)}
-    ) as host:
+    # A test run in the background inherits an ignored SIGINT.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    variables = os.environ | {"TMPDIR": str(path.parent)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=variables, preexec_fn=heeding) as host:
         while not (listed.exists() and len(listed.read_text().split()) >= 6):
             assert host.poll() is None
             time.sleep(0.05)

@@ -12,4 +12,6 @@ def test_following_the_guide_adds_a_workload_that_is_checked_and_measured(clone,
     clone.commit()
     for command in ("check", "run"):
         done = clone.perfcore(command, "-b", "mean.mean", "-r", installed("torch-2.13")[0], "--json")
-        assert [(case["name"], case["status"]) for case in done.json["cases"]] == [("mean.mean/torch_eager/small", "ok")]
+        assert [(case["name"], case["status"]) for case in done.json["cases"]] == [
+            ("mean.mean/torch_eager/small", "ok")
+        ]
