@@ -2,7 +2,8 @@
 
     python -m tools.accuracy [--loaded] TOOL:SUITE:RUNS...
 
-TOOL is perfcore, asv or pyperf, and SUITE is python, torch or tensorflow. Each argument gives a row.
+TOOL is perfcore, perfcore@BUDGET (in seconds), asv or pyperf, and SUITE is python, torch or tensorflow.
+Each argument gives a row.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import perfcore
@@ -37,8 +39,11 @@ class Finding:
     interval: tuple[float, float] | None = None
 
 
-def with_perfcore(suite: str, threshold: float, scratch: Path) -> dict[int, Finding]:
-    found = perfcore.compare(SIDES[suite], f"{SIDES[suite]} SLOWED=1", PLANTED, threshold=threshold)
+def with_perfcore(
+    suite: str, threshold: float, scratch: Path, budget: float | None = None
+) -> dict[int, Finding]:
+    old, new = SIDES[suite], f"{SIDES[suite]} SLOWED=1"
+    found = perfcore.compare(old, new, PLANTED, threshold=threshold, budget=budget)
     return {
         index: Finding(row.verdict, (row.low, row.high) if row.low and row.high else None)
         for index, row in enumerate(found.cases)
@@ -46,7 +51,7 @@ def with_perfcore(suite: str, threshold: float, scratch: Path) -> dict[int, Find
 
 
 def with_asv(suite: str, threshold: float, scratch: Path) -> dict[int, Finding]:
-    """With asv's own launcher and defaults. The plugin lends it the environment, so it builds nothing."""
+    """With asv's default launcher on Linux. The plugin lends it the environment, so it builds nothing."""
     (scratch / "suite").mkdir()
     (scratch / "suite/__init__.py").touch()
     shutil.copy(PLANTED, scratch / "suite")
@@ -66,7 +71,8 @@ def with_asv(suite: str, threshold: float, scratch: Path) -> dict[int, Finding]:
     for command in (["git", "init", "-q"], [*commit, "old"], [*commit, "new"]):
         _output(command, scratch)
     head = _output(["git", "rev-parse", "HEAD"], scratch).strip()
-    options = ["-E", SIDES[suite], "-b", "time_step", "--launch-method=spawn", f"--factor={1 + threshold}"]
+    options = ["-E", SIDES[suite], "-b", "time_step", "--launch-method=forkserver"]
+    options.append(f"--factor={1 + threshold}")
     command = [sys.executable, "-m", "asv", "continuous", "HEAD~1", "HEAD", "--no-only-changed", *options]
     rows = re.findall(r"^\| (.) .*time_step\((\d+)\)", _output(command, scratch, SLOWED=head), re.MULTILINE)
     return {int(index): Finding({"+": "slower", "-": "faster"}.get(mark, "same")) for mark, index in rows}
@@ -137,7 +143,12 @@ def load_on(cores: set[int]) -> Iterator[None]:
 
 
 def measure(tool: str, suite: str, runs: int, percents: list[int], threshold: float) -> str:
-    run = {"perfcore": with_perfcore, "asv": with_asv, "pyperf": with_pyperf}[tool]
+    name, _, budget = tool.partition("@")
+    tools: dict[str, Callable[[str, float, Path], dict[int, Finding]]] = {
+        "perfcore": partial(with_perfcore, budget=float(budget) if budget else None),
+        "asv": with_asv,
+        "pyperf": with_pyperf,
+    }
     counts: Counter[tuple[object, str]] = Counter()
     start = time.monotonic()
     for number in range(runs):
@@ -145,7 +156,7 @@ def measure(tool: str, suite: str, runs: int, percents: list[int], threshold: fl
         planted = random.Random(number).sample(percents, len(percents))
         os.environ.update(SUITE=suite, PERCENTS=json.dumps(planted))
         with tempfile.TemporaryDirectory() as scratch:
-            findings = run(suite, threshold, Path(scratch))
+            findings = tools[name](suite, threshold, Path(scratch))
         for index, percent in enumerate(planted):
             found = findings[index]
             if found.verdict in ("failed", "skipped"):

@@ -21,12 +21,13 @@ framework: Any = None if SUITE == "python" else importlib.import_module(SUITE)
 
 
 def _python_units() -> list[Callable[[], Any]]:
-    numbers = [i * 7919 % 1009 for i in range(500)]
-    text = " ".join(map(str, numbers[:150]))
+    """Sized for steps of about 3 ms."""
+    numbers = [i * 7919 % 1009 for i in range(400)]
+    text = " ".join(map(str, numbers[:60]))
     return [
         lambda: sum(i * i for i in numbers),
-        lambda: {number: str(number) for number in numbers[:300]},
-        lambda: sorted(numbers, key=lambda number: -number),
+        lambda: {number: str(number) for number in numbers[:180]},
+        lambda: sorted(numbers[:200], key=lambda number: -number),
         lambda: json.loads(json.dumps(re.findall(r"\d+", text))),
     ]
 
