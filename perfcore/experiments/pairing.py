@@ -23,6 +23,9 @@ _TURN = 0.002
 _LOPSIDED = 10
 # A pair goes on until its ratio is this precise, or its time is up.
 _PRECISION = 0.005
+# On a shared machine, turns of about this many seconds are as noisy as one process's luck. A pair that took
+# t to get ready then gives the most for its time with turns that last the geometric mean of the two.
+_BALANCE = 0.7
 # How long each side is watched, once, for a cost that only some calls pay; and the periods in a pair.
 _WATCH = 0.2
 _PERIODS = 5
@@ -71,16 +74,17 @@ class Pair:
         old, new = (sum(each[k]["first_call"] for each in builds) / len(builds) for k in (0, 1))
         return Sample((old, new), builds[0])
 
-    def steady(self, pace: Pace, window: float) -> Sample:
-        """`window` is about how long the turns should take. They get longer after a costly build."""
-        cores, start = self._shuffled_cores(), time.monotonic()
+    def steady(self, pace: Pace, cases: int) -> Sample:
+        """`cases` is the number that this pair of interpreters serves, which share the cost of its start."""
+        cores = self._shuffled_cores()
         with self._forked():
+            start = time.monotonic()
             # Nothing is timed yet, so the sides get ready at once, on cores of their own if there are enough.
             apart = len(cores) >= sum(entrant.threads for entrant in self.entrants)
             ends = dict(zip(self._order(), [cores, cores[::-1]], strict=True))
             builds = self._both([self._build_request(k, ends[k]) for k in (0, 1)], at_once=apart)
-            window = max(window, (time.monotonic() - start) / 8)
             steps = self._warm_up(builds, pace)
+            window = math.sqrt(_BALANCE * (time.monotonic() - start + self._start_seconds() / cases))
             if pace.period is None:
                 pace.period = self._watch(steps)
             if pace.period:
@@ -91,6 +95,9 @@ class Pair:
             )
             rest = not all(move["alone"] for move in moves)
             return Sample(self._take_turns(steps, pace.period, window, cores[0], rest), builds)
+
+    def _start_seconds(self) -> float:
+        return max(worker.start_seconds for worker in self.workers)
 
     def _warm_up(self, builds: Sequence[Message], pace: Pace) -> list[float]:
         """Equal numbers of calls, until a turn is full and its time has settled. Gives the time of a step."""

@@ -17,8 +17,6 @@ DEFAULT_BUDGET = 270.0
 # Under the default budget a slow case still gets these, the fewest that can settle anything.
 _FEWEST_PAIRS = 3
 _USUAL_PAIRS = 6
-# The turns of a first pair take this long, and those of later pairs longer, up to the second figure.
-_WINDOWS = (0.04, 0.5)
 
 
 @dataclass(frozen=True)
@@ -60,16 +58,13 @@ def sample(matches: Sequence[Match], starters: Sequence[Callable[[], Worker]], r
             reported = time.monotonic()
             say(f"{reported - start:3.0f} s: {len(waiting)} of {len(tallies)} cases still to settle")
         due = sorted(_due(waiting), key=lambda tally: tally.match.families)
-        for _, group in groupby(due, lambda tally: tally.match.families):
+        for group in (list(each) for _, each in groupby(due, lambda tally: tally.match.families)):
             with ExitStack() as stack:
                 workers: dict[int, Worker] = {}
                 for tally in filter(affordable, group):
                     _start_missing(workers, starters, stack, chance)
-                    _add_sample(
-                        tally,
-                        Pair([workers[0], workers[1]], tally.match.entrants, rules.timeout, chance),
-                        rules,
-                    )
+                    pair = Pair([workers[0], workers[1]], tally.match.entrants, rules.timeout, chance)
+                    _add_sample(tally, pair, rules, len(group))
                     # Very few pairs give a wide interval, which is not worth a few seconds saved.
                     if len(tally.samples) >= _USUAL_PAIRS or tally.spent > 10:
                         tally.settled = verdicts.settled(tally.ratios, len(tallies), rules.threshold)
@@ -93,11 +88,10 @@ def _start_missing(
             workers[k] = stack.enter_context(closing(starters[k]()))
 
 
-def _add_sample(tally: Tally, pair: Pair, rules: Rules) -> None:
+def _add_sample(tally: Tally, pair: Pair, rules: Rules, cases: int) -> None:
     start = time.monotonic()
-    window = min(_WINDOWS[0] * 1.15 ** min(len(tally.samples), 50), _WINDOWS[1])
     try:
-        tally.samples.append(pair.first_calls() if rules.first_call else pair.steady(tally.pace, window))
+        tally.samples.append(pair.first_calls() if rules.first_call else pair.steady(tally.pace, cases))
     except (Failed, Skipped) as problem:
         tally.problem = problem
     tally.spent += time.monotonic() - start

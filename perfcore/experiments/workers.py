@@ -59,6 +59,8 @@ class Worker:
         self._fork = 0
         self._forking = False
         self._posted_at = 0.0
+        # The longest wait for a fork, which is that for the interpreter and its imports.
+        self.start_seconds = 0.0
         try:
             self._process = subprocess.Popen(
                 [python, PACKAGE / "worker" / "start.py", str(their_in), str(their_out), package],
@@ -101,7 +103,7 @@ class Worker:
     def reply(self, timeout: float) -> Message:
         """`timeout` counts from the request."""
         try:
-            reply = self._channel.receive(self._posted_at + timeout - time.monotonic())
+            reply = self._channel.receive(self._posted_at + min(timeout, 1e6) - time.monotonic())
         except TimeoutError:
             self._show_stack()
             self.end_fork()
@@ -111,6 +113,7 @@ class Worker:
         self._forking = False
         self._fork = 0 if "ended" in reply else reply.get("pid", self._fork)
         if "pid" in reply:
+            self.start_seconds = max(self.start_seconds, time.monotonic() - self._posted_at)
             self.output()
         if "skipped" in reply:
             raise Skipped(reply["skipped"])
