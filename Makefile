@@ -1,19 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ACTIONLINT := .venv/actionlint/bin/actionlint
 
-.PHONY: run test lint preview setup
+.PHONY: run site test lint preview setup
 
 run: .venv/.run
 	$(BIN)/perfcore run
 
+site: .venv/.run
+	$(BIN)/asv publish
+	@echo "Open html/index.html, or run \`make preview\`."
+
+# The tests start hundreds of interpreters, which must not each compile the package.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q perfcore
 	$(BIN)/pytest -n 2 --dist worksteal
 
-lint: .venv/.dev
+lint: .venv/.dev $(ACTIONLINT)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(ACTIONLINT)
 
 preview: .venv/.run
 	$(BIN)/asv preview
@@ -35,3 +43,6 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@ .venv/.run
+
+$(ACTIONLINT): | .venv/.dev
+	$(BIN)/python -c 'from perfcore.releases.conda_forge import install; install("actionlint", ".venv/actionlint")'

@@ -1,4 +1,6 @@
-"""The order of release names."""
+"""The order of names that hold versions."""
+
+import re
 
 
 def name_order(name: str) -> tuple[str, tuple[int, ...], str]:
@@ -6,3 +8,8 @@ def name_order(name: str) -> tuple[str, tuple[int, ...], str]:
     framework, _, rest = name.partition("-")
     numbers = rest.partition("-")[0].split(".")
     return framework, tuple(int(number) for number in numbers if number.isdecimal()), name
+
+
+def natural_order(text: str) -> list[tuple[str, int]]:
+    """Sorts any text with its numbers as numbers."""
+    return [(words, int(digits or -1)) for words, digits in re.findall(r"(\D*)(\d{0,18})", text)]

@@ -74,7 +74,7 @@ class Clone:
     def __init__(self, folder):
         self.folder = folder / "a checkout"
         for name in ("perfcore", "benchmarks"):
-            shutil.copytree(ROOT / name, self.folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(ROOT / name, self.folder / name)
         (self.folder / "html").mkdir()
         for name in ("asv.conf.json", ".gitignore", "html/README.md"):
             shutil.copy(ROOT / name, self.folder / name)

@@ -7,23 +7,25 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+import psutil
 from asv_runner.discovery import get_benchmark_from_name
 
-from perfcore.experiments import matches, sampling
-from perfcore.experiments.comparing import start_worker
-from perfcore.experiments.report import Row, row_of
+from perfcore.experiments.comparing import compare_cases
+from perfcore.experiments.report import Row
+from perfcore.experiments.sampling import Rules
 from perfcore.files import PACKAGE, home
 from perfcore.releases.catalogue import releases_of
 from perfcore.releases.terms import side_named
-from perfcore.results.commits import read_result, result_files
-from perfcore.units import format_number, format_seconds
+from perfcore.results.asv_files import result_files
+from perfcore.results.commits import read_result
+from perfcore.units import format_bytes, format_number, format_seconds
 from perfcore.workloads import cases
 
 ROOT = PACKAGE.parent
@@ -37,15 +39,11 @@ def report(what: str, target: str, found: str, met: bool) -> None:
 def paired(old: tuple[str, str], new: tuple[str, str], budget: float | None = None) -> Row:
     """`perfcore compare` for any two cases, each given with its release."""
     sides = [side_named(release) for release, _ in (old, new)]
-    chosen = matches.case_matches(sides, {"pair": (cases()[old[1]], cases()[new[1]])}, asked_for=True)
-    with ExitStack() as stack:
-        starters = [
-            partial(start_worker, side, stack.enter_context(side.environment()), PACKAGE) for side in sides
-        ]
-        (tally,) = sampling.sample(chosen, starters, sampling.Rules(budget=budget, timeout=3600))
-    if tally.problem:
-        raise tally.problem
-    return row_of(tally, 1, 0.02, compare_values=False)
+    rules = Rules(timeout=3600) if budget is None else Rules(budget=budget, assured_pairs=1, timeout=3600)
+    (row,) = compare_cases(sides, {"pair": (cases()[old[1]], cases()[new[1]])}, rules).cases
+    if row.reason:
+        sys.exit(row.reason)
+    return row
 
 
 def _describe(row: Row, per: int = 1) -> tuple[float, str]:
@@ -136,18 +134,7 @@ def launching() -> None:
     seconds, steps = {}, {}
     for method in ("auto", "spawn"):
         with _clone() as clone:
-            command = [
-                sys.executable,
-                "-m",
-                "asv",
-                "run",
-                "-E",
-                LATEST,
-                "-E",
-                TORCH,
-                "--launch-method",
-                method,
-            ]
+            command = [sys.executable, "-m", "asv", "run", "-E", LATEST, "--launch-method", method]
             seconds[method] = _seconds(command, clone, PERFCORE_HOME=str(home()))
             results = map(read_result, result_files(clone / "results/commits"))
             steps[method] = {
@@ -158,12 +145,37 @@ def launching() -> None:
             }
     ratio = seconds["spawn"] / seconds["auto"]
     times = f"{format_seconds(seconds['spawn'])} over {format_seconds(seconds['auto'])}"
-    report("the headline cases, spawned over forked", "at least 3", f"{ratio:.2f}: {times}", ratio >= 3)
+    report(
+        f"the headline cases on {LATEST}, spawned over forked",
+        "at least 3",
+        f"{ratio:.2f}: {times}",
+        ratio >= 3,
+    )
     low, middle, high = statistics.quantiles(
         steps["auto"][key] / value for key, value in steps["spawn"].items()
     )
     found = f"median {middle:.2f}, quartiles {low:.2f} and {high:.2f}, of {len(steps['spawn'])}"
     report("their readings, forked over spawned", "the same", found, low <= 1 <= high)
+
+
+def two_releases() -> None:
+    """Memory is the most that perfcore's own process ever held, beside its workers."""
+    command = [sys.executable, "-m", "perfcore", "compare", OLD, "tensorflow-2.3", "--json"]
+    start, most_workers, memory = time.perf_counter(), 0, 0
+    with tempfile.TemporaryFile() as output:
+        process = psutil.Popen(command, stdout=output)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                most_workers = max(most_workers, len(process.children()))
+                memory = max(memory, process.memory_info().rss)
+            time.sleep(0.5)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        verdicts = Counter(case["verdict"] for case in json.load(output)["cases"])
+    found = f"{format_seconds(seconds)}: {', '.join(f'{count} {each}' for each, count in verdicts.items())}"
+    report(f"`compare {OLD} tensorflow-2.3`", "300 s", found, seconds <= 300)
+    found = f"{most_workers} workers and {format_bytes(memory)}"
+    report("its memory", "2 workers and 200 MB", found, most_workers <= 2 and memory <= 200e6)
 
 
 def overheads() -> None:
@@ -188,7 +200,10 @@ def overheads() -> None:
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (overheads, loops, training, whole_runs, launching, make_run)}
+    sections = {
+        each.__name__: each
+        for each in (overheads, loops, training, whole_runs, launching, two_releases, make_run)
+    }
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(f"The sections are: {' '.join(sections)}")
     for section in sys.argv[1:] or sections:

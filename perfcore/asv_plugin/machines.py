@@ -1,24 +1,18 @@
 """This machine's entry in asv's list, made without asking questions."""
 
-import re
 from pathlib import Path
 
 from asv import util
 from asv.machine import Machine, MachineCollection
 
-from perfcore.errors import PerfcoreError
-
-# The machine whose results are tracked. They are overwritten only by someone who names it.
-_REFERENCE = "reference"
+from perfcore.results.hardware import REFERENCE, machine_name
 
 
 def registered(asked: str | None) -> str:
     """The name to measure under."""
-    if asked is not None and not re.fullmatch(r"\w[\w .-]*", asked):
-        raise PerfcoreError(f"{asked!r} cannot name a machine's folder. Use letters, digits and hyphens.")
+    name = machine_name(asked)
     if known := _known(asked):
         return known
-    name: str = asked or Machine.get_unique_machine_name()
     MachineCollection.save(name, {**Machine.get_defaults(), "machine": name})
     return name
 
@@ -34,4 +28,4 @@ def _known(asked: str | None) -> str | None:
         name: str = MachineCollection.load(asked or Machine.get_unique_machine_name())["machine"]
     except util.UserError:
         return None
-    return None if name == _REFERENCE and not asked else name
+    return None if name == REFERENCE and not asked else name

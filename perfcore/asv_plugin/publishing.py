@@ -1,20 +1,23 @@
 """`asv publish` builds the whole site: our pages, and asv's own application under history/."""
 
 import copy
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from asv.benchmarks import Benchmarks
 from asv.commands.publish import Publish
 from asv.console import log
+from asv.environment import ExistingEnvironment
+from asv.repo import get_repo
 
 from perfcore.asv_plugin.wrapping import wrap
-from perfcore.errors import PerfcoreError
-from perfcore.files import write_whole
 from perfcore.releases.commits import git
-from perfcore.results.commits import read_result, result_files
-from perfcore.site.front_page import front_page
+from perfcore.results.archive import read_archive
+from perfcore.results.asv_files import result_files
+from perfcore.site.project import Project
 
 
 def install() -> None:
@@ -23,29 +26,32 @@ def install() -> None:
 
 def _publish(original: Callable[..., Any], conf: Any, range_spec: Any = None, pull: bool = True) -> int:
     """asv starts by deleting its folder. It gets a draft, so the last site stands until this one is whole."""
-    results, damaged = [], False
-    for path in result_files(Path(conf.results_dir)):
-        try:
-            results.append(read_result(path))
-        except PerfcoreError as error:
-            log.error(str(error))
-            damaged = True
-    if not results:
-        raise PerfcoreError(f"There are no results in {conf.results_dir} to publish. Run `asv run` first.")
-    # Dates have whole seconds, so commits made by a script share them. git knows their order.
-    history = git(Path(conf.repo), "rev-list", "--all", "HEAD", "--date-order", "--reverse").decode().split()
-    position = {commit: index for index, commit in enumerate(history)}
-    results.sort(key=lambda result: (position.get(result.commit, -1), result.date))
+    # Imported here, since every other command of asv's would pay for the chart library.
+    from perfcore.site.building import build_site
 
-    site = Path(conf.html_dir).absolute()
+    results, site = Path(conf.results_dir), Path(conf.html_dir).absolute()
     site.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=site) as scratch:
         staged = copy.copy(conf)
-        staged.html_dir = str(Path(scratch, "history"))
-        original(conf=staged, range_spec=range_spec, pull=pull)
-        page = front_page(results)
+        staged.html_dir, staged.project_url = str(Path(scratch, "history")), "../index.html"
+        if result_files(results):
+            _list_benchmarks(conf)
+            original(conf=staged, range_spec=range_spec, pull=pull)
         if (site / "history").exists():
             (site / "history").rename(Path(scratch, "previous"))
-        Path(staged.html_dir).rename(site / "history")
-        write_whole(site / "index.html", page)
-    return 2 if damaged else 0
+        if Path(staged.html_dir).exists():
+            Path(staged.html_dir).rename(site / "history")
+    history = git(Path(conf.repo), "rev-list", "--all", "HEAD", "--date-order", "--reverse").decode().split()
+    archive = read_archive(results, history)
+    log.info("Building perfcore's pages")
+    build_site(archive, Project.of(vars(conf)), site)
+    for problem in archive.problems:
+        log.error(problem)
+    return 2 if archive.problems else 0
+
+
+def _list_benchmarks(conf: Any) -> None:
+    """The list is not tracked, so a fresh clone has none. The suite imports no framework to be discovered."""
+    if not Path(Benchmarks.get_benchmark_file_path(conf.results_dir)).exists():
+        host = ExistingEnvironment(conf, sys.executable, {}, {})
+        Benchmarks.discover(conf, get_repo(conf), [host], [None]).save()

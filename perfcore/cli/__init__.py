@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from perfcore.cli import cases, compare, releases, run
+from perfcore.cli import cases, compare, releases, run, site, survey
 from perfcore.errors import PerfcoreError
 from perfcore.progress import say
 
@@ -24,6 +24,8 @@ app.command("list")(cases.list_cases)
 app.command("check")(cases.check)
 app.command("run")(run.run)
 app.command("compare")(compare.compare)
+app.command("survey")(survey.survey)
+app.command("site")(site.site)
 app.add_typer(releases.app, name="releases")
 
 

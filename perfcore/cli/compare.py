@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from perfcore.cli.options import Json, Patterns, WithTerms
+from perfcore.cli.options import Json, Markdown, Patterns, Timeout, WithTerms, require_one_format, seconds
 from perfcore.cli.output import print_text
 from perfcore.errors import PerfcoreError
 
@@ -31,19 +31,16 @@ def compare(
             metavar="TIME", help="For sampling: 90, 90s or 10m. Default: 270 s, and three pairs at least."
         ),
     ] = None,
-    timeout: Annotated[str, typer.Option(metavar="TIME", help="For an import, a build or a call.")] = "10m",
+    timeout: Timeout = "10m",
     first_call: Annotated[
         bool, typer.Option("--first-call", help="Compare first calls, not warm ones.")
     ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 2 if any case is inconclusive.")] = False,
     as_json: Json = False,
-    markdown: Annotated[
-        bool, typer.Option("--markdown", help="Print Markdown in place of the table.")
-    ] = False,
+    markdown: Markdown = False,
 ) -> None:
     """Say whether NEW is slower than OLD, and exit 1 if it is. Default: the headline cases."""
-    if as_json and markdown:
-        raise PerfcoreError("--json and --markdown each take all of standard output. Choose one.")
+    require_one_format(as_json, markdown)
 
     from perfcore.cli.verdict_tables import print_markdown, print_plain
     from perfcore.experiments import comparing
@@ -55,8 +52,8 @@ def compare(
         bench=patterns or (),
         with_terms=" ".join(with_terms or ()),
         threshold=_fraction(threshold),
-        budget=None if budget is None else _seconds("--budget", budget),
-        timeout=_seconds("--timeout", timeout),
+        budget=None if budget is None else seconds("--budget", budget),
+        timeout=seconds("--timeout", timeout),
         first_call=first_call,
         strict=strict,
     )
@@ -73,10 +70,3 @@ def _fraction(text: str) -> float:
     if not match:
         raise PerfcoreError(f"--threshold {text} is not a percentage. Write 2% or 0.02.")
     return float(match[1]) / (100 if match[2] or float(match[1]) >= 1 else 1)
-
-
-def _seconds(option: str, text: str) -> float:
-    match = re.fullmatch(r"(\d*\.?\d+) *([smh]?)", text)
-    if not match:
-        raise PerfcoreError(f"{option} {text} is not a length of time. Write 90, 90s, 10m or 1h.")
-    return float(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1)

@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated
 
 import typer
+
+from perfcore.errors import PerfcoreError
 
 
 class Device(StrEnum):
@@ -33,6 +36,23 @@ WithTerms = Annotated[
     list[str] | None, typer.Option("--with", metavar="TERMS", help="Terms for every side. May be repeated.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of the table.")]
+Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown in place of the table.")]
+Timeout = Annotated[str, typer.Option(metavar="TIME", help="For an import, a build or a call.")]
+Machine = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The name to store results under. Default: the host's.")
+]
+
+
+def require_one_format(as_json: bool, markdown: bool) -> None:
+    if as_json and markdown:
+        raise PerfcoreError("--json and --markdown each take all of standard output. Choose one.")
+
+
+def seconds(option: str, text: str) -> float:
+    match = re.fullmatch(r"(\d{0,6}\.?\d{1,6}) *([smh]?)", text)
+    if not match or not float(match[1]):
+        raise PerfcoreError(f"{option} {text} is not a length of time above 0. Write 90, 90s, 10m or 1h.")
+    return float(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1)
 
 
 def or_default_releases(words: Sequence[str] | None) -> Sequence[str]:

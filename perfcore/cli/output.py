@@ -1,6 +1,7 @@
 """Tables and JSON on standard output."""
 
 import json
+import re
 import sys
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
@@ -21,6 +22,17 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Con
             for column, (text, width) in enumerate(zip(line, widths, strict=True))
         )
         print_text("  ".join(cells).rstrip())
+
+
+def print_markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print_text(f"| {' | '.join(map(escaped, header))} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print_text(f"| {' | '.join(map(escaped, row))} |")
+
+
+def escaped(text: str) -> str:
+    """For Markdown. Names come from users, and must stay text. An underscore inside a word is no markup."""
+    return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
 def print_text(text: str = "") -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perfcore.cli.options import Device, Json, OnDevice, Patterns, Releases, or_default_releases
+from perfcore.cli.options import Device, Json, Machine, OnDevice, Patterns, Releases, or_default_releases
 from perfcore.cli.output import print_json, print_table, print_text
 from perfcore.errors import PerfcoreError
 from perfcore.units import format_number, format_seconds
@@ -20,9 +20,7 @@ def run(
     patterns: Patterns = None,
     releases: Releases = None,
     device: OnDevice = Device.cpu,
-    machine: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The name to store results under. Default: the host's.")
-    ] = None,
+    machine: Machine = None,
     as_json: Json = False,
 ) -> None:
     """Measure with asv, build the site, and print a summary. Default: the headline cases."""
@@ -76,8 +74,12 @@ def _print_summary(measured: "Measured") -> None:
                 if cell.reading.status == "failed":
                     print_text(f"{name} failed on {release}: {cell.reading.reason}")
     if measured.site:
+        from perfcore.site.building import front_page_of
+
         print_text(f"\nThe site is at {measured.site.as_uri()}")
-        print_text("Its history by commit needs a server: run `make preview`, and open the address shown.")
+        if (own := front_page_of(measured.site.parent, measured.results[0].machine)) != measured.site:
+            print_text(f"This machine's pages are at {own.as_uri()}")
+        print_text("asv's own graphs need a server: run `make preview`, and open the address shown.")
 
 
 def _text(cell: "Cell | None") -> str:

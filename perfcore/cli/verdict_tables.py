@@ -1,13 +1,11 @@
 """A comparison for people: as plain text, and as Markdown."""
 
-import re
 import textwrap
-from collections.abc import Iterable, Sequence
 
-from perfcore.cli.output import print_table, print_text
+from perfcore.cli.output import escaped, print_markdown_table, print_table, print_text
 from perfcore.experiments.report import Comparison, Row
 from perfcore.experiments.verdicts import RISK
-from perfcore.units import format_number, format_seconds
+from perfcore.units import format_interval, format_number, format_ratio, format_seconds
 
 _HEADER = ["case", "old", "new", "ratio", "interval", "first calls", "verdict"]
 _DIFFERENCES = ["what differs", "old", "new"]
@@ -30,29 +28,18 @@ def print_plain(comparison: Comparison) -> None:
 
 
 def print_markdown(comparison: Comparison) -> None:
-    print_text(f"**old:** {_escaped(comparison.old.name)}  \n**new:** {_escaped(comparison.new.name)}\n")
-    _print_markdown_table(_HEADER, map(_cells, comparison.cases))
+    print_text(f"**old:** {escaped(comparison.old.name)}  \n**new:** {escaped(comparison.new.name)}\n")
+    print_markdown_table(_HEADER, map(_cells, comparison.cases))
     print_text(f"\n{_legend(comparison)}")
     for row in comparison.cases:
         for warning in row.warnings:
-            print_text(f"\n**Warning:** {_escaped(f'{row.name}: {warning}')}")
+            print_text(f"\n**Warning:** {escaped(f'{row.name}: {warning}')}")
         if row.traceback:
-            print_text(f"\n{_escaped(row.name)} failed on the {row.side} side:\n")
+            print_text(f"\n{escaped(row.name)} failed on the {row.side} side:\n")
             print_text(textwrap.indent(row.traceback, "    "))
     if differences := _differences(comparison):
         print_text()
-        _print_markdown_table(_DIFFERENCES, differences)
-
-
-def _print_markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print_text(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print_text(f"| {' | '.join(map(_escaped, row))} |")
-
-
-def _escaped(text: str) -> str:
-    """Names come from users' scripts, and must stay text. An underscore inside a word is no markup."""
-    return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+        print_markdown_table(_DIFFERENCES, differences)
 
 
 def _differences(comparison: Comparison) -> list[list[str]]:
@@ -73,10 +60,10 @@ def _legend(comparison: Comparison) -> str:
 def _cells(row: Row) -> list[str]:
     if row.ratio is None or row.old_seconds is None or row.new_seconds is None:
         return [row.name, "", "", "", "", "", f"{row.verdict}: {row.reason}"]
-    interval = "none" if row.low is None or row.high is None else f"{_ratio(row.low)} to {_ratio(row.high)}"
+    interval = format_interval(row.low, row.high)
     first_calls = ", ".join(format_seconds(each or 0) for each in (row.old_first_call, row.new_first_call))
     times = map(format_seconds, (row.old_seconds, row.new_seconds))
-    return [row.name, *times, _ratio(row.ratio), interval, first_calls, _verdict(row)]
+    return [row.name, *times, format_ratio(row.ratio), interval, first_calls, _verdict(row)]
 
 
 def _verdict(row: Row) -> str:
@@ -85,9 +72,3 @@ def _verdict(row: Row) -> str:
     if row.detectable is None or row.detectable > 1000:
         return "inconclusive: too few pairs to show any change; raise --budget"
     return f"inconclusive: could have shown {format_number(float(f'{100 * row.detectable:.2g}'))}% or more"
-
-
-def _ratio(ratio: float) -> str:
-    if not 1e-6 < ratio < 1e6:
-        return "0" if ratio < 1 else "inf"
-    return f"{ratio:.3f}" if 0.1 <= ratio < 10 else format_number(ratio)

@@ -1,8 +1,7 @@
 """`perfcore compare`: paired verdicts for two sides."""
 
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -19,6 +18,9 @@ from perfcore.releases.sides import Side
 from perfcore.releases.store import Environment
 from perfcore.releases.terms import side_named
 from perfcore.worker.channel import Message
+from perfcore.workloads.declaration import Case
+
+_Starters = Sequence[Callable[[], Worker]]
 
 
 def compare(
@@ -41,7 +43,9 @@ def compare(
     for name, value in {"threshold": threshold, "budget": budget, "timeout": timeout}.items():
         if value is not None and not (0 < value < math.inf or (name, value) == ("threshold", 0)):
             raise PerfcoreError(f"The {name} is {value}. Give a number above 0.")
-    rules = sampling.Rules(threshold, budget, min(timeout, 1e6), first_call)
+    rules = sampling.Rules(threshold, timeout=timeout, first_call=first_call)
+    if budget is not None:
+        rules = replace(rules, budget=budget, assured_pairs=0)
     patterns = [bench] if isinstance(bench, str) else list(bench)
     sides = _sides(old, new, with_terms, script is not None)
     path = None if script is None else matches.script_at(script)
@@ -54,22 +58,43 @@ def compare(
             f"Every case is skipped ({'; '.join(reasons)}). `perfcore list -r SIDE` shows what runs."
         )
 
+    def choose(starters: _Starters) -> list[matches.Match]:
+        if path is None:
+            return chosen
+        return matches.script_matches(sides, path, _discover(starters, path, rules.timeout), patterns)
+
+    found = _measure((old, new), sides, choose, rules, Path(str(script)).stem)
+    return replace(found, strict=strict)
+
+
+def compare_cases(
+    sides: Sequence[Side], pairs: Mapping[str, tuple[Case, Case]], rules: sampling.Rules
+) -> Comparison:
+    """Any of our cases against any other. `pairs` go by the name that their row is to have."""
+    sides = resolve(sides, for_cases=True)
+    chosen = matches.case_matches(sides, pairs, asked_for=True)
+    return _measure([side.label for side in sides], sides, lambda _: chosen, rules)
+
+
+def _measure(
+    names: Sequence[str],
+    sides: Sequence[Side],
+    choose: Callable[[_Starters], list[matches.Match]],
+    rules: sampling.Rules,
+    script_name: str = "",
+) -> Comparison:
     with ExitStack() as stack:
         environments = [stack.enter_context(side.environment()) for side in sides]
         starters = [
-            partial(start_worker, side, environment, stack.enter_context(side.package()))
+            partial(_start_worker, side, environment, stack.enter_context(side.package()))
             for side, environment in zip(sides, environments, strict=True)
         ]
         try:
-            if path:
-                chosen = matches.script_matches(
-                    sides, path, _discover(starters, path, rules.timeout), patterns
-                )
-            rows = _rows(chosen, starters, rules, compare_values=sides[0].seed == sides[1].seed)
+            rows = _rows(choose(starters), starters, rules, compare_values=sides[0].seed == sides[1].seed)
         except Failed as problem:
-            rows = [failed_row(Path(str(script)).stem, problem)]
-    first, second = map(_described, (old, new), sides, environments)
-    return Comparison(first, second, rows, threshold, first_call, strict)
+            rows = [failed_row(script_name, problem)]
+    old, new = map(_described, names, sides, environments)
+    return Comparison(old, new, rows, rules.threshold, rules.first_call, strict=False)
 
 
 def _sides(old: str, new: str, shared: str, with_script: bool) -> list[Side]:
@@ -84,11 +109,11 @@ def _sides(old: str, new: str, shared: str, with_script: bool) -> list[Side]:
     return [replace(side, checkout=checkout) for side in sides]
 
 
-def start_worker(side: Side, environment: Environment, package: Path) -> Worker:
+def _start_worker(side: Side, environment: Environment, package: Path) -> Worker:
     return Worker(environment.python, sampling.with_random_padding(side.variables(environment)), package)
 
 
-def _discover(starters: Sequence[Callable[[], Worker]], script: Path, timeout: float) -> list[Message]:
+def _discover(starters: _Starters, script: Path, timeout: float) -> list[Message]:
     with ExitStack() as stack:
         workers = [stack.enter_context(closing(start())) for start in starters]
         for worker in workers:
@@ -106,7 +131,7 @@ def _discover(starters: Sequence[Callable[[], Worker]], script: Path, timeout: f
 
 def _rows(
     chosen: Sequence[matches.Match],
-    starters: Sequence[Callable[[], Worker]],
+    starters: _Starters,
     rules: sampling.Rules,
     compare_values: bool,
 ) -> list[Row]:
@@ -125,14 +150,9 @@ def _described(text: str, side: Side, environment: Environment) -> Described:
         "seed": str(side.seed),
         "commit": side.commit[:8] if side.commit else "working tree" if side.checkout else None,
     }
-    secrets = {
-        value for name, value in side.assigned if value and re.search("KEY|TOKEN|SECRET|PASS|CRED", name)
-    }
-    shown = {
-        name: "****" if value in secrets else without_credentials(value) for name, value in side.assigned
-    }
-    for secret in secrets:
-        text = text.replace(f"={secret}", "=****")
+    shown = side.shown_variables()
+    for name, value in side.assigned:
+        text = text.replace(f"={value}", "=****") if shown[name] == "****" else text
     settings_given = {name: value for name, value in settings.items() if value} | shown
     return Described(
         without_credentials(text) or "current",

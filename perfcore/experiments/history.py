@@ -11,7 +11,8 @@ from perfcore.experiments.selection import asv_pattern
 from perfcore.progress import say
 from perfcore.releases.commits import commits_in, find_checkout, git
 from perfcore.releases.sides import Side
-from perfcore.results.commits import Result, read_result, result_files
+from perfcore.results.asv_files import result_files
+from perfcore.results.commits import Result, read_result
 from perfcore.workloads.declaration import Case
 
 

@@ -13,18 +13,18 @@ from perfcore.experiments.pairing import Pace, Pair, Sample
 from perfcore.experiments.workers import Failed, Skipped, Worker
 from perfcore.progress import say
 
-DEFAULT_BUDGET = 270.0
-# Under the default budget a slow case still gets these, the fewest that can settle anything.
+# The fewest that can settle anything.
 _FEWEST_PAIRS = 3
 _USUAL_PAIRS = 6
 
 
 @dataclass(frozen=True)
 class Rules:
-    """With no `budget`, the default holds, but only once each case has had its first few pairs."""
+    """Each case gets its `assured_pairs` even if the budget is spent."""
 
     threshold: float = 0.02
-    budget: float | None = None
+    budget: float = 270
+    assured_pairs: int = _FEWEST_PAIRS
     timeout: float = 600
     first_call: bool = False
 
@@ -46,10 +46,10 @@ class Tally:
 def sample(matches: Sequence[Match], starters: Sequence[Callable[[], Worker]], rules: Rules) -> list[Tally]:
     tallies = [Tally(match) for match in matches]
     start, chance, reported = time.monotonic(), random.Random(), 0.0
-    deadline = start + (DEFAULT_BUDGET if rules.budget is None else rules.budget)
+    deadline = start + rules.budget
 
     def affordable(tally: Tally) -> bool:
-        if rules.budget is None and len(tally.samples) < _FEWEST_PAIRS:
+        if len(tally.samples) < rules.assured_pairs:
             return True
         return time.monotonic() + tally.spent / max(1, len(tally.samples)) < deadline
 

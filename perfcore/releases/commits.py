@@ -18,13 +18,20 @@ def git(checkout: Path, *arguments: str) -> bytes:
     return done.stdout
 
 
-def find_checkout() -> Path:
+def checkout_here() -> Path | None:
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / "asv.conf.json").exists() and (folder / "perfcore" / "asv_plugin").is_dir():
-            if not (folder / ".git").exists():
-                raise PerfcoreError(f"{folder} has no git history to measure. Get it with `git clone`.")
             return folder
-    raise PerfcoreError("This needs a checkout of perfcore. Clone it, and run the command inside.")
+    return None
+
+
+def find_checkout() -> Path:
+    folder = checkout_here()
+    if folder is None:
+        raise PerfcoreError("This needs a checkout of perfcore. Clone it, and run the command inside.")
+    if not (folder / ".git").exists():
+        raise PerfcoreError(f"{folder} has no git history to measure. Get it with `git clone`.")
+    return folder
 
 
 def commit_named(checkout: Path, revision: str) -> str:

@@ -1,11 +1,9 @@
 """Finding a Python of a given version on this machine, or obtaining one from conda-forge."""
 
-import asyncio
 import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from filelock import FileLock
 from perfcore.errors import PerfcoreError
 from perfcore.files import home
 from perfcore.progress import say
+from perfcore.releases import conda_forge
 
 # A Python built from source silently leaves out modules whose libraries were missing; frameworks need these.
 _PROBE = (
@@ -59,7 +58,7 @@ def _obtained(version: str) -> Path:
             say(f"Python {version} is not on this machine: downloading it from conda-forge")
             shutil.rmtree(prefix, ignore_errors=True)
             try:
-                asyncio.run(_download(version, prefix))
+                conda_forge.install(f"python {version}.* *cpython", prefix)
             # rattler's exceptions share no base class.
             except Exception as error:
                 raise PerfcoreError(
@@ -68,16 +67,3 @@ def _obtained(version: str) -> Path:
                 ) from error
             finished.touch()
     return python
-
-
-async def _download(version: str, prefix: Path) -> None:
-    import rattler
-
-    with tempfile.TemporaryDirectory(dir=prefix.parent) as cache:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"python {version}.* *cpython"],
-            gateway=rattler.Gateway(cache_dir=Path(cache)),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=Path(cache), show_progress=False)

@@ -50,6 +50,26 @@ def resolve(sides: Sequence[Side], for_cases: bool) -> list[Side]:
         return resolved
 
 
+def shared_python(sides: Sequence[Side]) -> str | None:
+    """One for which each of these releases has a wheel, and if possible one that a release has already."""
+    releases = [side.source for side in sides if isinstance(side.source, Release)]
+    with tempfile.TemporaryDirectory() as scratch:
+        installer = Installer(Path(sys.executable), read_pip_settings(), Path(scratch))
+
+        def require_wheel(release: Release, python: str) -> None:
+            replace(installer, target=python).published([release.requirement], None, wheels=True)
+
+        # An index that is down must not pass for a want of wheels.
+        require_wheel(releases[0], releases[0].python)
+        # The older Python first: a new release's pins can be moved back, but old pins lack later wheels.
+        for python in dict.fromkeys([*(release.python for release in releases), *_PYTHONS]):
+            with suppress(PerfcoreError):
+                for release in releases:
+                    require_wheel(release, python)
+                return python
+    return None
+
+
 def _name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -9,12 +10,13 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 from perfcore.errors import PerfcoreError
 from perfcore.files import PACKAGE, home
+from perfcore.redaction import publishable, without_credentials
 from perfcore.releases.catalogue import Release, parse_pins
 from perfcore.releases.commits import export_package
 from perfcore.releases.own import inspect
@@ -62,6 +64,38 @@ class Side:
         """Its source and device as terms, which is all that a series of asv's may have."""
         word = self.source.name if isinstance(self.source, Release) else shlex.quote(str(self.source))
         return word if self.device == "cpu" else f"{word} device={self.device}"
+
+    @property
+    def terms(self) -> str:
+        """What `terms.side_named` reads back as this side."""
+        source = [self.source.name if isinstance(self.source, Release) else str(self.source)]
+        assigned = [f"{name}={value}" for name, value in self.assigned]
+        return shlex.join(
+            [*(source if self.source else []), *self.requirements, *self._settings(), *assigned]
+        )
+
+    @property
+    def label(self) -> str:
+        """Its name in a survey, fit to publish. An environment that has changed gets another."""
+        name = replace(self, device="cpu").name
+        if isinstance(self.source, Path):
+            name += "-" + hashlib.sha256(repr(sorted(self.packages().items())).encode()).hexdigest()[:6]
+        assigned = [f"{key}={publishable(value)}" for key, value in self.shown_variables().items()]
+        return " ".join([name, *self._settings(), *map(shlex.quote, assigned)])
+
+    def _settings(self) -> list[str]:
+        names = ("python", "asof", "mode", "device", "threads", "seed", "commit")
+        return [
+            f"{name}={getattr(self, name)}" for name in names if getattr(self, name) != getattr(Side, name)
+        ]
+
+    def shown_variables(self) -> dict[str, str]:
+        return {
+            name: "****"
+            if value and re.search("KEY|TOKEN|SECRET|PASS|CRED", name)
+            else without_credentials(value)
+            for name, value in self.assigned
+        }
 
     def packages(self) -> dict[str, str]:
         """Without installing anything."""

@@ -7,7 +7,7 @@ from perfcore.ordering import name_order
 from perfcore.results.commits import Reading, Result
 from perfcore.workloads import cases
 
-_BASELINES = {"python": "Python", "cpp": "C++"}
+BASELINES = {"python": "Python", "cpp": "C++"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def _cell(result: Result, name: str) -> Cell:
     if reading.seconds is None:
         return Cell(reading, result.commit, {}, None)
     multiples = {}
-    for mode, label in _BASELINES.items():
+    for mode, label in BASELINES.items():
         baseline = result.readings.get(name.replace(f"/{case.mode.name}/", f"/{mode}/"))
         if mode != case.mode.name and baseline and baseline.seconds:
             multiples[label] = reading.seconds / baseline.seconds

@@ -167,9 +167,11 @@ def published(clone):
 
 def test_publishing_keeps_the_readme_and_cname_and_a_failed_one_the_last_site(published):
     site = published.folder / "html"
+    before = {path: path.read_bytes() for path in site.rglob("*") if path.is_file()}
+    assert {site / "CNAME", site / "README.md", site / "index.html"} < set(before)
     (published.folder / "results/commits/benchmarks.json").write_text("{")
     assert published.asv("publish").status != 0
-    assert sorted(path.name for path in site.iterdir()) == ["CNAME", "README.md", "history", "index.html"]
+    assert {path: path.read_bytes() for path in site.rglob("*") if path.is_file()} == before
     assert (
         "control_flow.FizzBuzz.time_step"
         in json.loads((site / "history/index.json").read_text())["benchmarks"]

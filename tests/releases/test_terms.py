@@ -88,6 +88,7 @@ def test_a_history_takes_no_term_that_its_name_would_not_show():
         series_named("torch-2.13 seed=1")
 
 
+@pytest.mark.slow
 def test_requirements_get_the_dependencies_of_their_period_and_share_what_is_unpinned():
     sides = [side_named(pin, beneath="six") for pin in ("tensorflow-2.3.0", "tensorflow-2.4.0")]
     old, new = (side.packages() for side in resolve(sides, for_cases=True))

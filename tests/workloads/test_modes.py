@@ -10,8 +10,17 @@ import pytest
 from perfcore.workloads import build, cases
 
 ROOT = Path(__file__).parents[2]
-# Each compiles or imports for a quarter of a minute or more.
-SLOW = r"(update|cycle|train|build)/torch_compile|train_step/tf_xla|gradient/torch_script|first_operation/tf"
+# Each compiles or imports for several seconds, and shares its mathematics with a case that is always run.
+SLOW = "|".join(
+    [
+        "(update|cycle|train|build)/torch_compile",
+        r"(cycle|train)/(tf_eager|tf_function|tf_xla|torch_script)",
+        "cycle/tf_tuned",
+        "train_step/tf_xla",
+        "gradient/(torch_script|tf_saved_model|tf_xla)",
+        "first_operation/tf",
+    ]
+)
 WORKLOADS = sorted({case.workload for case in cases().values()})
 RELEASES = {"tensorflow-1.15": "tf_", "latest": "tf_", "torch-2.13": "torch_", "baseline": "(?!tf_|torch_)"}
 

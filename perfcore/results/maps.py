@@ -1,0 +1,117 @@
+"""A survey by release: each case's time along a framework's releases, as a multiple of the first. Pure."""
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from perfcore.ordering import name_order
+from perfcore.results.routes import Route, routes_from
+from perfcore.results.surveys import Link, Node
+from perfcore.workloads import cases
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`level` is over the time on `base`, and `step` is the comparison with the nearest earlier release.
+
+    `status` is that step's verdict, `base` where a row starts, or `skipped` or `failed` with a `reason`.
+    """
+
+    status: str
+    reason: str = ""
+    base: str = ""
+    level: Route | None = None
+    seconds: float | None = None
+    step: Link | None = None
+
+
+@dataclass(frozen=True)
+class Map:
+    """`terms` are those that all its sides have after their release, such as threads=2."""
+
+    framework: str
+    terms: str
+    sides: list[str]
+    rows: dict[str, dict[str, Cell]]
+
+    def steps(self) -> list[Link]:
+        """Those that are established, the largest first."""
+        cells = (cell for row in self.rows.values() for cell in row.values())
+        found = [cell.step for cell in cells if cell.step and cell.status in ("slower", "faster")]
+        return sorted(found, key=lambda link: -abs(math.log(link.row.ratio or 1)))
+
+
+def release_of(side: str) -> str:
+    return side.partition(" ")[0]
+
+
+def version_of(side: str) -> str:
+    return release_of(side).partition("-")[2] or side
+
+
+def _terms_of(side: str) -> str:
+    return side.partition(" ")[2]
+
+
+def maps_of(links: Iterable[Link]) -> list[Map]:
+    groups: dict[tuple[str, str], dict[str, list[Link]]] = {}
+    for link in links:
+        framework, terms = cases()[link.old.case].mode.framework, _terms_of(link.old.side)
+        if framework and link.old.case == link.new.case and terms == _terms_of(link.new.side):
+            groups.setdefault((framework, terms), {}).setdefault(link.old.case, []).append(link)
+    maps = []
+    for (framework, terms), by_case in sorted(groups.items()):
+        rows = {
+            name: _row(by_case[name])
+            for name in cases()
+            if any(link.old != link.new for link in by_case.get(name, ()))
+        }
+        if rows:
+            sides = sorted({side for row in rows.values() for side in row}, key=_side_order)
+            maps.append(Map(framework, terms, sides, rows))
+    return maps
+
+
+def _side_order(side: str) -> tuple[str, tuple[int, ...], str]:
+    return name_order(release_of(side))
+
+
+def _row(links: Sequence[Link]) -> dict[str, Cell]:
+    nodes = sorted(
+        {node for link in links for node in (link.old, link.new)}, key=lambda n: _side_order(n.side)
+    )
+    measured = [link for link in links if link.row.ratio]
+    cells: dict[Node, Cell] = {}
+    for base in nodes:
+        if base in cells:
+            continue
+        # The machine's speed varies, so the scale is set by every time taken on the base.
+        times = times_of(base, measured)
+        if not times:
+            cells[base] = _without_time(base, links)
+            continue
+        for node, level in routes_from(base, measured).items():
+            earlier = [link for link in measured if link.new == node != base]
+            step = max(earlier, key=lambda link: nodes.index(link.old), default=None)
+            status = "base" if node == base else step.row.verdict if step else "inconclusive"
+            seconds = level.ratio * statistics.geometric_mean(times)
+            cells[node] = Cell(status, "", base.side, level, seconds, step)
+    return {node.side: cells[node] for node in nodes}
+
+
+def times_of(node: Node, links: Iterable[Link], first_call: bool = False) -> list[float]:
+    found = []
+    for link in links:
+        row = link.row
+        times = (row.old_first_call, row.new_first_call) if first_call else (row.old_seconds, row.new_seconds)
+        found += [time for end, time in zip((link.old, link.new), times, strict=True) if end == node and time]
+    return found
+
+
+def _without_time(node: Node, links: Sequence[Link]) -> Cell:
+    for link in sorted(links, key=lambda link: link.batch.date, reverse=True):
+        blamed = link.old if link.row.side == "old" else link.new
+        if blamed == node and link.row.verdict in ("skipped", "failed"):
+            return Cell(link.row.verdict, link.row.reason or "")
+    return Cell("inconclusive", "no release that it was compared with gave a time")

@@ -1,0 +1,99 @@
+"""A survey by mode: the ways to run one task on one side, against each other. Pure."""
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from perfcore.results.grid import BASELINES
+from perfcore.results.maps import times_of
+from perfcore.results.routes import Route, routes_from
+from perfcore.results.surveys import Link, Node
+from perfcore.workloads import cases
+from perfcore.workloads.declaration import Case
+
+
+@dataclass(frozen=True)
+class ModeRow:
+    """`multiples` go by the label of what they are of. `break_even` is in calls, against the eager mode."""
+
+    case: Case
+    seconds: float
+    first_call: float | None
+    multiples: dict[str, Route]
+    break_even: int | None
+
+    @property
+    def examples_per_second(self) -> float | None:
+        examples = self.case.operation.examples
+        return examples[self.case.size] / self.seconds if examples else None
+
+
+@dataclass(frozen=True)
+class ModeTable:
+    """`rows` have the fastest first. `missing` gives the reason of each mode without a time."""
+
+    side: str
+    task: str
+    rows: list[ModeRow]
+    missing: dict[str, str]
+    links: Sequence[Link]
+
+    def ratio(self, old_case: str, new_case: str) -> Route | None:
+        return routes_from(Node(self.side, old_case), self.links).get(Node(self.side, new_case))
+
+
+def task_of(case: Case) -> str:
+    return f"{case.workload}.{case.operation.name}/{case.size}"
+
+
+def mode_tables(links: Iterable[Link]) -> list[ModeTable]:
+    groups: dict[tuple[str, str], list[Link]] = {}
+    for link in links:
+        if link.old.side == link.new.side:
+            groups.setdefault((link.old.side, task_of(cases()[link.old.case])), []).append(link)
+    return [
+        _table(side, task, group)
+        for (side, task), group in groups.items()
+        if any(link.old != link.new for link in group)
+    ]
+
+
+def break_even(first_call: float, step: float, plain_first_call: float, plain_step: float) -> int | None:
+    """The number of calls, the first among them, from which a mode has cost no more than the plain one."""
+    if step >= plain_step:
+        return None
+    return 1 + max(0, math.ceil((first_call - plain_first_call) / (plain_step - step)))
+
+
+def _table(side: str, task: str, links: Sequence[Link]) -> ModeTable:
+    nodes = sorted({node for link in links if link.row.ratio for node in (link.old, link.new)})
+    routes = {node: routes_from(node, links) for node in nodes}
+    # Times are the ratios on one scale, so that the machine's changes of speed cannot reorder them.
+    seconds = {
+        node: statistics.geometric_mean(
+            time / route.ratio for other, route in routes[node].items() for time in times_of(other, links)
+        )
+        for node in nodes
+    }
+    firsts = {node: statistics.median(times) for node in nodes if (times := times_of(node, links, True))}
+    by_mode = {cases()[node.case].mode.name: node for node in nodes}
+    nodes.sort(key=seconds.__getitem__)
+    yardsticks = {label: by_mode[mode] for mode, label in BASELINES.items() if mode in by_mode}
+    if nodes and not yardsticks:
+        yardsticks = {cases()[nodes[0].case].mode.name: nodes[0]}
+
+    rows = []
+    for node in nodes:
+        case = cases()[node.case]
+        multiples = {label: routes[base][node] for label, base in yardsticks.items() if node in routes[base]}
+        eager, calls = by_mode.get(f"{case.mode.name.partition('_')[0]}_eager"), None
+        if eager in firsts and node in firsts and node in routes[eager] and routes[eager][node].high < 1:
+            calls = break_even(firsts[node], seconds[node], firsts[eager], seconds[eager])
+        rows.append(ModeRow(case, seconds[node], firsts.get(node), multiples, calls))
+    missing = {
+        cases()[blamed.case].mode.name: f"{link.row.verdict}: {link.row.reason}"
+        for link in links
+        if (blamed := link.old if link.row.side == "old" else link.new) not in nodes and link.row.reason
+    }
+    return ModeTable(side, task, rows, missing, links)

@@ -1,0 +1,83 @@
+"""One machine's asv results as series: a value for each commit, by benchmark, parameters and environment."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from perfcore.ordering import natural_order
+from perfcore.results.archive import Archive, Machine
+from perfcore.results.asv_files import Run, Value
+from perfcore.results.commits import case_of
+
+# By environment, and then by the commit's place in the history.
+Series = dict[str, dict[int, Value]]
+
+
+@dataclass(frozen=True)
+class History:
+    """`own` has the step times of perfcore's cases, and `others` any other benchmark, by its parameters.
+
+    `left_out` counts the rows that are of an older version of their benchmark, or of a removed one.
+    """
+
+    commits: list[tuple[str, int]]
+    settings: dict[str, dict[str, str]]
+    own: dict[str, Series]
+    others: dict[str, dict[tuple[str, ...], Series]]
+    left_out: Counter[str]
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        return environment_labels(self.settings)
+
+
+def shown_values(run: Run) -> Iterator[Value]:
+    """Without our cases that were not selected, which are stored as skips with no reason."""
+    for value in run.values:
+        case = case_of(value)
+        if not (case and value.value is not None and math.isnan(value.value)) or (
+            case.name in run.notes.reasons and value.benchmark.endswith(".time_step")
+        ):
+            yield value
+
+
+def history_of(archive: Archive, machine: Machine) -> History:
+    dates = {run.commit: run.date for run in machine.runs}
+    places = {commit: index for index, commit in enumerate(dates)}
+    history = History(list(dates.items()), {}, {}, {}, Counter())
+    for run in machine.runs:
+        history.settings[run.environment] = run.settings
+        stale = {}
+        for value in shown_values(run):
+            if (standing := archive.standing(value)) != "current":
+                stale[value.benchmark] = standing
+                continue
+            if not (case := case_of(value)):
+                series = history.others.setdefault(value.benchmark, {}).setdefault(value.parameters, {})
+            elif value.benchmark.endswith(".time_step") and value.number:
+                series = history.own.setdefault(case.name, {})
+            else:
+                continue
+            series.setdefault(run.environment, {})[places[run.commit]] = value
+        history.left_out.update(stale.values())
+    return history
+
+
+def environment_labels(settings: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
+    """In version order. A label has only the requirements that tell the environments apart."""
+    names = sorted({name for each in settings.values() for name in each}, key=str.lower)
+    names.sort(key=lambda name: (name != "numpy", name != "Python"))
+    differing = [name for name in names if len({each.get(name) for each in settings.values()}) > 1]
+    labels = {
+        environment: ", ".join(_setting(name, each.get(name)) for name in differing) or environment
+        for environment, each in settings.items()
+    }
+    uses = Counter(labels.values())
+    labels |= {name: name for name, each in settings.items() if uses[labels[name]] > 1 or "release" in each}
+    return dict(sorted(labels.items(), key=lambda item: natural_order(item[1])))
+
+
+def _setting(name: str, version: str | None) -> str:
+    return f"no {name}" if version is None else f"{name} {version or 'unpinned'}"

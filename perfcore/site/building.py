@@ -1,0 +1,92 @@
+"""The whole site from a folder of results. Each machine has its own pages, and the first has the root."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from perfcore.errors import PerfcoreError
+from perfcore.files import write_whole
+from perfcore.results.archive import Archive, Machine
+from perfcore.results.series import history_of
+from perfcore.site.exports import exports
+from perfcore.site.other_pages import OtherPages
+from perfcore.site.own_pages import OwnPages
+from perfcore.site.project import Project
+from perfcore.site.rendering import Page, files_of, section, slug
+
+# Lists the files of the last build, which are the only ones that the next may delete.
+MANIFEST = "perfcore-site.json"
+
+
+def build_site(archive: Archive, project: Project, folder: Path) -> None:
+    """Everything is drafted first, so a build that fails leaves the last site."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as scratch:
+            names = []
+            for name, text in _files(archive, project, (folder / "history/index.html").exists()):
+                Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(scratch, name).write_bytes(text.encode(errors="replace"))
+                names.append(name)
+            _replace(folder, Path(scratch), names)
+    except OSError as error:
+        raise PerfcoreError(
+            f"The site could not be written to {folder} ({error.strerror}). Free some space, or choose "
+            "another folder."
+        ) from None
+
+
+def front_page_of(folder: Path, machine: str) -> Path:
+    own = folder / "machines" / slug(machine) / "index.html"
+    return own if own.exists() else folder / "index.html"
+
+
+def _replace(folder: Path, draft: Path, names: list[str]) -> None:
+    stale = sorted(_listed(folder) - set(names))
+    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *stale]}))
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(folder / name)
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            os.removedirs((folder / name).parent)
+    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": names}))
+
+
+def _listed(folder: Path) -> set[str]:
+    try:
+        names = json.loads((folder / MANIFEST).read_bytes())["files"]
+        return {name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())}
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()
+
+
+def _files(archive: Archive, project: Project, with_history: bool) -> Iterator[tuple[str, str]]:
+    data = []
+    for name, text in exports(archive):
+        data.append(name)
+        yield name, text
+    machines = archive.machines or [Machine("")]
+    folders = {machine.name: f"machines/{slug(machine.name)}/" for machine in machines} | {
+        machines[0].name: ""
+    }
+    for machine in machines:
+        root = "../../" if folders[machine.name] else ""
+        history = history_of(archive, machine)
+        own, others = OwnPages(machine, history), OtherPages(history, archive.declared, project)
+        method = section("method", machine=machine, history=history, data=data, root=root)
+        front = chain(own.front(), others.front()) if own.workloads or history.others else [section("empty")]
+        pages: Iterable[Page] = chain(
+            [Page("index", "Overview", front), Page("method", "Method and machine", [method])],
+            own.pages(),
+            others.pages(),
+        )
+        frame = {"project": project, "machine": machine, "folders": folders, "root": root}
+        for page in pages:
+            for name, text in files_of(page, workloads=own.workloads, with_history=with_history, **frame):
+                yield folders[machine.name] + name, text

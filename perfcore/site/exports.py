@@ -1,0 +1,72 @@
+"""All the data, as CSV and as strict JSON."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from perfcore.results.archive import Archive
+from perfcore.results.asv_files import Value
+from perfcore.results.commits import case_of
+from perfcore.results.series import shown_values
+
+_Row = dict[str, Any]
+
+
+def exports(archive: Archive) -> Iterator[tuple[str, str]]:
+    """Each file's path and text."""
+    for name, rows in {"survey": _survey_rows, "history": _history_rows}.items():
+        if any(rows(archive)):
+            yield f"data/{name}.csv", _as_csv(rows(archive))
+            lines = ",\n".join(json.dumps(row, allow_nan=False) for row in rows(archive))
+            yield f"data/{name}.json", f'{{"schema": 1, "rows": [\n{lines}\n]}}\n'
+
+
+def _survey_rows(archive: Archive) -> Iterator[_Row]:
+    return ({"machine": each.name} | link.flat() for each in archive.machines for link in each.links)
+
+
+def _history_rows(archive: Archive) -> Iterator[_Row]:
+    for run in (run for machine in archive.machines for run in machine.runs):
+        date = datetime.fromtimestamp(run.date / 1000, UTC).isoformat(timespec="seconds")
+        for value in shown_values(run):
+            declared, case = archive.declared.get(value.benchmark), case_of(value)
+            yield {
+                "machine": run.machine,
+                "environment": run.environment,
+                "commit": run.commit,
+                "date": date,
+                "benchmark": value.benchmark,
+                "parameters": ", ".join(value.parameters),
+                "standing": archive.standing(value),
+                "status": status_of(value),
+                "value": value.number,
+                "low": value.low,
+                "high": value.high,
+                "unit": declared.unit if declared else None,
+                "reason": run.notes.reasons.get(case.name) if case and value.number is None else None,
+            }
+
+
+def status_of(value: Value) -> str:
+    if value.value is None:
+        return "failed"
+    return "skipped" if math.isnan(value.value) else "infinite" if math.isinf(value.value) else "ok"
+
+
+def _as_csv(rows: Iterable[_Row]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for index, row in enumerate(rows):
+        if index == 0:
+            writer.writerow(row)
+        writer.writerow(map(_inert, row.values()))
+    return text.getvalue()
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

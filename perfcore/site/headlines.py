@@ -1,0 +1,102 @@
+"""The largest steps of a survey in plain sentences, each with what to use instead. Pure."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from perfcore.results.maps import Map, release_of, version_of
+from perfcore.results.modes import ModeTable, task_of
+from perfcore.results.routes import Route, routes_from
+from perfcore.results.surveys import Link, Node
+from perfcore.workloads import cases
+
+FRAMEWORKS = {"tensorflow": "TensorFlow", "torch": "PyTorch"}
+_KINDS = {
+    "session": "Session.run",
+    "function": "tf.function",
+    "xla": "XLA",
+    "script": "TorchScript",
+    "compile": "torch.compile",
+    "eager": "eager code",
+    "scan": "a parallel scan",
+    "tuned": "tuned code",
+    "block_traced": "a traced build",
+}
+# As in the verdict `same`.
+_AS_BEFORE = 1.05
+
+
+@dataclass(frozen=True)
+class Headline:
+    """`others` counts the further cases that the same release moved the same way."""
+
+    link: Link
+    sentence: str
+    remedies: list[str]
+    others: int
+
+
+def change(ratio: float) -> str:
+    factor, word = (ratio, "slower") if ratio > 1 else (1 / ratio, "faster")
+    return f"{factor - 1:.0%} {word}" if factor < 1.5 else f"{float(f'{factor:.2g}'):,g} times {word}"
+
+
+def side_title(side: str) -> str:
+    framework, _, rest = side.partition("-")
+    return f"{FRAMEWORKS[framework]} {rest}" if framework in FRAMEWORKS else side
+
+
+def headlines(maps: Sequence[Map], modes: Sequence[ModeTable], verdict: str, most: int) -> list[Headline]:
+    """The largest first. Each release and each case has one at most, so that no one story fills the page."""
+    steps = [(each, link) for each in maps for link in each.steps() if link.row.verdict == verdict]
+    steps.sort(key=lambda step: -abs(math.log(step[1].row.ratio or 1)))
+    found: list[Headline] = []
+    for each, link in steps:
+        if len(found) < most and not any(set(link.new) & set(told.link.new) for told in found):
+            remedies = (
+                [_later_release(each, link), _other_mode(modes, link.new)] if verdict == "slower" else []
+            )
+            others = sum(other.new.side == link.new.side for _, other in steps) - 1
+            found.append(Headline(link, _sentence(link), list(filter(None, remedies)), others))
+    return found
+
+
+def _sentence(link: Link) -> str:
+    case, (old, new) = cases()[link.new.case], link.pythons
+    kind = _KINDS.get(case.mode.name.partition("_")[2], case.mode.name)
+    what = "its start-up" if case.workload == "startup" else kind
+    # Two things changed, and the sentence must not blame one.
+    python = f", with Python {new} in place of {old}," if old != new else ""
+    amount = change(link.row.ratio or 1)
+    return f"{side_title(link.new.side)}{python} made {what} {amount} than in {version_of(link.old.side)}."
+
+
+def _later_release(found: Map, link: Link) -> str | None:
+    row = found.rows[link.new.case]
+    links = [each for cell in row.values() if cell.level for each in (*cell.level.links, cell.step) if each]
+    later = [Node(side, link.new.case) for side in found.sides[found.sides.index(link.new.side) + 1 :]]
+    since_good, since_bad = (routes_from(node, links) for node in (link.old, link.new))
+    better = [node for node in later if node in since_bad and _is_gain(since_bad[node])]
+    for node in better:
+        if since_good[node].ratio <= _AS_BEFORE:
+            return f"{version_of(node.side)} wins it back."
+    if best := min(better, key=lambda node: since_bad[node].ratio, default=None):
+        return f"{version_of(best.side)} is {change(since_bad[best].ratio)} than {version_of(link.new.side)}."
+    return f"No later release is shown to be faster: {version_of(link.old.side)} is the last before it."
+
+
+def _other_mode(modes: Sequence[ModeTable], node: Node) -> str | None:
+    case = cases()[node.case]
+    for table in modes:
+        if (table.side, table.task) != (node.side, task_of(case)):
+            continue
+        for other in (row.case for row in table.rows):
+            # A constant mode does its work while tracing, which is no way to run the task.
+            usable = other.mode.framework == case.mode.framework and not other.mode.name.endswith("_constant")
+            if usable and (route := table.ratio(case.name, other.name)) and _is_gain(route):
+                return f"On {version_of(release_of(node.side))}, {other.mode.name} is {change(route.ratio)}."
+    return None
+
+
+def _is_gain(route: Route) -> bool:
+    return route.high < 1 and route.ratio < 1 / _AS_BEFORE and not route.includes_python

@@ -1,0 +1,57 @@
+"""The site's title and addresses, which come from asv.conf.json."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import json5
+
+from perfcore.errors import PerfcoreError
+from perfcore.redaction import without_credentials
+from perfcore.results.archive import folders_in
+
+
+@dataclass(frozen=True)
+class Project:
+    title: str
+    address: str = ""
+    commit_address: str = ""
+
+    @classmethod
+    def of(cls, conf: dict[str, Any]) -> "Project":
+        addresses = (str(conf.get(key)) for key in ("project_url", "show_commit_url"))
+        safe = (without_credentials(each) if re.match("https?://", each) else "" for each in addresses)
+        return cls(str(conf.get("project") or "Benchmarks"), *safe)
+
+
+def project_of(results: Path) -> Project:
+    """From the nearest configuration above that points to these results, or else their folder's name."""
+    commits = folders_in(results)[0].resolve()
+    for folder in commits.parents:
+        conf = _read(folder / "asv.conf.json")
+        if conf and _results_dir(folder, conf).resolve() == commits:
+            return Project.of(conf)
+    named = (folder.name for folder in (commits, *commits.parents))
+    return Project(
+        next((name for name in named if name not in ("commits", "results", ".asv", "")), "Benchmarks")
+    )
+
+
+def configured_folders(here: Path) -> tuple[Path, Path]:
+    """Those of the results and of the pages, as the nearest configuration has them."""
+    for folder in (here, *here.parents):
+        if conf := _read(folder / "asv.conf.json"):
+            return _results_dir(folder, conf), folder / str(conf.get("html_dir", "html"))
+    return here / "results", here / "html"
+
+
+def _results_dir(folder: Path, conf: dict[str, Any]) -> Path:
+    return folder / str(conf.get("results_dir", "results"))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json5.loads(path.read_text(encoding="utf-8-sig"))) if path.is_file() else {}
+    except (OSError, ValueError, TypeError) as error:
+        raise PerfcoreError(f"{path} cannot be read: {error}. Mend it, or move it aside.") from None

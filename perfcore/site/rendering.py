@@ -1,0 +1,106 @@
+"""Templates, what they may call, and the splitting of a long page."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from perfcore import units
+from perfcore.results.maps import Cell, version_of
+from perfcore.site.exports import status_of
+from perfcore.site.headlines import FRAMEWORKS, change, side_title
+from perfcore.workloads import cases
+
+_MOST_BYTES = 850_000
+# The ratios at which a cell's colour gets a shade deeper.
+_SHADES = (1.05, 1.15, 1.5, 3, 8)
+
+
+@dataclass(frozen=True)
+class Page:
+    """`name` is its file's, without the extension. A page is split only between `sections`."""
+
+    name: str
+    title: str
+    sections: Iterable[Markup]
+
+
+def section(template: str, **values: Any) -> Markup:
+    return Markup(_templates().get_template(f"{template}.html").render(**values))
+
+
+def files_of(page: Page, **frame: Any) -> Iterator[tuple[str, str]]:
+    parts: list[list[Markup]] = [[]]
+    size = 0
+    for each in page.sections:
+        size += len(each.encode(errors="replace"))
+        if size > _MOST_BYTES and parts[-1]:
+            parts.append([])
+            size = len(each.encode(errors="replace"))
+        parts[-1].append(each)
+    names = [f"{page.name}.html", *(f"{page.name}.{number + 1}.html" for number in range(1, len(parts)))]
+    for name, sections in zip(names, parts, strict=True):
+        yield name, section("frame", page=page, sections=sections, file=name, parts=names, **frame)
+
+
+def slug(name: str) -> str:
+    """A file's name for any text. Two texts get two names, even where files ignore case."""
+    plain = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:60]
+    return plain if plain == name else f"{plain}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}"
+
+
+def _shade(cell: Cell) -> str:
+    """Only a difference that is established gets a colour."""
+    if not cell.level or not cell.level.established:
+        return ""
+    depth = sum(abs(math.log(cell.level.ratio)) >= math.log(shade) for shade in _SHADES)
+    return f"{'slow' if cell.level.ratio > 1 else 'fast'}{depth}"
+
+
+def _brief(ratio: float) -> str:
+    """Short enough for a cell of the map."""
+    return (
+        f"{ratio:.0f}" if ratio >= 9.95 else f"{ratio:.1f}" if ratio >= 1.995 else f"{ratio:.2f}".lstrip("0")
+    )
+
+
+def _quantity(value: float, unit: str) -> str:
+    if unit in ("seconds", "bytes") and value >= 0:
+        return units.format_seconds(value, digits=4) if unit == "seconds" else units.format_bytes(value)
+    return f"{value:,.4g} {unit}".strip()
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(
+        seconds=units.format_seconds,
+        number=units.format_number,
+        ratio=units.format_ratio,
+        interval=lambda found: units.format_interval(found.low, found.high),
+        day=lambda date: datetime.fromtimestamp(date / 1000, UTC).date().isoformat(),
+        log=math.log,
+        brief=_brief,
+        change=change,
+        quantity=_quantity,
+        shade=_shade,
+        side=side_title,
+        slug=slug,
+        status=status_of,
+        version=version_of,
+    )
+    templates.globals.update(cases=cases(), frameworks=FRAMEWORKS)
+    return templates

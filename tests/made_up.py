@@ -1,0 +1,42 @@
+"""Results with chosen numbers, for tests of what is derived from them."""
+
+import json
+
+from perfcore.results.surveys import Batch, Ratio, Setup, current_links
+
+SESSION = "lac.act/tf_session/small"
+
+
+def ratio(case, value, width=1.01, old_seconds=0.001, **fields):
+    if value:
+        fields = {"verdict": "slower" if value > 1 else "faster", "pairs": 6} | fields
+        fields |= {"ratio": value, "low": value / width, "high": value * width}
+        fields |= {"old_seconds": old_seconds, "new_seconds": old_seconds * value}
+        fields |= {"old_first_call": 0.1, "new_first_call": 0.2}
+    return Ratio(**{"old_case": case, "new_case": case, "version": "1"} | fields)
+
+
+def batch(old, new, *ratios, pythons=("3.7", "3.7"), date="2026", cpu="Z80"):
+    old, new = (
+        Setup(f"tensorflow-{minor}", python, {}) for minor, python in zip((old, new), pythons, strict=True)
+    )
+    return Batch(old, new, list(ratios), {"cpu": cpu}, date)
+
+
+def links_of(batches):
+    return list(current_links(batches).values())
+
+
+def write_run(folder, commit, environment, results, machine="desk", date=0, **more):
+    """`results` gives each benchmark's values, parameters and version."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "machine.json").write_text(json.dumps({"version": 1, "machine": machine}))
+    document = {
+        "version": 2,
+        "commit_hash": commit,
+        "env_name": environment,
+        "date": date,
+        "results": results,
+    }
+    document |= {"params": {"machine": machine}, "result_columns": ["result", "params", "version"], **more}
+    (folder / f"{len(list(folder.iterdir()))}.json").write_text(json.dumps(document))

@@ -1,0 +1,119 @@
+"""Stored ratios, and what is derived from them."""
+
+import json
+import math
+from itertools import count
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from perfcore.errors import PerfcoreError
+from perfcore.results.maps import maps_of
+from perfcore.results.modes import break_even, mode_tables
+from perfcore.results.routes import routes_from
+from perfcore.results.surveys import Node, current_links, read_batch, write_batch
+from tests.made_up import SESSION, batch, links_of, ratio
+
+FORMAT_1 = {
+    "format": 1,
+    "old": {"name": "tensorflow-1.15", "python": "3.7.16", "packages": {"tensorflow": "1.15.5"}},
+    "new": {"name": "tensorflow-2.3", "python": "3.7.16", "packages": {"tensorflow-cpu": "2.3.4"}},
+    "ratios": [
+        {"old_case": SESSION, "new_case": SESSION, "version": "1", "verdict": "slower", "ratio": 1.2}
+        | {"low": 1.1, "high": 1.3, "old_seconds": 0.001, "new_seconds": 0.0012, "old_first_call": 0.5}
+        | {"new_first_call": 0.6, "pairs": 6, "reason": None, "side": None}
+    ],
+    "hardware": {"cpu": "Z80"},
+    "date": "2026-12-25T00:00:00+00:00",
+}
+
+
+def test_format_1_opens_whole(tmp_path):
+    (tmp_path / "stored").write_text(json.dumps(FORMAT_1))
+    write_batch(tmp_path, read_batch(tmp_path / "stored"))
+    (written,) = tmp_path.glob("*.json")
+    assert json.loads(written.read_text()) == FORMAT_1
+
+
+@pytest.mark.parametrize(
+    "damage", [{"ratio": -1}, {"low": None}, {"new_seconds": "fast"}, {"verdict": "fine"}, {"high": math.inf}]
+)
+def test_impossible_numbers_are_refused(tmp_path, damage):
+    (tmp_path / "cut.json").write_text(json.dumps(FORMAT_1 | {"ratios": [FORMAT_1["ratios"][0] | damage]}))
+    with pytest.raises(PerfcoreError, match=r"cut\.json is not a whole survey file"):
+        read_batch(tmp_path / "cut.json")
+
+
+def test_the_newest_ratio_of_todays_task_counts():
+    rows = {"2": ratio(SESSION, 2), "1": ratio(SESSION, 1), "3": ratio(SESSION, 3, version="an older task")}
+    (link,) = current_links(batch("2.0", "2.1", row, date=date) for date, row in rows.items()).values()
+    assert link.row.ratio == 2
+
+
+@given(st.data(), st.lists(st.floats(0.01, 100), min_size=2, max_size=7))
+def test_a_route_holds_the_true_ratio_whenever_each_of_its_links_does(data, times):
+    places = st.integers(0, len(times) - 1)
+    batches = []
+    for old, new in data.draw(st.sets(st.tuples(places, places).filter(lambda pair: pair[0] != pair[1]))):
+        error = data.draw(st.floats(0.96, 1.04))
+        batches.append(
+            batch(f"2.{old}", f"2.{new}", ratio(SESSION, error * times[new] / times[old], width=1.05))
+        )
+    for node, route in routes_from(Node("tensorflow-2.0", SESSION), links_of(batches)).items():
+        assert route.low <= times[int(node.side[-1])] / times[0] <= route.high
+
+
+def test_a_level_comes_from_the_anchor_and_leaves_out_the_change_of_python():
+    (found,) = maps_of(
+        links_of(
+            [
+                batch("2.8", "2.9", ratio(SESSION, 2)),
+                batch("2.9", "2.10", ratio(SESSION, 1.03, verdict="same")),
+                batch("2.8", "2.10", ratio(SESSION, 2)),
+                batch("2.10", "2.11", ratio(SESSION, 3, old_seconds=0.5), pythons=("3.10", "3.10")),
+                batch("2.8", "2.11", ratio(SESSION, 4), pythons=("3.7", "3.10")),
+            ]
+        )
+    )
+    assert [
+        (side[11:], cell.status, cell.level.ratio, cell.seconds) for side, cell in found.rows[SESSION].items()
+    ] == [
+        ("2.8", "base", 1, pytest.approx(0.001)),
+        ("2.9", "slower", 2, pytest.approx(0.002)),
+        ("2.10", "same", 2, pytest.approx(0.002)),
+        ("2.11", "slower", 6, pytest.approx(0.006)),
+    ]
+
+
+def test_the_map_goes_round_a_release_that_failed():
+    failures = [ratio(SESSION, None, verdict="failed", side=side, reason="boom") for side in ("new", "old")]
+    batches = [
+        batch("2.0", "2.1", failures[0]),
+        batch("2.1", "2.2", failures[1]),
+        batch("2.0", "2.2", ratio(SESSION, 2)),
+    ]
+    (found,) = maps_of(links_of(batches))
+    assert [(cell.status, cell.reason) for cell in found.rows[SESSION].values()] == [
+        ("base", ""),
+        ("failed", "boom"),
+        ("slower", ""),
+    ]
+
+
+def test_modes_are_multiples_of_python_and_of_cpp_whatever_the_machine_did_meanwhile():
+    name = "control_flow.fizzbuzz/{}/full".format
+    rows = [
+        ratio(name("python"), 0.01, new_case=name("cpp"), old_seconds=0.010),
+        ratio(name("python"), 0.009, new_case=name("tf_xla"), old_seconds=0.017),
+    ]
+    (table,) = mode_tables(links_of([batch("2.22", "2.22", *rows)]))
+    assert [row.case.mode.name for row in table.rows] == ["tf_xla", "cpp", "python"]
+    multiples = {label: route.ratio for label, route in table.rows[0].multiples.items()}
+    assert multiples == pytest.approx({"Python": 0.009, "C++": 0.9})
+
+
+@given(*[st.integers(1, 300)] * 4)
+def test_break_even_is_the_first_call_at_which_the_total_is_no_more(first, step, plain_first, plain_step):
+    paid = (n for n in count(1) if first + (n - 1) * step <= plain_first + (n - 1) * plain_step)
+    assert break_even(first, step, plain_first, plain_step) == (next(paid) if step < plain_step else None)

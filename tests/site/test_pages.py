@@ -1,0 +1,238 @@
+"""The site, in a real browser."""
+
+import csv
+import json
+import math
+import shutil
+import threading
+import urllib.request
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from perfcore.results.surveys import write_batch
+from perfcore.site.charts import Point, thinned
+from perfcore.site.command import site_from
+from tests.made_up import SESSION, batch, ratio, write_run
+
+FIELD = Path(__file__).parents[3] / "shared/field/asv-results"
+XLA, PYTHON = "control_flow.fizzbuzz/tf_xla/full", "control_flow.fizzbuzz/python/full"
+MARKUP = "=<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    root = tmp_path_factory.mktemp("project")
+    conf = {"project": MARKUP, "results_dir": "results/commits", "project_url": "javascript:alert(1)"}
+    (root / "asv.conf.json").write_text(f"// a comment, as asv allows\n{json.dumps(conf)}")
+    rates = [
+        ratio(f"l2hmc.train_step/tf_eager/{size}", 0.1, new_case=f"l2hmc.train_step/tf_tuned/{size}")
+        for size in (10, 200)
+    ]
+    for each in [
+        batch("1.15", "1.15", ratio(XLA, None, verdict="skipped", reason="needs tensorflow>=2.1")),
+        batch("1.15", "2.3", ratio(SESSION, 1.17)),
+        batch("2.3", "2.9", ratio(SESSION, 1.04, 1.1, verdict="inconclusive"), ratio(XLA, 15)),
+        batch(
+            "2.9",
+            "2.10",
+            ratio(SESSION, None, verdict="failed", side="new", reason=MARKUP),
+            ratio(XLA, 1 / 16),
+        ),
+        batch("2.9", "2.9", ratio(XLA, 0.1, new_case=XLA.replace("xla", "vectorized")), *rates),
+        batch("2.1", "2.1", ratio(PYTHON, 300, new_case=XLA.replace("xla", "function"))),
+    ]:
+        write_batch(root / "results/releases/reference", each)
+    for index, commit in enumerate(["aaaa", "bbbb"]):
+        results = {"lac.Act.time_step": [[0.002 + index], [[repr(SESSION)]], "1"]}
+        results[MARKUP] = [[1.5, None, math.nan, math.inf], [[repr(MARKUP), "2", "3", "4"]], "1"]
+        for environment in ("tensorflow-2.3", MARKUP):
+            write_run(root / "results/commits/mine", commit, environment, results, machine=MARKUP, date=index)
+    assert site_from(root / "results", root / "www/fork") == (root / "www/fork/index.html", [])
+    return root / "www/fork"
+
+
+def follow_every_link(page, start):
+    """Gives the pages seen. None may be wider than the phone, or hold an element that came from a name."""
+    base, waiting, seen = start.rpartition("/")[0], [start], set()
+    while waiting:
+        if (address := waiting.pop()) in seen:
+            continue
+        seen.add(address)
+        assert page.goto(address).ok
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375, address
+        assert page.locator("img, script").count() == 0
+        for link, download in page.evaluate(
+            "[...document.links].map(a => [a.href, a.hasAttribute('download')])"
+        ):
+            assert link.startswith((base, "https://github.com/"))
+            if download:
+                assert urllib.request.build_opener(urllib.request.ProxyHandler({})).open(link).read()
+            elif link.startswith(base):
+                waiting.append(link)
+    return {address.removeprefix(f"{base}/") for address in seen}
+
+
+def pages_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*.html")}
+
+
+def test_every_page_is_reached_from_a_file_and_under_a_sub_path(page, site):
+    assert follow_every_link(page, (site / "index.html").as_uri()) == pages_in(site)
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site.parent)
+    ) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            assert follow_every_link(
+                page, f"http://127.0.0.1:{server.server_port}/fork/index.html"
+            ) == pages_in(site)
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_map_is_in_version_order_and_each_kind_of_cell_says_why(page, site, scheme):
+    page.emulate_media(color_scheme=scheme)
+    page.goto((site / "index.html").as_uri())
+    assert page.locator(".title").inner_text() == MARKUP
+    assert page.locator(".map thead th").all_inner_texts()[1:] == ["1.15", "2.3", "2.9", "2.10"]
+    cells = {case: page.locator(f'tr[data-case="{case}"] td') for case in (SESSION, XLA)}
+    assert cells[SESSION].all_text_contents() == ["1", "▲1.17", "?1.22", "✕"]
+    assert cells[XLA].all_text_contents() == ["–", "1", "▲15", "▼.94"]
+    looks = "each => { const s = getComputedStyle(each); return s.background + s.outline + s.boxShadow }"
+    assert len({cell.evaluate(looks) for cell in [*cells[SESSION].all(), cells[XLA].first]}) == 5
+    reasons = page.locator(".release-map details").text_content()
+    assert all(text in reasons for text in ("needs tensorflow>=2.1", MARKUP, "too wide to tell"))
+
+
+def test_the_front_page_says_what_got_slower_and_what_to_use(page, site):
+    page.goto((site / "index.html").as_uri())
+    assert page.locator("#slower b").all_inner_texts() == [
+        "▲ TensorFlow 2.9 made XLA 15 times slower than in 2.3.",
+        "▲ TensorFlow 2.3 made Session.run 17% slower than in 1.15.",
+    ]
+    assert (
+        page.locator("#slower p").first.inner_text()
+        == "2.10 wins it back. On 2.9, tf_vectorized is 10 times faster."
+    )
+
+
+def test_findings_come_from_the_results_or_say_that_they_were_not_measured(page, site):
+    page.goto((site / "findings.html").as_uri())
+    claim = page.locator("li", has_text="tf.function against Python")
+    assert [text.split("\n")[0] for text in claim.locator("dd").all_inner_texts()] == [
+        "227 ×",
+        "300 ×",
+        "not measured",
+    ]
+    assert claim.locator("pre").first.text_content() == (
+        "perfcore compare 'tensorflow-2.1 mode=python' 'tensorflow-2.1 mode=tf_function' "
+        "-b 'control_flow.fizzbuzz/tf_function/full$'"
+    )
+
+
+def test_a_workloads_page_has_rates_and_break_even(page, site):
+    page.goto((site / "l2hmc.html").as_uri())
+    cells = page.locator('[data-task="l2hmc.train_step/200"] tbody tr').first.locator("td").all_inner_texts()
+    # 200 chains in 0.1 ms; and 0.1 s more at first, won back at 0.9 ms a call.
+    assert cells[-3:] == ["2,000,000", "200 ms", "113"]
+    assert page.locator("h2:text('Examples per second') ~ .charts svg").count() == 1
+
+
+def test_the_data_is_strict_json_and_no_cell_is_a_formula(site):
+    rows = json.loads((site / "data/history.json").read_text(), parse_constant=pytest.fail)["rows"]
+    assert [row["status"] for row in rows[:5]] == ["ok", "ok", "failed", "skipped", "infinite"]
+    assert rows[1]["benchmark"] == MARKUP
+    for name in ("history", "survey"):
+        with (site / f"data/{name}.csv").open(newline="") as stream:
+            assert not any(cell.startswith("=") for row in csv.reader(stream) for cell in row)
+
+
+@pytest.mark.skipif(not FIELD.exists(), reason="needs results published by other projects")
+@pytest.mark.parametrize(
+    ("name", "statuses", "left_out"),
+    [
+        ("pennylane-v1", {"ok": 903}, {}),
+        ("conda-v2-samples", {"skipped": 37}, {"older version": 28, "removed": 6}),
+        ("physipy-v2-multi-env", {}, {}),
+    ],
+)
+def test_other_projects_results_are_shown(page, tmp_path, name, statuses, left_out):
+    assert site_from(FIELD / name, tmp_path)[1] == []
+    rows = json.loads((tmp_path / "data/history.json").read_text())["rows"]
+    assert {status: sum(row["status"] == status for row in rows) for status in statuses} == statuses
+    stale = {(row["commit"], row["environment"], row["benchmark"], row["standing"]) for row in rows}
+    assert {kind: sum(row[3] == kind for row in stale) for kind in left_out} == left_out
+    assert follow_every_link(page, (tmp_path / "index.html").as_uri()) == pages_in(tmp_path)
+    if name.startswith("physipy"):
+        page.goto(next(tmp_path.glob("*time_quantityadd*")).as_uri())
+        cells = page.locator("tr", has_text="9e463baf").locator("td").all_inner_texts()
+        shown = dict(zip(page.locator("thead th").all_inner_texts()[1:], cells, strict=True))
+        assert {label.partition(",")[0]: text for label, text in shown.items() if text != "not run"} == {
+            "numpy 1.21": "2.025 µs",
+            "numpy 1.23.2": "2.844 µs",
+        }
+
+
+def test_a_long_page_is_split(tmp_path):
+    failures = {f"suite.time_{'x' * 80}": [None, [list(map(str, range(2500)))], "1"]}
+    for environment in "abcd":
+        write_run(tmp_path / "results/desk", "aaaa", environment, failures)
+    site_from(tmp_path / "results", tmp_path / "html")
+    assert (tmp_path / "html/index.2.html").exists()
+    assert max(path.stat().st_size for path in tmp_path.glob("html/*.html")) < 1_000_000
+
+
+def test_a_damaged_file_is_named_the_rest_is_published_and_only_our_old_pages_go(perfcore, tmp_path):
+    for machine in ("desk", "gone"):
+        write_run(tmp_path / "results" / machine, "aaaa", "plain", {"time_sort": [[1.0], [], "1"]}, machine)
+    assert perfcore("site").status == 0
+    shutil.rmtree(tmp_path / "results/gone")
+    (tmp_path / "html/CNAME").touch()
+    (tmp_path / "results/desk/cut.json").write_text("{")
+    done = perfcore("site", "results", "--json")
+    assert (done.status, "cut.json is not a whole asv result" in done.err) == (2, True)
+    assert "time_sort" in Path(done.json["site"]).read_text()
+    assert [(tmp_path / "html" / name).exists() for name in ("machines", "CNAME")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["nowhere"], "no results in nowhere"),
+        (["-o", "results/html"], "inside the results"),
+        (["-o", "."], "did not build"),
+    ],
+)
+def test_bad_folders_are_refused(perfcore, tmp_path, arguments, said):
+    (tmp_path / "index.html").write_text("someone's own")
+    done = perfcore("site", *arguments)
+    assert (done.status, said in done.err) == (2, True)
+
+
+def test_a_renamed_clone_publishes_only_its_own_under_its_own_title(clone):
+    clone.edit("asv.conf.json", '"project": "perfcore"', '"project": "ours"')
+    assert clone.asv("publish").status == 0
+    assert "No results yet" in (clone.folder / "html/index.html").read_text()
+    assert (
+        clone.perfcore("run", "-r", "baseline", "-b", "fizzbuzz/python/small", "--machine", "desk").status
+        == 0
+    )
+    assert "<title>Overview · ours</title>" in (clone.folder / "html/index.html").read_text()
+    rows = json.loads((clone.folder / "html/data/history.json").read_text())["rows"]
+    assert {row["machine"] for row in rows} == {"desk"}
+
+
+@given(st.integers(1, 3000), st.randoms(use_true_random=False), st.integers(0, 3000))
+def test_a_thinned_line_keeps_its_ends_and_any_spike(length, chance, spike):
+    phase = chance.random()
+    points = [Point(place, 9 if place == spike else math.sin(place + phase)) for place in range(length)]
+    kept = thinned(points)
+    assert len(kept) <= 240
+    assert {points[0], points[-1], max(points, key=lambda point: point.value)} <= set(kept) <= set(points)
