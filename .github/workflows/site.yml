@@ -1,0 +1,78 @@
+name: Site
+
+on:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "23 2 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: site
+
+jobs:
+  measure:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: ./.github/actions/setup
+      - run: python -m tools.data_branch restore
+      - run: touch "$RUNNER_TEMP/started" && python -m tools.data_branch measure
+      - name: Gather what was measured
+        if: ${{ !cancelled() }}
+        run: find results -name '*.json' -newer "$RUNNER_TEMP/started" | tar -cf measured.tar -T -
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: measured
+          path: measured.tar
+
+  # Apart from `measure`, so that no framework runs beside a token that can write.
+  publish:
+    needs: measure
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/download-artifact@v4
+        with:
+          name: measured
+      - run: |
+          make setup
+          .venv/bin/python -m tools.data_branch restore
+          tar -xf measured.tar --one-top-level=results --strip-components=1
+          .venv/bin/python -m tools.data_branch save
+          make site
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: html
+
+  deploy:
+    needs: publish
+    if: ${{ !cancelled() && needs.publish.result == 'success' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.pages.outputs.page_url }}
+    steps:
+      - uses: actions/deploy-pages@v4
+        id: pages

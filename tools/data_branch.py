@@ -1,0 +1,148 @@
+"""Results of the workflows' machines, kept on the branch `results` of `origin`.
+
+    python -m tools.data_branch restore    # lay them into results/
+    python -m tools.data_branch measure    # measure the commits that have none
+    python -m tools.data_branch save       # add what is new to the branch, which is created if need be
+
+The checkout's own index, branch and tracked files are never touched.
+"""
+
+import argparse
+import os
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from perfcore.results.asv_files import result_files
+from perfcore.results.hardware import REFERENCE, this_hardware
+
+BRANCH = "refs/heads/results"
+# The state of the branch that results/ was last brought level with.
+_RESTORED = "refs/perfcore/restored"
+_FETCHED = "refs/perfcore/fetched"
+_MOST_COMMITS = 5
+_MOST_PUSHES = 8
+IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "perfcore"), ("EMAIL", "perfcore@example.invalid"))
+}
+
+
+class GitError(Exception):
+    pass
+
+
+def git(*arguments: str, given: str = "", **variables: str) -> str:
+    done = subprocess.run(
+        ["git", *arguments], input=given, env=os.environ | variables, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise GitError(f"git {arguments[0]}: {done.stderr.strip()}")
+    return done.stdout.removesuffix("\n")
+
+
+def fetched_tip() -> str | None:
+    """None only if the remote answers and has no such branch."""
+    if not git("ls-remote", "origin", BRANCH):
+        return None
+    git("fetch", "--quiet", "origin", f"+{BRANCH}:{_FETCHED}")
+    return git("rev-parse", _FETCHED)
+
+
+@contextmanager
+def index_of(commit: str | None) -> Iterator[dict[str, str]]:
+    """Variables under which git works on an index of our own."""
+    with tempfile.TemporaryDirectory() as scratch:
+        variables = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+        git("read-tree", commit or "--empty", **variables)
+        yield variables
+
+
+def restore() -> None:
+    if tip := fetched_tip():
+        with index_of(tip) as index:
+            listed = git("ls-files", "-z", "--", *_kept_on_the_branch(), **index)
+            git("checkout-index", "--force", "-z", "--stdin", given=listed, **index)
+        git("update-ref", _RESTORED, tip)
+
+
+def _kept_on_the_branch() -> list[str]:
+    """A machine's folder, but not the reference machine's, which is tracked with the code."""
+    return [":(glob)results/*/*/*.json", f":(exclude,glob)results/*/{REFERENCE}/*"]
+
+
+def save() -> None:
+    """Only files that this run made or changed are pushed, so it cannot undo another run's."""
+    with index_of(git("for-each-ref", "--format=%(objectname)", _RESTORED) or None) as index:
+        changed = git("ls-files", "-z", "--others", "--modified", "--", *_kept_on_the_branch(), **index)
+    changed = "\0".join(name for name in changed.split("\0") if Path(name).is_file())
+    if not changed:
+        print("There are no new results to save.")
+        return
+    for attempt in range(_MOST_PUSHES):
+        tip = fetched_tip()
+        with index_of(tip) as index:
+            git("update-index", "--add", "-z", "--stdin", given=changed, **index)
+            tree = git("write-tree", **index)
+        if tip and tree == git("rev-parse", f"{tip}^{{tree}}"):
+            return
+        parent = ["-p", tip] if tip else []
+        commit = git("commit-tree", "--no-gpg-sign", *parent, "-m", "Add results", tree, **IDENTITY)
+        try:
+            git("push", "--quiet", "origin", f"{commit}:{BRANCH}")
+            return
+        except GitError:
+            # Unless another run got there first, trying again cannot help.
+            if fetched_tip() == tip or attempt == _MOST_PUSHES - 1:
+                raise
+            time.sleep(random.uniform(0, 0.5))
+
+
+def runner_name(hardware: dict[str, str]) -> str:
+    """Hosted runners differ. Each kind is a machine of its own, so a change of runner is no regression."""
+    words = re.findall(r"[a-z0-9]+", re.sub(r"\((R|TM)\)", "", hardware["cpu"]).lower())
+    return "-".join(["runner", *words, f"x{hardware['num_cpu']}"])
+
+
+def due_commits(machine: str) -> list[str]:
+    """Oldest first: recent commits that no runner has measured, and HEAD unless this kind has."""
+    recent = git("rev-list", "--first-parent", f"--max-count={_MOST_COMMITS}", "HEAD").split()
+    stored = {(path.parent.name, path.name[:8]) for path in result_files(Path("results/commits"))}
+    known = {commit for name, commit in stored if name != REFERENCE}
+    due = [commit for commit in recent[1:] if commit[:8] not in known]
+    return [*reversed(due), *([] if (machine, recent[0][:8]) in stored else recent[:1])]
+
+
+def measure(options: Sequence[str]) -> int:
+    machine, status = runner_name(this_hardware()), 0
+    for commit in due_commits(machine):
+        command = [sys.executable, "-m", "perfcore", "run", commit, "--machine", machine, *options]
+        status = max(status, subprocess.run(command).returncode)
+    return status
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("action", choices=["restore", "measure", "save"])
+    parser.add_argument("options", nargs=argparse.REMAINDER, help="for `perfcore run`")
+    arguments = parser.parse_args()
+    try:
+        os.chdir(git("rev-parse", "--show-toplevel"))
+        if arguments.action == "measure":
+            return measure(arguments.options)
+        (restore if arguments.action == "restore" else save)()
+    except GitError as error:
+        print(f"error: {error}\nThe results in results/ are as they were.", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
