@@ -36,10 +36,10 @@ def report(what: str, target: str, found: str, met: bool) -> None:
     print(f"| {what} | {target} | {found} | {'met' if met else 'missed'} |", flush=True)
 
 
-def paired(old: tuple[str, str], new: tuple[str, str], budget: float | None = None) -> Row:
+def paired(old: tuple[str, str], new: tuple[str, str], pairs: int = 3) -> Row:
     """`perfcore compare` for any two cases, each given with its release."""
     sides = [side_named(release) for release, _ in (old, new)]
-    rules = Rules(timeout=3600) if budget is None else Rules(budget=budget, assured_pairs=1, timeout=3600)
+    rules = Rules(budget=60 if pairs > 1 else 1, assured_pairs=pairs, timeout=3600, within=1.15)
     (row,) = compare_cases(sides, {"pair": (cases()[old[1]], cases()[new[1]])}, rules).cases
     if row.reason:
         sys.exit(row.reason)
@@ -57,15 +57,15 @@ def _label(release: str, case: str) -> str:
     return f"`{case}` on {release}"
 
 
-def faster(times: float, fast: tuple[str, str], slow: tuple[str, str], budget: float | None = None) -> Row:
-    row = paired(fast, slow, budget)
+def faster(times: float, fast: tuple[str, str], slow: tuple[str, str], pairs: int = 3) -> Row:
+    row = paired(fast, slow, pairs)
     ratio, text = _describe(row)
     report(f"{_label(*slow)} over {_label(*fast)}", f"at least {times}", text, ratio >= times)
     return row
 
 
 def within(times: float, slow: tuple[str, str], floor: tuple[str, str], per: int = 1) -> None:
-    ratio, text = _describe(paired(floor, slow, budget=60), per)
+    ratio, text = _describe(paired(floor, slow), per)
     share = f"1/{per} of " if per > 1 else ""
     report(f"{share}{_label(*slow)} over {_label(*floor)}", f"at most {times}", text, ratio <= times)
 
@@ -101,8 +101,8 @@ def training() -> None:
 def whole_runs() -> None:
     """One pair each, since a pair takes minutes."""
     train = "lac.train/{}/full".format
-    faster(2.5, (LATEST, train("tf_tuned")), (OLD, train("tf_session")), budget=1)
-    faster(1.5, (TORCH, train("torch_tuned")), (OLD, train("tf_session")), budget=1)
+    faster(2.5, (LATEST, train("tf_tuned")), (OLD, train("tf_session")), pairs=1)
+    faster(1.5, (TORCH, train("torch_tuned")), (OLD, train("tf_session")), pairs=1)
 
 
 @contextmanager
@@ -134,7 +134,7 @@ def launching() -> None:
     seconds, steps = {}, {}
     for method in ("auto", "spawn"):
         with _clone() as clone:
-            command = [sys.executable, "-m", "asv", "run", "-E", LATEST, "--launch-method", method]
+            command = [sys.executable, "-m", "asv", "run", "-E", TORCH, "--launch-method", method]
             seconds[method] = _seconds(command, clone, PERFCORE_HOME=str(home()))
             results = map(read_result, result_files(clone / "results/commits"))
             steps[method] = {
@@ -146,7 +146,7 @@ def launching() -> None:
     ratio = seconds["spawn"] / seconds["auto"]
     times = f"{format_seconds(seconds['spawn'])} over {format_seconds(seconds['auto'])}"
     report(
-        f"the headline cases on {LATEST}, spawned over forked",
+        f"the headline cases on {TORCH}, spawned over forked",
         "at least 3",
         f"{ratio:.2f}: {times}",
         ratio >= 3,

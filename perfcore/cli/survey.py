@@ -53,7 +53,9 @@ def survey(
     cases, shared = select_cases(patterns or []), " ".join(with_terms or ())
     sides = [side for text in options.or_default_releases(releases) for side in sides_named(text, shared)]
     folder = (results or (checkout_here() or Path.cwd()) / "results") / "releases" / machine_name(machine)
-    rules = Rules(budget=options.seconds("--budget", budget), timeout=options.seconds("--timeout", timeout))
+    rules = Rules(
+        budget=options.seconds("--budget", budget), timeout=options.seconds("--timeout", timeout), within=1.25
+    )
     found = surveying.survey(sides, cases, folder, rules, shard=_share(shard), scheduler=scheduler, redo=redo)
     if as_json:
         print_json(

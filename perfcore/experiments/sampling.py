@@ -1,5 +1,6 @@
 """Fresh pairs of interpreters, one after another, until every verdict is settled or the budget is spent."""
 
+import math
 import random
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -20,13 +21,17 @@ _USUAL_PAIRS = 6
 
 @dataclass(frozen=True)
 class Rules:
-    """Each case gets its `assured_pairs` even if the budget is spent."""
+    """Each case gets its `assured_pairs` even if the budget is spent.
+
+    Where the size of a change matters too, sampling goes on until the interval is `within` that factor.
+    """
 
     threshold: float = 0.02
     budget: float = 270
     assured_pairs: int = _FEWEST_PAIRS
     timeout: float = 600
     first_call: bool = False
+    within: float = math.inf
 
 
 @dataclass
@@ -67,7 +72,9 @@ def sample(matches: Sequence[Match], starters: Sequence[Callable[[], Worker]], r
                     _add_sample(tally, pair, rules, len(group))
                     # Very few pairs give a wide interval, which is not worth a few seconds saved.
                     if len(tally.samples) >= _USUAL_PAIRS or tally.spent > 10:
-                        tally.settled = verdicts.settled(tally.ratios, len(tallies), rules.threshold)
+                        tally.settled = verdicts.settled(
+                            tally.ratios, len(tallies), rules.threshold, rules.within
+                        )
     return tallies
 
 

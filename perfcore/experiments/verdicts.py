@@ -60,10 +60,12 @@ def verdict(found: Estimate, threshold: float) -> Verdict:
     return "same" if _within(found, max(_SAME_WITHIN, threshold)) else "inconclusive"
 
 
-def settled(ratios: Sequence[float], cases: int, threshold: float) -> bool:
+def settled(ratios: Sequence[float], cases: int, threshold: float, within: float = math.inf) -> bool:
     if len(ratios) not in _LOOKS:
         return False
     found = estimate(ratios, cases)
+    if found.high and found.high > within * found.ratio:
+        return False
     if verdict(found, threshold) == "same":
         # Whoever lowers the threshold wants small changes found, and an early `same` would hide them.
         return _within(found, max(min(_SAME_WITHIN, 2.5 * threshold), threshold, 0.01))

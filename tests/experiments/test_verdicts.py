@@ -103,3 +103,9 @@ def test_constant_waiting_is_not_mistaken_for_queueing():
 def test_the_period_of_a_recurring_cost_is_found(length, repeats):
     assert turns.period(([1.0] * (length - 1) + [10.0]) * repeats) == length
     assert turns.period([1.0, 1.7] * length) == 0
+
+
+def test_a_clear_verdict_is_not_settled_while_a_narrower_interval_is_wanted():
+    ratios = [15.0, 15.1, 14.9]
+    assert [settled(ratios, 1, 0.02), settled(ratios, 1, 0.02, within=1.25)] == [True, False]
+    assert settled(2 * ratios, 1, 0.02, within=1.25)
