@@ -107,5 +107,8 @@ def test_the_period_of_a_recurring_cost_is_found(length, repeats):
 
 def test_a_clear_verdict_is_not_settled_while_a_narrower_interval_is_wanted():
     ratios = [15.0, 15.1, 14.9]
-    assert [settled(ratios, 1, 0.02), settled(ratios, 1, 0.02, within=1.25)] == [True, False]
-    assert settled(2 * ratios, 1, 0.02, within=1.25)
+    assert [verdicts.settled(ratios, 1, 0.02), verdicts.settled(ratios, 1, 0.02, within=1.25)] == [
+        True,
+        False,
+    ]
+    assert verdicts.settled(2 * ratios, 1, 0.02, within=1.25)
