@@ -99,6 +99,7 @@ def measured(python, name, *metrics):
     return inside(python, program)
 
 
+@pytest.mark.slow
 def test_python_numbers_as_arguments_retrace_once_a_cycle(installed):
     python = installed("latest")[1]
     assert measured(python, "lac.train/tf_function_python_args/small", "traces") == [2]
