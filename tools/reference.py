@@ -6,48 +6,72 @@ It takes hours, and resumes. With a core for each, `--shard K/N` runs several at
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
+from perfcore.experiments.selection import headline_cases
 from perfcore.releases.catalogue import releases_of
 from perfcore.results.hardware import REFERENCE
 from perfcore.site.findings import reports
 
-TORCH = [f"torch-{minor}" for minor in ("1.3", "1.5", "1.7", "1.10", "1.13", "2.0", "2.4", "2.13", "2.16")]
+TORCH = [f"torch-{minor}" for minor in ("1.3", "1.7", "1.10", "1.13", "2.0", "2.4", "2.13", "2.16")]
 LATEST = [releases_of(framework)[-1].name for framework in ("tensorflow", "torch")]
 
-# A survey's sides, and its patterns.
-_Survey = tuple[list[str], list[str]]
+# Steps of most of a minute, of which a single pair takes several.
+_LONGEST = re.compile(r"lac\.train/.*/full|kalman\.filter/tf_eager/full")
+
+_Arguments = list[str]
 
 
-def headline() -> Iterator[_Survey]:
-    yield ["tensorflow-all"], []
-    yield TORCH, []
+def _survey(sides: Sequence[str], patterns: Sequence[str], pairs: int) -> _Arguments:
+    chosen = [*(f"--release={side}" for side in sides), *(f"--bench={each}" for each in patterns)]
+    return [*chosen, f"--pairs={pairs}", "--budget=1"]
 
 
-def modes() -> Iterator[_Survey]:
+def _exactly(name: str) -> str:
+    return f"^{re.escape(name)}$"
+
+
+def along(sides: Sequence[str]) -> Iterator[_Arguments]:
+    """An import is slow to repeat. In a batch of its own, four pairs give as much as six among the rest."""
+    framework = sides[0].partition("-")[0]
+    names = [case.name for case in headline_cases() if case.mode.framework == framework]
+    for imports, pairs in ((False, 6), (True, 4)):
+        patterns = [_exactly(name) for name in names if name.startswith("startup.") == imports]
+        yield [*_survey(sides, patterns, pairs), "--no-modes"]
+
+
+def tensorflow() -> Iterator[_Arguments]:
+    return along(["tensorflow-all"])
+
+
+def torch() -> Iterator[_Arguments]:
+    return along(TORCH)
+
+
+def modes() -> Iterator[_Arguments]:
     for release in LATEST:
-        yield [release], ["/small$"]
-        yield [release], [r"l2hmc.*_tuned/\d+$", r"l2hmc.*torch_eager/\d+$"]
+        yield _survey([release], ["/small$"], 3)
+        yield _survey([release], [r"l2hmc.*(tf_tuned|tf_function|torch_tuned|torch_eager)/\d+$"], 2)
 
 
-def findings() -> Iterator[_Survey]:
+def findings() -> Iterator[_Arguments]:
     questions = (q for report in reports() for claim in report.claims for q in (claim.then, claim.now))
     for question in questions:
         if not question.skip_reason:
             nodes = question.old, question.new
-            yield [node.side for node in nodes], [f"^{re.escape(node.case)}$" for node in nodes]
+            pairs = 1 if any(_LONGEST.fullmatch(node.case) for node in nodes) else 3
+            yield _survey([node.side for node in nodes], [_exactly(node.case) for node in nodes], pairs)
 
 
 def main() -> int:
-    parts: dict[str, Callable[[], Iterator[_Survey]]] = {
-        each.__name__: each for each in (headline, modes, findings)
+    parts: dict[str, Callable[[], Iterator[_Arguments]]] = {
+        each.__name__: each for each in (tensorflow, torch, modes, findings)
     }
     options = [word for word in sys.argv[1:] if word not in parts]
     status = 0
     for part in [word for word in sys.argv[1:] if word in parts] or parts:
-        for sides, patterns in parts[part]():
-            chosen = [*(f"--release={side}" for side in sides), *(f"--bench={each}" for each in patterns)]
-            command = ["perfcore", "survey", f"--machine={REFERENCE}", "--timeout=1h", *chosen, *options]
+        for arguments in parts[part]():
+            command = ["perfcore", "survey", f"--machine={REFERENCE}", "--timeout=1h", *arguments, *options]
             status = max(status, subprocess.run([sys.executable, "-m", *command]).returncode)
     return status
 

@@ -24,10 +24,12 @@ def survey(
     ] = None,
     budget: Annotated[
         str,
-        typer.Option(
-            metavar="TIME", help="For each batch of up to 16 cases, beyond their first three pairs."
-        ),
+        typer.Option(metavar="TIME", help="For each batch of up to 16 cases, beyond their --pairs."),
     ] = "270s",
+    pairs: Annotated[
+        int, typer.Option(min=1, metavar="N", help="What an unsettled case gets even if the budget is spent.")
+    ] = 3,
+    modes: Annotated[bool, typer.Option(help="Compare the modes of each release too.")] = True,
     timeout: options.Timeout = "10m",
     shard: Annotated[
         str, typer.Option(metavar="K/N", help="Do only the Kth of N shares of the work.")
@@ -54,9 +56,14 @@ def survey(
     sides = [side for text in options.or_default_releases(releases) for side in sides_named(text, shared)]
     folder = (results or (checkout_here() or Path.cwd()) / "results") / "releases" / machine_name(machine)
     rules = Rules(
-        budget=options.seconds("--budget", budget), timeout=options.seconds("--timeout", timeout), within=1.25
+        budget=options.seconds("--budget", budget),
+        assured_pairs=pairs,
+        timeout=options.seconds("--timeout", timeout),
+        within=1.25,
     )
-    found = surveying.survey(sides, cases, folder, rules, shard=_share(shard), scheduler=scheduler, redo=redo)
+    found = surveying.survey(
+        sides, cases, folder, rules, shard=_share(shard), scheduler=scheduler, redo=redo, modes=modes
+    )
     if as_json:
         print_json(
             ratios=[link.flat() for link in found.links],

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from perfcore.cli.output import escaped, print_markdown_table, print_table, print_text
-from perfcore.results.maps import Cell, Map, maps_of, version_of
+from perfcore.results.maps import Cell, Map, maps_of, terms_of, version_of
 from perfcore.results.modes import ModeTable, mode_tables
 from perfcore.results.surveys import Link
 from perfcore.units import format_interval, format_ratio, format_seconds
@@ -32,9 +32,7 @@ def _tables(links: Sequence[Link]) -> Iterator[_Table]:
         header,
         [_row(link) for each in maps for link in each.steps()],
     )
-    other_terms = [
-        link for link in links if len({n.side.partition(" ")[2] for n in (link.old, link.new)}) > 1
-    ]
+    other_terms = [link for link in links if terms_of(link.old.side) != terms_of(link.new.side)]
     yield "Between sides with different terms", header, [_row(link) for link in other_terms]
     header = ["side", "task", "mode", "step", "first call", "multiples"]
     yield "Modes, the fastest first", header, [row for each in mode_tables(links) for row in _mode_rows(each)]

@@ -4,23 +4,20 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from perfcore.errors import PerfcoreError
 from perfcore.experiments import matches, sampling
 from perfcore.experiments.pairing import SIDES
-from perfcore.experiments.report import Comparison, Described, Row, failed_row, row_of
-from perfcore.experiments.workers import Failed, Worker
+from perfcore.experiments.report import Comparison, Described, Row, problem_row, row_of
+from perfcore.experiments.seats import Seat, seated
+from perfcore.experiments.workers import Failed
 from perfcore.redaction import without_credentials
 from perfcore.releases.resolving import resolve
 from perfcore.releases.sides import Side
-from perfcore.releases.store import Environment
 from perfcore.releases.terms import side_named
 from perfcore.worker.channel import Message
 from perfcore.workloads.declaration import Case
-
-_Starters = Sequence[Callable[[], Worker]]
 
 
 def compare(
@@ -58,10 +55,10 @@ def compare(
             f"Every case is skipped ({'; '.join(reasons)}). `perfcore list -r SIDE` shows what runs."
         )
 
-    def choose(starters: _Starters) -> list[matches.Match]:
+    def choose(seats: Sequence[Seat]) -> list[matches.Match]:
         if path is None:
             return chosen
-        return matches.script_matches(sides, path, _discover(starters, path, rules.timeout), patterns)
+        return matches.script_matches(sides, path, _discover(seats, path, rules.timeout), patterns)
 
     found = _measure((old, new), sides, choose, rules, Path(str(script)).stem)
     return replace(found, strict=strict)
@@ -79,21 +76,17 @@ def compare_cases(
 def _measure(
     names: Sequence[str],
     sides: Sequence[Side],
-    choose: Callable[[_Starters], list[matches.Match]],
+    choose: Callable[[Sequence[Seat]], list[matches.Match]],
     rules: sampling.Rules,
     script_name: str = "",
 ) -> Comparison:
     with ExitStack() as stack:
-        environments = [stack.enter_context(side.environment()) for side in sides]
-        starters = [
-            partial(_start_worker, side, environment, stack.enter_context(side.package()))
-            for side, environment in zip(sides, environments, strict=True)
-        ]
+        seats = [stack.enter_context(seated(side)) for side in sides]
         try:
-            rows = _rows(choose(starters), starters, rules, compare_values=sides[0].seed == sides[1].seed)
+            rows = rows_of(choose(seats), seats, rules)
         except Failed as problem:
-            rows = [failed_row(script_name, problem)]
-    old, new = map(_described, names, sides, environments)
+            rows = [problem_row(script_name, problem, SIDES[problem.seat])]
+    old, new = map(_described, names, seats)
     return Comparison(old, new, rows, rules.threshold, rules.first_call, strict=False)
 
 
@@ -109,40 +102,35 @@ def _sides(old: str, new: str, shared: str, with_script: bool) -> list[Side]:
     return [replace(side, checkout=checkout) for side in sides]
 
 
-def _start_worker(side: Side, environment: Environment, package: Path) -> Worker:
-    return Worker(environment.python, sampling.with_random_padding(side.variables(environment)), package)
-
-
-def _discover(starters: _Starters, script: Path, timeout: float) -> list[Message]:
+def _discover(seats: Sequence[Seat], script: Path, timeout: float) -> list[Message]:
     with ExitStack() as stack:
-        workers = [stack.enter_context(closing(start())) for start in starters]
+        workers = [stack.enter_context(closing(seat.start())) for seat in seats]
         for worker in workers:
             stack.enter_context(worker.fork())
             worker.post({"do": "discover", "script": str(script)})
         found = []
-        for side, worker in zip(SIDES, workers, strict=True):
+        for k, worker in enumerate(workers):
             try:
                 found.append(worker.reply(timeout))
             except Failed as problem:
-                problem.side = side
+                problem.seat = k
                 raise
         return found
 
 
-def _rows(
-    chosen: Sequence[matches.Match],
-    starters: _Starters,
-    rules: sampling.Rules,
-    compare_values: bool,
-) -> list[Row]:
-    tallies = sampling.sample([match for match in chosen if not match.skipped], starters, rules)
-    rows = {
-        tally.match.name: row_of(tally, len(tallies), rules.threshold, compare_values) for tally in tallies
-    }
-    return [rows.get(match.name) or Row(match.name, "skipped", reason=match.skipped) for match in chosen]
+def rows_of(chosen: Sequence[matches.Match], seats: Sequence[Seat], rules: sampling.Rules) -> list[Row]:
+    """One for each match, in their order."""
+    tallies = iter(sampling.sample([match for match in chosen if not match.skipped], seats, rules))
+    return [
+        Row(match.name, "skipped", reason=match.skipped)
+        if match.skipped
+        else row_of(next(tallies), rules.threshold, len({seats[k].side.seed for k in match.seats}) == 1)
+        for match in chosen
+    ]
 
 
-def _described(text: str, side: Side, environment: Environment) -> Described:
+def _described(text: str, seat: Seat) -> Described:
+    side, environment = seat.side, seat.environment
     settings = {
         "mode": side.mode,
         "device": side.device,

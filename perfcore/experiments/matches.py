@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perfcore.errors import PerfcoreError
-from perfcore.experiments.pairing import SIDES, Entrant
+from perfcore.experiments.pairing import SIDES, Entrant, Pair
 from perfcore.experiments.selection import names_matching, select_names
 from perfcore.releases.sides import Side
 from perfcore.worker.channel import Message
@@ -17,12 +17,16 @@ from perfcore.workloads.needs import version_of
 
 @dataclass(frozen=True)
 class Match:
-    """`families` says which matches may share a side's interpreter: those of one framework."""
+    """`families` says which matches may share a side's interpreter: those of one framework.
+
+    Matches of one name between different `seats` are measured together.
+    """
 
     name: str
     entrants: tuple[Entrant, Entrant]
     families: tuple[str, str] = ("", "")
     skipped: str | None = None
+    seats: Pair = (0, 1)
 
 
 def case_pairs(old: Side, new: Side, patterns: Sequence[str]) -> dict[str, tuple[Case, Case]]:

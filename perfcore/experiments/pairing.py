@@ -1,26 +1,29 @@
-"""One case in one pair of interpreters: both build it, warm up in step, and take turns on one core."""
+"""One case in fresh interpreters, a side in each: all build it, warm up in step, and take turns on one core.
+
+Usually there are two sides. With more, the same turns give a ratio for each pair that is asked for.
+"""
 
 import math
 import os
 import random
 import signal
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 from perfcore.experiments import turns
-from perfcore.experiments.turns import Core, Round, Turn
+from perfcore.experiments.turns import Core, Turn
 from perfcore.experiments.workers import Failed, Skipped, Worker
 from perfcore.worker.channel import Message
 
 SIDES = ("old", "new")
 
+# The seats of an old side and a new one.
+Pair = tuple[int, int]
+
 # A turn is short enough for both sides to meet the same machine, and long beside the hand-over.
 _TURN = 0.002
-# Beyond this ratio the sides stop making equal numbers of calls, or the faster would stay cold.
-_LOPSIDED = 10
 # A pair goes on until its ratio is this precise, or its time is up.
 _PRECISION = 0.005
 # On a shared machine, turns of about this many seconds are as noisy as one process's luck. A pair that took
@@ -43,7 +46,7 @@ class Entrant:
 
 @dataclass
 class Pace:
-    """What earlier pairs have learnt about a case. `period` is in calls, and None until it is watched."""
+    """What earlier heats have learnt about a case. `period` is in calls, and None until it is watched."""
 
     step: float | None = None
     period: float | None = None
@@ -56,84 +59,87 @@ class Sample:
 
 
 @dataclass
-class Pair:
-    workers: Sequence[Worker]
-    entrants: Sequence[Entrant]
+class Heat:
+    """`workers` and `entrants` go by seat. A side that fails or skips raises, with its `seat` set."""
+
+    workers: Mapping[int, Worker]
+    entrants: Mapping[int, Entrant]
+    pairs: Sequence[Pair]
     timeout: float
     chance: random.Random
-    _groups: list[int] = field(default_factory=list)
+    _groups: dict[int, int] = field(default_factory=dict)
+    _cores: list[int] = field(default_factory=lambda: sorted(os.sched_getaffinity(0)))
 
-    def first_calls(self) -> Sample:
+    def first_calls(self) -> list[Sample]:
         """One side at a time. Cheap builds are repeated, since each gives a single call."""
-        cores, end = self._shuffled_cores(), time.monotonic() + 0.2
-        builds: list[list[Message]] = []
+        self.chance.shuffle(self._cores)
+        end = time.monotonic() + 0.2
+        builds: list[dict[int, Message]] = []
         while not builds or time.monotonic() < end:
             with self._forked():
-                built = {k: self._ask(k, self._build_request(k, cores)) for k in self._order()}
-            builds.append([built[0], built[1]])
-        old, new = (sum(each[k]["first_call"] for each in builds) / len(builds) for k in (0, 1))
-        return Sample((old, new), builds[0])
+                builds.append({k: self._ask(k, self._build_request(k, self._cores)) for k in self._order()})
+        seconds = {k: sum(each[k]["first_call"] for each in builds) / len(builds) for k in self.entrants}
+        return [Sample((seconds[a], seconds[b]), (builds[0][a], builds[0][b])) for a, b in self.pairs]
 
-    def steady(self, pace: Pace, cases: int) -> Sample:
-        """`cases` is the number that this pair of interpreters serves, which share the cost of its start."""
-        cores = self._shuffled_cores()
+    def steady(self, pace: Pace, cases: int) -> list[Sample]:
+        """`cases` is the number that these interpreters serve, which share the cost of their start."""
+        self.chance.shuffle(self._cores)
         with self._forked():
-            start = time.monotonic()
-            # Nothing is timed yet, so the sides get ready at once, on cores of their own if there are enough.
-            apart = len(cores) >= sum(entrant.threads for entrant in self.entrants)
-            ends = dict(zip(self._order(), [cores, cores[::-1]], strict=True))
-            builds = self._both([self._build_request(k, ends[k]) for k in (0, 1)], at_once=apart)
+            start, builds = time.monotonic(), {}
+            for together in self._at_once():
+                places = zip(together, [self._cores, self._cores[::-1]], strict=False)
+                builds |= self._gather({k: self._build_request(k, cores) for k, cores in places})
             steps = self._warm_up(builds, pace)
-            window = math.sqrt(_BALANCE * (time.monotonic() - start + self._start_seconds() / cases))
+            scale = len(self.entrants) / 2
+            ready = (time.monotonic() - start) / scale + self._start_seconds() / cases
             if pace.period is None:
-                pace.period = self._watch(steps)
+                pace.period = self._watch(max(steps.values()))
             if pace.period:
                 # Every process starts at the same point of the cycle, which would bias every pair alike.
-                self._both([{"do": "turn", "calls": 1 + self.chance.randrange(math.ceil(pace.period))}] * 2)
-            moves = self._both(
-                [{"do": "move", "cores": cores[: entrant.threads]} for entrant in self.entrants]
+                self._all({"do": "turn", "calls": 1 + self.chance.randrange(math.ceil(pace.period))})
+            moves = self._gather(
+                {k: {"do": "move", "cores": self._cores[: each.threads]} for k, each in self.entrants.items()}
             )
-            rest = not all(move["alone"] for move in moves)
-            return Sample(self._take_turns(steps, pace.period, window, cores[0], rest), builds)
+            rest = not all(move["alone"] for move in moves.values())
+            times = self._take_turns(steps, pace.period, scale * math.sqrt(_BALANCE * ready), rest)
+        return [Sample(each, (builds[a], builds[b])) for each, (a, b) in zip(times, self.pairs, strict=True)]
 
     def _start_seconds(self) -> float:
-        return max(worker.start_seconds for worker in self.workers)
+        return max(self.workers[k].start_seconds for k in self.entrants)
 
-    def _warm_up(self, builds: Sequence[Message], pace: Pace) -> list[float]:
+    def _warm_up(self, builds: Mapping[int, Message], pace: Pace) -> dict[int, float]:
         """Equal numbers of calls, until a turn is full and its time has settled. Gives the time of a step."""
-        steps = [build.get("warm_call") or build["first_call"] for build in builds]
-        if all(build.get("warm_call") for build in builds) and max(steps) > _TURN:
+        steps = {k: build.get("warm_call") or build["first_call"] for k, build in builds.items()}
+        if all(build.get("warm_call") for build in builds.values()) and max(steps.values()) > _TURN:
             return steps
         for attempt in range(12):
-            calls = _calls_for(_TURN, pace.step if attempt == 0 and pace.step else max(steps))
-            replies = self._both([{"do": "turn", "calls": calls}] * 2)
-            before, steps = steps, [_undisturbed(reply) / calls for reply in replies]
-            steady = all(then < 1.25 * now for then, now in zip(before, steps, strict=True))
+            calls = _calls_for(_TURN, pace.step if attempt == 0 and pace.step else max(steps.values()))
+            replies = self._all({"do": "turn", "calls": calls})
+            before, steps = steps, {k: _undisturbed(reply) / calls for k, reply in replies.items()}
+            steady = all(before[k] < 1.25 * steps[k] for k in steps)
             # Compilers commonly profile the first call or two. A step of seconds cannot afford to ask.
-            if steady and (attempt > 0 or max(steps) > 1):
+            if steady and (attempt > 0 or max(steps.values()) > 1):
                 break
-        pace.step = max(steps)
+        pace.step = max(steps.values())
         return steps
 
-    def _watch(self, steps: Sequence[float]) -> float:
-        calls = _calls_for(_TURN / 8, max(steps))
-        count = int(_WATCH / (calls * max(steps)))
+    def _watch(self, step: float) -> float:
+        calls = _calls_for(_TURN / 8, step)
+        count = int(_WATCH / (calls * step))
         if count < 8:
             return 0
-        traces = self._both([{"do": "trace", "calls": calls, "turns": count}] * 2)
-        return calls * max(turns.period(trace["turns"]) for trace in traces)
+        traces = self._all({"do": "trace", "calls": calls, "turns": count})
+        return calls * max(turns.period(trace["turns"]) for trace in traces.values())
 
     def _take_turns(
-        self, steps: Sequence[float], period: float, window: float, core: int, rest: bool
-    ) -> tuple[float, float]:
-        lopsided = max(steps) > _LOPSIDED * min(steps)
-        paces = steps if lopsided else [max(steps)] * 2
-        parallel = any(entrant.threads > 1 or entrant.on_gpu for entrant in self.entrants)
-        rounds: list[Round] = []
+        self, steps: Mapping[int, float], period: float, window: float, rest: bool
+    ) -> list[tuple[float, float]]:
+        paces, core = turns.paces(steps), self._cores[0]
+        parallel = any(entrant.threads > 1 or entrant.on_gpu for entrant in self.entrants.values())
+        rounds: list[dict[int, Turn]] = []
         start, busy, order, ours = time.monotonic(), _busy_seconds(core), self._order(), 0.0
-        if rest:
-            self._signal(0, signal.SIGSTOP)
-            self._signal(1, signal.SIGSTOP)
+        for k in self.entrants if rest else ():
+            self._signal(k, signal.SIGSTOP)
         while True:
             # Each order is followed by its reverse, which cancels a steady drift of the machine.
             order = order[::-1] if len(rounds) % 2 else self._order()
@@ -144,18 +150,19 @@ class Pair:
                 lead_in = int(paces[k] < _TURN / 2)
                 taken[k] = self._turn(k, _calls_for(length, paces[k]), lead_in, rest)
                 ours += taken[k].cpu * (1 + lead_in / taken[k].calls)
-            rounds.append((taken[0], taken[1]))
+            rounds.append(taken)
 
             elapsed = time.monotonic() - start
-            if len(rounds) % 2 and sum(steps) < 1:
+            if len(rounds) % 2 and sum(steps.values()) < len(steps) / 2:
                 continue
             # The kernel counts in ticks of 10 ms, and the hand-overs are ours too.
             contended = _busy_seconds(core) - busy - ours > 0.02 + 0.2 * elapsed
             state: Core = "wall" if parallel else "contended" if contended else "free"
-            covered = min(sum(each[k].calls for each in rounds) for k in (0, 1)) >= _PERIODS * period
-            precise = len(rounds) >= 8 and turns.relative_error(rounds, state) < _PRECISION
+            covered = min(sum(each[k].calls for each in rounds) for k in steps) >= _PERIODS * period
+            paired = [[(each[a], each[b]) for each in rounds] for a, b in self.pairs]
+            precise = len(rounds) >= 8 and all(turns.relative_error(p, state) < _PRECISION for p in paired)
             if covered and (precise or ours > window or elapsed > 4 * window):
-                return turns.step_seconds(rounds, state)
+                return [turns.step_seconds(each, state) for each in paired]
 
     def _turn(self, k: int, calls: int, lead_in: int, rest: bool) -> Turn:
         """With `rest`, a side is stopped between its turns, since its idle threads may spin."""
@@ -174,46 +181,47 @@ class Pair:
     @contextmanager
     def _forked(self) -> Iterator[None]:
         with ExitStack() as stack:
-            for worker in self.workers:
-                stack.callback(worker.end_fork)
-            replies = self._both([{"do": "fork", **entrant.preload} for entrant in self.entrants])
-            self._groups = [reply["pid"] for reply in replies]
+            for together in self._at_once():
+                for k in together:
+                    stack.callback(self.workers[k].end_fork)
+                replies = self._gather({k: {"do": "fork", **self.entrants[k].preload} for k in together})
+                self._groups |= {k: reply["pid"] for k, reply in replies.items()}
             yield
 
     def _build_request(self, k: int, cores: Sequence[int]) -> Message:
         return {"do": "build", **self.entrants[k].build, "cores": cores[: self.entrants[k].threads]}
 
-    def _ask(self, k: int, request: Message) -> Message:
-        self.workers[k].post(request)
-        with _blamed_on(k):
-            return self.workers[k].reply(self.timeout)
+    def _at_once(self) -> list[list[int]]:
+        """Until the turns begin, two sides work at once if there are cores for both."""
+        threads = sorted(entrant.threads for entrant in self.entrants.values())
+        order, size = self._order(), 2 if sum(threads[-2:]) <= len(self._cores) else 1
+        return [order[start : start + size] for start in range(0, len(order), size)]
 
-    def _both(self, requests: Sequence[Message], at_once: bool = True) -> list[Any]:
-        if not at_once:
-            return [self._ask(k, request) for k, request in enumerate(requests)]
-        for k in self._order():
-            self.workers[k].post(requests[k])
-        replies = []
-        for k, worker in enumerate(self.workers):
-            with _blamed_on(k):
-                replies.append(worker.reply(self.timeout))
+    def _all(self, request: Message) -> dict[int, Message]:
+        replies: dict[int, Message] = {}
+        for together in self._at_once():
+            replies |= self._gather(dict.fromkeys(together, request))
+        return replies
+
+    def _ask(self, k: int, request: Message) -> Message:
+        return self._gather({k: request})[k]
+
+    def _gather(self, requests: Mapping[int, Message]) -> dict[int, Message]:
+        for k, request in requests.items():
+            self.workers[k].post(request)
+        replies = {}
+        for k in sorted(requests):
+            try:
+                replies[k] = self.workers[k].reply(self.timeout)
+            except (Failed, Skipped) as error:
+                error.seat = k
+                raise
         return replies
 
     def _order(self) -> list[int]:
-        return self.chance.sample([0, 1], 2)
-
-    def _shuffled_cores(self) -> list[int]:
-        cores = sorted(os.sched_getaffinity(0))
-        return self.chance.sample(cores, len(cores))
-
-
-@contextmanager
-def _blamed_on(k: int) -> Iterator[None]:
-    try:
-        yield
-    except (Failed, Skipped) as error:
-        error.side = SIDES[k]
-        raise
+        """Round the table, from any seat and either way: neighbours stay close, and no seat is favoured."""
+        seats, first = sorted(self.entrants), self.chance.randrange(len(self.entrants))
+        return (seats[first:] + seats[:first])[:: self.chance.choice([1, -1])]
 
 
 def _calls_for(seconds: float, step: float) -> int:

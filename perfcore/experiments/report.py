@@ -10,7 +10,7 @@ from perfcore.experiments import verdicts
 from perfcore.experiments.pairing import SIDES
 from perfcore.experiments.sampling import Tally
 from perfcore.experiments.verdicts import Verdict
-from perfcore.experiments.workers import Failed
+from perfcore.experiments.workers import Failed, Skipped
 from perfcore.redaction import without_credentials
 
 
@@ -76,15 +76,13 @@ class Comparison:
         return {"schema": 1, **asdict(self), "confidence": 1 - verdicts.RISK}
 
 
-def row_of(tally: Tally, cases: int, threshold: float, compare_values: bool) -> Row:
+def row_of(tally: Tally, threshold: float, compare_values: bool) -> Row:
     name, problem = tally.match.name, tally.problem
-    if isinstance(problem, Failed):
-        return failed_row(name, problem)
     if problem:
-        return Row(name, "skipped", reason=f"{problem.side}: {problem}", side=problem.side)
+        return problem_row(name, problem, SIDES[tally.match.seats.index(problem.seat)])
     if not tally.samples:
         return Row(name, "inconclusive", reason="the budget ran out before its turn")
-    found = verdicts.estimate(tally.ratios, cases)
+    found = verdicts.estimate(tally.ratios, tally.cases, last=not tally.settled)
     verdict = verdicts.verdict(found, threshold)
     # Geometric means, whose ratio is the ratio given.
     old, new = (statistics.geometric_mean(sample.seconds[k] for sample in tally.samples) for k in (0, 1))
@@ -107,9 +105,12 @@ def row_of(tally: Tally, cases: int, threshold: float, compare_values: bool) -> 
     )
 
 
-def failed_row(name: str, problem: Failed) -> Row:
-    reason, details = (without_credentials(text) for text in (f"{problem.side}: {problem}", problem.details))
-    return Row(name, "failed", reason=reason, side=problem.side, traceback=details.strip() or None)
+def problem_row(name: str, problem: Failed | Skipped, side: str) -> Row:
+    reason = without_credentials(f"{side}: {problem}")
+    if isinstance(problem, Skipped):
+        return Row(name, "skipped", reason=reason, side=side)
+    details = without_credentials(problem.details).strip()
+    return Row(name, "failed", reason=reason, side=side, traceback=details or None)
 
 
 def _warnings(builds: Sequence[Sequence[dict[str, Any]]], compare_values: bool) -> list[str]:

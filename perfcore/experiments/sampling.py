@@ -3,14 +3,16 @@
 import math
 import random
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from itertools import groupby
+from typing import Any
 
 from perfcore.experiments import verdicts
 from perfcore.experiments.matches import Match
-from perfcore.experiments.pairing import Pace, Pair, Sample
+from perfcore.experiments.pairing import Heat, Pace, Sample
+from perfcore.experiments.seats import Seat
 from perfcore.experiments.workers import Failed, Skipped, Worker
 from perfcore.progress import say
 
@@ -21,7 +23,7 @@ _USUAL_PAIRS = 6
 
 @dataclass(frozen=True)
 class Rules:
-    """Each case gets its `assured_pairs` even if the budget is spent.
+    """Each case gets its `assured_pairs` even if the budget is spent. The budget is for each two sides.
 
     Where the size of a change matters too, sampling goes on until the interval is `within` that factor.
     """
@@ -36,22 +38,26 @@ class Rules:
 
 @dataclass
 class Tally:
+    """`cases` is the number between the same two sides, which share the risk of a wrong verdict."""
+
     match: Match
+    cases: int
     samples: list[Sample] = field(default_factory=list)
     problem: Failed | Skipped | None = None
     settled: bool = False
     spent: float = 0
-    pace: Pace = field(default_factory=Pace)
 
     @property
     def ratios(self) -> list[float]:
         return [new / old for old, new in (sample.seconds for sample in self.samples)]
 
 
-def sample(matches: Sequence[Match], starters: Sequence[Callable[[], Worker]], rules: Rules) -> list[Tally]:
-    tallies = [Tally(match) for match in matches]
+def sample(matches: Sequence[Match], seats: Sequence[Seat], rules: Rules) -> list[Tally]:
+    cases = Counter(match.seats for match in matches)
+    tallies = [Tally(match, cases[match.seats]) for match in matches]
+    paces: dict[str, Pace] = defaultdict(Pace)
     start, chance, reported = time.monotonic(), random.Random(), 0.0
-    deadline = start + rules.budget
+    deadline = start + rules.budget * len(cases)
 
     def affordable(tally: Tally) -> bool:
         if len(tally.samples) < rules.assured_pairs:
@@ -62,48 +68,51 @@ def sample(matches: Sequence[Match], starters: Sequence[Callable[[], Worker]], r
         if time.monotonic() > reported + 5:
             reported = time.monotonic()
             say(f"{reported - start:3.0f} s: {len(waiting)} of {len(tallies)} cases still to settle")
-        due = sorted(_due(waiting), key=lambda tally: tally.match.families)
-        for group in (list(each) for _, each in groupby(due, lambda tally: tally.match.families)):
+        for family in _grouped(_due(waiting, rules), lambda match: match.families):
             with ExitStack() as stack:
                 workers: dict[int, Worker] = {}
-                for tally in filter(affordable, group):
-                    _start_missing(workers, starters, stack, chance)
-                    pair = Pair([workers[0], workers[1]], tally.match.entrants, rules.timeout, chance)
-                    _add_sample(tally, pair, rules, len(group))
-                    # Very few pairs give a wide interval, which is not worth a few seconds saved.
-                    if len(tally.samples) >= _USUAL_PAIRS or tally.spent > 10:
-                        tally.settled = verdicts.settled(
-                            tally.ratios, len(tallies), rules.threshold, rules.within
-                        )
+                together = _grouped(family, lambda match: match.name)
+                for group in filter(None, (list(filter(affordable, each)) for each in together)):
+                    entrants = {
+                        k: entrant
+                        for tally in group
+                        for k, entrant in zip(tally.match.seats, tally.match.entrants, strict=True)
+                    }
+                    for k in chance.sample(list(entrants), len(entrants)):
+                        if k not in workers or not workers[k].alive:
+                            workers[k] = stack.enter_context(closing(seats[k].start()))
+                    pairs = [tally.match.seats for tally in group]
+                    heat = Heat(workers, entrants, pairs, rules.timeout, chance)
+                    _add_samples(group, heat, rules, paces[group[0].match.name], len(together))
     return tallies
 
 
-def _due(waiting: Sequence[Tally]) -> list[Tally]:
+def _grouped(tallies: Iterable[Tally], key: Callable[[Match], Any]) -> list[list[Tally]]:
+    groups = defaultdict(list)
+    for tally in tallies:
+        groups[key(tally.match)].append(tally)
+    return list(groups.values())
+
+
+def _due(waiting: Sequence[Tally], rules: Rules) -> list[Tally]:
     """After their first pairs, cases get equal time, so that one slow case cannot starve the rest."""
-    fair = 2 * min(tally.spent for tally in waiting) + 15
-    return [tally for tally in waiting if len(tally.samples) < _FEWEST_PAIRS or tally.spent <= fair]
+    fair, first = 2 * min(tally.spent for tally in waiting) + 15, max(_FEWEST_PAIRS, rules.assured_pairs)
+    return [tally for tally in waiting if len(tally.samples) < first or tally.spent <= fair]
 
 
-def _start_missing(
-    workers: dict[int, Worker],
-    starters: Sequence[Callable[[], Worker]],
-    stack: ExitStack,
-    chance: random.Random,
-) -> None:
-    for k in chance.sample([0, 1], 2):
-        if k not in workers or not workers[k].alive:
-            workers[k] = stack.enter_context(closing(starters[k]()))
-
-
-def _add_sample(tally: Tally, pair: Pair, rules: Rules, cases: int) -> None:
+def _add_samples(group: Sequence[Tally], heat: Heat, rules: Rules, pace: Pace, cases: int) -> None:
     start = time.monotonic()
     try:
-        tally.samples.append(pair.first_calls() if rules.first_call else pair.steady(tally.pace, cases))
+        samples = heat.first_calls() if rules.first_call else heat.steady(pace, cases)
     except (Failed, Skipped) as problem:
-        tally.problem = problem
-    tally.spent += time.monotonic() - start
-
-
-def with_random_padding(variables: Mapping[str, str]) -> dict[str, str]:
-    """The size of the environment moves the stack, and with it the speed. Sides differ in it by accident."""
-    return {**variables, "PERFCORE_PADDING": "x" * random.randrange(4096)}
+        # The other sides meet again without it.
+        for tally in group:
+            tally.problem = problem if problem.seat in tally.match.seats else None
+        return
+    share = (time.monotonic() - start) / len(group)
+    for tally, taken in zip(group, samples, strict=True):
+        tally.samples.append(taken)
+        tally.spent += share
+        # Very few pairs give a wide interval, which is not worth a few seconds saved.
+        if len(tally.samples) >= _USUAL_PAIRS or tally.spent > 10:
+            tally.settled = verdicts.settled(tally.ratios, tally.cases, rules.threshold, rules.within)

@@ -2,13 +2,15 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 # `wall`: several cores or a GPU, where only the wall clock means anything. Otherwise the one core's state.
 Core = Literal["wall", "free", "contended"]
 
+# Beyond this ratio the sides stop making equal numbers of calls, or the faster would stay cold.
+_LOPSIDED = 10
 _SPIKE = 2.5
 _WORTH_COVERING = 0.015
 
@@ -25,6 +27,14 @@ class Turn:
 
 
 Round = tuple[Turn, Turn]
+
+
+def paces(steps: Mapping[int, float]) -> dict[int, float]:
+    """The time of a step by which each side's turns are sized: that of the slowest side near it."""
+    found, leader = {}, math.inf
+    for seat in sorted(steps, key=lambda seat: -steps[seat]):
+        found[seat] = leader = steps[seat] if leader > _LOPSIDED * steps[seat] else leader
+    return found
 
 
 def turn_seconds(rounds: Sequence[Round], core: Core) -> list[tuple[float, float]]:

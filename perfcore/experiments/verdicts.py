@@ -36,15 +36,17 @@ class Estimate:
     high: float | None = None
 
 
-def estimate(ratios: Sequence[float], cases: int) -> Estimate:
-    """Between looks, this is the last look, taken as the budget runs out. It spends what risk is left."""
+def estimate(ratios: Sequence[float], cases: int, last: bool = False) -> Estimate:
+    """The `last` look is taken as the budget runs out, and spends what risk the earlier ones left."""
     logs = [math.log(ratio) for ratio in ratios]
     count, mean = len(logs), statistics.fmean(logs)
     if count < 2:
         return Estimate(math.exp(mean))
-    share = _LOOKS.get(count) or 1 - sum(spent for look, spent in _LOOKS.items() if look < count)
+    left = 1 - sum(spent for look, spent in _LOOKS.items() if look < count)
+    share = left if last else _LOOKS.get(count, left)
     quantile = -float(stdtrit(count - 1, RISK * share / cases / 2))
-    width = max(quantile * statistics.stdev(logs) / math.sqrt(count), _LEAST_WIDTHS.get(count, 0))
+    error = math.sqrt(math.fsum((log - mean) ** 2 for log in logs) / (count - 1) / count)
+    width = max(quantile * error, _LEAST_WIDTHS.get(count, 0))
     # With two pairs the quantile is in the hundreds, and must not overflow.
     width = min(width, 100)
     return Estimate(math.exp(mean), math.exp(mean - width), math.exp(mean + width))

@@ -26,14 +26,14 @@ _OUTPUT_MOST = 10_000_000
 class Skipped(Exception):
     """The case does not apply here. The text is the reason."""
 
-    # In a comparison: old or new.
-    side = ""
+    # In a comparison: which of its workers.
+    seat = 0
 
 
 class Failed(Exception):
     """The case raised, crashed, hung or gave a wrong answer. The text is the reason."""
 
-    side = ""
+    seat = 0
 
     def __init__(self, reason: str, details: str = "") -> None:
         super().__init__(reason)

@@ -50,15 +50,15 @@ def version_of(side: str) -> str:
     return release_of(side).partition("-")[2] or side
 
 
-def _terms_of(side: str) -> str:
+def terms_of(side: str) -> str:
     return side.partition(" ")[2]
 
 
 def maps_of(links: Iterable[Link]) -> list[Map]:
     groups: dict[tuple[str, str], dict[str, list[Link]]] = {}
     for link in links:
-        framework, terms = cases()[link.old.case].mode.framework, _terms_of(link.old.side)
-        if framework and link.old.case == link.new.case and terms == _terms_of(link.new.side):
+        framework, terms = cases()[link.old.case].mode.framework, terms_of(link.old.side)
+        if framework and link.old.case == link.new.case and terms == terms_of(link.new.side):
             groups.setdefault((framework, terms), {}).setdefault(link.old.case, []).append(link)
     maps = []
     for (framework, terms), by_case in sorted(groups.items()):

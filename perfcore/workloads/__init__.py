@@ -37,8 +37,10 @@ def preload(name: str) -> None:
     except NotImplementedError:
         return
     process.limit_threads_and_devices()
-    for module in filter(None, ["numpy", case.mode.framework]):
-        importlib.import_module(module)
+    from perfcore.workloads.building import task_class
+
+    if task_class(case).starts_framework and case.mode.framework:
+        importlib.import_module(case.mode.framework)
 
 
 def build(name: str, seed: int = 0, version: str | None = None) -> Built:

@@ -26,7 +26,7 @@ class Built:
     """A case whose first and warm answers have both passed the oracle."""
 
     def __init__(self, case: Case, seed: int) -> None:
-        task: Task = _attribute(case, f"task.{case.mode.task or case.operation.task}")(case.size, seed)
+        task: Task = task_class(case)(case.size, seed)
         framework = case.mode.framework if task.starts_framework else None
         versions = framework and importlib.import_module(f"{__package__}.{_VERSION_MODULES[framework]}")
         if versions:
@@ -40,7 +40,9 @@ class Built:
 
         task.check(answer)
         task.check_training()
-        answer, warm_call = _warm_up(self.step)
+        warm_call = first_call
+        if task.needs_warm_up:
+            answer, warm_call = _warm_up(self.step, first_call if case.mode.name.endswith("_eager") else 0)
         error = task.check(answer)
         self._metrics: dict[str, Callable[[], float]] = {
             "first_call": lambda: first_call,
@@ -56,18 +58,25 @@ class Built:
         return self._metrics[metric]() if metric in self._metrics else math.nan
 
 
+def task_class(case: Case) -> Any:
+    return _attribute(case, f"task.{case.mode.task or case.operation.task}")
+
+
 def _attribute(case: Case, dotted: str) -> Any:
     module, _, name = dotted.partition(".")
     return getattr(importlib.import_module(f"{__package__}.{case.workload}.{module}"), name)
 
 
-def _warm_up(step: Step) -> tuple[Any, float]:
+def _warm_up(step: Step, eager_first_call: float) -> tuple[Any, float]:
     """Call until compilers have stopped tracing and profiling. Returns the last answer, and its time."""
     seconds: list[float] = []
     while True:
         start = now()
         answer = step()
         seconds.append(now() - start)
+        # Eager code compiles nothing, so a long call like its first is as warm as it gets.
+        if seconds[0] > _MOST_SECONDS / 2 and 1 / _SETTLED < eager_first_call / seconds[0] < _SETTLED:
+            return answer, seconds[0]
         # The first call has been made already.
         if len(seconds) >= _LEAST_CALLS - 1:
             settled = max(seconds[-2:]) <= _SETTLED * min(seconds[-2:])

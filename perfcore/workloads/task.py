@@ -22,6 +22,8 @@ class Task(ABC):
 
     # False where the step runs in a process of its own, so that this one needs no framework.
     starts_framework = True
+    # False where the first step is like any other, or so long that it warms itself.
+    needs_warm_up = True
 
     def __init__(self, size: str, seed: int) -> None:
         self.size = size

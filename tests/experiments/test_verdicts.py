@@ -50,7 +50,7 @@ def run_until_settled(draw, cases, threshold, most=45):
     ratios = []
     while len(ratios) < most and not verdicts.settled(ratios, cases, threshold):
         ratios.append(math.exp(draw()))
-    return verdicts.estimate(ratios, cases)
+    return verdicts.estimate(ratios, cases, last=not verdicts.settled(ratios, cases, threshold))
 
 
 NOISES = {
@@ -61,12 +61,12 @@ NOISES = {
 
 
 @pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize("cases", [1, 6])
-def test_false_alarms_stay_under_1_percent_of_runs_despite_early_stopping(noise, cases):
+@pytest.mark.parametrize(("cases", "most"), [(1, 45), (4, 22), (1, 3), (1, 4), (1, 6)])
+def test_false_alarms_stay_under_1_percent_of_runs_despite_early_stopping(noise, cases, most):
     chance, runs = random.Random(0), 600
     alarms = sum(
         any(
-            verdicts.verdict(run_until_settled(lambda: NOISES[noise](chance), cases, 0.02), 0.02)
+            verdicts.verdict(run_until_settled(lambda: NOISES[noise](chance), cases, 0.02, most), 0.02)
             in ("slower", "faster")
             for _ in range(cases)
         )

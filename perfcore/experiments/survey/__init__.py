@@ -32,8 +32,9 @@ def survey(
     shard: tuple[int, int] = (1, 1),
     scheduler: str | None = None,
     redo: bool = False,
+    modes: bool = True,
 ) -> Surveyed:
-    whole = plan.jobs_for(sides, cases)
+    whole = plan.jobs_for(sides, cases, modes)
     # Shares are of the whole plan, so that shards agree on them whatever each has stored.
     share = whole[shard[0] - 1 :: shard[1]]
     stored, problems = _stored(folder)
@@ -83,4 +84,4 @@ def _outcomes(
 
         yield from outcomes_on(scheduler, due, rules)
     else:
-        yield from ((job, jobs.outcome_of(job, rules)) for job in due)
+        yield from jobs.outcomes_of(due, rules)

@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from perfcore.errors import PerfcoreError
 from perfcore.experiments.sampling import Rules
-from perfcore.experiments.survey.jobs import outcome_of
+from perfcore.experiments.survey.jobs import outcomes_of
 from perfcore.experiments.survey.plan import Job
 from perfcore.files import home
 from perfcore.progress import say
@@ -84,4 +84,5 @@ def _alone(job: Job, rules: Rules) -> Batch | str:
     home().mkdir(parents=True, exist_ok=True)
     # Named for the host, since the machines of a cluster often share their home folders.
     with FileLock(home() / f"measuring-{platform.node()}.lock"):
-        return outcome_of(job, rules)
+        ((_, outcome),) = outcomes_of([job], rules)
+        return outcome

@@ -1,54 +1,89 @@
-"""Carrying out one job of a survey, on this machine."""
+"""Carrying out a survey's jobs on this machine, several neighbouring releases at a sitting."""
 
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from perfcore.errors import PerfcoreError
-from perfcore.experiments.comparing import compare_cases
+from perfcore.experiments.comparing import rows_of
+from perfcore.experiments.matches import Match, case_matches
 from perfcore.experiments.report import Row
 from perfcore.experiments.sampling import Rules
+from perfcore.experiments.seats import Seat, Table
 from perfcore.experiments.survey.plan import Job, catalogue_python
 from perfcore.progress import say
 from perfcore.redaction import publishable
-from perfcore.releases.resolving import shared_python
+from perfcore.releases.resolving import resolve, shared_python
 from perfcore.releases.sides import Side
 from perfcore.releases.terms import side_named
 from perfcore.results.hardware import this_hardware
 from perfcore.results.surveys import Batch, Ratio, Setup
 from perfcore.workloads import cases
 
+Outcome = tuple[Job, Batch | str]
 
-def outcome_of(job: Job, rules: Rules) -> Batch | str:
-    """The ratios, or why there are none. One release that cannot be installed must not end the survey."""
-    try:
-        return _batch(job, rules)
-    except PerfcoreError as error:
-        return str(error)
+_NUMBERS = ("ratio", "low", "high", "old_seconds", "new_seconds", "old_first_call", "new_first_call")
 
 
-def _batch(job: Job, rules: Rules) -> Batch:
-    sides = [side_named(terms) for terms in job.sides]
-    skips = [name for name, other in job.pairs if name == other and job.labels[0] == job.labels[1]]
-    pairs = {f"{old}:{new}": (cases()[old], cases()[new]) for old, new in job.pairs if old not in skips}
-    setups = [Setup(label, "", {}) for label in job.labels]
-    ratios = []
-    if pairs:
-        say(f"{job}: {len(pairs)} to compare")
-        found = compare_cases(_on_one_python(*sides), pairs, rules)
-        setups = [
-            Setup(label, side.python, side.packages)
-            for label, side in zip(job.labels, (found.old, found.new), strict=True)
-        ]
-        ratios = [_ratio(row) for row in found.cases]
-    for name in skips:
-        case = cases()[name]
-        reason = (
-            case.why_skipped(sides[0].packages(), sides[0].device) or "skipped where the survey was planned"
-        )
-        ratios.append(Ratio(name, name, case.operation.version, "skipped", reason=publishable(reason)))
-    return Batch(
-        setups[0], setups[1], ratios, this_hardware(), datetime.now(UTC).isoformat(timespec="seconds")
-    )
+def outcomes_of(jobs: Sequence[Job], rules: Rules) -> Iterator[Outcome]:
+    """Each job's ratios, or why there are none. A release that cannot be installed ends only its own."""
+    waiting = deque(jobs)
+    while waiting:
+        with ExitStack() as stack:
+            table = Table(stack)
+            along: dict[Job, list[Match]] = {}
+            modes: dict[Job, list[Match]] = {}
+            while waiting and (waiting[0].labels[0] == waiting[0].labels[1] or table.has_room()):
+                job = waiting.popleft()
+                try:
+                    (modes if job.labels[0] == job.labels[1] else along)[job] = _matches(job, table)
+                except PerfcoreError as error:
+                    yield job, str(error)
+                if not along:
+                    break
+            if along:
+                yield from _measured(along, table.seats, rules)
+            for job, matches in modes.items():
+                seats = [table.seats[k] for match in matches[:1] for k in match.seats]
+                yield from _measured({job: [replace(m, seats=(0, 1)) for m in matches]}, seats, rules)
+
+
+def _skips(job: Job) -> list[str]:
+    return [name for name, other in job.pairs if name == other and job.labels[0] == job.labels[1]]
+
+
+def _matches(job: Job, table: Table) -> list[Match]:
+    pairs = {f"{old}:{new}": (cases()[old], cases()[new]) for old, new in job.pairs if old not in _skips(job)}
+    if not pairs:
+        return []
+    sides = resolve(_on_one_python(*map(side_named, job.sides)), for_cases=True)
+    old, new = map(table.seat, sides)
+    return [replace(match, seats=(old, new)) for match in case_matches(sides, pairs, asked_for=True)]
+
+
+def _measured(jobs: dict[Job, list[Match]], seats: Sequence[Seat], rules: Rules) -> Iterator[Outcome]:
+    for job in filter(jobs.get, jobs):
+        say(f"{job}: {len(jobs[job])} to compare")
+    rows = iter(rows_of([match for matches in jobs.values() for match in matches], seats, rules))
+    for job, matches in jobs.items():
+        setups = [Setup(label, "", {}) for label in job.labels]
+        if matches:
+            used = (seats[k].environment for k in matches[0].seats)
+            setups = [
+                Setup(label, each.python_version, each.packages)
+                for label, each in zip(job.labels, used, strict=True)
+            ]
+        ratios = [_ratio(next(rows)) for _ in matches] + [_skip(name, job) for name in _skips(job)]
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        yield job, Batch(setups[0], setups[1], ratios, this_hardware(), now)
+
+
+def _skip(name: str, job: Job) -> Ratio:
+    case, side = cases()[name], side_named(job.sides[0])
+    reason = case.why_skipped(side.packages(), side.device) or "skipped where the survey was planned"
+    return Ratio(name, name, case.operation.version, "skipped", reason=publishable(reason))
 
 
 def _on_one_python(old: Side, new: Side) -> list[Side]:
@@ -66,14 +101,10 @@ def _on_one_python(old: Side, new: Side) -> list[Side]:
 
 def _ratio(row: Row) -> Ratio:
     old, _, new = row.name.partition(":")
-    measured = (row.ratio, row.low, row.high, row.old_seconds, row.new_seconds)
-    ratio, low, high, old_seconds, new_seconds, old_first, new_first = (
-        float(f"{number:.6g}") if number else None
-        for number in (*measured, row.old_first_call, row.new_first_call)
-    )
+    numbers = {name: float(f"{number:.6g}") if (number := getattr(row, name)) else None for name in _NUMBERS}
     return Ratio(
         *(old, new, cases()[old].operation.version, row.verdict),
-        *(ratio, low, high, old_seconds, new_seconds, old_first, new_first),
+        **numbers,
         pairs=row.pairs,
         reason=row.reason and publishable(row.reason.removeprefix(f"{row.side}: ")),
         side=row.side,

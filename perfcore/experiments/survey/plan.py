@@ -46,8 +46,8 @@ class Job:
             yield replace(self, pairs=tuple(left[start : start + _MOST_IN_A_BATCH]))
 
 
-def jobs_for(sides: Sequence[Side], cases: Sequence[Case]) -> list[Job]:
-    """In the order of their newer side, so that the store need hold only three environments at a time."""
+def jobs_for(sides: Sequence[Side], cases: Sequence[Case], modes: bool = True) -> list[Job]:
+    """In the order of their newer side, so that the store need hold only a few environments at a time."""
     for side in sides:
         if side.mode or side.custom:
             raise PerfcoreError(
@@ -66,7 +66,7 @@ def jobs_for(sides: Sequence[Side], cases: Sequence[Case]) -> list[Job]:
         for old, new in _along([side for side in ordered if case.mode.framework and case in runs[side]]):
             pairs.setdefault((old, new), []).append((case.name, case.name))
     for side in ordered:
-        pairs[side, side] = _between_modes(runs[side])
+        pairs[side, side] = _between_modes(runs[side] if modes else [])
     if not any(pairs.values()):
         raise PerfcoreError(
             "There is nothing to compare: that takes a framework's case on two releases, or two modes of one "

@@ -147,6 +147,7 @@ class Train(_AgentTask):
 
     def __init__(self, size: str, seed: int) -> None:
         super().__init__(size, seed)
+        self.needs_warm_up = size == "small"
         self.untrained_cost = float(np.mean([row[C] for row in warm_run(seed).rows]))
         if size == "small":
             run, (warm_up, cycles) = oracle.Run(seed), _TRAIN[size]

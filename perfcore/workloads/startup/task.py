@@ -30,6 +30,7 @@ def torch() -> str:
 
 class Import(Task):
     starts_framework = False
+    needs_warm_up = False
     matrix: Any = None
 
     def start(self, builder: Callable[[], str]) -> Step:
@@ -53,7 +54,10 @@ class Import(Task):
 
     def metrics(self) -> dict[str, Callable[[], float]]:
         def typical(key: str) -> float:
-            return float(np.median([report[key] for report in self.reports[1:]]))
+            # The first process may have found the disk's cache cold.
+            later = self.reports[1:]
+            later += [self._run() for _ in range(2 - len(later))]
+            return float(np.median([report[key] for report in later]))
 
         return {
             "python_calls": lambda: self._run("count")["calls"],
