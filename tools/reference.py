@@ -12,6 +12,7 @@ from perfcore.experiments.selection import headline_cases
 from perfcore.releases.catalogue import releases_of
 from perfcore.results.hardware import REFERENCE
 from perfcore.site.findings import reports
+from perfcore.workloads import cases
 
 TORCH = [f"torch-{minor}" for minor in ("1.3", "1.7", "1.10", "1.13", "2.0", "2.4", "2.13", "2.16")]
 LATEST = [releases_of(framework)[-1].name for framework in ("tensorflow", "torch")]
@@ -50,17 +51,24 @@ def torch() -> Iterator[_Arguments]:
 
 def modes() -> Iterator[_Arguments]:
     for release in LATEST:
-        yield _survey([release], ["/small$"], 3)
-        yield _survey([release], [r"l2hmc.*(tf_tuned|tf_function|torch_tuned|torch_eager)/\d+$"], 2)
+        yield _survey([release], [r"^(?!l2hmc|lac\.train|startup|.*(_compile|python_args)/).*/small$"], 4)
+        # What is left takes many seconds to build.
+        yield _survey([release], ["/small$"], 2)
+        yield _survey([release], [r"l2hmc.*(tf_tuned|tf_function|torch_tuned|torch_eager)/\d+$"], 1)
 
 
 def findings() -> Iterator[_Arguments]:
     questions = (q for report in reports() for claim in report.claims for q in (claim.then, claim.now))
+    # Those with the same sides and the same old case share their interpreters.
+    groups: dict[tuple[str, str, str], list[str]] = {}
     for question in questions:
-        if not question.skip_reason:
-            nodes = question.old, question.new
-            pairs = 1 if any(_LONGEST.fullmatch(node.case) for node in nodes) else 3
-            yield _survey([node.side for node in nodes], [_exactly(node.case) for node in nodes], pairs)
+        old, new = question.old, question.new
+        on_the_map = old.case == new.case and cases()[old.case].headline
+        if not (question.skip_reason or on_the_map):
+            groups.setdefault((old.side, new.side, old.case), [old.case]).append(new.case)
+    for (old_side, new_side, _), names in groups.items():
+        pairs = 1 if any(map(_LONGEST.fullmatch, names)) else 3
+        yield _survey([old_side, new_side], list(map(_exactly, names)), pairs)
 
 
 def main() -> int:
