@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from perfcore.errors import PerfcoreError
+    from perfcore.experiments.bisecting import bisect
     from perfcore.experiments.comparing import compare
 
-__all__ = ["PerfcoreError", "compare"]
+__all__ = ["PerfcoreError", "bisect", "compare"]
 
-_MODULES = {"PerfcoreError": "perfcore.errors", "compare": "perfcore.experiments.comparing"}
+_MODULES = {
+    "PerfcoreError": "perfcore.errors",
+    "bisect": "perfcore.experiments.bisecting",
+    "compare": "perfcore.experiments.comparing",
+}
 
 
 def __getattr__(name: str) -> object:

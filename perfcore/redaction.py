@@ -9,4 +9,4 @@ def without_credentials(text: str) -> str:
 
 def publishable(text: str) -> str:
     """Results get published, so an absolute path keeps only its last part."""
-    return re.sub(r"(?<![\w:/.])/(?:[^\s/'\"]+/)+", "", without_credentials(text))
+    return re.sub(r"(?:file://|(?<![\w:/.]))/(?:[^\s/'\"]+/)+", "", without_credentials(text))

@@ -45,7 +45,7 @@ def with_perfcore(
     old, new = SIDES[suite], f"{SIDES[suite]} SLOWED=1"
     found = perfcore.compare(old, new, PLANTED, threshold=threshold, budget=budget)
     return {
-        index: Finding(row.verdict, (row.low, row.high) if row.low and row.high else None)
+        index: Finding(str(row.verdict), (row.low, row.high) if row.low and row.high else None)
         for index, row in enumerate(found.cases)
     }
 

@@ -1,25 +1,49 @@
 """`perfcore list` and `perfcore check`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from perfcore.cli.options import Device, Json, OnDevice, Patterns, Releases, WithTerms, or_default_releases
+from perfcore.cli.options import (
+    Device,
+    Json,
+    OnDevice,
+    Patterns,
+    Releases,
+    Script,
+    WithTerms,
+    or_default_releases,
+)
 from perfcore.cli.output import print_json, print_table, print_text
 from perfcore.errors import PerfcoreError
 
 
 def list_cases(
+    context: typer.Context,
+    script: Script = None,
     patterns: Patterns = None,
     release: Annotated[
         str | None,
         typer.Option("--release", "-r", metavar="RELEASE", help="Say why any case is skipped there."),
     ] = None,
+    with_terms: WithTerms = None,
     as_json: Json = False,
 ) -> None:
-    """List the cases. Nothing is installed or run."""
+    """List the cases. Nothing is installed or run, except that a script is imported on its side."""
+    terms = " ".join(with_terms or ())
+    if script or "script=" in f"{release} {terms}":
+        _list_script(
+            side_terms=(release or "", terms),
+            script=script,
+            arguments=context.obj or (),
+            patterns=patterns or (),
+            as_json=as_json,
+        )
+        return
+
     from perfcore.experiments.selection import select_cases
 
     cases = select_cases(patterns or [""])
@@ -27,7 +51,7 @@ def list_cases(
     if release:
         from perfcore.releases.terms import side_named
 
-        side = side_named(release)
+        side = side_named(release, terms)
         if side.custom:
             from perfcore.releases.resolving import resolve
 
@@ -55,7 +79,28 @@ def list_cases(
     print_table(header, (row[: len(header)] for row in rows))
 
 
+def _list_script(
+    side_terms: tuple[str, str],
+    script: str | None,
+    arguments: Sequence[str],
+    patterns: Sequence[str],
+    as_json: bool,
+) -> None:
+    from perfcore.experiments.offers import script_names
+    from perfcore.releases.terms import side_named
+
+    side = side_named(*side_terms, script, arguments)
+    names = script_names(side, patterns)
+    if as_json:
+        ours = dict.fromkeys(["workload", "operation", "mode", "size"])
+        print_json(cases=[{"name": name, **ours, "headline": True} for name in names])
+    else:
+        print_table(["case"], ([name] for name in names))
+
+
 def check(
+    context: typer.Context,
+    script: Script = None,
     patterns: Patterns = None,
     releases: Releases = None,
     device: OnDevice = Device.cpu,
@@ -67,13 +112,12 @@ def check(
 ) -> None:
     """Check answers against the oracles, without timing. Default: the headline cases."""
     from perfcore.experiments import checking
-    from perfcore.experiments.selection import select_cases
     from perfcore.releases.terms import sides_named
 
-    cases = select_cases(patterns or [])
     shared = " ".join([*(with_terms or ()), *(["device=gpu"] if device == Device.gpu else [])])
-    sides = [side for word in or_default_releases(releases) for side in sides_named(word, shared)]
-    checked = list(checking.check(list(dict.fromkeys(sides)), cases, timeout))
+    words = or_default_releases(releases, script)
+    sides = [side for word in words for side in sides_named(word, shared, script, context.obj or ())]
+    checked = list(checking.check(list(dict.fromkeys(sides)), patterns or (), timeout))
     counts = Counter(each.status for each in checked)
     if as_json:
         print_json(cases=[asdict(each) for each in checked])

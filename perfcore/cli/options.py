@@ -38,6 +38,18 @@ WithTerms = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of the table.")]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown in place of the table.")]
 Timeout = Annotated[str, typer.Option(metavar="TIME", help="For an import, a build or a call.")]
+Script = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[SCRIPT]",
+        help="Your own code: FILE:function, asv benchmarks, a file with a setup(), or a whole program, "
+        "whose arguments follow --.",
+    ),
+]
+Threshold = Annotated[
+    str, typer.Option(metavar="PERCENT", help="The least change to call slower or faster: 2% or 0.02.")
+]
+FirstCall = Annotated[bool, typer.Option("--first-call", help="Compare first calls, not warm ones.")]
 Machine = Annotated[
     str | None, typer.Option(metavar="NAME", help="The name to store results under. Default: the host's.")
 ]
@@ -55,7 +67,16 @@ def seconds(option: str, text: str) -> float:
     return float(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1)
 
 
-def or_default_releases(words: Sequence[str] | None) -> Sequence[str]:
+def fraction(text: str) -> float:
+    """A bare number from 1 up is a percentage: nobody means a threshold of 200%."""
+    match = re.fullmatch(r"(\d*\.?\d+) *(%?)", text)
+    if not match:
+        raise PerfcoreError(f"--threshold {text} is not a percentage. Write 2% or 0.02.")
+    return float(match[1]) / (100 if match[2] or float(match[1]) >= 1 else 1)
+
+
+def or_default_releases(words: Sequence[str] | None, script: str | None = None) -> Sequence[str]:
+    """A script's default is the running interpreter, since the catalogue's may lack what it imports."""
     from perfcore.releases.catalogue import default_releases
 
-    return words or [release.name for release in default_releases()]
+    return words or ([""] if script else [release.name for release in default_releases()])

@@ -1,8 +1,10 @@
 """`perfcore survey`."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,11 +12,21 @@ from perfcore.cli import options
 from perfcore.cli.output import print_json, print_text
 from perfcore.errors import PerfcoreError
 
+if TYPE_CHECKING:
+    from perfcore.experiments.sampling import Rules
+    from perfcore.releases.sides import Side
+
 
 def survey(
+    context: typer.Context,
+    script: options.Script = None,
     patterns: options.Patterns = None,
     releases: options.Releases = None,
     with_terms: options.WithTerms = None,
+    relative_to: Annotated[
+        str | None,
+        typer.Option(metavar="CASE", help="The case of your script that the others are multiples of."),
+    ] = None,
     machine: options.Machine = None,
     results: Annotated[
         Path | None,
@@ -46,21 +58,40 @@ def survey(
 
     from perfcore.cli.survey_tables import print_survey
     from perfcore.experiments import survey as surveying
+    from perfcore.experiments.comparing import without_secrets
     from perfcore.experiments.sampling import Rules
     from perfcore.experiments.selection import select_cases
     from perfcore.releases.commits import checkout_here
     from perfcore.releases.terms import sides_named
     from perfcore.results.hardware import machine_name
 
-    cases, shared = select_cases(patterns or []), " ".join(with_terms or ())
-    sides = [side for text in options.or_default_releases(releases) for side in sides_named(text, shared)]
-    folder = (results or (checkout_here() or Path.cwd()) / "results") / "releases" / machine_name(machine)
+    shared = " ".join(with_terms or ())
+    named: dict[str, Side] = {}
+    for text in options.or_default_releases(releases, script):
+        group = sides_named(text, shared, script, context.obj or ())
+        named |= {
+            side.name if group[1:] else without_secrets(text, side) or "current": side for side in group
+        }
     rules = Rules(
         budget=options.seconds("--budget", budget),
         assured_pairs=pairs,
         timeout=options.seconds("--timeout", timeout),
         within=1.25,
     )
+    if any(side.script for side in named.values()):
+        if machine or results or scheduler or shard != "1/1":
+            raise PerfcoreError(
+                "A survey of a script is printed, not stored or shared out. Leave out --machine, --results, "
+                "--shard and --scheduler; --json gives its figures."
+            )
+        _survey_script(named, patterns or (), relative_to, rules, as_json, markdown)
+        return
+    if relative_to:
+        raise PerfcoreError(
+            "--relative-to is for a script. perfcore's own modes are given against their baselines."
+        )
+    sides, cases = list(named.values()), select_cases(patterns or [])
+    folder = (results or (checkout_here() or Path.cwd()) / "results") / "releases" / machine_name(machine)
     found = surveying.survey(
         sides, cases, folder, rules, shard=_share(shard), scheduler=scheduler, redo=redo, modes=modes
     )
@@ -77,6 +108,31 @@ def survey(
             print_text(f"The ratios are kept in {folder}. `perfcore site` draws them.")
     if found.problems:
         raise PerfcoreError("\n".join(found.problems))
+
+
+def _survey_script(
+    sides: dict[str, "Side"],
+    patterns: Sequence[str],
+    relative_to: str | None,
+    rules: "Rules",
+    as_json: bool,
+    markdown: bool,
+) -> None:
+    from perfcore.cli.survey_tables import print_script_survey
+    from perfcore.experiments.survey.scripts import survey_script
+
+    ratios, problems = survey_script(sides, patterns, relative_to, rules)
+    if as_json:
+        flat = [asdict(each.row) | {k: v for k, v in vars(each).items() if k != "row"} for each in ratios]
+        print_json(
+            ratios=flat, measured=sum(each.row.pairs > 0 for each in ratios), problems=problems, folder=None
+        )
+    else:
+        print_script_survey(ratios, markdown)
+    if problems or not any(each.row.pairs for each in ratios):
+        raise PerfcoreError(
+            "\n".join(problems) or "Every case was skipped. `perfcore check` gives the reasons."
+        )
 
 
 def _share(text: str) -> tuple[int, int]:

@@ -1,8 +1,12 @@
 """A survey for people: as plain text, and as Markdown."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import geometric_mean
 
 from perfcore.cli.output import escaped, print_markdown_table, print_table, print_text
+from perfcore.experiments.report import Row
+from perfcore.experiments.survey.scripts import ScriptRatio
 from perfcore.results.maps import Cell, Map, maps_of, terms_of, version_of
 from perfcore.results.modes import ModeTable, mode_tables
 from perfcore.results.surveys import Link
@@ -16,7 +20,57 @@ _LEGEND = (
 
 
 def print_survey(links: Sequence[Link], markdown: bool) -> None:
-    for title, header, rows in _tables(links):
+    _print(_tables(links), markdown)
+
+
+def print_script_survey(ratios: Sequence[ScriptRatio], markdown: bool) -> None:
+    sides = dict.fromkeys(each.new for each in ratios if each.old == each.new)
+    tables = [_variant_table([each for each in ratios if each.old == each.new == side]) for side in sides]
+    along = [
+        [each.new_case, each.old, each.new, *_figures(each.row), _verdict(each.row)]
+        for each in ratios
+        if each.old != each.new
+    ]
+    _print(
+        [*tables, ("Along the sides", ["case", "old", "new", "ratio", "interval", "verdict"], along)],
+        markdown,
+    )
+
+
+def _variant_table(ratios: Sequence[ScriptRatio]) -> _Table:
+    """Times are the ratios on one scale, so that the machine's changes of speed cannot reorder them."""
+    hub = geometric_mean([each.row.old_seconds for each in ratios if each.row.old_seconds] or [math.inf])
+    rows = [Row(ratios[0].old_case, None, 1.0)] * (hub < math.inf) + [each.row for each in ratios]
+    rows.sort(key=lambda row: row.ratio or math.inf)
+    cells = [
+        [
+            row.name,
+            format_seconds(hub * row.ratio) if row.ratio else "",
+            *_figures(row),
+            "; ".join([_verdict(row), *row.warnings]),
+        ]
+        for row in rows
+    ]
+    return (
+        f"{ratios[0].new}, against {ratios[0].old_case}",
+        ["case", "time", "multiple", "interval", "verdict"],
+        cells,
+    )
+
+
+def _figures(row: Row) -> list[str]:
+    return [
+        format_ratio(row.ratio) if row.ratio else "",
+        format_interval(row.low, row.high) if row.pairs else "",
+    ]
+
+
+def _verdict(row: Row) -> str:
+    return ": ".join(filter(None, [row.verdict, row.reason]))
+
+
+def _print(tables: Iterable[_Table], markdown: bool) -> None:
+    for title, header, rows in tables:
         if rows:
             print_text(f"{escaped(title) if markdown else title}\n")
             (print_markdown_table if markdown else print_table)(header, rows)

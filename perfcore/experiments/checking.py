@@ -1,16 +1,20 @@
-"""Answers only: build each case, which puts it before its oracle."""
+"""Answers only: build each case, which puts it before its oracle. A script's case only has to run."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Literal
 
 from perfcore.errors import PerfcoreError
-from perfcore.experiments.workers import Failed, Skipped, Workers
+from perfcore.experiments.offers import offer_of
+from perfcore.experiments.pairing import Entrant
+from perfcore.experiments.seats import Seat, seated
+from perfcore.experiments.selection import select_cases
+from perfcore.experiments.workers import Failed, Skipped, Worker
 from perfcore.progress import say
+from perfcore.redaction import without_credentials
 from perfcore.releases.resolving import resolve
 from perfcore.releases.sides import Side
-from perfcore.workloads.declaration import Case
 
 
 @dataclass(frozen=True)
@@ -21,43 +25,50 @@ class Checked:
     reason: str | None = None
 
 
-def check(sides: Sequence[Side], cases: Sequence[Case], timeout: float) -> Iterator[Checked]:
+def check(sides: Sequence[Side], patterns: Sequence[str], timeout: float) -> Iterator[Checked]:
     for side in sides:
+        release = without_credentials(side.name)
+        cases = [] if side.script else [c for c in select_cases(patterns) if side.mode in (None, c.mode.name)]
+        names = [side.script.name] if side.script else [case.name for case in cases]
         try:
-            yield from _check_side(side, cases, timeout)
-        except PerfcoreError as error:
-            say(f"error: {error}")
-            yield from (Checked(case.name, side.name, "failed", str(error)) for case in cases)
-
-
-def _check_side(side: Side, cases: Sequence[Case], timeout: float) -> Iterator[Checked]:
-    (side,) = resolve([side], for_cases=True)
-    packages = side.packages()
-    cases = [case for case in cases if side.mode in (None, case.mode.name)]
-    reasons = {case.name: case.why_skipped(packages, side.device) for case in cases}
-    if all(reasons.values()):
-        # Nothing to install a framework for.
-        yield from (Checked(name, side.name, "skipped", reason) for name, reason in reasons.items())
-        return
-    with (
-        side.environment() as environment,
-        side.package() as package,
-        closing(Workers(environment.python, side.variables(environment), package)) as workers,
-    ):
-        for case in cases:
-            if reasons[case.name]:
-                yield Checked(case.name, side.name, "skipped", reasons[case.name])
+            (side,) = resolve([side], for_cases=not side.script)
+            packages = side.packages()
+            reasons = {case.name: case.why_skipped(packages, side.device) for case in cases}
+            if not side.script and all(reasons.values()):
+                # Nothing to install a framework for.
+                yield from (Checked(name, release, "skipped", reason) for name, reason in reasons.items())
                 continue
+            with seated(side) as seat:
+                offer = {name: reason or "" for name, reason in reasons.items()} | offer_of(
+                    seat, patterns, timeout
+                )
+                yield from _built(seat, release, offer, timeout)
+        except (PerfcoreError, Failed) as error:
+            say(error.details.rstrip() if isinstance(error, Failed) else f"error: {error}")
+            yield from (Checked(name, release, "failed", str(error)) for name in names)
+
+
+def _built(seat: Seat, release: str, offer: Mapping[str, Entrant | str], timeout: float) -> Iterator[Checked]:
+    with ExitStack() as stack:
+        workers: dict[str, Worker] = {}
+        for name, entrant in offer.items():
+            if isinstance(entrant, str):
+                yield Checked(name, release, "skipped", entrant)
+                continue
+            if entrant.family not in workers or not workers[entrant.family].alive:
+                workers[entrant.family] = stack.enter_context(closing(seat.start()))
+            worker = workers[entrant.family]
             try:
-                with workers.fork_for(case.name) as worker:
-                    worker.ask(
-                        "build", timeout, case=case.name, seed=side.seed, version=case.operation.version
-                    )
-                checked = Checked(case.name, side.name, "ok")
+                with worker.fork(**entrant.preload):
+                    if worker.ask("build", min(timeout, entrant.timeout or timeout), **entrant.build).get(
+                        "finish"
+                    ):
+                        worker.ask("finish", timeout)
+                checked = Checked(name, release, "ok")
             except Skipped as skipped:
-                checked = Checked(case.name, side.name, "skipped", str(skipped))
+                checked = Checked(name, release, "skipped", str(skipped))
             except Failed as failed:
                 say(failed.details.rstrip())
-                checked = Checked(case.name, side.name, "failed", str(failed))
-            say(f"{side.name}: {case.name} {checked.status}")
+                checked = Checked(name, release, "failed", str(failed))
+            say(f"{release}: {name} {checked.status}")
             yield checked

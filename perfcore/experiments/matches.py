@@ -1,15 +1,14 @@
 """Which cases two sides are compared on: ours, by mode, or those of the user's script."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 from perfcore.errors import PerfcoreError
+from perfcore.experiments.offers import case_entrant, selected
 from perfcore.experiments.pairing import SIDES, Entrant, Pair
-from perfcore.experiments.selection import names_matching, select_names
+from perfcore.experiments.selection import select_names
 from perfcore.releases.sides import Side
-from perfcore.worker.channel import Message
+from perfcore.scripts import Script
 from perfcore.workloads import cases
 from perfcore.workloads.declaration import Case
 from perfcore.workloads.needs import version_of
@@ -17,16 +16,16 @@ from perfcore.workloads.needs import version_of
 
 @dataclass(frozen=True)
 class Match:
-    """`families` says which matches may share a side's interpreter: those of one framework.
-
-    Matches of one name between different `seats` are measured together.
-    """
+    """Matches of one name between different `seats` are measured together."""
 
     name: str
     entrants: tuple[Entrant, Entrant]
-    families: tuple[str, str] = ("", "")
     skipped: str | None = None
     seats: Pair = (0, 1)
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        return tuple(entrant.family for entrant in self.entrants)
 
 
 def case_pairs(old: Side, new: Side, patterns: Sequence[str]) -> dict[str, tuple[Case, Case]]:
@@ -72,13 +71,8 @@ def case_matches(
         reasons = [
             case.why_skipped(p, side.device) for case, p, side in zip(pair, packages, sides, strict=True)
         ]
-        old, new = (
-            _entrant(side, {"case": case.name}, {"case": case.name, "version": case.operation.version})
-            for case, side in zip(pair, sides, strict=True)
-        )
-        matches.append(
-            Match(name, (old, new), (frameworks[0] or "", frameworks[1] or ""), _skip_reason(reasons))
-        )
+        old, new = map(case_entrant, sides, pair)
+        matches.append(Match(name, (old, new), _skip_reason(reasons)))
     return matches
 
 
@@ -88,45 +82,43 @@ def _skip_reason(reasons: Sequence[str | None]) -> str | None:
     return "; ".join(f"{side}: {reason}" for side, reason in zip(SIDES, reasons, strict=True) if reason)
 
 
-def script_at(word: str | Path) -> Path:
-    path = Path(word).expanduser().absolute()
-    try:
-        source = path.read_bytes()
-    except OSError as error:
-        raise PerfcoreError(
-            f"The script {word} cannot be read: {error.strerror}. Give a Python file."
-        ) from None
-    # Importing a plain program to look inside it would run all of it.
-    if not re.search(
-        rb"(def|import) .*\b(setup\b|time_|Time)|^setup\s*=|^class \w+\(|import \*", source, re.MULTILINE
-    ):
-        raise PerfcoreError(
-            f"{word} has nothing to time. Give it a setup() that returns the function to time, "
-            "or asv benchmarks named time_*."
-        )
-    return path
-
-
 def script_matches(
-    sides: Sequence[Side], script: Path, found: Sequence[Message], patterns: Sequence[str]
+    scripts: Sequence[Script], found: Sequence[Mapping[str, Entrant]], patterns: Sequence[str]
 ) -> list[Match]:
-    """`found` is what each side's worker discovered in the script."""
-    names = list(dict.fromkeys(name for each in found for name in each["cases"]))
-    if unmatched := [pattern for pattern in patterns if not names_matching(pattern, names)]:
-        raise PerfcoreError(f"No case matches {unmatched[0]!r}. {script.name} has: {', '.join(names[:20])}.")
-    matches = []
-    for name in select_names(patterns or [""], names):
-        old, new = (
-            _entrant(
-                side,
-                {"script": str(script)} if each["can_fork"] else {},
-                {"script": str(script), "name": name},
-            )
-            for side, each in zip(sides, found, strict=True)
+    """`found` are the cases of each side's script. Two single cases pair whatever their names."""
+    if (scripts[0].form == "program") != (scripts[1].form == "program"):
+        raise PerfcoreError(
+            "One script is a whole program and the other is not, so their times would not mean the same. "
+            "Write FILE:__main__ for both, or FILE:function for both."
         )
-        matches.append(Match(name, (old, new)))
-    return matches
+    if scripts[0].path == scripts[1].path and scripts[0].function == scripts[1].function:
+        # The side that lacks a case says why: it may be skipped there, or its module may fail to import.
+        names = selected(list(dict.fromkeys(name for each in found for name in each)), patterns, scripts[1])
+        return [Match(name, (_asking_for(name, found[0]), _asking_for(name, found[1]))) for name in names]
+    names = selected([name for each in found for name in each], patterns, scripts[1])
+    old, new = ([name for name in each if name in names] or list(each) for each in found)
+    if len(old) == len(new) == 1:
+        return [Match(":".join(dict.fromkeys([*old, *new])), (found[0][old[0]], found[1][new[0]]))]
+    # Each file's own name comes first in those of its cases.
+    first, second = (
+        {name.removeprefix(f"{script.name}."): entrant for name, entrant in each.items() if name in names}
+        for script, each in zip(scripts, found, strict=True)
+    )
+    if not first.keys() & second.keys():
+        raise PerfcoreError(
+            f"The scripts have no case in common. One has {', '.join(old[:10])}, and the other "
+            f"{', '.join(new[:10])}. Give them the same names, or choose one of each with -b."
+        )
+    return [
+        Match(name, (first[name], second[name]))
+        if name in first and name in second
+        else Match(
+            name, ((first | second)[name],) * 2, f"{SIDES[name in first]}: its script does not define it"
+        )
+        for name in first | second
+    ]
 
 
-def _entrant(side: Side, preload: Message, build: Message) -> Entrant:
-    return Entrant(preload, build | {"seed": side.seed}, side.threads, side.device == "gpu")
+def _asking_for(name: str, found: Mapping[str, Entrant]) -> Entrant:
+    entrant = found.get(name) or next(iter(found.values()))
+    return replace(entrant, build=entrant.build | {"name": name})

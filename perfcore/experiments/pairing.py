@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from perfcore.experiments import turns
 from perfcore.experiments.turns import Core, Turn
@@ -32,16 +33,23 @@ _BALANCE = 0.7
 # How long each side is watched, once, for a cost that only some calls pay; and the periods in a pair.
 _WATCH = 0.2
 _PERIODS = 5
+_TIMES = ("first_call", "imports")
 
 
 @dataclass(frozen=True)
 class Entrant:
-    """One side's part in a case: what its worker imports before it forks, and what the fork builds."""
+    """One side's part in a case: what its worker imports before it forks, and what the fork builds.
+
+    Entrants of one `family` may share an interpreter. A `whole` program has a first call and no other.
+    """
 
     preload: Message
     build: Message
     threads: int = 1
     on_gpu: bool = False
+    family: str = ""
+    timeout: float | None = None
+    whole: bool = False
 
 
 @dataclass
@@ -78,14 +86,21 @@ class Heat:
         while not builds or time.monotonic() < end:
             with self._forked():
                 builds.append({k: self._ask(k, self._build_request(k, self._cores)) for k in self._order()})
-        seconds = {k: sum(each[k]["first_call"] for each in builds) / len(builds) for k in self.entrants}
-        return [Sample((seconds[a], seconds[b]), (builds[0][a], builds[0][b])) for a, b in self.pairs]
+        means = {
+            k: first | {key: fmean(each[k].get(key, 0) for each in builds) for key in _TIMES if key in first}
+            for k, first in builds[0].items()
+        }
+        return [
+            Sample((means[a]["first_call"], means[b]["first_call"]), (means[a], means[b]))
+            for a, b in self.pairs
+        ]
 
     def steady(self, pace: Pace, cases: int) -> list[Sample]:
         """`cases` is the number that these interpreters serve, which share the cost of their start."""
         self.chance.shuffle(self._cores)
         with self._forked():
-            start, builds = time.monotonic(), {}
+            start = time.monotonic()
+            builds: dict[int, Message] = {}
             for together in self._at_once():
                 places = zip(together, [self._cores, self._cores[::-1]], strict=False)
                 builds |= self._gather({k: self._build_request(k, cores) for k, cores in places})
@@ -102,6 +117,9 @@ class Heat:
             )
             rest = not all(move["alone"] for move in moves.values())
             times = self._take_turns(steps, pace.period, scale * math.sqrt(_BALANCE * ready), rest)
+            for k in (k for k, build in builds.items() if build.get("finish")):
+                self._signal(k, signal.SIGCONT)
+                self._ask(k, {"do": "finish"})
         return [Sample(each, (builds[a], builds[b])) for each, (a, b) in zip(times, self.pairs, strict=True)]
 
     def _start_seconds(self) -> float:
@@ -211,8 +229,9 @@ class Heat:
             self.workers[k].post(request)
         replies = {}
         for k in sorted(requests):
+            own = None if requests[k]["do"] == "fork" else self.entrants[k].timeout
             try:
-                replies[k] = self.workers[k].reply(self.timeout)
+                replies[k] = self.workers[k].reply(min(self.timeout, own or math.inf))
             except (Failed, Skipped) as error:
                 error.seat = k
                 raise

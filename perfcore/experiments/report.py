@@ -10,7 +10,7 @@ from perfcore.experiments import verdicts
 from perfcore.experiments.pairing import SIDES
 from perfcore.experiments.sampling import Tally
 from perfcore.experiments.verdicts import Verdict
-from perfcore.experiments.workers import Failed, Skipped
+from perfcore.experiments.workers import Failed, Skipped, TimedOut
 from perfcore.redaction import without_credentials
 
 
@@ -19,10 +19,12 @@ class Row:
     """`ratio` is new time over old, and `low` and `high` are its interval.
 
     For an inconclusive row, `detectable` is the smallest slowdown that the run could have shown.
+    One side alone has no verdict.
+    A whole program has `parts`, its imports and the rest, each with a verdict and numbers under these names.
     """
 
     name: str
-    verdict: Verdict
+    verdict: Verdict | None
     ratio: float | None = None
     low: float | None = None
     high: float | None = None
@@ -36,6 +38,8 @@ class Row:
     side: str | None = None
     traceback: str | None = None
     warnings: list[str] = field(default_factory=list)
+    timed_out: bool = False
+    parts: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,31 @@ def row_of(tally: Tally, threshold: float, compare_values: bool) -> Row:
         len(tally.samples),
         detectable,
         warnings=warnings,
+        parts=_parts(tally, threshold),
     )
+
+
+def _parts(tally: Tally, threshold: float) -> list[dict[str, Any]]:
+    """They share a risk of their own, since no exit status hangs on them."""
+    builds = [sample.builds for sample in tally.samples]
+    if not all(build.get("imports") for pair in builds for build in pair):
+        return []
+    times = {
+        "imports": [[build["imports"] for build in pair] for pair in builds],
+        "the rest": [[build["first_call"] - build["imports"] for build in pair] for pair in builds],
+    }
+    parts = []
+    for name, pairs in times.items():
+        found = verdicts.estimate([new / old for old, new in pairs], 2 * tally.cases, last=not tally.settled)
+        old, new = (statistics.geometric_mean(pair[k] for pair in pairs) for k in (0, 1))
+        verdict = verdicts.verdict(found, threshold)
+        parts.append(
+            {"name": name, "verdict": verdict, **asdict(found), "old_seconds": old, "new_seconds": new}
+        )
+        parts[-1]["detectable"] = (
+            verdicts.smallest_visible(found, threshold) if verdict == "inconclusive" else None
+        )
+    return parts
 
 
 def problem_row(name: str, problem: Failed | Skipped, side: str) -> Row:
@@ -110,7 +138,8 @@ def problem_row(name: str, problem: Failed | Skipped, side: str) -> Row:
     if isinstance(problem, Skipped):
         return Row(name, "skipped", reason=reason, side=side)
     details = without_credentials(problem.details).strip()
-    return Row(name, "failed", reason=reason, side=side, traceback=details or None)
+    timed_out = isinstance(problem, TimedOut)
+    return Row(name, "failed", reason=reason, side=side, traceback=details or None, timed_out=timed_out)
 
 
 def _warnings(builds: Sequence[Sequence[dict[str, Any]]], compare_values: bool) -> list[str]:

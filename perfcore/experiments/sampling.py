@@ -6,15 +6,17 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from perfcore.errors import PerfcoreError
 from perfcore.experiments import verdicts
 from perfcore.experiments.matches import Match
 from perfcore.experiments.pairing import Heat, Pace, Sample
 from perfcore.experiments.seats import Seat
 from perfcore.experiments.workers import Failed, Skipped, Worker
 from perfcore.progress import say
+from perfcore.units import format_seconds
 
 # The fewest that can settle anything.
 _FEWEST_PAIRS = 3
@@ -26,6 +28,7 @@ class Rules:
     """Each case gets its `assured_pairs` even if the budget is spent. The budget is for each two sides.
 
     Where the size of a change matters too, sampling goes on until the interval is `within` that factor.
+    With `clear`, a change is settled only once its whole interval is past the threshold.
     """
 
     threshold: float = 0.02
@@ -34,6 +37,18 @@ class Rules:
     timeout: float = 600
     first_call: bool = False
     within: float = math.inf
+    clear: bool = False
+
+
+def rules_from(
+    usual: Rules, threshold: float, budget: float | None, timeout: float, first_call: bool
+) -> Rules:
+    """A budget that the user gives is kept to, so it assures no pairs."""
+    for name, value in {"threshold": threshold, "budget": budget, "timeout": timeout}.items():
+        if value is not None and not (0 < value < math.inf or (name, value) == ("threshold", 0)):
+            raise PerfcoreError(f"The {name} is {value}. Give a number above 0.")
+    rules = replace(usual, threshold=threshold, timeout=timeout, first_call=first_call)
+    return rules if budget is None else replace(rules, budget=budget, assured_pairs=0)
 
 
 @dataclass
@@ -101,9 +116,12 @@ def _due(waiting: Sequence[Tally], rules: Rules) -> list[Tally]:
 
 
 def _add_samples(group: Sequence[Tally], heat: Heat, rules: Rules, pace: Pace, cases: int) -> None:
-    start = time.monotonic()
+    start, whole = time.monotonic(), any(entrant.whole for entrant in heat.entrants.values())
     try:
-        samples = heat.first_calls() if rules.first_call else heat.steady(pace, cases)
+        if whole and pace.step is None:
+            pace.step = _rehearse(heat, rules)
+            start = time.monotonic()
+        samples = heat.first_calls() if rules.first_call or whole else heat.steady(pace, cases)
     except (Failed, Skipped) as problem:
         # The other sides meet again without it.
         for tally in group:
@@ -115,4 +133,20 @@ def _add_samples(group: Sequence[Tally], heat: Heat, rules: Rules, pace: Pace, c
         tally.spent += share
         # Very few pairs give a wide interval, which is not worth a few seconds saved.
         if len(tally.samples) >= _USUAL_PAIRS or tally.spent > 10:
-            tally.settled = verdicts.settled(tally.ratios, tally.cases, rules.threshold, rules.within)
+            tally.settled = verdicts.settled(
+                tally.ratios, tally.cases, rules.threshold, rules.within, rules.clear
+            )
+
+
+def _rehearse(heat: Heat, rules: Rules) -> float:
+    """A program's first run fills the disk's cache, and only tells how long the rest will take."""
+    start = time.monotonic()
+    heat.first_calls()
+    each = time.monotonic() - start
+    least = each * min(max(rules.assured_pairs, 1), _FEWEST_PAIRS)
+    most = max(least, each * rules.assured_pairs, rules.budget * len(heat.pairs) - each)
+    say(
+        f"One run of each side takes {format_seconds(each, 2)} in all, so this will take "
+        f"{format_seconds(least, 2)} to {format_seconds(most, 2)} more."
+    )
+    return each

@@ -2,6 +2,7 @@
 
 import os
 import random
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -22,18 +23,23 @@ class Seat:
     side: Side
     environment: Environment
     package: Path
+    scratch: str
 
     def start(self) -> Worker:
         # The size of the variables moves the stack, and with it the speed. Sides differ in it by accident.
-        padding = {"PERFCORE_PADDING": "x" * random.randrange(4096)}
-        return Worker(self.environment.python, self.side.variables(self.environment) | padding, self.package)
+        own = {"PERFCORE_PADDING": "x" * random.randrange(4096), "PERFCORE_SCRATCH": self.scratch}
+        return Worker(self.environment.python, self.side.variables(self.environment) | own, self.package)
 
 
 @contextmanager
 def seated(side: Side) -> Iterator[Seat]:
     """`side` must have been resolved."""
-    with side.environment() as environment, side.package() as package:
-        yield Seat(side, environment, package)
+    with (
+        side.environment() as environment,
+        side.package() as package,
+        tempfile.TemporaryDirectory(prefix="perfcore-", ignore_cleanup_errors=True) as scratch,
+    ):
+        yield Seat(side, environment, package, scratch)
 
 
 class Table:

@@ -62,7 +62,9 @@ def verdict(found: Estimate, threshold: float) -> Verdict:
     return "same" if _within(found, max(_SAME_WITHIN, threshold)) else "inconclusive"
 
 
-def settled(ratios: Sequence[float], cases: int, threshold: float, within: float = math.inf) -> bool:
+def settled(
+    ratios: Sequence[float], cases: int, threshold: float, within: float = math.inf, clear: bool = False
+) -> bool:
     if len(ratios) not in _LOOKS:
         return False
     found = estimate(ratios, cases)
@@ -71,7 +73,14 @@ def settled(ratios: Sequence[float], cases: int, threshold: float, within: float
     if verdict(found, threshold) == "same":
         # Whoever lowers the threshold wants small changes found, and an early `same` would hide them.
         return _within(found, max(min(_SAME_WITHIN, 2.5 * threshold), threshold, 0.01))
+    if clear and not _within(found, _SAME_WITHIN):
+        return clears(found, threshold)
     return verdict(found, threshold) != "inconclusive"
+
+
+def clears(found: Estimate, margin: float) -> bool:
+    """The whole interval is further than this from 1."""
+    return (found.low or 0) > 1 + margin or (found.high or math.inf) < 1 / (1 + margin)
 
 
 def smallest_visible(found: Estimate, threshold: float) -> float | None:

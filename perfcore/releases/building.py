@@ -32,7 +32,7 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
         raise PerfcoreError(f"Python {recipe.python} could not make a virtual environment: {made.stderr}")
     # Inside the environment, so that uv links files instead of copying, and a kill leaves no stray cache.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        installer = Installer(python, read_pip_settings(), Path(scratch))
+        installer = Installer(python, read_pip_settings().with_index(recipe.index), Path(scratch))
         try:
             plan = _plan(recipe, installer)
             size = f", {format_bytes(plan.download)} to download" if plan.download else ""

@@ -43,7 +43,7 @@ def commit_named(checkout: Path, revision: str) -> str:
         )
     except PerfcoreError:
         raise PerfcoreError(
-            f"{revision!r} is not a commit of this repository. `git log --oneline` lists them; "
+            f"{revision!r} is not a commit of {checkout}. `git log --oneline` lists them; "
             "a shallow clone needs `git fetch --unshallow`."
         ) from None
 

@@ -61,7 +61,7 @@ class Installer:
         output = self.scratch / "pylock.toml"
         output.unlink(missing_ok=True)
         self._compile(requirements, constraints, exclude, None, [*options, "-o", str(output)])
-        packages = tomllib.loads(output.read_text(encoding="utf-8"))["packages"]
+        packages = tomllib.loads(output.read_text(encoding="utf-8")).get("packages", [])
         pins = {package["name"]: package["version"] for package in packages}
         return Plan(pins, sum(map(_download_size, packages)), tuple(options))
 
@@ -80,6 +80,10 @@ class Installer:
         pins = self._file("install.txt", [format_pins(plan.pins)])
         # Without bytecode, the first case to import a module would be charged for compiling it.
         self._uv(["install", "--no-deps", "--compile-bytecode", *plan.options, "-r", pins])
+
+    def build_into(self, folder: Path, source: Path) -> None:
+        """A project's own files, built in isolation and without its dependencies."""
+        self._uv(["install", "--no-deps", "--compile-bytecode", "--target", str(folder), str(source)])
 
     def _compile(
         self,

@@ -6,16 +6,14 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
 
-from packaging.utils import parse_wheel_filename
 from packaging.version import Version
-from pypi_simple import PYPI_SIMPLE_ENDPOINT, NoSuchProjectError, PyPISimple
 
 from perfcore.errors import PerfcoreError
 from perfcore.files import write_whole
 from perfcore.ordering import name_order
 from perfcore.progress import say
-from perfcore.redaction import without_credentials
 from perfcore.releases.catalogue import ADDITIONS, Release, format_pins, read
+from perfcore.releases.index import files_of
 from perfcore.releases.installer import Installer
 from perfcore.releases.interpreters import find_python
 from perfcore.releases.pip_settings import PipSettings, read_pip_settings
@@ -84,37 +82,21 @@ def minor_releases(framework: str, wheels: list[Wheel], folder: Path) -> list[Re
 def _wheels(distributions: Iterable[str], settings: PipSettings) -> list[Wheel]:
     """The final, unyanked CPython 3 wheels for Linux on x86-64."""
     wheels = []
-    with PyPISimple(settings.index or PYPI_SIMPLE_ENDPOINT) as index:
-        index.s.verify = settings.certificate or True
-        index.s.cert = settings.client_certificate
-        index.s.proxies = {"all": settings.proxy} if settings.proxy else {}
-        for distribution in distributions:
-            try:
-                files = index.get_project_page(distribution, timeout=60).packages
-            except NoSuchProjectError:
-                continue
-            except OSError as error:
+    for distribution in distributions:
+        for file in files_of(distribution, settings):
+            if file.uploaded is None:
                 raise PerfcoreError(
-                    f"The package index did not list {distribution}: {without_credentials(str(error))}. "
-                    "Check the network and pip's index-url."
-                ) from error
-            for file in files:
-                if file.package_type != "wheel" or file.is_yanked:
-                    continue
-                if file.upload_time is None:
-                    raise PerfcoreError(
-                        "A lock needs upload dates, and this package index gives none. "
-                        "Set PIP_INDEX_URL to one that does."
-                    )
-                _, version, _, tags = parse_wheel_filename(file.filename)
-                wheels += [
-                    Wheel(distribution, version, f"3.{tag.interpreter[3:]}", file.upload_time.date())
-                    for tag in tags
-                    if tag.interpreter.startswith("cp3")
-                    and "linux" in tag.platform
-                    and tag.platform.endswith("x86_64")
-                    and not (version.is_prerelease or version.local)
-                ]
+                    "A lock needs upload dates, and this package index gives none. "
+                    "Set PIP_INDEX_URL to one that does."
+                )
+            wheels += [
+                Wheel(distribution, file.version, f"3.{tag.interpreter[3:]}", file.uploaded)
+                for tag in file.tags
+                if tag.interpreter.startswith("cp3")
+                and "linux" in tag.platform
+                and tag.platform.endswith("x86_64")
+                and not (file.version.is_prerelease or file.version.local)
+            ]
     return wheels
 
 

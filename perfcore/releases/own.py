@@ -23,6 +23,15 @@ def interpreter_at(word: str) -> Path:
 
 
 def inspect(python: Path) -> Environment:
+    version, folders = _asked(python)
+    return Environment(python, ".".join(map(str, version)), packages_in(folders))
+
+
+def import_folders(python: Path) -> list[str]:
+    return _asked(python)[1]
+
+
+def _asked(python: Path) -> tuple[list[int], list[str]]:
     ask = "import json, sys; print(json.dumps([sys.version_info[:3], sys.path[1:]]))"
     try:
         answer = subprocess.run(
@@ -33,4 +42,4 @@ def inspect(python: Path) -> Environment:
         raise PerfcoreError(f"{python} does not run as a Python. Give the path of one that does.") from None
     if version < [3, 7]:
         raise PerfcoreError(f"{python} is Python {version[0]}.{version[1]}. Measuring needs 3.7 or later.")
-    return Environment(python, ".".join(map(str, version)), packages_in(folders))
+    return version, folders

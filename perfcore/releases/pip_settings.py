@@ -1,10 +1,12 @@
 """The user's pip settings, which uv does not read by itself."""
 
 import ast
+import os
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 from perfcore.errors import PerfcoreError
 from perfcore.redaction import without_credentials
@@ -24,6 +26,10 @@ class PipSettings:
     client_certificate: str | None = None
     proxy: str | None = None
     timeout: str | None = None
+
+    def with_index(self, index: str | None) -> "PipSettings":
+        """That index alone, if one is given."""
+        return replace(self, index=index, extra_indexes=(), find_links=(), no_index=False) if index else self
 
     def uv_variables(self) -> dict[str, str]:
         """Variables, not arguments: an address may hold a password, and arguments show in `ps`."""
@@ -63,7 +69,14 @@ def parse_pip_settings(listing: str) -> PipSettings:
 
 
 def read_pip_settings() -> PipSettings:
-    listed = subprocess.run([sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True)
+    return _settings_under(frozenset(os.environ.items()))
+
+
+@cache
+def _settings_under(variables: frozenset[tuple[str, str]]) -> PipSettings:
+    """Asking pip takes half a second, and a bisection would ask for every version."""
+    command = [sys.executable, "-m", "pip", "config", "list"]
+    listed = subprocess.run(command, env=dict(variables), capture_output=True, text=True)
     if listed.returncode:
         raise PerfcoreError(
             "pip cannot read its settings. Mend them until `pip config list` works.\n"

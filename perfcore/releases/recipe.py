@@ -19,12 +19,12 @@ class Recipe:
     constraints: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     cpu_torch: bool = False
+    index: str | None = None
 
     @property
     def key(self) -> str:
-        contents = json.dumps(
-            [self.python, self.requirements, self.constraints, self.exclude, self.cpu_torch]
-        )
+        parts = [self.python, self.requirements, self.constraints, self.exclude, self.cpu_torch]
+        contents = json.dumps([*parts, self.index] if self.index else parts)
         return f"{self.name}-{hashlib.sha256(contents.encode()).hexdigest()[:12]}"
 
 

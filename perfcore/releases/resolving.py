@@ -14,7 +14,9 @@ from packaging.utils import canonicalize_name
 from perfcore.errors import PerfcoreError
 from perfcore.progress import say
 from perfcore.redaction import without_credentials
+from perfcore.releases import projects
 from perfcore.releases.catalogue import ADDITIONS, Release
+from perfcore.releases.index import PYTHONS, newest
 from perfcore.releases.installer import Installer
 from perfcore.releases.interpreters import find_python
 from perfcore.releases.locking import SHORTLY, limits_for_gym
@@ -22,32 +24,79 @@ from perfcore.releases.own import inspect
 from perfcore.releases.pip_settings import read_pip_settings
 from perfcore.releases.recipe import Recipe, excluded_beside, recipe_for
 from perfcore.releases.sides import Side
-
-# The catalogue's two first, since their interpreters are the likeliest to be here already.
-_PYTHONS = ("3.11", "3.7", "3.10", "3.12", "3.9", "3.8", "3.13", "3.14")
+from perfcore.workloads.needs import version_of
 
 
-def resolve(sides: Sequence[Side], for_cases: bool) -> list[Side]:
-    """The sides, each custom one with its recipe. Our own cases need NumPy and gym besides."""
-    if not any(side.custom for side in sides):
+def resolve(sides: Sequence[Side], for_cases: bool, like: Sequence[Side] = ()) -> list[Side]:
+    """The sides, each custom one with its recipe. Our own cases need NumPy and gym besides.
+
+    What the user left unpinned is held at the versions of the earlier sides, and of those that it is `like`.
+    """
+    if not any(side.custom or side.project for side in sides):
         return list(sides)
     with tempfile.TemporaryDirectory() as scratch:
         installer = Installer(Path(sys.executable), read_pip_settings(), Path(scratch))
+        sides = [_with_needs(_with_newest(side, installer), projects.declared(side).needs) for side in sides]
         resolved: list[Side] = []
         for side, python in zip(sides, _pythons(sides, installer), strict=True):
-            if side.custom:
+            if side.custom or side.project:
                 # The interpreter itself, since an old package without a wheel may build on no newer one.
-                on_python = replace(installer, python=find_python(python), target=python)
-                try:
-                    recipe = _recipe(side, on_python, for_cases, _held_equal(side, resolved))
-                except PerfcoreError as error:
-                    raise PerfcoreError(
-                        f"{without_credentials(side.name)} cannot be installed on Python {python}:\n{error}\n"
-                        "Check the names and versions, or set python= or asof=."
-                    ) from None
-                side = replace(side, recipe=recipe)
+                own = side.source if isinstance(side.source, Path) else find_python(python)
+                on_python = replace(_for_side(installer, side), python=own, target=python)
+                side = _resolved(side, on_python, for_cases, [*like, *resolved])
             resolved.append(side)
         return resolved
+
+
+def _resolved(side: Side, installer: Installer, for_cases: bool, earlier: Sequence[Side]) -> Side:
+    if side.project:
+        paths, needs = projects.built(side, installer)
+        side = _with_needs(replace(side, paths=paths), needs)
+    if not side.custom:
+        return side
+    try:
+        return replace(side, recipe=_recipe(side, installer, for_cases, _held_equal(side, earlier)))
+    except PerfcoreError as error:
+        raise PerfcoreError(
+            f"{without_credentials(side.name)} cannot be installed on Python {installer.target}:\n{error}\n"
+            "Check the names and versions, or set python= or asof=."
+        ) from None
+
+
+def _for_side(installer: Installer, side: Side) -> Installer:
+    return replace(installer, settings=installer.settings.with_index(side.index))
+
+
+def _with_newest(side: Side, installer: Installer) -> Side:
+    if not side.newest:
+        return side
+    requirement = newest(side.newest, _for_side(installer, side).settings, side.device, side.asof)
+    say(f"{side.newest} is {requirement}")
+    return replace(side, requirements=(requirement, *side.requirements))
+
+
+def _with_needs(side: Side, needs: Iterable[str]) -> Side:
+    """A project's dependencies, where the side has not chosen those packages itself."""
+    if isinstance(side.source, Path):
+        return side
+    chosen = {_name(each): "0" for each in side.requirements}
+    chosen |= {side.source.framework: "0"} if side.source else {}
+    added = [each for each in needs if not version_of(_name(each).removesuffix("-cpu"), chosen)]
+    return replace(side, requirements=(*side.requirements, *added))
+
+
+def on_one_python(old: Side, new: Side) -> list[Side]:
+    """Two releases of the catalogue, so that a change of interpreter is not charged to the framework."""
+    pythons = [side.catalogue_python for side in (old, new)]
+    if None in pythons or pythons[0] == pythons[1] or old.python or new.python:
+        return [old, new]
+    shared = shared_python([old, new])
+    if shared is None:
+        say(f"warning: no Python suits both {old.name} and {new.name}, so their ratios include its change")
+    return [
+        side if shared in (None, python) else replace(side, python=shared)
+        for side, python in zip((old, new), pythons, strict=True)
+    ]
 
 
 def shared_python(sides: Sequence[Side]) -> str | None:
@@ -62,7 +111,7 @@ def shared_python(sides: Sequence[Side]) -> str | None:
         # An index that is down must not pass for a want of wheels.
         require_wheel(releases[0], releases[0].python)
         # The older Python first: a new release's pins can be moved back, but old pins lack later wheels.
-        for python in dict.fromkeys([*(release.python for release in releases), *_PYTHONS]):
+        for python in dict.fromkeys([*(release.python for release in releases), *PYTHONS]):
             with suppress(PerfcoreError):
                 for release in releases:
                     require_wheel(release, python)
@@ -91,14 +140,16 @@ def _pythons(sides: Sequence[Side], installer: Installer) -> list[str]:
     """The same for all if one will do, so that the interpreter's effect is not charged to a package."""
     fixed = [_fixed_python(side) for side in sides]
     free = [side for side, python in zip(sides, fixed, strict=True) if not python]
-    candidates = list(dict.fromkeys([*filter(None, fixed), *_PYTHONS]))
+    candidates = list(dict.fromkeys([*filter(None, fixed), *PYTHONS]))
 
     def first_fit(group: Sequence[Side], wheels: bool) -> str | None:
         for python in candidates:
             with suppress(PerfcoreError):
                 for side in group:
-                    replace(installer, target=python).published(side.requirements, side.asof, wheels)
-                return python
+                    on_python = replace(_for_side(installer, side), target=python)
+                    on_python.published(side.requirements, side.asof, wheels)
+                if all(f"{python}.99" in projects.declared(side).pythons for side in group):
+                    return python
         return None
 
     # If nothing fits, resolving on the first candidate gives the reason.
@@ -150,9 +201,8 @@ def _recipe(side: Side, installer: Installer, for_cases: bool, equal: Mapping[st
             wanted.append(ADDITIONS[1])
     say(f"{without_credentials(side.name)}: Python {installer.target}" + (f", as of {asof}" if asof else ""))
     cpu_torch = side.device == "cpu" and "torch" in pins
-    return Recipe(
-        "custom", str(installer.target), tuple(sorted(wanted)), _lines(pins), tuple(exclude), cpu_torch
-    )
+    contents = tuple(sorted(wanted)), _lines(pins), tuple(exclude)
+    return Recipe("custom", str(installer.target), *contents, cpu_torch, side.index)
 
 
 def _shortly_after(dates: Sequence[date]) -> date | None:

@@ -22,6 +22,7 @@ from perfcore.releases.commits import export_package
 from perfcore.releases.own import inspect
 from perfcore.releases.recipe import Recipe, recipe_for
 from perfcore.releases.store import Environment, Store
+from perfcore.scripts import Script
 from perfcore.workloads.process import limits
 
 
@@ -29,7 +30,8 @@ from perfcore.workloads.process import limits
 class Side:
     """`source` is a catalogue release, an interpreter of the user's own, or None for requirements alone.
 
-    A side with requirements, a Python or a date is `custom`, and gets its `recipe` from `resolving.resolve`.
+    A `custom` side gets its `recipe` from `resolving.resolve`, and one with a project its `paths`, which come
+    first on the import path. `newest` is a word such as torch-nightly. `prelude` is code to run first.
     """
 
     source: Release | Path | None = None
@@ -44,10 +46,23 @@ class Side:
     checkout: Path | None = None
     assigned: tuple[tuple[str, str], ...] = ()
     recipe: Recipe | None = None
+    index: str | None = None
+    newest: str | None = None
+    project: Path | None = None
+    script: Script | None = None
+    paths: tuple[Path, ...] = ()
+    prelude: str = ""
 
     @property
     def custom(self) -> bool:
-        return bool(self.requirements or self.python or self.asof)
+        installs_project = self.project and not isinstance(self.source, Path)
+        return bool(
+            self.requirements or self.python or self.asof or self.index or self.newest or installs_project
+        )
+
+    @property
+    def catalogue_python(self) -> str | None:
+        return self.source.python if isinstance(self.source, Release) else None
 
     @property
     def name(self) -> str:
@@ -56,7 +71,8 @@ class Side:
             folder = "".join(letter for letter in self.source.parent.parent.name if letter.isalnum())
             name = f"own-{folder}-{hashlib.sha256(os.fsencode(self.source)).hexdigest()[:6]}"
         else:
-            name = " ".join([*([self.source.name] if self.source else []), *self.requirements]) or "custom"
+            asked = [f"project={self.project.name}"] if self.project else self.requirements
+            name = " ".join([*([self.source.name] if self.source else []), *asked]) or self.newest or "custom"
         return name if self.device == "cpu" else f"{name}-{self.device}"
 
     @property
@@ -130,13 +146,20 @@ class Side:
             for name, value in os.environ.items()
             if name not in ("PYTHONPATH", "PYTHONHOME", "PYTHONHASHSEED", "ASV_PYTHONPATH")
         }
+        assigned, first = dict(self.assigned), list(map(str, self.paths))
+        if first:
+            assigned["PYTHONPATH"] = os.pathsep.join(filter(None, [*first, assigned.get("PYTHONPATH")]))
         return {
             **inherited,
             **limits(self.threads, self.device),
             "PATH": os.pathsep.join([str(environment.python.parent), *os.get_exec_path()]),
             "PERFCORE_HOME": str(home()),
             "PERFCORE_SEED": str(self.seed),
-            **dict(self.assigned),
+            "PERFCORE_PATHS": os.pathsep.join(first),
+            "PERFCORE_PRELUDE": self.prelude,
+            # The script and its neighbours may lie in the project's working tree.
+            **({"PYTHONDONTWRITEBYTECODE": "1"} if self.project else {}),
+            **assigned,
         }
 
     @property

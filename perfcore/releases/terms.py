@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -16,17 +16,21 @@ from packaging.utils import canonicalize_name
 
 from perfcore.errors import PerfcoreError, nearest
 from perfcore.redaction import without_credentials
-from perfcore.releases.catalogue import Release, catalogue, releases_named
+from perfcore.releases.catalogue import FRAMEWORKS, Release, catalogue, releases_named
 from perfcore.releases.commits import commit_named, find_checkout
 from perfcore.releases.own import interpreter_at
+from perfcore.releases.requirement_files import read_requirements
 from perfcore.releases.sides import Side
+from perfcore.scripts import script_named
 from perfcore.workloads import cases
 
 _WORDS = ("baseline", "current", "all")
 
 
-def sides_named(text: str, beneath: str = "") -> list[Side]:
-    """More than one for a group such as `torch-all`. The terms `beneath` hold where `text` has no say."""
+def sides_named(
+    text: str, beneath: str = "", script: str | Path | None = None, arguments: Sequence[str] = ()
+) -> list[Side]:
+    """More than one for a group such as `torch-all`. `beneath` and `script` hold where `text` has no say."""
     shared, own = _fields(beneath), _fields(text)
     fields = shared | own
     for name in ("requirements", "assigned"):
@@ -34,23 +38,39 @@ def sides_named(text: str, beneath: str = "") -> list[Side]:
     fields.update(
         requirements=tuple(fields["requirements"].values()), assigned=tuple(fields["assigned"].items())
     )
+    if word := fields.get("script", script):
+        fields["script"] = script_named(word, arguments)
+    elif arguments:
+        raise PerfcoreError(
+            "The arguments after -- are for a whole program, and no script was given. Name one."
+        )
+    if word and ("mode" in fields or ("commit" in fields and "project" not in fields)):
+        raise PerfcoreError(
+            "mode=, and commit= without project=, choose among perfcore's own cases, and mean nothing to a "
+            "script. Name your project with project=DIR, or set a variable that the script reads: VARIANT=2."
+        )
     if "commit" in fields:
-        fields["checkout"] = find_checkout()
-        fields["commit"] = commit_named(fields["checkout"], fields["commit"])
+        if "project" not in fields:
+            fields["checkout"] = find_checkout()
+        fields["commit"] = commit_named(fields.get("project") or fields["checkout"], fields["commit"])
     sources = fields.pop("sources", [None])
+    if isinstance(sources[0], str):
+        fields["newest"], sources = sources[0], [None]
     sides = [Side(source, **fields) for source in sources]
     if sides[0].custom and isinstance(sources[0], Path):
         raise PerfcoreError(
             f"{sources[0]} is your own environment, which is never modified, so it takes no requirement, "
-            "python= or asof=. Leave those out, or name a release or requirements in its place."
+            "python=, asof= or index=. Leave those out, or name a release or requirements in its place."
         )
     return [
         side if side.source or side.custom else replace(side, source=Path(sys.executable)) for side in sides
     ]
 
 
-def side_named(text: str, beneath: str = "") -> Side:
-    side, *others = sides_named(text, beneath)
+def side_named(
+    text: str, beneath: str = "", script: str | Path | None = None, arguments: Sequence[str] = ()
+) -> Side:
+    side, *others = sides_named(text, beneath, script, arguments)
     if others:
         raise PerfcoreError(f"{text!r} is several releases, and this takes one, such as {side.name}.")
     return side
@@ -89,6 +109,8 @@ def _fields(text: str) -> dict[str, Any]:
 def _meaning(term: str) -> dict[str, Any]:
     if setting := re.fullmatch(r"(\w+)=(?!=)(.*)", term, re.DOTALL):
         key, value = setting.groups()
+        if key == "requirements":
+            return {key: {canonicalize_name(each.name): str(each) for each in read_requirements(value)}}
         return {"assigned": {key: value}} if key.isupper() else {key: _setting(key, value)}
     if term == "current":
         return {"sources": [Path(sys.executable)]}
@@ -98,6 +120,8 @@ def _meaning(term: str) -> dict[str, Any]:
         return {"sources": releases_named(term.removesuffix("-gpu")), "device": "gpu"}
     if (exact := re.fullmatch(r"(\w+-\d+\.\d+)(\.\d+)", term)) and exact[1] in catalogue():
         return _exact_version(catalogue()[exact[1]], exact[1].partition("-")[2] + exact[2])
+    if re.fullmatch(f"({'|'.join(FRAMEWORKS)})-(latest|nightly)", term):
+        return {"sources": [term]}
     # A slip in a release's name must not install a stranger's package of that name.
     if re.fullmatch(r"[\w-]+-(\d[\w.]*|all|latest|nightly)", term) or difflib.get_close_matches(
         term, _WORDS, cutoff=0.8
@@ -130,17 +154,20 @@ def _setting(key: str, value: str) -> Any:
         "threads": (_within(1, cores), f"Give a number from 1 to {cores}, the cores that are available."),
         "seed": (_within(0, 2**31), "Give a whole number, 0 or more."),
         "commit": (_matching(".+"), "Give a revision, as in commit=HEAD~1."),
+        "index": (_matching(r"(https?|file)://\S+"), "Give the address of a package index, with its scheme."),
+        "project": (_folder, "Give the folder of your project, as in project=."),
+        "script": (_matching(".+"), "Give a file, as in script=tf1/train.py."),
     }
     if key not in readers:
         raise PerfcoreError(
-            f"A side has no setting {key}=. Its settings are {', '.join(readers)}. "
+            f"A side has no setting {key}=. Its settings are {', '.join(readers)}, requirements. "
             f"A requirement has two signs, {key}==VERSION, and an environment variable is in upper case."
         )
     read, remedy = readers[key]
     try:
         return read(value)
     except ValueError:
-        raise PerfcoreError(f"{key}={value} is not valid. {remedy}") from None
+        raise PerfcoreError(f"{key}={without_credentials(value)} is not valid. {remedy}") from None
 
 
 def _matching(pattern: str) -> Callable[[str], str]:
@@ -150,6 +177,13 @@ def _matching(pattern: str) -> Callable[[str], str]:
         return value
 
     return read
+
+
+def _folder(value: str) -> Path:
+    folder = Path(value).expanduser().resolve()
+    if not (value and folder.is_dir()):
+        raise ValueError(value)
+    return folder
 
 
 def _within(least: int, most: int) -> Callable[[str], int]:

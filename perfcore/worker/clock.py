@@ -14,10 +14,11 @@ from .channel import Message
 
 @dataclass
 class Subject:
-    """`between` runs before every call, and is not timed. asv's `setup` has that right."""
+    """`between` runs before every call, untimed, as asv's `setup` does. `finish` tidies up after the last."""
 
     step: Callable[[], Any]
     between: Callable[[], Any] | None = None
+    finish: Callable[[], Any] | None = None
 
 
 def turn(subject: Subject, calls: int, lead_in: int = 0) -> Message:

@@ -11,15 +11,17 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from . import clock, scripts, system, values
+from . import clock, prelude, scripts, system, values
 from .channel import Message
-from .scripts import Skipped
+from .profiling import Profiler
+from .suites import Skipped
 
 _LONGEST_REASON = 400
 
-# The fork's one subject, once it is built, and the padding that must stay allocated.
+# The fork's one subject, once it is built; the padding that must stay allocated; and its profiler.
 _subjects: list[clock.Subject] = []
 _padding: list[bytes] = []
+_profilers: list[Profiler] = []
 
 
 def answer(request: Message) -> Message:
@@ -68,15 +70,18 @@ def _preload(request: Message) -> Message:
 
 
 def _discover(request: Message) -> Message:
-    names = list(scripts.cases(request["script"]))
+    timeouts = {name: found.timeout for name, found in scripts.cases(request["script"]).items()}
     # A fork has only the thread that made it, so it would wait for ever on a pool started at import.
-    return {"cases": names, "can_fork": len(system.threads()) == 1 and not system.children()}
+    return {"cases": timeouts, "can_fork": len(system.threads()) == 1 and not system.children()}
 
 
 def _build(request: Message) -> Message:
     if "cores" in request:
         system.move_to(request["cores"])
         _shift_heap()
+    if "script" in request and request["script"]["form"] == "program":
+        return scripts.run_program(request["script"], request.get("profile", False))
+    prelude.switch()
     if "script" in request:
         return _build_script(request)
     try:
@@ -95,17 +100,20 @@ def _shift_heap() -> None:
 
 
 def _build_script(request: Message) -> Message:
-    found = scripts.cases(request["script"])
-    if request["name"] not in found:
-        raise Skipped("the script does not define it there")
+    scripts.load(request["script"])
     _seed(request["seed"])
-    subject = found[request["name"]]()
+    subject = scripts.subject(request["script"], request["name"])
     _subjects.append(subject)
     step, returned = subject.step, []
-    first = clock.turn(clock.Subject(lambda: returned.append(step())), 1)
+    try:
+        first = clock.turn(clock.Subject(lambda: returned.append(step())), 1)
+    except NotImplementedError as error:
+        if type(error).__name__ == "SkipNotImplemented":
+            raise Skipped(str(error)) from None
+        raise
     if os.environ.get("PERFCORE_DEVICE") == "gpu":
         _require_gpu()
-    reply = {"first_call": first["wall"], "lazy": None, "value": None}
+    reply = {"first_call": first["wall"], "lazy": None, "value": None, "finish": bool(subject.finish)}
     # Looking at a value runs the user's code, and a warning is not worth a failure.
     with suppress(Exception):
         reply["lazy"] = values.laziness(returned[0])
@@ -140,6 +148,27 @@ def _trace(request: Message) -> Message:
     return {"turns": clock.trace(_subjects[0], request["calls"], request["turns"])}
 
 
+def _finish(request: Message) -> Message:
+    if _subjects[0].finish:
+        _subjects[0].finish()
+    return {}
+
+
+def _profile(request: Message) -> Message:
+    """Adds `seconds` to the profile, or without them gives it."""
+    if not _profilers:
+        _profilers.append(Profiler(_subjects[0], request["step"]))
+    if "seconds" not in request:
+        return _profilers[0].report()
+    _profilers[0].advance(request["seconds"])
+    return {}
+
+
+def _be_watched(request: Message) -> Message:
+    system.allow_tracing_by(request["host"])
+    return {}
+
+
 def _run_for_asv(request: Message) -> Message:
     """What asv's own `benchmark.py run` does, in this process."""
     os.chdir(request["folder"])
@@ -154,5 +183,8 @@ _HANDLERS = {
     "move": _move,
     "turn": _turn,
     "trace": _trace,
+    "finish": _finish,
+    "profile": _profile,
+    "be_watched": _be_watched,
     "asv": _run_for_asv,
 }

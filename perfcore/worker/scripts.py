@@ -1,124 +1,99 @@
-"""A user's script: a file of asv benchmarks, or a file with a `setup()` that returns the step."""
+"""A user's script, in the form that the host has told from its text."""
 
 from __future__ import annotations
 
-import inspect
-import itertools
+import json
 import os
-import re
+import subprocess
 import sys
-import types
-from collections.abc import Iterator
-from functools import lru_cache, partial
+import tempfile
+from functools import partial
+from time import perf_counter
 from typing import Any, Callable
 
+from . import prelude, suites
+from .channel import Message
 from .clock import Subject
+from .suites import Found, Skipped
 
-_TIMED = re.compile(r"time_.+|Time[A-Z_].+")
+# Not the file's own name, which may be that of a module that it imports.
+_MODULE = "_perfcore_script"
+
+_loaded: list[str] = []
 
 
 class Unusable(Exception):
-    """The script is not of a form that can be timed."""
+    """The script cannot be timed as it is."""
 
 
-class Skipped(Exception):
-    pass
+def load(script: Message) -> str:
+    """Imports it, once, and gives the name of its module."""
+    if not _loaded:
+        path, name = script["path"], None
+        if script["form"] in ("suite", "module"):
+            suites.load_runner(script["runner"])
+            name = suites.module_in_package(path)
+        prelude.enter(path, [])
+        if name:
+            suites.cases(name, "")
+        else:
+            prelude.execute(path, _MODULE)
+        _loaded.append(name or _MODULE)
+    return _loaded[0]
 
 
-@lru_cache(maxsize=None)
-def load(path: str) -> types.ModuleType:
-    """As `python script.py` would from its folder, except that it is not `__main__`."""
-    folder = os.path.dirname(path)
-    os.chdir(folder)
-    sys.path.insert(0, folder)
-    sys.argv = [path]
-    # Not under its own name, which may be that of a module that it imports.
-    module = sys.modules["_perfcore_script"] = types.ModuleType("_perfcore_script")
-    module.__file__ = path
-    with open(path, "rb") as source:
-        exec(compile(source.read(), path, "exec", dont_inherit=True), vars(module))
-    return module
-
-
-def cases(path: str) -> dict[str, Callable[[], Subject]]:
-    module, stem = load(path), os.path.splitext(os.path.basename(path))[0]
-    found = dict(_asv_cases(module, stem))
-    if found:
-        return found
+def cases(script: Message) -> dict[str, Found]:
+    name, file = load(script), os.path.basename(script["path"])
+    module = sys.modules[name]
+    if script["form"] == "function":
+        function: Any = module
+        for part in script["function"].split("."):
+            function = getattr(function, part, None)
+        if not callable(function):
+            own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == name]
+            raise Unusable(f"{file} has no function {script['function']}. It has: {', '.join(own) or 'none'}")
+        return {script["name"]: Found(partial(Subject, function))}
+    if script["form"] != "setup":
+        found = suites.cases(name, f"{script['name']}." if name == _MODULE else "")
+        if found:
+            return found
     if not callable(getattr(module, "setup", None)):
-        raise Unusable(f"{os.path.basename(path)} has neither a setup() nor asv benchmarks named time_*")
-    return {stem: partial(_from_setup, module.setup)}
+        raise Unusable(
+            f"{file} has nothing to time: no asv benchmarks named time_*, no setup(), and no statement that "
+            f"does any work. Write {file}:FUNCTION for a function, or {file}:__main__ for its imports alone"
+        )
+    return {script["name"]: Found(partial(_from_setup, module.setup))}
+
+
+def subject(script: Message, name: str) -> Subject:
+    found = cases(script)
+    # A module that could not be imported stands for all its benchmarks.
+    nearest = name if name in found else next((each for each in found if name.startswith(f"{each}.")), None)
+    if nearest is None:
+        raise Skipped("the script does not define it there")
+    return found[nearest].make()
 
 
 def _from_setup(setup: Callable[[], Any]) -> Subject:
     step = setup()
     if not callable(step):
-        raise Unusable(f"setup() returned {type(step).__name__}. It must return the function to time")
+        raise Unusable(
+            f"setup() returned {type(step).__name__}. It must return the function to time; "
+            "to time the whole program, write FILE:__main__"
+        )
     return Subject(step)
 
 
-def _asv_cases(module: Any, stem: str) -> Iterator[tuple[str, Callable[[], Subject]]]:
-    for name, member in list(vars(module).items()):
-        if name.startswith("_"):
-            continue
-        # A `time_` function that was imported, such as `time_ns`, is not a benchmark of this file.
-        if inspect.isfunction(member) and _TIMED.fullmatch(name) and member.__module__ == module.__name__:
-            yield from _with_parameters(f"{stem}.{name}", module, None, name)
-        elif inspect.isclass(member) and not inspect.isabstract(member):
-            for method in filter(_TIMED.fullmatch, dir(member)):
-                if inspect.isfunction(getattr(member, method)):
-                    yield from _with_parameters(f"{stem}.{name}.{method}", module, member, method)
-
-
-def _sources(module: Any, owner: Any, name: str) -> list[Any]:
-    """Where asv looks for an attribute: on the function, then its class, then its module."""
-    if owner is None:
-        return [getattr(module, name), module]
-    instance = owner()
-    return [getattr(instance, name), instance, module]
-
-
-def _attributes(sources: list[Any], *names: str) -> list[Any]:
-    found = (getattr(source, name, None) for source in sources for name in names)
-    return [value for value in found if value is not None]
-
-
-def _with_parameters(
-    label: str, module: Any, owner: Any, name: str
-) -> Iterator[tuple[str, Callable[[], Subject]]]:
-    sources = _sources(module, owner, name)
-    if _attributes(sources[:1], "skip_benchmark"):
-        return
-    lists = list(next(iter(_attributes(sources, "params")), []))
-    lists = [lists] if lists and not isinstance(lists[0], (list, tuple)) else lists
-    seen: dict[str, int] = {}
-    for parameters in itertools.product(*lists):
-        # An address would differ between the sides.
-        shown = re.sub(r" at 0x[0-9a-f]+", "", ", ".join(map(repr, parameters)))
-        seen[shown] = seen.get(shown, 0) + 1
-        shown += f" #{seen[shown]}" if seen[shown] > 1 else ""
-        yield f"{label}({shown})" if lists else label, partial(_asv_subject, module, owner, name, parameters)
-
-
-def _asv_subject(module: Any, owner: Any, name: str, parameters: tuple[Any, ...]) -> Subject:
-    sources = _sources(module, owner, name)
-    if parameters in next(iter(_attributes(sources, "skip_params")), []):
-        raise Skipped("the benchmark skips these parameters")
-    caches = [make() for make in _attributes(sources, "setup_cache")[:1]]
-    arguments = (*(cache for cache in caches if cache is not None), *parameters)
-    setups, teardowns = (
-        _attributes(sources, "setup", "setUp")[::-1],
-        _attributes(sources, "teardown", "tearDown"),
-    )
-
-    def run_all(hooks: list[Any]) -> None:
-        for hook in hooks:
-            hook(*arguments)
-
-    try:
-        run_all(setups)
-    except NotImplementedError as error:
-        raise Skipped(str(error) or "its setup raised NotImplementedError") from None
-    hooks = [*teardowns, *setups]
-    step = partial(sources[0], *arguments) if arguments else sources[0]
-    return Subject(step, partial(run_all, hooks) if hooks else None)
+def run_program(script: Message, profile: bool = False) -> Message:
+    """Its time, from the start of its interpreter to the end, and whatever it reported of itself."""
+    starter = os.path.join(os.path.dirname(__file__), "start.py")
+    with tempfile.NamedTemporaryFile("r") as report:
+        command = [sys.executable, starter, "--program", report.name, "profile" * profile, script["path"]]
+        start = perf_counter()
+        status = subprocess.call([*command, *script["arguments"]])
+        seconds = perf_counter() - start
+        if status:
+            ending = f"exited with status {status}" if status > 0 else f"was ended by signal {-status}"
+            raise Unusable(f"the program {ending}")
+        # A program that ends with os._exit reports nothing.
+        return {**json.loads(report.read() or "{}"), "first_call": seconds}

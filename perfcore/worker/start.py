@@ -1,4 +1,5 @@
 """Started by file path: `python start.py REQUESTS REPLIES PACKAGE`, two descriptors and a folder.
+With `--program` in their place, it runs a whole program.
 
 The worker is today's code, and `perfcore` is the code of the commit measured. So the worker is loaded
 under a name of its own, and neither folder's neighbours become importable.
@@ -21,8 +22,12 @@ def load_package(name: str, folder: str) -> None:
 def main() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != os.path.realpath(here)]
-    requests, replies, package = sys.argv[1:]
     load_package("_perfcore_worker", here)
+    importlib.import_module("_perfcore_worker.prelude").extend_namespaces()
+    if sys.argv[1] == "--program":
+        importlib.import_module("_perfcore_worker.program").main(*sys.argv[2:])
+        return
+    requests, replies, package = sys.argv[1:]
     load_package("perfcore", package)
     importlib.import_module("_perfcore_worker.server").serve(int(requests), int(replies))
 

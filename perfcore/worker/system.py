@@ -8,6 +8,7 @@ from contextlib import suppress
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PTRACER = 0x59616D61
 
 
 def when_parent_dies(number: int) -> None:
@@ -16,6 +17,11 @@ def when_parent_dies(number: int) -> None:
 
 def adopt_orphans() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def allow_tracing_by(pid: int) -> None:
+    """And by its children. Many systems otherwise let only an ancestor look into a process."""
+    ctypes.CDLL(None).prctl(_PR_SET_PTRACER, pid)
 
 
 def threads(pid: int | str = "self") -> list[int]:

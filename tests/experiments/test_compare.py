@@ -138,7 +138,7 @@ def test_a_fault_fails_its_own_case_with_the_side_and_the_traceback(perfcore, sc
         ("def setup(): return 5", "must return the function"),
         ("import absent\ndef setup(): pass", "No module named 'absent'"),
         ("def setup(:", "SyntaxError"),
-        ("print('a plain program')", "nothing to time"),
+        ("def helper(): pass", "nothing to time"),
     ],
 )
 def test_a_script_that_cannot_be_timed_exits_2(perfcore, script, text, said):

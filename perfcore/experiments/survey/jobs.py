@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 from perfcore.errors import PerfcoreError
 from perfcore.experiments.comparing import rows_of
@@ -12,11 +13,10 @@ from perfcore.experiments.matches import Match, case_matches
 from perfcore.experiments.report import Row
 from perfcore.experiments.sampling import Rules
 from perfcore.experiments.seats import Seat, Table
-from perfcore.experiments.survey.plan import Job, catalogue_python
+from perfcore.experiments.survey.plan import Job
 from perfcore.progress import say
 from perfcore.redaction import publishable
-from perfcore.releases.resolving import resolve, shared_python
-from perfcore.releases.sides import Side
+from perfcore.releases.resolving import on_one_python, resolve
 from perfcore.releases.terms import side_named
 from perfcore.results.hardware import this_hardware
 from perfcore.results.surveys import Batch, Ratio, Setup
@@ -58,7 +58,7 @@ def _matches(job: Job, table: Table) -> list[Match]:
     pairs = {f"{old}:{new}": (cases()[old], cases()[new]) for old, new in job.pairs if old not in _skips(job)}
     if not pairs:
         return []
-    sides = resolve(_on_one_python(*map(side_named, job.sides)), for_cases=True)
+    sides = resolve(on_one_python(*map(side_named, job.sides)), for_cases=True)
     old, new = map(table.seat, sides)
     return [replace(match, seats=(old, new)) for match in case_matches(sides, pairs, asked_for=True)]
 
@@ -86,24 +86,13 @@ def _skip(name: str, job: Job) -> Ratio:
     return Ratio(name, name, case.operation.version, "skipped", reason=publishable(reason))
 
 
-def _on_one_python(old: Side, new: Side) -> list[Side]:
-    pythons = [catalogue_python(side) for side in (old, new)]
-    if None in pythons or pythons[0] == pythons[1]:
-        return [old, new]
-    shared = shared_python([old, new])
-    if shared is None:
-        say(f"warning: no Python suits both {old.name} and {new.name}, so their ratios include its change")
-    return [
-        side if shared in (None, python) else replace(side, python=shared)
-        for side, python in zip((old, new), pythons, strict=True)
-    ]
-
-
 def _ratio(row: Row) -> Ratio:
     old, _, new = row.name.partition(":")
-    numbers = {name: float(f"{number:.6g}") if (number := getattr(row, name)) else None for name in _NUMBERS}
+    numbers: dict[str, Any] = {
+        name: float(f"{number:.6g}") if (number := getattr(row, name)) else None for name in _NUMBERS
+    }
     return Ratio(
-        *(old, new, cases()[old].operation.version, row.verdict),
+        *(old, new, cases()[old].operation.version, str(row.verdict)),
         **numbers,
         pairs=row.pairs,
         reason=row.reason and publishable(row.reason.removeprefix(f"{row.side}: ")),

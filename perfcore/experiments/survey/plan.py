@@ -6,7 +6,6 @@ from itertools import pairwise
 
 from perfcore.errors import PerfcoreError
 from perfcore.ordering import name_order
-from perfcore.releases.catalogue import Release
 from perfcore.releases.sides import Side
 from perfcore.results.modes import task_of
 from perfcore.results.surveys import Node
@@ -49,10 +48,10 @@ class Job:
 def jobs_for(sides: Sequence[Side], cases: Sequence[Case], modes: bool = True) -> list[Job]:
     """In the order of their newer side, so that the store need hold only a few environments at a time."""
     for side in sides:
-        if side.mode or side.custom:
+        if side.mode or side.custom or side.project:
             raise PerfcoreError(
                 f"A survey cannot take {side.label!r}. Its sides are releases or your own environments, and "
-                "-b chooses the modes. `perfcore compare` takes mode=, python=, asof= and requirements."
+                "-b chooses the modes. `perfcore compare`, or a survey of a script, takes the other terms."
             )
     ordered = sorted(dict.fromkeys(sides), key=lambda side: name_order(side.name))
     packages = {side: side.packages() for side in ordered}
@@ -93,14 +92,10 @@ def _along(chain: Sequence[Side]) -> Iterator[tuple[Side, Side]]:
     anchor = next(iter(chain), None)
     for old, new in pairwise(chain):
         yield old, new
-        if catalogue_python(old) != catalogue_python(new):
+        if old.catalogue_python != new.catalogue_python:
             anchor = new
         elif anchor and anchor != old:
             yield anchor, new
-
-
-def catalogue_python(side: Side) -> str | None:
-    return side.source.python if isinstance(side.source, Release) else None
 
 
 def _between_modes(cases: Sequence[Case]) -> list[tuple[str, str]]:

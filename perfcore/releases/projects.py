@@ -1,0 +1,167 @@
+"""The user's own project: a copy of one commit, or of the working tree, built once for each Python."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+import tomllib
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.metadata import distributions
+from pathlib import Path
+
+from filelock import FileLock
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from perfcore.errors import PerfcoreError
+from perfcore.files import home
+from perfcore.progress import say
+from perfcore.releases.commits import git
+from perfcore.releases.installer import Installer
+from perfcore.releases.requirement_files import read_requirements
+from perfcore.releases.sides import Side
+
+_KEPT_SECONDS = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Declared:
+    needs: list[str] = field(default_factory=list)
+    pythons: SpecifierSet = field(default_factory=SpecifierSet)
+
+
+def declared(side: Side) -> Declared:
+    """What can be known without a build, and so before a Python is chosen. A faulty file fails the build."""
+    with suppress(PerfcoreError, OSError, ValueError, KeyError, TypeError):
+        if side.project:
+            table = tomllib.loads(_pyproject(side.project, side.commit))["project"]
+            needs = [str(Requirement(each)) for each in table.get("dependencies", [])]
+            return Declared(needs, SpecifierSet(table.get("requires-python", "")))
+    return Declared()
+
+
+def _pyproject(project: Path, commit: str | None) -> str:
+    data = (
+        git(project, "show", f"{commit}:./pyproject.toml")
+        if commit
+        else (project / "pyproject.toml").read_bytes()
+    )
+    return data.decode("utf-8-sig")
+
+
+def built(side: Side, installer: Installer) -> tuple[tuple[Path, ...], list[str]]:
+    """The folders to import it from, and its dependencies."""
+    project = side.project
+    assert project is not None
+    state = side.commit or [(str(each), *_stamp(project / each)) for each in _working_files(project)]
+    key = hashlib.sha256(repr((str(project), state, installer.target)).encode()).hexdigest()[:16]
+    folder = home() / "projects" / key
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.parent / "lock"):
+            if not folder.exists():
+                _drop_unused(folder.parent)
+                _build(side, project, installer, folder)
+            os.utime(folder)
+    except OSError as error:
+        raise PerfcoreError(
+            f"{project} could not be copied to {folder.parent}: {error}. Free some space."
+        ) from None
+    if (folder / "built").exists():
+        listed = (
+            need for each in distributions(path=[str(folder / "built")]) for need in each.requires or ()
+        )
+        return (folder / "built",), [need for need in listed if "extra ==" not in need]
+    listing = folder / "plain" / "requirements.txt"
+    needs = read_requirements(listing) if listing.exists() else []
+    return tuple(filter(Path.is_dir, [folder / "plain", folder / "plain" / "src"])), list(map(str, needs))
+
+
+def _build(side: Side, project: Path, installer: Installer, folder: Path) -> None:
+    state = side.commit[:8] if side.commit else "its working tree"
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        source, result = _copy(project, side.commit, Path(scratch, "source")), Path(scratch, "result")
+        result.mkdir()
+        if _is_packaged(source):
+            say(f"{project.name}: building {state}, on Python {installer.target}")
+            try:
+                installer.build_into(result / "built", source)
+            except PerfcoreError as error:
+                raise PerfcoreError(
+                    f"{project.name} could not be built from {state}:\n{error}\n"
+                    "Check that `pip install .` works."
+                ) from None
+        else:
+            shutil.copytree(source, result / "plain", symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        result.rename(folder)
+
+
+def _is_packaged(source: Path) -> bool:
+    """A pyproject.toml may hold only the settings of tools."""
+    tables = (source / "pyproject.toml").read_bytes() if (source / "pyproject.toml").exists() else b""
+    return (source / "setup.py").exists() or b"[build-system]" in tables or b"[project]" in tables
+
+
+def _copy(project: Path, commit: str | None, copy: Path) -> Path:
+    """With its history, from which many builds take their version. Gives the project's folder in the copy."""
+    inside = copy
+    try:
+        top, head = (git(project, "rev-parse", word).decode().strip() for word in ("--show-toplevel", "HEAD"))
+        _check_out(Path(top), commit or head, copy)
+        inside = copy / project.relative_to(top)
+    except PerfcoreError:
+        # A working tree need not be under git.
+        if commit:
+            raise
+    if commit is None:
+        for entry in inside.glob("*"):
+            if entry.name != ".git":
+                shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+        inside.mkdir(parents=True, exist_ok=True)
+        for file in _working_files(project):
+            (inside / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(project / file, inside / file)
+    if not inside.is_dir():
+        raise PerfcoreError(f"{project} is not in the commit {commit}. Choose a later one.")
+    return inside
+
+
+def _check_out(repository: Path, commit: str, copy: Path) -> None:
+    git(repository, "clone", "--quiet", "--shared", "--no-checkout", "--", str(repository), str(copy))
+    git(copy, "checkout", "--quiet", "--detach", commit)
+    for entry in git(copy, "ls-tree", "-r", "-z", commit).split(b"\0"):
+        details, _, name = os.fsdecode(entry).partition("\t")
+        if details.startswith("160000") and (repository / name / ".git").exists():
+            _check_out(repository / name, details.split()[2], copy / name)
+
+
+def _working_files(project: Path) -> list[Path]:
+    """Relative to the project: all that git does not ignore, less caches and virtual environments."""
+    try:
+        listed = git(project, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split(b"\0")
+    except PerfcoreError:
+        listed = []
+    paths = [project / os.fsdecode(name) for name in listed if name] or list(project.iterdir())
+    environments = [path.parent for path in paths if path.name == "pyvenv.cfg"]
+    files = []
+    for path in paths:
+        if {".git", "__pycache__"}.intersection(path.relative_to(project).parts):
+            continue
+        if path.is_file() and not any(map(path.is_relative_to, environments)):
+            files.append(path.relative_to(project))
+        elif path.is_dir() and not (path.is_symlink() or (path / "pyvenv.cfg").exists()):
+            files += [path.relative_to(project) / each for each in _working_files(path)]
+    return sorted(set(files))
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _drop_unused(folder: Path) -> None:
+    for each in filter(Path.is_dir, folder.iterdir()):
+        if each.stat().st_mtime < time.time() - _KEPT_SECONDS:
+            shutil.rmtree(each, ignore_errors=True)

@@ -1,0 +1,105 @@
+"""A step in short stretches: as it is, under the tracer, and under the sampler."""
+
+from __future__ import annotations
+
+import gc
+import os
+import random
+import sys
+from collections import Counter
+from time import perf_counter
+from types import FrameType
+from typing import Any
+
+from . import clock
+from .channel import Message
+from .sampler import Sampler
+from .tracer import Tracer
+
+# Short, so that the traced and the plain calls meet the same machine.
+_STRETCH = 0.005
+_SLOW_STEP = 0.5
+# Sampling needs more calls than tracing for the same precision.
+_SAMPLED = 8
+
+
+class Profiler:
+    def __init__(self, subject: clock.Subject, step_seconds: float) -> None:
+        self._subject, self._step_seconds = subject, step_seconds
+        self._tracer = Tracer()
+        self._sampler = Sampler(self._tracer.names)
+        # A step that is set up for each call may be shorter than the sampler's interval.
+        self._sampled = _SAMPLED if step_seconds < _SLOW_STEP / 10 and not subject.between else 0
+        self._plain = self._collecting = self._collection_start = 0.0
+
+    def advance(self, seconds: float) -> None:
+        end = perf_counter() + seconds
+        gc.callbacks.append(self._collection)
+        while True:
+            # A fixed number could keep in time with a periodic cost.
+            calls = max(1, round(random.uniform(0.5, 1.5) * _STRETCH / self._step_seconds))
+            turn = clock.turn(self._subject, calls)
+            self._plain += turn["wall" if turn["blocked"] else "cpu"]
+            self._trace(calls)
+            if perf_counter() > end:
+                break
+        gc.callbacks.remove(self._collection)
+
+    def _trace(self, calls: int) -> None:
+        # A collection would be charged to whichever function met it. It is timed by itself, when it comes.
+        collecting = gc.isenabled()
+        gc.disable()
+        between = self._subject.between
+        for _ in range(calls if between else 1):
+            if between:
+                between()
+            self._tracer.run(self._subject.step, 1 if between else calls)
+        if self._sampled:
+            self._sampler.run(self._subject.step, self._sampled * calls)
+        if collecting:
+            gc.enable()
+
+    def _collection(self, phase: str, details: Any) -> None:
+        if phase == "stop":
+            self._collecting += perf_counter() - self._collection_start
+        self._collection_start = perf_counter()
+
+    def report(self) -> Message:
+        """The plain stretches collected the garbage of the others too."""
+        found: Message = {
+            "plain": max(self._plain - self._collecting, 0.0),
+            "samples": self._sampler.report(),
+        }
+        found["collecting"] = self._collecting / (2 + self._sampled)
+        if self._step_seconds < _SLOW_STEP:
+            found.update(self._growth(), lines=self._lines())
+        return {**found, **self._tracer.report()}
+
+    def _lines(self) -> Any:
+        """Lines run in a step, by function. Time that they cannot account for was spent outside Python."""
+        counts: Counter[int] = Counter()
+
+        def count(frame: FrameType, event: str, argument: Any) -> Any:
+            counts[id(frame.f_code)] += 1
+            return count
+
+        calls = max(1, round(_STRETCH / self._step_seconds))
+        sys.settrace(count)
+        try:
+            clock.turn(self._subject, calls)
+        finally:
+            sys.settrace(None)
+        return {code: lines / calls for code, lines in counts.items()}
+
+    def _growth(self) -> Message:
+        """For each step, and the least of three stretches, since a cache that fills up is no leak."""
+        calls, readings = max(2, round(0.1 / self._step_seconds)), []
+        for _ in range(4):
+            clock.turn(self._subject, calls)
+            gc.collect()
+            with open("/proc/self/statm") as pages:
+                readings.append(
+                    (int(pages.read().split()[1]) * os.sysconf("SC_PAGE_SIZE"), sys.getallocatedblocks())
+                )
+        size, objects = (min(b[k] - a[k] for a, b in zip(readings, readings[1:])) for k in (0, 1))
+        return {"bytes": size / calls * (size > 100_000), "objects": objects / calls * (objects > 50)}

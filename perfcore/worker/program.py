@@ -1,0 +1,66 @@
+"""A whole program, as `__main__` of a fresh process. Little is imported first, so it pays for its own."""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import os
+import sys
+from time import perf_counter
+
+from . import prelude
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class _Imports:
+    """Times the loading of modules, wherever the program asks for it. The interpreter calls this by name."""
+
+    def __init__(self, tracer: Any) -> None:
+        self.seconds = 0.0
+        self._tracer, self._busy, self._thread = tracer, False, _thread.get_ident()
+        machinery: Any = sys.modules["_frozen_importlib"]
+        self._load, machinery._find_and_load = machinery._find_and_load, self.load
+
+    def load(self, *arguments: Any) -> Any:
+        if self._busy or _thread.get_ident() != self._thread:
+            return self._load(*arguments)
+        self._busy, start, hook = True, perf_counter(), sys.getprofile()
+        if self._tracer and hook:
+            sys.setprofile(None)
+        try:
+            return self._load(*arguments)
+        finally:
+            self._busy = False
+            self.seconds += perf_counter() - start
+            if self._tracer and hook:
+                self._tracer.resume()
+
+
+def main(report: str, profile: str, path: str, *arguments: str) -> None:
+    tracer = None
+    if profile:
+        from .tracer import Tracer
+
+        tracer = Tracer()
+    imports, process, start = _Imports(tracer), os.getpid(), perf_counter()
+
+    def write_report() -> None:
+        found = {"imports": imports.seconds, "seconds": perf_counter() - start}
+        import json
+
+        if os.getpid() == process:
+            with open(report, "w") as stream:
+                json.dump({**found, **(tracer.report() if tracer else {})}, stream)
+
+    atexit.register(write_report)
+    prelude.switch()
+    prelude.enter(path, list(arguments))
+    # Its functions would lose their globals if the module were dropped.
+    sys.modules["_perfcore_start"] = sys.modules["__main__"]
+    if tracer:
+        tracer.run(lambda: prelude.execute(path, "__main__"), 1)
+    else:
+        prelude.execute(path, "__main__")

@@ -1,0 +1,61 @@
+"""Where a step is when a timer fires. It hardly slows the step, but sees it only between instructions."""
+
+from __future__ import annotations
+
+import random
+import signal
+import sys
+from collections import defaultdict
+from time import perf_counter
+from types import FrameType
+from typing import Any, Callable
+
+from .naming import Names
+from .tracer import Idle
+
+_INTERVAL = 0.0004
+
+
+class Sampler:
+    """A sample weighs the time since the last, so a long native call counts in full."""
+
+    def __init__(self, names: Names) -> None:
+        self._names, self._idle, self._chance = names, Idle(), random.Random()
+        self._stacks: dict[tuple[int, ...], float] = defaultdict(float)
+        self._top: FrameType | None = None
+        self._armed_at = 0.0
+
+    def run(self, step: Callable[[], Any], calls: int) -> None:
+        # The step may have a use of its own for the signal.
+        if signal.getsignal(signal.SIGALRM) != signal.SIG_DFL:
+            return
+        signal.signal(signal.SIGALRM, self._take)
+        signal.siginterrupt(signal.SIGALRM, False)
+        self._top = sys._getframe()
+        self._idle.stolen(0)
+        self._arm()
+        try:
+            for _ in range(calls):
+                step()
+        finally:
+            self._top = None
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+
+    def _arm(self) -> None:
+        self._armed_at = perf_counter()
+        signal.setitimer(signal.ITIMER_REAL, self._chance.uniform(0.5, 1.5) * _INTERVAL)
+
+    def _take(self, number: int, frame: FrameType | None) -> None:
+        seconds = perf_counter() - self._armed_at
+        if self._top is None:
+            return
+        stack = []
+        while frame and frame is not self._top:
+            stack.append(self._names.of_frame(frame).index)
+            frame = frame.f_back
+        self._stacks[tuple(reversed(stack))] += seconds - self._idle.stolen(seconds)
+        self._arm()
+
+    def report(self) -> list[Any]:
+        return list(self._stacks.items())

@@ -1,0 +1,152 @@
+"""Every call that a step makes, by call path, with its time. The host takes the tracer's own cost out."""
+
+from __future__ import annotations
+
+import resource
+import sys
+from time import perf_counter, process_time
+from types import FrameType
+from typing import Any, Callable
+
+from . import frameworks, naming
+from .channel import Message
+
+# A gap this long may be another program's turn on the core.
+_LONG = 0.0005
+# Subtrees below this share of the time are counted with their caller.
+_NEGLIGIBLE = 0.0002
+
+
+class _Node:
+    __slots__ = ("calls", "children", "function", "parent", "seconds", "watch")
+
+    def __init__(self, parent: _Node | None, function: Any, watch: Any = None) -> None:
+        self.parent = parent or self
+        self.function = function
+        self.watch = watch
+        self.children: dict[Any, _Node] = {}
+        self.seconds = 0.0
+        self.calls = 0
+
+
+class Tracer:
+    def __init__(self) -> None:
+        self.calls = 0
+        self.root = _Node(None, None)
+        self.watcher = frameworks.Watcher()
+        self.names = naming.Names()
+        self._hook, self._reset = self._make_hook()
+
+    def run(self, step: Callable[[], Any], calls: int) -> None:
+        self.calls += calls
+        self._reset(self.root)
+        sys.setprofile(self._hook)
+        try:
+            for _ in range(calls):
+                step()
+        finally:
+            sys.setprofile(None)
+
+    def resume(self) -> None:
+        """After `sys.setprofile(None)` in a traced function. The time in between is left out."""
+        self._reset(None)
+        sys.setprofile(self._hook)
+
+    def _make_hook(self) -> tuple[Callable[[FrameType, str, Any], None], Callable[[_Node | None], None]]:
+        # A closure, since its variables are the quickest to reach.
+        node, last, clock, names, watcher = self.root, 0.0, perf_counter, self.names, self.watcher
+        idle = Idle()
+
+        def hook(frame: FrameType, event: str, called: Any) -> None:
+            nonlocal node, last
+            gap = clock() - last
+            node.seconds += gap if gap < _LONG else gap - idle.stolen(gap)
+            if event == "call":
+                child = node.children.get(id(frame.f_code))
+                if child is None:
+                    child = _Node(node, names.of_frame(frame), watcher.for_code(frame.f_code))
+                    node.children[id(frame.f_code)] = child
+                if child.watch:
+                    child.watch(frame)
+                node = child
+                node.calls += 1
+            elif event == "c_call":
+                child = node.children.get(called.__name__)
+                if child is None:
+                    child = node.children[called.__name__] = _Node(node, names.of_native(called))
+                node = child
+                node.calls += 1
+            elif event == "return":
+                # Found by its code, since a call whose end went unseen would shift every later path.
+                code, above = frame.f_code, node
+                while above.function and above.function.code is not code:
+                    above = above.parent
+                node = above.parent if above.function else node
+            elif node.function and not node.function.code:
+                node = node.parent
+            last = clock()
+
+        def reset(start: _Node | None) -> None:
+            nonlocal node, last
+            idle.stolen(0)
+            node, last = start or node, clock()
+
+        return hook, reset
+
+    def report(self) -> Message:
+        """Nodes, callers first: the caller's index, the function's, own seconds, and the gaps in those."""
+        nodes = [self.root]
+        for node in nodes:
+            nodes.extend(node.children.values())
+        gaps = {node: node.calls + sum(child.calls for child in node.children.values()) for node in nodes}
+        own, whole = ({node: node.seconds for node in nodes} for _ in range(2))
+        for node in reversed(nodes[1:]):
+            whole[node.parent] += whole[node]
+            node.function.calls += node.calls
+        kept = {self.root: 0}
+        for node in nodes[1:]:
+            if whole[node] >= _NEGLIGIBLE * whole[self.root]:
+                kept[node] = len(kept)
+        for node in reversed(nodes):
+            if node not in kept:
+                own[node.parent] += own[node]
+                gaps[node.parent] += gaps[node]
+        return {
+            "traced_calls": self.calls,
+            "nodes": [[kept[n.parent], n.function and n.function.index, own[n], gaps[n]] for n in kept],
+            "gap_cost": _gap_cost(),
+            "functions": self.names.report(),
+            "modules": sorted({name.partition(".")[0] for name in list(sys.modules)}),
+            **self.watcher.report(),
+        }
+
+
+class Idle:
+    """Tells time that went to other programs from a step's own waiting."""
+
+    def __init__(self) -> None:
+        self._seconds, self._waits = 0.0, 0
+
+    def stolen(self, most: float) -> float:
+        before, waits = self._seconds, self._waits
+        self._seconds = perf_counter() - process_time()
+        self._waits = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+        return 0 if self._waits > waits else min(most, max(0, self._seconds - before))
+
+
+def _gap_cost() -> float:
+    """What tracing adds to the time between two events, for the smallest of functions."""
+
+    def nothing(first: int = 0, second: int = 0) -> None:
+        pass
+
+    costs = []
+    for _ in range(5):
+        tracer, start = Tracer(), perf_counter()
+        for _ in range(500):
+            nothing()
+        plain = perf_counter() - start
+        tracer.run(nothing, 500)
+        traced = tracer.root.seconds + sum(node.seconds for node in tracer.root.children.values())
+        costs.append((traced - plain) / 1000)
+    return max(0.0, sorted(costs)[2])
