@@ -181,7 +181,7 @@ def _recipe(side: Side, installer: Installer, for_cases: bool, equal: Mapping[st
         kept = [each for each in base.requirements if _name(each).removesuffix("-cpu") not in named]
         exclude += base.exclude if base.requirements[0] in kept else ()
         wanted += kept
-        period = {} if side.asof else side.source.pins()
+        period = {} if side.asof else _pins_on(side.source, installer)
         dated = kept[:1] if side.asof else []
         asof = side.asof
     else:
@@ -203,6 +203,20 @@ def _recipe(side: Side, installer: Installer, for_cases: bool, equal: Mapping[st
     cpu_torch = side.device == "cpu" and "torch" in pins
     contents = tuple(sorted(wanted)), _lines(pins), tuple(exclude)
     return Recipe("custom", str(installer.target), *contents, cpu_torch, side.index)
+
+
+def _pins_on(release: Release, installer: Installer) -> dict[str, str]:
+    """On another Python than its own, a pin that has no wheel moves to what that Python had at the time."""
+    pins = release.pins()
+    if installer.target != release.python:
+        with suppress(PerfcoreError):
+            then = installer.lock([release.requirement, "numpy"], asof=release.date + SHORTLY)
+            for name in (name for name in then if pins.get(name, then[name]) != then[name]):
+                try:
+                    installer.published([f"{name}=={pins[name]}"], None, wheels=True)
+                except PerfcoreError:
+                    pins[name] = then[name]
+    return pins
 
 
 def _shortly_after(dates: Sequence[date]) -> date | None:

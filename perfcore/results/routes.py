@@ -7,14 +7,18 @@ from dataclasses import dataclass
 
 from perfcore.results.surveys import Link, Node
 
-# In units of an interval's logarithmic width, and far above any real one.
-_NO_INTERVAL = 1e4
-_OTHER_PYTHON = 1e2
+# In units of the square of an interval's logarithmic width, and far above any real one.
+_NO_INTERVAL = 1e6
+_OTHER_PYTHON = 1e3
+_NO_END = 500
 
 
 @dataclass(frozen=True)
 class Route:
-    """A time over that of the start. The interval is the product of its links' own, so it errs wide."""
+    """A time over that of the start. Its links' errors add in squares, as independent ones do.
+
+    Links of one sitting share a side, whose error cancels along a chain, so there the interval errs wide.
+    """
 
     ratio: float = 1
     low: float = 1
@@ -37,7 +41,15 @@ class Route:
         ratio, low, high = link.row.ratio or 1, link.row.low or 0, link.row.high or math.inf
         if not forwards:
             ratio, low, high = 1 / ratio, 1 / high, 1 / low if low else math.inf
-        return Route(self.ratio * ratio, self.low * low, self.high * high, (*self.links, link))
+        below = math.hypot(_distance(self.ratio, self.low), _distance(ratio, low))
+        above = math.hypot(_distance(self.ratio, self.high), _distance(ratio, high))
+        product = self.ratio * ratio
+        ends = product * math.exp(-below), product * math.exp(above) if above < _NO_END else math.inf
+        return Route(product, *ends, (*self.links, link))
+
+
+def _distance(ratio: float, end: float) -> float:
+    return abs(math.log(end / ratio)) if end else math.inf
 
 
 def routes_from(start: Node, links: Iterable[Link]) -> dict[Node, Route]:
@@ -62,5 +74,5 @@ def routes_from(start: Node, links: Iterable[Link]) -> dict[Node, Route]:
 
 
 def _cost(link: Link) -> float:
-    width = math.log(link.row.high / link.row.low) if link.row.low and link.row.high else _NO_INTERVAL
+    width = math.log(link.row.high / link.row.low) ** 2 if link.row.low and link.row.high else _NO_INTERVAL
     return width + _OTHER_PYTHON * (link.pythons[0] != link.pythons[1])

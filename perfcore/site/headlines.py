@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from perfcore.ordering import name_order
+from perfcore.releases.catalogue import catalogue
 from perfcore.results.maps import Map, release_of, version_of
 from perfcore.results.modes import ModeTable, task_of
 from perfcore.results.routes import Route, routes_from
@@ -68,7 +70,16 @@ def _sentence(link: Link) -> str:
     # Two things changed, and the sentence must not blame one.
     python = f", with Python {new} in place of {old}," if old != new else ""
     amount = change(link.row.ratio or 1)
+    if _skips_releases(link):
+        ends = f"{side_title(link.old.side)} and {version_of(link.new.side)}"
+        return f"Between {ends}{python or ','} {what} became {amount}."
     return f"{side_title(link.new.side)}{python} made {what} {amount} than in {version_of(link.old.side)}."
+
+
+def _skips_releases(link: Link) -> bool:
+    """Then the step may belong to one that was not measured."""
+    old, new = (name_order(release_of(node.side)) for node in (link.old, link.new))
+    return any(old < name_order(name) < new for name in catalogue())
 
 
 def _later_release(found: Map, link: Link) -> str | None:

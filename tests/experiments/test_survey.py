@@ -14,7 +14,7 @@ import pytest
 
 from perfcore.experiments.selection import headline_cases, select_cases
 from perfcore.experiments.survey.plan import jobs_for
-from perfcore.releases.resolving import shared_python
+from perfcore.releases.resolving import resolve, shared_python
 from perfcore.releases.terms import side_named, sides_named
 
 XLA = "control_flow.fizzbuzz/tf_xla/full"
@@ -198,3 +198,10 @@ def test_a_cluster_finishes_though_a_worker_is_killed_and_never_measures_twice_a
 def test_bad_input_is_refused(perfcore, arguments, said):
     done = perfcore("survey", *arguments)
     assert (done.status, said in done.err, "Traceback" in done.err) == (2, True, False)
+
+
+def test_on_another_python_a_release_keeps_its_pins_except_those_without_a_wheel():
+    own, (moved,) = side_named("torch-1.13").packages(), resolve([side_named("torch-1.13 python=3.11")], True)
+    # NumPy has had wheels for 3.11 since 1.23.2, and 1.24 came out within a week of this torch.
+    assert (own["numpy"][:4], moved.packages()["numpy"][:4]) == ("1.21", "1.24")
+    assert moved.packages()["typing-extensions"] == own["typing-extensions"]
