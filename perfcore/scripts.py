@@ -37,7 +37,9 @@ def looks_like_script(word: str) -> bool:
     if re.match(r"\w+=", word) or (" " in word and not Path(word.partition(":")[0]).exists()):
         return False
     if path.is_dir():
-        return not (path / "bin" / "python").exists() and word not in ("current", "baseline")
+        return not (path / "bin" / "python").exists() and not re.fullmatch(
+            r"current|baseline|(tensorflow|torch)-[\w.]+", word
+        )
     return bool(re.search(r"\.(py|jsonc?)(:[\w.]+)?$", word))
 
 

@@ -1,6 +1,8 @@
 """`perfcore bisect`."""
 
 import json
+from collections.abc import Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -99,9 +101,16 @@ def _print(found: "Bisection", markdown: bool) -> None:
         paragraph(f"warning: {warning}")
     if found.not_looked_at:
         paragraph(
-            f"Not looked at: {', '.join(found.not_looked_at)}. A step that came and went among them is not "
+            f"Not looked at: {', '.join(_stretches(found))}. A step that came and went among them is not "
             "seen; --all measures every version."
         )
+
+
+def _stretches(found: "Bisection") -> Iterator[str]:
+    for passed_over, versions in groupby(found.versions, lambda each: each in found.not_looked_at):
+        first, *others = versions
+        if passed_over:
+            yield " to ".join([first, *others[-1:]])
 
 
 def _cells(step: "Step") -> list[str]:

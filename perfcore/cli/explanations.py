@@ -9,11 +9,9 @@ from pathlib import Path
 
 from perfcore.cli import verdict_tables
 from perfcore.cli.output import escaped, print_markdown_table, print_table, print_text
-from perfcore.experiments.comparing import without_secrets
 from perfcore.experiments.explaining.causes import Cause
 from perfcore.experiments.explaining.report import Explained, Explanation, Remedy
-from perfcore.redaction import publishable
-from perfcore.releases.terms import side_named
+from perfcore.redaction import publishable, without_secrets
 from perfcore.results.hardware import this_hardware
 from perfcore.scripts import script_named
 from perfcore.units import format_interval, format_number, format_ratio, format_seconds
@@ -100,7 +98,7 @@ def bug_report(
 ) -> str:
     """It is meant to be published, so it holds no path of this machine and no password."""
     sides = [*([found.comparison.old] if found.comparison else []), found.new]
-    shared = ["--with", without_secrets(with_terms, side_named(with_terms))] if with_terms else []
+    shared = ["--with", without_secrets(with_terms)] if with_terms else []
     source = script_named(script, arguments) if script else None
     words = [*(side.name for side in sides), *([Path(script).name or script] if script else []), *shared]
     words += [word for pattern in patterns for word in ("-b", pattern)] + ["--", *arguments] * bool(arguments)

@@ -11,6 +11,7 @@ import typer
 from perfcore.cli import options
 from perfcore.cli.output import print_json, print_text
 from perfcore.errors import PerfcoreError
+from perfcore.redaction import without_secrets
 
 if TYPE_CHECKING:
     from perfcore.experiments.sampling import Rules
@@ -58,7 +59,6 @@ def survey(
 
     from perfcore.cli.survey_tables import print_survey
     from perfcore.experiments import survey as surveying
-    from perfcore.experiments.comparing import without_secrets
     from perfcore.experiments.sampling import Rules
     from perfcore.experiments.selection import select_cases
     from perfcore.releases.commits import checkout_here
@@ -69,9 +69,7 @@ def survey(
     named: dict[str, Side] = {}
     for text in options.or_default_releases(releases, script):
         group = sides_named(text, shared, script, context.obj or ())
-        named |= {
-            side.name if group[1:] else without_secrets(text, side) or "current": side for side in group
-        }
+        named |= {side.name if group[1:] else without_secrets(text) or "current": side for side in group}
     rules = Rules(
         budget=options.seconds("--budget", budget),
         assured_pairs=pairs,

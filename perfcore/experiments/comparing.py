@@ -13,7 +13,7 @@ from perfcore.experiments.pairing import SIDES
 from perfcore.experiments.report import Comparison, Described, Row, problem_row, row_of
 from perfcore.experiments.seats import Seat, seated
 from perfcore.experiments.workers import Failed
-from perfcore.redaction import without_credentials
+from perfcore.redaction import without_secrets
 from perfcore.releases.resolving import resolve
 from perfcore.releases.sides import Side
 from perfcore.releases.terms import side_named
@@ -124,13 +124,5 @@ def described(text: str, seat: Seat) -> Described:
         "newest": side.newest and side.requirements[0],
     }
     settings_given = {name: value for name, value in settings.items() if value} | side.shown_variables()
-    name = without_secrets(text, side) or "current"
+    name = without_secrets(text) or "current"
     return Described(name, environment.python_version, environment.packages, settings_given)
-
-
-def without_secrets(text: str, side: Side) -> str:
-    """`text` holds terms of the side, as the user wrote them."""
-    shown = side.shown_variables()
-    for name, value in side.assigned:
-        text = text.replace(value, "****") if shown[name] == "****" else text
-    return without_credentials(text)

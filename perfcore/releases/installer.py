@@ -1,10 +1,12 @@
 """Resolving and installing packages with uv, under the user's pip settings."""
 
 import os
+import re
 import subprocess
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -74,7 +76,12 @@ class Installer:
         packages = tomllib.loads(output.read_text(encoding="utf-8")).get("packages", [])
         files = (package.get("wheels") or [package.get("sdist", {})] for package in packages)
         uploads = ([file["upload-time"].date() for file in each if "upload-time" in file] for each in files)
-        return [min(dates) for dates in uploads if dates]
+        found = [min(dates) for dates in uploads if dates]
+        # Local files have no dates, and without one the dependencies would be today's.
+        if len(found) < len(packages) and not wheels and (main := self._main_index()):
+            with suppress(PerfcoreError):
+                return main.published(requirements, asof, wheels)
+        return found
 
     def install(self, plan: Plan) -> None:
         pins = self._file("install.txt", [format_pins(plan.pins)])
@@ -138,8 +145,21 @@ class Installer:
             except BaseException:
                 process.kill()
                 raise
-        if process.returncode:
-            raise PerfcoreError(without_credentials("".join(lines[-20:]).strip()))
+        said = "".join(lines[-20:]).strip()
+        # uv takes a version's files from one place. So a local wheel for one Python hides all others.
+        if (
+            process.returncode
+            and re.search(r"has no\s+(usable\s+)?wheels", said)
+            and (main := self._main_index())
+        ):
+            main._uv(arguments)
+        elif process.returncode:
+            raise PerfcoreError(without_credentials(said))
+
+    def _main_index(self) -> "Installer | None":
+        """The same without further places to look, if there are any."""
+        alone = replace(self.settings, extra_indexes=(), find_links=())
+        return None if alone == self.settings or alone.no_index else replace(self, settings=alone)
 
 
 def _download_size(package: dict[str, Any]) -> int:

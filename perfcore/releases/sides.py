@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -16,7 +15,7 @@ from pathlib import Path
 
 from perfcore.errors import PerfcoreError
 from perfcore.files import PACKAGE, home
-from perfcore.redaction import publishable, without_credentials
+from perfcore.redaction import is_secret, publishable, without_credentials
 from perfcore.releases.catalogue import Release, parse_pins
 from perfcore.releases.commits import export_package
 from perfcore.releases.own import inspect
@@ -107,9 +106,7 @@ class Side:
 
     def shown_variables(self) -> dict[str, str]:
         return {
-            name: "****"
-            if value and re.search("KEY|TOKEN|SECRET|PASS|CRED", name)
-            else without_credentials(value)
+            name: "****" if value and is_secret(name) else without_credentials(value)
             for name, value in self.assigned
         }
 

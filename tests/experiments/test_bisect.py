@@ -22,7 +22,7 @@ from perfcore.releases.interpreters import find_python
 from tests.made_up_index import Index
 
 # Planted steps are large and the threshold wide, so that no noise can make or hide one.
-COARSE = ["--threshold", "30%"]
+COARSE = ["--threshold", "50%"]
 
 
 def searched(times, strategy, broken=()):

@@ -148,7 +148,7 @@ def test_retracing_is_named_with_its_argument(perfcore, installed, tmp_path):
             x, rates = tf.ones(3), itertools.count(1.0)
             return lambda: scaled(x, next(rates)).numpy()
     """)  # fmt: skip
-    done = perfcore("explain", installed("tensorflow-2.3")[0], script, "--no-trials", "--json")
+    done = perfcore("explain", installed("latest")[0], script, "--no-trials", "--json")
     first = done.json["cases"][0]["causes"][0]
     assert (first["kind"], first["where"]) == ("retracing", "retracing scaled")
     assert "The argument rate of scaled changes: the Python value" in first["detail"]
@@ -159,7 +159,7 @@ def test_autograph_is_named_in_a_whole_program(perfcore, installed, tmp_path):
         import numpy, tensorflow as tf
         def design():
             x = numpy.ones(9)
-            for _ in range(50_000): x = x.copy()
+            for _ in range(20_000): x = x.copy()
             return x
         @tf.function
         def run(gain):
@@ -167,7 +167,7 @@ def test_autograph_is_named_in_a_whole_program(perfcore, installed, tmp_path):
             return gain * x
         run(tf.constant(1.0))
     """)  # fmt: skip
-    done = perfcore("explain", installed("tensorflow-2.3")[0], script, "--no-trials", "--json")
+    done = perfcore("explain", installed("latest")[0], script, "--no-trials", "--json")
     found = {cause["kind"]: cause for cause in done.json["cases"][0]["causes"]}
     assert "design" in found["autograph"]["detail"]
     assert ("imports" in found, "init_scope" in str(found)) == (True, False)

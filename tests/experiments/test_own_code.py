@@ -153,11 +153,10 @@ SUITE = {
 def test_a_suite_is_listed_and_checked_by_asvs_rules_on_python_3_7(perfcore, tmp_path):
     write(tmp_path, SUITE | {"shapes.py": "area = edge = int", "bench/late.py": "import absent"})
     hooks = "def teardown(): open(os.environ['MARK'], 'w').close()\ndef time_tidy(): pass"
+    hangs = "def time_hang(): time.sleep(60)\ntime_hang.timeout = 1"
     write(
         tmp_path,
-        {
-            "bench/slow.py": f"import os, time\n{hooks}\ndef time_hang(): time.sleep(60)\ntime_hang.timeout = 1"
-        },
+        {"bench/slow.py": f"import os, time\n{hooks}\n{hangs}"},
     )
     assert [case["name"] for case in perfcore("list", "bench", "-b", "area", "--json").json["cases"]] == [
         "core.Area.time_area(2000)",
@@ -185,7 +184,8 @@ def test_the_action_finds_the_slowdown_in_a_compiled_projects_last_commit_and_on
     library = "from . import _native\ndef area(n): sum(range(n))\ndef edge(n): sum(range(n))\n"
     build = """
         from setuptools import Extension, setup
-        setup(name="shapes", version="1", packages=["shapes"], ext_modules=[Extension("shapes._native", ["native.c"])])
+        native = Extension("shapes._native", ["native.c"])
+        setup(name="shapes", version="1", packages=["shapes"], ext_modules=[native])
     """
     write(project, SUITE | {"setup.py": build, "native.c": compiled, "shapes/__init__.py": library})
 
@@ -281,9 +281,9 @@ def test_the_example_of_variants_is_printed_as_multiples_of_one(perfcore):
     assert all(float(row[3]) > 2 for row in rows[1:])
 
 
-@pytest.mark.parametrize(
-    ("name", "release"), [("clip_step", "baseline"), ("kalman_program", "tensorflow-2.3")]
-)
-def test_the_other_examples_run(perfcore, name, release):
-    (case,) = perfcore("check", ROOT / f"examples/{name}.py", "-r", release, "--json").json["cases"]
+@pytest.mark.parametrize(("name", "release"), [("clip_step", "baseline"), ("kalman_program", "latest")])
+def test_the_other_examples_run(perfcore, installed, name, release):
+    (case,) = perfcore("check", ROOT / f"examples/{name}.py", "-r", installed(release)[0], "--json").json[
+        "cases"
+    ]
     assert (case["name"], case["status"]) == (name, "ok")

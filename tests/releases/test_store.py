@@ -16,6 +16,7 @@ from perfcore.releases.interpreters import find_python, probe
 from perfcore.releases.pip_settings import parse_pip_settings
 from perfcore.releases.recipe import Recipe
 from perfcore.releases.store import Store, parse_size
+from tests.made_up_index import Index
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 MEGABYTE = 10**6
@@ -149,3 +150,13 @@ def test_sizes_are_read_with_their_units(number, unit):
 def test_a_size_without_a_unit_is_refused(text):
     with pytest.raises(PerfcoreError, match="20GB"):
         parse_size(text)
+
+
+def test_a_local_wheel_for_another_python_does_not_hide_the_indexs(tmp_path, monkeypatch):
+    index, links = Index(tmp_path / "index"), Index(tmp_path / "links")
+    index.add("lib", "1.0")
+    links.add("lib", "1.0", tag="cp27-cp27mu-manylinux1_x86_64")
+    monkeypatch.setenv("PERFCORE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PIP_INDEX_URL", index.url)
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", links.url)
+    assert use(Store(), "lib").packages == {"lib": "1.0"}

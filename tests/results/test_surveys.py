@@ -2,11 +2,13 @@
 
 import json
 import math
+import random
 from itertools import count
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from perfcore.errors import PerfcoreError
 from perfcore.results.maps import maps_of
@@ -51,17 +53,20 @@ def test_the_newest_ratio_of_todays_task_counts():
     assert link.row.ratio == 2
 
 
-@given(st.data(), st.lists(st.floats(0.01, 100), min_size=2, max_size=7))
-def test_a_route_holds_the_true_ratio_whenever_each_of_its_links_does(data, times):
-    places = st.integers(0, len(times) - 1)
-    batches = []
-    for old, new in data.draw(st.sets(st.tuples(places, places).filter(lambda pair: pair[0] != pair[1]))):
-        error = data.draw(st.floats(0.96, 1.04))
-        batches.append(
-            batch(f"2.{old}", f"2.{new}", ratio(SESSION, error * times[new] / times[old], width=1.05))
-        )
-    for node, route in routes_from(Node("tensorflow-2.0", SESSION), links_of(batches)).items():
-        assert route.low <= times[int(node.side[-1])] / times[0] <= route.high
+@pytest.mark.parametrize("length", [1, 2, 6])
+def test_a_route_holds_the_true_ratio_as_often_as_each_of_its_links(length):
+    chance, runs, held = random.Random(length), 500, 0
+    for _ in range(runs):
+        batches = []
+        for at in range(length):
+            # Each release doubles the time. Intervals are of 95%, and some links point backwards.
+            error, ends = chance.uniform(0.01, 0.1), [f"2.{at}", f"2.{at + 1}"]
+            found, way = 2 * math.exp(chance.gauss(0, error)), chance.choice([1, -1])
+            batches.append(batch(*ends[::way], ratio(SESSION, found**way, width=math.exp(1.96 * error))))
+        routes = routes_from(Node("tensorflow-2.0", SESSION), links_of(batches))
+        route = routes[Node(f"tensorflow-2.{length}", SESSION)]
+        held += route.low <= 2**length <= route.high
+    assert stats.binom.ppf(0.001, runs, 0.95) <= held <= stats.binom.ppf(0.999, runs, 0.95)
 
 
 def test_a_level_comes_from_the_anchor_and_leaves_out_the_change_of_python():

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 import shutil
 import threading
 import urllib.request
@@ -20,6 +21,7 @@ from perfcore.site.command import site_from
 from tests.made_up import SESSION, batch, ratio, write_run
 
 FIELD = Path(__file__).parents[3] / "shared/field/asv-results"
+RESULTS = Path(__file__).parents[2] / "results"
 XLA, PYTHON = "control_flow.fizzbuzz/tf_xla/full", "control_flow.fizzbuzz/python/full"
 MARKUP = "=<img src=x onerror=alert(1)>"
 
@@ -114,13 +116,30 @@ def test_the_map_is_in_version_order_and_each_kind_of_cell_says_why(page, site, 
 def test_the_front_page_says_what_got_slower_and_what_to_use(page, site):
     page.goto((site / "index.html").as_uri())
     assert page.locator("#slower b").all_inner_texts() == [
-        "▲ TensorFlow 2.9 made XLA 15 times slower than in 2.3.",
-        "▲ TensorFlow 2.3 made Session.run 17% slower than in 1.15.",
+        "▲ Between TensorFlow 2.3 and 2.9, XLA became 15 times slower.",
+        "▲ Between TensorFlow 1.15 and 2.3, Session.run became 17% slower.",
     ]
     assert (
         page.locator("#slower p").first.inner_text()
         == "2.10 wins it back. On 2.9, tf_vectorized is 10 times faster."
     )
+
+
+@pytest.mark.skipif(
+    not (RESULTS / "releases/reference").exists(), reason="a fork may drop the reference data"
+)
+def test_the_reference_data_shows_both_known_slowdowns_and_holds_no_path(page, tmp_path):
+    index, problems = site_from(RESULTS, tmp_path)
+    page.goto(index.as_uri())
+    versions = page.locator(".map").first.locator("thead th").all_inner_texts()[1:]
+    for case, (slower, faster) in {SESSION: ("2.0", "2.13"), XLA: ("2.18", "2.20")}.items():
+        cells = page.locator(f'tr[data-case="{case}"] td').all_text_contents()
+        assert (cells[versions.index(slower)][0], cells[versions.index(faster)][0]) == ("▲", "▼")
+    assert problems == []
+    assert max(path.stat().st_size for path in tmp_path.rglob("*.html")) < 10**6
+    tracked = [path.read_text() for path in RESULTS.glob("*/reference/*.json")]
+    assert sum(map(len, tracked)) < 10**7
+    assert [text for text in tracked if re.search(r'[" ]/\w+/', text)] == []
 
 
 def test_findings_come_from_the_results_or_say_that_they_were_not_measured(page, site):

@@ -126,7 +126,7 @@ def _native_frames(worker: Worker, pid: int, step: float, timeout: float) -> str
 
 
 def hottest_frames(folded: str) -> str:
-    """From py-spy's stacks, one a line with its count: the innermost named frame of each that is in a step."""
+    """From py-spy's stacks, one a line with its count: the innermost named frame of each in a step."""
     counts: Counter[str] = Counter()
     for line in filter(re.compile(r"_in_a_row \(").search, folded.splitlines()):
         stack, _, count = line.rpartition(" ")

@@ -116,7 +116,7 @@ def profile_of(report: Message, program: Message | None = None) -> Profile:
 
 
 def _resampled(traced: dict[Stack, float], samples: Sequence[tuple[Stack, float]]) -> dict[Stack, float]:
-    """The sampler's times, which tracing has not touched, split between Python and native as the tracer's are.
+    """The sampler's undistorted times, split between Python and native as the tracer's are.
 
     From Python 3.10 on, the sampler charges a long operator to the next call or loop. A step with many keeps
     the tracer's times, which are good where there are few calls for the time.
