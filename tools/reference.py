@@ -1,6 +1,6 @@
 """Measures the reference data: `python -m tools.reference [PART]... [OPTIONS OF SURVEY]`.
 
-It takes hours, and resumes. With a core for each, `--shard K/N` runs several at once.
+It takes hours, and resumes. With a core for each, several parts can run at once.
 """
 
 import re
