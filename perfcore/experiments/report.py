@@ -8,7 +8,7 @@ from typing import Any
 
 from perfcore.experiments import verdicts
 from perfcore.experiments.pairing import SIDES
-from perfcore.experiments.sampling import Tally
+from perfcore.experiments.sampling import FEWEST_PAIRS, Tally
 from perfcore.experiments.verdicts import Verdict
 from perfcore.experiments.workers import Failed, Skipped, TimedOut
 from perfcore.redaction import without_credentials
@@ -87,7 +87,8 @@ def row_of(tally: Tally, threshold: float, compare_values: bool) -> Row:
     if not tally.samples:
         return Row(name, "inconclusive", reason="the budget ran out before its turn")
     found = verdicts.estimate(tally.ratios, tally.cases, last=not tally.settled)
-    verdict = verdicts.verdict(found, threshold)
+    # Two pairs agree by chance too often where a process has a few distinct speeds.
+    verdict = verdicts.verdict(found, threshold) if len(tally.samples) >= FEWEST_PAIRS else "inconclusive"
     # Geometric means, whose ratio is the ratio given.
     old, new = (statistics.geometric_mean(sample.seconds[k] for sample in tally.samples) for k in (0, 1))
     old_first, new_first = (
@@ -123,7 +124,7 @@ def _parts(tally: Tally, threshold: float) -> list[dict[str, Any]]:
     for name, pairs in times.items():
         found = verdicts.estimate([new / old for old, new in pairs], 2 * tally.cases, last=not tally.settled)
         old, new = (statistics.geometric_mean(pair[k] for pair in pairs) for k in (0, 1))
-        verdict = verdicts.verdict(found, threshold)
+        verdict = verdicts.verdict(found, threshold) if len(pairs) >= FEWEST_PAIRS else "inconclusive"
         parts.append(
             {"name": name, "verdict": verdict, **asdict(found), "old_seconds": old, "new_seconds": new}
         )

@@ -19,7 +19,7 @@ from perfcore.progress import say
 from perfcore.units import format_seconds
 
 # The fewest that can settle anything.
-_FEWEST_PAIRS = 3
+FEWEST_PAIRS = 3
 _USUAL_PAIRS = 6
 
 
@@ -33,7 +33,7 @@ class Rules:
 
     threshold: float = 0.02
     budget: float = 270
-    assured_pairs: int = _FEWEST_PAIRS
+    assured_pairs: int = FEWEST_PAIRS
     timeout: float = 600
     first_call: bool = False
     within: float = math.inf
@@ -111,7 +111,7 @@ def _grouped(tallies: Iterable[Tally], key: Callable[[Match], Any]) -> list[list
 
 def _due(waiting: Sequence[Tally], rules: Rules) -> list[Tally]:
     """After their first pairs, cases get equal time, so that one slow case cannot starve the rest."""
-    fair, first = 2 * min(tally.spent for tally in waiting) + 15, max(_FEWEST_PAIRS, rules.assured_pairs)
+    fair, first = 2 * min(tally.spent for tally in waiting) + 15, max(FEWEST_PAIRS, rules.assured_pairs)
     return [tally for tally in waiting if len(tally.samples) < first or tally.spent <= fair]
 
 
@@ -143,7 +143,7 @@ def _rehearse(heat: Heat, rules: Rules) -> float:
     start = time.monotonic()
     heat.first_calls()
     each = time.monotonic() - start
-    least = each * min(max(rules.assured_pairs, 1), _FEWEST_PAIRS)
+    least = each * min(max(rules.assured_pairs, 1), FEWEST_PAIRS)
     most = max(least, each * rules.assured_pairs, rules.budget * len(heat.pairs) - each)
     say(
         f"One run of each side takes {format_seconds(each, 2)} in all, so this will take "

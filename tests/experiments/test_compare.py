@@ -173,13 +173,15 @@ def test_different_and_lazy_results_are_warned_of(perfcore, script):
 def test_an_inconclusive_row_says_what_it_could_have_shown(perfcore, script):
     path = script("""
         def setup():
-            length = 200 << os.urandom(1)[0] % 6
+            with open(f"builds-{NEW}", "a") as builds:
+                length = 2000 << 3 * ((builds.tell() + NEW) % 2)
+                builds.write(".")
             return lambda: sum(range(length))
     """)
-    done = perfcore("compare", "", "", path, "--budget", "5", "--strict", "--markdown")
+    done = perfcore("compare", "", "NEW=1", path, "--budget", "5", "--strict", "--markdown")
     assert "| inconclusive: " in done.out
     assert done.status == 2
-    (row,) = api.compare("", "", path, budget=5).cases
+    (row,) = api.compare("", "NEW=1", path, budget=5).cases
     assert (row.verdict, row.detectable) == ("inconclusive", pytest.approx(row.high / row.ratio - 1))
 
 

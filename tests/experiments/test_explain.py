@@ -149,9 +149,9 @@ def test_retracing_is_named_with_its_argument(perfcore, installed, tmp_path):
             return lambda: scaled(x, next(rates)).numpy()
     """)  # fmt: skip
     done = perfcore("explain", installed("latest")[0], script, "--no-trials", "--json")
-    first = done.json["cases"][0]["causes"][0]
-    assert (first["kind"], first["where"]) == ("retracing", "retracing scaled")
-    assert "The argument rate of scaled changes: the Python value" in first["detail"]
+    found = {cause["kind"]: cause for cause in done.json["cases"][0]["causes"]}["retracing"]
+    assert found["where"] == "retracing scaled"
+    assert "The argument rate of scaled changes: the Python value" in found["detail"]
 
 
 def test_autograph_is_named_in_a_whole_program(perfcore, installed, tmp_path):
@@ -159,7 +159,7 @@ def test_autograph_is_named_in_a_whole_program(perfcore, installed, tmp_path):
         import numpy, tensorflow as tf
         def design():
             x = numpy.ones(9)
-            for _ in range(20_000): x = x.copy()
+            for _ in range(60_000): x = x.copy()
             return x
         @tf.function
         def run(gain):

@@ -64,7 +64,10 @@ def causes_of(contrast: Contrast) -> list[Cause]:
                 path,
             )
         )
-    return sorted((cause for cause in found if cause.share >= _LISTED), key=lambda cause: -cause.share)
+    # A short program's imports would hide everything that it does itself.
+    starting = sum(cause.share for cause in found if cause.kind in ("imports", "interpreter"))
+    least = _LISTED * min(max(1 - starting, 0.2), 1)
+    return sorted((cause for cause in found if cause.share >= least), key=lambda cause: -cause.share)
 
 
 def _stem(node: Node) -> list[Node]:
