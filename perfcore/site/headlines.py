@@ -93,7 +93,8 @@ def _later_release(found: Map, link: Link) -> str | None:
             return f"{version_of(node.side)} wins it back."
     if best := min(better, key=lambda node: since_bad[node].ratio, default=None):
         return f"{version_of(best.side)} is {change(since_bad[best].ratio)} than {version_of(link.new.side)}."
-    return f"No later release is shown to be faster: {version_of(link.old.side)} is the last before it."
+    last = "" if _skips_releases(link) else f": {version_of(link.old.side)} is the last before it"
+    return f"No later release is shown to be faster{last}."
 
 
 def _other_mode(modes: Sequence[ModeTable], node: Node) -> str | None:

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from markupsafe import Markup
@@ -49,12 +49,18 @@ class OwnPages:
         return {name: importlib.import_module(f"perfcore.workloads.{name}").__doc__ or "" for name in names}
 
     def front(self) -> Iterator[Markup]:
-        slower, faster = (
-            headlines(self.maps, self.modes, *asked) for asked in (("slower", 6), ("faster", 4))
-        )
+        # A case with a handful of releases would be mostly gaps. Its workload's page has it.
+        maps = [
+            replace(
+                each,
+                rows={n: row for n, row in each.rows.items() if 4 * len(row) >= len(each.sides)} or each.rows,
+            )
+            for each in self.maps
+        ]
+        slower, faster = (headlines(maps, self.modes, *asked) for asked in (("slower", 6), ("faster", 4)))
         if self.workloads:
-            yield section("headlines", slower=slower, faster=faster, maps=self.maps)
-        yield from (section("map", map=each) for each in self.maps)
+            yield section("headlines", slower=slower, faster=faster, maps=maps)
+        yield from (section("map", map=each) for each in maps)
         if not self.maps:
             for workload, summary in self.workloads.items():
                 yield self._latest(workload, heading=workload, summary=summary)

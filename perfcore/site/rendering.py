@@ -64,6 +64,12 @@ def _shade(cell: Cell) -> str:
     return f"{'slow' if cell.level.ratio > 1 else 'fast'}{depth}"
 
 
+def _interval(found: Any) -> str:
+    if found.low and found.high and 1000 * found.low < found.high < math.inf:
+        return "too few pairs to bound"
+    return units.format_interval(found.low, found.high)
+
+
 def _brief(ratio: float) -> str:
     """Short enough for a cell of the map."""
     return (
@@ -90,7 +96,7 @@ def _templates() -> Environment:
         seconds=units.format_seconds,
         number=units.format_number,
         ratio=units.format_ratio,
-        interval=lambda found: units.format_interval(found.low, found.high),
+        interval=_interval,
         day=lambda date: datetime.fromtimestamp(date / 1000, UTC).date().isoformat(),
         log=math.log,
         brief=_brief,
