@@ -23,4 +23,6 @@ _MODULES = {
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module 'perfcore' has no attribute {name!r}")
+    if name != "PerfcoreError":
+        importlib.import_module("perfcore.errors").require_linux()
     return getattr(importlib.import_module(_MODULES[name]), name)

@@ -1,11 +1,65 @@
-"""The one exception that reaches the user as a message, without a traceback."""
+"""The exceptions that reach the user as a message, without a traceback."""
 
-from collections.abc import Iterable
+import errno
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Self
+
+from perfcore.redaction import without_secrets
+
+_REMEDIES = {
+    errno.ENOSPC: "Free some space: `perfcore releases prune --keep 0` empties the store.",
+    errno.EDQUOT: "Free some space, or raise your quota.",
+    errno.EROFS: "Choose a folder that you can write to. PERFCORE_HOME moves the store.",
+    errno.EACCES: "Mend its permissions, or choose another folder. PERFCORE_HOME moves the store.",
+}
 
 
 class PerfcoreError(Exception):
     """Says what failed, why, and what to do."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_secrets(message))
+
+    def between(self, before: str, after: str = "") -> Self:
+        """The same kind of error, with more said around it."""
+        return type(self)(f"{before}{self}{after}")
+
+
+class Outage(PerfcoreError):
+    """The disk or the network failed, which says nothing about the package or version that met it."""
+
+
+@contextmanager
+def unless_outage() -> Iterator[None]:
+    """Passes over an attempt that failed, where another may do better."""
+    try:
+        yield
+    except Outage:
+        raise
+    except PerfcoreError:
+        pass
+
+
+@contextmanager
+def system_errors(what: str = "") -> Iterator[None]:
+    """Turns the system's refusal into an Outage. `what` opens its message."""
+    try:
+        yield
+    except OSError as error:
+        what = what or (f"{error.filename} cannot be used" if error.filename else "The system refused")
+        remedy = _REMEDIES.get(error.errno or 0, "Mend that.")
+        raise Outage(f"{what}: {error.strerror or error}. {remedy} Then run the command again.") from error
+
+
+def require_linux() -> None:
+    if sys.platform != "linux":
+        raise PerfcoreError(
+            "Measuring needs Linux, since it pins processes to cores and reads the scheduler's clocks. Use a "
+            "Linux machine, a container or WSL. `perfcore list` and `perfcore site` work here."
+        )
 
 
 def nearest(word: str, names: Iterable[str]) -> str:

@@ -1,12 +1,25 @@
-"""Where perfcore keeps its files, and how it writes them."""
+"""Where perfcore keeps its files, and how it reads and writes them."""
 
+import json
 import os
+import sys
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
+from perfcore.errors import PerfcoreError, system_errors
+from perfcore.progress import say
+from perfcore.units import format_bytes
+
 PACKAGE = Path(__file__).resolve().parent
+
+_LARGEST_DATA = 50_000_000
+# Its reader, which allows comments, is written in Python and slow.
+_LARGEST_CONFIGURATION = 100_000
 
 
 def home() -> Path:
@@ -14,15 +27,110 @@ def home() -> Path:
     return Path(os.environ.get("PERFCORE_HOME") or user_cache_path("perfcore")).expanduser().absolute()
 
 
+def read_limited(path: Path, limit: int) -> bytes:
+    """Raises OSError, also for a file past the limit, and for a pipe or a device, which might never end."""
+    if path.exists() and not path.is_file():
+        raise OSError(0, "it is not an ordinary file")
+    if path.stat().st_size > limit:
+        raise OSError(0, f"it is past the limit of {format_bytes(limit)}")
+    return path.read_bytes()
+
+
+def read_json(path: Path) -> Any:
+    """Raises OSError or ValueError."""
+    try:
+        return json.loads(read_limited(path, _LARGEST_DATA))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except MemoryError:
+        raise ValueError("it does not fit in memory") from None
+
+
+def read_configuration(path: Path) -> dict[str, Any]:
+    """An asv.conf.json."""
+    import json5
+
+    try:
+        data = read_limited(path, _LARGEST_CONFIGURATION)
+        # Only comments are likely to be in a legacy encoding.
+        found = json5.loads(data.decode(json.detect_encoding(data), "replace"))
+        if not isinstance(found, dict):
+            raise ValueError("it holds no object")
+    except (OSError, ValueError, RecursionError) as error:
+        raise PerfcoreError(f"{path} is not an asv configuration ({why(error)}). Mend it.") from None
+    return found
+
+
+def why(error: Exception) -> str:
+    """That a file could not be read."""
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    return getattr(error, "strerror", None) or str(error)[:200]
+
+
 def write_whole(path: Path, text: str) -> None:
     """Replace a file in one step, so that a kill or a full disk leaves the old one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    with system_errors(f"{path} could not be written, and is as it was"):
+        if path.is_char_device() or path.is_fifo():
+            path.write_text(text, encoding="utf-8")
+            return
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+        try:
+            with draft.open("x", encoding="utf-8") as stream:
+                stream.write(text)
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(path)
+        finally:
+            if draft.exists():
+                draft.unlink()
+
+
+def count_files(folder: Path) -> int:
+    """To notice that some have been deleted. Bytecode comes and goes, and is left out."""
+    count = 0
+    for _, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        count += len(files)
+    return count
+
+
+def seal(folder: Path) -> None:
+    """Marks a folder as finished."""
+    write_whole(folder / "perfcore-finished", str(count_files(folder)))
+
+
+def is_sealed(folder: Path) -> bool:
+    """It was finished, and has lost nothing since."""
     try:
-        with draft.open("w", encoding="utf-8") as stream:
-            stream.write(text)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
+        return int((folder / "perfcore-finished").read_bytes() or 0) < count_files(folder)
+    except (OSError, ValueError):
+        return False
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """One writer at a time. The lock is on the folder itself, so it leaves nothing to be published."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say(f"Waiting for another command, which is writing to {folder}")
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        except OSError:
+            # NFS locks only what is open for writing, which a folder cannot be.
+            pass
+        yield
     finally:
-        draft.unlink(missing_ok=True)
+        os.close(descriptor)

@@ -1,32 +1,50 @@
 """What must not reach a log, a result or a page."""
 
+import os
 import re
-import shlex
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
+from urllib.parse import unquote
 
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]+@", "****@", text)
+_MASK = "****"
+# At the end of a word, so that MAX_TOKENS and NUM_PASSES stay readable.
+_SECRET = r"(?:KEY|TOKEN|SECRET|PASS(?:WORD|WD|PHRASE)?|CRED(?:ENTIAL)?S?|AUTH(?:ORIZATION)?|_PAT)(?![A-Z])"
+_VARIABLE = rf"\b(?=[A-Z0-9_]{{0,80}}?{_SECRET})[A-Z0-9_]{{1,100}}"
+_VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|["']?[^\s"'&]+)"""
+_WRITTEN = [
+    re.compile(rf"""((["']){_VARIABLE}=)(?!=)(?:(?!\2).)+(?=\2)"""),
+    re.compile(rf"({_VARIABLE}=)(?!=){_VALUE}"),
+    re.compile(rf"((?:--|[?&])[\w-]{{0,40}}(?:{_SECRET}|SIG|SIGNATURE)=){_VALUE}", re.IGNORECASE),
+    re.compile(r"(://)[^/\s]+(?=@)"),
+]
+# A shorter value would turn up by chance in any text.
+_SHORTEST = 6
 
 
 def is_secret(variable: str) -> bool:
-    return bool(re.search("KEY|TOKEN|SECRET|PASS|CRED", variable))
+    return bool(re.search(_SECRET, variable.upper()))
 
 
-def without_secrets(terms: str) -> str:
-    """Of a side, as the user wrote them."""
-    # A path may stand alone with an apostrophe in it, and then sets no variable.
-    with suppress(ValueError):
-        settings = [term.partition("=") for term in shlex.split(terms)]
-        if any(value and is_secret(name) for name, _, value in settings):
-            shown = (
-                name + sign + ("****" if value and is_secret(name) else value)
-                for name, sign, value in settings
-            )
-            terms = " ".join(shlex.quote(term) if " " in term else term for term in shown)
-    return without_credentials(terms)
+def secrets_in(variables: Mapping[str, str]) -> list[str]:
+    """Their values if their names say so, and the password or token of any address among them."""
+    found = [value for name, value in variables.items() if is_secret(name)]
+    for user, password in re.findall(r"://([^/\s:]*):?([^/\s]*)@", " ".join(variables.values())):
+        found += [password or user, unquote(password)]
+    return sorted({each for each in found if len(each) >= _SHORTEST}, key=len, reverse=True)
+
+
+def without_secrets(text: str, secrets: Iterable[str] = ()) -> str:
+    """Those given, those of this process's variables, and any that an address or an assignment spells out."""
+    for secret in (*secrets, *secrets_in(os.environ)):
+        text = text.replace(secret, _MASK)
+    for pattern in _WRITTEN:
+        text = pattern.sub(rf"\1{_MASK}", text)
+    return text
+
+
+def shown_value(variable: str, value: str) -> str:
+    return _MASK if value and is_secret(variable) else without_secrets(value)
 
 
 def publishable(text: str) -> str:
     """Results get published, so an absolute path keeps only its last part."""
-    return re.sub(r"(?:file://|(?<![\w:/.]))/(?:[^\s/'\"]+/)+", "", without_credentials(text))
+    return re.sub(r"(?:file://|(?<![\w:/.]))/(?:[^\s/'\"]+/)+", "", without_secrets(text))

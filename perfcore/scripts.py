@@ -1,6 +1,7 @@
 """The user's own code: which of its forms a word names. Nothing is imported, since a program would run."""
 
 import ast
+import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -8,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import json5
-
 from perfcore.errors import PerfcoreError
+from perfcore.files import read_configuration, read_limited
 
 # `module` shows nothing to time and does nothing when imported, so the worker imports it and looks.
 Form = Literal["function", "suite", "setup", "module", "program"]
 
 _TIMED = re.compile(r"time_.+|Time[A-Z_].+")
-_LARGEST = 10_000_000
+# Its syntax tree takes up to 500 times as much.
+_LARGEST = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def looks_like_script(word: str) -> bool:
         return False
     if path.is_dir():
         return not (path / "bin" / "python").exists() and not re.fullmatch(
-            r"current|baseline|(tensorflow|torch)-[\w.]+", word
+            r"current|baseline|(tensorflow|tf|torch|pytorch)-[\w.]+", word.lower()
         )
     return bool(re.search(r"\.(py|jsonc?)(:[\w.]+)?$", word))
 
@@ -67,28 +68,25 @@ def script_named(word: str | Path, arguments: Sequence[str] = ()) -> Script:
 
 def _source(path: Path) -> bytes:
     try:
-        with path.open("rb") as stream:
-            source = stream.read(_LARGEST + 1)
+        source = read_limited(path, _LARGEST)
     except OSError as error:
         raise PerfcoreError(
-            f"The script {path} cannot be read: {error.strerror}. Give a Python file."
+            f"The script {path} cannot be read: {error.strerror}. Give a Python file of ordinary size."
         ) from None
-    if len(source) > _LARGEST:
-        raise PerfcoreError(f"{path} is over {_LARGEST // 10**6} MB. Give a Python file that loads its data.")
+    if b"\0" in source:
+        what = "in UTF-16 or UTF-32" if json.detect_encoding(source) != "utf-8" else "not text"
+        raise PerfcoreError(f"{path} is {what}, so Python cannot run it. Give a Python file, saved as UTF-8.")
     return source
 
 
 def _suite_folder(path: Path) -> Path:
     conf = path / "asv.conf.json" if path.is_dir() else path
     if conf.exists() or not path.is_dir():
-        try:
-            path = conf.parent / json5.loads(_source(conf).decode("utf-8-sig")).get(
-                "benchmark_dir", "benchmarks"
-            )
-        except (ValueError, AttributeError, TypeError, RecursionError) as error:
-            raise PerfcoreError(f"{conf} is not an asv configuration ({error}). Mend it.") from None
-    files = (each for each in path.rglob("*.py") if each.is_file())
-    if not any(re.search(rb"def (time_|Time[A-Z_])|benchmark_name", _source(each)) for each in files):
+        path = conf.parent / str(read_configuration(conf).get("benchmark_dir", "benchmarks"))
+    files = (each for each in path.rglob("*.py") if each.is_file() and each.stat().st_size <= _LARGEST)
+    if not any(
+        re.search(rb"def (time_|Time[A-Z_])|benchmark_name", read_limited(each, _LARGEST)) for each in files
+    ):
         raise PerfcoreError(
             f"{path} holds no asv benchmarks named time_*. Give the folder that does, or one file: "
             "FILE:function, a file with a setup(), or a whole program."
@@ -100,10 +98,13 @@ def _form_of(path: Path) -> Form:
     source = _source(path)
     try:
         with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(source).body
+            return _form_in(ast.parse(source).body, path)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         # It may be for a later Python than this one. If it is simply wrong, its own Python says where.
         return "module" if re.search(rb"def (setup\(\)|time_)", source) else "program"
+
+
+def _form_in(body: Sequence[ast.stmt], path: Path) -> Form:
     statements = list(_unnested(body))
     functions = [each for each in statements if isinstance(each, ast.FunctionDef)]
     benchmarks = _benchmarks(statements)

@@ -17,9 +17,14 @@ def setup() -> None:
         log.warning(f"perfcore's plugin needs Python 3.11 or later. {remedy}")
         return
     try:
-        from perfcore.asv_plugin import commands, display, measuring, publishing, saving
+        from perfcore.asv_plugin import commands, display, loading, publishing, saving
     except ModuleNotFoundError as error:
         log.warning(f"perfcore's plugin needs the package {error.name}. {remedy}")
         return
-    for module in (commands, display, measuring, publishing, saving):
+    for module in (commands, display, loading, publishing, saving):
         module.install()
+    if sys.platform == "linux":
+        from perfcore.asv_plugin import children, measuring, recording
+
+        for module in (children, measuring, recording):
+            module.install()

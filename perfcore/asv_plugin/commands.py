@@ -1,8 +1,11 @@
 """The defaults of asv's commands here: which releases, which cases, which machine."""
 
+import os
+import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from asv import environment as asv_environment
@@ -18,21 +21,24 @@ from asv.commands.setup import Setup
 from asv.commands.show import Show
 from asv.console import log
 
-from perfcore.asv_plugin import machines
+from perfcore.asv_plugin import machines, recording
 from perfcore.asv_plugin.environment import StoreEnvironment, held
+from perfcore.asv_plugin.outcome import problems, status_of
 from perfcore.asv_plugin.wrapping import wrap
-from perfcore.errors import PerfcoreError
+from perfcore.errors import PerfcoreError, require_linux
+from perfcore.experiments.checklist import Checklist
 from perfcore.experiments.selection import asv_pattern, headline_cases, names_matching
 from perfcore.releases.catalogue import default_releases
+from perfcore.releases.commits import local_or_remote
 from perfcore.releases.sides import Side
 from perfcore.releases.terms import series_named
 from perfcore.workloads import cases
 
 _PREFIX = f"{StoreEnvironment.tool_name}:"
-_not_installed: list[str] = []
 
 
 def install() -> None:
+    wrap(Run, "run_from_conf_args", _resumed)
     for command, prepare in {
         Run: _for_many_cases,
         Continuous: _for_many_cases,
@@ -52,18 +58,23 @@ def install() -> None:
 
 def _prepared(prepare: Callable[[Any, Namespace], None]) -> Callable[..., Any]:
     def run(original: Callable[..., Any], conf: Any, arguments: Namespace, **options: Any) -> Any:
-        try:
+        def command() -> Any:
             prepare(conf, arguments)
-            status = original(conf, arguments, **options)
-        except PerfcoreError as error:
-            log.error(str(error))
-            return 2
-        if _not_installed:
-            log.error(f"Not measured, for want of an environment: {', '.join(_not_installed)}")
-            return 2
-        return status
+            return original(conf, arguments, **options)
+
+        return status_of(command, Path(conf.repo))
 
     return run
+
+
+def _resumed(original: Callable[..., Any], conf: Any, arguments: Namespace, **options: Any) -> Any:
+    shared = os.environ.get(Checklist.VARIABLE)
+    checklist = Checklist(shared or (os.getcwd(), sys.argv[1:]))
+    with recording.resuming(checklist):
+        status = original(conf, arguments, **options)
+    if not shared:
+        checklist.close()
+    return status
 
 
 def _set_up_each(original: Callable[..., Any], environments: list[Any], parallel: int = -1) -> None:
@@ -74,7 +85,7 @@ def _set_up_each(original: Callable[..., Any], environments: list[Any], parallel
             environment.create()
         except PerfcoreError as error:
             log.error(str(error))
-            _not_installed.append(environment.name)
+            problems.append(f"Not measured, for want of an environment: {environment.name}")
             environments.remove(environment)
 
 
@@ -134,6 +145,7 @@ def _for_compare(conf: Any, arguments: Namespace) -> None:
 
 
 def _choose_environments(conf: Any, arguments: Namespace) -> None:
+    require_linux()
     arguments.env_spec = arguments.env_spec or [Side(release).word for release in default_releases()]
     _expand_environments(conf, arguments)
     # Moving to a commit takes milliseconds, and would be forgotten in another process.
@@ -164,3 +176,5 @@ def _follow_head(conf: Any, arguments: Namespace) -> None:
     """Unless the configuration names branches. A clone need not have a local `main`, nor be on it."""
     if conf.branches == [None]:
         conf.branches = ["HEAD"]
+    else:
+        conf.branches = [local_or_remote(Path(conf.repo), name or "HEAD") for name in conf.branches]

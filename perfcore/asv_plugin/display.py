@@ -1,10 +1,12 @@
-"""asv prints a row for every case of a class, selected or not. Leave out those that have nothing to show."""
+"""What asv prints: no row for a case that has nothing to show, and no colour under NO_COLOR."""
 
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from asv import runner, util
 from asv.commands import compare
+from asv_runner import console
 
 from perfcore.asv_plugin.wrapping import wrap
 
@@ -12,6 +14,8 @@ from perfcore.asv_plugin.wrapping import wrap
 def install() -> None:
     wrap(runner, "format_benchmark_result", _format_measured)
     wrap(compare, "unroll_result", _unroll_measured)
+    if os.environ.get("NO_COLOR"):
+        wrap(console, "_color_text", lambda original, text, colour: text)
 
 
 def _format_measured(original: Callable[..., Any], results: Any, benchmark: dict[str, Any]) -> Any:

@@ -1,19 +1,23 @@
-"""Around asv's `run_benchmarks`: our spawner, and a record of why a case has no time."""
+"""Around asv's `run_benchmarks`: our spawner, a core of its own, and a record of why a case has no time."""
 
 import ast
+import json
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from asv import runner, util
 from asv.commands import asv_profiling, find, run
 
-from perfcore.asv_plugin import saving
+from perfcore.asv_plugin import recording, saving
 from perfcore.asv_plugin.environment import StoreEnvironment
 from perfcore.asv_plugin.spawner import ForkingSpawner, case_of
 from perfcore.asv_plugin.wrapping import wrap
 from perfcore.errors import PerfcoreError
+from perfcore.experiments.cores import claimed
+from perfcore.redaction import without_secrets
 
 # The call of `run_benchmarks` now in progress: asv tells `get_spawner` none of it.
 _calls: list[tuple[Any, list[int] | None, dict[str, str | None]]] = []
@@ -27,29 +31,40 @@ def install() -> None:
 
 
 def _run_benchmarks(original: Callable[..., Any], benchmarks: Any, env: Any, **options: Any) -> Any:
-    known = _cases_in(options.get("results"))
+    results, rounds = options.get("results"), options.get("run_rounds")
     reasons: dict[str, str | None] = {}
-    _calls.append((benchmarks, options.get("run_rounds"), reasons))
+    if record := recording.record_of(results):
+        if record.damaged:
+            return results
+        ours = isinstance(env, StoreEnvironment)
+        record.environment = env.name, ours and env.entered.packages
+        record.round, record.benchmarks = min(rounds or [1]), benchmarks
+        record.before_saving = partial(_skip_new_cases, results, benchmarks, _cases_in(results))
+        benchmarks = benchmarks.filter_out(recording.finished_before(results, record))
+        if ours:
+            saving.note(results, env.entered, reasons)
+    _calls.append((benchmarks, rounds, reasons))
     try:
         results = original(benchmarks, env, **options)
     finally:
         _calls.pop()
-    # asv fills in a case that is new to a stored result, and was not selected, as a failure.
-    for name, benchmark in benchmarks.items():
-        values = results._results.get(name)
-        if name in known and len(benchmark["params"]) == 1:
-            values = results._results[name] = values or [None] * len(benchmark["params"][0])
-            for index, literal in enumerate(benchmark["params"][0]):
-                if literal not in known[name] and index not in benchmarks.benchmark_selection[name]:
-                    values[index] = math.nan
-    if isinstance(env, StoreEnvironment):
-        saving.note(results, env.entered, reasons)
+    if record:
+        record.before_saving()
     return results
 
 
+def _skip_new_cases(results: Any, benchmarks: Any, known: dict[str, list[str]]) -> None:
+    """asv fills in a case that is new to a stored result, and was not selected, as a failure."""
+    for name, benchmark in benchmarks.items():
+        if name in known and name in results.errcode and len(benchmark["params"]) == 1:
+            values = results._results[name] = results._results[name] or [None] * len(benchmark["params"][0])
+            for index, literal in enumerate(benchmark["params"][0]):
+                if literal not in known[name] and index not in benchmarks.benchmark_selection[name]:
+                    values[index] = math.nan
+
+
 def _cases_in(results: Any) -> dict[str, list[str]]:
-    names = results.get_all_result_keys() if results else ()
-    return {name: (results.get_result_params(name) or [[]])[0] for name in names}
+    return {name: (results.get_result_params(name) or [[]])[0] for name in results.get_all_result_keys()}
 
 
 def _get_spawner(
@@ -63,8 +78,13 @@ def _get_spawner(
         spawner = original(env, benchmark_dir, launch_method)
     launch = spawner.run
 
-    def run_and_record(name: str, **options: Any) -> tuple[str, int]:
-        output, status = launch(name=name, **options)
+    def run_and_record(name: str, params_str: str, **options: Any) -> tuple[str, int]:
+        asked = json.loads(params_str)
+        cores = asked.get("cpu_affinity") or ()
+        with claimed(len(cores) or 1, among=cores) as claim:
+            pinned = json.dumps(asked | {"cpu_affinity": claim.cores})
+            output, status = launch(name=name, params_str=pinned, **options)
+        output = without_secrets(output)
         benchmark, _, index = name.partition("-")
         case = case_of(benchmarks[benchmark], int(index or 0))
         if case and benchmark.endswith(".time_step"):
@@ -89,6 +109,8 @@ def _reason_in(output: str, status: int) -> str | None:
 def _run_for_find(original: Callable[..., Any], benchmarks: Any, env: Any, **options: Any) -> Any:
     """asv would search on stored times of cases that were not asked for, and take NaN for a time."""
     results = _run_benchmarks(original, benchmarks, env, **options)
+    if (record := recording.record_of(results)) and record.damaged:
+        raise PerfcoreError("The search cannot go on without that commit.")
     stored = results.get_result_value
 
     def measured(name: str, params: Any) -> list[float | None]:

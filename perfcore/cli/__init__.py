@@ -3,16 +3,20 @@
 Each command imports what it needs when it runs, so that `--help` and `list` answer at once.
 """
 
-import signal
 import sys
+import traceback
+from typing import Annotated
 
 import typer
 
 from perfcore.cli import bisect, cases, compare, explain, releases, run, site, survey
-from perfcore.errors import PerfcoreError
+from perfcore.cli.output import print_text
+from perfcore.errors import PerfcoreError, require_linux, system_errors
+from perfcore.processes import interruptible
 from perfcore.progress import say
 
 _TAKE_SCRIPTS = ("list", "check", "compare", "survey", "bisect", "explain")
+_MEASURE = ("check", "run", "compare", "survey", "bisect", "explain")
 
 app = typer.Typer(
     help="How fast small TensorFlow and PyTorch workloads run, across commits and framework releases.",
@@ -33,14 +37,38 @@ app.command("site")(site.site)
 app.add_typer(releases.app, name="releases")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print_text(f"perfcore {version('perfcore')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shared(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
-    # As an exception, so that workers are ended and leases returned on the way out.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     words = sys.argv[1:]
     # What follows -- belongs to the user's program. Click would hand it to the next free argument.
     end = words.index("--") if "--" in words and words[0] in _TAKE_SCRIPTS else len(words)
-    try:
-        app(words[:end], prog_name="perfcore", obj=words[end + 1 :])
-    except PerfcoreError as error:
-        say(f"error: {error}")
-        sys.exit(2)
+    with interruptible():
+        try:
+            with system_errors():
+                if words and words[0] in _MEASURE and not {"-h", "--help"} & set(words[:end]):
+                    require_linux()
+                app(words[:end], prog_name="perfcore", obj=words[end + 1 :])
+        except PerfcoreError as error:
+            say(f"error: {error}")
+            sys.exit(2)
+        except Exception:
+            # Python would exit with 1, which means that a slowdown was established.
+            say(f"{traceback.format_exc()}error: This is a fault in perfcore. Please report the lines above.")
+            sys.exit(2)

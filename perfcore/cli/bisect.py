@@ -1,6 +1,5 @@
 """`perfcore bisect`."""
 
-import json
 from collections.abc import Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perfcore.cli import options
-from perfcore.cli.output import escaped, print_markdown_table, print_table, print_text
+from perfcore.cli.output import escaped, print_json, print_markdown_table, print_table, print_text
 from perfcore.errors import PerfcoreError
 from perfcore.units import format_interval, format_ratio, format_seconds
 
@@ -56,13 +55,11 @@ def bisect(
         with_terms=" ".join(with_terms or ()),
         strategy="all" if every else "first" if binary else "minors",
         pre=pre,
-        threshold=options.fraction(threshold),
-        budget=None if budget is None else options.seconds("--budget", budget),
-        timeout=options.seconds("--timeout", timeout),
+        **options.limits(threshold, budget, timeout),
         first_call=first_call,
     )
     if as_json:
-        print_text(json.dumps(found.as_json(), indent=1, allow_nan=False))
+        print_json(**found.as_json())
     else:
         _print(found, markdown)
     raise typer.Exit(found.exit_status)

@@ -18,7 +18,7 @@ from perfcore.cli.options import (
     or_default_releases,
 )
 from perfcore.cli.output import print_json, print_table, print_text
-from perfcore.errors import PerfcoreError
+from perfcore.errors import PerfcoreError, require_linux
 
 
 def list_cases(
@@ -86,6 +86,8 @@ def _list_script(
     patterns: Sequence[str],
     as_json: bool,
 ) -> None:
+    require_linux()
+
     from perfcore.experiments.offers import script_names
     from perfcore.releases.terms import side_named
 

@@ -1,12 +1,11 @@
 """`perfcore compare`."""
 
-import json
 from typing import Annotated
 
 import typer
 
 from perfcore.cli import options
-from perfcore.cli.output import print_text
+from perfcore.cli.output import print_json
 
 _SIDE = 'Terms such as tensorflow-2.3, numpy==1.17.0, ./venv, "torch-2.13 threads=2 mode=torch_script".'
 
@@ -44,14 +43,12 @@ def compare(
         arguments=context.obj or (),
         bench=patterns or (),
         with_terms=" ".join(with_terms or ()),
-        threshold=options.fraction(threshold),
-        budget=None if budget is None else options.seconds("--budget", budget),
-        timeout=options.seconds("--timeout", timeout),
+        **options.limits(threshold, budget, timeout),
         first_call=first_call,
         strict=strict,
     )
     if as_json:
-        print_text(json.dumps(comparison.as_json(), indent=1, allow_nan=False))
+        print_json(**comparison.as_json())
     else:
         (print_markdown if markdown else print_plain)(comparison)
     raise typer.Exit(comparison.exit_status)

@@ -1,13 +1,12 @@
 """`perfcore explain`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from perfcore.cli import options
-from perfcore.cli.output import print_text
+from perfcore.cli.output import print_json
 from perfcore.errors import PerfcoreError
 from perfcore.progress import say
 
@@ -61,13 +60,11 @@ def explain(
         sides or ["current"],
         script,
         **asked,
-        threshold=options.fraction(threshold),
-        budget=None if budget is None else options.seconds("--budget", budget),
-        timeout=options.seconds("--timeout", timeout),
+        **options.limits(threshold, budget, timeout),
         trials=trials,
     )
     if as_json:
-        print_text(json.dumps(found.as_json(), indent=1, allow_nan=False))
+        print_json(**found.as_json())
     else:
         print_explanation(found)
     if report:
@@ -80,8 +77,5 @@ def explain(
 def _write(path: Path, text: str) -> None:
     from perfcore.files import write_whole
 
-    try:
-        write_whole(path, text)
-    except OSError as error:
-        raise PerfcoreError(f"{path} could not be written: {error.strerror}. Name another file.") from None
+    write_whole(path, text)
     say(f"Wrote {path}")

@@ -5,6 +5,7 @@ import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
+from importlib.util import decode_source
 from pathlib import Path
 
 from perfcore.cli import verdict_tables
@@ -121,7 +122,7 @@ def bug_report(
             f"\n## To reproduce\n\n    {shlex.join(['perfcore', 'explain', *map(publishable, words)])}"
         )
         if source and source.path.is_file() and source.path.stat().st_size < _LONGEST_QUOTED:
-            code = source.path.read_text(encoding="utf-8-sig", errors="replace")
+            code = _text_of(source.path)
             print_text(f"\n{escaped(source.path.name)}:\n\n{textwrap.indent(code.rstrip(), '    ')}")
         machine = this_hardware()
         print_text("\n## Versions\n\n{cpu}, {num_cpu} cores, {ram}, {os}.".format_map(machine))
@@ -133,6 +134,13 @@ def bug_report(
             print_text(f"\n{pins}\n</details>")
     text.seek(0)
     return publishable(text.read())
+
+
+def _text_of(script: Path) -> str:
+    try:
+        return decode_source(script.read_bytes())
+    except (SyntaxError, ValueError):
+        return script.read_text(encoding="utf-8", errors="replace")
 
 
 def _role(found: Explanation, side: object) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -73,6 +73,15 @@ def fraction(text: str) -> float:
     if not match:
         raise PerfcoreError(f"--threshold {text} is not a percentage. Write 2% or 0.02.")
     return float(match[1]) / (100 if match[2] or float(match[1]) >= 1 else 1)
+
+
+def limits(threshold: str, budget: str | None, timeout: str) -> dict[str, Any]:
+    """As the keywords of `compare` and its kin."""
+    return {
+        "threshold": fraction(threshold),
+        "budget": None if budget is None else seconds("--budget", budget),
+        "timeout": seconds("--timeout", timeout),
+    }
 
 
 def or_default_releases(words: Sequence[str] | None, script: str | None = None) -> Sequence[str]:

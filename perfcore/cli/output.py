@@ -1,27 +1,47 @@
 """Tables and JSON on standard output."""
 
 import json
+import math
 import re
+import shutil
 import sys
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
+from perfcore.progress import write_line
+
+# A last column of prose is left for the terminal to fold.
+_PROSE_WIDTH = 12
+
 
 def print_json(**contents: Any) -> None:
-    print(json.dumps({"schema": 1, **contents}, indent=1, allow_nan=False))
+    print_text(json.dumps({"schema": 1, **contents}, indent=1, allow_nan=False))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Container[int] = ()) -> None:
-    """Never wrapped or cut, so that a name can be copied and a row found with grep."""
-    lines = [list(header), *map(list, rows)]
+    """No cell is cut, so that a name can be copied. In a pipe a row is always one line, for grep."""
+    lines = [list(header), ["-" * len(title) for title in header], *map(list, rows)]
     widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
-    lines.insert(1, ["-" * len(title) for title in header])
-    for line in lines:
-        cells = (
-            text.rjust(width) if column in right else text.ljust(width)
-            for column, (text, width) in enumerate(zip(line, widths, strict=True))
-        )
-        print_text("  ".join(cells).rstrip())
+    needed = [*widths[:-1], widths[-1] if len(widths) - 1 in right else min(widths[-1], _PROSE_WIDTH)]
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
+
+    def aligned(line: Sequence[str], start: int) -> str:
+        cells = ((str.rjust if at in right else str.ljust)(line[at], widths[at]) for at in range(len(line)))
+        return "  ".join(list(cells)[start:]).rstrip()
+
+    if sum(needed) + 2 * len(needed) - 2 <= room:
+        texts = [aligned(line, 0) for line in lines]
+    elif sum(needed[1:]) + 2 * len(needed) - 2 <= room:
+        texts = [f"{line[0]}\n  {aligned(line, 1)}".rstrip() for line in lines]
+        texts[1] = f"  {aligned(lines[1], 1)}"
+    else:
+        texts = [
+            "\n  ".join(
+                [first, *(f"{title}: {cell}" for title, cell in zip(header[1:], rest, strict=True) if cell)]
+            )
+            for first, *rest in lines[2:]
+        ]
+    print_text("\n".join(texts))
 
 
 def print_markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -36,8 +56,4 @@ def escaped(text: str) -> str:
 
 
 def print_text(text: str = "") -> None:
-    """µ and × survive a terminal that has only ASCII."""
-    encoding = sys.stdout.encoding or "ascii"
-    if not encoding.lower().startswith("utf"):
-        text = text.replace("µ", "u").replace("×", "x").encode(encoding, "replace").decode(encoding)
-    print(text)
+    write_line(sys.stdout, text)

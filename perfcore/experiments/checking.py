@@ -12,7 +12,6 @@ from perfcore.experiments.seats import Seat, seated
 from perfcore.experiments.selection import select_cases
 from perfcore.experiments.workers import Failed, Skipped, Worker
 from perfcore.progress import say
-from perfcore.redaction import without_credentials
 from perfcore.releases.resolving import resolve
 from perfcore.releases.sides import Side
 
@@ -27,7 +26,7 @@ class Checked:
 
 def check(sides: Sequence[Side], patterns: Sequence[str], timeout: float) -> Iterator[Checked]:
     for side in sides:
-        release = without_credentials(side.name)
+        release = side.name
         cases = [] if side.script else [c for c in select_cases(patterns) if side.mode in (None, c.mode.name)]
         names = [side.script.name] if side.script else [case.name for case in cases]
         try:

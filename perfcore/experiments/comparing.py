@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
+from perfcore.errors import PerfcoreError, system_errors
 from perfcore.experiments import matches, sampling
 from perfcore.experiments.matches import Match
 from perfcore.experiments.offers import discover
@@ -20,6 +20,7 @@ from perfcore.releases.terms import side_named
 from perfcore.workloads.declaration import Case
 
 
+@system_errors()
 def compare(
     old: str,
     new: str,

@@ -1,5 +1,6 @@
 """The main job: `asv run` on each release, and then `asv publish`."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -7,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perfcore.errors import PerfcoreError
+from perfcore.experiments.checklist import Checklist, digest
 from perfcore.experiments.selection import asv_pattern
+from perfcore.processes import Child
 from perfcore.progress import say
 from perfcore.releases.commits import commits_in, find_checkout, git
 from perfcore.releases.sides import Side
@@ -37,6 +40,8 @@ def measure(revisions: str, sides: Sequence[Side], cases: Sequence[Case], machin
     arguments += ["--interleave-rounds"] if len(commits) > 1 else []
     arguments += [f"--machine={machine}"] if machine else []
 
+    question = digest((checkout, commits, [side.word for side in sides], arguments))
+
     problems = []
     # One release at a time, so that the store need hold only one, whatever the number asked for.
     for side in sides:
@@ -47,7 +52,7 @@ def measure(revisions: str, sides: Sequence[Side], cases: Sequence[Case], machin
                 say(f"{side.name}: nothing to measure ({'; '.join(sorted(set(map(str, reasons))))})")
                 continue
             with side.environment():
-                if _asv(checkout, [*arguments, "-E", f"perfcore:{side.word}"], "\n".join(commits)):
+                if _asv(checkout, [*arguments, "-E", f"perfcore:{side.word}"], "\n".join(commits), question):
                     problems.append(f"{side.name}: not every case could be measured. See above.")
         except PerfcoreError as error:
             say(f"error: {error}")
@@ -63,18 +68,26 @@ def measure(revisions: str, sides: Sequence[Side], cases: Sequence[Case], machin
     results.sort(key=lambda result: commits.index(result.commit))
     if not problems and not any(result.has_times for result in results):
         problems.append("Every case was skipped. `perfcore list -r RELEASE` shows what runs where.")
-    site = checkout / "html" / "index.html" if results else None
-    if site and _asv(checkout, ["publish"]):
-        problems.append("The site could not be built. See above.")
-        site = None
-    return Measured(results, problems, site)
+    site = checkout / "html" / "index.html"
+    published = _stamp(site)
+    if results and _asv(checkout, ["publish"]):
+        problems.append("Not everything could be published. See above.")
+    Checklist(question).close()
+    return Measured(results, problems, site if _stamp(site) != published else None)
 
 
-def _stamps(folder: Path) -> dict[Path, int]:
-    return {path: path.stat().st_mtime_ns for path in result_files(folder)}
+def _stamps(folder: Path) -> dict[Path, int | None]:
+    return {path: _stamp(path) for path in result_files(folder)}
 
 
-def _asv(checkout: Path, arguments: list[str], given: str = "") -> int:
+def _stamp(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
+
+
+def _asv(checkout: Path, arguments: list[str], given: str = "", checklist: str = "") -> int:
     """asv's log is progress, so it goes to standard error."""
     command = [sys.executable, "-m", "asv", *arguments]
-    return subprocess.run(command, cwd=checkout, input=given, text=True, stdout=sys.stderr).returncode
+    variables = os.environ | {Checklist.VARIABLE: checklist}
+    with Child(command, cwd=checkout, env=variables, stdin=subprocess.PIPE, stdout=sys.stderr) as asv:
+        asv.communicate(given.encode())
+    return asv.returncode

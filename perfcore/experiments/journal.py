@@ -1,22 +1,19 @@
 """The finished comparisons of a long command, kept until it ends so that it can resume."""
 
-import hashlib
 import json
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
 
-from perfcore.errors import PerfcoreError
+from perfcore.experiments.checklist import journal_file
 from perfcore.experiments.report import Row
-from perfcore.files import home, write_whole
+from perfcore.files import read_json, write_whole
 from perfcore.progress import say
 from perfcore.releases.sides import Side
 from perfcore.results.hardware import this_hardware
 
 FORMAT = 1
-_KEPT_SECONDS = 7 * 24 * 3600
 _MOST_FILES = 5000
 
 Key = tuple[str, ...]
@@ -26,16 +23,12 @@ class Journal:
     """It is named for the question and for the user's code, so a change to either starts afresh."""
 
     def __init__(self, question: object, sides: Iterable[Side]) -> None:
-        identity = repr((question, [(side, _state_of_code(side)) for side in sides], this_hardware()))
-        self._path = home() / "journals" / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.json"
+        identity = question, [(side, _state_of_code(side)) for side in sides], this_hardware()
+        self._path = journal_file(identity, ".json")
         self.rows: dict[Key, Row] = {}
-        for path in self._path.parent.glob("*.json"):
-            with suppress(OSError):
-                if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                    path.unlink()
         # One that cannot be read costs only the time to measure again.
         with suppress(OSError, ValueError, KeyError, TypeError):
-            stored = json.loads(self._path.read_bytes())
+            stored = read_json(self._path)
             if stored["format"] == FORMAT:
                 self.rows = {tuple(key): Row(**row) for key, row in stored["rows"]}
                 say(f"Resuming: {len(self.rows)} comparisons were finished before.")
@@ -43,12 +36,7 @@ class Journal:
     def add(self, rows: dict[Key, Row]) -> None:
         self.rows |= rows
         listed = [(key, asdict(row)) for key, row in self.rows.items()]
-        try:
-            write_whole(self._path, json.dumps({"format": FORMAT, "rows": listed}))
-        except OSError as error:
-            raise PerfcoreError(
-                f"{self._path} could not be written ({error.strerror}). Free some space."
-            ) from None
+        write_whole(self._path, json.dumps({"format": FORMAT, "rows": listed}))
 
     def close(self) -> None:
         self._path.unlink(missing_ok=True)

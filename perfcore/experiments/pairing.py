@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from perfcore.experiments import turns
+from perfcore.experiments import cores, turns
 from perfcore.experiments.turns import Core, Turn
 from perfcore.experiments.workers import Failed, Skipped, Worker
 from perfcore.worker.channel import Message
@@ -76,16 +76,16 @@ class Heat:
     timeout: float
     chance: random.Random
     _groups: dict[int, int] = field(default_factory=dict)
-    _cores: list[int] = field(default_factory=lambda: sorted(os.sched_getaffinity(0)))
+    # The number of cores that it has while the sides get ready.
+    _held: int = 0
 
     def first_calls(self) -> list[Sample]:
         """One side at a time. Cheap builds are repeated, since each gives a single call."""
-        self.chance.shuffle(self._cores)
-        end = time.monotonic() + 0.2
+        end = cores.clock() + 0.2
         builds: list[dict[int, Message]] = []
-        while not builds or time.monotonic() < end:
-            with self._forked():
-                builds.append({k: self._ask(k, self._build_request(k, self._cores)) for k in self._order()})
+        while not builds or cores.clock() < end:
+            with self._forked(), cores.claimed(self._threads[-1]) as claim:
+                builds.append({k: self._ask(k, self._build_request(k, claim.cores)) for k in self._order()})
         means = {
             k: first | {key: fmean(each[k].get(key, 0) for each in builds) for key in _TIMES if key in first}
             for k, first in builds[0].items()
@@ -97,13 +97,13 @@ class Heat:
 
     def steady(self, pace: Pace, cases: int) -> list[Sample]:
         """`cases` is the number that these interpreters serve, which share the cost of their start."""
-        self.chance.shuffle(self._cores)
-        with self._forked():
-            start = time.monotonic()
+        with self._forked(), cores.claimed(self._threads[-1], spare=self._threads[-2]) as claim:
+            start, held = time.monotonic(), claim.cores
+            self._held = len(held)
             builds: dict[int, Message] = {}
-            for together in self._at_once():
-                places = zip(together, [self._cores, self._cores[::-1]], strict=False)
-                builds |= self._gather({k: self._build_request(k, cores) for k, cores in places})
+            for together in self._at_once(self._held):
+                places = zip(together, [held, held[::-1]], strict=False)
+                builds |= self._gather({k: self._build_request(k, place) for k, place in places})
             steps = self._warm_up(builds, pace)
             scale = len(self.entrants) / 2
             ready = (time.monotonic() - start) / scale + self._start_seconds() / cases
@@ -113,14 +113,19 @@ class Heat:
                 # Every process starts at the same point of the cycle, which would bias every pair alike.
                 self._all({"do": "turn", "calls": 1 + self.chance.randrange(math.ceil(pace.period))})
             moves = self._gather(
-                {k: {"do": "move", "cores": self._cores[: each.threads]} for k, each in self.entrants.items()}
+                {k: {"do": "move", "cores": held[: each.threads]} for k, each in self.entrants.items()}
             )
+            claim.keep(self._threads[-1])
             rest = not all(move["alone"] for move in moves.values())
-            times = self._take_turns(steps, pace.period, scale * math.sqrt(_BALANCE * ready), rest)
+            times = self._take_turns(steps, pace.period, scale * math.sqrt(_BALANCE * ready), rest, held[0])
             for k in (k for k, build in builds.items() if build.get("finish")):
                 self._signal(k, signal.SIGCONT)
                 self._ask(k, {"do": "finish"})
         return [Sample(each, (builds[a], builds[b])) for each, (a, b) in zip(times, self.pairs, strict=True)]
+
+    @property
+    def _threads(self) -> list[int]:
+        return sorted(entrant.threads for entrant in self.entrants.values())
 
     def _start_seconds(self) -> float:
         return max(self.workers[k].start_seconds for k in self.entrants)
@@ -150,9 +155,9 @@ class Heat:
         return calls * max(turns.period(trace["turns"]) for trace in traces.values())
 
     def _take_turns(
-        self, steps: Mapping[int, float], period: float, window: float, rest: bool
+        self, steps: Mapping[int, float], period: float, window: float, rest: bool, core: int
     ) -> list[tuple[float, float]]:
-        paces, core = turns.paces(steps), self._cores[0]
+        paces = turns.paces(steps)
         parallel = any(entrant.threads > 1 or entrant.on_gpu for entrant in self.entrants.values())
         rounds: list[dict[int, Turn]] = []
         start, busy, order, ours = time.monotonic(), _busy_seconds(core), self._order(), 0.0
@@ -199,25 +204,24 @@ class Heat:
     @contextmanager
     def _forked(self) -> Iterator[None]:
         with ExitStack() as stack:
-            for together in self._at_once():
+            for together in self._at_once(len(cores.available())):
                 for k in together:
                     stack.callback(self.workers[k].end_fork)
                 replies = self._gather({k: {"do": "fork", **self.entrants[k].preload} for k in together})
                 self._groups |= {k: reply["pid"] for k, reply in replies.items()}
             yield
 
-    def _build_request(self, k: int, cores: Sequence[int]) -> Message:
-        return {"do": "build", **self.entrants[k].build, "cores": cores[: self.entrants[k].threads]}
+    def _build_request(self, k: int, place: Sequence[int]) -> Message:
+        return {"do": "build", **self.entrants[k].build, "cores": place[: self.entrants[k].threads]}
 
-    def _at_once(self) -> list[list[int]]:
+    def _at_once(self, room: int) -> list[list[int]]:
         """Until the turns begin, two sides work at once if there are cores for both."""
-        threads = sorted(entrant.threads for entrant in self.entrants.values())
-        order, size = self._order(), 2 if sum(threads[-2:]) <= len(self._cores) else 1
+        order, size = self._order(), 2 if sum(self._threads[-2:]) <= room else 1
         return [order[start : start + size] for start in range(0, len(order), size)]
 
     def _all(self, request: Message) -> dict[int, Message]:
         replies: dict[int, Message] = {}
-        for together in self._at_once():
+        for together in self._at_once(self._held):
             replies |= self._gather(dict.fromkeys(together, request))
         return replies
 

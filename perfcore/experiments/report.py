@@ -8,10 +8,9 @@ from typing import Any
 
 from perfcore.experiments import verdicts
 from perfcore.experiments.pairing import SIDES
-from perfcore.experiments.sampling import FEWEST_PAIRS, Tally
+from perfcore.experiments.sampling import Tally
 from perfcore.experiments.verdicts import Verdict
 from perfcore.experiments.workers import Failed, Skipped, TimedOut
-from perfcore.redaction import without_credentials
 
 
 @dataclass(frozen=True)
@@ -86,29 +85,29 @@ def row_of(tally: Tally, threshold: float, compare_values: bool) -> Row:
         return problem_row(name, problem, SIDES[tally.match.seats.index(problem.seat)])
     if not tally.samples:
         return Row(name, "inconclusive", reason="the budget ran out before its turn")
-    found = verdicts.estimate(tally.ratios, tally.cases, last=not tally.settled)
-    # Two pairs agree by chance too often where a process has a few distinct speeds.
-    verdict = verdicts.verdict(found, threshold) if len(tally.samples) >= FEWEST_PAIRS else "inconclusive"
-    # Geometric means, whose ratio is the ratio given.
-    old, new = (statistics.geometric_mean(sample.seconds[k] for sample in tally.samples) for k in (0, 1))
     old_first, new_first = (
         statistics.median(sample.builds[k]["first_call"] for sample in tally.samples) for k in (0, 1)
     )
-    detectable = verdicts.smallest_visible(found, threshold) if verdict == "inconclusive" else None
-    warnings = _warnings([sample.builds for sample in tally.samples], compare_values)
-    times = old, new, old_first, new_first
     return Row(
         name,
-        verdict,
-        found.ratio,
-        found.low,
-        found.high,
-        *times,
-        len(tally.samples),
-        detectable,
-        warnings=warnings,
+        **_judged([sample.seconds for sample in tally.samples], tally.cases, tally.settled, threshold),
+        old_first_call=old_first,
+        new_first_call=new_first,
+        pairs=len(tally.samples),
+        warnings=_warnings([sample.builds for sample in tally.samples], compare_values),
         parts=_parts(tally, threshold),
     )
+
+
+def _judged(pairs: Sequence[Sequence[float]], cases: int, settled: bool, threshold: float) -> dict[str, Any]:
+    """A row's verdict and numbers, from each pair's old time and new."""
+    found = verdicts.estimate([new / old for old, new in pairs], cases, last=not settled)
+    verdict = verdicts.verdict(found, threshold) if len(pairs) >= verdicts.FEWEST_PAIRS else "inconclusive"
+    # Geometric means, whose ratio is the ratio given.
+    old, new = (statistics.geometric_mean(pair[k] for pair in pairs) for k in (0, 1))
+    detectable = verdicts.smallest_visible(found, threshold) if verdict == "inconclusive" else None
+    times = {"old_seconds": old, "new_seconds": new}
+    return {"verdict": verdict, **asdict(found), **times, "detectable": detectable}
 
 
 def _parts(tally: Tally, threshold: float) -> list[dict[str, Any]]:
@@ -120,25 +119,17 @@ def _parts(tally: Tally, threshold: float) -> list[dict[str, Any]]:
         "imports": [[build["imports"] for build in pair] for pair in builds],
         "the rest": [[build["first_call"] - build["imports"] for build in pair] for pair in builds],
     }
-    parts = []
-    for name, pairs in times.items():
-        found = verdicts.estimate([new / old for old, new in pairs], 2 * tally.cases, last=not tally.settled)
-        old, new = (statistics.geometric_mean(pair[k] for pair in pairs) for k in (0, 1))
-        verdict = verdicts.verdict(found, threshold) if len(pairs) >= FEWEST_PAIRS else "inconclusive"
-        parts.append(
-            {"name": name, "verdict": verdict, **asdict(found), "old_seconds": old, "new_seconds": new}
-        )
-        parts[-1]["detectable"] = (
-            verdicts.smallest_visible(found, threshold) if verdict == "inconclusive" else None
-        )
-    return parts
+    return [
+        {"name": name, **_judged(pairs, 2 * tally.cases, tally.settled, threshold)}
+        for name, pairs in times.items()
+    ]
 
 
 def problem_row(name: str, problem: Failed | Skipped, side: str) -> Row:
-    reason = without_credentials(f"{side}: {problem}")
+    reason = f"{side}: {problem}"
     if isinstance(problem, Skipped):
         return Row(name, "skipped", reason=reason, side=side)
-    details = without_credentials(problem.details).strip()
+    details = problem.details.strip()
     timed_out = isinstance(problem, TimedOut)
     return Row(name, "failed", reason=reason, side=side, traceback=details or None, timed_out=timed_out)
 

@@ -2,7 +2,6 @@
 
 import math
 import random
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
@@ -10,16 +9,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from perfcore.errors import PerfcoreError
-from perfcore.experiments import verdicts
+from perfcore.experiments import cores, verdicts
 from perfcore.experiments.matches import Match
 from perfcore.experiments.pairing import Heat, Pace, Sample
 from perfcore.experiments.seats import Seat
+from perfcore.experiments.verdicts import FEWEST_PAIRS
 from perfcore.experiments.workers import Failed, Skipped, Worker
 from perfcore.progress import say
 from perfcore.units import format_seconds
 
-# The fewest that can settle anything.
-FEWEST_PAIRS = 3
 _USUAL_PAIRS = 6
 
 
@@ -41,14 +39,14 @@ class Rules:
 
 
 def rules_from(
-    usual: Rules, threshold: float, budget: float | None, timeout: float, first_call: bool
+    usual: Rules, threshold: float, budget: float | None, timeout: float, first_call: bool, assured: int = 0
 ) -> Rules:
-    """A budget that the user gives is kept to, so it assures no pairs."""
+    """A budget that the user gives is kept to, beyond the `assured` pairs."""
     for name, value in {"threshold": threshold, "budget": budget, "timeout": timeout}.items():
         if value is not None and not (0 < value < math.inf or (name, value) == ("threshold", 0)):
             raise PerfcoreError(f"The {name} is {value}. Give a number above 0.")
     rules = replace(usual, threshold=threshold, timeout=timeout, first_call=first_call)
-    return rules if budget is None else replace(rules, budget=budget, assured_pairs=0)
+    return rules if budget is None else replace(rules, budget=budget, assured_pairs=assured)
 
 
 @dataclass
@@ -71,17 +69,17 @@ def sample(matches: Sequence[Match], seats: Sequence[Seat], rules: Rules) -> lis
     cases = Counter(match.seats for match in matches)
     tallies = [Tally(match, cases[match.seats]) for match in matches]
     paces: dict[str, Pace] = defaultdict(Pace)
-    start, chance, reported = time.monotonic(), random.Random(), 0.0
+    start, chance, reported = cores.clock(), random.Random(), 0.0
     deadline = start + rules.budget * len(cases)
 
     def affordable(tally: Tally) -> bool:
         if len(tally.samples) < rules.assured_pairs:
             return True
-        return time.monotonic() + tally.spent / max(1, len(tally.samples)) < deadline
+        return cores.clock() + tally.spent / max(1, len(tally.samples)) < deadline
 
     while waiting := [each for each in tallies if not (each.settled or each.problem) and affordable(each)]:
-        if time.monotonic() > reported + 5:
-            reported = time.monotonic()
+        if cores.clock() > reported + 5:
+            reported = cores.clock()
             say(f"{reported - start:3.0f} s: {len(waiting)} of {len(tallies)} cases still to settle")
         for family in _grouped(_due(waiting, rules), lambda match: match.families):
             with ExitStack() as stack:
@@ -116,18 +114,18 @@ def _due(waiting: Sequence[Tally], rules: Rules) -> list[Tally]:
 
 
 def _add_samples(group: Sequence[Tally], heat: Heat, rules: Rules, pace: Pace, cases: int) -> None:
-    start, whole = time.monotonic(), any(entrant.whole for entrant in heat.entrants.values())
+    start, whole = cores.clock(), any(entrant.whole for entrant in heat.entrants.values())
     try:
         if whole and pace.step is None:
             pace.step = _rehearse(heat, rules)
-            start = time.monotonic()
+            start = cores.clock()
         samples = heat.first_calls() if rules.first_call or whole else heat.steady(pace, cases)
     except (Failed, Skipped) as problem:
         # The other sides meet again without it.
         for tally in group:
             tally.problem = problem if problem.seat in tally.match.seats else None
         return
-    share = (time.monotonic() - start) / len(group)
+    share = (cores.clock() - start) / len(group)
     for tally, taken in zip(group, samples, strict=True):
         tally.samples.append(taken)
         tally.spent += share
@@ -140,9 +138,9 @@ def _add_samples(group: Sequence[Tally], heat: Heat, rules: Rules, pace: Pace, c
 
 def _rehearse(heat: Heat, rules: Rules) -> float:
     """A program's first run fills the disk's cache, and only tells how long the rest will take."""
-    start = time.monotonic()
+    start = cores.clock()
     heat.first_calls()
-    each = time.monotonic() - start
+    each = cores.clock() - start
     least = each * min(max(rules.assured_pairs, 1), FEWEST_PAIRS)
     most = max(least, each * rules.assured_pairs, rules.budget * len(heat.pairs) - each)
     say(

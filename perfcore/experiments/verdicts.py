@@ -16,6 +16,8 @@ from scipy.special import stdtrit
 Verdict = Literal["slower", "faster", "same", "inconclusive", "skipped", "failed"]
 
 RISK = 0.01
+# For a verdict. Two agree by chance too often where a process has a few distinct speeds.
+FEWEST_PAIRS = 3
 _SAME_WITHIN = 0.05
 
 # After how many pairs a case is looked at, and the part of its risk that each look spends.

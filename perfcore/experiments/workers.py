@@ -3,7 +3,6 @@
 import fcntl
 import os
 import signal
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from perfcore.files import PACKAGE
+from perfcore.processes import Child
+from perfcore.redaction import secrets_in, without_secrets
+from perfcore.units import format_bytes
 from perfcore.worker.channel import STACK_SIGNAL, Channel, Message
 from perfcore.workloads import cases
 
@@ -20,7 +22,11 @@ from perfcore.workloads import cases
 _START_SECONDS = 600
 _END_SECONDS = 5
 _OUTPUT_KEPT = 20_000
-_OUTPUT_MOST = 10_000_000
+# Past the first, the log is emptied between requests. Past the second, one request has printed too much.
+_OUTPUT_STALE, _OUTPUT_MOST = 10_000_000, 500_000_000
+_WATCH_SECONDS = 0.2
+# The parts of a reply that quote the code measured.
+_QUOTING = ("skipped", "failed", "traceback", "value", "traces")
 
 
 class Skipped(Exception):
@@ -56,21 +62,19 @@ class Worker:
         their_in, our_out = os.pipe()
         our_in, their_out = os.pipe()
         self._channel = Channel(our_in, our_out)
+        self._secrets = secrets_in(variables)
         self._fork = 0
         self._forking = False
         self._posted_at = 0.0
         # The longest wait for a fork, which is that for the interpreter and its imports.
         self.start_seconds = 0.0
         try:
-            self._process = subprocess.Popen(
+            self._process = Child(
                 [python, PACKAGE / "worker" / "start.py", str(their_in), str(their_out), package],
                 env={**variables, "TMPDIR": self._scratch.name},
-                stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=(their_in, their_out),
-                # Ctrl-C reaches the host alone, which then ends its workers in order.
-                start_new_session=True,
             )
         finally:
             os.close(their_in)
@@ -102,14 +106,8 @@ class Worker:
 
     def reply(self, timeout: float) -> Message:
         """`timeout` counts from the request."""
-        try:
-            reply = self._channel.receive(self._posted_at + min(timeout, 1e6) - time.monotonic())
-        except TimeoutError:
-            self._show_stack()
-            self.end_fork()
-            raise TimedOut(f"no answer within {timeout:g} s", self.output()) from None
-        except EOFError:
-            reply = {"ended": self._process.wait()}
+        reply = self._awaited(timeout)
+        reply |= {key: self._masked(reply[key]) for key in _QUOTING if key in reply}
         self._forking = False
         self._fork = 0 if "ended" in reply else reply.get("pid", self._fork)
         if "pid" in reply:
@@ -122,9 +120,37 @@ class Worker:
         if "ended" in reply:
             raise Failed(_how_it_ended(reply["ended"]), self.output())
         # A step that prints in every call would fill the disk in a long run.
-        if os.fstat(self._log.fileno()).st_size > _OUTPUT_MOST:
+        if self._printed() > _OUTPUT_STALE:
             self.output()
         return reply
+
+    def _awaited(self, timeout: float) -> Message:
+        while True:
+            left = self._posted_at + timeout - time.monotonic()
+            try:
+                return self._channel.receive(min(left, _WATCH_SECONDS))
+            except EOFError:
+                return {"ended": self._process.wait()}
+            except TimeoutError:
+                pass
+            if self._printed() > _OUTPUT_MOST:
+                self.end_fork()
+                limit = format_bytes(_OUTPUT_MOST)
+                raise Failed(f"it printed more than the limit of {limit}. Print less", self.output()[-2000:])
+            if left <= _WATCH_SECONDS:
+                self._show_stack()
+                self.end_fork()
+                raise TimedOut(f"no answer within {timeout:g} s", self.output())
+
+    def _masked(self, part: Any) -> Any:
+        if isinstance(part, dict):
+            return {self._masked(key): self._masked(each) for key, each in part.items()}
+        if isinstance(part, list):
+            return list(map(self._masked, part))
+        return without_secrets(part, self._secrets) if isinstance(part, str) else part
+
+    def _printed(self) -> int:
+        return os.fstat(self._log.fileno()).st_size
 
     def _show_stack(self) -> None:
         """Have the process that hangs print where."""
@@ -134,13 +160,12 @@ class Worker:
 
     def output(self) -> str:
         """The end of what was printed since the last call."""
-        size = os.fstat(self._log.fileno()).st_size
-        text = os.pread(self._log.fileno(), _OUTPUT_KEPT, max(0, size - _OUTPUT_KEPT))
+        text = os.pread(self._log.fileno(), _OUTPUT_KEPT, max(0, self._printed() - _OUTPUT_KEPT))
         self._log.truncate(0)
-        return text.decode(errors="replace")
+        return without_secrets(text.decode(errors="replace"), self._secrets) if text else ""
 
     def close(self) -> None:
-        self._stop()
+        self._process.stop()
         os.close(self._channel.incoming)
         os.close(self._channel.outgoing)
         self._log.close()
@@ -150,7 +175,7 @@ class Worker:
         # In the middle of an import there is no fork to end, and only the worker itself can go.
         if self._forking:
             self._forking = False
-            self._stop()
+            self._process.stop()
         if not self._fork:
             return
         self._fork = 0
@@ -160,14 +185,7 @@ class Worker:
             while "ended" not in self._channel.receive(_END_SECONDS):
                 pass
         except (EOFError, TimeoutError):
-            self._stop()
-
-    def _stop(self) -> None:
-        self._process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_END_SECONDS)
-        self._process.kill()
-        self._process.wait()
+            self._process.stop()
 
 
 class Workers:

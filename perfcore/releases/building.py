@@ -1,13 +1,13 @@
 """Filling one virtual environment from a recipe."""
 
 import platform
-import subprocess
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
+from perfcore.errors import Outage, PerfcoreError
+from perfcore.processes import output_of
 from perfcore.progress import say
 from perfcore.releases.installer import Installer, Plan
 from perfcore.releases.interpreters import find_python
@@ -23,13 +23,12 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
     """Returns the Python's full version, and the packages installed."""
     say(f"{recipe.name}: building its environment, on Python {recipe.python}")
     python = folder / "bin" / "python"
-    made = subprocess.run(
-        [find_python(recipe.python), "-I", "-m", "venv", "--without-pip", folder],
-        capture_output=True,
-        text=True,
-    )
+    made = output_of([find_python(recipe.python), "-I", "-m", "venv", "--without-pip", folder])
     if made.returncode:
-        raise PerfcoreError(f"Python {recipe.python} could not make a virtual environment: {made.stderr}")
+        raise Outage(
+            f"Python {recipe.python} could not make a virtual environment: "
+            f"{made.stderr.decode(errors='replace').strip()}\nCheck the free space in {folder.parent}."
+        )
     # Inside the environment, so that uv links files instead of copying, and a kill leaves no stray cache.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         installer = Installer(python, read_pip_settings().with_index(recipe.index), Path(scratch))
@@ -39,10 +38,12 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
             say(f"{recipe.name}: installing {len(plan.pins)} packages{size}")
             make_room(plan.download * _GROWTH)
             installer.install(plan)
+        except Outage:
+            raise
         except PerfcoreError as error:
-            raise PerfcoreError(f"{error}\n{_remedy()}") from error
+            raise error.between("", f"\n{_remedy()}") from error
     asked = [str(python), "-I", "-c", "import platform; print(platform.python_version())"]
-    return subprocess.run(asked, capture_output=True, text=True, check=True).stdout.strip(), plan.pins
+    return output_of(asked, text=True).stdout.strip(), plan.pins
 
 
 def _plan(recipe: Recipe, installer: Installer) -> Plan:
@@ -59,6 +60,6 @@ def _plan(recipe: Recipe, installer: Installer) -> Plan:
 
 
 def _remedy() -> str:
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+    if platform.machine() != "x86_64":
         return "The catalogue is locked for Linux on x86-64. Elsewhere, use your own environment: -r PATH."
-    return "Check the network, the free disk space, and the index in `pip config list`; then run again."
+    return "Check that the index in `pip config list` has these packages."

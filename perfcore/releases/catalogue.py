@@ -11,6 +11,7 @@ from perfcore.ordering import name_order
 
 FOLDER = Path(__file__).parent
 FRAMEWORKS = ("tensorflow", "torch")
+SPELLINGS = {"tensorflow": "tensorflow", "tf": "tensorflow", "torch": "torch", "pytorch": "torch"}
 
 # In every lock, whatever its period: the runner that asv starts, and the interface of LAC's environment.
 ADDITIONS = ("asv-runner==0.3.2", "gym==0.26.2")
@@ -46,6 +47,11 @@ class Release:
             return parse_pins(self.lock_path.read_text(encoding="utf-8"))
         except FileNotFoundError:
             raise PerfcoreError(f"{self.name} has no lock. Run `perfcore releases lock`.") from None
+
+
+def package_named(word: str) -> str:
+    """On the index, `tf` and `pytorch` are not the frameworks that people mean by them."""
+    return SPELLINGS.get(word.lower(), word)
 
 
 def parse_pins(text: str) -> dict[str, str]:

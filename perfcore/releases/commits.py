@@ -1,21 +1,22 @@
 """This repository's own history: the `perfcore` package as it was at a commit."""
 
 import io
-import subprocess
+import re
 import tarfile
 from pathlib import Path
 
 from perfcore.errors import PerfcoreError
+from perfcore.processes import output_of
 
 
 def git(checkout: Path, *arguments: str) -> bytes:
     try:
-        done = subprocess.run(["git", "-C", checkout, *arguments], capture_output=True)
+        done = output_of(["git", "-C", checkout, *arguments])
     except FileNotFoundError:
         raise PerfcoreError("git is not on PATH. Install it.") from None
     if done.returncode:
         raise PerfcoreError(f"git: {done.stderr.decode(errors='replace').strip().partition(chr(10))[0]}")
-    return done.stdout
+    return bytes(done.stdout)
 
 
 def checkout_here() -> Path | None:
@@ -28,7 +29,10 @@ def checkout_here() -> Path | None:
 def find_checkout() -> Path:
     folder = checkout_here()
     if folder is None:
-        raise PerfcoreError("This needs a checkout of perfcore. Clone it, and run the command inside.")
+        raise PerfcoreError(
+            "This needs a checkout of perfcore, whose commits it measures. Clone it with git, and run the "
+            "command inside. `perfcore compare` and `perfcore survey` work anywhere."
+        )
     if not (folder / ".git").exists():
         raise PerfcoreError(f"{folder} has no git history to measure. Get it with `git clone`.")
     return folder
@@ -43,9 +47,36 @@ def commit_named(checkout: Path, revision: str) -> str:
         )
     except PerfcoreError:
         raise PerfcoreError(
-            f"{revision!r} is not a commit of {checkout}. `git log --oneline` lists them; "
-            "a shallow clone needs `git fetch --unshallow`."
+            f"{revision!r} is not a commit of {checkout}. {remedy_for_unknown(checkout, revision)}"
         ) from None
+
+
+def is_shallow(checkout: Path) -> bool:
+    return git(checkout, "rev-parse", "--is-shallow-repository").strip() == b"true"
+
+
+def local_or_remote(checkout: Path, branch: str) -> str:
+    """A clone that was made for one commit, as in CI, has its branches only as `origin/...`."""
+    return f"origin/{branch}" if branch in _only_remote(checkout) else branch
+
+
+def _only_remote(checkout: Path) -> set[str]:
+    def listed(prefix: str) -> set[str]:
+        names = git(checkout, "for-each-ref", "--format=%(refname)", prefix).decode(errors="replace")
+        return {name.removeprefix(prefix) for name in names.split()}
+
+    return listed("refs/remotes/origin/") - listed("refs/heads/") - {"HEAD"}
+
+
+def remedy_for_unknown(checkout: Path, revisions: str) -> str:
+    try:
+        for name in _only_remote(checkout) & set(re.split(r"[~^ ]|\.\.+", revisions)):
+            return f"There is no local branch {name}: write origin/{name}."
+        if is_shallow(checkout):
+            return "This clone is shallow: run `git fetch --unshallow`."
+    except PerfcoreError as error:
+        return f"{error}. Get the folder with `git clone`."
+    return "`git log --oneline` lists its commits."
 
 
 def commits_in(checkout: Path, revisions: str) -> list[str]:
@@ -55,8 +86,8 @@ def commits_in(checkout: Path, revisions: str) -> list[str]:
         listed = git(checkout, "rev-list", "--first-parent", *walk, "--end-of-options", revisions, "--")
     except PerfcoreError:
         raise PerfcoreError(
-            f"{revisions!r} is neither a commit nor a range of this repository. "
-            "Write HEAD, main~3..main or the like; a shallow clone needs `git fetch --unshallow`."
+            f"{revisions!r} is neither a commit nor a range, such as HEAD~3..HEAD, of this repository. "
+            + remedy_for_unknown(checkout, revisions)
         ) from None
     if not listed:
         raise PerfcoreError(f"The range {revisions!r} holds no commit. Put the older end first.")

@@ -1,7 +1,7 @@
 """Programs that no Python package index has, from conda-forge."""
 
 import asyncio
-import tempfile
+import shutil
 from pathlib import Path
 
 
@@ -12,11 +12,16 @@ def install(wanted: str, prefix: str | Path) -> None:
 async def _install(wanted: str, prefix: Path) -> None:
     import rattler
 
-    with tempfile.TemporaryDirectory(dir=prefix.parent) as cache:
+    # Under a fixed name, so that the next attempt sweeps up after one that was killed.
+    cache = prefix.with_name(f"{prefix.name}.downloads")
+    shutil.rmtree(cache, ignore_errors=True)
+    try:
         records = await rattler.solve(
             ["conda-forge"],
             [wanted],
-            gateway=rattler.Gateway(cache_dir=Path(cache)),
+            gateway=rattler.Gateway(cache_dir=cache),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(records, prefix, cache_dir=Path(cache), show_progress=False)
+        await rattler.install(records, prefix, cache_dir=cache, show_progress=False)
+    finally:
+        shutil.rmtree(cache, ignore_errors=True)

@@ -14,8 +14,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from perfcore.errors import PerfcoreError
-from perfcore.redaction import without_credentials
+from perfcore.errors import Outage, PerfcoreError
 from perfcore.releases.pip_settings import PipSettings
 
 # In order of preference: the catalogue's two are the likeliest to be here already.
@@ -73,9 +72,8 @@ def _listed(name: str, address: str, settings: PipSettings) -> Iterator[File]:
                 return
             packages = ProjectPage.from_html(name, page.read_bytes()).packages
     except (OSError, ValueError, UnsupportedContentTypeError) as error:
-        raise PerfcoreError(
-            without_credentials(f"The package index did not list {name}: {error}. ")
-            + "Check the network and pip's index-url."
+        raise Outage(
+            f"The package index did not list {name}: {error}. Check the network and pip's index-url."
         ) from None
     for each in packages:
         uploaded = each.upload_time.date() if each.upload_time else None

@@ -5,7 +5,6 @@ import re
 import subprocess
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -13,11 +12,19 @@ from typing import Any
 
 from uv import find_uv_bin
 
-from perfcore.errors import PerfcoreError
+from perfcore.errors import Outage, PerfcoreError, unless_outage
+from perfcore.processes import Child
 from perfcore.progress import say
-from perfcore.redaction import without_credentials
 from perfcore.releases.catalogue import format_pins, parse_pins
 from perfcore.releases.pip_settings import PipSettings
+
+# In what uv says, and the remedy for each.
+_OUTAGES = {
+    "No space left|Disk quota": "Free some space: `perfcore releases prune --keep 0` empties the store.",
+    "Read-only file system": "Set PERFCORE_HOME and TMPDIR to folders that you can write to.",
+    "error sending request|error (decoding|reading) .*body|network timeout|server error|Too Many Requests"
+    "|40[13] (Unauthorized|Forbidden)": "Check the network, and the index in `pip config list`.",
+}
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class Installer:
         found = [min(dates) for dates in uploads if dates]
         # Local files have no dates, and without one the dependencies would be today's.
         if len(found) < len(packages) and not wheels and (main := self._main_index()):
-            with suppress(PerfcoreError):
+            with unless_outage():
                 return main.published(requirements, asof, wheels)
         return found
 
@@ -127,34 +134,33 @@ class Installer:
             if not name.startswith("UV_") or name.endswith(("_USERNAME", "_PASSWORD"))
         }
         lines = []
-        with subprocess.Popen(
+        # Nobody could answer a prompt.
+        variables = inherited | self.settings.uv_variables() | {"GIT_TERMINAL_PROMPT": "0"}
+        with Child(
             command,
-            env=inherited | self.settings.uv_variables(),
-            stdin=subprocess.DEVNULL,
+            env=variables,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
             errors="replace",
         ) as process:
-            try:
-                for line in process.stderr or ():
-                    if line.startswith(("Downloading", "Installed")):
-                        say(f"  {line.strip()}")
-                    elif not line.startswith((" Downloaded", "Using Python")):
-                        lines.append(line)
-            except BaseException:
-                process.kill()
-                raise
+            for line in process.stderr or ():
+                if line.startswith(("Downloading", "Installed")):
+                    say(f"  {line.strip()}")
+                elif not line.startswith((" Downloaded", "Using Python")):
+                    lines.append(line)
+        if not process.returncode:
+            return
         said = "".join(lines[-20:]).strip()
+        if process.returncode < 0:
+            raise Outage(f"uv was ended by signal {-process.returncode}. Run the command again.")
+        for signs, remedy in _OUTAGES.items():
+            if re.search(signs, " ".join(said.split())):
+                raise Outage(f"{said}\n{remedy} Then run the command again.")
         # uv takes a version's files from one place. So a local wheel for one Python hides all others.
-        if (
-            process.returncode
-            and re.search(r"has no\s+(usable\s+)?wheels", said)
-            and (main := self._main_index())
-        ):
-            main._uv(arguments)
-        elif process.returncode:
-            raise PerfcoreError(without_credentials(said))
+        if not (re.search(r"has no\s+(usable\s+)?wheels", said) and (main := self._main_index())):
+            raise PerfcoreError(said)
+        main._uv(arguments)
 
     def _main_index(self) -> "Installer | None":
         """The same without further places to look, if there are any."""

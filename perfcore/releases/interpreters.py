@@ -9,8 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import home
+from perfcore.errors import Outage
+from perfcore.files import home, is_sealed, seal
+from perfcore.processes import output_of
 from perfcore.progress import say
 from perfcore.releases import conda_forge
 
@@ -24,13 +25,14 @@ _PROBE = (
 def probe(candidate: Path, version: str) -> Path | None:
     """The interpreter behind `candidate`, if it is a whole CPython `version`. A shim may not run."""
     try:
-        answer = subprocess.run([candidate, "-I", "-c", _PROBE], capture_output=True, text=True, timeout=30)
+        answer = output_of([candidate, "-I", "-c", _PROBE], timeout=30)
     except (OSError, subprocess.TimeoutExpired):
         return None
-    if answer.returncode or not answer.stdout.startswith(f"CPython {version}."):
+    said = os.fsdecode(answer.stdout).strip()
+    if answer.returncode or not said.startswith(f"CPython {version}."):
         return None
     # Resolved, because a virtual environment may be deleted long before the store's environments are.
-    return Path(answer.stdout.strip().split(" ", 2)[2]).resolve()
+    return Path(said.split(" ", 2)[2]).resolve()
 
 
 def _candidates(version: str) -> Iterator[Path]:
@@ -49,21 +51,27 @@ def find_python(version: str) -> Path:
     return _obtained(version)
 
 
+def mend(python: Path) -> None:
+    """Obtains an environment's Python again, if it is one of ours that has lost files."""
+    pythons, real = (home() / "pythons").resolve(), python.resolve()
+    if real.is_relative_to(pythons):
+        _obtained(real.relative_to(pythons).parts[0])
+
+
 def _obtained(version: str) -> Path:
     prefix = home() / "pythons" / version
-    python, finished = prefix / "bin" / "python", prefix / "perfcore-finished"
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{prefix}.lock"):
-        if not (finished.exists() and probe(python, version)):
+        if not is_sealed(prefix):
             say(f"Python {version} is not on this machine: downloading it from conda-forge")
             shutil.rmtree(prefix, ignore_errors=True)
             try:
                 conda_forge.install(f"python {version}.* *cpython", prefix)
             # rattler's exceptions share no base class.
             except Exception as error:
-                raise PerfcoreError(
+                raise Outage(
                     f"Python {version} was not found, and could not be downloaded from conda-forge "
                     f"({str(error).strip()}). Install it, with python{version} on PATH."
                 ) from error
-            finished.touch()
-    return python
+            seal(prefix)
+    return prefix / "bin" / "python"

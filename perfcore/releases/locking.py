@@ -114,7 +114,7 @@ def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
                 exclude=excluded_beside(release.distribution),
             )
         except PerfcoreError as error:
-            raise PerfcoreError(f"{release.name} could not be locked:\n{error}") from error
+            raise error.between(f"{release.name} could not be locked:\n") from error
 
 
 def limits_for_gym(period: dict[str, str], python: str) -> list[str]:

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from perfcore.errors import PerfcoreError
+from perfcore.processes import output_of
 from perfcore.releases.store import Environment
 from perfcore.workloads.needs import packages_in
 
@@ -32,11 +33,10 @@ def import_folders(python: Path) -> list[str]:
 
 
 def _asked(python: Path) -> tuple[list[int], list[str]]:
-    ask = "import json, sys; print(json.dumps([sys.version_info[:3], sys.path[1:]]))"
+    # The current folder goes first, since it may hold a json.py of the user's.
+    ask = "import sys; del sys.path[0]; import json; print(json.dumps([sys.version_info[:3], sys.path]))"
     try:
-        answer = subprocess.run(
-            [python, "-E", "-c", ask], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60
-        )
+        answer = output_of([python, "-E", "-c", ask], timeout=60)
         version, folders = json.loads(answer.stdout.splitlines()[-1])
     except (OSError, subprocess.TimeoutExpired, ValueError, IndexError, TypeError):
         raise PerfcoreError(f"{python} does not run as a Python. Give the path of one that does.") from None

@@ -3,13 +3,12 @@
 import ast
 import os
 import re
-import subprocess
 import sys
 from dataclasses import dataclass, replace
 from functools import cache
 
 from perfcore.errors import PerfcoreError
-from perfcore.redaction import without_credentials
+from perfcore.processes import output_of
 
 # Later sections override earlier ones, as in `pip install`.
 _SECTIONS = ("global", "install", ":env:")
@@ -75,11 +74,12 @@ def read_pip_settings() -> PipSettings:
 @cache
 def _settings_under(variables: frozenset[tuple[str, str]]) -> PipSettings:
     """Asking pip takes half a second, and a bisection would ask for every version."""
-    command = [sys.executable, "-m", "pip", "config", "list"]
-    listed = subprocess.run(command, env=dict(variables), capture_output=True, text=True)
+    # -P, or a user's random.py in this folder would stand in for Python's.
+    command = [sys.executable, "-P", "-m", "pip", "config", "list"]
+    listed = output_of(command, env=dict(variables), text=True, errors="surrogateescape")
     if listed.returncode:
         raise PerfcoreError(
             "pip cannot read its settings. Mend them until `pip config list` works.\n"
-            + without_credentials(listed.stdout + listed.stderr).strip()
+            + (listed.stdout + listed.stderr).strip()
         )
     return parse_pip_settings(listed.stdout)

@@ -15,8 +15,8 @@ from filelock import FileLock
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import home
+from perfcore.errors import PerfcoreError, system_errors
+from perfcore.files import home, is_sealed, seal
 from perfcore.progress import say
 from perfcore.releases.commits import git
 from perfcore.releases.installer import Installer
@@ -58,17 +58,14 @@ def built(side: Side, installer: Installer) -> tuple[tuple[Path, ...], list[str]
     state = side.commit or [(str(each), *_stamp(project / each)) for each in _working_files(project)]
     key = hashlib.sha256(repr((str(project), state, installer.target)).encode()).hexdigest()[:16]
     folder = home() / "projects" / key
-    try:
+    with system_errors(f"{project} could not be copied to {folder.parent}"):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.parent / "lock"):
-            if not folder.exists():
+            if not is_sealed(folder):
+                shutil.rmtree(folder, ignore_errors=True)
                 _drop_unused(folder.parent)
                 _build(side, project, installer, folder)
             os.utime(folder)
-    except OSError as error:
-        raise PerfcoreError(
-            f"{project} could not be copied to {folder.parent}: {error}. Free some space."
-        ) from None
     if (folder / "built").exists():
         listed = (
             need for each in distributions(path=[str(folder / "built")]) for need in each.requires or ()
@@ -89,12 +86,13 @@ def _build(side: Side, project: Path, installer: Installer, folder: Path) -> Non
             try:
                 installer.build_into(result / "built", source)
             except PerfcoreError as error:
-                raise PerfcoreError(
-                    f"{project.name} could not be built from {state}:\n{error}\n"
-                    "Check that `pip install .` works."
+                raise error.between(
+                    f"{project.name} could not be built from {state}:\n",
+                    "\nCheck that `pip install .` works.",
                 ) from None
         else:
             shutil.copytree(source, result / "plain", symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        seal(result)
         result.rename(folder)
 
 
@@ -163,5 +161,6 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 def _drop_unused(folder: Path) -> None:
     for each in filter(Path.is_dir, folder.iterdir()):
-        if each.stat().st_mtime < time.time() - _KEPT_SECONDS:
+        # Under the lock, a build's scratch folder is what a kill has left.
+        if each.name.startswith("tmp") or each.stat().st_mtime < time.time() - _KEPT_SECONDS:
             shutil.rmtree(each, ignore_errors=True)

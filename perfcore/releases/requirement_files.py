@@ -1,41 +1,58 @@
 """pip's requirements files, as far as they name packages."""
 
-import codecs
+import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from perfcore.errors import PerfcoreError
-from perfcore.redaction import without_credentials
+from perfcore.files import read_limited
+from perfcore.redaction import without_secrets
 
-_LARGEST = 10_000_000
+_LARGEST = 1_000_000
+_MOST_FILES = 100
+_LONGEST = 2000
 
 
-def read_requirements(word: str | Path, including: tuple[Path, ...] = ()) -> list[Requirement]:
-    path = Path(word).expanduser().resolve()
-    if path in including:
-        raise PerfcoreError(f"{path} includes itself. Take that -r line out.")
+def requirement_in(text: str) -> Requirement | None:
+    """It gets a line in a file for uv, so a line break in its address would start an option."""
     try:
-        with path.open("rb") as stream:
-            data = stream.read(_LARGEST)
-    except OSError as error:
-        raise PerfcoreError(f"{word} cannot be read: {error.strerror}. Give a requirements file.") from None
-    # PowerShell writes `pip freeze > FILE` in UTF-16.
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = re.sub(r"\\\r?\n", " ", data.decode("utf-16" if wide else "utf-8-sig", "replace"))
-    found = []
-    for line in filter(
-        None, (re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", each).strip() for each in text.splitlines())
-    ):
-        if nested := re.fullmatch(r"(?:-r|--requirement)[= ]*(.+)", line):
-            found += read_requirements(path.parent / nested[1], (*including, path))
-            continue
-        try:
-            found.append(Requirement(line))
-        except InvalidRequirement:
+        return Requirement(text) if len(text) <= _LONGEST and text.replace("\t", " ").isprintable() else None
+    except (InvalidRequirement, RecursionError):
+        return None
+
+
+def read_requirements(word: str | Path) -> list[Requirement]:
+    return list(_requirements(Path(word).expanduser().resolve(), []))
+
+
+def _requirements(path: Path, seen: list[Path]) -> Iterator[Requirement]:
+    if path in seen:
+        return
+    seen.append(path)
+    if len(seen) > _MOST_FILES:
+        raise PerfcoreError(f"{seen[0]} includes more than {_MOST_FILES} files. Merge them.")
+    for line in _lines(path):
+        if nested := re.fullmatch(r"(?:-r|--requirement)[= ]*([^\0]+)", line):
+            yield from _requirements((path.parent / nested[1].strip("\"'")).resolve(), seen)
+        elif requirement := requirement_in(line):
+            yield requirement
+        else:
             raise PerfcoreError(
-                f"{word} has a line that names no package: {without_credentials(line[:100])!r}. Take it out; "
+                f"{path} has a line that names no package: {without_secrets(line)[:100]!r}. Take it out; "
                 "an index goes in index=URL, and code of your own in project=DIR."
-            ) from None
-    return found
+            )
+
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        data = read_limited(path, _LARGEST)
+    except OSError as error:
+        raise PerfcoreError(f"{path} cannot be read: {error.strerror}. Give a requirements file.") from None
+    # PowerShell writes `pip freeze > FILE` in UTF-16.
+    text = re.sub(r"\\\r?\n", " ", data.decode(json.detect_encoding(data), "replace"))
+    return filter(
+        None, (re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", each).strip() for each in text.splitlines())
+    )

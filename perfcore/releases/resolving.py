@@ -1,9 +1,9 @@
 """Locks for sides outside the catalogue: one Python that fits them all, and packages of their period."""
 
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -11,9 +11,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from perfcore.errors import PerfcoreError
+from perfcore.errors import Outage, PerfcoreError, unless_outage
 from perfcore.progress import say
-from perfcore.redaction import without_credentials
 from perfcore.releases import projects
 from perfcore.releases.catalogue import ADDITIONS, Release
 from perfcore.releases.index import PYTHONS, newest
@@ -56,10 +55,12 @@ def _resolved(side: Side, installer: Installer, for_cases: bool, earlier: Sequen
         return side
     try:
         return replace(side, recipe=_recipe(side, installer, for_cases, _held_equal(side, earlier)))
+    except Outage as error:
+        raise error.between(f"{side.name} could not be resolved:\n") from None
     except PerfcoreError as error:
-        raise PerfcoreError(
-            f"{without_credentials(side.name)} cannot be installed on Python {installer.target}:\n{error}\n"
-            "Check the names and versions, or set python= or asof=."
+        raise error.between(
+            f"{side.name} cannot be installed on Python {installer.target}:\n",
+            "\nCheck the names and versions, or set python= or asof=.",
         ) from None
 
 
@@ -104,17 +105,11 @@ def shared_python(sides: Sequence[Side]) -> str | None:
     releases = [side.source for side in sides if isinstance(side.source, Release)]
     with tempfile.TemporaryDirectory() as scratch:
         installer = Installer(Path(sys.executable), read_pip_settings(), Path(scratch))
-
-        def require_wheel(release: Release, python: str) -> None:
-            replace(installer, target=python).published([release.requirement], None, wheels=True)
-
-        # An index that is down must not pass for a want of wheels.
-        require_wheel(releases[0], releases[0].python)
         # The older Python first: a new release's pins can be moved back, but old pins lack later wheels.
         for python in dict.fromkeys([*(release.python for release in releases), *PYTHONS]):
-            with suppress(PerfcoreError):
+            with unless_outage():
                 for release in releases:
-                    require_wheel(release, python)
+                    replace(installer, target=python).published([release.requirement], None, wheels=True)
                 return python
     return None
 
@@ -144,7 +139,7 @@ def _pythons(sides: Sequence[Side], installer: Installer) -> list[str]:
 
     def first_fit(group: Sequence[Side], wheels: bool) -> str | None:
         for python in candidates:
-            with suppress(PerfcoreError):
+            with unless_outage():
                 for side in group:
                     on_python = replace(_for_side(installer, side), target=python)
                     on_python.published(side.requirements, side.asof, wheels)
@@ -186,7 +181,9 @@ def _recipe(side: Side, installer: Installer, for_cases: bool, equal: Mapping[st
         asof = side.asof
     else:
         period, dated = {}, [each for each in wanted if side.asof or _is_pinned(each)]
-        asof = side.asof or _shortly_after(installer.published(dated, None, wheels=False))
+        # A local build such as 2.13.0+cpu is of its version's date.
+        public = [re.sub(r"(==[\w.]+)\+[\w.]+", r"\1", each) for each in dated]
+        asof = side.asof or _shortly_after(installer.published(public, None, wheels=False))
     if asof and dated:
         period = installer.lock(dated, asof=asof, exclude=exclude)
     # Whatever is newer than the period comes in afterwards, and moves only what it must.
@@ -195,11 +192,11 @@ def _recipe(side: Side, installer: Installer, for_cases: bool, equal: Mapping[st
         wanted.append("numpy")
         pins = installer.lock(wanted, keep=pins, exclude=exclude)
         # Where the requirements rule gym out, the one workload that needs it is skipped.
-        with suppress(PerfcoreError):
+        with unless_outage():
             limits = limits_for_gym(pins, str(installer.target))
             pins = installer.lock([*wanted, ADDITIONS[1]], keep=pins, constraints=limits, exclude=exclude)
             wanted.append(ADDITIONS[1])
-    say(f"{without_credentials(side.name)}: Python {installer.target}" + (f", as of {asof}" if asof else ""))
+    say(f"{side.name}: Python {installer.target}" + (f", as of {asof}" if asof else ""))
     cpu_torch = side.device == "cpu" and "torch" in pins
     contents = tuple(sorted(wanted)), _lines(pins), tuple(exclude)
     return Recipe("custom", str(installer.target), *contents, cpu_torch, side.index)
@@ -209,11 +206,13 @@ def _pins_on(release: Release, installer: Installer) -> dict[str, str]:
     """On another Python than its own, a pin that has no wheel moves to what that Python had at the time."""
     pins = release.pins()
     if installer.target != release.python:
-        with suppress(PerfcoreError):
+        with unless_outage():
             then = installer.lock([release.requirement, "numpy"], asof=release.date + SHORTLY)
             for name in (name for name in then if pins.get(name, then[name]) != then[name]):
                 try:
                     installer.published([f"{name}=={pins[name]}"], None, wheels=True)
+                except Outage:
+                    raise
                 except PerfcoreError:
                     pins[name] = then[name]
     return pins

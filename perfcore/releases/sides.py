@@ -15,7 +15,7 @@ from pathlib import Path
 
 from perfcore.errors import PerfcoreError
 from perfcore.files import PACKAGE, home
-from perfcore.redaction import is_secret, publishable, without_credentials
+from perfcore.redaction import publishable, shown_value, without_secrets
 from perfcore.releases.catalogue import Release, parse_pins
 from perfcore.releases.commits import export_package
 from perfcore.releases.own import inspect
@@ -71,7 +71,8 @@ class Side:
             name = f"own-{folder}-{hashlib.sha256(os.fsencode(self.source)).hexdigest()[:6]}"
         else:
             asked = [f"project={self.project.name}"] if self.project else self.requirements
-            name = " ".join([*([self.source.name] if self.source else []), *asked]) or self.newest or "custom"
+            words = " ".join([*([self.source.name] if self.source else []), *asked])
+            name = without_secrets(words) or self.newest or "custom"
         return name if self.device == "cpu" else f"{name}-{self.device}"
 
     @property
@@ -105,10 +106,7 @@ class Side:
         ]
 
     def shown_variables(self) -> dict[str, str]:
-        return {
-            name: "****" if value and is_secret(name) else without_credentials(value)
-            for name, value in self.assigned
-        }
+        return {name: shown_value(name, value) for name, value in self.assigned}
 
     def packages(self) -> dict[str, str]:
         """Without installing anything."""

@@ -13,9 +13,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import home, write_whole
+from perfcore.errors import PerfcoreError, system_errors
+from perfcore.files import count_files, home, read_json, write_whole
 from perfcore.progress import say
+from perfcore.releases.interpreters import mend
 from perfcore.releases.recipe import Recipe
 from perfcore.units import format_bytes
 
@@ -39,6 +40,7 @@ class Stored:
     key: str
     name: str
     size: int
+    files: int
     last_used: float
     environment: Environment
 
@@ -78,16 +80,10 @@ class Store:
         """The recipe's environment, built if need be, and safe from eviction until the block ends."""
         lease_file = self._leases(recipe.key) / f"{uuid.uuid4().hex}.lease"
         lease = FileLock(lease_file, thread_local=False)
-        try:
-            with self._gate_held(recipe):
-                stored = self._read(recipe.key) or self._build(recipe)
-                os.utime(self._folder(recipe.key) / _RECORD)
-                lease.acquire()
-        except OSError as error:
-            raise PerfcoreError(
-                f"{recipe.name} cannot be stored: {error}. "
-                "Free some space, or set PERFCORE_HOME to a folder that you can write to."
-            ) from error
+        with system_errors(f"{recipe.name} cannot be kept in {self.root}"), self._gate_held(recipe):
+            stored = self._whole(recipe) or self._build(recipe)
+            os.utime(self._folder(recipe.key) / _RECORD)
+            lease.acquire()
         try:
             yield stored.environment
         finally:
@@ -106,22 +102,34 @@ class Store:
                 dropped.append(entry)
         return dropped
 
+    def _whole(self, recipe: Recipe) -> Stored | None:
+        """A package that has lost files may still import, and then be measured on a slower fallback."""
+        stored = self._read(recipe.key)
+        if stored and count_files(self._folder(recipe.key)) <= stored.files:
+            say(f"{recipe.name}: some files of its environment are gone")
+            return None
+        if stored:
+            mend(stored.environment.python)
+        return stored
+
     def _build(self, recipe: Recipe) -> Stored:
         # Imported here because most commands find their environments in place, and should start quickly.
         from perfcore.releases.building import build
 
         folder = self._folder(recipe.key)
+        (folder / _RECORD).unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
         try:
             python_version, packages = build(recipe, folder, self._make_room)
             size = sum(path.lstat().st_size for path in folder.rglob("*"))
             self._make_room(size)
             record = {"name": recipe.name, "python": python_version, "packages": packages, "bytes": size}
+            record["files"] = count_files(folder)
             write_whole(folder / _RECORD, json.dumps({"format": _RECORD_FORMAT, **record}, indent=1))
         except BaseException as error:
             shutil.rmtree(folder, ignore_errors=True)
             if isinstance(error, PerfcoreError):
-                raise PerfcoreError(f"{recipe.name} could not be installed. {error}") from error
+                raise error.between(f"{recipe.name} could not be installed. ") from error
             raise
         say(f"{recipe.name}: ready, {format_bytes(size)} on disk")
         return self._stored(recipe.key)
@@ -154,9 +162,10 @@ class Store:
 
     def _stored(self, key: str) -> Stored:
         path = self._folder(key) / _RECORD
-        record = json.loads(path.read_text(encoding="utf-8"))
+        record = read_json(path)
         environment = Environment(self._folder(key) / "bin" / "python", record["python"], record["packages"])
-        return Stored(key, record["name"], record["bytes"], path.stat().st_mtime, environment)
+        size, files = int(record["bytes"]), int(record.get("files", 0))
+        return Stored(key, record["name"], size, files, path.stat().st_mtime, environment)
 
     @contextmanager
     def _gate_held(self, recipe: Recipe) -> Iterator[None]:

@@ -11,20 +11,20 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from perfcore.errors import PerfcoreError, nearest
-from perfcore.redaction import without_credentials
-from perfcore.releases.catalogue import FRAMEWORKS, Release, catalogue, releases_named
+from perfcore.releases.catalogue import SPELLINGS, catalogue, package_named, releases_named, releases_of
 from perfcore.releases.commits import commit_named, find_checkout
 from perfcore.releases.own import interpreter_at
-from perfcore.releases.requirement_files import read_requirements
+from perfcore.releases.requirement_files import read_requirements, requirement_in
 from perfcore.releases.sides import Side
 from perfcore.scripts import script_named
 from perfcore.workloads import cases
 
 _WORDS = ("baseline", "current", "all")
+_VERSION = r"\d+(?:\.\d+)*(?:\.?(?:a|b|rc|dev|post)\d+)?(?:\+[\w.]+)?"
+_RELEASE = re.compile(rf"({'|'.join(SPELLINGS)})[-_@:]?v?({_VERSION}|all|latest|nightly)(-gpu)?")
 
 
 def sides_named(
@@ -78,12 +78,13 @@ def side_named(
 
 def series_named(text: str, device: str = "cpu") -> list[Side]:
     """For asv, whose history has a series for each environment and device, and for nothing else."""
-    if re.fullmatch(r"[\w.-]+", text) and text != "current" and text.removesuffix("-gpu") not in catalogue():
+    plain = re.fullmatch(r"[\w.-]+", text) and not _is_environment(text)
+    if plain and text.lower() not in _WORDS and not _RELEASE.fullmatch(text.lower()):
         releases_named(text)
     sides = sides_named(text, f"device={device}")
     if sides[0] != Side(sides[0].source, sides[0].device):
         raise PerfcoreError(
-            f"{without_credentials(text)!r} cannot have a history. Give a release or the path of an "
+            f"{text!r} cannot have a history. Give a release or the path of an "
             "environment, with device= at most; `perfcore compare` takes the other terms."
         )
     return sides
@@ -92,9 +93,9 @@ def series_named(text: str, device: str = "cpu") -> list[Side]:
 def _fields(text: str) -> dict[str, Any]:
     try:
         # A path with spaces may stand alone without a second pair of quotes.
-        terms = [text] if "/" in text and os.path.exists(text) else shlex.split(text)
+        terms = [text] if "/" in text and os.path.exists(os.path.expanduser(text)) else shlex.split(text)
     except ValueError as error:
-        raise PerfcoreError(f"The side {without_credentials(text)!r} cannot be read: {error}.") from None
+        raise PerfcoreError(f"The side {text!r} cannot be read: {error}.") from None
     fields: dict[str, Any] = {}
     for term in terms:
         for name, value in _meaning(term).items():
@@ -102,7 +103,7 @@ def _fields(text: str) -> dict[str, Any]:
                 fields.setdefault(name, {}).update(value)
             elif fields.setdefault(name, value) != value:
                 what = "its environment" if name == "sources" else f"{name}="
-                raise PerfcoreError(f"The side {without_credentials(text)!r} gives {what} twice. Keep one.")
+                raise PerfcoreError(f"The side {text!r} gives {what} twice. Keep one.")
     return fields
 
 
@@ -112,40 +113,71 @@ def _meaning(term: str) -> dict[str, Any]:
         if key == "requirements":
             return {key: {canonicalize_name(each.name): str(each) for each in read_requirements(value)}}
         return {"assigned": {key: value}} if key.isupper() else {key: _setting(key, value)}
-    if term == "current":
+    if term.lower() == "current":
         return {"sources": [Path(sys.executable)]}
-    if "/" in term and "://" not in term:
+    if ("/" in term and "://" not in term) or (term.startswith(".") and _is_environment(term)):
         return {"sources": [interpreter_at(term)]}
-    if term.endswith("-gpu") and term.removesuffix("-gpu") in catalogue():
-        return {"sources": releases_named(term.removesuffix("-gpu")), "device": "gpu"}
-    if (exact := re.fullmatch(r"(\w+-\d+\.\d+)(\.\d+)", term)) and exact[1] in catalogue():
-        return _exact_version(catalogue()[exact[1]], exact[1].partition("-")[2] + exact[2])
-    if re.fullmatch(f"({'|'.join(FRAMEWORKS)})-(latest|nightly)", term):
-        return {"sources": [term]}
+    if release := _RELEASE.fullmatch(term.lower()):
+        return _version(package_named(release[1]), release[2]) | ({"device": "gpu"} if release[3] else {})
     # A slip in a release's name must not install a stranger's package of that name.
-    if re.fullmatch(r"[\w-]+-(\d[\w.]*|all|latest|nightly)", term) or difflib.get_close_matches(
-        term, _WORDS, cutoff=0.8
-    ):
-        return {"sources": releases_named(term)}
-    try:
-        requirement = Requirement(term)
-    except InvalidRequirement:
+    if difflib.get_close_matches(word := term.lower(), _WORDS, cutoff=0.8):
+        return {"sources": releases_named(word.removesuffix("-gpu"))} | (
+            {"device": "gpu"} if word.endswith("-gpu") else {}
+        )
+    _refuse_doubtful(term)
+    requirement = requirement_in(term)
+    if requirement is None:
         raise PerfcoreError(
-            f"{without_credentials(term)!r} is not a release, a path, a pip requirement or a setting. "
-            "Write tensorflow-2.3, ./venv, numpy==1.17.0 or threads=4, for example."
-        ) from None
+            f"{term[:100]!r} is not a release, a path, a pip requirement or a setting. "
+            "Write tensorflow-2.3, ./venv, numpy==1.17.0 or threads=4, for example, with no space inside."
+        )
+    requirement.name = package_named(requirement.name)
     return {"requirements": {canonicalize_name(requirement.name): str(requirement)}}
 
 
-def _exact_version(minor: Release, version: str) -> dict[str, Any]:
-    if version == minor.version:
+def _version(framework: str, version: str) -> dict[str, Any]:
+    if version in ("latest", "nightly"):
+        return {"sources": [f"{framework}-{version}"]}
+    if version.isdecimal():
+        known = [each.name for each in releases_of(framework) if each.version.startswith(f"{version}.")]
+        if known:
+            raise PerfcoreError(f"{framework}-{version} could be any of {', '.join(known)}. Choose one.")
+    if re.fullmatch(r"all|\d+(\.\d+)?", version):
+        return {"sources": releases_named(f"{framework}-{version}")}
+    minor = catalogue().get("{}-{}.{}".format(framework, *re.findall(r"\d+", version)))
+    if minor and version == minor.version:
         return {"sources": [minor]}
-    return {"requirements": {minor.framework: f"{minor.distribution}=={version}"}}
+    return {"requirements": {framework: f"{minor.distribution if minor else framework}=={version}"}}
+
+
+def _refuse_doubtful(term: str) -> None:
+    """Each of these is a valid name for a package, and hardly meant as one."""
+    if re.fullmatch(rf"v?{_VERSION}", term):
+        raise PerfcoreError(
+            f"{term} is a version of nothing. Join it to its name: tensorflow-{term} or torch-{term} for a "
+            f"release, or NAME=={term} for any package."
+        )
+    if versioned := re.fullmatch(r"([\w-]+)-(\d[\w.+]*|all|latest|nightly)", term):
+        pinned = f" For a package, write {versioned[1]}=={versioned[2]}." if versioned[2][0].isdigit() else ""
+        raise PerfcoreError(f"There is no release named {term!r}. {nearest(term, catalogue())}{pinned}")
+    meant = {
+        f"./{term} for the environment in that folder": _is_environment(term),
+        f"script={term} for a script": re.fullmatch(r"[\w.-]+\.(py|json)", term),
+        f"requirements={term} for a file of requirements": re.fullmatch(r"[\w.-]+\.(txt|in)", term),
+    }
+    for choice in filter(meant.get, meant):
+        raise PerfcoreError(
+            f"{term} is ambiguous. Write {choice}, or '{term}>=0' for a package of that name."
+        )
+
+
+def _is_environment(word: str) -> bool:
+    return os.path.exists(os.path.join(word, "bin", "python"))
 
 
 def _setting(key: str, value: str) -> Any:
     modes = sorted({case.mode.name for case in cases().values()})
-    cores = len(os.sched_getaffinity(0))
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     readers: dict[str, tuple[Callable[[str], Any], str]] = {
         "python": (_matching(r"3\.([7-9]|[1-9]\d)"), "Give a minor version from 3.7 on, as in python=3.11."),
         "asof": (date.fromisoformat, "Give a date, as in asof=2020-08-01."),
@@ -167,7 +199,7 @@ def _setting(key: str, value: str) -> Any:
     try:
         return read(value)
     except ValueError:
-        raise PerfcoreError(f"{key}={without_credentials(value)} is not valid. {remedy}") from None
+        raise PerfcoreError(f"{key}={value} is not valid. {remedy}") from None
 
 
 def _matching(pattern: str) -> Callable[[str], str]:

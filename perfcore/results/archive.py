@@ -1,13 +1,15 @@
 """A whole folder of results, by machine: asv's files, its list of benchmarks, and surveys."""
 
-import json
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from perfcore.errors import PerfcoreError
+from perfcore.files import read_json, why
 from perfcore.results.asv_files import Run, Value, read_run, result_files
 from perfcore.results.commits import case_of
 from perfcore.results.hardware import REFERENCE
@@ -77,9 +79,7 @@ def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
     commits, releases = folders_in(folder)
     machines: dict[str, Machine] = {}
     problems: list[str] = []
-    position = {commit: index for index, commit in enumerate(history)}
-    runs = _readable(result_files(commits), read_run, problems)
-    runs.sort(key=lambda run: (position.get(run.commit, -1), run.date, run.commit))
+    runs = _in_order(_readable(result_files(commits), read_run, problems), history)
     for run in runs:
         machines.setdefault(run.machine, Machine(run.machine)).runs.append(run)
     for each in sorted(releases.glob("*/")) if releases else ():
@@ -92,6 +92,18 @@ def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
         machines.values(), key=lambda m: (m.name != REFERENCE, -len(m.batches), -len(m.runs), m.name)
     )
     return Archive(ordered, listed[0] if listed else _inferred(runs), problems)
+
+
+def _in_order(runs: list[Run], history: Sequence[str]) -> list[Run]:
+    """A commit that git no longer has, as after a rebase, goes after those that are older."""
+    position = {commit: index for index, commit in enumerate(history)}
+    known = sorted((run.date, position[run.commit]) for run in runs if run.commit in position)
+    furthest = [-1, *accumulate((place for _, place in known), max)]
+
+    def place(run: Run) -> float:
+        return position.get(run.commit, furthest[bisect_left(known, (run.date,))] + 0.5)
+
+    return sorted(runs, key=lambda run: (place(run), run.date, run.commit))
 
 
 def _readable(paths: Iterable[Path], read: Callable[[Path], _Read], problems: list[str]) -> list[_Read]:
@@ -112,12 +124,12 @@ def _read_declared(path: Path) -> dict[str, Declared]:
                 tuple(map(str, entry.get("param_names") or ())),
                 entry.get("version"),
             )
-            for name, entry in json.loads(path.read_bytes()).items()
+            for name, entry in read_json(path).items()
             if name != "version"
         }
-    except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (OSError, ValueError, TypeError, AttributeError) as error:
         raise PerfcoreError(
-            f"{path} is not a whole list of benchmarks ({type(error).__name__}: {error}). "
+            f"{path} is not a whole list of benchmarks ({why(error)}). "
             "`asv run --bench just-discover` writes it again."
         ) from None
 

@@ -1,21 +1,24 @@
 """Anyone's asv result files, in formats 1 and 2. They are only ever read."""
 
 import ast
-import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
+from itertools import islice, product, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from perfcore.errors import PerfcoreError
+from perfcore.files import read_json, why
+from perfcore.redaction import secrets_in, shown_value, without_secrets
 from perfcore.results.notes import Notes
 
 _HARDWARE = ("cpu", "num_cpu", "ram", "os", "arch")
 # In milliseconds: the last day that a date can be shown for.
 _LAST_DATE = 253402214400000
+# A few short lists of parameters can multiply to more than any memory holds.
+_MOST_VALUES, _MOST_PARAMETERS = 200_000, 100
 
 
 class Value(NamedTuple):
@@ -48,14 +51,17 @@ class Run:
 
 
 def result_files(folder: Path) -> list[Path]:
-    """A machine's folder is one with a machine.json, as it is for asv."""
-    machines = (path.parent for path in folder.glob("*/machine.json"))
-    return sorted(path for each in machines for path in each.glob("*.json") if path.name != "machine.json")
+    """A machine's folder has a machine.json, or has lost it and still has files named as asv names them."""
+    signs = ("*/machine.json", "*/" + "[0-9a-f]" * 8 + "-*.json")
+    machines = {path.parent for sign in signs for path in folder.glob(sign)}
+    # macOS leaves a hidden twin beside each file that it copies.
+    files = (path for each in machines for path in each.glob("[!.]*.json"))
+    return sorted(path for path in files if path.name != "machine.json")
 
 
 def read_run(path: Path) -> Run:
     try:
-        document = json.loads(path.read_bytes())
+        document = read_json(path)
         if document["version"] not in (1, 2):
             raise PerfcoreError(f"{path} is in asv's format {document['version']}. Only 1 and 2 are read.")
         if not 0 <= document["date"] <= _LAST_DATE:
@@ -63,14 +69,21 @@ def read_run(path: Path) -> Run:
         machine = document["params"]
         settings = {"Python": document.get("python")} | (document.get("requirements") or {})
         settings |= document.get("env_vars") or {}
+        rows = _format_1(document) if document["version"] == 1 else _format_2(document)
+        if len(values := list(islice(rows, _MOST_VALUES + 1))) > _MOST_VALUES:
+            raise ValueError(f"it is past the limit of {_MOST_VALUES:,} values")
+        environment, shown = _without_secrets(
+            str(document.get("env_name") or path.stem.partition("-")[2]),
+            tuple((name, str(value)) for name, value in settings.items() if value is not None),
+        )
         return Run(
             str(machine.get("machine") or path.parent.name),
             {name: str(machine[name]) for name in _HARDWARE if machine.get(name)},
             str(document["commit_hash"]),
             int(document["date"]),
-            str(document.get("env_name") or path.stem.partition("-")[2]),
-            {name: str(value) for name, value in settings.items() if value is not None},
-            list(_format_1(document) if document["version"] == 1 else _format_2(document)),
+            environment,
+            shown,
+            values,
             Notes.of(document),
         )
     except (
@@ -83,9 +96,20 @@ def read_run(path: Path) -> Run:
         OverflowError,
     ) as error:
         raise PerfcoreError(
-            f"{path} is not a whole asv result ({type(error).__name__}: {error}). "
+            f"{path} is not a whole asv result ({why(error)}). "
             "Restore it, or delete it and measure that commit again."
         ) from None
+
+
+@lru_cache(maxsize=1000)
+def _without_secrets(environment: str, settings: tuple[tuple[str, str], ...]) -> tuple[str, dict[str, str]]:
+    """asv writes an environment's requirements and variables into its name."""
+    secrets = secrets_in(dict(settings) | {"": " ".join(name for name, _ in settings)})
+    shown = {
+        without_secrets(name): shown_value(name, value) if name.isupper() else without_secrets(value)
+        for name, value in settings
+    }
+    return without_secrets(environment, secrets), shown
 
 
 def _format_1(document: dict[str, Any]) -> Iterator[Value]:
@@ -107,9 +131,11 @@ def _format_2(document: dict[str, Any]) -> Iterator[Value]:
 
 def _values(name: str, params: Any, version: Any, results: Any, lows: Any, highs: Any) -> Iterator[Value]:
     """With no results at all, every set of parameters failed."""
-    combinations = list(product(*([parameter_text(str(each)) for each in axis] for axis in params or ())))
-    results = [None] * len(combinations) if results is None else results
-    for index, (parameters, value) in enumerate(zip(combinations, results, strict=True)):
+    if len(params or ()) > _MOST_PARAMETERS:
+        raise ValueError(f"{name} is past the limit of {_MOST_PARAMETERS} parameters")
+    combinations = product(*([parameter_text(str(each)) for each in axis] for axis in params or ()))
+    pairs = zip(combinations, repeat(None) if results is None else results, strict=results is not None)
+    for index, (parameters, value) in enumerate(pairs):
         low, high = _finite(lows, index), _finite(highs, index)
         interval = (low, high) if low is not None and high is not None else (None, None)
         yield Value(
@@ -127,6 +153,6 @@ def parameter_text(literal: str) -> str:
     """asv stores a parameter's repr. A string is shown without its quotes."""
     try:
         value = ast.literal_eval(literal) if literal[:1] in "'\"" else literal
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, MemoryError, RecursionError):
         return literal
     return value if isinstance(value, str) else literal

@@ -26,7 +26,6 @@ class Reading:
 @dataclass(frozen=True)
 class Result:
     machine: str
-    cpu: str
     commit: str
     date: int
     release: str
@@ -67,4 +66,4 @@ def result_of(run: Run) -> Result:
         # asv stores NaN for a skipped case and for an unselected one. Only the first has a reason.
         elif name in reasons:
             readings[name] = Reading("skipped", reasons[name])
-    return Result(run.machine, run.hardware.get("cpu", ""), run.commit, run.date, run.environment, readings)
+    return Result(run.machine, run.commit, run.date, run.environment, readings)

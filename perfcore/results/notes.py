@@ -20,7 +20,11 @@ class Notes:
     @classmethod
     def of(cls, document: dict[str, Any]) -> "Notes":
         stored = document.get(KEY, {})
-        return cls(stored.get("python", ""), stored.get("packages", {}), stored.get("reasons", {}))
+        packages, reasons = (
+            {name: str(text) for name, text in stored.get(part, {}).items()}
+            for part in ("packages", "reasons")
+        )
+        return cls(str(stored.get("python", "")), packages, reasons)
 
     def stored(self) -> dict[str, Any]:
         reasons = {case: publishable(reason) for case, reason in self.reasons.items()}

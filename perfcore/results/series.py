@@ -19,13 +19,15 @@ Series = dict[str, dict[int, Value]]
 class History:
     """`own` has the step times of perfcore's cases, and `others` any other benchmark, by its parameters.
 
-    `left_out` counts the rows that are of an older version of their benchmark, or of a removed one.
+    `earlier` has the step times of our cases from before their task changed, by the task's version.
+    `left_out` counts the other rows that are of an older version of their benchmark, or of a removed one.
     """
 
     commits: list[tuple[str, int]]
     settings: dict[str, dict[str, str]]
     own: dict[str, Series]
     others: dict[str, dict[tuple[str, ...], Series]]
+    earlier: dict[str, dict[str, Series]]
     left_out: Counter[str]
 
     @cached_property
@@ -46,19 +48,22 @@ def shown_values(run: Run) -> Iterator[Value]:
 def history_of(archive: Archive, machine: Machine) -> History:
     dates = {run.commit: run.date for run in machine.runs}
     places = {commit: index for index, commit in enumerate(dates)}
-    history = History(list(dates.items()), {}, {}, {}, Counter())
+    history = History(list(dates.items()), {}, {}, {}, {}, Counter())
     for run in machine.runs:
         history.settings[run.environment] = run.settings
         stale = {}
         for value in shown_values(run):
-            if (standing := archive.standing(value)) != "current":
-                stale[value.benchmark] = standing
+            standing, case = archive.standing(value), case_of(value)
+            if case and not (value.benchmark.endswith(".time_step") and value.number):
                 continue
-            if not (case := case_of(value)):
-                series = history.others.setdefault(value.benchmark, {}).setdefault(value.parameters, {})
-            elif value.benchmark.endswith(".time_step") and value.number:
+            if case and standing == "current":
                 series = history.own.setdefault(case.name, {})
+            elif case:
+                series = history.earlier.setdefault(case.name, {}).setdefault(str(value.version), {})
+            elif standing == "current":
+                series = history.others.setdefault(value.benchmark, {}).setdefault(value.parameters, {})
             else:
+                stale[value.benchmark] = standing
                 continue
             series.setdefault(run.environment, {})[places[run.commit]] = value
         history.left_out.update(stale.values())

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from perfcore.errors import PerfcoreError
-from perfcore.files import write_whole
+from perfcore.files import read_json, why, write_whole
 from perfcore.workloads import cases
 
 FORMAT = 1
@@ -92,7 +92,7 @@ class Link:
 
 
 def batch_files(machine_folder: Path) -> list[Path]:
-    return sorted(machine_folder.glob("*.json"))
+    return sorted(machine_folder.glob("[!.]*.json"))
 
 
 def write_batch(machine_folder: Path, batch: Batch) -> None:
@@ -101,17 +101,12 @@ def write_batch(machine_folder: Path, batch: Batch) -> None:
     digest = hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:10]
     stem = re.sub(r"[^A-Za-z0-9.-]+", "_", f"{batch.old.name[:60]}--{batch.new.name[:60]}")
     path = machine_folder / f"{stem}-{digest}.json"
-    try:
-        write_whole(path, json.dumps({"format": FORMAT, **asdict(batch)}, allow_nan=False) + "\n")
-    except OSError as error:
-        raise PerfcoreError(
-            f"{path} could not be written ({error.strerror}). Free some space, or mend its permissions."
-        ) from None
+    write_whole(path, json.dumps({"format": FORMAT, **asdict(batch)}, allow_nan=False) + "\n")
 
 
 def read_batch(path: Path) -> Batch:
     try:
-        document = json.loads(path.read_bytes())
+        document = read_json(path)
         if document["format"] > FORMAT:
             raise PerfcoreError(f"{path} was written by a later perfcore. Upgrade to read it.")
         old, new = (
@@ -120,9 +115,9 @@ def read_batch(path: Path) -> Batch:
         )
         hardware = {name: str(value) for name, value in document["hardware"].items()}
         return Batch(old, new, [_ratio(row) for row in document["ratios"]], hardware, str(document["date"]))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise PerfcoreError(
-            f"{path} is not a whole survey file ({type(error).__name__}: {error}). "
+            f"{path} is not a whole survey file ({why(error)}). "
             "Restore it, or delete it and run the survey again."
         ) from None
 

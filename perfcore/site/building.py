@@ -2,14 +2,15 @@
 
 import json
 import os
+import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import write_whole
+from perfcore.errors import system_errors
+from perfcore.files import locked, read_json, write_whole
 from perfcore.results.archive import Archive, Machine
 from perfcore.results.series import history_of
 from perfcore.site.exports import exports
@@ -20,24 +21,30 @@ from perfcore.site.rendering import Page, files_of, section, slug
 
 # Lists the files of the last build, which are the only ones that the next may delete.
 MANIFEST = "perfcore-site.json"
+_DRAFT = ".perfcore-draft-"
 
 
-def build_site(archive: Archive, project: Project, folder: Path) -> None:
-    """Everything is drafted first, so a build that fails leaves the last site."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as scratch:
-            names = []
-            for name, text in _files(archive, project, (folder / "history/index.html").exists()):
-                Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
-                Path(scratch, name).write_bytes(text.encode(errors="replace"))
+def build_site(
+    archive: Archive, project: Project, folder: Path, draft_history: Callable[[Path], bool] = lambda _: False
+) -> None:
+    """Everything is drafted first, so a build that fails leaves the last site.
+
+    `draft_history` puts asv's application into the folder that it is given, or says that the last one stays.
+    """
+    with system_errors(f"The site could not be written to {folder}"), locked(folder):
+        for remains in folder.glob(f"{_DRAFT}*"):
+            shutil.rmtree(remains)
+        with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder) as scratch:
+            draft, old = Path(scratch), _listed(folder)
+            redrawn = draft_history(draft / "history")
+            kept = [] if redrawn else sorted(name for name in old if name.startswith("history/"))
+            drawn = [path for path in draft.rglob("*") if redrawn and path.is_file()]
+            names = [path.relative_to(draft).as_posix() for path in drawn]
+            for name, text in _files(archive, project, "history/index.html" in [*kept, *names]):
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(text.encode(errors="replace"))
                 names.append(name)
-            _replace(folder, Path(scratch), names)
-    except OSError as error:
-        raise PerfcoreError(
-            f"The site could not be written to {folder} ({error.strerror}). Free some space, or choose "
-            "another folder."
-        ) from None
+            _replace(folder, draft, names, kept, old)
 
 
 def front_page_of(folder: Path, machine: str) -> Path:
@@ -45,22 +52,23 @@ def front_page_of(folder: Path, machine: str) -> Path:
     return own if own.exists() else folder / "index.html"
 
 
-def _replace(folder: Path, draft: Path, names: list[str]) -> None:
-    stale = sorted(_listed(folder) - set(names))
-    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *stale]}))
-    for name in names:
+def _replace(folder: Path, draft: Path, names: list[str], kept: list[str], old: set[str]) -> None:
+    """New files come first and stale ones go last, so that every link leads somewhere at every moment."""
+    stale = sorted(old - {*names, *kept})
+    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept, *stale]}))
+    for name in sorted(names, key=lambda name: ((folder / name).exists(), name == "index.html")):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(folder / name)
     for name in stale:
         (folder / name).unlink(missing_ok=True)
         with suppress(OSError):
             os.removedirs((folder / name).parent)
-    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": names}))
+    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept]}))
 
 
 def _listed(folder: Path) -> set[str]:
     try:
-        names = json.loads((folder / MANIFEST).read_bytes())["files"]
+        names = read_json(folder / MANIFEST)["files"]
         return {name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())}
     except (OSError, ValueError, KeyError, TypeError):
         return set()

@@ -83,7 +83,7 @@ class OtherPages:
             yield section(
                 "benchmark",
                 heading=self._label(name, parameters),
-                charts=list(history_charts("", series, self.history, unit)),
+                charts=list(history_charts("", {"": series}, self.history, unit)),
                 series=series,
                 columns={each: label for each, label in self.history.labels.items() if each in series},
                 places=places[:_MOST_COMMITS],
@@ -100,14 +100,16 @@ class OtherPages:
         return ", ".join(f"{name} = {value}" for name, value in zip(names, parameters, strict=True))
 
 
-def history_charts(title: str, series: Series, history: History, unit: str) -> Iterator[Chart]:
+def history_charts(title: str, marked: dict[str, Series], history: History, unit: str) -> Iterator[Chart]:
+    """Each series has lines of its own, whose labels end in its mark."""
     lines = {
-        label: [
+        label + mark: [
             Point(place, value.number, value.low, value.high)
             for place, value in series[environment].items()
             if value.number is not None
         ]
         for environment, label in history.labels.items()
+        for mark, series in marked.items()
         if environment in series
     }
     return line_charts(title, lines, [commit[:7] for commit, _ in history.commits], unit)

@@ -43,9 +43,8 @@ class OwnPages:
     def workloads(self) -> dict[str, str]:
         """Those with any result, and a sentence about each."""
         surveyed = {link.old.case for link in self.machine.links}
-        names = (
-            case.workload for name, case in cases().items() if name in surveyed or name in self.grid.rows
-        )
+        shown = {*surveyed, *self.grid.rows, *self.history.earlier}
+        names = (case.workload for name, case in cases().items() if name in shown)
         return {name: importlib.import_module(f"perfcore.workloads.{name}").__doc__ or "" for name in names}
 
     def front(self) -> Iterator[Markup]:
@@ -84,16 +83,18 @@ class OwnPages:
             text = "Against the number of chains in a batch. Higher is faster."
             yield section("charts", heading="Examples per second", text=text, charts=charts)
         yield self._latest(workload, heading="The latest commit measured", summary="")
-        series = {name: self.history.own[name] for name in cases() if name in self.history.own}
-        charts = [
-            chart
-            for name in series
-            if cases()[name].workload == workload
-            for chart in history_charts(name.partition(".")[2], series[name], self.history, "seconds")
-        ]
-        if charts:
+        names = [name for name, case in cases().items() if case.workload == workload]
+        if charts := [chart for name in names for chart in self._by_commit(name)]:
             text = "The time of a step. Commits are not paired, so noise moves these lines too."
+            if any(name in self.history.earlier for name in names):
+                text += " Where a task changed, a new line starts: its times cannot be set against the old."
             yield section("charts", heading="History by commit", text=text, charts=charts)
+
+    def _by_commit(self, name: str) -> Iterator[Chart]:
+        earlier = self.history.earlier.get(name, {})
+        marked = {f", task version {version}": series for version, series in earlier.items()}
+        marked[", today's task" if earlier else ""] = self.history.own.get(name, {})
+        return history_charts(name.partition(".")[2], marked, self.history, "seconds")
 
     def _modes(self, tables: list[ModeTable]) -> Iterator[Markup]:
         """Each framework's fullest release is open, or of several the newest."""

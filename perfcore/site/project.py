@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import json5
-
-from perfcore.errors import PerfcoreError
-from perfcore.redaction import without_credentials
+from perfcore.files import read_configuration
+from perfcore.redaction import without_secrets
 from perfcore.results.archive import folders_in
 
 
@@ -21,7 +19,7 @@ class Project:
     @classmethod
     def of(cls, conf: dict[str, Any]) -> "Project":
         addresses = (str(conf.get(key)) for key in ("project_url", "show_commit_url"))
-        safe = (without_credentials(each) if re.match("https?://", each) else "" for each in addresses)
+        safe = (without_secrets(each) if re.match("https?://", each) else "" for each in addresses)
         return cls(str(conf.get("project") or "Benchmarks"), *safe)
 
 
@@ -51,7 +49,4 @@ def _results_dir(folder: Path, conf: dict[str, Any]) -> Path:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json5.loads(path.read_text(encoding="utf-8-sig"))) if path.is_file() else {}
-    except (OSError, ValueError, TypeError) as error:
-        raise PerfcoreError(f"{path} cannot be read: {error}. Mend it, or move it aside.") from None
+    return read_configuration(path) if path.is_file() else {}

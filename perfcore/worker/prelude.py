@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from importlib.machinery import ModuleSpec, PathFinder
 
 
 def first_paths() -> list[str]:
@@ -19,11 +20,32 @@ def extend_namespaces() -> None:
                 sys.modules[name].__path__ = [os.path.join(folder, name), *sys.modules[name].__path__]
 
 
-def enter(path: str, arguments: list[str]) -> None:
-    """As `python path` would from its folder. A project's working tree there must not hide its commit."""
+class _Namesake:
+    """Finds the module that a script is named like, which would otherwise be the script itself."""
+
+    def __init__(self, script: str) -> None:
+        self._folder, file = os.path.split(script)
+        self._name = os.path.splitext(file)[0]
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name != self._name:
+            return None
+        found = PathFinder.find_spec(
+            name, [each for each in sys.path if os.path.abspath(each) != self._folder]
+        )
+        return found if found and found.has_location else None
+
+
+def enter(path: str, arguments: list[str], in_package: bool = False) -> None:
+    """As `python path` would from its folder. A project's working tree there must not hide its commit.
+
+    A package's own modules have their package's name before theirs, so they hide no others.
+    """
     folder, first = os.path.dirname(path), first_paths()
     os.chdir(folder)
-    sys.path[:] = [*first, folder, *(each for each in sys.path if each not in first)]
+    others = [each for each in sys.path if each not in first]
+    sys.path[:] = [*first, *others, folder] if in_package else [*first, folder, *others]
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Namesake(path))
     sys.argv = [path, *arguments]
 
 

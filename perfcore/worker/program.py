@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import atexit
+import marshal
 import os
 import sys
 from time import perf_counter
@@ -49,11 +50,10 @@ def main(report: str, profile: str, path: str, *arguments: str) -> None:
 
     def write_report() -> None:
         found = {"imports": imports.seconds, "seconds": perf_counter() - start}
-        import json
-
         if os.getpid() == process:
-            with open(report, "w") as stream:
-                json.dump({**found, **(tracer.report() if tracer else {})}, stream)
+            # Built in, where `json` would have to be imported, and might be the user's own.
+            with open(report, "wb") as stream:
+                marshal.dump({**found, **(tracer.report() if tracer else {})}, stream)
 
     atexit.register(write_report)
     prelude.switch()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import marshal
 import os
 import subprocess
 import sys
@@ -33,7 +33,7 @@ def load(script: Message) -> str:
         if script["form"] in ("suite", "module"):
             suites.load_runner(script["runner"])
             name = suites.module_in_package(path)
-        prelude.enter(path, [])
+        prelude.enter(path, [], in_package=bool(name) and os.path.isfile(path))
         if name:
             suites.cases(name, "")
         else:
@@ -87,7 +87,7 @@ def _from_setup(setup: Callable[[], Any]) -> Subject:
 def run_program(script: Message, profile: bool = False) -> Message:
     """Its time, from the start of its interpreter to the end, and whatever it reported of itself."""
     starter = os.path.join(os.path.dirname(__file__), "start.py")
-    with tempfile.NamedTemporaryFile("r") as report:
+    with tempfile.NamedTemporaryFile("rb") as report:
         command = [sys.executable, starter, "--program", report.name, "profile" * profile, script["path"]]
         start = perf_counter()
         status = subprocess.call([*command, *script["arguments"]])
@@ -96,4 +96,4 @@ def run_program(script: Message, profile: bool = False) -> Message:
             ending = f"exited with status {status}" if status > 0 else f"was ended by signal {-status}"
             raise Unusable(f"the program {ending}")
         # A program that ends with os._exit reports nothing.
-        return {**json.loads(report.read() or "{}"), "first_call": seconds}
+        return {**marshal.loads(report.read() or marshal.dumps({})), "first_call": seconds}

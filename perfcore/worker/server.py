@@ -24,7 +24,9 @@ def serve(incoming: int, outgoing: int) -> None:
         os.set_inheritable(descriptor, False)
     channel = Channel(incoming, outgoing)
     _await_orders()
-    system.when_parent_dies(signal.SIGTERM)
+    # A prompt on the terminal then fails at once, where it would stop the process.
+    for number in (signal.SIGTTIN, signal.SIGTTOU):
+        signal.signal(number, signal.SIG_IGN)
     system.adopt_orphans()
     # A crash or a hang raises nothing, so its traceback has to come from here.
     faulthandler.enable(all_threads=False)

@@ -9,10 +9,12 @@ from collections.abc import Awaitable, Iterator, Mapping
 from typing import Any
 
 _MOST_ITEMS = 200
+# In a whole value, however it is nested.
+_MOST_LEAVES = 10_000
 _DEEPEST = 4
 
 
-def summary(value: Any, depth: int = 0) -> Any:
+def summary(value: Any, depth: int = 0, room: int = _MOST_LEAVES) -> Any:
     """Numbers, text, and lists and objects of them. None for anything else, which is then not compared."""
     if isinstance(value, numbers.Real):
         return float(value) if math.isfinite(value) else str(float(value))
@@ -20,24 +22,27 @@ def summary(value: Any, depth: int = 0) -> Any:
         return repr(value)[:_MOST_ITEMS]
     if depth > _DEEPEST or laziness(value, _DEEPEST):
         return None
+    most = min(room, _MOST_ITEMS)
     if isinstance(value, Mapping):
-        items = itertools.islice(value.items(), _MOST_ITEMS)
-        return {str(key): summary(item, depth + 1) for key, item in items}
+        items = list(itertools.islice(value.items(), most))
+        return {str(key)[:_MOST_ITEMS]: summary(item, depth + 1, room // len(items)) for key, item in items}
     if isinstance(value, (list, tuple)):
-        return [len(value), *(summary(item, depth + 1) for item in _spread(value))]
+        items = _spread(value, most)
+        return [len(value), *(summary(item, depth + 1, room // len(items)) for item in items)]
     value = value.detach() if hasattr(value, "detach") and hasattr(value, "numpy") else value
     value = value.numpy() if hasattr(value, "numpy") else value
     if not (hasattr(value, "ravel") and hasattr(value, "tolist")):
         return None
-    entries = [summary(item, depth + 1) for item in _spread(value.ravel()).tolist()]
+    items = _spread(value.ravel(), most).tolist()
+    entries = [summary(item, depth + 1, room // len(items)) for item in items]
     return [int(value.size), *entries] if value.ndim else entries[0]
 
 
-def _spread(items: Any) -> Any:
-    return items[:: len(items) // _MOST_ITEMS + 1]
+def _spread(items: Any, most: int) -> Any:
+    return items[:: len(items) // most + 1]
 
 
-def laziness(value: Any, depth: int = 0) -> str | None:
+def laziness(value: Any, depth: int = 0, room: int = _MOST_LEAVES) -> str | None:
     """What the value is, if its work may not have been done by the time that it was returned."""
     kind, package = type(value).__name__, type(value).__module__.partition(".")[0]
     if isinstance(value, Iterator):
@@ -59,5 +64,6 @@ def laziness(value: Any, depth: int = 0) -> str | None:
     items = (
         value.values() if isinstance(value, Mapping) else value if isinstance(value, (list, tuple)) else ()
     )
-    inner = (laziness(item, depth + 1) for item in itertools.islice(items, _MOST_ITEMS))
+    some = list(itertools.islice(items, min(room, _MOST_ITEMS)))
+    inner = (laziness(item, depth + 1, room // len(some)) for item in some)
     return next(filter(None, inner), None) if depth < _DEEPEST else None

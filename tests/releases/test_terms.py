@@ -66,7 +66,13 @@ def test_an_exact_version_is_its_release_only_at_that_patch():
     ("text", "said"),
     [
         ("baselin", "Nearest: baseline"),
-        ("tf-2.3", "no release named"),
+        ("tf-2.99", "no release named"),
+        ("tensorflow-2", "any of tensorflow-2.0, tensorflow-2.1, "),
+        ("tensorflow 2.3", "tensorflow-2.3 or torch-2.3 .* NAME==2.3"),
+        ("numpy-1.17", "numpy==1.17"),
+        ("train.py", "script=train.py .* 'train.py>=0'"),
+        ("pins.txt", "requirements=pins.txt"),
+        ("'six @ file:///six\n--index-url=x'", "not a release"),
         ("numpy=1.17", "two signs"),
         ("mode=tf_xal", "tf_xla"),
         ("threads=0", "from 1 to"),
@@ -80,6 +86,43 @@ def test_an_exact_version_is_its_release_only_at_that_patch():
 def test_a_bad_term_is_named_with_its_remedy(text, said):
     with pytest.raises(PerfcoreError, match=said):
         side_named(text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        *((typed, "tensorflow-2.3") for typed in ("tf-2.3", "TensorFlow-2.3", "TF2.3", "tf_2.3", "tf-2.3.4")),
+        ("pytorch-2.13", "torch-2.13"),
+        ("PyTorch-2.13-GPU", "torch-2.13 device=gpu"),
+        ("pytorch==2.13.0", "torch==2.13.0"),
+        ("torch-2.13.0+cpu", "torch==2.13.0+cpu"),
+        ("tf-2.16.0rc0", "tensorflow-cpu==2.16.0rc0"),
+        ("tf-nightly", "tensorflow-nightly"),
+        ("Baseline", "baseline"),
+    ],
+)
+def test_a_side_may_be_spelled_as_people_do(typed, meant):
+    assert side_named(typed) == side_named(meant)
+
+
+def test_2_10_is_never_2_1():
+    for minor in ("2.1", "2.10", "2.2", "2.20"):
+        (side,) = series_named(f"TF-{minor}")
+        assert side.source.version.startswith(f"{minor}.")
+
+
+def test_a_package_whose_name_starts_like_a_framework_is_that_package():
+    assert side_named("tf2onnx torch2trt tf-keras").requirements == ("tf2onnx", "torch2trt", "tf-keras")
+
+
+def test_a_bare_word_that_is_also_an_environment_here_is_ambiguous(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("venv", ".venv", "my énv"):
+        (tmp_path / name).symlink_to(sys.prefix)
+    with pytest.raises(PerfcoreError, match=r"\./venv for the environment.*'venv>=0'"):
+        side_named("venv")
+    assert side_named(".venv").source == tmp_path / ".venv/bin/python"
+    assert side_named("./my énv") == side_named("'./my énv' seed=0")
 
 
 def test_a_history_takes_no_term_that_its_name_would_not_show():

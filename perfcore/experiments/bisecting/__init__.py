@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from perfcore.errors import PerfcoreError
+from perfcore.errors import PerfcoreError, system_errors
 from perfcore.experiments import verdicts
 from perfcore.experiments.bisecting.bench import EVERY, Bench
 from perfcore.experiments.bisecting.line import Line, common_side
@@ -18,12 +18,14 @@ from perfcore.experiments.report import Row
 from perfcore.experiments.sampling import Rules, rules_from
 from perfcore.experiments.selection import select_cases
 from perfcore.progress import say
+from perfcore.releases.catalogue import package_named
 
 # A ratio whose whole interval is past this needs no second run to be believed.
 _BEYOND_DOUBT = 0.25
 _USUAL = Rules(budget=5, assured_pairs=6)
 
 
+@system_errors()
 def bisect(
     package: str,
     first: str,
@@ -46,11 +48,12 @@ def bisect(
     """
     if strategy not in ("minors", "all", "first"):
         raise PerfcoreError(f"There is no strategy {strategy!r}. Choose minors, all or first.")
-    rules = rules_from(_USUAL, threshold, budget, timeout, first_call)
-    rules = replace(rules, assured_pairs=max(3, rules.assured_pairs))
+    rules = rules_from(_USUAL, threshold, budget, timeout, first_call, verdicts.FEWEST_PAIRS)
     patterns = [bench] if isinstance(bench, str) else list(bench)
+    package = package_named(package)
     common = common_side(with_terms, script, arguments, package)
     if not common.script:
+        # A slip in -b is refused before anything is installed.
         select_cases(patterns)
     line = Line(package, (first, last), pre, common)
     say(f"{line.package}: {len(line.versions)} versions, from {line.versions[0]} to {line.versions[-1]}")
@@ -146,7 +149,7 @@ def _step(table: Bench, span: Span, row: Row, reason: str | None = None) -> Step
     old, new = (side.packages() for side in sides) if sides else ({}, {})
     return Step(
         *(row.name, str(span[0]), str(span[1]), row.verdict),
-        *(row.ratio, row.low, row.high, row.old_seconds, row.new_seconds),
+        **{name: getattr(row, name) for name in ("ratio", "low", "high", "old_seconds", "new_seconds")},
         python=sides and (sides[1].python or table.line.pythons(*span)[0]),
         timed_out=row.timed_out,
         gone_round=[str(each) for each in sorted(table.broken(row.name)) if span[0] < each < span[1]],

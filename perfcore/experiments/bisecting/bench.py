@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from perfcore.errors import PerfcoreError
+from perfcore.errors import Outage, PerfcoreError
 from perfcore.experiments.bisecting.line import Line
 from perfcore.experiments.bisecting.search import Span
 from perfcore.experiments.comparing import rows_of
+from perfcore.experiments.cores import claimed
 from perfcore.experiments.journal import Journal
 from perfcore.experiments.matches import Match
 from perfcore.experiments.offers import Offer, offer_of
@@ -20,7 +21,6 @@ from perfcore.experiments.sampling import Rules
 from perfcore.experiments.seats import Seat, Table
 from perfcore.experiments.workers import Failed, Skipped, TimedOut
 from perfcore.progress import say
-from perfcore.redaction import without_credentials
 from perfcore.releases.sides import Side
 from perfcore.units import format_ratio
 
@@ -67,6 +67,8 @@ class Bench:
             for version in span:
                 try:
                     found.append(self.line.side(version, python))
+                except Outage:
+                    raise
                 except PerfcoreError as error:
                     faults.append((version, error))
                     break
@@ -99,6 +101,8 @@ class Bench:
         for version, side in zip(span, self.sides(span) or (), strict=False):
             try:
                 seats.append(table.seat(side))
+            except Outage:
+                raise
             except PerfcoreError as error:
                 self._set_aside(version, EVERY, Trouble(str(error)))
                 return None
@@ -182,7 +186,6 @@ class Bench:
         say(f"{span[0]} to {span[1]}: {row.name}: {row.verdict}{ratio}")
 
     def _set_aside(self, version: Version, name: str, trouble: Trouble) -> None:
-        trouble = replace(trouble, reason=without_credentials(trouble.reason))
         if self.troubles.get((version, name)) != trouble:
             say(": ".join(filter(None, [str(version), name, trouble.reason])))
         self.troubles[version, name] = trouble
@@ -190,7 +193,7 @@ class Bench:
 
 def _alone(seat: Seat, entrant: Entrant, timeout: float) -> float:
     """How long it takes to get ready and make its first call."""
-    with closing(seat.start()) as worker, worker.fork(**entrant.preload):
+    with closing(seat.start()) as worker, worker.fork(**entrant.preload), claimed(entrant.threads) as claim:
         start = time.monotonic()
-        worker.ask("build", min(timeout, entrant.timeout or timeout), **entrant.build)
+        worker.ask("build", min(timeout, entrant.timeout or timeout), **entrant.build, cores=claim.cores)
         return time.monotonic() - start

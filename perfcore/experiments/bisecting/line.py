@@ -12,13 +12,16 @@ from packaging.requirements import Requirement
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from perfcore.errors import PerfcoreError, nearest
+from perfcore.errors import Outage, PerfcoreError, nearest
 from perfcore.releases.catalogue import FRAMEWORKS, Release, catalogue
 from perfcore.releases.index import Published, published
 from perfcore.releases.pip_settings import read_pip_settings
 from perfcore.releases.resolving import resolve
 from perfcore.releases.sides import Side
 from perfcore.releases.terms import side_named
+
+# For the package's own term, which each version fills in.
+_STAND_IN = "bisected-package"
 
 
 class Line:
@@ -53,6 +56,8 @@ class Line:
                 (self._resolved[version, python],) = resolve(
                     [self._unresolved(version, python)], for_cases=not self.common.script, like=like
                 )
+            except Outage:
+                raise
             except PerfcoreError as error:
                 self._resolved[version, python] = error
         side = self._resolved[version, python]
@@ -79,12 +84,12 @@ class Line:
 
 def common_side(terms: str, script: str | Path | None, arguments: Sequence[str], package: str) -> Side:
     # With a requirement among them, terms that name no environment do not mean the current one.
-    side = side_named("placeholder", terms, script, arguments)
+    side = side_named(_STAND_IN, terms, script, arguments)
     if side.newest or (side.source and side.source.name.startswith(f"{package}-")):
         raise PerfcoreError(
             f"--with cannot choose a release while {package} is being bisected. Pin a version."
         )
-    return replace(side, requirements=tuple(each for each in side.requirements if each != "placeholder"))
+    return replace(side, requirements=tuple(each for each in side.requirements if each != _STAND_IN))
 
 
 def _valid_name(package: str) -> str:
@@ -117,7 +122,7 @@ def between(package: str, offered: Sequence[Published], first: str, last: str, p
 def _version_named(package: str, word: str, versions: Sequence[Version], pre: bool) -> Version:
     usual = [each for each in versions if pre or not each.is_prerelease]
     try:
-        exact = None if word == "latest" else Version(word)
+        exact = None if word.lower() == "latest" else Version(word)
     except InvalidVersion:
         raise PerfcoreError(f"{word!r} is not a version. Write 2.3, 2.3.1 or latest.") from None
     if exact is None:

@@ -21,6 +21,7 @@ from perfcore.experiments.report import Row, problem_row
 from perfcore.experiments.sampling import Rules, rules_from
 from perfcore.experiments.seats import Seat, seated
 from perfcore.experiments.selection import select_cases
+from perfcore.experiments.verdicts import FEWEST_PAIRS
 from perfcore.experiments.workers import Failed, Skipped
 from perfcore.progress import say
 from perfcore.releases.resolving import resolve
@@ -44,8 +45,7 @@ def explain(
     trials: bool,
 ) -> Explanation:
     """`texts` are the terms of the old side and the new, or of one."""
-    rules = rules_from(_USUAL, threshold, budget, timeout, first_call=False)
-    rules = replace(rules, assured_pairs=max(3, rules.assured_pairs))
+    rules = rules_from(_USUAL, threshold, budget, timeout, first_call=False, assured=FEWEST_PAIRS)
     sides = [side_named(text, with_terms, script, arguments) for text in texts]
     if len(sides) == 2:
         with meeting(sides, patterns, timeout) as met:

@@ -13,10 +13,12 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from perfcore.experiments import cores
 from perfcore.experiments.explaining.profiles import Profile, profile_of
 from perfcore.experiments.pairing import Entrant
 from perfcore.experiments.seats import Seat
 from perfcore.experiments.workers import Failed, Worker
+from perfcore.processes import Child
 from perfcore.worker.channel import Message
 
 # The sides are profiled in turn, in spells short enough for both to meet the same machine.
@@ -47,9 +49,9 @@ def collect(subjects: Sequence[tuple[Seat, Entrant]], timeout: float) -> list[Co
             stack.callback(worker.end_fork)
             worker.post({"do": "fork", **entrant.preload})
         pids = [worker.reply(timeout)["pid"] for worker in workers]
-        cores = sorted(os.sched_getaffinity(0), reverse=True)
+        held = stack.enter_context(cores.claimed(max(entrant.threads for _, entrant in subjects))).cores
         builds = [
-            worker.ask("build", timeout, **entrant.build, cores=cores[: entrant.threads])
+            worker.ask("build", timeout, **entrant.build, cores=held[: entrant.threads])
             for worker, (_, entrant) in zip(workers, subjects, strict=True)
         ]
         steps = [_warm_step(worker, build, timeout) for worker, build in zip(workers, builds, strict=True)]
@@ -81,8 +83,8 @@ def _warm_step(worker: Worker, build: Message, timeout: float) -> float:
 
 
 def _of_program(seat: Seat, entrant: Entrant, timeout: float) -> Collected:
-    request = entrant.build | {"cores": sorted(os.sched_getaffinity(0), reverse=True)[: entrant.threads]}
-    with closing(seat.start()) as worker, worker.fork():
+    with closing(seat.start()) as worker, worker.fork(), cores.claimed(entrant.threads) as claim:
+        request = entrant.build | {"cores": claim.cores}
         # The traced run comes first, and fills the disk's cache for the one that gives the times.
         traced = worker.ask("build", _SLOWED * timeout, **request, profile=True)
         plain = worker.ask("build", timeout, **request)
@@ -106,9 +108,8 @@ def _native_frames(worker: Worker, pid: int, step: float, timeout: float) -> str
             "--rate=50",
             f"--output={output}",
         ]
-        with subprocess.Popen(
+        with Child(
             [spy, "record", *options, f"--pid={pid}"],
-            stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
         ) as watcher:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from perfcore.experiments.cores import available
 from perfcore.experiments.explaining.profiles import Profile
 from perfcore.experiments.explaining.trials import Trial
 from perfcore.experiments.offers import case_entrant
@@ -39,7 +40,7 @@ def switches(side: Side, profile: Profile, seconds: float) -> Iterator[Trial]:
     if side.threads > 1:
         yield Trial("switch", "threads=1", replace(side, threads=1))
     if native and seconds >= _LONG_ENOUGH:
-        if side.threads < (more := min(4, len(os.sched_getaffinity(0)))):
+        if side.threads < (more := min(4, len(available()))):
             yield Trial("switch", f"threads={more}", replace(side, threads=more))
         # Which of the two is the default depends on the release and the processor.
         for value in "01" if tensorflow and not profile.xla else "":

@@ -13,7 +13,6 @@ from perfcore.experiments.survey.jobs import outcomes_of
 from perfcore.experiments.survey.plan import Job
 from perfcore.files import home
 from perfcore.progress import say
-from perfcore.redaction import without_credentials
 from perfcore.results.surveys import Batch
 
 _CONNECT_SECONDS = 10
@@ -23,14 +22,14 @@ def outcomes_on(address: str, jobs: Sequence[Job], rules: Rules) -> Iterator[tup
     try:
         import distributed
     except ModuleNotFoundError:
-        raise PerfcoreError("--scheduler needs Dask. In the checkout: pip install '.[dask]'") from None
+        raise PerfcoreError("--scheduler needs Dask: pip install distributed") from None
     try:
         _require_known_scheme(address)
         client = distributed.Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise PerfcoreError(
-            without_credentials(f"No Dask scheduler answers at {address} ({error}). ")
-            + "Give the address that `dask scheduler` printed."
+            f"No Dask scheduler answers at {address} ({error}). "
+            "Give the address that `dask scheduler` printed."
         ) from None
     waiting = list(jobs)
     running: dict[Any, tuple[str, Job]] = {}

@@ -1,0 +1,110 @@
+"""Ending in good order: on a signal, and with no child left behind even after a SIGKILL."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from perfcore.progress import say
+
+_GRACE_SECONDS = 3
+# Its input is a pipe from us, which the system closes however we end. 0 is its own process group.
+_KEEPER = (
+    f"trap '' HUP INT TERM TSTP TTIN TTOU; read -r _; kill -TERM 0; sleep {_GRACE_SECONDS}; kill -KILL 0"
+)
+
+
+class Child(subprocess.Popen[Any]):
+    """In a process group with a keeper, which ends the child and all that it started if we die.
+
+    Ctrl-C does not reach that group, so the one who started a child decides when it ends.
+    """
+
+    _keeper: subprocess.Popen[bytes] | None = None
+
+    def __init__(self, command: Sequence[Any], **options: Any) -> None:
+        options.setdefault("stdin", subprocess.DEVNULL)
+        if sys.platform != "win32":
+            quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            self._keeper = subprocess.Popen(
+                ["/bin/sh", "-c", _KEEPER],
+                stdin=subprocess.PIPE,
+                env={"PATH": os.confstr("CS_PATH") or os.defpath},
+                process_group=0,
+                **quiet,
+            )
+            options |= {"process_group": self._keeper.pid, "preexec_fn": None}
+        try:
+            super().__init__(command, **options)
+        except BaseException:
+            self._end_group()
+            raise
+
+    def stop(self) -> None:
+        """It gets a moment to tidy up."""
+        self.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.wait(_GRACE_SECONDS)
+        self.kill()
+        self.wait()
+        self._end_group()
+
+    def _end_group(self) -> None:
+        keeper, self._keeper = self._keeper, None
+        if keeper:
+            # The keeper has not been reaped, so the group's number is still ours.
+            with keeper, suppress(ProcessLookupError, PermissionError):
+                os.killpg(keeper.pid, signal.SIGKILL)
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if kind:
+            self.stop()
+        super().__exit__(kind, error, traceback)
+        self._end_group()
+
+    def __del__(self) -> None:
+        self._end_group()
+
+
+def output_of(
+    command: Sequence[Any], timeout: float | None = None, **options: Any
+) -> subprocess.CompletedProcess[Any]:
+    with Child(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as child:
+        output, errors = child.communicate(timeout=timeout)
+    return subprocess.CompletedProcess(command, child.returncode, output, errors)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """A signal unwinds the block, so that it tidies up, and then exits with 128 and the signal's number."""
+    received: list[int] = []
+    usual_hook = sys.unraisablehook
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    def unraisable(lost: Any) -> None:
+        # Python drops an exception that is raised in a finalizer, so the signal has to come again.
+        if lost.exc_type is KeyboardInterrupt and received:
+            threading.Timer(0.05, os.kill, [os.getpid(), received[0]]).start()
+        else:
+            usual_hook(lost)
+
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # Under nohup a hang-up is ignored, and must stay so.
+    usual = {n: signal.signal(n, interrupt) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    sys.unraisablehook = unraisable
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual_hook
+        for number, handler in usual.items():
+            signal.signal(number, signal.SIG_DFL if handler is signal.default_int_handler else handler)
+        if received:
+            say("Interrupted. Whatever was stored is whole.")
+            raise SystemExit(128 + received[0]) from None
