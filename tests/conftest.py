@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from perfcore.releases.terms import sides_named
 
 ROOT = Path(__file__).parent.parent
 LATEST_TENSORFLOW = releases_of("tensorflow")[-1].name
+
+pytest.register_assert_rewrite("tests.promised", "tests.whole.killing")
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -35,6 +38,19 @@ class Done:
     @property
     def text(self):
         return self.out + self.err
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
 
 
 def run_module(module, arguments, folder, variables):

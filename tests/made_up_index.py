@@ -1,8 +1,13 @@
 """A small package index on disk, with real wheels of made-up packages."""
 
 import textwrap
+import threading
 import zipfile
+from base64 import b64encode
+from contextlib import contextmanager
+from functools import partial
 from html import escape
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Index:
@@ -27,3 +32,30 @@ class Index:
         with (page / "index.html").open("a") as listing:
             link = escape(f"{stem}-{tag}.whl")
             print(f'<a href="{link}"{" data-yanked" * yanked}>{link}</a>', file=listing)
+
+    @contextmanager
+    def served(self, login=None):
+        """Over HTTP, on this machine. A file whose name starts with the server's `cuts_short` is dropped."""
+        with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, directory=self.folder)) as server:
+            server.cuts_short, server.login = None, login
+            server.url = f"http://{f'{login}@' if login else ''}127.0.0.1:{server.server_port}"
+            threading.Thread(target=server.serve_forever).start()
+            try:
+                yield server
+            finally:
+                server.shutdown()
+
+
+class _Handler(SimpleHTTPRequestHandler):
+    def send_head(self):
+        login = self.server.login
+        if login and self.headers["Authorization"] != f"Basic {b64encode(login.encode()).decode()}":
+            return self.send_error(401)
+        return super().send_head()
+
+    def copyfile(self, source, target):
+        data, cut = source.read(), self.server.cuts_short
+        target.write(data[: len(data) // 2] if cut and f"/{cut}" in self.path else data)
+
+    def log_message(self, *arguments):
+        pass

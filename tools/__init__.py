@@ -1,1 +1,1 @@
-"""Benchmarks of perfcore itself: `python -m tools.targets` and `python -m tools.accuracy`."""
+"""Benchmarks of perfcore itself, and the commands that its workflows run."""

@@ -166,7 +166,8 @@ def two_releases() -> None:
         process = psutil.Popen(command, stdout=output)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
-                most_workers = max(most_workers, len(process.children()))
+                workers = sum("start.py" in " ".join(each.cmdline()) for each in process.children())
+                most_workers = max(most_workers, workers)
                 memory = max(memory, process.memory_info().rss)
             time.sleep(0.5)
         seconds = time.perf_counter() - start

@@ -35,7 +35,7 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
         try:
             plan = _plan(recipe, installer)
             size = f", {format_bytes(plan.download)} to download" if plan.download else ""
-            say(f"{recipe.name}: installing {len(plan.pins)} packages{size}")
+            say(f"{recipe.name}: installing {len(plan.pins)} package{'s' * (len(plan.pins) != 1)}{size}")
             make_room(plan.download * _GROWTH)
             installer.install(plan)
         except Outage:

@@ -20,12 +20,15 @@ class Recipe:
     exclude: tuple[str, ...] = ()
     cpu_torch: bool = False
     index: str | None = None
+    # Its name is then the user's words, which may differ between sides that share the environment.
+    custom: bool = False
 
     @property
     def key(self) -> str:
         parts = [self.python, self.requirements, self.constraints, self.exclude, self.cpu_torch]
         contents = json.dumps([*parts, self.index] if self.index else parts)
-        return f"{self.name}-{hashlib.sha256(contents.encode()).hexdigest()[:12]}"
+        stem = "custom" if self.custom else self.name
+        return f"{stem}-{hashlib.sha256(contents.encode()).hexdigest()[:12]}"
 
 
 def excluded_beside(distribution: str) -> tuple[str, ...]:

@@ -199,7 +199,7 @@ def _recipe(side: Side, installer: Installer, for_cases: bool, equal: Mapping[st
     say(f"{side.name}: Python {installer.target}" + (f", as of {asof}" if asof else ""))
     cpu_torch = side.device == "cpu" and "torch" in pins
     contents = tuple(sorted(wanted)), _lines(pins), tuple(exclude)
-    return Recipe("custom", str(installer.target), *contents, cpu_torch, side.index)
+    return Recipe(side.name, str(installer.target), *contents, cpu_torch, side.index, custom=True)
 
 
 def _pins_on(release: Release, installer: Installer) -> dict[str, str]:

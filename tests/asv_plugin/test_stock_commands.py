@@ -14,6 +14,7 @@ import pytest
 
 from perfcore.results.commits import read_result
 from perfcore.workloads import cases
+from tests.conftest import contents
 
 LOOP = "control_flow.fizzbuzz/python/small"
 FILTER = "kalman.filter/numpy/small"
@@ -165,13 +166,15 @@ def published(clone):
     return clone
 
 
-def test_publishing_keeps_the_readme_and_cname_and_a_failed_one_the_last_site(published):
+def test_publishing_keeps_the_readme_and_cname_and_the_graphs_that_asv_cannot_draw_again(published):
     site = published.folder / "html"
-    before = {path: path.read_bytes() for path in site.rglob("*") if path.is_file()}
-    assert {site / "CNAME", site / "README.md", site / "index.html"} < set(before)
+    before = contents(site)
+    assert {"CNAME", "README.md", "index.html"} < set(before)
+    graphs = contents(site / "history")
     (published.folder / "results/commits/benchmarks.json").write_text("{")
-    assert published.asv("publish").status != 0
-    assert {path: path.read_bytes() for path in site.rglob("*") if path.is_file()} == before
+    done = published.asv("publish")
+    assert (done.status, "benchmarks.json is not a whole list" in done.text) == (2, True)
+    assert (set(contents(site)), contents(site / "history")) == (set(before), graphs)
     assert (
         "control_flow.FizzBuzz.time_step"
         in json.loads((site / "history/index.json").read_text())["benchmarks"]

@@ -33,7 +33,7 @@ def test_list_says_why_a_case_is_skipped_without_installing(perfcore, tmp_path):
     ("arguments", "said"),
     [
         (["check", "-r", "tensorflow-2.33"], "tensorflow-2.3"),
-        (["run", "-r", "pytorch-2.13"], "torch-2.13"),
+        (["run", "-r", "troch-2.13"], "torch-2.13"),
         (["list", "-r", "torch-all"], "this takes one"),
         (["check", "-b", "kalmen.filter"], "kalman.filter"),
         (["run", "-b", "tf_xal"], "tf_xla"),

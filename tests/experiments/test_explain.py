@@ -10,7 +10,9 @@ from perfcore.experiments.explaining.causes import Contrast, causes_of
 from perfcore.experiments.explaining.collecting import hottest_frames
 from perfcore.experiments.explaining.profiles import Function, Profile, corrected
 from perfcore.experiments.explaining.tree import aligned
+from tests.conftest import contents
 from tests.made_up_index import Index
+from tests.promised import require_promised_keys
 
 QUICK = ["--budget", "1", "--threshold", "30%"]
 
@@ -87,22 +89,12 @@ def test_a_guilty_dependency_is_found_among_others_and_reported(perfcore, tmp_pa
         code = "import guilty, innocent\ndef work(): guilty.check(), innocent.log()"
         index.add("lib", version, code, requires=["guilty", "innocent"])
     script = write(tmp_path, "import lib\ndef setup(): return lambda: lib.work()")
-    sides = [
-        f"lib=={version} guilty=={version} innocent=={version} API_TOKEN=hunter2"
-        for version in ("1.0", "2.0")
-    ]
-    files = ["--report", "report.md", "--html", "flame.html"]
-    done = perfcore(
-        "explain",
-        *sides,
-        script,
-        "--with",
-        f"index={index.url}",
-        *QUICK,
-        *files,
-        "--json",
-        PERFCORE_HOME=str(tmp_path / "home"),
-    )
+    sides = [f"lib=={version} guilty=={version} innocent=={version}" for version in ("1.0", "2.0")]
+    options = [*QUICK, "--report=report.md", "--html=flame.html", "--json"]
+    with index.served(login="ann:hunter2") as server:
+        terms = f"--with=index={server.url} API_TOKEN=hunter2"
+        done = perfcore("explain", *sides, script, terms, *options, PERFCORE_HOME=str(tmp_path / "home"))
+    require_promised_keys("explain", done.json)
     (case,) = done.json["cases"]
     found = {cause["kind"]: cause for cause in case["causes"]}
     assert (done.status, found["dependency"]["where"], found["python"]["where"]) == (0, "guilty", "one")
@@ -113,7 +105,8 @@ def test_a_guilty_dependency_is_found_among_others_and_reported(perfcore, tmp_pa
     report = (tmp_path / "report.md").read_text()
     assert "perfcore explain 'lib==1.0 guilty==1.0" in report
     assert "def setup()" in report
-    assert not any(secret in report for secret in (str(tmp_path), "hunter2"))
+    assert str(tmp_path) not in report
+    assert not any(b"hunter2" in data for data in [done.text.encode(), *contents(tmp_path).values()])
     assert "&lt;lambda&gt;" in (tmp_path / "flame.html").read_text()
 
 

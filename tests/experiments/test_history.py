@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from perfcore.results.commits import read_result
+from tests.promised import require_promised_keys
 
 LOOP = "control_flow.fizzbuzz/python/small"
 FILTER = "kalman.filter/numpy/small"
@@ -81,6 +82,7 @@ def test_each_commit_is_measured_with_its_own_code(clone):
     calls = [(case["commit"], case["metrics"]["python_calls"]) for case in done.json["cases"]]
     assert calls == [(second, 3), (clone.git("rev-parse", "HEAD"), 2)]
     assert "uncommitted changes" in done.err
+    require_promised_keys("run", done.json)
 
 
 def test_a_release_that_cannot_be_installed_stops_no_other(clone, tmp_path):

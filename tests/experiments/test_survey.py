@@ -5,7 +5,6 @@ import os
 import shlex
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, suppress
 from itertools import pairwise
 
@@ -16,6 +15,7 @@ from perfcore.experiments.selection import headline_cases, select_cases
 from perfcore.experiments.survey.plan import jobs_for
 from perfcore.releases.resolving import resolve, shared_python
 from perfcore.releases.terms import side_named, sides_named
+from tests.conftest import wait_for
 
 XLA = "control_flow.fizzbuzz/tf_xla/full"
 MODES = ["-b", "fizzbuzz/(python|numpy)/small", "--budget", "0.1"]
@@ -100,14 +100,6 @@ def test_shards_make_up_the_whole_and_share_no_file(perfcore, installed, tmp_pat
     merged = perfcore("survey", *THREE_SIDES, *MODES, "--results=1", "--json").json
     assert merged["measured"] == 0
     assert [(ratio["pairs"], bool(ratio["cpu"])) for ratio in merged["ratios"]] == [(3, True)] * 3
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def test_a_killed_survey_carries_on(perfcore, installed, tmp_path):

@@ -1,10 +1,8 @@
 """Real environments, filled from a folder of tiny wheels that pip's settings point to."""
 
-import json
 import os
 import subprocess
 import sys
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -22,19 +20,6 @@ PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 MEGABYTE = 10**6
 
 
-def write_wheel(folder, name, version, requires=()):
-    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
-        info = f"{name}-{version}.dist-info"
-        needs = "".join(f"Requires-Dist: {each}\n" for each in requires)
-        wheel.writestr(f"{name}/__init__.py", "")
-        wheel.writestr(f"{name}/ballast", bytes(MEGABYTE))
-        wheel.writestr(
-            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
-        )
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{info}/RECORD", "")
-
-
 def recipe(name):
     return Recipe(name, PYTHON, (f"{name}==1.0",))
 
@@ -45,12 +30,13 @@ def names(store):
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
+    index = Index(tmp_path / "index")
     for name in "abc":
-        write_wheel(tmp_path, name, "1.0")
+        index.add(name, "1.0", "#" * MEGABYTE)
     monkeypatch.setenv("PERFCORE_HOME", str(tmp_path / "a home"))
     monkeypatch.setenv("PERFCORE_DISK_BUDGET", "2.5MB")
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    monkeypatch.setenv("PIP_FIND_LINKS", " ".join(f"{index.url}/{name}" for name in "abc"))
     return Store()
 
 
@@ -104,18 +90,19 @@ def test_an_interrupted_build_is_made_again(store):
     assert use(store, "a").packages == {"a": "1.0"}
 
 
-def test_a_record_of_format_1_opens(store):
-    folder = store.root / "environments" / recipe("a").key
-    (folder / "bin").mkdir(parents=True)
-    (folder / "bin/python").symlink_to(sys.executable)
-    record = {"format": 1, "name": "a", "python": "3.11.7", "packages": {"a": "0.9"}, "bytes": 5}
-    (folder / "perfcore-environment.json").write_text(json.dumps(record))
-    assert use(store, "a").packages == {"a": "0.9"}
+def test_an_environment_that_has_lost_a_file_is_made_again(store, capsys):
+    module = next(use(store, "a").python.parents[1].glob("lib/*/site-packages/a/__init__.py"))
+    module.unlink()
+    use(store, "a")
+    assert module.exists()
+    assert "some files of its environment are gone" in capsys.readouterr().err
 
 
-def test_a_cpu_build_of_torch_is_preferred_and_leaves_cuda_out(store, tmp_path):
-    write_wheel(tmp_path, "torch", "9.0", requires=["b"])
-    write_wheel(tmp_path, "torch", "9.0+cpu")
+def test_a_cpu_build_of_torch_is_preferred_and_leaves_cuda_out(store, tmp_path, monkeypatch):
+    index = Index(tmp_path / "index")
+    index.add("torch", "9.0", requires=["b"])
+    index.add("torch", "9.0+cpu")
+    monkeypatch.setenv("PIP_FIND_LINKS", f"{index.url}/torch", prepend=" ")
     with store.use(
         Recipe("torch", PYTHON, ("torch==9.0",), ("torch==9.0", "b==1.0"), cpu_torch=True)
     ) as made:

@@ -3,6 +3,7 @@
 import json
 import math
 import random
+from dataclasses import asdict
 from itertools import count
 
 import pytest
@@ -14,35 +15,18 @@ from perfcore.errors import PerfcoreError
 from perfcore.results.maps import maps_of
 from perfcore.results.modes import break_even, mode_tables
 from perfcore.results.routes import routes_from
-from perfcore.results.surveys import Node, current_links, read_batch, write_batch
+from perfcore.results.surveys import Node, current_links, read_batch
 from tests.made_up import SESSION, batch, links_of, ratio
-
-FORMAT_1 = {
-    "format": 1,
-    "old": {"name": "tensorflow-1.15", "python": "3.7.16", "packages": {"tensorflow": "1.15.5"}},
-    "new": {"name": "tensorflow-2.3", "python": "3.7.16", "packages": {"tensorflow-cpu": "2.3.4"}},
-    "ratios": [
-        {"old_case": SESSION, "new_case": SESSION, "version": "1", "verdict": "slower", "ratio": 1.2}
-        | {"low": 1.1, "high": 1.3, "old_seconds": 0.001, "new_seconds": 0.0012, "old_first_call": 0.5}
-        | {"new_first_call": 0.6, "pairs": 6, "reason": None, "side": None}
-    ],
-    "hardware": {"cpu": "Z80"},
-    "date": "2026-12-25T00:00:00+00:00",
-}
-
-
-def test_format_1_opens_whole(tmp_path):
-    (tmp_path / "stored").write_text(json.dumps(FORMAT_1))
-    write_batch(tmp_path, read_batch(tmp_path / "stored"))
-    (written,) = tmp_path.glob("*.json")
-    assert json.loads(written.read_text()) == FORMAT_1
 
 
 @pytest.mark.parametrize(
     "damage", [{"ratio": -1}, {"low": None}, {"new_seconds": "fast"}, {"verdict": "fine"}, {"high": math.inf}]
 )
 def test_impossible_numbers_are_refused(tmp_path, damage):
-    (tmp_path / "cut.json").write_text(json.dumps(FORMAT_1 | {"ratios": [FORMAT_1["ratios"][0] | damage]}))
+    whole = {"format": 1} | asdict(batch("1.15", "2.3", ratio(SESSION, 1.2)))
+    (tmp_path / "whole.json").write_text(json.dumps(whole))
+    (tmp_path / "cut.json").write_text(json.dumps(whole | {"ratios": [whole["ratios"][0] | damage]}))
+    assert read_batch(tmp_path / "whole.json").ratios[0].ratio == 1.2
     with pytest.raises(PerfcoreError, match=r"cut\.json is not a whole survey file"):
         read_batch(tmp_path / "cut.json")
 

@@ -46,13 +46,13 @@ def survey(
     measured = 0
     with closing(_outcomes(due, rules, scheduler)) as outcomes:
         for number, (job, outcome) in enumerate(outcomes, 1):
-            say(f"[{number} of {len(due)}] {job}: {'done' if isinstance(outcome, Batch) else outcome}")
             if isinstance(outcome, Batch):
                 write_batch(folder, outcome)
                 links |= current_links([outcome])
                 measured += sum(row.pairs > 0 for row in outcome.ratios)
             else:
                 problems.append(f"{job}: {outcome}")
+            say(f"[{number} of {len(due)}] {job}: {'done' if isinstance(outcome, Batch) else outcome}")
     asked = [links[key] for job in share for key in job.keys if key in links]
     for link in asked:
         if link.row.verdict == "failed":

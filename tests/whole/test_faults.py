@@ -1,0 +1,132 @@
+"""Disks, indexes and other commands that get in the way."""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.conftest import Done, contents
+from tests.made_up import write_run
+from tests.made_up_index import Index
+
+PERFCORE = shlex.join([sys.executable, "-m", "perfcore"])
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    made = Index(tmp_path / "index")
+    for version in ("1.0", "2.0"):
+        made.add("lib", version, "def work(): pass\n" + "#" * 10**6)
+    (tmp_path / "use.py").write_text("import lib\ndef setup(): return lib.work")
+    monkeypatch.setenv("PERFCORE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PIP_INDEX_URL", made.url)
+    return made
+
+
+@pytest.fixture
+def with_own_mounts(tmp_path):
+    """Runs shell lines in a mount namespace of their own, so that nothing else sees their small disks."""
+    if subprocess.run("unshare -rm mount -t tmpfs none .", shell=True, cwd=tmp_path).returncode:
+        pytest.skip("needs `unshare -rm`")
+
+    def run(*lines):
+        done = subprocess.run(
+            ["unshare", "-rm", "sh", "-c", "\n".join(lines)], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert "Traceback" not in done.stderr
+        return Done(done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.mark.parametrize("size", ["4k", "500k"])
+def test_a_full_store_is_named_and_the_install_works_once_there_is_room(with_own_mounts, index, size):
+    done = with_own_mounts(
+        f"mkdir home; mount -t tmpfs -o size={size} none home",
+        f"{PERFCORE} check use.py -r lib==1.0 >&2; echo $? $(ls home/environments)",
+        "mount -o remount,size=50m home",
+        f"{PERFCORE} check use.py -r lib==1.0 >&2; echo $?",
+    )
+    assert done.out.split() == ["2", "0"], done.err
+    assert "No space left" in done.err
+
+
+def test_a_read_only_store_is_named_with_the_way_to_move_it(with_own_mounts, index):
+    done = with_own_mounts(
+        "mkdir home; mount -t tmpfs -o ro none home", f"{PERFCORE} compare lib==1.0 lib==2.0 use.py"
+    )
+    assert (done.status, "Read-only file system" in done.err, "PERFCORE_HOME" in done.err) == (2, True, True)
+
+
+def test_a_full_disk_leaves_the_last_site_and_the_stored_ratios(with_own_mounts, tmp_path):
+    write_run(tmp_path / "results/commits/desk", "aaaa", "plain", {"time_sort": [[1.0], [], "1"]})
+    survey = f"{PERFCORE} survey -r current -b 'fizzbuzz/(python|numpy)/small' --budget=0.1 --results=disk"
+    done = with_own_mounts(
+        "mkdir disk; mount -t tmpfs -o size=1m none disk",
+        f"{PERFCORE} site results -o disk/html >&2 && {survey} >&2",
+        "cat /dev/zero >disk/filler 2>/dev/null; cp -r disk before",
+        f"{PERFCORE} site results -o disk/html >&2; echo $?",
+        f"{survey} --redo >&2; echo $?",
+        "cp -r disk after",
+    )
+    assert (done.out.split(), done.err.count("No space left on device. Free some")) == (["2", "2"], 2)
+    assert contents(tmp_path / "after") == contents(tmp_path / "before")
+    assert len(list(tmp_path.glob("after/releases/*/*.json"))) == 1
+
+
+def test_an_index_that_is_down_is_named_and_blames_no_version(perfcore, index):
+    # Bound, so that the port is ours, and not listening, so that it refuses.
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        with ThreadPoolExecutor() as pool:
+            commands = [["check", "use.py", "-r", "lib==1.0"], ["bisect", "lib", "1.0", "2.0", "use.py"]]
+            outcomes = list(pool.map(lambda words: perfcore(*words, PIP_INDEX_URL=address), commands))
+    for done in outcomes:
+        assert (done.status, "Check the network" in done.err, "Traceback" in done.err) == (2, True, False)
+
+
+def test_a_download_that_is_dropped_leaves_nothing_and_blames_no_version(perfcore, index, tmp_path):
+    arguments = ["bisect", "lib", "1.0", "2.0", "use.py", "--threshold=50%", "--json"]
+    with index.served() as server:
+        server.cuts_short = "lib-2.0"
+        dropped = perfcore(*arguments, PIP_INDEX_URL=server.url)
+        assert (dropped.status, dropped.out, "Check the network" in dropped.err) == (2, "", True), dropped.err
+        records = tmp_path.glob("home/environments/*")
+        assert all((each / "perfcore-environment.json").exists() for each in records)
+        server.cuts_short = None
+        done = perfcore(*arguments, PIP_INDEX_URL=server.url)
+    assert (done.status, done.json["unmeasured"], done.json["complete"]) == (0, [], True)
+
+
+def test_two_commands_share_a_store_and_never_time_on_one_core_at_once(index, tmp_path):
+    """A step is long and sleeps, so on a shared core the system would run the other command's meanwhile."""
+    (tmp_path / "use.py").write_text(
+        "import json, os, time\n"
+        "def step():\n"
+        "    start = time.monotonic(); time.sleep(0.02)\n"
+        "    with open(os.environ['LOG'], 'a') as log:\n"
+        "        print(json.dumps([start, time.monotonic(), list(os.sched_getaffinity(0))]), file=log)\n"
+    )
+    core = min(os.sched_getaffinity(0))
+    command = f"taskset -c {core} {PERFCORE} compare lib==1.0 lib==2.0 use.py:step --threshold=50%"
+
+    def compare(log):
+        variables = os.environ | {"LOG": str(tmp_path / log)}
+        return subprocess.run(
+            command, shell=True, cwd=tmp_path, env=variables, capture_output=True, text=True
+        )
+
+    with ThreadPoolExecutor() as pool:
+        outcomes = list(pool.map(compare, "ab"))
+    assert [(done.returncode, "same" in done.stdout) for done in outcomes] == [(0, True)] * 2
+    assert sum(done.stderr.count(": ready") for done in outcomes) == 2
+    first, second = (list(map(json.loads, (tmp_path / log).read_text().splitlines())) for log in "ab")
+    assert first[0][0] < second[-1][1]
+    assert second[0][0] < first[-1][1]
+    assert [(a, b) for a in first for b in second if a[0] < b[1] and b[0] < a[1]] == []
