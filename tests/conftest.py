@@ -13,11 +13,9 @@ import pytest
 from hypothesis import settings
 
 from perfcore.files import home
-from perfcore.releases.catalogue import releases_of
-from perfcore.releases.terms import sides_named
+from tests.environments import install
 
 ROOT = Path(__file__).parent.parent
-LATEST_TENSORFLOW = releases_of("tensorflow")[-1].name
 
 pytest.register_assert_rewrite("tests.promised", "tests.whole.killing")
 
@@ -74,13 +72,6 @@ def perfcore(tmp_path):
 
 @pytest.fixture(scope="session")
 def installed():
-    """Builds a release's environment if need be. Gives its name and its interpreter."""
-
-    def install(name):
-        (side,) = sides_named(LATEST_TENSORFLOW if name == "latest" else name)
-        with side.environment() as environment:
-            return side.name, environment.python
-
     return install
 
 

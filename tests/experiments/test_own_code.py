@@ -229,7 +229,7 @@ def test_the_action_finds_the_slowdown_in_a_compiled_projects_last_commit_and_on
         "core.Area.time_area(0)": "skipped:",
         "core.time_edge": "same",
     }
-    assert (done.returncode, done.stderr.count("a library: building")) == (1, 2)
+    assert (done.returncode, f"\n{done.stderr}".count("\na library: building")) == (1, 2)
     assert git("status", "--porcelain", "--ignored") == ""
 
     again = [sys.executable, "-m", "perfcore", "list", "asv.conf.json", "-r", inputs["OLD"]]

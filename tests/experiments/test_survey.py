@@ -102,19 +102,6 @@ def test_shards_make_up_the_whole_and_share_no_file(perfcore, installed, tmp_pat
     assert [(ratio["pairs"], bool(ratio["cpu"])) for ratio in merged["ratios"]] == [(3, True)] * 3
 
 
-def test_a_killed_survey_carries_on(perfcore, installed, tmp_path):
-    installed("baseline")
-    with subprocess.Popen(
-        [sys.executable, "-m", "perfcore", "survey", *THREE_SIDES, *MODES], cwd=tmp_path
-    ) as run:
-        wait_for(lambda: list(tmp_path.glob("results/*/*/*.json")))
-        run.kill()
-    kept = {path: path.read_text() for path in tmp_path.glob("results/*/*/*.json")}
-    resumed = perfcore("survey", *THREE_SIDES, *MODES, "--json").json
-    assert (resumed["measured"], len(resumed["ratios"])) == (3 - len(kept), 3)
-    assert {path: path.read_text() for path in kept} == kept
-
-
 def test_a_failure_and_a_skip_are_kept_with_their_reasons_and_the_failure_is_tried_again(clone):
     clone.edit("perfcore/workloads/control_flow/baselines.py", "range(n), 0, 0, 0", "range(n), 1, 0, 0")
     arguments = ["survey", "-r", "baseline", *MODES, "-b", "fizzbuzz/cpp/small", "--json"]

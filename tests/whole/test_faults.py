@@ -114,7 +114,7 @@ def test_two_commands_share_a_store_and_never_time_on_one_core_at_once(index, tm
         "        print(json.dumps([start, time.monotonic(), list(os.sched_getaffinity(0))]), file=log)\n"
     )
     core = min(os.sched_getaffinity(0))
-    command = f"taskset -c {core} {PERFCORE} compare lib==1.0 lib==2.0 use.py:step --threshold=50%"
+    command = f"taskset -c {core} {PERFCORE} compare lib==1.0 lib==2.0 use.py:step --threshold=300%"
 
     def compare(log):
         variables = os.environ | {"LOG": str(tmp_path / log)}

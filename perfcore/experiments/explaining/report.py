@@ -66,5 +66,6 @@ class Explanation:
 
     def as_json(self) -> dict[str, Any]:
         alone = {"schema": 1, "old": None, "new": asdict(self.new), "confidence": 1 - verdicts.RISK}
+        alone |= {"threshold": None, "first_call": False, "strict": False}
         found = self.comparison.as_json() if self.comparison else alone
         return found | {"cases": [case.as_json() for case in self.cases]}
