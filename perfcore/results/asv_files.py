@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from perfcore.errors import PerfcoreError
 from perfcore.files import read_json, why
 from perfcore.redaction import secrets_in, shown_value, without_secrets
-from perfcore.results.notes import Notes
+from perfcore.results.notes import FORMAT, KEY, Notes
 
 _HARDWARE = ("cpu", "num_cpu", "ram", "os", "arch")
 # In milliseconds: the last day that a date can be shown for.
@@ -64,6 +64,8 @@ def read_run(path: Path) -> Run:
         document = read_json(path)
         if document["version"] not in (1, 2):
             raise PerfcoreError(f"{path} is in asv's format {document['version']}. Only 1 and 2 are read.")
+        if document.get(KEY, {}).get("format", 0) > FORMAT:
+            raise PerfcoreError(f"{path} was written by a later perfcore. Upgrade to read it.")
         if not 0 <= document["date"] <= _LAST_DATE:
             raise ValueError("its date is impossible")
         machine = document["params"]

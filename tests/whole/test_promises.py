@@ -73,6 +73,14 @@ def test_a_survey_of_format_1_opens_whole(tmp_path):
     assert (tmp_path / path.name).read_text() == path.read_text()
 
 
+@pytest.mark.parametrize(("kind", "read"), [("commits", read_run), ("releases", read_batch)])
+def test_a_later_format_is_refused_and_not_misread(tmp_path, kind, read):
+    (path,) = SAMPLES.glob(f"results/{kind}/desk/*-*.json")
+    (tmp_path / path.name).write_text(path.read_text().replace('"format": 1', '"format": 99'))
+    with pytest.raises(api.PerfcoreError, match="later perfcore"):
+        read(tmp_path / path.name)
+
+
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("PERFCORE_HOME", str(tmp_path))
