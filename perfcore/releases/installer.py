@@ -56,9 +56,22 @@ class Installer:
         exclude: Iterable[str] = (),
     ) -> dict[str, str]:
         """Pins as of a date. Those in `keep` move only where a requirement forces them to."""
-        output = self._file("pins.txt", [format_pins(dict(keep or {}))])
-        self._compile(requirements, constraints, exclude, asof, ["--no-annotate", "-o", output])
-        return parse_pins(Path(output).read_text(encoding="utf-8"))
+        kept, asked = dict(keep or {}), (list(requirements), list(constraints), list(exclude))
+
+        def locked_by(installer: Installer) -> dict[str, str]:
+            output = self._file("pins.txt", [format_pins(kept)])
+            installer._compile(*asked, asof, ["--no-annotate", "-o", output])
+            return parse_pins(Path(output).read_text(encoding="utf-8"))
+
+        def moved(pins: dict[str, str]) -> int:
+            return sum(pins.get(name, pin).split("+")[0] != pin.split("+")[0] for name, pin in kept.items())
+
+        found = locked_by(self)
+        # Where a local wheel for another Python hides a pin's own, uv silently takes the newest version.
+        if moved(found) and (main := self._main_index()):
+            with unless_outage():
+                return min(found, locked_by(main), key=moved)
+        return found
 
     def plan(
         self,

@@ -4,14 +4,16 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from perfcore.errors import PerfcoreError
+from perfcore.releases.installer import Installer
 from perfcore.releases.interpreters import find_python, probe
-from perfcore.releases.pip_settings import parse_pip_settings
+from perfcore.releases.pip_settings import parse_pip_settings, read_pip_settings
 from perfcore.releases.recipe import Recipe
 from perfcore.releases.store import Store, parse_size
 from tests.made_up_index import Index
@@ -147,3 +149,7 @@ def test_a_local_wheel_for_another_python_does_not_hide_the_indexs(tmp_path, mon
     monkeypatch.setenv("PIP_INDEX_URL", index.url)
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", links.url)
     assert use(Store(), "lib").packages == {"lib": "1.0"}
+
+    index.add("lib", "2.0")
+    installer = Installer(Path(sys.executable), read_pip_settings(), tmp_path)
+    assert installer.lock(["lib"], keep={"lib": "1.0"}) == {"lib": "1.0"}
