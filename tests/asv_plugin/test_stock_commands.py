@@ -27,26 +27,20 @@ def readings(clone):
     return read_result(path).readings
 
 
-def test_a_planted_slowdown_is_shown_at_its_commit_and_found(clone, installed):
-    torch, case = installed("torch-2.13")[0], "control_flow.fizzbuzz/torch_vectorized/small"
+def test_a_planted_slowdown_is_shown_at_its_commit_and_found(clone):
     commits = [clone.commit() for _ in range(4)]
-    clone.edit(
-        "perfcore/workloads/control_flow/with_torch.py",
-        "    i = torch.arange",
-        "    sum(range(10**6))\n    i = torch.arange",
-    )
+    clone.edit(BASELINES, "lambda: fizzbuzz(range(n)", "lambda: sum(range(10**6)) and fizzbuzz(range(n)")
     commits += [clone.commit() for _ in range(3)]
     revisions = f"{commits[0]}~1..{commits[-1]}"
 
-    assert clone.asv("run", revisions, "-E", torch, "-b", f"time_step.*{case}").status == 0
+    assert clone.asv("run", revisions, "-E", "baseline", "-b", f"time_step.*{LOOP}").status == 0
     assert len(clone.result_files()) == 7
     for index in range(1, 7):
         table = clone.asv("compare", "--factor=8", commits[index - 1], commits[index]).out
         (row,) = [line for line in table.splitlines() if "time_step" in line]
         assert row.startswith("| +") == (index == 4)
-    assert (
-        f"Greatest regression found: {commits[4][:8]}" in clone.asv("find", "-E", torch, revisions, case).out
-    )
+    found = clone.asv("find", "-E", "baseline", revisions, LOOP)
+    assert f"Greatest regression found: {commits[4][:8]}" in found.out
 
 
 def test_plain_run_takes_the_headline_cases_on_the_default_releases(clone):
