@@ -43,7 +43,9 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
         except PerfcoreError as error:
             raise error.between("", f"\n{_remedy()}") from error
     asked = [str(python), "-I", "-c", "import platform; print(platform.python_version())"]
-    return output_of(asked, text=True).stdout.strip(), plan.pins
+    version = output_of(asked, text=True)
+    version.check_returncode()
+    return version.stdout.strip(), plan.pins
 
 
 def _plan(recipe: Recipe, installer: Installer) -> Plan:

@@ -94,7 +94,7 @@ def test_awkward_steps_get_the_right_verdict(perfcore, script, step, verdict):
             calls, kept = itertools.count(), []
             return lambda: ({step}) and None
     """)
-    assert only(perfcore("compare", "", "NEW=1", path, "--threshold=50%", "--json"))["verdict"] == verdict
+    assert only(perfcore("compare", "", "NEW=1", path, *COARSE, "--json"))["verdict"] == verdict
 
 
 def test_a_slow_first_call_is_shown_and_compared_only_on_request(perfcore, script):
@@ -163,7 +163,7 @@ def test_different_and_lazy_results_are_warned_of(perfcore, script):
         def time_lazy(): return (i for i in range(5))
         def time_rounds(): return numpy.float32(1 + 1e-6 * NEW), numpy.random.rand(3)
     """)
-    done = perfcore("compare", "", "NEW=1", path, "--threshold", "1000%", "--json")
+    done = perfcore("compare", "", "NEW=1", path, "--threshold", "50%", "--json")
     differs, lazy, rounds = (case["warnings"] for case in done.json["cases"])
     assert "different values on the two sides (2 against 3)" in differs[0]
     assert "a generator that nothing has read" in lazy[0]

@@ -1,5 +1,6 @@
 """Real environments, filled from a folder of tiny wheels that pip's settings point to."""
 
+import json
 import os
 import subprocess
 import sys
@@ -98,6 +99,15 @@ def test_an_environment_that_has_lost_a_file_is_made_again(store, capsys):
     use(store, "a")
     assert module.exists()
     assert "some files of its environment are gone" in capsys.readouterr().err
+
+
+def test_a_record_of_format_1_without_a_count_of_files_is_used(store):
+    folder = store.root / "environments" / recipe("a").key
+    (folder / "bin").mkdir(parents=True)
+    (folder / "bin/python").symlink_to(sys.executable)
+    record = {"format": 1, "name": "a", "python": "3.11.7", "packages": {"a": "0.9"}, "bytes": 5}
+    (folder / "perfcore-environment.json").write_text(json.dumps(record))
+    assert use(store, "a").packages == {"a": "0.9"}
 
 
 def test_a_cpu_build_of_torch_is_preferred_and_leaves_cuda_out(store, tmp_path, monkeypatch):
