@@ -52,7 +52,10 @@ def wait_for(condition):
 
 
 def run_module(module, arguments, folder, variables):
-    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return run_command([sys.executable, "-m", module, *map(str, arguments)], folder, variables)
+
+
+def run_command(command, folder, variables):
     done = subprocess.run(
         command,
         cwd=folder,

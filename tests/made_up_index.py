@@ -10,6 +10,10 @@ from html import escape
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 
+def work(length):
+    return f"def work(): return sum(range({length})) and 0"
+
+
 class Index:
     def __init__(self, folder):
         self.folder = folder

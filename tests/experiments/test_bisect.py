@@ -19,7 +19,7 @@ from perfcore.experiments.bisecting.search import Search
 from perfcore.experiments.report import Row
 from perfcore.releases.index import Published
 from perfcore.releases.interpreters import find_python
-from tests.made_up_index import Index
+from tests.made_up_index import Index, work
 
 # Planted steps are large and the threshold wide, so that no noise can make or hide one.
 COARSE = ["--threshold", "50%"]
@@ -99,10 +99,6 @@ def test_a_partial_version_means_its_last_patch(ends, pre, expected):
 def python_3_7():
     """From the real store, so that a test with a store of its own need not download it."""
     return find_python("3.7")
-
-
-def work(length):
-    return f"def work(): return sum(range({length})) and 0"
 
 
 @pytest.fixture

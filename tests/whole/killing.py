@@ -15,7 +15,7 @@ import psutil
 from perfcore.results.commits import read_result
 from tests.conftest import Clone, Done, contents
 from tests.made_up import SESSION, write_run
-from tests.made_up_index import Index
+from tests.made_up_index import Index, work
 
 CASES = ["control_flow.fizzbuzz/python/small", "kalman.filter/numpy/small"]
 CHOSEN = [word for case in CASES for word in ("-b", case)]
@@ -83,7 +83,7 @@ class Victim:
                 time.sleep(0.005)
             process.wait(SECONDS_TO_END if until else 600)
             self.seconds = time.monotonic() - start
-            left = psutil.wait_procs(in_session(process.pid), 0)[1]
+            left = in_session(process.pid)
             while left and time.monotonic() < start + self.seconds + SECONDS_TO_END:
                 time.sleep(0.05)
                 left = in_session(process.pid)
@@ -219,7 +219,7 @@ class Bisect(Anywhere):
 
     def prepare(self):
         for version, length in {"1.0.0": 3000, "1.1.0": 3000, "1.1.1": 30000, "1.2.0": 30000}.items():
-            self.index.add("lib", version, f"def work(): return sum(range({length})) and 0")
+            self.index.add("lib", version, work(length))
         (self.folder / "use.py").write_text("import lib\ndef setup(): return lib.work")
         self.variables["PIP_INDEX_URL"] = self.index.url
 

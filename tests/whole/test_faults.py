@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.conftest import Done, contents
+from tests.conftest import contents, run_command
 from tests.made_up import write_run
 from tests.made_up_index import Index
 
@@ -35,11 +35,9 @@ def with_own_mounts(tmp_path):
         pytest.skip("needs `unshare -rm`")
 
     def run(*lines):
-        done = subprocess.run(
-            ["unshare", "-rm", "sh", "-c", "\n".join(lines)], cwd=tmp_path, capture_output=True, text=True
-        )
-        assert "Traceback" not in done.stderr
-        return Done(done.returncode, done.stdout, done.stderr)
+        done = run_command(["unshare", "-rm", "sh", "-c", "\n".join(lines)], tmp_path, {})
+        assert "Traceback" not in done.err
+        return done
 
     return run
 

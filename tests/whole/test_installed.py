@@ -9,8 +9,8 @@ import pytest
 from uv import find_uv_bin
 
 from perfcore.releases.pip_settings import read_pip_settings
-from tests.conftest import ROOT, Clone, Done, contents
-from tests.made_up_index import Index
+from tests.conftest import ROOT, Clone, contents, run_command
+from tests.made_up_index import Index, work
 from tests.promised import require_promised_keys
 
 
@@ -27,9 +27,7 @@ class Installation:
         (self.package,) = folder.glob("lib/*/site-packages/perfcore")
 
     def run(self, folder, *arguments, **variables):
-        command = [self.folder / "bin/perfcore", *arguments]
-        done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
-        return Done(done.returncode, done.stdout, done.stderr)
+        return run_command([self.folder / "bin/perfcore", *arguments], folder, variables)
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +62,7 @@ def test_from_a_wheel_every_command_gives_its_promised_status_and_keys(
     assert sources(from_a_wheel.package) == sources(repository.folder / "perfcore")
     index = Index(tmp_path / "index")
     for version, length in {"1.0": 3000, "2.0": 60000}.items():
-        index.add("lib", version, f"def work(): return sum(range({length})) and 0")
+        index.add("lib", version, work(length))
     index.add("lib", "1.5", "raise ValueError")
     (tmp_path / "use.py").write_text("import lib\ndef setup(): return lib.work")
     (tmp_path / "program.py").write_text("import lib\nfor _ in range(100): lib.work()")

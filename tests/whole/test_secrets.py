@@ -8,7 +8,7 @@ from perfcore.redaction import without_secrets
 from perfcore.site.command import site_from
 from tests.conftest import contents
 from tests.made_up import write_run
-from tests.made_up_index import Index
+from tests.made_up_index import Index, work
 
 SECRET = "made-up-7f3a9c"
 TELLS = "raise RuntimeError('refused ' + __import__('os').environ['API_TOKEN'])"
@@ -22,7 +22,7 @@ def files_with_the_secret(folder):
 def server(tmp_path, monkeypatch):
     index = Index(tmp_path / "index")
     for version, length in {"1.0": 3000, "2.0": 30000}.items():
-        index.add("lib", version, f"def work(): return sum(range({length})) and 0")
+        index.add("lib", version, work(length))
     (tmp_path / "use.py").write_text("import lib\ndef setup(): return lib.work")
     monkeypatch.setenv("PERFCORE_HOME", str(tmp_path / "home"))
     with index.served(login=f"ann:{SECRET}") as running:
