@@ -45,4 +45,4 @@ $(BIN)/pip:
 	@touch $@ .venv/.run
 
 $(ACTIONLINT): | .venv/.dev
-	$(BIN)/python -c 'from perfcore.releases.conda_forge import install; install("actionlint", ".venv/actionlint")'
+	$(BIN)/python -c 'from perfcore.environments.conda_forge import install; install("actionlint", ".venv/actionlint")'

@@ -7,14 +7,14 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from perfcore.errors import PerfcoreError
     from perfcore.experiments.bisecting import bisect
     from perfcore.experiments.comparing import compare
+    from perfcore.support.errors import PerfcoreError
 
 __all__ = ["PerfcoreError", "bisect", "compare"]
 
 _MODULES = {
-    "PerfcoreError": "perfcore.errors",
+    "PerfcoreError": "perfcore.support.errors",
     "bisect": "perfcore.experiments.bisecting",
     "compare": "perfcore.experiments.comparing",
 }
@@ -24,5 +24,5 @@ def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module 'perfcore' has no attribute {name!r}")
     if name != "PerfcoreError":
-        importlib.import_module("perfcore.errors").require_linux()
+        importlib.import_module("perfcore.support.errors").require_linux()
     return getattr(importlib.import_module(_MODULES[name]), name)

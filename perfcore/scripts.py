@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import read_configuration, read_limited
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import read_configuration, read_limited
 
 # `module` shows nothing to time and does nothing when imported, so the worker imports it and looks.
 Form = Literal["function", "suite", "setup", "module", "program"]

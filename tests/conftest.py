@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from perfcore.files import home
+from perfcore.support.files import home
 from tests.environments import install
 
 ROOT = Path(__file__).parent.parent

@@ -1,7 +1,7 @@
 """The releases that the tests measure in. `python -m tests.environments` builds them ahead of the tests."""
 
 from perfcore.releases.catalogue import releases_of
-from perfcore.releases.terms import side_named
+from perfcore.sides.terms import side_named
 
 
 def install(name):

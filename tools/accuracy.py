@@ -27,7 +27,7 @@ from pathlib import Path
 
 import perfcore
 from perfcore.releases.catalogue import releases_of
-from perfcore.releases.terms import side_named
+from perfcore.sides.terms import side_named
 
 PLANTED = Path(__file__).with_name("planted.py")
 SIDES = {"python": "current", "torch": "torch-2.13", "tensorflow": releases_of("tensorflow")[-1].name}

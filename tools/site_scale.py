@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from perfcore.units import format_bytes, format_seconds
+from perfcore.support.units import format_bytes, format_seconds
 
 _COLUMNS = ["result", "params", "version", "started_at", "duration", "stats_ci_99_a", "stats_ci_99_b"]
 _BENCHMARKS = [f"suite.time_{number}" for number in range(10)]

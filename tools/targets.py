@@ -20,12 +20,12 @@ from asv_runner.discovery import get_benchmark_from_name
 from perfcore.experiments.comparing import compare_cases
 from perfcore.experiments.report import Row
 from perfcore.experiments.sampling import Rules
-from perfcore.files import PACKAGE, home
 from perfcore.releases.catalogue import releases_of
-from perfcore.releases.terms import side_named
 from perfcore.results.asv_files import result_files
 from perfcore.results.commits import read_result
-from perfcore.units import format_bytes, format_number, format_seconds
+from perfcore.sides.terms import side_named
+from perfcore.support.files import PACKAGE, home
+from perfcore.support.units import format_bytes, format_number, format_seconds
 from perfcore.workloads import cases
 
 ROOT = PACKAGE.parent

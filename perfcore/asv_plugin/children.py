@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from asv import util
 
 from perfcore.asv_plugin.wrapping import wrap
-from perfcore.processes import Child
+from perfcore.support.processes import Child
 
 
 def install() -> None:

@@ -25,13 +25,13 @@ from perfcore.asv_plugin import machines, recording
 from perfcore.asv_plugin.environment import StoreEnvironment, held
 from perfcore.asv_plugin.outcome import problems, status_of
 from perfcore.asv_plugin.wrapping import wrap
-from perfcore.errors import PerfcoreError, require_linux
+from perfcore.environments.git import local_or_remote
 from perfcore.experiments.checklist import Checklist
 from perfcore.experiments.selection import asv_pattern, headline_cases, names_matching
 from perfcore.releases.catalogue import default_releases
-from perfcore.releases.commits import local_or_remote
-from perfcore.releases.sides import Side
-from perfcore.releases.terms import series_named
+from perfcore.sides.side import Side
+from perfcore.sides.terms import series_named
+from perfcore.support.errors import PerfcoreError, require_linux
 from perfcore.workloads import cases
 
 _PREFIX = f"{StoreEnvironment.tool_name}:"

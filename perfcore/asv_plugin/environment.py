@@ -10,12 +10,12 @@ from typing import Any
 from asv import util
 from asv.environment import Environment as AsvEnvironment
 
-from perfcore.errors import PerfcoreError
+from perfcore.environments.git import export_package
+from perfcore.environments.own import inspect
+from perfcore.environments.store import Environment
 from perfcore.releases.catalogue import ADDITIONS, Release
-from perfcore.releases.commits import export_package
-from perfcore.releases.own import inspect
-from perfcore.releases.store import Environment
-from perfcore.releases.terms import series_named
+from perfcore.sides.terms import series_named
+from perfcore.support.errors import PerfcoreError
 
 # Leases on the store, and exported commits. They belong to this run alone, and last as long as it does.
 held = ExitStack()

@@ -9,10 +9,10 @@ from asv import util
 from asv.results import Results
 
 from perfcore.asv_plugin.wrapping import wrap
-from perfcore.errors import PerfcoreError
-from perfcore.files import why
-from perfcore.redaction import shown_value
 from perfcore.results.asv_files import read_run
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import why
+from perfcore.support.masking import shown_value
 
 # To asv they name a series, and a kernel update changes both.
 _UNSTEADY = ("os", "ram")

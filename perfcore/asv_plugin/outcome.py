@@ -7,9 +7,9 @@ from asv import util
 from asv.console import log
 from asv.repo import NoSuchNameError
 
-from perfcore.errors import PerfcoreError, system_errors
-from perfcore.processes import interruptible
-from perfcore.releases.commits import remedy_for_unknown
+from perfcore.environments.git import remedy_for_unknown
+from perfcore.support.errors import PerfcoreError, system_errors
+from perfcore.support.processes import interruptible
 
 # What went wrong without stopping the rest.
 problems: list[str] = []

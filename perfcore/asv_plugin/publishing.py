@@ -15,12 +15,12 @@ from asv.repo import get_repo
 
 from perfcore.asv_plugin.outcome import problems
 from perfcore.asv_plugin.wrapping import wrap
-from perfcore.files import read_json, why
-from perfcore.redaction import without_secrets
-from perfcore.releases.commits import git, is_shallow
+from perfcore.environments.git import git, is_shallow
 from perfcore.results.archive import read_archive
 from perfcore.results.asv_files import result_files
 from perfcore.site.project import Project
+from perfcore.support.files import read_json, why
+from perfcore.support.masking import without_secrets
 
 
 def install() -> None:

@@ -16,7 +16,7 @@ from asv.results import Results
 from perfcore.asv_plugin.outcome import problems
 from perfcore.asv_plugin.wrapping import wrap
 from perfcore.experiments.checklist import Checklist
-from perfcore.files import locked
+from perfcore.support.files import locked
 
 _checklists: list[Checklist] = []
 _lock = ExitStack()

@@ -11,10 +11,10 @@ from asv import util
 from asv.results import Results
 
 from perfcore.asv_plugin.wrapping import wrap
-from perfcore.files import read_json, write_whole
-from perfcore.redaction import shown_value
-from perfcore.releases.store import Environment
+from perfcore.environments.store import Environment
 from perfcore.results.notes import KEY, Notes
+from perfcore.support.files import read_json, write_whole
+from perfcore.support.masking import shown_value
 
 
 def install() -> None:

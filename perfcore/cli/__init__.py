@@ -11,9 +11,9 @@ import typer
 
 from perfcore.cli import bisect, cases, compare, explain, releases, run, site, survey
 from perfcore.cli.output import print_text
-from perfcore.errors import PerfcoreError, require_linux, system_errors
-from perfcore.processes import interruptible
-from perfcore.progress import say
+from perfcore.support.errors import PerfcoreError, require_linux, system_errors
+from perfcore.support.processes import interruptible
+from perfcore.support.progress import say
 
 _TAKE_SCRIPTS = ("list", "check", "compare", "survey", "bisect", "explain")
 _MEASURE = ("check", "run", "compare", "survey", "bisect", "explain")

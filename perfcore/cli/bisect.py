@@ -8,8 +8,8 @@ import typer
 
 from perfcore.cli import options
 from perfcore.cli.output import escaped, print_json, print_markdown_table, print_table, print_text
-from perfcore.errors import PerfcoreError
-from perfcore.units import format_interval, format_ratio, format_seconds
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.units import format_interval, format_ratio, format_seconds
 
 if TYPE_CHECKING:
     from perfcore.experiments.bisecting.report import Bisection, Step

@@ -18,7 +18,7 @@ from perfcore.cli.options import (
     or_default_releases,
 )
 from perfcore.cli.output import print_json, print_table, print_text
-from perfcore.errors import PerfcoreError, require_linux
+from perfcore.support.errors import PerfcoreError, require_linux
 
 
 def list_cases(
@@ -49,11 +49,11 @@ def list_cases(
     cases = select_cases(patterns or [""])
     skipped = {}
     if release:
-        from perfcore.releases.terms import side_named
+        from perfcore.sides.terms import side_named
 
         side = side_named(release, terms)
         if side.custom:
-            from perfcore.releases.resolving import resolve
+            from perfcore.sides.resolving import resolve
 
             (side,) = resolve([side], for_cases=True)
         packages = side.packages()
@@ -89,7 +89,7 @@ def _list_script(
     require_linux()
 
     from perfcore.experiments.offers import script_names
-    from perfcore.releases.terms import side_named
+    from perfcore.sides.terms import side_named
 
     side = side_named(*side_terms, script, arguments)
     names = script_names(side, patterns)
@@ -114,7 +114,7 @@ def check(
 ) -> None:
     """Check answers against the oracles, without timing. Default: the headline cases."""
     from perfcore.experiments import checking
-    from perfcore.releases.terms import sides_named
+    from perfcore.sides.terms import sides_named
 
     shared = " ".join([*(with_terms or ()), *(["device=gpu"] if device == Device.gpu else [])])
     words = or_default_releases(releases, script)

@@ -7,8 +7,8 @@ import typer
 
 from perfcore.cli import options
 from perfcore.cli.output import print_json
-from perfcore.errors import PerfcoreError
-from perfcore.progress import say
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.progress import say
 
 
 def explain(
@@ -75,7 +75,7 @@ def explain(
 
 
 def _write(path: Path, text: str) -> None:
-    from perfcore.files import write_whole
+    from perfcore.support.files import write_whole
 
     write_whole(path, text)
     say(f"Wrote {path}")

@@ -12,10 +12,10 @@ from perfcore.cli import verdict_tables
 from perfcore.cli.output import escaped, print_markdown_table, print_table, print_text
 from perfcore.experiments.explaining.causes import Cause
 from perfcore.experiments.explaining.report import Explained, Explanation, Remedy
-from perfcore.redaction import publishable, without_secrets
 from perfcore.results.hardware import this_hardware
 from perfcore.scripts import script_named
-from perfcore.units import format_interval, format_number, format_ratio, format_seconds
+from perfcore.support.masking import publishable, without_secrets
+from perfcore.support.units import format_interval, format_number, format_ratio, format_seconds
 
 _LONGEST_QUOTED = 10_000
 _DETAIL = textwrap.TextWrapper(100, " " * 7, " " * 9, break_long_words=False, break_on_hyphens=False)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from perfcore.errors import PerfcoreError
+from perfcore.support.errors import PerfcoreError
 
 
 class Device(StrEnum):

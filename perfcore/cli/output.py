@@ -8,7 +8,7 @@ import sys
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
-from perfcore.progress import write_line
+from perfcore.support.progress import write_line
 
 # A last column of prose is left for the terminal to fold.
 _PROSE_WIDTH = 12

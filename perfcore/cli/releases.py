@@ -6,7 +6,7 @@ import typer
 
 from perfcore.cli.options import Json
 from perfcore.cli.output import print_json, print_table, print_text
-from perfcore.units import format_bytes
+from perfcore.support.units import format_bytes
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -21,9 +21,9 @@ def releases(context: typer.Context, as_json: Json = False) -> None:
 @app.command("list")
 def list_releases(as_json: Json = False) -> None:
     """Every release, and the disk that its environment takes if it has been built."""
+    from perfcore.environments.recipe import recipe_for
+    from perfcore.environments.store import Store
     from perfcore.releases.catalogue import catalogue, default_releases
-    from perfcore.releases.recipe import recipe_for
-    from perfcore.releases.store import Store
 
     store = Store()
     sizes = {stored.key: stored.size for stored in store.contents()}
@@ -82,7 +82,7 @@ def prune(
     ] = None,
 ) -> None:
     """Drop broken environments, and the least recently used of those that nothing is running in."""
-    from perfcore.releases.store import Store, parse_size
+    from perfcore.environments.store import Store, parse_size
 
     store = Store()
     for stored in store.prune(store.budget if keep is None else parse_size(keep)):

@@ -7,8 +7,8 @@ import typer
 
 from perfcore.cli.options import Device, Json, Machine, OnDevice, Patterns, Releases, or_default_releases
 from perfcore.cli.output import print_json, print_table, print_text
-from perfcore.errors import PerfcoreError
-from perfcore.units import format_number, format_seconds
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.units import format_number, format_seconds
 
 if TYPE_CHECKING:
     from perfcore.experiments.history import Measured
@@ -26,7 +26,7 @@ def run(
     """Measure with asv, build the site, and print a summary. Default: the headline cases."""
     from perfcore.experiments.history import measure
     from perfcore.experiments.selection import select_cases
-    from perfcore.releases.terms import series_named
+    from perfcore.sides.terms import series_named
 
     cases = select_cases(patterns or [])
     sides = [side for word in or_default_releases(releases) for side in series_named(word, device.value)]

@@ -7,7 +7,7 @@ import typer
 
 from perfcore.cli.options import Json
 from perfcore.cli.output import print_json, print_text
-from perfcore.errors import PerfcoreError
+from perfcore.support.errors import PerfcoreError
 
 
 def site(

@@ -10,12 +10,12 @@ import typer
 
 from perfcore.cli import options
 from perfcore.cli.output import print_json, print_text
-from perfcore.errors import PerfcoreError
-from perfcore.redaction import without_secrets
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.masking import without_secrets
 
 if TYPE_CHECKING:
     from perfcore.experiments.sampling import Rules
-    from perfcore.releases.sides import Side
+    from perfcore.sides.side import Side
 
 
 def survey(
@@ -58,12 +58,12 @@ def survey(
     options.require_one_format(as_json, markdown)
 
     from perfcore.cli.survey_tables import print_survey
+    from perfcore.environments.git import checkout_here
     from perfcore.experiments import survey as surveying
     from perfcore.experiments.sampling import Rules
     from perfcore.experiments.selection import select_cases
-    from perfcore.releases.commits import checkout_here
-    from perfcore.releases.terms import sides_named
     from perfcore.results.hardware import machine_name
+    from perfcore.sides.terms import sides_named
 
     shared = " ".join(with_terms or ())
     named: dict[str, Side] = {}

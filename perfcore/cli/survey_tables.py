@@ -10,7 +10,7 @@ from perfcore.experiments.survey.scripts import ScriptRatio
 from perfcore.results.maps import Cell, Map, maps_of, terms_of, version_of
 from perfcore.results.modes import ModeTable, mode_tables
 from perfcore.results.surveys import Link
-from perfcore.units import format_interval, format_ratio, format_seconds
+from perfcore.support.units import format_interval, format_ratio, format_seconds
 
 _Table = tuple[str, list[str], list[list[str]]]
 _MARKS = {"slower": "+", "faster": "-", "inconclusive": "?"}

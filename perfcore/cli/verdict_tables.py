@@ -7,7 +7,7 @@ from dataclasses import replace
 from perfcore.cli.output import escaped, print_markdown_table, print_table, print_text
 from perfcore.experiments.report import Comparison, Row
 from perfcore.experiments.verdicts import RISK
-from perfcore.units import format_interval, format_number, format_ratio, format_seconds
+from perfcore.support.units import format_interval, format_number, format_ratio, format_seconds
 
 _HEADER = ["case", "old", "new", "ratio", "interval", "first calls", "verdict"]
 _DIFFERENCES = ["what differs", "old", "new"]

@@ -5,15 +5,15 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Literal
 
-from perfcore.errors import PerfcoreError
 from perfcore.experiments.offers import offer_of
 from perfcore.experiments.pairing import Entrant
 from perfcore.experiments.seats import Seat, seated
 from perfcore.experiments.selection import select_cases
 from perfcore.experiments.workers import Failed, Skipped, Worker
-from perfcore.progress import say
-from perfcore.releases.resolving import resolve
-from perfcore.releases.sides import Side
+from perfcore.sides.resolving import resolve
+from perfcore.sides.side import Side
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.progress import say
 
 
 @dataclass(frozen=True)

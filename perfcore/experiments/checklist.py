@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from perfcore.errors import system_errors
-from perfcore.files import home
+from perfcore.support.errors import system_errors
+from perfcore.support.files import home
 
 _KEPT_SECONDS = 7 * 24 * 3600
 _FIRST_LINE = "format 1"

@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError, system_errors
 from perfcore.experiments import matches, sampling
 from perfcore.experiments.matches import Match
 from perfcore.experiments.offers import discover
@@ -13,10 +12,11 @@ from perfcore.experiments.pairing import SIDES
 from perfcore.experiments.report import Comparison, Described, Row, problem_row, row_of
 from perfcore.experiments.seats import Seat, seated
 from perfcore.experiments.workers import Failed
-from perfcore.redaction import without_secrets
-from perfcore.releases.resolving import resolve
-from perfcore.releases.sides import Side
-from perfcore.releases.terms import side_named
+from perfcore.sides.resolving import resolve
+from perfcore.sides.side import Side
+from perfcore.sides.terms import side_named
+from perfcore.support.errors import PerfcoreError, system_errors
+from perfcore.support.masking import without_secrets
 from perfcore.workloads.declaration import Case
 
 

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from perfcore.progress import say
+from perfcore.support.progress import say
 
 _POLL_SECONDS = 0.005
 _SILENT_SECONDS = 5

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
+from perfcore.environments.git import commits_in, find_checkout, git
 from perfcore.experiments.checklist import Checklist, digest
 from perfcore.experiments.selection import asv_pattern
-from perfcore.processes import Child
-from perfcore.progress import say
-from perfcore.releases.commits import commits_in, find_checkout, git
-from perfcore.releases.sides import Side
 from perfcore.results.asv_files import result_files
 from perfcore.results.commits import Result, read_result
+from perfcore.sides.side import Side
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.processes import Child
+from perfcore.support.progress import say
 from perfcore.workloads.declaration import Case
 
 

@@ -8,10 +8,10 @@ from itertools import islice
 
 from perfcore.experiments.checklist import journal_file
 from perfcore.experiments.report import Row
-from perfcore.files import read_json, write_whole
-from perfcore.progress import say
-from perfcore.releases.sides import Side
 from perfcore.results.hardware import this_hardware
+from perfcore.sides.side import Side
+from perfcore.support.files import read_json, write_whole
+from perfcore.support.progress import say
 
 FORMAT = 1
 _MOST_FILES = 5000

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from perfcore.errors import PerfcoreError
 from perfcore.experiments.offers import case_entrant, selected
 from perfcore.experiments.pairing import SIDES, Entrant, Pair
 from perfcore.experiments.selection import select_names
-from perfcore.releases.sides import Side
 from perfcore.scripts import Script
+from perfcore.sides.side import Side
+from perfcore.support.errors import PerfcoreError
 from perfcore.workloads import cases
 from perfcore.workloads.declaration import Case
 from perfcore.workloads.needs import version_of

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 
-from perfcore.errors import PerfcoreError
 from perfcore.experiments.pairing import Entrant
 from perfcore.experiments.seats import Seat, seated
 from perfcore.experiments.selection import names_matching, select_cases
 from perfcore.experiments.workers import Failed
-from perfcore.releases.resolving import resolve
-from perfcore.releases.sides import Side
 from perfcore.scripts import Script
+from perfcore.sides.resolving import resolve
+from perfcore.sides.side import Side
+from perfcore.support.errors import PerfcoreError
 from perfcore.worker.channel import Message
 from perfcore.workloads.declaration import Case
 from perfcore.workloads.needs import version_of

@@ -8,15 +8,15 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from perfcore.errors import PerfcoreError
 from perfcore.experiments import cores, verdicts
 from perfcore.experiments.matches import Match
 from perfcore.experiments.pairing import Heat, Pace, Sample
 from perfcore.experiments.seats import Seat
 from perfcore.experiments.verdicts import FEWEST_PAIRS
 from perfcore.experiments.workers import Failed, Skipped, Worker
-from perfcore.progress import say
-from perfcore.units import format_seconds
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.progress import say
+from perfcore.support.units import format_seconds
 
 _USUAL_PAIRS = 6
 

@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from perfcore.environments.store import Environment, Store
 from perfcore.experiments.workers import Worker
-from perfcore.releases.sides import Side
-from perfcore.releases.store import Environment, Store
+from perfcore.sides.side import Side
 
 # An interruption loses the sitting under way, and the first and the last side take their turns far apart.
 _MOST_SEATS = 8

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from perfcore.errors import PerfcoreError, nearest
+from perfcore.support.errors import PerfcoreError, nearest
 from perfcore.workloads import cases
 from perfcore.workloads.declaration import Case
 

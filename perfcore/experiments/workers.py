@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from perfcore.files import PACKAGE
-from perfcore.processes import Child
-from perfcore.redaction import secrets_in, without_secrets
-from perfcore.units import format_bytes
+from perfcore.support.files import PACKAGE
+from perfcore.support.masking import secrets_in, without_secrets
+from perfcore.support.processes import Child
+from perfcore.support.units import format_bytes
 from perfcore.worker.channel import STACK_SIGNAL, Channel, Message
 from perfcore.workloads import cases
 

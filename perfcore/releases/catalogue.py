@@ -6,8 +6,8 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError, nearest
-from perfcore.ordering import name_order
+from perfcore.support.errors import PerfcoreError, nearest
+from perfcore.support.ordering import name_order
 
 FOLDER = Path(__file__).parent
 FRAMEWORKS = ("tensorflow", "torch")

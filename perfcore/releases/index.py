@@ -14,8 +14,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from perfcore.errors import Outage, PerfcoreError
-from perfcore.releases.pip_settings import PipSettings
+from perfcore.environments.pip_settings import PipSettings
+from perfcore.support.errors import Outage, PerfcoreError
 
 # In order of preference: the catalogue's two are the likeliest to be here already.
 PYTHONS = ("3.11", "3.7", "3.10", "3.12", "3.9", "3.8", "3.13", "3.14")

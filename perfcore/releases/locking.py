@@ -8,16 +8,16 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import write_whole
-from perfcore.ordering import name_order
-from perfcore.progress import say
+from perfcore.environments.installer import Installer
+from perfcore.environments.interpreters import find_python
+from perfcore.environments.pip_settings import PipSettings, read_pip_settings
+from perfcore.environments.recipe import excluded_beside
 from perfcore.releases.catalogue import ADDITIONS, Release, format_pins, read
 from perfcore.releases.index import files_of
-from perfcore.releases.installer import Installer
-from perfcore.releases.interpreters import find_python
-from perfcore.releases.pip_settings import PipSettings, read_pip_settings
-from perfcore.releases.recipe import excluded_beside
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import write_whole
+from perfcore.support.ordering import name_order
+from perfcore.support.progress import say
 
 # For each framework: its oldest minor release, and its distributions, the preferred one first.
 _SOURCES = {"tensorflow": ((1, 13), ("tensorflow-cpu", "tensorflow")), "torch": ((1, 3), ("torch",))}

@@ -8,12 +8,12 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import read_json, why
 from perfcore.results.asv_files import Run, Value, read_run, result_files
 from perfcore.results.commits import case_of
 from perfcore.results.hardware import REFERENCE
 from perfcore.results.surveys import Batch, Link, batch_files, current_links, read_batch
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import read_json, why
 
 Standing = Literal["current", "older version", "removed"]
 _Read = TypeVar("_Read")

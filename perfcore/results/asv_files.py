@@ -9,10 +9,10 @@ from itertools import islice, product, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import read_json, why
-from perfcore.redaction import secrets_in, shown_value, without_secrets
 from perfcore.results.notes import FORMAT, KEY, Notes
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import read_json, why
+from perfcore.support.masking import secrets_in, shown_value, without_secrets
 
 _HARDWARE = ("cpu", "num_cpu", "ram", "os", "arch")
 # In milliseconds: the last day that a date can be shown for.

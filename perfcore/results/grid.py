@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from perfcore.ordering import name_order
 from perfcore.results.commits import Reading, Result
+from perfcore.support.ordering import name_order
 from perfcore.workloads import cases
 
 BASELINES = {"python": "Python", "cpp": "C++"}

@@ -5,7 +5,7 @@ import platform
 import re
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
+from perfcore.support.errors import PerfcoreError
 
 # The machine whose results are tracked. They are added to only by someone who names it.
 REFERENCE = "reference"

@@ -5,9 +5,9 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from perfcore.ordering import name_order
 from perfcore.results.routes import Route, routes_from
 from perfcore.results.surveys import Link, Node
+from perfcore.support.ordering import name_order
 from perfcore.workloads import cases
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from perfcore.redaction import publishable
+from perfcore.support.masking import publishable
 
 KEY = "perfcore"
 FORMAT = 1

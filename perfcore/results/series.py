@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from perfcore.ordering import natural_order
 from perfcore.results.archive import Archive, Machine
 from perfcore.results.asv_files import Run, Value
 from perfcore.results.commits import case_of
+from perfcore.support.ordering import natural_order
 
 # By environment, and then by the commit's place in the history.
 Series = dict[str, dict[int, Value]]

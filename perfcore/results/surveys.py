@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import read_json, why, write_whole
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import read_json, why, write_whole
 from perfcore.workloads import cases
 
 FORMAT = 1

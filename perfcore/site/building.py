@@ -9,8 +9,6 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from perfcore.errors import system_errors
-from perfcore.files import locked, read_json, write_whole
 from perfcore.results.archive import Archive, Machine
 from perfcore.results.series import history_of
 from perfcore.site.exports import exports
@@ -18,6 +16,8 @@ from perfcore.site.other_pages import OtherPages
 from perfcore.site.own_pages import OwnPages
 from perfcore.site.project import Project
 from perfcore.site.rendering import Page, files_of, section, slug
+from perfcore.support.errors import system_errors
+from perfcore.support.files import locked, read_json, write_whole
 
 # Lists the files of the last build, which are the only ones that the next may delete.
 MANIFEST = "perfcore-site.json"

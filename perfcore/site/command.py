@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
 from perfcore.results.archive import read_archive
 from perfcore.site.building import MANIFEST, build_site
 from perfcore.site.project import configured_folders, project_of
+from perfcore.support.errors import PerfcoreError
 
 
 def site_from(results: Path | None, output: Path | None) -> tuple[Path, list[str]]:

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from perfcore.ordering import name_order
 from perfcore.releases.catalogue import catalogue
 from perfcore.results.maps import Map, release_of, version_of
 from perfcore.results.modes import ModeTable, task_of
 from perfcore.results.routes import Route, routes_from
 from perfcore.results.surveys import Link, Node
+from perfcore.support.ordering import name_order
 from perfcore.workloads import cases
 
 FRAMEWORKS = {"tensorflow": "TensorFlow", "torch": "PyTorch"}

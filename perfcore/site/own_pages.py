@@ -7,7 +7,6 @@ from functools import cached_property
 
 from markupsafe import Markup
 
-from perfcore.ordering import name_order
 from perfcore.results.archive import Machine
 from perfcore.results.commits import result_of
 from perfcore.results.grid import Grid, grid_of
@@ -19,6 +18,7 @@ from perfcore.site.findings import reports
 from perfcore.site.headlines import headlines, side_title
 from perfcore.site.other_pages import history_charts
 from perfcore.site.rendering import Page, section
+from perfcore.support.ordering import name_order
 from perfcore.workloads import cases
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from perfcore.files import read_configuration
-from perfcore.redaction import without_secrets
 from perfcore.results.archive import folders_in
+from perfcore.support.files import read_configuration
+from perfcore.support.masking import without_secrets
 
 
 @dataclass(frozen=True)

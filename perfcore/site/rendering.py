@@ -12,10 +12,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from perfcore import units
 from perfcore.results.maps import Cell, version_of
 from perfcore.site.exports import status_of
 from perfcore.site.headlines import FRAMEWORKS, change, side_title
+from perfcore.support import units
 from perfcore.workloads import cases
 
 _MOST_BYTES = 850_000

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from perfcore.units import format_number, format_seconds
+from perfcore.support.units import format_number, format_seconds
 
 PYTHON_LOOP = "control_flow.fizzbuzz/python/small"
 

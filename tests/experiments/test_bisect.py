@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 import perfcore as api
-from perfcore.errors import PerfcoreError
+from perfcore.environments.interpreters import find_python
 from perfcore.experiments.bisecting.line import between, planned_pythons
 from perfcore.experiments.bisecting.search import Search
 from perfcore.experiments.report import Row
 from perfcore.releases.index import Published
-from perfcore.releases.interpreters import find_python
+from perfcore.support.errors import PerfcoreError
 from tests.made_up_index import Index, work
 
 # Planted steps are large and the threshold wide, so that no noise can make or hide one.

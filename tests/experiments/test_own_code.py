@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from perfcore.errors import PerfcoreError
-from perfcore.releases.terms import side_named
 from perfcore.scripts import script_named
+from perfcore.sides.terms import side_named
+from perfcore.support.errors import PerfcoreError
 from tests.made_up_index import Index
 
 ROOT = Path(__file__).parents[2]

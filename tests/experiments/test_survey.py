@@ -13,8 +13,8 @@ import pytest
 
 from perfcore.experiments.selection import headline_cases, select_cases
 from perfcore.experiments.survey.plan import jobs_for
-from perfcore.releases.resolving import resolve, shared_python
-from perfcore.releases.terms import side_named, sides_named
+from perfcore.sides.resolving import resolve, shared_python
+from perfcore.sides.terms import side_named, sides_named
 from tests.conftest import wait_for
 
 XLA = "control_flow.fizzbuzz/tf_xla/full"

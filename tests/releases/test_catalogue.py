@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from perfcore.ordering import name_order
 from perfcore.releases.catalogue import FOLDER, catalogue, read, releases_of
 from perfcore.releases.locking import Wheel, lock_catalogue, minor_releases
+from perfcore.support.ordering import name_order
 
 
 @pytest.mark.parametrize(("framework", "first", "last_of_1"), [("tensorflow", 13, 15), ("torch", 3, 13)])

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfcore.errors import PerfcoreError
-from perfcore.releases.installer import Installer
-from perfcore.releases.interpreters import find_python, probe
-from perfcore.releases.pip_settings import parse_pip_settings, read_pip_settings
-from perfcore.releases.recipe import Recipe
-from perfcore.releases.store import Store, parse_size
+from perfcore.environments.installer import Installer
+from perfcore.environments.interpreters import find_python, probe
+from perfcore.environments.pip_settings import parse_pip_settings, read_pip_settings
+from perfcore.environments.recipe import Recipe
+from perfcore.environments.store import Store, parse_size
+from perfcore.support.errors import PerfcoreError
 from tests.made_up_index import Index
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"

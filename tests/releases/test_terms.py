@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfcore.errors import PerfcoreError
 from perfcore.releases.catalogue import catalogue
-from perfcore.releases.resolving import resolve
-from perfcore.releases.sides import Side
-from perfcore.releases.terms import series_named, side_named
+from perfcore.sides.resolving import resolve
+from perfcore.sides.side import Side
+from perfcore.sides.terms import series_named, side_named
+from perfcore.support.errors import PerfcoreError
 
 
 @given(

@@ -3,11 +3,11 @@ import math
 
 import pytest
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import write_whole
-from perfcore.redaction import publishable
 from perfcore.results.commits import Reading, Result, read_result
 from perfcore.results.grid import grid_of
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import write_whole
+from perfcore.support.masking import publishable
 
 
 def name(mode):

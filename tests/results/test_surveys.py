@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from perfcore.errors import PerfcoreError
 from perfcore.results.maps import maps_of
 from perfcore.results.modes import break_even, mode_tables
 from perfcore.results.routes import routes_from
 from perfcore.results.surveys import Node, current_links, read_batch
+from perfcore.support.errors import PerfcoreError
 from tests.made_up import SESSION, batch, links_of, ratio
 
 

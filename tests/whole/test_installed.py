@@ -8,7 +8,7 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from perfcore.releases.pip_settings import read_pip_settings
+from perfcore.environments.pip_settings import read_pip_settings
 from tests.conftest import ROOT, Clone, contents, run_command
 from tests.made_up_index import Index, work
 from tests.promised import require_promised_keys

@@ -12,10 +12,10 @@ from typer.main import get_command
 
 import perfcore as api
 from perfcore.cli import app
+from perfcore.environments.recipe import Recipe
+from perfcore.environments.store import Store
 from perfcore.experiments.checklist import Checklist
 from perfcore.experiments.journal import Journal
-from perfcore.releases.recipe import Recipe
-from perfcore.releases.store import Store
 from perfcore.results.asv_files import read_run
 from perfcore.results.surveys import read_batch, write_batch
 from perfcore.site.command import site_from

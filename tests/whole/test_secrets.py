@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfcore.redaction import without_secrets
 from perfcore.site.command import site_from
+from perfcore.support.masking import without_secrets
 from tests.conftest import contents
 from tests.made_up import write_run
 from tests.made_up_index import Index, work

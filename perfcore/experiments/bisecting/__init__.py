@@ -7,7 +7,6 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from perfcore.errors import PerfcoreError, system_errors
 from perfcore.experiments import verdicts
 from perfcore.experiments.bisecting.bench import EVERY, Bench
 from perfcore.experiments.bisecting.line import Line, common_side
@@ -17,8 +16,9 @@ from perfcore.experiments.journal import Journal
 from perfcore.experiments.report import Row
 from perfcore.experiments.sampling import Rules, rules_from
 from perfcore.experiments.selection import select_cases
-from perfcore.progress import say
 from perfcore.releases.catalogue import package_named
+from perfcore.support.errors import PerfcoreError, system_errors
+from perfcore.support.progress import say
 
 # A ratio whose whole interval is past this needs no second run to be believed.
 _BEYOND_DOUBT = 0.25

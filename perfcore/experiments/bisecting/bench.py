@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from perfcore.errors import Outage, PerfcoreError
 from perfcore.experiments.bisecting.line import Line
 from perfcore.experiments.bisecting.search import Span
 from perfcore.experiments.comparing import rows_of
@@ -20,9 +19,10 @@ from perfcore.experiments.report import Row
 from perfcore.experiments.sampling import Rules
 from perfcore.experiments.seats import Seat, Table
 from perfcore.experiments.workers import Failed, Skipped, TimedOut
-from perfcore.progress import say
-from perfcore.releases.sides import Side
-from perfcore.units import format_ratio
+from perfcore.sides.side import Side
+from perfcore.support.errors import Outage, PerfcoreError
+from perfcore.support.progress import say
+from perfcore.support.units import format_ratio
 
 # In place of a case's name: all of them.
 EVERY = ""

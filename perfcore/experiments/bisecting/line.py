@@ -12,13 +12,13 @@ from packaging.requirements import Requirement
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from perfcore.errors import Outage, PerfcoreError, nearest
+from perfcore.environments.pip_settings import read_pip_settings
 from perfcore.releases.catalogue import FRAMEWORKS, Release, catalogue
 from perfcore.releases.index import Published, published
-from perfcore.releases.pip_settings import read_pip_settings
-from perfcore.releases.resolving import resolve
-from perfcore.releases.sides import Side
-from perfcore.releases.terms import side_named
+from perfcore.sides.resolving import resolve
+from perfcore.sides.side import Side
+from perfcore.sides.terms import side_named
+from perfcore.support.errors import Outage, PerfcoreError, nearest
 
 # For the package's own term, which each version fills in.
 _STAND_IN = "bisected-package"

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
 from perfcore.experiments.comparing import described, meeting
 from perfcore.experiments.explaining.causes import Contrast, causes_of, memory_growth
 from perfcore.experiments.explaining.collecting import Collected, collect
@@ -23,9 +22,10 @@ from perfcore.experiments.seats import Seat, seated
 from perfcore.experiments.selection import select_cases
 from perfcore.experiments.verdicts import FEWEST_PAIRS
 from perfcore.experiments.workers import Failed, Skipped
-from perfcore.progress import say
-from perfcore.releases.resolving import resolve
-from perfcore.releases.terms import side_named
+from perfcore.sides.resolving import resolve
+from perfcore.sides.terms import side_named
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.progress import say
 
 _USUAL = Rules(budget=20, assured_pairs=6, within=2)
 _FRAMEWORKS = ("tensorflow", "keras", "tf_keras", "torch", "jax")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from perfcore.experiments.explaining import mechanisms
 from perfcore.experiments.explaining.profiles import Function, Profile
 from perfcore.experiments.explaining.tree import Line, Node, tree_of
-from perfcore.units import format_bytes, format_number, format_seconds
+from perfcore.support.units import format_bytes, format_number, format_seconds
 
 # Shares of the difference: from which a function is named apart from its caller, and a cause is listed.
 _NAMED = 0.12

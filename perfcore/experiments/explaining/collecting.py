@@ -18,7 +18,7 @@ from perfcore.experiments.explaining.profiles import Profile, profile_of
 from perfcore.experiments.pairing import Entrant
 from perfcore.experiments.seats import Seat
 from perfcore.experiments.workers import Failed, Worker
-from perfcore.processes import Child
+from perfcore.support.processes import Child
 from perfcore.worker.channel import Message
 
 # The sides are profiled in turn, in spells short enough for both to meet the same machine.

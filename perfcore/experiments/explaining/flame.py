@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader
 
 from perfcore.experiments.explaining.report import Explanation
-from perfcore.units import format_ratio, format_seconds
+from perfcore.support.units import format_ratio, format_seconds
 
 
 def flame_page(explanation: Explanation) -> str:

@@ -11,7 +11,7 @@ from perfcore.experiments.explaining.profiles import (
     Profile,
     Stack,
 )
-from perfcore.units import format_number
+from perfcore.support.units import format_number
 from perfcore.worker.channel import Message
 
 _ALONE = {COLLECTION: "collection", IMPORTS: "imports", INTERPRETER: "interpreter"}

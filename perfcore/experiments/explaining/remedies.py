@@ -11,8 +11,8 @@ from perfcore.experiments.offers import case_entrant
 from perfcore.experiments.pairing import Entrant
 from perfcore.experiments.report import Row
 from perfcore.experiments.seats import Seat
-from perfcore.releases.sides import Side
 from perfcore.results.modes import task_of
+from perfcore.sides.side import Side
 from perfcore.workloads import cases
 
 # The share of a step that has to be native, or in hashing tensors, for a switch of that kind to matter.

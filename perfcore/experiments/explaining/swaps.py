@@ -15,10 +15,10 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from perfcore.environments.own import import_folders
 from perfcore.experiments.explaining.trials import Trial
 from perfcore.experiments.seats import Seat
 from perfcore.releases.catalogue import Release
-from perfcore.releases.own import import_folders
 
 Installed = Mapping[str, Distribution]
 

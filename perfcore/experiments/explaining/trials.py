@@ -10,7 +10,7 @@ from perfcore.experiments.pairing import Entrant
 from perfcore.experiments.report import Row
 from perfcore.experiments.sampling import Rules
 from perfcore.experiments.seats import Seat
-from perfcore.releases.sides import Side
+from perfcore.sides.side import Side
 
 _MOST_AT_A_SITTING = 7
 # A single pair is off by a few percent, so less than this is not worth a second look.

@@ -10,9 +10,9 @@ from perfcore.experiments.explaining.report import Remedy
 from perfcore.experiments.explaining.swaps import Swaps
 from perfcore.experiments.explaining.trials import Base, Trial
 from perfcore.experiments.report import Row
-from perfcore.progress import say
 from perfcore.results.modes import break_even
-from perfcore.units import format_interval, format_ratio
+from perfcore.support.progress import say
+from perfcore.support.units import format_interval, format_ratio
 
 # More packages than this are first put back all at once, which usually clears them all.
 _FEW = 3

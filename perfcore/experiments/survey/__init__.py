@@ -5,12 +5,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
 from perfcore.experiments.sampling import Rules
 from perfcore.experiments.survey import jobs, plan
-from perfcore.progress import say
-from perfcore.releases.sides import Side
 from perfcore.results.surveys import Batch, Link, batch_files, current_links, read_batch, write_batch
+from perfcore.sides.side import Side
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.progress import say
 from perfcore.workloads.declaration import Case
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from filelock import FileLock
 
-from perfcore.errors import PerfcoreError
 from perfcore.experiments.sampling import Rules
 from perfcore.experiments.survey.jobs import outcomes_of
 from perfcore.experiments.survey.plan import Job
-from perfcore.files import home
-from perfcore.progress import say
 from perfcore.results.surveys import Batch
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import home
+from perfcore.support.progress import say
 
 _CONNECT_SECONDS = 10
 

@@ -7,19 +7,19 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from perfcore.errors import PerfcoreError
 from perfcore.experiments.comparing import rows_of
 from perfcore.experiments.matches import Match, case_matches
 from perfcore.experiments.report import Row
 from perfcore.experiments.sampling import Rules
 from perfcore.experiments.seats import Seat, Table
 from perfcore.experiments.survey.plan import Job
-from perfcore.progress import say
-from perfcore.redaction import publishable
-from perfcore.releases.resolving import on_one_python, resolve
-from perfcore.releases.terms import side_named
 from perfcore.results.hardware import this_hardware
 from perfcore.results.surveys import Batch, Ratio, Setup
+from perfcore.sides.resolving import on_one_python, resolve
+from perfcore.sides.terms import side_named
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.masking import publishable
+from perfcore.support.progress import say
 from perfcore.workloads import cases
 
 Outcome = tuple[Job, Batch | str]

@@ -4,11 +4,11 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from perfcore.errors import PerfcoreError
-from perfcore.ordering import name_order
-from perfcore.releases.sides import Side
 from perfcore.results.modes import task_of
 from perfcore.results.surveys import Node
+from perfcore.sides.side import Side
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.ordering import name_order
 from perfcore.workloads.declaration import Case
 from perfcore.workloads.needs import Program, version_of
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from perfcore.errors import PerfcoreError
 from perfcore.experiments.comparing import meeting, rows_of
 from perfcore.experiments.journal import Journal, Key
 from perfcore.experiments.matches import Match
@@ -14,9 +13,10 @@ from perfcore.experiments.report import Row
 from perfcore.experiments.sampling import Rules
 from perfcore.experiments.seats import seated
 from perfcore.experiments.workers import Failed
-from perfcore.progress import say
-from perfcore.releases.resolving import on_one_python, resolve
-from perfcore.releases.sides import Side
+from perfcore.sides.resolving import on_one_python, resolve
+from perfcore.sides.side import Side
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.progress import say
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from filelock import FileLock
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from perfcore.errors import PerfcoreError, system_errors
-from perfcore.files import home, is_sealed, seal
-from perfcore.progress import say
-from perfcore.releases.commits import git
-from perfcore.releases.installer import Installer
-from perfcore.releases.requirement_files import read_requirements
-from perfcore.releases.sides import Side
+from perfcore.environments.git import git
+from perfcore.environments.installer import Installer
+from perfcore.environments.requirement_files import read_requirements
+from perfcore.sides.side import Side
+from perfcore.support.errors import PerfcoreError, system_errors
+from perfcore.support.files import home, is_sealed, seal
+from perfcore.support.progress import say
 
 _KEPT_SECONDS = 7 * 24 * 3600
 

@@ -13,15 +13,15 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import PACKAGE, home
-from perfcore.redaction import publishable, shown_value, without_secrets
+from perfcore.environments.git import export_package
+from perfcore.environments.own import inspect
+from perfcore.environments.recipe import Recipe, recipe_for
+from perfcore.environments.store import Environment, Store
 from perfcore.releases.catalogue import Release, parse_pins
-from perfcore.releases.commits import export_package
-from perfcore.releases.own import inspect
-from perfcore.releases.recipe import Recipe, recipe_for
-from perfcore.releases.store import Environment, Store
 from perfcore.scripts import Script
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import PACKAGE, home
+from perfcore.support.masking import publishable, shown_value, without_secrets
 from perfcore.workloads.process import limits
 
 

@@ -7,8 +7,8 @@ import sys
 from dataclasses import dataclass, replace
 from functools import cache
 
-from perfcore.errors import PerfcoreError
-from perfcore.processes import output_of
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.processes import output_of
 
 # Later sections override earlier ones, as in `pip install`.
 _SECTIONS = ("global", "install", ":env:")

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from perfcore.errors import Outage, PerfcoreError
-from perfcore.processes import output_of
-from perfcore.progress import say
-from perfcore.releases.installer import Installer, Plan
-from perfcore.releases.interpreters import find_python
-from perfcore.releases.pip_settings import read_pip_settings
-from perfcore.releases.recipe import Recipe
-from perfcore.units import format_bytes
+from perfcore.environments.installer import Installer, Plan
+from perfcore.environments.interpreters import find_python
+from perfcore.environments.pip_settings import read_pip_settings
+from perfcore.environments.recipe import Recipe
+from perfcore.support.errors import Outage, PerfcoreError
+from perfcore.support.processes import output_of
+from perfcore.support.progress import say
+from perfcore.support.units import format_bytes
 
 # Unpacked and compiled, the frameworks' wheels take two to five times their size.
 _GROWTH = 3

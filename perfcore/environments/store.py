@@ -13,12 +13,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from perfcore.errors import PerfcoreError, system_errors
-from perfcore.files import count_files, home, read_json, write_whole
-from perfcore.progress import say
-from perfcore.releases.interpreters import mend
-from perfcore.releases.recipe import Recipe
-from perfcore.units import format_bytes
+from perfcore.environments.interpreters import mend
+from perfcore.environments.recipe import Recipe
+from perfcore.support.errors import PerfcoreError, system_errors
+from perfcore.support.files import count_files, home, read_json, write_whole
+from perfcore.support.progress import say
+from perfcore.support.units import format_bytes
 
 # Written last: a folder without it is the remains of an interrupted build. Its mtime is the last use.
 _RECORD = "perfcore-environment.json"
@@ -114,7 +114,7 @@ class Store:
 
     def _build(self, recipe: Recipe) -> Stored:
         # Imported here because most commands find their environments in place, and should start quickly.
-        from perfcore.releases.building import build
+        from perfcore.environments.building import build
 
         folder = self._folder(recipe.key)
         (folder / _RECORD).unlink(missing_ok=True)

@@ -12,11 +12,11 @@ from typing import Any
 
 from uv import find_uv_bin
 
-from perfcore.errors import Outage, PerfcoreError, unless_outage
-from perfcore.processes import Child
-from perfcore.progress import say
+from perfcore.environments.pip_settings import PipSettings
 from perfcore.releases.catalogue import format_pins, parse_pins
-from perfcore.releases.pip_settings import PipSettings
+from perfcore.support.errors import Outage, PerfcoreError, unless_outage
+from perfcore.support.processes import Child
+from perfcore.support.progress import say
 
 # In what uv says, and the remedy for each.
 _OUTAGES = {

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import TextIO
 
-from perfcore.redaction import without_secrets
+from perfcore.support.masking import without_secrets
 
 
 def say(message: str) -> None:

@@ -5,9 +5,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
-from perfcore.processes import output_of
-from perfcore.releases.store import Environment
+from perfcore.environments.store import Environment
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.processes import output_of
 from perfcore.workloads.needs import packages_in
 
 

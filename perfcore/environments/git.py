@@ -5,8 +5,8 @@ import re
 import tarfile
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
-from perfcore.processes import output_of
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.processes import output_of
 
 
 def git(checkout: Path, *arguments: str) -> bytes:

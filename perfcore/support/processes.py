@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from perfcore.progress import say
+from perfcore.support.progress import say
 
 _GRACE_SECONDS = 3
 # Its input is a pipe from us, which the system closes however we end. 0 is its own process group.

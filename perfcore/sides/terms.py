@@ -13,13 +13,13 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from perfcore.errors import PerfcoreError, nearest
+from perfcore.environments.git import commit_named, find_checkout
+from perfcore.environments.own import interpreter_at
+from perfcore.environments.requirement_files import read_requirements, requirement_in
 from perfcore.releases.catalogue import SPELLINGS, catalogue, package_named, releases_named, releases_of
-from perfcore.releases.commits import commit_named, find_checkout
-from perfcore.releases.own import interpreter_at
-from perfcore.releases.requirement_files import read_requirements, requirement_in
-from perfcore.releases.sides import Side
 from perfcore.scripts import script_named
+from perfcore.sides.side import Side
+from perfcore.support.errors import PerfcoreError, nearest
 from perfcore.workloads import cases
 
 _WORDS = ("baseline", "current", "all")

@@ -11,11 +11,11 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from perfcore.errors import PerfcoreError, system_errors
-from perfcore.progress import say
-from perfcore.units import format_bytes
+from perfcore.support.errors import PerfcoreError, system_errors
+from perfcore.support.progress import say
+from perfcore.support.units import format_bytes
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parents[1]
 
 _LARGEST_DATA = 50_000_000
 # Its reader, which allows comments, is written in Python and slow.

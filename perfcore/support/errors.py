@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Self
 
-from perfcore.redaction import without_secrets
+from perfcore.support.masking import without_secrets
 
 _REMEDIES = {
     errno.ENOSPC: "Free some space: `perfcore releases prune --keep 0` empties the store.",

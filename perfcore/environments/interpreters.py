@@ -9,11 +9,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from perfcore.errors import Outage
-from perfcore.files import home, is_sealed, seal
-from perfcore.processes import output_of
-from perfcore.progress import say
-from perfcore.releases import conda_forge
+from perfcore.environments import conda_forge
+from perfcore.support.errors import Outage
+from perfcore.support.files import home, is_sealed, seal
+from perfcore.support.processes import output_of
+from perfcore.support.progress import say
 
 # A Python built from source silently leaves out modules whose libraries were missing; frameworks need these.
 _PROBE = (

@@ -11,18 +11,18 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from perfcore.errors import Outage, PerfcoreError, unless_outage
-from perfcore.progress import say
-from perfcore.releases import projects
+from perfcore.environments import projects
+from perfcore.environments.installer import Installer
+from perfcore.environments.interpreters import find_python
+from perfcore.environments.own import inspect
+from perfcore.environments.pip_settings import read_pip_settings
+from perfcore.environments.recipe import Recipe, excluded_beside, recipe_for
 from perfcore.releases.catalogue import ADDITIONS, Release
 from perfcore.releases.index import PYTHONS, newest
-from perfcore.releases.installer import Installer
-from perfcore.releases.interpreters import find_python
 from perfcore.releases.locking import SHORTLY, limits_for_gym
-from perfcore.releases.own import inspect
-from perfcore.releases.pip_settings import read_pip_settings
-from perfcore.releases.recipe import Recipe, excluded_beside, recipe_for
-from perfcore.releases.sides import Side
+from perfcore.sides.side import Side
+from perfcore.support.errors import Outage, PerfcoreError, unless_outage
+from perfcore.support.progress import say
 from perfcore.workloads.needs import version_of
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from perfcore.errors import PerfcoreError
-from perfcore.files import read_limited
-from perfcore.redaction import without_secrets
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import read_limited
+from perfcore.support.masking import without_secrets
 
 _LARGEST = 1_000_000
 _MOST_FILES = 100

@@ -1,0 +1,1 @@
+"""Where code is measured: interpreters, lock files, the installer, users' projects and the store."""
