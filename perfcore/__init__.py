@@ -7,16 +7,16 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from perfcore.experiments.bisecting import bisect
-    from perfcore.experiments.comparing import compare
+    from perfcore.analyses.bisect import bisect
+    from perfcore.analyses.compare import compare
     from perfcore.support.errors import PerfcoreError
 
 __all__ = ["PerfcoreError", "bisect", "compare"]
 
 _MODULES = {
     "PerfcoreError": "perfcore.support.errors",
-    "bisect": "perfcore.experiments.bisecting",
-    "compare": "perfcore.experiments.comparing",
+    "bisect": "perfcore.analyses.bisect",
+    "compare": "perfcore.analyses.compare",
 }
 
 

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import settings
 
 from perfcore.support.files import home
-from tests.environments import install
+from tests.installing import install
 
 ROOT = Path(__file__).parent.parent
 

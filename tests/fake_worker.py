@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from unittest import mock
 
-from perfcore.experiments import cores, pairing, sampling
-from perfcore.experiments.comparing import rows_of
-from perfcore.experiments.matches import Match
-from perfcore.experiments.pairing import Entrant
-from perfcore.experiments.workers import Failed, Skipped, TimedOut
+from perfcore.analyses.compare import rows_of
+from perfcore.subjects.matching import Match
+from perfcore.timing import cores, sampling
+from perfcore.timing import interleaving as pairing
+from perfcore.timing.interleaving import Entrant
+from perfcore.timing.workers import Failed, Skipped, TimedOut
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
-from perfcore.experiments.selection import headline_cases
 from perfcore.releases.catalogue import releases_of
 from perfcore.results.hardware import REFERENCE
 from perfcore.site.findings import reports
+from perfcore.subjects.selection import headline_cases
 from perfcore.workloads import cases
 
 TORCH = [f"torch-{minor}" for minor in ("1.3", "1.7", "1.10", "1.13", "2.0", "2.4", "2.13", "2.16")]

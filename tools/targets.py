@@ -17,15 +17,15 @@ from unittest import mock
 import psutil
 from asv_runner.discovery import get_benchmark_from_name
 
-from perfcore.experiments.comparing import compare_cases
-from perfcore.experiments.report import Row
-from perfcore.experiments.sampling import Rules
+from perfcore.analyses.compare import compare_cases
 from perfcore.releases.catalogue import releases_of
 from perfcore.results.asv_files import result_files
 from perfcore.results.commits import read_result
 from perfcore.sides.terms import side_named
 from perfcore.support.files import PACKAGE, home
 from perfcore.support.units import format_bytes, format_number, format_seconds
+from perfcore.timing.sampling import Rules
+from perfcore.timing.summary import Row
 from perfcore.workloads import cases
 
 ROOT = PACKAGE.parent

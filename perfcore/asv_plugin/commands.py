@@ -26,12 +26,12 @@ from perfcore.asv_plugin.environment import StoreEnvironment, held
 from perfcore.asv_plugin.outcome import problems, status_of
 from perfcore.asv_plugin.wrapping import wrap
 from perfcore.environments.git import local_or_remote
-from perfcore.experiments.checklist import Checklist
-from perfcore.experiments.selection import asv_pattern, headline_cases, names_matching
 from perfcore.releases.catalogue import default_releases
 from perfcore.sides.side import Side
 from perfcore.sides.terms import series_named
+from perfcore.subjects.selection import asv_pattern, headline_cases, names_matching
 from perfcore.support.errors import PerfcoreError, require_linux
+from perfcore.timing.checklist import Checklist
 from perfcore.workloads import cases
 
 _PREFIX = f"{StoreEnvironment.tool_name}:"

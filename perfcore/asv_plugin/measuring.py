@@ -15,9 +15,9 @@ from perfcore.asv_plugin import recording, saving
 from perfcore.asv_plugin.environment import StoreEnvironment
 from perfcore.asv_plugin.spawner import ForkingSpawner, case_of
 from perfcore.asv_plugin.wrapping import wrap
-from perfcore.experiments.cores import claimed
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.masking import without_secrets
+from perfcore.timing.cores import claimed
 
 # The call of `run_benchmarks` now in progress: asv tells `get_spawner` none of it.
 _calls: list[tuple[Any, list[int] | None, dict[str, str | None]]] = []

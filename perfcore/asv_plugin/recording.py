@@ -15,8 +15,8 @@ from asv.results import Results
 
 from perfcore.asv_plugin.outcome import problems
 from perfcore.asv_plugin.wrapping import wrap
-from perfcore.experiments.checklist import Checklist
 from perfcore.support.files import locked
+from perfcore.timing.checklist import Checklist
 
 _checklists: list[Checklist] = []
 _lock = ExitStack()

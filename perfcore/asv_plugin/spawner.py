@@ -10,7 +10,7 @@ from asv import util
 from asv.runner import Spawner
 
 from perfcore.asv_plugin.environment import StoreEnvironment
-from perfcore.experiments.workers import Failed, Skipped, TimedOut, Worker, Workers
+from perfcore.timing.workers import Failed, Skipped, TimedOut, Worker, Workers
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from perfcore.cli import bisect, cases, compare, explain, releases, run, site, survey
-from perfcore.cli.output import print_text
+from perfcore.reports.terminal import print_text
 from perfcore.support.errors import PerfcoreError, require_linux, system_errors
 from perfcore.support.processes import interruptible
 from perfcore.support.progress import say

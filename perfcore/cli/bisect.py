@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perfcore.cli import options
-from perfcore.cli.output import escaped, print_json, print_markdown_table, print_table, print_text
+from perfcore.reports.terminal import escaped, print_json, print_markdown_table, print_table, print_text
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.units import format_interval, format_ratio, format_seconds
 
 if TYPE_CHECKING:
-    from perfcore.experiments.bisecting.report import Bisection, Step
+    from perfcore.analyses.bisect.report import Bisection, Step
 
 
 def bisect(
@@ -43,7 +43,7 @@ def bisect(
     if every and binary:
         raise PerfcoreError("--all measures every version, and --first as few as it can. Choose one.")
 
-    from perfcore.experiments import bisecting
+    from perfcore.analyses import bisect as bisecting
 
     found = bisecting.bisect(
         package,

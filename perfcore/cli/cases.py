@@ -17,7 +17,7 @@ from perfcore.cli.options import (
     WithTerms,
     or_default_releases,
 )
-from perfcore.cli.output import print_json, print_table, print_text
+from perfcore.reports.terminal import print_json, print_table, print_text
 from perfcore.support.errors import PerfcoreError, require_linux
 
 
@@ -44,7 +44,7 @@ def list_cases(
         )
         return
 
-    from perfcore.experiments.selection import select_cases
+    from perfcore.subjects.selection import select_cases
 
     cases = select_cases(patterns or [""])
     skipped = {}
@@ -88,8 +88,8 @@ def _list_script(
 ) -> None:
     require_linux()
 
-    from perfcore.experiments.offers import script_names
     from perfcore.sides.terms import side_named
+    from perfcore.subjects.subject import script_names
 
     side = side_named(*side_terms, script, arguments)
     names = script_names(side, patterns)
@@ -113,7 +113,7 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check answers against the oracles, without timing. Default: the headline cases."""
-    from perfcore.experiments import checking
+    from perfcore.analyses import check as checking
     from perfcore.sides.terms import sides_named
 
     shared = " ".join([*(with_terms or ()), *(["device=gpu"] if device == Device.gpu else [])])

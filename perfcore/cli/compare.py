@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from perfcore.cli import options
-from perfcore.cli.output import print_json
+from perfcore.reports.terminal import print_json
 
 _SIDE = 'Terms such as tensorflow-2.3, numpy==1.17.0, ./venv, "torch-2.13 threads=2 mode=torch_script".'
 
@@ -33,8 +33,8 @@ def compare(
     """Say whether NEW is slower than OLD, and exit 1 if it is. Default: the headline cases."""
     options.require_one_format(as_json, markdown)
 
-    from perfcore.cli.verdict_tables import print_markdown, print_plain
-    from perfcore.experiments import comparing
+    from perfcore.analyses import compare as comparing
+    from perfcore.analyses.compare.report import print_markdown, print_plain
 
     comparison = comparing.compare(
         old,

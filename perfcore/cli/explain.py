@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from perfcore.cli import options
-from perfcore.cli.output import print_json
+from perfcore.reports.terminal import print_json
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say
 
@@ -36,10 +36,10 @@ def explain(
     as_json: options.Json = False,
 ) -> None:
     """Say why NEW is slower than OLD, or where its time goes, and what wins the time back."""
-    from perfcore.cli.explanations import bug_report, print_explanation
-    from perfcore.experiments import explaining
-    from perfcore.experiments.explaining.flame import flame_page
-    from perfcore.scripts import looks_like_script
+    from perfcore.analyses import explain as explaining
+    from perfcore.analyses.explain.flame import flame_page
+    from perfcore.analyses.explain.report import bug_report, print_explanation
+    from perfcore.subjects.script import looks_like_script
 
     script = words[-1] if len(words) == 3 or looks_like_script(words[-1]) else None
     sides = words[:-1] if script else words

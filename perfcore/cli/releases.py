@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from perfcore.cli.options import Json
-from perfcore.cli.output import print_json, print_table, print_text
+from perfcore.reports.terminal import print_json, print_table, print_text
 from perfcore.support.units import format_bytes
 
 app = typer.Typer(rich_markup_mode=None)

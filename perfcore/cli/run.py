@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perfcore.cli.options import Device, Json, Machine, OnDevice, Patterns, Releases, or_default_releases
-from perfcore.cli.output import print_json, print_table, print_text
+from perfcore.reports.terminal import print_json, print_table, print_text
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.units import format_number, format_seconds
 
 if TYPE_CHECKING:
-    from perfcore.experiments.history import Measured
+    from perfcore.analyses.history import Measured
     from perfcore.results.grid import Cell
 
 
@@ -24,9 +24,9 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Measure with asv, build the site, and print a summary. Default: the headline cases."""
-    from perfcore.experiments.history import measure
-    from perfcore.experiments.selection import select_cases
+    from perfcore.analyses.history import measure
     from perfcore.sides.terms import series_named
+    from perfcore.subjects.selection import select_cases
 
     cases = select_cases(patterns or [])
     sides = [side for word in or_default_releases(releases) for side in series_named(word, device.value)]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from perfcore.cli.options import Json
-from perfcore.cli.output import print_json, print_text
+from perfcore.reports.terminal import print_json, print_text
 from perfcore.support.errors import PerfcoreError
 
 

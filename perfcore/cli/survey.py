@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perfcore.cli import options
-from perfcore.cli.output import print_json, print_text
+from perfcore.reports.terminal import print_json, print_text
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.masking import without_secrets
 
 if TYPE_CHECKING:
-    from perfcore.experiments.sampling import Rules
     from perfcore.sides.side import Side
+    from perfcore.timing.sampling import Rules
 
 
 def survey(
@@ -57,13 +57,13 @@ def survey(
     """Paired ratios along releases, and between modes. It resumes. Default: the headline cases."""
     options.require_one_format(as_json, markdown)
 
-    from perfcore.cli.survey_tables import print_survey
+    from perfcore.analyses import survey as surveying
+    from perfcore.analyses.survey.report import print_survey
     from perfcore.environments.git import checkout_here
-    from perfcore.experiments import survey as surveying
-    from perfcore.experiments.sampling import Rules
-    from perfcore.experiments.selection import select_cases
     from perfcore.results.hardware import machine_name
     from perfcore.sides.terms import sides_named
+    from perfcore.subjects.selection import select_cases
+    from perfcore.timing.sampling import Rules
 
     shared = " ".join(with_terms or ())
     named: dict[str, Side] = {}
@@ -116,8 +116,8 @@ def _survey_script(
     as_json: bool,
     markdown: bool,
 ) -> None:
-    from perfcore.cli.survey_tables import print_script_survey
-    from perfcore.experiments.survey.scripts import survey_script
+    from perfcore.analyses.survey.report import print_script_survey
+    from perfcore.analyses.survey.scripts import survey_script
 
     ratios, problems = survey_script(sides, patterns, relative_to, rules)
     if as_json:

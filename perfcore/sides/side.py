@@ -18,7 +18,7 @@ from perfcore.environments.own import inspect
 from perfcore.environments.recipe import Recipe, recipe_for
 from perfcore.environments.store import Environment, Store
 from perfcore.releases.catalogue import Release, parse_pins
-from perfcore.scripts import Script
+from perfcore.subjects.script import Script
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import PACKAGE, home
 from perfcore.support.masking import publishable, shown_value, without_secrets

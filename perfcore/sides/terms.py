@@ -17,8 +17,8 @@ from perfcore.environments.git import commit_named, find_checkout
 from perfcore.environments.own import interpreter_at
 from perfcore.environments.requirement_files import read_requirements, requirement_in
 from perfcore.releases.catalogue import SPELLINGS, catalogue, package_named, releases_named, releases_of
-from perfcore.scripts import script_named
 from perfcore.sides.side import Side
+from perfcore.subjects.script import script_named
 from perfcore.support.errors import PerfcoreError, nearest
 from perfcore.workloads import cases
 

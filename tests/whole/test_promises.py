@@ -14,11 +14,11 @@ import perfcore as api
 from perfcore.cli import app
 from perfcore.environments.recipe import Recipe
 from perfcore.environments.store import Store
-from perfcore.experiments.checklist import Checklist
-from perfcore.experiments.journal import Journal
 from perfcore.results.asv_files import read_run
 from perfcore.results.surveys import read_batch, write_batch
 from perfcore.site.command import site_from
+from perfcore.timing.checklist import Checklist
+from perfcore.timing.journal import Journal
 from perfcore.workloads import cases
 from tests.made_up import write_run
 from tests.promised import PROMISED

@@ -1,0 +1,1 @@
+"""Pure functions: estimates, verdicts, stopping rules and searches."""

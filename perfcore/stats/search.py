@@ -1,0 +1,100 @@
+"""Which versions to compare next, given what is known of one case. Pure, so a search can resume anywhere."""
+
+import math
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+from typing import Literal
+
+from packaging.version import Version
+
+from perfcore.timing.summary import Row
+
+Span = tuple[Version, Version]
+Strategy = Literal["minors", "all", "first"]
+
+# An inconclusive change this large is followed up too: only the last comparison has to be sure.
+_SUSPECT = 1.15
+# The binary search goes left if that part holds this much of the change, so that a ripple cannot mislead it.
+_ENOUGH = 0.25
+
+
+@dataclass
+class Outlook:
+    """Spans by what has become of them. Together they lead from the first version to the last.
+
+    `located`: moved, with nothing usable between. `diffuse`: moved, though neither part did.
+    `apart`: neighbours with no Python in common.
+    """
+
+    due: list[Span] = field(default_factory=list)
+    quiet: list[Span] = field(default_factory=list)
+    located: list[Span] = field(default_factory=list)
+    diffuse: list[Span] = field(default_factory=list)
+    apart: list[Span] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Search:
+    versions: Sequence[Version]
+    known: Mapping[Span, Row]
+    broken: Container[Version]
+    comparable: Callable[[Version, Version], bool]
+    strategy: Strategy
+
+    def outlook(self) -> Outlook:
+        found, stops = Outlook(), self.stops()
+        for old, new in pairwise(stops[:1] + stops[1:][-1:] if self.strategy == "first" else stops):
+            self._walk(old, new, found)
+        return found
+
+    def stops(self) -> list[Version]:
+        """The first version, and each minor release's last patch, or the one before if that is broken."""
+        if self.strategy == "all":
+            return [each for each in self.versions if each not in self.broken]
+        chosen = [
+            self.versions[:1],
+            *(list(patches)[:-3:-1] for _, patches in groupby(self.versions, _minor)),
+        ]
+        working = (next((each for each in tried if each not in self.broken), None) for tried in chosen)
+        return list(dict.fromkeys(filter(None, working)))
+
+    def _walk(self, old: Version, new: Version, found: Outlook) -> None:
+        between = [each for each in self.versions if old < each < new and each not in self.broken]
+        row = self.known.get((old, new))
+        if not self.comparable(old, new):
+            if not between:
+                found.apart.append((old, new))
+                return
+        elif row is None or not change(row) or not between:
+            (found.due if row is None else found.located if change(row) else found.quiet).append((old, new))
+            return
+        middle, before = self._split(old, new, between), len(found.due + found.located + found.diffuse)
+        left = self.known.get((old, middle))
+        if self.strategy == "first" and row and left and change(left) / change(row) < _ENOUGH:
+            found.quiet.append((old, middle))
+        else:
+            self._walk(old, middle, found)
+        if self.strategy != "first" or len(found.due + found.located + found.diffuse) == before:
+            self._walk(middle, new, found)
+        if row and len(found.due + found.located + found.diffuse) == before:
+            found.diffuse.append((old, new))
+
+    def _split(self, old: Version, new: Version, between: Sequence[Version]) -> Version:
+        """Most steps come with the first version of a minor release, so that is tried before the middle."""
+        opening = next(each for each in (*between, new) if _minor(each) == _minor(new))
+        earlier = [each for each in between if each < opening]
+        if self.strategy != "first" and opening != new and _minor(old) != _minor(new) and not earlier:
+            return opening
+        return between[len(between) // 2]
+
+
+def change(row: Row) -> float:
+    """The logarithm of the ratio, or 0 if it is not worth following."""
+    size = math.log(row.ratio or 1)
+    suspect = row.verdict == "inconclusive" and abs(size) > math.log(_SUSPECT)
+    return size if suspect or row.verdict in ("slower", "faster") else 0
+
+
+def _minor(version: Version) -> tuple[int, int]:
+    return version.major, version.minor

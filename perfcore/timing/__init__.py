@@ -1,0 +1,1 @@
+"""The engine, and the only code that starts workers."""

@@ -1,0 +1,182 @@
+"""`perfcore bisect`: its search against known answers, and real runs on a small index with planted steps."""
+
+import math
+import os
+import subprocess
+import sys
+import time
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.version import Version
+
+import perfcore as api
+from perfcore.environments.interpreters import find_python
+from perfcore.releases.index import Published
+from perfcore.sides.versions import between, planned_pythons
+from perfcore.stats.search import Search
+from perfcore.support.errors import PerfcoreError
+from perfcore.timing.summary import Row
+from tests.made_up_index import Index, work
+
+# Planted steps are large and the threshold wide, so that no noise can make or hide one.
+COARSE = ["--threshold", "50%"]
+
+
+def searched(times, strategy, broken=()):
+    """Runs a search against an oracle. Gives the steps, and the versions that had to be installed."""
+    known, found_broken, installed = {}, set(), set()
+    while (outlook := Search(list(times), known, found_broken, lambda *_: True, strategy).outlook()).due:
+        for span in outlook.due:
+            installed.update(span)
+            found_broken.update(set(span) & set(broken))
+            ratio = times[span[1]] / times[span[0]]
+            known[span] = Row("", "slower" if ratio > 1 else "faster" if ratio < 1 else "same", ratio)
+    return outlook.located, installed
+
+
+@st.composite
+def histories(draw):
+    """The time may change once in each minor release, at any of its patches."""
+    times, level = {Version("0.9.0"): 1}, 1
+    for minor in range(draw(st.integers(1, 8))):
+        patches = draw(st.integers(1, 20))
+        at, later = draw(st.integers(0, patches - 1)), draw(st.sampled_from([level, level, 1, 2, 8]))
+        times |= {Version(f"1.{minor}.{patch}"): later if patch >= at else level for patch in range(patches)}
+        level = later
+    return times
+
+
+@given(histories())
+def test_every_step_is_found_with_few_environments(times):
+    steps = [(old, new) for old, new in pairwise(times) if times[old] != times[new]]
+    found, installed = searched(times, "minors")
+    assert found == steps == searched(times, "all")[0]
+    patches = [sum(each.minor == new.minor for each in times) for _, new in steps]
+    minors = len({each.release[:2] for each in times})
+    assert len(installed) <= minors + sum(1 + math.ceil(math.log2(count)) for count in patches)
+
+
+@given(st.integers(2, 200), st.data())
+def test_first_is_a_binary_search(count, data):
+    at = data.draw(st.integers(1, count - 1))
+    times = {Version(f"1.{k // 7}.{k % 7}"): 1 + (k >= at) for k in range(count)}
+    found, installed = searched(times, "first")
+    assert found == [tuple(times)[at - 1 : at + 1]]
+    assert len(installed) <= 2 + math.ceil(math.log2(count))
+
+
+@given(histories(), st.data())
+def test_a_step_found_round_broken_versions_is_real_and_has_only_broken_ones_inside(times, data):
+    broken = data.draw(st.sets(st.sampled_from(list(times)), max_size=6))
+    for old, new in searched(times, "minors", broken)[0]:
+        assert times[old] != times[new]
+        assert {each for each in times if old <= each <= new} - broken == {old, new}
+
+
+def test_the_python_changes_as_seldom_as_it_can():
+    offered = [("3.7",), ("3.7", "3.9"), ("3.7", "3.10", "3.9"), ("3.10", "3.9"), (), ("3.11", "3.10")]
+    assert planned_pythons(offered) == ["3.7", "3.7", "3.7", "3.10", None, "3.10"]
+
+
+@pytest.mark.parametrize(
+    ("ends", "pre", "expected"),
+    [
+        (("2.1", "2.10"), False, "2.1.1 2.2 2.10.0"),
+        (("2.1.0", "2.2.0"), False, "2.1.0 2.1.1 2.2"),
+        (("2.2", "latest"), True, "2.2 2.10.0rc1 2.10.0 3.0b1"),
+        (("2.10.0rc1", "2"), False, "2.10.0rc1 2.10.0"),
+    ],
+)
+def test_a_partial_version_means_its_last_patch(ends, pre, expected):
+    offered = [Published(Version(v), ()) for v in ("2.1.0", "2.1.1", "2.2", "2.10.0rc1", "2.10.0", "3.0b1")]
+    assert " ".join(str(each.version) for each in between("lib", offered, *ends, pre)) == expected
+
+
+@pytest.fixture(scope="module")
+def python_3_7():
+    """From the real store, so that a test with a store of its own need not download it."""
+    return find_python("3.7")
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """Two steps with equal ends, a version that raises, one that cannot be installed, and a yanked one."""
+    made = Index(tmp_path / "an index")
+    made.add("lib", "1.0.0", work(3000))
+    made.add("lib", "1.1.0", work(3000))
+    made.add("lib", "1.1.1", work(12000))
+    made.add("lib", "1.1.2", work(12000))
+    made.add("lib", "1.2.0", "def work(): raise RuntimeError('a bad release')")
+    made.add("lib", "1.3.0", work(12000), requires=["absent"])
+    made.add("lib", "1.4.0rc1", work(99000))
+    made.add("lib", "1.4.0", work(3000))
+    made.add("lib", "1.4.1", work(99000), yanked=True)
+    (tmp_path / "use.py").write_text("import lib\ndef setup(): return lib.work")
+    monkeypatch.setenv("PERFCORE_HOME", str(tmp_path / "home"))
+    return made
+
+
+def test_planted_steps_are_found_round_broken_versions_and_after_a_kill(perfcore, index, tmp_path):
+    arguments = ["bisect", "lib", "1.0", "1.4", "use.py", "--with", f"index={index.url}", *COARSE]
+    with subprocess.Popen([sys.executable, "-m", "perfcore", *arguments], cwd=tmp_path) as run:
+        while not list(tmp_path.glob("home/journals/*.json")):
+            assert run.poll() is None
+            time.sleep(0.02)
+        run.kill()
+    done = perfcore(*arguments, "--json")
+    assert [(s["from"], s["to"], s["verdict"], s["gone_round"]) for s in done.json["steps"]] == [
+        ("1.1.0", "1.1.1", "slower", []),
+        ("1.1.2", "1.4.0", "faster", ["1.2.0", "1.3.0"]),
+    ]
+    raises, lacks = done.json["unmeasured"]
+    assert (raises["version"], raises["reason"]) == ("1.2.0", "RuntimeError: a bad release")
+    assert (lacks["version"], "absent" in lacks["reason"]) == ("1.3.0", True)
+    assert (done.status, "Resuming" in done.err, os.listdir(tmp_path / "home/journals")) == (1, True, [])
+
+
+def test_a_timeout_on_one_side_is_a_slowdown(index, tmp_path):
+    index.add("lib", "2.0.0", "import time\ndef work(): time.sleep(600)")
+    found = api.bisect("lib", "1.4", "2", tmp_path / "use.py", with_terms=f"index={index.url}", timeout=2)
+    (step,) = found.steps
+    assert (step.old, step.new, step.verdict, step.timed_out, step.high) == (
+        "1.4.0",
+        "2.0.0",
+        "slower",
+        True,
+        None,
+    )
+    assert ([each.version for each in found.unmeasured], found.exit_status) == (["2.0.0"], 1)
+
+
+def test_a_change_of_python_is_no_step_and_an_extra_is_held_or_named(perfcore, python_3_7, index):
+    quicker_on_3_7 = "import sys\n" + work("3000 if sys.version_info < (3, 8) else 30000")
+    for version, pythons in {"3.0": ["37"], "3.1": ["37", "311"], "3.2": ["311"]}.items():
+        for python in pythons:
+            tag = f"cp{python}-cp{python}{'m' * (python == '37')}-manylinux1_x86_64"
+            index.add("lib", version, quicker_on_3_7, ["extra<2"] * (version == "3.2"), tag=tag)
+    for name in ("extra", "steady"):
+        index.add(name, "1.0")
+        index.add(name, "2.0")
+    index.add("steady", "3.0", tag="cp311-cp311-manylinux1_x86_64")
+    terms, home = f"index={index.url} extra steady", {"PATH": f"{python_3_7.parent}:{os.environ['PATH']}"}
+    done = perfcore("bisect", "lib", "3.0", "3.2", "use.py", "--with", terms, *COARSE, "--json", **home)
+    assert (done.status, done.json["steps"], done.json["unmeasured"]) == (0, [], [])
+    assert done.json["warnings"] == ["extra could not be held at 2.0. It was 1.0 on 3.2."]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["absent", "1", "2"], "has no absent"),
+        (["lib", "1.4", "1.0"], "older version first"),
+        (["lib", "1.0", "1.4.1"], "only yanked"),
+        (["lib", "1.0", "soon"], "not a version"),
+        (["--lib", "1.0", "1.4"], "not a package's name"),
+    ],
+)
+def test_bad_arguments_are_refused(index, tmp_path, arguments, said):
+    with pytest.raises(PerfcoreError, match=said):
+        api.bisect(*arguments, tmp_path / "use.py", with_terms=f"index={index.url}")

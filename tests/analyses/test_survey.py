@@ -1,0 +1,186 @@
+"""`perfcore survey`: its plan, and real runs of it."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from itertools import pairwise
+
+import psutil
+import pytest
+
+from perfcore.analyses.survey.plan import jobs_for
+from perfcore.sides.resolving import resolve, shared_python
+from perfcore.sides.terms import side_named, sides_named
+from perfcore.subjects.selection import headline_cases, select_cases
+from tests.conftest import wait_for
+
+XLA = "control_flow.fizzbuzz/tf_xla/full"
+MODES = ["-b", "fizzbuzz/(python|numpy)/small", "--budget", "0.1"]
+THREE_SIDES = [word for seed in range(3) for word in ("-r", f"baseline seed={seed}")]
+
+
+def planned(sides, cases):
+    return {key for job in jobs_for(sides, cases) for key in job.keys}
+
+
+def test_each_release_meets_its_neighbour_and_the_first_that_has_its_python():
+    minors = ["2.0", "2.1", "2.2", "2.9", "2.10", "2.11", "2.12", "2.13", "2.14"]
+    sides = [side_named(f"tensorflow-{minor}") for minor in reversed(minors)]
+    found = {(old.side[11:], new.side[11:]) for old, new in planned(sides, select_cases([XLA]))}
+    neighbours = set(pairwise(minors[1:]))
+    anchors, skip = {("2.1", "2.9"), ("2.1", "2.10"), ("2.12", "2.14")}, {("2.0", "2.0")}
+    assert found == neighbours | anchors | skip
+
+
+def test_a_new_release_costs_only_its_own_comparisons():
+    sides = sides_named("tensorflow-all")
+    before, after = planned(sides[:-1], headline_cases()), planned(sides, headline_cases())
+    assert before < after
+    assert {new.side for _, new in after - before} == {sides[-1].name}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "python"),
+    [("tensorflow-2.10", "tensorflow-2.11", "3.10"), ("tensorflow-1.15", "tensorflow-2.20", None)],
+)
+def test_neighbours_share_a_python_where_both_have_a_wheel_for_one(old, new, python):
+    assert shared_python([side_named(old), side_named(new)]) == python
+
+
+@pytest.mark.slow
+def test_a_change_of_python_is_not_charged_to_the_framework(perfcore):
+    done = perfcore(
+        "survey", "-r", "tensorflow-2.11", "-r", "tensorflow-2.12", "-b", "act/tf_session", "--json"
+    )
+    (ratio,) = done.json["ratios"]
+    assert ratio["old_python"] == ratio["new_python"]
+
+
+@pytest.mark.parametrize("text", ["torch-2.13 seed=6 threads=1 'A=b c'", "baseline device=gpu", "current"])
+def test_a_sides_terms_read_back_as_that_side(text):
+    assert side_named(side_named(text).terms) == side_named(text)
+
+
+def test_a_label_holds_no_path_and_no_secret():
+    side = side_named(f"{sys.prefix} API_TOKEN=hunter2 DATA=/home/ann/x.bin")
+    assert shlex.split(side.label)[1:] == ["API_TOKEN=****", "DATA=x.bin"]
+    assert "/" not in side.label
+
+
+def test_two_real_releases_are_compared_kept_and_drawn(perfcore, installed, tmp_path):
+    old, new = (installed(name)[0] for name in ("tensorflow-1.15", "latest"))
+    arguments = ["survey", "-r", new, "-r", old, "-b", "fizzbuzz/tf_vectorized/small", "--budget=1"]
+    done = perfcore(*arguments, "--json")
+    (ratio,) = done.json["ratios"]
+    assert (done.status, ratio["old"], ratio["new"], ratio["pairs"]) == (0, old, new, 3)
+    assert ratio["ratio"] == pytest.approx(ratio["new_seconds"] / ratio["old_seconds"], rel=1e-4)
+    assert "no Python suits both" in done.err
+
+    again = perfcore(*arguments)
+    assert "0 of 1 comparisons to make" in again.err
+    assert f"{ratio['ratio']:.2f}" in again.out
+    assert perfcore("site").status == 0
+    assert (
+        'data-case="control_flow.fizzbuzz/tf_vectorized/small"' in (tmp_path / "html/index.html").read_text()
+    )
+
+
+def test_shards_make_up_the_whole_and_share_no_file(perfcore, installed, tmp_path):
+    installed("baseline")
+    for shard in (1, 2):
+        assert (
+            perfcore("survey", *THREE_SIDES, *MODES, f"--shard={shard}/2", f"--results={shard}").status == 0
+        )
+    first, second = ({path.name for path in tmp_path.glob(f"{shard}/*/*/*")} for shard in (1, 2))
+    assert (len(first), len(second), first & second) == (2, 1, set())
+    subprocess.run(["cp", "-r", "2/releases", "1"], cwd=tmp_path, check=True)
+    merged = perfcore("survey", *THREE_SIDES, *MODES, "--results=1", "--json").json
+    assert merged["measured"] == 0
+    assert [(ratio["pairs"], bool(ratio["cpu"])) for ratio in merged["ratios"]] == [(3, True)] * 3
+
+
+def test_a_failure_and_a_skip_are_kept_with_their_reasons_and_the_failure_is_tried_again(clone):
+    clone.edit("perfcore/workloads/control_flow/baselines.py", "range(n), 0, 0, 0", "range(n), 1, 0, 0")
+    arguments = ["survey", "-r", "baseline", *MODES, "-b", "fizzbuzz/cpp/small", "--json"]
+    done = clone.perfcore(*arguments, CXX="no-such-compiler")
+    assert [(ratio["verdict"], ratio["reason"][:12]) for ratio in done.json["ratios"]] == [
+        ("failed", "wrong answer"),
+        ("skipped", "needs a C++ "),
+    ]
+    assert (done.status, "fizzbuzz/python/small failed on baseline" in done.err) == (2, True)
+    clone.git("checkout", ".")
+    mended = clone.perfcore(*arguments, CXX="no-such-compiler")
+    assert (mended.status, mended.json["measured"]) == (0, 1)
+    assert clone.git("status", "--porcelain") == ""
+
+
+def test_a_release_that_cannot_be_installed_stops_no_other(perfcore, tmp_path):
+    offline = {"PERFCORE_HOME": str(tmp_path / "empty"), "PIP_NO_INDEX": "1"}
+    done = perfcore("survey", "-r", "tensorflow-2.20", "-r", "current", *MODES, "--json", **offline)
+    assert (done.status, done.json["measured"]) == (2, 1)
+    assert "tensorflow-2.20 could not be installed" in done.err
+
+
+def test_a_cluster_finishes_though_a_worker_is_killed_and_never_measures_twice_at_once(installed, tmp_path):
+    installed("baseline")
+    record, quiet = (
+        tmp_path / "scheduler.json",
+        ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"],
+    )
+
+    def measuring(worker):
+        with suppress(psutil.NoSuchProcess):
+            return any("start.py" in " ".join(child.cmdline()) for child in worker.children())
+
+    with ExitStack() as stack:
+
+        def start(*arguments, **options):
+            variables = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(tmp_path)}
+            process = psutil.Popen([sys.executable, "-m", *arguments], cwd=tmp_path, env=variables, **options)
+            stack.enter_context(process)
+            stack.callback(lambda: process.poll() is None and process.kill())
+            return process
+
+        start("distributed.cli.dask_scheduler", "--port=0", f"--scheduler-file={record}", *quiet)
+        address = json.loads(wait_for(lambda: record.exists() and record.read_text()))["address"]
+        workers = [start("distributed.cli.dask_worker", address, "--no-nanny", *quiet) for _ in range(2)]
+        run = start(
+            "perfcore",
+            "survey",
+            *THREE_SIDES,
+            *MODES,
+            "--scheduler",
+            address,
+            "--json",
+            stdout=subprocess.PIPE,
+        )
+        wait_for(lambda: list(tmp_path.glob("results/*/*/*.json")))
+        (busy,) = wait_for(lambda: [worker for worker in workers if measuring(worker)])
+        busy.kill()
+        found = json.loads(run.communicate(timeout=120)[0])
+    assert (run.returncode, [ratio["pairs"] for ratio in found["ratios"]]) == (0, [3] * 3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--shard", "3/2"], "K from 1 to N"),
+        (["-r", "baseline", "-b", "python/small"], "nothing to compare"),
+        (["-r", "torch-2.13 mode=torch_eager"], "-b chooses the modes"),
+        (["--machine", "../up"], "cannot name a machine"),
+        (["-r", "baseline", *MODES, "--scheduler", "nonsense://x"], "No Dask scheduler"),
+    ],
+)
+def test_bad_input_is_refused(perfcore, arguments, said):
+    done = perfcore("survey", *arguments)
+    assert (done.status, said in done.err, "Traceback" in done.err) == (2, True, False)
+
+
+def test_on_another_python_a_release_keeps_its_pins_except_those_without_a_wheel():
+    own, (moved,) = side_named("torch-1.13").packages(), resolve([side_named("torch-1.13 python=3.11")], True)
+    # NumPy has had wheels for 3.11 since 1.23.2, and 1.24 came out within a week of this torch.
+    assert (own["numpy"][:4], moved.packages()["numpy"][:4]) == ("1.21", "1.24")
+    assert moved.packages()["typing-extensions"] == own["typing-extensions"]
