@@ -13,7 +13,7 @@ from perfcore.subjects.selection import names_matching, select_cases
 from perfcore.support.errors import PerfcoreError
 from perfcore.timing.interleaving import Entrant
 from perfcore.timing.workers import Failed
-from perfcore.worker.channel import Message
+from perfcore.worker.protocol import Message
 from perfcore.workloads.declaration import Case
 from perfcore.workloads.needs import version_of
 

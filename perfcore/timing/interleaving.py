@@ -17,7 +17,7 @@ from perfcore.stats import turns
 from perfcore.stats.turns import Core, Turn
 from perfcore.timing import cores
 from perfcore.timing.workers import Failed, Skipped, Worker
-from perfcore.worker.channel import Message
+from perfcore.worker.protocol import Message
 
 SIDES = ("old", "new")
 

@@ -15,7 +15,7 @@ from perfcore.support.files import PACKAGE
 from perfcore.support.masking import secrets_in, without_secrets
 from perfcore.support.processes import Child
 from perfcore.support.units import format_bytes
-from perfcore.worker.channel import STACK_SIGNAL, Channel, Message
+from perfcore.worker.protocol import STACK_SIGNAL, Channel, Message
 from perfcore.workloads import cases
 
 # For importing a framework from a cold disk, and for a process to end once it has been told to.

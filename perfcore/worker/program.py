@@ -43,7 +43,7 @@ class _Imports:
 def main(report: str, profile: str, path: str, *arguments: str) -> None:
     tracer = None
     if profile:
-        from .tracer import Tracer
+        from .profiling.tracer import Tracer
 
         tracer = Tracer()
     imports, process, start = _Imports(tracer), os.getpid(), perf_counter()

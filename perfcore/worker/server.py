@@ -8,8 +8,9 @@ import signal
 import sys
 from contextlib import suppress
 
-from . import requests, system
-from .channel import STACK_SIGNAL, Channel, Message
+from . import handlers as requests
+from . import system
+from .protocol import STACK_SIGNAL, Channel, Message
 
 # From the host: kill the fork, and end altogether.
 _ORDERS = (signal.SIGUSR1, signal.SIGTERM)

@@ -19,7 +19,7 @@ from perfcore.support.processes import Child
 from perfcore.timing import cores
 from perfcore.timing.interleaving import Entrant
 from perfcore.timing.workers import Failed, Worker
-from perfcore.worker.channel import Message
+from perfcore.worker.protocol import Message
 
 # The sides are profiled in turn, in spells short enough for both to meet the same machine.
 _SECONDS_EACH, _SPELL = 4, 0.02

@@ -12,7 +12,7 @@ from perfcore.analyses.explain.profiles import (
     Stack,
 )
 from perfcore.support.units import format_number
-from perfcore.worker.channel import Message
+from perfcore.worker.protocol import Message
 
 _ALONE = {COLLECTION: "collection", IMPORTS: "imports", INTERPRETER: "interpreter"}
 _TRACING = ("func_graph_from_py_func", "_create_graph_function", "_create_concrete_function")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from perfcore.worker.channel import Message
+from perfcore.worker.protocol import Message
 
 # Bounds on what tracing adds between two events, in multiples of what it adds to the smallest function.
 _LEAST_COST, _MOST_COST = 0.7, 3.0

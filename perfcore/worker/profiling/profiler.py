@@ -11,8 +11,8 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
-from . import clock
-from .channel import Message
+from ..metrics import time as clock
+from ..protocol import Message
 from .sampler import Sampler
 from .tracer import Tracer
 

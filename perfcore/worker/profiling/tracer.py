@@ -8,8 +8,9 @@ from time import perf_counter, process_time
 from types import FrameType
 from typing import Any, Callable
 
-from . import frameworks, naming
-from .channel import Message
+from ..frameworks import tensorflow as frameworks
+from ..protocol import Message
+from . import naming
 
 # A gap this long may be another program's turn on the core.
 _LONG = 0.0005

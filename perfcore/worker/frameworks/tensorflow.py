@@ -10,7 +10,7 @@ from contextlib import suppress
 from types import CodeType, FrameType
 from typing import Any, Callable
 
-from .channel import Message
+from ..protocol import Message
 
 _MOST_RECORDS = 200
 _TRACES = "func_graph_from_py_func"

@@ -11,10 +11,11 @@ from functools import partial
 from time import perf_counter
 from typing import Any, Callable
 
-from . import prelude, suites
-from .channel import Message
-from .clock import Subject
-from .suites import Found, Skipped
+from .. import prelude
+from ..metrics.time import Subject
+from ..protocol import Message
+from . import suite as suites
+from .suite import Found, Skipped
 
 # Not the file's own name, which may be that of a module that it imports.
 _MODULE = "_perfcore_script"
@@ -86,7 +87,7 @@ def _from_setup(setup: Callable[[], Any]) -> Subject:
 
 def run_program(script: Message, profile: bool = False) -> Message:
     """Its time, from the start of its interpreter to the end, and whatever it reported of itself."""
-    starter = os.path.join(os.path.dirname(__file__), "start.py")
+    starter = os.path.join(os.path.dirname(os.path.dirname(__file__)), "start.py")
     with tempfile.NamedTemporaryFile("rb") as report:
         command = [sys.executable, starter, "--program", report.name, "profile" * profile, script["path"]]
         start = perf_counter()

@@ -11,10 +11,12 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from . import clock, prelude, scripts, system, values
-from .channel import Message
-from .profiling import Profiler
-from .suites import Skipped
+from . import forms as scripts
+from . import prelude, system, values
+from .forms.suite import Skipped
+from .metrics import time as clock
+from .profiling.profiler import Profiler
+from .protocol import Message
 
 _LONGEST_REASON = 400
 
@@ -47,7 +49,7 @@ def _reason(error: BaseException) -> str:
 def _traceback(error: BaseException) -> str:
     """From the first frame that is not the worker's."""
     frames = error.__traceback__
-    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == os.path.dirname(__file__):
+    while frames and frames.tb_frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames))
 

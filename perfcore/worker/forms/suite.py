@@ -18,8 +18,8 @@ from contextlib import redirect_stdout
 from functools import lru_cache, partial
 from typing import Any, Callable
 
-from .clock import Subject
-from .start import load_package
+from ..metrics.time import Subject
+from ..start import load_package
 
 
 class Skipped(Exception):

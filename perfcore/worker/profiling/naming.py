@@ -7,9 +7,9 @@ import sys
 from types import CodeType, FrameType
 from typing import Any
 
-from .channel import Message
+from ..protocol import Message
 
-_WORKER = os.path.dirname(__file__)
+_WORKER = os.path.dirname(os.path.dirname(__file__))
 _STANDARD = os.path.dirname(os.__file__)
 
 

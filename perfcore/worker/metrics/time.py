@@ -8,8 +8,8 @@ from itertools import repeat
 from time import perf_counter, process_time
 from typing import Any, Callable
 
-from . import system
-from .channel import Message
+from .. import system
+from ..protocol import Message
 
 
 @dataclass
