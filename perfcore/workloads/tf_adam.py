@@ -13,7 +13,7 @@ from perfcore.workloads.task import Array
 from perfcore.workloads.tf_versions import Tensor, apply_adam, variable
 
 
-class Trained:
+class TrainedVariables:
     """Variables and their moments. In a graph, `apply` and `restore` return what is to be run."""
 
     def __init__(self, values: Sequence[Array]) -> None:

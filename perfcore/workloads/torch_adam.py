@@ -13,7 +13,7 @@ from perfcore.workloads.task import Array
 from perfcore.workloads.torch_versions import tensor
 
 
-class Trained:
+class TrainedParameters:
     """Parameters under `torch.optim.Adam`."""
 
     def __init__(self, values: Sequence[Array]) -> None:

@@ -72,9 +72,9 @@ def inside(python, program):
 @pytest.mark.parametrize(
     ("release", "module", "sampler"),
     [
-        ("latest", "with_tensorflow", "TunedSampler"),
-        ("torch-2.13", "with_torch", "TunedSampler"),
-        ("torch-2.13", "with_torch", "EagerSampler"),
+        ("latest", "with_tensorflow", "TfTunedSampler"),
+        ("torch-2.13", "with_torch", "TorchTunedSampler"),
+        ("torch-2.13", "with_torch", "TorchEagerSampler"),
     ],
 )
 def test_l2hmc_learns(installed, release, module, sampler):

@@ -13,13 +13,13 @@ from perfcore.workloads.kalman import oracle as kalman
 from perfcore.workloads.kalman import scan, series
 from perfcore.workloads.kalman.task import observations
 from perfcore.workloads.l2hmc import oracle as l2hmc
-from perfcore.workloads.l2hmc.derivatives import Node
+from perfcore.workloads.l2hmc.derivatives import Differentiable
 from perfcore.workloads.l2hmc.task import draws_for
 from perfcore.workloads.lac import oracle as lac
 from perfcore.workloads.lac.agent import A, C, D
 from perfcore.workloads.lac.environment import Oscillator
 from perfcore.workloads.lac.inputs import RATES, first_weights, streams
-from perfcore.workloads.lac.task import Train, moves, warm_run
+from perfcore.workloads.lac.task import TrainTask, moves, warm_run
 from perfcore.workloads.task import WrongAnswer, require_close
 
 PARAMETERS = np.array([0.1, 1.0, 1.0])
@@ -77,7 +77,7 @@ def test_lac_update_reference_values():
 def test_lac_cycle_and_train_reference_values():
     cycle = copy.deepcopy(warm_run(0)).cycle(5, 4, RATES)
     assert cycle == pytest.approx([9040.462, 21.04536, 0.0659349, 0.1120364, 0.9902968, 0.9902961], rel=2e-6)
-    train = Train("small", 0).expected
+    train = TrainTask("small", 0).expected
     assert train == pytest.approx([8809.862, 46.17456, 0.2674926, 0.1429785, 0.9906799, 0.9905415], rel=2e-6)
 
 
@@ -100,7 +100,7 @@ def test_an_episode_is_cut_off_at_800_steps():
 
 @pytest.mark.slow
 def test_the_lac_oracle_learns():
-    run = lac.Run(0)
+    run = lac.ReferenceRun(0)
     run.interact(1000)
     for k in range(100):
         run.cycle(100, 80, (RATES[0] * (1 - k / 100), RATES[1] * (1 - k / 100), RATES[2]))
@@ -126,10 +126,12 @@ def test_l2hmc_reference_values(size, expected):
 
 def test_a_backward_trajectory_undoes_a_forward_one_whose_jacobian_is_j():
     draws = draws_for("10", 1)
-    parameters = [Node(value) for value in draws.parameters]
+    parameters = [Differentiable(value) for value in draws.parameters]
 
     def run(point, forward):
-        x, v, J = l2hmc.trajectory(parameters, draws, Node(point[None, :2]), Node(point[None, 2:]), forward)
+        x, v, J = l2hmc.trajectory(
+            parameters, draws, Differentiable(point[None, :2]), Differentiable(point[None, 2:]), forward
+        )
         return np.concatenate([x.value[0], v.value[0]]), J.value.item()
 
     start = np.array([0.3, -1.2, 0.7, 0.4])

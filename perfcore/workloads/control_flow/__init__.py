@@ -8,7 +8,7 @@ _SAVED_MODEL = Package("tensorflow", since="1.14")
 OPERATIONS = (
     Operation(
         "fizzbuzz",
-        task="FizzBuzz",
+        task="FizzBuzzTask",
         version="1",
         sizes=("small", "full"),
         modes=(
@@ -43,7 +43,7 @@ OPERATIONS = (
     ),
     Operation(
         "accumulate",
-        task="Accumulate",
+        task="AccumulateTask",
         version="1",
         sizes=("small", "full"),
         modes=(

@@ -12,7 +12,7 @@ from perfcore.workloads.task import Step, Task, require_close
 MATRIX = (128, 128)
 
 
-class FizzBuzz(Task):
+class FizzBuzzTask(Task):
     lengths = {"small": 1_000, "full": 100_000}
     counter_shape: tuple[int, ...] = ()
 
@@ -24,6 +24,6 @@ class FizzBuzz(Task):
         return require_close("the counters", answer, expected, tolerance=0)
 
 
-class Accumulate(FizzBuzz):
+class AccumulateTask(FizzBuzzTask):
     lengths = {"small": 100, "full": 10_000}
     counter_shape = MATRIX

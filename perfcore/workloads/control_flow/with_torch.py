@@ -28,7 +28,7 @@ def count(n: Tensor, zero: Tensor) -> Tensor:
     return torch.stack([fizz, buzz, both])
 
 
-class FizzBuzz(torch.nn.Module):  # type: ignore[misc]
+class FizzBuzzModule(torch.nn.Module):  # type: ignore[misc]
     def forward(self, n: Tensor) -> Tensor:
         return count(n, torch.zeros_like(n))
 
@@ -46,11 +46,11 @@ def _step(run: Callable[[Tensor], Tensor], n: np.int32) -> Step:
 
 
 def eager(n: np.int32) -> Step:
-    return _step(FizzBuzz(), n)
+    return _step(FizzBuzzModule(), n)
 
 
 def script(n: np.int32) -> Step:
-    return _step(saved_and_loaded(FizzBuzz()), n)
+    return _step(saved_and_loaded(FizzBuzzModule()), n)
 
 
 def vectorized(n: np.int32) -> Step:
@@ -65,7 +65,7 @@ def script_from_cpp(n: np.int32) -> Step:
     source = Path(__file__).with_name("torchscript.cpp")
     library = native.library(source, libtorch_options(), built_against=torch.__version__)
     library.load_module.restype = library.run_module.restype = ctypes.c_char_p
-    module = saved(FizzBuzz())
+    module = saved(FizzBuzzModule())
     _raise_if(library.load_module(module, ctypes.c_size_t(len(module))))
     arguments = ctypes.c_int32(int(n)), ctypes.c_bool(DEVICE.type == "cuda")
     counters = (ctypes.c_int32 * 3)()

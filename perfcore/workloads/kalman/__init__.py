@@ -21,7 +21,7 @@ _FRAMEWORK_MODES = (
 OPERATIONS = (
     Operation(
         "filter",
-        task="Filter",
+        task="FilterTask",
         version="1",
         sizes=("small", "full"),
         modes=(
@@ -43,7 +43,7 @@ OPERATIONS = (
     ),
     Operation(
         "gradient",
-        task="Gradient",
+        task="GradientTask",
         version="1",
         sizes=("small", "full"),
         modes=_FRAMEWORK_MODES,

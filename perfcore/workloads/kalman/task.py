@@ -30,7 +30,7 @@ def observations(size: str, seed: int) -> Array:
     return np.random.RandomState(123 + seed).randn(_LENGTHS[size])
 
 
-class Filter(Task):
+class FilterTask(Task):
     with_gradient = False
 
     def __init__(self, size: str, seed: int) -> None:
@@ -46,7 +46,7 @@ class Filter(Task):
         return require_close("the log likelihood", answer, self.likelihood, _TOLERANCES[self.size])
 
 
-class Gradient(Filter):
+class GradientTask(FilterTask):
     with_gradient = True
 
     def __init__(self, size: str, seed: int) -> None:

@@ -16,7 +16,7 @@ from perfcore.workloads.task import Array
 _serials = itertools.count()
 
 
-class Node:
+class Differentiable:
     """A value, and for each operand a function from the gradient by this node to that by the operand."""
 
     # Makes `array * node` come here.
@@ -24,53 +24,59 @@ class Node:
 
     def __init__(self, value: Any, *operands: tuple[Any, Callable[[Array], Array]]) -> None:
         self.value = np.asarray(value, np.float64)
-        self.operands = [(operand, pull) for operand, pull in operands if isinstance(operand, Node)]
+        self.operands = [(operand, pull) for operand, pull in operands if isinstance(operand, Differentiable)]
         self.serial = next(_serials)
 
-    def __add__(self, other: Any) -> Node:
-        return Node(self.value + value_of(other), (self, lambda g: g), (other, lambda g: g))
+    def __add__(self, other: Any) -> Differentiable:
+        return Differentiable(self.value + value_of(other), (self, lambda g: g), (other, lambda g: g))
 
-    def __mul__(self, other: Any) -> Node:
+    def __mul__(self, other: Any) -> Differentiable:
         factor = value_of(other)
-        return Node(self.value * factor, (self, lambda g: g * factor), (other, lambda g: g * self.value))
+        return Differentiable(
+            self.value * factor, (self, lambda g: g * factor), (other, lambda g: g * self.value)
+        )
 
-    def __sub__(self, other: Any) -> Node:
-        return Node(self.value - value_of(other), (self, lambda g: g), (other, lambda g: -g))
+    def __sub__(self, other: Any) -> Differentiable:
+        return Differentiable(self.value - value_of(other), (self, lambda g: g), (other, lambda g: -g))
 
-    def __matmul__(self, other: Any) -> Node:
+    def __matmul__(self, other: Any) -> Differentiable:
         right = value_of(other)
-        return Node(self.value @ right, (self, lambda g: g @ right.T), (other, lambda g: self.value.T @ g))
+        return Differentiable(
+            self.value @ right, (self, lambda g: g @ right.T), (other, lambda g: self.value.T @ g)
+        )
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def exp(self) -> Node:
+    def exp(self) -> Differentiable:
         value = np.exp(self.value)
-        return Node(value, (self, lambda g: g * value))
+        return Differentiable(value, (self, lambda g: g * value))
 
-    def tanh(self) -> Node:
+    def tanh(self) -> Differentiable:
         value = np.tanh(self.value)
-        return Node(value, (self, lambda g: g * (1 - value**2)))
+        return Differentiable(value, (self, lambda g: g * (1 - value**2)))
 
-    def reciprocal(self) -> Node:
-        return Node(1 / self.value, (self, lambda g: -g / self.value**2))
+    def reciprocal(self) -> Differentiable:
+        return Differentiable(1 / self.value, (self, lambda g: -g / self.value**2))
 
-    def where(self, keep: Array) -> Node:
+    def where(self, keep: Array) -> Differentiable:
         """Zero elsewhere."""
-        return Node(np.where(keep, self.value, 0), (self, lambda g: np.where(keep, g, 0)))
+        return Differentiable(np.where(keep, self.value, 0), (self, lambda g: np.where(keep, g, 0)))
 
-    def relu(self) -> Node:
+    def relu(self) -> Differentiable:
         return self.where(self.value > 0)
 
-    def sum(self, axis: int) -> Node:
-        return Node(self.value.sum(axis, keepdims=True), (self, lambda g: g + np.zeros_like(self.value)))
+    def sum(self, axis: int) -> Differentiable:
+        return Differentiable(
+            self.value.sum(axis, keepdims=True), (self, lambda g: g + np.zeros_like(self.value))
+        )
 
 
 def value_of(operand: Any) -> Array:
-    return operand.value if isinstance(operand, Node) else operand
+    return operand.value if isinstance(operand, Differentiable) else operand
 
 
-def gradients(result: Node, sources: Sequence[Node]) -> list[Array]:
+def gradients(result: Differentiable, sources: Sequence[Differentiable]) -> list[Array]:
     reached, waiting = {result}, [result]
     while waiting:
         fresh = {operand for operand, _ in waiting.pop().operands} - reached

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from perfcore.workloads.l2hmc.derivatives import Node, gradients
+from perfcore.workloads.l2hmc.derivatives import Differentiable, gradients
 from perfcore.workloads.l2hmc.inputs import PRECISION, RATE, Draws, Network, split
 from perfcore.workloads.task import Array
 
@@ -19,20 +19,24 @@ class Stepped(NamedTuple):
     derivatives: list[Array]
 
 
-def _outputs(net: Network, a: Node, b: Node, time: Node) -> tuple[Node, Node, Node]:
+def _outputs(
+    net: Network, a: Differentiable, b: Differentiable, time: Differentiable
+) -> tuple[Differentiable, Differentiable, Differentiable]:
     first = (a @ net.W_a + b @ net.W_b + time @ net.W_t + (net.b_a + net.b_b + net.b_t)).relu()
     h = (first @ net.W_h + net.b_h).relu()
     S, T, Q = h @ net.W_S + net.b_S, h @ net.W_T + net.b_T, h @ net.W_Q + net.b_Q
     return net.c_S.exp() * S.tanh(), T, net.c_Q.exp() * Q.tanh()
 
 
-def trajectory(parameters: Any, draws: Draws, x: Node, v: Node, forward: bool) -> tuple[Node, Node, Node]:
+def trajectory(
+    parameters: Any, draws: Draws, x: Differentiable, v: Differentiable, forward: bool
+) -> tuple[Differentiable, Differentiable, Differentiable]:
     """x′, v′ and the log-Jacobian. Going back runs the very moves of going forward, undone, in reverse."""
     X, V, epsilon = split(parameters)
     moves = [(i, kept) for i, m in enumerate(draws.masks) for kept in (None, m, 1 - m, None)]
-    J = Node(0.0)
+    J = Differentiable(0.0)
     for i, kept in moves if forward else moves[::-1]:
-        time = Node(draws.times[i : i + 1])
+        time = Differentiable(draws.times[i : i + 1])
         if kept is None:
             force = x @ PRECISION
             S, T, Q = _outputs(V, x, force, time)
@@ -47,17 +51,17 @@ def trajectory(parameters: Any, draws: Draws, x: Node, v: Node, forward: bool) -
     return x, v, J
 
 
-def _energy(x: Node, v: Node) -> Node:
+def _energy(x: Differentiable, v: Differentiable) -> Differentiable:
     return 0.5 * (x * (x @ PRECISION) + v * v).sum(1)
 
 
 def step(values: list[Array], draws: Draws, x: Array, normals: Array, uniforms: Array) -> Stepped:
-    parameters = [Node(value) for value in values]
-    y = Node(np.concatenate([x, normals[0]]))
+    parameters = [Differentiable(value) for value in values]
+    y = Differentiable(np.concatenate([x, normals[0]]))
     ahead = (uniforms[:2] > 0.5).reshape(-1, 1)
-    proposal = acceptance = Node(0.0)
+    proposal = acceptance = Differentiable(0.0)
     for forward, momenta in ((True, normals[[1, 3]]), (False, normals[[2, 4]])):
-        v = Node(momenta.reshape(-1, 2))
+        v = Differentiable(momenta.reshape(-1, 2))
         end, end_v, J = trajectory(parameters, draws, y, v, forward)
         delta = _energy(y, v) - _energy(end, end_v) + J
         accepted = delta.where(delta.value < 0).exp().where(np.isfinite(delta.value))

@@ -1,4 +1,4 @@
-"""A mode's builder takes `Draws` and returns a `Sampler`.
+"""A mode's builder takes `Draws` and returns an `L2hmcSampler`.
 
 The step is timed on step 1's inputs with a rate of 0: every operation still runs, and the parameters
 stay put. Learning is checked apart, with the real rate.
@@ -22,7 +22,7 @@ _TOLERANCE = 1e-4
 _DERIVATIVE_TOLERANCE = 2e-2
 
 
-class Sampler(ABC):
+class L2hmcSampler(ABC):
     @abstractmethod
     def step(self, x: Array, normals: Array, uniforms: Array, rate: float) -> Sequence[Array]:
         """The loss, the chains' acceptance and the next chains, once Adam has taken its step."""
@@ -48,14 +48,14 @@ def _require(what: str, found: Any, expected: Any, tolerance: float = _TOLERANCE
     return require_close(what, found, expected, tolerance, plus=1)
 
 
-class TrainStep(Task):
+class TrainStepTask(Task):
     def __init__(self, size: str, seed: int) -> None:
         super().__init__(size, seed)
         self.draws = draws_for(size, seed)
         self.noises = [self.draws.noise() for _ in range(3)]
         self.expected = oracle.train(self.draws, self.noises)
 
-    def start(self, builder: Callable[[Draws], Sampler]) -> Step:
+    def start(self, builder: Callable[[Draws], L2hmcSampler]) -> Step:
         self.sampler = builder(self.draws)
         return partial(self.sampler.step, self.draws.x, *self.noises[0], 0.0)
 

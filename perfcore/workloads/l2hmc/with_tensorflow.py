@@ -12,9 +12,9 @@ from perfcore.workloads import adam
 from perfcore.workloads.l2hmc import stacked
 from perfcore.workloads.l2hmc.dynamics import Constants, Dynamics, Operations
 from perfcore.workloads.l2hmc.inputs import PRECISION, Draws
-from perfcore.workloads.l2hmc.task import Sampler, flattened
+from perfcore.workloads.l2hmc.task import L2hmcSampler, flattened
 from perfcore.workloads.task import Array
-from perfcore.workloads.tf_adam import Trained
+from perfcore.workloads.tf_adam import TrainedVariables
 from perfcore.workloads.tf_versions import Tensor, function, session, v1
 
 
@@ -46,9 +46,9 @@ OPERATIONS = Operations(
 )
 
 
-class EagerSampler(Sampler):
+class TfEagerSampler(L2hmcSampler):
     def __init__(self, draws: Draws) -> None:
-        self.trained = Trained(self._values(draws))
+        self.trained = TrainedVariables(self._values(draws))
         self.constants = Constants(
             *(tf.constant(each, tf.float32) for each in (draws.masks, draws.times, PRECISION))
         )
@@ -86,7 +86,7 @@ class EagerSampler(Sampler):
         return [moment.numpy() for moment in self.trained.M]
 
 
-class TracedSampler(EagerSampler):
+class TfTracedSampler(TfEagerSampler):
     jit = False
 
     def __init__(self, draws: Draws) -> None:
@@ -94,11 +94,11 @@ class TracedSampler(EagerSampler):
         self.run = function(self._train, self.like, jit=self.jit, autograph=False)
 
 
-class XlaSampler(TracedSampler):
+class TfXlaSampler(TfTracedSampler):
     jit = True
 
 
-class TunedSampler(XlaSampler):
+class TfTunedSampler(TfXlaSampler):
     """The stacked step on one vector of parameters. Its loop stays rolled, so XLA compiles one leapfrog."""
 
     def _values(self, draws: Draws) -> list[Array]:
@@ -120,7 +120,7 @@ class TunedSampler(XlaSampler):
         )[1:]
 
 
-class SessionSampler(EagerSampler):
+class TfSessionSampler(TfEagerSampler):
     def __init__(self, draws: Draws) -> None:
         self.graph = tf.Graph()
         with self.graph.as_default():

@@ -13,9 +13,9 @@ from perfcore.workloads import adam
 from perfcore.workloads.l2hmc import stacked
 from perfcore.workloads.l2hmc.dynamics import Constants, Dynamics, Operations
 from perfcore.workloads.l2hmc.inputs import PRECISION, Draws
-from perfcore.workloads.l2hmc.task import Sampler, flattened
+from perfcore.workloads.l2hmc.task import L2hmcSampler, flattened
 from perfcore.workloads.task import Array
-from perfcore.workloads.torch_adam import Flat, Trained
+from perfcore.workloads.torch_adam import Flat, TrainedParameters
 from perfcore.workloads.torch_versions import DEVICE, tensor
 
 
@@ -56,9 +56,9 @@ def _on_host(results: Sequence[Tensor]) -> list[Array]:
     return [result.detach().cpu().numpy() for result in results]
 
 
-class EagerSampler(Sampler):
+class TorchEagerSampler(L2hmcSampler):
     def __init__(self, draws: Draws) -> None:
-        self.trained = Trained(draws.parameters)
+        self.trained = TrainedParameters(draws.parameters)
         self.dynamics = Dynamics(OPERATIONS, _constants(draws), self.trained.parameters)
 
     def step(self, x: Array, normals: Array, uniforms: Array, rate: float) -> Sequence[Array]:
@@ -73,7 +73,7 @@ class EagerSampler(Sampler):
         return self.trained.first_moments()
 
 
-class TunedSampler(Sampler):
+class TorchTunedSampler(L2hmcSampler):
     """The stacked step, on one vector of parameters."""
 
     def __init__(self, draws: Draws) -> None:

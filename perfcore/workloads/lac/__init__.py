@@ -5,26 +5,32 @@ from perfcore.workloads.needs import TORCH_COMPILE, TORCHSCRIPT, XLA, Package
 
 _GYM = (Package("gym", since="0.26"),)
 _MODES = (
-    Mode("tf_session", "with_session.SessionAgent"),
-    Mode("tf_eager", "with_tensorflow.EagerAgent"),
-    Mode("tf_function", "with_tensorflow.TracedAgent"),
-    Mode("tf_function_python_args", "with_tensorflow.RetracedAgent"),
-    Mode("tf_xla", "with_tensorflow.XlaAgent", (XLA,)),
-    Mode("tf_tuned", "tuned_tensorflow.TunedAgent", (XLA,)),
-    Mode("torch_eager", "with_torch.EagerAgent"),
-    Mode("torch_script", "with_torch.ScriptedAgent", (TORCHSCRIPT,)),
-    Mode("torch_compile", "with_torch.CompiledAgent", TORCH_COMPILE),
-    Mode("torch_tuned", "tuned_torch.TunedAgent"),
+    Mode("tf_session", "with_session.TfSessionAgent"),
+    Mode("tf_eager", "with_tensorflow.TfEagerAgent"),
+    Mode("tf_function", "with_tensorflow.TfTracedAgent"),
+    Mode("tf_function_python_args", "with_tensorflow.TfRetracedAgent"),
+    Mode("tf_xla", "with_tensorflow.TfXlaAgent", (XLA,)),
+    Mode("tf_tuned", "tuned_tensorflow.TfTunedAgent", (XLA,)),
+    Mode("torch_eager", "with_torch.TorchEagerAgent"),
+    Mode("torch_script", "with_torch.TorchScriptedAgent", (TORCHSCRIPT,)),
+    Mode("torch_compile", "with_torch.TorchCompiledAgent", TORCH_COMPILE),
+    Mode("torch_tuned", "tuned_torch.TorchTunedAgent"),
 )
-_FLOOR = Mode("matmul_floor", "floor.products", task="Products")
+_FLOOR = Mode("matmul_floor", "floor.products", task="ProductsTask")
 
 OPERATIONS = (
     Operation(
-        "act", "Act", "1", ("small",), _MODES, headline=("tf_session/small", "torch_eager/small"), needs=_GYM
+        "act",
+        "ActTask",
+        "1",
+        ("small",),
+        _MODES,
+        headline=("tf_session/small", "torch_eager/small"),
+        needs=_GYM,
     ),
     Operation(
         "update",
-        "Update",
+        "UpdateTask",
         "1",
         ("small",),
         (*_MODES, _FLOOR),
@@ -33,12 +39,12 @@ OPERATIONS = (
     ),
     Operation(
         "cycle",
-        "Cycle",
+        "CycleTask",
         "1",
         ("small", "full"),
         _MODES,
         headline=("tf_session/small", "torch_tuned/small"),
         needs=_GYM,
     ),
-    Operation("train", "Train", "1", ("small", "full"), _MODES, needs=_GYM),
+    Operation("train", "TrainTask", "1", ("small", "full"), _MODES, needs=_GYM),
 )

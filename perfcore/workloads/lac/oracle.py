@@ -47,7 +47,7 @@ def lyapunov(weights: Sequence[Array], s: Array, a: Array) -> tuple[Array, Any]:
     return (h2**2).sum(-1), backward
 
 
-class Run:
+class ReferenceRun:
     """One seed's run, from its first reset. A row of `rows` is s, a, c, d, s′."""
 
     def __init__(self, seed: int) -> None:

@@ -37,9 +37,9 @@ _MOVE_TOLERANCES = {
 
 
 @lru_cache(maxsize=None)
-def warm_run(seed: int) -> oracle.Run:
+def warm_run(seed: int) -> oracle.ReferenceRun:
     """Shared: copy it before going on."""
-    run = oracle.Run(seed)
+    run = oracle.ReferenceRun(seed)
     run.interact(_WARM_UP)
     return run
 
@@ -77,10 +77,10 @@ class _AgentTask(Task):
         self.training.agent.restore()
 
 
-class Act(_AgentTask):
+class ActTask(_AgentTask):
     def __init__(self, size: str, seed: int) -> None:
         super().__init__(size, seed)
-        run = oracle.Run(seed)
+        run = oracle.ReferenceRun(seed)
         self.arguments = run.observation(), streams(seed).actions.standard_normal(3)
         run.interact(1)
         self.expected = run.rows[0][A]
@@ -92,7 +92,7 @@ class Act(_AgentTask):
         return _require_results("the action", answer, self.expected, self.size)
 
 
-class Update(_AgentTask):
+class UpdateTask(_AgentTask):
     def __init__(self, size: str, seed: int) -> None:
         super().__init__(size, seed)
         self.oracle = copy.deepcopy(warm_run(seed))
@@ -119,7 +119,7 @@ class Update(_AgentTask):
         agent.restore()
 
 
-class Cycle(_AgentTask):
+class CycleTask(_AgentTask):
     def __init__(self, size: str, seed: int) -> None:
         super().__init__(size, seed)
         self.expected = copy.deepcopy(warm_run(seed)).cycle(*_CYCLE[size], _STILL)
@@ -142,7 +142,7 @@ class Cycle(_AgentTask):
         self._check_one_cycle()
 
 
-class Train(_AgentTask):
+class TrainTask(_AgentTask):
     """Full runs part from the oracle by rounding, so there the check is that the agent has learnt."""
 
     def __init__(self, size: str, seed: int) -> None:
@@ -150,13 +150,13 @@ class Train(_AgentTask):
         self.needs_warm_up = size == "small"
         self.untrained_cost = float(np.mean([row[C] for row in warm_run(seed).rows]))
         if size == "small":
-            run, (warm_up, cycles) = oracle.Run(seed), _TRAIN[size]
+            run, (warm_up, cycles) = oracle.ReferenceRun(seed), _TRAIN[size]
             run.interact(warm_up)
             self.expected = [run.cycle(*_CYCLE[size], decayed_rates(k, cycles)) for k in range(cycles)][-1]
 
     def start(self, builder: Builder) -> Step:
         training = self._start_training(builder)
-        rewind = training.rewinder(oracle.Run(self.seed))
+        rewind = training.rewinder(oracle.ReferenceRun(self.seed))
         warm_up, cycles = _TRAIN[self.size]
 
         def step() -> Array:
@@ -194,7 +194,7 @@ class Train(_AgentTask):
         return {"cost": lambda: self.cost, **{f"share_{part}": partial(share, part) for part in PARTS}}
 
 
-class Products(Task):
+class ProductsTask(Task):
     """For the floor, whose answer is its products."""
 
     def __init__(self, size: str, seed: int) -> None:

@@ -97,7 +97,7 @@ def _update(state: Any, rows: Tensor, noise: Tensor, rates: Tensor) -> Any:
     return [count + 1, weights, targets, M, N], results
 
 
-class TunedAgent(ExportingAgent):
+class TfTunedAgent(ExportingAgent):
     def __init__(self, weights: Weights) -> None:
         self.first_actor, critic = packed(weights)
         values = [*critic, *self.first_actor, *weights.multipliers]

@@ -42,7 +42,7 @@ class _ActorPass:
         return self.mean + self.spread
 
 
-class TunedAgent(ExportingAgent):
+class TorchTunedAgent(ExportingAgent):
     def __init__(self, weights: Weights) -> None:
         actor, critic = packed(weights)
         self.shapes = [value.shape for value in (*critic, *actor)]

@@ -18,7 +18,7 @@ from perfcore.workloads.task import Array
 from perfcore.workloads.tf_versions import session, v1
 
 
-class SessionAgent(Agent):
+class TfSessionAgent(Agent):
     def __init__(self, weights: Weights) -> None:
         self.graph = tf.Graph()
         with self.graph.as_default():

@@ -13,7 +13,7 @@ from perfcore.workloads import adam
 from perfcore.workloads.lac.agent import Agent, Rates
 from perfcore.workloads.lac.inputs import BATCH, Weights
 from perfcore.workloads.task import Array
-from perfcore.workloads.tf_adam import Trained
+from perfcore.workloads.tf_adam import TrainedVariables
 from perfcore.workloads.tf_versions import Tensor, function, variable
 
 
@@ -51,8 +51,8 @@ class Model:
     """The variables, and an update in terms of them. It works eagerly and in a graph."""
 
     def __init__(self, weights: Weights) -> None:
-        self.critic, self.actor = Trained(weights.critic), Trained(weights.actor)
-        self.x, self.y = (Trained([value]) for value in weights.multipliers)
+        self.critic, self.actor = TrainedVariables(weights.critic), TrainedVariables(weights.actor)
+        self.x, self.y = (TrainedVariables([value]) for value in weights.multipliers)
         self.target_critic, self.target_actor = (
             list(map(variable, net)) for net in (weights.critic, weights.actor)
         )
@@ -103,7 +103,7 @@ _ROW = [np.zeros((1, width), np.float32) for width in (8, 3)]
 _BATCH = [np.zeros((BATCH, *shape), np.float32) for shape in [(8,), (3,), (), (), (8,), (3,), (3,), (3,)]]
 
 
-class EagerAgent(Agent):
+class TfEagerAgent(Agent):
     def __init__(self, weights: Weights) -> None:
         self.model = Model(weights)
         self.run_act: Any = self._act
@@ -137,7 +137,7 @@ class EagerAgent(Agent):
         return [[weight.numpy() for weight in network] for network in self.model.networks()]
 
 
-class TracedAgent(EagerAgent):
+class TfTracedAgent(TfEagerAgent):
     jit = False
 
     def __init__(self, weights: Weights) -> None:
@@ -148,11 +148,11 @@ class TracedAgent(EagerAgent):
         )
 
 
-class XlaAgent(TracedAgent):
+class TfXlaAgent(TfTracedAgent):
     jit = True
 
 
-class RetracedAgent(TracedAgent):
+class TfRetracedAgent(TfTracedAgent):
     """The rates are Python numbers, so each new value traces the update again."""
 
     def __init__(self, weights: Weights) -> None:

@@ -11,7 +11,7 @@ from torch.nn.functional import softplus
 from perfcore.workloads.lac.agent import Agent, Rates
 from perfcore.workloads.lac.inputs import Weights
 from perfcore.workloads.task import Array
-from perfcore.workloads.torch_adam import Trained
+from perfcore.workloads.torch_adam import TrainedParameters
 from perfcore.workloads.torch_versions import DEVICE, compiled, saved_and_loaded, tensor
 
 
@@ -61,10 +61,10 @@ class Results(torch.nn.Module):  # type: ignore[misc]
         return torch.stack([critic_loss, actor_loss, -x * delta.detach(), y * (H.detach() + 3.0), lam, alpha])
 
 
-class EagerAgent(Agent):
+class TorchEagerAgent(Agent):
     def __init__(self, weights: Weights) -> None:
-        self.critic, self.actor = Trained(weights.critic), Trained(weights.actor)
-        self.x, self.y = (Trained([value]) for value in weights.multipliers)
+        self.critic, self.actor = TrainedParameters(weights.critic), TrainedParameters(weights.actor)
+        self.x, self.y = (TrainedParameters([value]) for value in weights.multipliers)
         self.groups = [self.critic, self.actor, self.x, self.y]
         self.target_critic, self.target_actor = (
             list(map(tensor, net)) for net in (weights.critic, weights.actor)
@@ -106,11 +106,11 @@ class EagerAgent(Agent):
         return [[weight.detach().cpu().numpy() for weight in network] for network in networks]
 
 
-class ScriptedAgent(EagerAgent):
+class TorchScriptedAgent(TorchEagerAgent):
     def prepare(self, module: Any) -> Any:
         return saved_and_loaded(module)
 
 
-class CompiledAgent(EagerAgent):
+class TorchCompiledAgent(TorchEagerAgent):
     def prepare(self, module: Any) -> Any:
         return compiled(module)

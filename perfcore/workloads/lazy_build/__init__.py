@@ -8,7 +8,7 @@ _SIONNA = (Package("sionna", since="1.0"),)
 OPERATIONS = (
     Operation(
         "build",
-        task="Build",
+        task="BuildTask",
         version="1",
         sizes=("small", "full"),
         modes=(

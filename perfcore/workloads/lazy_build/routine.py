@@ -8,7 +8,7 @@ import numpy as np
 LENGTH = 1000
 
 
-class Job:
+class DesignJob:
     """For one object: how many copies to make, and how long each run of the routine took."""
 
     def __init__(self, copies: int) -> None:
@@ -20,10 +20,10 @@ class Job:
 
 
 # Makes a fresh object for the job, calls it once, and returns its x.
-Call = Callable[[Job], Any]
+Call = Callable[[DesignJob], Any]
 
 
-def design(job: Job) -> Any:
+def design(job: DesignJob) -> Any:
     start = time.perf_counter()
     x = np.ones(LENGTH)
     for _ in range(job.copies):

@@ -7,18 +7,18 @@ from time import perf_counter
 from typing import Any, Callable
 
 from perfcore.workloads.lazy_build import oracle
-from perfcore.workloads.lazy_build.routine import LENGTH, Call, Job, design
+from perfcore.workloads.lazy_build.routine import LENGTH, Call, DesignJob, design
 from perfcore.workloads.task import Step, Task, require_close
 
 _COPIES = {"small": 2**12, "full": 2**20}
 
 
-class Build(Task):
+class BuildTask(Task):
     def start(self, builder: Callable[[], Call]) -> Step:
         self.call = builder()
 
         def step() -> tuple[Any, int]:
-            job = Job(_COPIES[self.size])
+            job = DesignJob(_COPIES[self.size])
             return self.call(job), len(job.seconds)
 
         return step
@@ -36,7 +36,7 @@ class Build(Task):
         ratios: list[float] = []
         end = perf_counter() + 0.5
         while len(ratios) < 3 or perf_counter() < end:
-            here, plain = Job(_COPIES[self.size]), Job(_COPIES[self.size])
+            here, plain = DesignJob(_COPIES[self.size]), DesignJob(_COPIES[self.size])
             self.call(here)
             design(plain)
             ratios.append(here.seconds[0] / plain.seconds[0])

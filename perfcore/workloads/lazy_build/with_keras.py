@@ -4,13 +4,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from perfcore.workloads.lazy_build.routine import Call, Job, design
+from perfcore.workloads.lazy_build.routine import Call, DesignJob, design
 from perfcore.workloads.lazy_build.with_tensorflow import called
 from perfcore.workloads.tf_versions import Tensor
 
 
 class Layer(tf.keras.layers.Layer):  # type: ignore[misc]
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: DesignJob) -> None:
         super().__init__(dtype="float64")
         self.job = job
 

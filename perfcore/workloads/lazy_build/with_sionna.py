@@ -4,13 +4,13 @@ from typing import Any
 
 import sionna.phy
 
-from perfcore.workloads.lazy_build.routine import Call, Job, design
+from perfcore.workloads.lazy_build.routine import Call, DesignJob, design
 from perfcore.workloads.lazy_build.with_tensorflow import called
 from perfcore.workloads.tf_versions import Tensor
 
 
-class Designed(sionna.phy.Block):  # type: ignore[misc]
-    def __init__(self, job: Job) -> None:
+class DesignedBlock(sionna.phy.Block):  # type: ignore[misc]
+    def __init__(self, job: DesignJob) -> None:
         super().__init__(precision="double")
         self.job = job
 
@@ -22,8 +22,8 @@ class Designed(sionna.phy.Block):  # type: ignore[misc]
 
 
 def eager() -> Call:
-    return called(Designed, trace=False)
+    return called(DesignedBlock, trace=False)
 
 
 def traced() -> Call:
-    return called(Designed, trace=True)
+    return called(DesignedBlock, trace=True)

@@ -5,14 +5,14 @@ from typing import Any, Callable
 import numpy as np
 import tensorflow as tf
 
-from perfcore.workloads.lazy_build.routine import Call, Job, design
+from perfcore.workloads.lazy_build.routine import Call, DesignJob, design
 from perfcore.workloads.tf_versions import Tensor, function, without_autograph
 
 
 class Bare:
     """The routine with nothing around it. Not a closure, whose variables the AutoGraph of 1.13 loses."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: DesignJob) -> None:
         self.job = job
 
     def __call__(self, gain: Tensor) -> Tensor:
@@ -29,7 +29,7 @@ class Scoped(Bare):
 class Block:
     """Builds on its first call, outside any graph that is being traced, as Sionna's does."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: DesignJob) -> None:
         self.job = job
         self.built = False
 
@@ -55,11 +55,11 @@ class TunedBlock(Block):
         super().build()
 
 
-def called(make: Callable[[Job], Callable[[Tensor], Tensor]], trace: bool) -> Call:
+def called(make: Callable[[DesignJob], Callable[[Tensor], Tensor]], trace: bool) -> Call:
     """Each job gets an object of its own, and under `trace` a `tf.function` of its own."""
     gain = tf.constant(np.ones(1))
 
-    def call(job: Job) -> Any:
+    def call(job: DesignJob) -> Any:
         layer = make(job)
 
         def run(given: Tensor) -> Tensor:

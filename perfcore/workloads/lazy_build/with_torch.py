@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from perfcore.workloads.lazy_build.routine import Call, Job, design
+from perfcore.workloads.lazy_build.routine import Call, DesignJob, design
 from perfcore.workloads.torch_versions import VERSION, compiled, tensor
 
 
-class Designed(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, job: Job) -> None:
+class DesignedModule(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, job: DesignJob) -> None:
         super().__init__()
         self.job = job
         self.x: Tensor | None = None
@@ -30,10 +30,10 @@ class Designed(torch.nn.Module):  # type: ignore[misc]
 def _lazy_class() -> Any:
     """torch's own lazy modules, from 1.8, build before `forward`, where `torch.compile` does not trace."""
     if VERSION < (1, 8):
-        return Designed
+        return DesignedModule
 
-    class Lazy(torch.nn.modules.lazy.LazyModuleMixin, Designed):  # type: ignore[misc]
-        initialize_parameters = Designed.initialize_parameters
+    class Lazy(torch.nn.modules.lazy.LazyModuleMixin, DesignedModule):  # type: ignore[misc]
+        initialize_parameters = DesignedModule.initialize_parameters
 
     return Lazy
 
@@ -46,7 +46,7 @@ def eager() -> Call:
 def compiling() -> Call:
     gain, module = tensor(np.ones(1)), _lazy_class()
 
-    def call(job: Job) -> Any:
+    def call(job: DesignJob) -> Any:
         answer = compiled(module(job))(gain).cpu().numpy()
         # Or the ninth object would hit the limit on recompiling, and silently run eagerly.
         torch.compiler.reset()

@@ -9,6 +9,8 @@ _MODES = (
 )
 
 OPERATIONS = (
-    Operation("import", "Import", "1", ("small",), _MODES, headline=("tf_eager/small", "torch_eager/small")),
-    Operation("first_operation", "FirstOperation", "1", ("small",), _MODES),
+    Operation(
+        "import", "ImportTask", "1", ("small",), _MODES, headline=("tf_eager/small", "torch_eager/small")
+    ),
+    Operation("first_operation", "FirstOperationTask", "1", ("small",), _MODES),
 )

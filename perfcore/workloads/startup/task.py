@@ -28,7 +28,7 @@ def torch() -> str:
     return "torch"
 
 
-class Import(Task):
+class ImportTask(Task):
     starts_framework = False
     needs_warm_up = False
     matrix: Any = None
@@ -75,7 +75,7 @@ class Import(Task):
         return json.loads(done.stdout.splitlines()[-1])
 
 
-class FirstOperation(Import):
+class FirstOperationTask(ImportTask):
     """The import, and then the square of a 3 x 3 matrix."""
 
     def __init__(self, size: str, seed: int) -> None:
