@@ -1,14 +1,14 @@
 """perfcore's asv plugin, and the one place that touches asv's internals.
 
-asv has plugin points for environments only. For the rest, `wrapping.wrap` replaces named functions of
-the pinned asv.
+`environment` uses asv's plugin point for environment types. Everything else replaces a function of the
+pinned asv, and `wraps` lists them all.
 """
 
 import sys
 
 
 def setup() -> None:
-    """asv calls this once it has imported the plugin."""
+    """Install the plugin. asv calls this after it has parsed the command, and before it runs it."""
     from asv.console import log
 
     # An asv in an environment without perfcore can still measure that environment.
@@ -17,14 +17,8 @@ def setup() -> None:
         log.warning(f"perfcore's plugin needs Python 3.11 or later. {remedy}")
         return
     try:
-        from perfcore.asv_plugin import commands, display, loading, publishing, saving
+        from perfcore.asv_plugin.wraps import install
     except ModuleNotFoundError as error:
         log.warning(f"perfcore's plugin needs the package {error.name}. {remedy}")
         return
-    for module in (commands, display, loading, publishing, saving):
-        module.install()
-    if sys.platform == "linux":
-        from perfcore.asv_plugin import children, measuring, recording
-
-        for module in (children, measuring, recording):
-            module.install()
+    install()

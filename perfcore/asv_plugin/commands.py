@@ -1,97 +1,106 @@
-"""The defaults of asv's commands here: which releases, which cases, which machine."""
+"""asv's commands with this repository's defaults: which releases, which cases and which machine.
+
+Each public function adjusts the configuration and the parsed arguments, and then runs asv's own command.
+"""
 
 import os
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from asv import environment as asv_environment
 from asv import util
-from asv.commands.asv_profiling import Profile
-from asv.commands.check import Check
-from asv.commands.compare import Compare
-from asv.commands.continuous import Continuous
-from asv.commands.find import Find
-from asv.commands.publish import Publish
-from asv.commands.run import Run
-from asv.commands.setup import Setup
-from asv.commands.show import Show
 from asv.console import log
+from asv.machine import Machine, MachineCollection
 
-from perfcore.asv_plugin import machines, recording
-from perfcore.asv_plugin.environment import StoreEnvironment, held
-from perfcore.asv_plugin.outcome import problems, status_of
-from perfcore.asv_plugin.wrapping import wrap
-from perfcore.environments.git import local_or_remote
-from perfcore.releases.catalogue import default_releases
-from perfcore.sides.side import Side
-from perfcore.sides.terms import series_named
+from perfcore.asv_plugin import environment, storing
+from perfcore.asv_plugin.outcome import AsvCommand, reporting_errors
+from perfcore.results.hardware import REFERENCE, machine_name
 from perfcore.subjects.selection import asv_pattern, headline_cases, names_matching
 from perfcore.support.errors import PerfcoreError, require_linux
 from perfcore.timing.checklist import Checklist
 from perfcore.workloads import cases
 
-_PREFIX = f"{StoreEnvironment.tool_name}:"
 
-
-def install() -> None:
-    wrap(Run, "run_from_conf_args", _resumed)
-    for command, prepare in {
-        Run: _for_many_cases,
-        Continuous: _for_many_cases,
-        Find: _for_find,
-        Profile: _for_profile,
-        Setup: _choose_environments,
-        Check: _for_check,
-        Compare: _for_compare,
-        Show: _expand_environments,
-        Publish: _follow_head,
-    }.items():
-        wrap(command, "run_from_conf_args", _prepared(prepare))
-    wrap(Setup, "perform_setup", _set_up_each)
-    # `asv profile` insists on the host's Python, though a profile from any other reads just as well.
-    wrap(util, "env_py_is_sys_version", lambda original, python: True)
-
-
-def _prepared(prepare: Callable[[Any, Namespace], None]) -> Callable[..., Any]:
-    def run(original: Callable[..., Any], conf: Any, arguments: Namespace, **options: Any) -> Any:
-        def command() -> Any:
-            prepare(conf, arguments)
-            return original(conf, arguments, **options)
-
-        return status_of(command, Path(conf.repo))
-
-    return run
-
-
-def _resumed(original: Callable[..., Any], conf: Any, arguments: Namespace, **options: Any) -> Any:
+@reporting_errors
+def run(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+    """`asv run`, which carries on where the same command was interrupted."""
+    _prepare_for_many_cases(conf, arguments)
+    # `perfcore run` starts several of these commands, and shares its own checklist between them.
     shared = os.environ.get(Checklist.VARIABLE)
-    checklist = Checklist(shared or (os.getcwd(), sys.argv[1:]))
-    with recording.resuming(checklist):
-        status = original(conf, arguments, **options)
+    storing.checklist = Checklist(shared or (os.getcwd(), sys.argv[1:]))
+    status = original(conf, arguments)
     if not shared:
-        checklist.close()
+        storing.checklist.close()
     return status
 
 
-def _set_up_each(original: Callable[..., Any], environments: list[Any], parallel: int = -1) -> None:
-    """A release that cannot be installed is taken out of the run. In asv, it would end the run."""
-    log.flush()
-    for environment in list(environments):
-        try:
-            environment.create()
-        except PerfcoreError as error:
-            log.error(str(error))
-            problems.append(f"Not measured, for want of an environment: {environment.name}")
-            environments.remove(environment)
+@reporting_errors
+def continuous(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+    """`asv continuous`, with the defaults of `asv run`. It always measures afresh."""
+    _prepare_for_many_cases(conf, arguments)
+    return original(conf, arguments)
 
 
-def _for_many_cases(conf: Any, arguments: Namespace) -> None:
+@reporting_errors
+def find(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+    """`asv find`, given a case's name."""
+    arguments.bench = _prepare_for_one_benchmark(conf, arguments, arguments.bench)
+    arguments.machine = _register_machine(arguments.machine)
+    arguments.env_spec = environment.installed_specs(arguments.env_spec)
+    return original(conf, arguments)
+
+
+@reporting_errors
+def profile(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+    """`asv profile`, given a case's name, on any Python."""
+    arguments.benchmark = _prepare_for_one_benchmark(conf, arguments, arguments.benchmark)
+    conf.perfcore_profiling = True
+    try:
+        return original(conf, arguments)
+    except KeyError as error:
+        # asv looks the profile up by the benchmark's name, without checking that one was made.
+        raise PerfcoreError(f"There is no profile of {error}: it failed or was skipped. See above.") from None
+
+
+@reporting_errors
+def setup(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+    """`asv setup`, which installs the default releases unless others are named."""
     _choose_environments(conf, arguments)
-    arguments.machine = machines.registered(arguments.machine)
+    arguments.env_spec = environment.installed_specs(arguments.env_spec)
+    # asv's own returns the environments, which its caller would take for an error message.
+    original(conf, arguments)
+
+
+@reporting_errors
+def check(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+    """`asv check`, by default in the smallest environment, since the suite is the same in all."""
+    arguments.env_spec = arguments.env_spec or ["baseline"]
+    _choose_environments(conf, arguments)
+    return original(conf, arguments)
+
+
+@reporting_errors
+def compare(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+    """`asv compare`, by default of this machine's results."""
+    arguments.env_spec = environment.expanded_specs(arguments.env_spec)
+    if not arguments.machine and (own := _known_machine(None)) and Path(conf.results_dir, own).is_dir():
+        arguments.machine = own
+    return original(conf, arguments)
+
+
+@reporting_errors
+def show(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+    """`asv show`, whose -E takes the same names as that of the other commands."""
+    arguments.env_spec = environment.expanded_specs(arguments.env_spec)
+    return original(conf, arguments)
+
+
+def _prepare_for_many_cases(conf: Any, arguments: Namespace) -> None:
+    """Choose the releases, the machine and the cases, and install the releases."""
+    _choose_environments(conf, arguments)
+    arguments.machine = _register_machine(arguments.machine)
     if not arguments.bench:
         arguments.bench = [asv_pattern([case.name for case in headline_cases()])]
     # A pattern means here what it means to perfcore, `small$` included, besides what it means to asv.
@@ -99,82 +108,45 @@ def _for_many_cases(conf: Any, arguments: Namespace) -> None:
         arguments.bench = [*arguments.bench, asv_pattern(named)]
     if arguments.quick:
         log.info("--quick takes too few samples to keep: its results will not be saved")
-        conf.results_dir = held.enter_context(tempfile.TemporaryDirectory())
+        conf.results_dir = environment.held.enter_context(tempfile.TemporaryDirectory())
+    arguments.env_spec = environment.installed_specs(arguments.env_spec)
 
 
-def _for_find(conf: Any, arguments: Namespace) -> None:
-    arguments.bench = _for_one_benchmark(conf, arguments, arguments.bench)
-    arguments.machine = machines.registered(arguments.machine)
-
-
-def _for_profile(conf: Any, arguments: Namespace) -> None:
-    arguments.benchmark = _for_one_benchmark(conf, arguments, arguments.benchmark)
-
-
-def _for_one_benchmark(conf: Any, arguments: Namespace, pattern: str) -> str:
-    """These commands use one environment and one benchmark. A case's name stands for its `time_step`."""
+def _prepare_for_one_benchmark(conf: Any, arguments: Namespace, pattern: str) -> str:
+    """Choose one release, and return asv's pattern. A case's name stands for its `time_step`."""
     named = names_matching(pattern, list(cases()))
-    meant = named or [name for name in cases() if name in pattern.replace("\\", "")]
     _choose_environments(conf, arguments)
-    words = [spec.removeprefix(_PREFIX) for spec in arguments.env_spec if spec.startswith(_PREFIX)]
-    if meant and len(words) == len(arguments.env_spec):
-        sides = [side for word in words for side in series_named(word)]
-        reasons = {
-            side: [cases()[name].why_skipped(side.packages(), side.device) for name in meant]
-            for side in sides
-        }
-        able = [side for side in sides if not all(reasons[side])]
-        if not able:
-            raise PerfcoreError(
-                f"{meant[0]} is skipped on {sides[0].name}: {reasons[sides[0]][0]}. Choose a release with -E."
-            )
-        arguments.env_spec = [_PREFIX + able[-1].word]
-        log.info(f"Using {able[-1].name}")
+    if meant := named or [name for name in cases() if name in pattern.replace("\\", "")]:
+        arguments.env_spec = environment.last_able_to_run(arguments.env_spec, meant)
     return rf".*\.time_step{asv_pattern(named)}" if named else pattern
 
 
-def _for_check(conf: Any, arguments: Namespace) -> None:
-    """The suite is the same everywhere, so the smallest environment will do."""
-    arguments.env_spec = arguments.env_spec or ["baseline"]
-    _choose_environments(conf, arguments)
-
-
-def _for_compare(conf: Any, arguments: Namespace) -> None:
-    _expand_environments(conf, arguments)
-    arguments.machine = arguments.machine or machines.own_with_results(conf.results_dir)
-
-
 def _choose_environments(conf: Any, arguments: Namespace) -> None:
+    """Settle the environments of a command that runs code, and the branch whose commits it takes."""
     require_linux()
-    arguments.env_spec = arguments.env_spec or [Side(release).word for release in default_releases()]
-    _expand_environments(conf, arguments)
+    arguments.env_spec = environment.expanded_specs(arguments.env_spec or ["perfcore"])
     # Moving to a commit takes milliseconds, and would be forgotten in another process.
     arguments.parallel = 1
     # In an existing environment asv has no repository, and accepts no branch.
     existing = all(spec.startswith("existing") or spec == ":same" for spec in arguments.env_spec)
     if not existing or getattr(arguments, "set_commit_hash", None):
-        _follow_head(conf, arguments)
+        environment.follow_head(conf)
 
 
-def _expand_environments(conf: Any, arguments: Namespace) -> None:
-    """-E takes whatever `perfcore run -r` does, besides asv's own `existing` and `type:python`."""
-    types = {kind.tool_name for kind in util.iter_subclasses(asv_environment.Environment)}
-    specs = []
-    for spec in arguments.env_spec:
-        if spec == StoreEnvironment.tool_name:
-            specs += [_PREFIX + release.name for release in default_releases()]
-        elif not spec.startswith(_PREFIX) and (
-            spec.partition(":")[0] in {"", *types} or spec.startswith("own-")
-        ):
-            specs.append(spec)
-        else:
-            specs += [_PREFIX + side.word for side in series_named(spec.removeprefix(_PREFIX))]
-    arguments.env_spec = list(dict.fromkeys(specs))
+def _register_machine(asked: str | None) -> str:
+    """The machine to measure under. A new one joins asv's list without asv's questions."""
+    name = machine_name(asked)
+    if known := _known_machine(asked):
+        return known
+    MachineCollection.save(name, {**Machine.get_defaults(), "machine": name})
+    return name
 
 
-def _follow_head(conf: Any, arguments: Namespace) -> None:
-    """Unless the configuration names branches. A clone need not have a local `main`, nor be on it."""
-    if conf.branches == [None]:
-        conf.branches = ["HEAD"]
-    else:
-        conf.branches = [local_or_remote(Path(conf.repo), name or "HEAD") for name in conf.branches]
+def _known_machine(asked: str | None) -> str | None:
+    """The name in asv's list of the machine asked for, or of this one."""
+    try:
+        name: str = MachineCollection.load(asked or Machine.get_unique_machine_name())["machine"]
+    except util.UserError:
+        return None
+    # With no entry for the host, asv falls back on its only entry, which must not be the reference machine.
+    return None if name == REFERENCE and not asked else name

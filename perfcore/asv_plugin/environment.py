@@ -1,6 +1,7 @@
-"""The environment type `perfcore`: a side's environment, with a commit's `perfcore` on its path."""
+"""asv's environment type `perfcore`, and the values of -E ("specs") that name such environments."""
 
 import atexit
+import platform
 import tempfile
 from contextlib import ExitStack
 from functools import cache
@@ -8,39 +9,44 @@ from pathlib import Path
 from typing import Any
 
 from asv import util
+from asv.console import log
 from asv.environment import Environment as AsvEnvironment
 
-from perfcore.environments.git import export_package
+from perfcore.asv_plugin.outcome import problems
+from perfcore.environments.git import export_package, local_or_remote
 from perfcore.environments.own import inspect
 from perfcore.environments.store import Environment
-from perfcore.releases.catalogue import ADDITIONS, Release
+from perfcore.releases.catalogue import ADDITIONS, Release, default_releases
+from perfcore.sides.side import Side
 from perfcore.sides.terms import series_named
 from perfcore.support.errors import PerfcoreError
+from perfcore.workloads import cases
 
-# Leases on the store, and exported commits. They belong to this run alone, and last as long as it does.
+_PREFIX = "perfcore:"
+
+# Leases on the store, and temporary folders. They last as long as this command does.
 held = ExitStack()
 atexit.register(held.close)
 
 
-@cache
-def _exported(checkout: Path, commit: str) -> Path:
-    folder = held.enter_context(tempfile.TemporaryDirectory(prefix="perfcore-"))
-    return export_package(checkout, commit, Path(folder))
-
-
 class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
-    """asv passes what follows `perfcore:` in place of a Python version."""
+    """A side's environment from perfcore's store, with one commit's `perfcore` on its path.
+
+    asv passes what follows `perfcore:` in -E where other types get a Python version.
+    """
 
     tool_name = "perfcore"
     matches_python_fallback = False
 
     def __init__(self, conf: Any, word: str, requirements: Any, tagged_env_vars: Any) -> None:
-        (self.side,) = series_named(word)
+        self.side = _side(word)
         source = self.side.source
         python = source.python if isinstance(source, Release) else inspect(Path(str(source))).python_version
+        # `asv profile` accepts only its own Python, though it reads a profile from any, and stores nothing.
+        if getattr(conf, "perfcore_profiling", False):
+            python = platform.python_version()
         self._checkout = Path(conf.repo).absolute()
         self._commit: str | None = None
-        self._entered: Environment | None = None
         # A single requirement gives the site's legend a single entry. asv reads it before it sets it.
         self._requirements = {"release": self.side.name}
         super().__init__(conf, ".".join(python.split(".")[:2]), self._requirements, tagged_env_vars)
@@ -50,29 +56,23 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
         return self.side.name
 
     @property
-    def entered(self) -> Environment:
-        if self._entered is None:
-            entered = held.enter_context(self.side.environment())
-            if "asv-runner" not in entered.packages:
-                raise PerfcoreError(
-                    f"asv cannot run in {entered.python} without its runner, and perfcore never changes "
-                    f"your environment. Install {ADDITIONS[0]} there."
-                )
-            self._entered = entered
-        return self._entered
+    def installed(self) -> Environment:
+        return _installed(self.side)
 
     @property
     def package(self) -> Path:
-        """The commit's `perfcore`, alone in its folder."""
+        """The current commit's `perfcore`, alone in its folder."""
         return _exported(self._checkout, self._commit or "HEAD")
 
     def variables(self) -> dict[str, str]:
-        return {**self.side.variables(self.entered), **self._global_env_vars, **self.env_vars}
+        """The environment variables of a benchmark's process."""
+        return {**self.side.variables(self.installed), **self._global_env_vars, **self.env_vars}
 
     def create(self) -> None:
-        _ = self.entered
+        _installed(self.side)
 
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
+        """Move to a commit. Nothing is built, and the environment is not changed."""
         _exported(self._checkout, commit_hash)
         self._commit = commit_hash
         self._set_commit_hash(commit_hash)
@@ -81,8 +81,81 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
         self.install_project(None, repo, commit_hash)
 
     def run(self, args: list[str], **options: Any) -> Any:
+        """Run the environment's Python with these arguments."""
         options["env"] = self.variables() | {"ASV_PYTHONPATH": str(self.package.parent)}
-        return util.check_output([str(self.entered.python), *args], **options)
+        return util.check_output([str(self.installed.python), *args], **options)
 
     def _get_installed_commit_hash(self) -> str | None:
         return self._commit
+
+
+def expanded_specs(specs: list[str]) -> list[str]:
+    """Turn whatever `perfcore run -r` takes into specs. asv's own, such as `existing`, pass through."""
+    types = {"", *(kind.tool_name for kind in util.iter_subclasses(AsvEnvironment))}
+    expanded = []
+    for spec in specs:
+        if spec == StoreEnvironment.tool_name:
+            expanded += [_PREFIX + release.name for release in default_releases()]
+        elif not spec.startswith(_PREFIX) and (spec.partition(":")[0] in types or spec.startswith("own-")):
+            expanded.append(spec)
+        else:
+            expanded += [_PREFIX + side.word for side in series_named(spec.removeprefix(_PREFIX))]
+    return list(dict.fromkeys(expanded))
+
+
+def installed_specs(specs: list[str]) -> list[str]:
+    """Install each release, and leave out those that fail. asv would stop at the first."""
+    usable = []
+    for spec in specs:
+        log.flush()
+        try:
+            if spec.startswith(_PREFIX):
+                _installed(_side(spec))
+            usable.append(spec)
+        except PerfcoreError as error:
+            log.error(str(error))
+            problems.append(f"{_side(spec).name} was left out, since it could not be installed.")
+    if not usable:
+        raise PerfcoreError("No environment is left to run in.")
+    return usable
+
+
+def last_able_to_run(specs: list[str], names: list[str]) -> list[str]:
+    """Narrow the specs to the last that can run one of the named cases, unless asv's own are among them."""
+    if not all(spec.startswith(_PREFIX) for spec in specs):
+        return specs
+    for side in map(_side, reversed(specs)):
+        reasons = [cases()[name].why_skipped(side.packages(), side.device) for name in names]
+        if not all(reasons):
+            log.info(f"Using {side.name}")
+            return [_PREFIX + side.word]
+    raise PerfcoreError(f"{names[0]} is skipped on {side.name}: {reasons[0]}. Choose a release with -E.")
+
+
+def follow_head(conf: Any) -> None:
+    """Take commits from HEAD, unless branches are configured. A clone need not have a local `main`."""
+    conf.branches = [local_or_remote(Path(conf.repo), name) if name else "HEAD" for name in conf.branches]
+
+
+def _side(spec: str) -> Side:
+    (side,) = series_named(spec.removeprefix(_PREFIX))
+    return side
+
+
+@cache
+def _installed(side: Side) -> Environment:
+    """The side's environment, installed if need be, and kept in the store until the command ends."""
+    environment = held.enter_context(side.environment())
+    if "asv-runner" not in environment.packages:
+        raise PerfcoreError(
+            f"asv cannot run in {environment.python} without its runner, and perfcore never changes "
+            f"your environment. Install {ADDITIONS[0]} there."
+        )
+    return environment
+
+
+@cache
+def _exported(checkout: Path, commit: str) -> Path:
+    """A temporary copy of a commit's `perfcore` folder."""
+    folder = held.enter_context(tempfile.TemporaryDirectory(prefix="perfcore-"))
+    return export_package(checkout, commit, Path(folder))

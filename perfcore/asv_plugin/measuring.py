@@ -1,131 +1,141 @@
-"""Around asv's `run_benchmarks`: our spawner, a core of its own, and a record of why a case has no time."""
+"""Measuring a commit in an environment: which launcher is used, and saving each benchmark as it finishes."""
 
-import ast
-import json
 import math
-import re
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Collection
 from typing import Any
 
-from asv import runner, util
-from asv.commands import asv_profiling, find, run
+from asv import util
+from asv.console import log
 
-from perfcore.asv_plugin import recording, saving
+from perfcore.asv_plugin import storing
 from perfcore.asv_plugin.environment import StoreEnvironment
-from perfcore.asv_plugin.spawner import ForkingSpawner, case_of
-from perfcore.asv_plugin.wrapping import wrap
+from perfcore.asv_plugin.spawner import ForkingSpawner, PinningSpawner
+from perfcore.results.notes import Notes
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.masking import without_secrets
-from perfcore.timing.cores import claimed
-
-# The call of `run_benchmarks` now in progress: asv tells `get_spawner` none of it.
-_calls: list[tuple[Any, list[int] | None, dict[str, str | None]]] = []
 
 
-def install() -> None:
-    wrap(runner, "get_spawner", _get_spawner)
-    wrap(run, "run_benchmarks", _run_benchmarks)
-    wrap(find, "run_benchmarks", _run_for_find)
-    wrap(asv_profiling, "run_benchmarks", _run_for_profile)
+class _CommitMeasurement:
+    """One call of asv's `run_benchmarks`: some rounds of the benchmarks, on one commit in one environment."""
+
+    def __init__(self, benchmarks: Any, env: Any, results: Any, rounds: list[int] | None) -> None:
+        self.file = storing.open_file
+        # asv counts rounds down to 1, and a benchmark with r rounds takes part in the last r.
+        self.last_round = min(rounds or [1])
+        self.reasons: dict[str, str] = {}
+        self._results, self._benchmarks = results, benchmarks
+        self._checklist = storing.checklist if self.file else None
+        self._stored_cases = {
+            name: (results.get_result_params(name) or [[]])[0] for name in results.get_all_result_keys()
+        }
+        installed = isinstance(env, StoreEnvironment) and env.installed
+        self._environment = env.name, installed and installed.packages
+        if self.file and installed:
+            self.file.notes = Notes(installed.python_version, installed.packages, self.reasons)
+        self.unfinished = benchmarks.filter_out(self._finished_before())
+
+    def save(self, names: Collection[str]) -> None:
+        """Store these benchmarks, and list them as finished. One that failed will be tried again."""
+        if self.file:
+            self._mark_new_cases_skipped()
+            self.file.save(names)
+        for name in names:
+            if self._checklist and self._results.errcode.get(name) == 0:
+                self._checklist.tick(self._checklist_item(name, self.last_round))
+
+    def _finished_before(self) -> set[str]:
+        """The benchmarks for which an interrupted run of this command finished this round or a later one."""
+        names = {
+            name
+            for name in self._results.get_result_keys(self._benchmarks)
+            for number in range(1, self.last_round + 1)
+            if self._checklist and self._checklist.has(self._checklist_item(name, number))
+        }
+        if names:
+            log.info(f"Resuming: {len(names)} of {len(self._benchmarks)} benchmarks were finished before")
+        return names
+
+    def _checklist_item(self, name: str, round_number: int) -> object:
+        results, cases = self._results, self._benchmarks[name]["params"]
+        return results.params["machine"], results.commit_hash, self._environment, round_number, name, cases
+
+    def _mark_new_cases_skipped(self) -> None:
+        """Mark as skipped each unselected case that the stored file lacks. asv would call it a failure."""
+        for name, benchmark in self._benchmarks.items():
+            if name in self._stored_cases and name in self._results.errcode and len(benchmark["params"]) == 1:
+                (cases,), selected = benchmark["params"], self._benchmarks.benchmark_selection[name]
+                values = self._results._results[name] = self._results._results[name] or [None] * len(cases)
+                for index, case in enumerate(cases):
+                    if case not in self._stored_cases[name] and index not in selected:
+                        values[index] = math.nan
 
 
-def _run_benchmarks(original: Callable[..., Any], benchmarks: Any, env: Any, **options: Any) -> Any:
-    results, rounds = options.get("results"), options.get("run_rounds")
-    reasons: dict[str, str | None] = {}
-    if record := recording.record_of(results):
-        if record.damaged:
-            return results
-        ours = isinstance(env, StoreEnvironment)
-        record.environment = env.name, ours and env.entered.packages
-        record.round, record.benchmarks = min(rounds or [1]), benchmarks
-        record.before_saving = partial(_skip_new_cases, results, benchmarks, _cases_in(results))
-        benchmarks = benchmarks.filter_out(recording.finished_before(results, record))
-        if ours:
-            saving.note(results, env.entered, reasons)
-    _calls.append((benchmarks, rounds, reasons))
-    try:
-        results = original(benchmarks, env, **options)
-    finally:
-        _calls.pop()
-    if record:
-        record.before_saving()
-    return results
+class _ResultsForSearch:
+    """Results as `asv find` should see them: only a selected case that was measured has a value.
 
+    asv would search on the stored times of cases that were not asked for, and take NaN for a time.
+    """
 
-def _skip_new_cases(results: Any, benchmarks: Any, known: dict[str, list[str]]) -> None:
-    """asv fills in a case that is new to a stored result, and was not selected, as a failure."""
-    for name, benchmark in benchmarks.items():
-        if name in known and name in results.errcode and len(benchmark["params"]) == 1:
-            values = results._results[name] = results._results[name] or [None] * len(benchmark["params"][0])
-            for index, literal in enumerate(benchmark["params"][0]):
-                if literal not in known[name] and index not in benchmarks.benchmark_selection[name]:
-                    values[index] = math.nan
+    def __init__(self, results: Any, selection: dict[str, list[int] | None]) -> None:
+        self.errcode, self.save = results.errcode, results.save
+        self._results, self._selection = results, selection
 
-
-def _cases_in(results: Any) -> dict[str, list[str]]:
-    return {name: (results.get_result_params(name) or [[]])[0] for name in results.get_all_result_keys()}
-
-
-def _get_spawner(
-    original: Callable[..., Any], env: Any, benchmark_dir: str, launch_method: str | None
-) -> Any:
-    benchmarks, rounds, reasons = _calls[-1]
-    spawner: Any
-    if isinstance(env, StoreEnvironment) and launch_method in (None, "auto"):
-        spawner = ForkingSpawner(env, benchmarks, rounds)
-    else:
-        spawner = original(env, benchmark_dir, launch_method)
-    launch = spawner.run
-
-    def run_and_record(name: str, params_str: str, **options: Any) -> tuple[str, int]:
-        asked = json.loads(params_str)
-        cores = asked.get("cpu_affinity") or ()
-        with claimed(len(cores) or 1, among=cores) as claim:
-            pinned = json.dumps(asked | {"cpu_affinity": claim.cores})
-            output, status = launch(name=name, params_str=pinned, **options)
-        output = without_secrets(output)
-        benchmark, _, index = name.partition("-")
-        case = case_of(benchmarks[benchmark], int(index or 0))
-        if case and benchmark.endswith(".time_step"):
-            reasons[case] = (status and getattr(spawner, "failures", {}).get(name)) or _reason_in(
-                output, status
-            )
-        return output, status
-
-    spawner.run = run_and_record
-    return spawner
-
-
-def _reason_in(output: str, status: int) -> str | None:
-    if status == util.TIMEOUT_RETCODE:
-        return "timed out"
-    if status:
-        return output.strip().rpartition("\n")[2] or f"the interpreter exited with status {status}"
-    skipped = re.search(r"^asv: skipped: NotImplementedError\((.+)\) $", output, re.MULTILINE)
-    return str(ast.literal_eval(skipped[1])) if skipped else None
-
-
-def _run_for_find(original: Callable[..., Any], benchmarks: Any, env: Any, **options: Any) -> Any:
-    """asv would search on stored times of cases that were not asked for, and take NaN for a time."""
-    results = _run_benchmarks(original, benchmarks, env, **options)
-    if (record := recording.record_of(results)) and record.damaged:
-        raise PerfcoreError("The search cannot go on without that commit.")
-    stored = results.get_result_value
-
-    def measured(name: str, params: Any) -> list[float | None]:
-        selected = benchmarks.benchmark_selection[name]
+    def get_result_value(self, name: str, params: Any) -> list[float | None]:
+        selected = self._selection[name]
         return [
             None if util.is_na(value) or (selected is not None and index not in selected) else value
-            for index, value in enumerate(stored(name, params))
+            for index, value in enumerate(self._results.get_result_value(name, params))
         ]
 
-    results.get_result_value = measured
+
+# asv passes none of this to `get_spawner` or `log_benchmark_result`. It stays None under `asv profile`.
+_current: _CommitMeasurement | None = None
+
+
+def run_benchmarks(
+    original: Callable[..., Any], benchmarks: Any, env: Any, results: Any, **options: Any
+) -> Any:
+    """Measure the benchmarks that are not yet finished, unless the commit's file is damaged."""
+    global _current
+    _current = _CommitMeasurement(benchmarks, env, results, options.get("run_rounds"))
+    if not (_current.file and _current.file.damaged):
+        original(_current.unfinished, env, results=results, **options)
+        # With interleaved rounds, asv reports no benchmark as finished until the last round.
+        _current.save(_current.unfinished)
     return results
 
 
-def _run_for_profile(original: Callable[..., Any], benchmarks: Any, env: Any, **options: Any) -> Any:
-    results = _run_benchmarks(original, benchmarks, env, **options)
-    if not all(map(results.has_profile, benchmarks)):
-        raise PerfcoreError(f"There is no profile: the case failed or was skipped on {env.name}. See above.")
-    return results
+def run_benchmarks_for_find(original: Callable[..., Any], benchmarks: Any, env: Any, **options: Any) -> Any:
+    """Measure one commit of a search."""
+    if storing.open_file and storing.open_file.damaged:
+        raise PerfcoreError("The search cannot go on without that commit.")
+    results = run_benchmarks(original, benchmarks, env, **options)
+    return _ResultsForSearch(results, benchmarks.benchmark_selection)
+
+
+def get_spawner(
+    original: Callable[..., Any], env: Any, benchmark_dir: str, launch_method: str | None
+) -> PinningSpawner:
+    """Choose the launcher: forks of a worker, unless --launch-method names one of asv's."""
+    if _current is None:
+        return PinningSpawner(original(env, benchmark_dir, launch_method), {}, {})
+    if isinstance(env, StoreEnvironment) and launch_method in (None, "auto"):
+        spawner = ForkingSpawner(env, _current.unfinished, _current.last_round)
+    else:
+        spawner = original(env, benchmark_dir, launch_method)
+    return PinningSpawner(spawner, _current.unfinished, _current.reasons)
+
+
+def save_and_log(original: Callable[..., None], results: Any, benchmark: Any, show_stderr: bool) -> None:
+    """Store a finished benchmark, and then print it, with no row for a case that has nothing to show."""
+    name = benchmark["name"]
+    if _current:
+        _current.save([name])
+    if len(benchmark["params"]) == 1:
+        values = zip(benchmark["params"][0], results.get_result_value(name, benchmark["params"]), strict=True)
+        benchmark = benchmark | {"params": [[case for case, value in values if not util.is_nan(value)]]}
+    if benchmark["params"] != [[]]:
+        original(results, benchmark, show_stderr=show_stderr)
+        return
+    log.add_padded("skipped")
+    if show_stderr and results.stderr.get(name):
+        log.error(results.stderr[name])

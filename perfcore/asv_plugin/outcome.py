@@ -1,7 +1,9 @@
-"""How a command of asv's ends: in good order on a signal, and with status 2 if anything went wrong."""
+"""How one of asv's commands ends: tidily on a signal, and with status 2 if anything went wrong."""
 
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 from asv import util
 from asv.console import log
@@ -11,25 +13,41 @@ from perfcore.environments.git import remedy_for_unknown
 from perfcore.support.errors import PerfcoreError, system_errors
 from perfcore.support.processes import interruptible
 
-# What went wrong without stopping the rest.
+# One of asv's commands, or its replacement. It returns the exit status.
+AsvCommand = Callable[..., Any]
+
+# What went wrong without stopping the command. They are printed last, where they will be seen.
 problems: list[str] = []
 
 
-def status_of(command: Callable[[], int | None], checkout: Path) -> int | None:
-    with interruptible():
-        try:
-            with system_errors():
-                status = command()
-        except PerfcoreError as error:
-            problems.append(str(error))
-        except NoSuchNameError as error:
-            problems.append(f"{error} is not a commit. {remedy_for_unknown(checkout, str(error))}")
-        except util.ProcessError as error:
-            said = (error.stderr or error.stdout).strip().partition("\n")[0]
-            remedy = remedy_for_unknown(checkout, " ".join(error.args[2:])) if "rev-" in str(error) else ""
-            problems.append(f"{error}: {said} {remedy}")
-        finally:
-            log.flush()
-    for problem in dict.fromkeys(problems):
-        log.error(problem)
-    return 2 if problems else status
+def reporting_errors(command: AsvCommand) -> AsvCommand:
+    """Decorate a command's replacement, so that its errors become messages and exit status 2."""
+
+    @wraps(command)
+    def reported(original: AsvCommand, conf: Any, *arguments: Any, **options: Any) -> Any:
+        with interruptible():
+            try:
+                with system_errors():
+                    status = command(original, conf, *arguments, **options)
+            except (PerfcoreError, NoSuchNameError, util.ProcessError) as error:
+                problems.append(_message(error, Path(conf.repo)))
+                # Not returned: `asv gh-pages` ignores the status of its publish, and would push.
+                raise SystemExit(2) from None
+            finally:
+                for problem in dict.fromkeys(problems):
+                    log.error(problem)
+                log.flush()
+        return 2 if problems else status
+
+    return reported
+
+
+def _message(error: Exception, checkout: Path) -> str:
+    """What to tell the user about an error, with the remedy if git does not know a revision."""
+    if isinstance(error, NoSuchNameError):
+        return f"{error} is not a commit. {remedy_for_unknown(checkout, str(error))}"
+    if isinstance(error, util.ProcessError):
+        said = (error.stderr or error.stdout).strip().partition("\n")[0]
+        remedy = remedy_for_unknown(checkout, " ".join(error.args[2:])) if "rev-" in str(error) else ""
+        return f"{error}: {said} {remedy}"
+    return str(error)

@@ -2,42 +2,39 @@
 
 import copy
 import sys
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from asv import util
 from asv.benchmarks import Benchmarks
-from asv.commands import publish
 from asv.console import log
 from asv.environment import ExistingEnvironment
 from asv.repo import get_repo
 
-from perfcore.asv_plugin.outcome import problems
-from perfcore.asv_plugin.wrapping import wrap
+from perfcore.asv_plugin.environment import follow_head
+from perfcore.asv_plugin.outcome import AsvCommand, problems, reporting_errors
 from perfcore.environments.git import git, is_shallow
 from perfcore.results.archive import read_archive
 from perfcore.results.asv_files import result_files
 from perfcore.site.project import Project
-from perfcore.support.files import read_json, why
+from perfcore.support.files import why
 from perfcore.support.masking import without_secrets
 
 
-def install() -> None:
-    wrap(publish.Publish, "run", _publish)
-    wrap(publish, "iter_machine_files", _whole_machine_files)
-
-
-def _publish(original: Callable[..., Any], conf: Any, range_spec: Any = None, pull: bool = True) -> int:
+@reporting_errors
+def publish(original: AsvCommand, conf: Any, range_spec: Any = None, pull: bool = True) -> int:
+    """Build the site. If asv cannot draw its graphs, the last ones stay and our pages are still built."""
     # Imported here, since every other command of asv's would pay for the chart library.
     from perfcore.site.building import build_site
 
+    follow_head(conf)
     results, history = Path(conf.results_dir), _history(Path(conf.repo))
     archive = read_archive(results, history)
     problems.extend(archive.problems)
 
     def draft_history(folder: Path) -> bool:
-        """asv starts by deleting its folder, so it never gets the real one."""
+        """Have asv draw its graphs in a draft folder, and return whether it did."""
+        # asv starts by deleting its folder, so it must never get the real one.
         staged = copy.copy(conf)
         staged.html_dir, staged.project_url = str(folder), "../index.html"
         staged.show_commit_url = without_secrets(conf.show_commit_url)
@@ -46,7 +43,7 @@ def _publish(original: Callable[..., Any], conf: Any, range_spec: Any = None, pu
                 _list_benchmarks(conf)
                 original(conf=staged, range_spec=range_spec, pull=pull)
         except (util.UserError, ValueError, LookupError, TypeError, AttributeError) as error:
-            problems.append(f"asv's own graphs are as they were, since it could not draw them: {why(error)}")
+            problems.append(f"asv could not draw its own graphs, so they are unchanged: {why(error)}")
             return False
         log.info("Building perfcore's pages")
         return bool(history)
@@ -56,6 +53,7 @@ def _publish(original: Callable[..., Any], conf: Any, range_spec: Any = None, pu
 
 
 def _history(checkout: Path) -> list[str]:
+    """Every commit of the checkout, oldest first, with a warning if git lacks some."""
     lacking = "Our pages show every result all the same."
     if not (checkout / ".git").exists():
         log.warning(f"asv's own graphs need git's history: get this folder with `git clone`. {lacking}")
@@ -67,22 +65,9 @@ def _history(checkout: Path) -> list[str]:
     return git(checkout, "rev-list", "--all", "HEAD", "--date-order", "--reverse").decode().split()
 
 
-def _whole_machine_files(original: Callable[[str], Iterator[str]], folder: str) -> Iterator[str]:
-    for path in original(folder):
-        try:
-            read_json(Path(path))["machine"].strip()
-            util.load_json(path)
-        except (util.UserError, OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            problems.append(
-                f"{path} is damaged ({why(error)}), so asv's own graphs lack that machine. Restore it; "
-                "the machine's next run writes it again."
-            )
-        else:
-            yield path
-
-
 def _list_benchmarks(conf: Any) -> None:
-    """The list is not tracked, so a fresh clone has none. The suite imports no framework to be discovered."""
+    """Write asv's list of benchmarks if there is none, as in a fresh clone."""
     if not Path(Benchmarks.get_benchmark_file_path(conf.results_dir)).exists():
+        # Discovery imports no framework, so this interpreter will do.
         host = ExistingEnvironment(conf, sys.executable, {}, {})
         Benchmarks.discover(conf, get_repo(conf), [host], [None]).save()

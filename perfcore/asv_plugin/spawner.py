@@ -1,6 +1,12 @@
-"""Runs asv's benchmarks in forks of a worker, with one build for all the metrics of a case."""
+"""Launching asv's benchmarks: on a core of their own, and in forks of a worker.
+
+asv asks a spawner for one launch at a time. It names it `benchmark-index`, by the case's place in the
+benchmark's parameters.
+"""
 
 import ast
+import json
+import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,61 +16,85 @@ from asv import util
 from asv.runner import Spawner
 
 from perfcore.asv_plugin.environment import StoreEnvironment
+from perfcore.support.masking import without_secrets
+from perfcore.timing.cores import claimed
 from perfcore.timing.workers import Failed, Skipped, TimedOut, Worker, Workers
 
 
+class PinningSpawner:
+    """Runs another spawner's launches on cores that no other perfcore is timing on.
+
+    It masks secrets in their output, and notes in `reasons` why a case has no time.
+    """
+
+    def __init__(self, spawner: Any, benchmarks: Any, reasons: dict[str, str]) -> None:
+        self._spawner, self._benchmarks, self._reasons = spawner, benchmarks, reasons
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._spawner, name)
+
+    def run(self, name: str, params_str: str, **options: Any) -> tuple[str, int]:
+        """Launch one benchmark on one case, and return its output and exit status."""
+        asked = json.loads(params_str)
+        cores = asked.get("cpu_affinity") or ()
+        with claimed(len(cores) or 1, among=cores) as claim:
+            pinned = json.dumps(asked | {"cpu_affinity": claim.cores})
+            output, status = self._spawner.run(name=name, params_str=pinned, **options)
+        output = without_secrets(output)
+        if name.partition("-")[0].endswith(".time_step") and (case := _case_of(name, self._benchmarks)):
+            failure = getattr(self._spawner, "failures", {}).get(name)
+            self._reasons[case] = (status and failure) or _reason_in(output, status)
+        return output, status
+
+
 @dataclass(frozen=True)
-class _Outcome:
+class _FinishedLaunch:
+    """What a launch printed, its exit status, and the text of its result file."""
+
     output: str
     status: int
     result: str = ""
-    reason: str = ""
-
-
-def case_of(benchmark: dict[str, Any], index: int) -> str | None:
-    if benchmark["param_names"] != ["case"]:
-        return None
-    return str(ast.literal_eval(benchmark["params"][0][index]))
 
 
 class ForkingSpawner(Spawner):  # type: ignore[misc]
-    """asv names a run `benchmark-index`, where the index is that of the case in its parameters."""
+    """Runs each case in a fork of a worker that has imported the framework.
 
-    def __init__(self, env: StoreEnvironment, benchmarks: Any, rounds: list[int] | None) -> None:
+    The case's `track_` benchmarks run in the same fork, so that it is built once. Their results wait
+    until asv asks for them.
+    """
+
+    def __init__(self, env: StoreEnvironment, benchmarks: Any, last_round: int) -> None:
         super().__init__(env, benchmarks.benchmark_dir)
-        self._benchmarks = benchmarks
-        # asv counts rounds down, and a benchmark with r rounds takes part in the last r.
-        self._last_round = min(rounds or [1])
-        self._workers = Workers(env.entered.python, env.variables(), env.package)
-        self._ahead: dict[str, _Outcome] = {}
+        self._benchmarks, self._last_round = benchmarks, last_round
+        self._workers = Workers(env.installed.python, env.variables(), env.package)
+        self._waiting: dict[str, _FinishedLaunch] = {}
         self.failures: dict[str, str] = {}
 
     def run(
         self, name: str, params_str: str, profile_path: str, result_file_name: str, timeout: float, cwd: str
     ) -> tuple[str, int]:
+        """Launch one benchmark on one case, and return its output and exit status."""
         benchmark, _, index = name.partition("-")
-        case = case_of(self._benchmarks[benchmark], int(index or 0))
+        case = _case_of(name, self._benchmarks)
         # A fork's peak memory leaves out the pages that it shares with the worker and never touches.
         if case is None or self._benchmarks[benchmark]["type"] == "peakmemory":
             spawned: tuple[str, int] = super().run(
                 name, params_str, profile_path, result_file_name, timeout, cwd
             )
             return spawned
-        if name not in self._ahead:
-            # A profile is wanted of each benchmark in its turn.
-            riders = self._tracked_beside(benchmark, int(index)) if profile_path == "None" else []
-            self._measure(case, [name, *riders], params_str, profile_path, timeout, cwd)
-        outcome = self._ahead.pop(name)
-        Path(result_file_name).write_text(outcome.result)
-        if outcome.status:
-            self.failures[name] = outcome.reason
-        return outcome.output, outcome.status
+        if name not in self._waiting:
+            # asv gives each launch its own profile file, so profiled launches cannot share a fork.
+            tracked = self._tracked_beside(benchmark, int(index)) if profile_path == "None" else []
+            self._measure(case, [name, *tracked], params_str, profile_path, timeout, cwd)
+        launch = self._waiting.pop(name)
+        Path(result_file_name).write_text(launch.result)
+        return launch.output, launch.status
 
     def close(self) -> None:
         self._workers.close()
 
     def _tracked_beside(self, benchmark: str, index: int) -> list[str]:
-        """The selected `track_` runs of the same case, which asv will ask for later."""
+        """The selected `track_` launches of the same case, which asv will ask for later."""
         owner = benchmark.rpartition(".")[0]
         return [
             f"{other}-{index}"
@@ -74,27 +104,48 @@ class ForkingSpawner(Spawner):  # type: ignore[misc]
             and declared["params"] == self._benchmarks[benchmark]["params"]
             and declared.get("rounds", 1) >= self._last_round
             and index in self._benchmarks.benchmark_selection[other]
-            and f"{other}-{index}" not in self._ahead
+            and f"{other}-{index}" not in self._waiting
         ]
 
     def _measure(
         self, case: str, names: list[str], options: str, profile: str, timeout: float, cwd: str
     ) -> None:
+        """Run these launches of a case in one fork. A skip or a failure also ends those after it."""
         try:
             with self._workers.fork_for(case) as worker:
                 for name in names:
-                    self._ahead[name] = self._run_in(worker, [name, options, profile], timeout, cwd)
+                    self._waiting[name] = self._run_in(worker, [name, options, profile], timeout, cwd)
         except Skipped as skipped:
-            # Before there was a fork in which asv could have said so itself.
+            # The worker skips before asv's runner starts, so the runner's words are supplied here.
             output = f"asv: skipped: {NotImplementedError(str(skipped))!r} "
-            self._ahead.update(dict.fromkeys(names, _Outcome(output, 0, "NaN")))
+            self._waiting.update(dict.fromkeys(names, _FinishedLaunch(output, 0, "NaN")))
         except Failed as failed:
             status = util.TIMEOUT_RETCODE if isinstance(failed, TimedOut) else 1
             for name in names:
                 output = f"{failed.details}\n{failed}" if name == names[0] else str(failed)
-                self._ahead.setdefault(name, _Outcome(output, status, reason=str(failed)))
+                self._waiting.setdefault(name, _FinishedLaunch(output, status))
+                self.failures[name] = str(failed)
 
-    def _run_in(self, worker: Worker, arguments: list[str], timeout: float, cwd: str) -> _Outcome:
+    def _run_in(self, worker: Worker, arguments: list[str], timeout: float, cwd: str) -> _FinishedLaunch:
+        """Have a worker's fork call asv's runner."""
         with tempfile.NamedTemporaryFile("r") as result:
             worker.ask("asv", timeout, arguments=[self.benchmark_dir, *arguments, result.name], folder=cwd)
-            return _Outcome(worker.output(), 0, result.read())
+            return _FinishedLaunch(worker.output(), 0, result.read())
+
+
+def _case_of(name: str, benchmarks: Any) -> str | None:
+    """The case that a launch measures, or None if its benchmark is not one of perfcore's."""
+    benchmark, _, index = name.partition("-")
+    if benchmark not in benchmarks or benchmarks[benchmark]["param_names"] != ["case"]:
+        return None
+    return str(ast.literal_eval(benchmarks[benchmark]["params"][0][int(index)]))
+
+
+def _reason_in(output: str, status: int) -> str:
+    """Why a launch gave no time, as its output tells it. Empty if it gave one."""
+    if status == util.TIMEOUT_RETCODE:
+        return "timed out"
+    if status:
+        return output.strip().rpartition("\n")[2] or f"the interpreter exited with status {status}"
+    skipped = re.search(r"^asv: skipped: NotImplementedError\((.+)\) $", output, re.MULTILINE)
+    return str(ast.literal_eval(skipped[1])) if skipped else ""

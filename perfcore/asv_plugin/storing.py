@@ -1,0 +1,145 @@
+"""Reading and writing asv's files, so that a kill or a damaged file costs no other result."""
+
+import json
+import math
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from asv import util
+from asv.console import log
+
+from perfcore.asv_plugin.outcome import problems
+from perfcore.results.asv_files import read_run
+from perfcore.results.notes import KEY, Notes
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import locked, read_json, why, write_whole
+from perfcore.support.masking import shown_value
+from perfcore.timing.checklist import Checklist
+
+# Stored, but hidden from asv, which would start a new line in its graphs after a kernel update.
+_CHANGING_HARDWARE = ("os", "ram")
+
+
+@dataclass
+class OpenResultFile:
+    """The file of the commit and environment being measured, from asv's loading it to asv's saving it."""
+
+    results: Any
+    folder: str
+    damaged: bool = False
+    # To be merged with the stored notes. An empty reason withdraws the stored one.
+    notes: Notes | None = None
+    saving_only: Collection[str] | None = None
+
+    def save(self, benchmarks: Collection[str]) -> None:
+        """Store these benchmarks. The others stay as they are stored, since they may be half measured."""
+        self.saving_only = benchmarks
+        self.results.save(self.folder)
+        self.saving_only = None
+
+
+# None while the results being measured are not to be stored.
+open_file: OpenResultFile | None = None
+# Under `asv run`, the benchmarks that are finished. After an interruption the same command skips them.
+checklist: Checklist | None = None
+_lock = ExitStack()
+
+
+def load(original: Callable[..., Any], path: str, machine_name: str | None = None) -> Any:
+    """Load a result file. Any damage raises the kind of error on which asv passes a file over."""
+    try:
+        _require_whole(Path(path), Path(path).stat().st_mtime_ns)
+        results = original(path, machine_name)
+    except PerfcoreError as error:
+        raise util.UserError(str(error)) from None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise util.UserError(f"asv cannot read {path} ({why(error)}). Restore it, or delete it.") from None
+    for name in _CHANGING_HARDWARE:
+        results.params.pop(name, None)
+    results.env_vars.update(_masked(results.env_vars))
+    return results
+
+
+def open_for_measuring(original: Callable[..., None], results: Any, folder: str) -> None:
+    """Load what is stored for a commit, and keep other commands out of its folder until asv saves it."""
+    global open_file
+    log.flush()
+    _lock.enter_context(locked(Path(folder, results._filename).parent))
+    open_file = OpenResultFile(results, folder)
+    try:
+        original(results, folder)
+    except util.UserError as error:
+        open_file.damaged = True
+        problems.append(f"{error} It is left alone, and nothing was measured for it.")
+
+
+def write_json(
+    original: Callable[..., None], path: str, data: Any, api_version: int | None = None, compact: bool = False
+) -> None:
+    """Write one of asv's files whole or not at all."""
+    # Only the site's files have no version, and they are written to a draft folder.
+    if api_version is None:
+        original(path, data, compact=compact)
+    elif "result_columns" in data:
+        _write_results(Path(path), {**data, "version": api_version})
+    else:
+        write_whole(Path(path), json.dumps({**data, "version": api_version}, indent=4, sort_keys=True))
+
+
+def _write_results(path: Path, document: dict[str, Any]) -> None:
+    """Write a result file, and close the open one if this is asv's own last save of it."""
+    global open_file
+    file = open_file
+    only = file.saving_only if file else None
+    if not (file and file.damaged):
+        stored = read_json(path) if path.exists() else {}
+        # The versions differ when `asv update` converts a file, and then there is nothing to merge.
+        if not stored or stored.get("version") == document["version"]:
+            document = _merged(stored, document, only, file.notes if file else None)
+        write_whole(path, json.dumps(document))
+    if only is None:
+        open_file = None
+        _lock.close()
+
+
+def _merged(
+    stored: dict[str, Any], document: dict[str, Any], only: Collection[str] | None, new: Notes | None
+) -> dict[str, Any]:
+    """asv's document, with what it must keep of the stored one, perfcore's notes, and no secrets."""
+    before, rows = stored.get("results", {}), document["results"]
+    if only is not None:
+        rows = before | {name: row for name, row in rows.items() if name in only}
+    hardware = {name: each for name, each in stored.get("params", {}).items() if name in _CHANGING_HARDWARE}
+    notes = Notes.of(stored)
+    if new:
+        reasons = {case: reason for case, reason in (notes.reasons | new.reasons).items() if reason}
+        notes = Notes(new.python, new.packages, reasons)
+    return document | {
+        "results": {name: _row_to_keep(before.get(name), row) for name, row in rows.items()},
+        "params": hardware | document["params"],
+        "env_vars": _masked(document["env_vars"]),
+        KEY: notes.stored(),
+    }
+
+
+def _row_to_keep(stored: list[Any] | None, row: list[Any]) -> list[Any]:
+    """The new row, unless it would erase the times of a task's earlier version with a skip.
+
+    A row starts with its values, its parameters and its version.
+    """
+    measured = any(isinstance(value, int | float) and math.isfinite(value) for value in row[0] or ())
+    return stored if stored and stored[2:3] != row[2:3] and not measured else row
+
+
+def _masked(variables: dict[str, Any]) -> dict[str, str]:
+    return {name: shown_value(name, str(value)) for name, value in variables.items()}
+
+
+@cache
+def _require_whole(path: Path, modified: int) -> None:
+    """Raise if a result file is damaged. Cached, since `asv publish` loads each file several times."""
+    read_run(path)

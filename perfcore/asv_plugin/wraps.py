@@ -1,0 +1,79 @@
+"""Every function of asv that the plugin replaces. docs/asv.md says what each replacement is for."""
+
+import inspect
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from multiprocessing.pool import ThreadPool
+from types import SimpleNamespace
+from typing import Any
+
+from asv import runner, util
+from asv.commands import asv_profiling, check, compare, continuous, find, publish, run, setup, show
+from asv.results import Results
+from asv_runner import console
+
+from perfcore.asv_plugin import commands, publishing, storing
+from perfcore.support.processes import Child
+
+
+@cache
+def install() -> None:
+    """Replace asv's functions, once in a process."""
+    # asv loads a plugin from inside the one function that its commands share, too late to wrap that.
+    _wrap(run.Run, "run_from_conf_args", commands.run)
+    _wrap(continuous.Continuous, "run_from_conf_args", commands.continuous)
+    _wrap(find.Find, "run_from_conf_args", commands.find)
+    _wrap(asv_profiling.Profile, "run_from_conf_args", commands.profile)
+    _wrap(setup.Setup, "run_from_conf_args", commands.setup)
+    _wrap(check.Check, "run_from_conf_args", commands.check)
+    _wrap(compare.Compare, "run_from_conf_args", commands.compare)
+    _wrap(show.Show, "run_from_conf_args", commands.show)
+    _wrap(publish.Publish, "run", publishing.publish)
+    _wrap(Results, "load", storing.load)
+    _wrap(Results, "load_data", storing.open_for_measuring)
+    _wrap(util, "write_json", storing.write_json)
+    _wrap(compare, "unroll_result", _rows_with_values)
+    # A pool of processes hangs when a signal reaches it in the middle of a task.
+    _wrap(util, "get_multiprocessing_pool", lambda original, parallel=None: ThreadPool(1))
+    if os.environ.get("NO_COLOR"):
+        _wrap(console, "_color_text", lambda original, text, colour: text)
+    if sys.platform == "linux":
+        from perfcore.asv_plugin import measuring
+
+        _wrap(run, "run_benchmarks", measuring.run_benchmarks)
+        _wrap(find, "run_benchmarks", measuring.run_benchmarks_for_find)
+        _wrap(runner, "get_spawner", measuring.get_spawner)
+        _wrap(runner, "log_benchmark_result", measuring.save_and_log)
+        util.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": _ProcessEndingWithAsv})
+
+
+def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """Make `owner.name(...)` call `wrapper(original, ...)`. A class method's original arrives bound."""
+    original = getattr(owner, name)
+
+    def wrapped(*arguments: Any, **options: Any) -> Any:
+        return wrapper(original, *arguments, **options)
+
+    setattr(owner, name, staticmethod(wrapped) if inspect.ismethod(original) else wrapped)
+
+
+def _rows_with_values(original: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    """The rows of a comparison, less those of cases that were skipped or not selected."""
+    return (row for row in original(*arguments) if not util.is_nan(row[1]))
+
+
+class _ProcessEndingWithAsv:
+    """A child process that ends when asv does, even after a SIGKILL.
+
+    asv uses `pid` only to signal the child's process group, so here it is the number of that group.
+    """
+
+    def __init__(self, command: list[str], **options: Any) -> None:
+        self._child = Child(command, **options)
+        self.pid = os.getpgid(self._child.pid)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._child, name)
