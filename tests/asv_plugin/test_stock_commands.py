@@ -1,8 +1,9 @@
-"""Stock asv in a checkout. Between them, these tests pass through every function that the plugin wraps."""
+"""Stock asv in a checkout. docs/asv.md names the test that guards each function that the plugin wraps."""
 
 import json
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -14,7 +15,8 @@ import pytest
 
 from perfcore.results.commits import read_result
 from perfcore.workloads import cases
-from tests.conftest import contents
+from tests.conftest import ROOT, contents, run_command
+from tests.whole.killing import AsvRun
 
 LOOP = "control_flow.fizzbuzz/python/small"
 FILTER = "kalman.filter/numpy/small"
@@ -92,6 +94,46 @@ def test_profile_works_on_another_python_than_the_hosts(clone, installed):
     assert re.search(r"with_tensorflow.py:\d+\(<lambda>\)", done.out), done.text
 
 
+def test_profile_says_that_a_skipped_case_has_none(clone):
+    clone.edit("benchmarks/control_flow.py", 'version = "1"', 'version = "2"')
+    done = clone.asv("profile", LOOP, "-E", "baseline")
+    assert (done.status, "There is no profile" in done.text) == (2, True), done.text
+
+
+def test_setup_takes_the_name_of_a_release(shared_clone):
+    assert shared_clone.asv("setup", "-E", "baseline").status == 0
+    assert shared_clone.asv("setup", "-E", "torch-2.133").status == 2
+
+
+def test_show_takes_any_name_of_an_environment(clone):
+    assert clone.asv("run", "-E", "current", "-b", f"time_step.*{LOOP}", *BRIEF).status == 0
+    assert "FizzBuzz.time_step" in clone.asv("show", "HEAD", "-E", "current").out
+
+
+def test_the_log_has_rows_only_for_cases_that_were_measured(clone):
+    done = clone.asv("run", "-E", "baseline", "-b", LOOP, "-b", "filter/tf_xla/small", *BRIEF)
+    assert set(re.findall(r"\w+\.\w+/\w+/\w+", done.out)) == {LOOP}
+    assert re.search(r"Filter.time_step +skipped", done.out)
+
+
+def test_a_process_that_asv_started_ends_when_asv_is_killed(tmp_path):
+    command, started = AsvRun(tmp_path), tmp_path / "started"
+    hang = f"open({str(started)!r}, 'w'); __import__('time').sleep(600)"
+    command.clone.edit(BASELINES, "return lambda: fizzbuzz(range(n), 0, 0, 0)", hang)
+    command.clone.commit()
+    command.command = [*command.command, "--launch-method=spawn"]
+    # `run` fails if any process outlives the command.
+    assert command.run(lambda output, seconds: started.exists(), signal.SIGKILL).status == -signal.SIGKILL
+
+
+def test_a_process_that_asv_started_ends_at_its_timeout(clone):
+    clone.edit(BASELINES, "return lambda: fizzbuzz(range(n), 0, 0, 0)", "__import__('time').sleep(600)")
+    clone.edit("benchmarks/_harness.py", "timeout = 3600", "timeout = 2")
+    clone.commit()
+    done = clone.asv("run", "-E", "baseline", "-b", f"time_step.*{LOOP}", "--launch-method=spawn")
+    assert (done.status, readings(clone)[LOOP].reason) == (2, "timed out")
+
+
 def test_an_existing_environment_works(clone):
     done = clone.asv("run", "-E", "existing", "-b", LOOP, *BRIEF)
     assert done.status == 0
@@ -108,13 +150,13 @@ def test_an_asv_without_perfcore_measures_its_own_environment(clone, tmp_path):
 
 def test_a_process_for_each_benchmark_gives_the_same_exact_metrics(clone):
     found = []
-    for method in ("spawn", "auto"):
+    for method in ("spawn", "forkserver", "auto"):
         arguments = ["-E", "baseline", "-b", FILTER, "-b", "filter/tf_xla/small", "--launch-method", method]
         assert clone.asv("run", *arguments, *BRIEF).status == 0
         stored = readings(clone)
         found.append([stored[FILTER].metrics[name] for name in ("python_calls", "error")])
         assert stored["kalman.filter/tf_xla/small"].reason == "needs tensorflow"
-    assert found[0] == found[1]
+    assert found[0] == found[1] == found[2]
 
 
 def test_a_later_run_keeps_earlier_results_and_calls_no_new_case_a_failure(clone):
@@ -173,6 +215,48 @@ def test_publishing_keeps_the_readme_and_cname_and_the_graphs_that_asv_cannot_dr
         "control_flow.FizzBuzz.time_step"
         in json.loads((site / "history/index.json").read_text())["benchmarks"]
     )
+
+
+def test_publishing_starts_no_pool_of_processes(published):
+    without_fork = "import os; del os.fork; from asv.main import main; main()"
+    done = run_command([sys.executable, "-c", without_fork, "publish"], published.folder, published.variables)
+    assert done.status == 0, done.text
+
+
+def test_a_damaged_machine_file_leaves_asvs_graphs_as_they_were(published):
+    graphs = contents(published.folder / "html/history")
+    next(published.folder.glob("results/commits/*/machine.json")).write_text("{")
+    done = published.asv("publish")
+    assert (done.status, "machine.json" in done.text, "Traceback" in done.text) == (2, True, False)
+    assert contents(published.folder / "html/history") == graphs
+
+
+def test_removing_one_benchmark_keeps_the_hardware_and_the_notes(published):
+    (path,) = published.result_files()
+    before = json.loads(path.read_text())
+    assert published.asv("rm", "-y", "benchmark=*.track_python_calls").status == 0
+    del before["results"]["control_flow.FizzBuzz.track_python_calls"]
+    after = json.loads(path.read_text())
+    assert set(after["results"]) == set(before["results"])
+    assert (after["params"], after["perfcore"]) == (before["params"], before["perfcore"])
+
+
+def test_update_converts_a_result_in_format_1(published):
+    (path,) = published.result_files()
+    old = json.loads(path.read_text()) | {"version": 1, "results": {"time_sort": 0.5}}
+    path.write_text(json.dumps(old))
+    assert published.asv("update").status == 0
+    assert json.loads(path.read_text())["results"]["time_sort"][0] == [0.5]
+
+
+def test_the_manual_lists_each_wrapped_function_with_a_test_that_exists():
+    source = (ROOT / "perfcore/asv_plugin/wraps.py").read_text()
+    wrapped = [*re.findall(r'_wrap\((?:\w+\.)?(\w+), "(\w+)"', source), ("util", "subprocess")]
+    manual = (ROOT / "docs/asv.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+)\.(\w+)` \|.*\| `(\w+)` \|$", manual, re.MULTILINE)
+    assert [row[:2] for row in rows] == wrapped
+    tests = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/**/test_*.py"))
+    assert [row[2] for row in rows if not re.search(rf"def test_\w*{row[2]}", tests)] == []
 
 
 def test_preview_serves_both_parts_of_the_site(published):
