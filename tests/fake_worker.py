@@ -2,19 +2,17 @@
 
 import math
 import random
-import signal
 from collections.abc import Callable
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from types import SimpleNamespace
-from unittest import mock
 
-from perfcore.analyses.compare import rows_of
-from perfcore.subjects.matching import Match
-from perfcore.timing import cores, sampling
-from perfcore.timing import interleaving as pairing
-from perfcore.timing.interleaving import Entrant
-from perfcore.timing.workers import Failed, Skipped, TimedOut
+from perfcore.timing.plans import CaseRef, PlannedComparison, Target
+from perfcore.timing.policy import SamplingPolicy
+from perfcore.timing.sampling import measure
+from perfcore.worker import protocol
+from perfcore.worker.protocol import CaseSpec, Problem
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class Event:
 
 @dataclass
 class SimulatedMachine:
-    """Its clock moves only while the engine waits for a worker. `slowness` is a factor, by the time."""
+    """Stands in for `Cores`. Its clock moves only while the engine waits. `slowness` goes by that clock."""
 
     noise: Noise = field(default_factory=Noise)
     import_seconds: float = 0.1
@@ -68,102 +66,125 @@ class SimulatedMachine:
     def luck(self, spread):
         return math.exp(self.chance.gauss(0, spread))
 
+    def available(self):
+        return [0, 1]
+
+    def clock(self):
+        return self.now
+
+    def busy_seconds(self, core):
+        return 0
+
+    @contextmanager
+    def claimed(self, count, spare=0):
+        yield SimpleNamespace(cores=self.available()[: count + spare], keep=lambda count: None)
+
+    def snapshots(self, steps, **policy):
+        """All that the engine yields. `steps` gives each case's step on each side, and neighbours are compared."""
+        sides = zip("abcdefgh", zip(*steps.values(), strict=True), strict=False)
+        launchers = [FakeLauncher(self, side, dict(zip(steps, own, strict=True))) for side, own in sides]
+        cases = [CaseRef(CaseSpec("fake", name)) for name in steps]
+        groups = [
+            [PlannedComparison(case.name, Target(old, case), Target(new, case)) for case in cases]
+            for old, new in pairwise(launchers)
+        ]
+        for results in measure(groups, SamplingPolicy(**policy), self, random.Random(self.seed)):
+            yield [results[each] for of_case in zip(*groups, strict=True) for each in of_case]
+
     def compare(self, steps, **policy):
-        """`steps` gives each case's step on the first side, the second and so on. Neighbours are compared."""
-        self.steps = steps
-        count = len(next(iter(steps.values())))
-        seats = [
-            SimpleNamespace(start=lambda k=k: FakeWorker(self, "abcdefgh"[k]), side=SimpleNamespace(seed=0))
-            for k in range(count)
-        ]
-        matches = [
-            Match(name, (Entrant({}, {"name": name}),) * 2, seats=(k, k + 1))
-            for name in steps
-            for k in range(count - 1)
-        ]
+        """The final results, case by case."""
+        *_, results = self.snapshots(steps, **policy)
+        return results
 
-        @contextmanager
-        def claimed(count, spare=0):
-            yield SimpleNamespace(cores=[0, 1][: count + spare], keep=lambda count: None)
 
-        def send_signal(heat, k, number):
-            heat.workers[k].record("pause" if number == signal.SIGSTOP else "resume")
+@dataclass(eq=False)
+class FakeLauncher:
+    machine: SimulatedMachine
+    side: str
+    steps: dict[str, FakeStep]
+    threads: int = 1
+    on_gpu: bool = False
+    seed: int = 0
 
-        with ExitStack() as stack:
-            for owner, name, value in [
-                (cores, "clock", lambda: self.now),
-                (cores, "claimed", claimed),
-                (cores, "available", lambda: [0, 1]),
-                (pairing, "time", SimpleNamespace(monotonic=lambda: self.now)),
-                (pairing, "_busy_seconds", lambda core: 0),
-                (pairing.Heat, "_signal", send_signal),
-                (sampling, "random", SimpleNamespace(Random=lambda: random.Random(self.seed))),
-            ]:
-                stack.enter_context(mock.patch.object(owner, name, value))
-            return rows_of(matches, seats, sampling.Rules(**policy))
+    def start(self):
+        return FakeWorker(self)
 
 
 class FakeWorker:
-    def __init__(self, machine, side):
-        self.machine, self.side, self.alive = machine, side, True
-        self.number, self.forks, self.case = len(machine.workers), 0, ""
-        self.start_seconds = machine.import_seconds
-        machine.workers.append(self)
-        machine.most_alive = max(machine.most_alive, sum(each.alive for each in machine.workers))
-        self._interpreter_luck = {}
+    """Stands in for `Worker`. It has a method for each request, which gives its duration and its reply."""
 
-    def record(self, action, calls=0):
-        self.machine.events.append(Event(action, self.side, self.case, self.number, self.forks, calls))
-
-    def post(self, request):
-        self._request, self._posted_at = request, self.machine.now
-
-    def reply(self, timeout):
-        seconds, reply = getattr(self, f"_{self._request['do']}")(self._request)
-        self.machine.now = max(self.machine.now, self._posted_at + min(seconds, timeout))
-        if seconds > timeout:
-            raise TimedOut(f"no answer within {timeout:g} s")
-        return reply
-
-    def _fork(self, request):
-        self.forks += 1
-        return (self.start_seconds if self.forks == 1 else 0) + 0.01, {"pid": 0}
-
-    def _build(self, request):
-        machine, self.case, self._calls = self.machine, request["name"], 0
-        self._step = step = machine.steps[self.case]["abcdefgh".index(self.side)]
-        self.record("build")
-        if step.fails or step.skips:
-            raise Failed(step.fails) if step.fails else Skipped(step.skips)
-        self._noise = step.noise or machine.noise
-        interpreter = self._interpreter_luck.setdefault(self.case, machine.luck(self._noise.interpreter))
-        self._luck = interpreter * machine.luck(self._noise.fork)
-        first_call = (step.first_call or step.seconds) * self._luck
-        return first_call, {"first_call": first_call}
-
-    def _run(self, calls):
-        step, before = self._step, self._calls
-        self._calls += calls
-        work = calls * step.seconds + step.spike * (self._calls // step.period - before // step.period)
-        return (
-            work * self._luck * self.machine.luck(self._noise.turn) * self.machine.slowness(self.machine.now)
+    def __init__(self, launcher):
+        self.machine, self._launcher, self.alive = launcher.machine, launcher, True
+        self._number, self._forks, self._case = len(self.machine.workers), 0, ""
+        self.start_seconds, self._interpreter_luck = self.machine.import_seconds, {}
+        self.machine.workers.append(self)
+        self.machine.most_alive = max(
+            self.machine.most_alive, sum(each.alive for each in self.machine.workers)
         )
 
-    def _turn(self, request):
-        self.record("turn" if "lead_in" in request else "warm up", request["calls"])
-        lead_in, seconds = self._run(request.get("lead_in", 0)), self._run(request["calls"])
-        turn = {"calls": request["calls"], "wall": seconds, "cpu": seconds, "blocked": False, "queued": 0}
-        return lead_in + seconds, turn
+    def send(self, request):
+        self._request, self._sent_at = request, self.machine.now
 
-    def _trace(self, request):
-        times = [self._run(request["calls"]) for _ in range(request["turns"])]
-        return sum(times), {"turns": times}
+    def receive(self, timeout):
+        seconds, reply = self._ANSWERS[type(self._request)](self, self._request)
+        self.machine.now = max(self.machine.now, self._sent_at + min(seconds, timeout))
+        return Problem(f"no answer within {timeout:g} s", timed_out=True) if seconds > timeout else reply
 
-    def _move(self, request):
-        return 0, {"alone": not self._step.has_threads}
+    def pause(self, paused):
+        self._record("pause" if paused else "resume")
 
     def end_fork(self):
         pass
 
     def close(self):
         self.alive = False
+
+    def _record(self, action, calls=0):
+        self.machine.events.append(
+            Event(action, self._launcher.side, self._case, self._number, self._forks, calls)
+        )
+
+    def _fork(self, request):
+        self._forks += 1
+        return (self.start_seconds if self._forks == 1 else 0) + 0.01, protocol.Forked(0)
+
+    def _build(self, request):
+        machine, self._case, self._calls, self._pinned = self.machine, request.case.name, 0, False
+        self._step = step = self._launcher.steps[self._case]
+        self._record("build")
+        if step.fails or step.skips:
+            return 0, Problem(step.fails or step.skips, skipped=not step.fails)
+        self._noise = step.noise or machine.noise
+        interpreter = self._interpreter_luck.setdefault(self._case, machine.luck(self._noise.interpreter))
+        self._luck = interpreter * machine.luck(self._noise.fork)
+        self._first_call = (step.first_call or step.seconds) * self._luck
+        return self._first_call, protocol.BuildResult(self._first_call)
+
+    def _run(self, calls):
+        step, before, machine = self._step, self._calls, self.machine
+        self._calls += calls
+        work = calls * step.seconds + step.spike * (self._calls // step.period - before // step.period)
+        return work * self._luck * machine.luck(self._noise.turn) * machine.slowness(machine.now)
+
+    def _turn(self, request):
+        self._record("turn" if self._pinned else "warm up", request.calls)
+        lead_in, seconds = self._run(request.lead_in), self._run(request.calls)
+        return lead_in + seconds, protocol.Turn(request.calls, seconds, seconds, False, 0)
+
+    def _watch(self, request):
+        times = [self._run(request.calls) for _ in range(request.turns)]
+        return sum(times), protocol.TurnTimes(times)
+
+    def _pin(self, request):
+        self._pinned = True
+        return 0, protocol.Pinned(alone=not self._step.has_threads)
+
+    _ANSWERS = {
+        protocol.Fork: _fork,
+        protocol.BuildCase: _build,
+        protocol.TakeTurn: _turn,
+        protocol.WatchTurns: _watch,
+        protocol.Pin: _pin,
+        protocol.ReadMetric: lambda self, request: (0, protocol.MetricValue(self._first_call)),
+        protocol.TearDown: lambda self, request: (0, protocol.Done()),
+    }

@@ -1,14 +1,16 @@
 """The releases that the tests measure in. `python -m tests.installing` builds them ahead of the tests."""
 
 from perfcore.releases.catalogue import releases_of
+from perfcore.sides.prepared import prepare
+from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named
 
 
 def install(name):
     """Builds a release's environment if need be. Gives its name and its interpreter."""
     side = side_named(releases_of("tensorflow")[-1].name if name == "latest" else name)
-    with side.environment() as environment:
-        return side.name, environment.python
+    with prepare(*resolve([side])) as prepared:
+        return side.name, prepared.environment.python
 
 
 if __name__ == "__main__":

@@ -3,17 +3,18 @@
 import json
 
 from perfcore.results.surveys import Batch, Ratio, Setup, current_links
+from perfcore.stats.estimates import Estimate
 
 SESSION = "lac.act/tf_session/small"
 
 
-def ratio(case, value, width=1.01, old_seconds=0.001, **fields):
+def ratio(case, value, width=1.01, old_seconds=0.001, new_case=None, **fields):
     if value:
         fields = {"verdict": "slower" if value > 1 else "faster", "pairs": 6} | fields
-        fields |= {"ratio": value, "low": value / width, "high": value * width}
+        fields |= {"estimate": Estimate(value, value / width, value * width)}
         fields |= {"old_seconds": old_seconds, "new_seconds": old_seconds * value}
         fields |= {"old_first_call": 0.1, "new_first_call": 0.2}
-    return Ratio(**{"old_case": case, "new_case": case, "version": "1"} | fields)
+    return Ratio(**{"old_case": case, "name": new_case or case, "version": "1"} | fields)
 
 
 def batch(old, new, *ratios, pythons=("3.7", "3.7"), date="2026", cpu="Z80"):

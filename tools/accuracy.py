@@ -27,6 +27,8 @@ from pathlib import Path
 
 import perfcore
 from perfcore.releases.catalogue import releases_of
+from perfcore.sides.prepared import prepare
+from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named
 
 PLANTED = Path(__file__).with_name("planted.py")
@@ -83,14 +85,20 @@ def with_pyperf(suite: str, threshold: float, scratch: Path) -> dict[int, Findin
     spec = importlib.util.find_spec("pyperf")
     assert spec and spec.origin  # noqa: PT018
     (scratch / "pyperf").symlink_to(Path(spec.origin).parent)
-    side = side_named(SIDES[suite])
-    with side.environment() as environment:
+    with prepare(*resolve([side_named(SIDES[suite])])) as side:
         for slowed in "01":
-            command = [str(environment.python), str(PLANTED), "--fast", "--copy-env", "-o", f"{slowed}.json"]
+            command = [
+                str(side.launcher.python),
+                str(PLANTED),
+                "--fast",
+                "--copy-env",
+                "-o",
+                f"{slowed}.json",
+            ]
             _output(
                 command,
                 scratch,
-                **side.variables(environment) | {"SLOWED": slowed, "PYTHONPATH": str(scratch)},
+                **dict(side.launcher.variables) | {"SLOWED": slowed, "PYTHONPATH": str(scratch)},
             )
     command = [
         sys.executable,

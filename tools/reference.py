@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from perfcore.releases.catalogue import releases_of
 from perfcore.results.hardware import REFERENCE
 from perfcore.site.findings import reports
-from perfcore.subjects.selection import headline_cases
+from perfcore.subjects.builtin import built_in_names
 from perfcore.workloads import cases
 
 TORCH = [f"torch-{minor}" for minor in ("1.3", "1.7", "1.10", "1.13", "2.0", "2.4", "2.13", "2.16")]
@@ -35,7 +35,7 @@ def _exactly(name: str) -> str:
 def along(sides: Sequence[str]) -> Iterator[_Arguments]:
     """An import is slow to repeat. In a batch of its own, four pairs give as much as six among the rest."""
     framework = sides[0].partition("-")[0]
-    names = [case.name for case in headline_cases() if case.mode.framework == framework]
+    names = [name for name in built_in_names() if cases()[name].mode.framework == framework]
     for imports, pairs in ((False, 6), (True, 4)):
         patterns = [_exactly(name) for name in names if name.startswith("startup.") == imports]
         yield [*_survey(sides, patterns, pairs), "--no-modes"]

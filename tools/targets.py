@@ -17,16 +17,17 @@ from unittest import mock
 import psutil
 from asv_runner.discovery import get_benchmark_from_name
 
-from perfcore.analyses.compare import compare_cases
 from perfcore.releases.catalogue import releases_of
 from perfcore.results.asv_files import result_files
+from perfcore.results.cases import CaseResult
 from perfcore.results.commits import read_result
+from perfcore.sides.batches import SideBatch
+from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named
 from perfcore.support.files import PACKAGE, home
 from perfcore.support.units import format_bytes, format_number, format_seconds
-from perfcore.timing.sampling import Rules
-from perfcore.timing.summary import Row
-from perfcore.workloads import cases
+from perfcore.timing.policy import SamplingPolicy
+from perfcore.timing.sampling import measure
 
 ROOT = PACKAGE.parent
 LATEST, TORCH, OLD = releases_of("tensorflow")[-1].name, "torch-2.13", "tensorflow-1.15"
@@ -36,17 +37,21 @@ def report(what: str, target: str, found: str, met: bool) -> None:
     print(f"| {what} | {target} | {found} | {'met' if met else 'missed'} |", flush=True)
 
 
-def paired(old: tuple[str, str], new: tuple[str, str], pairs: int = 3) -> Row:
+def paired(old: tuple[str, str], new: tuple[str, str], pairs: int = 3) -> CaseResult:
     """`perfcore compare` for any two cases, each given with its release."""
-    sides = [side_named(release) for release, _ in (old, new)]
-    rules = Rules(budget=60 if pairs > 1 else 1, assured_pairs=pairs, timeout=3600, within=1.15)
-    (row,) = compare_cases(sides, {"pair": (cases()[old[1]], cases()[new[1]])}, rules).cases
+    sides = resolve([side_named(release) for release, _ in (old, new)])
+    policy = SamplingPolicy(budget=60 if pairs > 1 else 1, assured_pairs=pairs, timeout=3600, within=1.15)
+    with SideBatch() as batch:
+        olds, news = ({case.name: case for case in cases} for cases in batch.cases(*sides))
+        planned = batch.planned(sides[0], sides[1], {new[1]: (olds[old[1]], news[new[1]])})
+        *_, results = measure([planned], policy)
+    (row,) = results.values()
     if row.reason:
         sys.exit(row.reason)
     return row
 
 
-def _describe(row: Row, per: int = 1) -> tuple[float, str]:
+def _describe(row: CaseResult, per: int = 1) -> tuple[float, str]:
     assert row.ratio and row.old_seconds and row.new_seconds  # noqa: PT018
     ends = [format_number(end / per) for end in (row.low, row.high) if end]
     times = f"{format_seconds(row.new_seconds / per)} over {format_seconds(row.old_seconds)}"
@@ -57,7 +62,7 @@ def _label(release: str, case: str) -> str:
     return f"`{case}` on {release}"
 
 
-def faster(times: float, fast: tuple[str, str], slow: tuple[str, str], pairs: int = 3) -> Row:
+def faster(times: float, fast: tuple[str, str], slow: tuple[str, str], pairs: int = 3) -> CaseResult:
     row = paired(fast, slow, pairs)
     ratio, text = _describe(row)
     report(f"{_label(*slow)} over {_label(*fast)}", f"at least {times}", text, ratio >= times)

@@ -1,1 +1,1 @@
-"""What the commands do: checking answers, and measuring."""
+"""The questions that perfcore answers, one in each module. An analysis returns reports, and prints none."""

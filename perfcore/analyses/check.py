@@ -1,73 +1,81 @@
-"""Answers only: build each case, which puts it before its oracle. A script's case only has to run."""
+"""`perfcore check`: build each case, which puts it before its oracle. A script's case only has to run."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from typing import Literal
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from perfcore.sides.batches import Seat, seated
+from perfcore.analyses.question import Question
+from perfcore.reports.model import Paragraph, Report, SimpleReport, Table
+from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
-from perfcore.sides.side import Side
-from perfcore.subjects.selection import select_cases
-from perfcore.subjects.subject import offer_of
+from perfcore.sides.side import SideSpec
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.progress import say
-from perfcore.timing.interleaving import Entrant
-from perfcore.timing.workers import Failed, Skipped, Worker
+from perfcore.support.progress import bar, say
+from perfcore.timing.plans import Target
+from perfcore.timing.pool import CaseError, WorkerPool
+from perfcore.worker.protocol import Problem, TearDown
 
 
-@dataclass(frozen=True)
-class Checked:
-    name: str
-    release: str
-    status: Literal["ok", "skipped", "failed"]
-    reason: str | None = None
+def check(question: Question, timeout: float) -> Iterator[Report]:
+    """Yields the report so far, after each case. A side that cannot be installed stops no other."""
+    rows: list[list[str]] = []
+    for side in question.all_sides():
+        for name, problem in _problems(side, question.patterns, timeout):
+            status = "ok" if not problem else "skipped" if problem.skipped else "failed"
+            rows.append([name, side.name, status, problem.reason if problem else ""])
+            if problem and problem.details:
+                say(problem.details.rstrip())
+            if status != "skipped":
+                say(f"{side.name}: {name} {status}")
+            yield _report(rows)
+    if not rows:
+        yield _report(rows)
 
 
-def check(sides: Sequence[Side], patterns: Sequence[str], timeout: float) -> Iterator[Checked]:
-    for side in sides:
-        release = side.name
-        cases = [] if side.script else [c for c in select_cases(patterns) if side.mode in (None, c.mode.name)]
-        names = [side.script.name] if side.script else [case.name for case in cases]
-        try:
-            (side,) = resolve([side], for_cases=not side.script)
-            packages = side.packages()
-            reasons = {case.name: case.why_skipped(packages, side.device) for case in cases}
-            if not side.script and all(reasons.values()):
-                # Nothing to install a framework for.
-                yield from (Checked(name, release, "skipped", reason) for name, reason in reasons.items())
-                continue
-            with seated(side) as seat:
-                offer = {name: reason or "" for name, reason in reasons.items()} | offer_of(
-                    seat, patterns, timeout
+def _problems(
+    side: SideSpec, patterns: Sequence[str], timeout: float
+) -> Iterator[tuple[str, Problem | None]]:
+    """Each case's name, and its problem if it has one."""
+    try:
+        with SideBatch(timeout) as batch, WorkerPool() as pool, bar:
+            (resolved,) = resolve([side])
+            cases = batch.chosen(resolved, patterns, any_framework=True)
+            # Nothing is installed for cases that are all skipped.
+            prepared = None if all(case.problem for case in cases) else batch.prepared(resolved)
+            for done, case in enumerate(cases):
+                bar.show(
+                    f"Checking {case.name} on {side.name}", done / len(cases), f"{done}/{len(cases)} done"
                 )
-                yield from _built(seat, release, offer, timeout)
-        except (PerfcoreError, Failed) as error:
-            say(error.details.rstrip() if isinstance(error, Failed) else f"error: {error}")
-            yield from (Checked(name, release, "failed", str(error)) for name in names)
+                yield case.name, _built(pool, prepared.target(case), timeout) if prepared else case.problem
+    except PerfcoreError as error:
+        say(f"error: {error}")
+        known = side.subject.known_names()
+        names = side.subject.select(known, patterns) if known else [side.subject.files()[0].stem]
+        yield from ((name, Problem(str(error))) for name in names)
 
 
-def _built(seat: Seat, release: str, offer: Mapping[str, Entrant | str], timeout: float) -> Iterator[Checked]:
-    with ExitStack() as stack:
-        workers: dict[str, Worker] = {}
-        for name, entrant in offer.items():
-            if isinstance(entrant, str):
-                yield Checked(name, release, "skipped", entrant)
-                continue
-            if entrant.family not in workers or not workers[entrant.family].alive:
-                workers[entrant.family] = stack.enter_context(closing(seat.start()))
-            worker = workers[entrant.family]
-            try:
-                with worker.fork(**entrant.preload):
-                    if worker.ask("build", min(timeout, entrant.timeout or timeout), **entrant.build).get(
-                        "finish"
-                    ):
-                        worker.ask("finish", timeout)
-                checked = Checked(name, release, "ok")
-            except Skipped as skipped:
-                checked = Checked(name, release, "skipped", str(skipped))
-            except Failed as failed:
-                say(failed.details.rstrip())
-                checked = Checked(name, release, "failed", str(failed))
-            say(f"{release}: {name} {checked.status}")
-            yield checked
+def _built(pool: WorkerPool, target: Target, timeout: float) -> Problem | None:
+    try:
+        with pool.forks([target], timeout) as forks:
+            forks.ask(target, target.build([]))
+            forks.ask(target, TearDown())
+    except CaseError as error:
+        return error.problem
+    return None
+
+
+def _report(rows: Sequence[Sequence[str]]) -> Report:
+    counts = Counter(status for _, _, status, _ in rows)
+    cells = [
+        [name, side, ": ".join([status, *reason.splitlines()[:1]])] for name, side, status, reason in rows
+    ]
+    total = f"{counts['ok']} ok, {counts['skipped']} skipped, {counts['failed']} failed"
+    cases = [
+        {"name": n, "release": side, "status": status, "reason": why or None} for n, side, status, why in rows
+    ]
+    none_ran = (
+        [] if counts["ok"] else ["Every case was skipped. Choose a release that has what they need, with -r."]
+    )
+    errors = [f"{counts['failed']} of {len(rows)} failed."] if counts["failed"] else none_ran
+    return SimpleReport(
+        [Table(["case", "release", "status"], cells), Paragraph(total, "strong")], {"cases": cases}, errors
+    )

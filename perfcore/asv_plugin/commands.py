@@ -17,9 +17,10 @@ from asv.machine import Machine, MachineCollection
 from perfcore.asv_plugin import environment, storing
 from perfcore.asv_plugin.outcome import AsvCommand, reporting_errors
 from perfcore.results.hardware import REFERENCE, machine_name
-from perfcore.subjects.selection import asv_pattern, headline_cases, names_matching
+from perfcore.subjects.builtin import built_in_names
+from perfcore.subjects.selection import asv_pattern, names_matching
 from perfcore.support.errors import PerfcoreError, require_linux
-from perfcore.timing.checklist import Checklist
+from perfcore.timing.journal import Journal
 from perfcore.workloads import cases
 
 
@@ -27,12 +28,12 @@ from perfcore.workloads import cases
 def run(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
     """`asv run`, which carries on where the same command was interrupted."""
     _prepare_for_many_cases(conf, arguments)
-    # `perfcore run` starts several of these commands, and shares its own checklist between them.
-    shared = os.environ.get(Checklist.VARIABLE)
-    storing.checklist = Checklist(shared or (os.getcwd(), sys.argv[1:]))
+    # `perfcore run` starts several of these commands, and shares its own journal between them.
+    shared = os.environ.get(Journal.VARIABLE)
+    storing.journal = Journal(shared or (os.getcwd(), sys.argv[1:]))
     status = original(conf, arguments)
     if not shared:
-        storing.checklist.close()
+        storing.journal.close()
     return status
 
 
@@ -102,7 +103,7 @@ def _prepare_for_many_cases(conf: Any, arguments: Namespace) -> None:
     _choose_environments(conf, arguments)
     arguments.machine = _register_machine(arguments.machine)
     if not arguments.bench:
-        arguments.bench = [asv_pattern([case.name for case in headline_cases()])]
+        arguments.bench = [asv_pattern(built_in_names())]
     # A pattern means here what it means to perfcore, `small$` included, besides what it means to asv.
     elif named := [name for pattern in arguments.bench for name in names_matching(pattern, list(cases()))]:
         arguments.bench = [*arguments.bench, asv_pattern(named)]

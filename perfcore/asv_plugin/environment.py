@@ -4,6 +4,7 @@ import atexit
 import platform
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,15 @@ from asv.environment import Environment as AsvEnvironment
 
 from perfcore.asv_plugin.outcome import problems
 from perfcore.environments.git import export_package, local_or_remote
-from perfcore.environments.own import inspect
 from perfcore.environments.store import Environment
-from perfcore.releases.catalogue import ADDITIONS, Release, default_releases
-from perfcore.sides.side import Side
+from perfcore.releases.catalogue import ADDITIONS, default_releases
+from perfcore.sides.prepared import PreparedSide, prepare
+from perfcore.sides.pythons import fixed_python
+from perfcore.sides.resolving import resolve
+from perfcore.sides.side import SideSpec
 from perfcore.sides.terms import series_named
 from perfcore.support.errors import PerfcoreError
+from perfcore.timing.worker import Launcher
 from perfcore.workloads import cases
 
 _PREFIX = "perfcore:"
@@ -40,8 +44,7 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
 
     def __init__(self, conf: Any, word: str, requirements: Any, tagged_env_vars: Any) -> None:
         self.side = _side(word)
-        source = self.side.source
-        python = source.python if isinstance(source, Release) else inspect(Path(str(source))).python_version
+        python = str(fixed_python(self.side))
         # `asv profile` accepts only its own Python, though it reads a profile from any, and stores nothing.
         if getattr(conf, "perfcore_profiling", False):
             python = platform.python_version()
@@ -57,19 +60,17 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
 
     @property
     def installed(self) -> Environment:
-        return _installed(self.side)
+        return _prepared(self.side).environment
 
-    @property
-    def package(self) -> Path:
-        """The current commit's `perfcore`, alone in its folder."""
-        return _exported(self._checkout, self._commit or "HEAD")
-
-    def variables(self) -> dict[str, str]:
-        """The environment variables of a benchmark's process."""
-        return {**self.side.variables(self.installed), **self._global_env_vars, **self.env_vars}
+    def launcher(self) -> Launcher:
+        """The side's launcher, with asv's variables and the current commit's `perfcore`."""
+        own, package = _prepared(self.side).launcher, _exported(self._checkout, self._commit or "HEAD")
+        return replace(
+            own, variables={**own.variables, **self._global_env_vars, **self.env_vars}, package=package
+        )
 
     def create(self) -> None:
-        _installed(self.side)
+        _prepared(self.side)
 
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
         """Move to a commit. Nothing is built, and the environment is not changed."""
@@ -82,8 +83,9 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
 
     def run(self, args: list[str], **options: Any) -> Any:
         """Run the environment's Python with these arguments."""
-        options["env"] = self.variables() | {"ASV_PYTHONPATH": str(self.package.parent)}
-        return util.check_output([str(self.installed.python), *args], **options)
+        launcher = self.launcher()
+        options["env"] = {**launcher.variables, "ASV_PYTHONPATH": str(launcher.package.parent)}
+        return util.check_output([str(launcher.python), *args], **options)
 
     def _get_installed_commit_hash(self) -> str | None:
         return self._commit
@@ -99,7 +101,7 @@ def expanded_specs(specs: list[str]) -> list[str]:
         elif not spec.startswith(_PREFIX) and (spec.partition(":")[0] in types or spec.startswith("own-")):
             expanded.append(spec)
         else:
-            expanded += [_PREFIX + side.word for side in series_named(spec.removeprefix(_PREFIX))]
+            expanded += [_PREFIX + side.terms for side in series_named(spec.removeprefix(_PREFIX))]
     return list(dict.fromkeys(expanded))
 
 
@@ -110,7 +112,7 @@ def installed_specs(specs: list[str]) -> list[str]:
         log.flush()
         try:
             if spec.startswith(_PREFIX):
-                _installed(_side(spec))
+                _prepared(_side(spec))
             usable.append(spec)
         except PerfcoreError as error:
             log.error(str(error))
@@ -125,10 +127,12 @@ def last_able_to_run(specs: list[str], names: list[str]) -> list[str]:
     if not all(spec.startswith(_PREFIX) for spec in specs):
         return specs
     for side in map(_side, reversed(specs)):
-        reasons = [cases()[name].why_skipped(side.packages(), side.device) for name in names]
+        reasons = [
+            cases()[name].why_skipped(resolve([side])[0].packages(), side.settings.device) for name in names
+        ]
         if not all(reasons):
             log.info(f"Using {side.name}")
-            return [_PREFIX + side.word]
+            return [_PREFIX + side.terms]
     raise PerfcoreError(f"{names[0]} is skipped on {side.name}: {reasons[0]}. Choose a release with -E.")
 
 
@@ -137,21 +141,21 @@ def follow_head(conf: Any) -> None:
     conf.branches = [local_or_remote(Path(conf.repo), name) if name else "HEAD" for name in conf.branches]
 
 
-def _side(spec: str) -> Side:
+def _side(spec: str) -> SideSpec:
     (side,) = series_named(spec.removeprefix(_PREFIX))
     return side
 
 
 @cache
-def _installed(side: Side) -> Environment:
-    """The side's environment, installed if need be, and kept in the store until the command ends."""
-    environment = held.enter_context(side.environment())
-    if "asv-runner" not in environment.packages:
+def _prepared(side: SideSpec) -> PreparedSide:
+    """The side, installed if need be, and kept in the store until the command ends."""
+    prepared = held.enter_context(prepare(*resolve([side])))
+    if "asv-runner" not in prepared.environment.packages:
         raise PerfcoreError(
-            f"asv cannot run in {environment.python} without its runner, and perfcore never changes "
+            f"asv cannot run in {prepared.launcher.python} without its runner, and perfcore never changes "
             f"your environment. Install {ADDITIONS[0]} there."
         )
-    return environment
+    return prepared
 
 
 @cache

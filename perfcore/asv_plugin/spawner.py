@@ -17,8 +17,11 @@ from asv.runner import Spawner
 
 from perfcore.asv_plugin.environment import StoreEnvironment
 from perfcore.support.masking import without_secrets
-from perfcore.timing.cores import claimed
-from perfcore.timing.workers import Failed, Skipped, TimedOut, Worker, Workers
+from perfcore.timing.cores import CORES
+from perfcore.timing.plans import CaseRef, Target
+from perfcore.timing.pool import CaseError, WorkerPool
+from perfcore.worker.protocol import CaseSpec, RunForAsv
+from perfcore.workloads import cases
 
 
 class PinningSpawner:
@@ -37,7 +40,7 @@ class PinningSpawner:
         """Launch one benchmark on one case, and return its output and exit status."""
         asked = json.loads(params_str)
         cores = asked.get("cpu_affinity") or ()
-        with claimed(len(cores) or 1, among=cores) as claim:
+        with CORES.claimed(len(cores) or 1, among=cores) as claim:
             pinned = json.dumps(asked | {"cpu_affinity": claim.cores})
             output, status = self._spawner.run(name=name, params_str=pinned, **options)
         output = without_secrets(output)
@@ -66,7 +69,7 @@ class ForkingSpawner(Spawner):  # type: ignore[misc]
     def __init__(self, env: StoreEnvironment, benchmarks: Any, last_round: int) -> None:
         super().__init__(env, benchmarks.benchmark_dir)
         self._benchmarks, self._last_round = benchmarks, last_round
-        self._workers = Workers(env.installed.python, env.variables(), env.package)
+        self._launcher, self._pool = env.launcher(), WorkerPool()
         self._waiting: dict[str, _FinishedLaunch] = {}
         self.failures: dict[str, str] = {}
 
@@ -91,7 +94,7 @@ class ForkingSpawner(Spawner):  # type: ignore[misc]
         return launch.output, launch.status
 
     def close(self) -> None:
-        self._workers.close()
+        self._pool.close()
 
     def _tracked_beside(self, benchmark: str, index: int) -> list[str]:
         """The selected `track_` launches of the same case, which asv will ask for later."""
@@ -111,26 +114,26 @@ class ForkingSpawner(Spawner):  # type: ignore[misc]
         self, case: str, names: list[str], options: str, profile: str, timeout: float, cwd: str
     ) -> None:
         """Run these launches of a case in one fork. A skip or a failure also ends those after it."""
+        framework = cases()[case].mode.framework if case in cases() else None
+        target = Target(self._launcher, CaseRef(CaseSpec("builtin", case), framework=framework or ""))
         try:
-            with self._workers.fork_for(case) as worker:
+            with self._pool.forks([target], timeout) as forks:
                 for name in names:
-                    self._waiting[name] = self._run_in(worker, [name, options, profile], timeout, cwd)
-        except Skipped as skipped:
+                    with tempfile.NamedTemporaryFile("r") as result:
+                        forks.ask(
+                            target, RunForAsv(cwd, [self.benchmark_dir, name, options, profile, result.name])
+                        )
+                        self._waiting[name] = _FinishedLaunch(
+                            forks.workers[target].output(), 0, result.read()
+                        )
+        except CaseError as error:
+            problem, status = error.problem, util.TIMEOUT_RETCODE if error.problem.timed_out else 1
             # The worker skips before asv's runner starts, so the runner's words are supplied here.
-            output = f"asv: skipped: {NotImplementedError(str(skipped))!r} "
-            self._waiting.update(dict.fromkeys(names, _FinishedLaunch(output, 0, "NaN")))
-        except Failed as failed:
-            status = util.TIMEOUT_RETCODE if isinstance(failed, TimedOut) else 1
+            skip = _FinishedLaunch(f"asv: skipped: {NotImplementedError(problem.reason)!r} ", 0, "NaN")
             for name in names:
-                output = f"{failed.details}\n{failed}" if name == names[0] else str(failed)
-                self._waiting.setdefault(name, _FinishedLaunch(output, status))
-                self.failures[name] = str(failed)
-
-    def _run_in(self, worker: Worker, arguments: list[str], timeout: float, cwd: str) -> _FinishedLaunch:
-        """Have a worker's fork call asv's runner."""
-        with tempfile.NamedTemporaryFile("r") as result:
-            worker.ask("asv", timeout, arguments=[self.benchmark_dir, *arguments, result.name], folder=cwd)
-            return _FinishedLaunch(worker.output(), 0, result.read())
+                output = f"{problem.details}\n" * (name == names[0]) + problem.reason
+                self._waiting.setdefault(name, skip if problem.skipped else _FinishedLaunch(output, status))
+                self.failures[name] = problem.reason
 
 
 def _case_of(name: str, benchmarks: Any) -> str | None:

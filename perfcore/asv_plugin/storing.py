@@ -18,7 +18,7 @@ from perfcore.results.notes import KEY, Notes
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import locked, read_json, why, write_whole
 from perfcore.support.masking import shown_value
-from perfcore.timing.checklist import Checklist
+from perfcore.timing.journal import Journal
 
 # Stored, but hidden from asv, which would start a new line in its graphs after a kernel update.
 _CHANGING_HARDWARE = ("os", "ram")
@@ -45,7 +45,7 @@ class OpenResultFile:
 # None while the results being measured are not to be stored.
 open_file: OpenResultFile | None = None
 # Under `asv run`, the benchmarks that are finished. After an interruption the same command skips them.
-checklist: Checklist | None = None
+journal: Journal | None = None
 _lock = ExitStack()
 
 

@@ -1,20 +1,25 @@
 """`perfcore bisect`."""
 
-from collections.abc import Iterator
-from itertools import groupby
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterable
+from typing import Annotated
 
 import typer
 
 from perfcore.cli import options
-from perfcore.reports.terminal import escaped, print_json, print_markdown_table, print_table, print_text
+from perfcore.cli.application import command
+from perfcore.reports.model import Report
+from perfcore.stats.verdicts import FEWEST_PAIRS
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.units import format_interval, format_ratio, format_seconds
+from perfcore.timing.metrics import metric_named
 
-if TYPE_CHECKING:
-    from perfcore.analyses.bisect.report import Bisection, Step
+_EXAMPLES = """
+  perfcore bisect numpy 1.16 latest my_script.py
+  perfcore bisect keras 3.0 3.6 train.py --with tensorflow-2.18
+"""
+_BUDGET = "For each comparison. Default: 5 s, and six pairs at least."
 
 
+@command("bisect", _EXAMPLES)
 def bisect(
     context: typer.Context,
     package: Annotated[str, typer.Argument(metavar="PACKAGE", help="Any package on your index.")],
@@ -29,103 +34,22 @@ def bisect(
     binary: Annotated[bool, typer.Option("--first", help="A binary search for the first step.")] = False,
     pre: Annotated[bool, typer.Option("--pre", help="Take in pre-releases.")] = False,
     threshold: options.Threshold = "2%",
-    budget: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="For each comparison. Default: 5 s, and six pairs at least."),
-    ] = None,
+    budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
     timeout: options.Timeout = "2m",
+    metric: options.MetricName = "time",
     first_call: options.FirstCall = False,
-    as_json: options.Json = False,
-    markdown: options.Markdown = False,
-) -> None:
-    """Find every step up or down between two versions of a package, and exit 1 if one is up. It resumes."""
-    options.require_one_format(as_json, markdown)
+) -> Iterable[Report]:
+    """Find the versions that changed the time.
+
+    It exits 1 if one made it slower, and resumes after an interruption.
+    """
+    from perfcore.analyses.bisect import USUAL_POLICY, bisect_versions
+
     if every and binary:
         raise PerfcoreError("--all measures every version, and --first as few as it can. Choose one.")
-
-    from perfcore.analyses import bisect as bisecting
-
-    found = bisecting.bisect(
-        package,
-        first,
-        last,
-        script,
-        arguments=context.obj or (),
-        bench=patterns or (),
-        with_terms=" ".join(with_terms or ()),
-        strategy="all" if every else "first" if binary else "minors",
-        pre=pre,
-        **options.limits(threshold, budget, timeout),
-        first_call=first_call,
+    measured = metric_named(metric, first_call)
+    policy = options.policy(USUAL_POLICY, threshold, budget, timeout, metric=measured, assured=FEWEST_PAIRS)
+    question = options.question(context, [], script, patterns, with_terms)
+    return bisect_versions(
+        package, (first, last), question, policy, "all" if every else "first" if binary else "minors", pre
     )
-    if as_json:
-        print_json(**found.as_json())
-    else:
-        _print(found, markdown)
-    raise typer.Exit(found.exit_status)
-
-
-def _print(found: "Bisection", markdown: bool) -> None:
-    table = print_markdown_table if markdown else print_table
-
-    def paragraph(text: str) -> None:
-        print_text(f"{escaped(text) if markdown else text}\n")
-
-    count = len(found.steps)
-    outcome = (
-        f"{count or 'no'} step{'s' * (count != 1)}" if found.complete else "not everything could be measured"
-    )
-    paragraph(f"{found.package} {found.versions[0]} to {found.versions[-1]}: {outcome}")
-    header = ["case", "from", "to", "ratio", "interval"]
-    if found.steps:
-        rows = ([*_cells(step), *_times(step), step.python or "", str(step.verdict)] for step in found.steps)
-        table([*header, "old", "new", "Python", "verdict"], rows)
-        print_text()
-    for note in dict.fromkeys(note for step in found.steps for note in _notes(step)):
-        paragraph(note)
-    if found.doubts:
-        paragraph("Not settled:")
-        table([*header, "why"], ([*_cells(step), step.reason or ""] for step in found.doubts))
-        print_text()
-    if found.unmeasured:
-        paragraph("Not measured:")
-        reasons = (
-            [each.version, each.name or "all", " ".join(each.reason.split())] for each in found.unmeasured
-        )
-        table(["version", "case", "why"], reasons)
-        print_text()
-    for warning in found.warnings:
-        paragraph(f"warning: {warning}")
-    if found.not_looked_at:
-        paragraph(
-            f"Not looked at: {', '.join(_stretches(found))}. A step that came and went among them is not "
-            "seen; --all measures every version."
-        )
-
-
-def _stretches(found: "Bisection") -> Iterator[str]:
-    for passed_over, versions in groupby(found.versions, lambda each: each in found.not_looked_at):
-        first, *others = versions
-        if passed_over:
-            yield " to ".join([first, *others[-1:]])
-
-
-def _cells(step: "Step") -> list[str]:
-    bound = "" if not step.timed_out else "over " if step.verdict == "slower" else "under "
-    ratio = bound + format_ratio(step.ratio) if step.ratio else ""
-    return [step.name, step.old, step.new, ratio, format_interval(step.low, step.high)]
-
-
-def _times(step: "Step") -> list[str]:
-    return [format_seconds(each) if each else "timed out" for each in (step.old_seconds, step.new_seconds)]
-
-
-def _notes(step: "Step") -> list[str]:
-    span, notes = f"From {step.old} to {step.new}", []
-    if step.gone_round:
-        notes.append(
-            f"{span}, the step may be in a version that could not be measured: {', '.join(step.gone_round)}."
-        )
-    if changed := [f"{name} {old} to {new}" for name, (old, new) in step.also_changed.items() if old and new]:
-        notes.append(f"{span}, these changed too: {', '.join(changed)}. `perfcore explain` tells them apart.")
-    return notes + [f"{span}, {step.name}: {warning}" for warning in step.warnings]

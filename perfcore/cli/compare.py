@@ -1,54 +1,47 @@
 """`perfcore compare`."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
 from perfcore.cli import options
-from perfcore.reports.terminal import print_json
+from perfcore.cli.application import command
+from perfcore.reports.model import Report
+from perfcore.timing.metrics import metric_named
+from perfcore.timing.policy import SamplingPolicy
 
-_SIDE = 'Terms such as tensorflow-2.3, numpy==1.17.0, ./venv, "torch-2.13 threads=2 mode=torch_script".'
+_EXAMPLES = """
+  perfcore compare numpy==1.16.6 numpy==1.18.5 my_script.py:step
+  perfcore compare ./old-venv ./new-venv train.py -- --epochs 1
+  perfcore compare "project=. commit=HEAD~1" project=. asv.conf.json
+  perfcore compare tensorflow-1.15 tensorflow-2.3 -b lac.act/tf_session
+"""
+_BUDGET = "For sampling: 90, 90s or 10m. Default: 270 s, and three pairs at least."
 
 
+@command("compare", _EXAMPLES)
 def compare(
     context: typer.Context,
-    old: Annotated[str, typer.Argument(metavar="OLD", help=_SIDE)],
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The side to compare against.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The side that may be slower.")],
     script: options.Script = None,
     patterns: options.Patterns = None,
     with_terms: options.WithTerms = None,
     threshold: options.Threshold = "2%",
-    budget: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TIME", help="For sampling: 90, 90s or 10m. Default: 270 s, and three pairs at least."
-        ),
-    ] = None,
+    budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
     timeout: options.Timeout = "10m",
+    metric: options.MetricName = "time",
     first_call: options.FirstCall = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 2 if any case is inconclusive.")] = False,
-    as_json: options.Json = False,
-    markdown: options.Markdown = False,
-) -> None:
-    """Say whether NEW is slower than OLD, and exit 1 if it is. Default: the headline cases."""
-    options.require_one_format(as_json, markdown)
+) -> Iterable[Report]:
+    """Say whether NEW is slower than OLD.
 
-    from perfcore.analyses import compare as comparing
-    from perfcore.analyses.compare.report import print_markdown, print_plain
+    It exits 1 if so. Without a script, it times the headline cases.
+    """
+    from perfcore.analyses.compare import compare_sides
 
-    comparison = comparing.compare(
-        old,
-        new,
-        script,
-        arguments=context.obj or (),
-        bench=patterns or (),
-        with_terms=" ".join(with_terms or ()),
-        **options.limits(threshold, budget, timeout),
-        first_call=first_call,
-        strict=strict,
+    policy = options.policy(
+        SamplingPolicy(), threshold, budget, timeout, metric=metric_named(metric, first_call)
     )
-    if as_json:
-        print_json(**comparison.as_json())
-    else:
-        (print_markdown if markdown else print_plain)(comparison)
-    raise typer.Exit(comparison.exit_status)
+    return compare_sides(options.question(context, [old, new], script, patterns, with_terms), policy, strict)

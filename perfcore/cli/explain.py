@@ -1,20 +1,33 @@
 """`perfcore explain`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from perfcore.cli import options
-from perfcore.reports.terminal import print_json
+from perfcore.cli.application import command
+from perfcore.reports.model import Report
+from perfcore.sides.terms import names_release
+from perfcore.stats.verdicts import FEWEST_PAIRS
+from perfcore.subjects.scripts import looks_like_script
 from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import write_whole
 from perfcore.support.progress import say
 
+_EXAMPLES = """
+  perfcore explain numpy==1.16.6 numpy==1.17.0 my_script.py --report bug.md
+  perfcore explain tensorflow-2.18 train.py
+"""
+_BUDGET = "For the comparison. Default: 20 s, and six pairs at least."
 
+
+@command("explain", _EXAMPLES)
 def explain(
     context: typer.Context,
     words: Annotated[
-        list[str], typer.Argument(metavar="[OLD] NEW [SCRIPT]", help="One side or two, and your own code.")
+        list[str], typer.Argument(metavar="[OLD] NEW [SCRIPT]", help="One side or two, and your code.")
     ],
     patterns: options.Patterns = None,
     with_terms: options.WithTerms = None,
@@ -28,54 +41,31 @@ def explain(
         bool, typer.Option(help="Measure remedies, and swap the dependencies that differ.")
     ] = True,
     threshold: options.Threshold = "2%",
-    budget: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="For the comparison. Default: 20 s, and six pairs at least."),
-    ] = None,
+    budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
     timeout: options.Timeout = "10m",
-    as_json: options.Json = False,
-) -> None:
-    """Say why NEW is slower than OLD, or where its time goes, and what wins the time back."""
-    from perfcore.analyses import explain as explaining
-    from perfcore.analyses.explain.flame import flame_page
-    from perfcore.analyses.explain.report import bug_report, print_explanation
-    from perfcore.subjects.script import looks_like_script
+) -> Iterator[Report]:
+    """Say why NEW is slower, and what helps.
 
-    script = words[-1] if len(words) == 3 or looks_like_script(words[-1]) else None
-    sides = words[:-1] if script else words
+    With one side, say where its time goes.
+    """
+    from perfcore.analyses import explain as analysis
+    from perfcore.analyses.explain.exports import bug_report, flame_page
+
+    has_script = len(words) == 3 or (looks_like_script(words[-1]) and not names_release(words[-1]))
+    sides, script = (words[:-1], words[-1]) if has_script else (words, None)
     if len(sides) > 2:
         raise PerfcoreError(
             "explain takes two sides and a script at most. Quote a side that has spaces, and put a "
             "program's arguments after --."
         )
-    for path in filter(None, (report, html)):
+    files = {path: make for path, make in ((report, bug_report), (html, flame_page)) if path}
+    for path in files:
         if path.is_dir() or not path.absolute().parent.is_dir():
             raise PerfcoreError(f"{path} cannot be written. Name a file in a folder that exists.")
-    asked: dict[str, Any] = {
-        "arguments": context.obj or (),
-        "patterns": patterns or (),
-        "with_terms": " ".join(with_terms or ()),
-    }
-    found = explaining.explain(
-        sides or ["current"],
-        script,
-        **asked,
-        **options.limits(threshold, budget, timeout),
-        trials=trials,
-    )
-    if as_json:
-        print_json(**found.as_json())
-    else:
-        print_explanation(found)
-    if report:
-        _write(report, bug_report(found, script, **asked))
-    if html:
-        _write(html, flame_page(found))
-    raise typer.Exit(found.exit_status)
-
-
-def _write(path: Path, text: str) -> None:
-    from perfcore.support.files import write_whole
-
-    write_whole(path, text)
-    say(f"Wrote {path}")
+    policy = options.policy(analysis.USUAL_POLICY, threshold, budget, timeout, assured=FEWEST_PAIRS)
+    question = options.question(context, sides or ["current"], script, patterns, with_terms)
+    for found in analysis.explain(question, policy, trials):
+        yield found
+    for path, make in files.items():
+        write_whole(path, make(found))
+        say(f"Wrote {path}")

@@ -7,7 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
+from perfcore.analyses.question import Question
+from perfcore.releases.catalogue import default_releases
+from perfcore.subjects.scripts import script_forms
 from perfcore.support.errors import PerfcoreError
+from perfcore.timing.metrics import METRICS
+from perfcore.timing.policy import SamplingPolicy
 
 
 class Device(StrEnum):
@@ -26,38 +31,36 @@ Releases = Annotated[
     typer.Option(
         "--release",
         "-r",
-        metavar="RELEASE",
-        help="A release, tensorflow-all, torch-all, all, current, or the path of your own environment. "
-        "May be repeated. Default: TensorFlow 1.15, 2.3 and the latest, and torch 2.13.",
+        metavar="SIDE",
+        help="A side, or a group such as torch-all or all. May be repeated. Default: with a script, current; "
+        f"otherwise {', '.join(release.name for release in default_releases())}.",
     ),
 ]
 OnDevice = Annotated[Device, typer.Option("--device", help="A GPU is measured as a series of its own.")]
 WithTerms = Annotated[
     list[str] | None, typer.Option("--with", metavar="TERMS", help="Terms for every side. May be repeated.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of the table.")]
-Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown in place of the table.")]
 Timeout = Annotated[str, typer.Option(metavar="TIME", help="For an import, a build or a call.")]
 Script = Annotated[
     str | None,
     typer.Argument(
         metavar="[SCRIPT]",
-        help="Your own code: FILE:function, asv benchmarks, a file with a setup(), or a whole program, "
-        "whose arguments follow --.",
+        help=f"Your own code: {'; '.join(form.usage for form in script_forms() if form.usage)}.",
     ),
 ]
 Threshold = Annotated[
     str, typer.Option(metavar="PERCENT", help="The least change to call slower or faster: 2% or 0.02.")
 ]
 FirstCall = Annotated[bool, typer.Option("--first-call", help="Compare first calls, not warm ones.")]
+MetricName = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME", help=f"What to measure: {', '.join(m.name.replace('_', '-') for m in METRICS)}."
+    ),
+]
 Machine = Annotated[
     str | None, typer.Option(metavar="NAME", help="The name to store results under. Default: the host's.")
 ]
-
-
-def require_one_format(as_json: bool, markdown: bool) -> None:
-    if as_json and markdown:
-        raise PerfcoreError("--json and --markdown each take all of standard output. Choose one.")
 
 
 def seconds(option: str, text: str) -> float:
@@ -68,24 +71,25 @@ def seconds(option: str, text: str) -> float:
 
 
 def fraction(text: str) -> float:
-    """A bare number from 1 up is a percentage: nobody means a threshold of 200%."""
+    """A threshold. A bare number from 1 up is a percentage, since nobody means 200%."""
     match = re.fullmatch(r"(\d*\.?\d+) *(%?)", text)
     if not match:
         raise PerfcoreError(f"--threshold {text} is not a percentage. Write 2% or 0.02.")
     return float(match[1]) / (100 if match[2] or float(match[1]) >= 1 else 1)
 
 
-def limits(threshold: str, budget: str | None, timeout: str) -> dict[str, Any]:
-    """As the keywords of `compare` and its kin."""
-    return {
-        "threshold": fraction(threshold),
-        "budget": None if budget is None else seconds("--budget", budget),
-        "timeout": seconds("--timeout", timeout),
-    }
+def policy(
+    usual: SamplingPolicy, threshold: str, budget: str | None, timeout: str, **more: Any
+) -> SamplingPolicy:
+    limit = None if budget is None else seconds("--budget", budget)
+    return usual.asked(fraction(threshold), limit, seconds("--timeout", timeout), **more)
 
 
-def or_default_releases(words: Sequence[str] | None, script: str | None = None) -> Sequence[str]:
-    """A script's default is the running interpreter, since the catalogue's may lack what it imports."""
-    from perfcore.releases.catalogue import default_releases
-
-    return words or ([""] if script else [release.name for release in default_releases()])
+def question(
+    context: typer.Context,
+    sides: Sequence[str] | None,
+    script: str | None,
+    patterns: Sequence[str] | None,
+    with_terms: Sequence[str] | None,
+) -> Question:
+    return Question(sides or (), script, context.obj or (), patterns or (), " ".join(with_terms or ()))

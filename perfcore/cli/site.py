@@ -5,33 +5,25 @@ from typing import Annotated
 
 import typer
 
-from perfcore.cli.options import Json
-from perfcore.reports.terminal import print_json, print_text
-from perfcore.support.errors import PerfcoreError
+from perfcore.cli.application import command
+from perfcore.reports.model import Paragraph, Report, SimpleReport
+
+_RESULTS = "Anyone's asv results. Default: asv.conf.json's, or ./results."
+_OUTPUT = "For the pages. Default: asv.conf.json's, or ./html."
 
 
+@command("site", measures=False)
 def site(
-    results: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="[RESULTS_DIR]", help="Anyone's asv results. Default: asv.conf.json's, or ./results."
-        ),
-    ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="DIR", help="For the pages. Default: asv.conf.json's, or ./html."
-        ),
-    ] = None,
-    as_json: Json = False,
-) -> None:
-    """Build the pages from a folder of results. It needs no checkout and no framework."""
+    results: Annotated[Path | None, typer.Argument(metavar="[RESULTS_DIR]", help=_RESULTS)] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help=_OUTPUT)] = None,
+) -> Report:
+    """Build the pages from a folder of results.
+
+    It needs no checkout and no framework.
+    """
     from perfcore.site.command import site_from
 
-    front_page, problems = site_from(results, output)
-    if as_json:
-        print_json(site=str(front_page), problems=problems)
-    else:
-        print_text(f"The site is at {front_page.as_uri()}")
-    if problems:
-        raise PerfcoreError("\n".join([*problems, "The site has everything else."]))
+    page, problems = site_from(results, output)
+    blocks = [Paragraph("The site:"), Paragraph(page.as_uri(), "code")]
+    errors = problems and [*problems, "The site has everything else."]
+    return SimpleReport(blocks, {"site": str(page), "problems": problems}, errors)

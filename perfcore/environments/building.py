@@ -6,22 +6,22 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from perfcore.environments.installer import Installer, Plan
+from perfcore.environments.installer import Installer, InstallPlan
 from perfcore.environments.interpreters import find_python
 from perfcore.environments.pip_settings import read_pip_settings
 from perfcore.environments.recipe import Recipe
 from perfcore.support.errors import Outage, PerfcoreError
 from perfcore.support.processes import output_of
-from perfcore.support.progress import say
-from perfcore.support.units import format_bytes
+from perfcore.support.progress import bar, say
+from perfcore.support.units import counted, format_bytes
 
 # Unpacked and compiled, the frameworks' wheels take two to five times their size.
 _GROWTH = 3
 
 
 def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> tuple[str, dict[str, str]]:
-    """Returns the Python's full version, and the packages installed."""
-    say(f"{recipe.name}: building its environment, on Python {recipe.python}")
+    """Makes the environment. Gives the Python's full version, and the packages installed."""
+    bar.show(f"{recipe.name}: building its environment, on Python {recipe.python}")
     python = folder / "bin" / "python"
     made = output_of([find_python(recipe.python), "-I", "-m", "venv", "--without-pip", folder])
     if made.returncode:
@@ -35,7 +35,7 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
         try:
             plan = _plan(recipe, installer)
             size = f", {format_bytes(plan.download)} to download" if plan.download else ""
-            say(f"{recipe.name}: installing {len(plan.pins)} package{'s' * (len(plan.pins) != 1)}{size}")
+            bar.show(f"{recipe.name}: installing {counted(len(plan.pins), 'package')}{size}")
             make_room(plan.download * _GROWTH)
             installer.install(plan)
         except Outage:
@@ -48,16 +48,18 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
     return version.stdout.strip(), plan.pins
 
 
-def _plan(recipe: Recipe, installer: Installer) -> Plan:
+def _plan(recipe: Recipe, installer: Installer) -> InstallPlan:
     wanted = (recipe.requirements, recipe.constraints, recipe.exclude)
     plan = installer.plan(*wanted)
-    if not recipe.cpu_torch or plan.pins["torch"].endswith("+cpu"):
+    if not recipe.cpu_build or plan.pins[recipe.cpu_build].endswith("+cpu"):
         return plan
     # A user who has chosen an index expects no other to be asked.
     if not (installer.settings.index or installer.settings.no_index):
         with suppress(PerfcoreError):
-            return installer.plan(*wanted, options=["--torch-backend", "cpu"])
-    say(f"{recipe.name}: no CPU build of torch is on offer, so this is the much larger CUDA build")
+            return installer.plan(*wanted, options=[f"--{recipe.cpu_build}-backend", "cpu"])
+    say(
+        f"{recipe.name}: no CPU build of {recipe.cpu_build} is on offer, so this is its much larger CUDA build"
+    )
     return plan
 
 

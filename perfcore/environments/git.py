@@ -1,4 +1,4 @@
-"""This repository's own history: the `perfcore` package as it was at a commit."""
+"""What perfcore asks of git: commits by name, ranges, and its own package as it was at a commit."""
 
 import io
 import re
@@ -56,7 +56,7 @@ def is_shallow(checkout: Path) -> bool:
 
 
 def local_or_remote(checkout: Path, branch: str) -> str:
-    """A clone that was made for one commit, as in CI, has its branches only as `origin/...`."""
+    """The branch's name here. A clone that was made for one commit, as in CI, has only `origin/...`."""
     return f"origin/{branch}" if branch in _only_remote(checkout) else branch
 
 
@@ -80,7 +80,7 @@ def remedy_for_unknown(checkout: Path, revisions: str) -> str:
 
 
 def commits_in(checkout: Path, revisions: str) -> list[str]:
-    """Of a range, oldest first. One revision means that commit alone, not all of its history."""
+    """The commits of a range, oldest first. One revision means that commit alone, not all of its history."""
     walk = [] if ".." in revisions else ["--no-walk"]
     try:
         listed = git(checkout, "rev-list", "--first-parent", *walk, "--end-of-options", revisions, "--")

@@ -13,10 +13,10 @@ from typing import Any
 from uv import find_uv_bin
 
 from perfcore.environments.pip_settings import PipSettings
-from perfcore.releases.catalogue import format_pins, parse_pins
+from perfcore.environments.requirement_files import format_pins, parse_pins
 from perfcore.support.errors import Outage, PerfcoreError, unless_outage
 from perfcore.support.processes import Child
-from perfcore.support.progress import say
+from perfcore.support.progress import detail
 
 # In what uv says, and the remedy for each.
 _OUTAGES = {
@@ -28,7 +28,7 @@ _OUTAGES = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class InstallPlan:
     """What an install will hold, and the bytes that it will download, as far as the index says."""
 
     pins: dict[str, str]
@@ -60,7 +60,7 @@ class Installer:
 
         def locked_by(installer: Installer) -> dict[str, str]:
             output = self._file("pins.txt", [format_pins(kept)])
-            installer._compile(*asked, asof, ["--no-annotate", "-o", output])
+            installer._compile(*asked, asof, "--no-annotate", "-o", output)
             return parse_pins(Path(output).read_text(encoding="utf-8"))
 
         def moved(pins: dict[str, str]) -> int:
@@ -79,21 +79,15 @@ class Installer:
         constraints: Iterable[str],
         exclude: Iterable[str],
         options: Sequence[str] = (),
-    ) -> Plan:
-        output = self.scratch / "pylock.toml"
-        output.unlink(missing_ok=True)
-        self._compile(requirements, constraints, exclude, None, [*options, "-o", str(output)])
-        packages = tomllib.loads(output.read_text(encoding="utf-8")).get("packages", [])
+    ) -> InstallPlan:
+        packages = self._packages(requirements, constraints, exclude, None, *options)
         pins = {package["name"]: package["version"] for package in packages}
-        return Plan(pins, sum(map(_download_size, packages)), tuple(options))
+        return InstallPlan(pins, sum(map(_download_size, packages)), tuple(options))
 
     def published(self, requirements: Sequence[str], asof: date | None, wheels: bool) -> list[date]:
         """When the versions that these requirements choose came out, as far as the index says."""
-        output = self.scratch / "pylock.toml"
-        output.unlink(missing_ok=True)
         only = ["--only-binary", ":all:"] if wheels else []
-        self._compile(requirements, (), (), asof, ["--no-deps", *only, "-o", str(output)])
-        packages = tomllib.loads(output.read_text(encoding="utf-8")).get("packages", [])
+        packages = self._packages(requirements, (), (), asof, "--no-deps", *only)
         files = (package.get("wheels") or [package.get("sdist", {})] for package in packages)
         uploads = ([file["upload-time"].date() for file in each if "upload-time" in file] for each in files)
         found = [min(dates) for dates in uploads if dates]
@@ -103,14 +97,21 @@ class Installer:
                 return main.published(requirements, asof, wheels)
         return found
 
-    def install(self, plan: Plan) -> None:
+    def install(self, plan: InstallPlan) -> None:
         pins = self._file("install.txt", [format_pins(plan.pins)])
         # Without bytecode, the first case to import a module would be charged for compiling it.
         self._uv(["install", "--no-deps", "--compile-bytecode", *plan.options, "-r", pins])
 
     def build_into(self, folder: Path, source: Path) -> None:
-        """A project's own files, built in isolation and without its dependencies."""
+        """Builds a project in isolation, and installs its own files without its dependencies."""
         self._uv(["install", "--no-deps", "--compile-bytecode", "--target", str(folder), str(source)])
+
+    def _packages(self, *asked: Any) -> list[dict[str, Any]]:
+        """The packages of a pylock.toml, for the arguments of `_compile`."""
+        output = self.scratch / "pylock.toml"
+        output.unlink(missing_ok=True)
+        self._compile(*asked, "-o", str(output))
+        return list(tomllib.loads(output.read_text(encoding="utf-8")).get("packages", []))
 
     def _compile(
         self,
@@ -118,7 +119,7 @@ class Installer:
         constraints: Iterable[str],
         exclude: Iterable[str],
         asof: date | None,
-        options: Sequence[str],
+        *options: str,
     ) -> None:
         self._uv(
             [
@@ -158,9 +159,8 @@ class Installer:
             errors="replace",
         ) as process:
             for line in process.stderr or ():
-                if line.startswith(("Downloading", "Installed")):
-                    say(f"  {line.strip()}")
-                elif not line.startswith((" Downloaded", "Using Python")):
+                detail(f"  {line.strip()}")
+                if not line.startswith(("Downloading", " Downloaded", "Installed", "Using Python")):
                     lines.append(line)
         if not process.returncode:
             return
@@ -176,13 +176,13 @@ class Installer:
         main._uv(arguments)
 
     def _main_index(self) -> "Installer | None":
-        """The same without further places to look, if there are any."""
+        """This installer with only the main index, if it has further places to look."""
         alone = replace(self.settings, extra_indexes=(), find_links=())
         return None if alone == self.settings or alone.no_index else replace(self, settings=alone)
 
 
 def _download_size(package: dict[str, Any]) -> int:
-    """uv lists only files that fit the interpreter. Those on the local disk have a path and no address."""
+    """A package's bytes to download. uv lists only files that fit, and gives a local one no address."""
     files = package.get("wheels") or [package.get("sdist", {})]
     if any(not file.get("url", "").startswith("http") for file in files):
         return 0

@@ -13,7 +13,7 @@ from perfcore.environments import conda_forge
 from perfcore.support.errors import Outage
 from perfcore.support.files import home, is_sealed, seal
 from perfcore.support.processes import output_of
-from perfcore.support.progress import say
+from perfcore.support.progress import bar
 
 # A Python built from source silently leaves out modules whose libraries were missing; frameworks need these.
 _PROBE = (
@@ -51,7 +51,7 @@ def find_python(version: str) -> Path:
     return _obtained(version)
 
 
-def mend(python: Path) -> None:
+def repair(python: Path) -> None:
     """Obtains an environment's Python again, if it is one of ours that has lost files."""
     pythons, real = (home() / "pythons").resolve(), python.resolve()
     if real.is_relative_to(pythons):
@@ -61,9 +61,9 @@ def mend(python: Path) -> None:
 def _obtained(version: str) -> Path:
     prefix = home() / "pythons" / version
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{prefix}.lock"):
+    with FileLock(f"{prefix}.lock"), bar:
         if not is_sealed(prefix):
-            say(f"Python {version} is not on this machine: downloading it from conda-forge")
+            bar.show(f"Python {version} is not on this machine: downloading it from conda-forge")
             shutil.rmtree(prefix, ignore_errors=True)
             try:
                 conda_forge.install(f"python {version}.* *cpython", prefix)

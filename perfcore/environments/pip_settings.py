@@ -27,11 +27,11 @@ class PipSettings:
     timeout: str | None = None
 
     def with_index(self, index: str | None) -> "PipSettings":
-        """That index alone, if one is given."""
+        """These settings with that index alone, if one is given."""
         return replace(self, index=index, extra_indexes=(), find_links=(), no_index=False) if index else self
 
     def uv_variables(self) -> dict[str, str]:
-        """Variables, not arguments: an address may hold a password, and arguments show in `ps`."""
+        """The settings as uv's variables. An address may hold a password, and arguments would show in `ps`."""
         variables = {
             "UV_DEFAULT_INDEX": self.index,
             "UV_EXTRA_INDEX_URL": " ".join(self.extra_indexes),
@@ -49,7 +49,7 @@ class PipSettings:
 
 
 def parse_pip_settings(listing: str) -> PipSettings:
-    """From the output of `pip config list`."""
+    """The settings in the output of `pip config list`."""
     values: dict[str, str] = {}
     for section in _SECTIONS:
         for key, literal in re.findall(rf"^{section}\.([\w-]+)=(.*)$", listing, re.MULTILINE):
@@ -73,13 +73,13 @@ def read_pip_settings() -> PipSettings:
 
 @cache
 def _settings_under(variables: frozenset[tuple[str, str]]) -> PipSettings:
-    """Asking pip takes half a second, and a bisection would ask for every version."""
+    """pip's settings, cached: asking takes half a second, and a bisection asks for every version."""
     # -P, or a user's random.py in this folder would stand in for Python's.
     command = [sys.executable, "-P", "-m", "pip", "config", "list"]
     listed = output_of(command, env=dict(variables), text=True, errors="surrogateescape")
     if listed.returncode:
         raise PerfcoreError(
-            "pip cannot read its settings. Mend them until `pip config list` works.\n"
+            "pip cannot read its settings. Fix them until `pip config list` works.\n"
             + (listed.stdout + listed.stderr).strip()
         )
     return parse_pip_settings(listed.stdout)

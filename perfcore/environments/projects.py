@@ -7,7 +7,7 @@ import tempfile
 import time
 import tomllib
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -18,7 +18,6 @@ from packaging.specifiers import SpecifierSet
 from perfcore.environments.git import git
 from perfcore.environments.installer import Installer
 from perfcore.environments.requirement_files import read_requirements
-from perfcore.sides.side import Side
 from perfcore.support.errors import PerfcoreError, system_errors
 from perfcore.support.files import home, is_sealed, seal
 from perfcore.support.progress import say
@@ -27,19 +26,19 @@ _KEPT_SECONDS = 7 * 24 * 3600
 
 
 @dataclass(frozen=True)
-class Declared:
-    needs: list[str] = field(default_factory=list)
-    pythons: SpecifierSet = field(default_factory=SpecifierSet)
+class ProjectSpec:
+    """A project's folder, and one of its commits or else its working tree."""
 
+    folder: Path
+    commit: str | None = None
 
-def declared(side: Side) -> Declared:
-    """What can be known without a build, and so before a Python is chosen. A faulty file fails the build."""
-    with suppress(PerfcoreError, OSError, ValueError, KeyError, TypeError):
-        if side.project:
-            table = tomllib.loads(_pyproject(side.project, side.commit))["project"]
+    def declared(self) -> tuple[list[str], SpecifierSet]:
+        """Its dependencies and Pythons, as far as they are known before a build, which a faulty file fails."""
+        with suppress(PerfcoreError, OSError, ValueError, KeyError, TypeError):
+            table = tomllib.loads(_pyproject(self.folder, self.commit))["project"]
             needs = [str(Requirement(each)) for each in table.get("dependencies", [])]
-            return Declared(needs, SpecifierSet(table.get("requires-python", "")))
-    return Declared()
+            return needs, SpecifierSet(table.get("requires-python", ""))
+        return [], SpecifierSet()
 
 
 def _pyproject(project: Path, commit: str | None) -> str:
@@ -51,11 +50,10 @@ def _pyproject(project: Path, commit: str | None) -> str:
     return data.decode("utf-8-sig")
 
 
-def built(side: Side, installer: Installer) -> tuple[tuple[Path, ...], list[str]]:
-    """The folders to import it from, and its dependencies."""
-    project = side.project
-    assert project is not None
-    state = side.commit or [(str(each), *_stamp(project / each)) for each in _working_files(project)]
+def built(spec: ProjectSpec, installer: Installer) -> tuple[tuple[Path, ...], list[str]]:
+    """Builds the project if need be. Gives the folders to import it from, and its dependencies."""
+    project = spec.folder
+    state = spec.commit or [(str(each), *_stamp(project / each)) for each in _working_files(project)]
     key = hashlib.sha256(repr((str(project), state, installer.target)).encode()).hexdigest()[:16]
     folder = home() / "projects" / key
     with system_errors(f"{project} could not be copied to {folder.parent}"):
@@ -64,7 +62,7 @@ def built(side: Side, installer: Installer) -> tuple[tuple[Path, ...], list[str]
             if not is_sealed(folder):
                 shutil.rmtree(folder, ignore_errors=True)
                 _drop_unused(folder.parent)
-                _build(side, project, installer, folder)
+                _build(project, spec.commit, installer, folder)
             os.utime(folder)
     if (folder / "built").exists():
         listed = (
@@ -76,10 +74,10 @@ def built(side: Side, installer: Installer) -> tuple[tuple[Path, ...], list[str]
     return tuple(filter(Path.is_dir, [folder / "plain", folder / "plain" / "src"])), list(map(str, needs))
 
 
-def _build(side: Side, project: Path, installer: Installer, folder: Path) -> None:
-    state = side.commit[:8] if side.commit else "its working tree"
+def _build(project: Path, commit: str | None, installer: Installer, folder: Path) -> None:
+    state = commit[:8] if commit else "its working tree"
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        source, result = _copy(project, side.commit, Path(scratch, "source")), Path(scratch, "result")
+        source, result = _copy(project, commit, Path(scratch, "source")), Path(scratch, "result")
         result.mkdir()
         if _is_packaged(source):
             say(f"{project.name}: building {state}, on Python {installer.target}")
@@ -97,13 +95,13 @@ def _build(side: Side, project: Path, installer: Installer, folder: Path) -> Non
 
 
 def _is_packaged(source: Path) -> bool:
-    """A pyproject.toml may hold only the settings of tools."""
+    """Whether it can be built. A pyproject.toml may hold only the settings of tools."""
     tables = (source / "pyproject.toml").read_bytes() if (source / "pyproject.toml").exists() else b""
     return (source / "setup.py").exists() or b"[build-system]" in tables or b"[project]" in tables
 
 
 def _copy(project: Path, commit: str | None, copy: Path) -> Path:
-    """With its history, from which many builds take their version. Gives the project's folder in the copy."""
+    """Copies it with its history, from which many builds take their version. Gives its folder there."""
     inside = copy
     try:
         top, head = (git(project, "rev-parse", word).decode().strip() for word in ("--show-toplevel", "HEAD"))
@@ -136,7 +134,7 @@ def _check_out(repository: Path, commit: str, copy: Path) -> None:
 
 
 def _working_files(project: Path) -> list[Path]:
-    """Relative to the project: all that git does not ignore, less caches and virtual environments."""
+    """The project's files that git does not ignore, less caches and virtual environments."""
     try:
         listed = git(project, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split(b"\0")
     except PerfcoreError:

@@ -1,8 +1,8 @@
-"""pip's requirements files, as far as they name packages."""
+"""Requirements files: our own locks, and pip's as far as they name packages."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -16,8 +16,19 @@ _MOST_FILES = 100
 _LONGEST = 2000
 
 
+def parse_pins(text: str) -> dict[str, str]:
+    """The versions in a lock of `name==version` lines."""
+    lines = (line.strip() for line in text.splitlines())
+    pins = (line.partition("==") for line in lines if line and not line.startswith("#"))
+    return {name: version for name, _, version in pins}
+
+
+def format_pins(pins: Mapping[str, str]) -> str:
+    return "".join(f"{name}=={version}\n" for name, version in sorted(pins.items()))
+
+
 def requirement_in(text: str) -> Requirement | None:
-    """It gets a line in a file for uv, so a line break in its address would start an option."""
+    """The requirement, if the text is one. A line break in its address would start an option of uv's."""
     try:
         return Requirement(text) if len(text) <= _LONGEST and text.replace("\t", " ").isprintable() else None
     except (InvalidRequirement, RecursionError):

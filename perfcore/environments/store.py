@@ -13,11 +13,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from perfcore.environments.interpreters import mend
+from perfcore.environments.interpreters import repair
 from perfcore.environments.recipe import Recipe
 from perfcore.support.errors import PerfcoreError, system_errors
 from perfcore.support.files import count_files, home, read_json, write_whole
-from perfcore.support.progress import say
+from perfcore.support.progress import bar, detail, say
 from perfcore.support.units import format_bytes
 
 # Written last: a folder without it is the remains of an interrupted build. Its mtime is the last use.
@@ -36,7 +36,9 @@ class Environment:
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredEnvironment:
+    """An environment in the store."""
+
     key: str
     name: str
     size: int
@@ -61,16 +63,17 @@ def disk_budget() -> int:
 
 
 class Store:
-    """Building, dropping and starting to use an environment all hold its gate, a lock file.
+    """The environments under PERFCORE_HOME.
 
-    Each user then holds a lock file of its own, a lease, which the system frees if that user dies.
+    Building, dropping and starting to use one all hold its lock. Each user then holds a lease: a lock file of
+    its own, which the system frees if that user dies.
     """
 
     def __init__(self) -> None:
         self.root = home()
         self.budget = disk_budget()
 
-    def contents(self) -> list[Stored]:
+    def contents(self) -> list[StoredEnvironment]:
         """Whole environments, the least recently used first."""
         stored = (self._read(key) for key in self._keys())
         return sorted(filter(None, stored), key=lambda entry: entry.last_used)
@@ -80,7 +83,7 @@ class Store:
         """The recipe's environment, built if need be, and safe from eviction until the block ends."""
         lease_file = self._leases(recipe.key) / f"{uuid.uuid4().hex}.lease"
         lease = FileLock(lease_file, thread_local=False)
-        with system_errors(f"{recipe.name} cannot be kept in {self.root}"), self._gate_held(recipe):
+        with system_errors(f"{recipe.name} cannot be kept in {self.root}"), self._locked(recipe), bar:
             stored = self._whole(recipe) or self._build(recipe)
             os.utime(self._folder(recipe.key) / _RECORD)
             lease.acquire()
@@ -90,7 +93,7 @@ class Store:
             lease.release()
             lease_file.unlink(missing_ok=True)
 
-    def prune(self, limit: int) -> list[Stored]:
+    def prune(self, limit: int) -> list[StoredEnvironment]:
         """Drop broken environments, and the least recently used idle ones until the rest fit in `limit`."""
         whole = self.contents()
         for key in set(self._keys()) - {entry.key for entry in whole}:
@@ -102,17 +105,17 @@ class Store:
                 dropped.append(entry)
         return dropped
 
-    def _whole(self, recipe: Recipe) -> Stored | None:
-        """A package that has lost files may still import, and then be measured on a slower fallback."""
+    def _whole(self, recipe: Recipe) -> StoredEnvironment | None:
+        """The environment, unless it has lost files: a package might still import, and run on a fallback."""
         stored = self._read(recipe.key)
         if stored and count_files(self._folder(recipe.key)) <= stored.files:
             say(f"{recipe.name}: some files of its environment are gone")
             return None
         if stored:
-            mend(stored.environment.python)
+            repair(stored.environment.python)
         return stored
 
-    def _build(self, recipe: Recipe) -> Stored:
+    def _build(self, recipe: Recipe) -> StoredEnvironment:
         # Imported here because most commands find their environments in place, and should start quickly.
         from perfcore.environments.building import build
 
@@ -136,11 +139,11 @@ class Store:
 
     def _make_room(self, size: int) -> None:
         for entry in self.prune(self.budget - size):
-            say(f"{entry.name}: dropped, to keep the store within {format_bytes(self.budget)}")
+            detail(f"{entry.name}: dropped, to keep the store within {format_bytes(self.budget)}")
 
     def _drop(self, key: str, only_broken: bool = False) -> bool:
         try:
-            with self._gate(key).acquire(blocking=False):
+            with self._lock(key).acquire(blocking=False):
                 if only_broken and self._read(key):
                     return False
                 for lease in self._leases(key).glob("*.lease"):
@@ -152,7 +155,7 @@ class Store:
             return False
         return True
 
-    def _read(self, key: str) -> Stored | None:
+    def _read(self, key: str) -> StoredEnvironment | None:
         try:
             stored = self._stored(key)
         except (OSError, ValueError, KeyError, TypeError):
@@ -160,27 +163,27 @@ class Store:
         # The link dangles once the Python that it was built on has been uninstalled.
         return stored if stored.environment.python.exists() else None
 
-    def _stored(self, key: str) -> Stored:
+    def _stored(self, key: str) -> StoredEnvironment:
         path = self._folder(key) / _RECORD
         record = read_json(path)
         environment = Environment(self._folder(key) / "bin" / "python", record["python"], record["packages"])
         size, files = int(record["bytes"]), int(record.get("files", 0))
-        return Stored(key, record["name"], size, files, path.stat().st_mtime, environment)
+        return StoredEnvironment(key, record["name"], size, files, path.stat().st_mtime, environment)
 
     @contextmanager
-    def _gate_held(self, recipe: Recipe) -> Iterator[None]:
-        gate = self._gate(recipe.key)
+    def _locked(self, recipe: Recipe) -> Iterator[None]:
+        lock = self._lock(recipe.key)
         try:
-            gate.acquire(timeout=1)
+            lock.acquire(timeout=1)
         except Timeout:
             say(f"{recipe.name}: waiting for another perfcore, which is building it")
-            gate.acquire()
+            lock.acquire()
         try:
             yield
         finally:
-            gate.release()
+            lock.release()
 
-    def _gate(self, key: str) -> FileLock:
+    def _lock(self, key: str) -> FileLock:
         self._leases(key).mkdir(parents=True, exist_ok=True)
         return FileLock(self._leases(key) / "gate")
 

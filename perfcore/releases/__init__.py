@@ -1,1 +1,1 @@
-"""The catalogue and its locks, interpreters, and the store of environments."""
+"""The catalogue of releases, its locks, the frameworks, and what package indexes offer."""

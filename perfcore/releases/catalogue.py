@@ -6,12 +6,13 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
+from perfcore.environments.recipe import Recipe
+from perfcore.environments.requirement_files import parse_pins
+from perfcore.releases.frameworks import FRAMEWORKS, SPELLINGS, excluded_beside, local_cpu_build
 from perfcore.support.errors import PerfcoreError, nearest
 from perfcore.support.ordering import name_order
 
 FOLDER = Path(__file__).parent
-FRAMEWORKS = ("tensorflow", "torch")
-SPELLINGS = {"tensorflow": "tensorflow", "tf": "tensorflow", "torch": "torch", "pytorch": "torch"}
 
 # In every lock, whatever its period: the runner that asv starts, and the interface of LAC's environment.
 ADDITIONS = ("asv-runner==0.3.2", "gym==0.26.2")
@@ -19,6 +20,8 @@ ADDITIONS = ("asv-runner==0.3.2", "gym==0.26.2")
 
 @dataclass(frozen=True)
 class Release:
+    """An entry of the catalogue. `extras` are further requirements, for a workload's sake."""
+
     name: str
     requirement: str
     python: str
@@ -48,20 +51,18 @@ class Release:
         except FileNotFoundError:
             raise PerfcoreError(f"{self.name} has no lock. Run `perfcore releases lock`.") from None
 
-
-def package_named(word: str) -> str:
-    """On the index, `tf` and `pytorch` are not the frameworks that people mean by them."""
-    return SPELLINGS.get(word.lower(), word)
-
-
-def parse_pins(text: str) -> dict[str, str]:
-    lines = (line.strip() for line in text.splitlines())
-    pins = (line.partition("==") for line in lines if line and not line.startswith("#"))
-    return {name: version for name, _, version in pins}
-
-
-def format_pins(pins: dict[str, str]) -> str:
-    return "".join(f"{name}=={version}\n" for name, version in sorted(pins.items()))
+    def recipe(self, device: str = "cpu") -> Recipe:
+        pins, on_cpu, framework = self.pins(), device == "cpu", FRAMEWORKS.get(self.framework)
+        for_gpu = framework.gpu_requirement if framework else None
+        own = self.requirement if on_cpu or not for_gpu else for_gpu(self.version)
+        return Recipe(
+            name=self.name if on_cpu else f"{self.name}-{device}",
+            python=self.python,
+            requirements=(own, "numpy", "setuptools", *ADDITIONS, *self.extras),
+            constraints=tuple(f"{name}=={version}" for name, version in pins.items()),
+            exclude=excluded_beside(self.distribution) if on_cpu else (),
+            cpu_build=local_cpu_build(pins) if on_cpu else "",
+        )
 
 
 def read(folder: Path) -> dict[str, Release]:
@@ -84,15 +85,18 @@ def releases_of(framework: str) -> list[Release]:
 
 
 def default_releases() -> list[Release]:
-    """Both ends of the LAC report, today's TensorFlow, and a recent torch."""
-    newest = releases_of("tensorflow")[-1].name
-    return [catalogue()[name] for name in ("tensorflow-1.15", "tensorflow-2.3", newest, "torch-2.13")]
+    """Those that are measured when none is named."""
+    return [
+        releases_of(name)[-1] if minor == "latest" else catalogue()[f"{name}-{minor}"]
+        for name, framework in FRAMEWORKS.items()
+        for minor in framework.defaults
+    ]
 
 
 def releases_named(word: str) -> list[Release]:
     """One release, or a group: `tensorflow-all`, `torch-all` or `all`."""
     known = {name: [release] for name, release in catalogue().items()}
-    known |= {f"{framework}-all": releases_of(framework) for framework in FRAMEWORKS}
+    known |= {f"{framework}-all": releases_of(framework) for framework in SPELLINGS.values()}
     known["all"] = list(catalogue().values())
     if word not in known:
         raise PerfcoreError(

@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel
 from packaging.version import Version
 
 from perfcore.environments.pip_settings import PipSettings
+from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.support.errors import Outage, PerfcoreError
 
 # In order of preference: the catalogue's two are the likeliest to be here already.
@@ -22,8 +23,8 @@ PYTHONS = ("3.11", "3.7", "3.10", "3.12", "3.9", "3.8", "3.13", "3.14")
 
 
 @dataclass(frozen=True)
-class File:
-    """A source archive has no `tags`. `uploaded` is None where the index gives none."""
+class IndexFile:
+    """A file on an index. A source archive has no `tags`. `uploaded` is None where the index gives none."""
 
     version: Version
     tags: frozenset[tags.Tag]
@@ -39,8 +40,8 @@ class Published:
     pythons: tuple[str, ...]
 
 
-def files_of(name: str, settings: PipSettings) -> list[File]:
-    """Those that are not yanked, from every index and folder of links."""
+def files_of(name: str, settings: PipSettings) -> list[IndexFile]:
+    """A package's files that are not yanked, from every index and folder of links."""
     from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
     indexes = [] if settings.no_index else [settings.index or PYPI_SIMPLE_ENDPOINT, *settings.extra_indexes]
@@ -48,7 +49,7 @@ def files_of(name: str, settings: PipSettings) -> list[File]:
     return [file for page in (*pages, *settings.find_links) for file in _listed(name, page, settings)]
 
 
-def _listed(name: str, address: str, settings: PipSettings) -> Iterator[File]:
+def _listed(name: str, address: str, settings: PipSettings) -> Iterator[IndexFile]:
     from pypi_simple import ACCEPT_JSON_PREFERRED, ProjectPage, PyPISimple, UnsupportedContentTypeError
 
     try:
@@ -81,27 +82,29 @@ def _listed(name: str, address: str, settings: PipSettings) -> Iterator[File]:
             yield file
 
 
-def _file(name: str, filename: str, requires_python: str = "", uploaded: date | None = None) -> File | None:
+def _file(
+    name: str, filename: str, requires_python: str = "", uploaded: date | None = None
+) -> IndexFile | None:
     with suppress(ValueError):
         if filename.endswith(".whl"):
             project, version, _, marks = parse_wheel_filename(filename)
         else:
             (project, version), marks = parse_sdist_filename(filename), frozenset()
         if project == canonicalize_name(name):
-            return File(version, marks, requires_python, uploaded)
+            return IndexFile(version, marks, requires_python, uploaded)
     return None
 
 
 def published(name: str, settings: PipSettings) -> list[Published]:
-    """Oldest first. A local build such as 2.13.0+cpu counts as its version."""
-    versions: dict[Version, list[File]] = {}
+    """A package's versions, oldest first. A local build such as 2.13.0+cpu counts as its version."""
+    versions: dict[Version, list[IndexFile]] = {}
     for file in files_of(name, settings):
         versions.setdefault(Version(file.version.public), []).append(file)
     return [Published(version, pythons_for(files)) for version, files in sorted(versions.items())]
 
 
-def pythons_for(files: Sequence[File]) -> tuple[str, ...]:
-    """Those that have a wheel. Pure Python gets those of its time, for its dependencies' sake."""
+def pythons_for(files: Sequence[IndexFile]) -> tuple[str, ...]:
+    """The Pythons that have a wheel. Pure Python gets those of its time, for its dependencies' sake."""
     fitting = [
         (python, file)
         for python in PYTHONS
@@ -137,8 +140,8 @@ def _tags_of(python: str) -> frozenset[tags.Tag]:
 def newest(word: str, settings: PipSettings, device: str, asof: date | None = None) -> str:
     """The requirement that a word such as torch-nightly stands for now, or stood for on a date."""
     framework, _, kind = word.partition("-")
-    stem = "tf-nightly" if (framework, kind) == ("tensorflow", "nightly") else framework
-    names = [f"{stem}-cpu", stem] if (framework, device) == ("tensorflow", "cpu") else [stem]
+    builds = FRAMEWORKS[framework].nightlies if kind == "nightly" else FRAMEWORKS[framework].distributions
+    names = builds if device == "cpu" else builds[-1:]
     found = [
         (Version(file.version.public), name)
         for name in names
@@ -149,8 +152,8 @@ def newest(word: str, settings: PipSettings, device: str, asof: date | None = No
     ]
     if not found:
         raise PerfcoreError(
-            f"The package index has no {kind} build of {stem} for this machine. Name an index that has one, "
-            f'as in "{word} index=URL". PyTorch keeps its nightly builds on an index of its own.'
+            f"The package index has no {kind} build of {names[-1]} for this machine. Name an index that has one, "
+            f'as in "{word} index=URL". Some frameworks keep their nightly builds on an index of their own.'
         )
     version, name = max(found, key=lambda each: (each[0], -names.index(each[1])))
     return f"{name}=={version}"

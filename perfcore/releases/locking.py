@@ -11,16 +11,14 @@ from packaging.version import Version
 from perfcore.environments.installer import Installer
 from perfcore.environments.interpreters import find_python
 from perfcore.environments.pip_settings import PipSettings, read_pip_settings
-from perfcore.environments.recipe import excluded_beside
-from perfcore.releases.catalogue import ADDITIONS, Release, format_pins, read
+from perfcore.environments.requirement_files import format_pins
+from perfcore.releases.catalogue import ADDITIONS, Release, read
+from perfcore.releases.frameworks import FRAMEWORKS, excluded_beside
 from perfcore.releases.index import files_of
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import write_whole
 from perfcore.support.ordering import name_order
 from perfcore.support.progress import say
-
-# For each framework: its oldest minor release, and its distributions, the preferred one first.
-_SOURCES = {"tensorflow": ((1, 13), ("tensorflow-cpu", "tensorflow")), "torch": ((1, 3), ("torch",))}
 
 # Long enough for packages that come out together, such as Keras and TensorBoard.
 SHORTLY = timedelta(days=7)
@@ -45,8 +43,8 @@ def lock_catalogue(folder: Path) -> list[Release]:
     known = read(folder)
     found = [
         release
-        for framework, (_, distributions) in _SOURCES.items()
-        for release in minor_releases(framework, _wheels(distributions, settings), folder)
+        for name, framework in FRAMEWORKS.items()
+        for release in minor_releases(name, _wheels(framework.distributions, settings), folder)
         if release.name not in known
     ]
     locked = []
@@ -63,7 +61,7 @@ def lock_catalogue(folder: Path) -> list[Release]:
 
 def minor_releases(framework: str, wheels: list[Wheel], folder: Path) -> list[Release]:
     """Each minor release at its last patch."""
-    oldest, distributions = _SOURCES[framework]
+    oldest, distributions = FRAMEWORKS[framework].oldest, FRAMEWORKS[framework].distributions
     releases = []
     for minor in sorted({wheel.version.release[:2] for wheel in wheels if wheel.version.release >= oldest}):
         last = max(
@@ -118,7 +116,7 @@ def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
 
 
 def limits_for_gym(period: dict[str, str], python: str) -> list[str]:
-    """gym forces two packages up. Keep them near the period, since a forced package goes to its newest."""
+    """Constraints for the two packages that gym forces up, which would otherwise go to their newest."""
     limits = ["numpy<1.19"] if Version(period["numpy"]) < Version("1.18") else []
     if Version(python) < Version("3.10") and Version(period.get("importlib-metadata", "0")) < Version("4.8"):
         limits.append("importlib-metadata<4.9")

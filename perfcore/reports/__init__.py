@@ -1,1 +1,42 @@
-"""What a command prints."""
+"""What a command prints: one model of tables and text, and a module for each output format.
+
+A format's module has `render(report, blocks) -> str`. Unless it is the default, `terminal`, it also has a
+`HELP` line, and every command gets a flag of its name. With `STREAMS`, it may be given the blocks in parts.
+"""
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Iterable
+from types import ModuleType
+
+from perfcore.reports.model import Block, Report
+from perfcore.support.progress import write_line
+
+
+def optional_formats() -> dict[str, ModuleType]:
+    names = (each.name for each in pkgutil.iter_modules(__path__) if each.name not in ("model", "terminal"))
+    return {name: importlib.import_module(f"{__name__}.{name}") for name in names}
+
+
+def print_reports(reports: Iterable[Report], format_name: str) -> Report | None:
+    """Prints an analysis's growing report: each part when it is final, and the rest however it ends."""
+    output, report, printed = importlib.import_module(f"{__name__}.{format_name}"), None, 0
+
+    def show(latest: Report, blocks: list[Block]) -> None:
+        write_line(sys.stdout, "\n" * bool(printed) + output.render(latest, blocks[printed:]))
+
+    def show_rest() -> None:
+        if report and (len(blocks := list(report.blocks())) > printed or not output.STREAMS):
+            show(report, blocks)
+
+    try:
+        for report in reports:
+            if output.STREAMS and len(final := list(report.final_blocks())) > printed:
+                show(report, final)
+                printed = len(final)
+    except KeyboardInterrupt:
+        show_rest()
+        raise
+    show_rest()
+    return report

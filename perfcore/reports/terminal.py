@@ -1,59 +1,102 @@
-"""Tables and JSON on standard output."""
+"""A report on a terminal, or as plain text. No name is cut, and in a pipe a row is one line, for grep."""
 
-import json
-import math
 import re
 import shutil
 import sys
-from collections.abc import Container, Iterable, Sequence
-from typing import Any
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import compress
 
-from perfcore.support.progress import write_line
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Column
+from rich.table import Table as RichTable
+from rich.text import Text
 
-# A last column of prose is left for the terminal to fold.
-_PROSE_WIDTH = 12
+from perfcore.reports.model import Block, Report, Table
+from perfcore.support.progress import is_styled
 
-
-def print_json(**contents: Any) -> None:
-    print_text(json.dumps({"schema": 1, **contents}, indent=1, allow_nan=False))
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Container[int] = ()) -> None:
-    """No cell is cut, so that a name can be copied. In a pipe a row is always one line, for grep."""
-    lines = [list(header), ["-" * len(title) for title in header], *map(list, rows)]
-    widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
-    needed = [*widths[:-1], widths[-1] if len(widths) - 1 in right else min(widths[-1], _PROSE_WIDTH)]
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
-
-    def aligned(line: Sequence[str], start: int) -> str:
-        cells = ((str.rjust if at in right else str.ljust)(line[at], widths[at]) for at in range(len(line)))
-        return "  ".join(list(cells)[start:]).rstrip()
-
-    if sum(needed) + 2 * len(needed) - 2 <= room:
-        texts = [aligned(line, 0) for line in lines]
-    elif sum(needed[1:]) + 2 * len(needed) - 2 <= room:
-        texts = [f"{line[0]}\n  {aligned(line, 1)}".rstrip() for line in lines]
-        texts[1] = f"  {aligned(lines[1], 1)}"
-    else:
-        texts = [
-            "\n  ".join(
-                [first, *(f"{title}: {cell}" for title, cell in zip(header[1:], rest, strict=True) if cell)]
-            )
-            for first, *rest in lines[2:]
-        ]
-    print_text("\n".join(texts))
+STREAMS = True
+_STYLES = {
+    "title": "bold",
+    "heading": "bold underline",
+    "strong": "bold",
+    "faint": "dim",
+    "warning": "yellow",
+}
+_VERDICTS = {"slower": "bold red", "failed": "bold red", "faster": "bold green", "ok": "green"}
+_VERDICTS |= {"same": "cyan", "inconclusive": "yellow", "skipped": "dim"}
+_ASCII_RULE = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
+# A last column of prose is folded, down to this width.
+_PROSE_WIDTH = 20
+_PIPE_WIDTH = 100_000
 
 
-def print_markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print_text(f"| {' | '.join(map(escaped, header))} |\n|{'---|' * len(header)}")
+def render(report: Report, blocks: Sequence[Block]) -> str:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
+    styled = is_styled(sys.stdout)
+    console = Console(
+        width=width, height=25, force_terminal=styled, color_system="standard" if styled else None
+    )
+    with console.capture() as captured:
+        for place, block in enumerate(blocks):
+            if place and (isinstance(block, Table) or block.style != "detail"):
+                console.print()
+            if isinstance(block, Table):
+                console.print(*_fitted(block, width, styled), sep="\n")
+            elif block.style == "code":
+                console.print(Text(textwrap.indent(block.text, "  ")), soft_wrap=True)
+            else:
+                text = Text(
+                    "warning: " * (block.style == "warning") + block.text, _STYLES.get(block.style, "")
+                )
+                console.print(Padding.indent(text, 7) if block.style == "detail" else text)
+    return re.sub(r" +$", "", captured.get(), flags=re.MULTILINE).rstrip()
+
+
+def _fitted(table: Table, room: int, styled: bool) -> Iterator[RenderableType]:
+    """The first layout that fits: a line for each row; its name on a line of its own; a list for each row."""
+    widths = [max(map(cell_len, column)) for column in zip(table.header, *table.rows, strict=True)]
+    least = [*widths[:-1], min(widths[-1], _PROSE_WIDTH)]
+    for stacked, brief in ((False, False), (False, True), (True, False), (True, True)):
+        shown = [not (brief and title in table.optional) for title in table.header]
+        shown[0] = not stacked
+        before_last = sum(width + 2 for width in compress(least[:-1], shown)) + 2 * stacked
+        if before_last + least[-1] > room:
+            continue
+        sizes = [*widths[:-1], min(widths[-1], room - before_last)]
+        if not stacked:
+            yield _grid(table, table.rows, sizes, shown, box.SIMPLE_HEAD if styled else _ASCII_RULE)
+            return
+        yield Text(table.header[0], "bold")
+        yield Padding.indent(_grid(table, [], sizes, shown, box.SIMPLE_HEAD if styled else _ASCII_RULE), 2)
+        for row in table.rows:
+            yield from (Text(row[0]), Padding.indent(_grid(table, [row], sizes, shown, None), 2))
+        return
+    for name, *cells in table.rows:
+        labelled = (f"{title}: {cell}" for title, cell in zip(table.header[1:], cells, strict=True) if cell)
+        yield from (Text(name, "bold"), Padding.indent(Text(";  ".join(labelled)), 2))
+
+
+def _grid(
+    table: Table, rows: Sequence[Sequence[str]], widths: list[int], shown: list[bool], rule: box.Box | None
+) -> RichTable:
+    """With a `rule`, it has the header. The rule's own line between columns is as wide as a space."""
+    columns = (
+        Column(
+            Text(title), justify="right" if title in table.numbers else "left", width=width, overflow="fold"
+        )
+        for title, width in compress(zip(table.header, widths, strict=True), shown)
+    )
+    padding = (0, 1 if rule else 2, 0, 0)
+    grid = RichTable(
+        *columns, box=rule, show_header=bool(rule), show_edge=False, pad_edge=False, padding=padding
+    )
     for row in rows:
-        print_text(f"| {' | '.join(map(escaped, row))} |")
-
-
-def escaped(text: str) -> str:
-    """For Markdown. Names come from users, and must stay text. An underscore inside a word is no markup."""
-    return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
-
-
-def print_text(text: str = "") -> None:
-    write_line(sys.stdout, text)
+        cells = list(map(Text, compress(row, shown)))
+        verdict = re.split("[:;,]", row[-1])[0]
+        cells[-1].stylize(_VERDICTS.get(verdict, ""), 0, len(verdict))
+        grid.add_row(*cells)
+    return grid

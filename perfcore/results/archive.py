@@ -1,26 +1,25 @@
 """A whole folder of results, by machine: asv's files, its list of benchmarks, and surveys."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from perfcore.results.asv_files import Run, Value, read_run, result_files
 from perfcore.results.commits import case_of
 from perfcore.results.hardware import REFERENCE
-from perfcore.results.surveys import Batch, Link, batch_files, current_links, read_batch
+from perfcore.results.surveys import Batch, Link, current_links, read_batches
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_json, why
+from perfcore.support.files import read_all, read_json, why
 
 Standing = Literal["current", "older version", "removed"]
-_Read = TypeVar("_Read")
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredBenchmark:
     """A benchmark as benchmarks.json has it."""
 
     unit: str
@@ -30,7 +29,7 @@ class Declared:
 
 @dataclass
 class Machine:
-    """`runs` are in the order of their commits."""
+    """One machine's results. `runs` are in the order of their commits."""
 
     name: str
     runs: list[Run] = field(default_factory=list)
@@ -42,7 +41,7 @@ class Machine:
 
     @property
     def hardware(self) -> list[dict[str, str]]:
-        """A machine's name may stand for several: the shards of a survey, or a runner that was replaced."""
+        """Each kind of hardware under this name: a survey may have shards, and a runner may be replaced."""
         measured = (batch for batch in self.batches if any(row.pairs for row in batch.ratios))
         seen = [*(batch.hardware for batch in measured), *(run.hardware for run in self.runs)]
         return list({(each.get("cpu"), each.get("num_cpu")): each for each in reversed(seen)}.values())
@@ -50,14 +49,14 @@ class Machine:
 
 @dataclass(frozen=True)
 class Archive:
-    """The reference machine comes first. `problems` name the files that could not be read."""
+    """All machines' results, the reference machine's first. `problems` name files that could not be read."""
 
     machines: list[Machine]
-    declared: dict[str, Declared]
+    declared: dict[str, DeclaredBenchmark]
     problems: list[str]
 
     def standing(self, value: Value) -> Standing:
-        """A time for another version of a benchmark is not a time for this one."""
+        """Whether a value is of today's version of its benchmark, of an older one, or of a removed one."""
         if case := case_of(value):
             version: str | None = case.operation.version
         elif value.benchmark in self.declared:
@@ -68,26 +67,26 @@ class Archive:
 
 
 def folders_in(folder: Path) -> tuple[Path, Path | None]:
-    """Those of asv's results and of surveys. `folder` is either the first, or the one that holds both."""
+    """The folders of asv's results and of surveys. `folder` is either the first, or the one that holds both."""
     if not result_files(folder) and any((folder / name).is_dir() for name in ("commits", "releases")):
         return folder / "commits", folder / "releases"
     return folder, folder.absolute().parent / "releases" if folder.absolute().name == "commits" else None
 
 
 def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
-    """`history` is git's order of commits, where there is one: dates have whole seconds, and can tie."""
+    """Reads a folder of results. `history` is git's order of commits, since dates can tie."""
     commits, releases = folders_in(folder)
     machines: dict[str, Machine] = {}
     problems: list[str] = []
-    runs = _in_order(_readable(result_files(commits), read_run, problems), history)
+    runs = _in_order(read_all(result_files(commits), read_run, problems), history)
     for run in runs:
         machines.setdefault(run.machine, Machine(run.machine)).runs.append(run)
     for each in sorted(releases.glob("*/")) if releases else ():
-        if batches := _readable(batch_files(each), read_batch, problems):
+        if batches := read_batches(each, problems):
             machines.setdefault(each.name, Machine(each.name)).batches = batches
 
     listing = commits / "benchmarks.json"
-    listed = _readable([listing] if listing.exists() else [], _read_declared, problems)
+    listed = read_all([listing] if listing.exists() else [], _read_declared, problems)
     ordered = sorted(
         machines.values(), key=lambda m: (m.name != REFERENCE, -len(m.batches), -len(m.runs), m.name)
     )
@@ -95,7 +94,7 @@ def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
 
 
 def _in_order(runs: list[Run], history: Sequence[str]) -> list[Run]:
-    """A commit that git no longer has, as after a rebase, goes after those that are older."""
+    """In git's order. A commit that git no longer has, as after a rebase, goes after the older ones."""
     position = {commit: index for index, commit in enumerate(history)}
     known = sorted((run.date, position[run.commit]) for run in runs if run.commit in position)
     furthest = [-1, *accumulate((place for _, place in known), max)]
@@ -106,20 +105,10 @@ def _in_order(runs: list[Run], history: Sequence[str]) -> list[Run]:
     return sorted(runs, key=lambda run: (place(run), run.date, run.commit))
 
 
-def _readable(paths: Iterable[Path], read: Callable[[Path], _Read], problems: list[str]) -> list[_Read]:
-    found = []
-    for path in paths:
-        try:
-            found.append(read(path))
-        except PerfcoreError as error:
-            problems.append(str(error))
-    return found
-
-
-def _read_declared(path: Path) -> dict[str, Declared]:
+def _read_declared(path: Path) -> dict[str, DeclaredBenchmark]:
     try:
         return {
-            name: Declared(
+            name: DeclaredBenchmark(
                 str(entry.get("unit") or ""),
                 tuple(map(str, entry.get("param_names") or ())),
                 entry.get("version"),
@@ -134,11 +123,11 @@ def _read_declared(path: Path) -> dict[str, Declared]:
         ) from None
 
 
-def _inferred(runs: Iterable[Run]) -> dict[str, Declared]:
-    """Without a list, a benchmark's newest version is the current one, and its prefix gives its unit."""
+def _inferred(runs: Iterable[Run]) -> dict[str, DeclaredBenchmark]:
+    """The list of benchmarks where none is stored: the newest versions, with units from their prefixes."""
     versions = {value.benchmark: value.version for run in runs for value in run.values}
     units = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "bytes"}
     return {
-        name: Declared(units.get(name.rpartition(".")[2].partition("_")[0], ""), (), version)
+        name: DeclaredBenchmark(units.get(name.rpartition(".")[2].partition("_")[0], ""), (), version)
         for name, version in versions.items()
     }

@@ -22,7 +22,7 @@ _MOST_VALUES, _MOST_PARAMETERS = 200_000, 100
 
 
 class Value(NamedTuple):
-    """`value` is None for a failure, and NaN for a skip. `low` and `high` are asv's 99% interval."""
+    """One stored number: None for a failure, and NaN for a skip. `low` and `high` are asv's 99% interval."""
 
     benchmark: str
     parameters: tuple[str, ...]
@@ -51,7 +51,7 @@ class Run:
 
 
 def result_files(folder: Path) -> list[Path]:
-    """A machine's folder has a machine.json, or has lost it and still has files named as asv names them."""
+    """The files in each machine's folder, which has a machine.json or files named as asv names them."""
     signs = ("*/machine.json", "*/" + "[0-9a-f]" * 8 + "-*.json")
     machines = {path.parent for sign in signs for path in folder.glob(sign)}
     # macOS leaves a hidden twin beside each file that it copies.
@@ -105,7 +105,7 @@ def read_run(path: Path) -> Run:
 
 @lru_cache(maxsize=1000)
 def _without_secrets(environment: str, settings: tuple[tuple[str, str], ...]) -> tuple[str, dict[str, str]]:
-    """asv writes an environment's requirements and variables into its name."""
+    """An environment's name and settings, masked. asv writes the settings into the name."""
     secrets = secrets_in(dict(settings) | {"": " ".join(name for name, _ in settings)})
     shown = {
         without_secrets(name): shown_value(name, value) if name.isupper() else without_secrets(value)
@@ -132,7 +132,7 @@ def _format_2(document: dict[str, Any]) -> Iterator[Value]:
 
 
 def _values(name: str, params: Any, version: Any, results: Any, lows: Any, highs: Any) -> Iterator[Value]:
-    """With no results at all, every set of parameters failed."""
+    """A value for each set of parameters. With no results at all, every one failed."""
     if len(params or ()) > _MOST_PARAMETERS:
         raise ValueError(f"{name} is past the limit of {_MOST_PARAMETERS} parameters")
     combinations = product(*([parameter_text(str(each)) for each in axis] for axis in params or ()))
@@ -152,7 +152,7 @@ def _finite(column: Sequence[Any] | None, index: int) -> float | None:
 
 @lru_cache(maxsize=10_000)
 def parameter_text(literal: str) -> str:
-    """asv stores a parameter's repr. A string is shown without its quotes."""
+    """A parameter as it is shown. asv stores its repr, and a string loses its quotes here."""
     try:
         value = ast.literal_eval(literal) if literal[:1] in "'\"" else literal
     except (ValueError, SyntaxError, MemoryError, RecursionError):

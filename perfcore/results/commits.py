@@ -12,7 +12,7 @@ from perfcore.workloads.declaration import Case
 
 @dataclass(frozen=True)
 class Reading:
-    """One case. `metrics` go by the name of their method without its prefix: `step`, `first_call`, ..."""
+    """What asv stored of one case. `metrics` go by the name of their method without its prefix: `step`, `first_call`, ..."""
 
     status: Literal["ok", "skipped", "failed"]
     reason: str = ""
@@ -24,7 +24,9 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Result:
+class CommitResult:
+    """The readings of one commit on one release, by case."""
+
     machine: str
     commit: str
     date: int
@@ -35,20 +37,20 @@ class Result:
     def has_times(self) -> bool:
         return any(reading.seconds is not None for reading in self.readings.values())
 
-    def only(self, names: Container[str]) -> "Result":
+    def only(self, names: Container[str]) -> "CommitResult":
         return replace(self, readings={name: each for name, each in self.readings.items() if name in names})
 
 
 def case_of(value: Value) -> Case | None:
-    """Our benchmarks have one parameter, the name of a case."""
+    """The case that a value is of. Our benchmarks have one parameter, the name of a case."""
     return cases().get(value.parameters[0]) if len(value.parameters) == 1 else None
 
 
-def read_result(path: Path) -> Result:
+def read_result(path: Path) -> CommitResult:
     return result_of(read_run(path))
 
 
-def result_of(run: Run) -> Result:
+def result_of(run: Run) -> CommitResult:
     values: dict[str, dict[str, Value]] = {}
     for value in run.values:
         # A time for another version of the task is not a time for this case.
@@ -66,4 +68,4 @@ def result_of(run: Run) -> Result:
         # asv stores NaN for a skipped case and for an unselected one. Only the first has a reason.
         elif name in reasons:
             readings[name] = Reading("skipped", reasons[name])
-    return Result(run.machine, run.commit, run.date, run.environment, readings)
+    return CommitResult(run.machine, run.commit, run.date, run.environment, readings)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from perfcore.results.commits import Reading, Result
+from perfcore.results.commits import CommitResult, Reading
 from perfcore.support.ordering import name_order
 from perfcore.workloads import cases
 
@@ -11,7 +11,7 @@ BASELINES = {"python": "Python", "cpp": "C++"}
 
 
 @dataclass(frozen=True)
-class Cell:
+class GridCell:
     reading: Reading
     commit: str
     # Against the baselines of the same operation, size, release and commit, by their labels.
@@ -22,12 +22,12 @@ class Cell:
 @dataclass(frozen=True)
 class Grid:
     releases: list[str]
-    rows: dict[str, dict[str, Cell]]
+    rows: dict[str, dict[str, GridCell]]
 
 
-def grid_of(results: Iterable[Result]) -> Grid:
-    """Of one machine. Where several results have a cell, the last one given fills it."""
-    rows: dict[str, dict[str, Cell]] = {name: {} for name in cases()}
+def grid_of(results: Iterable[CommitResult]) -> Grid:
+    """One machine's times by case and release. Where several results have a cell, the last one given fills it."""
+    rows: dict[str, dict[str, GridCell]] = {name: {} for name in cases()}
     for result in results:
         for name in result.readings:
             rows[name][result.release] = _cell(result, name)
@@ -35,16 +35,16 @@ def grid_of(results: Iterable[Result]) -> Grid:
     return Grid(sorted({release for row in shown.values() for release in row}, key=name_order), shown)
 
 
-def _cell(result: Result, name: str) -> Cell:
+def _cell(result: CommitResult, name: str) -> GridCell:
     case, reading = cases()[name], result.readings[name]
     if reading.seconds is None:
-        return Cell(reading, result.commit, {}, None)
+        return GridCell(reading, result.commit, {}, None)
     multiples = {}
     for mode, label in BASELINES.items():
         baseline = result.readings.get(name.replace(f"/{case.mode.name}/", f"/{mode}/"))
         if mode != case.mode.name and baseline and baseline.seconds:
             multiples[label] = reading.seconds / baseline.seconds
     examples = case.operation.examples
-    return Cell(
+    return GridCell(
         reading, result.commit, multiples, examples[case.size] / reading.seconds if examples else None
     )

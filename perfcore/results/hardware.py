@@ -5,6 +5,8 @@ import platform
 import re
 from pathlib import Path
 
+import psutil
+
 from perfcore.support.errors import PerfcoreError
 
 # The machine whose results are tracked. They are added to only by someone who names it.
@@ -12,13 +14,13 @@ REFERENCE = "reference"
 
 
 def this_hardware() -> dict[str, str]:
-    """Under asv's names for them. Nothing here identifies the host."""
+    """The processor, cores, memory and system, under asv's names. Nothing here identifies the host."""
+    # psutil does not give the processor's name.
     model = re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return {
         "cpu": " ".join(model[1].split()) if model else platform.machine(),
         "num_cpu": str(os.cpu_count()),
-        "ram": f"{round(memory / 2**30)} GiB",
+        "ram": f"{round(psutil.virtual_memory().total / 2**30)} GiB",
         "os": platform.system(),
     }
 

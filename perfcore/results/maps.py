@@ -1,4 +1,4 @@
-"""A survey by release: each case's time along a framework's releases, as a multiple of the first. Pure."""
+"""A survey by release: each case's time along a framework's releases, as a multiple of the first."""
 
 import math
 import statistics
@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from perfcore.results.routes import Route, routes_from
-from perfcore.results.surveys import Link, Node
+from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.support.ordering import name_order
 from perfcore.workloads import cases
 
 
 @dataclass(frozen=True)
-class Cell:
-    """`level` is over the time on `base`, and `step` is the comparison with the nearest earlier release.
+class MapCell:
+    """One case on one release: its `level` over the time on `base`, and the `step` from the release before.
 
     `status` is that step's verdict, `base` where a row starts, or `skipped` or `failed` with a `reason`.
     """
@@ -28,15 +28,15 @@ class Cell:
 
 @dataclass(frozen=True)
 class Map:
-    """`terms` are those that all its sides have after their release, such as threads=2."""
+    """A framework's releases by case. `terms` are those that all its sides have, such as threads=2."""
 
     framework: str
     terms: str
     sides: list[str]
-    rows: dict[str, dict[str, Cell]]
+    rows: dict[str, dict[str, MapCell]]
 
     def steps(self) -> list[Link]:
-        """Those that are established, the largest first."""
+        """The steps that are established, the largest first."""
         cells = (cell for row in self.rows.values() for cell in row.values())
         found = [cell.step for cell in cells if cell.step and cell.status in ("slower", "faster")]
         return sorted(found, key=lambda link: -abs(math.log(link.row.ratio or 1)))
@@ -77,12 +77,12 @@ def _side_order(side: str) -> tuple[str, tuple[int, ...], str]:
     return name_order(release_of(side))
 
 
-def _row(links: Sequence[Link]) -> dict[str, Cell]:
+def _row(links: Sequence[Link]) -> dict[str, MapCell]:
     nodes = sorted(
         {node for link in links for node in (link.old, link.new)}, key=lambda n: _side_order(n.side)
     )
     measured = [link for link in links if link.row.ratio]
-    cells: dict[Node, Cell] = {}
+    cells: dict[CaseOnSide, MapCell] = {}
     for base in nodes:
         if base in cells:
             continue
@@ -94,13 +94,13 @@ def _row(links: Sequence[Link]) -> dict[str, Cell]:
         for node, level in routes_from(base, measured).items():
             earlier = [link for link in measured if link.new == node != base]
             step = max(earlier, key=lambda link: nodes.index(link.old), default=None)
-            status = "base" if node == base else step.row.verdict if step else "inconclusive"
+            status = "base" if node == base else str(step.row.verdict) if step else "inconclusive"
             seconds = level.ratio * statistics.geometric_mean(times)
-            cells[node] = Cell(status, "", base.side, level, seconds, step)
+            cells[node] = MapCell(status, "", base.side, level, seconds, step)
     return {node.side: cells[node] for node in nodes}
 
 
-def times_of(node: Node, links: Iterable[Link], first_call: bool = False) -> list[float]:
+def times_of(node: CaseOnSide, links: Iterable[Link], first_call: bool = False) -> list[float]:
     found = []
     for link in links:
         row = link.row
@@ -109,9 +109,8 @@ def times_of(node: Node, links: Iterable[Link], first_call: bool = False) -> lis
     return found
 
 
-def _without_time(node: Node, links: Sequence[Link]) -> Cell:
+def _without_time(node: CaseOnSide, links: Sequence[Link]) -> MapCell:
     for link in sorted(links, key=lambda link: link.batch.date, reverse=True):
-        blamed = link.old if link.row.side == "old" else link.new
-        if blamed == node and link.row.verdict in ("skipped", "failed"):
-            return Cell(link.row.verdict, link.row.reason or "")
-    return Cell("inconclusive", "no release that it was compared with gave a time")
+        if link.blamed == node and link.row.verdict in ("skipped", "failed"):
+            return MapCell(str(link.row.verdict), link.row.reason or "")
+    return MapCell("inconclusive", "no release that it was compared with gave a time")

@@ -1,4 +1,4 @@
-"""A survey by mode: the ways to run one task on one side, against each other. Pure."""
+"""A survey by mode: the ways to run one task on one side, against each other."""
 
 import math
 import statistics
@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from perfcore.results.grid import BASELINES
 from perfcore.results.maps import times_of
 from perfcore.results.routes import Route, routes_from
-from perfcore.results.surveys import Link, Node
+from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.workloads import cases
 from perfcore.workloads.declaration import Case
 
 
 @dataclass(frozen=True)
 class ModeRow:
-    """`multiples` go by the label of what they are of. `break_even` is in calls, against the eager mode."""
+    """One mode: its time, its `multiples` of the baselines, and the calls until it beats the eager mode."""
 
     case: Case
     seconds: float
@@ -31,7 +31,7 @@ class ModeRow:
 
 @dataclass(frozen=True)
 class ModeTable:
-    """`rows` have the fastest first. `missing` gives the reason of each mode without a time."""
+    """One task's modes on one side, the fastest first. `missing` says why others have no time."""
 
     side: str
     task: str
@@ -40,11 +40,17 @@ class ModeTable:
     links: Sequence[Link]
 
     def ratio(self, old_case: str, new_case: str) -> Route | None:
-        return routes_from(Node(self.side, old_case), self.links).get(Node(self.side, new_case))
+        return routes_from(CaseOnSide(self.side, old_case), self.links).get(CaseOnSide(self.side, new_case))
 
 
 def task_of(case: Case) -> str:
     return f"{case.workload}.{case.operation.name}/{case.size}"
+
+
+def is_alternative(other: Case, case: Case) -> bool:
+    """Whether it is another way to run the case. A constant mode works while tracing, and a floor does less."""
+    alike = other != case and (task_of(other), other.mode.framework) == (task_of(case), case.mode.framework)
+    return alike and not (other.mode.task or other.mode.name.endswith("_constant"))
 
 
 def mode_tables(links: Iterable[Link]) -> list[ModeTable]:
@@ -88,12 +94,12 @@ def _table(side: str, task: str, links: Sequence[Link]) -> ModeTable:
         case = cases()[node.case]
         multiples = {label: routes[base][node] for label, base in yardsticks.items() if node in routes[base]}
         eager, calls = by_mode.get(f"{case.mode.name.partition('_')[0]}_eager"), None
-        if eager in firsts and node in firsts and node in routes[eager] and routes[eager][node].high < 1:
+        if eager in firsts and node in firsts and node in routes[eager] and routes[eager][node].below(1):
             calls = break_even(firsts[node], seconds[node], firsts[eager], seconds[eager])
         rows.append(ModeRow(case, seconds[node], firsts.get(node), multiples, calls))
     missing = {
-        cases()[blamed.case].mode.name: f"{link.row.verdict}: {link.row.reason}"
+        cases()[link.blamed.case].mode.name: f"{link.row.verdict}: {link.row.reason}"
         for link in links
-        if (blamed := link.old if link.row.side == "old" else link.new) not in nodes and link.row.reason
+        if link.blamed not in nodes and link.row.reason
     }
     return ModeTable(side, task, rows, missing, links)

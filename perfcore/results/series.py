@@ -17,7 +17,7 @@ Series = dict[str, dict[int, Value]]
 
 @dataclass(frozen=True)
 class History:
-    """`own` has the step times of perfcore's cases, and `others` any other benchmark, by its parameters.
+    """One machine's series: `own` has the step times of perfcore's cases, and `others` any other benchmark.
 
     `earlier` has the step times of our cases from before their task changed, by the task's version.
     `left_out` counts the other rows that are of an older version of their benchmark, or of a removed one.
@@ -36,7 +36,7 @@ class History:
 
 
 def shown_values(run: Run) -> Iterator[Value]:
-    """Without our cases that were not selected, which are stored as skips with no reason."""
+    """A run's values, less our cases that were not selected, which are stored as skips with no reason."""
     for value in run.values:
         case = case_of(value)
         if not (case and value.value is not None and math.isnan(value.value)) or (
@@ -71,7 +71,7 @@ def history_of(archive: Archive, machine: Machine) -> History:
 
 
 def environment_labels(settings: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
-    """In version order. A label has only the requirements that tell the environments apart."""
+    """A label for each environment, in version order, with only the requirements that tell them apart."""
     names = sorted({name for each in settings.values() for name in each}, key=str.lower)
     names.sort(key=lambda name: (name != "numpy", name != "Python"))
     differing = [name for name in names if len({each.get(name) for each in settings.values()}) > 1]

@@ -5,19 +5,23 @@ import json
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
+from perfcore.results.cases import FIGURES, CaseResult
+from perfcore.stats.verdicts import Verdict
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_json, why, write_whole
+from perfcore.support.files import read_all, read_json, why, write_whole
+from perfcore.support.masking import publishable
 from perfcore.workloads import cases
 
 FORMAT = 1
-_VERDICTS = ("slower", "faster", "same", "inconclusive", "skipped", "failed")
+_NUMBERS = (*FIGURES, "old_first_call", "new_first_call")
+_KEYS = ("old_case", "new_case", "version", "verdict", *_NUMBERS, "pairs", "reason", "side")
 
 
-class Node(NamedTuple):
+class CaseOnSide(NamedTuple):
     """A case on a side. The side is a release's name, followed by any further terms."""
 
     side: str
@@ -33,24 +37,16 @@ class Setup:
     packages: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Ratio:
-    """New time over old. `version` is the task's, and `side` the one that failed or was skipped."""
+@dataclass(frozen=True, kw_only=True)
+class Ratio(CaseResult):
+    """The result of a case against `old_case`, which may be itself. `version` is that of their task."""
 
     old_case: str
-    new_case: str
-    version: str
-    verdict: str
-    ratio: float | None = None
-    low: float | None = None
-    high: float | None = None
-    old_seconds: float | None = None
-    new_seconds: float | None = None
-    old_first_call: float | None = None
-    new_first_call: float | None = None
-    pairs: int = 0
-    reason: str | None = None
-    side: str | None = None
+    version: str = ""
+
+    @property
+    def new_case(self) -> str:
+        return self.name
 
 
 @dataclass(frozen=True)
@@ -63,6 +59,23 @@ class Batch:
     hardware: dict[str, str]
     date: str
 
+    def for_storing(self) -> "Batch":
+        """With six digits, each task's version, and reasons that are fit to publish."""
+        ratios = [
+            row.as_json(_KEYS)
+            | {key: float(f"{number:.6g}") for key, number in row.as_json(_NUMBERS).items() if number}
+            | {"version": cases()[row.name].operation.version, "reason": publishable(row.cause) or None}
+            for row in self.ratios
+        ]
+        return replace(self, ratios=list(map(_ratio, ratios)))
+
+    def as_json(self) -> dict[str, Any]:
+        sides, ratios = (
+            {"old": asdict(self.old), "new": asdict(self.new)},
+            [r.as_json(_KEYS) for r in self.ratios],
+        )
+        return {"format": FORMAT, **sides, "ratios": ratios, "hardware": self.hardware, "date": self.date}
+
 
 @dataclass(frozen=True)
 class Link:
@@ -72,12 +85,17 @@ class Link:
     row: Ratio
 
     @property
-    def old(self) -> Node:
-        return Node(self.batch.old.name, self.row.old_case)
+    def old(self) -> CaseOnSide:
+        return CaseOnSide(self.batch.old.name, self.row.old_case)
 
     @property
-    def new(self) -> Node:
-        return Node(self.batch.new.name, self.row.new_case)
+    def new(self) -> CaseOnSide:
+        return CaseOnSide(self.batch.new.name, self.row.new_case)
+
+    @property
+    def blamed(self) -> CaseOnSide:
+        """The end that failed or was skipped."""
+        return self.old if self.row.side == "old" else self.new
 
     @property
     def pythons(self) -> tuple[str, str]:
@@ -88,20 +106,20 @@ class Link:
         sides = {"old": self.old.side, "new": self.new.side}
         pythons = {"old_python": self.batch.old.python, "new_python": self.batch.new.python}
         origin = {"cpu": self.batch.hardware.get("cpu", ""), "date": self.batch.date}
-        return sides | asdict(self.row) | pythons | origin
+        return sides | self.row.as_json(_KEYS) | pythons | origin
 
 
-def batch_files(machine_folder: Path) -> list[Path]:
-    return sorted(machine_folder.glob("[!.]*.json"))
+def read_batches(machine_folder: Path, problems: list[str]) -> list[Batch]:
+    return read_all(sorted(machine_folder.glob("[!.]*.json")), read_batch, problems)
 
 
 def write_batch(machine_folder: Path, batch: Batch) -> None:
-    """Measuring the same comparisons again replaces their file."""
+    """Stores a batch. Measuring the same comparisons again replaces their file."""
     contents = [batch.old.name, batch.new.name, [(r.old_case, r.new_case, r.version) for r in batch.ratios]]
     digest = hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:10]
     stem = re.sub(r"[^A-Za-z0-9.-]+", "_", f"{batch.old.name[:60]}--{batch.new.name[:60]}")
     path = machine_folder / f"{stem}-{digest}.json"
-    write_whole(path, json.dumps({"format": FORMAT, **asdict(batch)}, allow_nan=False) + "\n")
+    write_whole(path, json.dumps(batch.as_json(), allow_nan=False) + "\n")
 
 
 def read_batch(path: Path) -> Batch:
@@ -123,19 +141,18 @@ def read_batch(path: Path) -> Batch:
 
 
 def _ratio(stored: dict[str, Any]) -> Ratio:
-    row = Ratio(**{field.name: stored[field.name] for field in fields(Ratio)})
+    row = Ratio.from_json({"name" if key == "new_case" else key: stored[key] for key in _KEYS})
     measured = [row.ratio, row.old_seconds, row.new_seconds]
-    if row.verdict not in _VERDICTS or not isinstance(row.old_case + row.new_case, str):
+    if row.verdict not in get_args(Verdict) or not isinstance(row.old_case + row.new_case, str):
         raise ValueError(f"unknown verdict or case in {row.old_case!r}")
-    if (any(measured) and not all(measured)) or (row.low is None) != (row.high is None):
+    if (any(measured) and not all(measured)) or (stored["low"] is None) != (stored["high"] is None):
         raise ValueError(f"missing numbers in {row.old_case}")
-    numbers = [*measured, row.low, row.high, row.old_first_call, row.new_first_call]
-    if not all(number is None or 0 < number < math.inf for number in numbers):
+    if not all(stored[key] is None or 0 < stored[key] < math.inf for key in _NUMBERS):
         raise ValueError(f"impossible numbers in {row.old_case}")
     return row
 
 
-def current_links(batches: Iterable[Batch]) -> dict[tuple[Node, Node], Link]:
+def current_links(batches: Iterable[Batch]) -> dict[tuple[CaseOnSide, CaseOnSide], Link]:
     """The newest ratio of each comparison, for today's version of its task."""
     links = (Link(batch, row) for batch in sorted(batches, key=lambda b: b.date) for row in batch.ratios)
     return {

@@ -1,1 +1,5 @@
-"""Sides, from the terms that the user wrote to a prepared environment, and axes of sides."""
+"""Sides, and axes of sides.
+
+`terms` reads what the user wrote into a `SideSpec`. `resolving` locks that into a `ResolvedSide`, and
+`prepared` installs that as a `PreparedSide`. `batches` keeps several prepared while they are measured.
+"""

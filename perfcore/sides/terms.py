@@ -15,11 +15,16 @@ from packaging.utils import canonicalize_name
 
 from perfcore.environments.git import commit_named, find_checkout
 from perfcore.environments.own import interpreter_at
+from perfcore.environments.projects import ProjectSpec
 from perfcore.environments.requirement_files import read_requirements, requirement_in
-from perfcore.releases.catalogue import SPELLINGS, catalogue, package_named, releases_named, releases_of
-from perfcore.sides.side import Side
-from perfcore.subjects.script import script_named
+from perfcore.releases.catalogue import catalogue, releases_named, releases_of
+from perfcore.releases.frameworks import SPELLINGS, package_named
+from perfcore.sides.side import EnvironmentSpec, RunSettings, SideSpec
+from perfcore.subjects.builtin import BuiltIn
+from perfcore.subjects.scripts import script_named
+from perfcore.subjects.subject import Subject
 from perfcore.support.errors import PerfcoreError, nearest
+from perfcore.support.masking import without_secrets
 from perfcore.workloads import cases
 
 _WORDS = ("baseline", "current", "all")
@@ -29,65 +34,84 @@ _RELEASE = re.compile(rf"({'|'.join(SPELLINGS)})[-_@:]?v?({_VERSION}|all|latest|
 
 def sides_named(
     text: str, beneath: str = "", script: str | Path | None = None, arguments: Sequence[str] = ()
-) -> list[Side]:
-    """More than one for a group such as `torch-all`. `beneath` and `script` hold where `text` has no say."""
+) -> list[SideSpec]:
+    """The side that the terms name, or the sides of a group such as `torch-all`.
+
+    The terms in `beneath`, and `script`, hold where `text` has no say.
+    """
     shared, own = _fields(beneath), _fields(text)
     fields = shared | own
-    for name in ("requirements", "assigned"):
-        fields[name] = shared.get(name, {}) | own.get(name, {})
-    fields.update(
-        requirements=tuple(fields["requirements"].values()), assigned=tuple(fields["assigned"].items())
+    requirements, variables = (
+        shared.get(name, {}) | own.get(name, {}) for name in ("requirements", "variables")
     )
-    if word := fields.get("script", script):
-        fields["script"] = script_named(word, arguments)
-    elif arguments:
-        raise PerfcoreError(
-            "The arguments after -- are for a whole program, and no script was given. Name one."
-        )
-    if word and ("mode" in fields or ("commit" in fields and "project" not in fields)):
-        raise PerfcoreError(
-            "mode=, and commit= without project=, choose among perfcore's own cases, and mean nothing to a "
-            "script. Name your project with project=DIR, or set a variable that the script reads: VARIANT=2."
-        )
-    if "commit" in fields:
-        if "project" not in fields:
-            fields["checkout"] = find_checkout()
-        fields["commit"] = commit_named(fields.get("project") or fields["checkout"], fields["commit"])
-    sources = fields.pop("sources", [None])
-    if isinstance(sources[0], str):
-        fields["newest"], sources = sources[0], [None]
-    sides = [Side(source, **fields) for source in sources]
+    folder, revision = fields.get("project"), fields.get("commit")
+    project = folder and ProjectSpec(folder, revision and commit_named(folder, revision))
+    subject = _subject(
+        fields.get("script", script), arguments, fields.get("mode"), None if folder else revision
+    )
+    given = {name: fields[name] for name in ("device", "threads", "seed") if name in fields}
+    settings = RunSettings(**given, variables=tuple(variables.items()))
+    limits = map(fields.get, ("python", "asof", "index"))
+    side = SideSpec(EnvironmentSpec(None, tuple(requirements.values()), *limits), settings, subject, project)
+
+    sources = fields.get("sources", [None if side.custom else Path(sys.executable)])
+    sides = [
+        side.with_environment(**{"newest" if isinstance(each, str) else "source": each}) for each in sources
+    ]
     if sides[0].custom and isinstance(sources[0], Path):
         raise PerfcoreError(
             f"{sources[0]} is your own environment, which is never modified, so it takes no requirement, "
             "python=, asof= or index=. Leave those out, or name a release or requirements in its place."
         )
     return [
-        side if side.source or side.custom else replace(side, source=Path(sys.executable)) for side in sides
+        replace(each, title=each.name if sides[1:] else without_secrets(text) or "current") for each in sides
     ]
+
+
+def _subject(
+    script: str | Path | None, arguments: Sequence[str], mode: str | None, revision: str | None
+) -> Subject:
+    if script and (mode or revision):
+        raise PerfcoreError(
+            "mode=, and commit= without project=, choose among perfcore's own cases, and mean nothing to a "
+            "script. Name your project with project=DIR, or set a variable that the script reads: VARIANT=2."
+        )
+    if script:
+        return script_named(script, arguments)
+    if arguments:
+        raise PerfcoreError(
+            "The arguments after -- are for a whole program, and no script was given. Name one."
+        )
+    checkout = find_checkout() if revision else None
+    return BuiltIn(mode, checkout, commit_named(checkout, revision) if checkout and revision else None)
 
 
 def side_named(
     text: str, beneath: str = "", script: str | Path | None = None, arguments: Sequence[str] = ()
-) -> Side:
+) -> SideSpec:
     side, *others = sides_named(text, beneath, script, arguments)
     if others:
         raise PerfcoreError(f"{text!r} is several releases, and this takes one, such as {side.name}.")
     return side
 
 
-def series_named(text: str, device: str = "cpu") -> list[Side]:
-    """For asv, whose history has a series for each environment and device, and for nothing else."""
-    plain = re.fullmatch(r"[\w.-]+", text) and not _is_environment(text)
-    if plain and text.lower() not in _WORDS and not _RELEASE.fullmatch(text.lower()):
+def series_named(text: str, device: str = "cpu") -> list[SideSpec]:
+    """Sides for asv, whose history has a series for each environment and device, and for nothing else."""
+    if re.fullmatch(r"[\w.-]+", text) and not (_is_environment(text) or names_release(text)):
         releases_named(text)
     sides = sides_named(text, f"device={device}")
-    if sides[0] != Side(sides[0].source, sides[0].device):
+    if sides[0] != SideSpec(
+        EnvironmentSpec(sides[0].environment.source), RunSettings(sides[0].settings.device)
+    ):
         raise PerfcoreError(
             f"{text!r} cannot have a history. Give a release or the path of an "
             "environment, with device= at most; `perfcore compare` takes the other terms."
         )
     return sides
+
+
+def names_release(word: str) -> bool:
+    return word.lower() in _WORDS or bool(_RELEASE.fullmatch(word.lower()))
 
 
 def _fields(text: str) -> dict[str, Any]:
@@ -99,7 +123,7 @@ def _fields(text: str) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for term in terms:
         for name, value in _meaning(term).items():
-            if name in ("requirements", "assigned"):
+            if name in ("requirements", "variables"):
                 fields.setdefault(name, {}).update(value)
             elif fields.setdefault(name, value) != value:
                 what = "its environment" if name == "sources" else f"{name}="
@@ -112,7 +136,7 @@ def _meaning(term: str) -> dict[str, Any]:
         key, value = setting.groups()
         if key == "requirements":
             return {key: {canonicalize_name(each.name): str(each) for each in read_requirements(value)}}
-        return {"assigned": {key: value}} if key.isupper() else {key: _setting(key, value)}
+        return {"variables": {key: value}} if key.isupper() else {key: _setting(key, value)}
     if term.lower() == "current":
         return {"sources": [Path(sys.executable)]}
     if ("/" in term and "://" not in term) or (term.startswith(".") and _is_environment(term)):
@@ -151,7 +175,7 @@ def _version(framework: str, version: str) -> dict[str, Any]:
 
 
 def _refuse_doubtful(term: str) -> None:
-    """Each of these is a valid name for a package, and hardly meant as one."""
+    """Refuses what is a valid name for a package, and hardly meant as one."""
     if re.fullmatch(rf"v?{_VERSION}", term):
         raise PerfcoreError(
             f"{term} is a version of nothing. Join it to its name: tensorflow-{term} or torch-{term} for a "

@@ -1,95 +1,99 @@
-"""A package's versions between two ends, and the side on which each is measured."""
+"""The axis of a package's versions."""
 
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
-from itertools import takewhile
-from pathlib import Path
+from itertools import islice, takewhile
 
 from packaging.requirements import Requirement
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from perfcore.environments.pip_settings import read_pip_settings
-from perfcore.releases.catalogue import FRAMEWORKS, Release, catalogue
+from perfcore.releases.catalogue import catalogue
 from perfcore.releases.index import Published, published
+from perfcore.sides.axes import Axis
+from perfcore.sides.journals import journal_for
+from perfcore.sides.pythons import common_pythons
 from perfcore.sides.resolving import resolve
-from perfcore.sides.side import Side
+from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.sides.terms import side_named
-from perfcore.support.errors import Outage, PerfcoreError, nearest
+from perfcore.support.errors import PerfcoreError, nearest, unless_outage
+from perfcore.timing.journal import Journal
+from perfcore.timing.policy import SamplingPolicy
 
-# For the package's own term, which each version fills in.
-_STAND_IN = "bisected-package"
+_MOST_PYTHONS_TRIED = 3
 
 
-class Line:
-    """`common` holds the terms and the script that every version gets."""
+class UnresolvedVersion(PerfcoreError):
+    """A version that cannot be installed."""
 
-    def __init__(self, package: str, ends: tuple[str, str], pre: bool, common: Side) -> None:
-        self.package, self.common = _valid_name(package), common
-        if any(canonicalize_name(Requirement(each).name) == self.package for each in common.requirements):
+    version: Version
+
+
+class VersionAxis(Axis[Version]):
+    """The versions of a package between two ends. Each gets the terms and the script of `common`."""
+
+    def __init__(self, package: str, ends: tuple[str, str], pre: bool, common: SideSpec) -> None:
+        self.package, self.common, wanted = _valid_name(package), common, common.environment
+        if wanted.newest or (wanted.release and wanted.release.framework == self.package):
+            raise PerfcoreError(
+                f"--with cannot choose a release while {package} is being bisected. Pin a version."
+            )
+        if any(canonicalize_name(Requirement(each).name) == self.package for each in wanted.requirements):
             raise PerfcoreError(f"--with names {package}, whose version is what varies. Leave it out.")
-        settings = read_pip_settings().with_index(common.index)
-        chosen = between(self.package, published(self.package, settings), *ends, pre)
-        fixed = common.python or (common.source.python if isinstance(common.source, Release) else None)
-        self.versions = [each.version for each in chosen]
-        self._pythons = {each.version: (fixed,) if fixed else each.pythons for each in chosen}
-        self._planned = planned_pythons([self._pythons[each] for each in self.versions])
-        self._resolved: dict[tuple[Version, str], Side | PerfcoreError] = {}
-
-    def installable(self, version: Version) -> bool:
-        return bool(self._pythons[version])
+        offered = published(self.package, read_pip_settings().with_index(wanted.index))
+        super().__init__(
+            {each.version: self._side_at(each) for each in between(self.package, offered, *ends, pre)}
+        )
+        planned = planned_pythons([side.environment.pythons or () for side in self.sides.values()])
+        self._planned = dict(zip(self.points, planned, strict=True))
+        self._resolved: dict[tuple[Version, str], ResolvedSide | PerfcoreError] = {}
 
     def pythons(self, old: Version, new: Version) -> list[str]:
         """Those that both can run on. The first is shared with as many neighbours as can be."""
-        shared = [python for python in self._pythons[new] if python in self._pythons[old]]
-        planned = [self._planned[self.versions.index(each)] for each in (new, old)]
-        return sorted(shared, key=lambda python: [*planned, python].index(python))
+        preferred = self._planned[new], self._planned[old]
+        return list(common_pythons([self.sides[old], self.sides[new]], preferred, None))
 
-    def side(self, version: Version, python: str) -> Side:
-        """Resolved, with what the user left unpinned held as on the versions before."""
-        if (version, python) not in self._resolved:
-            like = [each for each in self._resolved.values() if isinstance(each, Side)][:1]
+    def resolve(self, old: Version, new: Version) -> list[ResolvedSide]:
+        """Both, on the first Python on which they resolve. Raises UnresolvedVersion if there is none."""
+        faults: list[PerfcoreError] = []
+        for python in islice(self.pythons(old, new), _MOST_PYTHONS_TRIED):
             try:
-                (self._resolved[version, python],) = resolve(
-                    [self._unresolved(version, python)], for_cases=not self.common.script, like=like
-                )
-            except Outage:
-                raise
-            except PerfcoreError as error:
-                self._resolved[version, python] = error
-        side = self._resolved[version, python]
-        if isinstance(side, PerfcoreError):
-            raise side
-        return side
+                return [self._resolved_on(old, python), self._resolved_on(new, python)]
+            except UnresolvedVersion as fault:
+                faults.append(fault)
+        raise faults[0]
 
-    def word(self, version: Version) -> str:
-        """The term for a version. The catalogue's frameworks come in its builds, which are the small ones."""
+    def journal(self, question: Sequence[object], policy: SamplingPolicy) -> Journal:
+        return journal_for((self.package, self.points, *question), policy, [self.common])
+
+    def _side_at(self, offered: Published) -> SideSpec:
+        version, wanted = offered.version, self.common.environment
+        # The catalogue's frameworks come in its builds, which are the small ones.
         known = f"{self.package}-{version.major}.{version.minor}" in catalogue()
-        if known and self.package in FRAMEWORKS and re.fullmatch(r"\d+\.\d+\.\d+", str(version)):
-            return f"{self.package}-{version}"
-        return f"{self.package}=={version}"
-
-    def _unresolved(self, version: Version, python: str) -> Side:
-        own = side_named(shlex.quote(self.word(version)))
-        source = own.source or self.common.source
-        native = isinstance(source, Release) and source.python == python
-        requirements = (*own.requirements, *self.common.requirements)
-        return replace(
-            self.common, source=source, requirements=requirements, python=None if native else python
+        sign = "-" if known and re.fullmatch(r"\d+\.\d+\.\d+", str(version)) else "=="
+        own = side_named(shlex.quote(f"{self.package}{sign}{version}")).environment
+        fixed = wanted.python or (wanted.release and wanted.release.python)
+        return self.common.with_environment(
+            source=own.source or wanted.source,
+            requirements=(*own.requirements, *wanted.requirements),
+            pythons=(fixed,) if fixed else offered.pythons,
         )
 
-
-def common_side(terms: str, script: str | Path | None, arguments: Sequence[str], package: str) -> Side:
-    # With a requirement among them, terms that name no environment do not mean the current one.
-    side = side_named(_STAND_IN, terms, script, arguments)
-    if side.newest or (side.source and side.source.name.startswith(f"{package}-")):
-        raise PerfcoreError(
-            f"--with cannot choose a release while {package} is being bisected. Pin a version."
-        )
-    return replace(side, requirements=tuple(each for each in side.requirements if each != _STAND_IN))
+    def _resolved_on(self, version: Version, python: str) -> ResolvedSide:
+        """What the user left unpinned is held as on the first version that was resolved."""
+        if (version, python) not in self._resolved:
+            like = [each for each in self._resolved.values() if isinstance(each, ResolvedSide)][:1]
+            with unless_outage() as errors:
+                (self._resolved[version, python],) = resolve([self._on(self.sides[version], python)], like)
+            for error in errors:
+                self._resolved[version, python] = fault = UnresolvedVersion(str(error))
+                fault.version = version
+        if isinstance(found := self._resolved[version, python], PerfcoreError):
+            raise found
+        return found
 
 
 def _valid_name(package: str) -> str:

@@ -27,7 +27,7 @@ _DRAFT = ".perfcore-draft-"
 def build_site(
     archive: Archive, project: Project, folder: Path, draft_history: Callable[[Path], bool] = lambda _: False
 ) -> None:
-    """Everything is drafted first, so a build that fails leaves the last site.
+    """Writes the site. Everything is drafted first, so a build that fails leaves the last one.
 
     `draft_history` puts asv's application into the folder that it is given, or says that the last one stays.
     """
@@ -53,7 +53,7 @@ def front_page_of(folder: Path, machine: str) -> Path:
 
 
 def _replace(folder: Path, draft: Path, names: list[str], kept: list[str], old: set[str]) -> None:
-    """New files come first and stale ones go last, so that every link leads somewhere at every moment."""
+    """Moves the draft into place, new files first and stale ones last, so that no link is ever broken."""
     stale = sorted(old - {*names, *kept})
     write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept, *stale]}))
     for name in sorted(names, key=lambda name: ((folder / name).exists(), name == "index.html")):

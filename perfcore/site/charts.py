@@ -33,7 +33,7 @@ _UNITS = {
 
 
 class Point(NamedTuple):
-    """`place` is an index into the chart's ticks."""
+    """A value on a line. `place` is an index into the chart's ticks."""
 
     place: int
     value: float
@@ -69,7 +69,7 @@ def line_charts(
 
 
 def thinned(points: Sequence[Point]) -> Sequence[Point]:
-    """A long history keeps its ends and the extremes of each stretch, so that no spike or step is lost."""
+    """Fewer points: the ends, and the extremes of each stretch, so that no spike or step is lost."""
     if len(points) <= _MOST_POINTS:
         return points
     length = math.ceil(2 * len(points) / (_MOST_POINTS - 2))

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from perfcore.releases.catalogue import catalogue, releases_of
 from perfcore.results.maps import release_of
 from perfcore.results.routes import Route, routes_from
-from perfcore.results.surveys import Link, Node
+from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.workloads import cases
 from perfcore.workloads.needs import Program
 
 
 @dataclass(frozen=True)
-class Question:
+class RatioQuery:
     """The time of `new` over that of `old`: one case on two sides, or two modes on one."""
 
-    old: Node
-    new: Node
+    old: CaseOnSide
+    new: CaseOnSide
 
     def answer(self, links: Sequence[Link]) -> Route | None:
         if self.old.side == self.new.side:
@@ -28,7 +28,7 @@ class Question:
 
     @property
     def skip_reason(self) -> str | None:
-        """Only what the release itself lacks. The machine that builds the site need have no compiler."""
+        """What the release itself lacks. The machine that builds the site need have no compiler."""
         packages = catalogue()[release_of(self.new.side)].pins()
         needs = (need for need in cases()[self.new.case].mode.needs if not isinstance(need, Program))
         return next(filter(None, (need.unmet(packages) for need in needs)), None)
@@ -42,44 +42,46 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Claim:
-    """`reported` is the report's own ratio, where it gave one."""
+class ReportedClaim:
+    """A claim, the ratio that was `reported` if one was, and where to look it up then and now."""
 
     text: str
     reported: float | None
-    then: Question
-    now: Question
+    then: RatioQuery
+    now: RatioQuery
     note: str = ""
 
 
 @dataclass(frozen=True)
-class Report:
+class SourceReport:
     title: str
     source: str
     address: str
-    claims: Sequence[Claim]
+    claims: Sequence[ReportedClaim]
 
 
-def _modes(task: str, old: str, new: str, side: str) -> Question:
+def _modes(task: str, old: str, new: str, side: str) -> RatioQuery:
     operation, size = task.split("/")
-    return Question(*(Node(side, f"{operation}/{mode}/{size}") for mode in (old, new)))
+    return RatioQuery(*(CaseOnSide(side, f"{operation}/{mode}/{size}") for mode in (old, new)))
 
 
-def _sides(case: str, old: str, new: str) -> Question:
-    return Question(Node(old, case), Node(new, case))
+def _sides(case: str, old: str, new: str) -> RatioQuery:
+    return RatioQuery(CaseOnSide(old, case), CaseOnSide(new, case))
 
 
-def reports() -> list[Report]:
+def reports() -> list[SourceReport]:
     def latest(beside: str) -> str:
         return releases_of(beside.partition("-")[0])[-1].name
 
     def of_modes(
         text: str, reported: float | None, task: str, old: str, new: str, side: str, note: str = ""
-    ) -> Claim:
-        return Claim(text, reported, _modes(task, old, new, side), _modes(task, old, new, latest(side)), note)
+    ) -> ReportedClaim:
+        return ReportedClaim(
+            text, reported, _modes(task, old, new, side), _modes(task, old, new, latest(side)), note
+        )
 
-    def of_releases(text: str, reported: float | None, case: str, old: str, new: str) -> Claim:
-        return Claim(text, reported, _sides(case, old, new), _sides(case, old, latest(new)))
+    def of_releases(text: str, reported: float | None, case: str, old: str, new: str) -> ReportedClaim:
+        return ReportedClaim(text, reported, _sides(case, old, new), _sides(case, old, latest(new)))
 
     loop, kalman, sampler, build = (
         "control_flow.fizzbuzz/full", "kalman.filter/full", "l2hmc.train_step/200", "lazy_build.build/full"
@@ -89,7 +91,7 @@ def reports() -> list[Report]:
     )
     newest, torch, seeded = latest(tf115), "torch-1.3", "lac.cycle/tf_session/full"
     return [
-        Report(
+        SourceReport(
             "The same agent trains more slowly on TensorFlow 2",
             "rickstaa/LAC-TF2-TORCH-translation",
             "https://github.com/rickstaa/LAC-TF2-TORCH-translation",
@@ -103,7 +105,7 @@ def reports() -> list[Report]:
                     tf23,
                 ),
                 of_releases("Eager code slowed after 2.2", None, "lac.cycle/tf_eager/full", tf22, tf23),
-                Claim(
+                ReportedClaim(
                     "The seed changes the time",
                     None,
                     _sides(seeded, tf23, f"{tf23} seed=6"),
@@ -112,7 +114,7 @@ def reports() -> list[Report]:
                 ),
             ],
         ),
-        Report(
+        SourceReport(
             "A scalar loop in TensorFlow",
             "tensorflow/tensorflow#34500",
             "https://github.com/tensorflow/tensorflow/issues/34500",
@@ -122,7 +124,7 @@ def reports() -> list[Report]:
                 of_modes("XLA against Python", 0.71 / 18, loop, "python", "tf_xla", tf21),
             ],
         ),
-        Report(
+        SourceReport(
             "The same loop in PyTorch",
             "pytorch/pytorch#30365",
             "https://github.com/pytorch/pytorch/issues/30365",
@@ -134,7 +136,7 @@ def reports() -> list[Report]:
                 ),
             ],
         ),
-        Report(
+        SourceReport(
             "A Kalman filter",
             "tensorflow/swift-apis#630",
             "https://github.com/tensorflow/swift-apis/issues/630",
@@ -159,7 +161,7 @@ def reports() -> list[Report]:
                 ),
             ],
         ),
-        Report(
+        SourceReport(
             "Graph, eager and traced code on equal terms",
             "TensorFlow commit 3002b10e",
             "https://github.com/tensorflow/tensorflow/commit/3002b10e",
@@ -168,12 +170,12 @@ def reports() -> list[Report]:
                 of_modes("Traced against a graph", None, sampler, "tf_session", "tf_function", tf115),
             ],
         ),
-        Report(
+        SourceReport(
             "NumPy inside a traced build",
             "NVlabs/sionna",
             "https://github.com/NVlabs/sionna",
             [
-                Claim(
+                ReportedClaim(
                     "A traced Sionna block against a Keras layer",
                     10,
                     _modes(build, "tf_keras_traced", "tf_sionna_traced", tf214),

@@ -1,36 +1,32 @@
-"""The largest steps of a survey in plain sentences, each with what to use instead. Pure."""
+"""The largest steps of a survey in plain sentences, each with what to use instead."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from perfcore.releases.catalogue import catalogue
+from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.maps import Map, release_of, version_of
-from perfcore.results.modes import ModeTable, task_of
+from perfcore.results.modes import ModeTable, is_alternative, task_of
 from perfcore.results.routes import Route, routes_from
-from perfcore.results.surveys import Link, Node
+from perfcore.results.surveys import CaseOnSide, Link
+from perfcore.stats.verdicts import SAME_WITHIN
 from perfcore.support.ordering import name_order
+from perfcore.support.units import format_change
 from perfcore.workloads import cases
 
-FRAMEWORKS = {"tensorflow": "TensorFlow", "torch": "PyTorch"}
 _KINDS = {
-    "session": "Session.run",
-    "function": "tf.function",
-    "xla": "XLA",
-    "script": "TorchScript",
-    "compile": "torch.compile",
     "eager": "eager code",
     "scan": "a parallel scan",
     "tuned": "tuned code",
     "block_traced": "a traced build",
 }
-# As in the verdict `same`.
-_AS_BEFORE = 1.05
+_KINDS |= {mode: title for framework in FRAMEWORKS.values() for mode, title in framework.mode_titles.items()}
 
 
 @dataclass(frozen=True)
 class Headline:
-    """`others` counts the further cases that the same release moved the same way."""
+    """A step in a sentence. `others` counts the further cases that the release moved the same way."""
 
     link: Link
     sentence: str
@@ -38,18 +34,13 @@ class Headline:
     others: int
 
 
-def change(ratio: float) -> str:
-    factor, word = (ratio, "slower") if ratio > 1 else (1 / ratio, "faster")
-    return f"{factor - 1:.0%} {word}" if factor < 1.5 else f"{float(f'{factor:.2g}'):,g} times {word}"
-
-
 def side_title(side: str) -> str:
     framework, _, rest = side.partition("-")
-    return f"{FRAMEWORKS[framework]} {rest}" if framework in FRAMEWORKS else side
+    return f"{FRAMEWORKS[framework].title} {rest}" if framework in FRAMEWORKS else side
 
 
 def headlines(maps: Sequence[Map], modes: Sequence[ModeTable], verdict: str, most: int) -> list[Headline]:
-    """The largest first. Each release and each case has one at most, so that no one story fills the page."""
+    """The largest steps. Each release and each case has one at most, so that none fills the page."""
     steps = [(each, link) for each in maps for link in each.steps() if link.row.verdict == verdict]
     steps.sort(key=lambda step: -abs(math.log(step[1].row.ratio or 1)))
     found: list[Headline] = []
@@ -69,7 +60,7 @@ def _sentence(link: Link) -> str:
     what = "its start-up" if case.workload == "startup" else kind
     # Two things changed, and the sentence must not blame one.
     python = f", with Python {new} in place of {old}," if old != new else ""
-    amount = change(link.row.ratio or 1)
+    amount = format_change(link.row.ratio or 1)
     if _skips_releases(link):
         ends = f"{side_title(link.old.side)} and {version_of(link.new.side)}"
         return f"Between {ends}{python or ','} {what} became {amount}."
@@ -77,7 +68,7 @@ def _sentence(link: Link) -> str:
 
 
 def _skips_releases(link: Link) -> bool:
-    """Then the step may belong to one that was not measured."""
+    """Whether releases lie between its ends, to one of which the step may belong."""
     old, new = (name_order(release_of(node.side)) for node in (link.old, link.new))
     return any(old < name_order(name) < new for name in catalogue())
 
@@ -85,30 +76,32 @@ def _skips_releases(link: Link) -> bool:
 def _later_release(found: Map, link: Link) -> str | None:
     row = found.rows[link.new.case]
     links = [each for cell in row.values() if cell.level for each in (*cell.level.links, cell.step) if each]
-    later = [Node(side, link.new.case) for side in found.sides[found.sides.index(link.new.side) + 1 :]]
+    later = [CaseOnSide(side, link.new.case) for side in found.sides[found.sides.index(link.new.side) + 1 :]]
     since_good, since_bad = (routes_from(node, links) for node in (link.old, link.new))
     better = [node for node in later if node in since_bad and _is_gain(since_bad[node])]
     for node in better:
-        if since_good[node].ratio <= _AS_BEFORE:
+        if since_good[node].ratio <= 1 + SAME_WITHIN:
             return f"{version_of(node.side)} wins it back."
     if best := min(better, key=lambda node: since_bad[node].ratio, default=None):
-        return f"{version_of(best.side)} is {change(since_bad[best].ratio)} than {version_of(link.new.side)}."
+        return f"{version_of(best.side)} is {format_change(since_bad[best].ratio)} than {version_of(link.new.side)}."
     last = "" if _skips_releases(link) else f": {version_of(link.old.side)} is the last before it"
     return f"No later release is shown to be faster{last}."
 
 
-def _other_mode(modes: Sequence[ModeTable], node: Node) -> str | None:
+def _other_mode(modes: Sequence[ModeTable], node: CaseOnSide) -> str | None:
     case = cases()[node.case]
     for table in modes:
         if (table.side, table.task) != (node.side, task_of(case)):
             continue
         for other in (row.case for row in table.rows):
-            # A constant mode does its work while tracing, which is no way to run the task.
-            usable = other.mode.framework == case.mode.framework and not other.mode.name.endswith("_constant")
-            if usable and (route := table.ratio(case.name, other.name)) and _is_gain(route):
-                return f"On {version_of(release_of(node.side))}, {other.mode.name} is {change(route.ratio)}."
+            if (
+                is_alternative(other, case)
+                and (route := table.ratio(case.name, other.name))
+                and _is_gain(route)
+            ):
+                return f"On {version_of(release_of(node.side))}, {other.mode.name} is {format_change(route.ratio)}."
     return None
 
 
 def _is_gain(route: Route) -> bool:
-    return route.high < 1 and route.ratio < 1 / _AS_BEFORE and not route.includes_python
+    return route.below(1) and route.ratio < 1 / (1 + SAME_WITHIN) and not route.includes_python

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from perfcore.results.archive import Declared
+from perfcore.results.archive import DeclaredBenchmark
 from perfcore.results.asv_files import Value
 from perfcore.results.series import History, Series
 from perfcore.site.charts import Chart, Point, line_charts
@@ -18,8 +18,8 @@ _CELLS_IN_A_SECTION = 2000
 
 
 @dataclass(frozen=True)
-class Row:
-    """`cells` go by environment."""
+class SnapshotRow:
+    """A benchmark's values at one commit, by environment."""
 
     benchmark: str
     parameters: str
@@ -30,7 +30,7 @@ class Row:
 @dataclass(frozen=True)
 class OtherPages:
     history: History
-    declared: dict[str, Declared]
+    declared: dict[str, DeclaredBenchmark]
     project: Project
 
     def front(self) -> Iterator[Markup]:
@@ -41,7 +41,9 @@ class OtherPages:
         )
         for place, environments in self._snapshots():
             rows = [
-                Row(benchmark, self._label(benchmark, parameters), self.declared[benchmark].unit, cells)
+                SnapshotRow(
+                    benchmark, self._label(benchmark, parameters), self.declared[benchmark].unit, cells
+                )
                 for benchmark in sorted(self.history.others)
                 for parameters, series in self.history.others[benchmark].items()
                 if (cells := {name: values[place] for name, values in series.items() if place in values})
@@ -101,7 +103,7 @@ class OtherPages:
 
 
 def history_charts(title: str, marked: dict[str, Series], history: History, unit: str) -> Iterator[Chart]:
-    """Each series has lines of its own, whose labels end in its mark."""
+    """Charts by commit. Each series has lines of its own, whose labels end in its mark."""
     lines = {
         label + mark: [
             Point(place, value.number, value.low, value.high)

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from perfcore.results.archive import Machine
 from perfcore.results.commits import result_of
 from perfcore.results.grid import Grid, grid_of
-from perfcore.results.maps import Cell, Map, maps_of, release_of, version_of
+from perfcore.results.maps import Map, MapCell, maps_of, release_of, version_of
 from perfcore.results.modes import ModeTable, mode_tables
 from perfcore.results.series import History
 from perfcore.site.charts import Chart, Point, line_charts
@@ -41,7 +41,7 @@ class OwnPages:
 
     @cached_property
     def workloads(self) -> dict[str, str]:
-        """Those with any result, and a sentence about each."""
+        """The workloads with any result, and a sentence about each."""
         surveyed = {link.old.case for link in self.machine.links}
         shown = {*surveyed, *self.grid.rows, *self.history.earlier}
         names = (case.workload for name, case in cases().items() if name in shown)
@@ -97,7 +97,7 @@ class OwnPages:
         return history_charts(name.partition(".")[2], marked, self.history, "seconds")
 
     def _modes(self, tables: list[ModeTable]) -> Iterator[Markup]:
-        """Each framework's fullest release is open, or of several the newest."""
+        """The tables of modes. Each framework's fullest release is open, or of several the newest."""
         by_side: dict[str, list[ModeTable]] = {}
         for table in sorted(tables, key=lambda table: name_order(release_of(table.side)), reverse=True):
             by_side.setdefault(table.side, []).append(table)
@@ -137,13 +137,17 @@ class OwnPages:
         )
 
 
-def _by_release(name: str, row: dict[str, Cell], found: Map) -> Iterator[Chart]:
-    """Stretches that no comparison joins are separate lines."""
+def _by_release(name: str, row: dict[str, MapCell], found: Map) -> Iterator[Chart]:
+    """A case's time by release. Stretches that no comparison joins are separate lines."""
     lines: dict[str, list[Point]] = {}
     for place, side in enumerate(found.sides):
         if (cell := row.get(side)) and cell.seconds and cell.level:
             scale = cell.seconds / cell.level.ratio
-            ends = (scale * cell.level.low, scale * cell.level.high) if cell.level.bounded else ()
+            ends = (
+                (scale * cell.level.low, scale * cell.level.high)
+                if cell.level.low and cell.level.high
+                else ()
+            )
             lines.setdefault(f"from {version_of(cell.base)}", []).append(Point(place, cell.seconds, *ends))
     ticks = [version_of(side) for side in found.sides]
     return line_charts(

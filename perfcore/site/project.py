@@ -24,7 +24,7 @@ class Project:
 
 
 def project_of(results: Path) -> Project:
-    """From the nearest configuration above that points to these results, or else their folder's name."""
+    """The project of the nearest configuration that points to these results, or else of their folder."""
     commits = folders_in(results)[0].resolve()
     for folder in commits.parents:
         conf = _read(folder / "asv.conf.json")
@@ -37,7 +37,7 @@ def project_of(results: Path) -> Project:
 
 
 def configured_folders(here: Path) -> tuple[Path, Path]:
-    """Those of the results and of the pages, as the nearest configuration has them."""
+    """The folders of the results and of the pages, as the nearest configuration has them."""
     for folder in (here, *here.parents):
         if conf := _read(folder / "asv.conf.json"):
             return _results_dir(folder, conf), folder / str(conf.get("html_dir", "html"))

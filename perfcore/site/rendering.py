@@ -12,9 +12,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from perfcore.results.maps import Cell, version_of
+from perfcore.releases.frameworks import FRAMEWORKS
+from perfcore.results.maps import MapCell, version_of
 from perfcore.site.exports import status_of
-from perfcore.site.headlines import FRAMEWORKS, change, side_title
+from perfcore.site.headlines import side_title
+from perfcore.stats.estimates import Estimate
 from perfcore.support import units
 from perfcore.workloads import cases
 
@@ -25,7 +27,7 @@ _SHADES = (1.05, 1.15, 1.5, 3, 8)
 
 @dataclass(frozen=True)
 class Page:
-    """`name` is its file's, without the extension. A page is split only between `sections`."""
+    """A page, which is split only between `sections`. `name` is its file's, without the extension."""
 
     name: str
     title: str
@@ -56,22 +58,20 @@ def slug(name: str) -> str:
     return plain if plain == name else f"{plain}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}"
 
 
-def _shade(cell: Cell) -> str:
-    """Only a difference that is established gets a colour."""
-    if not cell.level or not cell.level.established:
+def _shade(cell: MapCell) -> str:
+    """A cell's colour. Only a difference that is established gets one."""
+    if not cell.level or not cell.level.clears():
         return ""
     depth = sum(abs(math.log(cell.level.ratio)) >= math.log(shade) for shade in _SHADES)
     return f"{'slow' if cell.level.ratio > 1 else 'fast'}{depth}"
 
 
-def _interval(found: Any) -> str:
-    if found.low and found.high and 1000 * found.low < found.high < math.inf:
-        return "too few pairs to bound"
-    return units.format_interval(found.low, found.high)
+def _interval(found: Estimate) -> str:
+    return "too few pairs to bound" if found.low and not found.below(1000 * found.low) else found.interval
 
 
 def _brief(ratio: float) -> str:
-    """Short enough for a cell of the map."""
+    """A ratio that is short enough for a cell of the map."""
     return (
         f"{ratio:.0f}" if ratio >= 9.95 else f"{ratio:.1f}" if ratio >= 1.995 else f"{ratio:.2f}".lstrip("0")
     )
@@ -100,7 +100,7 @@ def _templates() -> Environment:
         day=lambda date: datetime.fromtimestamp(date / 1000, UTC).date().isoformat(),
         log=math.log,
         brief=_brief,
-        change=change,
+        change=units.format_change,
         quantity=_quantity,
         shade=_shade,
         side=side_title,
@@ -108,5 +108,7 @@ def _templates() -> Environment:
         status=status_of,
         version=version_of,
     )
-    templates.globals.update(cases=cases(), frameworks=FRAMEWORKS)
+    templates.globals.update(
+        cases=cases(), frameworks={name: each.title for name, each in FRAMEWORKS.items()}
+    )
     return templates

@@ -1,4 +1,4 @@
-"""Which versions to compare next, given what is known of one case. Pure, so a search can resume anywhere."""
+"""The search for steps along versions: which to compare next. It has no state, so it can resume anywhere."""
 
 import math
 from collections.abc import Callable, Container, Mapping, Sequence
@@ -7,8 +7,6 @@ from itertools import groupby, pairwise
 from typing import Literal
 
 from packaging.version import Version
-
-from perfcore.timing.summary import Row
 
 Span = tuple[Version, Version]
 Strategy = Literal["minors", "all", "first"]
@@ -20,11 +18,11 @@ _ENOUGH = 0.25
 
 
 @dataclass
-class Outlook:
-    """Spans by what has become of them. Together they lead from the first version to the last.
+class SearchState:
+    """Spans by what has become of them.
 
     `located`: moved, with nothing usable between. `diffuse`: moved, though neither part did.
-    `apart`: neighbours with no Python in common.
+    `apart`: neighbours with no Python in common. `narrowing`: moved, and its parts are still due.
     """
 
     due: list[Span] = field(default_factory=list)
@@ -32,18 +30,21 @@ class Outlook:
     located: list[Span] = field(default_factory=list)
     diffuse: list[Span] = field(default_factory=list)
     apart: list[Span] = field(default_factory=list)
+    narrowing: list[Span] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Search:
+    """One case's search. `known` gives the `change` of each span that has been compared."""
+
     versions: Sequence[Version]
-    known: Mapping[Span, Row]
+    known: Mapping[Span, float]
     broken: Container[Version]
     comparable: Callable[[Version, Version], bool]
     strategy: Strategy
 
-    def outlook(self) -> Outlook:
-        found, stops = Outlook(), self.stops()
+    def state(self) -> SearchState:
+        found, stops = SearchState(), self.stops()
         for old, new in pairwise(stops[:1] + stops[1:][-1:] if self.strategy == "first" else stops):
             self._walk(old, new, found)
         return found
@@ -59,29 +60,31 @@ class Search:
         working = (next((each for each in tried if each not in self.broken), None) for tried in chosen)
         return list(dict.fromkeys(filter(None, working)))
 
-    def _walk(self, old: Version, new: Version, found: Outlook) -> None:
+    def _walk(self, old: Version, new: Version, found: SearchState) -> None:
         between = [each for each in self.versions if old < each < new and each not in self.broken]
-        row = self.known.get((old, new))
+        moved = self.known.get((old, new))
         if not self.comparable(old, new):
             if not between:
                 found.apart.append((old, new))
                 return
-        elif row is None or not change(row) or not between:
-            (found.due if row is None else found.located if change(row) else found.quiet).append((old, new))
+        elif not moved or not between:
+            (found.due if moved is None else found.located if moved else found.quiet).append((old, new))
             return
         middle, before = self._split(old, new, between), len(found.due + found.located + found.diffuse)
         left = self.known.get((old, middle))
-        if self.strategy == "first" and row and left and change(left) / change(row) < _ENOUGH:
+        if self.strategy == "first" and moved and left is not None and left / moved < _ENOUGH:
             found.quiet.append((old, middle))
         else:
             self._walk(old, middle, found)
         if self.strategy != "first" or len(found.due + found.located + found.diffuse) == before:
             self._walk(middle, new, found)
-        if row and len(found.due + found.located + found.diffuse) == before:
+        if moved and len(found.due + found.located + found.diffuse) == before:
             found.diffuse.append((old, new))
+        elif moved and {(old, middle), (middle, new)} & set(found.due):
+            found.narrowing.append((old, new))
 
     def _split(self, old: Version, new: Version, between: Sequence[Version]) -> Version:
-        """Most steps come with the first version of a minor release, so that is tried before the middle."""
+        """Where to split a span: at the first version of a minor release, where most steps are, or the middle."""
         opening = next(each for each in (*between, new) if _minor(each) == _minor(new))
         earlier = [each for each in between if each < opening]
         if self.strategy != "first" and opening != new and _minor(old) != _minor(new) and not earlier:
@@ -89,11 +92,11 @@ class Search:
         return between[len(between) // 2]
 
 
-def change(row: Row) -> float:
+def change(ratio: float | None, verdict: str | None) -> float:
     """The logarithm of the ratio, or 0 if it is not worth following."""
-    size = math.log(row.ratio or 1)
-    suspect = row.verdict == "inconclusive" and abs(size) > math.log(_SUSPECT)
-    return size if suspect or row.verdict in ("slower", "faster") else 0
+    size = math.log(ratio or 1)
+    suspect = verdict == "inconclusive" and abs(size) > math.log(_SUSPECT)
+    return size if suspect or verdict in ("slower", "faster") else 0
 
 
 def _minor(version: Version) -> tuple[int, int]:

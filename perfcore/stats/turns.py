@@ -1,13 +1,14 @@
-"""From the clocks of a pair's turns to a time for each side, and to the length that a pair needs. Pure."""
+"""From the clocks of a pair's turns to a time for each side, and to the length that a pair needs."""
 
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
+
+from perfcore.worker.protocol import Turn
 
 # `wall`: several cores or a GPU, where only the wall clock means anything. Otherwise the one core's state.
-Core = Literal["wall", "free", "contended"]
+CoreState = Literal["wall", "free", "contended"]
 
 # Beyond this ratio the sides stop making equal numbers of calls, or the faster would stay cold.
 _LOPSIDED = 10
@@ -15,29 +16,20 @@ _SPIKE = 2.5
 _WORTH_COVERING = 0.015
 
 
-@dataclass(frozen=True)
-class Turn:
-    """`blocked`: some thread waited, if only for another. `queued`: its threads' time in the run queue."""
-
-    calls: int
-    wall: float
-    cpu: float
-    blocked: bool
-    queued: float
-
-
+# A turn of the old side, and one of the new.
 Round = tuple[Turn, Turn]
+_Side = TypeVar("_Side")
 
 
-def paces(steps: Mapping[int, float]) -> dict[int, float]:
+def paces(steps: Mapping[_Side, float]) -> dict[_Side, float]:
     """The time of a step by which each side's turns are sized: that of the slowest side near it."""
     found, leader = {}, math.inf
-    for seat in sorted(steps, key=lambda seat: -steps[seat]):
-        found[seat] = leader = steps[seat] if leader > _LOPSIDED * steps[seat] else leader
+    for side in sorted(steps, key=lambda side: -steps[side]):
+        found[side] = leader = steps[side] if leader > _LOPSIDED * steps[side] else leader
     return found
 
 
-def turn_seconds(rounds: Sequence[Round], core: Core) -> list[tuple[float, float]]:
+def turn_seconds(rounds: Sequence[Round], core: CoreState) -> list[tuple[float, float]]:
     """Each turn's wall time, less what other programs took from it.
 
     Where neither side waited for anything, that is exactly the processor time. Where one did, its waiting
@@ -57,14 +49,14 @@ def turn_seconds(rounds: Sequence[Round], core: Core) -> list[tuple[float, float
     return [(seconds(turns, 0), seconds(turns, 1)) for turns in rounds]
 
 
-def step_seconds(rounds: Sequence[Round], core: Core) -> tuple[float, float]:
-    """Totals over calls: a minimum or a median would hide a cost that only some calls pay."""
+def step_seconds(rounds: Sequence[Round], core: CoreState) -> tuple[float, float]:
+    """Each side's total over its calls. A minimum or a median would hide a cost that only some calls pay."""
     times = turn_seconds(rounds, core)
     old, new = (sum(each[k] for each in times) / sum(turns[k].calls for turns in rounds) for k in (0, 1))
     return old, new
 
 
-def relative_error(rounds: Sequence[Round], core: Core) -> float:
+def relative_error(rounds: Sequence[Round], core: CoreState) -> float:
     """The standard error of the pair's own ratio, from how its rounds scatter."""
     times = turn_seconds(rounds, core)
     old, new = (statistics.fmean(each[k] for each in times) for k in (0, 1))

@@ -1,4 +1,4 @@
-"""From the ratios of independent pairs to a verdict. Pure functions.
+"""From the ratios of independent pairs to a verdict, and the rule for stopping.
 
 A run gives a wrong `slower` or `faster` with a chance of at most `RISK`. That chance is divided evenly
 among its cases, and each case's share among the looks taken at it. So neither the number of cases
@@ -8,17 +8,16 @@ nor stopping at the first good look can raise it.
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
-from scipy.special import stdtrit
+from perfcore.stats.estimates import Estimate
 
 Verdict = Literal["slower", "faster", "same", "inconclusive", "skipped", "failed"]
 
 RISK = 0.01
 # For a verdict. Two agree by chance too often where a process has a few distinct speeds.
 FEWEST_PAIRS = 3
-_SAME_WITHIN = 0.05
+SAME_WITHIN = 0.05
 
 # After how many pairs a case is looked at, and the part of its risk that each look spends.
 _LOOKS = {3: 0.04, 4: 0.04, 6: 0.2, 8: 0.15, 10: 0.1, 13: 0.08, 17: 0.06, 22: 0.05, 30: 0.04, 40: 0.03}
@@ -29,17 +28,14 @@ _LOOKS |= {60: 0.02, 90: 0.02, 140: 0.01, 200: 0.01}
 _LEAST_WIDTHS = {2: 0.7, 3: 0.35, 4: 0.18, 5: 0.08}
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """Of new time over old. With a single pair there is no interval."""
-
-    ratio: float
-    low: float | None = None
-    high: float | None = None
-
-
 def estimate(ratios: Sequence[float], cases: int, last: bool = False) -> Estimate:
-    """The `last` look is taken as the budget runs out, and spends what risk the earlier ones left."""
+    """The geometric mean, with Student's interval at this look's share of the risk.
+
+    The `last` look is taken as the budget runs out, and spends what risk the earlier ones left.
+    """
+    # Imported here, since commands that measure nothing should start at once.
+    from scipy.special import stdtrit
+
     logs = [math.log(ratio) for ratio in ratios]
     count, mean = len(logs), statistics.fmean(logs)
     if count < 2:
@@ -55,18 +51,17 @@ def estimate(ratios: Sequence[float], cases: int, last: bool = False) -> Estimat
 
 
 def verdict(found: Estimate, threshold: float) -> Verdict:
-    if found.low is None or found.high is None:
-        return "inconclusive"
-    if found.low > 1 and found.ratio > 1 + threshold:
+    if found.above(1) and found.ratio > 1 + threshold:
         return "slower"
-    if found.high < 1 and found.ratio < 1 / (1 + threshold):
+    if found.below(1) and found.ratio < 1 / (1 + threshold):
         return "faster"
-    return "same" if _within(found, max(_SAME_WITHIN, threshold)) else "inconclusive"
+    return "same" if found.within(max(SAME_WITHIN, threshold)) else "inconclusive"
 
 
 def settled(
     ratios: Sequence[float], cases: int, threshold: float, within: float = math.inf, clear: bool = False
 ) -> bool:
+    """Whether sampling may stop here. `within` and `clear` are as in `SamplingPolicy`."""
     if len(ratios) not in _LOOKS:
         return False
     found = estimate(ratios, cases)
@@ -74,25 +69,12 @@ def settled(
         return False
     if verdict(found, threshold) == "same":
         # Whoever lowers the threshold wants small changes found, and an early `same` would hide them.
-        return _within(found, max(min(_SAME_WITHIN, 2.5 * threshold), threshold, 0.01))
-    if clear and not _within(found, _SAME_WITHIN):
-        return clears(found, threshold)
+        return found.within(max(min(SAME_WITHIN, 2.5 * threshold), threshold, 0.01))
+    if clear and not found.within(SAME_WITHIN):
+        return found.clears(threshold)
     return verdict(found, threshold) != "inconclusive"
-
-
-def clears(found: Estimate, margin: float) -> bool:
-    """The whole interval is further than this from 1."""
-    return (found.low or 0) > 1 + margin or (found.high or math.inf) < 1 / (1 + margin)
 
 
 def smallest_visible(found: Estimate, threshold: float) -> float | None:
     """The smallest slowdown that an interval of this width could have established."""
     return None if found.high is None else max(threshold, found.high / found.ratio - 1)
-
-
-def _within(found: Estimate, margin: float) -> bool:
-    return (
-        found.low is not None
-        and found.high is not None
-        and 1 / (1 + margin) <= found.low <= found.high <= 1 + margin
-    )

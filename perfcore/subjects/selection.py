@@ -1,25 +1,13 @@
-"""Which cases and sides a command was asked for."""
+"""Choosing cases by the patterns of -b."""
 
 import re
 from collections.abc import Sequence
 
 from perfcore.support.errors import PerfcoreError, nearest
-from perfcore.workloads import cases
-from perfcore.workloads.declaration import Case
-
-
-def headline_cases() -> list[Case]:
-    return [case for case in cases().values() if case.headline]
-
-
-def select_cases(patterns: Sequence[str]) -> list[Case]:
-    """The cases whose name any pattern is found in; with no pattern, the headline cases."""
-    if not patterns:
-        return headline_cases()
-    return [cases()[name] for name in select_names(patterns, list(cases()))]
 
 
 def select_names(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The names in which any pattern is found. A pattern that selects nothing is an error."""
     chosen: set[str] = set()
     for pattern in patterns:
         found = names_matching(pattern, names)
@@ -28,7 +16,7 @@ def select_names(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
             parts = {part for name in names for part in (name, name.rpartition("/")[0], *name.split("/"))}
             raise PerfcoreError(
                 f"No case matches {pattern!r}. {nearest(pattern, sorted(filter(None, parts)))} "
-                "`perfcore list` shows them all."
+                "`perfcore list` shows them all, and `perfcore list SCRIPT` those of a script."
             )
         chosen.update(found)
     return [name for name in names if name in chosen]
@@ -45,5 +33,5 @@ def names_matching(pattern: str, names: Sequence[str]) -> list[str]:
 
 
 def asv_pattern(names: Sequence[str]) -> str:
-    """For asv's -b, which sees `module.Class.method('case')`."""
+    """The pattern for asv's -b, which sees `module.Class.method('case')`."""
     return rf"\('({'|'.join(map(re.escape, names))})'\)"

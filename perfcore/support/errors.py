@@ -13,12 +13,12 @@ _REMEDIES = {
     errno.ENOSPC: "Free some space: `perfcore releases prune --keep 0` empties the store.",
     errno.EDQUOT: "Free some space, or raise your quota.",
     errno.EROFS: "Choose a folder that you can write to. PERFCORE_HOME moves the store.",
-    errno.EACCES: "Mend its permissions, or choose another folder. PERFCORE_HOME moves the store.",
+    errno.EACCES: "Fix its permissions, or choose another folder. PERFCORE_HOME moves the store.",
 }
 
 
 class PerfcoreError(Exception):
-    """Says what failed, why, and what to do."""
+    """An error for the user. Its text says what failed, why, and what to do."""
 
     def __init__(self, message: str = "") -> None:
         super().__init__(without_secrets(message))
@@ -29,18 +29,19 @@ class PerfcoreError(Exception):
 
 
 class Outage(PerfcoreError):
-    """The disk or the network failed, which says nothing about the package or version that met it."""
+    """A failure of the disk or the network, which says nothing about the package or version that met it."""
 
 
 @contextmanager
-def unless_outage() -> Iterator[None]:
-    """Passes over an attempt that failed, where another may do better."""
+def unless_outage() -> Iterator[list[PerfcoreError]]:
+    """Passes over an attempt that failed, where another may do better. The list then holds its error."""
+    errors: list[PerfcoreError] = []
     try:
-        yield
+        yield errors
     except Outage:
         raise
-    except PerfcoreError:
-        pass
+    except PerfcoreError as error:
+        errors.append(error)
 
 
 @contextmanager
@@ -50,7 +51,7 @@ def system_errors(what: str = "") -> Iterator[None]:
         yield
     except OSError as error:
         what = what or (f"{error.filename} cannot be used" if error.filename else "The system refused")
-        remedy = _REMEDIES.get(error.errno or 0, "Mend that.")
+        remedy = _REMEDIES.get(error.errno or 0, "Fix that.")
         raise Outage(f"{what}: {error.strerror or error}. {remedy} Then run the command again.") from error
 
 

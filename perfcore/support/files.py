@@ -4,10 +4,10 @@ import json
 import os
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from platformdirs import user_cache_path
 
@@ -17,6 +17,7 @@ from perfcore.support.units import format_bytes
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
+_Read = TypeVar("_Read")
 _LARGEST_DATA = 50_000_000
 # Its reader, which allows comments, is written in Python and slow.
 _LARGEST_CONFIGURATION = 100_000
@@ -28,7 +29,7 @@ def home() -> Path:
 
 
 def read_limited(path: Path, limit: int) -> bytes:
-    """Raises OSError, also for a file past the limit, and for a pipe or a device, which might never end."""
+    """A file's bytes. Raises OSError, also past the limit, and for a pipe or device, which may never end."""
     if path.exists() and not path.is_file():
         raise OSError(0, "it is not an ordinary file")
     if path.stat().st_size > limit:
@@ -37,7 +38,7 @@ def read_limited(path: Path, limit: int) -> bytes:
 
 
 def read_json(path: Path) -> Any:
-    """Raises OSError or ValueError."""
+    """A stored file's contents. Raises OSError or ValueError."""
     try:
         return json.loads(read_limited(path, _LARGEST_DATA))
     except RecursionError:
@@ -46,8 +47,19 @@ def read_json(path: Path) -> Any:
         raise ValueError("it does not fit in memory") from None
 
 
+def read_all(paths: Iterable[Path], read: Callable[[Path], _Read], problems: list[str]) -> list[_Read]:
+    """The files that can be read. What is wrong with each other one is added to `problems`."""
+    found = []
+    for path in paths:
+        try:
+            found.append(read(path))
+        except PerfcoreError as error:
+            problems.append(str(error))
+    return found
+
+
 def read_configuration(path: Path) -> dict[str, Any]:
-    """An asv.conf.json."""
+    """The contents of an asv.conf.json."""
     import json5
 
     try:
@@ -57,12 +69,12 @@ def read_configuration(path: Path) -> dict[str, Any]:
         if not isinstance(found, dict):
             raise ValueError("it holds no object")
     except (OSError, ValueError, RecursionError) as error:
-        raise PerfcoreError(f"{path} is not an asv configuration ({why(error)}). Mend it.") from None
+        raise PerfcoreError(f"{path} is not an asv configuration ({why(error)}). Fix it.") from None
     return found
 
 
 def why(error: Exception) -> str:
-    """That a file could not be read."""
+    """In a few words, why a file could not be read."""
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
     if isinstance(error, KeyError):
@@ -91,7 +103,7 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def count_files(folder: Path) -> int:
-    """To notice that some have been deleted. Bytecode comes and goes, and is left out."""
+    """The number of files, by which a loss is noticed. Bytecode comes and goes, and is left out."""
     count = 0
     for _, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name != "__pycache__"]
@@ -105,7 +117,7 @@ def seal(folder: Path) -> None:
 
 
 def is_sealed(folder: Path) -> bool:
-    """It was finished, and has lost nothing since."""
+    """Whether a folder was finished, and has lost nothing since."""
     try:
         return int((folder / "perfcore-finished").read_bytes() or 0) < count_files(folder)
     except (OSError, ValueError):
@@ -114,7 +126,7 @@ def is_sealed(folder: Path) -> bool:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """One writer at a time. The lock is on the folder itself, so it leaves nothing to be published."""
+    """Admits one writer at a time. The lock is on the folder itself, so no file of it gets published."""
     folder.mkdir(parents=True, exist_ok=True)
     if sys.platform == "win32":
         yield

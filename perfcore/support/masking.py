@@ -1,4 +1,4 @@
-"""What must not reach a log, a result or a page."""
+"""Masking what must not reach a log, a result or a page: secrets, and this machine's paths."""
 
 import os
 import re
@@ -25,7 +25,7 @@ def is_secret(variable: str) -> bool:
 
 
 def secrets_in(variables: Mapping[str, str]) -> list[str]:
-    """Their values if their names say so, and the password or token of any address among them."""
+    """The secrets among these variables: values whose names say so, and the password of any address."""
     found = [value for name, value in variables.items() if is_secret(name)]
     for user, password in re.findall(r"://([^/\s:]*):?([^/\s]*)@", " ".join(variables.values())):
         found += [password or user, unquote(password)]
@@ -33,7 +33,7 @@ def secrets_in(variables: Mapping[str, str]) -> list[str]:
 
 
 def without_secrets(text: str, secrets: Iterable[str] = ()) -> str:
-    """Those given, those of this process's variables, and any that an address or an assignment spells out."""
+    """Masks the secrets given, those in this process's variables, and any that the text spells out."""
     for secret in (*secrets, *secrets_in(os.environ)):
         text = text.replace(secret, _MASK)
     for pattern in _WRITTEN:
@@ -46,5 +46,5 @@ def shown_value(variable: str, value: str) -> str:
 
 
 def publishable(text: str) -> str:
-    """Results get published, so an absolute path keeps only its last part."""
+    """The text without secrets, and with only the last part of each absolute path."""
     return re.sub(r"(?:file://|(?<![\w:/.]))/(?:[^\s/'\"]+/)+", "", without_secrets(text))

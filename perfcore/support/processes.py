@@ -13,31 +13,31 @@ from perfcore.support.progress import say
 
 _GRACE_SECONDS = 3
 # Its input is a pipe from us, which the system closes however we end. 0 is its own process group.
-_KEEPER = (
+_WATCHDOG = (
     f"trap '' HUP INT TERM TSTP TTIN TTOU; read -r _; kill -TERM 0; sleep {_GRACE_SECONDS}; kill -KILL 0"
 )
 
 
 class Child(subprocess.Popen[Any]):
-    """In a process group with a keeper, which ends the child and all that it started if we die.
+    """A child process. It shares a group with a watchdog, which ends the whole group if we die.
 
     Ctrl-C does not reach that group, so the one who started a child decides when it ends.
     """
 
-    _keeper: subprocess.Popen[bytes] | None = None
+    _watchdog: subprocess.Popen[bytes] | None = None
 
     def __init__(self, command: Sequence[Any], **options: Any) -> None:
         options.setdefault("stdin", subprocess.DEVNULL)
         if sys.platform != "win32":
             quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            self._keeper = subprocess.Popen(
-                ["/bin/sh", "-c", _KEEPER],
+            self._watchdog = subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHDOG],
                 stdin=subprocess.PIPE,
                 env={"PATH": os.confstr("CS_PATH") or os.defpath},
                 process_group=0,
                 **quiet,
             )
-            options |= {"process_group": self._keeper.pid, "preexec_fn": None}
+            options |= {"process_group": self._watchdog.pid, "preexec_fn": None}
         try:
             super().__init__(command, **options)
         except BaseException:
@@ -45,7 +45,7 @@ class Child(subprocess.Popen[Any]):
             raise
 
     def stop(self) -> None:
-        """It gets a moment to tidy up."""
+        """Ends the child and all that it started, after a moment to tidy up."""
         self.terminate()
         with suppress(subprocess.TimeoutExpired):
             self.wait(_GRACE_SECONDS)
@@ -54,11 +54,11 @@ class Child(subprocess.Popen[Any]):
         self._end_group()
 
     def _end_group(self) -> None:
-        keeper, self._keeper = self._keeper, None
-        if keeper:
-            # The keeper has not been reaped, so the group's number is still ours.
-            with keeper, suppress(ProcessLookupError, PermissionError):
-                os.killpg(keeper.pid, signal.SIGKILL)
+        watchdog, self._watchdog = self._watchdog, None
+        if watchdog:
+            # The watchdog has not been reaped, so the group's number is still ours.
+            with watchdog, suppress(ProcessLookupError, PermissionError):
+                os.killpg(watchdog.pid, signal.SIGKILL)
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         if kind:
@@ -80,7 +80,7 @@ def output_of(
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """A signal unwinds the block, so that it tidies up, and then exits with 128 and the signal's number."""
+    """Lets a signal unwind the block, so that it tidies up, and then exits with 128 and the signal's number."""
     received: list[int] = []
     usual_hook = sys.unraisablehook
 
@@ -106,5 +106,5 @@ def interruptible() -> Iterator[None]:
         for number, handler in usual.items():
             signal.signal(number, signal.SIG_DFL if handler is signal.default_int_handler else handler)
         if received:
-            say("Interrupted. Whatever was stored is whole.")
+            say("Interrupted. Finished installs and saved results are kept.")
             raise SystemExit(128 + received[0]) from None

@@ -1,25 +1,99 @@
-"""Writing for people. Progress goes to standard error, which keeps standard output for results."""
+"""Messages and the one progress bar. They go to standard error, which keeps standard output for results."""
 
 import os
 import sys
-from typing import TextIO
+import time
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, TextIO
 
 from perfcore.support.masking import without_secrets
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+# A variable, so that it reaches the asv commands that perfcore starts.
+VERBOSE = "PERFCORE_VERBOSE"
+_PLAIN_INTERVAL = 15
+
+
+class ProgressBar(AbstractContextManager["ProgressBar"]):
+    """A live bar on a terminal, and otherwise a line at most every 15 s. Leaving its block removes it."""
+
+    def __init__(self) -> None:
+        self._live: Progress | None = None
+        self._next_line = 0.0
+
+    def show(self, text: str, done: float | None = None, status: str = "") -> None:
+        """`done` is a fraction, where it is known. A long `text` is cut to fit, and `status` never is."""
+        if is_styled(sys.stderr):
+            self._live = self._live or _started_bar()
+            (task,) = self._live.tasks
+            task.total = None if done is None else 1
+            self._live.update(task.id, description=without_secrets(text), completed=done, status=status)
+        elif time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + _PLAIN_INTERVAL
+            say(", ".join(filter(None, [text, status])))
+
+    def write_above(self, stream: TextIO, text: str) -> None:
+        if self._live:
+            self._live.stop()
+        print(text, file=stream, flush=True)
+        if self._live:
+            self._live.start()
+
+    def __exit__(self, *error: object) -> None:
+        if self._live:
+            self._live.stop()
+        self._live = None
+
+
+bar = ProgressBar()
+
+
+def _started_bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+    from rich.table import Column
+
+    text = TextColumn("{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True))
+    live = Progress(
+        *(BarColumn(12), text, TextColumn("{task.fields[status]}", "cyan")),
+        console=Console(stderr=True),
+        # Seldom, since drawing takes time from what is being measured.
+        refresh_per_second=2,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        expand=True,
+    )
+    live.add_task("", status="")
+    live.start()
+    return live
 
 
 def say(message: str) -> None:
     write_line(sys.stderr, without_secrets(message))
 
 
+def detail(message: str) -> None:
+    """Says it only under --verbose."""
+    if os.environ.get(VERBOSE):
+        say(message)
+
+
+def is_styled(stream: TextIO) -> bool:
+    """Whether it is a terminal on which colour and movement are welcome."""
+    unwanted = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or _in_c_locale()
+    return stream.isatty() and not unwanted
+
+
 def write_line(stream: TextIO, text: str) -> None:
-    """In what the terminal can show. A reader that has left, as `head` does, changes no exit status."""
+    """Writes what the stream can encode. A reader that has left, as `head` does, changes no exit status."""
     encoding = stream.encoding or "utf-8"
-    if not encoding.lower().startswith("utf") or (
-        stream in (sys.__stdout__, sys.__stderr__) and _in_c_locale()
-    ):
+    if not encoding.lower().startswith("utf") or _in_c_locale():
         text = text.replace("µ", "u").replace("×", "x").replace("…", "...")
     try:
-        print(text.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+        bar.write_above(stream, text.encode(encoding, "replace").decode(encoding))
     except OSError as error:
         # Or Python would try the rest of the buffer again as it exits, and fail with a status of its own.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
@@ -28,5 +102,5 @@ def write_line(stream: TextIO, text: str) -> None:
 
 
 def _in_c_locale() -> bool:
-    """Python writes UTF-8 there all the same."""
+    """Whether only ASCII is expected. Python writes UTF-8 there all the same."""
     return (os.environ.get("LC_ALL") or os.environ.get("LANG")) in ("C", "POSIX")

@@ -1,5 +1,7 @@
 """Numbers as people read them."""
 
+import math
+
 
 def _scaled(value: float, units: list[str], digits: int = 3) -> str:
     """In the largest unit that fits. Each unit is 1,000 of the one before."""
@@ -31,7 +33,16 @@ def format_ratio(ratio: float, decimals: int = 3) -> str:
     return f"{ratio:.{decimals}f}" if 0.1 <= ratio < 10 else format_number(ratio)
 
 
-def format_interval(low: float | None, high: float | None) -> str:
-    if not low or not high or high == float("inf"):
-        return "none"
-    return f"{format_ratio(low)} to {format_ratio(high)}"
+def format_duration(seconds: float) -> str:
+    """A length of time, rounded up, as `--budget` takes it."""
+    return f"{math.ceil(seconds)}s" if seconds < 120 else f"{math.ceil(seconds / 60)}m"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def format_change(ratio: float) -> str:
+    """A ratio of times in words, such as "17% slower" or "3.2 times faster"."""
+    factor, word = (ratio, "slower") if ratio > 1 else (1 / ratio, "faster")
+    return f"{factor - 1:.0%} {word}" if factor < 1.5 else f"{float(f'{factor:.2g}'):,g} times {word}"

@@ -1,28 +1,22 @@
-"""One case in fresh interpreters, a side in each: all build it, warm up in step, and take turns on one core.
+"""One pair: each side builds the case in a fresh fork, warms up, and takes turns with the other on one core.
 
-Usually there are two sides. With more, the same turns give a ratio for each pair that is asked for.
+Usually there are two sides. With more, the same turns give a ratio for each comparison among them.
 """
 
 import math
-import os
 import random
-import signal
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass
 from statistics import fmean
 
 from perfcore.stats import turns
-from perfcore.stats.turns import Core, Turn
-from perfcore.timing import cores
-from perfcore.timing.workers import Failed, Skipped, Worker
-from perfcore.worker.protocol import Message
-
-SIDES = ("old", "new")
-
-# The seats of an old side and a new one.
-Pair = tuple[int, int]
+from perfcore.timing.cores import CORES, Cores
+from perfcore.timing.metrics import Metric
+from perfcore.timing.plans import PlannedComparison, Target
+from perfcore.timing.pool import Forks, WorkerPool
+from perfcore.worker import protocol
+from perfcore.worker.protocol import BuildResult, MetricValue, Reply, Request, TakeTurn, Turn
 
 # A turn is short enough for both sides to meet the same machine, and long beside the hand-over.
 _TURN = 0.002
@@ -34,28 +28,13 @@ _BALANCE = 0.7
 # How long each side is watched, once, for a cost that only some calls pay; and the periods in a pair.
 _WATCH = 0.2
 _PERIODS = 5
-_TIMES = ("first_call", "imports")
-
-
-@dataclass(frozen=True)
-class Entrant:
-    """One side's part in a case: what its worker imports before it forks, and what the fork builds.
-
-    Entrants of one `family` may share an interpreter. A `whole` program has a first call and no other.
-    """
-
-    preload: Message
-    build: Message
-    threads: int = 1
-    on_gpu: bool = False
-    family: str = ""
-    timeout: float | None = None
-    whole: bool = False
+# For how long a cheap build is repeated, where each gives a single reading.
+_READING_SECONDS = 0.2
 
 
 @dataclass
 class Pace:
-    """What earlier heats have learnt about a case. `period` is in calls, and None until it is watched."""
+    """What earlier pairs have learnt of a case: its time, and the calls between its rare costs, or 0."""
 
     step: float | None = None
     period: float | None = None
@@ -63,200 +42,198 @@ class Pace:
 
 @dataclass(frozen=True)
 class Sample:
-    seconds: tuple[float, float]
-    builds: Sequence[Message]
+    """What one pair gave for the old side and the new."""
+
+    values: tuple[MetricValue, MetricValue]
+    builds: tuple[BuildResult, BuildResult]
 
 
-@dataclass
-class Heat:
-    """`workers` and `entrants` go by seat. A side that fails or skips raises, with its `seat` set."""
+class InterleavedRun:
+    """The sides of some comparisons of one case, measured together. Each method gives a sample for each."""
 
-    workers: Mapping[int, Worker]
-    entrants: Mapping[int, Entrant]
-    pairs: Sequence[Pair]
-    timeout: float
-    chance: random.Random
-    _groups: dict[int, int] = field(default_factory=dict)
-    # The number of cores that it has while the sides get ready.
-    _held: int = 0
+    def __init__(
+        self,
+        comparisons: Sequence[PlannedComparison],
+        pool: WorkerPool,
+        timeout: float,
+        cores: Cores,
+        chance: random.Random,
+    ) -> None:
+        self._comparisons, self._pool, self._timeout = comparisons, pool, timeout
+        self._cores, self._chance = cores, chance
+        self._targets = list(dict.fromkeys(target for each in comparisons for target in each.targets))
+        *_, self._next_most_threads, self._most_threads = sorted(
+            each.launcher.threads for each in self._targets
+        )
 
-    def first_calls(self) -> list[Sample]:
-        """One side at a time. Cheap builds are repeated, since each gives a single call."""
-        end = cores.clock() + 0.2
-        builds: list[dict[int, Message]] = []
-        while not builds or cores.clock() < end:
-            with self._forked(), cores.claimed(self._threads[-1]) as claim:
-                builds.append({k: self._ask(k, self._build_request(k, claim.cores)) for k in self._order()})
-        means = {
-            k: first | {key: fmean(each[k].get(key, 0) for each in builds) for key in _TIMES if key in first}
-            for k, first in builds[0].items()
-        }
+    def read(self, metric: Metric) -> list[Sample]:
+        """Takes a metric that a fork gives once, one side at a time."""
+        end, builds = self._cores.clock() + _READING_SECONDS, dict[Target, BuildResult]()
+        readings: dict[Target, list[MetricValue]] = {each: [] for each in self._targets}
+        while not builds or self._cores.clock() < end:
+            with self._forked() as forks, self._cores.claimed(self._most_threads) as claim:
+                for target in self._order():
+                    builds.setdefault(target, forks.ask(target, target.build(claim.cores)))
+                    readings[target].append(forks.ask(target, protocol.ReadMetric(metric.name)))
+        means = {target: _mean(each) for target, each in readings.items()}
         return [
-            Sample((means[a]["first_call"], means[b]["first_call"]), (means[a], means[b]))
-            for a, b in self.pairs
+            Sample((means[c.old], means[c.new]), (builds[c.old], builds[c.new])) for c in self._comparisons
         ]
 
-    def steady(self, pace: Pace, cases: int) -> list[Sample]:
-        """`cases` is the number that these interpreters serve, which share the cost of their start."""
-        with self._forked(), cores.claimed(self._threads[-1], spare=self._threads[-2]) as claim:
-            start, held = time.monotonic(), claim.cores
-            self._held = len(held)
-            builds: dict[int, Message] = {}
-            for together in self._at_once(self._held):
-                places = zip(together, [held, held[::-1]], strict=False)
-                builds |= self._gather({k: self._build_request(k, place) for k, place in places})
-            steps = self._warm_up(builds, pace)
-            scale = len(self.entrants) / 2
-            ready = (time.monotonic() - start) / scale + self._start_seconds() / cases
+    def take_turns(self, pace: Pace, cases: int) -> list[Sample]:
+        """Takes the time of a warm step. The interpreters serve `cases` cases, which share their start."""
+        with (
+            self._forked() as forks,
+            self._cores.claimed(self._most_threads, self._next_most_threads) as claim,
+        ):
+            start, held = self._cores.clock(), claim.cores
+            builds: dict[Target, BuildResult] = {}
+            stages = self._stages(len(held))
+            for stage in stages:
+                places = zip(stage, [held, held[::-1]], strict=False)
+                builds |= forks.ask_each({target: target.build(place) for target, place in places})
+            steps = warm_up(forks, builds, stages, pace)
+            scale, imports = len(builds) / 2, max(each.start_seconds for each in forks.workers.values())
+            ready = (self._cores.clock() - start) / scale + imports / cases
             if pace.period is None:
-                pace.period = self._watch(max(steps.values()))
+                pace.period = _period(forks, stages, max(steps.values()))
             if pace.period:
                 # Every process starts at the same point of the cycle, which would bias every pair alike.
-                self._all({"do": "turn", "calls": 1 + self.chance.randrange(math.ceil(pace.period))})
-            moves = self._gather(
-                {k: {"do": "move", "cores": held[: each.threads]} for k, each in self.entrants.items()}
+                _ask_all(forks, stages, TakeTurn(1 + self._chance.randrange(math.ceil(pace.period))))
+            pinned = forks.ask_each({each: protocol.Pin(held[: each.launcher.threads]) for each in builds})
+            claim.keep(self._most_threads)
+            pausing = not all(each.alone for each in pinned.values())
+            times = self._turns(
+                forks, steps, pace.period, scale * math.sqrt(_BALANCE * ready), pausing, held[0]
             )
-            claim.keep(self._threads[-1])
-            rest = not all(move["alone"] for move in moves.values())
-            times = self._take_turns(steps, pace.period, scale * math.sqrt(_BALANCE * ready), rest, held[0])
-            for k in (k for k, build in builds.items() if build.get("finish")):
-                self._signal(k, signal.SIGCONT)
-                self._ask(k, {"do": "finish"})
-        return [Sample(each, (builds[a], builds[b])) for each, (a, b) in zip(times, self.pairs, strict=True)]
+            for target in builds:
+                forks.workers[target].pause(False)
+                forks.ask(target, protocol.TearDown())
+        return [
+            Sample((MetricValue(old), MetricValue(new)), (builds[each.old], builds[each.new]))
+            for each, (old, new) in zip(self._comparisons, times, strict=True)
+        ]
 
-    @property
-    def _threads(self) -> list[int]:
-        return sorted(entrant.threads for entrant in self.entrants.values())
-
-    def _start_seconds(self) -> float:
-        return max(self.workers[k].start_seconds for k in self.entrants)
-
-    def _warm_up(self, builds: Mapping[int, Message], pace: Pace) -> dict[int, float]:
-        """Equal numbers of calls, until a turn is full and its time has settled. Gives the time of a step."""
-        steps = {k: build.get("warm_call") or build["first_call"] for k, build in builds.items()}
-        if all(build.get("warm_call") for build in builds.values()) and max(steps.values()) > _TURN:
-            return steps
-        for attempt in range(12):
-            calls = _calls_for(_TURN, pace.step if attempt == 0 and pace.step else max(steps.values()))
-            replies = self._all({"do": "turn", "calls": calls})
-            before, steps = steps, {k: _undisturbed(reply) / calls for k, reply in replies.items()}
-            steady = all(before[k] < 1.25 * steps[k] for k in steps)
-            # Compilers commonly profile the first call or two. A step of seconds cannot afford to ask.
-            if steady and (attempt > 0 or max(steps.values()) > 1):
-                break
-        pace.step = max(steps.values())
-        return steps
-
-    def _watch(self, step: float) -> float:
-        calls = _calls_for(_TURN / 8, step)
-        count = int(_WATCH / (calls * step))
-        if count < 8:
-            return 0
-        traces = self._all({"do": "trace", "calls": calls, "turns": count})
-        return calls * max(turns.period(trace["turns"]) for trace in traces.values())
-
-    def _take_turns(
-        self, steps: Mapping[int, float], period: float, window: float, rest: bool, core: int
+    def _turns(
+        self,
+        forks: Forks,
+        steps: Mapping[Target, float],
+        period: float,
+        window: float,
+        pausing: bool,
+        core: int,
     ) -> list[tuple[float, float]]:
-        paces = turns.paces(steps)
-        parallel = any(entrant.threads > 1 or entrant.on_gpu for entrant in self.entrants.values())
-        rounds: list[dict[int, Turn]] = []
-        start, busy, order, ours = time.monotonic(), _busy_seconds(core), self._order(), 0.0
-        for k in self.entrants if rest else ():
-            self._signal(k, signal.SIGSTOP)
+        """Rounds of turns, until the ratios are precise or `window` is spent. Gives each comparison's times.
+
+        With `pausing`, a side is stopped between its turns, since its idle threads may spin.
+        """
+        paces, order = turns.paces(steps), self._order()
+        parallel = any(each.launcher.threads > 1 or each.launcher.on_gpu for each in order)
+        rounds: list[dict[Target, Turn]] = []
+        start, busy, ours = self._cores.clock(), self._cores.busy_seconds(core), 0.0
+        for target in order if pausing else ():
+            forks.workers[target].pause(True)
         while True:
             # Each order is followed by its reverse, which cancels a steady drift of the machine.
             order = order[::-1] if len(rounds) % 2 else self._order()
             # A turn of a fixed length could keep in time with a periodic cost.
-            length = _TURN * self.chance.uniform(0.7, 1.4)
-            taken = {}
-            for k in order:
-                lead_in = int(paces[k] < _TURN / 2)
-                taken[k] = self._turn(k, _calls_for(length, paces[k]), lead_in, rest)
-                ours += taken[k].cpu * (1 + lead_in / taken[k].calls)
-            rounds.append(taken)
+            length = _TURN * self._chance.uniform(0.7, 1.4)
+            rounds.append({})
+            for target in order:
+                lead_in = int(paces[target] < _TURN / 2)
+                if pausing:
+                    forks.workers[target].pause(False)
+                turn = rounds[-1][target] = forks.ask(
+                    target, TakeTurn(_calls_for(length, paces[target]), lead_in)
+                )
+                if pausing:
+                    forks.workers[target].pause(True)
+                ours += turn.cpu * (1 + lead_in / turn.calls)
 
-            elapsed = time.monotonic() - start
+            elapsed = self._cores.clock() - start
             if len(rounds) % 2 and sum(steps.values()) < len(steps) / 2:
                 continue
             # The kernel counts in ticks of 10 ms, and the hand-overs are ours too.
-            contended = _busy_seconds(core) - busy - ours > 0.02 + 0.2 * elapsed
-            state: Core = "wall" if parallel else "contended" if contended else "free"
-            covered = min(sum(each[k].calls for each in rounds) for k in steps) >= _PERIODS * period
-            paired = [[(each[a], each[b]) for each in rounds] for a, b in self.pairs]
+            contended = self._cores.busy_seconds(core) - busy - ours > 0.02 + 0.2 * elapsed
+            state: turns.CoreState = "wall" if parallel else "contended" if contended else "free"
+            covered = min(sum(each[target].calls for each in rounds) for target in order) >= _PERIODS * period
+            paired = [[(each[c.old], each[c.new]) for each in rounds] for c in self._comparisons]
             precise = len(rounds) >= 8 and all(turns.relative_error(p, state) < _PRECISION for p in paired)
             if covered and (precise or ours > window or elapsed > 4 * window):
                 return [turns.step_seconds(each, state) for each in paired]
 
-    def _turn(self, k: int, calls: int, lead_in: int, rest: bool) -> Turn:
-        """With `rest`, a side is stopped between its turns, since its idle threads may spin."""
-        if rest:
-            self._signal(k, signal.SIGCONT)
-        turn = Turn(**self._ask(k, {"do": "turn", "calls": calls, "lead_in": lead_in}))
-        if rest:
-            self._signal(k, signal.SIGSTOP)
-        return turn
-
-    def _signal(self, k: int, number: int) -> None:
-        # A fork that has died is reported by the next request.
-        with suppress(ProcessLookupError):
-            os.killpg(self._groups[k], number)
-
     @contextmanager
-    def _forked(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            for together in self._at_once(len(cores.available())):
-                for k in together:
-                    stack.callback(self.workers[k].end_fork)
-                replies = self._gather({k: {"do": "fork", **self.entrants[k].preload} for k in together})
-                self._groups |= {k: reply["pid"] for k, reply in replies.items()}
-            yield
+    def _forked(self) -> Iterator[Forks]:
+        stages = self._stages(len(self._cores.available()))
+        with self._pool.forks(self._targets, self._timeout, stages, self._timeout) as forks:
+            yield forks
 
-    def _build_request(self, k: int, place: Sequence[int]) -> Message:
-        return {"do": "build", **self.entrants[k].build, "cores": place[: self.entrants[k].threads]}
-
-    def _at_once(self, room: int) -> list[list[int]]:
-        """Until the turns begin, two sides work at once if there are cores for both."""
-        order, size = self._order(), 2 if sum(self._threads[-2:]) <= room else 1
+    def _stages(self, cores: int) -> list[list[Target]]:
+        """The sides in twos, which work at once until the turns begin; or singly, if there are too few cores."""
+        order, size = self._order(), 2 if self._most_threads + self._next_most_threads <= cores else 1
         return [order[start : start + size] for start in range(0, len(order), size)]
 
-    def _all(self, request: Message) -> dict[int, Message]:
-        replies: dict[int, Message] = {}
-        for together in self._at_once(self._held):
-            replies |= self._gather(dict.fromkeys(together, request))
-        return replies
+    def _order(self) -> list[Target]:
+        """The sides from a random one, forwards or backwards: neighbours stay close, and none is favoured."""
+        first = self._chance.randrange(len(self._targets))
+        return (self._targets[first:] + self._targets[:first])[:: self._chance.choice([1, -1])]
 
-    def _ask(self, k: int, request: Message) -> Message:
-        return self._gather({k: request})[k]
 
-    def _gather(self, requests: Mapping[int, Message]) -> dict[int, Message]:
-        for k, request in requests.items():
-            self.workers[k].post(request)
-        replies = {}
-        for k in sorted(requests):
-            own = None if requests[k]["do"] == "fork" else self.entrants[k].timeout
-            try:
-                replies[k] = self.workers[k].reply(min(self.timeout, own or math.inf))
-            except (Failed, Skipped) as error:
-                error.seat = k
-                raise
-        return replies
+def warm_up(
+    forks: Forks, builds: Mapping[Target, BuildResult], stages: Sequence[Sequence[Target]], pace: Pace
+) -> dict[Target, float]:
+    """Makes equal numbers of calls until a turn is full and its time has settled. Gives each step's time."""
+    steps = {target: build.warm_call or build.first_call for target, build in builds.items()}
+    if all(build.warm_call for build in builds.values()) and max(steps.values()) > _TURN:
+        return steps
+    for attempt in range(12):
+        calls = _calls_for(_TURN, pace.step if attempt == 0 and pace.step else max(steps.values()))
+        taken = _ask_all(forks, stages, TakeTurn(calls))
+        before, steps = (
+            steps,
+            {k: (turn.wall if turn.blocked else turn.cpu) / calls for k, turn in taken.items()},
+        )
+        steady = all(before[target] < 1.25 * steps[target] for target in steps)
+        # Compilers commonly profile the first call or two. A step of seconds cannot afford to ask.
+        if steady and (attempt > 0 or max(steps.values()) > 1):
+            break
+    pace.step = max(steps.values())
+    return steps
 
-    def _order(self) -> list[int]:
-        """Round the table, from any seat and either way: neighbours stay close, and no seat is favoured."""
-        seats, first = sorted(self.entrants), self.chance.randrange(len(self.entrants))
-        return (seats[first:] + seats[:first])[:: self.chance.choice([1, -1])]
+
+def seconds_to_first_result(target: Target, timeout: float) -> float:
+    """How long one side takes, alone, to build the case and make its first call."""
+    with (
+        WorkerPool() as pool,
+        pool.forks([target], timeout) as forks,
+        CORES.claimed(target.launcher.threads) as claim,
+    ):
+        start = CORES.clock()
+        forks.ask(target, target.build(claim.cores))
+        return CORES.clock() - start
+
+
+def _period(forks: Forks, stages: Sequence[Sequence[Target]], step: float) -> float:
+    """The number of calls between those that cost far more than the rest, or 0."""
+    calls = _calls_for(_TURN / 8, step)
+    count = int(_WATCH / (calls * step))
+    if count < 8:
+        return 0
+    watched = _ask_all(forks, stages, protocol.WatchTurns(calls, count))
+    return calls * max(turns.period(each.seconds) for each in watched.values())
+
+
+def _ask_all(
+    forks: Forks, stages: Sequence[Sequence[Target]], request: Request[Reply]
+) -> dict[Target, Reply]:
+    replies = (forks.ask_each(dict.fromkeys(stage, request)) for stage in stages)
+    return {target: reply for each in replies for target, reply in each.items()}
 
 
 def _calls_for(seconds: float, step: float) -> int:
     return max(1, round(seconds / max(step, 2e-8)))
 
 
-def _undisturbed(reply: Message) -> float:
-    return float(reply["wall"] if reply["blocked"] else reply["cpu"])
-
-
-def _busy_seconds(core: int) -> float:
-    with open("/proc/stat") as table:
-        ticks = next((line.split()[1:4] for line in table if line.startswith(f"cpu{core} ")), [])
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+def _mean(readings: Sequence[MetricValue]) -> MetricValue:
+    parts = {name: fmean(each.parts.get(name, 0) for each in readings) for name in readings[0].parts}
+    return MetricValue(fmean(each.value for each in readings), parts)

@@ -1,51 +1,70 @@
-"""The finished comparisons of a long command, kept until it ends so that it can resume."""
+"""The journal: what a long command has finished, kept until it ends so that it can resume."""
 
+import hashlib
 import json
-from collections.abc import Iterable
+import time
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
-from itertools import islice
 
-from perfcore.results.hardware import this_hardware
-from perfcore.sides.side import Side
-from perfcore.support.files import read_json, write_whole
+from perfcore.results.cases import CaseResult
+from perfcore.support.files import home, read_json, write_whole
 from perfcore.support.progress import say
-from perfcore.timing.checklist import journal_file
-from perfcore.timing.summary import Row
 
 FORMAT = 1
-_MOST_FILES = 5000
+_KEPT_SECONDS = 7 * 24 * 3600
 
 Key = tuple[str, ...]
 
 
+def digest(described: object) -> str:
+    return hashlib.sha256(ascii(described).encode()).hexdigest()[:16]
+
+
 class Journal:
-    """It is named for the question and for the user's code, so a change to either starts afresh."""
+    """A file that is named for the `question`, so that only the same command finds it.
 
-    def __init__(self, question: object, sides: Iterable[Side]) -> None:
-        identity = question, [(side, _state_of_code(side)) for side in sides], this_hardware()
-        self._path = journal_file(identity, ".json")
-        self.rows: dict[Key, Row] = {}
-        # One that cannot be read costs only the time to measure again.
+    It holds `results` by key, and marks for work whose results are stored elsewhere. One that cannot be read
+    costs only the time to measure again.
+    """
+
+    # Through it, the asv commands that `perfcore run` starts share its question.
+    VARIABLE = "PERFCORE_JOURNAL"
+
+    def __init__(self, question: object) -> None:
+        self._path = home() / "journals" / f"{digest(question)}.json"
+        for path in self._path.parent.glob("*"):
+            with suppress(OSError):
+                if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                    path.unlink()
+        self.results: dict[Key, CaseResult] = {}
+        self._marks: list[str] = []
+        with suppress(OSError, ValueError):
+            # Earlier versions kept the marks in a file of their own, one on each line.
+            first, *marks = self._path.with_suffix(".txt").read_text(encoding="ascii").splitlines()
+            self._marks = marks if first == "format 1" else []
         with suppress(OSError, ValueError, KeyError, TypeError):
-            stored = read_json(self._path)
-            if stored["format"] == FORMAT:
-                self.rows = {tuple(key): Row(**row) for key, row in stored["rows"]}
-                say(f"Resuming: {len(self.rows)} comparisons were finished before.")
+            if (stored := read_json(self._path))["format"] == FORMAT:
+                self.results = {tuple(key): CaseResult.from_json(row) for key, row in stored["rows"]}
+                self._marks += stored.get("marks", [])
+        self._marked_before = set(self._marks)
+        if self.results:
+            say(f"Resuming: {len(self.results)} comparisons were finished before.")
 
-    def add(self, rows: dict[Key, Row]) -> None:
-        self.rows |= rows
-        listed = [(key, asdict(row)) for key, row in self.rows.items()]
-        write_whole(self._path, json.dumps({"format": FORMAT, "rows": listed}))
+    def add(self, results: Mapping[Key, CaseResult]) -> None:
+        self.results |= results
+        rows = [(key, result.as_json()) for key, result in self.results.items()]
+        write_whole(self._path, json.dumps({"format": FORMAT, "rows": rows, "marks": self._marks}))
+
+    def mark(self, item: object) -> None:
+        self._marks.append(digest(item))
+        self.add({})
+
+    def was_marked(self, item: object) -> bool:
+        """Whether an earlier run finished it."""
+        return digest(item) in self._marked_before
 
     def close(self) -> None:
-        self._path.unlink(missing_ok=True)
-
-
-def _state_of_code(side: Side) -> list[tuple[str, int]]:
-    folders = [side.project] if side.project and not side.commit else []
-    files = [file for folder in folders for file in islice(folder.rglob("*.py"), _MOST_FILES)]
-    if side.script:
-        path = side.script.path
-        files += [*path.rglob("*.py")] if path.is_dir() else [path, *path.parent.glob("*.py")]
-    return sorted((str(file), file.stat().st_mtime_ns) for file in files if file.exists())
+        """Deletes it, so that the same command measures afresh."""
+        for suffix in (".json", ".txt"):
+            with suppress(OSError):
+                self._path.with_suffix(suffix).unlink()

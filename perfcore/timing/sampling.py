@@ -1,151 +1,136 @@
-"""Fresh pairs of interpreters, one after another, until every verdict is settled or the budget is spent."""
+"""The engine's loop: pairs of fresh interpreters, until every verdict is settled or the budget is spent."""
 
-import math
 import random
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from perfcore.sides.batches import Seat
-from perfcore.stats import verdicts
-from perfcore.stats.verdicts import FEWEST_PAIRS
-from perfcore.subjects.matching import Match
-from perfcore.support.errors import PerfcoreError
-from perfcore.support.progress import say
-from perfcore.support.units import format_seconds
-from perfcore.timing import cores
-from perfcore.timing.interleaving import Heat, Pace, Sample
-from perfcore.timing.workers import Failed, Skipped, Worker
+from perfcore.results.cases import CaseResult
+from perfcore.support.progress import bar, say
+from perfcore.support.units import counted, format_duration, format_ratio, format_seconds
+from perfcore.timing.cores import CORES, Cores
+from perfcore.timing.interleaving import InterleavedRun, Pace
+from perfcore.timing.metrics import FIRST_CALL
+from perfcore.timing.plans import SIDES, PlannedComparison
+from perfcore.timing.policy import SamplingPolicy, Tally
+from perfcore.timing.pool import CaseError, WorkerPool
+from perfcore.timing.summary import known_result, result_of
 
-_USUAL_PAIRS = 6
+Results = dict[PlannedComparison, CaseResult]
 
 
-@dataclass(frozen=True)
-class Rules:
-    """Each case gets its `assured_pairs` even if the budget is spent. The budget is for each two sides.
+def measure(
+    groups: Sequence[Sequence[PlannedComparison]],
+    policy: SamplingPolicy,
+    cores: Cores = CORES,
+    chance: random.Random | None = None,
+) -> Iterator[Results]:
+    """Yields every comparison's result so far: at the start, after each pair, and at last all final.
 
-    Where the size of a change matters too, sampling goes on until the interval is `within` that factor.
-    With `clear`, a change is settled only once its whole interval is past the threshold.
+    Each group adds a budget to the whole, and its cases share one risk of a wrong verdict.
     """
-
-    threshold: float = 0.02
-    budget: float = 270
-    assured_pairs: int = FEWEST_PAIRS
-    timeout: float = 600
-    first_call: bool = False
-    within: float = math.inf
-    clear: bool = False
+    with bar:
+        yield from _Sampling(groups, policy, cores, chance or random.Random()).run()
 
 
-def rules_from(
-    usual: Rules, threshold: float, budget: float | None, timeout: float, first_call: bool, assured: int = 0
-) -> Rules:
-    """A budget that the user gives is kept to, beyond the `assured` pairs."""
-    for name, value in {"threshold": threshold, "budget": budget, "timeout": timeout}.items():
-        if value is not None and not (0 < value < math.inf or (name, value) == ("threshold", 0)):
-            raise PerfcoreError(f"The {name} is {value}. Give a number above 0.")
-    rules = replace(usual, threshold=threshold, timeout=timeout, first_call=first_call)
-    return rules if budget is None else replace(rules, budget=budget, assured_pairs=assured)
+class _Sampling:
+    """One call of `measure` under way."""
+
+    def __init__(
+        self,
+        groups: Sequence[Sequence[PlannedComparison]],
+        policy: SamplingPolicy,
+        cores: Cores,
+        chance: random.Random,
+    ) -> None:
+        self._policy, self._cores, self._chance = policy, cores, chance
+        self._results = {each: known_result(each) for group in groups for each in group}
+        unknown = [[each for each in group if not self._results[each].final] for group in groups]
+        self._tallies = [Tally(each, len(group)) for group in unknown for each in group]
+        self._paces: dict[str, Pace] = defaultdict(Pace)
+        self._start, self._budget = cores.clock(), policy.budget * sum(map(bool, unknown))
+
+    def run(self) -> Iterator[Results]:
+        yield dict(self._results)
+        while waiting := self._affordable(self._open()):
+            # Each round has new interpreters, which its cases of one framework share.
+            for family in _grouped(
+                self._policy.due(waiting), lambda c: (c.old.case.framework, c.new.case.framework)
+            ):
+                cases = _grouped(family, lambda comparison: comparison.name)
+                with WorkerPool() as pool:
+                    for tallies in filter(None, map(self._affordable, cases)):
+                        self._show_progress(tallies[0])
+                        self._add_pair(tallies, pool, len(cases))
+                        yield dict(self._results)
+        yield self._results | {each.comparison: result_of(each, self._policy) for each in self._open()}
+
+    def _add_pair(self, tallies: Sequence[Tally], pool: WorkerPool, cases: int) -> None:
+        policy, comparisons = self._policy, [tally.comparison for tally in tallies]
+        run = InterleavedRun(comparisons, pool, policy.timeout, self._cores, self._chance)
+        pace, metric = self._paces[comparisons[0].name], policy.metric
+        try:
+            if comparisons[0].old.case.runs_once:
+                metric = FIRST_CALL if metric.in_turns else metric
+                pace.step = pace.step or self._trial_run(run)
+            start = self._cores.clock()
+            samples = run.take_turns(pace, cases) if metric.in_turns else run.read(metric)
+        except CaseError as error:
+            # The other sides are measured again without it.
+            for each in comparisons:
+                if error.target in each.targets:
+                    side = SIDES[each.targets.index(error.target)]
+                    self._results[each] = CaseResult.of_problem(each.name, error.problem, side)
+            return
+        share = (self._cores.clock() - start) / len(tallies)
+        for tally, sample in zip(tallies, samples, strict=True):
+            tally.samples.append(sample)
+            tally.spent += share
+            tally.settled = policy.settles(tally)
+            result = result_of(tally, policy)
+            if not tally.settled:
+                reason = f"stopped after {counted(result.pairs, 'pair')}"
+                result = replace(result, verdict="inconclusive", reason=reason, part_results=[], final=False)
+            self._results[tally.comparison] = result
+
+    def _trial_run(self, run: InterleavedRun) -> float:
+        """Runs a program once on each side, to fill the disk's cache and to tell how long the rest will take."""
+        start, assured = self._cores.clock(), self._policy.assured_pairs
+        run.read(FIRST_CALL)
+        each = self._cores.clock() - start
+        least, most = each * min(max(assured, 1), 3), max(each * max(assured, 1), self._left())
+        say(
+            f"One run of each side takes {format_seconds(each, 2)} in all, so this will take "
+            f"{format_seconds(least, 2)} to {format_seconds(most, 2)} more."
+        )
+        return each
+
+    def _open(self) -> list[Tally]:
+        return [tally for tally in self._tallies if not self._results[tally.comparison].final]
+
+    def _left(self) -> float:
+        return self._start + self._budget - self._cores.clock()
+
+    def _affordable(self, tallies: Iterable[Tally]) -> list[Tally]:
+        return [tally for tally in tallies if self._policy.affords(tally, self._left())]
+
+    def _show_progress(self, tally: Tally) -> None:
+        waiting, total, so_far = self._open(), len(self._tallies), self._results[tally.comparison]
+        owed = (
+            each.spent * (self._policy.assured_pairs / len(each.samples) - 1)
+            for each in waiting
+            if each.samples
+        )
+        left, spent = max(self._left(), sum(max(each, 0) for each in owed)), self._cores.clock() - self._start
+        status = [f"{format_ratio(so_far.ratio)}x so far"] if so_far.ratio else []
+        status += [f"{total - len(waiting)}/{total} done"] * (total > 1)
+        status += [f"up to {format_duration(left)} left"] * (left > 0)
+        done = max(1 - len(waiting) / total, spent / (spent + left) if left > 0 else 0)
+        bar.show(f"Timing {tally.comparison.name}".strip(), done, ", ".join(status))
 
 
-@dataclass
-class Tally:
-    """`cases` is the number between the same two sides, which share the risk of a wrong verdict."""
-
-    match: Match
-    cases: int
-    samples: list[Sample] = field(default_factory=list)
-    problem: Failed | Skipped | None = None
-    settled: bool = False
-    spent: float = 0
-
-    @property
-    def ratios(self) -> list[float]:
-        return [new / old for old, new in (sample.seconds for sample in self.samples)]
-
-
-def sample(matches: Sequence[Match], seats: Sequence[Seat], rules: Rules) -> list[Tally]:
-    cases = Counter(match.seats for match in matches)
-    tallies = [Tally(match, cases[match.seats]) for match in matches]
-    paces: dict[str, Pace] = defaultdict(Pace)
-    start, chance, reported = cores.clock(), random.Random(), 0.0
-    deadline = start + rules.budget * len(cases)
-
-    def affordable(tally: Tally) -> bool:
-        if len(tally.samples) < rules.assured_pairs:
-            return True
-        return cores.clock() + tally.spent / max(1, len(tally.samples)) < deadline
-
-    while waiting := [each for each in tallies if not (each.settled or each.problem) and affordable(each)]:
-        if cores.clock() > reported + 5:
-            reported = cores.clock()
-            say(f"{reported - start:3.0f} s: {len(waiting)} of {len(tallies)} cases still to settle")
-        for family in _grouped(_due(waiting, rules), lambda match: match.families):
-            with ExitStack() as stack:
-                workers: dict[int, Worker] = {}
-                together = _grouped(family, lambda match: match.name)
-                for group in filter(None, (list(filter(affordable, each)) for each in together)):
-                    entrants = {
-                        k: entrant
-                        for tally in group
-                        for k, entrant in zip(tally.match.seats, tally.match.entrants, strict=True)
-                    }
-                    for k in chance.sample(list(entrants), len(entrants)):
-                        if k not in workers or not workers[k].alive:
-                            workers[k] = stack.enter_context(closing(seats[k].start()))
-                    pairs = [tally.match.seats for tally in group]
-                    heat = Heat(workers, entrants, pairs, rules.timeout, chance)
-                    _add_samples(group, heat, rules, paces[group[0].match.name], len(together))
-    return tallies
-
-
-def _grouped(tallies: Iterable[Tally], key: Callable[[Match], Any]) -> list[list[Tally]]:
+def _grouped(tallies: Iterable[Tally], key: Callable[[PlannedComparison], Hashable]) -> list[list[Tally]]:
     groups = defaultdict(list)
     for tally in tallies:
-        groups[key(tally.match)].append(tally)
+        groups[key(tally.comparison)].append(tally)
     return list(groups.values())
-
-
-def _due(waiting: Sequence[Tally], rules: Rules) -> list[Tally]:
-    """After their first pairs, cases get equal time, so that one slow case cannot starve the rest."""
-    fair, first = 2 * min(tally.spent for tally in waiting) + 15, max(FEWEST_PAIRS, rules.assured_pairs)
-    return [tally for tally in waiting if len(tally.samples) < first or tally.spent <= fair]
-
-
-def _add_samples(group: Sequence[Tally], heat: Heat, rules: Rules, pace: Pace, cases: int) -> None:
-    start, whole = cores.clock(), any(entrant.whole for entrant in heat.entrants.values())
-    try:
-        if whole and pace.step is None:
-            pace.step = _rehearse(heat, rules)
-            start = cores.clock()
-        samples = heat.first_calls() if rules.first_call or whole else heat.steady(pace, cases)
-    except (Failed, Skipped) as problem:
-        # The other sides meet again without it.
-        for tally in group:
-            tally.problem = problem if problem.seat in tally.match.seats else None
-        return
-    share = (cores.clock() - start) / len(group)
-    for tally, taken in zip(group, samples, strict=True):
-        tally.samples.append(taken)
-        tally.spent += share
-        # Very few pairs give a wide interval, which is not worth a few seconds saved.
-        if len(tally.samples) >= _USUAL_PAIRS or tally.spent > 10:
-            tally.settled = verdicts.settled(
-                tally.ratios, tally.cases, rules.threshold, rules.within, rules.clear
-            )
-
-
-def _rehearse(heat: Heat, rules: Rules) -> float:
-    """A program's first run fills the disk's cache, and only tells how long the rest will take."""
-    start = cores.clock()
-    heat.first_calls()
-    each = cores.clock() - start
-    least = each * min(max(rules.assured_pairs, 1), FEWEST_PAIRS)
-    most = max(least, each * rules.assured_pairs, rules.budget * len(heat.pairs) - each)
-    say(
-        f"One run of each side takes {format_seconds(each, 2)} in all, so this will take "
-        f"{format_seconds(least, 2)} to {format_seconds(most, 2)} more."
-    )
-    return each

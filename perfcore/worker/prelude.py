@@ -8,12 +8,12 @@ from importlib.machinery import ModuleSpec, PathFinder
 
 
 def first_paths() -> list[str]:
-    """The folders of a project, or of swapped packages. They come before everything else."""
+    """The folders of a project, or of swapped packages, which come first on the import path."""
     return list(filter(None, os.environ.get("PERFCORE_PATHS", "").split(os.pathsep)))
 
 
 def extend_namespaces() -> None:
-    """A `.pth` file may have imported a namespace, such as `google`, from the environment already."""
+    """Adds those folders to any namespace, such as `google`, that a `.pth` file has imported already."""
     for folder in first_paths()[::-1]:
         for name in os.listdir(folder):
             if hasattr(sys.modules.get(name), "__path__"):
@@ -37,9 +37,9 @@ class _Namesake:
 
 
 def enter(path: str, arguments: list[str], in_package: bool = False) -> None:
-    """As `python path` would from its folder. A project's working tree there must not hide its commit.
+    """Sets the folder, the import path and the arguments as `python path` would.
 
-    A package's own modules have their package's name before theirs, so they hide no others.
+    A project's commit comes before its working tree. A package's own modules hide no others.
     """
     folder, first = os.path.dirname(path), first_paths()
     os.chdir(folder)
@@ -49,12 +49,13 @@ def enter(path: str, arguments: list[str], in_package: bool = False) -> None:
     sys.argv = [path, *arguments]
 
 
-def switch() -> None:
-    """A remedy that takes a line of code."""
+def run() -> None:
+    """Runs the side's own lines of code, with which `explain` tries a remedy."""
     exec(os.environ.get("PERFCORE_PRELUDE", ""), {})
 
 
 def execute(path: str, name: str) -> None:
+    """Runs a file as the module of that name."""
     module = sys.modules[name] = type(sys)(name)
     module.__file__ = path
     with open(path, "rb") as source:

@@ -1,21 +1,293 @@
-"""One JSON object a line, over a pair of pipes. Each request has one reply."""
+"""The messages between the host and a worker, and the pipes that carry them. Both ends import this file.
+
+Each request has one reply: the type in its brackets, or a `Problem`, or `Ended`.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 import select
-import signal
 import time
-from typing import Any, Dict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
 
-Message = Dict[str, Any]
+# Signals from the host, by name: print where you are; kill your fork.
+SHOW_STACK, END_FORK = "SIGUSR2", "SIGUSR1"
 
-# Makes a worker, or its fork, print where it is.
-STACK_SIGNAL = signal.SIGUSR2
+_TAG = "perfcore message"
+_TYPES: dict[str, type] = {}
+
+
+class Message:
+    """A dataclass that travels as JSON, in which a tuple becomes a list."""
+
+    # The fields that quote the measured code, and so may hold a secret.
+    quoting: ClassVar[Sequence[str]] = ()
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        _TYPES[cls.__name__] = cls
+
+
+Reply = TypeVar("Reply", bound=Message)
+
+
+class Request(Message, Generic[Reply]):
+    """A message from the host."""
+
+
+@dataclass(frozen=True)
+class CaseSpec(Message):
+    """A case, as a worker finds it. `form` names a module in `forms/`, which interprets the rest."""
+
+    form: str
+    name: str
+    path: str = ""
+    arguments: Sequence[str] = ()
+
+
+class Done(Message):
+    """The reply to a request that has no result."""
+
+
+@dataclass(frozen=True)
+class Problem(Message):
+    """Why a case has no measurement: it failed, or it is `skipped`. `details` are output and traceback."""
+
+    reason: str
+    skipped: bool = False
+    details: str = ""
+    timed_out: bool = False
+    quoting = ("reason", "details")
+
+
+@dataclass
+class Ended(Message):
+    """The fork is gone. A negative status is a signal's number."""
+
+    status: int
+
+
+@dataclass
+class Forked(Message):
+    pid: int
+
+
+@dataclass
+class Fork(Request[Forked]):
+    """Import what the case needs, if one is given, and fork. The fork answers every other request."""
+
+    preload: CaseSpec | None
+
+
+@dataclass
+class Discovered(Message):
+    """A script's cases, with their own timeouts. Without `can_fork`, each fork must import the script."""
+
+    timeouts: dict[str, float | None]
+    can_fork: bool
+
+
+@dataclass
+class Discover(Request[Discovered]):
+    """Import a script, and list its cases."""
+
+    script: CaseSpec
+
+
+@dataclass
+class BuildResult(Message):
+    """A case's first call. `warm_call` is given if it is warm already, `lazy` if its work may be pending."""
+
+    first_call: float
+    warm_call: float | None = None
+    lazy: str | None = None
+    value: Any = None
+    quoting = ("value",)
+
+
+@dataclass
+class BuildCase(Request[BuildResult]):
+    """Build the case on these cores, and make its first call. `traced` is for code that runs only once."""
+
+    case: CaseSpec
+    seed: int
+    cores: Sequence[int] = ()
+    traced: bool = False
+
+
+@dataclass
+class MetricValue(Message):
+    """One reading of a metric. `parts`, if there are any, add up to it."""
+
+    value: float
+    parts: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class ReadMetric(Request[MetricValue]):
+    """Read a metric of the built case. `metric` names a module in `metrics/`."""
+
+    metric: str
+
+
+@dataclass
+class Pinned(Message):
+    """`alone`: the fork has no other thread or process, which might run while it should be idle."""
+
+    alone: bool
+
+
+@dataclass
+class Pin(Request[Pinned]):
+    """Move all of the fork's threads and children to these cores."""
+
+    cores: Sequence[int]
+
+
+@dataclass
+class Turn(Message):
+    """The clocks of some calls in a row. `blocked`: a thread waited. `queued`: seconds in the run queue."""
+
+    calls: int
+    wall: float
+    cpu: float
+    blocked: bool
+    queued: float
+
+
+@dataclass
+class TakeTurn(Request[Turn]):
+    """Time some calls, after `lead_in` untimed ones that refill the caches."""
+
+    calls: int
+    lead_in: int = 0
+
+
+@dataclass
+class TurnTimes(Message):
+    seconds: list[float]
+
+
+@dataclass
+class WatchTurns(Request[TurnTimes]):
+    """Time short turns back to back, to show a cost that only some calls pay."""
+
+    calls: int
+    turns: int
+
+
+class TearDown(Request[Done]):
+    """Let the case tidy up after its last call."""
+
+
+@dataclass
+class ProfileFor(Request[Done]):
+    """Add this many seconds to the profile of a step that takes about `step`."""
+
+    seconds: float
+    step: float
+
+
+@dataclass(frozen=True)
+class Function(Message):
+    """A function in a profile. Two are equal if they have one name in files of one name, wherever those are.
+
+    `owner`: a package, `user`, or nothing for the standard library.
+    `kind`: python, native, builtin, generated (by a framework), or ours.
+    `role` and `mechanism` are what its framework says of it, in `frameworks/`.
+    """
+
+    stem: str
+    name: str
+    title: str = field(default="", compare=False)
+    file: str = field(default="", compare=False)
+    line: int = field(default=0, compare=False)
+    owner: str = field(default="", compare=False)
+    kind: str = field(default="python", compare=False)
+    role: str = field(default="", compare=False)
+    mechanism: str = field(default="", compare=False)
+
+    @property
+    def native(self) -> bool:
+        return self.kind == "native"
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+@dataclass
+class FrameworkNotes(Message):
+    """What the frameworks did behind a step.
+
+    `traces`: by function, how often it was traced or compiled, and why.
+    `mechanisms`: by a function's `mechanism`, its title and some advice.
+    """
+
+    traces: dict[str, tuple[int, str]] = field(default_factory=dict)
+    mechanisms: dict[str, tuple[str, str]] = field(default_factory=dict)
+    xla: bool = False
+    quoting = ("traces", "mechanisms")
+
+
+@dataclass
+class RawProfile(Message):
+    """What the tracer and the sampler saw in `steps` steps, which took `plain` seconds without them.
+
+    `nodes` are the call tree, callers first: the caller's index, the function's, its own seconds, and the
+    number of gaps between events in those, each lengthened by about `gap_cost`. `calls` and `lines` go by
+    function. `outside` is time in no function: imports, the interpreter's start, garbage collection.
+    """
+
+    steps: int
+    functions: list[Function]
+    calls: list[int]
+    nodes: list[Any]
+    gap_cost: float
+    modules: list[str]
+    notes: FrameworkNotes
+    plain: float = 0
+    outside: dict[str, float] = field(default_factory=dict)
+    samples: list[tuple[Sequence[int], float]] = field(default_factory=list)
+    lines: list[float] = field(default_factory=list)
+    bytes_grown: float = 0
+    objects_grown: float = 0
+    quoting = ("notes",)
+
+
+class GetProfile(Request[RawProfile]):
+    """Finish the profile."""
+
+
+@dataclass
+class AllowTracing(Request[Done]):
+    """Let this process, and its children, look into the fork."""
+
+    pid: int
+
+
+@dataclass
+class RunForAsv(Request[Done]):
+    """Do what asv's own `benchmark.py run` does with these arguments."""
+
+    folder: str
+    arguments: Sequence[str]
+
+
+def encode(message: Message) -> str:
+    return json.dumps(message, default=lambda each: {_TAG: type(each).__name__, **vars(each)})
+
+
+def decode(text: str | bytes) -> Any:
+    return json.loads(text, object_hook=lambda d: _TYPES[d.pop(_TAG)](**d) if _TAG in d else d)
 
 
 class Channel:
+    """One end of a pair of pipes, which carry a message on each line."""
+
     def __init__(self, incoming: int, outgoing: int) -> None:
         self.incoming = incoming
         self.outgoing = outgoing
@@ -23,21 +295,20 @@ class Channel:
 
     def send(self, message: Message) -> None:
         # The first newline ends any line that a killed process left half written.
-        data = f"\n{json.dumps(message)}\n".encode()
+        data = f"\n{encode(message)}\n".encode()
         while data:
             data = data[os.write(self.outgoing, data) :]
 
-    def receive(self, timeout: float | None = None) -> Message:
-        """Raises EOFError once the other end has gone, and TimeoutError."""
+    def receive(self, timeout: float | None = None) -> Any:
+        """The next message. Raises EOFError once the other end has gone, and TimeoutError."""
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
             while b"\n" in self._unread:
                 line, _, self._unread = self._unread.partition(b"\n")
                 try:
-                    message: Message = json.loads(line)
+                    return decode(line)
                 except ValueError:
                     continue
-                return message
             if deadline is not None:
                 waiting = select.poll()
                 waiting.register(self.incoming)

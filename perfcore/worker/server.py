@@ -8,12 +8,12 @@ import signal
 import sys
 from contextlib import suppress
 
-from . import handlers as requests
 from . import system
-from .protocol import STACK_SIGNAL, Channel, Message
+from .handlers import ForkState
+from .protocol import END_FORK, SHOW_STACK, Channel, Ended, Fork, Forked, Message, Problem
 
 # From the host: kill the fork, and end altogether.
-_ORDERS = (signal.SIGUSR1, signal.SIGTERM)
+_ORDERS = (signal.Signals[END_FORK], signal.SIGTERM)
 
 # The latest fork. It leads a process group, which holds whatever it starts. It is not reaped until the
 # host's next request, so its number cannot pass to a stranger while the host may still signal it.
@@ -21,6 +21,7 @@ _forks: list[int] = []
 
 
 def serve(incoming: int, outgoing: int) -> None:
+    """Makes a fork for each request for one, until the host goes."""
     for descriptor in (incoming, outgoing):
         os.set_inheritable(descriptor, False)
     channel = Channel(incoming, outgoing)
@@ -31,26 +32,27 @@ def serve(incoming: int, outgoing: int) -> None:
     system.adopt_orphans()
     # A crash or a hang raises nothing, so its traceback has to come from here.
     faulthandler.enable(all_threads=False)
-    faulthandler.register(STACK_SIGNAL, all_threads=False)
+    faulthandler.register(signal.Signals[SHOW_STACK], all_threads=False)
     with suppress(EOFError, BrokenPipeError):
         while True:
             request = channel.receive()
             # Anything else was meant for a fork that has died since.
-            if request["do"] == "fork":
+            if isinstance(request, Fork):
                 _sweep()
                 channel.send(_run_fork(channel, request))
     _end()
 
 
 def _await_orders() -> None:
-    signal.signal(signal.SIGUSR1, lambda *_: _kill_fork())
+    signal.signal(signal.Signals[END_FORK], lambda *_: _kill_fork())
     signal.signal(signal.SIGTERM, lambda *_: _end())
 
 
-def _run_fork(channel: Channel, request: Message) -> Message:
-    reply = requests.answer({**request, "do": "preload"})
-    if reply:
-        return {**reply, "ended": 1}
+def _run_fork(channel: Channel, request: Fork) -> Message:
+    """Forks, and waits while the fork talks to the host. Gives how it ended, or why there was none."""
+    reply = ForkState().answer(request)
+    if isinstance(reply, Problem):
+        return reply
     # A script may have set handlers of its own as it was imported.
     _await_orders()
     _flush()
@@ -68,7 +70,7 @@ def _run_fork(channel: Channel, request: Message) -> Message:
     ended = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
     assert ended is not None
     _kill_fork()
-    return {"ended": ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status}
+    return Ended(ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status)
 
 
 def _serve_in_fork(channel: Channel) -> None:
@@ -77,9 +79,10 @@ def _serve_in_fork(channel: Channel) -> None:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _ORDERS)
     system.when_parent_dies(signal.SIGKILL)
-    channel.send({"pid": os.getpid()})
+    channel.send(Forked(os.getpid()))
+    state = ForkState()
     while True:
-        reply = requests.answer(channel.receive())
+        reply = state.answer(channel.receive())
         _flush()
         channel.send(reply)
 

@@ -1,9 +1,10 @@
-"""What the worker asks of Linux."""
+"""What the worker asks of Linux. It reads /proc itself, since a measured environment has no psutil."""
 
 from __future__ import annotations
 
 import ctypes
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 
 _PR_SET_PDEATHSIG = 1
@@ -20,7 +21,7 @@ def adopt_orphans() -> None:
 
 
 def allow_tracing_by(pid: int) -> None:
-    """And by its children. Many systems otherwise let only an ancestor look into a process."""
+    """Lets a process and its children look into this one. Many systems otherwise let only an ancestor."""
     ctypes.CDLL(None).prctl(_PR_SET_PTRACER, pid)
 
 
@@ -42,8 +43,12 @@ def children() -> list[int]:
     return found
 
 
-def move_to(cores: list[int]) -> None:
-    """Every thread of this process and of its children."""
+def is_alone() -> bool:
+    return len(threads()) == 1 and not children()
+
+
+def move_to(cores: Sequence[int]) -> None:
+    """Pins every thread of this process and of its children."""
     for pid in (os.getpid(), *children()):
         with suppress(OSError):
             for thread in threads(pid):

@@ -8,6 +8,8 @@ import numbers
 from collections.abc import Awaitable, Iterator, Mapping
 from typing import Any
 
+from . import frameworks
+
 _MOST_ITEMS = 200
 # In a whole value, however it is nested.
 _MOST_LEAVES = 10_000
@@ -53,14 +55,11 @@ def laziness(value: Any, depth: int = 0, room: int = _MOST_LEAVES) -> str | None
         or kind in ("AsyncResult", "ApplyResult", "MapResult")
     ):
         return f"a {kind} that nothing has waited for"
-    if package == "dask" or (package in ("jax", "jaxlib") and hasattr(value, "block_until_ready")):
-        return f"a {package} result, which is computed later"
-    if package == "tensorflow" and kind in ("Tensor", "SymbolicTensor", "Operation"):
-        return "a node of a graph that nothing has run"
-    if package in ("tensorflow", "torch") and any(
-        word in str(getattr(value, "device", "")) for word in ("GPU", "cuda", "mps")
-    ):
-        return "a tensor that is still on the GPU"
+    if package == "dask":
+        return "a dask result, which is computed later"
+    for hooks in frameworks.hook_classes():
+        if package in hooks.packages and hooks.laziness(value):
+            return hooks.laziness(value)
     items = (
         value.values() if isinstance(value, Mapping) else value if isinstance(value, (list, tuple)) else ()
     )

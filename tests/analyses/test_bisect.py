@@ -16,9 +16,8 @@ import perfcore as api
 from perfcore.environments.interpreters import find_python
 from perfcore.releases.index import Published
 from perfcore.sides.versions import between, planned_pythons
-from perfcore.stats.search import Search
+from perfcore.stats.search import Search, change
 from perfcore.support.errors import PerfcoreError
-from perfcore.timing.summary import Row
 from tests.made_up_index import Index, work
 
 # Planted steps are large and the threshold wide, so that no noise can make or hide one.
@@ -28,13 +27,13 @@ COARSE = ["--threshold", "50%"]
 def searched(times, strategy, broken=()):
     """Runs a search against an oracle. Gives the steps, and the versions that had to be installed."""
     known, found_broken, installed = {}, set(), set()
-    while (outlook := Search(list(times), known, found_broken, lambda *_: True, strategy).outlook()).due:
-        for span in outlook.due:
+    while (state := Search(list(times), known, found_broken, lambda *_: True, strategy).state()).due:
+        for span in state.due:
             installed.update(span)
             found_broken.update(set(span) & set(broken))
             ratio = times[span[1]] / times[span[0]]
-            known[span] = Row("", "slower" if ratio > 1 else "faster" if ratio < 1 else "same", ratio)
-    return outlook.located, installed
+            known[span] = change(ratio, "slower" if ratio > 1 else "faster" if ratio < 1 else "same")
+    return state.located, installed
 
 
 @st.composite

@@ -9,6 +9,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 
 import perfcore as api
@@ -187,8 +188,8 @@ def test_an_inconclusive_row_says_what_it_could_have_shown(perfcore, script):
 
 def running(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False
 
 
@@ -222,7 +223,7 @@ def test_no_child_outlives_the_command(script, ending):
 
 def test_two_modes_are_compared_under_a_joint_name(perfcore):
     done = perfcore("compare", "mode=python", "mode=cpp", "--with", "baseline", "-b", "fizzbuzz.*small")
-    (row,) = [line for line in done.out.splitlines() if "fizzbuzz" in line]
+    (row,) = [line for line in done.out.splitlines() if line.startswith("control_flow") and " to " in line]
     assert (row.split()[0], row.split()[-1], done.status) == (
         "control_flow.fizzbuzz/python:cpp/small",
         "faster",

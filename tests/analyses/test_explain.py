@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from perfcore.analyses.explain.causes import Contrast, causes_of
 from perfcore.analyses.explain.collecting import hottest_frames
-from perfcore.analyses.explain.profiles import Function, Profile, corrected
+from perfcore.analyses.explain.profiles import Profile, corrected
 from perfcore.analyses.explain.tree import aligned
+from perfcore.worker.protocol import Function
 from tests.conftest import contents
 from tests.made_up_index import Index
 from tests.promised import require_promised_keys

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from perfcore.sides.terms import side_named
-from perfcore.subjects.script import script_named
+from perfcore.subjects.scripts import script_named
 from perfcore.support.errors import PerfcoreError
 from tests.made_up_index import Index
 
@@ -263,7 +263,7 @@ def test_a_requirements_file_is_read_as_pip_does(tmp_path, encoding):
     (tmp_path / "base.txt").write_text("six\n")
     text = "# tools\r\nnumpy==1.17.0 \\\r\n    --hash=sha256:ab  # pinned\r\n-r base.txt\r\n"
     (tmp_path / "all.txt").write_bytes(text.encode(encoding))
-    assert side_named(f"requirements={tmp_path}/all.txt").requirements == ("numpy==1.17.0", "six")
+    assert side_named(f"requirements={tmp_path}/all.txt").environment.requirements == ("numpy==1.17.0", "six")
 
 
 def test_the_example_of_variants_is_printed_as_multiples_of_one(perfcore):

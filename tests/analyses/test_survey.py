@@ -12,9 +12,11 @@ import psutil
 import pytest
 
 from perfcore.analyses.survey.plan import jobs_for
-from perfcore.sides.resolving import resolve, shared_python
+from perfcore.releases.catalogue import catalogue
+from perfcore.sides.axes import release_axis
+from perfcore.sides.pythons import common_pythons, fixed_python, resolver
+from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named, sides_named
-from perfcore.subjects.selection import headline_cases, select_cases
 from tests.conftest import wait_for
 
 XLA = "control_flow.fizzbuzz/tf_xla/full"
@@ -22,14 +24,14 @@ MODES = ["-b", "fizzbuzz/(python|numpy)/small", "--budget", "0.1"]
 THREE_SIDES = [word for seed in range(3) for word in ("-r", f"baseline seed={seed}")]
 
 
-def planned(sides, cases):
-    return {key for job in jobs_for(sides, cases) for key in job.keys}
+def planned(sides, patterns=()):
+    return {key for job in jobs_for(release_axis(sides), patterns) for key in job.keys}
 
 
 def test_each_release_meets_its_neighbour_and_the_first_that_has_its_python():
     minors = ["2.0", "2.1", "2.2", "2.9", "2.10", "2.11", "2.12", "2.13", "2.14"]
     sides = [side_named(f"tensorflow-{minor}") for minor in reversed(minors)]
-    found = {(old.side[11:], new.side[11:]) for old, new in planned(sides, select_cases([XLA]))}
+    found = {(old.side[11:], new.side[11:]) for old, new in planned(sides, [XLA])}
     neighbours = set(pairwise(minors[1:]))
     anchors, skip = {("2.1", "2.9"), ("2.1", "2.10"), ("2.12", "2.14")}, {("2.0", "2.0")}
     assert found == neighbours | anchors | skip
@@ -37,7 +39,7 @@ def test_each_release_meets_its_neighbour_and_the_first_that_has_its_python():
 
 def test_a_new_release_costs_only_its_own_comparisons():
     sides = sides_named("tensorflow-all")
-    before, after = planned(sides[:-1], headline_cases()), planned(sides, headline_cases())
+    before, after = planned(sides[:-1]), planned(sides)
     assert before < after
     assert {new.side for _, new in after - before} == {sides[-1].name}
 
@@ -47,7 +49,9 @@ def test_a_new_release_costs_only_its_own_comparisons():
     [("tensorflow-2.10", "tensorflow-2.11", "3.10"), ("tensorflow-1.15", "tensorflow-2.20", None)],
 )
 def test_neighbours_share_a_python_where_both_have_a_wheel_for_one(old, new, python):
-    assert shared_python([side_named(old), side_named(new)]) == python
+    sides = [side_named(old), side_named(new)]
+    with resolver() as installer:
+        assert next(common_pythons(sides, map(fixed_python, sides), installer), None) == python
 
 
 @pytest.mark.slow
@@ -180,7 +184,7 @@ def test_bad_input_is_refused(perfcore, arguments, said):
 
 
 def test_on_another_python_a_release_keeps_its_pins_except_those_without_a_wheel():
-    own, (moved,) = side_named("torch-1.13").packages(), resolve([side_named("torch-1.13 python=3.11")], True)
+    own, (moved,) = catalogue()["torch-1.13"].pins(), resolve([side_named("torch-1.13 python=3.11")])
     # NumPy has had wheels for 3.11 since 1.23.2, and 1.24 came out within a week of this torch.
     assert (own["numpy"][:4], moved.packages()["numpy"][:4]) == ("1.21", "1.24")
     assert moved.packages()["typing-extensions"] == own["typing-extensions"]

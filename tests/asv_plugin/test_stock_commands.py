@@ -48,8 +48,8 @@ def test_a_planted_slowdown_is_shown_at_its_commit_and_found(clone):
 def test_plain_run_takes_the_headline_cases_on_the_default_releases(clone):
     clone.edit(
         "perfcore/releases/catalogue.py",
-        '("tensorflow-1.15", "tensorflow-2.3", newest, "torch-2.13")',
-        '["baseline"]',
+        '    """Those that are measured when none is named."""',
+        '    return [catalogue()["baseline"]]',
     )
     assert clone.asv("run", *BRIEF).status == 0
     assert clone.result_files()[0].name.endswith("-baseline.json")

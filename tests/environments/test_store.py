@@ -116,7 +116,7 @@ def test_a_cpu_build_of_torch_is_preferred_and_leaves_cuda_out(store, tmp_path, 
     index.add("torch", "9.0+cpu")
     monkeypatch.setenv("PIP_FIND_LINKS", f"{index.url}/torch", prepend=" ")
     with store.use(
-        Recipe("torch", PYTHON, ("torch==9.0",), ("torch==9.0", "b==1.0"), cpu_torch=True)
+        Recipe("torch", PYTHON, ("torch==9.0",), ("torch==9.0", "b==1.0"), cpu_build="torch")
     ) as made:
         assert made.packages == {"torch": "9.0+cpu"}
 

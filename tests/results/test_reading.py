@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from perfcore.results.commits import Reading, Result, read_result
+from perfcore.results.commits import CommitResult, Reading, read_result
 from perfcore.results.grid import grid_of
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import write_whole
@@ -55,8 +55,8 @@ def test_multiples_and_rates_are_derived_within_a_release():
     alone = {name("tf_xla"): readings[name("tf_xla")]}
     grid = grid_of(
         [
-            Result("m", "c", 0, "tensorflow-2.10", readings),
-            Result("m", "c", 0, "tensorflow-2.9", alone),
+            CommitResult("m", "c", 0, "tensorflow-2.10", readings),
+            CommitResult("m", "c", 0, "tensorflow-2.9", alone),
         ]
     )
     assert grid.releases == ["tensorflow-2.9", "tensorflow-2.10"]

@@ -3,7 +3,6 @@
 import json
 import math
 import random
-from dataclasses import asdict
 from itertools import count
 
 import pytest
@@ -14,7 +13,7 @@ from scipy import stats
 from perfcore.results.maps import maps_of
 from perfcore.results.modes import break_even, mode_tables
 from perfcore.results.routes import routes_from
-from perfcore.results.surveys import Node, current_links, read_batch
+from perfcore.results.surveys import CaseOnSide, current_links, read_batch
 from perfcore.support.errors import PerfcoreError
 from tests.made_up import SESSION, batch, links_of, ratio
 
@@ -23,7 +22,7 @@ from tests.made_up import SESSION, batch, links_of, ratio
     "damage", [{"ratio": -1}, {"low": None}, {"new_seconds": "fast"}, {"verdict": "fine"}, {"high": math.inf}]
 )
 def test_impossible_numbers_are_refused(tmp_path, damage):
-    whole = {"format": 1} | asdict(batch("1.15", "2.3", ratio(SESSION, 1.2)))
+    whole = batch("1.15", "2.3", ratio(SESSION, 1.2)).as_json()
     (tmp_path / "whole.json").write_text(json.dumps(whole))
     (tmp_path / "cut.json").write_text(json.dumps(whole | {"ratios": [whole["ratios"][0] | damage]}))
     assert read_batch(tmp_path / "whole.json").ratios[0].ratio == 1.2
@@ -47,8 +46,8 @@ def test_a_route_holds_the_true_ratio_as_often_as_each_of_its_links(length):
             error, ends = chance.uniform(0.01, 0.1), [f"2.{at}", f"2.{at + 1}"]
             found, way = 2 * math.exp(chance.gauss(0, error)), chance.choice([1, -1])
             batches.append(batch(*ends[::way], ratio(SESSION, found**way, width=math.exp(1.96 * error))))
-        routes = routes_from(Node("tensorflow-2.0", SESSION), links_of(batches))
-        route = routes[Node(f"tensorflow-2.{length}", SESSION)]
+        routes = routes_from(CaseOnSide("tensorflow-2.0", SESSION), links_of(batches))
+        route = routes[CaseOnSide(f"tensorflow-2.{length}", SESSION)]
         held += route.low <= 2**length <= route.high
     assert stats.binom.ppf(0.001, runs, 0.95) <= held <= stats.binom.ppf(0.999, runs, 0.95)
 

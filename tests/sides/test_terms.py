@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from perfcore.releases.catalogue import catalogue
 from perfcore.sides.resolving import resolve
-from perfcore.sides.side import Side
+from perfcore.sides.side import EnvironmentSpec, RunSettings, SideSpec
 from perfcore.sides.terms import series_named, side_named
+from perfcore.subjects.builtin import BuiltIn
 from perfcore.support.errors import PerfcoreError
 
 
@@ -20,19 +21,18 @@ from perfcore.support.errors import PerfcoreError
     )
 )
 def test_terms_mean_the_same_in_any_order(terms):
-    assert side_named(" ".join(terms)) == Side(
-        catalogue()["tensorflow-2.10"],
-        requirements=("numpy==1.21.0",),
-        asof=date(2022, 12, 1),
-        mode="tf_xla",
-        seed=6,
-        assigned=(("XLA_FLAGS", "--a=b"),),
+    assert side_named(" ".join(terms)) == SideSpec(
+        EnvironmentSpec(
+            catalogue()["tensorflow-2.10"], requirements=("numpy==1.21.0",), asof=date(2022, 12, 1)
+        ),
+        RunSettings(seed=6, variables=(("XLA_FLAGS", "--a=b"),)),
+        BuiltIn(mode="tf_xla"),
     )
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))
 def test_a_quoted_value_arrives_whole(value):
-    assert side_named(f"FLAGS={shlex.quote(value)}").assigned == (("FLAGS", value),)
+    assert side_named(f"FLAGS={shlex.quote(value)}").settings.variables == (("FLAGS", value),)
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=30))
@@ -46,7 +46,7 @@ def test_any_text_is_a_side_or_a_clear_error(text):
 
 def test_a_sides_own_terms_win_over_the_shared_ones():
     side = side_named("seed=1 einops==0.7 A=own", beneath="torch-2.13 seed=2 Einops A=shared B=shared")
-    assert (side.name, side.seed, dict(side.assigned)) == (
+    assert (side.name, side.settings.seed, dict(side.settings.variables)) == (
         "torch-2.13 einops==0.7",
         1,
         {"A": "own", "B": "shared"},
@@ -54,12 +54,12 @@ def test_a_sides_own_terms_win_over_the_shared_ones():
 
 
 def test_no_environment_means_the_running_one():
-    assert side_named("seed=1").source == Path(sys.executable)
+    assert side_named("seed=1").environment.source == Path(sys.executable)
 
 
 def test_an_exact_version_is_its_release_only_at_that_patch():
     assert side_named("tensorflow-2.3.4") == side_named("tensorflow-2.3")
-    assert side_named("tensorflow-2.3.0").requirements == ("tensorflow-cpu==2.3.0",)
+    assert side_named("tensorflow-2.3.0").environment.requirements == ("tensorflow-cpu==2.3.0",)
 
 
 @pytest.mark.parametrize(
@@ -108,11 +108,15 @@ def test_a_side_may_be_spelled_as_people_do(typed, meant):
 def test_2_10_is_never_2_1():
     for minor in ("2.1", "2.10", "2.2", "2.20"):
         (side,) = series_named(f"TF-{minor}")
-        assert side.source.version.startswith(f"{minor}.")
+        assert side.environment.source.version.startswith(f"{minor}.")
 
 
 def test_a_package_whose_name_starts_like_a_framework_is_that_package():
-    assert side_named("tf2onnx torch2trt tf-keras").requirements == ("tf2onnx", "torch2trt", "tf-keras")
+    assert side_named("tf2onnx torch2trt tf-keras").environment.requirements == (
+        "tf2onnx",
+        "torch2trt",
+        "tf-keras",
+    )
 
 
 def test_a_bare_word_that_is_also_an_environment_here_is_ambiguous(tmp_path, monkeypatch):
@@ -121,7 +125,7 @@ def test_a_bare_word_that_is_also_an_environment_here_is_ambiguous(tmp_path, mon
         (tmp_path / name).symlink_to(sys.prefix)
     with pytest.raises(PerfcoreError, match=r"\./venv for the environment.*'venv>=0'"):
         side_named("venv")
-    assert side_named(".venv").source == tmp_path / ".venv/bin/python"
+    assert side_named(".venv").environment.source == tmp_path / ".venv/bin/python"
     assert side_named("./my énv") == side_named("'./my énv' seed=0")
 
 
@@ -134,12 +138,12 @@ def test_a_history_takes_no_term_that_its_name_would_not_show():
 @pytest.mark.slow
 def test_requirements_get_the_dependencies_of_their_period_and_share_what_is_unpinned():
     sides = [side_named(pin, beneath="six") for pin in ("tensorflow-2.3.0", "tensorflow-2.4.0")]
-    old, new = (side.packages() for side in resolve(sides, for_cases=True))
+    old, new = (side.packages() for side in resolve(sides))
     assert (old["protobuf"][:4], new["protobuf"][:4]) == ("3.12", "3.14")
     assert old["six"] == new["six"]
     assert old["gym"] == "0.26.2"
 
 
 def test_a_requirement_beside_a_release_moves_only_its_own_pin():
-    (side,) = resolve([side_named("tensorflow-2.3 numpy==1.18.1")], for_cases=True)
+    (side,) = resolve([side_named("tensorflow-2.3 numpy==1.18.1")])
     assert side.packages() == catalogue()["tensorflow-2.3"].pins() | {"numpy": "1.18.1"}

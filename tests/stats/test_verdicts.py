@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from perfcore.stats import turns, verdicts
-from perfcore.stats.turns import Turn
-from perfcore.stats.verdicts import Estimate
+from perfcore.stats.estimates import Estimate
+from perfcore.worker.protocol import Turn
 
 RATIOS = st.lists(st.floats(0.01, 100), min_size=1, max_size=30)
 

@@ -5,6 +5,7 @@ from itertools import groupby
 import pytest
 from scipy import stats
 
+from perfcore.timing.metrics import FIRST_CALL
 from tests.fake_worker import FakeStep, Noise, SimulatedMachine
 
 MS = FakeStep(0.001)
@@ -82,7 +83,7 @@ def test_a_cost_that_one_call_in_200_pays_is_counted():
 def test_first_calls_are_compared_on_request_and_take_no_turns():
     machine = SimulatedMachine()
     steps = FakeStep(0.001, first_call=0.1), FakeStep(0.001, first_call=0.4)
-    (result,) = machine.compare({"case": steps}, first_call=True)
+    (result,) = machine.compare({"case": steps}, metric=FIRST_CALL)
     assert (result.verdict, result.ratio) == ("slower", pytest.approx(4))
     assert {event.action for event in machine.events} == {"build"}
 

@@ -252,5 +252,5 @@ class Install(Anywhere):
 
     def require_complete(self, done, finished):
         assert done.status == 0, done.text
-        assert [name for name in finished if f"{name}: building" in done.err] == []
+        assert [name for name in finished if f"{name}: ready" in done.err] == []
         assert len(list(self.folder.glob("home/environments/*"))) == 2

@@ -39,7 +39,7 @@ def after(pattern, delay):
         (AsvRun, SIGKILL, r"FizzBuzz.time_step +ok$"),
         (Run, SIGINT, r"FizzBuzz.time_step +ok$"),
         (Survey, SIGTERM, r"\[1 of 3\]"),
-        (Install, SIGKILL, r"lib==2.0: installing"),
+        (Install, SIGKILL, r"lib==1.0: use ok"),
         (Publish, SIGKILL, r"Building perfcore's pages"),
     ],
 )

@@ -4,7 +4,6 @@ import inspect
 import json
 import shutil
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -17,8 +16,7 @@ from perfcore.environments.store import Store
 from perfcore.results.asv_files import read_run
 from perfcore.results.surveys import read_batch, write_batch
 from perfcore.site.command import site_from
-from perfcore.timing.checklist import Checklist
-from perfcore.timing.journal import Journal
+from perfcore.timing.journal import Journal, digest
 from perfcore.workloads import cases
 from tests.made_up import write_run
 from tests.promised import PROMISED
@@ -97,16 +95,16 @@ def test_an_environments_record_of_format_1_opens(home):
 
 
 def test_a_journal_of_format_1_opens(home):
-    Journal("a question", []).add({})
+    Journal("a question").add({})
     shutil.copy(SAMPLES / "journal.json", *home.glob("journals/*"))
-    found = [(key, asdict(row)) for key, row in Journal("a question", []).rows.items()]
+    found = [(key, result.as_json()) for key, result in Journal("a question").results.items()]
     assert json.loads(json.dumps(found)) == json.loads((SAMPLES / "journal.json").read_text())["rows"]
 
 
 def test_a_checklist_of_format_1_opens(home):
-    Checklist("a question").tick("another item")
-    shutil.copy(SAMPLES / "checklist.txt", *home.glob("journals/*"))
-    assert Checklist("a question").has(("desk", "abc", 1, "kalman.Filter.time_step"))
+    (home / "journals").mkdir()
+    shutil.copy(SAMPLES / "checklist.txt", home / f"journals/{digest('a question')}.txt")
+    assert Journal("a question").was_marked(("desk", "abc", 1, "kalman.Filter.time_step"))
 
 
 def test_a_sites_manifest_of_format_1_tells_which_files_are_ours(tmp_path):

@@ -1,199 +1,197 @@
-"""Carrying out a bisection's comparisons, and keeping track of the versions that cannot take part."""
+"""A bisection's comparisons, and the versions that cannot take part in them."""
 
-import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 from packaging.version import Version
 
-from perfcore.analyses.compare import rows_of
-from perfcore.sides.batches import Seat, Table
-from perfcore.sides.side import Side
-from perfcore.sides.versions import Line
-from perfcore.stats.search import Span
-from perfcore.subjects.matching import Match
-from perfcore.subjects.subject import Offer, offer_of
-from perfcore.support.errors import Outage, PerfcoreError
+from perfcore.results.cases import CaseResult
+from perfcore.sides.batches import SideBatch, measure_in_batches
+from perfcore.sides.side import ResolvedSide
+from perfcore.sides.versions import UnresolvedVersion, VersionAxis
+from perfcore.stats.estimates import Estimate
+from perfcore.stats.search import Search, SearchState, Span, Strategy, change
+from perfcore.support.errors import PerfcoreError, unless_outage
 from perfcore.support.progress import say
-from perfcore.support.units import format_ratio
-from perfcore.timing.cores import claimed
-from perfcore.timing.interleaving import Entrant, Pair
+from perfcore.timing.interleaving import seconds_to_first_result
 from perfcore.timing.journal import Journal
-from perfcore.timing.sampling import Rules
-from perfcore.timing.summary import Row
-from perfcore.timing.workers import Failed, Skipped, TimedOut
+from perfcore.timing.plans import CaseRef, PlannedComparison
+from perfcore.timing.policy import SamplingPolicy
+from perfcore.timing.pool import CaseError
+from perfcore.worker.protocol import CaseSpec, Problem
 
 # In place of a case's name: all of them.
 EVERY = ""
+# A ratio whose whole interval is past this needs no second run to be believed.
+_BEYOND_DOUBT = 0.25
 
 
-@dataclass(frozen=True)
-class Trouble:
-    reason: str
-    timed_out: bool = False
-    skipped: bool = False
+class VersionComparisons:
+    """What is known so far: the results in the journal, and the `problems` of each version and case."""
 
-
-class Bench:
-    def __init__(self, line: Line, patterns: Sequence[str], journal: Journal) -> None:
-        self.line, self._patterns, self._journal = line, patterns, journal
-        self.names = list(dict.fromkeys(name for _, name, _, _ in journal.rows))
-        self.troubles = {
-            (version, EVERY): Trouble("it has no wheel for this machine on any Python from 3.7")
-            for version in line.versions
-            if not line.installable(version)
+    def __init__(
+        self, axis: VersionAxis, patterns: Sequence[str], journal: Journal, strategy: Strategy
+    ) -> None:
+        self.axis, self._patterns, self._journal, self._strategy = axis, patterns, journal, strategy
+        self._names = list(dict.fromkeys(name for _, name, _, _ in journal.results))
+        self.problems = {
+            (version, EVERY): Problem("it has no wheel for this machine on any Python from 3.7")
+            for version, side in axis.sides.items()
+            if not side.environment.pythons
         }
-        self._offers: dict[Side, Offer] = {}
+        self._cases: dict[ResolvedSide, dict[str, CaseRef]] = {}
 
-    def known(self, stage: str, name: str) -> dict[Span, Row]:
-        rows = self._journal.rows.items()
-        return {(Version(key[2]), Version(key[3])): row for key, row in rows if key[:2] == (stage, name)}
+    def known(self, stage: str, name: str) -> dict[Span, CaseResult]:
+        found = self._journal.results.items()
+        return {
+            (Version(key[2]), Version(key[3])): result for key, result in found if key[:2] == (stage, name)
+        }
 
-    def trouble(self, version: Version, name: str) -> Trouble | None:
-        found = filter(None, (self.troubles.get((version, each)) for each in (EVERY, name)))
-        return min(found, key=lambda trouble: trouble.timed_out, default=None)
+    def states(self) -> dict[str, SearchState]:
+        """Where each case's search stands."""
+        return {name: self._search(name).state() for name in self._names or [EVERY]}
+
+    def unchecked(self, name: str, state: SearchState) -> list[Span]:
+        """The steps that have been located, and need a second run to be believed."""
+        scanned, checked = self.known("scan", name), self.known("check", name)
+        sure = {span for span, r in scanned.items() if r.estimate and r.estimate.clears(_BEYOND_DOUBT)}
+        return [
+            span
+            for span in state.located
+            if span not in checked and (scanned[span].timed_out or span not in sure)
+        ]
 
     def broken(self, name: str) -> set[Version]:
-        """One that times out is not among them, since that is a finding."""
-        troubles = {version: self.trouble(version, name) for version in self.line.versions}
-        return {version for version, trouble in troubles.items() if trouble and not trouble.timed_out}
+        """The versions to go round. One that times out is not among them, since that is a finding."""
+        return {
+            v
+            for (v, case), problem in self.problems.items()
+            if case in (EVERY, name) and not problem.timed_out
+        }
 
-    def sides(self, span: Span) -> tuple[Side, Side] | None:
-        """On the first Python that both resolve on. If there is none, the one at fault is set aside."""
-        faults = []
-        for python in self.line.pythons(*span)[:3]:
-            found = []
-            for version in span:
-                try:
-                    found.append(self.line.side(version, python))
-                except Outage:
-                    raise
-                except PerfcoreError as error:
-                    faults.append((version, error))
-                    break
-            else:
-                return found[0], found[1]
-        self._set_aside(faults[0][0], EVERY, Trouble(str(faults[0][1])))
-        return None
-
-    def measure(self, stage: str, due: Mapping[Span, Sequence[str]], rules: Rules) -> None:
-        """As many of the spans as can share a sitting."""
-        with ExitStack() as stack:
-            table, matches = Table(stack), []
-            for span, names in due.items():
-                if not table.has_room():
-                    break
-                if not self.broken(EVERY).intersection(span) and (seats := self._seated(span, table, rules)):
-                    found = (self._match(stage, span, name, seats, table.seats, rules) for name in names)
-                    matches += [(span, match) for match in found if match]
-            rows = rows_of([match for _, match in matches], table.seats, rules)
-            for (span, match), row in zip(matches, rows, strict=True):
-                if row.side:
-                    reason = str(row.reason).removeprefix(f"{row.side}: ")
-                    trouble = Trouble(reason, row.timed_out, row.verdict == "skipped")
-                    self._set_aside(span[row.side == "new"], match.name, trouble)
-                else:
-                    self._record(stage, span, row)
-
-    def _seated(self, span: Span, table: Table, rules: Rules) -> Pair | None:
-        seats = []
-        for version, side in zip(span, self.sides(span) or (), strict=False):
-            try:
-                seats.append(table.seat(side))
-            except Outage:
-                raise
-            except PerfcoreError as error:
-                self._set_aside(version, EVERY, Trouble(str(error)))
-                return None
-            if side not in self._offers:
-                self._offers[side] = self._offer(version, table.seats[seats[-1]], rules)
-                self.names += [name for name in self._offers[side] if name not in self.names]
-            if version in self.broken(EVERY):
-                return None
-        return (seats[0], seats[1]) if seats else None
-
-    def _offer(self, version: Version, seat: Seat, rules: Rules) -> Offer:
+    def sides(self, span: Span) -> list[ResolvedSide]:
+        """Both ends, or nothing if one cannot be resolved, which is then set aside."""
         try:
-            offer = offer_of(seat, self._patterns, rules.timeout)
-        except Failed as problem:
-            # A slow import can be compared only once another version has shown what the cases are.
-            hung = isinstance(problem, TimedOut) and bool(self.names)
-            self._set_aside(version, EVERY, Trouble(str(problem), timed_out=hung))
-            return {}
+            return self.axis.resolve(*span)
+        except UnresolvedVersion as error:
+            self._set_aside(error.version, EVERY, Problem(str(error)))
+            return []
+
+    def measure(
+        self, stage: str, due: Mapping[Span, Sequence[str]], policy: SamplingPolicy
+    ) -> Iterator[Span]:
+        """Compares the named cases over each span, and yields the span once that is done."""
+        for span, results in measure_in_batches(due, partial(self._plan, stage, due, policy.timeout), policy):
+            for result in results:
+                if result.side:
+                    problem = Problem(result.cause, result.verdict == "skipped", timed_out=result.timed_out)
+                    self._set_aside(span[result.side == "new"], result.name, problem)
+                else:
+                    self._record(stage, span, result)
+            yield span
+
+    def _search(self, name: str) -> Search:
+        known = {
+            span: change(result.ratio, result.verdict) for span, result in self.known("scan", name).items()
+        }
+        comparable = lambda old, new: bool(self.axis.pythons(old, new))  # noqa: E731
+        return Search(self.axis.points, known, self.broken(name), comparable, self._strategy)
+
+    def _plan(
+        self, stage: str, due: Mapping[Span, Sequence[str]], timeout: float, span: Span, batch: SideBatch
+    ) -> list[PlannedComparison]:
+        sides = [] if self.broken(EVERY).intersection(span) else self.sides(span)
+        ends = list(zip(span, sides, strict=False))
+        if not (ends and all(self._is_ready(version, side, batch) for version, side in ends)):
+            return []
+        planned = []
+        for name in self._names if EVERY in due[span] else due[span]:
+            old, new = (self._case(version, side, name) for version, side in ends)
+            if self.broken(name).intersection(span):
+                continue
+            (comparison,) = batch.planned(sides[0], sides[1], {name: (old, new)})
+            if any(self._times_out(version, name) for version in span):
+                self._beside_timeout(stage, span, comparison, timeout)
+            else:
+                planned.append(comparison)
+        return planned
+
+    def _is_ready(self, version: Version, side: ResolvedSide, batch: SideBatch) -> bool:
+        """Installs a version and lists its cases, or sets it aside."""
+        with unless_outage() as errors:
+            batch.prepared(side)
+        for error in errors:
+            self._set_aside(version, EVERY, Problem(str(error)))
+        if not errors and side not in self._cases:
+            self._cases[side] = {case.name: case for case in self._listed(version, side, batch)}
+            self._names += [name for name in self._cases[side] if name not in self._names]
+        return version not in self.broken(EVERY)
+
+    def _listed(self, version: Version, side: ResolvedSide, batch: SideBatch) -> list[CaseRef]:
+        try:
+            cases = batch.chosen(side, self._patterns)
         except PerfcoreError:
-            if not self.names:
+            # A version may lack the cases that others have.
+            if not self._names:
                 raise
-            return {}
-        if not (offer or self.names):
+            return []
+        if not (cases or self._names):
             raise PerfcoreError(
                 "None of perfcore's cases can run there. Give a script, or choose cases with -b."
             )
-        return offer
-
-    def _match(
-        self, stage: str, span: Span, name: str, pair: Pair, seats: Sequence[Seat], rules: Rules
-    ) -> Match | None:
-        if name == EVERY:
-            return None
-        offered = []
-        for version, k in zip(span, pair, strict=True):
-            hung = (version, EVERY) in self.troubles
-            offers = [*self._offers.values()] if hung else [self._offers[seats[k].side]]
-            entrant = next(
-                (each[name] for each in offers if name in each), "the script does not define it there"
+        for problem in (case.problem for case in cases if case.problem and case.failed):
+            # A slow import can be compared only once another version has shown what the cases are.
+            self._set_aside(
+                version, EVERY, replace(problem, timed_out=problem.timed_out and bool(self._names))
             )
-            if isinstance(entrant, str):
-                self._set_aside(version, name, Trouble(entrant, skipped=True))
-            offered.append(replace(entrant, preload={}) if hung and isinstance(entrant, Entrant) else entrant)
-        old, new = offered
-        if isinstance(old, str) or isinstance(new, str) or self.broken(name).intersection(span):
-            return None
-        if any(self.trouble(version, name) for version in span):
-            self._beside_timeout(stage, span, name, [(seats[pair[0]], old), (seats[pair[1]], new)], rules)
-            return None
-        return Match(name, (old, new), seats=pair)
+            return []
+        return cases
 
-    def _beside_timeout(
-        self, stage: str, span: Span, name: str, ends: Sequence[tuple[Seat, Entrant]], rules: Rules
-    ) -> None:
-        """Each end runs alone. The ratio is then a bound: the time allowed over what the other took."""
-        seconds: list[float | None] = []
-        for version, (seat, entrant) in zip(span, ends, strict=True):
+    def _case(self, version: Version, side: ResolvedSide, name: str) -> CaseRef:
+        """The case on that version, which is set aside if it lacks or skips it."""
+        like = next((cases[name] for cases in self._cases.values() if name in cases), None)
+        if like and (version, EVERY) in self.problems:
+            return replace(like, preload=False)
+        lacking = CaseRef(CaseSpec("", name), Problem("the script does not define it there", skipped=True))
+        case = self._cases[side].get(name, lacking)
+        if case.problem:
+            self._set_aside(version, name, case.problem)
+        return case
+
+    def _times_out(self, version: Version, name: str) -> bool:
+        return (version, name) in self.problems or (version, EVERY) in self.problems
+
+    def _beside_timeout(self, stage: str, span: Span, comparison: PlannedComparison, timeout: float) -> None:
+        """Runs each end alone. The ratio is then a bound: the time allowed over what the other took."""
+        name, seconds = comparison.name, list[float | None]()
+        for version, target in zip(span, comparison.targets, strict=True):
             try:
-                known_to_hang = self.trouble(version, name) and stage == "scan"
-                seconds.append(None if known_to_hang else _alone(seat, entrant, rules.timeout))
-            except TimedOut as problem:
-                self._set_aside(version, name, Trouble(str(problem), timed_out=True))
+                known_to_hang = stage == "scan" and self._times_out(version, name)
+                seconds.append(None if known_to_hang else seconds_to_first_result(target, timeout))
+            except CaseError as error:
+                self._set_aside(version, name, error.problem)
+                if not error.problem.timed_out:
+                    return
                 seconds.append(None)
-            except (Failed, Skipped) as problem:
-                self._set_aside(version, name, Trouble(str(problem), skipped=isinstance(problem, Skipped)))
-                return
-        old, new = seconds
-        limit = min(rules.timeout, ends[0][1].timeout or rules.timeout)
+        (old, new), limit = seconds, min(timeout, comparison.old.case.timeout or timeout)
         bound = limit / (old or new or limit)
+        result = CaseResult(name=name, verdict="inconclusive", timed_out=True)
         if (old is None) == (new is None) or bound < 2:
-            row = Row(name, "inconclusive", reason="both are near the timeout or past it; raise --timeout")
+            result = replace(result, reason="both are near the timeout or past it; raise --timeout")
         elif old:
-            row = Row(name, "slower", bound, low=bound, old_seconds=old)
+            result = replace(result, verdict="slower", estimate=Estimate(bound, low=bound), old_seconds=old)
         else:
-            row = Row(name, "faster", 1 / bound, high=1 / bound, new_seconds=new)
-        self._record(stage, span, replace(row, timed_out=True))
+            result = replace(
+                result, verdict="faster", estimate=Estimate(1 / bound, high=1 / bound), new_seconds=new
+            )
+        self._record(stage, span, result)
 
-    def _record(self, stage: str, span: Span, row: Row) -> None:
-        self._journal.add({(stage, row.name, *map(str, span)): row})
-        ratio = f", {format_ratio(row.ratio)}" if row.ratio else ""
-        say(f"{span[0]} to {span[1]}: {row.name}: {row.verdict}{ratio}")
+    def _record(self, stage: str, span: Span, result: CaseResult) -> None:
+        self._journal.add({(stage, result.name, *map(str, span)): result})
+        say(f"{span[0]} to {span[1]}: {result.summary()}")
 
-    def _set_aside(self, version: Version, name: str, trouble: Trouble) -> None:
-        if self.troubles.get((version, name)) != trouble:
-            say(": ".join(filter(None, [str(version), name, trouble.reason])))
-        self.troubles[version, name] = trouble
-
-
-def _alone(seat: Seat, entrant: Entrant, timeout: float) -> float:
-    """How long it takes to get ready and make its first call."""
-    with closing(seat.start()) as worker, worker.fork(**entrant.preload), claimed(entrant.threads) as claim:
-        start = time.monotonic()
-        worker.ask("build", min(timeout, entrant.timeout or timeout), **entrant.build, cores=claim.cores)
-        return time.monotonic() - start
+    def _set_aside(self, version: Version, name: str, problem: Problem) -> None:
+        if (version, name) not in self.problems:
+            say(": ".join(filter(None, [str(version), name, problem.reason])))
+        self.problems[version, name] = problem

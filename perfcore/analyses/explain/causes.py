@@ -1,13 +1,14 @@
-"""From the call paths that grew to causes that a person would name. Pure."""
+"""From the call paths that grew to causes that a person would name."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from perfcore.analyses.explain import mechanisms
-from perfcore.analyses.explain.profiles import Function, Profile
-from perfcore.analyses.explain.tree import Line, Node, tree_of
+from perfcore.analyses.explain.profiles import Profile
+from perfcore.analyses.explain.tree import CallNode, PathTime, tree_of
 from perfcore.support.units import format_bytes, format_number, format_seconds
+from perfcore.worker.protocol import Function
 
 # Shares of the difference: from which a function is named apart from its caller, and a cause is listed.
 _NAMED = 0.12
@@ -20,7 +21,7 @@ _SUMS = ("fast", "slow", "native")
 
 @dataclass(frozen=True)
 class Cause:
-    """`share` is of the difference, or with one side of its time. `path` leads there from the user's code."""
+    """Where a `share` of the difference, or of one side's time, goes. `path` leads there from the step."""
 
     kind: str
     where: str
@@ -31,9 +32,9 @@ class Cause:
 
 @dataclass(frozen=True)
 class Contrast:
-    """`fast` is None where there is one side. `calls` gives a function's calls per step, old and new."""
+    """Two profiles side by side, or one without `fast`. `calls` gives calls per step, old and new."""
 
-    lines: Sequence[Line]
+    lines: Sequence[PathTime]
     slow: Profile
     fast: Profile | None
     calls: Mapping[Function, tuple[float, float]]
@@ -45,8 +46,8 @@ class Contrast:
 
 
 def causes_of(contrast: Contrast) -> list[Cause]:
-    """They share no time, so what they leave of 1 is unexplained."""
-    by_kind: dict[str | None, list[Line]] = defaultdict(list)
+    """The causes, the largest first. They share no time, so what they leave of 1 is unexplained."""
+    by_kind: dict[str | None, list[PathTime]] = defaultdict(list)
     kind_of = mechanisms.classifier(contrast.slow, contrast.fast)
     for line in contrast.lines:
         by_kind[kind_of(line.stack)].append(line)
@@ -70,7 +71,7 @@ def causes_of(contrast: Contrast) -> list[Cause]:
     return sorted((cause for cause in found if cause.share >= least), key=lambda cause: -cause.share)
 
 
-def _stem(node: Node) -> list[Node]:
+def _stem(node: CallNode) -> list[CallNode]:
     """Down from a node, for as long as one callee holds most of the growth."""
     chain = [node]
     while (children := chain[-1].largest_first()) and children[0].growth >= _MOST * chain[-1].growth > 0:
@@ -78,8 +79,8 @@ def _stem(node: Node) -> list[Node]:
     return chain
 
 
-def _branches(path: list[Node], contrast: Contrast, trunk: bool) -> Iterator[Cause]:
-    """On the `trunk`, everything grew, so the last function is named. Beyond a fork, the first is."""
+def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator[Cause]:
+    """The causes under a path. On the `trunk`, where all grew, the last function is named; else the first."""
     chain, least = [path[-1]], _NAMED * contrast.whole
     while True:
         large = [child for child in chain[-1].largest_first() if child.growth >= least]
@@ -94,7 +95,7 @@ def _branches(path: list[Node], contrast: Contrast, trunk: bool) -> Iterator[Cau
         for child in large:
             yield from _branches([*path[:-1], *chain, child], contrast, trunk=False)
         fork = chain[-1]
-        rest = Node(
+        rest = CallNode(
             fork.function, *(getattr(fork, key) - sum(getattr(each, key) for each in large) for key in _SUMS)
         )
         yield _cause([*path[:-1], *chain[:-1]], [rest], contrast, "the rest of ")
@@ -106,7 +107,9 @@ def _branches(path: list[Node], contrast: Contrast, trunk: bool) -> Iterator[Cau
         yield _cause(path[:-1], chain, contrast)
 
 
-def _cause(above: Sequence[Node], chain: Sequence[Node], contrast: Contrast, prefix: str = "") -> Cause:
+def _cause(
+    above: Sequence[CallNode], chain: Sequence[CallNode], contrast: Contrast, prefix: str = ""
+) -> Cause:
     head, last = chain[0], chain[-1]
     where = prefix + " > ".join(dict.fromkeys([head.function.title, last.function.title]))
     detail = [_times(head, contrast), *filter(None, [head.function.place])]
@@ -123,13 +126,13 @@ def _cause(above: Sequence[Node], chain: Sequence[Node], contrast: Contrast, pre
     return Cause(kind, where, head.growth / contrast.whole, "; ".join(detail), path)
 
 
-def _heaviest(node: Node, whole: float) -> Iterator[Node]:
+def _heaviest(node: CallNode, whole: float) -> Iterator[CallNode]:
     while (children := node.largest_first()) and children[0].growth >= _LISTED * whole:
         node = children[0]
         yield node
 
 
-def _times(node: Node, contrast: Contrast) -> str:
+def _times(node: CallNode, contrast: Contrast) -> str:
     if contrast.fast is None:
         return f"{format_seconds(node.slow)} a step"
     old, new = (format_seconds(each) if each > 0 else "nothing" for each in (node.fast, node.slow))
@@ -149,7 +152,7 @@ def _with_calls(function: Function, contrast: Contrast) -> str:
 
 
 def memory_growth(profiles: Mapping[str, Profile]) -> Iterator[Cause]:
-    """By the name of each side. Its cost cannot be told apart, so it has no share."""
+    """A cause for each side whose memory grows. Its cost cannot be told apart, so it has no share."""
     for side, profile in profiles.items():
         amounts = [format_bytes(profile.bytes_grown)] if profile.bytes_grown >= _RETAINED_BYTES else []
         amounts += [f"about {round(profile.objects_grown):,} of Python's objects"] * (

@@ -9,17 +9,17 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perfcore.analyses.explain.profiles import Profile, profile_of
-from perfcore.sides.batches import Seat
 from perfcore.support.processes import Child
-from perfcore.timing import cores
-from perfcore.timing.interleaving import Entrant
-from perfcore.timing.workers import Failed, Worker
-from perfcore.worker.protocol import Message
+from perfcore.support.progress import bar
+from perfcore.timing.cores import CORES
+from perfcore.timing.interleaving import Pace, warm_up
+from perfcore.timing.plans import Target
+from perfcore.timing.pool import Forks, WorkerPool
+from perfcore.worker.protocol import AllowTracing, GetProfile, ProfileFor, TakeTurn
 
 # The sides are profiled in turn, in spells short enough for both to meet the same machine.
 _SECONDS_EACH, _SPELL = 4, 0.02
@@ -31,7 +31,7 @@ _SPY_SECONDS = 2
 
 @dataclass(frozen=True)
 class Collected:
-    """`frames` are the native functions seen most, or else the reason that there are none."""
+    """A side's profile and times. `frames` are the native functions seen most, or why there are none."""
 
     profile: Profile
     seconds: float
@@ -39,85 +39,58 @@ class Collected:
     frames: str = ""
 
 
-def collect(subjects: Sequence[tuple[Seat, Entrant]], timeout: float) -> list[Collected]:
-    """The slower side comes last, and is the one whose native frames are looked for."""
-    if subjects[0][1].whole:
-        return [_of_program(seat, entrant, timeout) for seat, entrant in subjects]
-    with ExitStack() as stack:
-        workers = [stack.enter_context(closing(seat.start())) for seat, _ in subjects]
-        for worker, (_, entrant) in zip(workers, subjects, strict=True):
-            stack.callback(worker.end_fork)
-            worker.post({"do": "fork", **entrant.preload})
-        pids = [worker.reply(timeout)["pid"] for worker in workers]
-        held = stack.enter_context(cores.claimed(max(entrant.threads for _, entrant in subjects))).cores
-        builds = [
-            worker.ask("build", timeout, **entrant.build, cores=held[: entrant.threads])
-            for worker, (_, entrant) in zip(workers, subjects, strict=True)
+def collect(targets: Sequence[Target], timeout: float) -> list[Collected]:
+    """Profiles each side. The slower comes last, and is the one whose native frames are looked for."""
+    once, patient, threads = (
+        targets[0].case.runs_once,
+        _SLOWED * timeout,
+        max(t.launcher.threads for t in targets),
+    )
+    with WorkerPool() as pool, bar, pool.forks(targets, timeout) as forks, CORES.claimed(threads) as claim:
+        bar.show(f"Profiling {targets[0].case.name}")
+        builds = {
+            t: forks.ask(t, t.build(claim.cores, traced=once), patient if once else None) for t in targets
+        }
+        steps = {target: build.first_call for target, build in builds.items()}
+        if not once:
+            steps = warm_up(forks, builds, [[target] for target in targets], Pace())
+            steps = {t: _step_seconds(forks, t, step) for t, step in steps.items()}
+            # Two traced calls can show which argument changes. A step of seconds gets one.
+            spells, end = 0, time.monotonic() + _SECONDS_EACH * len(targets)
+            while spells < (2 if max(steps.values()) < 2 else 1) or time.monotonic() < end:
+                spells += 1
+                for target in targets:
+                    forks.ask(target, ProfileFor(_SPELL, steps[target]), patient)
+        found = [
+            Collected(profile_of(forks.ask(t, GetProfile(), patient)), steps[t], builds[t].first_call)
+            for t in targets
         ]
-        steps = [_warm_step(worker, build, timeout) for worker, build in zip(workers, builds, strict=True)]
-        # Two traced calls can show which argument changes. A step of seconds gets one.
-        spells, end = 0, time.monotonic() + _SECONDS_EACH * len(workers)
-        while spells < (2 if max(steps) < 2 else 1) or time.monotonic() < end:
-            spells += 1
-            for worker, step in zip(workers, steps, strict=True):
-                worker.ask("profile", _SLOWED * timeout, step=step, seconds=_SPELL)
-        profiles = [
-            profile_of(worker.ask("profile", _SLOWED * timeout, step=step))
-            for worker, step in zip(workers, steps, strict=True)
-        ]
-        frames = [""] * len(workers)
-        if profiles[-1].native_share >= _WORTH_NATIVE_FRAMES:
-            frames[-1] = _native_frames(workers[-1], pids[-1], steps[-1], timeout)
-        first_calls = [build["first_call"] for build in builds]
-        return list(map(Collected, profiles, steps, first_calls, frames))
+        if not once and found[-1].profile.native_share >= _WORTH_NATIVE_FRAMES:
+            found[-1] = replace(found[-1], frames=_native_frames(forks, targets[-1], found[-1].seconds))
+        return found
 
 
-def _warm_step(worker: Worker, build: Message, timeout: float) -> float:
-    step = build.get("warm_call") or build["first_call"]
-    for _ in range(0 if build.get("warm_call", 0) and step > 0.2 else 4):
-        calls = max(1, round(0.05 / step))
-        before, step = step, max(worker.ask("turn", timeout, calls=calls)["wall"] / calls, 2e-8)
-        if 1 < before < 1.25 * step:
-            break
-    return float(step)
+def _step_seconds(forks: Forks, target: Target, roughly: float) -> float:
+    """A warm step's time, from a turn that is longer than those of the warm-up."""
+    calls = round(0.05 / max(roughly, 2e-8))
+    return forks.ask(target, TakeTurn(calls)).wall / calls if calls else roughly
 
 
-def _of_program(seat: Seat, entrant: Entrant, timeout: float) -> Collected:
-    with closing(seat.start()) as worker, worker.fork(), cores.claimed(entrant.threads) as claim:
-        request = entrant.build | {"cores": claim.cores}
-        # The traced run comes first, and fills the disk's cache for the one that gives the times.
-        traced = worker.ask("build", _SLOWED * timeout, **request, profile=True)
-        plain = worker.ask("build", timeout, **request)
-    if "nodes" not in traced:
-        raise Failed("the program ends with os._exit, which loses its profile. Use sys.exit")
-    return Collected(profile_of(traced, plain), plain["first_call"], plain["first_call"])
-
-
-def _native_frames(worker: Worker, pid: int, step: float, timeout: float) -> str:
+def _native_frames(forks: Forks, target: Target, step: float) -> str:
     spy = shutil.which("py-spy", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
     if not spy:
         return "No native frames: py-spy is not installed."
-    worker.ask("be_watched", timeout, host=os.getpid())
+    forks.ask(target, AllowTracing(os.getpid()))
     with tempfile.TemporaryDirectory(prefix="perfcore-") as folder:
         output = Path(folder, "stacks")
-        options = [
-            "--native",
-            "--idle",
-            "--format=raw",
-            f"--duration={_SPY_SECONDS}",
-            "--rate=50",
-            f"--output={output}",
-        ]
-        with Child(
-            [spy, "record", *options, f"--pid={pid}"],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-        ) as watcher:
+        options = ["--native", "--idle", "--format=raw", f"--duration={_SPY_SECONDS}", "--rate=50"]
+        command = [spy, "record", *options, f"--output={output}", f"--pid={forks.pids[target]}"]
+        with Child(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as watcher:
             try:
                 # Reading a framework's symbols can take it several seconds.
                 for _ in range(round(20 / max(step, 0.1)) + 1):
                     if watcher.poll() is None:
-                        worker.ask("turn", timeout, calls=max(1, round(0.1 / step)))
+                        forks.ask(target, TakeTurn(max(1, round(0.1 / step))))
             finally:
                 watcher.kill()
             said = watcher.communicate()[1].decode(errors="replace").strip().partition("\n")[0]
@@ -127,7 +100,7 @@ def _native_frames(worker: Worker, pid: int, step: float, timeout: float) -> str
 
 
 def hottest_frames(folded: str) -> str:
-    """From py-spy's stacks, one a line with its count: the innermost named frame of each in a step."""
+    """The innermost named frames that were seen most, in py-spy's stacks of a step and their counts."""
     counts: Counter[str] = Counter()
     for line in filter(re.compile(r"_in_a_row \(").search, folded.splitlines()):
         stack, _, count = line.rpartition(" ")

@@ -1,11 +1,10 @@
-"""From a tracer's report to the time that an untraced step spends under each call path. Pure."""
+"""From a tracer's report to the time that an untraced step spends under each call path."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
-from perfcore.worker.protocol import Message
+from perfcore.worker.protocol import FrameworkNotes, Function, RawProfile
 
 # Bounds on what tracing adds between two events, in multiples of what it adds to the smallest function.
 _LEAST_COST, _MOST_COST = 0.7, 3.0
@@ -15,38 +14,17 @@ _MANY_OPERATORS = 0.15
 _HIDDEN = ("ours", "builtin")
 
 
-@dataclass(frozen=True)
-class Function:
-    """Two are equal if they have one name in files of one name, wherever those have moved to.
-
-    `owner` is a package, `user`, or nothing for the standard library.
-    """
-
-    stem: str
-    name: str
-    title: str = field(default="", compare=False)
-    file: str = field(default="", compare=False)
-    line: int = field(default=0, compare=False)
-    owner: str = field(default="", compare=False)
-    kind: str = field(default="python", compare=False)
-
-    @property
-    def native(self) -> bool:
-        return self.kind == "native"
-
-    @property
-    def place(self) -> str:
-        return f"{self.file}:{self.line}" if self.line else self.file
-
-
 def _pseudo(name: str, kind: str = "python") -> Function:
     return Function("", name, name, kind=kind)
 
 
 STEP = _pseudo("the step")
-COLLECTION = _pseudo("garbage collection")
-IMPORTS = _pseudo("imports")
-INTERPRETER = _pseudo("the interpreter's start and end")
+# Time that is in no function, by the kind of cause that it is.
+OUTSIDE = {
+    "collection": _pseudo("garbage collection"),
+    "imports": _pseudo("imports"),
+    "interpreter": _pseudo("the interpreter's start and end"),
+}
 OPERATORS = _pseudo("operators and compiled calls", "native")
 
 Stack = tuple[Function, ...]
@@ -54,13 +32,12 @@ Stack = tuple[Function, ...]
 
 @dataclass(frozen=True)
 class Profile:
-    """`shares` go by call path, count the last function's own time, and add up to 1. `calls` are per step."""
+    """Where a step's time goes: each call path's own share, adding up to 1, and each function's calls."""
 
     shares: dict[Stack, float]
     calls: dict[Function, float] = field(default_factory=dict)
-    traces: Sequence[Message] = ()
+    notes: FrameworkNotes = field(default_factory=FrameworkNotes)
     modules: frozenset[str] = frozenset()
-    xla: bool = False
     bytes_grown: float = 0
     objects_grown: float = 0
 
@@ -69,18 +46,10 @@ class Profile:
         return sum(share for stack, share in self.shares.items() if stack and stack[-1].native)
 
 
-def profile_of(report: Message, program: Message | None = None) -> Profile:
-    """For a whole program, `program` is the report of a run without the tracer."""
-    described, steps = report["functions"], report["traced_calls"]
-    functions = list(map(_function, described))
-    besides: dict[Stack, float] = {(COLLECTION,): report.get("collecting", 0.0)}
-    plain = report.get("plain", 0.0)
-    if program:
-        besides = {(IMPORTS,): program["imports"], (INTERPRETER,): program["first_call"] - program["seconds"]}
-        plain = max(program["first_call"] - sum(besides.values()), 0)
-    nodes = report["nodes"]
+def profile_of(raw: RawProfile) -> Profile:
+    functions, steps, nodes = raw.functions, raw.steps, raw.nodes
     native = [index is not None and functions[index].native for _, index, _, _ in nodes]
-    seconds = corrected(nodes, native, plain, report["gap_cost"])
+    seconds = corrected(nodes, native, raw.plain, raw.gap_cost)
 
     own: dict[int, float] = defaultdict(float)
     for (_, index, _, _), time in zip(nodes, seconds, strict=True):
@@ -90,29 +59,22 @@ def profile_of(report: Message, program: Message | None = None) -> Profile:
     for (parent, index, _, _), time in zip(nodes, seconds, strict=True):
         shown = index is not None and functions[index].kind not in _HIDDEN
         stacks.append((*stacks[parent], functions[index]) if shown else stacks[parent] if stacks else ())
-        lines = report.get("lines", {}).get(str(described[index]["code"])) if shown else None
+        lines = raw.lines[index] if shown and raw.lines else None
         outside = 1 - lines * _LINE / 4 / own[index] if lines and own[index] > lines * _LINE else 0
         times[stacks[-1]] += time * (1 - outside)
         times[(*stacks[-1], OPERATORS)] += time * outside
     calls: dict[Function, float] = defaultdict(float)
-    for function, each in zip(functions, described, strict=True):
+    for function, count in zip(functions, raw.calls, strict=True):
         if function.kind not in _HIDDEN:
-            calls[function] += each["calls"] / steps
+            calls[function] += count / steps
     samples = [
         (tuple(functions[at] for at in stack if functions[at].kind not in _HIDDEN), time)
-        for stack, time in report.get("samples", ())
+        for stack, time in raw.samples
     ]
-    times = _resampled(times, samples) | besides
+    times = _resampled(times, samples) | {(OUTSIDE[kind],): time for kind, time in raw.outside.items()}
     total = sum(times.values())
-    return Profile(
-        {stack: time / total for stack, time in times.items() if time > 0},
-        dict(calls),
-        report["traces"],
-        frozenset(report["modules"]),
-        report["xla"],
-        report.get("bytes", 0),
-        report.get("objects", 0),
-    )
+    shares = {stack: time / total for stack, time in times.items() if time > 0}
+    return Profile(shares, dict(calls), raw.notes, frozenset(raw.modules), raw.bytes_grown, raw.objects_grown)
 
 
 def _resampled(traced: dict[Stack, float], samples: Sequence[tuple[Stack, float]]) -> dict[Stack, float]:
@@ -161,12 +123,3 @@ def corrected(
     scale = min(max((plain - outside) / python, 0.4), 1)
     seconds = [time if is_native else scale * time for time, is_native in zip(seconds, native, strict=True)]
     return [time * (plain / sum(seconds) if plain else 1) for time in seconds]
-
-
-def _function(described: Message) -> Function:
-    path, kind = PurePath(described["file"]), described["kind"]
-    name, title, file, line = (described[key] for key in ("name", "title", "file", "line"))
-    stem = path.parent.name if path.stem == "__init__" else path.stem
-    if kind == "generated":
-        stem, title, file, line = "autograph", title.removeprefix("tf__"), "generated by AutoGraph", 0
-    return Function("" if kind == "native" else stem, name, title, file, line, described["owner"], kind)

@@ -1,157 +1,139 @@
-"""An explanation for people: on a terminal, and as a bug report in Markdown."""
+"""The result of an explanation, and how it is shown."""
 
-import io
-import shlex
-import textwrap
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
-from importlib.util import decode_source
-from pathlib import Path
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
-from perfcore.analyses.compare import report as verdict_tables
+from perfcore.analyses.compare.report import Comparison, SideDescription
 from perfcore.analyses.explain.causes import Cause
-from perfcore.analyses.explain.findings import Explained, Explanation, Remedy
-from perfcore.reports.terminal import escaped, print_markdown_table, print_table, print_text
-from perfcore.results.hardware import this_hardware
-from perfcore.subjects.script import script_named
-from perfcore.support.masking import publishable, without_secrets
-from perfcore.support.units import format_interval, format_number, format_ratio, format_seconds
-
-_LONGEST_QUOTED = 10_000
-_DETAIL = textwrap.TextWrapper(100, " " * 7, " " * 9, break_long_words=False, break_on_hyphens=False)
+from perfcore.analyses.explain.tree import CallNode
+from perfcore.analyses.question import Question
+from perfcore.reports.model import Block, Paragraph, Report, Table
+from perfcore.results.cases import CaseResult
+from perfcore.stats.estimates import Estimate
+from perfcore.support.units import format_number, format_ratio, format_seconds
 
 
-def print_explanation(found: Explanation) -> None:
-    if found.comparison:
-        verdict_tables.print_plain(found.comparison)
-    else:
-        print_text(f"side: {found.new.name}")
-    for case in found.cases:
-        if _has_more_to_say(found, case):
-            print_text(f"\n{case.row.name}: {_summary(case)}".rstrip())
-            for cause in case.causes:
-                print_text(f"\n{_share(cause):>5}  {cause.kind}: {cause.where}")
-                for line in filter(None, [cause.detail, _path(cause)]):
-                    print_text(_DETAIL.fill(line))
-            _print_findings(case, markdown=False)
+@dataclass(frozen=True)
+class Remedy:
+    """A change that helps: the new side's time with it over that without. `repaid_after` is in calls."""
 
+    change: str
+    estimate: Estimate
+    repaid_after: int | None
+    warnings: list[str]
 
-def _has_more_to_say(found: Explanation, case: Explained) -> bool:
-    return not (found.comparison and case.row in found.comparison.cases and case.row.ratio is None)
-
-
-def _print_findings(case: Explained, markdown: bool) -> None:
-    table = print_markdown_table if markdown else print_table
-    if case.unexplained is not None:
-        print_text(f"\n{_unexplained(case.unexplained)}")
-    if case.calls:
-        print_text()
-        rows = (
-            [each.function, format_number(each.old), format_number(each.new), each.where]
-            for each in case.calls
+    def cells(self) -> list[str]:
+        calls = self.repaid_after or 0
+        repaid = (
+            f"its first call is repaid after {calls:,} calls" if calls > 1 else "its first call costs no more"
         )
-        table(["calls in a step", "old", "new", "where"], rows)
-    if case.remedies:
-        print_text()
-        table(["what wins time back", "time with it", "interval", "note"], map(_remedy_cells, case.remedies))
-    for note in case.notes if case.tree else ():
-        print_text(f"\n{escaped(note) if markdown else note}")
-    if case.row.traceback:
-        print_text(f"\n{textwrap.indent(case.row.traceback, '    ')}")
+        note = "; ".join([repaid] * bool(calls) + self.warnings)
+        return [self.change, format_ratio(self.estimate.ratio), self.estimate.interval, note]
 
 
-def _summary(case: Explained) -> str:
-    if case.native_share is None:
-        return f"{case.row.verdict}: {case.row.reason}" if case.row.reason else " ".join(case.notes)
-    native = f"{min(max(case.native_share, 0), 1):.0%}"
-    if case.overhead is None:
-        return f"causes, by their share of the difference. {native} of it is native, outside Python."
-    return (
-        f"{format_seconds(case.row.new_seconds or 0)} a step. {case.overhead:.0%} is the framework's "
-        f"overhead in Python, and {native} is native, its dispatch and kernels among it."
-    )
+@dataclass(frozen=True)
+class Calls:
+    """A function's calls per step."""
+
+    function: str
+    where: str
+    old: float
+    new: float
 
 
-def _share(cause: Cause) -> str:
-    return "-" if cause.kind == "memory" else f"{cause.share:.0%}"
+@dataclass(frozen=True)
+class Explained:
+    """One case. Shares are of the difference, or with one side of its time, which alone has an `overhead`."""
 
+    result: CaseResult
+    causes: list[Cause] = field(default_factory=list)
+    unexplained: float | None = None
+    native_share: float | None = None
+    overhead: float | None = None
+    calls: list[Calls] = field(default_factory=list)
+    remedies: list[Remedy] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    tree: CallNode | None = None
 
-def _path(cause: Cause) -> str:
-    shown = cause.path if len(cause.path) <= 12 else [*cause.path[:5], "...", *cause.path[-6:]]
-    return f"path: {' > '.join(shown)}" if shown else ""
+    def as_json(self) -> dict[str, Any]:
+        found = {key: getattr(self, key) for key in ("unexplained", "native_share", "overhead", "notes")}
+        found |= {key: list(map(asdict, getattr(self, key))) for key in ("causes", "calls", "remedies")}
+        for remedy in found["remedies"]:
+            remedy |= remedy.pop("estimate")
+        return self.result.as_json() | found
 
-
-def _unexplained(share: float) -> str:
-    if share <= -0.005:
-        return f"Unexplained: none. Other functions win back {-share:.0%}."
-    return f"Unexplained: {abs(share):.0%}, in parts too small to name."
-
-
-def _remedy_cells(remedy: Remedy) -> list[str]:
-    notes = [f"its first call is repaid after {remedy.repaid_after:,} calls"] if remedy.repaid_after else []
-    notes = ["its first call costs no more"] if remedy.repaid_after == 1 else notes
-    ratio, interval = format_ratio(remedy.ratio or 1), format_interval(remedy.low, remedy.high)
-    return [remedy.change, ratio, interval, "; ".join([*notes, *remedy.warnings])]
-
-
-def bug_report(
-    found: Explanation, script: str | None, arguments: Sequence[str], patterns: Sequence[str], with_terms: str
-) -> str:
-    """It is meant to be published, so it holds no path of this machine and no password."""
-    sides = [*([found.comparison.old] if found.comparison else []), found.new]
-    shared = ["--with", without_secrets(with_terms)] if with_terms else []
-    source = script_named(script, arguments) if script else None
-    words = [*(side.name for side in sides), *([Path(script).name or script] if script else []), *shared]
-    words += [word for pattern in patterns for word in ("-b", pattern)] + ["--", *arguments] * bool(arguments)
-    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")) as text:
-        print_text(f"# {escaped(next(_titles(found)))}\n")
-        if found.comparison:
-            verdict_tables.print_markdown(found.comparison)
-        for case in found.cases:
-            if _has_more_to_say(found, case):
-                summary = _summary(case)
-                print_text(f"\n## {escaped(case.row.name)}\n\n{escaped(summary[:1].upper() + summary[1:])}\n")
-                rows = [
-                    [_share(each), each.kind, each.where, each.detail, _path(each)[6:]]
-                    for each in case.causes
-                ]
-                if rows:
-                    print_markdown_table(["share", "kind", "where", "detail", "path"], rows)
-                _print_findings(case, markdown=True)
-        print_text(
-            f"\n## To reproduce\n\n    {shlex.join(['perfcore', 'explain', *map(publishable, words)])}"
-        )
-        if source and source.path.is_file() and source.path.stat().st_size < _LONGEST_QUOTED:
-            code = _text_of(source.path)
-            print_text(f"\n{escaped(source.path.name)}:\n\n{textwrap.indent(code.rstrip(), '    ')}")
-        machine = this_hardware()
-        print_text("\n## Versions\n\n{cpu}, {num_cpu} cores, {ram}, {os}.".format_map(machine))
-        for side in sides:
-            pins = "".join(f"    {name}=={version}\n" for name, version in sorted(side.packages.items()))
-            print_text(
-                f"\n<details><summary>Python {side.python}, packages of the {_role(found, side)}</summary>"
+    def blocks(self) -> Iterator[Block]:
+        yield from (Paragraph(self.result.name, "heading"), *map(Paragraph, filter(None, [self._summary()])))
+        for cause in self.causes:
+            share = "" if cause.kind == "memory" else f"{cause.share:.0%}"
+            path = cause.path if len(cause.path) <= 12 else [*cause.path[:5], "...", *cause.path[-6:]]
+            yield Paragraph(f"{share:>5}  {cause.kind}: {cause.where}", "strong")
+            yield Paragraph(cause.detail + f"\npath: {' > '.join(path)}" * bool(path), "detail")
+        if self.unexplained is not None and self.unexplained <= -0.005:
+            yield Paragraph(f"Unexplained: none. Other functions win back {-self.unexplained:.0%}.")
+        elif self.unexplained is not None:
+            yield Paragraph(f"Unexplained: {abs(self.unexplained):.0%}, in parts too small to name.")
+        if self.calls:
+            rows = [
+                [each.function, format_number(each.old), format_number(each.new), each.where]
+                for each in self.calls
+            ]
+            yield Table(["calls in a step", "old", "new", "where"], rows, ["old", "new"])
+        if self.remedies:
+            yield Table(
+                ["what wins time back", "time with it", "interval", "note"],
+                [r.cells() for r in self.remedies],
             )
-            print_text(f"\n{pins}\n</details>")
-    text.seek(0)
-    return publishable(text.read())
+        yield from map(Paragraph, self.notes)
+        if self.result.traceback:
+            yield Paragraph(self.result.traceback, "code")
+
+    def _summary(self) -> str:
+        if self.native_share is None:
+            return self.result.verdict_cell() if self.result.reason else ""
+        native = f"{min(max(self.native_share, 0), 1):.0%}"
+        if self.overhead is None:
+            return f"Causes, by their share of the difference. {native} of it is native, outside Python."
+        return (
+            f"A step takes {format_seconds(self.result.new_seconds or 0)}. {self.overhead:.0%} is the framework's "
+            f"overhead in Python, and {native} is native, its dispatch and kernels among it."
+        )
 
 
-def _text_of(script: Path) -> str:
-    try:
-        return decode_source(script.read_bytes())
-    except (SyntaxError, ValueError):
-        return script.read_text(encoding="utf-8", errors="replace")
+@dataclass(frozen=True)
+class Explanation(Report):
+    """The cases, of which the first `finished` are final. With one side there is no `comparison`."""
 
+    question: Question
+    new: SideDescription
+    cases: list[Explained]
+    comparison: Comparison | None
+    finished: int | None = None
 
-def _role(found: Explanation, side: object) -> str:
-    return "side" if not found.comparison else "new side" if side is found.new else "old side"
+    @property
+    def exit_status(self) -> int:
+        results = [case.result for case in self.cases]
+        return 2 * (any(r.verdict == "failed" for r in results) or not any(r.new_seconds for r in results))
 
+    def as_json(self) -> dict[str, Any]:
+        alone = {"old": None, "new": asdict(self.new), "confidence": Comparison.confidence}
+        alone |= {"threshold": None, "first_call": False, "strict": False}
+        found = self.comparison.as_json() if self.comparison else alone
+        return found | {"cases": [case.as_json() for case in self.cases]}
 
-def _titles(found: Explanation) -> Iterator[str]:
-    rows = sorted((case.row for case in found.cases), key=lambda row: -(row.ratio or 0))
-    for row in rows if found.comparison else ():
-        if found.comparison and row.verdict in ("slower", "faster"):
-            times = format_number(row.ratio or 1)
-            old, new = found.comparison.old.name, found.new.name
-            yield f"{row.name} takes {times} times as long on {new} as on {old}"
-    yield f"Where the time goes on {found.new.name}"
+    def blocks(self) -> Iterator[Block]:
+        return self._blocks(self.cases)
+
+    def final_blocks(self) -> Iterator[Block]:
+        if self.comparison and self.finished is None:
+            return self.comparison.final_blocks()
+        return self._blocks(self.cases[: self.finished])
+
+    def _blocks(self, cases: Sequence[Explained]) -> Iterator[Block]:
+        yield from (
+            self.comparison.result_blocks() if self.comparison else [Paragraph(f"side: {self.new.name}")]
+        )
+        for case in cases:
+            if case.tree or case.notes or not (self.comparison and case.result in self.comparison.cases):
+                yield from case.blocks()

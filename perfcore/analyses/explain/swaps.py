@@ -15,19 +15,18 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from perfcore.analyses.explain.trials import Trial
+from perfcore.analyses.explain.remedies import Trial
 from perfcore.environments.own import import_folders
-from perfcore.releases.catalogue import Release
-from perfcore.sides.batches import Seat
+from perfcore.sides.prepared import PreparedSide
 
 Installed = Mapping[str, Distribution]
 
 
 @dataclass(frozen=True)
 class Swaps:
-    """`groups` gives each package with those that must move with it, and `refused` why others cannot."""
+    """Packages that can be put back, each with those that must move with it, and why others cannot."""
 
-    new: Seat
+    new: PreparedSide
     old: Installed
     groups: dict[str, frozenset[str]]
     refused: dict[str, str]
@@ -44,32 +43,26 @@ class Swaps:
         return Trial("dependency", label, replace(self.new.side, paths=(*self.new.side.paths, folder)))
 
 
-def swaps_between(old: Seat, new: Seat, imported: Collection[str]) -> Swaps:
-    """Of the packages that the step loads. The one that the user compares is the question, not a cause."""
+def swaps_between(old: PreparedSide, new: PreparedSide, imported: Collection[str]) -> Swaps:
+    """The swaps among packages that the step loads. The one being compared is the question, not a cause."""
     before, after = _installed(old), _installed(new)
     differing = {name for name in before.keys() & after.keys() if before[name].version != after[name].version}
-    chosen: set[str] = {
-        canonicalize_name(Requirement(each).name) for each in new.side.requirements + old.side.requirements
-    }
-    if old.side.source != new.side.source:
-        chosen |= {s.source.distribution for s in (old.side, new.side) if isinstance(s.source, Release)}
+    wanted = [each.side.spec.environment for each in (old, new)]
+    chosen: set[str] = {canonicalize_name(Requirement(r).name) for each in wanted for r in each.requirements}
+    if wanted[0].source != wanted[1].source:
+        chosen |= {each.release.distribution for each in wanted if each.release}
     # With several chosen, any may be the one. With nothing else changed, a swap would repeat the comparison.
     subject = chosen & (differing | (before.keys() ^ after.keys()))
     fixed = subject if len({name.removesuffix("-cpu") for name in subject}) == 1 else set()
     alike = old.environment.python_version == new.environment.python_version and before.keys() == after.keys()
-    if (
-        len(differing) == 1
-        and alike
-        and old.side.paths == new.side.paths
-        and old.side.assigned == new.side.assigned
-    ):
+    first, second = ((each.side.paths, each.side.spec.settings.variables) for each in (old, new))
+    if len(differing) == 1 and alike and first == second:
         fixed = differing
     found = Swaps(new, before, {}, {})
     for name in sorted(differing - fixed):
         if _modules(after[name]).intersection(imported):
-            group = _closure(
-                name, before, after, fixed, (old.environment.python_version, new.environment.python_version)
-            )
+            pythons = old.environment.python_version, new.environment.python_version
+            group = _closure(name, before, after, fixed, pythons)
             if isinstance(group, str):
                 found.refused[name] = group
             else:
@@ -77,8 +70,8 @@ def swaps_between(old: Seat, new: Seat, imported: Collection[str]) -> Swaps:
     return found
 
 
-def _installed(seat: Seat) -> Installed:
-    found = distributions(path=import_folders(seat.environment.python))
+def _installed(side: PreparedSide) -> Installed:
+    found = distributions(path=import_folders(side.environment.python))
     return {canonicalize_name(each.name): each for each in reversed(list(found)) if each.name}
 
 

@@ -1,14 +1,15 @@
-"""Two profiles in one call tree, that of the slower side. Pure."""
+"""Two profiles in one call tree, that of the slower side."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from perfcore.analyses.explain.profiles import STEP, Function, Stack
+from perfcore.analyses.explain.profiles import STEP, Stack
+from perfcore.worker.protocol import Function
 
 
 @dataclass(frozen=True)
-class Line:
+class PathTime:
     """A call path's own seconds in a step, on the faster side and on the slower."""
 
     stack: Stack
@@ -17,29 +18,29 @@ class Line:
 
 
 @dataclass
-class Node:
-    """Its seconds include those of its children. `native` is the part of its growth outside Python."""
+class CallNode:
+    """A function's seconds on each side, with its callees'. `native` is its growth outside Python."""
 
     function: Function = STEP
     fast: float = 0
     slow: float = 0
     native: float = 0
-    children: dict[Function, "Node"] = field(default_factory=dict)
+    children: dict[Function, "CallNode"] = field(default_factory=dict)
 
     @property
     def growth(self) -> float:
         return self.slow - self.fast
 
-    def largest_first(self) -> list["Node"]:
+    def largest_first(self) -> list["CallNode"]:
         return sorted(self.children.values(), key=lambda child: -child.growth)
 
 
-def tree_of(lines: Iterable[Line]) -> Node:
-    root = Node()
+def tree_of(lines: Iterable[PathTime]) -> CallNode:
+    root = CallNode()
     for line in lines:
         path = [root]
         for function in line.stack:
-            path.append(path[-1].children.setdefault(function, Node(function)))
+            path.append(path[-1].children.setdefault(function, CallNode(function)))
         for node in path:
             node.fast += line.fast
             node.slow += line.slow
@@ -56,7 +57,7 @@ def renamed(fast: Iterable[Function], slow: Iterable[Function]) -> dict[Function
     return {function: homes[function.name] for function in gone if function.name in homes}
 
 
-def aligned(fast: Mapping[Stack, float], slow: Mapping[Stack, float]) -> list[Line]:
+def aligned(fast: Mapping[Stack, float], slow: Mapping[Stack, float]) -> list[PathTime]:
     """The faster side's time, placed on the slower side's paths. No time is lost or made.
 
     Releases add and drop wrappers, so paths are matched by the functions that both sides have. Time whose
@@ -94,7 +95,7 @@ def aligned(fast: Mapping[Stack, float], slow: Mapping[Stack, float]) -> list[Li
             remains = next(path[:depth] for depth in range(len(path), -1, -1) if path[:depth] in callers)
             home = max(room, key=slow.__getitem__, default=callers[remains])
             placed[home] = placed.get(home, 0) + seconds - max(free, 0)
-    return [Line(stack, seconds, slow.get(stack, 0)) for stack, seconds in placed.items()]
+    return [PathTime(stack, seconds, slow.get(stack, 0)) for stack, seconds in placed.items()]
 
 
 def _functions(stacks: Iterable[Stack]) -> Iterator[Function]:

@@ -7,24 +7,29 @@ from typing import Any
 
 from filelock import FileLock
 
-from perfcore.analyses.survey.jobs import outcomes_of
-from perfcore.analyses.survey.plan import Job
+from perfcore.analyses.survey.jobs import Outcome, run_jobs
+from perfcore.analyses.survey.plan import Job, SurveyOptions
 from perfcore.results.surveys import Batch
+from perfcore.sides.axes import Axis
+from perfcore.sides.terms import side_named
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import home
 from perfcore.support.progress import say
-from perfcore.timing.sampling import Rules
+from perfcore.timing.policy import SamplingPolicy
 
 _CONNECT_SECONDS = 10
 
 
-def outcomes_on(address: str, jobs: Sequence[Job], rules: Rules) -> Iterator[tuple[Job, Batch | str]]:
+def run_jobs_on(
+    address: str, axis: Axis[str], jobs: Sequence[Job], policy: SamplingPolicy
+) -> Iterator[Outcome]:
     try:
         import distributed
     except ModuleNotFoundError:
         raise PerfcoreError("--scheduler needs Dask: pip install distributed") from None
     try:
-        _require_known_scheme(address)
+        # For an unknown scheme the client would log a traceback, and go on trying until the time is up.
+        distributed.comm.get_address_host(address)
         client = distributed.Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise PerfcoreError(
@@ -44,7 +49,8 @@ def outcomes_on(address: str, jobs: Sequence[Job], rules: Rules) -> Iterator[tup
                 job = waiting.pop(0)
                 # The host is only a preference, so that a job outlives the machine that it was given to.
                 place = {"workers": [host], "allow_other_workers": True}
-                running[client.submit(_alone, job, rules, pure=False, **place)] = host, job
+                terms = {point: axis.sides[point].terms for point in (job.old, job.new)}
+                running[client.submit(_alone, job, terms, policy, pure=False, **place)] = host, job
             try:
                 finished = distributed.wait(list(running), 2, "FIRST_COMPLETED").done if running else ()
             except TimeoutError:
@@ -54,13 +60,6 @@ def outcomes_on(address: str, jobs: Sequence[Job], rules: Rules) -> Iterator[tup
             for future in finished:
                 fault = future.exception()
                 yield running.pop(future)[1], _explained(fault) if fault else future.result()
-
-
-def _require_known_scheme(address: str) -> None:
-    """Dask would log a traceback for it, and go on trying until the time is up."""
-    from distributed.comm import get_address_host
-
-    get_address_host(address)
 
 
 def _hosts(client: Any) -> set[str]:
@@ -78,10 +77,11 @@ def _explained(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}. Every worker needs this version of perfcore."
 
 
-def _alone(job: Job, rules: Rules) -> Batch | str:
-    """Runs on a worker. A job that Dask has moved may meet another there, and waits for it."""
+def _alone(job: Job, terms: dict[str, str], policy: SamplingPolicy) -> Batch | str:
+    """Runs a job on a worker, which reads its sides anew. One that Dask has moved may have to wait there."""
     home().mkdir(parents=True, exist_ok=True)
     # Named for the host, since the machines of a cluster often share their home folders.
     with FileLock(home() / f"measuring-{platform.node()}.lock"):
-        ((_, outcome),) = outcomes_of([job], rules)
+        axis = Axis({point: side_named(text) for point, text in terms.items()})
+        ((_, outcome),) = run_jobs(axis, [job], SurveyOptions(), policy)
         return outcome

@@ -1,100 +1,69 @@
-"""Carrying out a survey's jobs on this machine, several neighbouring releases at a sitting."""
+"""Carrying out a survey's jobs on this machine."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
 
-from perfcore.analyses.compare import rows_of
-from perfcore.analyses.survey.plan import Job
+from perfcore.analyses.survey.plan import Job, SurveyOptions, variants
 from perfcore.results.hardware import this_hardware
 from perfcore.results.surveys import Batch, Ratio, Setup
-from perfcore.sides.batches import Seat, Table
-from perfcore.sides.resolving import on_one_python, resolve
-from perfcore.sides.terms import side_named
-from perfcore.subjects.matching import Match, case_matches
+from perfcore.sides.axes import Axis
+from perfcore.sides.batches import SideBatch, measure_in_batches
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.masking import publishable
-from perfcore.support.progress import say
-from perfcore.timing.sampling import Rules
-from perfcore.timing.summary import Row
-from perfcore.workloads import cases
+from perfcore.timing.plans import PlannedComparison
+from perfcore.timing.policy import SamplingPolicy
 
+# A job's ratios, or why there are none.
 Outcome = tuple[Job, Batch | str]
 
-_NUMBERS = ("ratio", "low", "high", "old_seconds", "new_seconds", "old_first_call", "new_first_call")
 
+def run_jobs(
+    axis: Axis[str], jobs: Sequence[Job], options: SurveyOptions, policy: SamplingPolicy
+) -> Iterator[Outcome]:
+    """Yields each job as it ends. A side that cannot be installed ends only its own."""
+    outcomes: dict[Job, Batch | str] = {}
+    plans: dict[Job, list[PlannedComparison]] = {}
 
-def outcomes_of(jobs: Sequence[Job], rules: Rules) -> Iterator[Outcome]:
-    """Each job's ratios, or why there are none. A release that cannot be installed ends only its own."""
-    waiting = deque(jobs)
-    while waiting:
-        with ExitStack() as stack:
-            table = Table(stack)
-            along: dict[Job, list[Match]] = {}
-            modes: dict[Job, list[Match]] = {}
-            while waiting and (waiting[0].labels[0] == waiting[0].labels[1] or table.has_room()):
-                job = waiting.popleft()
-                try:
-                    (modes if job.labels[0] == job.labels[1] else along)[job] = _matches(job, table)
-                except PerfcoreError as error:
-                    yield job, str(error)
-                if not along:
-                    break
-            if along:
-                yield from _measured(along, table.seats, rules)
-            for job, matches in modes.items():
-                seats = [table.seats[k] for match in matches[:1] for k in match.seats]
-                yield from _measured({job: [replace(m, seats=(0, 1)) for m in matches]}, seats, rules)
+    def plan(job: Job, batch: SideBatch) -> list[PlannedComparison]:
+        try:
+            plans[job], outcomes[job] = _planned(job, axis, batch, options)
+        except PerfcoreError as error:
+            plans[job], outcomes[job] = [], str(error)
+        return plans[job]
 
-
-def _skips(job: Job) -> list[str]:
-    return [name for name, other in job.pairs if name == other and job.labels[0] == job.labels[1]]
-
-
-def _matches(job: Job, table: Table) -> list[Match]:
-    pairs = {f"{old}:{new}": (cases()[old], cases()[new]) for old, new in job.pairs if old not in _skips(job)}
-    if not pairs:
-        return []
-    sides = resolve(on_one_python(*map(side_named, job.sides)), for_cases=True)
-    old, new = map(table.seat, sides)
-    return [replace(match, seats=(old, new)) for match in case_matches(sides, pairs, asked_for=True)]
-
-
-def _measured(jobs: dict[Job, list[Match]], seats: Sequence[Seat], rules: Rules) -> Iterator[Outcome]:
-    for job in filter(jobs.get, jobs):
-        say(f"{job}: {len(jobs[job])} to compare")
-    rows = iter(rows_of([match for matches in jobs.values() for match in matches], seats, rules))
-    for job, matches in jobs.items():
-        setups = [Setup(label, "", {}) for label in job.labels]
-        if matches:
-            used = (seats[k].environment for k in matches[0].seats)
-            setups = [
-                Setup(label, each.python_version, each.packages)
-                for label, each in zip(job.labels, used, strict=True)
+    for job, results in measure_in_batches(jobs, plan, policy, alone=lambda job: job.old == job.new):
+        if isinstance(outcome := outcomes.pop(job), Batch):
+            bases = [each.old.case.name if job.old == job.new else each.name for each in plans.pop(job)]
+            ratios = [
+                Ratio(**vars(result), old_case=base) for result, base in zip(results, bases, strict=True)
             ]
-        ratios = [_ratio(next(rows)) for _ in matches] + [_skip(name, job) for name in _skips(job)]
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        yield job, Batch(setups[0], setups[1], ratios, this_hardware(), now)
+            now = datetime.now(UTC).isoformat(timespec="seconds")
+            outcome = Batch(outcome.old, outcome.new, ratios + outcome.ratios, this_hardware(), now)
+        yield job, outcome
 
 
-def _skip(name: str, job: Job) -> Ratio:
-    case, side = cases()[name], side_named(job.sides[0])
-    reason = case.why_skipped(side.packages(), side.device) or "skipped where the survey was planned"
-    return Ratio(name, name, case.operation.version, "skipped", reason=publishable(reason))
-
-
-def _ratio(row: Row) -> Ratio:
-    old, _, new = row.name.partition(":")
-    numbers: dict[str, Any] = {
-        name: float(f"{number:.6g}") if (number := getattr(row, name)) else None for name in _NUMBERS
-    }
-    return Ratio(
-        *(old, new, cases()[old].operation.version, str(row.verdict)),
-        **numbers,
-        pairs=row.pairs,
-        reason=row.reason and publishable(row.reason.removeprefix(f"{row.side}: ")),
-        side=row.side,
-    )
+def _planned(
+    job: Job, axis: Axis[str], batch: SideBatch, options: SurveyOptions
+) -> tuple[list[PlannedComparison], Batch]:
+    """The job's comparisons, and what is known without measuring: how its sides are set up, and its skips."""
+    old, new = sides = axis.resolve(job.old, job.new)
+    skips = []
+    if job.pairs is None and job.old != job.new:
+        planned = batch.compared(old, new, options.patterns)
+    else:
+        olds, news = ({case.name: case for case in cases} for cases in batch.cases(old, new))
+        for problem in (case.problem for case in news.values() if case.problem and case.failed):
+            raise PerfcoreError(problem.reason)
+        names = job.pairs or variants(
+            list(news), new.spec.subject.select(list(news), options.patterns), options.relative_to
+        )
+        skipped = [name for base, name in names if (job.old, base) == (job.new, name)]
+        for name in skipped:
+            reason = news[name].skipped or "skipped where the survey was planned"
+            skips.append(Ratio(name=name, old_case=name, verdict="skipped", reason=reason))
+        planned = batch.planned(
+            old, new, {name: (olds[base], news[name]) for base, name in names if name not in skipped}
+        )
+    setups = [Setup(job.old, "", {}), Setup(job.new, "", {})]
+    for k, environment in enumerate(batch.prepared(side).environment for side in sides if planned):
+        setups[k] = Setup(setups[k].name, environment.python_version, environment.packages)
+    return planned, Batch(setups[0], setups[1], skips, {}, "")

@@ -1,126 +1,97 @@
-"""A survey for people: as plain text, and as Markdown."""
+"""How a survey is shown."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import geometric_mean
 
-from perfcore.analyses.survey.scripts import ScriptRatio
-from perfcore.reports.terminal import escaped, print_markdown_table, print_table, print_text
-from perfcore.results.maps import Cell, Map, maps_of, terms_of, version_of
+from perfcore.reports.model import Block, Paragraph, Table
+from perfcore.results.cases import CaseResult
+from perfcore.results.maps import MapCell, maps_of, terms_of, version_of
 from perfcore.results.modes import ModeTable, mode_tables
 from perfcore.results.surveys import Link
-from perfcore.support.units import format_interval, format_ratio, format_seconds
-from perfcore.timing.summary import Row
+from perfcore.support.units import format_ratio, format_seconds
 
-_Table = tuple[str, list[str], list[list[str]]]
 _MARKS = {"slower": "+", "faster": "-", "inconclusive": "?"}
 _LEGEND = (
     "Times as multiples of each row's first. Against the release before: + slower, - faster, ? inconclusive."
 )
+_STEP_HEADER = ["case", "old", "new", "ratio", "interval", "verdict"]
 
 
-def print_survey(links: Sequence[Link], markdown: bool) -> None:
-    _print(_tables(links), markdown)
-
-
-def print_script_survey(ratios: Sequence[ScriptRatio], markdown: bool) -> None:
-    sides = dict.fromkeys(each.new for each in ratios if each.old == each.new)
-    tables = [_variant_table([each for each in ratios if each.old == each.new == side]) for side in sides]
-    along = [
-        [each.new_case, each.old, each.new, *_figures(each.row), _verdict(each.row)]
-        for each in ratios
-        if each.old != each.new
-    ]
-    _print(
-        [*tables, ("Along the sides", ["case", "old", "new", "ratio", "interval", "verdict"], along)],
-        markdown,
-    )
-
-
-def _variant_table(ratios: Sequence[ScriptRatio]) -> _Table:
-    """Times are the ratios on one scale, so that the machine's changes of speed cannot reorder them."""
-    hub = geometric_mean([each.row.old_seconds for each in ratios if each.row.old_seconds] or [math.inf])
-    rows = [Row(ratios[0].old_case, None, 1.0)] * (hub < math.inf) + [each.row for each in ratios]
-    rows.sort(key=lambda row: row.ratio or math.inf)
-    cells = [
-        [
-            row.name,
-            format_seconds(hub * row.ratio) if row.ratio else "",
-            *_figures(row),
-            "; ".join([_verdict(row), *row.warnings]),
-        ]
-        for row in rows
-    ]
-    return (
-        f"{ratios[0].new}, against {ratios[0].old_case}",
-        ["case", "time", "multiple", "interval", "verdict"],
-        cells,
-    )
-
-
-def _figures(row: Row) -> list[str]:
-    return [
-        format_ratio(row.ratio) if row.ratio else "",
-        format_interval(row.low, row.high) if row.pairs else "",
-    ]
-
-
-def _verdict(row: Row) -> str:
-    return ": ".join(filter(None, [row.verdict, row.reason]))
-
-
-def _print(tables: Iterable[_Table], markdown: bool) -> None:
-    for title, header, rows in tables:
-        if rows:
-            print_text(f"{escaped(title) if markdown else title}\n")
-            (print_markdown_table if markdown else print_table)(header, rows)
-            print_text()
-
-
-def _tables(links: Sequence[Link]) -> Iterator[_Table]:
+def stored_blocks(links: Sequence[Link]) -> Iterator[Block]:
+    """The maps, their steps, and each side's modes."""
     maps = maps_of(links)
-    yield from map(_map_table, maps)
-    header = ["case", "old", "new", "ratio", "interval", "verdict"]
-    yield (
-        "Established steps, the largest first",
-        header,
-        [_row(link) for each in maps for link in each.steps()],
-    )
-    other_terms = [link for link in links if terms_of(link.old.side) != terms_of(link.new.side)]
-    yield "Between sides with different terms", header, [_row(link) for link in other_terms]
-    header = ["side", "task", "mode", "step", "first call", "multiples"]
-    yield "Modes, the fastest first", header, [row for each in mode_tables(links) for row in _mode_rows(each)]
+    for each in maps:
+        rows = [[name, *(_map_cell(row.get(side)) for side in each.sides)] for name, row in each.rows.items()]
+        yield from _titled(
+            f"{each.framework} {each.terms}".strip(), ["case", *map(version_of, each.sides)], rows
+        )
+        yield Paragraph(_LEGEND, "faint")
+    steps = [_link_cells(link) for each in maps for link in each.steps()]
+    yield from _titled("Established steps, the largest first", _STEP_HEADER, steps)
+    other_terms = [_link_cells(link) for link in links if terms_of(link.old.side) != terms_of(link.new.side)]
+    yield from _titled("Between sides with different terms", _STEP_HEADER, other_terms)
+    for table in mode_tables(links):
+        title = f"{table.task} on {table.side}, the fastest mode first"
+        yield from _titled(title, ["mode", "step", "first call", "multiples"], list(_mode_rows(table)))
 
 
-def _map_table(found: Map) -> _Table:
-    title = f"{' '.join(filter(None, [found.framework, found.terms]))}. {_LEGEND}"
-    rows = [[name, *(_cell(row.get(side)) for side in found.sides)] for name, row in found.rows.items()]
-    return title, ["case", *map(version_of, found.sides)], rows
+def printed_blocks(results: Mapping[tuple[str, ...], CaseResult]) -> Iterator[Block]:
+    """Each side's variants, and the steps along the sides. The keys are two sides and two cases."""
+    for side, base in dict.fromkeys((old, base) for old, new, base, _ in results if old == new):
+        own = sorted(
+            (r for key, r in results.items() if key[:2] == (side, side)), key=lambda r: r.ratio or math.inf
+        )
+        # Times are the ratios on one scale, so that the machine's changes of speed cannot reorder them.
+        scale = geometric_mean([each.old_seconds for each in own if each.old_seconds] or [math.inf])
+        rows = [
+            [
+                r.name,
+                format_seconds(scale * r.ratio) if r.ratio else "",
+                *r.ratio_cells(),
+                "; ".join([r.verdict_cell(), *r.warnings]),
+            ]
+            for r in own
+        ]
+        if scale < math.inf:
+            rows.insert(
+                sum((r.ratio or 1) < 1 for r in own), [base, format_seconds(scale), format_ratio(1), "", ""]
+            )
+        yield from _titled(
+            f"{side}, against {base}", ["case", "time", "multiple", "interval", "verdict"], rows
+        )
+    along = [
+        [r.name, old, new, *r.ratio_cells(), r.verdict_cell()]
+        for (old, new, *_), r in results.items()
+        if old != new
+    ]
+    yield from _titled("Along the sides", _STEP_HEADER, along)
 
 
-def _cell(cell: Cell | None) -> str:
+def _titled(title: str, header: list[str], rows: list[list[str]]) -> list[Block]:
+    numbers = ["ratio", "time", "multiple", "step", "first call"]
+    return [Paragraph(title, "heading"), Table(header, rows, numbers)] if rows else []
+
+
+def _map_cell(cell: MapCell | None) -> str:
     if cell is None or cell.level is None:
         return cell.status if cell else ""
-    if cell.status == "base":
-        return "1"
-    return format_ratio(cell.level.ratio, decimals=2) + _MARKS.get(cell.status, "")
+    return "1" if cell.status == "base" else format_ratio(cell.level.ratio, 2) + _MARKS.get(cell.status, "")
 
 
-def _row(link: Link) -> list[str]:
+def _link_cells(link: Link) -> list[str]:
     row, (old, new) = link.row, link.pythons
-    verdict = f"{row.verdict}: {row.reason}" if row.reason else row.verdict
-    verdict += f", with Python {old} to {new}" if old != new else ""
-    ratio = format_ratio(row.ratio) if row.ratio else ""
-    return [row.new_case, link.old.side, link.new.side, ratio, format_interval(row.low, row.high), verdict]
+    verdict = row.verdict_cell() + f", with Python {old} to {new}" * (old != new)
+    return [row.name, link.old.side, link.new.side, *row.ratio_cells(), verdict]
 
 
 def _mode_rows(table: ModeTable) -> Iterator[list[str]]:
     for row in table.rows:
-        multiples = "; ".join(
-            f"{format_ratio(route.ratio)} × {label} ({format_interval(route.low, route.high)})"
-            for label, route in row.multiples.items()
-            if route.links
+        multiples = (
+            f"{format_ratio(r.ratio)} × {label} ({r.interval})"
+            for label, r in row.multiples.items()
+            if r.links
         )
         first_call = format_seconds(row.first_call) if row.first_call else ""
-        yield [table.side, table.task, row.case.mode.name, format_seconds(row.seconds), first_call, multiples]
-    yield from ([table.side, table.task, mode, "", "", reason] for mode, reason in table.missing.items())
+        yield [row.case.mode.name, format_seconds(row.seconds), first_call, "; ".join(multiples)]
+    yield from ([mode, "", "", reason] for mode, reason in table.missing.items())

@@ -1,100 +1,112 @@
-"""A user's script, in the form that the host has told from its text."""
+"""How code offers its cases to a worker. Each module here has a `FORM`, and a twin in `perfcore.subjects`."""
 
 from __future__ import annotations
 
-import marshal
+import importlib
 import os
-import subprocess
+import random
 import sys
-import tempfile
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, Callable
 
-from .. import prelude
-from ..metrics.time import Subject
-from ..protocol import Message
-from . import suite as suites
-from .suite import Found, Skipped
+from .. import frameworks, prelude, values
+from ..protocol import BuildCase, BuildResult, CaseSpec, RawProfile
 
 # Not the file's own name, which may be that of a module that it imports.
-_MODULE = "_perfcore_script"
+SCRIPT_MODULE = "_perfcore_script"
 
-_loaded: list[str] = []
+
+class SkipCase(Exception):
+    """The case does not apply here. The text is the reason."""
 
 
 class Unusable(Exception):
-    """The script cannot be timed as it is."""
+    """The script cannot be timed as it is. The text says what to do."""
 
 
-def load(script: Message) -> str:
-    """Imports it, once, and gives the name of its module."""
-    if not _loaded:
-        path, name = script["path"], None
-        if script["form"] in ("suite", "module"):
-            suites.load_runner(script["runner"])
-            name = suites.module_in_package(path)
-        prelude.enter(path, [], in_package=bool(name) and os.path.isfile(path))
-        if name:
-            suites.cases(name, "")
-        else:
-            prelude.execute(path, _MODULE)
-        _loaded.append(name or _MODULE)
-    return _loaded[0]
+@dataclass
+class BuiltCase:
+    """A case that is ready to be measured. `between` runs before every call, untimed.
+
+    Code that runs only once leaves the `parts` of its time, and its `profile` if it was traced.
+    """
+
+    step: Callable[[], Any]
+    between: Callable[[], Any] | None = None
+    teardown: Callable[[], Any] | None = None
+    first: BuildResult = field(default_factory=lambda: BuildResult(0))
+    parts: dict[str, float] = field(default_factory=dict)
+    profile: RawProfile | None = None
 
 
-def cases(script: Message) -> dict[str, Found]:
-    name, file = load(script), os.path.basename(script["path"])
-    module = sys.modules[name]
-    if script["form"] == "function":
-        function: Any = module
-        for part in script["function"].split("."):
-            function = getattr(function, part, None)
-        if not callable(function):
-            own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == name]
-            raise Unusable(f"{file} has no function {script['function']}. It has: {', '.join(own) or 'none'}")
-        return {script["name"]: Found(partial(Subject, function))}
-    if script["form"] != "setup":
-        found = suites.cases(name, f"{script['name']}." if name == _MODULE else "")
-        if found:
-            return found
-    if not callable(getattr(module, "setup", None)):
-        raise Unusable(
-            f"{file} has nothing to time: no asv benchmarks named time_*, no setup(), and no statement that "
-            f"does any work. Write {file}:FUNCTION for a function, or {file}:__main__ for its imports alone"
-        )
-    return {script["name"]: Found(partial(_from_setup, module.setup))}
+@dataclass
+class FoundCase:
+    """A case of a script: how to set it up, and its own timeout if it has one."""
+
+    make: Callable[[], BuiltCase]
+    timeout: float | None = None
 
 
-def subject(script: Message, name: str) -> Subject:
-    found = cases(script)
-    # A module that could not be imported stands for all its benchmarks.
-    nearest = name if name in found else next((each for each in found if name.startswith(f"{each}.")), None)
-    if nearest is None:
-        raise Skipped("the script does not define it there")
-    return found[nearest].make()
+class Form:
+    """A script that is imported and offers steps. Most forms define only `cases`."""
+
+    _module: Any = None
+
+    def load(self, spec: CaseSpec) -> Any:
+        """Imports the script, once, and gives its module. This comes before the fork where it can."""
+        if self._module is None:
+            prelude.enter(spec.path, [])
+            prelude.execute(spec.path, SCRIPT_MODULE)
+            self._module = sys.modules[SCRIPT_MODULE]
+        return self._module
+
+    def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
+        raise NotImplementedError
+
+    def build(self, request: BuildCase) -> BuiltCase:
+        """Seeds, sets the case up, and makes its first call."""
+        prelude.run()
+        self.load(request.case)
+        _seed(request.seed)
+        found, name = self.cases(request.case), request.case.name
+        # A module that could not be imported stands for all its benchmarks.
+        name = name if name in found else next((each for each in found if name.startswith(f"{each}.")), "")
+        if not name:
+            raise SkipCase("the script does not define it there")
+        case = found[name].make()
+        case.first = _first_call(case.step)
+        return case
 
 
-def _from_setup(setup: Callable[[], Any]) -> Subject:
-    step = setup()
-    if not callable(step):
-        raise Unusable(
-            f"setup() returned {type(step).__name__}. It must return the function to time; "
-            "to time the whole program, write FILE:__main__"
-        )
-    return Subject(step)
+def form_of(spec: CaseSpec) -> Form:
+    form: Form = importlib.import_module(f"{__name__}.{spec.form}").FORM
+    return form
 
 
-def run_program(script: Message, profile: bool = False) -> Message:
-    """Its time, from the start of its interpreter to the end, and whatever it reported of itself."""
-    starter = os.path.join(os.path.dirname(os.path.dirname(__file__)), "start.py")
-    with tempfile.NamedTemporaryFile("rb") as report:
-        command = [sys.executable, starter, "--program", report.name, "profile" * profile, script["path"]]
+def _seed(seed: int) -> None:
+    random.seed(seed)
+    if hasattr(sys.modules.get("numpy"), "random"):
+        sys.modules["numpy"].random.seed(seed)
+    for hooks, module in frameworks.imported():
+        hooks.seed(module, seed)
+
+
+def _first_call(step: Callable[[], Any]) -> BuildResult:
+    try:
         start = perf_counter()
-        status = subprocess.call([*command, *script["arguments"]])
-        seconds = perf_counter() - start
-        if status:
-            ending = f"exited with status {status}" if status > 0 else f"was ended by signal {-status}"
-            raise Unusable(f"the program {ending}")
-        # A program that ends with os._exit reports nothing.
-        return {**marshal.loads(report.read() or marshal.dumps({})), "first_call": seconds}
+        returned = step()
+        result = BuildResult(perf_counter() - start)
+    except NotImplementedError as error:
+        if type(error).__name__ == "SkipNotImplemented":
+            raise SkipCase(str(error)) from None
+        raise
+    on_gpu = os.environ.get("PERFCORE_DEVICE") == "gpu"
+    if on_gpu and not all(hooks.sees_gpu(module) for hooks, module in frameworks.imported()):
+        raise Unusable("a GPU was asked for, and the script's framework sees none")
+    # Looking at a value runs the user's code, and a warning is not worth a failure.
+    with suppress(Exception):
+        result.lazy = values.laziness(returned)
+        result.value = values.summary(returned)
+    return result

@@ -1,4 +1,4 @@
-"""A user's asv benchmarks, found and set up by asv-runner."""
+"""asv benchmarks, which asv-runner finds and sets up. The one argument is the runner's folder."""
 
 from __future__ import annotations
 
@@ -15,26 +15,36 @@ import sys
 import types
 from collections.abc import Iterator
 from contextlib import redirect_stdout
-from functools import lru_cache, partial
-from typing import Any, Callable
+from functools import partial
+from typing import Any
 
-from ..metrics.time import Subject
+from .. import prelude
+from ..protocol import CaseSpec
 from ..start import load_package
+from . import SCRIPT_MODULE, BuiltCase, Form, FoundCase, SkipCase
+from .setup import case_from_setup
 
 
-class Skipped(Exception):
-    pass
+class SuiteForm(Form):
+    def load(self, spec: CaseSpec) -> Any:
+        if self._module is None:
+            _load_runner(spec.arguments[0])
+            name = _module_in_package(spec.path)
+            if name:
+                prelude.enter(spec.path, [], in_package=os.path.isfile(spec.path))
+                _benchmarks(name, "")
+                self._module = sys.modules[name]
+        return super().load(spec)
+
+    def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
+        """A file that turns out to have no benchmarks may have a `setup()`."""
+        module, stem = self.load(spec), os.path.splitext(os.path.basename(spec.path))[0]
+        found = _benchmarks(module.__name__, f"{stem}." if module.__name__ == SCRIPT_MODULE else "")
+        return found or {stem: case_from_setup(module, spec.path)}
 
 
-class Found:
-    def __init__(self, make: Callable[[], Subject], timeout: float | None = None) -> None:
-        self.make = make
-        self.timeout = timeout
-
-
-@lru_cache(maxsize=None)
-def load_runner(folder: str) -> None:
-    """The host's own copy, so that the environment needs none, and every side has the same."""
+def _load_runner(folder: str) -> None:
+    """Imports the host's asv-runner, so that the environment needs none, and every side has the same."""
     # Python 3.7 would need a further package, only to look for asv's plugins.
     lacking = not any(map(importlib.util.find_spec, ["importlib.metadata", "importlib_metadata"]))
     if lacking:
@@ -46,7 +56,7 @@ def load_runner(folder: str) -> None:
         del sys.modules["importlib_metadata"]
 
 
-def module_in_package(path: str) -> str | None:
+def _module_in_package(path: str) -> str | None:
     """Makes a folder, or a file of a package, importable as asv does, and gives its name."""
     root = path
     if not os.path.isdir(path):
@@ -61,10 +71,10 @@ def module_in_package(path: str) -> str | None:
     return re.sub(r"\.py$", "", relative).replace(os.sep, ".")
 
 
-def cases(module: str, prefix: str) -> dict[str, Found]:
-    """A module that cannot be imported is a case of its own, which fails."""
+def _benchmarks(module: str, prefix: str) -> dict[str, FoundCase]:
+    """Each `time_*` benchmark and parameter set. A module that cannot be imported is a case that fails."""
     discover = importlib.import_module("asv_runner.discovery").disc_benchmarks
-    found = {name: Found(partial(_raise, error)) for name, error in _import_errors(module)}
+    found = {name: FoundCase(partial(_raise, error)) for name, error in _import_errors(module)}
     for benchmark in discover(module, ignore_import_errors=True):
         if benchmark.type == "time":
             limit = benchmark.timeout
@@ -75,7 +85,7 @@ def cases(module: str, prefix: str) -> dict[str, Found]:
                 # An address would differ between the sides.
                 name = re.sub(r" at 0x[0-9a-f]+", "", name)
                 name += f" #{index}" if name in found else ""
-                found[name] = Found(partial(_subject, benchmark, index), limit)
+                found[name] = FoundCase(partial(_set_up, benchmark, index), limit)
     return found
 
 
@@ -88,11 +98,11 @@ def _import_errors(package: str) -> Iterator[tuple[str, BaseException]]:
             yield each.name.partition(".")[2], error
 
 
-def _raise(error: BaseException) -> Subject:
+def _raise(error: BaseException) -> BuiltCase:
     raise error
 
 
-def _subject(benchmark: Any, index: int) -> Subject:
+def _set_up(benchmark: Any, index: int) -> BuiltCase:
     benchmark.set_param_idx(index)
     if benchmark.setup_cache_key:
         benchmark.set_cache(_cache(benchmark))
@@ -101,7 +111,7 @@ def _subject(benchmark: Any, index: int) -> Subject:
     printed.seek(0)
     if skipped:
         reason = printed.read().rpartition("asv: skipped:")[2].strip()
-        raise Skipped(reason or "the benchmark skips these parameters")
+        raise SkipCase(reason or "the benchmark skips these parameters")
 
     def between() -> None:
         benchmark.do_teardown()
@@ -110,11 +120,13 @@ def _subject(benchmark: Any, index: int) -> Subject:
     arguments = benchmark._build_params()
     step = partial(benchmark.func, *arguments) if arguments else benchmark.func
     hooked = benchmark._setups or benchmark._teardowns
-    return Subject(step, between if hooked else None, benchmark.do_teardown if benchmark._teardowns else None)
+    return BuiltCase(
+        step, between if hooked else None, benchmark.do_teardown if benchmark._teardowns else None
+    )
 
 
 def _cache(benchmark: Any) -> Any:
-    """As in asv: made once for a side, in a folder of its own, from which the benchmark then runs."""
+    """What `setup_cache` gives. As in asv it is made once, in a folder from which the benchmark then runs."""
     key = hashlib.sha256(benchmark.setup_cache_key.encode()).hexdigest()[:16]
     folder = os.path.join(os.environ["PERFCORE_SCRATCH"], key)
     os.makedirs(folder, exist_ok=True)
@@ -123,10 +135,13 @@ def _cache(benchmark: Any) -> Any:
         try:
             made = pickle.dumps(benchmark.do_setup_cache())
         except NotImplementedError as error:
-            raise Skipped(str(error) or "its setup_cache raised NotImplementedError") from None
+            raise SkipCase(str(error) or "its setup_cache raised NotImplementedError") from None
         draft = os.path.join(folder, f"{os.getpid()}.draft")
         with open(draft, "wb") as stream:
             stream.write(made)
         os.replace(draft, os.path.join(folder, "cache.pickle"))
     with open(os.path.join(folder, "cache.pickle"), "rb") as stored:
         return pickle.load(stored)
+
+
+FORM = SuiteForm()

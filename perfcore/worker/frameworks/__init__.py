@@ -1,0 +1,63 @@
+"""What the worker knows of each framework. A module here is named for the framework, and has its `HOOKS`.
+
+None imports or patches its framework. The host's half is in `perfcore.releases.frameworks`.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from functools import lru_cache
+from types import CodeType, FrameType
+from typing import Any, Callable
+
+from ..protocol import FrameworkNotes, Function
+
+
+class FrameworkHooks:
+    """A framework overrides those that it needs. An instance lasts for one profile."""
+
+    # Its top-level packages, the first being the one that users import.
+    packages: Sequence[str] = ()
+
+    @staticmethod
+    def seed(module: Any, seed: int) -> None:
+        pass
+
+    @staticmethod
+    def sees_gpu(module: Any) -> bool:
+        return True
+
+    @staticmethod
+    def laziness(value: Any) -> str | None:
+        """What one of its objects is, if the work behind it may be pending."""
+
+    def watcher(self, code: CodeType) -> Callable[[FrameType], None] | None:
+        """What the tracer is to call with each frame of this code, if anything."""
+
+    def label(self, function: Function, code: CodeType | None) -> Function:
+        """The function, with its `mechanism` and its `role` if it has them.
+
+        Roles: `tracing` builds or compiles a graph; `entry` calls one; `hashing` hashes a tensor; `handover`
+        belongs to a mechanism, but what it calls does not.
+        """
+        return function
+
+    def add_notes(self, notes: FrameworkNotes, calls: Sequence[tuple[Function, float]]) -> None:
+        """Adds what it has seen, given each function's calls in a step."""
+
+
+@lru_cache(maxsize=None)
+def hook_classes() -> list[type[FrameworkHooks]]:
+    # Not pkgutil, which a whole program under the tracer would then find imported.
+    names = sorted(file[:-3] for file in os.listdir(__path__[0]) if file.endswith(".py") and file[0] != "_")
+    return [importlib.import_module(f"{__name__}.{name}").HOOKS for name in names]
+
+
+def imported() -> list[tuple[type[FrameworkHooks], Any]]:
+    """The frameworks that the measured code has imported, each with its module."""
+    return [
+        (each, sys.modules[each.packages[0]]) for each in hook_classes() if sys.modules.get(each.packages[0])
+    ]

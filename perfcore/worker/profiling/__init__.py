@@ -1,0 +1,1 @@
+"""Profiles of a step, taken from inside its process."""

@@ -4,37 +4,47 @@ from __future__ import annotations
 
 import os
 import sys
+from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any
 
-from ..protocol import Message
+from ..protocol import Function
 
 _WORKER = os.path.dirname(os.path.dirname(__file__))
 _STANDARD = os.path.dirname(os.__file__)
 
 
-class Function:
-    """`kind`: python; generated, by AutoGraph; ours; native; or builtin, for the interpreter's own."""
+@dataclass
+class SeenFunction:
+    """A function while it is being profiled. A native one has no `code`."""
 
-    def __init__(self, index: int, code: CodeType | None, name: str, module: str, kind: str) -> None:
-        self.index, self.code, self.name, self.module, self.kind = index, code, name, module, kind
-        self.calls = 0
+    index: int
+    code: CodeType | None
+    name: str
+    module: str
+    kind: str
+    calls: int = 0
 
 
 class Names:
-    def __init__(self) -> None:
-        self._functions: dict[Any, Function] = {}
+    """Every function that a profile has met, numbered in that order."""
 
-    def of_frame(self, frame: FrameType) -> Function:
+    def __init__(self) -> None:
+        self._functions: dict[Any, SeenFunction] = {}
+
+    @property
+    def seen(self) -> list[SeenFunction]:
+        return list(self._functions.values())
+
+    def of_frame(self, frame: FrameType) -> SeenFunction:
         code = frame.f_code
         if id(code) not in self._functions:
-            generated = "ag__" in (*code.co_freevars, *code.co_names) or code.co_name.startswith("tf__")
-            kind = "ours" if code.co_filename.startswith(_WORKER) else "generated" if generated else "python"
+            kind = "ours" if code.co_filename.startswith(_WORKER) else "python"
             module = str(frame.f_globals.get("__name__"))
-            self._functions[id(code)] = Function(len(self._functions), code, code.co_name, module, kind)
+            self._functions[id(code)] = SeenFunction(len(self._functions), code, code.co_name, module, kind)
         return self._functions[id(code)]
 
-    def of_native(self, called: Any) -> Function:
+    def of_native(self, called: Any) -> SeenFunction:
         owner = called.__self__
         kind = owner if isinstance(owner, type) else type(owner)
         module = str(
@@ -46,18 +56,17 @@ class Names:
         key = module, called.__name__
         if key not in self._functions:
             what = "builtin" if module in ("builtins", "sys") else "native"
-            self._functions[key] = Function(len(self._functions), None, called.__name__, module, what)
+            self._functions[key] = SeenFunction(len(self._functions), None, called.__name__, module, what)
         return self._functions[key]
 
-    def report(self) -> list[Message]:
+    def described(self) -> list[Function]:
         folders = sorted(
             (os.path.join(os.path.abspath(each), "") for each in sys.path), key=len, reverse=True
         )
         return [_described(function, folders) for function in self._functions.values()]
 
 
-def _described(function: Function, folders: list[str]) -> Message:
-    """`owner` is the package, nothing for the standard library, or `user` for code that is not installed."""
+def _described(function: SeenFunction, folders: list[str]) -> Function:
     code, package = function.code, function.module.partition(".")[0]
     path = code.co_filename if code else getattr(sys.modules.get(function.module), "__file__", None) or ""
     if "-packages" in path or (path.startswith("<") and "frozen" not in path):
@@ -67,14 +76,8 @@ def _described(function: Function, folders: list[str]) -> Message:
     else:
         owner = "user" if code else package
     file = next((path[len(each) :] for each in folders if path.startswith(each)), os.path.basename(path))
-    return {
-        "name": function.name,
-        "title": getattr(code, "co_qualname", function.name).rpartition("<locals>.")[2],
-        "file": file if code else function.module,
-        "line": code.co_firstlineno if code else 0,
-        "owner": owner,
-        "package": package,
-        "kind": function.kind,
-        "calls": function.calls,
-        "code": id(code),
-    }
+    title = getattr(code, "co_qualname", function.name).rpartition("<locals>.")[2]
+    if not code:
+        return Function("", function.name, title, function.module, 0, owner, function.kind)
+    stem = os.path.splitext(os.path.basename(file.replace(f"{os.sep}__init__.py", "")))[0]
+    return Function(stem, function.name, title, file, code.co_firstlineno, owner, function.kind)

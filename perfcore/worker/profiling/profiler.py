@@ -1,4 +1,4 @@
-"""A step in short stretches: as it is, under the tracer, and under the sampler."""
+"""The profiler: runs a step in short stretches, as it is, under the tracer, and under the sampler."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
+from ..forms import BuiltCase
 from ..metrics import time as clock
-from ..protocol import Message
+from ..protocol import RawProfile
 from .sampler import Sampler
 from .tracer import Tracer
 
@@ -24,12 +25,12 @@ _SAMPLED = 8
 
 
 class Profiler:
-    def __init__(self, subject: clock.Subject, step_seconds: float) -> None:
-        self._subject, self._step_seconds = subject, step_seconds
+    def __init__(self, case: BuiltCase, step_seconds: float) -> None:
+        self._case, self._step_seconds = case, step_seconds
         self._tracer = Tracer()
         self._sampler = Sampler(self._tracer.names)
         # A step that is set up for each call may be shorter than the sampler's interval.
-        self._sampled = _SAMPLED if step_seconds < _SLOW_STEP / 10 and not subject.between else 0
+        self._sampled = _SAMPLED if step_seconds < _SLOW_STEP / 10 and not case.between else 0
         self._plain = self._collecting = self._collection_start = 0.0
 
     def advance(self, seconds: float) -> None:
@@ -38,8 +39,8 @@ class Profiler:
         while True:
             # A fixed number could keep in time with a periodic cost.
             calls = max(1, round(random.uniform(0.5, 1.5) * _STRETCH / self._step_seconds))
-            turn = clock.turn(self._subject, calls)
-            self._plain += turn["wall" if turn["blocked"] else "cpu"]
+            turn = clock.turn(self._case, calls)
+            self._plain += turn.wall if turn.blocked else turn.cpu
             self._trace(calls)
             if perf_counter() > end:
                 break
@@ -49,13 +50,13 @@ class Profiler:
         # A collection would be charged to whichever function met it. It is timed by itself, when it comes.
         collecting = gc.isenabled()
         gc.disable()
-        between = self._subject.between
+        between = self._case.between
         for _ in range(calls if between else 1):
             if between:
                 between()
-            self._tracer.run(self._subject.step, 1 if between else calls)
+            self._tracer.run(self._case.step, 1 if between else calls)
         if self._sampled:
-            self._sampler.run(self._subject.step, self._sampled * calls)
+            self._sampler.run(self._case.step, self._sampled * calls)
         if collecting:
             gc.enable()
 
@@ -64,18 +65,18 @@ class Profiler:
             self._collecting += perf_counter() - self._collection_start
         self._collection_start = perf_counter()
 
-    def report(self) -> Message:
-        """The plain stretches collected the garbage of the others too."""
-        found: Message = {
-            "plain": max(self._plain - self._collecting, 0.0),
-            "samples": self._sampler.report(),
-        }
-        found["collecting"] = self._collecting / (2 + self._sampled)
-        if self._step_seconds < _SLOW_STEP:
-            found.update(self._growth(), lines=self._lines())
-        return {**found, **self._tracer.report()}
+    def report(self) -> RawProfile:
+        quick = self._step_seconds < _SLOW_STEP
+        growth, lines = (self._growth(), self._lines()) if quick else ((0, 0), [])
+        found = self._tracer.report()
+        found.bytes_grown, found.objects_grown = growth
+        found.lines, found.samples = lines, self._sampler.report()
+        found.plain = max(self._plain - self._collecting, 0.0)
+        # The plain stretches collected the garbage of the others too.
+        found.outside = {"collection": self._collecting / (2 + self._sampled)}
+        return found
 
-    def _lines(self) -> Any:
+    def _lines(self) -> list[float]:
         """Lines run in a step, by function. Time that they cannot account for was spent outside Python."""
         counts: Counter[int] = Counter()
 
@@ -86,20 +87,20 @@ class Profiler:
         calls = max(1, round(_STRETCH / self._step_seconds))
         sys.settrace(count)
         try:
-            clock.turn(self._subject, calls)
+            clock.turn(self._case, calls)
         finally:
             sys.settrace(None)
-        return {code: lines / calls for code, lines in counts.items()}
+        return [counts[id(each.code)] / calls for each in self._tracer.names.seen]
 
-    def _growth(self) -> Message:
-        """For each step, and the least of three stretches, since a cache that fills up is no leak."""
+    def _growth(self) -> tuple[float, float]:
+        """Bytes and objects kept by a step: the least of three stretches, since a cache may fill up."""
         calls, readings = max(2, round(0.1 / self._step_seconds)), []
         for _ in range(4):
-            clock.turn(self._subject, calls)
+            clock.turn(self._case, calls)
             gc.collect()
             with open("/proc/self/statm") as pages:
                 readings.append(
                     (int(pages.read().split()[1]) * os.sysconf("SC_PAGE_SIZE"), sys.getallocatedblocks())
                 )
         size, objects = (min(b[k] - a[k] for a, b in zip(readings, readings[1:])) for k in (0, 1))
-        return {"bytes": size / calls * (size > 100_000), "objects": objects / calls * (objects > 50)}
+        return size / calls * (size > 100_000), objects / calls * (objects > 50)

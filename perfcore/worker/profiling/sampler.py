@@ -1,4 +1,4 @@
-"""Where a step is when a timer fires. It hardly slows the step, but sees it only between instructions."""
+"""The sampler: where a step is when a timer fires. It costs little, but looks only between instructions."""
 
 from __future__ import annotations
 
@@ -6,21 +6,22 @@ import random
 import signal
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
 from time import perf_counter
 from types import FrameType
 from typing import Any, Callable
 
 from .naming import Names
-from .tracer import Idle
+from .tracer import StolenTime
 
 _INTERVAL = 0.0004
 
 
 class Sampler:
-    """A sample weighs the time since the last, so a long native call counts in full."""
+    """Collects stacks. A sample weighs the time since the last, so a long native call counts in full."""
 
     def __init__(self, names: Names) -> None:
-        self._names, self._idle, self._chance = names, Idle(), random.Random()
+        self._names, self._idle, self._chance = names, StolenTime(), random.Random()
         self._stacks: dict[tuple[int, ...], float] = defaultdict(float)
         self._top: FrameType | None = None
         self._armed_at = 0.0
@@ -57,5 +58,5 @@ class Sampler:
         self._stacks[tuple(reversed(stack))] += seconds - self._idle.stolen(seconds)
         self._arm()
 
-    def report(self) -> list[Any]:
+    def report(self) -> list[tuple[Sequence[int], float]]:
         return list(self._stacks.items())

@@ -1,4 +1,4 @@
-"""Every call that a step makes, by call path, with its time. The host takes the tracer's own cost out."""
+"""The tracer: times every call that a step makes, by call path. The host takes its own cost out."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from time import perf_counter, process_time
 from types import FrameType
 from typing import Any, Callable
 
-from ..frameworks import tensorflow as frameworks
-from ..protocol import Message
+from .. import frameworks
+from ..protocol import FrameworkNotes, RawProfile, encode
 from . import naming
 
 # A gap this long may be another program's turn on the core.
@@ -18,23 +18,25 @@ _LONG = 0.0005
 _NEGLIGIBLE = 0.0002
 
 
-class _Node:
+class _TraceNode:
     __slots__ = ("calls", "children", "function", "parent", "seconds", "watch")
 
-    def __init__(self, parent: _Node | None, function: Any, watch: Any = None) -> None:
+    def __init__(self, parent: _TraceNode | None, function: Any, watch: Any = None) -> None:
         self.parent = parent or self
         self.function = function
         self.watch = watch
-        self.children: dict[Any, _Node] = {}
+        self.children: dict[Any, _TraceNode] = {}
         self.seconds = 0.0
         self.calls = 0
 
 
 class Tracer:
+    """Builds a call tree, and lets each framework's hooks see the frames that they ask for."""
+
     def __init__(self) -> None:
         self.calls = 0
-        self.root = _Node(None, None)
-        self.watcher = frameworks.Watcher()
+        self.root = _TraceNode(None, None)
+        self.hooks = [each() for each in frameworks.hook_classes()]
         self.names = naming.Names()
         self._hook, self._reset = self._make_hook()
 
@@ -49,14 +51,14 @@ class Tracer:
             sys.setprofile(None)
 
     def resume(self) -> None:
-        """After `sys.setprofile(None)` in a traced function. The time in between is left out."""
+        """Goes on after `sys.setprofile(None)` in a traced function. The time in between is left out."""
         self._reset(None)
         sys.setprofile(self._hook)
 
-    def _make_hook(self) -> tuple[Callable[[FrameType, str, Any], None], Callable[[_Node | None], None]]:
+    def _make_hook(self) -> tuple[Callable[[FrameType, str, Any], None], Callable[[_TraceNode | None], None]]:
         # A closure, since its variables are the quickest to reach.
-        node, last, clock, names, watcher = self.root, 0.0, perf_counter, self.names, self.watcher
-        idle = Idle()
+        node, last, clock, names, hooks = self.root, 0.0, perf_counter, self.names, self.hooks
+        idle = StolenTime()
 
         def hook(frame: FrameType, event: str, called: Any) -> None:
             nonlocal node, last
@@ -65,7 +67,8 @@ class Tracer:
             if event == "call":
                 child = node.children.get(id(frame.f_code))
                 if child is None:
-                    child = _Node(node, names.of_frame(frame), watcher.for_code(frame.f_code))
+                    watch = next(filter(None, (each.watcher(frame.f_code) for each in hooks)), None)
+                    child = _TraceNode(node, names.of_frame(frame), watch)
                     node.children[id(frame.f_code)] = child
                 if child.watch:
                     child.watch(frame)
@@ -74,7 +77,7 @@ class Tracer:
             elif event == "c_call":
                 child = node.children.get(called.__name__)
                 if child is None:
-                    child = node.children[called.__name__] = _Node(node, names.of_native(called))
+                    child = node.children[called.__name__] = _TraceNode(node, names.of_native(called))
                 node = child
                 node.calls += 1
             elif event == "return":
@@ -87,15 +90,14 @@ class Tracer:
                 node = node.parent
             last = clock()
 
-        def reset(start: _Node | None) -> None:
+        def reset(start: _TraceNode | None) -> None:
             nonlocal node, last
             idle.stolen(0)
             node, last = start or node, clock()
 
         return hook, reset
 
-    def report(self) -> Message:
-        """Nodes, callers first: the caller's index, the function's, own seconds, and the gaps in those."""
+    def report(self) -> RawProfile:
         nodes = [self.root]
         for node in nodes:
             nodes.extend(node.children.values())
@@ -112,17 +114,20 @@ class Tracer:
             if node not in kept:
                 own[node.parent] += own[node]
                 gaps[node.parent] += gaps[node]
-        return {
-            "traced_calls": self.calls,
-            "nodes": [[kept[n.parent], n.function and n.function.index, own[n], gaps[n]] for n in kept],
-            "gap_cost": _gap_cost(),
-            "functions": self.names.report(),
-            "modules": sorted({name.partition(".")[0] for name in list(sys.modules)}),
-            **self.watcher.report(),
-        }
+        functions, calls = self.names.described(), [each.calls for each in self.names.seen]
+        notes = FrameworkNotes()
+        for hooks in self.hooks:
+            functions = [hooks.label(each, seen.code) for each, seen in zip(functions, self.names.seen)]
+            hooks.add_notes(notes, [(each, count / self.calls) for each, count in zip(functions, calls)])
+        tree = [[kept[n.parent], n.function and n.function.index, own[n], gaps[n]] for n in kept]
+        modules = sorted({name.partition(".")[0] for name in list(sys.modules)})
+        return RawProfile(self.calls, functions, calls, tree, _gap_cost(), modules, notes)
+
+    def encoded_report(self) -> str:
+        return encode(self.report())
 
 
-class Idle:
+class StolenTime:
     """Tells time that went to other programs from a step's own waiting."""
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""A whole program, as `__main__` of a fresh process. Little is imported first, so it pays for its own."""
+"""Runs a whole program as `__main__` of a fresh process. Little is imported first, so it pays for its own."""
 
 from __future__ import annotations
 
@@ -49,14 +49,14 @@ def main(report: str, profile: str, path: str, *arguments: str) -> None:
     imports, process, start = _Imports(tracer), os.getpid(), perf_counter()
 
     def write_report() -> None:
-        found = {"imports": imports.seconds, "seconds": perf_counter() - start}
+        seconds = perf_counter() - start
         if os.getpid() == process:
             # Built in, where `json` would have to be imported, and might be the user's own.
             with open(report, "wb") as stream:
-                marshal.dump({**found, **(tracer.report() if tracer else {})}, stream)
+                marshal.dump((imports.seconds, seconds, tracer.encoded_report() if tracer else None), stream)
 
     atexit.register(write_report)
-    prelude.switch()
+    prelude.run()
     prelude.enter(path, list(arguments))
     # Its functions would lose their globals if the module were dropped.
     sys.modules["_perfcore_start"] = sys.modules["__main__"]

@@ -1,0 +1,105 @@
+"""From a bisection's comparisons to its steps, and to what is still in doubt."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from perfcore.analyses.bisect.measuring import VersionComparisons
+from perfcore.analyses.bisect.report import Bisection, Step, Unmeasured
+from perfcore.analyses.question import Question
+from perfcore.results.cases import CaseResult
+from perfcore.stats.search import SearchState, Span, change
+from perfcore.support.units import format_change
+from perfcore.timing.policy import SamplingPolicy
+
+
+def findings_of(
+    compared: VersionComparisons, question: Question, policy: SamplingPolicy, finished: bool
+) -> Bisection:
+    axis, states = compared.axis, compared.states()
+    found = [
+        step for name, state in states.items() for step in _steps(compared, name, state, policy.threshold)
+    ]
+    scanned = {name: compared.known("scan", name) for name in states}
+    spans = sorted({span for each in scanned.values() for span in each})
+    seen = {version for span in spans for version in span} | {version for version, _ in compared.problems}
+    failing = {name for (_, name), problem in compared.problems.items() if not problem.skipped}
+    measured = any(result.ratio or result.pairs for each in scanned.values() for result in each.values())
+    return Bisection(
+        axis.package,
+        list(map(str, axis.points)),
+        [step for step in found if not step.reason],
+        [step for step in found if step.reason],
+        [
+            Unmeasured(str(v), compared.problems[v, name].reason, name or None)
+            for v, name in sorted(compared.problems)
+        ],
+        [str(version) for version in axis.points if version not in seen],
+        list(_moved_extras(compared, spans)) if finished else [],
+        policy.threshold,
+        finished and measured and all(scanned[name] for name in failing if name in scanned),
+        question,
+    )
+
+
+def _steps(compared: VersionComparisons, name: str, state: SearchState, threshold: float) -> Iterator[Step]:
+    """One case's steps. One that has a reason is a doubt."""
+    scanned, checked = compared.known("scan", name), compared.known("check", name)
+    unchecked = compared.unchecked(name, state)
+    for span in state.located:
+        result = checked.get(span, first := scanned[span])
+        agree = change(result.ratio, result.verdict) * change(first.ratio, first.verdict) > 0
+        if span in unchecked:
+            yield _step(compared, span, result, "stopped before a second run could confirm it")
+        elif agree and result.estimate and result.estimate.clears(threshold):
+            yield _step(compared, span, result)
+        elif result.verdict != "same":
+            yield _step(compared, span, result, "a second run did not confirm the change")
+    for span in state.diffuse:
+        if (result := scanned[span]).verdict != "inconclusive":
+            reason = (
+                f"{format_change(result.ratio or 1)} over this range, but no single version accounts for it"
+            )
+            yield _step(compared, span, result, reason)
+    for span in state.quiet:
+        if (result := scanned[span]).verdict != "same":
+            moved = change(result.ratio, result.verdict)
+            reason = "--first went on to a larger change" if moved else "too noisy to rule out a change"
+            yield _step(compared, span, result, result.reason or reason)
+    for span in state.narrowing:
+        yield _step(compared, span, scanned[span], "stopped before it was narrowed to one version")
+    for old, new in state.apart:
+        reason = "no Python suits both, so they were not compared"
+        yield Step(name=name, old=str(old), new=str(new), verdict="skipped", reason=reason)
+
+
+def _step(compared: VersionComparisons, span: Span, result: CaseResult, reason: str | None = None) -> Step:
+    sides = compared.sides(span)
+    old, new = (side.packages() for side in sides) if sides else ({}, {})
+    return Step(
+        **vars(replace(result, reason=reason)),
+        old=str(span[0]),
+        new=str(span[1]),
+        python=sides[1].spec.environment.python or compared.axis.pythons(*span)[0] if sides else None,
+        gone_round=[str(each) for each in sorted(compared.broken(result.name)) if span[0] < each < span[1]],
+        also_changed={
+            name: (old.get(name), new.get(name))
+            for name in sorted(old | new)
+            if old.get(name) != new.get(name) and name.removesuffix("-cpu") != compared.axis.package
+        },
+    )
+
+
+def _moved_extras(compared: VersionComparisons, spans: Sequence[Span]) -> Iterator[str]:
+    """A warning for each package of --with that could not be held at the version that it had at first."""
+    used = [
+        (v, side.packages()) for span in spans for v, side in zip(span, compared.sides(span), strict=False)
+    ]
+    for name in (
+        canonicalize_name(Requirement(r).name) for r in compared.axis.common.environment.requirements
+    ):
+        first = used[0][1].get(name) if used else None
+        if moved := dict.fromkeys(f"{pins.get(name)} on {v}" for v, pins in used if pins.get(name) != first):
+            yield f"{name} could not be held at {first}. It was {', '.join(moved)}."

@@ -1,0 +1,32 @@
+"""`perfcore list`: which cases there are, and why a side skips any."""
+
+from perfcore.analyses.question import Question
+from perfcore.reports.model import Report, SimpleReport, Table
+from perfcore.sides.batches import SideBatch
+from perfcore.sides.resolving import resolve
+from perfcore.subjects.selection import select_names
+from perfcore.support.errors import PerfcoreError
+
+
+def list_cases(question: Question) -> Report:
+    """The one side is installed only if its script has to be imported."""
+    (side,), (release,) = question.each_side(), question.sides
+    names, skipped = side.subject.known_names(), {}
+    if names is None or (release and not side.subject.to_discover()):
+        with SideBatch() as batch:
+            (cases,) = batch.cases(*resolve([side]))
+        if cases[0].problem and cases[0].failed:
+            raise PerfcoreError(
+                f"{cases[0].name} cannot be listed: {cases[0].problem.reason}. Fix it, or name a side that has "
+                "what it imports, with -r."
+            )
+        names, skipped = [case.name for case in cases], {case.name: case.skipped for case in cases}
+    listed = [
+        {"name": name, **side.subject.describe(name), **({"skipped": skipped.get(name)} if release else {})}
+        for name in select_names(question.patterns or [""], names)
+    ]
+    columns = {"case": [case["name"] for case in listed]}
+    if side.subject.publishable:
+        columns["headline"] = ["yes" * case["headline"] for case in listed]
+        columns |= {f"skipped on {side.title}": [case["skipped"] or "" for case in listed]} if release else {}
+    return SimpleReport([Table(list(columns), list(zip(*columns.values(), strict=True)))], {"cases": listed})

@@ -1,0 +1,150 @@
+"""Where a survey's ratios go: into the stored results if their cases are publishable, or else to the screen."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from perfcore.analyses.survey.plan import Job, SurveyOptions, jobs_for
+from perfcore.analyses.survey.report import printed_blocks, stored_blocks
+from perfcore.environments.git import checkout_here
+from perfcore.reports.model import Block, Paragraph, Report
+from perfcore.results.cases import CaseResult
+from perfcore.results.hardware import machine_name
+from perfcore.results.surveys import Batch, Link, current_links, read_batches, write_batch
+from perfcore.sides.axes import Axis, release_axis
+from perfcore.sides.side import SideSpec
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.progress import say
+from perfcore.timing.policy import SamplingPolicy
+
+
+class SurveyRecord(Report):
+    """A survey's axis, the jobs that are still `due`, and the ratios so far."""
+
+    axis: Axis[str]
+    due: list[Job]
+    problems: list[str]
+
+    @abstractmethod
+    def add(self, batch: Batch) -> None:
+        """Keeps a job's ratios, so that they survive an interruption."""
+
+    def close(self) -> None:
+        """Ends the survey."""
+
+
+class StoredSurvey(SurveyRecord):
+    """Ratios that are kept for good in a machine's folder, from which the site draws its map."""
+
+    def __init__(self, sides: Sequence[SideSpec], options: SurveyOptions, policy: SamplingPolicy) -> None:
+        if options.relative_to:
+            raise PerfcoreError(
+                "--relative-to is for a script. perfcore's own modes are given against their baselines."
+            )
+        for side in (
+            each for each in sides if each.custom or each.project or "mode" in each.subject.settings()
+        ):
+            raise PerfcoreError(
+                f"A survey cannot take {side.title!r}. Its sides are releases or your own environments, and "
+                "-b chooses the modes. `perfcore compare`, or a survey of a script, takes the other terms."
+            )
+        results = options.results or (checkout_here() or Path.cwd()) / "results"
+        self._folder = results / "releases" / machine_name(options.machine)
+        self.axis = release_axis(sides)
+        # Shares are of the whole plan, so that shards agree on them whatever each has stored.
+        self._share = jobs_for(self.axis, options.patterns, options.modes)[
+            options.shard[0] - 1 :: options.shard[1]
+        ]
+        self.problems, self._measured = [], 0
+        self._links = current_links(read_batches(self._folder, self.problems))
+        # A failure is tried again, and so is a skip that only the run itself brought to light.
+        done = {(old, new) for (old, new), link in self._links.items() if link.row.pairs or old == new}
+        self.due = [rest for job in self._share for rest in job.without(() if options.redo else done)]
+        left, whole = (sum(len(job.keys) for job in jobs) for jobs in (self.due, self._share))
+        say(f"{left} of {whole} comparisons to make")
+
+    def add(self, batch: Batch) -> None:
+        batch = batch.for_storing()
+        write_batch(self._folder, batch)
+        self._links |= current_links([batch])
+        self._measured += sum(row.pairs > 0 for row in batch.ratios)
+
+    def blocks(self) -> Iterable[Block]:
+        kept = [Paragraph(f"The ratios are kept in {self._folder}. `perfcore site` draws them.")]
+        return [*stored_blocks(self._asked()), *kept * bool(self._asked())]
+
+    def as_json(self) -> dict[str, Any]:
+        ratios = [link.flat() for link in self._asked()]
+        return {
+            "ratios": ratios,
+            "measured": self._measured,
+            "problems": self.errors(),
+            "folder": str(self._folder),
+        }
+
+    def errors(self) -> list[str]:
+        failed = (link for link in self._asked() if link.row.verdict == "failed")
+        said = (f"{link.blamed.case} failed on {link.blamed.side}: {link.row.reason}" for link in failed)
+        return list(dict.fromkeys([*self.problems, *said]))
+
+    def _asked(self) -> list[Link]:
+        return [self._links[key] for job in self._share for key in job.keys if key in self._links]
+
+
+class PrintedSurvey(SurveyRecord):
+    """Ratios that are only printed. A journal keeps them until the command ends."""
+
+    def __init__(self, sides: Sequence[SideSpec], options: SurveyOptions, policy: SamplingPolicy) -> None:
+        if options.machine or options.results or options.scheduler or options.shard != (1, 1):
+            raise PerfcoreError(
+                "A survey of a script is printed, not stored or shared out. Leave out --machine, --results, "
+                "--shard and --scheduler; --json gives its figures."
+            )
+        self.axis, self.problems = Axis({side.title: side for side in sides}), []
+        points = self.axis.points
+        self._journal = self.axis.journal([points, options.patterns, options.relative_to], policy)
+        self._steps = [
+            *((each, each) for each in points if options.relative_to or not points[1:]),
+            *pairwise(points),
+        ]
+        self.due = [
+            Job(*step) for step in self._steps if all(key[:2] != step for key in self._journal.results)
+        ]
+
+    def add(self, batch: Batch) -> None:
+        self._journal.add(
+            {(batch.old.name, batch.new.name, row.old_case, row.name): row for row in batch.ratios}
+        )
+
+    def close(self) -> None:
+        self._journal.close()
+
+    def blocks(self) -> Iterable[Block]:
+        return printed_blocks(self._results())
+
+    def as_json(self) -> dict[str, Any]:
+        names, results = ("old", "new", "old_case", "new_case"), self._results()
+        ratios = [result.as_json() | dict(zip(names, key, strict=True)) for key, result in results.items()]
+        return {
+            "ratios": ratios,
+            "measured": sum(r.pairs > 0 for r in results.values()),
+            "problems": self.errors(),
+            "folder": None,
+        }
+
+    def errors(self) -> list[str]:
+        results = self._results().values()
+        found = [*self.problems, *(f"{r.name} failed: {r.reason}" for r in results if r.verdict == "failed")]
+        return found or ["Every case was skipped. `perfcore check` gives the reasons."] * (
+            not any(r.pairs for r in results)
+        )
+
+    def _results(self) -> dict[tuple[str, ...], CaseResult]:
+        return {
+            key: result
+            for step in self._steps
+            for key, result in self._journal.results.items()
+            if key[:2] == step
+        }

@@ -1,0 +1,105 @@
+"""The application, its help, and what every command does with its report."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from perfcore.reports import optional_formats, print_reports
+from perfcore.reports.model import Report
+from perfcore.support.errors import PerfcoreError, require_linux
+from perfcore.support.progress import VERBOSE, write_line
+
+Command = Callable[..., Report | Iterable[Report]]
+
+# A paragraph that starts with \b is not folded.
+SIDE_HELP = """\b
+A side is one argument, of terms with spaces between them:
+  numpy==1.17.0  requirements=FILE   packages to install
+  tensorflow-2.3  torch-latest       a release, as it was when it came out
+  ./venv  current                    an environment of yours, never modified
+  project=.  commit=HEAD~1           your project, at a commit or as it is now
+  python=3.11  asof=DATE  index=URL  the Python, and which packages it gets
+  threads=4  seed=1  device=gpu      how it runs
+  XLA_FLAGS=...                      an environment variable, in upper case
+  script=FILE  mode=tf_xla           its own script, or a built-in case's mode
+"""
+_HELP = """Time your own code on two versions of anything: is it slower, since when, and why?
+
+\b
+  perfcore compare numpy==1.16.6 numpy==1.18.5 my_script.py   is it slower?
+  perfcore bisect numpy 1.16 1.26 my_script.py                since when?
+  perfcore explain numpy==1.16.6 numpy==1.17.0 my_script.py   why?
+
+Without a script, perfcore times its own small TensorFlow and PyTorch workloads.
+"""
+_FIRST = ["compare", "bisect", "explain", "survey", "check", "list"]
+
+app = typer.Typer(
+    help=_HELP,
+    epilog=SIDE_HELP,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        write_line(sys.stdout, f"perfcore {version('perfcore')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shared(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
+
+
+def command(name: str, examples: str = "", measures: bool = True) -> Callable[[Command], None]:
+    """Adds a command. One that `measures` needs Linux, and its help explains sides."""
+
+    def add(function: Command) -> None:
+        epilog = "\n".join([f"\b\nExamples:{examples}"] * bool(examples) + [SIDE_HELP] * measures)
+        app.command(name, epilog=epilog)(reporting(function, measures))
+        app.registered_commands.sort(key=lambda each: [*_FIRST, each.name].index(each.name))
+
+    return add
+
+
+def reporting(function: Command, measures: bool = False) -> Callable[..., None]:
+    """The function with a flag for each output format, and --verbose. It prints its report, and exits."""
+    helps = {name: module.HELP for name, module in optional_formats().items()}
+
+    @wraps(function)
+    def run(verbose: bool, **arguments: Any) -> None:
+        chosen = [name for name in helps if arguments.pop(name)]
+        if len(chosen) > 1:
+            raise PerfcoreError(f"--{' and --'.join(chosen)} each take all of standard output. Choose one.")
+        if measures:
+            require_linux()
+        if verbose:
+            os.environ[VERBOSE] = "1"
+        found = function(**arguments)
+        if report := print_reports([found] if isinstance(found, Report) else found, [*chosen, "terminal"][0]):
+            if errors := report.errors():
+                raise PerfcoreError("\n".join(errors))
+            raise typer.Exit(report.exit_status)
+
+    flags = {**helps, "verbose": "Show what the installer says."}
+    flags = {name: Annotated[bool, typer.Option(f"--{name}", help=text)] for name, text in flags.items()}
+    added = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=False) for name in flags]
+    vars(run)["__signature__"] = inspect.Signature([*inspect.signature(function).parameters.values(), *added])
+    run.__annotations__ = function.__annotations__ | flags
+    return run

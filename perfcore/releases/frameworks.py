@@ -1,0 +1,112 @@
+"""All that the host knows of each framework. The worker's half is in `perfcore/worker/frameworks/`."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from packaging.version import Version
+
+
+@dataclass(frozen=True)
+class Switch:
+    """A setting that `explain` tries `when` the time goes to hashing tensors, to XLA, or to long kernels.
+
+    It is a line of `code`, or a `variable` with its value. A value that is a flag joins those already set.
+    """
+
+    when: Literal["hashing", "xla", "kernels"]
+    code: str = ""
+    variable: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Framework:
+    """A framework's names, builds and variables. Of `distributions` and `nightlies`, the last is for a GPU."""
+
+    name: str
+    title: str
+    # The top-level packages whose Python counts as its overhead.
+    packages: tuple[str, ...]
+    # The words for it in a side. Without any, it has no releases in the catalogue.
+    spellings: tuple[str, ...] = ()
+    distributions: tuple[str, ...] = ()
+    nightlies: tuple[str, ...] = ()
+    oldest: tuple[int, int] = (0, 0)
+    # The minor releases that are measured when none is named.
+    defaults: tuple[str, ...] = ()
+    # Its CPU build is a local version such as 2.13.0+cpu, which uv finds with --NAME-backend.
+    local_cpu_build: bool = False
+    gpu_requirement: Callable[[str], str] | None = None
+    # By the number of threads.
+    variables: Callable[[int], Mapping[str, str]] = lambda threads: {}
+    switches: tuple[Switch, ...] = ()
+    # What its modes are called in a sentence.
+    mode_titles: Mapping[str, str] = field(default_factory=dict)
+
+
+def _tensorflow_for_gpu(version: str) -> str:
+    if Version(version) < Version("2.1"):
+        return f"tensorflow-gpu=={version}"
+    # Before 2.14 the CUDA libraries have to come from the system.
+    return f"tensorflow{'[and-cuda]' * (Version(version) >= Version('2.14'))}=={version}"
+
+
+_OLD_XLA_RUNTIME = Switch("xla", variable=("XLA_FLAGS", "--xla_cpu_use_thunk_runtime=false"))
+_TABLE = (
+    Framework(
+        "tensorflow",
+        "TensorFlow",
+        packages=("tensorflow", "tensorflow_core", "keras", "tf_keras"),
+        spellings=("tensorflow", "tf"),
+        distributions=("tensorflow-cpu", "tensorflow"),
+        nightlies=("tf-nightly-cpu", "tf-nightly"),
+        oldest=(1, 13),
+        defaults=("1.15", "2.3", "latest"),
+        gpu_requirement=_tensorflow_for_gpu,
+        variables=lambda threads: {
+            **dict.fromkeys(["TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"], str(threads)),
+            "TF_CPP_MIN_LOG_LEVEL": os.environ.get("TF_CPP_MIN_LOG_LEVEL", "2"),
+        },
+        switches=(
+            Switch("hashing", "import tensorflow as tf\ntf.compat.v1.disable_tensor_equality()"),
+            _OLD_XLA_RUNTIME,
+            # Which of the two is the default depends on the release and the processor.
+            *(Switch("kernels", variable=("TF_ENABLE_ONEDNN_OPTS", value)) for value in "01"),
+        ),
+        mode_titles={"session": "Session.run", "function": "tf.function", "xla": "XLA"},
+    ),
+    Framework(
+        "torch",
+        "PyTorch",
+        packages=("torch",),
+        spellings=("torch", "pytorch"),
+        distributions=("torch",),
+        nightlies=("torch",),
+        oldest=(1, 3),
+        defaults=("2.13",),
+        local_cpu_build=True,
+        # `===` passes over a local build.
+        gpu_requirement=lambda version: f"torch==={version}",
+        switches=(Switch("kernels", "import torch\ntorch.backends.mkldnn.enabled = False"),),
+        mode_titles={"script": "TorchScript", "compile": "torch.compile"},
+    ),
+    Framework("jax", "JAX", packages=("jax",), switches=(_OLD_XLA_RUNTIME,)),
+)
+FRAMEWORKS = {each.name: each for each in _TABLE}
+SPELLINGS = {word: each.name for each in _TABLE for word in each.spellings}
+
+
+def package_named(word: str) -> str:
+    """The package that a word means. On the index, `tf` and `pytorch` are not those frameworks."""
+    return SPELLINGS.get(word.lower(), word)
+
+
+def excluded_beside(distribution: str) -> tuple[str, ...]:
+    """The builds that would overwrite this one's files, as `tensorflow` would those of `tensorflow-cpu`."""
+    return next((each.distributions[1:] for each in _TABLE if each.distributions[:1] == (distribution,)), ())
+
+
+def local_cpu_build(packages: Mapping[str, str]) -> str:
+    """The framework among these packages whose CPU build has to be asked for, if there is one."""
+    return next((each.name for each in _TABLE if each.local_cpu_build and each.name in packages), "")

@@ -1,0 +1,13 @@
+"""A report as one strict JSON object."""
+
+import json
+from collections.abc import Sequence
+
+from perfcore.reports.model import Block, Report
+
+HELP = "Print one JSON object."
+STREAMS = False
+
+
+def render(report: Report, blocks: Sequence[Block]) -> str:
+    return json.dumps({"schema": 1, **report.as_json()}, indent=1, allow_nan=False)

@@ -1,0 +1,29 @@
+"""A report as GitHub's Markdown."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+
+from perfcore.reports.model import Block, Report, Table
+
+HELP = "Print Markdown."
+STREAMS = True
+_MARKUP = {"title": "# {}", "heading": "## {}", "strong": "**{}**", "warning": "**Warning:** {}"}
+
+
+def render(report: Report, blocks: Sequence[Block]) -> str:
+    return "\n\n".join(map(_text, blocks))
+
+
+def _text(block: Block) -> str:
+    if isinstance(block, Table):
+        lines = [f"| {' | '.join(map(_escaped, row))} |" for row in (block.header, *block.rows)]
+        return "\n".join([lines[0], "|" + "---|" * len(block.header), *lines[1:]])
+    if block.style == "code":
+        return textwrap.indent(block.text, "    ")
+    return _MARKUP.get(block.style, "{}").format("  \n".join(map(_escaped, block.text.splitlines())))
+
+
+def _escaped(text: str) -> str:
+    """Names come from users, and must stay text. An underscore inside a word is no markup."""
+    return re.sub(r"^#|[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

@@ -1,0 +1,109 @@
+"""The result of comparing one case on two sides, as every analysis gets it and as it is stored."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from perfcore.stats.estimates import Estimate
+from perfcore.stats.verdicts import FEWEST_PAIRS, Verdict
+from perfcore.support.units import format_ratio
+from perfcore.worker.protocol import Problem
+
+FIGURES = ("ratio", "low", "high", "old_seconds", "new_seconds")
+_PART_KEYS = ("name", "verdict", *FIGURES, "detectable")
+_KEYS = (
+    *("name", "verdict", *FIGURES, "old_first_call", "new_first_call", "pairs", "detectable"),
+    *("reason", "side", "traceback", "warnings", "timed_out", "parts"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseResult:
+    """One case on two sides: a verdict and its figures, or the `reason` and the `side` of a problem.
+
+    `detectable` is the smallest slowdown that an inconclusive run could have shown. A whole program has
+    `part_results`: its imports, and the rest. It is not `final` while the case is being sampled.
+    """
+
+    name: str
+    verdict: Verdict | None
+    estimate: Estimate | None = None
+    old_seconds: float | None = None
+    new_seconds: float | None = None
+    old_first_call: float | None = None
+    new_first_call: float | None = None
+    pairs: int = 0
+    detectable: float | None = None
+    reason: str | None = None
+    side: str | None = None
+    traceback: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    timed_out: bool = False
+    part_results: list["CaseResult"] = field(default_factory=list)
+    final: bool = True
+
+    @classmethod
+    def of_problem(cls, name: str, problem: Problem, side: str) -> Self:
+        return cls(
+            name=name,
+            verdict="skipped" if problem.skipped else "failed",
+            reason=f"{side}: {problem.reason}",
+            side=side,
+            traceback=problem.details.strip() or None,
+            timed_out=problem.timed_out,
+        )
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        fields = dict(stored)
+        ratio, low, high = (fields.pop(key) for key in ("ratio", "low", "high"))
+        parts = list(map(CaseResult.from_json, fields.pop("parts", ())))
+        return cls(
+            **fields, estimate=None if ratio is None else Estimate(ratio, low, high), part_results=parts
+        )
+
+    def as_json(self, keys: Iterable[str] = _KEYS) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in keys}
+
+    @property
+    def ratio(self) -> float | None:
+        return self.estimate.ratio if self.estimate else None
+
+    @property
+    def low(self) -> float | None:
+        return self.estimate.low if self.estimate else None
+
+    @property
+    def high(self) -> float | None:
+        return self.estimate.high if self.estimate else None
+
+    @property
+    def parts(self) -> list[dict[str, Any]]:
+        return [part.as_json(_PART_KEYS) for part in self.part_results]
+
+    @property
+    def cause(self) -> str:
+        """The reason, without its side."""
+        return (self.reason or "").removeprefix(f"{self.side}: ")
+
+    def ratio_cells(self) -> list[str]:
+        """The ratio and the interval, for a table. Beside a timeout the ratio is only a bound."""
+        bound = "" if not self.timed_out else "over " if self.verdict == "slower" else "under "
+        return (
+            [bound + format_ratio(self.estimate.ratio), self.estimate.interval] if self.estimate else ["", ""]
+        )
+
+    def verdict_cell(self) -> str:
+        """The verdict, with its reason if it has one."""
+        doubt = "too noisy to tell" if self.pairs >= FEWEST_PAIRS else "too few pairs to tell"
+        reason = self.reason or (doubt if self.verdict == "inconclusive" else None)
+        return ": ".join(filter(None, [self.verdict, reason]))
+
+    def summary(self) -> str:
+        """One line, for the moment at which the result is ready."""
+        ratio, interval = self.ratio_cells()
+        return (
+            f"{self.name}: {self.verdict_cell()}"
+            + f", {ratio}x" * bool(ratio)
+            + f" ({interval})" * bool(self.low and self.high)
+        )

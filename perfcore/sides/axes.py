@@ -1,0 +1,63 @@
+"""Axes: ordered sides, such as a framework's releases, a package's versions or a range of commits."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from perfcore.environments.git import commits_in
+from perfcore.sides.journals import journal_for
+from perfcore.sides.pythons import common_pythons, resolver
+from perfcore.sides.resolving import resolve
+from perfcore.sides.side import ResolvedSide, SideSpec
+from perfcore.subjects.builtin import BuiltIn
+from perfcore.support.ordering import name_order
+from perfcore.support.progress import say
+from perfcore.timing.journal import Journal
+from perfcore.timing.policy import SamplingPolicy
+
+Point = TypeVar("Point", bound=Hashable)
+
+
+class Axis(Generic[Point]):
+    """Sides in order, each at a point: a release's name, a version, a commit."""
+
+    def __init__(self, sides: Mapping[Point, SideSpec]) -> None:
+        self.sides, self.points = sides, list(sides)
+        self._seen: dict[object, ResolvedSide] = {}
+
+    def resolve(self, old: Point, new: Point) -> list[ResolvedSide]:
+        """Two of its sides, on one Python if they have one in common. Equal sides are the same object."""
+        sides = [self.sides[point] for point in dict.fromkeys([old, new])]
+        own = [None if side.environment.python else side.environment.release for side in sides]
+        if len(pythons := [release.python for release in own if release]) == len(set(pythons)) == 2:
+            # The older Python first: a new release's pins can be moved back, but old pins lack later wheels.
+            with resolver() as installer:
+                shared = next(common_pythons(sides, pythons, installer), None)
+            if not shared:
+                say(f"warning: no Python suits both {old} and {new}, so their ratios include its change")
+            sides = [self._on(side, shared) if shared else side for side in sides]
+        found = [
+            self._seen.setdefault((each.spec, each.contents, each.paths), each) for each in resolve(sides)
+        ]
+        return [found[0], found[-1]]
+
+    def journal(self, question: Sequence[object], policy: SamplingPolicy) -> Journal:
+        """The journal of a question about these sides. A change to the user's code starts another."""
+        return journal_for(question, policy, list(self.sides.values()))
+
+    @staticmethod
+    def _on(side: SideSpec, python: str) -> SideSpec:
+        release = side.environment.release
+        return side.with_environment(python=None if release and release.python == python else python)
+
+
+def release_axis(sides: Iterable[SideSpec]) -> Axis[str]:
+    """The sides in order of framework and version, by their labels."""
+    return Axis({side.label: side for side in sorted(sides, key=lambda side: name_order(side.name))})
+
+
+def commit_axis(side: SideSpec, checkout: Path, revisions: str) -> Axis[str]:
+    """The side with the workloads of each commit in a range, by the commit's hash."""
+    commits = commits_in(checkout, revisions)
+    return Axis({commit: replace(side, subject=BuiltIn(None, checkout, commit)) for commit in commits})

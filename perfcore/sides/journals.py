@@ -1,0 +1,57 @@
+"""The name of the journal for a question about some sides.
+
+A journal is found by a digest of the text made here. So its words are part of the stored format, and stay.
+"""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from perfcore.results.hardware import this_hardware
+from perfcore.sides.side import SideSpec
+from perfcore.subjects.scripts import Script
+from perfcore.timing.journal import Journal
+from perfcore.timing.policy import SamplingPolicy
+
+_MOST_FILES = 5000
+
+
+def journal_for(question: Sequence[object], policy: SamplingPolicy, sides: Sequence[SideSpec]) -> Journal:
+    """A change to the user's code, or to the machine, starts another journal."""
+    limits = {name: getattr(policy, name) for name in ("threshold", "budget", "assured_pairs", "timeout")}
+    metric = {"time": False, "first_call": True}.get(policy.metric.name, policy.metric.name)
+    rules = _Record("Rules", **limits, first_call=metric, within=policy.within, clear=policy.clear)
+    return Journal(
+        ((*question, rules), [(_record_of(side), _file_times(side)) for side in sides], this_hardware())
+    )
+
+
+class _Record:
+    """Prints as a dataclass of that name and those fields."""
+
+    def __init__(self, title: str, **fields: object) -> None:
+        self._text = f"{title}({', '.join(f'{name}={value!r}' for name, value in fields.items())})"
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def _record_of(side: SideSpec) -> _Record:
+    wanted, settings, subject, project = side.environment, side.settings, vars(side.subject), side.project
+    script = None
+    if isinstance(own := side.subject, Script):
+        script = _Record(
+            "Script", path=own.path, form=own.form, function=own.function, arguments=own.arguments
+        )
+    return _Record(
+        "Side", source=wanted.source, device=settings.device, requirements=wanted.requirements,
+        python=wanted.python, asof=wanted.asof, mode=subject.get("mode"), threads=settings.threads,
+        seed=settings.seed, commit=project.commit if project else subject.get("commit"),
+        checkout=subject.get("checkout"), assigned=settings.variables, recipe=None, index=wanted.index,
+        newest=wanted.newest, project=project and project.folder, script=script, paths=(), prelude="",
+    )  # fmt: skip
+
+
+def _file_times(side: SideSpec) -> list[tuple[str, int]]:
+    tree = side.project.folder.rglob("*.py") if side.project and not side.project.commit else iter(())
+    files = [*islice(tree, _MOST_FILES), *side.subject.files()]
+    return sorted((str(file), file.stat().st_mtime_ns) for file in files if file.exists())

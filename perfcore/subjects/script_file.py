@@ -1,0 +1,95 @@
+"""A file that the user has named, and what can be told of it without running it."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import read_limited
+
+# Its syntax tree takes up to 500 times as much.
+LARGEST = 1_000_000
+
+
+@dataclass(frozen=True)
+class ScriptFile:
+    """A path, the `entry` after its colon, and the arguments after --."""
+
+    path: Path
+    entry: str
+    arguments: tuple[str, ...]
+
+    @classmethod
+    def named(cls, word: str | Path, arguments: Sequence[str]) -> "ScriptFile":
+        path, entry = Path(word).expanduser().absolute(), ""
+        if not path.exists() and (named := re.fullmatch(r"(.+):([\w.]+)", str(path), re.DOTALL)):
+            path, entry = Path(named[1]), named[2]
+        return cls(path, entry, tuple(arguments))
+
+    @cached_property
+    def source(self) -> bytes:
+        """The Python file's bytes. Raises PerfcoreError if it is none."""
+        try:
+            source = read_limited(self.path, LARGEST)
+        except OSError as error:
+            raise PerfcoreError(
+                f"The script {self.path} cannot be read: {error.strerror}. Give a Python file of ordinary size."
+            ) from None
+        if b"\0" in source:
+            what = "in UTF-16 or UTF-32" if json.detect_encoding(source) != "utf-8" else "not text"
+            raise PerfcoreError(
+                f"{self.path} is {what}, so Python cannot run it. Give a Python file, saved as UTF-8."
+            )
+        return source
+
+    @cached_property
+    def body(self) -> list[ast.stmt] | None:
+        """Its syntax tree, or None. It may be for a later Python; if it is wrong, its own Python says where."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse(self.source).body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+
+    @cached_property
+    def statements(self) -> list[ast.stmt]:
+        """The statements that an import runs."""
+        return list(_unnested(self.body or ()))
+
+    def require_not_called(self, names: Sequence[str]) -> None:
+        """Refuses a file that runs, when it is imported, what it offers to be timed."""
+        called = {
+            node.func.id
+            for each in self.statements
+            if not isinstance(each, ast.FunctionDef | ast.ClassDef)
+            for node in ast.walk(each)
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
+        }
+        if both := sorted(called.intersection(names)):
+            raise PerfcoreError(
+                f"{self.path.name} has {both[0]} to time, and also calls it as a program would. Write "
+                f"{self.path.name}:__main__ to time the whole program, or guard that call with `if __name__ == ...`."
+            )
+
+
+def _unnested(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+    for each in body:
+        if isinstance(each, ast.If):
+            yield from _unnested([*([] if is_main_guard(each) else each.body), *each.orelse])
+        elif isinstance(each, ast.Try):
+            yield from _unnested([*each.body, *each.orelse, *each.finalbody])
+        else:
+            yield each
+
+
+def is_main_guard(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and "__name__ == '__main__'" in ast.unparse(statement.test)
+
+
+def required_arguments(function: ast.FunctionDef) -> int:
+    return len(function.args.posonlyargs) + len(function.args.args) - len(function.args.defaults)

@@ -1,0 +1,129 @@
+"""The user's own code, as a subject: what its forms share, and which of them a word names."""
+
+import importlib
+import pkgutil
+import re
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import ClassVar, Self
+
+from perfcore.subjects.script_file import ScriptFile
+from perfcore.subjects.selection import select_names
+from perfcore.subjects.subject import CasePairs, Subject
+from perfcore.support.errors import PerfcoreError
+from perfcore.timing.plans import CaseRef
+from perfcore.worker.protocol import CaseSpec, Discovered, Problem
+
+
+@dataclass(frozen=True)
+class Script(Subject):
+    """A script in one of its forms. The forms are asked in order of `precedence` whether a file is theirs."""
+
+    # The form's name, which is that of its module in `worker/forms/`, and what --help says of it.
+    form: ClassVar[str]
+    usage: ClassVar[str] = ""
+    precedence: ClassVar[int]
+    suffixes: ClassVar[tuple[str, ...]] = (".py",)
+
+    path: Path
+    function: str = ""
+    arguments: tuple[str, ...] = ()
+
+    @classmethod
+    @abstractmethod
+    def recognize(cls, file: ScriptFile) -> Self | None:
+        """The script, if the file has this form. Nothing may be imported, since a program would run."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.path.stem}.{self.function}" if self.function else self.path.stem
+
+    @property
+    def spec(self) -> CaseSpec:
+        """The script as its worker is told of it."""
+        return CaseSpec(self.form, self.name, str(self.path), self.arguments)
+
+    def to_discover(self) -> CaseSpec | None:
+        return self.spec
+
+    def cases(self, packages: Mapping[str, str], device: str, found: Discovered | None) -> list[CaseRef]:
+        assert found
+        return [
+            CaseRef(replace(self.spec, name=name), preload=found.can_fork, timeout=timeout)
+            for name, timeout in found.timeouts.items()
+        ]
+
+    def files(self) -> list[Path]:
+        return (
+            [*self.path.rglob("*.py")] if self.path.is_dir() else [self.path, *self.path.parent.glob("*.py")]
+        )
+
+    def pair(
+        self, other: Subject, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]
+    ) -> CasePairs:
+        """Cases pair by name, less their file's. Two single cases pair whatever their names."""
+        assert isinstance(other, Script)
+        if old[0].runs_once != new[0].runs_once:
+            raise PerfcoreError(
+                "One script is a whole program and the other is not, so their times would not mean the same. "
+                "Write FILE:__main__ for both, or FILE:function for both."
+            )
+        names = select_names(patterns or [""], list(dict.fromkeys(case.name for case in old + new)))
+        if (self.path, self.function) == (other.path, other.function):
+            return {name: (_asking_for(name, old), _asking_for(name, new)) for name in names}
+        chosen = [[case for case in cases if case.name in names] for cases in (old, new)]
+        old, new = chosen[0] or old, chosen[1] or new
+        if len(old) == len(new) == 1:
+            return {":".join(dict.fromkeys([old[0].name, new[0].name])): (old[0], new[0])}
+        first, second = (
+            {case.name.removeprefix(f"{script.name}."): case for case in cases}
+            for script, cases in zip((self, other), chosen, strict=True)
+        )
+        if not first.keys() & second.keys():
+            had = (", ".join(case.name for case in cases[:10]) for cases in (old, new))
+            raise PerfcoreError(
+                f"The scripts have no case in common. One has {next(had)}, and the other {next(had)}. "
+                "Give them the same names, or choose one of each with -b."
+            )
+        absent = CaseRef(self.spec, Problem("its script does not define it", skipped=True))
+        return {name: (first.get(name, absent), second.get(name, absent)) for name in first | second}
+
+
+def _asking_for(name: str, cases: Sequence[CaseRef]) -> CaseRef:
+    """The case of that name. A side that lacks it is asked all the same, and its worker says why."""
+    like = next((case for case in cases if case.name == name), cases[0])
+    return replace(like, spec=replace(like.spec, name=name))
+
+
+@cache
+def script_forms() -> list[type[Script]]:
+    """Every subclass of Script in this package, in order of precedence."""
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        importlib.import_module(f"{__package__}.{module.name}")
+    return sorted(Script.__subclasses__(), key=lambda form: form.precedence)
+
+
+def script_named(word: str | Path, arguments: Sequence[str] = ()) -> Script:
+    file = ScriptFile.named(word, arguments)
+    script = next(filter(None, (form.recognize(file) for form in script_forms())))
+    if script.arguments != file.arguments:
+        raise PerfcoreError(
+            f"Only a whole program takes the arguments after --, and {word} has something else to time. "
+            f"Leave them out, or write {script.path.name}:__main__ to time it as a program."
+        )
+    return script
+
+
+def looks_like_script(word: str) -> bool:
+    """Whether a word that could also be a side is a script. A folder may yet be named like a release."""
+    path = Path(word).expanduser()
+    if re.match(r"\w+=", word) or (" " in word and not Path(word.partition(":")[0]).exists()):
+        return False
+    if path.is_dir():
+        return not (path / "bin" / "python").exists()
+    return re.sub(r":[\w.]+$", "", word).endswith(
+        tuple(each for form in script_forms() for each in form.suffixes)
+    )

@@ -1,0 +1,28 @@
+"""The script form whose `setup()` returns the function to time."""
+
+import ast
+from typing import Self
+
+from perfcore.subjects.script_file import ScriptFile, required_arguments
+from perfcore.subjects.scripts import Script
+
+
+class SetupScript(Script):
+    form, usage, precedence = "setup", "a file whose setup() returns the function to time", 30
+
+    @classmethod
+    def recognize(cls, file: ScriptFile) -> Self | None:
+        if file.entry or not any(map(_gives_a_step, file.statements)):
+            return None
+        file.require_not_called(["setup"])
+        return cls(file.path)
+
+    def known_names(self) -> list[str]:
+        return [self.name]
+
+
+def _gives_a_step(statement: ast.stmt) -> bool:
+    if not (isinstance(statement, ast.FunctionDef) and statement.name == "setup"):
+        return False
+    returns = any(isinstance(node, ast.Return) and node.value for node in ast.walk(statement))
+    return returns and not required_arguments(statement)

@@ -1,0 +1,74 @@
+"""What the engine is asked to measure."""
+
+from dataclasses import dataclass
+
+from perfcore.timing.worker import Launcher
+from perfcore.worker.protocol import BuildCase, CaseSpec, Problem
+
+SIDES = ("old", "new")
+
+
+@dataclass(frozen=True)
+class CaseRef:
+    """A case that a subject offers on a side. One with a `problem` is known to be skipped or to fail.
+
+    With `preload`, its imports come before the fork. Cases of one `framework` may share an interpreter.
+    Those of one `task` are ways to do the same thing. A case that `runs_once` is a whole program, and
+    one that `needs_program` runs only where a compiler or the like is installed.
+    """
+
+    spec: CaseSpec
+    problem: Problem | None = None
+    preload: bool = True
+    timeout: float | None = None
+    runs_once: bool = False
+    framework: str = ""
+    has_framework: bool = True
+    task: str = ""
+    needs_program: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.problem and not self.problem.skipped)
+
+    @property
+    def skipped(self) -> str | None:
+        return self.problem.reason if self.problem and self.problem.skipped else None
+
+
+@dataclass(frozen=True)
+class Target:
+    """One case on one side: what a fork builds."""
+
+    launcher: Launcher
+    case: CaseRef
+
+    def build(self, cores: list[int], traced: bool = False) -> BuildCase:
+        """The request to build it on as many of these cores as it has threads."""
+        return BuildCase(self.case.spec, self.launcher.seed, cores[: self.launcher.threads], traced)
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedComparison:
+    """One case to measure on two sides. Those of one name take their turns together, and share builds."""
+
+    name: str
+    old: Target
+    new: Target
+
+    @property
+    def targets(self) -> tuple[Target, Target]:
+        return self.old, self.new
+
+
+def skip_reason(old: CaseRef, new: CaseRef) -> str | None:
+    """Why two cases cannot be compared, if that is known beforehand."""
+    if old.skipped == new.skipped:
+        return old.skipped
+    return "; ".join(
+        f"{side}: {case.skipped}" for side, case in zip(SIDES, (old, new), strict=True) if case.skipped
+    )

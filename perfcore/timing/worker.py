@@ -1,0 +1,190 @@
+"""The host's end of one worker: an interpreter in a measured environment, and its current fork."""
+
+import os
+import random
+import re
+import signal
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from perfcore.support.errors import require_linux
+from perfcore.support.files import PACKAGE
+from perfcore.support.masking import secrets_in, without_secrets
+from perfcore.support.processes import Child
+from perfcore.support.units import format_bytes
+from perfcore.worker.protocol import END_FORK, SHOW_STACK, Channel, Ended, Fork, Forked, Message, Problem
+
+_END_SECONDS = 5
+_POLL_SECONDS = 0.2
+_OUTPUT_KEPT = 20_000
+# Past the first, the log is emptied between requests. Past the second, one request has printed too much.
+_OUTPUT_STALE, _OUTPUT_MOST = 10_000_000, 500_000_000
+# A traceback's entry, with its lines of source, for the worker, asv-runner or Python's import machinery.
+_OUR_FRAME = re.compile(
+    rf'^  File "(?:{re.escape(str(PACKAGE / "worker"))}/|<frozen importlib|.*/(?:asv_runner|importlib)/).*\n'
+    r"(?:    .*\n)*",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Launcher:
+    """All that it takes to start a worker on a side. `package` is the perfcore whose workloads it builds."""
+
+    python: Path
+    variables: Mapping[str, str]
+    package: Path
+    threads: int = 1
+    on_gpu: bool = False
+    seed: int = 0
+
+    def start(self) -> "Worker":
+        require_linux()
+        return Worker(self)
+
+
+class Worker:
+    """One interpreter, which serves one fork at a time. Whatever goes wrong comes back as a `Problem`."""
+
+    def __init__(self, launcher: Launcher) -> None:
+        # A fork is killed, not asked to tidy up, so its temporary files go where they can be swept.
+        self._scratch = tempfile.TemporaryDirectory(prefix="perfcore-", ignore_cleanup_errors=True)
+        # In append mode, so that the worker writes from the start again once the log has been emptied.
+        self._log = open(Path(self._scratch.name, ".output"), "a+b")  # noqa: SIM115 - lives until `close`
+        their_in, our_out = os.pipe()
+        our_in, their_out = os.pipe()
+        self._channel = Channel(our_in, our_out)
+        self._secrets = secrets_in(launcher.variables)
+        self._fork, self._forking, self._sent_at = 0, False, 0.0
+        # The longest wait for a fork, which is that for the interpreter and its imports.
+        self.start_seconds = 0.0
+        # The size of the variables moves the stack, and with it the speed. Sides differ in it by accident.
+        own = {"TMPDIR": self._scratch.name, "PERFCORE_PADDING": "x" * random.randrange(4096)}
+        try:
+            self._process = Child(
+                [
+                    launcher.python,
+                    PACKAGE / "worker/start.py",
+                    str(their_in),
+                    str(their_out),
+                    launcher.package,
+                ],
+                env={**launcher.variables, **own},
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=(their_in, their_out),
+            )
+        finally:
+            os.close(their_in)
+            os.close(their_out)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, request: Message) -> None:
+        self._sent_at, self._forking = time.monotonic(), isinstance(request, Fork)
+        # A worker that has died is reported by `receive`.
+        with suppress(BrokenPipeError):
+            self._channel.send(request)
+
+    def receive(self, timeout: float) -> Any:
+        """The reply to the last request. `timeout` counts from that request."""
+        reply = self._masked_message(self._awaited(timeout))
+        self._forking = False
+        if isinstance(reply, Ended):
+            self._fork, reply = 0, Problem(_how_it_ended(reply.status))
+        if isinstance(reply, Forked):
+            self._fork, self.start_seconds = (
+                reply.pid,
+                max(self.start_seconds, time.monotonic() - self._sent_at),
+            )
+        if isinstance(reply, Problem) and not reply.skipped:
+            return replace(reply, details=_OUR_FRAME.sub("", self.output() + reply.details))
+        # A step that prints in every call would fill the disk in a long run.
+        if isinstance(reply, Forked) or self._printed() > _OUTPUT_STALE:
+            self.output()
+        return reply
+
+    def pause(self, paused: bool) -> None:
+        """Stops the fork and all that it started, or lets them go on."""
+        # A fork that has died is reported by the next request.
+        with suppress(ProcessLookupError):
+            if self._fork:
+                os.killpg(self._fork, signal.SIGSTOP if paused else signal.SIGCONT)
+
+    def output(self) -> str:
+        """The end of what was printed since the last call."""
+        text = os.pread(self._log.fileno(), _OUTPUT_KEPT, max(0, self._printed() - _OUTPUT_KEPT))
+        self._log.truncate(0)
+        return without_secrets(text.decode(errors="replace"), self._secrets) if text else ""
+
+    def end_fork(self) -> None:
+        # In the middle of an import there is no fork to end, and only the worker itself can go.
+        if self._forking:
+            self._forking = False
+            self._process.stop()
+        if not self._fork:
+            return
+        self._fork = 0
+        # The worker kills its own fork, which also ends one that is busy or stopped.
+        self._process.send_signal(signal.Signals[END_FORK])
+        try:
+            while not isinstance(self._channel.receive(_END_SECONDS), Ended):
+                pass
+        except (EOFError, TimeoutError):
+            self._process.stop()
+
+    def close(self) -> None:
+        self._process.stop()
+        os.close(self._channel.incoming)
+        os.close(self._channel.outgoing)
+        self._log.close()
+        self._scratch.cleanup()
+
+    def _awaited(self, timeout: float) -> Any:
+        while True:
+            left = self._sent_at + timeout - time.monotonic()
+            try:
+                return self._channel.receive(min(left, _POLL_SECONDS))
+            except EOFError:
+                return Ended(self._process.wait())
+            except TimeoutError:
+                pass
+            if self._printed() > _OUTPUT_MOST:
+                self.end_fork()
+                return Problem(f"it printed more than the limit of {format_bytes(_OUTPUT_MOST)}. Print less")
+            if left <= _POLL_SECONDS:
+                with suppress(ProcessLookupError):
+                    os.kill(self._fork or self._process.pid, signal.Signals[SHOW_STACK])
+                    time.sleep(0.2)
+                self.end_fork()
+                return Problem(f"no answer within {timeout:g} s", timed_out=True)
+
+    def _masked_message(self, message: Any) -> Any:
+        masked = {name: self._masked(getattr(message, name)) for name in message.quoting}
+        return replace(message, **masked) if masked else message
+
+    def _masked(self, part: Any) -> Any:
+        if isinstance(part, dict):
+            return {self._masked(key): self._masked(each) for key, each in part.items()}
+        if isinstance(part, list):
+            return list(map(self._masked, part))
+        if isinstance(part, Message):
+            return self._masked_message(part)
+        return without_secrets(part, self._secrets) if isinstance(part, str) else part
+
+    def _printed(self) -> int:
+        return os.fstat(self._log.fileno()).st_size
+
+
+def _how_it_ended(status: int) -> str:
+    if status >= 0:
+        return f"the interpreter exited with status {status}"
+    hint = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
+    return f"the interpreter was ended by signal {-status} ({signal.strsignal(-status)}){hint}"

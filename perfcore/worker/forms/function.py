@@ -1,0 +1,26 @@
+"""One function of a script, called without arguments. The one argument is its dotted name."""
+
+from __future__ import annotations
+
+import os
+from functools import partial
+
+from ..protocol import CaseSpec
+from . import SCRIPT_MODULE, BuiltCase, Form, FoundCase, Unusable
+
+
+class FunctionForm(Form):
+    def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
+        function = module = self.load(spec)
+        for part in spec.arguments[0].split("."):
+            function = getattr(function, part, None)
+        if not callable(function):
+            own = [
+                key for key, each in vars(module).items() if getattr(each, "__module__", "") == SCRIPT_MODULE
+            ]
+            file, listed = os.path.basename(spec.path), ", ".join(own) or "none"
+            raise Unusable(f"{file} has no function {spec.arguments[0]}. It has: {listed}")
+        return {spec.name: FoundCase(partial(BuiltCase, function))}
+
+
+FORM = FunctionForm()

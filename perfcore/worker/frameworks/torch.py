@@ -1,0 +1,56 @@
+"""PyTorch: its seed, its devices, and why torch.compile compiles again."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from types import CodeType, FrameType
+from typing import Any, Callable
+
+from ..protocol import FrameworkNotes, Function
+from . import FrameworkHooks
+
+
+class TorchHooks(FrameworkHooks):
+    packages = ("torch",)
+
+    def __init__(self) -> None:
+        self._compiled: dict[str, tuple[int, str]] = {}
+
+    @staticmethod
+    def seed(module: Any, seed: int) -> None:
+        if hasattr(module, "manual_seed"):
+            module.manual_seed(seed)
+
+    @staticmethod
+    def sees_gpu(module: Any) -> bool:
+        return bool(module.cuda.is_available())
+
+    @staticmethod
+    def laziness(value: Any) -> str | None:
+        on_gpu = str(getattr(value, "device", "")).startswith(("cuda", "mps"))
+        return "a tensor that is still on the GPU" if on_gpu else None
+
+    def watcher(self, code: CodeType) -> Callable[[FrameType], None] | None:
+        compiles = code.co_name == "_compile" and code.co_filename.endswith("_dynamo/convert_frame.py")
+        return self._on_compile if compiles else None
+
+    def label(self, function: Function, code: CodeType | None) -> Function:
+        return replace(function, role="tracing") if code and self.watcher(code) else function
+
+    def add_notes(self, notes: FrameworkNotes, calls: Sequence[tuple[Function, float]]) -> None:
+        notes.traces.update(self._compiled)
+
+    def _on_compile(self, frame: FrameType) -> None:
+        # These names are private, and may change.
+        with suppress(Exception):
+            code = frame.f_locals["code"]
+            failures = sys.modules["torch._dynamo.utils"].guard_failures.get(code, [])
+            guard = str(getattr(failures[-1], "reason", failures[-1]))[:200] if failures else ""
+            reason = guard and f"{code.co_name} is compiled again because a guard failed: {guard}."
+            self._compiled[code.co_name] = self._compiled.get(code.co_name, (0, ""))[0] + 1, reason
+
+
+HOOKS = TorchHooks
