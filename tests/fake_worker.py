@@ -80,7 +80,7 @@ class SimulatedMachine:
         yield SimpleNamespace(cores=self.available()[: count + spare], keep=lambda count: None)
 
     def snapshots(self, steps, **policy):
-        """All that the engine yields. `steps` gives each case's step on each side, and neighbours are compared."""
+        """All that the engine yields. `steps` has each case's step on each side. Neighbours are compared."""
         sides = zip("abcdefgh", zip(*steps.values(), strict=True), strict=False)
         launchers = [FakeLauncher(self, side, dict(zip(steps, own, strict=True))) for side, own in sides]
         cases = [CaseRef(CaseSpec("fake", name)) for name in steps]
@@ -146,7 +146,7 @@ class FakeWorker:
 
     def _fork(self, request):
         self._forks += 1
-        return (self.start_seconds if self._forks == 1 else 0) + 0.01, protocol.Forked(0)
+        return (self.start_seconds if self._forks == 1 else 0) + 0.01, 0
 
     def _build(self, request):
         machine, self._case, self._calls, self._pinned = self.machine, request.case.name, 0, False
@@ -173,11 +173,11 @@ class FakeWorker:
 
     def _watch(self, request):
         times = [self._run(request.calls) for _ in range(request.turns)]
-        return sum(times), protocol.TurnTimes(times)
+        return sum(times), times
 
     def _pin(self, request):
         self._pinned = True
-        return 0, protocol.Pinned(alone=not self._step.has_threads)
+        return 0, self._step.has_threads
 
     _ANSWERS = {
         protocol.Fork: _fork,
@@ -186,5 +186,5 @@ class FakeWorker:
         protocol.WatchTurns: _watch,
         protocol.Pin: _pin,
         protocol.ReadMetric: lambda self, request: (0, protocol.MetricValue(self._first_call)),
-        protocol.TearDown: lambda self, request: (0, protocol.Done()),
+        protocol.TearDown: lambda self, request: (0, None),
     }

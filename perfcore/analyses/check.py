@@ -17,18 +17,16 @@ from perfcore.worker.protocol import Problem, TearDown
 
 def check(question: Question, timeout: float) -> Iterator[Report]:
     """Yields the report so far, after each case. A side that cannot be installed stops no other."""
-    rows: list[list[str]] = []
+    cases: list[dict[str, str | None]] = []
     for side in question.all_sides():
         for name, problem in _problems(side, question.patterns, timeout):
             status = "ok" if not problem else "skipped" if problem.skipped else "failed"
-            rows.append([name, side.name, status, problem.reason if problem else ""])
-            if problem and problem.details:
-                say(problem.details.rstrip())
+            reason = problem.reason if problem else None
+            cases.append({"name": name, "release": side.name, "status": status, "reason": reason})
             if status != "skipped":
-                say(f"{side.name}: {name} {status}")
-            yield _report(rows)
-    if not rows:
-        yield _report(rows)
+                say(f"{problem.details if problem else ''}{side.name}: {name} {status}")
+            yield _report(cases)
+    yield _report(cases)
 
 
 def _problems(
@@ -38,8 +36,8 @@ def _problems(
     try:
         with SideBatch(timeout) as batch, WorkerPool() as pool, bar:
             (resolved,) = resolve([side])
-            cases = batch.chosen(resolved, patterns, any_framework=True)
-            # Nothing is installed for cases that are all skipped.
+            cases = batch.chosen(resolved, patterns, foreign=True)
+            # Nothing is installed if every case is skipped.
             prepared = None if all(case.problem for case in cases) else batch.prepared(resolved)
             for done, case in enumerate(cases):
                 bar.show(
@@ -48,8 +46,8 @@ def _problems(
                 yield case.name, _built(pool, prepared.target(case), timeout) if prepared else case.problem
     except PerfcoreError as error:
         say(f"error: {error}")
-        known = side.subject.known_names()
-        names = side.subject.select(known, patterns) if known else [side.subject.files()[0].stem]
+        script, known = side.subject.to_discover(), side.subject.known_names() or []
+        names = [script.name] if script else side.subject.select(known, patterns)
         yield from ((name, Problem(str(error))) for name in names)
 
 
@@ -63,19 +61,12 @@ def _built(pool: WorkerPool, target: Target, timeout: float) -> Problem | None:
     return None
 
 
-def _report(rows: Sequence[Sequence[str]]) -> Report:
-    counts = Counter(status for _, _, status, _ in rows)
-    cells = [
-        [name, side, ": ".join([status, *reason.splitlines()[:1]])] for name, side, status, reason in rows
-    ]
-    total = f"{counts['ok']} ok, {counts['skipped']} skipped, {counts['failed']} failed"
-    cases = [
-        {"name": n, "release": side, "status": status, "reason": why or None} for n, side, status, why in rows
-    ]
-    none_ran = (
-        [] if counts["ok"] else ["Every case was skipped. Choose a release that has what they need, with -r."]
-    )
-    errors = [f"{counts['failed']} of {len(rows)} failed."] if counts["failed"] else none_ran
-    return SimpleReport(
-        [Table(["case", "release", "status"], cells), Paragraph(total, "strong")], {"cases": cases}, errors
-    )
+def _report(cases: list[dict[str, str | None]]) -> Report:
+    counts, rows = Counter(case["status"] for case in cases), []
+    for name, side, status, reason in (case.values() for case in cases):
+        rows.append([str(name), str(side), ": ".join([str(status), *(reason or "").splitlines()[:1]])])
+    total = Paragraph(f"{counts['ok']} ok, {counts['skipped']} skipped, {counts['failed']} failed", "strong")
+    errors = [f"{counts['failed']} of {len(cases)} cases failed."] if counts["failed"] else []
+    if not (counts["ok"] or errors):
+        errors.append("Every case was skipped. Choose a release that has what they need, with -r.")
+    return SimpleReport([Table(["case", "release", "status"], rows), total], {"cases": cases}, errors)

@@ -45,24 +45,21 @@ def run_history(
     results: list[CommitResult] = []
     # One release at a time, so that the store need hold only one, whatever the number asked for.
     for side in resolve(sides):
+        name, options = side.spec.name, ["-E", f"perfcore:{side.spec.terms}"]
         try:
             with SideBatch() as batch:
-                reasons = {case.skipped or "" for case in batch.chosen(side, patterns, any_framework=True)}
+                reasons = {case.skipped or "" for case in batch.chosen(side, patterns, foreign=True)}
                 if all(reasons):
-                    say(f"{side.spec.name}: nothing to measure ({'; '.join(sorted(reasons))})")
+                    say(f"{name}: nothing to measure ({'; '.join(sorted(reasons))})")
                     continue
                 batch.prepared(side)
-                if _asv(
-                    checkout, [*arguments, "-E", f"perfcore:{side.spec.terms}"], "\n".join(commits), question
-                ):
-                    problems.append(f"{side.spec.name}: not every case could be measured. See above.")
+                if _asv(checkout, [*arguments, *options], "\n".join(commits), question):
+                    problems.append(f"{name}: not every case could be measured. See above.")
         except PerfcoreError as error:
             say(f"error: {error}")
             problems.append(str(error))
         written = (read_result(path) for path in result_files(folder) if before.get(path) != _stamp(path))
-        results += [
-            each.only(names) for each in written if each.commit in commits and each.release == side.spec.name
-        ]
+        results += [each.only(names) for each in written if each.commit in commits and each.release == name]
         results.sort(key=lambda result: commits.index(result.commit))
         yield _report(results, None, problems)
 
@@ -99,9 +96,7 @@ def _report(results: Sequence[CommitResult], site: Path | None, problems: Sequen
 def _blocks(results: Sequence[CommitResult], site: Path | None) -> Iterator[Block]:
     for commit, of_commit in groupby(results, lambda result: result.commit):
         grid = grid_of(of_commit)
-        rows = [
-            [name, *(_text(row.get(release)) for release in grid.releases)] for name, row in grid.rows.items()
-        ]
+        rows = [[name, *map(_text, map(row.get, grid.releases))] for name, row in grid.rows.items()]
         yield Paragraph(f"Time of a step at commit {commit[:8]}", "heading")
         yield Table(["case", *grid.releases], rows, numbers=grid.releases)
         yield Paragraph("-: skipped. `perfcore list -r RELEASE` says why.", "faint")
@@ -114,7 +109,7 @@ def _blocks(results: Sequence[CommitResult], site: Path | None) -> Iterator[Bloc
 
         pages = dict.fromkeys([site, front_page_of(site.parent, results[0].machine)])
         for title, page in zip(["The site:", "This machine's pages:"], pages, strict=False):
-            yield from (Paragraph(title), Paragraph(page.as_uri(), "code"))
+            yield Paragraph(title, code=page.as_uri())
         yield Paragraph("asv's own graphs need a server: run `make preview`, and open the address shown.")
 
 

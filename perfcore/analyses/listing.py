@@ -15,11 +15,9 @@ def list_cases(question: Question) -> Report:
     if names is None or (release and not side.subject.to_discover()):
         with SideBatch() as batch:
             (cases,) = batch.cases(*resolve([side]))
-        if cases[0].problem and cases[0].failed:
-            raise PerfcoreError(
-                f"{cases[0].name} cannot be listed: {cases[0].problem.reason}. Fix it, or name a side that has "
-                "what it imports, with -r."
-            )
+        if failure := cases[0].failure:
+            remedy = "Fix it, or name a side that has what it imports, with -r."
+            raise PerfcoreError(f"{cases[0].name} cannot be listed: {failure.reason}. {remedy}")
         names, skipped = [case.name for case in cases], {case.name: case.skipped for case in cases}
     listed = [
         {"name": name, **side.subject.describe(name), **({"skipped": skipped.get(name)} if release else {})}
@@ -27,6 +25,6 @@ def list_cases(question: Question) -> Report:
     ]
     columns = {"case": [case["name"] for case in listed]}
     if side.subject.publishable:
-        columns["headline"] = ["yes" * case["headline"] for case in listed]
+        columns["headline"] = ["yes" if case["headline"] else "" for case in listed]
         columns |= {f"skipped on {side.title}": [case["skipped"] or "" for case in listed]} if release else {}
     return SimpleReport([Table(list(columns), list(zip(*columns.values(), strict=True)))], {"cases": listed})

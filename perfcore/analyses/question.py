@@ -9,7 +9,6 @@ from pathlib import Path
 from perfcore.releases.catalogue import default_releases
 from perfcore.sides.side import SideSpec
 from perfcore.sides.terms import side_named, sides_named
-from perfcore.subjects.builtin import BuiltIn
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.masking import without_secrets
 
@@ -25,45 +24,35 @@ class Question:
     with_terms: str = ""
 
     def each_side(self) -> list[SideSpec]:
-        """One side for each text. Beside a commit of a checkout, the working tree is that checkout's."""
-        sides = self._checked(
-            [side_named(t, self.with_terms, self.script, self.arguments) for t in self.sides]
-        )
-        ours = [side.subject for side in sides if isinstance(side.subject, BuiltIn)]
-        if checkout := next((each.checkout for each in ours if each.checkout), None):
-            return [
-                replace(s, subject=replace(own, checkout=checkout))
-                for s, own in zip(sides, ours, strict=True)
-            ]
-        return sides
+        """One side for each text, to be compared with each other."""
+        sides = [side_named(text, self.with_terms, self.script, self.arguments) for text in self.sides]
+        others = zip(self._checked(sides), reversed(sides), strict=True)
+        return [replace(side, subject=side.subject.beside(other.subject)) for side, other in others]
 
     def all_sides(self) -> list[SideSpec]:
-        """The sides of -r, groups included. A script's default is the running interpreter, which has its imports."""
+        """The sides of -r, groups included. A script's default is this interpreter, which has its imports."""
         texts = self.sides or ([""] if self.script else [release.name for release in default_releases()])
         named = (sides_named(text, self.with_terms, self.script, self.arguments) for text in texts)
         return self._checked(list(dict.fromkeys(side for group in named for side in group)))
 
     def only(self, case: str) -> "Question":
         """The same question about one case."""
+        if self.script and Path(self.script).name.replace(".py:", ".").removesuffix(".py") == case:
+            return self
         return replace(self, patterns=[re.sub(r"[][(){}*+?|^$\\]", r"\\\g<0>", case) + "$"])
 
     def command(self, name: str, *options: str) -> str:
         """The command line that asks it."""
-        words = [
-            *(text or "current" * (not self.with_terms) for text in self.sides),
-            *filter(None, [self.script]),
-        ]
-        words += ["--with", self.with_terms] * bool(self.with_terms)
+        words = [*self.sides, *([str(self.script)] if self.script else [])]
+        words += ["--with", self.with_terms] if self.with_terms else []
         words += [word for pattern in self.patterns for word in ("-b", pattern)]
-        words += [*options, *["--", *self.arguments] * bool(self.arguments)]
-        return shlex.join(["perfcore", name, *(without_secrets(str(word)) for word in words)])
+        words += [*options, "--", *self.arguments] if self.arguments else options
+        return shlex.join(["perfcore", name, *map(without_secrets, words)])
 
     def _checked(self, sides: list[SideSpec]) -> list[SideSpec]:
         """Refuses a slip before anything is installed."""
         if len({side.subject.publishable for side in sides}) > 1:
-            raise PerfcoreError(
-                "Only one side has a script. Give the other its script= too, or add SCRIPT for it."
-            )
+            raise PerfcoreError("Only one side has a script. Give the other its script= too, or add SCRIPT.")
         if len({side.subject for side in sides}) == 1 and (names := sides[0].subject.known_names()):
             sides[0].subject.select(names, self.patterns)
         return sides

@@ -21,12 +21,12 @@ SIDE_HELP = """\b
 A side is one argument, of terms with spaces between them:
   numpy==1.17.0  requirements=FILE   packages to install
   tensorflow-2.3  torch-latest       a release, as it was when it came out
-  ./venv  current                    an environment of yours, never modified
-  project=.  commit=HEAD~1           your project, at a commit or as it is now
+  ./venv  current                    your own environment, never modified
+  project=.  commit=HEAD~1           your project, as it is or at a commit
   python=3.11  asof=DATE  index=URL  the Python, and which packages it gets
   threads=4  seed=1  device=gpu      how it runs
   XLA_FLAGS=...                      an environment variable, in upper case
-  script=FILE  mode=tf_xla           its own script, or a built-in case's mode
+  script=FILE  mode=tf_xla           its own script, or a built-in mode
 """
 _HELP = """Time your own code on two versions of anything: is it slower, since when, and why?
 
@@ -68,10 +68,10 @@ def _shared(
 
 
 def command(name: str, examples: str = "", measures: bool = True) -> Callable[[Command], None]:
-    """Adds a command. One that `measures` needs Linux, and its help explains sides."""
+    """Adds a command. One that `measures` needs Linux. After `examples`, its help explains sides."""
 
     def add(function: Command) -> None:
-        epilog = "\n".join([f"\b\nExamples:{examples}"] * bool(examples) + [SIDE_HELP] * measures)
+        epilog = f"\b\nExamples:{examples}\n{SIDE_HELP}" if examples else None
         app.command(name, epilog=epilog)(reporting(function, measures))
         app.registered_commands.sort(key=lambda each: [*_FIRST, each.name].index(each.name))
 

@@ -8,6 +8,7 @@ import typer
 from perfcore.cli import options
 from perfcore.cli.application import command
 from perfcore.reports.model import Report
+from perfcore.stats.search import Strategy
 from perfcore.stats.verdicts import FEWEST_PAIRS
 from perfcore.support.errors import PerfcoreError
 from perfcore.timing.metrics import metric_named
@@ -28,9 +29,7 @@ def bisect(
     script: options.Script = None,
     patterns: options.Patterns = None,
     with_terms: options.WithTerms = None,
-    every: Annotated[
-        bool, typer.Option("--all", help="Measure every version, not every minor release.")
-    ] = False,
+    every: Annotated[bool, typer.Option("--all", help="Measure every version.")] = False,
     binary: Annotated[bool, typer.Option("--first", help="A binary search for the first step.")] = False,
     pre: Annotated[bool, typer.Option("--pre", help="Take in pre-releases.")] = False,
     threshold: options.Threshold = "2%",
@@ -43,13 +42,12 @@ def bisect(
 
     It exits 1 if one made it slower, and resumes after an interruption.
     """
-    from perfcore.analyses.bisect import USUAL_POLICY, bisect_versions
+    from perfcore.analyses.bisect import USUAL_POLICY, find_steps
 
     if every and binary:
         raise PerfcoreError("--all measures every version, and --first as few as it can. Choose one.")
-    measured = metric_named(metric, first_call)
-    policy = options.policy(USUAL_POLICY, threshold, budget, timeout, metric=measured, assured=FEWEST_PAIRS)
+    strategy: Strategy = "all" if every else "first" if binary else "minors"
+    limits = options.limits(threshold, budget, timeout)
+    policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), assured=FEWEST_PAIRS)
     question = options.question(context, [], script, patterns, with_terms)
-    return bisect_versions(
-        package, (first, last), question, policy, "all" if every else "first" if binary else "minors", pre
-    )
+    return find_steps(package, (first, last), question, policy, strategy, pre)

@@ -17,9 +17,7 @@ def list_command(
     context: typer.Context,
     script: options.Script = None,
     patterns: options.Patterns = None,
-    release: Annotated[
-        str, typer.Option("--release", "-r", metavar="SIDE", help="Say why it skips any case.")
-    ] = "",
+    release: Annotated[str, typer.Option("--release", "-r", metavar="SIDE", help="Say what it skips.")] = "",
     with_terms: options.WithTerms = None,
 ) -> Report:
     """List the cases.
@@ -45,5 +43,5 @@ def check_command(
 
     Without a script, it checks the headline cases' answers against their oracles.
     """
-    shared = [*(with_terms or ()), *["device=gpu"] * (device == "gpu")]
+    shared = [*(with_terms or ()), "device=gpu"] if device == "gpu" else with_terms
     return check(options.question(context, releases, script, patterns, shared), timeout)

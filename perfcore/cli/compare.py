@@ -41,7 +41,7 @@ def compare(
     """
     from perfcore.analyses.compare import compare_sides
 
-    policy = options.policy(
-        SamplingPolicy(), threshold, budget, timeout, metric=metric_named(metric, first_call)
+    policy = SamplingPolicy().asked(
+        *options.limits(threshold, budget, timeout), metric_named(metric, first_call)
     )
     return compare_sides(options.question(context, [old, new], script, patterns, with_terms), policy, strict)

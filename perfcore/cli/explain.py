@@ -26,20 +26,12 @@ _BUDGET = "For the comparison. Default: 20 s, and six pairs at least."
 @command("explain", _EXAMPLES)
 def explain(
     context: typer.Context,
-    words: Annotated[
-        list[str], typer.Argument(metavar="[OLD] NEW [SCRIPT]", help="One side or two, and your code.")
-    ],
+    words: Annotated[list[str], typer.Argument(metavar="[OLD] NEW [SCRIPT]", help="One side or two.")],
     patterns: options.Patterns = None,
     with_terms: options.WithTerms = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a bug report in Markdown.")
-    ] = None,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a differential flame graph.")
-    ] = None,
-    trials: Annotated[
-        bool, typer.Option(help="Measure remedies, and swap the dependencies that differ.")
-    ] = True,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a bug report.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a flame graph.")] = None,
+    trials: Annotated[bool, typer.Option(help="Measure remedies, and swap dependencies.")] = True,
     threshold: options.Threshold = "2%",
     budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
     timeout: options.Timeout = "10m",
@@ -62,7 +54,7 @@ def explain(
     for path in files:
         if path.is_dir() or not path.absolute().parent.is_dir():
             raise PerfcoreError(f"{path} cannot be written. Name a file in a folder that exists.")
-    policy = options.policy(analysis.USUAL_POLICY, threshold, budget, timeout, assured=FEWEST_PAIRS)
+    policy = analysis.USUAL_POLICY.asked(*options.limits(threshold, budget, timeout), assured=FEWEST_PAIRS)
     question = options.question(context, sides or ["current"], script, patterns, with_terms)
     for found in analysis.explain(question, policy, trials):
         yield found

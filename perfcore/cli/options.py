@@ -1,18 +1,24 @@
 """Options that several commands share."""
 
 import re
-from collections.abc import Sequence
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from perfcore.analyses.question import Question
-from perfcore.releases.catalogue import default_releases
+from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.subjects.scripts import script_forms
 from perfcore.support.errors import PerfcoreError
 from perfcore.timing.metrics import METRICS
-from perfcore.timing.policy import SamplingPolicy
+
+_DEFAULTS = ", ".join(f"{name}-{minor}" for name, each in FRAMEWORKS.items() for minor in each.defaults)
+_RELEASES = (
+    f"A side, or a group such as torch-all. May be repeated. Default: {_DEFAULTS}; for a script, current."
+)
+_SCRIPT = f"Your own code: {'; '.join(form.usage for form in script_forms() if form.usage)}."
+_METRIC = f"What to measure: {', '.join(metric.option for metric in METRICS)}."
+_PATTERNS = "Only the cases whose name this is found in. May be repeated."
 
 
 class Device(StrEnum):
@@ -20,47 +26,17 @@ class Device(StrEnum):
     gpu = "gpu"
 
 
-Patterns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--bench", "-b", metavar="REGEX", help="Cases whose name this is found in. May be repeated."
-    ),
-]
-Releases = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--release",
-        "-r",
-        metavar="SIDE",
-        help="A side, or a group such as torch-all or all. May be repeated. Default: with a script, current; "
-        f"otherwise {', '.join(release.name for release in default_releases())}.",
-    ),
-]
+Texts = list[str] | None
+Patterns = Annotated[Texts, typer.Option("--bench", "-b", metavar="REGEX", help=_PATTERNS)]
+Releases = Annotated[Texts, typer.Option("--release", "-r", metavar="SIDE", help=_RELEASES)]
+WithTerms = Annotated[Texts, typer.Option("--with", metavar="TERMS", help="For every side. May be repeated.")]
+Script = Annotated[str | None, typer.Argument(metavar="SCRIPT", help=_SCRIPT)]
 OnDevice = Annotated[Device, typer.Option("--device", help="A GPU is measured as a series of its own.")]
-WithTerms = Annotated[
-    list[str] | None, typer.Option("--with", metavar="TERMS", help="Terms for every side. May be repeated.")
-]
 Timeout = Annotated[str, typer.Option(metavar="TIME", help="For an import, a build or a call.")]
-Script = Annotated[
-    str | None,
-    typer.Argument(
-        metavar="[SCRIPT]",
-        help=f"Your own code: {'; '.join(form.usage for form in script_forms() if form.usage)}.",
-    ),
-]
-Threshold = Annotated[
-    str, typer.Option(metavar="PERCENT", help="The least change to call slower or faster: 2% or 0.02.")
-]
-FirstCall = Annotated[bool, typer.Option("--first-call", help="Compare first calls, not warm ones.")]
-MetricName = Annotated[
-    str,
-    typer.Option(
-        metavar="NAME", help=f"What to measure: {', '.join(m.name.replace('_', '-') for m in METRICS)}."
-    ),
-]
-Machine = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The name to store results under. Default: the host's.")
-]
+Threshold = Annotated[str, typer.Option(metavar="PERCENT", help="The least change that counts: 2% or 0.02.")]
+MetricName = Annotated[str, typer.Option(metavar="NAME", help=_METRIC)]
+FirstCall = Annotated[bool, typer.Option("--first-call", help="Short for --metric first-call.")]
+Machine = Annotated[str | None, typer.Option(metavar="NAME", help="For stored results. Default: the host's.")]
 
 
 def seconds(option: str, text: str) -> float:
@@ -78,18 +54,16 @@ def fraction(text: str) -> float:
     return float(match[1]) / (100 if match[2] or float(match[1]) >= 1 else 1)
 
 
-def policy(
-    usual: SamplingPolicy, threshold: str, budget: str | None, timeout: str, **more: Any
-) -> SamplingPolicy:
-    limit = None if budget is None else seconds("--budget", budget)
-    return usual.asked(fraction(threshold), limit, seconds("--timeout", timeout), **more)
+def limits(threshold: str, budget: str | None, timeout: str) -> tuple[float, float | None, float]:
+    """The three as numbers, for `SamplingPolicy.asked`."""
+    return (
+        fraction(threshold),
+        None if budget is None else seconds("--budget", budget),
+        seconds("--timeout", timeout),
+    )
 
 
 def question(
-    context: typer.Context,
-    sides: Sequence[str] | None,
-    script: str | None,
-    patterns: Sequence[str] | None,
-    with_terms: Sequence[str] | None,
+    context: typer.Context, sides: Texts, script: str | None, patterns: Texts, terms: Texts
 ) -> Question:
-    return Question(sides or (), script, context.obj or (), patterns or (), " ".join(with_terms or ()))
+    return Question(sides or (), script, context.obj or (), patterns or (), " ".join(terms or ()))

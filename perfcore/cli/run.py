@@ -14,7 +14,7 @@ from perfcore.sides.terms import series_named
 
 @command("run")
 def run(
-    revisions: Annotated[str, typer.Argument(metavar="[RANGE]", help="A commit, or a range A..B.")] = "HEAD",
+    revisions: Annotated[str, typer.Argument(metavar="RANGE", help="A commit, or a range A..B.")] = "HEAD",
     patterns: options.Patterns = None,
     releases: options.Releases = None,
     device: options.OnDevice = options.Device.cpu,

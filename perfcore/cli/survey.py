@@ -17,6 +17,7 @@ _EXAMPLES = """
   perfcore survey variants.py --relative-to time_numpy
   perfcore survey -r tensorflow-all -b lac.act/tf_session
 """
+_RELATIVE = "The case of your script that the others are multiples of."
 _RESULTS = "Where ratios are kept. Default: the checkout's results, or ./results."
 
 
@@ -27,23 +28,15 @@ def survey(
     patterns: options.Patterns = None,
     releases: options.Releases = None,
     with_terms: options.WithTerms = None,
-    relative_to: Annotated[
-        str | None, typer.Option(metavar="CASE", help="Give the script's cases against this.")
-    ] = None,
+    relative_to: Annotated[str | None, typer.Option(metavar="CASE", help=_RELATIVE)] = None,
     machine: options.Machine = None,
     results: Annotated[Path | None, typer.Option(metavar="DIR", help=_RESULTS)] = None,
     budget: Annotated[str, typer.Option(metavar="TIME", help="For each batch of up to 16 cases.")] = "270s",
-    pairs: Annotated[
-        int, typer.Option(min=1, metavar="N", help="What a case gets even past the budget.")
-    ] = 3,
+    pairs: Annotated[int, typer.Option(min=1, metavar="N", help="Taken even past the budget.")] = 3,
     modes: Annotated[bool, typer.Option(help="Compare the modes of each release too.")] = True,
     timeout: options.Timeout = "10m",
-    shard: Annotated[
-        str, typer.Option(metavar="K/N", help="Do only the Kth of N shares of the work.")
-    ] = "1/1",
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Measure on this Dask cluster.")
-    ] = None,
+    shard: Annotated[str, typer.Option(metavar="K/N", help="Do only the Kth of N shares.")] = "1/1",
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster.")] = None,
     redo: Annotated[bool, typer.Option("--redo", help="Measure again what is already stored.")] = False,
 ) -> Iterable[Report]:
     """Compare many releases, modes or variants.
@@ -56,8 +49,7 @@ def survey(
     share = re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard)
     if not share or not 1 <= int(share[1]) <= int(share[2]):
         raise PerfcoreError(f"--shard {shard} is not a share. Write K/N with K from 1 to N, as in 2/4.")
-    asked = SurveyOptions(
-        patterns or (), relative_to, modes, redo, machine, results, (int(share[1]), int(share[2])), scheduler
-    )
-    policy = options.policy(SamplingPolicy(within=1.25), "2%", budget, timeout, assured=pairs)
+    place = int(share[1]), int(share[2])
+    asked = SurveyOptions(patterns or (), relative_to, modes, redo, machine, results, place, scheduler)
+    policy = SamplingPolicy(within=1.25).asked(*options.limits("2%", budget, timeout), assured=pairs)
     return analysis.survey(options.question(context, releases, script, patterns, with_terms), asked, policy)

@@ -22,7 +22,7 @@ class Switch:
 
 @dataclass(frozen=True)
 class Framework:
-    """A framework's names, builds and variables. Of `distributions` and `nightlies`, the last is for a GPU."""
+    """A framework's names, builds and variables. The last of its `distributions` is the one for a GPU."""
 
     name: str
     title: str

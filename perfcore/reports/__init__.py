@@ -24,7 +24,8 @@ def print_reports(reports: Iterable[Report], format_name: str) -> Report | None:
     output, report, printed = importlib.import_module(f"{__name__}.{format_name}"), None, 0
 
     def show(latest: Report, blocks: list[Block]) -> None:
-        write_line(sys.stdout, "\n" * bool(printed) + output.render(latest, blocks[printed:]))
+        text = output.render(latest, blocks[printed:])
+        write_line(sys.stdout, f"\n{text}" if printed else text)
 
     def show_rest() -> None:
         if report and (len(blocks := list(report.blocks())) > printed or not output.STREAMS):

@@ -10,4 +10,4 @@ STREAMS = False
 
 
 def render(report: Report, blocks: Sequence[Block]) -> str:
-    return json.dumps({"schema": 1, **report.as_json()}, indent=1, allow_nan=False)
+    return json.dumps(report.as_json(), indent=1, allow_nan=False)

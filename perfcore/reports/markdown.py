@@ -19,9 +19,8 @@ def _text(block: Block) -> str:
     if isinstance(block, Table):
         lines = [f"| {' | '.join(map(_escaped, row))} |" for row in (block.header, *block.rows)]
         return "\n".join([lines[0], "|" + "---|" * len(block.header), *lines[1:]])
-    if block.style == "code":
-        return textwrap.indent(block.text, "    ")
-    return _MARKUP.get(block.style, "{}").format("  \n".join(map(_escaped, block.text.splitlines())))
+    text = _MARKUP.get(block.style, "{}").format("  \n".join(map(_escaped, block.text.splitlines())))
+    return f"{text}\n\n{textwrap.indent(block.code, '    ')}" if block.code else text
 
 
 def _escaped(text: str) -> str:

@@ -21,25 +21,29 @@ class Table:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """Text. `code` is kept to the letter, and a `detail` belongs to the paragraph before it."""
+    """Text, and any `code` after it, which is kept to the letter. A `detail` belongs to the block before."""
 
     text: str
-    style: Literal["plain", "title", "heading", "strong", "faint", "warning", "detail", "code"] = "plain"
+    style: Literal["plain", "title", "heading", "strong", "faint", "warning", "detail"] = "plain"
+    code: str = ""
 
 
 Block = Table | Paragraph
 
 
 class Report(ABC):
-    """What an analysis has found. A long one yields a fuller report from time to time, the last being final."""
+    """What an analysis has found. A long one yields ever fuller reports, of which the last is final."""
 
     @abstractmethod
     def blocks(self) -> Iterable[Block]:
-        """For people."""
+        """What people are shown."""
 
     @abstractmethod
+    def data(self) -> dict[str, Any]:
+        """What programs are given."""
+
     def as_json(self) -> dict[str, Any]:
-        """For programs."""
+        return {"schema": 1, **self.data()}
 
     def final_blocks(self) -> Iterable[Block]:
         """The first of `blocks`, as far as no later report will change them."""
@@ -59,14 +63,14 @@ class SimpleReport(Report):
     """A report that is made in one go."""
 
     content: Sequence[Block]
-    data: dict[str, Any]
+    keys: dict[str, Any]
     problems: Sequence[str] = ()
 
     def blocks(self) -> Iterable[Block]:
         return self.content
 
-    def as_json(self) -> dict[str, Any]:
-        return self.data
+    def data(self) -> dict[str, Any]:
+        return self.keys
 
     def errors(self) -> Sequence[str]:
         return self.problems

@@ -58,9 +58,8 @@ class CaseResult:
         fields = dict(stored)
         ratio, low, high = (fields.pop(key) for key in ("ratio", "low", "high"))
         parts = list(map(CaseResult.from_json, fields.pop("parts", ())))
-        return cls(
-            **fields, estimate=None if ratio is None else Estimate(ratio, low, high), part_results=parts
-        )
+        estimate = None if ratio is None else Estimate(ratio, low, high)
+        return cls(**fields, estimate=estimate, part_results=parts)
 
     def as_json(self, keys: Iterable[str] = _KEYS) -> dict[str, Any]:
         return {key: getattr(self, key) for key in keys}
@@ -88,10 +87,10 @@ class CaseResult:
 
     def ratio_cells(self) -> list[str]:
         """The ratio and the interval, for a table. Beside a timeout the ratio is only a bound."""
+        if not self.estimate:
+            return ["", ""]
         bound = "" if not self.timed_out else "over " if self.verdict == "slower" else "under "
-        return (
-            [bound + format_ratio(self.estimate.ratio), self.estimate.interval] if self.estimate else ["", ""]
-        )
+        return [bound + format_ratio(self.estimate.ratio), self.estimate.interval]
 
     def verdict_cell(self) -> str:
         """The verdict, with its reason if it has one."""
@@ -102,8 +101,4 @@ class CaseResult:
     def summary(self) -> str:
         """One line, for the moment at which the result is ready."""
         ratio, interval = self.ratio_cells()
-        return (
-            f"{self.name}: {self.verdict_cell()}"
-            + f", {ratio}x" * bool(ratio)
-            + f" ({interval})" * bool(self.low and self.high)
-        )
+        return f"{self.name}: {self.verdict_cell()}" + (f", {ratio}x (interval {interval})" if ratio else "")

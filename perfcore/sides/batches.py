@@ -8,16 +8,14 @@ from typing import TypeVar
 import psutil
 
 from perfcore.environments.store import Store
-from perfcore.results.cases import CaseResult
 from perfcore.sides.prepared import PreparedSide, prepare
 from perfcore.sides.side import ResolvedSide
 from perfcore.subjects.subject import CasePairs
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.progress import bar
 from perfcore.timing.plans import CaseRef, PlannedComparison, skip_reason
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import IMPORT_SECONDS, discover
-from perfcore.timing.sampling import measure
+from perfcore.timing.sampling import Results, measure
 from perfcore.worker.protocol import Problem
 
 # With more, the first side and the last would take their turns too far apart.
@@ -25,6 +23,7 @@ _MOST_SIDES = 8
 # For a framework's interpreter and its fork, with room to spare.
 _MEMORY_EACH = 2e9
 
+Planned = list[PlannedComparison]
 _Item = TypeVar("_Item")
 
 
@@ -44,11 +43,8 @@ class SideBatch(ExitStack):
     def cases(self, *sides: ResolvedSide) -> list[list[CaseRef]]:
         """All the cases of each side. A script that cannot be imported has one, which carries the problem."""
         scripts = {side: script for side in sides if (script := side.spec.subject.to_discover())}
-        asked = {self.prepared(side).launcher: script for side, script in scripts.items()}
-        with bar:
-            for script in list(asked.values())[:1]:
-                bar.show(f"Importing {script.name}")
-            found = dict(zip(scripts, discover(asked, self._timeout), strict=True))
+        launchers = {self.prepared(side).launcher: script for side, script in scripts.items()}
+        found = dict(zip(scripts, discover(launchers, self._timeout), strict=True))
         return [
             [CaseRef(scripts[side], answer)]
             if isinstance(answer := found.get(side), Problem)
@@ -56,25 +52,19 @@ class SideBatch(ExitStack):
             for side in sides
         ]
 
-    def chosen(
-        self, side: ResolvedSide, patterns: Sequence[str], any_framework: bool = False
-    ) -> list[CaseRef]:
-        """The cases that the patterns select. Without any, those of a framework that it lacks are left out."""
+    def chosen(self, side: ResolvedSide, patterns: Sequence[str], foreign: bool = False) -> list[CaseRef]:
+        """The cases that the patterns select, or the usual ones: with `foreign`, of any framework."""
         (cases,) = self.cases(side)
-        if any(case.failed for case in cases):
+        if cases[0].failure:
             return cases
         names = set(side.spec.subject.select([case.name for case in cases], patterns))
-        return [
-            case for case in cases if case.name in names and (patterns or any_framework or case.has_framework)
-        ]
+        return [case for case in cases if case.name in names and (patterns or foreign or case.has_framework)]
 
-    def compared(
-        self, old: ResolvedSide, new: ResolvedSide, patterns: Sequence[str]
-    ) -> list[PlannedComparison]:
+    def compared(self, old: ResolvedSide, new: ResolvedSide, patterns: Sequence[str]) -> Planned:
         """What there is to compare between two sides."""
         olds, news = self.cases(old, new)
-        if failed := next((case for case in olds + news if case.failed), None):
-            return self.planned(old, new, {failed.name: (olds[0], news[0])})
+        if olds[0].failure or news[0].failure:
+            return self.planned(old, new, {(olds if olds[0].failure else news)[0].name: (olds[0], news[0])})
         pairs = old.spec.subject.pair(new.spec.subject, olds, news, patterns)
         reasons = {skip_reason(*pair) or "" for pair in pairs.values()}
         if all(reasons):
@@ -82,7 +72,7 @@ class SideBatch(ExitStack):
             raise PerfcoreError(f"Every case is skipped ({why}). `perfcore list -r SIDE` shows what runs.")
         return self.planned(old, new, pairs)
 
-    def planned(self, old: ResolvedSide, new: ResolvedSide, pairs: CasePairs) -> list[PlannedComparison]:
+    def planned(self, old: ResolvedSide, new: ResolvedSide, pairs: CasePairs) -> Planned:
         return [
             PlannedComparison(name, self.prepared(old).target(first), self.prepared(new).target(second))
             for name, (first, second) in pairs.items()
@@ -99,10 +89,10 @@ class SideBatch(ExitStack):
 
 def measure_in_batches(
     items: Iterable[_Item],
-    plan: Callable[[_Item, SideBatch], Sequence[PlannedComparison]],
+    plan: Callable[[_Item, SideBatch], Planned],
     policy: SamplingPolicy,
     alone: Callable[[_Item], bool] = lambda item: False,
-) -> Iterator[tuple[_Item, list[CaseResult]]]:
+) -> Iterator[tuple[_Item, Results]]:
     """Yields each item with its results, as soon as they are final.
 
     `plan` gives an item's comparisons. As many items as fit are measured together. One that is to be `alone`
@@ -111,12 +101,17 @@ def measure_in_batches(
     waiting = deque(items)
     while waiting:
         with SideBatch(policy.timeout) as batch:
-            runs: list[dict[_Item, Sequence[PlannedComparison]]] = [{}]
-            while waiting and (runs == [{}] or (runs[0] and (alone(waiting[0]) or batch.has_room()))):
+            together: dict[_Item, Planned] = {}
+            afterwards: list[dict[_Item, Planned]] = []
+            while waiting and (alone(waiting[0]) or batch.has_room()):
                 item = waiting.popleft()
-                runs += [{}] * alone(item)
-                runs[-1 if alone(item) else 0][item] = plan(item, batch)
-            for run in runs:
+                if alone(item):
+                    afterwards.append({item: plan(item, batch)})
+                else:
+                    together[item] = plan(item, batch)
+                if not together:
+                    break
+            for run in (together, *afterwards):
                 for results in measure(list(run.values()), policy):
                     for item in [item for item in run if all(results[each].final for each in run[item])]:
-                        yield item, [results[each] for each in run.pop(item)]
+                        yield item, {each: results[each] for each in run.pop(item)}

@@ -13,9 +13,11 @@ from perfcore.environments.projects import ProjectSpec
 from perfcore.environments.recipe import Recipe
 from perfcore.environments.requirement_files import parse_pins
 from perfcore.releases.catalogue import Release
-from perfcore.subjects.builtin import BuiltIn
+from perfcore.subjects.builtin import WORKING_TREE, BuiltIn
 from perfcore.subjects.subject import Subject
 from perfcore.support.masking import publishable, shown_value, without_secrets
+
+_SETTINGS = ("device", "threads", "seed")
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,6 @@ class RunSettings:
     seed: int = 0
     variables: tuple[tuple[str, str], ...] = ()
     prelude: str = ""
-
-    def shown_variables(self) -> dict[str, str]:
-        return {name: shown_value(name, value) for name, value in self.variables}
 
 
 @dataclass(frozen=True)
@@ -89,24 +88,37 @@ class SideSpec:
     @property
     def terms(self) -> str:
         """Terms that name it, if it is a release or the user's own environment with the built-in cases."""
-        source, variables = self.environment.source, (f"{k}={v}" for k, v in self.settings.variables)
+        release, variables = self.environment.release, [f"{k}={v}" for k, v in self.settings.variables]
         return shlex.join(
-            [source.name if isinstance(source, Release) else str(source), *self._set(), *variables]
+            [release.name if release else str(self.environment.source), *self._set(), *variables]
         )
 
     @property
     def label(self) -> str:
         """Its name in a stored survey, fit to publish. An environment that has changed gets another."""
         name = self.name.removesuffix("-gpu")
-        if isinstance(source := self.environment.source, Path):
-            name += (
-                "-" + hashlib.sha256(repr(sorted(inspect(source).packages.items())).encode()).hexdigest()[:6]
-            )
-        variables = [f"{key}={publishable(value)}" for key, value in self.settings.shown_variables().items()]
+        if isinstance(self.environment.source, Path):
+            packages = sorted(inspect(self.environment.source).packages.items())
+            name += "-" + hashlib.sha256(repr(packages).encode()).hexdigest()[:6]
+        variables = [
+            f"{key}={publishable(shown_value(key, value))}" for key, value in self.settings.variables
+        ]
         return " ".join([name, *self._set(), *map(shlex.quote, variables)])
 
+    def shown_settings(self) -> dict[str, str]:
+        """Its terms other than the environment, as a comparison lists them."""
+        shown = self.subject.settings() | {name: str(getattr(self.settings, name)) for name in _SETTINGS}
+        if self.project:
+            shown |= {"project": self.project.folder.name, "commit": self.project.commit or WORKING_TREE}
+        if shown.get("commit", WORKING_TREE) != WORKING_TREE:
+            shown["commit"] = shown["commit"][:8]
+        if self.environment.newest:
+            shown["newest"] = self.environment.requirements[0]
+        return shown | {name: shown_value(name, value) for name, value in self.settings.variables}
+
     def _set(self) -> list[str]:
-        values = {name: getattr(self.settings, name) for name in ("device", "threads", "seed")}
+        """The settings that are not the default, as terms."""
+        values = {name: getattr(self.settings, name) for name in _SETTINGS}
         changed = {name: value for name, value in values.items() if value != getattr(RunSettings, name)}
         return [f"{name}={value}" for name, value in (changed | self.subject.settings()).items()]
 

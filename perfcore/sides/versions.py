@@ -35,7 +35,7 @@ class UnresolvedVersion(PerfcoreError):
 class VersionAxis(Axis[Version]):
     """The versions of a package between two ends. Each gets the terms and the script of `common`."""
 
-    def __init__(self, package: str, ends: tuple[str, str], pre: bool, common: SideSpec) -> None:
+    def __init__(self, package: str, ends: Sequence[str], pre: bool, common: SideSpec) -> None:
         self.package, self.common, wanted = _valid_name(package), common, common.environment
         if wanted.newest or (wanted.release and wanted.release.framework == self.package):
             raise PerfcoreError(
@@ -44,9 +44,8 @@ class VersionAxis(Axis[Version]):
         if any(canonicalize_name(Requirement(each).name) == self.package for each in wanted.requirements):
             raise PerfcoreError(f"--with names {package}, whose version is what varies. Leave it out.")
         offered = published(self.package, read_pip_settings().with_index(wanted.index))
-        super().__init__(
-            {each.version: self._side_at(each) for each in between(self.package, offered, *ends, pre)}
-        )
+        chosen = between(self.package, offered, ends[0], ends[1], pre)
+        super().__init__({each.version: self._side_at(each) for each in chosen})
         planned = planned_pythons([side.environment.pythons or () for side in self.sides.values()])
         self._planned = dict(zip(self.points, planned, strict=True))
         self._resolved: dict[tuple[Version, str], ResolvedSide | PerfcoreError] = {}

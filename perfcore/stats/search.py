@@ -40,7 +40,7 @@ class Search:
     versions: Sequence[Version]
     known: Mapping[Span, float]
     broken: Container[Version]
-    comparable: Callable[[Version, Version], bool]
+    shared_pythons: Callable[[Version, Version], Sequence[str]]
     strategy: Strategy
 
     def state(self) -> SearchState:
@@ -63,7 +63,7 @@ class Search:
     def _walk(self, old: Version, new: Version, found: SearchState) -> None:
         between = [each for each in self.versions if old < each < new and each not in self.broken]
         moved = self.known.get((old, new))
-        if not self.comparable(old, new):
+        if not self.shared_pythons(old, new):
             if not between:
                 found.apart.append((old, new))
                 return
@@ -84,7 +84,7 @@ class Search:
             found.narrowing.append((old, new))
 
     def _split(self, old: Version, new: Version, between: Sequence[Version]) -> Version:
-        """Where to split a span: at the first version of a minor release, where most steps are, or the middle."""
+        """Where to split: at a minor release's first version, where most steps are, or in the middle."""
         opening = next(each for each in (*between, new) if _minor(each) == _minor(new))
         earlier = [each for each in between if each < opening]
         if self.strategy != "first" and opening != new and _minor(old) != _minor(new) and not earlier:

@@ -3,9 +3,9 @@
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from perfcore import workloads
 from perfcore.environments.git import export_package
@@ -18,6 +18,8 @@ from perfcore.support.files import PACKAGE
 from perfcore.timing.plans import CaseRef
 from perfcore.worker.protocol import CaseSpec, Discovered, Problem
 from perfcore.workloads.needs import Program, version_of
+
+WORKING_TREE = "working tree"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class BuiltIn(Subject):
             for name, case in workloads.cases().items()
         ]
 
+    def beside(self, other: Self) -> Self:
+        """Beside a commit of a checkout, the working tree is that checkout's."""
+        return replace(self, checkout=self.checkout or other.checkout)
+
     def known_names(self) -> list[str]:
         return list(workloads.cases())
 
@@ -51,27 +57,17 @@ class BuiltIn(Subject):
         chosen = select_names(patterns, names) if patterns else filter(_is_headline, names)
         return [name for name in chosen if self.mode in (None, workloads.cases()[name].mode.name)]
 
-    def pair(
-        self, other: Subject, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]
-    ) -> CasePairs:
+    def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
         """Each operation and size in the two sides' modes. A side without a mode takes each case's own."""
-        assert isinstance(other, BuiltIn)
-        modes, by_name, pairs = (
-            (self.mode, other.mode),
-            [{c.name: c for c in each} for each in (old, new)],
-            {},
-        )
+        modes, pairs = (self.mode, other.mode), {}
+        olds, news = ({case.name: case for case in cases} for cases in (old, new))
         for name, case in workloads.cases().items():
-            chosen = [mode or case.mode.name for mode in modes]
-            first, second = (
-                cases.get(_in_mode(name, mode)) for cases, mode in zip(by_name, chosen, strict=True)
-            )
-            if first and second:
-                pairs[_in_mode(name, ":".join(dict.fromkeys(chosen)))] = first, second
+            first, second = (mode or case.mode.name for mode in modes)
+            if _in_mode(name, first) in olds and _in_mode(name, second) in news:
+                joint = first if first == second else f"{first}:{second}"
+                pairs[_in_mode(name, joint)] = olds[_in_mode(name, first)], news[_in_mode(name, second)]
         if not pairs:
-            raise PerfcoreError(
-                f"The modes {self.mode} and {other.mode} have no operation in common. See `perfcore list`."
-            )
+            raise PerfcoreError(f"The modes {' and '.join(map(str, modes))} have no operation in common.")
         if patterns:
             aliases = {name: {name, *(case.name for case in pair)} for name, pair in pairs.items()}
             asked = set(select_names(patterns, sorted(set().union(*aliases.values()))))
@@ -79,12 +75,10 @@ class BuiltIn(Subject):
         # With a mode on one side alone, the other side's cases are the ones that are being chosen.
         free = [k for k, mode in enumerate(modes) if not mode] or [0, 1]
         usual = [name for name, pair in pairs.items() if any(_is_headline(pair[k].name) for k in free)]
+        usual = usual or [name for name in pairs if name.endswith("/small")]
         # Nobody who compares two TensorFlows wants a row for each torch case.
-        return {
-            name: pairs[name]
-            for name in usual or [name for name in pairs if name.endswith("/small")]
-            if all(any(cases[case.name].has_framework for cases in by_name) for case in pairs[name])
-        }
+        present = {case.framework for case in old + new if case.has_framework}
+        return {name: pairs[name] for name in usual if {case.framework for case in pairs[name]} <= present}
 
     def other_modes(self, case: CaseRef, packages: Mapping[str, str], device: str) -> dict[str, CaseRef]:
         declared = workloads.cases()
@@ -98,7 +92,7 @@ class BuiltIn(Subject):
         return parts | {"size": case.size, "headline": case.headline}
 
     def settings(self) -> dict[str, str]:
-        given = {"mode": self.mode, "commit": self.commit or (self.checkout and "working tree")}
+        given = {"mode": self.mode, "commit": self.commit or (self.checkout and WORKING_TREE)}
         return {name: str(value) for name, value in given.items() if value}
 
     @contextmanager

@@ -34,22 +34,21 @@ class ScriptFile:
     @cached_property
     def source(self) -> bytes:
         """The Python file's bytes. Raises PerfcoreError if it is none."""
+        remedy = "Give a Python file of ordinary size, saved as UTF-8."
         try:
             source = read_limited(self.path, LARGEST)
         except OSError as error:
             raise PerfcoreError(
-                f"The script {self.path} cannot be read: {error.strerror}. Give a Python file of ordinary size."
+                f"The script {self.path} cannot be read: {error.strerror}. {remedy}"
             ) from None
         if b"\0" in source:
             what = "in UTF-16 or UTF-32" if json.detect_encoding(source) != "utf-8" else "not text"
-            raise PerfcoreError(
-                f"{self.path} is {what}, so Python cannot run it. Give a Python file, saved as UTF-8."
-            )
+            raise PerfcoreError(f"{self.path} is {what}, so Python cannot run it. {remedy}")
         return source
 
     @cached_property
     def body(self) -> list[ast.stmt] | None:
-        """Its syntax tree, or None. It may be for a later Python; if it is wrong, its own Python says where."""
+        """Its syntax tree, or None. It may be for a later Python, and its own will say if it is wrong."""
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(self.source).body
@@ -73,7 +72,7 @@ class ScriptFile:
         if both := sorted(called.intersection(names)):
             raise PerfcoreError(
                 f"{self.path.name} has {both[0]} to time, and also calls it as a program would. Write "
-                f"{self.path.name}:__main__ to time the whole program, or guard that call with `if __name__ == ...`."
+                f"{self.path.name}:__main__ to time it whole, or guard that call with `if __name__ == ...`."
             )
 
 

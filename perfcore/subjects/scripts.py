@@ -57,15 +57,12 @@ class Script(Subject):
         ]
 
     def files(self) -> list[Path]:
-        return (
-            [*self.path.rglob("*.py")] if self.path.is_dir() else [self.path, *self.path.parent.glob("*.py")]
-        )
+        if self.path.is_dir():
+            return list(self.path.rglob("*.py"))
+        return [self.path, *self.path.parent.glob("*.py")]
 
-    def pair(
-        self, other: Subject, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]
-    ) -> CasePairs:
+    def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
         """Cases pair by name, less their file's. Two single cases pair whatever their names."""
-        assert isinstance(other, Script)
         if old[0].runs_once != new[0].runs_once:
             raise PerfcoreError(
                 "One script is a whole program and the other is not, so their times would not mean the same. "
@@ -124,6 +121,5 @@ def looks_like_script(word: str) -> bool:
         return False
     if path.is_dir():
         return not (path / "bin" / "python").exists()
-    return re.sub(r":[\w.]+$", "", word).endswith(
-        tuple(each for form in script_forms() for each in form.suffixes)
-    )
+    suffixes = tuple(suffix for form in script_forms() for suffix in form.suffixes)
+    return re.sub(r":[\w.]+$", "", word).endswith(suffixes)

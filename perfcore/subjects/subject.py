@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from perfcore.subjects.selection import select_names
 from perfcore.support.files import PACKAGE
@@ -28,10 +28,12 @@ class Subject(ABC):
         """All its cases on a side. `found` is the worker's answer, if `to_discover` gave a question."""
 
     @abstractmethod
-    def pair(
-        self, other: "Subject", old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]
-    ) -> CasePairs:
+    def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
         """What to compare between its cases, which are the old side's, and those of the other subject."""
+
+    def beside(self, other: Self) -> Self:
+        """This subject as it is meant when it is compared with the other."""
+        return self
 
     def to_discover(self) -> CaseSpec | None:
         """What a worker has to import before the cases can be listed."""

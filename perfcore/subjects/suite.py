@@ -29,13 +29,12 @@ class SuiteScript(Script):
     @property
     def spec(self) -> CaseSpec:
         runner = importlib.util.find_spec("asv_runner")
-        return CaseSpec(
-            "suite", self.name, str(self.path), tuple((runner and runner.submodule_search_locations) or ())
-        )
+        folders = tuple(runner.submodule_search_locations or ()) if runner else ()
+        return CaseSpec("suite", self.name, str(self.path), folders)
 
 
 class ModuleScript(Script):
-    """Any other file. It does nothing when it is imported, so the worker imports it and looks, as for a suite."""
+    """Any other file. Importing it does nothing, so the worker imports it and looks, as for a suite."""
 
     form, precedence, spec = "module", 99, SuiteScript.spec
 

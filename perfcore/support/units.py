@@ -39,10 +39,14 @@ def format_duration(seconds: float) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def format_change(ratio: float) -> str:
     """A ratio of times in words, such as "17% slower" or "3.2 times faster"."""
     factor, word = (ratio, "slower") if ratio > 1 else (1 / ratio, "faster")
     return f"{factor - 1:.0%} {word}" if factor < 1.5 else f"{float(f'{factor:.2g}'):,g} times {word}"
+
+
+def format_percent(fraction: float) -> str:
+    return f"{format_number(100 * fraction)}%"

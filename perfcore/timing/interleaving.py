@@ -5,8 +5,8 @@ Usually there are two sides. With more, the same turns give a ratio for each com
 
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -16,7 +16,7 @@ from perfcore.timing.metrics import Metric
 from perfcore.timing.plans import PlannedComparison, Target
 from perfcore.timing.pool import Forks, WorkerPool
 from perfcore.worker import protocol
-from perfcore.worker.protocol import BuildResult, MetricValue, Reply, Request, TakeTurn, Turn
+from perfcore.worker.protocol import BuildResult, MetricValue, TakeTurn, Turn
 
 # A turn is short enough for both sides to meet the same machine, and long beside the hand-over.
 _TURN = 0.002
@@ -44,155 +44,124 @@ class Pace:
 class Sample:
     """What one pair gave for the old side and the new."""
 
-    values: tuple[MetricValue, MetricValue]
-    builds: tuple[BuildResult, BuildResult]
+    values: Sequence[MetricValue]
+    builds: Sequence[BuildResult]
 
 
+@dataclass
 class InterleavedRun:
-    """The sides of some comparisons of one case, measured together. Each method gives a sample for each."""
+    """The sides of some comparisons of one case, measured together. A method gives a sample for each."""
 
-    def __init__(
-        self,
-        comparisons: Sequence[PlannedComparison],
-        pool: WorkerPool,
-        timeout: float,
-        cores: Cores,
-        chance: random.Random,
-    ) -> None:
-        self._comparisons, self._pool, self._timeout = comparisons, pool, timeout
-        self._cores, self._chance = cores, chance
-        self._targets = list(dict.fromkeys(target for each in comparisons for target in each.targets))
-        *_, self._next_most_threads, self._most_threads = sorted(
-            each.launcher.threads for each in self._targets
-        )
+    comparisons: Sequence[PlannedComparison]
+    pool: WorkerPool
+    timeout: float
+    cores: Cores
+    chance: random.Random
+
+    def __post_init__(self) -> None:
+        self._targets = list(dict.fromkeys(target for each in self.comparisons for target in each.targets))
+        # Those of the two sides that have the most.
+        self._threads = sorted((target.launcher.threads for target in self._targets), reverse=True)[:2]
 
     def read(self, metric: Metric) -> list[Sample]:
         """Takes a metric that a fork gives once, one side at a time."""
-        end, builds = self._cores.clock() + _READING_SECONDS, dict[Target, BuildResult]()
-        readings: dict[Target, list[MetricValue]] = {each: [] for each in self._targets}
-        while not builds or self._cores.clock() < end:
-            with self._forked() as forks, self._cores.claimed(self._most_threads) as claim:
+        end = self.cores.clock() + _READING_SECONDS
+        builds: dict[Target, BuildResult] = {}
+        readings: dict[Target, list[MetricValue]] = {target: [] for target in self._targets}
+        while not builds or self.cores.clock() < end:
+            with self._forked() as forks, self.cores.claimed(self._threads[0]) as claim:
                 for target in self._order():
                     builds.setdefault(target, forks.ask(target, target.build(claim.cores)))
                     readings[target].append(forks.ask(target, protocol.ReadMetric(metric.name)))
-        means = {target: _mean(each) for target, each in readings.items()}
-        return [
-            Sample((means[c.old], means[c.new]), (builds[c.old], builds[c.new])) for c in self._comparisons
-        ]
+        return self._samples(([_mean(readings[t]) for t in c.targets] for c in self.comparisons), builds)
 
     def take_turns(self, pace: Pace, cases: int) -> list[Sample]:
         """Takes the time of a warm step. The interpreters serve `cases` cases, which share their start."""
-        with (
-            self._forked() as forks,
-            self._cores.claimed(self._most_threads, self._next_most_threads) as claim,
-        ):
-            start, held = self._cores.clock(), claim.cores
+        most, second = self._threads
+        with self._forked() as forks, self.cores.claimed(most, spare=second) as claim:
+            start, held = self.cores.clock(), claim.cores
             builds: dict[Target, BuildResult] = {}
-            stages = self._stages(len(held))
-            for stage in stages:
+            forks.stages = self._stages(len(held))
+            for stage in forks.stages:
                 places = zip(stage, [held, held[::-1]], strict=False)
                 builds |= forks.ask_each({target: target.build(place) for target, place in places})
-            steps = warm_up(forks, builds, stages, pace)
-            scale, imports = len(builds) / 2, max(each.start_seconds for each in forks.workers.values())
-            ready = (self._cores.clock() - start) / scale + imports / cases
+            steps = warm_up(forks, builds, pace)
+            scale, imports = len(builds) / 2, max(worker.start_seconds for worker in forks.workers.values())
+            window = scale * math.sqrt(_BALANCE * ((self.cores.clock() - start) / scale + imports / cases))
             if pace.period is None:
-                pace.period = _period(forks, stages, max(steps.values()))
+                pace.period = _period(forks, max(steps.values()))
             if pace.period:
                 # Every process starts at the same point of the cycle, which would bias every pair alike.
-                _ask_all(forks, stages, TakeTurn(1 + self._chance.randrange(math.ceil(pace.period))))
-            pinned = forks.ask_each({each: protocol.Pin(held[: each.launcher.threads]) for each in builds})
-            claim.keep(self._most_threads)
-            pausing = not all(each.alone for each in pinned.values())
-            times = self._turns(
-                forks, steps, pace.period, scale * math.sqrt(_BALANCE * ready), pausing, held[0]
-            )
+                forks.ask_all(TakeTurn(1 + self.chance.randrange(math.ceil(pace.period))))
+            spins = forks.ask_each({each: protocol.Pin(held[: each.launcher.threads]) for each in builds})
+            claim.keep(most)
+            with forks.paused(any(spins.values())):
+                times = self._rounds(forks, steps, pace.period, window, held[0])
             for target in builds:
-                forks.workers[target].pause(False)
                 forks.ask(target, protocol.TearDown())
-        return [
-            Sample((MetricValue(old), MetricValue(new)), (builds[each.old], builds[each.new]))
-            for each, (old, new) in zip(self._comparisons, times, strict=True)
-        ]
+        return self._samples(([MetricValue(old), MetricValue(new)] for old, new in times), builds)
 
-    def _turns(
-        self,
-        forks: Forks,
-        steps: Mapping[Target, float],
-        period: float,
-        window: float,
-        pausing: bool,
-        core: int,
+    def _rounds(
+        self, forks: Forks, steps: Mapping[Target, float], period: float, window: float, core: int
     ) -> list[tuple[float, float]]:
-        """Rounds of turns, until the ratios are precise or `window` is spent. Gives each comparison's times.
-
-        With `pausing`, a side is stopped between its turns, since its idle threads may spin.
-        """
+        """Takes turns until the ratios are precise or `window` is spent. Gives each comparison's times."""
         paces, order = turns.paces(steps), self._order()
-        parallel = any(each.launcher.threads > 1 or each.launcher.on_gpu for each in order)
+        parallel = any(target.launcher.threads > 1 or target.launcher.on_gpu for target in order)
         rounds: list[dict[Target, Turn]] = []
-        start, busy, ours = self._cores.clock(), self._cores.busy_seconds(core), 0.0
-        for target in order if pausing else ():
-            forks.workers[target].pause(True)
+        start, busy, ours = self.cores.clock(), self.cores.busy_seconds(core), 0.0
         while True:
             # Each order is followed by its reverse, which cancels a steady drift of the machine.
             order = order[::-1] if len(rounds) % 2 else self._order()
             # A turn of a fixed length could keep in time with a periodic cost.
-            length = _TURN * self._chance.uniform(0.7, 1.4)
+            length = _TURN * self.chance.uniform(0.7, 1.4)
             rounds.append({})
             for target in order:
-                lead_in = int(paces[target] < _TURN / 2)
-                if pausing:
-                    forks.workers[target].pause(False)
-                turn = rounds[-1][target] = forks.ask(
-                    target, TakeTurn(_calls_for(length, paces[target]), lead_in)
-                )
-                if pausing:
-                    forks.workers[target].pause(True)
-                ours += turn.cpu * (1 + lead_in / turn.calls)
+                calls, lead_in = _calls_for(length, paces[target]), int(paces[target] < _TURN / 2)
+                rounds[-1][target] = forks.ask(target, TakeTurn(calls, lead_in))
+                ours += rounds[-1][target].cpu * (1 + lead_in / calls)
 
-            elapsed = self._cores.clock() - start
+            elapsed = self.cores.clock() - start
             if len(rounds) % 2 and sum(steps.values()) < len(steps) / 2:
                 continue
             # The kernel counts in ticks of 10 ms, and the hand-overs are ours too.
-            contended = self._cores.busy_seconds(core) - busy - ours > 0.02 + 0.2 * elapsed
+            contended = self.cores.busy_seconds(core) - busy - ours > 0.02 + 0.2 * elapsed
             state: turns.CoreState = "wall" if parallel else "contended" if contended else "free"
             covered = min(sum(each[target].calls for each in rounds) for target in order) >= _PERIODS * period
-            paired = [[(each[c.old], each[c.new]) for each in rounds] for c in self._comparisons]
+            paired = [[(each[c.old], each[c.new]) for each in rounds] for c in self.comparisons]
             precise = len(rounds) >= 8 and all(turns.relative_error(p, state) < _PRECISION for p in paired)
             if covered and (precise or ours > window or elapsed > 4 * window):
                 return [turns.step_seconds(each, state) for each in paired]
 
-    @contextmanager
-    def _forked(self) -> Iterator[Forks]:
-        stages = self._stages(len(self._cores.available()))
-        with self._pool.forks(self._targets, self._timeout, stages, self._timeout) as forks:
-            yield forks
+    def _samples(
+        self, values: Iterable[list[MetricValue]], builds: dict[Target, BuildResult]
+    ) -> list[Sample]:
+        paired = zip(values, self.comparisons, strict=True)
+        return [Sample(each, [builds[planned.old], builds[planned.new]]) for each, planned in paired]
+
+    def _forked(self) -> AbstractContextManager[Forks]:
+        stages = self._stages(len(self.cores.available()))
+        return self.pool.forks(self._targets, self.timeout, stages, import_timeout=self.timeout)
 
     def _stages(self, cores: int) -> list[list[Target]]:
-        """The sides in twos, which work at once until the turns begin; or singly, if there are too few cores."""
-        order, size = self._order(), 2 if self._most_threads + self._next_most_threads <= cores else 1
+        """The sides in twos, which work at once until the turns begin; or singly, on too few cores."""
+        order, size = self._order(), 2 if sum(self._threads) <= cores else 1
         return [order[start : start + size] for start in range(0, len(order), size)]
 
     def _order(self) -> list[Target]:
         """The sides from a random one, forwards or backwards: neighbours stay close, and none is favoured."""
-        first = self._chance.randrange(len(self._targets))
-        return (self._targets[first:] + self._targets[:first])[:: self._chance.choice([1, -1])]
+        first = self.chance.randrange(len(self._targets))
+        return (self._targets[first:] + self._targets[:first])[:: self.chance.choice([1, -1])]
 
 
-def warm_up(
-    forks: Forks, builds: Mapping[Target, BuildResult], stages: Sequence[Sequence[Target]], pace: Pace
-) -> dict[Target, float]:
+def warm_up(forks: Forks, builds: Mapping[Target, BuildResult], pace: Pace) -> dict[Target, float]:
     """Makes equal numbers of calls until a turn is full and its time has settled. Gives each step's time."""
     steps = {target: build.warm_call or build.first_call for target, build in builds.items()}
     if all(build.warm_call for build in builds.values()) and max(steps.values()) > _TURN:
         return steps
     for attempt in range(12):
         calls = _calls_for(_TURN, pace.step if attempt == 0 and pace.step else max(steps.values()))
-        taken = _ask_all(forks, stages, TakeTurn(calls))
-        before, steps = (
-            steps,
-            {k: (turn.wall if turn.blocked else turn.cpu) / calls for k, turn in taken.items()},
-        )
+        before, taken = steps, forks.ask_all(TakeTurn(calls))
+        steps = {target: (turn.wall if turn.blocked else turn.cpu) / calls for target, turn in taken.items()}
         steady = all(before[target] < 1.25 * steps[target] for target in steps)
         # Compilers commonly profile the first call or two. A step of seconds cannot afford to ask.
         if steady and (attempt > 0 or max(steps.values()) > 1):
@@ -203,31 +172,20 @@ def warm_up(
 
 def seconds_to_first_result(target: Target, timeout: float) -> float:
     """How long one side takes, alone, to build the case and make its first call."""
-    with (
-        WorkerPool() as pool,
-        pool.forks([target], timeout) as forks,
-        CORES.claimed(target.launcher.threads) as claim,
-    ):
+    threads = target.launcher.threads
+    with WorkerPool() as pool, pool.forks([target], timeout) as forks, CORES.claimed(threads) as claim:
         start = CORES.clock()
         forks.ask(target, target.build(claim.cores))
         return CORES.clock() - start
 
 
-def _period(forks: Forks, stages: Sequence[Sequence[Target]], step: float) -> float:
+def _period(forks: Forks, step: float) -> float:
     """The number of calls between those that cost far more than the rest, or 0."""
     calls = _calls_for(_TURN / 8, step)
     count = int(_WATCH / (calls * step))
     if count < 8:
         return 0
-    watched = _ask_all(forks, stages, protocol.WatchTurns(calls, count))
-    return calls * max(turns.period(each.seconds) for each in watched.values())
-
-
-def _ask_all(
-    forks: Forks, stages: Sequence[Sequence[Target]], request: Request[Reply]
-) -> dict[Target, Reply]:
-    replies = (forks.ask_each(dict.fromkeys(stage, request)) for stage in stages)
-    return {target: reply for each in replies for target, reply in each.items()}
+    return calls * max(map(turns.period, forks.ask_all(protocol.WatchTurns(calls, count)).values()))
 
 
 def _calls_for(seconds: float, step: float) -> int:

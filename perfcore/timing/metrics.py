@@ -16,6 +16,10 @@ class Metric:
     format: Callable[[float], str] = format_seconds
     in_turns: bool = False
 
+    @property
+    def option(self) -> str:
+        return self.name.replace("_", "-")
+
 
 METRICS = (
     TIME := Metric("time", "the time of one call after warm-up", in_turns=True),
@@ -24,8 +28,8 @@ METRICS = (
 
 
 def metric_named(word: str, first_call: bool = False) -> Metric:
-    """`first_call` is the flag that is short for that metric."""
-    known = {each.name.replace("_", "-"): each for each in METRICS}
+    """The metric that --metric names. `first_call` is the flag that is short for that one."""
+    known = {each.option: each for each in METRICS}
     if word not in known:
         raise PerfcoreError(f"There is no metric {word!r}. Choose from: {', '.join(known)}.")
     return FIRST_CALL if first_call and known[word] is TIME else known[word]

@@ -32,8 +32,8 @@ class CaseRef:
         return self.spec.name
 
     @property
-    def failed(self) -> bool:
-        return bool(self.problem and not self.problem.skipped)
+    def failure(self) -> Problem | None:
+        return None if self.skipped else self.problem
 
     @property
     def skipped(self) -> str | None:
@@ -64,11 +64,14 @@ class PlannedComparison:
     def targets(self) -> tuple[Target, Target]:
         return self.old, self.new
 
+    @property
+    def frameworks(self) -> tuple[str, str]:
+        return self.old.case.framework, self.new.case.framework
+
 
 def skip_reason(old: CaseRef, new: CaseRef) -> str | None:
     """Why two cases cannot be compared, if that is known beforehand."""
     if old.skipped == new.skipped:
         return old.skipped
-    return "; ".join(
-        f"{side}: {case.skipped}" for side, case in zip(SIDES, (old, new), strict=True) if case.skipped
-    )
+    reasons = zip(SIDES, (old.skipped, new.skipped), strict=True)
+    return "; ".join(f"{side}: {reason}" for side, reason in reasons if reason)

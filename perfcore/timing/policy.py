@@ -61,6 +61,11 @@ class SamplingPolicy:
         pairs = len(tally.samples)
         return pairs < self.assured_pairs or tally.spent / max(1, pairs) < seconds_left
 
+    def seconds_owed(self, tally: Tally) -> float:
+        """About how long its remaining assured pairs will take."""
+        pairs = len(tally.samples)
+        return max(0, self.assured_pairs - pairs) * tally.spent / max(1, pairs)
+
     def due(self, waiting: Sequence[Tally]) -> list[Tally]:
         """Those that get a pair next. After their first few they get equal time, so none starves the rest."""
         fair, first = 2 * min(tally.spent for tally in waiting) + 15, max(FEWEST_PAIRS, self.assured_pairs)
@@ -73,6 +78,5 @@ class SamplingPolicy:
 
     def judge(self, ratios: Sequence[float], cases: int, settled: bool) -> tuple[Estimate, Verdict]:
         found = verdicts.estimate(ratios, cases, last=not settled)
-        return found, verdicts.verdict(found, self.threshold) if len(
-            ratios
-        ) >= FEWEST_PAIRS else "inconclusive"
+        enough = len(ratios) >= FEWEST_PAIRS
+        return found, verdicts.verdict(found, self.threshold) if enough else "inconclusive"

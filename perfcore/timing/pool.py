@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 
+from perfcore.support.progress import bar
 from perfcore.timing.plans import CaseRef, Target
 from perfcore.timing.worker import Launcher, Worker
 from perfcore.worker.protocol import CaseSpec, Discover, Discovered, Fork, Problem, Reply, Request
@@ -23,14 +24,30 @@ class CaseError(Exception):
 
 @dataclass
 class Forks:
-    """A fork for each of some targets. A request that meets a problem raises CaseError."""
+    """A fork for each of some targets. A request that meets a problem raises CaseError.
+
+    The targets of one of the `stages` may work at the same time.
+    """
 
     workers: dict[Target, Worker]
     timeout: float
+    stages: Sequence[Sequence[Target]]
     pids: dict[Target, int] = field(default_factory=dict)
+    _paused: bool = False
 
     def ask(self, target: Target, request: Request[Reply], timeout: float | None = None) -> Reply:
-        return self.ask_each({target: request}, timeout)[target]
+        if self._paused:
+            self.workers[target].pause(False)
+        reply = self.ask_each({target: request}, timeout)[target]
+        if self._paused:
+            self.workers[target].pause(True)
+        return reply
+
+    def ask_all(self, request: Request[Reply]) -> dict[Target, Reply]:
+        replies: dict[Target, Reply] = {}
+        for stage in self.stages:
+            replies |= self.ask_each(dict.fromkeys(stage, request))
+        return replies
 
     def ask_each(
         self, requests: Mapping[Target, Request[Reply]], timeout: float | None = None
@@ -46,6 +63,17 @@ class Forks:
             if isinstance(reply, Problem):
                 raise CaseError(reply, target)
         return replies
+
+    @contextmanager
+    def paused(self, wanted: bool) -> Iterator[None]:
+        """Within the block a fork runs only while it is asked, so that its idle threads cannot spin."""
+        self._paused = wanted
+        for worker in self.workers.values() if wanted else ():
+            worker.pause(True)
+        yield
+        self._paused = False
+        for worker in self.workers.values() if wanted else ():
+            worker.pause(False)
 
 
 class WorkerPool(ExitStack):
@@ -70,12 +98,10 @@ class WorkerPool(ExitStack):
         stages = stages or [targets]
         with ExitStack() as stack:
             lent = {each: stack.enter_context(self._lent(each)) for stage in stages for each in stage}
-            forks = Forks({each: lent[each] for each in targets}, timeout)
+            forks = Forks({each: lent[each] for each in targets}, timeout, stages)
             for stage in stages:
                 requests = {each: Fork(each.case.spec if each.case.preload else None) for each in stage}
-                forks.pids |= {
-                    each: made.pid for each, made in forks.ask_each(requests, import_timeout).items()
-                }
+                forks.pids |= forks.ask_each(requests, import_timeout)
             yield forks
 
     @contextmanager
@@ -93,8 +119,10 @@ class WorkerPool(ExitStack):
 def discover(scripts: Mapping[Launcher, CaseSpec], timeout: float) -> list[Discovered | Problem]:
     """Imports a script on each of these sides, all at once. Gives its cases there, or why it has none."""
     targets = [Target(launcher, CaseRef(script, preload=False)) for launcher, script in scripts.items()]
+    if targets:
+        bar.show(f"Importing {targets[0].case.name}")
     try:
-        with WorkerPool() as pool, pool.forks(targets, timeout) as forks:
+        with bar, WorkerPool() as pool, pool.forks(targets, timeout) as forks:
             return list(forks.ask_each({each: Discover(each.case.spec) for each in targets}).values())
     except CaseError as error:
         # The other sides' answers are no longer needed.

@@ -16,8 +16,8 @@ def known_result(comparison: PlannedComparison) -> CaseResult:
     """The result before anything is measured. It is final if a side is known to fail or to skip the case."""
     name, cases = comparison.name, [target.case for target in comparison.targets]
     for side, case in zip(SIDES, cases, strict=True):
-        if case.problem and case.failed:
-            return CaseResult.of_problem(name, case.problem, side)
+        if case.failure:
+            return CaseResult.of_problem(name, case.failure, side)
     if reason := skip_reason(*cases):
         return CaseResult(name=name, verdict="skipped", reason=reason)
     return CaseResult(name=name, verdict="inconclusive", reason="stopped before it was timed", final=False)
@@ -38,9 +38,8 @@ def result_of(tally: Tally, policy: SamplingPolicy) -> CaseResult:
         return replace(found, pairs=len(pairs), detectable=detectable)
 
     values = [sample.values for sample in samples]
-    parts = [
-        part for part in values[0][0].parts if all(each.parts.get(part) for pair in values for each in pair)
-    ]
+    # A part counts only if every run reported it.
+    parts = [part for part in values[0][0].parts if all(v.parts.get(part) for pair in values for v in pair)]
     old_first, new_first = (median(sample.builds[k].first_call for sample in samples) for k in (0, 1))
     return replace(
         judged(name, [[each.value for each in pair] for pair in values], tally.cases),
@@ -60,15 +59,13 @@ def _warnings(tally: Tally) -> Iterator[str]:
     if lazy := [side for side, build in zip(SIDES, builds, strict=True) if build.lazy]:
         where = "both sides" if len(lazy) == 2 else f"the {lazy[0]} side"
         yield (
-            f"on {where} it returns a lazy result ({old.lazy or new.lazy}), so the work may not be in the time. "
-            "Wait for the result inside the step."
+            f"on {where} it returns a lazy result ({old.lazy or new.lazy}), so the work may not be in the "
+            "time. Wait for the result inside the step."
         )
     same_seed = tally.comparison.old.launcher.seed == tally.comparison.new.launcher.seed
     if same_seed and (difference := _first_difference(old.value, new.value)):
         unsteady = any(_first_difference(old.value, later.builds[0].value) for later in tally.samples[1:])
-        hint = (
-            "It also differs from run to run: seed it." if unsteady else "The sides may not do the same work."
-        )
+        hint = "It also differs from run to run: seed it." if unsteady else "They may not do the same work."
         yield f"it returns different values on the two sides ({difference}). {hint}"
 
 

@@ -17,7 +17,7 @@ from perfcore.support.files import PACKAGE
 from perfcore.support.masking import secrets_in, without_secrets
 from perfcore.support.processes import Child
 from perfcore.support.units import format_bytes
-from perfcore.worker.protocol import END_FORK, SHOW_STACK, Channel, Ended, Fork, Forked, Message, Problem
+from perfcore.worker.protocol import END_FORK, SHOW_STACK, Channel, Ended, Fork, Message, Problem
 
 _END_SECONDS = 5
 _POLL_SECONDS = 0.2
@@ -65,15 +65,10 @@ class Worker:
         self.start_seconds = 0.0
         # The size of the variables moves the stack, and with it the speed. Sides differ in it by accident.
         own = {"TMPDIR": self._scratch.name, "PERFCORE_PADDING": "x" * random.randrange(4096)}
+        arguments = [PACKAGE / "worker" / "start.py", str(their_in), str(their_out), launcher.package]
         try:
             self._process = Child(
-                [
-                    launcher.python,
-                    PACKAGE / "worker/start.py",
-                    str(their_in),
-                    str(their_out),
-                    launcher.package,
-                ],
+                [launcher.python, *arguments],
                 env={**launcher.variables, **own},
                 stdout=self._log,
                 stderr=self._log,
@@ -95,19 +90,18 @@ class Worker:
 
     def receive(self, timeout: float) -> Any:
         """The reply to the last request. `timeout` counts from that request."""
-        reply = self._masked_message(self._awaited(timeout))
-        self._forking = False
+        reply = self._awaited(timeout)
+        forked, self._forking = self._forking and isinstance(reply, int), False
+        if forked:
+            self._fork = reply
+            self.start_seconds = max(self.start_seconds, time.monotonic() - self._sent_at)
         if isinstance(reply, Ended):
             self._fork, reply = 0, Problem(_how_it_ended(reply.status))
-        if isinstance(reply, Forked):
-            self._fork, self.start_seconds = (
-                reply.pid,
-                max(self.start_seconds, time.monotonic() - self._sent_at),
-            )
+        reply = self._masked(reply)
         if isinstance(reply, Problem) and not reply.skipped:
             return replace(reply, details=_OUR_FRAME.sub("", self.output() + reply.details))
         # A step that prints in every call would fill the disk in a long run.
-        if isinstance(reply, Forked) or self._printed() > _OUTPUT_STALE:
+        if forked or self._printed() > _OUTPUT_STALE:
             self.output()
         return reply
 
@@ -166,17 +160,14 @@ class Worker:
                 self.end_fork()
                 return Problem(f"no answer within {timeout:g} s", timed_out=True)
 
-    def _masked_message(self, message: Any) -> Any:
-        masked = {name: self._masked(getattr(message, name)) for name in message.quoting}
-        return replace(message, **masked) if masked else message
-
     def _masked(self, part: Any) -> Any:
+        """A reply, or a part of one, without the side's secrets."""
         if isinstance(part, dict):
             return {self._masked(key): self._masked(each) for key, each in part.items()}
         if isinstance(part, list):
             return list(map(self._masked, part))
         if isinstance(part, Message):
-            return self._masked_message(part)
+            vars(part).update({name: self._masked(getattr(part, name)) for name in part.quoting})
         return without_secrets(part, self._secrets) if isinstance(part, str) else part
 
     def _printed(self) -> int:

@@ -12,7 +12,7 @@ from . import protocol, system
 from .forms import BuiltCase, SkipCase, form_of
 from .metrics import time
 from .profiling.profiler import Profiler
-from .protocol import Done, Message, Problem
+from .protocol import Message, Problem
 
 _LONGEST_REASON = 400
 # Their texts are sentences for the user, and read better without the name of their class.
@@ -25,9 +25,9 @@ class ForkState:
     case: BuiltCase
     profiler: Profiler | None = None
 
-    def answer(self, request: Message) -> Message:
+    def answer(self, request: Message) -> object:
         try:
-            return _HANDLERS[type(request)](self, request) or Done()
+            return _HANDLERS[type(request)](self, request)
         except SkipCase as skipped:
             return Problem(str(skipped), skipped=True)
         # A call of sys.exit in the code measured is its failure, not an order to the worker.
@@ -55,9 +55,9 @@ class ForkState:
     def read_metric(self, request: protocol.ReadMetric) -> Any:
         return importlib.import_module(f".metrics.{request.metric}", __package__).read(self.case)
 
-    def pin(self, request: protocol.Pin) -> Message:
+    def pin(self, request: protocol.Pin) -> bool:
         system.move_to(request.cores)
-        return protocol.Pinned(system.is_alone())
+        return not system.is_alone()
 
     def tear_down(self, request: protocol.TearDown) -> None:
         if self.case.teardown:
@@ -67,12 +67,15 @@ class ForkState:
         self.profiler = self.profiler or Profiler(self.case, request.step)
         self.profiler.advance(request.seconds)
 
+    def get_profile(self, request: protocol.GetProfile) -> Message | None:
+        return self.profiler.report() if self.profiler else self.case.profile
+
     def run_for_asv(self, request: protocol.RunForAsv) -> None:
         os.chdir(request.folder)
         importlib.import_module("asv_runner.run")._run(request.arguments)
 
 
-_HANDLERS: dict[type, Callable[[ForkState, Any], Message | None]] = {
+_HANDLERS: dict[type, Callable[[ForkState, Any], object]] = {
     protocol.Fork: ForkState.preload,
     protocol.Discover: ForkState.discover,
     protocol.BuildCase: ForkState.build,
@@ -82,7 +85,7 @@ _HANDLERS: dict[type, Callable[[ForkState, Any], Message | None]] = {
     protocol.WatchTurns: lambda fork, request: time.watch(fork.case, request.calls, request.turns),
     protocol.TearDown: ForkState.tear_down,
     protocol.ProfileFor: ForkState.profile,
-    protocol.GetProfile: lambda fork, _: fork.profiler.report() if fork.profiler else fork.case.profile,
+    protocol.GetProfile: ForkState.get_profile,
     protocol.AllowTracing: lambda _, request: system.allow_tracing_by(request.pid),
     protocol.RunForAsv: ForkState.run_for_asv,
 }

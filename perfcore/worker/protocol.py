@@ -11,7 +11,7 @@ import select
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, List, TypeVar
 
 # Signals from the host, by name: print where you are; kill your fork.
 SHOW_STACK, END_FORK = "SIGUSR2", "SIGUSR1"
@@ -31,7 +31,7 @@ class Message:
         _TYPES[cls.__name__] = cls
 
 
-Reply = TypeVar("Reply", bound=Message)
+Reply = TypeVar("Reply")
 
 
 class Request(Message, Generic[Reply]):
@@ -46,10 +46,6 @@ class CaseSpec(Message):
     name: str
     path: str = ""
     arguments: Sequence[str] = ()
-
-
-class Done(Message):
-    """The reply to a request that has no result."""
 
 
 @dataclass(frozen=True)
@@ -71,13 +67,8 @@ class Ended(Message):
 
 
 @dataclass
-class Forked(Message):
-    pid: int
-
-
-@dataclass
-class Fork(Request[Forked]):
-    """Import what the case needs, if one is given, and fork. The fork answers every other request."""
+class Fork(Request[int]):
+    """Import what the case needs, if one is given, and fork. The fork gives its pid, and answers the rest."""
 
     preload: CaseSpec | None
 
@@ -134,15 +125,8 @@ class ReadMetric(Request[MetricValue]):
 
 
 @dataclass
-class Pinned(Message):
-    """`alone`: the fork has no other thread or process, which might run while it should be idle."""
-
-    alone: bool
-
-
-@dataclass
-class Pin(Request[Pinned]):
-    """Move all of the fork's threads and children to these cores."""
+class Pin(Request[bool]):
+    """Move the fork to these cores. The reply is whether it has threads or children, which may spin."""
 
     cores: Sequence[int]
 
@@ -167,24 +151,19 @@ class TakeTurn(Request[Turn]):
 
 
 @dataclass
-class TurnTimes(Message):
-    seconds: list[float]
-
-
-@dataclass
-class WatchTurns(Request[TurnTimes]):
+class WatchTurns(Request[List[float]]):
     """Time short turns back to back, to show a cost that only some calls pay."""
 
     calls: int
     turns: int
 
 
-class TearDown(Request[Done]):
+class TearDown(Request[None]):
     """Let the case tidy up after its last call."""
 
 
 @dataclass
-class ProfileFor(Request[Done]):
+class ProfileFor(Request[None]):
     """Add this many seconds to the profile of a step that takes about `step`."""
 
     seconds: float
@@ -263,21 +242,21 @@ class GetProfile(Request[RawProfile]):
 
 
 @dataclass
-class AllowTracing(Request[Done]):
+class AllowTracing(Request[None]):
     """Let this process, and its children, look into the fork."""
 
     pid: int
 
 
 @dataclass
-class RunForAsv(Request[Done]):
+class RunForAsv(Request[None]):
     """Do what asv's own `benchmark.py run` does with these arguments."""
 
     folder: str
     arguments: Sequence[str]
 
 
-def encode(message: Message) -> str:
+def encode(message: object) -> str:
     return json.dumps(message, default=lambda each: {_TAG: type(each).__name__, **vars(each)})
 
 
@@ -293,7 +272,7 @@ class Channel:
         self.outgoing = outgoing
         self._unread = b""
 
-    def send(self, message: Message) -> None:
+    def send(self, message: object) -> None:
         # The first newline ends any line that a killed process left half written.
         data = f"\n{encode(message)}\n".encode()
         while data:

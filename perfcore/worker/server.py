@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from . import system
 from .handlers import ForkState
-from .protocol import END_FORK, SHOW_STACK, Channel, Ended, Fork, Forked, Message, Problem
+from .protocol import END_FORK, SHOW_STACK, Channel, Ended, Fork, Message, Problem
 
 # From the host: kill the fork, and end altogether.
 _ORDERS = (signal.Signals[END_FORK], signal.SIGTERM)
@@ -79,7 +79,7 @@ def _serve_in_fork(channel: Channel) -> None:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _ORDERS)
     system.when_parent_dies(signal.SIGKILL)
-    channel.send(Forked(os.getpid()))
+    channel.send(os.getpid())
     state = ForkState()
     while True:
         reply = state.answer(channel.receive())

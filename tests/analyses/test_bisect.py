@@ -27,7 +27,7 @@ COARSE = ["--threshold", "50%"]
 def searched(times, strategy, broken=()):
     """Runs a search against an oracle. Gives the steps, and the versions that had to be installed."""
     known, found_broken, installed = {}, set(), set()
-    while (state := Search(list(times), known, found_broken, lambda *_: True, strategy).state()).due:
+    while (state := Search(list(times), known, found_broken, lambda *_: ["3.11"], strategy).state()).due:
         for span in state.due:
             installed.update(span)
             found_broken.update(set(span) & set(broken))

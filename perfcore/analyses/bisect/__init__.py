@@ -48,26 +48,19 @@ def bisect(
         raise PerfcoreError(f"There is no strategy {strategy!r}. Choose minors, all or first.")
     question = Question([], script, arguments, [bench] if isinstance(bench, str) else bench, with_terms)
     policy = USUAL_POLICY.asked(threshold, budget, timeout, metric_named("time", first_call), FEWEST_PAIRS)
-    return deque(bisect_versions(package, (first, last), question, policy, strategy, pre), maxlen=1).pop()
+    return deque(find_steps(package, (first, last), question, policy, strategy, pre), maxlen=1).pop()
 
 
-def bisect_versions(
-    package: str,
-    ends: tuple[str, str],
-    question: Question,
-    policy: SamplingPolicy,
-    strategy: Strategy,
-    pre: bool,
+def find_steps(
+    package: str, ends: Sequence[str], question: Question, policy: SamplingPolicy, how: Strategy, pre: bool
 ) -> Iterator[Bisection]:
     """Yields the findings so far, after each comparison. Steps are first scanned for, and then checked."""
     (common,) = replace(question, sides=[_STAND_IN]).each_side()
-    common = common.with_environment(
-        requirements=tuple(r for r in common.environment.requirements if r != _STAND_IN)
-    )
-    axis = VersionAxis(package_named(package), ends, pre, common)
+    own = tuple(each for each in common.environment.requirements if each != _STAND_IN)
+    axis = VersionAxis(package_named(package), ends, pre, common.with_environment(requirements=own))
     say(f"{axis.package}: {len(axis.points)} versions, from {axis.points[0]} to {axis.points[-1]}")
     journal = axis.journal([list(question.patterns)], policy)
-    compared = VersionComparisons(axis, question.patterns, journal, strategy)
+    compared = VersionComparisons(axis, question.patterns, journal, how)
     strict = replace(policy, budget=3 * policy.budget, within=1.25, clear=True)
     while True:
         states = compared.states()
@@ -75,9 +68,11 @@ def bisect_versions(
         checks = _by_span({name: compared.unchecked(name, state) for name, state in states.items()})
         if not (scans or checks):
             break
-        for _ in compared.measure(*(("scan", scans, policy) if scans else ("check", checks, strict))):
-            yield findings_of(compared, question, policy, finished=False)
-    found = findings_of(compared, question, policy, finished=True)
+        for _ in (
+            compared.measure("scan", scans, policy) if scans else compared.measure("check", checks, strict)
+        ):
+            yield findings_of(compared, question, policy.threshold, done=False)
+    found = findings_of(compared, question, policy.threshold, done=True)
     journal.close()
     yield found
 

@@ -12,35 +12,29 @@ from perfcore.analyses.question import Question
 from perfcore.results.cases import CaseResult
 from perfcore.stats.search import SearchState, Span, change
 from perfcore.support.units import format_change
-from perfcore.timing.policy import SamplingPolicy
 
 
-def findings_of(
-    compared: VersionComparisons, question: Question, policy: SamplingPolicy, finished: bool
-) -> Bisection:
-    axis, states = compared.axis, compared.states()
-    found = [
-        step for name, state in states.items() for step in _steps(compared, name, state, policy.threshold)
-    ]
+def findings_of(compared: VersionComparisons, question: Question, threshold: float, done: bool) -> Bisection:
+    axis, states, problems = compared.axis, compared.states(), sorted(compared.problems)
+    found = [step for name, state in states.items() for step in _steps(compared, name, state, threshold)]
     scanned = {name: compared.known("scan", name) for name in states}
     spans = sorted({span for each in scanned.values() for span in each})
-    seen = {version for span in spans for version in span} | {version for version, _ in compared.problems}
-    failing = {name for (_, name), problem in compared.problems.items() if not problem.skipped}
+    seen = {version for span in spans for version in span} | {version for version, _ in problems}
+    failing = {name for version, name in problems if not compared.problems[version, name].skipped}
     measured = any(result.ratio or result.pairs for each in scanned.values() for result in each.values())
     return Bisection(
         axis.package,
-        list(map(str, axis.points)),
-        [step for step in found if not step.reason],
-        [step for step in found if step.reason],
-        [
-            Unmeasured(str(v), compared.problems[v, name].reason, name or None)
-            for v, name in sorted(compared.problems)
+        versions=list(map(str, axis.points)),
+        steps=[step for step in found if not step.reason],
+        doubts=[step for step in found if step.reason],
+        unmeasured=[
+            Unmeasured(str(v), compared.problems[v, name].reason, name or None) for v, name in problems
         ],
-        [str(version) for version in axis.points if version not in seen],
-        list(_moved_extras(compared, spans)) if finished else [],
-        policy.threshold,
-        finished and measured and all(scanned[name] for name in failing if name in scanned),
-        question,
+        not_looked_at=[str(version) for version in axis.points if version not in seen],
+        warnings=list(_moved_extras(compared, spans)) if done else [],
+        threshold=threshold,
+        complete=done and measured and all(scanned[name] for name in failing if name in scanned),
+        question=question,
     )
 
 
@@ -59,9 +53,8 @@ def _steps(compared: VersionComparisons, name: str, state: SearchState, threshol
             yield _step(compared, span, result, "a second run did not confirm the change")
     for span in state.diffuse:
         if (result := scanned[span]).verdict != "inconclusive":
-            reason = (
-                f"{format_change(result.ratio or 1)} over this range, but no single version accounts for it"
-            )
+            amount = format_change(result.ratio or 1)
+            reason = f"{amount} over this range, but no single version accounts for it"
             yield _step(compared, span, result, reason)
     for span in state.quiet:
         if (result := scanned[span]).verdict != "same":
@@ -94,12 +87,10 @@ def _step(compared: VersionComparisons, span: Span, result: CaseResult, reason: 
 
 def _moved_extras(compared: VersionComparisons, spans: Sequence[Span]) -> Iterator[str]:
     """A warning for each package of --with that could not be held at the version that it had at first."""
-    used = [
-        (v, side.packages()) for span in spans for v, side in zip(span, compared.sides(span), strict=False)
-    ]
-    for name in (
-        canonicalize_name(Requirement(r).name) for r in compared.axis.common.environment.requirements
-    ):
+    ends = (end for span in spans for end in zip(span, compared.sides(span), strict=False))
+    used = [(version, side.packages()) for version, side in ends]
+    for requirement in compared.axis.common.environment.requirements:
+        name = canonicalize_name(Requirement(requirement).name)
         first = used[0][1].get(name) if used else None
         if moved := dict.fromkeys(f"{pins.get(name)} on {v}" for v, pins in used if pins.get(name) != first):
             yield f"{name} could not be held at {first}. It was {', '.join(moved)}."

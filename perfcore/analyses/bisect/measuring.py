@@ -7,7 +7,7 @@ from functools import partial
 from packaging.version import Version
 
 from perfcore.results.cases import CaseResult
-from perfcore.sides.batches import SideBatch, measure_in_batches
+from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
 from perfcore.sides.side import ResolvedSide
 from perfcore.sides.versions import UnresolvedVersion, VersionAxis
 from perfcore.stats.estimates import Estimate
@@ -26,14 +26,15 @@ EVERY = ""
 # A ratio whose whole interval is past this needs no second run to be believed.
 _BEYOND_DOUBT = 0.25
 
+# The cases to compare over each span.
+Due = Mapping[Span, Sequence[str]]
+
 
 class VersionComparisons:
     """What is known so far: the results in the journal, and the `problems` of each version and case."""
 
-    def __init__(
-        self, axis: VersionAxis, patterns: Sequence[str], journal: Journal, strategy: Strategy
-    ) -> None:
-        self.axis, self._patterns, self._journal, self._strategy = axis, patterns, journal, strategy
+    def __init__(self, axis: VersionAxis, patterns: Sequence[str], journal: Journal, how: Strategy) -> None:
+        self.axis, self._patterns, self._journal, self._strategy = axis, patterns, journal, how
         self._names = list(dict.fromkeys(name for _, name, _, _ in journal.results))
         self.problems = {
             (version, EVERY): Problem("it has no wheel for this machine on any Python from 3.7")
@@ -43,10 +44,9 @@ class VersionComparisons:
         self._cases: dict[ResolvedSide, dict[str, CaseRef]] = {}
 
     def known(self, stage: str, name: str) -> dict[Span, CaseResult]:
-        found = self._journal.results.items()
-        return {
-            (Version(key[2]), Version(key[3])): result for key, result in found if key[:2] == (stage, name)
-        }
+        """One case's results, of the `scan` or of the `check` that follows it."""
+        found = self._journal.results
+        return {(Version(key[2]), Version(key[3])): found[key] for key in found if key[:2] == (stage, name)}
 
     def states(self) -> dict[str, SearchState]:
         """Where each case's search stands."""
@@ -55,20 +55,12 @@ class VersionComparisons:
     def unchecked(self, name: str, state: SearchState) -> list[Span]:
         """The steps that have been located, and need a second run to be believed."""
         scanned, checked = self.known("scan", name), self.known("check", name)
-        sure = {span for span, r in scanned.items() if r.estimate and r.estimate.clears(_BEYOND_DOUBT)}
-        return [
-            span
-            for span in state.located
-            if span not in checked and (scanned[span].timed_out or span not in sure)
-        ]
+        return [span for span in state.located if span not in checked and not _beyond_doubt(scanned[span])]
 
     def broken(self, name: str) -> set[Version]:
         """The versions to go round. One that times out is not among them, since that is a finding."""
-        return {
-            v
-            for (v, case), problem in self.problems.items()
-            if case in (EVERY, name) and not problem.timed_out
-        }
+        keys = [key for key, problem in self.problems.items() if not problem.timed_out]
+        return {version for version, case in keys if case in (EVERY, name)}
 
     def sides(self, span: Span) -> list[ResolvedSide]:
         """Both ends, or nothing if one cannot be resolved, which is then set aside."""
@@ -78,12 +70,11 @@ class VersionComparisons:
             self._set_aside(error.version, EVERY, Problem(str(error)))
             return []
 
-    def measure(
-        self, stage: str, due: Mapping[Span, Sequence[str]], policy: SamplingPolicy
-    ) -> Iterator[Span]:
+    def measure(self, stage: str, due: Due, policy: SamplingPolicy) -> Iterator[Span]:
         """Compares the named cases over each span, and yields the span once that is done."""
-        for span, results in measure_in_batches(due, partial(self._plan, stage, due, policy.timeout), policy):
-            for result in results:
+        plan = partial(self._plan, stage, due, policy.timeout)
+        for span, results in measure_in_batches(due, plan, policy):
+            for result in results.values():
                 if result.side:
                     problem = Problem(result.cause, result.verdict == "skipped", timed_out=result.timed_out)
                     self._set_aside(span[result.side == "new"], result.name, problem)
@@ -92,15 +83,10 @@ class VersionComparisons:
             yield span
 
     def _search(self, name: str) -> Search:
-        known = {
-            span: change(result.ratio, result.verdict) for span, result in self.known("scan", name).items()
-        }
-        comparable = lambda old, new: bool(self.axis.pythons(old, new))  # noqa: E731
-        return Search(self.axis.points, known, self.broken(name), comparable, self._strategy)
+        known = {span: change(each.ratio, each.verdict) for span, each in self.known("scan", name).items()}
+        return Search(self.axis.points, known, self.broken(name), self.axis.pythons, self._strategy)
 
-    def _plan(
-        self, stage: str, due: Mapping[Span, Sequence[str]], timeout: float, span: Span, batch: SideBatch
-    ) -> list[PlannedComparison]:
+    def _plan(self, stage: str, due: Due, timeout: float, span: Span, batch: SideBatch) -> Planned:
         sides = [] if self.broken(EVERY).intersection(span) else self.sides(span)
         ends = list(zip(span, sides, strict=False))
         if not (ends and all(self._is_ready(version, side, batch) for version, side in ends)):
@@ -137,14 +123,10 @@ class VersionComparisons:
                 raise
             return []
         if not (cases or self._names):
-            raise PerfcoreError(
-                "None of perfcore's cases can run there. Give a script, or choose cases with -b."
-            )
-        for problem in (case.problem for case in cases if case.problem and case.failed):
+            raise PerfcoreError("None of perfcore's cases can run there. Give a script, or use -b.")
+        if cases and (failure := cases[0].failure):
             # A slow import can be compared only once another version has shown what the cases are.
-            self._set_aside(
-                version, EVERY, replace(problem, timed_out=problem.timed_out and bool(self._names))
-            )
+            self._set_aside(version, EVERY, failure if self._names else replace(failure, timed_out=False))
             return []
         return cases
 
@@ -176,15 +158,14 @@ class VersionComparisons:
                 seconds.append(None)
         (old, new), limit = seconds, min(timeout, comparison.old.case.timeout or timeout)
         bound = limit / (old or new or limit)
+        slower = Estimate(bound, low=bound)
         result = CaseResult(name=name, verdict="inconclusive", timed_out=True)
         if (old is None) == (new is None) or bound < 2:
             result = replace(result, reason="both are near the timeout or past it; raise --timeout")
         elif old:
-            result = replace(result, verdict="slower", estimate=Estimate(bound, low=bound), old_seconds=old)
+            result = replace(result, verdict="slower", estimate=slower, old_seconds=old)
         else:
-            result = replace(
-                result, verdict="faster", estimate=Estimate(1 / bound, high=1 / bound), new_seconds=new
-            )
+            result = replace(result, verdict="faster", estimate=slower.inverse(), new_seconds=new)
         self._record(stage, span, result)
 
     def _record(self, stage: str, span: Span, result: CaseResult) -> None:
@@ -195,3 +176,7 @@ class VersionComparisons:
         if (version, name) not in self.problems:
             say(": ".join(filter(None, [str(version), name, problem.reason])))
         self.problems[version, name] = problem
+
+
+def _beyond_doubt(result: CaseResult) -> bool:
+    return result.estimate is not None and result.estimate.clears(_BEYOND_DOUBT) and not result.timed_out

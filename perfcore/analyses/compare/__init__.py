@@ -6,9 +6,9 @@ from pathlib import Path
 
 from perfcore.analyses.compare.report import Comparison, SideDescription
 from perfcore.analyses.question import Question
+from perfcore.results.cases import CaseResult
 from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
-from perfcore.sides.side import ResolvedSide
 from perfcore.support.errors import system_errors
 from perfcore.support.progress import say
 from perfcore.timing.metrics import metric_named
@@ -36,36 +36,29 @@ def compare(
 
     Raises PerfcoreError if nothing could be started. A case that fails is a result like any other.
     """
-    question = Question(
-        [old, new], script, arguments, [bench] if isinstance(bench, str) else bench, with_terms
-    )
+    patterns = [bench] if isinstance(bench, str) else bench
     policy = SamplingPolicy().asked(threshold, budget, timeout, metric_named("time", first_call))
-    return deque(compare_sides(question, policy, strict), maxlen=1).pop()
+    reports = compare_sides(Question([old, new], script, arguments, patterns, with_terms), policy, strict)
+    return deque(reports, maxlen=1).pop()
 
 
 def compare_sides(question: Question, policy: SamplingPolicy, strict: bool = False) -> Iterator[Comparison]:
     """Yields the comparison so far, after each pair."""
-    sides = resolve(question.each_side())
+    old, new = resolve(question.each_side())
     with SideBatch(policy.timeout) as batch:
-        planned = batch.compared(sides[0], sides[1], question.patterns)
-        yield from measure_sides(batch, sides, planned, question, policy, strict)
+        planned = batch.compared(old, new, question.patterns)
+        sides = SideDescription.of(batch.prepared(old)), SideDescription.of(batch.prepared(new))
+        for cases in measure_cases(planned, policy):
+            yield Comparison(*sides, cases, question, policy, strict)
 
 
-def measure_sides(
-    batch: SideBatch,
-    sides: Sequence[ResolvedSide],
-    planned: Sequence[PlannedComparison],
-    question: Question,
-    policy: SamplingPolicy,
-    strict: bool = False,
-) -> Iterator[Comparison]:
-    """Runs the engine, and announces each verdict that comes before the last."""
-    old, new = (SideDescription.of(batch.prepared(side)) for side in sides)
+def measure_cases(planned: Sequence[PlannedComparison], policy: SamplingPolicy) -> Iterator[list[CaseResult]]:
+    """Runs the engine, and announces each verdict that comes while others are still open."""
     announced = set()
     for results in measure([planned], policy):
         cases = list(results.values())
-        for case in () if all(case.final for case in cases) else cases:
-            if case.final and case.pairs and case.name not in announced:
+        for case in cases:
+            if case.final and case.pairs and case.name not in announced and not all(c.final for c in cases):
                 announced.add(case.name)
                 say(case.summary())
-        yield Comparison(old, new, cases, strict, question, policy)
+        yield cases

@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from perfcore.analyses.explain.profiles import Profile, profile_of
@@ -41,33 +41,27 @@ class Collected:
 
 def collect(targets: Sequence[Target], timeout: float) -> list[Collected]:
     """Profiles each side. The slower comes last, and is the one whose native frames are looked for."""
-    once, patient, threads = (
-        targets[0].case.runs_once,
-        _SLOWED * timeout,
-        max(t.launcher.threads for t in targets),
-    )
-    with WorkerPool() as pool, bar, pool.forks(targets, timeout) as forks, CORES.claimed(threads) as claim:
-        bar.show(f"Profiling {targets[0].case.name}")
-        builds = {
-            t: forks.ask(t, t.build(claim.cores, traced=once), patient if once else None) for t in targets
-        }
+    once, threads = targets[0].case.runs_once, max(target.launcher.threads for target in targets)
+    bar.show(f"Profiling {targets[0].case.name}")
+    singly, patient, found = [[target] for target in targets], _SLOWED * timeout, []
+    with bar, WorkerPool() as pool, pool.forks(targets, timeout) as forks, CORES.claimed(threads) as claim:
+        builds = {t: forks.ask(t, t.build(claim.cores, once), patient if once else None) for t in targets}
         steps = {target: build.first_call for target, build in builds.items()}
         if not once:
-            steps = warm_up(forks, builds, [[target] for target in targets], Pace())
-            steps = {t: _step_seconds(forks, t, step) for t, step in steps.items()}
+            forks.stages = singly
+            steps = {t: _step_seconds(forks, t, step) for t, step in warm_up(forks, builds, Pace()).items()}
             # Two traced calls can show which argument changes. A step of seconds gets one.
             spells, end = 0, time.monotonic() + _SECONDS_EACH * len(targets)
             while spells < (2 if max(steps.values()) < 2 else 1) or time.monotonic() < end:
                 spells += 1
                 for target in targets:
                     forks.ask(target, ProfileFor(_SPELL, steps[target]), patient)
-        found = [
-            Collected(profile_of(forks.ask(t, GetProfile(), patient)), steps[t], builds[t].first_call)
-            for t in targets
-        ]
-        if not once and found[-1].profile.native_share >= _WORTH_NATIVE_FRAMES:
-            found[-1] = replace(found[-1], frames=_native_frames(forks, targets[-1], found[-1].seconds))
-        return found
+        for target in targets:
+            profile = profile_of(forks.ask(target, GetProfile(), patient))
+            native = target is targets[-1] and not once and profile.native_share >= _WORTH_NATIVE_FRAMES
+            frames = _native_frames(forks, target, steps[target]) if native else ""
+            found.append(Collected(profile, steps[target], builds[target].first_call, frames))
+    return found
 
 
 def _step_seconds(forks: Forks, target: Target, roughly: float) -> float:

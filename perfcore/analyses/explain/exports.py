@@ -43,23 +43,15 @@ def _title(found: Explanation) -> str:
 
 def _reproduction(found: Explanation) -> Iterator[Block]:
     script = found.question.script
-    command = replace(found.question, script=script and (Path(script).name or script)).command("explain")
-    yield from (Paragraph("To reproduce", "heading"), Paragraph(command, "code"))
-    if (
-        script
-        and (path := ScriptFile.named(script, ()).path).is_file()
-        and path.stat().st_size < _LONGEST_QUOTED
-    ):
+    question = replace(found.question, script=script and (Path(script).name or script))
+    yield Paragraph("To reproduce", "heading", code=question.command("explain"))
+    path = ScriptFile.named(script, ()).path if script else None
+    if path and path.is_file() and path.stat().st_size < _LONGEST_QUOTED:
         with suppress(SyntaxError, ValueError):
-            yield from (
-                Paragraph(f"{path.name}:"),
-                Paragraph(decode_source(path.read_bytes()).rstrip(), "code"),
-            )
+            yield Paragraph(f"{path.name}:", code=decode_source(path.read_bytes()).rstrip())
     sides = {"old": found.comparison.old, "new": found.new} if found.comparison else {"version": found.new}
     versions = [{"Python": side.python} | dict(sorted(side.packages.items())) for side in sides.values()]
+    rows = [[name, *(each.get(name, "-") for each in versions)] for name in versions[0] | versions[-1]]
     yield Paragraph("Versions", "heading")
     yield Paragraph("{cpu}, {num_cpu} cores, {ram}, {os}.".format_map(this_hardware()))
-    yield Table(
-        ["package", *sides],
-        [[name, *(v.get(name, "-") for v in versions)] for name in versions[0] | versions[-1]],
-    )
+    yield Table(["package", *sides], rows)

@@ -32,19 +32,16 @@ def switches(side: ResolvedSide, profile: Profile, seconds: float) -> Iterator[T
     settings = side.spec.settings
 
     def trial(label: str, **changes: Any) -> Trial:
-        return Trial(
-            "switch", label, replace(side, spec=replace(side.spec, settings=replace(settings, **changes)))
-        )
+        spec = replace(side.spec, settings=replace(settings, **changes))
+        return Trial("switch", label, replace(side, spec=spec))
 
     native = profile.native_share >= _MUCH_NATIVE and settings.device == "cpu"
     long = native and seconds >= _LONG_ENOUGH
-    hashing = sum(share for stack, share in profile.shares.items() if any(f.role == "hashing" for f in stack))
+    hashing = sum(profile.shares[path] for path in profile.shares if any(f.role == "hashing" for f in path))
     holds = {"hashing": hashing >= _MUCH_HASHING, "xla": native and profile.notes.xla}
     holds["kernels"] = long and not profile.notes.xla
-    loaded = (framework for name, framework in FRAMEWORKS.items() if name in profile.modules)
-    for switch in dict.fromkeys(
-        each for framework in loaded for each in framework.switches if holds[each.when]
-    ):
+    offered = (each for name in FRAMEWORKS if name in profile.modules for each in FRAMEWORKS[name].switches)
+    for switch in dict.fromkeys(each for each in offered if holds[each.when]):
         if not switch.variable:
             yield trial(switch.code.rpartition("\n")[2], prelude=switch.code)
             continue
@@ -53,6 +50,7 @@ def switches(side: ResolvedSide, profile: Profile, seconds: float) -> Iterator[T
         value = f"{present} {value}".strip() if value.startswith("--") else value
         if value != present:
             yield trial(f"{name}={value}", variables=(*settings.variables, (name, value)))
-    more = min(4, len(CORES.available()))
-    for threads in [1] * (settings.threads > 1) + [more] * (long and settings.threads < more):
-        yield trial(f"threads={threads}", threads=threads)
+    if settings.threads > 1:
+        yield trial("threads=1", threads=1)
+    if long and settings.threads < (more := min(4, len(CORES.available()))):
+        yield trial(f"threads={more}", threads=more)

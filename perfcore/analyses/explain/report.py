@@ -11,7 +11,7 @@ from perfcore.analyses.question import Question
 from perfcore.reports.model import Block, Paragraph, Report, Table
 from perfcore.results.cases import CaseResult
 from perfcore.stats.estimates import Estimate
-from perfcore.support.units import format_number, format_ratio, format_seconds
+from perfcore.support.units import counted, format_number, format_ratio, format_seconds
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,15 @@ class Remedy:
     warnings: list[str]
 
     def cells(self) -> list[str]:
-        calls = self.repaid_after or 0
-        repaid = (
-            f"its first call is repaid after {calls:,} calls" if calls > 1 else "its first call costs no more"
+        notes = (
+            [f"repays its first call after {counted(self.repaid_after, 'call')}"] if self.repaid_after else []
         )
-        note = "; ".join([repaid] * bool(calls) + self.warnings)
-        return [self.change, format_ratio(self.estimate.ratio), self.estimate.interval, note]
+        return [
+            self.change,
+            format_ratio(self.estimate.ratio),
+            self.estimate.interval,
+            "; ".join(notes + self.warnings),
+        ]
 
 
 @dataclass(frozen=True)
@@ -64,41 +67,40 @@ class Explained:
         return self.result.as_json() | found
 
     def blocks(self) -> Iterator[Block]:
-        yield from (Paragraph(self.result.name, "heading"), *map(Paragraph, filter(None, [self._summary()])))
-        for cause in self.causes:
-            share = "" if cause.kind == "memory" else f"{cause.share:.0%}"
-            path = cause.path if len(cause.path) <= 12 else [*cause.path[:5], "...", *cause.path[-6:]]
-            yield Paragraph(f"{share:>5}  {cause.kind}: {cause.where}", "strong")
-            yield Paragraph(cause.detail + f"\npath: {' > '.join(path)}" * bool(path), "detail")
-        if self.unexplained is not None and self.unexplained <= -0.005:
-            yield Paragraph(f"Unexplained: none. Other functions win back {-self.unexplained:.0%}.")
-        elif self.unexplained is not None:
-            yield Paragraph(f"Unexplained: {abs(self.unexplained):.0%}, in parts too small to name.")
-        if self.calls:
-            rows = [
-                [each.function, format_number(each.old), format_number(each.new), each.where]
-                for each in self.calls
-            ]
+        result = self.result
+        yield Paragraph(result.name, "heading")
+        if result.reason:
+            yield Paragraph(result.verdict_cell(), code=result.traceback or "")
+        if self.native_share is not None and self.unexplained is not None:
+            yield Paragraph(self._summary(f"{min(max(self.native_share, 0), 1):.0%}"))
+            yield from (block for cause in self.causes for block in _cause_blocks(cause))
+            yield Paragraph(_unexplained(self.unexplained))
+        if rows := [[c.function, format_number(c.old), format_number(c.new), c.where] for c in self.calls]:
             yield Table(["calls in a step", "old", "new", "where"], rows, ["old", "new"])
-        if self.remedies:
-            yield Table(
-                ["what wins time back", "time with it", "interval", "note"],
-                [r.cells() for r in self.remedies],
-            )
+        if rows := [remedy.cells() for remedy in self.remedies]:
+            yield Table(["what wins time back", "time with it", "interval", "note"], rows)
         yield from map(Paragraph, self.notes)
-        if self.result.traceback:
-            yield Paragraph(self.result.traceback, "code")
 
-    def _summary(self) -> str:
-        if self.native_share is None:
-            return self.result.verdict_cell() if self.result.reason else ""
-        native = f"{min(max(self.native_share, 0), 1):.0%}"
+    def _summary(self, native: str) -> str:
         if self.overhead is None:
             return f"Causes, by their share of the difference. {native} of it is native, outside Python."
         return (
-            f"A step takes {format_seconds(self.result.new_seconds or 0)}. {self.overhead:.0%} is the framework's "
-            f"overhead in Python, and {native} is native, its dispatch and kernels among it."
+            f"A step takes {format_seconds(self.result.new_seconds or 0)}. {self.overhead:.0%} is the "
+            f"framework's overhead in Python, and {native} is native, its dispatch and kernels among it."
         )
+
+
+def _cause_blocks(cause: Cause) -> Iterator[Block]:
+    share = "" if cause.kind == "memory" else f"{cause.share:.0%}"
+    path = cause.path if len(cause.path) <= 12 else [*cause.path[:5], "...", *cause.path[-6:]]
+    yield Paragraph(f"{share:>5}  {cause.kind}: {cause.where}", "strong")
+    yield Paragraph(f"{cause.detail}\npath: {' > '.join(path)}" if path else cause.detail, "detail")
+
+
+def _unexplained(share: float) -> str:
+    if share <= -0.005:
+        return f"Unexplained: none. Other functions win back {-share:.0%}."
+    return f"Unexplained: {abs(share):.0%}, in parts too small to name."
 
 
 @dataclass(frozen=True)
@@ -114,12 +116,13 @@ class Explanation(Report):
     @property
     def exit_status(self) -> int:
         results = [case.result for case in self.cases]
-        return 2 * (any(r.verdict == "failed" for r in results) or not any(r.new_seconds for r in results))
+        failed, timed = any(r.verdict == "failed" for r in results), any(r.new_seconds for r in results)
+        return 2 if failed or not timed else 0
 
-    def as_json(self) -> dict[str, Any]:
+    def data(self) -> dict[str, Any]:
         alone = {"old": None, "new": asdict(self.new), "confidence": Comparison.confidence}
         alone |= {"threshold": None, "first_call": False, "strict": False}
-        found = self.comparison.as_json() if self.comparison else alone
+        found = self.comparison.data() if self.comparison else alone
         return found | {"cases": [case.as_json() for case in self.cases]}
 
     def blocks(self) -> Iterator[Block]:

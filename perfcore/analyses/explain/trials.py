@@ -1,9 +1,8 @@
 """The measured part of an explanation: each candidate is screened with one pair, and then confirmed."""
 
-import math
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from perfcore.analyses.explain.causes import Cause
 from perfcore.analyses.explain.collecting import Collected
@@ -12,10 +11,10 @@ from perfcore.analyses.explain.report import Explained, Remedy
 from perfcore.analyses.explain.swaps import Swaps
 from perfcore.results.cases import CaseResult
 from perfcore.results.modes import break_even
-from perfcore.sides.batches import SideBatch, measure_in_batches
+from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
 from perfcore.sides.side import ResolvedSide
 from perfcore.support.progress import say
-from perfcore.timing.plans import CaseRef, PlannedComparison
+from perfcore.timing.plans import CaseRef
 from perfcore.timing.policy import SamplingPolicy
 
 # More packages than this are first put back all at once, which usually clears them all.
@@ -28,53 +27,60 @@ _WORTH_CONFIRMING = 1.05
 _AS_GOOD = 1.25
 
 
-def with_trials(
-    found: Explained,
-    side: ResolvedSide,
-    case: CaseRef,
-    new: Collected,
-    swaps: Swaps | None,
-    policy: SamplingPolicy,
-) -> Explained:
+Tried = dict[Trial, CaseResult]
+
+
+@dataclass(frozen=True)
+class TrialBase:
+    """The side and case that every trial is compared with."""
+
+    side: ResolvedSide
+    case: CaseRef
+    policy: SamplingPolicy
+
+    def screen(self, trials: Sequence[Trial], timeout: float, gain: bool) -> Tried:
+        """Gives each one pair. Keeps those that failed, or won time back; or after a `gain`, lost it."""
+        brief = replace(self.policy, budget=0, assured_pairs=1, timeout=min(timeout, self.policy.timeout))
+        results, wanted = self._measured("Trying", trials, brief), 1 if gain else -1
+        moved = [trial for trial in results if (results[trial].ratio or 1) ** wanted > _WORTH_CONFIRMING]
+        return {t: result for t, result in results.items() if t in moved or result.verdict == "failed"}
+
+    def confirm(self, trials: Sequence[Trial]) -> Tried:
+        """Takes fresh pairs, so that having been picked for a lucky one cannot count in their favour."""
+        return self._measured("Confirming", trials, replace(self.policy, budget=self.policy.budget / 4))
+
+    def _measured(self, doing: str, trials: Sequence[Trial], policy: SamplingPolicy) -> Tried:
+        several_modes, threads = sum(t.kind == "mode" for t in trials) > 1, self.side.spec.settings.threads
+
+        def plan(trial: Trial, batch: SideBatch) -> Planned:
+            # Under one name they take their turns together, and share one build of the base.
+            apart = trial.side.spec.settings.threads != threads or (trial.case and several_modes)
+            name = trial.label if apart else self.case.name
+            return batch.planned(self.side, trial.side, {name: (self.case, trial.case or self.case)})
+
+        if trials:
+            say(f"{doing} {'; '.join(trial.label[:60] for trial in trials)}")
+        return {trial: r for trial, found in measure_in_batches(trials, plan, policy) for r in found.values()}
+
+
+def with_trials(found: Explained, base: TrialBase, new: Collected, swaps: Swaps | None) -> Explained:
     """The explanation with the remedies that help the new side, and the dependencies that move its time."""
-    ratio = found.result.ratio
+    ratio, side = found.result.ratio, base.side
     # A gain needs no remedy, but a dependency may account for it.
-    gain, trials = bool(ratio and ratio < 1), list[Trial]()
+    gain, trials = ratio is not None and ratio < 1, list[Trial]()
     if not gain:
-        modes = side.spec.subject.other_modes(case, side.packages(), side.spec.settings.device)
-        trials = [
-            *switches(side, new.profile, new.seconds),
-            *(Trial("mode", k, side, v) for k, v in modes.items()),
-        ]
-    singles = (
-        list({t.label: t for t in (swaps.trial([name]) for name in swaps.groups)}.values()) if swaps else []
-    )
+        modes = side.spec.subject.other_modes(base.case, side.packages(), side.spec.settings.device)
+        trials += switches(side, new.profile, new.seconds)
+        trials += [Trial("mode", label, side, case) for label, case in modes.items()]
+    singles = list({t.label: t for t in (swaps.trial([n]) for n in swaps.groups)}.values()) if swaps else []
     together = [swaps.trial(swaps.groups)] if swaps and len(singles) > _FEW else []
-    patience = min(policy.timeout, max(_LEAST_PATIENCE, _PATIENCE * new.first_call))
-
-    def screen(some: Sequence[Trial]) -> dict[Trial, CaseResult]:
-        """Those that failed, or moved the time the wanted way."""
-        results = _measured(
-            "Trying", side, case, some, replace(policy, budget=0, assured_pairs=1, timeout=patience)
-        )
-        moves = {
-            trial: (1 if gain else -1) * math.log(result.ratio or 1) for trial, result in results.items()
-        }
-        return {
-            t: r
-            for t, r in results.items()
-            if r.verdict == "failed" or moves[t] > math.log(_WORTH_CONFIRMING)
-        }
-
-    screened = screen([*trials, *(together or singles)])
+    patience = max(_LEAST_PATIENCE, _PATIENCE * new.first_call)
+    screened = base.screen([*trials, *(together or singles)], patience, gain)
     if together and together[0] in screened:
         del screened[together[0]]
-        screened |= screen(singles)
-    finalists = [t for t, result in screened.items() if result.ratio and not t.case] + _fastest_mode(
-        screened, case
-    )
-    # With fresh pairs, so that having been picked for a lucky one cannot count in their favour.
-    confirmed = _measured("Confirming", side, case, finalists, replace(policy, budget=policy.budget / 4))
+        screened |= base.screen(singles, patience, gain)
+    finalists = [trial for trial, result in screened.items() if result.ratio and not trial.case]
+    confirmed = base.confirm([*finalists, *_fastest_mode(screened, base.case)])
     helped = {
         t: result for t, result in confirmed.items() if result.verdict == ("slower" if gain else "faster")
     }
@@ -82,12 +88,10 @@ def with_trials(
     causes = [
         _dependency(t, result, ratio) for t, result in helped.items() if t.kind == "dependency" and ratio
     ]
-    remedies = (
-        [] if gain else sorted(map(_remedy, helped, helped.values()), key=lambda each: each.estimate.ratio)
-    )
+    remedies = [] if gain else sorted(map(_remedy, helped, helped.values()), key=lambda r: r.estimate.ratio)
     failed = {trial: result.cause for trial, result in screened.items() if result.verdict == "failed"}
     idle = [t.label for t in (*trials, *singles) if not t.case and t not in helped and t not in failed]
-    notes = [f"Tried, with no effect shown: {', '.join(idle)}."] * bool(idle)
+    notes = [f"Tried, with no effect shown: {', '.join(idle)}."] if idle else []
     notes += [f"Could not be tried: {trial.label} ({reason})." for trial, reason in failed.items()]
     if swaps and swaps.refused:
         reasons = "; ".join(f"{name} ({reason})" for name, reason in swaps.refused.items())
@@ -96,27 +100,7 @@ def with_trials(
     return replace(found, causes=ranked, remedies=remedies, notes=[*notes, *found.notes])
 
 
-def _measured(
-    doing: str, side: ResolvedSide, case: CaseRef, trials: Sequence[Trial], policy: SamplingPolicy
-) -> dict[Trial, CaseResult]:
-    """Each trial against the side that it changes."""
-    several_modes = sum(bool(trial.case) for trial in trials) > 1
-
-    def plan(trial: Trial, batch: SideBatch) -> list[PlannedComparison]:
-        # Under one name they take their turns together, and share one build of that side.
-        apart = trial.side.spec.settings.threads != side.spec.settings.threads or (
-            trial.case and several_modes
-        )
-        return batch.planned(
-            side, trial.side, {trial.label if apart else case.name: (case, trial.case or case)}
-        )
-
-    if trials:
-        say(f"{doing} {'; '.join(trial.label[:60] for trial in trials)}")
-    return {trial: result for trial, (result,) in measure_in_batches(trials, plan, policy)}
-
-
-def _fastest_mode(screened: dict[Trial, CaseResult], present: CaseRef) -> list[Trial]:
+def _fastest_mode(screened: Tried, present: CaseRef) -> list[Trial]:
     """Among equals, the one that is named most like the present mode, which asks the least change."""
     ratios = {trial: result.ratio for trial, result in screened.items() if trial.case and result.ratio}
     equals = [trial for trial in ratios if ratios[trial] <= _AS_GOOD * min(ratios.values())]
@@ -126,7 +110,7 @@ def _fastest_mode(screened: dict[Trial, CaseResult], present: CaseRef) -> list[T
 
 def _dependency(trial: Trial, result: CaseResult, ratio: float) -> Cause:
     part, interval = result.ratio_cells()
-    detail = f"With {trial.label}, the new side takes {part} of its time ({interval}). This overlaps the other causes."
+    detail = f"With {trial.label}, it takes {part} of the time ({interval}). This share overlaps the others."
     names = ", ".join(each.partition("==")[0] for each in trial.label.split())
     return Cause("dependency", names, (1 - (result.ratio or 1)) / (1 - 1 / ratio), detail)
 

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from perfcore.analyses.survey.plan import Job, SurveyOptions, variants
+from perfcore.environments.store import Environment
 from perfcore.results.hardware import this_hardware
 from perfcore.results.surveys import Batch, Ratio, Setup
 from perfcore.sides.axes import Axis
-from perfcore.sides.batches import SideBatch, measure_in_batches
+from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
+from perfcore.sides.side import ResolvedSide
 from perfcore.support.errors import PerfcoreError
-from perfcore.timing.plans import PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
+from perfcore.timing.sampling import Results
 
 # A job's ratios, or why there are none.
 Outcome = tuple[Job, Batch | str]
@@ -20,50 +22,42 @@ def run_jobs(
     axis: Axis[str], jobs: Sequence[Job], options: SurveyOptions, policy: SamplingPolicy
 ) -> Iterator[Outcome]:
     """Yields each job as it ends. A side that cannot be installed ends only its own."""
-    outcomes: dict[Job, Batch | str] = {}
-    plans: dict[Job, list[PlannedComparison]] = {}
+    errors: dict[Job, str] = {}
+    installed: dict[Job, list[Environment]] = {}
 
-    def plan(job: Job, batch: SideBatch) -> list[PlannedComparison]:
+    def plan(job: Job, batch: SideBatch) -> Planned:
+        if job.pairs == ():
+            return []
         try:
-            plans[job], outcomes[job] = _planned(job, axis, batch, options)
+            old, new = axis.resolve(job.old, job.new)
+            installed[job] = [batch.prepared(side).environment for side in (old, new)]
+            return _comparisons(job, old, new, batch, options)
         except PerfcoreError as error:
-            plans[job], outcomes[job] = [], str(error)
-        return plans[job]
+            errors[job] = str(error)
+            return []
 
     for job, results in measure_in_batches(jobs, plan, policy, alone=lambda job: job.old == job.new):
-        if isinstance(outcome := outcomes.pop(job), Batch):
-            bases = [each.old.case.name if job.old == job.new else each.name for each in plans.pop(job)]
-            ratios = [
-                Ratio(**vars(result), old_case=base) for result, base in zip(results, bases, strict=True)
-            ]
-            now = datetime.now(UTC).isoformat(timespec="seconds")
-            outcome = Batch(outcome.old, outcome.new, ratios + outcome.ratios, this_hardware(), now)
-        yield job, outcome
+        yield job, errors.get(job) or _stored_form(job, results, installed.get(job, []))
 
 
-def _planned(
-    job: Job, axis: Axis[str], batch: SideBatch, options: SurveyOptions
-) -> tuple[list[PlannedComparison], Batch]:
-    """The job's comparisons, and what is known without measuring: how its sides are set up, and its skips."""
-    old, new = sides = axis.resolve(job.old, job.new)
-    skips = []
+def _comparisons(
+    job: Job, old: ResolvedSide, new: ResolvedSide, batch: SideBatch, options: SurveyOptions
+) -> Planned:
     if job.pairs is None and job.old != job.new:
-        planned = batch.compared(old, new, options.patterns)
-    else:
-        olds, news = ({case.name: case for case in cases} for cases in batch.cases(old, new))
-        for problem in (case.problem for case in news.values() if case.problem and case.failed):
-            raise PerfcoreError(problem.reason)
-        names = job.pairs or variants(
-            list(news), new.spec.subject.select(list(news), options.patterns), options.relative_to
-        )
-        skipped = [name for base, name in names if (job.old, base) == (job.new, name)]
-        for name in skipped:
-            reason = news[name].skipped or "skipped where the survey was planned"
-            skips.append(Ratio(name=name, old_case=name, verdict="skipped", reason=reason))
-        planned = batch.planned(
-            old, new, {name: (olds[base], news[name]) for base, name in names if name not in skipped}
-        )
-    setups = [Setup(job.old, "", {}), Setup(job.new, "", {})]
-    for k, environment in enumerate(batch.prepared(side).environment for side in sides if planned):
-        setups[k] = Setup(setups[k].name, environment.python_version, environment.packages)
-    return planned, Batch(setups[0], setups[1], skips, {}, "")
+        return batch.compared(old, new, options.patterns)
+    olds, news = ({case.name: case for case in cases} for cases in batch.cases(old, new))
+    if failure := next(iter(news.values())).failure:
+        raise PerfcoreError(failure.reason)
+    names = job.pairs or variants(list(news), options)
+    return batch.planned(old, new, {name: (olds[base], news[name]) for base, name in names})
+
+
+def _stored_form(job: Job, results: Results, installed: Sequence[Environment]) -> Batch:
+    ratios = [
+        Ratio(**vars(result), old_case=planned.old.case.name if job.old == job.new else planned.name)
+        for planned, result in results.items()
+    ]
+    ratios += [Ratio(name=name, old_case=name, verdict="skipped", reason=why) for name, why in job.skips]
+    old, new = [(each.python_version, each.packages) for each in installed] or [("", {})] * 2
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    return Batch(Setup(job.old, *old), Setup(job.new, *new), ratios, this_hardware(), now)

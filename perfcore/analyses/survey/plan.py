@@ -9,6 +9,7 @@ from perfcore.results.surveys import CaseOnSide
 from perfcore.sides.axes import Axis
 from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
+from perfcore.subjects.selection import select_names
 from perfcore.support.errors import PerfcoreError
 from perfcore.timing.plans import CaseRef
 
@@ -34,41 +35,58 @@ class SurveyOptions:
 
 @dataclass(frozen=True)
 class Job:
-    """Cases to compare between two points of the axis, or on one.
+    """Cases to compare between two points of the axis, or on one point against each other.
 
-    Without `pairs`, they are whichever the sides turn out to have. On one side, a case that is paired with
-    itself stands for a skip, which is to be recorded.
+    Without `pairs`, they are whichever the sides turn out to have. `skips` are cases that the side cannot
+    run, with the reasons, which are to be recorded.
     """
 
     old: str
     new: str
     pairs: tuple[tuple[str, str], ...] | None = None
+    skips: tuple[tuple[str, str], ...] = ()
 
     def __str__(self) -> str:
         return f"the cases of {self.old}" if self.old == self.new else f"{self.old} to {self.new}"
 
     @property
     def keys(self) -> list[Key]:
-        return [(CaseOnSide(self.old, old), CaseOnSide(self.new, new)) for old, new in self.pairs or ()]
+        """Those under which it is stored. A skip is stored as the case against itself."""
+        names = [*(self.pairs or ()), *((name, name) for name, _ in self.skips)]
+        return [(CaseOnSide(self.old, old), CaseOnSide(self.new, new)) for old, new in names]
 
     def without(self, done: Container[Key]) -> Iterator["Job"]:
         """What is left, in jobs of a limited size."""
         left = [(old.case, new.case) for old, new in self.keys if (old, new) not in done]
         for start in range(0, len(left), _MOST_IN_A_JOB):
-            yield replace(self, pairs=tuple(left[start : start + _MOST_IN_A_JOB]))
+            part = left[start : start + _MOST_IN_A_JOB]
+            pairs = tuple(pair for pair in self.pairs or () if pair in part)
+            yield replace(self, pairs=pairs, skips=tuple(s for s in self.skips if (s[0], s[0]) in part))
 
 
 def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> list[Job]:
     """The jobs for cases that are known beforehand, ordered so that few environments are needed at a time."""
-    sides = dict(zip(axis.points, resolve(list(axis.sides.values())), strict=True))
-    cases = {point: SideBatch().chosen(side, patterns, any_framework=True) for point, side in sides.items()}
-    runs = {point: [case for case in cases[point] if not case.skipped] for point in sides}
-    releases = {point: side.environment.release for point, side in axis.sides.items()}
-    pythons = {point: release.python if release else None for point, release in releases.items()}
-    pairs = {(point, point): _between_modes(runs[point] if modes else []) for point in sides}
-    # A mode without a framework has nothing to say about its releases.
-    for name in (case.name for case in cases[axis.points[0]] if case.framework):
-        chain = {point: pythons[point] for point in sides if any(case.name == name for case in runs[point])}
+    pairs: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    skips: dict[str, tuple[tuple[str, str], ...]] = {}
+    # For each case, the points that can run it, and their Pythons.
+    chains: dict[str, dict[str, str | None]] = {}
+    for point, side in axis.sides.items():
+        cases, release = (
+            SideBatch().chosen(resolve([side])[0], patterns, foreign=True),
+            side.environment.release,
+        )
+        runnable = [case for case in cases if not case.skipped]
+        pairs[point, point] = _between_modes(runnable) if modes else []
+        # Nobody wants to read that a TensorFlow release cannot run torch.
+        skips[point] = tuple(
+            (case.name, case.skipped) for case in cases if case.skipped and case.has_framework
+        )
+        for case in cases:
+            chain = chains.setdefault(case.name, {})
+            # A mode without a framework has nothing to say about its releases.
+            if case.framework and not case.skipped:
+                chain[point] = release.python if release else None
+    for name, chain in chains.items():
         for step in _along(chain):
             pairs.setdefault(step, []).append((name, name))
     if not any(pairs.values()):
@@ -76,10 +94,8 @@ def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> li
             "There is nothing to compare: that takes a framework's case on two releases, or two modes of one "
             "operation and size. `perfcore list -r RELEASE` shows what runs where."
         )
-    for point in sides:
-        # Nobody wants to read that a TensorFlow release cannot run torch.
-        pairs[point, point] += [(c.name, c.name) for c in cases[point] if c.skipped and c.has_framework]
-    return [Job(old, new, tuple(pairs[old, new])) for new in sides for old in sides if (old, new) in pairs]
+    steps = [(old, new) for new in axis.points for old in axis.points if (old, new) in pairs]
+    return [Job(old, new, tuple(pairs[old, new]), skips[new] if old == new else ()) for old, new in steps]
 
 
 def _along(pythons: dict[str, str | None]) -> Iterator[tuple[str, str]]:
@@ -101,18 +117,21 @@ def _between_modes(cases: Sequence[CaseRef]) -> list[tuple[str, str]]:
     return [(bases[case.task], case.name) for case in cases if case.name != bases[case.task]]
 
 
-def variants(names: Sequence[str], chosen: Sequence[str], relative_to: str | None) -> list[tuple[str, str]]:
-    """The chosen cases against one: the first, or the one that a name, its end or a part of it picks out."""
-    found, word = list(chosen[:1]), relative_to or ""
-    for picks in (str.__eq__, str.endswith, str.__contains__) if word else ():
-        if len(found := [name for name in names if picks(name, word)]) == 1:
-            break
-    if len(found) != 1:
+def variants(names: Sequence[str], options: SurveyOptions) -> list[tuple[str, str]]:
+    """A script's chosen cases against one of its cases: the one that --relative-to names, or the first."""
+    chosen = select_names(options.patterns or [""], names)
+    base = _case_named(options.relative_to, names) if options.relative_to else chosen[0]
+    if chosen == [base]:
         raise PerfcoreError(
-            f"--relative-to {word} does not name one case. Choose from: {', '.join((found or names)[:20])}."
+            f"There is only the case {base}. Give the script variants, or add a side with -r."
         )
-    if list(chosen) == found:
-        raise PerfcoreError(
-            f"There is only the case {found[0]}. Give the script variants, or add a side with -r."
-        )
-    return [(found[0], name) for name in chosen if name != found[0]]
+    return [(base, name) for name in chosen if name != base]
+
+
+def _case_named(word: str, names: Sequence[str]) -> str:
+    """The one case of which the word is the whole name, or else the end, or else a part."""
+    for fits in (str.__eq__, str.endswith, str.__contains__):
+        if len(found := [name for name in names if fits(name, word)]) == 1:
+            return found[0]
+    choices = ", ".join((found or names)[:20])
+    raise PerfcoreError(f"--relative-to {word} does not name one case. Choose from: {choices}.")

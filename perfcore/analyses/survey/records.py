@@ -1,4 +1,4 @@
-"""Where a survey's ratios go: into the stored results if their cases are publishable, or else to the screen."""
+"""Where a survey's ratios go: into the results if their cases are publishable, or else only to the screen."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
@@ -43,20 +43,17 @@ class StoredSurvey(SurveyRecord):
             raise PerfcoreError(
                 "--relative-to is for a script. perfcore's own modes are given against their baselines."
             )
-        for side in (
-            each for each in sides if each.custom or each.project or "mode" in each.subject.settings()
-        ):
+        if others := [s.title for s in sides if s.custom or s.project or "mode" in s.subject.settings()]:
             raise PerfcoreError(
-                f"A survey cannot take {side.title!r}. Its sides are releases or your own environments, and "
+                f"A survey cannot take {others[0]!r}. Its sides are releases or your own environments, and "
                 "-b chooses the modes. `perfcore compare`, or a survey of a script, takes the other terms."
             )
         results = options.results or (checkout_here() or Path.cwd()) / "results"
         self._folder = results / "releases" / machine_name(options.machine)
         self.axis = release_axis(sides)
         # Shares are of the whole plan, so that shards agree on them whatever each has stored.
-        self._share = jobs_for(self.axis, options.patterns, options.modes)[
-            options.shard[0] - 1 :: options.shard[1]
-        ]
+        shard, shards = options.shard
+        self._share = jobs_for(self.axis, options.patterns, options.modes)[shard - 1 :: shards]
         self.problems, self._measured = [], 0
         self._links = current_links(read_batches(self._folder, self.problems))
         # A failure is tried again, and so is a skip that only the run itself brought to light.
@@ -72,17 +69,13 @@ class StoredSurvey(SurveyRecord):
         self._measured += sum(row.pairs > 0 for row in batch.ratios)
 
     def blocks(self) -> Iterable[Block]:
-        kept = [Paragraph(f"The ratios are kept in {self._folder}. `perfcore site` draws them.")]
-        return [*stored_blocks(self._asked()), *kept * bool(self._asked())]
+        yield from stored_blocks(self._asked())
+        if self._asked():
+            yield Paragraph("`perfcore site` draws these ratios. They are kept in:", code=str(self._folder))
 
-    def as_json(self) -> dict[str, Any]:
-        ratios = [link.flat() for link in self._asked()]
-        return {
-            "ratios": ratios,
-            "measured": self._measured,
-            "problems": self.errors(),
-            "folder": str(self._folder),
-        }
+    def data(self) -> dict[str, Any]:
+        found = {"ratios": [link.flat() for link in self._asked()], "measured": self._measured}
+        return found | {"problems": self.errors(), "folder": str(self._folder)}
 
     def errors(self) -> list[str]:
         failed = (link for link in self._asked() if link.row.verdict == "failed")
@@ -105,18 +98,14 @@ class PrintedSurvey(SurveyRecord):
         self.axis, self.problems = Axis({side.title: side for side in sides}), []
         points = self.axis.points
         self._journal = self.axis.journal([points, options.patterns, options.relative_to], policy)
-        self._steps = [
-            *((each, each) for each in points if options.relative_to or not points[1:]),
-            *pairwise(points),
-        ]
-        self.due = [
-            Job(*step) for step in self._steps if all(key[:2] != step for key in self._journal.results)
-        ]
+        self._steps: list[tuple[str, ...]] = []
+        self._steps += [(point, point) for point in points if options.relative_to or len(points) == 1]
+        self._steps += pairwise(points)
+        done = {key[:2] for key in self._journal.results}
+        self.due = [Job(old, new) for old, new in self._steps if (old, new) not in done]
 
     def add(self, batch: Batch) -> None:
-        self._journal.add(
-            {(batch.old.name, batch.new.name, row.old_case, row.name): row for row in batch.ratios}
-        )
+        self._journal.add({(batch.old.name, batch.new.name, r.old_case, r.name): r for r in batch.ratios})
 
     def close(self) -> None:
         self._journal.close()
@@ -124,27 +113,20 @@ class PrintedSurvey(SurveyRecord):
     def blocks(self) -> Iterable[Block]:
         return printed_blocks(self._results())
 
-    def as_json(self) -> dict[str, Any]:
+    def data(self) -> dict[str, Any]:
         names, results = ("old", "new", "old_case", "new_case"), self._results()
         ratios = [result.as_json() | dict(zip(names, key, strict=True)) for key, result in results.items()]
-        return {
-            "ratios": ratios,
-            "measured": sum(r.pairs > 0 for r in results.values()),
-            "problems": self.errors(),
-            "folder": None,
-        }
+        measured = sum(result.pairs > 0 for result in results.values())
+        return {"ratios": ratios, "measured": measured, "problems": self._failures(), "folder": None}
 
     def errors(self) -> list[str]:
-        results = self._results().values()
-        found = [*self.problems, *(f"{r.name} failed: {r.reason}" for r in results if r.verdict == "failed")]
-        return found or ["Every case was skipped. `perfcore check` gives the reasons."] * (
-            not any(r.pairs for r in results)
-        )
+        if self._failures() or any(result.pairs for result in self._results().values()):
+            return self._failures()
+        return ["Every case was skipped. `perfcore check` gives the reasons."]
+
+    def _failures(self) -> list[str]:
+        failed = (result for result in self._results().values() if result.verdict == "failed")
+        return [*self.problems, *(f"{result.name} failed: {result.reason}" for result in failed)]
 
     def _results(self) -> dict[tuple[str, ...], CaseResult]:
-        return {
-            key: result
-            for step in self._steps
-            for key, result in self._journal.results.items()
-            if key[:2] == step
-        }
+        return dict(sorted(self._journal.results.items(), key=lambda item: self._steps.index(item[0][:2])))

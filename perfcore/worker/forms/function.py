@@ -15,9 +15,7 @@ class FunctionForm(Form):
         for part in spec.arguments[0].split("."):
             function = getattr(function, part, None)
         if not callable(function):
-            own = [
-                key for key, each in vars(module).items() if getattr(each, "__module__", "") == SCRIPT_MODULE
-            ]
+            own = [k for k, each in vars(module).items() if getattr(each, "__module__", "") == SCRIPT_MODULE]
             file, listed = os.path.basename(spec.path), ", ".join(own) or "none"
             raise Unusable(f"{file} has no function {spec.arguments[0]}. It has: {listed}")
         return {spec.name: FoundCase(partial(BuiltCase, function))}

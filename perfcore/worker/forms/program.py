@@ -33,7 +33,8 @@ class ProgramForm(Form):
 def _run(spec: CaseSpec, traced: bool = False) -> tuple[Any, ...]:
     """The run's seconds, and what `program_main` reports: those of imports and of the file, and a profile."""
     with tempfile.NamedTemporaryFile("rb") as report:
-        command = [sys.executable, start.__file__, "--program", report.name, "profile" * traced, spec.path]
+        mode = "traced" if traced else ""
+        command = [sys.executable, start.__file__, "--program", report.name, mode, spec.path]
         began = perf_counter()
         status = subprocess.call([*command, *spec.arguments])
         seconds = perf_counter() - began

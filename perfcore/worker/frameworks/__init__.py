@@ -58,6 +58,5 @@ def hook_classes() -> list[type[FrameworkHooks]]:
 
 def imported() -> list[tuple[type[FrameworkHooks], Any]]:
     """The frameworks that the measured code has imported, each with its module."""
-    return [
-        (each, sys.modules[each.packages[0]]) for each in hook_classes() if sys.modules.get(each.packages[0])
-    ]
+    found = ((hooks, sys.modules.get(hooks.packages[0])) for hooks in hook_classes())
+    return [(hooks, module) for hooks, module in found if module]

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from .. import system
 from ..forms import BuiltCase
-from ..protocol import Turn, TurnTimes
+from ..protocol import Turn
 
 
 def turn(case: BuiltCase, calls: int, lead_in: int = 0) -> Turn:
@@ -24,9 +24,9 @@ def turn(case: BuiltCase, calls: int, lead_in: int = 0) -> Turn:
     return Turn(calls, wall, min(cpu, wall), blocked, after - queued)
 
 
-def watch(case: BuiltCase, calls: int, turns: int) -> TurnTimes:
+def watch(case: BuiltCase, calls: int, turns: int) -> list[float]:
     timed = [_timed(case, calls) for _ in range(turns)]
-    return TurnTimes([wall if blocked else min(wall, cpu) for wall, cpu, blocked in timed])
+    return [wall if blocked else min(wall, cpu) for wall, cpu, blocked in timed]
 
 
 def _timed(case: BuiltCase, calls: int) -> tuple[float, float, bool]:
