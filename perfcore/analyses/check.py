@@ -14,6 +14,9 @@ from perfcore.timing.plans import Target
 from perfcore.timing.pool import CaseError, WorkerPool
 from perfcore.worker.protocol import Problem, TearDown
 
+# A case's name, and its problem if it has one.
+_Checked = tuple[str, Problem | None]
+
 
 def check(question: Question, timeout: float) -> Iterator[Report]:
     """Yields the report so far, after each case. A side that cannot be installed stops no other."""
@@ -29,10 +32,7 @@ def check(question: Question, timeout: float) -> Iterator[Report]:
     yield _report(cases)
 
 
-def _problems(
-    side: SideSpec, patterns: Sequence[str], timeout: float
-) -> Iterator[tuple[str, Problem | None]]:
-    """Each case's name, and its problem if it has one."""
+def _problems(side: SideSpec, patterns: Sequence[str], timeout: float) -> Iterator[_Checked]:
     try:
         with SideBatch(timeout) as batch, WorkerPool() as pool, bar:
             (resolved,) = resolve([side])
@@ -40,9 +40,7 @@ def _problems(
             # Nothing is installed if every case is skipped.
             prepared = None if all(case.problem for case in cases) else batch.prepared(resolved)
             for done, case in enumerate(cases):
-                bar.show(
-                    f"Checking {case.name} on {side.name}", done / len(cases), f"{done}/{len(cases)} done"
-                )
+                bar.show(f"Checking {case.name}", done / len(cases), f"{done}/{len(cases)} on {side.name}")
                 yield case.name, _built(pool, prepared.target(case), timeout) if prepared else case.problem
     except PerfcoreError as error:
         say(f"error: {error}")

@@ -35,9 +35,7 @@ def check_command(
     releases: options.Releases = None,
     device: options.OnDevice = options.Device.cpu,
     with_terms: options.WithTerms = None,
-    timeout: Annotated[
-        float, typer.Option(min=0.001, max=1e6, metavar="SECONDS", help="For each case.")
-    ] = 3600,
+    timeout: Annotated[float, typer.Option(min=0.001, max=1e6, metavar="SECONDS", help="Per case.")] = 3600,
 ) -> Iterable[Report]:
     """Run each case once, without timing it.
 

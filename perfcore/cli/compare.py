@@ -41,7 +41,6 @@ def compare(
     """
     from perfcore.analyses.compare import compare_sides
 
-    policy = SamplingPolicy().asked(
-        *options.limits(threshold, budget, timeout), metric_named(metric, first_call)
-    )
+    limits = options.limits(threshold, budget, timeout)
+    policy = SamplingPolicy().asked(*limits, metric_named(metric, first_call))
     return compare_sides(options.question(context, [old, new], script, patterns, with_terms), policy, strict)

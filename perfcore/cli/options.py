@@ -13,9 +13,7 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.timing.metrics import METRICS
 
 _DEFAULTS = ", ".join(f"{name}-{minor}" for name, each in FRAMEWORKS.items() for minor in each.defaults)
-_RELEASES = (
-    f"A side, or a group such as torch-all. May be repeated. Default: {_DEFAULTS}; for a script, current."
-)
+_RELEASES = f"A side or a group (torch-all). May be repeated. Default: {_DEFAULTS}; with a script, current."
 _SCRIPT = f"Your own code: {'; '.join(form.usage for form in script_forms() if form.usage)}."
 _METRIC = f"What to measure: {', '.join(metric.option for metric in METRICS)}."
 _PATTERNS = "Only the cases whose name this is found in. May be repeated."
@@ -56,11 +54,8 @@ def fraction(text: str) -> float:
 
 def limits(threshold: str, budget: str | None, timeout: str) -> tuple[float, float | None, float]:
     """The three as numbers, for `SamplingPolicy.asked`."""
-    return (
-        fraction(threshold),
-        None if budget is None else seconds("--budget", budget),
-        seconds("--timeout", timeout),
-    )
+    allowed = None if budget is None else seconds("--budget", budget)
+    return fraction(threshold), allowed, seconds("--timeout", timeout)
 
 
 def question(

@@ -11,6 +11,8 @@ from perfcore.releases.locking import lock_catalogue
 from perfcore.reports.model import Paragraph, Report, SimpleReport, Table
 from perfcore.support.units import format_bytes
 
+_KEEP = "Such as 5GB, or 0. Default: the budget."
+
 group = typer.Typer(rich_markup_mode=None)
 app.add_typer(group, name="releases")
 
@@ -29,18 +31,15 @@ def list_releases() -> Report:
     entries: list[dict[str, object]] = []
     rows, used = [], sum(sizes.values())
     for each in catalogue().values():
-        size, entry = (
-            sizes.get(each.recipe().key),
-            {"name": each.name, "version": each.version, "python": each.python},
-        )
+        size = sizes.get(each.recipe().key)
+        entry = {"name": each.name, "version": each.version, "python": each.python}
         entries.append(entry | {"date": str(each.date), "default": each in defaults, "bytes": size})
-        marks = ["yes" * (each in defaults), format_bytes(size) if size else ""]
+        marks = ["yes" if each in defaults else "", format_bytes(size) if size else ""]
         rows.append([each.name, each.requirement, each.python, str(each.date), *marks])
     table = Table(["release", "requirement", "Python", "date", "default", "on disk"], rows, ["on disk"])
     total = Paragraph(f"The store, {store.root}, holds {format_bytes(used)} of {format_bytes(store.budget)}.")
-    return SimpleReport(
-        [table, total], {"releases": entries, "store": {"bytes": used, "budget": store.budget}}
-    )
+    data = {"releases": entries, "store": {"bytes": used, "budget": store.budget}}
+    return SimpleReport([table, total], data)
 
 
 group.command("list")(reporting(list_releases))
@@ -51,19 +50,13 @@ group.command("list")(reporting(list_releases))
 def lock() -> Report:
     """Find new releases on the package index, and make every missing lock. Existing pins never move."""
     names = [release.name for release in lock_catalogue(FOLDER)]
-    text = (
-        f"Locked {', '.join(names)}." if names else "The catalogue has every release, and each has its lock."
-    )
+    text = f"Locked {', '.join(names)}." if names else "The catalogue has every release, each with its lock."
     return SimpleReport([Paragraph(text)], {"locked": names})
 
 
 @group.command()
 @reporting
-def prune(
-    keep: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Such as 5GB, or 0. Default: the budget.")
-    ] = None,
-) -> Report:
+def prune(keep: Annotated[str | None, typer.Option(metavar="SIZE", help=_KEEP)] = None) -> Report:
     """Drop broken environments, and the least recently used of those that nothing is running in."""
     store = Store()
     dropped = store.prune(store.budget if keep is None else parse_size(keep))

@@ -37,9 +37,7 @@ class Axis(Generic[Point]):
             if not shared:
                 say(f"warning: no Python suits both {old} and {new}, so their ratios include its change")
             sides = [self._on(side, shared) if shared else side for side in sides]
-        found = [
-            self._seen.setdefault((each.spec, each.contents, each.paths), each) for each in resolve(sides)
-        ]
+        found = [self._seen.setdefault((s.spec, s.contents, s.paths), s) for s in resolve(sides)]
         return [found[0], found[-1]]
 
     def journal(self, question: Sequence[object], policy: SamplingPolicy) -> Journal:

@@ -20,9 +20,8 @@ def journal_for(question: Sequence[object], policy: SamplingPolicy, sides: Seque
     limits = {name: getattr(policy, name) for name in ("threshold", "budget", "assured_pairs", "timeout")}
     metric = {"time": False, "first_call": True}.get(policy.metric.name, policy.metric.name)
     rules = _Record("Rules", **limits, first_call=metric, within=policy.within, clear=policy.clear)
-    return Journal(
-        ((*question, rules), [(_record_of(side), _file_times(side)) for side in sides], this_hardware())
-    )
+    described = [(_record_of(side), _file_times(side)) for side in sides]
+    return Journal(((*question, rules), described, this_hardware()))
 
 
 class _Record:
@@ -39,9 +38,7 @@ def _record_of(side: SideSpec) -> _Record:
     wanted, settings, subject, project = side.environment, side.settings, vars(side.subject), side.project
     script = None
     if isinstance(own := side.subject, Script):
-        script = _Record(
-            "Script", path=own.path, form=own.form, function=own.function, arguments=own.arguments
-        )
+        script = _Record("Script", **{k: getattr(own, k) for k in ("path", "form", "function", "arguments")})
     return _Record(
         "Side", source=wanted.source, device=settings.device, requirements=wanted.requirements,
         python=wanted.python, asof=wanted.asof, mode=subject.get("mode"), threads=settings.threads,

@@ -45,9 +45,8 @@ def resolve(sides: Sequence[SideSpec], like: Sequence[ResolvedSide] = ()) -> lis
 def _as_it_is(side: SideSpec, paths: tuple[Path, ...] = ()) -> ResolvedSide:
     source = side.environment.source
     assert source
-    return ResolvedSide(
-        side, source if isinstance(source, Path) else source.recipe(side.settings.device), paths
-    )
+    recipe = source if isinstance(source, Path) else source.recipe(side.settings.device)
+    return ResolvedSide(side, recipe, paths)
 
 
 def _resolved(side: SideSpec, installer: Installer, earlier: Sequence[ResolvedSide]) -> ResolvedSide:
@@ -55,9 +54,8 @@ def _resolved(side: SideSpec, installer: Installer, earlier: Sequence[ResolvedSi
         return _as_it_is(side)
     # The interpreter itself, since an old package without a wheel may build on no newer one.
     source, paths = side.environment.source, tuple[Path, ...]()
-    installer = replace(
-        installer, python=source if isinstance(source, Path) else find_python(str(installer.target))
-    )
+    python = source if isinstance(source, Path) else find_python(str(installer.target))
+    installer = replace(installer, python=python)
     if side.project:
         paths, needs = projects.built(side.project, installer)
         side = _with_needs(side, needs)
@@ -115,11 +113,8 @@ def _held_equal(side: SideSpec, earlier: Iterable[ResolvedSide]) -> dict[str, st
 
 
 def _recipe(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Recipe:
-    release, asof, wanted = (
-        side.environment.release,
-        side.environment.asof,
-        list(side.environment.requirements),
-    )
+    release, asof = side.environment.release, side.environment.asof
+    wanted = list(side.environment.requirements)
     exclude = [other for each in wanted for other in excluded_beside(_name(each))]
     if release:
         base = release.recipe(side.settings.device)

@@ -89,9 +89,8 @@ class SideSpec:
     def terms(self) -> str:
         """Terms that name it, if it is a release or the user's own environment with the built-in cases."""
         release, variables = self.environment.release, [f"{k}={v}" for k, v in self.settings.variables]
-        return shlex.join(
-            [release.name if release else str(self.environment.source), *self._set(), *variables]
-        )
+        source = release.name if release else str(self.environment.source)
+        return shlex.join([source, *self._set(), *variables])
 
     @property
     def label(self) -> str:
@@ -100,9 +99,7 @@ class SideSpec:
         if isinstance(self.environment.source, Path):
             packages = sorted(inspect(self.environment.source).packages.items())
             name += "-" + hashlib.sha256(repr(packages).encode()).hexdigest()[:6]
-        variables = [
-            f"{key}={publishable(shown_value(key, value))}" for key, value in self.settings.variables
-        ]
+        variables = [f"{k}={publishable(shown_value(k, v))}" for k, v in self.settings.variables]
         return " ".join([name, *self._set(), *map(shlex.quote, variables)])
 
     def shown_settings(self) -> dict[str, str]:

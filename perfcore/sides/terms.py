@@ -41,31 +41,25 @@ def sides_named(
     """
     shared, own = _fields(beneath), _fields(text)
     fields = shared | own
-    requirements, variables = (
-        shared.get(name, {}) | own.get(name, {}) for name in ("requirements", "variables")
-    )
+    requirements, variables = (shared.get(k, {}) | own.get(k, {}) for k in ("requirements", "variables"))
     folder, revision = fields.get("project"), fields.get("commit")
     project = folder and ProjectSpec(folder, revision and commit_named(folder, revision))
-    subject = _subject(
-        fields.get("script", script), arguments, fields.get("mode"), None if folder else revision
-    )
+    own_commit = None if folder else revision
+    subject = _subject(fields.get("script", script), arguments, fields.get("mode"), own_commit)
     given = {name: fields[name] for name in ("device", "threads", "seed") if name in fields}
     settings = RunSettings(**given, variables=tuple(variables.items()))
     limits = map(fields.get, ("python", "asof", "index"))
     side = SideSpec(EnvironmentSpec(None, tuple(requirements.values()), *limits), settings, subject, project)
 
     sources = fields.get("sources", [None if side.custom else Path(sys.executable)])
-    sides = [
-        side.with_environment(**{"newest" if isinstance(each, str) else "source": each}) for each in sources
-    ]
+    sides = [side.with_environment(**{"newest" if isinstance(s, str) else "source": s}) for s in sources]
     if sides[0].custom and isinstance(sources[0], Path):
         raise PerfcoreError(
             f"{sources[0]} is your own environment, which is never modified, so it takes no requirement, "
             "python=, asof= or index=. Leave those out, or name a release or requirements in its place."
         )
-    return [
-        replace(each, title=each.name if sides[1:] else without_secrets(text) or "current") for each in sides
-    ]
+    title = without_secrets(text) or "current"
+    return [replace(each, title=each.name if sides[1:] else title) for each in sides]
 
 
 def _subject(
@@ -79,9 +73,7 @@ def _subject(
     if script:
         return script_named(script, arguments)
     if arguments:
-        raise PerfcoreError(
-            "The arguments after -- are for a whole program, and no script was given. Name one."
-        )
+        raise PerfcoreError("The arguments after -- are for a whole program, but none was given. Name one.")
     checkout = find_checkout() if revision else None
     return BuiltIn(mode, checkout, commit_named(checkout, revision) if checkout and revision else None)
 
@@ -100,9 +92,8 @@ def series_named(text: str, device: str = "cpu") -> list[SideSpec]:
     if re.fullmatch(r"[\w.-]+", text) and not (_is_environment(text) or names_release(text)):
         releases_named(text)
     sides = sides_named(text, f"device={device}")
-    if sides[0] != SideSpec(
-        EnvironmentSpec(sides[0].environment.source), RunSettings(sides[0].settings.device)
-    ):
+    plain = SideSpec(EnvironmentSpec(sides[0].environment.source), RunSettings(sides[0].settings.device))
+    if sides[0] != plain:
         raise PerfcoreError(
             f"{text!r} cannot have a history. Give a release or the path of an "
             "environment, with device= at most; `perfcore compare` takes the other terms."
@@ -145,9 +136,8 @@ def _meaning(term: str) -> dict[str, Any]:
         return _version(package_named(release[1]), release[2]) | ({"device": "gpu"} if release[3] else {})
     # A slip in a release's name must not install a stranger's package of that name.
     if difflib.get_close_matches(word := term.lower(), _WORDS, cutoff=0.8):
-        return {"sources": releases_named(word.removesuffix("-gpu"))} | (
-            {"device": "gpu"} if word.endswith("-gpu") else {}
-        )
+        device = {"device": "gpu"} if word.endswith("-gpu") else {}
+        return {"sources": releases_named(word.removesuffix("-gpu"))} | device
     _refuse_doubtful(term)
     requirement = requirement_in(term)
     if requirement is None:
@@ -190,9 +180,7 @@ def _refuse_doubtful(term: str) -> None:
         f"requirements={term} for a file of requirements": re.fullmatch(r"[\w.-]+\.(txt|in)", term),
     }
     for choice in filter(meant.get, meant):
-        raise PerfcoreError(
-            f"{term} is ambiguous. Write {choice}, or '{term}>=0' for a package of that name."
-        )
+        raise PerfcoreError(f"{term} is ambiguous. Write {choice}, or '{term}>=0' for a package so named.")
 
 
 def _is_environment(word: str) -> bool:

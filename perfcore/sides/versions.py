@@ -38,9 +38,7 @@ class VersionAxis(Axis[Version]):
     def __init__(self, package: str, ends: Sequence[str], pre: bool, common: SideSpec) -> None:
         self.package, self.common, wanted = _valid_name(package), common, common.environment
         if wanted.newest or (wanted.release and wanted.release.framework == self.package):
-            raise PerfcoreError(
-                f"--with cannot choose a release while {package} is being bisected. Pin a version."
-            )
+            raise PerfcoreError(f"--with cannot choose a release while {package} is bisected. Pin a version.")
         if any(canonicalize_name(Requirement(each).name) == self.package for each in wanted.requirements):
             raise PerfcoreError(f"--with names {package}, whose version is what varies. Leave it out.")
         offered = published(self.package, read_pip_settings().with_index(wanted.index))
@@ -99,9 +97,8 @@ def _valid_name(package: str) -> str:
     try:
         return canonicalize_name(package, validate=True)
     except InvalidName:
-        raise PerfcoreError(
-            f"{package!r} is not a package's name. Write: perfcore bisect numpy 1.16 1.26"
-        ) from None
+        example = "perfcore bisect numpy 1.16 1.26"
+        raise PerfcoreError(f"{package!r} is not a package's name. Write: {example}") from None
 
 
 def between(package: str, offered: Sequence[Published], first: str, last: str, pre: bool) -> list[Published]:
@@ -114,12 +111,8 @@ def between(package: str, offered: Sequence[Published], first: str, last: str, p
             f"From {start} to {end} there is nothing to compare. Put the older version first; "
             "a version such as 2.3 means its last patch, and 2.3.0 its first."
         )
-    return [
-        each
-        for each in offered
-        if start <= each.version <= end
-        and (pre or not each.version.is_prerelease or each.version in (start, end))
-    ]
+    inside = [each for each in offered if start <= each.version <= end]
+    return [each for each in inside if pre or not each.version.is_prerelease or each.version in (start, end)]
 
 
 def _version_named(package: str, word: str, versions: Sequence[Version], pre: bool) -> Version:

@@ -53,10 +53,8 @@ class Search:
         """The first version, and each minor release's last patch, or the one before if that is broken."""
         if self.strategy == "all":
             return [each for each in self.versions if each not in self.broken]
-        chosen = [
-            self.versions[:1],
-            *(list(patches)[:-3:-1] for _, patches in groupby(self.versions, _minor)),
-        ]
+        minors = [list(patches) for _, patches in groupby(self.versions, _minor)]
+        chosen = [self.versions[:1], *(patches[:-3:-1] for patches in minors)]
         working = (next((each for each in tried if each not in self.broken), None) for tried in chosen)
         return list(dict.fromkeys(filter(None, working)))
 

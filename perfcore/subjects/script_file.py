@@ -38,9 +38,7 @@ class ScriptFile:
         try:
             source = read_limited(self.path, LARGEST)
         except OSError as error:
-            raise PerfcoreError(
-                f"The script {self.path} cannot be read: {error.strerror}. {remedy}"
-            ) from None
+            raise PerfcoreError(f"{self.path} cannot be read: {error.strerror}. {remedy}") from None
         if b"\0" in source:
             what = "in UTF-16 or UTF-32" if json.detect_encoding(source) != "utf-8" else "not text"
             raise PerfcoreError(f"{self.path} is {what}, so Python cannot run it. {remedy}")

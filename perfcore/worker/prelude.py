@@ -30,9 +30,8 @@ class _Namesake:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name != self._name:
             return None
-        found = PathFinder.find_spec(
-            name, [each for each in sys.path if os.path.abspath(each) != self._folder]
-        )
+        elsewhere = [each for each in sys.path if os.path.abspath(each) != self._folder]
+        found = PathFinder.find_spec(name, elsewhere)
         return found if found and found.has_location else None
 
 

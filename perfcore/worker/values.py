@@ -10,6 +10,7 @@ from typing import Any
 
 from . import frameworks
 
+_PENDING = ("AsyncResult", "ApplyResult", "MapResult")
 _MOST_ITEMS = 200
 # In a whole value, however it is nested.
 _MOST_LEAVES = 10_000
@@ -49,11 +50,7 @@ def laziness(value: Any, depth: int = 0, room: int = _MOST_LEAVES) -> str | None
     kind, package = type(value).__name__, type(value).__module__.partition(".")[0]
     if isinstance(value, Iterator):
         return f"a {kind} that nothing has read"
-    if (
-        isinstance(value, Awaitable)
-        or "Future" in kind
-        or kind in ("AsyncResult", "ApplyResult", "MapResult")
-    ):
+    if isinstance(value, Awaitable) or "Future" in kind or kind in _PENDING:
         return f"a {kind} that nothing has waited for"
     if package == "dask":
         return "a dask result, which is computed later"

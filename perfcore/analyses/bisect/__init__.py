@@ -68,9 +68,8 @@ def find_steps(
         checks = _by_span({name: compared.unchecked(name, state) for name, state in states.items()})
         if not (scans or checks):
             break
-        for _ in (
-            compared.measure("scan", scans, policy) if scans else compared.measure("check", checks, strict)
-        ):
+        stage = ("scan", scans, policy) if scans else ("check", checks, strict)
+        for _ in compared.measure(*stage):
             yield findings_of(compared, question, policy.threshold, done=False)
     found = findings_of(compared, question, policy.threshold, done=True)
     journal.close()

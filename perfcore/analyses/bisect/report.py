@@ -34,9 +34,7 @@ class Step(CaseResult):
         return [self.name, self.old, self.new, *self.ratio_cells()]
 
     def time_cells(self) -> list[str]:
-        return [
-            format_seconds(each) if each else "timed out" for each in (self.old_seconds, self.new_seconds)
-        ]
+        return [format_seconds(t) if t else "timed out" for t in (self.old_seconds, self.new_seconds)]
 
     def notes(self) -> Iterator[str]:
         span = f"From {self.old} to {self.new}"
@@ -97,19 +95,14 @@ class Bisection(Report):
         yield from self._conclusion()
 
     def _conclusion(self) -> Iterator[Block]:
-        found = (
-            f"{self.package} {self.versions[0]} to {self.versions[-1]}: {counted(len(self.steps), 'step')}"
-        )
+        first, last = self.versions[0], self.versions[-1]
+        found = f"{self.package} {first} to {last}: " + counted(len(self.steps), "step")
         found += " found." if self.complete else " found, but not everything was measured."
         if not (slower := [step for step in self.steps if step.verdict == "slower"]):
             yield Paragraph(found, "strong")
             return
         worst = max(slower, key=lambda step: step.ratio or 1)
-        amount, sides = (
-            format_change(worst.ratio or 1),
-            [f"{self.package}=={v}" for v in (worst.old, worst.new)],
-        )
+        amount = format_change(worst.ratio or 1)
+        step = replace(self.question, sides=[f"{self.package}=={each}" for each in (worst.old, worst.new)])
         yield Paragraph(f"{found} The worst is {worst.new}, which made {worst.name} {amount}.", "strong")
-        yield Paragraph(
-            "To see why:", code=replace(self.question, sides=sides).only(worst.name).command("explain")
-        )
+        yield Paragraph("To see why:", code=step.only(worst.name).command("explain"))

@@ -1,7 +1,7 @@
 """How a comparison ends: one plain sentence, and the command to try next."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from perfcore.analyses.question import Question
@@ -15,19 +15,14 @@ _Sorted = dict[str | None, list[CaseResult]]
 _ALONE = {"same": "is the same on both sides", "failed": "failed", "skipped": "was skipped"}
 
 
-def conclusion(
-    cases: Sequence[CaseResult], question: Question, policy: SamplingPolicy
-) -> Iterator[Paragraph]:
+def conclusion(cases: list[CaseResult], question: Question, policy: SamplingPolicy) -> Iterator[Paragraph]:
     having: _Sorted = {}
     for case in sorted(cases, key=lambda case: -abs(math.log(case.ratio or 1))):
         having.setdefault(case.verdict, []).append(case)
     yield Paragraph(_of_one(cases[0]) if len(cases) == 1 else _of_many(having, len(cases)), "strong")
 
-    limits = (
-        []
-        if policy.threshold == SamplingPolicy.threshold
-        else ["--threshold", format_percent(policy.threshold)]
-    )
+    usual = policy.threshold == SamplingPolicy.threshold
+    limits = [] if usual else ["--threshold", format_percent(policy.threshold)]
     if "failed" in having:
         side = question.sides[having["failed"][0].side == "new"]
         command = replace(question, sides=[]).command("check", "-r", side)
@@ -38,9 +33,7 @@ def conclusion(
     elif "inconclusive" in having and all(case.final for case in cases):
         limits += [] if policy.metric.in_turns else ["--metric", policy.metric.option]
         longer = format_duration(max(4 * policy.budget, 60))
-        yield Paragraph(
-            "To sample for longer:", code=question.command("compare", *limits, "--budget", longer)
-        )
+        yield Paragraph("To sample longer:", code=question.command("compare", *limits, "--budget", longer))
     elif any(case.pairs for case in cases):
         command = replace(question, sides=question.sides[1:]).command("explain")
         yield Paragraph("To see where the new side's time goes:", code=command)

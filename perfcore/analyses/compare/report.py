@@ -62,9 +62,7 @@ class Comparison(Report):
 
     def data(self) -> dict[str, Any]:
         found = {"old": asdict(self.old), "new": asdict(self.new), "cases": [c.as_json() for c in self.cases]}
-        return found | {
-            key: getattr(self, key) for key in ("threshold", "first_call", "strict", "confidence")
-        }
+        return found | {k: getattr(self, k) for k in ("threshold", "first_call", "strict", "confidence")}
 
     def differences(self) -> list[tuple[str, str | None, str | None]]:
         """What differs, and its value on each side: the Python, then settings, then packages."""

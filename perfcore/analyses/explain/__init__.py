@@ -68,9 +68,7 @@ class _Analysis:
             return
         if result.verdict not in ("slower", "faster"):
             more = " A larger --budget may establish one." if result.verdict == "inconclusive" else ""
-            yield Explained(
-                result, notes=[f"No difference is established, so there is none to explain.{more}"]
-            )
+            yield Explained(result, notes=[f"No difference is shown, so there is none to explain.{more}"])
             return
         # The step of a slice that turns old and new into faster and slower, or back.
         way = 1 if result.ratio > 1 else -1
@@ -85,16 +83,13 @@ class _Analysis:
         lines = aligned(_scaled(fast.profile, shorter), _scaled(slow.profile, longer))
         moved = renamed(fast.profile.calls, slow.profile.calls)
         counts = [{moved.get(f, f): count for f, count in side.profile.calls.items()} for side in (old, new)]
-        calls = {
-            f: (counts[0].get(f, 0), counts[1].get(f, 0)) for f in (*slow.profile.calls, *counts[::way][0])
-        }
+        called = (*slow.profile.calls, *counts[::way][0])
+        calls = {each: (counts[0].get(each, 0), counts[1].get(each, 0)) for each in called}
         contrast = Contrast(lines, slow.profile, fast.profile, calls, new_is_slower=way == 1)
         found = _explained(result, contrast, slow, {"the old side": old.profile, "the new side": new.profile})
         found.calls.extend(_changed(calls, way))
         if len({side.environment.python_version.rpartition(".")[0] for side in self.sides}) > 1:
-            found.notes.append(
-                "The Python differs too, and has a part in every share. python= holds it equal."
-            )
+            found.notes.append("The Python differs too, which is in every share. python= holds it equal.")
         yield found
         if self.trials:
             swaps = swaps_between(self.sides[0], self.sides[1], old.profile.modules | new.profile.modules)

@@ -56,15 +56,8 @@ def causes_of(contrast: Contrast) -> list[Cause]:
         root = tree_of(lines)
         where, detail = mechanisms.described(str(kind), contrast.slow)
         path = [node.function.title for node in _stem(root) if node.function.owner == "user"]
-        found.append(
-            Cause(
-                str(kind),
-                where,
-                root.growth / contrast.whole,
-                f"{_times(root, contrast)}. {detail}".strip(),
-                path,
-            )
-        )
+        detail = f"{_times(root, contrast)}. {detail}".strip()
+        found.append(Cause(str(kind), where, root.growth / contrast.whole, detail, path))
     # A short program's imports would hide everything that it does itself.
     starting = sum(cause.share for cause in found if cause.kind in ("imports", "interpreter"))
     least = _LISTED * min(max(1 - starting, 0.2), 1)
@@ -95,9 +88,8 @@ def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator
         for child in large:
             yield from _branches([*path[:-1], *chain, child], contrast, trunk=False)
         fork = chain[-1]
-        rest = CallNode(
-            fork.function, *(getattr(fork, key) - sum(getattr(each, key) for each in large) for key in _SUMS)
-        )
+        left = (getattr(fork, key) - sum(getattr(each, key) for each in large) for key in _SUMS)
+        rest = CallNode(fork.function, *left)
         yield _cause([*path[:-1], *chain[:-1]], [rest], contrast, "the rest of ")
     elif trunk:
         # A native function says little without the Python function that called it.
@@ -107,18 +99,14 @@ def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator
         yield _cause(path[:-1], chain, contrast)
 
 
-def _cause(
-    above: Sequence[CallNode], chain: Sequence[CallNode], contrast: Contrast, prefix: str = ""
-) -> Cause:
+def _cause(above: list[CallNode], chain: list[CallNode], contrast: Contrast, prefix: str = "") -> Cause:
     head, last = chain[0], chain[-1]
     where = prefix + " > ".join(dict.fromkeys([head.function.title, last.function.title]))
     detail = [_times(head, contrast), *filter(None, [head.function.place])]
     # Its small leaves are not causes of their own, but they say what the time is spent on.
     beneath = [*chain[1:], *([] if prefix else _heaviest(last, contrast.whole))]
     if beneath:
-        detail.append(
-            "beneath it: " + " > ".join(_with_calls(node.function, contrast) for node in beneath[:8])
-        )
+        detail.append("beneath it: " + " > ".join(_with_calls(n.function, contrast) for n in beneath[:8]))
     if counted := _calls(head.function, contrast):
         detail.insert(1, counted)
     kind = "native" if head.native > head.growth / 2 else "python"
@@ -155,9 +143,8 @@ def memory_growth(profiles: Mapping[str, Profile]) -> Iterator[Cause]:
     """A cause for each side whose memory grows. Its cost cannot be told apart, so it has no share."""
     for side, profile in profiles.items():
         amounts = [format_bytes(profile.bytes_grown)] if profile.bytes_grown >= _RETAINED_BYTES else []
-        amounts += [f"about {round(profile.objects_grown):,} of Python's objects"] * (
-            profile.objects_grown > 0.5
-        )
+        if profile.objects_grown > 0.5:
+            amounts.append(f"about {round(profile.objects_grown):,} of Python's objects")
         if amounts:
             detail = f"Every step keeps {' and '.join(amounts)}, so a long run will slow down or run out."
             yield Cause("memory", f"memory grows on {side}", 0.0, detail)

@@ -111,11 +111,8 @@ def _innermost(frames: Sequence[str]) -> str:
             break
         if re.search("(?i)futex|pthread_cond_|nsync_|Notification::Wait", name):
             return "waiting for other threads"
-        if (
-            name
-            and not name.startswith("0x")
-            and not re.match(r"(libc|libpthread|ld)[-.]|(lib)?python", place)
-        ):
+        in_runtime = re.match(r"(libc|libpthread|ld)[-.]|(lib)?python", place)
+        if name and not name.startswith("0x") and not in_runtime:
             short = re.sub(r"[<(].*", "", name.replace("(anonymous namespace)::", ""))[:70]
             return f"{short} in {Path(place.rstrip(')')).name}"
     return ""

@@ -67,10 +67,8 @@ def profile_of(raw: RawProfile) -> Profile:
     for function, count in zip(functions, raw.calls, strict=True):
         if function.kind not in _HIDDEN:
             calls[function] += count / steps
-    samples = [
-        (tuple(functions[at] for at in stack if functions[at].kind not in _HIDDEN), time)
-        for stack, time in raw.samples
-    ]
+    visible = [function.kind not in _HIDDEN for function in functions]
+    samples = [(tuple(functions[at] for at in stack if visible[at]), time) for stack, time in raw.samples]
     times = _resampled(times, samples) | {(OUTSIDE[kind],): time for kind, time in raw.outside.items()}
     total = sum(times.values())
     shares = {stack: time / total for stack, time in times.items() if time > 0}
@@ -84,10 +82,8 @@ def _resampled(traced: dict[Stack, float], samples: Sequence[tuple[Stack, float]
     the tracer's times, which are good where there are few calls for the time.
     """
     total, sampled = sum(traced.values()), sum(time for _, time in samples)
-    if (
-        not sampled
-        or sum(time for stack, time in traced.items() if OPERATORS in stack) > _MANY_OPERATORS * total
-    ):
+    in_operators = sum(time for stack, time in traced.items() if OPERATORS in stack)
+    if not sampled or in_operators > _MANY_OPERATORS * total:
         return traced
     parts: dict[Stack, dict[Stack, float]] = defaultdict(dict)
     for stack, time in traced.items():

@@ -24,15 +24,10 @@ class Remedy:
     warnings: list[str]
 
     def cells(self) -> list[str]:
-        notes = (
-            [f"repays its first call after {counted(self.repaid_after, 'call')}"] if self.repaid_after else []
-        )
-        return [
-            self.change,
-            format_ratio(self.estimate.ratio),
-            self.estimate.interval,
-            "; ".join(notes + self.warnings),
-        ]
+        repaid = self.repaid_after
+        notes = [f"repays its first call after {counted(repaid, 'call')}"] if repaid else []
+        ratio = format_ratio(self.estimate.ratio)
+        return [self.change, ratio, self.estimate.interval, "; ".join(notes + self.warnings)]
 
 
 @dataclass(frozen=True)
@@ -134,9 +129,8 @@ class Explanation(Report):
         return self._blocks(self.cases[: self.finished])
 
     def _blocks(self, cases: Sequence[Explained]) -> Iterator[Block]:
-        yield from (
-            self.comparison.result_blocks() if self.comparison else [Paragraph(f"side: {self.new.name}")]
-        )
+        compared = self.comparison
+        yield from compared.result_blocks() if compared else [Paragraph(f"side: {self.new.name}")]
         for case in cases:
             if case.tree or case.notes or not (self.comparison and case.result in self.comparison.cases):
                 yield from case.blocks()

@@ -95,9 +95,8 @@ def _closure(
     for each in sorted(group):
         pure = re.search(r"Tag: .*-none-any", old[each].read_text("WHEEL") or "")
         same_python = len({python.rpartition(".")[0] for python in pythons}) == 1
-        allowed = pythons[1] in SpecifierSet(
-            (old[each].metadata.get_all("Requires-Python") or [""])[0].replace(".*", "")
-        )
+        needed = (old[each].metadata.get_all("Requires-Python") or [""])[0]
+        allowed = pythons[1] in SpecifierSet(needed.replace(".*", ""))
         if not old[each].files or not (same_python or (pure and allowed)):
             return f"{each} {old[each].version} is installed for Python {pythons[0]}"
     return frozenset(group)

@@ -81,13 +81,10 @@ def with_trials(found: Explained, base: TrialBase, new: Collected, swaps: Swaps 
         screened |= base.screen(singles, patience, gain)
     finalists = [trial for trial, result in screened.items() if result.ratio and not trial.case]
     confirmed = base.confirm([*finalists, *_fastest_mode(screened, base.case)])
-    helped = {
-        t: result for t, result in confirmed.items() if result.verdict == ("slower" if gain else "faster")
-    }
+    wanted = "slower" if gain else "faster"
+    helped = {trial: result for trial, result in confirmed.items() if result.verdict == wanted}
 
-    causes = [
-        _dependency(t, result, ratio) for t, result in helped.items() if t.kind == "dependency" and ratio
-    ]
+    causes = [_dependency(t, helped[t], ratio) for t in helped if t.kind == "dependency" and ratio]
     remedies = [] if gain else sorted(map(_remedy, helped, helped.values()), key=lambda r: r.estimate.ratio)
     failed = {trial: result.cause for trial, result in screened.items() if result.verdict == "failed"}
     idle = [t.label for t in (*trials, *singles) if not t.case and t not in helped and t not in failed]

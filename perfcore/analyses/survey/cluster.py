@@ -32,10 +32,8 @@ def run_jobs_on(
         distributed.comm.get_address_host(address)
         client = distributed.Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
-        raise PerfcoreError(
-            f"No Dask scheduler answers at {address} ({error}). "
-            "Give the address that `dask scheduler` printed."
-        ) from None
+        remedy = "Give the address that `dask scheduler` printed."
+        raise PerfcoreError(f"No Dask scheduler answers at {address} ({error}). {remedy}") from None
     waiting = list(jobs)
     running: dict[Any, tuple[str, Job]] = {}
     with client:
@@ -68,9 +66,8 @@ def _hosts(client: Any) -> set[str]:
     try:
         return {get_address_host(worker) for worker in client.nthreads()}
     except (OSError, RuntimeError) as error:
-        raise PerfcoreError(
-            f"The Dask scheduler was lost ({error}). What was finished is kept: run the survey again."
-        ) from None
+        remedy = "What was finished is kept: run the survey again."
+        raise PerfcoreError(f"The Dask scheduler was lost ({error}). {remedy}") from None
 
 
 def _explained(error: BaseException) -> str:

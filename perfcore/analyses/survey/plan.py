@@ -71,16 +71,12 @@ def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> li
     # For each case, the points that can run it, and their Pythons.
     chains: dict[str, dict[str, str | None]] = {}
     for point, side in axis.sides.items():
-        cases, release = (
-            SideBatch().chosen(resolve([side])[0], patterns, foreign=True),
-            side.environment.release,
-        )
+        release = side.environment.release
+        cases = SideBatch().chosen(resolve([side])[0], patterns, foreign=True)
         runnable = [case for case in cases if not case.skipped]
         pairs[point, point] = _between_modes(runnable) if modes else []
         # Nobody wants to read that a TensorFlow release cannot run torch.
-        skips[point] = tuple(
-            (case.name, case.skipped) for case in cases if case.skipped and case.has_framework
-        )
+        skips[point] = tuple((c.name, c.skipped) for c in cases if c.skipped and c.has_framework)
         for case in cases:
             chain = chains.setdefault(case.name, {})
             # A mode without a framework has nothing to say about its releases.
@@ -122,9 +118,7 @@ def variants(names: Sequence[str], options: SurveyOptions) -> list[tuple[str, st
     chosen = select_names(options.patterns or [""], names)
     base = _case_named(options.relative_to, names) if options.relative_to else chosen[0]
     if chosen == [base]:
-        raise PerfcoreError(
-            f"There is only the case {base}. Give the script variants, or add a side with -r."
-        )
+        raise PerfcoreError(f"There is only the case {base}. Give the script variants, or add a side: -r.")
     return [(base, name) for name in chosen if name != base]
 
 

@@ -40,9 +40,7 @@ class StoredSurvey(SurveyRecord):
 
     def __init__(self, sides: Sequence[SideSpec], options: SurveyOptions, policy: SamplingPolicy) -> None:
         if options.relative_to:
-            raise PerfcoreError(
-                "--relative-to is for a script. perfcore's own modes are given against their baselines."
-            )
+            raise PerfcoreError("--relative-to is for a script. A built-in mode has a baseline of its own.")
         if others := [s.title for s in sides if s.custom or s.project or "mode" in s.subject.settings()]:
             raise PerfcoreError(
                 f"A survey cannot take {others[0]!r}. Its sides are releases or your own environments, and "

@@ -120,9 +120,8 @@ def _set_up(benchmark: Any, index: int) -> BuiltCase:
     arguments = benchmark._build_params()
     step = partial(benchmark.func, *arguments) if arguments else benchmark.func
     hooked = benchmark._setups or benchmark._teardowns
-    return BuiltCase(
-        step, between if hooked else None, benchmark.do_teardown if benchmark._teardowns else None
-    )
+    teardown = benchmark.do_teardown if benchmark._teardowns else None
+    return BuiltCase(step, between if hooked else None, teardown)
 
 
 def _cache(benchmark: Any) -> Any:

@@ -47,12 +47,8 @@ class Names:
     def of_native(self, called: Any) -> SeenFunction:
         owner = called.__self__
         kind = owner if isinstance(owner, type) else type(owner)
-        module = str(
-            called.__module__
-            or next(
-                each for each in kind.__mro__ if called.__name__ in vars(each) or each is object
-            ).__module__
-        )
+        definers = (each for each in kind.__mro__ if called.__name__ in vars(each) or each is object)
+        module = str(called.__module__ or next(definers).__module__)
         key = module, called.__name__
         if key not in self._functions:
             what = "builtin" if module in ("builtins", "sys") else "native"
@@ -60,9 +56,7 @@ class Names:
         return self._functions[key]
 
     def described(self) -> list[Function]:
-        folders = sorted(
-            (os.path.join(os.path.abspath(each), "") for each in sys.path), key=len, reverse=True
-        )
+        folders = sorted((os.path.join(os.path.abspath(p), "") for p in sys.path), key=len, reverse=True)
         return [_described(function, folders) for function in self._functions.values()]
 
 

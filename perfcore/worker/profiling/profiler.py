@@ -99,8 +99,7 @@ class Profiler:
             clock.turn(self._case, calls)
             gc.collect()
             with open("/proc/self/statm") as pages:
-                readings.append(
-                    (int(pages.read().split()[1]) * os.sysconf("SC_PAGE_SIZE"), sys.getallocatedblocks())
-                )
+                resident = int(pages.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+                readings.append((resident, sys.getallocatedblocks()))
         size, objects = (min(b[k] - a[k] for a, b in zip(readings, readings[1:])) for k in (0, 1))
         return size / calls * (size > 100_000), objects / calls * (objects > 50)
