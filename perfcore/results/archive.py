@@ -10,12 +10,10 @@ from typing import Literal
 
 from perfcore.results.asv_files import Run, Value, read_run, result_files
 from perfcore.results.commits import case_of
+from perfcore.results.documents import document_at
 from perfcore.results.hardware import REFERENCE
 from perfcore.results.surveys import Batch, Link, current_links, read_batches
-from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_all, read_json, why
-
-Standing = Literal["current", "older version", "removed"]
+from perfcore.support.files import read_all
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,12 @@ class DeclaredBenchmark:
     unit: str
     parameter_names: tuple[str, ...]
     version: str | None
+
+    def label(self, parameters: tuple[str, ...]) -> str:
+        """A set of parameters, each with its name if the names fit."""
+        if len(self.parameter_names) != len(parameters):
+            return ", ".join(parameters)
+        return ", ".join(map("{} = {}".format, self.parameter_names, parameters))
 
 
 @dataclass
@@ -55,7 +59,7 @@ class Archive:
     declared: dict[str, DeclaredBenchmark]
     problems: list[str]
 
-    def standing(self, value: Value) -> Standing:
+    def standing(self, value: Value) -> Literal["current", "older version", "removed"]:
         """Whether a value is of today's version of its benchmark, of an older one, or of a removed one."""
         if case := case_of(value):
             version: str | None = case.operation.version
@@ -67,7 +71,7 @@ class Archive:
 
 
 def folders_in(folder: Path) -> tuple[Path, Path | None]:
-    """The folders of asv's results and of surveys. `folder` is either the first, or the one that holds both."""
+    """The folders of asv's results and of surveys. `folder` is the first, or the one that holds both."""
     if not result_files(folder) and any((folder / name).is_dir() for name in ("commits", "releases")):
         return folder / "commits", folder / "releases"
     return folder, folder.absolute().parent / "releases" if folder.absolute().name == "commits" else None
@@ -106,21 +110,13 @@ def _in_order(runs: list[Run], history: Sequence[str]) -> list[Run]:
 
 
 def _read_declared(path: Path) -> dict[str, DeclaredBenchmark]:
-    try:
-        return {
-            name: DeclaredBenchmark(
-                str(entry.get("unit") or ""),
-                tuple(map(str, entry.get("param_names") or ())),
-                entry.get("version"),
-            )
-            for name, entry in read_json(path).items()
-            if name != "version"
-        }
-    except (OSError, ValueError, TypeError, AttributeError) as error:
-        raise PerfcoreError(
-            f"{path} is not a whole list of benchmarks ({why(error)}). "
-            "`asv run --bench just-discover` writes it again."
-        ) from None
+    declared = {}
+    with document_at(path, "list of benchmarks", "`asv run --bench just-discover` writes it again.") as found:
+        for name, entry in found.items():
+            if name != "version":
+                unit, names = str(entry.get("unit") or ""), tuple(map(str, entry.get("param_names") or ()))
+                declared[name] = DeclaredBenchmark(unit, names, entry.get("version"))
+    return declared
 
 
 def _inferred(runs: Iterable[Run]) -> dict[str, DeclaredBenchmark]:

@@ -9,9 +9,9 @@ from itertools import islice, product, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from perfcore.results.documents import document_at, require_known_format
 from perfcore.results.notes import FORMAT, KEY, Notes
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_json, why
 from perfcore.support.masking import secrets_in, shown_value, without_secrets
 
 _HARDWARE = ("cpu", "num_cpu", "ram", "os", "arch")
@@ -34,6 +34,12 @@ class Value(NamedTuple):
     @property
     def number(self) -> float | None:
         return self.value if self.value is not None and math.isfinite(self.value) else None
+
+    @property
+    def status(self) -> str:
+        if self.value is None:
+            return "failed"
+        return "skipped" if math.isnan(self.value) else "infinite" if math.isinf(self.value) else "ok"
 
 
 @dataclass(frozen=True)
@@ -60,47 +66,26 @@ def result_files(folder: Path) -> list[Path]:
 
 
 def read_run(path: Path) -> Run:
-    try:
-        document = read_json(path)
+    remedy = "Restore it, or delete it and measure that commit again."
+    with document_at(path, "asv result", remedy) as document:
         if document["version"] not in (1, 2):
             raise PerfcoreError(f"{path} is in asv's format {document['version']}. Only 1 and 2 are read.")
-        if document.get(KEY, {}).get("format", 0) > FORMAT:
-            raise PerfcoreError(f"{path} was written by a later perfcore. Upgrade to read it.")
+        require_known_format(path, document.get(KEY, {}).get("format", 0), FORMAT)
         if not 0 <= document["date"] <= _LAST_DATE:
             raise ValueError("its date is impossible")
-        machine = document["params"]
+        params = document["params"]
         settings = {"Python": document.get("python")} | (document.get("requirements") or {})
         settings |= document.get("env_vars") or {}
-        rows = _format_1(document) if document["version"] == 1 else _format_2(document)
-        if len(values := list(islice(rows, _MOST_VALUES + 1))) > _MOST_VALUES:
+        if len(values := list(islice(_values(document), _MOST_VALUES + 1))) > _MOST_VALUES:
             raise ValueError(f"it is past the limit of {_MOST_VALUES:,} values")
         environment, shown = _without_secrets(
             str(document.get("env_name") or path.stem.partition("-")[2]),
             tuple((name, str(value)) for name, value in settings.items() if value is not None),
         )
-        return Run(
-            str(machine.get("machine") or path.parent.name),
-            {name: str(machine[name]) for name in _HARDWARE if machine.get(name)},
-            str(document["commit_hash"]),
-            int(document["date"]),
-            environment,
-            shown,
-            values,
-            Notes.of(document),
-        )
-    except (
-        OSError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        OverflowError,
-    ) as error:
-        raise PerfcoreError(
-            f"{path} is not a whole asv result ({why(error)}). "
-            "Restore it, or delete it and measure that commit again."
-        ) from None
+        machine = str(params.get("machine") or path.parent.name)
+        hardware = {name: str(params[name]) for name in _HARDWARE if params.get(name)}
+        commit, date = str(document["commit_hash"]), int(document["date"])
+        return Run(machine, hardware, commit, date, environment, shown, values, Notes.of(document))
 
 
 @lru_cache(maxsize=1000)
@@ -114,35 +99,32 @@ def _without_secrets(environment: str, settings: tuple[tuple[str, str], ...]) ->
     return without_secrets(environment, secrets), shown
 
 
-def _format_1(document: dict[str, Any]) -> Iterator[Value]:
-    for name, row in document["results"].items():
-        columns = row if isinstance(row, dict) else {"result": [row]}
-        intervals = [(each or {}).get("ci_99") or (None, None) for each in columns.get("stats") or ()]
-        lows, highs = ([interval[end] for interval in intervals] for end in (0, 1))
-        version = document.get("benchmark_version", {}).get(name)
-        yield from _values(name, columns.get("params"), version, columns["result"], lows, highs)
-
-
-def _format_2(document: dict[str, Any]) -> Iterator[Value]:
-    for name, row in document["results"].items():
+def _columns(document: dict[str, Any], name: str, row: Any) -> dict[str, Any]:
+    """A benchmark's row in either format, by the names that format 2 gives its columns."""
+    if document["version"] == 2:
         # asv leaves out the empty columns at the end of a row.
-        cell = dict(zip(document["result_columns"], row, strict=False)).get
-        ends = cell("stats_ci_99_a"), cell("stats_ci_99_b")
-        yield from _values(name, cell("params"), cell("version"), cell("result"), *ends)
+        return dict(zip(document["result_columns"], row, strict=False))
+    row = row if isinstance(row, dict) else {"result": [row]}
+    intervals = [(each or {}).get("ci_99") or (None, None) for each in row.get("stats") or ()]
+    lows, highs = ([interval[end] for interval in intervals] for end in (0, 1))
+    version = document.get("benchmark_version", {}).get(name)
+    return dict(row, result=row["result"], version=version, stats_ci_99_a=lows, stats_ci_99_b=highs)
 
 
-def _values(name: str, params: Any, version: Any, results: Any, lows: Any, highs: Any) -> Iterator[Value]:
-    """A value for each set of parameters. With no results at all, every one failed."""
-    if len(params or ()) > _MOST_PARAMETERS:
-        raise ValueError(f"{name} is past the limit of {_MOST_PARAMETERS} parameters")
-    combinations = product(*([parameter_text(str(each)) for each in axis] for axis in params or ()))
-    pairs = zip(combinations, repeat(None) if results is None else results, strict=results is not None)
-    for index, (parameters, value) in enumerate(pairs):
-        low, high = _finite(lows, index), _finite(highs, index)
-        interval = (low, high) if low is not None and high is not None else (None, None)
-        yield Value(
-            name, parameters, version and str(version), None if value is None else float(value), *interval
-        )
+def _values(document: dict[str, Any]) -> Iterator[Value]:
+    """A value for each benchmark and set of parameters. Where a row has no results, every one failed."""
+    for name, row in document["results"].items():
+        column = _columns(document, name, row).get
+        axes, results, version = column("params") or (), column("result"), column("version")
+        if len(axes) > _MOST_PARAMETERS:
+            raise ValueError(f"{name} is past the limit of {_MOST_PARAMETERS} parameters")
+        combinations = product(*([parameter_text(str(each)) for each in axis] for axis in axes))
+        pairs = zip(combinations, repeat(None) if results is None else results, strict=results is not None)
+        for index, (parameters, result) in enumerate(pairs):
+            value = None if result is None else float(result)
+            low, high = _finite(column("stats_ci_99_a"), index), _finite(column("stats_ci_99_b"), index)
+            interval = (low, high) if low is not None and high is not None else (None, None)
+            yield Value(name, parameters, version and str(version), value, *interval)
 
 
 def _finite(column: Sequence[Any] | None, index: int) -> float | None:

@@ -12,7 +12,7 @@ from perfcore.workloads.declaration import Case
 
 @dataclass(frozen=True)
 class Reading:
-    """What asv stored of one case. `metrics` go by the name of their method without its prefix: `step`, `first_call`, ..."""
+    """What asv stored of one case. `metrics` go by their method's name without its prefix, as `step`."""
 
     status: Literal["ok", "skipped", "failed"]
     reason: str = ""

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from perfcore.results.commits import CommitResult, Reading
 from perfcore.support.ordering import name_order
 from perfcore.workloads import cases
+from perfcore.workloads.declaration import Case
 
 BASELINES = {"python": "Python", "cpp": "C++"}
 
 
 @dataclass(frozen=True)
 class GridCell:
+    """One case on one release, and the commit that it was measured at."""
+
     reading: Reading
     commit: str
     # Against the baselines of the same operation, size, release and commit, by their labels.
@@ -21,12 +24,14 @@ class GridCell:
 
 @dataclass(frozen=True)
 class Grid:
+    """One machine's times, by case and then by release."""
+
     releases: list[str]
     rows: dict[str, dict[str, GridCell]]
 
 
 def grid_of(results: Iterable[CommitResult]) -> Grid:
-    """One machine's times by case and release. Where several results have a cell, the last one given fills it."""
+    """One machine's results as a grid. Where several have a cell, the last one given fills it."""
     rows: dict[str, dict[str, GridCell]] = {name: {} for name in cases()}
     for result in results:
         for name in result.readings:
@@ -44,7 +49,9 @@ def _cell(result: CommitResult, name: str) -> GridCell:
         baseline = result.readings.get(name.replace(f"/{case.mode.name}/", f"/{mode}/"))
         if mode != case.mode.name and baseline and baseline.seconds:
             multiples[label] = reading.seconds / baseline.seconds
-    examples = case.operation.examples
-    return GridCell(
-        reading, result.commit, multiples, examples[case.size] / reading.seconds if examples else None
-    )
+    return GridCell(reading, result.commit, multiples, example_rate(case, reading.seconds))
+
+
+def example_rate(case: Case, seconds: float) -> float | None:
+    """The examples done in a second, if the case's operation counts any."""
+    return case.operation.examples[case.size] / seconds if case.operation.examples else None

@@ -62,25 +62,24 @@ def maps_of(links: Iterable[Link]) -> list[Map]:
             groups.setdefault((framework, terms), {}).setdefault(link.old.case, []).append(link)
     maps = []
     for (framework, terms), by_case in sorted(groups.items()):
-        rows = {
-            name: _row(by_case[name])
-            for name in cases()
-            if any(link.old != link.new for link in by_case.get(name, ()))
-        }
-        if rows:
-            sides = sorted({side for row in rows.values() for side in row}, key=_side_order)
+        if rows := {name: _row(by_case[name]) for name in cases() if has_comparison(by_case.get(name, ()))}:
+            sides = sorted({side for row in rows.values() for side in row}, key=side_order)
             maps.append(Map(framework, terms, sides, rows))
     return maps
 
 
-def _side_order(side: str) -> tuple[str, tuple[int, ...], str]:
+def has_comparison(links: Iterable[Link]) -> bool:
+    """Whether any link has two different ends. A skip is stored as a case against itself."""
+    return any(link.old != link.new for link in links)
+
+
+def side_order(side: str) -> tuple[str, tuple[int, ...], str]:
     return name_order(release_of(side))
 
 
 def _row(links: Sequence[Link]) -> dict[str, MapCell]:
-    nodes = sorted(
-        {node for link in links for node in (link.old, link.new)}, key=lambda n: _side_order(n.side)
-    )
+    ends = {node for link in links for node in (link.old, link.new)}
+    nodes = sorted(ends, key=lambda node: side_order(node.side))
     measured = [link for link in links if link.row.ratio]
     cells: dict[CaseOnSide, MapCell] = {}
     for base in nodes:

@@ -5,10 +5,10 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from perfcore.results.grid import BASELINES
-from perfcore.results.maps import times_of
+from perfcore.results.grid import BASELINES, example_rate
+from perfcore.results.maps import has_comparison, times_of
 from perfcore.results.routes import Route, routes_from
-from perfcore.results.surveys import CaseOnSide, Link
+from perfcore.results.surveys import Link
 from perfcore.workloads import cases
 from perfcore.workloads.declaration import Case
 
@@ -25,8 +25,7 @@ class ModeRow:
 
     @property
     def examples_per_second(self) -> float | None:
-        examples = self.case.operation.examples
-        return examples[self.case.size] / self.seconds if examples else None
+        return example_rate(self.case, self.seconds)
 
 
 @dataclass(frozen=True)
@@ -39,16 +38,13 @@ class ModeTable:
     missing: dict[str, str]
     links: Sequence[Link]
 
-    def ratio(self, old_case: str, new_case: str) -> Route | None:
-        return routes_from(CaseOnSide(self.side, old_case), self.links).get(CaseOnSide(self.side, new_case))
-
 
 def task_of(case: Case) -> str:
     return f"{case.workload}.{case.operation.name}/{case.size}"
 
 
 def is_alternative(other: Case, case: Case) -> bool:
-    """Whether it is another way to run the case. A constant mode works while tracing, and a floor does less."""
+    """Whether it is another way to run the case. A constant mode works while tracing; a floor does less."""
     alike = other != case and (task_of(other), other.mode.framework) == (task_of(case), case.mode.framework)
     return alike and not (other.mode.task or other.mode.name.endswith("_constant"))
 
@@ -58,11 +54,7 @@ def mode_tables(links: Iterable[Link]) -> list[ModeTable]:
     for link in links:
         if link.old.side == link.new.side:
             groups.setdefault((link.old.side, task_of(cases()[link.old.case])), []).append(link)
-    return [
-        _table(side, task, group)
-        for (side, task), group in groups.items()
-        if any(link.old != link.new for link in group)
-    ]
+    return [_table(side, task, group) for (side, task), group in groups.items() if has_comparison(group)]
 
 
 def break_even(first_call: float, step: float, plain_first_call: float, plain_step: float) -> int | None:

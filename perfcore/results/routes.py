@@ -24,7 +24,7 @@ class Route(Estimate):
 
     @property
     def includes_python(self) -> bool:
-        return any(link.pythons[0] != link.pythons[1] for link in self.links)
+        return any(link.changes_python for link in self.links)
 
     def then(self, link: Link, forwards: bool) -> "Route":
         assert link.row.estimate
@@ -55,4 +55,4 @@ def routes_from(start: CaseOnSide, links: Iterable[Link]) -> dict[CaseOnSide, Ro
 
 def _cost(link: Link) -> float:
     width = math.log(link.row.high / link.row.low) ** 2 if link.row.low and link.row.high else _NO_INTERVAL
-    return width + _OTHER_PYTHON * (link.pythons[0] != link.pythons[1])
+    return width + (_OTHER_PYTHON if link.changes_python else 0)

@@ -1,8 +1,7 @@
 """One machine's asv results as series: a value for each commit, by benchmark, parameters and environment."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,16 +31,26 @@ class History:
 
     @cached_property
     def labels(self) -> dict[str, str]:
-        return environment_labels(self.settings)
+        """A label for each environment, in version order, with only the requirements that tell them apart."""
+        settings = self.settings
+        names = sorted({name for each in settings.values() for name in each}, key=str.lower)
+        names.sort(key=lambda name: (name != "numpy", name != "Python"))
+        differing = [name for name in names if len({each.get(name) for each in settings.values()}) > 1]
+        labels = {
+            environment: ", ".join(_setting(name, each.get(name)) for name in differing) or environment
+            for environment, each in settings.items()
+        }
+        uses = Counter(labels.values())
+        labels |= {name: name for name in settings if uses[labels[name]] > 1 or "release" in settings[name]}
+        return dict(sorted(labels.items(), key=lambda item: natural_order(item[1])))
 
 
 def shown_values(run: Run) -> Iterator[Value]:
     """A run's values, less our cases that were not selected, which are stored as skips with no reason."""
     for value in run.values:
         case = case_of(value)
-        if not (case and value.value is not None and math.isnan(value.value)) or (
-            case.name in run.notes.reasons and value.benchmark.endswith(".time_step")
-        ):
+        explained = case and case.name in run.notes.reasons and value.benchmark.endswith(".time_step")
+        if not case or value.status != "skipped" or explained:
             yield value
 
 
@@ -68,20 +77,6 @@ def history_of(archive: Archive, machine: Machine) -> History:
             series.setdefault(run.environment, {})[places[run.commit]] = value
         history.left_out.update(stale.values())
     return history
-
-
-def environment_labels(settings: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
-    """A label for each environment, in version order, with only the requirements that tell them apart."""
-    names = sorted({name for each in settings.values() for name in each}, key=str.lower)
-    names.sort(key=lambda name: (name != "numpy", name != "Python"))
-    differing = [name for name in names if len({each.get(name) for each in settings.values()}) > 1]
-    labels = {
-        environment: ", ".join(_setting(name, each.get(name)) for name in differing) or environment
-        for environment, each in settings.items()
-    }
-    uses = Counter(labels.values())
-    labels |= {name: name for name, each in settings.items() if uses[labels[name]] > 1 or "release" in each}
-    return dict(sorted(labels.items(), key=lambda item: natural_order(item[1])))
 
 
 def _setting(name: str, version: str | None) -> str:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from perfcore.results.cases import FIGURES, CaseResult
+from perfcore.results.documents import document_at, require_known_format
 from perfcore.stats.verdicts import Verdict
-from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_all, read_json, why, write_whole
+from perfcore.support.files import read_all, write_whole
 from perfcore.support.masking import publishable
 from perfcore.workloads import cases
 
@@ -70,11 +70,7 @@ class Batch:
         return replace(self, ratios=list(map(_ratio, ratios)))
 
     def as_json(self) -> dict[str, Any]:
-        sides, ratios = (
-            {"old": asdict(self.old), "new": asdict(self.new)},
-            [r.as_json(_KEYS) for r in self.ratios],
-        )
-        return {"format": FORMAT, **sides, "ratios": ratios, "hardware": self.hardware, "date": self.date}
+        return {"format": FORMAT, **asdict(self), "ratios": [row.as_json(_KEYS) for row in self.ratios]}
 
 
 @dataclass(frozen=True)
@@ -102,6 +98,10 @@ class Link:
         old, new = (".".join(each.python.split(".")[:2]) for each in (self.batch.old, self.batch.new))
         return old, new
 
+    @property
+    def changes_python(self) -> bool:
+        return len(set(self.pythons)) > 1
+
     def flat(self) -> dict[str, Any]:
         sides = {"old": self.old.side, "new": self.new.side}
         pythons = {"old_python": self.batch.old.python, "new_python": self.batch.new.python}
@@ -123,21 +123,14 @@ def write_batch(machine_folder: Path, batch: Batch) -> None:
 
 
 def read_batch(path: Path) -> Batch:
-    try:
-        document = read_json(path)
-        if document["format"] > FORMAT:
-            raise PerfcoreError(f"{path} was written by a later perfcore. Upgrade to read it.")
+    with document_at(path, "survey file", "Restore it, or delete it and run the survey again.") as document:
+        require_known_format(path, document["format"], FORMAT)
         old, new = (
             Setup(str(each["name"]), str(each["python"]), dict(each["packages"]))
             for each in (document["old"], document["new"])
         )
         hardware = {name: str(value) for name, value in document["hardware"].items()}
         return Batch(old, new, [_ratio(row) for row in document["ratios"]], hardware, str(document["date"]))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise PerfcoreError(
-            f"{path} is not a whole survey file ({why(error)}). "
-            "Restore it, or delete it and run the survey again."
-        ) from None
 
 
 def _ratio(stored: dict[str, Any]) -> Ratio:
@@ -155,11 +148,9 @@ def _ratio(stored: dict[str, Any]) -> Ratio:
 def current_links(batches: Iterable[Batch]) -> dict[tuple[CaseOnSide, CaseOnSide], Link]:
     """The newest ratio of each comparison, for today's version of its task."""
     links = (Link(batch, row) for batch in sorted(batches, key=lambda b: b.date) for row in batch.ratios)
-    return {
-        (link.old, link.new): link
-        for link in links
-        if all(
-            name in cases() and cases()[name].operation.version == link.row.version
-            for name in (link.row.old_case, link.row.new_case)
-        )
-    }
+    return {(link.old, link.new): link for link in links if _is_current(link.row)}
+
+
+def _is_current(row: Ratio) -> bool:
+    names = (row.old_case, row.new_case)
+    return all(name in cases() and cases()[name].operation.version == row.version for name in names)

@@ -3,13 +3,11 @@
 import csv
 import io
 import json
-import math
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 from perfcore.results.archive import Archive
-from perfcore.results.asv_files import Value
 from perfcore.results.commits import case_of
 from perfcore.results.series import shown_values
 
@@ -19,8 +17,8 @@ _Row = dict[str, Any]
 def exports(archive: Archive) -> Iterator[tuple[str, str]]:
     """Each file's path and text."""
     for name, rows in {"survey": _survey_rows, "history": _history_rows}.items():
-        if any(rows(archive)):
-            yield f"data/{name}.csv", _as_csv(rows(archive))
+        if first := next(rows(archive), None):
+            yield f"data/{name}.csv", _as_csv(first.keys(), rows(archive))
             lines = ",\n".join(json.dumps(row, allow_nan=False) for row in rows(archive))
             yield f"data/{name}.json", f'{{"schema": 1, "rows": [\n{lines}\n]}}\n'
 
@@ -42,7 +40,7 @@ def _history_rows(archive: Archive) -> Iterator[_Row]:
                 "benchmark": value.benchmark,
                 "parameters": ", ".join(value.parameters),
                 "standing": archive.standing(value),
-                "status": status_of(value),
+                "status": value.status,
                 "value": value.number,
                 "low": value.low,
                 "high": value.high,
@@ -51,19 +49,11 @@ def _history_rows(archive: Archive) -> Iterator[_Row]:
             }
 
 
-def status_of(value: Value) -> str:
-    if value.value is None:
-        return "failed"
-    return "skipped" if math.isnan(value.value) else "infinite" if math.isinf(value.value) else "ok"
-
-
-def _as_csv(rows: Iterable[_Row]) -> str:
+def _as_csv(columns: Iterable[str], rows: Iterable[_Row]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    for index, row in enumerate(rows):
-        if index == 0:
-            writer.writerow(row)
-        writer.writerow(map(_inert, row.values()))
+    writer.writerow(columns)
+    writer.writerows(map(_inert, row.values()) for row in rows)
     return text.getvalue()
 
 

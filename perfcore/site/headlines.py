@@ -1,17 +1,17 @@
 """The largest steps of a survey in plain sentences, each with what to use instead."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from perfcore.releases.catalogue import catalogue
 from perfcore.releases.frameworks import FRAMEWORKS
-from perfcore.results.maps import Map, release_of, version_of
+from perfcore.results.maps import Map, release_of, side_order, version_of
 from perfcore.results.modes import ModeTable, is_alternative, task_of
 from perfcore.results.routes import Route, routes_from
 from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.stats.verdicts import SAME_WITHIN
-from perfcore.support.ordering import name_order
 from perfcore.support.units import format_change
 from perfcore.workloads import cases
 
@@ -46,11 +46,9 @@ def headlines(maps: Sequence[Map], modes: Sequence[ModeTable], verdict: str, mos
     found: list[Headline] = []
     for each, link in steps:
         if len(found) < most and not any(set(link.new) & set(told.link.new) for told in found):
-            remedies = (
-                [_later_release(each, link), _other_mode(modes, link.new)] if verdict == "slower" else []
-            )
+            remedies = _remedies(each, modes, link) if verdict == "slower" else []
             others = sum(other.new.side == link.new.side for _, other in steps) - 1
-            found.append(Headline(link, _sentence(link), list(filter(None, remedies)), others))
+            found.append(Headline(link, _sentence(link), remedies, others))
     return found
 
 
@@ -69,11 +67,16 @@ def _sentence(link: Link) -> str:
 
 def _skips_releases(link: Link) -> bool:
     """Whether releases lie between its ends, to one of which the step may belong."""
-    old, new = (name_order(release_of(node.side)) for node in (link.old, link.new))
-    return any(old < name_order(name) < new for name in catalogue())
+    old, new = side_order(link.old.side), side_order(link.new.side)
+    return any(old < side_order(name) < new for name in catalogue())
 
 
-def _later_release(found: Map, link: Link) -> str | None:
+def _remedies(found: Map, modes: Sequence[ModeTable], link: Link) -> list[str]:
+    """What later releases do about a slowdown, and the fastest other mode if there is one."""
+    return [_later_release(found, link), *islice(_faster_modes(modes, link.new), 1)]
+
+
+def _later_release(found: Map, link: Link) -> str:
     row = found.rows[link.new.case]
     links = [each for cell in row.values() if cell.level for each in (*cell.level.links, cell.step) if each]
     later = [CaseOnSide(side, link.new.case) for side in found.sides[found.sides.index(link.new.side) + 1 :]]
@@ -83,24 +86,20 @@ def _later_release(found: Map, link: Link) -> str | None:
         if since_good[node].ratio <= 1 + SAME_WITHIN:
             return f"{version_of(node.side)} wins it back."
     if best := min(better, key=lambda node: since_bad[node].ratio, default=None):
-        return f"{version_of(best.side)} is {format_change(since_bad[best].ratio)} than {version_of(link.new.side)}."
+        gain = format_change(since_bad[best].ratio)
+        return f"{version_of(best.side)} is {gain} than {version_of(link.new.side)}."
     last = "" if _skips_releases(link) else f": {version_of(link.old.side)} is the last before it"
     return f"No later release is shown to be faster{last}."
 
 
-def _other_mode(modes: Sequence[ModeTable], node: CaseOnSide) -> str | None:
-    case = cases()[node.case]
-    for table in modes:
-        if (table.side, table.task) != (node.side, task_of(case)):
-            continue
-        for other in (row.case for row in table.rows):
-            if (
-                is_alternative(other, case)
-                and (route := table.ratio(case.name, other.name))
-                and _is_gain(route)
-            ):
-                return f"On {version_of(release_of(node.side))}, {other.mode.name} is {format_change(route.ratio)}."
-    return None
+def _faster_modes(modes: Sequence[ModeTable], node: CaseOnSide) -> Iterator[str]:
+    """A sentence for each other mode that is shown to be faster on the same side, the fastest first."""
+    case, version = cases()[node.case], version_of(release_of(node.side))
+    for table in (each for each in modes if (each.side, each.task) == (node.side, task_of(case))):
+        routes = routes_from(node, table.links)
+        for other in (row.case for row in table.rows if is_alternative(row.case, case)):
+            if (route := routes.get(CaseOnSide(node.side, other.name))) and _is_gain(route):
+                yield f"On {version}, {other.mode.name} is {format_change(route.ratio)}."
 
 
 def _is_gain(route: Route) -> bool:

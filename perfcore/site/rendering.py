@@ -14,7 +14,6 @@ from markupsafe import Markup
 
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.maps import MapCell, version_of
-from perfcore.site.exports import status_of
 from perfcore.site.headlines import side_title
 from perfcore.stats.estimates import Estimate
 from perfcore.support import units
@@ -105,7 +104,6 @@ def _templates() -> Environment:
         shade=_shade,
         side=side_title,
         slug=slug,
-        status=status_of,
         version=version_of,
     )
     templates.globals.update(
