@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -15,7 +15,7 @@ from perfcore.site.exports import exports
 from perfcore.site.other_pages import OtherPages
 from perfcore.site.own_pages import OwnPages
 from perfcore.site.project import Project
-from perfcore.site.rendering import Page, files_of, section, slug
+from perfcore.site.rendering import Page, files_of, render, slug
 from perfcore.support.errors import system_errors
 from perfcore.support.files import locked, read_json, write_whole
 
@@ -80,21 +80,16 @@ def _files(archive: Archive, project: Project, with_history: bool) -> Iterator[t
         data.append(name)
         yield name, text
     machines = archive.machines or [Machine("")]
-    folders = {machine.name: f"machines/{slug(machine.name)}/" for machine in machines} | {
-        machines[0].name: ""
-    }
+    folders = {each.name: "" if each is machines[0] else f"machines/{slug(each.name)}/" for each in machines}
     for machine in machines:
         root = "../../" if folders[machine.name] else ""
         history = history_of(archive, machine)
         own, others = OwnPages(machine, history), OtherPages(history, archive.declared, project)
-        method = section("method", machine=machine, history=history, data=data, root=root)
-        front = chain(own.front(), others.front()) if own.workloads or history.others else [section("empty")]
-        pages: Iterable[Page] = chain(
-            [Page("index", "Overview", front), Page("method", "Method and machine", [method])],
-            own.pages(),
-            others.pages(),
-        )
+        method = render("method.html", machine=machine, history=history, data=data, root=root)
+        has_results = own.workloads or history.others
+        front = chain(own.front(), others.front()) if has_results else [render("empty.html")]
+        pages = [Page("index", "Overview", front), Page("method", "Method and machine", [method])]
         frame = {"project": project, "machine": machine, "folders": folders, "root": root}
-        for page in pages:
+        for page in chain(pages, own.pages(), others.pages()):
             for name, text in files_of(page, workloads=own.workloads, with_history=with_history, **frame):
                 yield folders[machine.name] + name, text

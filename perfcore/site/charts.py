@@ -14,16 +14,13 @@ from typing import Any, NamedTuple
 import vl_convert
 from markupsafe import Markup
 
+from perfcore.results.series import History, Series
+from perfcore.site.rendering import render
+
 # Okabe and Ito's colours, which stay apart without colour vision and on either background.
 _COLOURS = ["#2f8fd0", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#8a8a8a"]
-_SHAPES = {
-    "circle": "●",
-    "square": "■",
-    "triangle-up": "▲",
-    "diamond": "◆",
-    "triangle-down": "▼",
-    "triangle-right": "►",
-}
+_SHAPES = ["circle", "square", "triangle-up", "diamond", "triangle-down", "triangle-right"]
+_SYMBOLS = "●■▲◆▼►"
 _MOST_POINTS = 240
 _MOST_MARKED = 40
 _UNITS = {
@@ -41,17 +38,13 @@ class Point(NamedTuple):
     high: float | None = None
 
 
-class Key(NamedTuple):
-    label: str
-    symbol: str
-    colour: str
-
-
 @dataclass(frozen=True)
 class Chart:
+    """A drawn chart. Its `legend` has the label, the symbol and the colour of each line."""
+
     title: str
     svg: Markup
-    legend: list[Key]
+    legend: list[tuple[str, str, str]]
 
 
 def line_charts(
@@ -62,10 +55,24 @@ def line_charts(
     for start in range(0, len(labels), len(_COLOURS)):
         shown = labels[start : start + len(_COLOURS)]
         svg = vl_convert.vegalite_to_svg(_specification([lines[label] for label in shown], ticks, unit))
-        legend = [Key(*key) for key in zip(shown, _SHAPES.values(), _COLOURS, strict=False) if key[0]]
         # Three decimals of a pixel are a third of a long line's bytes.
         compact = re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d)\d+", r"\1", path[0]), svg)
-        yield Chart(title, Markup(compact), legend)
+        yield Chart(title, Markup(compact), list(zip(shown, _SYMBOLS, _COLOURS, strict=False)))
+
+
+def history_charts(title: str, marked: dict[str, Series], history: History, unit: str) -> Iterator[Chart]:
+    """Charts by commit. Each series has lines of its own, whose labels end in its mark."""
+    lines = {
+        label + mark: [
+            Point(place, value.number, value.low, value.high)
+            for place, value in series[environment].items()
+            if value.number is not None
+        ]
+        for environment, label in history.labels.items()
+        for mark, series in marked.items()
+        if environment in series
+    }
+    return line_charts(title, lines, [commit[:7] for commit, _ in history.commits], unit)
 
 
 def thinned(points: Sequence[Point]) -> Sequence[Point]:
@@ -78,66 +85,34 @@ def thinned(points: Sequence[Point]) -> Sequence[Point]:
     return sorted({points[0], points[-1], *extremes}, key=lambda point: point.place)
 
 
-def _specification(lines: Sequence[Sequence[Point]], ticks: Sequence[str], unit: str) -> dict[str, Any]:
+def _specification(lines: Sequence[Sequence[Point]], ticks: Sequence[str], unit: str) -> Any:
     values = [point.value for line in lines for point in line]
     least, most = min(values), max(values)
     logarithmic = least > 0 and most > 8 * least
     # An interval from very few samples may be vast, and is cut at the frame so that the values stay legible.
     domain = [least / 1.6, most * 1.6] if logarithmic else [min(0, 1.3 * least), max(0, 1.3 * most) or 1]
-    rows = [
-        {"line": index, "x": point.place, "y": point.value}
-        | (
-            {"low": max(point.low, domain[0]), "high": min(point.high, domain[1])}
-            if point.low and point.high
-            else {}
-        )
-        for index, line in enumerate(lines)
-        for point in thinned(line)
-    ]
+    rows = []
+    for index, line in enumerate(lines):
+        for place, value, low, high in thinned(line):
+            interval = {"low": max(low, domain[0]), "high": min(high, domain[1])} if low and high else {}
+            rows.append({"line": index, "x": place, "y": value, **interval})
     places = list(range(len(ticks) - 1, -1, -math.ceil(len(ticks) / 13)))[::-1]
     texts = json.dumps({str(place): re.sub(r"[^\w.+-]", " ", ticks[place])[:12] for place in places})
-    x_axis = {"values": places, "labelExpr": f"{texts}[datum.value]", "labelAngle": -45, "grid": False}
-    y_axis = {"labelExpr": _UNITS.get(unit, "format(datum.value, ',.3~r')"), "tickCount": 5, "domain": False}
-    if logarithmic:
-        y_axis["values"] = _round_values(*domain)
-    y_scale = {"type": "log" if logarithmic else "linear", "domain": domain, "nice": False}
-    y = {"type": "quantitative", "title": None, "scale": y_scale, "axis": y_axis}
-
-    def by_line(choices: Sequence[str]) -> dict[str, Any]:
-        scale = {"domain": list(range(len(choices))), "range": choices}
-        return {"field": "line", "type": "nominal", "legend": None, "scale": scale}
-
-    layers: list[dict[str, Any]] = [{"mark": {"type": "line", "strokeWidth": 1.6}}]
-    if max(map(len, lines)) <= _MOST_MARKED:
-        bars = {"y": {"field": "low", **y}, "y2": {"field": "high"}}
-        layers.append({"mark": {"type": "rule", "opacity": 0.6}, "encoding": bars})
-    # A long line is marked only here and there, which is enough to tell it by.
-    every = math.ceil(min(max(map(len, lines)), _MOST_POINTS) / _MOST_MARKED) ** 2
-    marked = [
-        {"window": [{"op": "row_number", "as": "n"}], "groupby": ["line"]},
-        {"filter": f"(datum.n - 1) % {every} == 0"},
-    ]
-    mark = {"type": "point", "filled": True, "size": 28, "opacity": 1}
-    layers.append({"mark": mark, "transform": marked, "encoding": {"shape": by_line(list(_SHAPES))}})
-    x_scale = {"domain": [-0.5, len(ticks) - 0.5], "nice": False}
-    return {
-        "width": 340,
-        "height": 200,
-        "autosize": {"type": "fit", "contains": "padding"},
-        "background": "transparent",
-        "config": {
-            "aria": False,
-            "view": {"stroke": None},
-            "axis": {"labelFontSize": 11, "labelOverlap": False},
-        },
-        "data": {"values": rows},
-        "encoding": {
-            "x": {"field": "x", "type": "quantitative", "title": None, "scale": x_scale, "axis": x_axis},
-            "y": {"field": "y", **y},
-            "color": by_line(_COLOURS),
-        },
-        "layer": layers,
-    }
+    specification = render(
+        "line_chart.json",
+        rows=rows,
+        places=places,
+        x_label=f"{texts}[datum.value]",
+        y_label=_UNITS.get(unit, "format(datum.value, ',.3~r')"),
+        domain=domain,
+        logarithmic=logarithmic,
+        round_values=_round_values(*domain) if logarithmic else None,
+        # A long line is marked only here and there, which is enough to tell it by.
+        mark_every=math.ceil(min(max(map(len, lines)), _MOST_POINTS) / _MOST_MARKED) ** 2,
+        colours=_COLOURS,
+        shapes=_SHAPES,
+    )
+    return json.loads(specification)
 
 
 def _round_values(low: float, high: float) -> list[float]:

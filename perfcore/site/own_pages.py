@@ -1,94 +1,70 @@
 """The pages about perfcore's own cases, for one machine."""
 
-import importlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from importlib import import_module
+from typing import TypeVar
 
 from markupsafe import Markup
 
 from perfcore.results.archive import Machine
 from perfcore.results.commits import result_of
-from perfcore.results.grid import Grid, grid_of
-from perfcore.results.maps import Map, MapCell, maps_of, release_of, version_of
+from perfcore.results.grid import grid_of
+from perfcore.results.maps import Map, maps_of, side_order, version_of
 from perfcore.results.modes import ModeTable, mode_tables
 from perfcore.results.series import History
-from perfcore.site.charts import Chart, Point, line_charts
+from perfcore.site.charts import Chart, Point, history_charts, line_charts
 from perfcore.site.findings import reports
 from perfcore.site.headlines import headlines, side_title
-from perfcore.site.other_pages import history_charts
-from perfcore.site.rendering import Page, section
+from perfcore.site.rendering import Page, render
 from perfcore.support.ordering import name_order
 from perfcore.workloads import cases
 
+_Entry = TypeVar("_Entry")
 
-@dataclass
+
 class OwnPages:
-    machine: Machine
-    history: History
+    """The front page's headlines and maps, a page for each workload, and the findings."""
 
-    @cached_property
-    def maps(self) -> list[Map]:
-        return maps_of(self.machine.links)
-
-    @cached_property
-    def modes(self) -> list[ModeTable]:
-        return mode_tables(self.machine.links)
-
-    @cached_property
-    def grid(self) -> Grid:
-        return grid_of(map(result_of, self.machine.runs))
-
-    @cached_property
-    def workloads(self) -> dict[str, str]:
-        """The workloads with any result, and a sentence about each."""
-        surveyed = {link.old.case for link in self.machine.links}
-        shown = {*surveyed, *self.grid.rows, *self.history.earlier}
+    def __init__(self, machine: Machine, history: History) -> None:
+        self.machine, self.history = machine, history
+        self.maps, self.modes = maps_of(machine.links), mode_tables(machine.links)
+        self.grid = grid_of(map(result_of, machine.runs))
+        shown = {*(link.old.case for link in machine.links), *self.grid.rows, *history.earlier}
         names = (case.workload for name, case in cases().items() if name in shown)
-        return {name: importlib.import_module(f"perfcore.workloads.{name}").__doc__ or "" for name in names}
+        # The workloads with any result, and a sentence about each.
+        self.workloads = {name: import_module(f"perfcore.workloads.{name}").__doc__ or "" for name in names}
 
     def front(self) -> Iterator[Markup]:
-        # A case with a handful of releases would be mostly gaps. Its workload's page has it.
-        maps = [
-            replace(
-                each,
-                rows={n: row for n, row in each.rows.items() if 4 * len(row) >= len(each.sides)} or each.rows,
-            )
-            for each in self.maps
-        ]
-        slower, faster = (headlines(maps, self.modes, *asked) for asked in (("slower", 6), ("faster", 4)))
+        maps = list(map(_without_sparse_rows, self.maps))
+        slower, faster = headlines(maps, self.modes, "slower", 6), headlines(maps, self.modes, "faster", 4)
         if self.workloads:
-            yield section("headlines", slower=slower, faster=faster, maps=maps)
-        yield from (section("map", map=each) for each in maps)
-        if not self.maps:
+            yield render("headlines.html", slower=slower, faster=faster, maps=maps)
+        yield from (render("map.html", map=each) for each in maps)
+        if not maps:
             for workload, summary in self.workloads.items():
-                yield self._latest(workload, heading=workload, summary=summary)
+                yield from self._latest(workload, heading=workload, summary=summary)
 
     def pages(self) -> Iterator[Page]:
         yield from (Page(name, name, self._workload(name)) for name in self.workloads)
         if self.workloads:
-            yield Page(
-                "findings", "Findings", [section("findings", reports=reports(), links=self.machine.links)]
-            )
+            findings = render("findings.html", reports=reports(), links=self.machine.links)
+            yield Page("findings", "Findings", [findings])
 
     def _workload(self, workload: str) -> Iterator[Markup]:
-        yield section("title", heading=workload, text=self.workloads[workload])
+        yield render("title.html", heading=workload, text=self.workloads[workload])
         for each in self.maps:
-            rows = {name: row for name, row in each.rows.items() if cases()[name].workload == workload}
-            if rows:
-                charts = [chart for name, row in rows.items() for chart in _by_release(name, row, each)]
-                yield section("releases", map=each, rows=rows, charts=charts)
-        yield from self._modes([table for table in self.modes if table.task.startswith(f"{workload}.")])
+            if rows := _only(workload, each.rows):
+                charts = [chart for name in rows for chart in _by_release(name, each)]
+                yield render("releases.html", map=each, rows=rows, charts=charts)
+        if tables := [table for table in self.modes if table.task.startswith(f"{workload}.")]:
+            yield _modes(tables)
         if charts := list(self._by_batch_size(workload)):
-            text = "Against the number of chains in a batch. Higher is faster."
-            yield section("charts", heading="Examples per second", text=text, charts=charts)
-        yield self._latest(workload, heading="The latest commit measured", summary="")
-        names = [name for name, case in cases().items() if case.workload == workload]
-        if charts := [chart for name in names for chart in self._by_commit(name)]:
-            text = "The time of a step. Commits are not paired, so noise moves these lines too."
-            if any(name in self.history.earlier for name in names):
-                text += " Where a task changed, a new line starts: its times cannot be set against the old."
-            yield section("charts", heading="History by commit", text=text, charts=charts)
+            yield render("rates.html", charts=charts)
+        yield from self._latest(workload, heading="The latest commit measured", summary="")
+        if charts := [chart for name in _only(workload, cases()) for chart in self._by_commit(name)]:
+            task_changed = bool(_only(workload, self.history.earlier))
+            yield render("history.html", charts=charts, task_changed=task_changed)
 
     def _by_commit(self, name: str) -> Iterator[Chart]:
         earlier = self.history.earlier.get(name, {})
@@ -96,29 +72,14 @@ class OwnPages:
         marked[", today's task" if earlier else ""] = self.history.own.get(name, {})
         return history_charts(name.partition(".")[2], marked, self.history, "seconds")
 
-    def _modes(self, tables: list[ModeTable]) -> Iterator[Markup]:
-        """The tables of modes. Each framework's fullest release is open, or of several the newest."""
-        by_side: dict[str, list[ModeTable]] = {}
-        for table in sorted(tables, key=lambda table: name_order(release_of(table.side)), reverse=True):
-            by_side.setdefault(table.side, []).append(table)
-        sides = sorted(by_side, key=lambda side: -sum(len(table.rows) for table in by_side[side]))
-        opened = {side.partition("-")[0]: side for side in reversed(sides)}.values()
-        if tables:
-            shown = sorted(by_side, key=lambda side: side not in opened)
-            yield section("modes", by_side={side: by_side[side] for side in shown}, opened=opened)
-
     def _by_batch_size(self, workload: str) -> Iterator[Chart]:
-        rates = {
-            (side, name): cell.examples_per_second
-            for name, row in self.grid.rows.items()
-            for side, cell in row.items()
-        }
-        rates |= {
-            (table.side, row.case.name): row.examples_per_second for table in self.modes for row in table.rows
-        }
-        found = {key: rate for key, rate in rates.items() if rate and cases()[key[1]].workload == workload}
-        for side in sorted({side for side, _ in found}, key=name_order):
-            own = [(cases()[name], rate) for (each, name), rate in found.items() if each == side]
+        """Examples per second on each side. A survey's rate takes the place of a commit's."""
+        rows = self.grid.rows
+        for side in sorted({*self.grid.releases, *(table.side for table in self.modes)}, key=name_order):
+            rates = {name: row[side].examples_per_second for name, row in rows.items() if side in row}
+            for table in (table for table in self.modes if table.side == side):
+                rates |= {row.case.name: row.examples_per_second for row in table.rows}
+            own = [(cases()[name], rate) for name, rate in _only(workload, rates).items() if rate]
             sizes = sorted({case.size for case, _ in own if case.size.isdecimal()}, key=int)
             lines: dict[str, list[Point]] = {}
             for case, rate in own:
@@ -127,29 +88,41 @@ class OwnPages:
             if len(sizes) > 1:
                 yield from line_charts(side_title(side), lines, sizes, "")
 
-    def _latest(self, workload: str, heading: str, summary: str) -> Markup:
-        rows = {name: row for name, row in self.grid.rows.items() if cases()[name].workload == workload}
-        if not rows:
-            return Markup()
-        commit = self.machine.runs[-1].commit
-        return section(
-            "latest", heading=heading, summary=summary, rows=rows, releases=self.grid.releases, commit=commit
-        )
+    def _latest(self, workload: str, **texts: str) -> Iterator[Markup]:
+        if rows := _only(workload, self.grid.rows):
+            commit = self.machine.runs[-1].commit
+            yield render("latest.html", rows=rows, releases=self.grid.releases, commit=commit, **texts)
 
 
-def _by_release(name: str, row: dict[str, MapCell], found: Map) -> Iterator[Chart]:
+def _only(workload: str, by_case: Mapping[str, _Entry]) -> dict[str, _Entry]:
+    return {name: entry for name, entry in by_case.items() if cases()[name].workload == workload}
+
+
+def _without_sparse_rows(found: Map) -> Map:
+    """A map less its rows that would be mostly gaps. Their workloads' pages have them."""
+    rows = {name: row for name, row in found.rows.items() if 4 * len(row) >= len(found.sides)}
+    return replace(found, rows=rows or found.rows)
+
+
+def _modes(tables: list[ModeTable]) -> Markup:
+    """The tables of modes. Each framework's fullest release is open, or of several the newest."""
+    by_side: dict[str, list[ModeTable]] = {}
+    for table in sorted(tables, key=lambda table: side_order(table.side), reverse=True):
+        by_side.setdefault(table.side, []).append(table)
+    sides = sorted(by_side, key=lambda side: -sum(len(table.rows) for table in by_side[side]))
+    opened = {side.partition("-")[0]: side for side in reversed(sides)}.values()
+    shown = sorted(by_side, key=lambda side: side not in opened)
+    return render("modes.html", by_side={side: by_side[side] for side in shown}, opened=opened)
+
+
+def _by_release(name: str, found: Map) -> Iterator[Chart]:
     """A case's time by release. Stretches that no comparison joins are separate lines."""
     lines: dict[str, list[Point]] = {}
     for place, side in enumerate(found.sides):
-        if (cell := row.get(side)) and cell.seconds and cell.level:
-            scale = cell.seconds / cell.level.ratio
-            ends = (
-                (scale * cell.level.low, scale * cell.level.high)
-                if cell.level.low and cell.level.high
-                else ()
-            )
+        if (cell := found.rows[name].get(side)) and cell.seconds and (level := cell.level):
+            scale = cell.seconds / level.ratio
+            ends = (scale * level.low, scale * level.high) if level.low and level.high else ()
             lines.setdefault(f"from {version_of(cell.base)}", []).append(Point(place, cell.seconds, *ends))
-    ticks = [version_of(side) for side in found.sides]
-    return line_charts(
-        name.partition(".")[2], lines if len(lines) != 1 else {"": lines.popitem()[1]}, ticks, "seconds"
-    )
+    if len(lines) == 1:
+        lines = {"": lines.popitem()[1]}
+    return line_charts(name.partition(".")[2], lines, list(map(version_of, found.sides)), "seconds")

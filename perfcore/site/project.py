@@ -12,6 +12,8 @@ from perfcore.support.masking import without_secrets
 
 @dataclass(frozen=True)
 class Project:
+    """A project's title, the address of its home, and the address that a commit's hash is added to."""
+
     title: str
     address: str = ""
     commit_address: str = ""
@@ -30,10 +32,9 @@ def project_of(results: Path) -> Project:
         conf = _read(folder / "asv.conf.json")
         if conf and _results_dir(folder, conf).resolve() == commits:
             return Project.of(conf)
-    named = (folder.name for folder in (commits, *commits.parents))
-    return Project(
-        next((name for name in named if name not in ("commits", "results", ".asv", "")), "Benchmarks")
-    )
+    names = (folder.name for folder in (commits, *commits.parents))
+    telling = (name for name in names if name not in ("commits", "results", ".asv", ""))
+    return Project(next(telling, "Benchmarks"))
 
 
 def configured_folders(here: Path) -> tuple[Path, Path]:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -33,8 +32,8 @@ class Page:
     sections: Iterable[Markup]
 
 
-def section(template: str, **values: Any) -> Markup:
-    return Markup(_templates().get_template(f"{template}.html").render(**values))
+def render(template: str, **values: Any) -> Markup:
+    return Markup(_TEMPLATES.get_template(template).render(**values))
 
 
 def files_of(page: Page, **frame: Any) -> Iterator[tuple[str, str]]:
@@ -48,13 +47,17 @@ def files_of(page: Page, **frame: Any) -> Iterator[tuple[str, str]]:
         parts[-1].append(each)
     names = [f"{page.name}.html", *(f"{page.name}.{number + 1}.html" for number in range(1, len(parts)))]
     for name, sections in zip(names, parts, strict=True):
-        yield name, section("frame", page=page, sections=sections, file=name, parts=names, **frame)
+        yield name, render("frame.html", page=page, sections=sections, file=name, parts=names, **frame)
 
 
 def slug(name: str) -> str:
     """A file's name for any text. Two texts get two names, even where files ignore case."""
     plain = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:60]
     return plain if plain == name else f"{plain}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}"
+
+
+def benchmark_page(benchmark: str) -> str:
+    return f"benchmark-{slug(benchmark)}"
 
 
 def _shade(cell: MapCell) -> str:
@@ -71,9 +74,8 @@ def _interval(found: Estimate) -> str:
 
 def _brief(ratio: float) -> str:
     """A ratio that is short enough for a cell of the map."""
-    return (
-        f"{ratio:.0f}" if ratio >= 9.95 else f"{ratio:.1f}" if ratio >= 1.995 else f"{ratio:.2f}".lstrip("0")
-    )
+    decimals = 0 if ratio >= 9.95 else 1 if ratio >= 1.995 else 2
+    return f"{ratio:.{decimals}f}".lstrip("0")
 
 
 def _quantity(value: float, unit: str) -> str:
@@ -82,31 +84,25 @@ def _quantity(value: float, unit: str) -> str:
     return f"{value:,.4g} {unit}".strip()
 
 
-@cache
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(
-        seconds=units.format_seconds,
-        number=units.format_number,
-        ratio=units.format_ratio,
-        interval=_interval,
-        day=lambda date: datetime.fromtimestamp(date / 1000, UTC).date().isoformat(),
-        log=math.log,
-        brief=_brief,
-        change=units.format_change,
-        quantity=_quantity,
-        shade=_shade,
-        side=side_title,
-        slug=slug,
-        version=version_of,
-    )
-    templates.globals.update(
-        cases=cases(), frameworks={name: each.title for name, each in FRAMEWORKS.items()}
-    )
-    return templates
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals.update(cases=cases(), frameworks=FRAMEWORKS)
+_TEMPLATES.filters.update(
+    seconds=units.format_seconds,
+    number=units.format_number,
+    ratio=units.format_ratio,
+    interval=_interval,
+    day=lambda date: datetime.fromtimestamp(date / 1000, UTC).date().isoformat(),
+    log=math.log,
+    brief=_brief,
+    quantity=_quantity,
+    shade=_shade,
+    side=side_title,
+    benchmark_page=benchmark_page,
+    version=version_of,
+)
