@@ -140,7 +140,7 @@ class AsvRun(InCheckout):
         rows = self.rows()
         for name in shown:
             assert any(stored.endswith(name.lstrip(".")) for _, stored in rows)
-        # With its checklist gone the command has done its work, and the next run is a new one.
+        # With its journal gone the command has done its work, and the next run is a new one.
         if not list(self.folder.glob("home/journals/*")):
             return {}
         return {key: row for key, row in rows.items() if key[1].endswith(tuple(n.lstrip(".") for n in shown))}
