@@ -1,6 +1,7 @@
 """What perfcore asks of git: commits by name, ranges, and its own package as it was at a commit."""
 
 import io
+import os
 import re
 import tarfile
 from pathlib import Path
@@ -15,8 +16,12 @@ def git(checkout: Path, *arguments: str) -> bytes:
     except FileNotFoundError:
         raise PerfcoreError("git is not on PATH. Install it.") from None
     if done.returncode:
-        raise PerfcoreError(f"git: {done.stderr.decode(errors='replace').strip().partition(chr(10))[0]}")
+        raise PerfcoreError("git: " + done.stderr.decode(errors="replace").strip().partition("\n")[0])
     return bytes(done.stdout)
+
+
+def git_text(checkout: Path, *arguments: str) -> str:
+    return os.fsdecode(git(checkout, *arguments)).strip()
 
 
 def checkout_here() -> Path | None:
@@ -40,19 +45,14 @@ def find_checkout() -> Path:
 
 def commit_named(checkout: Path, revision: str) -> str:
     try:
-        return (
-            git(checkout, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-            .decode()
-            .strip()
-        )
+        return git_text(checkout, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     except PerfcoreError:
-        raise PerfcoreError(
-            f"{revision!r} is not a commit of {checkout}. {remedy_for_unknown(checkout, revision)}"
-        ) from None
+        remedy = remedy_for_unknown(checkout, revision)
+        raise PerfcoreError(f"{revision!r} is not a commit of {checkout}. {remedy}") from None
 
 
 def is_shallow(checkout: Path) -> bool:
-    return git(checkout, "rev-parse", "--is-shallow-repository").strip() == b"true"
+    return git_text(checkout, "rev-parse", "--is-shallow-repository") == "true"
 
 
 def local_or_remote(checkout: Path, branch: str) -> str:
@@ -61,11 +61,10 @@ def local_or_remote(checkout: Path, branch: str) -> str:
 
 
 def _only_remote(checkout: Path) -> set[str]:
-    def listed(prefix: str) -> set[str]:
-        names = git(checkout, "for-each-ref", "--format=%(refname)", prefix).decode(errors="replace")
-        return {name.removeprefix(prefix) for name in names.split()}
-
-    return listed("refs/remotes/origin/") - listed("refs/heads/") - {"HEAD"}
+    """The branches of origin that have no local branch of the same name."""
+    remote = git_text(checkout, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin/")
+    local = git_text(checkout, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/")
+    return set(remote.split()) - {*local.split(), "HEAD"}
 
 
 def remedy_for_unknown(checkout: Path, revisions: str) -> str:
@@ -83,7 +82,7 @@ def commits_in(checkout: Path, revisions: str) -> list[str]:
     """The commits of a range, oldest first. One revision means that commit alone, not all of its history."""
     walk = [] if ".." in revisions else ["--no-walk"]
     try:
-        listed = git(checkout, "rev-list", "--first-parent", *walk, "--end-of-options", revisions, "--")
+        listed = git_text(checkout, "rev-list", "--first-parent", *walk, "--end-of-options", revisions, "--")
     except PerfcoreError:
         raise PerfcoreError(
             f"{revisions!r} is neither a commit nor a range, such as HEAD~3..HEAD, of this repository. "
@@ -91,7 +90,7 @@ def commits_in(checkout: Path, revisions: str) -> list[str]:
         ) from None
     if not listed:
         raise PerfcoreError(f"The range {revisions!r} holds no commit. Put the older end first.")
-    return listed.decode().split()[::-1]
+    return listed.split()[::-1]
 
 
 def export_package(checkout: Path, commit: str, folder: Path) -> Path:

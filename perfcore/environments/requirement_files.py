@@ -14,6 +14,7 @@ from perfcore.support.masking import without_secrets
 _LARGEST = 1_000_000
 _MOST_FILES = 100
 _LONGEST = 2000
+_COMMENT_OR_HASH = re.compile(r"(^|\s)#.*|\s--hash[= ]\S+")
 
 
 def parse_pins(text: str) -> dict[str, str]:
@@ -64,6 +65,6 @@ def _lines(path: Path) -> Iterator[str]:
         raise PerfcoreError(f"{path} cannot be read: {error.strerror}. Give a requirements file.") from None
     # PowerShell writes `pip freeze > FILE` in UTF-16.
     text = re.sub(r"\\\r?\n", " ", data.decode(json.detect_encoding(data), "replace"))
-    return filter(
-        None, (re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", each).strip() for each in text.splitlines())
-    )
+    for line in text.splitlines():
+        if bare := _COMMENT_OR_HASH.sub("", line).strip():
+            yield bare

@@ -80,7 +80,7 @@ def output_of(
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Lets a signal unwind the block, so that it tidies up, and then exits with 128 and the signal's number."""
+    """Lets a signal unwind the block, so that it tidies up, and then exits with 128 plus its number."""
     received: list[int] = []
     usual_hook = sys.unraisablehook
 
