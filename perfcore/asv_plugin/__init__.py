@@ -4,6 +4,7 @@
 pinned asv, and `wraps` lists them all.
 """
 
+import importlib
 import sys
 
 
@@ -17,6 +18,9 @@ def setup() -> None:
         log.warning(f"perfcore's plugin needs Python 3.11 or later. {remedy}")
         return
     try:
+        # perfcore imports these on first use, which would be in the middle of a command.
+        for name in ("filelock", "psutil", "uv"):
+            importlib.import_module(name)
         from perfcore.asv_plugin.wraps import install
     except ModuleNotFoundError as error:
         log.warning(f"perfcore's plugin needs the package {error.name}. {remedy}")

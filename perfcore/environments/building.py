@@ -42,24 +42,21 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
             raise
         except PerfcoreError as error:
             raise error.between("", f"\n{_remedy()}") from error
-    asked = [str(python), "-I", "-c", "import platform; print(platform.python_version())"]
-    version = output_of(asked, text=True)
+    version = output_of([python, "-I", "-c", "import platform; print(platform.python_version())"], text=True)
     version.check_returncode()
     return version.stdout.strip(), plan.pins
 
 
 def _plan(recipe: Recipe, installer: Installer) -> InstallPlan:
-    wanted = (recipe.requirements, recipe.constraints, recipe.exclude)
-    plan = installer.plan(*wanted)
-    if not recipe.cpu_build or plan.pins[recipe.cpu_build].endswith("+cpu"):
+    """What to install: the CPU build, if one is wanted and can be had."""
+    package, plan = recipe.cpu_build, installer.plan(recipe)
+    if not package or plan.pins[package].endswith("+cpu"):
         return plan
     # A user who has chosen an index expects no other to be asked.
     if not (installer.settings.index or installer.settings.no_index):
         with suppress(PerfcoreError):
-            return installer.plan(*wanted, options=[f"--{recipe.cpu_build}-backend", "cpu"])
-    say(
-        f"{recipe.name}: no CPU build of {recipe.cpu_build} is on offer, so this is its much larger CUDA build"
-    )
+            return installer.plan(recipe, f"--{package}-backend", "cpu")
+    say(f"{recipe.name}: no CPU build of {package} is on offer, so this is its much larger CUDA build")
     return plan
 
 

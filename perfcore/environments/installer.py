@@ -2,21 +2,23 @@
 
 import os
 import re
-import subprocess
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
-from uv import find_uv_bin
-
 from perfcore.environments.pip_settings import PipSettings
+from perfcore.environments.recipe import Recipe
 from perfcore.environments.requirement_files import format_pins, parse_pins
 from perfcore.support.errors import Outage, PerfcoreError, unless_outage
 from perfcore.support.processes import Child
 from perfcore.support.progress import detail
+
+# The lines of a requirements file.
+Lines = Iterable[str]
 
 # In what uv says, and the remedy for each.
 _OUTAGES = {
@@ -33,7 +35,7 @@ class InstallPlan:
 
     pins: dict[str, str]
     download: int
-    options: tuple[str, ...] = ()
+    options: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -48,20 +50,20 @@ class Installer:
 
     def lock(
         self,
-        requirements: Iterable[str],
+        requirements: Lines,
         *,
         asof: date | None = None,
         keep: Mapping[str, str] | None = None,
-        constraints: Iterable[str] = (),
-        exclude: Iterable[str] = (),
+        constraints: Lines = (),
+        exclude: Lines = (),
     ) -> dict[str, str]:
         """Pins as of a date. Those in `keep` move only where a requirement forces them to."""
-        kept, asked = dict(keep or {}), (list(requirements), list(constraints), list(exclude))
+        kept, command = keep or {}, self._compile_command(requirements, constraints, exclude, asof)
 
         def locked_by(installer: Installer) -> dict[str, str]:
             output = self._file("pins.txt", [format_pins(kept)])
-            installer._compile(*asked, asof, "--no-annotate", "-o", output)
-            return parse_pins(Path(output).read_text(encoding="utf-8"))
+            installer._uv(*command, "--no-annotate", "-o", output)
+            return parse_pins(output.read_text(encoding="utf-8"))
 
         def moved(pins: dict[str, str]) -> int:
             return sum(pins.get(name, pin).split("+")[0] != pin.split("+")[0] for name, pin in kept.items())
@@ -73,24 +75,17 @@ class Installer:
                 return min(found, locked_by(main), key=moved)
         return found
 
-    def plan(
-        self,
-        requirements: Iterable[str],
-        constraints: Iterable[str],
-        exclude: Iterable[str],
-        options: Sequence[str] = (),
-    ) -> InstallPlan:
-        packages = self._packages(requirements, constraints, exclude, None, *options)
+    def plan(self, recipe: Recipe, *options: str) -> InstallPlan:
+        command = self._compile_command(recipe.requirements, recipe.constraints, recipe.exclude)
+        packages = self._packages(*command, *options)
         pins = {package["name"]: package["version"] for package in packages}
-        return InstallPlan(pins, sum(map(_download_size, packages)), tuple(options))
+        return InstallPlan(pins, sum(map(_download_size, packages)), options)
 
     def published(self, requirements: Sequence[str], asof: date | None, wheels: bool) -> list[date]:
         """When the versions that these requirements choose came out, as far as the index says."""
         only = ["--only-binary", ":all:"] if wheels else []
-        packages = self._packages(requirements, (), (), asof, "--no-deps", *only)
-        files = (package.get("wheels") or [package.get("sdist", {})] for package in packages)
-        uploads = ([file["upload-time"].date() for file in each if "upload-time" in file] for each in files)
-        found = [min(dates) for dates in uploads if dates]
+        packages = self._packages(*self._compile_command(requirements, asof=asof), "--no-deps", *only)
+        found = list(filter(None, map(_first_upload, packages)))
         # Local files have no dates, and without one the dependencies would be today's.
         if len(found) < len(packages) and not wheels and (main := self._main_index()):
             with unless_outage():
@@ -100,46 +95,42 @@ class Installer:
     def install(self, plan: InstallPlan) -> None:
         pins = self._file("install.txt", [format_pins(plan.pins)])
         # Without bytecode, the first case to import a module would be charged for compiling it.
-        self._uv(["install", "--no-deps", "--compile-bytecode", *plan.options, "-r", pins])
+        self._uv("install", "--no-deps", "--compile-bytecode", *plan.options, "-r", pins)
 
     def build_into(self, folder: Path, source: Path) -> None:
         """Builds a project in isolation, and installs its own files without its dependencies."""
-        self._uv(["install", "--no-deps", "--compile-bytecode", "--target", str(folder), str(source)])
+        self._uv("install", "--no-deps", "--compile-bytecode", "--target", folder, source)
 
-    def _packages(self, *asked: Any) -> list[dict[str, Any]]:
-        """The packages of a pylock.toml, for the arguments of `_compile`."""
+    def _packages(self, *command: str | Path) -> list[dict[str, Any]]:
+        """The packages that a compile command chooses, as a pylock.toml describes them."""
         output = self.scratch / "pylock.toml"
         output.unlink(missing_ok=True)
-        self._compile(*asked, "-o", str(output))
+        self._uv(*command, "-o", output)
         return list(tomllib.loads(output.read_text(encoding="utf-8")).get("packages", []))
 
-    def _compile(
-        self,
-        requirements: Iterable[str],
-        constraints: Iterable[str],
-        exclude: Iterable[str],
-        asof: date | None,
-        *options: str,
-    ) -> None:
-        self._uv(
-            [
-                *("compile", "--quiet", "--no-header", self._file("requirements.in", requirements)),
-                *("--constraints", self._file("constraints.txt", constraints)),
-                *("--excludes", self._file("excludes.txt", exclude)),
-                *(["--exclude-newer", f"{asof}T23:59:59Z"] if asof else []),
-                *(["--python-version", self.target] if self.target else []),
-                *options,
-            ]
-        )
+    def _compile_command(
+        self, requirements: Lines, constraints: Lines = (), exclude: Lines = (), asof: date | None = None
+    ) -> list[str | Path]:
+        """The arguments with which uv resolves these requirements."""
+        return [
+            *("compile", "--quiet", "--no-header", self._file("requirements.in", requirements)),
+            *("--constraints", self._file("constraints.txt", constraints)),
+            *("--excludes", self._file("excludes.txt", exclude)),
+            *(["--exclude-newer", f"{asof}T23:59:59Z"] if asof else []),
+            *(["--python-version", self.target] if self.target else []),
+        ]
 
-    def _file(self, name: str, lines: Iterable[str]) -> str:
+    def _file(self, name: str, lines: Lines) -> Path:
         path = self.scratch / name
         path.write_text("\n".join(lines), encoding="utf-8")
-        return str(path)
+        return path
 
-    def _uv(self, arguments: Sequence[str]) -> None:
-        command = [find_uv_bin(), "pip", *arguments, "--python", str(self.python)]
-        command += ["--no-config", "--color", "never", "--cache-dir", str(self.scratch / "cache")]
+    def _uv(self, *arguments: str | Path) -> None:
+        """Runs `uv pip`, and raises what it says if it fails."""
+        from uv import find_uv_bin
+
+        command: list[str | Path] = [find_uv_bin(), "pip", *arguments, "--python", self.python]
+        command += ["--no-config", "--color", "never", "--cache-dir", self.scratch / "cache"]
         command += ["--no-index"] if self.settings.no_index else []
         # A user's own uv variables could move a pin; those that hold an index's password must stay.
         inherited = {
@@ -147,38 +138,36 @@ class Installer:
             for name, value in os.environ.items()
             if not name.startswith("UV_") or name.endswith(("_USERNAME", "_PASSWORD"))
         }
-        lines = []
         # Nobody could answer a prompt.
         variables = inherited | self.settings.uv_variables() | {"GIT_TERMINAL_PROMPT": "0"}
-        with Child(
-            command,
-            env=variables,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
-        ) as process:
-            for line in process.stderr or ():
+        lines = []
+        with Child(command, env=variables, stdout=DEVNULL, stderr=PIPE, text=True, errors="replace") as uv:
+            for line in uv.stderr or ():
                 detail(f"  {line.strip()}")
                 if not line.startswith(("Downloading", " Downloaded", "Installed", "Using Python")):
                     lines.append(line)
-        if not process.returncode:
+        if not uv.returncode:
             return
         said = "".join(lines[-20:]).strip()
-        if process.returncode < 0:
-            raise Outage(f"uv was ended by signal {-process.returncode}. Run the command again.")
+        if uv.returncode < 0:
+            raise Outage(f"uv was ended by signal {-uv.returncode}. Run the command again.")
         for signs, remedy in _OUTAGES.items():
             if re.search(signs, " ".join(said.split())):
                 raise Outage(f"{said}\n{remedy} Then run the command again.")
         # uv takes a version's files from one place. So a local wheel for one Python hides all others.
         if not (re.search(r"has no\s+(usable\s+)?wheels", said) and (main := self._main_index())):
             raise PerfcoreError(said)
-        main._uv(arguments)
+        main._uv(*arguments)
 
     def _main_index(self) -> "Installer | None":
         """This installer with only the main index, if it has further places to look."""
-        alone = replace(self.settings, extra_indexes=(), find_links=())
+        alone = self.settings.main_index_only()
         return None if alone == self.settings or alone.no_index else replace(self, settings=alone)
+
+
+def _first_upload(package: dict[str, Any]) -> date | None:
+    files = package.get("wheels") or [package.get("sdist", {})]
+    return min((file["upload-time"].date() for file in files if "upload-time" in file), default=None)
 
 
 def _download_size(package: dict[str, Any]) -> int:

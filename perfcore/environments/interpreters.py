@@ -7,11 +7,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock
-
 from perfcore.environments import conda_forge
 from perfcore.support.errors import Outage
-from perfcore.support.files import home, is_sealed, seal
+from perfcore.support.files import file_lock, home, is_sealed, seal
 from perfcore.support.processes import output_of
 from perfcore.support.progress import bar
 
@@ -60,8 +58,7 @@ def repair(python: Path) -> None:
 
 def _obtained(version: str) -> Path:
     prefix = home() / "pythons" / version
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{prefix}.lock"), bar:
+    with file_lock(prefix.with_name(f"{version}.lock")), bar:
         if not is_sealed(prefix):
             bar.show(f"Python {version} is not on this machine: downloading it from conda-forge")
             shutil.rmtree(prefix, ignore_errors=True)

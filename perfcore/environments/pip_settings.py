@@ -16,6 +16,8 @@ _SECTIONS = ("global", "install", ":env:")
 
 @dataclass(frozen=True)
 class PipSettings:
+    """Where pip looks for packages, and how it connects."""
+
     index: str | None = None
     extra_indexes: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
@@ -28,10 +30,13 @@ class PipSettings:
 
     def with_index(self, index: str | None) -> "PipSettings":
         """These settings with that index alone, if one is given."""
-        return replace(self, index=index, extra_indexes=(), find_links=(), no_index=False) if index else self
+        return replace(self.main_index_only(), index=index, no_index=False) if index else self
+
+    def main_index_only(self) -> "PipSettings":
+        return replace(self, extra_indexes=(), find_links=())
 
     def uv_variables(self) -> dict[str, str]:
-        """The settings as uv's variables. An address may hold a password, and arguments would show in `ps`."""
+        """The settings as uv's variables. As arguments, an address's password would show in `ps`."""
         variables = {
             "UV_DEFAULT_INDEX": self.index,
             "UV_EXTRA_INDEX_URL": " ".join(self.extra_indexes),
@@ -78,8 +83,6 @@ def _settings_under(variables: frozenset[tuple[str, str]]) -> PipSettings:
     command = [sys.executable, "-P", "-m", "pip", "config", "list"]
     listed = output_of(command, env=dict(variables), text=True, errors="surrogateescape")
     if listed.returncode:
-        raise PerfcoreError(
-            "pip cannot read its settings. Fix them until `pip config list` works.\n"
-            + (listed.stdout + listed.stderr).strip()
-        )
+        said = (listed.stdout + listed.stderr).strip()
+        raise PerfcoreError(f"pip cannot read its settings. Fix them until `pip config list` works.\n{said}")
     return parse_pip_settings(listed.stdout)

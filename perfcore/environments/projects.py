@@ -8,19 +8,20 @@ import time
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import distributions
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from filelock import FileLock
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from perfcore.environments.git import git
-from perfcore.environments.installer import Installer
+from perfcore.environments.git import git, git_text
 from perfcore.environments.requirement_files import read_requirements
 from perfcore.support.errors import PerfcoreError, system_errors
-from perfcore.support.files import home, is_sealed, seal
+from perfcore.support.files import file_lock, home, is_sealed, seal
 from perfcore.support.progress import say
+
+if TYPE_CHECKING:
+    from perfcore.environments.installer import Installer
 
 _KEPT_SECONDS = 7 * 24 * 3600
 
@@ -33,48 +34,42 @@ class ProjectSpec:
     commit: str | None = None
 
     def declared(self) -> tuple[list[str], SpecifierSet]:
-        """Its dependencies and Pythons, as far as they are known before a build, which a faulty file fails."""
+        """Its dependencies and Pythons, as far as they are known before a build. That reports any fault."""
         with suppress(PerfcoreError, OSError, ValueError, KeyError, TypeError):
-            table = tomllib.loads(_pyproject(self.folder, self.commit))["project"]
+            if self.commit:
+                data = git(self.folder, "show", f"{self.commit}:./pyproject.toml")
+            else:
+                data = (self.folder / "pyproject.toml").read_bytes()
+            table = tomllib.loads(data.decode("utf-8-sig"))["project"]
             needs = [str(Requirement(each)) for each in table.get("dependencies", [])]
             return needs, SpecifierSet(table.get("requires-python", ""))
         return [], SpecifierSet()
 
 
-def _pyproject(project: Path, commit: str | None) -> str:
-    data = (
-        git(project, "show", f"{commit}:./pyproject.toml")
-        if commit
-        else (project / "pyproject.toml").read_bytes()
-    )
-    return data.decode("utf-8-sig")
-
-
-def built(spec: ProjectSpec, installer: Installer) -> tuple[tuple[Path, ...], list[str]]:
+def built(spec: ProjectSpec, installer: "Installer") -> tuple[tuple[Path, ...], list[str]]:
     """Builds the project if need be. Gives the folders to import it from, and its dependencies."""
+    from importlib.metadata import distributions
+
     project = spec.folder
-    state = spec.commit or [(str(each), *_stamp(project / each)) for each in _working_files(project)]
+    state = spec.commit or [_stamp(project, file) for file in _working_files(project)]
     key = hashlib.sha256(repr((str(project), state, installer.target)).encode()).hexdigest()[:16]
-    folder = home() / "projects" / key
-    with system_errors(f"{project} could not be copied to {folder.parent}"):
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.parent / "lock"):
-            if not is_sealed(folder):
-                shutil.rmtree(folder, ignore_errors=True)
-                _drop_unused(folder.parent)
-                _build(project, spec.commit, installer, folder)
-            os.utime(folder)
-    if (folder / "built").exists():
-        listed = (
-            need for each in distributions(path=[str(folder / "built")]) for need in each.requires or ()
-        )
-        return (folder / "built",), [need for need in listed if "extra ==" not in need]
-    listing = folder / "plain" / "requirements.txt"
-    needs = read_requirements(listing) if listing.exists() else []
-    return tuple(filter(Path.is_dir, [folder / "plain", folder / "plain" / "src"])), list(map(str, needs))
+    projects = home() / "projects"
+    folder = projects / key
+    with system_errors(f"{project} could not be copied to {projects}"), file_lock(projects / "lock"):
+        if not is_sealed(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+            _drop_unused(projects)
+            _build(project, spec.commit, installer, folder)
+        os.utime(folder)
+    installed, plain = folder / "built", folder / "plain"
+    if installed.exists():
+        listed = [need for each in distributions(path=[str(installed)]) for need in each.requires or ()]
+        return (installed,), [need for need in listed if "extra ==" not in need]
+    needs = read_requirements(plain / "requirements.txt") if (plain / "requirements.txt").exists() else []
+    return tuple(filter(Path.is_dir, [plain, plain / "src"])), list(map(str, needs))
 
 
-def _build(project: Path, commit: str | None, installer: Installer, folder: Path) -> None:
+def _build(project: Path, commit: str | None, installer: "Installer", folder: Path) -> None:
     state = commit[:8] if commit else "its working tree"
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         source, result = _copy(project, commit, Path(scratch, "source")), Path(scratch, "result")
@@ -84,10 +79,8 @@ def _build(project: Path, commit: str | None, installer: Installer, folder: Path
             try:
                 installer.build_into(result / "built", source)
             except PerfcoreError as error:
-                raise error.between(
-                    f"{project.name} could not be built from {state}:\n",
-                    "\nCheck that `pip install .` works.",
-                ) from None
+                failed = f"{project.name} could not be built from {state}:\n"
+                raise error.between(failed, "\nCheck that `pip install .` works.") from None
         else:
             shutil.copytree(source, result / "plain", symlinks=True, ignore=shutil.ignore_patterns(".git"))
         seal(result)
@@ -104,7 +97,7 @@ def _copy(project: Path, commit: str | None, copy: Path) -> Path:
     """Copies it with its history, from which many builds take their version. Gives its folder there."""
     inside = copy
     try:
-        top, head = (git(project, "rev-parse", word).decode().strip() for word in ("--show-toplevel", "HEAD"))
+        top, head = (git_text(project, "rev-parse", word) for word in ("--show-toplevel", "HEAD"))
         _check_out(Path(top), commit or head, copy)
         inside = copy / project.relative_to(top)
     except PerfcoreError:
@@ -152,9 +145,9 @@ def _working_files(project: Path) -> list[Path]:
     return sorted(set(files))
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+def _stamp(project: Path, file: Path) -> tuple[str, int, int]:
+    status = (project / file).stat()
+    return str(file), status.st_size, status.st_mtime_ns
 
 
 def _drop_unused(folder: Path) -> None:

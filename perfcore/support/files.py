@@ -7,13 +7,16 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from platformdirs import user_cache_path
 
 from perfcore.support.errors import PerfcoreError, system_errors
 from perfcore.support.progress import say
 from perfcore.support.units import format_bytes
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -122,6 +125,14 @@ def is_sealed(folder: Path) -> bool:
         return int((folder / "perfcore-finished").read_bytes() or 0) < count_files(folder)
     except (OSError, ValueError):
         return False
+
+
+def file_lock(path: Path) -> "BaseFileLock":
+    """A lock that the system frees if its holder dies. Acquiring it makes its folder."""
+    # Imported here, since it brings asyncio with it.
+    from filelock import FileLock
+
+    return FileLock(path, thread_local=False)
 
 
 @contextmanager
