@@ -67,12 +67,11 @@ class Release:
 
 def read(folder: Path) -> dict[str, Release]:
     entries = tomllib.loads((folder / "catalogue.toml").read_text(encoding="utf-8"))["releases"]
-    return {
-        name: Release(
-            name, entry["requirement"], entry["python"], entry["date"], tuple(entry.get("extras", ())), folder
-        )
-        for name, entry in sorted(entries.items(), key=lambda item: name_order(item[0]))
-    }
+    releases = {}
+    for name in sorted(entries, key=name_order):
+        entry, extras = entries[name], tuple(entries[name].get("extras", ()))
+        releases[name] = Release(name, entry["requirement"], entry["python"], entry["date"], extras, folder)
+    return releases
 
 
 @cache

@@ -31,6 +31,13 @@ class IndexFile:
     requires_python: str = ""
     uploaded: date | None = None
 
+    def fits(self, python: str) -> bool:
+        """Whether that Python can install it here. A faulty `requires_python` rules out none."""
+        with suppress(InvalidSpecifier):
+            if f"{python}.99" not in SpecifierSet(self.requires_python):
+                return False
+        return not self.tags or bool(self.tags & _tags_of(python))
+
 
 @dataclass(frozen=True)
 class Published:
@@ -55,9 +62,8 @@ def _listed(name: str, address: str, settings: PipSettings) -> Iterator[IndexFil
     try:
         if re.match("https?://", address):
             with PyPISimple(address) as index:
-                index.s.verify = urlsplit(address).hostname not in settings.trusted_hosts and (
-                    settings.certificate or True
-                )
+                trusted = urlsplit(address).hostname in settings.trusted_hosts
+                index.s.verify = False if trusted else settings.certificate or True
                 index.s.cert = settings.client_certificate
                 index.s.proxies = {"all": settings.proxy} if settings.proxy else {}
                 answer = index.s.get(address, headers={"Accept": ACCEPT_JSON_PREFERRED}, timeout=60)
@@ -82,16 +88,15 @@ def _listed(name: str, address: str, settings: PipSettings) -> Iterator[IndexFil
             yield file
 
 
-def _file(
-    name: str, filename: str, requires_python: str = "", uploaded: date | None = None
-) -> IndexFile | None:
+def _file(name: str, filename: str, requires: str = "", uploaded: date | None = None) -> IndexFile | None:
+    """The file, if its name is that of a wheel or a source archive of this package."""
     with suppress(ValueError):
         if filename.endswith(".whl"):
             project, version, _, marks = parse_wheel_filename(filename)
         else:
             (project, version), marks = parse_sdist_filename(filename), frozenset()
         if project == canonicalize_name(name):
-            return IndexFile(version, marks, requires_python, uploaded)
+            return IndexFile(version, marks, requires, uploaded)
     return None
 
 
@@ -105,29 +110,15 @@ def published(name: str, settings: PipSettings) -> list[Published]:
 
 def pythons_for(files: Sequence[IndexFile]) -> tuple[str, ...]:
     """The Pythons that have a wheel. Pure Python gets those of its time, for its dependencies' sake."""
-    fitting = [
-        (python, file)
-        for python in PYTHONS
-        for file in files
-        if _allows(file.requires_python, python) and (not file.tags or file.tags & _tags_of(python))
-    ]
-    wheels = [(python, file) for python, file in fitting if file.tags]
+    with_wheel = [python for python in PYTHONS if any(file.tags and file.fits(python) for file in files)]
     # A version whose only wheels are for older Pythons is no likelier to build on ours.
-    compiled = any(tag.abi != "none" for file in files for tag in file.tags)
-    if compiled:
-        return tuple(dict.fromkeys(python for python, _ in wheels))
-    allowed = list(dict.fromkeys(python for python, _ in wheels or fitting))
+    if any(tag.abi != "none" for file in files for tag in file.tags):
+        return tuple(with_wheel)
+    allowed = with_wheel or [python for python in PYTHONS if any(file.fits(python) for file in files)]
     uploaded = min(filter(None, (file.uploaded for file in files)), default=date.max)
     # 3.7 came out in 2018, and there has been one each autumn since; dependencies follow by the spring.
     in_use = [python for python in allowed if date(2012 + int(python[2:]), 4, 1) <= uploaded]
     return tuple(in_use or sorted(allowed, key=Version)[:1])
-
-
-def _allows(specifier: str, python: str) -> bool:
-    try:
-        return f"{python}.99" in SpecifierSet(specifier)
-    except InvalidSpecifier:
-        return True
 
 
 @cache
@@ -152,8 +143,9 @@ def newest(word: str, settings: PipSettings, device: str, asof: date | None = No
     ]
     if not found:
         raise PerfcoreError(
-            f"The package index has no {kind} build of {names[-1]} for this machine. Name an index that has one, "
-            f'as in "{word} index=URL". Some frameworks keep their nightly builds on an index of their own.'
+            f"The package index has no {kind} build of {names[-1]} for this machine. "
+            f'Name an index that has one, as in "{word} index=URL". '
+            "Some frameworks keep their nightly builds on an index of their own."
         )
     version, name = max(found, key=lambda each: (each[0], -names.index(each[1])))
     return f"{name}=={version}"

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -29,6 +29,8 @@ _PREFERRED_PYTHONS = ("3.7", "3.11")
 
 @dataclass(frozen=True)
 class Wheel:
+    """A framework's wheel for one Python, and the day that it was uploaded."""
+
     distribution: str
     version: Version
     python: str
@@ -37,9 +39,8 @@ class Wheel:
 
 def lock_catalogue(folder: Path) -> list[Release]:
     """Add new minor releases, and make every missing lock. Existing pins never move."""
-    settings = read_pip_settings()
     # Only the main index: local files have no dates, and a CPU wheel would leave CUDA's packages unpinned.
-    settings = replace(settings, find_links=(), extra_indexes=())
+    settings = read_pip_settings().main_index_only()
     known = read(folder)
     found = [
         release
