@@ -1,6 +1,7 @@
 """asv's commands with this repository's defaults: which releases, which cases and which machine.
 
-Each public function adjusts the configuration and the parsed arguments, and then runs asv's own command.
+A `prepare_` function only adjusts the configuration and the parsed arguments. The others also run asv's own
+command, since they have something to do after it.
 """
 
 import os
@@ -15,7 +16,7 @@ from asv.console import log
 from asv.machine import Machine, MachineCollection
 
 from perfcore.asv_plugin import environment, storing
-from perfcore.asv_plugin.outcome import AsvCommand, reporting_errors
+from perfcore.asv_plugin.outcome import AsvFunction
 from perfcore.results.hardware import REFERENCE, machine_name
 from perfcore.subjects.builtin import built_in_names
 from perfcore.subjects.selection import asv_pattern, names_matching
@@ -24,10 +25,9 @@ from perfcore.timing.journal import Journal
 from perfcore.workloads import cases
 
 
-@reporting_errors
-def run(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+def run(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
     """`asv run`, which carries on where the same command was interrupted."""
-    _prepare_for_many_cases(conf, arguments)
+    prepare_run(conf, arguments)
     # `perfcore run` starts several of these commands, and shares its own journal between them.
     shared = os.environ.get(Journal.VARIABLE)
     storing.journal = Journal(shared or (os.getcwd(), sys.argv[1:]))
@@ -37,26 +37,9 @@ def run(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
     return status
 
 
-@reporting_errors
-def continuous(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
-    """`asv continuous`, with the defaults of `asv run`. It always measures afresh."""
-    _prepare_for_many_cases(conf, arguments)
-    return original(conf, arguments)
-
-
-@reporting_errors
-def find(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
-    """`asv find`, given a case's name."""
-    arguments.bench = _prepare_for_one_benchmark(conf, arguments, arguments.bench)
-    arguments.machine = _register_machine(arguments.machine)
-    arguments.env_spec = environment.installed_specs(arguments.env_spec)
-    return original(conf, arguments)
-
-
-@reporting_errors
-def profile(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+def profile(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
     """`asv profile`, given a case's name, on any Python."""
-    arguments.benchmark = _prepare_for_one_benchmark(conf, arguments, arguments.benchmark)
+    arguments.benchmark = _choose_one_benchmark(conf, arguments, arguments.benchmark)
     conf.perfcore_profiling = True
     try:
         return original(conf, arguments)
@@ -65,8 +48,7 @@ def profile(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
         raise PerfcoreError(f"There is no profile of {error}: it failed or was skipped. See above.") from None
 
 
-@reporting_errors
-def setup(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+def setup(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
     """`asv setup`, which installs the default releases unless others are named."""
     _choose_environments(conf, arguments)
     arguments.env_spec = environment.installed_specs(arguments.env_spec)
@@ -74,32 +56,32 @@ def setup(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
     original(conf, arguments)
 
 
-@reporting_errors
-def check(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+def prepare_find(conf: Any, arguments: Namespace) -> None:
+    """`asv find`, given a case's name."""
+    arguments.bench = _choose_one_benchmark(conf, arguments, arguments.bench)
+    arguments.machine = _register_machine(arguments.machine)
+    arguments.env_spec = environment.installed_specs(arguments.env_spec)
+
+
+def prepare_check(conf: Any, arguments: Namespace) -> None:
     """`asv check`, by default in the smallest environment, since the suite is the same in all."""
-    arguments.env_spec = arguments.env_spec or ["baseline"]
-    _choose_environments(conf, arguments)
-    return original(conf, arguments)
+    _choose_environments(conf, arguments, default="baseline")
 
 
-@reporting_errors
-def compare(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+def prepare_compare(conf: Any, arguments: Namespace) -> None:
     """`asv compare`, by default of this machine's results."""
     arguments.env_spec = environment.expanded_specs(arguments.env_spec)
     if not arguments.machine and (own := _known_machine(None)) and Path(conf.results_dir, own).is_dir():
         arguments.machine = own
-    return original(conf, arguments)
 
 
-@reporting_errors
-def show(original: AsvCommand, conf: Any, arguments: Namespace) -> Any:
+def prepare_show(conf: Any, arguments: Namespace) -> None:
     """`asv show`, whose -E takes the same names as that of the other commands."""
     arguments.env_spec = environment.expanded_specs(arguments.env_spec)
-    return original(conf, arguments)
 
 
-def _prepare_for_many_cases(conf: Any, arguments: Namespace) -> None:
-    """Choose the releases, the machine and the cases, and install the releases."""
+def prepare_run(conf: Any, arguments: Namespace) -> None:
+    """`asv run` and `asv continuous`: choose the releases, machine and cases, and install the releases."""
     _choose_environments(conf, arguments)
     arguments.machine = _register_machine(arguments.machine)
     if not arguments.bench:
@@ -113,7 +95,7 @@ def _prepare_for_many_cases(conf: Any, arguments: Namespace) -> None:
     arguments.env_spec = environment.installed_specs(arguments.env_spec)
 
 
-def _prepare_for_one_benchmark(conf: Any, arguments: Namespace, pattern: str) -> str:
+def _choose_one_benchmark(conf: Any, arguments: Namespace, pattern: str) -> str:
     """Choose one release, and return asv's pattern. A case's name stands for its `time_step`."""
     named = names_matching(pattern, list(cases()))
     _choose_environments(conf, arguments)
@@ -122,10 +104,10 @@ def _prepare_for_one_benchmark(conf: Any, arguments: Namespace, pattern: str) ->
     return rf".*\.time_step{asv_pattern(named)}" if named else pattern
 
 
-def _choose_environments(conf: Any, arguments: Namespace) -> None:
+def _choose_environments(conf: Any, arguments: Namespace, default: str = "perfcore") -> None:
     """Settle the environments of a command that runs code, and the branch whose commits it takes."""
     require_linux()
-    arguments.env_spec = environment.expanded_specs(arguments.env_spec or ["perfcore"])
+    arguments.env_spec = environment.expanded_specs(arguments.env_spec or [default])
     # Moving to a commit takes milliseconds, and would be forgotten in another process.
     arguments.parallel = 1
     # In an existing environment asv has no repository, and accepts no branch.

@@ -65,9 +65,8 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
     def launcher(self) -> Launcher:
         """The side's launcher, with asv's variables and the current commit's `perfcore`."""
         own, package = _prepared(self.side).launcher, _exported(self._checkout, self._commit or "HEAD")
-        return replace(
-            own, variables={**own.variables, **self._global_env_vars, **self.env_vars}, package=package
-        )
+        variables = {**own.variables, **self._global_env_vars, **self.env_vars}
+        return replace(own, variables=variables, package=package)
 
     def create(self) -> None:
         _prepared(self.side)
@@ -127,9 +126,8 @@ def last_able_to_run(specs: list[str], names: list[str]) -> list[str]:
     if not all(spec.startswith(_PREFIX) for spec in specs):
         return specs
     for side in map(_side, reversed(specs)):
-        reasons = [
-            cases()[name].why_skipped(resolve([side])[0].packages(), side.settings.device) for name in names
-        ]
+        packages = resolve([side])[0].packages()
+        reasons = [cases()[name].why_skipped(packages, side.settings.device) for name in names]
         if not all(reasons):
             log.info(f"Using {side.name}")
             return [_PREFIX + side.terms]

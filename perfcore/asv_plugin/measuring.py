@@ -1,7 +1,7 @@
 """Measuring a commit in an environment: which launcher is used, and saving each benchmark as it finishes."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 from asv import util
@@ -9,6 +9,7 @@ from asv.console import log
 
 from perfcore.asv_plugin import storing
 from perfcore.asv_plugin.environment import StoreEnvironment
+from perfcore.asv_plugin.outcome import AsvFunction
 from perfcore.asv_plugin.spawner import ForkingSpawner, PinningSpawner
 from perfcore.results.notes import Notes
 from perfcore.support.errors import PerfcoreError
@@ -91,9 +92,7 @@ class _ResultsForSearch:
 _current: _CommitMeasurement | None = None
 
 
-def run_benchmarks(
-    original: Callable[..., Any], benchmarks: Any, env: Any, results: Any, **options: Any
-) -> Any:
+def run_benchmarks(original: AsvFunction, benchmarks: Any, env: Any, results: Any, **options: Any) -> Any:
     """Measure the benchmarks that are not yet finished, unless the commit's file is damaged."""
     global _current
     _current = _CommitMeasurement(benchmarks, env, results, options.get("run_rounds"))
@@ -104,7 +103,7 @@ def run_benchmarks(
     return results
 
 
-def run_benchmarks_for_find(original: Callable[..., Any], benchmarks: Any, env: Any, **options: Any) -> Any:
+def run_benchmarks_for_find(original: AsvFunction, benchmarks: Any, env: Any, **options: Any) -> Any:
     """Measure one commit of a search."""
     if storing.open_file and storing.open_file.damaged:
         raise PerfcoreError("The search cannot go on without that commit.")
@@ -112,20 +111,18 @@ def run_benchmarks_for_find(original: Callable[..., Any], benchmarks: Any, env: 
     return _ResultsForSearch(results, benchmarks.benchmark_selection)
 
 
-def get_spawner(
-    original: Callable[..., Any], env: Any, benchmark_dir: str, launch_method: str | None
-) -> PinningSpawner:
+def get_spawner(original: AsvFunction, env: Any, folder: str, launch_method: str | None) -> PinningSpawner:
     """Choose the launcher: forks of a worker, unless --launch-method names one of asv's."""
     if _current is None:
-        return PinningSpawner(original(env, benchmark_dir, launch_method), {}, {})
+        return PinningSpawner(original(env, folder, launch_method), {}, {})
     if isinstance(env, StoreEnvironment) and launch_method in (None, "auto"):
         spawner = ForkingSpawner(env, _current.unfinished, _current.last_round)
     else:
-        spawner = original(env, benchmark_dir, launch_method)
+        spawner = original(env, folder, launch_method)
     return PinningSpawner(spawner, _current.unfinished, _current.reasons)
 
 
-def save_and_log(original: Callable[..., None], results: Any, benchmark: Any, show_stderr: bool) -> None:
+def save_and_log(original: AsvFunction, results: Any, benchmark: Any, show_stderr: bool) -> None:
     """Store a finished benchmark, and then print it, with no row for a case that has nothing to show."""
     name = benchmark["name"]
     if _current:

@@ -1,7 +1,6 @@
 """How one of asv's commands ends: tidily on a signal, and with status 2 if anything went wrong."""
 
 from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +12,17 @@ from perfcore.environments.git import remedy_for_unknown
 from perfcore.support.errors import PerfcoreError, system_errors
 from perfcore.support.processes import interruptible
 
-# One of asv's commands, or its replacement. It returns the exit status.
-AsvCommand = Callable[..., Any]
+# One of asv's functions, or its replacement. A command returns its exit status.
+AsvFunction = Callable[..., Any]
 
 # What went wrong without stopping the command. They are printed last, where they will be seen.
 problems: list[str] = []
 
 
-def reporting_errors(command: AsvCommand) -> AsvCommand:
-    """Decorate a command's replacement, so that its errors become messages and exit status 2."""
+def reporting_errors(command: AsvFunction) -> AsvFunction:
+    """A command's replacement, with its errors turned into messages and exit status 2."""
 
-    @wraps(command)
-    def reported(original: AsvCommand, conf: Any, *arguments: Any, **options: Any) -> Any:
+    def reported(original: AsvFunction, conf: Any, *arguments: Any, **options: Any) -> Any:
         with interruptible():
             try:
                 with system_errors():

@@ -12,8 +12,8 @@ from asv.environment import ExistingEnvironment
 from asv.repo import get_repo
 
 from perfcore.asv_plugin.environment import follow_head
-from perfcore.asv_plugin.outcome import AsvCommand, problems, reporting_errors
-from perfcore.environments.git import git, is_shallow
+from perfcore.asv_plugin.outcome import AsvFunction, problems
+from perfcore.environments.git import git_text, is_shallow
 from perfcore.results.archive import read_archive
 from perfcore.results.asv_files import result_files
 from perfcore.site.project import Project
@@ -21,8 +21,7 @@ from perfcore.support.files import why
 from perfcore.support.masking import without_secrets
 
 
-@reporting_errors
-def publish(original: AsvCommand, conf: Any, range_spec: Any = None, pull: bool = True) -> int:
+def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool = True) -> int:
     """Build the site. If asv cannot draw its graphs, the last ones stay and our pages are still built."""
     # Imported here, since every other command of asv's would pay for the chart library.
     from perfcore.site.building import build_site
@@ -62,7 +61,7 @@ def _history(checkout: Path) -> list[str]:
         log.warning(
             f"In a shallow clone asv's graphs lack older commits: run `git fetch --unshallow`. {lacking}"
         )
-    return git(checkout, "rev-list", "--all", "HEAD", "--date-order", "--reverse").decode().split()
+    return git_text(checkout, "rev-list", "--all", "HEAD", "--date-order", "--reverse").split()
 
 
 def _list_benchmarks(conf: Any) -> None:

@@ -81,14 +81,12 @@ class ForkingSpawner(Spawner):  # type: ignore[misc]
         case = _case_of(name, self._benchmarks)
         # A fork's peak memory leaves out the pages that it shares with the worker and never touches.
         if case is None or self._benchmarks[benchmark]["type"] == "peakmemory":
-            spawned: tuple[str, int] = super().run(
-                name, params_str, profile_path, result_file_name, timeout, cwd
-            )
-            return spawned
+            output, status = super().run(name, params_str, profile_path, result_file_name, timeout, cwd)
+            return output, status
         if name not in self._waiting:
             # asv gives each launch its own profile file, so profiled launches cannot share a fork.
             tracked = self._tracked_beside(benchmark, int(index)) if profile_path == "None" else []
-            self._measure(case, [name, *tracked], params_str, profile_path, timeout, cwd)
+            self._fork(case, [name, *tracked], params_str, profile_path, timeout, cwd)
         launch = self._waiting.pop(name)
         Path(result_file_name).write_text(launch.result)
         return launch.output, launch.status
@@ -110,9 +108,7 @@ class ForkingSpawner(Spawner):  # type: ignore[misc]
             and f"{other}-{index}" not in self._waiting
         ]
 
-    def _measure(
-        self, case: str, names: list[str], options: str, profile: str, timeout: float, cwd: str
-    ) -> None:
+    def _fork(self, case: str, names: list[str], params: str, profile: str, timeout: float, cwd: str) -> None:
         """Run these launches of a case in one fork. A skip or a failure also ends those after it."""
         framework = cases()[case].mode.framework if case in cases() else None
         target = Target(self._launcher, CaseRef(CaseSpec("builtin", case), framework=framework or ""))
@@ -120,18 +116,16 @@ class ForkingSpawner(Spawner):  # type: ignore[misc]
             with self._pool.forks([target], timeout) as forks:
                 for name in names:
                     with tempfile.NamedTemporaryFile("r") as result:
-                        forks.ask(
-                            target, RunForAsv(cwd, [self.benchmark_dir, name, options, profile, result.name])
-                        )
-                        self._waiting[name] = _FinishedLaunch(
-                            forks.workers[target].output(), 0, result.read()
-                        )
+                        arguments = [self.benchmark_dir, name, params, profile, result.name]
+                        forks.ask(target, RunForAsv(cwd, arguments))
+                        output = forks.workers[target].output()
+                        self._waiting[name] = _FinishedLaunch(output, 0, result.read())
         except CaseError as error:
             problem, status = error.problem, util.TIMEOUT_RETCODE if error.problem.timed_out else 1
             # The worker skips before asv's runner starts, so the runner's words are supplied here.
             skip = _FinishedLaunch(f"asv: skipped: {NotImplementedError(problem.reason)!r} ", 0, "NaN")
             for name in names:
-                output = f"{problem.details}\n" * (name == names[0]) + problem.reason
+                output = f"{problem.details}\n{problem.reason}" if name == names[0] else problem.reason
                 self._waiting.setdefault(name, skip if problem.skipped else _FinishedLaunch(output, status))
                 self.failures[name] = problem.reason
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +12,7 @@ from typing import Any
 from asv import util
 from asv.console import log
 
-from perfcore.asv_plugin.outcome import problems
+from perfcore.asv_plugin.outcome import AsvFunction, problems
 from perfcore.results.asv_files import read_run
 from perfcore.results.notes import KEY, Notes
 from perfcore.support.errors import PerfcoreError
@@ -28,8 +28,8 @@ _CHANGING_HARDWARE = ("os", "ram")
 class OpenResultFile:
     """The file of the commit and environment being measured, from asv's loading it to asv's saving it."""
 
-    results: Any
-    folder: str
+    results: Any = None
+    folder: str = ""
     damaged: bool = False
     # To be merged with the stored notes. An empty reason withdraws the stored one.
     notes: Notes | None = None
@@ -49,7 +49,7 @@ journal: Journal | None = None
 _lock = ExitStack()
 
 
-def load(original: Callable[..., Any], path: str, machine_name: str | None = None) -> Any:
+def load(original: AsvFunction, path: str, machine_name: str | None = None) -> Any:
     """Load a result file. Any damage raises the kind of error on which asv passes a file over."""
     try:
         _require_whole(Path(path), Path(path).stat().st_mtime_ns)
@@ -64,7 +64,7 @@ def load(original: Callable[..., Any], path: str, machine_name: str | None = Non
     return results
 
 
-def open_for_measuring(original: Callable[..., None], results: Any, folder: str) -> None:
+def open_for_measuring(original: AsvFunction, results: Any, folder: str) -> None:
     """Load what is stored for a commit, and keep other commands out of its folder until asv saves it."""
     global open_file
     log.flush()
@@ -78,7 +78,7 @@ def open_for_measuring(original: Callable[..., None], results: Any, folder: str)
 
 
 def write_json(
-    original: Callable[..., None], path: str, data: Any, api_version: int | None = None, compact: bool = False
+    original: AsvFunction, path: str, data: Any, api_version: int | None = None, compact: bool = False
 ) -> None:
     """Write one of asv's files whole or not at all."""
     # Only the site's files have no version, and they are written to a draft folder.
@@ -93,29 +93,27 @@ def write_json(
 def _write_results(path: Path, document: dict[str, Any]) -> None:
     """Write a result file, and close the open one if this is asv's own last save of it."""
     global open_file
-    file = open_file
-    only = file.saving_only if file else None
-    if not (file and file.damaged):
+    # Commands that measure nothing, such as `asv rm`, write a file without opening it.
+    file = open_file or OpenResultFile()
+    if not file.damaged:
         stored = read_json(path) if path.exists() else {}
         # The versions differ when `asv update` converts a file, and then there is nothing to merge.
         if not stored or stored.get("version") == document["version"]:
-            document = _merged(stored, document, only, file.notes if file else None)
+            document = _merged(stored, document, file)
         write_whole(path, json.dumps(document))
-    if only is None:
+    if file.saving_only is None:
         open_file = None
         _lock.close()
 
 
-def _merged(
-    stored: dict[str, Any], document: dict[str, Any], only: Collection[str] | None, new: Notes | None
-) -> dict[str, Any]:
+def _merged(stored: dict[str, Any], document: dict[str, Any], file: OpenResultFile) -> dict[str, Any]:
     """asv's document, with what it must keep of the stored one, perfcore's notes, and no secrets."""
     before, rows = stored.get("results", {}), document["results"]
-    if only is not None:
-        rows = before | {name: row for name, row in rows.items() if name in only}
+    if file.saving_only is not None:
+        rows = before | {name: row for name, row in rows.items() if name in file.saving_only}
     hardware = {name: each for name, each in stored.get("params", {}).items() if name in _CHANGING_HARDWARE}
     notes = Notes.of(stored)
-    if new:
+    if new := file.notes:
         reasons = {case: reason for case, reason in (notes.reasons | new.reasons).items() if reason}
         notes = Notes(new.python, new.packages, reasons)
     return document | {

@@ -16,6 +16,7 @@ from asv.results import Results
 from asv_runner import console
 
 from perfcore.asv_plugin import commands, publishing, storing
+from perfcore.asv_plugin.outcome import AsvFunction, reporting_errors
 from perfcore.support.processes import Child
 
 
@@ -23,15 +24,15 @@ from perfcore.support.processes import Child
 def install() -> None:
     """Replace asv's functions, once in a process."""
     # asv loads a plugin from inside the one function that its commands share, too late to wrap that.
-    _wrap(run.Run, "run_from_conf_args", commands.run)
-    _wrap(continuous.Continuous, "run_from_conf_args", commands.continuous)
-    _wrap(find.Find, "run_from_conf_args", commands.find)
-    _wrap(asv_profiling.Profile, "run_from_conf_args", commands.profile)
-    _wrap(setup.Setup, "run_from_conf_args", commands.setup)
-    _wrap(check.Check, "run_from_conf_args", commands.check)
-    _wrap(compare.Compare, "run_from_conf_args", commands.compare)
-    _wrap(show.Show, "run_from_conf_args", commands.show)
-    _wrap(publish.Publish, "run", publishing.publish)
+    _wrap(run.Run, "run_from_conf_args", reporting_errors(commands.run))
+    _wrap(continuous.Continuous, "run_from_conf_args", _after(commands.prepare_run))
+    _wrap(find.Find, "run_from_conf_args", _after(commands.prepare_find))
+    _wrap(asv_profiling.Profile, "run_from_conf_args", reporting_errors(commands.profile))
+    _wrap(setup.Setup, "run_from_conf_args", reporting_errors(commands.setup))
+    _wrap(check.Check, "run_from_conf_args", _after(commands.prepare_check))
+    _wrap(compare.Compare, "run_from_conf_args", _after(commands.prepare_compare))
+    _wrap(show.Show, "run_from_conf_args", _after(commands.prepare_show))
+    _wrap(publish.Publish, "run", reporting_errors(publishing.publish))
     _wrap(Results, "load", storing.load)
     _wrap(Results, "load_data", storing.open_for_measuring)
     _wrap(util, "write_json", storing.write_json)
@@ -50,7 +51,7 @@ def install() -> None:
         util.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": _ProcessEndingWithAsv})
 
 
-def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+def _wrap(owner: Any, name: str, wrapper: AsvFunction) -> None:
     """Make `owner.name(...)` call `wrapper(original, ...)`. A class method's original arrives bound."""
     original = getattr(owner, name)
 
@@ -60,7 +61,17 @@ def _wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, staticmethod(wrapped) if inspect.ismethod(original) else wrapped)
 
 
-def _rows_with_values(original: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+def _after(prepare: Callable[[Any, Any], None]) -> AsvFunction:
+    """A replacement that runs asv's own command after `prepare`."""
+
+    def command(original: AsvFunction, conf: Any, arguments: Any) -> Any:
+        prepare(conf, arguments)
+        return original(conf, arguments)
+
+    return reporting_errors(command)
+
+
+def _rows_with_values(original: AsvFunction, *arguments: Any) -> Iterator[Any]:
     """The rows of a comparison, less those of cases that were skipped or not selected."""
     return (row for row in original(*arguments) if not util.is_nan(row[1]))
 
