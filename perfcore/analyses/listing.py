@@ -2,8 +2,6 @@
 
 from perfcore.analyses.question import Question
 from perfcore.reports.model import Report, SimpleReport, Table
-from perfcore.sides.batches import SideBatch
-from perfcore.sides.resolving import resolve
 from perfcore.subjects.selection import select_names
 from perfcore.support.errors import PerfcoreError
 
@@ -13,6 +11,10 @@ def list_cases(question: Question) -> Report:
     (side,), (release,) = question.each_side(), question.sides
     names, skipped = side.subject.known_names(), {}
     if names is None or (release and not side.subject.to_discover()):
+        # Only here, so that the plain list does not wait for the installer and the engine to be imported.
+        from perfcore.sides.batches import SideBatch
+        from perfcore.sides.resolving import resolve
+
         with SideBatch() as batch:
             (cases,) = batch.cases(*resolve([side]))
         if failure := cases[0].failure:

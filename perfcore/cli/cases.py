@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from perfcore.analyses.check import check
-from perfcore.analyses.listing import list_cases
 from perfcore.cli import options
 from perfcore.cli.application import command
 from perfcore.reports.model import Report
@@ -24,6 +22,8 @@ def list_command(
 
     Nothing is installed or run, except that a script is imported on its side.
     """
+    from perfcore.analyses.listing import list_cases
+
     return list_cases(options.question(context, [release], script, patterns, with_terms))
 
 
@@ -41,5 +41,7 @@ def check_command(
 
     Without a script, it checks the headline cases' answers against their oracles.
     """
+    from perfcore.analyses.check import check
+
     shared = [*(with_terms or ()), "device=gpu"] if device == "gpu" else with_terms
     return check(options.question(context, releases, script, patterns, shared), timeout)

@@ -9,7 +9,6 @@ from perfcore.cli import options
 from perfcore.cli.application import command
 from perfcore.reports.model import Report
 from perfcore.timing.metrics import metric_named
-from perfcore.timing.policy import SamplingPolicy
 
 _EXAMPLES = """
   perfcore compare numpy==1.16.6 numpy==1.18.5 my_script.py:step
@@ -40,6 +39,7 @@ def compare(
     It exits 1 if so. Without a script, it times the headline cases.
     """
     from perfcore.analyses.compare import compare_sides
+    from perfcore.timing.policy import SamplingPolicy
 
     limits = options.limits(threshold, budget, timeout)
     policy = SamplingPolicy().asked(*limits, metric_named(metric, first_call))

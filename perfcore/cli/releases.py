@@ -7,7 +7,6 @@ import typer
 from perfcore.cli.application import app, reporting
 from perfcore.environments.store import Store, parse_size
 from perfcore.releases.catalogue import FOLDER, catalogue, default_releases
-from perfcore.releases.locking import lock_catalogue
 from perfcore.reports.model import Paragraph, Report, SimpleReport, Table
 from perfcore.support.units import format_bytes
 
@@ -49,6 +48,8 @@ group.command("list")(reporting(list_releases))
 @reporting
 def lock() -> Report:
     """Find new releases on the package index, and make every missing lock. Existing pins never move."""
+    from perfcore.releases.locking import lock_catalogue
+
     names = [release.name for release in lock_catalogue(FOLDER)]
     text = f"Locked {', '.join(names)}." if names else "The catalogue has every release, each with its lock."
     return SimpleReport([Paragraph(text)], {"locked": names})

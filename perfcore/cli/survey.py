@@ -11,7 +11,6 @@ from perfcore.cli import options
 from perfcore.cli.application import command
 from perfcore.reports.model import Report
 from perfcore.support.errors import PerfcoreError
-from perfcore.timing.policy import SamplingPolicy
 
 _EXAMPLES = """
   perfcore survey variants.py --relative-to time_numpy
@@ -45,6 +44,7 @@ def survey(
     """
     from perfcore.analyses import survey as analysis
     from perfcore.analyses.survey.plan import SurveyOptions
+    from perfcore.timing.policy import SamplingPolicy
 
     share = re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard)
     if not share or not 1 <= int(share[1]) <= int(share[2]):

@@ -50,7 +50,7 @@ def _print_paragraph(console: Console, block: Paragraph) -> None:
 def _fitted(table: Table, room: int) -> Iterator[RenderableType]:
     """The first layout that fits: a line for each row; its name on a line of its own; a list for each row."""
     by_column = zip(table.header, *table.rows, strict=True)
-    widths = dict(enumerate(max(map(cell_len, cells)) for cells in by_column))
+    widths = {k: max(map(cell_len, cells)) for k, cells in enumerate(by_column) if k == 0 or any(cells[1:])}
     *every, last = widths
     needed = [column for column in every if table.header[column] not in table.optional]
     for indent, columns in ((0, every), (0, needed), (2, every[1:]), (2, needed[1:])):

@@ -39,21 +39,11 @@ class ModeTable:
     links: Sequence[Link]
 
 
-def task_of(case: Case) -> str:
-    return f"{case.workload}.{case.operation.name}/{case.size}"
-
-
-def is_alternative(other: Case, case: Case) -> bool:
-    """Whether it is another way to run the case. A constant mode works while tracing; a floor does less."""
-    alike = other != case and (task_of(other), other.mode.framework) == (task_of(case), case.mode.framework)
-    return alike and not (other.mode.task or other.mode.name.endswith("_constant"))
-
-
 def mode_tables(links: Iterable[Link]) -> list[ModeTable]:
     groups: dict[tuple[str, str], list[Link]] = {}
     for link in links:
         if link.old.side == link.new.side:
-            groups.setdefault((link.old.side, task_of(cases()[link.old.case])), []).append(link)
+            groups.setdefault((link.old.side, cases()[link.old.case].task_name), []).append(link)
     return [_table(side, task, group) for (side, task), group in groups.items() if has_comparison(group)]
 
 

@@ -92,13 +92,14 @@ def measure_in_batches(
     plan: Callable[[_Item, SideBatch], Planned],
     policy: SamplingPolicy,
     alone: Callable[[_Item], bool] = lambda item: False,
+    unfinished: dict[_Item, Results] | None = None,
 ) -> Iterator[tuple[_Item, Results]]:
     """Yields each item with its results, as soon as they are final.
 
     `plan` gives an item's comparisons. As many items as fit are measured together. One that is to be `alone`
-    comes after them, while their sides are still prepared.
+    comes after them, while their sides are still prepared. `unfinished` is kept up to date with the others.
     """
-    waiting = deque(items)
+    waiting, so_far = deque(items), {} if unfinished is None else unfinished
     while waiting:
         with SideBatch(policy.timeout) as batch:
             together: dict[_Item, Planned] = {}
@@ -113,5 +114,7 @@ def measure_in_batches(
                     break
             for run in (together, *afterwards):
                 for results in measure(list(run.values()), policy):
-                    for item in [item for item in run if all(results[each].final for each in run[item])]:
-                        yield item, {each: results[each] for each in run.pop(item)}
+                    so_far.update({item: {each: results[each] for each in run[item]} for item in run})
+                    for item in [item for item in run if all(each.final for each in so_far[item].values())]:
+                        del run[item]
+                        yield item, so_far.pop(item)

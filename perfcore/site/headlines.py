@@ -8,7 +8,7 @@ from itertools import islice
 from perfcore.releases.catalogue import catalogue
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.maps import Map, release_of, side_order, version_of
-from perfcore.results.modes import ModeTable, is_alternative, task_of
+from perfcore.results.modes import ModeTable
 from perfcore.results.routes import Route, routes_from
 from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.stats.verdicts import SAME_WITHIN
@@ -95,9 +95,9 @@ def _later_release(found: Map, link: Link) -> str:
 def _faster_modes(modes: Sequence[ModeTable], node: CaseOnSide) -> Iterator[str]:
     """A sentence for each other mode that is shown to be faster on the same side, the fastest first."""
     case, version = cases()[node.case], version_of(release_of(node.side))
-    for table in (each for each in modes if (each.side, each.task) == (node.side, task_of(case))):
+    for table in (each for each in modes if (each.side, each.task) == (node.side, case.task_name)):
         routes = routes_from(node, table.links)
-        for other in (row.case for row in table.rows if is_alternative(row.case, case)):
+        for other in (row.case for row in table.rows if row.case.can_replace(case)):
             if (route := routes.get(CaseOnSide(node.side, other.name))) and _is_gain(route):
                 yield f"On {version}, {other.mode.name} is {format_change(route.ratio)}."
 

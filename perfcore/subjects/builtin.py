@@ -10,7 +10,6 @@ from typing import Any, Self
 from perfcore import workloads
 from perfcore.environments.git import export_package
 from perfcore.releases.catalogue import ADDITIONS
-from perfcore.results.modes import is_alternative, task_of
 from perfcore.subjects.selection import select_names
 from perfcore.subjects.subject import CasePairs, Subject
 from perfcore.support.errors import PerfcoreError
@@ -40,7 +39,7 @@ class BuiltIn(Subject):
                 Problem(reason, skipped=True) if (reason := case.why_skipped(packages, device)) else None,
                 framework=case.mode.framework or "",
                 has_framework=not case.mode.framework or bool(version_of(case.mode.framework, packages)),
-                task=task_of(case),
+                task=case.task_name,
                 needs_program=any(isinstance(need, Program) for need in case.mode.needs),
             )
             for name, case in workloads.cases().items()
@@ -83,7 +82,7 @@ class BuiltIn(Subject):
     def other_modes(self, case: CaseRef, packages: Mapping[str, str], device: str) -> dict[str, CaseRef]:
         declared = workloads.cases()
         runnable = (each for each in self.cases(packages, device, None) if not each.skipped)
-        others = (each for each in runnable if is_alternative(declared[each.name], declared[case.name]))
+        others = (each for each in runnable if declared[each.name].can_replace(declared[case.name]))
         return {f"mode={declared[each.name].mode.name}": each for each in others}
 
     def describe(self, name: str) -> dict[str, Any]:

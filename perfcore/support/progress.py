@@ -26,10 +26,11 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
     def show(self, text: str, done: float | None = None, status: str = "") -> None:
         """`done` is a fraction, where it is known. A long `text` is cut to fit, and `status` never is."""
         if is_styled(sys.stderr):
-            self._live = self._live or _started_bar()
+            self._live = self._live or _new_bar()
             (task,) = self._live.tasks
             task.total = None if done is None else 1
             self._live.update(task.id, description=without_secrets(text), completed=done, status=status)
+            self._live.start()
         elif time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + _PLAIN_INTERVAL
             say(", ".join(filter(None, [text, status])))
@@ -50,7 +51,7 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
 bar = ProgressBar()
 
 
-def _started_bar() -> "Progress":
+def _new_bar() -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
     from rich.table import Column
@@ -58,7 +59,8 @@ def _started_bar() -> "Progress":
     text = TextColumn("{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True))
     live = Progress(
         *(BarColumn(12), text, TextColumn("{task.fields[status]}", "cyan")),
-        console=Console(stderr=True),
+        # With room for the terminal to echo ^C, which would otherwise start a line and leave the bar behind.
+        console=Console(stderr=True, width=max(20, Console(stderr=True).width - 3)),
         # Seldom, since drawing takes time from what is being measured.
         refresh_per_second=2,
         transient=True,
@@ -67,7 +69,6 @@ def _started_bar() -> "Progress":
         expand=True,
     )
     live.add_task("", status="")
-    live.start()
     return live
 
 

@@ -9,7 +9,7 @@ import traceback
 from typing import Any, Callable
 
 from . import protocol, system
-from .forms import BuiltCase, SkipCase, form_of
+from .forms import BuiltCase, SkipCase, Unusable, form_of
 from .metrics import time
 from .profiling.profiler import Profiler
 from .protocol import Message, Problem
@@ -30,6 +30,8 @@ class ForkState:
             return _HANDLERS[type(request)](self, request)
         except SkipCase as skipped:
             return Problem(str(skipped), skipped=True)
+        except Unusable as error:
+            return Problem(_reason(error))
         # A call of sys.exit in the code measured is its failure, not an order to the worker.
         except BaseException as error:
             return Problem(_reason(error), details=traceback.format_exc())

@@ -59,6 +59,16 @@ class Case:
     def headline(self) -> bool:
         return f"{self.mode.name}/{self.size}" in self.operation.headline
 
+    @property
+    def task_name(self) -> str:
+        """Its name without the mode."""
+        return f"{self.workload}.{self.operation.name}/{self.size}"
+
+    def can_replace(self, other: Case) -> bool:
+        """Whether it is another way to run that. A constant mode works while tracing; a floor does less."""
+        alike = (self.task_name, self.mode.framework) == (other.task_name, other.mode.framework)
+        return alike and self != other and not (self.mode.task or self.mode.name.endswith("_constant"))
+
     def why_skipped(self, packages: Mapping[str, str], device: str = "cpu") -> str | None:
         framework = self.mode.framework
         if device != "cpu" and not framework:

@@ -1,6 +1,5 @@
 """`perfcore bisect`: every step up or down between two versions of a package."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -48,32 +47,41 @@ def bisect(
         raise PerfcoreError(f"There is no strategy {strategy!r}. Choose minors, all or first.")
     question = Question([], script, arguments, [bench] if isinstance(bench, str) else bench, with_terms)
     policy = USUAL_POLICY.asked(threshold, budget, timeout, metric_named("time", first_call), FEWEST_PAIRS)
-    return deque(find_steps(package, (first, last), question, policy, strategy, pre), maxlen=1).pop()
+    (found,) = find_steps(package, (first, last), question, policy, strategy, pre)
+    return found
 
 
 def find_steps(
     package: str, ends: Sequence[str], question: Question, policy: SamplingPolicy, how: Strategy, pre: bool
 ) -> Iterator[Bisection]:
-    """Yields the findings so far, after each comparison. Steps are first scanned for, and then checked."""
+    """Yields the findings: all of them at the end, or on an interruption those so far."""
     (common,) = replace(question, sides=[_STAND_IN]).each_side()
     own = tuple(each for each in common.environment.requirements if each != _STAND_IN)
     axis = VersionAxis(package_named(package), ends, pre, common.with_environment(requirements=own))
     say(f"{axis.package}: {len(axis.points)} versions, from {axis.points[0]} to {axis.points[-1]}")
     journal = axis.journal([list(question.patterns)], policy)
     compared = VersionComparisons(axis, question.patterns, journal, how)
-    strict = replace(policy, budget=3 * policy.budget, within=1.25, clear=True)
-    while True:
-        states = compared.states()
-        scans = _by_span({name: state.due for name, state in states.items()})
-        checks = _by_span({name: compared.unchecked(name, state) for name, state in states.items()})
-        if not (scans or checks):
-            break
-        stage = ("scan", scans, policy) if scans else ("check", checks, strict)
-        for _ in compared.measure(*stage):
-            yield findings_of(compared, question, policy.threshold, done=False)
+    try:
+        _search(compared, policy)
+    except KeyboardInterrupt:
+        yield findings_of(compared, question, policy.threshold, done=False)
+        raise
     found = findings_of(compared, question, policy.threshold, done=True)
     journal.close()
     yield found
+
+
+def _search(compared: VersionComparisons, policy: SamplingPolicy) -> None:
+    """Steps are first scanned for, and then checked by a stricter second run."""
+    strict = replace(policy, budget=3 * policy.budget, within=1.25, clear=True)
+    while True:
+        states = compared.states()
+        if scans := _by_span({name: state.due for name, state in states.items()}):
+            compared.measure("scan", scans, policy)
+        elif checks := _by_span({name: compared.unchecked(name, state) for name, state in states.items()}):
+            compared.measure("check", checks, strict)
+        else:
+            return
 
 
 def _by_span(spans: dict[str, list[Span]]) -> dict[Span, list[str]]:

@@ -18,8 +18,13 @@ def findings_of(compared: VersionComparisons, question: Question, threshold: flo
     axis, states, problems = compared.axis, compared.states(), sorted(compared.problems)
     found = [step for name, state in states.items() for step in _steps(compared, name, state, threshold)]
     scanned = {name: compared.known("scan", name) for name in states}
+    for span, results in compared.unfinished.items():
+        begun = (each for each in results.values() if each.pairs and span not in scanned[each.name])
+        found += [_step(compared, span, each, each.reason or "stopped") for each in begun]
     spans = sorted({span for each in scanned.values() for span in each})
-    seen = {version for span in spans for version in span} | {version for version, _ in problems}
+    seen = {version for span in (*spans, *compared.unfinished) for version in span} | {
+        version for version, _ in problems
+    }
     failing = {name for version, name in problems if not compared.problems[version, name].skipped}
     measured = any(result.ratio or result.pairs for each in scanned.values() for result in each.values())
     return Bisection(

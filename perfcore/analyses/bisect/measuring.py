@@ -1,6 +1,6 @@
 """A bisection's comparisons, and the versions that cannot take part in them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +19,7 @@ from perfcore.timing.journal import Journal
 from perfcore.timing.plans import CaseRef, PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import CaseError
+from perfcore.timing.sampling import Results
 from perfcore.worker.protocol import CaseSpec, Problem
 
 # In place of a case's name: all of them.
@@ -31,7 +32,7 @@ Due = Mapping[Span, Sequence[str]]
 
 
 class VersionComparisons:
-    """What is known so far: the results in the journal, and the `problems` of each version and case."""
+    """What is known so far: the journal's results, those `unfinished`, and the versions' `problems`."""
 
     def __init__(self, axis: VersionAxis, patterns: Sequence[str], journal: Journal, how: Strategy) -> None:
         self.axis, self._patterns, self._journal, self._strategy = axis, patterns, journal, how
@@ -41,6 +42,7 @@ class VersionComparisons:
             for version, side in axis.sides.items()
             if not side.environment.pythons
         }
+        self.unfinished: dict[Span, Results] = {}
         self._cases: dict[ResolvedSide, dict[str, CaseRef]] = {}
 
     def known(self, stage: str, name: str) -> dict[Span, CaseResult]:
@@ -70,17 +72,16 @@ class VersionComparisons:
             self._set_aside(error.version, EVERY, Problem(str(error)))
             return []
 
-    def measure(self, stage: str, due: Due, policy: SamplingPolicy) -> Iterator[Span]:
-        """Compares the named cases over each span, and yields the span once that is done."""
+    def measure(self, stage: str, due: Due, policy: SamplingPolicy) -> None:
+        """Compares the named cases over each span, and records each result once it is final."""
         plan = partial(self._plan, stage, due, policy.timeout)
-        for span, results in measure_in_batches(due, plan, policy):
+        for span, results in measure_in_batches(due, plan, policy, unfinished=self.unfinished):
             for result in results.values():
                 if result.side:
                     problem = Problem(result.cause, result.verdict == "skipped", timed_out=result.timed_out)
                     self._set_aside(span[result.side == "new"], result.name, problem)
                 else:
                     self._record(stage, span, result)
-            yield span
 
     def _search(self, name: str) -> Search:
         known = {span: change(each.ratio, each.verdict) for span, each in self.known("scan", name).items()}
