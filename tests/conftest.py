@@ -24,7 +24,7 @@ settings.load_profile("seeded")
 
 
 @dataclass
-class Done:
+class CommandResult:
     status: int
     out: str
     err: str
@@ -64,7 +64,7 @@ def run_command(command, folder, variables):
         capture_output=True,
         text=True,
     )
-    return Done(done.returncode, done.stdout, done.stderr)
+    return CommandResult(done.returncode, done.stdout, done.stderr)
 
 
 @pytest.fixture

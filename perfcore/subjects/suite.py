@@ -34,7 +34,7 @@ class SuiteScript(Script):
 
 
 class ModuleScript(Script):
-    """Any other file. Importing it does nothing, so the worker imports it and looks, as for a suite."""
+    """Any other file. Importing it does no work, so the worker's `suite` form imports it and looks."""
 
     form, precedence, spec = "module", 99, SuiteScript.spec
 

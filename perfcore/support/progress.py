@@ -1,7 +1,9 @@
 """Messages and the one progress bar. They go to standard error, which keeps standard output for results."""
 
 import os
+import shutil
 import sys
+import textwrap
 import time
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, TextIO
@@ -73,7 +75,13 @@ def _new_bar() -> "Progress":
 
 
 def say(message: str) -> None:
-    write_line(sys.stderr, without_secrets(message))
+    lines = without_secrets(message).split("\n")
+    if sys.stderr.isatty():
+        # Or the terminal would break a number in two. An indented line is code, and stays as it is.
+        width = shutil.get_terminal_size().columns
+        wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+        lines = [line if line.startswith(" ") else wrapper.fill(line) for line in lines]
+    write_line(sys.stderr, "\n".join(lines))
 
 
 def detail(message: str) -> None:

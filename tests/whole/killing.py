@@ -13,7 +13,7 @@ from contextlib import suppress
 import psutil
 
 from perfcore.results.commits import read_result
-from tests.conftest import Clone, Done, contents
+from tests.conftest import Clone, CommandResult, contents
 from tests.made_up import SESSION, write_run
 from tests.made_up_index import Index, work
 
@@ -93,7 +93,7 @@ class Victim:
             for each in in_session(process.pid):
                 with suppress(psutil.NoSuchProcess):
                     each.kill()
-        return Done(process.returncode, out.read_text(), err.read_text())
+        return CommandResult(process.returncode, out.read_text(), err.read_text())
 
     def require_whole(self):
         """Every stored file can be read, and every link of the site leads somewhere."""
@@ -153,7 +153,7 @@ class AsvRun(InCheckout):
         assert [set(readings[case].metrics) for case in CASES] == [shared, shared | {"error"}]
 
 
-class Run(AsvRun):
+class PerfcoreRun(AsvRun):
     command = ["perfcore", "run", "-r", "current", *CHOSEN]
 
     def prepare(self):

@@ -6,7 +6,7 @@ from signal import SIGINT, SIGKILL, SIGTERM
 
 import pytest
 
-from tests.whole.killing import AsvRun, Bisect, Install, Publish, Run, Survey
+from tests.whole.killing import AsvRun, Bisect, Install, PerfcoreRun, Publish, Survey
 
 KILLS_OF_A_KIND = 6
 
@@ -37,7 +37,7 @@ def after(pattern, delay):
     ("kind", "number", "sign"),
     [
         (AsvRun, SIGKILL, r"FizzBuzz.time_step +ok$"),
-        (Run, SIGINT, r"FizzBuzz.time_step +ok$"),
+        (PerfcoreRun, SIGINT, r"FizzBuzz.time_step +ok$"),
         (Survey, SIGTERM, r"\[1 of 3\]"),
         (Install, SIGKILL, r"lib==1.0: use ok"),
         (Publish, SIGKILL, r"Building perfcore's pages"),
@@ -52,7 +52,7 @@ def test_a_killed_command_loses_nothing_and_carries_on(tmp_path, kind, number, s
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", [Run, AsvRun, Survey, Bisect, Install, Publish])
+@pytest.mark.parametrize("kind", [PerfcoreRun, AsvRun, Survey, Bisect, Install, Publish])
 def test_kills_at_random_moments(tmp_path, kind):
     victim, chance = kind(tmp_path), random.Random(kind.__name__)
     unharmed = victim.run()

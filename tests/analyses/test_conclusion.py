@@ -1,0 +1,57 @@
+"""The sentence that ends a comparison, and the command that it suggests."""
+
+import re
+import shlex
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from perfcore.analyses.compare.conclusion import conclusion
+from perfcore.analyses.question import Question
+from perfcore.results.cases import CaseResult
+from perfcore.stats.estimates import Estimate
+from perfcore.timing.policy import SamplingPolicy
+
+QUESTION = Question(["old", "new side"], "suite.py")
+
+
+def ending(*cases):
+    results = [
+        CaseResult(name=name, verdict=verdict, estimate=Estimate(ratio), pairs=6, side="new")
+        for name, verdict, ratio in cases
+    ]
+    sentence, advice = conclusion(results, QUESTION, SamplingPolicy())
+    return sentence.text, shlex.split(advice.code)[1:]
+
+
+@pytest.mark.parametrize(
+    ("cases", "sentence", "command"),
+    [
+        (
+            [("a", "slower", 1.17), ("b", "slower", 200), ("c", "same", 1)],
+            "2 of 3 cases are slower; the worst is b, 200 times slower (others: 1 same).",
+            ["explain", "old", "new side", "suite.py", "-b", "b$"],
+        ),
+        (
+            [("a", "slower", 1.17)],
+            "a is 17% slower on the new side.",
+            ["explain", "old", "new side", "suite.py"],
+        ),
+        (
+            [("a", "same", 1), ("b", "inconclusive", 1.1)],
+            "None of the 2 cases is shown to be slower (1 inconclusive, 1 same).",
+            ["compare", "old", "new side", "suite.py", "--budget", "18m"],
+        ),
+        ([("a", "failed", 1)], "a failed.", ["check", "suite.py", "-r", "new side"]),
+    ],
+)
+def test_a_comparison_ends_with_a_sentence_and_a_command(cases, sentence, command):
+    assert ending(*cases) == (sentence, command)
+
+
+@given(st.text(st.characters(min_codepoint=32, max_codepoint=126), min_size=1))
+def test_the_suggested_pattern_selects_the_case(name):
+    (pattern,) = Question([]).only(name).patterns
+    assert re.search(pattern, name)
+    assert not re.search(pattern, f"{name}é")

@@ -1,0 +1,132 @@
+"""What people read: on a real terminal, after an interruption, and when their own code fails."""
+
+import os
+import pty
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import termios
+from contextlib import suppress
+
+import pytest
+
+from tests.conftest import wait_for
+from tests.made_up_index import Index, work
+
+COMMAND = [sys.executable, "-m", "perfcore"]
+SLOWER = "import os\ndef step(): sum(range(4000 if 'NEW' in os.environ else 1000))\n"
+WAIT = "import pathlib, time\ndef wait(): pathlib.Path('waiting').touch(); time.sleep(600)\n"
+
+
+def on_a_terminal(folder, *arguments, **variables):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "NO_COLOR")}
+    variables = inherited | {"TERM": "xterm", "LC_ALL": "C.UTF-8"} | variables
+    written = b""
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    with subprocess.Popen([*COMMAND, *arguments], cwd=folder, env=variables, **streams):
+        os.close(theirs)
+        # Linux reports the end of a terminal's output as an error.
+        with suppress(OSError):
+            while more := os.read(ours, 4096):
+                written += more
+    os.close(ours)
+    return written.decode()
+
+
+def interrupted(folder, *arguments):
+    """What the command prints when Ctrl-C comes while the script is in `wait`."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, *arguments], cwd=folder, text=True, **pipes) as run:
+        wait_for(lambda: (folder / "waiting").exists() or run.poll() is not None)
+        run.send_signal(signal.SIGINT)
+        out, err = run.communicate()
+    assert (run.returncode, "Traceback" in err) == (130, False), err
+    return out
+
+
+def test_a_terminal_gets_a_live_bar_a_coloured_verdict_and_the_next_command(tmp_path, perfcore):
+    (tmp_path / "my step.py").write_text(SLOWER)
+    raw = on_a_terminal(tmp_path, "compare", "current", "NEW=1", "my step.py:step")
+    lines = re.split(r"[\r\n]+", re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", raw).strip())
+    assert re.search(r"━.*Timing my step.step .*x so far, up to \w+ left", "\n".join(lines))
+    assert "\x1b[1;31mslower" in raw
+    assert max(map(len, lines)) <= 80
+    assert re.fullmatch(r"my step.step is [\d.]+ times slower on the new side\.", lines[-3])
+    assert shlex.split(lines[-1]) == ["perfcore", "explain", "current", "NEW=1", "my step.py:step"]
+
+
+def test_no_color_gives_plain_text_on_a_terminal(tmp_path):
+    (tmp_path / "a.py").write_text(SLOWER)
+    text = on_a_terminal(tmp_path, "check", "a.py:step", NO_COLOR="1")
+    assert ("1 ok" in text, "\x1b" in text, text.isascii()) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("bad.py:step", "def step(): 1 / 0"),
+        ("bad.py:step", "1 / 0\ndef step(): pass"),
+        ("bad.py", "class Suite:\n  def setup(self): 1 / 0\n  def time_it(self): pass"),
+        ("bad.py", "for each in range(2): print(1 / each)"),
+    ],
+    ids=["function", "import", "suite", "program"],
+)
+def test_a_traceback_has_the_users_frames_alone(tmp_path, perfcore, name, text):
+    (tmp_path / "bad.py").write_text(text)
+    (case,) = perfcore("compare", "current", "current", name, "--json").json["cases"]
+    assert set(re.findall(r'File "(.*)"', case["traceback"])) == {str(tmp_path / "bad.py")}
+    assert case["traceback"].strip().endswith("ZeroDivisionError: division by zero")
+
+
+def test_an_interrupted_comparison_prints_its_ratio_so_far_without_a_verdict(tmp_path):
+    counting = "open('builds', 'a').write('.')\n  if os.path.getsize('builds') > 2: wait()\n  return step"
+    (tmp_path / "a.py").write_text(f"{SLOWER}{WAIT}def setup():\n  {counting}")
+    out = interrupted(tmp_path, "compare", "current", "NEW=1", "a.py")
+    assert re.search(r"^a .* [2-9]\.\d+ .* inconclusive: stopped after 1 pair$", out, re.MULTILINE)
+
+
+def test_an_interrupted_explanation_has_printed_its_comparison(tmp_path):
+    stopping = "import sys\ndef traced(): wait() if sys.getprofile() else step()"
+    (tmp_path / "a.py").write_text(SLOWER + WAIT + stopping)
+    out = interrupted(tmp_path, "explain", "current", "NEW=1", "a.py:traced")
+    assert re.search(r"^a.traced .* slower$", out, re.MULTILINE)
+
+
+def test_an_interrupted_bisection_prints_its_ratios_so_far(tmp_path, monkeypatch):
+    index = Index(tmp_path / "index")
+    index.add("lib", "1.0.0", work(3000))
+    index.add("lib", "1.1.0", work(12000))
+    counting = "open('builds', 'a').write('.')\n  if os.path.getsize('builds') > 2: wait()\n  return lib.work"
+    (tmp_path / "a.py").write_text(f"import lib, os\n{WAIT}def setup():\n  {counting}")
+    monkeypatch.setenv("PERFCORE_HOME", str(tmp_path / "home"))
+    out = interrupted(tmp_path, "bisect", "lib", "1.0", "1.1", "a.py", "--with", f"index={index.url}")
+    assert re.search(r"^a +1.0.0 +1.1.0 +[2-9]\.\d+ .* stopped after 1 pair$", out, re.MULTILINE)
+    assert "0 steps found, but not everything was measured" in out
+
+
+def test_the_installer_is_heard_only_with_verbose(tmp_path, perfcore):
+    index = Index(tmp_path / "index")
+    index.add("lib", "1.0.0", work(1))
+    (tmp_path / "a.py").write_text("from lib import work")
+    arguments = ["check", "a.py:work", "-r", f"lib==1.0.0 index={index.url}"]
+    quiet = perfcore(*arguments, PERFCORE_HOME=str(tmp_path / "one"))
+    loud = perfcore(*arguments, "--verbose", PERFCORE_HOME=str(tmp_path / "another"))
+    assert (quiet.status, loud.status) == (0, 0)
+    assert ("+ lib==1.0.0" in quiet.text, "+ lib==1.0.0" in loud.err) == (False, True)
+
+
+def test_help_leads_with_your_own_code_and_lists_the_terms(perfcore):
+    text = perfcore("--help", COLUMNS="80").out
+    assert text.index("your own code") < text.index("perfcore compare numpy") < text.index("Commands:")
+    assert all(f"{term}=" in text for term in ("python", "asof", "index", "project", "commit", "threads"))
+    assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("co", "compare"), ("compare --bu", "--budget")])
+def test_the_shell_completes_commands_and_options(perfcore, typed, offered):
+    words = {"COMP_WORDS": f"perfcore {typed}", "COMP_CWORD": str(len(typed.split()))}
+    assert perfcore(_PERFCORE_COMPLETE="complete_bash", **words).out.split() == [offered]
