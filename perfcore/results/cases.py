@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from perfcore.stats.estimates import Estimate
-from perfcore.stats.verdicts import FEWEST_PAIRS, Verdict
-from perfcore.support.units import format_ratio
+from perfcore.stats.verdicts import Verdict
+from perfcore.support.units import format_percent, format_ratio
 from perfcore.worker.protocol import Problem
 
 FIGURES = ("ratio", "low", "high", "old_seconds", "new_seconds")
@@ -94,7 +94,9 @@ class CaseResult:
 
     def verdict_cell(self) -> str:
         """The verdict, with its reason if it has one."""
-        doubt = "too noisy to tell" if self.pairs >= FEWEST_PAIRS else "too few pairs to tell"
+        doubt = "too few pairs to tell"
+        if self.detectable and self.detectable < 1000:
+            doubt = f"noise could hide a change of up to {format_percent(float(f'{self.detectable:.2g}'))}"
         reason = self.reason or (doubt if self.verdict == "inconclusive" else None)
         return ": ".join(filter(None, [self.verdict, reason]))
 

@@ -55,3 +55,12 @@ def test_the_suggested_pattern_selects_the_case(name):
     (pattern,) = Question([]).only(name).patterns
     assert re.search(pattern, name)
     assert not re.search(pattern, f"{name}é")
+
+
+@pytest.mark.parametrize(
+    ("detectable", "said"),
+    [(0.204, "noise could hide a change of up to 20%"), (None, "too few pairs to tell")],
+)
+def test_an_inconclusive_verdict_says_why_in_plain_words(detectable, said):
+    result = CaseResult(name="a", verdict="inconclusive", detectable=detectable)
+    assert result.verdict_cell() == f"inconclusive: {said}"
