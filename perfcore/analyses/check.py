@@ -21,15 +21,17 @@ _Checked = tuple[str, Problem | None]
 def check(question: Question, timeout: float) -> Iterator[Report]:
     """Yields the report so far, after each case. A side that cannot be installed stops no other."""
     cases: list[dict[str, str | None]] = []
+    rows: list[list[str]] = []
     for side in question.all_sides():
         for name, problem in _problems(side, question.patterns, timeout):
             status = "ok" if not problem else "skipped" if problem.skipped else "failed"
             reason = problem.reason if problem else None
             cases.append({"name": name, "release": side.name, "status": status, "reason": reason})
+            rows.append([name, side.title, ": ".join([status, *(reason or "").splitlines()[:1]])])
             if status != "skipped":
-                say(f"{problem.details if problem else ''}{side.name}: {name} {status}")
-            yield _report(cases)
-    yield _report(cases)
+                say(f"{problem.details if problem else ''}{side.title}: {name} {status}")
+            yield _report(cases, rows)
+    yield _report(cases, rows)
 
 
 def _problems(side: SideSpec, patterns: Sequence[str], timeout: float) -> Iterator[_Checked]:
@@ -40,7 +42,7 @@ def _problems(side: SideSpec, patterns: Sequence[str], timeout: float) -> Iterat
             # Nothing is installed if every case is skipped.
             prepared = None if all(case.problem for case in cases) else batch.prepared(resolved)
             for done, case in enumerate(cases):
-                bar.show(f"Checking {case.name}", done / len(cases), f"{done}/{len(cases)} on {side.name}")
+                bar.show(f"Checking {case.name}", done / len(cases), f"{done}/{len(cases)} on {side.title}")
                 yield case.name, _built(pool, prepared.target(case), timeout) if prepared else case.problem
     except PerfcoreError as error:
         say(f"error: {error}")
@@ -59,12 +61,10 @@ def _built(pool: WorkerPool, target: Target, timeout: float) -> Problem | None:
     return None
 
 
-def _report(cases: list[dict[str, str | None]]) -> Report:
-    counts, rows = Counter(case["status"] for case in cases), []
-    for name, side, status, reason in (case.values() for case in cases):
-        rows.append([str(name), str(side), ": ".join([str(status), *(reason or "").splitlines()[:1]])])
+def _report(cases: list[dict[str, str | None]], rows: list[list[str]]) -> Report:
+    counts = Counter(case["status"] for case in cases)
     total = Paragraph(f"{counts['ok']} ok, {counts['skipped']} skipped, {counts['failed']} failed", "strong")
     errors = [f"{counts['failed']} of {len(cases)} cases failed."] if counts["failed"] else []
     if not (counts["ok"] or errors):
         errors.append("Every case was skipped. Choose a release that has what they need, with -r.")
-    return SimpleReport([Table(["case", "release", "status"], rows), total], {"cases": cases}, errors)
+    return SimpleReport([Table(["case", "side", "status"], rows), total], {"cases": cases}, errors)

@@ -37,7 +37,7 @@ class Question:
 
     def only(self, case: str) -> "Question":
         """The same question about one case."""
-        if self.script and Path(self.script).name.replace(".py:", ".").removesuffix(".py") == case:
+        if self.script and re.sub(r"\.\w+(:|$)", r"\1", Path(self.script).name).replace(":", ".") == case:
             return self
         return replace(self, patterns=[re.sub(r"[][(){}*+?|^$\\]", r"\\\g<0>", case) + "$"])
 

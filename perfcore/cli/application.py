@@ -35,9 +35,11 @@ _HELP = """Time your own code on two versions of anything: is it slower, since w
   perfcore bisect numpy 1.16 1.26 my_script.py                since when?
   perfcore explain numpy==1.16.6 numpy==1.17.0 my_script.py   why?
 
-Without a script, perfcore times its own small TensorFlow and PyTorch workloads.
+The script is any Python program as it stands, a function (my_script.py:step), or a suite of asv benchmarks.
+Without one, perfcore times its own small TensorFlow and PyTorch workloads.
 """
-_FIRST = ["compare", "bisect", "explain", "survey", "check", "list"]
+# In the help, these come first.
+_PLACES = {"compare": 0, "bisect": 1, "explain": 2, "survey": 3, "check": 4, "list": 5}
 
 app = typer.Typer(
     help=_HELP,
@@ -71,7 +73,7 @@ def command(name: str, examples: str = "", measures: bool = True) -> Callable[[C
     def add(function: Command) -> None:
         epilog = f"\b\nExamples:{examples}\n{SIDE_HELP}" if examples else None
         app.command(name, epilog=epilog)(reporting(function, measures))
-        app.registered_commands.sort(key=lambda each: [*_FIRST, each.name].index(each.name))
+        app.registered_commands.sort(key=lambda each: _PLACES.get(str(each.name), len(_PLACES)))
 
     return add
 
@@ -90,11 +92,13 @@ def reporting(function: Command, measures: bool = False) -> Callable[..., None]:
         if verbose:
             os.environ[VERBOSE] = "1"
         found = function(**arguments)
-        if report := print_reports([found] if isinstance(found, Report) else found, [*chosen, "terminal"][0]):
+        reports = [found] if isinstance(found, Report) else found
+        if report := print_reports(reports, chosen[0] if chosen else "terminal"):
             if errors := report.errors():
                 raise PerfcoreError("\n".join(errors))
             raise typer.Exit(report.exit_status)
 
+    # Typer makes a command's options from its signature, so the flags are added to that.
     flags = {**helps, "verbose": "Show what the installer says."}
     flags = {name: Annotated[bool, typer.Option(f"--{name}", help=text)] for name, text in flags.items()}
     added = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=False) for name in flags]

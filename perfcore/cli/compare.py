@@ -16,7 +16,7 @@ _EXAMPLES = """
   perfcore compare "project=. commit=HEAD~1" project=. asv.conf.json
   perfcore compare tensorflow-1.15 tensorflow-2.3 -b lac.act/tf_session
 """
-_BUDGET = "For sampling: 90, 90s or 10m. Default: 270 s, and three pairs at least."
+_BUDGET = "For sampling: 90, 90s or 10m. Default: 270 s, or as long as three samples of each case take."
 
 
 @command("compare", _EXAMPLES)
@@ -36,7 +36,7 @@ def compare(
 ) -> Iterable[Report]:
     """Say whether NEW is slower than OLD.
 
-    It exits 1 if so. Without a script, it times the headline cases.
+    It exits 1 if so. Without a script, it times the built-in cases that `perfcore list` marks as headline.
     """
     from perfcore.analyses.compare import compare_sides
     from perfcore.timing.policy import SamplingPolicy

@@ -16,7 +16,7 @@ _DEFAULTS = ", ".join(f"{name}-{minor}" for name, each in FRAMEWORKS.items() for
 _RELEASES = f"A side or a group (torch-all). May be repeated. Default: {_DEFAULTS}; with a script, current."
 _SCRIPT = f"Your own code: {'; '.join(form.usage for form in script_forms() if form.usage)}."
 _METRIC = f"What to measure: {', '.join(metric.option for metric in METRICS)}."
-_PATTERNS = "Only the cases whose name this is found in. May be repeated."
+_PATTERNS = "Only the cases whose name matches. May be repeated."
 
 
 class Device(StrEnum):

@@ -20,7 +20,7 @@ def optional_formats() -> dict[str, ModuleType]:
 
 
 def print_reports(reports: Iterable[Report], format_name: str) -> Report | None:
-    """Prints an analysis's growing report: each part when it is final, and the rest however it ends."""
+    """Prints an analysis's growing report: each part once it is settled, and the rest however it ends."""
     output, report, printed = importlib.import_module(f"{__name__}.{format_name}"), None, 0
 
     def show(latest: Report, blocks: list[Block]) -> None:
@@ -33,9 +33,9 @@ def print_reports(reports: Iterable[Report], format_name: str) -> Report | None:
 
     try:
         for report in reports:
-            if output.STREAMS and len(final := list(report.final_blocks())) > printed:
-                show(report, final)
-                printed = len(final)
+            if output.STREAMS and len(settled := list(report.settled_blocks())) > printed:
+                show(report, settled)
+                printed = len(settled)
     except KeyboardInterrupt:
         show_rest()
         raise

@@ -45,7 +45,7 @@ class Report(ABC):
     def as_json(self) -> dict[str, Any]:
         return {"schema": 1, **self.data()}
 
-    def final_blocks(self) -> Iterable[Block]:
+    def settled_blocks(self) -> Iterable[Block]:
         """The first of `blocks`, as far as no later report will change them."""
         return ()
 

@@ -132,9 +132,10 @@ def _recipe(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> R
         period = installer.lock(dated, asof=asof, exclude=exclude)
     # Whatever is newer than the period comes in afterwards, and moves only what it must.
     pins = installer.lock(wanted, keep={**period, **equal}, exclude=exclude)
-    for place, extra in enumerate(() if release else side.subject.requirements):
-        with unless_outage() if place else nullcontext():
-            limits = limits_for_gym(pins, str(installer.target)) if place else []
+    for extra in () if release else side.subject.requirements:
+        optional = extra != side.subject.requirements[0]
+        with unless_outage() if optional else nullcontext():
+            limits = limits_for_gym(pins, str(installer.target)) if _name(extra) == "gym" else []
             pins = installer.lock([*wanted, extra], keep=pins, constraints=limits, exclude=exclude)
             wanted.append(extra)
     detail(f"{side.name}: Python {installer.target}" + (f", as of {asof}" if asof else ""))

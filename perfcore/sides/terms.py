@@ -21,7 +21,7 @@ from perfcore.releases.catalogue import catalogue, releases_named, releases_of
 from perfcore.releases.frameworks import SPELLINGS, package_named
 from perfcore.sides.side import EnvironmentSpec, RunSettings, SideSpec
 from perfcore.subjects.builtin import BuiltIn
-from perfcore.subjects.scripts import script_named
+from perfcore.subjects.scripts import has_script_suffix, script_named
 from perfcore.subjects.subject import Subject
 from perfcore.support.errors import PerfcoreError, nearest
 from perfcore.support.masking import without_secrets
@@ -33,13 +33,13 @@ _RELEASE = re.compile(rf"({'|'.join(SPELLINGS)})[-_@:]?v?({_VERSION}|all|latest|
 
 
 def sides_named(
-    text: str, beneath: str = "", script: str | Path | None = None, arguments: Sequence[str] = ()
+    text: str, common: str = "", script: str | Path | None = None, arguments: Sequence[str] = ()
 ) -> list[SideSpec]:
     """The side that the terms name, or the sides of a group such as `torch-all`.
 
-    The terms in `beneath`, and `script`, hold where `text` has no say.
+    The terms in `common`, which are those of --with, and `script`, hold where `text` has no say.
     """
-    shared, own = _fields(beneath), _fields(text)
+    shared, own = _fields(common), _fields(text)
     fields = shared | own
     requirements, variables = (shared.get(k, {}) | own.get(k, {}) for k in ("requirements", "variables"))
     folder, revision = fields.get("project"), fields.get("commit")
@@ -52,6 +52,7 @@ def sides_named(
     side = SideSpec(EnvironmentSpec(None, tuple(requirements.values()), *limits), settings, subject, project)
 
     sources = fields.get("sources", [None if side.custom else Path(sys.executable)])
+    # A source that is still a word, such as torch-nightly, is looked up when the side is resolved.
     sides = [side.with_environment(**{"newest" if isinstance(s, str) else "source": s}) for s in sources]
     if sides[0].custom and isinstance(sources[0], Path):
         raise PerfcoreError(
@@ -79,9 +80,9 @@ def _subject(
 
 
 def side_named(
-    text: str, beneath: str = "", script: str | Path | None = None, arguments: Sequence[str] = ()
+    text: str, common: str = "", script: str | Path | None = None, arguments: Sequence[str] = ()
 ) -> SideSpec:
-    side, *others = sides_named(text, beneath, script, arguments)
+    side, *others = sides_named(text, common, script, arguments)
     if others:
         raise PerfcoreError(f"{text!r} is several releases, and this takes one, such as {side.name}.")
     return side
@@ -106,6 +107,7 @@ def names_release(word: str) -> bool:
 
 
 def _fields(text: str) -> dict[str, Any]:
+    """What the terms set, by name: `sources`, `requirements`, `variables`, and the key of each setting."""
     try:
         # A path with spaces may stand alone without a second pair of quotes.
         terms = [text] if "/" in text and os.path.exists(os.path.expanduser(text)) else shlex.split(text)
@@ -130,6 +132,11 @@ def _meaning(term: str) -> dict[str, Any]:
         return {"variables": {key: value}} if key.isupper() else {key: _setting(key, value)}
     if term.lower() == "current":
         return {"sources": [Path(sys.executable)]}
+    if has_script_suffix(term) and re.fullmatch(r"[^=<>@]+", term) and not _is_environment(term):
+        raise PerfcoreError(
+            f"{term} is a script, where a side was expected. Put every side first and the script last; or "
+            f"write script={term} for a side's own script, or '{term}>=0' for a package so named."
+        )
     if ("/" in term and "://" not in term) or (term.startswith(".") and _is_environment(term)):
         return {"sources": [interpreter_at(term)]}
     if release := _RELEASE.fullmatch(term.lower()):
@@ -176,10 +183,9 @@ def _refuse_doubtful(term: str) -> None:
         raise PerfcoreError(f"There is no release named {term!r}. {nearest(term, catalogue())}{pinned}")
     meant = {
         f"./{term} for the environment in that folder": _is_environment(term),
-        f"script={term} for a script": re.fullmatch(r"[\w.-]+\.(py|json)", term),
         f"requirements={term} for a file of requirements": re.fullmatch(r"[\w.-]+\.(txt|in)", term),
     }
-    for choice in filter(meant.get, meant):
+    if choice := next(filter(meant.get, meant), None):
         raise PerfcoreError(f"{term} is ambiguous. Write {choice}, or '{term}>=0' for a package so named.")
 
 

@@ -13,8 +13,11 @@ class FunctionScript(Script):
 
     @classmethod
     def recognize(cls, file: ScriptFile) -> Self | None:
-        named = file.entry not in ("", "__main__") and file.source is not None
-        return cls(file.path, file.entry) if named else None
+        if file.entry in ("", "__main__"):
+            return None
+        # Reading it refuses what is no Python file, before anything is installed.
+        _ = file.source
+        return cls(file.path, file.entry)
 
     @property
     def spec(self) -> CaseSpec:

@@ -15,7 +15,7 @@ _WORK = ast.Call | ast.For | ast.While | ast.With | ast.Raise | ast.comprehensio
 
 
 class ProgramScript(Script):
-    form, usage, precedence = "program", "a whole program, whose arguments follow --", 40
+    form, usage, precedence = "program", "a whole program, with -- before its arguments", 40
 
     @classmethod
     def recognize(cls, file: ScriptFile) -> Self | None:

@@ -29,6 +29,10 @@ class ScriptFile:
         path, entry = Path(word).expanduser().absolute(), ""
         if not path.exists() and (named := re.fullmatch(r"(.+):([\w.]+)", str(path), re.DOTALL)):
             path, entry = Path(named[1]), named[2]
+        if not path.exists():
+            raise PerfcoreError(
+                f"The script {path} cannot be read: No such file or directory. Check its path."
+            )
         return cls(path, entry, tuple(arguments))
 
     @cached_property

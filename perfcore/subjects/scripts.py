@@ -20,12 +20,15 @@ from perfcore.worker.protocol import CaseSpec, Discovered, Problem
 
 @dataclass(frozen=True)
 class Script(Subject):
-    """A script in one of its forms. The forms are asked in order of `precedence` whether a file is theirs."""
+    """A script in one of its forms. Each form is a direct subclass, in a module of this package."""
 
-    # The form's name, which is that of its module in `worker/forms/`, and what --help says of it.
+    # The form's name. Unless `spec` is overridden, it is that of its module in `worker/forms/`.
     form: ClassVar[str]
+    # What --help says of it.
     usage: ClassVar[str] = ""
-    precedence: ClassVar[int]
+    # Lower is asked first. From 10 on, the forms of Python files take anything that is left.
+    precedence: ClassVar[int] = 0
+    # A word that ends in one of these is taken for a script, never for a side.
     suffixes: ClassVar[tuple[str, ...]] = (".py",)
 
     path: Path
@@ -35,7 +38,7 @@ class Script(Subject):
     @classmethod
     @abstractmethod
     def recognize(cls, file: ScriptFile) -> Self | None:
-        """The script, if the file has this form. Nothing may be imported, since a program would run."""
+        """The script, if the file and its `entry` have this form. It imports nothing: a program would run."""
 
     @property
     def name(self) -> str:
@@ -97,7 +100,7 @@ def _asking_for(name: str, cases: Sequence[CaseRef]) -> CaseRef:
 
 @cache
 def script_forms() -> list[type[Script]]:
-    """Every subclass of Script in this package, in order of precedence."""
+    """Every form in this package, in order of precedence."""
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         importlib.import_module(f"{__package__}.{module.name}")
     return sorted(Script.__subclasses__(), key=lambda form: form.precedence)
@@ -121,5 +124,9 @@ def looks_like_script(word: str) -> bool:
         return False
     if path.is_dir():
         return not (path / "bin" / "python").exists()
+    return has_script_suffix(word)
+
+
+def has_script_suffix(word: str) -> bool:
     suffixes = tuple(suffix for form in script_forms() for suffix in form.suffixes)
     return re.sub(r":[\w.]+$", "", word).endswith(suffixes)

@@ -20,6 +20,8 @@ from perfcore.worker.protocol import BuildResult, MetricValue, TakeTurn, Turn
 
 # A turn is short enough for both sides to meet the same machine, and long beside the hand-over.
 _TURN = 0.002
+# With steps of this many seconds, a pair may end before an order has been followed by its reverse.
+_LONG_STEP = 0.5
 # A pair goes on until its ratio is this precise, or its time is up.
 _PRECISION = 0.005
 # On a shared machine, turns of about this many seconds are as noisy as one process's luck. A pair that took
@@ -34,7 +36,7 @@ _READING_SECONDS = 0.2
 
 @dataclass
 class Pace:
-    """What earlier pairs have learnt of a case: its time, and the calls between its rare costs, or 0."""
+    """What earlier pairs have learnt of a case: the seconds of a `step`, and the calls between rare costs."""
 
     step: float | None = None
     period: float | None = None
@@ -77,38 +79,42 @@ class InterleavedRun:
 
     def take_turns(self, pace: Pace, cases: int) -> list[Sample]:
         """Takes the time of a warm step. The interpreters serve `cases` cases, which share their start."""
-        most, second = self._threads
-        with self._forked() as forks, self.cores.claimed(most, spare=second) as claim:
-            start, held = self.cores.clock(), claim.cores
-            builds: dict[Target, BuildResult] = {}
-            forks.stages = self._stages(len(held))
-            for stage in forks.stages:
-                places = zip(stage, [held, held[::-1]], strict=False)
-                builds |= forks.ask_each({target: target.build(place) for target, place in places})
+        # The turns need the cores of one side. Spare ones let two sides build and warm up at once.
+        for_turns, spare = self._threads
+        with self._forked() as forks, self.cores.claimed(for_turns, spare) as claim:
+            start, cores = self.cores.clock(), claim.cores
+            builds = self._build(forks, cores)
             steps = warm_up(forks, builds, pace)
-            scale, imports = len(builds) / 2, max(worker.start_seconds for worker in forks.workers.values())
-            window = scale * math.sqrt(_BALANCE * ((self.cores.clock() - start) / scale + imports / cases))
+            window = _window(forks, self.cores.clock() - start, cases)
             if pace.period is None:
                 pace.period = _period(forks, max(steps.values()))
             if pace.period:
                 # Every process starts at the same point of the cycle, which would bias every pair alike.
                 forks.ask_all(TakeTurn(1 + self.chance.randrange(math.ceil(pace.period))))
-            spins = forks.ask_each({each: protocol.Pin(held[: each.launcher.threads]) for each in builds})
-            claim.keep(most)
-            with forks.paused(any(spins.values())):
-                times = self._rounds(forks, steps, pace.period, window, held[0])
+            has_threads = forks.ask_each({t: protocol.Pin(cores[: t.launcher.threads]) for t in builds})
+            claim.keep(for_turns)
+            with forks.paused(any(has_threads.values())):
+                times = self._rounds(forks, steps, pace.period, window, cores[0])
             for target in builds:
                 forks.ask(target, protocol.TearDown())
         return self._samples(([MetricValue(old), MetricValue(new)] for old, new in times), builds)
 
+    def _build(self, forks: Forks, cores: list[int]) -> dict[Target, BuildResult]:
+        builds: dict[Target, BuildResult] = {}
+        forks.stages = self._stages(len(cores))
+        for stage in forks.stages:
+            places = zip(stage, [cores, cores[::-1]], strict=False)
+            builds |= forks.ask_each({target: target.build(place) for target, place in places})
+        return builds
+
     def _rounds(
         self, forks: Forks, steps: Mapping[Target, float], period: float, window: float, core: int
     ) -> list[tuple[float, float]]:
-        """Takes turns until the ratios are precise or `window` is spent. Gives each comparison's times."""
-        paces, order = turns.paces(steps), self._order()
+        """Gives every side a turn, again and again, until the ratios are precise or `window` is spent."""
+        per_call, order = turns.paces(steps), self._order()
         parallel = any(target.launcher.threads > 1 or target.launcher.on_gpu for target in order)
         rounds: list[dict[Target, Turn]] = []
-        start, busy, ours = self.cores.clock(), self.cores.busy_seconds(core), 0.0
+        start, busy, our_cpu = self.cores.clock(), self.cores.busy_seconds(core), 0.0
         while True:
             # Each order is followed by its reverse, which cancels a steady drift of the machine.
             order = order[::-1] if len(rounds) % 2 else self._order()
@@ -116,20 +122,20 @@ class InterleavedRun:
             length = _TURN * self.chance.uniform(0.7, 1.4)
             rounds.append({})
             for target in order:
-                calls, lead_in = _calls_for(length, paces[target]), int(paces[target] < _TURN / 2)
+                calls, lead_in = _calls_for(length, per_call[target]), int(per_call[target] < _TURN / 2)
                 rounds[-1][target] = forks.ask(target, TakeTurn(calls, lead_in))
-                ours += rounds[-1][target].cpu * (1 + lead_in / calls)
+                our_cpu += rounds[-1][target].cpu * (1 + lead_in / calls)
 
             elapsed = self.cores.clock() - start
-            if len(rounds) % 2 and sum(steps.values()) < len(steps) / 2:
+            if len(rounds) % 2 and fmean(steps.values()) < _LONG_STEP:
                 continue
             # The kernel counts in ticks of 10 ms, and the hand-overs are ours too.
-            contended = self.cores.busy_seconds(core) - busy - ours > 0.02 + 0.2 * elapsed
+            contended = self.cores.busy_seconds(core) - busy - our_cpu > 0.02 + 0.2 * elapsed
             state: turns.CoreState = "wall" if parallel else "contended" if contended else "free"
             covered = min(sum(each[target].calls for each in rounds) for target in order) >= _PERIODS * period
             paired = [[(each[c.old], each[c.new]) for each in rounds] for c in self.comparisons]
             precise = len(rounds) >= 8 and all(turns.relative_error(p, state) < _PRECISION for p in paired)
-            if covered and (precise or ours > window or elapsed > 4 * window):
+            if covered and (precise or our_cpu > window or elapsed > 4 * window):
                 return [turns.step_seconds(each, state) for each in paired]
 
     def _samples(
@@ -177,6 +183,12 @@ def seconds_to_first_result(target: Target, timeout: float) -> float:
         start = CORES.clock()
         forks.ask(target, target.build(claim.cores))
         return CORES.clock() - start
+
+
+def _window(forks: Forks, seconds_to_build: float, cases: int) -> float:
+    """For how many seconds to take turns, given what the pair has cost so far. See `_BALANCE`."""
+    pairs, imports = len(forks.workers) / 2, max(worker.start_seconds for worker in forks.workers.values())
+    return pairs * math.sqrt(_BALANCE * (seconds_to_build / pairs + imports / cases))
 
 
 def _period(forks: Forks, step: float) -> float:

@@ -125,6 +125,6 @@ def discover(scripts: Mapping[Launcher, CaseSpec], timeout: float) -> list[Disco
         with bar, WorkerPool() as pool, pool.forks(targets, timeout) as forks:
             return list(forks.ask_each({each: Discover(each.case.spec) for each in targets}).values())
     except CaseError as error:
-        # The other sides' answers are no longer needed.
+        # The failure is the comparison's result, so another side needs only a case of that name beside it.
         unasked = Discovered({error.target.case.name: None}, can_fork=False)
         return [error.problem if each == error.target else unasked for each in targets]

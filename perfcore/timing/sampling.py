@@ -52,7 +52,7 @@ class _Sampling:
     def run(self) -> Iterator[Results]:
         yield dict(self._results)
         while waiting := self._affordable(self._open()):
-            # Each round has new interpreters, which its cases of one framework share.
+            # The cases that are due get one pair each, on new interpreters that those of a framework share.
             for family in _grouped(self.policy.due(waiting), lambda each: each.frameworks):
                 cases = _grouped(family, lambda each: each.name)
                 with WorkerPool() as pool:

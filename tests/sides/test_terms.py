@@ -71,6 +71,8 @@ def test_an_exact_version_is_its_release_only_at_that_patch():
         ("tensorflow 2.3", "tensorflow-2.3 or torch-2.3 .* NAME==2.3"),
         ("numpy-1.17", "numpy==1.17"),
         ("train.py", "script=train.py .* 'train.py>=0'"),
+        ("src/train.py:step", "is a script, where a side was expected"),
+        ("asv.conf.jsonc", "is a script, where a side was expected"),
         ("pins.txt", "requirements=pins.txt"),
         ("'six @ file:///six\n--index-url=x'", "not a release"),
         ("numpy=1.17", "two signs"),

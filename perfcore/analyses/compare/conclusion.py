@@ -8,6 +8,7 @@ from perfcore.analyses.question import Question
 from perfcore.reports.model import Paragraph
 from perfcore.results.cases import CaseResult
 from perfcore.support.units import format_change, format_duration, format_percent
+from perfcore.timing.metrics import TIME
 from perfcore.timing.policy import SamplingPolicy
 
 # By verdict, the cases that have it.
@@ -24,14 +25,14 @@ def conclusion(cases: list[CaseResult], question: Question, policy: SamplingPoli
     usual = policy.threshold == SamplingPolicy.threshold
     limits = [] if usual else ["--threshold", format_percent(policy.threshold)]
     if "failed" in having:
-        side = question.sides[having["failed"][0].side == "new"]
+        side = question.sides[1 if having["failed"][0].side == "new" else 0]
         command = replace(question, sides=[]).command("check", "-r", side)
         yield Paragraph("To run that side alone, without timing it:", code=command)
-    elif (changed := having.get("slower") or having.get("faster")) and policy.metric.in_turns:
+    elif (changed := having.get("slower") or having.get("faster")) and policy.metric is TIME:
         about = question if len(cases) == 1 else question.only(changed[0].name)
         yield Paragraph("To see why:", code=about.command("explain", *limits))
     elif "inconclusive" in having and all(case.final for case in cases):
-        limits += [] if policy.metric.in_turns else ["--metric", policy.metric.option]
+        limits += [] if policy.metric is TIME else ["--metric", policy.metric.option]
         longer = format_duration(max(4 * policy.budget, 60))
         yield Paragraph("To sample longer:", code=question.command("compare", *limits, "--budget", longer))
     elif any(case.pairs for case in cases):

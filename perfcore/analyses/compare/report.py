@@ -14,7 +14,8 @@ from perfcore.support.units import format_percent, format_seconds
 from perfcore.timing.metrics import FIRST_CALL
 from perfcore.timing.policy import SamplingPolicy
 
-_HEADER = ["case", "old", "new", "ratio", "interval", "first calls", "verdict"]
+_FIRST_CALLS = "first call: old, new"
+_HEADER = ["case", "old", "new", "ratio", "interval", _FIRST_CALLS, "verdict"]
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Comparison(Report):
         old, new = self.old.packages | old, self.new.packages | new
         return [(name, old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)]
 
-    def final_blocks(self) -> Iterator[Block]:
+    def settled_blocks(self) -> Iterator[Block]:
         yield Paragraph(f"old: {self.old.name}\nnew: {self.new.name}")
         if rows := [["-" if cell is None else cell for cell in row] for row in self.differences()]:
             yield Table(["what differs", "old", "new"], rows)
@@ -84,16 +85,17 @@ class Comparison(Report):
 
     def result_blocks(self) -> Iterator[Block]:
         """The sides, the table of verdicts, and any warnings and tracebacks."""
-        yield from self.final_blocks()
+        yield from self.settled_blocks()
         rows = []
         for case in self.cases:
             rows += [case, *(replace(part, name=f"{case.name}: {part.name}") for part in case.part_results)]
-        yield Table(_HEADER, list(map(self._cells, rows)), ["old", "new", "ratio"], optional=["first calls"])
+        yield Table(_HEADER, list(map(self._cells, rows)), ["old", "new", "ratio"], optional=[_FIRST_CALLS])
         what = "the time of a whole run" if len(rows) > len(self.cases) else self.policy.metric.description
         least, same = format_percent(self.threshold), format_percent(max(SAME_WITHIN, self.threshold))
         legend = (
-            f"Old and new give {what}; the ratio is new / old. Slower or faster means by over {least}, and "
-            f"same means within {same}. The chance that any interval is wrong is {RISK:.0%} at most."
+            f"Old and new give {what}; the ratio is new / old. Slower or faster means a change of over "
+            f"{least} whose interval excludes 1, and same an interval within {same} of 1. The chance that "
+            f"any interval misses the true ratio is {RISK:.0%} at most."
         )
         if any(case.pairs for case in self.cases):
             yield Paragraph(legend, "faint")

@@ -79,10 +79,9 @@ class Explained:
     def _summary(self, native: str) -> str:
         if self.overhead is None:
             return f"Causes, by their share of the difference. {native} of it is native, outside Python."
-        return (
-            f"A step takes {format_seconds(self.result.new_seconds or 0)}. {self.overhead:.0%} is the "
-            f"framework's overhead in Python, and {native} is native, its dispatch and kernels among it."
-        )
+        step = f"A step takes {format_seconds(self.result.new_seconds or 0)}."
+        overhead = f" {self.overhead:.0%} is a framework's own Python." if self.overhead >= 0.005 else ""
+        return f"{step} {native} of it is native, outside Python.{overhead}"
 
 
 def _cause_blocks(cause: Cause) -> Iterator[Block]:
@@ -93,9 +92,11 @@ def _cause_blocks(cause: Cause) -> Iterator[Block]:
 
 
 def _unexplained(share: float) -> str:
-    if share <= -0.005:
+    if abs(share) < 0.005:
+        return "Unexplained: none."
+    if share < 0:
         return f"Unexplained: none. Other functions win back {-share:.0%}."
-    return f"Unexplained: {abs(share):.0%}, in parts too small to name."
+    return f"Unexplained: {share:.0%}, in parts too small to name."
 
 
 @dataclass(frozen=True)
@@ -123,9 +124,9 @@ class Explanation(Report):
     def blocks(self) -> Iterator[Block]:
         return self._blocks(self.cases)
 
-    def final_blocks(self) -> Iterator[Block]:
+    def settled_blocks(self) -> Iterator[Block]:
         if self.comparison and self.finished is None:
-            return self.comparison.final_blocks()
+            return self.comparison.settled_blocks()
         return self._blocks(self.cases[: self.finished])
 
     def _blocks(self, cases: Sequence[Explained]) -> Iterator[Block]:

@@ -50,7 +50,7 @@ class FoundCase:
 
 
 class Form:
-    """A script that is imported and offers steps. Most forms define only `cases`."""
+    """A script that is imported and offers steps. A form defines `cases`, and may replace `execute`."""
 
     _module: Any = None
 
@@ -58,9 +58,12 @@ class Form:
         """Imports the script, once, and gives its module. This comes before the fork where it can."""
         if self._module is None:
             prelude.enter(spec.path, [])
-            prelude.execute(spec.path, SCRIPT_MODULE)
-            self._module = sys.modules[SCRIPT_MODULE]
+            self._module = self.execute(spec.path)
         return self._module
+
+    def execute(self, path: str) -> Any:
+        prelude.execute(path, SCRIPT_MODULE)
+        return sys.modules[SCRIPT_MODULE]
 
     def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
         raise NotImplementedError
