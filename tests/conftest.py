@@ -2,10 +2,13 @@
 
 import json
 import os
+import pty
 import shutil
 import subprocess
 import sys
+import termios
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,6 +68,22 @@ def run_command(command, folder, variables):
         text=True,
     )
     return CommandResult(done.returncode, done.stdout, done.stderr)
+
+
+def on_a_terminal(command, columns, folder, **variables):
+    """All that the command writes to a terminal of that width, which takes colour and UTF-8."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, columns))
+    inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "NO_COLOR")}
+    variables, shown = inherited | {"TERM": "xterm", "LC_ALL": "C.UTF-8"} | variables, b""
+    with subprocess.Popen(command, cwd=folder, stdin=theirs, stdout=theirs, stderr=theirs, env=variables):
+        os.close(theirs)
+        # Linux reports the end of a terminal's output as an error.
+        with suppress(OSError):
+            while data := os.read(ours, 4096):
+                shown += data
+    os.close(ours)
+    return shown.decode()
 
 
 @pytest.fixture

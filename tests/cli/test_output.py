@@ -1,18 +1,15 @@
 """What people read: on a real terminal, after an interruption, and when their own code fails."""
 
-import os
-import pty
 import re
 import shlex
 import signal
 import subprocess
 import sys
-import termios
-from contextlib import suppress
+from functools import partial
 
 import pytest
 
-from tests.conftest import wait_for
+from tests.conftest import on_a_terminal, wait_for
 from tests.made_up_index import Index, work
 
 COMMAND = [sys.executable, "-m", "perfcore"]
@@ -20,27 +17,12 @@ SLOWER = "import os\ndef step(): sum(range(4000 if 'NEW' in os.environ else 1000
 WAIT = "import pathlib, time\ndef wait(): pathlib.Path('waiting').touch(); time.sleep(600)\n"
 
 
-def on_a_terminal(folder, *arguments, **variables):
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 80))
-    inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "NO_COLOR")}
-    variables = inherited | {"TERM": "xterm", "LC_ALL": "C.UTF-8"} | variables
-    written = b""
-    streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
-    with subprocess.Popen([*COMMAND, *arguments], cwd=folder, env=variables, **streams):
-        os.close(theirs)
-        # Linux reports the end of a terminal's output as an error.
-        with suppress(OSError):
-            while more := os.read(ours, 4096):
-                written += more
-    os.close(ours)
-    return written.decode()
-
-
 def interrupted(folder, *arguments):
     """What the command prints when Ctrl-C comes while the script is in `wait`."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*COMMAND, *arguments], cwd=folder, text=True, **pipes) as run:
+    # A shell's background job ignores Ctrl-C, and so would its children.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([*COMMAND, *arguments], cwd=folder, text=True, preexec_fn=heeding, **pipes) as run:
         wait_for(lambda: (folder / "waiting").exists() or run.poll() is not None)
         run.send_signal(signal.SIGINT)
         out, err = run.communicate()
@@ -48,9 +30,9 @@ def interrupted(folder, *arguments):
     return out
 
 
-def test_a_terminal_gets_a_live_bar_a_coloured_verdict_and_the_next_command(tmp_path, perfcore):
+def test_a_terminal_gets_a_live_bar_a_coloured_verdict_and_the_next_command(tmp_path):
     (tmp_path / "my step.py").write_text(SLOWER)
-    raw = on_a_terminal(tmp_path, "compare", "current", "NEW=1", "my step.py:step")
+    raw = on_a_terminal([*COMMAND, "compare", "current", "NEW=1", "my step.py:step"], 80, tmp_path)
     lines = re.split(r"[\r\n]+", re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", raw).strip())
     assert re.search(r"━.*Timing my step.step .*x so far, up to \w+ left", "\n".join(lines))
     assert "\x1b[1;31mslower" in raw
@@ -61,7 +43,7 @@ def test_a_terminal_gets_a_live_bar_a_coloured_verdict_and_the_next_command(tmp_
 
 def test_no_color_gives_plain_text_on_a_terminal(tmp_path):
     (tmp_path / "a.py").write_text(SLOWER)
-    text = on_a_terminal(tmp_path, "check", "a.py:step", NO_COLOR="1")
+    text = on_a_terminal([*COMMAND, "check", "a.py:step"], 80, tmp_path, NO_COLOR="1")
     assert ("1 ok" in text, "\x1b" in text, text.isascii()) == (True, False, True)
 
 

@@ -1,22 +1,17 @@
 """Files, names and terminals as people have them."""
 
 import codecs
-import fcntl
 import json
 import math
 import os
-import pty
 import resource
-import struct
 import subprocess
 import sys
-import termios
-from contextlib import suppress
 
 import pytest
 
 from perfcore.site.command import site_from
-from tests.conftest import contents
+from tests.conftest import contents, on_a_terminal
 from tests.made_up import write_run
 from tests.made_up_index import Index
 
@@ -117,26 +112,12 @@ def test_a_local_build_is_the_one_that_is_installed(perfcore, tmp_path):
     assert done.json["cases"][0]["reason"] == "ValueError: 2.13.0+cpu"
 
 
-def on_a_terminal(command, columns, folder, **variables):
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    inherited = {name: value for name, value in os.environ.items() if name != "COLUMNS"}
-    shown = b""
-    with subprocess.Popen(command, cwd=folder, stdout=theirs, stderr=theirs, env=inherited | variables):
-        os.close(theirs)
-        with suppress(OSError):
-            while data := os.read(ours, 4096):
-                shown += data
-    os.close(ours)
-    return shown.decode()
-
-
 def test_a_table_fits_a_narrow_terminal_in_ascii_and_cuts_no_name(tmp_path):
     script = tmp_path / "a_rather_long_name_for_a_script.py"
     script.write_text("def setup(): return lambda: sum(range(999))")
     command = [*PERFCORE, "compare", "current", "current", script, "--threshold=50%"]
     shown = on_a_terminal(command, 40, tmp_path, LC_ALL="C")
-    table = shown[shown.index(f"\n{script.stem}\r") :].partition("\r\n\r\n")[0]
+    table = shown[shown.rindex(f"\n{script.stem}\r") :].partition("\r\n\r\n")[0]
     assert (shown.isascii(), " us" in table, "\x1b" in shown) == (True, True, False)
     assert max(map(len, table.splitlines())) <= 40, shown
 
@@ -227,7 +208,7 @@ def test_off_linux_list_and_site_work_and_measuring_is_refused(tmp_path, platfor
     write_run(tmp_path / "results/desk", "aaaa", "plain", SORT)
     program = (
         "import os, sys, difflib, filelock, json5, shutil, subprocess, tarfile, tempfile, typer, uuid\n"
-        "import asyncio, jinja2, platformdirs, psutil, scipy.special, vl_convert\n"
+        "import asyncio, jinja2, platformdirs, psutil, scipy.special, vl_convert, zoneinfo\n"
         "del os.sched_getaffinity, os.sched_setaffinity\n"
         f"sys.platform = {platform!r}\n"
         "sys.modules['fcntl'] = None if sys.platform == 'win32' else sys.modules['fcntl']\n"

@@ -14,8 +14,7 @@ from perfcore.support.units import format_percent, format_seconds
 from perfcore.timing.metrics import FIRST_CALL
 from perfcore.timing.policy import SamplingPolicy
 
-_FIRST_CALLS = "first call: old, new"
-_HEADER = ["case", "old", "new", "ratio", "interval", _FIRST_CALLS, "verdict"]
+_HEADER = ["case", "old", "new", "ratio", "interval", "first calls", "verdict"]
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ class Comparison(Report):
         rows = []
         for case in self.cases:
             rows += [case, *(replace(part, name=f"{case.name}: {part.name}") for part in case.part_results)]
-        yield Table(_HEADER, list(map(self._cells, rows)), ["old", "new", "ratio"], optional=[_FIRST_CALLS])
+        yield Table(_HEADER, list(map(self._cells, rows)), ["old", "new", "ratio"], optional=["first calls"])
         what = "the time of a whole run" if len(rows) > len(self.cases) else self.policy.metric.description
         least, same = format_percent(self.threshold), format_percent(max(SAME_WITHIN, self.threshold))
         legend = (
