@@ -12,9 +12,10 @@ site: .venv/.run
 	@echo "Open html/index.html, or run \`make preview\`."
 
 # The tests start hundreds of interpreters, which must not each compile the package.
+# They often wait, for a timeout or a free core, so three at once fill two cores better than two.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q perfcore
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/.dev $(ACTIONLINT)
 	$(BIN)/ruff check .

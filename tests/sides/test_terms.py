@@ -45,7 +45,7 @@ def test_any_text_is_a_side_or_a_clear_error(text):
 
 
 def test_a_sides_own_terms_win_over_the_shared_ones():
-    side = side_named("seed=1 einops==0.7 A=own", beneath="torch-2.13 seed=2 Einops A=shared B=shared")
+    side = side_named("seed=1 einops==0.7 A=own", common="torch-2.13 seed=2 Einops A=shared B=shared")
     assert (side.name, side.settings.seed, dict(side.settings.variables)) == (
         "torch-2.13 einops==0.7",
         1,
@@ -139,7 +139,7 @@ def test_a_history_takes_no_term_that_its_name_would_not_show():
 
 @pytest.mark.slow
 def test_requirements_get_the_dependencies_of_their_period_and_share_what_is_unpinned():
-    sides = [side_named(pin, beneath="six") for pin in ("tensorflow-2.3.0", "tensorflow-2.4.0")]
+    sides = [side_named(pin, common="six") for pin in ("tensorflow-2.3.0", "tensorflow-2.4.0")]
     old, new = (side.packages() for side in resolve(sides))
     assert (old["protobuf"][:4], new["protobuf"][:4]) == ("3.12", "3.14")
     assert old["six"] == new["six"]

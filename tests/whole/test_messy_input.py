@@ -208,7 +208,7 @@ def test_off_linux_list_and_site_work_and_measuring_is_refused(tmp_path, platfor
     write_run(tmp_path / "results/desk", "aaaa", "plain", SORT)
     program = (
         "import os, sys, difflib, filelock, json5, shutil, subprocess, tarfile, tempfile, typer, uuid\n"
-        "import asyncio, jinja2, platformdirs, psutil, scipy.special, vl_convert, zoneinfo\n"
+        "import asyncio, jinja2, platformdirs, psutil, rich.console, scipy.special, vl_convert, zoneinfo\n"
         "del os.sched_getaffinity, os.sched_setaffinity\n"
         f"sys.platform = {platform!r}\n"
         "sys.modules['fcntl'] = None if sys.platform == 'win32' else sys.modules['fcntl']\n"
