@@ -74,6 +74,7 @@ def test_a_label_holds_no_path_and_no_secret():
     assert "/" not in side.label
 
 
+@pytest.mark.slow
 def test_two_real_releases_are_compared_kept_and_drawn(perfcore, installed, tmp_path):
     old, new = (installed(name)[0] for name in ("tensorflow-1.15", "latest"))
     arguments = ["survey", "-r", new, "-r", old, "-b", "fizzbuzz/tf_vectorized/small", "--budget=1"]

@@ -30,8 +30,15 @@ def require_ok(done):
     assert done.status == 0
 
 
-@pytest.mark.parametrize("release", RELEASES)
-@pytest.mark.parametrize("workload", WORKLOADS)
+def with_speed(workload, release):
+    """Each workload is always checked in each framework. The heavy ones' second TensorFlow is a slow test."""
+    second = {"lac": "latest", "kalman": "tensorflow-1.15", "l2hmc": "tensorflow-1.15"}
+    return pytest.param(
+        workload, release, marks=[pytest.mark.slow] if second.get(workload) == release else []
+    )
+
+
+@pytest.mark.parametrize(("workload", "release"), [with_speed(w, r) for w in WORKLOADS for r in RELEASES])
 def test_small_cases_give_the_right_answer(perfcore, installed, workload, release):
     name, _ = installed(release)
     pattern = rf"^(?!.*({SLOW})){workload}\.\w+/{RELEASES[release]}\w*/small"
@@ -40,7 +47,10 @@ def test_small_cases_give_the_right_answer(perfcore, installed, workload, releas
     require_ok(perfcore("check", "-r", name, "-b", pattern, "--json"))
 
 
-@pytest.mark.parametrize(("release", "mode"), [("latest", "tf_tuned"), ("torch-2.13", "torch_(eager|tuned)")])
+@pytest.mark.parametrize(
+    ("release", "mode"),
+    [pytest.param("latest", "tf_tuned", marks=pytest.mark.slow), ("torch-2.13", "torch_(eager|tuned)")],
+)
 def test_l2hmc_takes_its_leapfrog_steps_in_order(perfcore, installed, release, mode):
     require_ok(perfcore("check", "-r", installed(release)[0], "-b", f"l2hmc.*/{mode}/10$", "--json"))
 
