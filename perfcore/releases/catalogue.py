@@ -83,6 +83,12 @@ def releases_of(framework: str) -> list[Release]:
     return [release for release in catalogue().values() if release.framework == framework]
 
 
+def release_near(framework: str, version: str) -> Release | None:
+    """The release that is of this version, or else of its minor release."""
+    minor = ".".join(version.split(".")[:2])
+    return catalogue().get(f"{framework}-{version}") or catalogue().get(f"{framework}-{minor}")
+
+
 def default_releases() -> list[Release]:
     """Those that are measured when none is named."""
     return [
@@ -93,7 +99,7 @@ def default_releases() -> list[Release]:
 
 
 def releases_named(word: str) -> list[Release]:
-    """One release, or a group: `tensorflow-all`, `torch-all` or `all`."""
+    """One release, or a group: `all`, or a framework's, such as `torch-all`."""
     known = {name: [release] for name, release in catalogue().items()}
     known |= {f"{framework}-all": releases_of(framework) for framework in SPELLINGS.values()}
     known["all"] = list(catalogue().values())

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -31,17 +31,24 @@ class Framework:
     title: str
     # The top-level packages whose Python counts as its overhead.
     packages: tuple[str, ...]
-    # The words for it in a side. Without any, it has no releases in the catalogue.
-    spellings: tuple[str, ...] = ()
-    distributions: tuple[str, ...] = ()
-    nightlies: tuple[str, ...] = ()
-    oldest: tuple[int, int] = (0, 0)
+    # The words for it in a side.
+    spellings: tuple[str, ...]
+    distributions: tuple[str, ...]
+    nightlies: tuple[str, ...]
+    oldest: tuple[int, ...]
+    # The distribution with its compiled code, if that is another. It has to be of a matching version.
+    binaries: str = ""
+    # The minor releases whose patches brought features, so that each patch is a release in the catalogue.
+    listed_by_patch: tuple[tuple[int, int], ...] = ()
+    # The first version that Keras 3 has a back end for, unless it installs Keras by itself.
+    keras_since: str = ""
     # The minor releases that are measured when none is named.
     defaults: tuple[str, ...] = ()
     # Its CPU build is a local version such as 2.13.0+cpu, which uv finds with --NAME-backend.
     local_cpu_build: bool = False
-    # By its version, the requirement for its GPU build.
+    # By its version, the requirement for its GPU build; and for its CPU build, where the name is not enough.
     gpu_requirement: Callable[[str], str] | None = None
+    cpu_requirement: Callable[[str], str | None] = lambda version: None
     # Among a side's packages, the one that keeps it off the GPU, if any does.
     cpu_only: Callable[[Mapping[str, str]], str | None] = lambda packages: None
     # By the number of threads.
@@ -65,6 +72,11 @@ def _tensorflow_for_cpu_only(packages: Mapping[str, str]) -> str | None:
     plain = re.match(r"(1\.(\d|1[0-4])|2\.0)\.", packages.get("tensorflow", ""))
     names = ["tensorflow-cpu", "tf-nightly-cpu", *(["tensorflow"] if plain else [])]
     return None if "tensorflow-gpu" in packages else next(filter(packages.get, names), None)
+
+
+def _jax_for_cpu(version: str) -> str | None:
+    # Before 0.4.30 only an extra asks for jaxlib.
+    return f"jax[cpu]=={version}" if Version(version) < Version("0.4.30") else None
 
 
 def _jax_for_cpu_only(packages: Mapping[str, str]) -> str | None:
@@ -113,6 +125,7 @@ _TABLE = (
         distributions=("torch",),
         nightlies=("torch",),
         oldest=(1, 3),
+        keras_since="2.1",
         defaults=("2.13",),
         local_cpu_build=True,
         # Its own index has only local versions, such as 2.13.0+cu128.
@@ -125,12 +138,26 @@ _TABLE = (
         "jax",
         "JAX",
         packages=("jax",),
+        spellings=("jax",),
+        distributions=("jax",),
+        nightlies=("jax",),
+        oldest=(0, 4, 20),
+        binaries="jaxlib",
+        listed_by_patch=((0, 4),),
+        keras_since="0.4.23",
+        defaults=("latest",),
         gpu_requirement=lambda version: f"jax[cuda12]=={version}",
+        cpu_requirement=_jax_for_cpu,
         cpu_only=_jax_for_cpu_only,
-        # Or the first side would take three quarters of a GPU's memory.
-        variables=lambda threads: _unless_set("XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
+        variables=lambda threads: {
+            # The size of XLA's thread pools.
+            "PJRT_NPROC": str(threads),
+            # Or the first side would take three quarters of a GPU's memory.
+            **_unless_set("XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
+        },
         switches=(_OLD_XLA_RUNTIME,),
         flag_variables={"XLA_FLAGS": "import jax; jax.jit(lambda x: x + x)(1.0)"},
+        mode_titles={"jit": "jax.jit"},
     ),
 )
 FRAMEWORKS = {each.name: each for each in _TABLE}
@@ -147,12 +174,17 @@ def excluded_beside(distribution: str) -> tuple[str, ...]:
     return next((each.distributions[1:] for each in _TABLE if each.distributions[:1] == (distribution,)), ())
 
 
-def for_device(package: str, requirement: str, device: str) -> str:
-    """On a GPU, a requirement that names only a framework's version means its GPU build."""
+def for_device(package: str, requirement: str, device: str, beside: Collection[str] = ()) -> str:
+    """A requirement that names only a framework's version means its build for the device.
+
+    `beside` are the other packages that the side names, which may have chosen its binaries.
+    """
     exact, framework = re.fullmatch(r"[\w-]+==(\d[\w.]*)", requirement), FRAMEWORKS.get(package)
-    if device == "gpu" and exact and framework and framework.gpu_requirement:
-        return framework.gpu_requirement(exact[1])
-    return requirement
+    if not (exact and framework):
+        return requirement
+    if device == "gpu":
+        return framework.gpu_requirement(exact[1]) if framework.gpu_requirement else requirement
+    return requirement if framework.binaries in beside else framework.cpu_requirement(exact[1]) or requirement
 
 
 def require_gpu_builds(packages: Mapping[str, str]) -> None:

@@ -13,7 +13,7 @@ from perfcore.environments.interpreters import find_python
 from perfcore.environments.pip_settings import PipSettings, read_pip_settings
 from perfcore.environments.requirement_files import format_pins
 from perfcore.releases.catalogue import ADDITIONS, Release, read
-from perfcore.releases.frameworks import FRAMEWORKS, excluded_beside
+from perfcore.releases.frameworks import FRAMEWORKS, Framework, excluded_beside
 from perfcore.releases.index import files_of
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import write_whole
@@ -24,7 +24,7 @@ from perfcore.support.progress import say
 SHORTLY = timedelta(days=7)
 
 # The fewer Pythons along the catalogue, the fewer steps in which the interpreter changes too.
-_PREFERRED_PYTHONS = ("3.7", "3.11")
+_PREFERRED_PYTHONS = ("3.7", "3.11", "3.12")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def lock_catalogue(folder: Path) -> list[Release]:
     found = [
         release
         for name, framework in FRAMEWORKS.items()
-        for release in minor_releases(name, _wheels(framework.distributions, settings), folder)
+        for release in listed_releases(name, _wheels(framework, settings), folder)
         if release.name not in known
     ]
     locked = []
@@ -60,29 +60,38 @@ def lock_catalogue(folder: Path) -> list[Release]:
     return locked
 
 
-def minor_releases(framework: str, wheels: list[Wheel], folder: Path) -> list[Release]:
-    """Each minor release at its last patch."""
-    oldest, distributions = FRAMEWORKS[framework].oldest, FRAMEWORKS[framework].distributions
-    releases = []
-    for minor in sorted({wheel.version.release[:2] for wheel in wheels if wheel.version.release >= oldest}):
+def listed_releases(name: str, wheels: list[Wheel], folder: Path) -> list[Release]:
+    """Each of a framework's minor releases at its last patch, or every patch of those that are so listed."""
+    framework, releases = FRAMEWORKS[name], []
+
+    def series(wheel: Wheel) -> tuple[int, ...]:
+        return wheel.version.release[: 3 if wheel.version.release[:2] in framework.listed_by_patch else 2]
+
+    for numbers in sorted({series(wheel) for wheel in wheels if wheel.version.release >= framework.oldest}):
         last = max(
-            (wheel for wheel in wheels if wheel.version.release[:2] == minor),
-            key=lambda wheel: (wheel.version, -distributions.index(wheel.distribution)),
+            (wheel for wheel in wheels if series(wheel) == numbers),
+            key=lambda wheel: (wheel.version, -framework.distributions.index(wheel.distribution)),
         )
         files = [w for w in wheels if (w.distribution, w.version) == (last.distribution, last.version)]
         offered = sorted({wheel.python for wheel in files}, key=Version)
         python = next((python for python in _PREFERRED_PYTHONS if python in offered), offered[-1])
-        name = f"{framework}-{minor[0]}.{minor[1]}"
-        released = min(wheel.date for wheel in files)
-        releases.append(Release(name, f"{last.distribution}=={last.version}", python, released, (), folder))
+        title, released = f"{name}-{'.'.join(map(str, numbers))}", min(wheel.date for wheel in files)
+        requirement, extras = f"{last.distribution}=={last.version}", _extras(framework, last.version)
+        releases.append(Release(title, requirement, python, released, extras, folder))
     return releases
 
 
-def _wheels(distributions: Iterable[str], settings: PipSettings) -> list[Wheel]:
-    """The final, unyanked CPython 3 wheels for Linux on x86-64."""
+def _extras(framework: Framework, version: Version) -> tuple[str, ...]:
+    """What a release is installed with: its binaries, and Keras for the workload that runs on it."""
+    has_keras = framework.keras_since and version >= Version(framework.keras_since)
+    return tuple(filter(None, [framework.binaries, "keras" if has_keras else ""]))
+
+
+def _wheels(framework: Framework, settings: PipSettings) -> list[Wheel]:
+    """The final, unyanked CPython 3 wheels for Linux on x86-64. Those of its binaries stand for its own."""
     wheels = []
-    for distribution in distributions:
-        for file in files_of(distribution, settings):
+    for distribution in framework.distributions:
+        for file in files_of(framework.binaries or distribution, settings):
             if file.uploaded is None:
                 raise PerfcoreError(
                     "A lock needs upload dates, and this package index gives none. "
@@ -103,9 +112,14 @@ def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
     """The release with the packages of its period; then our additions, which move only what they must."""
     with tempfile.TemporaryDirectory() as scratch:
         installer = Installer(find_python(release.python), Path(scratch), settings)
-        own = [release.requirement, "numpy", "setuptools"]
+        framework = FRAMEWORKS.get(release.framework)
+        matched = [f"{framework.binaries}=={release.version}"] if framework and framework.binaries else []
+        # An extra that names its version may be from any time.
+        dated = [extra for extra in release.extras if "==" not in extra]
+        own = [release.requirement, *matched, "numpy", "setuptools"]
         try:
             period = installer.lock(own, asof=release.date + SHORTLY)
+            period = installer.lock([*own, *dated], asof=release.date + SHORTLY, keep=period)
             return installer.lock(
                 [*own, *ADDITIONS, *release.extras],
                 keep=period,
@@ -125,7 +139,7 @@ def limits_for_gym(period: dict[str, str], python: str) -> list[str]:
 
 
 def _write_catalogue(folder: Path, releases: Iterable[Release]) -> None:
-    lines = ["# `perfcore releases lock` adds to this list. An entry never changes.", "[releases]"]
+    lines = ["# `perfcore releases lock` adds to this list. A pin never moves.", "[releases]"]
     for release in sorted(releases, key=lambda release: name_order(release.name)):
         extras = ", ".join(f'"{extra}"' for extra in release.extras)
         lines.append(

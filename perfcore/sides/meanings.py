@@ -23,7 +23,7 @@ from perfcore.environments.requirement_files import (
     requirement_in,
 )
 from perfcore.environments.versioned_paths import VersionedPath
-from perfcore.releases.catalogue import catalogue, releases_named, releases_of
+from perfcore.releases.catalogue import catalogue, release_near, releases_named, releases_of
 from perfcore.releases.frameworks import SPELLINGS, package_named
 from perfcore.subjects.scripts import has_script_suffix
 from perfcore.support.errors import PerfcoreError, nearest
@@ -139,13 +139,13 @@ def _reference(term: str) -> Reference | None:
 def _version(framework: str, version: str) -> dict[str, Any]:
     if version in ("latest", "nightly"):
         return {"sources": [f"{framework}-{version}"]}
-    if version.isdecimal():
+    if re.fullmatch(r"\d+(\.\d+)?", version) and f"{framework}-{version}" not in catalogue():
         known = [each.name for each in releases_of(framework) if each.version.startswith(f"{version}.")]
         if known:
             raise PerfcoreError(f"{framework}-{version} could be any of {', '.join(known)}. Choose one.")
     if re.fullmatch(r"all|\d+(\.\d+)?", version):
         return {"sources": releases_named(f"{framework}-{version}")}
-    minor = catalogue().get("{}-{}.{}".format(framework, *re.findall(r"\d+", version)))
+    minor = release_near(framework, re.split(r"[^\d.]", version)[0])
     if minor and version == minor.version:
         return {"sources": [minor]}
     return _package(framework, f"{minor.distribution if minor else framework}=={version}")

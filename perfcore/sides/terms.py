@@ -14,6 +14,7 @@ from perfcore.environments.git import commit_named, find_checkout
 from perfcore.environments.projects import ProjectSpec
 from perfcore.environments.requirement_files import (
     RequirementSet,
+    name_of,
     requirement_in,
 )
 from perfcore.releases.catalogue import releases_named
@@ -47,9 +48,9 @@ def sides_named(
     side = SideSpec(wanted, settings, subject, project).asking_for(_asked(shared).overridden_by(_asked(own)))
     # A file has chosen its builds, and so has a term such as tensorflow-cpu==2.18.0.
     named = shared.get("named", {}) | own.get("named", {})
-    builds = (
-        for_device(named.get(each, ""), each, settings.device) for each in side.environment.requirements
-    )
+    asked = side.environment.requirements
+    beside = set(map(name_of, asked))
+    builds = (for_device(named.get(each, ""), each, settings.device, beside) for each in asked)
     side = side.with_environment(requirements=tuple(builds))
     side = side.with_lock(fields["lock"]) if "lock" in fields else side
     if wanted.groups and not (project or "lock" in fields):

@@ -11,7 +11,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from perfcore.environments.store import Environment
-from perfcore.releases.catalogue import catalogue
+from perfcore.releases.catalogue import release_near
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.releases.index import Published, published
 from perfcore.sides.journals import journal_for
@@ -109,7 +109,7 @@ class PackageAxis(VersionAxis):
 
 def _term(package: str, version: Version) -> str:
     """The term for one version. The catalogue's frameworks come in its builds, which are the small ones."""
-    known = f"{package}-{version.major}.{version.minor}" in catalogue()
+    known = release_near(package, str(version))
     sign = "-" if known and re.fullmatch(r"\d+\.\d+\.\d+", str(version)) else "=="
     return f"{package}{sign}{version}"
 

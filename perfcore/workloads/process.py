@@ -34,7 +34,7 @@ def limits(threads: int, device: str) -> dict[str, str]:
     """Environment variables. Libraries read them when they are imported."""
     return {
         **dict.fromkeys([*_THREAD_VARIABLES, "PERFCORE_THREADS"], str(threads)),
-        **({"CUDA_VISIBLE_DEVICES": "-1"} if device == "cpu" else {}),
+        **({"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"} if device == "cpu" else {}),
         "PERFCORE_DEVICE": device,
         "TF_CPP_MIN_LOG_LEVEL": os.environ.get("TF_CPP_MIN_LOG_LEVEL", "2"),
     }

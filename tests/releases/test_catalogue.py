@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from perfcore.releases.catalogue import FOLDER, catalogue, read, releases_of
-from perfcore.releases.locking import Wheel, lock_catalogue, minor_releases
+from perfcore.releases.locking import Wheel, lock_catalogue, listed_releases
 from perfcore.support.ordering import name_order
 
 
@@ -49,7 +49,7 @@ def test_a_minor_release_is_taken_at_its_last_patch_in_its_cpu_build(tmp_path):
             ("tensorflow-cpu", "2.9.10", "3.10"),
         ]
     ]
-    (release,) = minor_releases("tensorflow", wheels, tmp_path)
+    (release,) = listed_releases("tensorflow", wheels, tmp_path)
     assert (release.name, release.requirement, release.python) == (
         "tensorflow-2.9",
         "tensorflow-cpu==2.9.10",
