@@ -4,7 +4,8 @@ from ._harness import Cases, case_names, tracked
 
 _FRAMEWORK_MODES = [
     *("tf_session", "tf_eager", "tf_function", "tf_saved_model", "tf_xla", "tf_scan"),
-    *("torch_eager", "torch_script", "torch_scan"),
+    *("torch_eager", "torch_script", "torch_compile", "torch_scan"),
+    *("jax_eager", "jax_jit", "jax_tuned"),
 ]
 
 

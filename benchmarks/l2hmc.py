@@ -7,6 +7,10 @@ class TrainStep(Cases):
     version = "1"
     params = case_names(
         "l2hmc.train_step",
-        ["tf_session", "tf_eager", "tf_function", "tf_xla", "tf_tuned", "torch_eager", "torch_tuned"],
+        [
+            *("tf_session", "tf_eager", "tf_function", "tf_xla", "tf_tuned"),
+            *("torch_eager", "torch_compile", "torch_tuned"),
+            *("jax_eager", "jax_jit", "jax_tuned"),
+        ],
         ["small", "10", "25", "50", "100", "200"],
     )

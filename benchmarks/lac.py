@@ -5,6 +5,7 @@ from ._harness import Cases, case_names, tracked
 _MODES = [
     *("tf_session", "tf_eager", "tf_function", "tf_function_python_args", "tf_xla", "tf_tuned"),
     *("torch_eager", "torch_script", "torch_compile", "torch_tuned"),
+    *("jax_eager", "jax_jit", "jax_tuned"),
 ]
 
 

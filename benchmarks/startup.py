@@ -2,7 +2,7 @@ from typing import Any
 
 from ._harness import Cases, case_names, tracked
 
-_MODES = ["numpy", "tf_eager", "torch_eager"]
+_MODES = ["numpy", "tf_eager", "torch_eager", "jax_eager"]
 
 
 class Import(Cases):

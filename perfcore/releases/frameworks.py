@@ -40,8 +40,8 @@ class Framework:
     binaries: str = ""
     # The minor releases whose patches brought features, so that each patch is a release in the catalogue.
     listed_by_patch: tuple[tuple[int, int], ...] = ()
-    # The first version that Keras 3 has a back end for, unless it installs Keras by itself.
-    keras_since: str = ""
+    # What the Keras workload needs beside it, each with the first version whose release gets it.
+    extras: Mapping[str, str] = field(default_factory=dict)
     # The minor releases that are measured when none is named.
     defaults: tuple[str, ...] = ()
     # Its CPU build is a local version such as 2.13.0+cpu, which uv finds with --NAME-backend.
@@ -125,7 +125,7 @@ _TABLE = (
         distributions=("torch",),
         nightlies=("torch",),
         oldest=(1, 3),
-        keras_since="2.1",
+        extras={"keras": "2.1"},
         defaults=("2.13",),
         local_cpu_build=True,
         # Its own index has only local versions, such as 2.13.0+cu128.
@@ -144,7 +144,8 @@ _TABLE = (
         oldest=(0, 4, 20),
         binaries="jaxlib",
         listed_by_patch=((0, 4),),
-        keras_since="0.4.23",
+        # Keras imports a part of JAX that needs SciPy, which JAX itself has stopped asking for.
+        extras={"keras": "0.4.23", "scipy": "0.12"},
         defaults=("latest",),
         gpu_requirement=lambda version: f"jax[cuda12]=={version}",
         cpu_requirement=_jax_for_cpu,

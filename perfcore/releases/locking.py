@@ -82,9 +82,8 @@ def listed_releases(name: str, wheels: list[Wheel], folder: Path) -> list[Releas
 
 
 def _extras(framework: Framework, version: Version) -> tuple[str, ...]:
-    """What a release is installed with: its binaries, and Keras for the workload that runs on it."""
-    has_keras = framework.keras_since and version >= Version(framework.keras_since)
-    return tuple(filter(None, [framework.binaries, "keras" if has_keras else ""]))
+    for_workloads = (name for name, since in framework.extras.items() if version >= Version(since))
+    return tuple(filter(None, [framework.binaries, *for_workloads]))
 
 
 def _wheels(framework: Framework, settings: PipSettings) -> list[Wheel]:

@@ -19,8 +19,6 @@ _COMPILING = 3
 _MOST_CALLS = 30
 _MOST_SECONDS = 2.0
 
-_VERSION_MODULES = {"tensorflow": "tf_versions", "torch": "torch_versions"}
-
 
 class Built:
     """A case whose first and warm answers have both passed the oracle."""
@@ -28,7 +26,7 @@ class Built:
     def __init__(self, case: Case, seed: int) -> None:
         task: Task = task_class(case)(case.size, seed)
         framework = case.mode.framework if task.starts_framework else None
-        versions = framework and importlib.import_module(f"{__package__}.{_VERSION_MODULES[framework]}")
+        versions = framework and importlib.import_module(f"{__package__}.{case.mode.prefix}_versions")
         if versions:
             versions.start(case.mode.name)
         builder = _attribute(case, case.mode.builder)
@@ -42,7 +40,7 @@ class Built:
         task.check_training()
         warm_call = first_call
         if task.needs_warm_up:
-            answer, warm_call = _warm_up(self.step, first_call if case.mode.name.endswith("_eager") else 0)
+            answer, warm_call = _warm_up(self.step, case.mode.name.endswith("_eager"))
         error = task.check(answer)
         self._metrics: dict[str, Callable[[], float]] = {
             "first_call": lambda: first_call,
@@ -67,15 +65,15 @@ def _attribute(case: Case, dotted: str) -> Any:
     return getattr(importlib.import_module(f"{__package__}.{case.workload}.{module}"), name)
 
 
-def _warm_up(step: Step, eager_first_call: float) -> tuple[Any, float]:
+def _warm_up(step: Step, is_eager: bool) -> tuple[Any, float]:
     """Call until compilers have stopped tracing and profiling. Returns the last answer, and its time."""
     seconds: list[float] = []
     while True:
         start = now()
         answer = step()
         seconds.append(now() - start)
-        # Eager code compiles nothing, so a long call like its first is as warm as it gets.
-        if seconds[0] > _MOST_SECONDS / 2 and 1 / _SETTLED < eager_first_call / seconds[0] < _SETTLED:
+        # Eager code has met all its operations in its first call, so a long second one is as warm as it gets.
+        if is_eager and seconds[0] > _MOST_SECONDS / 2:
             return answer, seconds[0]
         # The first call has been made already.
         if len(seconds) >= _LEAST_CALLS - 1:

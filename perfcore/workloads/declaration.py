@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from perfcore.workloads.defects import known_defect
 from perfcore.workloads.needs import Need, Package
 
-_FRAMEWORKS = {"tf": "tensorflow", "torch": "torch"}
+# A mode's name starts with one. What its modes share is in the module PREFIX_versions.
+FRAMEWORK_OF_PREFIX = {"tf": "tensorflow", "torch": "torch", "jax": "jax"}
 
 
 @dataclass(frozen=True)
 class Mode:
-    """`builder` is `module.attribute` in the workload. A `tf_` or `torch_` mode needs that framework."""
+    """`builder` is `module.attribute` in the workload. A mode with a framework's prefix needs it."""
 
     name: str
     builder: str
@@ -22,8 +23,12 @@ class Mode:
     task: str = ""
 
     @property
+    def prefix(self) -> str:
+        return self.name.partition("_")[0]
+
+    @property
     def framework(self) -> str | None:
-        return _FRAMEWORKS.get(self.name.partition("_")[0])
+        return FRAMEWORK_OF_PREFIX.get(self.prefix)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class Operation:
     # For operations whose speed is quoted in examples per second: the examples in a step, by size.
     examples: Mapping[str, int] | None = None
     needs: tuple[Need, ...] = ()
+    # A file of the workload that no other operation uses.
+    file: str = ""
 
     def cases(self, workload: str) -> Iterator[Case]:
         return (Case(workload, self, mode, size) for mode in self.modes for size in self.sizes)

@@ -18,6 +18,8 @@ from perfcore.workloads.task import Step
 
 VERSION = version_numbers(torch.__version__)[:2]
 DEVICE = torch.device("cuda" if process.device() == "gpu" else "cpu")
+# Not torch's own variable, which torch itself sets to a folder that lasts.
+_NAMED_CACHE = os.environ.get("PERFCORE_COMPILE_CACHE")
 
 
 def start(mode: str) -> None:
@@ -45,8 +47,8 @@ def saved_and_loaded(module: Any) -> Any:
 
 
 def compiled(function: Any) -> Any:
-    """With an empty cache, or a first call would depend on what ran on this machine before."""
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = _compiler_cache().name
+    """With an empty cache unless one is named, or a first call would depend on what ran here before."""
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = _NAMED_CACHE or _compiler_cache().name
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     return torch.compile(function)
 

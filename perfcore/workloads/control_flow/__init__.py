@@ -1,7 +1,7 @@
 """A scalar loop with branches: almost nothing but the framework's own overhead."""
 
 from perfcore.workloads.declaration import Mode, Operation
-from perfcore.workloads.needs import COMPILER, TORCHSCRIPT, XLA, Package
+from perfcore.workloads.needs import COMPILER, TORCH_COMPILE, TORCHSCRIPT, XLA, Package
 
 _SAVED_MODEL = Package("tensorflow", since="1.14")
 
@@ -29,7 +29,11 @@ OPERATIONS = (
             Mode("torch_eager", "with_torch.eager"),
             Mode("torch_script", "with_torch.script", (TORCHSCRIPT,)),
             Mode("torch_script_cpp", "with_torch.script_from_cpp", (TORCHSCRIPT, COMPILER)),
+            Mode("torch_compile", "with_torch.compiling", TORCH_COMPILE),
             Mode("torch_vectorized", "with_torch.vectorized"),
+            Mode("jax_eager", "with_jax.eager"),
+            Mode("jax_jit", "with_jax.jit"),
+            Mode("jax_vectorized", "with_jax.vectorized"),
         ),
         # XLA at `full`: at `small`, the cost of the call hides that of the loop.
         headline=(
@@ -39,6 +43,8 @@ OPERATIONS = (
             "tf_xla/full",
             "torch_eager/small",
             "torch_script/small",
+            "jax_eager/small",
+            "jax_jit/full",
         ),
     ),
     Operation(
@@ -51,6 +57,9 @@ OPERATIONS = (
             Mode("tf_function", "with_tensorflow.traced_matrices"),
             Mode("tf_xla", "with_tensorflow.xla_matrices", (XLA,)),
             Mode("torch_eager", "with_torch.eager_matrices"),
+            Mode("torch_compile", "with_torch.compiling_matrices", TORCH_COMPILE),
+            Mode("jax_eager", "with_jax.eager_matrices"),
+            Mode("jax_jit", "with_jax.jit_matrices"),
         ),
     ),
 )

@@ -2,7 +2,7 @@
 
 import ctypes
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Tuple
 
 import numpy as np
 import torch
@@ -11,7 +11,14 @@ from torch import Tensor
 from perfcore.workloads import native
 from perfcore.workloads.control_flow.task import MATRIX
 from perfcore.workloads.task import Step
-from perfcore.workloads.torch_versions import DEVICE, libtorch_options, saved, saved_and_loaded, tensor
+from perfcore.workloads.torch_versions import (
+    DEVICE,
+    compiled,
+    libtorch_options,
+    saved,
+    saved_and_loaded,
+    tensor,
+)
 
 
 def count(n: Tensor, zero: Tensor) -> Tensor:
@@ -31,6 +38,13 @@ def count(n: Tensor, zero: Tensor) -> Tensor:
 class FizzBuzzModule(torch.nn.Module):  # type: ignore[misc]
     def forward(self, n: Tensor) -> Tensor:
         return count(n, torch.zeros_like(n))
+
+
+def advance(i: Tensor, counters: Tensor) -> Tuple[Tensor, Tensor]:
+    """One round of the loop, with no branch: `torch.compile` cannot follow one that depends on a tensor."""
+    by_two, by_three = i % 2 == 0, i % 3 == 0
+    gains = torch.stack([by_two & ~by_three, by_three & ~by_two, by_two & by_three])
+    return i + 1, counters + gains.view(3, *[1] * (counters.dim() - 1))
 
 
 def fizzbuzz_from_masks(n: Tensor) -> Tensor:
@@ -59,6 +73,26 @@ def vectorized(n: np.int32) -> Step:
 
 def eager_matrices(n: np.int32) -> Step:
     return _step(lambda length: count(length, torch.zeros(MATRIX, device=DEVICE)), n)
+
+
+def _compiled_rounds(n: np.int32, zeros: Tensor) -> Step:
+    one_round = compiled(advance)
+
+    def run(length: Tensor) -> Tensor:
+        i, counters = torch.zeros_like(length), zeros
+        while bool(i < length):
+            i, counters = one_round(i, counters)
+        return counters
+
+    return _step(run, n)
+
+
+def compiling(n: np.int32) -> Step:
+    return _compiled_rounds(n, torch.zeros(3, dtype=torch.int32, device=DEVICE))
+
+
+def compiling_matrices(n: np.int32) -> Step:
+    return _compiled_rounds(n, torch.zeros(3, *MATRIX, device=DEVICE))
 
 
 def script_from_cpp(n: np.int32) -> Step:

@@ -1,7 +1,7 @@
 """The likelihood of a Matérn-5/2 process by a Kalman filter: a long chain of 3 x 3 products."""
 
 from perfcore.workloads.declaration import Mode, Operation
-from perfcore.workloads.needs import COMPILER, TORCHSCRIPT, XLA, Package, Program
+from perfcore.workloads.needs import COMPILER, TORCH_COMPILE, TORCHSCRIPT, XLA, Package, Program
 
 OCTAVE = Program("Octave", ("octave-cli", "octave"))
 MATLAB = Program("Matlab", ("matlab",))
@@ -15,7 +15,11 @@ _FRAMEWORK_MODES = (
     Mode("tf_scan", "with_tensorflow.scan"),
     Mode("torch_eager", "with_torch.eager"),
     Mode("torch_script", "with_torch.script", (TORCHSCRIPT,)),
+    Mode("torch_compile", "with_torch.compiling", TORCH_COMPILE),
     Mode("torch_scan", "with_torch.scan"),
+    Mode("jax_eager", "with_jax.eager"),
+    Mode("jax_jit", "with_jax.jit"),
+    Mode("jax_tuned", "with_jax.tuned"),
 )
 
 OPERATIONS = (
@@ -39,6 +43,7 @@ OPERATIONS = (
             "torch_eager/small",
             "torch_script/small",
             "torch_scan/full",
+            "jax_jit/full",
         ),
     ),
     Operation(

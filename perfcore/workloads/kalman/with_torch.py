@@ -9,7 +9,7 @@ from torch import Tensor
 from perfcore.workloads.kalman import scan as associative
 from perfcore.workloads.kalman.task import Inputs
 from perfcore.workloads.task import Step
-from perfcore.workloads.torch_versions import DEVICE, VERSION, saved_and_loaded, tensor
+from perfcore.workloads.torch_versions import DEVICE, VERSION, compiled, saved_and_loaded, tensor
 
 
 def series_exponential(F: Tensor) -> Tensor:
@@ -52,6 +52,17 @@ class LogLikelihood(torch.nn.Module):  # type: ignore[misc]
         return L[0, 0]
 
 
+def absorb(system: Tuple[Tensor, ...], observed: Tensor, m: Tensor, P: Tensor, L: Tensor) -> Any:
+    """The body of the loop above, for `torch.compile`, which would unroll the whole."""
+    r, A, prior, H = system
+    m = A @ m
+    P = A @ (P - prior) @ A.t() + prior
+    S = r + H @ P @ H.t()
+    v = observed - H @ m
+    K = P @ H.t() / S
+    return m + K @ v, P - K @ S @ K.t(), L - (v * v / S + torch.log(2.0 * math.pi * S)) / 2.0
+
+
 def scanned(y: Tensor, parameters: Tensor) -> Tensor:
     algebra = associative.Algebra(
         torch.t, torch.inverse, torch.logdet, torch.sum, torch.eye(3, device=DEVICE)
@@ -79,6 +90,21 @@ def eager(inputs: Inputs) -> Step:
 
 def script(inputs: Inputs) -> Step:
     return _step(saved_and_loaded(LogLikelihood()), inputs)
+
+
+def compiling(inputs: Inputs) -> Step:
+    one_step = compiled(absorb)
+
+    def likelihood(y: Tensor, parameters: Tensor) -> Tensor:
+        r, A, prior = model(parameters)
+        system = r, A, prior, torch.eye(1, 3, device=DEVICE)
+        # Tensors of their own that need gradients if later ones do, or the second step is compiled anew.
+        m, P, L = 0 * r * prior.new_ones(3, 1), prior.clone(), 0 * r * prior.new_ones(1, 1)
+        for observed in y:
+            m, P, L = one_step(system, observed, m, P, L)
+        return L[0, 0]
+
+    return _step(likelihood, inputs)
 
 
 def scan(inputs: Inputs) -> Step:

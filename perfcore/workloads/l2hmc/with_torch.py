@@ -12,11 +12,11 @@ from torch import Tensor
 from perfcore.workloads import adam
 from perfcore.workloads.l2hmc import stacked
 from perfcore.workloads.l2hmc.dynamics import Constants, Dynamics, Operations
-from perfcore.workloads.l2hmc.inputs import PRECISION, Draws
+from perfcore.workloads.l2hmc.inputs import PRECISION, Draws, Network
 from perfcore.workloads.l2hmc.task import L2hmcSampler, flattened
 from perfcore.workloads.task import Array
 from perfcore.workloads.torch_adam import Flat, TrainedParameters
-from perfcore.workloads.torch_versions import DEVICE, tensor
+from perfcore.workloads.torch_versions import DEVICE, compiled, tensor
 
 
 def _gradient(of: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
@@ -71,6 +71,20 @@ class TorchEagerSampler(L2hmcSampler):
 
     def first_moments(self) -> Sequence[Array]:
         return self.trained.first_moments()
+
+
+class TorchCompiledSampler(TorchEagerSampler):
+    """Only the networks are compiled: `torch.compile` cannot differentiate the target's gradient again."""
+
+    def __init__(self, draws: Draws) -> None:
+        super().__init__(draws)
+        network = compiled(self.dynamics._network)
+
+        def compiled_once(net: Network, a: Tensor, b: Tensor, time: Tensor) -> Any:
+            # Inputs that differ in whether they need a gradient would each be compiled for.
+            return network(net, a.requires_grad_(), b.requires_grad_(), time)
+
+        vars(self.dynamics)["_network"] = compiled_once
 
 
 class TorchTunedSampler(L2hmcSampler):

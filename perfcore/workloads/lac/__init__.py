@@ -15,6 +15,9 @@ _MODES = (
     Mode("torch_script", "with_torch.TorchScriptedAgent", (TORCHSCRIPT,)),
     Mode("torch_compile", "with_torch.TorchCompiledAgent", TORCH_COMPILE),
     Mode("torch_tuned", "tuned_torch.TorchTunedAgent"),
+    Mode("jax_eager", "with_jax.JaxEagerAgent"),
+    Mode("jax_jit", "with_jax.JaxJitAgent"),
+    Mode("jax_tuned", "tuned_jax.JaxTunedAgent"),
 )
 _FLOOR = Mode("matmul_floor", "floor.products", task="ProductsTask")
 
@@ -25,7 +28,7 @@ OPERATIONS = (
         "1",
         ("small",),
         _MODES,
-        headline=("tf_session/small", "torch_eager/small"),
+        headline=("tf_session/small", "torch_eager/small", "jax_jit/small"),
         needs=_GYM,
     ),
     Operation(
@@ -34,7 +37,7 @@ OPERATIONS = (
         "1",
         ("small",),
         (*_MODES, _FLOOR),
-        headline=("tf_function/small", "torch_eager/small"),
+        headline=("tf_function/small", "torch_eager/small", "jax_jit/small"),
         needs=_GYM,
     ),
     Operation(

@@ -2,92 +2,45 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from perfcore.workloads import adam
-from perfcore.workloads.lac.agent import AFTER, A, C, D, Rates, S
-from perfcore.workloads.lac.inputs import BATCH, Weights
+from perfcore.workloads.lac.agent import Rates
+from perfcore.workloads.lac.inputs import Weights
 from perfcore.workloads.lac.tuned import Actor, Critic, ExportingAgent, packed, unpacked
+from perfcore.workloads.lac.tuned_gradients import ArrayOperations, gradients_and_results
 from perfcore.workloads.task import Array
 from perfcore.workloads.tf_versions import Tensor, function, variable
 
-
-def _actor(net: Actor, s: Tensor, e: Tensor) -> Any:
-    h1 = tf.nn.relu(s @ net.W1)
-    h2 = tf.nn.relu(h1 @ net.W2 + net.b2)
-    mean, raw = tf.split(h2 @ net.W3 + net.b3, 2, 1)
-    g = tf.clip_by_value(raw, -20.0, 2.0)
-    spread = tf.exp(g) * e
-    return mean + spread, (h1, h2, raw, g, spread)
-
-
-def _critic(net: Critic, inputs: Tensor) -> Any:
-    h1 = tf.nn.relu(inputs @ net.V1)
-    h2 = tf.nn.relu(h1 @ net.V2 + net.c2)
-    return tf.reduce_sum(h2 * h2, 1), h1, h2
-
-
-def _back(gradient: Tensor, weights: Tensor, activation: Tensor) -> Tensor:
-    """Through a layer's weights, and the rectifier before them."""
-    return tf.raw_ops.ReluGrad(gradients=tf.matmul(gradient, weights, transpose_b=True), features=activation)
+_OPERATIONS = ArrayOperations(
+    exp=tf.exp,
+    tanh=tf.tanh,
+    relu=tf.nn.relu,
+    softplus=tf.nn.softplus,
+    clip=tf.clip_by_value,
+    sum=tf.reduce_sum,
+    mean=tf.reduce_mean,
+    ones=tf.ones,
+    stack=tf.stack,
+    concatenate=tf.concat,
+    transpose=tf.transpose,
+    where_equal=lambda left, right, values: values * tf.cast(tf.equal(left, right), tf.float32),
+    where_positive=lambda tested, values: tf.raw_ops.ReluGrad(gradients=values, features=tested),
+)
 
 
-def _outer(inputs: Tensor, gradient: Tensor) -> Tensor:
-    return tf.matmul(inputs, gradient, transpose_a=True)
-
-
-def _total(gradient: Tensor) -> Tensor:
-    return tf.reduce_sum(gradient, 0)
-
-
-def gradients_and_results(weights: list[Tensor], targets: list[Tensor], rows: Tensor, noise: Tensor) -> Any:
-    """`weights` are the critic's, the actor's, x and y."""
-    critic, actor, (x, y) = Critic(*weights[:3]), Actor(*weights[3:8]), weights[8:]
-    lam, alpha = tf.minimum(tf.exp(x), 1.0), tf.exp(y)
-    ones, c = tf.ones((BATCH, 1)), rows[:, C]
-    now, after = tf.concat([rows[:, S], ones], 1), tf.concat([rows[:, AFTER], ones], 1)
-
-    target_action = tf.tanh(_actor(Actor(*targets[3:]), after, noise[2])[0])
-    target_value = _critic(Critic(*targets[:3]), tf.concat([after, target_action], 1))[0]
-
-    taken = tf.concat([now, rows[:, A]], 1)
-    value, k1, k2 = _critic(critic, taken)
-    miss = value - c - 0.9 * (1 - rows[:, D]) * target_value
-    d2 = k2 * (4 / BATCH * miss)[:, None]
-    critic_gradients = [_outer(taken, _back(d2, critic.V2, k1)), _outer(k1, d2), _total(d2)]
-
-    # One pass of the actor serves both s and s′.
-    both = tf.concat([now, after], 0)
-    z, (h1, h2, raw, g, spread) = _actor(actor, both, tf.reshape(noise[:2], (2 * BATCH, 3)))
-    action_now, action_after = tf.split(tf.tanh(z), 2)
-    next_value, k1, k2 = _critic(critic, tf.concat([after, action_after], 1))
-    by_action = tf.matmul(_back(k2, critic.V2, k1), critic.V1[9:], transpose_b=True) * (2 / BATCH * lam)
-    dz = tf.concat([2 / BATCH * alpha * action_now, by_action * (1 - action_after**2)], 0)
-    by_scale = dz * spread - tf.concat([ones, 0 * ones], 0) * (alpha / BATCH)
-    d3 = tf.concat([dz, by_scale * tf.cast(tf.equal(raw, g), tf.float32)], 1)
-    d2 = _back(d3, actor.W3, h2)
-    actor_gradients = [
-        _outer(both, _back(d2, actor.W2, h1)),
-        _outer(h1, d2),
-        _total(d2),
-        _outer(h2, d3),
-        _total(d3),
-    ]
-
-    delta = tf.reduce_mean(next_value - value + 0.2 * c)
-    log_slope = 2 * (math.log(2) - z[:BATCH] - tf.nn.softplus(-2 * z[:BATCH]))
-    H = 3 * tf.reduce_mean(noise[0] ** 2 / 2 + math.log(2 * math.pi) / 2 + g[:BATCH] + log_slope)
-    results = [tf.reduce_mean(miss * miss), lam * delta - alpha * H, -x * delta, y * (H + 3), lam, alpha]
-    return [*critic_gradients, *actor_gradients, -delta, H + 3], tf.stack(results)
+def _grouped(values: list[Tensor]) -> list[Any]:
+    """The critic, the actor, and whatever follows them."""
+    return [Critic(*values[:3]), Actor(*values[3:8]), *values[8:]]
 
 
 def _update(state: Any, rows: Tensor, noise: Tensor, rates: Tensor) -> Any:
     count, weights, targets, M, N = state
-    gradients, results = gradients_and_results(weights, targets, rows, noise)
+    grouped, results = gradients_and_results(_OPERATIONS, _grouped(weights), _grouped(targets), rows, noise)
+    gradients = tf.nest.flatten(grouped)
     M = [adam.BETA1 * old + (1 - adam.BETA1) * gradient for old, gradient in zip(M, gradients)]
     N = [adam.BETA2 * old + (1 - adam.BETA2) * gradient * gradient for old, gradient in zip(N, gradients)]
     critic, actor, x = tf.unstack(rates * adam.correction(count + 1))

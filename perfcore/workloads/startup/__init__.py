@@ -6,11 +6,11 @@ _MODES = (
     Mode("numpy", "task.numpy"),
     Mode("tf_eager", "task.tensorflow"),
     Mode("torch_eager", "task.torch"),
+    Mode("jax_eager", "task.jax"),
 )
+_HEADLINE = ("tf_eager/small", "torch_eager/small", "jax_eager/small")
 
 OPERATIONS = (
-    Operation(
-        "import", "ImportTask", "1", ("small",), _MODES, headline=("tf_eager/small", "torch_eager/small")
-    ),
+    Operation("import", "ImportTask", "1", ("small",), _MODES, headline=_HEADLINE),
     Operation("first_operation", "FirstOperationTask", "1", ("small",), _MODES),
 )

@@ -16,8 +16,8 @@ ON_GPU = os.environ.get("PERFCORE_DEVICE") == "gpu"
 
 
 def square(module: Any, matrix: Any) -> Any:
-    if module.__name__ == "numpy":
-        x = module.array(matrix, "float32")
+    if module.__name__ in ("numpy", "jax"):
+        x = (module.numpy if module.__name__ == "jax" else module).array(matrix, "float32")
         return (x @ x).tolist()
     if module.__name__ == "torch":
         x = module.tensor(matrix, device="cuda" if ON_GPU else "cpu")
@@ -29,6 +29,8 @@ def square(module: Any, matrix: Any) -> Any:
 
 
 def has_gpu(module: Any) -> bool:
+    if module.__name__ == "jax":
+        return bool(module.default_backend() == "gpu")
     return bool(module.cuda.is_available() if module.__name__ == "torch" else module.test.is_gpu_available())
 
 

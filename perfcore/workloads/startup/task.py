@@ -28,6 +28,10 @@ def torch() -> str:
     return "torch"
 
 
+def jax() -> str:
+    return "jax"
+
+
 class ImportTask(Task):
     starts_framework = False
     needs_warm_up = False

@@ -1,0 +1,35 @@
+"""Slowdowns that users have reported: a file for each, found by its presence.
+
+A file has a header, a `setup()` that returns the step, and the step's answer in `expected()`. Its name starts
+with its framework's prefix. See docs/workloads/reported.md.
+"""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from perfcore.workloads.declaration import FRAMEWORK_OF_PREFIX, Mode, Operation
+from perfcore.workloads.needs import Package
+
+
+def header_of(file: Path) -> dict[str, str]:
+    """The `Key: value` lines of its docstring, whose first line is the `Title`. Nothing is imported."""
+    docstring = file.read_text(encoding="utf-8-sig", errors="replace").partition('"""')[2].partition('"""')[0]
+    title, _, rest = docstring.strip().partition("\n")
+    fields = [("Title", title), *re.findall(r"^(\w+):(.*(?:\n[ \t]+\S.*)*)", rest, re.MULTILINE)]
+    return {key.capitalize(): " ".join(value.split()) for key, value in fields}
+
+
+def _operation(file: Path) -> Operation:
+    header, prefix = header_of(file), file.stem.partition("_")[0]
+    needs = (Package(FRAMEWORK_OF_PREFIX[prefix], header.get("Since", "")),)
+    mode = Mode(f"{prefix}_reported", f"{file.stem}.setup", needs)
+    return Operation(file.stem, "ReportedTask", "1", ("small",), (mode,), file=file.name)
+
+
+OPERATIONS = tuple(
+    _operation(file)
+    for prefix in FRAMEWORK_OF_PREFIX
+    for file in sorted(Path(__file__).parent.glob(f"{prefix}_*.py"))
+)
