@@ -8,11 +8,12 @@ from perfcore.sides.terms import side_named
 
 def install(name):
     """Builds a release's environment if need be. Gives its name and its interpreter."""
-    side = side_named(releases_of("tensorflow")[-1].name if name == "latest" else name)
+    framework = {"latest": "tensorflow", "jax-latest": "jax"}.get(name)
+    side = side_named(releases_of(framework)[-1].name if framework else name)
     with prepare(*resolve([side])) as prepared:
         return side.name, prepared.environment.python
 
 
 if __name__ == "__main__":
-    for each in ("baseline", "tensorflow-1.15", "latest", "torch-2.13"):
+    for each in ("baseline", "tensorflow-1.15", "latest", "torch-2.13", "jax-latest"):
         install(each)

@@ -1,6 +1,7 @@
 """Proposing new framework releases, in two steps around their survey.
 
 python -m tools.new_releases lock       # prints a line for a workflow's outputs
+python -m tools.new_releases cases      # prints the options that choose the map's cases
 python -m tools.new_releases propose    # pushes the locks and their ratios to a branch of their own
 """
 
@@ -10,6 +11,7 @@ from pathlib import Path
 from perfcore.releases.catalogue import FOLDER, Release, read
 from perfcore.releases.locking import lock_catalogue
 from perfcore.results.hardware import REFERENCE
+from tools.commands import mapped_cases, only
 from tools.data_branch import IDENTITY, GitError, git, index_of
 
 BRANCH = "refs/heads/new-releases"
@@ -44,6 +46,8 @@ def propose() -> None:
 if __name__ == "__main__":
     if sys.argv[1:] == ["lock"]:
         print(f"releases={' '.join(to_survey(lock_catalogue(FOLDER), list(read(FOLDER).values())))}")
+    elif sys.argv[1:] == ["cases"]:
+        print(*only(mapped_cases()))
     elif sys.argv[1:] == ["propose"]:
         try:
             propose()

@@ -9,13 +9,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 
 from perfcore.releases.catalogue import releases_of
+from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.hardware import REFERENCE
 from perfcore.site.findings import reports
-from perfcore.subjects.builtin import built_in_names
 from perfcore.workloads import cases
+from tools.commands import mapped_cases
 
-TORCH = [f"torch-{minor}" for minor in ("1.3", "1.7", "1.10", "1.13", "2.0", "2.4", "2.13", "2.16")]
-LATEST = [releases_of(framework)[-1].name for framework in ("tensorflow", "torch")]
+LATEST = [releases_of(framework)[-1].name for framework in FRAMEWORKS]
 
 # Steps of most of a minute, of which a single pair takes several.
 _LONGEST = re.compile(r"lac\.train/.*/full|kalman\.filter/tf_eager/full")
@@ -35,7 +35,7 @@ def _exactly(name: str) -> str:
 def along(sides: Sequence[str]) -> Iterator[_Arguments]:
     """An import is slow to repeat. In a batch of its own, four pairs give as much as six among the rest."""
     framework = sides[0].partition("-")[0]
-    names = [name for name in built_in_names() if cases()[name].mode.framework == framework]
+    names = mapped_cases(framework)
     for imports, pairs in ((False, 6), (True, 4)):
         patterns = [_exactly(name) for name in names if name.startswith("startup.") == imports]
         yield [*_survey(sides, patterns, pairs), "--no-modes"]
@@ -46,7 +46,11 @@ def tensorflow() -> Iterator[_Arguments]:
 
 
 def torch() -> Iterator[_Arguments]:
-    return along(TORCH)
+    return along(["torch-all"])
+
+
+def jax() -> Iterator[_Arguments]:
+    return along(["jax-all"])
 
 
 def modes() -> Iterator[_Arguments]:
@@ -54,7 +58,7 @@ def modes() -> Iterator[_Arguments]:
         yield _survey([release], [r"^(?!l2hmc|lac\.train|startup|.*(_compile|python_args)/).*/small$"], 4)
         # What is left takes many seconds to build.
         yield _survey([release], ["/small$"], 2)
-        yield _survey([release], [r"l2hmc.*(tf_tuned|tf_function|torch_tuned|torch_eager)/\d+$"], 1)
+        yield _survey([release], [r"l2hmc.*(tf_tuned|tf_function|torch_tuned|torch_eager|jax_tuned)/\d+$"], 1)
 
 
 def findings() -> Iterator[_Arguments]:
@@ -73,7 +77,7 @@ def findings() -> Iterator[_Arguments]:
 
 def main() -> int:
     parts: dict[str, Callable[[], Iterator[_Arguments]]] = {
-        each.__name__: each for each in (tensorflow, torch, modes, findings)
+        each.__name__: each for each in (tensorflow, torch, jax, modes, findings)
     }
     options = [word for word in sys.argv[1:] if word not in parts]
     status = 0

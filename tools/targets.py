@@ -1,4 +1,7 @@
-"""The speed targets: `python -m tools.targets [SECTION]...`. Each ratio comes from one run."""
+"""The speed targets: `python -m tools.targets [SECTION]...`. Each ratio comes from one run.
+
+A target is met only if the whole interval meets it, so a ratio from one pair meets none.
+"""
 
 import statistics
 import subprocess
@@ -15,6 +18,7 @@ from perfcore.results.cases import CaseResult
 from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named
+from perfcore.stats.estimates import Estimate
 from perfcore.support.files import PACKAGE
 from perfcore.support.units import format_number, format_seconds
 from perfcore.timing.policy import SamplingPolicy
@@ -22,6 +26,7 @@ from perfcore.timing.sampling import measure
 
 ROOT = PACKAGE.parent
 LATEST, TORCH, OLD = releases_of("tensorflow")[-1].name, "torch-2.13", "tensorflow-1.15"
+JAX = releases_of("jax")[-1].name
 
 
 def report(what: str, target: str, found: str, met: bool) -> None:
@@ -31,7 +36,7 @@ def report(what: str, target: str, found: str, met: bool) -> None:
 def paired(old: tuple[str, str], new: tuple[str, str], pairs: int = 3) -> CaseResult:
     """`perfcore compare` for any two cases, each given with its release."""
     sides = resolve([side_named(release) for release, _ in (old, new)])
-    policy = SamplingPolicy(budget=60 if pairs > 1 else 1, assured_pairs=pairs, timeout=3600)
+    policy = SamplingPolicy(budget=60 if pairs > 1 else 1, assured_pairs=pairs, timeout=3600, margin=0.05)
     with SideBatch() as batch:
         olds, news = ({case.name: case for case in cases} for cases in batch.cases(*sides))
         planned = batch.planned(sides[0], sides[1], {new[1]: (olds[old[1]], news[new[1]])})
@@ -42,11 +47,12 @@ def paired(old: tuple[str, str], new: tuple[str, str], pairs: int = 3) -> CaseRe
     return row
 
 
-def _describe(row: CaseResult, per: int = 1) -> tuple[float, str]:
+def _describe(row: CaseResult, per: int = 1) -> tuple[Estimate, str]:
     assert row.ratio and row.old_seconds and row.new_seconds  # noqa: PT018
     ends = [format_number(end / per) for end in (row.low, row.high) if end]
     times = f"{format_seconds(row.new_seconds / per)} over {format_seconds(row.old_seconds)}"
-    return row.ratio / per, f"{format_number(row.ratio / per)} ({' to '.join(ends) or 'one pair'}): {times}"
+    estimate = Estimate(row.ratio / per, *(end and end / per for end in (row.low, row.high)))
+    return estimate, f"{format_number(row.ratio / per)} ({' to '.join(ends) or 'one pair'}): {times}"
 
 
 def _label(release: str, case: str) -> str:
@@ -55,15 +61,23 @@ def _label(release: str, case: str) -> str:
 
 def faster(times: float, fast: tuple[str, str], slow: tuple[str, str], pairs: int = 3) -> CaseResult:
     row = paired(fast, slow, pairs)
-    ratio, text = _describe(row)
-    report(f"{_label(*slow)} over {_label(*fast)}", f"at least {times}", text, ratio >= times)
+    estimate, text = _describe(row)
+    report(f"{_label(*slow)} over {_label(*fast)}", f"at least {times}", text, estimate.above(times))
     return row
 
 
 def within(times: float, slow: tuple[str, str], floor: tuple[str, str], per: int = 1) -> None:
-    ratio, text = _describe(paired(floor, slow), per)
+    estimate, text = _describe(paired(floor, slow), per)
     share = f"1/{per} of " if per > 1 else ""
-    report(f"{share}{_label(*slow)} over {_label(*floor)}", f"at most {times}", text, ratio <= times)
+    report(f"{share}{_label(*slow)} over {_label(*floor)}", f"at most {times}", text, estimate.below(times))
+
+
+def fastest() -> None:
+    """The fastest mode of each workload."""
+    within(2, (JAX, "kalman.filter/jax_tuned/full"), (JAX, "kalman.filter/cpp/full"))
+    within(2, (JAX, "control_flow.fizzbuzz/jax_vectorized/full"), (JAX, "control_flow.fizzbuzz/cpp/full"))
+    faster(5, (JAX, "lac.cycle/jax_tuned/full"), (OLD, "lac.cycle/tf_session/full"))
+    faster(12, (JAX, "l2hmc.train_step/jax_tuned/200"), (LATEST, "l2hmc.train_step/tf_function/200"))
 
 
 def loops() -> None:
@@ -124,7 +138,7 @@ def overheads() -> None:
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (overheads, loops, training, whole_runs)}
+    sections = {each.__name__: each for each in (overheads, fastest, loops, training, whole_runs)}
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(f"The sections are: {' '.join(sections)}")
     for section in sys.argv[1:] or sections:

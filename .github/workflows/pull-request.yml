@@ -18,7 +18,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        release: [tensorflow-2.3, tensorflow-2.22, torch-2.13]
+        release: [tensorflow-2.3, tensorflow-2.22, torch-2.13, jax-0.12]
     steps:
       # HEAD is the pull request merged into its base, and its first parent is the base.
       - uses: actions/checkout@v7

@@ -39,10 +39,10 @@ _HELP = """Time your own code on two versions of anything: is it slower, since w
 
 The script is any Python program or notebook as it stands, a function (my_script.py:step), or a suite of
 benchmarks or tests. -m MODULE, --command TEXT or --stmt CODE may take its place.
-Without one, perfcore times its own small TensorFlow and PyTorch workloads.
+Without one, perfcore times its own small TensorFlow, PyTorch and JAX workloads.
 """
 # In the help, these come first.
-_PLACES = {"compare": 0, "bisect": 1, "blame": 2, "explain": 3, "survey": 4, "check": 5, "list": 6}
+_FIRST = ("compare", "bisect", "blame", "explain", "known", "survey", "check", "list")
 
 app = typer.Typer(
     help=_HELP,
@@ -76,7 +76,7 @@ def command(name: str, examples: str = "", measures: bool = True) -> Callable[[C
     def add(function: Command) -> None:
         epilog = f"\b\nExamples:{examples}\n{SIDE_HELP}" if examples else None
         app.command(name, epilog=epilog)(reporting(function, measures))
-        app.registered_commands.sort(key=lambda each: _PLACES.get(str(each.name), len(_PLACES)))
+        app.registered_commands.sort(key=lambda each: (*_FIRST, each.name).index(each.name))
 
     return add
 

@@ -27,7 +27,7 @@ class ActionVariables(dict[str, str]):
         raise PerfcoreError(f"{name} is not set. Run this through its action: see docs/github.md.")
 
 
-def _api(variables: Mapping[str, str], permissions: str) -> RepositoryApi:
+def api_of(variables: Mapping[str, str], permissions: str) -> RepositoryApi:
     address, repository = variables["GITHUB_API_URL"], variables["GITHUB_REPOSITORY"]
     return RepositoryApi(address, repository, variables["GITHUB_TOKEN"], permissions)
 
@@ -37,10 +37,10 @@ def main(words: list[str], variables: Mapping[str, str]) -> int:
         case ["compare"]:
             return measure(variables)
         case ["comment"]:
-            api, run = _api(variables, comments.PERMISSIONS), int(variables["RUN"])
+            api, run = api_of(variables, comments.PERMISSIONS), int(variables["RUN"])
             with_retries(lambda: comments.update_comment(api, run))
         case ["issues"]:
-            api, steps = _api(variables, issues.PERMISSIONS), issues.read_steps(Path(variables["REPORT"]))
+            api, steps = api_of(variables, issues.PERMISSIONS), issues.read_steps(Path(variables["REPORT"]))
             with_retries(lambda: issues.open_issues(api, steps, variables["SCRIPT"]))
         case ["machine"]:
             print(runner_name(this_hardware()))

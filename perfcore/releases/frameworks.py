@@ -38,8 +38,8 @@ class Framework:
     oldest: tuple[int, ...]
     # The distribution with its compiled code, if that is another. It has to be of a matching version.
     binaries: str = ""
-    # The minor releases whose patches brought features, so that each patch is a release in the catalogue.
-    listed_by_patch: tuple[tuple[int, int], ...] = ()
+    # Where patches brought features, those that the catalogue has in place of their minor release.
+    patches: tuple[tuple[int, int, int], ...] = ()
     # What the Keras workload needs beside it, each with the first version whose release gets it.
     extras: Mapping[str, str] = field(default_factory=dict)
     # The minor releases that are measured when none is named.
@@ -53,6 +53,8 @@ class Framework:
     cpu_only: Callable[[Mapping[str, str]], str | None] = lambda packages: None
     # By the number of threads.
     variables: Callable[[int], Mapping[str, str]] = lambda threads: {}
+    # Those that keep it on the CPU, where hiding CUDA's devices is not enough.
+    cpu_variables: Mapping[str, str] = field(default_factory=dict)
     switches: tuple[Switch, ...] = ()
     # By a variable that holds flags, code that makes it read that. Given --help, it then lists them.
     flag_variables: Mapping[str, str] = field(default_factory=dict)
@@ -143,7 +145,7 @@ _TABLE = (
         nightlies=("jax",),
         oldest=(0, 4, 20),
         binaries="jaxlib",
-        listed_by_patch=((0, 4),),
+        patches=tuple((0, 4, patch) for patch in (20, 23, 26, 28, 30, 31, 33, 35, 38)),
         # Keras imports a part of JAX that needs SciPy, which JAX itself has stopped asking for.
         extras={"keras": "0.4.23", "scipy": "0.12"},
         defaults=("latest",),
@@ -156,6 +158,7 @@ _TABLE = (
             # Or the first side would take three quarters of a GPU's memory.
             **_unless_set("XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
         },
+        cpu_variables={"JAX_PLATFORMS": "cpu"},
         switches=(_OLD_XLA_RUNTIME,),
         flag_variables={"XLA_FLAGS": "import jax; jax.jit(lambda x: x + x)(1.0)"},
         mode_titles={"jit": "jax.jit"},

@@ -120,9 +120,14 @@ def _tags_of(python: str) -> frozenset[tags.Tag]:
     return frozenset([*tags.cpython_tags(version, abis), *tags.compatible_tags(version, short)])
 
 
-def newest(word: str, settings: PipSettings, device: str, asof: date | None = None) -> str:
-    """The requirement that a word such as torch-nightly stands for now, or stood for on a date."""
+def newest(word: str, settings: PipSettings, device: str, asof: date | None = None) -> list[str]:
+    """The requirements that a word such as torch-nightly stands for now, or stood for on a date."""
     framework, _, kind = word.partition("-")
+    # A nightly build also accepts the last release's binaries, and would get those.
+    binaries = FRAMEWORKS[framework].binaries if kind == "nightly" else ""
+    built = (
+        {file.version for file in files_of(binaries, settings) if pythons_for([file])} if binaries else None
+    )
     builds = FRAMEWORKS[framework].nightlies if kind == "nightly" else FRAMEWORKS[framework].distributions
     names = builds if device == "cpu" else builds[-1:]
     found: dict[tuple[Version, str], date | None] = {}
@@ -133,7 +138,7 @@ def newest(word: str, settings: PipSettings, device: str, asof: date | None = No
             version = Version(file.version.public)
             of_its_kind = version.is_devrelease if kind == "nightly" else not version.is_prerelease
             too_late = asof and (days[version] or asof) > asof
-            if of_its_kind and not too_late and pythons_for([file]):
+            if of_its_kind and not too_late and pythons_for([file]) and (built is None or version in built):
                 found[version, name] = days[version]
     if not found:
         raise PerfcoreError(
@@ -145,4 +150,4 @@ def newest(word: str, settings: PipSettings, device: str, asof: date | None = No
     version, name = max(found, key=lambda each: (each[0], -names.index(each[1])))
     if asof and not found[version, name]:
         say(f"warning: the index gives no upload date for {name} {version}, so it may be later than {asof}.")
-    return for_device(name, f"{name}=={version}", device)
+    return [for_device(name, f"{name}=={version}", device), *([f"{binaries}=={version}"] if binaries else [])]

@@ -61,13 +61,15 @@ def lock_catalogue(folder: Path) -> list[Release]:
 
 
 def listed_releases(name: str, wheels: list[Wheel], folder: Path) -> list[Release]:
-    """Each of a framework's minor releases at its last patch, or every patch of those that are so listed."""
+    """Each of a framework's minor releases at its last patch, or the patches that it lists."""
     framework, releases = FRAMEWORKS[name], []
+    split = {patch[:2] for patch in framework.patches}
 
     def series(wheel: Wheel) -> tuple[int, ...]:
-        return wheel.version.release[: 3 if wheel.version.release[:2] in framework.listed_by_patch else 2]
+        return wheel.version.release[: 3 if wheel.version.release[:2] in split else 2]
 
-    for numbers in sorted({series(wheel) for wheel in wheels if wheel.version.release >= framework.oldest}):
+    offered_series = {series(wheel) for wheel in wheels if wheel.version.release >= framework.oldest}
+    for numbers in sorted(each for each in offered_series if len(each) == 2 or each in framework.patches):
         last = max(
             (wheel for wheel in wheels if series(wheel) == numbers),
             key=lambda wheel: (wheel.version, -framework.distributions.index(wheel.distribution)),

@@ -51,7 +51,7 @@ class Ratio(CaseResult):
 
     @property
     def is_of_other_code(self) -> bool:
-        return self.code not in ("", code_of(cases()[self.name].workload))
+        return self.code not in ("", code_of(self.name))
 
     @property
     def new_case(self) -> str:
@@ -74,7 +74,7 @@ class Batch:
             row.as_json(_KEYS)
             | {key: float(f"{number:.6g}") for key, number in row.as_json(_NUMBERS).items() if number}
             | {"version": cases()[row.name].operation.version, "reason": publishable(row.cause) or None}
-            | {"code": code_of(cases()[row.name].workload)}
+            | {"code": code_of(row.name)}
             for row in self.ratios
         ]
         return replace(self, ratios=list(map(_ratio, ratios)))
@@ -120,11 +120,17 @@ class Link:
         return sides | self.row.as_json(_KEYS) | pythons | origin
 
 
+def code_of(name: str) -> str:
+    """A digest of a case's files and those that all workloads share, as this command first saw them."""
+    return _digest(cases()[name].workload, cases()[name].operation.file)
+
+
 @cache
-def code_of(workload: str) -> str:
-    """A digest of a workload's files and those that all workloads share, as this command first saw them."""
+def _digest(workload: str, own_file: str) -> str:
     folder = PACKAGE / "workloads"
-    own = (file for file in (folder / workload).iterdir() if file.suffix in (".py", ".cpp", ".m"))
+    others = {case.operation.file for case in cases().values() if case.workload == workload} - {own_file}
+    sources = (file for file in (folder / workload).iterdir() if file.suffix in (".py", ".cpp", ".m"))
+    own = (file for file in sources if file.name not in others)
     files = sorted([*folder.glob("*.py"), *own])
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:12]
 

@@ -73,6 +73,13 @@ def pythons_for(side: SideSpec, lock: Lock | CondaFile) -> tuple[str, ...]:
     return tuple(python for python, count in misfits.items() if count == min(misfits.values()))
 
 
+def locked_pythons(lock: Lock, named: str | None) -> list[str]:
+    """The Pythons that the lock is run with, in full: the `named`, its own, or all that it allows."""
+    own = named or _pinned_python(lock)
+    allowed = filter(None, (_allowed_patch(lock, minor) for minor in ([own] if own else PYTHONS)))
+    return list(allowed) or [f"{own or PYTHONS[0]}.0"]
+
+
 def _pinned_python(lock: Lock) -> str | None:
     """That of a .python-version beside the lock, with which the project is run."""
     file = lock.file.parent / ".python-version"

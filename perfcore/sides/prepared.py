@@ -77,11 +77,12 @@ def _variables(side: ResolvedSide, environment: Environment) -> dict[str, str]:
         assigned["PYTHONPATH"] = os.pathsep.join(filter(None, [*first, assigned.get("PYTHONPATH")]))
     # A built project's own commands, or those of the user's shell would stand in for them on both sides.
     commands = [str(path / "bin") for path in side.paths if any(path.glob("*.dist-info"))]
+    on_cpu = {name: value for each in FRAMEWORKS.values() for name, value in each.cpu_variables.items()}
     return {
         **{name: value for name, value in os.environ.items() if name not in _NOT_INHERITED},
         **dict.fromkeys(_THREAD_VARIABLES, str(settings.threads)),
         **{k: v for each in FRAMEWORKS.values() for k, v in each.variables(settings.threads).items()},
-        **({"CUDA_VISIBLE_DEVICES": "-1"} if settings.device == "cpu" else {}),
+        **({"CUDA_VISIBLE_DEVICES": "-1", **on_cpu} if settings.device == "cpu" else {}),
         "PATH": os.pathsep.join([*commands, str(environment.python.parent), *os.get_exec_path()]),
         "PERFCORE_DEVICE": settings.device,
         "PERFCORE_HOME": str(home()),

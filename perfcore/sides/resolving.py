@@ -122,9 +122,9 @@ def with_newest(side: SideSpec, installer: Installer) -> SideSpec:
     wanted = side.environment
     if not wanted.newest:
         return side
-    requirement = newest(wanted.newest, for_side(installer, side).settings, side.settings.device, wanted.asof)
-    say(f"{wanted.newest} is {requirement}")
-    return side.with_environment(requirements=(requirement, *wanted.requirements))
+    found = newest(wanted.newest, for_side(installer, side).settings, side.settings.device, wanted.asof)
+    say(f"{wanted.newest} is {' '.join(found)}")
+    return side.with_environment(requirements=(*found, *wanted.requirements))
 
 
 def _name(requirement: str) -> str:

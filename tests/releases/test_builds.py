@@ -90,11 +90,21 @@ def test_each_device_gets_its_build_where_both_are_on_offer(index, builds, pip, 
         ("tf-2.10.0-gpu", "", "tensorflow==2.10.0"),
         ("tensorflow-1.15.0", "device=gpu", "tensorflow-gpu==1.15.0"),
         ("jax==0.4.31", "device=gpu", "jax[cuda12]==0.4.31"),
+        ("jax-0.4.25", "", "jax[cpu]==0.4.25"),
+        ("jax==0.4.31", "", "jax==0.4.31"),
+        ("jax-0.6.1-gpu", "", "jax[cuda12]==0.6.1"),
         ("torch==2.8.0+cu126", "device=gpu", "torch==2.8.0+cu126"),
     ],
 )
 def test_an_exact_version_comes_in_the_build_for_its_device(terms, common, requirement):
     assert side_named(terms, common).environment.requirements == (requirement,)
+
+
+def test_a_jaxlib_that_the_side_names_is_not_overruled():
+    assert side_named("jax==0.4.25 jaxlib==0.4.23").environment.requirements == (
+        "jax==0.4.25",
+        "jaxlib==0.4.23",
+    )
 
 
 @pytest.mark.parametrize(

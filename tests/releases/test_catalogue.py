@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from perfcore.releases.catalogue import FOLDER, catalogue, read, releases_of
-from perfcore.releases.locking import Wheel, lock_catalogue, listed_releases
+from perfcore.releases.locking import Wheel, listed_releases, lock_catalogue
 from perfcore.support.ordering import name_order
 
 
@@ -17,6 +17,15 @@ def test_no_minor_release_is_missing(framework, first, last_of_1):
     minors = [Version(release.version).release[:2] for release in releases_of(framework)]
     ones = [(1, minor) for minor in range(first, last_of_1 + 1)]
     assert minors == ones + [(2, minor) for minor in range(minors[-1][1] + 1)]
+
+
+def test_jax_has_some_patches_of_0_4_and_then_every_minor_release_each_with_its_jaxlib():
+    releases = releases_of("jax")
+    names = [release.name for release in releases]
+    patches = [name for name in names if name.startswith("jax-0.4.")]
+    assert {"jax-0.4.20", "jax-0.4.31", "jax-0.4.33"} <= set(patches)
+    assert names == patches + [f"jax-0.{minor}" for minor in range(5, 5 + len(names) - len(patches))]
+    assert [release.pins()["jaxlib"] for release in releases] == [release.version for release in releases]
 
 
 def test_every_lock_holds_its_release_numpy_and_gym_and_only_names_and_versions():
@@ -55,6 +64,16 @@ def test_a_minor_release_is_taken_at_its_last_patch_in_its_cpu_build(tmp_path):
         "tensorflow-cpu==2.9.10",
         "3.10",
     )
+
+
+def test_listed_patches_stand_for_their_minor_release_and_get_what_keras_needs(tmp_path):
+    versions = ["0.4.19", "0.4.20", "0.4.21", "0.4.23", "0.13.0", "0.13.1"]
+    wheels = [Wheel("jax", Version(version), "3.12", date(2024, 1, 1)) for version in versions]
+    assert [(each.name, each.version, each.extras) for each in listed_releases("jax", wheels, tmp_path)] == [
+        ("jax-0.4.20", "0.4.20", ("jaxlib",)),
+        ("jax-0.4.23", "0.4.23", ("jaxlib", "keras")),
+        ("jax-0.13", "0.13.1", ("jaxlib", "keras", "scipy")),
+    ]
 
 
 def test_locking_finds_a_missing_release_on_the_index_and_moves_no_pin(tmp_path):

@@ -71,6 +71,16 @@ def test_a_nightly_resolves_on_an_index_like_pytorchs(index, resolved):
     assert [side.undated for side in sides] == [("mpmath", "sympy")] * 2
 
 
+def test_a_nightly_of_jax_comes_with_the_jaxlib_of_its_day(index, resolved):
+    for name, versions in {
+        "jax": ["0.9.0.dev20250801", "0.9.0.dev20250802"],
+        "jaxlib": ["0.8.0", "0.9.0.dev20250801"],
+    }.items():
+        for version in versions:
+            index.add(name, version, requires=["jaxlib>=0.8"] * (name == "jax"), day="2025-08-01")
+    assert resolved("jax-nightly")[0].packages() == dict.fromkeys(["jax", "jaxlib"], "0.9.0.dev20250801")
+
+
 @pytest.mark.parametrize("place", ["extra_indexes", "find_links"])
 def test_a_copy_without_a_date_has_that_of_its_version(dated, undated, pip, resolved, place):
     undated.add("lib", "1.0", requires=["dep"])

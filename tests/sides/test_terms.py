@@ -64,6 +64,8 @@ def test_no_environment_means_the_running_one():
 
 def test_an_exact_version_is_its_release_only_at_that_patch():
     assert side_named("tensorflow-2.3.4") == side_named("tensorflow-2.3")
+    assert side_named("jax-0.4.31").environment.release.version == "0.4.31"
+    assert side_named("jax-0.5.3") == side_named("jax-0.5")
     assert side_named("tensorflow-2.3.0").environment.requirements == ("tensorflow-cpu==2.3.0",)
 
 
@@ -71,6 +73,7 @@ def test_an_exact_version_is_its_release_only_at_that_patch():
     ("text", "said"),
     [
         ("baselin", "Nearest: baseline"),
+        ("jax-0.4", "any of jax-0.4.20, jax-0.4.23, "),
         ("tf-2.99", "no release named"),
         ("tensorflow-2", "any of tensorflow-2.0, tensorflow-2.1, "),
         ("tensorflow 2.3", "tensorflow-2.3 or torch-2.3 .* NAME==2.3"),

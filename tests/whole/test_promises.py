@@ -57,12 +57,14 @@ def test_the_functions_and_their_arguments_are_those_promised():
 
 
 def test_the_cases_are_those_promised():
-    assert set(cases()) == {
+    promised_names = {
         f"{operation}/{mode}/{size}"
         for operation, promised in PROMISED["cases"].items()
         for mode in promised["modes"].split()
         for size in promised["sizes"].split()
     }
+    # Whoever adds a reported slowdown adds one file, and nothing else.
+    assert {name for name in cases() if name in promised_names or "_reported/" not in name} == promised_names
 
 
 def test_a_result_of_format_1_opens():

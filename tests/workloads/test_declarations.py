@@ -22,11 +22,17 @@ def test_asv_lists_every_case_once_at_its_task_version():
     assert sorted(listed) == sorted((name, case.operation.version) for name, case in cases().items())
 
 
-@pytest.mark.parametrize("framework", ["tensorflow", "torch"])
-def test_the_headline_cases_cover_every_workload(framework):
+@pytest.mark.parametrize(
+    ("framework", "left_out"), [("tensorflow", ()), ("torch", ()), ("jax", ("l2hmc", "lazy_build"))]
+)
+def test_the_headline_cases_cover_every_workload_that_is_quick_to_build(framework, left_out):
     headline = [case for case in cases().values() if case.headline and case.mode.framework == framework]
-    assert {case.workload for case in headline} == {case.workload for case in cases().values()}
-    assert 9 <= len(headline) <= 14
+    assert {case.workload for case in headline} == {case.workload for case in cases().values()} - {
+        "keras",
+        "reported",
+        *left_out,
+    }
+    assert 6 <= len(headline) <= 14
 
 
 def test_every_headline_entry_names_a_case():
@@ -41,7 +47,7 @@ def test_every_headline_entry_names_a_case():
 def test_declarations_import_neither_numpy_nor_a_framework():
     program = "import sys, perfcore.workloads as w; w.cases(); print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"numpy", "gym", "tensorflow", "torch"} & set(imported)
+    assert not {"numpy", "gym", "tensorflow", "torch", "jax", "keras"} & set(imported)
 
 
 @pytest.mark.parametrize(
@@ -57,6 +63,7 @@ def test_declarations_import_neither_numpy_nor_a_framework():
             {"torch": "2.16.0"},
             "needs TorchScript, which torch 2.16 removed",
         ),
+        ("keras.call/jax_keras/small", {"jax": "0.4.20", "keras": "2.15.0"}, "needs keras>=3"),
         ("lac.act/torch_eager/small", {"torch": "2.13.0"}, "needs gym>=0.26"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -13,16 +14,25 @@ ROOT = Path(__file__).parents[2]
 # Each compiles or imports for several seconds, and shares its mathematics with a case that is always run.
 SLOW = "|".join(
     [
-        "(update|cycle|train|build)/torch_compile",
+        r"(?<!fizzbuzz)/torch_compile",
+        "(gradient|train_step|update|cycle|train)/jax_eager",
+        "(gradient|train_step|cycle|train)/jax_jit",
+        "(act|update|train)/jax_tuned",
         r"(cycle|train)/(tf_eager|tf_function|tf_xla|torch_script)",
         "cycle/tf_tuned",
         "train_step/tf_xla",
         "gradient/(torch_script|tf_saved_model|tf_xla)",
-        "first_operation/tf",
+        "first_operation/(tf|torch)",
     ]
 )
 WORKLOADS = sorted({case.workload for case in cases().values()})
-RELEASES = {"tensorflow-1.15": "tf_", "latest": "tf_", "torch-2.13": "torch_", "baseline": "(?!tf_|torch_)"}
+RELEASES = {
+    "tensorflow-1.15": "tf_",
+    "latest": "tf_",
+    "torch-2.13": "torch_",
+    "jax-latest": "jax_",
+    "baseline": "(?!tf_|torch_|jax_)",
+}
 
 
 def require_ok(done):
@@ -32,31 +42,40 @@ def require_ok(done):
 
 def with_speed(workload, release):
     """Each workload is always checked in each framework. The heavy ones' second TensorFlow is a slow test."""
-    second = {"lac": "latest", "kalman": "tensorflow-1.15", "l2hmc": "tensorflow-1.15"}
+    second = {"lac": "latest"} | dict.fromkeys(["kalman", "l2hmc", "reported"], "tensorflow-1.15")
     return pytest.param(
         workload, release, marks=[pytest.mark.slow] if second.get(workload) == release else []
     )
 
 
-@pytest.mark.parametrize(("workload", "release"), [with_speed(w, r) for w in WORKLOADS for r in RELEASES])
+def has_modes(workload, release):
+    own = (case.mode.name for case in cases().values() if case.workload == workload)
+    return any(re.match(RELEASES[release], mode) for mode in own)
+
+
+@pytest.mark.parametrize(
+    ("workload", "release"), [with_speed(w, r) for w in WORKLOADS for r in RELEASES if has_modes(w, r)]
+)
 def test_small_cases_give_the_right_answer(perfcore, installed, workload, release):
     name, _ = installed(release)
     pattern = rf"^(?!.*({SLOW})){workload}\.\w+/{RELEASES[release]}\w*/small"
-    if (workload, release) == ("l2hmc", "baseline"):
-        pytest.skip("l2hmc has no mode without a framework")
     require_ok(perfcore("check", "-r", name, "-b", pattern, "--json"))
 
 
 @pytest.mark.parametrize(
     ("release", "mode"),
-    [pytest.param("latest", "tf_tuned", marks=pytest.mark.slow), ("torch-2.13", "torch_(eager|tuned)")],
+    [
+        pytest.param("latest", "tf_tuned", marks=pytest.mark.slow),
+        pytest.param("jax-latest", "jax_tuned", marks=pytest.mark.slow),
+        ("torch-2.13", "torch_(eager|tuned)"),
+    ],
 )
 def test_l2hmc_takes_its_leapfrog_steps_in_order(perfcore, installed, release, mode):
     require_ok(perfcore("check", "-r", installed(release)[0], "-b", f"l2hmc.*/{mode}/10$", "--json"))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("release", ["latest", "torch-2.13"])
+@pytest.mark.parametrize("release", ["latest", "torch-2.13", "jax-latest"])
 def test_cases_that_compile_slowly_give_the_right_answer(perfcore, installed, release):
     require_ok(perfcore("check", "-r", installed(release)[0], "-b", rf"({SLOW})\w*/small", "--json"))
 
@@ -67,7 +86,9 @@ def test_the_real_sionna_block_builds_once(perfcore, installed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("release", "mode"), [("latest", "tf_tuned"), ("torch-2.13", "torch_tuned")])
+@pytest.mark.parametrize(
+    ("release", "mode"), [("latest", "tf_tuned"), ("torch-2.13", "torch_tuned"), ("jax-latest", "jax_tuned")]
+)
 def test_lac_learns(perfcore, installed, release, mode):
     """The check of `train/full` is that the cost falls below a fifth of the warm-up's."""
     require_ok(perfcore("check", "-r", installed(release)[0], "-b", f"lac.train/{mode}/full", "--json"))
@@ -85,6 +106,7 @@ def inside(python, program):
         ("latest", "with_tensorflow", "TfTunedSampler"),
         ("torch-2.13", "with_torch", "TorchTunedSampler"),
         ("torch-2.13", "with_torch", "TorchEagerSampler"),
+        ("jax-latest", "with_jax", "JaxTunedSampler"),
     ],
 )
 def test_l2hmc_learns(installed, release, module, sampler):
@@ -114,6 +136,16 @@ def test_python_numbers_as_arguments_retrace_once_a_cycle(installed):
     python = installed("latest")[1]
     assert measured(python, "lac.train/tf_function_python_args/small", "traces") == [2]
     assert measured(python, "lac.train/tf_function/small", "traces") == [0]
+
+
+def test_a_compilation_in_a_jax_step_is_counted(installed):
+    program = """
+import jax
+from perfcore.workloads.jax_versions import traces
+kept = jax.jit(lambda x: x + 1)
+print([traces(step) for step in [lambda: kept(1)] * 2 + [lambda: jax.jit(lambda x: x + 2)(1)] * 2])
+"""
+    assert inside(installed("jax-latest")[1], program) == [1, 0, 1, 1]
 
 
 def test_the_shares_of_training_make_up_the_whole(installed):

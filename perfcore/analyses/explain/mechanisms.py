@@ -37,6 +37,8 @@ def _traces(stack: Stack) -> bool:
 def _mechanism(stack: Stack) -> str:
     """The framework's mechanism that the last function works for, unless that has handed over."""
     for depth, function in enumerate(reversed(stack)):
+        if function.role == "untraced" and _traces(stack):
+            continue
         if function.mechanism or function.owner == "user" or function.role == "tracing":
             hands_over = function.kind == "generated" or function.role == "handover"
             return "" if depth and hands_over else function.mechanism

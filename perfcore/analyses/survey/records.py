@@ -55,8 +55,8 @@ class StoredSurvey(SurveyRecord):
         self._share = jobs_for(self.axis, options.patterns, options.modes)[shard - 1 :: shards]
         self.problems, self._measured = [], 0
         # Before anything is measured, so that an edit from here on counts as a change.
-        for case in cases().values():
-            code_of(case.workload)
+        for name in cases():
+            code_of(name)
         self._links = current_links(read_batches(self._folder, self.problems))
         # A failure is tried again, and so is a skip that only the run itself brought to light.
         done = {(old, new) for (old, new), link in self._links.items() if link.row.pairs or old == new}

@@ -73,7 +73,7 @@ class FrameworkHooks:
         """The function, with its `mechanism` and its `role` if it has them.
 
         Roles: `tracing` builds or compiles a graph; `entry` calls one; `hashing` hashes a tensor; `handover`
-        belongs to a mechanism, but what it calls does not.
+        belongs to a mechanism, but what it calls does not; `untraced` belongs to one only outside tracing.
         """
         return function
 

@@ -1,23 +1,48 @@
-"""JAX: results that are computed later, and XLA."""
+"""JAX: results that are computed later, its operators and their dispatch, and why it compiles again."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from types import CodeType, FrameType
 from typing import Any, Callable
 
+from ..profiling.retracing import Retracing, RetracingWords, callers_of
 from ..protocol import FrameworkNotes, Function
-from . import FrameworkHooks
+from . import FrameworkHooks, ProfilerSpan
 
 # Where JAX has kept its started backends. Every public way to ask would start one.
 _BRIDGES = ("jax._src.xla_bridge", "jax._src.lib.xla_bridge")
 # A larger result is left to the wait for the whole queue, whose cost does not grow with it.
 _MOST_LEAVES = 16
+# A jitted function is called in C++, which comes to the first only if it knows no program for the arguments.
+_MISSES, _COMPILES = "cache_miss", "compile_or_get_cached"
+_TRACING = (
+    *("trace_to_jaxpr_dynamic", "trace_to_jaxpr", "lower_sharding_computation", "_pjit_lower"),
+    *("_cached_compilation", "from_hlo", _COMPILES),
+)
+_BINDS = "bind"
+_WORDS = RetracingWords(
+    array="an array",
+    made_anew="{name} is a new function in each call, and JAX keeps its programs by function. "
+    "Define it once, or put jax.jit around the code that makes it.",
+    on_shape="Pad it to one shape, or to a few.",
+    on_value="Leave it out of static_argnums and static_argnames, or let it take fewer values.",
+    traces_numbers=True,
+)
 
 
 class JaxHooks(FrameworkHooks):
     packages = ("jax", "jaxlib")
+
+    def __init__(self) -> None:
+        self._retracing = Retracing(_WORDS)
+
+    @staticmethod
+    def sees_gpu(module: Any) -> bool:
+        return bool(module.default_backend() == "gpu")
 
     @staticmethod
     def on_host(value: Any) -> Any:
@@ -81,8 +106,63 @@ class JaxHooks(FrameworkHooks):
 
         return waiting if arrays else step
 
+    @staticmethod
+    def operator_spans(module: Any, run: Callable[[], Any]) -> Iterable[ProfilerSpan] | None:
+        from ..profiling.trace_events import spans_in
+
+        def record(folder: str) -> None:
+            options = {}
+            # Older releases cannot be told to leave Python's calls alone.
+            if hasattr(module.profiler, "ProfileOptions"):
+                options["profiler_options"] = module.profiler.ProfileOptions()
+                options["profiler_options"].python_tracer_level = 0
+            with module.profiler.trace(folder, **options):
+                run()
+
+        spans = spans_in(record)
+        # The compiler's passes would pass for dispatch.
+        return None if any(span.name in _TRACING for span in spans) else spans
+
+    def watcher(self, code: CodeType) -> Callable[[FrameType], None] | None:
+        return self._on_compile if code.co_name == _COMPILES and _is_own(code) else None
+
+    def label(self, function: Function, code: CodeType | None) -> Function:
+        if not (code and _is_own(code)):
+            return function
+        if code.co_name in _TRACING:
+            return replace(function, role="tracing")
+        if code.co_name in (_MISSES, _BINDS):
+            return replace(function, mechanism="dispatch", role="untraced")
+        return function
+
     def add_notes(self, notes: FrameworkNotes, calls: Sequence[tuple[Function, float]]) -> None:
         notes.xla = notes.xla or "jax" in sys.modules
+        notes.traces.update(self._retracing.notes())
+        misses = sum(count for each, count in calls if each.role == "untraced" and each.name == _MISSES)
+        missed = f" {misses:,.0f} calls of jitted functions in a step miss their C++ path." * (misses >= 1)
+        notes.mechanisms["dispatch"] = (
+            "JAX running operations one by one, in Python",
+            f"That happens outside jax.jit, above all under jax.grad or jax.vmap.{missed} "
+            "Put jax.jit around the outermost function.",
+        )
+
+    def _on_compile(self, frame: FrameType) -> None:
+        callers = list(callers_of(frame))
+        call = next((each.f_locals for each in callers if each.f_code.co_name == _MISSES), {})
+        name = getattr(call.get("fun"), "__name__", "a function")
+        # A loop or a branch outside jax.jit is one primitive, which is compiled anew for each new body.
+        primitive = next((each.f_locals for each in callers if each.f_code.co_name == "apply_primitive"), {})
+        bodies = [each for each in primitive.get("params", {}).values() if "Jaxpr" in type(each).__name__]
+        name = f"{name}'s body" if bodies else name
+        # These names are private and may change, and the compilation itself is still worth knowing of.
+        with suppress(Exception):
+            if self._retracing.add(name):
+                owner = bodies[-1] if bodies else call["fun"]
+                self._retracing.describe(name, owner, call["fun"], call["args"], call["kwargs"])
+
+
+def _is_own(code: CodeType) -> bool:
+    return "/jax/_src/" in code.co_filename
 
 
 HOOKS = JaxHooks

@@ -2,43 +2,37 @@
 
 from __future__ import annotations
 
-import inspect
-import numbers
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from types import CodeType, FrameType
 from typing import Any, Callable
 
+from ..profiling.retracing import Retracing, RetracingWords, callers_of
 from ..protocol import FrameworkNotes, Function
 from . import FrameworkHooks, ProfilerSpan
 
-_MOST_TRACES = 200
 # Where its releases keep the format of the profiler's files.
 _TRACE_FORMATS = [f"tensorflow.{each}.profiler.protobuf.xplane_pb2" for each in ("tsl", "core")]
 _TRACES = "func_graph_from_py_func"
 _TRACING = (_TRACES, "_create_graph_function", "_create_concrete_function")
 # AutoGraph's functions that hand over to the user's own call, or to TensorFlow's building of a graph.
 _HANDS_OVER = ("_call_unconverted", "_tf_", "tf_", "_known_len_tf")
-
-
-@dataclass
-class _GraphTrace:
-    """One trace of a function: the identity of its tf.function, and what its arguments were."""
-
-    owner: int | None = None
-    arguments: dict[str, str] = field(default_factory=dict)
+_WORDS = RetracingWords(
+    array="a tensor",
+    made_anew="A new tf.function is made of {name} each time. Make it once, and keep it.",
+    on_shape="Give an input_signature with None for what varies.",
+    on_value="Pass a tensor.",
+)
 
 
 class TensorFlowHooks(FrameworkHooks):
     packages = ("tensorflow",)
 
     def __init__(self) -> None:
-        self._traces: dict[str, list[_GraphTrace]] = {}
+        self._retracing = Retracing(_WORDS)
         self._xla = False
-        # Kept alive, so that a new object cannot pass for an old one by its address.
-        self._seen: list[Any] = []
 
     @staticmethod
     def sees_gpu(module: Any) -> bool:
@@ -107,8 +101,7 @@ class TensorFlowHooks(FrameworkHooks):
 
     def add_notes(self, notes: FrameworkNotes, calls: Sequence[tuple[Function, float]]) -> None:
         notes.xla = notes.xla or self._xla
-        for name, traces in self._traces.items():
-            notes.traces[name] = len(traces), " ".join(_reasons(name, traces))
+        notes.traces.update(self._retracing.notes())
         names = ", ".join(dict.fromkeys(each.name[4:] for each, _ in calls if each.name.startswith("tf__")))
         inspected = sum(count for each, count in calls if each.name == "converted_call")
         notes.mechanisms["autograph"] = (
@@ -122,53 +115,20 @@ class TensorFlowHooks(FrameworkHooks):
         self._xla = self._xla or any(getattr(function, flag, None) for flag in flags)
 
     def _on_trace(self, frame: FrameType) -> None:
-        callers, above = [], frame.f_back
-        while above:
-            callers.append(above)
-            above = above.f_back
+        callers, name = list(callers_of(frame)), str(frame.f_locals.get("name"))
         # The body of a loop or a branch is traced as a part of its function.
-        nested = any(each.f_code.co_name == _TRACES for each in callers)
-        if nested or sum(map(len, self._traces.values())) >= _MOST_TRACES:
+        if any(each.f_code.co_name == _TRACES for each in callers) or not self._retracing.add(name):
             return
-        trace = _GraphTrace()
-        self._traces.setdefault(str(frame.f_locals.get("name")), []).append(trace)
         # These names are private and may change, and the trace itself is still worth knowing of.
         with suppress(Exception):
             known = next(each for each in callers if _is_entry(each.f_code)).f_locals
-            self._seen.append(known["self"])
-            trace.owner = id(known["self"])
-            given = inspect.signature(known["self"]._python_function).bind(*known["args"], **known["kwds"])
-            trace.arguments = {name: self._signature(value) for name, value in given.arguments.items()}
-
-    def _signature(self, value: Any, depth: int = 0) -> str:
-        """What tf.function tells one argument from another by."""
-        if hasattr(value, "shape") and hasattr(value, "dtype") and "Variable" not in type(value).__name__:
-            return f"a tensor {getattr(value.dtype, 'name', value.dtype)}{list(value.shape)}"
-        if value is None or isinstance(value, (numbers.Number, str, bytes)):
-            return f"the Python value {value!r}"[:80]
-        if depth < 3 and isinstance(value, (list, tuple, Mapping)):
-            items = list(value.values() if isinstance(value, Mapping) else value)
-            shown = ", ".join(self._signature(each, depth + 1) for each in items[:20])
-            return f"({shown}; {len(items)} items)"
-        self._seen.append(value)
-        return f"the {type(value).__name__} at {id(value):#x}"
+            function = known["self"]
+            self._retracing.describe(name, function, function._python_function, known["args"], known["kwds"])
 
 
 def _is_entry(code: CodeType) -> bool:
     files = ("def_function.py", "polymorphic_function.py")
     return code.co_name == "__call__" and code.co_filename.endswith(files)
-
-
-def _reasons(name: str, traces: Sequence[_GraphTrace]) -> Iterator[str]:
-    """Why a function was traced more than once, with the remedy."""
-    if traces[0].owner and len({each.owner for each in traces}) > max(1, len(traces) / 2):
-        yield f"A new tf.function is made of {name} each time. Make it once, and keep it."
-    for argument in traces[0].arguments:
-        values = list(dict.fromkeys(each.arguments.get(argument, "absent") for each in traces))
-        if len(values) > 1:
-            shaped = all(value.startswith("a tensor") for value in values)
-            remedy = "Give an input_signature with None for what varies." if shaped else "Pass a tensor."
-            yield f"The argument {argument} of {name} changes: {values[0]}, then {values[1]}. {remedy}"
 
 
 HOOKS = TensorFlowHooks

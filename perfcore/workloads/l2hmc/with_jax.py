@@ -35,9 +35,12 @@ OPERATIONS = Operations(
 
 
 class JaxEagerSampler(L2hmcSampler):
+    trained: Trained
+
     def __init__(self, draws: Draws) -> None:
         self.first = draws.parameters
         self.constants = Constants(*map(jnp.float32, (draws.masks, draws.times, PRECISION)))
+        self.run: Any = self._train
         self.restore()
 
     def _loss(self, parameters: Any, *inputs: Tensor) -> Sequence[Tensor]:
@@ -54,7 +57,7 @@ class JaxEagerSampler(L2hmcSampler):
     def step(self, x: Array, normals: Array, uniforms: Array, rate: float) -> Sequence[Array]:
         self.steps += 1
         step_size = np.float32(rate * adam.correction(self.steps))
-        self.trained, results = self._train(self.trained, step_size, x, normals, uniforms)
+        self.trained, results = self.run(self.trained, step_size, x, normals, uniforms)
         # Eager operations are queued one by one, and Adam's come after those of the results.
         jax.block_until_ready(self.trained.weights[-1])
         return [np.asarray(result) for result in results]
@@ -73,7 +76,7 @@ class JaxEagerSampler(L2hmcSampler):
 class JaxJitSampler(JaxEagerSampler):
     def __init__(self, draws: Draws) -> None:
         super().__init__(draws)
-        vars(self)["_train"] = jax.jit(self._train, donate_argnums=0)
+        self.run = jax.jit(self._train, donate_argnums=0)
 
 
 class JaxTunedSampler(JaxJitSampler):

@@ -47,6 +47,8 @@ def _updates(state: AgentState, rows: Tensor, noises: Tensor, rates: Tensor) -> 
 
 
 class JaxTunedAgent(ExportingAgent):
+    state: AgentState
+
     def __init__(self, weights: Weights) -> None:
         self.first = weights
         self.restore()

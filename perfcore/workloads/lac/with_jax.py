@@ -83,6 +83,8 @@ def update(state: AgentState, batch: list[Tensor], rates: Tensor) -> tuple[Agent
 
 
 class JaxEagerAgent(Agent):
+    state: AgentState
+
     def __init__(self, weights: Weights) -> None:
         self.first = weights
         self._action: Any = action

@@ -1,0 +1,49 @@
+"""The trace files that JAX's profiler writes, in Chrome's format, which needs no protobuf to read."""
+
+from __future__ import annotations
+
+import glob
+import gzip
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from typing import Any, Callable
+
+from ..frameworks import ProfilerSpan
+
+_MICROSECOND = 1e-6
+# Python's own calls, and the marks at which operators end.
+_LEFT_OUT = ("$", "end: ")
+_RUNS, _PREPARES = "TfrtCpuExecutable::Execute", "TfrtCpuExecutable::ExecuteHelper"
+
+
+def spans_in(record: Callable[[str], None]) -> list[ProfilerSpan]:
+    """The spans that `record` leaves in a folder."""
+    events = []
+    with tempfile.TemporaryDirectory() as folder:
+        record(folder)
+        for file in glob.glob(os.path.join(glob.escape(folder), "**", "*.trace.json.gz"), recursive=True):
+            with gzip.open(file) as stream:
+                events += json.load(stream)["traceEvents"]
+    timed = (each for each in events if each.get("dur") and not each["name"].startswith(_LEFT_OUT))
+    return list(_spans(sorted(timed, key=lambda each: (each["pid"], each["tid"], each["ts"], -each["dur"]))))
+
+
+def _spans(events: list[Any]) -> Iterator[ProfilerSpan]:
+    """From events in the order of their threads and starts."""
+    has_operators = any("hlo_op" in each.get("args", ()) for each in events)
+    for event, following in zip(events, [*events[1:], None]):
+        name, end = event["name"], event["ts"] + event["dur"]
+        within = following["name"] if following and event["ts"] <= following["ts"] < end else ""
+        if "hlo_op" in event.get("args", ()):
+            name, is_operator = f"XLA's {name.partition('.')[0]}", True
+        # XLA's earlier runtime makes one function of a program, and so sees no operator in it.
+        elif name == _RUNS and within != _PREPARES and not has_operators:
+            name, is_operator = "XLA's whole program", True
+        # A jitted function's call is recorded twice, one within the other.
+        elif within == name:
+            continue
+        else:
+            is_operator = False
+        yield ProfilerSpan(event["ts"] * _MICROSECOND, event["dur"] * _MICROSECOND, name, is_operator)

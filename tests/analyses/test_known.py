@@ -1,0 +1,127 @@
+"""`perfcore known`: which slowdowns a side has, and how its versions are read."""
+
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from perfcore.analyses.known import known
+from perfcore.releases.catalogue import releases_of
+from perfcore.reports.model import Paragraph
+from perfcore.results.slowdowns import Slowdown, read_slowdowns
+from perfcore.sides.stated import stated_versions
+from perfcore.sides.terms import side_named
+from perfcore.workloads import cases
+from tests.made_up_index import Index
+from tests.made_up_projects import pipfile_lock, poetry_lock, pyproject, uv, write
+from tests.promised import require_promised_keys
+
+LOOP = "control_flow.fizzbuzz/tf_xla/full"
+SLOWDOWNS = [
+    Slowdown("fixed", "tensorflow", "2.17.1", "2.18.1", 13, 11, 15, False, "2.22.0", fixed_in="2.20.0"),
+    Slowdown("lasting", "tensorflow", "2.9.3", "2.10.1", 1.8, 1.4, 2.3, False, "2.22.0"),
+    Slowdown("removed", "torch", "2.0.1", "2.4.1", 2, 1.9, 2.1, False, "2.15.0", gone_in="2.16.0"),
+    Slowdown("patch", "jax", "0.4.31", "0.4.33", 9, 8, 10, False, "0.12.2", fixed_in="0.6.2"),
+]
+
+
+@pytest.mark.parametrize(
+    ("side", "names"),
+    [
+        ("tensorflow-2.9", []),
+        ("tensorflow-2.17", ["lasting"]),
+        ("tensorflow==2.18.0", ["fixed", "lasting"]),
+        ("tensorflow-cpu~=2.19.0", ["fixed", "lasting"]),
+        ("tf-nightly==2.20.0.dev20250601", ["lasting"]),
+        ("tensorflow==2.99.0", ["lasting"]),
+        ("tensorflow-2.18 tensorflow-cpu==2.9.0", []),
+        ("torch==2.2.0", []),
+        ("torch==2.13.0+cpu jax[cuda12]==0.4.32", ["removed"]),
+        ("torch-latest jax==0.4.37", ["patch"]),
+        ("jax==0.5.*", ["patch"]),
+        ("jax==0.6.0", []),
+        ("baseline", []),
+    ],
+)
+def test_a_version_has_the_slowdowns_from_their_release_until_their_end(side, names):
+    report = known(side_named(side), SLOWDOWNS)
+    assert ([each["name"] for each in report.data()["slowdowns"]], report.exit_status) == (names, 0)
+
+
+@pytest.mark.parametrize(
+    ("side", "said"),
+    [
+        ("tensorflow==2.18.0", "has 2 known slowdowns, going by 2.18.1"),
+        ("tensorflow==1.4.0", "older than all that is mapped"),
+        ("jax==9.0", f"going by {releases_of('jax')[-1].version}, the newest"),
+        ("numpy==1.17.0", "has no TensorFlow, PyTorch or JAX"),
+    ],
+)
+def test_it_says_how_far_the_data_reaches(side, said):
+    blocks = known(side_named(side), SLOWDOWNS).blocks()
+    assert said in " ".join(each.text for each in blocks if isinstance(each, Paragraph))
+
+
+@pytest.mark.parametrize("terms", ["jax", "jax>=0.4", "jax~=0.4", "jax==0.*", "jax-0.5 jax>=0.6"])
+def test_a_version_that_is_left_open_is_an_error_and_not_a_clean_bill(terms):
+    assert "Add jax==VERSION" in known(side_named(terms), SLOWDOWNS).errors()[0]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """Each kind of file, with JAX 0.4.33 in it."""
+    folder = tmp_path_factory.mktemp("known")
+    index = Index(folder / "index")
+    for version in ("0.4.30", "0.4.33"):
+        index.add("jax", version)
+    extra = '[project.optional-dependencies]\nfast = ["jax==0.4.33"]'
+    uv(write(folder / "extra", {"pyproject.toml": pyproject("app", [], extra)}), index, "lock")
+    split = ["jax==0.4.30; python_version<'3.11'", "jax==0.4.33; python_version>='3.11'"]
+    uv(write(folder / "split", {"pyproject.toml": pyproject("app", split)}), index, "lock")
+    conda = "channels: [conda-forge]\ndependencies:\n  - python=3.11\n"
+    texts = {
+        "poetry.lock": poetry_lock(index, "2.1", [("jax", "0.4.33", "main", "")]),
+        "Pipfile.lock": pipfile_lock(index, {"jax": ("0.4.33", {})}),
+        "my needs.txt": "numpy\nJAX[cpu] == 0.4.33  # pinned\n",
+        "conda.yml": f"{conda}  - conda-forge::jax=0.4.33=pyhd8ed1ab_0\n",
+        "pip.yml": f"{conda}  - pip:\n    - jax==0.4.33\n",
+    }
+    return write(folder, texts)
+
+
+@pytest.mark.parametrize(
+    "name", ["extra/uv.lock", "poetry.lock", "Pipfile.lock", "my needs.txt", "conda.yml", "pip.yml"]
+)
+def test_each_kind_of_file_gives_its_version(files, name):
+    found = stated_versions(side_named(f"requirements={shlex.quote(str(files / name))}"))
+    assert {package: list(map(str, versions)) for package, versions in found.items()} == {"jax": ["0.4.33"]}
+
+
+@pytest.mark.parametrize(("terms", "versions"), [("", ["0.4.30", "0.4.33"]), ("python=3.10", ["0.4.30"])])
+def test_a_lock_may_have_a_version_for_each_python(files, terms, versions):
+    assert list(map(str, stated_versions(side_named(f"project={files}/split {terms}"))["jax"])) == versions
+
+
+def test_an_environment_is_read_with_no_index_and_no_store(perfcore, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    (next(tmp_path.glob("venv/lib/*/site-packages")) / "tensorflow_cpu-2.18.1.dist-info").mkdir()
+    done = perfcore("known", "venv", "--json", PERFCORE_HOME=str(tmp_path / "home"), PIP_NO_INDEX="1")
+    require_promised_keys("known", done.json)
+    found = {each["name"]: each for each in done.json["slowdowns"]}[LOOP]
+    assert (done.status, found["from"], found["to"], found["fixed_in"]) == (0, "2.17.1", "2.18.1", "2.20.0")
+    assert "--xla_cpu_use_thunk_runtime=false" in found["remedy"]
+    assert not (tmp_path / "home").exists()
+
+
+def test_a_path_needs_no_term(perfcore, files):
+    for path in (files / "my needs.txt", files / "extra"):
+        assert json.loads(perfcore("known", path, "--json").out)["versions"] == {"jax": ["0.4.33"]}
+
+
+def test_each_shipped_slowdown_can_be_repeated_on_two_releases():
+    for each in read_slowdowns():
+        sides = [side_named(f"{each.package}-{version}") for version in (each.old, each.new)]
+        assert [side.environment.release.version for side in sides] == [each.old, each.new]
+        assert each.name in cases()

@@ -1,0 +1,76 @@
+"""From the steps of a map to slowdowns, and to the releases that fix them."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from perfcore.results.map_slowdowns import slowdowns_in
+from perfcore.results.slowdowns import read_slowdowns, write_slowdowns
+from perfcore.support.errors import PerfcoreError
+from tests.conftest import ROOT
+from tests.made_up import SESSION, batch, links_of, ratio
+from tools.slowdowns import reference_slowdowns
+
+REPORTED = "reported.tf_predict_one_row/tf_reported/small"
+
+
+def found_in(*batches):
+    def versioned(setup):
+        return replace(setup, packages={"tensorflow-cpu": setup.name.partition("-")[2] + ".4"})
+
+    links = links_of(replace(each, old=versioned(each.old), new=versioned(each.new)) for each in batches)
+    return [slowdown for _, slowdown in slowdowns_in(links)]
+
+
+def along(times, case=SESSION):
+    steps = enumerate(pairwise(times))
+    return [batch(f"2.{at}", f"2.{at + 1}", ratio(case, new / old)) for at, (old, new) in steps]
+
+
+@given(st.lists(st.sampled_from([1, 2, 5, 40]), min_size=2, max_size=8))
+def test_each_rise_is_listed_until_the_first_release_that_is_as_fast_as_before(times):
+    expected = [
+        (f"2.{at}.4", next((f"2.{k}.4" for k in range(at, len(times)) if times[k] <= times[at - 1]), None))
+        for at in range(1, len(times))
+        if times[at] > times[at - 1]
+    ]
+    assert [(each.new, each.fixed_in) for each in found_in(*along(times))] == expected
+
+
+def test_a_small_or_unsettled_step_is_no_slowdown():
+    unsettled = batch("2.1", "2.2", ratio(SESSION, 3, width=4, verdict="inconclusive"))
+    assert found_in(*along([1, 1.25]), unsettled) == []
+
+
+def test_a_fix_has_to_be_established():
+    (found,) = found_in(*along([1, 2]), batch("2.1", "2.2", ratio(SESSION, 0.5, 3, verdict="inconclusive")))
+    assert (found.fixed_in, found.last_measured) == (None, "2.2.4")
+
+
+def test_a_slowdown_ends_with_the_release_that_cannot_run_its_case():
+    skip = ratio(SESSION, None, verdict="skipped", reason="removed", side="new")
+    (found,) = found_in(*along([1, 2]), batch("2.2", "2.2", skip))
+    assert (found.fixed_in, found.gone_in, found.last_measured) == (None, "2.2.4", "2.1.4")
+
+
+def test_a_report_is_given_only_for_the_step_that_it_is_about():
+    reported, other = found_in(*along([1, 20, 60], REPORTED))
+    assert (reported.report[-5:], "model(row)" in reported.remedy) == ("40261", True)
+    assert (other.title, other.report, other.cause, other.remedy) == (reported.title, None, None, None)
+
+
+def test_the_list_is_read_as_it_was_written_unless_its_format_is_later(tmp_path):
+    found, path = found_in(*along([1, 2, 1])), tmp_path / "slowdowns.json"
+    write_slowdowns(found, path)
+    assert read_slowdowns(path) == found
+    path.write_text(path.read_text().replace('"format": 1', '"format": 2'))
+    with pytest.raises(PerfcoreError, match="later perfcore"):
+        read_slowdowns(path)
+
+
+@pytest.mark.skipif(not (ROOT / "results/releases/reference").exists(), reason="there is no reference data")
+def test_what_ships_is_what_the_reference_data_shows():
+    assert read_slowdowns() == list(reference_slowdowns()), "Run `python -m tools.slowdowns write`."

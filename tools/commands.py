@@ -1,0 +1,30 @@
+"""perfcore's command line, as the tools run it."""
+
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from perfcore.support.errors import PerfcoreError
+from perfcore.workloads import cases
+
+
+def perfcore_json(*arguments: str) -> Any:
+    """A command's report. What it says meanwhile goes to our standard error."""
+    done = subprocess.run([sys.executable, "-m", "perfcore", *arguments, "--json"], stdout=subprocess.PIPE)
+    if not done.stdout:
+        raise PerfcoreError(f"`perfcore {arguments[0]}` gave no report, for the reason above.")
+    return json.loads(done.stdout)
+
+
+def mapped_cases(framework: str | None = None) -> list[str]:
+    """The cases that are followed along the releases: the headline ones, Keras and the reported ones."""
+    chosen = (each for each in cases().values() if each.headline or each.workload in ("keras", "reported"))
+    return [each.name for each in chosen if framework in (None, each.mode.framework)]
+
+
+def only(names: Iterable[str]) -> list[str]:
+    """The options that choose exactly these cases."""
+    return [f"--bench=^{re.escape(name)}$" for name in names]

@@ -1,0 +1,122 @@
+"""A framework's nightly build against its latest release, in two steps, of which only the second may write.
+
+python -m tools.nightlies measure FILE OLD NEW [REGEX]...  # writes FILE if a slowdown is confirmed
+python -m tools.nightlies issues FOLDER                    # opens an issue for each such file, once
+
+Without a pattern, the cases of the map are measured.
+"""
+
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from packaging.version import Version
+
+from perfcore.cli import ending_errors
+from perfcore.github.__main__ import ActionVariables, api_of
+from perfcore.github.api import BOT, RepositoryApi, with_retries, written_by_bot
+from perfcore.github.issues import PERMISSIONS
+from perfcore.github.markup import fits
+from perfcore.releases.frameworks import FRAMEWORKS
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import read_json, write_whole
+from perfcore.support.progress import say
+from perfcore.workloads.needs import version_of
+from tools.commands import mapped_cases, only, perfcore_json
+
+# Nightly builds move by a few percent all the time, and nobody would act on that.
+_THRESHOLD = "--threshold=10%"
+# Each takes minutes to explain, and they mostly share a cause.
+_MOST_EXPLAINED = 4
+_MARKER = re.compile(r"^<!-- perfcore nightly (\S+ \S+) (.+) -->\r?$", re.MULTILINE)
+_CUT = "The rest does not fit here. The whole report is in the artifact of the workflow's run."
+
+
+def measure(file: Path, old: str, new: str, patterns: Sequence[str]) -> None:
+    """A slowdown is confirmed if `explain`, which measures it anew, finds it too."""
+    (framework,) = (name for name in FRAMEWORKS if old.startswith(name))
+    usual = only(mapped_cases(framework))
+    compared = perfcore_json(
+        "compare", old, new, _THRESHOLD, *([f"--bench={each}" for each in patterns] or usual)
+    )
+    release, nightly = (str(version_of(framework, compared[side]["packages"])) for side in ("old", "new"))
+    if not any(case["ratio"] for case in compared["cases"]):
+        raise PerfcoreError(f"No case could be measured on {new}: {compared['cases'][0]['reason']}")
+    if Version(nightly) < Version(release):
+        say(f"The newest nightly build, {nightly}, is older than the release {release}.")
+        return
+    slower = sorted(_slower(compared), key=lambda case: -case["ratio"])[:_MOST_EXPLAINED]
+    if not slower:
+        say(f"Nothing is slower on {framework} {nightly} than on {release}.")
+        return
+    # By their versions, so that the report's commands still mean the same builds next week.
+    sides = [compared[key]["settings"].get("newest", text) for key, text in (("old", old), ("new", new))]
+    if binaries := FRAMEWORKS[framework].binaries:
+        sides[1] += f" {binaries}=={compared['new']['packages'][binaries]}" * new.endswith("-nightly")
+    with tempfile.TemporaryDirectory() as folder:
+        report, chosen = Path(folder, "report.md"), only(case["name"] for case in slower)
+        explained = perfcore_json("explain", *sides, _THRESHOLD, *chosen, f"--report={report}")
+        if not (confirmed := [case["name"] for case in _slower(explained)]):
+            say("A second measurement found no slowdown.")
+            return
+        found = {
+            "format": 1,
+            "framework": framework,
+            "release": release,
+            "nightly": nightly,
+            "cases": confirmed,
+        }
+        write_whole(file, json.dumps(found | {"report": report.read_text(encoding="utf-8")}))
+
+
+def _slower(report: Mapping[str, Any]) -> list[Any]:
+    return [case for case in report["cases"] if case["verdict"] == "slower"]
+
+
+def open_issue(api: RepositoryApi, found: Mapping[str, Any]) -> None:
+    """Unless earlier issues, open or closed, have had all its cases since the same release."""
+    since = f"{found['framework']} {found['release']}"
+    listed = filter(written_by_bot, api.listed("issues", state="all", creator=BOT))
+    markers = filter(None, (_MARKER.search(each["body"] or "") for each in listed))
+    if set(found["cases"]) <= {name for each in markers if each[1] == since for name in each[2].split()}:
+        say(f"{since}: the slowdown has its issue already")
+        return
+    title = f"{FRAMEWORKS[found['framework']].title} {found['nightly']} is slower than {found['release']}"
+    body = f"<!-- perfcore nightly {since} {' '.join(found['cases'])} -->\n{found['report']}"
+    say(f"{since}: opened {api.write('POST', 'issues', title=title, body=_fitted(body))['html_url']}")
+
+
+def _fitted(body: str) -> str:
+    """Without its last paragraphs if it is too long, and never cut inside a block of code."""
+    kept = body
+    while kept != body or not fits(body):
+        kept = kept.rpartition("\n\n")[0]
+        if fits(cut := f"{kept}\n\n{_CUT}") and len(re.findall("^```", kept, re.MULTILINE)) % 2 == 0:
+            return cut
+    return body
+
+
+def main(words: list[str], variables: Mapping[str, str]) -> None:
+    match words:
+        case ["measure", file, old, new, *patterns] if old.startswith(tuple(FRAMEWORKS)):
+            measure(Path(file), old, new, patterns)
+        case ["issues", folder]:
+            api, files = api_of(variables, PERMISSIONS), sorted(Path(folder).glob("*.json"))
+
+            def open_all() -> None:
+                for file in files:
+                    open_issue(api, read_json(file))
+
+            with_retries(open_all)
+        case _:
+            raise PerfcoreError(str(__doc__))
+
+
+if __name__ == "__main__":
+    with ending_errors():
+        main(sys.argv[1:], ActionVariables(os.environ))
