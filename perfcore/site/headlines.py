@@ -17,6 +17,7 @@ from perfcore.workloads import cases
 
 _KINDS = {
     "eager": "eager code",
+    "keras": "Keras",
     "scan": "a parallel scan",
     "tuned": "tuned code",
     "block_traced": "a traced build",

@@ -33,10 +33,10 @@ class OwnPages:
         shown = {*(link.old.case for link in machine.links), *self.grid.rows, *history.earlier}
         names = (case.workload for name, case in cases().items() if name in shown)
         # The workloads with any result, and a sentence about each.
-        self.workloads = {name: import_module(f"perfcore.workloads.{name}").__doc__ or "" for name in names}
+        self.workloads = {name: _summary_of(name) for name in names}
 
     def front(self) -> Iterator[Markup]:
-        maps = list(map(_without_sparse_rows, self.maps))
+        maps = [each for each in map(_for_the_front, self.maps) if each.rows]
         slower, faster = headlines(maps, self.modes, "slower", 6), headlines(maps, self.modes, "faster", 4)
         if self.workloads:
             yield render("headlines.html", slower=slower, faster=faster, maps=maps)
@@ -98,10 +98,19 @@ def _only(workload: str, by_case: Mapping[str, _Entry]) -> dict[str, _Entry]:
     return {name: entry for name, entry in by_case.items() if cases()[name].workload == workload}
 
 
-def _without_sparse_rows(found: Map) -> Map:
-    """A map less its rows that would be mostly gaps. Their workloads' pages have them."""
-    rows = {name: row for name, row in found.rows.items() if 4 * len(row) >= len(found.sides)}
-    return replace(found, rows=rows or found.rows)
+def _summary_of(workload: str) -> str:
+    return (import_module(f"perfcore.workloads.{workload}").__doc__ or "").partition("\n")[0]
+
+
+def _for_the_front(found: Map) -> Map:
+    """A map less its rows that would be mostly gaps, and the reported ones. Their workloads' pages have them.
+
+    A reported case was chosen for being extreme, so it says little of a release as a whole.
+    """
+    own = {name: row for name, row in found.rows.items() if cases()[name].workload != "reported"}
+    sides = [side for side in found.sides if any(side in row for row in own.values())]
+    rows = {name: row for name, row in own.items() if 4 * len(row) >= len(sides)}
+    return replace(found, sides=sides, rows=rows or own)
 
 
 def _modes(tables: list[ModeTable]) -> Markup:
