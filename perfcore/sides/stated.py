@@ -10,7 +10,6 @@ from packaging.version import InvalidVersion, Version
 from perfcore.environments.conda_files import CondaFile
 from perfcore.environments.locks import Lock
 from perfcore.environments.own import inspect
-from perfcore.environments.pins import ExactPin
 from perfcore.environments.requirement_files import name_of
 from perfcore.releases.catalogue import releases_of
 from perfcore.releases.frameworks import FRAMEWORKS, package_named
@@ -72,8 +71,7 @@ def _locked(lock: Lock, pythons: list[str], named: tuple[str, ...]) -> _Stated:
     faults, is_read = list[PerfcoreError](), False
     for python, groups in ((python, groups) for python in pythons for groups in choices):
         with unless_outage() as failed:
-            packages = lock.packages(python, groups).values()
-            yield from ((each.name, each.version if isinstance(each, ExactPin) else "-") for each in packages)
+            yield from ((name, version or "-") for name, version in lock.versions(python, groups).items())
             is_read = True
         faults += failed
     if not is_read:

@@ -72,6 +72,11 @@ class Lock(ABC):
                 self._selections[key] = {each.name: _checked(each) for each in self._packages(*key)}
         return self._selections[key]
 
+    def versions(self, python: str, groups: Collection[str] = ()) -> dict[str, str | None]:
+        """Those of its `packages`. One from an address may have none."""
+        packages = self.packages(python, groups).values()
+        return {each.name: each.version if isinstance(each, ExactPin) else None for each in packages}
+
     def member(self, folder: VersionedPath) -> "Lock | None":
         """The lock for that project, if it is of a workspace that has it as a member."""
         return None

@@ -4,7 +4,7 @@ import copy
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -60,7 +60,16 @@ class UvLock(Lock):
         self._exports: dict[frozenset[str], list[str]] = {}
         self._selections = {}
 
+    def versions(self, python: str, groups: Collection[str] = ()) -> dict[str, str | None]:
+        # Not through `packages`, whose choice of files takes longer than all the rest of `perfcore known`.
+        with self._faults():
+            entries = self._taken(python, frozenset(groups))
+            return {canonicalize_name(each["name"]): each.get("version") for each in entries}
+
     def _packages(self, python: str, groups: frozenset[str]) -> Iterator[Locked]:
+        return (self._locked(entry, python) for entry in self._taken(python, groups))
+
+    def _taken(self, python: str, groups: frozenset[str]) -> Iterator[Table]:
         if self._environments and not any(applies(each, python) for each in self._environments):
             raise PerfcoreError(
                 f"{self.file} is only for {' or '.join(self._environments)}, and not for Python {python} "
@@ -71,7 +80,7 @@ class UvLock(Lock):
         for line in self._exports[groups]:
             package, _, marker = line.partition(" ; ")
             if applies(marker, python) and (entry := self._entry_of(package)) is not self._project:
-                yield self._locked(entry, python)
+                yield entry
 
     def _export(self, groups: frozenset[str]) -> list[str]:
         from uv import find_uv_bin

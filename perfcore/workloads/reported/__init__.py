@@ -1,7 +1,7 @@
 """Slowdowns that users have reported, each in a few lines.
 
-A file here is found by its presence. It has a header, a `setup()` that returns the step, and the step's answer in
-`expected()`. Its name starts with its framework's prefix. See docs/workloads/reported.md.
+A file here is found by its presence. It has a header, a `setup()` that returns the step, and the step's
+answer in `expected()`. Its name starts with its framework's prefix. See docs/workloads/reported.md.
 """
 
 from __future__ import annotations
