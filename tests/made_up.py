@@ -2,6 +2,7 @@
 
 import json
 
+from perfcore.results.explanations import StoredExplanation
 from perfcore.results.surveys import Batch, Ratio, Setup, current_links
 from perfcore.stats.estimates import Estimate
 
@@ -22,6 +23,22 @@ def batch(old, new, *ratios, pythons=("3.7", "3.7"), date="2026", cpu="Z80"):
         Setup(f"tensorflow-{minor}", python, {}) for minor, python in zip((old, new), pythons, strict=True)
     )
     return Batch(old, new, list(ratios), {"cpu": cpu}, date)
+
+
+def explanation(old, new, name, diff="-a\n+b"):
+    case = {
+        "name": name,
+        "verdict": "slower",
+        "causes": [{"kind": "native", "where": "run", "share": 0.9, "detail": "1 ms to 2 ms", "path": []}],
+        "operators": [{"name": "Add"}],
+        "remedies": [
+            {"change": change, "ratio": value, "low": value, "high": value, "answer": answer}
+            for change, value, answer in [("WRONG=1", 0.1, "different"), ("FAST=1", 0.5, "same")]
+        ],
+        "changes": [{"package": "lib", "file": "lib/a.py", "function": "run", "diff": diff}],
+        "notes": [],
+    }
+    return StoredExplanation.of_report(f"tensorflow-{old}", f"tensorflow-{new}", case)
 
 
 def links_of(batches):

@@ -1,111 +1,49 @@
 """The data of `perfcore known`, and the check of a reported slowdown.
 
 python -m tools.slowdowns write               # from the reference data, into the package
-python -m tools.slowdowns explain [PATTERN]   # runs `explain` on each step that has no cause yet, then writes
+python -m tools.slowdowns explain [PATTERN]   # runs `explain` on each step that has had none, then writes
 python -m tools.slowdowns reproduce FILE...   # compares the versions that a reported case's header names
 """
 
-import json
 import re
 import sys
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from perfcore.cli import ending_errors
-from perfcore.results.documents import document_at, require_known_format
-from perfcore.results.hardware import REFERENCE, this_hardware
-from perfcore.results.map_slowdowns import slowdowns_in
+from perfcore.results.archive import Machine, read_archive
+from perfcore.results.explanations import StoredExplanation, write_explanation
+from perfcore.results.hardware import REFERENCE
 from perfcore.results.slowdowns import Slowdown, write_slowdowns
-from perfcore.results.surveys import Link, current_links, read_batches
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import PACKAGE, write_whole
-from perfcore.support.masking import publishable
+from perfcore.support.files import PACKAGE
 from perfcore.support.units import format_ratio
 from perfcore.workloads.reported import header_of
 from tools.commands import only, perfcore_json
 
 RESULTS = PACKAGE.parent / "results"
-_FORMAT = 1
-_KEPT = (
-    "name",
-    "verdict",
-    "ratio",
-    "low",
-    "high",
-    "causes",
-    "remedies",
-    "operators",
-    "native_parts",
-    "notes",
-)
 
 
-def reference_steps(results: Path) -> list[tuple[Link, Slowdown]]:
-    problems: list[str] = []
-    batches = read_batches(results / "releases" / REFERENCE, problems)
-    if problems:
-        raise PerfcoreError("\n".join(problems))
-    return list(slowdowns_in(current_links(batches).values()))
+def reference_machine() -> Machine:
+    archive = read_archive(RESULTS)
+    if archive.problems:
+        raise PerfcoreError("\n".join(archive.problems))
+    return next((each for each in archive.machines if each.name == REFERENCE), Machine(REFERENCE))
 
 
-def reference_slowdowns(results: Path = RESULTS) -> Iterator[Slowdown]:
-    """What `explain` has measured of a step completes what its report says."""
-    for step, slowdown in reference_steps(results):
-        path = _explanation_of(step, results)
-        if not path.exists():
-            yield slowdown
-            continue
-        with document_at(path, "explanation", "Delete it, and explain the step again.") as found:
-            require_known_format(path, found["format"], _FORMAT)
-            # A step that did not show again is not confirmed.
-            if found["verdict"] not in ("same", "faster"):
-                yield replace(
-                    slowdown, cause=slowdown.cause or _cause(found), remedy=_remedy(found) or slowdown.remedy
-                )
-
-
-def _explanation_of(step: Link, results: Path) -> Path:
-    name = f"{step.old.side}--{step.new.side}--{step.row.name.replace('/', '-')}.json"
-    return results / "explanations" / REFERENCE / name
-
-
-def _cause(found: dict[str, Any]) -> str | None:
-    if not found["causes"]:
-        return None
-    largest, operators = found["causes"][0], [each["name"] for each in found["operators"][:2]]
-    kind = "Native code under" if largest["kind"] == "native" else "Time in"
-    grown = f" In the framework's profiler: {', '.join(operators)}." if operators else ""
-    return f"{kind} {largest['where']}, for {min(largest['share'], 1):.0%} of the difference.{grown}"
-
-
-def _remedy(found: dict[str, Any]) -> str | None:
-    best = next((each for each in found["remedies"] if each["answer"] != "different"), None)
-    return best and f"With {best['change']} it takes {format_ratio(best['ratio'])} of the time."
+def reference_slowdowns() -> list[Slowdown]:
+    return [slowdown for _, slowdown in reference_machine().slowdowns]
 
 
 def explain(pattern: str) -> None:
-    for step, slowdown in reference_steps(RESULTS):
-        path = _explanation_of(step, RESULTS)
-        if re.search(pattern, path.name) and not (path.exists() or slowdown.remedy):
-            (found,) = perfcore_json("explain", step.old.side, step.new.side, *only([slowdown.name]))["cases"]
-            kept = {"format": _FORMAT, "cpu": this_hardware()["cpu"]} | {key: found[key] for key in _KEPT}
-            write_whole(path, json.dumps(_fit_to_publish(kept), ensure_ascii=False) + "\n")
-
-
-def _fit_to_publish(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _fit_to_publish(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_fit_to_publish, value))
-    return (
-        publishable(value)
-        if isinstance(value, str)
-        else float(f"{value:.4g}")
-        if type(value) is float
-        else value
-    )
+    """The pattern is searched for in `OLD NEW CASE`."""
+    machine = reference_machine()
+    done = {(each.old, each.new, each.name) for each in machine.explanations}
+    for old, new, name in ((step.old.side, step.new.side, step.new.case) for step, _ in machine.slowdowns):
+        if (old, new, name) not in done and re.search(pattern, f"{old} {new} {name}"):
+            (case,) = perfcore_json("explain", old, new, *only([name]))["cases"]
+            write_explanation(
+                RESULTS / "explanations" / REFERENCE, StoredExplanation.of_report(old, new, case)
+            )
 
 
 def reproduces(file: Path) -> bool:

@@ -62,14 +62,12 @@ def _heading(package: str, version: Version, count: int) -> str:
 
 
 def _blocks(slowdown: Slowdown) -> Iterator[Block]:
-    state = f"Still there in {slowdown.last_measured}, the last that was measured."
-    state = f"Fixed in {slowdown.fixed_in}." if slowdown.fixed_in else state
-    yield Paragraph(f"{format_change(slowdown.ratio)}: {slowdown.title or slowdown.name}", "strong")
+    yield Paragraph(f"{format_change(slowdown.ratio)}: {slowdown.title}", "strong")
     python = ", with another Python" * slowdown.changes_python
     sides = [f"{slowdown.package}-{version}" for version in (slowdown.old, slowdown.new)]
     command = Question(sides, None).only(slowdown.name).command("explain")
     lines = {
-        "when": f"From {slowdown.old} to {slowdown.new}{python}. {state}",
+        "when": f"From {slowdown.old} to {slowdown.new}{python}. {slowdown.state}",
         "ratio": "{} (interval {} to {})".format(
             *map(format_number, (slowdown.ratio, slowdown.low, slowdown.high))
         ),

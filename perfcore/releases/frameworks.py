@@ -58,8 +58,6 @@ class Framework:
     switches: tuple[Switch, ...] = ()
     # By a variable that holds flags, code that makes it read that. Given --help, it then lists them.
     flag_variables: Mapping[str, str] = field(default_factory=dict)
-    # What its modes are called in a sentence.
-    mode_titles: Mapping[str, str] = field(default_factory=dict)
 
 
 def _tensorflow_for_gpu(version: str) -> str:
@@ -117,7 +115,6 @@ _TABLE = (
             *(Switch("kernels", variable=("TF_ENABLE_ONEDNN_OPTS", value)) for value in "01"),
         ),
         flag_variables=dict.fromkeys(["XLA_FLAGS", "TF_XLA_FLAGS"], _TENSORFLOW_COMPILES),
-        mode_titles={"session": "Session.run", "function": "tf.function", "xla": "XLA"},
     ),
     Framework(
         "torch",
@@ -134,7 +131,6 @@ _TABLE = (
         gpu_requirement=lambda version: f"torch=={version},!={version}+cpu",
         cpu_only=lambda packages: "torch" if "+cpu" in packages.get("torch", "") else None,
         switches=(Switch("kernels", "import torch\ntorch.backends.mkldnn.enabled = False"),),
-        mode_titles={"script": "TorchScript", "compile": "torch.compile"},
     ),
     Framework(
         "jax",
@@ -161,7 +157,6 @@ _TABLE = (
         cpu_variables={"JAX_PLATFORMS": "cpu"},
         switches=(_OLD_XLA_RUNTIME,),
         flag_variables={"XLA_FLAGS": "import jax; jax.jit(lambda x: x + x)(1.0)"},
-        mode_titles={"jit": "jax.jit"},
     ),
 )
 FRAMEWORKS = {each.name: each for each in _TABLE}

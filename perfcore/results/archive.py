@@ -11,8 +11,12 @@ from typing import Literal
 from perfcore.results.asv_files import Run, Value, read_run, result_files
 from perfcore.results.commits import case_of
 from perfcore.results.documents import document_at
+from perfcore.results.explanations import StoredExplanation, read_explanations
 from perfcore.results.hardware import REFERENCE
+from perfcore.results.map_slowdowns import slowdowns_in
+from perfcore.results.slowdowns import Slowdown
 from perfcore.results.surveys import Batch, Link, current_links, read_batches
+from perfcore.results.upgrades import UpgradeRatio, upgrades_in
 from perfcore.support.files import read_all
 
 # In a project's folder: the results and the site of a history that has no asv.conf.json.
@@ -41,10 +45,19 @@ class Machine:
     name: str
     runs: list[Run] = field(default_factory=list)
     batches: list[Batch] = field(default_factory=list)
+    explanations: list[StoredExplanation] = field(default_factory=list)
 
     @cached_property
     def links(self) -> list[Link]:
         return list(current_links(self.batches).values())
+
+    @cached_property
+    def slowdowns(self) -> list[tuple[Link, Slowdown]]:
+        return list(slowdowns_in(self.links, self.explanations))
+
+    @cached_property
+    def upgrades(self) -> list[UpgradeRatio]:
+        return list(upgrades_in(self.links))
 
     @property
     def hardware(self) -> list[dict[str, str]]:
@@ -90,7 +103,9 @@ def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
         machines.setdefault(run.machine, Machine(run.machine)).runs.append(run)
     for each in sorted(releases.glob("*/")) if releases else ():
         if batches := read_batches(each, problems):
-            machines.setdefault(each.name, Machine(each.name)).batches = batches
+            machine = machines.setdefault(each.name, Machine(each.name))
+            machine.batches = batches
+            machine.explanations = read_explanations(each.parents[1] / "explanations" / each.name, problems)
 
     listing = commits / "benchmarks.json"
     listed = read_all([listing] if listing.exists() else [], _read_declared, problems)

@@ -12,6 +12,8 @@ from perfcore.results.documents import document_at, require_known_format
 from perfcore.support.files import PACKAGE, write_whole
 
 FORMAT = 1
+# A smaller step is hardly a reason to choose one version over another.
+LEAST_RATIO = 1.3
 SHIPPED = PACKAGE / "releases" / "slowdowns.json"
 # `from` is no name that Python allows.
 _KEYS = {"old": "from", "new": "to"}
@@ -22,10 +24,11 @@ class Slowdown:
     """The case `name` got slower from version `old` of a package to version `new`.
 
     It lasts until it is `fixed_in` a version, or until the case is `gone_in` one that cannot run it.
-    Without either, it was still there in the version `last_measured`.
+    `remaining` is the time over that on `old`: in the version that fixes it, or else in the `last_measured`.
     """
 
     name: str
+    title: str
     package: str
     old: str
     new: str
@@ -34,12 +37,28 @@ class Slowdown:
     high: float
     changes_python: bool
     last_measured: str
+    remaining: float
     fixed_in: str | None = None
     gone_in: str | None = None
-    title: str | None = None
     report: str | None = None
     cause: str | None = None
     remedy: str | None = None
+
+    @property
+    def state(self) -> str:
+        """What became of it, in a sentence."""
+        left = (
+            f"about {self.remaining:.2g} times"
+            if self.remaining < 100
+            else f"about {self.remaining:,.0f} times"
+        )
+        if self.fixed_in and self.remaining < LEAST_RATIO:
+            return f"Fixed in {self.fixed_in}."
+        if self.fixed_in:
+            return f"Mostly fixed in {self.fixed_in}, which takes {left} as long as {self.old}."
+        if self.last_measured == self.new:
+            return "No later release has been measured."
+        return f"No fix is shown up to {self.last_measured}, which takes {left} as long as {self.old}."
 
     def affects(self, version: Version) -> bool:
         end = self.fixed_in or self.gone_in

@@ -17,6 +17,7 @@ from perfcore.site.other_pages import OtherPages
 from perfcore.site.own_pages import OwnPages
 from perfcore.site.project import Project
 from perfcore.site.rendering import Page, files_of, render, slug
+from perfcore.site.slowdown_pages import FEED, feed
 from perfcore.support.errors import system_errors
 from perfcore.support.files import locked, read_json, write_whole
 
@@ -86,12 +87,14 @@ def _files(archive: Archive, project: Project, with_history: bool) -> Iterator[t
     for machine in machines:
         root = "../../" if folders[machine.name] else ""
         history = history_of(archive, machine)
-        own, others = OwnPages(machine, history), OtherPages(history, archive.declared, project)
+        own, others = OwnPages(machine, history, project), OtherPages(history, archive.declared, project)
         method = render("method.html", machine=machine, history=history, data=data, root=root)
         has_results = own.workloads or history.others
         front = chain(own.front(), others.front()) if has_results else [render("empty.html")]
         pages = [Page("index", "Overview", front), Page("method", "Method and machine", [method])]
         frame = {"project": project, "machine": machine, "folders": folders, "root": root}
         for page in chain(pages, own.pages(), others.pages()):
-            for name, text in files_of(page, workloads=own.workloads, with_history=with_history, **frame):
+            for name, text in files_of(page, menu=own.menu, with_history=with_history, **frame):
                 yield folders[machine.name] + name, text
+        if own.slowdowns:
+            yield folders[machine.name] + FEED, feed(own.slowdowns, project.title)

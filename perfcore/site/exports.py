@@ -15,7 +15,8 @@ _Row = dict[str, Any]
 
 def exports(archive: Archive) -> Iterator[tuple[str, str]]:
     """Each file's path and text."""
-    for name, rows in {"survey": _survey_rows, "history": _history_rows}.items():
+    kinds = {"survey": _survey_rows, "upgrades": _upgrade_rows, "slowdowns": _slowdown_rows}
+    for name, rows in (kinds | {"history": _history_rows}).items():
         if first := next(rows(archive), None):
             yield f"data/{name}.csv", _as_csv(first.keys(), rows(archive))
             lines = ",\n".join(json.dumps(row, allow_nan=False) for row in rows(archive))
@@ -24,6 +25,16 @@ def exports(archive: Archive) -> Iterator[tuple[str, str]]:
 
 def _survey_rows(archive: Archive) -> Iterator[_Row]:
     return ({"machine": each.name} | link.flat() for each in archive.machines for link in each.links)
+
+
+def _upgrade_rows(archive: Archive) -> Iterator[_Row]:
+    return ({"machine": each.name} | ratio.flat() for each in archive.machines for ratio in each.upgrades)
+
+
+def _slowdown_rows(archive: Archive) -> Iterator[_Row]:
+    return (
+        {"machine": each.name} | found.as_json() for each in archive.machines for _, found in each.slowdowns
+    )
 
 
 def _history_rows(archive: Archive) -> Iterator[_Row]:

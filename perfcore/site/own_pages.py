@@ -15,8 +15,10 @@ from perfcore.results.modes import ModeTable, mode_tables
 from perfcore.results.series import History
 from perfcore.site.charts import Chart, Point, history_charts, line_charts
 from perfcore.site.findings import reports
-from perfcore.site.headlines import headlines, side_title
-from perfcore.site.rendering import Page, render
+from perfcore.site.project import Project
+from perfcore.site.rendering import Page, render, side_title
+from perfcore.site.slowdown_pages import largest, shown_slowdowns, slowdown_pages
+from perfcore.site.upgrade_pages import upgrade_pages
 from perfcore.support.ordering import name_order
 from perfcore.workloads import cases
 
@@ -24,37 +26,58 @@ _Entry = TypeVar("_Entry")
 
 
 class OwnPages:
-    """The front page's headlines and maps, a page for each workload, and the findings."""
+    """The front page, the slowdowns and upgrades, a page for each workload, and the findings."""
 
-    def __init__(self, machine: Machine, history: History) -> None:
-        self.machine, self.history = machine, history
+    def __init__(self, machine: Machine, history: History, project: Project) -> None:
+        self.machine, self.history, self.project = machine, history, project
         self.maps, self.modes = maps_of(machine.links), mode_tables(machine.links)
+        self._plain_maps, self.slowdowns = (
+            [each for each in self.maps if not each.terms],
+            shown_slowdowns(machine),
+        )
         self.grid = grid_of(map(result_of, machine.runs))
         shown = {*(link.old.case for link in machine.links), *self.grid.rows, *history.earlier}
         names = (case.workload for name, case in cases().items() if name in shown)
         # The workloads with any result, and a sentence about each.
         self.workloads = {name: _summary_of(name) for name in names}
 
+    @property
+    def menu(self) -> dict[str, str]:
+        """By a page's name, its entry."""
+        own = {"workloads": "Workloads", "findings": "Findings"} if self.workloads else {}
+        return ({"slowdowns": "Known slowdowns"} if self.slowdowns else {}) | own
+
     def front(self) -> Iterator[Markup]:
-        maps = [each for each in map(_for_the_front, self.maps) if each.rows]
-        slower, faster = headlines(maps, self.modes, "slower", 6), headlines(maps, self.modes, "faster", 4)
         if self.workloads:
-            yield render("headlines.html", slower=slower, faster=faster, maps=maps)
-        yield from (render("map.html", map=each) for each in maps)
-        if not maps:
+            shown = {"largest": largest(self.slowdowns, each_framework=2), "count": len(self.slowdowns)}
+            yield render("front.html", maps=self.maps, upgrades=self._plain_maps, **shown)
+        yield from (self._map(each) for each in map(_for_the_front, self.maps) if each.rows)
+        if self.maps:
+            yield render("run.html", project=self.project)
+        else:
             for workload, summary in self.workloads.items():
                 yield from self._latest(workload, heading=workload, summary=summary)
 
     def pages(self) -> Iterator[Page]:
+        yield from slowdown_pages(self.slowdowns, self.modes)
+        yield from upgrade_pages(self._plain_maps, self.machine.upgrades, self.slowdowns)
         yield from (Page(name, name, self._workload(name)) for name in self.workloads)
         if self.workloads:
+            yield Page("workloads", "Workloads", [render("workloads.html", workloads=self.workloads)])
             findings = render("findings.html", reports=reports(), links=self.machine.links)
             yield Page("findings", "Findings", [findings])
+
+    def _map(self, found: Map) -> Markup:
+        """Without the releases that none of its rows has."""
+        sides = [side for side in found.sides if any(side in row for row in found.rows.values())]
+        pages = {each.link.new: each.page for each in self.slowdowns}
+        return render("map.html", map=replace(found, sides=sides), step_pages=pages)
 
     def _workload(self, workload: str) -> Iterator[Markup]:
         yield render("title.html", heading=workload, text=self.workloads[workload])
         for each in self.maps:
             if rows := _only(workload, each.rows):
+                yield self._map(replace(each, rows=rows))
                 charts = [chart for name in rows for chart in _by_release(name, each)]
                 yield render("releases.html", map=each, rows=rows, charts=charts)
         if tables := [table for table in self.modes if table.task.startswith(f"{workload}.")]:
@@ -108,9 +131,9 @@ def _for_the_front(found: Map) -> Map:
     A reported case was chosen for being extreme, so it says little of a release as a whole.
     """
     own = {name: row for name, row in found.rows.items() if cases()[name].workload != "reported"}
-    sides = [side for side in found.sides if any(side in row for row in own.values())]
+    sides = {side for row in own.values() for side in row}
     rows = {name: row for name, row in own.items() if 4 * len(row) >= len(sides)}
-    return replace(found, sides=sides, rows=rows or own)
+    return replace(found, rows=rows or own)
 
 
 def _modes(tables: list[ModeTable]) -> Markup:

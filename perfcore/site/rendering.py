@@ -13,14 +13,14 @@ from markupsafe import Markup
 
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.maps import MapCell, version_of
-from perfcore.site.headlines import side_title
+from perfcore.results.slowdowns import LEAST_RATIO
 from perfcore.stats.estimates import Estimate
 from perfcore.support import units
 from perfcore.workloads import cases
 
 _MOST_BYTES = 850_000
 # The ratios at which a cell's colour gets a shade deeper.
-_SHADES = (1.05, 1.15, 1.5, 3, 8)
+_SHADES = (1, 1.15, 1.5, 3, 8)
 
 
 @dataclass(frozen=True)
@@ -61,15 +61,27 @@ def benchmark_page(benchmark: str) -> str:
 
 
 def _shade(cell: MapCell) -> str:
-    """A cell's colour. Only a difference that is established gets one."""
-    if not cell.level or not cell.level.clears():
+    """A cell's colour. Only a step that is established gets one."""
+    if not (cell.step and cell.step.row.ratio and cell.status in ("slower", "faster")):
         return ""
-    depth = sum(abs(math.log(cell.level.ratio)) >= math.log(shade) for shade in _SHADES)
-    return f"{'slow' if cell.level.ratio > 1 else 'fast'}{depth}"
+    depth = sum(abs(math.log(cell.step.row.ratio)) >= math.log(shade) for shade in _SHADES)
+    return f"{'slow' if cell.status == 'slower' else 'fast'}{depth}"
 
 
-def _interval(found: Estimate) -> str:
-    return "too few pairs to bound" if found.low and not found.below(1000 * found.low) else found.interval
+def interval_of(found: Estimate) -> str:
+    if not (found.low and found.high and found.high < 1000 * found.low):
+        return "too few pairs to bound"
+    return f"{units.format_number(found.low)} to {units.format_number(found.high)}"
+
+
+def side_title(side: str) -> str:
+    framework, _, rest = side.partition("-")
+    return f"{FRAMEWORKS[framework].title} {rest}" if framework in FRAMEWORKS else side
+
+
+def _listed(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _brief(ratio: float) -> str:
@@ -91,12 +103,15 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(cases=cases(), frameworks=FRAMEWORKS)
+_TEMPLATES.globals.update(cases=cases(), frameworks=FRAMEWORKS, least_ratio=LEAST_RATIO)
 _TEMPLATES.filters.update(
     seconds=units.format_seconds,
     number=units.format_number,
     ratio=units.format_ratio,
-    interval=_interval,
+    interval=interval_of,
+    change=units.format_change,
+    listed=_listed,
+    framework_title=lambda name: FRAMEWORKS[name].title,
     day=lambda date: datetime.fromtimestamp(date / 1000, UTC).date().isoformat(),
     log=math.log,
     brief=_brief,

@@ -46,6 +46,8 @@ class Operation:
     needs: tuple[Need, ...] = ()
     # A file of the workload that no other operation uses.
     file: str = ""
+    # What it does, in a few words, for a reader who does not know the workload.
+    title: str = ""
 
     def cases(self, workload: str) -> Iterator[Case]:
         return (Case(workload, self, mode, size) for mode in self.modes for size in self.sizes)
@@ -61,6 +63,11 @@ class Case:
     @property
     def name(self) -> str:
         return f"{self.workload}.{self.operation.name}/{self.mode.name}/{self.size}"
+
+    @property
+    def title(self) -> str:
+        title = self.operation.title or f"{self.workload}.{self.operation.name}"
+        return f"{title} ({self.mode.name})" if self.operation.modes[1:] else title
 
     @property
     def headline(self) -> bool:

@@ -19,11 +19,17 @@ from tests.made_up_projects import pipfile_lock, poetry_lock, pyproject, uv, wri
 from tests.promised import require_promised_keys
 
 LOOP = "control_flow.fizzbuzz/tf_xla/full"
+
+
+def made_up(name, package, old, new, ratio, **end):
+    return Slowdown(name, name, package, old, new, ratio, ratio - 0.1, ratio + 0.1, False, new, 1, **end)
+
+
 SLOWDOWNS = [
-    Slowdown("fixed", "tensorflow", "2.17.1", "2.18.1", 13, 11, 15, False, "2.22.0", fixed_in="2.20.0"),
-    Slowdown("lasting", "tensorflow", "2.9.3", "2.10.1", 1.8, 1.4, 2.3, False, "2.22.0"),
-    Slowdown("removed", "torch", "2.0.1", "2.4.1", 2, 1.9, 2.1, False, "2.15.0", gone_in="2.16.0"),
-    Slowdown("patch", "jax", "0.4.31", "0.4.33", 9, 8, 10, False, "0.12.2", fixed_in="0.6.2"),
+    made_up("fixed", "tensorflow", "2.17.1", "2.18.1", 13, fixed_in="2.20.0"),
+    made_up("lasting", "tensorflow", "2.9.3", "2.10.1", 1.8),
+    made_up("removed", "torch", "2.0.1", "2.4.1", 2, gone_in="2.16.0"),
+    made_up("patch", "jax", "0.4.31", "0.4.33", 9, fixed_in="0.6.2"),
 ]
 
 

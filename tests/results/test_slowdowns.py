@@ -7,22 +7,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perfcore.results.explanations import read_explanations, write_explanation
 from perfcore.results.map_slowdowns import slowdowns_in
 from perfcore.results.slowdowns import read_slowdowns, write_slowdowns
 from perfcore.support.errors import PerfcoreError
 from tests.conftest import ROOT
-from tests.made_up import SESSION, batch, links_of, ratio
+from tests.made_up import SESSION, batch, explanation, links_of, ratio
 from tools.slowdowns import reference_slowdowns
 
 REPORTED = "reported.tf_predict_one_row/tf_reported/small"
 
 
-def found_in(*batches):
+def found_in(*batches, explanations=()):
     def versioned(setup):
         return replace(setup, packages={"tensorflow-cpu": setup.name.partition("-")[2] + ".4"})
 
     links = links_of(replace(each, old=versioned(each.old), new=versioned(each.new)) for each in batches)
-    return [slowdown for _, slowdown in slowdowns_in(links)]
+    return [slowdown for _, slowdown in slowdowns_in(links, explanations)]
 
 
 def along(times, case=SESSION):
@@ -30,7 +31,7 @@ def along(times, case=SESSION):
     return [batch(f"2.{at}", f"2.{at + 1}", ratio(case, new / old)) for at, (old, new) in steps]
 
 
-@given(st.lists(st.sampled_from([1, 2, 5, 40]), min_size=2, max_size=8))
+@given(st.lists(st.sampled_from([1, 3, 9, 40]), min_size=2, max_size=8))
 def test_each_rise_is_listed_until_the_first_release_that_is_as_fast_as_before(times):
     expected = [
         (f"2.{at}.4", next((f"2.{k}.4" for k in range(at, len(times)) if times[k] <= times[at - 1]), None))
@@ -45,6 +46,31 @@ def test_a_small_or_unsettled_step_is_no_slowdown():
     assert found_in(*along([1, 1.25]), unsettled) == []
 
 
+@pytest.mark.parametrize(
+    ("times", "state"),
+    [
+        ([1, 400], "No later release has been measured."),
+        ([1, 400, 30], "No fix is shown up to 2.2.4, which takes about 30 times as long as 2.0.4."),
+        ([1, 400, 30, 1.5], "Mostly fixed in 2.3.4, which takes about 1.5 times as long as 2.0.4."),
+        ([1, 400, 1.1], "Fixed in 2.2.4."),
+    ],
+)
+def test_what_remains_of_a_slowdown_is_said(times, state):
+    assert [each.state for each in found_in(*along(times))] == [state]
+
+
+def test_an_explanation_gives_the_cause_and_the_remedy_or_withdraws_the_slowdown(tmp_path):
+    write_explanation(tmp_path, explanation("2.0", "2.1", SESSION))
+    (stored,) = read_explanations(tmp_path, [])
+    (found,) = found_in(*along([1, 2]), explanations=[stored])
+    assert (
+        found.cause
+        == "90% of the difference is in native code under run. The framework's profiler sees it in Add."
+    )
+    assert found.remedy == "With FAST=1 it takes 0.50 of the time."
+    assert found_in(*along([1, 2]), explanations=[replace(stored, verdict="same")]) == []
+
+
 def test_a_fix_has_to_be_established():
     (found,) = found_in(*along([1, 2]), batch("2.1", "2.2", ratio(SESSION, 0.5, 3, verdict="inconclusive")))
     assert (found.fixed_in, found.last_measured) == (None, "2.2.4")
@@ -53,7 +79,7 @@ def test_a_fix_has_to_be_established():
 def test_a_slowdown_ends_with_the_release_that_cannot_run_its_case():
     skip = ratio(SESSION, None, verdict="skipped", reason="removed", side="new")
     (found,) = found_in(*along([1, 2]), batch("2.2", "2.2", skip))
-    assert (found.fixed_in, found.gone_in, found.last_measured) == (None, "2.2.4", "2.1.4")
+    assert (found.fixed_in, found.gone_in, found.last_measured) == (None, "2.2", "2.1.4")
 
 
 def test_a_report_is_given_only_for_the_step_that_it_is_about():
@@ -73,4 +99,4 @@ def test_the_list_is_read_as_it_was_written_unless_its_format_is_later(tmp_path)
 
 @pytest.mark.skipif(not (ROOT / "results/releases/reference").exists(), reason="there is no reference data")
 def test_what_ships_is_what_the_reference_data_shows():
-    assert read_slowdowns() == list(reference_slowdowns()), "Run `python -m tools.slowdowns write`."
+    assert read_slowdowns() == reference_slowdowns(), "Run `python -m tools.slowdowns write`."

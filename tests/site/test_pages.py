@@ -10,15 +10,18 @@ import urllib.request
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlencode
+from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perfcore.results.explanations import write_explanation
 from perfcore.results.surveys import write_batch
 from perfcore.site.charts import Point, thinned
 from perfcore.site.command import site_from
-from tests.made_up import SESSION, batch, ratio, write_run
+from tests.made_up import SESSION, batch, explanation, ratio, write_run
 
 FIELD = Path(__file__).parents[3] / "shared/field/asv-results"
 RESULTS = Path(__file__).parents[2] / "results"
@@ -49,6 +52,7 @@ def site(tmp_path_factory):
         batch("2.1", "2.1", ratio(PYTHON, 300, new_case=XLA.replace("xla", "function"))),
     ]:
         write_batch(root / "results/releases/reference", each)
+    write_explanation(root / "results/explanations/reference", explanation("2.3", "2.9", XLA, MARKUP))
     for index, commit in enumerate(["aaaa", "bbbb"]):
         results = {"lac.Act.time_step": [[0.002 + index], [[repr(SESSION)]], "1"]}
         results[MARKUP] = [[1.5, None, math.nan, math.inf], [[repr(MARKUP), "2", "3", "4"]], "1"]
@@ -68,15 +72,15 @@ def follow_every_link(page, start):
         assert page.goto(address).ok
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, address
-        assert page.locator("img, script").count() == 0
+        assert page.locator("img, script").count() == ("/upgrade-" in address)
         for link, download in page.evaluate(
-            "[...document.links].map(a => [a.href, a.hasAttribute('download')])"
+            "[...document.links].map(a => [a.href, a.matches('[download], [type]')])"
         ):
             assert link.startswith((base, "https://github.com/"))
             if download:
                 assert urllib.request.build_opener(urllib.request.ProxyHandler({})).open(link).read()
             elif link.startswith(base):
-                waiting.append(link)
+                waiting.append(link.partition("?")[0].partition("#")[0])
     return {address.removeprefix(f"{base}/") for address in seen}
 
 
@@ -98,31 +102,89 @@ def test_every_page_is_reached_from_a_file_and_under_a_sub_path(page, site):
             server.shutdown()
 
 
+# WCAG's contrast of each element's own text against the nearest background that is painted.
+LEAST_CONTRAST = """() => {
+  const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((each) => each / 255)
+    .map((each) => each <= 0.04045 ? each / 12.92 : ((each + 0.055) / 1.055) ** 2.4)
+    .reduce((sum, each, at) => sum + each * [0.2126, 0.7152, 0.0722][at], 0.05);
+  const behind = (node) => {
+    const colour = getComputedStyle(node).backgroundColor;
+    return colour.startsWith("rgba") ? behind(node.parentElement) : colour;
+  };
+  const hasText = (node) => [...node.childNodes].some((each) => each.nodeType === 3 && each.data.trim());
+  return Math.min(...[...document.querySelectorAll("body *:not(script)")].filter(hasText).map((node) => {
+    const ratio = light(getComputedStyle(node).color) / light(behind(node));
+    return Math.max(ratio, 1 / ratio);
+  }));
+}"""
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_the_map_is_in_version_order_and_each_kind_of_cell_says_why(page, site, scheme):
+def test_the_map_has_the_newest_first_and_a_cell_its_step_and_its_reason(page, site, scheme):
     page.emulate_media(color_scheme=scheme)
     page.goto((site / "index.html").as_uri())
     assert page.locator(".title").inner_text() == MARKUP
-    assert page.locator(".map thead th").all_inner_texts()[1:] == ["1.15", "2.3", "2.9", "2.10"]
+    assert page.locator(".map thead th").all_inner_texts()[1:] == ["2.10", "2.9", "2.3", "1.15"]
     cells = {case: page.locator(f'tr[data-case="{case}"] td') for case in (SESSION, XLA)}
-    assert cells[SESSION].all_text_contents() == ["1", "▲1.17", "?1.22", "✕"]
-    assert cells[XLA].all_text_contents() == ["–", "1", "▲15", "▼.94"]
-    looks = "each => { const s = getComputedStyle(each); return s.background + s.outline + s.boxShadow }"
-    assert len({cell.evaluate(looks) for cell in [*cells[SESSION].all(), cells[XLA].first]}) == 5
+    assert cells[SESSION].all_text_contents() == ["✕", "?1.04", "▲1.17", "○"]
+    assert cells[XLA].all_text_contents() == ["▼.06", "▲15", "○", "–"]
+    looks = "each => { const s = getComputedStyle(each); return s.background + s.outline }"
+    assert len({cell.evaluate(looks) for cell in [*cells[SESSION].all(), *cells[XLA].all()]}) == 7
     reasons = page.locator(".release-map details").text_content()
-    assert all(text in reasons for text in ("needs tensorflow>=2.1", MARKUP, "too wide to tell"))
+    assert all(text in reasons for text in ("needs tensorflow>=2.1", MARKUP))
+    assert page.evaluate(LEAST_CONTRAST) >= 4.5
 
 
-def test_the_front_page_says_what_got_slower_and_what_to_use(page, site):
+def test_a_slowdown_leads_from_the_front_page_to_its_cause_remedies_and_command(page, site):
     page.goto((site / "index.html").as_uri())
-    assert page.locator("#slower b").all_inner_texts() == [
-        "▲ Between TensorFlow 2.3 and 2.9, XLA became 15 times slower.",
-        "▲ Between TensorFlow 1.15 and 2.3, Session.run became 17% slower.",
+    assert page.locator("#slower p").all_inner_texts() == [
+        "15 times slower in TensorFlow 2.9 than in 2.3. Fixed in 2.10.",
+        "With FAST=1 it takes 0.50 of the time.",
     ]
-    assert (
-        page.locator("#slower p").first.inner_text()
-        == "2.10 wins it back. On 2.9, tf_vectorized is 10 times faster."
-    )
+    card = page.locator("#slower a").get_attribute("href")
+    page.locator(f'tr[data-case="{XLA}"] a', has_text="15").press("Enter")
+    page.wait_for_url(f"**/{card}")
+    text = page.locator("main").text_content()
+    expected = ["A scalar loop with branches (tf_xla)", "90% of the difference", MARKUP, "def xla("]
+    expected += ["tf_vectorized takes 0.1 of", f"perfcore explain tensorflow-2.3 tensorflow-2.9 -b '{XLA}$'"]
+    assert [each for each in expected if each not in text] == []
+
+
+def test_the_feed_leads_to_each_slowdowns_page(site):
+    feed = ElementTree.parse(site / "slowdowns.xml")
+    assert feed.findtext("{*}title") == f"{MARKUP}: known slowdowns"
+    links = [each.get("href") for each in feed.findall("{*}entry/{*}link")]
+    assert links == [path.name for path in site.glob("step-*")] != []
+
+
+def test_an_upgrade_is_answered_from_its_address_with_the_figures_of_the_data(page, site):
+    page.goto((site / "index.html").as_uri())
+    page.get_by_label("from").select_option("1.15")
+    page.locator("select[name=to]").select_option("2.9")
+    page.get_by_role("button").click()
+    page.wait_for_url("**/upgrade-tensorflow.html?from=1.15&to=2.9")
+    assert page.locator("#answer h3").all_inner_texts() == ["Slower (1)"]
+    assert "1.22 times the time" in page.locator("#answer li").inner_text()
+    assert "chained from 2 comparisons" in page.locator("#answer li").inner_text()
+    with (site / "data/upgrades.csv").open(newline="") as stream:
+        rows = {(row["case"], row["old"], row["new"]): row["ratio"] for row in csv.DictReader(stream)}
+    assert float(rows[SESSION, "tensorflow-1.15", "tensorflow-2.9"]) == pytest.approx(1.17 * 1.04)
+
+    address = (site / "upgrade-tensorflow.html").as_uri()
+    page.goto(f"{address}?from=2.9&to=2.3")
+    text = page.locator(f'[id="{XLA}"]').inner_text()
+    assert all(each in text for each in ("15 times the time", "measured directly", "FAST=1", "Fixed in 2.10"))
+    page.goto(f"{address}?from=2.3&to=2.10")
+    assert "FAST=1" not in page.locator("#answer").inner_text()
+    page.goto(f"{address}?{urlencode({'from': MARKUP, 'to': '2.3'})}")
+    assert page.locator("#answer").inner_text() == f"There is no release {MARKUP} here. Choose two above."
+
+
+def test_without_scripts_an_upgrades_page_lists_the_steps(browser, site):
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto((site / "upgrade-tensorflow.html").as_uri())
+        assert "A small agent's action (tf_session): 17% slower than in 1.15" in page.inner_text("main")
 
 
 @pytest.mark.skipif(

@@ -46,6 +46,7 @@ OPERATIONS = (
             "jax_eager/small",
             "jax_jit/full",
         ),
+        title="A scalar loop with branches",
     ),
     Operation(
         "accumulate",
@@ -61,5 +62,6 @@ OPERATIONS = (
             Mode("jax_eager", "with_jax.eager_matrices"),
             Mode("jax_jit", "with_jax.jit_matrices"),
         ),
+        title="A loop that adds to matrices",
     ),
 )

@@ -45,6 +45,7 @@ OPERATIONS = (
             "torch_scan/full",
             "jax_jit/full",
         ),
+        title="A Kalman filter",
     ),
     Operation(
         "gradient",
@@ -53,5 +54,6 @@ OPERATIONS = (
         sizes=("small", "full"),
         modes=_FRAMEWORK_MODES,
         headline=("torch_eager/small",),
+        title="A Kalman filter's gradient",
     ),
 )

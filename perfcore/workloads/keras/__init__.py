@@ -11,7 +11,7 @@ _MODES = (
 )
 
 OPERATIONS = (
-    Operation("predict", "PredictTask", "1", ("small",), _MODES),
-    Operation("call", "CallTask", "1", ("small",), _MODES),
-    Operation("train_on_batch", "TrainOnBatchTask", "1", ("small",), _MODES),
+    Operation("predict", "PredictTask", "1", ("small",), _MODES, title="Keras predict on one batch"),
+    Operation("call", "CallTask", "1", ("small",), _MODES, title="A direct call of a Keras model"),
+    Operation("train_on_batch", "TrainOnBatchTask", "1", ("small",), _MODES, title="Keras train_on_batch"),
 )

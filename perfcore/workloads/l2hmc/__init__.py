@@ -26,5 +26,6 @@ OPERATIONS = (
         ),
         headline=("tf_eager/small", "torch_eager/small"),
         examples=CHAINS,
+        title="A learned sampler's training step",
     ),
 )

@@ -30,6 +30,7 @@ OPERATIONS = (
         _MODES,
         headline=("tf_session/small", "torch_eager/small", "jax_jit/small"),
         needs=_GYM,
+        title="A small agent's action",
     ),
     Operation(
         "update",
@@ -39,6 +40,7 @@ OPERATIONS = (
         (*_MODES, _FLOOR),
         headline=("tf_function/small", "torch_eager/small", "jax_jit/small"),
         needs=_GYM,
+        title="A small agent's update",
     ),
     Operation(
         "cycle",
@@ -48,6 +50,15 @@ OPERATIONS = (
         _MODES,
         headline=("tf_session/small", "torch_tuned/small"),
         needs=_GYM,
+        title="A cycle of a small agent's training",
     ),
-    Operation("train", "TrainTask", "1", ("small", "full"), _MODES, needs=_GYM),
+    Operation(
+        "train",
+        "TrainTask",
+        "1",
+        ("small", "full"),
+        _MODES,
+        needs=_GYM,
+        title="A small agent's whole training",
+    ),
 )

@@ -27,5 +27,6 @@ OPERATIONS = (
             Mode("torch_compile", "with_torch.compiling", TORCH_COMPILE),
         ),
         headline=("tf_block_traced/small", "torch_eager/small"),
+        title="A layer that builds itself with NumPy",
     ),
 )

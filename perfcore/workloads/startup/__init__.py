@@ -11,6 +11,15 @@ _MODES = (
 _HEADLINE = ("tf_eager/small", "torch_eager/small", "jax_eager/small")
 
 OPERATIONS = (
-    Operation("import", "ImportTask", "1", ("small",), _MODES, headline=_HEADLINE),
-    Operation("first_operation", "FirstOperationTask", "1", ("small",), _MODES),
+    Operation(
+        "import", "ImportTask", "1", ("small",), _MODES, headline=_HEADLINE, title="Importing the framework"
+    ),
+    Operation(
+        "first_operation",
+        "FirstOperationTask",
+        "1",
+        ("small",),
+        _MODES,
+        title="The import and a first operation",
+    ),
 )

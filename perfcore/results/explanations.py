@@ -1,0 +1,127 @@
+"""What `explain` found for a step of a survey: a file for each, beside the surveys."""
+
+import json
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from perfcore.results.documents import document_at, require_known_format
+from perfcore.support.files import read_all, write_whole
+from perfcore.support.masking import publishable
+from perfcore.support.units import format_ratio
+
+FORMAT = 1
+_Row = TypeVar("_Row", "StoredCause", "StoredRemedy", "StoredChange")
+_MOST_OPERATORS = 3
+
+
+@dataclass(frozen=True)
+class StoredCause:
+    """A cause, with its share of the difference."""
+
+    kind: str
+    where: str
+    share: float
+    detail: str
+
+
+@dataclass(frozen=True)
+class StoredRemedy:
+    """A change, and the new side's time with it over that without."""
+
+    change: str
+    ratio: float
+    low: float | None
+    high: float | None
+    answer: str
+
+
+@dataclass(frozen=True)
+class StoredChange:
+    """A function that differs between the sides."""
+
+    file: str
+    function: str
+    diff: str
+
+
+@dataclass(frozen=True)
+class StoredExplanation:
+    """The case `name` from the side `old` to the side `new`. `verdict` is that of its own comparison."""
+
+    old: str
+    new: str
+    name: str
+    verdict: str
+    causes: list[StoredCause]
+    # The names of those whose time changed most.
+    operators: list[str]
+    remedies: list[StoredRemedy]
+    changes: list[StoredChange]
+    notes: list[str]
+
+    @classmethod
+    def of_report(cls, old: str, new: str, case: dict[str, Any]) -> "StoredExplanation":
+        """From a case of `explain --json`, fit to publish."""
+        operators = [each["name"] for each in case["operators"][:_MOST_OPERATORS]]
+        return _explanation(_published(case | {"old": old, "new": new, "operators": operators}))
+
+    @property
+    def cause(self) -> str | None:
+        """The largest, in a sentence or two."""
+        if not self.causes:
+            return None
+        kind, where, share = self.causes[0].kind, self.causes[0].where, min(self.causes[0].share, 1)
+        said = f"{share:.0%} of the difference is in {'native code under ' * (kind == 'native')}{where}."
+        return (
+            f"{said} The framework's profiler sees it in {', '.join(self.operators)}."
+            if self.operators
+            else said
+        )
+
+    @property
+    def remedy(self) -> str | None:
+        """The best that gives the same answer, in a sentence."""
+        best = next((each for each in self.remedies if each.answer != "different"), None)
+        return f"With {best.change} it takes {format_ratio(best.ratio, 2)} of the time." if best else None
+
+
+def read_explanations(machine_folder: Path, problems: list[str]) -> list[StoredExplanation]:
+    return read_all(sorted(machine_folder.glob("[!.]*.json")), _read, problems)
+
+
+def write_explanation(machine_folder: Path, found: StoredExplanation) -> None:
+    path = machine_folder / f"{found.old}--{found.new}--{found.name.replace('/', '-')}.json"
+    write_whole(path, json.dumps({"format": FORMAT, **asdict(found)}, ensure_ascii=False) + "\n")
+
+
+def _read(path: Path) -> StoredExplanation:
+    with document_at(path, "explanation", "Delete it, and explain the step again.") as document:
+        require_known_format(path, document["format"], FORMAT)
+        return _explanation(document)
+
+
+def _explanation(found: dict[str, Any]) -> StoredExplanation:
+    def rows(kind: type[_Row], key: str) -> list[_Row]:
+        return [kind(*(each[field.name] for field in fields(kind))) for each in found[key]]
+
+    old, new, name, verdict = (str(found[key]) for key in ("old", "new", "name", "verdict"))
+    causes, remedies = rows(StoredCause, "causes"), rows(StoredRemedy, "remedies")
+    operators, notes = (list(map(str, found[key])) for key in ("operators", "notes"))
+    return StoredExplanation(
+        old, new, name, verdict, causes, operators, remedies, rows(StoredChange, "changes"), notes
+    )
+
+
+def _published(value: Any) -> Any:
+    """With four digits, and without this machine's paths. A diff is a package's own text."""
+    match value:
+        case dict():
+            return {key: each if key == "diff" else _published(each) for key, each in value.items()}
+        case list():
+            return list(map(_published, value))
+        case str():
+            return publishable(value)
+        case float():
+            return float(f"{value:.4g}")
+    return value

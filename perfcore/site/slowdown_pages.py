@@ -1,0 +1,97 @@
+"""The pages of the confirmed slowdowns: their list, a page for each, and a feed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from perfcore.releases.frameworks import FRAMEWORKS
+from perfcore.results.archive import Machine
+from perfcore.results.explanations import StoredExplanation
+from perfcore.results.modes import ModeTable
+from perfcore.results.routes import Route, routes_from
+from perfcore.results.slowdowns import Slowdown
+from perfcore.results.surveys import Link
+from perfcore.site.findings import RatioQuery
+from perfcore.site.rendering import Page, render, slug
+from perfcore.stats.verdicts import SAME_WITHIN
+from perfcore.support.files import PACKAGE
+from perfcore.support.units import format_change
+from perfcore.workloads import cases
+from perfcore.workloads.declaration import Case
+
+FEED = "slowdowns.xml"
+
+
+@dataclass(frozen=True)
+class ShownSlowdown:
+    """A slowdown, with the comparison that shows it and its explanation, if it has one."""
+
+    slowdown: Slowdown
+    link: Link
+    explanation: StoredExplanation | None
+
+    @property
+    def case(self) -> Case:
+        return cases()[self.slowdown.name]
+
+    @property
+    def page(self) -> str:
+        return f"step-{slug(f'{self.link.new.side} {self.slowdown.name}')}"
+
+    @property
+    def sentence(self) -> str:
+        """It names both releases, since others may lie between them."""
+        change, framework = format_change(self.slowdown.ratio), FRAMEWORKS[self.slowdown.package].title
+        return f"{change} in {framework} {self.slowdown.new} than in {self.slowdown.old}"
+
+    def command(self, name: str) -> str:
+        return RatioQuery(self.link.old, self.link.new).command.replace("compare", name, 1)
+
+    def source(self) -> tuple[str, str]:
+        """The path and the text of the file with its mode."""
+        path = f"workloads/{self.case.workload}/{self.case.mode.builder.partition('.')[0]}.py"
+        return f"perfcore/{path}", (PACKAGE / path).read_text(encoding="utf-8")
+
+    def faster_mode(self, tables: Sequence[ModeTable]) -> tuple[str, Route] | None:
+        """The fastest other mode that is shown to be faster on the slow release."""
+        node = self.link.new
+        for table in (each for each in tables if (each.side, each.task) == (node.side, self.case.task_name)):
+            routes = routes_from(node, table.links)
+            for other in (row.case for row in table.rows if row.case.can_replace(self.case)):
+                route = routes.get(node._replace(case=other.name))
+                if route and route.below(1 / (1 + SAME_WITHIN)):
+                    return other.mode.name, route
+        return None
+
+
+def shown_slowdowns(machine: Machine) -> list[ShownSlowdown]:
+    """The largest first."""
+    explained = {(each.old, each.new, each.name): each for each in machine.explanations}
+    shown = [
+        ShownSlowdown(slowdown, link, explained.get((link.old.side, link.new.side, slowdown.name)))
+        for link, slowdown in machine.slowdowns
+    ]
+    return sorted(shown, key=lambda each: -each.slowdown.ratio)
+
+
+def largest(shown: Sequence[ShownSlowdown], each_framework: int) -> list[ShownSlowdown]:
+    """A release has one at most, so that none fills the page."""
+    by_release = {each.link.new.side: each for each in reversed(shown)}
+    chosen: list[ShownSlowdown] = []
+    for each in (each for each in shown if each is by_release[each.link.new.side]):
+        if sum(other.slowdown.package == each.slowdown.package for other in chosen) < each_framework:
+            chosen.append(each)
+    return chosen
+
+
+def slowdown_pages(shown: Sequence[ShownSlowdown], modes: Sequence[ModeTable]) -> Iterator[Page]:
+    if shown:
+        yield Page("slowdowns", "Known slowdowns", [render("slowdowns.html", shown=shown)])
+    for each in shown:
+        page = render("step.html", step=each, faster_mode=each.faster_mode(modes))
+        yield Page(each.page, f"{each.slowdown.title}: {each.sentence}", [page])
+
+
+def feed(shown: Sequence[ShownSlowdown], title: str) -> str:
+    """In Atom, the latest measured first. Its links are relative, since a site does not know its address."""
+    newest = sorted(shown, key=lambda each: each.link.batch.date, reverse=True)
+    return render("feed.xml", shown=newest, title=title, identity=f"urn:perfcore:{slug(title)}")

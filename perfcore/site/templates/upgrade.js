@@ -1,0 +1,57 @@
+// Answers the upgrade that the address names, from `data`. All text goes in as text, never as markup.
+const GROUPS = { slower: "Slower", faster: "Faster", same: "The same, within 5%", inconclusive: "Too unsure to tell" };
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+// The confirmed slowdowns of a case that the upgrade brings in, and that are still there at its end.
+function reasons(index, from, to) {
+  const own = data.slowdowns.filter((each) => each.case === index && from < each.release && each.release <= to && to < each.end);
+  return own.map((each) => {
+    const link = element("a", { href: each.page }, `The step in ${data.versions[each.release]}`);
+    return element("p", {}, link, `. ${each.text}`);
+  });
+}
+
+function card([index, verdict, ratio, interval, comparisons, changesPython], from, to) {
+  const [name, title] = data.cases[index];
+  const origin = comparisons > 1 ? `chained from ${comparisons} comparisons` : "measured directly";
+  const command = `perfcore compare ${data.sides[from]} ${data.sides[to]} -b '${name}$'`;
+  return element(
+    "li", { id: name },
+    element("b", {}, title),
+    element("p", {}, element("b", { className: verdict }, ratio), " times the time"),
+    element("small", {}, `interval: ${interval}; ${origin}${changesPython ? ", with a change of Python" : ""}`),
+    ...(verdict === "slower" ? reasons(index, from, to) : []),
+    element("details", {}, element("summary", {}, "Repeat it"), element("pre", {}, element("code", {}, command))),
+  );
+}
+
+function answer(from, to) {
+  const rows = data.ratios[`${from} ${to}`] ?? [];
+  const shown = [element("h2", {}, `From ${data.versions[from]} to ${data.versions[to]}`)];
+  for (const [verdict, heading] of Object.entries(GROUPS)) {
+    const cards = rows.filter((row) => row[1] === verdict).map((row) => card(row, from, to));
+    if (verdict === "faster") cards.reverse();
+    if (cards.length) shown.push(element("h3", {}, `${heading} (${cards.length})`), element("ul", { className: "cards" }, ...cards));
+  }
+  const missing = data.cases.length - rows.length;
+  if (missing) shown.push(element("p", { className: "faint" }, `Cases that were not measured on both: ${missing} of ${data.cases.length}.`));
+  return shown;
+}
+
+const asked = new URLSearchParams(location.search);
+const form = document.querySelector("form");
+const words = ["from", "to"].map((name) => asked.get(name) ?? form.elements[name].value);
+const [from, to] = words.map((word) => data.versions.indexOf(word)).sort((a, b) => a - b);
+const section = document.getElementById("answer");
+if (from < 0 || from === to) {
+  const unknown = words.find((word) => !data.versions.includes(word));
+  section.append(element("p", {}, from < 0 ? `There is no release ${unknown} here. Choose two above.` : "Choose two different releases."));
+} else {
+  [form.elements.from.value, form.elements.to.value] = [data.versions[from], data.versions[to]];
+  section.append(...answer(from, to));
+}

@@ -1,0 +1,59 @@
+"""The look-up of an upgrade: a page for each framework, whose address names two releases."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from perfcore.releases.frameworks import FRAMEWORKS
+from perfcore.results.map_slowdowns import versions_in
+from perfcore.results.maps import Map, version_of
+from perfcore.results.upgrades import UpgradeRatio
+from perfcore.site.rendering import Page, interval_of, render
+from perfcore.site.slowdown_pages import ShownSlowdown
+from perfcore.support.units import format_number
+from perfcore.workloads import cases
+
+
+def upgrade_pages(
+    maps: Sequence[Map], upgrades: Sequence[UpgradeRatio], shown: Sequence[ShownSlowdown]
+) -> Iterator[Page]:
+    for found in maps:
+        ratios = [each for each in upgrades if each.framework == found.framework]
+        steps = [each for each in shown if each.slowdown.package == found.framework]
+        page = render("upgrade.html", map=found, data=_for_the_script(found, ratios, steps))
+        yield Page(f"upgrade-{found.framework}", f"Upgrading {FRAMEWORKS[found.framework].title}", [page])
+
+
+def _for_the_script(
+    found: Map, ratios: Sequence[UpgradeRatio], steps: Sequence[ShownSlowdown]
+) -> dict[str, Any]:
+    """Releases and cases go by their places. Figures are text, so that every page writes them alike."""
+    names, place = list(found.rows), found.sides.index
+    by_ends: dict[str, list[list[Any]]] = {}
+    for each in sorted(ratios, key=lambda each: -each.route.ratio):
+        figures = [format_number(each.route.ratio), interval_of(each.route)]
+        row = [
+            names.index(each.case),
+            each.verdict,
+            *figures,
+            len(each.route.links),
+            int(each.route.includes_python),
+        ]
+        by_ends.setdefault(f"{place(each.old)} {place(each.new)}", []).append(row)
+    ends = {version: place(side) for side, version in versions_in(found).items()}
+    slowdowns = [
+        {
+            "case": names.index(each.slowdown.name),
+            "release": place(each.link.new.side),
+            "end": ends.get(each.slowdown.fixed_in or "", len(found.sides)),
+            "page": f"{each.page}.html",
+            "text": " ".join(filter(None, [each.slowdown.cause, each.slowdown.remedy, each.slowdown.state])),
+        }
+        for each in steps
+    ]
+    return {
+        "sides": found.sides,
+        "versions": list(map(version_of, found.sides)),
+        "cases": [[name, cases()[name].title] for name in names],
+        "ratios": by_ends,
+        "slowdowns": slowdowns,
+    }
