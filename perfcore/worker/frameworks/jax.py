@@ -23,7 +23,7 @@ _TRACING = (
     *("trace_to_jaxpr_dynamic", "trace_to_jaxpr", "lower_sharding_computation", "_pjit_lower"),
     *("_cached_compilation", "from_hlo", _COMPILES),
 )
-_BINDS = "bind"
+_BINDS, _EXECUTES = "bind", "execute_sharded"
 _WORDS = RetracingWords(
     array="an array",
     made_anew="{name} is a new function in each call, and JAX keeps its programs by function. "
@@ -131,6 +131,9 @@ class JaxHooks(FrameworkHooks):
             return function
         if code.co_name in _TRACING:
             return replace(function, role="tracing")
+        # A first call comes this way, and the tracer cannot see the call that this function waits in.
+        if code.co_name == "__call__" and _EXECUTES in code.co_names:
+            return replace(function, kind="native", mechanism="xla")
         if code.co_name in (_MISSES, _BINDS):
             return replace(function, mechanism="dispatch", role="untraced")
         return function
@@ -140,6 +143,11 @@ class JaxHooks(FrameworkHooks):
         notes.traces.update(self._retracing.notes())
         misses = sum(count for each, count in calls if each.role == "untraced" and each.name == _MISSES)
         missed = f" {misses:,.0f} calls of jitted functions in a step miss their C++ path." * (misses >= 1)
+        notes.mechanisms["xla"] = (
+            "running a program that XLA has compiled",
+            "That is XLA's code and its runtime, and none of JAX's Python. "
+            "For its operators, give `explain` a function that calls it, as FILE:function.",
+        )
         notes.mechanisms["dispatch"] = (
             "JAX running operations one by one, in Python",
             f"That happens outside jax.jit, above all under jax.grad or jax.vmap.{missed} "
@@ -147,18 +155,23 @@ class JaxHooks(FrameworkHooks):
         )
 
     def _on_compile(self, frame: FrameType) -> None:
-        callers = list(callers_of(frame))
-        call = next((each.f_locals for each in callers if each.f_code.co_name == _MISSES), {})
-        name = getattr(call.get("fun"), "__name__", "a function")
+        nearest = {each.f_code.co_name: each.f_locals for each in reversed(list(callers_of(frame)))}
+        call, primitive = nearest.get(_MISSES, {}), nearest.get("apply_primitive", {})
         # A loop or a branch outside jax.jit is one primitive, which is compiled anew for each new body.
-        primitive = next((each.f_locals for each in callers if each.f_code.co_name == "apply_primitive"), {})
         bodies = [each for each in primitive.get("params", {}).values() if "Jaxpr" in type(each).__name__]
-        name = f"{name}'s body" if bodies else name
+        name = (
+            f"{primitive.get('prim')}'s body"
+            if bodies
+            else getattr(call.get("fun"), "__name__", "a function")
+        )
+        if not self._retracing.add(name):
+            return
         # These names are private and may change, and the compilation itself is still worth knowing of.
         with suppress(Exception):
-            if self._retracing.add(name):
-                owner = bodies[-1] if bodies else call["fun"]
-                self._retracing.describe(name, owner, call["fun"], call["args"], call["kwargs"])
+            if bodies:
+                self._retracing.describe(name, bodies[-1], lambda: None, (), {})
+            else:
+                self._retracing.describe(name, call["fun"], call["fun"], call["args"], call["kwargs"])
 
 
 def _is_own(code: CodeType) -> bool:

@@ -15,7 +15,7 @@ from ..frameworks import ProfilerSpan
 _MICROSECOND = 1e-6
 # Python's own calls, and the marks at which operators end.
 _LEFT_OUT = ("$", "end: ")
-_RUNS, _PREPARES = "TfrtCpuExecutable::Execute", "TfrtCpuExecutable::ExecuteHelper"
+_RUNS = "TfrtCpuExecutable::ExecuteHelper"
 
 
 def spans_in(record: Callable[[str], None]) -> list[ProfilerSpan]:
@@ -39,9 +39,9 @@ def _spans(events: list[Any]) -> Iterator[ProfilerSpan]:
         if "hlo_op" in event.get("args", ()):
             name, is_operator = f"XLA's {name.partition('.')[0]}", True
         # XLA's earlier runtime makes one function of a program, and so sees no operator in it.
-        elif name == _RUNS and within != _PREPARES and not has_operators:
+        elif name == _RUNS and not has_operators:
             name, is_operator = "XLA's whole program", True
-        # A jitted function's call is recorded twice, one within the other.
+        # Some calls are recorded twice, one within the other.
         elif within == name:
             continue
         else:

@@ -34,6 +34,9 @@ for name, step in steps.items():
     tracer = Tracer()
     tracer.run(step, 3)
     found[name] = tracer.report().notes.traces
+tracer = Tracer()
+tracer.run(lambda: jax.jit(lambda values: values + 2)(x), 1)
+found["running"] = [each.mechanism for each in tracer.report().functions if each.native and each.line]
 run = lambda: [product(matrix, matrix).block_until_ready() for _ in range(5)]
 run()
 found["operators"] = vars(added_up(JaxHooks.operator_spans(jax, run), 5))
@@ -63,7 +66,7 @@ def test_each_cause_of_compiling_again_is_named_and_the_operators_are_seen(seen)
     assert "scale" not in shape[1][1]
     assert "The argument power of raised changes: the Python value" in static[1][1]
     assert ["is a new function in each call" in each[1][1] for each in (anew, body)] == [True, True]
-    assert seen["warm"] == {}
+    assert (seen["warm"], seen["running"]) == ({}, ["xla"])
     operators, runtime = seen["operators"]["operators"], seen["operators"]["runtime"]
     assert [calls for calls, _ in operators.values()] == [pytest.approx(1)]
     assert runtime["PjitFunction(matmul)"][0] == pytest.approx(1)
@@ -90,8 +93,7 @@ def test_a_program_of_the_earlier_runtime_is_one_operator():
         ("PjitFunction(f)", 1, 98),
         ("$api.py:1 f", 2, 3),
         ("TfrtCpuExecutable::Execute", 10, 80),
-        ("TfrtCpuExecutable::ExecuteHelper", 11, 70),
-        ("TfrtCpuExecutable::Execute", 20, 50),
+        ("TfrtCpuExecutable::ExecuteHelper", 20, 50),
     ]
 
     def record(folder):
