@@ -49,7 +49,8 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
         log.info("Building perfcore's pages")
         return bool(history)
 
-    build_site(archive, Project.of(vars(conf)), Path(conf.html_dir).absolute(), draft_history)
+    project = Project.of(vars(conf)).with_subjects_from(_checkout(conf))
+    build_site(archive, project, Path(conf.html_dir).absolute(), draft_history)
     return 0
 
 

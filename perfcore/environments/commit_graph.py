@@ -71,6 +71,17 @@ class CommitGraph:
         return shown.partition(b"\n")[2].strip()
 
 
+def subjects_in(repository: Path) -> dict[str, str]:
+    """The subject of each commit that a branch, a tag or HEAD leads to. Outside a repository, none."""
+    try:
+        listed = git(repository, "rev-list", "--all", "--encoding=UTF-8", "--format=%H %s")
+    except PerfcoreError:
+        return {}
+    # Every other line is git's own header.
+    lines = (line.partition(" ") for line in listed.decode(errors="replace").split("\n")[1::2])
+    return {commit: subject for commit, _, subject in lines}
+
+
 def files_of(repository: Path, commit: str) -> dict[str, tuple[str, str]]:
     """The mode and the contents' hash of each file and submodule, by its path from the top."""
     return {path: each for path, each in tree_of(repository, commit).items() if each[0] != _FOLDER}

@@ -14,8 +14,11 @@ from perfcore.results.documents import document_at
 from perfcore.results.explanations import StoredExplanation, read_explanations
 from perfcore.results.hardware import REFERENCE
 from perfcore.results.map_slowdowns import slowdowns_in
+from perfcore.results.maps import Map, maps_of
+from perfcore.results.modes import ModeTable, mode_tables
 from perfcore.results.slowdowns import Slowdown
-from perfcore.results.surveys import Batch, Link, current_links, read_batches
+from perfcore.results.surveys import Batch, CaseOnSide, Link, current_links, read_batches
+from perfcore.results.times import times_in
 from perfcore.results.upgrades import UpgradeRatio, upgrades_in
 from perfcore.support.files import read_all
 
@@ -50,6 +53,18 @@ class Machine:
     @cached_property
     def links(self) -> list[Link]:
         return list(current_links(self.batches).values())
+
+    @cached_property
+    def maps(self) -> list[Map]:
+        return maps_of(self.links)
+
+    @cached_property
+    def modes(self) -> list[ModeTable]:
+        return mode_tables(self.links)
+
+    @cached_property
+    def times(self) -> dict[CaseOnSide, float]:
+        return times_in(self.links, self.modes)
 
     @cached_property
     def slowdowns(self) -> list[tuple[Link, Slowdown]]:

@@ -1,7 +1,6 @@
 """A survey by release: each case's time along a framework's releases, as a multiple of the first."""
 
 import math
-import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -22,7 +21,6 @@ class MapCell:
     reason: str = ""
     base: str = ""
     level: Route | None = None
-    seconds: float | None = None
     step: Link | None = None
 
 
@@ -85,17 +83,14 @@ def _row(links: Sequence[Link]) -> dict[str, MapCell]:
     for base in nodes:
         if base in cells:
             continue
-        # The machine's speed varies, so the scale is set by every time taken on the base.
-        times = times_of(base, measured)
-        if not times:
+        if not times_of(base, measured):
             cells[base] = _without_time(base, links)
             continue
         for node, level in routes_from(base, measured).items():
             earlier = [link for link in measured if link.new == node != base]
             step = max(earlier, key=lambda link: nodes.index(link.old), default=None)
             status = "base" if node == base else str(step.row.verdict) if step else "inconclusive"
-            seconds = level.ratio * statistics.geometric_mean(times)
-            cells[node] = MapCell(status, "", base.side, level, seconds, step)
+            cells[node] = MapCell(status, "", base.side, level, step)
     return {node.side: cells[node] for node in nodes}
 
 

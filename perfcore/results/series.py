@@ -35,12 +35,16 @@ class History:
         return True in self._paired
 
     @property
+    def has_unpaired(self) -> bool:
+        return False in self._paired
+
+    @property
     def pairing_note(self) -> str:
         """What a reader of its charts must know of how the values came about."""
         paired = "Each commit is paired with an anchor commit, so a line moves only when the code does."
         if not self.has_pairs:
             return "These commits are unpaired, so the machine's noise moves the lines too."
-        return paired + " Hollow marks are unpaired, and noise moves those too." * (False in self._paired)
+        return paired + " Hollow marks are unpaired, and noise moves those too." * self.has_unpaired
 
     @cached_property
     def _paired(self) -> set[bool]:

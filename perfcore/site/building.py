@@ -13,6 +13,7 @@ from perfcore.results.archive import Archive, Machine
 from perfcore.results.series import history_of
 from perfcore.site.drawing import drop_unused_charts
 from perfcore.site.exports import exports
+from perfcore.site.history_pages import HistoryPages
 from perfcore.site.other_pages import OtherPages
 from perfcore.site.own_pages import OwnPages
 from perfcore.site.project import Project
@@ -78,23 +79,26 @@ def _listed(folder: Path) -> set[str]:
 
 
 def _files(archive: Archive, project: Project, with_history: bool) -> Iterator[tuple[str, str]]:
+    machines = archive.machines or [Machine("")]
+    histories = {each.name: history_of(archive, each) for each in machines}
     data = []
-    for name, text in exports(archive):
+    for name, text in exports(archive, histories):
         data.append(name)
         yield name, text
-    machines = archive.machines or [Machine("")]
     folders = {each.name: "" if each is machines[0] else f"machines/{slug(each.name)}/" for each in machines}
     for machine in machines:
         root = "../../" if folders[machine.name] else ""
-        history = history_of(archive, machine)
+        history = histories[machine.name]
         own, others = OwnPages(machine, history, project), OtherPages(history, archive.declared, project)
+        commits = HistoryPages(history, archive.declared, project)
         method = render("method.html", machine=machine, history=history, data=data, root=root)
-        has_results = own.workloads or history.others
+        has_results = own.has_results or history.others
         front = chain(own.front(), others.front()) if has_results else [render("empty.html")]
         pages = [Page("index", "Overview", front), Page("method", "Method and machine", [method])]
         frame = {"project": project, "machine": machine, "folders": folders, "root": root}
-        for page in chain(pages, own.pages(), others.pages()):
-            for name, text in files_of(page, menu=own.menu, with_history=with_history, **frame):
+        frame["with_history"] = with_history
+        for page in chain(pages, own.pages(), commits.pages(), others.pages()):
+            for name, text in files_of(page, menu=own.menu | commits.menu, **frame):
                 yield folders[machine.name] + name, text
         if own.slowdowns:
             yield folders[machine.name] + FEED, feed(own.slowdowns, project.title)

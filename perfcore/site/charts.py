@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from perfcore.results.series import History, Series
 from perfcore.site.drawing import drawn
-from perfcore.site.rendering import render
+from perfcore.site.rendering import quantity, render
 
 # Okabe and Ito's colours, which stay apart without colour vision and on either background.
 _COLOURS = ["#2f8fd0", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#8a8a8a"]
@@ -41,11 +41,15 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
-    """A drawn chart. Its `legend` has the label, the symbol and the colour of each line."""
+    """A drawn chart. Its `legend` has the label, the symbol and the colour of each line.
+
+    `values` has the text of each point that is drawn, by its line's colour.
+    """
 
     title: str
     svg: Markup
     legend: list[tuple[str, str, str]]
+    values: dict[str, list[str]]
 
 
 def line_charts(
@@ -55,10 +59,15 @@ def line_charts(
     labels = [label for label, points in lines.items() if points]
     for start in range(0, len(labels), len(_COLOURS)):
         shown = labels[start : start + len(_COLOURS)]
-        svg = drawn(_specification([lines[label] for label in shown], ticks, unit))
+        kept = [sorted(thinned(lines[label])) for label in shown]
+        svg = drawn(_specification(kept, ticks, unit))
         # Three decimals of a pixel are a third of a long line's bytes.
         compact = re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d)\d+", r"\1", path[0]), svg)
-        yield Chart(title, Markup(compact), list(zip(shown, _SYMBOLS, _COLOURS, strict=False)))
+        values = {
+            colour: [_text(point, ticks, unit) for point in points]
+            for colour, points in zip(_COLOURS, kept, strict=False)
+        }
+        yield Chart(title, Markup(compact), list(zip(shown, _SYMBOLS, _COLOURS, strict=False)), values)
 
 
 def history_charts(title: str, marked: dict[str, Series], history: History, unit: str) -> Iterator[Chart]:
@@ -86,6 +95,13 @@ def thinned(points: Sequence[Point]) -> Sequence[Point]:
     return sorted({points[0], points[-1], *extremes}, key=lambda point: point.place)
 
 
+def _text(point: Point, ticks: Sequence[str], unit: str) -> str:
+    text = f"{ticks[point.place]}: {quantity(point.value, unit)}"
+    if point.low and point.high and point.low < point.high and not point.unpaired:
+        return f"{text} ({quantity(point.low, unit)} to {quantity(point.high, unit)})"
+    return text
+
+
 def _specification(lines: Sequence[Sequence[Point]], ticks: Sequence[str], unit: str) -> str:
     values = [point.value for line in lines for point in line]
     least, most = min(values), max(values)
@@ -94,7 +110,7 @@ def _specification(lines: Sequence[Sequence[Point]], ticks: Sequence[str], unit:
     domain = [least / 1.6, most * 1.6] if logarithmic else [min(0, 1.3 * least), max(0, 1.3 * most) or 1]
     rows = []
     for index, line in enumerate(lines):
-        for place, value, low, high, unpaired in thinned(line):
+        for place, value, low, high, unpaired in line:
             interval = {"low": max(low, domain[0]), "high": min(high, domain[1])} if low and high else {}
             rows.append({"line": index, "x": place, "y": value, "fill": int(not unpaired), **interval})
     places = list(range(len(ticks) - 1, -1, -math.ceil(len(ticks) / 13)))[::-1]
@@ -109,7 +125,7 @@ def _specification(lines: Sequence[Sequence[Point]], ticks: Sequence[str], unit:
         logarithmic=logarithmic,
         round_values=_round_values(*domain) if logarithmic else None,
         # A long line is marked only here and there, which is enough to tell it by.
-        mark_every=math.ceil(min(max(map(len, lines)), _MOST_POINTS) / _MOST_MARKED) ** 2,
+        mark_every=math.ceil(max(map(len, lines)) / _MOST_MARKED) ** 2,
         colours=_COLOURS,
         shapes=_SHAPES,
     )

@@ -3,20 +3,37 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import product
 from typing import Any
 
 from perfcore.results.archive import Archive
 from perfcore.results.commits import case_of
+from perfcore.results.fastest import fastest_modes
+from perfcore.results.history_steps import steps_in
+from perfcore.results.series import History
+from perfcore.site.findings import reports
+from perfcore.stats.estimates import Estimate
 
 _Row = dict[str, Any]
 
 
-def exports(archive: Archive) -> Iterator[tuple[str, str]]:
-    """Each file's path and text."""
-    kinds = {"survey": _survey_rows, "upgrades": _upgrade_rows, "slowdowns": _slowdown_rows}
-    for name, rows in (kinds | {"history": _history_rows}).items():
+def exports(archive: Archive, histories: Mapping[str, History]) -> Iterator[tuple[str, str]]:
+    """Each file's path and text. `histories` has that of each machine."""
+    kinds: dict[str, Callable[[Archive], Iterator[_Row]]] = {
+        "survey": _survey_rows,
+        "times": _time_rows,
+        "modes": _mode_rows,
+        "upgrades": _upgrade_rows,
+        "slowdowns": _slowdown_rows,
+        "causes": _cause_rows,
+        "findings": _finding_rows,
+        "history": _history_rows,
+        "steps": lambda _: _step_rows(histories),
+    }
+    for name, rows in kinds.items():
         if first := next(rows(archive), None):
             yield f"data/{name}.csv", _as_csv(first.keys(), rows(archive))
             lines = ",\n".join(json.dumps(row, allow_nan=False) for row in rows(archive))
@@ -25,6 +42,65 @@ def exports(archive: Archive) -> Iterator[tuple[str, str]]:
 
 def _survey_rows(archive: Archive) -> Iterator[_Row]:
     return ({"machine": each.name} | link.flat() for each in archive.machines for link in each.links)
+
+
+def _time_rows(archive: Archive) -> Iterator[_Row]:
+    for machine in archive.machines:
+        rows = (each for found in machine.maps for each in found.rows.items())
+        cells = {(side, name): cell for name, row in rows for side, cell in row.items()}
+        for node, seconds in sorted(machine.times.items()):
+            row = {"machine": machine.name, "case": node.case, "side": node.side, "seconds": seconds}
+            cell = cells.get(node)
+            yield row | {"first_side": cell and cell.base} | _columns(cell.level if cell else None)
+
+
+def _mode_rows(archive: Archive) -> Iterator[_Row]:
+    """A row for each mode and each other that a page sets it against."""
+    for machine, table in ((each, table) for each in archive.machines for table in each.modes):
+        gains = {each.row.case: each.gain for each in fastest_modes(table)}
+        for row in table.rows:
+            own = {"machine": machine.name, "case": row.case.name, "side": table.side, "seconds": row.seconds}
+            own |= {key: getattr(row, key) for key in ("first_call", "break_even", "examples_per_second")}
+            own["times_as_fast_as_eager"] = getattr(gains.get(row.case), "ratio", None)
+            for label in list(row.multiples) or [""]:
+                yield own | {"over": label} | _columns(row.multiples.get(label))
+
+
+def _cause_rows(archive: Archive) -> Iterator[_Row]:
+    for machine, found in ((each, found) for each in archive.machines for found in each.explanations):
+        step = {"machine": machine.name, "case": found.name, "old": found.old, "new": found.new}
+        yield from (step | asdict(cause) for cause in found.causes)
+
+
+def _finding_rows(archive: Archive) -> Iterator[_Row]:
+    claims = [(report, claim) for report in reports() for claim in report.claims]
+    for machine, (report, claim) in product((each for each in archive.machines if each.links), claims):
+        for question in (claim.then, claim.now):
+            row = {"machine": machine.name, "report": report.address, "claim": claim.claim}
+            row |= {"old": question.old.side, "old_case": question.old.case}
+            row |= {"new": question.new.side, "new_case": question.new.case}
+            verdict = {"reported": claim.reported, "holds": claim.holds(question, machine.links)}
+            yield row | verdict | _columns(question.answer(machine.links))
+
+
+def _step_rows(histories: Mapping[str, History]) -> Iterator[_Row]:
+    for machine, history in histories.items():
+        for step in steps_in(history):
+            yield {
+                "machine": machine,
+                "environment": step.environment,
+                "benchmark": step.name,
+                "parameters": ", ".join(step.parameters),
+                "from": history.commits[step.old][0],
+                "to": history.commits[step.new][0],
+                "confirmed": step.confirmed,
+                **_columns(step.estimate),
+                "latest": step.latest,
+            }
+
+
+def _columns(estimate: Estimate | None) -> _Row:
+    return {key: getattr(estimate, key, None) for key in ("ratio", "low", "high")}
 
 
 def _upgrade_rows(archive: Archive) -> Iterator[_Row]:

@@ -49,11 +49,28 @@ class RatioQuery:
 class ReportedClaim:
     """A claim, the ratio that was `reported` if one was, and where to look it up then and now."""
 
-    text: str
+    claim: str
+    otherwise: str
+    ratio: str
     reported: float | None
     then: RatioQuery
     now: RatioQuery
-    note: str
+    above: float = 0
+    below: float = 0
+    explained: bool = True
+    why: str = ""
+    remedy: str = ""
+    note: str = ""
+
+    def holds(self, question: RatioQuery, links: Sequence[Link]) -> bool | None:
+        """None if the ratio was not measured, or if its interval has the bound in it."""
+        route, bound = question.answer(links), self.above or self.below
+        if not (route and (route.above(bound) or route.below(bound))):
+            return None
+        return route.above(bound) == bool(self.above)
+
+    def title(self, holds: bool | None) -> str:
+        return f"Not settled: “{self.claim}”" if holds is None else self.claim if holds else self.otherwise
 
 
 @dataclass(frozen=True)
@@ -76,7 +93,8 @@ def _claim(entry: dict[str, Any]) -> ReportedClaim:
     reported = entry["times"]["new"] / entry["times"]["old"] if "times" in entry else None
     then = _query(entry["task"], entry["modes"], entry["then"])
     now = _query(entry["task"], entry.get("modes_now", entry["modes"]), entry["now"])
-    return ReportedClaim(entry["text"], reported, then, now, entry.get("note", ""))
+    texts = {key: entry[key] for key in entry.keys() - {"times", "task", "modes", "modes_now", "then", "now"}}
+    return ReportedClaim(reported=reported, then=then, now=now, **texts)
 
 
 def _query(task: str, modes: list[str], sides: list[str]) -> RatioQuery:

@@ -1,10 +1,11 @@
-"""The site's title and addresses, which come from asv.conf.json."""
+"""The site's title and addresses, which come from asv.conf.json, and the subjects of its commits."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from perfcore.environments.commit_graph import subjects_in
 from perfcore.results.archive import SCRIPT_HISTORY, folders_in
 from perfcore.support.files import read_configuration
 from perfcore.support.masking import without_secrets
@@ -17,12 +18,19 @@ class Project:
     title: str
     address: str = ""
     commit_address: str = ""
+    subjects: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, conf: dict[str, Any]) -> "Project":
         addresses = (str(conf.get(key)) for key in ("project_url", "show_commit_url"))
-        safe = (without_secrets(each) if re.match("https?://", each) else "" for each in addresses)
-        return cls(str(conf.get("project") or "Benchmarks"), *safe)
+        home, commit = (without_secrets(each) if re.match("https?://", each) else "" for each in addresses)
+        return cls(str(conf.get("project") or "Benchmarks"), home, commit)
+
+    def with_subjects_from(self, repository: Path) -> "Project":
+        return replace(self, subjects=subjects_in(repository))
+
+    def subject_of(self, commit: str) -> str:
+        return without_secrets(self.subjects.get(commit, ""))
 
 
 def project_of(results: Path) -> Project:
@@ -31,10 +39,10 @@ def project_of(results: Path) -> Project:
     for folder in commits.parents:
         conf = _read(folder / "asv.conf.json")
         if conf and _results_dir(folder, conf).resolve() == commits:
-            return Project.of(conf)
+            return Project.of(conf).with_subjects_from(folder / str(conf.get("repo", ".")))
     names = (folder.name for folder in (commits, *commits.parents))
     telling = (name for name in names if name not in ("commits", "results", ".asv", ""))
-    return Project(next(telling, "Benchmarks"))
+    return Project(next(telling, "Benchmarks")).with_subjects_from(commits)
 
 
 def configured_folders(here: Path) -> tuple[Path, Path]:

@@ -19,6 +19,7 @@ from perfcore.support import units
 from perfcore.workloads import cases
 
 _MOST_BYTES = 850_000
+_CHART = '<div class="chart"'
 # The ratios at which a cell's colour gets a shade deeper.
 _SHADES = (1, 1.15, 1.5, 3, 8)
 
@@ -47,7 +48,8 @@ def files_of(page: Page, **frame: Any) -> Iterator[tuple[str, str]]:
         parts[-1].append(each)
     names = [f"{page.name}.html", *(f"{page.name}.{number + 1}.html" for number in range(1, len(parts)))]
     for name, sections in zip(names, parts, strict=True):
-        yield name, render("frame.html", page=page, sections=sections, file=name, parts=names, **frame)
+        own = {"file": name, "parts": names, "has_charts": any(_CHART in each for each in sections)}
+        yield name, render("frame.html", page=page, sections=sections, **own, **frame)
 
 
 def slug(name: str) -> str:
@@ -90,10 +92,12 @@ def _brief(ratio: float) -> str:
     return f"{ratio:.{decimals}f}".lstrip("0")
 
 
-def _quantity(value: float, unit: str) -> str:
+def quantity(value: float, unit: str) -> str:
+    """A stored value with its unit, to the three digits that every figure on a page has."""
     if unit in ("seconds", "bytes") and value >= 0:
-        return units.format_seconds(value, digits=4) if unit == "seconds" else units.format_bytes(value)
-    return f"{value:,.4g} {unit}".strip()
+        return units.format_seconds(value) if unit == "seconds" else units.format_bytes(value)
+    number = units.format_number(value) if 1e-6 < value < 1e12 else f"{value:.3g}"
+    return f"{number} {unit}".strip()
 
 
 _TEMPLATES = Environment(
@@ -115,7 +119,7 @@ _TEMPLATES.filters.update(
     day=lambda date: datetime.fromtimestamp(date / 1000, UTC).date().isoformat(),
     log=math.log,
     brief=_brief,
-    quantity=_quantity,
+    quantity=quantity,
     shade=_shade,
     side=side_title,
     benchmark_page=benchmark_page,

@@ -1,19 +1,22 @@
 """The pages of the confirmed slowdowns: their list, a page for each, and a feed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from markupsafe import Markup
 
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.archive import Machine
 from perfcore.results.explanations import StoredExplanation
+from perfcore.results.maps import Map
 from perfcore.results.modes import ModeTable
 from perfcore.results.routes import Route, routes_from
 from perfcore.results.slowdowns import Slowdown
 from perfcore.results.surveys import Link
 from perfcore.site.findings import RatioQuery
+from perfcore.site.mode_code import code_of
 from perfcore.site.rendering import Page, render, slug
 from perfcore.stats.verdicts import SAME_WITHIN
-from perfcore.support.files import PACKAGE
 from perfcore.support.units import format_change
 from perfcore.workloads import cases
 from perfcore.workloads.declaration import Case
@@ -45,11 +48,6 @@ class ShownSlowdown:
 
     def command(self, name: str) -> str:
         return RatioQuery(self.link.old, self.link.new).command.replace("compare", name, 1)
-
-    def source(self) -> tuple[str, str]:
-        """The path and the text of the file with its mode."""
-        path = f"workloads/{self.case.workload}/{self.case.mode.builder.partition('.')[0]}.py"
-        return f"perfcore/{path}", (PACKAGE / path).read_text(encoding="utf-8")
 
     def faster_mode(self, tables: Sequence[ModeTable]) -> tuple[str, Route] | None:
         """The fastest other mode that is shown to be faster on the slow release."""
@@ -83,11 +81,19 @@ def largest(shown: Sequence[ShownSlowdown], each_framework: int) -> list[ShownSl
     return chosen
 
 
-def slowdown_pages(shown: Sequence[ShownSlowdown], modes: Sequence[ModeTable]) -> Iterator[Page]:
+def map_section(found: Map, shown: Sequence[ShownSlowdown]) -> Markup:
+    """A map, less the releases that none of its rows has. A slowdown's cell leads to its page."""
+    sides = [side for side in found.sides if any(side in row for row in found.rows.values())]
+    pages = {each.link.new: each.page for each in shown}
+    return render("map.html", map=replace(found, sides=sides), step_pages=pages)
+
+
+def slowdown_pages(shown: Sequence[ShownSlowdown], machine: Machine) -> Iterator[Page]:
     if shown:
         yield Page("slowdowns", "Known slowdowns", [render("slowdowns.html", shown=shown)])
     for each in shown:
-        page = render("step.html", step=each, faster_mode=each.faster_mode(modes))
+        facts = {"seconds": machine.times[each.link.new], "faster_mode": each.faster_mode(machine.modes)}
+        page = render("step.html", step=each, code=code_of(each.case), **facts)
         yield Page(each.page, f"{each.slowdown.title}: {each.sentence}", [page])
 
 

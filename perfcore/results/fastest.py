@@ -1,0 +1,31 @@
+"""The answer to "which mode should I choose?": a framework's fastest way to run a task."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from perfcore.results.modes import ModeRow, ModeTable
+from perfcore.results.routes import Route, routes_from
+from perfcore.results.surveys import CaseOnSide
+
+
+@dataclass(frozen=True)
+class FastestMode:
+    """The mode in `row`. Its `rivals` are not shown to be slower. `gain` is the eager time over its own."""
+
+    table: ModeTable
+    row: ModeRow
+    rivals: list[str]
+    gain: Route | None
+
+
+def fastest_modes(table: ModeTable) -> Iterator[FastestMode]:
+    """One for each framework that has two modes to choose from, which both do all the work at run time."""
+    for framework in dict.fromkeys(filter(None, (row.case.mode.framework for row in table.rows))):
+        own = [row for row in table.rows if row.case.mode.framework == framework]
+        choices = [row for row in own if any(row.case.can_replace(other.case) for other in own)]
+        if choices[1:]:
+            best, *others = choices
+            routes = routes_from(CaseOnSide(table.side, best.case.name), table.links)
+            over = {row.case.mode.name: routes.get(CaseOnSide(table.side, row.case.name)) for row in others}
+            rivals = [name for name, route in over.items() if not (route and route.above(1))]
+            yield FastestMode(table, best, rivals, over.get(f"{best.case.mode.prefix}_eager"))

@@ -1,0 +1,134 @@
+"""A page for each of perfcore's workloads: the fastest modes, their code, and the charts."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from importlib import import_module
+from typing import TypeVar
+
+from markupsafe import Markup
+
+from perfcore.results.archive import Machine
+from perfcore.results.commits import result_of
+from perfcore.results.fastest import fastest_modes
+from perfcore.results.grid import grid_of
+from perfcore.results.maps import Map, side_order, version_of
+from perfcore.results.modes import ModeTable
+from perfcore.results.series import History
+from perfcore.site.charts import Chart, Point, history_charts, line_charts
+from perfcore.site.mode_code import ModeCode, code_of, glossary
+from perfcore.site.rendering import Page, render, side_title
+from perfcore.site.slowdown_pages import ShownSlowdown, map_section
+from perfcore.support.ordering import name_order
+from perfcore.workloads import cases
+
+_Entry = TypeVar("_Entry")
+
+
+class WorkloadPages:
+    """The pages of the workloads with any result on one machine. `summaries` has a sentence about each."""
+
+    def __init__(self, machine: Machine, history: History, slowdowns: list[ShownSlowdown]) -> None:
+        self.machine, self.history, self.slowdowns = machine, history, slowdowns
+        self.grid = grid_of(map(result_of, machine.runs))
+        shown = {*(link.old.case for link in machine.links), *self.grid.rows, *history.earlier}
+        names = (case.workload for name, case in cases().items() if name in shown)
+        self.summaries = {name: _summary_of(name) for name in names}
+
+    def pages(self) -> Iterator[Page]:
+        yield from (Page(name, name, self._sections(name)) for name in self.summaries)
+        if self.summaries:
+            yield Page("workloads", "Workloads", [render("workloads.html", workloads=self.summaries)])
+
+    def latest(self, workload: str, **texts: str) -> Iterator[Markup]:
+        """The times at the latest commit."""
+        if rows := _only(workload, self.grid.rows):
+            commit = self.machine.runs[-1].commit
+            yield render("latest.html", rows=rows, releases=self.grid.releases, commit=commit, **texts)
+
+    def _sections(self, workload: str) -> Iterator[Markup]:
+        text = f"{self.summaries[workload]} {glossary()['sizes'].get(workload, '')}"
+        yield render("title.html", heading=workload, text=text)
+        tables = [table for table in self.machine.modes if table.task.startswith(f"{workload}.")]
+        by_side, chosen = _by_side(tables)
+        if best := [each for side in chosen for table in by_side[side] for each in fastest_modes(table)]:
+            yield render("fastest.html", best=sorted(best, key=lambda each: each.table.task))
+        if own := [each for each in self.slowdowns if each.case.workload == workload]:
+            yield render("workload_slowdowns.html", shown=own)
+        yield render("code.html", modes=_code_by_mode(workload), meanings=glossary()["modes"])
+        if tables:
+            yield render("modes.html", by_side=by_side)
+        if charts := list(self._by_batch_size(workload)):
+            yield render("rates.html", charts=charts)
+        yield from self._by_release(workload)
+        # A case has one time on a page, and a survey's is the better.
+        if not any(cases()[node.case].workload == workload for node in self.machine.times):
+            yield from self.latest(workload, heading="The latest commit measured", summary="")
+        if charts := [chart for name in _only(workload, cases()) for chart in self._by_commit(name)]:
+            task_changed = bool(_only(workload, self.history.earlier))
+            yield render("history.html", history=self.history, charts=charts, task_changed=task_changed)
+
+    def _by_release(self, workload: str) -> Iterator[Markup]:
+        for each in self.machine.maps:
+            if rows := _only(workload, each.rows):
+                yield map_section(replace(each, rows=rows), self.slowdowns)
+                charts = [chart for name in rows for chart in _release_charts(name, each)]
+                yield render("releases.html", map=each, rows=rows, charts=charts, times=self.machine.times)
+
+    def _by_commit(self, name: str) -> Iterator[Chart]:
+        earlier = self.history.earlier.get(name, {})
+        marked = {f", task version {version}": series for version, series in earlier.items()}
+        marked[", today's task" if earlier else ""] = self.history.own.get(name, {})
+        return history_charts(name.partition(".")[2], marked, self.history, "seconds")
+
+    def _by_batch_size(self, workload: str) -> Iterator[Chart]:
+        """Examples per second on each side. A survey's rate takes the place of a commit's."""
+        rows, tables = self.grid.rows, self.machine.modes
+        for side in sorted({*self.grid.releases, *(table.side for table in tables)}, key=name_order):
+            rates = {name: row[side].examples_per_second for name, row in rows.items() if side in row}
+            for table in (table for table in tables if table.side == side):
+                rates |= {row.case.name: row.examples_per_second for row in table.rows}
+            own = [(cases()[name], rate) for name, rate in _only(workload, rates).items() if rate]
+            sizes = sorted({case.size for case, _ in own if case.size.isdecimal()}, key=int)
+            lines: dict[str, list[Point]] = {}
+            for case, rate in own:
+                if case.size in sizes:
+                    lines.setdefault(case.mode.name, []).append(Point(sizes.index(case.size), rate))
+            if len(sizes) > 1:
+                yield from line_charts(side_title(side), lines, sizes, "")
+
+
+def _only(workload: str, by_case: Mapping[str, _Entry]) -> dict[str, _Entry]:
+    return {name: entry for name, entry in by_case.items() if cases()[name].workload == workload}
+
+
+def _summary_of(workload: str) -> str:
+    return (import_module(f"perfcore.workloads.{workload}").__doc__ or "").partition("\n")[0]
+
+
+def _code_by_mode(workload: str) -> dict[str, list[ModeCode]]:
+    """A mode has a piece of code for each operation, unless they share it. A reported case is its file."""
+    found: dict[str, dict[ModeCode, None]] = {}
+    for case in _only(workload, cases()).values():
+        name = case.operation.name if case.operation.file else case.mode.name
+        found.setdefault(name, {})[code_of(case)] = None
+    return {name: list(pieces) for name, pieces in found.items()}
+
+
+def _by_side(tables: list[ModeTable]) -> tuple[dict[str, list[ModeTable]], list[str]]:
+    """The tables by side, and the sides that come first: the fullest of each framework, or its newest."""
+    by_side: dict[str, list[ModeTable]] = {}
+    for table in sorted(tables, key=lambda table: side_order(table.side), reverse=True):
+        by_side.setdefault(table.side, []).append(table)
+    sides = sorted(by_side, key=lambda side: -sum(len(table.rows) for table in by_side[side]))
+    chosen = sorted({side.partition("-")[0]: side for side in reversed(sides)}.values())
+    return {side: by_side[side] for side in (*chosen, *by_side)}, chosen
+
+
+def _release_charts(name: str, found: Map) -> Iterator[Chart]:
+    """A case's multiple of its first release. Stretches that no comparison joins are separate lines."""
+    lines: dict[str, list[Point]] = {}
+    for place, side in enumerate(found.sides):
+        if (cell := found.rows[name].get(side)) and (level := cell.level):
+            point = Point(place, level.ratio, level.low, level.high)
+            lines.setdefault(f"over {version_of(cell.base)}", []).append(point)
+    return line_charts(name.partition(".")[2], lines, list(map(version_of, found.sides)), "×")
