@@ -3,7 +3,6 @@
 import copy
 import sys
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from asv.console import log
 from asv.environment import ExistingEnvironment
 from asv.repo import get_repo
 
+from perfcore.asv_plugin.application import drop_what_has_no_value, link_commits_to_our_pages
 from perfcore.asv_plugin.environment import follow_head
 from perfcore.asv_plugin.outcome import AsvFunction, problems
 from perfcore.environments.git import git_text, is_revision, is_shallow
@@ -43,7 +43,12 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
         staged.html_dir, staged.project_url = str(folder), "../index.html"
         staged.branches = _present_branches(conf) if has_graphs else conf.branches
         staged.show_commit_url = without_secrets(conf.show_commit_url)
-        draw = partial(original, conf=staged, range_spec=range_spec, pull=pull)
+        link_commits_to_our_pages(staged)
+
+        def draw() -> None:
+            original(conf=staged, range_spec=range_spec, pull=pull)
+            drop_what_has_no_value(folder)
+
         if has_graphs and not (listed and _succeeds(draw)):
             return False
         log.info("Building perfcore's pages")

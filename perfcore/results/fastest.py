@@ -6,16 +6,21 @@ from dataclasses import dataclass
 from perfcore.results.modes import ModeRow, ModeTable
 from perfcore.results.routes import Route, routes_from
 from perfcore.results.surveys import CaseOnSide
+from perfcore.workloads import cases
 
 
 @dataclass(frozen=True)
 class FastestMode:
-    """The mode in `row`. Its `rivals` are not shown to be slower. `gain` is the eager time over its own."""
+    """The mode in `row`. Its `rivals` are not shown to be slower. `gain` is the eager time over its own.
+
+    `untried` are the other modes that could take its place, and were not measured.
+    """
 
     table: ModeTable
     row: ModeRow
     rivals: list[str]
     gain: Route | None
+    untried: list[str]
 
 
 def fastest_modes(table: ModeTable) -> Iterator[FastestMode]:
@@ -28,4 +33,6 @@ def fastest_modes(table: ModeTable) -> Iterator[FastestMode]:
             routes = routes_from(CaseOnSide(table.side, best.case.name), table.links)
             over = {row.case.mode.name: routes.get(CaseOnSide(table.side, row.case.name)) for row in others}
             rivals = [name for name, route in over.items() if not (route and route.above(1))]
-            yield FastestMode(table, best, rivals, over.get(f"{best.case.mode.prefix}_eager"))
+            possible = (each.mode.name for each in cases().values() if each.can_replace(best.case))
+            untried = [name for name in possible if name not in over and name not in table.missing]
+            yield FastestMode(table, best, rivals, over.get(f"{best.case.mode.prefix}_eager"), untried)

@@ -57,11 +57,11 @@ def _time_rows(archive: Archive) -> Iterator[_Row]:
 def _mode_rows(archive: Archive) -> Iterator[_Row]:
     """A row for each mode and each other that a page sets it against."""
     for machine, table in ((each, table) for each in archive.machines for table in each.modes):
-        gains = {each.row.case: each.gain for each in fastest_modes(table)}
+        gains = {each.row.case.name: each.gain for each in fastest_modes(table)}
         for row in table.rows:
             own = {"machine": machine.name, "case": row.case.name, "side": table.side, "seconds": row.seconds}
             own |= {key: getattr(row, key) for key in ("first_call", "break_even", "examples_per_second")}
-            own["times_as_fast_as_eager"] = getattr(gains.get(row.case), "ratio", None)
+            own["times_as_fast_as_eager"] = getattr(gains.get(row.case.name), "ratio", None)
             for label in list(row.multiples) or [""]:
                 yield own | {"over": label} | _columns(row.multiples.get(label))
 

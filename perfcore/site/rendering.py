@@ -109,7 +109,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.globals.update(cases=cases(), frameworks=FRAMEWORKS, least_ratio=LEAST_RATIO)
 _TEMPLATES.filters.update(
-    seconds=units.format_seconds,
+    seconds=lambda value: units.format_seconds(value).replace(" ", "\N{NO-BREAK SPACE}"),
     number=units.format_number,
     ratio=units.format_ratio,
     interval=interval_of,

@@ -1,5 +1,6 @@
 """The site, in a real browser."""
 
+import ast
 import csv
 import json
 import math
@@ -17,49 +18,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfcore.results.explanations import write_explanation
-from perfcore.results.surveys import write_batch
 from perfcore.site.charts import Point, thinned
 from perfcore.site.command import site_from
-from tests.made_up import SESSION, batch, explanation, ratio, write_run
+from perfcore.site.mode_code import code_of, glossary
+from perfcore.support.units import format_seconds
+from perfcore.workloads import cases
+from tests.made_up import SESSION, write_run
+from tests.site.conftest import MARKUP, PHONE, XLA
 
 FIELD = Path(__file__).parents[3] / "shared/field/asv-results"
 RESULTS = Path(__file__).parents[2] / "results"
-XLA, PYTHON = "control_flow.fizzbuzz/tf_xla/full", "control_flow.fizzbuzz/python/full"
-MARKUP = "=<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    root = tmp_path_factory.mktemp("project")
-    conf = {"project": MARKUP, "results_dir": "results/commits", "project_url": "javascript:alert(1)"}
-    (root / "asv.conf.json").write_text(f"// a comment, as asv allows\n{json.dumps(conf)}")
-    rates = [
-        ratio(f"l2hmc.train_step/tf_eager/{size}", 0.1, new_case=f"l2hmc.train_step/tf_tuned/{size}")
-        for size in (10, 200)
-    ]
-    for each in [
-        batch("1.15", "1.15", ratio(XLA, None, verdict="skipped", reason="needs tensorflow>=2.1")),
-        batch("1.15", "2.3", ratio(SESSION, 1.17)),
-        batch("2.3", "2.9", ratio(SESSION, 1.04, 1.1, verdict="inconclusive"), ratio(XLA, 15)),
-        batch(
-            "2.9",
-            "2.10",
-            ratio(SESSION, None, verdict="failed", side="new", reason=MARKUP),
-            ratio(XLA, 1 / 16),
-        ),
-        batch("2.9", "2.9", ratio(XLA, 0.1, new_case=XLA.replace("xla", "vectorized")), *rates),
-        batch("2.1", "2.1", ratio(PYTHON, 300, new_case=XLA.replace("xla", "function"))),
-    ]:
-        write_batch(root / "results/releases/reference", each)
-    write_explanation(root / "results/explanations/reference", explanation("2.3", "2.9", XLA, MARKUP))
-    for index, commit in enumerate(["aaaa", "bbbb"]):
-        results = {"lac.Act.time_step": [[0.002 + index], [[repr(SESSION)]], "1"]}
-        results[MARKUP] = [[1.5, None, math.nan, math.inf], [[repr(MARKUP), "2", "3", "4"]], "1"]
-        for environment in ("tensorflow-2.3", MARKUP):
-            write_run(root / "results/commits/mine", commit, environment, results, machine=MARKUP, date=index)
-    assert site_from(root / "results", root / "www/fork") == (root / "www/fork/index.html", [])
-    return root / "www/fork"
 
 
 def follow_every_link(page, start):
@@ -71,8 +39,8 @@ def follow_every_link(page, start):
         seen.add(address)
         assert page.goto(address).ok
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375, address
-        assert page.locator("img, script").count() == ("/upgrade-" in address)
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE, address
+        assert page.locator("img, script").count() == ("/upgrade-" in address or has_charts(page))
         for link, download in page.evaluate(
             "[...document.links].map(a => [a.href, a.matches('[download], [type]')])"
         ):
@@ -82,6 +50,10 @@ def follow_every_link(page, start):
             elif link.startswith(base):
                 waiting.append(link.partition("?")[0].partition("#")[0])
     return {address.removeprefix(f"{base}/") for address in seen}
+
+
+def has_charts(page):
+    return page.locator(".chart").count() > 0
 
 
 def pages_in(folder):
@@ -193,20 +165,23 @@ def test_without_scripts_an_upgrades_page_lists_the_steps(browser, site):
 def test_the_reference_data_shows_both_known_slowdowns_and_holds_no_path(page, tmp_path):
     index, problems = site_from(RESULTS, tmp_path)
     page.goto(index.as_uri())
-    versions = page.locator(".map").first.locator("thead th").all_inner_texts()[1:]
+    versions = page.locator(".release-map", has_text="TensorFlow").locator("thead th").all_inner_texts()[1:]
     for case, (slower, faster) in {SESSION: ("2.0", "2.13"), XLA: ("2.18", "2.20")}.items():
         cells = page.locator(f'tr[data-case="{case}"] td').all_text_contents()
         assert (cells[versions.index(slower)][0], cells[versions.index(faster)][0]) == ("▲", "▼")
     assert problems == []
     assert max(path.stat().st_size for path in tmp_path.rglob("*.html")) < 10**6
+    assert index.stat().st_size < 500_000
     tracked = [path.read_text() for path in RESULTS.glob("*/reference/*.json")]
-    assert sum(map(len, tracked)) < 10**7
+    assert sum(map(len, tracked)) < 5 * 10**6
     assert [text for text in tracked if re.search(r'[" ]/\w+/', text)] == []
 
 
 def test_findings_come_from_the_results_or_say_that_they_were_not_measured(page, site):
     page.goto((site / "findings.html").as_uri())
-    claim = page.locator("li", has_text="tf.function against Python")
+    claim = page.locator("li", has_text="tf.function over Python")
+    assert claim.locator("h3").inner_text().startswith("A scalar loop is over ten times slower")
+    assert "jit_compile=True" in claim.inner_text()
     assert [text.split("\n")[0] for text in claim.locator("dd").all_inner_texts()] == [
         "227 ×",
         "300 ×",
@@ -214,16 +189,68 @@ def test_findings_come_from_the_results_or_say_that_they_were_not_measured(page,
     ]
     assert claim.locator("pre").first.text_content() == (
         "perfcore compare 'tensorflow-2.1 mode=python' 'tensorflow-2.1 mode=tf_function' "
-        "-b 'control_flow.fizzbuzz/tf_function/full$'"
+        "-b 'control_flow.fizzbuzz/tf_function/small$'"
     )
+    assert (
+        page.locator("li h3", has_text="init_scope").inner_text().startswith("tf.init_scope is not the cause")
+    )
+    unmeasured = page.locator("li", has_text="Eager PyTorch over Python").inner_text()
+    assert (unmeasured.startswith("Not settled"), "Why:" in unmeasured) == (True, False)
 
 
-def test_a_workloads_page_has_rates_and_break_even(page, site):
+def test_a_workloads_page_starts_with_the_fastest_mode_and_has_its_code_and_rates(page, site):
     page.goto((site / "l2hmc.html").as_uri())
+    answer = page.locator('[data-answer="l2hmc.train_step/200"]')
+    expected = [
+        "tf_tuned, at 100 µs",
+        "10 times as fast as tf_eager",
+        "from call 113",
+        "Not measured here: tf_session",
+    ]
+    assert [each for each in expected if each not in answer.inner_text().replace("\xa0", " ")] == []
+    answer.get_by_role("link").press("Enter")
+    assert page.locator("#tf_tuned + pre").inner_text().startswith("class TfTunedSampler")
+    page.locator("summary", has_text="TensorFlow 2.9").click()
     cells = page.locator('[data-task="l2hmc.train_step/200"] tbody tr').first.locator("td").all_inner_texts()
     # 200 chains in 0.1 ms; and 0.1 s more at first, won back at 0.9 ms a call.
-    assert cells[-3:] == ["2,000,000", "200 ms", "113"]
+    assert cells[-3:] == ["2,000,000", "200\xa0ms", "113"]
     assert page.locator("h2:text('Examples per second') ~ .charts svg").count() == 1
+
+
+def test_every_mode_is_described_and_its_code_starts_with_its_builder():
+    for case in (each for each in cases().values() if not each.operation.file):
+        assert case.mode.name in glossary()["modes"]
+        first = ast.parse(code_of(case).text).body[0]
+        defined = first.targets[0].id if isinstance(first, ast.Assign) else first.name
+        assert defined == case.mode.builder.partition(".")[2]
+
+
+def test_a_case_has_one_time_on_every_page_and_in_the_data(page, site):
+    with (site / "data/times.csv").open(newline="") as stream:
+        (row,) = [
+            row for row in csv.DictReader(stream) if (row["case"], row["side"]) == (XLA, "tensorflow-2.9")
+        ]
+    shown = format_seconds(float(row["seconds"])).replace(" ", "\xa0")
+    page.goto(next(site.glob("step-*")).as_uri())
+    assert f"takes {shown} on 2.9" in page.inner_text(".facts")
+    page.goto((site / "control_flow.html").as_uri())
+    by_mode = page.locator('[data-task="control_flow.fizzbuzz/full"] tr', has_text="tf_xla")
+    by_release = (
+        page.locator("details", has_text="The figures for fizzbuzz/tf_xla").locator("tbody tr").nth(1)
+    )
+    assert [each.locator("td").first.text_content() for each in (by_mode, by_release)] == [shown, shown]
+    assert float(row["ratio"]) == pytest.approx(15)
+
+
+def test_a_chart_shows_its_values_to_the_keyboard_and_the_pointer(page, site):
+    page.goto((site / "control_flow.html").as_uri())
+    chart, readout = page.locator(".chart"), page.locator("output")
+    chart.focus()
+    assert readout.inner_text().startswith("2.10: 0.938 ×")
+    chart.press("ArrowLeft")
+    assert readout.inner_text() == "2.9: 15 × (14.9 × to 15.2 ×), over 2.3"
+    chart.locator(".mark-symbol path").first.hover(force=True)
+    assert readout.inner_text() == "2.3: 1 ×, over 2.3"
 
 
 def test_the_data_is_strict_json_and_no_cell_is_a_formula(site):
@@ -256,8 +283,8 @@ def test_other_projects_results_are_shown(page, tmp_path, name, statuses, left_o
         cells = page.locator("tr", has_text="9e463baf").locator("td").all_inner_texts()
         shown = dict(zip(page.locator("thead th").all_inner_texts()[1:], cells, strict=True))
         assert {label.partition(",")[0]: text for label, text in shown.items() if text != "not run"} == {
-            "numpy 1.21": "2.025 µs",
-            "numpy 1.23.2": "2.844 µs",
+            "numpy 1.21": "2.02 µs",
+            "numpy 1.23.2": "2.84 µs",
         }
 
 

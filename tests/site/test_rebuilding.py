@@ -86,3 +86,13 @@ def test_the_first_build_equals_the_second_and_its_graphs_are_those_of_stock_asv
         for root in ("html/history", "stock")
     )
     assert ours == theirs != []
+
+    application = clone.folder / "html/history"
+    index = json.loads((application / "index.json").read_text())
+    (summary,) = application.glob("graphs/*/**/summary.json")
+    rows = json.loads(summary.read_text())
+    assert all(row["last_value"] is not None for row in rows)
+    assert {row["name"] for row in rows} == set(index["benchmarks"]) != set()
+    assert all((summary.parent / f"{name}.json").exists() for name in index["benchmarks"])
+    page, _, anchor = f"{index['show_commit_url']}{commit[: index['hash_length']]}".partition("#")
+    assert f'id="{anchor}"' in (application / page).read_text()

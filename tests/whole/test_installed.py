@@ -70,6 +70,7 @@ def test_from_a_wheel_every_command_gives_its_promised_status_and_keys(
     modes = ["-r", installed("baseline")[0], "-b", "fizzbuzz/(python|numpy)/small"]
     for arguments, variables, status, shown in [
         (["list", "-r", "tensorflow-1.15"], {}, 0, "needs tensorflow>=2.1"),
+        (["known", "jax-0.4.33"], own, 0, '"fixed_in"'),
         (["releases"], own, 0, "tensorflow-2.3"),
         (["check", "-r", "current", "-b", "filter/cpp/small"], own, 0, '"ok"'),
         (["compare", "lib==1.0", "lib==2.0", "program.py"], own, 1, '"slower"'),

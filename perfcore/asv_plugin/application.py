@@ -1,0 +1,34 @@
+"""Finishing asv's own application, which lists every declared benchmark whether or not it has a value."""
+
+from pathlib import Path
+from typing import Any
+
+from asv import util
+from asv.graph import Graph
+
+from perfcore.support.files import read_json
+
+
+def link_commits_to_our_pages(conf: Any) -> None:
+    """Without an address for commits, asv's links lead to a page of its own that does not exist."""
+    if conf.show_commit_url in ("", "#"):
+        conf.show_commit_url, conf.hash_length = "../commits.html#", 8
+
+
+def drop_what_has_no_value(folder: Path) -> None:
+    """Takes out the empty rows and benchmarks, and gives each graph that can still be asked for a file."""
+    index, measured = read_json(folder / "index.json"), set[str]()
+
+    def path_of(environment: dict[str, Any], name: str) -> Path:
+        return folder / f"{Graph.get_file_path(environment, name)}.json"
+
+    for environment in index["graph_param_list"]:
+        path = path_of(environment, "summary")
+        rows = [row for row in (read_json(path) if path.exists() else []) if row["last_value"] is not None]
+        util.write_json(path, rows, compact=True)
+        measured.update(row["name"] for row in rows)
+    index["benchmarks"] = {name: each for name, each in index["benchmarks"].items() if name in measured}
+    util.write_json(folder / "index.json", index, compact=True)
+    for path in (path_of(each, name) for each in index["graph_param_list"] for name in measured):
+        if not path.exists():
+            util.write_json(path, [])
