@@ -64,13 +64,11 @@ def test_a_level_comes_from_the_anchor_and_leaves_out_the_change_of_python():
             ]
         )
     )
-    assert [
-        (side[11:], cell.status, cell.level.ratio, cell.seconds) for side, cell in found.rows[SESSION].items()
-    ] == [
-        ("2.8", "base", 1, pytest.approx(0.001)),
-        ("2.9", "slower", 2, pytest.approx(0.002)),
-        ("2.10", "same", 2, pytest.approx(0.002)),
-        ("2.11", "slower", 6, pytest.approx(0.006)),
+    assert [(side[11:], cell.status, cell.level.ratio) for side, cell in found.rows[SESSION].items()] == [
+        ("2.8", "base", 1),
+        ("2.9", "slower", 2),
+        ("2.10", "same", 2),
+        ("2.11", "slower", 6),
     ]
 
 

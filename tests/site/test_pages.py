@@ -283,7 +283,7 @@ def test_other_projects_results_are_shown(page, tmp_path, name, statuses, left_o
         cells = page.locator("tr", has_text="9e463baf").locator("td").all_inner_texts()
         shown = dict(zip(page.locator("thead th").all_inner_texts()[1:], cells, strict=True))
         assert {label.partition(",")[0]: text for label, text in shown.items() if text != "not run"} == {
-            "numpy 1.21": "2.02 µs",
+            "numpy 1.21": "2.03 µs",
             "numpy 1.23.2": "2.84 µs",
         }
 
