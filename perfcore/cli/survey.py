@@ -16,6 +16,7 @@ _EXAMPLES = """
   perfcore survey -r tensorflow-all -b lac.act/tf_session
 """
 _RELATIVE = "The case of your script that the others are multiples of."
+_SETTLE = "Measure again what is stored as inconclusive. Give more --pairs."
 _RESULTS = "Where ratios are kept. Default: the checkout's results, or ./results."
 
 
@@ -38,6 +39,7 @@ def survey(
     shard: options.Shard = "1/1",
     scheduler: options.Scheduler = None,
     redo: options.Redo = False,
+    settle: Annotated[bool, typer.Option("--settle", help=_SETTLE)] = False,
 ) -> Iterable[Report]:
     """Compare many releases, modes or variants.
 
@@ -48,6 +50,8 @@ def survey(
     from perfcore.timing.policy import SamplingPolicy
 
     place = options.share(shard)
-    asked = SurveyOptions(patterns or (), relative_to, modes, redo, machine, results, place, scheduler)
+    asked = SurveyOptions(
+        patterns or (), relative_to, modes, redo, machine, results, place, scheduler, settle
+    )
     policy = SamplingPolicy().asked(*options.limits("2%", budget, timeout), metric_named(metric), pairs, jobs)
     return analysis.survey(options.question(context, releases, script, patterns, with_terms), asked, policy)

@@ -164,6 +164,24 @@ def test_shards_make_up_the_whole_and_share_no_file(perfcore, installed, tmp_pat
     ] * 3
 
 
+def test_settling_measures_only_what_is_inconclusive(perfcore, installed, tmp_path):
+    installed("baseline")
+    arguments = ["survey", "-r", "baseline", "-b", "fizzbuzz/(python|numpy|numpy_vectorized)/small", "--json"]
+    assert perfcore(*arguments, "--pairs=1", "--budget=0.1").json["measured"] == 2
+    (file,) = tmp_path.glob("results/*/*/*.json")
+    batch = json.loads(file.read_text())
+    kept, open_ = batch["ratios"]
+    kept["verdict"], open_["verdict"], batch["date"] = "same", "inconclusive", "2020-01-01T00:00:00+00:00"
+    file.write_text(json.dumps(batch))
+    assert perfcore(*arguments).json["measured"] == 0
+    settled = perfcore(*arguments, "--settle", "--pairs=5", "--budget=1").json
+    assert settled["measured"] == 1
+    assert [(ratio["verdict"], ratio["date"] == batch["date"]) for ratio in settled["ratios"]] == [
+        ("same", True),
+        ("faster", False),
+    ]
+
+
 def test_a_failure_and_a_skip_are_kept_with_their_reasons_and_the_failure_is_tried_again(clone):
     clone.edit("perfcore/workloads/control_flow/baselines.py", "range(n), 0, 0, 0", "range(n), 1, 0, 0")
     arguments = ["survey", "-r", "baseline", *MODES, "-b", "fizzbuzz/cpp/small", "--json"]

@@ -31,6 +31,7 @@ class SurveyOptions:
     results: Path | None = None
     shard: tuple[int, int] = (1, 1)
     scheduler: str | None = None
+    settle: bool = False
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,8 @@ class StoredSurvey(SurveyRecord):
             names = ", ".join(sorted({cases()[new.case].workload for _, new in edited}))
             say(f"The code of {names} has changed, so {counted(len(edited), 'comparison')} will be redone.")
         done = set() if options.redo else done - edited
+        if options.settle:
+            done = {key for key in done if self._links[key].row.verdict != "inconclusive"}
         self.due = [rest for job in self._share for rest in job.without(done)]
         left, whole = (sum(len(job.keys) for job in jobs) for jobs in (self.due, self._share))
         say(f"{left} of {whole} comparisons to make")
@@ -98,10 +100,12 @@ class PrintedSurvey(SurveyRecord):
     """Ratios that are only printed. A journal keeps them until the command ends."""
 
     def __init__(self, sides: Sequence[SideSpec], options: SurveyOptions, policy: SamplingPolicy) -> None:
-        if options.machine or options.results or options.scheduler or options.shard != (1, 1):
+        if any(
+            (options.machine, options.results, options.scheduler, options.shard != (1, 1), options.settle)
+        ):
             raise PerfcoreError(
                 "A survey of a script, or of another metric than time, is printed, not stored or shared out. "
-                "Leave out --machine, --results, --shard and --scheduler; --json gives its figures."
+                "Leave out --machine, --results, --shard, --scheduler and --settle; --json gives its figures."
             )
         self.axis, self.problems = Axis({side.title: side for side in sides}), []
         points = self.axis.points
