@@ -79,16 +79,18 @@ def _row(links: Sequence[Link]) -> dict[str, MapCell]:
     ends = {node for link in links for node in (link.old, link.new)}
     nodes = sorted(ends, key=lambda node: side_order(node.side))
     measured = [link for link in links if link.row.ratio]
+    timed = [node for node in nodes if times_of(node, measured)]
     cells: dict[CaseOnSide, MapCell] = {}
     for base in nodes:
         if base in cells:
             continue
-        if not times_of(base, measured):
+        if base not in timed:
             cells[base] = _without_time(base, links)
             continue
         for node, level in routes_from(base, measured).items():
-            earlier = [link for link in measured if link.new == node != base]
-            step = max(earlier, key=lambda link: nodes.index(link.old), default=None)
+            # An interrupted survey leaves links that pass over a release. As steps they misplace the blame.
+            before = [each for each in timed if nodes.index(each) < nodes.index(node)][-1:]
+            step = next((link for link in measured if link.new == node != base and link.old in before), None)
             status = "base" if node == base else str(step.row.verdict) if step else "inconclusive"
             cells[node] = MapCell(status, "", base.side, level, step)
     return {node.side: cells[node] for node in nodes}

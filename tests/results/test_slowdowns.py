@@ -71,6 +71,11 @@ def test_an_explanation_gives_the_cause_and_the_remedy_or_withdraws_the_slowdown
     assert found_in(*along([1, 2]), explanations=[replace(stored, verdict="same")]) == []
 
 
+def test_a_ratio_that_passes_over_the_slow_release_blames_no_later_one():
+    against_the_anchor = batch("2.0", "2.2", ratio(SESSION, 3))
+    assert [each.new for each in found_in(*along([1, 3]), against_the_anchor)] == ["2.1.4"]
+
+
 def test_a_fix_has_to_be_established():
     (found,) = found_in(*along([1, 2]), batch("2.1", "2.2", ratio(SESSION, 0.5, 3, verdict="inconclusive")))
     assert (found.fixed_in, found.last_measured) == (None, "2.2.4")
