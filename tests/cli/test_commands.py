@@ -110,10 +110,8 @@ def test_releases_shows_what_is_installed(perfcore, installed):
     installed("baseline")
     listed = {release["name"]: release for release in perfcore("releases", "--json").json["releases"]}
     assert listed["baseline"]["bytes"] > 10**7
-    assert [name for name, release in listed.items() if release["default"]][:2] == [
-        "tensorflow-1.15",
-        "tensorflow-2.3",
-    ]
+    defaults = {name for name, release in listed.items() if release["default"]}
+    assert (len(defaults), {"tensorflow-1.15", "tensorflow-2.3"} < defaults) == (5, True)
     assert "torch-1.3" in perfcore("releases", "list").out
 
 

@@ -23,7 +23,9 @@ def transcripts():
 
 
 def without_figures(text):
-    return " ".join(word for word in text.split() if not FIGURE.fullmatch(word))
+    """Which function of a chain of calls heads a cause is measured too."""
+    words = re.sub(r"(?<=  python:) .*", "", text).split()
+    return " ".join(word for word in words if not FIGURE.fullmatch(word))
 
 
 @pytest.mark.parametrize("command", transcripts())

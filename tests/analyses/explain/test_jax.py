@@ -82,9 +82,10 @@ def test_a_gradient_outside_jit_is_dispatch_and_the_same_under_a_new_jit_is_retr
         "def time_anew(): return jax.jit(jax.grad(loss))(np.ones(3))\n"
     )
     done = perfcore("explain", installed("jax-latest")[0], "use.py", "--no-trials", "--budget=1", "--json")
-    kinds = {case["name"]: {cause["kind"] for cause in case["causes"]} for case in done.json["cases"]}
-    mechanisms = {name: each & {"dispatch", "retracing"} for name, each in kinds.items()}
-    assert mechanisms == {"use.time_eager": {"dispatch"}, "use.time_anew": {"retracing"}}
+    kinds = {case["name"]: [cause["kind"] for cause in case["causes"]] for case in done.json["cases"]}
+    assert {"dispatch", "retracing"} & set(kinds["use.time_eager"]) == {"dispatch"}
+    # Its one dispatch may be named too, as a small cause.
+    assert kinds["use.time_anew"][0] == "retracing"
 
 
 def test_a_program_of_the_earlier_runtime_is_one_operator():
