@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from time import perf_counter
+from time import perf_counter, thread_time
 from types import FrameType
 from typing import Any
 
@@ -51,8 +51,10 @@ class Profiler:
         while True:
             # A fixed number could keep in time with a periodic cost.
             calls = max(1, round(random.uniform(0.5, 1.5) * _STRETCH / self._step_seconds))
+            # The collection that was held back during the last trace has run by now, outside this turn.
+            collected = self._collecting
             turn = clock.turn(self._case, calls)
-            self._plain += turn.wall if turn.blocked else turn.cpu
+            self._plain += (turn.wall if turn.blocked else turn.cpu) - (self._collecting - collected)
             self._trace(calls)
             if perf_counter() > end:
                 break
@@ -79,8 +81,8 @@ class Profiler:
 
     def _collection(self, phase: str, details: Any) -> None:
         if phase == "stop":
-            self._collecting += perf_counter() - self._collection_start
-        self._collection_start = perf_counter()
+            self._collecting += thread_time() - self._collection_start
+        self._collection_start = thread_time()
 
     def report(self, memory: bool) -> RawProfile:
         quick = self._step_seconds < _SLOW_STEP and self._tracer.calls
@@ -88,8 +90,8 @@ class Profiler:
         found = self._tracer.report()
         found.bytes_grown, found.objects_grown = growth
         found.lines, found.samples = lines, self._sampler.report()
-        found.plain = max(self._plain - self._collecting, 0.0)
-        # The plain stretches collected the garbage of the others too.
+        found.plain = max(self._plain, 0.0)
+        # It is the garbage of the plain, the traced and the sampled calls together.
         found.outside = {"collection": self._collecting / (2 + self._sampled)}
         return found
 

@@ -1,0 +1,43 @@
+"""Garbage collection's share of a step."""
+
+import gc
+import time
+
+import pytest
+
+from perfcore.analyses.explain.profiles import OUTSIDE, profile_of
+from perfcore.worker.forms import BuiltCase
+from perfcore.worker.profiling.profiler import Profiler
+
+
+def work(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+
+
+class Cycle:
+    """Only the collector frees it, and it has parts enough to set the collector off."""
+
+    def __init__(self, seconds):
+        self.seconds, self.parts = seconds, [[self] for _ in range(2500)]
+
+    def __del__(self):
+        work(self.seconds)
+
+
+def test_collection_is_charged_what_it_costs_an_unprofiled_step():
+    def step():
+        work(0.008)
+        Cycle(0.002)
+
+    profiler = Profiler(BuiltCase(step), 0.01)
+    gc.collect()
+    # The rest of the test run's objects would add to every full collection.
+    gc.freeze()
+    try:
+        profiler.advance(1.5)
+    finally:
+        gc.unfreeze()
+    shares = profile_of(profiler.report(memory=False)).shares
+    assert shares[(OUTSIDE["collection"],)] == pytest.approx(0.2, abs=0.1)
