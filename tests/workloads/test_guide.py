@@ -5,7 +5,8 @@ GUIDE = Path(__file__).parents[2] / "docs/development.md"
 
 
 def test_following_the_guide_adds_a_workload_that_is_checked_and_measured(clone, installed):
-    files = re.findall(r"`(\S+/\S+\.py)`.*?```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)
+    section = GUIDE.read_text(encoding="utf-8").partition("## Adding a workload")[2]
+    files = re.findall(r"`(\S+/\S+\.py)`.*?```python\n(.*?)```", section, re.DOTALL)
     for name, source in files:
         (clone.folder / name).parent.mkdir(exist_ok=True)
         (clone.folder / name).write_text(source)
