@@ -31,7 +31,7 @@ class Child(subprocess.Popen[Any]):
 
     def __init__(self, command: Sequence[Any], **options: Any) -> None:
         options.setdefault("stdin", subprocess.DEVNULL)
-        with SUSPENSIONS.lock:
+        with SUSPENSIONS.lock, _ctrl_z_blocked():
             self._start(command, options)
 
     def _start(self, command: Sequence[Any], options: dict[str, Any]) -> None:
@@ -77,6 +77,19 @@ class Child(subprocess.Popen[Any]):
 
     def __del__(self) -> None:
         self._end_group()
+
+
+@contextmanager
+def _ctrl_z_blocked() -> Iterator[None]:
+    """Ctrl-Z reaches a new child until it has its own group. Stopped that early, it would never start."""
+    if sys.platform == "win32":
+        yield
+        return
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 class Descendant:

@@ -218,3 +218,33 @@ class Cached:
     wait_for(lambda: not terminal.survivors())
     results = json.loads(clone.result_files()[0].read_text())["results"]
     assert (results["held.Cached.track_one"][0], results["held.track_launches"][0]) == ([1], [2])
+
+
+STARTING_CHILDREN = """
+import threading, time
+from perfcore.support.processes import interruptible, output_of
+
+def start_children():
+    while True:
+        output_of(["true"])
+
+with interruptible():
+    threading.Thread(target=start_children, daemon=True).start()
+    print(flush=True)
+    while True:
+        time.sleep(0.01)
+"""
+
+
+def test_a_child_that_has_not_yet_left_the_commands_group_does_not_keep_ctrl_z_from_stopping_it():
+    arguments = [sys.executable, "-c", STARTING_CHILDREN]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, process_group=0) as started:
+        try:
+            started.stdout.readline()
+            for _ in range(30):
+                os.killpg(started.pid, signal.SIGTSTP)
+                wait_for(lambda: psutil.Process(started.pid).status() == "stopped")
+                os.killpg(started.pid, signal.SIGCONT)
+                time.sleep(0.05)
+        finally:
+            started.kill()
