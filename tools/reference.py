@@ -17,13 +17,13 @@ from tools.commands import mapped_cases
 
 LATEST = [releases_of(framework)[-1].name for framework in FRAMEWORKS]
 
-# Steps of most of a minute, of which a single pair takes several.
-_LONGEST = re.compile(r"lac\.train/.*/full|kalman\.filter/tf_eager/full")
+# Most comparisons settle in three to six pairs, and stop there.
+_MOST_PAIRS = 12
 
 _Arguments = list[str]
 
 
-def _survey(sides: Sequence[str], patterns: Sequence[str], pairs: int) -> _Arguments:
+def _survey(sides: Sequence[str], patterns: Sequence[str], pairs: int = _MOST_PAIRS) -> _Arguments:
     chosen = [*(f"--release={side}" for side in sides), *(f"--bench={each}" for each in patterns)]
     return [*chosen, f"--pairs={pairs}", "--budget=1"]
 
@@ -33,12 +33,11 @@ def _exactly(name: str) -> str:
 
 
 def along(sides: Sequence[str]) -> Iterator[_Arguments]:
-    """An import is slow to repeat. In a batch of its own, four pairs give as much as six among the rest."""
-    framework = sides[0].partition("-")[0]
-    names = mapped_cases(framework)
-    for imports, pairs in ((False, 6), (True, 4)):
+    """An import scatters more than a step, so it does not share a batch with them."""
+    names = mapped_cases(sides[0].partition("-")[0])
+    for imports in (False, True):
         patterns = [_exactly(name) for name in names if name.startswith("startup.") == imports]
-        yield [*_survey(sides, patterns, pairs), "--no-modes"]
+        yield [*_survey(sides, patterns), "--no-modes"]
 
 
 def tensorflow() -> Iterator[_Arguments]:
@@ -55,10 +54,11 @@ def jax() -> Iterator[_Arguments]:
 
 def modes() -> Iterator[_Arguments]:
     for release in LATEST:
-        yield _survey([release], [r"^(?!l2hmc|lac\.train|startup|.*(_compile|python_args)/).*/small$"], 4)
+        # `lac.train` only repeats `lac.cycle`.
+        yield _survey([release], [r"^(?!l2hmc|lac\.train|.*_compile/).*/small$"])
         # What is left takes many seconds to build.
-        yield _survey([release], ["/small$"], 2)
-        yield _survey([release], [r"l2hmc.*(tf_tuned|tf_function|torch_tuned|torch_eager|jax_tuned)/\d+$"], 1)
+        yield _survey([release], [r"^(?!lac\.train).*/small$"], 3)
+        yield _survey([release], [r"l2hmc.*(_tuned|tf_function|torch_eager|jax_jit)/\d+$"], 3)
 
 
 def findings() -> Iterator[_Arguments]:
@@ -71,8 +71,7 @@ def findings() -> Iterator[_Arguments]:
         if not (question.skip_reason or on_the_map):
             groups.setdefault((old.side, new.side, old.case), [old.case]).append(new.case)
     for (old_side, new_side, _), names in groups.items():
-        pairs = 1 if any(map(_LONGEST.fullmatch, names)) else 3
-        yield _survey([old_side, new_side], list(map(_exactly, names)), pairs)
+        yield _survey([old_side, new_side], list(map(_exactly, names)))
 
 
 def main() -> int:

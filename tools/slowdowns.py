@@ -1,12 +1,13 @@
 """The data of `perfcore known`, and the check of a reported slowdown.
 
-python -m tools.slowdowns write               # from the reference data, into the package
-python -m tools.slowdowns explain [PATTERN]   # runs `explain` on each step that has had none, then writes
-python -m tools.slowdowns reproduce FILE...   # compares the versions that a reported case's header names
+python -m tools.slowdowns write                           # from the reference data, into the package
+python -m tools.slowdowns explain [PATTERN] [--OPTION=X]  # explains each step that is not yet, then writes
+python -m tools.slowdowns reproduce FILE...               # compares the versions in a reported case's header
 """
 
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from perfcore.cli import ending_errors
@@ -34,16 +35,19 @@ def reference_slowdowns() -> list[Slowdown]:
     return [slowdown for _, slowdown in reference_machine().slowdowns]
 
 
-def explain(pattern: str) -> None:
-    """The pattern is searched for in `OLD NEW CASE`."""
+def explain(pattern: str, options: Sequence[str]) -> None:
+    """The pattern is searched for in `OLD NEW CASE`. The options are those of `perfcore explain`."""
     machine = reference_machine()
-    done = {(each.old, each.new, each.name) for each in machine.explanations}
+    # One whose own comparison did not settle is tried again.
+    done = {(each.old, each.new, each.name) for each in machine.explanations if each.verdict == "slower"}
+    due: dict[tuple[str, str], list[str]] = {}
     for old, new, name in ((step.old.side, step.new.side, step.new.case) for step, _ in machine.slowdowns):
         if (old, new, name) not in done and re.search(pattern, f"{old} {new} {name}"):
-            (case,) = perfcore_json("explain", old, new, *only([name]))["cases"]
-            write_explanation(
-                RESULTS / "explanations" / REFERENCE, StoredExplanation.of_report(old, new, case)
-            )
+            due.setdefault((old, new), []).append(name)
+    for (old, new), names in due.items():
+        for case in perfcore_json("explain", old, new, *only(names), *options)["cases"]:
+            found = StoredExplanation.of_report(old, new, case)
+            write_explanation(RESULTS / "explanations" / REFERENCE, found)
 
 
 def reproduces(file: Path) -> bool:
@@ -59,8 +63,9 @@ def main(words: list[str]) -> int:
     match words:
         case ["write"]:
             write_slowdowns(reference_slowdowns())
-        case ["explain", *patterns]:
-            explain("|".join(patterns))
+        case ["explain", *rest]:
+            options = [word for word in rest if word.startswith("--")]
+            explain("|".join(word for word in rest if word not in options), options)
             write_slowdowns(reference_slowdowns())
         case ["reproduce", *files]:
             return min(1, [reproduces(Path(file)) for file in files].count(False))

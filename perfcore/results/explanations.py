@@ -1,6 +1,7 @@
 """What `explain` found for a step of a survey: a file for each, beside the surveys."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from perfcore.support.units import format_ratio
 FORMAT = 1
 _Row = TypeVar("_Row", "StoredCause", "StoredRemedy", "StoredChange")
 _MOST_OPERATORS = 3
+_SOURCE_LINE = re.compile(r"\S+\.py:\d+")
 
 
 @dataclass(frozen=True)
@@ -68,22 +70,32 @@ class StoredExplanation:
 
     @property
     def cause(self) -> str | None:
-        """The largest, in a sentence or two."""
+        """The largest, in a sentence. Code is between backticks."""
         if not self.causes:
             return None
-        kind, where, share = self.causes[0].kind, self.causes[0].where, min(self.causes[0].share, 1)
-        said = f"{share:.0%} of the difference is in {'native code under ' * (kind == 'native')}{where}."
-        return (
-            f"{said} The framework's profiler sees it in {', '.join(self.operators)}."
-            if self.operators
-            else said
-        )
+        largest = self.causes[0]
+        share = f"{min(largest.share, 1):.0%} of the difference"
+        if largest.kind == "dependency":
+            return f"{share} comes with the newer {largest.where}, and not with the framework itself."
+        # The Python code above a compiled call is much the same whatever the cause.
+        if largest.kind == "native" and self.operators:
+            return f"{share} is in compiled code, where the profiler names: {', '.join(self.operators)}."
+        if largest.kind not in ("native", "python"):
+            return f"{share} is in {largest.where}."
+        code = "compiled code under" if largest.kind == "native" else "the Python code of"
+        line = _SOURCE_LINE.search(largest.detail)
+        return f"{share} is in {code} `{largest.where}`{f', at {line[0]}' if line else ''}."
+
+    @property
+    def dependency(self) -> str | None:
+        """The other packages that the release brings, if they are the largest cause."""
+        return self.causes[0].where if self.causes and self.causes[0].kind == "dependency" else None
 
     @property
     def remedy(self) -> str | None:
         """The best that gives the same answer, in a sentence."""
         best = next((each for each in self.remedies if each.answer != "different"), None)
-        return f"With {best.change} it takes {format_ratio(best.ratio, 2)} of the time." if best else None
+        return f"With `{best.change}` it takes {format_ratio(best.ratio, 2)} of the time." if best else None
 
 
 def read_explanations(machine_folder: Path, problems: list[str]) -> list[StoredExplanation]:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.maps import MapCell, version_of
@@ -86,6 +86,11 @@ def _listed(words: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def _with_code(text: str) -> Markup:
+    """Text as it is, but that what stands between backticks is set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 def _brief(ratio: float) -> str:
     """A ratio that is short enough for a cell of the map."""
     decimals = 0 if ratio >= 9.95 else 1 if ratio >= 1.995 else 2
@@ -119,6 +124,7 @@ _TEMPLATES.filters.update(
     day=lambda date: datetime.fromtimestamp(date / 1000, UTC).date().isoformat(),
     log=math.log,
     brief=_brief,
+    with_code=_with_code,
     quantity=quantity,
     shade=_shade,
     side=side_title,

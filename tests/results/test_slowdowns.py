@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfcore.results.explanations import read_explanations, write_explanation
+from perfcore.results.explanations import StoredCause, read_explanations, write_explanation
 from perfcore.results.map_slowdowns import slowdowns_in
 from perfcore.results.slowdowns import read_slowdowns, write_slowdowns
 from perfcore.support.errors import PerfcoreError
@@ -63,12 +63,24 @@ def test_an_explanation_gives_the_cause_and_the_remedy_or_withdraws_the_slowdown
     write_explanation(tmp_path, explanation("2.0", "2.1", SESSION))
     (stored,) = read_explanations(tmp_path, [])
     (found,) = found_in(*along([1, 2]), explanations=[stored])
-    assert (
-        found.cause
-        == "90% of the difference is in native code under run. The framework's profiler sees it in Add."
-    )
-    assert found.remedy == "With FAST=1 it takes 0.50 of the time."
+    assert found.cause == "90% of the difference is in compiled code, where the profiler names: Add."
+    assert found.remedy == "With `FAST=1` it takes 0.50 of the time."
     assert found_in(*along([1, 2]), explanations=[replace(stored, verdict="same")]) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "where", "said"),
+    [
+        ("dependency", "keras", "comes with the newer keras, and not with the framework itself."),
+        ("python", "step > grad", "is in the Python code of `step > grad`, at torch/optim/sgd.py:75."),
+        ("native", "step > take", "is in compiled code under `step > take`, at torch/optim/sgd.py:75."),
+        ("collection", "garbage collection", "is in garbage collection."),
+    ],
+)
+def test_each_kind_of_cause_is_said_in_a_sentence(kind, where, said):
+    cause = StoredCause(kind, where, 1.1, "1 ms to 2 ms a step; torch/optim/sgd.py:75; beneath it: grad")
+    found = replace(explanation("2.0", "2.1", SESSION), causes=[cause], operators=[])
+    assert found.cause == f"100% of the difference {said}"
 
 
 def test_a_ratio_that_passes_over_the_slow_release_blames_no_later_one():

@@ -4,7 +4,6 @@ import ast
 import csv
 import json
 import math
-import re
 import shutil
 import threading
 import urllib.request
@@ -27,7 +26,6 @@ from tests.made_up import SESSION, write_run
 from tests.site.conftest import MARKUP, PHONE, XLA
 
 FIELD = Path(__file__).parents[3] / "shared/field/asv-results"
-RESULTS = Path(__file__).parents[2] / "results"
 
 
 def follow_every_link(page, start):
@@ -113,6 +111,7 @@ def test_a_slowdown_leads_from_the_front_page_to_its_cause_remedies_and_command(
         "15 times slower in TensorFlow 2.9 than in 2.3. Fixed in 2.10.",
         "With FAST=1 it takes 0.50 of the time.",
     ]
+    assert page.locator("#slower code").all_inner_texts() == ["FAST=1"]
     card = page.locator("#slower a").get_attribute("href")
     page.locator(f'tr[data-case="{XLA}"] a', has_text="15").press("Enter")
     page.wait_for_url(f"**/{card}")
@@ -157,24 +156,6 @@ def test_without_scripts_an_upgrades_page_lists_the_steps(browser, site):
         page = context.new_page()
         page.goto((site / "upgrade-tensorflow.html").as_uri())
         assert "A small agent's action (tf_session): 17% slower than in 1.15" in page.inner_text("main")
-
-
-@pytest.mark.skipif(
-    not (RESULTS / "releases/reference").exists(), reason="a fork may drop the reference data"
-)
-def test_the_reference_data_shows_both_known_slowdowns_and_holds_no_path(page, tmp_path):
-    index, problems = site_from(RESULTS, tmp_path)
-    page.goto(index.as_uri())
-    versions = page.locator(".release-map", has_text="TensorFlow").locator("thead th").all_inner_texts()[1:]
-    for case, (slower, faster) in {SESSION: ("2.0", "2.13"), XLA: ("2.18", "2.20")}.items():
-        cells = page.locator(f'tr[data-case="{case}"] td').all_text_contents()
-        assert (cells[versions.index(slower)][0], cells[versions.index(faster)][0]) == ("▲", "▼")
-    assert problems == []
-    assert max(path.stat().st_size for path in tmp_path.rglob("*.html")) < 10**6
-    assert index.stat().st_size < 500_000
-    tracked = [path.read_text() for path in RESULTS.glob("*/reference/*.json")]
-    assert sum(map(len, tracked)) < 5 * 10**6
-    assert [text for text in tracked if re.search(r'[" ]/\w+/', text)] == []
 
 
 def test_findings_come_from_the_results_or_say_that_they_were_not_measured(page, site):

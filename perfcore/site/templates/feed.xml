@@ -7,7 +7,7 @@
 <updated>{{ shown[0].link.batch.date }}</updated>
 {% for each in shown %}
 <entry>
-<title>{{ each.slowdown.title }}: {{ each.sentence }}</title>
+<title>{{ each.slowdown.title | replace("`", "") }}: {{ each.sentence }}</title>
 <id>{{ identity }}:{{ each.page }}</id>
 <link href="{{ each.page }}.html"/>
 <updated>{{ each.link.batch.date }}</updated>

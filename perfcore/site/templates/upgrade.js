@@ -7,12 +7,17 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+// Text in which code stands between backticks.
+function withCode(text) {
+  return text.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
+}
+
 // The confirmed slowdowns of a case that the upgrade brings in, and that are still there at its end.
 function reasons(index, from, to) {
   const own = data.slowdowns.filter((each) => each.case === index && from < each.release && each.release <= to && to < each.end);
   return own.map((each) => {
     const link = element("a", { href: each.page }, `The step in ${data.versions[each.release]}`);
-    return element("p", {}, link, `. ${each.text}`);
+    return element("p", {}, link, ". ", ...withCode(each.text));
   });
 }
 
@@ -22,7 +27,7 @@ function card([index, verdict, ratio, interval, comparisons, changesPython], fro
   const command = `perfcore compare ${data.sides[from]} ${data.sides[to]} -b '${name}$'`;
   return element(
     "li", { id: name },
-    element("b", {}, title),
+    element("b", {}, ...withCode(title)),
     element("p", {}, element("b", { className: verdict }, ratio), " times the time"),
     element("small", {}, `interval: ${interval}; ${origin}${changesPython ? ", with a change of Python" : ""}`),
     ...(verdict === "slower" ? reasons(index, from, to) : []),
