@@ -12,7 +12,6 @@ from perfcore.releases.catalogue import releases_of
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.hardware import REFERENCE
 from perfcore.site.findings import reports
-from perfcore.workloads import cases
 from tools.commands import mapped_cases
 
 LATEST = [releases_of(framework)[-1].name for framework in FRAMEWORKS]
@@ -67,8 +66,7 @@ def findings() -> Iterator[_Arguments]:
     groups: dict[tuple[str, str, str], list[str]] = {}
     for question in questions:
         old, new = question.old, question.new
-        on_the_map = old.case == new.case and cases()[old.case].headline
-        if not (question.skip_reason or on_the_map):
+        if not question.skip_reason:
             groups.setdefault((old.side, new.side, old.case), [old.case]).append(new.case)
     for (old_side, new_side, _), names in groups.items():
         yield _survey([old_side, new_side], list(map(_exactly, names)))

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from perfcore.results.documents import document_at, require_known_format
 from perfcore.support.files import read_all, write_whole
 from perfcore.support.masking import publishable
-from perfcore.support.units import format_ratio
+from perfcore.support.units import format_change
 
 FORMAT = 1
 _Row = TypeVar("_Row", "StoredCause", "StoredRemedy", "StoredChange")
@@ -95,7 +95,7 @@ class StoredExplanation:
     def remedy(self) -> str | None:
         """The best that gives the same answer, in a sentence."""
         best = next((each for each in self.remedies if each.answer != "different"), None)
-        return f"With `{best.change}` it takes {format_ratio(best.ratio, 2)} of the time." if best else None
+        return f"`{best.change}` makes it {format_change(best.ratio)}." if best else None
 
 
 def read_explanations(machine_folder: Path, problems: list[str]) -> list[StoredExplanation]:

@@ -28,7 +28,9 @@ class RatioQuery:
             usable = [link for link in links if link.old.side == link.new.side == self.old.side]
         else:
             usable = [link for link in links if link.old.case == link.new.case == self.old.case]
-        return routes_from(self.old, usable).get(self.new)
+        # A direct comparison is what `command` repeats, even where a chain is narrower.
+        direct = [link for link in usable if {link.old, link.new} == {self.old, self.new} and link.row.ratio]
+        return routes_from(self.old, direct or usable).get(self.new)
 
     @property
     def skip_reason(self) -> str | None:

@@ -70,10 +70,16 @@ def _shade(cell: MapCell) -> str:
     return f"{'slow' if cell.status == 'slower' else 'fast'}{depth}"
 
 
+def three_digits(ratio: float) -> str:
+    """A ratio as every page has it: 1.10, 17.0 or 1,070."""
+    decimals = 2 - int(f"{ratio:.2e}".partition("e")[2])
+    return f"{round(ratio, decimals):,.{max(decimals, 0)}f}"
+
+
 def interval_of(found: Estimate) -> str:
     if not (found.low and found.high and found.high < 1000 * found.low):
         return "too few pairs to bound"
-    return f"{units.format_number(found.low)} to {units.format_number(found.high)}"
+    return f"{three_digits(found.low)} to {three_digits(found.high)}"
 
 
 def side_title(side: str) -> str:
@@ -101,6 +107,8 @@ def quantity(value: float, unit: str) -> str:
     """A stored value with its unit, to the three digits that every figure on a page has."""
     if unit in ("seconds", "bytes") and value >= 0:
         return units.format_seconds(value) if unit == "seconds" else units.format_bytes(value)
+    if unit == "×":
+        return f"{three_digits(value)} ×"
     number = units.format_number(value) if 1e-6 < value < 1e12 else f"{value:.3g}"
     return f"{number} {unit}".strip()
 
@@ -116,7 +124,7 @@ _TEMPLATES.globals.update(cases=cases(), frameworks=FRAMEWORKS, least_ratio=LEAS
 _TEMPLATES.filters.update(
     seconds=lambda value: units.format_seconds(value).replace(" ", "\N{NO-BREAK SPACE}"),
     number=units.format_number,
-    ratio=units.format_ratio,
+    ratio=three_digits,
     interval=interval_of,
     change=units.format_change,
     listed=_listed,

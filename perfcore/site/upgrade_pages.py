@@ -7,10 +7,21 @@ from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.map_slowdowns import versions_in
 from perfcore.results.maps import Map, version_of
 from perfcore.results.upgrades import UpgradeRatio
-from perfcore.site.rendering import Page, interval_of, render
+from perfcore.site.rendering import Page, interval_of, render, three_digits
 from perfcore.site.slowdown_pages import ShownSlowdown
-from perfcore.support.units import format_number
+from perfcore.stats.verdicts import SAME_WITHIN
+from perfcore.support.units import format_change
 from perfcore.workloads import cases
+
+# An interval that lies within this of 1 rules out a large change, even if it gives no verdict.
+_SMALL = 0.2
+_GROUPS = {
+    "slower": "Slower",
+    "faster": "Faster",
+    "same": f"The same, within {SAME_WITHIN:.0%}",
+    "small": f"Not settled, but within {_SMALL:.0%}",
+    "inconclusive": "Too unsure to tell",
+}
 
 
 def upgrade_pages(
@@ -30,10 +41,10 @@ def _for_the_script(
     names, place = list(found.rows), found.sides.index
     by_ends: dict[str, list[list[Any]]] = {}
     for each in sorted(ratios, key=lambda each: -each.route.ratio):
-        figures = [format_number(each.route.ratio), interval_of(each.route)]
+        figures = [format_change(each.route.ratio), three_digits(each.route.ratio), interval_of(each.route)]
         row = [
             names.index(each.case),
-            each.verdict,
+            "small" if each.verdict == "inconclusive" and each.route.within(_SMALL) else each.verdict,
             *figures,
             len(each.route.links),
             int(each.route.includes_python),
@@ -51,6 +62,7 @@ def _for_the_script(
         for each in steps
     ]
     return {
+        "groups": list(_GROUPS.items()),
         "sides": found.sides,
         "versions": list(map(version_of, found.sides)),
         "cases": [[name, cases()[name].title] for name in names],

@@ -64,7 +64,7 @@ def test_an_explanation_gives_the_cause_and_the_remedy_or_withdraws_the_slowdown
     (stored,) = read_explanations(tmp_path, [])
     (found,) = found_in(*along([1, 2]), explanations=[stored])
     assert found.cause == "90% of the difference is in compiled code, where the profiler names: Add."
-    assert found.remedy == "With `FAST=1` it takes 0.50 of the time."
+    assert found.remedy == "`FAST=1` makes it 2 times faster."
     assert found_in(*along([1, 2]), explanations=[replace(stored, verdict="same")]) == []
 
 

@@ -17,12 +17,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perfcore.results.archive import Machine
+from perfcore.results.surveys import CaseOnSide
 from perfcore.site.charts import Point, thinned
 from perfcore.site.command import site_from
+from perfcore.site.findings import RatioQuery
 from perfcore.site.mode_code import code_of, glossary
+from perfcore.site.rendering import three_digits
 from perfcore.support.units import format_seconds
 from perfcore.workloads import cases
-from tests.made_up import SESSION, write_run
+from tests.made_up import SESSION, batch, ratio, write_run
 from tests.site.conftest import MARKUP, PHONE, XLA
 
 FIELD = Path(__file__).parents[3] / "shared/field/asv-results"
@@ -109,7 +113,7 @@ def test_a_slowdown_leads_from_the_front_page_to_its_cause_remedies_and_command(
     page.goto((site / "index.html").as_uri())
     assert page.locator("#slower p").all_inner_texts() == [
         "15 times slower in TensorFlow 2.9 than in 2.3. Fixed in 2.10.",
-        "With FAST=1 it takes 0.50 of the time.",
+        "FAST=1 makes it 2 times faster.",
     ]
     assert page.locator("#slower code").all_inner_texts() == ["FAST=1"]
     card = page.locator("#slower a").get_attribute("href")
@@ -117,7 +121,10 @@ def test_a_slowdown_leads_from_the_front_page_to_its_cause_remedies_and_command(
     page.wait_for_url(f"**/{card}")
     text = page.locator("main").text_content()
     expected = ["A scalar loop with branches (tf_xla)", "90% of the difference", MARKUP, "def xla("]
-    expected += ["tf_vectorized takes 0.1 of", f"perfcore explain tensorflow-2.3 tensorflow-2.9 -b '{XLA}$'"]
+    expected += [
+        "tf_vectorized is 10 times faster",
+        f"perfcore explain tensorflow-2.3 tensorflow-2.9 -b '{XLA}$'",
+    ]
     assert [each for each in expected if each not in text] == []
 
 
@@ -135,7 +142,7 @@ def test_an_upgrade_is_answered_from_its_address_with_the_figures_of_the_data(pa
     page.get_by_role("button").click()
     page.wait_for_url("**/upgrade-tensorflow.html?from=1.15&to=2.9")
     assert page.locator("#answer h3").all_inner_texts() == ["Slower (1)"]
-    assert "1.22 times the time" in page.locator("#answer li").inner_text()
+    assert "22% slower\n\nratio 1.22, interval" in page.locator("#answer li").inner_text()
     assert "chained from 2 comparisons" in page.locator("#answer li").inner_text()
     with (site / "data/upgrades.csv").open(newline="") as stream:
         rows = {(row["case"], row["old"], row["new"]): row["ratio"] for row in csv.DictReader(stream)}
@@ -144,9 +151,11 @@ def test_an_upgrade_is_answered_from_its_address_with_the_figures_of_the_data(pa
     address = (site / "upgrade-tensorflow.html").as_uri()
     page.goto(f"{address}?from=2.9&to=2.3")
     text = page.locator(f'[id="{XLA}"]').inner_text()
-    assert all(each in text for each in ("15 times the time", "measured directly", "FAST=1", "Fixed in 2.10"))
+    assert all(each in text for each in ("15 times slower", "measured directly", "FAST=1", "Fixed in 2.10"))
     page.goto(f"{address}?from=2.3&to=2.10")
     assert "FAST=1" not in page.locator("#answer").inner_text()
+    page.goto(f"{address}?from=2.3&to=2.9")
+    assert page.locator("#answer h3").all_inner_texts() == ["Slower (1)", "Not settled, but within 20% (1)"]
     page.goto(f"{address}?{urlencode({'from': MARKUP, 'to': '2.3'})}")
     assert page.locator("#answer").inner_text() == f"There is no release {MARKUP} here. Choose two above."
 
@@ -156,6 +165,21 @@ def test_without_scripts_an_upgrades_page_lists_the_steps(browser, site):
         page = context.new_page()
         page.goto((site / "upgrade-tensorflow.html").as_uri())
         assert "A small agent's action (tf_session): 17% slower than in 1.15" in page.inner_text("main")
+
+
+@given(st.floats(1e-9, 1e9))
+def test_a_ratio_is_written_with_three_digits(value):
+    text = three_digits(value)
+    assert float(text.replace(",", "")) == float(f"{value:.3g}")
+    assert len(text.replace(".", "").lstrip("0")) == 3 or ("," in text and "." not in text)
+
+
+def test_a_finding_gives_the_ratio_that_its_command_repeats_even_if_a_chain_is_narrower():
+    direct = batch("1.15", "2.9", ratio(SESSION, 0.9, 1.1), pythons=("3.7", "3.11"))
+    chain = [batch("1.15", "2.3", ratio(SESSION, 1.2)), batch("2.3", "2.9", ratio(SESSION, 1.1))]
+    query = RatioQuery(CaseOnSide("tensorflow-1.15", SESSION), CaseOnSide("tensorflow-2.9", SESSION))
+    assert query.answer(Machine("", batches=chain).links).ratio == pytest.approx(1.32)
+    assert query.answer(Machine("", batches=[*chain, direct]).links).ratio == pytest.approx(0.9)
 
 
 def test_findings_come_from_the_results_or_say_that_they_were_not_measured(page, site):
@@ -184,7 +208,7 @@ def test_a_workloads_page_starts_with_the_fastest_mode_and_has_its_code_and_rate
     answer = page.locator('[data-answer="l2hmc.train_step/200"]')
     expected = [
         "tf_tuned, at 100 µs",
-        "10 times as fast as tf_eager",
+        "10.0 times as fast as tf_eager",
         "from call 113",
         "Not measured here: tf_session",
     ]
@@ -213,7 +237,7 @@ def test_a_case_has_one_time_on_every_page_and_in_the_data(page, site):
         ]
     shown = format_seconds(float(row["seconds"])).replace(" ", "\xa0")
     page.goto(next(site.glob("step-*")).as_uri())
-    assert f"takes {shown} on 2.9" in page.inner_text(".facts")
+    assert f"{shown} a call, on 2.9" in page.inner_text(".facts")
     page.goto((site / "control_flow.html").as_uri())
     by_mode = page.locator('[data-task="control_flow.fizzbuzz/full"] tr', has_text="tf_xla")
     by_release = (
@@ -229,9 +253,9 @@ def test_a_chart_shows_its_values_to_the_keyboard_and_the_pointer(page, site):
     chart.focus()
     assert readout.inner_text().startswith("2.10: 0.938 ×")
     chart.press("ArrowLeft")
-    assert readout.inner_text() == "2.9: 15 × (14.9 × to 15.2 ×), over 2.3"
+    assert readout.inner_text() == "2.9: 15.0 × (14.9 × to 15.2 ×), over 2.3"
     chart.locator(".mark-symbol path").first.hover(force=True)
-    assert readout.inner_text() == "2.3: 1 ×, over 2.3"
+    assert readout.inner_text() == "2.3: 1.00 ×, over 2.3"
 
 
 def test_the_data_is_strict_json_and_no_cell_is_a_formula(site):

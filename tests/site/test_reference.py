@@ -12,7 +12,8 @@ from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named
 from perfcore.site.command import site_from
-from perfcore.support.units import format_number, format_seconds
+from perfcore.site.rendering import three_digits
+from perfcore.support.units import format_seconds
 from tests.made_up import SESSION
 from tests.site.conftest import XLA
 
@@ -48,9 +49,7 @@ def test_every_time_and_interval_on_a_page_is_in_the_data(reference):
     rows = [row for path in reference.glob("data/*.json") for row in json.loads(path.read_text())["rows"]]
     timed = ("seconds", "first_call", "value")
     known = {format_seconds(row[key]) for row in rows for key in timed if (row.get(key) or 0) > 0}
-    known |= {
-        f"{format_number(row['low'])} to {format_number(row['high'])}" for row in rows if row.get("low")
-    }
+    known |= {f"{three_digits(row['low'])} to {three_digits(row['high'])}" for row in rows if row.get("low")}
     texts = " ".join(cell for row in rows for cell in row.values() if isinstance(cell, str))
     shown = {}
     for path in set(reference.glob("*.html")) - {reference / "method.html"}:

@@ -1,5 +1,4 @@
 // Answers the upgrade that the address names, from `data`. All text goes in as text, never as markup.
-const GROUPS = { slower: "Slower", faster: "Faster", same: "The same, within 5%", inconclusive: "Too unsure to tell" };
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -21,15 +20,15 @@ function reasons(index, from, to) {
   });
 }
 
-function card([index, verdict, ratio, interval, comparisons, changesPython], from, to) {
+function card([index, verdict, change, ratio, interval, comparisons, changesPython], from, to) {
   const [name, title] = data.cases[index];
   const origin = comparisons > 1 ? `chained from ${comparisons} comparisons` : "measured directly";
   const command = `perfcore compare ${data.sides[from]} ${data.sides[to]} -b '${name}$'`;
   return element(
     "li", { id: name },
     element("b", {}, ...withCode(title)),
-    element("p", {}, element("b", { className: verdict }, ratio), " times the time"),
-    element("small", {}, `interval: ${interval}; ${origin}${changesPython ? ", with a change of Python" : ""}`),
+    ...(["slower", "faster"].includes(verdict) ? [element("p", {}, element("b", { className: verdict }, change))] : []),
+    element("small", {}, `ratio ${ratio}, interval ${interval}; ${origin}${changesPython ? ", with a change of Python" : ""}`),
     ...(verdict === "slower" ? reasons(index, from, to) : []),
     element("details", {}, element("summary", {}, "Repeat it"), element("pre", {}, element("code", {}, command))),
   );
@@ -38,7 +37,7 @@ function card([index, verdict, ratio, interval, comparisons, changesPython], fro
 function answer(from, to) {
   const rows = data.ratios[`${from} ${to}`] ?? [];
   const shown = [element("h2", {}, `From ${data.versions[from]} to ${data.versions[to]}`)];
-  for (const [verdict, heading] of Object.entries(GROUPS)) {
+  for (const [verdict, heading] of data.groups) {
     const cards = rows.filter((row) => row[1] === verdict).map((row) => card(row, from, to));
     if (verdict === "faster") cards.reverse();
     if (cards.length) shown.push(element("h3", {}, `${heading} (${cards.length})`), element("ul", { className: "cards" }, ...cards));
