@@ -67,7 +67,7 @@ def _blocks(slowdown: Slowdown) -> Iterator[Block]:
     sides = [f"{slowdown.package}-{version}" for version in (slowdown.old, slowdown.new)]
     command = Question(sides, None).only(slowdown.name).command("explain")
     lines = {
-        "when": f"From {slowdown.old} to {slowdown.new}{python}. {slowdown.state}",
+        "when": f"It came in {slowdown.new}, after {slowdown.old}{python}. {slowdown.state}",
         "ratio": "{} (interval {} to {})".format(
             *map(format_number, (slowdown.ratio, slowdown.low, slowdown.high))
         ),
