@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from perfcore.results.documents import document_at, require_known_format
 from perfcore.support.files import read_all, write_whole
 from perfcore.support.masking import publishable
-from perfcore.support.units import format_change
 
 FORMAT = 1
 _Row = TypeVar("_Row", "StoredCause", "StoredRemedy", "StoredChange")
@@ -36,6 +35,10 @@ class StoredRemedy:
     low: float | None
     high: float | None
     answer: str
+
+    @property
+    def mode(self) -> str | None:
+        return self.change.removeprefix("mode=") if self.change.startswith("mode=") else None
 
 
 @dataclass(frozen=True)
@@ -92,10 +95,10 @@ class StoredExplanation:
         return self.causes[0].where if self.causes and self.causes[0].kind == "dependency" else None
 
     @property
-    def remedy(self) -> str | None:
-        """The best that gives the same answer, in a sentence."""
-        best = next((each for each in self.remedies if each.answer != "different"), None)
-        return f"`{best.change}` makes it {format_change(best.ratio)}." if best else None
+    def remedy(self) -> StoredRemedy | None:
+        """The best that gives the same answer. Another mode takes rewriting, so it comes last."""
+        usable = (each for each in self.remedies if each.answer != "different")
+        return min(usable, key=lambda each: (bool(each.mode), each.ratio), default=None)
 
 
 def read_explanations(machine_folder: Path, problems: list[str]) -> list[StoredExplanation]:

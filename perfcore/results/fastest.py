@@ -8,6 +8,8 @@ from perfcore.results.routes import Route, routes_from
 from perfcore.results.surveys import CaseOnSide
 from perfcore.workloads import cases
 
+_TUNED = ("_vectorized", "_scan", "_tuned")
+
 
 @dataclass(frozen=True)
 class FastestMode:
@@ -21,6 +23,14 @@ class FastestMode:
     rivals: list[str]
     gain: Route | None
     untried: list[str]
+
+    @property
+    def plain(self) -> ModeRow | None:
+        """If this mode rewrites the computation, the fastest of its framework that does not."""
+        best = self.row.case
+        others = (row for row in self.table.rows if row.case.can_replace(best))
+        plain = (row for row in others if not row.case.mode.name.endswith(_TUNED))
+        return next(plain, None) if best.mode.name.endswith(_TUNED) else None
 
 
 def fastest_modes(table: ModeTable) -> Iterator[FastestMode]:

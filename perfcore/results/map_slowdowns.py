@@ -8,17 +8,21 @@ from packaging.version import Version
 
 from perfcore.results import maps
 from perfcore.results.explanations import StoredExplanation
+from perfcore.results.glossary import glossary, meaning_of
 from perfcore.results.maps import Map, MapCell, maps_of
 from perfcore.results.routes import routes_from
 from perfcore.results.slowdowns import LEAST_RATIO, Slowdown
 from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.support.files import PACKAGE
+from perfcore.support.units import format_change
 from perfcore.workloads import cases
 from perfcore.workloads.needs import version_of
 from perfcore.workloads.reported import header_of
 
 # In logarithms, the part of a slowdown that its fix may leave.
 _MAY_REMAIN = 0.2
+# In logarithms, the part of a slowdown that a switch must win back to be taken for its cause.
+_MOST = 0.7
 
 
 def slowdowns_in(
@@ -38,8 +42,7 @@ def slowdowns_in(
                     yield step, found
                 # A step that a second comparison contradicts is not confirmed.
                 elif explanation.verdict not in ("same", "faster"):
-                    cause, remedy = found.cause or explanation.cause, explanation.remedy or found.remedy
-                    yield step, replace(found, cause=cause, remedy=remedy)
+                    yield step, _with_its_explanation(found, explanation)
 
 
 def versions_in(found: Map) -> dict[str, str]:
@@ -79,6 +82,21 @@ def _slowdown(
         fixed_in=fixed_in,
         gone_in=None if fixed_in else gone_in,
     )
+
+
+def _with_its_explanation(slowdown: Slowdown, found: StoredExplanation) -> Slowdown:
+    """A cause that is written out says more than a profile. A remedy holds for the release that it ran on."""
+    best = found.remedy
+    if not best:
+        return replace(slowdown, cause=slowdown.cause or found.cause)
+    undone = glossary()["switches"].get(best.change) if best.ratio < slowdown.ratio**-_MOST else None
+    gain = format_change(best.ratio)
+    if best.mode:
+        meaning = meaning_of(cases()[slowdown.name].workload, best.mode)
+        remedy = f"On {slowdown.new}, another mode is {gain}. `{best.mode}`: {meaning}"
+    else:
+        remedy = f"On {slowdown.new}, `{best.change}` makes it {gain}."
+    return replace(slowdown, cause=slowdown.cause or undone or found.cause, remedy=remedy)
 
 
 def _with_its_report(slowdown: Slowdown) -> Slowdown:

@@ -1,6 +1,7 @@
 """The confirmed slowdowns of the frameworks' releases. Those of the reference data ship in the package."""
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -47,18 +48,20 @@ class Slowdown:
     @property
     def state(self) -> str:
         """What became of it, in a sentence."""
-        left = (
-            f"about {self.remaining:.2g} times"
-            if self.remaining < 100
-            else f"about {self.remaining:,.0f} times"
-        )
+        times = f"{self.remaining:.2g}" if self.remaining < 99 else f"{self.remaining:,.0f}"
+        left = f"which takes about {times} times as long as {self.old}"
         if self.fixed_in and self.remaining < LEAST_RATIO:
             return f"Fixed in {self.fixed_in}."
         if self.fixed_in:
-            return f"Mostly fixed in {self.fixed_in}, which takes {left} as long as {self.old}."
+            return f"Mostly fixed in {self.fixed_in}, {left}."
         if self.last_measured == self.new:
             return "No later release has been measured."
-        return f"No fix is shown up to {self.last_measured}, which takes {left} as long as {self.old}."
+        # The estimate is that of a fix, and its interval is too wide to establish one.
+        if self.remaining < min(LEAST_RATIO, math.sqrt(self.ratio)):
+            return f"Probably gone by {self.last_measured}, {left}."
+        if self.remaining < self.ratio / 2:
+            return f"Partly fixed by {self.last_measured}, {left}."
+        return f"No fix is shown up to {self.last_measured}, {left}."
 
     def affects(self, version: Version) -> bool:
         end = self.fixed_in or self.gone_in

@@ -1,7 +1,6 @@
-"""What a page says of a mode: how it runs, in words, and its code."""
+"""A mode's code, as a page shows it."""
 
 import ast
-import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,12 +15,6 @@ class ModeCode:
 
     path: str
     text: str
-
-
-@cache
-def glossary() -> dict[str, dict[str, str]]:
-    """`modes` has a sentence for each mode's name, and `sizes` one for each workload that has several."""
-    return tomllib.loads(Path(__file__).with_name("glossary.toml").read_text(encoding="utf-8"))
 
 
 def code_of(case: Case) -> ModeCode:

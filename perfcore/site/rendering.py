@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from perfcore.releases.frameworks import FRAMEWORKS
+from perfcore.results.glossary import meaning_of
 from perfcore.results.maps import MapCell, version_of
 from perfcore.results.slowdowns import LEAST_RATIO
 from perfcore.stats.estimates import Estimate
@@ -120,7 +121,9 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(cases=cases(), frameworks=FRAMEWORKS, least_ratio=LEAST_RATIO)
+_TEMPLATES.globals.update(
+    cases=cases(), frameworks=FRAMEWORKS, least_ratio=LEAST_RATIO, meaning_of=meaning_of
+)
 _TEMPLATES.filters.update(
     seconds=lambda value: units.format_seconds(value).replace(" ", "\N{NO-BREAK SPACE}"),
     number=units.format_number,

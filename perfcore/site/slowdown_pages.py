@@ -46,6 +46,14 @@ class ShownSlowdown:
         change, framework = format_change(self.slowdown.ratio), FRAMEWORKS[self.slowdown.package].title
         return f"{change} in {framework} {self.slowdown.new} than in {self.slowdown.old}"
 
+    @property
+    def versions(self) -> dict[str, tuple[str, str]]:
+        """The old and the new version of Python and of each package. A dash is for one that is absent."""
+        old, new = (
+            {"Python": each.python} | each.packages for each in (self.link.batch.old, self.link.batch.new)
+        )
+        return {name: (old.get(name, "–"), new.get(name, "–")) for name in sorted(old | new)}
+
     def command(self, name: str) -> str:
         return RatioQuery(self.link.old, self.link.new).command.replace("compare", name, 1)
 

@@ -6,6 +6,7 @@ from typing import Any
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.map_slowdowns import versions_in
 from perfcore.results.maps import Map, version_of
+from perfcore.results.slowdowns import LEAST_RATIO
 from perfcore.results.upgrades import UpgradeRatio
 from perfcore.site.rendering import Page, interval_of, render, three_digits
 from perfcore.site.slowdown_pages import ShownSlowdown
@@ -55,11 +56,11 @@ def _for_the_script(
         {
             "case": names.index(each.slowdown.name),
             "release": place(each.link.new.side),
-            "end": ends.get(each.slowdown.fixed_in or "", len(found.sides)),
+            "end": ends.get(each.slowdown.fixed_in or "") if each.slowdown.remaining < LEAST_RATIO else None,
             "page": f"{each.page}.html",
             "text": " ".join(filter(None, [each.slowdown.cause, each.slowdown.remedy, each.slowdown.state])),
         }
-        for each in steps
+        for each in sorted(steps, key=lambda each: place(each.link.new.side))
     ]
     return {
         "groups": list(_GROUPS.items()),

@@ -10,12 +10,13 @@ from markupsafe import Markup
 from perfcore.results.archive import Machine
 from perfcore.results.commits import result_of
 from perfcore.results.fastest import fastest_modes
+from perfcore.results.glossary import glossary
 from perfcore.results.grid import grid_of
 from perfcore.results.maps import Map, side_order, version_of
 from perfcore.results.modes import ModeTable
 from perfcore.results.series import History
 from perfcore.site.charts import Chart, Point, history_charts, line_charts
-from perfcore.site.mode_code import ModeCode, code_of, glossary
+from perfcore.site.mode_code import ModeCode, code_of
 from perfcore.site.rendering import Page, render, side_title
 from perfcore.site.slowdown_pages import ShownSlowdown, map_section
 from perfcore.support.ordering import name_order
@@ -54,7 +55,7 @@ class WorkloadPages:
             yield render("fastest.html", best=sorted(best, key=lambda each: each.table.task))
         if own := [each for each in self.slowdowns if each.case.workload == workload]:
             yield render("workload_slowdowns.html", shown=own)
-        yield render("code.html", modes=_code_by_mode(workload), meanings=glossary()["modes"])
+        yield render("code.html", modes=_code_by_mode(workload), workload=workload)
         if tables:
             yield render("modes.html", by_side=by_side)
         if charts := list(self._by_batch_size(workload)):

@@ -115,7 +115,7 @@ def test_an_environment_is_read_with_no_index_and_no_store(perfcore, tmp_path):
     (next(tmp_path.glob("venv/lib/*/site-packages")) / "tensorflow_cpu-2.18.1.dist-info").mkdir()
     done = perfcore("known", "venv", "--json", PERFCORE_HOME=str(tmp_path / "home"), PIP_NO_INDEX="1")
     require_promised_keys("known", done.json)
-    found = {each["name"]: each for each in done.json["slowdowns"]}[LOOP]
+    found = next(each for each in done.json["slowdowns"] if each["name"] == LOOP)
     assert (done.status, found["from"], found["to"], found["fixed_in"]) == (0, "2.17.1", "2.18.1", "2.20.0")
     assert "--xla_cpu_use_thunk_runtime=false" in found["remedy"]
     assert not (tmp_path / "home").exists()

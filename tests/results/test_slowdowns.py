@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfcore.results.explanations import StoredCause, read_explanations, write_explanation
+from perfcore.results.explanations import StoredCause, StoredRemedy, read_explanations, write_explanation
 from perfcore.results.map_slowdowns import slowdowns_in
 from perfcore.results.slowdowns import read_slowdowns, write_slowdowns
 from perfcore.support.errors import PerfcoreError
@@ -50,7 +50,8 @@ def test_a_small_or_unsettled_step_is_no_slowdown():
     ("times", "state"),
     [
         ([1, 400], "No later release has been measured."),
-        ([1, 400, 30], "No fix is shown up to 2.2.4, which takes about 30 times as long as 2.0.4."),
+        ([1, 400, 300], "No fix is shown up to 2.2.4, which takes about 300 times as long as 2.0.4."),
+        ([1, 400, 30], "Partly fixed by 2.2.4, which takes about 30 times as long as 2.0.4."),
         ([1, 400, 30, 1.5], "Mostly fixed in 2.3.4, which takes about 1.5 times as long as 2.0.4."),
         ([1, 400, 1.1], "Fixed in 2.2.4."),
     ],
@@ -64,8 +65,27 @@ def test_an_explanation_gives_the_cause_and_the_remedy_or_withdraws_the_slowdown
     (stored,) = read_explanations(tmp_path, [])
     (found,) = found_in(*along([1, 2]), explanations=[stored])
     assert found.cause == "90% of the difference is in compiled code, where the profiler names: Add."
-    assert found.remedy == "`FAST=1` makes it 2 times faster."
+    assert found.remedy == "On 2.1.4, `FAST=1` makes it 2 times faster."
     assert found_in(*along([1, 2]), explanations=[replace(stored, verdict="same")]) == []
+
+
+@pytest.mark.parametrize(
+    ("remedies", "cause", "remedy"),
+    [
+        ({"mode=tf_xla": 0.01}, "90%", "100 times faster. `tf_xla`: Compiled by XLA"),
+        (
+            {"mode=tf_xla": 0.01, "TF_RUN_EAGER_OP_AS_FUNCTION=0": 0.55},
+            "wraps each eager",
+            "=0` makes it 1.8",
+        ),
+        ({"TF_RUN_EAGER_OP_AS_FUNCTION=0": 0.8}, "90%", "=0` makes it 25% faster"),
+    ],
+)
+def test_a_switch_comes_before_a_mode_and_names_the_cause_if_it_wins_most_back(remedies, cause, remedy):
+    rows = [StoredRemedy(change, value, value, value, "same") for change, value in remedies.items()]
+    stored = replace(explanation("2.0", "2.1", SESSION), remedies=rows)
+    (found,) = found_in(*along([1, 2]), explanations=[stored])
+    assert (cause in found.cause, remedy in found.remedy) == (True, True), found
 
 
 @pytest.mark.parametrize(
@@ -90,7 +110,10 @@ def test_a_ratio_that_passes_over_the_slow_release_blames_no_later_one():
 
 def test_a_fix_has_to_be_established():
     (found,) = found_in(*along([1, 2]), batch("2.1", "2.2", ratio(SESSION, 0.5, 3, verdict="inconclusive")))
-    assert (found.fixed_in, found.last_measured) == (None, "2.2.4")
+    assert (found.fixed_in, found.state) == (
+        None,
+        "Probably gone by 2.2.4, which takes about 1 times as long as 2.0.4.",
+    )
 
 
 def test_a_slowdown_ends_with_the_release_that_cannot_run_its_case():

@@ -18,11 +18,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfcore.results.archive import Machine
+from perfcore.results.glossary import meaning_of
 from perfcore.results.surveys import CaseOnSide
 from perfcore.site.charts import Point, thinned
 from perfcore.site.command import site_from
 from perfcore.site.findings import RatioQuery
-from perfcore.site.mode_code import code_of, glossary
+from perfcore.site.mode_code import code_of
 from perfcore.site.rendering import three_digits
 from perfcore.support.units import format_seconds
 from perfcore.workloads import cases
@@ -113,7 +114,7 @@ def test_a_slowdown_leads_from_the_front_page_to_its_cause_remedies_and_command(
     page.goto((site / "index.html").as_uri())
     assert page.locator("#slower p").all_inner_texts() == [
         "15 times slower in TensorFlow 2.9 than in 2.3. Fixed in 2.10.",
-        "FAST=1 makes it 2 times faster.",
+        "On 2.9, FAST=1 makes it 2 times faster.",
     ]
     assert page.locator("#slower code").all_inner_texts() == ["FAST=1"]
     card = page.locator("#slower a").get_attribute("href")
@@ -213,7 +214,8 @@ def test_a_workloads_page_starts_with_the_fastest_mode_and_has_its_code_and_rate
         "Not measured here: tf_session",
     ]
     assert [each for each in expected if each not in answer.inner_text().replace("\xa0", " ")] == []
-    answer.get_by_role("link").press("Enter")
+    assert "Without rewriting, the fastest is tf_eager, at 1\N{NO-BREAK SPACE}ms." in answer.inner_text()
+    answer.get_by_role("link").first.press("Enter")
     assert page.locator("#tf_tuned + pre").inner_text().startswith("class TfTunedSampler")
     page.locator("summary", has_text="TensorFlow 2.9").click()
     cells = page.locator('[data-task="l2hmc.train_step/200"] tbody tr').first.locator("td").all_inner_texts()
@@ -224,7 +226,7 @@ def test_a_workloads_page_starts_with_the_fastest_mode_and_has_its_code_and_rate
 
 def test_every_mode_is_described_and_its_code_starts_with_its_builder():
     for case in (each for each in cases().values() if not each.operation.file):
-        assert case.mode.name in glossary()["modes"]
+        assert meaning_of(case.workload, case.mode.name)
         first = ast.parse(code_of(case).text).body[0]
         defined = first.targets[0].id if isinstance(first, ast.Assign) else first.name
         assert defined == case.mode.builder.partition(".")[2]

@@ -122,6 +122,7 @@ class Trials:
         tried, offered_names = ({each.switch.name for each in some} for some in (search.settled, untried))
         left = 0 if self._is_won_back() else len(offered_names - tried)
         unsafe = len(new) - len(allowed)
+        plain = len(allowed.keys() - {each.switch.name for each in offered})
         self._notes.append(
             (
                 f"Switches that it consults: {len(new)}. Tried: {len(tried)}."
@@ -129,6 +130,7 @@ class Trials:
                 else "It consults no switch."
             )
             + f" Left alone, since they may touch files, the network or security: {unsafe}." * bool(unsafe)
+            + f" With no value worth trying: {plain}." * bool(plain)
             + f" Not reached in the time: {left}." * bool(left)
             + " Without a C compiler, those that native code reads are not seen." * (not consulted.saw_native)
         )

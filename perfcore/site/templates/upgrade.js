@@ -11,11 +11,12 @@ function withCode(text) {
   return text.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
 }
 
-// The confirmed slowdowns of a case that the upgrade brings in, and that are still there at its end.
+// The confirmed slowdowns of a case that the upgrade brings in, and of which something is left at its end.
 function reasons(index, from, to) {
-  const own = data.slowdowns.filter((each) => each.case === index && from < each.release && each.release <= to && to < each.end);
+  const own = data.slowdowns.filter((each) => each.case === index && from < each.release && each.release <= to && to < (each.end ?? Infinity));
+  if (!own.length) return [element("p", { className: "faint" }, "No single release in between accounts for it with a large slowdown.")];
   return own.map((each) => {
-    const link = element("a", { href: each.page }, `The step in ${data.versions[each.release]}`);
+    const link = element("a", { href: each.page }, `It got slower in ${data.versions[each.release]}`);
     return element("p", {}, link, ". ", ...withCode(each.text));
   });
 }
