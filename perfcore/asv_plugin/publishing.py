@@ -54,7 +54,7 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
         log.info("Building perfcore's pages")
         return bool(history)
 
-    project = Project.of(vars(conf)).with_subjects_from(_checkout(conf))
+    project = Project.of(vars(conf), _checkout(conf))
     build_site(archive, project, Path(conf.html_dir).absolute(), draft_history)
     return 0
 

@@ -9,6 +9,8 @@ from perfcore.results.surveys import CaseOnSide
 from perfcore.workloads import cases
 
 _TUNED = ("_vectorized", "_scan", "_tuned")
+# It is quick only for as long as its arguments never change.
+_PITFALL = "_python_args"
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,19 @@ class FastestMode:
 
     @property
     def plain(self) -> ModeRow | None:
-        """If this mode rewrites the computation, the fastest of its framework that does not."""
-        best = self.row.case
-        others = (row for row in self.table.rows if row.case.can_replace(best))
-        plain = (row for row in others if not row.case.mode.name.endswith(_TUNED))
-        return next(plain, None) if best.mode.name.endswith(_TUNED) else None
+        """If this mode rewrites the computation: the fastest that does not, and is shown to beat eager code.
+
+        If none is, it is the eager mode.
+        """
+        best, side = self.row.case, self.table.side
+        others = {row.case.mode.name: row for row in self.table.rows if row.case.can_replace(best)}
+        eager = others.get(f"{best.mode.prefix}_eager")
+        if not (eager and best.mode.name.endswith(_TUNED)):
+            return None
+        routes = routes_from(CaseOnSide(side, eager.case.name), self.table.links)
+        faster = {node.case for node, route in routes.items() if route.below(1)}
+        plain = (row for name, row in others.items() if not name.endswith((*_TUNED, _PITFALL)))
+        return next((row for row in plain if row.case.name in faster), eager)
 
 
 def fastest_modes(table: ModeTable) -> Iterator[FastestMode]:

@@ -41,7 +41,10 @@ class History:
     @property
     def pairing_note(self) -> str:
         """What a reader of its charts must know of how the values came about."""
-        paired = "Each commit is paired with an anchor commit, so a line moves only when the code does."
+        paired = (
+            "Each commit is paired with an anchor commit, so a line moves only when the code does. "
+            "One that changes nothing that a benchmark loads keeps its neighbour's value."
+        )
         if not self.has_pairs:
             return "These commits are unpaired, so the machine's noise moves the lines too."
         return paired + " Hollow marks are unpaired, and noise moves those too." * self.has_unpaired

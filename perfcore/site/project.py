@@ -1,12 +1,14 @@
 """The site's title and addresses, which come from asv.conf.json, and the subjects of its commits."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from perfcore.environments.commit_graph import subjects_in
+from perfcore.environments.git import git_text
 from perfcore.results.archive import SCRIPT_HISTORY, folders_in
+from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_configuration
 from perfcore.support.masking import without_secrets
 
@@ -21,13 +23,13 @@ class Project:
     subjects: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, conf: dict[str, Any]) -> "Project":
+    def of(cls, conf: dict[str, Any], repository: Path) -> "Project":
+        """An address that the configuration lacks is that of the repository's origin, if it is on GitHub."""
         addresses = (str(conf.get(key)) for key in ("project_url", "show_commit_url"))
         home, commit = (without_secrets(each) if re.match("https?://", each) else "" for each in addresses)
-        return cls(str(conf.get("project") or "Benchmarks"), home, commit)
-
-    def with_subjects_from(self, repository: Path) -> "Project":
-        return replace(self, subjects=subjects_in(repository))
+        if origin := _on_github(repository):
+            home, commit = home or origin, commit or f"{origin}/commit/"
+        return cls(str(conf.get("project") or "Benchmarks"), home, commit, subjects_in(repository))
 
     def subject_of(self, commit: str) -> str:
         return without_secrets(self.subjects.get(commit, ""))
@@ -39,10 +41,10 @@ def project_of(results: Path) -> Project:
     for folder in commits.parents:
         conf = _read(folder / "asv.conf.json")
         if conf and _results_dir(folder, conf).resolve() == commits:
-            return Project.of(conf).with_subjects_from(folder / str(conf.get("repo", ".")))
+            return Project.of(conf, folder / str(conf.get("repo", ".")))
     names = (folder.name for folder in (commits, *commits.parents))
     telling = (name for name in names if name not in ("commits", "results", ".asv", ""))
-    return Project(next(telling, "Benchmarks")).with_subjects_from(commits)
+    return Project(next(telling, "Benchmarks"), subjects=subjects_in(commits))
 
 
 def configured_folders(here: Path) -> tuple[Path, Path]:
@@ -52,6 +54,15 @@ def configured_folders(here: Path) -> tuple[Path, Path]:
         if conf := _read(folder / "asv.conf.json"):
             return _results_dir(folder, conf), folder / str(conf.get("html_dir", "html"))
     return here / "results", here / "html"
+
+
+def _on_github(repository: Path) -> str | None:
+    try:
+        origin = git_text(repository, "config", "remote.origin.url")
+    except PerfcoreError:
+        return None
+    found = re.fullmatch(r"(?:\w+://)?(?:[^/]*@)?github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?", origin)
+    return f"https://github.com/{found[1]}" if found else None
 
 
 def _results_dir(folder: Path, conf: dict[str, Any]) -> Path:

@@ -10,7 +10,7 @@ from perfcore.results.archive import Machine
 from perfcore.results.explanations import StoredExplanation
 from perfcore.results.maps import Map
 from perfcore.results.modes import ModeTable
-from perfcore.results.routes import Route, routes_from
+from perfcore.results.routes import routes_from
 from perfcore.results.slowdowns import Slowdown
 from perfcore.results.surveys import Link
 from perfcore.site.findings import RatioQuery
@@ -57,15 +57,17 @@ class ShownSlowdown:
     def command(self, name: str) -> str:
         return RatioQuery(self.link.old, self.link.new).command.replace("compare", name, 1)
 
-    def faster_mode(self, tables: Sequence[ModeTable]) -> tuple[str, Route] | None:
-        """The fastest other mode that is shown to be faster on the slow release."""
+    def faster_mode(self, tables: Sequence[ModeTable]) -> tuple[str, float] | None:
+        """The fastest other mode on the slow release, and its ratio, unless that is the remedy already."""
+        if (found := self.explanation) and (tried := [each for each in found.remedies if each.mode]):
+            return None if found.remedy in tried else (str(tried[0].mode), tried[0].ratio)
         node = self.link.new
         for table in (each for each in tables if (each.side, each.task) == (node.side, self.case.task_name)):
             routes = routes_from(node, table.links)
             for other in (row.case for row in table.rows if row.case.can_replace(self.case)):
                 route = routes.get(node._replace(case=other.name))
                 if route and route.below(1 / (1 + SAME_WITHIN)):
-                    return other.mode.name, route
+                    return other.mode.name, route.ratio
         return None
 
 

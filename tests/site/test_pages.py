@@ -214,7 +214,7 @@ def test_a_workloads_page_starts_with_the_fastest_mode_and_has_its_code_and_rate
         "Not measured here: tf_session",
     ]
     assert [each for each in expected if each not in answer.inner_text().replace("\xa0", " ")] == []
-    assert "Without rewriting, the fastest is tf_eager, at 1\N{NO-BREAK SPACE}ms." in answer.inner_text()
+    assert "Without rewriting, use tf_eager, at 1\N{NO-BREAK SPACE}ms." in answer.inner_text()
     answer.get_by_role("link").first.press("Enter")
     assert page.locator("#tf_tuned + pre").inner_text().startswith("class TfTunedSampler")
     page.locator("summary", has_text="TensorFlow 2.9").click()

@@ -49,6 +49,8 @@ def test_every_time_and_interval_on_a_page_is_in_the_data(reference):
     rows = [row for path in reference.glob("data/*.json") for row in json.loads(path.read_text())["rows"]]
     timed = ("seconds", "first_call", "value")
     known = {format_seconds(row[key]) for row in rows for key in timed if (row.get(key) or 0) > 0}
+    drawn = (row for row in rows if row.get("commit") and row["low"])
+    known |= {format_seconds(row[end]) for row in drawn for end in ("low", "high") if row[end] > 0}
     known |= {f"{three_digits(row['low'])} to {three_digits(row['high'])}" for row in rows if row.get("low")}
     texts = " ".join(cell for row in rows for cell in row.values() if isinstance(cell, str))
     shown = {}

@@ -58,7 +58,7 @@ class ScriptRepository(Benchmarked):
         from perfcore.site.building import build_site
 
         archive = read_archive(self.results, list(CommitGraph(self.repository).order))
-        build_site(archive, Project(self._folder.name).with_subjects_from(self.repository), self.site)
+        build_site(archive, Project.of({"project": self._folder.name}, self.repository), self.site)
         return archive.problems
 
     def _name(self, side: SideSpec) -> str:
