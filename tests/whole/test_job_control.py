@@ -109,7 +109,8 @@ def shell(tmp_path):
     for each in shells:
         each.close_terminal()
         for process in each.survivors():
-            process.kill()
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 def awake_below(command):
