@@ -42,7 +42,7 @@ def paired(old: tuple[str, str], new: tuple[str, str], pairs: int = 3) -> CaseRe
         planned = batch.planned(sides[0], sides[1], {new[1]: (olds[old[1]], news[new[1]])})
         *_, results = measure([planned], policy)
     (row,) = results.values()
-    if row.reason:
+    if not row.ratio:
         sys.exit(row.reason)
     return row
 
