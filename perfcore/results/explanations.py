@@ -95,10 +95,14 @@ class StoredExplanation:
         return self.causes[0].where if self.causes and self.causes[0].kind == "dependency" else None
 
     @property
-    def remedy(self) -> StoredRemedy | None:
-        """The best that gives the same answer. Another mode takes rewriting, so it comes last."""
+    def usable_remedies(self) -> list[StoredRemedy]:
+        """Those that keep the answer, the best first. Another mode takes rewriting, so it comes last."""
         usable = (each for each in self.remedies if each.answer != "different")
-        return min(usable, key=lambda each: (bool(each.mode), each.ratio), default=None)
+        return sorted(usable, key=lambda each: (bool(each.mode), each.ratio))
+
+    @property
+    def remedy(self) -> StoredRemedy | None:
+        return next(iter(self.usable_remedies), None)
 
 
 def read_explanations(machine_folder: Path, problems: list[str]) -> list[StoredExplanation]:

@@ -59,7 +59,7 @@ class ShownSlowdown:
 
     def faster_mode(self, tables: Sequence[ModeTable]) -> tuple[str, float] | None:
         """The fastest other mode on the slow release, and its ratio, unless that is the remedy already."""
-        if (found := self.explanation) and (tried := [each for each in found.remedies if each.mode]):
+        if (found := self.explanation) and (tried := [each for each in found.usable_remedies if each.mode]):
             return None if found.remedy in tried else (str(tried[0].mode), tried[0].ratio)
         node = self.link.new
         for table in (each for each in tables if (each.side, each.task) == (node.side, self.case.task_name)):

@@ -14,7 +14,7 @@ function withCode(text) {
 // The confirmed slowdowns of a case that the upgrade brings in, and of which something is left at its end.
 function reasons(index, from, to) {
   const own = data.slowdowns.filter((each) => each.case === index && from < each.release && each.release <= to && to < (each.end ?? Infinity));
-  if (!own.length) return [element("p", { className: "faint" }, "No single release in between accounts for it with a large slowdown.")];
+  if (!own.length) return [element("p", { className: "faint" }, "No known slowdown in between accounts for it.")];
   return own.map((each) => {
     const link = element("a", { href: each.page }, `It got slower in ${data.versions[each.release]}`);
     return element("p", {}, link, ". ", ...withCode(each.text));
