@@ -81,6 +81,8 @@ class SimulatedMachine:
     memory: float = 1e11
     spreads: StoredSpreads = field(default_factory=StoredSpreads)
     suspended_at: list[float] = field(default_factory=list)
+    cores_taken: float = 0
+    quota: float = math.inf
     can_pin = True
 
     def __post_init__(self):
@@ -88,6 +90,7 @@ class SimulatedMachine:
         self.events, self.workers, self.most_alive = [], [], 0
         self._ending, self.most_jobs, self.asked = [], 0, set()
         self.suspensions = Suspensions()
+        self.quota = min(self.quota, self.cores)
 
     def luck(self, spread, tails=None):
         scale = math.sqrt(tails / self.chance.gammavariate(tails / 2, 2)) if tails else 1
@@ -95,6 +98,9 @@ class SimulatedMachine:
 
     def available(self):
         return list(range(self.cores))
+
+    def starting_with(self, first):
+        return list(dict.fromkeys([*first, *self.available()]))
 
     def clock(self):
         return self.now
@@ -108,6 +114,9 @@ class SimulatedMachine:
 
     def busy_seconds(self, core):
         return 0
+
+    def others_seconds(self, cores):
+        return self.cores_taken * self.now
 
     def free_bytes(self):
         return self.memory
@@ -126,6 +135,9 @@ class SimulatedMachine:
         began, result = self.now, work()
         heapq.heappush(self._ending, (self.now, len(self.events), result))
         self.now, self.most_jobs = began, max(self.most_jobs, len(self._ending))
+
+    def wake(self):
+        pass
 
     def join(self):
         pass
@@ -162,6 +174,7 @@ class FakeLauncher:
     on_gpu: bool = False
     seed: int = 0
     edited: dict = field(default_factory=dict)
+    runs_users_code: bool = False
 
     python, package = "python", "perfcore"
 
@@ -205,7 +218,7 @@ class FakeWorker:
     def pause(self, paused):
         self._record("pause" if paused else "resume")
 
-    def end_fork(self):
+    def end_fork(self, finalizes=False):
         self._pinned = False
         self.machine.asked.discard(self)
 

@@ -12,7 +12,7 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import bar, say
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import CaseError, WorkerPool
-from perfcore.worker.protocol import Problem, TearDown
+from perfcore.worker.protocol import Problem
 
 # A case's name, and its problem if it has one.
 _Checked = tuple[str, Problem | None]
@@ -58,7 +58,7 @@ def _built(pool: WorkerPool, target: Target, timeout: float) -> Problem | None:
     try:
         with pool.forks([target], timeout) as forks:
             forks.ask(target, target.build([]))
-            forks.ask(target, TearDown())
+            forks.tear_down(target)
     except CaseError as error:
         return error.problem
     return None

@@ -87,8 +87,8 @@ class CommitBuilds(ExitStack):
                 env._set_installed_commit_hash(None)
             _copy(self._root, folder / "env", before)
         variables = {**env._global_env_vars, **env.env_vars, "ASV_ENV_DIR": str(folder / "env")}
-        if paths := variables.get("ASV_PYTHONPATH", os.environ.get("ASV_PYTHONPATH")):
-            variables["PYTHONPATH"] = paths
+        # Under asv, this variable takes the place of the user's PYTHONPATH.
+        variables["PYTHONPATH"] = variables.get("ASV_PYTHONPATH", os.environ.get("ASV_PYTHONPATH", ""))
         return BuiltCommit(folder / "env/bin/python", variables)
 
 

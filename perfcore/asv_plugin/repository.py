@@ -28,7 +28,7 @@ from perfcore.environments.projects import ProjectSpec
 from perfcore.results.history_files import SeriesHeader
 from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
-from perfcore.sides.side import EnvironmentSpec, ResolvedSide, RunSettings, SideSpec
+from perfcore.sides.side import EnvironmentSpec, ResolvedSide, SideSpec, usual_settings
 from perfcore.subjects.builtin import BuiltIn
 from perfcore.subjects.selection import select_names
 from perfcore.subjects.suite import SuiteScript, python_files
@@ -146,8 +146,9 @@ class AsvRepository(Benchmarked):
     def _built_side(self, builds: CommitBuilds, commit: str) -> Iterator[ResolvedSide]:
         with builds.built(commit) as built:
             project = ProjectSpec(self.repository, commit) if (self.repository / ".git").exists() else None
-            settings = RunSettings(variables=tuple(built.variables.items()))
-            spec = SideSpec(EnvironmentSpec(built.python), settings, SuiteScript(self._suite), project)
+            suite = SuiteScript(self._suite)
+            settings = replace(usual_settings(suite), variables=tuple(built.variables.items()))
+            spec = SideSpec(EnvironmentSpec(built.python), settings, suite, project)
             yield ResolvedSide(spec, built.python)
 
     def _discover_in(self, env: Any, commits: Sequence[str], builds: CommitBuilds, held: ExitStack) -> None:

@@ -25,7 +25,7 @@ A side is one argument, of terms with spaces between them:
   ./venv  current                    your own environment, never modified
   project=.  commit=HEAD~1           your project, as it is or at a commit
   python=3.11  asof=DATE  index=URL  the Python, and which packages it gets
-  threads=4  seed=1  device=gpu      how it runs
+  threads=1  seed=1  device=gpu      how it runs; a script gets threads=all
   XLA_FLAGS=...                      an environment variable, in upper case
   script=FILE  mode=tf_xla           its own script, or a built-in mode
 """

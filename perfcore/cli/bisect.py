@@ -45,6 +45,7 @@ def bisect(
     metric: options.MetricName = "time",
     first_call: options.FirstCall = False,
     jobs: options.Jobs = None,
+    plain: options.Plain = False,
 ) -> Iterator[Report]:
     """Find the versions or commits that changed the time.
 
@@ -59,7 +60,7 @@ def bisect(
     if len(chosen) > 1:
         raise PerfcoreError(f"--{' and --'.join(chosen)} are different searches. Choose one.")
     limits = options.limits(threshold, budget, timeout)
-    policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), FEWEST_PAIRS, jobs)
+    policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), FEWEST_PAIRS, jobs, plain)
     question = options.question(context, [], script, patterns, with_terms)
     options.require_writable(question, report)
     for found in find_steps(package, (first, last), question, policy, chosen[0] if chosen else None, pre):

@@ -40,6 +40,7 @@ def blame(
     metric: options.MetricName = "time",
     first_call: options.FirstCall = False,
     jobs: options.Jobs = None,
+    plain: options.Plain = False,
     strict: options.Strict = False,
 ) -> Iterable[Report]:
     """Say which package made NEW slower, and which pin wins the time back.
@@ -50,7 +51,7 @@ def blame(
     from perfcore.analyses.blame import USUAL_POLICY, blame_sides
 
     limits = options.limits(threshold, budget, timeout)
-    policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), FEWEST_PAIRS, jobs)
+    policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), FEWEST_PAIRS, jobs, plain)
 
     def write_report(found: "Blame", mixtures: "Mixtures") -> None:
         if report:

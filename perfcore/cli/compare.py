@@ -34,6 +34,7 @@ def compare(
     metric: options.MetricName = "time",
     first_call: options.FirstCall = False,
     jobs: options.Jobs = None,
+    plain: options.Plain = False,
     strict: options.Strict = False,
 ) -> Iterable[Report]:
     """Say whether NEW is slower than OLD.
@@ -44,5 +45,5 @@ def compare(
     from perfcore.timing.policy import SamplingPolicy
 
     limits = options.limits(threshold, budget, timeout)
-    policy = SamplingPolicy().asked(*limits, metric_named(metric, first_call), jobs=jobs)
+    policy = SamplingPolicy().asked(*limits, metric_named(metric, first_call), jobs=jobs, plain=plain)
     return compare_sides(options.question(context, [old, new], script, patterns, with_terms), policy, strict)

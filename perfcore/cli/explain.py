@@ -47,6 +47,7 @@ def explain(
     budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
     timeout: options.Timeout = "10m",
     jobs: options.Jobs = None,
+    plain: options.Plain = False,
 ) -> Iterator[Report]:
     """Say why NEW is slower, and what helps.
 
@@ -66,7 +67,7 @@ def explain(
         )
     files = {path: make for path, make in ((report, of_explanation), (html, flame_page)) if path}
     limits = options.limits(threshold, budget, timeout)
-    policy = analysis.USUAL_POLICY.asked(*limits, assured=FEWEST_PAIRS, jobs=jobs)
+    policy = analysis.USUAL_POLICY.asked(*limits, assured=FEWEST_PAIRS, jobs=jobs, plain=plain)
     question = options.question(context, sides or ["current"], script, patterns, with_terms)
     options.require_writable(question, *files)
     if not (words or question.script):

@@ -24,6 +24,7 @@ _RELEASES = f"A side or a group (torch-all). May be repeated. Default: {_DEFAULT
 _SCRIPT = f"Your own code: {'; '.join(form.usage for form in script_forms() if form.usage)}."
 _METRIC = f"What to measure: {', '.join(metric.option for metric in METRICS)}."
 _JOBS = "The most pairs that are measured at once. Default: as many as cores and memory allow."
+_PLAIN = "Take no shortcut: run one side at a time, from its start to its exit. It is slower."
 _COMMAND = "Time a shell command, with the side's environment active."
 _MACHINE = "For stored results. Default: the name that asv has for this machine, or else the host's."
 _STEPS_REPORT = "Go on to explain what is found, and write one report in Markdown."
@@ -46,6 +47,7 @@ Threshold = Annotated[str, typer.Option(metavar="PERCENT", help="The least chang
 MetricName = Annotated[str, typer.Option(metavar="NAME", help=_METRIC)]
 FirstCall = Annotated[bool, typer.Option("--first-call", help="Short for --metric first-call.")]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help=_JOBS)]
+Plain = Annotated[bool, typer.Option("--plain", help=_PLAIN)]
 Machine = Annotated[str | None, typer.Option(metavar="NAME", help=_MACHINE)]
 Shard = Annotated[str, typer.Option(metavar="K/N", help="Do only the Kth of N shares.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster.")]

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from perfcore.cli.application import app, reporting
+from perfcore.environments.copies import prune_copies
 from perfcore.environments.cpu_builds import stand_in_for
 from perfcore.environments.store import Store, parse_size
 from perfcore.releases.catalogue import FOLDER, catalogue, default_releases
@@ -29,7 +30,7 @@ def list_releases() -> Report:
     store, defaults = Store(), default_releases()
     sizes = {stored.key: stored.size for stored in store.contents()}
     entries: list[dict[str, object]] = []
-    rows, used = [], sum(sizes.values())
+    rows, used = [], store.size()
     for each in catalogue().values():
         size = sizes.get(each.recipe().key) or sizes.get(stand_in_for(each.recipe()).key)
         entry = {"name": each.name, "version": each.version, "python": each.python}
@@ -59,9 +60,10 @@ def lock() -> Report:
 @group.command()
 @reporting
 def prune(keep: Annotated[str | None, typer.Option(metavar="SIZE", help=_KEEP)] = None) -> Report:
-    """Drop broken environments, and the least recently used of those that nothing is running in."""
+    """Drop broken environments, copies of projects, and the least recently used environments past the budget."""
     store = Store()
+    prune_copies(0)
     dropped = store.prune(store.budget if keep is None else parse_size(keep))
     lines = [f"Dropped {stored.name} ({format_bytes(stored.size)})." for stored in dropped]
-    lines.append(f"The store holds {format_bytes(sum(stored.size for stored in store.contents()))}.")
+    lines.append(f"The store holds {format_bytes(store.size())}.")
     return SimpleReport([Paragraph("\n".join(lines))], {"dropped": [stored.name for stored in dropped]})

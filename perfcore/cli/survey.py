@@ -36,6 +36,7 @@ def survey(
     timeout: options.Timeout = "10m",
     metric: options.MetricName = "time",
     jobs: options.Jobs = None,
+    plain: options.Plain = False,
     shard: options.Shard = "1/1",
     scheduler: options.Scheduler = None,
     redo: options.Redo = False,
@@ -53,5 +54,7 @@ def survey(
     asked = SurveyOptions(
         patterns or (), relative_to, modes, redo, machine, results, place, scheduler, settle
     )
-    policy = SamplingPolicy().asked(*options.limits("2%", budget, timeout), metric_named(metric), pairs, jobs)
+    policy = SamplingPolicy().asked(
+        *options.limits("2%", budget, timeout), metric_named(metric), pairs, jobs, plain
+    )
     return analysis.survey(options.question(context, releases, script, patterns, with_terms), asked, policy)

@@ -1,10 +1,10 @@
 """The user's own project: a copy of one commit, or of the working tree, built once for each Python."""
 
-import os
 import re
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,8 @@ from packaging.utils import canonicalize_name
 
 from perfcore.environments.copies import kept_folder
 from perfcore.environments.declarations import Declarations, pyproject_in
-from perfcore.environments.git import check_out, git, git_text, repository_of
+from perfcore.environments.git import repository_of
+from perfcore.environments.project_copies import copy_project, ignored_data, link_into, top_of, working_files
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say
@@ -67,17 +68,25 @@ def built(project: VersionedPath, installer: "Installer") -> BuiltProject:
     if project.commit and not project.is_dir():
         raise PerfcoreError(f"{project.path} is not in the commit {project.commit}. Choose a later one.")
     key = str(project.path), state_of(project), installer.target
-    folder = kept_folder(key, project.path, lambda result: _build(project, installer, result))
+    series = None if project.commit else (str(project.path), installer.target)
+    if not is_packaged(project):
+        data = ignored_data(project.path) if project.path.is_dir() else []
+        folder = kept_folder((key, data), project.path, partial(_copy_application, project, data), series)
+        copy = folder / "plain" / project.path.relative_to(top_of(project))
+        return BuiltProject(tuple(filter(Path.is_dir, [copy, copy / "src"])), "", "", Declarations(project))
+    folder = kept_folder(key, project.path, partial(_build, project, installer), series)
     for each in distributions(path=[str(folder / "built")]):
         declarations = Declarations(project, canonicalize_name(each.name), each.requires or [])
         return BuiltProject((folder / "built",), declarations.name, each.version, declarations)
-    paths = tuple(filter(Path.is_dir, [folder / "plain", folder / "plain/src"]))
-    return BuiltProject(paths, "", "", Declarations(project))
+    return BuiltProject((), "", "", Declarations(project))
 
 
 def state_of(project: VersionedPath) -> object:
-    """What changes whenever its files do."""
-    return project.commit or [_stamp(file) for file in _files_to_copy(project.path)]
+    """Return something that changes whenever the project's files do."""
+    if project.commit:
+        return project.commit
+    files = working_files(top_of(project), project.path)
+    return list(map(_stamp, [*files.copied, *files.linked]))
 
 
 def is_packaged(project: VersionedPath) -> bool:
@@ -104,13 +113,11 @@ def _is_managed_by_uv(project: VersionedPath) -> bool:
 
 def _build(project: VersionedPath, installer: "Installer", result: Path) -> None:
     name, state = project.path.name, project.commit[:8] if project.commit else "its working tree"
-    source = _copy(project, result.with_name("source"))
-    if not is_packaged(project):
-        shutil.copytree(source, result / "plain", symlinks=True, ignore=shutil.ignore_patterns(".git"))
-        return
+    source = result.with_name("source")
+    copy_project(project, source)
     say(f"{name}: building {state}, on Python {installer.target}")
     try:
-        installer.build_into(result / "built", source)
+        installer.build_into(result / "built", source / project.path.relative_to(top_of(project)))
     except PerfcoreError as error:
         failed = f"{name} could not be built from {state}:\n"
         raise error.between(failed, "\nCheck that `pip install .` works.") from None
@@ -119,60 +126,15 @@ def _build(project: VersionedPath, installer: "Installer", result: Path) -> None
         command.write_bytes(_INTERPRETER_LINE.sub(b"#!/usr/bin/env python\n", command.read_bytes()))
 
 
-def _copy(project: VersionedPath, copy: Path) -> Path:
-    """Copies it with its history, from which many builds take their version. Gives its folder there."""
-    if project.commit and project.repository:
-        check_out(project.repository, project.commit, copy)
-        return copy / project.path.relative_to(project.repository)
-    # A working tree need not be under git, nor its repository have a commit.
-    top = repository_of(project.path) or project.path
-    with suppress(PerfcoreError):
-        check_out(top, git_text(top, "rev-parse", "HEAD"), copy)
-    inside = copy / project.path.relative_to(top)
-    for entry in inside.glob("*"):
-        if entry.name != ".git":
-            shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
-    inside.mkdir(parents=True, exist_ok=True)
-    for file in _files_to_copy(project.path):
-        target = copy / file.relative_to(top)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # A link in the commit may lead to one of the user's own files.
-        target.unlink(missing_ok=True)
-        shutil.copy2(file, target)
-    return inside
-
-
-def _files_to_copy(project: Path) -> list[Path]:
-    """Its working files, and those that were edited elsewhere in its repository, which its build may use."""
-    files, top = [project / file for file in working_files(project)], repository_of(project)
-    if top and top != project:
-        with suppress(PerfcoreError):
-            edited = git(top, "diff-index", "--name-only", "-z", "HEAD").split(b"\0")
-            paths = (top / os.fsdecode(name) for name in edited if name)
-            files += [path for path in paths if path.is_file() and not path.is_relative_to(project)]
-    return files
-
-
-def working_files(project: Path) -> list[Path]:
-    """The project's files that git does not ignore, less caches and virtual environments."""
-    try:
-        listed = git(project, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split(b"\0")
-    except PerfcoreError:
-        listed = []
-    paths = [project / os.fsdecode(name) for name in listed if name] or list(project.iterdir())
-    environments = [path.parent for path in paths if path.name == "pyvenv.cfg"]
-    files = []
-    for path in paths:
-        if {".git", "__pycache__"}.intersection(path.relative_to(project).parts):
-            continue
-        if path.is_file() and not any(map(path.is_relative_to, environments)):
-            files.append(path.relative_to(project))
-        elif path.is_dir() and not (path.is_symlink() or (path / "pyvenv.cfg").exists()):
-            files += [path.relative_to(project) / each for each in working_files(path)]
-    return sorted(set(files))
+def _copy_application(project: VersionedPath, data: list[Path], result: Path) -> None:
+    """Copy a project that has nothing to build. It gets links to the `data` that it would find beside it."""
+    copy = result / "plain"
+    copy_project(project, copy)
+    shutil.rmtree(copy / ".git", ignore_errors=True)
+    link_into(copy, top_of(project), data)
 
 
 def _stamp(file: Path) -> tuple[str, int, int]:
     # Unlike the time of modification, this one cannot be put back, as `cp -p` and `tar` do.
-    status = file.stat()
+    status = file.lstat()
     return str(file), status.st_size, status.st_ctime_ns

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from perfcore.environments.copies import prune_copies, size_of_copies
 from perfcore.environments.cpu_builds import in_a_build_on_offer
 from perfcore.environments.interpreters import repair
 from perfcore.environments.recipe import Recipe
@@ -74,6 +75,10 @@ class Store:
         stored = (self._read(key) for key in self._keys())
         return sorted(filter(None, stored), key=lambda entry: entry.last_used)
 
+    def size(self) -> int:
+        """Return the bytes of its environments and of its copies of projects."""
+        return sum(entry.size for entry in self.contents()) + size_of_copies()
+
     def holds(self, recipe: Recipe) -> bool:
         return self._read(recipe.key) is not None
 
@@ -101,8 +106,12 @@ class Store:
             lease_file.unlink(missing_ok=True)
 
     def prune(self, limit: int) -> list[StoredEnvironment]:
-        """Drop broken environments, and the least recently used idle ones until the rest fit in `limit`."""
+        """Drop broken environments, and the least recently used idle ones until the rest fit in `limit`.
+
+        Copies of projects go before any environment does, since they are quicker to make again.
+        """
         whole = self.contents()
+        limit -= prune_copies(limit - sum(entry.size for entry in whole))
         for key in set(self._keys()) - {entry.key for entry in whole}:
             self._drop(key, only_broken=True)
         total, dropped = sum(entry.size for entry in whole), []

@@ -1,6 +1,5 @@
 """All that the host knows of each framework. The worker's half is in `perfcore/worker/frameworks/`."""
 
-import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -51,8 +50,9 @@ class Framework:
     cpu_requirement: Callable[[str], str | None] = lambda version: None
     # Among a side's packages, the one that keeps it off the GPU, if any does.
     cpu_only: Callable[[Mapping[str, str]], str | None] = lambda packages: None
-    # By the number of threads.
-    variables: Callable[[int], Mapping[str, str]] = lambda threads: {}
+    # Those that hold its number of threads; and those that are set unless the user has set them.
+    thread_variables: tuple[str, ...] = ()
+    usual_variables: Mapping[str, str] = field(default_factory=dict)
     # Those that keep it on the CPU, where hiding CUDA's devices is not enough.
     cpu_variables: Mapping[str, str] = field(default_factory=dict)
     switches: tuple[Switch, ...] = ()
@@ -84,10 +84,6 @@ def _jax_for_cpu_only(packages: Mapping[str, str]) -> str | None:
     return "jaxlib" if "+" not in packages.get("jaxlib", "+") and not has_plugin else None
 
 
-def _unless_set(variable: str, value: str) -> dict[str, str]:
-    return {variable: os.environ.get(variable, value)}
-
-
 _OLD_XLA_RUNTIME = Switch("xla", variable=("XLA_FLAGS", "--xla_cpu_use_thunk_runtime=false"))
 _TENSORFLOW_COMPILES = "import tensorflow as tf; tf.function(lambda x: x + x, jit_compile=True)(tf.ones(1))"
 _TABLE = (
@@ -102,11 +98,11 @@ _TABLE = (
         defaults=("1.15", "2.3", "latest"),
         gpu_requirement=_tensorflow_for_gpu,
         cpu_only=_tensorflow_for_cpu_only,
-        variables=lambda threads: {
-            **dict.fromkeys(["TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"], str(threads)),
-            **_unless_set("TF_CPP_MIN_LOG_LEVEL", "2"),
+        thread_variables=("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
+        usual_variables={
+            "TF_CPP_MIN_LOG_LEVEL": "2",
             # Or the first side would take all of a GPU's memory.
-            **_unless_set("TF_FORCE_GPU_ALLOW_GROWTH", "true"),
+            "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         },
         switches=(
             Switch("hashing", "import tensorflow as tf\ntf.compat.v1.disable_tensor_equality()"),
@@ -148,12 +144,9 @@ _TABLE = (
         gpu_requirement=lambda version: f"jax[cuda12]=={version}",
         cpu_requirement=_jax_for_cpu,
         cpu_only=_jax_for_cpu_only,
-        variables=lambda threads: {
-            # The size of XLA's thread pools.
-            "PJRT_NPROC": str(threads),
-            # Or the first side would take three quarters of a GPU's memory.
-            **_unless_set("XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
-        },
+        thread_variables=("PJRT_NPROC",),
+        # Or the first side would take three quarters of a GPU's memory.
+        usual_variables={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
         cpu_variables={"JAX_PLATFORMS": "cpu"},
         switches=(_OLD_XLA_RUNTIME,),
         flag_variables={"XLA_FLAGS": "import jax; jax.jit(lambda x: x + x)(1.0)"},

@@ -12,11 +12,12 @@ from perfcore.worker.protocol import LoadedCode, Problem
 
 FIGURES = ("ratio", "low", "high", "old_seconds", "new_seconds")
 VALUES = ("metric", "unit", "old_value", "new_value")
+_SLOWDOWN_THAT_MATTERS = 0.2
 _PART_KEYS = ("name", "verdict", *FIGURES, *VALUES, "detectable")
 _KEYS = (
     *("name", "verdict", *FIGURES, *VALUES, "old_first_call", "new_first_call", "pairs", "detectable"),
     *("budget_needed", "reason", "side", "traceback", "warnings", "timed_out", "parts"),
-    *("watched_calls", "first_calls"),
+    *("watched_calls", "first_calls", "cores", "plain"),
 )
 
 
@@ -28,6 +29,7 @@ class CaseResult:
     the seconds that should settle it. A whole program has `part_results`: its imports, and the rest.
     A step has a `first_call_result` if its first calls differ in a way that later calls do not, and was seen
     for `watched_calls` in a row on each side, so that a rarer cost may have been missed.
+    It had a number of `cores`, unless it `lacked_cores` that other programs took, and if `plain` no shortcut.
     `sources` are the user's files that it loaded, and `loaded` all that each side did. It is `exact` if its
     values repeat, and has the further `figures` that were asked for. It is not `final` while it is sampled.
     """
@@ -52,6 +54,9 @@ class CaseResult:
     part_results: list["CaseResult"] = field(default_factory=list)
     first_call_result: "CaseResult | None" = None
     watched_calls: int | None = None
+    cores: int | None = None
+    plain: bool = False
+    lacked_cores: bool = False
     sources: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     loaded: tuple[LoadedCode, ...] = field(default=(), compare=False, repr=False)
     exact: bool = field(default=False, compare=False)
@@ -138,6 +143,24 @@ class CaseResult:
     @property
     def first_calls(self) -> dict[str, Any] | None:
         return self.first_call_result.as_json(_PART_KEYS) if self.first_call_result else None
+
+    @property
+    def rows(self) -> list["CaseResult"]:
+        """The rows that it has in a table: its own, its parts', and its first calls' if they are worth one."""
+        further = list(self.part_results)
+        first = self.first_call_result
+        # Single timings are noisy, so without a verdict only a doubling or a halving is worth a row.
+        if first and (first.verdict in ("slower", "faster") or not 0.5 < (first.ratio or 1) < 2):
+            further.append(first)
+        return [self, *(replace(each, name=f"{self.name}: {each.name}") for each in further)]
+
+    def may_hide_a_slowdown(self, threshold: float) -> bool:
+        """Whether it or its first call has no verdict, and an interval that allows a large slowdown."""
+        largest_harmless = 1 + max(_SLOWDOWN_THAT_MATTERS, threshold)
+        # A part cannot hide more than the whole does.
+        rows = [self, *self.rows[1 + len(self.part_results) :]]
+        open_rows = [row for row in rows if row.verdict == "inconclusive"]
+        return any(not (row.estimate and row.estimate.below(largest_harmless)) for row in open_rows)
 
     @property
     def cause(self) -> str:

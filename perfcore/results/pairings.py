@@ -36,7 +36,8 @@ class Pairing:
     With a `ratio`, the value is that times the `anchor_value`. Without one it is the `raw` reading: that of
     the commit where a history starts, which has no `anchor`, or one that needs no pairing, such as a count.
     A value that is `reused` was measured at that other commit. `loaded` are the repository's files that the
-    case loaded, if those are known, and `inputs` is a digest of what else the value depends on.
+    case loaded, if those are known, and `inputs` is a digest of what else the value depends on. A script's
+    value has the number of `cores` that it had, unless it is from a version that gave every script one thread.
     """
 
     value: float
@@ -51,6 +52,7 @@ class Pairing:
     inputs: str | None = None
     loaded: frozenset[str] | None = None
     check: Check | None = None
+    cores: int | None = None
 
     @property
     def interval(self) -> tuple[float, float] | None:

@@ -9,9 +9,12 @@ import psutil
 
 from perfcore.environments.store import Store
 from perfcore.sides.prepared import PreparedSide, prepare
+from perfcore.sides.protection import sentence_on, written_in
 from perfcore.sides.side import ResolvedSide
 from perfcore.subjects.subject import CasePairs
+from perfcore.support import containers
 from perfcore.support.errors import PerfcoreError
+from perfcore.support.progress import say
 from perfcore.timing.plans import CaseRef, PlannedComparison, skip_reason
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import IMPORT_SECONDS, WorkerPool
@@ -24,6 +27,8 @@ _MOST_SIDES = 8
 _MEMORY_EACH = 2e9
 
 Planned = list[PlannedComparison]
+# The written files that the user has been told of.
+_told_of: set[str] = set()
 _Item = TypeVar("_Item")
 
 
@@ -33,17 +38,31 @@ class SideBatch(ExitStack):
     Its `pool` holds the interpreters that listed the cases, so that they can go on to measure them.
     """
 
-    def __init__(self, timeout: float = IMPORT_SECONDS) -> None:
+    def __init__(self, timeout: float = IMPORT_SECONDS, plain: bool = False) -> None:
         super().__init__()
-        self._timeout, self.pool = timeout, WorkerPool()
+        self._timeout = timeout
+        self._plain = plain
+        self.pool = WorkerPool()
         self._prepared: dict[ResolvedSide, PreparedSide] = {}
         self._found: dict[ResolvedSide, Discovered | Problem] = {}
         self._by_name: dict[ResolvedSide, dict[str, CaseRef]] = {}
 
     def __exit__(self, *error: Any) -> None:
         # The workers go first, since they use the sides' folders.
+        self.callback(self._say_what_was_written)
         self.callback(self.pool.close)
         super().__exit__(*error)
+
+    def written(self) -> set[str]:
+        """Return the files that the sides' runs have written so far, for a report that tells of them."""
+        written = {path for side in self._prepared.values() for path in written_in(side.scratch)}
+        _told_of.update(written)
+        return written
+
+    def _say_what_was_written(self) -> None:
+        told_before = set(_told_of)
+        if untold := self.written() - told_before:
+            say(sentence_on(untold))
 
     def prepared(self, side: ResolvedSide) -> PreparedSide:
         if side not in self._prepared:
@@ -55,7 +74,7 @@ class SideBatch(ExitStack):
         unknown = (side for side in sides if side not in self._found)
         scripts = {side: script for side in unknown if (script := side.spec.subject.to_discover())}
         launchers = {self.prepared(side).launcher: script for side, script in scripts.items()}
-        self._found |= zip(scripts, self.pool.discover(launchers, self._timeout), strict=True)
+        self._found |= zip(scripts, self.pool.discover(launchers, self._timeout, self._plain), strict=True)
         return list(map(self._cases_of, sides))
 
     def cases_by_name(self, side: ResolvedSide) -> dict[str, CaseRef]:
@@ -101,7 +120,9 @@ class SideBatch(ExitStack):
         """Whether two more sides would fit in memory and in the store's budget."""
         store, used = Store(), {each.environment.python: each.environment for each in self._prepared.values()}
         sizes = list(map(store.size_of, used.values()))
-        most = min(_MOST_SIDES, psutil.virtual_memory().total / _MEMORY_EACH - 1)
+        most = min(
+            _MOST_SIDES, min(psutil.virtual_memory().total, containers.memory_left()) / _MEMORY_EACH - 1
+        )
         fits = sum(sizes) + 2 * max(sizes, default=0) <= store.budget
         return not self._prepared or (fits and len(self._prepared) < most)
 
@@ -120,7 +141,7 @@ def measure_in_batches(
     """
     waiting, so_far = deque(items), {} if unfinished is None else unfinished
     while waiting:
-        with SideBatch(policy.timeout) as batch:
+        with SideBatch(policy.timeout, policy.plain) as batch:
             together: dict[_Item, Planned] = {}
             afterwards: list[dict[_Item, Planned]] = []
             while waiting and (alone(waiting[0]) or batch.has_room()):

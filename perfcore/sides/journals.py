@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from perfcore.environments.own import inspect
-from perfcore.environments.projects import working_files
+from perfcore.environments.project_copies import working_files
 from perfcore.results.hardware import this_hardware
 from perfcore.sides.identity import packages_asked
 from perfcore.sides.side import ResolvedSide, SideSpec
@@ -34,7 +34,8 @@ def journal_for(
     limits = {name: getattr(policy, name) for name in ("threshold", "budget", "assured_pairs", "timeout")}
     metric = {"time": False, "first_call": True}.get(policy.metric.name, policy.metric.name)
     rules = _Record("Rules", **limits, first_call=metric, within=within, clear=policy.clear)
-    asked, hardware = (*question, rules), this_hardware()
+    asked = (*question, rules, "plain") if policy.plain else (*question, rules)
+    hardware = this_hardware()
     described = [(_record_of(side), _own_packages(side), _suite_files(side)) for side in sides]
     files = [file for side in sides for file in (*side.subject.files()[:1], *_project_sources(side))]
     # Format 1 told a change of code by the journal's name, which any new file beside the script changed.
@@ -90,8 +91,10 @@ def _suite_files(side: SideSpec) -> list[Path]:
 
 def _project_sources(side: SideSpec) -> list[Path]:
     """A project's working tree is measured as a copy, so the files that a case loads do not tell of it."""
-    files = working_files(side.project.folder) if side.project and not side.project.commit else []
-    return [side.project.folder / each for each in files if side.project and Path(each).suffix in _SOURCES]
+    if not side.project or side.project.commit:
+        return []
+    files = working_files(side.project.folder, side.project.folder).copied
+    return [each for each in files if each.suffix in _SOURCES]
 
 
 def _file_times(side: SideSpec) -> list[tuple[str, int]]:

@@ -183,7 +183,7 @@ def _setting(key: str, value: str) -> Any:
         "asof": (date.fromisoformat, "Give a date, as in asof=2020-08-01."),
         "mode": (_matching("|".join(modes)), nearest(value, modes)),
         "device": (_matching("cpu|gpu"), "Choose cpu or gpu."),
-        "threads": (_within(1, cores), f"Give a number from 1 to {cores}, the cores that are available."),
+        "threads": (_thread_count, f"Give all, or a number from 1 to {cores}, the cores that are available."),
         "seed": (_within(0, 2**31), "Give a whole number, 0 or more."),
         "commit": (_matching(".+"), "Give a revision, as in commit=HEAD~1."),
         "index": (_matching(r"(https?|file)://\S+"), "Give the address of a package index, with its scheme."),
@@ -221,6 +221,10 @@ def _folder(value: str) -> Path:
     if not (value and folder.is_dir()):
         raise ValueError(value)
     return folder
+
+
+def _thread_count(value: str) -> int | str:
+    return value if value == "all" else _within(1, len(usable_cores()))(value)
 
 
 def _within(least: int, most: int) -> Callable[[str], int]:

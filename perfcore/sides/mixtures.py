@@ -20,6 +20,7 @@ from perfcore.sides.side import ResolvedSide
 from perfcore.sides.upgrade import PROJECT, PYTHON, SCRIPT, SETTINGS, SideContents, Upgrade
 from perfcore.stats.implications import Names
 from perfcore.support.errors import PerfcoreError
+from perfcore.support.scratch import scratch_folder
 
 # How many other packages may have to move for the sake of one version.
 _MOST_MOVED = 12
@@ -42,7 +43,7 @@ class Mixtures(ExitStack):
     def __init__(self, upgrade: Upgrade) -> None:
         super().__init__()
         self.upgrade = upgrade
-        self._folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="perfcore-")))
+        self._folder = self.enter_context(scratch_folder())
         self._sides: dict[Mixture, ResolvedSide] = {}
         self._obtained: dict[tuple[str, str, str], InstalledPackage] = {}
 

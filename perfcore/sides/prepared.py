@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -12,16 +11,18 @@ from perfcore.environments.git import edited_since
 from perfcore.environments.own import inspect
 from perfcore.environments.store import Environment, Store
 from perfcore.releases.frameworks import FRAMEWORKS
+from perfcore.sides.protection import protected_folders
 from perfcore.sides.side import ResolvedSide
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import home
 from perfcore.support.processes import output_of
+from perfcore.support.scratch import scratch_folder
 from perfcore.timing.plans import CaseRef, Target
 from perfcore.timing.worker import Launcher
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PERFCORE_THREADS")
-# The host's own packages stay out of a worker's reach.
-_NOT_INHERITED = ("PYTHONPATH", "PYTHONHOME", "PYTHONHASHSEED", "ASV_PYTHONPATH")
+# A measured program may itself run perfcore, whose workers must not take that program's folders for their own.
+_OF_A_WORKER = ("PERFCORE_PROTECTED", "PERFCORE_OBSERVED", "PERFCORE_MIRROR", "PERFCORE_MIRROR_HAS_LINKS")
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,17 @@ def prepare(side: ResolvedSide) -> Iterator[PreparedSide]:
         _installed(side) as environment,
         side.spec.subject.package() as package,
         side.spec.subject.variables_in(environment) as own,
-        tempfile.TemporaryDirectory(prefix="perfcore-", ignore_cleanup_errors=True) as scratch,
+        scratch_folder() as scratch,
     ):
-        variables = _variables(side, environment) | own | {"PERFCORE_SCRATCH": scratch}
+        variables = _variables(side, environment) | own | {"PERFCORE_SCRATCH": str(scratch)}
         on_gpu = settings.device == "gpu"
-        launcher = Launcher(environment.python, variables, package, settings.threads, on_gpu, settings.seed)
+        launcher = Launcher(
+            environment.python, variables, package, settings.thread_count, on_gpu, settings.seed
+        )
         if (project := side.spec.project) and project.commit:
             launcher = replace(launcher, edited=edited_since(project.folder, project.commit))
         whole = replace(environment, packages=environment.packages | side.packages_by_path())
-        yield PreparedSide(side, whole, launcher, Path(scratch))
+        yield PreparedSide(side, whole, launcher, scratch)
 
 
 def _installed(side: ResolvedSide) -> AbstractContextManager[Environment]:
@@ -70,26 +73,50 @@ def _installed(side: ResolvedSide) -> AbstractContextManager[Environment]:
 
 
 def _variables(side: ResolvedSide, environment: Environment) -> dict[str, str]:
-    """The environment variables of a process that measures. The user's own have the last word."""
+    """Return the environment variables of a process that measures. The side's own have the last word."""
     settings = side.spec.settings
-    assigned, first = dict(settings.variables), list(map(str, side.paths))
-    if first:
-        assigned["PYTHONPATH"] = os.pathsep.join(filter(None, [*first, assigned.get("PYTHONPATH")]))
+    variables = _inherited(side) | _limits(side)
     # A built project's own commands, or those of the user's shell would stand in for them on both sides.
     commands = [str(path / "bin") for path in side.paths if any(path.glob("*.dist-info"))]
-    on_cpu = {name: value for each in FRAMEWORKS.values() for name, value in each.cpu_variables.items()}
-    return {
-        **{name: value for name, value in os.environ.items() if name not in _NOT_INHERITED},
-        **dict.fromkeys(_THREAD_VARIABLES, str(settings.threads)),
-        **{k: v for each in FRAMEWORKS.values() for k, v in each.variables(settings.threads).items()},
-        **({"CUDA_VISIBLE_DEVICES": "-1", **on_cpu} if settings.device == "cpu" else {}),
+    first = list(map(str, side.paths))
+    variables |= {
         "PATH": os.pathsep.join([*commands, str(environment.python.parent), *os.get_exec_path()]),
         "PERFCORE_DEVICE": settings.device,
         "PERFCORE_HOME": str(home()),
         "PERFCORE_SEED": str(settings.seed),
         "PERFCORE_PATHS": os.pathsep.join(first),
         "PERFCORE_PRELUDE": settings.prelude,
-        # The script and its neighbours may lie in the project's working tree.
-        **({"PYTHONDONTWRITEBYTECODE": "1"} if side.spec.project else {}),
-        **assigned,
     }
+    if not side.spec.subject.publishable:
+        variables["PERFCORE_PROTECTED"] = "\n".join(map(str, protected_folders(side)))
+    variables |= dict(settings.variables)
+    if first:
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [*first, variables.get("PYTHONPATH")]))
+    return variables
+
+
+def _inherited(side: ResolvedSide) -> dict[str, str]:
+    """Return the user's variables. A built-in case gets none that would change its Python."""
+    dropped = set(_OF_A_WORKER)
+    if side.spec.subject.publishable:
+        dropped |= {"PYTHONPATH", "PYTHONHOME", "PYTHONHASHSEED", "ASV_PYTHONPATH"}
+    elif not isinstance(side.contents, Path):
+        # It names the standard library of another Python than the store's.
+        dropped.add("PYTHONHOME")
+    return {name: value for name, value in os.environ.items() if name not in dropped}
+
+
+def _limits(side: ResolvedSide) -> dict[str, str]:
+    """Return the variables that keep a side to its threads and its device."""
+    settings = side.spec.settings
+    limits: dict[str, str] = {}
+    threads = list(_THREAD_VARIABLES)
+    for framework in FRAMEWORKS.values():
+        limits |= {name: value for name, value in framework.usual_variables.items() if name not in os.environ}
+        threads += framework.thread_variables
+        if settings.device == "cpu" and not settings.sees_any_gpu:
+            limits |= {"CUDA_VISIBLE_DEVICES": "-1", **framework.cpu_variables}
+    # A built-in case would otherwise limit itself to one thread.
+    if settings.threads != "all" or side.spec.subject.publishable:
+        limits |= dict.fromkeys(threads, str(settings.thread_count))
+    return limits

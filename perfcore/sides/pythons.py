@@ -2,7 +2,6 @@
 
 import ast
 import sys
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -21,6 +20,7 @@ from perfcore.releases.periods import chosen_as_of, is_pinned
 from perfcore.sides.side import SideSpec
 from perfcore.support.errors import unless_outage
 from perfcore.support.progress import say
+from perfcore.support.scratch import scratch_folder
 
 _say_once = cache(say)
 
@@ -28,7 +28,7 @@ _say_once = cache(say)
 @contextmanager
 def resolver() -> Iterator[Installer]:
     """An installer for asking the index, with a cache that lasts for the block."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         yield Installer(Path(sys.executable), Path(scratch))
 
 

@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from perfcore.environments.conda_files import CondaFile
 from perfcore.environments.locks import Lock
@@ -21,6 +21,7 @@ from perfcore.releases.catalogue import Release
 from perfcore.subjects.builtin import WORKING_TREE, BuiltIn
 from perfcore.subjects.subject import Subject
 from perfcore.support.masking import publishable, shown_value, told_apart, without_secrets
+from perfcore.worker.system import usable_cores
 
 _SETTINGS = ("device", "threads", "seed")
 _MOST_NAMED = 8
@@ -71,13 +72,26 @@ class EnvironmentSpec:
 
 @dataclass(frozen=True)
 class RunSettings:
-    """How a side's processes are set up. `prelude` is code that they run first."""
+    """How a side's processes are set up. `prelude` is code that they run first.
+
+    With `threads` at all, no library is limited. A script that was given no device `sees_any_gpu`.
+    """
 
     device: str = "cpu"
-    threads: int = 1
+    threads: int | Literal["all"] = 1
     seed: int = 0
     variables: tuple[tuple[str, str], ...] = ()
     prelude: str = ""
+    sees_any_gpu: bool = False
+
+    @property
+    def thread_count(self) -> int:
+        return len(usable_cores()) if self.threads == "all" else self.threads
+
+
+def usual_settings(subject: Subject) -> RunSettings:
+    """A script runs as the user's shell would run it. A built-in case runs alike for everyone."""
+    return RunSettings() if subject.publishable else RunSettings(threads="all", sees_any_gpu=True)
 
 
 @dataclass(frozen=True)
@@ -177,7 +191,8 @@ class SideSpec:
     def _set(self) -> list[str]:
         """The settings that are not the default, as terms."""
         values = {name: getattr(self.settings, name) for name in _SETTINGS}
-        changed = {name: value for name, value in values.items() if value != getattr(RunSettings, name)}
+        usual = usual_settings(self.subject)
+        changed = {name: value for name, value in values.items() if value != getattr(usual, name)}
         return [f"{name}={value}" for name, value in (changed | self.subject.settings()).items()]
 
 

@@ -20,7 +20,7 @@ from perfcore.environments.requirement_files import (
 from perfcore.releases.catalogue import releases_named
 from perfcore.releases.frameworks import for_device
 from perfcore.sides.meanings import PIP_OPTIONS, is_environment, meaning_of, names_release
-from perfcore.sides.side import EnvironmentSpec, RunSettings, SideSpec
+from perfcore.sides.side import EnvironmentSpec, RunSettings, SideSpec, usual_settings
 from perfcore.subjects.builtin import BuiltIn
 from perfcore.subjects.scripts import script_named
 from perfcore.subjects.subject import Subject
@@ -43,7 +43,9 @@ def sides_named(
     own_commit = None if folder else revision
     subject = _subject(fields.get("script", script), arguments, fields.get("mode"), own_commit)
     given = {name: fields[name] for name in ("device", "threads", "seed") if name in fields}
-    settings = RunSettings(**given, variables=tuple(variables.items()))
+    settings = replace(usual_settings(subject), **given, variables=tuple(variables.items()))
+    if "device" in given:
+        settings = replace(settings, sees_any_gpu=False)
     wanted = EnvironmentSpec(**{k: fields[k] for k in ("python", "asof", "index", "groups") if k in fields})
     side = SideSpec(wanted, settings, subject, project).asking_for(_asked(shared).overridden_by(_asked(own)))
     # A file has chosen its builds, and so has a term such as tensorflow-cpu==2.18.0.

@@ -88,6 +88,12 @@ def turn_seconds(rounds: Sequence[Round], core: CoreState) -> list[tuple[float, 
     return [(seconds(turns, 0), seconds(turns, 1)) for turns in rounds]
 
 
+def summed(first: Turn, second: Turn) -> Turn:
+    """Return the clocks of two turns together."""
+    totals = {name: value + getattr(second, name) for name, value in vars(first).items()}
+    return Turn(**totals | {"ran_children": first.ran_children or second.ran_children})
+
+
 def waiting_share(turn: Turn, contended: bool) -> float:
     """The part of a turn, taken alone, in which the code waited for something other than its core."""
     # A parent may be queued behind its own child, whose time is in `cpu` already.

@@ -1,6 +1,5 @@
 """perfcore's own workloads, as a subject."""
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from perfcore.subjects.selection import select_names
 from perfcore.subjects.subject import CasePairs, Subject
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import PACKAGE
+from perfcore.support.scratch import scratch_folder
 from perfcore.timing.plans import CaseRef
 from perfcore.worker.protocol import CaseSpec, Discovered, Problem
 from perfcore.workloads.needs import Program, version_of
@@ -101,8 +101,8 @@ class BuiltIn(Subject):
     @contextmanager
     def package(self) -> Iterator[Path]:
         if self.checkout and self.commit:
-            with tempfile.TemporaryDirectory(prefix="perfcore-") as folder:
-                yield export_package(self.checkout, self.commit, Path(folder))
+            with scratch_folder() as folder:
+                yield export_package(self.checkout, self.commit, folder)
         else:
             yield self.checkout / "perfcore" if self.checkout else PACKAGE
 

@@ -52,7 +52,9 @@ class NotebookScript(ProgramScript):
         return self.path.stem
 
     def described(self) -> Invocation:
-        return replace(super().described(), notebook=self.code.notebook)
+        described = replace(super().described(), notebook=self.code.notebook)
+        # Jupyter runs a notebook in its own folder.
+        return replace(described, folder=str(self.path.parent)) if self.path.suffix == ".ipynb" else described
 
     def known_names(self) -> list[str] | None:
         timeits = self.code.notebook.timeits

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
-from perfcore.subjects.arguments import placed
 from perfcore.subjects.script_file import ScriptFile
 from perfcore.subjects.scripts import Script
 from perfcore.subjects.selection import select_names
@@ -61,12 +60,11 @@ class ProgramScript(Script):
     @cached_property
     def invocation(self) -> Invocation:
         """How it is started, but for its input."""
-        folder, arguments = placed(self.arguments, self.own_files, self.path.parent)
-        return replace(self.described(), folder=str(folder), arguments=arguments)
+        return replace(self.described(), arguments=self.arguments)
 
     def described(self) -> Invocation:
         """What is run."""
-        return Invocation(self.name, str(self.path.parent), must_work=self.must_work)
+        return Invocation(self.name, os.getcwd(), must_work=self.must_work)
 
     def require_work(self) -> None:
         """Refuses a program that only defines things. One that only imports is a program."""

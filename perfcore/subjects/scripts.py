@@ -97,6 +97,9 @@ class Script(Subject):
             return list(self.path.rglob("*.py"))
         return [self.path, *self.path.parent.glob("*.py")]
 
+    def folders(self) -> list[Path]:
+        return [self.path if self.path.is_dir() else self.path.parent]
+
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
         """Cases pair by name, less their file's. Two single cases pair whatever their names."""
         if old[0].runs_once != new[0].runs_once:

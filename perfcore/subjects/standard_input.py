@@ -12,6 +12,7 @@ from typing import IO
 
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say
+from perfcore.support.scratch import scratch_root
 from perfcore.support.units import format_bytes
 from perfcore.worker.programs.invocation import UNREADABLE
 
@@ -88,7 +89,7 @@ class StandardInput:
 
     def _kept(self, chunks: Iterator[bytes]) -> str:
         for chunk in chunks:
-            self._copy = self._copy or tempfile.NamedTemporaryFile(prefix="perfcore-input-")  # noqa: SIM115
+            self._copy = self._copy or tempfile.NamedTemporaryFile(dir=scratch_root().path)  # noqa: SIM115
             self._digest.update(chunk)
             self._copy.write(chunk)
             if self._copy.tell() > _LARGEST:

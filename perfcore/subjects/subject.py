@@ -73,6 +73,10 @@ class Subject(ABC):
         """The user's files that the cases come from, the main one first."""
         return []
 
+    def folders(self) -> list[Path]:
+        """The user's folders that its cases run from, which no run may change."""
+        return []
+
     def variables_in(self, environment: Environment) -> AbstractContextManager[dict[str, str]]:
         """The variables that lead a worker to what it needs beside the side's own packages."""
         return nullcontext({})

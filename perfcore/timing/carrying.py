@@ -39,7 +39,7 @@ class CarriedSamples:
         if not self._said:
             self._said = True
             say("Going on from the samples of the last run, whose budget was smaller.")
-        return samples
+        return [replace(sample, way=tally.first.way) for sample in samples]
 
     def keep(self, tallies: Sequence[Tally], unsettled: bool) -> None:
         """Stores the samples if any case is `unsettled`, and otherwise drops the file."""
@@ -58,7 +58,7 @@ class CarriedSamples:
 
 
 def _digests(tally: Tally) -> list[str]:
-    return [each.digest for each in tally.first.code] if tally.first else []
+    return [*(each.digest for each in tally.first.code), tally.first.way] if tally.first else []
 
 
 def _stored(sample: Sample) -> dict[str, Any]:

@@ -15,10 +15,12 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic, TypeVar
 
 import psutil
 
+from perfcore.support import containers
 from perfcore.support.files import file_lock, home
 from perfcore.support.progress import say
 from perfcore.support.suspension import SUSPENSIONS
@@ -55,7 +57,7 @@ class Background(Generic[_Result]):
     """Work that goes on side by side. Its threads only wait for workers, and never hold up an exit."""
 
     def __init__(self) -> None:
-        self._ended: queue.SimpleQueue[_Result] = queue.SimpleQueue()
+        self._ended: queue.SimpleQueue[_Result | None] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
 
     def start(self, work: Callable[[], _Result]) -> None:
@@ -67,6 +69,10 @@ class Background(Generic[_Result]):
     def join(self) -> None:
         for thread in filter(threading.Thread.is_alive, self._threads):
             thread.join()
+
+    def wake(self) -> None:
+        """Make `next_result` return at once, without a result."""
+        self._ended.put(None)
 
     def next_result(self, timeout: float) -> _Result | None:
         with suppress(queue.Empty):
@@ -87,6 +93,15 @@ class Cores:
     def available(self) -> list[int]:
         return system.usable_cores()
 
+    def starting_with(self, first: list[int]) -> list[int]:
+        """Return all the available cores, these ones first."""
+        return list(dict.fromkeys([*first, *self.available()]))
+
+    @cached_property
+    def quota(self) -> float:
+        """How many cores' worth of time the container allows, or the number of cores if that is less."""
+        return min(len(self.available()), containers.processor_quota())
+
     def clock(self) -> float:
         """Seconds that leave out any wait for a core and any suspension, which thus cost none of a budget."""
         return SUSPENSIONS.clock() - self._waited
@@ -95,8 +110,17 @@ class Cores:
         """How long the core has worked for any program."""
         return sum(each.user + each.nice + each.system for each in psutil.cpu_times(True)[core : core + 1])
 
+    def others_seconds(self, cores: Collection[int]) -> float:
+        """Return a clock of the time that these cores have given to anything but this process.
+
+        It goes by their idle time, which the kernel counts exactly, and so includes what a hypervisor takes.
+        """
+        times = psutil.cpu_times(True)
+        idle = sum(each.idle + each.iowait for core in cores for each in times[core : core + 1])
+        return len(cores) * time.monotonic() - idle - time.process_time()
+
     def free_bytes(self) -> float:
-        return min(psutil.virtual_memory().available, system.container_memory_left())
+        return min(psutil.virtual_memory().available, containers.memory_left())
 
     def claim_if_free(self, count: int) -> CoreClaim | None:
         """That many cores, unless they are taken or another command is waiting for one."""

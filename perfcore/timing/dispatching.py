@@ -7,6 +7,7 @@ from functools import partial
 
 from perfcore.support.progress import say
 from perfcore.support.units import counted
+from perfcore.timing.conduct import Way
 from perfcore.timing.cores import Background, CoreClaim, Cores
 from perfcore.timing.jobs import PairJob
 from perfcore.timing.policy import SamplingPolicy
@@ -34,13 +35,18 @@ class Dispatcher:
         self.running: list[PairJob] = []
         self._background: Background[PairJob] = self.cores.background()
         self._idle, self._pools = [Interpreters(self.pool)], {self.pool}
-        self._most_jobs, self._free_bytes = self.policy.jobs or _MOST_JOBS, self.cores.free_bytes()
+        self._most_jobs = min(self.policy.jobs or _MOST_JOBS, max(1, int(self.cores.quota)))
+        self._free_bytes = self.cores.free_bytes()
+        self._has_news = False
 
     def start_next(self, waiting: Sequence[OpenCase], seconds_left: float) -> PairJob | None:
         """Starts the pair that is wanted most, if there is one, and room for it."""
         if not waiting or len(self.running) >= min(self._most_jobs, self._room(waiting)):
             return None
-        chosen = self._choose(waiting, seconds_left)
+        # Until a case has been observed, it may use a port or a file that another such case uses too.
+        is_observing = any(not job.case.pace.is_observed for job in self.running)
+        startable = [case for case in waiting if case.pace.is_observed or not is_observing]
+        chosen = self._choose(startable, seconds_left) if startable else None
         if not (chosen and (claim := self._claim_for(chosen[0].case, len(waiting)))):
             return None
         (choice, replaced), case = chosen, chosen[0].case
@@ -52,21 +58,29 @@ class Dispatcher:
         here.frameworks = case.frameworks
         here.pairs[case] += 1
         case.running += 1
+        case.started += 1
         case.first_running = case.first_running or plan.first
         self._pools.add(here.pool)
         self.running.append(job)
         for each in self.running:
             each.crowded = each.crowded or len(self.running) > 1
-        self._background.start(partial(job.run, self.policy, self.cores, random.Random(self.chance.random())))
+        chance = random.Random(self.chance.random())
+        self._background.start(partial(job.run, self.policy, self.cores, chance, self._wake))
         return job
 
-    def next_ended(self) -> PairJob:
-        """Waits for a job to end. Raises what went wrong with it, unless that is its case's own problem."""
+    def next_ended(self) -> PairJob | None:
+        """Wait for a job to end. Raises what went wrong with it, unless that is its case's own problem.
+
+        It returns nothing as soon as a job has observed its case, since another may then start.
+        """
         while not (job := self._background.next_result(_MEMORY_POLL_SECONDS)):
+            if self._has_news:
+                self._has_news = False
+                return None
             self._relieve_memory()
         self.running.remove(job)
         job.case.first_running = job.case.first_running and not job.plan.first
-        if job.suspended:
+        if not (job.samples or job.error):
             # The interpreters have given this case nothing, so they can serve the pair that replaces it.
             job.interpreters.pairs[job.case] -= 1
         if job.abandoned:
@@ -84,6 +98,10 @@ class Dispatcher:
         self._background.join()
         for pool in self._pools:
             pool.close()
+
+    def _wake(self) -> None:
+        self._has_news = True
+        self._background.wake()
 
     def _choose(self, waiting: Sequence[OpenCase], seconds_left: float) -> tuple[Choice, Interpreters] | None:
         """The next pair, and the interpreters that it uses or replaces."""
@@ -108,16 +126,18 @@ class Dispatcher:
         return max(1, int((self._free_bytes - _RESERVED_BYTES) / each))
 
     def _claim_for(self, case: OpenCase, open_cases: int) -> CoreClaim | None:
-        threads = max(tally.comparison.threads for tally in case.tallies)
+        count = 1
+        if case.pace.conduct.needs_cores:
+            count = max(tally.comparison.threads for tally in case.tallies)
         if not self.running:
             # Where no other pair will follow, a spare core lets the two sides build and warm up at once.
             only_pair = open_cases == 1 and not self.policy.budget and self.policy.jobs != 1
-            return self.cores.claim(threads, threads if only_pair else 0)
-        # Unpinned processes, and those on one GPU, would be timed against each other.
-        cases = [case, *(job.case for job in self.running)]
-        if not self.cores.can_pin or any(each.alone or each.on_gpu for each in cases):
+            return self.cores.claim(count, int(only_pair))
+        # Any but pinned processes would be timed against each other.
+        ways = [case.pace.way, *(job.plan.way for job in self.running)]
+        if not self.cores.can_pin or any(way is not Way.ONE_CORE for way in ways):
             return None
-        return self.cores.claim_if_free(threads)
+        return self.cores.claim_if_free(count)
 
     def _relieve_memory(self) -> None:
         """Gives up the latest job if memory runs short, and runs fewer at once from then on."""

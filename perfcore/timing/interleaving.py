@@ -1,101 +1,154 @@
-"""A pair that times a warm step: each side builds the case, warms up, and takes turns on one core."""
+"""A pair that times a warm step: each side builds the case, warms up, and takes turns with the other."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 from perfcore.stats import turns
 from perfcore.support.suspension import SUSPENSIONS
+from perfcore.timing.conduct import Conduct, Way
 from perfcore.timing.cores import CORES
 from perfcore.timing.memory import growth
+from perfcore.timing.observing import conduct_of_steps, helpers_worked, watches_clock
 from perfcore.timing.pairs import NO_WAITING, PairRun
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks, WorkerPool
 from perfcore.timing.rounds import Rounds, calls_for
-from perfcore.timing.samples import MemoryNote, Pace, Sample
+from perfcore.timing.samples import MemoryNote, Pace, Sample, SideRun, sample_of
 from perfcore.timing.setups import drop_needless_setups
 from perfcore.timing.windows import WATCHED_CALLS, Window
-from perfcore.worker import protocol
-from perfcore.worker.protocol import BuildResult, MetricValue, TakeTurn
+from perfcore.worker.protocol import BuildResult, MetricValue, Pin, ReadMemory, TakeTurn
 
 # The calls of one attempt at warming up last this long.
 _WARM_UP = 0.002
 # From this length a step outlasts two of the kernel's time slices, which then interleave it more finely.
 _TOGETHER = 0.008
+# An observed pair counts if the observer took less than this part of its time.
+_NEGLIGIBLE_OBSERVER = 0.005
 
 
 class InterleavedRun(PairRun):
     """The time of a warm step, from turns."""
 
     def samples(self) -> list[Sample]:
-        with self.forked() as forks:
-            start, cores = self.cores.clock(), self.claim.cores
-            builds: dict[Target, BuildResult] = {}
-            for stage in forks.stages:
-                places = zip(stage, [cores, cores[::-1]], strict=False)
-                builds |= forks.ask_each({target: target.build(place) for target, place in places})
+        with self.forked(self.targets) as forks:
+            start = self.cores.clock()
+            builds = self._built(forks)
+            drop_needless_setups(forks, builds, self.pace)
             steps = warm_up(forks, builds, self.pace)
-            beside = forks.ask_each({t: protocol.Pin(cores[: t.launcher.threads]) for t in builds}).values()
-            self.claim.keep(self.threads)
+            if self.observes:
+                self._observe(forks, steps)
+            cores = self.claim.cores[:1] if self.way is Way.ONE_CORE else self.users_cores
+            beside = forks.ask_each({t: Pin(cores[: t.launcher.threads]) for t in builds}).values()
+            self.claim.keep(len(cores))
             built = self.cores.clock()
             setup = (built - start) * len(forks.stages[0]) + self.start_seconds / self.plan.sharing
-            window = Window(self.plan, self.pace, setup)
 
             rounds = Rounds(self, forks, steps, pauses=not all(each.alone for each in beside))
-            # The time of a child that lives on shows only on the wall clock.
-            if self.on_one_core and not any(each.has_children for each in beside):
-                rounds = self._finest(rounds)
-            while not (rounds.taken and window.closes(rounds)):
-                rounds.extend(look_at=WATCHED_CALLS if self.plan.first else 0)
-                if rounds.miss_a_thread():
-                    rounds = Rounds(self, forks, steps, pauses=True, busy_thread=True)
+            with self.watching_cores(forks):
+                # The time of a child that lives on shows only on the wall clock.
+                if self.on_one_core and not any(each.has_children for each in beside):
+                    rounds = self._finest(rounds)
+                rounds = self._until_closed(rounds, Window(self.plan, self.pace, setup))
             self.measuring_seconds = self.cores.clock() - built
-
-            peaks = forks.ask_all(protocol.ReadMemory()) if self.plan.first else {}
-            memory = {t: MemoryNote(use.peak, growth(rounds.resident[t])) for t, use in peaks.items()}
-            code, errors = self.code_digests(forks), self.printed_errors(forks)
-            figures = {t: forks.ask(t, t.case.figures[not self.plan.first]) for t in builds if t.case.figures}
-            for target in builds:
-                forks.ask(target, protocol.TearDown())
+            self.counts = rounds.observer_share() < _NEGLIGIBLE_OBSERVER
+            runs = self._finished(forks, builds, rounds)
         return [
-            Sample(
-                [MetricValue(times.old), MetricValue(times.new)],
-                [builds[target] for target in each.targets],
+            sample_of(
+                replace(runs[each.old], value=MetricValue(times.old)),
+                replace(runs[each.new], value=MetricValue(times.new)),
                 times.variance,
-                rounds.contended,
-                [memory[target] for target in each.targets if memory],
-                [code[target] for target in each.targets if code],
-                errors=[errors[target] for target in each.targets if errors],
-                figures=[figures[target] for target in each.targets if figures],
-                calls=min(rounds.calls[target] for target in each.targets),
+                rounds.contended and self.on_one_core,
             )
             for each, times in zip(self.comparisons, rounds.times(), strict=True)
         ]
 
-    def _finest(self, plain: Rounds) -> Rounds:
-        """Rounds that the sides take together, if their steps are long and are seen only to compute."""
+    def _built(self, forks: Forks) -> dict[Target, BuildResult]:
+        """Build each side with all of the user's cores, for which its thread pools then size themselves."""
+        if self.observes or self.way is not Way.ONE_CORE:
+            forks.stages = [[target] for stage in forks.stages for target in stage]
+        builds: dict[Target, BuildResult] = {}
+        orders = [self.cores.starting_with(cores) for cores in (self.claim.cores, self.claim.cores[::-1])]
+        for stage in forks.stages:
+            places = zip(stage, orders, strict=False)
+            builds |= forks.ask_each({target: target.build(place) for target, place in places})
+            # The next side is built only if this one holds nothing that they would share.
+            if self.observes:
+                self.note(stage[0], forks.workers[stage[0]].probe.footprint())
+        return builds
+
+    def _observe(self, forks: Forks, steps: dict[Target, float]) -> None:
+        """See whether other threads or children work in the calls. Raises WayChanged if they need cores."""
+        if self.way is Way.ONE_CORE and self.threads > 1:
+            unpinned = forks.ask_each({t: Pin(self.users_cores[: t.launcher.threads]) for t in steps})
+            if any(each.has_children or each.has_had_helpers for each in unpinned.values()):
+                for target, conduct in conduct_of_steps(forks, steps).items():
+                    self.pace.note(target, conduct)
+        for target in steps:
+            self.note(target, Conduct())
+        self.pace.is_observed = True
+        self.on_observed()
+
+    def _until_closed(self, rounds: Rounds, window: Window) -> Rounds:
+        while not (rounds.taken and window.closes(rounds)):
+            rounds.extend(look_at=WATCHED_CALLS if self.plan.first else 0)
+            if rounds.miss_a_thread():
+                rounds = Rounds(self, rounds.forks, rounds.steps, pauses=True, busy_thread=True)
+            self._check_for_new_helpers(rounds)
+        return rounds
+
+    def _check_for_new_helpers(self, rounds: Rounds) -> None:
+        """Raise WayChanged if a side that was pinned for working on one thread turns out to use others too."""
+        for target in rounds.steps if self.way is Way.ONE_CORE else ():
+            known = self.pace.conducts.get(target, Conduct())
+            if not known.has_helpers and helpers_worked(rounds.totals[target]):
+                self.note(target, Conduct(width=target.launcher.threads, has_helpers=True))
+
+    def _finished(
+        self, forks: Forks, builds: Mapping[Target, BuildResult], rounds: Rounds
+    ) -> dict[Target, SideRun]:
+        """Read all else that each side has to tell, and tear it down."""
+        runs = {t: SideRun(MetricValue(0), build, calls=rounds.calls[t]) for t, build in builds.items()}
+        for target, code in self.code_digests(forks).items():
+            runs[target].code = code
+            peak = forks.ask(target, ReadMemory()).peak
+            runs[target].memory = MemoryNote(peak, growth(rounds.resident[target]))
+        for target, run in runs.items():
+            if target.case.figures:
+                run.figures = forks.ask(target, target.case.figures[not self.plan.first])
+            if self.observes:
+                self.note(target, forks.workers[target].probe.footprint())
+        for target, run in runs.items():
+            run.error = forks.tear_down(target)
+        return runs
+
+    def _finest(self, in_turn: Rounds) -> Rounds:
+        """Return rounds that the sides take together, if their steps are long and are seen only to compute."""
         # Sides of very unlike speed would overlap little, and need no such care.
-        alike = len(plain.steps) > 1 and len(set(turns.paces(plain.steps).values())) == 1
-        if not (alike and min(plain.steps.values()) >= _TOGETHER and self.pace.may_share):
-            return plain
-        if self.pace.known_to_share:
-            return replace(plain, computing=True, together=True)
-        plain.extend()
-        if plain.waiting_share() > NO_WAITING:
-            return plain
-        if plain.hands_over_often():
-            plain.computing = True
-            return plain
-        together = replace(plain, computing=True, together=True, taken=[], seconds=0)
+        alike = len(in_turn.steps) > 1 and len(set(turns.paces(in_turn.steps).values())) == 1
+        if not (alike and min(in_turn.steps.values()) >= _TOGETHER and self.pace.may_share):
+            return in_turn
+        if self.pace.bears_sharing:
+            return replace(in_turn, computing=True, together=True)
+        in_turn.extend()
+        for target, total in in_turn.totals.items():
+            self.pace.note(target, Conduct(watches_clock=watches_clock(total)))
+        if in_turn.waiting_share() > NO_WAITING or not self.pace.may_share:
+            return in_turn
+        if in_turn.hands_over_often():
+            in_turn.computing = True
+            return in_turn
+        together = replace(in_turn, computing=True, together=True, taken=[], seconds=0)
         together.extend()
-        bears = self.pace.bears_sharing(
-            together.processor_seconds(), plain.processor_seconds(), plain.contended
-        )
-        return together if bears else replace(plain, taken=[], seconds=0)
+        if self.pace.check_sharing(together.processor_seconds(), in_turn.processor_seconds()):
+            return together
+        return replace(in_turn, taken=[], seconds=0)
 
 
-def warm_up(forks: Forks, builds: Mapping[Target, BuildResult], pace: Pace) -> dict[Target, float]:
-    """Makes equal numbers of calls until a turn is full and its time has settled. Gives each step's time."""
-    drop_needless_setups(forks, builds, pace)
+def warm_up(
+    forks: Forks, builds: Mapping[Target, BuildResult], pace: Pace | None = None
+) -> dict[Target, float]:
+    """Make equal numbers of calls until a turn is full and its time has settled. Return each step's time."""
+    pace = pace or Pace()
     steps = {target: build.warm_call or build.first_call for target, build in builds.items()}
     if all(build.warm_call for build in builds.values()) and max(steps.values()) > _WARM_UP:
         return steps

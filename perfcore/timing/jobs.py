@@ -2,14 +2,17 @@
 
 import random
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from perfcore.results.metrics import FIRST_CALL
 from perfcore.support.suspension import Suspended
+from perfcore.timing.conduct import Way, WayChanged
 from perfcore.timing.cores import CoreClaim, Cores
 from perfcore.timing.interleaving import InterleavedRun
 from perfcore.timing.pairs import PairRun
+from perfcore.timing.plain import PlainRun
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import CaseError
 from perfcore.timing.readings import ReadingRun
@@ -24,7 +27,8 @@ class PairJob:
 
     It was `crowded` if another job ran at any time beside it. One that is `abandoned` counts for nothing.
     It is `early` if it began before the case's first pair had ended. One that was `suspended` has no samples,
-    and the budget goes back to the `seconds_left` at its start.
+    and the budget goes back to the `seconds_left` at its start. Nor has one that found its way too quick for
+    the case. The samples of one that does not `count` only show how the case behaves.
     """
 
     case: OpenCase
@@ -40,6 +44,7 @@ class PairJob:
     seconds_left: float = 0
 
     samples: list[Sample] = field(default_factory=list)
+    counts: bool = True
     error: CaseError | None = None
     # A fault of the host's, such as a full disk, which the caller's thread is to raise.
     crash: Exception | None = None
@@ -51,26 +56,27 @@ class PairJob:
 
     @property
     def is_usable(self) -> bool:
-        """An early pair is not if the first found a cost that it may have missed, or came to nothing."""
+        """Whether its samples may be used. An early pair may have missed a cost that the first one found."""
         premature = self.early and (self.case.pace.calls or not self.case.pair_seconds)
-        return not (self.abandoned or self.suspended or premature)
+        has_right_way = bool(self.samples) and self.samples[0].way is self.case.pace.way
+        return has_right_way and not (self.abandoned or premature)
 
-    @property
-    def counts(self) -> bool:
-        """A program's first run does not: it fills the disk's cache, and shows whether the program waits."""
-        return not (self.plan.first and self.case.is_program)
-
-    def run(self, policy: SamplingPolicy, cores: Cores, chance: random.Random) -> "PairJob":
+    def run(
+        self, policy: SamplingPolicy, cores: Cores, chance: random.Random, on_observed: Callable[[], object]
+    ) -> "PairJob":
         """Measures the pair. It runs in a thread of its own, and changes nothing of the case but its pace."""
-        start, pool, pair = cores.clock(), self.interpreters.pool, self._pair_run(policy, cores, chance)
+        start = cores.clock()
+        pair = self._pair_run(policy, cores, chance, on_observed)
         with self.claim:
             try:
                 with cores.suspensions.unbroken():
                     if self.fresh:
-                        pool.close()
+                        self.interpreters.pool.close()
                     samples = pair.samples()
             except Suspended:
                 self.suspended = True
+                return self
+            except WayChanged:
                 return self
             except CaseError as error:
                 self.error = error
@@ -78,9 +84,12 @@ class PairJob:
             except Exception as error:
                 self.crash = error
                 return self
-        # Each run of a program is an interpreter of its own.
-        name = uuid.uuid4().hex[:12] if self.case.is_program else self.interpreters.name
-        self.samples = [replace(sample, interpreters=name) for sample in samples]
+        name = uuid.uuid4().hex[:12] if self.case.renews_interpreters else self.interpreters.name
+        lacking = pair.cores_lacking()
+        self.samples = [
+            replace(each, interpreters=name, way=pair.way, cores_lacking=lacking) for each in samples
+        ]
+        self.counts = pair.counts
         self.seconds, self.import_seconds = cores.clock() - start, pair.waited_for_forks
         self.measuring_seconds, self.start_seconds = pair.measuring_seconds, pair.start_seconds
         return self
@@ -97,12 +106,26 @@ class PairJob:
             tally.spent += (own + imports) / len(self.tallies)
             tally.starting += (own + imports - self.measuring_seconds) / len(self.tallies)
 
-    def _pair_run(self, policy: SamplingPolicy, cores: Cores, chance: random.Random) -> PairRun:
+    def _pair_run(
+        self, policy: SamplingPolicy, cores: Cores, chance: random.Random, on_observed: Callable[[], object]
+    ) -> PairRun:
         comparisons = [tally.comparison for tally in self.tallies]
         metric = (own := comparisons[0].own_metric) or policy.metric
         # What times itself, or is an interpreter of its own, gives its time as that of its first call.
         if (self.case.is_program or own) and metric.in_turns:
             metric = FIRST_CALL
-        kind = InterleavedRun if metric.in_turns else partial(ReadingRun, metric=metric)
+        kind: Callable[..., PairRun] = partial(ReadingRun, metric=metric)
+        if metric.in_turns:
+            kind = PlainRun if self.plan.way is Way.PLAIN else InterleavedRun
         pool = self.interpreters.pool
-        return kind(comparisons, self.plan, self.case.pace, pool, self.claim, cores, policy.timeout, chance)
+        return kind(
+            comparisons,
+            self.plan,
+            self.case.pace,
+            pool,
+            self.claim,
+            cores,
+            policy.timeout,
+            chance,
+            on_observed,
+        )

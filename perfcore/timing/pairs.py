@@ -1,34 +1,36 @@
-"""What every way of measuring a pair shares: its sides, their forks, and the order in which they work.
+"""What every way of measuring a pair shares: its sides, their forks, their cores and their order.
 
 Usually there are two sides. With more, the same pair gives a ratio for each comparison among them.
 """
 
 import random
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from perfcore.timing.conduct import Conduct, Way, WayChanged
 from perfcore.timing.cores import CoreClaim, Cores
 from perfcore.timing.plans import PlannedComparison, Target
 from perfcore.timing.pool import Forks, WorkerPool
 from perfcore.timing.samples import Pace, PairPlan, Sample
-from perfcore.worker.protocol import DigestCode, LoadedCode
+from perfcore.worker.protocol import DigestCode, LoadedCode, Observe
 
 # Code that waits for less of its time than this can be timed by the processor.
 NO_WAITING = 0.02
-# A traceback, or what a program such as `cat` or a shell says of a missing file.
-_ERROR = re.compile(
-    r"^Traceback \(most recent call last\):\n(?: .*\n)*(.+)"
-    r"|^([\w./-]+: .*(?:No such file or directory|not found))$",
-    re.MULTILINE,
-)
+# A parallel case has had its cores if it lacked less than this much of one, and this part of them all.
+_SPARE_CORE = 0.2
+_SPARE_PART = 0.03
+# The kernel counts processor time in ticks of 10 ms.
+_COUNTING_ERROR = 0.03
 
 
 @dataclass
 class PairRun(ABC):
-    """The sides of some comparisons of one case, measured once, on the cores of the `claim`."""
+    """The sides of some comparisons of one case, measured once, on the cores of the `claim`.
+
+    It calls `on_observed` as soon as other pairs may start beside it.
+    """
 
     comparisons: Sequence[PlannedComparison]
     plan: PairPlan
@@ -38,41 +40,96 @@ class PairRun(ABC):
     cores: Cores
     timeout: float
     chance: random.Random
+    on_observed: Callable[[], object]
 
     def __post_init__(self) -> None:
         self.targets = list(dict.fromkeys(target for each in self.comparisons for target in each.targets))
         self.threads = max(each.threads for each in self.comparisons)
-        self.on_one_core = self.cores.can_pin and all(each.on_one_core for each in self.comparisons)
+        self.way = self.plan.way
+        self.observes = self.plan.first and any(target.launcher.runs_users_code for target in self.targets)
+        # It is false for a pair that only shows how the case behaves, and whose times are not used.
+        self.counts = True
         # What its interpreters took to start, summed; its wait for them; and the time that it measured.
         self.start_seconds = self.waited_for_forks = self.measuring_seconds = 0.0
+        self._watched_seconds = self._others_seconds = 0.0
 
     @abstractmethod
     def samples(self) -> list[Sample]:
-        """One for each comparison. Raises CaseError."""
+        """Return one for each comparison. Raises CaseError, or WayChanged."""
+
+    @property
+    def on_one_core(self) -> bool:
+        return self.way is Way.ONE_CORE and self.cores.can_pin
+
+    @property
+    def users_cores(self) -> list[int]:
+        """The cores that a plain run would have, the claimed ones first."""
+        return self.cores.starting_with(self.claim.cores)[: self.threads]
 
     @contextmanager
-    def forked(self) -> Iterator[Forks]:
-        """A fork of each side. Those of a stage work at once, as far as the claim has cores for them."""
-        order, size = self.order(), max(1, min(2, len(self.claim.cores) // self.threads))
-        stages, start = [order[at : at + size] for at in range(0, len(order), size)], self.cores.clock()
-        with self.pool.forks(self.targets, self.timeout, stages, import_timeout=self.timeout) as forks:
+    def forked(self, targets: Sequence[Target]) -> Iterator[Forks]:
+        """Yield a fork of each of these sides. Two import at once if the claim has cores for that."""
+        size = min(2, len(self.claim.cores))
+        order = [each for each in self.order() if each in targets]
+        stages = [order[at : at + size] for at in range(0, len(order), size)]
+        start = self.cores.clock()
+        plain = self.way is Way.PLAIN
+        with self.pool.forks(targets, self.timeout, stages, self.timeout, plain) as forks:
             self.waited_for_forks += self.cores.clock() - start
-            self.start_seconds = sum(worker.start_seconds for worker in forks.workers.values())
+            started = sum(worker.start_seconds for worker in forks.workers.values())
+            self.start_seconds = started * len(self.targets) / len(targets)
+            # After a failure the observer is left out, since it may have been the cause.
+            if self.observes and not self.pace.failure:
+                for target, worker in forks.workers.items():
+                    forks.ask(target, Observe(str(worker.probe.log)))
             yield forks
 
     def order(self) -> list[Target]:
-        """The sides from a random one, forwards or backwards: neighbours stay close, and none is favoured."""
+        """Return the sides from a random one, forwards or backwards: neighbours stay close, none is favoured."""
         first = self.chance.randrange(len(self.targets))
         return (self.targets[first:] + self.targets[:first])[:: self.chance.choice([1, -1])]
 
-    def printed_errors(self, forks: Forks) -> dict[Target, str]:
-        """The last line of an error that each side of a script has printed, or nothing."""
-        scripts = [target for target in forks.workers if self.plan.first and not target.case.task]
-        found = {target: _ERROR.search(forks.workers[target].output()) for target in scripts}
-        return {target: (each[1] or each[2])[:200] if each else "" for target, each in found.items()}
+    def balanced_order(self, repeat: int = 0) -> list[Target]:
+        """Return the sides in the reverse of the order that they last had, or first one that has failed."""
+        order = self.targets[:: -1 if (self.plan.number + repeat) % 2 else 1]
+        if self.pace.is_retrying:
+            order.sort(key=lambda target: not (self.pace.failure and target in self.pace.failure.problems))
+        return order
+
+    def note(self, target: Target, conduct: Conduct) -> None:
+        """Add to what is known of a side. Raises WayChanged if this pair cannot go on."""
+        self.pace.note(target, conduct)
+        if self.pace.way is not self.way:
+            raise WayChanged
 
     def code_digests(self, forks: Forks) -> dict[Target, LoadedCode]:
         return forks.ask_all(DigestCode()) if self.plan.first else {}
+
+    @contextmanager
+    def watching_cores(self, forks: Forks) -> Iterator[None]:
+        """If the case needs several cores, note how much of them other programs take during the block."""
+        if not (self.pace.conduct.needs_cores and self.cores.can_pin):
+            yield
+            return
+
+        def others_seconds() -> float:
+            ours = sum(worker.probe.processor_seconds() for worker in forks.workers.values())
+            return self.cores.others_seconds(self.users_cores) - ours
+
+        before = others_seconds()
+        start = self.cores.clock()
+        yield
+        self._watched_seconds += self.cores.clock() - start
+        self._others_seconds += others_seconds() - before
+
+    def cores_lacking(self) -> float:
+        """Return how many of the cores that the case needs went to other programs, or 0 if that is negligible."""
+        if not self._watched_seconds:
+            return 0
+        needed = min(self.pace.conduct.width, self.threads, self.cores.quota)
+        taken = (self._others_seconds - _COUNTING_ERROR) / self._watched_seconds
+        lacking = needed - (len(self.users_cores) - taken)
+        return lacking if lacking > _SPARE_CORE + _SPARE_PART * needed else 0
 
 
 class CoreWatch:

@@ -86,11 +86,6 @@ class PlannedComparison:
         return max(target.launcher.threads for target in self.targets)
 
     @property
-    def on_one_core(self) -> bool:
-        """Whether all its work is done by a single core."""
-        return self.threads == 1 and not any(target.launcher.on_gpu for target in self.targets)
-
-    @property
     def frameworks(self) -> tuple[str, str]:
         return self.old.case.framework, self.new.case.framework
 

@@ -16,7 +16,7 @@ class SamplingPolicy:
     the interval of a change lies wholly past the threshold. With a `margin`, it also goes on until the
     interval reaches no further than that from the ratio, which is enough unless it `needs_verdict`. No case
     gets more than its `share` of seconds, whatever the others leave. Where a `rough` size will do, a large
-    change may have a wider interval.
+    change may have a wider interval. With `plain`, no shortcut is taken.
     """
 
     threshold: float = 0.02
@@ -30,6 +30,7 @@ class SamplingPolicy:
     needs_verdict: bool = True
     share: float = math.inf
     rough: bool = False
+    plain: bool = False
 
     def asked(
         self,
@@ -39,6 +40,7 @@ class SamplingPolicy:
         metric: Metric = TIME,
         assured: int = 0,
         jobs: int | None = None,
+        plain: bool = False,
     ) -> "SamplingPolicy":
         """This policy with the user's limits. A budget that they give is kept to, beyond `assured` pairs."""
         for name, value in {
@@ -49,5 +51,5 @@ class SamplingPolicy:
         }.items():
             if value is not None and not (0 < value < math.inf or (name, value) == ("threshold", 0)):
                 raise PerfcoreError(f"The {name} is {value}. Give a number above 0.")
-        policy = replace(self, threshold=threshold, timeout=timeout, metric=metric, jobs=jobs)
+        policy = replace(self, threshold=threshold, timeout=timeout, metric=metric, jobs=jobs, plain=plain)
         return policy if budget is None else replace(policy, budget=budget, assured_pairs=assured)

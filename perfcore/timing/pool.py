@@ -14,7 +14,7 @@ from typing import Any
 from perfcore.support.progress import bar
 from perfcore.timing.plans import CaseRef, Target
 from perfcore.timing.worker import Launcher, NotShareable, Worker
-from perfcore.worker.protocol import CaseSpec, Discover, Discovered, Fork, Problem, Reply, Request
+from perfcore.worker.protocol import CaseSpec, Discover, Discovered, Fork, Problem, Reply, Request, TearDown
 from perfcore.worker.system import LINUX
 
 # For importing a framework from a cold disk.
@@ -77,6 +77,21 @@ class Forks:
                 raise CaseError(reply, target)
         return replies
 
+    def tear_down(self, target: Target, has_children: bool = False) -> str:
+        """Let a case tidy up, and return the last line of any error that it printed though it went on.
+
+        An uncaught exception in one of its threads or children raises CaseError.
+        """
+        errors = self.workers[target].printed_errors() if target.launcher.runs_users_code else []
+        self.ask(target, TearDown())
+        for error in errors:
+            place = error.uncaught_in
+            if not place and error.starts_at_the_top and (has_children or not target.case.runs_once):
+                place = "a child process"
+            if place:
+                raise CaseError(Problem(f"{place} raised {error.line}", details=error.text), target)
+        return errors[0].line if errors else ""
+
     @contextmanager
     def paused(self, wanted: bool) -> Iterator[None]:
         """Within the block a fork runs only while it is asked, so that its idle threads cannot spin."""
@@ -109,37 +124,51 @@ class WorkerPool(ExitStack):
         timeout: float,
         stages: Sequence[Sequence[Target]] = (),
         import_timeout: float = IMPORT_SECONDS,
+        plain: bool = False,
     ) -> Iterator[Forks]:
-        """Fresh forks, which end with the block. They are made all at once, or stage by stage."""
+        """Fresh forks, which end with the block. They are made all at once, or stage by stage.
+
+        A `plain` fork makes its own imports, and exits as Python does.
+        """
         for target in targets:
             if target.case.problem:
                 raise CaseError(target.case.problem, target)
-        self._start_shared(targets, import_timeout)
-        with self._interpreters(targets, timeout, stages or [targets]) as forks:
+        preloaded = [each for each in targets if _preloads(each) and not plain]
+        self.start_shared(preloaded, import_timeout)
+        with self._interpreters(targets, timeout, stages or [targets], plain) as forks:
             for stage in forks.stages:
-                requests = {each: Fork(each.case.spec if _preloads(each) else None) for each in stage}
+                requests = {each: Fork(each.case.spec if each in preloaded else None) for each in stage}
                 forks.pids |= forks.ask_each(requests, import_timeout)
             yield forks
 
-    def discover(self, scripts: Mapping[Launcher, CaseSpec], timeout: float) -> list[Discovered | Problem]:
-        """Imports a script on each of these sides, all at once. Gives its cases there, or why it has none.
+    def discover(
+        self, scripts: Mapping[Launcher, CaseSpec], timeout: float, plain: bool = False
+    ) -> list[Discovered | Problem]:
+        """Import a script on each of these sides. Return its cases there, or why it has none.
 
-        The interpreters stay, to be forked for the cases.
+        The sides import at once, unless that fails or they are to be `plain`. The interpreters stay, to be
+        forked for the cases.
         """
         targets = [Target(launcher, CaseRef(script)) for launcher, script in scripts.items()]
         if targets:
             bar.show(f"Importing {targets[0].case.name}")
+        found: dict[Target, Discovered] = {}
         try:
-            with bar, self._interpreters(targets, timeout, [targets]) as workers:
-                found = list(workers.ask_each({each: Discover(each.case.spec) for each in targets}).values())
+            for stage in [[each] for each in targets] if plain else [targets]:
+                with bar, self._interpreters(stage, timeout, [stage]) as workers:
+                    found |= workers.ask_each({each: Discover(each.case.spec) for each in stage})
+                if plain:
+                    self.close()
         except CaseError as error:
             self.close()
+            if targets[1:] and not (plain or error.problem.timed_out):
+                return self.discover(scripts, timeout, plain=True)
             # The failure is the comparison's result, so the other side needs only a case of that name.
             unasked = Discovered({error.target.case.name: None}, can_fork=False)
             return [error.problem if each == error.target else unasked for each in targets]
-        if not all(each.can_fork for each in found):
+        if not all(each.can_fork for each in found.values()):
             self.close()
-        return [*found]
+        return [found[each] for each in targets]
 
     def abandon(self) -> None:
         """From another thread, makes whatever is under way fail soon. The pool serves again once closed."""
@@ -158,20 +187,24 @@ class WorkerPool(ExitStack):
 
     @contextmanager
     def _interpreters(
-        self, targets: Sequence[Target], timeout: float, stages: Sequence[Sequence[Target]]
+        self,
+        targets: Sequence[Target],
+        timeout: float,
+        stages: Sequence[Sequence[Target]],
+        plain: bool = False,
     ) -> Iterator[Forks]:
         with ExitStack() as stack:
-            lent = {each: stack.enter_context(self._lent(each)) for stage in stages for each in stage}
+            lent = {each: stack.enter_context(self._lent(each, plain)) for stage in stages for each in stage}
             yield Forks({each: lent[each] for each in targets}, timeout, stages)
 
     @contextmanager
-    def _lent(self, target: Target) -> Iterator[Worker]:
+    def _lent(self, target: Target, plain: bool) -> Iterator[Worker]:
         idle = self._idle_for(target)
         worker = idle.pop() if idle else self._kept(target.launcher.start(), target)
         try:
             yield worker
         finally:
-            worker.end_fork()
+            worker.end_fork(finalizes=plain)
             idle.append(worker)
 
     def _idle_for(self, target: Target) -> list[Worker]:
@@ -187,7 +220,7 @@ class WorkerPool(ExitStack):
                 raise CaseError(Problem("it was stopped"), target)
         return worker
 
-    def _start_shared(self, targets: Sequence[Target], timeout: float) -> None:
+    def start_shared(self, targets: Sequence[Target], timeout: float) -> None:
         """Gives the targets that lack a worker one from a shared interpreter, where several can have one."""
         alike: dict[Hashable, list[Target]] = defaultdict(list)
         for each in targets:

@@ -1,32 +1,29 @@
 """A pair of what each fork gives only once: a first call, a whole program's time, peak memory."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from perfcore.results.metrics import FIRST_CALL, MEMORY, Metric
 from perfcore.stats.turns import hands_over_often, waiting_share
 from perfcore.timing import stretches
+from perfcore.timing.conduct import Way
 from perfcore.timing.memory import children_watched
+from perfcore.timing.observing import conduct_in
 from perfcore.timing.pairs import NO_WAITING, CoreWatch, PairRun
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import CaseError, Forks
-from perfcore.timing.samples import MemoryNote, Sample
-from perfcore.worker.protocol import (
-    BuildResult,
-    LoadedCode,
-    MetricValue,
-    ReadMemory,
-    ReadMetric,
-    TearDown,
-    Turn,
-)
+from perfcore.timing.samples import MemoryNote, Sample, SideRun, sample_of
+from perfcore.worker.protocol import BuildResult, MetricValue, ReadMemory, ReadMetric, Turn
 
 # For how long a cheap build is repeated, where each gives a single time.
 _READING_SECONDS = 0.2
 # A shorter program is repeated anyway, and spans too few of the kernel's time slices.
 _LEAST_TO_SHARE = 0.1
+
+# For each target that is built, what one run of it gave.
+_Runs = dict[Target, SideRun]
 
 
 @dataclass
@@ -34,112 +31,144 @@ class ReadingRun(PairRun):
     """The readings of a `metric`, one side at a time; or of programs that only compute, at once on a core."""
 
     metric: Metric = FIRST_CALL
-    _memory: dict[Target, MemoryNote] = field(default_factory=dict)
-    _code: dict[Target, LoadedCode] = field(default_factory=dict)
-    _errors: dict[Target, str] = field(default_factory=dict)
+    _serving: dict[Target, Target] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._runs = stretches.serving_runs(self.targets)
-        self.targets = list(dict.fromkeys(self._runs.values()))
+        self._serving = stretches.serving_runs(self.targets)
+        self.targets = list(dict.fromkeys(self._serving.values()))
+        self._is_program = self.targets[0].case.runs_once
+        self._is_timed = self.metric.unit == FIRST_CALL.unit
 
     def samples(self) -> list[Sample]:
         if self.metric is MEMORY:
-            stretches.skip_for_memory(self._runs)
+            stretches.skip_for_memory(self._serving)
         try:
             return self._samples()
         except CaseError as error:
-            raise stretches.for_cases(error, self._runs) from None
+            raise stretches.for_cases(error, self._serving) from None
 
     def _samples(self) -> list[Sample]:
-        self.claim.keep(self.threads)
-        watch, readings = CoreWatch(self.cores, self.claim.cores[0]), defaultdict(list)
-        builds: list[dict[Target, BuildResult]] = []
-        while not builds or (self.metric is not MEMORY and watch.elapsed < _READING_SECONDS):
-            with self.forked() as forks:
-                shares = self._may_share()
-                built, read = self._together(forks) if shares else self._in_turn(forks)
-                if self.plan.first and not builds:
-                    self._code, self._errors = self.code_digests(forks), self.printed_errors(forks)
-                    self._memory = {t: MemoryNote(use.peak) for t, use in forks.ask_all(ReadMemory()).items()}
-                forks.ask_all(TearDown())
-            for target, value in self._by_case(built, read, shares).items():
-                readings[target].append(value)
-            builds += [built] if read else []
-        self.measuring_seconds = sum(build.first_call for each in builds for build in each.values())
-        ours = sum(b.clocks.cpu if b.clocks else watch.elapsed for each in builds for b in each.values())
-        return [
-            Sample(
-                [_mean(readings[target]) for target in each.targets],
-                [self._build_of(target, builds[0], readings[target][0]) for target in each.targets],
-                disturbed=watch.contended(ours),
-                memory=self._memory_of(each.targets),
-                code=[self._code[self._runs[target]] for target in each.targets if self._code],
-                errors=[self._errors[self._runs[target]] for target in each.targets if self._errors],
-            )
-            for each in self.comparisons
-        ]
+        # An observed run has been slowed by that. It has also compiled the bytecode and filled the disk's cache.
+        self.counts = not (self.observes and (self._is_timed or self._is_program))
+        if self.way is Way.ONE_CORE:
+            self.claim.keep(1)
+        watch = CoreWatch(self.cores, self.claim.cores[0])
+        repeats: list[_Runs] = []
+        readings = defaultdict(list)
+        while not repeats or (self.counts and self.metric is not MEMORY and watch.elapsed < _READING_SECONDS):
+            shares = self._may_share()
+            runs = self._together() if shares else self._in_turn(len(repeats))
+            if runs:
+                repeats.append(runs)
+                for target, value in self._by_case(runs, shares).items():
+                    readings[target].append(value)
+        if self.observes:
+            self.pace.is_observed = True
+            self.way = self.pace.way
+        builds = [run.build for runs in repeats for run in runs.values()]
+        self.measuring_seconds = sum(build.first_call for build in builds)
+        ours = sum(build.clocks.cpu if build.clocks else watch.elapsed for build in builds)
+        disturbed = self.on_one_core and watch.contended(ours)
+        sides = {target: self._side(target, repeats[0], readings[target]) for target in self._serving}
+        return [sample_of(sides[each.old], sides[each.new], None, disturbed) for each in self.comparisons]
 
-    def _by_case(
-        self, builds: dict[Target, BuildResult], read: dict[Target, MetricValue], shared: bool
-    ) -> dict[Target, MetricValue]:
-        """Each case's reading, from those of the runs that served it."""
-        clocks = stretches.stretch_clocks(self._runs, builds)
+    def _by_case(self, runs: _Runs, shared: bool) -> dict[Target, MetricValue]:
+        """Return each case's reading, from the runs that served it."""
+        clocks = stretches.stretch_clocks(self._serving, {target: run.build for target, run in runs.items()})
         if self.plan.first:
             stretches.skip_too_short(self.comparisons, clocks)
         own = {t: MetricValue((each.cpu if shared else each.wall) / each.calls) for t, each in clocks.items()}
-        return {target: own.get(target, read[run]) for target, run in self._runs.items() if read}
+        return {target: own.get(target, runs[served].value) for target, served in self._serving.items()}
 
-    def _build_of(self, target: Target, builds: dict[Target, BuildResult], first: MetricValue) -> BuildResult:
-        return BuildResult(first.value) if target.case.is_stretch else builds[self._runs[target]]
-
-    def _memory_of(self, targets: Sequence[Target]) -> list[MemoryNote]:
-        noted = self._memory and not any(target.case.is_stretch for target in targets)
-        return [self._memory[self._runs[target]] for target in targets if noted]
+    def _side(self, target: Target, first: _Runs, readings: list[MetricValue]) -> SideRun:
+        run = replace(first[self._serving[target]], value=_mean(readings))
+        if target.case.is_stretch:
+            return replace(run, build=BuildResult(readings[0].value), memory=None)
+        return run
 
     def _may_share(self) -> bool:
         return bool(self.pace.alone) and self.pace.may_share and self.plan.programs_at_once
 
-    def _in_turn(self, forks: Forks) -> tuple[dict[Target, BuildResult], dict[Target, MetricValue]]:
-        builds, read, computing = {}, {}, {}
-        for target in self.order():
-            watch = CoreWatch(self.cores, self.claim.cores[0])
-            if self.metric is MEMORY:
-                builds[target], read[target] = self._peak_memory(forks, target)
-                continue
-            builds[target] = forks.ask(target, target.build(self.claim.cores))
-            read[target] = forks.ask(target, ReadMetric(self.metric.name))
-            if clocks := builds[target].clocks:
-                # A stretch may do nothing but wait, and yet be too small a part to show in the whole.
-                parts, contended = builds[target].stretches.values(), watch.contended(clocks.cpu)
-                if all(_only_computes(each, contended) for each in (clocks, *parts)):
-                    computing[target] = clocks.cpu
-        if self.on_one_core and len(computing) == len(builds) and min(computing.values()) > _LEAST_TO_SHARE:
+    def _in_turn(self, repeat: int) -> _Runs:
+        """Run each side from its start to its exit. Return nothing if they are found able to share a core."""
+        if self.way is not Way.PLAIN:
+            self.pool.start_shared(self.targets, self.timeout)
+        runs = {}
+        computing = {}
+        for target in self.balanced_order(repeat):
+            # A program is an interpreter of its own anyway.
+            if self.way is Way.PLAIN and not self._is_program:
+                self.pool.close()
+            with self.forked([target]) as forks:
+                watch = CoreWatch(self.cores, self.claim.cores[0])
+                run = runs[target] = (
+                    self._observed(forks, target) if self.observes else self._read(forks, target)
+                )
+                if clocks := run.build.clocks:
+                    # An observed run was not pinned, so it is not known which cores it had to share.
+                    contended = self.observes or watch.contended(clocks.cpu)
+                    # A stretch may do nothing but wait, and yet be too small a part to show in the whole.
+                    if all(
+                        _only_computes(each, contended) for each in (clocks, *run.build.stretches.values())
+                    ):
+                        computing[target] = clocks.cpu
+                self._finish(forks, target, run)
+        all_compute = len(computing) == len(runs) and min(computing.values()) > _LEAST_TO_SHARE
+        if all_compute and self.cores.can_pin and self.metric is not MEMORY:
             self.pace.alone = computing
         # Wall times are far noisier than those that will follow, and would only blur them.
-        return builds, {} if self._may_share() and not self.plan.first else read
+        return {} if self._may_share() and not self.plan.first else runs
 
-    def _together(self, forks: Forks) -> tuple[dict[Target, BuildResult], dict[Target, MetricValue]]:
-        """Gives no readings if a side turned out to do less work than it does alone."""
-        order = self.order()
-        requests = {target: target.build(self.claim.cores, shares_core=True) for target in order}
-        builds = forks.ask_each(requests, self.timeout * len(order))
-        shared, alone = [builds[t].first_call for t in order], [self.pace.alone.get(t, 0) for t in order]
-        bears = self.pace.known_to_share or self.pace.bears_sharing(shared, alone, contended=True)
-        if not bears:
-            # The machine may have sped up since, so they are timed alone again.
-            self.pace.alone = {}
-        return builds, forks.ask_all(ReadMetric(self.metric.name)) if bears else {}
+    def _together(self) -> _Runs:
+        """Run the programs at once on one core. Return nothing if one does less work than it does alone."""
+        with self.forked(self.targets) as forks:
+            order = self.order()
+            requests = {target: target.build(self.claim.cores, shares_core=True) for target in order}
+            builds = forks.ask_each(requests, self.timeout * len(order))
+            runs = {
+                t: SideRun(value, builds[t])
+                for t, value in forks.ask_all(ReadMetric(self.metric.name)).items()
+            }
+            for target, run in runs.items():
+                self._finish(forks, target, run)
+        shared = [builds[target].first_call for target in order]
+        alone = [self.pace.alone.get(target, 0) for target in order]
+        return runs if self.pace.bears_sharing or self.pace.check_sharing(shared, alone) else {}
 
-    def _peak_memory(self, forks: Forks, target: Target) -> tuple[BuildResult, MetricValue]:
-        """The process's own peak, and the most that its children held at once."""
-        with children_watched(forks.pids[target], target.case.runs_once) as children:
-            build = forks.ask(target, target.build(self.claim.cores))
+    def _observed(self, forks: Forks, target: Target) -> SideRun:
+        probe = forks.workers[target].probe
+        with probe.polling(ignored=forks.pids[target] if self._is_program else 0) as activity:
+            run = self._read(forks, target)
+        parts = [each.wall for each in run.build.stretches.values()]
+        self.pace.note(target, conduct_in(activity, run.build.clocks, min(parts, default=0)))
+        self.pace.note(target, probe.footprint())
+        return run
+
+    def _read(self, forks: Forks, target: Target) -> SideRun:
+        # What a program's pools take of memory depends on the cores that it sees, as a step's build does.
+        is_pinned = self.way is Way.ONE_CORE and self._is_program and self._is_timed and not self.observes
+        request = target.build(self.claim.cores if is_pinned else self.users_cores)
+        if self.metric is not MEMORY:
+            with self._watching_cores_if_timed(forks):
+                build = forks.ask(target, request)
+            return SideRun(forks.ask(target, ReadMetric(self.metric.name)), build)
+        with children_watched(forks.pids[target], self._is_program) as children:
+            build = forks.ask(target, request)
             own = forks.ask(target, ReadMetric(MEMORY.name))
         # Sampling comes too late for the very peak of a child that then ends.
         whole = max(own.value + children.most, forks.ask(target, ReadMemory()).largest_child)
         parts = own.parts | {"the rest": whole - own.parts["imports"]} if own.parts else {}
-        return build, MetricValue(whole, parts)
+        return SideRun(MetricValue(whole, parts), build)
+
+    def _watching_cores_if_timed(self, forks: Forks) -> AbstractContextManager[None]:
+        return self.watching_cores(forks) if self._is_timed else nullcontext()
+
+    def _finish(self, forks: Forks, target: Target, run: SideRun) -> None:
+        if self.plan.first:
+            run.code = self.code_digests(forks)[target]
+            run.memory = MemoryNote(forks.ask(target, ReadMemory()).peak)
+        run.error = forks.tear_down(target, self.pace.conduct.has_helpers)
 
 
 def _only_computes(clocks: Turn, contended: bool) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from perfcore.stats import turns
+from perfcore.timing.conduct import Way
 from perfcore.timing.pairs import CoreWatch, PairRun
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks
@@ -12,10 +13,14 @@ from perfcore.worker.protocol import ReadMemory, TakeTurn, Turn
 _TURN = 0.001
 # Letting a stopped side go on wakes all its threads, which takes a longer turn to outweigh.
 _PAUSED_TURN = 0.004
+# On several cores, the kernel needs a while to spread those threads out again.
+_PARALLEL_TURN = 0.02
 # A busy thread takes the interpreter's lock for 5 ms at a time, and a turn must hold many such spells.
 _TURN_BESIDE_THREAD = 0.1
 # With steps of this many seconds, a pair may end before an order has been followed by its reverse.
 _LONG_STEP = 0.5
+# A step that waits for more than this part of its time may be waiting for something that goes on meanwhile.
+_MUCH_WAITING = 0.1
 
 
 @dataclass
@@ -43,6 +48,7 @@ class Rounds:
         self.calls = dict.fromkeys(self.steps, 0)
         # For a case's first pair: each side's resident bytes, by the number of calls that it had made.
         self.resident: dict[Target, dict[int, int]] = {target: {} for target in self.steps}
+        self.totals = {target: Turn(0, 0, 0, 0, 0) for target in self.steps}
         self._paces = turns.paces(self.steps)
 
     def extend(self, look_at: int = 0) -> None:
@@ -75,6 +81,10 @@ class Rounds:
             min(turns.waiting_share(each[t], self.contended) for each in self.taken) for t in self.steps
         )
 
+    def observer_share(self) -> float:
+        """Return the part of its time that the observer took, in the side where that is most."""
+        return max(total.observing / (total.wall + total.untimed) for total in self.totals.values())
+
     def hands_over_often(self) -> bool:
         return any(all(turns.hands_over_often(each[t]) for each in self.taken) for t in self.steps)
 
@@ -90,11 +100,16 @@ class Rounds:
         return [sum(each[target].cpu for each in self.taken) / self.calls[target] for target in self.steps]
 
     def _take(self, order: list[Target]) -> None:
+        usual = self._usual_turn()
         # A turn of a fixed length could keep in time with a periodic cost.
-        usual = _TURN_BESIDE_THREAD if self.busy_thread else _PAUSED_TURN if self.pauses else _TURN
         length = usual * self.run.chance.uniform(0.7, 1.4)
-        paces, short = {target: self._paces[target] for target in order}, min(usual, _PAUSED_TURN) / 2
-        requests = {t: TakeTurn(calls_for(length, step), int(step < short)) for t, step in paces.items()}
+        requests = {}
+        for target in order:
+            step = self._paces[target]
+            # An untimed call refills the caches. It also uses up the time for which a rate limit, or a thread
+            # that sleeps, has been running while the other side had its turn.
+            lead_in = step < min(usual, _PAUSED_TURN) / 2 or self._some_side_waits()
+            requests[target] = TakeTurn(calls_for(length, step), int(lead_in))
         if self.together:
             self.taken.append(self.forks.ask_each(requests, self.run.timeout * len(order)))
         else:
@@ -102,6 +117,20 @@ class Rounds:
         for target, turn in self.taken[-1].items():
             self.calls[target] += turn.calls + turn.lead_in
             self.seconds += turn.cpu * (1 + turn.lead_in / turn.calls) + turn.untimed
+            self.totals[target] = turns.summed(self.totals[target], turn)
+
+    def _usual_turn(self) -> float:
+        if self.busy_thread:
+            return _TURN_BESIDE_THREAD
+        if self.run.way is Way.ALL_CORES:
+            return _PARALLEL_TURN
+        return _PAUSED_TURN if self.pauses else _TURN
+
+    def _some_side_waits(self) -> bool:
+        if self.together:
+            return False
+        totals = (total for total in self.totals.values() if total.calls)
+        return any(turns.waiting_share(total, contended=True) > _MUCH_WAITING for total in totals)
 
 
 def calls_for(seconds: float, step: float) -> int:

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from perfcore.timing.conduct import Conduct, Way, combined
 from perfcore.timing.plans import Target
+from perfcore.timing.pool import CaseError
 from perfcore.worker.protocol import BuildResult, LoadedCode, MetricValue
 
 
@@ -16,12 +18,28 @@ class MemoryNote:
     growth: float = 0
 
 
+@dataclass
+class SideRun:
+    """What one side gave in one pair. Only a case's first pair has its `memory` and the `code` that it loaded.
+
+    `error` is the last line of one that it printed though it went on. `calls` were timed in a row.
+    """
+
+    value: MetricValue
+    build: BuildResult
+    memory: MemoryNote | None = None
+    code: LoadedCode | None = None
+    error: str = ""
+    figures: Mapping[str, float] | None = None
+    calls: int = 0
+
+
 @dataclass(frozen=True)
 class Sample:
-    """What one pair gave for the old side and the new.
+    """What one pair gave for the old side and the new. See `SideRun`.
 
     `variance` is that of its log ratio, where its turns tell it. It was `disturbed` if other programs used
-    its core. Only a case's first pair has the sides' `memory`, and the `code` that they loaded.
+    its one core. If it needed several, `cores_lacking` of them may have gone to other programs.
     """
 
     values: Sequence[MetricValue]
@@ -32,16 +50,31 @@ class Sample:
     code: Sequence[LoadedCode] = ()
     # Samples with one value here were forked from the same interpreters, and share their luck.
     interpreters: str = ""
-    # How many calls each side made at least, if they took turns.
     calls: int = 0
-    # For a case's first pair: the error that each side printed though it went on, or nothing.
     errors: Sequence[str] = ()
     # For each side, the case's further figures by their benchmarks' names.
     figures: Sequence[Mapping[str, float]] = ()
+    way: Way = Way.ONE_CORE
+    cores_lacking: float = 0
 
     @property
     def log_ratio(self) -> float:
         return math.log(self.values[1].value / self.values[0].value)
+
+
+def sample_of(old: SideRun, new: SideRun, variance: float | None = None, disturbed: bool = False) -> Sample:
+    runs = (old, new)
+    return Sample(
+        values=[each.value for each in runs],
+        builds=[each.build for each in runs],
+        variance=variance,
+        disturbed=disturbed,
+        memory=[old.memory, new.memory] if old.memory and new.memory else [],
+        code=[old.code, new.code] if old.code and new.code else [],
+        calls=min(old.calls, new.calls),
+        errors=[each.error for each in runs],
+        figures=[each.figures for each in runs if each.figures is not None],
+    )
 
 
 @dataclass
@@ -49,32 +82,53 @@ class Pace:
     """What earlier pairs have learnt of a case.
 
     `step` is the seconds of its slowest side's call, and `calls` how many a pair needs to cover a cost that
-    recurs. `alone` has the processor seconds of programs that were seen only to compute. `watches_clock`
-    weighs the evidence that the case spins on the wall clock, and so does less work when it shares a core.
+    recurs. A plain run makes `plain_calls`. `alone` has the processor seconds of programs that were seen only
+    to compute. A case whose `failure` may be due to a shortcut `is_retrying` without any, and if that goes
+    well it takes none from then on. Where `turns_are_unfair`, a case that needs several cores takes none either.
     """
 
+    is_plain: bool = False
+    turns_are_unfair: bool = False
+    conducts: dict[Target, Conduct] = field(default_factory=dict)
+    is_observed: bool = False
+    failure: CaseError | None = None
+    is_retrying: bool = False
     step: float | None = None
     calls: int = 0
+    plain_calls: int = 0
     alone: dict[Target, float] = field(default_factory=dict)
-    watches_clock: int = 0
+    # Whether its sides have been seen to take the processor time on a shared core that they take alone.
+    bears_sharing: bool | None = None
     # Whether its calls are repeated after one setup. Every pair has to do as the first did.
     drops_setup: bool | None = None
 
-    def bears_sharing(self, together: Sequence[float], alone: Sequence[float], contended: bool) -> bool:
-        """Whether each side took the processor time on a shared core that it takes alone."""
-        bears = all(shared > 0.75 * own for shared, own in zip(together, alone, strict=True))
-        # On a contended core it was never quite alone, so passing says less.
-        self.watches_clock += 1 if not bears else -1 if contended else -2
-        return bears
+    @property
+    def conduct(self) -> Conduct:
+        return combined(self.conducts.values())
+
+    @property
+    def way(self) -> Way:
+        way = self.conduct.way
+        if self.is_plain or self.failure or (way is Way.ALL_CORES and self.turns_are_unfair):
+            return Way.PLAIN
+        return way
 
     @property
     def may_share(self) -> bool:
-        # Once may be a change in the machine's speed.
-        return self.watches_clock < 2
+        """Whether both sides may run at once on one core."""
+        return self.way is Way.ONE_CORE and self.bears_sharing is not False and not self.conduct.watches_clock
 
-    @property
-    def known_to_share(self) -> bool:
-        return self.watches_clock <= -2
+    def note(self, target: Target, conduct: Conduct) -> None:
+        # A side that was given one core has no use for more, whatever it starts.
+        if target.launcher.threads == 1 and not target.launcher.on_gpu:
+            conduct = replace(conduct, width=1, hands_over=False)
+        # Another pair's thread may be reading the old table.
+        self.conducts = self.conducts | {target: combined([self.conducts.get(target, conduct), conduct])}
+
+    def check_sharing(self, together: Sequence[float], alone: Sequence[float]) -> bool:
+        """Compare the sides' processor times on a shared core with their own. Native code may spin on a clock."""
+        self.bears_sharing = all(shared > 0.7 * own for shared, own in zip(together, alone, strict=True))
+        return self.bears_sharing
 
 
 @dataclass(frozen=True)
@@ -85,6 +139,7 @@ class PairPlan:
     time: that goes by the variance `between` pairs and the cost of imports, which `sharing` cases
     share. They never pass `longest`. One that `is_rough` needs less precision for a large change.
     Each side of a case's `first` pair is watched for up to `watch`, for a cost that few calls pay.
+    The case has had `number` pairs before this one.
     """
 
     precision: float
@@ -93,5 +148,7 @@ class PairPlan:
     longest: float
     first: bool
     watch: float
+    way: Way
+    number: int
     programs_at_once: bool = True
     is_rough: bool = True

@@ -11,12 +11,14 @@ from perfcore.support.files import home
 from perfcore.support.progress import bar, say
 from perfcore.support.units import format_duration, format_ratio, format_seconds
 from perfcore.timing.carrying import CarriedSamples
+from perfcore.timing.conduct import Way
 from perfcore.timing.cores import CORES, Cores
 from perfcore.timing.dispatching import Dispatcher
 from perfcore.timing.jobs import PairJob
 from perfcore.timing.plans import SIDES, PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import CaseError, WorkerPool
+from perfcore.timing.samples import Pace
 from perfcore.timing.scheduling import OpenCase, Scheduler
 from perfcore.timing.spreads import StoredSpreads
 from perfcore.timing.stretches import measured_with
@@ -75,11 +77,13 @@ class _Sampling:
         by_case = defaultdict(list)
         for tally in self.tallies:
             by_case[measured_with(tally.comparison), tally.comparison.frameworks].append(tally)
-        self.open = list(map(OpenCase, by_case.values()))
+        # Under a quota the kernel stalls a parallel case in bursts, and a stall may fall into either side's turn.
+        is_throttled = self.cores.quota < len(self.cores.available())
+        self.open = [OpenCase(each, Pace(self.policy.plain, is_throttled)) for each in by_case.values()]
         self._budgets = sum(1 for group in unknown if group)
         budget = self.policy.budget * self._budgets
         self.scheduler = Scheduler(replace(self.policy, budget=budget), self.models, len(self.tallies))
-        self._summary = Summary(self.policy, self.models)
+        self._summary = Summary(self.policy, self.models, self.cores)
         self._held_back: list[PairJob] = []
         self._start = self.cores.clock()
         self._deadline = self._start + budget
@@ -91,8 +95,9 @@ class _Sampling:
                 self._show_progress(started.case)
             if not dispatcher.running:
                 break
-            self._take(dispatcher.next_ended())
-            yield dict(self._results)
+            if ended := dispatcher.next_ended():
+                self._take(ended)
+                yield dict(self._results)
         self.models.store()
         seconds, work = self.cores.clock() - self._start, sum(tally.spent for tally in self.tallies)
         spending = Spending(seconds, work, self._budgets, resumes=bool(self.carried))
@@ -109,23 +114,42 @@ class _Sampling:
             if job.error and not job.abandoned:
                 self._fail(job, job.error)
             elif job.is_usable:
+                job.case.pace.is_retrying = False
+                self._drop_samples_of_another_way(job.case)
                 self._add_samples(job)
+            elif not job.case.pace.is_retrying:
+                self._drop_samples_of_another_way(job.case)
             job.case.tallies = [t for t in job.case.tallies if not self._results[t.comparison].final]
         self.open = [case for case in self.open if case.tallies]
 
     def _fail(self, job: PairJob, error: CaseError) -> None:
-        """Ends the comparisons of the side that failed. The others are measured again without it."""
-        problem, case = error.problem, job.case
-        # Two copies may have wanted one port, one file or the same memory.
-        had_company = job.crowded or (job.plan.programs_at_once and bool(case.pace.alone))
-        if had_company and not (problem.skipped or problem.timed_out):
-            case.alone = True
+        """End the comparisons of the side that failed. The others are measured again without it.
+
+        A failure that a shortcut or the observer may have caused has to be confirmed by a plain run first.
+        """
+        case = job.case
+        pace = case.pace
+        took_shortcut = job.plan.way is not Way.PLAIN and (case.runs_users_code or job.crowded)
+        was_observed = job.plan.first and case.runs_users_code and not pace.failure
+        if (took_shortcut or was_observed) and not (error.problem.skipped or error.problem.timed_out):
+            pace.failure = error
+            pace.is_retrying = True
             return
-        case.alone = False
+        if pace.is_retrying:
+            pace.failure = None
+            pace.is_retrying = False
         for each in (t.comparison for t in case.tallies if error.problems.keys() & t.comparison.targets):
             side = int(each.old not in error.problems)
             failed = CaseResult.of_problem(each.name, error.problems[each.targets[side]], SIDES[side])
             self._results[each] = failed.in_metric(each.own_metric or self.policy.metric)
+
+    def _drop_samples_of_another_way(self, case: OpenCase) -> None:
+        """Drop what was measured with a shortcut that the case has since been seen not to allow."""
+        for tally in case.tallies:
+            if any(sample.way is not case.pace.way for sample in tally.samples):
+                tally.samples = []
+                tally.carried = 0
+                self._results[tally.comparison] = known_result(tally.comparison, self.policy.metric)
 
     def _add_samples(self, job: PairJob) -> None:
         job.note_costs()
@@ -136,11 +160,17 @@ class _Sampling:
                 tally.first = sample
                 tally.samples += self.carried.samples_for(tally) if self.carried else []
                 tally.carried = len(tally.samples)
-            tally.samples += [sample] if job.counts else []
+            if job.counts and sample.cores_lacking:
+                tally.starved.append(sample)
+                tally.starved_seconds += job.seconds
+            elif job.counts:
+                tally.samples.append(sample)
+                tally.starved_seconds = 0
             if tally.samples:
                 self.models.update(tally)
+            if tally.samples or tally.starved:
                 self._results[tally.comparison] = self._summary.so_far(tally)
-        if not job.counts:
+        if job.case.is_program and not job.counts:
             self._say_how_long(job.seconds)
 
     def _seconds_left(self) -> float:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from perfcore.stats.levels import Spread
 from perfcore.stats.verdicts import FEWEST_PAIRS
+from perfcore.timing.conduct import Conduct, Way
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import WorkerPool
 from perfcore.timing.samples import Pace, PairPlan
@@ -23,14 +24,14 @@ _LEAD = 15
 class OpenCase:
     """The comparisons of one case that have no verdict yet. They are measured together.
 
-    `running` pairs are under way. A case that has failed beside other work is tried again `alone`.
+    `running` pairs are under way, and `started` have been in all.
     """
 
     tallies: list[Tally]
-    pace: Pace = field(default_factory=Pace)
+    pace: Pace
     running: int = 0
     first_running: bool = False
-    alone: bool = False
+    started: int = 0
     # The seconds of its pairs, imports aside; and what its interpreters take to start.
     pair_seconds: list[float] = field(default_factory=list)
     start_seconds: float = 0
@@ -40,7 +41,20 @@ class OpenCase:
         first = self.tallies[0].comparison
         self.name, self.frameworks, self.is_program = first.name, first.frameworks, first.old.case.runs_once
         self.is_lengthy = first.old.case.is_lengthy
-        self.on_gpu = any(t.launcher.on_gpu for tally in self.tallies for t in tally.comparison.targets)
+        targets = {target for tally in self.tallies for target in tally.comparison.targets}
+        self.runs_users_code = any(target.launcher.runs_users_code for target in targets)
+        # A built-in case is known to use the threads that it is given, and to share nothing with another run.
+        self.pace.is_observed = not self.runs_users_code
+        for target in targets:
+            width = 1 if self.runs_users_code else target.launcher.threads
+            self.pace.note(target, Conduct(width, hands_over=target.launcher.on_gpu))
+        for tally in self.tallies:
+            tally.pace = self.pace
+
+    @property
+    def renews_interpreters(self) -> bool:
+        """Whether each run is an interpreter of its own."""
+        return self.is_program or self.pace.way is Way.PLAIN
 
     @property
     def pairs(self) -> int:
@@ -48,8 +62,9 @@ class OpenCase:
 
     @property
     def allows_company(self) -> bool:
-        """Whether a pair may start beside those under way. A program's first run is to be undisturbed."""
-        return not (self.alone or (self.first_running and (self.is_program or self.running > 1)))
+        """Whether a pair may start beside those of this case that are under way."""
+        has_shortcuts = self.pace.is_observed and self.pace.way is Way.ONE_CORE
+        return has_shortcuts and not (self.first_running and self.running > 1)
 
     @property
     def spent(self) -> float:
@@ -121,7 +136,9 @@ class Scheduler:
             first=not (case.pair_seconds or case.first_running),
             watch=min(max(_WATCH, _WATCH_IN_ALL / self.cases), share / 4),
             sharing=sharing,
-            programs_at_once=self.policy.jobs != 1 and not case.alone,
+            way=case.pace.way,
+            number=case.started,
+            programs_at_once=self.policy.jobs != 1,
             is_rough=self.policy.margin is None,
         )
 
@@ -131,7 +148,8 @@ class Scheduler:
 
     def _affords(self, case: OpenCase, seconds: float, seconds_left: float) -> bool:
         within_share = case.spent + case.running * case.seconds_a_pair / len(case.tallies) < self.policy.share
-        return case.pairs < self.policy.assured_pairs or (seconds < seconds_left and within_share)
+        is_owed = case.pairs < self.policy.assured_pairs or case.pace.is_retrying
+        return is_owed or (seconds < seconds_left and within_share)
 
     def _due(self, cases: Sequence[OpenCase]) -> list[OpenCase]:
         """The neediest first. After their first few pairs they get equal time, so none starves the rest."""
@@ -143,8 +161,7 @@ class Scheduler:
 
     def _forks_worthwhile(self, case: OpenCase, sharing: int) -> float:
         """How many pairs to fork from one set of interpreters, by the optimum of two-stage sampling."""
-        # Each run of a program is an interpreter of its own.
-        if case.is_program:
+        if case.renews_interpreters:
             return math.inf
         samples = case.tallies[0].samples
         # Forks say nothing of how far interpreters scatter, and until that is known it sets the interval.

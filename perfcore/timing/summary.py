@@ -8,18 +8,27 @@ from statistics import fmean, geometric_mean, median
 from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import Metric
 from perfcore.stats import verdicts
+from perfcore.stats.estimates import Estimate
 from perfcore.stats.levels import Posterior
 from perfcore.support.units import counted
 from perfcore.timing import first_calls
+from perfcore.timing.conduct import Way
+from perfcore.timing.cores import Cores
 from perfcore.timing.differences import judged_by_difference
 from perfcore.timing.plans import SIDES, PlannedComparison, skip_reason
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.sources import editable_files
 from perfcore.timing.tallies import RatioModels, Tally
-from perfcore.timing.warnings import lacking_code, warnings_for, wrong_code
+from perfcore.timing.warnings import carried_over, lacking_code, warnings_for, wrong_code
 
 # From this many seconds, a pair's own length is what keeps their number down.
 _LONG_PAIR = 2
+# A case is given up once this many seconds of its pairs in a row have lacked their cores.
+_PATIENCE_SECONDS = 12
+# Losing cores to other programs does not make one of two equally parallel sides this much slower.
+_SLOWER_ON_ANY_CORES = 1.5
+# A row of first calls, or of a part, sets the exit status too. It gets a fifth of the risk of its case's row.
+_EXTRA_ROW = 5
 
 
 def known_result(comparison: PlannedComparison, metric: Metric) -> CaseResult:
@@ -59,6 +68,7 @@ class Summary:
 
     policy: SamplingPolicy
     models: RatioModels
+    cores: Cores
 
     def so_far(self, tally: Tally) -> CaseResult:
         """The result after a pair. It is final if the verdict is settled."""
@@ -66,7 +76,13 @@ class Summary:
         if fault := (problem, "new") if problem else lacking_code(tally):
             failed = CaseResult.of_problem(tally.comparison.name, *fault)
             return failed.in_metric(tally.comparison.own_metric or self.policy.metric)
+        if tally.starved_seconds and (settled := self._when_starved(tally)):
+            return settled
+        if not tally.samples:
+            return replace(self._starved(tally), final=False)
         result, policy = self._result(tally), self.policy
+        if reason := carried_over(tally):
+            return CaseResult(name=result.name, verdict="inconclusive", reason=reason, pairs=result.pairs)
         if not tally.has_ratio:
             return self._with_code(result, tally) if result.final else result
         assert result.estimate
@@ -87,7 +103,9 @@ class Summary:
     def at_the_end(self, tallies: Sequence[Tally], spending: Spending) -> dict[PlannedComparison, CaseResult]:
         """The results of those still open. One without a verdict says why, and what would give one."""
         results = {t: self._completed(self._result(t), t) if t.samples else self._untimed(t) for t in tallies}
-        doubtful = [tally for tally in tallies if results[tally].verdict == "inconclusive"]
+        doubtful = [
+            t for t in tallies if results[t].verdict == "inconclusive" and not results[t].lacked_cores
+        ]
         usual = max((tally.seconds_a_pair for tally in tallies), default=0) or spending.seconds
         work = sum(self._pairs_lacking(tally) * (tally.seconds_a_pair or usual) for tally in doubtful)
         for tally in doubtful:
@@ -97,7 +115,62 @@ class Summary:
             results[tally] = replace(results[tally], reason=reason, budget_needed=budget)
         return {tally.comparison: result for tally, result in results.items()}
 
+    def _when_starved(self, tally: Tally) -> CaseResult | None:
+        """Return the final result of a case whose latest pairs lacked their cores, unless it is to try again."""
+        if len(tally.starved) < verdicts.FEWEST_PAIRS:
+            return None
+        result = self._starved(tally)
+        olds = [sample.values[0].value for sample in tally.starved]
+        judged = self._judged(result.name, self.models.of_starved(tally), olds, tally.cases)
+        widths = {
+            tally.pace.conducts.get(target, tally.pace.conduct).width > 1
+            for target in tally.comparison.targets
+        }
+        is_clear = judged.estimate and judged.estimate.above(_SLOWER_ON_ANY_CORES)
+        if is_clear and judged.verdict == "slower" and len(widths) == 1:
+            warning = f"{result.reason}, so on an idle machine the ratio may be another."
+            return replace(
+                result,
+                verdict="slower",
+                estimate=judged.estimate,
+                reason=None,
+                warnings=[*result.warnings, warning],
+            )
+        if tally.starved_seconds < _PATIENCE_SECONDS:
+            return None
+        return (
+            replace(self._result(tally), verdict="inconclusive", reason=result.reason)
+            if tally.samples
+            else result
+        )
+
+    def _starved(self, tally: Tally) -> CaseResult:
+        """Return the result of pairs that lacked their cores. It has a ratio, but no interval would hold."""
+        metric = tally.comparison.own_metric or self.policy.metric
+        old, new = (geometric_mean(sample.values[k].value for sample in tally.starved) for k in (0, 1))
+        lacking = fmean(sample.cores_lacking for sample in tally.starved)
+        needed = counted(min(tally.pace.conduct.width, self._cores_of(tally)), "core")
+        result = replace(
+            known_result(tally.comparison, metric),
+            estimate=Estimate(new / old),
+            old_value=old,
+            new_value=new,
+            pairs=len(tally.starved),
+            reason=f"it needs {needed}, and other programs took {lacking:.1f}",
+            warnings=list(warnings_for(tally, metric)),
+            lacked_cores=True,
+            final=True,
+        )
+        return self._with_code(result, tally)
+
+    def _cores_of(self, tally: Tally) -> int:
+        if tally.pace.way is Way.ONE_CORE and self.cores.can_pin:
+            return 1
+        return min(tally.comparison.threads, math.ceil(self.cores.quota))
+
     def _untimed(self, tally: Tally) -> CaseResult:
+        if tally.starved:
+            return self._starved(tally)
         result = known_result(tally.comparison, self.policy.metric)
         return replace(result, reason="the budget ran out before it was timed", final=True)
 
@@ -112,7 +185,7 @@ class Summary:
             result.in_metric(metric),
             old_first_call=old_first,
             new_first_call=new_first,
-            watched_calls=max(sample.calls for sample in samples) or None,
+            watched_calls=max(sample.calls for sample in filter(None, [tally.first, *samples])) or None,
             warnings=list(warnings_for(tally, metric)),
         )
 
@@ -127,6 +200,7 @@ class Summary:
         codes = tally.first.code if tally.first else ()
         loaded = zip(tally.comparison.targets, codes, strict=False)
         sources = (file for target, code in loaded for file in editable_files(target, code.own_files))
+        result = replace(result, cores=self._cores_of(tally), plain=tally.pace.way is Way.PLAIN)
         return replace(result, sources=frozenset(sources), loaded=tuple(codes), exact=tally.is_exact)
 
     def _figures(self, tally: Tally) -> dict[str, CaseResult]:
@@ -144,7 +218,7 @@ class Summary:
     def _with_first_calls(self, result: CaseResult, tally: Tally) -> CaseResult:
         calls, judged = first_calls.FirstCalls(tally, result), None
         if calls.seem_to_differ():
-            judged = self._judged("first call", calls.posterior(), calls.seconds(0), tally.cases)
+            judged = self._judged("first call", calls.posterior(), calls.seconds(0), _EXTRA_ROW * tally.cases)
         found = judged if judged and judged.verdict in ("slower", "faster") else None
         # A built-in workload is known to do the same work in every call, once it has compiled.
         warning = None if _is_builtin(tally) else calls.warning(found)
@@ -158,11 +232,8 @@ class Summary:
         parts = [
             part for part in values[0][0].parts if all(v.parts.get(part) for pair in values for v in pair)
         ]
-        # The parts share a risk of their own, since no exit status hangs on them.
-        cases, olds = (
-            len(parts) * tally.cases,
-            {part: [old.parts[part] for old, _ in values] for part in parts},
-        )
+        cases = _EXTRA_ROW * len(parts) * tally.cases
+        olds = {part: [old.parts[part] for old, _ in values] for part in parts}
         judged = [self._judged(part, self.models.of_part(tally, part), olds[part], cases) for part in parts]
         return replace(result, part_results=judged)
 
@@ -191,7 +262,7 @@ class Summary:
             return f"it is slow to start, and got only {pairs}"
         if len(samples) < verdicts.FEWEST_PAIRS and tally.seconds_a_pair < _LONG_PAIR:
             return f"the budget had room for only {pairs}"
-        if fmean(sample.disturbed for sample in samples) >= 0.5:
+        if fmean(sample.disturbed for sample in samples) >= 0.5 or len(tally.starved) > len(samples):
             return "the machine is busy"
         if fmean(sample.variance or 0 for sample in samples) > spread.fork**2 + spread.interpreter**2:
             return "it varies from call to call"

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from perfcore.results.metrics import MEMORY, SIZE, TRACK, Metric
 from perfcore.stats.levels import PairRatio, Posterior, Spread, SpreadModel
 from perfcore.timing.plans import PlannedComparison
-from perfcore.timing.samples import Sample
+from perfcore.timing.samples import Pace, Sample
 from perfcore.timing.spreads import StoredSpreads
 
 # What is expected before anything is known, from recordings: see "The levels" in docs/method.md.
@@ -21,7 +21,8 @@ class Tally:
     """A comparison's samples, and the seconds `spent` on them, of which `starting` went to getting ready.
 
     `cases` share the risk of a false alarm. `carried` samples are an earlier command's. `first` is this
-    command's first pair, which is not among the samples if it is a program's.
+    command's first pair, which is not always among the samples. Nor are the pairs that were `starved` of their
+    cores, which have taken `starved_seconds` since the last that was not. `pace` is its case's.
     """
 
     comparison: PlannedComparison
@@ -31,6 +32,9 @@ class Tally:
     starting: float = 0
     carried: int = 0
     first: Sample | None = None
+    starved: list[Sample] = field(default_factory=list)
+    starved_seconds: float = 0
+    pace: Pace = field(default_factory=Pace)
 
     @property
     def has_ratio(self) -> bool:
@@ -81,6 +85,10 @@ class RatioModels:
     def of_figure(self, tally: Tally, name: str) -> Posterior:
         return _alone(tally, [[each[name] for each in sample.figures] for sample in tally.samples], _FIGURES)
 
+    def of_starved(self, tally: Tally) -> Posterior:
+        readings = [[each.value for each in sample.values] for sample in tally.starved]
+        return _alone(replace(tally, samples=tally.starved), readings, _FIGURES)
+
     def store(self) -> None:
         """Keeps what has been learnt, for later commands in the same environments."""
         for kind, model in self._models.items():
@@ -96,7 +104,7 @@ class RatioModels:
         )
         # A short stretch scatters far more than its program, or than a long one.
         alone = [case.name] if case.is_stretch else []
-        return name, in_turns, case.runs_once, *tally.comparison.frameworks, *alone
+        return name, in_turns, tally.samples[0].way, case.runs_once, *tally.comparison.frameworks, *alone
 
     def _default(self, tally: Tally) -> Spread:
         return (

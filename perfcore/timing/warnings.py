@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from perfcore.results.metrics import MEMORY, Metric
-from perfcore.support.units import format_bytes
+from perfcore.support.units import first_few, format_bytes
 from perfcore.timing.plans import SIDES
 from perfcore.timing.samples import MemoryNote
 from perfcore.timing.tallies import Tally
@@ -15,6 +15,9 @@ from perfcore.worker.protocol import Problem
 
 # One side's peak memory is worth a warning from this multiple of the other's, and this many bytes more.
 _FAR_LARGER, _FAR_MORE = 1.5, 20e6
+# A first run has done work that later runs skip if it takes this many times as long, and these seconds more.
+_FAR_LONGER = 1.4
+_LEAST_SAVING = 0.03
 # Words by which `explain` knows these warnings.
 DIFFERENT_VALUES, UNSTEADY_VALUES, MAY_LEAK = "different values", "differs from run to run", "It may leak."
 _OF_A_SUITE = re.compile(r"bench|^(conftest|tests?|test_.*|.*_tests?)\.py$")
@@ -77,10 +80,36 @@ def _hidden_package(tally: Tally) -> Problem | None:
     return None
 
 
+def carried_over(tally: Tally) -> str | None:
+    """Say so if later runs do far less than the first did, and read what it wrote where nothing protects."""
+    conduct = tally.pace.conduct
+    kept = sorted(path for path in conduct.written & conduct.read if os.path.exists(path))
+    if not (kept and tally.first):
+        return None
+    for side, first in enumerate(tally.first.builds):
+        later = min(sample.builds[side].first_call for sample in tally.samples)
+        if first.first_call > _FAR_LONGER * later + _LEAST_SAVING:
+            return (
+                f"later runs find the first one's {kept[0]}, and do less work. Keep that file in the working "
+                "folder, where each run starts afresh"
+            )
+    return None
+
+
+def _of_its_way(tally: Tally) -> Iterator[str]:
+    """Say why a case got no shortcuts though they were allowed, and what it left behind."""
+    pace = tally.pace
+    if pace.failure and not pace.is_retrying:
+        yield f"it failed at first ({pace.failure}), and then ran well with no shortcut, as under --plain."
+    if left := sorted(filter(os.path.exists, pace.conduct.written)):
+        yield f"it wrote to {first_few(left, 3)}. Files outside the project and the working folder are not restored."
+
+
 def warnings_for(tally: Tally, metric: Metric) -> Iterator[str]:
     assert tally.first
     yield from dict.fromkeys(each for target in tally.comparison.targets for each in target.case.warnings)
     yield from filter(None, [_from_working_tree(tally)])
+    yield from _of_its_way(tally)
     printed = dict(zip(SIDES, tally.first.errors, strict=False))
     if erring := [side for side in printed if printed[side]]:
         yield f"on {_where(erring)} it printed an error, so its work may be missing: {printed[erring[0]]}"

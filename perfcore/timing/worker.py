@@ -4,12 +4,12 @@ import os
 import random
 import re
 import signal
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,22 @@ from perfcore.support.errors import require_posix
 from perfcore.support.files import PACKAGE
 from perfcore.support.masking import secrets_in, without_secrets
 from perfcore.support.processes import Child, Descendant
+from perfcore.support.scratch import scratch_folder, scratch_root
 from perfcore.support.suspension import SUSPENSIONS
 from perfcore.support.units import format_bytes
+from perfcore.timing.printed import PrintedError, errors_in
+from perfcore.timing.probes import Probe
 from perfcore.worker import protocol
-from perfcore.worker.protocol import END_FORK, SHOW_STACK, Channel, Ended, Fork, Message, Problem
+from perfcore.worker.isolation.private_files import MIRROR_NAME, NO_OVERLAY
+from perfcore.worker.protocol import END_FORK, SHOW_STACK, Channel, Ended, Exit, Fork, Message, Problem
 
 _READ_AFTER_START = ("PERFCORE_PATHS", "PERFCORE_SCRATCH", "PERFCORE_PRELUDE")
+# How long a fork may take over its exit handlers, and how long the worker may take to end one that does not.
+_EXIT_SECONDS = 30
 _END_SECONDS = 5
 _POLL_SECONDS = 0.2
 _OUTPUT_KEPT = 20_000
+_MOST_ERRORS = 100
 # Past the first, the log is emptied between requests. Past the second, one request has printed too much.
 _OUTPUT_STALE, _OUTPUT_MOST = 10_000_000, 500_000_000
 _EXECUTABLE_STACK = (
@@ -62,6 +69,11 @@ class Launcher:
         return Worker(self)
 
     @property
+    def runs_users_code(self) -> bool:
+        """Whether its cases are a script's, which get private files and are observed."""
+        return "PERFCORE_PROTECTED" in self.variables
+
+    @property
     def own_folders(self) -> list[str]:
         """Those that come first on its import path: a project's, or swapped packages'."""
         return list(filter(None, self.variables.get("PERFCORE_PATHS", "").split(os.pathsep)))
@@ -74,12 +86,16 @@ class Launcher:
         # A project's commands are only looked for once it runs.
         for folder in self.own_folders if "PATH" in variables else ():
             variables["PATH"] = variables["PATH"].removeprefix(f"{folder}/bin{os.pathsep}")
+        if self.runs_users_code:
+            # The first is the working folder. Each side's worker protects the others for itself.
+            variables["PERFCORE_PROTECTED"] = variables["PERFCORE_PROTECTED"].partition("\n")[0]
         unread = (*_READ_AFTER_START, *([] if any(paths) else ["PYTHONPATH"]))
         return frozenset((name, value) for name, value in variables.items() if name not in unread)
 
     def start_shared(self) -> "Worker":
         """An interpreter with nothing of this side's own, from which workers of several sides are forked."""
-        return replace(self, variables=dict(self.common_variables)).start()
+        scratch = {name: self.variables[name] for name in self.variables.keys() & {"PERFCORE_SCRATCH"}}
+        return replace(self, variables=dict(self.common_variables) | scratch).start()
 
 
 class NotShareable(Exception):
@@ -102,10 +118,13 @@ class Worker:
     _process: Child | Descendant
 
     def __init__(self, launcher: Launcher, shared: SharedStart | None = None) -> None:
-        # A fork is killed, not asked to tidy up, so its temporary files go where they can be swept.
-        self._scratch = tempfile.TemporaryDirectory(prefix="perfcore-", ignore_cleanup_errors=True)
+        self._held = ExitStack()
+        self._scratch = self._held.enter_context(scratch_folder())
         # In append mode, so that the worker writes from the start again once the log has been emptied.
-        self._log = open(Path(self._scratch.name, ".output"), "a+b")  # noqa: SIM115 - lives until `close`
+        self._log = self._held.enter_context((self._scratch / ".output").open("a+b"))
+        self._mirror = str(self._scratch / MIRROR_NAME)
+        self._runs_users_code = launcher.runs_users_code
+        self._errors: list[PrintedError] = []
         self._secrets = secrets_in(launcher.variables)
         self._fork, self._sent_at, self._abandoned = 0, 0.0, False
         self._unanswered: Message | None = None
@@ -114,9 +133,11 @@ class Worker:
         try:
             self._channel = self._fork_from(shared, launcher) if shared else self._start(launcher)
         except BaseException:
-            self._log.close()
-            self._scratch.cleanup()
+            self._held.close()
             raise
+        protected = launcher.variables.get("PERFCORE_PROTECTED", "").splitlines()
+        private = [*protected, os.path.realpath(Path.home()), str(scratch_root().path)]
+        self.probe = Probe(self._process.pid, self._scratch / ".observed", private)
 
     def forked_for(
         self, launcher: Launcher, libraries: Sequence[str], own: Sequence[str], timeout: float
@@ -128,7 +149,7 @@ class Worker:
         their_in, our_out = os.pipe()
         our_in, their_out = os.pipe()
         # The size of the variables moves the stack, and with it the speed. Sides differ in it by accident.
-        own = {"TMPDIR": self._scratch.name, "PERFCORE_PADDING": "x" * random.randrange(4096)}
+        own = {"TMPDIR": str(self._scratch), "PERFCORE_PADDING": "x" * random.randrange(4096)}
         arguments = [PACKAGE / "worker" / "start.py", str(their_in), str(their_out), launcher.package]
         try:
             self._process = Child(
@@ -136,15 +157,15 @@ class Worker:
                 env={**launcher.variables, **own},
                 stdout=self._log,
                 stderr=self._log,
-                pass_fds=(their_in, their_out),
+                pass_fds=(their_in, their_out, scratch_root().lease),
             )
         finally:
             os.close(their_in)
             os.close(their_out)
-        return Channel(our_in, our_out)
+        return Channel(our_in, our_out, self._mirror)
 
     def _fork_from(self, shared: SharedStart, launcher: Launcher) -> Channel:
-        pipes = [os.path.join(self._scratch.name, name) for name in (".requests", ".replies")]
+        pipes = [os.path.join(self._scratch, name) for name in (".requests", ".replies")]
         for pipe in pipes:
             os.mkfifo(pipe)
         # A named pipe opens for writing only once it has a reader.
@@ -152,7 +173,7 @@ class Worker:
         our_out = os.open(pipes[0], os.O_WRONLY)
         os.set_blocking(our_in, True)
         # Only the side's own, since the libraries may have set some of the others as they were imported.
-        own = dict(launcher.variables.items() - launcher.common_variables) | {"TMPDIR": self._scratch.name}
+        own = dict(launcher.variables.items() - launcher.common_variables) | {"TMPDIR": str(self._scratch)}
         place = str(launcher.package), pipes, str(self._log.name)
         shared.interpreter.send(protocol.StartWorker(shared.libraries, shared.own_folders, own, *place))
         pid = shared.interpreter.receive(shared.timeout)
@@ -162,7 +183,7 @@ class Worker:
             os.close(our_out)
             raise NotShareable
         self._process, self._shared_seconds = Descendant(pid), shared.interpreter.start_seconds / 2
-        return Channel(our_in, our_out)
+        return Channel(our_in, our_out, self._mirror)
 
     @property
     def alive(self) -> bool:
@@ -188,12 +209,16 @@ class Worker:
             )
         if forked := isinstance(request, Fork) and isinstance(reply, int):
             self._fork = reply
+            self.probe.forget()
         if isinstance(reply, Ended):
             self._fork, reply = 0, Problem(_how_it_ended(reply.status))
         if from_fork:
             SUSPENSIONS.check()
         reply = self._masked(reply)
         if isinstance(reply, Problem) and not reply.skipped:
+            if "[Errno 18]" in reply.reason + reply.details + self._tail():
+                # An overlay that root has not mounted refuses to rename a folder. Later workers use a mirror.
+                (scratch_root().path / NO_OVERLAY).touch()
             details = _OUR_FRAME.sub("", self.output() + reply.details)
             advice = _EXECUTABLE_STACK if "cannot enable executable stack" in reply.reason + details else ""
             return replace(reply, reason=reply.reason + advice, details=details)
@@ -215,35 +240,69 @@ class Worker:
                 os.killpg(self._fork, signal.SIGSTOP if paused else signal.SIGCONT)
 
     def output(self) -> str:
-        """The end of what was printed since the last call."""
-        text = os.pread(self._log.fileno(), _OUTPUT_KEPT, max(0, self._printed() - _OUTPUT_KEPT))
+        """Return the end of what was printed since the last call."""
+        if not (size := self._printed()):
+            return ""
+        if self._runs_users_code and len(self._errors) < _MOST_ERRORS:
+            text = os.pread(self._log.fileno(), _OUTPUT_STALE, max(0, size - _OUTPUT_STALE))
+            self._errors += islice(errors_in(text.decode(errors="replace")), _MOST_ERRORS)
+        tail = self._tail()
         self._log.truncate(0)
-        return without_secrets(text.decode(errors="replace"), self._secrets) if text else ""
+        return self._shown(tail)
 
-    def end_fork(self) -> None:
+    def printed_errors(self) -> list[PrintedError]:
+        """Return the errors that were printed since the last call, and leave the output to be read."""
+        text = os.pread(self._log.fileno(), _OUTPUT_STALE, 0).decode(errors="replace")
+        errors = [*self._errors, *islice(errors_in(text), _MOST_ERRORS)]
+        self._errors = []
+        return [replace(each, line=self._shown(each.line), text=self._shown(each.text)) for each in errors]
+
+    def end_fork(self, finalizes: bool = False) -> None:
+        """End the fork. The user's code gets to clean up, and if it `finalizes` to free its objects too."""
         # In the middle of an import there is no fork to end, and only the worker itself can go.
         if self._unanswered and not self._fork:
             self._unanswered = None
             self._process.stop()
         if not self._fork:
             return
-        self._fork, self._unanswered = 0, None
-        # The worker kills its own fork, which also ends one that is busy or stopped.
-        self._process.send_signal(signal.Signals[END_FORK])
-        deadline = SUSPENSIONS.clock() + _END_SECONDS
-        with suppress(EOFError):
-            while SUSPENSIONS.clock() < deadline:
-                with suppress(TimeoutError):
-                    if isinstance(self._channel.receive(_POLL_SECONDS), Ended):
-                        return
-        self._process.stop()
+        has_ended = False
+        if self._runs_users_code and not self._unanswered:
+            self.pause(False)
+            self.send(Exit(finalizes))
+            has_ended = self._wait_for_end(_EXIT_SECONDS)
+        self._fork = 0
+        self._unanswered = None
+        if not has_ended:
+            # The worker ends its own fork, even one that is busy or stopped.
+            self._process.send_signal(signal.Signals[END_FORK])
+            if not self._wait_for_end(_END_SECONDS):
+                self._process.stop()
+        # What an exit prints is no part of the next fork's output.
+        self._log.truncate(0)
+        self._errors = []
 
     def close(self) -> None:
         self._process.stop()
         os.close(self._channel.incoming)
         os.close(self._channel.outgoing)
-        self._log.close()
-        self._scratch.cleanup()
+        self._held.close()
+
+    def _wait_for_end(self, seconds: float) -> bool:
+        deadline = SUSPENSIONS.clock() + seconds
+        with suppress(EOFError):
+            while SUSPENSIONS.clock() < deadline:
+                with suppress(TimeoutError):
+                    if isinstance(self._channel.receive(_POLL_SECONDS), Ended):
+                        return True
+        return False
+
+    def _tail(self) -> str:
+        start = max(0, self._printed() - _OUTPUT_KEPT)
+        return os.pread(self._log.fileno(), _OUTPUT_KEPT, start).decode(errors="replace")
+
+    def _shown(self, text: str) -> str:
+        """Return a text of the worker's with the user's own paths, and without the side's secrets."""
+        return without_secrets(text.replace(self._mirror, ""), self._secrets)
 
     def _awaited(self, timeout: float) -> Any:
         deadline = self._sent_at + timeout
@@ -258,14 +317,17 @@ class Worker:
             if self._fork:
                 SUSPENSIONS.check()
             if self._printed() > _OUTPUT_MOST:
+                last_lines = self.output()
                 self.end_fork()
-                return Problem(f"it printed more than the limit of {format_bytes(_OUTPUT_MOST)}. Print less")
+                reason = f"it printed more than the limit of {format_bytes(_OUTPUT_MOST)}. Print less"
+                return Problem(reason, details=last_lines)
             if SUSPENSIONS.clock() >= deadline:
                 with suppress(ProcessLookupError):
                     os.kill(self._fork or self._process.pid, signal.Signals[SHOW_STACK])
                     time.sleep(0.2)
+                stack = self.output()
                 self.end_fork()
-                return Problem(f"no answer within {timeout:g} s", timed_out=True)
+                return Problem(f"no answer within {timeout:g} s", details=stack, timed_out=True)
 
     def _masked(self, part: Any) -> Any:
         """A reply, or a part of one, without the side's secrets."""

@@ -5,24 +5,30 @@ from __future__ import annotations
 import importlib
 import os
 import random
-import sys
+import signal
 import traceback
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Callable
 
 from . import frameworks, loaded, prelude, protocol, setups, system
+from .exits import flush_output
 from .forms import BuiltCase, SkipCase, Unusable, form_of
 from .hidden import hidden_packages
+from .isolation.private_files import relocated
 from .metrics import memory
+from .observer import Observer
 from .profiling import operators
 from .profiling.profiler import Profiler
 from .profiling.watch import Watcher
-from .protocol import Channel, Message, Problem
+from .protocol import CaseSpec, Channel, Message, Problem
 
 _LONGEST_REASON = 400
+_LEAST_HELP_SECONDS = 1e-4
 # Their texts are sentences for the user, and read better without the name of their class.
 _PLAIN_ERRORS = ("WrongAnswer", "NoDevice", "Unusable")
+# After one of these the fork cleans up and exits: it was told to, or the host has gone.
+_ENDINGS = (KeyboardInterrupt, EOFError, BrokenPipeError)
 
 
 class ForkState:
@@ -33,13 +39,29 @@ class ForkState:
     watch: Watcher
 
     def __init__(self, channel: Channel) -> None:
-        self._channel, self._measured = channel, False
+        self._channel = channel
+        self._measured = False
+        self._is_exiting = False
+        self.finalizes = False
+
+    def serve(self) -> None:
+        """Answer the host until it says to exit, or goes."""
+        with suppress(*_ENDINGS):
+            request = self.exchange(os.getpid())
+            while True:
+                request = self.exchange(self.answer(request))
 
     def exchange(self, reply: object) -> Any:
-        """Sends a reply, and gives the next request."""
+        """Send a reply, and return the next request. An order to exit raises KeyboardInterrupt."""
+        if self._is_exiting:
+            raise KeyboardInterrupt
         flush_output()
         self._channel.send(reply)
-        return self._channel.receive()
+        request = self._channel.receive()
+        if isinstance(request, protocol.Exit):
+            self.finalizes = request.finalizes
+            raise KeyboardInterrupt
+        return request
 
     def answer(self, request: Message) -> object:
         try:
@@ -48,35 +70,41 @@ class ForkState:
             return Problem(str(skipped), skipped=True)
         except Unusable as error:
             return Problem(_reason(error))
+        except KeyboardInterrupt:
+            raise
         # A call of sys.exit in the code measured is its failure, not an order to the worker.
         except BaseException as error:
             return Problem(_reason(error), details=traceback.format_exc())
 
     def preload(self, request: protocol.Fork) -> None:
         if request.preload:
-            form_of(request.preload).preload(request.preload)
+            form_of(request.preload).preload(_local(request.preload))
         frameworks.hook_classes()
         memory.note_interpreter()
 
     def discover(self, request: protocol.Discover) -> Message:
-        form, libraries = form_of(request.script), loaded.LibraryImports()
+        script = _local(request.script)
+        form = form_of(script)
+        libraries = loaded.LibraryImports()
+        descriptors = system.open_files_and_sockets()
         with libraries.noted():
-            form.load(request.script)
-        cases = form.cases(request.script)
+            form.load(script)
+        cases = form.cases(script)
         timeouts = {name: each.timeout for name, each in cases.items()}
         metrics = {name: each.metric for name, each in cases.items() if each.metric}
-        # A fork has only the thread that made it, so it would wait for ever on a pool started at import.
-        return protocol.Discovered(timeouts, system.is_alone(), libraries.names, metrics)
+        return protocol.Discovered(timeouts, _forks_are_like_it(descriptors), libraries.names, metrics)
 
     def build(self, request: protocol.BuildCase) -> None:
         """Returns only once the case is torn down, so that its own end is the reply to `TearDown`."""
         memory.note_fork()
         if request.cores:
+            # It starts on the first, which no other pair is using, and its thread pools are sized for all.
+            system.move_to(request.cores[:1])
             system.move_to(request.cores)
             # Where objects land can be worth a few percent. Left alone, that luck would repeat in every pair.
             chance = random.Random(os.urandom(8))
             self._padding = [bytes(chance.randrange(1, 600)) for _ in range(chance.randrange(400))]
-        form_of(request.case).run(request, self._measure)
+        form_of(request.case).run(replace(request, case=_local(request.case)), self._measure)
         if not self._measured:
             raise Unusable("it ended before its step had run once. A call that raises cannot be timed")
 
@@ -85,19 +113,27 @@ class ForkState:
         if self._measured:
             return
         self.case, self._measured = case, True
-        request = self.exchange(case.first)
-        while not isinstance(request, protocol.TearDown):
-            reply = self.answer(request)
-            if isinstance(reply, Problem) and case.advice:
-                reply = replace(reply, reason=f"{reply.reason}. {case.advice}")
-            request = self.exchange(reply)
+        try:
+            request = self.exchange(case.first)
+            while not isinstance(request, protocol.TearDown):
+                reply = self.answer(request)
+                if isinstance(reply, Problem) and case.advice:
+                    reply = replace(reply, reason=f"{reply.reason}. {case.advice}")
+                request = self.exchange(reply)
+        except _ENDINGS:
+            # Returning as usual lets the form tear the case down.
+            self._is_exiting = True
+
+    def observe(self, request: protocol.Observe) -> None:
+        Observer.start(request.log)
 
     def read_metric(self, request: protocol.ReadMetric) -> Any:
         return importlib.import_module(f".metrics.{request.metric}", __package__).read(self.case)
 
     def pin(self, request: protocol.Pin) -> Message:
         system.move_to(request.cores)
-        return protocol.Concurrency(system.is_alone(), bool(system.children()))
+        has_had_helpers = system.helpers_seconds() > self.case.helpers_before + _LEAST_HELP_SECONDS
+        return protocol.Concurrency(system.is_alone(), bool(system.children()), has_had_helpers)
 
     def digest_code(self, request: protocol.DigestCode) -> Message:
         files = {**prelude.module_files(), **self.case.module_files}
@@ -128,6 +164,7 @@ _HANDLERS: dict[type, Callable[[ForkState, Any], object]] = {
     protocol.Fork: ForkState.preload,
     protocol.Discover: ForkState.discover,
     protocol.BuildCase: ForkState.build,
+    protocol.Observe: ForkState.observe,
     protocol.ReadMetric: ForkState.read_metric,
     protocol.Pin: ForkState.pin,
     protocol.TakeTurn: lambda fork, request: setups.take_turn(fork.case, request.calls, request.lead_in),
@@ -147,10 +184,23 @@ _HANDLERS: dict[type, Callable[[ForkState, Any], object]] = {
 }
 
 
-def flush_output() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(Exception):
-            stream.flush()
+def _local(spec: CaseSpec) -> CaseSpec:
+    """Return the case with its paths as this worker sees them."""
+    name, path, *arguments = relocated([spec.name, spec.path, *spec.arguments])
+    return CaseSpec(spec.form, name, path, arguments)
+
+
+def _forks_are_like_it(descriptors_before: set[int]) -> bool:
+    """Whether a fork of this process would be as good as a process that has made the same imports.
+
+    A fork lacks its parent's threads, children and timers, and shares its open files with every other fork.
+    """
+    if system.open_files_and_sockets() - descriptors_before or signal.getitimer(signal.ITIMER_REAL)[0]:
+        return False
+    if system.LINUX and not system.is_alone():
+        # Some pools, such as OpenBLAS's, end their threads before a fork, and start them again when needed.
+        system.fork_and_exit()
+    return system.is_alone()
 
 
 def _reason(error: BaseException) -> str:

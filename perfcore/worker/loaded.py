@@ -9,26 +9,50 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.machinery import PathFinder
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
-from . import prelude
+from . import prelude, system
 
 # Watching slows the user's code, so it ends after this many calls and returns.
 _MOST_EVENTS = 100_000
+_SYSTEM_MODULES = ("builtins", "os", "sys", "time", "threading", "multiprocessing", "socket", "platform")
+
+
+class InterpreterState:
+    """What a library may find as it is imported: variables, cores, blocked modules and system functions."""
+
+    def __init__(self) -> None:
+        self._settings = _settings()
+        modules = [vars(sys.modules[name]) for name in _SYSTEM_MODULES if name in sys.modules]
+        self._functions = [
+            (names, name, value) for names in modules for name, value in names.items() if callable(value)
+        ]
+
+    def has_changed(self) -> bool:
+        is_patched = any(names.get(name) is not value for names, name, value in self._functions)
+        return is_patched or _settings() != self._settings
+
+
+def _settings() -> list[object]:
+    # The user's code may block a module, or put something else in its place.
+    replaced = {name for name, each in sys.modules.copy().items() if not isinstance(each, ModuleType)}
+    return [dict(os.environ), system.usable_cores(), sys.getdlopenflags(), replaced]
 
 
 class LibraryImports:
     """Notes the installed modules that a script imports, for as long as they could as well have come first.
 
-    That ends once the user's code has changed a variable, or has called into a library.
+    That ends once the user's code has changed the interpreter's state, or has called into a library.
     """
 
     def __init__(self) -> None:
         self.names: list[str] = []
-        self._folders = [each for each in sys.path if each not in prelude.first_paths()]
+        own = [*prelude.first_paths(), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+        self._folders = [each for each in sys.path if each not in map(os.path.abspath, filter(None, own))]
         self._packages = tuple(each + os.sep for each in self._folders if each.endswith("-packages"))
-        self._variables, self._events = dict(os.environ), 0
+        self._state = InterpreterState()
+        self._events = 0
         self._open, self._inside = True, False
         self._machinery: Any = sys.modules["_frozen_importlib"]
         self._load = self._machinery._find_and_load
@@ -46,7 +70,7 @@ class LibraryImports:
     def _noting_load(self, name: str, *arguments: Any) -> Any:
         if self._inside or not self._open or not self._is_installed(name.partition(".")[0]):
             return self._load(name, *arguments)
-        if os.environ != self._variables or sys.getprofile() not in (None, self._on_event):
+        if self._state.has_changed() or sys.getprofile() not in (None, self._on_event):
             self._close()
             return self._load(name, *arguments)
         sys.setprofile(None)
@@ -56,7 +80,8 @@ class LibraryImports:
             self.names.append(name)
             return module
         finally:
-            self._inside, self._variables = False, dict(os.environ)
+            self._inside = False
+            self._state = InterpreterState()
             sys.setprofile(self._on_event)
 
     def _is_installed(self, package: str) -> bool:

@@ -48,14 +48,13 @@ def prefer_project() -> None:
 
 
 def enter(path: str, arguments: list[str], in_package: bool = False, is_suite: bool = False) -> None:
-    """Sets the folder, the import path and the arguments as `python path` would.
+    """Sets the import path and the arguments as `python path` would.
 
     A project's commit comes before its working tree, even if the script adds that to the path; a suite sees
     to that by itself. A package's own modules hide no others.
     """
     folder, first = os.path.dirname(path), first_paths()
     root, package = ("", "") if in_package else package_of(path, _source_of(path))
-    os.chdir(folder)
     others = [each for each in sys.path if each not in first]
     if package:
         _Preferred([package.partition(".")[0]], [*first, root])

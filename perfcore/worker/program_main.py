@@ -72,6 +72,15 @@ class ProcessWatch:
             from .programs.magics import Shell
 
             self.shell = Shell()
+        self._observer: Any = None
+        if "PERFCORE_OBSERVED" in os.environ:
+            from .observer import Observer
+
+            self._observer = Observer.start(os.environ["PERFCORE_OBSERVED"])
+        elif "PERFCORE_MIRROR_HAS_LINKS" in os.environ:
+            from .isolation.links import Guard
+
+            Guard.install(always=False)
         self._imports = _Imports(self._tracer, process_time if self.launch["shares_core"] else perf_counter)
         self._process, self._start = os.getpid(), perf_counter()
         self._traced_imports, self._imports_at_start = 0.0, 0.0
@@ -109,6 +118,8 @@ class ProcessWatch:
             found.update(trace=self._tracer.encoded_report(), stretch_imports=self._traced_imports)
         if self._stopwatch:
             found.update(stretches=self._stopwatch.totals(), overhead=self._stopwatch.own_seconds)
+        if self._observer:
+            found["clock_reads"] = self._observer.clock_reads
         if self.shell:
             found["timeits"] = self.shell.timeits
         # By now `__main__` has lost its file. A command may run several, so each goes by its path.

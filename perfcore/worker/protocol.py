@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
-# Signals from the host, by name: print where you are; kill your fork.
+# Signals from the host, by name: print where you are; end your fork.
 SHOW_STACK, END_FORK = "SIGUSR2", "SIGUSR1"
 
 _TAG = "perfcore message"
@@ -150,6 +150,13 @@ class BuildCase(Request[BuildResult]):
 
 
 @dataclass
+class Observe(Request[None]):
+    """From now on, log what the fork and its programs do that another run would notice. See `observer`."""
+
+    log: str
+
+
+@dataclass
 class MetricValue(Message):
     """One reading of a metric. `parts`, if there are any, add up to it."""
 
@@ -198,10 +205,14 @@ class DigestCode(Request[LoadedCode]):
 
 @dataclass
 class Concurrency(Message):
-    """Whether a fork is without other threads and children, which may spin; and whether it has children."""
+    """Whether a fork is without other threads and children, which may spin; and whether it has children.
+
+    It `has_had_helpers` if another thread, or a child that has ended, worked since its case was set up.
+    """
 
     alone: bool
     has_children: bool
+    has_had_helpers: bool = False
 
 
 @dataclass
@@ -217,7 +228,9 @@ class Turn(Message):
 
     `queued` is its seconds in the run queue. If it `ran_children` to their end, `cpu` has their time, and
     `queued` lacks theirs. `outside` is the processor time that other threads took since the last turn.
-    The setups between its calls took `untimed` seconds.
+    The setups between its calls took `untimed` seconds. `helpers` is the processor time of other threads, and
+    of children that ended, within the turn. Under an observer, that took some seconds of `observing`, and
+    counted the `clock_reads`.
     """
 
     calls: int
@@ -229,6 +242,9 @@ class Turn(Message):
     ran_children: bool = False
     outside: float = 0
     untimed: float = 0
+    helpers: float = 0
+    observing: float = 0
+    clock_reads: int = 0
 
     @property
     def blocked(self) -> bool:
@@ -253,6 +269,13 @@ class DropSetup(Request[None]):
 
 class TearDown(Request[None]):
     """Let the case tidy up after its last call."""
+
+
+@dataclass
+class Exit(Request[Ended]):
+    """Tear the case down if need be, and run the exit handlers. One that `finalizes` also frees its objects."""
+
+    finalizes: bool = False
 
 
 @dataclass
@@ -418,9 +441,13 @@ def decode(text: str | bytes) -> Any:
 
 
 class Channel:
-    """One end of a pair of pipes, which carry a message on each line."""
+    """One end of a pair of pipes, which carry a message on each line.
 
-    def __init__(self, incoming: int, outgoing: int) -> None:
+    The folder `mirror` is removed from the start of every path that comes in, which leaves the user's own.
+    """
+
+    def __init__(self, incoming: int, outgoing: int, mirror: str = "") -> None:
+        self._mirror = json.dumps(mirror)[1:-1].encode()
         self.incoming = incoming
         self.outgoing = outgoing
         self._unread = b""
@@ -438,7 +465,7 @@ class Channel:
             while b"\n" in self._unread:
                 line, _, self._unread = self._unread.partition(b"\n")
                 try:
-                    return decode(line)
+                    return decode(line.replace(self._mirror, b"") if self._mirror else line)
                 except ValueError:
                     continue
             if deadline is not None:

@@ -7,155 +7,249 @@ import os
 import signal
 import sys
 import tempfile
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from . import loaded, prelude, system
-from .handlers import ForkState, flush_output
+from .exits import flush_output, has_threads_to_wait_for, run_exit_handlers
+from .handlers import ForkState
+from .isolation.private_files import PrivateFiles
 from .protocol import END_FORK, SHOW_STACK, Channel, Discover, Ended, Fork, Message, Problem, StartWorker
 from .start import load_package
 
-# From the host: kill the fork, and end altogether. The system sends a hang-up if the host dies while
-# this process is stopped.
-_ORDERS = (signal.Signals[END_FORK], signal.SIGTERM, signal.SIGHUP)
-
-# The latest fork. It leads a process group, which holds whatever it starts. It is not reaped until the
-# host's next request, so its number cannot pass to a stranger while the host may still signal it.
-_forks: list[int] = []
+# The host sends the first to end the fork, and the second to end the worker. The system sends a hang-up if
+# the host dies while this process is stopped. The alarm ends a fork's time to clean up.
+_ORDERS = (signal.Signals[END_FORK], signal.SIGTERM, signal.SIGHUP, signal.SIGALRM)
+# The host kills a worker that has not ended after 3 s, so together these must be less.
+_FORK_GRACE_SECONDS = 2
+_DESCENDANTS_GRACE_SECONDS = 0.5
 
 
 def serve(incoming: int, outgoing: int) -> None:
-    """Makes a fork for each request for one, until the host goes."""
+    """Make a fork for each request for one, until the host goes."""
     for descriptor in (incoming, outgoing):
         os.set_inheritable(descriptor, False)
-    channel = Channel(incoming, outgoing)
-    _await_orders()
     # A prompt on the terminal then fails at once, where it would stop the process.
     for number in (signal.SIGTTIN, signal.SIGTTOU):
         signal.signal(number, signal.SIG_IGN)
+    # A shell starts a background job with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     system.adopt_orphans()
     # A crash or a hang raises nothing, so its traceback has to come from here.
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.Signals[SHOW_STACK], all_threads=False)
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            request = channel.receive()
-            # Anything else was meant for a fork that has died since.
-            if isinstance(request, Fork):
-                _sweep()
-                channel.send(_run_fork(channel, request))
-            elif isinstance(request, Discover):
-                reply = ForkState(channel).answer(request)
-                _await_orders()
-                flush_output()
-                channel.send(reply)
-            elif isinstance(request, StartWorker):
-                channel.send(_start_worker(channel, request))
-    _end()
+    Server(Channel(incoming, outgoing)).run()
 
 
-def _start_worker(channel: Channel, request: StartWorker) -> int:
-    """Forks another worker. It is not reaped until this one ends, so its number stays its own."""
-    if not loaded.import_for_all(request.libraries, request.own_folders):
-        return 0
-    _await_orders()
-    flush_output()
-    incoming, outgoing = os.open(request.pipes[0], os.O_RDONLY), os.open(request.pipes[1], os.O_WRONLY)
-    pid = os.fork()
-    if pid == 0:
+class Server:
+    """One interpreter. It has at most one fork at a time, which leads a process group of its own."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._fork = 0
+        self._fork_was_interrupted = False
+        self._is_ending = False
+        self._has_workers = False
+        self._imported: set[tuple[str, str]] = set()
+        # Each fork runs the exit handlers that it inherits. Until there has been one, they are ours to run.
+        self._owes_exit_handlers = False
+        self._script_handlers: dict[int, Any] = dict.fromkeys(_ORDERS, signal.SIG_DFL)
+
+    def run(self) -> None:
         try:
-            os.close(channel.incoming)
-            os.close(channel.outgoing)
+            self._await_orders()
+            PrivateFiles.enter()
+            while not self._is_ending:
+                self._serve(self._channel.receive())
+        except (EOFError, BrokenPipeError, KeyboardInterrupt):
+            pass
+        self._end()
+
+    def _serve(self, request: Message) -> None:
+        # Any other request was meant for a fork that has died since.
+        if isinstance(request, Fork):
+            self._channel.send(self._run_fork(request))
+        elif isinstance(request, Discover):
+            with self._importing():
+                reply = ForkState(self._channel).answer(request)
+            self._channel.send(reply)
+            # It holds something, such as a port or a lock, for which the other side may be waiting.
+            self._is_ending = self._is_ending or not getattr(reply, "can_fork", False)
+        elif isinstance(request, StartWorker):
+            self._channel.send(self._start_worker(request))
+
+    @contextmanager
+    def _importing(self) -> Iterator[None]:
+        """Run the user's code in this process. The forks get the files and the signal handlers that it leaves."""
+        self._owes_exit_handlers = PrivateFiles.current is not None
+        yield
+        self._await_orders()
+        flush_output()
+        if PrivateFiles.current:
+            PrivateFiles.current.keep()
+
+    def _await_orders(self) -> None:
+        for number in _ORDERS:
+            replaced = signal.signal(number, self._obey)
+            if not isinstance(getattr(replaced, "__self__", None), Server) and replaced is not None:
+                self._script_handlers[number] = replaced
+
+    def _obey(self, number: int, frame: object) -> None:
+        if number == signal.SIGALRM:
+            self._signal_fork(signal.SIGKILL)
+            return
+        was_ending = self._is_ending
+        self._is_ending = was_ending or number != signal.Signals[END_FORK]
+        if self._fork:
+            self._interrupt_fork()
+        elif self._is_ending and not was_ending:
+            raise KeyboardInterrupt
+
+    def _interrupt_fork(self) -> None:
+        """Stop the user's code as Ctrl-C would, so that it cleans up. A built-in case has nothing to clean."""
+        if not PrivateFiles.current:
+            self._signal_fork(signal.SIGKILL)
+        elif not self._fork_was_interrupted:
+            self._signal_fork(signal.SIGINT)
+            self._signal_fork(signal.SIGCONT)
+            signal.setitimer(signal.ITIMER_REAL, _FORK_GRACE_SECONDS)
+        self._fork_was_interrupted = True
+
+    def _signal_fork(self, number: int) -> None:
+        if self._fork:
+            with suppress(OSError):
+                os.killpg(self._fork, number)
+
+    def _start_worker(self, request: StartWorker) -> int:
+        """Fork another worker. It is not reaped until this one ends, so its number stays its own."""
+        if not self._has_workers:
+            with self._importing():
+                if not loaded.import_for_all(request.libraries, request.own_folders):
+                    return 0
+        self._has_workers = True
+        self._owes_exit_handlers = False
+        incoming = os.open(request.pipes[0], os.O_RDONLY)
+        outgoing = os.open(request.pipes[1], os.O_WRONLY)
+        pid = os.fork()
+        if pid == 0:
+            os.close(self._channel.incoming)
+            os.close(self._channel.outgoing)
+            self._restore_script_handlers()
             _take_on_side(request)
             serve(incoming, outgoing)
+        os.close(incoming)
+        os.close(outgoing)
+        return pid
+
+    def _run_fork(self, request: Fork) -> Message:
+        """Fork, and wait while the fork talks to the host. Return how it ended, or why there was none."""
+        if PrivateFiles.current:
+            PrivateFiles.current.reset()
+        script = (request.preload.form, request.preload.path) if request.preload else None
+        if script and script not in self._imported:
+            with self._importing():
+                reply = ForkState(self._channel).answer(request)
+        else:
+            reply = ForkState(self._channel).answer(request)
+        if isinstance(reply, Problem):
+            return reply
+        if script:
+            self._imported.add(script)
+        self._await_orders()
+        flush_output()
+        self._make_fork()
+        status, is_unreaped = system.wait_for(self._fork)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        self._end_descendants(is_unreaped)
+        if PrivateFiles.current:
+            PrivateFiles.current.record()
+        return Ended(status)
+
+    def _make_fork(self) -> None:
+        # Held back until the fork is on record, or an order to end it could come first and be lost.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _ORDERS)
+        pid = os.fork()
+        if pid == 0:
+            self._serve_in_fork()
+        with suppress(OSError):
+            os.setpgid(pid, pid)
+        self._fork = pid
+        self._fork_was_interrupted = False
+        self._owes_exit_handlers = False
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _ORDERS)
+
+    def _serve_in_fork(self) -> None:
+        """Answer the host until it says to exit. This never returns."""
+        state = ForkState(self._channel)
+        own_pid = os.getpid()
+        try:
+            os.setpgid(0, 0)
+            self._restore_script_handlers()
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _ORDERS)
+            system.when_parent_dies(signal.SIGKILL)
+            state.serve()
         finally:
-            os._exit(1)
-    os.close(incoming)
-    os.close(outgoing)
-    return pid
+            run_exit_handlers()
+            if not (state.finalizes and os.getpid() == own_pid) or has_threads_to_wait_for():
+                os._exit(0)
+        sys.exit(0)
+
+    def _restore_script_handlers(self) -> None:
+        for number, handler in self._script_handlers.items():
+            signal.signal(number, handler)
+
+    def _end_descendants(self, fork_is_unreaped: bool = False) -> None:
+        """End all that the fork has left running. Those that left its group are our children now.
+
+        They get a moment first, in which a resource tracker, for example, frees shared memory.
+        """
+        self._signal_fork(signal.SIGTERM)
+        self._signal_fork(signal.SIGCONT)
+        if not system.LINUX:
+            _wait_for_group(self._fork)
+            self._signal_fork(signal.SIGKILL)
+        fork, self._fork = self._fork, 0
+        if fork_is_unreaped:
+            os.waitpid(fork, 0)
+        deadline = time.monotonic() + _DESCENDANTS_GRACE_SECONDS
+        with suppress(ChildProcessError):
+            while system.LINUX:
+                if os.waitpid(-1, os.WNOHANG)[0]:
+                    continue
+                for pid in system.children():
+                    os.kill(pid, signal.SIGKILL if time.monotonic() > deadline else signal.SIGTERM)
+                time.sleep(0.005)
+
+    def _end(self) -> None:
+        self._is_ending = True
+        try:
+            if self._owes_exit_handlers:
+                run_exit_handlers()
+            # The workers that were forked from this one end by themselves, and may need their time for it.
+            if not self._has_workers:
+                self._end_descendants()
+        finally:
+            os._exit(0)
+
+
+def _wait_for_group(group: int) -> None:
+    deadline = time.monotonic() + _DESCENDANTS_GRACE_SECONDS
+    with suppress(OSError):
+        while group and time.monotonic() < deadline:
+            os.killpg(group, 0)
+            time.sleep(0.005)
 
 
 def _take_on_side(request: StartWorker) -> None:
-    """Makes this process what it would have been, had it been started for the side."""
+    """Make this process what it would have been, had it been started for the side."""
     log = os.open(request.log, os.O_WRONLY | os.O_APPEND)
     for stream in (1, 2):
         os.dup2(log, stream)
+    os.close(log)
     os.environ.update(request.variables)
     tempfile.tempdir = None
     sys.path[:0] = prelude.first_paths()
     prelude.extend_namespaces()
     load_package("perfcore", request.package)
-
-
-def _await_orders() -> None:
-    signal.signal(signal.Signals[END_FORK], lambda *_: _kill_fork())
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: _end())
-
-
-def _run_fork(channel: Channel, request: Fork) -> Message:
-    """Forks, and waits while the fork talks to the host. Gives how it ended, or why there was none."""
-    reply = ForkState(channel).answer(request)
-    if isinstance(reply, Problem):
-        return reply
-    # A script may have set handlers of its own as it was imported.
-    _await_orders()
-    flush_output()
-    # Held back until the fork is on record, or an order to kill it could come first and be lost.
-    signal.pthread_sigmask(signal.SIG_BLOCK, _ORDERS)
-    pid = os.fork()
-    if pid == 0:
-        try:
-            _serve_in_fork(channel)
-        finally:
-            flush_output()
-            os._exit(0)
-    _forks.append(pid)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _ORDERS)
-    status, held = system.wait_for(pid)
-    _kill_fork()
-    if not held:
-        _forks.clear()
-    return Ended(status)
-
-
-def _serve_in_fork(channel: Channel) -> None:
-    os.setpgid(0, 0)
-    for number in _ORDERS:
-        signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _ORDERS)
-    system.when_parent_dies(signal.SIGKILL)
-    state = ForkState(channel)
-    request = state.exchange(os.getpid())
-    while True:
-        request = state.exchange(state.answer(request))
-
-
-def _kill_fork() -> None:
-    for pid in _forks:
-        for kill in (os.killpg, os.kill):
-            with suppress(OSError):
-                kill(pid, signal.SIGKILL)
-
-
-def _sweep() -> None:
-    """Reap the fork, and end those of its descendants that left its group. They are our children now."""
-    _kill_fork()
-    with suppress(ChildProcessError):
-        while _forks:
-            os.waitpid(_forks.pop(), 0)
-        while True:
-            if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                strays = system.children()
-                for pid in strays:
-                    os.kill(pid, signal.SIGKILL)
-                    os.waitpid(pid, 0)
-                if not strays:
-                    return
-
-
-def _end() -> None:
-    try:
-        _sweep()
-    finally:
-        # A framework's own exit handlers take a second, and have nothing to save.
-        os._exit(0)

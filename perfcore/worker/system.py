@@ -7,6 +7,7 @@ measured environment has no psutil. A whole program loads it too, so it imports 
 from __future__ import annotations
 
 import os
+import stat
 import sys
 
 TYPE_CHECKING = False
@@ -89,6 +90,28 @@ def is_alone() -> bool:
     return LINUX and len(_threads()) == 1 and not children()
 
 
+def fork_and_exit() -> None:
+    """Make a fork that exits at once, which runs whatever libraries have registered for a fork."""
+    import warnings
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        pid = os.fork()
+    if pid == 0:
+        os._exit(0)
+    os.waitpid(pid, 0)
+
+
+def open_files_and_sockets() -> set[int]:
+    """Return this process's descriptors, apart from the standard streams and from devices."""
+    found = set()
+    for name in os.listdir("/dev/fd"):
+        with _Ignoring(OSError):
+            if int(name) > 2 and not stat.S_ISCHR(os.fstat(int(name)).st_mode):
+                found.add(int(name))
+    return found
+
+
 def wait_for(pid: int) -> tuple[int, bool]:
     """A child's exit status, or minus its signal; and whether it is still to be reaped."""
     if not LINUX:
@@ -141,13 +164,11 @@ def children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def container_memory_left() -> float:
-    """The bytes that this process's control group may still take, counting its file cache as free."""
-    with _Ignoring(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as limit:
-        with open("/sys/fs/cgroup/memory.stat") as uses:
-            used = sum(int(line.split()[1]) for line in uses if line.startswith(("anon ", "shmem ")))
-        return int(limit.read()) - used
-    return float("inf")
+def helpers_seconds() -> float:
+    """Return the processor time of this process's other threads, and of the children that have ended."""
+    import time
+
+    return time.process_time() - time.thread_time() + children_seconds()
 
 
 def _usage(who: str) -> struct_rusage:

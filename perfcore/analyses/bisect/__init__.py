@@ -58,6 +58,7 @@ def bisect(
     first_call: bool = False,
     metric: str = "time",
     jobs: int | None = None,
+    plain: bool = False,
 ) -> Bisection:
     """Finds the versions or commits at which the time changed. The arguments are those of `perfcore bisect`.
 
@@ -69,7 +70,7 @@ def bisect(
         raise PerfcoreError(f"There is no strategy {strategy!r}. Choose minors, all or first.")
     question = Question([], script, arguments, [bench] if isinstance(bench, str) else bench, with_terms)
     policy = USUAL_POLICY.asked(
-        threshold, budget, timeout, metric_named(metric, first_call), FEWEST_PAIRS, jobs
+        threshold, budget, timeout, metric_named(metric, first_call), FEWEST_PAIRS, jobs, plain
     )
     word = str(package.absolute()) if isinstance(package, Path) else package
     (found,) = find_steps(word, (first, last), question, policy, strategy, pre)

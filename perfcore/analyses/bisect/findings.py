@@ -59,6 +59,11 @@ def findings_of(compared: Comparisons[Point], question: Question, done: bool) ->
         threshold=compared.threshold,
         # With an end unmeasured, finding no slowdown does not show that the range has none.
         complete=is_whole and (not broken_ends or any(step.verdict == "slower" for step in steps)),
+        has_slower_first_call=any(
+            result.first_call_result and result.first_call_result.verdict == "slower"
+            for results in scanned.values()
+            for result in results.values()
+        ),
     )
 
 
@@ -162,7 +167,8 @@ def _other_doubts(compared: Comparisons[Point], name: str, line: SearchedLine[Po
 
     for span in state.diffuse:
         if (result := scanned[span]).verdict != "inconclusive":
-            yield doubt(span, f"{result.change} over this range, but no single {axis.noun} accounts for it")
+            reason = f"{result.change} over this range, but no single {axis.noun} accounts for it"
+            yield replace(doubt(span, reason), is_drift=True)
     for span in state.quiet:
         if (result := scanned[span]).verdict != "same":
             moved = change(result.ratio, result.verdict)

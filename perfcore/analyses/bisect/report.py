@@ -34,13 +34,27 @@ class Bisection(Report):
     warnings: list[str]
     threshold: float
     complete: bool
+    has_slower_first_call: bool = False
 
     @property
     def exit_status(self) -> int:
-        return int(any(step.verdict == "slower" for step in self.steps)) if self.complete else 2
+        if not self.complete:
+            return 2
+        rows = [row for step in (*self.steps, *self.drifts) for row in step.rows]
+        if self.has_slower_first_call or any(row.verdict == "slower" for row in rows):
+            return 1
+        is_open = any(
+            each.verdict == "slower" or each.may_hide_a_slowdown(self.threshold) for each in self.doubts
+        )
+        return 2 if is_open else 0
+
+    @property
+    def drifts(self) -> list[Step]:
+        """The ranges that are slower as a whole, though no single step accounts for it."""
+        return [each for each in self.doubts if each.is_drift and each.verdict == "slower"]
 
     def data(self) -> dict[str, Any]:
-        found = dict(vars(self))
+        found = {key: value for key, value in vars(self).items() if key != "has_slower_first_call"}
         found |= {key: [step.as_json() for step in found[key]] for key in ("steps", "doubts")}
         return found | {"unmeasured": list(map(asdict, self.unmeasured))}
 
@@ -92,6 +106,9 @@ class Bisection(Report):
         first, last = self._short(self.versions[0]), self._short(self.versions[-1])
         found = f"{self.package} {first} to {last}: " + counted(len(self.steps), "step")
         found += " found." if self.complete else " found, but not everything was measured."
+        if drift := max(self.drifts, key=lambda step: step.ratio or 1, default=None):
+            span = f"from {self._short(drift.old)} to {self._short(drift.new)}"
+            found += f" {drift.name} became {drift.change} {span}, in changes too small to find one by one."
         if not (slower := [step for step in self.steps if step.verdict == "slower"]):
             yield Paragraph(found, "strong")
             return

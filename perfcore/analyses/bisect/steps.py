@@ -24,6 +24,7 @@ class Step(CaseResult):
 
     A commit has a `subject` line, and was `merged_by` these merges, the earliest first. A step `is_merge` if
     it holds a merge whose branch does not account for it; with `merge_itself`, the branch was shown not to.
+    A range `is_drift` if it has changed as a whole, and no single step in it has.
     """
 
     old: str
@@ -38,6 +39,7 @@ class Step(CaseResult):
     merged_by: list[str] = field(default_factory=list)
     is_merge: bool = False
     merge_itself: bool = False
+    is_drift: bool = False
 
     def as_json(self, keys: Iterable[str] = _KEYS) -> dict[str, Any]:
         return super().as_json([*keys, "reason"]) | {"from": self.old, "to": self.new}

@@ -40,6 +40,7 @@ def blame(
     strict: bool = False,
     metric: str = "time",
     jobs: int | None = None,
+    plain: bool = False,
     versions: bool = True,
 ) -> Blame:
     """Which packages made `new` slower than `old`? The arguments are those of `perfcore blame`.
@@ -50,7 +51,7 @@ def blame(
         [old, new], script, arguments, [bench] if isinstance(bench, str) else bench, with_terms
     )
     policy = USUAL_POLICY.asked(
-        threshold, budget, timeout, metric_named(metric, first_call), FEWEST_PAIRS, jobs
+        threshold, budget, timeout, metric_named(metric, first_call), FEWEST_PAIRS, jobs, plain
     )
     return deque(blame_sides(question, policy, strict, versions), maxlen=1).pop()
 
@@ -67,7 +68,7 @@ def blame_sides(
     `afterwards` is called with the last, while its mixtures still exist.
     """
     resolved = resolve(question.each_side())
-    with SideBatch(policy.timeout) as batch:
+    with SideBatch(policy.timeout, policy.plain) as batch:
         planned = batch.compared(resolved[0], resolved[1], question.patterns)
         old, new = map(batch.prepared, resolved)
         described = SideDescription.of(old), SideDescription.of(new)

@@ -35,13 +35,16 @@ def compare(
     strict: bool = False,
     metric: str = "time",
     jobs: int | None = None,
+    plain: bool = False,
 ) -> Comparison:
     """Is `new` slower than `old`? The arguments are those of `perfcore compare`; times are in seconds.
 
     Raises PerfcoreError if nothing could be started. A case that fails is a result like any other.
     """
     patterns = [bench] if isinstance(bench, str) else bench
-    policy = SamplingPolicy().asked(threshold, budget, timeout, metric_named(metric, first_call), jobs=jobs)
+    policy = SamplingPolicy().asked(
+        threshold, budget, timeout, metric_named(metric, first_call), jobs=jobs, plain=plain
+    )
     reports = compare_sides(Question([old, new], script, arguments, patterns, with_terms), policy, strict)
     return deque(reports, maxlen=1).pop()
 
@@ -49,12 +52,12 @@ def compare(
 def compare_sides(question: Question, policy: SamplingPolicy, strict: bool = False) -> Iterator[Comparison]:
     """Yields the comparison so far, after each pair."""
     old, new = resolve(question.each_side())
-    with SideBatch(policy.timeout) as batch:
+    with SideBatch(policy.timeout, policy.plain) as batch:
         planned = batch.compared(old, new, question.patterns)
         sides = SideDescription.of(batch.prepared(old)), SideDescription.of(batch.prepared(new))
         carried = carried_samples([old, new], question.patterns, policy)
         for cases in measure_cases(planned, policy, batch, carried):
-            yield Comparison(*sides, cases, question, policy, strict)
+            yield Comparison(*sides, cases, question, policy, strict, sorted(batch.written()))
 
 
 def measure_cases(

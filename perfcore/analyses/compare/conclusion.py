@@ -9,8 +9,9 @@ from perfcore.reports.model import Paragraph
 from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import MEMORY, TIME, Metric
 from perfcore.stats.verdicts import SAME_WITHIN
-from perfcore.support.units import counted, format_duration, format_percent
+from perfcore.support.units import counted, first_few, format_duration, format_percent
 from perfcore.timing.policy import SamplingPolicy
+from perfcore.timing.warnings import DIFFERENT_VALUES
 
 # By verdict, the cases that have it.
 _Sorted = dict[str | None, list[CaseResult]]
@@ -27,7 +28,8 @@ def conclusion(
     said = _of_one(cases[0]) if len(cases) == 1 else _of_many(having, len(cases), policy.metric)
     if "same" in having and policy.threshold > SAME_WITHIN:
         said += f" Same means within {format_percent(policy.threshold)} here."
-    yield Paragraph(said + _of_first_calls(cases), "strong")
+    further = [*_of_further_rows(cases), *_of_doubts(cases, policy.threshold), *_of_answers(cases)]
+    yield Paragraph(" ".join([said, *further]), "strong")
 
     usual = policy.threshold == SamplingPolicy.threshold
     limits = [] if usual else ["--threshold", format_percent(policy.threshold)]
@@ -40,9 +42,12 @@ def conclusion(
         if "slower" in having and moved_packages >= _MANY_PACKAGES:
             yield Paragraph("To see which package:", code=about.command("blame", *limits))
         yield Paragraph("To see why:", code=about.command("explain", *limits))
-    elif "inconclusive" in having and all(case.final for case in cases):
+    elif any(case.lacked_cores for case in cases):
+        command = question.command("compare", *limits, "--with", "threads=1")
+        yield Paragraph("Run it again when the machine is idle. To judge its work on one core:", code=command)
+    elif any(case.budget_needed for case in cases):
         limits += [] if policy.metric is TIME else ["--metric", policy.metric.option]
-        longer = format_duration(max(case.budget_needed or 0 for case in cases) or 2 * policy.budget)
+        longer = format_duration(max(case.budget_needed or 0 for case in cases))
         yield Paragraph(
             "To go on from these samples:", code=question.command("compare", *limits, "--budget", longer)
         )
@@ -57,17 +62,38 @@ def _of_one(case: CaseResult) -> str:
     return f"{case.name} {_ALONE.get(str(case.verdict), 'has no verdict')}."
 
 
-def _of_first_calls(cases: list[CaseResult]) -> str:
-    """A sentence on the first calls that are slower, where the verdict does not tell of it."""
-    firsts = {case.name: case.first_call_result for case in cases if case.verdict != "slower"}
-    slower = {name: first for name, first in firsts.items() if first and first.verdict == "slower"}
+def _of_further_rows(cases: list[CaseResult]) -> Iterator[str]:
+    """Yield a sentence on the first calls and parts that are slower, where the verdict does not tell of it."""
+    slower = [
+        (case, row)
+        for case in cases
+        for row in filter(None, [case.first_call_result, *case.part_results])
+        if row.verdict == "slower" and case.verdict != "slower"
+    ]
     if not slower:
-        return ""
-    worst = max(slower, key=lambda name: slower[name].ratio or 0)
+        return
+    case, worst = max(slower, key=lambda each: each[1].ratio or 0)
+    what = worst.name if worst is case.first_call_result else f'part "{worst.name}"'
     if len(cases) == 1:
-        return f" But its first call is {slower[worst].change}."
-    others = f", and it is slower in {counted(len(slower) - 1, 'other case')}" if len(slower) > 1 else ""
-    return f" The first call of {worst} is {slower[worst].change}{others}."
+        yield f"But its {what} is {worst.change}."
+        return
+    others = f", and {counted(len(slower) - 1, 'other such row')} slower" if slower[1:] else ""
+    yield f"The {what} of {case.name} is {worst.change}{others}."
+
+
+def _of_doubts(cases: list[CaseResult], threshold: float) -> Iterator[str]:
+    doubtful = [case.name for case in cases if case.final and case.may_hide_a_slowdown(threshold)]
+    if doubtful and cases[1:]:
+        yield f"A large slowdown is not ruled out for {first_few(doubtful, 3)}."
+    elif doubtful:
+        yield "A large slowdown is not ruled out."
+
+
+def _of_answers(cases: list[CaseResult]) -> Iterator[str]:
+    differing = [case.name for case in cases if any(DIFFERENT_VALUES in each for each in case.warnings)]
+    if differing:
+        which = f" for {first_few(differing, 3)}" if cases[1:] else ""
+        yield f"The two sides give different answers{which}."
 
 
 def _of_many(having: _Sorted, total: int, metric: Metric) -> str:

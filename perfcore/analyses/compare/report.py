@@ -1,7 +1,8 @@
 """The result of a comparison, and how it is shown."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from perfcore.analyses.compare.conclusion import conclusion
@@ -11,8 +12,9 @@ from perfcore.reports.model import Block, Paragraph, Report, Table
 from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import FIRST_CALL
 from perfcore.sides.prepared import PreparedSide
+from perfcore.sides.protection import sentence_on
 from perfcore.stats.verdicts import RISK, SAME_WITHIN
-from perfcore.support.units import format_percent, format_seconds
+from perfcore.support.units import counted, first_few, format_percent, format_seconds
 from perfcore.timing.policy import SamplingPolicy
 
 _HEADER = ["case", "old", "new", "ratio", "interval", "first calls", "verdict"]
@@ -40,7 +42,10 @@ class SideDescription:
 
 @dataclass(frozen=True)
 class Comparison(Report):
-    """Two sides, and a result for each case. With `strict`, an inconclusive case is an error."""
+    """Two sides, and a result for each case. With `strict`, an inconclusive case is an error.
+
+    `written` are the files that the code wrote, each time to a copy.
+    """
 
     old: SideDescription
     new: SideDescription
@@ -48,6 +53,7 @@ class Comparison(Report):
     question: Question
     policy: SamplingPolicy
     strict: bool = False
+    written: list[str] = field(default_factory=list)
 
     confidence = 1 - RISK
 
@@ -66,17 +72,19 @@ class Comparison(Report):
 
     @property
     def exit_status(self) -> int:
-        found, unmeasured = {case.verdict for case in self.cases}, not any(case.pairs for case in self.cases)
+        found = {case.verdict for case in self.cases}
+        unmeasured = not any(case.pairs for case in self.cases)
         if "failed" in found or unmeasured or (self.strict and "inconclusive" in found):
             return 2
-        if "slower" in found:
+        if any(row.verdict == "slower" for case in self.cases for row in case.rows):
             return 1
-        # Exit 0 says that no slowdown showed, which cannot be said of a case without an interval.
-        return 2 if any(case.verdict == "inconclusive" and not case.low for case in self.cases) else 0
+        return 2 if any(case.may_hide_a_slowdown(self.threshold) for case in self.cases) else 0
 
     def data(self) -> dict[str, Any]:
         found = {"old": asdict(self.old), "new": asdict(self.new), "cases": [c.as_json() for c in self.cases]}
-        return found | {k: getattr(self, k) for k in ("threshold", "first_call", "strict", "confidence")}
+        return found | {
+            k: getattr(self, k) for k in ("threshold", "first_call", "strict", "confidence", "written")
+        }
 
     def differences(self) -> list[tuple[str, str | None, str | None]]:
         """What differs, and its value on each side: the Python, then settings, then packages."""
@@ -104,10 +112,7 @@ class Comparison(Report):
     def result_blocks(self) -> Iterator[Block]:
         """The sides, the table of verdicts, and any warnings and tracebacks."""
         yield from self.settled_blocks()
-        rows = []
-        for case in self.cases:
-            parts = [*case.part_results, *filter(_is_worth_a_row, filter(None, [case.first_call_result]))]
-            rows += [case, *(replace(part, name=f"{case.name}: {part.name}") for part in parts)]
+        rows = [row for case in self.cases for row in case.rows]
         yield Table(_HEADER, list(map(self._cells, rows)), ["old", "new", "ratio"], optional=["first calls"])
         metric = self.policy.metric
         steps = {bool(case.watched_calls) for case in self.cases if case.pairs and metric.in_turns}
@@ -124,10 +129,28 @@ class Comparison(Report):
         )
         if any(case.pairs for case in self.cases):
             yield Paragraph(legend + self._period_covered(), "faint")
+        if cores := self._cores_used():
+            yield Paragraph(cores, "faint")
+        if self.written:
+            yield Paragraph(sentence_on(self.written))
         for case in self.cases:
             yield from (Paragraph(f"{case.name}: {warning}", "warning") for warning in case.warnings)
             if case.traceback:
                 yield Paragraph(f"{case.name} failed on the {case.side} side:", code=case.traceback)
+
+    def _cores_used(self) -> str:
+        """Return a sentence for each group of cases that ran in one way, on one number of cores."""
+        groups = defaultdict(list)
+        for case in self.cases:
+            if case.cores and not case.lacked_cores:
+                groups[case.cores, case.plain].append(case.name)
+        sentences = []
+        for (cores, plain), names in groups.items():
+            which = first_few(names, 3)
+            if len(names) == len(self.cases):
+                which = "Each case" if names[1:] else "It"
+            sentences.append(f"{which} had {counted(cores, 'core')}{', in plain runs' if plain else ''}.")
+        return " ".join(sentences)
 
     def _period_covered(self) -> str:
         """How rare a cost `same` would have shown, going by the case with the fewest calls."""
@@ -144,8 +167,3 @@ class Comparison(Report):
         first_calls = ", ".join(map(format_seconds, filter(None, [case.old_first_call, case.new_first_call])))
         first_calls = first_calls if case.old_seconds else ""
         return [case.name, *values, *case.ratio_cells(), first_calls, case.verdict_cell()]
-
-
-def _is_worth_a_row(first_calls: CaseResult) -> bool:
-    """Single timings are noisy, so without a verdict only a doubling or a halving is."""
-    return first_calls.verdict in ("slower", "faster") or not 0.5 < (first_calls.ratio or 1) < 2

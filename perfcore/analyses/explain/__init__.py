@@ -32,7 +32,7 @@ def explain(
 
     There are none without `switches`. The question's sides may have been `resolved` already.
     """
-    with SideBatch(policy.timeout) as batch:
+    with SideBatch(policy.timeout, policy.plain) as batch:
         resolved = resolved or resolve(question.each_side())
         planned = batch.compared(resolved[0], resolved[1], question.patterns) if len(resolved) == 2 else []
         sides = [SideContents.of(batch.prepared(each)) for each in resolved]

@@ -10,7 +10,7 @@ from perfcore.sides.side import ResolvedSide
 from perfcore.timing.cores import CORES
 from perfcore.timing.plans import CaseRef
 from perfcore.timing.warnings import DIFFERENT_VALUES, UNSTEADY_VALUES
-from perfcore.worker.protocol import BuildResult, TearDown
+from perfcore.worker.protocol import BuildResult
 
 Answer = Literal["same", "different", "unchecked"]
 
@@ -36,7 +36,7 @@ def answer_of_program(base: ResolvedSide, trial: ResolvedSide, case: CaseRef, ti
             target = batch.prepared(side).target(case)
             with batch.pool.forks([target], timeout) as forks:
                 forks.ask(target, target.build(CORES.available()))
-                forks.ask(target, TearDown())
+                forks.tear_down(target)
                 printed.append(forks.workers[target].output())
     return same_output(printed[:2], printed[2])
 

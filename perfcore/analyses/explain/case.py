@@ -87,7 +87,7 @@ class CaseExplainer:
             result, notes=[f"No difference in time is shown, so there is none to explain.{more}"]
         )
         if _may_leak(result):
-            with ProfiledCase(planned.targets, self.policy.timeout, leaks=True) as profiled:
+            with ProfiledCase(planned.targets, self.policy.timeout, True, result) as profiled:
                 profiled.repeat()
             found.causes.extend(memory_growth(_by_side(profiled.profiles())))
         return found
@@ -95,7 +95,7 @@ class CaseExplainer:
     def _explained(self, result: CaseResult, planned: PlannedComparison) -> Iterator[Explained]:
         precise, files = self._precise(result, planned), SourceFiles()
         seconds = [precise.old_seconds or 0, precise.new_seconds or 0]
-        with ProfiledCase(planned.targets, self.policy.timeout, _may_leak(result)) as profiled:
+        with ProfiledCase(planned.targets, self.policy.timeout, _may_leak(result), result) as profiled:
             ranked = ranked_causes(profiled, seconds, precise.estimate, self.policy.budget)
             found = _with_details(result, profiled, ranked, seconds, files)
         contrast, (old, new) = ranked.contrast, self.sides

@@ -5,12 +5,12 @@ import re
 import shutil
 import subprocess
 import sysconfig
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from perfcore.support.processes import Child
+from perfcore.support.scratch import scratch_folder
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks
 from perfcore.worker.protocol import AllowTracing, TakeTurn
@@ -24,7 +24,7 @@ def native_frames(forks: Forks, target: Target, step: float) -> str:
     if not spy:
         return "No native frames: py-spy is not installed."
     forks.ask(target, AllowTracing(os.getpid()))
-    with tempfile.TemporaryDirectory(prefix="perfcore-") as folder:
+    with scratch_folder() as folder:
         output = Path(folder, "stacks")
         options = ["--native", "--idle", "--format=raw", f"--duration={_SPY_SECONDS}", "--rate=50"]
         command = [spy, "record", *options, f"--output={output}", f"--pid={forks.pids[target]}"]

@@ -63,7 +63,7 @@ def known_switches(side: ResolvedSide, profile: Profile, seconds: float) -> Iter
             yield trial(switch.code.rpartition("\n")[2], prelude=switch.code)
         elif switch.variable[1] not in value_on(side, switch.variable[0]).split():
             yield with_variables(side, [switch.variable])
-    if settings.threads > 1:
+    if settings.thread_count > 1:
         yield trial("threads=1", threads=1)
-    if long and settings.threads < (more := min(4, len(CORES.available()))):
+    if long and settings.thread_count < (more := min(4, len(CORES.available()))):
         yield trial(f"threads={more}", threads=more)

@@ -96,7 +96,7 @@ class Measuring:
     def _anchor(self, commit: str, case: HistoryCase) -> str | None:
         if case.known and case.known.problem:
             return None
-        anchors = self.history.anchors_for(commit, case.slot, self._outdated[case])
+        anchors = self.history.anchors_for(commit, case.slot, self._outdated[case], not case.known)
         return next((each for each in anchors if (each, case) not in self._no_anchor), None)
 
     def _outcome(self, pair: CommitPair, result: CaseResult) -> Outcome | None:

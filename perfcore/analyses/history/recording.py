@@ -33,6 +33,9 @@ class Outcome:
     def status(self) -> str:
         if not self.result:
             return "reused"
+        # Such a value says nothing of the commit, and a failure is measured again by the next run.
+        if self.result.lacked_cores or (self.result.verdict == "inconclusive" and not self.result.old_value):
+            return "failed"
         return str(self.result.verdict) if self.result.verdict in ("skipped", "failed") else "measured"
 
 
@@ -75,7 +78,8 @@ def _entries(history: StoredHistory, outcome: Outcome) -> dict[Slot, Entry]:
     # A tracked value may be of anything in the project, such as its size, and a child may load any module.
     knows_all = result.loaded and not result.loaded[1].started_children and result.metric != TRACK.name
     loaded = loaded_from(history.graph.files(outcome.commit), result.loaded[1].files) if knows_all else None
-    return entries | {case.slot: Entry.of(replace(main, inputs=outcome.inputs, loaded=loaded))}
+    cores = None if case.known else result.cores
+    return entries | {case.slot: Entry.of(replace(main, inputs=outcome.inputs, loaded=loaded, cores=cores))}
 
 
 def _pairing(history: StoredHistory, result: CaseResult, anchor: str | None, slot: Slot) -> Pairing:

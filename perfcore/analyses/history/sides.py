@@ -47,7 +47,7 @@ class CommitSides(ExitStack):
         waiting = [list(own) for _, own in groupby(pairs, lambda pair: pair.new)]
         while waiting:
             self._drop_all_but(_SIDES_KEPT)
-            with SideBatch(policy.timeout) as batch:
+            with SideBatch(policy.timeout, policy.plain) as batch:
                 groups: list[dict[PlannedComparison, CommitPair]] = []
                 while waiting and batch.has_room():
                     planned = {pair: self._planned(pair, batch) for pair in waiting.pop(0)}

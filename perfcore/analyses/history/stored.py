@@ -60,11 +60,14 @@ class StoredHistory:
             found.append(pairing.anchor)
         return found
 
-    def anchors_for(self, commit: str, slot: Slot, outdated: Container[str]) -> list[str]:
+    def anchors_for(
+        self, commit: str, slot: Slot, outdated: Container[str], is_script: bool = False
+    ) -> list[str]:
         """The few commits that it could be paired with, the best first. None is `outdated` or rests on it.
 
         The best is the anchor of the nearest result, so that a history without a step keeps one anchor,
-        and no error adds up.
+        and no error adds up. But a script's result that lacks its cores was measured on one thread, and its
+        ratio to its anchor may be another on all of them. That result is itself the anchor, or a step would show.
         """
 
         def serves(each: str) -> bool:
@@ -79,7 +82,13 @@ class StoredHistory:
             gone = (each for each in reversed(self.files.commits) if each not in self.graph and serves(each))
             return list(filter(self.graph.still_has, islice(gone, 2)))
         pairing = self.pairing(near[0], slot)
-        if pairing and pairing.anchor in self.graph and abs(math.log(pairing.ratio or 1)) < _FAR:
+        is_comparable = pairing and (pairing.cores or not is_script)
+        if (
+            pairing
+            and is_comparable
+            and pairing.anchor in self.graph
+            and abs(math.log(pairing.ratio or 1)) < _FAR
+        ):
             near.insert(0, str(pairing.anchor))
         return list(dict.fromkeys(filter(serves, near)))
 

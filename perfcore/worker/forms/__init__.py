@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import random
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from time import perf_counter
 from types import CoroutineType
 from typing import Any, Callable
 
-from .. import coroutines, frameworks, prelude, values
+from .. import coroutines, frameworks, prelude, system, values
 from ..pending import PendingWork, waiting_for_result
 from ..protocol import BuildCase, BuildResult, CaseSpec, OwnMetric, RawProfile
 
 # Not the file's own name, which may be that of a module that it imports.
 SCRIPT_MODULE = "_perfcore_script"
+# Python 3.12 starts with a few hundred objects frozen.
+_FROZEN_BY_PYTHON = 1000
 
 
 class SkipCase(Exception):
@@ -56,6 +60,8 @@ class BuiltCase:
     many_steps: Callable[[int], Any] | None = None
     reading: float = 0
     advice: str = ""
+    # What other threads and children had taken of the processor before its first call.
+    helpers_before: float = 0
     figure: Callable[[str, str], float] | None = None
 
 
@@ -105,7 +111,14 @@ class Form:
     def build(self, request: BuildCase) -> BuiltCase:
         """Seeds, sets the case up, and makes its first call."""
         case = self.seeded(request).make()
-        make_first_call(case)
+        try:
+            make_first_call(case)
+        except BaseException:
+            # The call's own error is the one to report.
+            with suppress(Exception):
+                if case.teardown:
+                    case.teardown()
+            raise
         return case
 
     def seeded(self, request: BuildCase) -> FoundCase:
@@ -139,10 +152,12 @@ def make_first_call(case: BuiltCase) -> Any:
     """Times the first call, learns from it what later calls must wait for, and gives what it returned."""
     case.pending.find_queues()
     case.pending.settle()
+    case.helpers_before = system.helpers_seconds()
     try:
-        start = perf_counter()
-        returned = case.step()
-        seconds = perf_counter() - start
+        with _earlier_objects_set_aside():
+            start = perf_counter()
+            returned = case.step()
+            seconds = perf_counter() - start
         if isinstance(returned, CoroutineType):
             returned, awaited = _await_from_now_on(case, returned)
             seconds += awaited
@@ -162,6 +177,24 @@ def make_first_call(case: BuiltCase) -> Any:
         result.value = values.summary(returned)
     case.pending.settle()
     return returned
+
+
+@contextmanager
+def _earlier_objects_set_aside() -> Iterator[None]:
+    """Keep the block from paying for a garbage collection that the imports or the setup have made due.
+
+    Freezing costs nothing, where collecting a framework's objects takes a tenth of a second.
+    """
+    if gc.get_freeze_count() > _FROZEN_BY_PYTHON:
+        # Unfreezing would undo the script's own `gc.freeze()`.
+        gc.collect()
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def _await_from_now_on(case: BuiltCase, coroutine: Any) -> tuple[Any, float]:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Callable
 
 from .. import prelude
+from ..isolation.private_files import PrivateFiles
 from ..programs.clock_flow import last_line
 from ..programs.invocation import NOT_REACHED, Invocation, Timeit
 from ..programs.magics import Shell, run_cells
@@ -80,10 +81,16 @@ class NotebookForm(Form):
 
 def _counted(spec: CaseSpec) -> dict[int, int]:
     """How often each %timeit runs, by its line."""
+    files = PrivateFiles.current
+    assert files
+    # What the cells before the first %timeit wrote stays, and what this run writes does not.
+    files.keep()
     try:
         counts = run_python(spec).timeits
     except RunFailed as error:
         raise Unusable(str(error)) from None
+    finally:
+        files.reset()
     most = max(counts.values(), default=0)
     if most > _MOST_REPEATS:
         raise Unusable(f"a %timeit runs {most:,} times, and the limit is {_MOST_REPEATS}. Shorten its loop")

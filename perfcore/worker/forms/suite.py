@@ -16,6 +16,8 @@ import os
 import pickle
 import pkgutil
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from functools import partial, reduce
@@ -24,6 +26,7 @@ from typing import Any
 from .. import prelude
 from ..asv_discovery import BenchmarkOutline, load_runner, outlines
 from ..coroutines import awaiting, finished
+from ..isolation.private_files import PrivateFiles
 from ..metrics import memory
 from ..protocol import BuildCase, CaseSpec, OwnMetric
 from ..raw_timing import raw_seconds
@@ -210,22 +213,35 @@ def _number(returned: Any) -> float:
 
 
 def _cache(benchmark: Any) -> Any:
-    """What `setup_cache` gives. As in asv it is made once, in a folder from which the benchmark then runs."""
+    """Return what `setup_cache` gives. As in asv it is made once, in the folder where the benchmark runs.
+
+    Each fork then runs in a copy of that folder, so that it sees nothing that another has written.
+    """
     key = hashlib.sha256(benchmark.setup_cache_key.encode()).hexdigest()[:16]
     folder = os.path.join(os.environ["PERFCORE_SCRATCH"], key)
-    os.makedirs(folder, exist_ok=True)
+    stored = f"{folder}.pickle"
+    if not os.path.exists(stored):
+        files = PrivateFiles.current
+        written_before = files.changes() if files else []
+        made = _made_in(tempfile.mkdtemp(prefix=key, dir=os.path.dirname(folder)), benchmark)
+        # What it wrote anywhere else is gone with this fork, so the next fork has to make it again.
+        if files and files.changes() != written_before:
+            return pickle.loads(made)
+        with open(f"{stored}.{os.getpid()}", "wb") as draft:
+            pickle.dump((os.getcwd(), made), draft)
+        os.replace(draft.name, stored)
+    with open(stored, "rb") as stream:
+        original, made = pickle.load(stream)
+    os.chdir(shutil.copytree(original, os.path.join(tempfile.mkdtemp(), "cache"), symlinks=True))
+    return pickle.loads(made)
+
+
+def _made_in(folder: str, benchmark: Any) -> bytes:
     os.chdir(folder)
-    if not os.path.exists("cache.pickle"):
-        try:
-            made = pickle.dumps(finished(benchmark.do_setup_cache()))
-        except NotImplementedError as error:
-            raise SkipCase(str(error) or "its setup_cache raised NotImplementedError") from None
-        draft = os.path.join(folder, f"{os.getpid()}.draft")
-        with open(draft, "wb") as stream:
-            stream.write(made)
-        os.replace(draft, os.path.join(folder, "cache.pickle"))
-    with open(os.path.join(folder, "cache.pickle"), "rb") as stored:
-        return pickle.load(stored)
+    try:
+        return pickle.dumps(finished(benchmark.do_setup_cache()))
+    except NotImplementedError as error:
+        raise SkipCase(str(error) or "its setup_cache raised NotImplementedError") from None
 
 
 FORM = SuiteForm()

@@ -8,6 +8,7 @@ from time import perf_counter, process_time, thread_time
 
 from .. import system
 from ..forms import BuiltCase
+from ..observer import Observer
 from ..protocol import Turn
 
 # The processor time of all other threads, at the end of this fork's last turn.
@@ -19,15 +20,26 @@ def turn(case: BuiltCase, calls: int, lead_in: int = 0) -> Turn:
     outside = 0.0 if _others_before is None else max(0.0, process_time() - thread_time() - _others_before)
     if lead_in:
         _timed(case, lead_in)
-    queued, children = system.queued_seconds(), system.children_seconds()
+    queued = system.queued_seconds()
+    children = system.children_seconds()
+    others = process_time() - thread_time()
+    observing, clock_reads = Observer.totals()
     wall, cpu, waits = _timed(case, calls)
     _others_before = process_time() - thread_time()
-    after = system.queued_seconds()
+    queued_after = system.queued_seconds()
+    children = system.children_seconds() - children
+    observing_after, clock_reads_after = Observer.totals()
+    taken = Turn(calls, wall, wall, 1, 0.0, lead_in, outside=outside)
+    taken.helpers = max(0.0, _others_before - others) + children
+    taken.observing = observing_after - observing
+    taken.clock_reads = clock_reads_after - clock_reads
     # Without the scheduler's figures this is no ordinary Linux, and its processor clock may be coarse.
-    if queued is None or after is None:
-        return Turn(calls, wall, wall, 1, 0.0, lead_in, outside=outside)
-    ran_children = system.children_seconds() > children
-    return Turn(calls, wall, min(cpu, wall), waits, after - queued, lead_in, ran_children, outside)
+    if queued is not None and queued_after is not None:
+        taken.cpu = min(cpu, wall)
+        taken.waits = waits
+        taken.queued = queued_after - queued
+        taken.ran_children = children > 0
+    return taken
 
 
 def _timed(case: BuiltCase, calls: int) -> tuple[float, float, int]:

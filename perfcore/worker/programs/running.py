@@ -15,6 +15,8 @@ from time import perf_counter
 from typing import Any, Callable
 
 from .. import prelude, start, system
+from ..isolation.private_files import PrivateFiles
+from ..observer import Observer
 from ..protocol import CaseSpec, Turn
 from .invocation import ALL_STRETCHES, UNREADABLE, Invocation, opened_input
 from .marks import compiled, stopwatch_plan
@@ -50,6 +52,7 @@ class ProgramRun:
     queued: float = 0
     overhead: float = 0
     stretch_imports: float = 0
+    clock_reads: int = 0
     raised: str = ""
     bad_descriptor: bool = False
     trace: str | None = None
@@ -59,7 +62,7 @@ class ProgramRun:
 
     @property
     def clocks(self) -> Turn:
-        return Turn(1, self.wall, self.cpu, max(self.waits, 1), self.queued)
+        return Turn(1, self.wall, self.cpu, max(self.waits, 1), self.queued, clock_reads=self.clock_reads)
 
 
 def run_python(spec: CaseSpec, **how: Any) -> ProgramRun:
@@ -78,16 +81,26 @@ def run_process(
 ) -> ProgramRun:
     """Runs the `command` for a launch file. Of several interpreters, the one that ran longest reports."""
     unreadable = invocation.stdin == UNREADABLE
+    if PrivateFiles.current:
+        # This fork may have run the program before, as it does for a profile.
+        PrivateFiles.current.reset()
     with tempfile.TemporaryDirectory() as folder:
         file = os.path.join(folder, "launch")
         with open(file, "wb") as stream:
             marshal.dump({**_LAUNCH, **launch}, stream)
-        environment = {**variables, "PERFCORE_LAUNCH": file} if variables else None
+        environment = {**variables, "PERFCORE_LAUNCH": file} if variables else dict(os.environ)
+        if Observer.current:
+            # OpenBLAS's threads otherwise spin for 0.1 s after the import, which would look like parallel work.
+            environment["OPENBLAS_THREAD_TIMEOUT"] = "4"
         with opened_input(invocation.stdin) as stdin:
             waits = resource.getrusage(resource.RUSAGE_CHILDREN).ru_nvcsw
             before, began = system.children_seconds(), perf_counter()
             process = subprocess.Popen(command(file), stdin=stdin, cwd=invocation.folder, env=environment)
-            queued, status = system.queued_by_its_end(process.pid), process.wait()
+            try:
+                queued = system.queued_by_its_end(process.pid)
+            finally:
+                # After an interruption, which the program has had too, it may still be cleaning up.
+                status = process.wait()
             wall, after = perf_counter() - began, system.children_seconds()
             waits = resource.getrusage(resource.RUSAGE_CHILDREN).ru_nvcsw - waits
         reports = [_report_in(os.path.join(folder, name)) for name in os.listdir(folder) if name != "launch"]

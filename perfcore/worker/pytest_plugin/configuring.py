@@ -19,6 +19,7 @@ _BLOCKED_PLUGINS = (
     *("xdist", "xdist.looponfail", "pytest_forked", "rerunfailures"),  # they run tests elsewhere, or again
     *("timeout", "faulthandler"),  # a test lasts for as long as it is measured
     "randomly",  # it would give each side other seeds
+    "threadexception",  # it would turn an uncaught exception in a thread into a warning
     "warnings",  # it would keep every warning of every call
 )
 _SETTINGS = (

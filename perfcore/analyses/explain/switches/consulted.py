@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,10 +12,11 @@ from pathlib import Path
 from perfcore.sides.upgrade import SideContents
 from perfcore.support.files import PACKAGE
 from perfcore.support.processes import output_of
+from perfcore.support.scratch import scratch_folder
 from perfcore.timing.plans import CaseRef, Target
 from perfcore.timing.pool import WorkerPool
 from perfcore.worker.profiling.watch import records_in, variables_for
-from perfcore.worker.protocol import TakeTurn, TearDown
+from perfcore.worker.protocol import TakeTurn
 from perfcore.worker.system import LINUX
 from perfcore.workloads.needs import COMPILER
 
@@ -56,15 +56,17 @@ def consulted_by(
     sides: Sequence[SideContents], cases: Sequence[CaseRef], flags: Mapping[str, str], timeout: float
 ) -> Consulted:
     """Runs the case once on each side. `flags` are as a framework's `flag_variables`. Raises CaseError."""
-    with tempfile.TemporaryDirectory(prefix="perfcore-") as folder, WorkerPool() as pool:
+    with scratch_folder() as folder, WorkerPool() as pool:
         recorder = _native_recorder(Path(folder))
         logs = [Path(folder, str(at)) for at in range(len(sides))]
         targets = [_watched(*each, recorder) for each in zip(sides, cases, logs, strict=True)]
-        with pool.forks(targets, timeout) as forks:
-            forks.ask_each({target: target.build([]) for target in targets})
-            # Some are read only once a step is warm.
-            forks.ask_each({target: TakeTurn(1) for target in targets if not target.case.runs_once})
-            forks.ask_all(TearDown())
+        for target in targets:
+            with pool.forks([target], timeout, plain=True) as forks:
+                forks.ask(target, target.build([]))
+                # Some are read only once a step is warm.
+                if not target.case.runs_once:
+                    forks.ask(target, TakeTurn(1))
+                forks.tear_down(target)
         found = [_variables(side, log) for side, log in zip(sides, logs, strict=True)]
     asked = [(at, name) for at, own in enumerate(found) for name in flags if name in own or not recorder]
     with ThreadPoolExecutor(2) as threads:

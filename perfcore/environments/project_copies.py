@@ -1,0 +1,155 @@
+"""A project's files as git has them, so that a commit's copy and the working tree's differ only by the edit.
+
+Links stay links, modes are kept, and submodules are filled. Of what git does not track, only Python files are
+copied. Other data is linked, and hidden files, which may hold secrets, are left out.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from perfcore.environments.git import check_out, git, git_text, repository_of
+from perfcore.environments.versioned_paths import VersionedPath
+from perfcore.support.errors import PerfcoreError
+
+# An untracked file of one of these kinds is a part of the edit, and so is copied.
+_CODE = (
+    ".py",
+    ".pyi",
+    ".pyx",
+    ".pxd",
+    ".c",
+    ".cc",
+    ".cpp",
+    ".cu",
+    ".h",
+    ".hpp",
+    ".rs",
+    ".f90",
+    ".toml",
+    ".cfg",
+)
+# An ignored file of one of these kinds was built from the working tree, and would stand in for a commit's.
+_BUILT = (".py", ".pyc", ".so", ".pyd", ".dylib", ".egg-info", ".dist-info")
+_BUILD_FOLDERS = ("__pycache__", "build", "dist", "target", "node_modules")
+
+
+@dataclass
+class WorkingFiles:
+    """The files of a working tree that are `copied`, and the untracked data that is only `linked`."""
+
+    copied: list[Path] = field(default_factory=list)
+    linked: list[Path] = field(default_factory=list)
+
+
+def top_of(project: VersionedPath) -> Path:
+    """Return the top of the project's repository. A working tree need not be under git."""
+    return project.repository or repository_of(project.path) or project.path
+
+
+def copy_project(project: VersionedPath, copy: Path) -> None:
+    """Copy its whole repository, with the history from which many builds take their version."""
+    top = top_of(project)
+    if project.commit:
+        check_out(top, project.commit, copy)
+    else:
+        _copy_working_tree(top, project.path, copy)
+    _keep_links_that_lead_out(top, copy)
+
+
+def working_files(top: Path, project: Path) -> WorkingFiles:
+    """List what git tracks in the repository at `top`, and what it does not ignore in the `project`."""
+    found = WorkingFiles()
+    for path in filter(os.path.lexists, _listed(top, "--cached")):
+        if path.is_dir() and not path.is_symlink():
+            inner = working_files(path, path) if (path / ".git").exists() else WorkingFiles()
+            found.copied += inner.copied
+            found.linked += inner.linked
+        else:
+            found.copied.append(path)
+    for path in _untracked(project):
+        if path.suffix in _CODE or path.is_symlink():
+            found.copied.append(path)
+        elif not path.name.startswith("."):
+            found.linked.append(path)
+    return found
+
+
+def ignored_data(project: Path) -> list[Path]:
+    """List the files and folders that git ignores in a project. They stay when another commit is checked out."""
+    ignored = set(_listed(project, "--others", "--ignored", "--exclude-standard", "--directory"))
+    return sorted(path for path in ignored if ignored.isdisjoint(path.parents) and _is_data(path))
+
+
+def link_into(copy: Path, top: Path, paths: list[Path]) -> None:
+    """Add a link to each of these files, unless the copy has something of that name."""
+    for path in paths:
+        link = copy / path.relative_to(top)
+        is_inside = link.parent.resolve().is_relative_to(copy.resolve())
+        if is_inside and not os.path.lexists(link):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(path)
+
+
+def _copy_working_tree(top: Path, project: Path, copy: Path) -> None:
+    # A repository may have no commit yet.
+    with suppress(PerfcoreError):
+        check_out(top, git_text(top, "rev-parse", "HEAD"), copy)
+    for entry in copy.glob("*"):
+        if entry.is_symlink() or not entry.is_dir():
+            entry.unlink()
+        elif entry.name != ".git":
+            shutil.rmtree(entry)
+    (copy / project.relative_to(top)).mkdir(parents=True, exist_ok=True)
+    files = working_files(top, project)
+    # Links come last, so that no file is written through one.
+    for path in sorted(files.copied, key=Path.is_symlink):
+        target = copy / path.relative_to(top)
+        if not os.path.lexists(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, target, follow_symlinks=False)
+    link_into(copy, top, files.linked)
+
+
+def _keep_links_that_lead_out(top: Path, copy: Path) -> None:
+    """Make each relative link that leaves the repository lead where it does from the working tree."""
+    for place, folders, files in os.walk(copy):
+        folders[:] = [name for name in folders if name != ".git"]
+        for link in filter(Path.is_symlink, (Path(place, name) for name in (*folders, *files))):
+            original = Path(os.path.normpath(top / link.parent.relative_to(copy) / link.readlink()))
+            if not original.is_relative_to(top):
+                link.unlink()
+                link.symlink_to(original)
+
+
+def _untracked(project: Path) -> Iterator[Path]:
+    """Yield the files that git neither tracks nor ignores, or outside git all, less virtual environments."""
+    is_under_git = bool(_listed(project, "--cached", "--others", "--exclude-standard", "--directory"))
+    paths = _listed(project, "--others", "--exclude-standard") if is_under_git else list(project.iterdir())
+    environments = [path.parent for path in paths if path.name == "pyvenv.cfg"]
+    for path in paths:
+        parts = path.relative_to(project).parts
+        if "__pycache__" in parts or any(part.startswith(".") for part in parts[:-1]):
+            continue
+        if any(map(path.is_relative_to, environments)):
+            continue
+        if path.is_symlink() or path.is_file():
+            yield path
+        elif path.is_dir() and not (path.name.startswith(".") or (path / "pyvenv.cfg").exists()):
+            inner = working_files(path, path)
+            yield from (*inner.copied, *inner.linked)
+
+
+def _is_data(path: Path) -> bool:
+    is_built = path.suffix in _BUILT or path.name in _BUILD_FOLDERS
+    return not (is_built or path.name.startswith(".") or os.path.exists(path / "pyvenv.cfg"))
+
+
+def _listed(folder: Path, *options: str) -> list[Path]:
+    with suppress(PerfcoreError):
+        names = git(folder, "ls-files", "-z", *options).split(b"\0")
+        return [folder / os.fsdecode(name) for name in dict.fromkeys(names) if name]
+    return []

@@ -1,0 +1,57 @@
+"""Which of the user's folders a side's runs get private copies of, and what the runs wrote there."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from perfcore.sides.side import ResolvedSide
+from perfcore.support.files import home
+from perfcore.support.units import first_few
+
+_MOST_NAMED = 5
+
+
+def protected_folders(side: ResolvedSide) -> list[Path]:
+    """Return the working folder, the script's and the project's, and then the repositories that they lie in."""
+    spec = side.spec
+    folders = [Path.cwd(), *spec.subject.folders()]
+    if spec.project:
+        folders.append(spec.project.folder)
+    folders = [folder.resolve() for folder in folders]
+    repositories = [next(filter(_is_repository, (each, *each.parents)), each) for each in folders]
+    # The side's own copy of the project lies in the store, and later commands use it too.
+    copies = [path.resolve() for path in side.paths if spec.project and path.is_relative_to(home())]
+    # Nothing can be mounted over the top of the file system.
+    return [each for each in dict.fromkeys([*folders, *copies, *repositories]) if each != each.parent]
+
+
+def written_in(scratch: Path) -> set[str]:
+    """Return the files that a side's runs have written, from the list that its workers keep."""
+    with suppress(FileNotFoundError):
+        return set(map(_shown, filter(None, os.fsdecode((scratch / "written").read_bytes()).split("\0"))))
+    return set()
+
+
+def sentence_on(written: Iterable[str]) -> str:
+    # The working folder's files come first.
+    names = sorted(written, key=lambda name: (name.startswith(("~", "/", "..")), name))
+    return (
+        f"The code wrote {first_few(names, _MOST_NAMED)}. Each run had its own copy, and yours are unchanged."
+    )
+
+
+def _shown(written: str) -> str:
+    path = Path(written)
+    copies = home().resolve() / "projects"
+    if path.is_relative_to(copies):
+        return str(Path(*path.relative_to(copies).parts[2:]))
+    if path.is_relative_to(Path.cwd()):
+        return str(path.relative_to(Path.cwd()))
+    if path.is_relative_to(Path.home()):
+        return f"~/{path.relative_to(Path.home())}"
+    return written
+
+
+def _is_repository(folder: Path) -> bool:
+    return os.path.exists(folder / ".git")

@@ -1,0 +1,211 @@
+"""Looking at a worker's processes from outside: how many threads are ready to run, and what they hold.
+
+A thread that waits for a core counts as ready, so the answer is the same on a busy machine as on an idle one.
+"""
+
+import os
+import stat
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from ipaddress import ip_address
+from pathlib import Path
+
+import psutil
+
+from perfcore.timing.conduct import Conduct
+from perfcore.worker.observer import is_shared
+from perfcore.worker.system import LINUX
+
+_POLL_SECONDS = 0.001
+_SECONDS_BETWEEN_SNAPSHOTS = 0.05
+_ANY_PORT = "any port"
+
+
+@dataclass
+class Activity:
+    """What some polls have seen, over a number of `seconds`.
+
+    `ready` has the number of threads that were ready to run at each poll, and `polls_by_thread` how often
+    each thread was.
+    """
+
+    ready: list[int] = field(default_factory=list)
+    polls_by_thread: Counter[str] = field(default_factory=Counter)
+    seconds: float = 0
+
+    @property
+    def overlap_seconds(self) -> float:
+        """How much longer the work would have taken on one core."""
+        return self.seconds * sum(max(0, count - 1) for count in self.ready) / max(1, len(self.ready))
+
+    @property
+    def width(self) -> int:
+        """The usual number of threads that were ready, when there were several."""
+        several = sorted(count for count in self.ready if count > 1)
+        return several[len(several) * 3 // 4] if several else 1
+
+    @property
+    def has_helpers(self) -> bool:
+        return sum(polls > 1 for polls in self.polls_by_thread.values()) > 1
+
+
+class Probe:
+    """Looks at the descendants of the worker `pid`. Its fork's observer writes to the `log`.
+
+    Nothing in the `private` folders can be shared with another run.
+    """
+
+    def __init__(self, pid: int, log: Path, private: Sequence[str]) -> None:
+        self.log = log
+        self._pid = pid
+        self._private = list(private)
+        self._seen: dict[str, set[str]] = defaultdict(set)
+        self._listening: set[int] = set()
+        self._parents: dict[int, int] = {}
+
+    def forget(self) -> None:
+        """Start afresh, for a new fork."""
+        self._seen.clear()
+        self._listening.clear()
+        self._parents.clear()
+        self.log.unlink(missing_ok=True)
+
+    @contextmanager
+    def polling(self, ignored: int = 0) -> Iterator[Activity]:
+        """Poll the threads during the block. A fork that only waits for a program is to be `ignored`."""
+        activity = Activity()
+        ended = threading.Event()
+
+        def poll() -> None:
+            next_snapshot = 0.0
+            while LINUX and not ended.wait(_POLL_SECONDS):
+                pids = [pid for pid in self._descendants() if pid != ignored]
+                ready = [thread for pid in pids for thread in _ready_threads(pid)]
+                activity.ready.append(len(ready))
+                activity.polls_by_thread.update(ready)
+                if time.monotonic() > next_snapshot:
+                    self._snapshot(pids)
+                    next_snapshot = time.monotonic() + _SECONDS_BETWEEN_SNAPSHOTS
+
+        poller = threading.Thread(target=poll, daemon=True)
+        start = time.monotonic()
+        poller.start()
+        try:
+            yield activity
+        finally:
+            activity.seconds = time.monotonic() - start
+            ended.set()
+            poller.join()
+
+    def footprint(self) -> Conduct:
+        """Return what the fork has been seen to share with any other run, until now."""
+        self._snapshot(self._descendants())
+        with suppress(FileNotFoundError):
+            for record in filter(None, os.fsdecode(self.log.read_bytes()).split("\0")):
+                kind, _, subject = record.partition(" ")
+                self._seen[kind].add(subject)
+        return Conduct(
+            hands_over=bool(self._seen["gpu"]),
+            conflict=next(self._conflicts(), ""),
+            written=frozenset(self._seen["write"]),
+            read=frozenset(self._seen["read"]),
+        )
+
+    def processor_seconds(self) -> float:
+        """Return the processor time of the worker and of all its descendants, living or ended."""
+        total = 0.0
+        for pid in (self._pid, *self._descendants()):
+            with suppress(psutil.Error):
+                total += sum(psutil.Process(pid).cpu_times()[:4])
+        return total
+
+    def _conflicts(self) -> Iterator[str]:
+        chosen_by_the_system = {each for each in self._seen["bind"] if each.startswith(_ANY_PORT)}
+        for address in sorted(self._seen["bind"] - chosen_by_the_system):
+            yield f"it listens on {address}"
+        if len(self._listening) > len(chosen_by_the_system):
+            yield f"it listens on port {min(self._listening)}"
+        for address in sorted(self._seen["connect"]):
+            if not (chosen_by_the_system and _is_on_this_machine(address)):
+                yield f"it talks to a server at {address}"
+        for path in sorted(self._seen["lock"]):
+            yield f"it locks {path}"
+        for path in sorted(self._seen["write"]):
+            yield f"it writes to {path}"
+
+    def _snapshot(self, pids: Sequence[int]) -> None:
+        """Note what these processes have open. Unlike the observer, this sees native code and any child."""
+        for pid in pids:
+            with suppress(OSError, psutil.Error):
+                if not LINUX or self._note_descriptors(pid):
+                    self._note_sockets(pid)
+
+    def _note_descriptors(self, pid: int) -> bool:
+        """Note the files that a process is writing, and return whether it has a socket."""
+        has_socket = False
+        for entry in list(os.scandir(f"/proc/{pid}/fd")):
+            with suppress(OSError):
+                target = os.readlink(entry.path)
+                has_socket = has_socket or target.startswith("socket:")
+                if target.startswith(("/dev/nvidia", "/dev/kfd")):
+                    self._seen["gpu"].add(target)
+                is_file = target.startswith("/") and not target.endswith(" (deleted)")
+                is_written = entry.stat(follow_symlinks=False).st_mode & stat.S_IWUSR
+                if is_file and is_written and is_shared(target, self._private):
+                    self._seen["write"].add(target)
+        return has_socket
+
+    def _note_sockets(self, pid: int) -> None:
+        for each in psutil.Process(pid).net_connections("inet"):
+            if each.raddr:
+                self._seen["connect"].add(f"{each.raddr.ip}:{each.raddr.port}")
+            elif each.laddr and each.laddr.port:
+                self._listening.add(each.laddr.port)
+
+    def _descendants(self) -> list[int]:
+        """Return their ids. Each process's parent is read only once, since a poll has to be quick."""
+        alive = psutil.pids()
+        for pid in alive:
+            if pid not in self._parents:
+                self._parents[pid] = _parent_of(pid)
+        children = defaultdict(list)
+        for pid, parent in self._parents.items():
+            children[parent].append(pid)
+        found = list(children.pop(self._pid, ()))
+        for pid in found:
+            found += children.pop(pid, ())
+        living = set(alive)
+        return [pid for pid in found if pid in living]
+
+
+def _parent_of(pid: int) -> int:
+    with suppress(OSError, IndexError, psutil.Error):
+        return int(_status_fields(f"/proc/{pid}")[1]) if LINUX else psutil.Process(pid).ppid()
+    return 0
+
+
+def _ready_threads(pid: int) -> list[str]:
+    ready = []
+    with suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with suppress(OSError, IndexError):
+                if _status_fields(f"/proc/{pid}/task/{thread}")[0] == b"R":
+                    ready.append(thread)
+    return ready
+
+
+def _status_fields(folder: str) -> list[bytes]:
+    """Return the fields of a task's `stat` that follow its name: its state, its parent, and the rest."""
+    with open(f"{folder}/stat", "rb", buffering=0) as status:
+        return status.read(400).rpartition(b")")[2].split(None, 2)
+
+
+def _is_on_this_machine(address: str) -> bool:
+    host = address.rpartition(":")[0]
+    with suppress(ValueError):
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    return host in ("", "localhost")

@@ -1,0 +1,202 @@
+"""One worker's private view of the user's folders, with a temporary folder of its own.
+
+The host names the folders in PERFCORE_PROTECTED, the most important first. A side's workers share three things
+in PERFCORE_SCRATCH: the `bytecode` that they compile, and the lists of what they have `written` and `copied`.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import stat
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from .. import system
+from . import links
+from .mirror import Mirror
+from .overlay import Overlay, can_enter
+from .paths import is_within, listed_in, outermost
+from .trees import WrittenTree, copy_file, remove
+
+# The mirror's name in a worker's folder. The host removes it from every path that it is told.
+MIRROR_NAME = "mirror"
+# The host makes this file in its scratch folder once an overlay has proved not to serve.
+NO_OVERLAY = "no-overlay"
+
+_BYTECODE = re.compile(r"(.*)/__pycache__/([^/]+?)\.[^./]+(?:\.opt-\d)?\.pyc")
+# The kernel dates files by a clock that may lag by a tick.
+_TICK_SECONDS = 0.02
+
+
+class PrivateFiles:
+    """Makes the view, and moves this process into it. `previous` is a view that it has inherited."""
+
+    current: PrivateFiles | None = None
+
+    def __init__(self, folder: str, previous: PrivateFiles | None) -> None:
+        self._shared = os.environ["PERFCORE_SCRATCH"]
+        self._bytecode = os.path.join(self._shared, "bytecode")
+        self._protected = listed_in("PERFCORE_PROTECTED")
+        self._began = time.time() - _TICK_SECONDS
+        self._noted: set[tuple[str, str]] = set()
+        self._prefix = ""
+        if previous and previous._prefix:
+            previous._leave_mirror()
+        self._folders: WrittenTree = self._overlay(folder, previous) or self._mirror(folder)
+        self._temporary = Mirror(os.path.join(folder, "tmp"))
+        os.environ["TMPDIR"] = self._temporary.folder
+        tempfile.tempdir = None
+        self._place = os.getcwd()
+        self._folders.take_baseline(self._expected())
+
+    @classmethod
+    def enter(cls) -> None:
+        """Give this worker private files, if its side protects any. TMPDIR is the worker's own folder."""
+        if "PERFCORE_PROTECTED" in os.environ:
+            cls.current = cls(os.environ["TMPDIR"], cls.current)
+
+    def relocated(self, text: str) -> str:
+        """Return a text in which each path of a protected folder leads into the mirror, if there is one."""
+        if not self._prefix or self._prefix in text:
+            return text
+        roots = outermost(self._protected)
+        # A program's invocation is itself JSON.
+        spellings = {spelling for root in roots for spelling in (root, json.dumps(root)[1:-1])}
+        pattern = rf"(?<![\w./~-])(?:{'|'.join(map(re.escape, spellings))})(?![\w.-])"
+        # The environment and our own files stay where they are, even inside a protected folder.
+        staying = (f"{sys.prefix}/lib", f"{sys.prefix}/bin", os.path.dirname(self._shared))
+
+        def moved(found: re.Match[str]) -> str:
+            return found[0] if text.startswith(staying, found.start()) else self._prefix + found[0]
+
+        return re.sub(pattern, moved, text) if roots else text
+
+    def changes(self) -> list[str]:
+        """Return what has been written since the last `keep` or `reset`, bytecode aside."""
+        changed = [*self._folders.changes(), *self._temporary.changes()]
+        return [path for path in changed if "__pycache__" not in path]
+
+    def keep(self) -> None:
+        """Let every later run start with what has been written so far, as it would after the same imports."""
+        self._place = os.getcwd()
+        changed = self.record()
+        if changed:
+            self._folders.keep(changed)
+            self._folders.take_baseline(self._expected())
+        self._temporary.keep(self._temporary.changes())
+        self._temporary.take_baseline()
+        os.chdir(self._place)
+
+    def reset(self) -> None:
+        """Throw away what the last run wrote."""
+        changed = self.record()
+        if changed:
+            self._folders.undo(changed)
+            if isinstance(self._folders, Mirror):
+                self._folders.add_bytecode(self._bytecode)
+            self._folders.take_baseline(self._expected())
+        changed = self._temporary.changes()
+        if changed:
+            self._temporary.undo(changed)
+            self._temporary.take_baseline()
+        os.chdir(self._place)
+
+    def record(self) -> list[str]:
+        """Share the new bytecode, note what else was written, and return all the paths that have changed."""
+        changed = self._folders.changes()
+        all_changed = set(changed)
+        for path in changed:
+            compiled = _BYTECODE.fullmatch(path)
+            # The bytecode of a module that the run itself wrote would not fit the next run's module.
+            if compiled and f"{compiled[1]}/{compiled[2]}.py" not in all_changed:
+                with suppress(OSError):
+                    copy_file(self._folders.folder + path, self._bytecode + path)
+            elif "__pycache__" not in path:
+                self._note_change(path)
+        return changed
+
+    def _note_change(self, path: str) -> None:
+        try:
+            status = os.lstat(self._folders.folder + path)
+        except OSError:
+            self._note("written", path)
+            return
+        if stat.S_ISREG(status.st_mode):
+            self._note("copied", path)
+        # An overlay marks a deleted file by a device, and also copies one that was only opened for writing.
+        is_new = stat.S_ISREG(status.st_mode) and status.st_mtime >= self._began
+        if is_new or stat.S_ISCHR(status.st_mode):
+            self._note("written", path)
+
+    def _note(self, name: str, path: str) -> None:
+        if (name, path) not in self._noted:
+            self._noted.add((name, path))
+            with open(os.path.join(self._shared, name), "ab") as listing:
+                listing.write(os.fsencode(path) + b"\0")
+
+    def _expected(self) -> list[str]:
+        """Return the files that earlier runs have opened for writing."""
+        with suppress(FileNotFoundError), open(os.path.join(self._shared, "copied"), "rb") as listing:
+            paths = set(os.fsdecode(listing.read()).split("\0"))
+            return [path for path in paths if os.path.isfile(path)]
+        return []
+
+    def _overlay(self, folder: str, previous: PrivateFiles | None) -> Overlay | None:
+        """Mount an overlay, over the home folder too if possible, since that is where programs keep caches."""
+        scratch = os.path.dirname(self._shared)
+        refused = os.environ.get("PERFCORE_NO_OVERLAY") or os.path.exists(os.path.join(scratch, NO_OVERLAY))
+        if refused or not system.LINUX or not all(map(_is_ours, self._protected)):
+            return None
+        inherited = previous._folders if previous and isinstance(previous._folders, Overlay) else None
+        home = os.path.realpath(os.path.expanduser("~"))
+        for roots in (outermost([*self._protected, home]), outermost(self._protected)):
+            overlay = Overlay(folder, roots, [self._bytecode])
+            if os.sep not in roots and not is_within(scratch, roots) and can_enter(overlay, inherited):
+                overlay.enter(inherited)
+                os.environ["PERFCORE_PRIVATE"] = "\n".join(roots)
+                return overlay
+        return None
+
+    def _mirror(self, folder: str) -> Mirror:
+        mirror = Mirror(os.path.join(folder, MIRROR_NAME))
+        remove(os.path.join(folder, "upper"))
+        mirror.fill(self._protected, os.path.dirname(self._shared))
+        mirror.add_bytecode(self._bytecode)
+        self._prefix = mirror.folder
+        os.chdir(self.relocated(os.getcwd()))
+        sys.path[:] = map(self.relocated, sys.path)
+        for name, value in os.environ.items():
+            if name == "PERFCORE_PATHS" or not (name.startswith("PERFCORE_") or name in ("HOME", "TMPDIR")):
+                os.environ[name] = self.relocated(value)
+        os.environ["PERFCORE_PRIVATE"] = "\n".join(self._protected)
+        os.environ[links.MIRROR] = mirror.folder
+        if mirror.has_links:
+            os.environ[links.HAS_LINKS] = "1"
+        links.Guard.install(always=False)
+        return mirror
+
+    def _leave_mirror(self) -> None:
+        os.chdir(os.getcwd().replace(self._prefix, ""))
+        sys.path[:] = [each.replace(self._prefix, "") for each in sys.path]
+        for name, value in os.environ.items():
+            os.environ[name] = value.replace(self._prefix, "")
+
+
+def _is_ours(folder: str) -> bool:
+    """Whether an overlay could copy this folder's files. A user namespace knows only one user and group."""
+    status = os.stat(folder)
+    is_public = status.st_mode & stat.S_ISVTX
+    return bool(
+        os.geteuid() == 0 or is_public or (status.st_uid, status.st_gid) == (os.geteuid(), os.getegid())
+    )
+
+
+def relocated(texts: Sequence[str]) -> list[str]:
+    """Return the host's texts as this worker has to read them."""
+    files = PrivateFiles.current
+    return [files.relocated(text) for text in texts] if files else list(texts)
