@@ -14,9 +14,11 @@ site: .venv/.run
 # The tests start hundreds of interpreters, which must not each compile the package.
 # They often wait, for a timeout or a free core, so three at once fill two cores better than two.
 # That can use up a real measurement's short budget, so a test that fails is run once more, alone.
+# The tests of parallel code come first, since they need every core for themselves.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q perfcore
-	$(BIN)/pytest -n 3 --dist worksteal || { test $$? = 1 && $(BIN)/pytest --last-failed; }
+	$(BIN)/pytest -m 'alone and not slow'
+	$(BIN)/pytest -m 'not alone and not slow' -n 3 --dist worksteal || { test $$? = 1 && $(BIN)/pytest --last-failed; }
 
 lint: .venv/.dev $(ACTIONLINT)
 	$(BIN)/ruff check .

@@ -4,13 +4,16 @@ import heapq
 import math
 import random
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from perfcore.support.suspension import Suspensions
+from perfcore.timing.conduct import Conduct
 from perfcore.timing.cores import CoreClaim
 from perfcore.timing.plans import CaseRef, PlannedComparison, Target
 from perfcore.timing.policy import SamplingPolicy
+from perfcore.timing.probes import Activity
 from perfcore.timing.sampling import measure
 from perfcore.timing.spreads import StoredSpreads
 from perfcore.worker import protocol
@@ -35,6 +38,9 @@ class FakeStep:
     """How a case behaves on one side. Every `period` calls, one takes `spike` seconds more.
 
     A call also `sleeps` for some seconds, and `leaks` some bytes. One that `watches_clock` spins on it.
+
+    A script's step may spread its work over `width` threads, from its call number `wide_from`. It may have a
+    `conflict` with any other run, or only fail when another is alive (`fails_in_company`).
     """
 
     seconds: float
@@ -51,6 +57,10 @@ class FakeStep:
     leaks: float = 0
     fails: str | None = None
     skips: str | None = None
+    width: int = 1
+    wide_from: int = 0
+    conflict: str = ""
+    fails_in_company: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,7 @@ class SimulatedMachine:
     """Stands in for `Cores`. Its clock moves only while the engine waits. `slowness` goes by that clock.
 
     The command is suspended at each time in `suspended_at`, which adds a minute to the turn under way.
+    If the cases are a script's, they are observed and get all cores. Other programs keep `cores_taken` busy.
     """
 
     noise: Noise = field(default_factory=Noise)
@@ -81,6 +92,7 @@ class SimulatedMachine:
     memory: float = 1e11
     spreads: StoredSpreads = field(default_factory=StoredSpreads)
     suspended_at: list[float] = field(default_factory=list)
+    is_script: bool = False
     cores_taken: float = 0
     quota: float = math.inf
     can_pin = True
@@ -90,6 +102,7 @@ class SimulatedMachine:
         self.events, self.workers, self.most_alive = [], [], 0
         self._ending, self.most_jobs, self.asked = [], 0, set()
         self.suspensions = Suspensions()
+        self.built, self.most_built = set(), 0
         self.quota = min(self.quota, self.cores)
 
     def luck(self, spread, tails=None):
@@ -149,7 +162,10 @@ class SimulatedMachine:
     def snapshots(self, steps, carried=None, **policy):
         """All that the engine yields. `steps` has each case's step on each side. Neighbours are compared."""
         sides = zip("abcdefgh", zip(*steps.values(), strict=True), strict=False)
-        launchers = [FakeLauncher(self, side, dict(zip(steps, own, strict=True))) for side, own in sides]
+        how = {"threads": self.cores, "runs_users_code": True} if self.is_script else {}
+        launchers = [
+            FakeLauncher(self, side, dict(zip(steps, own, strict=True)), **how) for side, own in sides
+        ]
         cases = [CaseRef(CaseSpec("fake", name)) for name in steps]
         groups = [
             [PlannedComparison(case.name, Target(old, case), Target(new, case)) for case in cases]
@@ -186,6 +202,27 @@ class FakeLauncher:
         return FakeWorker(self)
 
 
+@dataclass
+class FakeProbe:
+    """Stands in for `Probe`."""
+
+    worker: "FakeWorker"
+    log = "log"
+
+    @contextmanager
+    def polling(self, ignored=0):
+        activity, start = Activity(), self.worker.machine.now
+        yield activity
+        activity.ready = [self.worker.width] * 10
+        activity.seconds = self.worker.machine.now - start
+
+    def footprint(self):
+        return Conduct(conflict=self.worker._step.conflict)
+
+    def processor_seconds(self):
+        return 0
+
+
 class FakeWorker:
     """Stands in for `Worker`. It has a method for each request, which gives its duration and its reply."""
 
@@ -194,6 +231,7 @@ class FakeWorker:
         self._number, self._forks, self._case = len(self.machine.workers), 0, ""
         self.start_seconds, self._interpreter_luck = self.machine.import_seconds, {}
         self._pinned = self.together = False
+        self.probe = FakeProbe(self)
         self.machine.workers.append(self)
         self.machine.most_alive = max(
             self.machine.most_alive, sum(each.alive for each in self.machine.workers)
@@ -221,6 +259,10 @@ class FakeWorker:
     def end_fork(self, finalizes=False):
         self._pinned = False
         self.machine.asked.discard(self)
+        self.machine.built.discard(self)
+
+    def printed_errors(self):
+        return []
 
     def output(self):
         return ""
@@ -244,6 +286,11 @@ class FakeWorker:
         machine, self._case, self._calls, self._pinned = self.machine, request.case.name, 0, False
         self._step = step = self._launcher.steps[self._case]
         self._record("build")
+        self._cores = len(request.cores)
+        machine.built.add(self)
+        machine.most_built = max(machine.most_built, len(machine.built))
+        if step.fails_in_company and len(machine.built) > 1:
+            return 0, Problem("the address is in use")
         if step.fails or step.skips:
             return 0, Problem(step.fails or step.skips, skipped=not step.fails)
         self._noise = step.noise or machine.noise
@@ -254,10 +301,16 @@ class FakeWorker:
         self._first_call = (step.first_call or step.seconds) * self._luck
         return self._first_call, protocol.BuildResult(self._first_call)
 
+    @property
+    def width(self):
+        return self._step.width if self._calls >= self._step.wide_from else 1
+
     def _run(self, calls):
         step, before, machine = self._step, self._calls, self.machine
         self._calls += calls
         work = calls * step.seconds + step.spike * (self._calls // step.period - before // step.period)
+        # Other programs take their share of the cores from a step that would use them all.
+        work /= max(1, min(self.width, self._cores - machine.cores_taken))
         return work * self._luck * machine.luck(self._noise.turn) * machine.slowness(machine.now)
 
     def _turn(self, request):
@@ -268,6 +321,7 @@ class FakeWorker:
         turn = protocol.Turn(
             request.calls, wall, cpu, bool(slept) + self._step.hand_overs, seconds - cpu, request.lead_in
         )
+        turn.helpers = seconds * (self.width > 1)
         if self._step.busy_thread:
             # The two threads have 5 ms in turn, and a turn begins with the step's.
             taken = 0.005 * (seconds // 0.005)
@@ -276,7 +330,8 @@ class FakeWorker:
 
     def _pin(self, request):
         self._pinned = True
-        return 0, protocol.Concurrency(not self._step.has_threads, False)
+        self._cores = len(request.cores)
+        return 0, protocol.Concurrency(not self._step.has_threads, False, self.width > 1)
 
     def _memory(self, request):
         held = self._step.memory + self._step.leaks * self._calls
@@ -290,5 +345,6 @@ class FakeWorker:
         protocol.DigestCode: lambda self, request: (0, protocol.LoadedCode(repr(self._step))),
         protocol.Pin: _pin,
         protocol.ReadMetric: lambda self, request: (0, protocol.MetricValue(self._first_call)),
+        protocol.Observe: lambda self, request: (0, None),
         protocol.TearDown: lambda self, request: (0, None),
     }

@@ -60,7 +60,7 @@ def lock() -> Report:
 @group.command()
 @reporting
 def prune(keep: Annotated[str | None, typer.Option(metavar="SIZE", help=_KEEP)] = None) -> Report:
-    """Drop broken environments, copies of projects, and the least recently used environments past the budget."""
+    """Drop broken environments, copies of projects, and any environments past the disk budget."""
     store = Store()
     prune_copies(0)
     dropped = store.prune(store.budget if keep is None else parse_size(keep))

@@ -1,4 +1,4 @@
-"""Copies and builds of the user's files. They are kept in PERFCORE_HOME, and count towards its disk budget."""
+"""Copies and builds of the user's files. They are kept in PERFCORE_HOME, within its disk budget."""
 
 import hashlib
 import os
@@ -24,7 +24,7 @@ _KEPT_SECONDS = 7 * 24 * 3600
 
 
 def kept_folder(key: object, of: Path, fill: Callable[[Path], None], series: object = None) -> Path:
-    """Return the folder for `key`. If it is not there whole, `fill` is given an empty one, in a scratch folder.
+    """Return the folder for `key`. If it is not there whole, `fill` is given an empty one to fill.
 
     A new folder replaces the earlier ones of its `series`, such as the copies of one working tree.
     """
@@ -58,7 +58,7 @@ def size_of_copies() -> int:
 
 
 def prune_copies(limit: float) -> int:
-    """Drop the least recently used copies that no command is using, down to `limit`. Return the bytes left."""
+    """Drop the least recently used copies that are not in use, down to `limit`. Return the bytes left."""
     sizes = {folder: _size(folder) for folder in sorted(_folders(), key=_last_use)}
     total = sum(sizes.values())
     for folder, size in sizes.items():

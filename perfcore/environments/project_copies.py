@@ -79,7 +79,7 @@ def working_files(top: Path, project: Path) -> WorkingFiles:
 
 
 def ignored_data(project: Path) -> list[Path]:
-    """List the files and folders that git ignores in a project. They stay when another commit is checked out."""
+    """List the data that git ignores in a project. It stays in place when another commit is checked out."""
     ignored = set(_listed(project, "--others", "--ignored", "--exclude-standard", "--directory"))
     return sorted(path for path in ignored if ignored.isdisjoint(path.parents) and _is_data(path))
 

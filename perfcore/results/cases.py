@@ -146,7 +146,7 @@ class CaseResult:
 
     @property
     def rows(self) -> list["CaseResult"]:
-        """The rows that it has in a table: its own, its parts', and its first calls' if they are worth one."""
+        """Its rows in a table: its own, its parts', and its first calls' if they are worth one."""
         further = list(self.part_results)
         first = self.first_call_result
         # Single timings are noisy, so without a verdict only a doubling or a halving is worth a row.

@@ -37,7 +37,8 @@ class Pairing:
     the commit where a history starts, which has no `anchor`, or one that needs no pairing, such as a count.
     A value that is `reused` was measured at that other commit. `loaded` are the repository's files that the
     case loaded, if those are known, and `inputs` is a digest of what else the value depends on. A script's
-    value has the number of `cores` that it had, unless it is from a version that gave every script one thread.
+    value has the number of `cores` that it had, unless it is from a version that gave every script one
+    thread.
     """
 
     value: float

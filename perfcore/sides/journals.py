@@ -19,6 +19,7 @@ from perfcore.support.progress import VERBOSE
 from perfcore.timing.carrying import CarriedSamples
 from perfcore.timing.journal import Journal, digest, journals_folder
 from perfcore.timing.policy import SamplingPolicy
+from perfcore.timing.sources import data_files
 
 _MOST_FILES = 5000
 # Not a log or a report, which the command itself may be writing there.
@@ -40,7 +41,7 @@ def journal_for(
     files = [file for side in sides for file in (*side.subject.files()[:1], *_project_sources(side))]
     # Format 1 told a change of code by the journal's name, which any new file beside the script changed.
     earlier = asked, [(_record_of(side), _file_times(side)) for side in sides], hardware
-    return Journal((asked, described, hardware), files, earlier)
+    return Journal((asked, described, hardware), [*files, *_data_files(sides)], earlier)
 
 
 def carried_samples(
@@ -50,7 +51,16 @@ def carried_samples(
     described = [(_record_of(side.spec), sorted(side.packages().items())) for side in sides]
     variables = sorted((name, value) for name, value in os.environ.items() if name not in _OF_THE_SHELL)
     question = described, variables, list(patterns), policy.metric.name, policy.threshold, this_hardware()
-    return CarriedSamples(journals_folder() / f"{digest(question)}.samples", policy.budget)
+    return CarriedSamples(
+        journals_folder() / f"{digest(question)}.samples",
+        policy.budget,
+        _data_files([side.spec for side in sides]),
+    )
+
+
+def _data_files(sides: Sequence[SideSpec]) -> list[Path]:
+    folders = [folder for side in sides for folder in side.subject.folders()]
+    return data_files([*folders, Path.cwd()]) if folders else []
 
 
 class _Record:

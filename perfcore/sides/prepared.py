@@ -21,7 +21,8 @@ from perfcore.timing.plans import CaseRef, Target
 from perfcore.timing.worker import Launcher
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PERFCORE_THREADS")
-# A measured program may itself run perfcore, whose workers must not take that program's folders for their own.
+# A measured program may itself run perfcore, whose workers must not take that program's folders for their
+# own.
 _OF_A_WORKER = ("PERFCORE_PROTECTED", "PERFCORE_OBSERVED", "PERFCORE_MIRROR", "PERFCORE_MIRROR_HAS_LINKS")
 
 

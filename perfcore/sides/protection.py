@@ -13,7 +13,7 @@ _MOST_NAMED = 5
 
 
 def protected_folders(side: ResolvedSide) -> list[Path]:
-    """Return the working folder, the script's and the project's, and then the repositories that they lie in."""
+    """Return the working folder, the script's and the project's, and then their repositories."""
     spec = side.spec
     folders = [Path.cwd(), *spec.subject.folders()]
     if spec.project:

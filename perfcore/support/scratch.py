@@ -12,7 +12,8 @@ from pathlib import Path
 
 # Its input is a pipe, which ends once the command and all of its workers have.
 _CLEANER = 'trap "" HUP INT TERM; read -r _; chmod -R u+rwX "$1"; rm -rf "$1"'
-# It is on disk where /tmp may be in memory, and users do not work in it. An overlay cannot cover its own files.
+# It is on disk where /tmp may be in memory, and users do not work in it. An overlay cannot cover its own
+# files.
 _USUAL_PARENT = "/var/tmp"
 _CLEANING_SECONDS = 10
 

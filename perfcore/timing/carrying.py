@@ -1,7 +1,7 @@
 """The samples of a comparison that ended open, kept so that the same command with more budget goes on."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_json, write_whole
 from perfcore.support.progress import say
 from perfcore.timing.samples import Sample
+from perfcore.timing.sources import Sources
 from perfcore.timing.tallies import Tally
 from perfcore.worker.protocol import BuildResult, MetricValue
 
@@ -21,14 +22,19 @@ class CarriedSamples:
     """A file beside the journals, named for the question. One that cannot be read costs only time.
 
     A case's samples are taken up only once a new pair has shown that it loads the same code on both sides.
+    None is taken up if one of the `files` that the earlier command found has changed.
     """
 
-    def __init__(self, path: Path, budget: float) -> None:
+    def __init__(self, path: Path, budget: float, files: Iterable[Path] = ()) -> None:
         self._path, self._budget, self._said = path, budget, False
         self._cases: dict[str, tuple[list[str], list[Sample]]] = {}
+        self._sources = Sources({})
+        self._sources.add(files)
         with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             # With no more budget than before, the user is asking again, and gets an independent answer.
-            if (stored := read_json(path))["format"] == FORMAT and budget > stored["budget"]:
+            stored = read_json(path)
+            is_more = stored["format"] == FORMAT and budget > stored["budget"]
+            if is_more and not Sources(stored.get("files", {})).first_changed():
                 cases = stored["cases"].items()
                 self._cases = {name: (c["code"], list(map(_sample, c["samples"]))) for name, c in cases}
 
@@ -48,13 +54,12 @@ class CarriedSamples:
             for tally in tallies
             if tally.first and tally.samples
         }
+        stored = {"format": FORMAT, "budget": self._budget, "cases": cases, "files": self._sources.stamps}
         with suppress(OSError, PerfcoreError):
             if not unsettled:
                 self._path.unlink()
             elif cases:
-                write_whole(
-                    self._path, json.dumps({"format": FORMAT, "budget": self._budget, "cases": cases})
-                )
+                write_whole(self._path, json.dumps(stored))
 
 
 def _digests(tally: Tally) -> list[str]:

@@ -97,7 +97,7 @@ class InterleavedRun(PairRun):
         return rounds
 
     def _check_for_new_helpers(self, rounds: Rounds) -> None:
-        """Raise WayChanged if a side that was pinned for working on one thread turns out to use others too."""
+        """Raise WayChanged if a side that was pinned for using one thread turns out to use others too."""
         for target in rounds.steps if self.way is Way.ONE_CORE else ():
             known = self.pace.conducts.get(target, Conduct())
             if not known.has_helpers and helpers_worked(rounds.totals[target]):
@@ -122,7 +122,7 @@ class InterleavedRun(PairRun):
         return runs
 
     def _finest(self, in_turn: Rounds) -> Rounds:
-        """Return rounds that the sides take together, if their steps are long and are seen only to compute."""
+        """Return rounds that the sides take together, if their steps are long and only compute."""
         # Sides of very unlike speed would overlap little, and need no such care.
         alike = len(in_turn.steps) > 1 and len(set(turns.paces(in_turn.steps).values())) == 1
         if not (alike and min(in_turn.steps.values()) >= _TOGETHER and self.pace.may_share):

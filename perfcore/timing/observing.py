@@ -20,7 +20,7 @@ _MOST_CLOCK_READS_A_SECOND = 1000
 
 
 def conduct_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> Conduct:
-    """Return what a polled stretch of work shows. `shortest` is its shortest part with a verdict of its own."""
+    """Return what some polled work shows. `shortest` is its shortest part that gets a verdict."""
     overlap = activity.overlap_seconds
     width = activity.width
     if clocks and clocks.cpu > (1 + NEGLIGIBLE_OVERLAP) * clocks.wall:

@@ -85,7 +85,7 @@ class PairRun(ABC):
             yield forks
 
     def order(self) -> list[Target]:
-        """Return the sides from a random one, forwards or backwards: neighbours stay close, none is favoured."""
+        """Return the sides from a random one, forwards or backwards, so that neighbours stay close."""
         first = self.chance.randrange(len(self.targets))
         return (self.targets[first:] + self.targets[:first])[:: self.chance.choice([1, -1])]
 
@@ -123,7 +123,7 @@ class PairRun(ABC):
         self._others_seconds += others_seconds() - before
 
     def cores_lacking(self) -> float:
-        """Return how many of the cores that the case needs went to other programs, or 0 if that is negligible."""
+        """Return how many of the cores that the case needs went to other programs, if that matters."""
         if not self._watched_seconds:
             return 0
         needed = min(self.pace.conduct.width, self.threads, self.cores.quota)

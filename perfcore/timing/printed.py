@@ -20,8 +20,9 @@ _LONGEST_ERROR = 200
 class PrintedError:
     """An error's last `line`, and all of its `text`.
 
-    It is `uncaught_in` a thread or a child process, if its heading says so. Otherwise one that `starts_at_the_top`
-    of a program was either uncaught in a child, or printed by a handler around the whole program.
+    It is `uncaught_in` a thread or a child process, if its heading says so. Otherwise one that
+    `starts_at_the_top` of a program was either uncaught in a child, or printed by a handler around the whole
+    program.
     """
 
     line: str

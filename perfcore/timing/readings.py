@@ -49,7 +49,8 @@ class ReadingRun(PairRun):
             raise stretches.for_cases(error, self._serving) from None
 
     def _samples(self) -> list[Sample]:
-        # An observed run has been slowed by that. It has also compiled the bytecode and filled the disk's cache.
+        # An observed run has been slowed by that. It has also compiled the bytecode and filled the disk's
+        # cache.
         self.counts = not (self.observes and (self._is_timed or self._is_program))
         if self.way is Way.ONE_CORE:
             self.claim.keep(1)

@@ -20,7 +20,7 @@ class MemoryNote:
 
 @dataclass
 class SideRun:
-    """What one side gave in one pair. Only a case's first pair has its `memory` and the `code` that it loaded.
+    """What one side gave in one pair. Only a case's first pair has its `memory` and loaded `code`.
 
     `error` is the last line of one that it printed though it went on. `calls` were timed in a row.
     """
@@ -84,7 +84,8 @@ class Pace:
     `step` is the seconds of its slowest side's call, and `calls` how many a pair needs to cover a cost that
     recurs. A plain run makes `plain_calls`. `alone` has the processor seconds of programs that were seen only
     to compute. A case whose `failure` may be due to a shortcut `is_retrying` without any, and if that goes
-    well it takes none from then on. Where `turns_are_unfair`, a case that needs several cores takes none either.
+    well it takes none from then on. Where `turns_are_unfair`, a case that needs several cores takes none
+    either.
     """
 
     is_plain: bool = False
@@ -126,7 +127,7 @@ class Pace:
         self.conducts = self.conducts | {target: combined([self.conducts.get(target, conduct), conduct])}
 
     def check_sharing(self, together: Sequence[float], alone: Sequence[float]) -> bool:
-        """Compare the sides' processor times on a shared core with their own. Native code may spin on a clock."""
+        """Check that no side does less work on a shared core, as native code that spins on a clock does."""
         self.bears_sharing = all(shared > 0.7 * own for shared, own in zip(together, alone, strict=True))
         return self.bears_sharing
 

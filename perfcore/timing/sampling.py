@@ -77,7 +77,8 @@ class _Sampling:
         by_case = defaultdict(list)
         for tally in self.tallies:
             by_case[measured_with(tally.comparison), tally.comparison.frameworks].append(tally)
-        # Under a quota the kernel stalls a parallel case in bursts, and a stall may fall into either side's turn.
+        # Under a quota the kernel stalls a parallel case in bursts, and a stall may fall into either side's
+        # turn.
         is_throttled = self.cores.quota < len(self.cores.available())
         self.open = [OpenCase(each, Pace(self.policy.plain, is_throttled)) for each in by_case.values()]
         self._budgets = sum(1 for group in unknown if group)

@@ -116,8 +116,9 @@ class Summary:
         return {tally.comparison: result for tally, result in results.items()}
 
     def _when_starved(self, tally: Tally) -> CaseResult | None:
-        """Return the final result of a case whose latest pairs lacked their cores, unless it is to try again."""
-        if len(tally.starved) < verdicts.FEWEST_PAIRS:
+        """Return the final result of a case whose latest pairs lacked their cores, or nothing to go on."""
+        # Without a budget, one rough look is all that was asked for.
+        if len(tally.starved) < (verdicts.FEWEST_PAIRS if self.policy.budget else 1):
             return None
         result = self._starved(tally)
         olds = [sample.values[0].value for sample in tally.starved]
@@ -136,7 +137,7 @@ class Summary:
                 reason=None,
                 warnings=[*result.warnings, warning],
             )
-        if tally.starved_seconds < _PATIENCE_SECONDS:
+        if tally.starved_seconds < min(_PATIENCE_SECONDS, self.policy.budget):
             return None
         return (
             replace(self._result(tally), verdict="inconclusive", reason=result.reason)

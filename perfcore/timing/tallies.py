@@ -21,8 +21,8 @@ class Tally:
     """A comparison's samples, and the seconds `spent` on them, of which `starting` went to getting ready.
 
     `cases` share the risk of a false alarm. `carried` samples are an earlier command's. `first` is this
-    command's first pair, which is not always among the samples. Nor are the pairs that were `starved` of their
-    cores, which have taken `starved_seconds` since the last that was not. `pace` is its case's.
+    command's first pair, which is not always among the samples. Nor are the pairs that were `starved` of
+    their cores, which have taken `starved_seconds` since the last that was not. `pace` is its case's.
     """
 
     comparison: PlannedComparison

@@ -102,7 +102,7 @@ def _of_its_way(tally: Tally) -> Iterator[str]:
     if pace.failure and not pace.is_retrying:
         yield f"it failed at first ({pace.failure}), and then ran well with no shortcut, as under --plain."
     if left := sorted(filter(os.path.exists, pace.conduct.written)):
-        yield f"it wrote to {first_few(left, 3)}. Files outside the project and the working folder are not restored."
+        yield f"it wrote to {first_few(left, 3)}. That is outside the protected folders, so it stays."
 
 
 def warnings_for(tally: Tally, metric: Metric) -> Iterator[str]:

@@ -273,7 +273,7 @@ class TearDown(Request[None]):
 
 @dataclass
 class Exit(Request[Ended]):
-    """Tear the case down if need be, and run the exit handlers. One that `finalizes` also frees its objects."""
+    """Tear the case down if need be, and run the exit handlers. One that `finalizes` frees objects too."""
 
     finalizes: bool = False
 

@@ -82,7 +82,7 @@ class Server:
 
     @contextmanager
     def _importing(self) -> Iterator[None]:
-        """Run the user's code in this process. The forks get the files and the signal handlers that it leaves."""
+        """Run the user's code in this process. The forks get the files and signal handlers it leaves."""
         self._owes_exit_handlers = PrivateFiles.current is not None
         yield
         self._await_orders()
@@ -108,7 +108,7 @@ class Server:
             raise KeyboardInterrupt
 
     def _interrupt_fork(self) -> None:
-        """Stop the user's code as Ctrl-C would, so that it cleans up. A built-in case has nothing to clean."""
+        """Stop the user's code as Ctrl-C would, so that it cleans up. A built-in case is killed."""
         if not PrivateFiles.current:
             self._signal_fork(signal.SIGKILL)
         elif not self._fork_was_interrupted:

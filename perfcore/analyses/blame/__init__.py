@@ -40,8 +40,8 @@ def blame(
     strict: bool = False,
     metric: str = "time",
     jobs: int | None = None,
-    plain: bool = False,
     versions: bool = True,
+    plain: bool = False,
 ) -> Blame:
     """Which packages made `new` slower than `old`? The arguments are those of `perfcore blame`.
 
@@ -73,7 +73,7 @@ def blame_sides(
         old, new = map(batch.prepared, resolved)
         described = SideDescription.of(old), SideDescription.of(new)
         for results in measure_cases(planned, policy, batch):
-            comparison = Comparison(*described, results, question, policy, strict)
+            comparison = Comparison(*described, results, question, policy, strict, sorted(batch.written()))
             yield (report := Blame(comparison, list(map(Blamed, results))))
         mixtures = batch.enter_context(Mixtures(Upgrade(SideContents.of(old), SideContents.of(new))))
         earlier: dict[str, SlowReleases | None] = {}

@@ -63,7 +63,7 @@ def _of_one(case: CaseResult) -> str:
 
 
 def _of_further_rows(cases: list[CaseResult]) -> Iterator[str]:
-    """Yield a sentence on the first calls and parts that are slower, where the verdict does not tell of it."""
+    """Yield a sentence on any first call or part that is slower though its case is not."""
     slower = [
         (case, row)
         for case in cases

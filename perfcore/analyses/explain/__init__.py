@@ -43,7 +43,9 @@ def explain(
         if planned:
             start = time.monotonic()
             for results in measure_cases(planned, policy, batch):
-                comparison = Comparison(described[0], report.new, results, question, policy)
+                comparison = Comparison(
+                    described[0], report.new, results, question, policy, written=sorted(batch.written())
+                )
                 report = replace(report, cases=list(map(Explained, results)), comparison=comparison)
                 yield report
             explainer = replace(

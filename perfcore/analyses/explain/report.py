@@ -158,7 +158,7 @@ class Explanation(Report):
 
     def data(self) -> dict[str, Any]:
         alone = {"old": None, "new": asdict(self.new), "confidence": Comparison.confidence}
-        alone |= {"threshold": None, "first_call": False, "strict": False}
+        alone |= {"threshold": None, "first_call": False, "strict": False, "written": []}
         found = self.comparison.data() if self.comparison else alone
         return found | {"cases": [case.as_json() for case in self.cases]}
 

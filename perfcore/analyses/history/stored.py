@@ -67,7 +67,8 @@ class StoredHistory:
 
         The best is the anchor of the nearest result, so that a history without a step keeps one anchor,
         and no error adds up. But a script's result that lacks its cores was measured on one thread, and its
-        ratio to its anchor may be another on all of them. That result is itself the anchor, or a step would show.
+        ratio to its anchor may be another on all of them. That result is itself the anchor, or a step would
+        show.
         """
 
         def serves(each: str) -> bool:

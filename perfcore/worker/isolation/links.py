@@ -87,7 +87,7 @@ class Guard:
 
     @classmethod
     def install(cls, always: bool) -> None:
-        """Guard this process if it works in a mirror that has links to data, or with `always` in any mirror."""
+        """Guard this process if its mirror has links to data, or with `always` in any mirror."""
         wanted = MIRROR in os.environ and (always or HAS_LINKS in os.environ)
         if wanted and not cls._installed and sys.version_info >= (3, 8):
             cls._installed = cls()

@@ -12,7 +12,8 @@ from . import links
 from .paths import is_within
 from .trees import WrittenTree, copy_file, remove, stamps_in
 
-# Each worker makes a copy, and looks through it after every run, so these keep that to a fraction of a second.
+# Each worker makes a copy, and looks through it after every run, so these keep that to a fraction of a
+# second.
 _MOST_ENTRIES = 4000
 _MOST_BYTES = 100_000_000
 # These belong to tools, and are large. Programs hardly ever write to them.

@@ -107,7 +107,7 @@ def can_enter(overlay: Overlay, previous: Overlay | None) -> bool:
 
 
 def _unshare() -> bool:
-    """Make a mount namespace. Return whether that needed a user namespace too, as it does for all but root."""
+    """Make a mount namespace. Return whether that is in a user namespace, as it is for all but root."""
     try:
         _call("unshare", _CLONE_NEWNS)
         return not _is_in_first_user_namespace()

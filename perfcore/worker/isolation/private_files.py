@@ -1,7 +1,8 @@
 """One worker's private view of the user's folders, with a temporary folder of its own.
 
-The host names the folders in PERFCORE_PROTECTED, the most important first. A side's workers share three things
-in PERFCORE_SCRATCH: the `bytecode` that they compile, and the lists of what they have `written` and `copied`.
+The host names the folders in PERFCORE_PROTECTED, the most important first. A side's workers share three
+things in PERFCORE_SCRATCH: the `bytecode` that they compile, and the lists of what they have `written` and
+`copied`.
 """
 
 from __future__ import annotations
@@ -147,7 +148,7 @@ class PrivateFiles:
         return []
 
     def _overlay(self, folder: str, previous: PrivateFiles | None) -> Overlay | None:
-        """Mount an overlay, over the home folder too if possible, since that is where programs keep caches."""
+        """Mount an overlay, over the home folder too if possible, since programs keep caches there."""
         scratch = os.path.dirname(self._shared)
         refused = os.environ.get("PERFCORE_NO_OVERLAY") or os.path.exists(os.path.join(scratch, NO_OVERLAY))
         if refused or not system.LINUX or not all(map(_is_ours, self._protected)):

@@ -90,7 +90,8 @@ def run_process(
             marshal.dump({**_LAUNCH, **launch}, stream)
         environment = {**variables, "PERFCORE_LAUNCH": file} if variables else dict(os.environ)
         if Observer.current:
-            # OpenBLAS's threads otherwise spin for 0.1 s after the import, which would look like parallel work.
+            # OpenBLAS's threads otherwise spin for 0.1 s after the import, which would look like parallel
+            # work.
             environment["OPENBLAS_THREAD_TIMEOUT"] = "4"
         with opened_input(invocation.stdin) as stdin:
             waits = resource.getrusage(resource.RUSAGE_CHILDREN).ru_nvcsw
