@@ -23,7 +23,7 @@ from perfcore.timing.worker import Launcher
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PERFCORE_THREADS")
 # A measured program may itself run perfcore, whose workers must not take that program's folders for their
 # own.
-_OF_A_WORKER = ("PERFCORE_PROTECTED", "PERFCORE_OBSERVED", "PERFCORE_MIRROR", "PERFCORE_MIRROR_HAS_LINKS")
+_OF_A_WORKER = ("PERFCORE_PROTECTED", "PERFCORE_OBSERVED", "PERFCORE_MIRROR")
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,10 @@ def _inherited(side: ResolvedSide) -> dict[str, str]:
     elif not isinstance(side.contents, Path):
         # It names the standard library of another Python than the store's.
         dropped.add("PYTHONHOME")
+    if side.spec.project:
+        # A new copy has no bytecode, and would be compiled in every run. None is written to the user's
+        # folders.
+        dropped.add("PYTHONDONTWRITEBYTECODE")
     return {name: value for name, value in os.environ.items() if name not in dropped}
 
 

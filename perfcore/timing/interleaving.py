@@ -8,7 +8,7 @@ from perfcore.support.suspension import SUSPENSIONS
 from perfcore.timing.conduct import Conduct, Way
 from perfcore.timing.cores import CORES
 from perfcore.timing.memory import growth
-from perfcore.timing.observing import conduct_of_steps, helpers_worked, watches_clock
+from perfcore.timing.observing import conduct_of_step, helpers_worked, watches_clock
 from perfcore.timing.pairs import NO_WAITING, PairRun
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks, WorkerPool
@@ -22,8 +22,8 @@ from perfcore.worker.protocol import BuildResult, MetricValue, Pin, ReadMemory, 
 _WARM_UP = 0.002
 # From this length a step outlasts two of the kernel's time slices, which then interleave it more finely.
 _TOGETHER = 0.008
-# An observed pair counts if the observer took less than this part of its time.
-_NEGLIGIBLE_OBSERVER = 0.005
+# An observed pair counts if the observer has changed its ratio by less than this.
+_NEGLIGIBLE_OBSERVER = 0.003
 
 
 class InterleavedRun(PairRun):
@@ -38,7 +38,8 @@ class InterleavedRun(PairRun):
             if self.observes:
                 self._observe(forks, steps)
             cores = self.claim.cores[:1] if self.way is Way.ONE_CORE else self.users_cores
-            beside = forks.ask_each({t: Pin(cores[: t.launcher.threads]) for t in builds}).values()
+            settles = self.threads > 1 and not self.pace.conduct.has_helpers
+            beside = forks.ask_each({t: Pin(cores[: t.launcher.threads], settles) for t in builds}).values()
             self.claim.keep(len(cores))
             built = self.cores.clock()
             setup = (built - start) * len(forks.stages[0]) + self.start_seconds / self.plan.sharing
@@ -50,7 +51,7 @@ class InterleavedRun(PairRun):
                     rounds = self._finest(rounds)
                 rounds = self._until_closed(rounds, Window(self.plan, self.pace, setup))
             self.measuring_seconds = self.cores.clock() - built
-            self.counts = rounds.observer_share() < _NEGLIGIBLE_OBSERVER
+            self.counts = rounds.observers_effect() < _NEGLIGIBLE_OBSERVER
             runs = self._finished(forks, builds, rounds)
         return [
             sample_of(
@@ -79,10 +80,10 @@ class InterleavedRun(PairRun):
     def _observe(self, forks: Forks, steps: dict[Target, float]) -> None:
         """See whether other threads or children work in the calls. Raises WayChanged if they need cores."""
         if self.way is Way.ONE_CORE and self.threads > 1:
-            unpinned = forks.ask_each({t: Pin(self.users_cores[: t.launcher.threads]) for t in steps})
+            unpinned = forks.ask_each({t: Pin(self.users_cores[: t.launcher.threads], True) for t in steps})
             if any(each.has_children or each.has_had_helpers for each in unpinned.values()):
-                for target, conduct in conduct_of_steps(forks, steps).items():
-                    self.pace.note(target, conduct)
+                for target, step in steps.items():
+                    self.pace.note(target, conduct_of_step(forks, target, step))
         for target in steps:
             self.note(target, Conduct())
         self.pace.is_observed = True

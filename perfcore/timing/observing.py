@@ -1,8 +1,6 @@
 """Observing a case's first pair, from which its shortcuts are earned."""
 
-from collections.abc import Mapping
-
-from perfcore.stats.turns import hands_over_often, summed
+from perfcore.stats.turns import summed
 from perfcore.timing.conduct import Conduct
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks
@@ -11,9 +9,10 @@ from perfcore.worker.protocol import TakeTurn, Turn
 
 # Pinning may lengthen a case's time by this part at most.
 NEGLIGIBLE_OVERLAP = 0.04
-# Threads are polled for this long. Some spin for 0.1 s after the setup has used them, so there are two looks.
+# A step's threads are polled for this long.
 _LOOK_SECONDS = 0.15
-_LOOKS = 2
+# Waking a thread on another core costs about this much more than on the same one.
+_HAND_OVER_SECONDS = 40e-6
 # A loop that runs until a deadline reads the clock far more often than a stopwatch or a log does.
 _MOST_CLOCK_READS = 20
 _MOST_CLOCK_READS_A_SECOND = 1000
@@ -29,25 +28,25 @@ def conduct_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> 
         width = max(width, 2)
     is_parallel = overlap > NEGLIGIBLE_OVERLAP * (shortest or activity.seconds)
     has_helpers = is_parallel or activity.has_helpers or bool(clocks and helpers_worked(clocks))
+    hand_overs = clocks.waits * _HAND_OVER_SECONDS if clocks else 0
     return Conduct(
         width=width if is_parallel else 1,
         has_helpers=has_helpers,
-        hands_over=bool(has_helpers and clocks and hands_over_often(clocks)),
+        hands_over=has_helpers and hand_overs > NEGLIGIBLE_OVERLAP * activity.seconds,
         watches_clock=bool(clocks and watches_clock(clocks)),
     )
 
 
-def conduct_of_steps(forks: Forks, steps: Mapping[Target, float]) -> dict[Target, Conduct]:
-    """Poll each side's threads, in turn, while it makes some calls. `steps` has the seconds of one."""
-    found = {}
-    for _ in range(_LOOKS):
-        for target, step in steps.items():
-            with forks.workers[target].probe.polling() as activity:
-                turn = _calls_for_a_look(forks, target, step)
-            found[target] = conduct_in(activity, turn)
-        if not any(each.needs_cores for each in found.values()):
-            break
-    return found
+def conduct_of_step(forks: Forks, target: Target, step: float) -> Conduct:
+    """Poll a side's threads while it makes some calls, each of about `step` seconds."""
+    total = Turn(0, 0, 0, 0, 0)
+    with forks.workers[target].probe.polling() as activity:
+        # A case with a setup cuts each turn short.
+        while (left := _LOOK_SECONDS - total.wall - total.untimed) > 0.2 * _LOOK_SECONDS:
+            turn = forks.ask(target, TakeTurn(max(1, round(left / max(step, 2e-8)))))
+            step = turn.wall / turn.calls
+            total = summed(total, turn)
+    return conduct_in(activity, total)
 
 
 def helpers_worked(turn: Turn) -> bool:
@@ -57,13 +56,3 @@ def helpers_worked(turn: Turn) -> bool:
 
 def watches_clock(turn: Turn) -> bool:
     return turn.clock_reads > _MOST_CLOCK_READS * turn.calls + _MOST_CLOCK_READS_A_SECOND * turn.wall
-
-
-def _calls_for_a_look(forks: Forks, target: Target, step: float) -> Turn:
-    """Take turns until a look is full, and return their sum. A case with a setup cuts each turn short."""
-    total = Turn(0, 0, 0, 0, 0)
-    while (left := _LOOK_SECONDS - total.wall - total.untimed) > 0.2 * _LOOK_SECONDS:
-        turn = forks.ask(target, TakeTurn(max(1, round(left / max(step, 2e-8)))))
-        step = turn.wall / turn.calls
-        total = summed(total, turn)
-    return total

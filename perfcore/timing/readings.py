@@ -98,8 +98,8 @@ class ReadingRun(PairRun):
         runs = {}
         computing = {}
         for target in self.balanced_order(repeat):
-            # A program is an interpreter of its own anyway.
-            if self.way is Way.PLAIN and not self._is_program:
+            # A program is an interpreter of its own anyway, but its worker's overlay may be why it failed.
+            if self.way is Way.PLAIN and (self.pace.failure or not self._is_program):
                 self.pool.close()
             with self.forked([target]) as forks:
                 watch = CoreWatch(self.cores, self.claim.cores[0])

@@ -13,8 +13,9 @@ from perfcore.worker.protocol import ReadMemory, TakeTurn, Turn
 _TURN = 0.001
 # Letting a stopped side go on wakes all its threads, which takes a longer turn to outweigh.
 _PAUSED_TURN = 0.004
-# On several cores, the kernel needs a while to spread those threads out again.
-_PARALLEL_TURN = 0.02
+# On several cores, the kernel needs a while to spread those threads out again. With turns of 20 ms, a step
+# on two threads took a fifth longer than in a plain run.
+_PARALLEL_TURN = 0.08
 # A busy thread takes the interpreter's lock for 5 ms at a time, and a turn must hold many such spells.
 _TURN_BESIDE_THREAD = 0.1
 # With steps of this many seconds, a pair may end before an order has been followed by its reverse.
@@ -81,9 +82,10 @@ class Rounds:
             min(turns.waiting_share(each[t], self.contended) for each in self.taken) for t in self.steps
         )
 
-    def observer_share(self) -> float:
-        """Return the part of its time that the observer took, in the side where that is most."""
-        return max(total.observing / (total.wall + total.untimed) for total in self.totals.values())
+    def observers_effect(self) -> float:
+        """Return by how much the observer may have changed a ratio, from its part of each side's time."""
+        shares = [total.observing / (total.wall + total.untimed) for total in self.totals.values()]
+        return max(shares) - min(shares)
 
     def hands_over_often(self) -> bool:
         return any(all(turns.hands_over_often(each[t]) for each in self.taken) for t in self.steps)

@@ -82,7 +82,7 @@ class Pace:
     """What earlier pairs have learnt of a case.
 
     `step` is the seconds of its slowest side's call, and `calls` how many a pair needs to cover a cost that
-    recurs. A plain run makes `plain_calls`. `alone` has the processor seconds of programs that were seen only
+    recurs. `alone` has the processor seconds of programs that were seen only
     to compute. A case whose `failure` may be due to a shortcut `is_retrying` without any, and if that goes
     well it takes none from then on. Where `turns_are_unfair`, a case that needs several cores takes none
     either.
@@ -96,7 +96,6 @@ class Pace:
     is_retrying: bool = False
     step: float | None = None
     calls: int = 0
-    plain_calls: int = 0
     alone: dict[Target, float] = field(default_factory=dict)
     # Whether its sides have been seen to take the processor time on a shared core that they take alone.
     bears_sharing: bool | None = None

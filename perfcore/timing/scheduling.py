@@ -149,7 +149,11 @@ class Scheduler:
     def _affords(self, case: OpenCase, seconds: float, seconds_left: float) -> bool:
         within_share = case.spent + case.running * case.seconds_a_pair / len(case.tallies) < self.policy.share
         is_owed = case.pairs < self.policy.assured_pairs or case.pace.is_retrying
-        return is_owed or (seconds < seconds_left and within_share)
+        # The pair that observed a step is its longest, and says little of what the next will take.
+        is_first_to_count = not (case.pairs or case.is_program) and seconds_left > 0
+        return (
+            is_owed or (is_first_to_count and bool(case.started)) or (seconds < seconds_left and within_share)
+        )
 
     def _due(self, cases: Sequence[OpenCase]) -> list[OpenCase]:
         """The neediest first. After their first few pairs they get equal time, so none starves the rest."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from perfcore.results.metrics import MEMORY, SIZE, TRACK, Metric
 from perfcore.stats.levels import PairRatio, Posterior, Spread, SpreadModel
+from perfcore.timing.conduct import Way
 from perfcore.timing.plans import PlannedComparison
 from perfcore.timing.samples import Pace, Sample
 from perfcore.timing.spreads import StoredSpreads
@@ -75,7 +76,9 @@ class RatioModels:
         return self._models[self._kind(tally)].posterior(tally)
 
     def spread(self, tally: Tally) -> Spread:
-        return self.posterior(tally).spread if tally.has_ratio else _IN_TURNS
+        if tally.has_ratio:
+            return self.posterior(tally).spread
+        return _IN_TURNS if tally.pace.way is Way.ONE_CORE else _SINGLE_TIMES
 
     def of_part(self, tally: Tally, part: str) -> Posterior:
         """A part of the value is modelled alone, since its spread may be nothing like the whole's."""
@@ -107,13 +110,11 @@ class RatioModels:
         return name, in_turns, tally.samples[0].way, case.runs_once, *tally.comparison.frameworks, *alone
 
     def _default(self, tally: Tally) -> Spread:
-        return (
-            _PEAKS
-            if (tally.comparison.own_metric or self._metric) in (MEMORY, SIZE)
-            else _SINGLE_TIMES
-            if tally.samples[0].variance is None
-            else _IN_TURNS
-        )
+        if (tally.comparison.own_metric or self._metric) in (MEMORY, SIZE):
+            return _PEAKS
+        first = tally.samples[0]
+        # Where the kernel puts a fork's threads adds luck of its own.
+        return _IN_TURNS if first.variance is not None and first.way is Way.ONE_CORE else _SINGLE_TIMES
 
 
 def _alone(tally: Tally, readings: Sequence[Sequence[float]], default: Spread) -> Posterior:

@@ -6,6 +6,7 @@ import importlib
 import os
 import random
 import signal
+import time
 import traceback
 from contextlib import suppress
 from dataclasses import replace
@@ -25,6 +26,8 @@ from .protocol import CaseSpec, Channel, Message, Problem
 
 _LONGEST_REASON = 400
 _LEAST_HELP_SECONDS = 1e-4
+_QUIET_SECONDS = 0.01
+_MOST_SPINNING_SECONDS = 0.3
 # Their texts are sentences for the user, and read better without the name of their class.
 _PLAIN_ERRORS = ("WrongAnswer", "NoDevice", "Unusable")
 # After one of these the fork cleans up and exits: it was told to, or the host has gone.
@@ -131,6 +134,8 @@ class ForkState:
         return importlib.import_module(f".metrics.{request.metric}", __package__).read(self.case)
 
     def pin(self, request: protocol.Pin) -> Message:
+        if request.settles and not system.is_alone():
+            _wait_until_quiet()
         system.move_to(request.cores)
         has_had_helpers = system.helpers_seconds() > self.case.helpers_before + _LEAST_HELP_SECONDS
         return protocol.Concurrency(system.is_alone(), bool(system.children()), has_had_helpers)
@@ -182,6 +187,16 @@ _HANDLERS: dict[type, Callable[[ForkState, Any], object]] = {
     protocol.AllowTracing: lambda _, request: system.allow_tracing_by(request.pid),
     protocol.ReadFigures: ForkState.read_figures,
 }
+
+
+def _wait_until_quiet() -> None:
+    """Wait while other threads work. Those of BLAS and OpenMP spin for up to 0.2 s after their work."""
+    deadline = time.monotonic() + _MOST_SPINNING_SECONDS
+    while time.monotonic() < deadline:
+        before = system.helpers_seconds()
+        time.sleep(_QUIET_SECONDS)
+        if system.helpers_seconds() - before < _LEAST_HELP_SECONDS:
+            return
 
 
 def _local(spec: CaseSpec) -> CaseSpec:

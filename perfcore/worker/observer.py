@@ -13,7 +13,6 @@ import time
 from contextlib import suppress
 from time import perf_counter
 
-from .isolation.links import Guard
 from .isolation.paths import FILE_EVENTS, changed_by, is_within, listed_in
 from .prelude import module_files
 
@@ -48,7 +47,6 @@ class Observer:
 
     @classmethod
     def start(cls, log: str) -> Observer:
-        Guard.install(always=True)
         os.environ[LOG] = log
         observer = cls.current = cls(log)
         if sys.version_info >= (3, 8):

@@ -47,10 +47,11 @@ class _Imports:
 class ProcessWatch:
     """Watches this process from now on, and leaves a report when it ends.
 
-    `launch` is the file that `programs.running` has written, beside which the report goes.
+    `launch` is the file that `programs.running` has written, beside which the report goes. Our own work
+    in this process `began` at that processor time.
     """
 
-    def __init__(self, launch: str) -> None:
+    def __init__(self, launch: str, began: float) -> None:
         # Built in, where `json` would have to be imported, and might be the user's own.
         with open(launch, "rb") as stream:
             self.launch: dict[str, Any] = marshal.load(stream)
@@ -72,18 +73,19 @@ class ProcessWatch:
             from .programs.magics import Shell
 
             self.shell = Shell()
+        if "PERFCORE_MIRROR" in os.environ:
+            from .isolation.links import Guard
+
+            Guard.install()
         self._observer: Any = None
         if "PERFCORE_OBSERVED" in os.environ:
             from .observer import Observer
 
             self._observer = Observer.start(os.environ["PERFCORE_OBSERVED"])
-        elif "PERFCORE_MIRROR_HAS_LINKS" in os.environ:
-            from .isolation.links import Guard
-
-            Guard.install(always=False)
         self._imports = _Imports(self._tracer, process_time if self.launch["shares_core"] else perf_counter)
         self._process, self._start = os.getpid(), perf_counter()
         self._traced_imports, self._imports_at_start = 0.0, 0.0
+        self._own_seconds = process_time() - began
         atexit.register(self._write_report)
         prelude.run()
 
@@ -106,6 +108,7 @@ class ProcessWatch:
 
     def _write_report(self) -> None:
         seconds = perf_counter() - self._start
+        began = process_time()
         if os.getpid() != self._process:
             return
         found: Any = {"imports": self._imports.seconds, "inside": seconds}
@@ -126,12 +129,13 @@ class ProcessWatch:
         main = os.path.join(self._folder, sys.argv[0]) if sys.argv else ""
         files = {**prelude.module_files(), **({main: main} if main.endswith(".py") else {})}
         found.update(files=files, queued=system.queued_seconds() or 0, peak=system.memory()[1])
+        found["own_seconds"] = self._own_seconds + process_time() - began
         with open(self._report, "wb") as stream:
             marshal.dump(found, stream)
 
 
-def main(launch_file: str) -> None:
-    watch = ProcessWatch(launch_file)
+def main(launch_file: str, began: float) -> None:
+    watch = ProcessWatch(launch_file, began)
     launch = watch.launch
     path, codes = launch["path"], launch["codes"]
     prelude.enter(path, launch["arguments"])

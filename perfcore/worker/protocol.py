@@ -217,9 +217,10 @@ class Concurrency(Message):
 
 @dataclass
 class Pin(Request[Concurrency]):
-    """Move the fork to these cores."""
+    """Move the fork to these cores. One that `settles` first lets any thread stop spinning."""
 
     cores: Sequence[int]
+    settles: bool = False
 
 
 @dataclass

@@ -148,8 +148,7 @@ def test_an_uncaught_exception_elsewhere_fails_the_case(run, code, place, form):
 def test_a_slower_first_call_gives_exit_status_1(run):
     code = """
         import functools, time
-        @functools.lru_cache(None)
-        def time_cached(): time.sleep(0.3 if SLOW else 0.03)
+        def setup(): return functools.lru_cache(None)(lambda: time.sleep(0.3 if SLOW else 0.03))
     """
     done = run(code, *COARSE)
     assert done.status == 1
@@ -172,7 +171,7 @@ def test_a_first_call_pays_for_no_collection_that_the_setup_has_made_due(perfcor
 
 def test_different_answers_stand_in_the_closing_sentence(run):
     done = run("def setup(): return lambda: 2.0 if SLOW else 1.0", "--threshold=100%")
-    assert "job is the same on both sides. The two sides give different answers." in done.out
+    assert "Same means within 100% here. The two sides give different answers." in done.out
 
 
 LINKED_RULES = """

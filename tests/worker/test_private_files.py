@@ -38,10 +38,11 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def compared(means, folder, tmp_path):
+def compared(means, folder, tmp_path, monkeypatch):
     """Compares a script with itself, and checks that the folder is as it was."""
     prefix, no_overlay = MEANS[means]
     (tmp_path / "home").mkdir()
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     variables = {
         "PERFCORE_NO_OVERLAY": no_overlay,
         "HOME": str(tmp_path / "home"),

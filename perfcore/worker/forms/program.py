@@ -59,7 +59,8 @@ class ProgramForm(Form):
         # The traced run comes first, and fills the disk's cache for the one that gives the times.
         traced = self.run_once(request.case, traced=True) if request.traced else None
         run = self.run_once(request.case, shares_core=request.shares_core)
-        whole = run.cpu if request.shares_core else max(run.wall - run.overhead, run.wall / 100)
+        whole = run.cpu if request.shares_core else run.wall - run.overhead
+        whole = max(whole - run.own_seconds, run.wall / 100)
         stretches = _stretch_clocks(request.case, run) if run.stretches else {}
         first = BuildResult(whole, clocks=run.clocks, stretches=stretches)
         case = BuiltCase(int, first=first, peak_memory=run.peak, module_files=run.files)

@@ -14,9 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# The mirror's folder; and whether it links to data that a run might change.
+# The variable that holds the mirror's folder.
 MIRROR = "PERFCORE_MIRROR"
-HAS_LINKS = "PERFCORE_MIRROR_HAS_LINKS"
 # Beside the events that change a file: entering a link leads out of the mirror, and `rmtree` refuses one.
 _GUARDED = {*FILE_EVENTS, "os.chdir", "shutil.rmtree"}
 
@@ -72,10 +71,7 @@ def copy_up(mirror: str, path: str) -> None:
 
 
 class Guard:
-    """An audit hook that copies a linked file before Python changes it, and refuses to change the original.
-
-    A hook slows some built-in functions, so it is installed only where it is needed.
-    """
+    """An audit hook that copies a linked file before Python changes it, and protects the original."""
 
     _installed: Guard | None = None
 
@@ -86,10 +82,9 @@ class Guard:
         self._is_copying = False
 
     @classmethod
-    def install(cls, always: bool) -> None:
-        """Guard this process if its mirror has links to data, or with `always` in any mirror."""
-        wanted = MIRROR in os.environ and (always or HAS_LINKS in os.environ)
-        if wanted and not cls._installed and sys.version_info >= (3, 8):
+    def install(cls) -> None:
+        """Guard this process, which works in a mirror."""
+        if not cls._installed and sys.version_info >= (3, 8):
             cls._installed = cls()
             sys.addaudithook(cls._installed.hook)
         # A worker that was forked from a shared interpreter has inherited the guard of another mirror.

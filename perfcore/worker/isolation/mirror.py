@@ -26,7 +26,6 @@ class Mirror(WrittenTree):
     def __init__(self, folder: str) -> None:
         super().__init__(folder)
         os.makedirs(folder, exist_ok=True)
-        self.has_links = False
         self._saved = folder + "-kept"
         self._link_targets: dict[str, str] = {}
 
@@ -42,9 +41,7 @@ class Mirror(WrittenTree):
                 continue
             if _is_of_a_tool(path) or is_within(scratch, [path]):
                 continue
-            if _has_more_entries(path, _MOST_ENTRIES - len(files)):
-                self.has_links = True
-            else:
+            if not _has_more_entries(path, _MOST_ENTRIES - len(files)):
                 files += links.open_tree(self.folder, path)
         self._copy_smallest([path for path in files if os.path.isfile(path)])
 
@@ -105,9 +102,7 @@ class Mirror(WrittenTree):
         total = 0
         for number, (size, path) in enumerate(sorted((os.path.getsize(path), path) for path in files)):
             total += size
-            if total > _MOST_BYTES or number >= _MOST_ENTRIES or not os.access(path, os.R_OK):
-                self.has_links = True
-            else:
+            if total <= _MOST_BYTES and number < _MOST_ENTRIES and os.access(path, os.R_OK):
                 os.unlink(self.folder + path)
                 shutil.copy2(path, self.folder + path)
 

@@ -176,9 +176,7 @@ class PrivateFiles:
                 os.environ[name] = self.relocated(value)
         os.environ["PERFCORE_PRIVATE"] = "\n".join(self._protected)
         os.environ[links.MIRROR] = mirror.folder
-        if mirror.has_links:
-            os.environ[links.HAS_LINKS] = "1"
-        links.Guard.install(always=False)
+        links.Guard.install()
         return mirror
 
     def _leave_mirror(self) -> None:

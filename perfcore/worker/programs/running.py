@@ -39,8 +39,9 @@ class RunFailed(Exception):
 class ProgramRun:
     """One run's clocks, and what `program_main` reports. After os._exit that is nothing.
 
-    `overhead` is the stopwatch's. `stretch_imports` are those within a stretch that is traced.
-    An interpreter may have ended on an error that it `raised`: a `bad_descriptor` if it lacked its input.
+    `overhead` is the stopwatch's, and `own_seconds` went to starting and reporting. `stretch_imports` are
+    those within a stretch that is traced. An interpreter may have ended on an error that it `raised`: a
+    `bad_descriptor` if it lacked its input.
     """
 
     wall: float
@@ -51,6 +52,7 @@ class ProgramRun:
     inside: float = 0
     queued: float = 0
     overhead: float = 0
+    own_seconds: float = 0
     stretch_imports: float = 0
     clock_reads: int = 0
     raised: str = ""

@@ -5,9 +5,11 @@ import importlib.util
 import os
 import sys
 from importlib.machinery import PathFinder
+from time import process_time
 
 
 def _watch() -> None:
+    began = process_time()
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [folder for folder in sys.path if folder != here]
     worker = os.path.dirname(os.path.dirname(here))
@@ -21,7 +23,7 @@ def _watch() -> None:
     prelude.extend_namespaces()
     prelude.prefer_project()
     importlib.import_module("_perfcore_worker.program_main").ProcessWatch(
-        os.environ["PERFCORE_LAUNCH"]
+        os.environ["PERFCORE_LAUNCH"], began
     ).trace()
 
 
