@@ -330,7 +330,7 @@ class FakeWorker:
 
     def _pin(self, request):
         self._pinned = True
-        self._cores = len(request.cores)
+        self._cores = len(request.cores) or self._cores
         return 0, protocol.Concurrency(not self._step.has_threads, False, self.width > 1)
 
     def _memory(self, request):

@@ -1,6 +1,6 @@
 """How often, and how soon, `perfcore compare` and `asv continuous` are right about planted slowdowns.
 
-    python -m tools.accuracy [--loaded] TOOL:SUITE:RUNS...
+    python -m tools.accuracy [--loaded] [--with TERMS] TOOL:SUITE:RUNS...
     python -m tools.accuracy releases bisect
 
 TOOL is perfcore or asv. SUITE is python, torch or tensorflow; or for perfcore `program`, which runs for about
@@ -79,6 +79,7 @@ class PlantedProject:
     suite: str
     percents: Sequence[int]
     kind: int
+    terms: str = ""
 
     def commit(self) -> None:
         for name in ("repository", "commits", "suite"):
@@ -108,7 +109,9 @@ class PlantedProject:
 
 def with_perfcore(project: PlantedProject, threshold: float) -> tuple[list[Finding], Finished]:
     environment = SIDES.get(project.suite, "baseline")
-    sides = [f"{environment} project=repository commit={commit}" for commit in ("HEAD~1", "HEAD")]
+    sides = [
+        f"{environment} project=repository commit={commit} {project.terms}" for commit in ("HEAD~1", "HEAD")
+    ]
     words = ["compare", *sides, str(project.write_benchmarks()), f"--threshold={100 * threshold}%", "--json"]
     done = _run("perfcore", words, project.folder)
     return [Finding(case["verdict"], case["low"], case["high"]) for case in _json(done)["cases"]], done
@@ -185,14 +188,14 @@ def load_on(cores: set[int]) -> Iterator[None]:
             process.join()
 
 
-def planted_row(tool: str, suite: str, runs: int, percents: list[int], threshold: float) -> str:
+def planted_row(tool: str, suite: str, runs: int, percents: list[int], threshold: float, terms: str) -> str:
     found: list[tuple[int, Finding]] = []
     seconds = []
     for number in range(runs):
         # So that each kind of work meets each slowdown.
         planted = random.Random(number).sample(percents, len(percents))
         with tempfile.TemporaryDirectory() as scratch:
-            (project := PlantedProject(Path(scratch), suite, planted, number)).commit()
+            (project := PlantedProject(Path(scratch), suite, planted, number, terms)).commit()
             findings, done = {"perfcore": with_perfcore, "asv": with_asv}[tool](project, threshold)
         if {each.verdict for each in findings} & {"failed", "skipped"}:
             sys.exit(f"{tool} could not measure {suite}:\n{done.output}")
@@ -234,6 +237,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rows", nargs="+", metavar="TOOL:SUITE:RUNS")
     parser.add_argument("--loaded", action="store_true", help="put every core under a varying load")
+    parser.add_argument("--with", dest="terms", default="", help="for perfcore's sides, such as threads=1")
     parser.add_argument("--threshold", type=float, default=0.02)
     parser.add_argument("--percents", type=int, nargs="+", default=[0] * 8 + [5] * 3 + [50])
     arguments = parser.parse_args()
@@ -247,7 +251,10 @@ def main() -> None:
             else:
                 tool, suite, runs = row.split(":")
                 print(
-                    planted_row(tool, suite, int(runs), arguments.percents, arguments.threshold), flush=True
+                    planted_row(
+                        tool, suite, int(runs), arguments.percents, arguments.threshold, arguments.terms
+                    ),
+                    flush=True,
                 )
 
 

@@ -37,10 +37,11 @@ class InterleavedRun(PairRun):
             steps = warm_up(forks, builds, self.pace)
             if self.observes:
                 self._observe(forks, steps)
-            cores = self.claim.cores[:1] if self.way is Way.ONE_CORE else self.users_cores
-            settles = self.threads > 1 and not self.pace.conduct.has_helpers
-            beside = forks.ask_each({t: Pin(cores[: t.launcher.threads], settles) for t in builds}).values()
-            self.claim.keep(len(cores))
+            pin = Pin([])
+            if self.way is Way.ONE_CORE:
+                self.claim.keep(1)
+                pin = Pin(self.claim.cores, settles=self.threads > 1 and not self.pace.conduct.has_helpers)
+            beside = forks.ask_each(dict.fromkeys(builds, pin)).values()
             built = self.cores.clock()
             setup = (built - start) * len(forks.stages[0]) + self.start_seconds / self.plan.sharing
 
@@ -80,7 +81,7 @@ class InterleavedRun(PairRun):
     def _observe(self, forks: Forks, steps: dict[Target, float]) -> None:
         """See whether other threads or children work in the calls. Raises WayChanged if they need cores."""
         if self.way is Way.ONE_CORE and self.threads > 1:
-            unpinned = forks.ask_each({t: Pin(self.users_cores[: t.launcher.threads], True) for t in steps})
+            unpinned = forks.ask_all(Pin([], settles=True))
             if any(each.has_children or each.has_had_helpers for each in unpinned.values()):
                 for target, step in steps.items():
                     self.pace.note(target, conduct_of_step(forks, target, step))

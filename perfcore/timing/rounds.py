@@ -13,9 +13,9 @@ from perfcore.worker.protocol import ReadMemory, TakeTurn, Turn
 _TURN = 0.001
 # Letting a stopped side go on wakes all its threads, which takes a longer turn to outweigh.
 _PAUSED_TURN = 0.004
-# On several cores, the kernel needs a while to spread those threads out again. With turns of 20 ms, a step
-# on two threads took a fifth longer than in a plain run.
-_PARALLEL_TURN = 0.08
+# On several cores, the kernel needs a while to settle. With turns of 5 ms, a step that starts its own threads
+# took a fifth longer than in a plain run.
+_PARALLEL_TURN = 0.02
 # A busy thread takes the interpreter's lock for 5 ms at a time, and a turn must hold many such spells.
 _TURN_BESIDE_THREAD = 0.1
 # With steps of this many seconds, a pair may end before an order has been followed by its reverse.
@@ -111,7 +111,7 @@ class Rounds:
             # An untimed call refills the caches. It also uses up the time for which a rate limit, or a thread
             # that sleeps, has been running while the other side had its turn.
             lead_in = step < min(usual, _PAUSED_TURN) / 2 or self._some_side_waits()
-            requests[target] = TakeTurn(calls_for(length, step), int(lead_in))
+            requests[target] = TakeTurn(calls_for(length, step), int(lead_in), self.run.way is Way.ALL_CORES)
         if self.together:
             self.taken.append(self.forks.ask_each(requests, self.run.timeout * len(order)))
         else:

@@ -8,7 +8,7 @@ import random
 import signal
 import time
 import traceback
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any, Callable
 
@@ -19,6 +19,7 @@ from .hidden import hidden_packages
 from .isolation.private_files import relocated
 from .metrics import memory
 from .observer import Observer
+from .placement import Placement
 from .profiling import operators
 from .profiling.profiler import Profiler
 from .profiling.watch import Watcher
@@ -45,6 +46,7 @@ class ForkState:
         self._channel = channel
         self._measured = False
         self._is_exiting = False
+        self._placement = Placement()
         self.finalizes = False
 
     def serve(self) -> None:
@@ -130,13 +132,18 @@ class ForkState:
     def observe(self, request: protocol.Observe) -> None:
         Observer.start(request.log)
 
+    def take_turn(self, request: protocol.TakeTurn) -> Message:
+        with self._placement.released() if request.spreads else nullcontext():
+            return setups.take_turn(self.case, request.calls, request.lead_in)
+
     def read_metric(self, request: protocol.ReadMetric) -> Any:
         return importlib.import_module(f".metrics.{request.metric}", __package__).read(self.case)
 
     def pin(self, request: protocol.Pin) -> Message:
         if request.settles and not system.is_alone():
             _wait_until_quiet()
-        system.move_to(request.cores)
+        if request.cores:
+            system.move_to(request.cores)
         has_had_helpers = system.helpers_seconds() > self.case.helpers_before + _LEAST_HELP_SECONDS
         return protocol.Concurrency(system.is_alone(), bool(system.children()), has_had_helpers)
 
@@ -172,7 +179,7 @@ _HANDLERS: dict[type, Callable[[ForkState, Any], object]] = {
     protocol.Observe: ForkState.observe,
     protocol.ReadMetric: ForkState.read_metric,
     protocol.Pin: ForkState.pin,
-    protocol.TakeTurn: lambda fork, request: setups.take_turn(fork.case, request.calls, request.lead_in),
+    protocol.TakeTurn: ForkState.take_turn,
     protocol.CanDropSetup: lambda fork, _: setups.can_drop_setup(fork.case),
     protocol.DropSetup: lambda fork, _: setups.drop_setup(fork.case),
     protocol.ReadMemory: lambda fork, _: memory.use(fork.case),

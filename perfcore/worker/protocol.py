@@ -217,7 +217,7 @@ class Concurrency(Message):
 
 @dataclass
 class Pin(Request[Concurrency]):
-    """Move the fork to these cores. One that `settles` first lets any thread stop spinning."""
+    """Move the fork to these cores, if there are any. One that `settles` first lets any thread stop spinning."""
 
     cores: Sequence[int]
     settles: bool = False
@@ -254,10 +254,14 @@ class Turn(Message):
 
 @dataclass
 class TakeTurn(Request[Turn]):
-    """Time some calls, after `lead_in` untimed ones that refill the caches. Costly setups make it fewer."""
+    """Time some calls, after `lead_in` untimed ones that refill the caches. Costly setups make it fewer.
+
+    A turn that `spreads` leaves the threads on separate cores, until the next such turn.
+    """
 
     calls: int
     lead_in: int = 0
+    spreads: bool = False
 
 
 class CanDropSetup(Request[bool]):

@@ -133,6 +133,17 @@ def queued_seconds() -> float | None:
     return total / 1e9
 
 
+def nanoseconds_by_thread() -> dict[int, int]:
+    """Return the processor time of each thread of this process and of its children."""
+    found = {}
+    for pid in (os.getpid(), *children()):
+        with _Ignoring(OSError):
+            for thread in _threads(pid):
+                with _Ignoring(OSError), open(f"/proc/{pid}/task/{thread}/schedstat", "rb") as numbers:
+                    found[thread] = int(numbers.read().split()[0])
+    return found
+
+
 def queued_by_its_end(pid: int) -> float:
     """Waits for a child to end, without reaping it. Gives how long its main thread was queued."""
     with _Ignoring(OSError):
