@@ -92,6 +92,19 @@ def perfcore(tmp_path):
     return lambda *arguments, **variables: run_module("perfcore", arguments, tmp_path, variables)
 
 
+@pytest.fixture
+def marks(tmp_path_factory, monkeypatch):
+    """A folder, named by the variable MARKS, in which measured code leaves files for its test.
+
+    It lies outside the protected folders. Its name is that of a bytecode folder, so writing there does not
+    change how a case is measured.
+    """
+    folder = tmp_path_factory.mktemp("marks") / "__pycache__"
+    folder.mkdir()
+    monkeypatch.setenv("MARKS", str(folder))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def installed():
     return install

@@ -10,8 +10,9 @@ _TRACEBACK = re.compile(
     r"Traceback \(most recent call last\):\n(?P<frames>(?: .*\n)*)(?P<error>.+)",
     re.MULTILINE,
 )
-# What a shell, or a program such as `cat`, says of a missing file.
-_MISSING_FILE = re.compile(r"^[\w./-]+: .*(?:No such file or directory|not found)$", re.MULTILINE)
+# What a shell, or a program such as `cat`, says of a file that it could not use.
+_FILE_ERRORS = ("No such file or directory", "not found", "Permission denied")
+_FILE_ERROR = re.compile(rf"^[\w./-]+: .*(?:{'|'.join(_FILE_ERRORS)})$", re.MULTILINE)
 _OUTERMOST_FRAME = re.compile(r".*, in (<module>|_run_module_as_main)\n")
 _LONGEST_ERROR = 200
 
@@ -38,6 +39,6 @@ def errors_in(output: str) -> Iterator[PrintedError]:
             place = {"E": "a thread", "P": "a child process"}.get(heading[:1], "")
             at_the_top = bool(_OUTERMOST_FRAME.match(found["frames"]))
             yield PrintedError(found["error"][:_LONGEST_ERROR], found[0], place, at_the_top)
-    if "No such file" in output or "not found" in output:
-        for found in _MISSING_FILE.finditer(output):
+    if any(each in output for each in _FILE_ERRORS):
+        for found in _FILE_ERROR.finditer(output):
             yield PrintedError(found[0][:_LONGEST_ERROR], found[0])

@@ -39,6 +39,10 @@ _EXECUTABLE_STACK = (
     ". glibc 2.41 and later load no library that asks for an executable stack. "
     "To allow it, add the term GLIBC_TUNABLES=glibc.rtld.execstack=2"
 )
+_READ_ONLY = (
+    ". This system allows no overlay, so perfcore keeps data that is too large to copy, and the folders "
+    "above it, read-only. Have the code write to a new file in the working folder"
+)
 _RUNNERS = "asv_runner|_pytest|pluggy|importlib"
 # A traceback's entry, with its lines of source, for the worker, a suite's runner or Python's importer.
 _OUR_FRAME = re.compile(
@@ -221,6 +225,8 @@ class Worker:
                 (scratch_root().path / NO_OVERLAY).touch()
             details = _OUR_FRAME.sub("", self.output() + reply.details)
             advice = _EXECUTABLE_STACK if "cannot enable executable stack" in reply.reason + details else ""
+            if "Permission denied" in reply.reason + details and os.path.isdir(self._mirror):
+                advice = _READ_ONLY
             return replace(reply, reason=reply.reason + advice, details=details)
         # A step that prints in every call would fill the disk in a long run.
         if forked or self._printed() > _OUTPUT_STALE:

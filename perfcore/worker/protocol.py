@@ -217,7 +217,7 @@ class Concurrency(Message):
 
 @dataclass
 class Pin(Request[Concurrency]):
-    """Move the fork to these cores, if there are any. One that `settles` first lets any thread stop spinning."""
+    """Move the fork to these cores, if any. One that `settles` first lets its threads stop spinning."""
 
     cores: Sequence[int]
     settles: bool = False

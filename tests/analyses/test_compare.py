@@ -34,7 +34,7 @@ def only(done):
     return case
 
 
-def test_a_slower_script_exits_1_and_may_print_import_and_read_beside_itself(perfcore, script):
+def test_a_slower_script_exits_1_and_may_print_import_and_read_a_file(perfcore, script, tmp_path):
     script("def work(n): return sum(range(n)) * 0", "neighbour.py")
     path = script("""
         from neighbour import work
@@ -43,7 +43,7 @@ def test_a_slower_script_exits_1_and_may_print_import_and_read_beside_itself(per
             n = int(open("length.txt").read()) * (3 if NEW else 1)
             return lambda: print(work(n))
     """)
-    path.with_name("length.txt").write_text("20000")
+    (tmp_path / "length.txt").write_text("20000")
     done = perfcore("compare", "current", "NEW=1", path, "--json")
     case = only(done)
     assert (done.status, case["name"], case["verdict"], case["warnings"]) == (1, "bench", "slower", [])
@@ -169,10 +169,10 @@ def test_different_and_lazy_results_are_warned_of(perfcore, script):
     assert rounds == []
 
 
-def test_an_inconclusive_row_says_what_it_could_have_shown(perfcore, script):
+def test_an_inconclusive_row_says_what_it_could_have_shown(perfcore, script, marks):
     path = script("""
         def setup():
-            with open(f"builds-{NEW}", "a") as builds:
+            with open(f"{os.environ['MARKS']}/builds-{NEW}", "a") as builds:
                 length = 2000 << 3 * ((builds.tell() + NEW) % 2)
                 builds.write(".")
             return lambda: sum(range(length))
@@ -190,16 +190,16 @@ def running(pid):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_no_child_outlives_the_command(script, ending):
+def test_no_child_outlives_the_command(script, marks, ending):
     path = script("""
         import subprocess
         def setup():
             daemon = subprocess.Popen(["sleep", "600"], start_new_session=True)
-            with open("pids", "a") as pids:
+            with open(os.environ["MARKS"] + "/pids", "a") as pids:
                 print(os.getppid(), os.getpid(), daemon.pid, file=pids)
             return lambda: time.sleep(0.3)
     """)
-    listed = path.with_name("pids")
+    listed = marks / "pids"
     command = [sys.executable, "-m", "perfcore", "compare", "", "", path]
     # A test run in the background inherits an ignored SIGINT.
     heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)

@@ -149,7 +149,7 @@ SUITE = {
 }
 
 
-def test_a_suite_is_listed_and_checked_by_asvs_rules_on_python_3_7(perfcore, tmp_path):
+def test_a_suite_is_listed_and_checked_by_asvs_rules_on_python_3_7(perfcore, tmp_path, marks):
     write(tmp_path, SUITE | {"shapes.py": "area = edge = int", "bench/late.py": "import absent"})
     hooks = "def teardown(): open(os.environ['MARK'], 'w').close()\ndef time_tidy(): pass"
     hangs = "def time_hang(): time.sleep(60)\ntime_hang.timeout = 1"
@@ -161,7 +161,7 @@ def test_a_suite_is_listed_and_checked_by_asvs_rules_on_python_3_7(perfcore, tmp
         "core.Area.time_area(2000)",
         "core.Area.time_area(0)",
     ]
-    done = perfcore("check", "asv.conf.json", "-r", "python=3.7", "--json", MARK=str(tmp_path / "mark"))
+    done = perfcore("check", "asv.conf.json", "-r", "python=3.7", "--json", MARK=str(marks / "mark"))
     assert {case["name"]: case["reason"] for case in done.json["cases"]} == {
         "late": "ModuleNotFoundError: No module named 'absent'",
         "core.Area.time_area(2000)": None,
@@ -170,7 +170,7 @@ def test_a_suite_is_listed_and_checked_by_asvs_rules_on_python_3_7(perfcore, tmp
         "slow.time_tidy": None,
         "slow.time_hang": "no answer within 1 s",
     }
-    assert (done.status, (tmp_path / "mark").exists()) == (2, True)
+    assert (done.status, (marks / "mark").exists()) == (2, True)
 
 
 def test_the_action_finds_the_slowdown_in_a_compiled_projects_last_commit_and_only_it(tmp_path):

@@ -20,12 +20,12 @@ def reasons(done):
     return {case["name"]: case["reason"] for case in done.json["cases"]}
 
 
-def test_one_run_serves_a_program_and_its_stretches_and_each_gets_the_input_and_the_arguments(tmp_path):
+def test_one_run_serves_a_program_and_its_stretches_and_gets_the_input_and_the_arguments(tmp_path, marks):
     program = """\
-        import sys, time
+        import os, sys, time
         from . import helper
         assert (sys.stdin.read(), open(sys.argv[1]).read()) == ("piped", "data")
-        print(file=open("runs", "a"))
+        print(file=open(os.environ["MARKS"] + "/runs", "a"))
         time.sleep(0.1)
         start = time.time()
         helper.wait()
@@ -45,7 +45,7 @@ def test_one_run_serves_a_program_and_its_stretches_and_each_gets_the_input_and_
     ]
     assert (done.returncode, stretch["new_seconds"] >= 0.03, stretch["old_seconds"] < 0.1) == (1, True, True)
     # Besides the counted pairs there are two first ones, and one that was under way at the end.
-    assert len((tmp_path / "runs").read_text()) <= 2 * (max(whole["pairs"], stretch["pairs"]) + 4)
+    assert len((marks / "runs").read_text()) <= 2 * (max(whole["pairs"], stretch["pairs"]) + 4)
 
 
 def test_a_stretch_is_explained_without_the_rest_of_its_program_on_python_3_7(perfcore, tmp_path):
@@ -65,22 +65,22 @@ def test_a_stretch_is_explained_without_the_rest_of_its_program_on_python_3_7(pe
     assert ("within" in case["causes"][0]["where"], "before" in str(case["causes"])) == (True, False)
 
 
-def test_a_notebook_is_run_without_ipython_and_each_timeit_in_a_loop_is_a_case(perfcore, tmp_path):
+def test_a_notebook_is_run_without_ipython_and_each_timeit_in_a_loop_is_a_case(perfcore, tmp_path, marks):
     cells = [
         "%%capture\n!pip install absent && touch installed\n%matplotlib inline\n%env MADE=1\nimport os",
         "from __future__ import annotations\nimport asyncio\nname = await asyncio.sleep(0, 'x')\n"
         "lines = !echo {name}",
         "assert (lines, os.environ['MADE']) == (['x'], '1')",
+        "assert not os.path.exists('installed')\nos.chdir(os.environ['MARKS'])",
         "for n in (1, 2):\n    %timeit open(f'{n}', 'a').write('.')",
     ]
     write(tmp_path, {"é n.ipynb": notebook(*cells)})
-    step = "é n.ipynb:cell4:2 open(f'{n}', 'a').write('.')"
+    step = "é n.ipynb:cell5:2 open(f'{n}', 'a').write('.')"
     assert reasons(perfcore("check", "é n.ipynb:__main__", "--json")) == dict.fromkeys(
         ["é n", f"{step} #1", f"{step} #2"]
     )
     # Both are run to be counted, and in the whole; the first also on the way to the second.
-    assert [(tmp_path / name).read_text() for name in "12"] == ["....", "..."]
-    assert not (tmp_path / "installed").exists()
+    assert [(marks / name).read_text() for name in "12"] == ["....", "..."]
 
 
 def test_a_timeit_in_a_plain_file_has_its_own_verdict(perfcore, tmp_path):

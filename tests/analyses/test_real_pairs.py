@@ -77,10 +77,10 @@ def test_a_leak_is_warned_of_in_a_comparison_of_time(compared):
     assert "on the new side its memory grows by about" in cases["time_leak"]["warnings"][0]
 
 
-def test_a_program_that_cannot_run_beside_itself_is_run_alone(compared):
-    cases = compared("""
+def test_a_program_that_cannot_run_beside_itself_is_run_alone(compared, tmp_path_factory):
+    cases = compared(f"""
         import fcntl
-        lock = open("lock", "w")
+        lock = open("{tmp_path_factory.mktemp("outside")}/lock", "w")
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         sum(range(15_000_000 if NEW else 1_000_000))
     """, *COARSE, "--budget", "30")  # fmt: skip
@@ -103,13 +103,13 @@ def test_the_portable_path_measures_time_and_memory_and_reports_a_crash(compared
 
 
 @pytest.fixture
-def two_projects(perfcore, tmp_path):
+def two_projects(perfcore, tmp_path, marks):
     """Compares two folders of a module `own`, beside an installed `library` that notes each import of it."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     (packages,) = tmp_path.glob("env/lib/*/site-packages")
 
     def run(library, old, new):
-        noting = f"import os\nprint(os.getpid(), file=open({str(tmp_path / 'imports')!r}, 'a'), flush=True)\n"
+        noting = f"import os\nprint(os.getpid(), file=open({str(marks / 'imports')!r}, 'a'), flush=True)\n"
         (packages / "library.py").write_text(noting + library)
         for name, text in {"old": old, "new": new}.items():
             (tmp_path / name).mkdir()
@@ -117,7 +117,7 @@ def two_projects(perfcore, tmp_path):
         (tmp_path / "bench.py").write_text("import own\ndef step(): own.step()")
         sides = [f"./env project={name}" for name in ("old", "new")]
         (case,) = perfcore("compare", *sides, "bench.py:step", *COARSE, "--jobs=1", "--json").json["cases"]
-        return case, len((tmp_path / "imports").read_text().split())
+        return case, len((marks / "imports").read_text().split())
 
     return run
 

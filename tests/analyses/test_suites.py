@@ -104,9 +104,9 @@ def by_name(done):
     return {case["name"]: case for case in done.json["cases"]}
 
 
-def test_tests_are_checked_as_they_stand_on_a_python_3_7_that_has_no_pytest(perfcore, tmp_path):
+def test_tests_are_checked_as_they_stand_on_a_python_3_7_that_has_no_pytest(perfcore, tmp_path, marks):
     write(project := tmp_path / "my [project]é", PROJECT)
-    before, mark = contents(project), tmp_path / "mark"
+    before, mark = contents(project), marks / "mark"
     variables = {"MARK": str(mark), "PYTHONDONTWRITEBYTECODE": "1"}
     done = perfcore("check", project / "tests", "-r", "python=3.7", "--json", **variables)
     assert {name: case["reason"] for name, case in by_name(done).items()} == PROBLEMS

@@ -14,16 +14,27 @@ from tests.made_up_index import Index, work
 
 COMMAND = [sys.executable, "-m", "perfcore"]
 SLOWER = "import os\ndef step(): sum(range(4000 if 'NEW' in os.environ else 1000))\n"
-WAIT = "import pathlib, time\ndef wait(): pathlib.Path('waiting').touch(); time.sleep(600)\n"
+WAIT = """
+import os, pathlib, time
+MARKS = pathlib.Path(os.environ["MARKS"])
+def wait():
+    (MARKS / "waiting").touch()
+    time.sleep(600)
+def wait_in_the_second_pair():
+    with open(MARKS / "builds", "a") as builds:
+        print(file=builds)
+    if (MARKS / "builds").stat().st_size > 2:
+        wait()
+"""
 
 
-def interrupted(folder, *arguments):
+def interrupted(folder, marks, *arguments):
     """What the command prints when Ctrl-C comes while the script is in `wait`."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     # A shell's background job ignores Ctrl-C, and so would its children.
     heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen([*COMMAND, *arguments], cwd=folder, text=True, preexec_fn=heeding, **pipes) as run:
-        wait_for(lambda: (folder / "waiting").exists() or run.poll() is not None)
+        wait_for(lambda: (marks / "waiting").exists() or run.poll() is not None)
         run.send_signal(signal.SIGINT)
         out, err = run.communicate()
     assert (run.returncode, "Traceback" in err) == (130, False), err
@@ -64,29 +75,28 @@ def test_a_traceback_has_the_users_frames_alone(tmp_path, perfcore, name, text):
     assert case["traceback"].strip().endswith("ZeroDivisionError: division by zero")
 
 
-def test_an_interrupted_comparison_prints_its_ratio_so_far_without_a_verdict(tmp_path):
-    counting = "open('builds', 'a').write('.')\n  if os.path.getsize('builds') > 2: wait()\n  return step"
-    (tmp_path / "a.py").write_text(f"{SLOWER}{WAIT}def setup():\n  {counting}")
-    out = interrupted(tmp_path, "compare", "current", "NEW=1", "a.py", "--jobs=1")
+def test_an_interrupted_comparison_prints_its_ratio_so_far_without_a_verdict(tmp_path, marks):
+    (tmp_path / "a.py").write_text(f"{SLOWER}{WAIT}def setup(): return wait_in_the_second_pair() or step")
+    out = interrupted(tmp_path, marks, "compare", "current", "NEW=1", "a.py", "--jobs=1")
     assert re.search(r"^a .* [2-9]\.\d+ .* inconclusive: stopped after 1 pair$", out, re.MULTILINE)
 
 
-def test_an_interrupted_explanation_has_printed_its_comparison(tmp_path):
+def test_an_interrupted_explanation_has_printed_its_comparison(tmp_path, marks):
     stopping = "import sys\ndef traced(): wait() if sys.getprofile() else step()"
     (tmp_path / "a.py").write_text(SLOWER + WAIT + stopping)
-    out = interrupted(tmp_path, "explain", "current", "NEW=1", "a.py:traced")
+    out = interrupted(tmp_path, marks, "explain", "current", "NEW=1", "a.py:traced")
     assert re.search(r"^a.traced .* slower$", out, re.MULTILINE)
 
 
-def test_an_interrupted_bisection_prints_its_ratios_so_far(tmp_path, monkeypatch):
+def test_an_interrupted_bisection_prints_its_ratios_so_far(tmp_path, marks, monkeypatch):
     index = Index(tmp_path / "index")
     index.add("lib", "1.0.0", work(3000))
     index.add("lib", "1.1.0", work(12000))
-    counting = "open('builds', 'a').write('.')\n  if os.path.getsize('builds') > 2: wait()\n  return lib.work"
-    (tmp_path / "a.py").write_text(f"import lib, os\n{WAIT}def setup():\n  {counting}")
+    setup = "def setup(): return wait_in_the_second_pair() or lib.work"
+    (tmp_path / "a.py").write_text(f"import lib\n{WAIT}{setup}")
     monkeypatch.setenv("PERFCORE_HOME", str(tmp_path / "home"))
     out = interrupted(
-        tmp_path, "bisect", "lib", "1.0", "1.1", "a.py", "--jobs=1", f"--with=index={index.url}"
+        tmp_path, marks, "bisect", "lib", "1.0", "1.1", "a.py", "--jobs=1", f"--with=index={index.url}"
     )
     assert re.search(r"^a +1.0.0 +1.1.0 +[2-9]\.\d+ .* stopped after 1 pair$", out, re.MULTILINE)
     assert "0 steps found, but not everything was measured" in out

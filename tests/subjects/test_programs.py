@@ -121,25 +121,9 @@ def test_syntax_of_a_later_python_is_left_to_the_side(script):
     assert script(later).to_discover().form == "program"
 
 
-@pytest.mark.parametrize(
-    ("text", "arguments", "folder", "given"),
-    [
-        ("print(1)", ["data.txt", "-n", "2"], "", ["data.txt", "-n", "2"]),
-        ("print(1)", ["--out=train/new.txt"], "", ["--out=train/new.txt"]),
-        ("print(1)", ["*.txt"], "", ["*.txt"]),
-        ("print(1)", ["own.txt", "2"], "code", ["own.txt", "2"]),
-        ("open('own.txt')", ["train", "--in=data.txt"], "code", ["train", "--in=HERE/data.txt"]),
-    ],
-)
-def test_a_program_runs_where_both_its_arguments_and_its_own_files_are_found(
-    script, tmp_path, text, arguments, folder, given
-):
-    for name in ("data.txt", "code/own.txt", "train/old.txt"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    found = Invocation.of(script(text, "code/a.py", arguments=arguments).spec)
-    assert found.folder == str(tmp_path / folder)
-    assert found.arguments == [each.replace("HERE", str(tmp_path)) for each in given]
+def test_a_program_gets_its_arguments_as_they_were_typed(script):
+    arguments = ["data.txt", "--out=train/new.txt", "*.txt"]
+    assert Invocation.of(script("print(1)", "code/a.py", arguments=arguments).spec).arguments == arguments
 
 
 def test_piped_input_is_read_once_and_only_for_a_program_that_may_want_it(script):

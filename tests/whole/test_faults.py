@@ -102,7 +102,7 @@ def test_a_download_that_is_dropped_leaves_nothing_and_blames_no_version(perfcor
     assert (done.status, done.json["unmeasured"], done.json["complete"]) == (0, [], True)
 
 
-def test_two_commands_share_a_store_and_never_time_on_one_core_at_once(index, tmp_path):
+def test_two_commands_share_a_store_and_never_time_on_one_core_at_once(index, tmp_path, marks):
     """A step is long and sleeps, so on a shared core the system would run the other command's meanwhile."""
     (tmp_path / "use.py").write_text(
         "import json, os, time\n"
@@ -117,7 +117,7 @@ def test_two_commands_share_a_store_and_never_time_on_one_core_at_once(index, tm
     )
 
     def compare(log):
-        variables = os.environ | {"LOG": str(tmp_path / log)}
+        variables = os.environ | {"LOG": str(marks / log)}
         return subprocess.run(
             command, shell=True, cwd=tmp_path, env=variables, capture_output=True, text=True
         )
@@ -126,7 +126,7 @@ def test_two_commands_share_a_store_and_never_time_on_one_core_at_once(index, tm
         outcomes = list(pool.map(compare, "ab"))
     assert [(done.returncode, "same" in done.stdout) for done in outcomes] == [(0, True)] * 2
     assert sum(done.stderr.count(": ready") for done in outcomes) == 2
-    first, second = (list(map(json.loads, (tmp_path / log).read_text().splitlines())) for log in "ab")
+    first, second = (list(map(json.loads, (marks / log).read_text().splitlines())) for log in "ab")
     assert first[0][0] < second[-1][1]
     assert second[0][0] < first[-1][1]
     overlaps = [(a, b) for a in first for b in second if a[0] < b[1] and b[0] < a[1]]

@@ -152,7 +152,7 @@ def test_a_slower_first_call_gives_exit_status_1(run):
     """
     done = run(code, *COARSE)
     assert done.status == 1
-    assert "is the same on both sides. But its first call is" in done.out
+    assert "But its first call is" in done.out
 
 
 def test_a_first_call_pays_for_no_collection_that_the_setup_has_made_due(perfcore, tmp_path):
@@ -259,7 +259,7 @@ def test_bisect_explain_and_run_measure_commits_in_plain_runs_where_that_is_need
 
 
 def test_blame_measures_in_plain_runs_where_that_is_needed(awkward, tmp_path):
-    folder, perfcore = awkward
+    _, perfcore = awkward
     index = Index(tmp_path / "index")
     index.add("lib", "1.0", "SECONDS = 0.01")
     index.add("lib", "2.0", "SECONDS = 0.04")

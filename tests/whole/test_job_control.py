@@ -25,7 +25,7 @@ HELD = """
 import os, subprocess, sys, time
 
 def held(name):
-    path = os.path.join(os.environ["GATES"], name)
+    path = os.path.join(os.environ["MARKS"], name)
     if os.path.exists(path):
         open(path + ".reached", "w").close()
     while os.path.exists(path):
@@ -35,7 +35,7 @@ SCRIPT = f"""{HELD}
 held("import")
 
 def setup():
-    if os.path.exists(os.path.join(os.environ["GATES"], "build")):
+    if os.path.exists(os.path.join(os.environ["MARKS"], "build")):
         subprocess.Popen(["sleep", "200"], start_new_session=True)
     held("build")
     return lambda: sum(range(1000))
@@ -50,7 +50,7 @@ class Shell:
         self._terminal, theirs = pty.openpty()
         termios.tcsetwinsize(theirs, (24, 100))
         inherited = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
-        own = {"TERM": "xterm", "LC_ALL": "C.UTF-8", "GATES": str(gates), "HISTFILE": "", "PS1": "prompt> "}
+        own = {"TERM": "xterm", "LC_ALL": "C.UTF-8", "HISTFILE": "", "PS1": "prompt> "}
         self.bash = subprocess.Popen(
             ["bash", "--norc", "--noediting", "-i"],
             cwd=folder,
@@ -96,13 +96,13 @@ class Shell:
 
 
 @pytest.fixture
-def shell(tmp_path):
+def shell(marks):
     shells = []
 
     def start(folder, *gates, **variables):
         for gate in gates:
-            (tmp_path / gate).touch()
-        shells.append(Shell(folder, tmp_path, variables))
+            (marks / gate).touch()
+        shells.append(Shell(folder, marks, variables))
         return shells[-1]
 
     yield start
@@ -129,16 +129,16 @@ def compare(tmp_path, options=""):
     return f"{PYTHON} -m perfcore compare current current script.py --budget 1 {options}"
 
 
-def test_ctrl_z_stops_everything_and_the_pause_is_neither_measured_nor_a_timeout(shell, tmp_path):
+def test_ctrl_z_stops_everything_and_the_pause_is_neither_measured_nor_a_timeout(shell, tmp_path, marks):
     terminal = shell(tmp_path, "import", "build")
     terminal.type(compare(tmp_path, "--timeout 4 --json > report\n"))
     command = terminal.suspend_at("import")
     assert awake_below(command) == []
     time.sleep(4)
-    (tmp_path / "import").unlink()
+    (marks / "import").unlink()
     terminal.type("fg\n")
 
-    wait_for((tmp_path / "build.reached").exists)
+    wait_for((marks / "build.reached").exists)
     terminal.suspend_at("build")
     assert "sleep" in [each.name() for each in command.children(True)]
     assert (awake_below(command), claims_of(command)) == ([], [])
@@ -146,7 +146,7 @@ def test_ctrl_z_stops_everything_and_the_pause_is_neither_measured_nor_a_timeout
     # The bar's line is erased and the cursor is back, before the shell's own words.
     assert b"\r\x1b[2K\x1b[?25h" in terminal.shown.split(b"Stopped")[1]
     time.sleep(1)
-    (tmp_path / "build").unlink()
+    (marks / "build").unlink()
     terminal.type("bg\n")
     wait_for(lambda: not terminal.survivors())
 
@@ -170,7 +170,7 @@ def test_killing_a_suspended_command_leaves_nothing_and_touches_no_other_process
             stranger.kill()
 
 
-def test_a_child_that_was_paused_on_purpose_stays_paused_after_fg(shell, tmp_path):
+def test_a_child_that_was_paused_on_purpose_stays_paused_after_fg(shell, tmp_path, marks):
     program = f"""{HELD}
 import signal
 from perfcore.support.processes import Child, interruptible
@@ -184,16 +184,16 @@ with interruptible():
     terminal = shell(tmp_path, "first", "second")
     terminal.type(f"{PYTHON} program.py\n")
     command = terminal.suspend_at("first")
-    (tmp_path / "first").unlink()
+    (marks / "first").unlink()
     terminal.type("fg\n")
-    wait_for((tmp_path / "second.reached").exists)
+    wait_for((marks / "second.reached").exists)
     assert awake_below(command) == ["sleep 201"]
 
 
-def test_stock_asv_is_suspended_with_its_children_and_launches_the_benchmark_again(shell, clone, tmp_path):
+def test_stock_asv_is_suspended_with_its_children_and_launches_the_benchmark_again(shell, clone, marks):
     benchmark = f"""{HELD}
 def track_launches():
-    with open(os.path.join(os.environ["GATES"], "launches"), "a") as launches:
+    with open(os.path.join(os.environ["MARKS"], "launches"), "a") as launches:
         launches.write("x")
     held("benchmark")
     return os.path.getsize(launches.name)
@@ -214,7 +214,7 @@ class Cached:
         command = terminal.suspend_at(gate)
         assert (awake_below(command), claims_of(command)) == ([], [])
         time.sleep(seconds)
-        (tmp_path / gate).unlink()
+        (marks / gate).unlink()
         terminal.type("fg\n")
     wait_for(lambda: not terminal.survivors())
     results = json.loads(clone.result_files()[0].read_text())["results"]

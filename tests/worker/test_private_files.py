@@ -1,5 +1,6 @@
 """Every run starts from the user's files and leaves them alone, under an overlay and in a copy."""
 
+import ctypes
 import os
 import shutil
 import signal
@@ -11,7 +12,7 @@ import pytest
 
 from perfcore.support.files import home
 from tests.conftest import contents, run_command
-from tests.made_up_projects import write
+from tests.made_up_projects import commit, git, write
 from tools.fidelity import damage_after_a_run, planted_inputs
 
 QUICK = ["--threshold=300%", "--json"]
@@ -132,6 +133,19 @@ def test_a_file_that_is_too_large_to_copy_ahead_is_still_protected(compared, fol
     assert verdict(done) == "same"
     with (folder / "large.bin").open("rb") as large:
         assert large.read(2) == bytes(2)
+
+
+def test_another_program_changes_neither_a_large_file_nor_the_repository(compared, folder, means):
+    # The system call that gives Landlock's version.
+    if means == "copy" and ctypes.CDLL(None).syscall(444, None, 0, 1) < 3:
+        pytest.skip("this system has no Landlock")
+    head = commit(folder)
+    with (folder / "large.bin").open("wb") as large:
+        large.truncate(101_000_000)
+    command = "git tag made; echo lost > large.bin"
+    compared(f"import subprocess\nsubprocess.run({command!r}, shell=True)", is_small=False)
+    assert (folder / "large.bin").stat().st_size == 101_000_000
+    assert git(folder, "tag", "--points-at", head) == ""
 
 
 def test_a_full_path_into_the_folder_changes_nothing(compared, folder, means):

@@ -157,7 +157,7 @@ class Explanation(Report):
         return 2 if failed or not timed else 0
 
     def data(self) -> dict[str, Any]:
-        alone = {"old": None, "new": asdict(self.new), "confidence": Comparison.confidence}
+        alone: dict[str, Any] = {"old": None, "new": asdict(self.new), "confidence": Comparison.confidence}
         alone |= {"threshold": None, "first_call": False, "strict": False, "written": []}
         found = self.comparison.data() if self.comparison else alone
         return found | {"cases": [case.as_json() for case in self.cases]}

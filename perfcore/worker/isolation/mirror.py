@@ -17,7 +17,7 @@ from .trees import WrittenTree, copy_file, remove, stamps_in
 _MOST_ENTRIES = 4000
 _MOST_BYTES = 100_000_000
 # These belong to tools, and are large. Programs hardly ever write to them.
-_TOOL_FOLDERS = (".git", "node_modules", ".tox", ".nox", ".mypy_cache", ".ruff_cache", ".asv", ".perfcore")
+_TOOL_FOLDERS = ("node_modules", ".tox", ".nox", ".mypy_cache", ".ruff_cache", ".asv", ".perfcore")
 
 
 class Mirror(WrittenTree):
@@ -26,6 +26,8 @@ class Mirror(WrittenTree):
     def __init__(self, folder: str) -> None:
         super().__init__(folder)
         os.makedirs(folder, exist_ok=True)
+        # The user's data that was too large to copy.
+        self.linked: list[str] = []
         self._saved = folder + "-kept"
         self._link_targets: dict[str, str] = {}
 
@@ -36,12 +38,14 @@ class Mirror(WrittenTree):
         for folder in folders:
             entries += self._open_down_to(folder, folders)
         files = [path for path in entries if not os.path.isdir(path)]
-        for path in entries:
+        for path in sorted(entries, key=lambda each: os.path.basename(each).startswith(".")):
             if not (os.path.isdir(path) and links.is_placeholder(self.folder, path)):
                 continue
             if _is_of_a_tool(path) or is_within(scratch, [path]):
                 continue
-            if not _has_more_entries(path, _MOST_ENTRIES - len(files)):
+            if _has_more_entries(path, _MOST_ENTRIES - len(files)):
+                self.linked.append(path)
+            else:
                 files += links.open_tree(self.folder, path)
         self._copy_smallest([path for path in files if os.path.isfile(path)])
 
@@ -105,6 +109,8 @@ class Mirror(WrittenTree):
             if total <= _MOST_BYTES and number < _MOST_ENTRIES and os.access(path, os.R_OK):
                 os.unlink(self.folder + path)
                 shutil.copy2(path, self.folder + path)
+            else:
+                self.linked.append(path)
 
 
 def _is_of_a_tool(folder: str) -> bool:

@@ -18,7 +18,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from .. import system
-from . import links
+from . import landlock, links
 from .mirror import Mirror
 from .overlay import Overlay, can_enter
 from .paths import is_within, listed_in, outermost
@@ -177,6 +177,12 @@ class PrivateFiles:
         os.environ["PERFCORE_PRIVATE"] = "\n".join(self._protected)
         os.environ[links.MIRROR] = mirror.folder
         links.Guard.install()
+        exposed = [
+            root for root in outermost(self._protected) if any(is_within(p, [root]) for p in mirror.linked)
+        ]
+        if exposed and system.LINUX:
+            # Python may keep the bytecode of the environment's own packages up to date.
+            landlock.make_read_only(exposed, [os.path.dirname(self._shared), os.path.join(sys.prefix, "lib")])
         return mirror
 
     def _leave_mirror(self) -> None:

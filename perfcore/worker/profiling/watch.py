@@ -33,10 +33,10 @@ def records_in(log: Any) -> Iterator[Any]:
 
 
 class Watcher:
-    """Starts to watch. The log is in the fork's temporary folder, and goes with it."""
+    """Starts to watch. The log is in the side's scratch folder, since each run empties the temporary one."""
 
     def __init__(self, what: str, arguments: Sequence[Any]) -> None:
-        descriptor, log = tempfile.mkstemp()
+        descriptor, log = tempfile.mkstemp(dir=os.environ.get("PERFCORE_SCRATCH"))
         self._log, self._names = os.fdopen(descriptor, "rb"), Names()
         self._indexes: dict[tuple[int, int], int] = {}
         os.environ.update(variables_for(what, log, arguments, os.environ.get("PYTHONPATH", "")))

@@ -156,7 +156,9 @@ def test_retracing_is_named_with_its_argument(perfcore, installed, tmp_path):
             x, rates = tf.ones(3), itertools.count(1.0)
             return lambda: scaled(x, next(rates)).numpy()
     """)  # fmt: skip
-    done = perfcore("explain", installed("latest")[0], script, "--no-trials", "--budget=1", "--json")
+    done = perfcore(
+        "explain", f"{installed('latest')[0]} threads=1", script, "--no-trials", "--budget=1", "--json"
+    )
     found = {cause["kind"]: cause for cause in done.json["cases"][0]["causes"]}["retracing"]
     assert found["where"] == "retracing scaled"
     assert "The argument rate of scaled changes: the Python value" in found["detail"]
@@ -176,7 +178,9 @@ def test_autograph_is_named_in_a_whole_program(perfcore, installed, tmp_path):
             return gain * x
         run(tf.constant(1.0))
     """)  # fmt: skip
-    done = perfcore("explain", installed("latest")[0], script, "--no-trials", "--budget=1", "--json")
+    done = perfcore(
+        "explain", f"{installed('latest')[0]} threads=1", script, "--no-trials", "--budget=1", "--json"
+    )
     found = {cause["kind"]: cause for cause in done.json["cases"][0]["causes"]}
     assert "design" in found["autograph"]["detail"]
     assert ("imports" in found, "init_scope" in str(found)) == (True, False)

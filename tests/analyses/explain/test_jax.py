@@ -81,7 +81,9 @@ def test_a_gradient_outside_jit_is_dispatch_and_the_same_under_a_new_jit_is_retr
         "def time_eager(): return jax.grad(loss)(np.ones(3))\n"
         "def time_anew(): return jax.jit(jax.grad(loss))(np.ones(3))\n"
     )
-    done = perfcore("explain", installed("jax-latest")[0], "use.py", "--no-trials", "--budget=1", "--json")
+    done = perfcore(
+        "explain", f"{installed('jax-latest')[0]} threads=1", "use.py", "--no-trials", "--budget=1", "--json"
+    )
     kinds = {case["name"]: [cause["kind"] for cause in case["causes"]] for case in done.json["cases"]}
     assert {"dispatch", "retracing"} & set(kinds["use.time_eager"]) == {"dispatch"}
     # Its one dispatch may be named too, as a small cause.

@@ -104,9 +104,9 @@ NATIVE = '#include <stdlib.h>\nint is_quick(void) { char *v = getenv("LIB_OLD_LO
 
 
 def test_a_switch_that_native_code_reads_is_found_and_one_that_changes_the_answer_is_not_offered(
-    perfcore, tmp_path
+    perfcore, tmp_path, marks
 ):
-    mark = tmp_path / "touched"
+    mark = marks / "touched"
     (tmp_path / "native.c").write_text(NATIVE)
     for version, length in (("1.0", 300), ("2.0", 6000)):
         code = textwrap.dedent(LIBRARY).format(mark=str(mark), length=length)

@@ -33,6 +33,7 @@ class Simulated(Benchmarked):
         self.repository, self.results, self.site = folder / "repository", folder / "results", folder / "html"
         self.cases, self.noise, self.chance = cases, noise, random.Random(seed)
         self.version, self.inputs, self.lives = "1", "", math.inf
+        self.cores = 1
         self.compared, self.times, self._now = [], {}, dict.fromkeys(cases, 1)
         write(self.repository, {"lib/__init__.py": ""} | {f"lib/{case}.py": "1" for case in cases})
         self.first = self.commit()
@@ -112,4 +113,4 @@ class _Sides(ExitStack):
         result = CaseResult(
             name=name, verdict=verdict, estimate=estimate, old_value=old, new_value=old * ratio
         )
-        return replace(result, pairs=3, loaded=(code, code))
+        return replace(result, pairs=3, cores=self._project.cores, loaded=(code, code))

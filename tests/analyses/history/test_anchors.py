@@ -52,6 +52,18 @@ def test_the_intervals_beside_a_small_step_do_not_overlap(project):
     assert project.compared == []
 
 
+def test_a_history_from_one_thread_goes_on_without_a_step_on_all_cores(project):
+    project.cores = None
+    commits = [project.first, project.commit(a=1.05)]
+    project.run(*commits)
+    # On all cores the first commit is twice as fast, and the second has lost that parallelism.
+    project.cores = 2
+    project.times[project.first]["a"] = 0.5
+    commits.append(project.commit(a=1.05))
+    project.run(commits[2])
+    assert project.multiples(*commits) == [1, 1.05, 1.05]
+
+
 def test_no_error_adds_up_along_a_history_without_a_step(tmp_path):
     project = Simulated(tmp_path, noise=0.008)
     commits = [project.first, *(project.commit(a=1) for _ in range(40))]

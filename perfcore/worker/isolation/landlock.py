@@ -1,0 +1,58 @@
+"""Making folders read-only for this process and its descendants, by Landlock. It needs no privilege.
+
+A mirror's guard sees only what Python does. This stops native code and other programs too.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from .paths import is_within
+
+_CREATE_RULESET = 444
+_ADD_RULE = 445
+_RESTRICT_SELF = 446
+_PR_SET_NO_NEW_PRIVS = 38
+_PATH_BENEATH = 1
+_WRITE_FILE = 1 << 1
+# Removing and making each kind of entry.
+_CHANGE_FOLDER = sum(1 << bit for bit in range(4, 13))
+# Versions 2 and 3 added these. Without the first, no file could be moved to another folder.
+_REFER = 1 << 13
+_TRUNCATE = 1 << 14
+
+
+def make_read_only(folders: Sequence[str], exceptions: Sequence[str]) -> None:
+    """Do so if the kernel can. Landlock lists what is allowed, so no entry can then be added above them."""
+    call = ctypes.CDLL(None).syscall
+    version = call(_CREATE_RULESET, None, 0, 1)
+    if version < 2:
+        return
+    for_files = _WRITE_FILE | (_TRUNCATE if version > 2 else 0)
+    for_folders = for_files | _CHANGE_FOLDER | _REFER
+    ruleset = call(_CREATE_RULESET, struct.pack("Q", for_folders), 8, 0)
+    for path in (*_all_else(os.sep, folders), *exceptions):
+        with suppress(OSError):
+            descriptor = os.open(path, os.O_PATH)
+            rights = for_folders if os.path.isdir(path) else for_files
+            call(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
+            os.close(descriptor)
+    ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    call(_RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
+def _all_else(place: str, folders: Sequence[str]) -> Iterator[str]:
+    """Yield the fewest paths below a place that cover everything but the folders."""
+    with suppress(OSError):
+        for entry in list(os.scandir(place)):
+            if entry.is_symlink() or entry.path in folders:
+                continue
+            if any(is_within(folder, [entry.path]) for folder in folders):
+                yield from _all_else(entry.path, folders)
+            else:
+                yield entry.path
