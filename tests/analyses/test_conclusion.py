@@ -43,7 +43,8 @@ def ending(*cases):
         ),
         (
             [("a", "same", 1), ("b", "inconclusive", 1.1)],
-            "None of the 2 cases is shown to be slower (1 inconclusive, 1 same).",
+            "None of the 2 cases is shown to be slower (1 inconclusive, 1 same). "
+            "A large slowdown is not ruled out for b.",
             ["compare", "old", "new side", "suite.py", "--budget", "9m"],
         ),
         ([("a", "failed", 1)], "a failed.", ["check", "suite.py", "-r", "new side"]),

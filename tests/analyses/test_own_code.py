@@ -72,12 +72,12 @@ def test_a_form_that_cannot_be_told_gets_the_choices(tmp_path, word, arguments, 
         script_named(tmp_path / word, arguments)
 
 
-def test_a_program_runs_as_main_from_its_folder_and_its_imports_are_shown_apart(perfcore, tmp_path):
+def test_a_program_runs_as_main_and_its_imports_are_shown_apart(perfcore, tmp_path):
     program = """
         import os, sys, time
         def main():
             import heavy
-            assert (sys.argv[1:], os.path.exists("heavy.py")) == (["-b", "two words"], True)
+            assert (sys.argv[1:], os.path.exists("my code")) == (["-b", "two words"], True)
             time.sleep(0.1)
         if __name__ == "__main__":
             main()

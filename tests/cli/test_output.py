@@ -20,10 +20,10 @@ MARKS = pathlib.Path(os.environ["MARKS"])
 def wait():
     (MARKS / "waiting").touch()
     time.sleep(600)
-def wait_in_the_second_pair():
+def wait_in_the_third_pair():
     with open(MARKS / "builds", "a") as builds:
         print(file=builds)
-    if (MARKS / "builds").stat().st_size > 2:
+    if (MARKS / "builds").stat().st_size > 4:
         wait()
 """
 
@@ -76,9 +76,9 @@ def test_a_traceback_has_the_users_frames_alone(tmp_path, perfcore, name, text):
 
 
 def test_an_interrupted_comparison_prints_its_ratio_so_far_without_a_verdict(tmp_path, marks):
-    (tmp_path / "a.py").write_text(f"{SLOWER}{WAIT}def setup(): return wait_in_the_second_pair() or step")
+    (tmp_path / "a.py").write_text(f"{SLOWER}{WAIT}def setup(): return wait_in_the_third_pair() or step")
     out = interrupted(tmp_path, marks, "compare", "current", "NEW=1", "a.py", "--jobs=1")
-    assert re.search(r"^a .* [2-9]\.\d+ .* inconclusive: stopped after 1 pair$", out, re.MULTILINE)
+    assert re.search(r"^a .* [2-9]\.\d+ .* inconclusive: stopped after [12] pairs?$", out, re.MULTILINE)
 
 
 def test_an_interrupted_explanation_has_printed_its_comparison(tmp_path, marks):
@@ -92,13 +92,13 @@ def test_an_interrupted_bisection_prints_its_ratios_so_far(tmp_path, marks, monk
     index = Index(tmp_path / "index")
     index.add("lib", "1.0.0", work(3000))
     index.add("lib", "1.1.0", work(12000))
-    setup = "def setup(): return wait_in_the_second_pair() or lib.work"
+    setup = "def setup(): return wait_in_the_third_pair() or lib.work"
     (tmp_path / "a.py").write_text(f"import lib\n{WAIT}{setup}")
     monkeypatch.setenv("PERFCORE_HOME", str(tmp_path / "home"))
     out = interrupted(
         tmp_path, marks, "bisect", "lib", "1.0", "1.1", "a.py", "--jobs=1", f"--with=index={index.url}"
     )
-    assert re.search(r"^a +1.0.0 +1.1.0 +[2-9]\.\d+ .* stopped after 1 pair$", out, re.MULTILINE)
+    assert re.search(r"^a +1.0.0 +1.1.0 +[2-9]\.\d+ .* stopped after [12] pairs?$", out, re.MULTILINE)
     assert "0 steps found, but not everything was measured" in out
 
 

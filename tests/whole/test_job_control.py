@@ -114,10 +114,11 @@ def shell(marks):
 
 
 def awake_below(command):
-    """Its descendants that are not stopped, apart from the watchdogs and the stopper."""
+    """Its descendants that are not stopped, apart from the watchdogs, the stopper and the cleaner."""
     awake = (each for each in command.children(True) if each.status() not in ("stopped", "zombie"))
     lines = (" ".join(each.cmdline()) for each in awake)
-    return [line for line in lines if "kill -KILL 0" not in line and "stopper.py" not in line]
+    helpers = ("kill -KILL 0", "stopper.py", "perfcore-cleaner")
+    return [line for line in lines if not any(each in line for each in helpers)]
 
 
 def claims_of(command):
