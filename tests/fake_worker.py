@@ -15,7 +15,6 @@ from perfcore.timing.plans import CaseRef, PlannedComparison, Target
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.probes import Activity
 from perfcore.timing.sampling import measure
-from perfcore.timing.spreads import StoredSpreads
 from perfcore.worker import protocol
 from perfcore.worker.protocol import CaseSpec, Problem
 
@@ -90,7 +89,6 @@ class SimulatedMachine:
     seed: int = 0
     cores: int = 1
     memory: float = 1e11
-    spreads: StoredSpreads = field(default_factory=StoredSpreads)
     suspended_at: list[float] = field(default_factory=list)
     is_script: bool = False
     cores_taken: float = 0
@@ -159,7 +157,7 @@ class SimulatedMachine:
         self.now, _, result = heapq.heappop(self._ending)
         return result
 
-    def snapshots(self, steps, carried=None, **policy):
+    def snapshots(self, steps, **policy):
         """All that the engine yields. `steps` has each case's step on each side. Neighbours are compared."""
         sides = zip("abcdefgh", zip(*steps.values(), strict=True), strict=False)
         how = {"threads": self.cores, "runs_users_code": True} if self.is_script else {}
@@ -172,7 +170,7 @@ class SimulatedMachine:
             for old, new in pairwise(launchers)
         ]
         chance = random.Random(self.seed)
-        for results in measure(groups, SamplingPolicy(**policy), None, carried, self, chance, self.spreads):
+        for results in measure(groups, SamplingPolicy(**policy), None, self, chance):
             yield [results[each] for of_case in zip(*groups, strict=True) for each in of_case]
 
     def compare(self, steps, **policy):
@@ -192,7 +190,11 @@ class FakeLauncher:
     edited: dict = field(default_factory=dict)
     runs_users_code: bool = False
 
-    python, package = "python", "perfcore"
+    python, package, folders = "python", "perfcore", ()
+
+    @property
+    def identity(self):
+        return repr((self.side, self.steps))
 
     @property
     def common_variables(self):

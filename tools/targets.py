@@ -19,6 +19,7 @@ from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named
 from perfcore.stats.estimates import Estimate
+from perfcore.stats.stopping import Precision
 from perfcore.support.files import PACKAGE
 from perfcore.support.units import format_number, format_seconds
 from perfcore.timing.policy import SamplingPolicy
@@ -36,7 +37,9 @@ def report(what: str, target: str, found: str, met: bool) -> None:
 def paired(old: tuple[str, str], new: tuple[str, str], pairs: int = 3) -> CaseResult:
     """`perfcore compare` for any two cases, each given with its release."""
     sides = resolve([side_named(release) for release, _ in (old, new)])
-    policy = SamplingPolicy(budget=60 if pairs > 1 else 1, assured_pairs=pairs, timeout=3600, margin=0.05)
+    policy = SamplingPolicy(
+        budget=60 if pairs > 1 else 1, assured_pairs=pairs, timeout=3600, goal=Precision(margin=0.05)
+    )
     with SideBatch() as batch:
         olds, news = ({case.name: case for case in cases} for cases in batch.cases(*sides))
         planned = batch.planned(sides[0], sides[1], {new[1]: (olds[old[1]], news[new[1]])})

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from perfcore.releases.catalogue import default_releases
@@ -27,7 +27,7 @@ class Question:
     arguments: Sequence[str] = ()
     patterns: Sequence[str] = ()
     with_terms: str = ""
-    stdin: StandardInput | None = None
+    stdin: StandardInput | None = field(default=None, repr=False)
 
     def each_side(self) -> list[SideSpec]:
         """One side for each text, to be compared with each other."""

@@ -4,7 +4,6 @@ A `prepare_` function only adjusts the configuration and the parsed arguments. T
 command, since they have something to do after it.
 """
 
-import os
 import sys
 import tempfile
 from argparse import Namespace
@@ -17,20 +16,18 @@ from asv.machine import Machine, MachineCollection
 from perfcore.asv_plugin import environment, storing
 from perfcore.asv_plugin.outcome import AsvFunction
 from perfcore.results.hardware import machine_name, registered_machines
+from perfcore.samples.store import answering
 from perfcore.subjects.builtin import built_in_names
 from perfcore.subjects.selection import asv_pattern, names_matching
 from perfcore.support.errors import PerfcoreError, require_posix
-from perfcore.timing.journal import Journal
 from perfcore.workloads import cases
 
 
 def run(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
     """`asv run`, which carries on where the same command was interrupted."""
     prepare_run(conf, arguments)
-    storing.journal = Journal((os.getcwd(), sys.argv[1:]))
-    status = original(conf, arguments)
-    storing.journal.close()
-    return status
+    with answering(sys.argv[1:]) as storing.progress:
+        return original(conf, arguments)
 
 
 def profile(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:

@@ -19,7 +19,7 @@ from perfcore.subjects.builtin import built_in_names
 from perfcore.subjects.selection import asv_pattern
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_configuration
-from perfcore.support.progress import detail, say
+from perfcore.support.progress import detail, warn
 
 
 class _Messages(logging.Handler):
@@ -27,7 +27,7 @@ class _Messages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno == logging.WARNING:
-            say(f"warning: {record.getMessage()}")
+            warn(f"{record.getMessage()}")
         else:
             detail(record.getMessage())
 
@@ -95,4 +95,4 @@ def _load_plugin(name: str) -> None:
 
 def _warn_of_edits(checkout: Path) -> None:
     if git(checkout, "status", "--porcelain", "--", "perfcore/workloads"):
-        say("warning: perfcore/workloads has uncommitted changes, and only commits are measured.")
+        warn("perfcore/workloads has uncommitted changes, and only commits are measured.")

@@ -24,7 +24,7 @@ class _CommitMeasurement:
         self.last_round = min(rounds or [1])
         self.reasons: dict[str, str] = {}
         self._results, self._benchmarks = results, benchmarks
-        self._journal = storing.journal if self.file else None
+        self._progress = storing.progress if self.file else None
         self._stored_cases = {
             name: (results.get_result_params(name) or [[]])[0] for name in results.get_all_result_keys()
         }
@@ -40,8 +40,8 @@ class _CommitMeasurement:
             self._mark_new_cases_skipped()
             self.file.save(names)
         for name in names:
-            if self._journal and self._results.errcode.get(name) == 0:
-                self._journal.mark(self._journal_item(name, self.last_round))
+            if self._progress and self._results.errcode.get(name) == 0:
+                self._progress.mark(self._marked_item(name, self.last_round))
 
     def _finished_before(self) -> set[str]:
         """The benchmarks for which an interrupted run of this command finished this round or a later one."""
@@ -49,13 +49,13 @@ class _CommitMeasurement:
             name
             for name in self._results.get_result_keys(self._benchmarks)
             for number in range(1, self.last_round + 1)
-            if self._journal and self._journal.was_marked(self._journal_item(name, number))
+            if self._progress and self._progress.was_marked(self._marked_item(name, number))
         }
         if names:
             log.info(f"Resuming: {len(names)} of {len(self._benchmarks)} benchmarks were finished before")
         return names
 
-    def _journal_item(self, name: str, round_number: int) -> object:
+    def _marked_item(self, name: str, round_number: int) -> object:
         results, cases = self._results, self._benchmarks[name]["params"]
         return results.params["machine"], results.commit_hash, self._environment, round_number, name, cases
 

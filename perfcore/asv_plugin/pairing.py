@@ -13,7 +13,7 @@ from asv import util
 from asv.console import log
 from asv.machine import Machine
 
-from perfcore.analyses.history import USUAL_POLICY, RunOptions, begun, measure_history
+from perfcore.analyses.history import USUAL_MARGIN, USUAL_POLICY, RunOptions, begun, measure_history
 from perfcore.analyses.history.measuring import Measuring
 from perfcore.analyses.history.report import HistoryReport
 from perfcore.analyses.history.steps import StepSearch
@@ -23,6 +23,7 @@ from perfcore.asv_plugin.repository import AsvRepository
 from perfcore.environments.commit_graph import CommitGraph
 from perfcore.reports import print_reports
 from perfcore.results.history_files import Entry
+from perfcore.stats.stopping import Precision
 from perfcore.support.progress import VERBOSE
 
 # asv has parsed its arguments before it loads a plugin, so there can be no --redo.
@@ -72,8 +73,8 @@ def run(original: AsvFunction, conf: Any, **asked: Any) -> int | None:
     returns, options = asked.get("_returns"), _options(asked)
     if factor := getattr(conf, "perfcore_factor", None):
         # asv sees no change where the two intervals overlap.
-        margin = min(options.policy.margin or 1, max(_FINEST, (factor - 1) / 2))
-        options = replace(options, policy=replace(options.policy, margin=margin))
+        margin = min(USUAL_MARGIN, max(_FINEST, (factor - 1) / 2))
+        options = replace(options, policy=replace(options.policy, goal=Precision(margin=margin)))
     report = HistoryReport(graph := CommitGraph(project.repository, commits), graph.in_order(commits))
     measure_history(project, report, replace(options, steps=returns is None and not asked.get("quick")))
     if returns is None:

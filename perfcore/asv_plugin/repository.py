@@ -26,6 +26,7 @@ from perfcore.asv_plugin.suites import added_to_ours, built_in_cases, suite_case
 from perfcore.environments.commit_graph import files_of
 from perfcore.environments.projects import ProjectSpec
 from perfcore.results.history_files import SeriesHeader
+from perfcore.samples.contents import digest
 from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
 from perfcore.sides.side import EnvironmentSpec, ResolvedSide, SideSpec, usual_settings
@@ -34,7 +35,6 @@ from perfcore.subjects.selection import select_names
 from perfcore.subjects.suite import SuiteScript, python_files
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_json, write_whole
-from perfcore.timing.journal import digest
 
 # Only these files of a commit of perfcore's are ever run.
 _WORKLOADS = ("perfcore/workloads/", "perfcore/__init__.py")

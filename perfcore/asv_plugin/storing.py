@@ -15,10 +15,10 @@ from asv.console import log
 from perfcore.asv_plugin.outcome import AsvFunction, problems
 from perfcore.results.asv_files import read_run
 from perfcore.results.notes import KEY, Notes
+from perfcore.samples.store import PairStore
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import locked, read_json, why, write_whole
 from perfcore.support.masking import shown_value
-from perfcore.timing.journal import Journal
 
 # Stored, but hidden from asv, which would start a new line in its graphs after a kernel update.
 _CHANGING_HARDWARE = ("os", "ram", "num_cpu")
@@ -45,7 +45,7 @@ class OpenResultFile:
 # None while the results being measured are not to be stored.
 open_file: OpenResultFile | None = None
 # Under `asv run`, the benchmarks that are finished. After an interruption the same command skips them.
-journal: Journal | None = None
+progress: PairStore | None = None
 _lock = ExitStack()
 
 

@@ -10,7 +10,6 @@ from perfcore.cli.application import command
 from perfcore.reports.model import Report
 from perfcore.results.metrics import metric_named
 from perfcore.stats.search import Strategy
-from perfcore.stats.verdicts import FEWEST_PAIRS
 from perfcore.support.errors import PerfcoreError
 
 _EXAMPLES = """
@@ -60,7 +59,7 @@ def bisect(
     if len(chosen) > 1:
         raise PerfcoreError(f"--{' and --'.join(chosen)} are different searches. Choose one.")
     limits = options.limits(threshold, budget, timeout)
-    policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), FEWEST_PAIRS, jobs, plain)
+    policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), jobs, plain)
     question = options.question(context, [], script, patterns, with_terms)
     options.require_writable(question, report)
     for found in find_steps(package, (first, last), question, policy, chosen[0] if chosen else None, pre):

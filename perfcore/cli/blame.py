@@ -9,7 +9,6 @@ from perfcore.cli import options
 from perfcore.cli.application import command
 from perfcore.reports.model import Report
 from perfcore.results.metrics import metric_named
-from perfcore.stats.verdicts import FEWEST_PAIRS
 
 if TYPE_CHECKING:
     from perfcore.analyses.blame.report import Blame
@@ -51,7 +50,7 @@ def blame(
     from perfcore.analyses.blame import USUAL_POLICY, blame_sides
 
     limits = options.limits(threshold, budget, timeout)
-    policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), FEWEST_PAIRS, jobs, plain)
+    policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), jobs, plain)
 
     def write_report(found: "Blame", mixtures: "Mixtures") -> None:
         if report:

@@ -17,7 +17,7 @@ _EXAMPLES = """
   perfcore compare "project=. commit=HEAD~1" project=. asv.conf.json
   perfcore compare tensorflow-1.15 tensorflow-2.3 -b lac.act/tf_session
 """
-_BUDGET = "For sampling: 90, 90s or 10m. Default: 270 s, or as long as three pairs of each case take."
+_BUDGET = "For sampling: 90, 90s or 10m. Default: 270 s, or as long as six pairs of each case take."
 
 
 @command("compare", _EXAMPLES)
@@ -45,5 +45,7 @@ def compare(
     from perfcore.timing.policy import SamplingPolicy
 
     limits = options.limits(threshold, budget, timeout)
-    policy = SamplingPolicy().asked(*limits, metric_named(metric, first_call), jobs=jobs, plain=plain)
+    policy = SamplingPolicy().asked(
+        *limits, metric_named(metric, first_call), jobs, plain, keeps_to_budget=True
+    )
     return compare_sides(options.question(context, [old, new], script, patterns, with_terms), policy, strict)

@@ -11,7 +11,6 @@ from perfcore.cli import options
 from perfcore.cli.application import command
 from perfcore.reports.model import Report
 from perfcore.sides.meanings import names_release
-from perfcore.stats.verdicts import FEWEST_PAIRS
 from perfcore.subjects.scripts import looks_like_script
 from perfcore.support.errors import PerfcoreError
 
@@ -67,7 +66,7 @@ def explain(
         )
     files = {path: make for path, make in ((report, of_explanation), (html, flame_page)) if path}
     limits = options.limits(threshold, budget, timeout)
-    policy = analysis.USUAL_POLICY.asked(*limits, assured=FEWEST_PAIRS, jobs=jobs, plain=plain)
+    policy = analysis.USUAL_POLICY.asked(*limits, jobs=jobs, plain=plain)
     question = options.question(context, sides or ["current"], script, patterns, with_terms)
     options.require_writable(question, *files)
     if not (words or question.script):

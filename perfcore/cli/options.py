@@ -17,7 +17,7 @@ from perfcore.subjects.scripts import script_forms
 from perfcore.subjects.standard_input import StandardInput
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import write_whole
-from perfcore.support.progress import say
+from perfcore.support.progress import say, warn
 
 _DEFAULTS = ", ".join(f"{name}-{minor}" for name, each in FRAMEWORKS.items() for minor in each.defaults)
 _RELEASES = f"A side or a group (torch-all). May be repeated. Default: {_DEFAULTS}; with a script, current."
@@ -80,7 +80,7 @@ def fraction(text: str) -> float:
     if not match:
         raise PerfcoreError(f"--threshold {text} is not a percentage. Write 2% or 0.02.")
     if not match[2] and 0.1 <= float(match[1]) < 1:
-        say(f"warning: --threshold {text} means {float(text) * 100:g}%. For {text} percent, write {text}%.")
+        warn(f"--threshold {text} means {float(text) * 100:g}%. For {text} percent, write {text}%.")
     return float(match[1]) / (100 if match[2] or float(match[1]) >= 1 else 1)
 
 

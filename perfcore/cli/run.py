@@ -65,7 +65,7 @@ def run(
     if len(question.arguments) == 1 and not question.script and revisions == "HEAD":
         revisions, question = question.arguments[0], replace(question, arguments=())
     limits = options.limits(threshold, budget, timeout or "1h")
-    policy = USUAL_POLICY.asked(*limits, assured=USUAL_POLICY.assured_pairs, jobs=jobs, plain=plain)
+    policy = USUAL_POLICY.asked(*limits, jobs=jobs, plain=plain)
     asked = RunOptions(machine_name(machine), policy, redo, options.share(shard))
     if scheduler and asked.shard != (1, 1):
         raise PerfcoreError("--scheduler makes the shards itself. Leave out --shard.")

@@ -1,6 +1,7 @@
 """`perfcore survey`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,7 @@ _EXAMPLES = """
   perfcore survey -r tensorflow-all -b lac.act/tf_session
 """
 _RELATIVE = "The case of your script that the others are multiples of."
-_SETTLE = "Measure again what is stored as inconclusive. Give more --pairs."
+_SETTLE = "Add pairs to what is stored as inconclusive."
 _RESULTS = "Where ratios are kept. Default: the checkout's results, or ./results."
 
 
@@ -31,7 +32,7 @@ def survey(
     machine: options.Machine = None,
     results: Annotated[Path | None, typer.Option(metavar="DIR", help=_RESULTS)] = None,
     budget: Annotated[str, typer.Option(metavar="TIME", help="For each batch of up to 16 cases.")] = "270s",
-    pairs: Annotated[int, typer.Option(min=1, metavar="N", help="Taken even past the budget.")] = 3,
+    pairs: Annotated[int, typer.Option(min=1, metavar="N", help="Taken even past the budget.")] = 6,
     modes: Annotated[bool, typer.Option(help="Compare the modes of each release too.")] = True,
     timeout: options.Timeout = "10m",
     metric: options.MetricName = "time",
@@ -54,7 +55,6 @@ def survey(
     asked = SurveyOptions(
         patterns or (), relative_to, modes, redo, machine, results, place, scheduler, settle
     )
-    policy = SamplingPolicy().asked(
-        *options.limits("2%", budget, timeout), metric_named(metric), pairs, jobs, plain
-    )
+    policy = SamplingPolicy().asked(*options.limits("2%", budget, timeout), metric_named(metric), jobs, plain)
+    policy = replace(policy, assured_pairs=pairs)
     return analysis.survey(options.question(context, releases, script, patterns, with_terms), asked, policy)

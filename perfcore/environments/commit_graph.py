@@ -1,11 +1,13 @@
 """A repository's commits: their order, their first parents, their subjects and their files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
-from perfcore.environments.git import git, git_text, tree_of
+from perfcore.environments.commit_log import ancestry_of
+from perfcore.environments.git import git, tree_of
+from perfcore.stats.ancestry import Commit
 from perfcore.support.errors import PerfcoreError
 
 _TREES_KEPT = 32
@@ -23,13 +25,17 @@ class CommitGraph:
         self.files = lru_cache(_TREES_KEPT)(partial(files_of, repository))
 
     def _list(self, tips: list[str]) -> None:
-        refs = ["--exclude=refs/stash", "--all", *tips]
-        listed = git_text(self.repository, "rev-list", "--date-order", "--reverse", "--parents", *refs)
-        self._parents = {commit: parents for commit, *parents in map(str.split, listed.splitlines())}
-        self.order = {commit: place for place, commit in enumerate(self._parents)}
+        self._ancestry = ancestry_of(self.repository, "--exclude=refs/stash", "--all", *tips)
+        self.order = {name: commit.position for name, commit in self._ancestry.by_hash.items()}
 
     def __contains__(self, commit: object) -> bool:
-        return commit in self._parents
+        return commit in self.order
+
+    def point(self, commit: str) -> Commit:
+        return self._ancestry.by_hash[commit]
+
+    def _parents(self, commit: str) -> Sequence[Commit]:
+        return self._ancestry.parents_of(self.point(commit)) if commit in self else ()
 
     def in_order(self, commits: Iterable[str]) -> list[str]:
         """Those of the commits that it has, the oldest first."""
@@ -37,8 +43,8 @@ class CommitGraph:
 
     def ancestors(self, commit: str) -> Iterator[str]:
         """Its first parent, and that one's, and so on."""
-        while parents := self._parents.get(commit):
-            yield (commit := parents[0])
+        while parents := self._parents(commit):
+            yield (commit := parents[0].hash)
 
     def between(self, old: str, new: str) -> list[str]:
         """The commits after `old` and before `new` along first parents, oldest first."""
@@ -50,7 +56,7 @@ class CommitGraph:
         return found[::-1]
 
     def is_merge(self, commit: str) -> bool:
-        return len(self._parents.get(commit, ())) > 1
+        return len(self._parents(commit)) > 1
 
     def still_has(self, commit: str) -> bool:
         """Whether git can give a commit's files, as it can for some weeks after a rebase."""
@@ -60,26 +66,18 @@ class CommitGraph:
         return False
 
     def subject(self, commit: str) -> str:
-        return self._shown(commit, "%s").decode(errors="replace")
+        return self.point(commit).subject
 
     def date(self, commit: str) -> int:
         """In milliseconds, and that of its author, as asv has it."""
-        return int(self._shown(commit, "%at")) * 1000
-
-    def _shown(self, commit: str, field: str) -> bytes:
-        shown = git(self.repository, "rev-list", "-n1", "--encoding=UTF-8", f"--format={field}", commit, "--")
-        return shown.partition(b"\n")[2].strip()
+        return int(git(self.repository, "rev-list", "-n1", "--format=%at", commit, "--").split()[-1]) * 1000
 
 
 def subjects_in(repository: Path) -> dict[str, str]:
     """The subject of each commit that a branch, a tag or HEAD leads to. Outside a repository, none."""
-    try:
-        listed = git(repository, "rev-list", "--all", "--encoding=UTF-8", "--format=%H %s")
-    except PerfcoreError:
-        return {}
-    # Every other line is git's own header.
-    lines = (line.partition(" ") for line in listed.decode(errors="replace").split("\n")[1::2])
-    return {commit: subject for commit, _, subject in lines}
+    with suppress(PerfcoreError):
+        return {name: commit.subject for name, commit in ancestry_of(repository, "--all").by_hash.items()}
+    return {}
 
 
 def files_of(repository: Path, commit: str) -> dict[str, tuple[str, str]]:

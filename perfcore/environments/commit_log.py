@@ -19,9 +19,10 @@ class FileChange:
     after: str
 
 
-def ancestry_of(repository: Path, commit: str) -> Ancestry:
-    options = ["--topo-order", "--reverse", "--encoding=UTF-8", "--format=%x00%H %P%x00%s"]
-    _, *fields = git(repository, "rev-list", *options, commit, "--").decode(errors="replace").split("\0")
+def ancestry_of(repository: Path, *revisions: str) -> Ancestry:
+    """Read the commits that some revisions lead to. They may be options of `git rev-list`, such as --all."""
+    options = ["--date-order", "--reverse", "--encoding=UTF-8", "--format=%x00%H %P%x00%s"]
+    _, *fields = git(repository, "rev-list", *options, *revisions, "--").decode(errors="replace").split("\0")
     commits: dict[str, Commit] = {}
     parents: dict[Commit, list[Commit]] = {}
     for position, (hashes, rest) in enumerate(zip(fields[::2], fields[1::2], strict=True)):

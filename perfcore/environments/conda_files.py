@@ -11,7 +11,7 @@ from perfcore.environments.requirement_files import RequirementSet, read_require
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import Outage, PerfcoreError
 from perfcore.support.files import home, why
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
@@ -139,9 +139,7 @@ def _channels(named: list[str], file: VersionedPath) -> tuple[str, ...]:
     """Anaconda's `defaults` has terms of use of its own, and is not asked unless its address is given."""
     others = [each for each in named if each not in ("defaults", "nodefaults")]
     if ("defaults" in named or not others) and _COMMUNITY not in others:
-        say(
-            f"warning: {_COMMUNITY} stands in for the channel `defaults` of {file.name}, so the builds differ"
-        )
+        warn(f"{_COMMUNITY} stands in for the channel `defaults` of {file.name}, so the builds differ")
         others.append(_COMMUNITY)
     local = ((file.parent / each).path.as_uri() if each.startswith(("/", ".")) else each for each in others)
     return tuple(dict.fromkeys(local))

@@ -13,7 +13,7 @@ from typing import IO
 
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.processes import output_of
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 
 SUBMODULE = "160000"
 # A git hook has these set. They would turn a command that is meant for a copy on the user's repository.
@@ -219,7 +219,7 @@ def check_out(repository: Path, commit: str, copy: Path) -> None:
         if mode == SUBMODULE and (repository / name / ".git").exists():
             check_out(repository / name, pinned, copy / name)
         elif mode == SUBMODULE:
-            say(f"warning: the submodule {name} is left empty. Run `git submodule update --init` to have it.")
+            warn(f"the submodule {name} is left empty. Run `git submodule update --init` to have it.")
 
 
 def export_package(checkout: Path, commit: str, folder: Path) -> Path:

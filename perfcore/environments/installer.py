@@ -16,7 +16,7 @@ from perfcore.environments.recipe import Recipe
 from perfcore.environments.requirement_files import format_pins, parse_pins
 from perfcore.support.errors import Outage, PerfcoreError, unless_outage
 from perfcore.support.processes import Child
-from perfcore.support.progress import detail, say
+from perfcore.support.progress import detail, warn
 from perfcore.support.suspension import SUSPENSIONS
 
 # The lines of a requirements file.
@@ -218,8 +218,8 @@ class Installer:
                 except Outage as error:
                     if "401 Unauthorized" not in str(error):
                         raise
-                    say(
-                        f"warning: {index} refuses the login (401 Unauthorized), so a package of the same "
+                    warn(
+                        f"{index} refuses the login (401 Unauthorized), so a package of the same "
                         "name may come from another index. Check its password in `pip config list`."
                     )
 

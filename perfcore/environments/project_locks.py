@@ -1,7 +1,6 @@
 """The file in which a project pins its dependencies, as of the commit that is measured."""
 
 from contextlib import suppress
-from functools import cache
 
 from perfcore.environments.conda_files import CondaFile, read_conda_file
 from perfcore.environments.git import git, repository_of
@@ -11,11 +10,10 @@ from perfcore.environments.projects import declared_in, is_packaged
 from perfcore.environments.requirement_files import LARGEST_FILE, RequirementSet, read_requirements
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 
 _CONDA_FILES = ("environment.yml", "environment.yaml")
 _NOT_READ = ("pdm.lock", "pixi.lock", "conda-lock.yml")
-_say_once = cache(say)
 
 
 def lock_of(project: VersionedPath) -> Lock | CondaFile | RequirementSet | None:
@@ -37,7 +35,7 @@ def lock_of(project: VersionedPath) -> Lock | CondaFile | RequirementSet | None:
         if file.path.name in _CONDA_FILES and not (packaged or declared_in(project)[0]):
             return read_conda_file(file)
         how = "Export it as pylock.toml" if file.path.name in _NOT_READ else f"Add requirements={file.name}"
-        _say_once(f"warning: {file.name} is not used, so the dependencies may be today's. {how} to use it.")
+        warn(f"{file.name} is not used, so the dependencies may be today's. {how} to use it.")
     return None
 
 
@@ -58,7 +56,7 @@ def _requirements(file: VersionedPath, packaged: bool) -> RequirementSet | None:
     except PerfcoreError as error:
         if not packaged:
             raise
-        _say_once(f"warning: {file.name} is not used. {error}")
+        warn(f"{file.name} is not used. {error}")
         return None
     pins = any("==" in each.partition(";")[0] for each in (*found.requirements, *found.constraints))
     return found if pins or found.references or not packaged else None

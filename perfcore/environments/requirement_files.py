@@ -18,7 +18,7 @@ from perfcore.environments.references import LONGEST_REQUIREMENT, Reference, ref
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.masking import without_secrets
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 
 LARGEST_FILE = 30_000_000
 MOST_PACKAGES = 5000
@@ -184,9 +184,7 @@ class _Reader:
         if not usual or self._start == file.parent or usual == (beside := reference_in(text, file.parent)):
             return usual
         if _is_installable(usual) and _is_installable(beside):
-            say(
-                f"warning: as in pip, {text} in {file.name} means {usual.location}, and not the one beside it"
-            )
+            warn(f"as in pip, {text} in {file.name} means {usual.location}, and not the one beside it")
         return beside if _is_installable(beside) and not _is_installable(usual) else usual
 
     def _option(self, name: str, value: str, file: VersionedPath, constrains: bool) -> bool:

@@ -12,7 +12,7 @@ from perfcore.environments.copies import kept_folder
 from perfcore.environments.git import SUBMODULE, commit_named, git, lacking_files, repository_of, tree_of
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_limited
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 from perfcore.support.units import format_bytes
 
 _FOLDER, _LINK = "040000", "120000"
@@ -84,7 +84,7 @@ class VersionedPath:
         if not self.commit or self.exists() or not os.path.exists(self.path):
             return self
         if self._entry(self.path.parent):
-            say(f"warning: {self.path.name} is not in {self.commit[:8]}, so it is taken as it is now")
+            warn(f"{self.path.name} is not in {self.commit[:8]}, so it is taken as it is now")
         return VersionedPath(self.path)
 
     def on_disk(self) -> Path:

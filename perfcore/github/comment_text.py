@@ -133,6 +133,7 @@ def _warnings(results: Sequence[JobResult]) -> Iterator[str]:
         start = f"- **Warning:** {literal(result.title)}: " if len(results) > 1 else "- **Warning:** "
         if undated := ", ".join(sorted({*comparison.old.undated, *comparison.new.undated})):
             yield f"{start}the index has no dates for {literal(undated)}, which may be later than the side."
+        yield from (start + literal(warning) for warning in comparison.warnings)
         for case in comparison.cases:
             yield from (f"{start}{literal(case.name)}: {literal(warning)}" for warning in case.warnings)
             for part in filter(None, [*case.parts, case.first_calls]):

@@ -82,6 +82,7 @@ class ReportedComparison(Validated):
     old: ReportedSide
     new: ReportedSide
     cases: list[ReportedCase]
+    warnings: list[str] = []
 
 
 class ReportedCulprit(Validated):

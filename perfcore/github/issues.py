@@ -13,7 +13,7 @@ from perfcore.releases.catalogue import catalogue
 from perfcore.results.metrics import METRICS, TIME
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_limited, why
-from perfcore.support.progress import say
+from perfcore.support.progress import say, warn
 
 PERMISSIONS = "issues: write"
 _LARGEST_REPORT = 200_000_000
@@ -60,7 +60,7 @@ def open_issues(api: RepositoryApi, steps: Sequence[ReportedStep], script: str) 
         if refusal.status != 410:
             raise
         # A fork starts out so, and its site is no less worth building.
-        say("warning: no issue was opened, since the repository's settings have issues turned off.")
+        warn("no issue was opened, since the repository's settings have issues turned off.")
 
 
 def _empty_body(worst: ReportedStep, script: str) -> str:

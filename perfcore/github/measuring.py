@@ -16,7 +16,7 @@ from perfcore.github.artifacts import FILE, PREFIX
 from perfcore.reports import print_reports
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import write_whole
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 from perfcore.timing.policy import SamplingPolicy
 
 # Together these tell one use of the action from the others in its run, and stay the same if it is run again.
@@ -69,7 +69,7 @@ def _blamed(comparison: Comparison) -> list[dict[str, Any]]:
     try:
         found = print_reports(blame_sides(replace(question, patterns=patterns), policy), "markdown")
     except PerfcoreError as error:
-        say(f"warning: the guilty package could not be looked for. {error}")
+        warn(f"the guilty package could not be looked for. {error}")
         return []
     return list(found.data()["cases"]) if found else []
 

@@ -15,7 +15,7 @@ from perfcore.environments.pip_settings import PipSettings
 from perfcore.releases.frameworks import FRAMEWORKS, for_device
 from perfcore.releases.pages import links_on
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 
 # In order of preference: the catalogue's two are the likeliest to be here already.
 PYTHONS = ("3.11", "3.7", "3.10", "3.12", "3.9", "3.8", "3.13", "3.14", "3.15")
@@ -149,5 +149,5 @@ def newest(word: str, settings: PipSettings, device: str, asof: date | None = No
         )
     version, name = max(found, key=lambda each: (each[0], -names.index(each[1])))
     if asof and not found[version, name]:
-        say(f"warning: the index gives no upload date for {name} {version}, so it may be later than {asof}.")
+        warn(f"the index gives no upload date for {name} {version}, so it may be later than {asof}.")
     return [for_device(name, f"{name}=={version}", device), *([f"{binaries}=={version}"] if binaries else [])]

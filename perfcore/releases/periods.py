@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cache
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -18,14 +17,13 @@ from packaging.version import Version
 from perfcore.environments.installer import ONLY_WHEELS, Chosen, Installer, Selection
 from perfcore.releases.index import IndexFile, files_of, parse_filename, release_dates
 from perfcore.releases.locking import SHORTLY
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 from perfcore.support.units import first_few
 
 _PAGES_AT_ONCE = 8
 _MOST_NAMED = 10
 # uv builds a setup.py with setuptools 40.8 or later, which no earlier period has.
 _NEEDS_SETUPTOOLS, _FIRST_SETUPTOOLS = "setuptools>=40.8", "--exclude-newer-package=setuptools=2019-02-28"
-_say_once = cache(say)
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ def period_of(
     versioned = {name for name, version in pins.items() if version[:1].isdigit()}
     period = Period(asof, pins, tuple(sorted(versioned - of_the_period - meant)))
     if period.undated:
-        _say_once(f"warning: {undated_warning(period.undated)}")
+        warn(f"{undated_warning(period.undated)}")
     return period
 
 

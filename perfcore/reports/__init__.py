@@ -10,8 +10,8 @@ import sys
 from collections.abc import Iterable
 from types import ModuleType
 
-from perfcore.reports.model import Block, Report
-from perfcore.support.progress import write_line
+from perfcore.reports.model import Block, Paragraph, Report
+from perfcore.support.progress import run_warnings, write_line
 
 
 def optional_formats() -> dict[str, ModuleType]:
@@ -28,7 +28,14 @@ def print_reports(reports: Iterable[Report], format_name: str) -> Report | None:
         write_line(sys.stdout, f"\n{text}" if printed else text)
 
     def show_rest() -> None:
-        if report and (len(blocks := list(report.blocks())) > printed or not output.STREAMS):
+        if not report:
+            return
+        blocks = list(report.blocks())
+        # A terminal has shown the run's warnings as they came. Other output is read somewhere else.
+        if format_name != "terminal":
+            warnings = [Paragraph(each, "warning") for each in run_warnings]
+            blocks += [each for each in warnings if each not in blocks]
+        if len(blocks) > printed or not output.STREAMS:
             show(report, blocks)
 
     try:

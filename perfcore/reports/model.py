@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from perfcore.support.progress import run_warnings
+
 
 @dataclass(frozen=True)
 class Table:
@@ -47,7 +49,7 @@ class Report(ABC):
         """What programs are given."""
 
     def as_json(self) -> dict[str, Any]:
-        return {"schema": 1, **self.data()}
+        return {"schema": 1, "warnings": list(run_warnings), **self.data()}
 
     def settled_blocks(self) -> Iterable[Block]:
         """The first of `blocks`, as far as no later report will change them."""

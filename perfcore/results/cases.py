@@ -6,13 +6,12 @@ from typing import Any, Self
 
 from perfcore.results.metrics import TIME, TRACK, Metric, metric_of
 from perfcore.stats.estimates import Estimate
-from perfcore.stats.verdicts import Verdict
+from perfcore.stats.verdicts import Verdict, rules_out_a_large_slowdown
 from perfcore.support.units import format_change, format_duration, format_percent, format_ratio
 from perfcore.worker.protocol import LoadedCode, Problem
 
 FIGURES = ("ratio", "low", "high", "old_seconds", "new_seconds")
 VALUES = ("metric", "unit", "old_value", "new_value")
-_SLOWDOWN_THAT_MATTERS = 0.2
 _PART_KEYS = ("name", "verdict", *FIGURES, *VALUES, "detectable")
 _KEYS = (
     *("name", "verdict", *FIGURES, *VALUES, "old_first_call", "new_first_call", "pairs", "detectable"),
@@ -73,20 +72,6 @@ class CaseResult:
             traceback=problem.details.strip() or None,
             timed_out=problem.timed_out,
         )
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        fields = dict(stored)
-        ratio, low, high = (fields.pop(key) for key in ("ratio", "low", "high"))
-        # Format 1 has only times, under names of their own.
-        times = {f"{side}_value": fields.pop(f"{side}_seconds") for side in ("old", "new")}
-        fields = times | {key: value for key, value in fields.items() if key != "unit"}
-        fields["tracked_unit"] = stored["unit"] if stored.get("metric") == TRACK.name else ""
-        parts = list(map(CaseResult.from_json, fields.pop("parts", ())))
-        first_calls = fields.pop("first_calls", None)
-        fields["first_call_result"] = first_calls and CaseResult.from_json(first_calls)
-        estimate = None if ratio is None else Estimate(ratio, low, high)
-        return cls(**fields, estimate=estimate, part_results=parts)
 
     def in_metric(self, metric: Metric) -> Self:
         return replace(
@@ -156,11 +141,12 @@ class CaseResult:
 
     def may_hide_a_slowdown(self, threshold: float) -> bool:
         """Whether it or its first call has no verdict, and an interval that allows a large slowdown."""
-        largest_harmless = 1 + max(_SLOWDOWN_THAT_MATTERS, threshold)
         # A part cannot hide more than the whole does.
         rows = [self, *self.rows[1 + len(self.part_results) :]]
         open_rows = [row for row in rows if row.verdict == "inconclusive"]
-        return any(not (row.estimate and row.estimate.below(largest_harmless)) for row in open_rows)
+        return any(
+            not (row.estimate and rules_out_a_large_slowdown(row.estimate, threshold)) for row in open_rows
+        )
 
     @property
     def cause(self) -> str:

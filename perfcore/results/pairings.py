@@ -8,6 +8,7 @@ from typing import Any
 from perfcore.stats.estimates import Estimate
 
 _NUMBERS = ("value", "raw", "anchor_value", "ratio", "low", "high")
+_CHECKS = ("check", "drift")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Pairing:
     A value that is `reused` was measured at that other commit. `loaded` are the repository's files that the
     case loaded, if those are known, and `inputs` is a digest of what else the value depends on. A script's
     value has the number of `cores` that it had, unless it is from a version that gave every script one
-    thread.
+    thread. The `check` is against the commit before it, and the `drift` against one many commits before.
     """
 
     value: float
@@ -54,6 +55,7 @@ class Pairing:
     loaded: frozenset[str] | None = None
     check: Check | None = None
     cores: int | None = None
+    drift: Check | None = None
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -88,7 +90,8 @@ def stored_pairings(pairings: Mapping[str, Pairing]) -> dict[str, Any]:
     bits, rows = {file: 1 << place for place, file in enumerate(files)}, {}
     for key, each in pairings.items():
         loaded = None if each.loaded is None else f"{sum(bits[file] for file in each.loaded):x}"
-        row = vars(each) | {"loaded": loaded, "check": each.check and vars(each.check)}
+        checks = {name: vars(check) for name in _CHECKS if (check := getattr(each, name))}
+        row = vars(each) | {"loaded": loaded} | checks
         rows[key] = {name: value for name, value in row.items() if value is not None}
     return {"files": files, "pairings": rows} if rows else {}
 
@@ -105,8 +108,11 @@ def read_pairings(stored: Mapping[str, Any]) -> dict[str, Pairing]:
                 bits = int(mask, 16)
                 sets[mask] = frozenset(str(file) for place, file in enumerate(files) if bits >> place & 1)
             known["loaded"] = sets[mask]
-        if check := row.get("check"):
-            figures = (check[name] and float(check[name]) for name in ("ratio", "low", "high"))
-            known["check"] = Check(str(check["since"]), str(check["verdict"]), *figures)
+        known |= {name: _read_check(row[name]) for name in _CHECKS if row.get(name)}
         found[key] = Pairing(**known)
     return found
+
+
+def _read_check(stored: Mapping[str, Any]) -> Check:
+    figures = (stored[name] and float(stored[name]) for name in ("ratio", "low", "high"))
+    return Check(str(stored["since"]), str(stored["verdict"]), *figures)

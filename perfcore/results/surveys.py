@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, get_args
 
 from perfcore.results.cases import FIGURES, CaseResult
 from perfcore.results.documents import document_at, require_known_format
+from perfcore.stats.estimates import Estimate
 from perfcore.stats.verdicts import Verdict
 from perfcore.support.files import PACKAGE, read_all, write_whole
 from perfcore.support.masking import publishable
@@ -160,8 +161,26 @@ def read_batch(path: Path) -> Batch:
 
 
 def _ratio(stored: dict[str, Any]) -> Ratio:
-    row = Ratio.from_json({"name" if key == "new_case" else key: stored[key] for key in _KEYS})
-    row = replace(row, code=str(stored.get("code", "")))
+    as_stored = (
+        "old_case",
+        "version",
+        "verdict",
+        "old_first_call",
+        "new_first_call",
+        "pairs",
+        "reason",
+        "side",
+    )
+    row = Ratio(
+        **{key: stored[key] for key in as_stored},
+        name=stored["new_case"],
+        estimate=None
+        if stored["ratio"] is None
+        else Estimate(stored["ratio"], stored["low"], stored["high"]),
+        old_value=stored["old_seconds"],
+        new_value=stored["new_seconds"],
+        code=str(stored.get("code", "")),
+    )
     measured = [row.ratio, row.old_seconds, row.new_seconds]
     if row.verdict not in get_args(Verdict) or not isinstance(row.old_case + row.new_case, str):
         raise ValueError(f"unknown verdict or case in {row.old_case!r}")

@@ -1,20 +1,17 @@
 """Axes: ordered sides, such as a framework's releases, a package's versions or a range of commits."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from perfcore.environments.git import commits_in
-from perfcore.sides.journals import journal_for
 from perfcore.sides.pythons import common_pythons, resolver
 from perfcore.sides.resolving import resolve
 from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.subjects.builtin import BuiltIn
 from perfcore.support.ordering import name_order
-from perfcore.support.progress import say
-from perfcore.timing.journal import Journal
-from perfcore.timing.policy import SamplingPolicy
+from perfcore.support.progress import warn
 
 Point = TypeVar("Point", bound=Hashable)
 
@@ -35,14 +32,10 @@ class Axis(Generic[Point]):
             with resolver() as installer:
                 shared = next(common_pythons(sides, pythons, installer), None)
             if not shared:
-                say(f"warning: no Python suits both {old} and {new}, so their ratios include its change")
+                warn(f"no Python suits both {old} and {new}, so their ratios include its change")
             sides = [self._on(side, shared) if shared else side for side in sides]
         found = [self._seen.setdefault((s.spec, s.contents, s.paths), s) for s in resolve(sides)]
         return [found[0], found[-1]]
-
-    def journal(self, question: Sequence[object], policy: SamplingPolicy) -> Journal:
-        """The journal of a question about these sides. A change to the user's code starts another."""
-        return journal_for(question, policy, list(self.sides.values()), within=1.25)
 
     @staticmethod
     def _on(side: SideSpec, python: str) -> SideSpec:

@@ -116,6 +116,10 @@ class SideBatch(ExitStack):
             for name, (first, second) in pairs.items()
         ]
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._prepared
+
     def has_room(self) -> bool:
         """Whether two more sides would fit in memory and in the store's budget."""
         store, used = Store(), {each.environment.python: each.environment for each in self._prepared.values()}
@@ -124,7 +128,7 @@ class SideBatch(ExitStack):
             _MOST_SIDES, min(psutil.virtual_memory().total, containers.memory_left()) / _MEMORY_EACH - 1
         )
         fits = sum(sizes) + 2 * max(sizes, default=0) <= store.budget
-        return not self._prepared or (fits and len(self._prepared) < most)
+        return self.is_empty or (fits and len(self._prepared) < most)
 
 
 def measure_in_batches(

@@ -12,7 +12,6 @@ from perfcore.environments.git import commit_named, git_text, is_shallow, reposi
 from perfcore.environments.projects import ProjectSpec
 from perfcore.sides.building import build_side_by_side
 from perfcore.sides.commit_hints import hints_for
-from perfcore.sides.journals import journal_for
 from perfcore.sides.locked import with_project_lock
 from perfcore.sides.plain import plain_side
 from perfcore.sides.pythons import fixed_python, pythons_of, resolver
@@ -25,8 +24,6 @@ from perfcore.stats.search import Span, Strategy
 from perfcore.subjects.builtin import BuiltIn
 from perfcore.support.errors import PerfcoreError, unless_outage
 from perfcore.support.progress import say
-from perfcore.timing.journal import Journal
-from perfcore.timing.policy import SamplingPolicy
 
 _WORKLOADS = "perfcore/workloads/"
 # A command may be run in a clone with more commits, where a shorter hash is ambiguous.
@@ -73,11 +70,6 @@ class CommitAxis(SearchedAxis[Commit]):
 
     def includes(self, point: Commit, other: Commit) -> bool:
         return self._ancestry.includes(point, other)
-
-    def journal(self, question: Sequence[object], policy: SamplingPolicy) -> Journal:
-        # The working tree is no part of it, and the last commit's lock may be unreadable.
-        ends = self.points[0].hash, self.points[-1].hash
-        return journal_for((self.folder, ends, *question), policy, [replace(self.common, project=None)])
 
     def pythons(self, old: Commit, new: Commit) -> list[str]:
         """The one that `compare` would give them, if they have one in common."""

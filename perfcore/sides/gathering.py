@@ -22,7 +22,7 @@ from perfcore.sides.imports import imports_of
 from perfcore.sides.side import SideSpec
 from perfcore.subjects.builtin import WORKING_TREE
 from perfcore.support.errors import PerfcoreError, nearest
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 from perfcore.workloads.needs import version_of
 
 
@@ -194,7 +194,7 @@ class Gathering:
                 f"{built.declarations.folder}, which would be imported in its place. Leave one out."
             )
         if requirement.specifier:
-            say(f"warning: {text} is the code in {built.declarations.folder}, and not the index's release")
+            warn(f"{text} is the code in {built.declarations.folder}, and not the index's release")
         return True
 
 

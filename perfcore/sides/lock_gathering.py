@@ -22,7 +22,7 @@ from perfcore.sides.groups import groups_by_name, groups_by_trial, lacking
 from perfcore.sides.imports import imports_of
 from perfcore.sides.locked import recipe_for, require_python
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.progress import say
+from perfcore.support.progress import say, warn
 from perfcore.workloads.needs import version_of
 
 # A bisection resolves one lock for every version.
@@ -115,7 +115,7 @@ class LockGathering(Gathering):
             if self._is_chosen(name) or self._is_provided(name) or name in lock.overridden:
                 continue
             if name not in packages:
-                say(f"warning: {lock.file.name} lacks {name}, which the project needs, so it is added")
+                warn(f"{lock.file.name} lacks {name}, which the project needs, so it is added")
                 self._requirements.append(str(need))
             elif name in versions and not satisfies(versions[name], need):
                 raise PerfcoreError(

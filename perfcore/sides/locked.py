@@ -26,7 +26,7 @@ from perfcore.sides.groups import groups_by_name
 from perfcore.sides.imports import imports_of
 from perfcore.sides.side import SideSpec
 from perfcore.support.errors import PerfcoreError, unless_outage
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 from perfcore.workloads.needs import version_of
 
 # A lock may ask for a patch version, as in >=3.11.4 or ==3.11.7.
@@ -109,7 +109,7 @@ def require_python(lock: Lock, python: str) -> None:
             f"{lock.file} is for Python {lock.requires_python}, and not {minor}. "
             "Set python= to one of those, or leave it out."
         )
-    say(f"warning: {lock.file.name} is for Python {lock.requires_python}, and the {minor} here is {python}")
+    warn(f"{lock.file.name} is for Python {lock.requires_python}, and the {minor} here is {python}")
 
 
 def recipe_for(side: SideSpec, python: str, pins: Iterable[ExactPin]) -> Recipe:
@@ -230,4 +230,4 @@ def warn_of_moves(side: SideSpec, versions: Mapping[str, str]) -> None:
     if moved and wanted.lock:
         more = f", and {len(moved) - _MOST_NAMED} more" if moved[_MOST_NAMED:] else ""
         listed = ", ".join(moved[:_MOST_NAMED]) + more
-        say(f"warning: the side's other terms move packages of {wanted.lock.file.name}: {listed}")
+        warn(f"the side's other terms move packages of {wanted.lock.file.name}: {listed}")

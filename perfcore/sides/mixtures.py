@@ -54,7 +54,9 @@ class Mixtures(ExitStack):
                 self._source(mixture, each).prepared.side for each in (PROJECT, SETTINGS, SCRIPT)
             )
             spec = replace(project.spec, settings=settings.spec.settings, subject=script.spec.subject)
-            self._sides[mixture] = ResolvedSide(spec, self._python_of(mixture), project.paths)
+            ends = [side.prepared.launcher.identity for side in (self.upgrade.old, self.upgrade.new)]
+            name = repr((ends, sorted(mixture.new), mixture.versions))
+            self._sides[mixture] = ResolvedSide(spec, self._python_of(mixture), project.paths, name)
         return self._sides[mixture]
 
     def python(self, mixture: Mixture) -> str:

@@ -1,6 +1,7 @@
 """A side with its environment installed, ready to start workers."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -11,12 +12,13 @@ from perfcore.environments.git import edited_since
 from perfcore.environments.own import inspect
 from perfcore.environments.store import Environment, Store
 from perfcore.releases.frameworks import FRAMEWORKS
+from perfcore.samples.contents import digest
 from perfcore.sides.protection import protected_folders
 from perfcore.sides.side import ResolvedSide
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import home
 from perfcore.support.processes import output_of
-from perfcore.support.scratch import scratch_folder
+from perfcore.support.scratch import scratch_folder, scratch_root
 from perfcore.timing.plans import CaseRef, Target
 from perfcore.timing.worker import Launcher
 
@@ -24,6 +26,11 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS
 # A measured program may itself run perfcore, whose workers must not take that program's folders for their
 # own.
 _OF_A_WORKER = ("PERFCORE_PROTECTED", "PERFCORE_OBSERVED", "PERFCORE_MIRROR")
+# These differ between two terminals or two logins, and do not change how code runs.
+_OF_THE_TERMINAL = re.compile(
+    r"_|OLDPWD|SHLVL|COLUMNS|LINES|NO_COLOR|DISPLAY|WINDOWID|STY|PERFCORE_VERBOSE"
+    r"|(SSH|XDG_SESSION|TERM|TMUX|DBUS|VSCODE|GNOME_TERMINAL|ITERM|KONSOLE|GITHUB|MAKE).*"
+)
 
 
 @dataclass(frozen=True)
@@ -54,10 +61,31 @@ def prepare(side: ResolvedSide) -> Iterator[PreparedSide]:
         launcher = Launcher(
             environment.python, variables, package, settings.thread_count, on_gpu, settings.seed
         )
+        launcher = replace(launcher, identity=_identity(side, environment), folders=_folders(side, package))
         if (project := side.spec.project) and project.commit:
             launcher = replace(launcher, edited=edited_since(project.folder, project.commit))
         whole = replace(environment, packages=environment.packages | side.packages_by_path())
         yield PreparedSide(side, whole, launcher, scratch)
+
+
+def _identity(side: ResolvedSide, environment: Environment) -> str:
+    """Return a digest of all that the side runs under, apart from the files in the user's folders."""
+    subject = side.spec.subject
+    variables = [each for each in _inherited(side).items() if not _OF_THE_TERMINAL.fullmatch(each[0])]
+    packages = sorted(environment.packages.items())
+    installed = side.lasting_name or environment.python, environment.python_version, packages
+    code = side.paths, subject.settings(), subject.files()[:1], subject.input_digest()
+    return digest((installed, code, side.spec.settings, side.spec.settings.thread_count, sorted(variables)))
+
+
+def _folders(side: ResolvedSide, package: Path) -> list[Path]:
+    """Return the folders from which its cases may read. A commit's workloads are known by its hash."""
+    subject = side.spec.subject
+    if subject.publishable:
+        is_export = package.is_relative_to(scratch_root().path)
+        return [] if is_export else [package / "workloads"]
+    project = [side.spec.project.folder] if side.spec.project else []
+    return list(dict.fromkeys([Path.cwd(), *subject.folders(), *project]))
 
 
 def _installed(side: ResolvedSide) -> AbstractContextManager[Environment]:

@@ -19,7 +19,7 @@ from perfcore.releases.index import PYTHONS, pythons_as_of
 from perfcore.releases.periods import chosen_as_of, is_pinned
 from perfcore.sides.side import SideSpec
 from perfcore.support.errors import unless_outage
-from perfcore.support.progress import say
+from perfcore.support.progress import say, warn
 from perfcore.support.scratch import scratch_folder
 
 _say_once = cache(say)
@@ -132,7 +132,7 @@ def pythons_of(sides: Sequence[SideSpec], installer: Installer) -> list[str]:
     fixed = list(map(fixed_python, sides))
     named = list(dict.fromkeys(filter(None, (side.environment.python for side in sides))))
     if len(named) == 2 and (warning := unlike_builds(*named)):
-        say(f"warning: {warning}")
+        warn(f"{warning}")
     free = [side for side, python in zip(sides, fixed, strict=True) if not python]
     common = shared_python(free, fixed, installer)
     # If nothing fits, resolving on the first candidate gives the reason.

@@ -70,7 +70,7 @@ class SearchedAxis(Axis[Point], ABC):
         """What gives another command the same two sides, beside the terms of `common`."""
 
     def full_name(self, point: Point) -> str:
-        """Its name in a journal and in JSON."""
+        """Its name in JSON."""
         return str(point)
 
     def subject_of(self, point: Point) -> str | None:

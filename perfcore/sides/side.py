@@ -200,12 +200,14 @@ class SideSpec:
 class ResolvedSide:
     """A side with every version chosen, and nothing installed yet.
 
-    `contents` is what to install, or the user's own interpreter. `paths` come first on the import path.
+    `contents` is what to install, or the user's own interpreter. `paths` come first on the import path. A
+    temporary environment has a `lasting_name`, by which a later command knows its stored pairs.
     """
 
     spec: SideSpec
     contents: Recipe | Path
     paths: tuple[Path, ...] = ()
+    lasting_name: str = ""
 
     @property
     def undated(self) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ import re
 import shlex
 from abc import ABC
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import replace
 
 from packaging.requirements import Requirement
 from packaging.utils import InvalidName, canonicalize_name
@@ -14,15 +13,12 @@ from perfcore.environments.store import Environment
 from perfcore.releases.catalogue import release_near
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.releases.index import Published, published
-from perfcore.sides.journals import journal_for
 from perfcore.sides.pythons import fixed_python, for_side, resolver, shared_python
 from perfcore.sides.searched import SearchedAxis, UnresolvedPoint
 from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.sides.terms import side_named
 from perfcore.stats.search import Span, Strategy, VersionSearch
 from perfcore.support.errors import PerfcoreError, nearest
-from perfcore.timing.journal import Journal
-from perfcore.timing.policy import SamplingPolicy
 
 _MOST_PYTHONS_TRIED = 3
 
@@ -41,11 +37,6 @@ class VersionAxis(SearchedAxis[Version], ABC):
 
     def point_named(self, name: str) -> Version:
         return Version(name)
-
-    def journal(self, question: Sequence[object], policy: SamplingPolicy) -> Journal:
-        # Format 1 named the usual journal for six assured pairs.
-        named = replace(policy, assured_pairs=min(policy.assured_pairs, 6))
-        return journal_for((self.package, self.points, *question), named, [self.common])
 
 
 class PackageAxis(VersionAxis):

@@ -21,7 +21,7 @@ CommitLine = tuple[Commit, ...]
 
 
 class Ancestry:
-    """A commit with all its ancestors. `parents` has the oldest first, and each one's first parent first."""
+    """Commits with all their ancestors. `parents` has the oldest first, and each one's first parent first."""
 
     def __init__(self, parents: Mapping[Commit, Sequence[Commit]]) -> None:
         self._parents = parents
@@ -37,6 +37,9 @@ class Ancestry:
         while line[-1] != first:
             line.append(next(each for each in self._parents[line[-1]] if each in descendants))
         return tuple(line[::-1])
+
+    def parents_of(self, commit: Commit) -> Sequence[Commit]:
+        return self._parents[commit]
 
     def is_first_parent(self, parent: Commit, commit: Commit) -> bool:
         return self._parents[commit][0] == parent

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import IO
 
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 from perfcore.support.scratch import scratch_root
 from perfcore.support.units import format_bytes
 from perfcore.worker.programs.invocation import UNREADABLE
@@ -51,7 +51,7 @@ class StandardInput:
         elif self._has_more(_FIRST_SECONDS):
             self._path = self._kept(self._of_pipe())
         else:
-            say(f"warning: standard input has been silent for {_FIRST_SECONDS} s, so the program gets none.")
+            warn(f"standard input has been silent for {_FIRST_SECONDS} s, so the program gets none.")
             self._path = UNREADABLE
         return self._path
 

@@ -88,6 +88,8 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
 
 
 bar = ProgressBar()
+# The warnings of the run under way.
+run_warnings: list[str] = []
 
 
 def _new_bar(stream: TextIO) -> "Progress":
@@ -119,6 +121,14 @@ def say(message: str) -> None:
         wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
         lines = [line if line.startswith(" ") else wrapper.fill(line) for line in lines]
     write_line(sys.stderr, "\n".join(lines))
+
+
+def warn(message: str) -> None:
+    """Say a warning about the whole run at once, and keep it for the report."""
+    warning = without_secrets(message)
+    if warning not in run_warnings:
+        run_warnings.append(warning)
+        say(f"warning: {warning}")
 
 
 def detail(message: str) -> None:

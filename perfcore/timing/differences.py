@@ -6,7 +6,8 @@ from statistics import fmean
 
 from perfcore.results.cases import CaseResult
 from perfcore.stats.estimates import Estimate
-from perfcore.stats.verdicts import FEWEST_PAIRS, Verdict
+from perfcore.stats.intervals import FEWEST_PAIRS
+from perfcore.stats.verdicts import Verdict
 from perfcore.timing.tallies import Tally
 
 

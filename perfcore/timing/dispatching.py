@@ -53,13 +53,9 @@ class Dispatcher:
         self._idle = [each for each in self._idle if each is not replaced]
         here = Interpreters(replaced.pool) if choice.fresh else replaced
         plan = self.scheduler.plan(case, sum(c.frameworks == case.frameworks for c in waiting), seconds_left)
-        job = PairJob(case, list(case.tallies), here, choice.fresh, plan, claim, early=case.first_running)
-        job.seconds_left = seconds_left
+        job = PairJob(case, here, choice.fresh, plan, claim, seconds_left)
         here.frameworks = case.frameworks
-        here.pairs[case] += 1
-        case.running += 1
-        case.started += 1
-        case.first_running = case.first_running or plan.first
+        here.served.add(case)
         self._pools.add(here.pool)
         self.running.append(job)
         for each in self.running:
@@ -79,10 +75,9 @@ class Dispatcher:
                 return None
             self._relieve_memory()
         self.running.remove(job)
-        job.case.first_running = job.case.first_running and not job.plan.first
-        if not (job.samples or job.error):
+        if not (job.error or (job.samples and job.counts)):
             # The interpreters have given this case nothing, so they can serve the pair that replaces it.
-            job.interpreters.pairs[job.case] -= 1
+            job.interpreters.served.discard(job.case)
         if job.abandoned:
             job.interpreters.pool.close()
         elif job.crash:

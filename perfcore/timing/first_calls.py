@@ -4,20 +4,22 @@ import math
 from dataclasses import dataclass
 
 from perfcore.results.cases import CaseResult
-from perfcore.stats.levels import PairRatio, Posterior, Spread, SpreadModel
 from perfcore.support.units import format_seconds
 from perfcore.timing.plans import SIDES
+from perfcore.timing.samples import Sample
 from perfcore.timing.tallies import Tally
 
-# Each pair has one first call a side, timed alone on the wall clock.
-_SPREAD = Spread(0.05, 0.02)
 # First calls are worth a result from this ratio, both to each other and to the later calls' ratio, and from
 # this many seconds apart.
 _APART, _LEAST_SECONDS = math.log(1.3), 0.002
 # Later calls do far less work than the first from this multiple; and next to none from that, if this short.
 _FAR_LESS, _NEXT_TO_NONE, _TRIVIAL_SECONDS = 3, 1000, 2e-6
 # A case whose own verdict is settled gets up to this many pairs for the sake of its first calls.
-MOST_PAIRS = 6
+MOST_PAIRS = 10
+
+
+def seconds_of(sample: Sample, side: int) -> float:
+    return max(sample.builds[side].first_call, 1e-9)
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class FirstCalls:
     warm: CaseResult
 
     def seconds(self, side: int) -> list[float]:
-        return [max(sample.builds[side].first_call, 1e-9) for sample in self.tally.samples]
+        return [seconds_of(sample, side) for sample in self.tally.samples]
 
     def seem_to_differ(self) -> bool:
         """Whether the sides' first calls are apart by far more than their later calls account for."""
@@ -39,12 +41,6 @@ class FirstCalls:
         unexplained = abs((new - old) - (warm_new - warm_old))
         far = abs(new - old) > _LEAST_SECONDS and unexplained > abs(new - old) / 2
         return far and min(abs(own), abs(own - later)) > _APART
-
-    def posterior(self) -> Posterior:
-        pairs = zip(self.seconds(0), self.seconds(1), self.tally.samples, strict=True)
-        model = SpreadModel(_SPREAD)
-        model.update("", [PairRatio(math.log(new / old), 0, each.interpreters) for old, new, each in pairs])
-        return model.posterior("")
 
     def warning(self, found: CaseResult | None) -> str | None:
         """Says when the verdict may not be about the work that was meant. `found` is the first calls' own."""

@@ -1,8 +1,8 @@
-"""One pair as a piece of work that runs beside others: from the scheduler's choice to its samples."""
+"""One pair as a piece of work that runs in a thread, beside others. It changes nothing but itself."""
 
 import random
-import uuid
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -18,30 +18,28 @@ from perfcore.timing.pool import CaseError
 from perfcore.timing.readings import ReadingRun
 from perfcore.timing.samples import PairPlan, Sample
 from perfcore.timing.scheduling import Interpreters, OpenCase
-from perfcore.timing.tallies import Tally
 
 
 @dataclass(eq=False)
 class PairJob:
-    """A pair for these `tallies` of a case. Once it has run, it has a sample for each, or an `error`.
+    """A pair for the open comparisons of a case. Once it has run, it has a sample for each, or an `error`.
 
-    It was `crowded` if another job ran at any time beside it. One that is `abandoned` counts for nothing.
-    It is `early` if it began before the case's first pair had ended. One that was `suspended` has no samples,
-    and the budget goes back to the `seconds_left` at its start. Nor has one that found its way too quick for
-    the case. The samples of one that does not `count` only show how the case behaves.
+    It works with a copy of the case's `pace`, from which the engine's loop learns. It was `crowded` if
+    another job ran at any time beside it. One that is `abandoned` counts for nothing. One that was
+    `suspended` has no samples, and the budget goes back to the `seconds_left` at its start. Nor has one that
+    found its way too quick for the case. The samples of one that does not `count` only show how the case
+    behaves.
     """
 
     case: OpenCase
-    tallies: list[Tally]
     interpreters: Interpreters
     fresh: bool
     plan: PairPlan
     claim: CoreClaim
+    seconds_left: float
     crowded: bool = False
     abandoned: bool = False
-    early: bool = False
     suspended: bool = False
-    seconds_left: float = 0
 
     samples: list[Sample] = field(default_factory=list)
     counts: bool = True
@@ -54,17 +52,31 @@ class PairJob:
     measuring_seconds: float = 0
     start_seconds: float = 0
 
+    def __post_init__(self) -> None:
+        self.tallies = list(self.case.tallies)
+        self.is_early = self.case.first_running
+        self.starts_interpreters = self.case not in self.interpreters.served
+        self.pace_before = copy(self.case.pace)
+        self.pace = copy(self.case.pace)
+        # The pace as it stood when the case had been observed. The loop may read it while the job runs.
+        self.observed = self.pace_before
+
     @property
     def is_usable(self) -> bool:
         """Whether its samples may be used. An early pair may have missed a cost that the first one found."""
-        premature = self.early and (self.case.pace.calls or not self.case.pair_seconds)
+        premature = self.is_early and (self.case.pace.calls or not self.case.pair_seconds)
         has_right_way = bool(self.samples) and self.samples[0].way is self.case.pace.way
         return has_right_way and not (self.abandoned or premature)
 
     def run(
-        self, policy: SamplingPolicy, cores: Cores, chance: random.Random, on_observed: Callable[[], object]
+        self, policy: SamplingPolicy, cores: Cores, chance: random.Random, wake: Callable[[], object]
     ) -> "PairJob":
-        """Measures the pair. It runs in a thread of its own, and changes nothing of the case but its pace."""
+        """Measure the pair. It calls `wake` as soon as it has observed the case."""
+
+        def on_observed() -> None:
+            self.observed = copy(self.pace)
+            wake()
+
         start = cores.clock()
         pair = self._pair_run(policy, cores, chance, on_observed)
         with self.claim:
@@ -84,27 +96,14 @@ class PairJob:
             except Exception as error:
                 self.crash = error
                 return self
-        name = uuid.uuid4().hex[:12] if self.case.renews_interpreters else self.interpreters.name
         lacking = pair.cores_lacking()
-        self.samples = [
-            replace(each, interpreters=name, way=pair.way, cores_lacking=lacking) for each in samples
-        ]
+        self.samples = [replace(each, way=pair.way, cores_lacking=lacking) for each in samples]
         self.counts = pair.counts
-        self.seconds, self.import_seconds = cores.clock() - start, pair.waited_for_forks
-        self.measuring_seconds, self.start_seconds = pair.measuring_seconds, pair.start_seconds
+        self.seconds = cores.clock() - start
+        self.import_seconds = pair.waited_for_forks
+        self.measuring_seconds = pair.measuring_seconds
+        self.start_seconds = pair.start_seconds
         return self
-
-    def note_costs(self) -> None:
-        """Charges what it took to its case and its tallies."""
-        case, own = self.case, self.seconds - self.import_seconds
-        case.pair_seconds.append(own)
-        case.start_seconds = self.start_seconds
-        # A side's interpreter holds at most as much again as its fork.
-        case.bytes_a_side = max([case.bytes_a_side, *(2 * n.peak for s in self.samples for n in s.memory)])
-        imports = self.start_seconds / self.plan.sharing if self.interpreters.pairs[case] == 1 else 0
-        for tally in self.tallies if self.counts else ():
-            tally.spent += (own + imports) / len(self.tallies)
-            tally.starting += (own + imports - self.measuring_seconds) / len(self.tallies)
 
     def _pair_run(
         self, policy: SamplingPolicy, cores: Cores, chance: random.Random, on_observed: Callable[[], object]
@@ -119,13 +118,5 @@ class PairJob:
             kind = PlainRun if self.plan.way is Way.PLAIN else InterleavedRun
         pool = self.interpreters.pool
         return kind(
-            comparisons,
-            self.plan,
-            self.case.pace,
-            pool,
-            self.claim,
-            cores,
-            policy.timeout,
-            chance,
-            on_observed,
+            comparisons, self.plan, self.pace, pool, self.claim, cores, policy.timeout, chance, on_observed
         )

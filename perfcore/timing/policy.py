@@ -1,10 +1,13 @@
-"""The sampling policy: what to measure, how precisely, for how long, and on how many cores."""
+"""The sampling policy: what to measure, to what end, for how long, and on how many cores."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
 from perfcore.results.metrics import TIME, Metric
-from perfcore.stats.verdicts import FEWEST_PAIRS
+from perfcore.samples.store import Afresh, PairStore, answering
+from perfcore.stats.stopping import LEAST_USEFUL_PAIRS, Goal
 from perfcore.support.errors import PerfcoreError
 
 
@@ -12,25 +15,21 @@ from perfcore.support.errors import PerfcoreError
 class SamplingPolicy:
     """Times are in seconds. `jobs` is the most pairs that are measured at once.
 
-    An open case gets its `assured_pairs` even if the `budget` is spent. With `clear`, sampling goes on until
-    the interval of a change lies wholly past the threshold. With a `margin`, it also goes on until the
-    interval reaches no further than that from the ratio, which is enough unless it `needs_verdict`. No case
-    gets more than its `share` of seconds, whatever the others leave. Where a `rough` size will do, a large
-    change may have a wider interval. With `plain`, no shortcut is taken.
+    A case is sampled until it meets the `goal`. It gets its `assured_pairs` even if the `budget` is spent,
+    and otherwise no more than the `case_budget`. With `plain`, no shortcut is taken. Pairs are added to the
+    `store`, and those that it has already count.
     """
 
     threshold: float = 0.02
     budget: float = 270
-    assured_pairs: int = FEWEST_PAIRS
+    case_budget: float = math.inf
+    assured_pairs: int = LEAST_USEFUL_PAIRS
     timeout: float = 600
     metric: Metric = TIME
-    clear: bool = False
+    goal: Goal = field(default_factory=Goal)
     jobs: int | None = None
-    margin: float | None = None
-    needs_verdict: bool = True
-    share: float = math.inf
-    rough: bool = False
     plain: bool = False
+    store: PairStore | None = field(default=None, compare=False, repr=False)
 
     def asked(
         self,
@@ -38,11 +37,15 @@ class SamplingPolicy:
         budget: float | None,
         timeout: float,
         metric: Metric = TIME,
-        assured: int = 0,
         jobs: int | None = None,
         plain: bool = False,
+        keeps_to_budget: bool = False,
     ) -> "SamplingPolicy":
-        """This policy with the user's limits. A budget that they give is kept to, beyond `assured` pairs."""
+        """Return this policy with the user's limits.
+
+        A budget that they give leaves a case only the fewest pairs that are of use, or with
+        `keeps_to_budget` none beyond it.
+        """
         for name, value in {
             "threshold": threshold,
             "budget": budget,
@@ -52,4 +55,12 @@ class SamplingPolicy:
             if value is not None and not (0 < value < math.inf or (name, value) == ("threshold", 0)):
                 raise PerfcoreError(f"The {name} is {value}. Give a number above 0.")
         policy = replace(self, threshold=threshold, timeout=timeout, metric=metric, jobs=jobs, plain=plain)
-        return policy if budget is None else replace(policy, budget=budget, assured_pairs=assured)
+        if budget is None:
+            return policy
+        return replace(policy, budget=budget, assured_pairs=0 if keeps_to_budget else LEAST_USEFUL_PAIRS)
+
+    @contextmanager
+    def answering(self, *question: object, afresh: Afresh = "if answered") -> Iterator["SamplingPolicy"]:
+        """Yield this policy with the store of pairs, for one run that answers a question."""
+        with answering((question, self), afresh) as store:
+            yield replace(self, store=store)

@@ -39,7 +39,8 @@ class Sample:
     """What one pair gave for the old side and the new. See `SideRun`.
 
     `variance` is that of its log ratio, where its turns tell it. It was `disturbed` if other programs used
-    its one core. If it needed several, `cores_lacking` of them may have gone to other programs.
+    its one core. If it needed several, `cores_lacking` of them may have gone to other programs. It cost a
+    number of `seconds`, in the `run` of perfcore that measured it.
     """
 
     values: Sequence[MetricValue]
@@ -48,8 +49,8 @@ class Sample:
     disturbed: bool = False
     memory: Sequence[MemoryNote] = ()
     code: Sequence[LoadedCode] = ()
-    # Samples with one value here were forked from the same interpreters, and share their luck.
-    interpreters: str = ""
+    run: str = ""
+    seconds: float = 0
     calls: int = 0
     errors: Sequence[str] = ()
     # For each side, the case's further figures by their benchmarks' names.
@@ -122,8 +123,19 @@ class Pace:
         # A side that was given one core has no use for more, whatever it starts.
         if target.launcher.threads == 1 and not target.launcher.on_gpu:
             conduct = replace(conduct, width=1, hands_over=False)
-        # Another pair's thread may be reading the old table.
+        # A copy of this pace shares the old table.
         self.conducts = self.conducts | {target: combined([self.conducts.get(target, conduct), conduct])}
+
+    def learn(self, before: "Pace", after: "Pace") -> None:
+        """Take over what a pair has changed in its own copy of the pace."""
+        refuses_sharing = self.bears_sharing is False
+        for name in ("is_observed", "step", "calls", "alone", "bears_sharing", "drops_setup"):
+            if getattr(after, name) != getattr(before, name):
+                setattr(self, name, getattr(after, name))
+        if refuses_sharing:
+            self.bears_sharing = False
+        for target, conduct in after.conducts.items():
+            self.note(target, conduct)
 
     def check_sharing(self, together: Sequence[float], alone: Sequence[float]) -> bool:
         """Check that no side does less work on a shared core, as native code that spins on a clock does."""

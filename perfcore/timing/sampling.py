@@ -1,4 +1,4 @@
-"""The engine's loop: pairs on every free core, until every verdict is settled or the budget is spent."""
+"""The engine's loop: pairs on every free core, until every case has met its goal or the budget is spent."""
 
 import random
 from collections import defaultdict
@@ -6,11 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from perfcore.results.cases import CaseResult
-from perfcore.stats.verdicts import FEWEST_PAIRS
-from perfcore.support.files import home
+from perfcore.stats.intervals import FEWEST_PAIRS
 from perfcore.support.progress import bar, say
 from perfcore.support.units import format_duration, format_ratio, format_seconds
-from perfcore.timing.carrying import CarriedSamples
 from perfcore.timing.conduct import Way
 from perfcore.timing.cores import CORES, Cores
 from perfcore.timing.dispatching import Dispatcher
@@ -18,12 +16,12 @@ from perfcore.timing.jobs import PairJob
 from perfcore.timing.plans import SIDES, PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import CaseError, WorkerPool
-from perfcore.timing.samples import Pace
+from perfcore.timing.samples import Pace, Sample
 from perfcore.timing.scheduling import OpenCase, Scheduler
-from perfcore.timing.spreads import StoredSpreads
+from perfcore.timing.stored_pairs import StoredPairs
 from perfcore.timing.stretches import measured_with
 from perfcore.timing.summary import Spending, Summary, known_result
-from perfcore.timing.tallies import RatioModels, Tally
+from perfcore.timing.tallies import Tally
 
 Groups = Sequence[Sequence[PlannedComparison]]
 Results = dict[PlannedComparison, CaseResult]
@@ -36,18 +34,15 @@ def measure(
     groups: Groups,
     policy: SamplingPolicy,
     pool: WorkerPool | None = None,
-    carried: CarriedSamples | None = None,
     cores: Cores = CORES,
     chance: random.Random | None = None,
-    spreads: StoredSpreads | None = None,
 ) -> Iterator[Results]:
-    """Yields every comparison's result so far: at the start, after each pair, and at last all final.
+    """Yield every comparison's result so far: at the start, after each pair, and at last all final.
 
     Each group adds a budget to the whole, and its cases share one risk of a false alarm. The first pairs
     use the interpreters of the `pool`, which is closed at the end.
     """
-    models = RatioModels(policy.metric, spreads or StoredSpreads(home() / "spreads.json"))
-    sampling = _Sampling(groups, policy, models, carried, cores)
+    sampling = _Sampling(groups, policy, cores)
     dispatcher = Dispatcher(
         policy, sampling.scheduler, cores, chance or random.Random(), pool or WorkerPool()
     )
@@ -56,35 +51,37 @@ def measure(
             yield from sampling.run(dispatcher)
         finally:
             dispatcher.stop()
-            if carried:
-                carried.keep(sampling.tallies, unsettled=bool(sampling.open))
 
 
 @dataclass
 class _Sampling:
-    """One call of `measure` under way. All of it runs in the caller's thread; only the jobs do not."""
+    """One call of `measure` under way. It runs in the caller's thread, and alone changes the cases' state."""
 
     groups: Groups
     policy: SamplingPolicy
-    models: RatioModels
-    carried: CarriedSamples | None
     cores: Cores
 
     def __post_init__(self) -> None:
         self._results = {each: known_result(each, self.policy.metric) for g in self.groups for each in g}
+        self._summary = Summary(self.policy, self.cores)
+        self._stored = StoredPairs(self.policy)
         unknown = [[each for each in group if not self._results[each].final] for group in self.groups]
-        self.tallies = [Tally(each, len(group)) for group in unknown for each in group]
+        self.tallies = [
+            Tally(each, self.policy.goal.risk_shares(len(group))) for group in unknown for each in group
+        ]
         by_case = defaultdict(list)
         for tally in self.tallies:
-            by_case[measured_with(tally.comparison), tally.comparison.frameworks].append(tally)
-        # Under a quota the kernel stalls a parallel case in bursts, and a stall may fall into either side's
-        # turn.
+            self._stored.load(tally)
+            if tally.samples:
+                self._results[tally.comparison] = self._summary.so_far(tally)
+            if not self._results[tally.comparison].final:
+                by_case[measured_with(tally.comparison), tally.comparison.frameworks].append(tally)
+        # Under a quota the kernel stalls a parallel case in bursts, which may fall into either side's turn.
         is_throttled = self.cores.quota < len(self.cores.available())
         self.open = [OpenCase(each, Pace(self.policy.plain, is_throttled)) for each in by_case.values()]
         self._budgets = sum(1 for group in unknown if group)
         budget = self.policy.budget * self._budgets
-        self.scheduler = Scheduler(replace(self.policy, budget=budget), self.models, len(self.tallies))
-        self._summary = Summary(self.policy, self.models, self.cores)
+        self.scheduler = Scheduler(replace(self.policy, budget=budget), len(self.tallies))
         self._held_back: list[PairJob] = []
         self._start = self.cores.clock()
         self._deadline = self._start + budget
@@ -92,22 +89,37 @@ class _Sampling:
     def run(self, dispatcher: Dispatcher) -> Iterator[Results]:
         yield dict(self._results)
         while self.open:
-            while started := dispatcher.start_next(self.open, self._seconds_left()):
-                self._show_progress(started.case)
+            while self._start_a_pair(dispatcher):
+                pass
             if not dispatcher.running:
                 break
             if ended := dispatcher.next_ended():
                 self._take(ended)
                 yield dict(self._results)
-        self.models.store()
-        seconds, work = self.cores.clock() - self._start, sum(tally.spent for tally in self.tallies)
-        spending = Spending(seconds, work, self._budgets, resumes=bool(self.carried))
+        work = sum(tally.spent for tally in self.tallies)
+        spending = Spending(self.cores.clock() - self._start, work, self._budgets)
         yield self._results | self._summary.at_the_end([t for c in self.open for t in c.tallies], spending)
 
+    def _start_a_pair(self, dispatcher: Dispatcher) -> bool:
+        for job in dispatcher.running:
+            if job.observed.is_observed and not job.case.pace.is_observed:
+                job.case.pace.learn(job.pace_before, job.observed)
+        if not (started := dispatcher.start_next(self.open, self._seconds_left())):
+            return False
+        case = started.case
+        case.running += 1
+        case.started += 1
+        case.first_running = case.first_running or started.plan.first
+        self._show_progress(case)
+        return True
+
     def _take(self, ended: PairJob) -> None:
-        """Until a case's first pair has ended, it is not known whether its others were long enough."""
+        ended.case.pace.learn(ended.pace_before, ended.pace)
+        if ended.plan.first:
+            ended.case.first_running = False
         if ended.suspended:
             self._deadline = max(self._deadline, self.cores.clock() + ended.seconds_left)
+        # Until a case's first pair has ended, it is not known whether its others were long enough.
         jobs = [ended, *self._held_back]
         self._held_back = [job for job in jobs if job.case.first_running]
         for job in (job for job in jobs if job not in self._held_back):
@@ -118,7 +130,7 @@ class _Sampling:
                 job.case.pace.is_retrying = False
                 self._drop_samples_of_another_way(job.case)
                 self._add_samples(job)
-            elif not job.case.pace.is_retrying:
+            elif job.case.pace.way is not job.plan.way and not job.case.pace.is_retrying:
                 self._drop_samples_of_another_way(job.case)
             job.case.tallies = [t for t in job.case.tallies if not self._results[t.comparison].final]
         self.open = [case for case in self.open if case.tallies]
@@ -147,44 +159,60 @@ class _Sampling:
     def _drop_samples_of_another_way(self, case: OpenCase) -> None:
         """Drop what was measured with a shortcut that the case has since been seen not to allow."""
         for tally in case.tallies:
-            if any(sample.way is not case.pace.way for sample in tally.samples):
+            if tally.way is not case.pace.way:
                 tally.samples = []
-                tally.carried = 0
+                self._stored.forget(tally)
                 self._results[tally.comparison] = known_result(tally.comparison, self.policy.metric)
 
     def _add_samples(self, job: PairJob) -> None:
-        job.note_costs()
+        case = job.case
+        own = job.seconds - job.import_seconds
+        case.pair_seconds.append(own)
+        case.start_seconds = job.start_seconds
+        # A side's interpreter holds at most as much again as its fork.
+        peaks = [note.peak for sample in job.samples for note in sample.memory]
+        case.bytes_a_side = max(case.bytes_a_side, 2 * max(peaks, default=0))
+        imports = job.start_seconds / job.plan.sharing if job.starts_interpreters else 0
+        seconds = (own + imports) / len(job.tallies)
         for tally, sample in zip(job.tallies, job.samples, strict=True):
-            if tally not in job.case.tallies:
+            if tally not in case.tallies:
                 continue
             if job.plan.first:
                 tally.first = sample
-                tally.samples += self.carried.samples_for(tally) if self.carried else []
-                tally.carried = len(tally.samples)
-            if job.counts and sample.cores_lacking:
-                tally.starved.append(sample)
-                tally.starved_seconds += job.seconds
-            elif job.counts:
-                tally.samples.append(sample)
-                tally.starved_seconds = 0
-            if tally.samples:
-                self.models.update(tally)
-            if tally.samples or tally.starved:
-                self._results[tally.comparison] = self._summary.so_far(tally)
-        if job.case.is_program and not job.counts:
+                tally.stored_warnings = None
+            if job.counts:
+                tally.spent += seconds
+                tally.starting += seconds - job.measuring_seconds / len(job.tallies)
+                self._count(tally, replace(sample, run=self._stored.run, seconds=seconds), job.seconds)
+        if case.is_program and not job.counts:
             self._say_how_long(job.seconds)
+
+    def _count(self, tally: Tally, sample: Sample, seconds_of_job: float) -> None:
+        if sample.cores_lacking:
+            tally.starved.append(sample)
+            tally.starved_seconds += seconds_of_job
+        else:
+            tally.samples.append(sample)
+            tally.starved_seconds = 0
+        result = self._results[tally.comparison] = self._summary.so_far(tally)
+        if result.new_value is None:
+            self._stored.forget(tally)
+        elif not sample.cores_lacking:
+            self._stored.save(tally, sample, self._summary.warnings_of(tally))
 
     def _seconds_left(self) -> float:
         return self._deadline - self.cores.clock()
 
     def _say_how_long(self, each: float) -> None:
         assured = max(self.policy.assured_pairs, 1)
-        least, most = each * min(assured, FEWEST_PAIRS - 1), max(each * assured, self._seconds_left())
+        least = each * min(assured, FEWEST_PAIRS)
+        most = max(each * assured, self._seconds_left())
         if most < _WORTH_SAYING:
             return
+        span = dict.fromkeys(format_seconds(seconds, 2) for seconds in (least, most))
         say(
             f"One run of each side takes {format_seconds(each, 2)} in all, so this will take "
-            f"{format_seconds(least, 2)} to {format_seconds(most, 2)} more."
+            f"{' to '.join(span)} more."
         )
 
     def _show_progress(self, case: OpenCase) -> None:

@@ -15,8 +15,6 @@ def drop_needless_setups(forks: Forks, builds: Mapping[Target, BuildResult], pac
     """
     with_setup = [target for target, build in builds.items() if build.has_setup]
     if with_setup and pace.drops_setup is None:
-        found = all(forks.ask(target, CanDropSetup()) for target in with_setup)
-        # A pair beside this one may have decided meanwhile.
-        pace.drops_setup = found if pace.drops_setup is None else pace.drops_setup
+        pace.drops_setup = all(forks.ask(target, CanDropSetup()) for target in with_setup)
     for target in with_setup if pace.drops_setup else ():
         forks.ask(target, DropSetup())

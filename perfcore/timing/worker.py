@@ -57,7 +57,8 @@ class Launcher:
     """All that it takes to start a worker on a side. `package` is the perfcore whose workloads it builds.
 
     `edited` has the files of the working tree that are not those of the side's commit, with a hash of those,
-    which is empty where the commit lacks the file.
+    which is empty where the commit lacks the file. Stored pairs are known by the side's `identity`, and by
+    the contents of the `folders` from which its cases may read.
     """
 
     python: Path
@@ -67,6 +68,8 @@ class Launcher:
     on_gpu: bool = False
     seed: int = 0
     edited: Mapping[str, str] = field(default_factory=dict)
+    identity: str = ""
+    folders: Sequence[Path] = ()
 
     def start(self) -> "Worker":
         require_posix()

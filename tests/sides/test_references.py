@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from perfcore.sides.identity import packages_asked
 
 from perfcore.environments.requirement_files import read_requirements
 from perfcore.environments.versioned_paths import VersionedPath
-from perfcore.sides.identity import packages_asked
 from perfcore.sides.prepared import prepare
 from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named

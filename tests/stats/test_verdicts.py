@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from perfcore.stats.levels import PairRatio, Posterior, Spread, SpreadModel
 from scipy import stats
 
 from perfcore.stats import verdicts
 from perfcore.stats.estimates import Estimate
-from perfcore.stats.levels import PairRatio, Posterior, Spread, SpreadModel
 
 USUAL = Spread(0.008, 0.007)
 LOGS = st.lists(st.floats(-4, 4), min_size=1, max_size=30)

@@ -3,10 +3,10 @@
 from itertools import groupby
 
 import pytest
+from perfcore.timing.carrying import CarriedSamples
 
 from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import FIRST_CALL
-from perfcore.timing.carrying import CarriedSamples
 from tests.fake_worker import FakeStep, Noise, SimulatedMachine
 
 MS = FakeStep(0.001)

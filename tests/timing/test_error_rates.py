@@ -3,10 +3,10 @@
 import random
 
 import pytest
-from scipy import stats
-
 from perfcore.stats.levels import Spread
 from perfcore.timing.spreads import StoredSpreads
+from scipy import stats
+
 from tests.fake_worker import FakeStep, Noise, SimulatedMachine
 
 QUIET, TENFOLD = Noise(0.03, 0.004, 0.004), Noise(0.03, 0.04, 0.04)

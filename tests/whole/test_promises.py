@@ -7,6 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from perfcore.stats.levels import Spread
+from perfcore.timing.carrying import CarriedSamples
+from perfcore.timing.journal import Journal, digest
+from perfcore.timing.spreads import StoredSpreads
 from typer.main import get_command
 
 import perfcore as api
@@ -16,12 +20,8 @@ from perfcore.environments.store import Store
 from perfcore.results.asv_files import read_run
 from perfcore.results.surveys import read_batch, write_batch
 from perfcore.site.command import site_from
-from perfcore.stats.levels import Spread
-from perfcore.timing.carrying import CarriedSamples
-from perfcore.timing.journal import Journal, digest
 from perfcore.timing.plans import CaseRef, PlannedComparison, Target
 from perfcore.timing.samples import Sample
-from perfcore.timing.spreads import StoredSpreads
 from perfcore.timing.tallies import Tally
 from perfcore.timing.worker import Launcher
 from perfcore.worker.protocol import CaseSpec, LoadedCode

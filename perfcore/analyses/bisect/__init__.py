@@ -20,9 +20,9 @@ from perfcore.sides.searched import SearchedAxis
 from perfcore.sides.versions import PackageAxis, VersionAxis
 from perfcore.stats.ancestry import Commit
 from perfcore.stats.search import Point, Span, Strategy
-from perfcore.stats.verdicts import FEWEST_PAIRS, USUAL_PAIRS
+from perfcore.stats.stopping import USUAL_PAIRS, Confirmation
 from perfcore.support.errors import PerfcoreError, system_errors
-from perfcore.support.progress import say
+from perfcore.support.progress import run_warnings, say
 from perfcore.support.units import format_bytes
 from perfcore.timing.policy import SamplingPolicy
 
@@ -66,12 +66,11 @@ def bisect(
     `strategy` is minors, all or first; by default it is chosen as the command does.
     Raises PerfcoreError if nothing could start.
     """
+    run_warnings.clear()
     if strategy not in (None, "minors", "all", "first"):
         raise PerfcoreError(f"There is no strategy {strategy!r}. Choose minors, all or first.")
     question = Question([], script, arguments, [bench] if isinstance(bench, str) else bench, with_terms)
-    policy = USUAL_POLICY.asked(
-        threshold, budget, timeout, metric_named(metric, first_call), FEWEST_PAIRS, jobs, plain
-    )
+    policy = USUAL_POLICY.asked(threshold, budget, timeout, metric_named(metric, first_call), jobs, plain)
     word = str(package.absolute()) if isinstance(package, Path) else package
     (found,) = find_steps(word, (first, last), question, policy, strategy, pre)
     return found
@@ -105,17 +104,15 @@ def _findings(
 ) -> Iterator[Bisection]:
     """`begin` prepares the search, and says whether it can go on."""
     say(f"{axis.package}: {len(axis.points)} {axis.noun}s, from {axis.points[0]} to {axis.points[-1]}")
-    journal = axis.journal([list(question.patterns)], policy)
-    compared = Comparisons(axis, question.patterns, journal, how, policy.threshold)
-    try:
-        if not begin or begin(compared, policy):
-            _search(compared, policy)
-    except KeyboardInterrupt:
-        yield findings_of(compared, question, done=False)
-        raise
-    found = findings_of(compared, question, done=True)
-    journal.close()
-    yield found
+    compared = Comparisons(axis, question.patterns, how, policy.threshold)
+    with policy.answering("bisect", axis.package, axis.points[0], axis.points[-1], question, how) as policy:
+        try:
+            if not begin or begin(compared, policy):
+                _search(compared, policy)
+        except KeyboardInterrupt:
+            yield findings_of(compared, question, done=False)
+            raise
+    yield findings_of(compared, question, done=True)
 
 
 def _begin_with_commits(compared: Comparisons[Commit], policy: SamplingPolicy) -> bool:
@@ -167,8 +164,8 @@ def _usual_strategy(compared: Comparisons[Version]) -> tuple[Strategy, str]:
 
 
 def _search(compared: Comparisons[Point], policy: SamplingPolicy) -> None:
-    """Steps are first scanned for, and then checked by a stricter second run."""
-    strict = replace(policy, budget=3 * policy.budget, clear=True)
+    """Scan for steps, and then add pairs to each until it is confirmed or shown to be small."""
+    strict = replace(policy, budget=3 * policy.budget, goal=Confirmation(len(compared.axis.points) - 1 or 1))
     while True:
         lines = compared.lines()
         states = [(name, each.state) for name in lines for each in lines[name].with_branches()]

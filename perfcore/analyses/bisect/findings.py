@@ -22,6 +22,7 @@ from perfcore.sides.commits import CommitAxis
 from perfcore.sides.pythons import fixed_python
 from perfcore.sides.searched import Branch, SearchedAxis
 from perfcore.stats.search import Point, Span, change, inside
+from perfcore.support.progress import run_warnings
 
 
 def findings_of(compared: Comparisons[Point], question: Question, done: bool) -> Bisection:
@@ -55,7 +56,7 @@ def findings_of(compared: Comparisons[Point], question: Question, done: bool) ->
             for point, name in problems
         ],
         not_looked_at=[axis.full_name(point) for point in axis.points if point not in seen],
-        warnings=warnings,
+        warnings=list(dict.fromkeys([*run_warnings, *warnings])),
         threshold=compared.threshold,
         # With an end unmeasured, finding no slowdown does not show that the range has none.
         complete=is_whole and (not broken_ends or any(step.verdict == "slower" for step in steps)),
@@ -110,11 +111,9 @@ def _steps_along(compared: Comparisons[Point], name: str, line: SearchedLine[Poi
                 compared, _step(compared, span, result, None, between), line.branches[span]
             )
         elif span in unchecked:
-            found.append(
-                _step(compared, span, result, "stopped before a second run could confirm it", between)
-            )
+            found.append(_step(compared, span, result, "stopped before it could be confirmed", between))
         elif result.verdict != "same":
-            found.append(_step(compared, span, result, "a second run did not confirm the change", between))
+            found.append(_step(compared, span, result, "further pairs did not confirm the change", between))
     found += _other_doubts(compared, name, line)
     # Two merges may have brought the same commits.
     return list({(step.old, step.new): step for step in found}.values())

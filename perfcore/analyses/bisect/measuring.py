@@ -1,5 +1,6 @@
 """A bisection's comparisons, and the versions or commits that cannot take part in them."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,10 +14,10 @@ from perfcore.sides.searched import Branch, SearchedAxis, UnresolvedPoint
 from perfcore.sides.side import ResolvedSide
 from perfcore.stats.estimates import Estimate
 from perfcore.stats.search import Point, Search, SearchState, Span, Strategy, change, inside
+from perfcore.stats.stopping import confirms
 from perfcore.support.errors import PerfcoreError, unless_outage
 from perfcore.support.progress import say
 from perfcore.timing.interleaving import seconds_to_first_result
-from perfcore.timing.journal import Journal
 from perfcore.timing.plans import CaseRef, PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import CaseError
@@ -25,8 +26,6 @@ from perfcore.worker.protocol import CaseSpec, Problem
 
 # In place of a case's name: all of them.
 EVERY = ""
-# A ratio whose whole interval is past this needs no second run to be believed.
-_BEYOND_DOUBT = 0.25
 
 # The cases to compare over each span.
 Due = Mapping[Span[Point], Sequence[str]]
@@ -47,19 +46,22 @@ class SearchedLine(Generic[Point]):
 
 
 class Comparisons(Generic[Point]):
-    """What is known so far: the journal's results, those `unfinished`, and the points' `problems`."""
+    """What is known so far: the `results`, those `unfinished`, and the points' `problems`."""
 
     def __init__(
         self,
         axis: SearchedAxis[Point],
         patterns: Sequence[str],
-        journal: Journal,
         how: Strategy,
         threshold: float,
     ) -> None:
-        self.axis, self._patterns, self._journal, self.strategy = axis, patterns, journal, how
+        self.axis = axis
+        self.strategy = how
+        self._patterns = patterns
         self.threshold = threshold
-        self._names = list(dict.fromkeys(name for _, name, _, _ in journal.results))
+        self._names: list[str] = []
+        # By stage and case.
+        self.results: dict[tuple[str, str], dict[Span[Point], CaseResult]] = defaultdict(dict)
         self.problems = {
             (point, EVERY): Problem(why) for point in axis.points if (why := axis.why_unusable(point))
         }
@@ -69,8 +71,7 @@ class Comparisons(Generic[Point]):
 
     def known(self, stage: str, name: str) -> dict[Span[Point], CaseResult]:
         """One case's results, of the `scan` or of the `check` that follows it."""
-        found, named = self._journal.results, self.axis.point_named
-        return {(named(key[2]), named(key[3])): found[key] for key in found if key[:2] == (stage, name)}
+        return self.results[stage, name]
 
     def lines(self) -> dict[str, SearchedLine[Point]]:
         """Where each case's search stands."""
@@ -95,17 +96,13 @@ class Comparisons(Generic[Point]):
                         break
 
     def unchecked(self, name: str, state: SearchState[Point]) -> list[Span[Point]]:
-        """The steps that have been located, and need a second run to be believed."""
-        scanned, checked = self.known("scan", name), self.known("check", name)
-        return [span for span in state.located if span not in checked and not _beyond_doubt(scanned[span])]
+        """Return the steps that have been located, and are still to be confirmed."""
+        return [span for span in state.located if span not in self.known("check", name)]
 
     def confirmed(self, name: str, span: Span[Point]) -> CaseResult | None:
-        """The result of a located step, if it is to be believed."""
-        first = self.known("scan", name)[span]
-        if not (result := self.known("check", name).get(span, first if _beyond_doubt(first) else None)):
-            return None
-        agree = change(result.ratio, result.verdict) * change(first.ratio, first.verdict) > 0
-        return result if agree and result.estimate and result.estimate.clears(self.threshold) else None
+        """Return the result of a located step, if it is confirmed."""
+        result = self.known("check", name).get(span)
+        return result if result and confirms(result.estimate, self.threshold) else None
 
     def can_measure(self, point: Point, timeout: float) -> bool:
         """Whether it can be installed and its cases listed. If not, it is set aside."""
@@ -241,14 +238,10 @@ class Comparisons(Generic[Point]):
     def _record(self, stage: str, span: Span[Point], result: CaseResult) -> None:
         if caveat := self._caveats.get(span):
             result = replace(result, warnings=[*result.warnings, caveat])
-        self._journal.add({(stage, result.name, *map(self.axis.full_name, span)): result})
+        self.results[stage, result.name][span] = result
         say(f"{span[0]} to {span[1]}: {result.summary()}")
 
     def _set_aside(self, point: Point, name: str, problem: Problem) -> None:
         if (point, name) not in self.problems:
             say(": ".join(filter(None, [str(point), name, problem.reason])))
         self.problems[point, name] = problem
-
-
-def _beyond_doubt(result: CaseResult) -> bool:
-    return result.estimate is not None and result.estimate.clears(_BEYOND_DOUBT) and not result.timed_out

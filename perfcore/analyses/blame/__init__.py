@@ -17,8 +17,9 @@ from perfcore.sides.batches import SideBatch
 from perfcore.sides.mixtures import Mixtures
 from perfcore.sides.resolving import resolve
 from perfcore.sides.upgrade import SideContents, Upgrade
-from perfcore.stats.verdicts import FEWEST_PAIRS, USUAL_PAIRS
+from perfcore.stats.stopping import USUAL_PAIRS
 from perfcore.support.errors import system_errors
+from perfcore.support.progress import run_warnings
 from perfcore.timing.policy import SamplingPolicy
 
 USUAL_POLICY = SamplingPolicy(budget=20, assured_pairs=USUAL_PAIRS)
@@ -47,12 +48,11 @@ def blame(
 
     Times are in seconds. Raises PerfcoreError if nothing could be started.
     """
+    run_warnings.clear()
     question = Question(
         [old, new], script, arguments, [bench] if isinstance(bench, str) else bench, with_terms
     )
-    policy = USUAL_POLICY.asked(
-        threshold, budget, timeout, metric_named(metric, first_call), FEWEST_PAIRS, jobs, plain
-    )
+    policy = USUAL_POLICY.asked(threshold, budget, timeout, metric_named(metric, first_call), jobs, plain)
     return deque(blame_sides(question, policy, strict, versions), maxlen=1).pop()
 
 
@@ -68,7 +68,7 @@ def blame_sides(
     `afterwards` is called with the last, while its mixtures still exist.
     """
     resolved = resolve(question.each_side())
-    with SideBatch(policy.timeout, policy.plain) as batch:
+    with policy.answering("blame", question) as policy, SideBatch(policy.timeout, policy.plain) as batch:
         planned = batch.compared(resolved[0], resolved[1], question.patterns)
         old, new = map(batch.prepared, resolved)
         described = SideDescription.of(old), SideDescription.of(new)

@@ -9,6 +9,7 @@ from perfcore.results.cases import CaseResult
 from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
 from perfcore.sides.mixtures import Mixture, Mixtures
 from perfcore.sides.upgrade import PROJECT, SCRIPT
+from perfcore.stats.stopping import Confirmation
 from perfcore.support.errors import unless_outage
 from perfcore.support.progress import say
 from perfcore.timing.plans import CaseRef, PlannedComparison
@@ -41,11 +42,14 @@ class MixtureComparisons:
         self, mixtures: Mixtures, planned: PlannedComparison, whole: CaseResult, policy: SamplingPolicy
     ) -> None:
         self.mixtures, self._planned = mixtures, planned
+        self.threshold = policy.threshold
         size = _PART_FOLLOWED * math.log(whole.ratio or 1) if whole.verdict == "slower" else math.inf
         coarse = max(policy.threshold, min(size, _ALWAYS_FOLLOWED))
         self._policies = {
-            False: replace(policy, threshold=coarse, budget=policy.budget / 4, rough=True),
-            True: replace(policy, budget=policy.budget / 2, clear=True),
+            False: replace(policy, threshold=coarse, budget=policy.budget / 4),
+            True: replace(
+                policy, budget=policy.budget / 2, goal=Confirmation(len(mixtures.upgrade.suspects) or 1)
+            ),
         }
         self._known: dict[tuple[Span, bool], CaseResult] = {}
         self._broken: dict[Mixture, BrokenMixture] = {}
@@ -58,7 +62,7 @@ class MixtureComparisons:
         return sum(not each.versions for each in used - ends)
 
     def compare(self, spans: Sequence[Span], confirm: bool = False) -> list[CaseResult]:
-        """A rough result for each, or one from fresh pairs to `confirm` a change. Raises BrokenMixture."""
+        """A rough result for each, or one with enough further pairs to `confirm` it. Raises BrokenMixture."""
         due = [span for span in dict.fromkeys(spans) if (span, confirm) not in self._known]
         for mixture in (each for span in due for each in span):
             self._require(mixture)

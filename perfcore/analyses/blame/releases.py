@@ -13,6 +13,7 @@ from perfcore.results.cases import CaseResult
 from perfcore.sides.mixtures import Mixture
 from perfcore.sides.pythons import for_side, resolver
 from perfcore.stats.search import VersionSearch, change
+from perfcore.stats.stopping import confirms
 from perfcore.support.errors import unless_outage
 
 # With more slow releases than this, a pin asks for the fix and does not list them.
@@ -64,7 +65,9 @@ class ReleaseSearch:
         good, bad = step
         span = self._mixtures[good], self._mixtures[bad]
         result = self._result if step == ends else self._compared.compare([span], confirm=True)[0]
-        if result.verdict != "slower":
+        if result.verdict != "slower" or not (
+            step == ends or confirms(result.estimate, self._compared.threshold)
+        ):
             return None
         passed = [str(each) for each in between if good < each < bad]
         found = SlowReleases(str(bad), span, result, f"<{[*passed, bad][0]}", str(good), gone_round=passed)

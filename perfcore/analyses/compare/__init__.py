@@ -9,11 +9,9 @@ from perfcore.analyses.question import Question
 from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import metric_named
 from perfcore.sides.batches import SideBatch
-from perfcore.sides.journals import carried_samples
 from perfcore.sides.resolving import resolve
 from perfcore.support.errors import system_errors
-from perfcore.support.progress import say
-from perfcore.timing.carrying import CarriedSamples
+from perfcore.support.progress import run_warnings, say
 from perfcore.timing.plans import PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.sampling import measure
@@ -41,9 +39,10 @@ def compare(
 
     Raises PerfcoreError if nothing could be started. A case that fails is a result like any other.
     """
+    run_warnings.clear()
     patterns = [bench] if isinstance(bench, str) else bench
     policy = SamplingPolicy().asked(
-        threshold, budget, timeout, metric_named(metric, first_call), jobs=jobs, plain=plain
+        threshold, budget, timeout, metric_named(metric, first_call), jobs, plain, keeps_to_budget=True
     )
     reports = compare_sides(Question([old, new], script, arguments, patterns, with_terms), policy, strict)
     return deque(reports, maxlen=1).pop()
@@ -52,23 +51,19 @@ def compare(
 def compare_sides(question: Question, policy: SamplingPolicy, strict: bool = False) -> Iterator[Comparison]:
     """Yields the comparison so far, after each pair."""
     old, new = resolve(question.each_side())
-    with SideBatch(policy.timeout, policy.plain) as batch:
+    with policy.answering("compare", question) as policy, SideBatch(policy.timeout, policy.plain) as batch:
         planned = batch.compared(old, new, question.patterns)
         sides = SideDescription.of(batch.prepared(old)), SideDescription.of(batch.prepared(new))
-        carried = carried_samples([old, new], question.patterns, policy)
-        for cases in measure_cases(planned, policy, batch, carried):
+        for cases in measure_cases(planned, policy, batch):
             yield Comparison(*sides, cases, question, policy, strict, sorted(batch.written()))
 
 
 def measure_cases(
-    planned: Sequence[PlannedComparison],
-    policy: SamplingPolicy,
-    batch: SideBatch,
-    carried: CarriedSamples | None = None,
+    planned: Sequence[PlannedComparison], policy: SamplingPolicy, batch: SideBatch
 ) -> Iterator[list[CaseResult]]:
     """Runs the engine, and announces each verdict that comes while others are still open."""
     announced = set()
-    for results in measure([planned], policy, batch.pool, carried):
+    for results in measure([planned], policy, batch.pool):
         cases = list(results.values())
         for case in cases:
             if case.final and case.pairs and case.name not in announced and not all(c.final for c in cases):

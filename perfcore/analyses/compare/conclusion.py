@@ -8,7 +8,7 @@ from perfcore.analyses.question import Question
 from perfcore.reports.model import Paragraph
 from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import MEMORY, TIME, Metric
-from perfcore.stats.verdicts import SAME_WITHIN
+from perfcore.stats.verdicts import SAME_WITHIN, SLOWDOWN_THAT_MATTERS
 from perfcore.support.units import counted, first_few, format_duration, format_percent
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.warnings import DIFFERENT_VALUES
@@ -28,12 +28,16 @@ def conclusion(
     said = _of_one(cases[0]) if len(cases) == 1 else _of_many(having, len(cases), policy.metric)
     if "same" in having and policy.threshold > SAME_WITHIN:
         said += f" Same means within {format_percent(policy.threshold)} here."
+    if unfinished := [case for case in cases if not case.final]:
+        said = _of_an_interruption(said, unfinished, "slower" in having)
     further = [*_of_further_rows(cases), *_of_doubts(cases, policy.threshold), *_of_answers(cases)]
     yield Paragraph(" ".join([said, *further]), "strong")
 
     usual = policy.threshold == SamplingPolicy.threshold
     limits = [] if usual else ["--threshold", format_percent(policy.threshold)]
-    if "failed" in having:
+    if unfinished:
+        yield Paragraph("The same command goes on from these pairs.")
+    elif "failed" in having:
         side = question.sides[1 if having["failed"][0].side == "new" else 0]
         command = replace(question, sides=[]).command("check", "-r", side)
         yield Paragraph("To run that side alone, without timing it:", code=command)
@@ -49,11 +53,21 @@ def conclusion(
         limits += [] if policy.metric is TIME else ["--metric", policy.metric.option]
         longer = format_duration(max(case.budget_needed or 0 for case in cases))
         yield Paragraph(
-            "To go on from these samples:", code=question.command("compare", *limits, "--budget", longer)
+            "To go on from these pairs:", code=question.command("compare", *limits, "--budget", longer)
         )
     elif any(case.pairs for case in cases) and policy.metric is not MEMORY:
         command = replace(question, sides=question.sides[1:]).command("explain")
         yield Paragraph("To see where the new side's time goes:", code=command)
+
+
+def _of_an_interruption(said: str, unfinished: list[CaseResult], has_slower: bool) -> str:
+    """Return the closing sentence of a run that was stopped, which must not read as if all were well."""
+    stopped = f"It was stopped with {counted(len(unfinished), 'case')} still open."
+    doubtful = [case for case in unfinished if case.verdict == "inconclusive"]
+    worst = max(doubtful, key=lambda case: case.ratio or 0, default=None)
+    if worst and (worst.ratio or 0) > 1 + SLOWDOWN_THAT_MATTERS:
+        stopped += f" So far {worst.name} looks {worst.change}, after {counted(worst.pairs, 'pair')}."
+    return f"{said} {stopped}" if has_slower else stopped
 
 
 def _of_one(case: CaseResult) -> str:

@@ -14,6 +14,7 @@ from perfcore.results.metrics import FIRST_CALL
 from perfcore.sides.prepared import PreparedSide
 from perfcore.sides.protection import sentence_on
 from perfcore.stats.verdicts import RISK, SAME_WITHIN
+from perfcore.support.progress import run_warnings
 from perfcore.support.units import counted, first_few, format_percent, format_seconds
 from perfcore.timing.policy import SamplingPolicy
 
@@ -44,7 +45,7 @@ class SideDescription:
 class Comparison(Report):
     """Two sides, and a result for each case. With `strict`, an inconclusive case is an error.
 
-    `written` are the files that the code wrote, each time to a copy.
+    `written` are the files that the code wrote, each time to a copy. `warnings` are those of the whole run.
     """
 
     old: SideDescription
@@ -54,6 +55,7 @@ class Comparison(Report):
     policy: SamplingPolicy
     strict: bool = False
     written: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=run_warnings.copy)
 
     confidence = 1 - RISK
 
@@ -83,7 +85,8 @@ class Comparison(Report):
     def data(self) -> dict[str, Any]:
         found = {"old": asdict(self.old), "new": asdict(self.new), "cases": [c.as_json() for c in self.cases]}
         return found | {
-            k: getattr(self, k) for k in ("threshold", "first_call", "strict", "confidence", "written")
+            k: getattr(self, k)
+            for k in ("threshold", "first_call", "strict", "confidence", "written", "warnings")
         }
 
     def differences(self) -> list[tuple[str, str | None, str | None]]:
@@ -124,8 +127,7 @@ class Comparison(Report):
         legend = (
             f"Old and new give {what}; the ratio is new / old. {metric.more.capitalize()} or {metric.less} "
             f"means a change of over {least} whose interval excludes 1, and same an interval within {same} "
-            f"of 1. The chance that an interval misses its true ratio is {RISK:.0%} at most, and so is that "
-            "of any false alarm."
+            f"of 1. The chance that any interval here misses its true ratio is {RISK:.0%} at most."
         )
         if any(case.pairs for case in self.cases):
             yield Paragraph(legend + self._period_covered(), "faint")

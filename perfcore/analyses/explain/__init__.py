@@ -15,11 +15,11 @@ from perfcore.sides.mixtures import Mixtures
 from perfcore.sides.resolving import resolve
 from perfcore.sides.side import ResolvedSide
 from perfcore.sides.upgrade import SideContents, Upgrade
-from perfcore.stats.verdicts import USUAL_PAIRS
+from perfcore.stats.stopping import USUAL_PAIRS
 from perfcore.support.errors import PerfcoreError
 from perfcore.timing.policy import SamplingPolicy
 
-USUAL_POLICY = SamplingPolicy(budget=20, assured_pairs=USUAL_PAIRS, rough=True)
+USUAL_POLICY = SamplingPolicy(budget=20, assured_pairs=USUAL_PAIRS)
 
 
 def explain(
@@ -32,7 +32,7 @@ def explain(
 
     There are none without `switches`. The question's sides may have been `resolved` already.
     """
-    with SideBatch(policy.timeout, policy.plain) as batch:
+    with policy.answering("explain", question) as policy, SideBatch(policy.timeout, policy.plain) as batch:
         resolved = resolved or resolve(question.each_side())
         planned = batch.compared(resolved[0], resolved[1], question.patterns) if len(resolved) == 2 else []
         sides = [SideContents.of(batch.prepared(each)) for each in resolved]

@@ -23,6 +23,7 @@ from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.cases import CaseResult
 from perfcore.sides.mixtures import Mixtures
 from perfcore.sides.upgrade import SideContents
+from perfcore.stats.stopping import Precision
 from perfcore.timing.plans import CaseRef, PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import CaseError
@@ -112,17 +113,15 @@ class CaseExplainer:
         yield from self._with_trials(replace(found, changes=changes, links=links), profiled)
 
     def _precise(self, result: CaseResult, planned: PlannedComparison) -> CaseResult:
-        """The comparison, made again if its interval is wide beside the difference itself."""
+        """Return the comparison with further pairs, if its interval is wide beside the difference itself."""
         margin = max(_DIFFERENCE_WITHIN * abs(math.log(result.ratio or 1)), 0.01)
         if not self.is_quick or _width(result) <= math.exp(4 * margin):
             return result
         brief = replace(
-            self.policy, margin=margin, rough=False, budget=self.policy.budget / 3, assured_pairs=0
+            self.policy, goal=Precision(margin=margin), budget=self.policy.budget / 3, assured_pairs=0
         )
         *_, results = measure([[planned]], brief)
-        again = results[planned]
-        is_better = again.verdict == result.verdict and _width(again) < _width(result)
-        return again if is_better else result
+        return results[planned] if results[planned].estimate else result
 
     def _with_trials(self, found: Explained, profiled: ProfiledCase) -> Iterator[Explained]:
         yield found

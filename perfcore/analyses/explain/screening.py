@@ -1,4 +1,4 @@
-"""Measuring trials against the side that they change: one pair to screen each, and fresh ones to confirm."""
+"""Measuring trials against the side that they change: one pair to screen each, and more to confirm."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from perfcore.analyses.explain.remedies import Trial
 from perfcore.results.cases import CaseResult
 from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
 from perfcore.sides.side import ResolvedSide
+from perfcore.stats.stopping import LEAST_USEFUL_PAIRS
 from perfcore.support.progress import say
 from perfcore.timing.plans import CaseRef
 from perfcore.timing.policy import SamplingPolicy
@@ -35,9 +36,8 @@ class TrialBase:
         )
 
     def confirm(self, trials: Sequence[Trial]) -> Tried:
-        """Takes fresh pairs, so that having been picked for a lucky one cannot count in their favour."""
         # A remedy that needs more pairs than this wins too little to be worth offering.
-        pairs = min(self.policy.assured_pairs, 5)
+        pairs = min(self.policy.assured_pairs, LEAST_USEFUL_PAIRS)
         brief = replace(self.policy, budget=self.policy.budget / 4, assured_pairs=pairs)
         return self._measured("Confirming", trials, brief)
 

@@ -19,14 +19,15 @@ from perfcore.analyses.survey.records import StoredSurvey
 from perfcore.environments.commit_graph import CommitGraph
 from perfcore.results.history_files import Entry, HistoryFiles
 from perfcore.sides.axes import release_axis
+from perfcore.stats.stopping import Goal, Precision
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.progress import say
-from perfcore.timing.journal import Journal
+from perfcore.support.progress import say, warn
 from perfcore.timing.policy import SamplingPolicy
 
-# The budget is that of one case at one commit, and most need far less. With this margin, the values of two
-# commits that run alike lie within 3% of each other in 19 cases of 20.
-USUAL_POLICY = SamplingPolicy(budget=20, timeout=3600, margin=0.03)
+# The budget is that of one case at one commit, and most need far less. The margin is some five
+# standard errors, so the values of two commits that run alike nearly always lie within 3% of each other.
+USUAL_MARGIN = 0.04
+USUAL_POLICY = SamplingPolicy(budget=20, timeout=3600, goal=Precision(margin=USUAL_MARGIN))
 
 
 @dataclass(frozen=True)
@@ -72,17 +73,19 @@ def measure_history(project: Benchmarked, report: HistoryReport, options: RunOpt
     """Measures the report's commits, one environment at a time, so that the store need hold only one."""
     commits, sources = report.commits, project.sources()
     question = project.results, options.machine, commits, [each.name for each in sources], options.shard
-    journal = Journal(question) if options.redo else None
-    for source, share in shares(sources, commits, options.shard):
-        try:
-            with begun(source, project, report, options, journal) as run:
-                _measure_series(run, share, commits[0], options)
-        except PerfcoreError as error:
-            if sources[1:]:
-                say(f"error: {error}")
-            report.problems.append(str(error))
-    if journal and not report.problems:
-        journal.close()
+    # Stored values are never measured again, so only --redo sets the stored pairs aside.
+    with options.policy.answering(
+        "run", question, options.redo, afresh="always" if options.redo else "never"
+    ) as policy:
+        options = replace(options, policy=policy)
+        for source, share in shares(sources, commits, options.shard):
+            try:
+                with begun(source, project, report, options) as run:
+                    _measure_series(run, share, commits[0], options)
+            except PerfcoreError as error:
+                if sources[1:]:
+                    say(f"error: {error}")
+                report.problems.append(str(error))
 
 
 def shares(
@@ -100,20 +103,21 @@ def begun(
     project: Benchmarked,
     report: HistoryReport,
     options: RunOptions,
-    redo: Journal | None = None,
 ) -> Iterator[Measuring]:
     """A series, ready to be measured, as part of the report."""
     with source.open(report.commits) as series, CommitSides(series) as sides:
         history = StoredHistory(HistoryFiles(project.results, options.machine, series.header), report.graph)
         if history.files.commits and not report.graph.in_order(history.files.commits):
-            say(
-                f"warning: no branch leads to any stored commit of {source.name}, as after a rebase. "
+            warn(
+                f"no branch leads to any stored commit of {source.name}, as after a rebase. "
                 "If this clone is shallow, run `git fetch --unshallow`."
             )
         # A shard writes only its own commits' files, or the shards could not be copied into one folder.
         if options.shard == (1, 1):
             history.align(series.slots)
-        report.runs.append(run := Measuring(series, history, sides, options.policy, redo, options.is_kept))
+        report.runs.append(
+            run := Measuring(series, history, sides, options.policy, options.redo, options.is_kept)
+        )
         yield run
 
 
@@ -143,7 +147,7 @@ def _compare_releases(report: HistoryReport, options: RunOptions, patterns: Sequ
     # A ratio that is still open after its assured pairs is not worth holding up the run for long.
     share = options.policy.budget / 4
     budget = max(share * max(len(job.pairs or ()) for job in jobs), options.policy.budget)
-    policy = replace(options.policy, budget=budget, share=share, margin=None)
+    policy = replace(options.policy, budget=budget, case_budget=share, goal=Goal())
     for record in survey(Question([side.terms for side in sides], patterns=patterns), asked, policy):
         assert isinstance(record, StoredSurvey)
         report.links = [link for link in record.asked() if link.old.side != link.new.side]

@@ -13,8 +13,8 @@ from perfcore.analyses.history.sides import CommitPair, CommitSides
 from perfcore.analyses.history.stored import StoredHistory
 from perfcore.results.cases import CaseResult
 from perfcore.results.history_files import Entry
+from perfcore.samples.contents import digest
 from perfcore.support.progress import detail
-from perfcore.timing.journal import Journal, digest
 from perfcore.timing.policy import SamplingPolicy
 
 # So many commits are taken at a time: with their anchor, they fit one batch.
@@ -30,7 +30,7 @@ Due = dict[str, list[HistoryCase]]
 class Measuring:
     """One series being measured. The `policy` has the budget of one case.
 
-    With a journal to `redo` by, nothing that is stored or shared counts, unless this command has measured it.
+    With `redo`, nothing that is stored or shared counts, unless this command has measured it.
     A value that `is_kept` is never measured again.
     """
 
@@ -38,7 +38,7 @@ class Measuring:
     history: StoredHistory
     sides: CommitSides
     policy: SamplingPolicy
-    redo: Journal | None = None
+    redo: bool = False
     is_kept: Callable[[Entry], bool] = lambda entry: False
     outcomes: dict[tuple[str, HistoryCase], Outcome] = field(default_factory=dict)
 
@@ -75,7 +75,7 @@ class Measuring:
 
     def store_pairs(self, pairs: Sequence[CommitPair], policy: SamplingPolicy) -> None:
         """Measures each commit against the other as its anchor, and stores its value."""
-        for results in self.sides.compared(pairs, replace(policy, needs_verdict=False)):
+        for results in self.sides.compared(pairs, policy):
             self._store([each for pair in results.items() if (each := self._outcome(*pair))])
 
     def _next_pairs(self, due: Due) -> Iterator[CommitPair]:
@@ -114,14 +114,15 @@ class Measuring:
         for each in outcomes:
             self.outcomes[each.commit, each.case] = each
             self._outdated[each.case].discard(each.commit)
-            if self.redo and each.status == "measured":
-                self.redo.mark(self._journal_item(each.commit, each.case))
+            if self.redo and self.policy.store and each.status == "measured":
+                self.policy.store.mark(self._marked_item(each.commit, each.case))
 
     def _is_current(self, commit: str, case: HistoryCase) -> bool:
         stored = self.history.files.entry(commit, case.slot)
         if (commit, case) in self.outcomes or (stored and self.is_kept(stored)):
             return True
-        if self.redo and not self.redo.was_marked(self._journal_item(commit, case)):
+        store = self.policy.store
+        if self.redo and not (store and store.was_marked(self._marked_item(commit, case))):
             return False
         if not self._is_whole(commit, case):
             return False
@@ -167,5 +168,5 @@ class Measuring:
     def _inputs(self, case: HistoryCase) -> str:
         return digest((self.series.inputs, case.slot.version, case.known and case.known.skipped))[:8]
 
-    def _journal_item(self, commit: str, case: HistoryCase) -> object:
+    def _marked_item(self, commit: str, case: HistoryCase) -> object:
         return self.series.header.name, commit, case.slot.key

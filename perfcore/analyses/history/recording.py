@@ -96,7 +96,7 @@ def _pairing(history: StoredHistory, result: CaseResult, anchor: str | None, slo
 def _shared(entry: Entry, source: str) -> Entry:
     if not (pairing := entry.pairing):
         return entry
-    pairing = replace(pairing, reused=pairing.reused or source, check=None)
+    pairing = replace(pairing, reused=pairing.reused or source, check=None, drift=None)
     if not pairing.anchor and entry.number:
         return Entry.of(replace(pairing, anchor=source, anchor_value=pairing.value, ratio=1))
     return Entry.of(pairing)

@@ -8,7 +8,7 @@ from typing import Any
 
 from perfcore.analyses.history.measuring import Measuring
 from perfcore.analyses.history.series import HistoryCase
-from perfcore.analyses.history.steps import ValueSpan, spans_of
+from perfcore.analyses.history.spans import CaseHistory, ValueSpan
 from perfcore.environments.commit_graph import CommitGraph
 from perfcore.reports.model import Block, Paragraph, Report, Table
 from perfcore.results.history_files import Slot
@@ -19,7 +19,7 @@ from perfcore.support.units import counted, format_change, format_ratio
 _MOST_ROWS, _MOST_NOTES = 20, 5
 _LONGEST_SUBJECT, _LONGEST_TITLE = 50, 40
 # An interval that reaches further than this from its value is worth a warning.
-_ROUGH = 0.06
+_ROUGH = 0.08
 
 
 @dataclass
@@ -59,9 +59,14 @@ class HistoryReport(Report):
             for case in run.series.cases
             if (row := _case_row(run, commit, case))
         ]
-        steps = [self._step_row(span) for span in self._spans() if span.check and span.check.is_step]
-        site = str(self.pages[0]) if self.pages else None
-        return {"cases": cases, "steps": steps, "ratios": [link.flat() for link in self.links], "site": site}
+        confirmed = [span for span in self._spans() if span.check and span.check.is_step]
+        return {
+            "cases": cases,
+            "steps": [self._step_row(span) for span in confirmed if not span.is_drift],
+            "drifts": [self._step_row(span) for span in confirmed if span.is_drift],
+            "ratios": [link.flat() for link in self.links],
+            "site": str(self.pages[0]) if self.pages else None,
+        }
 
     def errors(self) -> list[str]:
         failures: dict[tuple[str, str, str], list[str]] = defaultdict(list)
@@ -112,10 +117,9 @@ class HistoryReport(Report):
 
     def _steps(self) -> Iterator[Block]:
         spans = self._spans()
-        steps = [span for span in spans if span.check and span.check.is_step]
-        doubts = [
-            span for span in spans if span not in steps and (not span.check or span.check.verdict != "same")
-        ]
+        confirmed = [span for span in spans if span.check and span.check.is_step]
+        steps = [span for span in confirmed if not span.is_drift]
+        doubts = [span for span in spans if span not in confirmed]
         stored = {commit for run in self.runs for commit in run.history.files.commits if commit in self.graph}
         if not steps and len(stored) > 1:
             yield Paragraph(f"No step in the history of {len(stored)} commits.", "strong")
@@ -132,7 +136,21 @@ class HistoryReport(Report):
             if len(steps) > _MOST_ROWS:
                 yield Paragraph(f"And {len(steps) - _MOST_ROWS} earlier ones, which --json lists.", "faint")
             yield from map(Paragraph, _few(list(dict.fromkeys(filter(None, map(self._remark, steps))))))
+        drifts = [self._drift(span) for span in confirmed if span.is_drift]
+        yield from (Paragraph(each, "strong") for each in _few(drifts))
         yield from (Paragraph(each, "warning") for each in _few(list(map(_doubt, doubts))))
+
+    def _drift(self, span: ValueSpan) -> str:
+        assert span.check
+        metric, estimate = span.case.metric, span.check.estimate
+        change = metric.word_for(span.check.verdict)
+        if estimate:
+            change = f"{format_change(estimate.ratio, metric.more, metric.less)} ({estimate.interval})"
+        where = f" on {self._title(span.series)}" if self.runs[1:] else ""
+        return (
+            f"{span.case.name}{where} became {change} from {span.old[:8]} to {span.new[:8]}, in changes too "
+            "small to find one by one."
+        )
 
     def _title(self, series: str) -> str:
         return short_title(series, [run.series.header.name for run in self.runs])
@@ -156,7 +174,10 @@ class HistoryReport(Report):
 
     def _spans(self) -> list[ValueSpan]:
         spans = (
-            span for run in self.runs for span in spans_of(run.series, run.history, run.policy.threshold)
+            span
+            for run in self.runs
+            for case in run.series.cases
+            for span in CaseHistory(run.series, run.history, case, run.policy.threshold).spans()
         )
         return sorted(spans, key=lambda span: -self.graph.order[span.new])
 

@@ -20,6 +20,7 @@ from perfcore.environments.projects import ProjectSpec
 from perfcore.results.archive import SCRIPT_HISTORY, read_archive
 from perfcore.results.history_files import SeriesHeader, Slot
 from perfcore.results.metrics import TIME
+from perfcore.samples.contents import digest
 from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
 from perfcore.sides.side import ResolvedSide, SideSpec
@@ -27,7 +28,6 @@ from perfcore.site.project import Project
 from perfcore.support.errors import PerfcoreError, unless_outage
 from perfcore.support.files import locked, read_json, write_whole
 from perfcore.support.masking import publishable
-from perfcore.timing.journal import digest
 from perfcore.timing.plans import CaseRef
 
 # A script that cannot be imported at so many of the newest commits is itself at fault.

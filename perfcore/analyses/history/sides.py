@@ -9,12 +9,11 @@ from typing import NamedTuple
 from perfcore.analyses.history.series import HistoryCase, Series
 from perfcore.results.cases import CaseResult
 from perfcore.results.notes import Notes
-from perfcore.sides.batches import SideBatch
+from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
 from perfcore.sides.side import ResolvedSide
 from perfcore.support.errors import unless_outage
 from perfcore.timing.plans import SIDES, PlannedComparison, Target
 from perfcore.timing.policy import SamplingPolicy
-from perfcore.timing.sampling import measure
 from perfcore.worker.protocol import Problem
 
 _SIDES_KEPT = 16
@@ -42,23 +41,24 @@ class CommitSides(ExitStack):
     def compared(
         self, pairs: Sequence[CommitPair], policy: SamplingPolicy
     ) -> Iterator[dict[CommitPair, CaseResult]]:
-        """Yields the results as they become final. The `policy` has the budget of one case."""
-        # Those of one commit share a risk, and as many commits as fit share their pairs.
-        waiting = [list(own) for _, own in groupby(pairs, lambda pair: pair.new)]
-        while waiting:
-            self._drop_all_but(_SIDES_KEPT)
-            with SideBatch(policy.timeout, policy.plain) as batch:
-                groups: list[dict[PlannedComparison, CommitPair]] = []
-                while waiting and batch.has_room():
-                    planned = {pair: self._planned(pair, batch) for pair in waiting.pop(0)}
-                    yield {pair: each for pair, each in planned.items() if isinstance(each, CaseResult)}
-                    groups += [
-                        {each: p for p, each in planned.items() if isinstance(each, PlannedComparison)}
-                    ]
-                left = {each: pair for group in groups for each, pair in group.items()}
-                whole = replace(policy, budget=policy.budget * max(map(len, groups)), share=policy.budget)
-                for results in measure(list(map(list, groups)), whole, batch.pool):
-                    yield {left.pop(each): results[each] for each in list(left) if results[each].final}
+        """Yield each commit's results once they are final. The `policy` has the budget of one case."""
+        # The cases of one commit share a risk, and as many commits as fit share their pairs.
+        groups = [tuple(own) for _, own in groupby(pairs, lambda pair: pair.new)]
+        planned: dict[CommitPair, PlannedComparison | CaseResult] = {}
+
+        def plan(group: tuple[CommitPair, ...], batch: SideBatch) -> Planned:
+            if batch.is_empty:
+                self._drop_all_but(_SIDES_KEPT)
+            planned.update({pair: self._planned(pair, batch) for pair in group})
+            return [each for pair in group if isinstance(each := planned[pair], PlannedComparison)]
+
+        budget = policy.budget * max(map(len, groups), default=1)
+        whole = replace(policy, budget=budget, case_budget=policy.budget)
+        for group, results in measure_in_batches(groups, plan, whole):
+            found = {pair: planned[pair] for pair in group}
+            yield {
+                pair: each if isinstance(each, CaseResult) else results[each] for pair, each in found.items()
+            }
 
     def _planned(self, pair: CommitPair, batch: SideBatch) -> PlannedComparison | CaseResult:
         """The comparison, or the result where a commit cannot run the case."""

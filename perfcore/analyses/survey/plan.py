@@ -13,7 +13,7 @@ from perfcore.subjects.selection import select_names
 from perfcore.support.errors import PerfcoreError
 from perfcore.timing.plans import CaseRef
 
-# An interruption loses the job under way, and its cases share one risk of a wrong verdict.
+# A job's cases share one risk of a wrong verdict.
 _MOST_IN_A_JOB = 16
 
 Key = tuple[CaseOnSide, CaseOnSide]

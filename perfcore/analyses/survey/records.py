@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from perfcore.environments.git import checkout_here
 from perfcore.reports.model import Block, Paragraph, Report
 from perfcore.results.cases import VALUES, CaseResult
 from perfcore.results.hardware import machine_name
-from perfcore.results.surveys import Batch, Link, code_of, current_links, read_batches, write_batch
+from perfcore.results.surveys import Batch, Link, Ratio, code_of, current_links, read_batches, write_batch
 from perfcore.sides.axes import Axis, release_axis
 from perfcore.sides.side import SideSpec
+from perfcore.stats.verdicts import verdict_of
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say
 from perfcore.support.units import counted
@@ -30,10 +32,7 @@ class SurveyRecord(Report):
 
     @abstractmethod
     def add(self, batch: Batch) -> None:
-        """Keeps a job's ratios, so that they survive an interruption."""
-
-    def close(self) -> None:
-        """Ends the survey."""
+        """Keep a job's ratios."""
 
 
 class StoredSurvey(SurveyRecord):
@@ -54,6 +53,8 @@ class StoredSurvey(SurveyRecord):
         shard, shards = options.shard
         self._share = jobs_for(self.axis, options.patterns, options.modes)[shard - 1 :: shards]
         self.problems, self._measured = [], 0
+        self._settles = options.settle and not options.redo
+        self._threshold = policy.threshold
         # Before anything is measured, so that an edit from here on counts as a change.
         for name in cases():
             code_of(name)
@@ -72,10 +73,26 @@ class StoredSurvey(SurveyRecord):
         say(f"{left} of {whole} comparisons to make")
 
     def add(self, batch: Batch) -> None:
+        if self._settles:
+            batch = replace(batch, ratios=[self._beside_earlier(Link(batch, row)) for row in batch.ratios])
         batch = batch.for_storing()
         write_batch(self._folder, batch)
         self._links |= current_links([batch])
         self._measured += sum(row.pairs > 0 for row in batch.ratios)
+
+    def _beside_earlier(self, link: Link) -> Ratio:
+        """Return a ratio, widened to the stored one that it replaces if their intervals do not meet.
+
+        That happens where the store of pairs no longer has the earlier pairs, or is another machine's.
+        """
+        row, stored = link.row, self._links.get((link.old, link.new))
+        earlier = stored.row if stored and not stored.row.is_of_other_code else None
+        if not (earlier and earlier.low and earlier.high and row.estimate and row.low and row.high):
+            return row
+        if earlier.low <= row.high and row.low <= earlier.high:
+            return row
+        both = replace(row.estimate, low=min(row.low, earlier.low), high=max(row.high, earlier.high))
+        return replace(row, estimate=both, verdict=verdict_of(both, self._threshold))
 
     def blocks(self) -> Iterable[Block]:
         yield from stored_blocks(self.asked())
@@ -97,7 +114,7 @@ class StoredSurvey(SurveyRecord):
 
 
 class PrintedSurvey(SurveyRecord):
-    """Ratios that are only printed. A journal keeps them until the command ends."""
+    """Ratios that are only printed."""
 
     def __init__(self, sides: Sequence[SideSpec], options: SurveyOptions, policy: SamplingPolicy) -> None:
         if any(
@@ -109,22 +126,14 @@ class PrintedSurvey(SurveyRecord):
             )
         self.axis, self.problems = Axis({side.title: side for side in sides}), []
         points = self.axis.points
-        self._journal = self.axis.journal([points, options.patterns, options.relative_to], policy)
-        self._steps: list[tuple[str, ...]] = []
+        self._ratios: dict[tuple[str, ...], CaseResult] = {}
+        self._steps: list[tuple[str, str]] = []
         self._steps += [(point, point) for point in points if options.relative_to or len(points) == 1]
         self._steps += neighbours(self.axis.sides)
-        failed = {key[:2] for key, result in self._journal.results.items() if result.verdict == "failed"}
-        # What failed may have been mended since, and left no record of the files that it loaded.
-        kept = set(self._steps) - failed
-        self._journal.results = {k: each for k, each in self._journal.results.items() if k[:2] in kept}
-        done = {key[:2] for key in self._journal.results}
-        self.due = [Job(old, new) for old, new in self._steps if (old, new) not in done]
+        self.due = [Job(old, new) for old, new in self._steps]
 
     def add(self, batch: Batch) -> None:
-        self._journal.add({(batch.old.name, batch.new.name, r.old_case, r.name): r for r in batch.ratios})
-
-    def close(self) -> None:
-        self._journal.close()
+        self._ratios |= {(batch.old.name, batch.new.name, r.old_case, r.name): r for r in batch.ratios}
 
     def blocks(self) -> Iterable[Block]:
         return printed_blocks(self._results())
@@ -145,4 +154,6 @@ class PrintedSurvey(SurveyRecord):
         return [*self.problems, *(f"{result.name} failed: {result.reason}" for result in failed)]
 
     def _results(self) -> dict[tuple[str, ...], CaseResult]:
-        return dict(sorted(self._journal.results.items(), key=lambda item: self._steps.index(item[0][:2])))
+        return dict(
+            sorted(self._ratios.items(), key=lambda item: self._steps.index((item[0][0], item[0][1])))
+        )

@@ -20,7 +20,7 @@ from perfcore.environments.markers import marker_environment
 from perfcore.environments.pins import ExactPin
 from perfcore.environments.references import git_reference, local_reference, reference_in
 from perfcore.environments.requirement_files import LARGEST_FILE
-from perfcore.support.progress import say
+from perfcore.support.progress import warn
 
 # A dependency: the package's name, and what Poetry says of it.
 _Edge = tuple[str, Table]
@@ -89,8 +89,8 @@ class PoetryLock(Lock):
     def _inferred_roots(self) -> dict[str, list[_Edge]]:
         """For a lock on its own: whatever no other package of its category leads to, with all extras."""
         if doubled := [name for name, entries in self._by_name.items() if entries[1:]]:
-            say(
-                f"warning: {self.file.name} has several versions of {', '.join(doubled[:10])}, so the newest "
+            warn(
+                f"{self.file.name} has several versions of {', '.join(doubled[:10])}, so the newest "
                 "that fits is taken. For Poetry's own choice, keep poetry.lock beside its pyproject.toml."
             )
         roots: dict[str, list[_Edge]] = {}

@@ -1,0 +1,151 @@
+"""A case's stored values as a search: which commits differ, and what is still to be measured or checked."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from perfcore.analyses.history.series import HistoryCase, Series
+from perfcore.analyses.history.stored import StoredHistory
+from perfcore.results.pairings import Check
+from perfcore.stats.ancestry import Commit
+from perfcore.stats.search import Search, SearchState, Span
+
+# Two values differ if they are this part of their intervals' joint reach apart: about two standard errors.
+_NOISE = 1 / 3
+
+
+@dataclass(frozen=True)
+class ValueSpan:
+    """A case's values at two commits, and the `check` that compared the two directly, if it was made.
+
+    It `is_drift` if the values between the two show no step.
+    """
+
+    series: str
+    case: HistoryCase
+    old: str
+    new: str
+    old_value: float
+    new_value: float
+    check: Check | None
+    is_drift: bool = False
+
+
+@dataclass(frozen=True)
+class _ValueSearch(Search[Commit]):
+    """Its `points` are the commits that have a value. A step between two is narrowed by giving others one."""
+
+    middle_of: Callable[[Commit, Commit], Commit | None]
+    ends_of_drifts: Sequence[Commit]
+
+    def stops(self) -> list[Commit]:
+        return list(self.points)
+
+    def _split(self, old: Commit, new: Commit) -> Commit | None:
+        return self.middle_of(old, new)
+
+    def _continues(self, old: Commit, new: Commit) -> bool:
+        return old not in self.ends_of_drifts
+
+
+class CaseHistory:
+    """One case's values in a series. A commit that `was_tried` is not measured to narrow a step."""
+
+    def __init__(
+        self,
+        series: Series,
+        history: StoredHistory,
+        case: HistoryCase,
+        threshold: float,
+        was_tried: Callable[[str], bool] = lambda commit: True,
+    ) -> None:
+        self._name = series.header.name
+        self._history = history
+        self._case = case
+        self._threshold = threshold
+        self._was_tried = was_tried
+        entries = {
+            each: history.entry(each, case.slot) for each in history.graph.in_order(history.files.commits)
+        }
+        self._pairings = {commit: entry.pairing for commit, entry in entries.items() if entry.pairing}
+        anchors = {each.anchor for each in self._pairings.values()}
+        self._values = {
+            commit: entry.number
+            for commit, entry in entries.items()
+            if entry.number is not None and (entry.pairing or commit in anchors)
+        }
+        self._states = list(map(self._searched, self._lines()))
+
+    def spans(self) -> Iterator[ValueSpan]:
+        """Yield the spans whose values differ, unless a check has found their ends to be the same."""
+        for state in self._states:
+            yield from map(self._span, state.located + state.narrowing)
+            yield from (self._span(span, is_drift=True) for span in state.diffuse)
+
+    def unmeasured(self) -> list[str]:
+        """Return the commits that need a value, to narrow a step."""
+        ends = (end.hash for state in self._states for span in state.due for end in span)
+        return list(dict.fromkeys(end for end in ends if end not in self._values))
+
+    def _lines(self) -> Iterator[list[str]]:
+        """Yield the commits that have values as lines of first parents. A branch starts where it forked."""
+        seen = set()
+        for tip in reversed(self._values):
+            if tip in seen:
+                continue
+            line = [tip]
+            for commit in filter(self._values.__contains__, self._history.earlier(tip)):
+                line.append(commit)
+                if commit in seen:
+                    break
+            seen.update(line)
+            yield line[::-1]
+
+    def _searched(self, line: list[str]) -> SearchState[Commit]:
+        """Return the search's state once it knows all that the stored values can tell it."""
+        points = list(map(self._history.graph.point, line))
+        drifts = [each for each in points if (found := self._drift_at(each.hash)) and found.is_step]
+        known: dict[Span[Commit], float] = {}
+        search = _ValueSearch(points, known, (), lambda *_: ["the series'"], "all", self._middle, drifts)
+        while True:
+            state = search.state()
+            readable = [span for span in state.due if all(end.hash in self._values for end in span)]
+            if not readable:
+                return state
+            known.update({span: self._change(span) for span in readable})
+
+    def _middle(self, old: Commit, new: Commit) -> Commit | None:
+        check = self._span((old, new)).check
+        if not (check and check.is_step):
+            return None
+        untried = [
+            each for each in self._history.graph.between(old.hash, new.hash) if not self._was_tried(each)
+        ]
+        return self._history.graph.point(untried[len(untried) // 2]) if untried else None
+
+    def _drift_at(self, commit: str) -> Check | None:
+        return self._pairings[commit].drift if commit in self._pairings else None
+
+    def _span(self, span: Span[Commit], is_drift: bool = False) -> ValueSpan:
+        old, new = span[0].hash, span[1].hash
+        pairing = self._pairings.get(new)
+        checks = [pairing.check, pairing.drift] if pairing else []
+        check = next((each for each in checks if each and each.since == old), None)
+        return ValueSpan(
+            self._name, self._case, old, new, self._values[old], self._values[new], check, is_drift
+        )
+
+    def _change(self, span: Span[Commit]) -> float:
+        """Return 1 if its ends may differ, and 0 if not. Values that are not on one scale may differ."""
+        found = self._span(span)
+        if found.check:
+            return float(found.check.verdict != "same")
+        if found.new not in self._pairings:
+            return 0
+        margins = (self._pairings[end].margin for end in (found.old, found.new) if end in self._pairings)
+        least = max(self._threshold, _NOISE * math.hypot(*margins))
+        moved = abs(found.new_value - found.old_value) > least * min(
+            abs(found.new_value), abs(found.old_value)
+        )
+        scales = {self._history.chain(end, self._case.slot)[-1] for end in (found.old, found.new)}
+        return float(moved or len(scales) > 1)

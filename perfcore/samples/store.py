@@ -1,0 +1,97 @@
+"""One run's view of the stored pairs.
+
+A run sees all the pairs of a comparison, whichever command measured them. The exception is a question that
+was answered before: asking it again asks for an independent answer, so that run sees only newer pairs.
+"""
+
+import os
+import time
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from perfcore.samples.contents import digest, digest_of_folder
+from perfcore.samples.database import drop_old_rows, execute
+
+# When a run leaves the stored pairs aside: if its question was answered before, always, or never.
+Afresh = Literal["if answered", "always", "never"]
+
+_OUTPUTS = "outputs"
+
+
+@dataclass
+class PairStore:
+    """The `run` that answers a `question`. It `began` at a time, and sees the pairs stored `since` another.
+
+    A comparison has a key, one record of what its first pair showed, and a record for each pair.
+    """
+
+    question: str
+    since: float
+    run: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    began: float = field(default_factory=time.time)
+    has_resumed: bool = False
+    _folders: dict[Path, str] = field(default_factory=dict)
+
+    def comparison(self, key: str) -> bytes | None:
+        for (data,) in execute("SELECT data FROM comparisons WHERE key = ?", [key]):
+            with suppress(zlib.error):
+                return zlib.decompress(data)
+        return None
+
+    def pairs(self, key: str) -> list[bytes]:
+        rows = execute("SELECT data FROM pairs WHERE key = ? AND time >= ? ORDER BY time", [key, self.since])
+        return [data for (data,) in rows]
+
+    def describe(self, key: str, data: bytes) -> None:
+        execute("REPLACE INTO comparisons VALUES (?, ?, ?)", [key, time.time(), zlib.compress(data, 1)])
+
+    def add_pair(self, key: str, data: bytes) -> None:
+        execute("INSERT INTO pairs VALUES (?, ?, ?)", [key, time.time(), data])
+
+    def forget(self, key: str) -> None:
+        execute("DELETE FROM pairs WHERE key = ?", [key])
+
+    def mark(self, item: object) -> None:
+        """Note that this question's work on something is done, where its result is stored elsewhere."""
+        execute("REPLACE INTO marks VALUES (?, ?, ?)", [self.question, time.time(), digest(item)])
+
+    def was_marked(self, item: object) -> bool:
+        """Whether an earlier run of this question, which did not finish, has marked it."""
+        values = [self.question, digest(item), self.began]
+        return bool(execute("SELECT 1 FROM marks WHERE key = ? AND item = ? AND time < ?", values))
+
+    def contents_of(self, folder: Path) -> str:
+        """Return a digest of a folder as this run first saw it. A huge one matches no other run's."""
+        if folder not in self._folders:
+            outputs = {path for (path,) in execute("SELECT item FROM marks WHERE key = ?", [_OUTPUTS])}
+            self._folders[folder] = digest_of_folder(folder, outputs) or self.run
+        return self._folders[folder]
+
+
+@contextmanager
+def answering(question: object, afresh: Afresh = "if answered") -> Iterator[PairStore]:
+    """Yield the store for a run. The question counts as answered if the block ends without an exception."""
+    drop_old_rows()
+    _note_own_output()
+    key = digest((os.getcwd(), question))
+    since = time.time() if afresh == "always" else 0
+    for earlier, is_finished in execute("SELECT since, is_finished FROM questions WHERE key = ?", [key]):
+        if afresh != "never":
+            since = time.time() if is_finished else earlier
+    execute("REPLACE INTO questions VALUES (?, ?, ?, 0)", [key, time.time(), since])
+    yield PairStore(key, since)
+    execute("UPDATE questions SET is_finished = 1 WHERE key = ?", [key])
+    execute("DELETE FROM marks WHERE key = ?", [key])
+
+
+def _note_own_output() -> None:
+    """Remember the files to which perfcore's output is redirected, since they are no script's data."""
+    for descriptor in (1, 2):
+        path = os.path.realpath(f"/dev/fd/{descriptor}")
+        if os.path.isfile(path) and path.isprintable():
+            execute("REPLACE INTO marks VALUES (?, ?, ?)", [_OUTPUTS, time.time(), path])
