@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ACTIONLINT := .venv/actionlint/bin/actionlint
 
-.PHONY: run site test lint preview setup
+.PHONY: run site test test-all lint preview setup
 
 run: .venv/.run
 	$(BIN)/perfcore run
@@ -12,13 +12,13 @@ site: .venv/.run
 	@echo "Open html/index.html, or run \`make preview\`."
 
 # The tests start hundreds of interpreters, which must not each compile the package.
-# They often wait, for a timeout or a free core, so three at once fill two cores better than two.
-# That can use up a real measurement's short budget, so a test that fails is run once more, alone.
-# The tests of parallel code come first, since they need every core for themselves.
-test: .venv/.dev
+# Those of parallel code come first, since they need every core. The others get one core each.
+test: TESTS := not slow
+test-all: TESTS := slow or not slow
+test test-all: .venv/.dev
 	$(BIN)/python -m compileall -q perfcore
-	$(BIN)/pytest -m 'alone and not slow'
-	$(BIN)/pytest -m 'not alone and not slow' -n 3 --dist worksteal || { test $$? = 1 && $(BIN)/pytest --last-failed; }
+	$(BIN)/pytest -m 'alone and ($(TESTS))'
+	$(BIN)/pytest -m 'not alone and ($(TESTS))' -n logical --dist worksteal
 
 lint: .venv/.dev $(ACTIONLINT)
 	$(BIN)/ruff check .

@@ -1,14 +1,15 @@
-"""Tests use the real store, in PERFCORE_HOME, so that each framework is installed once."""
+"""The tests have a store of their own, which is kept so that each framework is installed once."""
 
 import json
 import os
 import pty
 import shutil
+import sqlite3
 import subprocess
 import sys
 import termios
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,9 +17,11 @@ import pytest
 from hypothesis import settings
 
 from perfcore.support.files import home
-from tests.installing import install
+from tests.installing import install, use_the_tests_home
 
 ROOT = Path(__file__).parent.parent
+
+use_the_tests_home()
 
 pytest.register_assert_rewrite("tests.promised", "tests.whole.killing")
 
@@ -44,6 +47,12 @@ class CommandResult:
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def has_stored_pairs(store):
+    with suppress(sqlite3.Error), closing(sqlite3.connect(store / "pairs-1.sqlite")) as connection:
+        return bool(connection.execute("SELECT 1 FROM pairs").fetchone())
+    return False
 
 
 def wait_for(condition):
@@ -84,6 +93,16 @@ def on_a_terminal(command, columns, folder, **variables):
                 shown += data
     os.close(ours)
     return shown.decode()
+
+
+@pytest.fixture(autouse=True)
+def own_core():
+    """Keeps each of xdist's workers to one core, so that its measurements do not wait for another's."""
+    cores = os.sched_getaffinity(0)
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+        os.sched_setaffinity(0, {sorted(cores)[int(worker.removeprefix("gw")) % len(cores)]})
+    yield
+    os.sched_setaffinity(0, cores)
 
 
 @pytest.fixture

@@ -1,9 +1,19 @@
 """The releases that the tests measure in. `python -m tests.installing` builds them ahead of the tests."""
 
+import os
+
+from platformdirs import user_cache_path
+
 from perfcore.releases.catalogue import releases_of
 from perfcore.sides.prepared import prepare
 from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named
+
+
+def use_the_tests_home():
+    os.environ["PERFCORE_HOME"] = os.environ.get("PERFCORE_TEST_HOME") or str(
+        user_cache_path("perfcore-tests")
+    )
 
 
 def install(name):
@@ -15,5 +25,6 @@ def install(name):
 
 
 if __name__ == "__main__":
+    use_the_tests_home()
     for each in ("baseline", "tensorflow-1.15", "latest", "torch-2.13", "jax-latest"):
         install(each)

@@ -68,18 +68,20 @@ def pairs_needed(
 ) -> int:
     """Return about how many pairs in all would be enough, if later ones scatter as these do.
 
-    The true mean may lie on either side of the observed one. A `hopeful` forecast takes the easiest such
-    mean and a smaller scatter, and the usual one takes the hardest.
+    The usual forecast allows for any mean within a standard error of the observed one. A `hopeful` one
+    expects less scatter, and no change unless one is in sight.
     """
-    reach = found.standard_error * (2 if hopeful else 1)
-    deviation = found.deviation * 0.7 if hopeful else max(found.deviation, found.least_deviation)
-    outcomes = [
-        replace(found, mean=found.mean + reach * step / 2, deviation=deviation) for step in range(-2, 3)
-    ]
+    error = found.standard_error
+    if hopeful:
+        mean = found.mean if abs(found.mean) > 2 * error else 0
+        outcomes = [replace(found, mean=mean, deviation=0.7 * found.deviation)]
+    else:
+        deviation = max(found.deviation, found.least_deviation)
+        means = [found.mean + error * step / 2 for step in range(-2, 3)]
+        outcomes = [replace(found, mean=mean, deviation=deviation) for mean in means]
     count = max(found.count + 1, FEWEST_PAIRS)
     while count < _MOST_PAIRS:
-        met = (is_enough(replace(each, count=count).estimate(risk)) for each in outcomes)
-        if any(met) if hopeful else all(met):
+        if all(is_enough(replace(each, count=count).estimate(risk)) for each in outcomes):
             break
         count = math.ceil(1.2 * count)
     return count

@@ -26,7 +26,7 @@ from perfcore.timing.warnings import carried_over, lacking_code, warnings_for, w
 # From this many seconds, a pair's own length is what keeps their number down.
 _LONG_PAIR = 2
 # A change's size is refined only if a pair takes less than this.
-_LONGEST_PAIR_TO_REFINE = 5
+_LONGEST_PAIR_TO_REFINE = 30
 # A case is given up once this many seconds of its pairs in a row have lacked their cores.
 _PATIENCE_SECONDS = 12
 # Losing cores to other programs does not make one of two equally parallel sides this much slower.
@@ -297,8 +297,9 @@ class Summary:
 
     def _pairs_lacking(self, tally: Tally) -> int:
         pairs = len(tally.samples)
-        if not tally.has_ratio:
-            return max(1, stopping.USUAL_PAIRS - pairs)
+        if not tally.has_ratio or pairs < FEWEST_PAIRS:
+            # Nothing is known yet of how it scatters.
+            return max(1, 2 * stopping.USUAL_PAIRS - pairs)
         needed = stopping.pairs_needed(
             tally.statistics(), verdicts.risk_of_case(tally.cases), self._meets_goal
         )

@@ -20,6 +20,7 @@ from perfcore.results.cases import CaseResult
 from perfcore.sides.versions import between
 from perfcore.stats.search import VersionSearch, change
 from perfcore.support.errors import PerfcoreError
+from tests.conftest import has_stored_pairs
 from tests.made_up_index import Index, work
 
 # Planted steps are large and the threshold wide, so that no noise can make or hide one.
@@ -165,10 +166,11 @@ def index(tmp_path, monkeypatch):
     return made
 
 
+@pytest.mark.slow
 def test_planted_steps_are_found_round_broken_versions_and_after_a_kill(perfcore, index, tmp_path):
     arguments = ["bisect", "lib", "1.0", "1.4", "use.py", "--with", f"index={index.url}", "--minors", *COARSE]
     with subprocess.Popen([sys.executable, "-m", "perfcore", *arguments], cwd=tmp_path) as run:
-        while not list(tmp_path.glob("home/journals/*.json")):
+        while not has_stored_pairs(tmp_path / "home"):
             assert run.poll() is None
             time.sleep(0.02)
         run.kill()
@@ -180,7 +182,7 @@ def test_planted_steps_are_found_round_broken_versions_and_after_a_kill(perfcore
     raises, lacks = done.json["unmeasured"]
     assert (raises["version"], raises["reason"]) == ("1.2.0", "RuntimeError: a bad release")
     assert (lacks["version"], "absent" in lacks["reason"]) == ("1.3.0", True)
-    assert (done.status, "Resuming" in done.err, os.listdir(tmp_path / "home/journals")) == (1, True, [])
+    assert (done.status, "Resuming" in done.err) == (1, True)
 
 
 def test_a_slowdown_that_came_and_went_among_a_few_patches_is_found(perfcore, index):
@@ -216,6 +218,7 @@ def test_every_version_is_measured_only_where_that_is_cheap(
     assert (used, said in capsys.readouterr().err) == ([chosen], True)
 
 
+@pytest.mark.slow
 def test_a_timeout_on_one_side_is_a_slowdown(index, tmp_path):
     index.add("lib", "2.0.0", "import time\ndef work(): time.sleep(600)")
     found = api.bisect("lib", "1.4", "2", tmp_path / "use.py", with_terms=f"index={index.url}", timeout=2)
@@ -230,6 +233,7 @@ def test_a_timeout_on_one_side_is_a_slowdown(index, tmp_path):
     assert ([each.version for each in found.unmeasured], found.exit_status) == (["2.0.0"], 1)
 
 
+@pytest.mark.slow
 def test_a_change_of_python_is_no_step_and_an_extra_is_held_or_named(perfcore, python_3_7, index):
     quicker_on_3_7 = "import sys\n" + work("3000 if sys.version_info < (3, 8) else 30000")
     for version, pythons in {"3.0": ["37"], "3.1": ["37", "311"], "3.2": ["311"]}.items():
@@ -246,6 +250,7 @@ def test_a_change_of_python_is_no_step_and_an_extra_is_held_or_named(perfcore, p
     assert done.json["warnings"] == ["extra could not be held at 2.0. It was 1.0 on 3.2."]
 
 
+@pytest.mark.slow
 def test_a_step_of_python_is_found_with_the_packages_held_equal(python_3_10, index, tmp_path):
     """The newest `dep` is for one Python alone, and would hide the step."""
     index.add("app", "1.0", "from dep import work", ["dep"])
@@ -260,6 +265,7 @@ def test_a_step_of_python_is_found_with_the_packages_held_equal(python_3_10, ind
     assert "perfcore explain python=3.10 python=3.11 " in list(found.blocks())[-1].code
 
 
+@pytest.mark.slow
 def test_an_index_that_forbids_what_it_lacks_and_fails_once_stops_no_bisection(index, tmp_path):
     index.add("lib", "1.1.3+debug", work(12000), requires=["dep"])
     index.add("dep", "1.0")

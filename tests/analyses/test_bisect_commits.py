@@ -9,7 +9,7 @@ import pytest
 
 import perfcore as api
 from perfcore.support.errors import PerfcoreError
-from tests.conftest import contents, run_module, wait_for
+from tests.conftest import contents, has_stored_pairs, run_module, wait_for
 from tests.made_up_index import work
 from tests.made_up_projects import commit, git, package, write
 
@@ -29,6 +29,7 @@ def own_store(tmp_path, monkeypatch):
     monkeypatch.setenv("PERFCORE_HOME", str(tmp_path / "home"))
 
 
+@pytest.mark.slow
 def test_a_branchs_commit_is_found_round_a_failed_build_and_after_a_kill(own_store, tmp_path):
     folder = package(tmp_path / "my lib", "lib", "")
     backend = (folder / "backend.py").read_text()
@@ -46,7 +47,7 @@ def test_a_branchs_commit_is_found_round_a_failed_build_and_after_a_kill(own_sto
 
     arguments = ["bisect", ".", start, "main", "use.py", *COARSE, "--markdown"]
     with subprocess.Popen([sys.executable, "-m", "perfcore", *arguments], cwd=folder) as run:
-        wait_for(lambda: run.poll() is not None or list(tmp_path.glob("home/journals/*.json")))
+        wait_for(lambda: run.poll() is not None or has_stored_pairs(tmp_path / "home"))
         run.kill()
     done = run_module("perfcore", arguments, folder, {})
 

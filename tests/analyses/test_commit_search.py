@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -31,7 +30,7 @@ class KnownTimes(Comparisons):
     """A comparison gives the true ratio, give or take 1%. `times` has None where a commit is broken."""
 
     def __init__(self, axis, times, strategy):
-        super().__init__(axis, (), SimpleNamespace(results={}), strategy, 0.02)
+        super().__init__(axis, (), strategy, 0.02)
         self._names, self.times, self.built = list(times), times, set()
 
     def sides(self, span):
@@ -45,7 +44,7 @@ class KnownTimes(Comparisons):
                 self.problems[span[bool(old)], EVERY] = Problem("it does not build")
                 continue
             ratio = new / old
-            self._journal.results[stage, name, span[0].hash, span[1].hash] = CaseResult(
+            self.results[stage, name][span] = CaseResult(
                 name=name,
                 verdict="same" if math.isclose(ratio, 1) else "slower" if ratio > 1 else "faster",
                 estimate=Estimate(ratio, ratio / 1.01, ratio * 1.01),

@@ -76,6 +76,7 @@ def test_asv_benchmarks_each_get_a_verdict_on_python_3_7(perfcore, script, insta
     assert (done.status, done.json["old"]["python"][:4]) == (0, "3.7.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "verdict"),
     [
@@ -145,6 +146,7 @@ def test_a_script_that_cannot_be_timed_exits_2(perfcore, script, text, said):
     assert (done.status, said in done.text) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_thread_pool_started_at_import_does_not_hang(perfcore, script):
     path = script("""
         from concurrent.futures import ThreadPoolExecutor
@@ -155,6 +157,7 @@ def test_a_thread_pool_started_at_import_does_not_hang(perfcore, script):
     assert only(perfcore("compare", "", "NEW=1", path, "--timeout", "20", "--json"))["verdict"] == "slower"
 
 
+@pytest.mark.slow
 def test_different_and_lazy_results_are_warned_of(perfcore, script):
     path = script("""
         import numpy
@@ -169,6 +172,7 @@ def test_different_and_lazy_results_are_warned_of(perfcore, script):
     assert rounds == []
 
 
+@pytest.mark.slow
 def test_an_inconclusive_row_says_what_it_could_have_shown(perfcore, script, marks):
     path = script("""
         def setup():

@@ -21,7 +21,14 @@ QUESTION = Question(["old", "new side"], "suite.py")
 
 def ending(*cases):
     results = [
-        CaseResult(name=name, verdict=verdict, estimate=Estimate(ratio), pairs=6, side="new")
+        CaseResult(
+            name=name,
+            verdict=verdict,
+            estimate=Estimate(ratio),
+            pairs=6,
+            side="new",
+            budget_needed=540 * (verdict == "inconclusive"),
+        )
         for name, verdict, ratio in cases
     ]
     sentence, advice = conclusion(results, QUESTION, SamplingPolicy())
@@ -52,6 +59,13 @@ def ending(*cases):
 )
 def test_a_comparison_ends_with_a_sentence_and_a_command(cases, sentence, command):
     assert ending(*cases) == (sentence, command)
+
+
+def test_an_interrupted_comparison_does_not_read_as_if_all_were_well():
+    begun = CaseResult(name="a", verdict="inconclusive", estimate=Estimate(2480), pairs=2, final=False)
+    sentence, _ = conclusion([begun, CaseResult(name="b", verdict="same")], QUESTION, SamplingPolicy())
+    assert "stopped with 1 case still open. So far a looks 2,500 times slower" in sentence.text
+    assert "None of" not in sentence.text
 
 
 @given(st.text(st.characters(min_codepoint=32, max_codepoint=126), min_size=1))

@@ -173,6 +173,7 @@ def test_a_suite_is_listed_and_checked_by_asvs_rules_on_python_3_7(perfcore, tmp
     assert (done.status, (marks / "mark").exists()) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_action_finds_the_slowdown_in_a_compiled_projects_last_commit_and_only_it(tmp_path):
     project = tmp_path / "a library"
     compiled = """
@@ -241,6 +242,7 @@ def test_the_action_finds_the_slowdown_in_a_compiled_projects_last_commit_and_on
     assert ("core.time_edge" in listed.stdout, "building" in listed.stderr) == (True, False)
 
 
+@pytest.mark.slow
 def test_latest_and_nightly_are_resolved_afresh_and_recorded(perfcore, tmp_path):
     index = Index(tmp_path / "index")
     for version, length in {"8.0": 2000, "9.0.dev1": 2000, "9.0rc1": 2000}.items():

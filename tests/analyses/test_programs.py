@@ -8,6 +8,8 @@ import sys
 from functools import partial
 from itertools import chain
 
+import pytest
+
 from tests.analyses.test_own_code import verdicts, write
 from tests.made_up_projects import commit
 from tests.subjects.test_programs import notebook
@@ -48,6 +50,7 @@ def test_one_run_serves_a_program_and_its_stretches_and_gets_the_input_and_the_a
     assert len((marks / "runs").read_text()) <= 2 * (max(whole["pairs"], stretch["pairs"]) + 4)
 
 
+@pytest.mark.slow
 def test_a_stretch_is_explained_without_the_rest_of_its_program_on_python_3_7(perfcore, tmp_path):
     program = """\
         import time
@@ -83,6 +86,7 @@ def test_a_notebook_is_run_without_ipython_and_each_timeit_in_a_loop_is_a_case(p
     assert [(marks / name).read_text() for name in "12"] == ["....", "..."]
 
 
+@pytest.mark.slow
 def test_a_timeit_in_a_plain_file_has_its_own_verdict(perfcore, tmp_path):
     write(tmp_path, {"a.py": f"{SLOW}%timeit -n 1 wait()\n%%timeit k = 1000\nsum(range(k))"})
     done = perfcore("compare", "", "NEW=1", "a.py", "-b", r"a\.py", *COARSE)
@@ -118,6 +122,7 @@ def test_a_module_and_a_command_get_the_sides_project_and_its_python(perfcore, t
         assert reason.startswith(said) if said else reason is None, reason
 
 
+@pytest.mark.slow
 def test_a_command_is_explained_by_its_interpreter_and_its_other_processes(perfcore, tmp_path):
     write(tmp_path, {"a.py": "import time\ndef within(): time.sleep(0.2)\nwithin()"})
     (case,) = perfcore("explain", "--command", "sleep 0.2; python a.py", "--no-trials", "--json").json[
@@ -146,6 +151,7 @@ def test_a_coroutine_is_awaited_as_a_function_and_from_a_setup_that_is_one(perfc
     assert reasons(done) == dict.fromkeys(["a.step", "a"], "ZeroDivisionError: division by zero")
 
 
+@pytest.mark.slow
 def test_the_working_tree_never_stands_in_for_both_commits_without_a_word(perfcore, tmp_path):
     adds_the_root = "import os, sys\nsys.path.insert(0, os.path.dirname(os.getcwd()))\nfrom core import step"
     write(tmp_path, {"tools/adds.py": adds_the_root, "tools/beside.py": "from near import step"})
@@ -167,6 +173,7 @@ def test_the_working_tree_never_stands_in_for_both_commits_without_a_word(perfco
     assert "both sides ran core.py from the working tree" in command["reason"]
 
 
+@pytest.mark.slow
 def test_work_that_did_not_happen_is_warned_of_or_refused(perfcore, tmp_path):
     def said(*script):
         (case,) = perfcore("compare", "", "NEW=1", *script, *COARSE, "--budget=10").json["cases"]

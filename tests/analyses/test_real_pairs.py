@@ -28,6 +28,7 @@ def verdicts(cases):
     return {name: case["verdict"] for name, case in cases.items()}
 
 
+@pytest.mark.slow
 def test_work_in_a_child_or_a_thread_and_waiting_are_found_beside_long_computing(compared):
     cases = compared("""
         import subprocess, threading
@@ -77,6 +78,7 @@ def test_a_leak_is_warned_of_in_a_comparison_of_time(compared):
     assert "on the new side its memory grows by about" in cases["time_leak"]["warnings"][0]
 
 
+@pytest.mark.slow
 def test_a_program_that_cannot_run_beside_itself_is_run_alone(compared, tmp_path_factory):
     cases = compared(f"""
         import fcntl
@@ -87,6 +89,7 @@ def test_a_program_that_cannot_run_beside_itself_is_run_alone(compared, tmp_path
     assert verdicts(cases) == {"bench": "slower"}
 
 
+@pytest.mark.slow
 def test_the_portable_path_measures_time_and_memory_and_reports_a_crash(compared):
     script = """
         def time_slower(): b"x" * (60_000_000 if NEW else 10_000_000)

@@ -138,6 +138,7 @@ def test_every_timed_call_of_a_test_gets_fresh_fixtures(tmp_path):
             calls_made(cases["test_once"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "name"),
     [("shapes/tests/test_a.py::test_area[3]", "test_area[3]"), ("bench", "a.timeraw_area")],
@@ -188,6 +189,7 @@ KINDS = """
 """
 
 
+@pytest.mark.slow
 def test_each_kind_of_asv_benchmark_has_its_own_metric_and_unit(perfcore, tmp_path):
     write(tmp_path, {"a.py": KINDS})
     cases = by_name(perfcore("compare", "", "SLOW=1", "a.py", *COARSE, "--json"))

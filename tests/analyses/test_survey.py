@@ -18,16 +18,10 @@ from perfcore.sides.axes import release_axis
 from perfcore.sides.pythons import common_pythons, fixed_python, resolver
 from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named, sides_named
-from tests.conftest import run_command, wait_for
+from tests.conftest import wait_for
 
 XLA = "control_flow.fizzbuzz/tf_xla/full"
 MODES = ["-b", "fizzbuzz/(python|numpy)/small", "--budget", "0.1"]
-KEEPS_ITS_JOURNAL = """
-from perfcore.timing.journal import Journal
-from perfcore.cli import main
-Journal.close = lambda self: None
-main()
-"""
 THREE_SIDES = [word for seed in range(3) for word in ("-r", f"baseline seed={seed}")]
 
 
@@ -110,32 +104,13 @@ def tf(sides):
     return [f"tensorflow-{each}" for each in sides]
 
 
-def test_a_survey_resumes_beside_a_new_file_and_not_after_an_edit_to_a_module(tmp_path):
-    (tmp_path / "deep").mkdir()
-    (tmp_path / "deep/size.py").write_text("N = 4000")
-    script = "from deep.size import N\ndef time_a(): sum(range(1000))\ndef time_b(): sum(range(N))"
-    (tmp_path / "two.py").write_text(script)
-
-    def stopped_before_its_end():
-        command = [sys.executable, "-c", KEEPS_ITS_JOURNAL, "survey", "two.py", "--budget=0.1", "--json"]
-        done = run_command(command, tmp_path, {"PERFCORE_HOME": str(tmp_path / "home")})
-        return done.json["ratios"][0]["ratio"], done.err
-
-    first, _ = stopped_before_its_end()
-    (tmp_path / "notes.py").touch()
-    assert stopped_before_its_end()[0] == first
-    (tmp_path / "deep/size.py").write_text("N = 40000")
-    ratio, said = stopped_before_its_end()
-    assert (ratio > 4 * first, "size.py has changed" in said) == (True, True)
-
-
 @pytest.mark.slow
 def test_two_real_releases_are_compared_kept_and_drawn(perfcore, installed, tmp_path):
     old, new = (installed(name)[0] for name in ("tensorflow-1.15", "latest"))
     arguments = ["survey", "-r", new, "-r", old, "-b", "fizzbuzz/tf_vectorized/small", "--budget=1"]
     done = perfcore(*arguments, "--json")
     (ratio,) = done.json["ratios"]
-    assert (done.status, ratio["old"], ratio["new"], ratio["pairs"]) == (0, old, new, 3)
+    assert (done.status, ratio["old"], ratio["new"], ratio["pairs"] >= 3) == (0, old, new, True)
     assert ratio["ratio"] == pytest.approx(ratio["new_seconds"] / ratio["old_seconds"], rel=1e-4)
     assert "no Python suits both" in done.err
 
@@ -148,6 +123,7 @@ def test_two_real_releases_are_compared_kept_and_drawn(perfcore, installed, tmp_
     )
 
 
+@pytest.mark.slow
 def test_shards_make_up_the_whole_and_share_no_file(perfcore, installed, tmp_path):
     installed("baseline")
     for shard in (1, 2):
@@ -164,6 +140,7 @@ def test_shards_make_up_the_whole_and_share_no_file(perfcore, installed, tmp_pat
     ] * 3
 
 
+@pytest.mark.slow
 def test_settling_measures_only_what_is_inconclusive(perfcore, installed, tmp_path):
     installed("baseline")
     arguments = ["survey", "-r", "baseline", "-b", "fizzbuzz/(python|numpy|numpy_vectorized)/small", "--json"]
@@ -182,6 +159,7 @@ def test_settling_measures_only_what_is_inconclusive(perfcore, installed, tmp_pa
     ]
 
 
+@pytest.mark.slow
 def test_a_failure_and_a_skip_are_kept_with_their_reasons_and_the_failure_is_tried_again(clone):
     clone.edit("perfcore/workloads/control_flow/baselines.py", "range(n), 0, 0, 0", "range(n), 1, 0, 0")
     arguments = ["survey", "-r", "baseline", *MODES, "-b", "fizzbuzz/cpp/small", "--json"]
@@ -207,6 +185,7 @@ def test_a_release_that_cannot_be_installed_stops_no_other(perfcore, tmp_path):
     assert "tensorflow-2.20 could not be installed" in done.err
 
 
+@pytest.mark.slow
 def test_a_cluster_finishes_though_a_worker_is_killed_and_never_measures_twice_at_once(installed, tmp_path):
     installed("baseline")
     record, quiet = (

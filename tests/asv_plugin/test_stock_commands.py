@@ -30,6 +30,7 @@ def readings(clone):
     return read_result(path).readings
 
 
+@pytest.mark.slow
 def test_a_planted_slowdown_is_shown_at_its_commit_and_found(clone):
     commits = [clone.commit() for _ in range(4)]
     clone.edit(BASELINES, "lambda: fizzbuzz(range(n)", "lambda: sum(range(10**6)) and fizzbuzz(range(n)")
@@ -69,6 +70,7 @@ def test_find_names_no_commit_for_a_case_that_is_always_skipped(clone):
     assert "regression found" not in searched.text
 
 
+@pytest.mark.slow
 def test_continuous_skips_what_the_older_commit_lacks(clone):
     shutil.rmtree(clone.folder / "perfcore/workloads/kalman")
     clone.edit(
@@ -91,6 +93,7 @@ def test_a_commit_from_before_the_package_is_skipped(clone):
     assert readings(clone)[LOOP].reason == "this commit has no workloads"
 
 
+@pytest.mark.slow
 def test_profile_works_on_another_python_than_the_hosts(clone, installed):
     done = clone.asv("profile", "kalman.filter/tf_function/small", "-E", installed("tensorflow-1.15")[0])
     assert re.search(r"with_tensorflow.py:\d+\(<lambda>\)", done.out), done.text
@@ -128,6 +131,7 @@ def test_a_process_that_asv_started_ends_when_asv_is_killed(tmp_path):
     assert command.run(lambda output, seconds: started.exists(), signal.SIGKILL).status == -signal.SIGKILL
 
 
+@pytest.mark.slow
 def test_a_process_that_asv_started_ends_at_its_timeout(clone):
     clone.edit(BASELINES, "return lambda: fizzbuzz(range(n), 0, 0, 0)", "__import__('time').sleep(600)")
     clone.edit("benchmarks/_harness.py", "timeout = 3600", "timeout = 2")
@@ -150,6 +154,7 @@ def test_an_asv_without_perfcore_measures_its_own_environment(clone, tmp_path):
     assert re.search(rf"{LOOP} +\d[\d.]*±", done.out), done.text
 
 
+@pytest.mark.slow
 def test_a_process_for_each_benchmark_gives_the_same_exact_metrics(clone):
     found = []
     for method in ("spawn", "forkserver", "auto"):
@@ -161,6 +166,7 @@ def test_a_process_for_each_benchmark_gives_the_same_exact_metrics(clone):
     assert found[0] == found[1] == found[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [BRIEF, UNPAIRED])
 def test_a_later_run_keeps_earlier_results_and_calls_no_new_case_a_failure(clone, method):
     clone.edit("benchmarks/control_flow.py", '"numpy_vectorized", ', "")
@@ -174,6 +180,7 @@ def test_a_later_run_keeps_earlier_results_and_calls_no_new_case_a_failure(clone
     assert after == before
 
 
+@pytest.mark.slow
 def test_one_failed_install_leaves_the_other_environments_running(clone, tmp_path):
     offline = {"PERFCORE_HOME": str(tmp_path / "empty"), "PIP_NO_INDEX": "1"}
     done = clone.asv("run", "-E", "tensorflow-2.20", "-E", "current", "-b", LOOP, *BRIEF, **offline)
@@ -190,6 +197,7 @@ def test_the_suite_passes_asvs_own_check(shared_clone):
     assert "No problems found" in shared_clone.asv("check").out
 
 
+@pytest.mark.slow
 def test_the_reference_machine_is_never_the_default(clone):
     for machine in (["--machine", "reference"], []):
         assert clone.asv("run", "-E", "baseline", "-b", LOOP, *BRIEF, *machine).status == 0

@@ -89,6 +89,7 @@ def test_a_gpu_release_is_refused_before_its_download_where_there_is_no_gpu(perf
     assert not (tmp_path / "h").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("release", "pattern"),
     [("torch-2.13", "(act|import)/torch_eager"), ("tensorflow-1.15", "act/tf_(session|eager)|import/tf")],

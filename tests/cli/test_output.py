@@ -102,6 +102,14 @@ def test_an_interrupted_bisection_prints_its_ratios_so_far(tmp_path, marks, monk
     assert "0 steps found, but not everything was measured" in out
 
 
+def test_a_warning_about_the_whole_run_reaches_json_and_markdown(tmp_path, perfcore):
+    (tmp_path / "a.py").write_text("def step(): 1 / 0")
+    arguments = ["compare", "", "", "a.py:step", "--threshold=2"]
+    assert perfcore(*arguments, "--json").json["warnings"][0].startswith("--threshold 2 means 200%")
+    assert "**Warning:** --threshold 2 means 200%" in perfcore(*arguments, "--markdown").out
+
+
+@pytest.mark.slow
 def test_the_installer_is_heard_only_with_verbose(tmp_path, perfcore):
     index = Index(tmp_path / "index")
     index.add("lib", "1.0.0", work(1))

@@ -122,6 +122,7 @@ def test_a_cpu_build_of_torch_is_preferred_and_leaves_cuda_out(store, tmp_path, 
         assert made.packages == {"torch": "9.0+cpu"}
 
 
+@pytest.mark.slow
 def test_a_missing_python_is_obtained_though_a_shim_claims_to_be_it(tmp_path, monkeypatch):
     shim = tmp_path / "python3.7"
     shim.write_text("#!/bin/sh\nexit 127\n")

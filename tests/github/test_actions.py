@@ -27,6 +27,7 @@ def checkout(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_the_legs_of_a_matrix_share_one_comment_and_each_fails_as_compare_does(github, checkout):
     run = github.push(FIRST)
     first = run_action("compare", github, checkout, SLOWER, run, leg=(0, 2, {"python": "3.12"}))
@@ -43,6 +44,7 @@ def test_the_legs_of_a_matrix_share_one_comment_and_each_fails_as_compare_does(g
     assert "Only" not in body
 
 
+@pytest.mark.slow
 def test_where_packages_moved_the_comment_names_the_guilty_one(github, tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     for version, length in (("1.0", 300), ("2.0", 9000)):
@@ -85,6 +87,7 @@ def test_there_is_no_comment_without_a_pull_request_or_if_none_is_wanted(
     assert (done.status, github.requests, len(github.artifacts)) == (2, [], artifacts)
 
 
+@pytest.mark.slow
 def test_an_issues_command_shows_its_step_again(github, clone):
     before, loop = clone.git("rev-parse", "HEAD"), "control_flow.fizzbuzz/python/small"
     clone.edit(

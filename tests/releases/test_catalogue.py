@@ -76,6 +76,7 @@ def test_listed_patches_stand_for_their_minor_release_and_get_what_keras_needs(t
     ]
 
 
+@pytest.mark.slow
 def test_locking_finds_a_missing_release_on_the_index_and_moves_no_pin(tmp_path):
     folder = shutil.copytree(FOLDER, tmp_path / "releases")
     listing = folder / "catalogue.toml"

@@ -38,6 +38,7 @@ def test_an_index_without_dates_resolves_and_says_what_could_not_be_dated(index,
     )
 
 
+@pytest.mark.slow
 def test_it_is_said_on_every_run_and_in_the_report(perfcore, index, tmp_path):
     for version in ("1.0", "2.0"):
         index.add("lib", version, requires=["dep"], day="2024-01-01")

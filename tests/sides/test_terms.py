@@ -154,6 +154,7 @@ def test_requirements_get_the_dependencies_of_their_period_and_share_what_is_unp
     assert old["gym"] == "0.26.2"
 
 
+@pytest.mark.slow
 def test_a_requirement_beside_a_release_moves_only_its_own_pin():
     (side,) = resolve([side_named("tensorflow-2.3 numpy==1.18.1")])
     assert side.packages() == catalogue()["tensorflow-2.3"].pins() | {"numpy": "1.18.1"}

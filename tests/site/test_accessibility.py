@@ -22,6 +22,7 @@ KINDS = [
 RULES = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], "resultTypes": ["violations"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("width", "scheme"), [(PHONE, "light"), (1280, "dark")])
 def test_no_page_breaks_a_rule_or_is_wider_than_the_screen(page, site, width, scheme):
     page.set_viewport_size({"width": width, "height": 800})

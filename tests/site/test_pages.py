@@ -331,6 +331,7 @@ def test_bad_folders_are_refused(perfcore, tmp_path, arguments, said):
     assert (done.status, said in done.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_renamed_clone_publishes_only_its_own_under_its_own_title(clone):
     clone.edit("asv.conf.json", '"project": "perfcore"', '"project": "ours"')
     assert clone.asv("publish").status == 0

@@ -39,10 +39,9 @@ def test_values_without_a_ratio_get_a_verdict_only_if_they_repeat(olds, news, ve
         ("seconds", 0.002, "2 ms"),
     ],
 )
-def test_a_tracked_value_keeps_its_unit_in_a_journal(unit, value, shown):
+def test_a_tracked_value_keeps_its_unit(unit, value, shown):
     result = CaseResult(name="a", verdict="same", old_value=value).in_metric(metric_of("track", unit))
-    read = CaseResult.from_json(result.as_json())
-    assert (read, read.unit, read.measured.format(value)) == (result, unit, shown)
+    assert (result.as_json()["unit"], result.measured.format(value)) == (unit, shown)
 
 
 def test_cases_that_measure_different_things_are_not_compared():

@@ -3,16 +3,15 @@
 from itertools import groupby
 
 import pytest
-from perfcore.timing.carrying import CarriedSamples
 
-from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import FIRST_CALL
+from perfcore.samples.store import answering
 from tests.fake_worker import FakeStep, Noise, SimulatedMachine
 
 MS = FakeStep(0.001)
 NOISY = Noise(turn=0.03, fork=0.01, interpreter=0.01)
-# So wide that no budget settles it.
-HOPELESS = FakeStep(0.001, noise=Noise(interpreter=1))
+# So wide that it takes minutes to settle.
+UNEVEN = FakeStep(0.001, noise=Noise(interpreter=0.15))
 
 
 def turns_by_pair(machine):
@@ -23,7 +22,7 @@ def turns_by_pair(machine):
 
 def test_without_noise_the_ratio_and_both_times_are_exact():
     (result,) = SimulatedMachine().compare({"case": (MS, FakeStep(0.0015, first_call=0.3))})
-    assert (result.verdict, result.pairs <= 3) == ("slower", True)
+    assert (result.verdict, result.pairs) == ("slower", 5)
     assert (result.ratio, result.old_seconds, result.new_seconds) == pytest.approx((1.5, 0.001, 0.0015))
     assert (result.old_first_call, result.new_first_call) == pytest.approx((0.001, 0.3))
 
@@ -45,13 +44,13 @@ def test_a_machine_that_slows_down_steadily_gives_no_ratio_of_its_own():
     assert (result.verdict, result.ratio) == ("same", pytest.approx(1, abs=0.001))
 
 
-def test_a_cases_first_pairs_have_fresh_interpreters_which_the_cases_share_and_all_are_stopped():
+def test_each_pair_of_a_case_has_fresh_interpreters_which_the_cases_share_and_all_are_stopped():
     machine = SimulatedMachine()
     results = machine.compare(dict.fromkeys("xyz", (MS, MS)))
     builds = [event for event in machine.events if event.action == "build"]
-    assert [result.pairs for result in results] == [3] * 3
-    assert len({(build.interpreter, build.case) for build in builds}) == len(builds) == 2 * 3 * 3
-    assert (len(machine.workers), machine.most_alive) == (2 * 3, 2)
+    assert [result.pairs for result in results] == [5] * 3
+    assert len({(build.interpreter, build.case) for build in builds}) == len(builds) == 2 * 3 * 5
+    assert (len(machine.workers), machine.most_alive) == (2 * 5, 2)
     assert not any(worker.alive for worker in machine.workers)
 
 
@@ -59,7 +58,7 @@ def test_three_sides_take_their_turns_together_and_each_is_built_once_for_both_r
     machine = SimulatedMachine()
     results = machine.compare({"case": (MS, FakeStep(0.002), FakeStep(0.0005))})
     assert [result.ratio for result in results] == pytest.approx([2, 0.25])
-    assert sum(event.action == "build" for event in machine.events) == 3 * 2
+    assert sum(event.action == "build" for event in machine.events) == 3 * 5
 
 
 def test_a_side_with_threads_is_paused_while_the_other_has_its_turn():
@@ -92,8 +91,8 @@ def test_first_calls_are_compared_on_request_and_take_no_turns():
 
 def test_a_settled_case_stops_and_the_other_gets_the_rest_of_the_budget():
     machine = SimulatedMachine()
-    clear, open_ = machine.compare({"clear": (MS, MS), "open": (MS, HOPELESS)}, budget=8, assured_pairs=0)
-    assert (clear.verdict, clear.pairs, open_.verdict) == ("same", 3, "inconclusive")
+    clear, open_ = machine.compare({"clear": (MS, MS), "open": (MS, UNEVEN)}, budget=8, assured_pairs=0)
+    assert (clear.verdict, clear.pairs, open_.verdict) == ("same", 5, "inconclusive")
     assert open_.pairs > 6
     assert open_.detectable == pytest.approx(open_.high / open_.ratio - 1)
     assert 7.7 < machine.now < 8.15
@@ -107,9 +106,9 @@ def test_assured_pairs_are_taken_past_the_budget_and_no_others(assured, pairs):
 
 
 def test_a_slow_case_cannot_starve_a_quick_one():
-    slow = FakeStep(1, noise=HOPELESS.noise)
-    slow, quick = SimulatedMachine().compare({"slow": (slow, slow), "quick": (MS, HOPELESS)}, budget=60)
-    assert quick.pairs > 10 * slow.pairs >= 30
+    slow = FakeStep(1, noise=UNEVEN.noise)
+    slow, quick = SimulatedMachine().compare({"slow": (slow, slow), "quick": (MS, UNEVEN)}, budget=60)
+    assert quick.pairs > 5 * slow.pairs >= 30
 
 
 @pytest.mark.parametrize(
@@ -126,10 +125,20 @@ def test_a_problem_ends_only_the_comparisons_of_its_case_and_side(step, verdict,
     assert (results[1].reason, results[1].side, results[1].timed_out) == (reason, "new", timed_out)
 
 
-def test_slow_imports_are_forked_many_times_when_the_luck_is_the_forks():
-    machine = SimulatedMachine(Noise(fork=0.04), import_seconds=10)
-    (result,) = machine.compare({"case": [FakeStep(0.05)] * 2}, budget=600)
-    assert (result.verdict, result.pairs >= len(machine.workers)) == ("same", True)
+def test_a_case_that_no_affordable_budget_settles_is_given_up_and_asks_for_none():
+    wild = FakeStep(0.2, noise=Noise(fork=1))
+    machine = SimulatedMachine(import_seconds=20)
+    (result,) = machine.compare({"case": (wild, wild)}, budget=1700)
+    assert "no affordable budget would settle it" in result.reason
+    assert result.budget_needed is None
+    assert machine.now < 1200
+
+
+def test_a_large_slowdown_is_said_as_soon_as_it_is_known():
+    snapshots = SimulatedMachine(NOISY).snapshots({"case": (MS, FakeStep(0.5))})
+    verdicts = {result.pairs: result.verdict for (result,) in snapshots}
+    assert (verdicts[2], verdicts[3]) == ("inconclusive", "slower")
+    assert max(verdicts) <= 6
 
 
 @pytest.mark.parametrize(
@@ -172,30 +181,21 @@ def test_pairs_run_side_by_side_as_far_as_cores_jobs_and_memory_allow(options, j
         (NOISY, 4, "it is slow to start"),
     ],
 )
-def test_an_open_case_says_why_and_its_budget_settles_it(tmp_path, noise, import_seconds, reason):
+def test_an_open_case_says_why_and_its_budget_settles_it(
+    tmp_path, monkeypatch, noise, import_seconds, reason
+):
+    monkeypatch.setenv("PERFCORE_HOME", str(tmp_path))
+
     def run(seed, budget):
         machine = SimulatedMachine(noise, import_seconds, seed=seed)
-        carried = CarriedSamples(tmp_path / f"{seed % 100}", budget)
-        return machine.compare(
-            {"case": [FakeStep(0.005)] * 2}, carried=carried, budget=budget, assured_pairs=0
-        )[0]
+        steps = {f"{reason} {seed % 100}": [FakeStep(0.005)] * 2}
+        with answering(budget) as store:
+            return machine.compare(steps, store=store, budget=budget, assured_pairs=0)[0]
 
     first = [run(seed, 6) for seed in range(6)]
     assert sum(each.verdict_cell().startswith(f"inconclusive: {reason}") for each in first) >= 5
     second = [run(100 + seed, each.budget_needed or 6) for seed, each in enumerate(first)]
     assert sum(each.verdict == "same" for each in second) >= 5
-
-
-def test_samples_are_carried_only_to_a_larger_budget_and_the_same_code(tmp_path):
-    def pairs(budget, new=HOPELESS):
-        carried = CarriedSamples(tmp_path / "samples", budget)
-        return SimulatedMachine().compare({"case": (MS, new)}, carried=carried, budget=3)[0].pairs
-
-    once = pairs(3)
-    assert [pairs(4), pairs(4)] == [pytest.approx(2 * once, abs=2), once]
-    assert pairs(5, FakeStep(0.001, first_call=0.001, noise=HOPELESS.noise)) == once
-    (tmp_path / "samples").write_text('{"format": 1, "budget": 1, "cases": {"case": {"samples": [5]}}}')
-    assert pairs(6) == once
 
 
 @pytest.mark.parametrize(
@@ -240,7 +240,6 @@ def test_first_calls_that_later_calls_hide_get_a_result_and_a_warning(old, new, 
     first = result.first_call_result
     assert (first and first.ratio) == (ratio and pytest.approx(ratio, rel=0.05))
     assert [warning in each for each in result.warnings] == ([True] if warning else [])
-    assert CaseResult.from_json(result.as_json()).first_calls == result.first_calls
 
 
 @pytest.mark.parametrize("step", [5e-5, 0.002, 0.02])

@@ -50,6 +50,7 @@ def write(folder, name, text):
     (folder / "results" / name).write_text(text)
 
 
+@pytest.mark.slow
 def test_each_run_adds_head_to_the_stored_results_and_a_fresh_clone_publishes_them(clone):
     commits = [clone.git("rev-parse", "HEAD"), clone.commit()]
     origin, machine = Origin(clone), runner_name(this_hardware())

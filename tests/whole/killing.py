@@ -14,7 +14,7 @@ import psutil
 
 from perfcore.results.asv_files import read_run
 from perfcore.results.commits import read_result
-from tests.conftest import Clone, CommandResult, contents
+from tests.conftest import Clone, CommandResult, contents, has_stored_pairs
 from tests.made_up import SESSION, write_run
 from tests.made_up_index import Index, work
 
@@ -98,7 +98,7 @@ class Victim:
 
     def require_whole(self):
         """Every stored file can be read, and every link of the site leads somewhere."""
-        records = ("home/*.json", "home/journals/*.json", "home/environments/*/perfcore-environment.json")
+        records = ("home/*.json", "home/environments/*/perfcore-environment.json")
         for pattern in ("results/**/*.json", "html/[!.]*/**/*.json", "html/*.json", *records):
             for path in self.folder.glob(pattern):
                 json.loads(path.read_text())
@@ -227,13 +227,12 @@ class Bisect(Anywhere):
         self.variables["PIP_INDEX_URL"] = self.index.url
 
     def finished(self, killed):
-        journals = [json.loads(path.read_text()) for path in self.folder.glob("home/journals/*.json")]
-        return [row for each in journals for row in each["rows"]]
+        return killed.status != 1 and has_stored_pairs(self.folder / "home")
 
     def require_complete(self, done, finished):
         steps = [(step["from"], step["to"], step["verdict"]) for step in done.json["steps"]]
         assert (done.status, steps, done.json["unmeasured"]) == (1, [("1.1.0", "1.1.1", "slower")], [])
-        assert not finished or f"Resuming: {len(finished)} comparisons" in done.err
+        assert not finished or "Resuming" in done.err
 
 
 class Install(Anywhere):

@@ -42,6 +42,7 @@ def with_own_mounts(tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", ["4k", "500k"])
 def test_a_full_store_is_named_and_the_install_works_once_there_is_room(with_own_mounts, index, size):
     done = with_own_mounts(
@@ -61,6 +62,7 @@ def test_a_read_only_store_is_named_with_the_way_to_move_it(with_own_mounts, ind
     assert (done.status, "Read-only file system" in done.err, "PERFCORE_HOME" in done.err) == (2, True, True)
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_last_site_and_the_stored_ratios(with_own_mounts, tmp_path):
     write_run(tmp_path / "results/commits/desk", "aaaa", "plain", {"time_sort": [[1.0], [], "1"]})
     survey = f"{PERFCORE} survey -r current -b 'fizzbuzz/(python|numpy)/small' --budget=0.1 --results=disk"
@@ -77,6 +79,7 @@ def test_a_full_disk_leaves_the_last_site_and_the_stored_ratios(with_own_mounts,
     assert len(list(tmp_path.glob("after/releases/*/*.json"))) == 1
 
 
+@pytest.mark.slow
 def test_an_index_that_is_down_is_named_and_blames_no_version(perfcore, index):
     # Bound, so that the port is ours, and not listening, so that it refuses.
     with socket.socket() as closed:
@@ -89,6 +92,7 @@ def test_an_index_that_is_down_is_named_and_blames_no_version(perfcore, index):
         assert (done.status, "Check the network" in done.err, "Traceback" in done.err) == (2, True, False)
 
 
+@pytest.mark.slow
 def test_a_download_that_is_dropped_leaves_nothing_and_blames_no_version(perfcore, index, tmp_path):
     arguments = ["bisect", "lib", "1.0", "2.0", "use.py", "--threshold=50%", "--json"]
     with index.served() as server:
@@ -102,6 +106,7 @@ def test_a_download_that_is_dropped_leaves_nothing_and_blames_no_version(perfcor
     assert (done.status, done.json["unmeasured"], done.json["complete"]) == (0, [], True)
 
 
+@pytest.mark.slow
 def test_two_commands_share_a_store_and_never_time_on_one_core_at_once(index, tmp_path, marks):
     """A step is long and sleeps, so on a shared core the system would run the other command's meanwhile."""
     (tmp_path / "use.py").write_text(

@@ -38,7 +38,14 @@ def run(perfcore, tmp_path):
 @pytest.mark.alone
 @needs_two_cores
 @pytest.mark.parametrize(
-    "name", ["lock_around_threads", "threads_in_a_program", "process_pool", "blas_threads"]
+    "name",
+    [
+        "lock_around_threads",
+        *(
+            pytest.param(each, marks=pytest.mark.slow)
+            for each in ["threads_in_a_program", "process_pool", "blas_threads"]
+        ),
+    ],
 )
 def test_lost_parallelism_is_a_slowdown(name):
     if statistics.median(ordinary_log_ratios(INPUTS[name], 2)) < math.log(1.25):
@@ -48,6 +55,7 @@ def test_lost_parallelism_is_a_slowdown(name):
     assert case["ratio"] > 1.1
 
 
+@pytest.mark.alone
 @needs_two_cores
 def test_a_parallel_step_beside_other_work_is_never_the_same():
     hogs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)]
@@ -242,6 +250,7 @@ def awkward(tmp_path):
     return folder, perfcore
 
 
+@pytest.mark.slow
 def test_bisect_explain_and_run_measure_commits_in_plain_runs_where_that_is_needed(awkward):
     folder, perfcore = awkward
     for seconds in (0.01, 0.04):
@@ -258,6 +267,7 @@ def test_bisect_explain_and_run_measure_commits_in_plain_runs_where_that_is_need
     assert "sleep" in str(case["causes"][0])
 
 
+@pytest.mark.slow
 def test_blame_measures_in_plain_runs_where_that_is_needed(awkward, tmp_path):
     _, perfcore = awkward
     index = Index(tmp_path / "index")

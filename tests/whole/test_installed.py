@@ -43,6 +43,7 @@ def sources(package):
     return {name: data for name, data in contents(package).items() if "__pycache__" not in name}
 
 
+@pytest.mark.slow
 def test_from_a_git_url_every_file_of_the_package_is_installed(repository, tmp_path):
     installation = Installation(tmp_path / "venv", f"git+{repository.folder.as_uri()}")
     assert sources(installation.package) == sources(repository.folder / "perfcore")
@@ -56,6 +57,7 @@ def from_a_wheel(repository):
     return Installation(folder / "my venv", next(folder.glob("*.whl")))
 
 
+@pytest.mark.slow
 def test_from_a_wheel_every_command_gives_its_promised_status_and_keys(
     from_a_wheel, repository, installed, tmp_path
 ):

@@ -33,6 +33,7 @@ def after(pattern, delay):
     return until
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "number", "sign"),
     [
@@ -49,6 +50,7 @@ def test_a_killed_command_loses_nothing_and_carries_on(tmp_path, kind, number, s
     assert "Traceback" not in killed.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "number"), [(AsvRun, SIGINT), (PerfcoreRun, SIGKILL)])
 def test_a_killed_history_keeps_its_values_against_the_right_anchor(tmp_path, kind, number):
     victim = kind(tmp_path)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.made_up import SESSION, write_run
 
 LOOP = "control_flow.fizzbuzz/python/small"
@@ -31,6 +33,7 @@ def test_a_commit_that_git_has_lost_keeps_its_place_on_the_pages(clone):
     assert commits[1][:7] in (clone.folder / "html/lac.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_shallow_detached_clone_without_its_branch_works_or_names_the_remedy(clone, tmp_path):
     older, _ = clone.commit(), clone.commit()
     clone.git("clone", "--quiet", "--depth=1", clone.folder.as_uri(), tmp_path / "shallow")
@@ -58,6 +61,7 @@ def asv_lines(clone):
     return [len(json.loads(path.read_text())) for path in graphs]
 
 
+@pytest.mark.slow
 def test_only_a_changed_task_splits_the_history(clone):
     clone.edit("benchmarks/control_flow.py", '"numpy_vectorized", ', "")
     assert clone.asv(*MEASURE).status == 0
@@ -86,6 +90,7 @@ def test_only_a_changed_task_splits_the_history(clone):
     assert "task version 1" in (clone.folder / "html/control_flow.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_damaged_result_is_named_and_left_and_the_rest_is_measured_and_published(clone):
     assert clone.asv(*MEASURE).status == 0
     (damaged,) = clone.result_files()

@@ -28,6 +28,7 @@ def without_figures(text):
     return " ".join(word for word in words if not FIGURE.fullmatch(word))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", transcripts())
 def test_a_command_prints_what_the_manual_shows(perfcore, tmp_path, command):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

@@ -202,6 +202,7 @@ def test_a_word_never_reaches_a_shell_or_becomes_an_option(shared_clone, argumen
     assert list(shared_clone.folder.parent.rglob("planted*")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("platform", ["darwin", "win32"])
 def test_off_linux_list_and_site_work_and_only_windows_cannot_measure(tmp_path, platform):
     """A simulation: what Linux alone has is taken away, once the libraries have chosen their own ways."""

@@ -7,10 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from perfcore.stats.levels import Spread
-from perfcore.timing.carrying import CarriedSamples
-from perfcore.timing.journal import Journal, digest
-from perfcore.timing.spreads import StoredSpreads
 from typer.main import get_command
 
 import perfcore as api
@@ -20,11 +16,6 @@ from perfcore.environments.store import Store
 from perfcore.results.asv_files import read_run
 from perfcore.results.surveys import read_batch, write_batch
 from perfcore.site.command import site_from
-from perfcore.timing.plans import CaseRef, PlannedComparison, Target
-from perfcore.timing.samples import Sample
-from perfcore.timing.tallies import Tally
-from perfcore.timing.worker import Launcher
-from perfcore.worker.protocol import CaseSpec, LoadedCode
 from perfcore.workloads import cases
 from tests.made_up import write_run
 from tests.promised import PROMISED
@@ -111,42 +102,6 @@ def test_an_environments_record_of_format_1_opens(home):
     shutil.copy(SAMPLES / "perfcore-environment.json", folder)
     (found,) = Store().contents()
     assert (found.name, found.size, found.environment.packages["numpy"]) == ("baseline", 83494569, "2.4.6")
-
-
-def test_a_journal_of_format_1_opens(home):
-    Journal("a question").add({})
-    shutil.copy(SAMPLES / "journal.json", *home.glob("journals/*"))
-    rows = json.loads((SAMPLES / "journal.json").read_text())["rows"]
-    found = [(key, result.as_json(rows[0][1])) for key, result in Journal("a question").results.items()]
-    assert json.loads(json.dumps(found)) == rows
-
-
-def test_spreads_of_format_1_open_and_damaged_ones_are_passed_over(tmp_path):
-    text = (SAMPLES / "spreads.json").read_text()
-    (tmp_path / "spreads.json").write_text(text)
-    target = Target(Launcher(Path("python"), {}, Path()), CaseRef(CaseSpec("setup", "case")))
-    comparison, kind = PlannedComparison("case", target, target), ("time", True, False, "", "")
-    assert StoredSpreads(tmp_path / "spreads.json").usual(kind, comparison) == Spread(0.0091, 0.0064)
-    for damaged in (text[:30], text.replace("0.0091", "NaN"), text.replace("0.0091", '"x"'), "[]"):
-        (tmp_path / "spreads.json").write_text(damaged)
-        assert StoredSpreads(tmp_path / "spreads.json").usual(kind, comparison) is None
-
-
-def test_carried_samples_of_format_1_open():
-    ((name, stored),) = json.loads((SAMPLES / "carried.samples").read_text())["cases"].items()
-    tally = Tally(
-        PlannedComparison(name, None, None),
-        1,
-        first=Sample([], [], code=list(map(LoadedCode, stored["code"]))),
-    )
-    samples = CarriedSamples(SAMPLES / "carried.samples", budget=600).samples_for(tally)
-    assert [[vars(each) for each in s.values] for s in samples] == [s["values"] for s in stored["samples"]]
-
-
-def test_a_checklist_of_format_1_opens(home):
-    (home / "journals").mkdir()
-    shutil.copy(SAMPLES / "checklist.txt", home / f"journals/{digest('a question')}.txt")
-    assert Journal("a question").was_marked(("desk", "abc", 1, "kalman.Filter.time_step"))
 
 
 def test_a_sites_manifest_of_format_1_tells_which_files_are_ours(tmp_path):

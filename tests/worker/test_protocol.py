@@ -28,4 +28,8 @@ def test_messages_arrive_whole_even_after_a_line_that_a_killed_fork_left_unfinis
 
 
 def test_a_worker_answers_every_request_that_the_host_can_make():
-    assert set(protocol.Request.__subclasses__()) == {*handlers._HANDLERS, protocol.StartWorker, protocol.Exit}
+    assert set(protocol.Request.__subclasses__()) == {
+        *handlers._HANDLERS,
+        protocol.StartWorker,
+        protocol.Exit,
+    }

@@ -1,9 +1,12 @@
 import re
 from pathlib import Path
 
+import pytest
+
 GUIDE = Path(__file__).parents[2] / "docs/development.md"
 
 
+@pytest.mark.slow
 def test_following_the_guide_adds_a_workload_that_is_checked_and_measured(clone, installed):
     section = GUIDE.read_text(encoding="utf-8").partition("## Adding a workload")[2]
     files = re.findall(r"`(\S+/\S+\.py)`.*?```python\n(.*?)```", section, re.DOTALL)

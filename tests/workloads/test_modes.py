@@ -41,11 +41,9 @@ def require_ok(done):
 
 
 def with_speed(workload, release):
-    """Each workload is always checked in each framework. The heavy ones' second TensorFlow is a slow test."""
-    second = {"lac": "latest"} | dict.fromkeys(["kalman", "l2hmc", "reported"], "tensorflow-1.15")
-    return pytest.param(
-        workload, release, marks=[pytest.mark.slow] if second.get(workload) == release else []
-    )
+    """The quick tests check every workload without a framework, and one workload in each framework."""
+    is_quick = release == "baseline" or workload == ("lac" if release == "tensorflow-1.15" else "kalman")
+    return pytest.param(workload, release, marks=[] if is_quick else [pytest.mark.slow])
 
 
 def has_modes(workload, release):
@@ -62,6 +60,7 @@ def test_small_cases_give_the_right_answer(perfcore, installed, workload, releas
     require_ok(perfcore("check", "-r", name, "-b", pattern, "--json"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("release", "mode"),
     [
@@ -155,6 +154,7 @@ def test_the_shares_of_training_make_up_the_whole(installed):
     assert 0.5 < sum(shares) <= 1
 
 
+@pytest.mark.slow
 def test_a_session_makes_the_reports_runs_feeds_and_fetches(installed):
     program = """
 import json, tensorflow as tf

@@ -5,6 +5,8 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
 import perfcore as package
 from tests.conftest import contents, run_command
 from tests.made_up_index import Index
@@ -52,6 +54,7 @@ def test_two_culprits_are_found_with_what_must_move_together_and_no_environment_
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_one_that_hides_behind_a_speed_up_is_found_and_the_sides_still_pass(perfcore, tmp_path):
     arguments = sides(tmp_path, {"fourth": work(4500)}, {"second": work(4500)})
     done = perfcore("blame", *arguments, *QUICK, "--no-versions")
@@ -59,6 +62,7 @@ def test_one_that_hides_behind_a_speed_up_is_found_and_the_sides_still_pass(perf
     assert re.search(r"(?m)^fourth +1.0 +2.0 .* faster$", done.out)
 
 
+@pytest.mark.slow
 def test_a_pair_that_is_slow_only_together_beside_a_mixture_that_does_not_run(perfcore, tmp_path):
     reader = "import first\n" + work("500 + first.EXTRA")
     fussy = "import fourth\nassert fourth.LAYOUT == {0}, 'fourth has another layout'\n" + work(500)
@@ -81,6 +85,7 @@ def test_where_nothing_is_slower_nobody_is_named_also_from_python(tmp_path, monk
     assert (found.exit_status, case["culprits"], case["cleared"]) == (0, [], sorted([*NAMES, "idle"]))
 
 
+@pytest.mark.slow
 def test_the_project_and_a_variable_are_suspects_too(perfcore, tmp_path):
     script = "import os, own, first\ndef step():\n    first.work(), own.work()\n"
     script += "    if 'MORE' in os.environ: own.work()\n"
@@ -94,6 +99,7 @@ def test_the_project_and_a_variable_are_suspects_too(perfcore, tmp_path):
     assert (case["pin"], "first" in case["cleared"]) == (None, True)
 
 
+@pytest.mark.slow
 def test_a_change_of_python_is_told_from_that_of_a_package(perfcore, tmp_path, installed):
     installed("tensorflow-1.15")
     index = Index(tmp_path / "index")
@@ -117,6 +123,7 @@ def test_a_change_of_python_is_told_from_that_of_a_package(perfcore, tmp_path, i
     )
 
 
+@pytest.mark.slow
 def test_the_release_and_its_fix_are_found_and_the_report_repeats_elsewhere(perfcore, tmp_path):
     index, home = Index(tmp_path / "index"), str(tmp_path / "home")
     for version in ("1.0", "1.1", "1.2", "1.3", "1.4", "1.5", "1.6"):

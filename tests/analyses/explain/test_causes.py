@@ -87,6 +87,7 @@ def write(folder, text, name="use.py"):
     return name
 
 
+@pytest.mark.slow
 def test_a_guilty_dependency_is_found_among_others_and_reported(perfcore, tmp_path):
     index = Index(tmp_path / "index")
     for version, repeats in {"1.0": 1, "2.0": 40}.items():
@@ -123,6 +124,7 @@ def test_a_guilty_dependency_is_found_among_others_and_reported(perfcore, tmp_pa
     assert "&lt;lambda&gt;" in (tmp_path / "flame.html").read_text()
 
 
+@pytest.mark.slow
 def test_one_side_tells_python_from_native_time_and_sees_a_leak(perfcore, tmp_path):
     script = write(tmp_path, """
         import numpy
@@ -142,11 +144,13 @@ def test_one_side_tells_python_from_native_time_and_sees_a_leak(perfcore, tmp_pa
     assert "about 1 of Python's objects" in case["causes"][-1]["detail"]
 
 
+@pytest.mark.slow
 def test_equal_sides_get_no_causes(perfcore, tmp_path):
     done = perfcore("explain", "current", "A=1", write(tmp_path, "def time_it(): sum(range(999))"), *QUICK)
     assert (done.status, "none to explain" in done.out, "Unexplained" in done.out) == (0, True, False)
 
 
+@pytest.mark.slow
 def test_retracing_is_named_with_its_argument(perfcore, installed, tmp_path):
     script = write(tmp_path, """
         import itertools, tensorflow as tf
@@ -186,6 +190,7 @@ def test_autograph_is_named_in_a_whole_program(perfcore, installed, tmp_path):
     assert ("imports" in found, "init_scope" in str(found)) == (True, False)
 
 
+@pytest.mark.slow
 def test_the_fastest_other_mode_is_offered_as_measured(perfcore):
     done = perfcore("explain", "baseline", "-b", "fizzbuzz/numpy/small", *QUICK, "--switches=known", "--json")
     (remedy,) = done.json["cases"][0]["remedies"]

@@ -157,6 +157,7 @@ def test_the_costly_line_of_a_programs_function_is_shown(perfcore, tmp_path):
     assert [(each["where"], each["share"] > 0.9) for each in case["lines"]] == [("use.py:6", True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("release", "start", "operator"),
     [("latest", "import tensorflow as m", "MatMul"), ("torch-2.13", "import torch as m", "mm")],

@@ -72,6 +72,7 @@ def test_each_cause_of_compiling_again_is_named_and_the_operators_are_seen(seen)
     assert runtime["PjitFunction(matmul)"][0] == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_a_gradient_outside_jit_is_dispatch_and_the_same_under_a_new_jit_is_retracing(
     perfcore, installed, tmp_path
 ):

@@ -24,6 +24,7 @@ def test_a_report_on_a_failure_says_so(perfcore, tmp_path):
     assert (tmp_path / "r.md").read_text().startswith("# The script could not be measured\n")
 
 
+@pytest.mark.slow
 def test_a_report_on_a_project_has_both_commits_and_the_lines_own_numbers(perfcore, tmp_path):
     use = {"use.py": "import own\ndef step(): own.work()"}
     old = commit(write(tmp_path, use | {"own.py": LIBRARY.format(500, "sum")}))

@@ -103,6 +103,7 @@ LIBRARY = """
 NATIVE = '#include <stdlib.h>\nint is_quick(void) { char *v = getenv("LIB_OLD_LOOP"); return v && *v == 49; }'
 
 
+@pytest.mark.slow
 def test_a_switch_that_native_code_reads_is_found_and_one_that_changes_the_answer_is_not_offered(
     perfcore, tmp_path, marks
 ):

@@ -15,6 +15,7 @@ from perfcore.results.asv_files import read_run, result_files
 from perfcore.results.cases import CaseResult
 from perfcore.results.history_files import SeriesHeader, Slot
 from perfcore.stats.estimates import Estimate
+from perfcore.stats.stopping import Precision
 from perfcore.worker.protocol import LoadedCode, Problem
 from tests.made_up_projects import commit, git, write
 
@@ -104,7 +105,8 @@ class _Sides(ExitStack):
             / times["old"]
             * math.exp(chance.gauss(0, self._project.noise) * (pair.old != pair.new))
         )
-        estimate = Estimate(ratio, ratio / (1 + policy.margin), ratio * (1 + policy.margin))
+        margin = policy.goal.margin if isinstance(policy.goal, Precision) else 0.02
+        estimate = Estimate(ratio, ratio / (1 + margin), ratio * (1 + margin))
         verdict = "same" if not estimate.clears() else "slower" if ratio > 1 else "faster"
         old, code = (
             times["old"] * chance.uniform(1, 2),

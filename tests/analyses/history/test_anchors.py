@@ -40,7 +40,7 @@ def test_the_stored_time_follows_the_code_and_not_the_machine(project):
     assert [stored[each].pairing.anchor for each in commits] == [None, *[commits[0]] * 4, commits[4]]
     assert len({round(stored[each].pairing.raw / stored[each].value, 3) for each in commits}) == 6
     assert (stored[commits[5]].low, stored[commits[5]].high) == pytest.approx(
-        (stored[commits[5]].value / 1.03, stored[commits[5]].value * 1.03), rel=1e-4
+        (stored[commits[5]].value / 1.04, stored[commits[5]].value * 1.04), rel=1e-4
     )
 
 
@@ -62,6 +62,18 @@ def test_a_history_from_one_thread_goes_on_without_a_step_on_all_cores(project):
     commits.append(project.commit(a=1.05))
     project.run(commits[2])
     assert project.multiples(*commits) == [1, 1.05, 1.05]
+
+
+def test_a_drift_that_no_commit_explains_is_a_finding_and_is_checked_once(project):
+    commits = [project.first, *(project.commit(a=1.01**number) for number in range(1, 21))]
+    report = project.run(*commits)
+    (drift,) = report.data()["drifts"]
+    assert (steps(report), drift["from"], drift["to"]) == ([], commits[0], commits[-1])
+    assert drift["ratio"] == pytest.approx(1.01**20)
+    assert "a became 22% slower" in str(list(report.blocks()))
+    later = project.commit(a=1.01**20)
+    assert project.run(later).data()["drifts"] == [drift]
+    assert len(project.compared) == 1
 
 
 def test_no_error_adds_up_along_a_history_without_a_step(tmp_path):

@@ -39,6 +39,7 @@ def run(folder, module, *arguments):
     )
 
 
+@pytest.mark.slow
 def test_an_asv_repository_is_measured_with_its_own_matrix_and_build(tmp_path):
     # Each install writes into the last one's files, and must not reach the other commits' copies.
     conf = {
@@ -88,6 +89,7 @@ def test_an_asv_repository_is_measured_with_its_own_matrix_and_build(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_configuration_and_shards_run_on_a_cluster(tmp_path):
     from distributed import LocalCluster
 
@@ -135,6 +137,7 @@ def test_what_cannot_have_a_history_is_refused_with_the_remedy(tmp_path, conf, a
     assert (done.status, said in done.err, "Traceback" in done.err) == (2, True, False), done.err
 
 
+@pytest.mark.slow
 def test_a_project_with_a_dependency_no_build_command_and_a_deleted_branch_is_measured(tmp_path):
     conf = {"version": 1, "project": "lib", "repo": ".", "environment_type": "virtualenv"}
     conf |= {"branches": ["deleted", "main"]}

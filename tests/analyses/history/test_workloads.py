@@ -18,6 +18,7 @@ def statuses(done):
     return {(case["release"], case["name"]): case["status"] for case in done.json["cases"]}
 
 
+@pytest.mark.slow
 def test_the_main_job_measures_tensorflow_1_and_2_and_torch_and_publishes(clone, installed):
     old, new, torch = (installed(name)[0] for name in ("tensorflow-1.15", "latest", "torch-2.13"))
     traced, eager = "kalman.filter/tf_function/small", "kalman.filter/torch_eager/small"
@@ -40,6 +41,7 @@ def test_the_main_job_measures_tensorflow_1_and_2_and_torch_and_publishes(clone,
         assert str(clone.folder.parent) not in path.read_text()
 
 
+@pytest.mark.slow
 def test_asv_measures_a_release_that_the_catalogue_lacks_in_an_environment_of_its_own(clone):
     clone.edit("asv.conf.json", '"pythons": []', '"pythons": [], "matrix": {"req": {"numpy": ["2.1.1"]}}')
     clone.edit(BASELINES, "lambda: fizzbuzz(range(n)", "lambda: sum(range(10**5)) and fizzbuzz(range(n)")
@@ -52,6 +54,7 @@ def test_asv_measures_a_release_that_the_catalogue_lacks_in_an_environment_of_it
         assert "perfcore" not in notes["packages"]
 
 
+@pytest.mark.slow
 def test_every_command_calls_the_machine_what_asv_does(clone):
     assert clone.asv("machine", "--yes", "--machine", "desk").status == 0
     assert clone.perfcore("run", "-r", "baseline", "-b", LOOP).status == 0
@@ -109,6 +112,7 @@ def test_each_commit_is_measured_with_its_own_code(clone):
     require_promised_keys("run", done.json)
 
 
+@pytest.mark.slow
 def test_a_release_that_cannot_be_installed_stops_no_other(clone, tmp_path):
     offline = {"PERFCORE_HOME": str(tmp_path / "empty"), "PIP_NO_INDEX": "1"}
     done = clone.perfcore("run", "-r", "tensorflow-2.20", "-r", sys.prefix, "-b", LOOP, "--json", **offline)
@@ -125,6 +129,7 @@ def test_a_bad_range_is_refused(shared_clone, revisions, said):
     assert (done.status, said in done.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_benchmark_that_wraps_no_workload_is_paired_too(clone):
     (clone.folder / "benchmarks/mine.py").write_text(
         "from perfcore import workloads\ndef time_sum(): sum(range(getattr(workloads, 'LENGTH', 2000)))"
