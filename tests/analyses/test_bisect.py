@@ -14,10 +14,10 @@ from packaging.version import Version
 
 import perfcore as api
 from perfcore.analyses.bisect.findings import warnings_beside_steps
+from perfcore.axes.versions import between
 from perfcore.environments.interpreters import find_python
 from perfcore.releases.index import Published
 from perfcore.results.cases import CaseResult
-from perfcore.sides.versions import between
 from perfcore.stats.search import VersionSearch, change
 from perfcore.support.errors import PerfcoreError
 from tests.conftest import has_stored_pairs

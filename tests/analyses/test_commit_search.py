@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perfcore.analyses.bisect import USUAL_POLICY, _search
+from perfcore.analyses.bisect.comparisons import EVERY, Comparisons
 from perfcore.analyses.bisect.findings import findings_of
-from perfcore.analyses.bisect.measuring import EVERY, Comparisons
 from perfcore.analyses.question import Question
+from perfcore.axes.commit_hints import hints_for
+from perfcore.axes.commits import CommitAxis
 from perfcore.environments.commit_log import FileChange
 from perfcore.results.cases import CaseResult
-from perfcore.sides.commit_hints import hints_for
-from perfcore.sides.commits import CommitAxis
 from perfcore.sides.side import EnvironmentSpec, SideSpec
 from perfcore.stats.ancestry import Ancestry, Commit
 from perfcore.stats.commit_search import Hints

@@ -13,8 +13,8 @@ import pytest
 
 from perfcore.analyses.question import Question
 from perfcore.analyses.survey.plan import jobs_for
+from perfcore.axes.axis import release_axis
 from perfcore.releases.catalogue import catalogue
-from perfcore.sides.axes import release_axis
 from perfcore.sides.pythons import common_pythons, fixed_python, resolver
 from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named, sides_named

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from rattler import BuildString, MatchSpec, PackageRecord
 
+from perfcore.axes.versions import PackageAxis
 from perfcore.environments import interpreters
 from perfcore.sides.pythons import fixed_python, pythons_of, resolver, unlike_builds
 from perfcore.sides.terms import side_named
-from perfcore.sides.versions import PackageAxis
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 FOR_3_11 = "cp311-cp311-manylinux1_x86_64"

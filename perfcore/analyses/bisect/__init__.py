@@ -8,16 +8,16 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from perfcore.analyses.bisect.comparisons import Comparisons
 from perfcore.analyses.bisect.findings import findings_of
-from perfcore.analyses.bisect.measuring import Comparisons
 from perfcore.analyses.bisect.report import Bisection
 from perfcore.analyses.bisect.repository import names_folder, repository_axis
 from perfcore.analyses.question import Question
+from perfcore.axes import python_versions
+from perfcore.axes.searched import SearchedAxis
+from perfcore.axes.versions import PackageAxis, VersionAxis
 from perfcore.releases.frameworks import package_named
 from perfcore.results.metrics import metric_named
-from perfcore.sides import python_versions
-from perfcore.sides.searched import SearchedAxis
-from perfcore.sides.versions import PackageAxis, VersionAxis
 from perfcore.stats.ancestry import Commit
 from perfcore.stats.search import Point, Span, Strategy
 from perfcore.stats.stopping import USUAL_PAIRS, Confirmation

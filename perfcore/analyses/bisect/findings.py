@@ -9,18 +9,18 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from perfcore.analyses.bisect.commit_report import CommitBisection
-from perfcore.analyses.bisect.measuring import Comparisons, SearchedLine
+from perfcore.analyses.bisect.comparisons import Comparisons, SearchedLine
 from perfcore.analyses.bisect.merges import merge_step
 from perfcore.analyses.bisect.report import Bisection, Unmeasured
 from perfcore.analyses.bisect.steps import Step
 from perfcore.analyses.question import Question
+from perfcore.axes.commits import CommitAxis
+from perfcore.axes.searched import Branch, SearchedAxis
 from perfcore.environments.git import checkout_here
 from perfcore.releases.periods import undated_warning
 from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import TIME
-from perfcore.sides.commits import CommitAxis
 from perfcore.sides.pythons import fixed_python
-from perfcore.sides.searched import Branch, SearchedAxis
 from perfcore.stats.search import Point, Span, change, inside
 from perfcore.support.progress import run_warnings
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from perfcore.analyses.question import Question
+from perfcore.axes.commits import CommitAxis, commits_between, repository_folder
 from perfcore.environments.commit_log import has_uncommitted_changes
 from perfcore.environments.git import is_checkout, repository_of
-from perfcore.sides.commits import CommitAxis, commits_between, repository_folder
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_configuration
 from perfcore.support.progress import say

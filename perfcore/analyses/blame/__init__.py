@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from perfcore.analyses.blame.case import CaseBlame
-from perfcore.analyses.blame.measuring import MixtureComparisons
+from perfcore.analyses.blame.comparisons import MixtureComparisons
 from perfcore.analyses.blame.releases import SlowReleases
 from perfcore.analyses.blame.report import Blame, Blamed
 from perfcore.analyses.compare import measure_cases

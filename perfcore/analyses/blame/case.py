@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from perfcore.analyses.blame.measuring import BrokenMixture, MixtureComparisons
+from perfcore.analyses.blame.comparisons import BrokenMixture, MixtureComparisons
 from perfcore.analyses.blame.pins import measured_pin
 from perfcore.analyses.blame.releases import ReleaseSearch, SlowReleases
 from perfcore.analyses.blame.report import Blamed, Culprit

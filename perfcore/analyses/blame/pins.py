@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from perfcore.analyses.blame.measuring import BrokenMixture, MixtureComparisons
+from perfcore.analyses.blame.comparisons import BrokenMixture, MixtureComparisons
 from perfcore.analyses.blame.releases import SlowReleases
 from perfcore.results.cases import CaseResult
 from perfcore.sides.mixtures import Mixture, Mixtures

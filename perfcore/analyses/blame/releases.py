@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
-from perfcore.analyses.blame.measuring import BrokenMixture, MixtureComparisons, Span, holds_most
+from perfcore.analyses.blame.comparisons import BrokenMixture, MixtureComparisons, Span, holds_most
 from perfcore.releases.index import published
 from perfcore.results.cases import CaseResult
 from perfcore.sides.mixtures import Mixture

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from perfcore.analyses.blame.measuring import Span
+from perfcore.analyses.blame.comparisons import Span
 from perfcore.analyses.blame.pins import ESTIMATE_KEYS, MeasuredPin
 from perfcore.analyses.blame.releases import SlowReleases
 from perfcore.analyses.compare.report import Comparison

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from perfcore.analyses.blame.measuring import BrokenMixture, holds_most
+from perfcore.analyses.blame.comparisons import BrokenMixture, holds_most
 from perfcore.results.cases import CaseResult
 from perfcore.stats.implications import Implications, Names
 from perfcore.stats.search import change

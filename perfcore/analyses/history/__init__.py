@@ -16,9 +16,9 @@ from perfcore.analyses.question import Question
 from perfcore.analyses.survey import survey
 from perfcore.analyses.survey.plan import SurveyOptions, jobs_for
 from perfcore.analyses.survey.records import StoredSurvey
+from perfcore.axes.axis import release_axis
 from perfcore.environments.commit_graph import CommitGraph
 from perfcore.results.history_files import Entry, HistoryFiles
-from perfcore.sides.axes import release_axis
 from perfcore.stats.stopping import Goal, Precision
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say, warn

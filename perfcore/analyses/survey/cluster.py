@@ -6,8 +6,8 @@ from functools import partial
 from perfcore.analyses.cluster import connected, run_on
 from perfcore.analyses.survey.jobs import Outcome, run_jobs
 from perfcore.analyses.survey.plan import Job, SurveyOptions
+from perfcore.axes.axis import Axis
 from perfcore.results.surveys import Batch
-from perfcore.sides.axes import Axis
 from perfcore.sides.terms import side_named
 from perfcore.timing.policy import SamplingPolicy
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from perfcore.analyses.survey.plan import Job, SurveyOptions, variants
+from perfcore.axes.axis import Axis
 from perfcore.environments.store import Environment
 from perfcore.results.hardware import this_hardware
 from perfcore.results.surveys import Batch, Ratio, Setup
-from perfcore.sides.axes import Axis
 from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
 from perfcore.sides.side import ResolvedSide
 from perfcore.support.errors import PerfcoreError

@@ -4,8 +4,8 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from perfcore.axes.axis import Axis
 from perfcore.results.surveys import CaseOnSide
-from perfcore.sides.axes import Axis
 from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
 from perfcore.sides.side import SideSpec

@@ -8,12 +8,12 @@ from typing import Any
 
 from perfcore.analyses.survey.plan import Job, SurveyOptions, jobs_for, neighbours
 from perfcore.analyses.survey.report import printed_blocks, stored_blocks
+from perfcore.axes.axis import Axis, release_axis
 from perfcore.environments.git import checkout_here
 from perfcore.reports.model import Block, Paragraph, Report
 from perfcore.results.cases import VALUES, CaseResult
 from perfcore.results.hardware import machine_name
 from perfcore.results.surveys import Batch, Link, Ratio, code_of, current_links, read_batches, write_batch
-from perfcore.sides.axes import Axis, release_axis
 from perfcore.sides.side import SideSpec
 from perfcore.stats.verdicts import verdict_of
 from perfcore.support.errors import PerfcoreError

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfcore.analyses.blame.measuring import BrokenMixture
+from perfcore.analyses.blame.comparisons import BrokenMixture
 from perfcore.analyses.blame.search import CulpritSearch
 from perfcore.results.cases import CaseResult
 from perfcore.sides.mixtures import Mixture

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from perfcore.axes.versions import VersionAxis
 from perfcore.environments.installer import Installer
 from perfcore.environments.interpreters import find_python
 from perfcore.environments.recipe import Recipe
@@ -14,7 +15,6 @@ from perfcore.environments.store import Environment
 from perfcore.releases.index import PYTHONS
 from perfcore.sides.pythons import common_pythons, for_side, resolver, unlike_builds
 from perfcore.sides.side import ResolvedSide, SideSpec
-from perfcore.sides.versions import VersionAxis
 from perfcore.support.errors import PerfcoreError, unless_outage
 
 NAMES = ("python", "python3", "cpython")

@@ -5,8 +5,8 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
+from perfcore.axes.axis import Axis
 from perfcore.environments.store import Environment
-from perfcore.sides.axes import Axis
 from perfcore.sides.resolving import resolve
 from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.stats.search import Point, Search, Span, Strategy

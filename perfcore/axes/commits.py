@@ -7,16 +7,16 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+from perfcore.axes.commit_hints import hints_for
+from perfcore.axes.searched import Branch, SearchedAxis
 from perfcore.environments.commit_log import ancestry_of, changes_of
 from perfcore.environments.git import commit_named, git_text, is_shallow, repository_of
 from perfcore.environments.projects import ProjectSpec
 from perfcore.sides.building import build_side_by_side
-from perfcore.sides.commit_hints import hints_for
 from perfcore.sides.locked import with_project_lock
 from perfcore.sides.plain import plain_side
 from perfcore.sides.pythons import fixed_python, pythons_of, resolver
 from perfcore.sides.resolving import with_newest
-from perfcore.sides.searched import Branch, SearchedAxis
 from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.stats.ancestry import Ancestry, Commit, CommitLine
 from perfcore.stats.commit_search import CommitSearch, Hints

@@ -9,12 +9,12 @@ from packaging.requirements import Requirement
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from perfcore.axes.searched import SearchedAxis, UnresolvedPoint
 from perfcore.environments.store import Environment
 from perfcore.releases.catalogue import release_near
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.releases.index import Published, published
 from perfcore.sides.pythons import fixed_python, for_side, resolver, shared_python
-from perfcore.sides.searched import SearchedAxis, UnresolvedPoint
 from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.sides.terms import side_named
 from perfcore.stats.search import Span, Strategy, VersionSearch

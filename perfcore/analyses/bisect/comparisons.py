@@ -7,10 +7,10 @@ from functools import partial
 from itertools import pairwise
 from typing import Generic
 
+from perfcore.axes.searched import Branch, SearchedAxis, UnresolvedPoint
 from perfcore.environments.store import Store
 from perfcore.results.cases import CaseResult
 from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
-from perfcore.sides.searched import Branch, SearchedAxis, UnresolvedPoint
 from perfcore.sides.side import ResolvedSide
 from perfcore.stats.estimates import Estimate
 from perfcore.stats.search import Point, Search, SearchState, Span, Strategy, change, inside

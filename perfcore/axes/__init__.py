@@ -1,0 +1,1 @@
+"""Versions, Pythons and commits as ordered sides, along which steps are searched for."""
