@@ -1,15 +1,11 @@
 """Axes: ordered sides, such as a framework's releases, a package's versions or a range of commits."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
-from pathlib import Path
 from typing import Generic, TypeVar
 
-from perfcore.environments.git import commits_in
 from perfcore.sides.pythons import common_pythons, resolver
 from perfcore.sides.resolving import resolve
 from perfcore.sides.side import ResolvedSide, SideSpec
-from perfcore.subjects.builtin import BuiltIn
 from perfcore.support.ordering import name_order
 from perfcore.support.progress import warn
 
@@ -46,9 +42,3 @@ class Axis(Generic[Point]):
 def release_axis(sides: Iterable[SideSpec]) -> Axis[str]:
     """The sides in order of framework and version, by their labels."""
     return Axis({side.label: side for side in sorted(sides, key=lambda side: name_order(side.name))})
-
-
-def commit_axis(side: SideSpec, checkout: Path, revisions: str) -> Axis[str]:
-    """The side with the workloads of each commit in a range, by the commit's hash."""
-    commits = commits_in(checkout, revisions)
-    return Axis({commit: replace(side, subject=BuiltIn(None, checkout, commit)) for commit in commits})

@@ -103,6 +103,8 @@ class Summary:
             for tally, result in results.items()
             if result.verdict == "inconclusive" and not result.lacked_cores
         }
+        if not work:
+            return {tally.comparison: result for tally, result in results.items()}
         affordable = {tally: each for tally, each in work.items() if spending.budget_for(each) <= _AFFORDABLE}
         # They share the budget, so it takes one that would settle them all.
         budget = min(spending.budget_for(sum(affordable.values())), _AFFORDABLE)

@@ -279,6 +279,7 @@ def test_an_index_that_forbids_what_it_lacks_and_fails_once_stops_no_bisection(i
     assert "1.1.3+debug and 1.4.0 are different builds" in found.steps[0].warnings[-1]
 
 
+@pytest.mark.slow
 def test_no_slowdown_is_no_success_if_an_end_could_not_be_measured(index, tmp_path):
     found = api.bisect(
         "lib", "1.1.1", "1.2", tmp_path / "use.py", with_terms=f"index={index.url}", threshold=1

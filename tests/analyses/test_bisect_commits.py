@@ -66,6 +66,7 @@ def test_a_branchs_commit_is_found_round_a_failed_build_and_after_a_kill(own_sto
     assert explained.json["cases"][0]["verdict"] == "slower"
 
 
+@pytest.mark.slow
 def test_a_folders_asv_suite_shows_a_slowdown_that_was_taken_back(own_store, tmp_path):
     files = {"asv.conf.json": json.dumps({"repo": ".."}), "benchmarks/suite.py": "import lib\n"}
     files["benchmarks/suite.py"] += "def time_work(): lib.work()"

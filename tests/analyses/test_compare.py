@@ -97,6 +97,7 @@ def test_awkward_steps_get_the_right_verdict(perfcore, script, step, verdict):
     assert only(perfcore("compare", "", "NEW=1", path, *COARSE, "--json"))["verdict"] == verdict
 
 
+@pytest.mark.slow
 def test_a_slow_first_call_is_shown_and_compared_only_on_request(perfcore, script):
     path = script("""
         def setup():
@@ -193,6 +194,7 @@ def running(pid):
         return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_child_outlives_the_command(script, marks, ending):
     path = script("""

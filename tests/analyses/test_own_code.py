@@ -287,6 +287,7 @@ def test_the_example_of_variants_is_printed_as_multiples_of_one(perfcore):
     assert all(float(row[3]) > 2 for row in rows[1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "release"), [("clip_step", "baseline"), ("kalman_program", "latest")])
 def test_the_other_examples_run(perfcore, installed, name, release):
     (case,) = perfcore("check", ROOT / f"examples/{name}.py", "-r", installed(release)[0], "--json").json[

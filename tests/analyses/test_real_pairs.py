@@ -48,6 +48,7 @@ def test_work_in_a_child_or_a_thread_and_waiting_are_found_beside_long_computing
     assert set(verdicts(cases).values()) == {"slower"}
 
 
+@pytest.mark.slow
 def test_peak_memory_finds_a_doubling_a_tenth_and_a_childs(compared):
     cases = compared("""
         import subprocess

@@ -135,9 +135,7 @@ def test_shards_make_up_the_whole_and_share_no_file(perfcore, installed, tmp_pat
     subprocess.run(["cp", "-r", "2/releases", "1"], cwd=tmp_path, check=True)
     merged = perfcore("survey", *THREE_SIDES, *MODES, "--results=1", "--json").json
     assert merged["measured"] == 0
-    assert [(ratio["pairs"] in (2, 3), bool(ratio["cpu"])) for ratio in merged["ratios"]] == [
-        (True, True)
-    ] * 3
+    assert [(ratio["pairs"] >= 3, bool(ratio["cpu"])) for ratio in merged["ratios"]] == [(True, True)] * 3
 
 
 @pytest.mark.slow

@@ -121,6 +121,7 @@ def test_the_log_has_rows_only_for_cases_that_were_measured(clone):
     assert re.search(r"Filter.time_step +skipped", done.out)
 
 
+@pytest.mark.slow
 def test_a_process_that_asv_started_ends_when_asv_is_killed(tmp_path):
     command, started = AsvRun(tmp_path), tmp_path / "started"
     hang = f"open({str(started)!r}, 'w'); __import__('time').sleep(600)"
@@ -228,6 +229,7 @@ def test_publishing_keeps_the_readme_and_cname_and_the_graphs_that_asv_cannot_dr
     )
 
 
+@pytest.mark.slow
 def test_publishing_starts_no_pool_of_processes(published):
     without_fork = "import os; del os.fork; from asv.main import main; main()"
     done = run_command([sys.executable, "-c", without_fork, "publish"], published.folder, published.variables)
@@ -242,6 +244,7 @@ def test_a_damaged_machine_file_leaves_asvs_graphs_as_they_were(published):
     assert contents(published.folder / "html/history") == graphs
 
 
+@pytest.mark.slow
 def test_removing_one_benchmark_keeps_the_hardware_and_the_notes(published):
     (path,) = published.result_files()
     before = json.loads(path.read_text())

@@ -81,6 +81,7 @@ def test_an_interrupted_comparison_prints_its_ratio_so_far_without_a_verdict(tmp
     assert re.search(r"^a .* [2-9]\.\d+ .* inconclusive: stopped after [12] pairs?$", out, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_an_interrupted_explanation_has_printed_its_comparison(tmp_path, marks):
     stopping = "import sys\ndef traced(): wait() if sys.getprofile() else step()"
     (tmp_path / "a.py").write_text(SLOWER + WAIT + stopping)
@@ -104,9 +105,9 @@ def test_an_interrupted_bisection_prints_its_ratios_so_far(tmp_path, marks, monk
 
 def test_a_warning_about_the_whole_run_reaches_json_and_markdown(tmp_path, perfcore):
     (tmp_path / "a.py").write_text("def step(): 1 / 0")
-    arguments = ["compare", "", "", "a.py:step", "--threshold=2"]
-    assert perfcore(*arguments, "--json").json["warnings"][0].startswith("--threshold 2 means 200%")
-    assert "**Warning:** --threshold 2 means 200%" in perfcore(*arguments, "--markdown").out
+    arguments = ["compare", "", "", "a.py:step", "--threshold=0.5"]
+    assert perfcore(*arguments, "--json").json["warnings"][0].startswith("--threshold 0.5 means 50%")
+    assert "**Warning:** --threshold 0.5 means 50%" in perfcore(*arguments, "--markdown").out
 
 
 @pytest.mark.slow

@@ -91,7 +91,9 @@ def test_a_full_store_drops_its_older_comparisons(monkeypatch):
     assert asked("blame", steps[0])[1] > 0
 
 
-@pytest.mark.parametrize("changed", ["", "work/size.txt", "library/factor.py"])
+@pytest.mark.parametrize(
+    "changed", ["", "work/size.txt", pytest.param("library/factor.py", marks=pytest.mark.slow)]
+)
 def test_real_pairs_are_used_again_until_data_or_code_changes(perfcore, tmp_path_factory, tmp_path, changed):
     script = (
         "import os, factor\nN = int(open('work/size.txt').read()) * factor.F if os.getenv('NEW') else 999"
@@ -101,7 +103,16 @@ def test_real_pairs_are_used_again_until_data_or_code_changes(perfcore, tmp_path
     variables = {"PYTHONPATH": os.fspath(library)}
 
     def ratio_at(budget):
-        done = perfcore("compare", "", "NEW=1", "a.py:step", f"--budget={budget}", "--json", **variables)
+        done = perfcore(
+            "compare",
+            "",
+            "NEW=1",
+            "a.py:step",
+            f"--budget={budget}",
+            "--threshold=300%",
+            "--json",
+            **variables,
+        )
         return done.json["cases"][0]["ratio"]
 
     before = ratio_at(60)

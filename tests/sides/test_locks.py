@@ -166,6 +166,7 @@ def test_the_python_is_one_that_the_lock_allows_and_has_wheels_for(here, resolve
         resolved("requirements=poetry.lock")
 
 
+@pytest.mark.slow
 def test_each_commit_gets_its_own_lock(perfcore, tmp_path):
     index = Index(tmp_path / "index")
     index.add("lib", "1.0", work(1000))

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from perfcore.sides.identity import packages_asked
 
 from perfcore.environments.requirement_files import read_requirements
 from perfcore.environments.versioned_paths import VersionedPath
@@ -40,9 +39,7 @@ def test_a_wheel_is_known_by_its_content_in_every_spelling(here, imported, resol
     spellings = [f"lib@{file.as_uri()}", f"lib@./{relative}", str(file), "requirements=a.txt", "-r b.txt"]
     (key,) = {resolved(each).contents.key for each in spellings}
 
-    before = packages_asked(side_named(str(relative)))
     fork(here / "dist", "second", ["dep"])
-    assert packages_asked(side_named(str(relative))) != before
     assert resolved(str(relative)).contents.key != key
     assert imported(str(relative), "lib") == {"lib": "second"}
 

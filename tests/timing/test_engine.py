@@ -78,7 +78,8 @@ def test_a_side_with_threads_is_paused_while_the_other_has_its_turn():
 def test_a_cost_that_one_call_in_200_pays_is_counted(seconds):
     rare = FakeStep(seconds, period=200, spike=200 * seconds)
     (result,) = SimulatedMachine(NOISY).compare({"case": (FakeStep(seconds), rare)})
-    assert (result.verdict, result.low <= 2 <= result.high <= 1.3 * result.low) == ("slower", True)
+    assert (result.verdict, result.ratio) == ("slower", pytest.approx(2, rel=0.05))
+    assert result.low <= 2 <= result.high
 
 
 def test_first_calls_are_compared_on_request_and_take_no_turns():

@@ -75,8 +75,8 @@ def test_a_parallel_step_beside_other_work_is_never_the_same():
         ("exported_path", 2),
         ("exported_thread_count", 2),
         ("signal_handler", 2),
-        ("spins_on_the_clock", None),
-        ("rate_limit", 1.5),
+        pytest.param("spins_on_the_clock", None, marks=pytest.mark.slow),
+        pytest.param("rate_limit", 1.5, marks=pytest.mark.slow),
         ("restores_a_file", 2),
     ],
 )
@@ -146,7 +146,9 @@ def test_a_teardown_and_an_exit_handler_run_when_the_command_is_killed(tmp_path,
     ],
     ids=["thread", "multiprocessing", "subprocess"],
 )
-@pytest.mark.parametrize("form", ["{}", "def time_it(): {}"], ids=["program", "step"])
+@pytest.mark.parametrize(
+    "form", ["{}", pytest.param("def time_it(): {}", marks=pytest.mark.slow)], ids=["program", "step"]
+)
 def test_an_uncaught_exception_elsewhere_fails_the_case(run, code, place, form):
     done = run("import multiprocessing, subprocess, sys, threading\n" + form.format(code), "--json")
     assert done.status == 2

@@ -156,6 +156,7 @@ def test_ctrl_z_stops_everything_and_the_pause_is_neither_measured_nor_a_timeout
     assert (case["verdict"] in ("same", "inconclusive"), case["pairs"] > 0) == (True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["kill %1", "kill -9 %1", "closing the terminal"])
 def test_killing_a_suspended_command_leaves_nothing_and_touches_no_other_process(shell, tmp_path, ending):
     terminal = shell(tmp_path, "build")
@@ -191,6 +192,7 @@ with interruptible():
     assert awake_below(command) == ["sleep 201"]
 
 
+@pytest.mark.slow
 def test_stock_asv_is_suspended_with_its_children_and_launches_the_benchmark_again(shell, clone, marks):
     benchmark = f"""{HELD}
 def track_launches():

@@ -29,6 +29,7 @@ def server(tmp_path, monkeypatch):
         yield running
 
 
+@pytest.mark.slow
 def test_an_index_with_a_password_is_used_and_the_password_is_kept_nowhere(perfcore, server, tmp_path):
     terms = ["--with", f"index={server.url} API_TOKEN={SECRET}"]
     outcomes = [

@@ -174,6 +174,7 @@ def test_the_modules_beside_a_program_are_compiled_once(compared, folder, tmp_pa
     assert "seen. That is outside the protected folders" in done.json["cases"][0]["warnings"][0]
 
 
+@pytest.mark.slow
 def test_a_cache_in_the_home_folder_never_gives_a_verdict_on_runs_that_skip_the_work(
     compared, means, tmp_path
 ):

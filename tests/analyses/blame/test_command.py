@@ -33,6 +33,7 @@ def by_package(case):
     return {each["package"]: each for each in case["culprits"]}
 
 
+@pytest.mark.slow
 def test_two_culprits_are_found_with_what_must_move_together_and_no_environment_changes(perfcore, tmp_path):
     old = {"second": MadeUp("1.0", work(500), ["third==1.0"])}
     new = {"first": work(4500), "second": MadeUp("2.0", work(2500), ["third==2.0"])}

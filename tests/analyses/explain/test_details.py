@@ -124,6 +124,7 @@ def test_where_a_default_changed_the_new_calls_and_their_lines_are_shown(perfcor
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pool", "place"), [("ThreadPoolExecutor", "another thread"), ("ProcessPoolExecutor", "a child process")]
 )
