@@ -3,17 +3,21 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
 from perfcore.sides.side import ResolvedSide
 from perfcore.support.files import home
+from perfcore.support.scratch import scratch_root
 from perfcore.support.units import first_few
 
 _MOST_NAMED = 5
+# Only so many entries of a folder are looked at for links.
+_MOST_ENTRIES = 2000
 
 
 def protected_folders(side: ResolvedSide) -> list[Path]:
-    """Return the working folder, the script's and the project's, and then their repositories."""
+    """Return the working folder, the script's and the project's, then their repositories and linked data."""
     spec = side.spec
     folders = [Path.cwd(), *spec.subject.folders()]
     if spec.project:
@@ -22,8 +26,25 @@ def protected_folders(side: ResolvedSide) -> list[Path]:
     repositories = [next(filter(_is_repository, (each, *each.parents)), each) for each in folders]
     # The side's own copy of the project lies in the store, and later commands use it too.
     copies = [path.resolve() for path in side.paths if spec.project and path.is_relative_to(home())]
+    linked = [each for folder in dict.fromkeys(folders) for each in _linked_from(folder)]
     # Nothing can be mounted over the top of the file system.
-    return [each for each in dict.fromkeys([*folders, *copies, *repositories]) if each != each.parent]
+    return [
+        each for each in dict.fromkeys([*folders, *copies, *repositories, *linked]) if each != each.parent
+    ]
+
+
+def _linked_from(folder: Path) -> list[Path]:
+    """Return the user's own folders to which links near the top of this one lead, as `data` often does."""
+    found = []
+    for entry in islice(chain(folder.glob("[!.]*"), folder.glob("[!.]*/[!.]*")), _MOST_ENTRIES):
+        with suppress(OSError):
+            if not (entry.is_symlink() and entry.is_dir()):
+                continue
+            target = entry.resolve()
+            is_apart = not (target.is_relative_to(folder) or scratch_root().path.is_relative_to(target))
+            if is_apart and target.stat().st_uid == os.geteuid():
+                found.append(target)
+    return sorted(found)
 
 
 def written_in(scratch: Path) -> set[str]:

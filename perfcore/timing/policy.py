@@ -29,7 +29,7 @@ class SamplingPolicy:
     goal: Goal = field(default_factory=Goal)
     jobs: int | None = None
     plain: bool = False
-    store: PairStore | None = field(default=None, compare=False, repr=False)
+    store: PairStore | None = None
 
     def asked(
         self,
@@ -62,5 +62,6 @@ class SamplingPolicy:
     @contextmanager
     def answering(self, *question: object, afresh: Afresh = "if answered") -> Iterator["SamplingPolicy"]:
         """Yield this policy with the store of pairs, for one run that answers a question."""
-        with answering((question, self), afresh) as store:
+        limits = self.threshold, self.budget, self.assured_pairs, self.metric.name, self.plain
+        with answering((question, limits), afresh) as store:
             yield replace(self, store=store)

@@ -25,7 +25,8 @@ from perfcore.timing.warnings import carried_over, lacking_code, warnings_for, w
 
 # From this many seconds, a pair's own length is what keeps their number down.
 _LONG_PAIR = 2
-# A change's size is refined only if a pair takes less than this.
+# A change's size is refined for a few pairs, or until they have taken some seconds; but not if one is long.
+_SECONDS_TO_REFINE = 5
 _LONGEST_PAIR_TO_REFINE = 30
 # A case is given up once this many seconds of its pairs in a row have lacked their cores.
 _PATIENCE_SECONDS = 12
@@ -138,7 +139,8 @@ class Summary:
         if result.verdict == "same" or stopping.is_narrow(result.estimate, self.policy.threshold):
             return False
         enough = pairs_for_small_changes(verdicts.risk_of_case(tally.cases)) + 1
-        return result.pairs < enough and tally.seconds_a_pair < _LONGEST_PAIR_TO_REFINE
+        is_brief = result.pairs < enough or result.pairs * tally.seconds_a_pair < _SECONDS_TO_REFINE
+        return is_brief and tally.seconds_a_pair < _LONGEST_PAIR_TO_REFINE
 
     def _is_hopeless(self, tally: Tally, estimate: Estimate) -> bool:
         """Whether no affordable budget would meet the goal, or so much as rule out a large slowdown."""

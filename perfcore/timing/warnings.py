@@ -3,10 +3,12 @@
 import math
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from perfcore.results.metrics import MEMORY, Metric
+from perfcore.samples.contents import stamps_of
 from perfcore.support.units import first_few, format_bytes
 from perfcore.timing.plans import SIDES
 from perfcore.timing.samples import MemoryNote
@@ -81,9 +83,15 @@ def _hidden_package(tally: Tally) -> Problem | None:
 
 
 def carried_over(tally: Tally) -> str | None:
-    """Say so if later runs do far less than the first did, and read what it wrote where nothing protects."""
+    """Say so if later runs do far less than the first did, and find what it left where nothing protects."""
     conduct = tally.pace.conduct
-    kept = sorted(path for path in conduct.written & conduct.read if os.path.exists(path))
+    # A log is written again by every run. A cache is read, and a marker only stays as it was.
+    latest_pair = (time.time() - tally.samples[-1].seconds) * 1e9
+    kept = [
+        path
+        for path, _, written in stamps_of(sorted(conduct.written))
+        if path in conduct.read or written < latest_pair
+    ]
     if not (kept and tally.first):
         return None
     for side, first in enumerate(tally.first.builds):

@@ -46,7 +46,11 @@ class KnownTimes(Comparisons):
             ratio = new / old
             self.results[stage, name][span] = CaseResult(
                 name=name,
-                verdict="same" if math.isclose(ratio, 1) else "slower" if ratio > 1 else "faster",
+                verdict="same"
+                if math.isclose(ratio, 1, abs_tol=0.011)
+                else "slower"
+                if ratio > 1
+                else "faster",
                 estimate=Estimate(ratio, ratio / 1.01, ratio * 1.01),
                 old_value=old,
                 new_value=new,
@@ -208,3 +212,9 @@ def test_commits_that_change_no_code_are_passed_over_and_a_short_slowdown_is_fou
 def test_a_step_at_a_commit_that_seemed_to_change_no_code_is_found_all_the_same():
     hints = Hints(unlikely=set(map(numbered, range(100))))
     assert spans(searched(straight(100), [1 + (k >= 33) for k in range(100)], hints=hints)[0]) == [(32, 33)]
+
+
+def test_a_drift_that_no_commit_explains_gives_exit_status_1():
+    found, _ = searched(straight(31), [1 + 0.01 * k for k in range(31)], strategy="all")
+    assert (found.steps, found.exit_status) == ([], 1)
+    assert [each.ratio for each in found.drifts] == [pytest.approx(1.3)]

@@ -120,4 +120,9 @@ def test_real_pairs_are_used_again_until_data_or_code_changes(perfcore, tmp_path
         write(tmp_path, {changed: "90000"})
     elif changed:
         write(library, {"factor.py": "F = 10"})
-    assert ratio_at(61) > 4 * before if changed else ratio_at(61) == before
+    if changed:
+        assert ratio_at(61) > 4 * before
+    else:
+        assert ratio_at(61) == before
+        # This question has been answered, so it is measured afresh.
+        assert ratio_at(60) != before

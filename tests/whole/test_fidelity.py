@@ -155,6 +155,18 @@ def test_an_uncaught_exception_elsewhere_fails_the_case(run, code, place, form):
     assert done.json["cases"][0]["reason"] == f"new: {place} raised ZeroDivisionError: division by zero"
 
 
+def test_a_marker_outside_that_lets_later_runs_skip_their_work_gives_no_verdict(run, tmp_path_factory):
+    code = f"""
+        import time
+        if not os.path.exists(marker := "{tmp_path_factory.mktemp("outside")}/done"):
+            time.sleep(1 if SLOW else 0.5)
+            open(marker, "w").close()
+    """
+    (case,) = run(code, "--json").json["cases"]
+    assert case["verdict"] == "inconclusive"
+    assert case["reason"].startswith("later runs find the first one's")
+
+
 def test_a_slower_first_call_gives_exit_status_1(run):
     code = """
         import functools, time

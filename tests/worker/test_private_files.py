@@ -25,7 +25,7 @@ def allows_overlays():
     return shutil.which("unshare") and subprocess.run(["unshare", "-Urm", "true"]).returncode == 0
 
 
-@pytest.fixture(params=MEANS)
+@pytest.fixture(params=["overlay of a user", "copy", pytest.param("overlay", marks=pytest.mark.slow)])
 def means(request):
     if request.param != "copy" and not allows_overlays():
         pytest.skip("this system allows no overlay")
@@ -135,6 +135,15 @@ def test_a_file_that_is_too_large_to_copy_ahead_is_still_protected(compared, fol
         assert large.read(2) == bytes(2)
 
 
+@pytest.mark.slow
+def test_a_large_file_that_is_moved_and_then_written_is_still_protected(compared, folder):
+    with (folder / "large.bin").open("wb") as large:
+        large.truncate(101_000_000)
+    code = "import os\nos.rename('large.bin', 'old.bin')\nos.truncate('old.bin', 0)"
+    assert compared(code, is_small=False).json["cases"][0]["verdict"] != "failed"
+    assert (folder / "large.bin").stat().st_size == 101_000_000
+
+
 def test_another_program_changes_neither_a_large_file_nor_the_repository(compared, folder, means):
     # The system call that gives Landlock's version.
     if means == "copy" and ctypes.CDLL(None).syscall(444, None, 0, 1) < 3:
@@ -146,6 +155,14 @@ def test_another_program_changes_neither_a_large_file_nor_the_repository(compare
     compared(f"import subprocess\nsubprocess.run({command!r}, shell=True)", is_small=False)
     assert (folder / "large.bin").stat().st_size == 101_000_000
     assert git(folder, "tag", "--points-at", head) == ""
+
+
+def test_a_folder_that_a_link_leads_to_is_protected_too(compared, folder, tmp_path):
+    elsewhere = write(tmp_path / "elsewhere", {"model.txt": "mine"})
+    (folder / "outputs").symlink_to(elsewhere)
+    code = "assert open('outputs/model.txt').read() == 'mine'\nopen('outputs/model.txt', 'w').write('lost')"
+    assert compared(code).status == 0
+    assert (elsewhere / "model.txt").read_text() == "mine"
 
 
 def test_a_full_path_into_the_folder_changes_nothing(compared, folder, means):

@@ -22,6 +22,7 @@ from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import TIME
 from perfcore.sides.pythons import fixed_python
 from perfcore.stats.search import Point, Span, change, inside
+from perfcore.stats.stopping import confirms
 from perfcore.support.progress import run_warnings
 
 
@@ -167,7 +168,7 @@ def _other_doubts(compared: Comparisons[Point], name: str, line: SearchedLine[Po
     for span in state.diffuse:
         if (result := scanned[span]).verdict != "inconclusive":
             reason = f"{result.change} over this range, but no single {axis.noun} accounts for it"
-            yield replace(doubt(span, reason), is_drift=True)
+            yield replace(doubt(span, reason), is_drift=confirms(result.estimate, compared.threshold))
     for span in state.quiet:
         if (result := scanned[span]).verdict != "same":
             moved = change(result.ratio, result.verdict)

@@ -108,7 +108,8 @@ class Guard:
             if event == "os.mkdir" and os.path.isdir(real):
                 continue
             if is_within(named, [self._mirror]):
-                self._copy_if_linked(real)
+                # A placeholder that is moved would no longer be known for one, so it is copied first.
+                self._copy_if_linked(real.replace(self._mirror, "", 1) if event == "os.rename" else real)
             elif self._is_protected(real):
                 raise PermissionError(
                     f"perfcore runs the code in a copy of its folder, and keeps it from changing {real}. "
