@@ -4,6 +4,8 @@ import os
 
 from platformdirs import user_cache_path
 
+from perfcore.environments.locks.poetry import poetry_recipe
+from perfcore.environments.store import Store
 from perfcore.releases.catalogue import releases_of
 from perfcore.sides.prepared import prepare
 from perfcore.sides.resolving import resolve
@@ -28,3 +30,5 @@ if __name__ == "__main__":
     use_the_tests_home()
     for each in ("baseline", "tensorflow-1.15", "latest", "torch-2.13", "jax-latest"):
         install(each)
+    with Store().use(poetry_recipe()):
+        pass

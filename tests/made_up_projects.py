@@ -77,6 +77,7 @@ def hash_of(index, name, version):
 def poetry_lock(index, version, packages, python="^3.9"):
     """`packages` has each one's name, version, group and further lines."""
     entries, listed = [], {}
+    usual = 'optional = false\npython-versions = "*"\n'
     for name, number, group, more in packages:
         file = f'{{file = "{wheel(index, name, number).name}", hash = "{hash_of(index, name, number)}"}}'
         listed.setdefault(name, []).append(file)
@@ -85,7 +86,7 @@ def poetry_lock(index, version, packages, python="^3.9"):
             "2.0": f"files = [{file}]",
             "2.1": f'groups = ["{group}"]\nfiles = [{file}]',
         }
-        entries.append(f'[[package]]\nname = "{name}"\nversion = "{number}"\n{own[version]}\n{more}\n')
+        entries.append(f'[[package]]\nname = "{name}"\nversion = "{number}"\n{usual}{own[version]}\n{more}\n')
     metadata = f'[metadata]\nlock-version = "{version}"\npython-versions = "{python}"\ncontent-hash = "0"\n'
     files = "".join(f"{name} = [{', '.join(each)}]\n" for name, each in listed.items())
     return "\n".join([*entries, metadata, f"[metadata.files]\n{files}" * (version == "1.1")])

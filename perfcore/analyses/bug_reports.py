@@ -17,7 +17,7 @@ from perfcore.results.metrics import TIME
 from perfcore.sides.mixtures import Mixtures
 from perfcore.sides.side import ResolvedSide
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.masking import publishable, without_secrets
+from perfcore.support.masking import publishable, without_private
 from perfcore.support.progress import say
 from perfcore.support.units import format_number
 from perfcore.timing.policy import SamplingPolicy
@@ -124,9 +124,7 @@ def _published(report: Report, blocks: Iterable[Block]) -> str:
     """Without secrets, and without this machine's paths. Source code keeps its own, or it would not run."""
     texts = []
     for block in blocks:
-        text = markdown.render(report, [block])
+        text = without_private(markdown.render(report, [block]))
         is_source = isinstance(block, Paragraph) and block.language
-        texts.append(
-            without_secrets(text).replace(f"{Path.home()}/", "~/") if is_source else publishable(text)
-        )
+        texts.append(text.replace(f"{Path.home()}/", "~/") if is_source else publishable(text))
     return "\n\n".join(texts) + "\n"

@@ -12,7 +12,7 @@ from perfcore.sides.terms import side_named, sides_named
 from perfcore.subjects.scripts import option_form
 from perfcore.subjects.standard_input import StandardInput
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.masking import without_secrets
+from perfcore.support.masking import masked_arguments, without_secrets
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,9 @@ class Question:
         words = [*self.sides, *(shlex.split(script) if option_form(script) else filter(None, [script]))]
         words += ["--with", self.with_terms] if self.with_terms else []
         words += [word for pattern in self.patterns for word in ("-b", pattern)]
-        words += [*options, "--", *self.arguments] if self.arguments else options
-        return shlex.join(["perfcore", name, *map(without_secrets, words)])
+        words = list(map(without_secrets, [*words, *options]))
+        words += ["--", *masked_arguments(self.arguments)] if self.arguments else []
+        return shlex.join(["perfcore", name, *words])
 
     def _checked(self, sides: list[SideSpec]) -> list[SideSpec]:
         """Refuses a slip before anything is installed, and hands each subject the input."""

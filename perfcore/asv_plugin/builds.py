@@ -16,6 +16,7 @@ from asv import util
 
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import file_lock, locked
+from perfcore.support.masking import without_private
 from perfcore.support.progress import say
 
 _COPIES = "perfcore-commits"
@@ -109,9 +110,8 @@ def as_error(what: str) -> Iterator[None]:
         lines = [line for line in (error.stderr.strip() or error.stdout).splitlines() if line.strip()]
         command = " ".join([Path(error.args[0]).name, *error.args[1:4]])
         ending = "timed out" if error.retcode == util.TIMEOUT_RETCODE else "failed"
-        raise PerfcoreError(
-            "\n  ".join([f"{what}: `{command}` {ending}.", *lines[-_LINES_QUOTED:]])
-        ) from None
+        quoted = map(without_private, lines[-_LINES_QUOTED:])
+        raise PerfcoreError("\n  ".join([f"{what}: `{command}` {ending}.", *quoted])) from None
     except (util.UserError, OSError) as error:
         raise PerfcoreError(f"{what}: {error}") from None
 

@@ -22,10 +22,12 @@ from perfcore.analyses.history.series import Benchmarked, HistoryCase, Series, S
 from perfcore.asv_plugin import outcome, publishing
 from perfcore.asv_plugin.builds import CommitBuilds, as_error, create
 from perfcore.asv_plugin.environment import StoreEnvironment, can_pair, is_perfcore, with_workloads
+from perfcore.asv_plugin.storing import former_names
 from perfcore.asv_plugin.suites import added_to_ours, built_in_cases, suite_cases
 from perfcore.environments.commit_graph import files_of
 from perfcore.environments.projects import ProjectSpec
 from perfcore.results.history_files import SeriesHeader
+from perfcore.results.masked_files import masked_listing
 from perfcore.samples.contents import digest
 from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
@@ -188,7 +190,9 @@ class AsvRepository(Benchmarked):
             env.run(
                 [BENCHMARK_RUN_SCRIPT, "discover", str(self._suite), str(listed)], cwd=folder, env=variables
             )
-            return self._kept(Benchmarks(self.conf, read_json(listed), regex=self.bench))
+            return self._kept(
+                Benchmarks(self.conf, list(map(masked_listing, read_json(listed))), regex=self.bench)
+            )
 
     def _kept(self, benchmarks: Any) -> Any:
         benchmarks.save()
@@ -209,4 +213,4 @@ class AsvRepository(Benchmarked):
 
 
 def _header(env: Any) -> SeriesHeader:
-    return SeriesHeader(env.name, env.python, env.requirements, env.env_vars)
+    return SeriesHeader(env.name, env.python, env.requirements, env.env_vars, former_names.get(env.name, ""))

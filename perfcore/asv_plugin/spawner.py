@@ -11,7 +11,7 @@ from typing import Any
 
 from asv import util
 
-from perfcore.support.masking import without_secrets
+from perfcore.support.masking import without_private
 from perfcore.support.suspension import SUSPENSIONS
 from perfcore.timing.cores import CORES
 
@@ -31,7 +31,7 @@ class PinningSpawner:
     def run(self, name: str, params_str: str, **options: Any) -> tuple[str, int]:
         """Launch one benchmark on one case, and return its output and exit status."""
         output, status = SUSPENSIONS.repeat_until_unbroken(lambda: self._launch(name, params_str, options))
-        output = without_secrets(output)
+        output = without_private(output)
         if name.partition("-")[0].endswith(".time_step") and (case := _case_of(name, self._benchmarks)):
             self._reasons[case] = _reason_in(output, status)
         return output, status

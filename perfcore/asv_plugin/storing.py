@@ -14,11 +14,12 @@ from asv.console import log
 
 from perfcore.asv_plugin.outcome import AsvFunction, problems
 from perfcore.results.asv_files import read_run
+from perfcore.results.masked_files import masked_environment_name, masked_listing, masked_result
 from perfcore.results.notes import KEY, Notes
 from perfcore.samples.store import PairStore
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import locked, read_json, why, write_whole
-from perfcore.support.masking import shown_value
+from perfcore.support.masking import remember, shown_value
 
 # Stored, but hidden from asv, which would start a new line in its graphs after a kernel update.
 _CHANGING_HARDWARE = ("os", "ram", "num_cpu")
@@ -47,6 +48,8 @@ open_file: OpenResultFile | None = None
 # Under `asv run`, the benchmarks that are finished. After an interruption the same command skips them.
 progress: PairStore | None = None
 _lock = ExitStack()
+# By the name of each environment, the one that asv itself gives it, which may hold a secret.
+former_names: dict[str, str] = {}
 
 
 def load(original: AsvFunction, path: str, machine_name: str | None = None) -> Any:
@@ -60,7 +63,7 @@ def load(original: AsvFunction, path: str, machine_name: str | None = None) -> A
         raise util.UserError(f"asv cannot read {path} ({why(error)}). Restore it, or delete it.") from None
     for name in _CHANGING_HARDWARE:
         results.params.pop(name, None)
-    results.env_vars.update(_masked(results.env_vars))
+    results.env_vars.update({k: shown_value(k, str(v)) for k, v in results.env_vars.items()})
     return results
 
 
@@ -87,6 +90,8 @@ def write_json(
     elif "result_columns" in data:
         _write_results(Path(path), {**data, "version": api_version})
     else:
+        if Path(path).name == "benchmarks.json":
+            data = {name: masked_listing(each) for name, each in data.items()}
         write_whole(Path(path), json.dumps({**data, "version": api_version}, indent=4, sort_keys=True))
 
 
@@ -100,14 +105,14 @@ def _write_results(path: Path, document: dict[str, Any]) -> None:
         # The versions differ when `asv update` converts a file, and then there is nothing to merge.
         if not stored or stored.get("version") == document["version"]:
             document = _merged(stored, document, file)
-        write_whole(path, json.dumps(document))
+        write_whole(path, json.dumps(masked_result(document)))
     if file.saving_only is None:
         open_file = None
         _lock.close()
 
 
 def _merged(stored: dict[str, Any], document: dict[str, Any], file: OpenResultFile) -> dict[str, Any]:
-    """asv's document, with what it must keep of the stored one, perfcore's notes, and no secrets."""
+    """asv's document, with what it must keep of the stored one, and perfcore's notes."""
     before, rows = stored.get("results", {}), document["results"]
     if file.saving_only is not None:
         rows = before | {name: row for name, row in rows.items() if name in file.saving_only}
@@ -119,7 +124,6 @@ def _merged(stored: dict[str, Any], document: dict[str, Any], file: OpenResultFi
     return document | {
         "results": {name: _row_to_keep(before.get(name), row) for name, row in rows.items()},
         "params": hardware | document["params"],
-        "env_vars": _masked(document["env_vars"]),
         KEY: notes.stored(),
     }
 
@@ -133,8 +137,18 @@ def _row_to_keep(stored: list[Any] | None, row: list[Any]) -> list[Any]:
     return stored if stored and stored[2:3] != row[2:3] and not measured else row
 
 
-def _masked(variables: dict[str, Any]) -> dict[str, str]:
-    return {name: shown_value(name, str(value)) for name, value in variables.items()}
+def environment_name(
+    original: AsvFunction, tool: str, python: str, requirements: Any, tagged: Any, build: bool = False
+) -> str:
+    """Return asv's name for an environment, without secrets. With `build` it only goes into a digest."""
+    name: str = original(tool, python, requirements, tagged, build)
+    if build:
+        return name
+    variables = {key: str(value) for (_, key), value in tagged.items() if value is not None}
+    remember(variables | {"REQUIREMENTS": " ".join(map(str, [*requirements, *requirements.values()]))})
+    masked = masked_environment_name(name, {"env_vars": variables, "requirements": requirements})
+    former_names[masked] = name
+    return masked
 
 
 @cache

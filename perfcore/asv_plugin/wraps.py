@@ -11,6 +11,7 @@ from multiprocessing.pool import ThreadPool
 from types import SimpleNamespace
 from typing import Any
 
+import asv.environment
 from asv import runner, util
 from asv.benchmarks import Benchmarks
 from asv.commands import asv_profiling, check, compare, continuous, find, publish, run, setup, show
@@ -62,6 +63,7 @@ def install() -> None:
 def install_for_library() -> None:
     """Replace those that matter to `perfcore run` too, which uses asv without its commands."""
     _wrap(Results, "load", storing.load)
+    _wrap(asv.environment, "get_env_name", storing.environment_name)
     _wrap(util, "write_json", storing.write_json)
     _wrap(Virtualenv, "_find_python", environment.python_for_virtualenv)
     # A pool of processes hangs when a signal reaches it in the middle of a task.

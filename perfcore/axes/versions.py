@@ -14,6 +14,7 @@ from perfcore.environments.store import Environment
 from perfcore.releases.catalogue import release_near
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.releases.index import Published, published
+from perfcore.sides.locked import with_fresh_lock, with_project_lock
 from perfcore.sides.pythons import fixed_python, for_side, resolver, shared_python
 from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.sides.terms import side_named
@@ -50,7 +51,9 @@ class PackageAxis(VersionAxis):
         if any(canonicalize_name(Requirement(each).name) in builds for each in wanted.requirements):
             raise PerfcoreError(f"--with names {package}, whose version is what varies. Leave it out.")
         with resolver() as installer:
-            offered = published(package, for_side(installer, common).settings)
+            offered = published(
+                package, for_side(installer, with_fresh_lock(with_project_lock(common), installer)).settings
+            )
         chosen = between(package, offered, ends[0], ends[1], pre)
         super().__init__(package, common, {each.version: _side_at(package, each, common) for each in chosen})
         self._best: dict[tuple[Version, Version], str | None] = {}

@@ -2,7 +2,7 @@
 
 import platform
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from perfcore.environments.cpu_builds import plan_for
 from perfcore.environments.executable_stack import make_loadable
 from perfcore.environments.installer import Installer, InstallPlan
 from perfcore.environments.interpreters import find_python
-from perfcore.environments.pins import install_pins
+from perfcore.environments.pins import ExactPin
 from perfcore.environments.recipe import Recipe
 from perfcore.support.errors import Outage, PerfcoreError
 from perfcore.support.processes import output_of
@@ -33,7 +33,7 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
         make_empty(find_python(recipe.python), folder)
     # Inside the environment, so that uv links files instead of copying, and a kill leaves no stray cache.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        installer = recipe.places.given_to(Installer(python, Path(scratch), index=recipe.index))
+        installer = Installer(python, Path(scratch), index=recipe.index, places=recipe.places)
         try:
             planned = _fill(recipe, installer, make_room)
         except Outage:
@@ -67,7 +67,13 @@ def _fill(recipe: Recipe, installer: Installer, make_room: Callable[[int], objec
     size = f", {format_bytes(plan.download)} to download" if plan.download else ""
     bar.show(f"{recipe.name}: installing {counted(len(plan.pins | exact), 'package')}{size}")
     make_room(plan.download * _GROWTH)
-    install_pins(recipe.pins, installer, *options)
+    tied = [
+        ExactPin(name, version, index=index)
+        for name, version in plan.pins.items()
+        if name not in exact and (index := installer.settings.own_index_of(name))
+    ]
+    _install_pins([*recipe.pins, *tied], installer, options)
+    exact |= {pin.name: pin.version for pin in tied}
     if recipe.conda:
         # As conda has pip do it: what conda has installed counts for the dependencies.
         installer.install_beside(recipe.requirements, recipe.constraints, recipe.exclude)
@@ -75,6 +81,28 @@ def _fill(recipe: Recipe, installer: Installer, make_room: Callable[[int], objec
         rest = {name: version for name, version in plan.pins.items() if name not in exact}
         installer.install(replace(plan, pins=rest, options=plan.options + options))
     return plan.pins | exact
+
+
+def _install_pins(pins: Sequence[ExactPin], installer: Installer, options: Sequence[str]) -> None:
+    """Install each without its dependencies. One that names an index is looked for on no other."""
+    by_index: dict[str, list[ExactPin]] = {}
+    for pin in pins:
+        by_index.setdefault(pin.index, []).append(pin)
+    for index, group in by_index.items():
+        lines = [pin.line for pin in group]
+        # uv gives the login of an index that it is told of to every address on that server.
+        own = replace(installer.settings, first_indexes=()).with_index(index)
+        try:
+            installer.with_settings(own).install_lines(lines, *options)
+        except PerfcoreError as error:
+            # A local folder or an extra index may hide the right file behind another of its version.
+            is_hidden = "Hash mismatch" in str(error) and all(pin.hashes or pin.url for pin in group)
+            if not (is_hidden and (own.extra_indexes or own.find_links)):
+                raise
+            try:
+                installer.with_settings(own.main_index_only()).install_lines(lines, *options)
+            except PerfcoreError:
+                raise error from None
 
 
 def _remedy(recipe: Recipe) -> str:

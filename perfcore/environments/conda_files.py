@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +30,11 @@ class CondaPackages:
     files: tuple[str, ...]
     records: tuple["RepoDataRecord", ...] = field(compare=False, repr=False)
 
+    @classmethod
+    def of(cls, records: Sequence["RepoDataRecord"]) -> "CondaPackages":
+        files = (f"{each.url}#{(each.sha256 or each.md5 or b'').hex()}" for each in records)
+        return cls(tuple(sorted(files)), tuple(records))
+
     def versions(self) -> dict[str, str]:
         return {record.name.normalized: str(record.version) for record in self.records}
 
@@ -52,13 +58,17 @@ class CondaPackages:
 
 @dataclass(frozen=True)
 class CondaFile:
-    """An environment.yml: its channels and packages, its `pip:` section, and its variables."""
+    """An environment.yml: its channels and packages, its `pip:` section, and its variables.
+
+    A conda lock is one whose packages are `locked` already.
+    """
 
     file: VersionedPath
     channels: tuple[str, ...]
     specs: tuple[str, ...]
     pip: RequirementSet
     variables: tuple[tuple[str, str], ...]
+    locked: CondaPackages | None = field(default=None, repr=False)
 
     @property
     def python(self) -> str | None:
@@ -74,6 +84,12 @@ class CondaFile:
         from rattler.exceptions import SolverError
 
         replaced = self.python not in (None, python)
+        if self.locked and replaced:
+            raise PerfcoreError(
+                f"{self.file} is for Python {self.python}, and not {python}. Leave out python=."
+            )
+        if self.locked:
+            return self.locked
         specs = [
             each for each in self.specs if not (replaced and re.match(r"(.*::)?python\b(?![-_.])", each))
         ]
@@ -98,8 +114,7 @@ class CondaFile:
                 f"The channels of {self.file} could not be read: {str(error).strip()}\n"
                 "Check their names, and the network."
             ) from error
-        files = (f"{each.url}#{(each.sha256 or each.md5 or b'').hex()}" for each in records)
-        return CondaPackages(tuple(sorted(files)), records)
+        return CondaPackages.of(records)
 
 
 def read_conda_file(file: VersionedPath) -> CondaFile:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from perfcore.environments.recipe import Recipe
+from perfcore.environments.uv_process import Unreachable
 from perfcore.support.errors import Outage, PerfcoreError, unless_outage
 from perfcore.support.progress import say
 
@@ -23,8 +24,6 @@ class NoCpuBuild(PerfcoreError):
 
 def plan_for(recipe: Recipe, installer: "Installer") -> "InstallPlan":
     """What to install. Raises NoCpuBuild in place of planning another build than the recipe's."""
-    from perfcore.environments.installer import Unreachable
-
     package, plan = recipe.cpu_build, installer.plan(recipe)
     if not package or plan.pins[package].endswith("+cpu"):
         return plan
@@ -38,7 +37,7 @@ def plan_for(recipe: Recipe, installer: "Installer") -> "InstallPlan":
     settings = installer.settings
     if not (settings.index or settings.no_index or package in _out_of_reach):
         # Where it is never within reach, every command waits for these attempts.
-        brief = replace(installer, own_settings=replace(settings, retries=settings.retries or "1"))
+        brief = installer.with_settings(replace(settings, retries=settings.retries or "1"))
         try:
             with unless_outage():
                 return brief.plan(recipe, f"--{package}-backend", "cpu")

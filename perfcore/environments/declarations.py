@@ -1,19 +1,17 @@
-"""What a project says that it needs: its dependencies, extras and groups, and where each comes from."""
+"""What a project says that it needs: its dependencies, extras and groups."""
 
 import re
 import tomllib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from perfcore.environments.markers import applies
-from perfcore.environments.places import Places
-from perfcore.environments.references import Reference, git_reference, local_reference, reference_in
+from perfcore.environments.references import reference_in
 from perfcore.environments.requirement_files import LARGEST_FILE, RequirementSet
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
@@ -21,12 +19,20 @@ from perfcore.support.files import why
 
 
 def pyproject_in(folder: VersionedPath) -> dict[str, Any]:
-    """The tables of its pyproject.toml. One that is missing or faulty has none."""
-    file = folder / "pyproject.toml"
+    return table_in(folder / "pyproject.toml")
+
+
+def table_in(file: VersionedPath) -> dict[str, Any]:
+    """Return the tables of a TOML file, or none if there is no such file."""
     try:
-        return tomllib.loads(file.read_text(LARGEST_FILE)) if file.exists() else {}
-    except (ValueError, RecursionError):
-        return {}
+        return _parsed(file.read_text(LARGEST_FILE)) if file.exists() else {}
+    except (ValueError, RecursionError) as error:
+        raise PerfcoreError(f"{file} cannot be read: {why(error)}. Correct it.") from None
+
+
+@lru_cache(maxsize=32)
+def _parsed(text: str) -> dict[str, Any]:
+    return tomllib.loads(text)
 
 
 class Declarations:
@@ -43,17 +49,10 @@ class Declarations:
             dict.fromkeys(map(canonicalize_name, [*self._table.get("dependency-groups", ()), *extras]))
         )
 
-    @property
-    def elsewhere(self) -> set[str]:
-        """The packages that it takes from a source of its own."""
-        return set(map(canonicalize_name, self._table.get("tool", {}).get("uv", {}).get("sources", ())))
-
     def needs(self, python: str, groups: Collection[str] = ()) -> RequirementSet:
         """What it needs on that Python with these groups and extras, without markers."""
         with self._faults():
-            return sum(
-                (self._located(each, python) for each in self.requirements(python, groups)), RequirementSet()
-            )
+            return sum(map(self._located, self.requirements(python, groups)), RequirementSet())
 
     def requirements(self, python: str, groups: Collection[str] = ()) -> list[Requirement]:
         """The same as they are written, wherever they come from."""
@@ -100,30 +99,8 @@ class Declarations:
                 return (each for each in active if canonicalize_name(each.name) != own)
             groups = groups | more
 
-    def _located(self, requirement: Requirement, python: str) -> RequirementSet:
-        """A package that the project takes from elsewhere must not come from the index, under its name."""
+    def _located(self, requirement: Requirement) -> RequirementSet:
         requirement.marker = None
-        name, settings = canonicalize_name(requirement.name), self._table.get("tool", {}).get("uv", {})
-        listed = {canonicalize_name(key): of for key, of in settings.get("sources", {}).items()}.get(name, [])
-        sources = listed if isinstance(listed, list) else [listed]
-        source: dict[str, Any] = next((each for each in sources if applies(each.get("marker"), python)), {})
-        if reference := self._reference(name, requirement.url or source.get("url"), source):
-            return RequirementSet(
-                references=(replace(reference, name=name, extras=tuple(requirement.extras)),)
-            )
-        indexes = tuple(
-            each["url"] for each in settings.get("index", ()) if each.get("name") == source.get("index", "")
-        )
-        return RequirementSet((str(requirement),), places=Places(extra_indexes=indexes))
-
-    def _reference(self, name: str, url: str | None, source: dict[str, Any]) -> Reference | None:
-        if url:
-            return reference_in(url, self.folder)
-        if "git" in source:
-            revision = source.get("rev") or source.get("tag") or source.get("branch")
-            return git_reference(name, source["git"], revision, source.get("subdirectory"))
-        if source.get("workspace"):
-            raise PerfcoreError(
-                f"{self.folder} takes {name} from its workspace, which has no lock. Run `uv lock`."
-            )
-        return local_reference(self.folder / source["path"], name) if "path" in source else None
+        if requirement.url and (reference := reference_in(str(requirement), self.folder)):
+            return RequirementSet(references=(reference,))
+        return RequirementSet((str(requirement),))

@@ -13,7 +13,6 @@ from typing import IO
 
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.processes import output_of
-from perfcore.support.progress import warn
 
 SUBMODULE = "160000"
 # A git hook has these set. They would turn a command that is meant for a copy on the user's repository.
@@ -50,6 +49,13 @@ def edited_since(folder: Path, commit: str) -> dict[str, str]:
         for details, name in rows
         if details.endswith(("M", "A"))
     }
+
+
+def head_of(folder: Path) -> str | None:
+    """Return the commit that is checked out, if the folder is in a repository that has one."""
+    with suppress(PerfcoreError):
+        return git_text(folder, "rev-parse", "--verify", "HEAD")
+    return None
 
 
 def unedited_head(folder: Path) -> str | None:
@@ -218,8 +224,15 @@ def check_out(repository: Path, commit: str, copy: Path) -> None:
     for name, (mode, pinned) in tree_of(repository, commit).items():
         if mode == SUBMODULE and (repository / name / ".git").exists():
             check_out(repository / name, pinned, copy / name)
-        elif mode == SUBMODULE:
-            warn(f"the submodule {name} is left empty. Run `git submodule update --init` to have it.")
+        elif mode == SUBMODULE and not _is_left_out(repository, name):
+            raise PerfcoreError(
+                f"The submodule {name} is empty, so {commit[:8]} cannot be had whole. Run `git submodule "
+                f"update --init`, or if the code does not need it, `git config submodule.{name}.update none`."
+            )
+
+
+def _is_left_out(repository: Path, submodule: str) -> bool:
+    return git_text(repository, "config", "--default=", f"submodule.{submodule}.update") == "none"
 
 
 def export_package(checkout: Path, commit: str, folder: Path) -> Path:

@@ -1,52 +1,32 @@
 """Resolving and installing packages with uv, under the user's pip settings."""
 
+import json
 import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
 from typing import Any
 
-from perfcore.environments import certificates
 from perfcore.environments.pip_settings import PipSettings, read_pip_settings
+from perfcore.environments.places import Places
 from perfcore.environments.recipe import Recipe
-from perfcore.environments.requirement_files import format_pins, parse_pins
+from perfcore.environments.requirement_files import format_pins, name_of, parse_pins, requirement_in
+from perfcore.environments.uv_process import RunningInstallers, run_uv
 from perfcore.support.errors import Outage, PerfcoreError, unless_outage
-from perfcore.support.processes import Child
-from perfcore.support.progress import detail, warn
-from perfcore.support.suspension import SUSPENSIONS
 
 # The lines of a requirements file.
 Lines = Iterable[str]
 ONLY_WHEELS = ("--only-binary", ":all:")
 
-
-class Unreachable(Outage):
-    """An index gave no answer at all."""
-
-
-_CHECK_THE_NETWORK = "Check the network, and the index in `pip config list`."
-# In what uv says: the kind of failure, and the remedy. A 403 for a package's page is none of them, since
-# PyTorch's index and others that are kept in a bucket give it for a package that they lack.
-_OUTAGES: dict[str, tuple[type[Outage], str]] = {
-    "No space left|Disk quota": (
-        Outage,
-        "Free some space: `perfcore releases prune --keep 0` empties the store.",
-    ),
-    "Read-only file system": (Outage, "Set PERFCORE_HOME and TMPDIR to folders that you can write to."),
-    "invalid peer certificate": (Unreachable, certificates.REMEDY),
-    "error sending request": (Unreachable, _CHECK_THE_NETWORK),
-    "error (decoding|reading) .*body|network timeout|server error|Too Many Requests|401 Unauthorized"
-    r"|client error \(40[378]": (Outage, _CHECK_THE_NETWORK),
-}
 # Of the user's own uv variables only those about connections stay, since others could move a pin.
-_KEPT_VARIABLE = re.compile(r"(?!UV_).*|UV_(.*_(USERNAME|PASSWORD)|HTTP_.*|SYSTEM_CERTS|NATIVE_TLS)")
-_UNDATED = re.compile(r"warning: `?([^\s`]+)`? is missing an upload date")
+_KEPT_VARIABLE = re.compile(
+    r"(?!UV_).*|UV_(.*_(USERNAME|PASSWORD)|HTTP_.*|SYSTEM_CERTS|NATIVE_TLS|KEYRING_PROVIDER|CREDENTIALS_DIR)"
+)
 _logins_checked: set[str] = set()
-_PROGRESS = ("Downloading", " Downloaded", "Installed", "Resolved", "Using Python", "warning:")
 
 
 @dataclass(frozen=True)
@@ -76,42 +56,27 @@ class InstallPlan:
     options: tuple[str, ...]
 
 
-class RunningInstallers:
-    """The uv processes that other threads wait for, so that an interruption need not wait for them too."""
-
-    def __init__(self) -> None:
-        self._children: list[Child] = []
-        self._ended = False
-
-    def add(self, child: Child) -> None:
-        self._children.append(child)
-        if self._ended:
-            child.kill()
-
-    def end(self) -> None:
-        """Ends those that are running, and any that start later."""
-        self._ended = True
-        for child in self._children:
-            child.kill()
-
-
 @dataclass(frozen=True)
 class Installer:
     """uv for one interpreter. Its cache is in `scratch`, so that nothing grows outside the disk budget."""
 
     python: Path
     scratch: Path
-    # By default pip's, with this `index` alone if there is one.
+    # By default they are pip's, with the `places` added, or with this `index` alone if there is one.
     own_settings: PipSettings | None = None
     index: str | None = None
+    places: Places = field(default_factory=Places)
     # A Python version to resolve for, in place of the interpreter's own.
     target: str | None = None
     running: RunningInstallers | None = None
 
-    @property
+    @cached_property
     def settings(self) -> PipSettings:
         """They are read only if needed, since pip takes half a second to give them."""
-        return (self.own_settings or read_pip_settings()).with_index(self.index)
+        return self.places.added_to(self.own_settings or read_pip_settings(), self.index)
+
+    def with_settings(self, settings: PipSettings) -> "Installer":
+        return replace(self, own_settings=settings, index=None, places=Places())
 
     def lock(
         self,
@@ -125,7 +90,6 @@ class Installer:
         """Pins as of a date. Those in `keep` move only where a requirement forces them to."""
         if not (requirements := list(requirements)):
             return {}
-        self._check_logins(requirements[0])
         kept, command = keep or {}, self._compile_command(requirements, constraints, exclude, asof)
 
         def locked_by(installer: Installer) -> dict[str, str]:
@@ -183,11 +147,14 @@ class Installer:
 
     def install_lines(self, lines: Lines, *options: str) -> None:
         """Installs just what the lines name, and checks any hashes that they give."""
+        lines = list(lines)
+        self._require_logins([each for each in lines if "--hash" not in each])
         self._uv("install", "--no-deps", "--compile-bytecode", *options, "-r", self._file("exact.txt", lines))
 
     def install_beside(self, requirements: Sequence[str], constraints: Lines, exclude: Lines) -> None:
         """Installs requirements with their dependencies, keeping what is there already wherever it fits."""
         if requirements:
+            self._require_logins(requirements)
             limits = [
                 "-c",
                 self._file("limits.txt", constraints),
@@ -206,22 +173,19 @@ class Installer:
         """Builds a project in isolation, and installs its own files without its dependencies."""
         self._uv("install", "--no-deps", "--compile-bytecode", "--target", folder, source)
 
-    def _check_logins(self, requirement: str) -> None:
-        """Warns, once, of an index that refuses its password. Among several, uv passes over it in silence."""
+    def _require_logins(self, requirements: Sequence[str]) -> None:
+        """Raise an Outage if one of several indexes refuses its login.
+
+        uv would pass over it in silence, and take a stranger's package of the same name from another.
+        """
         settings = self.settings
-        indexes = [settings.index, *settings.extra_indexes] if settings.extra_indexes else []
-        for index in indexes:
-            if index and index.startswith("http") and not settings.no_index and index not in _logins_checked:
+        named = (each.name for each in map(requirement_in, requirements) if each and not each.url)
+        if settings.no_index or not settings.extra_indexes or not (name := next(named, None)):
+            return
+        for index in filter(None, [settings.index, *settings.extra_indexes]):
+            if index.startswith("http") and index not in _logins_checked:
+                self.with_settings(settings.with_index(index)).select([name], "--no-deps", *ONLY_WHEELS)
                 _logins_checked.add(index)
-                try:
-                    replace(self, index=index).select([requirement], "--no-deps", *ONLY_WHEELS)
-                except Outage as error:
-                    if "401 Unauthorized" not in str(error):
-                        raise
-                    warn(
-                        f"{index} refuses the login (401 Unauthorized), so a package of the same "
-                        "name may come from another index. Check its password in `pip config list`."
-                    )
 
     def _packages(self, *command: str | Path, undated: list[str] | None = None) -> list[dict[str, Any]]:
         """The packages that a compile command chooses, as a pylock.toml describes them."""
@@ -233,9 +197,12 @@ class Installer:
     def _compile_command(
         self, requirements: Lines, constraints: Lines = (), exclude: Lines = (), asof: date | None = None
     ) -> list[str | Path]:
-        """The arguments with which uv resolves these requirements."""
+        """Return the arguments with which uv resolves these requirements."""
+        requirements = list(requirements)
+        self._require_logins(requirements)
         return [
-            *("compile", "--no-header", self._file("requirements.in", requirements)),
+            *("compile", "--no-header"),
+            *self._input_files(requirements),
             *("--constraints", self._file("constraints.txt", constraints)),
             *("--excludes", self._file("excludes.txt", exclude)),
             *(["--exclude-newer", f"{asof}T23:59:59Z"] if asof else []),
@@ -247,47 +214,43 @@ class Installer:
         path.write_text("\n".join(lines), encoding="utf-8")
         return path
 
-    def _uv(self, *arguments: str | Path, undated: list[str] | None = None) -> None:
-        """Runs `uv pip`, and raises what it says if it fails. Files without a date are added to `undated`."""
-        from uv import find_uv_bin
+    def _input_files(self, requirements: Sequence[str]) -> list[Path]:
+        """Write the requirements for uv. Only a project's file can tie a package to an index."""
+        parsed = zip(requirements, map(requirement_in, requirements), strict=True)
+        named = {text: name_of(text) for text, each in parsed if each and not each.url}
+        tied = {name: index for name in named.values() if (index := self.settings.own_index_of(name))}
+        plain = self._file("requirements.in", [each for each in requirements if named.get(each) not in tied])
+        if not tied:
+            return [plain]
+        indexes = list(dict.fromkeys(tied.values()))
+        needs = json.dumps([text for text, name in named.items() if name in tied])
+        lines = ["[project]", 'name = "perfcore-side"', 'version = "0"', f"dependencies = {needs}"]
+        lines.append("[tool.uv.sources]")
+        lines += [f'{name} = {{ index = "own-{indexes.index(index)}" }}' for name, index in tied.items()]
+        for number, index in enumerate(indexes):
+            lines += ["[[tool.uv.index]]", f'name = "own-{number}"', f"url = {json.dumps(index)}"]
+            lines.append("explicit = true")
+        return [plain, self._file("pyproject.toml", lines)]
 
+    def _uv(self, *arguments: str | Path, undated: list[str] | None = None) -> None:
+        """Run `uv pip`, and raise what it says if it fails. Files without a date are added to `undated`."""
         settings = self.settings
-        command: list[str | Path] = [find_uv_bin(), "pip", *arguments, "--python", self.python]
-        command += ["--no-config", "--color", "never", "--cache-dir", self.scratch / "cache"]
+        command: list[str | Path] = ["pip", *arguments, "--python", self.python]
+        command += ["--no-config", "--cache-dir", self.scratch / "cache"]
         command += ["--no-index"] if settings.no_index else []
         inherited = {name: value for name, value in os.environ.items() if _KEPT_VARIABLE.fullmatch(name)}
-        # Nobody could answer a prompt.
-        variables = inherited | settings.uv_variables() | {"GIT_TERMINAL_PROMPT": "0", "UV_NO_WRAP": "1"}
-        lines, suspensions = [], SUSPENSIONS.count
-        with Child(command, env=variables, stdout=DEVNULL, stderr=PIPE, text=True, errors="replace") as uv:
-            if self.running:
-                self.running.add(uv)
-            for line in uv.stderr or ():
-                if undated is not None and (file := _UNDATED.match(line)):
-                    undated.append(file[1])
-                    continue
-                detail(f"  {line.strip()}")
-                if not line.startswith(_PROGRESS):
-                    lines.append(line)
-        if not uv.returncode:
-            return
-        if SUSPENSIONS.count != suspensions:
-            # uv's own timeouts count the pause, and a server may have hung up in it.
-            self._uv(*arguments, undated=undated)
-            return
-        said = "".join(lines[-20:]).strip()
-        if uv.returncode < 0:
-            raise Outage(f"uv was ended by signal {-uv.returncode}. Run the command again.")
-        for signs, (kind, remedy) in _OUTAGES.items():
-            if re.search(signs, " ".join(said.split())):
-                raise kind(f"{said}\n{remedy} Then run the command again.")
-        # uv takes a version's files from one place. So a local wheel for one Python hides all others.
-        if not (re.search(r"has no\s+(usable\s+)?wheels", said) and (main := self._main_first())):
-            raise PerfcoreError(said)
-        if ONLY_WHEELS[0] in arguments:
-            # This only asks whether a Python suits, and naming the main index would cost a slow import.
-            main = replace(main, own_settings=settings.main_index_only())
-        main._uv(*arguments, undated=undated)
+        try:
+            run_uv(command, inherited | settings.uv_variables(), self.running, undated)
+        except Outage:
+            raise
+        except PerfcoreError as error:
+            # uv takes a version's files from one place. So a local wheel for one Python hides all others.
+            if not (re.search(r"has no\s+(usable\s+)?wheels", str(error)) and (main := self._main_first())):
+                raise
+            if ONLY_WHEELS[0] in arguments:
+                # This only asks whether a Python suits, and naming the main index would cost a slow import.
+                main = main.with_settings(settings.main_index_only())
+            main._uv(*arguments, undated=undated)
 
     def _main_first(self) -> "Installer | None":
         """This installer with the main index before the extra ones, if that makes a difference.
@@ -297,7 +260,7 @@ class Installer:
         settings = self.settings
         if settings.main_first or settings.no_index or not settings.extra_indexes:
             return None
-        return replace(self, own_settings=replace(settings, main_first=True), index=None)
+        return self.with_settings(replace(settings, main_first=True))
 
 
 def _chosen(package: dict[str, Any]) -> Chosen:

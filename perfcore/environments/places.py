@@ -1,18 +1,19 @@
-"""The indexes and folders of wheels that a file or a term adds to pip's settings."""
+"""The indexes and folders of wheels that a file, a lock or a term adds to pip's settings."""
 
+import os
 import re
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from urllib.parse import quote
 
 from perfcore.environments.pip_settings import PipSettings
-
-if TYPE_CHECKING:
-    from perfcore.environments.installer import Installer
 
 
 @dataclass(frozen=True)
 class Places:
-    """pip's options of these names. `local_files` tells a folder of wheels from what it held before."""
+    """The fields up to `pre` are pip's options of those names. `PipSettings` describes the others.
+
+    `local_files` tells a folder of wheels from what it held before.
+    """
 
     index: str | None = None
     extra_indexes: tuple[str, ...] = ()
@@ -21,6 +22,10 @@ class Places:
     trusted_hosts: tuple[str, ...] = ()
     local_files: tuple[str, ...] = ()
     pre: bool = False
+    first_indexes: tuple[str, ...] = field(default=(), repr=False)
+    own_indexes: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    # A new password gives the same packages, and so the same environment.
+    logins: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     def __bool__(self) -> bool:
         return self != Places()
@@ -34,40 +39,39 @@ class Places:
             self.trusted_hosts + later.trusted_hosts,
             self.local_files + later.local_files,
             self.pre or later.pre,
+            tuple(dict.fromkeys(self.first_indexes + later.first_indexes)),
+            tuple(dict(self.own_indexes + later.own_indexes).items()),
+            self.logins + later.logins,
         )
 
-    def given_to(self, installer: "Installer") -> "Installer":
-        """The installer, looking here too. As in pip, an index replaces all those set; a side's own wins."""
-        if not self:
-            return installer
-        settings = installer.settings
-        if self.index and not installer.index:
-            settings = replace(
-                settings, index=with_login(self.index, settings), extra_indexes=(), no_index=False
-            )
-        settings = replace(
+    def added_to(self, settings: PipSettings, sides_own_index: str | None) -> PipSettings:
+        """Return the settings that look here too. As in pip, an index replaces all that were set."""
+        configured = filter(None, [settings.index, *settings.extra_indexes])
+        settings = replace(settings, logins=(*self.logins, *configured, *settings.logins))
+        if sides_own_index:
+            settings = settings.with_index(sides_own_index)
+        else:
+            if self.index:
+                settings = replace(settings, index=self.index, extra_indexes=(), no_index=False)
+            if self.first_indexes:
+                # The tools that have such indexes know nothing of pip's further places.
+                settings = replace(settings.main_index_only(), first_indexes=self.first_indexes)
+            own = self.own_indexes + settings.own_indexes
+            settings = replace(settings, own_indexes=own, no_index=settings.no_index or self.no_index)
+        return replace(
             settings,
             extra_indexes=self.extra_indexes + settings.extra_indexes,
             find_links=self.find_links + settings.find_links,
-            no_index=settings.no_index or (self.no_index and not installer.index),
             trusted_hosts=self.trusted_hosts + settings.trusted_hosts,
-            pre=self.pre,
+            pre=self.pre or settings.pre,
         )
-        return replace(installer, own_settings=settings, index=None)
 
 
-def configured(index: str, settings: PipSettings) -> str | None:
-    """The index as pip's settings have it, if they do."""
+def with_login_from(pattern: str, name: str, address: str) -> str:
+    """Return an index's address with the login that a tool's variables give for its name, if they do.
 
-    def bare(address: str) -> str:
-        return re.sub(r"(?<=://)[^/]*@", "", address).rstrip("/")
-
-    return next(
-        (each for each in (settings.index, *settings.extra_indexes) if each and bare(each) == bare(index)),
-        None,
-    )
-
-
-def with_login(index: str, settings: PipSettings) -> str:
-    """A lock leaves out an index's password, which pip's settings may have."""
-    return configured(index, settings) or index
+    The `pattern` is the start of their names, as in UV_INDEX_{}.
+    """
+    start = pattern.format(re.sub(r"\W", "_", name).upper())
+    login = [quote(os.environ.get(f"{start}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD")]
+    return re.sub(r"(?<=://)([^/]*@)?", f"{':'.join(login)}@", address, count=1) if any(login) else address

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from perfcore.environments.git import check_out, git, git_text, repository_of
+from perfcore.environments.git import check_out, git, head_of, repository_of
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
 
@@ -96,8 +96,8 @@ def link_into(copy: Path, top: Path, paths: list[Path]) -> None:
 
 def _copy_working_tree(top: Path, project: Path, copy: Path) -> None:
     # A repository may have no commit yet.
-    with suppress(PerfcoreError):
-        check_out(top, git_text(top, "rev-parse", "HEAD"), copy)
+    if head := head_of(top):
+        check_out(top, head, copy)
     for entry in copy.glob("*"):
         if entry.is_symlink() or not entry.is_dir():
             entry.unlink()

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from perfcore.environments.conda_files import CondaFile, read_conda_file
+from perfcore.environments.conda_locks import USUAL_NAMES, read_conda_lock
 from perfcore.environments.git import git, repository_of
 from perfcore.environments.locks import FORMATS, Lock
 from perfcore.environments.locks.uv import UvLock
@@ -13,7 +14,6 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import warn
 
 _CONDA_FILES = ("environment.yml", "environment.yaml")
-_NOT_READ = ("pdm.lock", "pixi.lock", "conda-lock.yml")
 
 
 def lock_of(project: VersionedPath) -> Lock | CondaFile | RequirementSet | None:
@@ -25,17 +25,20 @@ def lock_of(project: VersionedPath) -> Lock | CondaFile | RequirementSet | None:
             return kind(file.read_text(LARGEST_FILE), file)
     if lock := _workspace_lock(project):
         return lock
+    for name in USUAL_NAMES:
+        if _is_part_of_it(file := project / name):
+            return read_conda_lock(file)
     packaged = is_packaged(project)
     for name in ("requirements.lock", "requirements.txt"):
         if _is_part_of_it(file := project / name) and (found := _requirements(file, packaged)):
             return found
-    others = [file for name in (*_NOT_READ, *_CONDA_FILES) if _is_part_of_it(file := project / name)]
-    for file in others[:1]:
+    for name in _CONDA_FILES:
+        if not _is_part_of_it(file := project / name):
+            continue
         # A package's environment.yml is for its developers, and holds far more than it needs.
-        if file.path.name in _CONDA_FILES and not (packaged or declared_in(project)[0]):
+        if not (packaged or declared_in(project)[0]):
             return read_conda_file(file)
-        how = "Export it as pylock.toml" if file.path.name in _NOT_READ else f"Add requirements={file.name}"
-        warn(f"{file.name} is not used, so the dependencies may be today's. {how} to use it.")
+        warn(f"{name} is not used, as the project declares its needs. Add requirements={name} to use it.")
     return None
 
 
@@ -51,13 +54,7 @@ def _workspace_lock(project: VersionedPath) -> Lock | None:
 
 def _requirements(file: VersionedPath, packaged: bool) -> RequirementSet | None:
     """A package declares its own dependencies, so its requirements file counts only if it pins versions."""
-    try:
-        found = read_requirements(file.read_text(LARGEST_FILE), file)
-    except PerfcoreError as error:
-        if not packaged:
-            raise
-        warn(f"{file.name} is not used. {error}")
-        return None
+    found = read_requirements(file.read_text(LARGEST_FILE), file)
     pins = any("==" in each.partition(";")[0] for each in (*found.requirements, *found.constraints))
     return found if pins or found.references or not packaged else None
 

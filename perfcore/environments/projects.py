@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ from perfcore.environments.copies import kept_folder
 from perfcore.environments.declarations import Declarations, pyproject_in
 from perfcore.environments.git import repository_of
 from perfcore.environments.project_copies import copy_project, ignored_data, link_into, top_of, working_files
+from perfcore.environments.uv_settings import uv_indexes
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say
@@ -23,6 +25,10 @@ from perfcore.support.progress import say
 if TYPE_CHECKING:
     from perfcore.environments.installer import Installer
 
+# It is given the folder to fill and the source, and returns the names of further packages that are needed.
+Builder = Callable[[Path, Path, "Installer"], list[str]]
+_ADDED = "added.txt"
+_SAYS_IF_PACKAGED = {"uv": "package", "poetry": "package-mode", "pdm": "distribution"}
 # How an installer starts a command's script: with a path, or through the shell if that is awkward.
 _INTERPRETER_LINE = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|.*python[\d.]*)\n")
 
@@ -54,29 +60,30 @@ class BuiltProject:
 
 def declared_in(folder: VersionedPath) -> tuple[list[str], SpecifierSet]:
     """A project's dependencies and Pythons, as far as known before its build, which reports any fault."""
-    with suppress(ValueError, KeyError, TypeError):
+    with suppress(ValueError, KeyError, TypeError, PerfcoreError):
         table = pyproject_in(folder)["project"]
         needs = [str(Requirement(each)) for each in table.get("dependencies", [])]
         return needs, SpecifierSet(table.get("requires-python", ""))
     return [], SpecifierSet()
 
 
-def built(project: VersionedPath, installer: "Installer") -> BuiltProject:
-    """Builds the project if need be."""
+def built(project: VersionedPath, installer: "Installer", builder: Builder | None = None) -> BuiltProject:
+    """Build the project if need be: with the `builder`, or else as `pip install` would."""
     from importlib.metadata import distributions
 
     if project.commit and not project.is_dir():
         raise PerfcoreError(f"{project.path} is not in the commit {project.commit}. Choose a later one.")
-    key = str(project.path), state_of(project), installer.target
+    key = str(project.path), state_of(project), installer.target, builder
     series = None if project.commit else (str(project.path), installer.target)
-    if not is_packaged(project):
+    if not (builder or is_packaged(project)):
         data = ignored_data(project.path) if project.path.is_dir() else []
         folder = kept_folder((key, data), project.path, partial(_copy_application, project, data), series)
         copy = folder / "plain" / project.path.relative_to(top_of(project))
         return BuiltProject(tuple(filter(Path.is_dir, [copy, copy / "src"])), "", "", Declarations(project))
-    folder = kept_folder(key, project.path, partial(_build, project, installer), series)
+    folder = kept_folder(key, project.path, partial(_build, project, installer, builder), series)
+    added = (folder / _ADDED).read_text().split() if builder else []
     for each in distributions(path=[str(folder / "built")]):
-        declarations = Declarations(project, canonicalize_name(each.name), each.requires or [])
+        declarations = Declarations(project, canonicalize_name(each.name), [*(each.requires or ()), *added])
         return BuiltProject((folder / "built",), declarations.name, each.version, declarations)
     return BuiltProject((), "", "", Declarations(project))
 
@@ -97,30 +104,37 @@ def is_packaged(project: VersionedPath) -> bool:
         return False
     table = pyproject_in(project)
     tools = table.get("tool", {})
-    said = tools.get("uv", {}).get("package", tools.get("poetry", {}).get("package-mode"))
+    settings = (tools.get(tool, {}).get(key) for tool, key in _SAYS_IF_PACKAGED.items())
+    said = next((each for each in settings if each is not None), None)
     if said is not None or "build-system" in table:
         return said is not False
-    # uv builds no project that names no build system. If the file is faulty, the build will say how.
-    return not table or ("project" in table and not _is_managed_by_uv(project))
+    # uv builds no project that names no build system.
+    return "project" in table and "uv" not in tools and not _is_managed_by_uv(project)
 
 
 def _is_managed_by_uv(project: VersionedPath) -> bool:
     above = (project / ("../" * depth) for depth in range(1, len(project.path.parts)))
     root = next((each for each in above if (each / "uv.lock").exists()), None)
     is_member = root and "workspace" in pyproject_in(root).get("tool", {}).get("uv", {})
-    return (project / "uv.lock").exists() or bool(is_member)
+    return (project / "uv.lock").exists() or bool(is_member or uv_indexes(project))
 
 
-def _build(project: VersionedPath, installer: "Installer", result: Path) -> None:
+def _build(project: VersionedPath, installer: "Installer", builder: Builder | None, result: Path) -> None:
     name, state = project.path.name, project.commit[:8] if project.commit else "its working tree"
     source = result.with_name("source")
     copy_project(project, source)
     say(f"{name}: building {state}, on Python {installer.target}")
+    source /= project.path.relative_to(top_of(project))
     try:
-        installer.build_into(result / "built", source / project.path.relative_to(top_of(project)))
+        if builder:
+            (result / _ADDED).write_text("\n".join(builder(result / "built", source, installer)))
+        else:
+            installer.build_into(result / "built", source)
     except PerfcoreError as error:
         failed = f"{name} could not be built from {state}:\n"
-        raise error.between(failed, "\nCheck that `pip install .` works.") from None
+        raise error.between(
+            failed, f"\nCheck that `{'asv run' if builder else 'pip install .'}` works."
+        ) from None
     # Its commands are to run in whichever environment it is put beside.
     for command in filter(Path.is_file, (result / "built/bin").glob("*")):
         command.write_bytes(_INTERPRETER_LINE.sub(b"#!/usr/bin/env python\n", command.read_bytes()))

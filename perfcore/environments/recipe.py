@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 
 from perfcore.environments.conda_files import CondaPackages
 from perfcore.environments.pins import ExactPin
@@ -40,6 +40,8 @@ class Recipe:
         # Only where there are any, so that the keys of all other environments stay as they were.
         if self.pins or self.places or self.conda:
             pins = [(pin.line, pin.index) for pin in self.pins]
-            contents += json.dumps([pins, astuple(self.places), self.conda and self.conda.files])
+            contents += json.dumps(
+                [pins, astuple(replace(self.places, logins=())), self.conda and self.conda.files]
+            )
         stem = "custom" if self.custom else self.name
         return f"{stem}-{hashlib.sha256(contents.encode()).hexdigest()[:12]}"

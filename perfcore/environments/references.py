@@ -5,25 +5,19 @@ import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
-from perfcore.environments.pins import ExactPin
-from perfcore.environments.resolutions import Resolution
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
-
-if TYPE_CHECKING:
-    from perfcore.environments.installer import Installer
 
 ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
 LONGEST_REQUIREMENT = 2000
 _NAME = r"([A-Za-z0-9][A-Za-z0-9._-]*)\s*(?:\[([\w\s,.-]*)\])?"
 _HASHES = ("sha256", "sha384", "sha512", "md5")
 # Its address, its revision and its fragment. An @ before the first slash ends a user's name.
-_GIT = re.compile(r"(git\+\w+://[^/]*/[^@#]*)(?:@([^#]*))?(#.*)?")
+GIT_ADDRESS = re.compile(r"(git\+\w+://[^/]*/[^@#]*)(?:@([^#]*))?(#.*)?")
 
 
 @dataclass(frozen=True)
@@ -83,10 +77,10 @@ def _at(location: str, folder: VersionedPath) -> Reference:
     egg = re.match(_NAME, fragment.get("egg", ""))
     if parts.scheme == "file":
         found = local_reference(folder / unquote(parts.path) / fragment.get("subdirectory", "."))
-    elif parts.scheme in ("http", "https") or _GIT.fullmatch(location):
+    elif parts.scheme in ("http", "https") or GIT_ADDRESS.fullmatch(location):
         inside = f"#subdirectory={quote(fragment['subdirectory'])}" if "subdirectory" in fragment else ""
         address = location.partition("#")[0].replace(" ", "%20") + inside
-        found = Reference(address, (_wheel(parts.path) or ("",))[0])
+        found = Reference(address, (wheel_named(parts.path) or ("",))[0])
     else:
         raise ValueError("it starts with none of https://, http://, git+ and file:")
     return replace(
@@ -98,7 +92,9 @@ def _at(location: str, folder: VersionedPath) -> Reference:
 
 
 def local_reference(path: VersionedPath, name: str = "", hashes: tuple[str, ...] = ()) -> Reference:
-    return Reference(path, canonicalize_name(name) or (_wheel(path.path.name) or ("",))[0], hashes=hashes)
+    return Reference(
+        path, canonicalize_name(name) or (wheel_named(path.path.name) or ("",))[0], hashes=hashes
+    )
 
 
 def git_reference(name: str, address: str, revision: str | None, subdirectory: str | None) -> Reference:
@@ -109,7 +105,7 @@ def git_reference(name: str, address: str, revision: str | None, subdirectory: s
     return Reference(f"git+{address}{f'@{revision}' if revision else ''}{inside}", canonicalize_name(name))
 
 
-def _wheel(path: str) -> tuple[str, str] | None:
+def wheel_named(path: str) -> tuple[str, str] | None:
     """The name and version in a wheel's file name."""
     try:
         name, version, *_ = parse_wheel_filename(unquote(os.path.basename(path)))
@@ -118,44 +114,10 @@ def _wheel(path: str) -> tuple[str, str] | None:
     return name, str(version)
 
 
-def pinned(reference: Reference, installer: "Installer") -> ExactPin:
-    """The archive or commit that a reference means now, so that another one gets another environment."""
-    if isinstance(reference.location, VersionedPath):
-        url, hashes = local_file(reference.location, reference.hashes)
-    else:
-        url, hashes = reference.location, reference.hashes
-    git = _GIT.fullmatch(url)
-    if hashes and (wheel := _wheel(urlsplit(url).path)):
-        pin = ExactPin(*wheel, hashes, url)
-    else:
-        is_fixed = bool(hashes or (git and re.fullmatch(r"[0-9a-f]{40,64}", git[2] or "")))
-        resolution = Resolution((url, hashes))
-        if known := is_fixed and resolution.read():
-            pin = ExactPin(*known.popitem(), hashes, url)
-        else:
-            pin = _asked(reference, url, hashes, installer)
-            Resolution((pin.url, pin.hashes)).write({pin.name: pin.version})
-    require_name(reference, pin.name)
-    return pin
-
-
-def _asked(reference: Reference, url: str, hashes: tuple[str, ...], installer: "Installer") -> ExactPin:
-    try:
-        (package,) = installer.described([f"{reference.name} @ {url}" if reference.name else url])
-    except PerfcoreError as error:
-        failed = f"{reference.location} could not be obtained:\n"
-        raise error.between(failed, "\nCheck that `pip install` takes it.") from None
-    if git := _GIT.fullmatch(url):
-        url = f"{git[1]}@{package['vcs']['commit-id']}{git[3] or ''}"
-    else:
-        hashes = hashes or (f"sha256:{package['archive']['hashes']['sha256']}",)
-    return ExactPin(package["name"], package["version"], hashes, url)
-
-
 def local_file(file: VersionedPath, hashes: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
     """A file's address, and the hashes that were given for it, or else the one that it has now."""
-    path = file.or_untracked().on_disk()
-    if not os.path.isfile(path):
+    found = file.or_untracked()
+    if not (found.exists() and os.path.isfile(path := found.on_disk())):
         raise PerfcoreError(
             f"{file} cannot be installed: there is no such file. Correct its path, "
             "or write NAME==VERSION for the index's release."
@@ -164,17 +126,3 @@ def local_file(file: VersionedPath, hashes: tuple[str, ...]) -> tuple[str, tuple
         return path.as_uri(), hashes
     with path.open("rb") as data:
         return path.as_uri(), (f"sha256:{hashlib.file_digest(data, 'sha256').hexdigest()}",)
-
-
-def require_name(reference: Reference, found: str) -> None:
-    if reference.name not in ("", found):
-        raise PerfcoreError(
-            f"{reference.location} holds {found}, and not {reference.name}. Correct the name or the address."
-        )
-
-
-def origin_of(pin: ExactPin) -> str:
-    """The few words by which a report tells one file or commit of a package from another."""
-    if git := _GIT.fullmatch(pin.url):
-        return f"{os.path.basename(git[1])}@{git[2][:8]}"
-    return f"file {pin.hashes[0][:15]}"

@@ -14,7 +14,7 @@ from perfcore.environments.copies import prune_copies, size_of_copies
 from perfcore.environments.cpu_builds import in_a_build_on_offer
 from perfcore.environments.interpreters import repair
 from perfcore.environments.recipe import Recipe
-from perfcore.support.errors import PerfcoreError, system_errors
+from perfcore.support.errors import Outage, PerfcoreError, system_errors
 from perfcore.support.files import count_files, file_lock, home, read_json, write_whole
 from perfcore.support.progress import bar, detail, say
 from perfcore.support.units import format_bytes
@@ -141,7 +141,7 @@ class Store:
         folder = self._folder(recipe.key)
         self._remove(recipe.key)
         try:
-            python_version, packages = build(recipe, folder, self._make_room)
+            python_version, packages = build(recipe, folder, self._make_room_to_install)
             size = sum(path.lstat().st_size for path in folder.rglob("*"))
             self._make_room(size)
             record = {"name": recipe.name, "python": python_version, "packages": packages, "bytes": size}
@@ -158,6 +158,15 @@ class Store:
     def _make_room(self, size: int) -> None:
         for entry in self.prune(self.budget - size):
             detail(f"{entry.name}: dropped, to keep the store within {format_bytes(self.budget)}")
+
+    def _make_room_to_install(self, size: int) -> None:
+        """Make room within the budget, and on the disk, for an environment of about that many bytes."""
+        self._make_room(size)
+        if (free := shutil.disk_usage(self.root).free) < size:
+            raise Outage(
+                f"It needs about {format_bytes(size)}, and the disk of {self.root} has {format_bytes(free)} "
+                "free. Free some space, as with `perfcore releases prune --keep 0`, or set PERFCORE_HOME."
+            )
 
     def _drop(self, key: str, only_broken: bool = False) -> bool:
         """Removes an environment unless it is being built or used, and says whether it did."""

@@ -12,7 +12,6 @@ from perfcore.environments.copies import kept_folder
 from perfcore.environments.git import SUBMODULE, commit_named, git, lacking_files, repository_of, tree_of
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_limited
-from perfcore.support.progress import warn
 from perfcore.support.units import format_bytes
 
 _FOLDER, _LINK = "040000", "120000"
@@ -80,12 +79,11 @@ class VersionedPath:
         return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
 
     def or_untracked(self) -> "VersionedPath":
-        """Itself, or today's file if the commit has none, as for a folder of wheels that git ignores."""
-        if not self.commit or self.exists() or not os.path.exists(self.path):
+        """Return itself, or today's file if git does not track that, so that a checkout would leave it."""
+        if not self.repository or self.exists() or not os.path.exists(self.path):
             return self
-        if self._entry(self.path.parent):
-            warn(f"{self.path.name} is not in {self.commit[:8]}, so it is taken as it is now")
-        return VersionedPath(self.path)
+        is_tracked = git(self.repository, "--literal-pathspecs", "ls-files", "--", str(self.path))
+        return self if is_tracked else VersionedPath(self.path)
 
     def on_disk(self) -> Path:
         """Where an installer finds it: its own path, or a copy out of git."""
@@ -102,11 +100,11 @@ class VersionedPath:
 
         return kept_folder((entry[1], self.path.name), self.path, fill) / self.path.name
 
-    def _entry(self, path: Path | None = None) -> tuple[str, str] | None:
+    def _entry(self) -> tuple[str, str] | None:
         """Its mode and its object in the commit."""
         assert self.repository
         assert self.commit
-        name = os.path.relpath(path or self.path, self.repository)
+        name = os.path.relpath(self.path, self.repository)
         return (_FOLDER, self.commit) if name == "." else _tree_of(self.repository, self.commit).get(name)
 
     def _is_unchanged(self, blob: str) -> bool:

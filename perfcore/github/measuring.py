@@ -16,6 +16,7 @@ from perfcore.github.artifacts import FILE, PREFIX
 from perfcore.reports import print_reports
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import write_whole
+from perfcore.support.masking import masked_data
 from perfcore.support.progress import warn
 from perfcore.timing.policy import SamplingPolicy
 
@@ -50,10 +51,10 @@ def measure(variables: Mapping[str, str]) -> int:
     policy = usual.asked(fraction(variables["THRESHOLD"]), None, usual.timeout)
     report = print_reports(compare_sides(question, policy), "markdown")
     assert isinstance(report, Comparison), "a comparison yields a report or raises"
-    result["comparison"] = report.as_json()
+    result["comparison"] = masked_data(report.as_json())
     write_whole(path, json.dumps(result))
     if variables["BLAME"] == "true" and report.moved_packages:
-        write_whole(path, json.dumps(result | {"blamed": _blamed(report)}))
+        write_whole(path, json.dumps(result | {"blamed": masked_data(_blamed(report))}))
     return report.exit_status
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from perfcore.environments.recipe import Recipe
 from perfcore.environments.requirement_files import parse_pins
-from perfcore.releases.frameworks import FRAMEWORKS, SPELLINGS, excluded_beside, local_cpu_build
+from perfcore.releases.frameworks import FRAMEWORKS, SPELLINGS, build_here, excluded_beside, local_cpu_build
 from perfcore.support.errors import PerfcoreError, nearest
 from perfcore.support.ordering import name_order
 
@@ -54,13 +54,14 @@ class Release:
     def recipe(self, device: str = "cpu") -> Recipe:
         pins, on_cpu, framework = self.pins(), device == "cpu", FRAMEWORKS.get(self.framework)
         for_gpu = framework.gpu_requirement if framework else None
-        own = self.requirement if on_cpu or not for_gpu else for_gpu(self.version)
+        distribution = build_here(self.distribution)
+        own = f"{distribution}=={self.version}" if on_cpu or not for_gpu else for_gpu(self.version)
         return Recipe(
             name=self.name if on_cpu else f"{self.name}-{device}",
             python=self.python,
             requirements=(own, "numpy", "setuptools", *ADDITIONS, *self.extras),
             constraints=tuple(f"{name}=={version}" for name, version in pins.items()),
-            exclude=excluded_beside(self.distribution) if on_cpu else (),
+            exclude=excluded_beside(distribution) if on_cpu else (),
             cpu_build=local_cpu_build(pins) if on_cpu else "",
         )
 

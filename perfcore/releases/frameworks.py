@@ -1,5 +1,6 @@
 """All that the host knows of each framework. The worker's half is in `perfcore/worker/frameworks/`."""
 
+import platform
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -159,6 +160,12 @@ SPELLINGS = {word: each.name for each in _TABLE for word in each.spellings}
 def package_named(word: str) -> str:
     """The package that a word means. On the index, `tf` and `pytorch` are not those frameworks."""
     return SPELLINGS.get(word.lower(), word)
+
+
+def build_here(distribution: str) -> str:
+    """Return the distribution, or the usual one in place of a CPU build that is made only for x86-64."""
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return distribution if is_x86 else distribution.removesuffix("-cpu")
 
 
 def excluded_beside(distribution: str) -> tuple[str, ...]:

@@ -1,16 +1,17 @@
 """What the user's package indexes offer of a package."""
 
+import platform
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
 
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
+from perfcore.environments.markers import wheel_tags
 from perfcore.environments.pip_settings import PipSettings
 from perfcore.releases.frameworks import FRAMEWORKS, for_device
 from perfcore.releases.pages import links_on
@@ -18,7 +19,10 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import warn
 
 # In order of preference: the catalogue's two are the likeliest to be here already.
-PYTHONS = ("3.11", "3.7", "3.10", "3.12", "3.9", "3.8", "3.13", "3.14", "3.15")
+PYTHONS: tuple[str, ...] = ("3.11", "3.7", "3.10", "3.12", "3.9", "3.8", "3.13", "3.14", "3.15")
+if (platform.system(), platform.machine()) == ("Darwin", "arm64"):
+    # Python 3.7 was never built for these machines.
+    PYTHONS = tuple(each for each in PYTHONS if each != "3.7")
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class IndexFile:
         with suppress(InvalidSpecifier):
             if f"{python}.99" not in SpecifierSet(self.requires_python):
                 return False
-        return not self.tags or bool(self.tags & _tags_of(python))
+        return not self.tags or not self.tags.isdisjoint(wheel_tags(python))
 
 
 @dataclass(frozen=True)
@@ -57,10 +61,20 @@ class Published:
 
 def files_of(name: str, settings: PipSettings, yanked: bool = False) -> list[IndexFile]:
     """A package's files from every index and folder of links. The `yanked` are left out unless asked for."""
+    name = canonicalize_name(name)
+
+    def on(indexes: Iterable[str], links: Iterable[str] = ()) -> list[IndexFile]:
+        pages = [f"{settings.with_login(index).rstrip('/')}/{name}/" for index in indexes]
+        files = (file for page in (*pages, *links) for file in _listed(name, page, settings))
+        return [file for file in files if yanked or not file.yanked]
+
+    if own := settings.own_index_of(name):
+        return on([own])
+    for index in settings.first_indexes:
+        if found := on([index]):
+            return found
     indexes = [] if settings.no_index else [settings.main_index, *settings.extra_indexes]
-    pages = [f"{index.rstrip('/')}/{canonicalize_name(name)}/" for index in indexes]
-    files = (file for page in (*pages, *settings.find_links) for file in _listed(name, page, settings))
-    return [file for file in files if yanked or not file.yanked]
+    return on(indexes, settings.find_links)
 
 
 def _listed(name: str, address: str, settings: PipSettings) -> Iterator[IndexFile]:
@@ -111,13 +125,6 @@ def pythons_as_of(day: date | None) -> list[str]:
     # 3.7 came out in 2018, and there has been one each autumn since; dependencies follow by the spring.
     in_use = [python for python in PYTHONS if not day or date(2012 + int(python[2:]), 4, 1) <= day]
     return [*in_use, *sorted(set(PYTHONS) - set(in_use), key=Version)]
-
-
-@cache
-def _tags_of(python: str) -> frozenset[tags.Tag]:
-    version, short = (3, int(python[2:])), f"cp3{python[2:]}"
-    abis = [f"{short}m" if python == "3.7" else short]
-    return frozenset([*tags.cpython_tags(version, abis), *tags.compatible_tags(version, short)])
 
 
 def newest(word: str, settings: PipSettings, device: str, asof: date | None = None) -> list[str]:

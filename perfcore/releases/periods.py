@@ -17,6 +17,7 @@ from packaging.version import Version
 from perfcore.environments.installer import ONLY_WHEELS, Chosen, Installer, Selection
 from perfcore.releases.index import IndexFile, files_of, parse_filename, release_dates
 from perfcore.releases.locking import SHORTLY
+from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import warn
 from perfcore.support.units import first_few
 
@@ -24,6 +25,8 @@ _PAGES_AT_ONCE = 8
 _MOST_NAMED = 10
 # uv builds a setup.py with setuptools 40.8 or later, which no earlier period has.
 _NEEDS_SETUPTOOLS, _FIRST_SETUPTOOLS = "setuptools>=40.8", "--exclude-newer-package=setuptools=2019-02-28"
+# Python 3.12 came out then, the first whose virtual environments lack it.
+_LAST_DAY_OF_SETUPTOOLS = date(2023, 10, 2)
 
 
 @dataclass(frozen=True)
@@ -109,9 +112,36 @@ def chosen_as_of(
             too_late[name] = [each for each, day in release_dates(new[name]).items() if day and day > asof]
     if found.error and asof and _NEEDS_SETUPTOOLS in str(found.error) and _FIRST_SETUPTOOLS not in options:
         return chosen_as_of(requirements, asof, installer, *options, _FIRST_SETUPTOOLS, exclude=exclude)
+    if found.error and asof and (later := _first_of_a_later_package(found.error, asof, installer, options)):
+        return chosen_as_of(requirements, asof, installer, *options, later, exclude=exclude)
     if found.error:
         raise found.error
     return {name: _with_date(each, listed.get(name, ())) for name, each in found.packages.items()}
+
+
+def _first_of_a_later_package(
+    error: PerfcoreError, asof: date, installer: Installer, options: Sequence[str]
+) -> str | None:
+    """Return the option that admits the oldest files of a dependency, if the index has none of the period.
+
+    An index may have lost a package's early files, or have been given them again later.
+    """
+    for name in re.findall(r"there are no versions of ([\w.-]+)", " ".join(str(error).split())):
+        days = [file.uploaded for file in files_of(name, installer.settings) if file.uploaded]
+        option = f"--exclude-newer-package={name}={min(days, default=asof)}T23:59:59Z"
+        is_dependency = re.search(rf"depends?\s+on\s+{re.escape(name)}\b", str(error))
+        if is_dependency and min(days, default=asof) > asof and option not in options:
+            warn(f"the index has no file of {name} from the sides' period, so its oldest is used.")
+            return option
+    return None
+
+
+def setuptools_as_of(asof: date | None, installer: Installer) -> dict[str, str]:
+    """Return the pin of the setuptools that an environment had then, which packages took for granted."""
+    if asof and asof < _LAST_DAY_OF_SETUPTOOLS and Version(str(installer.target)) < Version("3.12"):
+        found = installer.select(["setuptools"], *ONLY_WHEELS, asof=asof)
+        return {name: each.version for name, each in found.packages.items()}
+    return {}
 
 
 def _checked_on_the_main_index(
@@ -131,7 +161,7 @@ def _checked_on_the_main_index(
     settings = installer.settings
     if not asked or settings.no_index or not (settings.extra_indexes or settings.find_links):
         return found, set(asked)
-    main = replace(installer, own_settings=replace(settings, main_first=True, find_links=()), index=None)
+    main = installer.with_settings(replace(settings, main_first=True, find_links=()))
     for name, there in main.select(asked.values(), "--no-deps", *ONLY_WHEELS).packages.items():
         lacks_date = name in chosen and not chosen[name].uploaded
         if there.uploaded and lacks_date:

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from types import ModuleType
 
 from perfcore.reports.model import Block, Paragraph, Report
+from perfcore.support.masking import without_secrets
 from perfcore.support.progress import run_warnings, write_line
 
 
@@ -25,6 +26,8 @@ def print_reports(reports: Iterable[Report], format_name: str) -> Report | None:
 
     def show(latest: Report, blocks: list[Block]) -> None:
         text = output.render(latest, blocks[printed:])
+        # A mask in JSON's text could take a quotation mark with it, so that format masks its data.
+        text = text if format_name == "json" else without_secrets(text)
         write_line(sys.stdout, f"\n{text}" if printed else text)
 
     def show_rest() -> None:

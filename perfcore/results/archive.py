@@ -21,6 +21,7 @@ from perfcore.results.surveys import Batch, CaseOnSide, Link, current_links, rea
 from perfcore.results.times import times_in
 from perfcore.results.upgrades import UpgradeRatio, upgrades_in
 from perfcore.support.files import read_all
+from perfcore.support.masking import masked_case_name
 
 # In a project's folder: the results and the site of a history that has no asv.conf.json.
 SCRIPT_HISTORY = ".perfcore"
@@ -160,7 +161,7 @@ def _read_declared(path: Path) -> dict[str, DeclaredBenchmark]:
         for name, entry in found.items():
             if name != "version":
                 unit, names = str(entry.get("unit") or ""), tuple(map(str, entry.get("param_names") or ()))
-                declared[name] = DeclaredBenchmark(unit, names, entry.get("version"))
+                declared[masked_case_name(name)] = DeclaredBenchmark(unit, names, entry.get("version"))
     return declared
 
 

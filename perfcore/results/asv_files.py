@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from perfcore.results.documents import document_at, require_known_format
+from perfcore.results.masked_files import masked_result
 from perfcore.results.notes import FORMAT, KEY, Notes
 from perfcore.results.pairings import Pairing, key_of
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.masking import secrets_in, shown_value, without_secrets
 
 _HARDWARE = ("cpu", "num_cpu", "ram", "os", "arch")
 # In milliseconds: the last day that a date can be shown for.
@@ -78,31 +78,18 @@ def read_run(path: Path) -> Run:
         require_known_format(path, document.get(KEY, {}).get("format", 0), FORMAT)
         if not 0 <= document["date"] <= _LAST_DATE:
             raise ValueError("its date is impossible")
+        document = masked_result({"env_name": path.stem.partition("-")[2]} | document)
         params = document["params"]
         settings = {"Python": document.get("python")} | (document.get("requirements") or {})
         settings |= document.get("env_vars") or {}
         notes = Notes.of(document)
         if len(values := list(islice(_values(document, notes), _MOST_VALUES + 1))) > _MOST_VALUES:
             raise ValueError(f"it is past the limit of {_MOST_VALUES:,} values")
-        environment, shown = _without_secrets(
-            str(document.get("env_name") or path.stem.partition("-")[2]),
-            tuple((name, str(value)) for name, value in settings.items() if value is not None),
-        )
+        shown = {name: str(value) for name, value in settings.items() if value is not None}
         machine = str(params.get("machine") or path.parent.name)
         hardware = {name: str(params[name]) for name in _HARDWARE if params.get(name)}
         commit, date = str(document["commit_hash"]), int(document["date"])
-        return Run(machine, hardware, commit, date, environment, shown, values, notes)
-
-
-@lru_cache(maxsize=1000)
-def _without_secrets(environment: str, settings: tuple[tuple[str, str], ...]) -> tuple[str, dict[str, str]]:
-    """An environment's name and settings, masked. asv writes the settings into the name."""
-    secrets = secrets_in(dict(settings) | {"": " ".join(name for name, _ in settings)})
-    shown = {
-        without_secrets(name): shown_value(name, value) if name.isupper() else without_secrets(value)
-        for name, value in settings
-    }
-    return without_secrets(environment, secrets), shown
+        return Run(machine, hardware, commit, date, document["env_name"], shown, values, notes)
 
 
 def _columns(document: dict[str, Any], name: str, row: Any) -> dict[str, Any]:

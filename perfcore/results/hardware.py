@@ -11,6 +11,7 @@ import psutil
 
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_json
+from perfcore.support.processes import output_of
 from perfcore.worker.system import processor_description
 
 # The machine whose results are tracked. They are added to only by someone who names it.
@@ -19,14 +20,25 @@ REFERENCE = "reference"
 
 def this_hardware() -> dict[str, str]:
     """The processor, cores, memory and system, under asv's names. Nothing here identifies the host."""
-    # psutil does not give the processor's name.
-    model = re.search(r"^model name\s*: (.*)$", processor_description(), re.MULTILINE)
     return {
-        "cpu": " ".join(model[1].split()) if model else platform.machine(),
+        "cpu": " ".join(_processor_name().split()) or platform.machine(),
         "num_cpu": str(os.cpu_count()),
         "ram": f"{round(psutil.virtual_memory().total / 2**30)} GiB",
         "os": platform.system(),
     }
+
+
+def _processor_name() -> str:
+    """psutil does not give it. For an ARM processor the kernel has only numbers, which lscpu can name."""
+    pattern = re.compile(r"^\s*model name\s*: (.*)$", re.MULTILINE | re.IGNORECASE)
+    if found := pattern.search(processor_description()):
+        return found[1]
+    with suppress(OSError):
+        if platform.system() == "Darwin":
+            return str(output_of(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).stdout)
+        listed = output_of(["lscpu"], text=True, env=os.environ | {"LC_ALL": "C"}).stdout
+        return " and ".join(dict.fromkeys(name.strip(" -") for name in pattern.findall(listed)))
+    return ""
 
 
 def registered_machines() -> dict[str, dict[str, Any]]:

@@ -1,12 +1,13 @@
 """One machine's history in one environment: asv's result files, a file for each commit, read and written."""
 
+import glob
 import hashlib
 import json
 import math
 import platform
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -14,11 +15,11 @@ from typing import Any
 
 from perfcore.results.asv_files import read_run
 from perfcore.results.hardware import registered_machines, this_hardware
+from perfcore.results.masked_files import masked_result
 from perfcore.results.notes import KEY, Notes
 from perfcore.results.pairings import Pairing, key_of
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import locked, read_json, write_whole
-from perfcore.support.masking import shown_value
 
 _STATISTICS = ("stats_ci_99_a", "stats_ci_99_b", "stats_q_25", "stats_q_75", "stats_number", "stats_repeat")
 _COLUMNS = ("result", "params", "version", "started_at", "duration", *_STATISTICS, "samples", "profile")
@@ -31,12 +32,16 @@ _LONGEST_NAME = 128
 
 @dataclass(frozen=True)
 class SeriesHeader:
-    """An environment as asv's files describe it. asv draws a line for each one that differs in any way."""
+    """An environment as asv's files describe it. asv draws a line for each one that differs in any way.
+
+    Files that were stored under its `former_name`, which gave a secret away, are moved to its name.
+    """
 
     name: str
     python: str
     requirements: Mapping[str, str | None] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)
+    former_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -151,11 +156,12 @@ class HistoryFiles:
 
     def __init__(self, results: Path, machine: str, header: SeriesHeader) -> None:
         self._folder, self.machine, self.header = results / machine, machine, header
-        digest = hashlib.md5(header.name.encode(), usedforsecurity=False).hexdigest()
-        self._suffix = f"-{header.name if len(header.name) < _LONGEST_NAME else f'env-{digest}'}.json"
+        self._suffix = _suffix_of(header.name)
         self._files: dict[str, _ResultFile] = {}
         self._stamps: dict[str, tuple[int, int]] = {}
         self.damaged: dict[str, str] = {}
+        if header.former_name not in ("", header.name):
+            self._move_former_files()
         self.refresh()
 
     @property
@@ -211,6 +217,18 @@ class HistoryFiles:
     def _path(self, commit: str) -> Path:
         return self._folder / (commit[:8] + self._suffix)
 
+    def _move_former_files(self) -> None:
+        former = self.header.former_name
+        for path in sorted(self._folder.glob("[0-9a-f]" * 8 + glob.escape(_suffix_of(former)))):
+            with locked(self._folder), suppress(PerfcoreError):
+                if not path.exists() or (moved := self._path(read_run(path).commit)).exists():
+                    continue
+                document = read_json(path) | {"env_name": self.header.name}
+                for settings in (document["params"], document.get("requirements") or {}):
+                    settings.update({key: self.header.name for key in settings if settings[key] == former})
+                write_whole(moved, json.dumps(masked_result(document)))
+                path.unlink()
+
     def _read(self, path: Path) -> None:
         if self._stamps.get(path.name) == (stamp := _stamp(path)):
             return
@@ -219,21 +237,21 @@ class HistoryFiles:
             commit, document = read_run(path).commit, read_json(path)
             if document["version"] == 1:
                 raise PerfcoreError(f"{path} is in asv's format 1. Convert it with `asv update`.")
-            self._files[commit] = _ResultFile(document)
+            self._files[commit] = _ResultFile(masked_result(document))
         except PerfcoreError as error:
             self.damaged[path.name[:8]] = str(error)
 
     def _new_document(self, commit: str, date: int) -> dict[str, Any]:
         header = self.header
         params = {**self._hardware(), "machine": self.machine, "python": header.python, **header.requirements}
-        variables = {name: shown_value(name, value) for name, value in header.variables.items()}
         document = {"commit_hash": commit, "env_name": header.name, "date": date, "params": params}
         document |= {
             "python": header.python,
             "requirements": dict(header.requirements),
-            "env_vars": variables,
+            "env_vars": dict(header.variables),
         }
-        return document | {"result_columns": _COLUMNS, "results": {}, "durations": {}, "version": 2}
+        document |= {"result_columns": _COLUMNS, "results": {}, "durations": {}, "version": 2}
+        return masked_result(document)
 
     def _hardware(self) -> dict[str, Any]:
         """As the last result with this processor has it, since asv starts a new line if any of it changes."""
@@ -241,6 +259,11 @@ class HistoryFiles:
         earlier = (self._files[commit].document["params"] for commit in reversed(self.commits))
         alike = (each for each in earlier if str(each.get("cpu")).split() == str(own.get("cpu")).split())
         return {name: value for name, value in next(alike, own).items() if name in _HARDWARE}
+
+
+def _suffix_of(name: str) -> str:
+    digest = hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()
+    return f"-{name if len(name) < _LONGEST_NAME else f'env-{digest}'}.json"
 
 
 def _stamp(path: Path) -> tuple[int, int]:

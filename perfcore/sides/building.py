@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import psutil
 
-from perfcore.environments import projects
-from perfcore.environments.installer import Installer, RunningInstallers
+from perfcore.environments.installer import Installer
+from perfcore.environments.uv_process import RunningInstallers
+from perfcore.sides.asv_projects import built_project
 from perfcore.sides.locked import with_project_lock
 from perfcore.sides.pythons import fixed_python, for_side, resolver
 from perfcore.sides.resolving import on_its_python
@@ -37,9 +38,10 @@ def build_side_by_side(sides: Sequence[SideSpec], jobs: int | None) -> None:
             for side in sides:
                 with unless_outage():
                     if side.project:
-                        installer = for_side(shared, with_project_lock(side), fixed_python(side))
+                        whole = with_project_lock(side)
+                        installer = for_side(shared, whole, fixed_python(side))
                         installer = replace(on_its_python(side, installer), running=running)
-                        builds.append(pool.submit(_build, side.project, installer))
+                        builds.append(pool.submit(_build, whole, installer))
             for done, build in enumerate(as_completed(builds), 1):
                 build.result()
                 bar.show("Building commits", done / len(builds), f"{done}/{len(builds)} done")
@@ -48,6 +50,6 @@ def build_side_by_side(sides: Sequence[SideSpec], jobs: int | None) -> None:
             running.end()
 
 
-def _build(project: projects.ProjectSpec, installer: Installer) -> None:
+def _build(side: SideSpec, installer: Installer) -> None:
     with suppress(PerfcoreError):
-        projects.built(project.files, installer)
+        built_project(side, installer)

@@ -9,14 +9,21 @@ from packaging.specifiers import SpecifierSet
 
 from perfcore.environments import projects
 from perfcore.environments.checking import satisfies
+from perfcore.environments.fresh_locks import fresh_lock, tool_of
 from perfcore.environments.installer import Installer
+from perfcore.environments.locks import Lock
+from perfcore.environments.locks.lock import Locked
 from perfcore.environments.markers import applies
+from perfcore.environments.obtaining import origin_of, pinned, require_name
 from perfcore.environments.own import inspect
 from perfcore.environments.pins import ExactPin
+from perfcore.environments.places import Places
+from perfcore.environments.project_locks import lock_of
 from perfcore.environments.projects import BuiltProject
-from perfcore.environments.references import Reference, origin_of, pinned, require_name
+from perfcore.environments.references import Reference
 from perfcore.environments.requirement_files import RequirementSet, name_of
 from perfcore.environments.versioned_paths import VersionedPath
+from perfcore.sides.asv_projects import built_project
 from perfcore.sides.groups import groups_by_name, lacking
 from perfcore.sides.imports import imports_of
 from perfcore.sides.side import SideSpec
@@ -59,7 +66,7 @@ class Gathering:
         """The side without markers and references, and the folders that come first on its import path."""
         project = self._side.project.files if self._side.project else None
         if project:
-            self._folders[project] = projects.built(project, self._installer)
+            self._folders[project] = built_project(self._side, self._installer)
         if not isinstance(self._wanted.source, Path):
             # Of two for one package the later is the side's own, and the earlier one is from --with.
             references = [each for each in self._wanted.references if applies(each.marker, self._python)]
@@ -147,7 +154,8 @@ class Gathering:
             return
         self._followed |= steps
         needs = self._folders[folder].declarations.needs(self._python, groups)
-        self._places += needs.places
+        if tool_of(folder):
+            self._add_sources(folder, groups)
         for each in needs.references:
             if not self._is_chosen(each.name) and (inner := self._add(each)):
                 self._follow(inner, each.extras)
@@ -159,6 +167,18 @@ class Gathering:
                 self._requirements.append(str(need))
             elif need.extras and (name in self._direct or name in map(name_of, self._requirements)):
                 self._requirements.append(f"{name}[{','.join(sorted(need.extras))}]")
+
+    def _add_sources(self, folder: VersionedPath, groups: Collection[str]) -> None:
+        """Have a project's dependencies come from where its own tool takes them."""
+        lock = lock_of(folder)
+        if not isinstance(lock, Lock):
+            lock = fresh_lock(folder, self._installer)
+        assert lock
+        packages = lock.packages(self._python, set(groups).intersection(lock.groups)).values()
+        self._places = lock.places + self._places + ties_of(packages)
+        for each in packages:
+            if isinstance(each, Reference) and not self._is_chosen(each.name):
+                self._add(each)
 
     def _groups_of(self, project: VersionedPath) -> list[str]:
         """The groups that the script needs, of a project without a lock."""
@@ -196,6 +216,12 @@ class Gathering:
         if requirement.specifier:
             warn(f"{text} is the code in {built.declarations.folder}, and not the index's release")
         return True
+
+
+def ties_of(packages: Iterable[Locked]) -> Places:
+    """Return the places that tie each of a lock's packages to the index that it was taken from."""
+    pins = (each for each in packages if isinstance(each, ExactPin) and each.index)
+    return Places(own_indexes=tuple((pin.name, pin.index) for pin in pins))
 
 
 def limits_in(constraints: Iterable[str]) -> dict[str, SpecifierSet]:

@@ -17,12 +17,12 @@ from perfcore.environments.requirement_files import name_of
 from perfcore.environments.store import Store
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.releases.catalogue import Release
-from perfcore.sides.gathering import Gathering
+from perfcore.sides.gathering import Gathering, ties_of
 from perfcore.sides.groups import groups_by_name, groups_by_trial, lacking
 from perfcore.sides.imports import imports_of
 from perfcore.sides.locked import recipe_for, require_python
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.progress import say, warn
+from perfcore.support.progress import say
 from perfcore.workloads.needs import version_of
 
 # A bisection resolves one lock for every version.
@@ -44,6 +44,7 @@ class LockGathering(Gathering):
         groups = self._noted(self._locked_groups(lock))
         _say_once(f"Using {lock.file.name}" + (f", with {' and '.join(groups)}" if groups else ""))
         packages = lock.packages(self._python, groups)
+        self._places += ties_of(packages.values())
         for name, package in packages.items():
             if isinstance(package, Reference) and not self._is_chosen(name):
                 self._add(package, follow=False)
@@ -108,16 +109,18 @@ class LockGathering(Gathering):
             self._follow(project, ())
 
     def _require_current(self, lock: Lock, project: VersionedPath, packages: Collection[str]) -> None:
-        """A dependency that the lock lacks is added. One that it has at another version is refused."""
+        """Refuse a lock that lacks a dependency of the project, or has it at a version that is ruled out."""
         versions = {pin.name: pin.version for pin in self._locked}
         for need in self._folders[project].declarations.requirements(self._python):
             name = name_of(need.name)
             if self._is_chosen(name) or self._is_provided(name) or name in lock.overridden:
                 continue
             if name not in packages:
-                warn(f"{lock.file.name} lacks {name}, which the project needs, so it is added")
-                self._requirements.append(str(need))
-            elif name in versions and not satisfies(versions[name], need):
+                raise PerfcoreError(
+                    f"{lock.file} lacks {name}, which the project needs. "
+                    f"Run `{lock.command}`, or choose a version in the side: {name}==VERSION."
+                )
+            if name in versions and not satisfies(versions[name], need):
                 raise PerfcoreError(
                     f"{lock.file} has {name} {versions[name]}, but the project needs {need}. "
                     f"Run `{lock.command}`, or choose a version in the side: {name}==VERSION."

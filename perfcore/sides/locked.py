@@ -10,18 +10,21 @@ from packaging.version import Version
 
 from perfcore.environments.checking import satisfies
 from perfcore.environments.conda_files import CondaFile
+from perfcore.environments.fresh_locks import fresh_lock, tool_of
 from perfcore.environments.installer import Installer
+from perfcore.environments.interpreters import find_python
 from perfcore.environments.locks import Lock
 from perfcore.environments.markers import best_wheel
+from perfcore.environments.obtaining import pinned
 from perfcore.environments.pins import ExactPin, same_version
-from perfcore.environments.places import Places, configured, with_login
 from perfcore.environments.project_locks import lock_of
 from perfcore.environments.recipe import Recipe
-from perfcore.environments.references import pinned, reference_in
+from perfcore.environments.references import reference_in
 from perfcore.environments.requirement_files import LARGEST_FILE, RequirementSet, name_of
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.releases.index import PYTHONS
 from perfcore.releases.periods import period_of
+from perfcore.sides.asv_projects import asv_settings_of, with_asv_matrix
 from perfcore.sides.groups import groups_by_name
 from perfcore.sides.imports import imports_of
 from perfcore.sides.side import SideSpec
@@ -35,10 +38,15 @@ _MOST_NAMED = 10
 
 
 def with_project_lock(side: SideSpec) -> SideSpec:
-    """The side with the lock of its project's commit, unless it has named another or an environment."""
-    wanted = side.environment
-    if not side.project or wanted.lock or isinstance(wanted.source, Path):
+    """The side with the lock of its project's commit, unless it has named another or an environment.
+
+    As in asv, the matrix of an asv.conf.json takes the place of the project's lock.
+    """
+    side = with_asv_matrix(side)
+    if not _takes_projects_lock(side):
         return side
+    assert side.project
+    wanted = side.environment
     found = lock_of(side.project.files)
     if isinstance(found, RequirementSet):
         framework = wanted.release and wanted.release.framework
@@ -46,6 +54,27 @@ def with_project_lock(side: SideSpec) -> SideSpec:
         return side.asking_for(replace(found, requirements=own).completed_by(wanted.asked))
     # A release is no conda environment.
     return side.with_lock(found) if isinstance(found, Lock) or (found and not wanted.release) else side
+
+
+def with_fresh_lock(side: SideSpec, installer: Installer) -> SideSpec:
+    """Return the side with a new lock, if its project has none and only its own tool can make one."""
+    if not _takes_projects_lock(side):
+        return side
+    assert side.project
+    wanted = side.environment
+    project = side.project.files
+    if not tool_of(project) or lock_of(project):
+        return side
+    allowed = (each for each in PYTHONS if f"{each}.99" in side.project.declared()[1])
+    python = find_python(wanted.python or next(allowed, PYTHONS[0]))
+    lock = fresh_lock(project, replace(installer, python=python, index=wanted.index), wanted.asof)
+    return side.with_lock(lock) if lock else side
+
+
+def _takes_projects_lock(side: SideSpec) -> bool:
+    asv = asv_settings_of(side)
+    has_environment = side.environment.lock or isinstance(side.environment.source, Path)
+    return bool(side.project) and not (has_environment or (asv and asv.has_environment))
 
 
 def pythons_for(side: SideSpec, lock: Lock | CondaFile) -> tuple[str, ...]:
@@ -149,15 +178,6 @@ def additions_to_lock(side: SideSpec) -> list[str]:
     ]
 
 
-def with_locked_indexes(side: SideSpec, installer: Installer) -> SideSpec:
-    """The side with the indexes that its lock names, for resolving. A package with an address needs none."""
-    named = (pin.index for pin in side.environment.locked if pin.index and not pin.url)
-    places = Places(
-        extra_indexes=tuple(with_login(each, installer.settings) for each in dict.fromkeys(named))
-    )
-    return side.with_environment(places=side.environment.places + places)
-
-
 def beside_lock(
     side: SideSpec, installer: Installer, equal: Mapping[str, str], exclude: Sequence[str]
 ) -> tuple[list[str], dict[str, str]]:
@@ -174,11 +194,8 @@ def beside_lock(
     with unless_outage():
         return lines, installer.lock(lines, keep=keep, constraints=wanted.constraints, exclude=exclude)
 
-    def may_move(pin: ExactPin) -> bool:
-        """Another version from another index could be a stranger's package."""
-        return bool(configured(pin.index, installer.settings)) if pin.index else not pin.url
-
-    lines = [*(pin.name if may_move(pin) else pin.requirement for pin in kept), *added]
+    # A package from an index may move, since it stays tied to that index. An archive or a commit may not.
+    lines = [*(pin.name if pin.index or not pin.url else pin.requirement for pin in kept), *added]
     return lines, installer.lock(lines, keep=keep, constraints=wanted.constraints, exclude=exclude)
 
 

@@ -12,7 +12,9 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from perfcore.environments import conda_locks
 from perfcore.environments.conda_files import SUFFIXES, read_conda_file
+from perfcore.environments.git import commit_named
 from perfcore.environments.locks import lock_in
 from perfcore.environments.own import interpreter_at
 from perfcore.environments.references import ARCHIVES, Reference, reference_in
@@ -24,12 +26,13 @@ from perfcore.environments.requirement_files import (
 )
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.releases.catalogue import catalogue, release_near, releases_named, releases_of
-from perfcore.releases.frameworks import SPELLINGS, package_named
+from perfcore.releases.frameworks import SPELLINGS, build_here, package_named
 from perfcore.subjects.scripts import has_script_suffix
-from perfcore.support.errors import PerfcoreError, nearest
+from perfcore.support.errors import PerfcoreError, nearest, unless_outage
 from perfcore.worker.system import usable_cores
 from perfcore.workloads import cases
 
+_USUAL_BRANCHES = ("main", "master", "develop", "trunk", "HEAD")
 _WORDS = ("baseline", "current", "all")
 # Those of pip's options that are terms too. Each takes a value.
 PIP_OPTIONS = (
@@ -98,6 +101,8 @@ def _in_file(file: VersionedPath) -> dict[str, Any]:
         text = file.read_text(LARGEST_FILE)
     except PerfcoreError as error:
         raise error.between("", " Give a requirements file or a lock.") from None
+    if file.path.name in conda_locks.USUAL_NAMES or re.search(conda_locks.SIGN, text):
+        return {"lock": conda_locks.read_conda_lock(file)}
     if lock := read_conda_file(file) if file.path.suffix.lower() in SUFFIXES else lock_in(text, file):
         return {"lock": lock}
     if file.path.name in ("pyproject.toml", "setup.py", "Pipfile"):
@@ -148,7 +153,7 @@ def _version(framework: str, version: str) -> dict[str, Any]:
     minor = release_near(framework, re.split(r"[^\d.]", version)[0])
     if minor and version == minor.version:
         return {"sources": [minor]}
-    return _package(framework, f"{minor.distribution if minor else framework}=={version}")
+    return _package(framework, f"{build_here(minor.distribution) if minor else framework}=={version}")
 
 
 def _refuse_doubtful(term: str) -> None:
@@ -169,6 +174,19 @@ def _refuse_doubtful(term: str) -> None:
     }
     if choice := next(filter(meant.get, meant), None):
         raise PerfcoreError(f"{term} is ambiguous. Write {choice}, or '{term}>=0' for a package so named.")
+
+
+def refuse_a_revision(side: str) -> None:
+    """Refuse a side that is only the name of a branch or tag, which a stranger's package may have too."""
+    if not re.fullmatch(r"\w[\w.-]*", side) or side.lower() in SPELLINGS or names_release(side):
+        return
+    with unless_outage() as unknown:
+        commit_named(Path.cwd(), side)
+    if side in _USUAL_BRANCHES or not unknown:
+        raise PerfcoreError(
+            f'{side} is ambiguous. Write "project=. commit={side}" for that revision of your project, '
+            f"or '{side}>=0' for a package so named."
+        )
 
 
 def is_environment(word: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from perfcore.environments.conda_files import CondaFile
-from perfcore.environments.declarations import Declarations
+from perfcore.environments.fresh_locks import tool_of
 from perfcore.environments.markers import best_wheel
 from perfcore.environments.projects import declared_in
 from perfcore.environments.requirement_files import RequirementSet, name_of
@@ -44,10 +44,10 @@ def plain_side(side: SideSpec) -> SideSpec:
         if all(f"{python}.99" in allowed for _, allowed in declared)
         and all(best_wheel([wheel], python) for wheel in files if wheel.endswith(".whl"))
     )
-    needs = RequirementSet(tuple(each for needs, _ in declared for each in needs if "@" not in each))
-    direct = {each.name for each in wanted.references}.union(
-        *(Declarations(each).elsewhere for each in folders)
-    )
+    # pip's indexes may have a stranger's package under the name of one that a project has a source for.
+    usual = (declared_in(folder)[0] for folder in folders if not tool_of(folder))
+    needs = RequirementSet(tuple(each for needs in usual for each in needs if "@" not in each))
+    direct = {each.name for each in wanted.references}
     limits = limits_in(each for each in wanted.constraints if ";" not in each)
     requirements = (
         each for each in needs.completed_by(wanted.asked).requirements if name_of(each) not in direct

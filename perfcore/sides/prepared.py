@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from perfcore.environments.git import edited_since
+from perfcore.environments.git import edited_since, head_of
 from perfcore.environments.own import inspect
 from perfcore.environments.store import Environment, Store
 from perfcore.releases.frameworks import FRAMEWORKS
@@ -17,6 +17,7 @@ from perfcore.sides.protection import protected_folders
 from perfcore.sides.side import ResolvedSide
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import home
+from perfcore.support.masking import remember
 from perfcore.support.processes import output_of
 from perfcore.support.scratch import scratch_folder, scratch_root
 from perfcore.timing.plans import CaseRef, Target
@@ -50,13 +51,18 @@ class PreparedSide:
 def prepare(side: ResolvedSide) -> Iterator[PreparedSide]:
     """Installs the side if need be, and keeps it in place until the block ends."""
     settings = side.spec.settings
+    remember(dict(settings.variables))
     with (
         _installed(side) as environment,
         side.spec.subject.package() as package,
         side.spec.subject.variables_in(environment) as own,
         scratch_folder() as scratch,
     ):
-        variables = _variables(side, environment) | own | {"PERFCORE_SCRATCH": str(scratch)}
+        if "ASV" in own and (project := side.spec.project):
+            own["ASV_COMMIT"] = project.commit or head_of(project.folder) or ""
+            own["ASV_BUILD_DIR"] = str(project.folder)
+        variables = _variables(side, environment) | own | dict(settings.variables)
+        variables |= _import_path(side, variables) | {"PERFCORE_SCRATCH": str(scratch)}
         on_gpu = settings.device == "gpu"
         launcher = Launcher(
             environment.python, variables, package, settings.thread_count, on_gpu, settings.seed
@@ -102,26 +108,27 @@ def _installed(side: ResolvedSide) -> AbstractContextManager[Environment]:
 
 
 def _variables(side: ResolvedSide, environment: Environment) -> dict[str, str]:
-    """Return the environment variables of a process that measures. The side's own have the last word."""
+    """Return the environment variables of a process that measures, apart from the side's own."""
     settings = side.spec.settings
     variables = _inherited(side) | _limits(side)
     # A built project's own commands, or those of the user's shell would stand in for them on both sides.
     commands = [str(path / "bin") for path in side.paths if any(path.glob("*.dist-info"))]
-    first = list(map(str, side.paths))
     variables |= {
         "PATH": os.pathsep.join([*commands, str(environment.python.parent), *os.get_exec_path()]),
         "PERFCORE_DEVICE": settings.device,
         "PERFCORE_HOME": str(home()),
         "PERFCORE_SEED": str(settings.seed),
-        "PERFCORE_PATHS": os.pathsep.join(first),
+        "PERFCORE_PATHS": os.pathsep.join(map(str, side.paths)),
         "PERFCORE_PRELUDE": settings.prelude,
     }
     if not side.spec.subject.publishable:
         variables["PERFCORE_PROTECTED"] = "\n".join(map(str, protected_folders(side)))
-    variables |= dict(settings.variables)
-    if first:
-        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [*first, variables.get("PYTHONPATH")]))
     return variables
+
+
+def _import_path(side: ResolvedSide, variables: dict[str, str]) -> dict[str, str]:
+    paths = filter(None, [*map(str, side.paths), variables.get("PYTHONPATH")])
+    return {"PYTHONPATH": os.pathsep.join(paths)} if side.paths else {}
 
 
 def _inherited(side: ResolvedSide) -> dict[str, str]:

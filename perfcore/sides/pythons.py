@@ -33,8 +33,8 @@ def resolver() -> Iterator[Installer]:
 
 
 def for_side(installer: Installer, side: SideSpec, python: str | None = None) -> Installer:
-    own = replace(installer, index=side.environment.index or installer.index, target=python)
-    return side.environment.places.given_to(own)
+    wanted = side.environment
+    return replace(installer, index=wanted.index or installer.index, places=wanted.places, target=python)
 
 
 def common_pythons(
@@ -89,7 +89,7 @@ def _offer(installer: Installer, side: SideSpec, python: str, wheels: bool) -> d
         return None
     if side.project and f"{python}.99" not in side.project.declared()[1]:
         return None
-    requirements = [wanted.release.requirement] if wanted.release else wanted.requirements
+    requirements = wanted.release.recipe().requirements[:1] if wanted.release else wanted.requirements
     options = ["--no-deps", *(ONLY_WHEELS if wheels else ())]
     with unless_outage():
         return chosen_as_of(requirements, wanted.asof, for_side(installer, side, python), *options)

@@ -19,7 +19,7 @@ from perfcore.releases.catalogue import Release
 from perfcore.releases.frameworks import excluded_beside, local_cpu_build, require_gpu_builds
 from perfcore.releases.index import newest
 from perfcore.releases.locking import SHORTLY, limits_for_gym
-from perfcore.releases.periods import is_exact, is_pinned, period_of
+from perfcore.releases.periods import is_exact, is_pinned, period_of, setuptools_as_of
 from perfcore.sides import locked
 from perfcore.sides.gathering import Gathering, has_more_than_requirements
 from perfcore.sides.lock_gathering import LockGathering
@@ -29,6 +29,8 @@ from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.support.errors import Outage, PerfcoreError, unless_outage
 from perfcore.support.progress import bar, detail, say
 
+_SETUPTOOLS = "setuptools"
+
 
 def resolve(sides: Sequence[SideSpec], like: Sequence[ResolvedSide] = ()) -> list[ResolvedSide]:
     """Chooses every version. A release, or the user's own environment, needs no network for that.
@@ -37,12 +39,13 @@ def resolve(sides: Sequence[SideSpec], like: Sequence[ResolvedSide] = ()) -> lis
     """
     if not like:
         forget_interpreters()
+    sides = list(map(locked.with_project_lock, sides))
     if not any(side.custom or side.project for side in sides):
         return list(map(_as_it_is, sides))
     with resolver() as installer, bar:
         bar.show(f"Choosing the versions for {' and '.join(side.name for side in sides)}")
         sides = [with_newest(side, installer) for side in sides]
-        sides = list(map(locked.with_project_lock, sides))
+        sides = [locked.with_fresh_lock(side, installer) for side in sides]
         pythons, resolved = pythons_of(list(map(plain_side, sides)), installer), dict[int, ResolvedSide]()
         # A file or a commit has no date, so it follows the sides that have one.
         for at in sorted(range(len(sides)), key=lambda at: bool(sides[at].environment.references)):
@@ -75,10 +78,10 @@ def _resolved(
             return ResolvedSide(side, alike, paths)
     if recipe := _as_locked(side, python):
         return ResolvedSide(side, recipe, paths)
-    side = locked.with_locked_indexes(side, installer)
     installer, equal = for_side(resolving, side, python), _held_equal(side, earlier)
     if is_undated and earlier and not isinstance(earlier[0].contents, Path):
         equal = earlier[0].packages() | equal
+    equal = _shared_setuptools(earlier, python) | equal
     if recipe := _remembered(side, installer, equal):
         return ResolvedSide(side, recipe, paths)
     installer = on_its_python(side, installer)
@@ -149,6 +152,20 @@ def _held_equal(side: SideSpec, earlier: Iterable[ResolvedSide]) -> dict[str, st
     }
 
 
+def _shared_setuptools(earlier: Sequence[ResolvedSide], python: str) -> dict[str, str]:
+    """Return the pin of the setuptools that the first side has got for its period, if it has that Python.
+
+    It is only there to be imported, so the sides are not to differ in it.
+    """
+    for side in earlier[:1]:
+        recipe = side.contents
+        if isinstance(recipe, Path) or recipe.conda or side.spec.environment.release:
+            continue
+        if recipe.python == python and _SETUPTOOLS in recipe.requirements:
+            return {_SETUPTOOLS: side.packages()[_SETUPTOOLS]}
+    return {}
+
+
 def _resolution(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Resolution | None:
     """Where the side's pins are kept, if its requirements alone decide them."""
     wanted = side.environment
@@ -164,7 +181,9 @@ def _remembered(side: SideSpec, installer: Installer, equal: Mapping[str, str]) 
     resolution = _resolution(side, installer, equal)
     if not (pins := resolution and resolution.read()):
         return None
-    recipe = _recipe_of(side, installer, side.environment.requirements, pins, _excluded(side))
+    recipe = _recipe_of(
+        side, installer, _with_setuptools(side.environment.requirements, pins), pins, _excluded(side)
+    )
     if not Store().holds(recipe):
         return None
     detail(f"{side.name}: Python {installer.target}, as it was resolved before")
@@ -197,6 +216,11 @@ def _recipe(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> R
     direct = [pin.name for pin in side.environment.pins if pin.url]
     then = period_of(dated, asof, installer, [*exclude, *direct], held=equal)
     asof, period = then.asof, period | then.pins
+    if not release and _SETUPTOOLS in equal:
+        period[_SETUPTOOLS] = equal[_SETUPTOOLS]
+    elif not release and _SETUPTOOLS not in (*period, *exclude):
+        period |= setuptools_as_of(asof, installer)
+    wanted = _with_setuptools(wanted, period)
     # Whatever is newer than the period comes in afterwards, and moves only what it must.
     keep = locked.preferred(side, {**period, **equal})
     pins = installer.lock(wanted, keep=keep, constraints=locked.constraints_of(side), exclude=exclude)
@@ -209,6 +233,11 @@ def _recipe(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> R
     if is_final and (resolution := _resolution(side, installer, equal)):
         resolution.write(pins)
     return replace(_recipe_of(side, installer, wanted, pins, exclude), undated=then.undated)
+
+
+def _with_setuptools(requirements: Sequence[str], period: Mapping[str, str]) -> list[str]:
+    is_lacking = _SETUPTOOLS in period and _SETUPTOOLS not in map(name_of, requirements)
+    return [*requirements, *([_SETUPTOOLS] if is_lacking else [])]
 
 
 def _with_the_subjects(

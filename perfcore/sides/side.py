@@ -20,7 +20,7 @@ from perfcore.environments.requirement_files import RequirementSet, parse_pins
 from perfcore.releases.catalogue import Release
 from perfcore.subjects.builtin import WORKING_TREE, BuiltIn
 from perfcore.subjects.subject import Subject
-from perfcore.support.masking import publishable, shown_value, told_apart, without_secrets
+from perfcore.support.masking import told_apart, without_secrets
 from perfcore.worker.system import usable_cores
 
 _SETTINGS = ("device", "threads", "seed")
@@ -157,9 +157,7 @@ class SideSpec:
         if isinstance(self.environment.source, Path):
             packages = sorted(inspect(self.environment.source).packages.items())
             name += "-" + hashlib.sha256(repr(packages).encode()).hexdigest()[:6]
-        variables = [
-            f"{k}={told_apart(publishable(shown_value(k, v)), v)}" for k, v in self.settings.variables
-        ]
+        variables = [f"{k}={told_apart(k, v, with_paths=False)}" for k, v in self.settings.variables]
         return " ".join([name, *self._set(), *map(shlex.quote, variables)])
 
     def settings_as_terms(self) -> list[str]:
@@ -175,7 +173,7 @@ class SideSpec:
         if self.environment.newest and self.environment.requirements:
             shown["newest"] = self.environment.requirements[0]
         shown |= {name: without_secrets(origin) for name, origin in self.origins}
-        return shown | {k: told_apart(shown_value(k, v), v) for k, v in self.settings.variables}
+        return shown | {k: told_apart(k, v) for k, v in self.settings.variables}
 
     def _packages_in_short(self) -> list[str]:
         """The packages that it names. A digest stands for whatever these few words leave out."""

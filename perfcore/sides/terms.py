@@ -19,13 +19,13 @@ from perfcore.environments.requirement_files import (
 )
 from perfcore.releases.catalogue import releases_named
 from perfcore.releases.frameworks import for_device
-from perfcore.sides.meanings import PIP_OPTIONS, is_environment, meaning_of, names_release
+from perfcore.sides.meanings import PIP_OPTIONS, is_environment, meaning_of, names_release, refuse_a_revision
 from perfcore.sides.side import EnvironmentSpec, RunSettings, SideSpec, usual_settings
 from perfcore.subjects.builtin import BuiltIn
 from perfcore.subjects.scripts import script_named
 from perfcore.subjects.subject import Subject
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.masking import without_secrets
+from perfcore.support.masking import remember, without_secrets
 
 
 def sides_named(
@@ -35,9 +35,13 @@ def sides_named(
 
     The terms in `common`, which are those of --with, and `script`, hold where `text` has no say.
     """
+    refuse_a_revision(text)
     shared, own = _fields(common), _fields(text)
     fields = shared | own
     variables = shared.get("variables", {}) | own.get("variables", {})
+    remember(variables, arguments)
+    if str(script).startswith("--command "):
+        remember({"COMMAND": " ".join(shlex.split(str(script))[1:])})
     folder, revision = fields.get("project"), fields.get("commit")
     project = folder and ProjectSpec(folder, revision and commit_named(folder, revision))
     own_commit = None if folder else revision

@@ -18,7 +18,7 @@ from perfcore.subjects.subject import CasePairs, Subject
 from perfcore.subjects.syntax import require_syntax
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.masking import without_secrets
-from perfcore.timing.plans import CaseRef
+from perfcore.timing.plans import CaseRef, case_named
 from perfcore.worker.protocol import CaseSpec, Discovered, Problem
 
 _LONGEST_CODE = 50
@@ -110,7 +110,7 @@ class Script(Subject):
         names = select_names(patterns or [""], list(dict.fromkeys(case.name for case in old + new)))
         if (self.path, self.function) == (other.path, other.function):
             olds, news = ({case.name: case for case in cases} for cases in (old, new))
-            return {name: (_asking_for(name, olds), _asking_for(name, news)) for name in names}
+            return {name: (case_named(name, olds), case_named(name, news)) for name in names}
         chosen = [[case for case in cases if case.name in names] for cases in (old, new)]
         old, new = chosen[0] or old, chosen[1] or new
         if len(old) == len(new) == 1:
@@ -127,12 +127,6 @@ class Script(Subject):
             )
         absent = CaseRef(self.spec, Problem("its script does not define it", skipped=True))
         return {name: (first.get(name, absent), second.get(name, absent)) for name in first | second}
-
-
-def _asking_for(name: str, cases: Mapping[str, CaseRef]) -> CaseRef:
-    """The case of that name. A side that lacks it is asked all the same, and its worker says why."""
-    like = cases.get(name) or replace(next(iter(cases.values())), metric=None)
-    return replace(like, spec=replace(like.spec, name=name))
 
 
 @cache

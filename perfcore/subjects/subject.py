@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from perfcore.environments.asv_settings import AsvSettings
 from perfcore.environments.store import Environment
 from perfcore.subjects.selection import select_names
 from perfcore.subjects.standard_input import StandardInput
@@ -64,6 +65,10 @@ class Subject(ABC):
     def describe(self, name: str) -> dict[str, Any]:
         """What `perfcore list` says of a case."""
         return {**dict.fromkeys(["workload", "operation", "mode", "size"]), "headline": True}
+
+    def asv_settings(self) -> AsvSettings | None:
+        """Return what the asv.conf.json that it was given by says of its environment."""
+        return None
 
     def settings(self) -> dict[str, str]:
         """The terms of a side that belong to it."""

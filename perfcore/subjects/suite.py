@@ -5,11 +5,14 @@ import importlib.util
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+from perfcore.environments.asv_settings import AsvSettings, read_asv_settings
+from perfcore.environments.store import Environment
 from perfcore.results.metrics import metric_of
 from perfcore.subjects.script_file import LARGEST, ScriptFile, is_main_guard, required_arguments
 from perfcore.subjects.scripts import Script
@@ -40,17 +43,22 @@ class SuiteBase:
         assert found
         metrics = {name: metric_of(each.name, each.unit) for name, each in found.metrics.items()}
         cases = Script.cases(self, packages, device, found)
-        return [replace(case, metric=metrics[case.name]) if case.name in metrics else case for case in cases]
+        return [replace(case, metric=metrics.get(case.spec.name, case.metric)) for case in cases]
 
 
 @dataclass(frozen=True)
 class SuiteScript(SuiteBase, Script):
     form, usage, precedence, suffixes = "suite", "asv benchmarks", 20, (".py", ".json", ".jsonc")
 
+    configuration: AsvSettings | None = field(default=None, kw_only=True, repr=False)
+
     @classmethod
     def recognize(cls, file: ScriptFile) -> Self | None:
         if not file.entry and (file.path.is_dir() or file.path.suffix in cls.suffixes[1:]):
-            return cls(_suite_folder(file.path))
+            configuration = file.path / "asv.conf.json" if file.path.is_dir() else file.path
+            folder = _suite_folder(file.path)
+            settings = read_asv_settings(configuration.resolve()) if configuration.exists() else None
+            return cls(folder, configuration=settings)
         if file.entry or not (benchmarks := benchmarks_in(file)):
             return None
         file.require_not_called(benchmarks)
@@ -60,6 +68,15 @@ class SuiteScript(SuiteBase, Script):
     def spec(self) -> CaseSpec:
         arguments = self.other, _folder_of("asv_runner"), _folder_of("pympler")
         return CaseSpec("suite", self.name, str(self.path), arguments)
+
+    def asv_settings(self) -> AsvSettings | None:
+        return self.configuration
+
+    def variables_in(self, environment: Environment) -> AbstractContextManager[dict[str, str]]:
+        """Benchmarks may read the variables that asv sets."""
+        own = self.configuration.asv_variables() if self.configuration else {"ASV": "true"}
+        place = {"ASV_ENV_DIR": str(environment.python.parents[1]), "ASV_ENV_TYPE": "virtualenv"}
+        return nullcontext(own | place | {"ASV_ENV_NAME": environment.python.parents[1].name})
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
 """What the engine is asked to measure."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from perfcore.results.metrics import Metric
+from perfcore.support.masking import masked_case_name
 from perfcore.timing.worker import Launcher
 from perfcore.worker.protocol import BuildCase, CaseSpec, Problem, ReadFigures
 
@@ -38,9 +41,10 @@ class CaseRef:
     # What else to read from a step once it is timed: in its first pair, and in later ones.
     figures: tuple[ReadFigures, ReadFigures] | None = None
 
-    @property
+    @cached_property
     def name(self) -> str:
-        return self.spec.name
+        """The name that is shown and stored. Only its worker is told the one in `spec`."""
+        return masked_case_name(self.spec.name)
 
     @property
     def failure(self) -> Problem | None:
@@ -90,6 +94,12 @@ class PlannedComparison:
         return self.old.case.framework, self.new.case.framework
 
 
+def case_named(name: str, cases: Mapping[str, CaseRef]) -> CaseRef:
+    """Return the case of that name. A side that lacks it is asked all the same, and its worker says why."""
+    like = next(iter(cases.values()))
+    return cases.get(name) or replace(like, spec=replace(like.spec, name=name), metric=None)
+
+
 def skip_reason(old: CaseRef, new: CaseRef) -> str | None:
     """Why two cases cannot be compared, if that is known beforehand."""
     # A side that lacks a case of the same name does not know its metric, and its worker says why.
@@ -105,4 +115,4 @@ def skip_reason(old: CaseRef, new: CaseRef) -> str | None:
 def _what(metric: Metric | None) -> str:
     if metric is None:
         return "a step"
-    return "the time in a new interpreter" if metric.in_turns else f"{metric.description} ({metric.unit})"
+    return "a time that it takes itself" if metric.in_turns else f"{metric.description} ({metric.unit})"

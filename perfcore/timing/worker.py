@@ -15,7 +15,7 @@ from typing import Any
 
 from perfcore.support.errors import require_posix
 from perfcore.support.files import PACKAGE
-from perfcore.support.masking import secrets_in, without_secrets
+from perfcore.support.masking import without_private
 from perfcore.support.processes import Child, Descendant
 from perfcore.support.scratch import scratch_folder, scratch_root
 from perfcore.support.suspension import SUSPENSIONS
@@ -26,7 +26,7 @@ from perfcore.worker import protocol
 from perfcore.worker.isolation.private_files import MIRROR_NAME, NO_OVERLAY
 from perfcore.worker.protocol import END_FORK, SHOW_STACK, Channel, Ended, Exit, Fork, Message, Problem
 
-_READ_AFTER_START = ("PERFCORE_PATHS", "PERFCORE_SCRATCH", "PERFCORE_PRELUDE")
+_READ_AFTER_START = ("ASV_COMMIT", "PERFCORE_PATHS", "PERFCORE_SCRATCH", "PERFCORE_PRELUDE")
 # How long a fork may take over its exit handlers, and how long the worker may take to end one that does not.
 _EXIT_SECONDS = 30
 _END_SECONDS = 5
@@ -132,7 +132,6 @@ class Worker:
         self._mirror = str(self._scratch / MIRROR_NAME)
         self._runs_users_code = launcher.runs_users_code
         self._errors: list[PrintedError] = []
-        self._secrets = secrets_in(launcher.variables)
         self._fork, self._sent_at, self._abandoned = 0, 0.0, False
         self._unanswered: Message | None = None
         # The longest wait for the interpreter itself, which is that for its start and its imports.
@@ -311,7 +310,7 @@ class Worker:
 
     def _shown(self, text: str) -> str:
         """Return a text of the worker's with the user's own paths, and without the side's secrets."""
-        return without_secrets(text.replace(self._mirror, ""), self._secrets)
+        return without_private(text.replace(self._mirror, ""))
 
     def _awaited(self, timeout: float) -> Any:
         deadline = self._sent_at + timeout
@@ -346,7 +345,7 @@ class Worker:
             return list(map(self._masked, part))
         if isinstance(part, Message):
             vars(part).update({name: self._masked(getattr(part, name)) for name in part.quoting})
-        return without_secrets(part, self._secrets) if isinstance(part, str) else part
+        return without_private(part) if isinstance(part, str) else part
 
     def _printed(self) -> int:
         return os.fstat(self._log.fileno()).st_size

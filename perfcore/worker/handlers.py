@@ -13,8 +13,9 @@ from dataclasses import replace
 from typing import Any, Callable
 
 from . import frameworks, loaded, prelude, protocol, setups, system
+from .cases import BuiltCase, SkipCase, Unusable
 from .exits import flush_output
-from .forms import BuiltCase, SkipCase, Unusable, form_of
+from .forms import form_of
 from .hidden import hidden_packages
 from .isolation.private_files import relocated
 from .metrics import memory

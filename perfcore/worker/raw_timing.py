@@ -10,7 +10,7 @@ import tempfile
 import textwrap
 from collections.abc import Mapping
 
-from .forms import Unusable
+from .cases import Unusable
 
 # It imports nothing that `timeit` does not, since the statement is usually an import. The current folder
 # goes last, where it hides none of the side's packages. Time spent waiting for the core is left out.

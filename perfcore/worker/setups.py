@@ -11,7 +11,7 @@ from time import perf_counter
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, Callable
 
-from .forms import BuiltCase
+from .cases import BuiltCase
 from .metrics import time
 from .protocol import Turn
 

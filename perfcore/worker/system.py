@@ -179,7 +179,9 @@ def helpers_seconds() -> float:
     """Return the processor time of this process's other threads, and of the children that have ended."""
     import time
 
-    return time.process_time() - time.thread_time() + children_seconds()
+    from .clocks import thread_time
+
+    return time.process_time() - thread_time() + children_seconds()
 
 
 def _usage(who: str) -> struct_rusage:

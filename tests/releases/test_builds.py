@@ -9,9 +9,10 @@ import pytest
 
 from perfcore.environments import cpu_builds
 from perfcore.environments.executable_stack import make_loadable
-from perfcore.environments.installer import Installer, InstallPlan, Unreachable
+from perfcore.environments.installer import Installer, InstallPlan
 from perfcore.environments.recipe import Recipe
 from perfcore.environments.store import Store
+from perfcore.environments.uv_process import Unreachable
 from perfcore.releases.frameworks import require_gpu_builds
 from perfcore.sides.terms import side_named
 from perfcore.support.errors import Outage, PerfcoreError

@@ -10,7 +10,7 @@ import pytest
 
 from perfcore.environments import conda_forge
 from perfcore.environments.installer import Installer
-from perfcore.environments.pip_settings import read_pip_settings
+from perfcore.environments.pip_settings import parse_pip_settings, read_pip_settings
 from perfcore.releases.index import files_of
 from perfcore.support.errors import Outage, PerfcoreError
 
@@ -50,12 +50,17 @@ def test_a_refusal_that_lasts_is_an_outage_and_no_fault_of_the_package(lib, pip,
                 listed()
 
 
-def test_a_wrong_password_for_one_of_several_indexes_is_warned_of(lib, pip, tmp_path, capsys):
+def test_a_wrong_password_for_one_of_several_indexes_stops_the_command(lib, pip, tmp_path):
     with lib.served(login="ann:right") as server:
         pip(index=lib.url, extra_indexes=(server.url.replace("right", "outdated"),))
-        assert locked(tmp_path) == {"lib": "1.0"}
-    said = capsys.readouterr().err
-    assert ("refuses the login" in said, "outdated" in said) == (True, False)
+        with pytest.raises(Outage, match="401 Unauthorized") as raised:
+            locked(tmp_path)
+    assert "outdated" not in str(raised.value)
+
+
+def test_a_setting_that_is_empty_leaves_the_configured_one():
+    listing = ":env:.index-url=''\nglobal.index-url='https://mirror.example.org/simple'"
+    assert parse_pip_settings(listing).index == "https://mirror.example.org/simple"
 
 
 @pytest.mark.parametrize("status", [429, 503])

@@ -122,7 +122,7 @@ def test_a_wheel_for_another_python_costs_no_package_its_extra_index(dated, unda
 @pytest.mark.slow
 def test_a_source_archive_that_is_older_than_any_setuptools_for_uv_resolves(resolved):
     (side,) = resolved("tabulate==0.8.3")
-    assert (side.contents.python, side.packages()) == ("3.7", {"tabulate": "0.8.3"})
+    assert (side.contents.python, side.packages()) == ("3.7", {"setuptools": "40.7.1", "tabulate": "0.8.3"})
 
 
 @given(st.integers(0, 10**9) | st.dates(date(2000, 1, 1)).map(lambda day: int(f"{day:%Y%m%d}")))
@@ -135,3 +135,20 @@ def test_a_nightly_is_dated_by_its_version_and_no_other_version_is(number):
 def test_any_name_of_a_file_is_read_or_passed_over(stem, end):
     parsed = parse_filename(stem + end)
     assert parsed is None or isinstance(parsed[1], Version)
+
+
+def test_a_dependency_that_has_no_file_of_the_period_gets_its_oldest(index, resolved, capsys):
+    index.add("old", "1.0", requires=["lost"], day="2019-01-01")
+    index.add("old", "2.0", requires=["lost"], day="2019-03-01")
+    for version, day in (("1.4", "2022-01-01"), ("1.5", "2023-01-01")):
+        index.add("lost", version, day=day)
+    assert [side.packages()["lost"] for side in resolved("old==1.0", "old==2.0")] == ["1.4", "1.4"]
+    assert "no file of lost" in capsys.readouterr().err
+
+
+def test_sides_of_an_earlier_time_share_the_setuptools_of_that_time(index, resolved):
+    for version, day in (("1.0", "2019-01-01"), ("2.0", "2021-01-01"), ("3.0", "2025-01-01")):
+        index.add("old", version, day=day)
+        index.add("setuptools", version, day=day)
+    assert [side.packages()["setuptools"] for side in resolved("old==1.0", "old==2.0")] == ["1.0", "1.0"]
+    assert resolved("old==3.0")[0].packages() == {"old": "3.0"}

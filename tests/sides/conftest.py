@@ -2,16 +2,20 @@
 
 import json
 import subprocess
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
+from perfcore.environments.locks.poetry import poetry_recipe
 from perfcore.environments.pip_settings import PipSettings
+from perfcore.environments.store import Store
 from perfcore.sides.prepared import prepare
 from perfcore.sides.resolving import resolve
 from perfcore.sides.terms import side_named
 from tests.made_up_index import Index
 
-_ASK = """
+ASK = """
 import importlib, importlib.util, json, sys
 found = filter(importlib.util.find_spec, sys.argv[1:])
 print(json.dumps({name: importlib.import_module(name).__version__ for name in found}))
@@ -29,6 +33,20 @@ def public(tmp_path_factory):
     index.add("pillow", "1.0", module="PIL", day="2020-01-01")
     index.add("proj", "9.0", day="2020-01-01")
     return index
+
+
+@pytest.fixture(scope="session")
+def poetry():
+    """Poetry's own environment, from the real index, in the home that the other tests keep."""
+    with Store().use(poetry_recipe()) as environment:
+        yield environment
+
+
+@pytest.fixture
+def with_poetry(poetry, monkeypatch):
+    """Has perfcore find that environment, though the made-up index lacks Poetry."""
+    store = SimpleNamespace(use=lambda recipe: nullcontext(poetry))
+    monkeypatch.setattr("perfcore.environments.locks.poetry.Store", lambda: store)
 
 
 @pytest.fixture
@@ -58,7 +76,7 @@ def imported(resolved):
 
     def run(terms, *modules, **keywords):
         with prepare(resolved(terms, **keywords)) as side:
-            command = [side.environment.python, "-c", _ASK, *modules]
+            command = [side.environment.python, "-c", ASK, *modules]
             return json.loads(subprocess.check_output(command, env=side.launcher.variables, cwd=side.scratch))
 
     return run

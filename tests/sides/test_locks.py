@@ -31,6 +31,8 @@ NEEDS = [
 ]
 GROUPS = '[dependency-groups]\ndev = ["tool==1.0"]\ntest = ["pytest==1.0"]\nimages = ["pillow"]'
 POETRY = """
+[tool.poetry]
+package-mode = false
 [tool.poetry.dependencies]
 python = "^3.9"
 lib = "1.0"
@@ -82,7 +84,9 @@ def locks(public, tmp_path_factory):
 @pytest.mark.parametrize(
     "kind", ["uv", "uv 0.4", "pylock", "poetry 1.1", "poetry 2.0", "poetry 2.1", "pipenv"]
 )
-def test_a_lock_is_installed_as_it_stands_however_it_was_saved(here, locks, imported, resolved, kind):
+def test_a_lock_is_installed_as_it_stands_however_it_was_saved(
+    with_poetry, here, locks, imported, resolved, kind
+):
     (name, text), *_ = locks[kind].items()
     write(here, locks[kind])
     assert imported(f"requirements={name}", "lib", "dep", "winonly", "tool") == {"lib": "1.0", "dep": "1.0"}
@@ -98,15 +102,10 @@ def test_a_lock_is_installed_as_it_stands_however_it_was_saved(here, locks, impo
         assert lock.packages("3.12.1")["dep"].version == "2.0"
 
 
-def test_an_old_poetry_lock_is_read_without_its_project(here, public, resolved):
-    needs = "[package.dependencies]\nlib = '*'\nwinonly = {version = '*', markers = \"os_name == 'nt'\"}"
-    packages = [
-        ("plugin", "1.0", "main", needs),
-        ("lib", "1.0", "main", "[package.dependencies]\nplugin = '*'"),
-    ]
-    packages += [("winonly", "1.0", "main", ""), ("tool", "1.0", "dev", "")]
-    write(here, {"old.lock": poetry_lock(public, "1.1", packages)})
-    assert resolved("requirements=old.lock").packages() == {"plugin": "1.0", "lib": "1.0"}
+def test_an_old_poetry_lock_without_its_project_is_refused(here, locks, resolved):
+    write(here, {"old.lock": locks["poetry 1.1"]["poetry.lock"]})
+    with pytest.raises(PerfcoreError, match=r"Put its pyproject\.toml beside it"):
+        resolved("requirements=old.lock")
 
 
 def test_the_groups_are_those_that_the_script_needs(here, locks, resolved, imported):
@@ -198,10 +197,11 @@ def test_a_workspaces_member_gets_the_other_members_and_git_sources_of_its_commi
     assert imported("project=parts/app commit=HEAD", "lib", "dep") == {"lib": "old", "dep": "locked"}
 
 
-def test_a_lock_that_its_project_has_outgrown_is_not_passed_over_in_silence(here, locks, resolved, capsys):
+def test_a_lock_that_its_project_has_outgrown_is_refused(here, locks, resolved):
     write(here, locks["uv"] | {"pyproject.toml": pyproject("app", ["lib", "tool"])})
-    assert resolved("project=.").packages() == {"lib": "1.0", "dep": "1.0", "tool": "2.0"}
-    assert "uv.lock lacks tool" in capsys.readouterr().err
+    with pytest.raises(PerfcoreError, match=r"lacks tool, which the project needs. Run `uv lock`"):
+        resolved("project=.")
+    assert resolved("project=. tool==2.0").packages() == {"lib": "1.0", "dep": "1.0", "tool": "2.0"}
     write(here, {"pyproject.toml": pyproject("app", ["lib>=2"])})
     with pytest.raises(PerfcoreError, match=r"has lib 1.0, but the project needs lib>=2. Run `uv lock`"):
         resolved("project=.")
@@ -245,6 +245,16 @@ def conda_channel(folder, packages):
     write(folder, {"noarch/repodata.json": json.dumps({"packages": records})})
 
 
+def lock_with_rattler(file, packages):
+    import rattler
+
+    platform = rattler.LockPlatform(str(rattler.Subdir.current()))
+    lock = rattler.LockFile([platform])
+    for record in packages.records:
+        lock.add_conda_package("default", platform, record)
+    lock.to_path(file)
+
+
 def test_a_conda_environment_gets_condas_builds_and_then_pips(here, resolved):
     site = "lib/python3.11/site-packages"
     metadata = "Metadata-Version: 2.1\nName: lib\nVersion: 1.0"
@@ -261,6 +271,9 @@ def test_a_conda_environment_gets_condas_builds_and_then_pips(here, resolved):
         ask = "import os, lib, plugin; print(lib.__version__, os.environ['LEVEL'])"
         said = subprocess.check_output([side.environment.python, "-c", ask], env=side.launcher.variables)
     assert (said, side.environment.packages["lib-conda"]) == (b"conda 3.10\n", "1.0")
+    lock_with_rattler(here / "pixi.lock", resolved("requirements=environment.yml", common="").contents.conda)
+    for terms in ("requirements=pixi.lock", "project=."):
+        assert resolved(terms, common="").packages() == {"python": "3.11.0", "lib-conda": "1.0"}
     write(here, {"environment.yml": text.replace("lib-conda=1", "lib-conda=2")})
     with pytest.raises(PerfcoreError, match=r"(?s)cannot be installed on Python 3.11.*lib-conda"):
         resolved("requirements=environment.yml")
@@ -278,6 +291,8 @@ def test_a_conda_environment_gets_condas_builds_and_then_pips(here, resolved):
         ("environment.yml", "name: x", "no list of dependencies"),
         ("environment.yml", "dependencies: [[a]]", "not one line of text"),
         ("environment.yml", "channels: [./none]\ndependencies: [python=2.7]", "3.7 or later"),
+        ("pdm.lock", '[metadata]\nlock_version = "4.4"', "--strategy inherit_metadata"),
+        ("pixi.lock", "version: 6\nenvironments: 3", "cannot be read as a conda lock"),
         ("pyproject.toml", "[project]", "is no lock"),
     ],
 )
@@ -287,7 +302,7 @@ def test_a_faulty_lock_is_refused_with_its_cause(here, resolved, name, text, sai
         resolved(f"requirements={name}", common="")
 
 
-@given(st.sampled_from(["pylock", "poetry 1.1", "poetry 2.1", "pipenv", "uv"]), st.data())
+@given(st.sampled_from(["pylock", "poetry 2.1", "pipenv", "uv"]), st.data())
 def test_a_lock_that_has_lost_a_line_is_read_or_refused_clearly(locks, kind, data):
     (name, text), *_ = locks[kind].items()
     lines = text.splitlines(True)

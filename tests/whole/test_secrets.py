@@ -1,14 +1,20 @@
 """A password in an index's address, or in a variable, reaches nothing that is shown or stored."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perfcore.analyses.question import Question
+from perfcore.results.asv_files import read_run, result_files
+from perfcore.results.history_files import HistoryFiles, SeriesHeader, Slot
 from perfcore.site.command import site_from
-from perfcore.support.masking import without_secrets
+from perfcore.support.masking import remember, told_apart, without_private, without_secrets
 from tests.conftest import contents
 from tests.made_up import write_run
 from tests.made_up_index import Index, work
+from tests.made_up_projects import commit, package, write
 
 SECRET = "made-up-7f3a9c"
 TELLS = "raise RuntimeError('refused ' + __import__('os').environ['API_TOKEN'])"
@@ -87,3 +93,87 @@ def test_a_secret_that_is_written_out_is_masked(secret, text):
 
 def test_a_setting_that_only_sounds_like_a_secret_stays():
     assert without_secrets("MAX_TOKENS=512 NUM_PASSES=3") == "MAX_TOKENS=512 NUM_PASSES=3"
+
+
+@pytest.mark.parametrize(
+    ("terms", "arguments"),
+    [
+        ("SLOW=1", ["--password", SECRET]),
+        (f"DSN='host=db password={SECRET}'", []),
+        (f"MYSQL_PWD={SECRET}", []),
+        (f"""SETTINGS='{{"api_key": "{SECRET}"}}'""", []),
+    ],
+)
+def test_a_secret_in_a_term_or_an_argument_is_in_no_command_or_setting(tmp_path, terms, arguments):
+    (tmp_path / "run.py").write_text("print(sum(range(9)))")
+    question = Question(["current", terms], tmp_path / "run.py", arguments)
+    side = question.each_side()[1]
+    assert SECRET not in f"{question.command('explain')} {side.title} {side.label} {side.shown_settings()}"
+
+
+def test_what_is_shown_of_a_secret_confirms_no_guess():
+    shown = [told_apart(f"{name}_PASSWORD", value) for name, value in (("A", "hunter2"), ("B", "letmein"))]
+    assert [*shown, told_apart("A_PASSWORD", "another")] == ["****", "****", "****#2"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_masked"),
+    [
+        ("ANYTHING", "Zq8-made-up", True),
+        ("NOTIFY", "https://hooks.example.org/T0/B0/made-up", True),
+        ("FRAMEWORK", "tensorflow", False),
+        ("DATA", "/data/imagenet-2012", False),
+        ("WANTED", "2.13.0.1", False),
+        ("GITHUB_REPOSITORY", "someone/something", False),
+    ],
+)
+def test_an_inherited_value_is_private_unless_it_is_plainly_harmless(monkeypatch, name, value, is_masked):
+    monkeypatch.setenv(name, value)
+    assert without_private(f"got {value}") == f"got {'****' if is_masked else value}"
+
+
+TESTS = """
+import os, pytest
+
+@pytest.mark.parametrize("word", [os.environ["ANYTHING"], "f(x)", "f[x]"])
+def test_call(word):
+    assert word != "$ANYTHING"
+    sum(range(100_000 if word == "f(x)" else 1000))
+"""
+
+
+def test_a_secret_in_a_test_id_is_stored_nowhere_and_each_id_has_a_value_of_its_own(perfcore, tmp_path):
+    commit(write(tmp_path, {"test_it.py": TESTS}))
+    done = perfcore("run", "HEAD", "test_it.py", "--json", ANYTHING=SECRET)
+    values = {case["name"].partition("::")[2] or case["name"]: case["value"] for case in done.json["cases"]}
+    assert list(values) == ["test_call[$ANYTHING]", "test_call[f(x)]", "test_call[f[x]]"]
+    assert values["test_call[f(x)]"] > 10 * values["test_call[f[x]]"]
+    assert (done.status, SECRET in done.text, files_with_the_secret(tmp_path)) == (0, False, [])
+
+
+def test_a_history_that_was_stored_under_a_secret_goes_on_without_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANYTHING", SECRET)
+    remember({})
+    former, name = (f"virtualenv-py3.11-API_TOKEN{each}" for each in (SECRET, "____"))
+    stored = {f"test_call[{SECRET}]": [[1.0], [], "1"]}
+    write_run(tmp_path / "desk", "a" * 40, former, stored, env_vars={"API_TOKEN": "****"})
+    (tmp_path / "desk/1.json").rename(tmp_path / f"desk/aaaaaaaa-{former}.json")
+    assert [read_run(path).environment for path in result_files(tmp_path)] == [name]
+    header = SeriesHeader(name, "3.11", variables={"API_TOKEN": SECRET}, former_name=former)
+    files = HistoryFiles(tmp_path, "desk", header)
+    assert files.entry("a" * 40, Slot("test_call[$ANYTHING]", "1")).value == 1.0
+    assert files_with_the_secret(tmp_path) == []
+
+
+@pytest.mark.slow
+def test_a_secret_in_the_matrix_is_in_no_result_or_page(perfcore, tmp_path):
+    benchmarks = "import os\ndef time_it(word): sum(range(999))\ntime_it.params = [os.environ['API_TOKEN']]"
+    configuration = {"version": 1, "project": "proj", "repo": ".", "environment_type": "virtualenv"}
+    configuration |= {"branches": ["main"], "matrix": {"env_nobuild": {"API_TOKEN": [SECRET]}}}
+    files = {"benchmarks/__init__.py": "", "benchmarks/b.py": benchmarks}
+    commit(write(package(tmp_path, "proj", "mine"), files | {"asv.conf.json": json.dumps(configuration)}))
+    done = perfcore("run", "--json")
+    assert ([case["status"] for case in done.json["cases"]], SECRET in done.text) == (["ok"], False), (
+        done.text
+    )
+    assert files_with_the_secret(tmp_path / "results") + files_with_the_secret(tmp_path / "html") == []

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from perfcore.worker import forms, pending
-from perfcore.worker.forms import BuiltCase, Form, FoundCase
+from perfcore.worker.cases import BuiltCase, FoundCase
+from perfcore.worker.forms import Form
 from perfcore.worker.metrics import time as clock
 from perfcore.worker.protocol import BuildCase
 

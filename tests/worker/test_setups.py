@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from perfcore.worker import setups
-from perfcore.worker.forms import BuiltCase, make_first_call
+from perfcore.worker.cases import BuiltCase, make_first_call
 from perfcore.worker.metrics import time as clock
 
 

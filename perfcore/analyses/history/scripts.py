@@ -19,6 +19,7 @@ from perfcore.environments.git import repository_of
 from perfcore.environments.projects import ProjectSpec
 from perfcore.results.archive import SCRIPT_HISTORY, read_archive
 from perfcore.results.history_files import SeriesHeader, Slot
+from perfcore.results.masked_files import masked_listing
 from perfcore.results.metrics import TIME
 from perfcore.samples.contents import digest
 from perfcore.sides.batches import SideBatch
@@ -27,7 +28,7 @@ from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.site.project import Project
 from perfcore.support.errors import PerfcoreError, unless_outage
 from perfcore.support.files import locked, read_json, write_whole
-from perfcore.support.masking import publishable
+from perfcore.support.masking import masked_case_name, publishable, without_secrets
 from perfcore.timing.plans import CaseRef
 
 # A script that cannot be imported at so many of the newest commits is itself at fault.
@@ -61,9 +62,10 @@ class ScriptRepository(Benchmarked):
         build_site(archive, Project.of({"project": self._folder.name}, self.repository), self.site)
         return archive.problems
 
-    def _name(self, side: SideSpec) -> str:
+    def _name(self, side: SideSpec, masked: bool = True) -> str:
         """The user's terms as part of a file's name. A digest stands for any that cannot be shown there."""
         words = " ".join(word for word in self._words[side].split() if word != "current") or "project"
+        words = without_secrets(words) if masked else words
         name = re.sub(r"[^\w.=+-]+", "-", publishable(words)).strip("-")[:60]
         return name if name == words.replace(" ", "-") else f"{name}-{digest(words)[:6]}"
 
@@ -78,15 +80,18 @@ class ScriptRepository(Benchmarked):
             return resolved[-1]
 
         subject, name = side.subject, self._name(side)
-        cases = list(map(partial(_case, side), self._listed(side_at, commits)))
+        chosen, all_names = self._listed(side_at, commits)
+        cases = [_case(side, case, all_names) for case in chosen]
         self._describe(cases)
         python = side.environment.python or "{}.{}".format(*sys.version_info)
-        header = SeriesHeader(name, python, {"side": name})
+        header = SeriesHeader(name, python, {"side": name}, former_name=self._name(side, masked=False))
         inputs = digest((digest_of_files(subject.files()), subject.input_digest()))
         yield Series(header, cases, lambda commit: nullcontext(side_at(commit)), inputs)
 
-    def _listed(self, side_at: Callable[[str], ResolvedSide], commits: Sequence[str]) -> list[CaseRef]:
-        """The cases at the newest commit where the script can be imported."""
+    def _listed(
+        self, side_at: Callable[[str], ResolvedSide], commits: Sequence[str]
+    ) -> tuple[list[CaseRef], set[str]]:
+        """Return the chosen cases and the names of all, at the newest commit where the script imports."""
         reasons = []
         for commit in commits[::-1][:_LISTING_ATTEMPTS]:
             with SideBatch() as batch:
@@ -94,7 +99,7 @@ class ScriptRepository(Benchmarked):
                     side = side_at(commit)
                     failure = batch.cases(side)[0][0].failure
                 if not (errors or failure):
-                    return batch.chosen(side, self._patterns)
+                    return batch.chosen(side, self._patterns), set(batch.cases_by_name(side))
                 reasons.append(str(errors[0]) if errors else failure and failure.reason)
         raise PerfcoreError(f"The script's cases cannot be listed. At {commits[-1][:8]}: {reasons[0]}")
 
@@ -111,8 +116,12 @@ class ScriptRepository(Benchmarked):
                 write_whole(conf, json.dumps(settings | {"branches": ["HEAD"]}, indent=4))
                 write_whole(folder / ".gitignore", "*\n")
             listed = {}
-            with suppress(OSError, ValueError, TypeError):
-                listed = dict(read_json(listing))
+            with suppress(OSError, ValueError, TypeError, AttributeError, KeyError):
+                listed = {
+                    masked_case_name(name): masked_listing(each)
+                    for name, each in read_json(listing).items()
+                    if name != "version"
+                }
             for case in cases:
                 kind = "time" if case.metric.unit == TIME.unit else "track"
                 entry = {"name": case.slot.benchmark, "version": case.slot.version, "unit": case.metric.unit}
@@ -129,10 +138,18 @@ def _is_project(folder: Path) -> bool:
     return any((folder / name).exists() for name in ("pyproject.toml", "setup.py"))
 
 
-def _case(side: SideSpec, case: CaseRef) -> HistoryCase:
+def _case(side: SideSpec, case: CaseRef, all_names: set[str]) -> HistoryCase:
     # In asv's names a bracket opens the parameters, and its list of benchmarks has a `version` of its own.
     name = re.sub(r"^version$", "version_", case.name).replace("(", "[").replace(")", "]")
+    if name != case.name and _shares_stored_name(case.name, all_names):
+        name = f"{name} #{digest(case.name)[:6]}"
     return HistoryCase(case.name, Slot(name, _version(side, case)), metric=case.metric or TIME)
+
+
+def _shares_stored_name(name: str, all_names: set[str]) -> bool:
+    """Whether another case's name differs from it only in its kind of brackets, as f[x] does from f(x)."""
+    pattern = re.compile(re.sub(r"\\[][()]", r"[][()]", re.escape(name)))
+    return sum(1 for each in all_names if len(each) == len(name) and pattern.fullmatch(each)) > 1
 
 
 def _version(side: SideSpec, case: CaseRef) -> str:

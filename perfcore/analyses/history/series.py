@@ -10,7 +10,7 @@ from pathlib import Path
 from perfcore.results.history_files import SeriesHeader, Slot
 from perfcore.results.metrics import TIME, Metric
 from perfcore.sides.side import ResolvedSide, SideSpec
-from perfcore.timing.plans import CaseRef
+from perfcore.timing.plans import CaseRef, case_named
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class HistoryCase:
 
     def among(self, listed: Mapping[str, CaseRef]) -> CaseRef:
         """Its counterpart on a side. A side that lacks it is asked all the same, and its worker says why."""
-        like = listed.get(self.name) or replace(next(iter(listed.values())), metric=None)
-        return replace(like, spec=replace(like.spec, name=self.name), timeout=like.timeout or self.timeout)
+        like = case_named(self.name, listed)
+        return replace(like, timeout=like.timeout or self.timeout)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 
 from perfcore.environments.locks.lock import Lock
+from perfcore.environments.locks.pdm import PdmLock
 from perfcore.environments.locks.pipenv import PipenvLock
 from perfcore.environments.locks.poetry import PoetryLock
 from perfcore.environments.locks.pylock import StandardLock
@@ -12,7 +13,7 @@ from perfcore.environments.versioned_paths import VersionedPath
 __all__ = ["FORMATS", "Lock", "lock_in"]
 
 # A project that has several gets the first.
-FORMATS: tuple[type[Lock], ...] = (UvLock, PoetryLock, StandardLock, PipenvLock)
+FORMATS: tuple[type[Lock], ...] = (UvLock, PoetryLock, StandardLock, PipenvLock, PdmLock)
 
 
 def lock_in(text: str, file: VersionedPath) -> Lock | None:

@@ -4,10 +4,9 @@ import hashlib
 import re
 import tomllib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from typing import Any, ClassVar
 from urllib.parse import unquote, urlsplit
 
@@ -117,14 +116,10 @@ class Lock(ABC):
             ) from None
 
 
-@cache
-def own_index(address: str) -> str:
-    """The address of a lock's index. The public one gives none, so that a mirror can stand in for it."""
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
-    host, public = urlsplit(address).hostname, str(urlsplit(PYPI_SIMPLE_ENDPOINT).hostname)
-    # Until 2018 it was a host of python.org.
-    return "" if host in (public, public.replace(".", ".python.")) else address
+def sha256_hashes(files: Sequence[Table]) -> tuple[str, ...]:
+    """Return the files' hashes, or none if one of them has no SHA-256, since it may be the one that fits."""
+    hashes = tuple(each["hash"] for each in files if each.get("hash", "").startswith("sha256:"))
+    return hashes if len(hashes) == len(files) else ()
 
 
 def _checked(package: Locked) -> Locked:

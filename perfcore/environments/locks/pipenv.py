@@ -8,9 +8,10 @@ from dataclasses import replace
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from perfcore.environments.locks.lock import Lock, Locked, Table, own_index
+from perfcore.environments.locks.lock import Lock, Locked, Table
 from perfcore.environments.markers import applies, marker_environment
 from perfcore.environments.pins import ExactPin
+from perfcore.environments.pip_settings import own_index
 from perfcore.environments.places import Places
 from perfcore.environments.references import git_reference, local_reference, reference_in
 from perfcore.environments.requirement_files import require_few
@@ -32,7 +33,13 @@ class PipenvLock(Lock):
         self._indexes = {each.get("name"): own_index(os.path.expandvars(each["url"])) for each in sources}
         # Only a package that the Pipfile names says which source it is from.
         first, *others = [own_index(os.path.expandvars(each["url"])) for each in sources] or [""]
-        self.places = Places(first or None, tuple(filter(None, others)))
+        entries = (each for category in self._categories.values() for each in category.items())
+        own_indexes = tuple(
+            (canonicalize_name(name), self._indexes[entry["index"]])
+            for name, entry in entries
+            if isinstance(entry, dict) and entry.get("index") in self._indexes
+        )
+        self.places = Places(first or None, tuple(filter(None, others)), own_indexes=own_indexes)
 
     def _packages(self, python: str, groups: frozenset[str]) -> Iterator[Locked]:
         # As in pipenv, `default` has the last word.

@@ -1,29 +1,34 @@
 """poetry.lock. From version 2.1 of the format, each package has its groups and markers.
 
-Before that they follow from the dependencies, starting at those in the pyproject.toml beside the lock.
+An older lock leaves those to Poetry's solver, so Poetry itself is asked to write it in the newer format.
 """
 
-import re
+import os
 import sys
-from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
-from perfcore.environments.locks.lock import Lock, Locked, Table, own_index
+from perfcore.environments.copies import kept_folder
+from perfcore.environments.declarations import pyproject_in
+from perfcore.environments.locks.lock import Lock, Locked, Table, sha256_hashes
 from perfcore.environments.markers import marker_environment
 from perfcore.environments.pins import ExactPin
+from perfcore.environments.pip_settings import own_index
+from perfcore.environments.places import Places, with_login_from
+from perfcore.environments.recipe import Recipe
 from perfcore.environments.references import git_reference, local_reference, reference_in
 from perfcore.environments.requirement_files import LARGEST_FILE
-from perfcore.support.progress import warn
+from perfcore.environments.store import Store
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.processes import output_of
+from perfcore.support.scratch import scratch_folder
 
-# A dependency: the package's name, and what Poetry says of it.
-_Edge = tuple[str, Table]
+_SOLVER = Path(__file__).with_name("poetry_solver.py")
 
 
 class PoetryLock(Lock):
@@ -31,23 +36,17 @@ class PoetryLock(Lock):
 
     def _read(self, text: str) -> None:
         table = self._toml(text)
-        self._metadata, self._entries = table["metadata"], table.get("package", [])
+        self._metadata = table["metadata"]
         self._require_version(self._metadata.get("lock-version", 1), 2)
         # A faulty constraint is to be reported here.
         _allows(self.requires_python, "3.0.0")
-        self._by_name: dict[str, list[Table]] = {}
-        for entry in self._entries:
-            self._by_name.setdefault(canonicalize_name(entry["name"]), []).append(entry)
-        self._extras = _extras_of(table)
-        # Where the format before 2.0 lists them.
-        self._files = {canonicalize_name(name): of for name, of in self._metadata.get("files", {}).items()}
-        self._has_groups = all("groups" in entry for entry in self._entries)
-        if self._has_groups:
-            groups = sorted({group for entry in self._entries for group in entry["groups"]})
-        else:
-            self._roots = self._declared_roots() or self._inferred_roots()
-            groups = list(self._roots)
+        if not all("groups" in entry for entry in table.get("package", [])):
+            table = self._toml(self._in_newest_format(text))
+        self._entries: list[Table] = table.get("package", [])
+        self._extras = list(map(str, map(canonicalize_name, table.get("extras", {}))))
+        groups = sorted({group for entry in self._entries for group in entry["groups"]})
         self.groups = [name for name in dict.fromkeys([*groups, *self._extras]) if name != "main"]
+        self.places = self._sources()
 
     @property
     def requires_python(self) -> str:
@@ -57,106 +56,60 @@ class PoetryLock(Lock):
         return _allows(self.requires_python, python)
 
     def _packages(self, python: str, groups: frozenset[str]) -> Iterator[Locked]:
-        extras, groups = groups.intersection(self._extras), groups | {"main"}
-        if self._has_groups:
-            entries = [entry for entry in self._entries if _is_in(entry, groups, extras, python)]
-        else:
-            optional = {name for extra in extras for name in self._extras[extra]}
-            roots = [edge for group in sorted(groups) for edge in self._roots.get(group, ())]
-            entries = self._reached(list(_active(roots, optional, extras, python)), python)
-        return map(self._locked, entries)
+        extras = groups.intersection(self._extras)
+        return (
+            self._locked(each) for each in self._entries if _is_in(each, groups | {"main"}, extras, python)
+        )
 
-    def _declared_roots(self) -> dict[str, list[_Edge]]:
-        """The direct dependencies of each group, from a pyproject.toml that this lock is of."""
-        file = self.file.parent / "pyproject.toml"
-        if self.file.path.name != self.usual_name or not file.exists():
-            return {}
-        project = self._toml(file.read_text(LARGEST_FILE))
-        own = project.get("tool", {}).get("poetry", {})
-        roots = {name: _edges(group.get("dependencies", {})) for name, group in own.get("group", {}).items()}
-        roots["main"] = _edges(own.get("dependencies", {}))
-        for each in map(Requirement, project.get("project", {}).get("dependencies", ())):
-            edge = {
-                "version": str(each.specifier) or "*",
-                "markers": str(each.marker or ""),
-                "extras": each.extras,
-            }
-            roots["main"].append((canonicalize_name(each.name), edge))
-        if "dev-dependencies" in own:
-            roots["dev"] = roots.get("dev", []) + _edges(own["dev-dependencies"])
-        return roots if any(roots.values()) else {}
-
-    def _inferred_roots(self) -> dict[str, list[_Edge]]:
-        """For a lock on its own: whatever no other package of its category leads to, with all extras."""
-        if doubled := [name for name, entries in self._by_name.items() if entries[1:]]:
-            warn(
-                f"{self.file.name} has several versions of {', '.join(doubled[:10])}, so the newest "
-                "that fits is taken. For Poetry's own choice, keep poetry.lock beside its pyproject.toml."
+    def _in_newest_format(self, text: str) -> str:
+        project = self.file.parent / "pyproject.toml"
+        if not project.exists():
+            raise PerfcoreError(
+                f"{self.file} is from Poetry 1, and does not say which of its packages the project needs. "
+                "Put its pyproject.toml beside it, or give it as poetry.lock@REV."
             )
-        roots: dict[str, list[_Edge]] = {}
-        for category in dict.fromkeys(entry.get("category", "main") for entry in self._entries):
-            members = {
-                name: of for name, of in self._by_name.items() if of[0].get("category", "main") == category
-            }
-            needs = {
-                name: {need for each in of for need, _ in _edges(each.get("dependencies", {}))}
-                for name, of in members.items()
-            }
-            needed, reached = set().union(*needs.values()), set()
-            # Those in a cycle come second.
-            for name in sorted(members, key=needed.__contains__):
-                if name not in reached:
-                    roots.setdefault(category, []).append(
-                        (name, {"optional": members[name][0].get("optional")})
-                    )
-                    waiting = [name]
-                    while waiting:
-                        reached.add(each := waiting.pop())
-                        waiting += needs.get(each, set()) - reached
-        for name, entries in self._by_name.items():
-            for entry in entries:
-                entry["all-extras"] = True
-            if entries[0].get("optional") and any(name in of for of in self._extras.values()):
-                roots.setdefault("main", []).append((name, {"optional": True}))
-        return roots
+        files = {"pyproject.toml": project.read_text(LARGEST_FILE), "poetry.lock": text}
 
-    def _reached(self, roots: list[_Edge], python: str) -> list[Table]:
-        """The packages that the roots lead to. Of several versions, the newest that all dependents allow."""
-        candidates = {name: _newest_first(entries, python) for name, entries in self._by_name.items()}
-        waiting, seen = deque(roots), dict[str, set[str]]()
-        while waiting:
-            name, edge = waiting.popleft()
-            if name not in candidates:
-                continue
-            before = candidates[name][0]
-            if len(candidates[name]) > 1:
-                fitting = [
-                    each for each in candidates[name] if _allows(edge.get("version", "*"), each["version"])
-                ]
-                candidates[name] = fitting or candidates[name]
-            entry, extras = candidates[name][0], set(map(str, map(canonicalize_name, edge.get("extras", ()))))
-            if name in seen and entry is not before:
-                # The dependencies of the version that was dropped must go with it.
-                waiting, seen = deque(roots), {}
-            elif name not in seen or not extras <= seen[name]:
-                offered = _extras_of(entry)
-                seen[name] = extras = (
-                    seen.get(name, set()) | extras | set(offered if "all-extras" in entry else ())
-                )
-                optional = {need for extra, needs in offered.items() if extra in extras for need in needs}
-                waiting += _active(_edges(entry.get("dependencies", {})), optional, extras, python)
-        return [candidates[name][0] for name in seen]
+        def fill(folder: Path) -> None:
+            for name, content in files.items():
+                (folder / name).write_text(content, encoding="utf-8")
+            (folder / "newest.lock").write_text(solved_by_poetry(folder), encoding="utf-8")
+
+        try:
+            folder = kept_folder((files, poetry_recipe().key), self.file.path, fill)
+        except PerfcoreError as error:
+            raise error.between(
+                f"Poetry cannot read {self.file} with the pyproject.toml beside it:\n",
+                "\nCheck that `poetry install` works.",
+            ) from None
+        return (folder / "newest.lock").read_text(encoding="utf-8")
+
+    def _sources(self) -> Places:
+        """Return the project's sources, and those of the lock's packages, which stand in for any it lacks."""
+        indexes = {
+            canonicalize_name(entry["name"]): entry.get("source", {})
+            for entry in self._entries
+            if entry.get("source", {}).get("type", "legacy") == "legacy"
+        }
+        sources = {each.get("reference", ""): each for each in indexes.values()}
+        declared = pyproject_in(self.file.parent).get("tool", {}).get("poetry", {}).get("source", ())
+        sources |= {each["name"]: each for each in declared}
+        sources = {name: each for name, each in sources.items() if own_index(each.get("url", ""))}
+        return Places(
+            first_indexes=tuple(
+                each["url"] for each in sources.values() if each.get("priority") != "explicit"
+            ),
+            own_indexes=tuple((name, own_index(each.get("url", ""))) for name, each in indexes.items()),
+            logins=tuple(
+                with_login_from("POETRY_HTTP_BASIC_{}", name, each["url"]) for name, each in sources.items()
+            ),
+        )
 
     def _locked(self, entry: Table) -> Locked:
-        name, source = canonicalize_name(entry["name"]), entry.get("source", {})
-        files = entry.get("files") or [
-            each
-            for each in self._files.get(name, ())
-            if len(self._by_name[name]) == 1 or f"-{entry['version']}" in each["file"]
-        ]
-        # An installer checks no weaker kind, and one listed file without a hash may be the one that it takes.
-        hashes = tuple(each["hash"] for each in files if each.get("hash", "").startswith("sha256:"))
-        hashes = hashes if len(hashes) == len(files) else ()
+        name = canonicalize_name(entry["name"])
+        source = entry.get("source", {})
+        files = entry.get("files", ())
+        hashes = sha256_hashes(files)
         match source.get("type"):
             case "git":
                 revision = source.get("resolved_reference") or source.get("reference")
@@ -169,6 +122,23 @@ class PoetryLock(Lock):
         return ExactPin(name, entry["version"], hashes, index=own_index(source.get("url", "")), wheels=wheels)
 
 
+def poetry_recipe() -> Recipe:
+    """Return the recipe of Poetry's own environment. The solver's interface is private, so it is pinned."""
+    pins = _SOLVER.with_suffix(".txt").read_text(encoding="utf-8").split()
+    return Recipe("poetry", f"3.{sys.version_info.minor}", ("poetry",), tuple(pins))
+
+
+def solved_by_poetry(project: Path) -> str:
+    """Return the lock that Poetry makes of the project in this folder, in the newest format."""
+    with Store().use(poetry_recipe()) as poetry, scratch_folder() as scratch:
+        output = project / "perfcore.lock"
+        variables = os.environ | {"POETRY_CACHE_DIR": str(scratch)}
+        done = output_of([poetry.python, "-I", _SOLVER, project, output], env=variables, errors="replace")
+    if done.returncode:
+        raise PerfcoreError(done.stderr.strip()[-1500:])
+    return output.read_text(encoding="utf-8")
+
+
 def _is_in(entry: Table, groups: Collection[str], extras: Collection[str], python: str) -> bool:
     markers = entry.get("markers", "")
     return any(
@@ -178,50 +148,13 @@ def _is_in(entry: Table, groups: Collection[str], extras: Collection[str], pytho
     )
 
 
-def _edges(dependencies: Table) -> list[_Edge]:
-    """A dependency is a constraint, a table, or a list of tables."""
-    return [
-        (canonicalize_name(name), {"version": each} if isinstance(each, str) else each)
-        for name, listed in dependencies.items()
-        for each in (listed if isinstance(listed, list) else [listed])
-        if name != "python"
-    ]
-
-
-def _active(
-    edges: Iterable[_Edge], optional: Collection[str], extras: Collection[str], python: str
-) -> Iterator[_Edge]:
-    for name, edge in edges:
-        is_wanted = not edge.get("optional") or name in optional
-        is_here = edge.get("platform", "*") in ("*", sys.platform) and _allows(
-            edge.get("python", "*"), python
-        )
-        if is_wanted and is_here and _holds(edge.get("markers") or edge.get("marker", ""), extras, python):
-            yield name, edge
-
-
-def _newest_first(entries: list[Table], python: str) -> list[Table]:
-    if len(entries) == 1:
-        return entries
-    fitting = [each for each in entries if _allows(each.get("python-versions", "*"), python)]
-    return sorted(fitting or entries, key=lambda each: Version(each["version"]), reverse=True)
-
-
-def _extras_of(table: Table) -> dict[str, set[str]]:
-    """The packages that each extra of a lock or of a package adds."""
-    return {canonicalize_name(extra): _names(needs) for extra, needs in table.get("extras", {}).items()}
-
-
-def _names(requirements: Iterable[str]) -> set[str]:
-    """The names in lines such as `PySocks (>=1.5.6)`."""
-    return {canonicalize_name(re.split(r"[^\w.-]", each)[0]) for each in requirements}
-
-
 def _holds(marker: str, extras: Collection[str], python: str) -> bool:
+    if not marker:
+        return True
     from poetry.core.version.markers import parse_marker
 
     environment: dict[str, Any] = marker_environment(python)
-    return not marker or parse_marker(marker).validate(environment | {"extra": set(extras)})
+    return parse_marker(marker).validate(environment | {"extra": set(extras)})
 
 
 @cache

@@ -1,14 +1,21 @@
 """pylock.toml, the standard format, which `packaging` reads."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 from urllib.parse import quote
 
-from perfcore.environments.locks.lock import Lock, Locked, Table, own_index
+from perfcore.environments.locks.lock import Lock, Locked, Table
 from perfcore.environments.markers import marker_environment, wheel_tags
 from perfcore.environments.pins import ExactPin
+from perfcore.environments.pip_settings import own_index, read_pip_settings
+from perfcore.environments.places import Places
 from perfcore.environments.references import Reference, git_reference, local_reference, reference_in
+from perfcore.environments.uv_settings import uv_places
 from perfcore.support.errors import PerfcoreError
+
+# The public index keeps each file under a path that is made from its digest.
+_PUBLIC_FILE = re.compile(r"://[^/]+/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/")
 
 
 class StandardLock(Lock):
@@ -26,6 +33,8 @@ class StandardLock(Lock):
             raise ValueError(error) from None
         self._requires_python = lock.requires_python or self._requires_python
         self.groups = list(dict.fromkeys([*(lock.dependency_groups or ()), *(lock.extras or ())]))
+        own_indexes = {each.name: own_index(each.index) for each in lock.packages if each.index}
+        self.places = uv_places(self.file.parent) + Places(own_indexes=tuple(own_indexes.items()))
 
     def _packages(self, python: str, groups: frozenset[str]) -> Iterator[Locked]:
         from packaging import pylock
@@ -69,7 +78,7 @@ class StandardLock(Lock):
                 yield Reference(found.location if found else url, package.name, hashes=_hashes(source.hashes))
             else:
                 index, hashes = own_index(package.index or ""), _hashes(source.hashes)
-                if is_public := package.index and not index:
+                if is_public := not index and (package.index or is_mirrored(source.url)):
                     files: list[Any] = [*(package.wheels or ()), *filter(None, [package.sdist])]
                     hashes = tuple(each for file in files for each in _hashes(file.hashes))
                 url = "" if is_public else self._url(source.path, source.url)
@@ -78,6 +87,11 @@ class StandardLock(Lock):
 
     def _url(self, path: str | None, url: str | None) -> str:
         return (self.file.parent / path).path.as_uri() if path else str(url)
+
+
+def is_mirrored(url: str | None) -> bool:
+    """Whether it is a file of the public index, and the user has set an index that stands in for that."""
+    return bool(url and _PUBLIC_FILE.search(url) and read_pip_settings().index)
 
 
 def _hashes(hashes: Mapping[str, str]) -> tuple[str, ...]:

@@ -3,7 +3,9 @@
 import copy
 import json
 import os
+import re
 import tempfile
+import tomllib
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -12,16 +14,21 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from perfcore.environments.locks.lock import Lock, Locked, Table, own_index
+from perfcore.environments.locks.lock import Lock, Locked, Table
 from perfcore.environments.markers import applies, best_wheel
 from perfcore.environments.pins import ExactPin
+from perfcore.environments.pip_settings import own_index
+from perfcore.environments.places import Places
 from perfcore.environments.references import Reference, git_reference, local_reference
 from perfcore.environments.requirement_files import MOST_PACKAGES
+from perfcore.environments.uv_settings import uv_places
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.processes import output_of
 
 _FOLDERS = ("editable", "directory", "virtual")
+# The files of a package from an index. Before it exported one that has no hash, uv would download it.
+_FILES = re.compile(r"^(wheels = \[\n( +\{ (url|path) = .*\n)+\]|sdist = \{ (url|path) = .*)\n", re.MULTILINE)
 
 
 class UvLock(Lock):
@@ -40,6 +47,9 @@ class UvLock(Lock):
         self._by_name: dict[str, list[Table]] = {}
         for entry in self._entries:
             self._by_name.setdefault(entry["name"], []).append(entry)
+        registries = ((each["name"], each["source"].get("registry")) for each in self._entries)
+        own_indexes = tuple((name, self._index(registry)) for name, registry in registries if registry)
+        self.places = uv_places(self.file.parent) + Places(own_indexes=own_indexes)
         self._choose(self.file.parent)
 
     def __repr__(self) -> str:
@@ -57,7 +67,7 @@ class UvLock(Lock):
         self._dependency_groups = list(own if self._project else self._manifest.get("dependency-groups", ()))
         self._extras = list(self._project.get("optional-dependencies", ()))
         self.groups = list(dict.fromkeys(self._dependency_groups + self._extras))
-        self._exports: dict[frozenset[str], list[str]] = {}
+        self._exports: dict[frozenset[str], list[tuple[Table, str]]] = {}
         self._selections = {}
 
     def versions(self, python: str, groups: Collection[str] = ()) -> dict[str, str | None]:
@@ -77,16 +87,16 @@ class UvLock(Lock):
             )
         if groups not in self._exports:
             self._exports[groups] = self._export(groups)
-        for line in self._exports[groups]:
-            package, _, marker = line.partition(" ; ")
-            if applies(marker, python) and (entry := self._entry_of(package)) is not self._project:
+        for entry, marker in self._exports[groups]:
+            if applies(marker, python) and entry is not self._project:
                 yield entry
 
-    def _export(self, groups: frozenset[str]) -> list[str]:
+    def _export(self, groups: frozenset[str]) -> list[tuple[Table, str]]:
+        """Return each package that uv takes with these groups, and its marker."""
         from uv import find_uv_bin
 
         command = [find_uv_bin(), "export", "--frozen", "--offline", "--no-config", "--no-cache"]
-        command += ["--color=never", "--no-header", "--no-annotate", "--no-hashes", "--no-editable"]
+        command += ["--color=never", "--format=pylock.toml"]
         command += ["--no-default-groups", *([] if self._project else ["--all-packages"])]
         command += [f"--group={name}" for name in sorted(groups.intersection(self._dependency_groups))]
         command += [f"--extra={name}" for name in sorted(groups.intersection(self._extras))]
@@ -99,7 +109,8 @@ class UvLock(Lock):
             raise PerfcoreError(
                 f"uv cannot read {self.file}:\n{said}\nCheck that `uv export --frozen` works."
             )
-        return [line for line in done.stdout.splitlines() if line.strip()]
+        exported = tomllib.loads(done.stdout).get("packages", [])
+        return [(self._entry_of(each, Path(folder).resolve()), each.get("marker", "")) for each in exported]
 
     def _write_workspace(self, folder: Path) -> None:
         """Writes the lock with projects that have only their names. uv reads no older lock without them."""
@@ -119,22 +130,24 @@ class UvLock(Lock):
                 (folder / f"member-{at}").mkdir()
                 (folder / f"member-{at}/pyproject.toml").write_text(project(name), encoding="utf-8")
         (folder / "pyproject.toml").write_text(root, encoding="utf-8")
-        (folder / "uv.lock").write_text(self._text, encoding="utf-8")
+        (folder / "uv.lock").write_text(_without_files(self._text), encoding="utf-8")
 
     def _members(self) -> list[str]:
         return list(self._manifest.get("members", ()))
 
-    def _entry_of(self, exported: str) -> Table:
-        """The package of a line: NAME==VERSION, NAME @ URL, or a path."""
-        name, _, version = exported.partition("==")
-        if name in self._by_name:
-            return next(each for each in self._by_name[name] if each.get("version") == version)
-        name, _, url = exported.partition(" @ ")
-        if url and name in self._by_name:
-            direct = [each for each in self._by_name[name] if "registry" not in each["source"]]
-            return next((each for each in direct if _address(each).rpartition("#")[2] in url), direct[0])
-        path = self.file.parent / exported.removeprefix("file://")
-        return next(each for each in self._entries if self._path(each) == path)
+    def _entry_of(self, exported: Table, folder: Path) -> Table:
+        """Return the lock's entry for a package that uv exported in that folder.
+
+        An entry is a name, a version and a source: one version may be there from two indexes.
+        """
+        entries = self._by_name[exported["name"]]
+        if len(entries) == 1:
+            return entries[0]
+        (entry,) = (each for each in entries if _is_exported_as(each, exported, folder))
+        return entry
+
+    def _index(self, registry: str) -> str:
+        return own_index(_located(registry, self.file.path.parent))
 
     def _path(self, entry: Table) -> VersionedPath | None:
         source = entry["source"]
@@ -161,11 +174,10 @@ class UvLock(Lock):
             return Reference(source["url"] + inside, name, hashes=hashes)
         located = {file.get("url") or file.get("path", ""): file for file in files}
         wheels = tuple(each for each in located if each.endswith(".whl"))
-        if not (index := own_index(source["registry"])):
+        if not (index := self._index(source["registry"])):
             return ExactPin(name, entry["version"], hashes, wheels=wheels)
         # As `uv sync` does, since the address may be that of an index or of a plain page of links.
         chosen = best_wheel(wheels, python) or next((each for each in located if each not in wheels), "")
-        index = _located(index, self.file.path.parent)
         url = chosen and _located(chosen, self.file.path.parent / source["registry"])
         own = (located[chosen]["hash"],) if "hash" in located.get(chosen, ()) else ()
         return ExactPin(name, entry["version"], own, url, index, wheels)
@@ -177,5 +189,17 @@ def _located(address: str, folder: Path) -> str:
     return address if "://" in address else Path(os.path.normpath(folder / address)).as_uri()
 
 
-def _address(entry: Table) -> str:
-    return str(entry["source"].get("git") or entry["source"].get("url", ""))
+def _without_files(text: str) -> str:
+    entries = re.split(r"(?m)^(?=\[\[)", text)
+    return "".join(_FILES.sub("", each) if "\nsource = { registry" in each else each for each in entries)
+
+
+def _is_exported_as(entry: Table, exported: Table, folder: Path) -> bool:
+    source = entry["source"]
+    if "registry" in source:
+        index = _located(source["registry"], folder).rstrip("/")
+        return (entry["version"], index) == (exported.get("version"), exported.get("index", "").rstrip("/"))
+    if "git" in source:
+        return bool(source["git"].endswith(f"#{exported.get('vcs', {}).get('commit-id')}"))
+    found = exported.get("directory") or exported.get("archive") or {}
+    return (found.get("path") or found.get("url")) in source.values()

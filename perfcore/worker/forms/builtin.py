@@ -9,9 +9,10 @@ from functools import partial
 from typing import Any
 
 from .. import prelude
+from ..cases import BuiltCase, SkipCase
 from ..protocol import BuildCase, BuildResult, CaseSpec
 from ..start import load_package
-from . import BuiltCase, Form, SkipCase
+from . import Form
 
 _SUITE = "_perfcore_benchmarks"
 

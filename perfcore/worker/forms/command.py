@@ -12,11 +12,11 @@ from functools import partial
 from typing import Any
 
 from .. import prelude
+from ..cases import BuiltCase, Unusable
 from ..programs import command_site
 from ..programs.invocation import Invocation
 from ..programs.running import ProgramRun, run_process, scratch_file
 from ..protocol import BuildCase, CaseSpec, FrameworkNotes, RawProfile
-from . import BuiltCase, Unusable
 from .program import ProgramForm
 
 # They run a command in an environment of their own choice.

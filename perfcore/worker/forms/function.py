@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from functools import partial
 
+from ..cases import BuiltCase, FoundCase, Unusable
 from ..protocol import CaseSpec
-from . import SCRIPT_MODULE, BuiltCase, FoundCase, Unusable
+from . import SCRIPT_MODULE
 from .setup import FedForm
 
 

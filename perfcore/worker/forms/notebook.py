@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Callable
 
 from .. import prelude
+from ..cases import BuiltCase, FoundCase, SkipCase, Unusable
 from ..isolation.private_files import PrivateFiles
 from ..programs.clock_flow import last_line
 from ..programs.invocation import NOT_REACHED, Invocation, Timeit
@@ -16,7 +17,7 @@ from ..programs.marks import compile_tree
 from ..programs.own_files import is_future, parsed_notebook
 from ..programs.running import RunFailed, run_python, source_path
 from ..protocol import CaseSpec
-from . import BuiltCase, Form, FoundCase, SkipCase, Unusable
+from . import Form
 
 _MOST_REPEATS = 100
 

@@ -10,13 +10,14 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from ..cases import BuiltCase, FoundCase, SkipCase, Unusable
 from ..programs.definitions import contents_of, refusal
 from ..programs.invocation import ALL_STRETCHES, NOT_REACHED, Invocation
 from ..programs.own_files import read_own_files
 from ..programs.running import ProgramRun, RunFailed, prepared, run_python, scratch_file
 from ..programs.stretches import MOST_STRETCHES, stretches_in
 from ..protocol import BuildCase, BuildResult, CaseSpec, RawProfile, Turn, decode
-from . import BuiltCase, Form, FoundCase, SkipCase, Unusable
+from . import Form
 
 _SHORT_PART = 100e-6
 

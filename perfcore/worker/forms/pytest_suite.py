@@ -10,9 +10,10 @@ import os
 import sys
 from typing import Any
 
+from ..cases import FoundCase, Measure, Unusable
 from ..protocol import BuildCase, CaseSpec
 from ..shadowing import SideFirst
-from . import Form, FoundCase, Measure, Unusable
+from . import Form
 
 _OLDEST_PYTEST = 7
 

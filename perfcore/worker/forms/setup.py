@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from ..cases import BuiltCase, FoundCase, Unusable
 from ..coroutines import finished
 from ..programs.invocation import opened_input
 from ..protocol import CaseSpec
-from . import BuiltCase, Form, FoundCase, Unusable
+from . import Form
 
 
 class FedForm(Form):

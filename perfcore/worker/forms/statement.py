@@ -6,9 +6,10 @@ import inspect
 from typing import Any
 
 from .. import prelude
+from ..cases import BuiltCase, FoundCase, Unusable
 from ..programs.statements import import_ahead, step_of
 from ..protocol import CaseSpec
-from . import BuiltCase, Form, FoundCase, Unusable
+from . import Form
 
 
 class StatementForm(Form):

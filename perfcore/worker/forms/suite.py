@@ -18,13 +18,15 @@ import pkgutil
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Callable
 
 from .. import prelude
 from ..asv_discovery import BenchmarkOutline, load_runner, outlines
+from ..cases import BuiltCase, FoundCase, SkipCase, Unusable
 from ..coroutines import awaiting, finished
 from ..isolation.private_files import PrivateFiles
 from ..metrics import memory
@@ -32,10 +34,12 @@ from ..protocol import BuildCase, CaseSpec, OwnMetric
 from ..raw_timing import raw_seconds
 from ..setups import inputs_of
 from ..shadowing import SideFirst
-from . import SCRIPT_MODULE, BuiltCase, Form, FoundCase, SkipCase, Unusable
+from . import SCRIPT_MODULE, Form
 from .setup import case_from_setup
 
 _MOST_CASES = 100_000
+# A benchmark with a timer of its own is called for about this long in each pair.
+_SECONDS_BY_OWN_TIMER = 0.1
 # By asv's class for a kind of benchmark, the metric that it measures whatever the command asks for.
 _OWN_METRICS = {
     "TimerawBenchmark": "time",
@@ -130,7 +134,15 @@ def _own_metric(benchmark: BenchmarkOutline) -> OwnMetric | None:
     name = _OWN_METRICS.get(benchmark.kind)
     if name == "track":
         return OwnMetric(name, str(benchmark.attribute("unit") or "unit"))
+    if _has_own_timer(benchmark):
+        name = "time"
     return OwnMetric(name) if name else None
+
+
+def _has_own_timer(benchmark: BenchmarkOutline) -> bool:
+    """Whether it is to be timed by another clock than the wall's, such as `time.process_time`."""
+    timer = benchmark.attribute("timer") if benchmark.kind == "TimeBenchmark" else None
+    return timer not in (None, time.perf_counter, time.time, time.monotonic)
 
 
 def _import_errors(package: str) -> Iterator[tuple[str, BaseException]]:
@@ -160,10 +172,12 @@ def _built(outline: BenchmarkOutline, index: int) -> BuiltCase:
         if outline.kind == "PeakMemBenchmark":
             finished(step())
             case.peak_memory = memory.use(case).peak
+        elif _has_own_timer(outline):
+            case.reading = _seconds_by(outline.attribute("timer"), awaiting(step), benchmark.number)
         else:
             case.reading = _reading(benchmark, outline.kind, arguments)
 
-    if outline.kind in _OWN_METRICS:
+    if _own_metric(outline):
         case.step = read
     elif benchmark._setups or benchmark._teardowns:
         case.between = between
@@ -193,6 +207,21 @@ def _reading(benchmark: Any, kind: str, arguments: tuple[Any, ...]) -> float:
     if kind != "TimerawBenchmark":
         return _number(benchmark.do_run())
     return raw_seconds(benchmark.func(*arguments), max(benchmark.number, 1), benchmark._timeraw_env or {})
+
+
+def _seconds_by(timer: Callable[[], float], step: Callable[[], Any], number: int) -> float:
+    """Return the time of one call by that clock. As in asv, a `number` of calls has no warm-up."""
+    if not number:
+        start = time.perf_counter()
+        step()
+        number = math.ceil(_SECONDS_BY_OWN_TIMER / max(time.perf_counter() - start, 1e-6))
+    start = timer()
+    for _ in range(number):
+        step()
+    seconds = (timer() - start) / number
+    if not seconds > 0:
+        raise Unusable(f"its timer gives {seconds} for a call. Raise its `number`, or use a finer timer")
+    return seconds
 
 
 def _number(returned: Any) -> float:

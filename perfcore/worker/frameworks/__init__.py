@@ -11,20 +11,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from types import CodeType, FrameType
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable
 
 from ..protocol import FrameworkNotes, Function
-
-
-class ProfilerSpan(NamedTuple):
-    """A stretch of time, in seconds. It is an operator's, or else the runtime's around those."""
-
-    start: float
-    seconds: float
-    name: str
-    is_operator: bool
-    # Of very many, only some are read. Each then stands for several.
-    weight: int = 1
+from ..traces import ProfilerSpan
 
 
 class FrameworkHooks:

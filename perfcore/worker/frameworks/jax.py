@@ -9,9 +9,10 @@ from dataclasses import replace
 from types import CodeType, FrameType
 from typing import Any, Callable
 
-from ..profiling.retracing import Retracing, RetracingWords, callers_of
 from ..protocol import FrameworkNotes, Function
-from . import FrameworkHooks, ProfilerSpan
+from ..traces import ProfilerSpan
+from ..traces.retracing import Retracing, RetracingWords, callers_of
+from . import FrameworkHooks
 
 # Where JAX has kept its started backends. Every public way to ask would start one.
 _BRIDGES = ("jax._src.xla_bridge", "jax._src.lib.xla_bridge")
@@ -108,7 +109,7 @@ class JaxHooks(FrameworkHooks):
 
     @staticmethod
     def operator_spans(module: Any, run: Callable[[], Any]) -> Iterable[ProfilerSpan] | None:
-        from ..profiling.trace_events import spans_in
+        from ..traces.trace_events import spans_in
 
         def record(folder: str) -> None:
             options = {}

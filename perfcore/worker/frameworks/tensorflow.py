@@ -9,9 +9,10 @@ from dataclasses import replace
 from types import CodeType, FrameType
 from typing import Any, Callable
 
-from ..profiling.retracing import Retracing, RetracingWords, callers_of
 from ..protocol import FrameworkNotes, Function
-from . import FrameworkHooks, ProfilerSpan
+from ..traces import ProfilerSpan
+from ..traces.retracing import Retracing, RetracingWords, callers_of
+from . import FrameworkHooks
 
 # Where its releases keep the format of the profiler's files.
 _TRACE_FORMATS = [f"tensorflow.{each}.profiler.protobuf.xplane_pb2" for each in ("tsl", "core")]
@@ -64,7 +65,7 @@ class TensorFlowHooks(FrameworkHooks):
 
     @staticmethod
     def operator_spans(module: Any, run: Callable[[], Any]) -> Iterable[ProfilerSpan] | None:
-        from ..profiling.xplanes import spans_in
+        from ..traces.xplanes import spans_in
 
         # It came with 2.2.
         profiler = getattr(getattr(module, "profiler", None), "experimental", None)

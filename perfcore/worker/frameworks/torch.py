@@ -10,7 +10,8 @@ from types import CodeType, FrameType
 from typing import Any, Callable
 
 from ..protocol import FrameworkNotes, Function
-from . import FrameworkHooks, ProfilerSpan
+from ..traces import ProfilerSpan
+from . import FrameworkHooks
 
 # How the profiler's spans begin that only lead to operators.
 _RUNTIME = (

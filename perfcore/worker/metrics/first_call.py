@@ -1,6 +1,6 @@
 """The time of a case's first call, with the tracing and lazy building that warm-up hides."""
 
-from ..forms import BuiltCase
+from ..cases import BuiltCase
 from ..protocol import MetricValue
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import system
-from ..forms import BuiltCase
+from ..cases import BuiltCase
 from ..protocol import MemoryUse, MetricValue
 
 # After the first, which may not yet hold both its own result and the one before.

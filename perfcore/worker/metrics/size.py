@@ -1,6 +1,6 @@
 """The bytes of the object that an asv `mem_` benchmark returns."""
 
-from ..forms import BuiltCase
+from ..cases import BuiltCase
 from ..protocol import MetricValue
 
 

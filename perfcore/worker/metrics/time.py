@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import resource
 from itertools import repeat
-from time import perf_counter, process_time, thread_time
+from time import perf_counter, process_time
 
 from .. import system
-from ..forms import BuiltCase
+from ..cases import BuiltCase
+from ..clocks import thread_time
 from ..observer import Observer
 from ..protocol import Turn
 

@@ -1,6 +1,6 @@
 """The number that an asv `track_` benchmark returns."""
 
-from ..forms import BuiltCase
+from ..cases import BuiltCase
 from ..protocol import MetricValue
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import frameworks
-from ..forms import BuiltCase
-from ..frameworks import ProfilerSpan
+from ..cases import BuiltCase
 from ..metrics import time as clock
 from ..protocol import Operators
+from ..traces import ProfilerSpan
 
 
 def profile(case: BuiltCase, calls: int) -> Operators | None:

@@ -8,12 +8,13 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from time import perf_counter, thread_time
+from time import perf_counter
 from types import FrameType
 from typing import Any
 
 from .. import system
-from ..forms import BuiltCase
+from ..cases import BuiltCase
+from ..clocks import thread_time
 from ..metrics import time as clock
 from ..protocol import RawProfile
 from .sampler import Sampler

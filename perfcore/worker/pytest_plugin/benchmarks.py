@@ -8,8 +8,8 @@ from functools import partial
 from types import ModuleType
 from typing import Any, Callable, Mapping, Sequence
 
+from ..cases import BuiltCase, Unusable
 from ..coroutines import finished
-from ..forms import BuiltCase, Unusable
 
 _PLUGIN_MODULES = {"pytest_benchmark": ("fixture", "plugin"), "pytest_codspeed": ("plugin",)}
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from ..forms import FoundCase, Measure, SkipCase, Unusable
+from ..cases import FoundCase, Measure, SkipCase, Unusable
 from .benchmarks import Benchmark, offer_plugin_modules
 from .configuring import configured
 from .running import MeasuredTest

@@ -26,8 +26,17 @@ _SETTINGS = (
     *("required_plugins=", "strict=false", "strict_config=false", "strict_markers=false"),
     "tmp_path_retention_policy=none",
 )
-# A conftest.py may ask for these.
-_BENCHMARK_FLAGS = "--benchmark-only --benchmark-skip --benchmark-enable --benchmark-disable --codspeed"
+# A conftest.py may ask for the options of the benchmark plugins. Whatever the project's configuration says,
+# they describe a run that is made for its benchmarks, and that stores nothing.
+_FLAGS = {
+    **dict.fromkeys(["--benchmark-only", "--benchmark-enable", "--codspeed"], True),
+    **dict.fromkeys(["--benchmark-skip", "--benchmark-disable", "--benchmark-autosave"], False),
+    **dict.fromkeys(["--benchmark-save-data", "--benchmark-disable-gc", "--benchmark-verbose"], False),
+}
+_WITH_VALUES = (
+    *("--benchmark-json", "--benchmark-save", "--benchmark-storage", "--benchmark-cprofile"),
+    *("--benchmark-min-rounds", "--benchmark-min-time", "--benchmark-max-time", "--codspeed-mode"),
+)
 
 
 def configured(path: str, node: str, plugin: object) -> Any:
@@ -60,8 +69,10 @@ class _Leniency:
         self._path = path
 
     def pytest_addoption(self, parser: Any) -> None:
-        for flag in _BENCHMARK_FLAGS.split():
-            parser.addoption(flag, action="store_const", const=False, default=False)
+        for flag, value in _FLAGS.items():
+            parser.addoption(flag, action="store_const", const=value, default=value)
+        for option in _WITH_VALUES:
+            parser.addoption(option, type=lambda text: None)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(

@@ -12,8 +12,8 @@ from typing import Any, Callable
 
 import pytest
 
+from ..cases import BuiltCase, Measure, SkipCase, Unusable, make_first_call
 from ..coroutines import awaiting
-from ..forms import BuiltCase, Measure, SkipCase, Unusable, make_first_call
 from ..setups import inputs_of
 from .benchmarks import Benchmark
 

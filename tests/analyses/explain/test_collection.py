@@ -6,7 +6,7 @@ import time
 import pytest
 
 from perfcore.analyses.explain.profiles import OUTSIDE, profile_of
-from perfcore.worker.forms import BuiltCase
+from perfcore.worker.cases import BuiltCase
 from perfcore.worker.profiling.profiler import Profiler
 
 

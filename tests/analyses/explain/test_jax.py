@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from perfcore.worker.profiling.operators import added_up
-from perfcore.worker.profiling.trace_events import spans_in
+from perfcore.worker.traces.trace_events import spans_in
 from tests.conftest import ROOT, run_command
 
 STEPS = """

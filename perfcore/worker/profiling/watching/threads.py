@@ -24,7 +24,7 @@ def start(write: Callable[[Any], None], arguments: object) -> None:
     def begin(is_new: bool = True) -> None:
         _thread.start_new_thread(_Sampler(write, is_new).run, ())
 
-    if hasattr(time, "pthread_getcpuclockid"):
+    if hasattr(time, "pthread_getcpuclockid") and hasattr(time, "thread_time"):
         begin(is_new=False)
         os.register_at_fork(after_in_child=begin)
 

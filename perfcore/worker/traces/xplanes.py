@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Callable
 
-from ..frameworks import ProfilerSpan
+from . import ProfilerSpan
 
 _PICOSECOND = 1e-12
 _MOST_FOR_A_FUNCTION = 25e-6

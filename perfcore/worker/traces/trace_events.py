@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any, Callable
 
-from ..frameworks import ProfilerSpan
+from . import ProfilerSpan
 
 _MICROSECOND = 1e-6
 # Python's own calls, and the marks at which operators end.

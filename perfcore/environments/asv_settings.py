@@ -1,0 +1,116 @@
+"""What an asv.conf.json says of a project's environment and its build."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from perfcore.environments.conda_files import CondaFile, read_conda_file
+from perfcore.environments.requirement_files import RequirementSet, read_requirements
+from perfcore.environments.versioned_paths import VersionedPath
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import read_configuration, why
+
+Variables = tuple[tuple[str, str], ...]
+_CONDA_TYPES = ("conda", "mamba", "rattler")
+
+
+@dataclass(frozen=True)
+class AsvSettings:
+    """The first environment of the matrix in `file`, and the commands that put the project into it.
+
+    `several` names the entries of the matrix that have further values. A command that is None is asv's own.
+    """
+
+    file: Path
+    project: str
+    subfolder: str
+    pythons: tuple[str, ...]
+    packages: RequirementSet
+    conda: CondaFile | None
+    build_variables: Variables
+    variables: Variables
+    several: tuple[str, ...]
+    build_commands: tuple[str, ...] | None
+    install_commands: tuple[str, ...] | None
+
+    @property
+    def has_environment(self) -> bool:
+        return bool(self.conda or self.packages != RequirementSet())
+
+    @property
+    def has_own_build(self) -> bool:
+        return bool(self.build_variables) or (self.build_commands, self.install_commands) != (None, None)
+
+    def asv_variables(self) -> dict[str, str]:
+        """Return those of asv's variables that are the same for every commit."""
+        return {"ASV": "true", "ASV_PROJECT": self.project, "ASV_CONF_DIR": str(self.file.parent)}
+
+
+def read_asv_settings(file: Path) -> AsvSettings:
+    configuration = read_configuration(file)
+    try:
+        return _settings(file, configuration)
+    except (TypeError, AttributeError, ValueError) as error:
+        raise PerfcoreError(f"{file} is not an asv configuration ({why(error)}). Fix it.") from None
+
+
+def _settings(file: Path, configuration: dict[str, Any]) -> AsvSettings:
+    matrix = dict(configuration.get("matrix") or {})
+    # The older form of the matrix has its packages at the top.
+    parts = {kind: matrix.pop(kind, {}) for kind in ("req", "env", "env_nobuild")}
+    parts["req"] = matrix | parts["req"]
+    packages, for_build, for_runs = (_first_values(part) for part in parts.values())
+    is_conda = configuration.get("environment_type") in _CONDA_TYPES
+    for_pip = {name: each for name, each in packages.items() if name.startswith("pip+") or not is_conda}
+    lines = "\n".join(_line(name.removeprefix("pip+"), version) for name, version in for_pip.items())
+    for_conda = {name: each for name, each in packages.items() if name not in for_pip}
+    values = (each for part in parts.values() for each in part.items())
+    return AsvSettings(
+        file=file,
+        project=str(configuration.get("project", "")),
+        subfolder=str(configuration.get("repo_subdir") or ""),
+        pythons=tuple(map(str, configuration.get("pythons") or ())),
+        packages=read_requirements(lines, VersionedPath(file)),
+        conda=_conda_file(file, configuration, for_conda) if is_conda else None,
+        build_variables=tuple(for_build.items()),
+        variables=tuple((for_build | for_runs).items()),
+        several=tuple(name for name, each in values if isinstance(each, list) and len(each) > 1),
+        build_commands=_commands(configuration.get("build_command")),
+        install_commands=_commands(configuration.get("install_command")),
+    )
+
+
+def _first_values(part: Mapping[str, Any]) -> dict[str, str]:
+    """An empty value means any version, and null means that it is left out."""
+    first = {name: (each or [""])[0] if isinstance(each, list) else each for name, each in part.items()}
+    return {name: str(value) for name, value in first.items() if value is not None}
+
+
+def _line(name: str, version: str) -> str:
+    return f"{name}=={version}" if re.match(r"\w", version) else f"{name}{version}"
+
+
+def _conda_file(file: Path, configuration: dict[str, Any], packages: Mapping[str, str]) -> CondaFile | None:
+    specs = tuple(
+        f"{name}={each}" if re.match(r"\w", each) else name + each for name, each in packages.items()
+    )
+    # Anaconda's `defaults` has terms of use of its own, and conda-forge stands in for it.
+    channels = [each for each in configuration.get("conda_channels") or () if each != "defaults"]
+    if named := configuration.get("conda_environment_file"):
+        base = read_conda_file(VersionedPath(file).parent / named)
+    elif specs:
+        base = CondaFile(VersionedPath(file), (), (), RequirementSet(), ())
+    else:
+        return None
+    channels = list(dict.fromkeys([*channels, *base.channels])) or ["conda-forge"]
+    return CondaFile(base.file, tuple(channels), base.specs + specs, base.pip, base.variables)
+
+
+def _commands(given: str | list[str] | None) -> tuple[str, ...] | None:
+    commands = (given,) if isinstance(given, str) else given and tuple(given)
+    for command in commands or ():
+        shlex.split(command)
+    return None if commands is None else tuple(commands)

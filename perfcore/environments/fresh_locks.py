@@ -1,0 +1,122 @@
+"""A lock for a project that has none, made by the tool whose settings say where its packages come from."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from functools import cache
+from pathlib import Path
+
+from perfcore.environments.declarations import pyproject_in
+from perfcore.environments.installer import Installer
+from perfcore.environments.locks import Lock
+from perfcore.environments.locks.poetry import PoetryLock, solved_by_poetry
+from perfcore.environments.locks.uv import UvLock
+from perfcore.environments.project_copies import copy_project, top_of
+from perfcore.environments.projects import state_of
+from perfcore.environments.uv_process import run_uv
+from perfcore.environments.uv_settings import uv_indexes
+from perfcore.environments.versioned_paths import VersionedPath
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.scratch import scratch_folder, scratch_root
+
+# These would keep uv from making a lock, or have it work on another project.
+_DROPPED_VARIABLES = ("UV_FROZEN", "UV_LOCKED", "UV_PROJECT", "UV_WORKING_DIR")
+
+
+def tool_of(project: VersionedPath) -> str | None:
+    """Return the tool that has to resolve the project, because pip would not find the same packages."""
+    table = pyproject_in(project)
+    tools = table.get("tool", {})
+    if tools.get("poetry", {}).get("source"):
+        return "poetry"
+    if tools.get("pdm", {}).get("source"):
+        return "pdm"
+    if "project" in table and ("uv" in tools or _workspace_of(project) or uv_indexes(project)):
+        return "uv"
+    return None
+
+
+def fresh_lock(project: VersionedPath, installer: Installer, asof: date | None = None) -> Lock | None:
+    """Return the lock that the project's tool makes today, or None if any installer will do."""
+    tool = tool_of(project)
+    if tool == "pdm":
+        raise PerfcoreError(
+            f"{project} names sources for PDM, and has no lock that says what comes from which. "
+            "Run `pdm lock`, and commit it or add requirements=pdm.lock."
+        )
+    if not tool:
+        return None
+    state = repr(state_of(project))
+    try:
+        if tool == "poetry":
+            return _locked_by_poetry(project, state)
+        return _locked_by_uv(project, state, installer.python, installer.index, asof)
+    except PerfcoreError as error:
+        raise error.between(
+            f"{tool} could not lock {project}:\n", f"\nCheck that `{tool} lock` works."
+        ) from None
+
+
+@cache
+def _locked_by_poetry(project: VersionedPath, state: str) -> Lock:
+    """`state` is only a part of the cache's key, so that an edit gets a new lock."""
+    with _copy_of(project) as root:
+        text = solved_by_poetry(root / project.path.relative_to("/"))
+    return PoetryLock(text.replace(str(root), ""), project / "pyproject.toml")
+
+
+@cache
+def _locked_by_uv(
+    project: VersionedPath, state: str, python: Path, index: str | None, asof: date | None
+) -> Lock:
+    settings = Installer(python, scratch_root().path).settings
+    variables = {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES}
+    variables |= settings.connection_variables()
+    workspace = _workspace_of(project) or project
+    # Where uv would ask the public index, a mirror in pip's settings stands in for it, as it does for a lock.
+    has_default = any(each.get("default") for folder in {project, workspace} for each in uv_indexes(folder))
+    if default := index or (None if has_default else settings.index):
+        variables["UV_DEFAULT_INDEX"] = default
+    with _copy_of(project) as root:
+        folder = root / project.path.relative_to("/")
+        untracked = (workspace / "uv.toml").or_untracked()
+        if not untracked.commit and untracked.exists():
+            shutil.copy(untracked.path, root / workspace.path.relative_to("/"))
+        arguments: list[str | Path] = ["lock", "--directory", folder, "--python", python]
+        arguments += ["--cache-dir", scratch_root().path / "uv-cache"]
+        arguments += ["--exclude-newer", f"{asof}T23:59:59Z"] if asof else []
+        run_uv(arguments, variables)
+        made = next(each for each in (folder, *folder.parents) if (each / "uv.lock").exists())
+        text = (made / "uv.lock").read_text(encoding="utf-8").replace(str(root), "")
+    lock = UvLock(text, project / os.path.relpath(made / "pyproject.toml", folder))
+    return lock.member(project) or lock
+
+
+def _workspace_of(project: VersionedPath) -> VersionedPath | None:
+    """Return the folder above the project, within its repository, that is the root of a uv workspace."""
+    for depth in range(1, len(project.path.relative_to(top_of(project)).parts) + 1):
+        folder = project / ("../" * depth)
+        if "workspace" in pyproject_in(folder).get("tool", {}).get("uv", {}):
+            return folder
+    return None
+
+
+@contextmanager
+def _copy_of(project: VersionedPath) -> Iterator[Path]:
+    """Yield a folder that stands for the root of all files, and holds a copy of the project's repository.
+
+    Whatever lies beside the repository is linked, since a source may be at a path such as ../library.
+    """
+    top = top_of(project)
+    with scratch_folder() as root:
+        copy = root / top.relative_to("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy_project(project, copy)
+        for folder in (each for each in top.parents if os.access(each, os.R_OK)):
+            # No lock is linked, so that none of the user's can be written to.
+            for path in (each for each in folder.iterdir() if each.suffix != ".lock"):
+                if not os.path.lexists(link := root / path.relative_to("/")):
+                    link.symlink_to(path)
+        yield root

@@ -1,0 +1,68 @@
+"""The indexes that uv is told of: in its variables, and in a project's, the user's and the system's files."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from perfcore.environments.declarations import pyproject_in, table_in
+from perfcore.environments.pip_settings import own_index, without_login
+from perfcore.environments.places import Places, with_login_from
+from perfcore.environments.versioned_paths import VersionedPath
+
+_Table = dict[str, Any]
+
+
+def uv_indexes(project: VersionedPath) -> list[_Table]:
+    """Return them as tables like those of [[tool.uv.index]], in uv's order of priority."""
+    found = []
+    for folder, settings in _settings(project):
+        indexes = [*settings.get("index", ()), *({"url": url} for url in settings.get("extra-index-url", ()))]
+        if "index-url" in settings:
+            indexes.append({"url": settings["index-url"], "default": True})
+        indexes += [{"url": url, "format": "flat"} for url in settings.get("find-links", ())]
+        for index in indexes:
+            url = index["url"] if "://" in index["url"] else (folder / index["url"]).path.as_uri()
+            found.append(index | {"url": url})
+    return found
+
+
+def uv_places(project: VersionedPath) -> Places:
+    """Return where uv looks for a package that the project has not tied to one index."""
+    indexes = uv_indexes(project)
+    places = Places()
+    for index in indexes:
+        login = with_login_from("UV_INDEX_{}", index.get("name", ""), index["url"])
+        places += Places(logins=(login,))
+        address = own_index(without_login(index["url"]))
+        if index.get("explicit") or not address:
+            continue
+        if index.get("format") == "flat":
+            places += Places(find_links=(address,))
+        elif index.get("default"):
+            places = Places(index=address) + places
+        else:
+            places += Places(first_indexes=(address,))
+    return places
+
+
+def _settings(project: VersionedPath) -> Iterator[tuple[VersionedPath, _Table]]:
+    """Yield each table of settings, with the folder at which its paths start."""
+    yield VersionedPath(Path.cwd()), {"index": list(_in_variables())}
+    yield project, table_in((project / "uv.toml").or_untracked())
+    yield project, pyproject_in(project).get("tool", {}).get("uv", {})
+    if named := os.environ.get("UV_CONFIG_FILE"):
+        files = [Path(named).absolute()]
+    else:
+        own = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+        shared = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
+        files = [Path(folder, "uv/uv.toml") for folder in (own, *shared, "/etc")]
+    for file in map(VersionedPath, files):
+        yield file.parent, table_in(file)
+
+
+def _in_variables() -> Iterator[_Table]:
+    for variable in ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"):
+        for name, url in re.findall(r"(?:([\w.-]+)=)?(\S+)", os.environ.get(variable, "")):
+            yield {"name": name, "url": url, "default": variable in ("UV_DEFAULT_INDEX", "UV_INDEX_URL")}

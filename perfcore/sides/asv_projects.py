@@ -1,0 +1,60 @@
+"""A side whose script is an asv.conf.json gets the environment and the build that this describes."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from perfcore.environments import projects
+from perfcore.environments.asv_settings import AsvSettings
+from perfcore.environments.git import head_of, repository_of
+from perfcore.environments.installer import Installer
+from perfcore.environments.requirement_files import name_of
+from perfcore.releases.index import PYTHONS
+from perfcore.sides.side import SideSpec
+from perfcore.support.masking import remember
+from perfcore.support.progress import say
+
+_say_once = cache(say)
+
+
+def asv_settings_of(side: SideSpec) -> AsvSettings | None:
+    """Return those that apply to it. As with asv's `-E existing`, none do in the user's own environment."""
+    is_own = isinstance(side.environment.source, Path)
+    return None if is_own else side.subject.asv_settings()
+
+
+def with_asv_matrix(side: SideSpec) -> SideSpec:
+    """Return the side with the matrix's packages and variables, wherever its own terms have no say."""
+    if not (asv := asv_settings_of(side)):
+        return side
+    if asv.several:
+        _say_once(
+            f"{asv.file.name} has several values for {', '.join(asv.several)}, so the first is used. "
+            "Choose another with --with."
+        )
+    remember(dict(asv.variables))
+    variables = tuple((dict(asv.variables) | dict(side.settings.variables)).items())
+    side = replace(side, settings=replace(side.settings, variables=variables))
+    if side.project and asv.subfolder and side.project.folder == repository_of(side.project.folder):
+        side = replace(side, project=replace(side.project, folder=side.project.folder / asv.subfolder))
+    wanted = side.environment
+    if (pythons := tuple(each for each in PYTHONS if each in asv.pythons)) and not wanted.pythons:
+        side = side.with_environment(pythons=pythons)
+    if wanted.lock:
+        return side
+    framework = wanted.release and wanted.release.framework
+    others = tuple(each for each in asv.packages.requirements if name_of(each) != framework)
+    side = side.asking_for(replace(asv.packages, requirements=others).completed_by(wanted.asked))
+    return side.with_lock(asv.conda) if asv.conda and not wanted.release else side
+
+
+def built_project(side: SideSpec, installer: Installer) -> projects.BuiltProject:
+    assert side.project
+    asv = asv_settings_of(side)
+    if not (asv and asv.has_own_build):
+        return projects.built(side.project.files, installer)
+    # Most commands find their builds in place, and should start quickly.
+    from perfcore.environments.asv_builds import AsvBuild
+
+    commit = side.project.commit or head_of(side.project.folder) or ""
+    return projects.built(side.project.files, installer, AsvBuild(asv, commit))
