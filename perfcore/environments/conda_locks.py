@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from perfcore.environments.conda_files import CondaFile, CondaPackages
-from perfcore.environments.locks.pylock import is_mirrored
+from perfcore.environments.pip_settings import is_mirrored
 from perfcore.environments.requirement_files import LARGEST_FILE, read_requirements
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from urllib.parse import urlsplit
 
+from pip._internal.models.index import PyPI
+
 from perfcore.environments import certificates
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.processes import output_of
@@ -48,7 +50,7 @@ class PipSettings:
 
     @property
     def main_index(self) -> str:
-        return self.with_login(self.index) if self.index else _public_index()
+        return self.with_login(self.index) if self.index else PyPI.simple_url
 
     def with_login(self, index: str) -> str:
         """Return the address with its user and password, if it has none and they are known."""
@@ -113,18 +115,14 @@ def without_login(address: str) -> str:
 
 def own_index(address: str) -> str:
     """Return the address of a lock's index. The public one gives none, so that a mirror can stand in."""
-    host = urlsplit(address).hostname
-    # Only an address of this kind is worth the slow import. Until 2018 it was a host of python.org.
-    if host and host.startswith("pypi."):
-        public = str(urlsplit(_public_index()).hostname)
-        return "" if host in (public, public.replace(".", ".python.")) else address
-    return address
+    # Until 2018 it was a host of python.org.
+    is_public = urlsplit(address).hostname in (PyPI.netloc, PyPI.netloc.replace(".", ".python."))
+    return "" if is_public else address
 
 
-def _public_index() -> str:
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
-    return PYPI_SIMPLE_ENDPOINT
+def is_mirrored(url: str | None) -> bool:
+    """Whether it is a file of the public index, and the user has set an index that stands in for that."""
+    return bool(url and urlsplit(url).hostname == PyPI.file_storage_domain and read_pip_settings().index)
 
 
 def parse_pip_settings(listing: str) -> PipSettings:

@@ -1,5 +1,5 @@
-"""Sides, and axes of sides.
+"""From a side's text to its environment.
 
-`terms` reads what the user wrote into a `SideSpec`. `resolving` locks that into a `ResolvedSide`, and
-`prepared` installs that as a `PreparedSide`. `batches` keeps several prepared while they are measured.
+`terms` reads what the user wrote into a `SideSpec`. `resolving` takes that through `requests` and `locking`
+to a `ResolvedSide`, and `prepared` installs that. `batches` keeps several prepared for measuring.
 """

@@ -11,8 +11,7 @@ from perfcore.environments.installer import Installer
 from perfcore.environments.uv_process import RunningInstallers
 from perfcore.sides.asv_projects import built_project
 from perfcore.sides.locked import with_project_lock
-from perfcore.sides.pythons import fixed_python, for_side, resolver
-from perfcore.sides.resolving import on_its_python
+from perfcore.sides.pythons import fixed_python, for_side, on_its_python, resolver
 from perfcore.sides.side import SideSpec
 from perfcore.support.errors import PerfcoreError, unless_outage
 from perfcore.support.progress import bar

@@ -52,8 +52,10 @@ def groups_by_trial(
     `modules_of` installs some packages of a choice of groups, and gives the modules that they have.
     """
     chosen, have = list(chosen), set(contents(chosen))
+    if not (missing := lacking(modules, have)):
+        return chosen
     added = {group: new for group in offered if (new := _added_by(group, chosen, contents) - have)}
-    if not (added and (missing := lacking(modules, have))):
+    if not added:
         return chosen
     missing -= set(modules_of(chosen, have))
 

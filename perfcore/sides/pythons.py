@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from perfcore.environments.installer import ONLY_WHEELS, Chosen, Installer
-from perfcore.environments.interpreters import builder_of
+from perfcore.environments.interpreters import builder_of, find_python
 from perfcore.environments.own import inspect
 from perfcore.releases.index import PYTHONS, pythons_as_of
 from perfcore.releases.periods import chosen_as_of, is_pinned
@@ -35,6 +35,13 @@ def resolver() -> Iterator[Installer]:
 def for_side(installer: Installer, side: SideSpec, python: str | None = None) -> Installer:
     wanted = side.environment
     return replace(installer, index=wanted.index or installer.index, places=wanted.places, target=python)
+
+
+def on_its_python(side: SideSpec, installer: Installer) -> Installer:
+    """The installer with the interpreter itself: an old package without a wheel may build on no newer one."""
+    source = side.environment.source
+    python = source if isinstance(source, Path) else find_python(str(installer.target))
+    return replace(installer, python=python)
 
 
 def common_pythons(

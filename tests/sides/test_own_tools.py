@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
+from pip._internal.models.index import PyPI
 from uv import find_uv_bin
 
 from perfcore.environments.pip_settings import PipSettings
@@ -258,12 +259,11 @@ def test_a_standard_lock_without_an_index_takes_public_files_from_the_mirror(
     name = "lib-1.0-py3-none-any.whl"
     with urlopen(f"{urls['public']}/lib/{name}") as file:
         digest = sha256(file.read()).hexdigest()
-    # Nothing is at this path, which has the form of the public index's.
-    url = f"{urls['gpu']}/packages/ab/cd/{'0' * 60}/{name}"
+    url = f"https://{PyPI.file_storage_domain}/packages/{name}"
     entry = f'name = "lib"\nversion = "1.0"\nwheels = [{{url = "{url}", hashes = {{sha256 = "{digest}"}}}}]'
     project({"pylock.toml": f'lock-version = "1.0"\ncreated-by = "pip"\n[[packages]]\n{entry}'})
     monkeypatch.setattr(
-        "perfcore.environments.locks.pylock.read_pip_settings", lambda: PipSettings(urls["public"])
+        "perfcore.environments.pip_settings.read_pip_settings", lambda: PipSettings(urls["public"])
     )
     assert imported("project=.", "lib") == {"lib": "1.0 from public"}
 

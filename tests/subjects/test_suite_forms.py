@@ -95,3 +95,17 @@ def test_a_node_id_reaches_pytest_as_it_was_written(test_file, parameters):
 @pytest.mark.parametrize("name", ["test_a[100]", "test_a[b-a]", "time_a(2, 'x')", "test_a[(]"])
 def test_a_cases_name_selects_it_although_it_is_no_pattern_for_itself(name):
     assert select_names([name], ["test_a[2]", name]) == [name]
+
+
+def test_a_conftest_is_told_that_this_is_a_run_of_benchmarks(perfcore, tmp_path):
+    conftest = """
+import pytest
+def pytest_collection_modifyitems(config, items):
+    asked = config.getoption("--codspeed") and config.option.benchmark_only
+    if not asked or config.getoption("benchmark_skip") or config.getoption("benchmark_json"):
+        items[0].add_marker(pytest.mark.skip)
+"""
+    (tmp_path / "conftest.py").write_text(conftest)
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --benchmark-skip --benchmark-json out.json")
+    (tmp_path / "test_it.py").write_text("def test_sum(benchmark): benchmark(sum, range(9))")
+    assert [case["status"] for case in perfcore("check", "test_it.py", "--json").json["cases"]] == ["ok"]

@@ -1,6 +1,5 @@
 """pylock.toml, the standard format, which `packaging` reads."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 from urllib.parse import quote
@@ -8,14 +7,11 @@ from urllib.parse import quote
 from perfcore.environments.locks.lock import Lock, Locked, Table
 from perfcore.environments.markers import marker_environment, wheel_tags
 from perfcore.environments.pins import ExactPin
-from perfcore.environments.pip_settings import own_index, read_pip_settings
+from perfcore.environments.pip_settings import is_mirrored, own_index
 from perfcore.environments.places import Places
 from perfcore.environments.references import Reference, git_reference, local_reference, reference_in
 from perfcore.environments.uv_settings import uv_places
 from perfcore.support.errors import PerfcoreError
-
-# The public index keeps each file under a path that is made from its digest.
-_PUBLIC_FILE = re.compile(r"://[^/]+/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/")
 
 
 class StandardLock(Lock):
@@ -87,11 +83,6 @@ class StandardLock(Lock):
 
     def _url(self, path: str | None, url: str | None) -> str:
         return (self.file.parent / path).path.as_uri() if path else str(url)
-
-
-def is_mirrored(url: str | None) -> bool:
-    """Whether it is a file of the public index, and the user has set an index that stands in for that."""
-    return bool(url and _PUBLIC_FILE.search(url) and read_pip_settings().index)
 
 
 def _hashes(hashes: Mapping[str, str]) -> tuple[str, ...]:

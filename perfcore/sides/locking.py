@@ -1,0 +1,223 @@
+"""From a request to a recipe, in which every version is chosen: by a lock, or as of the side's period."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from perfcore.environments.conda_files import CondaFile
+from perfcore.environments.installer import Installer
+from perfcore.environments.recipe import Recipe
+from perfcore.environments.requirement_files import name_of
+from perfcore.environments.resolutions import Resolution
+from perfcore.environments.store import Store
+from perfcore.releases.catalogue import Release
+from perfcore.releases.frameworks import excluded_beside, local_cpu_build, require_gpu_builds
+from perfcore.releases.locking import SHORTLY, limits_for_gym
+from perfcore.releases.periods import is_exact, is_pinned, period_of, setuptools_as_of
+from perfcore.sides import locked
+from perfcore.sides.pythons import for_side, on_its_python
+from perfcore.sides.requests import Request
+from perfcore.sides.side import ResolvedSide, SideSpec
+from perfcore.support.errors import Outage, PerfcoreError, unless_outage
+from perfcore.support.progress import detail
+
+_SETUPTOOLS = "setuptools"
+
+
+def recipe_of(request: Request, resolving: Installer, earlier: Sequence[ResolvedSide]) -> Recipe:
+    """Choose every version. What the user left unpinned is held at those of the `earlier` sides."""
+    side, python = request.side, request.python
+    for alike in (each.contents for each in earlier if _needs(each.spec) == _needs(side)):
+        if isinstance(alike, Recipe) and alike.python == python:
+            return alike
+    if recipe := _as_locked(side, python):
+        return recipe
+    equal = _held_equal(side, earlier)
+    if request.is_undated and earlier and not isinstance(earlier[0].contents, Path):
+        equal = earlier[0].packages() | equal
+    equal = _shared_setuptools(earlier, python) | equal
+    installer = for_side(resolving, side, python)
+    if recipe := _remembered(side, installer, equal):
+        return recipe
+    installer = on_its_python(side, installer)
+    try:
+        return _from_the_index(side, installer, equal)
+    except Outage as error:
+        raise error.between(f"{side.name} could not be resolved:\n") from None
+    except PerfcoreError as error:
+        raise error.between(
+            f"{side.name} cannot be installed on Python {python}:\n",
+            "\nCheck the names and versions, or set python= or asof=.",
+        ) from None
+
+
+def _as_locked(side: SideSpec, python: str) -> Recipe | None:
+    """The recipe, if the side's lock or conda environment leaves nothing to ask a Python index."""
+    wanted = side.environment
+    if isinstance(wanted.lock, CondaFile):
+        return locked.conda_recipe(side, wanted.lock, python)
+    lacks = {*map(name_of, side.subject.requirements)} - {pin.name for pin in wanted.locked}
+    if not wanted.lock or wanted.release or wanted.constraints or lacks or locked.additions_to_lock(side):
+        return None
+    if side.settings.device == "gpu":
+        require_gpu_builds({pin.name: pin.version for pin in wanted.locked})
+    return locked.recipe_for(side, python, wanted.locked)
+
+
+def _needs(side: SideSpec) -> object:
+    """All that a side's packages depend on, apart from its Python."""
+    return side.environment, _excluded(side), side.settings.device, side.subject.requirements
+
+
+def _held_equal(side: SideSpec, earlier: Iterable[ResolvedSide]) -> dict[str, str]:
+    """What the user left unpinned on this side and on an earlier one, at the version that it got there."""
+    return {
+        name_of(requirement): version
+        for other in earlier
+        if other.spec.environment.asof == side.environment.asof and (packages := other.packages())
+        for requirement in set(side.environment.requirements) & set(other.spec.environment.requirements)
+        if not is_pinned(requirement) and (version := packages.get(name_of(requirement)))
+    }
+
+
+def _shared_setuptools(earlier: Sequence[ResolvedSide], python: str) -> dict[str, str]:
+    """Return the pin of the setuptools that the first side has got for its period, if it has that Python.
+
+    It is only there to be imported, so the sides are not to differ in it.
+    """
+    for side in earlier[:1]:
+        recipe = side.contents
+        if isinstance(recipe, Path) or recipe.conda or side.spec.environment.release:
+            continue
+        if recipe.python == python and _SETUPTOOLS in recipe.requirements:
+            return {_SETUPTOOLS: side.packages()[_SETUPTOOLS]}
+    return {}
+
+
+def _resolution(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Resolution | None:
+    """Where the side's pins are kept, if its requirements alone decide them."""
+    wanted = side.environment
+    if wanted.source or side.subject.requirements or wanted.beyond_requirements():
+        return None
+    places = installer.settings.places()
+    asked = wanted.requirements, _excluded(side), wanted.asof, sorted(equal.items())
+    return Resolution((*asked, installer.target, places))
+
+
+def _remembered(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Recipe | None:
+    """The recipe that the side got before, if it is still installed: the index may have lost its files."""
+    resolution = _resolution(side, installer, equal)
+    if not (pins := resolution and resolution.read()):
+        return None
+    recipe = _with_pins(
+        side, installer, _with_setuptools(side.environment.requirements, pins), pins, _excluded(side)
+    )
+    if not Store().holds(recipe):
+        return None
+    detail(f"{side.name}: Python {installer.target}, as it was resolved before")
+    return recipe
+
+
+def _excluded(side: SideSpec) -> list[str]:
+    """Builds that would overwrite another's files, and the index's namesakes of what comes in by path."""
+    builds = (other for each in side.environment.requirements for other in excluded_beside(name_of(each)))
+    return [*builds, *dict(side.environment.by_path)]
+
+
+def _from_the_index(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Recipe:
+    release, asof = side.environment.release, side.environment.asof
+    wanted, exclude = list(side.environment.requirements), _excluded(side)
+    if side.environment.lock and not release:
+        wanted, pins = locked.beside_lock(side, installer, equal, exclude)
+        return _with_pins(
+            side, installer, *_with_the_subjects(side, installer, wanted, pins, exclude), exclude
+        )
+    if release:
+        base = release.recipe(side.settings.device)
+        named = {name_of(each).removesuffix("-cpu") for each in wanted}
+        kept = [each for each in base.requirements if name_of(each).removesuffix("-cpu") not in named]
+        exclude += base.exclude if base.requirements[0] in kept else ()
+        wanted += kept
+        period, dated = ({}, kept[:1]) if asof else (_pins_on(release, installer), [])
+    else:
+        period, dated = {}, [each for each in wanted if asof or is_pinned(each)]
+    direct = [pin.name for pin in side.environment.pins if pin.url]
+    then = period_of(dated, asof, installer, [*exclude, *direct], held=equal)
+    asof, period = then.asof, period | then.pins
+    if not release and _SETUPTOOLS in equal:
+        period[_SETUPTOOLS] = equal[_SETUPTOOLS]
+    elif not release and _SETUPTOOLS not in (*period, *exclude):
+        period |= setuptools_as_of(asof, installer)
+    wanted = _with_setuptools(wanted, period)
+    # Whatever is newer than the period comes in afterwards, and moves only what it must.
+    keep = locked.preferred(side, {**period, **equal})
+    pins = installer.lock(wanted, keep=keep, constraints=locked.constraints_of(side), exclude=exclude)
+    wanted, pins = _with_the_subjects(side, installer, wanted, pins, exclude)
+    detail(f"{side.name}: Python {installer.target}" + (f", as of {asof}" if asof else ""))
+    # No later upload can change pins that are all of a period which is over, and whose date cannot move.
+    is_over = asof and asof < datetime.now(UTC).date() and not then.undated
+    is_final = is_over and pins == period and "@" not in "".join(pins.values())
+    is_final = is_final and (side.environment.asof or all(map(is_exact, dated)))
+    if is_final and (resolution := _resolution(side, installer, equal)):
+        resolution.write(pins)
+    return replace(_with_pins(side, installer, wanted, pins, exclude), undated=then.undated)
+
+
+def _with_setuptools(requirements: Sequence[str], period: Mapping[str, str]) -> list[str]:
+    is_lacking = _SETUPTOOLS in period and _SETUPTOOLS not in map(name_of, requirements)
+    return [*requirements, *([_SETUPTOOLS] if is_lacking else [])]
+
+
+def _with_the_subjects(
+    side: SideSpec, installer: Installer, wanted: list[str], pins: dict[str, str], exclude: Sequence[str]
+) -> tuple[list[str], dict[str, str]]:
+    """The requirements and their pins, with what the cases need beside them. A release has that already."""
+    for extra in () if side.environment.release else side.subject.requirements:
+        optional = extra != side.subject.requirements[0]
+        with unless_outage() if optional else nullcontext():
+            limits = limits_for_gym(pins, str(installer.target)) if name_of(extra) == "gym" else []
+            limits = [*limits, *side.environment.constraints]
+            pins = installer.lock([*wanted, extra], keep=pins, constraints=limits, exclude=exclude)
+            wanted = [*wanted, extra]
+    return wanted, pins
+
+
+def _with_pins(
+    side: SideSpec,
+    installer: Installer,
+    wanted: Iterable[str],
+    pins: Mapping[str, str],
+    exclude: Iterable[str],
+) -> Recipe:
+    exact = locked.recipe_for(side, str(installer.target), locked.exact_pins(side, pins, installer))
+    fixed = {pin.name: pin.version for pin in exact.pins}
+    if side.settings.device == "gpu":
+        require_gpu_builds({**pins, **fixed})
+    locked.warn_of_moves(side, {**pins, **fixed})
+    lock = [f"{name}=={version}" for name, version in sorted({**pins, **fixed}.items())]
+    lock += [each for each in side.environment.constraints if each.startswith("-")]
+    # A file or a lock has chosen the build already.
+    free = {name: version for name, version in pins.items() if name not in fixed}
+    return replace(
+        exact,
+        requirements=tuple(sorted(set(wanted) - {pin.requirement for pin in side.environment.locked})),
+        constraints=tuple(lock),
+        exclude=tuple(exclude),
+        cpu_build=local_cpu_build(free) if side.settings.device == "cpu" else "",
+    )
+
+
+def _pins_on(release: Release, installer: Installer) -> dict[str, str]:
+    """A release's pins. On another Python, one that has no wheel moves to what that Python had then."""
+    pins = release.pins()
+    if installer.target != release.python:
+        with unless_outage():
+            then = installer.lock([release.requirement, "numpy"], asof=release.date + SHORTLY)
+            for name in (name for name in then if pins.get(name, then[name]) != then[name]):
+                with unless_outage() as no_wheel:
+                    installer.published([f"{name}=={pins[name]}"], None, wheels=True)
+                if no_wheel:
+                    pins[name] = then[name]
+    return pins

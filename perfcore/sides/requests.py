@@ -1,0 +1,36 @@
+"""From a side to a request: plain requirements and pins for one Python, with its folders built."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from perfcore.environments.installer import Installer
+from perfcore.environments.locks import Lock
+from perfcore.releases.periods import is_pinned
+from perfcore.sides.gathering import Gathering, has_more_than_requirements
+from perfcore.sides.lock_gathering import LockGathering
+from perfcore.sides.pythons import for_side, on_its_python
+from perfcore.sides.side import SideSpec
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is left to ask of a lock or an index.
+
+    Its `side` has no markers, references or groups any more. `paths` are the folders of what was built. It
+    `is_undated` if the user named files, folders or commits, and nothing that dates their dependencies.
+    """
+
+    side: SideSpec
+    python: str
+    paths: tuple[Path, ...] = ()
+    is_undated: bool = False
+
+
+def request_of(side: SideSpec, resolving: Installer, python: str) -> Request:
+    if not has_more_than_requirements(side):
+        return Request(side, python)
+    wanted = side.environment
+    kind = LockGathering if isinstance(wanted.lock, Lock) else Gathering
+    gathered, paths = kind(side, on_its_python(side, for_side(resolving, side, python))).gathered()
+    is_dated = wanted.source or wanted.lock or wanted.asof or any(map(is_pinned, wanted.requirements))
+    return Request(gathered, python, paths, is_undated=bool(wanted.references) and not is_dated)
