@@ -164,7 +164,7 @@ class SimulatedMachine:
         launchers = [
             FakeLauncher(self, side, dict(zip(steps, own, strict=True)), **how) for side, own in sides
         ]
-        cases = [CaseRef(CaseSpec("fake", name)) for name in steps]
+        cases = [CaseRef(CaseSpec("fake", str(name))) for name in steps]
         groups = [
             [PlannedComparison(case.name, Target(old, case), Target(new, case)) for case in cases]
             for old, new in pairwise(launchers)

@@ -34,7 +34,7 @@ def masked_result(document: _Document) -> _Document:
         masked["env_vars"] = shown
     for key in document.keys() & {"requirements", "params"}:
         masked[key] = {_masked_setting(k): _masked_setting(v) for k, v in (document[key] or {}).items()}
-    if "params" in (columns := list(document.get("result_columns", ()))):
+    if document["version"] == 2 and "params" in (columns := list(document["result_columns"])):
         at = columns.index("params")
         rows = masked["results"].items()
         masked["results"] = {k: [*r[:at], *map(_masked_axes, r[at : at + 1]), *r[at + 1 :]] for k, r in rows}

@@ -18,7 +18,7 @@ from perfcore.releases.locking import SHORTLY, limits_for_gym
 from perfcore.releases.periods import is_exact, is_pinned, period_of, setuptools_as_of
 from perfcore.sides import locked
 from perfcore.sides.pythons import for_side, on_its_python
-from perfcore.sides.requests import Request
+from perfcore.sides.requests import PackageRequest
 from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.support.errors import Outage, PerfcoreError, unless_outage
 from perfcore.support.progress import detail
@@ -26,7 +26,7 @@ from perfcore.support.progress import detail
 _SETUPTOOLS = "setuptools"
 
 
-def recipe_of(request: Request, resolving: Installer, earlier: Sequence[ResolvedSide]) -> Recipe:
+def recipe_of(request: PackageRequest, resolving: Installer, earlier: Sequence[ResolvedSide]) -> Recipe:
     """Choose every version. What the user left unpinned is held at those of the `earlier` sides."""
     side, python = request.side, request.python
     for alike in (each.contents for each in earlier if _needs(each.spec) == _needs(side)):

@@ -13,7 +13,7 @@ from perfcore.sides.side import SideSpec
 
 
 @dataclass(frozen=True)
-class Request:
+class PackageRequest:
     """What is left to ask of a lock or an index.
 
     Its `side` has no markers, references or groups any more. `paths` are the folders of what was built. It
@@ -26,11 +26,11 @@ class Request:
     is_undated: bool = False
 
 
-def request_of(side: SideSpec, resolving: Installer, python: str) -> Request:
+def request_of(side: SideSpec, resolving: Installer, python: str) -> PackageRequest:
     if not has_more_than_requirements(side):
-        return Request(side, python)
+        return PackageRequest(side, python)
     wanted = side.environment
     kind = LockGathering if isinstance(wanted.lock, Lock) else Gathering
     gathered, paths = kind(side, on_its_python(side, for_side(resolving, side, python))).gathered()
     is_dated = wanted.source or wanted.lock or wanted.asof or any(map(is_pinned, wanted.requirements))
-    return Request(gathered, python, paths, is_undated=bool(wanted.references) and not is_dated)
+    return PackageRequest(gathered, python, paths, is_undated=bool(wanted.references) and not is_dated)

@@ -29,7 +29,7 @@ def test_compare_and_bisect_give_pure_python_the_same_python(
     index, tmp_path, monkeypatch, days, beside, code, python
 ):
     # Resolving needs no interpreter of that version unless something is to be built.
-    monkeypatch.setattr("perfcore.sides.resolving.find_python", lambda version: Path(sys.executable))
+    monkeypatch.setattr("perfcore.sides.pythons.find_python", lambda version: Path(sys.executable))
     for version, day in zip(["1.0", "2.0"], days, strict=True):
         index.add("lib", version, day=day)
     index.add("compiled", "1.0", tag=FOR_3_11, day="2022-12-01")

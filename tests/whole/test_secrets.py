@@ -24,6 +24,11 @@ def files_with_the_secret(folder):
     return [name for name, data in contents(folder).items() if SECRET.encode() in data + name.encode()]
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_sides(monkeypatch):
+    monkeypatch.setattr("perfcore.support.masking._given_variables", {})
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     index = Index(tmp_path / "index")

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from perfcore.worker import forms, pending
+from perfcore.worker import cases, pending
 from perfcore.worker.cases import BuiltCase, FoundCase
 from perfcore.worker.forms import Form
 from perfcore.worker.metrics import time as clock
@@ -119,7 +119,7 @@ STAND_INS = {
 @pytest.fixture
 def device(monkeypatch):
     device = Device()
-    for module in (forms, pending, clock):
+    for module in (cases, pending, clock):
         monkeypatch.setattr(module, "perf_counter", lambda: device.now)
     return device
 
