@@ -159,12 +159,13 @@ class SimulatedMachine:
 
     def snapshots(self, steps, **policy):
         """All that the engine yields. `steps` has each case's step on each side. Neighbours are compared."""
+        steps = {str(name): each for name, each in steps.items()}
         sides = zip("abcdefgh", zip(*steps.values(), strict=True), strict=False)
         how = {"threads": self.cores, "runs_users_code": True} if self.is_script else {}
         launchers = [
             FakeLauncher(self, side, dict(zip(steps, own, strict=True)), **how) for side, own in sides
         ]
-        cases = [CaseRef(CaseSpec("fake", str(name))) for name in steps]
+        cases = [CaseRef(CaseSpec("fake", name)) for name in steps]
         groups = [
             [PlannedComparison(case.name, Target(old, case), Target(new, case)) for case in cases]
             for old, new in pairwise(launchers)

@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 # It is given the folder to fill and the source, and returns the names of further packages that are needed.
 Builder = Callable[[Path, Path, "Installer"], list[str]]
 _ADDED = "added.txt"
+_REMEDY = (
+    "\nCheck that `pip install .` works. If it is an application, with no package to build, "
+    "add `package = false` under [tool.uv] in its pyproject.toml."
+)
 _SAYS_IF_PACKAGED = {"uv": "package", "poetry": "package-mode", "pdm": "distribution"}
 # How an installer starts a command's script: with a path, or through the shell if that is awkward.
 _INTERPRETER_LINE = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|.*python[\d.]*)\n")
@@ -132,9 +136,7 @@ def _build(project: VersionedPath, installer: "Installer", builder: Builder | No
             installer.build_into(result / "built", source)
     except PerfcoreError as error:
         failed = f"{name} could not be built from {state}:\n"
-        raise error.between(
-            failed, f"\nCheck that `{'asv run' if builder else 'pip install .'}` works."
-        ) from None
+        raise error.between(failed, "\nCheck that `asv run` works." if builder else _REMEDY) from None
     # Its commands are to run in whichever environment it is put beside.
     for command in filter(Path.is_file, (result / "built/bin").glob("*")):
         command.write_bytes(_INTERPRETER_LINE.sub(b"#!/usr/bin/env python\n", command.read_bytes()))

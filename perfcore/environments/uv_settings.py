@@ -10,6 +10,7 @@ from perfcore.environments.declarations import pyproject_in, table_in
 from perfcore.environments.pip_settings import own_index, without_login
 from perfcore.environments.places import Places, with_login_from
 from perfcore.environments.versioned_paths import VersionedPath
+from perfcore.support.errors import PerfcoreError
 
 _Table = dict[str, Any]
 
@@ -23,6 +24,8 @@ def uv_indexes(project: VersionedPath) -> list[_Table]:
             indexes.append({"url": settings["index-url"], "default": True})
         indexes += [{"url": url, "format": "flat"} for url in settings.get("find-links", ())]
         for index in indexes:
+            if not (isinstance(index, dict) and isinstance(index.get("url"), str) and index["url"]):
+                raise PerfcoreError(f"uv's settings in {folder} have an index without a url. Correct it.")
             url = index["url"] if "://" in index["url"] else (folder / index["url"]).path.as_uri()
             found.append(index | {"url": url})
     return found

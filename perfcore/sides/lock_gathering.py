@@ -38,7 +38,8 @@ class LockGathering(Gathering):
         if not self._wanted.release:
             require_python(lock, self._python)
         self._require_groups(lock.groups, lock.file)
-        self._origins["lock"] = lock.file.path.name
+        if lock.file.path.name != "pyproject.toml":
+            self._origins["lock"] = lock.file.path.name
         if not project and self._imports_from(lock.file.parent):
             self._add_folder(lock.file.parent, Reference(lock.file.parent), as_package=False)
         groups = self._noted(self._locked_groups(lock))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -29,12 +30,13 @@ from perfcore.sides.groups import groups_by_name
 from perfcore.sides.imports import imports_of
 from perfcore.sides.side import SideSpec
 from perfcore.support.errors import PerfcoreError, unless_outage
-from perfcore.support.progress import warn
+from perfcore.support.progress import say, warn
 from perfcore.workloads.needs import version_of
 
 # A lock may ask for a patch version, as in >=3.11.4 or ==3.11.7.
 _PATCHES = range(30, -1, -1)
 _MOST_NAMED = 10
+_say_once = cache(say)
 
 
 def with_project_lock(side: SideSpec) -> SideSpec:
@@ -67,6 +69,7 @@ def with_fresh_lock(side: SideSpec, installer: Installer) -> SideSpec:
         return side
     allowed = (each for each in PYTHONS if f"{each}.99" in side.project.declared()[1])
     python = find_python(wanted.python or next(allowed, PYTHONS[0]))
+    _say_once(f"{project.path.name} has no lock, so {tool_of(project)} chooses today's versions.")
     lock = fresh_lock(project, replace(installer, python=python, index=wanted.index), wanted.asof)
     return side.with_lock(lock) if lock else side
 

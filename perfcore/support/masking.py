@@ -6,13 +6,14 @@ values are masked wherever the measured code or the user's own words could have 
 """
 
 import hashlib
+import json
 import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 MASK = "****"
 # Each ends a word, so that MAX_TOKENS and NUM_PASSES stay readable. PWD alone is the working folder.
@@ -151,7 +152,8 @@ def _tag(path: str) -> str:
 @lru_cache(maxsize=16)
 def _secrets(variables: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
     """Return each text that holds a secret, the longest first, with what is shown in its place."""
-    found = {text: shown for name, value in variables for text, shown in _secrets_of(name, value)}
+    secrets = (each for name, value in variables for each in _secrets_of(name, value))
+    found = {spelling: shown for text, shown in secrets for spelling in _spellings(text)}
     long_enough = (each for each in found.items() if len(each[0]) >= _SHORTEST)
     return sorted(long_enough, key=lambda each: -len(each[0]))
 
@@ -169,8 +171,19 @@ def _secrets_of(name: str, value: str) -> Iterator[tuple[str, str]]:
 @lru_cache(maxsize=4)
 def _private(variables: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
     """Return each private value, the longest first, with the name of its variable."""
-    found = [(value, name) for name, value in sorted(variables) if not _is_harmless(name, value)]
+    private = ((name, value) for name, value in sorted(variables) if not _is_harmless(name, value))
+    found = [(spelling, name) for name, value in private for spelling in _spellings(value)]
     return sorted(found, key=lambda each: -len(each[0]))
+
+
+def _spellings(value: str) -> list[str]:
+    """Return the ways in which Python, pytest, JSON and an address write it, and each of its longer lines."""
+    escaped = [repr(value)[1:-1], ascii(value)[1:-1], repr(os.fsencode(value))[2:-1], json.dumps(value)[1:-1]]
+    escaped.append(value.encode("unicode_escape").decode())
+    # A traceback may show the repr of a text that was escaped already.
+    twice = (each.replace("\\", "\\\\") for each in escaped)
+    lines = (line for line in map(str.strip, value.splitlines()) if len(line) >= 2 * _SHORTEST)
+    return list(dict.fromkeys([value, *escaped, *twice, quote(os.fsencode(value), safe=""), *lines]))
 
 
 def _is_harmless(name: str, value: str) -> bool:

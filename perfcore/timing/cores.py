@@ -8,6 +8,7 @@ A command that is suspended gives up its claims.
 import errno
 import queue
 import random
+import re
 import shlex
 import socket
 import threading
@@ -16,6 +17,7 @@ from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import Generic, TypeVar
 
 import psutil
@@ -224,6 +226,8 @@ def _holder_of(cores: list[int]) -> str:
         for held in psutil.net_connections("unix") if system.LINUX else ():
             if held.pid and str(held.laddr) in names:
                 process = psutil.Process(held.pid)
-                words = [word.rpartition("/")[2] for word in process.cmdline()[1:5]]
+                # Its sides and arguments may hold secrets that this process does not know of.
+                plain = takewhile(re.compile(r"[\w ./-]+").fullmatch, process.cmdline()[1:4])
+                words = [word.rpartition("/")[2] for word in plain]
                 return f"`{shlex.join(words)[:60]}` (process {held.pid} of {process.username()})"
     return "another perfcore"

@@ -137,6 +137,16 @@ def test_an_inherited_value_is_private_unless_it_is_plainly_harmless(monkeypatch
     assert without_private(f"got {value}") == f"got {'****' if is_masked else value}"
 
 
+@given(st.text("ab'\"\\\nü🙂 /", min_size=1, max_size=6), st.sampled_from(["API_TOKEN", "ANYTHING"]))
+def test_a_value_is_masked_however_python_or_json_escapes_it(middle, name):
+    value = f"Zq9{middle}Zq9-end"
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setenv(name, value)
+        escaped = value.encode("unicode_escape").decode()
+        for text in (value, repr([value]), json.dumps(value), escaped, repr(value.encode())):
+            assert "Zq9" not in without_private(text)
+
+
 TESTS = """
 import os, pytest
 
