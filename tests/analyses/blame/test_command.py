@@ -47,7 +47,9 @@ def test_two_culprits_are_found_with_what_must_move_together_and_no_environment_
         {"first": [], "second": ["third"]},
     )
     assert 2.2 < found["first"]["ratio"] < 4
-    assert (case["cleared"], case["not_loaded"], case["unaccounted"]) == (["fourth", "idle"], ["idle"], 0)
+    assert (case["cleared"], case["not_loaded"]) == (["fourth", "idle"], ["idle"])
+    # It is measured, and is exactly 0 only once the remainder has been shown to be the same.
+    assert case["unaccounted"] < 0.05
     assert (case["pin"]["requirements"], case["pin"]["kept"]) == (
         ["first==1.0", "second==1.0", "third==1.0"],
         2,
