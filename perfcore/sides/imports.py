@@ -16,7 +16,10 @@ from perfcore.support.files import read_limited
 _MOST_FILES = 2000
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
 # For a notebook, and for a script in a later Python's syntax.
-_IMPORT = re.compile(r"""(?:^|"|\\n)[ \t]*(?:import (\w+)|from (\w+)[\w.]* import)""", re.MULTILINE)
+_IMPORT = re.compile(
+    r"""(?:^|"|\\n)[ \t]*(?:(?:import|%load_ext(?! autoreload)) (\w+)|from (\w+)[\w.]* import)""",
+    re.MULTILINE,
+)
 
 
 @dataclass

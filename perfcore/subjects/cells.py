@@ -1,10 +1,13 @@
 """From a notebook, or a file with IPython's magics, to plain Python. Every line keeps its number."""
 
 import ast
+import builtins
+import keyword
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perfcore.subjects.script_file import LARGEST
@@ -14,7 +17,7 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_limited, why
 from perfcore.support.units import format_bytes
 from perfcore.worker.programs import magics
-from perfcore.worker.programs.invocation import Notebook, Timeit
+from perfcore.worker.programs.invocation import Capture, Notebook, Timeit
 
 # With its outputs, which are not read.
 _LARGEST_NOTEBOOK = 100_000_000
@@ -27,15 +30,16 @@ CALLS_MAGIC = re.compile(rf"^[ \t]*(?:\w[\w, ]*=[ \t]*)?{_CALL}['\"]time".encode
 _CELL_START = re.compile(r"^(?=# ?%%|# In\[|In \[\d*\]:|%%[A-Za-z])", re.MULTILINE)
 # A stretch, which the program form then finds.
 _BEGIN = "import time as _time; _began = _time.perf_counter()"
-_END = "_time.perf_counter() - _began"
+_END = f"{magics.ELAPSED} = _time.perf_counter() - _began"
+_WRAPPER = re.compile(r"\s*%%(time|capture)\b(?!it)(.*)")
 
 
 @dataclass(frozen=True)
 class Converted:
-    """The code, and the magics in it that will be `passed_over` although they may matter."""
+    """The code, and the places at which it `installs` packages, which will be passed over."""
 
     notebook: Notebook
-    passed_over: tuple[str, ...]
+    installs: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -76,23 +80,49 @@ def notebook_cells(path: Path) -> list[str]:
 
 
 def from_notebook(cells: Sequence[str], name: str) -> Converted:
-    texts, starts, line = [], [], 1
+    texts, starts, captures, line = [], [], [], 1
     for number, cell in enumerate(cells, 1):
+        cell = _with_automagic(cell)
         texts.append(_python_of(cell, name))
         require_syntax(texts[-1], f"{name}, cell {number}", is_cell=True)
         starts.append(line)
+        captures += _captures(cell, line, texts[-1])
         line += texts[-1].count("\n")
-    return _converted(Notebook("".join(texts), tuple(starts)), name)
+    return _converted(Notebook("".join(texts), tuple(starts), captures=tuple(captures)), name)
 
 
 def from_file(text: str, name: str) -> Converted:
-    python = "".join(_python_of(cell, name, may_grow=False) for cell in _CELL_START.split(text) if cell)
+    python, captures = "", []
+    for cell in filter(None, _CELL_START.split(text)):
+        converted = _python_of(cell, name, may_grow=False)
+        captures += _captures(cell, python.count("\n") + 1, converted)
+        python += converted
     require_syntax(python, name, is_cell=True)
-    return _converted(Notebook(python), name)
+    return _converted(Notebook(python, captures=tuple(captures)), name)
+
+
+def _with_automagic(cell: str) -> str:
+    """IPython takes a cell of one line, such as `pip install x`, for a magic even without its %."""
+    found = re.fullmatch(r"\s*(([a-z]\w*)[ \t]+[^=\s].*)\s*", cell)
+    if (
+        not found
+        or keyword.iskeyword(found[2])
+        or hasattr(builtins, found[2])
+        or not _needs_ipython(found[1])
+    ):
+        return cell
+    return f"{cell[: found.start(1)]}%{found[1]}"
+
+
+def _captures(cell: str, line: int, converted: str) -> list[Capture]:
+    wrapper = _WRAPPER.match(cell)
+    if not wrapper or wrapper[1] != "capture":
+        return []
+    return [Capture(line, line + converted.count("\n") - 1, wrapper[2].strip())]
 
 
 def _converted(notebook: Notebook, name: str) -> Converted:
-    timeits, passed_over = [], []
+    timeits, installs = [], []
     for magic in _magics_in(notebook.text):
         place = f"{name}:{notebook.place(magic.line)}"
         if magic.name == "timeit":
@@ -104,11 +134,18 @@ def _converted(notebook: Notebook, name: str) -> Converted:
                     f"The %timeit at {place} has no code to time. Remove it, or give it some."
                 )
             timeits.append(Timeit(magic.line, f"{place} {as_case_name(chr(10).join(code))}", magic.indented))
-        elif magics.installs(magic.name, magic.cell or magic.text):
-            passed_over.append(f"the install at {place}")
-        elif magic.name not in (*magics.RUN, *magics.WITHOUT_EFFECT):
-            passed_over.append(f"%{magic.name} at {place}")
-    return Converted(Notebook(notebook.text, notebook.cells, tuple(timeits)), tuple(passed_over))
+        elif _installs(magic):
+            installs.append(place)
+    return Converted(replace(notebook, timeits=tuple(timeits)), tuple(installs))
+
+
+def _installs(magic: _Magic) -> bool:
+    commands = magic.cell or magic.text
+    if magic.name in magics.INSTALLERS:
+        commands = f"{magic.name} {commands}"
+    return (
+        magic.name in (*magics.INSTALLERS, *magics.SHELLS) and magics.without_installs(commands) != commands
+    )
 
 
 def _magics_in(text: str) -> Iterator[_Magic]:
@@ -128,7 +165,7 @@ def _python_of(cell: str, name: str, may_grow: bool = True) -> str:
     lines = re.split(r"\r\n|\r|\n", cell.removesuffix("\n").removesuffix("\r"))
     first = next((at for at, line in enumerate(lines) if line.strip()), len(lines))
     # What these wrap is ordinary code, which may have magics of its own.
-    if wrapper := re.match(r"\s*%%(time|capture|prun)\b(?!it)", "".join(lines[first : first + 1])):
+    if wrapper := _WRAPPER.match("".join(lines[first : first + 1])):
         body = _python_of("\n".join(lines[first + 1 :]) + "\n", name, may_grow) if lines[first + 1 :] else ""
         if wrapper[1] != "time":
             return "\n" * (first + 1) + body
@@ -162,7 +199,7 @@ def _transformed(code: str, name: str) -> str:
     if len(HAS_MAGIC.findall(code.encode(errors="replace"))) >= TRANSFORM_LOOP_LIMIT:
         raise PerfcoreError(too_many)
     try:
-        return str(TransformerManager().transform_cell(code))  # type: ignore[no-untyped-call]
+        return str(TransformerManager().transform_cell(code))
     except SyntaxError:
         # The check of its syntax says where.
         return code
@@ -171,6 +208,14 @@ def _transformed(code: str, name: str) -> str:
 
 
 def _as_stretch(line: str) -> str:
-    """A line with %time, between two readings of the clock."""
-    timed = re.fullmatch(rf"(\s*)((?:\w[\w, ]*=\s*)?{_CALL}['\"]time['\"].*\))\s*", line)
-    return f"{timed[1]}{_BEGIN}; {timed[2]}; {_END}" if timed else line
+    """Put the statement of a line with %time between two readings of the clock."""
+    timed = re.fullmatch(rf"(\s*)(\w[\w, ]*=\s*)?({_CALL}['\"]time['\"], (.*)\))\s*", line)
+    if not timed:
+        return line
+    indent, target, call, argument = timed.groups("")
+    # Without the magic, the stretch leaves out IPython's own work. A loop or a comment needs the magic.
+    with suppress(SyntaxError, ValueError):
+        code = ast.literal_eval(argument)
+        if isinstance(ast.parse(f"pass; {target}{code}; pass").body[-1], ast.Pass) and "\n" not in code:
+            call = code
+    return f"{indent}{_BEGIN}; {target}{call}; {_END}"

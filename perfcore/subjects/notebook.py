@@ -1,11 +1,15 @@
 """The script form that is a notebook, or a plain file with IPython's magics."""
 
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from importlib.util import decode_source
 from typing import Self
 
+from perfcore.environments.store import Environment
 from perfcore.subjects import cells
+from perfcore.subjects.lending import lent
 from perfcore.subjects.program import ProgramScript
 from perfcore.subjects.script_file import ScriptFile
 from perfcore.subjects.scripts import Script
@@ -14,8 +18,11 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.units import first_few
 from perfcore.timing.plans import CaseRef
 from perfcore.worker.programs.invocation import Invocation, Notebook, Timeit
+from perfcore.worker.programs.magics import ELAPSED
 from perfcore.worker.protocol import CaseSpec, Discovered
 
+# Since this version, IPython runs each cell as a coroutine.
+_IPYTHON = "ipython>=7"
 _NOTHING = cells.Converted(Notebook(""), ())
 
 
@@ -39,7 +46,7 @@ class NotebookScript(ProgramScript):
             return cls(
                 file.path,
                 file.entry,
-                code=replace(code, notebook=Notebook(text, code.notebook.cells, (call,))),
+                code=replace(code, notebook=replace(code.notebook, text=text, timeits=(call,))),
             )
         must_work = not (file.entry or code.notebook.timeits)
         script = cls(file.path, "", file.arguments, must_work=must_work, code=code)
@@ -55,6 +62,11 @@ class NotebookScript(ProgramScript):
         described = replace(super().described(), notebook=self.code.notebook)
         # Jupyter runs a notebook in its own folder.
         return replace(described, folder=str(self.path.parent)) if self.path.suffix == ".ipynb" else described
+
+    def variables_in(self, environment: Environment) -> AbstractContextManager[dict[str, str]]:
+        # IPython needs nbformat to %run another notebook.
+        reader = ["nbformat"] if ".ipynb" in self.code.notebook.text else []
+        return lent(environment, _IPYTHON, *reader)
 
     def known_names(self) -> list[str] | None:
         timeits = self.code.notebook.timeits
@@ -73,10 +85,9 @@ class NotebookScript(ProgramScript):
         )
 
     def doubts(self, stdin: str) -> Iterator[str]:
-        if passed_over := self.code.passed_over:
-            installs = any(each.startswith("the install") for each in passed_over)
-            remark = "Its packages are the side's" if installs else "Any code there is left out too"
-            yield f"it is run without {first_few(passed_over, 5)}. {remark}."
+        if self.code.installs:
+            places = first_few(self.code.installs, 5)
+            yield f"it is run without installing anything at {places}. Its packages are the side's."
         yield from super().doubts(stdin)
 
 
@@ -97,4 +108,5 @@ def _converted(file: ScriptFile) -> cells.Converted | None:
         raise PerfcoreError(f"{file.path} cannot be decoded. Save it as UTF-8.") from None
     code = cells.from_file(text, name)
     # A file for a later Python may have a line that begins with an operator.
-    return code if "get_ipython()" in code.notebook.text else None
+    has_magics = code.notebook.captures or re.search(rf"get_ipython\(\)|{ELAPSED}", code.notebook.text)
+    return code if has_magics else None

@@ -1,16 +1,14 @@
 """The script form that is a file or folder of pytest tests, or a node id."""
 
 import ast
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from perfcore.environments.recipe import Recipe
-from perfcore.environments.store import Environment, Store
+from perfcore.environments.store import Environment
+from perfcore.subjects.lending import lent
 from perfcore.subjects.script_file import ScriptFile, is_main_guard
 from perfcore.subjects.scripts import Script
 from perfcore.subjects.suite import (
@@ -21,7 +19,6 @@ from perfcore.subjects.suite import (
     offers_a_step,
     python_files,
 )
-from perfcore.support.errors import PerfcoreError
 from perfcore.worker.protocol import CaseSpec
 
 # The worker uses some of pytest's internals, which have been run in these versions.
@@ -61,18 +58,8 @@ class PytestScript(SuiteBase, Script):
         own = list(python_files(self.path)) if self.path.is_dir() else super().files()
         return own + [file for folder in self.path.parents if (file := folder / "conftest.py").exists()]
 
-    @contextmanager
-    def variables_in(self, environment: Environment) -> Iterator[dict[str, str]]:
-        """A side without pytest is lent one from the store, so that its own packages stay as they are."""
-        if "pytest" in environment.packages:
-            yield {}
-            return
-        python = ".".join(environment.python_version.split(".")[:2])
-        with Store().use(Recipe("pytest", python, (_LENT,))) as lent:
-            folders = list(lent.python.parent.parent.glob("lib/*/site-packages"))
-            if not folders:
-                raise PerfcoreError(f"{lent.python} has no site-packages. Add pytest to the side.")
-            yield {"PERFCORE_PYTEST": os.fspath(folders[0])}
+    def variables_in(self, environment: Environment) -> AbstractContextManager[dict[str, str]]:
+        return lent(environment, _LENT)
 
 
 def _is_folder_of_tests(folder: Path) -> bool:

@@ -20,6 +20,11 @@ def first_paths() -> list[str]:
     return list(filter(None, os.environ.get("PERFCORE_PATHS", "").split(os.pathsep)))
 
 
+def add_lent_packages() -> None:
+    """Puts the pytest or IPython that the side has been lent on the import path, after its own packages."""
+    sys.path += filter(None, [os.environ.get("PERFCORE_LENT")])
+
+
 def extend_namespaces() -> None:
     """Adds those folders to any namespace, such as `google`, that a `.pth` file has imported already."""
     for folder in first_paths()[::-1]:

@@ -69,10 +69,8 @@ class ProcessWatch:
             from .programs.stopwatch import STOPWATCH, Stopwatch
 
             self._stopwatch = vars(builtins)[STOPWATCH] = Stopwatch(**self.launch["stopwatch"])
-        if self.launch["is_notebook"]:
-            from .programs.magics import Shell
-
-            self.shell = Shell()
+        if self.launch["cells"]:
+            self._start_notebook(*self.launch["cells"])
         if "PERFCORE_MIRROR" in os.environ:
             from .isolation.links import Guard
 
@@ -86,8 +84,20 @@ class ProcessWatch:
         self._process, self._start = os.getpid(), perf_counter()
         self._traced_imports, self._imports_at_start = 0.0, 0.0
         self._own_seconds = process_time() - began
+        self._clocks_at_start: dict[str, float] = _process_clocks() if self.shell else {}
         atexit.register(self._write_report)
         prelude.run()
+
+    def _start_notebook(self, path: str, cells: bytes) -> None:
+        prelude.add_lent_packages()
+        import pickle
+
+        from .programs.shell import Shell
+        from .programs.stopwatch import STOPWATCH
+
+        self.shell, self.cells = Shell.start(path), pickle.loads(cells)
+        # As a global it goes along with a function that is pickled by value, which a builtin would not.
+        self.shell.user_ns[STOPWATCH] = self._stopwatch
 
     def trace(self) -> None:
         """In a traced run, turns the tracer on: for the rest of the program, or for its one stretch."""
@@ -124,14 +134,27 @@ class ProcessWatch:
         if self._observer:
             found["clock_reads"] = self._observer.clock_reads
         if self.shell:
-            found["timeits"] = self.shell.timeits
+            clocks = {name: now - self._clocks_at_start[name] for name, now in _process_clocks().items()}
+            found.update(timeits=self.shell.timeits, of_cells={**clocks, "wall": seconds})
         # By now `__main__` has lost its file. A command may run several, so each goes by its path.
         main = os.path.join(self._folder, sys.argv[0]) if sys.argv else ""
         files = {**prelude.module_files(), **({main: main} if main.endswith(".py") else {})}
         found.update(files=files, queued=system.queued_seconds() or 0, peak=system.memory()[1])
-        found["own_seconds"] = self._own_seconds + process_time() - began
+        found["own_seconds"] = 0 if self.shell else self._own_seconds + process_time() - began
         with open(self._report, "wb") as stream:
             marshal.dump(found, stream)
+
+
+def _process_clocks() -> dict[str, float]:
+    """Read the clocks of this process, with those of the children that it has waited for."""
+    import resource
+
+    usages = [resource.getrusage(each) for each in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    return {
+        "cpu": process_time() + system.children_seconds(),
+        "waits": sum(each.ru_nvcsw for each in usages),
+        "queued": system.queued_seconds() or 0,
+    }
 
 
 def main(launch_file: str, began: float) -> None:
@@ -142,12 +165,9 @@ def main(launch_file: str, began: float) -> None:
     os.chdir(launch["folder"])
     _load_in_place_of_files(codes)
     if watch.shell:
-        from .programs.magics import run_cells
-
-        names = vars(prelude.new_module("__main__"))
-        names.update(watch.shell.names())
         watch.trace()
-        run_cells(codes[path], names)
+        for cell in watch.cells:
+            watch.shell.run_own_cell(cell)
     elif launch["module"]:
         import runpy
 

@@ -1,4 +1,4 @@
-"""Programs, notebooks and the small forms on real processes. Planted slowdowns are sleeps, and large."""
+"""Programs and the small forms on real processes. Planted slowdowns are sleeps, and large."""
 
 import json
 import os
@@ -10,9 +10,8 @@ from itertools import chain
 
 import pytest
 
-from tests.analyses.test_own_code import verdicts, write
+from tests.analyses.test_own_code import write
 from tests.made_up_projects import commit
-from tests.subjects.test_programs import notebook
 
 COARSE = ["--threshold", "100%", "--json"]
 SLOW = "import os, time\ndef wait(): time.sleep(0.04 if 'NEW' in os.environ else 0.004)\n"
@@ -66,31 +65,6 @@ def test_a_stretch_is_explained_without_the_rest_of_its_program_on_python_3_7(pe
         "cases"
     ]
     assert ("within" in case["causes"][0]["where"], "before" in str(case["causes"])) == (True, False)
-
-
-def test_a_notebook_is_run_without_ipython_and_each_timeit_in_a_loop_is_a_case(perfcore, tmp_path, marks):
-    cells = [
-        "%%capture\n!pip install absent && touch installed\n%matplotlib inline\n%env MADE=1\nimport os",
-        "from __future__ import annotations\nimport asyncio\nname = await asyncio.sleep(0, 'x')\n"
-        "lines = !echo {name}",
-        "assert (lines, os.environ['MADE']) == (['x'], '1')",
-        "assert not os.path.exists('installed')\nos.chdir(os.environ['MARKS'])",
-        "for n in (1, 2):\n    %timeit open(f'{n}', 'a').write('.')",
-    ]
-    write(tmp_path, {"é n.ipynb": notebook(*cells)})
-    step = "é n.ipynb:cell5:2 open(f'{n}', 'a').write('.')"
-    assert reasons(perfcore("check", "é n.ipynb:__main__", "--json")) == dict.fromkeys(
-        ["é n", f"{step} #1", f"{step} #2"]
-    )
-    # Both are run to be counted, and in the whole; the first also on the way to the second.
-    assert [(marks / name).read_text() for name in "12"] == ["....", "..."]
-
-
-@pytest.mark.slow
-def test_a_timeit_in_a_plain_file_has_its_own_verdict(perfcore, tmp_path):
-    write(tmp_path, {"a.py": f"{SLOW}%timeit -n 1 wait()\n%%timeit k = 1000\nsum(range(k))"})
-    done = perfcore("compare", "", "NEW=1", "a.py", "-b", r"a\.py", *COARSE)
-    assert verdicts(done) == {"a.py:3 wait()": "slower", "a.py:4 sum(range(k))": "same"}
 
 
 def test_a_statement_is_compared_and_the_suggested_command_repeats_its_options(perfcore, tmp_path):
@@ -185,14 +159,3 @@ def test_work_that_did_not_happen_is_warned_of_or_refused(perfcore, tmp_path):
     assert "its work may be missing: cat: absent" in said("--command", "cat absent | wc")
     assert "lazy result (a map" in said("--stmt", "found = map(abs, [1])")
     assert "only names a function" in said("--stmt", "len")
-
-
-def test_what_a_profiler_magic_is_given_is_run(perfcore, tmp_path):
-    cells = [
-        "seen = []",
-        "%prun -s time -q seen.append(1)",
-        "%%memit\nseen.append(2)",
-        "assert seen == [1, 2]",
-    ]
-    write(tmp_path, {"a.ipynb": notebook(*cells)})
-    assert reasons(perfcore("check", "a.ipynb", "--json")) == {"a": None}

@@ -186,7 +186,7 @@ NAMES = ["n", "n.ipynb:cell3:6-6", "n.ipynb:cell4:1-5", "n.ipynb:cell2:2 x + len
 def test_a_notebook_has_its_whole_its_timed_cells_and_each_timeit(script, saved, entry):
     found = script(saved(notebook(*CELLS)), "n.ipynb", entry)
     assert found.known_names() == [*NAMES, "n.ipynb:cell3:4 max(data, key=str)"]
-    assert "without the install at n.ipynb:cell1:2, %snakeviz at n.ipynb:cell3:7." in next(found.doubts(""))
+    assert "without installing anything at n.ipynb:cell1:2." in next(found.doubts(""))
 
 
 def test_a_notebook_of_version_3_and_a_plain_file_with_magics_are_read_alike(script):
@@ -195,6 +195,7 @@ def test_a_notebook_of_version_3_and_a_plain_file_with_magics_are_read_alike(scr
     assert script(old, "n.ipynb").known_names() == ["n", "n.ipynb:cell1:2 x"]
     plain = "\ufeffx = 1\r\n%timeit x\r\n# %%\r\n%%timeit\r\nx + 1\r\n\r\n# %%\r\nIn [3]: %timeit -x\r\n"
     assert script(plain).known_names() == ["a", "a.py:2 x", "a.py:4 x + 1", "a.py:8 -x"]
+    assert script("%time len('a')").known_names() == ["a", "a.py:1-1"]
     exported = "x = 1\nget_ipython().run_line_magic('timeit', 'x')"
     assert script(exported).known_names() == ["a", "a.py:2 x"]
 

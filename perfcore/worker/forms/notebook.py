@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import ast
 import os
+import sys
 from functools import partial
 from typing import Any, Callable
 
@@ -12,9 +12,8 @@ from ..cases import BuiltCase, FoundCase, SkipCase, Unusable
 from ..isolation.private_files import PrivateFiles
 from ..programs.clock_flow import last_line
 from ..programs.invocation import NOT_REACHED, Invocation, Timeit
-from ..programs.magics import Shell, run_cells
-from ..programs.marks import compile_tree
-from ..programs.own_files import is_future, parsed_notebook
+from ..programs.notebook_cells import Cell, cells_of, first_line
+from ..programs.own_files import parsed_notebook
 from ..programs.running import RunFailed, run_python, source_path
 from ..protocol import CaseSpec
 from . import Form
@@ -35,18 +34,22 @@ class NotebookForm(Form):
         if self._module is None:
             invocation = Invocation.of(spec)
             assert invocation.notebook
+            prelude.add_lent_packages()
+            from ..programs.shell import Shell
+
+            self._shell = Shell.start(source_path(spec))
             prelude.enter(spec.path, list(invocation.arguments))
             os.chdir(invocation.folder)
-            body = parsed_notebook(spec.path, invocation.notebook).tree.body
+            tree = parsed_notebook(spec.path, invocation.notebook).tree
             first = invocation.notebook.timeits[0].line
-            split = next(
-                at for at, each in enumerate(body) if last_line(each) >= first and not is_future(each)
-            )
-            self._shell, self._path = Shell(), source_path(spec)
-            self._rest = [*filter(is_future, body), *body[split:]]
-            self._module = prelude.new_module("__main__")
-            vars(self._module).update(self._shell.names())
-            self._run(body[:split])
+            split = next(first_line(each) for each in tree.body if last_line(each) >= first)
+            # The output of a %%capture must be captured in one piece.
+            around = (each for each in invocation.notebook.captures if each.last_line >= split)
+            split = min([split, *(each.first_line for each in around)])
+            cells = cells_of(invocation.notebook, tree, split)
+            self._rest = [cell for cell in cells if cell.line >= split]
+            self._module = sys.modules["__main__"]
+            self._run([cell for cell in cells if cell.line < split])
         return self._module
 
     def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
@@ -63,9 +66,9 @@ class NotebookForm(Form):
         return found
 
     def _reach(self, spec: CaseSpec, timeit: Timeit, number: int) -> BuiltCase:
-        def stop_at(line: int, count: int, step: Callable[[], Any]) -> None:
+        def stop_at(line: int, count: int, make_step: Callable[[], Callable[[], Any]]) -> None:
             if (line, count) == (timeit.line, number):
-                raise _Reached(step)
+                raise _Reached(make_step())
 
         self._shell.on_timeit = stop_at
         try:
@@ -74,10 +77,9 @@ class NotebookForm(Form):
             return BuiltCase(reached.step, module_files={"__main__": spec.path})
         raise SkipCase(NOT_REACHED)
 
-    def _run(self, statements: list[ast.stmt]) -> None:
-        tree = ast.parse("")
-        tree.body = statements
-        run_cells(compile_tree(tree, self._path, awaits=True), vars(self._module))
+    def _run(self, cells: list[Cell]) -> None:
+        for cell in cells:
+            self._shell.run_own_cell(cell)
 
 
 def _counted(spec: CaseSpec) -> dict[int, int]:

@@ -6,10 +6,9 @@ The arguments are the other side's script if it has its own, and the rest of a n
 from __future__ import annotations
 
 import importlib
-import os
-import sys
 from typing import Any
 
+from .. import prelude
 from ..cases import FoundCase, Measure, Unusable
 from ..protocol import BuildCase, CaseSpec
 from ..shadowing import SideFirst
@@ -51,7 +50,7 @@ class PytestForm(Form):
 
 def _require_pytest() -> None:
     """The side's own pytest, which has its plugins, comes before the one that it has been lent."""
-    sys.path += filter(None, [os.environ.get("PERFCORE_PYTEST")])
+    prelude.add_lent_packages()
     version = importlib.import_module("pytest").__version__
     if int(version.partition(".")[0]) < _OLDEST_PYTEST:
         raise Unusable(

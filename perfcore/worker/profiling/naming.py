@@ -11,6 +11,8 @@ from typing import Any
 from ..protocol import Function
 
 _WORKER = os.path.dirname(os.path.dirname(__file__))
+# These call a notebook's cells, and are no part of its own call paths.
+_RUNNING_CELLS = ("IPython.core.interactiveshell", "IPython.core.async_helpers")
 _STANDARD = os.path.dirname(os.__file__)
 
 
@@ -54,7 +56,8 @@ class Names:
     def add(self, code: Any, module: str) -> SeenFunction:
         """A function by its code, or by anything that has the names, the file and the first line of one."""
         if id(code) not in self._functions:
-            kind = "ours" if code.co_filename.startswith(_WORKER) else "python"
+            is_ours = code.co_filename.startswith(_WORKER) or module in _RUNNING_CELLS
+            kind = "ours" if is_ours else "python"
             self._functions[id(code)] = SeenFunction(len(self._functions), code, code.co_name, module, kind)
         return self._functions[id(code)]
 

@@ -28,12 +28,22 @@ class Timeit(Message):
 
 
 @dataclass(frozen=True)
+class Capture(Message):
+    """A %%capture: the lines of the notebook's text that it wraps, and what follows its name."""
+
+    first_line: int
+    last_line: int
+    options: str
+
+
+@dataclass(frozen=True)
 class Notebook(Message):
     """A notebook, or a file with magics, as Python. `cells` are the lines at which its cells begin."""
 
     text: str
     cells: Sequence[int] = ()
     timeits: Sequence[Timeit] = ()
+    captures: Sequence[Capture] = ()
 
     def place(self, line: int) -> str:
         """A line of the text, as the user would look for it."""

@@ -27,22 +27,20 @@ def stopwatch_plan(stretches: Sequence[Stretch]) -> tuple[dict[SourcePoint, int]
     return numbers, {"stretches": described, "events": list(events.values())}
 
 
-def compiled(file: OwnFile, numbers: Mapping[SourcePoint, int], path: str) -> CodeType:
-    """The file's code with its marks, under that `path`. Every line keeps its number."""
-    tree = file.tree
+def marked_tree(file: OwnFile, numbers: Mapping[SourcePoint, int]) -> ast.Module:
+    """Return the file's tree with its marks. Every line keeps its number."""
     marks = {(point.node, point.after): number for point, number in numbers.items() if point.file is file}
     if marks:
-        _Marker(marks).visit(tree)
-        start = (ast.get_docstring(tree) is not None) + sum(map(is_future, tree.body))
-        # As a global it goes along with a function that is pickled by value, which a builtin would not.
-        tree.body.insert(start, _parsed_at(f"{STOPWATCH} = {STOPWATCH}", tree.body[-1]))
-    return compile_tree(tree, path, awaits=bool(file.notebook))
+        _Marker(marks).visit(file.tree)
+    return file.tree
 
 
-def compile_tree(tree: ast.Module, path: str, awaits: bool) -> CodeType:
-    flags = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0) if awaits else 0
-    code: CodeType = compile(tree, path, "exec", flags, dont_inherit=True)
-    return code
+def compiled(file: OwnFile, numbers: Mapping[SourcePoint, int]) -> CodeType:
+    tree = marked_tree(file, numbers)
+    start = (ast.get_docstring(tree) is not None) + sum(map(is_future, tree.body))
+    # As a global it goes along with a function that is pickled by value, which a builtin would not.
+    tree.body.insert(start, _parsed_at(f"{STOPWATCH} = {STOPWATCH}", tree.body[-1]))
+    return compile(tree, file.path, "exec", dont_inherit=True)
 
 
 class _Marker(ast.NodeTransformer):

@@ -58,11 +58,7 @@ def read_own_files(path: str, invocation: Invocation, first: Sequence[str] = ())
 
 
 def parsed_notebook(path: str, notebook: Notebook) -> OwnFile:
-    """Any cell may import from `__future__`, so those imports are put first."""
-    tree = _parsed(notebook.text, path)
-    start = int(ast.get_docstring(tree) is not None)
-    tree.body[start:] = sorted(tree.body[start:], key=lambda each: not is_future(each))
-    return OwnFile(path, notebook.text.encode(), tree, notebook)
+    return OwnFile(path, notebook.text.encode(), _parsed(notebook.text, path), notebook)
 
 
 def _parsed(source: str | bytes, path: str) -> ast.Module:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import marshal
 import os
+import pickle
 import resource
 import subprocess
 import sys
@@ -19,12 +20,13 @@ from ..isolation.private_files import PrivateFiles
 from ..observer import Observer
 from ..protocol import CaseSpec, Turn
 from .invocation import ALL_STRETCHES, UNREADABLE, Invocation, opened_input
-from .marks import compiled, stopwatch_plan
+from .marks import compiled, marked_tree, stopwatch_plan
+from .notebook_cells import cells_of
 from .own_files import parsed_notebook, read_own_files
 from .stretches import MOST_STRETCHES, stretches_in
 
 # What `program_main.ProcessWatch` is told, unless a run says otherwise.
-_LAUNCH: dict[str, Any] = {"traced": False, "shares_core": False, "stopwatch": None, "is_notebook": False}
+_LAUNCH: dict[str, Any] = {"traced": False, "shares_core": False, "stopwatch": None, "cells": None}
 _NO_INPUT = (
     ". It could not read standard input, since none was passed on to it. If it needs some, give that as a "
     "file: < FILE"
@@ -71,7 +73,7 @@ def run_python(spec: CaseSpec, **how: Any) -> ProgramRun:
     """Runs a file, a module or a notebook, with a stopwatch for the stretch that the case's name asks for."""
     invocation = Invocation.of(spec)
     launch = {name: getattr(invocation, name) for name in ("folder", "arguments", "module")}
-    launch.update(prepared(spec), path=spec.path, is_notebook=bool(invocation.notebook), **how)
+    launch.update(prepared(spec), path=spec.path, **how)
     return run_process(lambda file: [sys.executable, start.__file__, "--program", file], invocation, launch)
 
 
@@ -115,16 +117,19 @@ def run_process(
         lacked = unreadable and (invocation.command or any(each.get("bad_descriptor") for each in reports))
         raise RunFailed(f"the program {ending}{_NO_INPUT if lacked else ''}")
     longest = max(reports, key=lambda each: each.get("inside", 0), default={})
-    run = ProgramRun(wall, after - before, waits, **longest)
     # An interpreter reports before it frees its memory, which on a busy core may take long.
-    run.queued = max(run.queued, queued)
+    clocks: dict[str, Any] = {"wall": wall, "cpu": after - before, "waits": waits}
+    clocks["queued"] = max(longest.pop("queued", 0), queued)
+    # A notebook's own clocks leave out the start and the end of IPython, which Run All does not wait for.
+    clocks = longest.pop("of_cells", clocks)
+    run = ProgramRun(**clocks, **longest)
     run.peak = run.peak or system.largest_ended_child()
     run.files = {name: file for each in reports for name, file in each.get("files", {}).items()}
     return run
 
 
 def prepared(spec: CaseSpec) -> dict[str, Any]:
-    """The `codes` that are run in place of files, the `stopwatch` that they call, and what is `averaged`.
+    """The `codes` or `cells` that are run in place of files, their `stopwatch`, and what is `averaged`.
 
     It is made once for a side, since reading a program's files may take longer than running them.
     """
@@ -143,12 +148,13 @@ def _marked(spec: CaseSpec, invocation: Invocation) -> dict[str, Any]:
     stretches = [each for each in found if spec.name in (each.name, ALL_STRETCHES)]
     numbers, plan = stopwatch_plan(stretches)
     marked = {point.file for point in numbers}
-    codes = {each.path: compiled(each, numbers, each.path) for each in marked if not each.notebook}
+    codes = {each.path: compiled(each, numbers) for each in marked if not each.notebook}
+    cells = None
     if invocation.notebook:
         main = files[0] if files else parsed_notebook(spec.path, invocation.notebook)
-        codes[spec.path] = compiled(main, numbers, source_path(spec))
+        cells = source_path(spec), pickle.dumps(cells_of(invocation.notebook, marked_tree(main, numbers)))
     averaged = [each.name for each in stretches if each.per_pass]
-    return {"codes": codes, "stopwatch": plan if stretches else None, "averaged": averaged}
+    return {"codes": codes, "cells": cells, "stopwatch": plan if stretches else None, "averaged": averaged}
 
 
 def source_path(spec: CaseSpec) -> str:

@@ -1,0 +1,40 @@
+"""Lending pytest or IPython to a side that lacks it, so that the side's own packages stay as they are."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from packaging.requirements import Requirement
+
+from perfcore.environments.checking import satisfies
+from perfcore.environments.distributions import InstalledPackages, needs
+from perfcore.environments.recipe import Recipe
+from perfcore.environments.store import Environment, Store
+
+
+@contextmanager
+def lent(side: Environment, *asked: str) -> Iterator[dict[str, str]]:
+    """Yield the variable that names a folder with what it lacks, which a worker puts last on its import path.
+
+    A dependency that the side has too is therefore the side's. If the newest release of a package cannot
+    work with the side's version, an older one that can is lent.
+    """
+    lacking = {each: name for each in asked if (name := Requirement(each).name) not in side.packages}
+    if not lacking:
+        yield {}
+        return
+    name = "-".join(lacking.values())
+    python = ".".join(side.python_version.split(".")[:2])
+    requirements = set(lacking)
+    while True:
+        with Store().use(Recipe(name, python, tuple(sorted(requirements)))) as environment:
+            folder = environment.python.parent.parent / f"lib/python{python}/site-packages"
+            unmet = {
+                f"{needed}=={side.packages[needed]}"
+                for _, needed, wanted in needs(InstalledPackages([folder]), side.python_version)
+                if needed in side.packages and not satisfies(side.packages[needed], wanted)
+            }
+            if unmet <= requirements:
+                yield {"PERFCORE_LENT": os.fspath(folder)}
+                return
+        requirements |= unmet
