@@ -177,7 +177,7 @@ class AsvRepository(Benchmarked):
             found = read_json(Path(env._path, _DISCOVERED))
             olds, news = (files_of(self.repository, each) for each in (found["commit"], commit))
             is_current = (found["format"], found["inputs"]) == (_DISCOVERED_FORMAT, self._inputs)
-            if is_current and not can_differ(olds, news, None, self._is_source):
+            if is_current and not can_differ(olds, news, self._is_source):
                 return self._kept(Benchmarks(self.conf, found["benchmarks"].values(), regex=self.bench))
         return None
 

@@ -23,7 +23,8 @@ A side is one argument, of terms with spaces between them:
   numpy==1.17.0  requirements=FILE   packages to install
   tensorflow-2.3  torch-latest       a release, as it was when it came out
   ./venv  current                    your own environment, never modified
-  project=.  commit=HEAD~1           your project, as it is or at a commit
+  main  v1.2  HEAD~1  last           your project at a revision, or an edit ago
+  project=DIR  commit=REV            a project, as it is or at a commit
   python=3.11  asof=DATE  index=URL  the Python, and which packages it gets
   threads=1  seed=1  device=gpu      how it runs; a script gets threads=all
   XLA_FLAGS=...                      an environment variable, in upper case
@@ -32,6 +33,7 @@ A side is one argument, of terms with spaces between them:
 _HELP = """Time your own code on two versions of anything: is it slower, since when, and why?
 
 \b
+  perfcore compare                                            did my change make it slower?
   perfcore compare numpy==1.16.6 numpy==1.18.5 my_script.py   is it slower?
   perfcore bisect numpy 1.16 1.26 my_script.py                since when?
   perfcore blame ./old-venv ./new-venv my_script.py           which package?
@@ -39,7 +41,8 @@ _HELP = """Time your own code on two versions of anything: is it slower, since w
 
 The script is any Python program or notebook as it stands, a function (my_script.py:step), or a suite of
 benchmarks or tests. -m MODULE, --command TEXT or --stmt CODE may take its place.
-Without one, perfcore times its own small TensorFlow, PyTorch and JAX workloads.
+Without one, perfcore finds your project's suite. Sides without a project get its own small
+TensorFlow, PyTorch and JAX workloads.
 """
 # In the help, these come first.
 _FIRST = ("compare", "bisect", "blame", "explain", "known", "survey", "check", "list")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _EXAMPLES = """
   perfcore blame requirements=uv.lock@HEAD~1 requirements=uv.lock my_script.py
-  perfcore blame "project=. commit=main" project=. tests/benchmarks --report why.md
+  perfcore blame main tests/benchmarks --report why.md
   perfcore blame ./old-venv ./new-venv train.py -- --epochs 1
 """
 _BUDGET = "For the sides; a mixture gets up to half. Default: 20 s, and eight pairs if it needs them."
@@ -26,21 +26,21 @@ _VERSIONS = "Search a culprit's releases for the first that is slow, and for a f
 @command("blame", _EXAMPLES)
 def blame(
     context: typer.Context,
-    old: Annotated[str, typer.Argument(metavar="OLD", help="The side before the upgrade.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The side after it.")],
-    script: options.Script = None,
+    words: options.SidesAndScript = None,
     patterns: options.Patterns = None,
     with_terms: options.WithTerms = None,
     report: options.StepsReport = None,
     versions: Annotated[bool, typer.Option(help=_VERSIONS)] = True,
-    threshold: options.Threshold = "2%",
+    threshold: options.ProjectThreshold = None,
     budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
     timeout: options.Timeout = "10m",
     metric: options.MetricName = "time",
     first_call: options.FirstCall = False,
     jobs: options.Jobs = None,
     plain: options.Plain = False,
+    all_cases: options.AllCases = False,
     strict: options.Strict = False,
+    junit: options.Junit = None,
 ) -> Iterable[Report]:
     """Say which package made NEW slower, and which pin wins the time back.
 
@@ -48,6 +48,8 @@ def blame(
     """
     from perfcore.analyses import bug_reports
     from perfcore.analyses.blame import USUAL_POLICY, blame_sides
+    from perfcore.analyses.compare.junit import junit_text
+    from perfcore.analyses.everyday import completed, policy_for_project, sides_and_script
 
     limits = options.limits(threshold, budget, timeout)
     policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), jobs, plain)
@@ -55,7 +57,11 @@ def blame(
     def write_report(found: "Blame", mixtures: "Mixtures") -> None:
         if report:
             options.write_file(report, bug_reports.of_blame(found, mixtures, policy))
+        if junit:
+            options.write_file(junit, junit_text(found.comparison))
 
-    question = options.question(context, [old, new], script, patterns, with_terms)
-    options.require_writable(question, report)
+    question = options.question(context, *sides_and_script(words or []), patterns, with_terms)
+    question, settings = completed(question)
+    options.require_writable(question, report, junit)
+    policy = policy_for_project(policy, settings, threshold is not None, all_cases)
     return blame_sides(question, policy, strict, versions, write_report)

@@ -1,6 +1,6 @@
 """`perfcore compare`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -11,10 +11,13 @@ from perfcore.reports.model import Report
 from perfcore.results.metrics import metric_named
 
 _EXAMPLES = """
+  perfcore compare                 your branch and its edits, on your suite
+  perfcore compare main bench.py   the working tree against a revision
+  perfcore compare v1.2 v1.3       two revisions
+  perfcore compare last            this edit against the one before
   perfcore compare numpy==1.16.6 numpy==1.18.5 my_script.py:step
   perfcore compare ./old-venv ./new-venv train.py -- --epochs 1
   perfcore compare python=3.10 python=3.13 --stmt "sorted(data)" --setup "data = range(999)"
-  perfcore compare "project=. commit=HEAD~1" project=. asv.conf.json
   perfcore compare tensorflow-1.15 tensorflow-2.3 -b lac.act/tf_session
 """
 _BUDGET = "For sampling: 90, 90s or 10m. Default: 270 s, or as long as six pairs of each case take."
@@ -23,29 +26,42 @@ _BUDGET = "For sampling: 90, 90s or 10m. Default: 270 s, or as long as six pairs
 @command("compare", _EXAMPLES)
 def compare(
     context: typer.Context,
-    old: Annotated[str, typer.Argument(metavar="OLD", help="The side to compare against.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The side that may be slower.")],
-    script: options.Script = None,
+    words: options.SidesAndScript = None,
     patterns: options.Patterns = None,
     with_terms: options.WithTerms = None,
-    threshold: options.Threshold = "2%",
+    threshold: options.ProjectThreshold = None,
     budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
     timeout: options.Timeout = "10m",
     metric: options.MetricName = "time",
     first_call: options.FirstCall = False,
     jobs: options.Jobs = None,
     plain: options.Plain = False,
+    all_cases: options.AllCases = False,
     strict: options.Strict = False,
-) -> Iterable[Report]:
-    """Say whether NEW is slower than OLD.
+    shard: options.Shard = "1/1",
+    junit: options.Junit = None,
+) -> Iterator[Report]:
+    """Say whether NEW is slower than OLD, and exit 1 if so.
 
-    It exits 1 if so. Without a script, it times the built-in cases that `perfcore list` marks as headline.
+    Without sides, it compares the working tree with the point where its branch left the default branch.
+    Without a script, it times your project's suite: the `script` of [tool.perfcore] in pyproject.toml, an
+    asv.conf.json, or pytest benchmarks. Sides that have no project get the built-in cases.
     """
     from perfcore.analyses.compare import compare_sides
+    from perfcore.analyses.everyday import completed, policy_for_project, sides_and_script
     from perfcore.timing.policy import SamplingPolicy
 
-    limits = options.limits(threshold, budget, timeout)
+    limits, share = options.limits(threshold, budget, timeout), options.share(shard)
     policy = SamplingPolicy().asked(
         *limits, metric_named(metric, first_call), jobs, plain, keeps_to_budget=True
     )
-    return compare_sides(options.question(context, [old, new], script, patterns, with_terms), policy, strict)
+    question = options.question(context, *sides_and_script(words or []), patterns, with_terms)
+    question, settings = completed(question)
+    options.require_writable(question, junit)
+    policy = policy_for_project(policy, settings, threshold is not None, all_cases)
+    for report in compare_sides(question, policy, strict, share):
+        yield report
+    if junit:
+        from perfcore.analyses.compare.junit import junit_text
+
+        options.write_file(junit, junit_text(report))

@@ -1,6 +1,7 @@
 """`perfcore explain`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +12,7 @@ from perfcore.cli import options
 from perfcore.cli.application import command
 from perfcore.reports.model import Report
 from perfcore.sides.meanings import names_release
+from perfcore.sides.revisions import is_revision
 from perfcore.subjects.scripts import looks_like_script
 from perfcore.support.errors import PerfcoreError
 
@@ -50,14 +52,16 @@ def explain(
 ) -> Iterator[Report]:
     """Say why NEW is slower, and what helps.
 
-    With one side, say where its time goes.
+    With one side, say where its time goes. With no argument, it takes the sides of `perfcore compare`.
     """
     from perfcore.analyses import explain as analysis
     from perfcore.analyses.bug_reports import of_explanation
+    from perfcore.analyses.everyday import completed, with_suite
     from perfcore.analyses.explain.flame import flame_page
 
     words = words or []
     has_script = len(words) == 3 or any(looks_like_script(w) and not names_release(w) for w in words[-1:])
+    has_script = has_script and not (len(words) == 2 and words[1] == "." and is_revision(words[0]))
     sides, script = (words[:-1], words[-1]) if has_script else (words, None)
     if len(sides) > 2:
         raise PerfcoreError(
@@ -67,10 +71,12 @@ def explain(
     files = {path: make for path, make in ((report, of_explanation), (html, flame_page)) if path}
     limits = options.limits(threshold, budget, timeout)
     policy = analysis.USUAL_POLICY.asked(*limits, jobs=jobs, plain=plain)
-    question = options.question(context, sides or ["current"], script, patterns, with_terms)
+    question = options.question(context, sides, script, patterns, with_terms)
+    if len(sides) == 1 or (question.script and not sides):
+        question = with_suite(replace(question, sides=sides or ["current"]))
+    else:
+        question, _ = completed(question)
     options.require_writable(question, *files)
-    if not (words or question.script):
-        raise PerfcoreError("explain needs a side or a script, as in `perfcore explain current train.py`.")
     for found in analysis.explain(question, policy, switches.value if trials else None):
         yield found
     for path, make in files.items():

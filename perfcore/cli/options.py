@@ -18,10 +18,13 @@ from perfcore.subjects.standard_input import StandardInput
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import write_whole
 from perfcore.support.progress import say, warn
+from perfcore.support.units import fraction_in
 
 _DEFAULTS = ", ".join(f"{name}-{minor}" for name, each in FRAMEWORKS.items() for minor in each.defaults)
 _RELEASES = f"A side or a group (torch-all). May be repeated. Default: {_DEFAULTS}; with a script, current."
 _SCRIPT = f"Your own code: {'; '.join(form.usage for form in script_forms() if form.usage)}."
+_SIDES_AND_SCRIPT = f"Two sides, a git revision, or nothing for your branch; and what to time. {_SCRIPT}"
+_THRESHOLD = "The least change that counts: 2% or 0.02. Default: that of [tool.perfcore], or else 2%."
 _METRIC = f"What to measure: {', '.join(metric.option for metric in METRICS)}."
 _JOBS = "The most pairs that are measured at once. Default: as many as cores and memory allow."
 _PLAIN = "Take no shortcut: run one side at a time, from its start to its exit. It is slower."
@@ -54,6 +57,12 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Das
 Redo = Annotated[bool, typer.Option("--redo", help="Measure again what is already stored.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit 2 if any case is inconclusive.")]
 StepsReport = Annotated[Path | None, typer.Option(metavar="FILE", help=_STEPS_REPORT)]
+SidesAndScript = Annotated[Texts, typer.Argument(metavar="[OLD [NEW]] [SCRIPT]", help=_SIDES_AND_SCRIPT)]
+ProjectThreshold = Annotated[str | None, typer.Option("--threshold", metavar="PERCENT", help=_THRESHOLD)]
+AllCases = Annotated[
+    bool, typer.Option("--all-cases", help="Time the cases that the change does not reach, too.")
+]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdicts as JUnit XML.")]
 # Every command that takes a script takes these in its place.
 SCRIPT_OPTIONS = {
     "module": Annotated[
@@ -75,13 +84,10 @@ def seconds(option: str, text: str) -> float:
 
 
 def fraction(text: str) -> float:
-    """A threshold. A bare number from 1 up is a percentage, since nobody means 200%."""
-    match = re.fullmatch(r"(\d*\.?\d+) *(%?)", text)
-    if not match:
-        raise PerfcoreError(f"--threshold {text} is not a percentage. Write 2% or 0.02.")
-    if not match[2] and 0.1 <= float(match[1]) < 1:
+    threshold = fraction_in(text, "--threshold")
+    if "%" not in text and 0.1 <= float(text) < 1:
         warn(f"--threshold {text} means {float(text) * 100:g}%. For {text} percent, write {text}%.")
-    return float(match[1]) / (100 if match[2] or float(match[1]) >= 1 else 1)
+    return threshold
 
 
 def share(text: str) -> tuple[int, int]:
@@ -91,10 +97,10 @@ def share(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def limits(threshold: str, budget: str | None, timeout: str) -> tuple[float, float | None, float]:
+def limits(threshold: str | None, budget: str | None, timeout: str) -> tuple[float, float | None, float]:
     """The three as numbers, for `SamplingPolicy.asked`."""
     allowed = None if budget is None else seconds("--budget", budget)
-    return fraction(threshold), allowed, seconds("--timeout", timeout)
+    return fraction(threshold or "2%"), allowed, seconds("--timeout", timeout)
 
 
 def require_writable(asked: Question, *paths: Path | None) -> None:

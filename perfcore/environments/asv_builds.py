@@ -9,7 +9,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 from subprocess import DEVNULL
@@ -38,7 +38,8 @@ class AsvBuild:
     """The build of one commit, or of the working tree on top of it."""
 
     settings: AsvSettings
-    commit: str
+    # It is left out of the text by which builds of one kind are known.
+    commit: str = field(repr=False)
 
     def __call__(self, folder: Path, source: Path, installer: Installer) -> list[str]:
         """Put the project's files into `folder`. Return the names of what its install command has added."""

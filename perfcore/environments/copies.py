@@ -53,6 +53,11 @@ def kept_folder(key: object, of: Path, fill: Callable[[Path], None], series: obj
     return folder
 
 
+def kept_files(name: str) -> list[Path]:
+    """Return the files of that name at the top of the kept folders, the most recently used first."""
+    return sorted(_copies().glob(f"*/{name}"), key=lambda file: -_last_use(file.parent))
+
+
 def size_of_copies() -> int:
     return sum(map(_size, _folders()))
 

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import tarfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL
@@ -17,14 +18,27 @@ from perfcore.support.processes import output_of
 SUBMODULE = "160000"
 # A git hook has these set. They would turn a command that is meant for a copy on the user's repository.
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_borrowed: set[str] = set()
 
 
-def git(checkout: Path, *arguments: str, stdin: IO[bytes] | int = DEVNULL) -> bytes:
-    variables = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+def borrow_objects(folder: Path) -> None:
+    """Let every later git command of this process find the objects in that folder too."""
+    _borrowed.add(str(folder))
+
+
+def git(
+    checkout: Path,
+    *arguments: str,
+    stdin: IO[bytes] | int = DEVNULL,
+    variables: Mapping[str, str] | None = None,
+) -> bytes:
+    usual = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
     # A partial clone fetches what it lacks, and nobody could answer a prompt for a password.
-    variables["GIT_TERMINAL_PROMPT"] = "0"
+    usual["GIT_TERMINAL_PROMPT"] = "0"
+    if borrowed := list(filter(os.path.isdir, _borrowed)):
+        usual["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = os.pathsep.join(borrowed)
     try:
-        done = output_of(["git", "-C", checkout, *arguments], env=variables, stdin=stdin)
+        done = output_of(["git", "-C", checkout, *arguments], env={**usual, **(variables or {})}, stdin=stdin)
     except FileNotFoundError:
         raise PerfcoreError("git is not on PATH. Install it.") from None
     if done.returncode:
@@ -213,7 +227,9 @@ def check_out(repository: Path, commit: str, copy: Path) -> None:
     shared = repository / git_text(repository, "rev-parse", "--git-common-dir")
     hashing = git_text(repository, "rev-parse", "--show-object-format")
     git(repository, "init", "--quiet", "--template=", f"--object-format={hashing}", "--", str(copy))
-    (copy / ".git/objects/info/alternates").write_bytes(os.fsencode(shared / "objects"))
+    (copy / ".git/objects/info/alternates").write_bytes(
+        os.fsencode("\n".join([str(shared / "objects"), *_borrowed]))
+    )
     tags = git(repository, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags/")
     (copy / ".git/packed-refs").write_bytes(tags)
     if (shared / "shallow").exists():

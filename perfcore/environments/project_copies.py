@@ -70,12 +70,16 @@ def working_files(top: Path, project: Path) -> WorkingFiles:
             found.linked += inner.linked
         else:
             found.copied.append(path)
-    for path in _untracked(project):
-        if path.suffix in _CODE or path.is_symlink():
+    for path in untracked_files(project):
+        if is_code(path):
             found.copied.append(path)
         elif not path.name.startswith("."):
             found.linked.append(path)
     return found
+
+
+def is_code(untracked: Path) -> bool:
+    return untracked.suffix in _CODE or untracked.is_symlink()
 
 
 def ignored_data(project: Path) -> list[Path]:
@@ -125,7 +129,7 @@ def _keep_links_that_lead_out(top: Path, copy: Path) -> None:
                 link.symlink_to(original)
 
 
-def _untracked(project: Path) -> Iterator[Path]:
+def untracked_files(project: Path) -> Iterator[Path]:
     """Yield the files that git neither tracks nor ignores, or outside git all, less virtual environments."""
     is_under_git = bool(_listed(project, "--cached", "--others", "--exclude-standard", "--directory"))
     paths = _listed(project, "--others", "--exclude-standard") if is_under_git else list(project.iterdir())

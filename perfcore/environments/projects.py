@@ -16,9 +16,11 @@ from packaging.utils import canonicalize_name
 from perfcore.environments.copies import kept_folder
 from perfcore.environments.declarations import Declarations, pyproject_in
 from perfcore.environments.git import repository_of
+from perfcore.environments.patched_builds import fill_from_earlier_build, note_copied_files
 from perfcore.environments.project_copies import copy_project, ignored_data, link_into, top_of, working_files
 from perfcore.environments.uv_settings import uv_indexes
 from perfcore.environments.versioned_paths import VersionedPath
+from perfcore.samples.contents import digest
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say
 
@@ -77,19 +79,26 @@ def built(project: VersionedPath, installer: "Installer", builder: Builder | Non
 
     if project.commit and not project.is_dir():
         raise PerfcoreError(f"{project.path} is not in the commit {project.commit}. Choose a later one.")
-    key = str(project.path), state_of(project), installer.target, builder
-    series = None if project.commit else (str(project.path), installer.target)
     if not (builder or is_packaged(project)):
-        data = ignored_data(project.path) if project.path.is_dir() else []
-        folder = kept_folder((key, data), project.path, partial(_copy_application, project, data), series)
-        copy = folder / "plain" / project.path.relative_to(top_of(project))
+        copy = plain_copy(project)
         return BuiltProject(tuple(filter(Path.is_dir, [copy, copy / "src"])), "", "", Declarations(project))
-    folder = kept_folder(key, project.path, partial(_build, project, installer, builder), series)
+    kind = digest((str(project.path), installer.target, builder))
+    fill = partial(_build, project, installer, builder, kind)
+    folder = kept_folder((kind, state_of(project)), project.path, fill, None if project.commit else kind)
     added = (folder / _ADDED).read_text().split() if builder else []
     for each in distributions(path=[str(folder / "built")]):
         declarations = Declarations(project, canonicalize_name(each.name), [*(each.requires or ()), *added])
         return BuiltProject((folder / "built",), declarations.name, each.version, declarations)
     return BuiltProject((), "", "", Declarations(project))
+
+
+def plain_copy(project: VersionedPath) -> Path:
+    """Return a copy of the project's folder as it stands, within a copy of its repository."""
+    data = ignored_data(project.path) if project.path.is_dir() else []
+    key = str(project.path), state_of(project), data
+    series = None if project.commit else str(project.path)
+    folder = kept_folder(key, project.path, partial(_copy_application, project, data), series)
+    return folder / "plain" / project.path.relative_to(top_of(project))
 
 
 def state_of(project: VersionedPath) -> object:
@@ -123,7 +132,11 @@ def _is_managed_by_uv(project: VersionedPath) -> bool:
     return (project / "uv.lock").exists() or bool(is_member or uv_indexes(project))
 
 
-def _build(project: VersionedPath, installer: "Installer", builder: Builder | None, result: Path) -> None:
+def _build(
+    project: VersionedPath, installer: "Installer", builder: Builder | None, kind: str, result: Path
+) -> None:
+    if fill_from_earlier_build(result, kind, project, installer.python):
+        return
     name, state = project.path.name, project.commit[:8] if project.commit else "its working tree"
     source = result.with_name("source")
     copy_project(project, source)
@@ -140,6 +153,8 @@ def _build(project: VersionedPath, installer: "Installer", builder: Builder | No
     # Its commands are to run in whichever environment it is put beside.
     for command in filter(Path.is_file, (result / "built/bin").glob("*")):
         command.write_bytes(_INTERPRETER_LINE.sub(b"#!/usr/bin/env python\n", command.read_bytes()))
+    if project.commit:
+        note_copied_files(result, kind, project, source)
 
 
 def _copy_application(project: VersionedPath, data: list[Path], result: Path) -> None:

@@ -16,8 +16,10 @@ _PART_KEYS = ("name", "verdict", *FIGURES, *VALUES, "detectable")
 _KEYS = (
     *("name", "verdict", *FIGURES, *VALUES, "old_first_call", "new_first_call", "pairs", "detectable"),
     *("budget_needed", "reason", "side", "traceback", "warnings", "timed_out", "parts"),
-    *("watched_calls", "first_calls", "cores", "plain"),
+    *("watched_calls", "first_calls", "cores", "plain", "basis", "accepted", "only_new"),
 )
+# What a verdict rests on: pairs, or that the case uses nothing in which the sides differ.
+TIMING, UNREACHED = "timing", "unreached"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,7 @@ class CaseResult:
     It had a number of `cores`, unless it `lacked_cores` that other programs took, and if `plain` no shortcut.
     `sources` are the user's files that it loaded, and `loaded` all that each side did. It is `exact` if its
     values repeat, and has the further `figures` that were asked for. It is not `final` while it is sampled.
+    A commit may have `accepted` its slowdown. A case that is `only_new` cannot be run on the old side.
     """
 
     name: str
@@ -56,6 +59,9 @@ class CaseResult:
     cores: int | None = None
     plain: bool = False
     lacked_cores: bool = False
+    basis: str = TIMING
+    accepted: bool = False
+    only_new: bool = False
     sources: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     loaded: tuple[LoadedCode, ...] = field(default=(), compare=False, repr=False)
     exact: bool = field(default=False, compare=False)
@@ -139,6 +145,11 @@ class CaseResult:
             further.append(first)
         return [self, *(replace(each, name=f"{self.name}: {each.name}") for each in further)]
 
+    @property
+    def is_regression(self) -> bool:
+        """Whether any of its rows is slower, and no commit has accepted that."""
+        return not self.accepted and any(row.verdict == "slower" for row in self.rows)
+
     def may_hide_a_slowdown(self, threshold: float) -> bool:
         """Whether it or its first call has no verdict, and an interval that allows a large slowdown."""
         # A part cannot hide more than the whole does.
@@ -166,9 +177,13 @@ class CaseResult:
         if self.detectable and self.detectable < 1000:
             doubt = f"noise could hide a change of up to {format_percent(float(f'{self.detectable:.2g}'))}"
         reason = self.reason or (doubt if self.verdict == "inconclusive" else None)
-        return ": ".join(filter(None, [self.measured.word_for(self.verdict), reason])) + self.advice
+        if self.basis == UNREACHED:
+            reason = "the change does not reach it"
+        word = "new" if self.only_new else self.measured.word_for(self.verdict)
+        return ": ".join(filter(None, [word, "accepted" if self.accepted else reason])) + self.advice
 
     def summary(self) -> str:
         """One line, for the moment at which the result is ready."""
         ratio, interval = self.ratio_cells()
-        return f"{self.name}: {self.verdict_cell()}" + (f", {ratio}x (interval {interval})" if ratio else "")
+        figures = f", {ratio}x (interval {interval})" if ratio and self.basis == TIMING else ""
+        return f"{self.name}: {self.verdict_cell()}{figures}"

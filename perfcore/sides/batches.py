@@ -3,11 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, TypeVar
 
 import psutil
 
 from perfcore.environments.store import Store
+from perfcore.sides.changes import changes_between
 from perfcore.sides.prepared import PreparedSide, prepare
 from perfcore.sides.protection import sentence_on, written_in
 from perfcore.sides.side import ResolvedSide
@@ -15,10 +17,11 @@ from perfcore.subjects.subject import CasePairs
 from perfcore.support import containers
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say
-from perfcore.timing.plans import CaseRef, PlannedComparison, skip_reason
+from perfcore.timing.plans import CaseRef, Changes, PlannedComparison, skip_reason
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import IMPORT_SECONDS, WorkerPool
-from perfcore.timing.sampling import Results, measure
+from perfcore.timing.sampling import Results
+from perfcore.timing.screening import measure_reached
 from perfcore.worker.protocol import Discovered, Problem
 
 # With more, the first side and the last would take their turns too far apart.
@@ -46,6 +49,7 @@ class SideBatch(ExitStack):
         self._prepared: dict[ResolvedSide, PreparedSide] = {}
         self._found: dict[ResolvedSide, Discovered | Problem] = {}
         self._by_name: dict[ResolvedSide, dict[str, CaseRef]] = {}
+        self._changes: dict[tuple[ResolvedSide, ResolvedSide], Changes | None] = {}
 
     def __exit__(self, *error: Any) -> None:
         # The workers go first, since they use the sides' folders.
@@ -111,10 +115,19 @@ class SideBatch(ExitStack):
         return self.planned(old, new, pairs)
 
     def planned(self, old: ResolvedSide, new: ResolvedSide, pairs: CasePairs) -> Planned:
+        changes = partial(self.changes, old, new)
         return [
-            PlannedComparison(name, self.prepared(old).target(first), self.prepared(new).target(second))
+            PlannedComparison(
+                name, self.prepared(old).target(first), self.prepared(new).target(second), changes
+            )
             for name, (first, second) in pairs.items()
         ]
+
+    def changes(self, old: ResolvedSide, new: ResolvedSide) -> Changes | None:
+        if (old, new) not in self._changes:
+            loaded = [getattr(self._found.get(side), "files", ()) for side in (old, new)]
+            self._changes[old, new] = changes_between(self.prepared(old), self.prepared(new), loaded)
+        return self._changes[old, new]
 
     @property
     def is_empty(self) -> bool:
@@ -157,7 +170,7 @@ def measure_in_batches(
                 if not together:
                     break
             for run in (together, *afterwards):
-                for results in measure(list(run.values()), policy, batch.pool):
+                for results in measure_reached(list(run.values()), policy, batch.pool):
                     so_far.update({item: {each: results[each] for each in run[item]} for item in run})
                     for item in [item for item in run if all(each.final for each in so_far[item].values())]:
                         del run[item]

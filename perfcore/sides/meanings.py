@@ -14,7 +14,6 @@ from packaging.utils import canonicalize_name
 
 from perfcore.environments import conda_locks
 from perfcore.environments.conda_files import SUFFIXES, read_conda_file
-from perfcore.environments.git import commit_named
 from perfcore.environments.locks import lock_in
 from perfcore.environments.own import interpreter_at
 from perfcore.environments.references import ARCHIVES, Reference, reference_in
@@ -28,11 +27,10 @@ from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.releases.catalogue import catalogue, release_near, releases_named, releases_of
 from perfcore.releases.frameworks import SPELLINGS, build_here, package_named
 from perfcore.subjects.scripts import has_script_suffix
-from perfcore.support.errors import PerfcoreError, nearest, unless_outage
+from perfcore.support.errors import PerfcoreError, nearest
 from perfcore.worker.system import usable_cores
 from perfcore.workloads import cases
 
-_USUAL_BRANCHES = ("main", "master", "develop", "trunk", "HEAD")
 _WORDS = ("baseline", "current", "all")
 # Those of pip's options that are terms too. Each takes a value.
 PIP_OPTIONS = (
@@ -174,19 +172,6 @@ def _refuse_doubtful(term: str) -> None:
     }
     if choice := next(filter(meant.get, meant), None):
         raise PerfcoreError(f"{term} is ambiguous. Write {choice}, or '{term}>=0' for a package so named.")
-
-
-def refuse_a_revision(side: str) -> None:
-    """Refuse a side that is only the name of a branch or tag, which a stranger's package may have too."""
-    if not re.fullmatch(r"\w[\w.-]*", side) or side.lower() in SPELLINGS or names_release(side):
-        return
-    with unless_outage() as unknown:
-        commit_named(Path.cwd(), side)
-    if side in _USUAL_BRANCHES or not unknown:
-        raise PerfcoreError(
-            f'{side} is ambiguous. Write "project=. commit={side}" for that revision of your project, '
-            f"or '{side}>=0' for a package so named."
-        )
 
 
 def is_environment(word: str) -> bool:

@@ -26,7 +26,7 @@ from perfcore.timing.worker import Launcher
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PERFCORE_THREADS")
 # A measured program may itself run perfcore, whose workers must not take that program's folders for their
 # own.
-_OF_A_WORKER = ("PERFCORE_PROTECTED", "PERFCORE_OBSERVED", "PERFCORE_MIRROR")
+_OF_A_WORKER = ("PERFCORE_PROTECTED", "PERFCORE_OBSERVED", "PERFCORE_MIRROR", "PERFCORE_MARKS")
 # These differ between two terminals or two logins, and do not change how code runs.
 _OF_THE_TERMINAL = re.compile(
     r"_|OLDPWD|SHLVL|COLUMNS|LINES|NO_COLOR|DISPLAY|WINDOWID|STY|PERFCORE_VERBOSE"

@@ -19,7 +19,8 @@ from perfcore.environments.requirement_files import (
 )
 from perfcore.releases.catalogue import releases_named
 from perfcore.releases.frameworks import for_device
-from perfcore.sides.meanings import PIP_OPTIONS, is_environment, meaning_of, names_release, refuse_a_revision
+from perfcore.sides.meanings import PIP_OPTIONS, is_environment, meaning_of, names_release
+from perfcore.sides.revisions import with_revision_as_terms
 from perfcore.sides.side import EnvironmentSpec, RunSettings, SideSpec, usual_settings
 from perfcore.subjects.builtin import BuiltIn
 from perfcore.subjects.scripts import script_named
@@ -35,8 +36,9 @@ def sides_named(
 
     The terms in `common`, which are those of --with, and `script`, hold where `text` has no say.
     """
-    refuse_a_revision(text)
-    shared, own = _fields(common), _fields(text)
+    shared = _fields(common)
+    has_script = bool(script) or "script=" in f"{text} {common}"
+    own = _fields(with_revision_as_terms(text, shared.get("project"), has_script))
     fields = shared | own
     variables = shared.get("variables", {}) | own.get("variables", {})
     remember(variables, arguments)

@@ -24,7 +24,9 @@ from perfcore.worker.protocol import CaseSpec
 # The worker uses some of pytest's internals, which have been run in these versions.
 _LENT = "pytest>=7,<10"
 # The files that pytest collects by default.
-_TEST_FILE = r"test_.*\.py|.*_test\.py"
+TEST_FILE = r"test_.*\.py|.*_test\.py"
+# After a folder and a colon, this leaves out the tests that are no benchmarks.
+ONLY_BENCHMARKS = "benchmarks"
 _FIXTURES = {"benchmark", "codspeed_benchmark"}
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -40,6 +42,8 @@ class PytestScript(SuiteBase, Script):
         if file.entry.startswith("::"):
             _ = file.source
             return cls(file.path, file.entry.removesuffix("::"))
+        if file.entry == ONLY_BENCHMARKS and file.path.is_dir():
+            return cls(file.path.resolve(), file.entry)
         if file.entry or file.arguments:
             return None
         if file.path.is_dir():
@@ -67,15 +71,15 @@ def _is_folder_of_tests(folder: Path) -> bool:
     if (folder / "asv.conf.json").exists():
         return False
     files = list(python_files(folder))
-    if not any(re.fullmatch(_TEST_FILE, each.name) for each in files):
+    if not any(re.fullmatch(TEST_FILE, each.name) for each in files):
         return False
-    others = (each for each in files if not re.fullmatch(f"{_TEST_FILE}|conftest.py", each.name))
+    others = (each for each in files if not re.fullmatch(f"{TEST_FILE}|conftest.py", each.name))
     return not any(benchmarks_in(ScriptFile.named(each, ())) for each in mentioning_benchmarks(others))
 
 
 def _is_file_of_tests(file: ScriptFile) -> bool:
     """Whether it has tests that only a test runner would call. A program's own `test(model)` is none."""
-    named = re.fullmatch(_TEST_FILE, file.path.name)
+    named = re.fullmatch(TEST_FILE, file.path.name)
     if not re.search(rb"def test|class Test|TestCase|benchmark", file.source):
         return False
     if file.body is None:

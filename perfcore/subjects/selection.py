@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from perfcore.support.errors import PerfcoreError, nearest
+from perfcore.support.patterns import is_found_in
 
 
 def select_names(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
@@ -24,15 +25,15 @@ def select_names(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
 
 def names_matching(pattern: str, names: Sequence[str]) -> list[str]:
     """Those in which it is found as a regular expression or as it stands, like `test_sum[100]`."""
+    found = [name for name in names if is_found_in(pattern, name)]
     try:
-        expression = re.compile(pattern)
+        if not found:
+            re.compile(pattern)
     except re.error as error:
-        if literal := [name for name in names if pattern in name]:
-            return literal
         raise PerfcoreError(
             f"{pattern!r} is not a regular expression: {error}. Write .* for any text, and \\( for a bracket."
         ) from None
-    return [name for name in names if pattern in name or expression.search(name)]
+    return found
 
 
 def asv_pattern(names: Sequence[str]) -> str:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 PACKAGE = Path(__file__).resolve().parents[1]
 
 _Read = TypeVar("_Read")
+# The file that marks a folder as finished.
+SEAL = "perfcore-finished"
 _LARGEST_DATA = 50_000_000
 # Its reader, which allows comments, is written in Python and slow.
 _LARGEST_CONFIGURATION = 100_000
@@ -116,13 +118,13 @@ def count_files(folder: Path) -> int:
 
 def seal(folder: Path) -> None:
     """Marks a folder as finished."""
-    write_whole(folder / "perfcore-finished", str(count_files(folder)))
+    write_whole(folder / SEAL, str(count_files(folder)))
 
 
 def is_sealed(folder: Path) -> bool:
     """Whether a folder was finished, and has lost nothing since."""
     try:
-        return int((folder / "perfcore-finished").read_bytes() or 0) < count_files(folder)
+        return int((folder / SEAL).read_bytes() or 0) < count_files(folder)
     except (OSError, ValueError):
         return False
 

@@ -1,7 +1,10 @@
 """Numbers as people read them."""
 
 import math
+import re
 from collections.abc import Sequence
+
+from perfcore.support.errors import PerfcoreError
 
 
 def _scaled(value: float, units: list[str], digits: int = 3) -> str:
@@ -56,3 +59,11 @@ def format_change(ratio: float, more: str = "slower", less: str = "faster") -> s
 
 def format_percent(fraction: float) -> str:
     return f"{format_number(100 * fraction)}%"
+
+
+def fraction_in(text: str, what: str) -> float:
+    """Read a threshold. A bare number from 1 up is a percentage, since nobody means 200%."""
+    match = re.fullmatch(r"(\d*\.?\d+) *(%?)", text)
+    if not match:
+        raise PerfcoreError(f"{what} {text} is not a percentage. Write 2% or 0.02.")
+    return float(match[1]) / (100 if match[2] or float(match[1]) >= 1 else 1)

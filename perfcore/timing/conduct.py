@@ -20,6 +20,14 @@ class WayChanged(Exception):
     """A pair has seen that its case does not allow the shortcuts that the pair was taking."""
 
 
+class Reached(Exception):
+    """A pair on marked sides has seen its case use the change. What is used `at_import` is used by all."""
+
+    def __init__(self, use: str, at_import: bool = False) -> None:
+        super().__init__(use)
+        self.at_import = at_import
+
+
 @dataclass(frozen=True)
 class Conduct:
     """What was seen of one case on one side, or on several together.

@@ -75,7 +75,7 @@ class Dispatcher:
                 return None
             self._relieve_memory()
         self.running.remove(job)
-        if not (job.error or (job.samples and job.counts)):
+        if not (job.error or job.reached or (job.samples and job.counts)):
             # The interpreters have given this case nothing, so they can serve the pair that replaces it.
             job.interpreters.served.discard(job.case)
         if job.abandoned:

@@ -73,6 +73,7 @@ class InterleavedRun(PairRun):
         for stage in forks.stages:
             places = zip(stage, orders, strict=False)
             builds |= forks.ask_each({target: target.build(place) for target, place in places})
+            self.check_reach(forks, stage)
             # The next side is built only if this one holds nothing that they would share.
             if self.observes:
                 self.note(stage[0], forks.workers[stage[0]].probe.footprint())
@@ -117,6 +118,7 @@ class InterleavedRun(PairRun):
         for target, run in runs.items():
             if target.case.figures:
                 run.figures = forks.ask(target, target.case.figures[not self.plan.first])
+            self.check_whole_reach(forks, target, repeats=True)
             if self.observes:
                 self.note(target, forks.workers[target].probe.footprint())
         for target, run in runs.items():

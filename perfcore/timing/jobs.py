@@ -8,7 +8,7 @@ from functools import partial
 
 from perfcore.results.metrics import FIRST_CALL
 from perfcore.support.suspension import Suspended
-from perfcore.timing.conduct import Way, WayChanged
+from perfcore.timing.conduct import Reached, Way, WayChanged
 from perfcore.timing.cores import CoreClaim, Cores
 from perfcore.timing.interleaving import InterleavedRun
 from perfcore.timing.pairs import PairRun
@@ -44,6 +44,7 @@ class PairJob:
     samples: list[Sample] = field(default_factory=list)
     counts: bool = True
     error: CaseError | None = None
+    reached: Reached | None = None
     # A fault of the host's, such as a full disk, which the caller's thread is to raise.
     crash: Exception | None = None
     # All its seconds; those spent waiting for imports, and on turns; and its interpreters' starts, summed.
@@ -89,6 +90,9 @@ class PairJob:
                 self.suspended = True
                 return self
             except WayChanged:
+                return self
+            except Reached as reached:
+                self.reached = reached
                 return self
             except CaseError as error:
                 self.error = error

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from perfcore.timing.conduct import Conduct, Way, WayChanged
+from perfcore.timing.conduct import Conduct, Reached, Way, WayChanged
 from perfcore.timing.cores import CoreClaim, Cores
 from perfcore.timing.plans import PlannedComparison, Target
 from perfcore.timing.pool import Forks, WorkerPool
 from perfcore.timing.samples import Pace, PairPlan, Sample
-from perfcore.worker.protocol import DigestCode, LoadedCode, Observe
+from perfcore.worker.protocol import DigestCode, LoadedCode, Observe, ReadReach
 
 # Code that waits for less of its time than this can be timed by the processor.
 NO_WAITING = 0.02
@@ -23,6 +23,8 @@ _SPARE_CORE = 0.2
 _SPARE_PART = 0.03
 # The kernel counts processor time in ticks of 10 ms.
 _COUNTING_ERROR = 0.03
+# A path that one call in a hundred takes shows within this many.
+_CALLS_TO_SCREEN = 128
 
 
 @dataclass
@@ -52,6 +54,7 @@ class PairRun(ABC):
         # What its interpreters took to start, summed; its wait for them; and the time that it measured.
         self.start_seconds = self.waited_for_forks = self.measuring_seconds = 0.0
         self._watched_seconds = self._others_seconds = 0.0
+        self._modules_loaded: set[str] = set()
 
     @abstractmethod
     def samples(self) -> list[Sample]:
@@ -78,6 +81,7 @@ class PairRun(ABC):
             self.waited_for_forks += self.cores.clock() - start
             started = sum(worker.start_seconds for worker in forks.workers.values())
             self.start_seconds = started * len(self.targets) / len(targets)
+            self.check_reach(forks)
             # After a failure the observer is left out, since it may have been the cause.
             if self.observes and not self.pace.failure:
                 for target, worker in forks.workers.items():
@@ -101,6 +105,28 @@ class PairRun(ABC):
         self.pace.note(target, conduct)
         if self.pace.way is not self.way:
             raise WayChanged
+
+    def check_reach(self, forks: Forks, targets: Sequence[Target] = ()) -> None:
+        """On marked sides, raise Reached if the case has used the change so far."""
+        for target in (targets or forks.workers) if self.plan.screens_for is not None else ():
+            self._reach_of(forks, target, ReadReach())
+
+    def check_whole_reach(self, forks: Forks, target: Target, repeats: bool) -> None:
+        """Do so for a side that has been measured. A step that `repeats` is first called some more."""
+        if self.plan.screens_for is None:
+            return
+        self._modules_loaded.add(self._reach_of(forks, target, ReadReach()))
+        if len(self._modules_loaded) > 1:
+            raise Reached("the sides load different modules")
+        # Until they use the change, both sides do the same, so one is enough.
+        if repeats and self.plan.first and target is self.targets[-1]:
+            self._reach_of(forks, target, ReadReach(_CALLS_TO_SCREEN, self.plan.screens_for))
+
+    def _reach_of(self, forks: Forks, target: Target, request: ReadReach) -> str:
+        reach = forks.ask(target, request)
+        if reach.use:
+            raise Reached(reach.use, reach.at_import)
+        return reach.modules
 
     def code_digests(self, forks: Forks) -> dict[Target, LoadedCode]:
         return forks.ask_all(DigestCode()) if self.plan.first else {}

@@ -1,6 +1,6 @@
 """What the engine is asked to measure."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -69,13 +69,24 @@ class Target:
         )
 
 
+@dataclass(frozen=True)
+class Changes:
+    """The `launchers` of two sides with their changed code marked. Sides with equal code have none."""
+
+    launchers: tuple[Launcher, Launcher] | None
+
+
 @dataclass(frozen=True, eq=False)
 class PlannedComparison:
-    """One case to measure on two sides. Those of one name take their turns together, and share builds."""
+    """One case to measure on two sides. Those of one name take their turns together, and share builds.
+
+    `changes` works out what differs between the sides, if that can be watched.
+    """
 
     name: str
     old: Target
     new: Target
+    changes: Callable[[], Changes | None] | None = None
 
     @property
     def targets(self) -> tuple[Target, Target]:

@@ -9,6 +9,7 @@ from perfcore.results.metrics import TIME, Metric
 from perfcore.samples.store import Afresh, PairStore, answering
 from perfcore.stats.stopping import LEAST_USEFUL_PAIRS, Goal
 from perfcore.support.errors import PerfcoreError
+from perfcore.support.patterns import is_found_in
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,9 @@ class SamplingPolicy:
     A case is sampled until it meets the `goal`. It gets its `assured_pairs` even if the `budget` is spent,
     and otherwise no more than the `case_budget`. With `plain`, no shortcut is taken. Pairs are added to the
     `store`, and those that it has already count.
+
+    `thresholds` has a pattern and a threshold for cases that have their own. A policy that `skips_unreached`
+    cases has them found by a brief one, which `screens_for` some seconds a case.
     """
 
     threshold: float = 0.02
@@ -30,6 +34,16 @@ class SamplingPolicy:
     jobs: int | None = None
     plain: bool = False
     store: PairStore | None = None
+    thresholds: tuple[tuple[str, float], ...] = ()
+    skips_unreached: bool = False
+    screens_for: float | None = None
+
+    def for_case(self, name: str) -> "SamplingPolicy":
+        """Return this policy with the threshold of the first pattern that is found in the case's name."""
+        for pattern, threshold in self.thresholds:
+            if is_found_in(pattern, name):
+                return replace(self, threshold=threshold)
+        return self
 
     def asked(
         self,
@@ -44,7 +58,7 @@ class SamplingPolicy:
         """Return this policy with the user's limits.
 
         A budget that they give leaves a case only the fewest pairs that are of use, or with
-        `keeps_to_budget` none beyond it.
+        `keeps_to_budget` one.
         """
         for name, value in {
             "threshold": threshold,
@@ -57,7 +71,7 @@ class SamplingPolicy:
         policy = replace(self, threshold=threshold, timeout=timeout, metric=metric, jobs=jobs, plain=plain)
         if budget is None:
             return policy
-        return replace(policy, budget=budget, assured_pairs=0 if keeps_to_budget else LEAST_USEFUL_PAIRS)
+        return replace(policy, budget=budget, assured_pairs=1 if keeps_to_budget else LEAST_USEFUL_PAIRS)
 
     @contextmanager
     def answering(self, *question: object, afresh: Afresh = "if answered") -> Iterator["SamplingPolicy"]:

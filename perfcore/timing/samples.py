@@ -151,7 +151,8 @@ class PairPlan:
     time: that goes by the variance `between` pairs and the cost of imports, which `sharing` cases
     share. They never pass `longest`. One that `is_rough` needs less precision for a large change.
     Each side of a case's `first` pair is watched for up to `watch`, for a cost that few calls pay.
-    The case has had `number` pairs before this one.
+    The case has had `number` pairs before this one. A pair on marked sides ends as soon as the case reaches
+    the change, and otherwise `screens_for` some more seconds.
     """
 
     precision: float
@@ -164,3 +165,4 @@ class PairPlan:
     number: int
     programs_at_once: bool = True
     is_rough: bool = True
+    screens_for: float | None = None

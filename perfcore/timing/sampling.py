@@ -9,7 +9,7 @@ from perfcore.results.cases import CaseResult
 from perfcore.stats.intervals import FEWEST_PAIRS
 from perfcore.support.progress import bar, say
 from perfcore.support.units import format_duration, format_ratio, format_seconds
-from perfcore.timing.conduct import Way
+from perfcore.timing.conduct import Reached, Way
 from perfcore.timing.cores import CORES, Cores
 from perfcore.timing.dispatching import Dispatcher
 from perfcore.timing.jobs import PairJob
@@ -63,7 +63,6 @@ class _Sampling:
 
     def __post_init__(self) -> None:
         self._results = {each: known_result(each, self.policy.metric) for g in self.groups for each in g}
-        self._summary = Summary(self.policy, self.cores)
         self._stored = StoredPairs(self.policy)
         unknown = [[each for each in group if not self._results[each].final] for group in self.groups]
         self.tallies = [
@@ -73,7 +72,7 @@ class _Sampling:
         for tally in self.tallies:
             self._stored.load(tally)
             if tally.samples:
-                self._results[tally.comparison] = self._summary.so_far(tally)
+                self._results[tally.comparison] = self._summary(tally).so_far(tally)
             if not self._results[tally.comparison].final:
                 by_case[measured_with(tally.comparison), tally.comparison.frameworks].append(tally)
         # Under a quota the kernel stalls a parallel case in bursts, which may fall into either side's turn.
@@ -98,7 +97,8 @@ class _Sampling:
                 yield dict(self._results)
         work = sum(tally.spent for tally in self.tallies)
         spending = Spending(self.cores.clock() - self._start, work, self._budgets)
-        yield self._results | self._summary.at_the_end([t for c in self.open for t in c.tallies], spending)
+        left = [tally for case in self.open for tally in case.tallies]
+        yield self._results | Summary(self.policy, self.cores).at_the_end(left, spending)
 
     def _start_a_pair(self, dispatcher: Dispatcher) -> bool:
         for job in dispatcher.running:
@@ -124,7 +124,9 @@ class _Sampling:
         self._held_back = [job for job in jobs if job.case.first_running]
         for job in (job for job in jobs if job not in self._held_back):
             job.case.running -= 1
-            if job.error and not job.abandoned:
+            if job.reached:
+                self._end_screening(job.case, job.reached)
+            elif job.error and not job.abandoned:
                 self._fail(job, job.error)
             elif job.is_usable:
                 job.case.pace.is_retrying = False
@@ -132,8 +134,23 @@ class _Sampling:
                 self._add_samples(job)
             elif job.case.pace.way is not job.plan.way and not job.case.pace.is_retrying:
                 self._drop_samples_of_another_way(job.case)
-            job.case.tallies = [t for t in job.case.tallies if not self._results[t.comparison].final]
+            self._drop_final(job.case)
         self.open = [case for case in self.open if case.tallies]
+
+    def _drop_final(self, case: OpenCase) -> None:
+        case.tallies = [tally for tally in case.tallies if not self._results[tally.comparison].final]
+
+    def _end_screening(self, case: OpenCase, reached: Reached) -> None:
+        """End the comparisons that are known to use the change, with that use as their reason."""
+        for each in self.open if reached.at_import else [case]:
+            for comparison in (t.comparison for t in each.tallies if each.frameworks == case.frameworks):
+                self._results[comparison] = CaseResult(
+                    name=comparison.name, verdict=None, reason=str(reached)
+                )
+            self._drop_final(each)
+
+    def _summary(self, tally: Tally) -> Summary:
+        return Summary(self.policy.for_case(tally.comparison.name), self.cores)
 
     def _fail(self, job: PairJob, error: CaseError) -> None:
         """End the comparisons of the side that failed. The others are measured again without it.
@@ -144,7 +161,8 @@ class _Sampling:
         pace = case.pace
         took_shortcut = job.plan.way is not Way.PLAIN and (case.runs_users_code or job.crowded)
         was_observed = job.plan.first and case.runs_users_code and not pace.failure
-        if (took_shortcut or was_observed) and not (error.problem.skipped or error.problem.timed_out):
+        is_settled = error.problem.skipped or error.problem.timed_out or self.policy.screens_for is not None
+        if (took_shortcut or was_observed) and not is_settled:
             pace.failure = error
             pace.is_retrying = True
             return
@@ -194,11 +212,11 @@ class _Sampling:
         else:
             tally.samples.append(sample)
             tally.starved_seconds = 0
-        result = self._results[tally.comparison] = self._summary.so_far(tally)
+        result = self._results[tally.comparison] = self._summary(tally).so_far(tally)
         if result.new_value is None:
             self._stored.forget(tally)
         elif not sample.cores_lacking:
-            self._stored.save(tally, sample, self._summary.warnings_of(tally))
+            self._stored.save(tally, sample, self._summary(tally).warnings_of(tally))
 
     def _seconds_left(self) -> float:
         return self._deadline - self.cores.clock()

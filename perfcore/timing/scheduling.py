@@ -3,11 +3,13 @@
 Each pair of a case has interpreters of its own, so that its pairs are independent. Several cases share them.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from perfcore.stats.intervals import FEWEST_PAIRS
-from perfcore.stats.stopping import LEAST_USEFUL_PAIRS, Precision
+from perfcore.stats.stopping import LEAST_USEFUL_PAIRS, USUAL_PAIRS, Precision
 from perfcore.timing.conduct import Conduct, Way
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import WorkerPool
@@ -18,6 +20,12 @@ from perfcore.timing.tallies import Tally
 _WATCH, _WATCH_IN_ALL = 0.7, 8
 # How many seconds a case may get ahead of the one that has had least, beyond twice as many.
 _LEAD = 15
+# Among this many cases, a few whose pairs so far are this many times slower on the new side come first.
+_MANY_CASES = 8
+_SUSPICIOUS = 1.1
+_MOST_SUSPECTS = 4
+# A pair that only screens a case need not tell a smaller change than this.
+_SCREENING_THRESHOLD = 0.05
 
 
 @dataclass(eq=False)
@@ -73,6 +81,12 @@ class OpenCase:
         return max(tally.spent for tally in self.tallies)
 
     @property
+    def suspicion(self) -> float:
+        """The largest ratio that any of its comparisons has so far."""
+        means = (fmean(each.log_ratio for each in tally.samples) for tally in self.tallies if tally.has_ratio)
+        return math.exp(max(means, default=0))
+
+    @property
     def seconds_a_pair(self) -> float:
         # The first is the longest, since it watches for rare costs.
         return sum(usual := self.pair_seconds[1:] or self.pair_seconds) / max(1, len(usual))
@@ -105,7 +119,10 @@ class Scheduler:
     def choose(self, waiting: Sequence[OpenCase], here: Interpreters, seconds_left: float) -> Choice | None:
         """Return the best use of these interpreters, or of the core on which they run."""
         ready = [case for case in waiting if not case.running or case.allows_company]
-        due = self._due([case for case in ready if self._affords(case, case.seconds_a_pair, seconds_left)])
+        due: Sequence[OpenCase] = self._due(
+            [case for case in ready if self._affords(case, case.seconds_a_pair, seconds_left)]
+        )
+        due = self._most_suspicious(due)
         for case in due:
             is_new_here = case not in here.served or case.renews_interpreters
             if is_new_here and here.frameworks in (None, case.frameworks) and case.pairs <= due[0].pairs + 1:
@@ -120,17 +137,20 @@ class Scheduler:
         sides = len({target for tally in case.tallies for target in tally.comparison.targets})
         # A budget of nothing asks for a rough look. Otherwise a case's share must hold several pairs.
         share = self.policy.budget * len(case.tallies) / self.cases or 1
+        screens = self.policy.screens_for is not None
+        threshold = _SCREENING_THRESHOLD if screens else self.policy.for_case(case.name).threshold
         return PairPlan(
-            precision=min(max(0.4 * self.policy.threshold, 0.004), 0.05),
+            precision=min(max(0.4 * threshold, 0.004), 0.05),
             between=case.tallies[0].variance_between_pairs(),
             longest=max(min(share * 2 / LEAST_USEFUL_PAIRS, seconds_left), sides),
             first=not (case.pair_seconds or case.first_running),
-            watch=min(max(_WATCH, _WATCH_IN_ALL / self.cases), share / 4),
+            watch=0 if screens else min(max(_WATCH, _WATCH_IN_ALL / self.cases), share / 4),
             sharing=sharing,
             way=case.pace.way,
             number=case.started,
             programs_at_once=self.policy.jobs != 1,
             is_rough=not isinstance(self.policy.goal, Precision),
+            screens_for=self.policy.screens_for,
         )
 
     def seconds_owed(self, case: OpenCase) -> float:
@@ -153,3 +173,10 @@ class Scheduler:
         due = (case for case in cases if case.pairs < first or case.spent <= fair)
         # A long pair that started last would leave the other cores idle.
         return sorted(due, key=lambda case: (case.running, case.pairs, not case.is_lengthy))
+
+    def _most_suspicious(self, due: Sequence[OpenCase]) -> Sequence[OpenCase]:
+        """Once each of many cases has had a pair, those that look far slower get their verdicts first."""
+        if self.cases < _MANY_CASES or not all(case.pairs for case in due):
+            return due
+        suspects = (case for case in due if case.pairs < USUAL_PAIRS and case.suspicion > _SUSPICIOUS)
+        return sorted(suspects, key=lambda case: -case.suspicion)[:_MOST_SUSPECTS] or due

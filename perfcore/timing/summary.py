@@ -97,10 +97,10 @@ class Summary:
 
     def at_the_end(self, tallies: Sequence[Tally], spending: Spending) -> dict[PlannedComparison, CaseResult]:
         """Return the results of those still open. One without a verdict says why, and what would give one."""
-        results = {t: self._completed(self._result(t), t) if t.samples else self._untimed(t) for t in tallies}
+        results = {tally: self._of_case(tally)._as_it_stands(tally) for tally in tallies}
         usual = max((tally.seconds_a_pair for tally in tallies), default=0) or spending.seconds
         work = {
-            tally: self._pairs_lacking(tally) * (tally.seconds_a_pair or usual)
+            tally: self._of_case(tally)._pairs_lacking(tally) * (tally.seconds_a_pair or usual)
             for tally, result in results.items()
             if result.verdict == "inconclusive" and not result.lacked_cores
         }
@@ -123,6 +123,12 @@ class Summary:
         if tally.stored_warnings is not None:
             return tally.stored_warnings
         return list(warnings_for(tally, self._metric(tally)))
+
+    def _of_case(self, tally: Tally) -> "Summary":
+        return replace(self, policy=self.policy.for_case(tally.comparison.name))
+
+    def _as_it_stands(self, tally: Tally) -> CaseResult:
+        return self._completed(self._result(tally), tally) if tally.samples else self._untimed(tally)
 
     def _metric(self, tally: Tally) -> Metric:
         return tally.comparison.own_metric or self.policy.metric

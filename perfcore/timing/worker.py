@@ -26,7 +26,7 @@ from perfcore.worker import protocol
 from perfcore.worker.isolation.private_files import MIRROR_NAME, NO_OVERLAY
 from perfcore.worker.protocol import END_FORK, SHOW_STACK, Channel, Ended, Exit, Fork, Message, Problem
 
-_READ_AFTER_START = ("ASV_COMMIT", "PERFCORE_PATHS", "PERFCORE_SCRATCH", "PERFCORE_PRELUDE")
+_READ_AFTER_START = ("ASV_COMMIT", "PERFCORE_PATHS", "PERFCORE_SCRATCH", "PERFCORE_PRELUDE", "PERFCORE_MARKS")
 # How long a fork may take over its exit handlers, and how long the worker may take to end one that does not.
 _EXIT_SECONDS = 30
 _END_SECONDS = 5

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import importlib
 import os
 import random
@@ -25,6 +26,7 @@ from .profiling import operators
 from .profiling.profiler import Profiler
 from .profiling.watch import Watcher
 from .protocol import CaseSpec, Channel, Message, Problem
+from .reach import ReachWatch, Unwatched
 
 _LONGEST_REASON = 400
 _LEAST_HELP_SECONDS = 1e-4
@@ -52,6 +54,8 @@ class ForkState:
 
     def serve(self) -> None:
         """Answer the host until it says to exit, or goes."""
+        if ReachWatch.current:
+            ReachWatch.current.enter_case()
         with suppress(*_ENDINGS):
             request = self.exchange(os.getpid())
             while True:
@@ -98,7 +102,8 @@ class ForkState:
         cases = form.cases(script)
         timeouts = {name: each.timeout for name, each in cases.items()}
         metrics = {name: each.metric for name, each in cases.items() if each.metric}
-        return protocol.Discovered(timeouts, _forks_are_like_it(descriptors), libraries.names, metrics)
+        files = list(filter(loaded.is_installed, prelude.module_files().values()))
+        return protocol.Discovered(timeouts, _forks_are_like_it(descriptors), libraries.names, metrics, files)
 
     def build(self, request: protocol.BuildCase) -> None:
         """Returns only once the case is torn down, so that its own end is the reply to `TearDown`."""
@@ -151,10 +156,18 @@ class ForkState:
     def digest_code(self, request: protocol.DigestCode) -> Message:
         files = {**prelude.module_files(), **self.case.module_files}
         own = {name: os.path.abspath(file) for name, file in files.items() if not loaded.is_installed(file)}
-        digest, children = loaded.digest_of(files.items()), system.largest_ended_child() or system.children()
-        return protocol.LoadedCode(
-            digest, [*own.values()], hidden_packages(own), [*files.values()], bool(children)
-        )
+        with Unwatched():
+            digest = loaded.digest_of(files.items())
+        return protocol.LoadedCode(digest, [*own.values()], hidden_packages(own), [*files.values()])
+
+    def read_reach(self, request: protocol.ReadReach) -> Message:
+        watch = ReachWatch.current
+        assert watch
+        if request.calls and not watch.first_use():
+            setups.make_calls(self.case, request.calls, request.seconds)
+        files = {**prelude.module_files(), **self.case.module_files} if self._measured else {}
+        modules = hashlib.sha256(ascii(watch.other_modules(files)).encode()).hexdigest()
+        return protocol.Reach(watch.first_use(), bool(watch.at_import), modules)
 
     def profile(self, request: protocol.ProfileFor) -> None:
         # Its stretches are sized by all that a call costs.
@@ -185,6 +198,7 @@ _HANDLERS: dict[type, Callable[[ForkState, Any], object]] = {
     protocol.DropSetup: lambda fork, _: setups.drop_setup(fork.case),
     protocol.ReadMemory: lambda fork, _: memory.use(fork.case),
     protocol.DigestCode: ForkState.digest_code,
+    protocol.ReadReach: ForkState.read_reach,
     protocol.TearDown: lambda *_: None,
     protocol.ProfileFor: ForkState.profile,
     protocol.GetProfile: ForkState.get_profile,

@@ -60,6 +60,10 @@ class ProcessWatch:
         self._tracer: Any = None
         self._stopwatch: Any = None
         self.shell: Any = None
+        if "PERFCORE_MARKS" in os.environ:
+            from .reach import ReachWatch
+
+            ReachWatch.start_if_asked(is_program=True)
         if self.launch["traced"]:
             from .profiling.tracer import Tracer
 

@@ -108,6 +108,8 @@ class Discovered(Message):
     can_fork: bool
     libraries: Sequence[str] = ()
     metrics: dict[str, OwnMetric] = field(default_factory=dict)
+    # Those of the installed modules that importing it has loaded.
+    files: Sequence[str] = ()
 
 
 @dataclass
@@ -189,18 +191,38 @@ class LoadedCode(Message):
     """A digest of all the modules that a case has loaded, and the files of those that are not installed.
 
     `hidden` has, for any of those that is named like an installed module, the release that it hides.
-    If it `started_children`, they may have loaded more than its `files`, which are those of all its modules.
+    Its `files` are those of all its modules.
     """
 
     digest: str
     own_files: Sequence[str] = ()
     hidden: dict[str, str] = field(default_factory=dict)
     files: Sequence[str] = ()
-    started_children: bool = False
 
 
 class DigestCode(Request[LoadedCode]):
     """Say what code the built case has loaded."""
+
+
+@dataclass
+class Reach(Message):
+    """Words for the first `use` that a case has made of the change, which may have been `at_import`.
+
+    `modules` is a digest of the names of the unchanged modules that it has loaded.
+    """
+
+    use: str
+    at_import: bool = False
+    modules: str = ""
+    quoting = ("use",)
+
+
+@dataclass
+class ReadReach(Request[Reach]):
+    """Say what the fork has used of the change. It first makes some `calls`, for at most some `seconds`."""
+
+    calls: int = 0
+    seconds: float = 0
 
 
 @dataclass

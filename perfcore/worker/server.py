@@ -17,6 +17,7 @@ from .exits import flush_output, has_threads_to_wait_for, run_exit_handlers
 from .handlers import ForkState
 from .isolation.private_files import PrivateFiles
 from .protocol import END_FORK, SHOW_STACK, Channel, Discover, Ended, Fork, Message, Problem, StartWorker
+from .reach import ReachWatch
 from .start import load_package
 
 # The host sends the first to end the fork, and the second to end the worker. The system sends a hang-up if
@@ -40,6 +41,7 @@ def serve(incoming: int, outgoing: int) -> None:
     # A crash or a hang raises nothing, so its traceback has to come from here.
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.Signals[SHOW_STACK], all_threads=False)
+    ReachWatch.start_if_asked()
     Server(Channel(incoming, outgoing)).run()
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import pickle
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -41,6 +42,28 @@ def take_turn(case: BuiltCase, calls: int, lead_in: int) -> Turn:
     turn.untimed = max(perf_counter() - start - turn.wall * (1 + lead_in / calls), 0)
     case.setup_seconds = turn.untimed / (calls + lead_in)
     return turn
+
+
+def make_calls(case: BuiltCase, calls: int, seconds: float) -> None:
+    """Make so many untimed calls, or as many as fit in the time.
+
+    Setups for which there is no time are left out, if the call leaves its inputs as they were.
+    """
+    deadline = perf_counter() + seconds
+    between = case.between
+    if between and case.inputs and case.setup_seconds * calls > seconds / 4:
+        between()
+        with suppress(Exception):
+            before = _digest(case.inputs())
+            case.step()
+            between = None if _digest(case.inputs()) == before else between
+    for _ in range(calls):
+        if perf_counter() > deadline:
+            break
+        if between:
+            between()
+        case.step()
+    case.pending.wait()
 
 
 def can_drop_setup(case: BuiltCase) -> bool:

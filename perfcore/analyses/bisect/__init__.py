@@ -27,7 +27,7 @@ from perfcore.support.units import format_bytes
 from perfcore.timing.policy import SamplingPolicy
 
 # A quick script's span is settled in about 2 s, and a framework's within the pairs that are assured.
-USUAL_POLICY = SamplingPolicy(budget=5, assured_pairs=USUAL_PAIRS)
+USUAL_POLICY = SamplingPolicy(budget=5, assured_pairs=USUAL_PAIRS, skips_unreached=True)
 # With a requirement among them, terms that name no environment do not mean the current one.
 _STAND_IN = "bisected-package"
 # Every version is measured if they are few, or if they are not many and install in about a second each.
@@ -166,6 +166,7 @@ def _usual_strategy(compared: Comparisons[Version]) -> tuple[Strategy, str]:
 def _search(compared: Comparisons[Point], policy: SamplingPolicy) -> None:
     """Scan for steps, and then add pairs to each until it is confirmed or shown to be small."""
     strict = replace(policy, budget=3 * policy.budget, goal=Confirmation(len(compared.axis.points) - 1 or 1))
+    strict = replace(strict, skips_unreached=False)
     while True:
         lines = compared.lines()
         states = [(name, each.state) for name in lines for each in lines[name].with_branches()]

@@ -11,6 +11,7 @@ from perfcore.analyses.blame.releases import SlowReleases
 from perfcore.analyses.blame.report import Blame, Blamed
 from perfcore.analyses.compare import measure_cases
 from perfcore.analyses.compare.report import Comparison, SideDescription
+from perfcore.analyses.everyday import completed, policy_for_project
 from perfcore.analyses.question import Question
 from perfcore.results.metrics import metric_named
 from perfcore.sides.batches import SideBatch
@@ -27,14 +28,14 @@ USUAL_POLICY = SamplingPolicy(budget=20, assured_pairs=USUAL_PAIRS)
 
 @system_errors()
 def blame(
-    old: str,
-    new: str,
+    old: str | None = None,
+    new: str | None = None,
     script: str | Path | None = None,
     *,
     arguments: Sequence[str] = (),
     bench: str | Sequence[str] = (),
     with_terms: str = "",
-    threshold: float = 0.02,
+    threshold: float | None = None,
     budget: float | None = None,
     timeout: float = 600,
     first_call: bool = False,
@@ -43,16 +44,19 @@ def blame(
     jobs: int | None = None,
     versions: bool = True,
     plain: bool = False,
+    all_cases: bool = False,
 ) -> Blame:
     """Which packages made `new` slower than `old`? The arguments are those of `perfcore blame`.
 
     Times are in seconds. Raises PerfcoreError if nothing could be started.
     """
     run_warnings.clear()
-    question = Question(
-        [old, new], script, arguments, [bench] if isinstance(bench, str) else bench, with_terms
-    )
-    policy = USUAL_POLICY.asked(threshold, budget, timeout, metric_named(metric, first_call), jobs, plain)
+    sides = [each for each in (old, new) if each is not None]
+    patterns = [bench] if isinstance(bench, str) else bench
+    question, settings = completed(Question(sides, script, arguments, patterns, with_terms))
+    limits = USUAL_POLICY.threshold if threshold is None else threshold, budget, timeout
+    policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), jobs, plain)
+    policy = policy_for_project(policy, settings, threshold is not None, all_cases)
     return deque(blame_sides(question, policy, strict, versions), maxlen=1).pop()
 
 
@@ -76,6 +80,8 @@ def blame_sides(
             comparison = Comparison(*described, results, question, policy, strict, sorted(batch.written()))
             yield (report := Blame(comparison, list(map(Blamed, results))))
         mixtures = batch.enter_context(Mixtures(Upgrade(SideContents.of(old), SideContents.of(new))))
+        # A mixture has only links to its packages, and its suspects are known to be loaded.
+        policy = replace(policy, skips_unreached=False)
         earlier: dict[str, SlowReleases | None] = {}
         for place, (each, result) in enumerate(zip(planned, results, strict=True)):
             yield (report := replace(report, finished=place))

@@ -2,31 +2,40 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from perfcore.analyses.compare.report import Comparison, SideDescription
+from perfcore.analyses.compare.new_cases import with_new_cases
+from perfcore.analyses.compare.report import MOST_ROWS, Comparison, SideDescription
+from perfcore.analyses.compare.tracebacks import with_own_files
+from perfcore.analyses.everyday import completed, policy_for_project
 from perfcore.analyses.question import Question
+from perfcore.environments.branches import accepted_patterns
+from perfcore.environments.snapshots import snapshot_of
 from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import metric_named
 from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
+from perfcore.sides.side import ResolvedSide
+from perfcore.stats.stopping import Goal
 from perfcore.support.errors import system_errors
+from perfcore.support.patterns import is_found_in
 from perfcore.support.progress import run_warnings, say
 from perfcore.timing.plans import PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
-from perfcore.timing.sampling import measure
+from perfcore.timing.screening import measure_reached
 
 
 @system_errors()
 def compare(
-    old: str,
-    new: str,
+    old: str | None = None,
+    new: str | None = None,
     script: str | Path | None = None,
     *,
     arguments: Sequence[str] = (),
     bench: str | Sequence[str] = (),
     with_terms: str = "",
-    threshold: float = 0.02,
+    threshold: float | None = None,
     budget: float | None = None,
     timeout: float = 600,
     first_call: bool = False,
@@ -34,6 +43,7 @@ def compare(
     metric: str = "time",
     jobs: int | None = None,
     plain: bool = False,
+    all_cases: bool = False,
 ) -> Comparison:
     """Is `new` slower than `old`? The arguments are those of `perfcore compare`; times are in seconds.
 
@@ -41,21 +51,56 @@ def compare(
     """
     run_warnings.clear()
     patterns = [bench] if isinstance(bench, str) else bench
+    sides = [each for each in (old, new) if each is not None]
+    question, settings = completed(Question(sides, script, arguments, patterns, with_terms))
+    limits = SamplingPolicy.threshold if threshold is None else threshold, budget, timeout
     policy = SamplingPolicy().asked(
-        threshold, budget, timeout, metric_named(metric, first_call), jobs, plain, keeps_to_budget=True
+        *limits, metric_named(metric, first_call), jobs, plain, keeps_to_budget=True
     )
-    reports = compare_sides(Question([old, new], script, arguments, patterns, with_terms), policy, strict)
-    return deque(reports, maxlen=1).pop()
+    policy = policy_for_project(policy, settings, threshold is not None, all_cases)
+    return deque(compare_sides(question, policy, strict), maxlen=1).pop()
 
 
-def compare_sides(question: Question, policy: SamplingPolicy, strict: bool = False) -> Iterator[Comparison]:
-    """Yields the comparison so far, after each pair."""
-    old, new = resolve(question.each_side())
-    with policy.answering("compare", question) as policy, SideBatch(policy.timeout, policy.plain) as batch:
-        planned = batch.compared(old, new, question.patterns)
+def compare_sides(
+    question: Question, policy: SamplingPolicy, strict: bool = False, shard: tuple[int, int] = (1, 1)
+) -> Iterator[Comparison]:
+    """Yields the comparison so far, after each pair. A `shard` has the Kth of N shares of the cases."""
+    specs = question.each_side()
+    project = specs[1].project
+    snapshot = snapshot_of(project.folder) if project and not project.commit else None
+    old, new = resolve(specs)
+    number, shards = shard
+    policy = replace(policy, goal=Goal(shards))
+    asked = policy.answering("compare", question, shard)
+    with asked as policy, SideBatch(policy.timeout, policy.plain) as batch:
+        planned = batch.compared(old, new, question.patterns)[number - 1 :: shards]
         sides = SideDescription.of(batch.prepared(old)), SideDescription.of(batch.prepared(new))
+        report = Comparison(*sides, [], question, policy, strict)
         for cases in measure_cases(planned, policy, batch):
-            yield Comparison(*sides, cases, question, policy, strict, sorted(batch.written()))
+            yield replace(report, cases=cases, written=sorted(batch.written()), warnings=run_warnings.copy())
+        cases = with_new_cases(cases, (old, new), batch, policy, list(question.patterns))
+        cases = with_accepted([with_own_files(case, old, new) for case in cases], old, new)
+        if snapshot and not any(case.verdict == "failed" for case in cases):
+            snapshot.remember()
+        yield replace(report, cases=cases, written=sorted(batch.written()), warnings=run_warnings.copy())
+
+
+def with_accepted(cases: list[CaseResult], old: ResolvedSide, new: ResolvedSide) -> list[CaseResult]:
+    """Mark the slowdowns that a commit between the two sides has accepted."""
+    before, after = old.spec.project, new.spec.project
+    if not (
+        before
+        and before.commit
+        and after
+        and before.folder == after.folder
+        and any(case.is_regression for case in cases)
+    ):
+        return cases
+    patterns = accepted_patterns(after.folder, before.commit, after.commit or "HEAD")
+    return [
+        replace(case, accepted=case.is_regression and any(is_found_in(each, case.name) for each in patterns))
+        for case in cases
+    ]
 
 
 def measure_cases(
@@ -63,10 +108,11 @@ def measure_cases(
 ) -> Iterator[list[CaseResult]]:
     """Runs the engine, and announces each verdict that comes while others are still open."""
     announced = set()
-    for results in measure([planned], policy, batch.pool):
+    for results in measure_reached([planned], policy, batch.pool):
         cases = list(results.values())
         for case in cases:
-            if case.final and case.pairs and case.name not in announced and not all(c.final for c in cases):
+            is_news = case.low and (case.verdict != "same" or len(cases) <= MOST_ROWS)
+            if case.final and is_news and case.name not in announced and not all(c.final for c in cases):
                 announced.add(case.name)
                 say(case.summary())
         yield cases

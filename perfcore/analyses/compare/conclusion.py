@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from perfcore.analyses.compare.growth import sentences_on_growth
 from perfcore.analyses.question import Question
 from perfcore.reports.model import Paragraph
-from perfcore.results.cases import CaseResult
+from perfcore.results.cases import UNREACHED, CaseResult
 from perfcore.results.metrics import MEMORY, TIME, Metric
 from perfcore.stats.verdicts import SAME_WITHIN, SLOWDOWN_THAT_MATTERS
 from perfcore.support.units import counted, first_few, format_duration, format_percent
@@ -22,15 +23,23 @@ _ALONE = {"same": "is the same on both sides", "failed": "failed", "skipped": "w
 def conclusion(
     cases: list[CaseResult], question: Question, policy: SamplingPolicy, moved_packages: int = 0
 ) -> Iterator[Paragraph]:
+    if not cases:
+        yield Paragraph("This shard has no case.", "strong")
+        return
+    if all(case.basis == UNREACHED for case in cases):
+        which = f"none of the {len(cases)} cases" if cases[1:] else "no case"
+        yield Paragraph(f"Nothing is slower: the change reaches {which}.", "strong")
+        return
     having: _Sorted = {}
     for case in sorted(cases, key=lambda case: -abs(math.log(case.ratio or 1))):
-        having.setdefault(case.verdict, []).append(case)
+        having.setdefault("new" if case.only_new else case.verdict, []).append(case)
     said = _of_one(cases[0]) if len(cases) == 1 else _of_many(having, len(cases), policy.metric)
     if "same" in having and policy.threshold > SAME_WITHIN:
         said += f" Same means within {format_percent(policy.threshold)} here."
     if unfinished := [case for case in cases if not case.final]:
         said = _of_an_interruption(said, unfinished, "slower" in having)
-    further = [*_of_further_rows(cases), *_of_doubts(cases, policy.threshold), *_of_answers(cases)]
+    further = [*sentences_on_growth(cases), *_of_further_rows(cases), *_of_accepted(cases)]
+    further += [*_of_doubts(cases, policy), *_of_answers(cases)]
     yield Paragraph(" ".join([said, *further]), "strong")
 
     usual = policy.threshold == SamplingPolicy.threshold
@@ -71,6 +80,8 @@ def _of_an_interruption(said: str, unfinished: list[CaseResult], has_slower: boo
 
 
 def _of_one(case: CaseResult) -> str:
+    if case.only_new:
+        return f"{case.name} is new, so there is nothing to compare it with."
     if case.verdict in ("slower", "faster"):
         return f"{case.name} is {case.change} on the new side."
     return f"{case.name} {_ALONE.get(str(case.verdict), 'has no verdict')}."
@@ -95,8 +106,18 @@ def _of_further_rows(cases: list[CaseResult]) -> Iterator[str]:
     yield f"The {what} of {case.name} is {worst.change}{others}."
 
 
-def _of_doubts(cases: list[CaseResult], threshold: float) -> Iterator[str]:
-    doubtful = [case.name for case in cases if case.final and case.may_hide_a_slowdown(threshold)]
+def _of_accepted(cases: list[CaseResult]) -> Iterator[str]:
+    if accepted := [case.name for case in cases if case.accepted]:
+        yield f"A commit accepts the slowdown of {first_few(accepted, 3)}."
+
+
+def doubtful_cases(cases: list[CaseResult], policy: SamplingPolicy) -> list[CaseResult]:
+    """Return those without a verdict whose interval allows a slowdown that matters."""
+    return [case for case in cases if case.may_hide_a_slowdown(policy.for_case(case.name).threshold)]
+
+
+def _of_doubts(cases: list[CaseResult], policy: SamplingPolicy) -> Iterator[str]:
+    doubtful = [case.name for case in doubtful_cases(cases, policy) if case.final]
     if doubtful and cases[1:]:
         yield f"A large slowdown is not ruled out for {first_few(doubtful, 3)}."
     elif doubtful:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from perfcore.analyses.compare.conclusion import conclusion
+from perfcore.analyses.compare.conclusion import conclusion, doubtful_cases
 from perfcore.analyses.question import Question
 from perfcore.releases.periods import undated_warning
 from perfcore.reports.model import Block, Paragraph, Report, Table
-from perfcore.results.cases import CaseResult
+from perfcore.results.cases import UNREACHED, CaseResult
 from perfcore.results.metrics import FIRST_CALL
 from perfcore.sides.prepared import PreparedSide
 from perfcore.sides.protection import sentence_on
@@ -19,6 +19,8 @@ from perfcore.support.units import counted, first_few, format_percent, format_se
 from perfcore.timing.policy import SamplingPolicy
 
 _HEADER = ["case", "old", "new", "ratio", "interval", "first calls", "verdict"]
+# Of more timed cases than this, the worst come first, and those that are the same get no row.
+MOST_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,17 @@ class Comparison(Report):
 
     @property
     def exit_status(self) -> int:
-        found = {case.verdict for case in self.cases}
-        unmeasured = not any(case.pairs for case in self.cases)
-        if "failed" in found or unmeasured or (self.strict and "inconclusive" in found):
+        if self.has_failures or (self.strict and any(case.verdict == "inconclusive" for case in self.cases)):
             return 2
-        if any(row.verdict == "slower" for case in self.cases for row in case.rows):
+        if any(case.is_regression for case in self.cases):
             return 1
-        return 2 if any(case.may_hide_a_slowdown(self.threshold) for case in self.cases) else 0
+        return 2 if doubtful_cases(self.cases, self.policy) else 0
+
+    @property
+    def has_failures(self) -> bool:
+        """Whether a case has failed, or none could be judged. A shard may have been given no case."""
+        is_judged = any(case.pairs or case.basis == UNREACHED or case.only_new for case in self.cases)
+        return any(case.verdict == "failed" for case in self.cases) or bool(self.cases and not is_judged)
 
     def data(self) -> dict[str, Any]:
         found = {"old": asdict(self.old), "new": asdict(self.new), "cases": [c.as_json() for c in self.cases]}
@@ -115,10 +121,14 @@ class Comparison(Report):
     def result_blocks(self) -> Iterator[Block]:
         """The sides, the table of verdicts, and any warnings and tracebacks."""
         yield from self.settled_blocks()
-        rows = [row for case in self.cases for row in case.rows]
-        yield Table(_HEADER, list(map(self._cells, rows)), ["old", "new", "ratio"], optional=["first calls"])
+        timed = [case for case in self.cases if case.basis != UNREACHED]
+        shown = _worth_a_row(timed)
+        if rows := [self._cells(row) for case in shown for row in case.rows]:
+            yield Table(_HEADER, rows, ["old", "new", "ratio"], optional=["first calls"])
+        if folded := _on_folded(len(timed) - len(shown), len(self.cases) - len(timed)):
+            yield Paragraph(folded)
         metric = self.policy.metric
-        steps = {bool(case.watched_calls) for case in self.cases if case.pairs and metric.in_turns}
+        steps = {bool(case.watched_calls) for case in timed if case.pairs and metric.in_turns}
         least, same = format_percent(self.threshold), format_percent(max(SAME_WITHIN, self.threshold))
         what = "the time in one run of the program" if False in steps else metric.description
         what += ", or of one call after warm-up" if len(steps) == 2 else ""
@@ -129,7 +139,9 @@ class Comparison(Report):
             f"means a change of over {least} whose interval excludes 1, and same an interval within {same} "
             f"of 1. The chance that any interval here misses its true ratio is {RISK:.0%} at most."
         )
-        if any(case.pairs for case in self.cases):
+        if self.policy.thresholds:
+            legend += " Some cases have thresholds of their own, from [tool.perfcore]."
+        if any(case.pairs for case in shown):
             yield Paragraph(legend + self._period_covered(), "faint")
         if cores := self._cores_used():
             yield Paragraph(cores, "faint")
@@ -143,20 +155,21 @@ class Comparison(Report):
     def _cores_used(self) -> str:
         """Return a sentence for each group of cases that ran in one way, on one number of cores."""
         groups = defaultdict(list)
-        for case in self.cases:
+        timed = [case for case in self.cases if case.basis != UNREACHED]
+        for case in timed:
             if case.cores and not case.lacked_cores:
                 groups[case.cores, case.plain].append(case.name)
         sentences = []
         for (cores, plain), names in groups.items():
             which = first_few(names, 3)
-            if len(names) == len(self.cases):
+            if len(names) == len(timed):
                 which = "Each case" if names[1:] else "It"
             sentences.append(f"{which} had {counted(cores, 'core')}{', in plain runs' if plain else ''}.")
         return " ".join(sentences)
 
     def _period_covered(self) -> str:
         """How rare a cost `same` would have shown, going by the case with the fewest calls."""
-        same = [case for case in self.cases if case.verdict == "same" and case.watched_calls]
+        same = [case for case in self.cases if case.verdict == "same" and case.low and case.watched_calls]
         if not (least := min(same, key=lambda case: case.watched_calls or 0, default=None)):
             return ""
         calls, which = least.watched_calls or 0, f" of {least.name}, the fewest" if len(same) > 1 else ""
@@ -169,3 +182,22 @@ class Comparison(Report):
         first_calls = ", ".join(map(format_seconds, filter(None, [case.old_first_call, case.new_first_call])))
         first_calls = first_calls if case.old_seconds else ""
         return [case.name, *values, *case.ratio_cells(), first_calls, case.verdict_cell()]
+
+
+def _worth_a_row(timed: list[CaseResult]) -> list[CaseResult]:
+    if len(timed) <= MOST_ROWS:
+        return timed
+    others = (case for case in timed if any(row.verdict != "same" for row in case.rows))
+    return sorted(others, key=lambda case: (case.verdict != "slower", -(case.ratio or 1)))
+
+
+def _on_folded(same: int, unreached: int) -> str:
+    """Return the line that stands for the cases without a row."""
+    sentences = []
+    if same:
+        sentences.append(f"Timed and the same: {counted(same, 'case')}, which --json lists.")
+    if unreached:
+        sentences.append(
+            f"Not reached by the change: {counted(unreached, 'case')}, which --all-cases would time."
+        )
+    return " ".join(sentences)

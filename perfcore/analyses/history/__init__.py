@@ -27,7 +27,9 @@ from perfcore.timing.policy import SamplingPolicy
 # The budget is that of one case at one commit, and most need far less. The margin is some five
 # standard errors, so the values of two commits that run alike nearly always lie within 3% of each other.
 USUAL_MARGIN = 0.04
-USUAL_POLICY = SamplingPolicy(budget=20, timeout=3600, goal=Precision(margin=USUAL_MARGIN))
+USUAL_POLICY = SamplingPolicy(
+    budget=20, timeout=3600, goal=Precision(margin=USUAL_MARGIN), skips_unreached=True
+)
 
 
 @dataclass(frozen=True)

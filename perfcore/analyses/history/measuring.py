@@ -45,7 +45,9 @@ class Measuring:
     def __post_init__(self) -> None:
         self._no_anchor: set[tuple[str, HistoryCase]] = set()
         self._outdated: dict[HistoryCase, set[str]] = defaultdict(set)
-        self._differs = lru_cache(1000)(self._can_differ)
+        self._has_other_code = lru_cache(1000)(self._can_differ)
+        # For a commit that does not reach a case, the commit before it.
+        self._same_as: dict[tuple[str, HistoryCase], str] = {}
 
     def measure(self, wanted: Mapping[str, Sequence[HistoryCase]]) -> Iterator[list[str]]:
         """Yields the commits as they are finished, a few at a time, the oldest first."""
@@ -66,12 +68,34 @@ class Measuring:
                 due = {}
 
     def _finish(self, due: Due) -> None:
+        if self.policy.skips_unreached and not (self.redo or self.policy.plain):
+            self._screen(due)
         while due := self._without_shared(due):
             pairs = list(self._next_pairs(due))
             alone = [pair for pair in pairs if pair.old == pair.new]
             # A history's first value only sets its scale, so one look at it is enough.
             policy = replace(self.policy, budget=0, assured_pairs=1) if alone else self.policy
             self.store_pairs(alone or pairs, policy)
+
+    def _screen(self, due: Due) -> None:
+        """Find the cases that each commit's own change does not reach."""
+        pairs = []
+        for commit, cases in due.items():
+            earlier = (
+                each
+                for each in self.history.graph.ancestors(commit)
+                if each in due or each in self.history.files
+            )
+            if not (before := next(earlier, None)):
+                continue
+            known = [case for case in cases if case in due.get(before, ()) or self._is_whole(before, case)]
+            if self._has_other_code(before, commit):
+                pairs += [CommitPair(before, commit, case) for case in known]
+            else:
+                self._same_as |= {(commit, case): before for case in known}
+        self._same_as |= {
+            (each.new, each.case): each.old for each in self.sides.unreached(pairs, self.policy)
+        }
 
     def store_pairs(self, pairs: Sequence[CommitPair], policy: SamplingPolicy) -> None:
         """Measures each commit against the other as its anchor, and stores its value."""
@@ -84,12 +108,13 @@ class Measuring:
         for commit, cases in due.items():
             for case in cases:
                 anchor, before = self._anchor(commit, case), planned.get(case)
-                if before and not (case.known and case.known.problem):
-                    like = self.history.pairing(anchor, case.slot) if anchor else None
-                    if not anchor or not (
-                        self.redo or self._differs(before.new, commit, like and like.loaded)
-                    ):
-                        continue
+                may_wait = before and not (case.known and case.known.problem)
+                if (
+                    before
+                    and may_wait
+                    and not (anchor and (self.redo or self._differs(before.new, commit, case)))
+                ):
+                    continue
                 planned[case] = CommitPair(anchor or commit, commit, case)
                 yield planned[case]
 
@@ -156,14 +181,19 @@ class Measuring:
         for other in islice(self.history.nearest(commit), _NEAR):
             if not self._is_whole(other, case) or commit in self.history.chain(other, case.slot):
                 continue
-            pairing = self.history.pairing(other, case.slot)
-            if not self._differs(other, commit, pairing and pairing.loaded):
+            if not self._differs(other, commit, case):
                 return other
         return None
 
-    def _can_differ(self, old: str, new: str, loaded: frozenset[str] | None) -> bool:
-        olds, news = map(self.history.graph.files, (old, new))
-        return can_differ(olds, news, loaded, self.series.is_source)
+    def _differs(self, old: str, new: str, case: HistoryCase) -> bool:
+        while self._has_other_code(old, new):
+            if (new, case) not in self._same_as:
+                return True
+            new = self._same_as[new, case]
+        return False
+
+    def _can_differ(self, old: str, new: str) -> bool:
+        return can_differ(self.history.graph.files(old), self.history.graph.files(new), self.series.is_source)
 
     def _inputs(self, case: HistoryCase) -> str:
         return digest((self.series.inputs, case.slot.version, case.known and case.known.skipped))[:8]

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from perfcore.analyses.history.changes import loaded_from
 from perfcore.analyses.history.series import HistoryCase
 from perfcore.analyses.history.stored import StoredHistory
 from perfcore.results.cases import CaseResult
@@ -75,11 +74,8 @@ def _entries(history: StoredHistory, outcome: Outcome) -> dict[Slot, Entry]:
         pairing = _pairing(history, figure, outcome.anchor, slot) if figure else None
         entries[slot] = Entry.of(pairing) if pairing and not math.isnan(pairing.value) else Entry(math.nan)
     main = _pairing(history, result, outcome.anchor, case.slot)
-    # A tracked value may be of anything in the project, such as its size, and a child may load any module.
-    knows_all = result.loaded and not result.loaded[1].started_children and result.metric != TRACK.name
-    loaded = loaded_from(history.graph.files(outcome.commit), result.loaded[1].files) if knows_all else None
     cores = None if case.known else result.cores
-    return entries | {case.slot: Entry.of(replace(main, inputs=outcome.inputs, loaded=loaded, cores=cores))}
+    return entries | {case.slot: Entry.of(replace(main, inputs=outcome.inputs, cores=cores))}
 
 
 def _pairing(history: StoredHistory, result: CaseResult, anchor: str | None, slot: Slot) -> Pairing:

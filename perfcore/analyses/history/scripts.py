@@ -1,6 +1,5 @@
 """A history of a script, in a repository that needs no asv.conf.json. It is kept in `.perfcore/` there."""
 
-import ast
 import json
 import os
 import re
@@ -16,6 +15,7 @@ from perfcore.analyses.history.series import Benchmarked, HistoryCase, Series, S
 from perfcore.analyses.question import Question
 from perfcore.environments.commit_graph import CommitGraph
 from perfcore.environments.git import repository_of
+from perfcore.environments.project_settings import project_around
 from perfcore.environments.projects import ProjectSpec
 from perfcore.results.archive import SCRIPT_HISTORY, read_archive
 from perfcore.results.history_files import SeriesHeader, Slot
@@ -26,6 +26,7 @@ from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
 from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.site.project import Project
+from perfcore.subjects.versions import version_of_case
 from perfcore.support.errors import PerfcoreError, unless_outage
 from perfcore.support.files import locked, read_json, write_whole
 from perfcore.support.masking import masked_case_name, publishable, without_secrets
@@ -42,7 +43,7 @@ class ScriptRepository(Benchmarked):
         if not (top := repository_of(folder)):
             raise PerfcoreError(f"{folder} is not in a git repository, so it has no commits to measure.")
         self.repository, self._patterns = top, question.patterns
-        self._folder = next(each for each in (folder, *folder.parents) if each == top or _is_project(each))
+        self._folder = project_around(folder)
         self.results, self.site = (self._folder / SCRIPT_HISTORY / name for name in ("results", "html"))
         common = f"{question.with_terms} {shlex.quote(f'project={self._folder}')}"
         self._sides = replace(question, with_terms=common).all_sides()
@@ -134,36 +135,15 @@ class ScriptRepository(Benchmarked):
             write_whole(listing, json.dumps(listed | {"version": 2}, indent=4, sort_keys=True))
 
 
-def _is_project(folder: Path) -> bool:
-    return any((folder / name).exists() for name in ("pyproject.toml", "setup.py"))
-
-
 def _case(side: SideSpec, case: CaseRef, all_names: set[str]) -> HistoryCase:
     # In asv's names a bracket opens the parameters, and its list of benchmarks has a `version` of its own.
     name = re.sub(r"^version$", "version_", case.name).replace("(", "[").replace(")", "]")
     if name != case.name and _shares_stored_name(case.name, all_names):
         name = f"{name} #{digest(case.name)[:6]}"
-    return HistoryCase(case.name, Slot(name, _version(side, case)), metric=case.metric or TIME)
+    return HistoryCase(case.name, Slot(name, version_of_case(side.subject, case)), metric=case.metric or TIME)
 
 
 def _shares_stored_name(name: str, all_names: set[str]) -> bool:
     """Whether another case's name differs from it only in its kind of brackets, as f[x] does from f(x)."""
     pattern = re.compile(re.sub(r"\\[][()]", r"[][()]", re.escape(name)))
     return sum(1 for each in all_names if len(each) == len(name) and pattern.fullmatch(each)) > 1
-
-
-def _version(side: SideSpec, case: CaseRef) -> str:
-    """A digest of the case's own function, as in asv, or else of its script. Comments do not count."""
-    path, trees = Path(case.spec.path), []
-    words = re.findall(r"\w+", re.split(r"[\[(]", case.name)[0])
-    files = [path] if path.is_file() else [each for each in side.subject.files() if each.stem in words]
-    for file in files:
-        with suppress(SyntaxError, ValueError, OSError):
-            trees.append(ast.parse(file.read_bytes()))
-    nodes = (node for tree in trees for node in ast.walk(tree))
-    own = [
-        n for n in nodes if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef) and [n.name] == words[-1:]
-    ]
-    code = [ast.unparse(each) for each in (trees if case.runs_once else own or trees)]
-    given = getattr(side.subject, "arguments", ()), side.subject.input_digest()
-    return digest((sorted(code), given))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from perfcore.sides.side import ResolvedSide
 from perfcore.support.errors import unless_outage
 from perfcore.timing.plans import SIDES, PlannedComparison, Target
 from perfcore.timing.policy import SamplingPolicy
+from perfcore.timing.screening import unreached_among
 from perfcore.worker.protocol import Problem
 
 _SIDES_KEPT = 16
@@ -53,12 +55,26 @@ class CommitSides(ExitStack):
             return [each for pair in group if isinstance(each := planned[pair], PlannedComparison)]
 
         budget = policy.budget * max(map(len, groups), default=1)
-        whole = replace(policy, budget=budget, case_budget=policy.budget)
+        whole = replace(policy, budget=budget, case_budget=policy.budget, skips_unreached=False)
         for group, results in measure_in_batches(groups, plan, whole):
             found = {pair: planned[pair] for pair in group}
             yield {
                 pair: each if isinstance(each, CaseResult) else results[each] for pair, each in found.items()
             }
+
+    def unreached(self, pairs: Sequence[CommitPair], policy: SamplingPolicy) -> Iterator[CommitPair]:
+        """Yield those whose case uses nothing in which their commits differ."""
+        for _, own in groupby(pairs, lambda pair: pair.new):
+            self._drop_all_but(_SIDES_KEPT)
+            with SideBatch(policy.timeout) as batch:
+                planned = {pair: self._planned(pair, batch) for pair in own}
+                runnable = [each for each in planned.values() if isinstance(each, PlannedComparison)]
+                found = unreached_among(runnable, policy)
+            yield from (
+                pair
+                for pair, each in planned.items()
+                if isinstance(each, PlannedComparison) and each in found
+            )
 
     def _planned(self, pair: CommitPair, batch: SideBatch) -> PlannedComparison | CaseResult:
         """The comparison, or the result where a commit cannot run the case."""
@@ -68,7 +84,8 @@ class CommitSides(ExitStack):
             if isinstance(target, Problem):
                 return CaseResult.of_problem(pair.case.name, target, side)
             targets.append(target)
-        return PlannedComparison(pair.case.name, *targets)
+        changes = partial(batch.changes, self._side(pair.old), self._side(pair.new))
+        return PlannedComparison(pair.case.name, targets[0], targets[1], changes)
 
     def _target(self, commit: str, case: HistoryCase, batch: SideBatch) -> Target | Problem:
         if case.known and case.known.problem:

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, Callable
@@ -19,6 +20,7 @@ from .. import prelude, start, system
 from ..isolation.private_files import PrivateFiles
 from ..observer import Observer
 from ..protocol import CaseSpec, Turn
+from ..reach import Unwatched
 from .invocation import ALL_STRETCHES, UNREADABLE, Invocation, opened_input
 from .marks import compiled, marked_tree, stopwatch_plan
 from .notebook_cells import cells_of
@@ -100,7 +102,9 @@ def run_process(
         with opened_input(invocation.stdin) as stdin:
             waits = resource.getrusage(resource.RUSAGE_CHILDREN).ru_nvcsw
             before, began = system.children_seconds(), perf_counter()
-            process = subprocess.Popen(command(file), stdin=stdin, cwd=invocation.folder, env=environment)
+            # A program that starts in our own way watches its own reach, and a shell command cannot.
+            with nullcontext() if invocation.command else Unwatched():
+                process = subprocess.Popen(command(file), stdin=stdin, cwd=invocation.folder, env=environment)
             try:
                 queued = system.queued_by_its_end(process.pid)
             finally:
@@ -143,7 +147,8 @@ def prepared(spec: CaseSpec) -> dict[str, Any]:
 
 
 def _marked(spec: CaseSpec, invocation: Invocation) -> dict[str, Any]:
-    files = read_own_files(spec.path, invocation, prelude.first_paths())
+    with Unwatched():
+        files = read_own_files(spec.path, invocation, prelude.first_paths())
     found = [] if spec.name == invocation.name else stretches_in(files)[:MOST_STRETCHES]
     stretches = [each for each in found if spec.name in (each.name, ALL_STRETCHES)]
     numbers, plan = stopwatch_plan(stretches)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sized
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -30,9 +31,10 @@ class Collection:
         self._errors: dict[str, BaseException] = {}
         self._running: MeasuredTest | None = None
         self._deselected = 0
+        self._only_benchmarks = node == "benchmarks"
         offer_plugin_modules()
         try:
-            session = self._collected(node)
+            session = self._collected("" if self._only_benchmarks else node)
         except pytest.UsageError as error:
             self._raise_own_error()
             raise Unusable(f"pytest refuses it: {error}".splitlines()[0]) from None
@@ -41,7 +43,7 @@ class Collection:
         self._raise_own_error()
         self.cases = {name: FoundCase(partial(_raise, error)) for name, error in self._errors.items()}
         for item in session.items:
-            if isinstance(item, pytest.Function):
+            if isinstance(item, pytest.Function) and (_is_benchmark(item) or not self._only_benchmarks):
                 self.cases[self._name_of(item)] = FoundCase(partial(self._run, item))
         if not self.cases:
             left_out = f": its options deselect {self._deselected}. PYTEST_ADDOPTS=\"-m ''\" clears their -m"
@@ -92,6 +94,12 @@ class Collection:
         self._count += count
         self._stop_past_the_limit(self._count)
 
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        is_module = collection_path.suffix == ".py" and collection_path.name != "__init__.py"
+        if self._only_benchmarks and is_module and b"benchmark" not in collection_path.read_bytes():
+            return True
+        return None
+
     def pytest_itemcollected(self, item: Any) -> None:
         self._stop_past_the_limit(len(item.session.items))
 
@@ -114,6 +122,10 @@ class Collection:
             self._errors[self._name_of(collector)] = SkipCase(report.longrepr[2].partition(": ")[2])
         elif report.failed:
             self._errors[self._name_of(collector)] = _cause_of(report.call.excinfo.value)
+
+
+def _is_benchmark(item: Any) -> bool:
+    return "benchmark" in item.fixturenames or bool(item.get_closest_marker("benchmark"))
 
 
 def _cause_of(error: BaseException) -> BaseException:

@@ -1,0 +1,111 @@
+"""The cases that a project's old commit cannot run from today's suite.
+
+One that the commit's own suite has too is compared from there, or a file that imports one new function would
+hide the slowdowns of all its benchmarks. Any other is new, once it has been seen to run on the new side.
+"""
+
+import math
+from dataclasses import replace
+
+from perfcore.environments.projects import plain_copy
+from perfcore.results.cases import CaseResult
+from perfcore.sides.batches import SideBatch
+from perfcore.sides.side import ResolvedSide
+from perfcore.stats.stopping import Goal
+from perfcore.subjects.scripts import Script
+from perfcore.subjects.versions import version_of_case
+from perfcore.support.errors import unless_outage
+from perfcore.timing.plans import CaseRef, PlannedComparison
+from perfcore.timing.policy import SamplingPolicy
+from perfcore.timing.screening import measure_reached
+
+
+def with_new_cases(
+    cases: list[CaseResult],
+    sides: tuple[ResolvedSide, ResolvedSide],
+    batch: SideBatch,
+    policy: SamplingPolicy,
+    patterns: list[str],
+) -> list[CaseResult]:
+    """Return the results, with those of the cases that only the old side lacks or fails put right."""
+    old, new = sides
+    lacking = [case for case in cases if case.side == "old" and not case.timed_out]
+    is_of_two_versions = old.spec.project and new.spec.project and old.spec.project != new.spec.project
+    if not (lacking and is_of_two_versions and old.spec.subject == new.spec.subject):
+        return cases
+    offered = {case.name: case for case in batch.chosen(new, patterns)}
+    # A file or a module that cannot be imported stands for all its cases.
+    is_whole_script = bool(batch.cases(old)[0][0].failure)
+    stands_for = {
+        case.name: [name for name in offered if is_whole_script or _is_within(name, case.name)]
+        for case in lacking
+    }
+    measured = {case.name for case in cases if case.name not in stands_for}
+    causes = {name: case for case in lacking for name in stands_for[case.name] if name not in measured}
+    wanted = {name: offered[name] for name in causes}
+
+    compared = _from_own_suite(wanted, old, new, batch, replace(policy, goal=Goal(_shares(cases, wanted))))
+    others = {name: case for name, case in wanted.items() if name not in compared}
+    for name, alone in _run_alone(others, new, batch, policy).items():
+        compared[name] = _as_new(alone, causes[name])
+    kept = [case for case in cases if not stands_for.get(case.name)]
+    return [*kept, *(compared[name] for name in wanted)]
+
+
+def _is_within(name: str, module: str) -> bool:
+    return name == module or name.startswith((f"{module}.", f"{module}::", f"{module}/"))
+
+
+def _shares(cases: list[CaseResult], wanted: dict[str, CaseRef]) -> int:
+    """Return by how much these cases' risk is divided, so that each has no more than the others had."""
+    return math.ceil(max(len(cases), len(wanted)) / max(1, len(wanted)))
+
+
+def _from_own_suite(
+    wanted: dict[str, CaseRef], old: ResolvedSide, new: ResolvedSide, batch: SideBatch, policy: SamplingPolicy
+) -> dict[str, CaseResult]:
+    """Compare those cases whose own code is the same in the old commit's suite."""
+    project, script = old.spec.project, old.spec.subject
+    if not (
+        project
+        and project.commit
+        and isinstance(script, Script)
+        and script.path.is_relative_to(project.folder)
+    ):
+        return {}
+    earlier = replace(script, path=plain_copy(project.files) / script.path.relative_to(project.folder))
+    if not earlier.path.exists():
+        return {}
+    side = replace(old, spec=replace(old.spec, subject=earlier))
+    with unless_outage():
+        own = batch.cases_by_name(side)
+        pairs = {
+            name: (own[name], case)
+            for name, case in wanted.items()
+            if name in own and version_of_case(earlier, own[name]) == version_of_case(script, case)
+        }
+        *_, results = measure_reached([batch.planned(side, new, pairs)], policy, batch.pool)
+        return {result.name: result for result in results.values() if result.side != "old"}
+    return {}
+
+
+def _run_alone(
+    cases: dict[str, CaseRef], new: ResolvedSide, batch: SideBatch, policy: SamplingPolicy
+) -> dict[str, CaseResult]:
+    targets = {name: batch.prepared(new).target(case) for name, case in cases.items()}
+    planned = [PlannedComparison(name, target, target) for name, target in targets.items()]
+    one_look = replace(policy, budget=0, assured_pairs=1, store=None, skips_unreached=False)
+    *_, results = measure_reached([planned], one_look, batch.pool)
+    return {result.name: result for result in results.values()}
+
+
+def _as_new(alone: CaseResult, on_old: CaseResult) -> CaseResult:
+    if alone.side:
+        return replace(alone, side="new", reason=f"new: {alone.cause}")
+    if alone.new_value is None:
+        return alone
+    reason = f"on the old side, {on_old.cause}"
+    result = CaseResult(
+        name=alone.name, verdict="skipped", only_new=True, new_value=alone.new_value, reason=reason
+    )
+    return result.in_metric(alone.measured)

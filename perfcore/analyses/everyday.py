@@ -1,0 +1,167 @@
+"""Completing a question about the user's own project: its sides from git, and its script from the project."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from perfcore.analyses.question import Question
+from perfcore.environments.branches import fork_point, short, usual_base
+from perfcore.environments.git import is_checkout, repository_of
+from perfcore.environments.project_settings import ProjectSettings, project_around, settings_of
+from perfcore.sides.meanings import names_release
+from perfcore.sides.revisions import is_revision
+from perfcore.subjects.builtin import built_in_names
+from perfcore.subjects.finding import suite_of
+from perfcore.subjects.scripts import has_script_suffix, looks_like_script
+from perfcore.support.errors import PerfcoreError, unless_outage
+from perfcore.support.progress import say
+from perfcore.timing.policy import SamplingPolicy
+
+_WORKING_TREE = "."
+# perfcore's own commits are compared in an environment without a framework, unless one is named.
+_OWN_USUAL_RELEASE = "baseline"
+
+
+def sides_and_script(words: Sequence[str]) -> tuple[list[str], str | None]:
+    """Divide a command's arguments. Two folders are two sides, but after a revision a folder is a script."""
+    if len(words) > 3:
+        raise PerfcoreError(
+            "There are two sides and a script at most. Quote a side that has spaces, and put a program's "
+            "arguments after --."
+        )
+    if not words or len(words) == 3:
+        return list(words[:2]), words[2] if words else None
+    *others, last = words
+    is_side = (
+        last == _WORKING_TREE or names_release(last) or (is_revision(last) and not has_script_suffix(last))
+    )
+    is_script = looks_like_script(last.removesuffix(":benchmarks")) and all(map(_is_of_git, others))
+    return (others, last) if is_script and not is_side else (list(words), None)
+
+
+def completed(question: Question) -> tuple[Question, ProjectSettings]:
+    """Return the question with two sides and a script, and the settings of the project that it is about."""
+    is_of_git = not question.sides or any(map(_is_of_git, question.sides))
+    named = _project_named([question.with_terms, *question.sides[::-1]])
+    if len(question.sides) == 1 and not (is_of_git or named):
+        raise PerfcoreError(
+            f"{question.sides[0]!r} is neither a revision nor a script, so it needs a second side. Write "
+            "`perfcore compare OLD NEW SCRIPT`, or a git revision alone to compare the working tree with it."
+        )
+    if not (is_of_git or named):
+        return question, ProjectSettings()
+    project = named or project_around(Path.cwd())
+    settings = settings_of(project)
+    has_script = bool(question.script) or "script=" in " ".join([*question.sides, question.with_terms])
+    is_own = is_checkout(project) and not (has_script or named)
+    sides, description = _two_sides(question.sides, project, "" if is_own else _as_side(project))
+    question = replace(question, sides=sides, with_terms=_joined(settings.with_terms, question.with_terms))
+    if is_own and not any(map(names_release, " ".join([*sides, question.with_terms]).split())):
+        question = replace(question, with_terms=f"{_OWN_USUAL_RELEASE} {question.with_terms}".strip())
+    script = None if has_script or is_own else _script_of(project, settings, question.patterns)
+    if description or script:
+        say(f"Comparing {description or 'the two sides'}" + (f", on {script}." if script else "."))
+    return replace(question, script=script or question.script), settings
+
+
+def with_suite(question: Question) -> Question:
+    """Complete a question about one side, which needs no other. A range of revisions is two."""
+    (side,) = question.sides
+    if _range_in(side):
+        return completed(question)[0]
+    both, _ = completed(replace(question, sides=[side, side]))
+    return replace(both, sides=both.sides[:1])
+
+
+def policy_for_project(
+    policy: SamplingPolicy, settings: ProjectSettings, has_own_threshold: bool, all_cases: bool
+) -> SamplingPolicy:
+    """Return the policy with the project's thresholds, unless the user has given one for all cases."""
+    policy = replace(policy, skips_unreached=not all_cases)
+    if has_own_threshold:
+        return policy
+    threshold = policy.threshold if settings.threshold is None else settings.threshold
+    return replace(policy, threshold=threshold, thresholds=tuple(settings.thresholds.items()))
+
+
+def _is_of_git(side: str) -> bool:
+    first = side.strip().partition(" ")[0]
+    return bool(_range_in(side)) or is_revision(first)
+
+
+def _range_in(side: str) -> tuple[str, str, str] | None:
+    found = re.fullmatch(r"([^\s=./][^\s=]*?)(\.\.\.?)((?:[^\s=./][^\s=]*)?)", side)
+    return (found[1], found[2], found[3]) if found else None
+
+
+def _project_named(texts: Sequence[str]) -> Path | None:
+    for text in texts:
+        try:
+            terms = shlex.split(text)
+        except ValueError:
+            continue
+        for folder in (Path(each.removeprefix("project=")) for each in terms if each.startswith("project=")):
+            return folder.expanduser().resolve()
+    return None
+
+
+def _as_side(project: Path) -> str:
+    return shlex.quote(f"project={os.path.relpath(project)}")
+
+
+def _two_sides(given: Sequence[str], project: Path, working_tree: str) -> tuple[list[str], str]:
+    """Return the sides, and words for them if they were chosen and not given."""
+    if not given:
+        if not repository_of(project):
+            raise PerfcoreError(
+                f"{project} is not in a git repository, so there is no earlier version to compare with. "
+                "Name two sides, as in `perfcore compare numpy==1.26.4 numpy==2.2.0 my_script.py`."
+            )
+        base = usual_base(project)
+        return [base.revision, working_tree], base.description
+    if len(given) == 1 and (ends := _range_in(given[0])):
+        old, dots, new = ends
+        if dots == "..":
+            return [old, new or working_tree], ""
+        fork = short(project, fork_point(project, new or "HEAD", old))
+        return [fork, new or working_tree], f"{new or 'the working tree'} with {fork}, where it left {old}"
+    if not any(map(_is_of_git, given)):
+        return [*given, working_tree][:2], ""
+    return [_with_project(side, working_tree) for side in [*given, _WORKING_TREE][:2]], ""
+
+
+def _with_project(side: str, working_tree: str) -> str:
+    """Beside a revision, a side that names no version of the project has the working tree."""
+    first, _, others = side.strip().partition(" ")
+    if first == _WORKING_TREE:
+        return f"{working_tree} {others}".strip()
+    return side if is_revision(first) or "project=" in side else f"{working_tree} {side}".strip()
+
+
+def _joined(usual: str, given: str) -> str:
+    """Return the terms of the project's table with those of --with, which win."""
+    if usual in given:
+        return given
+    settings = set(re.findall(r"(?:^|\s)(\w+=)(?!=)", given))
+    kept = (each for each in shlex.split(usual) if each[: each.find("=") + 1] not in settings)
+    return f"{shlex.join(kept)} {given}".strip()
+
+
+def _script_of(project: Path, settings: ProjectSettings, patterns: Sequence[str]) -> str | None:
+    if settings.script:
+        is_option = settings.script.startswith("-")
+        return settings.script if is_option else os.path.relpath(project / settings.script)
+    if script := suite_of(project):
+        return script
+    # Whoever builds a framework may ask for built-in cases by name.
+    with unless_outage():
+        if patterns and all("/" in each for each in patterns) and built_in_names(patterns):
+            return None
+    raise PerfcoreError(
+        f"No benchmarks were found in {project}: neither an asv.conf.json, nor a test that uses the fixture "
+        "`benchmark`. Name what to time, as in `perfcore compare bench.py`, or add "
+        'script = "bench.py" under [tool.perfcore] in its pyproject.toml.'
+    )

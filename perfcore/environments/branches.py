@@ -1,0 +1,83 @@
+"""Where a branch left the default branch, and what its commits say of their own speed."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from perfcore.environments.commit_log import has_uncommitted_changes
+from perfcore.environments.git import commit_named, git_text, head_of, is_shallow
+from perfcore.environments.project_copies import untracked_files
+from perfcore.support.errors import PerfcoreError
+
+USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+# GitHub and GitLab name the branch that a pull request is for in these variables.
+_TARGET_VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+_ACCEPT_TRAILER = "Perfcore-Accept"
+
+
+@dataclass(frozen=True)
+class Base:
+    """The `revision` that the working tree is compared with by default, and words for that comparison."""
+
+    revision: str
+    description: str
+
+
+def usual_base(folder: Path) -> Base:
+    head = head_of(folder)
+    if not head:
+        raise PerfcoreError(f"{folder} has no commit to compare with. Commit it, or name two sides.")
+    name, references = _default_branch(folder)
+    branch = git_text(folder, "branch", "--show-current")
+    if references and branch != name and (fork := fork_point(folder, "HEAD", *references)) != head:
+        return Base(short(folder, fork), f"the working tree with {fork[:8]}, where it left {name}")
+    if _is_edited(folder):
+        return Base("HEAD", "the working tree with HEAD")
+    with suppress(PerfcoreError):
+        commit_named(folder, "HEAD~1")
+        return Base("HEAD~1", "HEAD with its parent, since nothing is edited")
+    remedy = "Run `git fetch --deepen=1`" if is_shallow(folder) else "Edit a file"
+    raise PerfcoreError(f"Nothing is edited, and HEAD has no parent here. {remedy}, or name two sides.")
+
+
+def fork_point(folder: Path, revision: str, *others: str) -> str:
+    """Return the latest commit that the revision shares with any of the others."""
+    commits = [commit_named(folder, each) for each in (revision, *others)]
+    with suppress(PerfcoreError):
+        return git_text(folder, "merge-base", *commits)
+    remedy = "This clone is shallow: run `git fetch --unshallow`" if is_shallow(folder) else "Name two sides"
+    raise PerfcoreError(f"{revision} and {others[0]} have no commit in common. {remedy}.")
+
+
+def short(folder: Path, commit: str) -> str:
+    return git_text(folder, "rev-parse", "--short=8", commit)
+
+
+def accepted_patterns(folder: Path, old: str, new: str) -> list[str]:
+    """Return the patterns of the cases whose slowdown a commit between these two has accepted."""
+    trailers = f"--format=%(trailers:key={_ACCEPT_TRAILER},valueonly,unfold)"
+    return list(filter(None, git_text(folder, "log", trailers, f"{old}..{new}", "--").splitlines()))
+
+
+def _default_branch(folder: Path) -> tuple[str, list[str]]:
+    """Return its name, and its references here and in each remote, since any of those may be the latest."""
+    listed = git_text(folder, "for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes")
+    targets = dict(line.partition(" ")[::2] for line in listed.splitlines())
+    heads = (targets.get(f"refs/remotes/{remote}/HEAD", "") for remote in ("upstream", "origin"))
+    for name in (*map(os.environ.get, _TARGET_VARIABLES), *map(_branch_of, heads), *USUAL_BRANCHES):
+        if name and (references := [each for each in targets if _branch_of(each) == name]):
+            return name, references
+    return "", []
+
+
+def _branch_of(reference: str) -> str:
+    return reference.split("/", 3 if reference.startswith("refs/remotes/") else 2)[-1]
+
+
+def _is_edited(folder: Path) -> bool:
+    """A new file is an edit only within a package, where it may be found as a plugin."""
+    new_modules = (each for each in untracked_files(folder) if each.suffix == ".py")
+    return has_uncommitted_changes(folder) or any(
+        (each.parent / "__init__.py").exists() for each in new_modules
+    )

@@ -1,0 +1,67 @@
+"""The project around the working folder, and the table `[tool.perfcore]` in its pyproject.toml."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from perfcore.environments.declarations import pyproject_in
+from perfcore.environments.git import repository_of
+from perfcore.environments.versioned_paths import VersionedPath
+from perfcore.support.errors import PerfcoreError, nearest
+from perfcore.support.units import fraction_in
+
+_KEYS = ("script", "with", "threshold", "thresholds")
+
+
+@dataclass(frozen=True)
+class ProjectSettings:
+    """What to time, the terms for every side, and the least changes that count, also by pattern."""
+
+    script: str | None = None
+    with_terms: str = ""
+    threshold: float | None = None
+    thresholds: dict[str, float] = field(default_factory=dict)
+
+
+def project_around(folder: Path) -> Path:
+    """Return the nearest folder that has a project's files, or else the top of the repository."""
+    top = repository_of(folder) or folder
+    return next(each for each in (folder, *folder.parents) if each == top or _is_project(each))
+
+
+def _is_project(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("pyproject.toml", "setup.py"))
+
+
+def settings_of(project: Path) -> ProjectSettings:
+    file = project / "pyproject.toml"
+    tools = pyproject_in(VersionedPath(project)).get("tool") if file.exists() else None
+    table = tools.get("perfcore", {}) if isinstance(tools, dict) else {}
+    place = f"[tool.perfcore] in {file}"
+    if not (isinstance(table, dict) and isinstance(patterns := table.get("thresholds", {}), dict)):
+        raise PerfcoreError(f"{place}, and its `thresholds`, must be tables. See `perfcore compare --help`.")
+    for key, value in table.items():
+        if key not in _KEYS:
+            raise PerfcoreError(f"{place} has no key {key!r}. {nearest(key, _KEYS)}")
+        if key in ("script", "with") and not isinstance(value, str):
+            raise PerfcoreError(f'{key} in {place} is not a text. Write it as {key} = "...".')
+    for pattern, value in patterns.items():
+        if isinstance(value, dict):
+            name = ".".join([pattern, *value][:2])
+            raise PerfcoreError(f'A pattern in {place} has a dot. Put it in quotes, as in "{name}".')
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise PerfcoreError(
+                f"{pattern!r} in {place} is not a regular expression: {error}. Write .* for any text."
+            ) from None
+    return ProjectSettings(
+        script=table.get("script"),
+        with_terms=table.get("with", ""),
+        threshold=fraction_in(str(table["threshold"]), f"In {place}, threshold")
+        if "threshold" in table
+        else None,
+        thresholds={
+            key: fraction_in(str(each), f"In {place}, the threshold") for key, each in patterns.items()
+        },
+    )

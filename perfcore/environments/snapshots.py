@@ -1,0 +1,103 @@
+"""The working tree as it was at earlier comparisons, which the side `last` names.
+
+Each is a git commit whose new objects are kept in PERFCORE_HOME, so the repository is not written to.
+"""
+
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from perfcore.environments.git import borrow_objects, git, git_text, head_of, repository_of
+from perfcore.environments.project_copies import is_code, untracked_files
+from perfcore.samples.contents import digest
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import home, write_whole
+
+LAST = "last"
+# With a fixed author and date, equal files give an equal commit, whose build is then kept.
+_AUTHOR = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in {"NAME": "perfcore", "EMAIL": "", "DATE": "2000-01-01T00:00:00Z"}.items()
+}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The `tree` and the `commit` of a working tree, in the folder of its project's `snapshots`."""
+
+    snapshots: Path
+    tree: str
+    commit: str
+
+    def remember(self) -> None:
+        """Make it the latest, and keep only the one before it."""
+        earlier = [each for each in _remembered(self.snapshots) if each.tree != self.tree]
+        kept = [self, *earlier[:1]]
+        write_whole(self.snapshots / "latest", "".join(f"{each.tree} {each.commit}\n" for each in kept))
+        for folder in self.snapshots.glob("*-objects"):
+            if folder not in (each.objects for each in kept):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    @property
+    def objects(self) -> Path:
+        return self.snapshots / f"{self.commit}-objects"
+
+
+def previous_edit(project: Path) -> str:
+    """Return the commit of the latest snapshot that differs from the working tree."""
+    now = snapshot_of(project)
+    for earlier in _remembered(now.snapshots) if now else ():
+        if now and earlier.tree != now.tree:
+            borrow_objects(earlier.objects)
+            return earlier.commit
+    raise PerfcoreError(
+        f"{LAST} is the working tree as it was at an earlier `perfcore compare`, and there has been none "
+        "before your latest edit. Run `perfcore compare` now, and name `last` after the next edit."
+    )
+
+
+def snapshot_of(project: Path) -> Snapshot | None:
+    """Take one of the working tree, if it is under git and has a commit."""
+    top, head = repository_of(project), head_of(project)
+    if not (top and head):
+        return None
+    snapshots = home() / "snapshots" / digest(str(project))
+    snapshots.mkdir(parents=True, exist_ok=True)
+    index, objects = git_text(top, "rev-parse", "--git-path", "index", "--git-path", "objects").splitlines()
+    with tempfile.TemporaryDirectory(dir=snapshots) as scratch, suppress(PerfcoreError, OSError):
+        own = Path(scratch, "objects")
+        own.mkdir()
+        variables = {
+            "GIT_INDEX_FILE": shutil.copy2(top / index, scratch),
+            "GIT_OBJECT_DIRECTORY": str(own),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(top / objects),
+            **_AUTHOR,
+        }
+
+        def run(*arguments: str) -> str:
+            return os.fsdecode(
+                git(top, "-c", "core.splitIndex=false", *arguments, variables=variables)
+            ).strip()
+
+        run("add", "--update")
+        run("update-index", "--add", "--", *(str(each) for each in untracked_files(project) if is_code(each)))
+        tree = run("write-tree")
+        commit = run("commit-tree", "--no-gpg-sign", "-p", head, "-m", "An earlier edit", tree)
+        snapshot = Snapshot(snapshots, tree, commit)
+        if not snapshot.objects.exists():
+            own.rename(snapshot.objects)
+        return snapshot
+    return None
+
+
+def _remembered(snapshots: Path) -> list[Snapshot]:
+    with suppress(OSError, TypeError):
+        listed = (
+            Snapshot(snapshots, *line.split()) for line in (snapshots / "latest").read_text().splitlines()
+        )
+        return [each for each in listed if each.objects.exists()]
+    return []

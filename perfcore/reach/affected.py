@@ -1,0 +1,184 @@
+"""The parts of a project whose behaviour a change may alter, though their own code is the same.
+
+A statement that binds a name affects all code that mentions the name. Names are matched by their spelling,
+which finds too much rather than too little. A statement that may do anything else has an `unknown effect`.
+"""
+
+import ast
+import builtins
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from perfcore.reach.parts import FUNCTIONS, Module, Part
+
+_BINDING = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Delete)
+_DEFINING = (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom, ast.If, ast.Try)
+_HARMLESS_BUILTINS = set(vars(builtins)) - {"exec", "eval", "setattr", "delattr", "globals", "__import__"}
+# Tools read these, and no code's speed depends on them.
+_FOR_TOOLS = ("__all__", "__version__")
+
+
+@dataclass(frozen=True)
+class ChangedName:
+    """A name whose value may differ, and the last part of its module's name. A class's attribute has none."""
+
+    name: str
+    module: str = ""
+    is_imported: bool = False
+
+
+class Affected:
+    """The affected parts of one side. `texts` has the contents of each file that may mention a name."""
+
+    def __init__(
+        self, texts: Callable[[], Mapping[Path, bytes]], read: Callable[[Path], Module | None]
+    ) -> None:
+        self._texts, self._read = cache(texts), read
+        self.parts: dict[Part, Module] = {}
+        self.with_unknown_effect: set[Part] = set()
+        self.names: set[ChangedName] = set()
+        # Files that mention a changed name, and cannot be parsed.
+        self.unreadable: set[Path] = set()
+        self._waiting: list[ChangedName] = []
+
+    def add_part(self, part: Part, module: Module) -> None:
+        if part in self.parts:
+            return
+        self.parts[part] = module
+        for inner in part.inner:
+            self.add_part(inner, module)
+        if not part.statement:
+            return
+        if not _only_binds_names(part, module) or self._is_for_others(part):
+            self.with_unknown_effect.add(part)
+        owner = part.owner
+        for name in _bound_by(part):
+            self.add_name(ChangedName(name, "" if owner else module.name, part.alias is not None))
+        # A base class, a decorator or a metaclass may read any attribute.
+        if owner and not isinstance(part.statement, FUNCTIONS):
+            self.add_part(owner, module)
+
+    def add_name(self, name: ChangedName) -> None:
+        if name not in self.names and name.name not in _FOR_TOOLS:
+            self.names.add(name)
+            self._waiting.append(name)
+
+    def follow_names(self) -> None:
+        """Add all that mentions a changed name, and all that mentions the names which that binds."""
+        while self._waiting:
+            changed = self._waiting.pop()
+            for path in self._files_with(changed):
+                if not (module := self._read(path)):
+                    self.unreadable.add(path)
+                    continue
+                for part in module.parts:
+                    if _imports_all_of(part, changed, module):
+                        self.add_name(ChangedName(changed.name, module.name, changed.is_imported))
+                    elif part not in self.parts and _mentions(part, changed, module):
+                        self.add_part(part, module)
+
+    def _files_with(self, changed: ChangedName) -> Iterator[Path]:
+        name, module = changed.name.encode(), changed.module.encode()
+        for path, text in self._texts().items():
+            is_near = not changed.is_imported or module in text or changed.module in str(path)
+            if (name in text and is_near) or (module and b"import *" in text):
+                yield path
+
+    def _is_for_others(self, part: Part) -> bool:
+        """Whether it sets a value that the project never mentions again, as a framework's setting is."""
+        if not isinstance(part.statement, _BINDING) or (part.outer and part.owner in self.parts):
+            return False
+        names = _bound_by(part.owner or part)
+        return any(self._is_mentioned_once(name) for name in names if name not in _FOR_TOOLS)
+
+    def _is_mentioned_once(self, name: str) -> bool:
+        word = re.compile(rb"\b%s\b" % name.encode())
+        texts = (text for text in self._texts().values() if name.encode() in text)
+        return sum(len(word.findall(text)) for text in texts) < 2
+
+
+def _bound_by(part: Part) -> list[str]:
+    """Return the names whose values it sets. A function needs none followed, since its calls are seen."""
+    if part.alias:
+        return [part.alias.asname or part.alias.name.partition(".")[0]]
+    if isinstance(part.statement, ast.ClassDef):
+        return [part.statement.name]
+    if isinstance(part.statement, FUNCTIONS):
+        return []
+    return [
+        each.id for each in part.nodes if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load)
+    ]
+
+
+def _only_binds_names(part: Part, module: Module) -> bool:
+    statement = part.statement
+    if part.alias:
+        return part.alias.name != "*"
+    if not isinstance(statement, (*_BINDING, *_DEFINING)) or getattr(statement, "keywords", None):
+        return False
+    targets = (each for each in part.nodes if isinstance(each, ast.Attribute | ast.Subscript))
+    # An operator such as += changes a list in place, under all its names.
+    if isinstance(statement, ast.AugAssign) or any(not isinstance(each.ctx, ast.Load) for each in targets):
+        return _bound_by(part) == ["__all__"]
+    called = [each.func for each in part.nodes if isinstance(each, ast.Call)]
+    return all(_is_of_python(each, module) for each in [*called, *getattr(statement, "decorator_list", ())])
+
+
+def _is_of_python(function: ast.expr, module: Module) -> bool:
+    """Whether it is a built-in function, one of the standard library, or a method of a literal."""
+    if isinstance(function, ast.Attribute) and function.attr in ("getter", "setter", "deleter"):
+        return True
+    while isinstance(function, ast.Attribute | ast.Call):
+        function = function.value if isinstance(function, ast.Attribute) else function.func
+    if not isinstance(function, ast.Name):
+        return isinstance(function, ast.Constant | ast.JoinedStr)
+    binders = [part for part in module.parts if part.statement and function.id in _names_of(part)]
+    return all(map(_imports_from_python, binders)) and bool(binders or function.id in _HARMLESS_BUILTINS)
+
+
+def _names_of(part: Part) -> Iterable[str]:
+    if isinstance(part.statement, FUNCTIONS):
+        return [] if part.owner else [part.statement.name]
+    return _bound_by(part)
+
+
+def _imports_from_python(part: Part) -> bool:
+    if not part.alias or getattr(part.statement, "level", None):
+        return False
+    source = getattr(part.statement, "module", None) or part.alias.name
+    return source.partition(".")[0] in {*sys.stdlib_module_names, "typing_extensions"}
+
+
+def _imported_from(part: Part, module: Module) -> str | None:
+    """Return the last part of the name of the module from which it imports a name."""
+    if not isinstance(part.statement, ast.ImportFrom):
+        return None
+    if part.statement.module:
+        return part.statement.module.rpartition(".")[2]
+    return (module.path / ("../" * part.statement.level)).resolve().name
+
+
+def _imports_all_of(part: Part, changed: ChangedName, module: Module) -> bool:
+    return bool(part.alias and part.alias.name == "*" and _imported_from(part, module) == changed.module)
+
+
+def _may_hold(owner: ast.expr, changed: ChangedName) -> bool:
+    """Any object may be the module of a setting. A name that a module imports is hardly used in that way."""
+    return not changed.is_imported or ast.unparse(owner).endswith(changed.module)
+
+
+def _mentions(part: Part, changed: ChangedName, module: Module) -> bool:
+    if part.alias:
+        return part.alias.name == changed.name and _imported_from(part, module) == changed.module
+    for node in part.nodes:
+        if isinstance(node, ast.Name) and node.id == changed.name and module.name == changed.module:
+            return True
+        if isinstance(node, ast.Attribute) and node.attr == changed.name and _may_hold(node.value, changed):
+            return True
+        if isinstance(node, ast.Constant) and node.value == changed.name and not changed.is_imported:
+            return True
+    return False

@@ -1,0 +1,133 @@
+"""A module as parts that run at different times: each function's body, and each statement outside any."""
+
+import ast
+import warnings
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from importlib.util import decode_source
+from pathlib import Path
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+Block = list[ast.stmt]
+
+
+@dataclass(eq=False)
+class Part:
+    """A `statement` that runs as its module is imported, or the body of a function if there is none.
+
+    It stands in the `block`. Its `nodes` leave out what belongs to the `inner` parts, and its `key` is equal
+    for equal code in an equal place. `scope` is the dotted name of the classes and functions around it.
+    """
+
+    statement: ast.stmt | None
+    block: Block
+    scope: str
+    outer: "Part | None"
+    key: str = ""
+    nodes: list[ast.AST] = field(default_factory=list)
+    inner: list["Part"] = field(default_factory=list)
+    # Each name that an import statement binds is a part of its own.
+    alias: ast.alias | None = None
+
+    @property
+    def owner(self) -> "Part | None":
+        """The class in whose body this statement stands."""
+        outer = self.outer
+        while outer and not isinstance(outer.statement, ast.ClassDef):
+            outer = outer.outer
+        return outer
+
+
+class Module:
+    """A parsed file. Reading it raises SyntaxError, ValueError or RecursionError if it cannot be parsed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = path.parent.name if path.stem == "__init__" else path.stem
+        with warnings.catch_warnings(action="ignore"):
+            self.tree = ast.parse(decode_source(path.read_bytes()))
+        self.parts: list[Part] = []
+        self._add_block(self.tree.body, "", None, "")
+
+    def _add_block(self, block: Block, scope: str, outer: Part | None, place: str) -> None:
+        for statement in filter(_does_something, block):
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                source = getattr(statement, "level", 0), getattr(statement, "module", "")
+                for alias in statement.names:
+                    key = f"{place} {source} {alias.name} {alias.asname}"
+                    self._add(Part(statement, block, scope, outer, key, alias=alias))
+                continue
+            part = self._add(Part(statement, block, scope, outer))
+            blocks = _blocks_of(statement)
+            self._read(part, statement, place, blocks)
+            name = _dotted(scope, statement.name) if isinstance(statement, ast.ClassDef) else scope
+            for number, each in enumerate(blocks):
+                self._add_block(each, name, part, f"{part.key} {number}")
+
+    def _add(self, part: Part) -> Part:
+        self.parts.append(part)
+        if part.outer:
+            part.outer.inner.append(part)
+        return part
+
+    def _read(self, part: Part, code: ast.AST | Block, place: str, blocks: list[Block]) -> None:
+        """Give the part its key and its nodes, and add the functions that it defines."""
+        words, functions = [place], []
+        apart = set(map(id, blocks))
+        waiting: list[object] = [code]
+        while waiting:
+            value = waiting.pop()
+            if isinstance(value, list):
+                words.append(str(len(value)))
+                waiting += value
+            elif isinstance(value, ast.AST):
+                words.append(type(value).__name__)
+                part.nodes.append(value)
+                if isinstance(value, FUNCTIONS):
+                    apart.add(id(value.body))
+                    functions.append(value)
+                waiting += [each for _, each in ast.iter_fields(value) if id(each) not in apart]
+            else:
+                words.append(repr(value))
+        part.key = " ".join(words)
+        for function in functions:
+            name = _dotted(part.scope, function.name)
+            body = self._add(Part(None, function.body, name, part if part.statement else None))
+            # What a function within a function does is not changed by the code around it.
+            around = part.key if part.statement else name
+            self._read(body, list(filter(_does_something, function.body)), around, [])
+
+
+def _does_something(statement: ast.stmt) -> bool:
+    """Whether it is neither a docstring, nor only there for a type checker."""
+    if isinstance(statement, ast.If) and not statement.orelse:
+        return ast.unparse(statement.test) not in ("TYPE_CHECKING", "typing.TYPE_CHECKING")
+    is_constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return not (is_constant or isinstance(statement, ast.Pass))
+
+
+def _blocks_of(statement: ast.stmt) -> list[Block]:
+    """Return the blocks whose statements are parts of their own."""
+    if isinstance(statement, ast.ClassDef):
+        return [statement.body]
+    if isinstance(statement, ast.If):
+        return [statement.body, statement.orelse]
+    if isinstance(statement, ast.Try):
+        handlers = [each.body for each in statement.handlers]
+        return [statement.body, *handlers, statement.orelse, statement.finalbody]
+    return []
+
+
+def _dotted(scope: str, name: str) -> str:
+    return f"{scope}.{name}" if scope else name
+
+
+def differing_parts(old: Module | None, new: Module | None) -> tuple[list[Part], list[Part]]:
+    """Return the parts of each module that the other lacks, or has in another order."""
+    olds, news = (module.parts if module else [] for module in (old, new))
+    matcher = SequenceMatcher(None, [each.key for each in olds], [each.key for each in news], autojunk=False)
+    runs = [places for kind, *places in matcher.get_opcodes() if kind != "equal"]
+    return (
+        [part for start, end, _, _ in runs for part in olds[start:end]],
+        [part for _, _, start, end in runs for part in news[start:end]],
+    )

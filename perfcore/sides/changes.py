@@ -1,0 +1,113 @@
+"""What differs between two prepared sides, as marks for their workers. See `perfcore.reach`."""
+
+import marshal
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from perfcore.environments.distributions import InstalledPackage, InstalledPackages
+from perfcore.environments.own import import_folders
+from perfcore.reach.files import FilePair, file_pairs, is_document
+from perfcore.reach.marks import Differences, Marks, differences_in
+from perfcore.sides.prepared import PreparedSide
+from perfcore.support.files import home
+from perfcore.timing.plans import Changes
+from perfcore.timing.worker import Launcher
+from perfcore.worker.reach import MARKS
+
+# Every Python that a side may have reads this version of `marshal`.
+_MARSHAL_VERSION = 4
+
+
+def changes_between(old: PreparedSide, new: PreparedSide, loaded: Sequence[Sequence[str]]) -> Changes | None:
+    """Return what to watch, or nothing if every case is to be timed.
+
+    `loaded` has, for each side, the files that importing the script loads, if it has been imported.
+    """
+    folders = _code_folders(old), _code_folders(new)
+    has_other_packages = old.environment.python != new.environment.python
+    # Whoever compares a side with itself wants to see the noise.
+    is_itself = folders[0] == folders[1] and not has_other_packages
+    if is_itself or len(folders[0]) != len(folders[1]) or not _run_alike(old, new):
+        return None
+    files = [each for pair in zip(*folders, strict=True) for each in file_pairs(*pair)]
+    found = differences_in(files, old.side.spec.subject.files())
+    if not found or (has_other_packages and not _add_packages(found, old, new, loaded)):
+        return None
+    if found.is_empty and not _has_edits_outside(files, old, new):
+        return Changes(None)
+    return Changes((_marked_launcher(old, found.marks[0]), _marked_launcher(new, found.marks[1])))
+
+
+def _run_alike(old: PreparedSide, new: PreparedSide) -> bool:
+    """Whether they differ in nothing but their project's files and their packages."""
+    specs = old.side.spec, new.side.spec
+    subjects = [each.subject for each in specs]
+    if subjects[0].publishable:
+        has_one_subject = subjects[0].settings().get("mode") == subjects[1].settings().get("mode")
+    else:
+        has_one_subject = subjects[0] == subjects[1]
+    has_one_python = old.environment.python.resolve() == new.environment.python.resolve()
+    return has_one_subject and has_one_python and specs[0].settings == specs[1].settings
+
+
+def _code_folders(side: PreparedSide) -> list[Path]:
+    if side.side.spec.subject.publishable:
+        return [side.launcher.package / "workloads", *side.side.paths]
+    # An application is copied with its whole repository, from which it may use any file.
+    copies = home() / "projects"
+    tops = (
+        copies.joinpath(*each.relative_to(copies).parts[:2]) if each.is_relative_to(copies) else each
+        for each in side.side.paths
+    )
+    return list(dict.fromkeys(tops))
+
+
+def _has_edits_outside(files: Sequence[FilePair], old: PreparedSide, new: PreparedSide) -> bool:
+    """Whether the commits differ in code that is in neither build. A pair must show that no case runs it."""
+    edited = {path for path, _ in old.launcher.edited.items() ^ new.launcher.edited.items()}
+    built = tuple(f"/{each.name}" for each in files)
+    outside = (path for path in edited if path.endswith(".py") and not path.endswith(built))
+    return any(not is_document(os.path.relpath(path)) for path in outside)
+
+
+def _add_packages(
+    found: Differences, old: PreparedSide, new: PreparedSide, loaded: Sequence[Sequence[str]]
+) -> bool:
+    """Watch the packages that differ. Return False if that is of no use, or cannot be done."""
+    is_own = any(isinstance(side.side.contents, Path) or side.side.contents.conda for side in (old, new))
+    # Two environments of the user's, or of conda's, may differ in what no package keeps a record of.
+    if is_own or not all(loaded):
+        return False
+    olds, news = (
+        InstalledPackages(
+            each for each in import_folders(side.environment.python) if each.endswith("-packages")
+        )
+        for side in (old, new)
+    )
+    names = [name for name in olds | news if _identity(olds.get(name)) != _identity(news.get(name))]
+    found.is_empty = False
+    for marks, packages, files in zip(found.marks, (olds, news), loaded, strict=True):
+        for package in (packages[name] for name in names if name in packages):
+            if any(each.endswith(".pth") for each in package.entries):
+                return False
+            # Programs such as pytest read the metadata of every package.
+            entries = (each for each in package.entries if not each.endswith(".dist-info"))
+            marks.watched |= {os.path.realpath(package.folder / each): package.name for each in entries}
+            marks.data += [] if package.is_pure and ".so" not in "".join(package.files) else [package.name]
+        folders = tuple(path + os.sep for path in marks.watched if "-packages" in path)
+        if any(f"{os.path.realpath(file)}{os.sep}".startswith(folders) for file in files):
+            return False
+    return True
+
+
+def _identity(package: InstalledPackage | None) -> object:
+    return package and (package.version, package.source, package.distribution.read_text("WHEEL"))
+
+
+def _marked_launcher(side: PreparedSide, marks: Marks) -> Launcher:
+    with tempfile.NamedTemporaryFile(prefix="marks-", dir=side.scratch, delete=False) as file:
+        file.write(marshal.dumps(vars(marks), _MARSHAL_VERSION))
+    return replace(side.launcher, variables={**side.launcher.variables, MARKS: file.name})

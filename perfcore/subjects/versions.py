@@ -1,0 +1,27 @@
+"""The version of a script's case, which changes when the case no longer measures the same thing."""
+
+import ast
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from perfcore.samples.contents import digest
+from perfcore.subjects.subject import Subject
+from perfcore.timing.plans import CaseRef
+
+
+def version_of_case(subject: Subject, case: CaseRef) -> str:
+    """A digest of the case's own function, as in asv, or else of its script. Comments do not count."""
+    path, trees = Path(case.spec.path), []
+    words = re.findall(r"\w+", re.split(r"[\[(]", case.name)[0])
+    files = [path] if path.is_file() else [each for each in subject.files() if each.stem in words]
+    for file in files:
+        with suppress(SyntaxError, ValueError, OSError):
+            trees.append(ast.parse(file.read_bytes()))
+    nodes = (node for tree in trees for node in ast.walk(tree))
+    own = [
+        n for n in nodes if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef) and [n.name] == words[-1:]
+    ]
+    code = [ast.unparse(each) for each in (trees if case.runs_once else own or trees)]
+    given = getattr(subject, "arguments", ()), subject.input_digest()
+    return digest((sorted(code), given))

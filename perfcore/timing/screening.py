@@ -1,0 +1,110 @@
+"""Timing only the cases that the change reaches.
+
+Each case first gets one short pair, on sides whose changed code is marked. A case that uses none of it, and
+whose pair shows no difference, is the same on both sides. All others are timed in full, without marks.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import geometric_mean
+
+from perfcore.results.cases import UNREACHED, CaseResult
+from perfcore.results.metrics import SIZE, TRACK
+from perfcore.stats.estimates import Estimate
+from perfcore.stats.stopping import Goal
+from perfcore.stats.verdicts import SAME_WITHIN
+from perfcore.support.progress import detail
+from perfcore.timing.plans import PlannedComparison, Target
+from perfcore.timing.policy import SamplingPolicy
+from perfcore.timing.pool import WorkerPool
+from perfcore.timing.sampling import Groups, Results, measure
+from perfcore.timing.summary import known_result
+from perfcore.timing.warnings import DIFFERENT_VALUES
+
+# One pair may differ by luck, so a case gets up to this many before it is timed in full.
+_MOST_PAIRS = 3
+# The seconds for which all cases together go on making calls, in case only a few of those reach the change;
+# and the least for any one case.
+_WATCH_IN_ALL = 8
+_LEAST_WATCH = 0.4
+
+
+def measure_reached(
+    groups: Groups, policy: SamplingPolicy, pool: WorkerPool | None = None
+) -> Iterator[Results]:
+    """Yield what `sampling.measure` does, but leave out the unreached cases if the policy allows that."""
+    results = {each: known_result(each, policy.metric) for group in groups for each in group}
+    unreached: Results = {}
+    if policy.skips_unreached and not policy.plain:
+        yield results
+        unreached = unreached_among([each for each in results if not results[each].final], policy)
+    others = [[each for each in group if each not in unreached] for group in groups]
+    for timed in measure(others, policy, pool):
+        yield results | unreached | timed
+
+
+def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy) -> Results:
+    """Return the results of those comparisons that need no timing."""
+    unreached: Results = {}
+    marked = {}
+    for each in planned:
+        changes = each.changes() if each.changes and each.old.case.spec == each.new.case.spec else None
+        if changes and changes.launchers:
+            old, new = map(Target, changes.launchers, (each.old.case, each.new.case))
+            marked[PlannedComparison(each.name, old, new)] = each
+        elif changes and not (each.own_metric and each.own_metric.name == TRACK.name):
+            unreached[each] = _as_unreached(known_result(each, policy.metric))
+
+    watch = max(_LEAST_WATCH, _WATCH_IN_ALL / max(1, len(marked)))
+    brief = replace(policy, budget=0, assured_pairs=1, goal=Goal(), store=None, screens_for=watch)
+    ratios = defaultdict(list)
+    doubtful = list(marked)
+    for _ in range(_MOST_PAIRS):
+        if not doubtful:
+            break
+        *_, results = measure([doubtful], brief)
+        brief = replace(brief, screens_for=0)
+        doubtful = []
+        for each, result in results.items():
+            if reason := _reason_to_time(result):
+                detail(f"{each.name} is timed, since {reason}.")
+                continue
+            ratios[each].append(result.ratio or 1)
+            ratio = geometric_mean(ratios[each])
+            if abs(math.log(ratio)) > math.log(1 + SAME_WITHIN) or result.first_call_result:
+                doubtful.append(each)
+            else:
+                unreached[marked[each]] = _as_unreached(_with_ratio(result, ratio, len(ratios[each])))
+    for each in doubtful:
+        detail(f"{each.name} is timed, since its short pairs differ, though it uses nothing that changed.")
+    return unreached
+
+
+def _reason_to_time(result: CaseResult) -> str | None:
+    if not result.pairs or result.side or result.new_value is None:
+        return result.reason
+    is_count = result.metric in (TRACK.name, SIZE.name) or not result.estimate
+    if is_count and not math.isclose(result.old_value or 0, result.new_value):
+        return "its values differ"
+    return next((each for each in result.warnings if DIFFERENT_VALUES in each), None)
+
+
+def _with_ratio(result: CaseResult, ratio: float, pairs: int) -> CaseResult:
+    if not (result.estimate and result.old_value):
+        return result
+    return replace(result, estimate=Estimate(ratio), new_value=result.old_value * ratio, pairs=pairs)
+
+
+def _as_unreached(result: CaseResult) -> CaseResult:
+    return replace(
+        result,
+        verdict="same",
+        basis=UNREACHED,
+        reason=None,
+        detectable=None,
+        budget_needed=None,
+        part_results=[],
+        final=True,
+    )

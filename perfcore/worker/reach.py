@@ -1,0 +1,208 @@
+"""Watching whether a case uses anything in which the sides differ. See `perfcore.reach.marks.Marks`.
+
+Changed code runs with a call at its start, so a case that avoids it runs as it would unwatched. Whatever
+cannot be seen in this way counts as a use. A whole program loads this too, so it imports very little.
+"""
+
+from __future__ import annotations
+
+import builtins
+import marshal
+import os
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES, SourceFileLoader
+
+from .prelude import module_files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any
+
+# The variables that name the file of marks, and the log that a program shares with its fork.
+MARKS = "PERFCORE_MARKS"
+_LOG = "PERFCORE_REACH_LOG"
+# The built-in names that marks call. The second is for a statement that only binds names, whose own time
+# matters only if a case imports its module.
+REACHED = "_perfcore_reached"
+IMPORTED = "_perfcore_imported"
+
+_STARTING_A_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn", "os.system")
+_WATCHED_EVENTS = {"open", "exec", "import", "ctypes.dlopen", "sqlite3.connect", *_STARTING_A_PROGRAM}
+_STANDARD = os.path.dirname(os.__file__)
+_WORKER = os.path.dirname(__file__)
+
+
+class ReachWatch:
+    """Writes to a log what this process, and any that is forked from it, uses of the change."""
+
+    current: ReachWatch | None = None
+
+    def __init__(self, marks: dict[str, Any], is_in_case: bool) -> None:
+        self._sources: dict[str, str] = marks["sources"]
+        self._watched: dict[str, str] = marks["watched"]
+        self._data: list[str] = marks["data"]
+        self._names = [name.encode() for name in marks["names"]]
+        self._searched = set(marks["searched"])
+        self._folders = tuple(path + os.sep for path in self._watched)
+        self._marked_code: list[CodeType] = []
+        self._is_in_case = is_in_case
+        self._has_noted = False
+        self._log = os.environ[_LOG] if is_in_case else _new_log()
+        self.at_import = ""
+        self.is_suspended = False
+
+    @classmethod
+    def start_if_asked(cls, is_program: bool = False) -> None:
+        if MARKS in os.environ:
+            with open(os.environ[MARKS], "rb") as marks:
+                cls.current = cls(marshal.load(marks), is_program)
+            cls.current._install()
+
+    def enter_case(self) -> None:
+        """In a new fork, begin a log of its own."""
+        self.at_import = self.first_use()
+        self._log = os.environ[_LOG] = _new_log()
+        self._is_in_case = True
+
+    def first_use(self) -> str:
+        """Return words for the first use of the change, or nothing if there has been none."""
+        with open(self._log, "rb") as log:
+            return self.at_import or os.fsdecode(log.readline().strip())
+
+    def other_modules(self, files: dict[str, str]) -> list[str]:
+        """Return those of the loaded modules that are neither changed, nor Python's, nor ours."""
+        others = (name for name, file in files.items() if not _is_of_python(file) and _WORKER not in file)
+        return sorted(name for name in others if not self._watched_as(files[name]))
+
+    def _install(self) -> None:
+        vars(builtins)[REACHED] = self._note_run
+        vars(builtins)[IMPORTED] = self._note_import
+        usual_code = SourceFileLoader.get_code
+
+        def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+            source = self._sources.get(_real(loader.path))
+            if source is None:
+                return usual_code(loader, name)
+            self._marked_code.append(compile(source, loader.path, "exec", dont_inherit=True))
+            return self._marked_code[-1]
+
+        type.__setattr__(SourceFileLoader, "get_code", get_code)
+        self._watch_fork_exec()
+        for file in module_files().values():
+            self._on_module(file)
+        if sys.version_info >= (3, 8):
+            sys.addaudithook(self._on_event)
+        elif self._data or "PERFCORE_PROTECTED" in os.environ:
+            self._note("Python 3.7 does not tell which files it uses")
+
+    def _watch_fork_exec(self) -> None:
+        """multiprocessing starts its interpreters with this function, which raises no audit event."""
+        module: Any = __import__("_posixsubprocess")
+        usual = module.fork_exec
+
+        def fork_exec(command: Any, *arguments: Any) -> Any:
+            self._on_program(command)
+            return usual(command, *arguments)
+
+        module.fork_exec = fork_exec
+
+    def _note_run(self, place: str) -> None:
+        self._note(f"it runs {place}")
+
+    def _note_import(self, place: str) -> None:
+        if self._is_in_case:
+            self._note_run(place)
+
+    def _note(self, use: str) -> None:
+        if not (self._has_noted or self.is_suspended):
+            self._has_noted = True
+            with open(self._log, "ab") as log:
+                log.write(os.fsencode(use) + b"\n")
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in _WATCHED_EVENTS or self._has_noted:
+            return
+        subject = arguments[0]
+        if event == "open":
+            if isinstance(subject, (str, bytes, os.PathLike)):
+                self._on_file(os.fsdecode(subject))
+        elif event == "exec":
+            if not any(subject is each for each in self._marked_code):
+                self._on_module(getattr(subject, "co_filename", ""))
+        elif event == "import":
+            # Only a compiled module has its file in this event.
+            self._on_module(arguments[1] or "")
+        elif event in _STARTING_A_PROGRAM:
+            self._on_program(arguments[:2])
+        elif subject:
+            self._on_compiled_code()
+
+    def _on_file(self, file: str) -> None:
+        name = self._watched_as(file)
+        if name:
+            self._note(f"it uses {name}")
+
+    def _on_module(self, file: str) -> None:
+        """A module has been loaded without marks."""
+        if not file or file.startswith("<") or _is_of_python(file):
+            return
+        self._on_file(file)
+        if file.endswith(tuple(EXTENSION_SUFFIXES)):
+            self._on_compiled_code()
+        elif self._names and "-packages" not in file and _WORKER not in file:
+            self._search(file)
+
+    def _search(self, file: str) -> None:
+        if _real(file) not in self._searched and os.path.isfile(file):
+            with open(file, "rb") as source:
+                text = source.read()
+            for name in self._names:
+                if name in text:
+                    self._note(f"{os.path.basename(file)} may use {name.decode()}")
+
+    def _on_compiled_code(self) -> None:
+        if self._data:
+            self._note(f"its compiled code may use {self._data[0]}")
+
+    def _on_program(self, command: object) -> None:
+        # As they are imported, libraries ask programs such as `uname` about the machine.
+        may_use_change = self._is_in_case or self._data or "python" in str(command)
+        if may_use_change:
+            self._note("it starts a program, which may use anything")
+
+    def _watched_as(self, file: str) -> str:
+        if "\0" in file:
+            return ""
+        path = _real(file)
+        if path.startswith(self._folders):
+            return next(name for folder, name in self._watched.items() if path.startswith(folder + os.sep))
+        return self._watched.get(path, "")
+
+
+class Unwatched:
+    """A block of the worker's own work, which is no use of the change."""
+
+    def __enter__(self) -> None:
+        if ReachWatch.current:
+            ReachWatch.current.is_suspended = True
+
+    def __exit__(self, *error: object) -> None:
+        if ReachWatch.current:
+            ReachWatch.current.is_suspended = False
+
+
+def _new_log() -> str:
+    log = os.path.join(os.environ["PERFCORE_SCRATCH"], f"reach-{os.getpid()}")
+    with open(log, "wb"):
+        return log
+
+
+def _is_of_python(file: str) -> bool:
+    return file.startswith(_STANDARD) and "-packages" not in file
+
+
+def _real(file: str) -> str:
+    """Return the path by which the host knows a file."""
+    path, mirror = os.path.realpath(file), os.environ.get("PERFCORE_MIRROR")
+    return os.path.realpath(path[len(mirror) :]) if mirror and path.startswith(mirror) else path
