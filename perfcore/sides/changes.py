@@ -14,6 +14,7 @@ from perfcore.reach.marks import Differences, Marks, differences_in
 from perfcore.sides.prepared import PreparedSide
 from perfcore.support.files import home
 from perfcore.timing.plans import Changes
+from perfcore.timing.warnings import OF_A_SUITE
 from perfcore.timing.worker import Launcher
 from perfcore.worker.reach import MARKS
 
@@ -70,7 +71,10 @@ def _has_edits_outside(files: Sequence[FilePair], old: PreparedSide, new: Prepar
     edited = {path for path, _ in old.launcher.edited.items() ^ new.launcher.edited.items()}
     built = tuple(f"/{each.name}" for each in files)
     outside = (path for path in edited if path.endswith(".py") and not path.endswith(built))
-    return any(not is_document(os.path.relpath(path)) for path in outside)
+    # Tests and benchmarks are meant to be the same on both sides.
+    return not all(
+        is_document(os.path.relpath(each)) or OF_A_SUITE.search(Path(each).name) for each in outside
+    )
 
 
 def _add_packages(

@@ -118,7 +118,7 @@ class InterleavedRun(PairRun):
         for target, run in runs.items():
             if target.case.figures:
                 run.figures = forks.ask(target, target.case.figures[not self.plan.first])
-            self.check_whole_reach(forks, target, repeats=True)
+            self.check_whole_reach(forks, target, run.calls)
             if self.observes:
                 self.note(target, forks.workers[target].probe.footprint())
         for target, run in runs.items():

@@ -24,7 +24,7 @@ _SPARE_PART = 0.03
 # The kernel counts processor time in ticks of 10 ms.
 _COUNTING_ERROR = 0.03
 # A path that one call in a hundred takes shows within this many.
-_CALLS_TO_SCREEN = 128
+_CALLS_TO_SCREEN = 110
 
 
 @dataclass
@@ -111,16 +111,16 @@ class PairRun(ABC):
         for target in (targets or forks.workers) if self.plan.screens_for is not None else ():
             self._reach_of(forks, target, ReadReach())
 
-    def check_whole_reach(self, forks: Forks, target: Target, repeats: bool) -> None:
-        """Do so for a side that has been measured. A step that `repeats` is first called some more."""
+    def check_whole_reach(self, forks: Forks, target: Target, calls: int | None = None) -> None:
+        """Do so for a side that has been measured. A step that has made few `calls` first makes some more."""
         if self.plan.screens_for is None:
             return
         self._modules_loaded.add(self._reach_of(forks, target, ReadReach()))
         if len(self._modules_loaded) > 1:
             raise Reached("the sides load different modules")
         # Until they use the change, both sides do the same, so one is enough.
-        if repeats and self.plan.first and target is self.targets[-1]:
-            self._reach_of(forks, target, ReadReach(_CALLS_TO_SCREEN, self.plan.screens_for))
+        if calls and calls < _CALLS_TO_SCREEN and self.plan.first and target is self.targets[-1]:
+            self._reach_of(forks, target, ReadReach(_CALLS_TO_SCREEN - calls, self.plan.screens_for))
 
     def _reach_of(self, forks: Forks, target: Target, request: ReadReach) -> str:
         reach = forks.ask(target, request)

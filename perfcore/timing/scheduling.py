@@ -24,7 +24,8 @@ _LEAD = 15
 _MANY_CASES = 8
 _SUSPICIOUS = 1.1
 _MOST_SUSPECTS = 4
-# A pair that only screens a case need not tell a smaller change than this.
+# A pair that only screens a case takes turns for at most these seconds, and looks for changes of this size.
+_SHORT_PAIR = 0.12
 _SCREENING_THRESHOLD = 0.05
 
 
@@ -142,7 +143,7 @@ class Scheduler:
         return PairPlan(
             precision=min(max(0.4 * threshold, 0.004), 0.05),
             between=case.tallies[0].variance_between_pairs(),
-            longest=max(min(share * 2 / LEAST_USEFUL_PAIRS, seconds_left), sides),
+            longest=_SHORT_PAIR if screens else max(min(share * 2 / LEAST_USEFUL_PAIRS, seconds_left), sides),
             first=not (case.pair_seconds or case.first_running),
             watch=0 if screens else min(max(_WATCH, _WATCH_IN_ALL / self.cases), share / 4),
             sharing=sharing,

@@ -24,7 +24,7 @@ from perfcore.timing.summary import known_result
 from perfcore.timing.warnings import DIFFERENT_VALUES
 
 # One pair may differ by luck, so a case gets up to this many before it is timed in full.
-_MOST_PAIRS = 3
+_MOST_PAIRS = 4
 # The seconds for which all cases together go on making calls, in case only a few of those reach the change;
 # and the least for any one case.
 _WATCH_IN_ALL = 8
@@ -73,7 +73,7 @@ def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy
                 continue
             ratios[each].append(result.ratio or 1)
             ratio = geometric_mean(ratios[each])
-            if abs(math.log(ratio)) > math.log(1 + SAME_WITHIN) or result.first_call_result:
+            if _agree_on_a_change(ratios[each]) or result.first_call_result:
                 doubtful.append(each)
             else:
                 unreached[marked[each]] = _as_unreached(_with_ratio(result, ratio, len(ratios[each])))
@@ -89,6 +89,11 @@ def _reason_to_time(result: CaseResult) -> str | None:
     if is_count and not math.isclose(result.old_value or 0, result.new_value):
         return "its values differ"
     return next((each for each in result.warnings if DIFFERENT_VALUES in each), None)
+
+
+def _agree_on_a_change(ratios: Sequence[float]) -> bool:
+    is_large = abs(math.log(geometric_mean(ratios))) > math.log(1 + SAME_WITHIN)
+    return is_large and (min(ratios) > 1 or max(ratios) < 1)
 
 
 def _with_ratio(result: CaseResult, ratio: float, pairs: int) -> CaseResult:

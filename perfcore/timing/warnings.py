@@ -22,7 +22,7 @@ _FAR_LONGER = 1.4
 _LEAST_SAVING = 0.03
 # Words by which `explain` knows these warnings.
 DIFFERENT_VALUES, UNSTEADY_VALUES, MAY_LEAK = "different values", "differs from run to run", "It may leak."
-_OF_A_SUITE = re.compile(r"bench|^(conftest|tests?|test_.*|.*_tests?)\.py$")
+OF_A_SUITE = re.compile(r"bench|^(conftest|tests?|test_.*|.*_tests?)\.py$")
 
 
 def wrong_code(tally: Tally) -> Problem | None:
@@ -60,7 +60,7 @@ def _from_working_tree(tally: Tally) -> str | None:
     suite = os.path.join(os.path.realpath(tally.comparison.old.case.spec.path), "")
     for file in sorted(olds & news):
         # A benchmark is meant to be the same on both sides.
-        is_benchmark = _OF_A_SUITE.search(os.path.basename(file)) or file.startswith(suite)
+        is_benchmark = OF_A_SUITE.search(os.path.basename(file)) or file.startswith(suite)
         if old.get(file, "") != new.get(file, "") and not is_benchmark:
             return (
                 f"both sides ran {os.path.relpath(file)} from the working tree, though their commits differ "

@@ -19,12 +19,18 @@ from .protocol import Turn
 # The seconds of setups after which a turn ends, and those from which a lead-in call would be cold again.
 _SETUPS_A_TURN, _COLD_AGAIN = 0.005, 0.02
 # Up to this length a call that follows a setup spends much of its time on refilling the caches.
-_SHORT_CALL = 100e-6
+_SHORT_CALL = 1e-3
 # A setup of fewer times its call's length leaves them warm enough.
 _COSTLY = 10
-# What cold caches may add to a call, beyond doubling it.
+# Cold caches may double a call, by up to the first of these. They also add the second to any call, and the
+# third for each line or call that it runs, up to the fourth. More than that is work that only it does.
+_MOST_DOUBLED = 100e-6
 _COLD_START = 20e-6
-_ATTEMPTS, _REPEATS = 3, 100
+_COLD_EVENT = 0.3e-6
+_MOST_FOR_EVENTS = 60e-6
+_ATTEMPTS = 3
+_REPEATS = 100
+_REPEATING_SECONDS = 0.005
 
 
 def take_turn(case: BuiltCase, calls: int, lead_in: int) -> Turn:
@@ -81,12 +87,19 @@ def can_drop_setup(case: BuiltCase) -> bool:
         before, first = _digest(case.inputs()), _events(case.step)
         if _digest(case.inputs()) != before:
             return False
-        warm = min(_seconds(case.step) for _ in range(_REPEATS))
+        warm = min(_seconds(case.step) for _ in range(min(_REPEATS, int(_REPEATING_SECONDS / cold) + 1)))
         unchanged = _events(case.step) == first and _digest(case.inputs()) == before
     # Inputs that cannot be pickled cannot be checked, and a call that fails unprepared needs its setup.
     except Exception:
         return False
-    return unchanged and cold <= 2 * warm + _COLD_START
+    allowed = warm + min(warm, _MOST_DOUBLED) + _COLD_START + min(len(first) * _COLD_EVENT, _MOST_FOR_EVENTS)
+    # Another program may have made one attempt longer.
+    for _ in range(_ATTEMPTS if unchanged else 0):
+        if cold <= allowed:
+            return True
+        case.between()
+        cold = _seconds(case.step)
+    return False
 
 
 def drop_setup(case: BuiltCase) -> None:
@@ -109,8 +122,8 @@ def _short_call_after_setup(between: Callable[[], Any], step: Callable[[], Any])
     for _ in range(_ATTEMPTS):
         setup, call = _seconds(between), _seconds(step)
         if call < min(_SHORT_CALL, setup / _COSTLY):
-            return call
-        if call > 100 * _SHORT_CALL:
+            return max(call, 1e-9)
+        if call > 2 * min(_SHORT_CALL, setup / _COSTLY) + _COLD_START:
             break
     return None
 
