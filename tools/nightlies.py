@@ -20,7 +20,7 @@ from packaging.version import Version
 from perfcore.cli import ending_errors
 from perfcore.github.__main__ import ActionVariables, api_of
 from perfcore.github.api import BOT, RepositoryApi, with_retries, written_by_bot
-from perfcore.github.issues import PERMISSIONS
+from perfcore.github.issues import PERMISSIONS, unless_issues_are_off
 from perfcore.github.markup import fits
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.support.errors import PerfcoreError
@@ -112,7 +112,8 @@ def main(words: list[str], variables: Mapping[str, str]) -> None:
                 for file in files:
                     open_issue(api, read_json(file))
 
-            with_retries(open_all)
+            with unless_issues_are_off():
+                with_retries(open_all)
         case _:
             raise PerfcoreError(str(__doc__))
 

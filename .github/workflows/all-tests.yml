@@ -2,8 +2,7 @@ name: All tests
 
 # `.ci/run` has the quick tests. These add more frameworks and releases, every browser size, Dask and kills.
 on:
-  schedule:
-    - cron: "17 3 * * 0"
+  workflow_call:
   workflow_dispatch:
 
 permissions:

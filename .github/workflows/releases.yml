@@ -1,8 +1,7 @@
 name: New releases
 
 on:
-  schedule:
-    - cron: "41 4 * * 1"
+  workflow_call:
   workflow_dispatch:
 
 permissions:

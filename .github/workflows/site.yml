@@ -3,8 +3,7 @@ name: Site
 on:
   push:
     branches: [main]
-  schedule:
-    - cron: "23 2 * * *"
+  workflow_call:
   workflow_dispatch:
 
 permissions: {}
@@ -23,8 +22,16 @@ jobs:
         with:
           fetch-depth: 0
       - uses: ./.github/actions/setup
+        id: setup
       - run: python -m tools.data_branch restore
       - run: touch "$RUNNER_TEMP/started" && python -m tools.data_branch measure --json > run.json
+      - uses: actions/cache/save@v6
+        if: ${{ steps.setup.outputs.cache-key != '' && github.ref == 'refs/heads/main' }}
+        with:
+          path: |
+            ~/.cache/perfcore/environments
+            ~/.cache/perfcore/pythons
+          key: ${{ steps.setup.outputs.cache-key }}
       - name: Gather what was measured
         if: ${{ !cancelled() }}
         run: find results -name '*.json' -newer "$RUNNER_TEMP/started" | tar -cf measured.tar -T -
@@ -67,6 +74,9 @@ jobs:
     timeout-minutes: 20
     permissions:
       contents: write
+    # An artifact outlives its attempt, and deploy-pages refuses two of one name.
+    outputs:
+      artifact: pages-${{ github.run_attempt }}
     steps:
       - uses: actions/checkout@v7
         with:
@@ -85,6 +95,7 @@ jobs:
           make site
       - uses: actions/upload-pages-artifact@v5
         with:
+          name: pages-${{ github.run_attempt }}
           path: html
 
   deploy:
@@ -101,3 +112,5 @@ jobs:
     steps:
       - uses: actions/deploy-pages@v5
         id: pages
+        with:
+          artifact_name: ${{ needs.publish.outputs.artifact }}

@@ -27,11 +27,6 @@ _OWN_USUAL_RELEASE = "baseline"
 
 def sides_and_script(words: Sequence[str]) -> tuple[list[str], str | None]:
     """Divide a command's arguments. Two folders are two sides, but after a revision a folder is a script."""
-    if len(words) > 3:
-        raise PerfcoreError(
-            "There are two sides and a script at most. Quote a side that has spaces, and put a program's "
-            "arguments after --."
-        )
     if not words or len(words) == 3:
         return list(words[:2]), words[2] if words else None
     *others, last = words
@@ -42,17 +37,20 @@ def sides_and_script(words: Sequence[str]) -> tuple[list[str], str | None]:
     return (others, last) if is_script and not is_side else (list(words), None)
 
 
+def is_about_a_project(question: Question) -> bool:
+    return not question.sides or any(map(_is_of_git, question.sides)) or bool(_project_named(question))
+
+
 def completed(question: Question) -> tuple[Question, ProjectSettings]:
     """Return the question with two sides and a script, and the settings of the project that it is about."""
-    is_of_git = not question.sides or any(map(_is_of_git, question.sides))
-    named = _project_named([question.with_terms, *question.sides[::-1]])
-    if len(question.sides) == 1 and not (is_of_git or named):
+    if not is_about_a_project(question):
+        if len(question.sides) == 2:
+            return question, ProjectSettings()
         raise PerfcoreError(
             f"{question.sides[0]!r} is neither a revision nor a script, so it needs a second side. Write "
             "`perfcore compare OLD NEW SCRIPT`, or a git revision alone to compare the working tree with it."
         )
-    if not (is_of_git or named):
-        return question, ProjectSettings()
+    named = _project_named(question)
     project = named or project_around(Path.cwd())
     settings = settings_of(project)
     has_script = bool(question.script) or "script=" in " ".join([*question.sides, question.with_terms])
@@ -97,8 +95,8 @@ def _range_in(side: str) -> tuple[str, str, str] | None:
     return (found[1], found[2], found[3]) if found else None
 
 
-def _project_named(texts: Sequence[str]) -> Path | None:
-    for text in texts:
+def _project_named(question: Question) -> Path | None:
+    for text in (question.with_terms, *question.sides[::-1]):
         try:
             terms = shlex.split(text)
         except ValueError:

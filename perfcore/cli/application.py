@@ -23,7 +23,7 @@ A side is one argument, of terms with spaces between them:
   numpy==1.17.0  requirements=FILE   packages to install
   tensorflow-2.3  torch-latest       a release, as it was when it came out
   ./venv  current                    your own environment, never modified
-  main  v1.2  HEAD~1  last           your project at a revision, or an edit ago
+  main  v1.2  HEAD~1  last           your project at a revision
   project=DIR  commit=REV            a project, as it is or at a commit
   python=3.11  asof=DATE  index=URL  the Python, and which packages it gets
   threads=1  seed=1  device=gpu      how it runs; a script gets threads=all
@@ -33,7 +33,7 @@ A side is one argument, of terms with spaces between them:
 _HELP = """Time your own code on two versions of anything: is it slower, since when, and why?
 
 \b
-  perfcore compare                                            did my change make it slower?
+  perfcore compare                                            my branch?
   perfcore compare numpy==1.16.6 numpy==1.18.5 my_script.py   is it slower?
   perfcore bisect numpy 1.16 1.26 my_script.py                since when?
   perfcore blame ./old-venv ./new-venv my_script.py           which package?

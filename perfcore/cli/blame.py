@@ -26,7 +26,9 @@ _VERSIONS = "Search a culprit's releases for the first that is slow, and for a f
 @command("blame", _EXAMPLES)
 def blame(
     context: typer.Context,
-    words: options.SidesAndScript = None,
+    old: options.Old = None,
+    new: options.New = None,
+    script: options.Script = None,
     patterns: options.Patterns = None,
     with_terms: options.WithTerms = None,
     report: options.StepsReport = None,
@@ -60,7 +62,8 @@ def blame(
         if junit:
             options.write_file(junit, junit_text(found.comparison))
 
-    question = options.question(context, *sides_and_script(words or []), patterns, with_terms)
+    words = [each for each in (old, new, script) if each is not None]
+    question = options.question(context, *sides_and_script(words), patterns, with_terms)
     question, settings = completed(question)
     options.require_writable(question, report, junit)
     policy = policy_for_project(policy, settings, threshold is not None, all_cases)

@@ -26,7 +26,9 @@ _BUDGET = "For sampling: 90, 90s or 10m. Default: 270 s, or as long as six pairs
 @command("compare", _EXAMPLES)
 def compare(
     context: typer.Context,
-    words: options.SidesAndScript = None,
+    old: options.Old = None,
+    new: options.New = None,
+    script: options.Script = None,
     patterns: options.Patterns = None,
     with_terms: options.WithTerms = None,
     threshold: options.ProjectThreshold = None,
@@ -55,7 +57,8 @@ def compare(
     policy = SamplingPolicy().asked(
         *limits, metric_named(metric, first_call), jobs, plain, keeps_to_budget=True
     )
-    question = options.question(context, *sides_and_script(words or []), patterns, with_terms)
+    words = [each for each in (old, new, script) if each is not None]
+    question = options.question(context, *sides_and_script(words), patterns, with_terms)
     question, settings = completed(question)
     options.require_writable(question, junit)
     policy = policy_for_project(policy, settings, threshold is not None, all_cases)

@@ -23,7 +23,8 @@ from perfcore.support.units import fraction_in
 _DEFAULTS = ", ".join(f"{name}-{minor}" for name, each in FRAMEWORKS.items() for minor in each.defaults)
 _RELEASES = f"A side or a group (torch-all). May be repeated. Default: {_DEFAULTS}; with a script, current."
 _SCRIPT = f"Your own code: {'; '.join(form.usage for form in script_forms() if form.usage)}."
-_SIDES_AND_SCRIPT = f"Two sides, a git revision, or nothing for your branch; and what to time. {_SCRIPT}"
+_OLD = "The side to compare against, or A...B. Default: where your branch left the default branch."
+_NEW = "The side that may be slower. Default: the working tree."
 _THRESHOLD = "The least change that counts: 2% or 0.02. Default: that of [tool.perfcore], or else 2%."
 _METRIC = f"What to measure: {', '.join(metric.option for metric in METRICS)}."
 _JOBS = "The most pairs that are measured at once. Default: as many as cores and memory allow."
@@ -57,7 +58,8 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Das
 Redo = Annotated[bool, typer.Option("--redo", help="Measure again what is already stored.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit 2 if any case is inconclusive.")]
 StepsReport = Annotated[Path | None, typer.Option(metavar="FILE", help=_STEPS_REPORT)]
-SidesAndScript = Annotated[Texts, typer.Argument(metavar="[OLD [NEW]] [SCRIPT]", help=_SIDES_AND_SCRIPT)]
+Old = Annotated[str | None, typer.Argument(metavar="OLD", help=_OLD)]
+New = Annotated[str | None, typer.Argument(metavar="NEW", help=_NEW)]
 ProjectThreshold = Annotated[str | None, typer.Option("--threshold", metavar="PERCENT", help=_THRESHOLD)]
 AllCases = Annotated[
     bool, typer.Option("--all-cases", help="Time the cases that the change does not reach, too.")

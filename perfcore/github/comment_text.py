@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from perfcore.github.documents import JobResult, ReportedCase
 from perfcore.github.markup import LARGEST_BODY, fits, literal, table_head, table_row
+from perfcore.results.cases import UNREACHED
 from perfcore.support.units import counted, format_change
 
-# The verdicts in the order in which they are shown. The first three are never folded.
-_ORDER = ("slower", "failed", "inconclusive", "faster", "same", "skipped")
-_UNFOLDED = _ORDER[:3]
+# The verdicts in the order in which they are shown. The first four are never folded.
+_ORDER = ("slower", "failed", "inconclusive", "new", "faster", "same", "skipped")
+_UNFOLDED = _ORDER[:4]
 # No line is shorter than ten bytes, so no more than these can fit.
 _MOST_LINES = LARGEST_BODY // 10
 
@@ -36,14 +37,18 @@ def comment_text(opening: str, results: Sequence[JobResult], unreadable: Sequenc
     head = table_head([*["job"] * (len(results) > 1), "case", "old", "new", "ratio", "interval", "verdict"])
 
     def table(*verdicts: str) -> CommentSection:
-        chosen = [(title, case) for title, case in cases if _verdict(case) in verdicts]
+        chosen = [
+            (title, case) for title, case in cases if _verdict(case) in verdicts and case.basis != UNREACHED
+        ]
         rows = [[*[literal(title)] * (len(results) > 1), *_cells(case)] for title, case in chosen]
         return CommentSection(head, list(map(table_row, rows)))
 
     heading = _heading([case for _, case in cases], complete=not gaps)
     doubts = [CommentSection([], gaps), table(*_UNFOLDED[1:]), CommentSection([], warnings)]
     unfolded = [table("slower"), CommentSection([], list(_culprits(results))), *doubts]
-    folded = [table(*_ORDER[3:]), CommentSection([], list(_sides(results)))]
+    if unreached := sum(case.basis == UNREACHED for _, case in cases):
+        unfolded.append(CommentSection([], [f"Not reached by the change: {counted(unreached, 'case')}."]))
+    folded = [table(*_ORDER[4:]), CommentSection([], list(_sides(results)))]
     others = len(folded[0].lines)
     summary = f"{counted(others, 'other case')}, and the sides" if others else "The sides"
 
@@ -66,7 +71,7 @@ def _paragraphs(*texts: str) -> str:
 
 
 def _verdict(case: ReportedCase) -> str:
-    return case.verdict or "inconclusive"
+    return "new" if case.only_new else case.verdict or "inconclusive"
 
 
 def _place(case: ReportedCase) -> tuple[int, float]:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from perfcore.github.markup import literal
-from perfcore.results.cases import CaseResult
+from perfcore.results.cases import TIMING, CaseResult
 from perfcore.results.metrics import METRICS_BY_NAME, TRACK
 from perfcore.stats.estimates import Estimate
 from perfcore.stats.verdicts import Verdict
@@ -62,11 +62,13 @@ class ReportedCase(ReportedFigures):
     warnings: list[str]
     parts: list[ReportedFigures]
     first_calls: ReportedFigures | None
+    basis: str = TIMING
+    accepted: bool = False
+    only_new: bool = False
 
     def result(self) -> CaseResult:
-        return replace(
-            super().result(), reason=self.reason, detectable=self.detectable, timed_out=self.timed_out
-        )
+        result = replace(super().result(), reason=self.reason, detectable=self.detectable)
+        return replace(result, timed_out=self.timed_out, accepted=self.accepted, only_new=self.only_new)
 
 
 class ReportedSide(Validated):

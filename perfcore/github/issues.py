@@ -2,7 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from perfcore.analyses.question import Question
@@ -40,8 +41,9 @@ def open_issues(api: RepositoryApi, steps: Sequence[ReportedStep], script: str) 
         if step.verdict == "slower":
             by_commit.setdefault(step.to, []).append(step)
     if not by_commit:
-        return say("No commit made anything slower.")
-    try:
+        say("No commit made anything slower.")
+        return
+    with unless_issues_are_off():
         # Not the search, whose index lags behind. The list is newest first, so of two the oldest is kept.
         listed = filter(written_by_bot, api.listed("issues", state="all", creator=BOT))
         issues = (each for each in listed if "pull_request" not in each)
@@ -56,10 +58,16 @@ def open_issues(api: RepositoryApi, steps: Sequence[ReportedStep], script: str) 
                 say(f"{commit[:8]}: added to {issue['html_url']}")
             else:
                 say(f"{commit[:8]}: already in {issue['html_url']}")
+
+
+@contextmanager
+def unless_issues_are_off() -> Iterator[None]:
+    """A fork starts out with its issues turned off, and its workflows should not fail for that."""
+    try:
+        yield
     except ApiRefusal as refusal:
         if refusal.status != 410:
             raise
-        # A fork starts out so, and its site is no less worth building.
         warn("no issue was opened, since the repository's settings have issues turned off.")
 
 
@@ -80,7 +88,7 @@ def _empty_body(worst: ReportedStep, script: str) -> str:
 
 def _command(step: ReportedStep, script: str) -> str:
     """The comparison of the step's two commits. Without a script, the case is a built-in one."""
-    sides = [f"{'project=. ' * bool(script)}commit={commit}" for commit in (step.before, step.to)]
+    sides = [commit if script else f"commit={commit}" for commit in (step.before, step.to)]
     release = step.release if step.release in catalogue() else ""
     question = Question(sides, script or None, with_terms=release).only(step.name)
     # A script's benchmark says by itself what it measures.

@@ -9,25 +9,30 @@ from typing import Any
 
 from perfcore.analyses.blame import USUAL_POLICY, blame_sides
 from perfcore.analyses.compare import compare_sides
+from perfcore.analyses.compare.junit import junit_text
 from perfcore.analyses.compare.report import Comparison
+from perfcore.analyses.everyday import completed, is_about_a_project, policy_for_project
 from perfcore.analyses.question import Question
-from perfcore.cli.options import fraction
+from perfcore.cli.options import fraction, share
 from perfcore.github.artifacts import FILE, PREFIX
+from perfcore.github.revisions import usual_sides
 from perfcore.reports import print_reports
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import write_whole
 from perfcore.support.masking import masked_data
-from perfcore.support.progress import warn
+from perfcore.support.progress import say, warn
 from perfcore.timing.policy import SamplingPolicy
 
 # Together these tell one use of the action from the others in its run, and stay the same if it is run again.
-_IDENTITY = ("GITHUB_JOB", "LEG", "TITLE", "OLD", "NEW", "SCRIPT", "BENCH", "THRESHOLD")
+_IDENTITY = ("GITHUB_JOB", "LEG", "TITLE", "OLD", "NEW", "SCRIPT", "BENCH", "THRESHOLD", "SHARD")
+# The input `script` that asks for the project's own suite.
+_FOUND = "auto"
 # Of the slower cases, so many of the worst are traced to a package.
 _MOST_BLAMED = 3
 
 
 def measure(variables: Mapping[str, str]) -> int:
-    """Prints the comparison, and returns the exit status of `perfcore compare`."""
+    """Print the comparison. Return the exit status of `perfcore compare`, unless only noise has caused it."""
     identity = json.dumps([variables[name] for name in _IDENTITY])
     artifact = PREFIX + hashlib.sha256(identity.encode()).hexdigest()[:12]
     path = Path(variables["RUNNER_TEMP"], artifact, FILE)
@@ -45,22 +50,42 @@ def measure(variables: Mapping[str, str]) -> int:
     with Path(variables["GITHUB_OUTPUT"]).open("a") as outputs:
         outputs.write(f"artifact={artifact}\npath={path}\n")
 
-    sides, patterns = [variables["OLD"], variables["NEW"]], list(filter(None, [variables["BENCH"]]))
-    question = Question(sides, variables["SCRIPT"] or None, patterns=patterns)
+    question, settings = completed(_question(variables))
     usual = SamplingPolicy()
-    policy = usual.asked(fraction(variables["THRESHOLD"]), None, usual.timeout)
-    report = print_reports(compare_sides(question, policy), "markdown")
+    policy = usual.asked(fraction(variables["THRESHOLD"] or "2%"), None, usual.timeout)
+    policy = policy_for_project(policy, settings, bool(variables["THRESHOLD"]), all_cases=False)
+    reports = compare_sides(question, policy, variables["STRICT"] == "true", share(variables["SHARD"]))
+    report = print_reports(reports, "markdown")
     assert isinstance(report, Comparison), "a comparison yields a report or raises"
     result["comparison"] = masked_data(report.as_json())
     write_whole(path, json.dumps(result))
     if variables["BLAME"] == "true" and report.moved_packages:
         write_whole(path, json.dumps(result | {"blamed": masked_data(_blamed(report))}))
+    if variables["JUNIT"]:
+        write_whole(Path(variables["JUNIT"]), junit_text(report))
+    if report.exit_status == 2 and not (report.has_failures or report.strict):
+        say("::notice::This runner was too noisy for a verdict on some cases. Set strict: true to fail then.")
+        return 0
     return report.exit_status
+
+
+def _question(variables: Mapping[str, str]) -> Question:
+    old, new, script = variables["OLD"], variables["NEW"], variables["SCRIPT"]
+    if new and not old:
+        raise PerfcoreError("The input `new` needs an `old` to be compared with. Give both, or neither.")
+    sides = list(filter(None, [old, new])) or usual_sides(variables)
+    question = Question(sides, script or None, patterns=list(filter(None, [variables["BENCH"]])))
+    if script != _FOUND:
+        return question
+    return replace(question, script=None if is_about_a_project(question) else "asv.conf.json")
 
 
 def _blamed(comparison: Comparison) -> list[dict[str, Any]]:
     """Prints what `blame` finds for the worst cases, and gives those. The comparison stands if it fails."""
-    slower = sorted((c for c in comparison.cases if c.verdict == "slower"), key=lambda c: -(c.ratio or 1))
+    slower = sorted(
+        (c for c in comparison.cases if c.verdict == "slower" and not c.accepted),
+        key=lambda c: -(c.ratio or 1),
+    )
     if not slower:
         return []
     question = comparison.question

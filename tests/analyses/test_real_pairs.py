@@ -129,8 +129,8 @@ def two_projects(perfcore, tmp_path, marks):
 def test_two_commits_share_the_import_of_a_library(two_projects):
     step = "import library\ndef step(): sum(range({}))"
     case, imports = two_projects("", step.format(3000), step.format(9000))
-    # The first pair's interpreters are those that listed the cases.
-    assert (case["verdict"], imports <= 1 + case["pairs"]) == ("slower", True)
+    # The first pair's interpreters are those that listed the cases. One more import finds the reach.
+    assert (case["verdict"], imports <= 2 + case["pairs"]) == ("slower", True)
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,10 @@ def run_action(name, github, folder, inputs=None, run=0, event="pull_request", t
     return total
 
 
+def _as_text(value):
+    return "" if value is None else str(value)
+
+
 def _run_step(step, contexts, github, folder, runner):
     if "uses" in step:
         assert step["uses"].startswith("actions/upload-artifact@")
@@ -92,5 +96,5 @@ def _run_step(step, contexts, github, folder, runner):
         return CommandResult(0, "", "")
     # An expression in a script would be read by the shell.
     assert "${{" not in step["run"]
-    variables = {name: str(evaluated(text, contexts)) for name, text in step["env"].items()}
+    variables = {name: _as_text(evaluated(text, contexts)) for name, text in step["env"].items()}
     return run_command(["bash", "-eo", "pipefail", "-c", step["run"]], folder, runner | variables)

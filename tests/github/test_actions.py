@@ -2,15 +2,21 @@
 
 import json
 import shlex
+from collections import defaultdict
 
 import pytest
 
+from perfcore.analyses.compare.report import Comparison, SideDescription
+from perfcore.github import measuring
 from perfcore.github.runners import runner_name
+from perfcore.results.cases import CaseResult
 from perfcore.results.hardware import this_hardware
+from perfcore.stats.estimates import Estimate
 from tests.conftest import run_module
 from tests.github.mock_api import FORK, READING
 from tests.github.reports import FIRST, Rendered, step
 from tests.github.runner import run_action
+from tests.made_up_projects import commit, git, write
 from tools.planted_packages import MadeUp, calling, environment, work
 
 SCRIPT = """
@@ -55,6 +61,38 @@ def test_where_packages_moved_the_comment_names_the_guilty_one(github, tmp_path,
     (body,) = github.bodies()
     assert "**Culprit** of `use.step`: `made-up-lib 1.0 to 2.0` made it" in body
     assert "`made-up-lib==1.0` makes it" in body
+
+
+def test_without_inputs_a_shallow_checkout_is_compared_with_its_base_and_a_new_benchmark_is_no_failure(
+    github, tmp_path, monkeypatch
+):
+    origin, checkout = tmp_path / "origin", tmp_path / "checkout"
+    settings = "[tool.perfcore]\nscript = 'bench.py'\nwith = 'current'"
+    suite = "import lib\ndef time_old(): lib.old()\n"
+    commit(write(origin, {"pyproject.toml": settings, "lib.py": "def old(): pass\n", "bench.py": suite}))
+    git(origin, "checkout", "--quiet", "-b", "feature")
+    added = {"lib.py": "def old(): pass\ndef new(): pass", "bench.py": f"{suite}def time_new(): lib.new()"}
+    commit(write(origin, added))
+    git(tmp_path, "clone", "--quiet", "--depth=1", origin.as_uri(), checkout)
+    monkeypatch.setenv("GITHUB_SHA", "the merge, which is not checked out")
+    done = run_action("compare", github, checkout, {}, github.push(FIRST))
+    assert done.status == 0, done.text
+    (body,) = github.bodies()
+    assert "### perfcore: 1 new, 1 same" in body
+
+
+@pytest.mark.parametrize(("strict", "status"), [("false", 0), ("true", 2)])
+def test_noise_alone_fails_only_a_strict_check(tmp_path, monkeypatch, strict, status):
+    noisy = CaseResult(name="a", verdict="inconclusive", estimate=Estimate(1, 0.5, 2), pairs=9)
+    side = SideDescription("side", "3.11", {}, {})
+
+    def compare_sides(question, policy, strict, shard):
+        yield Comparison(side, side, [noisy], question, policy, strict)
+
+    monkeypatch.setattr(measuring, "compare_sides", compare_sides)
+    given = {"OLD": "a", "NEW": "b", "MATRIX": "null", "SHARD": "1/1", "STRICT": strict}
+    places = {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": str(tmp_path / "outputs")}
+    assert measuring.measure(defaultdict(str, given | places)) == status
 
 
 def test_a_token_that_can_only_read_fails_no_job(github, checkout):

@@ -90,7 +90,7 @@ def test_names_and_subjects_stay_text_also_in_the_command(nightly):
     )
     assert (odd.tags, odd.prose.replace(THIRD, SECOND)) == (plain.tags, plain.prose)
     (command,) = (each for each in odd.code if each.startswith("perfcore"))
-    sides = [f"project=. commit={commit}" for commit in (FIRST, THIRD)]
+    sides = [FIRST, THIRD]
     assert shlex.split(command)[:-1] == ["perfcore", "compare", *sides, "asv.conf.json", "-b"]
 
 

@@ -19,6 +19,7 @@ from uv import find_uv_bin
 from perfcore.environments.pip_settings import PipSettings
 from perfcore.environments.recipe import Recipe
 from perfcore.environments.store import Store
+from perfcore.sides.terms import side_named
 from perfcore.support.errors import Outage, PerfcoreError
 from tests.made_up_index import Index
 from tests.made_up_projects import commit, git, package, pyproject, write
@@ -293,7 +294,8 @@ def test_what_would_give_another_environment_than_the_commits_is_refused(here, r
 def test_a_revision_is_not_taken_for_a_package(here, resolved):
     commit(here)
     git(here, "branch", "lib")
-    for word in ("main", "master", "lib"):
-        with pytest.raises(PerfcoreError, match=f"project=. commit={word}"):
-            resolved(word)
+    for word in ("main", "lib"):
+        assert side_named(word).project.commit == git(here, "rev-parse", "HEAD")
+    with pytest.raises(PerfcoreError, match="'master' is not a commit"):
+        side_named("master")
     assert resolved("lib>=0").packages() == {"lib": "2.0"}

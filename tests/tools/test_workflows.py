@@ -145,6 +145,8 @@ def test_no_job_has_both_a_pull_requests_code_and_a_token_that_can_write(path):
     # YAML reads the key `on` as True.
     events = workflow[True] if isinstance(workflow[True], dict) else [workflow[True]]
     assert "pull_request_target" not in events
+    # A fork would lose the other events too.
+    assert "schedule" not in events or len(events) == 1
     for job in workflow["jobs"].values():
         if "write" in job.get("permissions", workflow["permissions"]).values():
             assert "pull_request" not in events

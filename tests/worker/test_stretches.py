@@ -34,7 +34,7 @@ def timed(text):
         patch.setattr(timeit.Timer, "timeit", timeit.Timer.timeit)
         patch.setattr(builtins, stopwatch.STOPWATCH, watch := stopwatch.Stopwatch(**plan), raising=False)
         patch.setattr(builtins, "work", work, raising=False)
-        exec(compiled(file, numbers, file.path), {"__name__": "__main__", "clock": clock})
+        exec(compiled(file, numbers), {"__name__": "__main__", "clock": clock})
     totals = watch.totals()
     times = {
         s.name: t and t[1] / (t[0] if s.per_pass else 1) for s in stretches for t in [totals.get(s.name)]

@@ -4,6 +4,10 @@ inputs:
   install:
     description: False before an action that installs perfcore by itself.
     default: "true"
+outputs:
+  cache-key:
+    description: The key under which to save the environments. It is empty if they have been restored from that key.
+    value: ${{ steps.cache.outputs.cache-hit != 'true' && steps.cache.outputs.cache-primary-key || '' }}
 runs:
   using: composite
   steps:
@@ -18,10 +22,12 @@ runs:
       shell: bash
     # Environments link to the interpreter, so its exact version is in the key.
     # Compiled code is left out: it is built for one processor.
-    - uses: actions/cache@v6
+    # Only site.yml saves them, on the default branch, whose cache every job and pull request can read.
+    - uses: actions/cache/restore@v6
+      id: cache
       with:
         path: |
           ~/.cache/perfcore/environments
           ~/.cache/perfcore/pythons
-        key: perfcore-${{ github.job }}-${{ steps.python.outputs.python-version }}-${{ hashFiles('perfcore/releases/locks/*') }}
-        restore-keys: perfcore-measure-${{ steps.python.outputs.python-version }}-
+        key: perfcore-${{ steps.python.outputs.python-version }}-${{ hashFiles('perfcore/releases/locks/*') }}
+        restore-keys: perfcore-${{ steps.python.outputs.python-version }}-

@@ -16,7 +16,7 @@ from perfcore.results.cases import CaseResult
 from perfcore.results.history_files import SeriesHeader, Slot
 from perfcore.stats.estimates import Estimate
 from perfcore.stats.stopping import Precision
-from perfcore.worker.protocol import LoadedCode, Problem
+from perfcore.worker.protocol import Problem
 from tests.made_up_projects import commit, git, write
 
 
@@ -94,6 +94,15 @@ class _Sides(ExitStack):
             self._project.compared.append((pair.old, pair.new, pair.case.name))
             yield {pair: self._result(pair, policy)}
 
+    def unreached(self, pairs, policy):
+        for pair in pairs:
+            changed = self._project.git("diff", "--name-only", pair.old, pair.new).split()
+            runs = not isinstance(self._project.times[pair.new][pair.case.name], str)
+            if runs and all(
+                each.endswith((".py", ".md")) and each != f"lib/{pair.case.name}.py" for each in changed
+            ):
+                yield pair
+
     def _result(self, pair, policy):
         name, chance = pair.case.name, self._project.chance
         times = {side: self._project.times[getattr(pair, side)][name] for side in ("old", "new")}
@@ -108,11 +117,8 @@ class _Sides(ExitStack):
         margin = policy.goal.margin if isinstance(policy.goal, Precision) else 0.02
         estimate = Estimate(ratio, ratio / (1 + margin), ratio * (1 + margin))
         verdict = "same" if not estimate.clears() else "slower" if ratio > 1 else "faster"
-        old, code = (
-            times["old"] * chance.uniform(1, 2),
-            LoadedCode("", files=["/x/lib/__init__.py", f"/x/lib/{name}.py"]),
-        )
+        old = times["old"] * chance.uniform(1, 2)
         result = CaseResult(
             name=name, verdict=verdict, estimate=estimate, old_value=old, new_value=old * ratio
         )
-        return replace(result, pairs=3, cores=self._project.cores, loaded=(code, code))
+        return replace(result, pairs=3, cores=self._project.cores)
