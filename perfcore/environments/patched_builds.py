@@ -25,7 +25,9 @@ from perfcore.support.processes import output_of
 
 # A build writes these by itself, from no module of the project.
 _GENERATED = re.compile(r".*\.dist-info/.*|.*\.pyc|bin/.*|\.lock|(.*/)?_?version\.py")
-_BESIDE_THE_CODE = re.compile(r"(tests?|examples?|benchmarks?|asv_bench)/.*")
+_BESIDE_THE_CODE = re.compile(
+    r"(tests?|examples?|benchmarks?|asv_bench)/.*|noxfile\.py|tox\.ini|asv\.conf\.json"
+)
 # A build may read the project's version from a module.
 _VERSION = re.compile(rb"^(?:__version__|VERSION|version)\b.*", re.MULTILINE)
 _MOST_TRIED = 3

@@ -2,7 +2,8 @@
 
 import ast
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -15,6 +16,10 @@ from perfcore.worker.reach import IMPORTED, REACHED
 
 # With more changed modules than this, nearly every case is reached, and finding that out would take long.
 MOST_MODULES = 100
+# An import that may name another file of the same suite, and pytest's list of plugins.
+_IMPORT = re.compile(
+    rb"^\s*(?:from [\w.]+ import \([^)]*|from .*|import .*|pytest_plugins[^\]]*)", re.MULTILINE
+)
 
 
 @dataclass
@@ -24,6 +29,7 @@ class Marks:
     `sources` has the code that runs in place of some modules. Any other use of a file that is `watched`, or
     that lies in a folder that is, reaches the change too. Both give the words for that use. Compiled code
     may read the `data` unseen. Files other than those `searched` may mention the changed `names`.
+    The `leaves` are files of a suite that no other mentions, so only their own cases need what they compute.
     """
 
     sources: dict[str, str] = field(default_factory=dict)
@@ -31,6 +37,7 @@ class Marks:
     data: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     searched: list[str] = field(default_factory=list)
+    leaves: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -41,8 +48,13 @@ class Differences:
     is_empty: bool = True
 
 
-def differences_in(files: Sequence[FilePair], suite: Iterable[Path]) -> Differences | None:
-    """Compare a project's files. Both sides run those of the `suite`. Return nothing if too much differs."""
+def differences_in(
+    files: Sequence[FilePair], suite: Iterable[Path], unused: Container[str] = ()
+) -> Differences | None:
+    """Compare a project's files. Return nothing if too much differs.
+
+    Both sides run the files of the `suite`. Its `unused` copies in the project are only watched.
+    """
     changed = [each for each in files if each.differs]
     if sum(each.name.endswith(".py") for each in changed) > MOST_MODULES:
         return None
@@ -58,7 +70,7 @@ def differences_in(files: Sequence[FilePair], suite: Iterable[Path]) -> Differen
         for marks, path in zip(found.marks, paths, strict=True):
             marks.watched |= {str(path): file.name} if path else {}
             marks.data += [] if is_code or is_document(file.name) else [file.name]
-        if is_code:
+        if is_code and file.name not in unused:
             olds, news = differing_parts(old, new)
             sides[0].add(old, olds)
             sides[1].add(new, news)
@@ -69,6 +81,19 @@ def differences_in(files: Sequence[FilePair], suite: Iterable[Path]) -> Differen
     for side, marks in zip(sides, found.marks, strict=True):
         side.fill(marks)
     return found
+
+
+def leaves_among(suite: Iterable[Path]) -> list[str]:
+    texts = _texts_of(suite)
+    # `from packaging.markers import Marker`, in a suite's own markers.py, names no file of the suite.
+    packages = b"|".join({re.escape(os.fsencode(path.parent.name)) for path in texts})
+    stems = b"|".join({re.escape(os.fsencode(path.stem)) for path in texts})
+    own = re.compile(rb"pytest_plugins|(from|import) +(\.|(%s)\b)|\b(%s)[. ]" % (stems, packages))
+    imports = b" ".join(
+        filter(own.search, (line for text in texts.values() for line in _IMPORT.findall(text)))
+    )
+    imported = {"__init__", "conftest", *map(bytes.decode, re.findall(rb"\w+", imports))}
+    return [str(path) for path in texts if path.stem not in imported]
 
 
 class _Side:

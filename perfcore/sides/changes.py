@@ -10,8 +10,9 @@ from pathlib import Path
 from perfcore.environments.distributions import InstalledPackage, InstalledPackages
 from perfcore.environments.own import import_folders
 from perfcore.reach.files import FilePair, file_pairs, is_document
-from perfcore.reach.marks import Differences, Marks, differences_in
+from perfcore.reach.marks import Differences, Marks, differences_in, leaves_among
 from perfcore.sides.prepared import PreparedSide
+from perfcore.subjects.scripts import Script
 from perfcore.support.files import home
 from perfcore.timing.plans import Changes
 from perfcore.timing.warnings import OF_A_SUITE
@@ -34,12 +35,20 @@ def changes_between(old: PreparedSide, new: PreparedSide, loaded: Sequence[Seque
     if is_itself or len(folders[0]) != len(folders[1]) or not _run_alike(old, new):
         return None
     files = [each for pair in zip(*folders, strict=True) for each in file_pairs(*pair)]
-    found = differences_in(files, old.side.spec.subject.files())
+    script = old.side.spec.subject
+    suite = script.files() if isinstance(script, Script) and script.path.is_dir() else []
+    found = differences_in(files, script.files(), _copies_among(files, suite))
     if not found or (has_other_packages and not _add_packages(found, old, new, loaded)):
         return None
     if found.is_empty and not _has_edits_outside(files, old, new):
         return Changes(None)
+    found.marks[0].leaves = found.marks[1].leaves = leaves_among(suite)
     return Changes((_marked_launcher(old, found.marks[0]), _marked_launcher(new, found.marks[1])))
+
+
+def _copies_among(files: Sequence[FilePair], suite: Sequence[Path]) -> set[str]:
+    ends = {"/".join(file.parts[start:]) for file in suite for start in range(len(file.parts) - 1)}
+    return ends.intersection(each.name for each in files)
 
 
 def _run_alike(old: PreparedSide, new: PreparedSide) -> bool:

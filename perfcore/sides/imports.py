@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from perfcore.subjects.script_file import LARGEST, is_main_guard
@@ -48,7 +49,11 @@ def imports_of(subject: Subject, folders: Sequence[Path] = ()) -> Imports:
     waiting, seen = sorted(main), set(main)
     while waiting and len(seen) < len(main) + _MOST_FILES:
         file = waiting.pop()
-        imported = _imported(file, file in main) if file.exists() else _mentioned(subject.function)
+        imported = (
+            _imported_by(file, file in main, file.stat().st_ctime_ns)
+            if file.exists()
+            else _mentioned(subject.function)
+        )
         for module, level, required in imported:
             top = module.partition(".")[0]
             roots = file.parents[level - 1 : level] if level else [*folders, *beside, *_package_root(file)]
@@ -83,6 +88,12 @@ def _files_of(module: str, root: Path) -> list[Path]:
 def _mentioned(text: str) -> Iterator[tuple[str, int, bool]]:
     """In code or a command that is given in place of a file, any word may be a module."""
     return ((word, 0, False) for word in re.findall(r"[A-Za-z_][\w.]*", text))
+
+
+@lru_cache(maxsize=2 * _MOST_FILES)
+def _imported_by(file: Path, everywhere: bool, changed_at: int) -> list[tuple[str, int, bool]]:
+    """Each side asks this several times. `changed_at` is only a part of the cache's key."""
+    return list(_imported(file, everywhere))
 
 
 def _imported(file: Path, everywhere: bool) -> Iterator[tuple[str, int, bool]]:

@@ -16,7 +16,7 @@ from perfcore.stats.estimates import Estimate
 from perfcore.stats.stopping import Goal
 from perfcore.stats.verdicts import SAME_WITHIN
 from perfcore.support.progress import detail
-from perfcore.timing.plans import PlannedComparison, Target
+from perfcore.timing.plans import Changes, PlannedComparison, Target
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import WorkerPool
 from perfcore.timing.sampling import Groups, Results, measure
@@ -47,18 +47,31 @@ def measure_reached(
 
 def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy) -> Results:
     """Return the results of those comparisons that need no timing."""
+    by_changes = defaultdict(list)
+    for each in planned:
+        if each.changes and each.old.case.spec == each.new.case.spec and (changes := each.changes()):
+            by_changes[changes].append(each)
     unreached: Results = {}
+    for changes, own in by_changes.items():
+        if changes.launchers:
+            unreached |= _screened(own, changes, policy)
+            continue
+        # A tracked value may be of anything in the project, even of its comments.
+        results = {each: known_result(each, policy.metric) for each in own}
+        unreached |= {each: _as_unreached(it) for each, it in results.items() if it.metric != TRACK.name}
+    return unreached
+
+
+def _screened(planned: Sequence[PlannedComparison], changes: Changes, policy: SamplingPolicy) -> Results:
+    """Return the results of those that are unreached, among comparisons of the same two sides."""
+    assert changes.launchers
     marked = {}
     for each in planned:
-        changes = each.changes() if each.changes and each.old.case.spec == each.new.case.spec else None
-        if changes and changes.launchers:
-            old, new = map(Target, changes.launchers, (each.old.case, each.new.case))
-            marked[PlannedComparison(each.name, old, new)] = each
-        elif changes and not (each.own_metric and each.own_metric.name == TRACK.name):
-            unreached[each] = _as_unreached(known_result(each, policy.metric))
-
-    watch = max(_LEAST_WATCH, _WATCH_IN_ALL / max(1, len(marked)))
+        old, new = map(Target, changes.launchers, (each.old.case, each.new.case))
+        marked[PlannedComparison(each.name, old, new)] = each
+    watch = max(_LEAST_WATCH, _WATCH_IN_ALL / len(marked))
     brief = replace(policy, budget=0, assured_pairs=1, goal=Goal(), store=None, screens_for=watch)
+    unreached: Results = {}
     ratios = defaultdict(list)
     doubtful = list(marked)
     for _ in range(_MOST_PAIRS):

@@ -108,6 +108,8 @@ class ForkState:
     def build(self, request: protocol.BuildCase) -> None:
         """Returns only once the case is torn down, so that its own end is the reply to `TearDown`."""
         memory.note_fork()
+        if ReachWatch.current:
+            ReachWatch.current.name_case(request.case.name)
         if request.cores:
             # It starts on the first, which no other pair is using, and its thread pools are sized for all.
             system.move_to(request.cores[:1])

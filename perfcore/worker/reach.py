@@ -29,8 +29,10 @@ IMPORTED = "_perfcore_imported"
 
 _STARTING_A_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn", "os.system")
 _WATCHED_EVENTS = {"open", "exec", "import", "ctypes.dlopen", "sqlite3.connect", *_STARTING_A_PROGRAM}
+# Turns all that is no part of a name into spaces.
+_ONLY_WORDS = bytes(byte if byte > 127 or byte == 95 or chr(byte).isalnum() else 32 for byte in range(256))
 _STANDARD = os.path.dirname(os.__file__)
-_WORKER = os.path.dirname(__file__)
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class ReachWatch:
@@ -42,8 +44,12 @@ class ReachWatch:
         self._sources: dict[str, str] = marks["sources"]
         self._watched: dict[str, str] = marks["watched"]
         self._data: list[str] = marks["data"]
-        self._names = [name.encode() for name in marks["names"]]
+        self._names = {name.encode() for name in marks["names"]}
         self._searched = set(marks["searched"])
+        self._leaves = set(marks["leaves"])
+        # What importing each of those has used, by its module's name; and the one that is being imported.
+        self._uses_of_leaves: dict[str, str] = {}
+        self._leaf: Any = None
         self._folders = tuple(path + os.sep for path in self._watched)
         self._marked_code: list[CodeType] = []
         self._is_in_case = is_in_case
@@ -65,6 +71,14 @@ class ReachWatch:
         self._log = os.environ[_LOG] = _new_log()
         self._is_in_case = True
 
+    def name_case(self, name: str) -> None:
+        """Count what the import of the case's own file of benchmarks has used."""
+        words = name.replace("/", ".").replace("::", ".").split(".")
+        self._leaves = {file for file in self._leaves if _stem(file) not in words}
+        for word in words:
+            if word in self._uses_of_leaves:
+                self._note(self._uses_of_leaves[word])
+
     def first_use(self) -> str:
         """Return words for the first use of the change, or nothing if there has been none."""
         with open(self._log, "rb") as log:
@@ -72,7 +86,7 @@ class ReachWatch:
 
     def other_modules(self, files: dict[str, str]) -> list[str]:
         """Return those of the loaded modules that are neither changed, nor Python's, nor ours."""
-        others = (name for name, file in files.items() if not _is_of_python(file) and _WORKER not in file)
+        others = (name for name, file in files.items() if not _is_of_python(file) and _OURS not in file)
         return sorted(name for name in others if not self._watched_as(files[name]))
 
     def _install(self) -> None:
@@ -108,7 +122,9 @@ class ReachWatch:
         module.fork_exec = fork_exec
 
     def _note_run(self, place: str) -> None:
-        self._note(f"it runs {place}")
+        use = f"it runs {place}"
+        if not (self._has_noted or self._is_of_a_leaf(use)):
+            self._note(use)
 
     def _note_import(self, place: str) -> None:
         if self._is_in_case:
@@ -120,10 +136,27 @@ class ReachWatch:
             with open(self._log, "ab") as log:
                 log.write(os.fsencode(use) + b"\n")
 
+    def _is_of_a_leaf(self, use: str) -> bool:
+        """Whether the top level of one of the `leaves` makes the use. If so, keep it for its cases."""
+        if not self._leaves:
+            return False
+        if getattr(self._leaf, "_initializing", False):
+            return True
+        frame: Any = sys._getframe()
+        while frame and frame.f_code.co_name != "<module>":
+            frame = frame.f_back
+        file = _real(frame.f_code.co_filename) if frame else ""
+        if file in self._leaves:
+            self._leaf = frame.f_globals.get("__spec__")
+            self._uses_of_leaves.setdefault(_stem(file), use)
+        return file in self._leaves
+
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _WATCHED_EVENTS or self._has_noted:
             return
         subject = arguments[0]
+        if event == "exec":
+            self._leaf = None
         if event == "open":
             if isinstance(subject, (str, bytes, os.PathLike)):
                 self._on_file(os.fsdecode(subject))
@@ -150,16 +183,15 @@ class ReachWatch:
         self._on_file(file)
         if file.endswith(tuple(EXTENSION_SUFFIXES)):
             self._on_compiled_code()
-        elif self._names and "-packages" not in file and _WORKER not in file:
+        elif self._names and "-packages" not in file and _OURS not in file:
             self._search(file)
 
     def _search(self, file: str) -> None:
         if _real(file) not in self._searched and os.path.isfile(file):
             with open(file, "rb") as source:
-                text = source.read()
-            for name in self._names:
-                if name in text:
-                    self._note(f"{os.path.basename(file)} may use {name.decode()}")
+                words = source.read().translate(_ONLY_WORDS).split()
+            for name in self._names.intersection(words):
+                self._note(f"{os.path.basename(file)} may use {name.decode()}")
 
     def _on_compiled_code(self) -> None:
         if self._data:
@@ -196,6 +228,10 @@ def _new_log() -> str:
     log = os.path.join(os.environ["PERFCORE_SCRATCH"], f"reach-{os.getpid()}")
     with open(log, "wb"):
         return log
+
+
+def _stem(file: str) -> str:
+    return os.path.basename(file).partition(".")[0]
 
 
 def _is_of_python(file: str) -> bool:

@@ -173,6 +173,24 @@ def test_only_an_edit_that_a_build_would_copy_is_not_built_again(project, perfco
     assert "could not be built from its working tree" in perfcore("compare", *QUICK).err
 
 
+def test_what_a_file_of_benchmarks_computes_as_it_is_imported_reaches_only_those_that_need_it(
+    project, perfcore
+):
+    files = {
+        "own": "import lib\nlib.used()",
+        "shared": "import lib\nlib.other()",
+        "user": "from . import shared",
+    }
+    write(project, {f"benchmarks/{name}.py": f"{text}\ndef time_it(): pass" for name, text in files.items()})
+
+    def timed(size):
+        write(project, {"lib/__init__.py": LIBRARY.replace(size, "1")})
+        done = perfcore("compare", *QUICK, "-b", "own|user", "--budget", "0.1", "--json")
+        return [case["name"] for case in done.json["cases"] if case["basis"] == "timing"]
+
+    assert (timed("2000"), "user.time_it" in timed("3000")) == (["own.time_it"], True)
+
+
 def test_only_the_benchmarks_among_tests_are_timed(project, perfcore):
     tests = "import lib\ndef test_a(benchmark): benchmark(lib.used)\ndef test_b(): pass"
     write(project, {"tests/test_a.py": tests, "tests/test_broken.py": "import absent"})
