@@ -118,8 +118,13 @@ def _only_binds_names(part: Part, module: Module) -> bool:
     statement = part.statement
     if part.alias:
         return part.alias.name != "*"
-    if not isinstance(statement, (*_BINDING, *_DEFINING)) or getattr(statement, "keywords", None):
+    if not isinstance(statement, (*_BINDING, *_DEFINING)):
         return False
+    # A metaclass, or a base that takes keywords, runs code of its own.
+    if isinstance(statement, ast.ClassDef) and statement.keywords:
+        metaclasses = [each.value for each in statement.keywords if each.arg == "metaclass"]
+        if not all(_is_of_python(each, module) for each in [*statement.bases, *metaclasses]):
+            return False
     targets = (each for each in part.nodes if isinstance(each, ast.Attribute | ast.Subscript))
     # An operator such as += changes a list in place, under all its names.
     if isinstance(statement, ast.AugAssign) or any(not isinstance(each.ctx, ast.Load) for each in targets):

@@ -86,6 +86,11 @@ class Module:
                 if isinstance(value, FUNCTIONS):
                     apart.add(id(value.body))
                     functions.append(value)
+                # A signature's annotation counts if it is edited, but the names in it are not followed.
+                if isinstance(value, (ast.arg, *FUNCTIONS)):
+                    annotation = value.annotation if isinstance(value, ast.arg) else value.returns
+                    words += [ast.dump(annotation)] if annotation else []
+                    apart.update([id(annotation)] if annotation else [])
                 waiting += [each for _, each in ast.iter_fields(value) if id(each) not in apart]
             else:
                 words.append(repr(value))
