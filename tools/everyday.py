@@ -1,6 +1,6 @@
 """The time of `perfcore compare` on a real project's commits, beside that of `asv continuous`.
 
-python -m tools.everyday CLONE SOURCE [LAST] [--commits 20] [--python 3.11] [--pytest FOLDER]
+python -m tools.everyday CLONE SOURCE [LAST] [OPTIONS]
 
 It takes the latest commits up to LAST that change a file under SOURCE, and compares each with its parent. It
 checks commits out, so give it a clone of its own. Both tools' builds are made before the clock starts. A
@@ -27,9 +27,9 @@ def timed(folder: Path, *command: str) -> tuple[float, str]:
     return time.perf_counter() - start, done.stdout
 
 
-def seconds_of_asv(folder: Path, python: str) -> float:
+def seconds_of_asv(folder: Path, python: str, quick: str) -> float:
     environment = f"--environment=virtualenv:{python}"
-    timed(folder, "asv", "run", environment, "--quick", "--dry-run", "--bench=^$", "HEAD~2..HEAD")
+    timed(folder, "asv", "run", environment, "--quick", "--dry-run", f"--bench={quick}", "HEAD~2..HEAD")
     return timed(folder, "asv", "continuous", environment, "HEAD~1", "HEAD")[0]
 
 
@@ -49,6 +49,7 @@ def main() -> None:
     parser.add_argument("last", nargs="?", default="HEAD")
     parser.add_argument("--commits", type=int, default=20)
     parser.add_argument("--python", default="3.11", help="asv's version, or with --pytest an interpreter")
+    parser.add_argument("--quick", default=".", help="a quick benchmark, with which asv makes its builds")
     parser.add_argument("--pytest", metavar="FOLDER")
     given = parser.parse_args()
     folder = given.clone
@@ -60,7 +61,7 @@ def main() -> None:
         if given.pytest:
             theirs = seconds_of_pytest(folder, given.pytest, given.python, commit)
         else:
-            theirs = seconds_of_asv(folder, given.python)
+            theirs = seconds_of_asv(folder, given.python, given.quick)
         # Asking for no case ends the command once both sides are built.
         subprocess.run(
             [sys.executable, "-m", "perfcore", "compare", "HEAD~1", "-b", "^$"],

@@ -32,7 +32,7 @@ def write_project(folder: Path, files: Mapping[str, str], size: int) -> None:
     package = folder / "app"
     package.mkdir(exist_ok=True)
     for name, text in {"__init__.py": "", **files}.items():
-        path = package / name.removesuffix(" ->")
+        path = package / name.removesuffix(" ->").replace("@N@", str(size))
         path.unlink(missing_ok=True)
         if name.endswith(" ->"):
             path.symlink_to(text)

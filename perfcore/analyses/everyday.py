@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from perfcore.analyses.question import Question
-from perfcore.environments.branches import fork_point, short, usual_base
+from perfcore.environments.branches import fork_point, require_revision, short, usual_base
 from perfcore.environments.git import is_checkout, repository_of
 from perfcore.environments.project_settings import ProjectSettings, project_around, settings_of
+from perfcore.environments.snapshots import LAST
 from perfcore.sides.meanings import names_release
 from perfcore.sides.revisions import is_revision
 from perfcore.subjects.builtin import built_in_names
@@ -46,6 +47,8 @@ def completed(question: Question) -> tuple[Question, ProjectSettings]:
     if not is_about_a_project(question):
         if len(question.sides) == 2:
             return question, ProjectSettings()
+        if _is_bare_word(question.sides[0]) and repository_of(Path.cwd()):
+            require_revision(Path.cwd(), question.sides[0])
         raise PerfcoreError(
             f"{question.sides[0]!r} is neither a revision nor a script, so it needs a second side. Write "
             "`perfcore compare OLD NEW SCRIPT`, or a git revision alone to compare the working tree with it."
@@ -60,8 +63,11 @@ def completed(question: Question) -> tuple[Question, ProjectSettings]:
     if is_own and not any(map(names_release, " ".join([*sides, question.with_terms]).split())):
         question = replace(question, with_terms=f"{_OWN_USUAL_RELEASE} {question.with_terms}".strip())
     script = None if has_script or is_own else _script_of(project, settings, question.patterns)
-    if description or script:
-        say(f"Comparing {description or 'the two sides'}" + (f", on {script}." if script else "."))
+    suite = "this folder" if script == "." else script
+    if description:
+        say(f"Comparing {description}" + (f", on {suite}." if suite else "."))
+    elif suite:
+        say(f"The suite is {suite}.")
     return replace(question, script=script or question.script), settings
 
 
@@ -88,6 +94,10 @@ def policy_for_project(
 def _is_of_git(side: str) -> bool:
     first = side.strip().partition(" ")[0]
     return bool(_range_in(side)) or is_revision(first)
+
+
+def _is_bare_word(side: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w./-]*", side)) and not (names_release(side) or os.path.exists(side))
 
 
 def _range_in(side: str) -> tuple[str, str, str] | None:
@@ -122,12 +132,17 @@ def _two_sides(given: Sequence[str], project: Path, working_tree: str) -> tuple[
         return [base.revision, working_tree], base.description
     if len(given) == 1 and (ends := _range_in(given[0])):
         old, dots, new = ends
+        for end in {old, new} - {"", LAST}:
+            require_revision(project, end)
         if dots == "..":
             return [old, new or working_tree], ""
         fork = short(project, fork_point(project, new or "HEAD", old))
         return [fork, new or working_tree], f"{new or 'the working tree'} with {fork}, where it left {old}"
     if not any(map(_is_of_git, given)):
         return [*given, working_tree][:2], ""
+    # A slip in a branch's name must not install a stranger's package.
+    for word in (side for side in given if _is_bare_word(side) and not is_revision(side)):
+        require_revision(project, word)
     return [_with_project(side, working_tree) for side in [*given, _WORKING_TREE][:2]], ""
 
 

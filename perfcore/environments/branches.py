@@ -3,12 +3,13 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from perfcore.environments.commit_log import has_uncommitted_changes
 from perfcore.environments.git import commit_named, git_text, head_of, is_shallow
 from perfcore.environments.project_copies import untracked_files
-from perfcore.support.errors import PerfcoreError
+from perfcore.support.errors import PerfcoreError, unless_outage
 
 USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 # GitHub and GitLab name the branch that a pull request is for in these variables.
@@ -36,7 +37,9 @@ def usual_base(folder: Path) -> Base:
         return Base("HEAD", "the working tree with HEAD")
     with suppress(PerfcoreError):
         commit_named(folder, "HEAD~1")
-        return Base("HEAD~1", "HEAD with its parent, since nothing is edited")
+        return Base("HEAD~1", "HEAD with its parent, since no tracked file is edited")
+    if not is_shallow(folder) and any(untracked_files(folder)):
+        return Base("HEAD", "the working tree with HEAD")
     remedy = "Run `git fetch --deepen=1`" if is_shallow(folder) else "Edit a file"
     raise PerfcoreError(f"Nothing is edited, and HEAD has no parent here. {remedy}, or name two sides.")
 
@@ -48,6 +51,16 @@ def fork_point(folder: Path, revision: str, *others: str) -> str:
         return git_text(folder, "merge-base", *commits)
     remedy = "This clone is shallow: run `git fetch --unshallow`" if is_shallow(folder) else "Name two sides"
     raise PerfcoreError(f"{revision} and {others[0]} have no commit in common. {remedy}.")
+
+
+def require_revision(folder: Path, word: str) -> None:
+    """Raise PerfcoreError, with the nearest name, unless it is a revision."""
+    with unless_outage() as errors:
+        commit_named(folder, word)
+    if errors:
+        names = git_text(folder, "for-each-ref", "--format=%(refname:short)").split()
+        near = get_close_matches(word, [*names, "last"], n=1)
+        raise errors[0].between("", f" Did you mean {near[0]}?" if near else "")
 
 
 def short(folder: Path, commit: str) -> str:

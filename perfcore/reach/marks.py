@@ -29,11 +29,13 @@ class Marks:
     `sources` has the code that runs in place of some modules. Any other use of a file that is `watched`, or
     that lies in a folder that is, reaches the change too. Both give the words for that use. Compiled code
     may read the `data` unseen. Files other than those `searched` may mention the changed `names`.
+    A folder in which a file has come or gone must not be `listed`.
     The `leaves` are files of a suite that no other mentions, so only their own cases need what they compute.
     """
 
     sources: dict[str, str] = field(default_factory=dict)
     watched: dict[str, str] = field(default_factory=dict)
+    listed: dict[str, str] = field(default_factory=dict)
     data: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     searched: list[str] = field(default_factory=list)
@@ -70,6 +72,9 @@ def differences_in(
         for marks, path in zip(found.marks, paths, strict=True):
             marks.watched |= {str(path): file.name} if path else {}
             marks.data += [] if is_code or is_document(file.name) else [file.name]
+        for marks, path in zip(found.marks, (file.old, file.new), strict=True):
+            if path and not (file.old and file.new):
+                marks.listed[os.path.realpath(path.parent)] = file.name
         if is_code and file.name not in unused:
             olds, news = differing_parts(old, new)
             sides[0].add(old, olds)

@@ -27,7 +27,7 @@ def resolve(sides: Sequence[SideSpec], like: Sequence[ResolvedSide] = ()) -> lis
     if not any(side.custom or side.project for side in sides):
         return list(map(_as_it_is, sides))
     with resolver() as installer, bar:
-        bar.show(f"Choosing the versions for {' and '.join(side.name for side in sides)}")
+        bar.show(f"Choosing the versions for {' and '.join(dict.fromkeys(side.name for side in sides))}")
         sides = [with_newest(side, installer) for side in sides]
         sides = [locked.with_fresh_lock(side, installer) for side in sides]
         pythons, resolved = pythons_of(list(map(plain_side, sides)), installer), dict[int, ResolvedSide]()

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from perfcore.results.metrics import MEMORY, Metric
@@ -22,6 +23,7 @@ _FAR_LONGER = 1.4
 _LEAST_SAVING = 0.03
 # Words by which `explain` knows these warnings.
 DIFFERENT_VALUES, UNSTEADY_VALUES, MAY_LEAK = "different values", "differs from run to run", "It may leak."
+_FOLDER_OF_A_SUITE = re.compile(r".*bench.*|tests?|testing|perf|performance")
 OF_A_SUITE = re.compile(r"bench|^(conftest|tests?|test_.*|.*_tests?)\.py$")
 
 
@@ -57,10 +59,11 @@ def _from_working_tree(tally: Tally) -> str | None:
     if not ((old or new) and tally.first and tally.first.code):
         return None
     olds, news = ({os.path.realpath(file) for file in each.own_files} for each in tally.first.code)
-    suite = os.path.join(os.path.realpath(tally.comparison.old.case.spec.path), "")
+    spec = tally.comparison.old.case.spec
+    suite = Path(spec.path).resolve()
     for file in sorted(olds & news):
         # A benchmark is meant to be the same on both sides.
-        is_benchmark = OF_A_SUITE.search(os.path.basename(file)) or file.startswith(suite)
+        is_benchmark = OF_A_SUITE.search(os.path.basename(file)) or _is_helper(Path(file), suite, spec.form)
         if old.get(file, "") != new.get(file, "") and not is_benchmark:
             return (
                 f"both sides ran {os.path.relpath(file)} from the working tree, though their commits differ "
@@ -68,6 +71,14 @@ def _from_working_tree(tally: Tally) -> str | None:
                 "own or with --stmt, or run it with -m; or give its folder as project=."
             )
     return None
+
+
+def _is_helper(file: Path, suite: Path, form: str) -> bool:
+    """Whether it belongs to a suite. Tests may also lie beside the code, in a folder of any name."""
+    if not file.is_relative_to(suite):
+        return False
+    folders = file.parent.parts[max(0, len(suite.parts) - 2) :]
+    return form == "suite" or file == suite or any(map(_FOLDER_OF_A_SUITE.fullmatch, folders))
 
 
 def _hidden_package(tally: Tally) -> Problem | None:

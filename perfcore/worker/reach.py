@@ -28,7 +28,16 @@ REACHED = "_perfcore_reached"
 IMPORTED = "_perfcore_imported"
 
 _STARTING_A_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn", "os.system")
-_WATCHED_EVENTS = {"open", "exec", "import", "ctypes.dlopen", "sqlite3.connect", *_STARTING_A_PROGRAM}
+_LISTING = ("os.listdir", "os.scandir")
+_WATCHED_EVENTS = {
+    *_LISTING,
+    "open",
+    "exec",
+    "import",
+    "ctypes.dlopen",
+    "sqlite3.connect",
+    *_STARTING_A_PROGRAM,
+}
 # Turns all that is no part of a name into spaces.
 _ONLY_WORDS = bytes(byte if byte > 127 or byte == 95 or chr(byte).isalnum() else 32 for byte in range(256))
 _STANDARD = os.path.dirname(os.__file__)
@@ -43,6 +52,7 @@ class ReachWatch:
     def __init__(self, marks: dict[str, Any], is_in_case: bool) -> None:
         self._sources: dict[str, str] = marks["sources"]
         self._watched: dict[str, str] = marks["watched"]
+        self._listed: dict[str, str] = marks["listed"]
         self._data: list[str] = marks["data"]
         self._names = {name.encode() for name in marks["names"]}
         self._searched = set(marks["searched"])
@@ -160,6 +170,8 @@ class ReachWatch:
         if event == "open":
             if isinstance(subject, (str, bytes, os.PathLike)):
                 self._on_file(os.fsdecode(subject))
+        elif event in _LISTING:
+            self._on_listing(subject)
         elif event == "exec":
             if not any(subject is each for each in self._marked_code):
                 self._on_module(getattr(subject, "co_filename", ""))
@@ -175,6 +187,14 @@ class ReachWatch:
         name = self._watched_as(file)
         if name:
             self._note(f"it uses {name}")
+
+    def _on_listing(self, folder: Any) -> None:
+        # The importer lists every folder on the path, and what it then loads is seen.
+        is_importer = sys._getframe(2).f_code.co_name == "_fill_cache"
+        if not (is_importer or isinstance(folder, int)):
+            name = self._listed.get(_real(os.fsdecode(folder or ".")))
+            if name:
+                self._note(f"it lists the folder of {name}")
 
     def _on_module(self, file: str) -> None:
         """A module has been loaded without marks."""

@@ -88,6 +88,9 @@ def test_the_suite_is_found(project, files, script):
         (["project=. commit=HEAD", "project=."], "", "No benchmarks were found"),
         (["numpy==1.26"], "", "needs a second side"),
         (["HEAD~5", "benchmarks"], "", "is not a commit"),
+        (["main..mian"], "", "'mian' is not a commit.*Did you mean main"),
+        (["main", "mian"], "", "'mian' is not a commit"),
+        (["lats"], "", "Did you mean last"),
         (["last", "benchmarks"], "", "there has been none"),
         ([], "treshold = '3%'", "no key 'treshold'.*threshold"),
         ([], "threshold = 'some'", "not a percentage"),
@@ -189,6 +192,16 @@ def test_what_a_file_of_benchmarks_computes_as_it_is_imported_reaches_only_those
         return [case["name"] for case in done.json["cases"] if case["basis"] == "timing"]
 
     assert (timed("2000"), "user.time_it" in timed("3000")) == (["own.time_it"], True)
+
+
+def test_code_beside_its_tests_in_a_subfolder_is_not_taken_for_a_part_of_the_suite(project, perfcore):
+    (project / "asv.conf.json").unlink()
+    tests = "import core\ndef test_it(benchmark): benchmark(core.used)"
+    commit(write(project, {"services/api/core.py": LIBRARY, "services/api/test_speed.py": tests}))
+    write(project, {"services/api/core.py": SLOWER["lib/__init__.py"]})
+    done = perfcore("compare", *QUICK)
+    assert (done.status, "give its folder as project=" in done.out) == (2, True), done.text
+    assert perfcore("compare", "HEAD", "--with", "project=services/api", *QUICK).status == 1
 
 
 def test_only_the_benchmarks_among_tests_are_timed(project, perfcore):

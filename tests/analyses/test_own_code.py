@@ -209,7 +209,8 @@ def test_the_action_finds_the_slowdown_in_a_compiled_projects_last_commit_and_on
         "BENCH": "",
         "THRESHOLD": "30%",
         "BLAME": "true",
-    } | {"TITLE": "", "MATRIX": "null", "LEG": "0", "LEGS": "1"}
+    } | {"TITLE": "", "MATRIX": "null", "LEG": "0", "LEGS": "1", "SHARD": "1/1", "STRICT": "false"}
+    inputs |= dict.fromkeys(["JUNIT", "BEFORE", "DEFAULT_BRANCH", "LD_LIBRARY_PATH"], "")
     assert inputs.keys() == step["env"].keys()
     runner = {
         "RUNNER_TEMP": str(tmp_path),

@@ -19,7 +19,9 @@ def test_a_change_that_a_case_uses_is_never_called_unreached(tmp_path, files, mo
     monkeypatch.setenv("PERFCORE_VERBOSE", "1")
     assert not is_called_unreached(tmp_path, files, SIZE + 1)
     # A case that fails, or whose pairs differ by luck, is timed too.
-    assert re.search("is timed, since (it (runs|uses|starts)|its compiled code)", capsys.readouterr().err)
+    assert re.search(
+        "is timed, since (it (runs|uses|starts|lists)|its compiled code)", capsys.readouterr().err
+    )
 
 
 def test_a_change_that_it_does_not_use_is(tmp_path):

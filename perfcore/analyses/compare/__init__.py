@@ -1,5 +1,6 @@
 """`perfcore compare`: is the new side slower than the old?"""
 
+import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,9 +16,11 @@ from perfcore.environments.snapshots import snapshot_of
 from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import metric_named
 from perfcore.sides.batches import SideBatch
+from perfcore.sides.prepared import PreparedSide
 from perfcore.sides.resolving import resolve
 from perfcore.sides.side import ResolvedSide
 from perfcore.stats.stopping import Goal
+from perfcore.subjects.scripts import Script
 from perfcore.support.errors import system_errors
 from perfcore.support.patterns import is_found_in
 from perfcore.support.progress import run_warnings, say
@@ -75,7 +78,9 @@ def compare_sides(
     with asked as policy, SideBatch(policy.timeout, policy.plain) as batch:
         planned = batch.compared(old, new, question.patterns)[number - 1 :: shards]
         sides = SideDescription.of(batch.prepared(old)), SideDescription.of(batch.prepared(new))
-        report = Comparison(*sides, [], question, policy, strict)
+        report = Comparison(
+            *sides, [], question, policy, strict, edited_suite=_edited_suite(batch.prepared(old))
+        )
         for cases in measure_cases(planned, policy, batch):
             yield replace(report, cases=cases, written=sorted(batch.written()), warnings=run_warnings.copy())
         cases = with_new_cases(cases, (old, new), batch, policy, list(question.patterns))
@@ -83,6 +88,16 @@ def compare_sides(
         if snapshot and not any(case.verdict == "failed" for case in cases):
             snapshot.remember()
         yield replace(report, cases=cases, written=sorted(batch.written()), warnings=run_warnings.copy())
+
+
+def _edited_suite(old: PreparedSide) -> list[str]:
+    """Return the files of a folder of benchmarks that the old side runs in another form than its commit's."""
+    script = old.side.spec.subject
+    if not (isinstance(script, Script) and old.side.spec.project and script.path.is_dir()):
+        return []
+    if old.side.spec.project.folder.is_relative_to(script.path):
+        return []
+    return sorted(os.path.relpath(each) for each in script.files() if str(each) in old.launcher.edited)
 
 
 def with_accepted(cases: list[CaseResult], old: ResolvedSide, new: ResolvedSide) -> list[CaseResult]:

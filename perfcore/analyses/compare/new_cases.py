@@ -5,6 +5,7 @@ hide the slowdowns of all its benchmarks. Any other is new, once it has been see
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 from perfcore.environments.projects import plain_copy
@@ -48,12 +49,17 @@ def with_new_cases(
     others = {name: case for name, case in wanted.items() if name not in compared}
     for name, alone in _run_alone(others, new, batch, policy).items():
         compared[name] = _as_new(alone, causes[name])
-    kept = [case for case in cases if not stands_for.get(case.name)]
+    kept = [case for case in cases if case.name not in wanted and not _is_a_file_of(case.name, wanted)]
+    kept = [case for case in kept if not stands_for.get(case.name)]
     return [*kept, *(compared[name] for name in wanted)]
 
 
 def _is_within(name: str, module: str) -> bool:
     return name == module or name.startswith((f"{module}.", f"{module}::", f"{module}/"))
+
+
+def _is_a_file_of(name: str, cases: Iterable[str]) -> bool:
+    return any(each != name and _is_within(each, name) for each in cases)
 
 
 def _shares(cases: list[CaseResult], wanted: dict[str, CaseRef]) -> int:

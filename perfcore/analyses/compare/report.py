@@ -58,6 +58,8 @@ class Comparison(Report):
     strict: bool = False
     written: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=run_warnings.copy)
+    # Files of the suite that differ from the old commit's, and that both sides take from the working tree.
+    edited_suite: list[str] = field(default_factory=list)
 
     confidence = 1 - RISK
 
@@ -108,6 +110,11 @@ class Comparison(Report):
             yield Table(["what differs", "old", "new"], rows)
         else:
             yield Paragraph("The sides have the same Python, packages and settings.")
+        if self.edited_suite:
+            files = first_few(self.edited_suite, 3)
+            yield Paragraph(
+                f"Both sides run your suite as it is now, so the edits in {files} are not compared."
+            )
         if undated := sorted({*self.old.undated, *self.new.undated}):
             yield Paragraph(undated_warning(undated), "warning")
 
