@@ -97,7 +97,8 @@ class Affected:
 
     def _is_mentioned_once(self, name: str) -> bool:
         word = re.compile(rb"\b%s\b" % name.encode())
-        texts = (text for text in self._texts().values() if name.encode() in text)
+        # The files beside a script may be those of the project again.
+        texts = {text for text in self._texts().values() if name.encode() in text}
         return sum(len(word.findall(text)) for text in texts) < 2
 
 

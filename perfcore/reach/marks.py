@@ -12,7 +12,7 @@ from pathlib import Path
 from perfcore.reach.affected import Affected
 from perfcore.reach.files import FilePair, is_document
 from perfcore.reach.parts import Module, Part, differing_parts
-from perfcore.worker.reach import IMPORTED, REACHED
+from perfcore.worker.reach import IMPORTED, REACHED, VALUES_DIFFER
 
 # With more changed modules than this, nearly every case is reached, and finding that out would take long.
 MOST_MODULES = 100
@@ -29,12 +29,14 @@ class Marks:
     `sources` has the code that runs in place of some modules. Any other use of a file that is `watched`, or
     that lies in a folder that is, reaches the change too. Both give the words for that use. Compiled code
     may read the `data` unseen. Files other than those `searched` may mention the changed `names`.
+    The `dependent` files do mention them, and are watched in case a changed statement is run.
     A folder in which a file has come or gone must not be `listed`.
     The `leaves` are files of a suite that no other mentions, so only their own cases need what they compute.
     """
 
     sources: dict[str, str] = field(default_factory=dict)
     watched: dict[str, str] = field(default_factory=dict)
+    dependent: list[str] = field(default_factory=list)
     listed: dict[str, str] = field(default_factory=dict)
     data: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
@@ -118,15 +120,16 @@ class _Side:
 
     def fill(self, marks: Marks) -> None:
         affected = self.affected
+        edited = set(affected.parts)
         affected.follow_names()
         by_module: dict[Module, list[Part]] = {module: [] for module in self._changed}
         for part, module in affected.parts.items():
             by_module.setdefault(module, []).append(part)
         for module, parts in by_module.items():
             with suppress(RecursionError):
-                marks.sources[str(module.path)] = _marked(module, parts, affected.with_unknown_effect)
+                marks.sources[str(module.path)] = _marked(module, parts, edited, affected.with_unknown_effect)
         for path in (*affected.unreadable, *(module.path for module in by_module)):
-            marks.watched.setdefault(str(path), path.name)
+            marks.dependent.append(str(path))
         marks.names = sorted({each.name for each in affected.names if not each.is_imported})
         marks.searched = list(map(os.path.realpath, self._paths)) if marks.names else []
 
@@ -141,8 +144,11 @@ def _texts_of(paths: Iterable[Path]) -> dict[Path, bytes]:
     return {path.resolve(): path.read_bytes() for path in paths if path.is_file()}
 
 
-def _marked(module: Module, parts: Iterable[Part], with_unknown_effect: set[Part]) -> str:
-    """Return the module's code with a call before each of these parts, which reports that it runs."""
+def _marked(module: Module, parts: Iterable[Part], edited: set[Part], with_unknown_effect: set[Part]) -> str:
+    """Return the module's code with a call before each of these parts, which reports that it runs.
+
+    A part that is not `edited` itself does so only once some edited statement has run.
+    """
     for part in parts:
         if part.statement:
             function = REACHED if part in with_unknown_effect else IMPORTED
@@ -151,7 +157,8 @@ def _marked(module: Module, parts: Iterable[Part], with_unknown_effect: set[Part
             function, place = REACHED, f"{module.name}.{part.scope}"
             first = part.block[0]
             at = int(isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant))
-        part.block.insert(at, ast.parse(f"{function}({place!r})").body[0])
+        condition = "" if part in edited else f"{VALUES_DIFFER} and "
+        part.block.insert(at, ast.parse(f"{condition}{function}({place!r})").body[0])
     start = int(ast.get_docstring(module.tree) is not None)
     body = module.tree.body
     body[start:] = sorted(body[start:], key=lambda each: getattr(each, "module", "") != "__future__")

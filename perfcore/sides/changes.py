@@ -12,6 +12,7 @@ from perfcore.environments.own import import_folders
 from perfcore.reach.files import FilePair, file_pairs, is_document
 from perfcore.reach.marks import Differences, Marks, differences_in, leaves_among
 from perfcore.sides.prepared import PreparedSide
+from perfcore.sides.side import SideSpec
 from perfcore.subjects.scripts import Script
 from perfcore.support.files import home
 from perfcore.timing.plans import Changes
@@ -35,15 +36,23 @@ def changes_between(old: PreparedSide, new: PreparedSide, loaded: Sequence[Seque
     if is_itself or len(folders[0]) != len(folders[1]) or not _run_alike(old, new):
         return None
     files = [each for pair in zip(*folders, strict=True) for each in file_pairs(*pair)]
-    script = old.side.spec.subject
-    suite = script.files() if isinstance(script, Script) and script.path.is_dir() else []
-    found = differences_in(files, script.files(), _copies_among(files, suite))
+    suite = _files_of_a_suite(old.side.spec)
+    found = differences_in(files, old.side.spec.subject.files(), _copies_among(files, suite))
     if not found or (has_other_packages and not _add_packages(found, old, new, loaded)):
         return None
     if found.is_empty and not _has_edits_outside(files, old, new):
         return Changes(None)
     found.marks[0].leaves = found.marks[1].leaves = leaves_among(suite)
     return Changes((_marked_launcher(old, found.marks[0]), _marked_launcher(new, found.marks[1])))
+
+
+def _files_of_a_suite(side: SideSpec) -> list[Path]:
+    """Return those of a script that is a folder. If that holds the whole project, only its tests count."""
+    script = side.subject
+    if not (isinstance(script, Script) and script.path.is_dir()):
+        return []
+    holds_project = side.project and side.project.folder.is_relative_to(script.path)
+    return [each for each in script.files() if not holds_project or OF_A_SUITE.search(each.name)]
 
 
 def _copies_among(files: Sequence[FilePair], suite: Sequence[Path]) -> set[str]:

@@ -26,6 +26,8 @@ _LOG = "PERFCORE_REACH_LOG"
 # matters only if a case imports its module.
 REACHED = "_perfcore_reached"
 IMPORTED = "_perfcore_imported"
+# A built-in name that is true once a changed statement has run. Until then, no name has a changed value.
+VALUES_DIFFER = "_perfcore_values_differ"
 
 _STARTING_A_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn", "os.system")
 _LISTING = ("os.listdir", "os.scandir")
@@ -52,6 +54,9 @@ class ReachWatch:
     def __init__(self, marks: dict[str, Any], is_in_case: bool) -> None:
         self._sources: dict[str, str] = marks["sources"]
         self._watched: dict[str, str] = marks["watched"]
+        self._dependent = set(marks["dependent"])
+        # A use that counts as soon as a changed statement has run.
+        self._possible_use = ""
         self._listed: dict[str, str] = marks["listed"]
         self._data: list[str] = marks["data"]
         self._names = {name.encode() for name in marks["names"]}
@@ -102,6 +107,7 @@ class ReachWatch:
     def _install(self) -> None:
         vars(builtins)[REACHED] = self._note_run
         vars(builtins)[IMPORTED] = self._note_import
+        vars(builtins)[VALUES_DIFFER] = False
         usual_code = SourceFileLoader.get_code
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
@@ -137,8 +143,17 @@ class ReachWatch:
             self._note(use)
 
     def _note_import(self, place: str) -> None:
+        vars(builtins)[VALUES_DIFFER] = True
+        if self._possible_use:
+            self._note(self._possible_use)
         if self._is_in_case:
             self._note_run(place)
+
+    def _note_if_values_differ(self, use: str) -> None:
+        if vars(builtins)[VALUES_DIFFER]:
+            self._note(use)
+        elif not self.is_suspended:
+            self._possible_use = use
 
     def _note(self, use: str) -> None:
         if not (self._has_noted or self.is_suspended):
@@ -187,6 +202,8 @@ class ReachWatch:
         name = self._watched_as(file)
         if name:
             self._note(f"it uses {name}")
+        elif self._dependent and "\0" not in file and _real(file) in self._dependent:
+            self._note_if_values_differ(f"it uses {os.path.basename(file)}")
 
     def _on_listing(self, folder: Any) -> None:
         # The importer lists every folder on the path, and what it then loads is seen.
@@ -211,7 +228,7 @@ class ReachWatch:
             with open(file, "rb") as source:
                 words = source.read().translate(_ONLY_WORDS).split()
             for name in self._names.intersection(words):
-                self._note(f"{os.path.basename(file)} may use {name.decode()}")
+                self._note_if_values_differ(f"{os.path.basename(file)} may use {name.decode()}")
 
     def _on_compiled_code(self) -> None:
         if self._data:

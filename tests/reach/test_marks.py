@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from perfcore.reach.files import file_pairs
 from perfcore.reach.marks import differences_in
-from perfcore.worker.reach import IMPORTED, REACHED
+from perfcore.worker.reach import IMPORTED, REACHED, VALUES_DIFFER
 from tests.made_up_projects import write
 
 MODULE = '''\
@@ -106,6 +106,7 @@ def test_a_call_that_meets_no_mark_returns_the_same_on_both_sides(tmp_path_facto
 
 
 def _called(source, function, met):
-    names = {REACHED: met.append, IMPORTED: lambda place: None}
+    names = {REACHED: met.append, VALUES_DIFFER: False}
+    names[IMPORTED] = lambda place: names.update({VALUES_DIFFER: True})
     exec(compile(ast.parse(textwrap.dedent(source)), "m.py", "exec"), names)
     return names[function]()

@@ -37,6 +37,11 @@ def step(): work(10_000)
     assert is_called_unreached(tmp_path, {"core.py": core, "unread.txt": "@N@"}, 2 * SIZE)
 
 
+def test_a_changed_name_counts_only_once_its_module_is_imported(tmp_path):
+    unused = "class Record:\n    real = @N@\nRECORDS = [Record]"
+    assert is_called_unreached(tmp_path, {"unused.py": unused, "core.py": "def step(): work(1000).real"}, 1)
+
+
 def test_the_short_pair_finds_what_no_mark_shows(tmp_path):
     core = 'def other(): """@N@"""\ndef step(): work(int(other.__doc__))'
     assert not is_called_unreached(tmp_path, {"core.py": core}, 2 * SIZE)
