@@ -49,7 +49,7 @@ class Affected:
         if part in self.parts:
             return
         self.parts[part] = module
-        for inner in part.inner:
+        for inner in _methods_of(part) if isinstance(part.statement, ast.ClassDef) else part.inner:
             self.add_part(inner, module)
         if not part.statement:
             return
@@ -100,6 +100,15 @@ class Affected:
         # The files beside a script may be those of the project again.
         texts = {text for text in self._texts().values() if name.encode() in text}
         return sum(len(word.findall(text)) for text in texts) < 2
+
+
+def _methods_of(part: Part) -> Iterator[Part]:
+    """Yield the bodies of a class's methods, and the classes within it."""
+    for inner in part.inner:
+        if inner.statement and not isinstance(inner.statement, ast.ClassDef):
+            yield from _methods_of(inner)
+        else:
+            yield inner
 
 
 def _bound_by(part: Part) -> list[str]:

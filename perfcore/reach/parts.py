@@ -60,9 +60,12 @@ class Module:
             part = self._add(Part(statement, block, scope, outer))
             blocks = _blocks_of(statement)
             self._read(part, statement, place, blocks)
-            name = _dotted(scope, statement.name) if isinstance(statement, ast.ClassDef) else scope
+            if isinstance(statement, ast.ClassDef):
+                name = _dotted(scope, statement.name)
+                self._add_block(statement.body, name, part, f"{place} {name}")
+                continue
             for number, each in enumerate(blocks):
-                self._add_block(each, name, part, f"{part.key} {number}")
+                self._add_block(each, scope, part, f"{part.key} {number}")
 
     def _add(self, part: Part) -> Part:
         self.parts.append(part)

@@ -55,6 +55,7 @@ def reaching(marks):
         ("LIMIT = 1", "LIMIT = 10", ["m.uses_it"]),
         ("return 5", "return 50", ["m.Thing.method"]),
         ("size = 4", "size = 40", ["m.Thing.method", "m.makes_one"]),
+        ("class Thing:", "class Thing(dict):", ["m.Thing.method", "m.makes_one"]),
         ("LIMIT = 1", "LIMIT = 1\nfunctools.LIMIT = 0", ["m.py:8"]),
         ("LIMIT = 1", "LIMIT = 1\nA_FRAMEWORKS_SETTING = 0", ["m.py:8"]),
         ("class Thing", "SET = other(1)\nprint(SET)\nclass Thing", ["m.py:14", "m.py:15"]),
