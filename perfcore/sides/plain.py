@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from perfcore.environments.conda_files import CondaFile
@@ -30,6 +31,12 @@ def plain_side(side: SideSpec) -> SideSpec:
         return side.with_environment(python=named)
     if wanted.lock:
         pythons = pythons_for(side, wanted.lock)
+        # A conda environment may allow Pythons that the project, or its asv.conf.json, does not.
+        allowed = side.project.declared()[1] if side.project else SpecifierSet()
+        suitable = (
+            each for each in pythons if f"{each}.99" in allowed and each in (wanted.pythons or pythons)
+        )
+        pythons = tuple(suitable) or pythons
         # A name alone is the lock's package, which may be a stranger's on the index.
         added = tuple(each for each in wanted.requirements if name_of(each) != each.lower())
         return replace(side, project=None).with_environment(requirements=added, pythons=pythons)

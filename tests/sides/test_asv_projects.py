@@ -4,6 +4,10 @@ import json
 
 import pytest
 
+from perfcore.environments.conda_files import CondaFile
+from perfcore.sides.locked import with_project_lock
+from perfcore.sides.plain import plain_side
+from perfcore.sides.terms import side_named
 from tests.made_up_projects import commit, package, write
 
 BENCHMARKS = """
@@ -90,3 +94,13 @@ time_step.number = 5
 """
     done = perfcore("compare", "current", "SLOW=1", write(tmp_path, {"b.py": code}) / "b.py", "--json")
     assert [(case["old_value"], case["ratio"]) for case in done.json["cases"]] == [pytest.approx((1, 3))]
+
+
+def test_a_conda_matrix_gets_a_python_that_both_asv_and_the_project_allow(tmp_path, monkeypatch):
+    settings = {"environment_type": "rattler", "pythons": ["3.10", "3.13"], "matrix": {"numpy": []}}
+    project = "[project]\nname = 'a'\nrequires-python = '>=3.12'"
+    files = {"asv.conf.json": json.dumps(settings), "benchmarks/a.py": "def time_a(): pass"}
+    write(tmp_path, files | {"pyproject.toml": project})
+    monkeypatch.setattr(CondaFile, "solved", lambda self, python: None)
+    side = side_named(f"project={tmp_path}", script=tmp_path / "asv.conf.json")
+    assert plain_side(with_project_lock(side)).environment.pythons == ("3.13",)
