@@ -24,7 +24,7 @@ from perfcore.timing.summary import known_result
 from perfcore.timing.warnings import DIFFERENT_VALUES
 
 # One pair may differ by luck, so a case gets up to this many before it is timed in full.
-_MOST_PAIRS = 4
+_MOST_PAIRS = 6
 # The seconds for which all cases together go on making calls, in case only a few of those reach the change;
 # and the least for any one case.
 _WATCH_IN_ALL = 8
