@@ -54,7 +54,7 @@ def is_called_unreached(folder: Path, files: Mapping[str, str], new_size: int) -
     with chdir(folder), SideBatch() as batch:
         old, new = resolve(Question(["HEAD", "project=."], "bench.py:step", with_terms="current").each_side())
         (planned,) = batch.compared(old, new, [])
-        return bool(unreached_among([planned], SamplingPolicy()))
+        return bool(dict(unreached_among([planned], SamplingPolicy())))
 
 
 def main(count: int) -> None:

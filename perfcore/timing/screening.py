@@ -16,12 +16,15 @@ from perfcore.stats.estimates import Estimate
 from perfcore.stats.stopping import Goal
 from perfcore.stats.verdicts import SAME_WITHIN
 from perfcore.support.progress import detail
+from perfcore.timing.first_calls import LEAST_SECONDS_APART
 from perfcore.timing.plans import Changes, PlannedComparison, Target
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import WorkerPool
 from perfcore.timing.sampling import Groups, Results, measure
 from perfcore.timing.summary import known_result
 from perfcore.timing.warnings import DIFFERENT_VALUES
+
+_Result = tuple[PlannedComparison, CaseResult]
 
 # One pair may differ by luck, so a case gets up to this many before it is timed in full.
 _MOST_PAIRS = 6
@@ -39,31 +42,35 @@ def measure_reached(
     unreached: Results = {}
     if policy.skips_unreached and not policy.plain:
         yield results
-        unreached = unreached_among([each for each in results if not results[each].final], policy)
+        for each, result in unreached_among([each for each in results if not results[each].final], policy):
+            unreached[each] = result
+            yield results | unreached
     others = [[each for each in group if each not in unreached] for group in groups]
     for timed in measure(others, policy, pool):
         yield results | unreached | timed
 
 
-def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy) -> Results:
-    """Return the results of those comparisons that need no timing."""
+def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy) -> Iterator[_Result]:
+    """Yield the comparisons that need no timing, with their results, as they are found."""
     by_changes = defaultdict(list)
     for each in planned:
         if each.changes and each.old.case.spec == each.new.case.spec and (changes := each.changes()):
             by_changes[changes].append(each)
-    unreached: Results = {}
     for changes, own in by_changes.items():
         if changes.launchers:
-            unreached |= _screened(own, changes, policy)
+            yield from _screened(own, changes, policy)
             continue
-        # A tracked value may be of anything in the project, even of its comments.
-        results = {each: known_result(each, policy.metric) for each in own}
-        unreached |= {each: _as_unreached(it) for each, it in results.items() if it.metric != TRACK.name}
-    return unreached
+        for each in own:
+            result = known_result(each, policy.metric)
+            # A tracked value may be of anything in the project, even of its comments.
+            if result.metric != TRACK.name:
+                yield each, _as_unreached(result)
 
 
-def _screened(planned: Sequence[PlannedComparison], changes: Changes, policy: SamplingPolicy) -> Results:
-    """Return the results of those that are unreached, among comparisons of the same two sides."""
+def _screened(
+    planned: Sequence[PlannedComparison], changes: Changes, policy: SamplingPolicy
+) -> Iterator[_Result]:
+    """Yield those that are unreached, among comparisons of the same two sides."""
     assert changes.launchers
     marked = {}
     for each in planned:
@@ -71,28 +78,39 @@ def _screened(planned: Sequence[PlannedComparison], changes: Changes, policy: Sa
         marked[PlannedComparison(each.name, old, new)] = each
     watch = max(_LEAST_WATCH, _WATCH_IN_ALL / len(marked))
     brief = replace(policy, budget=0, assured_pairs=1, goal=Goal(), store=None, screens_for=watch)
-    unreached: Results = {}
     ratios = defaultdict(list)
     doubtful = list(marked)
     for _ in range(_MOST_PAIRS):
-        if not doubtful:
-            break
-        *_, results = measure([doubtful], brief)
-        brief = replace(brief, screens_for=0)
-        doubtful = []
-        for each, result in results.items():
+        waiting, doubtful = doubtful, []
+        for each, result in _one_pair_of_each(waiting, brief):
             if reason := _reason_to_time(result):
                 detail(f"{each.name} is timed, since {reason}.")
                 continue
             ratios[each].append(result.ratio or 1)
-            ratio = geometric_mean(ratios[each])
             if _agree_on_a_change(ratios[each]) or result.first_call_result:
                 doubtful.append(each)
             else:
-                unreached[marked[each]] = _as_unreached(_with_ratio(result, ratio, len(ratios[each])))
+                ratio = geometric_mean(ratios[each])
+                yield marked[each], _as_unreached(_with_ratio(result, ratio, len(ratios[each])))
+        brief = replace(brief, screens_for=0)
     for each in doubtful:
         detail(f"{each.name} is timed, since its short pairs differ, though it uses nothing that changed.")
-    return unreached
+
+
+def _one_pair_of_each(planned: Sequence[PlannedComparison], brief: SamplingPolicy) -> Iterator[_Result]:
+    """Yield each result as soon as it has its pair or is final, and at last those that have neither."""
+    waiting = list(planned)
+    results: Results = {}
+    for results in measure([planned], brief) if planned else ():
+        yield from ((each, results[each]) for each in waiting if _is_done(results[each]))
+        waiting = [each for each in waiting if not _is_done(results[each])]
+    yield from ((each, results[each]) for each in waiting)
+
+
+def _is_done(result: CaseResult) -> bool:
+    """Whether its first calls differ is worked out only at the end, so a case that may have such waits."""
+    apart = abs((result.new_first_call or 0) - (result.old_first_call or 0))
+    return result.final or bool(result.pairs and result.estimate and apart <= LEAST_SECONDS_APART)
 
 
 def _reason_to_time(result: CaseResult) -> str | None:

@@ -69,7 +69,7 @@ class CommitSides(ExitStack):
             with SideBatch(policy.timeout) as batch:
                 planned = {pair: self._planned(pair, batch) for pair in own}
                 runnable = [each for each in planned.values() if isinstance(each, PlannedComparison)]
-                found = unreached_among(runnable, policy)
+                found = dict(unreached_among(runnable, policy))
             yield from (
                 pair
                 for pair, each in planned.items()
