@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import pickle
 import sys
@@ -150,6 +151,9 @@ def _events(step: Callable[[], Any]) -> list[object]:
         seen.append((frame.f_code, frame.f_lineno, event))
         return note
 
+    # A garbage collection would run finalizers and callbacks, which are no part of the call.
+    was_collecting = gc.isenabled()
+    gc.disable()
     sys.settrace(note)
     sys.setprofile(note)
     try:
@@ -157,4 +161,6 @@ def _events(step: Callable[[], Any]) -> list[object]:
     finally:
         sys.setprofile(None)
         sys.settrace(None)
+        if was_collecting:
+            gc.enable()
     return seen

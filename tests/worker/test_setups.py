@@ -52,7 +52,7 @@ class Benchmarks:
         self.spend(80e-6 * was_cold())
 
     def takes_long(self):
-        self.spend(0.001)
+        self.spend(0.002)
 
 
 HIDDEN = {}
