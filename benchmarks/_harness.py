@@ -54,7 +54,7 @@ class Cases(ABC):
     @property
     @abstractmethod
     def version(self) -> str:
-        """That of the task. Raise it, here and in the workload, when the task changes."""
+        """The version of the task. Raise it, here and in the workload, when the task changes."""
 
     def setup(self, name: str) -> None:
         self.case = warmed_up(name, 0, self.version)

@@ -26,8 +26,9 @@ _WORKING_TREE = "."
 _OWN_USUAL_RELEASE = "baseline"
 
 
-def sides_and_script(words: Sequence[str]) -> tuple[list[str], str | None]:
+def sides_and_script(arguments: Sequence[str | None]) -> tuple[list[str], str | None]:
     """Divide a command's arguments. Two folders are two sides, but after a revision a folder is a script."""
+    words = [each for each in arguments if each is not None]
     if not words or len(words) == 3:
         return list(words[:2]), words[2] if words else None
     *others, last = words

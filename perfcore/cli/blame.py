@@ -62,8 +62,7 @@ def blame(
         if junit:
             options.write_file(junit, junit_text(found.comparison))
 
-    words = [each for each in (old, new, script) if each is not None]
-    question = options.question(context, *sides_and_script(words), patterns, with_terms)
+    question = options.question(context, *sides_and_script([old, new, script]), patterns, with_terms)
     question, settings = completed(question)
     options.require_writable(question, report, junit)
     policy = policy_for_project(policy, settings, threshold is not None, all_cases)

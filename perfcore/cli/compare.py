@@ -57,8 +57,7 @@ def compare(
     policy = SamplingPolicy().asked(
         *limits, metric_named(metric, first_call), jobs, plain, keeps_to_budget=True
     )
-    words = [each for each in (old, new, script) if each is not None]
-    question = options.question(context, *sides_and_script(words), patterns, with_terms)
+    question = options.question(context, *sides_and_script([old, new, script]), patterns, with_terms)
     question, settings = completed(question)
     options.require_writable(question, junit)
     policy = policy_for_project(policy, settings, threshold is not None, all_cases)

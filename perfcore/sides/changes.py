@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from perfcore.environments.distributions import InstalledPackage, InstalledPackages
-from perfcore.environments.own import import_folders
+from perfcore.environments.distributions import InstalledPackage
 from perfcore.reach.files import FilePair, file_pairs, is_document
 from perfcore.reach.marks import Differences, Marks, differences_in, leaves_among
 from perfcore.sides.prepared import PreparedSide
 from perfcore.sides.side import SideSpec
+from perfcore.sides.upgrade import SideContents
 from perfcore.subjects.scripts import Script
 from perfcore.support.files import home
 from perfcore.timing.plans import Changes
@@ -47,7 +47,7 @@ def changes_between(old: PreparedSide, new: PreparedSide, loaded: Sequence[Seque
 
 
 def _files_of_a_suite(side: SideSpec) -> list[Path]:
-    """Return those of a script that is a folder. If that holds the whole project, only its tests count."""
+    """Return the files of a script that is a folder. If that is the project, only its tests count."""
     script = side.subject
     if not (isinstance(script, Script) and script.path.is_dir()):
         return []
@@ -103,12 +103,7 @@ def _add_packages(
     # Two environments of the user's, or of conda's, may differ in what no package keeps a record of.
     if is_own or not all(loaded):
         return False
-    olds, news = (
-        InstalledPackages(
-            each for each in import_folders(side.environment.python) if each.endswith("-packages")
-        )
-        for side in (old, new)
-    )
+    olds, news = (SideContents.of(side).installed for side in (old, new))
     names = [name for name in olds | news if _identity(olds.get(name)) != _identity(news.get(name))]
     found.is_empty = False
     for marks, packages, files in zip(found.marks, (olds, news), loaded, strict=True):

@@ -112,7 +112,7 @@ class PairRun(ABC):
             self._reach_of(forks, target, ReadReach())
 
     def check_whole_reach(self, forks: Forks, target: Target, calls: int | None = None) -> None:
-        """Do so for a side that has been measured. A step that has made few `calls` first makes some more."""
+        """Check the reach of a side that has been measured. A step with few `calls` first makes more."""
         if self.plan.screens_for is None:
             return
         self._modules_loaded.add(self._reach_of(forks, target, ReadReach()))

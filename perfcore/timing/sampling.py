@@ -63,6 +63,7 @@ class _Sampling:
 
     def __post_init__(self) -> None:
         self._results = {each: known_result(each, self.policy.metric) for g in self.groups for each in g}
+        self._summary = Summary(self.policy, self.cores)
         self._stored = StoredPairs(self.policy)
         unknown = [[each for each in group if not self._results[each].final] for group in self.groups]
         self.tallies = [
@@ -72,7 +73,7 @@ class _Sampling:
         for tally in self.tallies:
             self._stored.load(tally)
             if tally.samples:
-                self._results[tally.comparison] = self._summary(tally).so_far(tally)
+                self._results[tally.comparison] = self._summary.of_case(tally).so_far(tally)
             if not self._results[tally.comparison].final:
                 by_case[measured_with(tally.comparison), tally.comparison.frameworks].append(tally)
         # Under a quota the kernel stalls a parallel case in bursts, which may fall into either side's turn.
@@ -98,7 +99,7 @@ class _Sampling:
         work = sum(tally.spent for tally in self.tallies)
         spending = Spending(self.cores.clock() - self._start, work, self._budgets)
         left = [tally for case in self.open for tally in case.tallies]
-        yield self._results | Summary(self.policy, self.cores).at_the_end(left, spending)
+        yield self._results | self._summary.at_the_end(left, spending)
 
     def _start_a_pair(self, dispatcher: Dispatcher) -> bool:
         for job in dispatcher.running:
@@ -148,9 +149,6 @@ class _Sampling:
                     name=comparison.name, verdict=None, reason=str(reached)
                 )
             self._drop_final(each)
-
-    def _summary(self, tally: Tally) -> Summary:
-        return Summary(self.policy.for_case(tally.comparison.name), self.cores)
 
     def _fail(self, job: PairJob, error: CaseError) -> None:
         """End the comparisons of the side that failed. The others are measured again without it.
@@ -212,11 +210,11 @@ class _Sampling:
         else:
             tally.samples.append(sample)
             tally.starved_seconds = 0
-        result = self._results[tally.comparison] = self._summary(tally).so_far(tally)
+        result = self._results[tally.comparison] = self._summary.of_case(tally).so_far(tally)
         if result.new_value is None:
             self._stored.forget(tally)
         elif not sample.cores_lacking:
-            self._stored.save(tally, sample, self._summary(tally).warnings_of(tally))
+            self._stored.save(tally, sample, self._summary.of_case(tally).warnings_of(tally))
 
     def _seconds_left(self) -> float:
         return self._deadline - self.cores.clock()

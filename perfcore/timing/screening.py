@@ -70,7 +70,7 @@ def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy
 def _screened(
     planned: Sequence[PlannedComparison], changes: Changes, policy: SamplingPolicy
 ) -> Iterator[_Result]:
-    """Yield those that are unreached, among comparisons of the same two sides."""
+    """Yield the unreached comparisons among some that have the same two sides."""
     assert changes.launchers
     marked = {}
     for each in planned:

@@ -97,10 +97,10 @@ class Summary:
 
     def at_the_end(self, tallies: Sequence[Tally], spending: Spending) -> dict[PlannedComparison, CaseResult]:
         """Return the results of those still open. One without a verdict says why, and what would give one."""
-        results = {tally: self._of_case(tally)._as_it_stands(tally) for tally in tallies}
+        results = {tally: self.of_case(tally)._as_it_stands(tally) for tally in tallies}
         usual = max((tally.seconds_a_pair for tally in tallies), default=0) or spending.seconds
         work = {
-            tally: self._of_case(tally)._pairs_lacking(tally) * (tally.seconds_a_pair or usual)
+            tally: self.of_case(tally)._pairs_lacking(tally) * (tally.seconds_a_pair or usual)
             for tally, result in results.items()
             if result.verdict == "inconclusive" and not result.lacked_cores
         }
@@ -124,7 +124,8 @@ class Summary:
             return tally.stored_warnings
         return list(warnings_for(tally, self._metric(tally)))
 
-    def _of_case(self, tally: Tally) -> "Summary":
+    def of_case(self, tally: Tally) -> "Summary":
+        """Return the summary that judges by this case's own threshold."""
         return replace(self, policy=self.policy.for_case(tally.comparison.name))
 
     def _as_it_stands(self, tally: Tally) -> CaseResult:

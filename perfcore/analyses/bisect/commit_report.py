@@ -14,7 +14,7 @@ _LONGEST_SUBJECT, _LONGEST_REASON, _MOST_LISTED = 100, 300, 4
 
 
 class CommitBisection(Bisection):
-    """Its `package` is the folder's name, and its `versions` are the hashes of the line from FROM to TO."""
+    """The report of a search among commits. `package` names the folder, and `versions` are the hashes."""
 
     def _short(self, point: str) -> str:
         return point[:8]

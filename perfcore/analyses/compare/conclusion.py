@@ -112,7 +112,7 @@ def _of_accepted(cases: list[CaseResult]) -> Iterator[str]:
 
 
 def doubtful_cases(cases: list[CaseResult], policy: SamplingPolicy) -> list[CaseResult]:
-    """Return those without a verdict whose interval allows a slowdown that matters."""
+    """Return the cases without a verdict whose interval allows a slowdown that matters."""
     return [case for case in cases if case.may_hide_a_slowdown(policy.for_case(case.name).threshold)]
 
 

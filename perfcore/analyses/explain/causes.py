@@ -75,7 +75,7 @@ class Causes:
             self.found = self._listed()
 
     def lines_of(self, cause: Cause, lines: Sequence[PathTime]) -> list[PathTime]:
-        """Those of some lines, which may be another profile's, that belong to the cause."""
+        """Return the lines that belong to the cause. They may be another profile's."""
         return [
             each for each in lines if cause.paths and cause.paths.holds(each.stack, self._group(each.stack))
         ]

@@ -97,7 +97,7 @@ class SourceComparison:
             yield stack[at], versions, 1 if at == guilty else _BELOW if at > guilty else _ABOVE
 
     def _versions(self, function: Function) -> _TwoVersions | None:
-        """Those of a function that has changed."""
+        """Return a function's code on the two sides, if it has changed."""
         if (key := (function.path, function.line)) not in self._changed:
             file = self._files[function.path] if function.line and function.owner else None
             name = file and file.name_at(function.line)
@@ -108,7 +108,7 @@ class SourceComparison:
         return self._changed[key]
 
     def _on_faster(self, function: Function, name: str) -> Code | None:
-        """Its code there, whether or not it ran."""
+        """Return the function's code on the faster side, whether or not it ran."""
         ran = self._counterparts.get(function)
         places = [(ran.path, ran.line)] if ran else []
         places += [

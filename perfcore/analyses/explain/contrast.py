@@ -54,7 +54,7 @@ class Contrast:
         return growth_of(self.lines)
 
     def counts(self, function: Function) -> Sequence[float]:
-        """Its calls in a step, on the faster side and on the slower."""
+        """Return how often a step calls the function, on the faster side and on the slower."""
         return self.calls.get(function, (0, 0))[:: 1 if self.new_is_slower else -1]
 
     def parting(self, stack: Stack) -> int:

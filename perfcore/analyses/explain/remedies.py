@@ -45,7 +45,7 @@ def value_on(side: ResolvedSide, variable: str) -> str:
 
 
 def known_switches(side: ResolvedSide, profile: Profile, seconds: float) -> Iterator[Trial]:
-    """Those that apply, by what the step loads and where its time goes. No version is asked for."""
+    """Yield the known switches that suit what the step loads and where its time goes, in any version."""
     settings = side.spec.settings
 
     def trial(label: str, **changes: Any) -> Trial:

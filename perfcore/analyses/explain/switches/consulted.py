@@ -99,7 +99,7 @@ def _watched(side: SideContents, case: CaseRef, log: Path, recorder: Path | None
 
 
 def _variables(side: SideContents, log: Path) -> dict[str, ConsultedSwitch]:
-    """Those that its packages read, and that nobody has set. The script's own may change what it computes."""
+    """Return the unset variables that the side's packages read. The script's may change its result."""
     found: dict[str, ConsultedSwitch] = {}
     with log.open("rb") as stream:
         for name, default, file, line in records_in(stream):
