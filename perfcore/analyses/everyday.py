@@ -10,6 +10,7 @@ from pathlib import Path
 from perfcore.analyses.question import Question
 from perfcore.environments.branches import fork_point, require_revision, short, usual_base
 from perfcore.environments.git import is_checkout, repository_of
+from perfcore.environments.pip_settings import read_pip_settings_ahead
 from perfcore.environments.project_settings import ProjectSettings, project_around, settings_of
 from perfcore.environments.snapshots import LAST
 from perfcore.sides.meanings import names_release
@@ -54,6 +55,7 @@ def completed(question: Question) -> tuple[Question, ProjectSettings]:
             f"{question.sides[0]!r} is neither a revision nor a script, so it needs a second side. Write "
             "`perfcore compare OLD NEW SCRIPT`, or a git revision alone to compare the working tree with it."
         )
+    read_pip_settings_ahead()
     named = _project_named(question)
     project = named or project_around(Path.cwd())
     settings = settings_of(project)

@@ -4,7 +4,9 @@ import ast
 import os
 import re
 import sys
+import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from urllib.parse import urlsplit
@@ -16,6 +18,7 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.processes import output_of
 
 # Later sections override earlier ones, as in `pip install`.
+_ASKING_PIP = threading.Lock()
 _SECTIONS = ("global", "install", ":env:")
 
 
@@ -149,7 +152,20 @@ def parse_pip_settings(listing: str) -> PipSettings:
 
 
 def read_pip_settings() -> PipSettings:
-    return _with_variables(_settings_under(frozenset(os.environ.items())), os.environ)
+    with _ASKING_PIP:
+        return _with_variables(_settings_under(frozenset(os.environ.items())), os.environ)
+
+
+def read_pip_settings_ahead() -> None:
+    """Ask pip in the background, so that its answer is cached by the time that it is needed."""
+    variables = frozenset(os.environ.items())
+
+    def ask() -> None:
+        # An error is reported when the settings are read.
+        with _ASKING_PIP, suppress(PerfcoreError):
+            _settings_under(variables)
+
+    threading.Thread(target=ask, daemon=True).start()
 
 
 def _with_variables(settings: PipSettings, variables: Mapping[str, str]) -> PipSettings:

@@ -17,6 +17,8 @@ from perfcore.support.units import format_bytes
 _FOLDER, _LINK = "040000", "120000"
 _MOST_LINKS = 10
 _tree_of = lru_cache(maxsize=4)(tree_of)
+# An object never changes, and a project's few files of settings are read many times.
+_read_objects = lru_cache(maxsize=16)(git)
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,6 @@ class VersionedPath:
     def _object(self, *arguments: str) -> bytes:
         assert self.repository
         try:
-            return git(self.repository, "cat-file", *arguments)
+            return _read_objects(self.repository, "cat-file", *arguments)
         except PerfcoreError as error:
             raise lacking_files(self.repository, str(self.commit), error) from None

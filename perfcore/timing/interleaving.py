@@ -33,8 +33,7 @@ class InterleavedRun(PairRun):
         with self.forked(self.targets) as forks:
             start = self.cores.clock()
             builds = self._built(forks)
-            drop_needless_setups(forks, builds, self.pace)
-            steps = warm_up(forks, builds, self.pace)
+            steps = self._warm_steps(forks, builds)
             if self.observes:
                 self._observe(forks, steps)
             pin = Pin([])
@@ -79,6 +78,14 @@ class InterleavedRun(PairRun):
                 self.note(stage[0], forks.workers[stage[0]].probe.footprint())
         return builds
 
+    def _warm_steps(self, forks: Forks, builds: Mapping[Target, BuildResult]) -> dict[Target, float]:
+        """Return the seconds of each side's call. A short pair cannot afford to warm up a long one."""
+        first_calls = {target: build.warm_call or build.first_call for target, build in builds.items()}
+        if self.plan.is_screening and min(first_calls.values()) > self.plan.longest / 4:
+            return first_calls
+        drop_needless_setups(forks, builds, self.pace)
+        return warm_up(forks, builds, self.pace)
+
     def _observe(self, forks: Forks, steps: dict[Target, float]) -> None:
         """See whether other threads or children work in the calls. Raises WayChanged if they need cores."""
         if self.way is Way.ONE_CORE and self.threads > 1:
@@ -110,7 +117,10 @@ class InterleavedRun(PairRun):
         self, forks: Forks, builds: Mapping[Target, BuildResult], rounds: Rounds
     ) -> dict[Target, SideRun]:
         """Read all else that each side has to tell, and tear it down."""
-        runs = {t: SideRun(MetricValue(0), build, calls=rounds.calls[t]) for t, build in builds.items()}
+        runs = {}
+        for target, build in builds.items():
+            total = rounds.totals[target]
+            runs[target] = SideRun(MetricValue(total.wall / total.calls), build, calls=rounds.calls[target])
         for target, code in self.code_digests(forks).items():
             runs[target].code = code
             peak = forks.ask(target, ReadMemory()).peak
@@ -118,7 +128,7 @@ class InterleavedRun(PairRun):
         for target, run in runs.items():
             if target.case.figures:
                 run.figures = forks.ask(target, target.case.figures[not self.plan.first])
-            self.check_whole_reach(forks, target, run.calls)
+            self.check_whole_reach(forks, target, run)
             if self.observes:
                 self.note(target, forks.workers[target].probe.footprint())
         for target, run in runs.items():
@@ -129,7 +139,9 @@ class InterleavedRun(PairRun):
         """Return rounds that the sides take together, if their steps are long and only compute."""
         # Sides of very unlike speed would overlap little, and need no such care.
         alike = len(in_turn.steps) > 1 and len(set(turns.paces(in_turn.steps).values())) == 1
-        if not (alike and min(in_turn.steps.values()) >= _TOGETHER and self.pace.may_share):
+        if self.plan.is_screening or not (
+            alike and min(in_turn.steps.values()) >= _TOGETHER and self.pace.may_share
+        ):
             return in_turn
         if self.pace.bears_sharing:
             return replace(in_turn, computing=True, together=True)

@@ -13,7 +13,7 @@ from perfcore.timing.conduct import Conduct, Reached, Way, WayChanged
 from perfcore.timing.cores import CoreClaim, Cores
 from perfcore.timing.plans import PlannedComparison, Target
 from perfcore.timing.pool import Forks, WorkerPool
-from perfcore.timing.samples import Pace, PairPlan, Sample
+from perfcore.timing.samples import Pace, PairPlan, Sample, SideRun
 from perfcore.worker.protocol import DigestCode, LoadedCode, Observe, ReadReach
 
 # Code that waits for less of its time than this can be timed by the processor.
@@ -77,7 +77,10 @@ class PairRun(ABC):
         stages = [order[at : at + size] for at in range(0, len(order), size)]
         start = self.cores.clock()
         plain = self.way is Way.PLAIN
-        with self.pool.forks(targets, self.timeout, stages, self.timeout, plain) as forks:
+        # An import on another pair's core does that no harm if it is only a short pair.
+        imports = [order] if self.plan.is_screening else stages
+        with self.pool.forks(targets, self.timeout, imports, self.timeout, plain) as forks:
+            forks.stages = stages
             self.waited_for_forks += self.cores.clock() - start
             started = sum(worker.start_seconds for worker in forks.workers.values())
             self.start_seconds = started * len(self.targets) / len(targets)
@@ -108,19 +111,22 @@ class PairRun(ABC):
 
     def check_reach(self, forks: Forks, targets: Sequence[Target] = ()) -> None:
         """On marked sides, raise Reached if the case has used the change so far."""
-        for target in (targets or forks.workers) if self.plan.screens_for is not None else ():
-            self._reach_of(forks, target, ReadReach())
+        if self.plan.is_screening:
+            for target in targets or forks.workers:
+                self._reach_of(forks, target, ReadReach())
 
-    def check_whole_reach(self, forks: Forks, target: Target, calls: int | None = None) -> None:
-        """Check the reach of a side that has been measured. A step with few `calls` first makes more."""
+    def check_whole_reach(self, forks: Forks, target: Target, run: SideRun) -> None:
+        """Check the reach of a side that has been measured. A step that made few calls first makes more."""
         if self.plan.screens_for is None:
             return
         self._modules_loaded.add(self._reach_of(forks, target, ReadReach()))
         if len(self._modules_loaded) > 1:
             raise Reached("the sides load different modules")
         # Until they use the change, both sides do the same, so one is enough.
-        if calls and calls < _CALLS_TO_SCREEN and self.plan.first and target is self.targets[-1]:
-            self._reach_of(forks, target, ReadReach(_CALLS_TO_SCREEN - calls, self.plan.screens_for))
+        if run.calls and self.plan.first and target is self.targets[-1]:
+            affordable = int(self.plan.screens_for / max(run.value.value, 1e-9))
+            if (calls := min(_CALLS_TO_SCREEN - run.calls, affordable)) > 0:
+                self._reach_of(forks, target, ReadReach(calls, self.plan.screens_for))
 
     def _reach_of(self, forks: Forks, target: Target, request: ReadReach) -> str:
         reach = forks.ask(target, request)

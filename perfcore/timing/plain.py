@@ -56,7 +56,7 @@ class PlainRun(PairRun):
             run.code = self.code_digests(forks)[target]
         if target.case.figures:
             run.figures = forks.ask(target, target.case.figures[not self.plan.first])
-        self.check_whole_reach(forks, target, calls)
+        self.check_whole_reach(forks, target, run)
         if self.observes:
             self.pace.note(target, forks.workers[target].probe.footprint())
         run.error = forks.tear_down(target)

@@ -38,6 +38,10 @@ class SamplingPolicy:
     skips_unreached: bool = False
     screens_for: float | None = None
 
+    @property
+    def is_screening(self) -> bool:
+        return self.screens_for is not None
+
     def for_case(self, name: str) -> "SamplingPolicy":
         """Return this policy with the threshold of the first pattern that is found in the case's name."""
         for pattern, threshold in self.thresholds:

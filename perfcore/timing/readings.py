@@ -166,7 +166,7 @@ class ReadingRun(PairRun):
         return self.watching_cores(forks) if self._is_timed else nullcontext()
 
     def _finish(self, forks: Forks, target: Target, run: SideRun) -> None:
-        self.check_whole_reach(forks, target)
+        self.check_whole_reach(forks, target, run)
         if self.plan.first:
             run.code = self.code_digests(forks)[target]
             run.memory = MemoryNote(forks.ask(target, ReadMemory()).peak)

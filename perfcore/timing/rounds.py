@@ -62,7 +62,7 @@ class Rounds:
             for _ in range(max(1, len(self.taken) // 10)):
                 # Each order is followed by its reverse, which cancels a steady drift of the machine.
                 self._take(order := self.run.order())
-                if max(self.steps.values()) < _LONG_STEP:
+                if max(self.steps.values()) < min(_LONG_STEP, self.run.plan.longest / 4):
                     self._take(order[::-1])
                 if before < look_at <= min(self.calls.values()):
                     break

@@ -166,3 +166,7 @@ class PairPlan:
     programs_at_once: bool = True
     is_rough: bool = True
     screens_for: float | None = None
+
+    @property
+    def is_screening(self) -> bool:
+        return self.screens_for is not None

@@ -159,7 +159,7 @@ class _Sampling:
         pace = case.pace
         took_shortcut = job.plan.way is not Way.PLAIN and (case.runs_users_code or job.crowded)
         was_observed = job.plan.first and case.runs_users_code and not pace.failure
-        is_settled = error.problem.skipped or error.problem.timed_out or self.policy.screens_for is not None
+        is_settled = error.problem.skipped or error.problem.timed_out or self.policy.is_screening
         if (took_shortcut or was_observed) and not is_settled:
             pace.failure = error
             pace.is_retrying = True
@@ -204,7 +204,7 @@ class _Sampling:
             self._say_how_long(job.seconds)
 
     def _count(self, tally: Tally, sample: Sample, seconds_of_job: float) -> None:
-        if sample.cores_lacking:
+        if sample.cores_lacking and not self.policy.is_screening:
             tally.starved.append(sample)
             tally.starved_seconds += seconds_of_job
         else:

@@ -14,6 +14,7 @@ from perfcore.timing.conduct import Conduct, Way
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import WorkerPool
 from perfcore.timing.samples import Pace, PairPlan
+from perfcore.timing.short_pairs import PAIRS_WITHOUT_NEW_IMPORTS
 from perfcore.timing.tallies import Tally
 
 # The seconds for which each side of a case is watched for a rare cost: at least, and shared among few cases.
@@ -25,7 +26,7 @@ _MANY_CASES = 8
 _SUSPICIOUS = 1.1
 _MOST_SUSPECTS = 4
 # A pair that only screens a case takes turns for at most these seconds, and looks for changes of this size.
-_SHORT_PAIR = 0.12
+_SHORT_PAIR = 0.08
 _SCREENING_THRESHOLD = 0.05
 
 
@@ -119,13 +120,14 @@ class Scheduler:
 
     def choose(self, waiting: Sequence[OpenCase], here: Interpreters, seconds_left: float) -> Choice | None:
         """Return the best use of these interpreters, or of the core on which they run."""
-        ready = [case for case in waiting if not case.running or case.allows_company]
+        # One short pair usually settles a case that is screened, so a second beside it would be wasted.
+        ready = [c for c in waiting if not c.running or (c.allows_company and not self.policy.is_screening)]
         due: Sequence[OpenCase] = self._due(
             [case for case in ready if self._affords(case, case.seconds_a_pair, seconds_left)]
         )
         due = self._most_suspicious(due)
         for case in due:
-            is_new_here = case not in here.served or case.renews_interpreters
+            is_new_here = case not in here.served or case.renews_interpreters or self._may_stay(case)
             if is_new_here and here.frameworks in (None, case.frameworks) and case.pairs <= due[0].pairs + 1:
                 return Choice(case, fresh=False)
         for case in due:
@@ -138,7 +140,7 @@ class Scheduler:
         sides = len({target for tally in case.tallies for target in tally.comparison.targets})
         # A budget of nothing asks for a rough look. Otherwise a case's share must hold several pairs.
         share = self.policy.budget * len(case.tallies) / self.cases or 1
-        screens = self.policy.screens_for is not None
+        screens = self.policy.is_screening
         threshold = _SCREENING_THRESHOLD if screens else self.policy.for_case(case.name).threshold
         return PairPlan(
             precision=min(max(0.4 * threshold, 0.004), 0.05),
@@ -157,6 +159,10 @@ class Scheduler:
     def seconds_owed(self, case: OpenCase) -> float:
         """Return about how long its remaining assured pairs will take."""
         return max(0, self.policy.assured_pairs - case.pairs) * case.seconds_a_pair
+
+    def _may_stay(self, case: OpenCase) -> bool:
+        """Whether a case may have another pair on interpreters that have given it one."""
+        return self.policy.is_screening and case.pairs < PAIRS_WITHOUT_NEW_IMPORTS
 
     def _affords(self, case: OpenCase, seconds: float, seconds_left: float) -> bool:
         if case.pairs < self.policy.assured_pairs or case.pace.is_retrying:

@@ -13,7 +13,7 @@ from perfcore.stats.estimates import Estimate
 from perfcore.stats.intervals import FEWEST_PAIRS, Statistics, pairs_for_small_changes
 from perfcore.support.files import PACKAGE, home
 from perfcore.support.units import counted
-from perfcore.timing import first_calls
+from perfcore.timing import first_calls, short_pairs
 from perfcore.timing.conduct import Way
 from perfcore.timing.cores import Cores
 from perfcore.timing.differences import judged_by_difference
@@ -83,6 +83,8 @@ class Summary:
         result = self._result(tally)
         if reason := carried_over(tally):
             return CaseResult(name=result.name, verdict="inconclusive", reason=reason, pairs=result.pairs)
+        if self.policy.is_screening:
+            return short_pairs.judged(self._completed(result, tally), tally)
         if not tally.has_ratio:
             return self._with_code(result, tally) if result.final else result
         assert result.estimate

@@ -54,7 +54,7 @@ class Server:
         self._fork_was_interrupted = False
         self._is_ending = False
         self._has_workers = False
-        self._imported: set[tuple[str, str]] = set()
+        self._imported: set[tuple[str, str, str]] = set()
         # Each fork runs the exit handlers that it inherits. Until there has been one, they are ours to run.
         self._owes_exit_handlers = False
         self._script_handlers: dict[int, Any] = dict.fromkeys(_ORDERS, signal.SIG_DFL)
@@ -149,7 +149,9 @@ class Server:
         """Fork, and wait while the fork talks to the host. Return how it ended, or why there was none."""
         if PrivateFiles.current:
             PrivateFiles.current.reset()
-        script = (request.preload.form, request.preload.path) if request.preload else None
+        spec = request.preload
+        # A suite imports the module with which a case's name starts.
+        script = (spec.form, spec.path, spec.name.partition(".")[0]) if spec else None
         if script and script not in self._imported:
             with self._importing():
                 reply = ForkState(self._channel).answer(request)

@@ -50,40 +50,59 @@ _OWN_METRICS = {
 
 
 class SuiteForm(Form):
-    _cases: dict[str, FoundCase] | None = None
-    _is_for_one_case = False
+    """Listing the cases imports the whole suite. Building one imports only its own module, as asv does."""
 
-    def preload(self, spec: CaseSpec) -> None:
-        self.cases(spec)
+    def __init__(self) -> None:
+        self._package: str | None = None
+        self._has_all = False
+        self._cases: dict[str, FoundCase] = {}
 
-    def load(self, spec: CaseSpec) -> Any:
-        if self._module is None:
-            load_runner(*spec.arguments[1:])
-            SideFirst.installed(spec.arguments[0])
-            name = _module_in_package(spec.path)
-            if name:
-                prelude.enter(spec.path, [], in_package=os.path.isfile(spec.path), is_suite=True)
-                name = (self._is_for_one_case and _module_with(spec, name)) or name
-                outlines(name)
-                self._module = importlib.import_module(name)
-        return super().load(spec)
+    def load(self, spec: CaseSpec) -> None:
+        """Import what the case needs, unless that has been done."""
+        if self._has_all or spec.name in self._cases:
+            return
+        if self._package is None:
+            self._package = _entered_package(spec)
+        if not self._package:
+            self._load_file(spec)
+            return
+        module = _module_with(spec, self._package)
+        self._cases.update(_benchmarks(module or self._package, ""))
+        self._has_all = module is None
+        if not self._cases:
+            self._cases = {_stem(spec): case_from_setup(importlib.import_module(self._package), spec.path)}
+
+    def _load_file(self, spec: CaseSpec) -> None:
+        """A file that turns out to have no benchmarks may have a `setup()`."""
+        module = super().load(spec)
+        found = _benchmarks(SCRIPT_MODULE, f"{_stem(spec)}.")
+        self._cases = found or {_stem(spec): case_from_setup(module, spec.path)}
+        self._has_all = True
 
     def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
-        """A file that turns out to have no benchmarks may have a `setup()`."""
-        if self._cases is None:
-            module, stem = self.load(spec), os.path.splitext(os.path.basename(spec.path))[0]
-            found = _benchmarks(module.__name__, f"{stem}." if module.__name__ == SCRIPT_MODULE else "")
-            self._cases = found or {stem: case_from_setup(module, spec.path)}
+        self.load(spec)
         return self._cases
 
     def build(self, request: BuildCase) -> BuiltCase:
-        # Where each fork must import the suite, it leaves out the other modules, as asv does.
-        self._is_for_one_case = True
         case = super().build(request)
-        found = self.cases(request.case).get(request.case.name)
+        found = self._cases.get(request.case.name)
         if found and found.metric == OwnMetric("time"):
             case.first.first_call = case.reading
         return case
+
+
+def _stem(spec: CaseSpec) -> str:
+    return os.path.splitext(os.path.basename(spec.path))[0]
+
+
+def _entered_package(spec: CaseSpec) -> str:
+    """Make the suite importable, and return its name. A file outside any package has none."""
+    load_runner(*spec.arguments[1:])
+    SideFirst.installed(spec.arguments[0])
+    name = _module_in_package(spec.path)
+    if name:
+        prelude.enter(spec.path, [], in_package=os.path.isfile(spec.path), is_suite=True)
+    return name or ""
 
 
 def _module_in_package(path: str) -> str | None:
@@ -102,9 +121,10 @@ def _module_in_package(path: str) -> str | None:
 
 
 def _module_with(case: CaseSpec, package: str) -> str | None:
-    """The module of a folder's package that holds a case, if the case's name tells."""
-    module, benchmark = f"{package}.{case.name.partition('.')[0]}", case.name.partition("(")[0]
-    if os.path.isdir(case.path) and importlib.util.find_spec(module):
+    """Return the module of a folder's package that holds a case, if the case's name tells."""
+    first, dot, _ = case.name.partition(".")
+    module, benchmark = f"{package}.{first}", case.name.partition("(")[0]
+    if first and dot and os.path.isdir(case.path) and importlib.util.find_spec(module):
         return module if any(each.name == benchmark for each in outlines(module)) else None
     return None
 

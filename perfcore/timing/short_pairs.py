@@ -1,0 +1,66 @@
+"""The verdict on a case that has been seen to use nothing that changed, from its short pairs.
+
+The pairs guard against a use that cannot be seen. One pair may differ by luck, so a case is timed in full
+only if several agree on a change.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from perfcore.results.cases import UNREACHED, CaseResult
+from perfcore.results.metrics import SIZE, TRACK
+from perfcore.stats.estimates import Estimate
+from perfcore.stats.verdicts import SAME_WITHIN
+from perfcore.timing.tallies import Tally
+from perfcore.timing.warnings import DIFFERENT_VALUES
+
+MOST_PAIRS = 6
+# Up to this many pairs may share their interpreters. The others show whether those had a luck of their own.
+PAIRS_WITHOUT_NEW_IMPORTS = 4
+
+
+def judged(result: CaseResult, tally: Tally) -> CaseResult:
+    """Return the result as unreached, or with the reason for timing the case, or as not yet final."""
+    if reason := _reason_to_time(result):
+        return _to_be_timed(result, reason)
+    if not result.estimate:
+        return as_unreached(result)
+    is_doubtful = _agree_on_a_change([each.log_ratio for each in tally.samples]) or result.first_call_result
+    if not is_doubtful:
+        return as_unreached(replace(result, estimate=Estimate(result.estimate.ratio)))
+    if len(tally.samples) < MOST_PAIRS:
+        return replace(result, final=False)
+    return _to_be_timed(result, "its short pairs differ, though it uses nothing that changed")
+
+
+def as_unreached(result: CaseResult) -> CaseResult:
+    return replace(
+        result,
+        verdict="same",
+        basis=UNREACHED,
+        reason=None,
+        detectable=None,
+        budget_needed=None,
+        part_results=[],
+        final=True,
+    )
+
+
+def _to_be_timed(result: CaseResult, reason: str) -> CaseResult:
+    return CaseResult(name=result.name, verdict=None, reason=reason)
+
+
+def _reason_to_time(result: CaseResult) -> str | None:
+    if not result.pairs or result.side or result.new_value is None:
+        return result.reason
+    is_count = result.metric in (TRACK.name, SIZE.name) or not result.estimate
+    if is_count and not math.isclose(result.old_value or 0, result.new_value):
+        return "its values differ"
+    return next((each for each in result.warnings if DIFFERENT_VALUES in each), None)
+
+
+def _agree_on_a_change(log_ratios: Sequence[float]) -> bool:
+    is_large = abs(fmean(log_ratios)) > math.log(1 + SAME_WITHIN)
+    return is_large and (min(log_ratios) > 0 or max(log_ratios) < 0)
