@@ -50,17 +50,19 @@ def main() -> None:
     parser.add_argument("--commits", type=int, default=20)
     parser.add_argument("--python", default="3.11", help="asv's version, or with --pytest an interpreter")
     parser.add_argument("--quick", default=".", help="a quick benchmark, with which asv makes its builds")
+    parser.add_argument("--every", type=int, default=1, help="time the other tool at every Nth commit only")
     parser.add_argument("--pytest", metavar="FOLDER")
     given = parser.parse_args()
     folder = given.clone
 
     listing = ["rev-list", "--first-parent", "--reverse", f"-{given.commits}", given.last, "--", given.source]
     ratios = []
-    for commit in git_text(folder, *listing).split():
+    for number, commit in enumerate(git_text(folder, *listing).split()):
         git_text(folder, "checkout", "--quiet", commit)
-        if given.pytest:
+        is_due = number % given.every == 0
+        if is_due and given.pytest:
             theirs = seconds_of_pytest(folder, given.pytest, given.python, commit)
-        else:
+        elif is_due:
             theirs = seconds_of_asv(folder, given.python, given.quick)
         # Asking for no case ends the command once both sides are built.
         subprocess.run(

@@ -119,7 +119,7 @@ class PairRun(ABC):
         """Check the reach of a side that has been measured. A step that made few calls first makes more."""
         if self.plan.screens_for is None:
             return
-        self._modules_loaded.add(self._reach_of(forks, target, ReadReach()))
+        self._modules_loaded.add(self._reach_of(forks, target, ReadReach(with_modules=self.plan.first)))
         if len(self._modules_loaded) > 1:
             raise Reached("the sides load different modules")
         # Until they use the change, both sides do the same, so one is enough.

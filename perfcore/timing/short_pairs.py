@@ -17,8 +17,8 @@ from perfcore.timing.tallies import Tally
 from perfcore.timing.warnings import DIFFERENT_VALUES
 
 MOST_PAIRS = 6
-# Up to this many pairs may share their interpreters. The others show whether those had a luck of their own.
-PAIRS_WITHOUT_NEW_IMPORTS = 4
+# Up to this many pairs may share their interpreters. The last shows whether those had a luck of their own.
+PAIRS_WITHOUT_NEW_IMPORTS = 5
 
 
 def judged(result: CaseResult, tally: Tally) -> CaseResult:

@@ -167,7 +167,7 @@ class ForkState:
         assert watch
         if request.calls and not watch.first_use():
             setups.make_calls(self.case, request.calls, request.seconds)
-        files = {**prelude.module_files(), **self.case.module_files} if self._measured else {}
+        files = {**prelude.module_files(), **self.case.module_files} if request.with_modules else {}
         modules = hashlib.sha256(ascii(watch.other_modules(files)).encode()).hexdigest()
         return protocol.Reach(watch.first_use(), bool(watch.at_import), modules)
 

@@ -208,7 +208,7 @@ class DigestCode(Request[LoadedCode]):
 class Reach(Message):
     """Words for the first `use` that a case has made of the change, which may have been `at_import`.
 
-    `modules` is a digest of the names of the unchanged modules that it has loaded.
+    `modules`, if they were asked for, is a digest of the names of the unchanged modules that it has loaded.
     """
 
     use: str
@@ -223,6 +223,7 @@ class ReadReach(Request[Reach]):
 
     calls: int = 0
     seconds: float = 0
+    with_modules: bool = False
 
 
 @dataclass
