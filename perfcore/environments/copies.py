@@ -74,9 +74,11 @@ def prune_copies(limit: float) -> int:
 
 def _drop(folder: Path) -> bool:
     """Remove a folder unless it is being made or used, and return whether it was removed."""
-    with suppress(TimeoutError), _lock_of(folder).acquire(blocking=False):
+    lock = _lock_of(folder)
+    with suppress(TimeoutError), lock.acquire(blocking=False):
         if not _is_in_use(folder):
             shutil.rmtree(folder, ignore_errors=True)
+            Path(lock.lock_file).unlink(missing_ok=True)
             return True
     return False
 
@@ -107,8 +109,8 @@ def _held_lock(copies: Path) -> "BaseFileLock":
 
 
 def _lock_of(folder: Path) -> "BaseFileLock":
-    """Return the lock of a folder and its scratch folders. There are 256, so that builds run side by side."""
-    return file_lock(folder.with_name(f"lock-{folder.name[:2]}"))
+    """Return the lock of a folder and its scratch folders. Filling one folder may need another."""
+    return file_lock(folder.with_suffix(".lock"))
 
 
 def _copies() -> Path:
