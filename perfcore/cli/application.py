@@ -28,7 +28,8 @@ A side is one argument, of terms with spaces between them:
   python=3.11  asof=DATE  index=URL  the Python, and which packages it gets
   threads=1  seed=1  device=gpu      how it runs; a script gets threads=all
   XLA_FLAGS=...                      an environment variable, in upper case
-  script=FILE  mode=tf_xla           its own script, or a built-in mode
+  script=FILE  args="--workers 2"    its own script, or its own arguments
+  mode=tf_xla                        a mode of the built-in cases
 """
 _HELP = """Time your own code on two versions of anything: is it slower, since when, and why?
 

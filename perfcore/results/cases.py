@@ -59,6 +59,8 @@ class CaseResult:
     cores: int | None = None
     plain: bool = False
     lacked_cores: bool = False
+    # Whether it is a program whose sides may be stopped, so that they can take turns.
+    may_alternate: bool = field(default=False, compare=False)
     basis: str = TIMING
     accepted: bool = False
     only_new: bool = False

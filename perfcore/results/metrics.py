@@ -35,6 +35,7 @@ class Metric:
 METRICS = (
     TIME := Metric("time", "the time of one call after warm-up", in_turns=True),
     FIRST_CALL := Metric("first_call", "the time of the first call"),
+    Metric("p95", "the 95th percentile of single calls"),
     MEMORY := Metric("memory", "the peak memory", format_bytes, unit="bytes", more="larger", less="smaller"),
 )
 # Only asv's `mem_` and `track_` benchmarks have these, so --metric does not offer them.

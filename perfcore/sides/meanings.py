@@ -192,6 +192,7 @@ def _setting(key: str, value: str) -> Any:
         "index": (_matching(r"(https?|file)://\S+"), "Give the address of a package index, with its scheme."),
         "project": (_folder, "Give the folder of your project, as in project=."),
         "groups": (_names, "Give dependency groups or extras, as in groups=test,bench."),
+        "args": (shlex.split, 'Quote the arguments as for a shell, as in args="--workers 2".'),
         "script": (_matching(".+"), "Give a file, as in script=tf1/train.py."),
     }
     if key not in readers:

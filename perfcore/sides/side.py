@@ -20,7 +20,7 @@ from perfcore.environments.requirement_files import RequirementSet, parse_pins
 from perfcore.releases.catalogue import Release
 from perfcore.subjects.builtin import WORKING_TREE, BuiltIn
 from perfcore.subjects.subject import Subject
-from perfcore.support.masking import told_apart, without_secrets
+from perfcore.support.masking import masked_arguments, told_apart, without_secrets
 from perfcore.worker.system import usable_cores
 
 _SETTINGS = ("device", "threads", "seed")
@@ -107,6 +107,8 @@ class SideSpec:
     project: ProjectSpec | None = None
     title: str = field(default="", compare=False)
     origins: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    # The last of its program's arguments, which args= gave it.
+    own_arguments: tuple[str, ...] = field(default=(), compare=False)
 
     def with_environment(self, **changes: Any) -> Self:
         return replace(self, environment=replace(self.environment, **changes))
@@ -166,6 +168,8 @@ class SideSpec:
     def shown_settings(self) -> dict[str, str]:
         """Its terms other than the environment, as a comparison lists them."""
         shown = self.subject.settings() | {name: str(getattr(self.settings, name)) for name in _SETTINGS}
+        if self.own_arguments:
+            shown["args"] = shlex.join(masked_arguments(self.own_arguments))
         if self.project:
             shown |= {"project": self.project.folder.name, "commit": self.project.commit or WORKING_TREE}
         if shown.get("commit", WORKING_TREE) != WORKING_TREE:
@@ -191,6 +195,8 @@ class SideSpec:
         values = {name: getattr(self.settings, name) for name in _SETTINGS}
         usual = usual_settings(self.subject)
         changed = {name: value for name, value in values.items() if value != getattr(usual, name)}
+        if self.own_arguments:
+            changed["args"] = self.shown_settings()["args"]
         return [f"{name}={value}" for name, value in (changed | self.subject.settings()).items()]
 
 

@@ -41,6 +41,7 @@ def sides_named(
     own = _fields(with_revision_as_terms(text, shared.get("project"), has_script))
     fields = shared | own
     variables = shared.get("variables", {}) | own.get("variables", {})
+    arguments = [*arguments, *fields.get("args", ())]
     remember(variables, arguments)
     if str(script).startswith("--command "):
         remember({"COMMAND": " ".join(shlex.split(str(script))[1:])})
@@ -53,7 +54,8 @@ def sides_named(
     if "device" in given:
         settings = replace(settings, sees_any_gpu=False)
     wanted = EnvironmentSpec(**{k: fields[k] for k in ("python", "asof", "index", "groups") if k in fields})
-    side = SideSpec(wanted, settings, subject, project).asking_for(_asked(shared).overridden_by(_asked(own)))
+    side = SideSpec(wanted, settings, subject, project, own_arguments=tuple(fields.get("args", ())))
+    side = side.asking_for(_asked(shared).overridden_by(_asked(own)))
     # A file has chosen its builds, and so has a term such as tensorflow-cpu==2.18.0.
     named = shared.get("named", {}) | own.get("named", {})
     asked = side.environment.requirements
@@ -100,7 +102,7 @@ def _subject(
     if script:
         return script_named(script, arguments)
     if arguments:
-        raise PerfcoreError("The arguments after -- are for a whole program, but none was given. Name one.")
+        raise PerfcoreError("Arguments, after -- or in args=, are for a whole program. Name one.")
     checkout = find_checkout() if revision else None
     return BuiltIn(mode, checkout, commit_named(checkout, revision) if checkout and revision else None)
 

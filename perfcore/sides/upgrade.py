@@ -114,10 +114,11 @@ class Upgrade:
             yield SETTINGS, Suspect("settings", *_differing(names, *shown))
         if old.spec.subject != new.spec.subject:
             first, second = (
-                each.settings() or {"script": "".join(file.name for file in each.files()[:1])}
-                for each in (old.spec.subject, new.spec.subject)
+                each.shown_settings() | {"script": "".join(file.name for file in each.subject.files()[:1])}
+                for each in (old.spec, new.spec)
             )
-            yield SCRIPT, Suspect("script", *_differing(list(first | second), first, second))
+            names = ["script", "args", *(old.spec.subject.settings() | new.spec.subject.settings())]
+            yield SCRIPT, Suspect("script", *_differing(names, first, second))
 
     def _unlinkable(self) -> list[str]:
         """The packages that keep no record of their files, and so can only come with their environment."""

@@ -34,7 +34,9 @@ class Conduct:
 
     `width` is how many of its threads and children were ready to run at once. It `has_helpers` if any but
     its main thread worked at all. It `hands_over` if they passed work to each other, or to a GPU, so often
-    that one core would change its time. `conflict` says why two runs of it would get in each other's way.
+    that one core would change its time. It `cannot_be_stopped` if some of its time would pass meanwhile: a
+    long wait, or the work of a GPU or of a child that has left its group.
+    `conflict` says why two runs of it would get in each other's way.
     `written` and `read` are files outside the protected folders.
     """
 
@@ -42,6 +44,7 @@ class Conduct:
     has_helpers: bool = False
     hands_over: bool = False
     watches_clock: bool = False
+    cannot_be_stopped: bool = False
     conflict: str = ""
     written: frozenset[str] = frozenset()
     read: frozenset[str] = frozenset()
@@ -65,6 +68,7 @@ def combined(conducts: Iterable[Conduct]) -> Conduct:
         has_helpers=any(each.has_helpers for each in seen),
         hands_over=any(each.hands_over for each in seen),
         watches_clock=any(each.watches_clock for each in seen),
+        cannot_be_stopped=any(each.cannot_be_stopped for each in seen),
         conflict=next((each.conflict for each in seen if each.conflict), ""),
         written=frozenset().union(*(each.written for each in seen)),
         read=frozenset().union(*(each.read for each in seen)),

@@ -26,7 +26,8 @@ def conduct_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> 
         # Polls may miss brief spells of parallel work, which on an idle machine the processor time shows.
         overlap = max(overlap, clocks.cpu - clocks.wall)
         width = max(width, 2)
-    is_parallel = overlap > NEGLIGIBLE_OVERLAP * (shortest or activity.seconds)
+    whole = shortest or activity.seconds
+    is_parallel = overlap > NEGLIGIBLE_OVERLAP * whole
     has_helpers = is_parallel or activity.has_helpers or bool(clocks and helpers_worked(clocks))
     hand_overs = clocks.waits * _HAND_OVER_SECONDS if clocks else 0
     return Conduct(
@@ -34,6 +35,7 @@ def conduct_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> 
         has_helpers=has_helpers,
         hands_over=has_helpers and hand_overs > NEGLIGIBLE_OVERLAP * activity.seconds,
         watches_clock=bool(clocks and watches_clock(clocks)),
+        cannot_be_stopped=not activity.ready or activity.long_waits_seconds > NEGLIGIBLE_OVERLAP * whole,
     )
 
 

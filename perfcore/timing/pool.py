@@ -68,6 +68,12 @@ class Forks:
         """Has them work at once. A `timeout` replaces both the usual one and each case's own."""
         for target, request in requests.items():
             self.workers[target].send(request)
+        return self.replies_to(requests, timeout)
+
+    def replies_to(
+        self, requests: Mapping[Target, Request[Reply]], timeout: float | None = None
+    ) -> dict[Target, Reply]:
+        """Wait for the replies to requests that have been sent."""
         replies = {}
         # In a fixed order, so that of two sides that fail the same one is always named.
         for target in (each for each in self.workers if each in requests):

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address
+from itertools import groupby
 from pathlib import Path
 
 import psutil
@@ -22,6 +23,7 @@ from perfcore.worker.system import LINUX
 
 _POLL_SECONDS = 0.001
 _SECONDS_BETWEEN_SNAPSHOTS = 0.05
+_LONG_WAIT_POLLS = 5
 _ANY_PORT = "any port"
 
 
@@ -41,6 +43,14 @@ class Activity:
     def overlap_seconds(self) -> float:
         """How much longer the work would have taken on one core."""
         return self.seconds * sum(max(0, count - 1) for count in self.ready) / max(1, len(self.ready))
+
+    @property
+    def long_waits_seconds(self) -> float:
+        """The time of the spells in which no thread was ready for several polls in a row."""
+        spells = (len(list(polls)) for count, polls in groupby(self.ready) if count == 0)
+        return (
+            self.seconds * sum(each for each in spells if each >= _LONG_WAIT_POLLS) / max(1, len(self.ready))
+        )
 
     @property
     def width(self) -> int:
@@ -110,6 +120,7 @@ class Probe:
                 self._seen[kind].add(subject)
         return Conduct(
             hands_over=bool(self._seen["gpu"]),
+            cannot_be_stopped=bool(self._seen["gpu"]) or len(self._seen["group"]) > 1,
             conflict=next(self._conflicts(), ""),
             written=frozenset(self._seen["write"]),
             read=frozenset(self._seen["read"]),
@@ -141,6 +152,7 @@ class Probe:
         """Note what these processes have open. Unlike the observer, this sees native code and any child."""
         for pid in pids:
             with suppress(OSError, psutil.Error):
+                self._seen["group"].add(str(os.getpgid(pid)))
                 if not LINUX or self._note_descriptors(pid):
                     self._note_sockets(pid)
 

@@ -1,6 +1,7 @@
 """A pair of what each fork gives only once: a first call, a whole program's time, peak memory."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from statistics import fmean
@@ -8,6 +9,7 @@ from statistics import fmean
 from perfcore.results.metrics import FIRST_CALL, MEMORY, Metric
 from perfcore.stats.turns import hands_over_often, waiting_share
 from perfcore.timing import stretches
+from perfcore.timing.alternating import LEAST_SECONDS, run_in_turns
 from perfcore.timing.conduct import Way
 from perfcore.timing.memory import children_watched
 from perfcore.timing.observing import conduct_in
@@ -21,6 +23,8 @@ from perfcore.worker.protocol import BuildResult, MetricValue, ReadMemory, ReadM
 _READING_SECONDS = 0.2
 # A shorter program is repeated anyway, and spans too few of the kernel's time slices.
 _LEAST_TO_SHARE = 0.1
+# Programs are alive together only if their peaks add up to less than this part of the free memory.
+_PART_OF_MEMORY = 0.7
 
 # For each target that is built, what one run of it gave.
 _Runs = dict[Target, SideRun]
@@ -28,7 +32,10 @@ _Runs = dict[Target, SideRun]
 
 @dataclass
 class ReadingRun(PairRun):
-    """The readings of a `metric`, one side at a time; or of programs that only compute, at once on a core."""
+    """The readings of a `metric`, one side at a time.
+
+    Programs that only compute run at once on one core, and other long ones take turns, if they allow that.
+    """
 
     metric: Metric = FIRST_CALL
     _serving: dict[Target, Target] = field(default_factory=dict)
@@ -59,7 +66,12 @@ class ReadingRun(PairRun):
         readings = defaultdict(list)
         while not repeats or (self.counts and self.metric is not MEMORY and watch.elapsed < _READING_SECONDS):
             shares = self._may_share()
-            runs = self._together() if shares else self._in_turn(len(repeats))
+            if shares:
+                runs = self._together()
+            elif self.pace.may_alternate and self.plan.programs_at_once:
+                runs = self._alternating()
+            else:
+                runs = self._in_turn(len(repeats))
             if runs:
                 repeats.append(runs)
                 for target, value in self._by_case(runs, shares).items():
@@ -116,8 +128,12 @@ class ReadingRun(PairRun):
                         computing[target] = clocks.cpu
                 self._finish(forks, target, run)
         all_compute = len(computing) == len(runs) and min(computing.values()) > _LEAST_TO_SHARE
-        if all_compute and self.cores.can_pin and self.metric is not MEMORY:
-            self.pace.alone = computing
+        peaks = sum(run.memory.peak for run in runs.values() if run.memory)
+        if self._is_program and self._is_timed and peaks < _PART_OF_MEMORY * self.cores.free_bytes():
+            if all_compute and self.cores.can_pin:
+                self.pace.alone = computing
+            if self.plan.first:
+                self.pace.is_worth_turns = min(run.build.first_call for run in runs.values()) > LEAST_SECONDS
         # Wall times are far noisier than those that will follow, and would only blur them.
         return {} if self._may_share() and not self.plan.first else runs
 
@@ -127,15 +143,26 @@ class ReadingRun(PairRun):
             order = self.order()
             requests = {target: target.build(self.claim.cores, shares_core=True) for target in order}
             builds = forks.ask_each(requests, self.timeout * len(order))
-            runs = {
-                t: SideRun(value, builds[t])
-                for t, value in forks.ask_all(ReadMetric(self.metric.name)).items()
-            }
-            for target, run in runs.items():
-                self._finish(forks, target, run)
+            runs = self._all_finished(forks, builds)
         shared = [builds[target].first_call for target in order]
         alone = [self.pace.alone.get(target, 0) for target in order]
         return runs if self.pace.bears_sharing or self.pace.check_sharing(shared, alone) else {}
+
+    def _alternating(self) -> _Runs:
+        """Run the programs in short turns, each on the cores that it would have alone."""
+        cores = self.claim.cores if self.way is Way.ONE_CORE else self.users_cores
+        with self.forked(self.targets) as forks:
+            requests = {target: target.build(cores) for target in self.balanced_order()}
+            with self.watching_cores(forks):
+                builds = run_in_turns(forks, requests, self.timeout, self.chance)
+            return self._all_finished(forks, builds)
+
+    def _all_finished(self, forks: Forks, builds: Mapping[Target, BuildResult]) -> _Runs:
+        values = forks.ask_all(ReadMetric(self.metric.name))
+        runs = {target: SideRun(value, builds[target]) for target, value in values.items()}
+        for target, run in runs.items():
+            self._finish(forks, target, run)
+        return runs
 
     def _observed(self, forks: Forks, target: Target) -> SideRun:
         probe = forks.workers[target].probe
@@ -169,6 +196,7 @@ class ReadingRun(PairRun):
         self.check_whole_reach(forks, target, run)
         if self.plan.first:
             run.code = self.code_digests(forks)[target]
+        if self.plan.first or self._is_program:
             run.memory = MemoryNote(forks.ask(target, ReadMemory()).peak)
         run.error = forks.tear_down(target, self.pace.conduct.has_helpers)
 

@@ -20,7 +20,7 @@ class MemoryNote:
 
 @dataclass
 class SideRun:
-    """What one side gave in one pair. Only a case's first pair has its `memory` and loaded `code`.
+    """What one side gave in one pair. Only a case's first pair has its loaded `code`, and a step's `memory`.
 
     `error` is the last line of one that it printed though it went on. `calls` were timed in a row.
     """
@@ -102,6 +102,8 @@ class Pace:
     bears_sharing: bool | None = None
     # Whether its calls are repeated after one setup. Every pair has to do as the first did.
     drops_setup: bool | None = None
+    # Whether it is a program that is long enough to take turns, and whose sides fit in memory together.
+    is_worth_turns: bool = False
 
     @property
     def conduct(self) -> Conduct:
@@ -119,6 +121,13 @@ class Pace:
         """Whether both sides may run at once on one core."""
         return self.way is Way.ONE_CORE and self.bears_sharing is not False and not self.conduct.watches_clock
 
+    @property
+    def may_alternate(self) -> bool:
+        """Whether each side's program may be stopped while the other has a turn."""
+        conduct = self.conduct
+        is_allowed = self.way is not Way.PLAIN and not (conduct.watches_clock or conduct.cannot_be_stopped)
+        return self.is_worth_turns and is_allowed
+
     def note(self, target: Target, conduct: Conduct) -> None:
         # A side that was given one core has no use for more, whatever it starts.
         if target.launcher.threads == 1 and not target.launcher.on_gpu:
@@ -129,7 +138,15 @@ class Pace:
     def learn(self, before: "Pace", after: "Pace") -> None:
         """Take over what a pair has changed in its own copy of the pace."""
         refuses_sharing = self.bears_sharing is False
-        for name in ("is_observed", "step", "calls", "alone", "bears_sharing", "drops_setup"):
+        for name in (
+            "is_observed",
+            "step",
+            "calls",
+            "alone",
+            "bears_sharing",
+            "drops_setup",
+            "is_worth_turns",
+        ):
             if getattr(after, name) != getattr(before, name):
                 setattr(self, name, getattr(after, name))
         if refuses_sharing:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from perfcore.results.cases import CaseResult
-from perfcore.stats.intervals import FEWEST_PAIRS
+from perfcore.stats.intervals import pairs_for_small_changes
+from perfcore.stats.verdicts import risk_of_case
 from perfcore.support.progress import bar, say
 from perfcore.support.units import format_duration, format_ratio, format_seconds
 from perfcore.timing.conduct import Reached, Way
@@ -219,16 +220,16 @@ class _Sampling:
     def _seconds_left(self) -> float:
         return self._deadline - self.cores.clock()
 
-    def _say_how_long(self, each: float) -> None:
-        assured = max(self.policy.assured_pairs, 1)
-        least = each * min(assured, FEWEST_PAIRS)
-        most = max(each * assured, self._seconds_left())
+    def _say_how_long(self, seconds_a_pair: float) -> None:
+        """After a program's first pair, tell the user what wait to expect."""
+        most = max(seconds_a_pair * self.policy.assured_pairs, self._seconds_left())
         if most < _WORTH_SAYING:
             return
-        span = dict.fromkeys(format_seconds(seconds, 2) for seconds in (least, most))
+        usual = seconds_a_pair * pairs_for_small_changes(risk_of_case(self.tallies[0].cases))
+        wait = f"about {format_duration(usual)} more, and at most" if 1.2 * usual < most else "up to"
         say(
-            f"One run of each side takes {format_seconds(each, 2)} in all, so this will take "
-            f"{' to '.join(span)} more."
+            f"A pair of runs takes {format_seconds(seconds_a_pair, 2)}, so a verdict will take {wait} "
+            f"{format_duration(most)}."
         )
 
     def _show_progress(self, case: OpenCase) -> None:

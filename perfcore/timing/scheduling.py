@@ -59,7 +59,8 @@ class OpenCase:
         self.pace.is_observed = not self.runs_users_code
         for target in targets:
             width = 1 if self.runs_users_code else target.launcher.threads
-            self.pace.note(target, Conduct(width, hands_over=target.launcher.on_gpu))
+            on_gpu = target.launcher.on_gpu
+            self.pace.note(target, Conduct(width, hands_over=on_gpu, cannot_be_stopped=on_gpu))
         for tally in self.tallies:
             tally.pace = self.pace
 

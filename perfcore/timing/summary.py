@@ -252,6 +252,7 @@ class Summary:
         loaded = zip(tally.comparison.targets, codes, strict=False)
         sources = (file for target, code in loaded for file in _editable_files(target, code.own_files))
         result = replace(result, cores=self._cores_of(tally), plain=tally.way is Way.PLAIN)
+        result = replace(result, may_alternate=tally.pace.may_alternate)
         return replace(result, sources=frozenset(sources), loaded=tuple(codes), exact=tally.is_exact)
 
     def _figures(self, tally: Tally) -> dict[str, CaseResult]:

@@ -23,8 +23,9 @@ from perfcore.support.units import format_bytes
 from perfcore.timing.printed import PrintedError, errors_in
 from perfcore.timing.probes import Probe
 from perfcore.worker import protocol
+from perfcore.worker.channel import Channel
 from perfcore.worker.isolation.private_files import MIRROR_NAME, NO_OVERLAY
-from perfcore.worker.protocol import END_FORK, SHOW_STACK, Channel, Ended, Exit, Fork, Message, Problem
+from perfcore.worker.protocol import END_FORK, SHOW_STACK, Ended, Exit, Fork, Message, Problem
 
 _READ_AFTER_START = ("ASV_COMMIT", "PERFCORE_PATHS", "PERFCORE_SCRATCH", "PERFCORE_PRELUDE", "PERFCORE_MARKS")
 # How long a fork may take over its exit handlers, and how long the worker may take to end one that does not.
@@ -234,6 +235,10 @@ class Worker:
         if forked or self._printed() > _OUTPUT_STALE:
             self.output()
         return reply
+
+    def is_busy_after(self, seconds: float) -> bool:
+        """Wait at most so long for a reply, and return whether there is nothing yet for `receive` to say."""
+        return not (self._channel.has_input(seconds) or self._abandoned or self._printed() > _OUTPUT_MOST)
 
     def abandon(self) -> None:
         """Makes a wait for this worker end soon. It is the one method that another thread may call."""

@@ -15,6 +15,7 @@ from typing import Any, Callable
 
 from . import frameworks, loaded, prelude, protocol, setups, system
 from .cases import BuiltCase, SkipCase, Unusable
+from .channel import Channel
 from .exits import flush_output
 from .forms import form_of
 from .hidden import hidden_packages
@@ -25,7 +26,7 @@ from .placement import Placement
 from .profiling import operators
 from .profiling.profiler import Profiler
 from .profiling.watch import Watcher
-from .protocol import CaseSpec, Channel, Message, Problem
+from .protocol import CaseSpec, Message, Problem
 from .reach import ReachWatch, Unwatched
 
 _LONGEST_REASON = 400

@@ -10,9 +10,10 @@ import marshal
 import os
 import sys
 from importlib.machinery import SourceFileLoader
-from time import perf_counter, process_time
+from time import process_time
 
 from . import prelude, system
+from .clocks import running_clock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ class ProcessWatch:
             self.launch: dict[str, Any] = marshal.load(stream)
         self._report = f"{launch}.{os.getpid()}"
         self._folder = os.getcwd()
+        self._clock = running_clock(self.launch["pause_log"])
         self._tracer: Any = None
         self._stopwatch: Any = None
         self.shell: Any = None
@@ -72,7 +74,9 @@ class ProcessWatch:
         if self.launch["stopwatch"]:
             from .programs.stopwatch import STOPWATCH, Stopwatch
 
-            self._stopwatch = vars(builtins)[STOPWATCH] = Stopwatch(**self.launch["stopwatch"])
+            self._stopwatch = vars(builtins)[STOPWATCH] = Stopwatch(
+                **self.launch["stopwatch"], clock=self._clock
+            )
         if self.launch["cells"]:
             self._start_notebook(*self.launch["cells"])
         if "PERFCORE_MIRROR" in os.environ:
@@ -84,8 +88,8 @@ class ProcessWatch:
             from .observer import Observer
 
             self._observer = Observer.start(os.environ["PERFCORE_OBSERVED"])
-        self._imports = _Imports(self._tracer, process_time if self.launch["shares_core"] else perf_counter)
-        self._process, self._start = os.getpid(), perf_counter()
+        self._imports = _Imports(self._tracer, process_time if self.launch["shares_core"] else self._clock)
+        self._process, self._start = os.getpid(), self._clock()
         self._traced_imports, self._imports_at_start = 0.0, 0.0
         self._own_seconds = process_time() - began
         self._clocks_at_start: dict[str, float] = _process_clocks() if self.shell else {}
@@ -121,7 +125,7 @@ class ProcessWatch:
             self._traced_imports += self._imports.seconds - self._imports_at_start
 
     def _write_report(self) -> None:
-        seconds = perf_counter() - self._start
+        seconds = self._clock() - self._start
         began = process_time()
         if os.getpid() != self._process:
             return

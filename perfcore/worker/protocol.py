@@ -1,4 +1,4 @@
-"""The messages between the host and a worker, and the pipes that carry them. Both ends import this file.
+"""The messages between the host and a worker. Both ends import this file.
 
 Each request has one reply: the type in its brackets, or a `Problem`, or `Ended`.
 """
@@ -6,9 +6,6 @@ Each request has one reply: the type in its brackets, or a `Problem`, or `Ended`
 from __future__ import annotations
 
 import json
-import os
-import select
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
@@ -141,7 +138,8 @@ class BuildResult(Message):
 class BuildCase(Request[BuildResult]):
     """Build the case on these cores, and make its first call.
 
-    Code that runs only once may be `traced`, or be timed by the processor because it `shares_core`.
+    Code that runs only once may be `traced`, or be timed by the processor because it `shares_core`. If it
+    is stopped now and then, the `pause_log` says for how long.
     """
 
     case: CaseSpec
@@ -149,6 +147,7 @@ class BuildCase(Request[BuildResult]):
     cores: Sequence[int] = ()
     traced: bool = False
     shares_core: bool = False
+    pause_log: str = ""
 
 
 @dataclass
@@ -466,42 +465,3 @@ def encode(message: object) -> str:
 
 def decode(text: str | bytes) -> Any:
     return json.loads(text, object_hook=lambda d: _TYPES[d.pop(_TAG)](**d) if _TAG in d else d)
-
-
-class Channel:
-    """One end of a pair of pipes, which carry a message on each line.
-
-    The folder `mirror` is removed from the start of every path that comes in, which leaves the user's own.
-    """
-
-    def __init__(self, incoming: int, outgoing: int, mirror: str = "") -> None:
-        self._mirror = json.dumps(mirror)[1:-1].encode()
-        self.incoming = incoming
-        self.outgoing = outgoing
-        self._unread = b""
-
-    def send(self, message: object) -> None:
-        # The first newline ends any line that a killed process left half written.
-        data = f"\n{encode(message)}\n".encode()
-        while data:
-            data = data[os.write(self.outgoing, data) :]
-
-    def receive(self, timeout: float | None = None) -> Any:
-        """The next message. Raises EOFError once the other end has gone, and TimeoutError."""
-        deadline = None if timeout is None else time.monotonic() + timeout
-        while True:
-            while b"\n" in self._unread:
-                line, _, self._unread = self._unread.partition(b"\n")
-                try:
-                    return decode(line.replace(self._mirror, b"") if self._mirror else line)
-                except ValueError:
-                    continue
-            if deadline is not None:
-                waiting = select.poll()
-                waiting.register(self.incoming)
-                if not waiting.poll(max(0.0, deadline - time.monotonic()) * 1000):
-                    raise TimeoutError
-            data = os.read(self.incoming, 1 << 16)
-            if not data:
-                raise EOFError
-            self._unread += data

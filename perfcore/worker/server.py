@@ -13,10 +13,11 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from . import loaded, prelude, system
+from .channel import Channel
 from .exits import flush_output, has_threads_to_wait_for, run_exit_handlers
 from .handlers import ForkState
 from .isolation.private_files import PrivateFiles
-from .protocol import END_FORK, SHOW_STACK, Channel, Discover, Ended, Fork, Message, Problem, StartWorker
+from .protocol import END_FORK, SHOW_STACK, Discover, Ended, Fork, Message, Problem, StartWorker
 from .reach import ReachWatch
 from .start import load_package
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfcore.worker import handlers, protocol
-from perfcore.worker.protocol import BuildCase, CaseSpec, Channel, Problem
+from perfcore.worker.channel import Channel
+from perfcore.worker.protocol import BuildCase, CaseSpec, Problem
 
 TEXTS = st.text(st.characters(), max_size=40)
 CASES = st.builds(CaseSpec, TEXTS, TEXTS, TEXTS, st.lists(TEXTS, max_size=3))

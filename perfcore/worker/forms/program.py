@@ -59,7 +59,7 @@ class ProgramForm(Form):
     def _whole(self, request: BuildCase) -> BuiltCase:
         # The traced run comes first, and fills the disk's cache for the one that gives the times.
         traced = self.run_once(request.case, traced=True) if request.traced else None
-        run = self.run_once(request.case, shares_core=request.shares_core)
+        run = self.run_once(request.case, shares_core=request.shares_core, pause_log=request.pause_log)
         whole = run.cpu if request.shares_core else run.wall - run.overhead
         whole = max(whole - run.own_seconds, run.wall / 100)
         stretches = _stretch_clocks(request.case, run) if run.stretches else {}

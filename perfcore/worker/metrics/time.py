@@ -43,6 +43,12 @@ def turn(case: BuiltCase, calls: int, lead_in: int = 0) -> Turn:
     return taken
 
 
+def single_call(case: BuiltCase) -> float:
+    """Return the seconds of one call. Unless it waits, any time that other programs took is left out."""
+    wall, cpu, waits = _timed(case, 1)
+    return wall if waits or not system.LINUX else min(wall, cpu)
+
+
 def _timed(case: BuiltCase, calls: int) -> tuple[float, float, int]:
     """Wall time, processor time with that of children that have ended, and how often a thread waited."""
     if case.between is None:

@@ -13,10 +13,10 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import Any, Callable
 
 from .. import prelude, start, system
+from ..clocks import running_clock
 from ..isolation.private_files import PrivateFiles
 from ..observer import Observer
 from ..protocol import CaseSpec, Turn
@@ -28,7 +28,13 @@ from .own_files import parsed_notebook, read_own_files
 from .stretches import MOST_STRETCHES, stretches_in
 
 # What `program_main.ProcessWatch` is told, unless a run says otherwise.
-_LAUNCH: dict[str, Any] = {"traced": False, "shares_core": False, "stopwatch": None, "cells": None}
+_LAUNCH: dict[str, Any] = {
+    "traced": False,
+    "shares_core": False,
+    "pause_log": "",
+    "stopwatch": None,
+    "cells": None,
+}
 _NO_INPUT = (
     ". It could not read standard input, since none was passed on to it. If it needs some, give that as a "
     "file: < FILE"
@@ -87,6 +93,7 @@ def run_process(
 ) -> ProgramRun:
     """Runs the `command` for a launch file. Of several interpreters, the one that ran longest reports."""
     unreadable = invocation.stdin == UNREADABLE
+    clock = running_clock(launch.get("pause_log", ""))
     if PrivateFiles.current:
         # This fork may have run the program before, as it does for a profile.
         PrivateFiles.current.reset()
@@ -101,7 +108,7 @@ def run_process(
             environment["OPENBLAS_THREAD_TIMEOUT"] = "4"
         with opened_input(invocation.stdin) as stdin:
             waits = resource.getrusage(resource.RUSAGE_CHILDREN).ru_nvcsw
-            before, began = system.children_seconds(), perf_counter()
+            before, began = system.children_seconds(), clock()
             # A program that starts in our own way watches its own reach, and a shell command cannot.
             with nullcontext() if invocation.command else Unwatched():
                 process = subprocess.Popen(command(file), stdin=stdin, cwd=invocation.folder, env=environment)
@@ -110,7 +117,7 @@ def run_process(
             finally:
                 # After an interruption, which the program has had too, it may still be cleaning up.
                 status = process.wait()
-            wall, after = perf_counter() - began, system.children_seconds()
+            wall, after = clock() - began, system.children_seconds()
             waits = resource.getrusage(resource.RUSAGE_CHILDREN).ru_nvcsw - waits
         reports = [_report_in(os.path.join(folder, name)) for name in os.listdir(folder) if name != "launch"]
     # A pipeline's status is only that of its last part.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from resource import RUSAGE_SELF, getrusage
-from time import perf_counter, process_time
+from time import process_time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +32,13 @@ class Stopwatch:
     `on_start` and `on_end` are for a tracer.
     """
 
-    def __init__(self, stretches: Sequence[Any], events: Sequence[Sequence[tuple[str, int]]]) -> None:
+    def __init__(
+        self,
+        clock: Callable[[], float],
+        stretches: Sequence[Any],
+        events: Sequence[Sequence[tuple[str, int]]],
+    ) -> None:
+        self._clock = clock
         self._totals = [_Total(*each) for each in stretches]
         self._events = [[(kind, self._totals[index]) for kind, index in each] for each in events]
         self._timeit: Any = None
@@ -41,7 +47,7 @@ class Stopwatch:
         self.on_end: Callable[[int], None] | None = None
 
     def __call__(self, point: int) -> None:
-        self._pass(perf_counter(), self._events[point], id(sys._getframe(1)), 1)
+        self._pass(self._clock(), self._events[point], id(sys._getframe(1)), 1)
 
     def __reduce__(self) -> Any:
         # In another process it is something that takes a number and does nothing.
@@ -78,7 +84,7 @@ class Stopwatch:
                 if self.on_end:
                     self.on_end(total.ends)
         now[1] = process_time()
-        now[0] = end = perf_counter()
+        now[0] = end = self._clock()
         self.own_seconds += end - wall
 
     def _cross(self, total: _Total, entering: bool) -> None:
@@ -97,7 +103,7 @@ class Stopwatch:
 
             def read() -> Any:
                 reading = clock()
-                self._pass(perf_counter(), events.pop() if events else (), 0, number)
+                self._pass(self._clock(), events.pop() if events else (), 0, number)
                 return reading
 
             timer.timer = read

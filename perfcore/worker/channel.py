@@ -1,0 +1,53 @@
+"""The pipes between the host and a worker. Both ends import this file."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import time
+from typing import Any
+
+from .protocol import decode, encode
+
+
+class Channel:
+    """One end of a pair of pipes, which carry a message on each line.
+
+    The folder `mirror` is removed from the start of every path that comes in, which leaves the user's own.
+    """
+
+    def __init__(self, incoming: int, outgoing: int, mirror: str = "") -> None:
+        self._mirror = json.dumps(mirror)[1:-1].encode()
+        self.incoming = incoming
+        self.outgoing = outgoing
+        self._unread = b""
+
+    def send(self, message: object) -> None:
+        # The first newline ends any line that a killed process left half written.
+        data = f"\n{encode(message)}\n".encode()
+        while data:
+            data = data[os.write(self.outgoing, data) :]
+
+    def receive(self, timeout: float | None = None) -> Any:
+        """The next message. Raises EOFError once the other end has gone, and TimeoutError."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while True:
+            while b"\n" in self._unread:
+                line, _, self._unread = self._unread.partition(b"\n")
+                try:
+                    return decode(line.replace(self._mirror, b"") if self._mirror else line)
+                except ValueError:
+                    continue
+            if deadline is not None and not self.has_input(deadline - time.monotonic()):
+                raise TimeoutError
+            data = os.read(self.incoming, 1 << 16)
+            if not data:
+                raise EOFError
+            self._unread += data
+
+    def has_input(self, seconds: float) -> bool:
+        """Wait at most so long for something to read, or for the other end to go."""
+        waiting = select.poll()
+        waiting.register(self.incoming)
+        return bool(waiting.poll(max(0.0, seconds) * 1000))
