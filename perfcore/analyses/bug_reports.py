@@ -54,7 +54,11 @@ def of_blame(found: Blame, mixtures: Mixtures, policy: SamplingPolicy) -> str:
         title = "No culprit was found"
     else:
         title = _NOT_MEASURED
-    blocks: list[Block] = [Paragraph(title, "title"), *found.result_blocks(found.cases)]
+    blocks: list[Block] = [
+        Paragraph(title, "title"),
+        *_one_patch_each(found.result_blocks(found.cases, whole_patch=True)),
+    ]
+    has_patch = any(each.proof and each.proof.patch for case in guilty for each in case.culprits)
     for case in (each for each in guilty if each.result.measured is TIME):
         about = question.only(case.result.name) if found.cases[1:] else question
         for culprit in case.culprits:
@@ -69,10 +73,31 @@ def of_blame(found: Blame, mixtures: Mixtures, policy: SamplingPolicy) -> str:
                 replace(side, spec=replace(side.spec, title=t)) for side, t in zip(sides, titles, strict=True)
             ]
             blocks += _explained(f"{case.result.name}: {culprit.sentence()[:-1]}", about, policy, sides)
+    if has_patch:
+        blocks = list(map(_unless_a_patch_indented, blocks))
     if not guilty:
         upgrade = mixtures.upgrade
         blocks.append(reproduction("blame", question, [upgrade.old, upgrade.new], found.comparison.cases))
     return _published(found, [*blocks, *_machine()])
+
+
+def _one_patch_each(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Leave out a patch that an earlier case has given, since `git apply` could not apply it twice."""
+    given = set()
+    for block in blocks:
+        patch = block.code if isinstance(block, Paragraph) and _is_patch(block) else ""
+        yield Paragraph("The same patch as above undoes it.") if patch in given else block
+        given |= {patch} - {""}
+
+
+def _unless_a_patch_indented(block: Block) -> Block:
+    """Make any other diff plain code, which is indented, so that `git apply` takes the whole report."""
+    is_other_diff = isinstance(block, Paragraph) and block.language == "diff" and not _is_patch(block)
+    return replace(block, language="") if isinstance(block, Paragraph) and is_other_diff else block
+
+
+def _is_patch(block: Paragraph) -> bool:
+    return block.language == "diff" and block.code.startswith("--- a/")
 
 
 def _explained(
@@ -82,7 +107,7 @@ def _explained(
     yield Paragraph(heading, "heading")
     policy = replace(USUAL_POLICY, threshold=asked.threshold, timeout=asked.timeout, jobs=asked.jobs)
     try:
-        *_, found = explain(question, policy, "all", sides)
+        *_, found = explain(question, policy, "safe", sides)
     except PerfcoreError as error:
         yield Paragraph(f"It could not be explained: {error}", "warning")
         return

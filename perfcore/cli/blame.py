@@ -21,6 +21,7 @@ _EXAMPLES = """
 """
 _BUDGET = "For the sides; a mixture gets up to half. Default: 20 s, and eight pairs if it needs them."
 _VERSIONS = "Search a culprit's releases for the first that is slow, and for a fix."
+_UNDO = "Find a culprit's guilty functions, by undoing their changes."
 
 
 @command("blame", _EXAMPLES)
@@ -33,6 +34,7 @@ def blame(
     with_terms: options.WithTerms = None,
     report: options.StepsReport = None,
     versions: Annotated[bool, typer.Option(help=_VERSIONS)] = True,
+    undo: Annotated[bool, typer.Option(help=_UNDO)] = True,
     threshold: options.ProjectThreshold = None,
     budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
     timeout: options.Timeout = "10m",
@@ -43,8 +45,9 @@ def blame(
     all_cases: options.AllCases = False,
     strict: options.Strict = False,
     junit: options.Junit = None,
+    html: options.Html = None,
 ) -> Iterable[Report]:
-    """Say which package made NEW slower, and which pin wins the time back.
+    """Say which package and which function made NEW slower, and what wins the time back.
 
     It measures mixtures of the two sides that their requirements allow. It exits 1 if NEW is slower.
     """
@@ -57,6 +60,7 @@ def blame(
     policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), jobs, plain)
 
     def write_report(found: "Blame", mixtures: "Mixtures") -> None:
+        options.write_page(html, found, "blame")
         if report:
             options.write_file(report, bug_reports.of_blame(found, mixtures, policy))
         if junit:
@@ -64,6 +68,6 @@ def blame(
 
     question = options.question(context, *sides_and_script([old, new, script]), patterns, with_terms)
     question, settings = completed(question)
-    options.require_writable(question, report, junit)
+    options.require_writable(question, report, junit, html)
     policy = policy_for_project(policy, settings, threshold is not None, all_cases)
-    return blame_sides(question, policy, strict, versions, write_report)
+    return blame_sides(question, policy, strict, versions, undo, write_report)

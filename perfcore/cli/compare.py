@@ -42,6 +42,7 @@ def compare(
     strict: options.Strict = False,
     shard: options.Shard = "1/1",
     junit: options.Junit = None,
+    html: options.Html = None,
 ) -> Iterator[Report]:
     """Say whether NEW is slower than OLD, and exit 1 if so.
 
@@ -59,10 +60,11 @@ def compare(
     )
     question = options.question(context, *sides_and_script([old, new, script]), patterns, with_terms)
     question, settings = completed(question)
-    options.require_writable(question, junit)
+    options.require_writable(question, junit, html)
     policy = policy_for_project(policy, settings, threshold is not None, all_cases)
     for report in compare_sides(question, policy, strict, share):
         yield report
+    options.write_page(html, report, "compare")
     if junit:
         from perfcore.analyses.compare.junit import junit_text
 

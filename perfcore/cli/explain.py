@@ -22,11 +22,13 @@ _EXAMPLES = """
 """
 _BUDGET = "For the comparison, and again for the profiles. Default: 20 s, and eight pairs if it needs them."
 _SWITCHES = (
-    "Those to try: the known ones, those found in what NEW consults, or the former and then the latter."
+    "Those to try: the known ones, those found in what NEW consults, or both (safe). Found ones are tried "
+    "only where NEW can be kept from the network and your files, unless you choose all."
 )
 
 
 class SwitchChoice(StrEnum):
+    safe = "safe"
     all = "all"
     known = "known"
     found = "found"
@@ -41,9 +43,9 @@ def explain(
     patterns: options.Patterns = None,
     with_terms: options.WithTerms = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a bug report.")] = None,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a flame graph.")] = None,
+    html: options.Html = None,
     trials: Annotated[bool, typer.Option(help="Measure remedies, and swap dependencies.")] = True,
-    switches: Annotated[SwitchChoice, typer.Option(help=_SWITCHES)] = SwitchChoice.all,
+    switches: Annotated[SwitchChoice, typer.Option(help=_SWITCHES)] = SwitchChoice.safe,
     threshold: options.Threshold = "2%",
     budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
     timeout: options.Timeout = "10m",
@@ -57,7 +59,6 @@ def explain(
     from perfcore.analyses import explain as analysis
     from perfcore.analyses.bug_reports import of_explanation
     from perfcore.analyses.everyday import completed, with_suite
-    from perfcore.analyses.explain.flame import flame_page
 
     words = words or []
     has_script = len(words) == 3 or any(looks_like_script(w) and not names_release(w) for w in words[-1:])
@@ -68,7 +69,6 @@ def explain(
             "explain takes two sides and a script at most. Quote a side that has spaces, and put a "
             "program's arguments after --."
         )
-    files = {path: make for path, make in ((report, of_explanation), (html, flame_page)) if path}
     limits = options.limits(threshold, budget, timeout)
     policy = analysis.USUAL_POLICY.asked(*limits, jobs=jobs, plain=plain)
     question = options.question(context, sides, script, patterns, with_terms)
@@ -76,8 +76,9 @@ def explain(
         question = with_suite(replace(question, sides=sides or ["current"]))
     else:
         question, _ = completed(question)
-    options.require_writable(question, *files)
+    options.require_writable(question, report, html)
     for found in analysis.explain(question, policy, switches.value if trials else None):
         yield found
-    for path, make in files.items():
-        options.write_file(path, make(found))
+    options.write_page(html, found, "explain")
+    if report:
+        options.write_file(report, of_explanation(found))

@@ -12,6 +12,7 @@ import typer
 
 from perfcore.analyses.question import Question
 from perfcore.releases.frameworks import FRAMEWORKS
+from perfcore.reports.model import Report
 from perfcore.results.metrics import METRICS
 from perfcore.subjects.scripts import script_forms
 from perfcore.subjects.standard_input import StandardInput
@@ -65,6 +66,9 @@ AllCases = Annotated[
     bool, typer.Option("--all-cases", help="Time the cases that the change does not reach, too.")
 ]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdicts as JUnit XML.")]
+Html = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write one web page, to send to others.")
+]
 # Every command that takes a script takes these in its place.
 SCRIPT_OPTIONS = {
     "module": Annotated[
@@ -122,6 +126,13 @@ def require_writable(asked: Question, *paths: Path | None) -> None:
 def write_file(path: Path, text: str) -> None:
     write_whole(path, text)
     say(f"Wrote {path}")
+
+
+def write_page(path: Path | None, report: Report, command: str) -> None:
+    if path:
+        from perfcore.reports.page import render_page
+
+        write_file(path, render_page(report, f"perfcore {command}"))
 
 
 def question(

@@ -1,7 +1,7 @@
 """A virtual environment whose packages are links to those of others. It takes no time and no room to make."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from perfcore.environments.building import make_empty
@@ -17,10 +17,7 @@ def linked_environment(
     make_empty(python.resolve(), folder)
     (site,) = folder.glob("lib/*/site-packages")
     for package in packages:
-        for entry in package.entries:
-            for parent in reversed(Path(entry).parents[:-1]):
-                _open(site / parent)
-            _place(site / entry, package.folder / entry)
+        linked_copy(site, package.folder, package.entries, {})
         for file in (package.folder / each for each in package.files if each.startswith("../")):
             if file.parent.name == "bin" and file.is_file():
                 _place_command(folder / "bin" / file.name, Path(os.path.normpath(file)))
@@ -29,6 +26,24 @@ def linked_environment(
         if not os.path.lexists(site / source.name):
             _place(site / source.name, source)
     return folder / "bin" / "python"
+
+
+def linked_copy(folder: Path, source: Path, entries: Iterable[str], replaced: Mapping[str, bytes]) -> None:
+    """Fill a folder with links to these entries of the `source`, except for the files that are `replaced`."""
+    for entry in entries:
+        _open_above(folder, entry)
+        _place(folder / entry, source / entry)
+    for name, contents in replaced.items():
+        _open_above(folder, name)
+        file = folder / name
+        for stale in (file, *file.parent.glob(f"{_BYTECODE}/{file.stem}.*.pyc")):
+            stale.unlink()
+        file.write_bytes(contents)
+
+
+def _open_above(top: Path, name: str) -> None:
+    for parent in reversed(Path(name).parents[:-1]):
+        _open(top / parent)
 
 
 def _place(link: Path, source: Path) -> None:

@@ -10,17 +10,32 @@ from packaging.version import Version
 
 from perfcore.support.errors import PerfcoreError
 
+Sign = Literal[
+    "hashing",
+    "xla",
+    "kernels",
+    "threads",
+    "spare cores",
+    "collection",
+    "page faults",
+    "data loading",
+    "modules",
+]
+
 
 @dataclass(frozen=True)
 class Switch:
-    """A setting that `explain` tries `when` the time goes to hashing tensors, to XLA, or to long kernels.
+    """A change that `explain` tries `when` a profile shows a sign. `analyses/explain/remedies.py` has those.
 
-    It is a line of `code`, or a `variable` with its value. A value that is a flag joins those already set.
+    It is some `code` that runs first, some `variables` with their values, or a number of `threads`. A value
+    that is a flag joins those already set. The `label` tells the user what to do, if the change does not.
     """
 
-    when: Literal["hashing", "xla", "kernels"]
+    when: Sign
     code: str = ""
-    variable: tuple[str, str] | None = None
+    variables: tuple[tuple[str, str], ...] = ()
+    threads: int = 0
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -85,8 +100,29 @@ def _jax_for_cpu_only(packages: Mapping[str, str]) -> str | None:
     return "jaxlib" if "+" not in packages.get("jaxlib", "+") and not has_plugin else None
 
 
-_OLD_XLA_RUNTIME = Switch("xla", variable=("XLA_FLAGS", "--xla_cpu_use_thunk_runtime=false"))
+_OLD_XLA_RUNTIME = Switch("xla", variables=(("XLA_FLAGS", "--xla_cpu_use_thunk_runtime=false"),))
 _TENSORFLOW_COMPILES = "import tensorflow as tf; tf.function(lambda x: x + x, jit_compile=True)(tf.ones(1))"
+_TORCH_LOADS_IN_WORKERS = """
+from torch.utils.data import DataLoader
+usual = DataLoader.__init__
+def with_workers(loader, *arguments, **keywords):
+    if len(arguments) < 6 and not keywords.get("num_workers"):
+        keywords["num_workers"] = 2
+    usual(loader, *arguments, **keywords)
+DataLoader.__init__ = with_workers
+"""
+# The model is the first module with parameters that is called. Its runs share a cache, as the user's would.
+_TORCH_COMPILES_THE_MODEL = """
+import os, torch
+os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(os.environ["PERFCORE_SCRATCH"], "inductor")
+usual = torch.nn.Module.__call__
+def compiling(module, *arguments, **keywords):
+    if list(module.parameters()):
+        torch.nn.Module.__call__ = usual
+        module.compile()
+    return usual(module, *arguments, **keywords)
+torch.nn.Module.__call__ = compiling
+"""
 _TABLE = (
     Framework(
         "tensorflow",
@@ -109,7 +145,7 @@ _TABLE = (
             Switch("hashing", "import tensorflow as tf\ntf.compat.v1.disable_tensor_equality()"),
             _OLD_XLA_RUNTIME,
             # Which of the two is the default depends on the release and the processor.
-            *(Switch("kernels", variable=("TF_ENABLE_ONEDNN_OPTS", value)) for value in "01"),
+            *(Switch("kernels", variables=(("TF_ENABLE_ONEDNN_OPTS", value),)) for value in "01"),
         ),
         flag_variables=dict.fromkeys(["XLA_FLAGS", "TF_XLA_FLAGS"], _TENSORFLOW_COMPILES),
     ),
@@ -127,7 +163,11 @@ _TABLE = (
         # Its own index has only local versions, such as 2.13.0+cu128.
         gpu_requirement=lambda version: f"torch=={version},!={version}+cpu",
         cpu_only=lambda packages: "torch" if "+cpu" in packages.get("torch", "") else None,
-        switches=(Switch("kernels", "import torch\ntorch.backends.mkldnn.enabled = False"),),
+        switches=(
+            Switch("kernels", "import torch\ntorch.backends.mkldnn.enabled = False"),
+            Switch("data loading", _TORCH_LOADS_IN_WORKERS, label="DataLoader(..., num_workers=2)"),
+            Switch("modules", _TORCH_COMPILES_THE_MODEL, label="model.compile()"),
+        ),
     ),
     Framework(
         "jax",

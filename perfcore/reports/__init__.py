@@ -2,6 +2,7 @@
 
 A format's module has `render(report, blocks) -> str`. Unless it is the default, `terminal`, it also has a
 `HELP` line, and every command gets a flag of its name. With `STREAMS`, it may be given the blocks in parts.
+`page` is apart from those, since it goes to a file beside the usual output.
 """
 
 import importlib
@@ -16,7 +17,9 @@ from perfcore.support.progress import run_warnings, write_line
 
 
 def optional_formats() -> dict[str, ModuleType]:
-    names = (each.name for each in pkgutil.iter_modules(__path__) if each.name not in ("model", "terminal"))
+    names = (
+        each.name for each in pkgutil.iter_modules(__path__) if each.name not in ("model", "terminal", "page")
+    )
     return {name: importlib.import_module(f"{__name__}.{name}") for name in names}
 
 

@@ -1,7 +1,7 @@
 """The model that every output format prints. All its strings are plain text, which a format escapes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -37,6 +37,32 @@ class Paragraph:
 Block = Table | Paragraph
 
 
+@dataclass(frozen=True)
+class FlameBox:
+    """A function in a flame graph, with its `seconds` on the slower side or the only one.
+
+    It has `other_seconds` only if there is a faster side, and that ran it too.
+    """
+
+    title: str
+    place: str
+    kind: Literal["own", "library", "native"]
+    seconds: float
+    other_seconds: float | None
+    callees: Sequence["FlameBox"]
+
+
+@dataclass(frozen=True)
+class RatioRow:
+    """A row of a plot. Without an interval, `low` and `high` are the ratio itself."""
+
+    name: str
+    ratio: float
+    low: float
+    high: float
+    verdict: str
+
+
 class Report(ABC):
     """What an analysis has found. A long one yields ever fuller reports, of which the last is final."""
 
@@ -54,6 +80,14 @@ class Report(ABC):
     def settled_blocks(self) -> Iterable[Block]:
         """The first of `blocks`, as far as no later report will change them."""
         return ()
+
+    def ratios(self) -> Sequence[RatioRow]:
+        """What a page plots."""
+        return ()
+
+    def graphs(self) -> Mapping[str, FlameBox]:
+        """The flame graphs of a page, by their titles."""
+        return {}
 
     def errors(self) -> Sequence[str]:
         """What went wrong without stopping the rest."""

@@ -29,7 +29,7 @@ def changes_between(old: PreparedSide, new: PreparedSide, loaded: Sequence[Seque
 
     `loaded` has, for each side, the files that importing the script loads, if it has been imported.
     """
-    folders = _code_folders(old), _code_folders(new)
+    folders = code_folders(old), code_folders(new)
     has_other_packages = old.environment.python != new.environment.python
     # Whoever compares a side with itself wants to see the noise.
     is_itself = folders[0] == folders[1] and not has_other_packages
@@ -72,7 +72,8 @@ def _run_alike(old: PreparedSide, new: PreparedSide) -> bool:
     return has_one_subject and has_one_python and specs[0].settings == specs[1].settings
 
 
-def _code_folders(side: PreparedSide) -> list[Path]:
+def code_folders(side: PreparedSide) -> list[Path]:
+    """Return the folders that hold the side's own code."""
     if side.side.spec.subject.publishable:
         return [side.launcher.package / "workloads", *side.side.paths]
     # An application is copied with its whole repository, from which it may use any file.

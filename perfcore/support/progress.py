@@ -133,8 +133,12 @@ def warn(message: str) -> None:
 
 def detail(message: str) -> None:
     """Says it only under --verbose."""
-    if os.environ.get(VERBOSE):
+    if is_verbose():
         say(message)
+
+
+def is_verbose() -> bool:
+    return bool(os.environ.get(VERBOSE))
 
 
 def is_styled(stream: TextIO) -> bool:

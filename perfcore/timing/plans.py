@@ -62,10 +62,10 @@ class Target:
     launcher: Launcher
     case: CaseRef
 
-    def build(self, cores: list[int], traced: bool = False, shares_core: bool = False) -> BuildCase:
+    def build(self, cores: list[int], shares_core: bool = False) -> BuildCase:
         """The request to build it on as many of these cores as it has threads."""
         return BuildCase(
-            self.case.spec, self.launcher.seed, cores[: self.launcher.threads], traced, shares_core
+            self.case.spec, self.launcher.seed, cores[: self.launcher.threads], shares_core=shares_core
         )
 
 

@@ -13,7 +13,7 @@ from typing import Any, Callable
 
 from . import coroutines, frameworks, system, values
 from .pending import PendingWork, waiting_for_result
-from .protocol import BuildResult, OwnMetric, RawProfile
+from .protocol import BuildResult, OwnMetric, RawProfile, Samples
 
 # Python 3.12 starts with a few hundred objects frozen.
 _FROZEN_BY_PYTHON = 1000
@@ -33,7 +33,7 @@ class BuiltCase:
 
     Whoever times calls of `step` adds the wait for the `pending` work that they leave.
     Code that runs only once leaves the `parts` of its time, its peak memory, the files of its modules, and
-    its `profile` if it was traced.
+    its `profile` if it was traced, or its `samples`.
 
     `inputs` gives the data that `between` prepares, unless it must run anyway; it takes `setup_seconds`.
     `many_steps` makes a number of calls more cheaply than one by one. A step that measures something itself
@@ -49,6 +49,7 @@ class BuiltCase:
     peak_memory: int = 0
     module_files: dict[str, str] = field(default_factory=dict)
     profile: RawProfile | None = None
+    samples: Samples | None = None
     pending: PendingWork = field(default_factory=PendingWork)
     inputs: Callable[[], list[Any]] | None = None
     setup_seconds: float = 0

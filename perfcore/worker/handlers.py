@@ -207,7 +207,7 @@ _HANDLERS: dict[type, Callable[[ForkState, Any], object]] = {
     protocol.GetProfile: ForkState.get_profile,
     protocol.ProfileOperators: lambda fork, request: operators.profile(fork.case, request.calls),
     protocol.Watch: ForkState.start_watch,
-    protocol.ReadElsewhere: lambda fork, request: fork.watch.elsewhere(request.is_program),
+    protocol.ReadSamples: lambda fork, _: fork.case.samples or fork.watch.samples(),
     protocol.ReadLineTimes: lambda fork, _: fork.watch.line_times(),
     protocol.AllowTracing: lambda _, request: system.allow_tracing_by(request.pid),
     protocol.ReadFigures: ForkState.read_figures,

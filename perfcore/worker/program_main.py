@@ -77,6 +77,7 @@ class ProcessWatch:
             self._stopwatch = vars(builtins)[STOPWATCH] = Stopwatch(
                 **self.launch["stopwatch"], clock=self._clock
             )
+            self._stopwatch.keeps_spans = bool(self.launch["samples"])
         if self.launch["cells"]:
             self._start_notebook(*self.launch["cells"])
         if "PERFCORE_MIRROR" in os.environ:
@@ -90,7 +91,6 @@ class ProcessWatch:
             self._observer = Observer.start(os.environ["PERFCORE_OBSERVED"])
         self._imports = _Imports(self._tracer, process_time if self.launch["shares_core"] else self._clock)
         self._process, self._start = os.getpid(), self._clock()
-        self._traced_imports, self._imports_at_start = 0.0, 0.0
         self._own_seconds = process_time() - began
         self._clocks_at_start: dict[str, float] = _process_clocks() if self.shell else {}
         atexit.register(self._write_report)
@@ -116,29 +116,29 @@ class ProcessWatch:
 
     def _stretch_starts(self) -> None:
         if not sys.getprofile():
-            self._imports_at_start = self._imports.seconds
             self._tracer.resume(at_top=True)
 
     def _stretch_ends(self, count: int) -> None:
         if count >= self.launch["last_end"] and sys.getprofile():
             sys.setprofile(None)
-            self._traced_imports += self._imports.seconds - self._imports_at_start
 
     def _write_report(self) -> None:
         seconds = self._clock() - self._start
         began = process_time()
         if os.getpid() != self._process:
             return
-        found: Any = {"imports": self._imports.seconds, "inside": seconds}
+        found: Any = {"imports": self._imports.seconds, "inside": seconds, "pid": self._process}
+        found["span"] = self._start, self._start + seconds
         error = getattr(sys, "last_value", None)
         # Whoever reads from a pipe may leave early.
         found["raised"] = type(error).__name__ if error and not isinstance(error, BrokenPipeError) else ""
         found["bad_descriptor"] = getattr(error, "errno", None) == errno.EBADF
         if self._tracer:
             sys.setprofile(None)
-            found.update(trace=self._tracer.encoded_report(), stretch_imports=self._traced_imports)
+            found["trace"] = self._tracer.encoded_report()
         if self._stopwatch:
             found.update(stretches=self._stopwatch.totals(), overhead=self._stopwatch.own_seconds)
+            found["spans"] = self._stopwatch.spans()
         if self._observer:
             found["clock_reads"] = self._observer.clock_reads
         if self.shell:

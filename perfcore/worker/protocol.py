@@ -139,7 +139,8 @@ class BuildCase(Request[BuildResult]):
     """Build the case on these cores, and make its first call.
 
     Code that runs only once may be `traced`, or be timed by the processor because it `shares_core`. If it
-    is stopped now and then, the `pause_log` says for how long.
+    is stopped now and then, the `pause_log` says for how long. A `sampled_run` has a number, by which all
+    the cases of one program share it.
     """
 
     case: CaseSpec
@@ -148,6 +149,7 @@ class BuildCase(Request[BuildResult]):
     traced: bool = False
     shares_core: bool = False
     pause_log: str = ""
+    sampled_run: int = 0
 
 
 @dataclass
@@ -364,7 +366,8 @@ class RawProfile(Message):
 
     `nodes` are the call tree, callers first: the caller's index, the function's, its own seconds, and the
     number of gaps between events in those, each lengthened by about `gap_cost`. `calls` and `lines` go by
-    function. `outside` is time in no function: imports, the interpreter's start, garbage collection.
+    function. Beside `plain` the steps spent some seconds on garbage `collection`, and for `shared` seconds
+    they waited or had help from other threads or children. Their `kernel_share` was in the system.
     Each of the `call_sites` has a caller, a function that it calls, a line at which it does, and how often.
     """
 
@@ -376,18 +379,19 @@ class RawProfile(Message):
     modules: list[str]
     notes: FrameworkNotes
     plain: float = 0
-    outside: dict[str, float] = field(default_factory=dict)
+    collection: float = 0
+    shared: float = 0
+    kernel_share: float = 0
     samples: list[tuple[Sequence[int], float]] = field(default_factory=list)
     lines: list[float] = field(default_factory=list)
     bytes_grown: float = 0
     objects_grown: float = 0
     call_sites: list[Sequence[int]] = field(default_factory=list)
-    has_threads: bool = False
     quoting = ("notes",)
 
 
 @dataclass
-class GetProfile(Request[RawProfile]):
+class GetProfile(Request["RawProfile | None"]):
     """Finish the profile, and with `memory` also see whether that grows. The next starts afresh."""
 
     memory: bool = False
@@ -421,23 +425,40 @@ class Watch(Request[None]):
 
 
 @dataclass
-class Elsewhere(Message):
-    """The work of other threads and processes during `seconds`, for `idle` of which the step's thread waited.
+class SampledStack(Message):
+    """The seconds that belong to a stack, which has each function's index and line, the outermost first.
 
-    Each of the `stacks` has whether it is another process's, its functions' indexes, and processor seconds.
+    Its `place` is "thread", "child", "lock" or "collection", or nothing for the main thread's own time.
     """
 
-    functions: list[Function]
-    stacks: list[tuple[bool, Sequence[int], float]]
+    place: str
+    frames: Sequence[Sequence[int]]
+    is_native: bool
     seconds: float
-    idle: float
 
 
 @dataclass
-class ReadElsewhere(Request[Elsewhere]):
-    """Say what `Watch("threads")` has seen since the last such request. A program's step is in a child."""
+class Samples(Message):
+    """What a `count` of samples of all threads and children show of some timed code.
 
-    is_program: bool
+    Each of the `periods` has its seconds, and those that threads worked, waited for a core, and all slept.
+    A program also has its `modules`, its `kernel_share`, and the seconds of its run `outside` the samples.
+    """
+
+    functions: list[Function]
+    stacks: list[SampledStack]
+    count: int
+    periods: list[list[float]]
+    notes: FrameworkNotes
+    processes_started: int = 0
+    threads_started: int = 0
+    modules: Sequence[str] = ()
+    kernel_share: float = 0
+    outside: dict[str, float] = field(default_factory=dict)
+
+
+class ReadSamples(Request[Samples]):
+    """Give a program's sampled run, or what `Watch("threads")` has seen since the last such request."""
 
 
 class ReadLineTimes(Request["list[tuple[str, int, int, float]]"]):

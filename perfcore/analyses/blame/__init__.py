@@ -43,6 +43,7 @@ def blame(
     metric: str = "time",
     jobs: int | None = None,
     versions: bool = True,
+    undo: bool = True,
     plain: bool = False,
     all_cases: bool = False,
 ) -> Blame:
@@ -57,7 +58,7 @@ def blame(
     limits = USUAL_POLICY.threshold if threshold is None else threshold, budget, timeout
     policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), jobs, plain)
     policy = policy_for_project(policy, settings, threshold is not None, all_cases)
-    return deque(blame_sides(question, policy, strict, versions), maxlen=1).pop()
+    return deque(blame_sides(question, policy, strict, versions, undo), maxlen=1).pop()
 
 
 def blame_sides(
@@ -65,10 +66,12 @@ def blame_sides(
     policy: SamplingPolicy,
     strict: bool = False,
     versions: bool = True,
+    undo: bool = True,
     afterwards: Callable[[Blame, Mixtures], None] = lambda *_: None,
 ) -> Iterator[Blame]:
     """Yields the findings so far. With `versions`, each culprit's releases are searched too.
 
+    With `undo`, so are its changed functions.
     `afterwards` is called with the last, while its mixtures still exist.
     """
     resolved = resolve(question.each_side())
@@ -86,7 +89,7 @@ def blame_sides(
         for place, (each, result) in enumerate(zip(planned, results, strict=True)):
             yield (report := replace(report, finished=place))
             compared = MixtureComparisons(mixtures, each, result, policy)
-            for blamed in CaseBlame(compared, each, result, earlier, policy.timeout).stages(versions):
+            for blamed in CaseBlame(compared, each, result, earlier, policy).stages(versions, undo):
                 cases = [*report.cases[:place], blamed, *report.cases[place + 1 :]]
                 yield (report := replace(report, cases=cases))
         yield (report := replace(report, finished=len(planned)))

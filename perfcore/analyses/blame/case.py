@@ -1,4 +1,4 @@
-"""What `blame` does for one case: it finds the culprits, then their releases, and then the pin."""
+"""What `blame` does for one case: it finds the culprits, their releases, the pin and their functions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,12 +9,15 @@ from perfcore.analyses.blame.releases import ReleaseSearch, SlowReleases
 from perfcore.analyses.blame.report import Blamed, Culprit
 from perfcore.analyses.blame.search import CulpritSearch, Ends, Findings, Located
 from perfcore.analyses.blame.suspicion import loaded_suspects, notable_in, suspicion_of
+from perfcore.analyses.blame.undoing import Undoing
 from perfcore.results.cases import CaseResult
+from perfcore.results.metrics import TIME
 from perfcore.sides.mixtures import Mixture
-from perfcore.sides.upgrade import PYTHON, Upgrade
+from perfcore.sides.upgrade import PROJECT, PYTHON, Upgrade
 from perfcore.stats.implications import Names
 from perfcore.support.errors import PerfcoreError
 from perfcore.timing.plans import PlannedComparison
+from perfcore.timing.policy import SamplingPolicy
 
 
 @dataclass(frozen=True)
@@ -25,14 +28,14 @@ class CaseBlame:
     planned: PlannedComparison
     result: CaseResult
     earlier: dict[str, SlowReleases | None]
-    timeout: float
+    policy: SamplingPolicy
 
     @property
     def upgrade(self) -> Upgrade:
         return self.compared.mixtures.upgrade
 
-    def stages(self, versions: bool) -> Iterator[Blamed]:
-        """Yields its culprits, and then those with their releases and the pin."""
+    def stages(self, versions: bool, undo: bool) -> Iterator[Blamed]:
+        """Yields its culprits, and then those with their releases, the pin, and their guilty functions."""
         if not self.result.pairs:
             return
         loaded = loaded_suspects(self.upgrade, self.result)
@@ -52,13 +55,29 @@ class CaseBlame:
             replace(each, releases=releases.get(n)) for n, each in zip(names, blamed.culprits, strict=True)
         ]
         yield (blamed := replace(blamed, culprits=culprits))
-        yield replace(blamed, pin=measured_pin(self.compared, names, releases))
+        yield (blamed := replace(blamed, pin=measured_pin(self.compared, names, releases)))
+        if undo:
+            yield replace(blamed, culprits=list(map(self._with_proof, names, culprits)))
+
+    def _with_proof(self, name: str, culprit: Culprit) -> Culprit:
+        has_source = (
+            (name == PROJECT or name in self.upgrade.packages) and culprit.suspect.old and culprit.suspect.new
+        )
+        step = culprit.releases or culprit
+        has_both = name != PROJECT or all(self.compared.mixtures.side(each).paths for each in step.span)
+        if not (has_source and has_both) or self.result.measured is not TIME or self.planned.own_metric:
+            return culprit
+        return replace(
+            culprit, proof=Undoing(self.compared, name, step.span, step.result, self.policy).proof()
+        )
 
     def _findings(self, loaded: Names) -> Findings:
         upgrade, result, every = self.upgrade, self.result, frozenset(self.upgrade.suspects)
         is_slower = result.verdict == "slower"
         # One suspect needs no ranking, and has nothing to hide behind.
-        suspicion = suspicion_of(upgrade, self.planned, result, self.timeout) if len(loaded) > 1 else {}
+        suspicion = (
+            suspicion_of(upgrade, self.planned, result, self.policy.timeout) if len(loaded) > 1 else {}
+        )
         # Another case's culprit comes early too.
         suspicion = dict.fromkeys(self.earlier, max([*suspicion.values(), 0]) / 2) | suspicion
         notable = notable_in(suspicion, result)

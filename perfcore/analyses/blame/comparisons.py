@@ -88,9 +88,9 @@ class MixtureComparisons:
 
     def _plan(self, span: Span, batch: SideBatch) -> Planned:
         old, new = map(self.mixtures.side, span)
-        return batch.planned(old, new, {self._planned.name: (self._case(span[0]), self._case(span[1]))})
+        return batch.planned(old, new, {self._planned.name: (self.case_on(span[0]), self.case_on(span[1]))})
 
-    def _case(self, mixture: Mixture) -> CaseRef:
+    def case_on(self, mixture: Mixture) -> CaseRef:
         """The case as the side has it from which the mixture has its script."""
         old, new = (target.case for target in self._planned.targets)
         suspects = self.mixtures.upgrade.suspects
@@ -110,7 +110,7 @@ class MixtureComparisons:
         named = sorted((name for name in places if places[name] >= 0), key=lambda name: -places[name])
         if mixture not in self._broken:
             self._broken[mixture] = BrokenMixture(mixture, " ".join(reason.split()), named)
-            say(f"A mixture does not run, and is gone round: {self._broken[mixture].reason[:200]}")
+            say(f"A mixture does not run, and is skipped: {self._broken[mixture].reason[:200]}")
 
     def _described(self, span: Span) -> str:
         """What differs between the two."""

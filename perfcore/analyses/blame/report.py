@@ -6,9 +6,10 @@ from typing import Any
 
 from perfcore.analyses.blame.comparisons import Span
 from perfcore.analyses.blame.pins import ESTIMATE_KEYS, MeasuredPin
+from perfcore.analyses.blame.proof import Proof
 from perfcore.analyses.blame.releases import SlowReleases
 from perfcore.analyses.compare.report import Comparison
-from perfcore.reports.model import Block, Paragraph, Report, Table
+from perfcore.reports.model import Block, FlameBox, Paragraph, RatioRow, Report, Table
 from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import TIME
 from perfcore.sides.upgrade import Suspect
@@ -30,10 +31,11 @@ class Culprit:
     together: list[str]
     only_with: list[str] = field(default_factory=list)
     releases: SlowReleases | None = None
+    proof: Proof | None = None
 
     def as_json(self) -> dict[str, Any]:
         found = asdict(self.suspect) | self.result.as_json(("ratio", "low", "high"))
-        found |= {"with": self.together, "only_with": self.only_with}
+        found |= {"with": self.together, "only_with": self.only_with} | (self.proof or Proof()).as_json()
         return found | {key: self.releases and getattr(self.releases, key) for key in ("since", "fixed_in")}
 
     def cells(self) -> list[str]:
@@ -93,7 +95,7 @@ class Blamed:
         found["remainder"] = self.remainder and self.remainder.as_json(ESTIMATE_KEYS)
         return self.result.as_json() | found | {"pin": self.pin and self.pin.as_json()}
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, whole_patch: bool = False) -> Iterator[Block]:
         yield Paragraph(self.result.name, "heading")
         if rows := [each.cells() for each in (*self.culprits, *self.partners, *self.speed_ups)]:
             yield Table(["what moved it", "old", "new", "ratio", "interval", "verdict"], rows, ["ratio"])
@@ -103,6 +105,9 @@ class Blamed:
             yield Paragraph(self.conclusion(), "strong")
         if self.pin:
             yield Paragraph(_measured(self.pin), "faint")
+        for proof in filter(None, (each.proof for each in self.culprits)):
+            yield from proof.blocks(whole_patch)
+            yield Paragraph(proof.sentence(), "strong" if proof.functions else "plain")
 
     def conclusion(self) -> str:
         """What made it slower, and what wins that back."""
@@ -174,6 +179,17 @@ class Blame(Report):
     def data(self) -> dict[str, Any]:
         return self.comparison.data() | {"cases": [case.as_json() for case in self.cases]}
 
+    def ratios(self) -> list[RatioRow]:
+        return self.comparison.ratios()
+
+    def graphs(self) -> dict[str, FlameBox]:
+        return {
+            f"{case.result.name} with the new {each.suspect.package}": each.proof.graph
+            for case in self.cases
+            for each in case.culprits
+            if each.proof and each.proof.graph
+        }
+
     def settled_blocks(self) -> Iterator[Block]:
         if self.finished is None:
             yield from self.comparison.settled_blocks()
@@ -190,8 +206,8 @@ class Blame(Report):
             question = question.only(timed[0].name) if self.cases[1:] else question
             yield Paragraph("To see why:", code=question.command("explain"))
 
-    def result_blocks(self, cases: Sequence[Blamed]) -> Iterator[Block]:
+    def result_blocks(self, cases: Sequence[Blamed], whole_patch: bool = False) -> Iterator[Block]:
         yield from self.comparison.result_blocks()
         for case in cases:
             if case.culprits or (case.result.verdict == "slower" and case.remainder):
-                yield from case.blocks()
+                yield from case.blocks(whole_patch)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from contextlib import suppress
 
 from perfcore.analyses.explain.calls import added_seconds
-from perfcore.analyses.explain.collecting import ProfiledCase
 from perfcore.analyses.explain.contrast import Contrast
+from perfcore.analyses.explain.repeating import profiled_case
 from perfcore.results.cases import CaseResult
 from perfcore.results.metrics import TIME
 from perfcore.sides.upgrade import PYTHON, Upgrade
@@ -42,7 +42,7 @@ def suspicion_of(
 
     if result.measured is TIME and not planned.own_metric and result.ratio:
         # A case may fail under the profiler alone, and can be searched without it.
-        with suppress(CaseError), ProfiledCase(planned.targets, timeout) as profiled:
+        with suppress(CaseError), profiled_case(planned.targets, timeout) as profiled:
             profiled.repeat()
             contrast = Contrast.of(profiled.profiles(), [1, result.ratio], new_is_slower=True)
             grown = [(line.stack, line.slow - line.fast) for line in contrast.lines]

@@ -8,7 +8,7 @@ from typing import Any
 from perfcore.analyses.compare.conclusion import conclusion, doubtful_cases
 from perfcore.analyses.question import Question
 from perfcore.releases.periods import undated_warning
-from perfcore.reports.model import Block, Paragraph, Report, Table
+from perfcore.reports.model import Block, Paragraph, RatioRow, Report, Table
 from perfcore.results.cases import UNREACHED, CaseResult
 from perfcore.results.metrics import FIRST_CALL
 from perfcore.sides.prepared import PreparedSide
@@ -121,6 +121,15 @@ class Comparison(Report):
     def blocks(self) -> Iterator[Block]:
         yield from self.result_blocks()
         yield from self.conclusion()
+
+    def ratios(self) -> list[RatioRow]:
+        timed = [case for case in self.cases if case.basis != UNREACHED]
+        return [
+            RatioRow(row.name, row.ratio, row.low or row.ratio, row.high or row.ratio, row.verdict or "")
+            for case in _worth_a_row(timed)
+            for row in case.rows
+            if row.ratio
+        ]
 
     def conclusion(self) -> Iterator[Paragraph]:
         return conclusion(self.cases, self.question, self.policy, self.moved_packages)

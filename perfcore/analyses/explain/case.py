@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from perfcore.analyses.explain.calls import most_grown, new_calls
-from perfcore.analyses.explain.causes import memory_growth
+from perfcore.analyses.explain.causes import Cause, memory_growth
 from perfcore.analyses.explain.changes import SourceComparison
 from perfcore.analyses.explain.collecting import ProfiledCase
+from perfcore.analyses.explain.flame import flame_graph
 from perfcore.analyses.explain.lines import costly_lines, self_heavy
 from perfcore.analyses.explain.links import comparison_links
 from perfcore.analyses.explain.operators import native_time
-from perfcore.analyses.explain.profiles import Profile, Stack
-from perfcore.analyses.explain.repeating import RankedCauses, ranked_causes
+from perfcore.analyses.explain.origins import origin_of
+from perfcore.analyses.explain.profiles import POOL, Profile, Stack
+from perfcore.analyses.explain.repeating import RankedCauses, profiled_case, ranked_causes
 from perfcore.analyses.explain.report import Explained
 from perfcore.analyses.explain.screening import TrialBase
 from perfcore.analyses.explain.sources import SourceFiles
 from perfcore.analyses.explain.swaps import swaps_in
+from perfcore.analyses.explain.threads import ThreadUse, on_starts, thread_causes
 from perfcore.analyses.explain.tree import tree_of
 from perfcore.analyses.explain.trials import Switches, Trials
 from perfcore.releases.frameworks import FRAMEWORKS
@@ -49,6 +52,7 @@ class CaseExplainer:
     policy: SamplingPolicy
     switches: Switches | None
     is_quick: bool = True
+    _tried_programs: set[str] = field(default_factory=set)
 
     def difference(self, result: CaseResult, planned: PlannedComparison) -> Iterator[Explained]:
         """Why the case takes another time on the new side than on the old."""
@@ -69,7 +73,7 @@ class CaseExplainer:
             return
         target = self.sides[0].prepared.target(case)
         try:
-            with ProfiledCase([target], self.policy.timeout, leaks=True) as profiled:
+            with profiled_case([target], self.policy.timeout, leaks=True) as profiled:
                 ranked = ranked_causes(profiled, [], None, self.policy.budget)
                 seconds, first = profiled.steps[target], profiled.builds[target].first_call
                 result = CaseResult(name=case.name, verdict=None, new_value=seconds, new_first_call=first)
@@ -88,7 +92,7 @@ class CaseExplainer:
             result, notes=[f"No difference in time is shown, so there is none to explain.{more}"]
         )
         if _may_leak(result):
-            with ProfiledCase(planned.targets, self.policy.timeout, True, result) as profiled:
+            with profiled_case(planned.targets, self.policy.timeout, True, result) as profiled:
                 profiled.repeat()
             found.causes.extend(memory_growth(_by_side(profiled.profiles())))
         return found
@@ -96,7 +100,7 @@ class CaseExplainer:
     def _explained(self, result: CaseResult, planned: PlannedComparison) -> Iterator[Explained]:
         precise, files = self._precise(result, planned), SourceFiles()
         seconds = [precise.old_seconds or 0, precise.new_seconds or 0]
-        with ProfiledCase(planned.targets, self.policy.timeout, _may_leak(result), result) as profiled:
+        with profiled_case(planned.targets, self.policy.timeout, _may_leak(result), result) as profiled:
             ranked = ranked_causes(profiled, seconds, precise.estimate, self.policy.budget)
             found = _with_details(result, profiled, ranked, seconds, files)
         contrast, (old, new) = ranked.contrast, self.sides
@@ -125,8 +129,12 @@ class CaseExplainer:
 
     def _with_trials(self, found: Explained, profiled: ProfiledCase) -> Iterator[Explained]:
         yield found
-        if not self.switches:
+        # A long program's trials take many runs, so its stretches get none of their own once it has had them.
+        program = profiled.targets[-1].case.spec.path
+        if not self.switches or program in self._tried_programs:
             return
+        if profiled.is_long:
+            self._tried_programs.add(program)
         target, profiles = profiled.targets[-1], profiled.profiles()
         base = TrialBase(self.sides[-1].prepared.side, target.case, self.policy, profiled.builds[target])
         trials = Trials(base, profiles[-1], found.result.ratio)
@@ -134,7 +142,9 @@ class CaseExplainer:
         trials.try_first_guesses(profiled.steps[target], swaps, with_switches=self.switches != "found")
         yield trials.added_to(found)
         if self.switches != "known":
-            trials.search_switches(self.sides, [each.case for each in profiled.targets])
+            trials.search_switches(
+                self.sides, [each.case for each in profiled.targets], self.switches == "all"
+            )
             yield trials.added_to(found)
         trials.try_modes()
         yield trials.added_to(found)
@@ -148,10 +158,14 @@ def _with_details(
     files: SourceFiles,
 ) -> Explained:
     """The causes, with what further runs show of them: lines, operators and native frames."""
-    contrast, causes, profiles = ranked.contrast, list(ranked.causes), profiled.profiles()
+    contrast, profiles = ranked.contrast, profiled.profiles()
+    causes = [
+        replace(cause, line=origin_of(lines, contrast, files))
+        for cause, lines in zip(ranked.causes, ranked.lines, strict=True)
+    ]
     slower, tree = profiled.targets[-1 if contrast.new_is_slower else 0], tree_of(contrast.lines)
     unexplained = 1 - sum(cause.share for cause in causes)
-    found = Explained(result, causes, unexplained, tree.native / contrast.whole, tree=tree)
+    found = Explained(result, causes, unexplained, tree.native / contrast.whole, graph=flame_graph(contrast))
     own = (
         lines for cause, lines in zip(causes, ranked.lines, strict=True) if cause.kind in ("python", "native")
     )
@@ -161,12 +175,25 @@ def _with_details(
         operators, frames = profiled.native_work(slower)
         native = next((at for at, cause in enumerate(causes) if cause.kind == "native"), None)
         if native is not None and frames:
-            causes[native] = replace(causes[native], detail=f"{causes[native].detail}. {frames}")
+            causes[native] = replace(causes[native], detail=f"{causes[native].detail} {frames}")
         if operators:
             natives = [each.native_share * time for each, time in zip(profiles, seconds, strict=True)]
             found = replace(found, native=native_time(operators, natives))
-    causes.extend(memory_growth(_by_side(profiles)))
-    return found
+    if profiled.thread_uses:
+        order = 1 if contrast.new_is_slower else -1
+        causes = _with_threads(causes, profiled.thread_uses[::order], seconds[::order])
+    return replace(found, causes=[*causes, *memory_growth(_by_side(profiles))])
+
+
+def _with_threads(causes: list[Cause], uses: Sequence[ThreadUse], seconds: Sequence[float]) -> list[Cause]:
+    """Add what happened to the threads. It comes first if it is large, since the others only show where."""
+    causes = [replace(c, detail=c.detail + on_starts(uses)) if c.where == POOL.title else c for c in causes]
+    if causes and causes[0].kind == "threads":
+        return causes
+    for found in thread_causes(uses, seconds):
+        is_first = not causes or found.share > causes[0].share / 2
+        causes.insert(0 if is_first else 1, replace(found, line=causes[0].line if causes else None))
+    return causes
 
 
 def _by_side(profiles: Sequence[Profile]) -> Mapping[str, Profile]:

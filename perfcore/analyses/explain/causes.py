@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from perfcore.analyses.explain import mechanisms
 from perfcore.analyses.explain.contrast import Contrast
-from perfcore.analyses.explain.profiles import CHILDREN, OPERATORS, THREADS, Profile, Stack
+from perfcore.analyses.explain.profiles import CHILDREN, OPERATORS, OUTSIDE, THREADS, Profile, Stack
 from perfcore.analyses.explain.tree import CallNode, PathTime, growth_of, tree_of
 from perfcore.support.units import first_few, format_bytes, format_number, format_seconds
 from perfcore.worker.protocol import Function
@@ -28,7 +28,8 @@ _SUMS = ("fast", "slow", "native")
 class Paths:
     """The call paths of one `group` that start with a `prefix`, and do not go on to one of `others`.
 
-    A group is a mechanism, or a native function that many paths end in, or None for all the rest.
+    A group is a mechanism, a module that is imported, a native function that many paths end in,
+    or None for all the rest.
     """
 
     group: str | Function | None = None
@@ -43,10 +44,20 @@ class Paths:
 
 
 @dataclass(frozen=True)
+class UserLine:
+    """A line of the user's own code. If only its `function` is known, it has no `code`."""
+
+    where: str
+    function: str
+    code: str
+
+
+@dataclass(frozen=True)
 class Cause:
     """Where a `share` of the difference, or of one side's time, goes. `path` leads there from the step.
 
     `low` and `high` are the ends of the share's interval, and `paths` are those whose time it has.
+    Most of those start from the user's `line`.
     """
 
     kind: str
@@ -57,9 +68,18 @@ class Cause:
     low: float | None = None
     high: float | None = None
     paths: Paths | None = None
+    line: UserLine | None = None
 
     def as_json(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "paths"}
+        found = {key: value for key, value in vars(self).items() if key != "paths"}
+        return found | {"line": self.line and vars(self.line)}
+
+    def headline(self) -> str:
+        if not self.line:
+            return self.where
+        if self.line.function in self.where.removeprefix("the rest of ").replace(",", " ").split()[:1]:
+            return f"{self.line.where}, in {self.where}"
+        return f"{self.line.where} leads to {self.where}"
 
 
 class Causes:
@@ -67,6 +87,10 @@ class Causes:
 
     def __init__(self, contrast: Contrast) -> None:
         self._contrast, self._mechanism_of = contrast, mechanisms.classifier(contrast.slow, contrast.fast)
+        imports = tree_of(contrast.lines).children.get(OUTSIDE["imports"], CallNode())
+        self._modules = {
+            each.function for each in imports.largest_first() if each.growth >= _LISTED * contrast.whole
+        }
         self._common: set[Function] = set()
         self._groups: dict[Stack, str | Function | None] = {}
         self.found = self._listed()
@@ -81,6 +105,8 @@ class Causes:
         ]
 
     def _group(self, stack: Stack) -> str | Function | None:
+        if stack[:1] == (OUTSIDE["imports"],) and self._modules.intersection(stack[1:2]):
+            return stack[1]
         if stack not in self._groups:
             self._groups[stack] = self._mechanism_of(stack) or next(iter(self._common & {*stack[-1:]}), None)
         return self._groups[stack]
@@ -92,9 +118,10 @@ class Causes:
             groups[self._group(line.stack)].append(line)
         found = list(_branches([tree_of(groups.pop(None, []))], contrast, trunk=True))
         for group, lines in groups.items():
-            found.append(
-                (_of_native if isinstance(group, Function) else _of_mechanism)(group, lines, contrast)
-            )
+            if not isinstance(group, Function):
+                found.append(_of_mechanism(str(group), lines, contrast))
+            else:
+                found.append((_of_import if group in self._modules else _of_native)(group, lines, contrast))
         # A short program's imports would hide everything that it does itself.
         starting = sum(
             cause.share for cause in found if cause.kind in ("imports", "interpreter", "processes")
@@ -115,30 +142,36 @@ class Causes:
                 yield function
 
 
-def _of_mechanism(kind: Any, lines: Sequence[PathTime], contrast: Contrast) -> Cause:
-    root, (where, detail) = tree_of(lines), mechanisms.described(kind, contrast.slow)
+def _of_mechanism(kind: str, lines: Sequence[PathTime], contrast: Contrast) -> Cause:
+    root, (where, advice) = tree_of(lines), mechanisms.described(kind, contrast.slow)
     path = [node.function.title for node in _stem(root) if node.function.owner == "user"]
-    detail = f"{_times(root, contrast)}. {detail}".strip()
-    return Cause(kind, where, root.growth / contrast.whole, detail, path, paths=Paths(kind))
+    if kind == "imports":
+        modules = root.children[OUTSIDE[kind]].largest_first()
+        where = f"importing {first_few([each.function.title for each in modules], 3)}" if modules else where
+    detail = f"{_growth(root, contrast)} {advice}".strip()
+    share = root.growth / contrast.whole
+    return Cause(mechanisms.shown_kind(kind), where, share, detail, path, paths=Paths(kind))
 
 
-def _of_native(function: Any, lines: Sequence[PathTime], contrast: Contrast) -> Cause:
+def _of_import(module: Function, lines: Sequence[PathTime], contrast: Contrast) -> Cause:
+    root = tree_of(lines)
+    path = [node.function.title for node in _stem(root)[2:]]
+    detail = _growth(root, contrast) + (f" Most of that is the import of {path[-1]}." if path[1:] else "")
+    where = f"importing {module.title}"
+    return Cause("imports", where, root.growth / contrast.whole, detail, path, paths=Paths(module))
+
+
+def _of_native(function: Function, lines: Sequence[PathTime], contrast: Contrast) -> Cause:
     root, callers = tree_of(lines), defaultdict[str, float](float)
     for line in lines:
         callers[line.stack[-2].title if line.stack[1:] else "the step"] += line.slow - line.fast
     most = sorted(callers, key=lambda title: -callers[title])
     shares = [f"{each} ({callers[each] / contrast.whole:.0%})" for each in most]
-    detail = [
-        _times(root, contrast),
-        _calls(function, contrast),
-        function.place,
-        f"called by {first_few(shares, _MOST_CALLERS)}",
-    ]
+    detail = f"{_growth(replace(root, function=function), contrast)} It is compiled code of {function.place}"
+    detail += f", called by {first_few(shares, _MOST_CALLERS)}."
     path = [node.function.title for node in _stem(root)[1:]]
     share = root.growth / contrast.whole
-    return Cause(
-        "native", function.title, share, "; ".join(filter(None, detail)), path, paths=Paths(function)
-    )
+    return Cause("native", function.title, share, detail, path, paths=Paths(function))
 
 
 def _stem(node: CallNode) -> list[CallNode]:
@@ -157,7 +190,10 @@ def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator
         if len(large) != 1 or large[0].growth < _MOST * chain[-1].growth:
             break
         chain.append(large[0])
-    # Work that is mostly new is one cause, however it divides further down.
+    # Work that is mostly new is one cause, unless it divides in the user's own code.
+    parts = [each for each in large if each.function != OPERATORS]
+    if parts and (chain[-1].function.owner == "user" or any(_leads_to_user(each, least) for each in parts)):
+        large, trunk = parts, True
     new = next((at for at, node in enumerate(chain) if node.growth >= _MOST * node.slow), None)
     if new is not None and not trunk:
         yield _cause([*path[:-1], *chain[:new]], chain[new:], contrast)
@@ -176,56 +212,74 @@ def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator
         yield _cause(path[:-1], chain, contrast)
 
 
+def _leads_to_user(node: CallNode, least: float) -> bool:
+    large = (each for each in node.children.values() if each.growth >= least)
+    return node.function.owner == "user" or any(_leads_to_user(each, least) for each in large)
+
+
 def _cause(
     above: list[CallNode], chain: list[CallNode], contrast: Contrast, apart: Sequence[CallNode] = ()
 ) -> Cause:
     """The cause that is the first of the chain, less those of its callees that are named `apart`."""
     if chain[1:] and chain[0].function in (THREADS, CHILDREN):
         return _cause([*above, chain[0]], chain[1:], contrast)
+    # The user's own function says most, and a library's private wrapper least.
+    own = [at for at, node in enumerate(chain) if node.function.owner == "user"]
+    public = [
+        at
+        for at, node in enumerate(chain)
+        if not node.function.name.startswith(("_", "<")) and node.function.line
+    ]
+    first = own[-1] if own else next(iter(public), 0)
+    above, chain = [*above, *chain[:first]], chain[first:]
     head, last, prefix = chain[0], chain[-1], "the rest of " if apart else ""
-    where = prefix + " > ".join(dict.fromkeys([head.function.title, last.function.title]))
-    detail = [_times(head, contrast), *filter(None, [head.function.place])]
-    # Its small leaves are not causes of their own, but they say what the time is spent on.
-    beneath = [*chain[1:], *([] if prefix else _heaviest(last, contrast.whole))]
-    if beneath:
-        detail.append("beneath it: " + " > ".join(_with_calls(n.function, contrast) for n in beneath[:8]))
-    if counted := _calls(head.function, contrast):
-        detail.insert(1, counted)
+    wrappers = {node.function for node in above if node.function.name.startswith("_")}
+    ends = [head.function] if last.function in (*wrappers, OPERATORS) else [head.function, last.function]
+    where = prefix + " > ".join(dict.fromkeys(each.title for each in ends))
+    detail = [_growth(head, contrast)]
+    if head.function.place and head.function.owner != "user":
+        detail.append(f"It is in {head.function.place}.")
+    if leaves := [] if apart else _heaviest_leaves(head, contrast):
+        detail.append(f"Most of that is in {first_few(leaves, _MOST_CALLERS)}.")
     kind = "native" if head.native > head.growth / 2 else "python"
     path = [node.function.title for node in (*above, *chain)][1:]
     stack = tuple(node.function for node in (*above, head))[1:]
     if elsewhere := {THREADS, CHILDREN}.intersection(stack[:-1]):
         where += f", in {elsewhere.pop().title}"
     paths = Paths(None, stack, frozenset(node.function for node in apart))
-    return Cause(kind, where, head.growth / contrast.whole, "; ".join(detail), path, paths=paths)
+    return Cause(kind, where, head.growth / contrast.whole, " ".join(detail), path, paths=paths)
 
 
-def _heaviest(node: CallNode, whole: float) -> Iterator[CallNode]:
-    while (children := node.largest_first()) and children[0].growth >= _LISTED * whole:
-        node = children[0]
-        yield node
+def _heaviest_leaves(head: CallNode, contrast: Contrast) -> list[str]:
+    """Return the functions beneath a node whose own time has grown most, if they have half of its growth."""
+    own: dict[Function, float] = defaultdict(float)
+    nodes = [each for each in head.children.values() if each.function != OPERATORS]
+    for node in nodes:
+        callees = [each for each in node.children.values() if each.function != OPERATORS]
+        own[node.function] += node.growth - sum(each.growth for each in callees)
+        nodes += callees
+    most = [
+        each for each in sorted(own, key=lambda each: -own[each])[:3] if own[each] >= _NAMED * head.growth
+    ]
+    if sum(own[each] for each in most) < head.growth / 2:
+        return []
+    return [f"{each.title} ({own[each] / contrast.whole:.0%})" for each in most]
 
 
-def _times(node: CallNode, contrast: Contrast) -> str:
+def _growth(node: CallNode, contrast: Contrast) -> str:
+    """Return a sentence on a node's time and calls."""
+    old_calls, new_calls = map(format_number, contrast.calls.get(node.function, (0, 0)))
+    unit = "run" if contrast.slow.runs_once else "step"
     if contrast.fast is None:
-        return f"{format_seconds(node.slow)} a step"
-    old, new = (format_seconds(each) if each > 0 else "nothing" for each in (node.fast, node.slow))
+        calls = f", in {new_calls} calls" if new_calls not in ("0", "1") else ""
+        return f"It takes {format_seconds(node.slow)} of each {unit}{calls}."
+    fast, slow = (format_seconds(each) if each > 0 else "nothing" for each in (node.fast, node.slow))
     fast_calls, slow_calls = contrast.counts(node.function)
     if node.fast > 0 and slow_calls and not fast_calls:
-        return f"{new} a step, in place of {old} of other work"
-    return f"{old} to {new} a step" if contrast.new_is_slower else f"{new} to {old} a step"
-
-
-def _calls(function: Function, contrast: Contrast) -> str:
-    old, new = map(format_number, contrast.calls.get(function, (0, 0)))
-    if contrast.fast is None:
-        return f"{new} calls" if new not in ("0", "1") else ""
-    return f"{old} to {new} calls" if old != new else ""
-
-
-def _with_calls(function: Function, contrast: Contrast) -> str:
-    counted = _calls(function, contrast)
-    return f"{function.title} ({counted})" if counted else function.title
+        return f"It takes {slow} of each {unit} on the slower side, in place of {fast} of other work."
+    old, new = (fast, slow) if contrast.new_is_slower else (slow, fast)
+    calls = f", and its calls from {old_calls} to {new_calls}" if old_calls != new_calls else ""
+    return f"Its time in a {unit} went from {old} to {new}{calls}."
 
 
 def memory_growth(profiles: Mapping[str, Profile]) -> Iterator[Cause]:

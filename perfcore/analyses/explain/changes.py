@@ -58,7 +58,7 @@ class SourceComparison:
         self, contrast: Contrast, fast: SideContents, slow: SideContents, files: SourceFiles
     ) -> None:
         self._contrast, self._fast, self._slow, self._files = contrast, fast, slow, files
-        ran = contrast.fast.calls if contrast.fast else ()
+        ran = contrast.fast.functions if contrast.fast else ()
         self._counterparts = {contrast.moved.get(each, each): each for each in ran}
         self._changed: dict[tuple[str, int], _TwoVersions | None] = {}
 
@@ -77,6 +77,12 @@ class SourceComparison:
         return [
             self._change(*functions[key]) for key in most if blame[key] >= _LEAST_BLAME * self._contrast.whole
         ]
+
+    def counterpart_of(self, function: Function) -> Function | None:
+        """Return the function that ran in its place on the faster side, perhaps in another file or class."""
+        namesakes = [each for each in self._counterparts.values() if each.name == function.name and each.line]
+        is_distinct = len(namesakes) == 1 and not function.name.startswith(("__", "<"))
+        return self._counterparts.get(function, namesakes[0] if is_distinct else None)
 
     def _blamed(self, stack: Stack) -> Iterator[tuple[Function, _TwoVersions, float]]:
         """The changed functions of a path, each with its part in the path's growth.
@@ -109,9 +115,11 @@ class SourceComparison:
 
     def _on_faster(self, function: Function, name: str) -> Code | None:
         """Return the function's code on the faster side, whether or not it ran."""
-        ran = self._counterparts.get(function)
-        places = [(ran.path, ran.line)] if ran else []
-        places += [
+        if ran := self.counterpart_of(function):
+            file = self._files[ran.path]
+            if code := file.code_of(file.name_at(ran.line) or name, ran.line):
+                return code
+        places = [
             (str(each / function.file), 0)
             for each in (*self._fast.by_path.folders, *self._fast.installed.folders)
         ]

@@ -42,7 +42,7 @@ class Contrast:
         # The step of a slice that turns old and new into faster and slower, or back.
         way = 1 if new_is_slower or seconds[1] >= seconds[0] else -1
         fast, slow = profiles[::way]
-        moved = renamed(fast.calls, slow.calls)
+        moved = renamed(fast.functions, slow.functions)
         counts = [{moved.get(each, each): count for each, count in side.calls.items()} for side in profiles]
         called = (*slow.calls, *counts[::way][0])
         calls = {each: (counts[0].get(each, 0), counts[1].get(each, 0)) for each in called}

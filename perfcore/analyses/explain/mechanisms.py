@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
-from perfcore.analyses.explain.profiles import OUTSIDE, Profile, Stack
+from perfcore.analyses.explain.profiles import LOCK, OUTSIDE, POOL, Profile, Stack
 
-_KINDS = {function: kind for kind, function in OUTSIDE.items()}
+_KINDS = {function: kind for kind, function in OUTSIDE.items()} | {LOCK: "lock", POOL: "pool"}
+_TITLES = {kind: function.title for function, kind in _KINDS.items()}
 _ADVICE = {
     "collection": "gc.freeze() after setup keeps long-lived objects out of it.",
-    "imports": "`python -X importtime` gives each module's part.",
+    "lock": "A thread stands still meanwhile, because another holds the lock.",
 }
 
 
@@ -45,10 +46,14 @@ def _mechanism(stack: Stack) -> str:
     return ""
 
 
+def shown_kind(kind: str) -> str:
+    return "threads" if kind in ("lock", "pool") else kind
+
+
 def described(kind: str, slow: Profile) -> tuple[str, str]:
     """A mechanism's title, and a sentence or two."""
-    if kind in OUTSIDE:
-        return OUTSIDE[kind].title, _ADVICE.get(kind, "")
+    if kind in _TITLES:
+        return _TITLES[kind], _ADVICE.get(kind, "")
     if kind in slow.notes.mechanisms:
         return slow.notes.mechanisms[kind]
     traces = slow.notes.traces

@@ -30,10 +30,14 @@ OUTSIDE = {
 OPERATORS = _pseudo("operators and compiled calls", "native")
 # The first in a stack that is not of the step's own thread.
 THREADS, CHILDREN = _pseudo("another thread"), _pseudo("a child process")
+# The first in a stack whose time is lost between threads.
+LOCK, POOL = _pseudo("waiting for a lock"), _pseudo("starting and ending workers")
 
 Stack = tuple[Function, ...]
 # A caller, and a function that it calls.
 Call = tuple[Function, Function]
+# A function, and a line of its file.
+Place = tuple[Function, int]
 _Key = TypeVar("_Key")
 
 
@@ -42,6 +46,8 @@ class Profile:
     """Where a step's time goes: each call path's own share, adding up to 1, and each function's calls.
 
     `call_counts` are those of one function by another, and `call_lines` the lines at which they are made.
+    A profile from a `sample_count` of all threads' stacks divides each path's share among the `user_lines`
+    that lead to it, and has the `leaf_lines` at which functions spend their own time.
     """
 
     shares: dict[Stack, float]
@@ -54,9 +60,22 @@ class Profile:
     runs_once: bool = False
     call_counts: dict[Call, float] = field(default_factory=dict)
     call_lines: dict[Call, int] = field(default_factory=dict)
-    has_threads: bool = False
+    kernel_share: float = 0
+    sample_count: int = 0
+    user_lines: dict[tuple[Stack, Place], float] = field(default_factory=dict)
+    leaf_lines: dict[Place, float] = field(default_factory=dict)
     # Whether its times are the sampler's, so that further samples can repeat it.
     is_sampled: bool = False
+
+    @property
+    def may_use_xla(self) -> bool:
+        """Only the tracer can tell, so a profile without any counts of calls may."""
+        return self.notes.xla or not self.calls
+
+    @property
+    def functions(self) -> list[Function]:
+        """All that were seen to run."""
+        return list(dict.fromkeys([*self.calls, *(each for stack in self.shares for each in stack)]))
 
     @property
     def native_share(self) -> float:
@@ -70,6 +89,7 @@ def averaged(profiles: Sequence[Profile]) -> Profile:
         shares=_means([each.shares for each in profiles]),
         calls=_means([each.calls for each in profiles]),
         call_counts=_means([each.call_counts for each in profiles]),
+        user_lines=_means([each.user_lines for each in profiles]),
         call_lines={call: line for each in profiles for call, line in each.call_lines.items()},
     )
 
@@ -121,16 +141,16 @@ def profile_of(raw: RawProfile) -> Profile:
         times.values()
     )
     times = _resampled(times, raw) if is_sampled else times
-    times |= {(OUTSIDE[kind],): time for kind, time in raw.outside.items()}
+    times[OUTSIDE["collection"],] = raw.collection
     total = sum(times.values())
     shares = {stack: time / total for stack, time in times.items() if time > 0}
     grown = raw.bytes_grown, raw.objects_grown
     return replace(
-        Profile(shares, calls, raw.notes, frozenset(raw.modules), *grown, "imports" in raw.outside),
+        Profile(shares, calls, raw.notes, frozenset(raw.modules), *grown),
         call_counts=_totals((call, count / steps) for call, _, count in sites),
         call_lines={call: line for call, line, _ in sorted(sites, key=lambda site: site[2])},
-        has_threads=raw.has_threads,
         is_sampled=is_sampled,
+        kernel_share=raw.kernel_share,
     )
 
 
@@ -142,22 +162,29 @@ def sampled_again(first: Profile, raw: RawProfile) -> Profile:
 
 
 def _resampled(traced: dict[Stack, float], raw: RawProfile) -> dict[Stack, float]:
-    """The sampler's undistorted times, split between Python and native as the tracer's are."""
+    """Return the timer's undistorted times, split between Python and native as the tracer's are."""
     shown = [each if is_shown(each) else None for each in raw.functions]
     samples = [
         (tuple(filter(None, (shown[at] for at in stack))), time) for stack, time in raw.samples if time > 0
     ]
     total, sampled = sum(traced.values()), sum(time for _, time in samples)
-    parts: dict[Stack, dict[Stack, float]] = defaultdict(dict)
+    splits = native_splits(traced)
+    return _totals(
+        (stack, time * total / sampled * part)
+        for seen, time in samples
+        for stack, part in splits.get(seen, {seen: 1}).items()
+    )
+
+
+def native_splits(traced: Mapping[Stack, float]) -> dict[Stack, dict[Stack, float]]:
+    """For each path as a sampler sees it, without native functions, return the traced paths' parts of it."""
+    paths: dict[Stack, dict[Stack, float]] = defaultdict(dict)
     for stack, time in traced.items():
         if time > 0:
-            parts[tuple(each for each in stack if not each.native)][stack] = time
-    found: dict[Stack, float] = defaultdict(float)
-    for seen, time in samples:
-        own = parts.get(seen, {seen: 1})
-        for stack, part in own.items():
-            found[stack] += time * total / sampled * part / sum(own.values())
-    return found
+            paths[tuple(each for each in stack if not each.native)][stack] = time
+    return {
+        seen: {stack: time / sum(own.values()) for stack, time in own.items()} for seen, own in paths.items()
+    }
 
 
 def corrected(

@@ -1,22 +1,41 @@
-"""What a trial is, and the first guesses: the frameworks' known switches, and another number of threads."""
+"""What a trial is, and the first guesses: the changes that are known to help where a profile shows a sign."""
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from perfcore.analyses.explain.profiles import Profile
-from perfcore.releases.frameworks import FRAMEWORKS
+from perfcore.analyses.explain.profiles import OUTSIDE, Profile
+from perfcore.releases.frameworks import FRAMEWORKS, Sign, Switch
 from perfcore.sides.side import ResolvedSide
 from perfcore.support.masking import without_secrets
 from perfcore.timing.cores import CORES
 from perfcore.timing.plans import CaseRef
+from perfcore.worker.protocol import Function
 
-# The share of a step that has to be native, or in hashing tensors, for a switch of that kind to matter.
-_MUCH_NATIVE, _MUCH_HASHING = 0.3, 0.02
+# Those that are for any code. Each framework has its own beside them.
+_SWITCHES = (
+    Switch("threads", threads=1, label="threads=1"),
+    Switch("collection", "import gc\ngc.set_threshold(50_000, 20, 20)"),
+    # glibc gives large blocks back to the system at once, which has to clear them again for the next array.
+    Switch(
+        "page faults",
+        variables=(("MALLOC_MMAP_THRESHOLD_", "1000000000"), ("MALLOC_TRIM_THRESHOLD_", "4000000000")),
+    ),
+)
+# The least share of the time that is a sign.
+_MUCH_NATIVE = 0.3
+_MUCH_HASHING = 0.02
+_MUCH_COLLECTION = 0.05
+_MUCH_IN_KERNEL = 0.15
+_MUCH_LOADING = 0.1
+_MUCH_IN_MODULES = 0.2
 # Kernels that are threaded or replaced gain nothing on steps shorter than this.
 _LONG_ENOUGH = 0.001
+# A program has to spend this many seconds in its model, or compiling that cannot pay within the run.
+_WORTH_COMPILING = 30
+_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -29,41 +48,64 @@ class Trial:
     case: CaseRef | None = None
 
 
-def with_variables(side: ResolvedSide, assigned: Iterable[tuple[str, str]]) -> Trial:
-    """The trial of some variables. A value that is a flag joins those that the variable has."""
-    settings, values = side.spec.settings, dict[str, str]()
+def with_settings(side: ResolvedSide, **changes: Any) -> ResolvedSide:
+    return replace(side, spec=replace(side.spec, settings=replace(side.spec.settings, **changes)))
+
+
+def values_of(side: ResolvedSide, assigned: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Return the variables with these values. A value that is a flag joins those that its variable has."""
+    values: dict[str, str] = {}
     for name, value in assigned:
-        present = values.get(name, value_on(side, name))
+        present = values.get(name, _value_on(side, name))
         values[name] = f"{present} {value}".strip() if value.startswith("--") else value
-    spec = replace(side.spec, settings=replace(settings, variables=(*settings.variables, *values.items())))
-    label = " ".join(f"{name}={shlex.quote(without_secrets(value))}" for name, value in values.items())
-    return Trial("switch", label, replace(side, spec=spec))
+    return values
 
 
-def value_on(side: ResolvedSide, variable: str) -> str:
-    return dict(side.spec.settings.variables).get(variable, os.environ.get(variable, ""))
+def label_of(values: dict[str, str]) -> str:
+    return " ".join(f"{name}={shlex.quote(without_secrets(value))}" for name, value in values.items())
 
 
-def known_switches(side: ResolvedSide, profile: Profile, seconds: float) -> Iterator[Trial]:
-    """Yield the known switches that suit what the step loads and where its time goes, in any version."""
+def known_switches(side: ResolvedSide, profile: Profile, seconds: float, is_alone: bool) -> Iterator[Trial]:
+    """Yield the trials that suit the profile. Only a side that `is_alone` is asked to change its code."""
     settings = side.spec.settings
+    signs = _signs_in(profile, side, seconds, is_alone)
+    cores = min(_MOST_THREADS, len(CORES.available()))
+    offered = [*_SWITCHES, Switch("spare cores", threads=cores, label=f"threads={cores}")]
+    offered += [each for name in FRAMEWORKS if name in profile.modules for each in FRAMEWORKS[name].switches]
+    for switch in dict.fromkeys(each for each in offered if signs[each.when]):
+        if switch.code:
+            label = switch.label or switch.code.rpartition("\n")[2]
+            yield Trial("switch", label, with_settings(side, prelude=switch.code))
+        elif switch.threads:
+            yield Trial("switch", switch.label, with_settings(side, threads=switch.threads))
+        elif any(value not in _value_on(side, name).split() for name, value in switch.variables):
+            values = values_of(side, switch.variables)
+            variables = (*settings.variables, *values.items())
+            yield Trial("switch", label_of(values), with_settings(side, variables=variables))
 
-    def trial(label: str, **changes: Any) -> Trial:
-        spec = replace(side.spec, settings=replace(settings, **changes))
-        return Trial("switch", label, replace(side, spec=spec))
 
-    native = profile.native_share >= _MUCH_NATIVE and settings.device == "cpu"
-    long = native and seconds >= _LONG_ENOUGH
-    hashing = sum(profile.shares[path] for path in profile.shares if any(f.role == "hashing" for f in path))
-    holds = {"hashing": hashing >= _MUCH_HASHING, "xla": native and profile.notes.xla}
-    holds["kernels"] = long and not profile.notes.xla
-    offered = (each for name in FRAMEWORKS if name in profile.modules for each in FRAMEWORKS[name].switches)
-    for switch in dict.fromkeys(each for each in offered if holds[each.when]):
-        if not switch.variable:
-            yield trial(switch.code.rpartition("\n")[2], prelude=switch.code)
-        elif switch.variable[1] not in value_on(side, switch.variable[0]).split():
-            yield with_variables(side, [switch.variable])
-    if settings.thread_count > 1:
-        yield trial("threads=1", threads=1)
-    if long and settings.thread_count < (more := min(4, len(CORES.available()))):
-        yield trial(f"threads={more}", threads=more)
+def _signs_in(profile: Profile, side: ResolvedSide, seconds: float, is_alone: bool) -> dict[Sign, bool]:
+    def share_under(matches: Callable[[Function], bool]) -> float:
+        return sum(share for stack, share in profile.shares.items() if any(map(matches, stack)))
+
+    settings = side.spec.settings
+    is_native = profile.native_share >= _MUCH_NATIVE and settings.device == "cpu"
+    is_long = is_native and seconds >= _LONG_ENOUGH
+    is_users = is_alone and not side.spec.subject.publishable
+    in_modules = share_under(lambda each: each.file == "torch/nn/modules/module.py")
+    repays = in_modules * seconds > _WORTH_COMPILING if profile.runs_once else seconds >= _LONG_ENOUGH
+    return {
+        "hashing": share_under(lambda each: each.role == "hashing") >= _MUCH_HASHING,
+        "xla": is_native and profile.may_use_xla,
+        "kernels": is_long and not profile.notes.xla,
+        "threads": settings.thread_count > 1,
+        "spare cores": is_long and settings.thread_count < min(_MOST_THREADS, len(CORES.available())),
+        "collection": share_under(OUTSIDE["collection"].__eq__) >= _MUCH_COLLECTION,
+        "page faults": is_long and profile.kernel_share >= _MUCH_IN_KERNEL,
+        "data loading": is_users and share_under(lambda each: each.name == "_next_data") >= _MUCH_LOADING,
+        "modules": is_users and in_modules >= _MUCH_IN_MODULES and repays,
+    }
+
+
+def _value_on(side: ResolvedSide, variable: str) -> str:
+    return dict(side.spec.settings.variables).get(variable, os.environ.get(variable, ""))

@@ -11,14 +11,15 @@ from perfcore.analyses.explain.causes import Cause
 from perfcore.analyses.explain.changes import SourceChange
 from perfcore.analyses.explain.lines import CostlyLine, line_blocks
 from perfcore.analyses.explain.operators import NativeTime
-from perfcore.analyses.explain.tree import CallNode
 from perfcore.analyses.question import Question
-from perfcore.reports.model import Block, Paragraph, Report, Table
+from perfcore.reports.model import Block, FlameBox, Paragraph, RatioRow, Report, Table
 from perfcore.results.cases import CaseResult
 from perfcore.sides.upgrade import SideContents
 from perfcore.stats.estimates import Estimate
+from perfcore.support.progress import is_verbose
 from perfcore.support.units import counted, format_number, format_ratio, format_seconds
 
+_MOST_CAUSES = 3
 _ANSWERS = {"same": "same answer", "different": "another answer", "unchecked": "no answer to check"}
 
 
@@ -56,7 +57,7 @@ class Explained:
     calls: list[Calls] = field(default_factory=list)
     remedies: list[Remedy] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    tree: CallNode | None = None
+    graph: FlameBox | None = None
     changes: list[SourceChange] = field(default_factory=list)
     new_calls: list[NewCall] = field(default_factory=list)
     lines: list[CostlyLine] = field(default_factory=list)
@@ -85,9 +86,14 @@ class Explained:
             yield Paragraph(result.verdict_cell(), code=result.traceback or "")
         if self.native_share is not None and self.unexplained is not None:
             yield Paragraph(self._summary(f"{min(max(self.native_share, 0), 1):.0%}"))
-        yield from (block for cause in self.causes for block in _cause_blocks(cause))
+        timed = [cause for cause in self.causes if cause.kind != "memory"]
+        smaller = [] if is_verbose() else timed[_MOST_CAUSES:]
+        yield from (block for cause in self.causes if cause not in smaller for block in _cause_blocks(cause))
         if self.unexplained is not None:
-            yield Paragraph(_unexplained(self.unexplained))
+            listed = ", ".join(f"{cause.where} ({cause.share:.0%})" for cause in smaller)
+            yield Paragraph(
+                (f"Smaller causes: {listed}. " if smaller else "") + _unexplained(self.unexplained)
+            )
         yield from self.native.blocks() if self.native else ()
         yield from self._in_the_source([change for case in earlier for change in case.changes])
         if rows := [[c.function, format_number(c.old), format_number(c.new), c.where] for c in self.calls]:
@@ -118,7 +124,7 @@ class Explained:
     def _summary(self, native: str) -> str:
         if self.overhead is None:
             return f"Causes, by their share of the difference. {native} of it is native, outside Python."
-        step = f"A step takes {format_seconds(self.result.new_seconds or 0)}."
+        step = f"It takes {format_seconds(self.result.new_seconds or 0)}."
         overhead = f" {self.overhead:.0%} is a framework's own Python." if self.overhead >= 0.005 else ""
         return f"{step} {native} of it is native, outside Python.{overhead}"
 
@@ -127,8 +133,9 @@ def _cause_blocks(cause: Cause) -> Iterator[Block]:
     share = "" if cause.kind == "memory" else f"{cause.share:.0%}"
     path = cause.path if len(cause.path) <= 12 else [*cause.path[:5], "...", *cause.path[-6:]]
     interval = "" if cause.low is None or cause.high is None else f" ({cause.low:.0%} to {cause.high:.0%})"
-    yield Paragraph(f"{share:>5}{interval}  {cause.kind}: {cause.where}", "strong")
-    yield Paragraph(f"{cause.detail}\npath: {' > '.join(path)}" if path else cause.detail, "detail")
+    yield Paragraph(f"{share:>5}{interval}  {cause.headline()}", "strong")
+    detail = f"{cause.detail}\nCall path: {' > '.join(path)}" if path and is_verbose() else cause.detail
+    yield Paragraph(detail, "detail", cause.line.code if cause.line else "", "python")
 
 
 def _unexplained(share: float) -> str:
@@ -165,6 +172,12 @@ class Explanation(Report):
     def blocks(self) -> Iterator[Block]:
         return self._blocks(self.cases)
 
+    def ratios(self) -> list[RatioRow]:
+        return self.comparison.ratios() if self.comparison else []
+
+    def graphs(self) -> dict[str, FlameBox]:
+        return {case.result.name: case.graph for case in self.cases if case.graph}
+
     def settled_blocks(self) -> Iterator[Block]:
         if self.comparison and self.finished is None:
             return self.comparison.settled_blocks()
@@ -174,5 +187,5 @@ class Explanation(Report):
         compared = self.comparison
         yield from compared.result_blocks() if compared else [Paragraph(f"side: {self.new.name}")]
         for place, case in enumerate(cases):
-            if case.tree or case.notes or not (self.comparison and case.result in self.comparison.cases):
+            if case.graph or case.notes or not (self.comparison and case.result in self.comparison.cases):
                 yield from case.blocks(cases[:place])

@@ -1,8 +1,10 @@
 """Measuring trials against the side that they change: one pair to screen each, and more to confirm."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from perfcore.analyses.explain.answers import Answer, answer_of_program, answer_of_step
 from perfcore.analyses.explain.remedies import Trial
 from perfcore.results.cases import CaseResult
 from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
@@ -11,10 +13,11 @@ from perfcore.stats.stopping import LEAST_USEFUL_PAIRS
 from perfcore.support.progress import say
 from perfcore.timing.plans import CaseRef
 from perfcore.timing.policy import SamplingPolicy
+from perfcore.timing.pool import CaseError
 from perfcore.worker.protocol import BuildResult
 
 # A trial that takes this many times the side's own first call, and this many seconds, is given up.
-_PATIENCE, _LEAST_PATIENCE = 10, 45
+_PATIENCE, _LEAST_PATIENCE = 10, 90
 _LONGEST_LABEL = 60
 
 Tried = dict[Trial, CaseResult]
@@ -29,10 +32,15 @@ class TrialBase:
     policy: SamplingPolicy
     build: BuildResult
 
+    @property
+    def patience(self) -> float:
+        """The seconds after which a trial is given up."""
+        run = self.build.clocks.wall if self.build.clocks else self.build.first_call
+        return min(max(_LEAST_PATIENCE, _PATIENCE * run), self.policy.timeout)
+
     def screen(self, trials: Sequence[Trial]) -> Tried:
-        timeout = min(max(_LEAST_PATIENCE, _PATIENCE * self.build.first_call), self.policy.timeout)
         return self._measured(
-            "Trying", trials, replace(self.policy, budget=0, assured_pairs=1, timeout=timeout)
+            "Trying", trials, replace(self.policy, budget=0, assured_pairs=1, timeout=self.patience)
         )
 
     def confirm(self, trials: Sequence[Trial]) -> Tried:
@@ -40,6 +48,14 @@ class TrialBase:
         pairs = min(self.policy.assured_pairs, LEAST_USEFUL_PAIRS)
         brief = replace(self.policy, budget=self.policy.budget / 4, assured_pairs=pairs)
         return self._measured("Confirming", trials, brief)
+
+    def answer(self, other: ResolvedSide, result: CaseResult) -> Answer:
+        """Whether the case gives the same answer on another side, given the `result` of comparing the two."""
+        if self.case.task or not self.case.runs_once:
+            return answer_of_step(result, self.case, self.build)
+        with suppress(CaseError):
+            return answer_of_program(self.side, other, self.case, self.policy.timeout)
+        return "unchecked"
 
     def _measured(self, doing: str, trials: Sequence[Trial], policy: SamplingPolicy) -> Tried:
         several_modes, threads = sum(t.kind == "mode" for t in trials) > 1, self.side.spec.settings.threads

@@ -4,6 +4,7 @@ import ast
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path
@@ -40,11 +41,6 @@ class SourceFile:
             self.lines = decode_source(read_limited(Path(path), _LARGEST)).split("\n")
             self.tree = ast.parse("\n".join(self.lines))
         self._nodes = list(_functions(self.tree))
-        # Annotations do not run in a call, and so a change of them is none.
-        for _, node in self._nodes:
-            node.returns = None
-            for argument in (each for each in ast.walk(node.args) if isinstance(each, ast.arg)):
-                argument.annotation = None
 
     def name_at(self, line: int) -> str | None:
         """The innermost function that holds this line. A lambda is part of the one around it."""
@@ -66,16 +62,17 @@ class SourceFile:
         docstring = node.body[:1] if ast.get_docstring(node) is not None else []
         parts = _spans(constants), _spans([node]) - _spans(docstring)
         read_lines, own_lines = ([(n, self.lines[n - 1]) for n in sorted(part)] for part in parts)
-        meaning = [*constants, *node.decorator_list, node.args, *node.body[len(docstring) :]]
-        return Code(read_lines, own_lines, repr(list(map(ast.dump, meaning))))
+        return Code(read_lines, own_lines, " ".join(map(meaning_of, [*constants, node])))
 
     def statement_at(self, line: int) -> list[tuple[int, str]]:
         """The lines of the statement that holds this one. Of an `if` or a loop, only its head."""
-        holding = [each for each in ast.walk(self.tree) if isinstance(each, ast.stmt) and line in _span(each)]
+        holding = [
+            each for each in ast.walk(self.tree) if isinstance(each, ast.stmt) and line in span_of(each)
+        ]
         numbers = range(line, line + 1)
-        if node := min(holding, key=lambda each: len(_span(each)), default=None):
+        if node := min(holding, key=lambda each: len(span_of(each)), default=None):
             body = getattr(node, "body", None)
-            whole = range(node.lineno, body[0].lineno) if body else _span(node)
+            whole = range(node.lineno, body[0].lineno) if body else span_of(node)
             numbers = whole if line in whole and len(whole) <= _MOST_LINES_OF_A_STATEMENT else numbers
         found = [(n, self.lines[n - 1]) for n in numbers if 0 < n <= len(self.lines)]
         return [(n, text) for n, text in found if text.strip() and not text.lstrip().startswith("#")]
@@ -86,6 +83,18 @@ class SourceFiles(dict[str, SourceFile]):
 
     def __missing__(self, path: str) -> SourceFile:
         return self.setdefault(path, SourceFile(path))
+
+
+def meaning_of(statement: ast.stmt) -> str:
+    """Return a text that stays the same when only comments, docstrings, annotations or layout change."""
+    bare = deepcopy(statement)
+    for node in ast.walk(bare):
+        if isinstance(node, _Function):
+            node.returns = None
+            node.body = node.body[ast.get_docstring(node) is not None :]
+        elif isinstance(node, ast.arg):
+            node.annotation = None
+    return ast.dump(bare)
 
 
 def assigned_by(statement: ast.AST) -> set[str]:
@@ -115,9 +124,9 @@ def _first_line(node: ast.stmt) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
-def _span(node: ast.stmt) -> range:
+def span_of(node: ast.stmt) -> range:
     return range(_first_line(node), (node.end_lineno or node.lineno) + 1)
 
 
 def _spans(nodes: Iterable[ast.stmt]) -> set[int]:
-    return {number for node in nodes for number in _span(node)}
+    return {number for node in nodes for number in span_of(node)}

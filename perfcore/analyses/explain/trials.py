@@ -2,22 +2,21 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
-from perfcore.analyses.explain.answers import Answer, answer_of_program, answer_of_step
+from perfcore.analyses.explain.answers import Answer
 from perfcore.analyses.explain.causes import Cause
 from perfcore.analyses.explain.profiles import Profile
-from perfcore.analyses.explain.remedies import Trial, known_switches, with_variables
+from perfcore.analyses.explain.remedies import Trial, known_switches
 from perfcore.analyses.explain.report import Explained, Remedy
 from perfcore.analyses.explain.screening import TrialBase, Tried
-from perfcore.analyses.explain.sources import SourceFiles
 from perfcore.analyses.explain.swaps import Swaps
 from perfcore.analyses.explain.switches import Group, SwitchSearch
 from perfcore.analyses.explain.switches.candidates import candidates, grouped
+from perfcore.analyses.explain.switches.confined import confined, importing_late, trial_of
 from perfcore.analyses.explain.switches.consulted import consulted_by
-from perfcore.analyses.explain.switches.safety import may_flip
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.cases import CaseResult
 from perfcore.results.modes import break_even
@@ -27,8 +26,9 @@ from perfcore.support.units import format_duration
 from perfcore.timing.plans import CaseRef
 from perfcore.timing.pool import CaseError
 
-# Which switches are tried: the fixed list, those that the side consults, or the former and then the latter.
-Switches = Literal["all", "known", "found"]
+# Which switches are tried: the known ones, those found in what the side consults, or both. With `all`, the
+# latter are tried even where the side cannot be confined.
+Switches = Literal["safe", "all", "known", "found"]
 
 # More packages than this are first put back all at once, which usually clears them all.
 _FEW = 3
@@ -63,7 +63,9 @@ class Trials:
     def try_first_guesses(self, seconds: float, swaps: Swaps | None, with_switches: bool) -> None:
         """The known switches, and the old versions of dependencies."""
         wanted = with_switches and not self.is_gain
-        trials = list(known_switches(self.base.side, self.profile, seconds)) if wanted else []
+        trials = (
+            list(known_switches(self.base.side, self.profile, seconds, self.ratio is None)) if wanted else []
+        )
         singles = swaps.trials([[name] for name in swaps.movable]) if swaps else []
         together = swaps.trials([swaps.movable]) if swaps and len(singles) > _FEW else []
         screened = self._screened([*trials, *(together or singles)])
@@ -83,8 +85,10 @@ class Trials:
             reasons = "; ".join(f"{name} ({reason})" for name, reason in swaps.refused.items())
             self._notes.append(f"These differ too, and cannot be put back alone: {reasons}.")
 
-    def search_switches(self, sides: Sequence[SideContents], cases: Sequence[CaseRef]) -> None:
-        """Looks among the switches that the last of the sides consults, unless one has done enough."""
+    def search_switches(
+        self, sides: Sequence[SideContents], cases: Sequence[CaseRef], anywhere: bool
+    ) -> None:
+        """Search the switches that the last side consults, if it can be confined or may run `anywhere`."""
         if self.is_gain or self._is_won_back():
             return
         seconds = max(_BUDGETS_FOR_SWITCHES * self.base.policy.budget, _LEAST_SECONDS)
@@ -94,46 +98,52 @@ class Trials:
                 f"It runs too long for a search of its switches. --budget {budget} allows one."
             )
             return
-        used = (
-            each
-            for name, each in FRAMEWORKS.items()
-            if name in self.profile.modules and self.profile.notes.xla
-        )
-        flags = {variable: code for each in used for variable, code in each.flag_variables.items()}
+        if not (base := self._base_for_search(anywhere)):
+            return
+        used = (each for name, each in FRAMEWORKS.items() if name in self.profile.modules)
+        flags = {name: code for each in used for name, code in each.flag_variables.items()}
         try:
             with bar:
                 bar.show("Listing the switches that it consults")
-                consulted = consulted_by(sides, cases, flags, self.base.policy.timeout)
+                asked = flags if self.profile.may_use_xla else {}
+                consulted = consulted_by(sides, cases, asked, base.policy.timeout)
         except CaseError as error:
             self._notes.append(f"Its switches could not be listed: {error}.")
             return
         *old, new = consulted.sides
-        files, side = SourceFiles(), self.base.side
-        allowed = {name: switch for name, switch in new.items() if may_flip(switch, files)}
-        offered = candidates(allowed, old[0] if old else None, side.spec.settings.device)
-        untried = [
-            each for each in offered if with_variables(side, [each.assignment]).label not in self._tried
-        ]
-        search = SwitchSearch([*grouped(untried)], self._screen_groups, self._promising(), seconds)
+        offered = list(candidates(new, old[0] if old else None, base.side.spec.settings.device))
+        untried = [each for each in offered if trial_of(base, [each.assignment]).label not in self._tried]
+        search = SwitchSearch([*grouped(untried)], partial(_screen_groups, base), self._promising(), seconds)
         for each in search.winners():
-            self._confirm([with_variables(side, [each.assignment])])
+            self._confirm([trial_of(base, [each.assignment])], base)
             if self._is_won_back():
                 break
-        tried, offered_names = ({each.switch.name for each in some} for some in (search.settled, untried))
-        left = 0 if self._is_won_back() else len(offered_names - tried)
-        unsafe = len(new) - len(allowed)
-        plain = len(allowed.keys() - {each.switch.name for each in offered})
-        self._notes.append(
-            (
-                f"Switches that it consults: {len(new)}. Tried: {len(tried)}."
-                if new
-                else "It consults no switch."
+        tried = {each.switch.name for each in search.settled}
+        left = 0 if self._is_won_back() else len({each.switch.name for each in untried} - tried)
+        counts = {
+            "Switches that it consults": len(new),
+            "Tried": len(tried),
+            "With no value worth trying": len(new.keys() - {each.switch.name for each in offered}),
+            "Not reached in the time": left,
+        }
+        sentences = [f"{what}: {count}." for what, count in counts.items() if count] or [
+            "It consults no switch."
+        ]
+        if not consulted.saw_native:
+            sentences.append("Without a C compiler, those that native code reads are not seen.")
+        self._notes.append(" ".join(sentences))
+
+    def _base_for_search(self, anywhere: bool) -> TrialBase | None:
+        try:
+            return confined(self.base)
+        except CaseError as error:
+            if anywhere:
+                return importing_late(self.base)
+            self._notes.append(
+                "Its other switches were not searched, since it could not be run without the network and "
+                f"your real files ({error}). --switches all searches them without that protection."
             )
-            + f" Left alone, since they may touch files, the network or security: {unsafe}." * bool(unsafe)
-            + f" With no value worth trying: {plain}." * bool(plain)
-            + f" Not reached in the time: {left}." * bool(left)
-            + " Without a C compiler, those that native code reads are not seen." * (not consulted.saw_native)
-        )
+            return None
 
     def try_modes(self) -> None:
         """The other modes of a built-in case. They come last, since one asks for a change of the code."""
@@ -172,28 +182,16 @@ class Trials:
         self._notes += [f"Could not be tried: {trial.label} ({screened[trial].cause})." for trial in failed]
         return failed
 
-    def _screen_groups(self, groups: Sequence[Group]) -> list[float | None]:
-        trials = [with_variables(self.base.side, [each.assignment for each in group]) for group in groups]
-        results = self.base.screen(trials)
-        return [results[trial].ratio for trial in trials]
-
-    def _confirm(self, trials: Sequence[Trial]) -> None:
-        for trial, result in self.base.confirm(trials).items():
+    def _confirm(self, trials: Sequence[Trial], base: TrialBase | None = None) -> None:
+        base = base or self.base
+        for trial, result in base.confirm(trials).items():
             if result.verdict != ("slower" if self.is_gain else "faster"):
                 continue
-            self._answers[trial] = self._answer(trial, result)
+            self._answers[trial] = base.answer(trial.side, result)
             if trial.kind == "switch" and self._answers[trial] == "different":
                 self._notes.append(f"{trial.label} makes it {result.change}, but changes its answer.")
             else:
                 self._helped[trial] = result
-
-    def _answer(self, trial: Trial, result: CaseResult) -> Answer:
-        base = self.base
-        if base.case.task or not base.case.runs_once:
-            return answer_of_step(result, base.case, base.build)
-        with suppress(CaseError):
-            return answer_of_program(base.side, trial.side, base.case, base.policy.timeout)
-        return "unchecked"
 
     def _promising(self) -> float:
         """The ratio from which a single pair is worth following. It is often off by a few percent."""
@@ -202,6 +200,12 @@ class Trials:
     def _is_won_back(self) -> bool:
         ratios = [result.ratio or 1 for trial, result in self._helped.items() if trial.kind == "switch"]
         return bool(self.ratio and ratios and _share(min(ratios), self.ratio) >= _ENOUGH)
+
+
+def _screen_groups(base: TrialBase, groups: Sequence[Group]) -> list[float | None]:
+    trials = [trial_of(base, [each.assignment for each in group]) for group in groups]
+    results = base.screen(trials)
+    return [results[trial].ratio for trial in trials]
 
 
 def _fastest_mode(screened: Mapping[Trial, CaseResult], present: CaseRef) -> list[Trial]:
@@ -229,5 +233,6 @@ def _dependency(trial: Trial, result: CaseResult, whole: CaseResult) -> Cause:
 def _remedy(trial: Trial, result: CaseResult, answer: Answer) -> Remedy:
     assert result.estimate
     times = [result.new_first_call, result.new_seconds, result.old_first_call, result.old_seconds]
-    calls = break_even(*(each or 0 for each in times)) if trial.case else None
+    compiles = result.watched_calls and (result.new_first_call or 0) > (result.old_first_call or 0) + 1
+    calls = break_even(*(each or 0 for each in times)) if trial.case or compiles else None
     return Remedy(trial.label, result.estimate, calls, result.warnings, answer)

@@ -16,7 +16,7 @@ from ..cases import BuiltCase, Unusable
 from ..programs import command_site
 from ..programs.invocation import Invocation
 from ..programs.running import ProgramRun, run_process, scratch_file
-from ..protocol import BuildCase, CaseSpec, FrameworkNotes, RawProfile
+from ..protocol import BuildCase, CaseSpec
 from .program import ProgramForm
 
 # They run a command in an environment of their own choice.
@@ -26,6 +26,8 @@ _OTHER_ENVIRONMENTS = re.compile(
 
 
 class CommandForm(ProgramForm):
+    outside = "processes"
+
     def build(self, request: BuildCase) -> BuiltCase:
         case = super().build(request)
         # No one process speaks for a command, so its memory is read as that of any step's children.
@@ -38,13 +40,6 @@ class CommandForm(ProgramForm):
         # With more to do afterwards, the shell stays as the parent of all that the command starts.
         command = ["/bin/sh", "-ec", f"{invocation.command}\n\nexit"]
         return run_process(lambda _: command, invocation, how, variables)
-
-    def profile_of(self, traced: ProgramRun, run: ProgramRun) -> RawProfile:
-        """That of the interpreter that ran longest, if there was any."""
-        empty = RawProfile(1, [], [], [[0, None, 0, 0]], 0, [], FrameworkNotes())
-        profile = super().profile_of(traced, run) if traced.trace else empty
-        profile.outside = {"imports": run.imports, "processes": run.wall - run.inside}
-        return profile
 
 
 def _activated() -> dict[str, str]:

@@ -11,18 +11,23 @@ from dataclasses import replace
 from typing import Any
 
 from ..cases import BuiltCase, FoundCase, SkipCase, Unusable
+from ..profiling.samples import SampleReader
+from ..profiling.watch import records_in
 from ..programs.definitions import contents_of, refusal
 from ..programs.invocation import ALL_STRETCHES, NOT_REACHED, Invocation
 from ..programs.own_files import read_own_files
 from ..programs.running import ProgramRun, RunFailed, prepared, run_python, scratch_file
 from ..programs.stretches import MOST_STRETCHES, stretches_in
-from ..protocol import BuildCase, BuildResult, CaseSpec, RawProfile, Turn, decode
+from ..protocol import BuildCase, BuildResult, CaseSpec, RawProfile, Samples, Turn, decode
 from . import Form
 
 _SHORT_PART = 100e-6
 
 
 class ProgramForm(Form):
+    # The kind of cause for the time that is outside its interpreter's own run.
+    outside = "interpreter"
+
     def load(self, spec: CaseSpec) -> None:
         """Nothing of a program can be done ahead."""
 
@@ -39,8 +44,7 @@ class ProgramForm(Form):
     def build(self, request: BuildCase) -> BuiltCase:
         spec, invocation = request.case, Invocation.of(request.case)
         try:
-            is_whole = spec.name in (invocation.name, ALL_STRETCHES)
-            case = self._whole(request) if is_whole else self._stretch(request)
+            case = self._built(request, is_whole=spec.name in (invocation.name, ALL_STRETCHES))
         except RunFailed as error:
             raise Unusable(str(error)) from None
         case.module_files["__main__"] = spec.path if os.path.isfile(spec.path) else __file__
@@ -49,55 +53,69 @@ class ProgramForm(Form):
     def run_once(self, spec: CaseSpec, **how: Any) -> ProgramRun:
         return run_python(spec, **how)
 
-    def profile_of(self, traced: ProgramRun, run: ProgramRun) -> RawProfile:
-        """The profile of a whole run, from a traced one and a plain one."""
-        profile = _profile_in(traced)
-        profile.plain = max(run.inside - run.imports, 0)
-        profile.outside = {"imports": run.imports, "interpreter": run.wall - run.inside}
+    def _built(self, request: BuildCase, is_whole: bool) -> BuiltCase:
+        spec = request.case
+        if request.sampled_run:
+            log = scratch_file(f"{spec.path} {spec.arguments} {request.sampled_run}", "samples", bytes)
+            run = self._shared_run(spec, log, samples=log, pause_log=request.pause_log)
+        elif request.cores or is_whole:
+            run = self.run_once(spec, shares_core=request.shares_core, pause_log=request.pause_log)
+        else:
+            # A build on no cores only checks the case.
+            run = self._shared_run(spec, "untimed")
+        case = _whole(request, run) if is_whole else _stretch(spec, run)
+        if request.sampled_run:
+            case.samples = self._samples(log, run, None if is_whole else spec.name)
+        if request.traced:
+            case.profile = self._traced(spec, run, None if is_whole else case.first.clocks)
+        return case
+
+    def _shared_run(self, spec: CaseSpec, key: str, **how: Any) -> ProgramRun:
+        """Return a run that times every stretch, and so is made only once for all the program's cases."""
+        every = replace(spec, name=ALL_STRETCHES)
+        file = scratch_file(f"{every} {key}", "run", lambda: marshal.dumps(vars(self.run_once(every, **how))))
+        with open(file, "rb") as kept:
+            return ProgramRun(**marshal.load(kept))
+
+    def _samples(self, log: str, run: ProgramRun, stretch: str | None) -> Samples:
+        with open(log, "rb") as records:
+            found = SampleReader().samples(
+                records_in(records), run.pid, run.spans.get(stretch or "", [run.span])
+            )
+        found.modules = sorted({name.partition(".")[0] for name in run.files})
+        found.kernel_share = run.in_kernel / run.wall
+        found.outside = {} if stretch else {self.outside: run.wall - run.inside}
+        return found
+
+    def _traced(self, spec: CaseSpec, run: ProgramRun, stretch: Turn | None) -> RawProfile | None:
+        """Return the calls of a traced run, if it leaves any. An untraced `run` gives their time."""
+        *_, starts, ends = run.stretches[spec.name] if stretch else (0, 0)
+        # With more ends than starts it goes on from an end, and so only the last one stops the tracer.
+        trace = self.run_once(spec, traced=True, last_end=ends if ends > starts else 0).trace
+        profile: RawProfile | None = decode(trace) if trace else None
+        if profile:
+            profile.steps = stretch.calls if stretch else 1
+            profile.plain = stretch.wall if stretch else max(run.inside - run.imports, 0)
         return profile
 
-    def _whole(self, request: BuildCase) -> BuiltCase:
-        # The traced run comes first, and fills the disk's cache for the one that gives the times.
-        traced = self.run_once(request.case, traced=True) if request.traced else None
-        run = self.run_once(request.case, shares_core=request.shares_core, pause_log=request.pause_log)
-        whole = run.cpu if request.shares_core else run.wall - run.overhead
-        whole = max(whole - run.own_seconds, run.wall / 100)
-        stretches = _stretch_clocks(request.case, run) if run.stretches else {}
-        first = BuildResult(whole, clocks=run.clocks, stretches=stretches)
-        case = BuiltCase(int, first=first, peak_memory=run.peak, module_files=run.files)
-        case.parts = (
-            {"imports": run.imports, "the rest": whole - run.imports} if 0 < run.imports < whole else {}
-        )
-        case.profile = self.profile_of(traced, run) if traced else None
-        return case
 
-    def _stretch(self, request: BuildCase) -> BuiltCase:
-        spec = request.case
-        run = self.run_once(spec) if request.cores else _untimed_run(spec)
-        if spec.name not in run.stretches:
-            raise SkipCase(NOT_REACHED)
-        clocks = _stretch_clocks(spec, run)[spec.name]
-        first = BuildResult(clocks.wall / clocks.calls, clocks=clocks)
-        case = BuiltCase(int, first=first, peak_memory=run.peak, module_files=run.files)
-        if request.traced:
-            # With more ends than starts it goes on from an end, and so only the last one stops the tracer.
-            *_, starts, ends = run.stretches[spec.name]
-            traced = self.run_once(spec, traced=True, last_end=ends if ends > starts else 0)
-            case.profile = profile = _profile_in(traced)
-            imports = min(traced.stretch_imports, clocks.wall)
-            profile.steps, profile.plain, profile.outside = (
-                clocks.calls,
-                clocks.wall - imports,
-                {"imports": imports},
-            )
-        return case
+def _whole(request: BuildCase, run: ProgramRun) -> BuiltCase:
+    whole = run.cpu if request.shares_core else run.wall - run.overhead
+    whole = max(whole - run.own_seconds, run.wall / 100)
+    stretches = _stretch_clocks(request.case, run) if request.case.name == ALL_STRETCHES else {}
+    first = BuildResult(whole, clocks=run.clocks, stretches=stretches)
+    case = BuiltCase(int, first=first, peak_memory=run.peak, module_files=run.files)
+    if 0 < run.imports < whole:
+        case.parts = {"imports": run.imports, "the rest": whole - run.imports}
+    return case
 
 
-def _untimed_run(spec: CaseSpec) -> ProgramRun:
-    """A build on no cores only checks the case, so one run on the side serves all its stretches."""
-    every = replace(spec, name=ALL_STRETCHES)
-    with open(scratch_file(repr(every), "run", lambda: marshal.dumps(vars(run_python(every)))), "rb") as kept:
-        return ProgramRun(**marshal.load(kept))
+def _stretch(spec: CaseSpec, run: ProgramRun) -> BuiltCase:
+    if spec.name not in run.stretches:
+        raise SkipCase(NOT_REACHED)
+    clocks = _stretch_clocks(spec, run)[spec.name]
+    first = BuildResult(clocks.wall / clocks.calls, clocks=clocks)
+    return BuiltCase(int, first=first, peak_memory=run.peak, module_files=run.files)
 
 
 def _stretch_clocks(spec: CaseSpec, run: ProgramRun) -> dict[str, Turn]:
@@ -109,13 +127,6 @@ def _stretch_clocks(spec: CaseSpec, run: ProgramRun) -> dict[str, Turn]:
         waits += ends if wall < ends * _SHORT_PART and ends > 1 else 0
         found[name] = Turn(passes if name in averaged else 1, max(wall, 1e-9), max(cpu, 1e-9), int(waits), 0)
     return found
-
-
-def _profile_in(traced: ProgramRun) -> RawProfile:
-    if not traced.trace:
-        raise Unusable("the program ends with os._exit, which loses its profile. Use sys.exit")
-    profile: RawProfile = decode(traced.trace)
-    return profile
 
 
 FORM = ProgramForm()

@@ -105,9 +105,10 @@ class TensorFlowHooks(FrameworkHooks):
         notes.traces.update(self._retracing.notes())
         names = ", ".join(dict.fromkeys(each.name[4:] for each, _ in calls if each.name.startswith("tf__")))
         inspected = sum(count for each, count in calls if each.name == "converted_call")
+        counted = f"{inspected:,.0f} " if inspected else ""
         notes.mechanisms["autograph"] = (
             "AutoGraph converting plain Python",
-            f"It rewrote {names or 'the traced code'}, and inspects each of their {inspected:,.0f} calls. "
+            f"It rewrote {names or 'the traced code'}, and inspects each of their {counted}calls. "
             "Put @tf.autograph.experimental.do_not_convert on a function that branches on no tensor.",
         )
 

@@ -28,22 +28,28 @@ _TRUNCATE = 1 << 14
 
 def make_read_only(folders: Sequence[str], exceptions: Sequence[str]) -> None:
     """Do so if the kernel can. Landlock lists what is allowed, so no entry can then be added above them."""
+    allow_writing_only([*_all_else(os.sep, folders), *exceptions])
+
+
+def allow_writing_only(paths: Sequence[str]) -> bool:
+    """Forbid all other writing, as far as the kernel can. Return whether it has forbidden every kind."""
     call = ctypes.CDLL(None).syscall
     version = call(_CREATE_RULESET, None, 0, 1)
     if version < 2:
-        return
+        return False
     for_files = _WRITE_FILE | (_TRUNCATE if version > 2 else 0)
     for_folders = for_files | _CHANGE_FOLDER | _REFER
     ruleset = call(_CREATE_RULESET, struct.pack("Q", for_folders), 8, 0)
-    for path in (*_all_else(os.sep, folders), *exceptions):
+    for path in paths:
         with suppress(OSError):
             descriptor = os.open(path, os.O_PATH)
             rights = for_folders if os.path.isdir(path) else for_files
             call(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
             os.close(descriptor)
     ctypes.CDLL(None).prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
-    call(_RESTRICT_SELF, ruleset, 0)
+    status = call(_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
+    return bool(status == 0 and version > 2)
 
 
 def _all_else(place: str, folders: Sequence[str]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import resource
 from itertools import repeat
 from time import perf_counter, process_time
+from types import FrameType
 
 from .. import system
 from ..cases import BuiltCase
@@ -47,6 +48,14 @@ def single_call(case: BuiltCase) -> float:
     """Return the seconds of one call. Unless it waits, any time that other programs took is left out."""
     wall, cpu, waits = _timed(case, 1)
     return wall if waits or not system.LINUX else min(wall, cpu)
+
+
+def is_in_a_timed_call(frame: FrameType | None) -> bool:
+    while frame:
+        frame = frame.f_back
+        if frame and frame.f_code is _in_a_row.__code__:
+            return True
+    return False
 
 
 def _timed(case: BuiltCase, calls: int) -> tuple[float, float, int]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any
 
-from ..protocol import Function
+from ..protocol import FrameworkNotes, Function
 
 _WORKER = os.path.dirname(os.path.dirname(__file__))
 # These call a notebook's cells, and are no part of its own call paths.
@@ -61,9 +62,15 @@ class Names:
             self._functions[id(code)] = SeenFunction(len(self._functions), code, code.co_name, module, kind)
         return self._functions[id(code)]
 
-    def described(self) -> list[Function]:
+    def labelled(self, hooks: Sequence[Any], steps: int) -> tuple[list[Function], FrameworkNotes]:
+        """Return the functions as the frameworks' `hooks` label them, and what those have to say."""
         folders = sorted((os.path.join(os.path.abspath(p), "") for p in sys.path), key=len, reverse=True)
-        return [_described(function, folders) for function in self._functions.values()]
+        functions = [_described(each, folders) for each in self.seen]
+        notes = FrameworkNotes()
+        for own in hooks:
+            functions = [own.label(each, seen.code) for each, seen in zip(functions, self.seen)]
+            own.add_notes(notes, [(each, seen.calls / steps) for each, seen in zip(functions, self.seen)])
+        return functions, notes
 
 
 def _described(function: SeenFunction, folders: list[str]) -> Function:
@@ -77,6 +84,8 @@ def _described(function: SeenFunction, folders: list[str]) -> Function:
         owner = "user" if code else package
     file = next((path[len(each) :] for each in folders if path.startswith(each)), os.path.basename(path))
     title = getattr(code, "co_qualname", function.name).rpartition("<locals>.")[2]
+    if function.name == "<module>" and function.module != "__main__":
+        title = function.module
     if not code:
         return Function("", function.name, title, function.module, 0, owner, function.kind, path=path)
     stem = os.path.splitext(os.path.basename(file.replace(f"{os.sep}__init__.py", "")))[0]

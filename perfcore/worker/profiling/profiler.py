@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from resource import RUSAGE_SELF, getrusage
 from time import perf_counter
 from types import FrameType
 from typing import Any
@@ -44,7 +45,7 @@ class Profiler:
         self._sampler = Sampler(self._tracer.names)
         # A step that is set up for each call may be shorter than the sampler's interval.
         self._sampled = 0 if case.between else max(1, min(_SAMPLED, round(_SLOW_STEP / 2 / step_seconds)))
-        self._plain = self._collecting = self._collection_start = 0.0
+        self._plain = self._collecting = self._collection_start = self._shared = self._in_kernel = 0.0
 
     def advance(self, seconds: float) -> None:
         end = perf_counter() + seconds
@@ -54,8 +55,13 @@ class Profiler:
             calls = max(1, round(random.uniform(0.5, 1.5) * _STRETCH / self._step_seconds))
             # The collection that was held back during the last trace has run by now, outside this turn.
             collected = self._collecting
+            in_kernel = getrusage(RUSAGE_SELF).ru_stime
             turn = clock.turn(self._case, calls)
             self._plain += (turn.wall if turn.blocked else turn.cpu) - (self._collecting - collected)
+            self._in_kernel += getrusage(RUSAGE_SELF).ru_stime - in_kernel
+            # The time for which it waited, or for which other threads or children worked.
+            waited = turn.wall - turn.queued - turn.cpu if turn.blocked else 0
+            self._shared += max(waited, turn.helpers)
             self._trace(calls)
             if perf_counter() > end:
                 break
@@ -81,7 +87,8 @@ class Profiler:
         self._case.pending.wait()
 
     def _collection(self, phase: str, details: Any) -> None:
-        if phase == "stop":
+        # A setup's garbage is no part of the call, unless the call itself sets off its collection.
+        if phase == "stop" and (not self._case.between or clock.is_in_a_timed_call(sys._getframe(1))):
             self._collecting += thread_time() - self._collection_start
         self._collection_start = thread_time()
 
@@ -92,8 +99,10 @@ class Profiler:
         found.bytes_grown, found.objects_grown = growth
         found.lines, found.samples = lines, self._sampler.report()
         found.plain = max(self._plain, 0.0)
-        # It is the garbage of the plain, the traced and the sampled calls together.
-        found.outside = {"collection": self._collecting / (2 + self._sampled)}
+        found.shared = self._shared
+        found.kernel_share = self._in_kernel / (found.plain or 1)
+        # Without a setup, it is the garbage of the plain, the traced and the sampled calls together.
+        found.collection = self._collecting / (1 if self._case.between else 2 + self._sampled)
         return found
 
     def _lines(self) -> list[float]:

@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any, Callable
 
 from .. import frameworks
-from ..protocol import FrameworkNotes, RawProfile, encode
+from ..protocol import RawProfile, encode
 from . import naming
 
 # A gap this long may be another program's turn on the core.
@@ -121,17 +121,12 @@ class Tracer:
             if node not in kept:
                 own[node.parent] += own[node]
                 gaps[node.parent] += gaps[node]
-        functions, calls = self.names.described(), [each.calls for each in self.names.seen]
-        notes = FrameworkNotes()
-        for hooks in self.hooks:
-            functions = [hooks.label(each, seen.code) for each, seen in zip(functions, self.names.seen)]
-            hooks.add_notes(
-                notes, [(each, count / max(self.calls, 1)) for each, count in zip(functions, calls)]
-            )
+        functions, notes = self.names.labelled(self.hooks, max(self.calls, 1))
+        calls = [each.calls for each in self.names.seen]
         tree = [[kept[n.parent], n.function and n.function.index, own[n], gaps[n]] for n in kept]
         modules = sorted({name.partition(".")[0] for name in list(sys.modules)})
         found = RawProfile(self.calls, functions, calls, tree, _gap_cost(), modules, notes)
-        found.call_sites, found.has_threads = _call_sites(nodes), len(sys._current_frames()) > 1
+        found.call_sites = _call_sites(nodes)
         return found
 
     def encoded_report(self) -> str:

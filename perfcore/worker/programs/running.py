@@ -19,6 +19,7 @@ from .. import prelude, start, system
 from ..clocks import running_clock
 from ..isolation.private_files import PrivateFiles
 from ..observer import Observer
+from ..profiling.watch import variables_for
 from ..protocol import CaseSpec, Turn
 from ..reach import Unwatched
 from .invocation import ALL_STRETCHES, UNREADABLE, Invocation, opened_input
@@ -32,6 +33,7 @@ _LAUNCH: dict[str, Any] = {
     "traced": False,
     "shares_core": False,
     "pause_log": "",
+    "samples": "",
     "stopwatch": None,
     "cells": None,
 }
@@ -49,21 +51,24 @@ class RunFailed(Exception):
 class ProgramRun:
     """One run's clocks, and what `program_main` reports. After os._exit that is nothing.
 
-    `overhead` is the stopwatch's, and `own_seconds` went to starting and reporting. `stretch_imports` are
-    those within a stretch that is traced. An interpreter may have ended on an error that it `raised`: a
-    `bad_descriptor` if it lacked its input.
+    `overhead` is the stopwatch's, and `own_seconds` went to starting and reporting. The interpreter `pid` ran
+    for a `span` of time, and in a sampled run each stretch has its `spans`. An interpreter may have ended on
+    an error that it `raised`: a `bad_descriptor` if it lacked its input.
     """
 
     wall: float
     cpu: float
     waits: int
+    in_kernel: float = 0
     peak: int = 0
     imports: float = 0
     inside: float = 0
     queued: float = 0
     overhead: float = 0
     own_seconds: float = 0
-    stretch_imports: float = 0
+    pid: int = 0
+    span: tuple[float, float] = (0, 0)
+    spans: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
     clock_reads: int = 0
     raised: str = ""
     bad_descriptor: bool = False
@@ -102,12 +107,15 @@ def run_process(
         with open(file, "wb") as stream:
             marshal.dump({**_LAUNCH, **launch}, stream)
         environment = {**variables, "PERFCORE_LAUNCH": file} if variables else dict(os.environ)
+        if launch.get("samples"):
+            path = environment.get("PYTHONPATH", "")
+            environment.update(variables_for("threads", launch["samples"], (), path, launch["pause_log"]))
         if Observer.current:
             # OpenBLAS's threads otherwise spin for 0.1 s after the import, which would look like parallel
             # work.
             environment["OPENBLAS_THREAD_TIMEOUT"] = "4"
         with opened_input(invocation.stdin) as stdin:
-            waits = resource.getrusage(resource.RUSAGE_CHILDREN).ru_nvcsw
+            usage = resource.getrusage(resource.RUSAGE_CHILDREN)
             before, began = system.children_seconds(), clock()
             # A program that starts in our own way watches its own reach, and a shell command cannot.
             with nullcontext() if invocation.command else Unwatched():
@@ -118,7 +126,7 @@ def run_process(
                 # After an interruption, which the program has had too, it may still be cleaning up.
                 status = process.wait()
             wall, after = clock() - began, system.children_seconds()
-            waits = resource.getrusage(resource.RUSAGE_CHILDREN).ru_nvcsw - waits
+            usage_after = resource.getrusage(resource.RUSAGE_CHILDREN)
         reports = [_report_in(os.path.join(folder, name)) for name in os.listdir(folder) if name != "launch"]
     # A pipeline's status is only that of its last part.
     hidden = [each["raised"] for each in reports if each.get("raised") and "|" in invocation.command]
@@ -129,11 +137,16 @@ def run_process(
         raise RunFailed(f"the program {ending}{_NO_INPUT if lacked else ''}")
     longest = max(reports, key=lambda each: each.get("inside", 0), default={})
     # An interpreter reports before it frees its memory, which on a busy core may take long.
-    clocks: dict[str, Any] = {"wall": wall, "cpu": after - before, "waits": waits}
+    clocks: dict[str, Any] = {
+        "wall": wall,
+        "cpu": after - before,
+        "waits": usage_after.ru_nvcsw - usage.ru_nvcsw,
+    }
     clocks["queued"] = max(longest.pop("queued", 0), queued)
     # A notebook's own clocks leave out the start and the end of IPython, which Run All does not wait for.
     clocks = longest.pop("of_cells", clocks)
     run = ProgramRun(**clocks, **longest)
+    run.in_kernel = usage_after.ru_stime - usage.ru_stime
     run.peak = run.peak or system.largest_ended_child()
     run.files = {name: file for each in reports for name, file in each.get("files", {}).items()}
     return run

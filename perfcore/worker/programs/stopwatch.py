@@ -23,13 +23,14 @@ class _Total:
         self.began: dict[int, list[float]] = {}
         self.wall = self.cpu = self.waits = 0.0
         self.starts = self.ends = self.passes = 0
+        self.spans: list[tuple[float, float]] = []
 
 
 class Stopwatch:
     """Is called with the number of each point that the program passes, for which it has the `events`.
 
     Its own work lies outside the stretches. `own_seconds` is what that added to the whole program.
-    `on_start` and `on_end` are for a tracer.
+    `on_start` and `on_end` are for a tracer. For a sampler it `keeps_spans`: when each pass began and ended.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class Stopwatch:
         self._events = [[(kind, self._totals[index]) for kind, index in each] for each in events]
         self._timeit: Any = None
         self.own_seconds = 0.0
+        self.keeps_spans = False
         self.on_start: Callable[[], None] | None = None
         self.on_end: Callable[[int], None] | None = None
 
@@ -58,6 +60,9 @@ class Stopwatch:
         return {
             t.name: (t.passes, t.wall, t.cpu, t.waits, t.starts, t.ends) for t in self._totals if t.passes
         }
+
+    def spans(self) -> dict[str, list[tuple[float, float]]]:
+        return {each.name: sorted(each.spans) for each in self._totals}
 
     def _pass(self, wall: float, events: Sequence[tuple[str, _Total]], frame: int, passes: int) -> None:
         cpu, waits = process_time(), getrusage(RUSAGE_SELF).ru_nvcsw
@@ -79,6 +84,8 @@ class Stopwatch:
                     total.wall += wall - began[0]
                     total.cpu += cpu - began[1]
                     total.waits += waits - began[2]
+                    if self.keeps_spans:
+                        total.spans.append((began[0], wall))
                 total.passes += passes
                 total.ends += 1
                 if self.on_end:

@@ -21,23 +21,17 @@ from perfcore.worker.system import LINUX
 from perfcore.workloads.needs import COMPILER
 
 _RECORDER = PACKAGE / "worker/profiling/watching/variables.c"
-# How XLA and gflags list a flag: its name and default, its type, and what it does.
-_FLAG = re.compile(r"^\s*(--\w+)=(\S*)\s+(?:bool|int32|int64|float)\s+(.*)", re.MULTILINE)
+# How XLA and gflags list a flag: its name and default, and its type.
+_FLAG = re.compile(r"^\s*(--\w+)=(\S*)\s+(?:bool|int32|int64|float)\s", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class ConsultedSwitch:
-    """A `variable`, or a `flag` within one, and its `default` if that is known.
-
-    Python reads it at some `places`, each a file and a line. A flag has a `description`.
-    """
+    """A `variable`, or a `flag` within one, and its `default` if that is known."""
 
     variable: str
     flag: str = ""
     default: str | None = None
-    places: tuple[tuple[str, int], ...] = ()
-    is_read_natively: bool = False
-    description: str = ""
 
     @property
     def name(self) -> str:
@@ -102,13 +96,11 @@ def _variables(side: SideContents, log: Path) -> dict[str, ConsultedSwitch]:
     """Return the unset variables that the side's packages read. The script's may change its result."""
     found: dict[str, ConsultedSwitch] = {}
     with log.open("rb") as stream:
-        for name, default, file, line in records_in(stream):
-            if side.suspect_in(file):
-                known = found.get(name, ConsultedSwitch(name))
-                default = default if known.default is None else known.default
-                found[name] = replace(known, default=default, places=(*known.places, (file, line)))
+        for name, default, file in records_in(stream):
+            if side.suspect_in(file) and found.get(name, ConsultedSwitch(name)).default is None:
+                found[name] = ConsultedSwitch(name, default=default)
     for name in _read_natively(side, log.with_suffix(".native").read_text(errors="replace").splitlines()):
-        found[name] = replace(found.get(name, ConsultedSwitch(name)), is_read_natively=True)
+        found.setdefault(name, ConsultedSwitch(name))
     unset = (name for name in found if name not in side.prepared.launcher.variables)
     return {name: found[name] for name in unset if re.fullmatch(r"[A-Z_][A-Z0-9_]*", name)}
 
@@ -130,4 +122,4 @@ def _flags(side: SideContents, variable: str, code: str, timeout: float) -> list
         said = output_of(command, timeout, env=variables, cwd=side.prepared.scratch, errors="replace").stderr
     given = launcher.variables.get(variable, "")
     listed = (each for each in _FLAG.findall(said) if each[0] not in given)
-    return [ConsultedSwitch(variable, flag, default, description=text) for flag, default, text in listed]
+    return [ConsultedSwitch(variable, flag, default) for flag, default in listed]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from time import perf_counter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
 _BETWEEN_WRITES = 0.01
 
 
-def start(write: Callable[[Any], None], functions: list[Any]) -> None:
+def start(write: Callable[[Any], None], functions: list[Any], clock: Callable[[], float]) -> None:
     wanted = set(map(tuple, functions))
     times: dict[tuple[str, int, int], float] = {}
     written = 0.0
@@ -23,17 +22,17 @@ def start(write: Callable[[Any], None], functions: list[Any]) -> None:
         function = frame.f_code.co_filename, frame.f_code.co_firstlineno
         if function not in wanted:
             return None
-        line, since = frame.f_lineno, perf_counter()
+        line, since = frame.f_lineno, clock()
 
         def on_line(frame: FrameType, event: str, argument: object) -> Any:
             nonlocal line, since, written
-            now, place = perf_counter(), (*function, line)
+            now, place = clock(), (*function, line)
             times[place] = times.get(place, 0) + now - since
             if event == "return" and now > written + _BETWEEN_WRITES:
                 write(times)
                 times.clear()
                 written = now
-            line, since = frame.f_lineno or line, perf_counter()
+            line, since = frame.f_lineno or line, clock()
             return on_line
 
         return on_line

@@ -16,14 +16,15 @@ ORDER = "PERFCORE_WATCH"
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def start(what: str, log: str, arguments: object) -> None:
+def start(what: str, log: str, arguments: object, pause_log: str = "") -> None:
     def write(record: Any) -> None:
         # Opened each time, since a child may close descriptors that it does not know. One write stays whole.
         descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
         os.write(descriptor, marshal.dumps(record))
         os.close(descriptor)
 
-    _loaded(what, [_HERE]).start(write, arguments)
+    clocks = _loaded("clocks", [os.path.dirname(os.path.dirname(_HERE))])
+    _loaded(what, [_HERE]).start(write, arguments, clocks.running_clock(pause_log))
 
 
 def _loaded(name: str, folders: list[str]) -> Any:

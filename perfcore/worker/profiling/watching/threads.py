@@ -1,8 +1,13 @@
-"""A sampler of all threads, in this process and its forks. A stack weighs its thread's processor time."""
+"""A sampler of all threads, in this process and its forks. `worker/profiling/samples.py` reads its log.
+
+It runs inside the process, because only there can it tell for each sample how much each thread worked, and
+how much of that was garbage collection. Its clock stands still while the host has stopped the process.
+"""
 
 from __future__ import annotations
 
 import _thread
+import gc
 import os
 import sys
 import time
@@ -12,73 +17,118 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, Callable
 
-_INTERVAL = 0.0007
-# A long program is sampled less and less often, which keeps its log small.
-_SAMPLES_BEFORE_DOUBLING = 3000
+_INTERVAL = 0.001
+# A long program is sampled less and less often, which keeps its log and the sampler's cost small.
+_SAMPLES_BEFORE_DOUBLING = 1000
+_SAMPLES_BETWEEN_QUEUES = 12
+_CODE = ("co_filename", "co_name", "co_qualname", "co_firstlineno", "co_freevars", "co_names")
 
 
-def start(write: Callable[[Any], None], arguments: object) -> None:
+def start(write: Callable[[Any], None], arguments: object, clock: Callable[[], float]) -> None:
     # Or the sampler would get its turn only when a busy thread stops, and see nothing but waiting.
     sys.setswitchinterval(5e-5)
 
-    def begin(is_new: bool = True) -> None:
-        _thread.start_new_thread(_Sampler(write, is_new).run, ())
+    def begin() -> None:
+        _thread.start_new_thread(_Sampler(write, clock).run, ())
 
-    if hasattr(time, "pthread_getcpuclockid") and hasattr(time, "thread_time"):
-        begin(is_new=False)
-        os.register_at_fork(after_in_child=begin)
+    begin()
+    os.register_at_fork(after_in_child=begin)
 
 
 class _Sampler:
-    """It is made by the main thread. What a process did before, unless it `is_new`, counts as its start."""
+    """It is made by the main thread. Its first record has what the process took to start."""
 
-    def __init__(self, write: Callable[[Any], None], is_new: bool) -> None:
-        self._write, self._main = write, _thread.get_ident()
-        self._used = {self._main: time.thread_time()}
+    def __init__(self, write: Callable[[Any], None], clock: Callable[[], float]) -> None:
+        self._write = write
+        self._clock = clock
+        self._main = _thread.get_ident()
+        self._used = {self._main: self._seconds_of(self._main)}
+        self._queued: dict[str, int] = {}
+        # The numbers of the functions and stacks that have been seen, and those that are still to be written.
         self._numbers: dict[Any, int] = {}
         self._unwritten: dict[int, Any] = {}
-        started = 0 if is_new else time.thread_time()
-        write((os.getpid(), started, 0, {}, [(True, (), started)]))
+        self._collection_start = 0.0
+        self._collected: dict[int, float] = {}
+        gc.callbacks.append(self._on_collection)
+        self._at = clock()
+        self._work = time.process_time()
+        write((os.getpid(), self._at, 0, 0, self._work, 0, {}, []))
 
     def run(self) -> None:
-        wall, cost, count = time.perf_counter(), 0.0, 0
+        count, cost = 0, 0.0
         while True:
             count += 1
-            # Not a fixed length, which could keep in time with the step.
+            # A fixed length could keep in time with the step.
             time.sleep(_INTERVAL * (0.5 + count * 0.618 % 1) * (1 + count / _SAMPLES_BEFORE_DOUBLING))
-            threads = self._threads()
-            before, wall, cost_before, cost = wall, time.perf_counter(), cost, time.thread_time()
-            self._write((os.getpid(), wall - before, cost - cost_before, self._unwritten, threads))
-            self._unwritten = {}
-
-    def _threads(self) -> list[tuple[bool, tuple[int, ...], float]]:
-        """Those that have worked since the last sample: whether each is the main one, its stack, its time."""
-        frames, before, found = sys._current_frames(), self._used, []
-        del frames[_thread.get_ident()]
-        self._used = {}
-        for thread in frames:
-            try:
-                self._used[thread] = time.clock_gettime(time.pthread_getcpuclockid(thread))
-            except OSError:
+            # A collection is counted once it has ended.
+            if self._collection_start:
                 continue
-        for thread, used in self._used.items():
+            at, work, threads = self._clock(), time.process_time(), self._threads()
+            queued = 0 if count % _SAMPLES_BETWEEN_QUEUES else self._newly_queued()
+            own = getattr(time, "thread_time", float)() - cost
+            times = at, at - self._at, own, work - self._work - own, queued
+            self._write((os.getpid(), *times, self._unwritten, threads))
+            self._at, self._work, self._unwritten = at, work, {}
+            cost += own
+
+    def _on_collection(self, phase: str, details: object) -> None:
+        if phase == "start":
+            self._collection_start = self._clock()
+        elif self._collection_start:
+            thread = _thread.get_ident() if _thread.get_ident() in self._used else self._main
+            self._collected[thread] = self._collected.get(thread, 0) + self._clock() - self._collection_start
+            self._collection_start = 0
+
+    def _threads(self) -> list[tuple[int, int, float, float]]:
+        """Return each thread, its stack, its processor time and its collections. The main one is first."""
+        frames, before, collected = sys._current_frames(), self._used, self._collected
+        del frames[_thread.get_ident()]
+        self._collected = {}
+        self._used = {thread: self._seconds_of(thread) for thread in frames}
+        found = []
+        for thread in sorted(frames, key=self._main.__ne__):
+            used = self._used[thread]
             # A new thread may have the number of one that has ended.
             seconds = used - before[thread] if before.get(thread, used + 1) <= used else used
-            if seconds:
-                found.append((thread == self._main, self._stack(frames[thread]), seconds))
+            found.append((thread, self._stack(frames[thread]), seconds, collected.get(thread, 0)))
         return found
 
-    def _stack(self, frame: FrameType | None) -> tuple[int, ...]:
-        stack = []
+    def _seconds_of(self, thread: int) -> float:
+        """Return a thread's processor time. Where the system does not tell, the main thread has it all."""
+        try:
+            return time.clock_gettime(time.pthread_getcpuclockid(thread))
+        except (OSError, AttributeError):
+            return time.process_time() if thread == self._main else 0
+
+    def _newly_queued(self) -> float:
+        """Return how long all threads, native ones too, have waited for a core since the last call."""
+        before, self._queued = self._queued, {}
+        for task in os.listdir("/proc/self/task") if os.path.exists("/proc/self/schedstat") else ():
+            try:
+                descriptor = os.open(f"/proc/self/task/{task}/schedstat", os.O_RDONLY)
+                self._queued[task] = int(os.read(descriptor, 100).split()[1])
+                os.close(descriptor)
+            except OSError:
+                continue
+        self._queued.pop(str(getattr(_thread, "get_native_id", int)()), None)
+        return sum(now - before.get(task, 0) for task, now in self._queued.items()) / 1e9
+
+    def _stack(self, leaf: FrameType) -> int:
+        """Return the number of a stack: the leaf's instruction, then each frame's function and line."""
+        stack: list[Any] = [leaf.f_code.co_code[leaf.f_lasti]]
+        frame: FrameType | None = leaf
         while frame:
             code = frame.f_code
             if code not in self._numbers:
-                number = self._numbers[code] = len(self._numbers)
-                module, title = (
-                    str(frame.f_globals.get("__name__")),
-                    getattr(code, "co_qualname", code.co_name),
-                )
-                self._unwritten[number] = module, code.co_filename, code.co_name, title, code.co_firstlineno
-            stack.append(self._numbers[code])
+                fields = {name: getattr(code, name, code.co_name) for name in _CODE}
+                self._add(code, (str(frame.f_globals.get("__name__")), fields))
+            stack += (self._numbers[code], frame.f_lineno or 0)
             frame = frame.f_back
-        return tuple(reversed(stack))
+        key = tuple(stack)
+        if key not in self._numbers:
+            self._add(key, stack)
+        return self._numbers[key]
+
+    def _add(self, key: Any, description: Any) -> None:
+        self._unwritten[len(self._numbers)] = description
+        self._numbers[key] = len(self._numbers)

@@ -1,4 +1,4 @@
-"""A record of the environment variables that Python code asks for: the name, its default, a file, a line."""
+"""A record of the environment variables that Python code asks for: the name, its default, and the file."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _GO_BETWEENS = ("os", "collections.abc", "_collections_abc", __name__)
 
 
-def start(write: Callable[[Any], None], arguments: object) -> None:
+def start(write: Callable[[Any], None], arguments: object, clock: object) -> None:
     kind: Any = type(os.environ)
     usual, seen = kind.__getitem__, set()
 
@@ -24,10 +24,10 @@ def start(write: Callable[[Any], None], arguments: object) -> None:
         while frame and frame.f_globals.get("__name__") in _GO_BETWEENS:
             default = frame.f_locals.get("default", default)
             frame = frame.f_back
-        if frame and isinstance(name, str) and (name, frame.f_code, frame.f_lineno) not in seen:
-            seen.add((name, frame.f_code, frame.f_lineno))
+        if frame and isinstance(name, str) and (name, frame.f_code) not in seen:
+            seen.add((name, frame.f_code))
             shown = str(default) if isinstance(default, (str, int, float)) else None
-            write((str(name), shown, frame.f_code.co_filename, frame.f_lineno))
+            write((str(name), shown, frame.f_code.co_filename))
         return usual(variables, name)
 
     kind.__getitem__ = getitem

@@ -1,0 +1,77 @@
+"""The changed functions and constants of a culprit that a case may use, the likeliest to be guilty first."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+
+from perfcore.analyses.blame.definitions import Change, DefiningFile, Definition, change_between
+from perfcore.analyses.explain.changes import SourceComparison
+from perfcore.analyses.explain.contrast import Contrast
+from perfcore.sides.patched import CodeTree
+from perfcore.worker.protocol import Function
+
+
+@dataclass
+class ChangedCode:
+    """The `likely` changes are seen in the timed call. The `others` lie in modules that the case loads."""
+
+    likely: list[Change] = field(default_factory=list)
+    others: list[Change] = field(default_factory=list)
+
+    def related_to(self, change: Change) -> list[Change]:
+        return [each for each in self.likely if each != change and each.is_related_to(change)]
+
+
+def changed_code(
+    old: CodeTree, new: CodeTree, loaded: Iterable[str], contrast: Contrast, sources: SourceComparison
+) -> ChangedCode:
+    """Return what differs in the `loaded` files of the new tree, ranked by a profile of both sides."""
+    read = cache(DefiningFile)
+
+    @cache
+    def definition_of(tree_is_new: bool, path: str, line: int) -> Definition | None:
+        tree = new if tree_is_new else old
+        name = tree.name_of(path) if line else None
+        return read(tree.folder / name).at(line) if name else None
+
+    changes: dict[Definition, Change | None] = {}
+    for name in filter(None, map(new.name_of, loaded)):
+        before, after = old.folder / name, new.folder / name
+        if name.endswith(".py") and before.is_file() and before.read_bytes() != after.read_bytes():
+            for key, each in read(after).definitions.items():
+                changes[each] = change_between(name, read(before).definitions.get(key), each)
+    ran: dict[Function, Definition] = {}
+    for function in contrast.slow.functions:
+        if not (running := definition_of(True, function.path, function.line)):
+            continue
+        ran[function] = running
+        # It may have moved to another file or class.
+        earlier = sources.counterpart_of(function)
+        if earlier and not changes.get(running) and running.short_name == function.name:
+            was = definition_of(False, earlier.path, earlier.line)
+            changes[running] = change_between(str(new.name_of(function.path)), was, running)
+    suspicion = _suspicion(ran, contrast, [each for each in changes.values() if each])
+    ranked = sorted(suspicion, key=lambda each: -suspicion[each])
+    files = {each.file for each in ran.values()}
+    others = [each for each in changes.values() if each and each not in suspicion]
+    return ChangedCode(ranked, sorted(others, key=lambda each: each.new.file not in files))
+
+
+def _suspicion(
+    ran: dict[Function, Definition], contrast: Contrast, changes: list[Change]
+) -> dict[Change, float]:
+    """Return the seconds that have grown under each change that runs, or under what mentions a constant."""
+    grown: dict[Definition, float] = defaultdict(float, dict.fromkeys(ran.values(), 0.0))
+    for line in contrast.lines:
+        on_path = list(dict.fromkeys(ran[each] for each in line.stack if each in ran))
+        # Of the functions on one path, the one nearest to the work is a little likelier.
+        for depth, definition in enumerate(on_path):
+            grown[definition] += (line.slow - line.fast) * (1 + depth / 100)
+    found = {}
+    for change in changes:
+        is_constant = not hasattr(change.new.node, "body")
+        users = [each for each in grown if is_constant and change.new.short_name in each.mentions]
+        if change.new in grown or users:
+            found[change] = max(grown[each] for each in users or [change.new])
+    return found

@@ -1,0 +1,51 @@
+"""The line of the user's own code that leads to a cause."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from perfcore.analyses.explain.causes import UserLine
+from perfcore.analyses.explain.contrast import Contrast
+from perfcore.analyses.explain.profiles import Place, Profile, Stack
+from perfcore.analyses.explain.sources import SourceFiles
+from perfcore.analyses.explain.tree import PathTime
+
+
+def origin_of(lines: Sequence[PathTime], contrast: Contrast, files: SourceFiles) -> UserLine | None:
+    """Return the line that leads to most of these paths' growth, if any has a third of it."""
+    grown: dict[Place, float] = defaultdict(float)
+    slow_parts, fast_parts = (_parts_by_path(each) for each in (contrast.slow, contrast.fast))
+    for line in lines:
+        # The sides' files may differ, so their lines are matched by their text.
+        before = {_code(place, files): part for place, part in fast_parts.get(line.stack, {}).items()}
+        for place, part in slow_parts.get(line.stack, dict(_traced_place(line.stack, contrast.slow))).items():
+            grown[place] += line.slow * part - line.fast * (
+                before.get(_code(place, files), 0) if before else part
+            )
+    most = max(grown, key=grown.__getitem__, default=None)
+    if not most or grown[most] < sum(line.slow - line.fast for line in lines) / 3:
+        return None
+    function, number = most
+    return UserLine(f"{function.file}:{number or function.line}", function.title, _code(most, files))
+
+
+def _parts_by_path(profile: Profile | None) -> dict[Stack, dict[Place, float]]:
+    parts: dict[Stack, dict[Place, float]] = defaultdict(dict)
+    if profile:
+        for (stack, place), share in profile.user_lines.items():
+            parts[stack][place] = share / profile.shares[stack]
+    return parts
+
+
+def _traced_place(stack: Stack, profile: Profile) -> Iterator[tuple[Place, float]]:
+    """Yield the last of the user's functions on a path, with its line if the tracer saw it make the call."""
+    for at in reversed(range(len(stack))):
+        if stack[at].owner == "user":
+            callees = (profile.call_lines.get((stack[at], each)) for each in stack[at + 1 :])
+            yield (stack[at], next(filter(None, callees), 0)), 1
+            return
+
+
+def _code(place: Place, files: SourceFiles) -> str:
+    function, number = place
+    lines = files[function.path].lines
+    return lines[number - 1].strip() if 0 < number <= len(lines) else ""

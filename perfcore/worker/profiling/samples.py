@@ -1,0 +1,174 @@
+"""From the log of `watching/threads.py` to the stacks that the timed code's time belongs to.
+
+The time is the main thread's. While that thread waits, it goes to a thread that waits for a lock, or to the
+threads and children that work meanwhile. Work beside a busy main thread costs nothing, and is left out.
+"""
+
+from __future__ import annotations
+
+import linecache
+import opcode
+import re
+import sys
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any
+
+from .. import frameworks
+from ..protocol import SampledStack, Samples
+from .naming import Names
+
+# The processes are not sampled in step, so waiting is matched with work over this many samples.
+_WINDOW = 8
+# The threads that are ready to run are counted over about this many seconds.
+_PERIOD = 0.15
+# The function that makes a step's timed calls.
+_TIMED = "_in_a_row"
+_TAKES_A_LOCK = re.compile(r"\s*with [\w.\[\]\"']+:|.*\.acquire\(")
+# From Python 3.10 on, an operator is interrupted only if it is compiled code that lets other threads run.
+_COMPILED = re.compile("CALL|BINARY" if sys.version_info >= (3, 10) else "CALL")
+
+
+@dataclass(eq=False)
+class _Stack:
+    """Functions with their lines, the outermost first. One that `is_timed` starts at the step."""
+
+    frames: list[tuple[int, int]] = field(default_factory=list)
+    is_native: bool = False
+    is_timed: bool = False
+    is_at_a_lock: bool = False
+
+
+@dataclass
+class _Sample:
+    """What one process did in the `wall` seconds up to `at`. All its threads took `work` of the processor.
+
+    Each of the `threads` has its name, its stack, its processor seconds, and those of garbage collection.
+    A main thread's sample is given the `children` that fall into it.
+    """
+
+    pid: int
+    at: float
+    wall: float
+    cost: float
+    work: float
+    queued: float
+    threads: list[tuple[int, _Stack, float, float]]
+    children: list[_Sample] = field(default_factory=list)
+
+
+class SampleReader:
+    """Reads records, which may refer to functions and stacks that came in earlier ones."""
+
+    def __init__(self) -> None:
+        self._names = Names()
+        self._known: dict[tuple[int, int], Any] = {}
+        self._start = _Stack()
+
+    def samples(
+        self, records: Iterable[Any], pid: int, spans: Sequence[tuple[float, float]] | None
+    ) -> Samples:
+        """Return what process `pid` spent in these spans of time, or without any in a step's timed calls."""
+        every = [self._sample(*record) for record in records]
+        own = [each for each in every if each.pid == pid and each.threads]
+        ends = [each.at for each in own]
+        for child in (each for each in every if each.pid != pid):
+            if own and child.at <= ends[-1]:
+                own[bisect_left(ends, child.at)].children.append(child)
+        timed = [each for each in own if _is_timed(each, spans)]
+        functions, notes = self._names.labelled([each() for each in frameworks.hook_classes()], 1)
+        found = Samples(functions, self._stacks(timed), len(timed), _periods(timed), notes)
+        found.processes_started = sum(not child.wall for each in timed for child in each.children)
+        threads = [{thread[0] for thread in each.threads} for each in timed]
+        found.threads_started = sum(len(now - before) for before, now in zip(threads, threads[1:]))
+        return found
+
+    def _stacks(self, timed: list[_Sample]) -> list[SampledStack]:
+        seconds: dict[tuple[str, _Stack], float] = defaultdict(float)
+        working = {thread for each in timed for thread, _, used, _ in each.threads if used}
+        for start in range(0, len(timed), _WINDOW):
+            waits: list[tuple[_Stack, float]] = []
+            others: list[tuple[str, _Stack, float]] = []
+            for each in timed[start : start + _WINDOW]:
+                _, stack, used, collected = each.threads[0]
+                wall = max(each.wall - each.cost, min(used, each.wall))
+                busy = min(max(used, collected), wall)
+                seconds["collection", stack] += min(collected, busy)
+                seconds["", stack] += max(busy - collected, 0)
+                blocked = [
+                    at
+                    for thread, at, own, _ in each.threads
+                    if at.is_at_a_lock and own < wall / 4 and thread in working
+                ]
+                if blocked:
+                    seconds["lock", blocked[0]] += wall - busy
+                else:
+                    waits.append((stack, wall - busy))
+                    others += self._work_elsewhere(each)
+            waited, worked = sum(wait for _, wait in waits), sum(each[2] for each in others)
+            filled = min(waited, worked)
+            for stack, wait in waits:
+                seconds["", stack] += wait and wait * (1 - filled / waited)
+            for place, stack, used in others:
+                seconds[place, stack] += used and used * filled / worked
+        return [
+            SampledStack(place, stack.frames, stack.is_native, time)
+            for (place, stack), time in seconds.items()
+            if time > 0
+        ]
+
+    def _work_elsewhere(self, sample: _Sample) -> list[tuple[str, _Stack, float]]:
+        found = [("child", self._start, child.work) for child in sample.children if not child.wall]
+        threads = [("thread", each) for each in sample.threads[1:]]
+        threads += [("child", each) for child in sample.children for each in child.threads]
+        for place, (_, stack, used, collected) in threads:
+            found += [("collection", stack, min(collected, used)), (place, stack, max(used - collected, 0))]
+        return found
+
+    def _sample(self, pid: int, *record: Any) -> _Sample:
+        at, wall, cost, work, queued, described, threads = record
+        for number, description in described.items():
+            if isinstance(description, list):
+                self._known[pid, number] = self._stack(pid, *description)
+            else:
+                module, code = description
+                self._known[pid, number] = self._names.add(SimpleNamespace(**code), module)
+        threads = [(name, self._known[pid, stack], *times) for name, stack, *times in threads]
+        return _Sample(pid, at, wall, cost, work, queued, threads)
+
+    def _stack(self, pid: int, instruction: int, *numbers: int) -> _Stack:
+        frames = [(self._known[pid, each], line) for each, line in zip(numbers[::2], numbers[1::2])][::-1]
+        leaf, line = frames[-1]
+        names = [function.name for function, _ in frames]
+        first = names.index(_TIMED) if _TIMED in names else 0
+        if leaf.module.partition(".")[0] in ("threading", "multiprocessing", "concurrent", "queue"):
+            is_at_a_lock = leaf.name in ("__enter__", "acquire")
+        else:
+            is_at_a_lock = bool(_TAKES_A_LOCK.match(linecache.getline(leaf.code.co_filename, line)))
+        is_native = bool(_COMPILED.search(opcode.opname[instruction]))
+        kept = [(function.index, line) for function, line in frames[first:]]
+        return _Stack(kept, is_native, _TIMED in names, is_at_a_lock)
+
+
+def _is_timed(sample: _Sample, spans: Sequence[tuple[float, float]] | None) -> bool:
+    if spans is None:
+        return sample.threads[0][1].is_timed
+    before = bisect_left(spans, (sample.at, 0)) - 1
+    return before >= 0 and sample.at - sample.wall / 2 <= spans[before][1]
+
+
+def _periods(timed: list[_Sample]) -> list[list[float]]:
+    """Return the periods, as `Samples` describes them."""
+    periods: list[list[float]] = []
+    for start in range(0, len(timed), _WINDOW):
+        window = timed[start : start + _WINDOW]
+        every = [each for sample in window for each in (sample, *sample.children)]
+        wall, work = sum(each.wall for each in window), sum(each.work for each in every)
+        added = [wall, work, sum(each.queued for each in every), max(wall - work, 0)]
+        if periods and periods[-1][0] < _PERIOD:
+            added = [a + b for a, b in zip(added, periods.pop())]
+        periods.append(added)
+    return periods
