@@ -3,6 +3,9 @@
 culprit    40 packages have moved, and one makes the step 1.5 times slower: in its own code, or unseen
 innocent   40 packages have moved, and nothing is slower
 share      the sides differ by a fifth, of which one function has 30%
+function   50 functions of a package have changed, of which 15 are reached and one or two are guilty
+planted    a share of 30% lies in a child, a thread, an import, a collection or a lock
+imagined   suites whose setups and imports do much that their calls do not
 explain    the time that one real case takes to explain
 """
 
@@ -17,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from perfcore.support.files import PACKAGE
+from tools import planted_causes
 from tools.planted_packages import MadeUp, calling, environment, work
 
 _NAMES = [f"package{number:02}" for number in range(40)]
@@ -37,6 +41,27 @@ def steady():
 def step():
     planted(), other(), steady()
 """
+_SUITE = """
+import importlib, json, sys, threading, time
+class Suite:
+    def setup(self):
+        {}
+    def time_own(self):
+        {}
+"""
+_SETUPS = (
+    "self.data = [[] for _ in range(20_000)]",
+    "self.data = [(cycle := []).append(cycle) for _ in range(5_000)]",
+    "sys.modules.pop('colorsys', None), importlib.import_module('colorsys')",
+    "(thread := threading.Thread(target=sum, args=[range(50_000)])).start(), thread.join()",
+    "time.sleep(0.002), json.loads(json.dumps([{'a': [1]}] * 2000))",
+)
+_CALLS = (
+    "for number in range(30_000): pass",
+    "sum(range(50_000))",
+    "sorted(range(20_000), key=abs)",
+    "time.sleep(0.001)",
+)
 _REAL = {
     "NumPy's clip": ["numpy==1.16.6", "numpy==1.17.0", str(PACKAGE.parent / "examples/clip_step.py")],
     "an eager action": ["tensorflow-2.9", "tensorflow-2.10", "-b", "lac.act/tf_eager"],
@@ -107,6 +132,53 @@ def share(runs: int) -> None:
     _row("a share of 30%", f"inside in {inside} of {runs}", f"{min(widths):.0%} to {max(widths):.0%} wide")
 
 
+def function(runs: int) -> None:
+    chance = random.Random(0)
+    for count in (1, 2):
+        right, times = 0, []
+        for _ in range(runs):
+            reached = planted_causes.reached_functions(chance)
+            guilty = chance.sample(reached, count)
+            with tempfile.TemporaryDirectory() as folder:
+                sides = []
+                for version in ("1.0", "2.0"):
+                    code = planted_causes.library(version == "2.0", reached, guilty)
+                    sides.append(environment(Path(folder, version), {"lib": MadeUp(version, code)}))
+                (script := Path(folder, "use.py")).write_text("import lib\ndef step(): return lib.work()")
+                case, seconds = _run("blame", *sides, f"{script}:step", "--no-versions")
+            named = [each["function"] for culprit in case["culprits"] for each in culprit["functions"]]
+            right += sorted(named) == sorted(guilty)
+            times.append(seconds)
+        _row(
+            f"{count} guilty", f"named alone in {right} of {runs}", f"{min(times):.0f} to {max(times):.0f} s"
+        )
+
+
+def planted(runs: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        side = environment(Path(folder, "side"), {"slow_module": MadeUp("1", planted_causes.SLOW_MODULE)})
+        for kind, (code, words) in planted_causes.SCRIPTS.items():
+            (script := Path(folder, "use.py")).write_text(code)
+            cases = [_run("explain", side, f"{side} SLOW=1", script, "--no-trials")[0] for _ in range(runs)]
+            firsts = [case["causes"][0] for case in cases if case["causes"]]
+            shares = [f"{each['share']:.0%}" for each in firsts if each["where"] == words]
+            _row(kind, f"first in {len(shares)} of {runs}", ", ".join(shares))
+
+
+def imagined(runs: int) -> None:
+    """Each call spends all its time in its own lines, so any other cause is false."""
+    false = 0
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(runs):
+            call = _CALLS[number // len(_SETUPS) % len(_CALLS)]
+            (script := Path(folder, "suite.py")).write_text(
+                _SUITE.format(_SETUPS[number % len(_SETUPS)], call)
+            )
+            causes = _run("explain", "current", script, "--no-trials", "--budget=1")[0]["causes"]
+            false += any(each["share"] >= 0.1 and "time_own" not in each["where"] for each in causes)
+    _row("a cause of 10% that does not exist", f"in {false} of {runs}")
+
+
 def explain(runs: int) -> None:
     for name, words in _REAL.items():
         _run("check", "-r", words[0], "-r", words[1], *words[2:])
@@ -118,7 +190,7 @@ def explain(runs: int) -> None:
 if __name__ == "__main__":
     asked = [word.partition(":")[::2] for word in sys.argv[1:]]
     sections: dict[str, Callable[[int], None]] = {
-        each.__name__: each for each in (culprit, innocent, share, explain)
+        each.__name__: each for each in (culprit, innocent, share, function, planted, imagined, explain)
     }
     if not asked or not {name for name, _ in asked} <= sections.keys():
         sys.exit(__doc__)

@@ -442,7 +442,7 @@ class Samples(Message):
     """What a `count` of samples of all threads and children show of some timed code.
 
     Each of the `periods` has its seconds, and those that threads worked, waited for a core, and all slept.
-    A program also has its `modules`, its `kernel_share`, and the seconds of its run `outside` the samples.
+    A program also has its `modules`, its `kernel_share`, its `run_seconds`, and those `outside` the samples.
     """
 
     functions: list[Function]
@@ -453,6 +453,7 @@ class Samples(Message):
     processes_started: int = 0
     threads_started: int = 0
     modules: Sequence[str] = ()
+    run_seconds: float = 0
     kernel_share: float = 0
     outside: dict[str, float] = field(default_factory=dict)
 

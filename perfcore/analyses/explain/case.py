@@ -13,7 +13,7 @@ from perfcore.analyses.explain.lines import costly_lines, self_heavy
 from perfcore.analyses.explain.links import comparison_links
 from perfcore.analyses.explain.operators import native_time
 from perfcore.analyses.explain.origins import origin_of
-from perfcore.analyses.explain.profiles import POOL, Profile, Stack
+from perfcore.analyses.explain.profiles import OUTSIDE, POOL, Profile, Stack
 from perfcore.analyses.explain.repeating import RankedCauses, profiled_case, ranked_causes
 from perfcore.analyses.explain.report import Explained
 from perfcore.analyses.explain.screening import TrialBase
@@ -213,6 +213,6 @@ def _width(result: CaseResult) -> float:
 def _is_overhead(stack: Stack) -> bool:
     """Whether it is the framework's Python, or the standard library's on its behalf."""
     owned = next((each for each in reversed(stack) if each.owner), None)
-    if owned is None or stack[-1].native:
+    if owned is None or stack[-1].native or stack[0] == OUTSIDE["imports"]:
         return False
     return owned.kind == "generated" or any(owned.owner in each.packages for each in FRAMEWORKS.values())

@@ -155,7 +155,7 @@ def _of_mechanism(kind: str, lines: Sequence[PathTime], contrast: Contrast) -> C
 
 def _of_import(module: Function, lines: Sequence[PathTime], contrast: Contrast) -> Cause:
     root = tree_of(lines)
-    path = [node.function.title for node in _stem(root)[2:]]
+    path = [node.function.title for node in _stem(root)[2:] if node.function != OPERATORS]
     detail = _growth(root, contrast) + (f" Most of that is the import of {path[-1]}." if path[1:] else "")
     where = f"importing {module.title}"
     return Cause("imports", where, root.growth / contrast.whole, detail, path, paths=Paths(module))
@@ -191,8 +191,10 @@ def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator
             break
         chain.append(large[0])
     # Work that is mostly new is one cause, unless it divides in the user's own code.
-    parts = [each for each in large if each.function != OPERATORS]
-    if parts and (chain[-1].function.owner == "user" or any(_leads_to_user(each, least) for each in parts)):
+    is_own = chain[-1].function.owner == "user"
+    callees = (each for each in chain[-1].largest_first() if each.function != OPERATORS)
+    parts = [each for each in callees if each.growth >= (_LISTED * contrast.whole if is_own else least)]
+    if parts and (is_own or any(_leads_to_user(each, least) for each in parts)):
         large, trunk = parts, True
     new = next((at for at, node in enumerate(chain) if node.growth >= _MOST * node.slow), None)
     if new is not None and not trunk:
@@ -223,14 +225,12 @@ def _cause(
     """The cause that is the first of the chain, less those of its callees that are named `apart`."""
     if chain[1:] and chain[0].function in (THREADS, CHILDREN):
         return _cause([*above, chain[0]], chain[1:], contrast)
+    deeper = [*chain[:-1], *_stem(chain[-1])]
+    if not (apart or any(map(_is_public, chain))) and any(map(_is_public, deeper)):
+        chain = deeper[: [*map(_is_public, deeper)].index(True) + 1]
     # The user's own function says most, and a library's private wrapper least.
     own = [at for at, node in enumerate(chain) if node.function.owner == "user"]
-    public = [
-        at
-        for at, node in enumerate(chain)
-        if not node.function.name.startswith(("_", "<")) and node.function.line
-    ]
-    first = own[-1] if own else next(iter(public), 0)
+    first = own[-1] if own else next((at for at, node in enumerate(chain) if _is_public(node)), 0)
     above, chain = [*above, *chain[:first]], chain[first:]
     head, last, prefix = chain[0], chain[-1], "the rest of " if apart else ""
     wrappers = {node.function for node in above if node.function.name.startswith("_")}
@@ -248,6 +248,10 @@ def _cause(
         where += f", in {elsewhere.pop().title}"
     paths = Paths(None, stack, frozenset(node.function for node in apart))
     return Cause(kind, where, head.growth / contrast.whole, " ".join(detail), path, paths=paths)
+
+
+def _is_public(node: CallNode) -> bool:
+    return bool(node.function.line) and not node.function.name.startswith(("_", "<"))
 
 
 def _heaviest_leaves(head: CallNode, contrast: Contrast) -> list[str]:

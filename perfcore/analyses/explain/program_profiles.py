@@ -1,7 +1,7 @@
 """The profiles of a whole program or of one of its stretches: a sampled run of each side for each repeat.
 
-A short program is also traced once, which counts its calls. So is one that spends long on building graphs,
-since only the tracer can tell why it does.
+A short program is also traced once, which counts its calls. So are two sides that do little besides their
+imports, and a program that spends long on building graphs, since only the tracer can tell why it does.
 """
 
 import random
@@ -17,7 +17,7 @@ from perfcore.timing.cores import CORES
 from perfcore.timing.plans import Target
 from perfcore.worker.protocol import BuildCase, Function, GetProfile, ReadLineTimes, ReadSamples, Samples
 
-# A program is long from this many seconds of work besides its imports.
+# From this many seconds a run is long, and so is its work besides the imports.
 _LONG = 2.5
 _MUCH_TRACING = 0.1
 # By what part a path's time varies from one run to the next, and between two runs that took turns.
@@ -32,9 +32,11 @@ class ProfiledProgram(ProfiledCase):
         samples = self._unbroken(f"run {len(self.repeats) + 1}", self._sampled)
         if not self.repeats:
             profiles = [with_samples(None, each) for each in samples]
-            self.is_long = max(map(self._seconds_of_work, self.targets, profiles)) > _LONG
+            self.is_long = max(each.run_seconds for each in samples) > _LONG
+            work = max(map(self._seconds_of_work, self.targets, profiles))
+            is_cheap = not self.is_long or (len(self.targets) > 1 and work < _LONG)
             self._traced = [None] * len(self.targets)
-            if not self.is_long or max(map(_tracing_share, profiles)) > _MUCH_TRACING:
+            if is_cheap or max(map(_tracing_share, profiles)) > _MUCH_TRACING:
                 self._traced = self._unbroken("calls", lambda: list(map(self._traced_run, self.targets)))
             # The first run of a short one may have spent much of its time on compiling its bytecode.
             if not self.is_long:
@@ -47,7 +49,7 @@ class ProfiledProgram(ProfiledCase):
         )
 
     def line_times(self, target: Target, functions: Sequence[Function]) -> LineTimes:
-        if self.is_long:
+        if not any(self._traced):
             sampled = self.repeats[0][self.targets.index(target)].leaf_lines
             return [(each.path, each.line, line, seconds) for (each, line), seconds in sampled.items()]
 

@@ -22,6 +22,8 @@ _BETWEEN_LOOKS = 3
 _LEAST_SECONDS = 5
 # How wide an interval may stay, as a part of the whole difference, or of a share that is larger than that.
 _WIDEST = 0.18
+# A cause whose interval stays this wide is not named.
+_UNSURE = 3
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def ranked_causes(
             ]
             if is_last or all((c.high or 0) - (c.low or 0) <= _WIDEST * max(c.share, 1) for c in found):
                 break
-    found = [cause for cause in found if (cause.low or 0) > 0]
+    found = [each for each in found if 0 < (each.low or 0) and (each.high or 0) - (each.low or 0) < _UNSURE]
     return RankedCauses(contrast, found, [causes.lines_of(cause, contrast.lines) for cause in found])
 
 

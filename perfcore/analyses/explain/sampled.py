@@ -30,6 +30,9 @@ def with_samples(traced: Profile | None, samples: Samples) -> Profile:
     """Return a profile with the samples' times. One that was `traced` adds its calls and native functions."""
     base = traced or Profile({}, notes=samples.notes, modules=frozenset(samples.modules))
     splits = native_splits(base.shares)
+    if not samples.stacks and not samples.outside:
+        # It was over between two samples.
+        return base if traced else replace(base, shares={(): 1})
     total = sum(each.seconds for each in samples.stacks) + sum(samples.outside.values())
     shares: dict[Stack, float] = defaultdict(float)
     shares.update({(OUTSIDE[kind],): time / total for kind, time in samples.outside.items()})

@@ -83,6 +83,7 @@ class ProgramForm(Form):
                 records_in(records), run.pid, run.spans.get(stretch or "", [run.span])
             )
         found.modules = sorted({name.partition(".")[0] for name in run.files})
+        found.run_seconds = run.wall
         found.kernel_share = run.in_kernel / run.wall
         found.outside = {} if stretch else {self.outside: run.wall - run.inside}
         return found

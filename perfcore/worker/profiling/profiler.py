@@ -46,10 +46,13 @@ class Profiler:
         # A step that is set up for each call may be shorter than the sampler's interval.
         self._sampled = 0 if case.between else max(1, min(_SAMPLED, round(_SLOW_STEP / 2 / step_seconds)))
         self._plain = self._collecting = self._collection_start = self._shared = self._in_kernel = 0.0
+        self._was_tracing = False
 
     def advance(self, seconds: float) -> None:
-        end = perf_counter() + seconds
-        gc.callbacks.append(self._collection)
+        with self._collections_timed():
+            self._advance(perf_counter() + seconds)
+
+    def _advance(self, end: float) -> None:
         while True:
             # A fixed number could keep in time with a periodic cost.
             calls = max(1, round(random.uniform(0.5, 1.5) * _STRETCH / self._step_seconds))
@@ -65,14 +68,19 @@ class Profiler:
             self._trace(calls)
             if perf_counter() > end:
                 break
-        gc.callbacks.remove(self._collection)
 
     def sample(self, seconds: float) -> None:
         """Only samples, for a step whose calls an earlier profile has traced."""
         calls = max(1, round(random.uniform(0.5, 1.5) * seconds / self._step_seconds))
-        with _no_collection():
+        with self._collections_timed(), _no_collection():
             self._sampler.run(self._case.step, calls)
             self._case.pending.wait()
+
+    @contextmanager
+    def _collections_timed(self) -> Iterator[None]:
+        gc.callbacks.append(self._collection)
+        yield
+        gc.callbacks.remove(self._collection)
 
     @_no_collection()
     def _trace(self, calls: int) -> None:
@@ -87,10 +95,19 @@ class Profiler:
         self._case.pending.wait()
 
     def _collection(self, phase: str, details: Any) -> None:
+        """Time a collection. One that the step asks for runs under the tracer too, and is hidden from it."""
+        if phase == "start":
+            self._sampler.pause(True)
+            self._was_tracing = sys.getprofile() is not None
+            sys.setprofile(None)
+            self._collection_start = thread_time()
+            return
         # A setup's garbage is no part of the call, unless the call itself sets off its collection.
-        if phase == "stop" and (not self._case.between or clock.is_in_a_timed_call(sys._getframe(1))):
+        if not self._case.between or clock.is_in_a_timed_call(sys._getframe(1)):
             self._collecting += thread_time() - self._collection_start
-        self._collection_start = thread_time()
+        self._sampler.pause(False)
+        if self._was_tracing:
+            self._tracer.resume()
 
     def report(self, memory: bool) -> RawProfile:
         quick = self._step_seconds < _SLOW_STEP and self._tracer.calls

@@ -25,6 +25,11 @@ class Sampler:
         self._stacks: dict[tuple[int, ...], float] = defaultdict(float)
         self._top: FrameType | None = None
         self._armed_at = 0.0
+        self._is_paused = False
+
+    def pause(self, is_paused: bool) -> None:
+        self._armed_at = perf_counter()
+        self._is_paused = is_paused
 
     def run(self, step: Callable[[], Any], calls: int) -> None:
         # The step may have a use of its own for the signal.
@@ -55,7 +60,8 @@ class Sampler:
         while frame and frame is not self._top:
             stack.append(self._names.of_frame(frame).index)
             frame = frame.f_back
-        self._stacks[tuple(reversed(stack))] += seconds - self._idle.stolen(seconds)
+        if not self._is_paused:
+            self._stacks[tuple(reversed(stack))] += seconds - self._idle.stolen(seconds)
         self._arm()
 
     def report(self) -> list[tuple[Sequence[int], float]]:

@@ -72,7 +72,7 @@ class SampleReader:
         self, records: Iterable[Any], pid: int, spans: Sequence[tuple[float, float]] | None
     ) -> Samples:
         """Return what process `pid` spent in these spans of time, or without any in a step's timed calls."""
-        every = [self._sample(*record) for record in records]
+        every = [self._sample(*record) for batch in records for record in batch]
         own = [each for each in every if each.pid == pid and each.threads]
         ends = [each.at for each in own]
         for child in (each for each in every if each.pid != pid):

@@ -21,12 +21,13 @@ _INTERVAL = 0.001
 # A long program is sampled less and less often, which keeps its log and the sampler's cost small.
 _SAMPLES_BEFORE_DOUBLING = 1000
 _SAMPLES_BETWEEN_QUEUES = 12
+_MOST_UNWRITTEN = 10
 _CODE = ("co_filename", "co_name", "co_qualname", "co_firstlineno", "co_freevars", "co_names")
 
 
 def start(write: Callable[[Any], None], arguments: object, clock: Callable[[], float]) -> None:
     # Or the sampler would get its turn only when a busy thread stops, and see nothing but waiting.
-    sys.setswitchinterval(5e-5)
+    sys.setswitchinterval(1e-4)
 
     def begin() -> None:
         _thread.start_new_thread(_Sampler(write, clock).run, ())
@@ -47,15 +48,19 @@ class _Sampler:
         # The numbers of the functions and stacks that have been seen, and those that are still to be written.
         self._numbers: dict[Any, int] = {}
         self._unwritten: dict[int, Any] = {}
+        self._codes: list[object] = []
         self._collection_start = 0.0
+        self._collected_here = 0.0
+        self._sampling_thread = 0
         self._collected: dict[int, float] = {}
         gc.callbacks.append(self._on_collection)
         self._at = clock()
         self._work = time.process_time()
-        write((os.getpid(), self._at, 0, 0, self._work, 0, {}, []))
+        write([(os.getpid(), self._at, 0, 0, self._work, 0, {}, [])])
 
     def run(self) -> None:
-        count, cost = 0, 0.0
+        self._sampling_thread = _thread.get_ident()
+        count, cost, records = 0, 0.0, []
         while True:
             count += 1
             # A fixed length could keep in time with the step.
@@ -63,34 +68,53 @@ class _Sampler:
             # A collection is counted once it has ended.
             if self._collection_start:
                 continue
-            at, work, threads = self._clock(), time.process_time(), self._threads()
+            threads, work, at = self._threads(self._stacks()), time.process_time(), self._clock()
             queued = 0 if count % _SAMPLES_BETWEEN_QUEUES else self._newly_queued()
-            own = getattr(time, "thread_time", float)() - cost
+            own = getattr(time, "thread_time", float)() - self._collected_here - cost
             times = at, at - self._at, own, work - self._work - own, queued
-            self._write((os.getpid(), *times, self._unwritten, threads))
+            records.append((os.getpid(), *times, self._unwritten, threads))
             self._at, self._work, self._unwritten = at, work, {}
             cost += own
+            # A process may end without warning, and loses at most a hundredth of its samples by that.
+            if len(records) > min(count // 100, _MOST_UNWRITTEN):
+                self._write(records)
+                records = []
 
     def _on_collection(self, phase: str, details: object) -> None:
         if phase == "start":
             self._collection_start = self._clock()
         elif self._collection_start:
-            thread = _thread.get_ident() if _thread.get_ident() in self._used else self._main
-            self._collected[thread] = self._collected.get(thread, 0) + self._clock() - self._collection_start
+            thread, seconds = _thread.get_ident(), self._clock() - self._collection_start
+            # The program's garbage is due for collection, whichever thread happens to set that off.
+            if thread == self._sampling_thread:
+                thread = self._main
+                self._collected_here += seconds
+            self._collected[thread] = self._collected.get(thread, 0) + seconds
             self._collection_start = 0
 
-    def _threads(self) -> list[tuple[int, int, float, float]]:
-        """Return each thread, its stack, its processor time and its collections. The main one is first."""
-        frames, before, collected = sys._current_frames(), self._used, self._collected
-        del frames[_thread.get_ident()]
-        self._collected = {}
-        self._used = {thread: self._seconds_of(thread) for thread in frames}
+    def _stacks(self) -> dict[int, int]:
+        """Return each other thread's stack, the main thread's first."""
+        # In Python 3.11, a collection amid the making of another thread's frame object corrupts memory.
+        # A program may call `gc.disable()` meanwhile, so the threshold is the safer switch.
+        threshold = gc.get_threshold()[0]
+        gc.set_threshold(0)
+        frames = sys._current_frames()
+        del frames[self._sampling_thread]
+        main = {self._main: frames.pop(self._main)} if self._main in frames else {}
+        stacks = {thread: self._stack(frame) for thread, frame in {**main, **frames}.items()}
+        if not gc.get_threshold()[0]:
+            gc.set_threshold(threshold)
+        return stacks
+
+    def _threads(self, stacks: dict[int, int]) -> list[tuple[int, int, float, float]]:
+        """Return each thread, its stack, and its processor time and collections since the last sample."""
+        before, self._used = self._used, {thread: self._seconds_of(thread) for thread in stacks}
+        collected, self._collected = self._collected, {}
         found = []
-        for thread in sorted(frames, key=self._main.__ne__):
-            used = self._used[thread]
+        for thread, used in self._used.items():
             # A new thread may have the number of one that has ended.
             seconds = used - before[thread] if before.get(thread, used + 1) <= used else used
-            found.append((thread, self._stack(frames[thread]), seconds, collected.get(thread, 0)))
+            found.append((thread, stacks[thread], seconds, collected.get(thread, 0)))
         return found
 
     def _seconds_of(self, thread: int) -> float:
@@ -119,10 +143,12 @@ class _Sampler:
         frame: FrameType | None = leaf
         while frame:
             code = frame.f_code
-            if code not in self._numbers:
+            # A code object's hash is computed from all its contents, each time.
+            if id(code) not in self._numbers:
+                self._codes.append(code)
                 fields = {name: getattr(code, name, code.co_name) for name in _CODE}
-                self._add(code, (str(frame.f_globals.get("__name__")), fields))
-            stack += (self._numbers[code], frame.f_lineno or 0)
+                self._add(id(code), (str(frame.f_globals.get("__name__")), fields))
+            stack += (self._numbers[id(code)], frame.f_lineno or 0)
             frame = frame.f_back
         key = tuple(stack)
         if key not in self._numbers:
