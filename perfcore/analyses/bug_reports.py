@@ -8,6 +8,7 @@ from perfcore.analyses.bisect.report import Bisection
 from perfcore.analyses.blame.report import Blame
 from perfcore.analyses.explain import USUAL_POLICY, explain
 from perfcore.analyses.explain.report import Explanation
+from perfcore.analyses.explain.trials import Switches
 from perfcore.analyses.question import Question
 from perfcore.analyses.reproduction import reproduction
 from perfcore.reports import markdown
@@ -72,7 +73,11 @@ def of_blame(found: Blame, mixtures: Mixtures, policy: SamplingPolicy) -> str:
             sides = [
                 replace(side, spec=replace(side.spec, title=t)) for side, t in zip(sides, titles, strict=True)
             ]
-            blocks += _explained(f"{case.result.name}: {culprit.sentence()[:-1]}", about, policy, sides)
+            # A guilty function says more than any switch that a search could find.
+            switches: Switches = "known" if culprit.proof and culprit.proof.functions else "safe"
+            blocks += _explained(
+                f"{case.result.name}: {culprit.sentence()[:-1]}", about, policy, sides, switches
+            )
     if has_patch:
         blocks = list(map(_unless_a_patch_indented, blocks))
     if not guilty:
@@ -101,13 +106,17 @@ def _is_patch(block: Paragraph) -> bool:
 
 
 def _explained(
-    heading: str, question: Question, asked: SamplingPolicy, sides: Sequence[ResolvedSide] = ()
+    heading: str,
+    question: Question,
+    asked: SamplingPolicy,
+    sides: Sequence[ResolvedSide] = (),
+    switches: Switches = "safe",
 ) -> Iterator[Block]:
     say(f"Explaining {heading}")
     yield Paragraph(heading, "heading")
     policy = replace(USUAL_POLICY, threshold=asked.threshold, timeout=asked.timeout, jobs=asked.jobs)
     try:
-        *_, found = explain(question, policy, "safe", sides)
+        *_, found = explain(question, policy, switches, sides)
     except PerfcoreError as error:
         yield Paragraph(f"It could not be explained: {error}", "warning")
         return

@@ -45,7 +45,9 @@ class UndoingSearch(Generic[Suspect]):
             del waiting[:size]
             tried.update(groups)
             for group, share in zip(groups, self.wins(groups), strict=True):
-                if share is None:
+                if any(each in group for other in found for each in other):
+                    waiting.append(group)
+                elif share is None:
                     waiting[:0] = self._after_failing(group)
                 elif share >= _FOLLOWED:
                     found |= self._narrowed(group, share)

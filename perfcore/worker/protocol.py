@@ -441,7 +441,8 @@ class SampledStack(Message):
 class Samples(Message):
     """What a `count` of samples of all threads and children show of some timed code.
 
-    Each of the `periods` has its seconds, and those that threads worked, waited for a core, and all slept.
+    Each of the `periods` has its seconds; those for which threads worked, waited for a core, and all slept;
+    and how often a thread stopped to wait.
     A program also has its `modules`, its `kernel_share`, its `run_seconds`, and those `outside` the samples.
     """
 

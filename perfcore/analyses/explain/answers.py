@@ -46,6 +46,8 @@ def same_output(usual: Sequence[str], tried: str) -> Answer:
     *usuals, lines = (
         {_READING.sub("", line).strip() for line in text.splitlines()} for text in (*usual, tried)
     )
-    if not (steady := set.intersection(*usuals) - {""}):
-        return "unchecked"
-    return "same" if steady <= lines else "different"
+    steady = set.intersection(*usuals) - {""}
+    if not steady <= lines:
+        return "different"
+    # A line without a number is hardly an answer: it may be a library's notice, or "Done".
+    return "same" if any(re.search(_NUMBER, line) for line in steady) else "unchecked"

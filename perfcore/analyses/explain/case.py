@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from perfcore.analyses.explain.calls import most_grown, new_calls
-from perfcore.analyses.explain.causes import Cause, memory_growth
+from perfcore.analyses.explain.causes import memory_growth
 from perfcore.analyses.explain.changes import SourceComparison
 from perfcore.analyses.explain.collecting import ProfiledCase
 from perfcore.analyses.explain.flame import flame_graph
@@ -13,13 +13,13 @@ from perfcore.analyses.explain.lines import costly_lines, self_heavy
 from perfcore.analyses.explain.links import comparison_links
 from perfcore.analyses.explain.operators import native_time
 from perfcore.analyses.explain.origins import origin_of
-from perfcore.analyses.explain.profiles import OUTSIDE, POOL, Profile, Stack
+from perfcore.analyses.explain.profiles import OUTSIDE, Profile, Stack
 from perfcore.analyses.explain.repeating import RankedCauses, profiled_case, ranked_causes
 from perfcore.analyses.explain.report import Explained
 from perfcore.analyses.explain.screening import TrialBase
 from perfcore.analyses.explain.sources import SourceFiles
 from perfcore.analyses.explain.swaps import swaps_in
-from perfcore.analyses.explain.threads import ThreadUse, on_starts, thread_causes
+from perfcore.analyses.explain.threads import with_threads
 from perfcore.analyses.explain.tree import tree_of
 from perfcore.analyses.explain.trials import Switches, Trials
 from perfcore.releases.frameworks import FRAMEWORKS
@@ -181,19 +181,8 @@ def _with_details(
             found = replace(found, native=native_time(operators, natives))
     if profiled.thread_uses:
         order = 1 if contrast.new_is_slower else -1
-        causes = _with_threads(causes, profiled.thread_uses[::order], seconds[::order])
+        causes = with_threads(causes, profiled.thread_uses[::order], seconds[::order])
     return replace(found, causes=[*causes, *memory_growth(_by_side(profiles))])
-
-
-def _with_threads(causes: list[Cause], uses: Sequence[ThreadUse], seconds: Sequence[float]) -> list[Cause]:
-    """Add what happened to the threads. It comes first if it is large, since the others only show where."""
-    causes = [replace(c, detail=c.detail + on_starts(uses)) if c.where == POOL.title else c for c in causes]
-    if causes and causes[0].kind == "threads":
-        return causes
-    for found in thread_causes(uses, seconds):
-        is_first = not causes or found.share > causes[0].share / 2
-        causes.insert(0 if is_first else 1, replace(found, line=causes[0].line if causes else None))
-    return causes
 
 
 def _by_side(profiles: Sequence[Profile]) -> Mapping[str, Profile]:

@@ -63,7 +63,7 @@ def ranked_causes(
             ]
             if is_last or all((c.high or 0) - (c.low or 0) <= _WIDEST * max(c.share, 1) for c in found):
                 break
-    found = [each for each in found if 0 < (each.low or 0) and (each.high or 0) - (each.low or 0) < _UNSURE]
+    found = [each for each in found if (each.low or 0) > 0 and (each.high or 0) - (each.low or 0) < _UNSURE]
     return RankedCauses(contrast, found, [causes.lines_of(cause, contrast.lines) for cause in found])
 
 

@@ -46,6 +46,7 @@ class _Stack:
 class _Sample:
     """What one process did in the `wall` seconds up to `at`. All its threads took `work` of the processor.
 
+    They were `queued` for a core for some seconds, and stopped for a number of `waits`.
     Each of the `threads` has its name, its stack, its processor seconds, and those of garbage collection.
     A main thread's sample is given the `children` that fall into it.
     """
@@ -56,6 +57,7 @@ class _Sample:
     cost: float
     work: float
     queued: float
+    waits: int
     threads: list[tuple[int, _Stack, float, float]]
     children: list[_Sample] = field(default_factory=list)
 
@@ -81,7 +83,9 @@ class SampleReader:
         timed = [each for each in own if _is_timed(each, spans)]
         functions, notes = self._names.labelled([each() for each in frameworks.hook_classes()], 1)
         found = Samples(functions, self._stacks(timed), len(timed), _periods(timed), notes)
-        found.processes_started = sum(not child.wall for each in timed for child in each.children)
+        found.processes_started = len(
+            {child.pid for each in timed for child in each.children if not child.wall}
+        )
         threads = [{thread[0] for thread in each.threads} for each in timed]
         found.threads_started = sum(len(now - before) for before, now in zip(threads, threads[1:]))
         return found
@@ -129,7 +133,7 @@ class SampleReader:
         return found
 
     def _sample(self, pid: int, *record: Any) -> _Sample:
-        at, wall, cost, work, queued, described, threads = record
+        at, wall, cost, work, queued, waits, described, threads = record
         for number, description in described.items():
             if isinstance(description, list):
                 self._known[pid, number] = self._stack(pid, *description)
@@ -137,7 +141,7 @@ class SampleReader:
                 module, code = description
                 self._known[pid, number] = self._names.add(SimpleNamespace(**code), module)
         threads = [(name, self._known[pid, stack], *times) for name, stack, *times in threads]
-        return _Sample(pid, at, wall, cost, work, queued, threads)
+        return _Sample(pid, at, wall, cost, work, queued, waits, threads)
 
     def _stack(self, pid: int, instruction: int, *numbers: int) -> _Stack:
         frames = [(self._known[pid, each], line) for each, line in zip(numbers[::2], numbers[1::2])][::-1]
@@ -168,6 +172,7 @@ def _periods(timed: list[_Sample]) -> list[list[float]]:
         every = [each for sample in window for each in (sample, *sample.children)]
         wall, work = sum(each.wall for each in window), sum(each.work for each in every)
         added = [wall, work, sum(each.queued for each in every), max(wall - work, 0)]
+        added.append(sum(each.waits for each in every))
         if periods and periods[-1][0] < _PERIOD:
             added = [a + b for a, b in zip(added, periods.pop())]
         periods.append(added)

@@ -23,6 +23,8 @@ from perfcore.workloads.needs import COMPILER
 _RECORDER = PACKAGE / "worker/profiling/watching/variables.c"
 # How XLA and gflags list a flag: its name and default, and its type.
 _FLAG = re.compile(r"^\s*(--\w+)=(\S*)\s+(?:bool|int32|int64|float)\s", re.MULTILINE)
+# A worker, or the watch over it, sets these.
+_OURS = re.compile(r"PERFCORE_.*|TMPDIR|PYTHONPATH|LD_PRELOAD")
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,9 @@ def _variables(side: SideContents, log: Path) -> dict[str, ConsultedSwitch]:
                 found[name] = ConsultedSwitch(name, default=default)
     for name in _read_natively(side, log.with_suffix(".native").read_text(errors="replace").splitlines()):
         found.setdefault(name, ConsultedSwitch(name))
-    unset = (name for name in found if name not in side.prepared.launcher.variables)
+    unset = (
+        name for name in found if name not in side.prepared.launcher.variables and not _OURS.fullmatch(name)
+    )
     return {name: found[name] for name in unset if re.fullmatch(r"[A-Z_][A-Z0-9_]*", name)}
 
 

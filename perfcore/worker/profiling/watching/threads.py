@@ -11,6 +11,7 @@ import gc
 import os
 import sys
 import time
+from resource import RUSAGE_SELF, getrusage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,7 +57,8 @@ class _Sampler:
         gc.callbacks.append(self._on_collection)
         self._at = clock()
         self._work = time.process_time()
-        write([(os.getpid(), self._at, 0, 0, self._work, 0, {}, [])])
+        self._waits = getrusage(RUSAGE_SELF).ru_nvcsw
+        write([(os.getpid(), self._at, 0, 0, self._work, 0, 0, {}, [])])
 
     def run(self) -> None:
         self._sampling_thread = _thread.get_ident()
@@ -71,9 +73,10 @@ class _Sampler:
             threads, work, at = self._threads(self._stacks()), time.process_time(), self._clock()
             queued = 0 if count % _SAMPLES_BETWEEN_QUEUES else self._newly_queued()
             own = getattr(time, "thread_time", float)() - self._collected_here - cost
-            times = at, at - self._at, own, work - self._work - own, queued
+            waits = getrusage(RUSAGE_SELF).ru_nvcsw
+            times = at, at - self._at, own, work - self._work - own, queued, waits - self._waits
             records.append((os.getpid(), *times, self._unwritten, threads))
-            self._at, self._work, self._unwritten = at, work, {}
+            self._at, self._work, self._waits, self._unwritten = at, work, waits, {}
             cost += own
             # A process may end without warning, and loses at most a hundredth of its samples by that.
             if len(records) > min(count // 100, _MOST_UNWRITTEN):
