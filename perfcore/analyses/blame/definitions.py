@@ -3,6 +3,7 @@
 import ast
 import builtins
 import difflib
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
@@ -61,7 +62,9 @@ class DefiningFile:
 
     def __init__(self, path: Path) -> None:
         body = SourceFile(path).tree.body
-        self.lines = path.read_bytes().splitlines(keepends=True) if body else []
+        contents = path.read_bytes() if body else b""
+        self.start = BOM_UTF8 if contents.startswith(BOM_UTF8) else b""
+        self.lines = contents.removeprefix(BOM_UTF8).splitlines(keepends=True)
         found = (Definition(name, node, top, self) for top in body for name, node in _bindings(top, ""))
         self.definitions = {each.name: each for each in found}
 
@@ -129,7 +132,7 @@ def _undone_in(changes: list[Change]) -> bytes:
                 before[span_of(change.new.top).start - 1] += [*needed.lines(), b"\n"]
     lines = [line for at, own in enumerate(places) for line in (*before[at], *own)]
     ending = b"\r\n" if file.lines[0].endswith(b"\r\n") else b"\n"
-    return b"".join(line.rstrip(b"\r\n") + ending for line in lines)
+    return file.start + b"".join(line.rstrip(b"\r\n") + ending for line in lines)
 
 
 def _lacking(definition: Definition, change: Change, present: set[str]) -> Iterator[Definition]:

@@ -41,3 +41,22 @@ def test_collection_is_charged_what_it_costs_an_unprofiled_step():
         gc.unfreeze()
     shares = profile_of(profiler.report(memory=False)).shares
     assert shares[(OUTSIDE["collection"],)] == pytest.approx(0.2, abs=0.1)
+
+
+def test_a_collection_in_the_setup_is_no_part_of_the_call():
+    case = BuiltCase(lambda: work(0.002), between=lambda: (Cycle(0.004), gc.collect(0)))
+    profiler = Profiler(case, 0.006)
+    profiler.advance(0.1)
+    assert (OUTSIDE["collection"],) not in profile_of(profiler.report(memory=False)).shares
+
+
+def test_a_collection_that_the_step_asks_for_is_counted_once():
+    def step():
+        work(0.006)
+        Cycle(0.004)
+        gc.collect(1)
+
+    profiler = Profiler(BuiltCase(step), 0.01)
+    profiler.advance(0.3)
+    shares = profile_of(profiler.report(memory=False)).shares
+    assert sum(share for stack, share in shares.items() if "__del__" in [f.name for f in stack]) < 0.05

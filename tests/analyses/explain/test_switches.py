@@ -1,6 +1,8 @@
 """The search for switches: which are tried, in which order, and that a winner must keep the answer."""
 
+import socket
 import subprocess
+import sys
 import sysconfig
 import textwrap
 
@@ -9,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfcore.analyses.explain.answers import same_output
-from perfcore.analyses.explain.sources import SourceFiles
 from perfcore.analyses.explain.switches import SwitchSearch
 from perfcore.analyses.explain.switches.candidates import candidates, grouped
 from perfcore.analyses.explain.switches.consulted import ConsultedSwitch
-from perfcore.analyses.explain.switches.safety import may_flip
+from tests.conftest import run_command
+from tests.made_up_projects import write
 from tools.planted_packages import MadeUp, environment
 
 
@@ -52,40 +54,13 @@ def test_a_winner_among_a_hundred_is_found_beside_switches_that_fail_or_harm(win
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        *("TF_DUMP_GRAPH_PREFIX", "XDG_CACHE_HOME", "TMPDIR", "LIB_LOG_LEVEL", "GFORTRAN_STDOUT_UNIT"),
-        *("NATIVE_CACHE", "HTTPS_PROXY", "HF_HUB_OFFLINE", "LIB_SSL_VERIFY", "LIB_API_KEY", "LIB_UNSAFE"),
-        *("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "LD_PRELOAD"),
-    ],
-)
-def test_a_name_that_speaks_of_files_the_network_or_security_is_left_alone(name):
-    assert not may_flip(ConsultedSwitch(name, is_read_natively=True), SourceFiles())
-
-
-@pytest.mark.parametrize(
-    ("code", "allowed"),
-    [
-        ("ON = get('X')\ndef run(): return quick() if ON else slow()\ndef load(): open('f')", True),
-        ("ON = get('X')\ndef run():\n    if ON: open('f', 'w')", False),
-        ("ON = get('X')\ndef run():\n    if ON: keep()\ndef keep(): shutil.copy('a', 'b')", False),
-        ("def is_on(): return get('X')\ndef run():\n    if not is_on(): return\n    socket.socket()", False),
-        ("ON = get('X')\nfetch(verify=ON)", False),
-        ("no Python at all", False),
-    ],
-)
-def test_a_harmless_name_is_judged_by_the_code_that_it_steers(tmp_path, code, allowed):
-    (path := tmp_path / "lib.py").write_text(code)
-    assert may_flip(ConsultedSwitch("LIB_USE_CACHE", places=((str(path), 1),)), SourceFiles()) == allowed
-
-
-@pytest.mark.parametrize(
     ("tried", "answer"),
     [("a notice\n0.1 seconds, sum 7.5\nrun 3", "same"), ("2.0 seconds, sum 7.4\nrun 3", "different")],
 )
 def test_a_programs_answer_is_what_it_prints_every_time_apart_from_its_clock(tried, answer):
     assert same_output(["2.1 seconds, sum 7.5\nrun 1", "2.3 seconds, sum 7.5\nrun 2"], tried) == answer
     assert same_output(["run 1", "run 2"], tried) == "unchecked"
+    assert same_output(["a notice", "a notice"], "a notice") == "unchecked"
 
 
 LIBRARY = """
@@ -122,3 +97,60 @@ def test_a_switch_that_native_code_reads_is_found_and_one_that_changes_the_answe
     assert [(each["change"], each["answer"]) for each in case["remedies"]] == [("LIB_OLD_LOOP=1", "same")]
     assert any(note.startswith("LIB_ROUGH=1") and "changes its answer" in note for note in case["notes"])
     assert not mark.exists()
+
+
+CONFINED = """
+import os, socket, sys
+from perfcore.worker.isolation.confinement import confine
+try:
+    confine()
+except OSError:
+    sys.exit(77)
+attempts = {
+    "connect": lambda: socket.create_connection(("127.0.0.1", int(sys.argv[1]))),
+    "write": lambda: open("real", "a"),
+    "truncate": lambda: os.truncate("real", 0),
+    "remove": lambda: os.remove("real"),
+    "scratch": lambda: open("scratch/own", "w"),
+}
+for name, attempt in attempts.items():
+    try:
+        attempt()
+        print(name)
+    except PermissionError:
+        pass
+"""
+
+
+def test_a_confined_process_reaches_no_server_and_changes_no_real_file(tmp_path):
+    write(tmp_path, {"real": "kept", "scratch/side/file": ""})
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        command = [sys.executable, "-c", CONFINED, str(server.getsockname()[1])]
+        done = run_command(command, tmp_path, {"PERFCORE_SCRATCH": str(tmp_path / "scratch/side")})
+    if done.status == 77:
+        pytest.skip("this system cannot confine a process")
+    assert done.out.split() == ["scratch"]
+    assert (tmp_path / "real").read_text() == "kept"
+
+
+@pytest.mark.slow
+def test_where_a_side_cannot_be_confined_only_switches_all_searches(perfcore, tmp_path):
+    code = "import os\nLENGTH = 300 if os.getenv('LIB_QUICK') == '1' else 6000\n"
+    code += "def work(): return max(range(LENGTH)) > 0"
+    environment(tmp_path / "side", {"lib": MadeUp("1", code)})
+    write(tmp_path, {"use.py": "import lib\ndef step(): return lib.work()"})
+    words = ["explain", "./side", "use.py:step", "--threshold=30%", "--budget=1", "--json"]
+    (case,) = perfcore(*words, PERFCORE_PORTABLE="1").json["cases"]
+    assert case["remedies"] == []
+    assert "--switches all" in " ".join(case["notes"])
+    (case,) = perfcore(*words, "--switches=all", PERFCORE_PORTABLE="1").json["cases"]
+    assert [each["change"] for each in case["remedies"]] == ["LIB_QUICK=1"]
+
+
+@pytest.mark.slow
+def test_one_side_is_advised_on_garbage_collection(perfcore, tmp_path):
+    write(tmp_path, {"use.py": "def step(): return len([[] for _ in range(200_000)])"})
+    done = perfcore("explain", "current", "use.py:step", "--switches=known", "--threshold=10%", "--json")
+    remedy = done.json["cases"][0]["remedies"][0]
+    assert remedy["change"].startswith("gc.set_threshold(")
+    assert remedy["answer"] == "same"
