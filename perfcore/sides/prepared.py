@@ -68,6 +68,7 @@ def prepare(side: ResolvedSide) -> Iterator[PreparedSide]:
             environment.python, variables, package, settings.thread_count, on_gpu, settings.seed
         )
         launcher = replace(launcher, identity=_identity(side, environment), folders=_folders(side, package))
+        launcher = replace(launcher, python_version=environment.python_version)
         if (project := side.spec.project) and project.commit:
             launcher = replace(launcher, edited=edited_since(project.folder, project.commit))
         whole = replace(environment, packages=environment.packages | side.packages_by_path())

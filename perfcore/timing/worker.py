@@ -71,6 +71,7 @@ class Launcher:
     edited: Mapping[str, str] = field(default_factory=dict)
     identity: str = ""
     folders: Sequence[Path] = ()
+    python_version: str = ""
 
     def start(self) -> "Worker":
         require_posix()

@@ -320,6 +320,7 @@ class ProfileFor(Request[None]):
 class Function(Message):
     """A function in a profile. Two are equal if they have one name in files of one name, wherever those are.
 
+    `scope`: a method's class, which must be equal too. Python tells it from 3.11 on.
     `owner`: a package, `user`, or nothing for the standard library.
     `kind`: python, native, builtin, generated (by a framework), or ours.
     `role` and `mechanism` are what its framework says of it, in `frameworks/`.
@@ -336,6 +337,7 @@ class Function(Message):
     role: str = field(default="", compare=False)
     mechanism: str = field(default="", compare=False)
     path: str = field(default="", compare=False)
+    scope: str = ""
 
     @property
     def native(self) -> bool:

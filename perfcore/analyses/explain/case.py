@@ -141,7 +141,9 @@ class CaseExplainer:
         swaps = swaps_in(self.mixtures, profiles[0].modules | profiles[-1].modules) if self.mixtures else None
         trials.try_first_guesses(profiled.steps[target], swaps, with_switches=self.switches != "found")
         yield trials.added_to(found)
-        if self.switches != "known":
+        # With no old side to rank them by, a long program could try only a few of its hundreds of switches.
+        is_hopeless = self.switches == "safe" and profiled.is_long and not self.mixtures
+        if self.switches != "known" and not is_hopeless:
             trials.search_switches(
                 self.sides, [each.case for each in profiled.targets], self.switches == "all"
             )

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from perfcore.analyses.explain.profiles import Profile, averaged
@@ -11,13 +12,17 @@ from perfcore.support.progress import bar
 from perfcore.support.suspension import SUSPENSIONS
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import WorkerPool
-from perfcore.worker.protocol import BuildResult, Function, Operators, Watch
+from perfcore.worker.protocol import BuildResult, Function, Operators, RawProfile, Samples, Watch
 
 # For each line of some functions that runs: the file, the function's first line, the line, and its seconds.
 LineTimes = list[tuple[str, int, int, float]]
 # How much longer than usual traced code may take.
 _SLOWED = 20
 
+# The first minor version of Python that tells a method's class.
+_TELLS_CLASSES = 11
+
+_Named = TypeVar("_Named", RawProfile, Samples)
 _Found = TypeVar("_Found")
 
 
@@ -66,6 +71,12 @@ class ProfiledCase(WorkerPool, ABC):
     def native_work(self, slower: Target) -> tuple[list[Operators], str]:
         """Return each side's operators, or without those the native frames of the slower."""
         return [], ""
+
+    def _comparable(self, found: _Named) -> _Named:
+        """Return a side's report without its methods' classes, unless every side's Python tells them."""
+        if all(int(each.launcher.python_version.split(".")[1]) >= _TELLS_CLASSES for each in self.targets):
+            return found
+        return replace(found, functions=[replace(each, scope="") for each in found.functions])
 
     def _unbroken(self, what: str, work: Callable[[], _Found]) -> _Found:
         with bar:

@@ -71,7 +71,7 @@ class ProfiledProgram(ProfiledCase):
             with self.forks(group, self._timeout, plain=self._is_plain) as forks:
                 self.builds |= run_in_turns(forks, requests, self._timeout, random.Random())
                 for target in group:
-                    found.append(forks.ask(target, ReadSamples()))
+                    found.append(self._comparable(forks.ask(target, ReadSamples())))
                     forks.tear_down(target)
         self.steps = {target: build.first_call for target, build in self.builds.items()}
         return found
@@ -80,7 +80,7 @@ class ProfiledProgram(ProfiledCase):
         with self.forks([target], self._patient, plain=self._is_plain) as forks:
             forks.ask(target, replace(_request(target), traced=True, sampled_run=self._runs), self._patient)
             raw = forks.ask(target, GetProfile())
-        return profile_of(raw) if raw else None
+        return profile_of(self._comparable(raw)) if raw else None
 
     def _seconds_of_work(self, target: Target, profile: Profile) -> float:
         clocks = self.builds[target].clocks

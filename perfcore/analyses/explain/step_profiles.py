@@ -110,7 +110,7 @@ class ProfiledStep(ProfiledCase):
                 forks.ask(target, protocol.ProfileFor(_SPELL, self.steps[target], traced), self._patient)
         memory = not first and (self._leaks or max(self.steps.values()) < _LONG_STEP / 4)
         raws = [forks.ask(target, protocol.GetProfile(memory), self._patient) for target in group]
-        found = list(filter(None, raws))
+        found = [self._comparable(raw) for raw in raws if raw]
         if not first and any(raw.shared > _WORTH_SAMPLING * raw.plain for raw in found):
             self._needs_samples = True
         return list(map(profile_of, found) if traced else map(sampled_again, first, found))
@@ -126,7 +126,7 @@ class ProfiledStep(ProfiledCase):
                     calls += forks.ask(
                         target, TakeTurn(self._calls(target, _SECONDS_EACH)), self._patient
                     ).calls
-                found.append(forks.ask(target, ReadSamples()))
+                found.append(self._comparable(forks.ask(target, ReadSamples())))
             uses.append(
                 ThreadUse.of(found[-1], calls, 1 if self._is_on_one_core else target.launcher.threads)
             )

@@ -175,6 +175,10 @@ class Trials:
         # A false lead among dependencies would have each of them tried.
         least = {t: 1 / self._promising() if t.kind == "dependency" else _WORTH_CONFIRMING for t in results}
         moved = [trial for trial in results if (results[trial].ratio or 1) ** way > least[trial]]
+        # One run of a program may be off by more than a remedy wins, so the best gets a second look.
+        switches = [trial for trial in results if trial.kind == "switch" and results[trial].ratio]
+        if self.base.case.runs_once and self.ratio is None:
+            moved += sorted(switches, key=lambda trial: results[trial].ratio or 1)[:1]
         return {t: result for t, result in results.items() if t in moved or result.verdict == "failed"}
 
     def _note_failures(self, screened: Tried) -> list[Trial]:

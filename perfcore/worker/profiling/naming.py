@@ -89,4 +89,6 @@ def _described(function: SeenFunction, folders: list[str]) -> Function:
     if not code:
         return Function("", function.name, title, function.module, 0, owner, function.kind, path=path)
     stem = os.path.splitext(os.path.basename(file.replace(f"{os.sep}__init__.py", "")))[0]
-    return Function(stem, function.name, title, file, code.co_firstlineno, owner, function.kind, path=path)
+    scope = "" if function.name == "<module>" else title.rpartition(".")[0]
+    line = code.co_firstlineno
+    return Function(stem, function.name, title, file, line, owner, function.kind, path=path, scope=scope)
