@@ -88,7 +88,9 @@ class Explained:
             yield Paragraph(self._summary(f"{min(max(self.native_share, 0), 1):.0%}"))
         timed = [cause for cause in self.causes if cause.kind != "memory"]
         smaller = [] if is_verbose() else timed[_MOST_CAUSES:]
-        yield from (block for cause in self.causes if cause not in smaller for block in _cause_blocks(cause))
+        shown = [cause for cause in self.causes if cause not in smaller]
+        for place, cause in enumerate(shown):
+            yield from _cause_blocks(cause, is_quoted=cause.line in [each.line for each in shown[:place]])
         if self.unexplained is not None:
             listed = ", ".join(f"{cause.where} ({cause.share:.0%})" for cause in smaller)
             yield Paragraph(
@@ -129,13 +131,14 @@ class Explained:
         return f"{step} {native} of it is native, outside Python.{overhead}"
 
 
-def _cause_blocks(cause: Cause) -> Iterator[Block]:
+def _cause_blocks(cause: Cause, is_quoted: bool) -> Iterator[Block]:
+    """Yield a cause, with its line of code unless that `is_quoted` already."""
     share = "" if cause.kind == "memory" else f"{cause.share:.0%}"
     path = cause.path if len(cause.path) <= 12 else [*cause.path[:5], "...", *cause.path[-6:]]
     interval = "" if cause.low is None or cause.high is None else f" ({cause.low:.0%} to {cause.high:.0%})"
     yield Paragraph(f"{share:>5}{interval}  {cause.headline()}", "strong")
     detail = f"{cause.detail}\nCall path: {' > '.join(path)}" if path and is_verbose() else cause.detail
-    yield Paragraph(detail, "detail", cause.line.code if cause.line else "", "python")
+    yield Paragraph(detail, "detail", cause.line.code if cause.line and not is_quoted else "", "python")
 
 
 def _unexplained(share: float) -> str:
