@@ -19,7 +19,7 @@ _EXAMPLES = """
   perfcore blame main tests/benchmarks --report why.md
   perfcore blame ./old-venv ./new-venv train.py -- --epochs 1
 """
-_BUDGET = "For the sides; a mixture gets up to half. Default: 20 s, and eight pairs if it needs them."
+_BUDGET = "For the sides; a mixture gets up to half. Default: 20 s, and ten pairs if it needs them."
 _VERSIONS = "Search a culprit's releases for the first that is slow, and for a fix."
 _UNDO = "Find a culprit's guilty functions, by undoing their changes."
 

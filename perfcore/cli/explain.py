@@ -20,7 +20,7 @@ _EXAMPLES = """
   perfcore explain numpy==1.16.6 numpy==1.17.0 my_script.py --report bug.md
   perfcore explain tensorflow-2.18 train.py
 """
-_BUDGET = "For the comparison, and again for the profiles. Default: 20 s, and eight pairs if it needs them."
+_BUDGET = "For the comparison, and again for the profiles. Default: 20 s, and ten pairs if it needs them."
 _SWITCHES = (
     "Those to try: the known ones, those found in what NEW consults, or both (safe). Found ones are tried "
     "only where NEW can be kept from the network and your files, unless you choose all."

@@ -84,7 +84,9 @@ class StatementScript(Script):
     @classmethod
     def of_option(cls, text: str, arguments: Sequence[str]) -> Self:
         if arguments:
-            raise PerfcoreError("Only a whole program takes the arguments after --. Put them in --setup.")
+            raise PerfcoreError(
+                "Only a whole program takes arguments, after -- or in args=. Put them in --setup."
+            )
         script = cls(Path.cwd() / "--stmt", text)
         setup, statement = script.spec.arguments
         if not re.search(r"^\s*[^#\s]", statement, re.MULTILINE):

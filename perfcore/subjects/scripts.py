@@ -154,7 +154,7 @@ def script_named(word: str | Path, arguments: Sequence[str] = ()) -> Script:
         require_syntax(file.source, file.path.name)
     if script.arguments != file.arguments:
         raise PerfcoreError(
-            f"Only a whole program takes the arguments after --, and {word} has something else to time. "
+            f"Only a whole program takes arguments, and {word} has something else to time. "
             f"Leave them out, or write {script.path.name}:__main__ to time it as a program."
         )
     return script

@@ -49,7 +49,7 @@ def lacking_code(tally: Tally) -> tuple[Problem, str] | None:
         for file in (os.path.realpath(each) for each in sorted(loaded[own]) if each.endswith(copied)):
             if file in lacking:
                 reason = f"its commit lacks {os.path.relpath(file)}, so the working tree's ran in its place"
-                return Problem(reason), SIDES[own]
+                return Problem(f"{reason}. Have the script import only what both sides have"), SIDES[own]
     return None
 
 

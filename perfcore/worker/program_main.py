@@ -128,7 +128,6 @@ class ProcessWatch:
         if os.getpid() != self._process:
             return
         found: Any = {"imports": self._imports.seconds, "inside": seconds, "pid": self._process}
-        found["span"] = self._start, self._start + seconds
         error = getattr(sys, "last_value", None)
         # Whoever reads from a pipe may leave early.
         found["raised"] = type(error).__name__ if error and not isinstance(error, BrokenPipeError) else ""

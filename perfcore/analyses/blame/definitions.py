@@ -32,6 +32,10 @@ class Definition:
         return isinstance(self.node, (*_FUNCTIONS, *_ASSIGNMENTS)) and self.name not in _FOR_TOOLS
 
     @property
+    def is_import(self) -> bool:
+        return isinstance(self.node, ast.Import | ast.ImportFrom)
+
+    @property
     def short_name(self) -> str:
         return getattr(self.node, "name", self.name.rpartition(".")[2])
 
@@ -42,7 +46,7 @@ class Definition:
 
     def lines(self, indent: bytes = b"") -> list[bytes]:
         """Return its text at another indentation. Of an import, only the one name is kept."""
-        if isinstance(self.node, ast.Import | ast.ImportFrom):
+        if self.is_import:
             return [indent + ast.unparse(self.node).encode() + b"\n"]
         own = self.indent
         lines = [self.file.lines[number - 1] for number in span_of(self.node)]
@@ -68,6 +72,10 @@ class DefiningFile:
         found = (Definition(name, node, top, self) for top in body for name, node in _bindings(top, ""))
         self.definitions = {each.name: each for each in found}
 
+    def imports_above(self, statement: ast.stmt) -> list[ast.stmt]:
+        tops = (each.top for each in self.definitions.values() if each.is_import)
+        return sorted((each for each in tops if each.lineno < statement.lineno), key=lambda each: each.lineno)
+
     def at(self, line: int) -> Definition | None:
         """Return the function or the assignment that holds a line."""
         holding = (each for each in self.definitions.values() if line in span_of(each.node))
@@ -81,6 +89,16 @@ class Change:
     file: str
     old: Definition
     new: Definition
+
+    @property
+    def has_other_parameters(self) -> bool:
+        old, new = (
+            [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]
+            if isinstance(node, _FUNCTIONS)
+            else []
+            for node in (self.old.node, self.new.node)
+        )
+        return old != new
 
     def is_related_to(self, other: "Change") -> bool:
         """Whether one of the two mentions the other."""
@@ -128,6 +146,8 @@ def _undone_in(changes: list[Change]) -> bytes:
         for needed in sorted(_lacking(change.old, change, present), key=lambda each: each.node.lineno):
             if "." in needed.name:
                 before[span.start - 1] += [*needed.lines(indent), b"\n"]
+            elif needed.is_import and (imports := file.imports_above(change.new.top)):
+                before[span_of(imports[-1]).stop - 1] += needed.lines()
             else:
                 before[span_of(change.new.top).start - 1] += [*needed.lines(), b"\n"]
     lines = [line for at, own in enumerate(places) for line in (*before[at], *own)]

@@ -1,7 +1,7 @@
 """The changed functions and constants of a culprit that a case may use, the likeliest to be guilty first."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -18,6 +18,13 @@ class ChangedCode:
 
     likely: list[Change] = field(default_factory=list)
     others: list[Change] = field(default_factory=list)
+
+    def callers_of(self, changes: Sequence[Change]) -> list[Change]:
+        """Return the other changed functions that mention one of these whose parameters have changed."""
+        names = {each.new.short_name for each in changes if each.has_other_parameters}
+        return [
+            each for each in (*self.likely, *self.others) if each not in changes and names & each.new.mentions
+        ]
 
     def related_to(self, change: Change) -> list[Change]:
         return [each for each in self.likely if each != change and each.is_related_to(change)]

@@ -30,13 +30,15 @@ class GuiltyFunction:
 class Proof:
     """The `functions` whose undoing by the `patch` wins back a share of the slowdown, and its interval.
 
-    If there are none, the `reason` says why, and a profile may give a `likely` cause.
+    The patch gives those that are `reshaped` their old parameters.
+    If there are no functions, the `reason` says why, and a profile may give a `likely` cause.
     """
 
     functions: list[GuiltyFunction] = field(default_factory=list)
     won_back: tuple[float, float, float] | None = None
     answer: Answer = "unchecked"
     patch: str = ""
+    reshaped: list[str] = field(default_factory=list)
     reason: str = ""
     likely: list[SourceChange] = field(default_factory=list)
     graph: FlameBox | None = None
@@ -68,6 +70,11 @@ class Proof:
             if not whole_patch and lines[_MOST_LINES_SHOWN:]:
                 lines[_MOST_LINES_SHOWN:] = ["... --report and --json have the whole patch."]
             yield Paragraph("This patch undoes it:", code="\n".join(lines), language="diff")
+        if self.reshaped:
+            names = ", ".join(self.reshaped)
+            yield Paragraph(
+                f"The patch gives {names} its old parameters, so check any other callers.", "warning"
+            )
         if self.likely:
             yield Paragraph("A profile points to this change as a likely cause, which is not proved:")
             for change in self.likely:

@@ -47,7 +47,7 @@ class Culprit:
 
     def sentence(self) -> str:
         suspect, releases = self.suspect, self.releases
-        what, result = str(suspect), self.result
+        what, result = str(suspect)[:1].upper() + str(suspect)[1:], self.result
         if releases:
             what, result = f"{suspect.package} {releases.since}", releases.result
             if releases.gone_round:
@@ -99,7 +99,8 @@ class Blamed:
         yield Paragraph(self.result.name, "heading")
         if rows := [each.cells() for each in (*self.culprits, *self.partners, *self.speed_ups)]:
             yield Table(["what moved it", "old", "new", "ratio", "interval", "verdict"], rows, ["ratio"])
-        yield Paragraph(" ".join(self._accounts()))
+        if accounts := " ".join(self._accounts()):
+            yield Paragraph(accounts)
         yield from (Paragraph(note, "warning") for note in self.notes)
         if self.culprits:
             yield Paragraph(self.conclusion(), "strong")
@@ -133,7 +134,8 @@ class Blamed:
             f"by measuring {counted(self.mixtures, 'mixture')} ({named})": len(measured),
         }
         cleared = ", and ".join(f"{count} {way}" for way, count in ways.items() if count)
-        yield f"Cleared: {cleared or 'none'}."
+        if cleared:
+            yield f"Cleared: {cleared}."
         if self.not_cleared:
             yield f"Not cleared, nor shown to be guilty: {first_few(self.not_cleared, _MOST_NAMED)}."
         if not self.culprits:

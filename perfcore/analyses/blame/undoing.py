@@ -89,12 +89,12 @@ class Undoing:
             return Proof(
                 reason="No function can be undone, since none that the case loads has changed in Python."
             )
-        say(f"Undoing changes to functions, of which the case runs {len(changed.likely)}")
+        say("Undoing the changes to functions, the likeliest first")
         run = self._base.build.clocks.wall if self._base.build.clocks else 0
         end = time.monotonic() + max(_BUDGETS * self.policy.budget, _RUNS * run)
         search = UndoingSearch(self._wins, changed.related_to, lambda: time.monotonic() < end)
         groups = search.run(changed.likely, changed.others)
-        if proof := self._confirmed([each for each in groups if len(each) <= _LARGEST_GROUP]):
+        if proof := self._confirmed([each for each in groups if len(each) <= _LARGEST_GROUP], changed):
             return proof
         reason = "Undoing changed functions did not win the time back"
         reason += " within the budget." if time.monotonic() > end else "."
@@ -118,7 +118,7 @@ class Undoing:
                 say(f"Undoing {names}: it does not run ({result.cause[:100]})")
         return shares
 
-    def _confirmed(self, groups: Sequence[Group]) -> Proof | None:
+    def _confirmed(self, groups: Sequence[Group], changed: ChangedCode) -> Proof | None:
         """Measure each group afresh, and all of them together against both the old side and the new."""
         policy = replace(self.policy, budget=self.policy.budget / 4, goal=Confirmation(len(groups) or 1))
         alone = (
@@ -132,6 +132,10 @@ class Undoing:
         if not groups:
             return None
         changes = [change for group in groups for change in group]
+        # The case may not run every caller, and the patch must not leave one with the wrong arguments.
+        callers = changed.callers_of(changes)
+        if callers and (self._wins([(*changes, *callers)])[0] or 0) > 0:
+            changes += callers
         side = self._side(changes)
         won, left = self._measured([(side, self._base.side), (self._old.side, side)], policy)
         if not (won.verdict == "slower" and won.estimate and left.estimate):
@@ -144,9 +148,9 @@ class Undoing:
             for change in group
         ]
         share = share_won_back(won.estimate, left.estimate)
-        return Proof(
-            functions, share, self._base.answer(side, won), patch_of(self._tree.folder, files, paths)
-        )
+        patch = patch_of(self._tree.folder, files, paths)
+        reshaped = [each.new.name for each in changes if each.has_other_parameters]
+        return Proof(functions, share, self._base.answer(side, won), patch, reshaped)
 
     def _measured(
         self, pairs: Sequence[tuple[ResolvedSide, ResolvedSide]], policy: SamplingPolicy

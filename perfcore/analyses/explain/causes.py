@@ -192,9 +192,11 @@ def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator
         chain.append(large[0])
     # Work that is mostly new is one cause, unless it divides in the user's own code.
     is_own = chain[-1].function.owner == "user"
-    callees = (each for each in chain[-1].largest_first() if each.function != OPERATORS)
-    parts = [each for each in callees if each.growth >= (_LISTED * contrast.whole if is_own else least)]
-    if parts and (is_own or any(_leads_to_user(each, least) for each in parts)):
+    listed = _LISTED * contrast.whole
+    callees = [each for each in chain[-1].largest_first() if each.function != OPERATORS]
+    own = [each for each in callees if each.growth >= listed and (is_own or _leads_to_user(each, listed))]
+    if own:
+        parts = [each for each in callees if each.growth >= least or any(each is other for other in own)]
         large, trunk = parts, True
     new = next((at for at, node in enumerate(chain) if node.growth >= _MOST * node.slow), None)
     if new is not None and not trunk:
@@ -239,7 +241,7 @@ def _cause(
     detail = [_growth(head, contrast)]
     if head.function.place and head.function.owner != "user":
         detail.append(f"It is in {head.function.place}.")
-    if leaves := [] if apart else _heaviest_leaves(head, contrast):
+    if leaves := [] if apart or head.growth <= 0 else _heaviest_leaves(head, last.function):
         detail.append(f"Most of that is in {first_few(leaves, _MOST_CALLERS)}.")
     kind = "native" if head.native > head.growth / 2 else "python"
     path = [node.function.title for node in (*above, *chain)][1:]
@@ -254,7 +256,7 @@ def _is_public(node: CallNode) -> bool:
     return bool(node.function.line) and not node.function.name.startswith(("_", "<"))
 
 
-def _heaviest_leaves(head: CallNode, contrast: Contrast) -> list[str]:
+def _heaviest_leaves(head: CallNode, named: Function) -> list[str]:
     """Return the functions beneath a node whose own time has grown most, if they have half of its growth."""
     own: dict[Function, float] = defaultdict(float)
     nodes = [each for each in head.children.values() if each.function != OPERATORS]
@@ -265,9 +267,9 @@ def _heaviest_leaves(head: CallNode, contrast: Contrast) -> list[str]:
     most = [
         each for each in sorted(own, key=lambda each: -own[each])[:3] if own[each] >= _NAMED * head.growth
     ]
-    if sum(own[each] for each in most) < head.growth / 2:
+    if sum(own[each] for each in most) < head.growth / 2 or most == [named]:
         return []
-    return [f"{each.title} ({own[each] / contrast.whole:.0%})" for each in most]
+    return [f"{each.title} ({own[each] / head.growth:.0%})" for each in most]
 
 
 def _growth(node: CallNode, contrast: Contrast) -> str:

@@ -12,6 +12,7 @@ _LEAST_COST, _MOST_COST = 0.7, 3.0
 # A line of Python takes well under this. Time beyond it went to operators and calls of compiled objects.
 _LINE = 1e-6
 _MANY_OPERATORS = 0.15
+_MOST_MISPLACED = 0.1
 _HIDDEN = ("ours", "builtin")
 
 
@@ -140,7 +141,10 @@ def profile_of(raw: RawProfile) -> Profile:
     is_sampled = any(time for _, time in raw.samples) and in_operators <= _MANY_OPERATORS * sum(
         times.values()
     )
-    times = _resampled(times, raw) if is_sampled else times
+    if is_sampled:
+        sampled = _resampled(times, raw)
+        is_sampled = _is_possible(sampled, zip(stacks, (node[2] for node in nodes), strict=True))
+        times = sampled if is_sampled else times
     times[OUTSIDE["collection"],] = raw.collection
     total = sum(times.values())
     shares = {stack: time / total for stack, time in times.items() if time > 0}
@@ -174,6 +178,19 @@ def _resampled(traced: dict[Stack, float], raw: RawProfile) -> dict[Stack, float
         for seen, time in samples
         for stack, part in splits.get(seen, {seen: 1}).items()
     )
+
+
+def _is_possible(sampled: Mapping[Stack, float], traced: Iterable[tuple[Stack, float]]) -> bool:
+    """Whether the timer has given the paths hardly more time than they took even under the tracer.
+
+    It cannot interrupt a function that has no call and no loop, and charges that to the next one.
+    """
+    found, most = (
+        _totals((tuple(each for each in stack if not each.native), time) for stack, time in times)
+        for times in (sampled.items(), traced)
+    )
+    excess = sum(max(time - most.get(stack, 0), 0) for stack, time in found.items())
+    return excess <= _MOST_MISPLACED * sum(found.values())
 
 
 def native_splits(traced: Mapping[Stack, float]) -> dict[Stack, dict[Stack, float]]:

@@ -17,8 +17,9 @@ from perfcore.timing.cores import CORES
 from perfcore.timing.plans import Target
 from perfcore.worker.protocol import BuildCase, Function, GetProfile, ReadLineTimes, ReadSamples, Samples
 
-# From this many seconds a run is long, and so is its work besides the imports.
-_LONG = 2.5
+# From this many seconds one run gives enough samples. Two sides are traced up to so many seconds of work.
+_LONG = 1.0
+_WORTH_TRACING = 2.5
 _MUCH_TRACING = 0.1
 # By what part a path's time varies from one run to the next, and between two runs that took turns.
 _NOISE, _NOISE_IN_TURNS = 0.05, 0.015
@@ -34,7 +35,7 @@ class ProfiledProgram(ProfiledCase):
             profiles = [with_samples(None, each) for each in samples]
             self.is_long = max(each.run_seconds for each in samples) > _LONG
             work = max(map(self._seconds_of_work, self.targets, profiles))
-            is_cheap = not self.is_long or (len(self.targets) > 1 and work < _LONG)
+            is_cheap = not self.is_long or (len(self.targets) > 1 and work < _WORTH_TRACING)
             self._traced = [None] * len(self.targets)
             if is_cheap or max(map(_tracing_share, profiles)) > _MUCH_TRACING:
                 self._traced = self._unbroken("calls", lambda: list(map(self._traced_run, self.targets)))
@@ -49,7 +50,7 @@ class ProfiledProgram(ProfiledCase):
         )
 
     def line_times(self, target: Target, functions: Sequence[Function]) -> LineTimes:
-        if not any(self._traced):
+        if self.is_long:
             sampled = self.repeats[0][self.targets.index(target)].leaf_lines
             return [(each.path, each.line, line, seconds) for (each, line), seconds in sampled.items()]
 

@@ -40,7 +40,7 @@ class ThreadUse:
     """How a side used its `cores`: how many were `at_work`, and for what part of the time all were `asleep`.
 
     While it was `crowded`, more threads were ready than it has cores. While it was `contended`, they stopped
-    very often. For each step it starts some processes, or else threads, as `workers`.
+    very often. For each step it starts some `workers` of a `kind`: processes, or else threads.
     """
 
     cores: int
@@ -49,19 +49,22 @@ class ThreadUse:
     crowded: Spell
     contended: Spell
     workers: int
+    kind: str
 
     @classmethod
     def of(cls, samples: Samples, steps: float, cores: int) -> "ThreadUse":
         whole = sum(period[0] for period in samples.periods) or 1
         ready = [(wall, (work + queued) / wall) for wall, work, queued, _, _ in samples.periods]
         stops = [(wall, waits / wall if work > wall else 0) for wall, work, _, _, waits in samples.periods]
+        processes = round(samples.processes_started / steps)
         return cls(
             cores=cores,
             at_work=sum(wall * min(count, cores) for wall, count in ready) / whole,
             asleep=sum(max(asleep - queued, 0) for _, _, queued, asleep, _ in samples.periods) / whole,
             crowded=Spell.of(ready, _MORE * cores),
             contended=Spell.of(stops, _CONTENDED),
-            workers=round(samples.processes_started / steps) or round(samples.threads_started / steps),
+            workers=processes or round(samples.threads_started / steps),
+            kind="processes" if processes else "threads",
         )
 
 
@@ -126,5 +129,5 @@ def _on_workers(uses: Sequence[ThreadUse]) -> str:
     if not uses[-1].workers:
         return ""
     other = f", and the faster side {uses[0].workers or 'none'}" if uses[1:] else ""
-    started = counted(uses[-1].workers, "worker")
+    started = f"{uses[-1].workers} {uses[-1].kind}" if uses[-1].workers > 1 else "one"
     return f" It starts {started} each time{other}. A pool that is kept starts them once."

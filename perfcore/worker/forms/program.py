@@ -78,14 +78,15 @@ class ProgramForm(Form):
             return ProgramRun(**marshal.load(kept))
 
     def _samples(self, log: str, run: ProgramRun, stretch: str | None) -> Samples:
+        # The run's report may be another interpreter's, or be missing after os._exit.
+        pid, spans = (run.pid, run.spans[stretch]) if stretch else (0, None)
         with open(log, "rb") as records:
-            found = SampleReader().samples(
-                records_in(records), run.pid, run.spans.get(stretch or "", [run.span])
-            )
+            found = SampleReader().samples(records_in(records), pid, spans)
+        sampled = sum(period[0] for period in found.periods)
         found.modules = sorted({name.partition(".")[0] for name in run.files})
         found.run_seconds = run.wall
         found.kernel_share = run.in_kernel / run.wall
-        found.outside = {} if stretch else {self.outside: run.wall - run.inside}
+        found.outside = {} if stretch else {self.outside: max(run.wall - sampled, 0)}
         return found
 
     def _traced(self, spec: CaseSpec, run: ProgramRun, stretch: Turn | None) -> RawProfile | None:

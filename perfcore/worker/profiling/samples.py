@@ -7,6 +7,7 @@ threads and children that work meanwhile. Work beside a busy main thread costs n
 from __future__ import annotations
 
 import linecache
+import math
 import opcode
 import re
 import sys
@@ -73,12 +74,20 @@ class SampleReader:
     def samples(
         self, records: Iterable[Any], pid: int, spans: Sequence[tuple[float, float]] | None
     ) -> Samples:
-        """Return what process `pid` spent in these spans of time, or without any in a step's timed calls."""
+        """Return what process `pid` spent in these spans of time, or without any in a step's timed calls.
+
+        Without a `pid`, it is all the time of the process that ran longest.
+        """
         every = [self._sample(*record) for batch in records for record in batch]
+        if not pid:
+            walls: dict[int, float] = defaultdict(float)
+            for each in every:
+                walls[each.pid] += each.wall
+            pid, spans = max(walls, key=walls.__getitem__, default=0), [(0, math.inf)]
         own = [each for each in every if each.pid == pid and each.threads]
         ends = [each.at for each in own]
         for child in (each for each in every if each.pid != pid):
-            if own and child.at <= ends[-1]:
+            if own and ends[0] - own[0].wall <= child.at <= ends[-1]:
                 own[bisect_left(ends, child.at)].children.append(child)
         timed = [each for each in own if _is_timed(each, spans)]
         functions, notes = self._names.labelled([each() for each in frameworks.hook_classes()], 1)
@@ -145,6 +154,9 @@ class SampleReader:
 
     def _stack(self, pid: int, instruction: int, *numbers: int) -> _Stack:
         frames = [(self._known[pid, each], line) for each, line in zip(numbers[::2], numbers[1::2])][::-1]
+        # At a function's start, the time was spent before it, perhaps in another that could not be sampled.
+        if opcode.opname[instruction] == "RESUME" and frames[1:]:
+            frames.pop()
         leaf, line = frames[-1]
         names = [function.name for function, _ in frames]
         first = names.index(_TIMED) if _TIMED in names else 0

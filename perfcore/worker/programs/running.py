@@ -51,8 +51,8 @@ class RunFailed(Exception):
 class ProgramRun:
     """One run's clocks, and what `program_main` reports. After os._exit that is nothing.
 
-    `overhead` is the stopwatch's, and `own_seconds` went to starting and reporting. The interpreter `pid` ran
-    for a `span` of time, and in a sampled run each stretch has its `spans`. An interpreter may have ended on
+    `overhead` is the stopwatch's, and `own_seconds` went to starting and reporting. In a sampled run, each
+    stretch of the interpreter `pid` has its `spans`. An interpreter may have ended on
     an error that it `raised`: a `bad_descriptor` if it lacked its input.
     """
 
@@ -67,7 +67,6 @@ class ProgramRun:
     overhead: float = 0
     own_seconds: float = 0
     pid: int = 0
-    span: tuple[float, float] = (0, 0)
     spans: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
     clock_reads: int = 0
     raised: str = ""

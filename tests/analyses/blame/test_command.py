@@ -61,7 +61,7 @@ def test_two_culprits_are_found_with_what_must_move_together_and_no_environment_
 def test_one_that_hides_behind_a_speed_up_is_found_and_the_sides_still_pass(perfcore, tmp_path):
     arguments = sides(tmp_path, {"fourth": work(4500)}, {"second": work(4500)})
     done = perfcore("blame", *arguments, *QUICK, "--no-versions")
-    assert (done.status, "changing second from 1.0 to 2.0 made it" in done.out) == (0, True)
+    assert (done.status, "Changing second from 1.0 to 2.0 made it" in done.out) == (0, True)
     assert re.search(r"(?m)^fourth +1.0 +2.0 .* faster$", done.out)
 
 

@@ -110,17 +110,20 @@ LIBRARY = """
 def innocent():
     return sum(range({0}))
 
-def guilty(names):
+def guilty({2}):
     return {1}
 
 def work():
     return innocent() + guilty([*range(300)])
+
+def unused():
+    return guilty({3})
 """
 
 
 def test_blame_names_the_function_of_a_branch_and_its_report_is_a_patch(perfcore, tmp_path):
-    before = LIBRARY.format("900", "len(set(names))")
-    after = LIBRARY.format("0, 900", "sum(names.count(each) for each in names)")
+    before = LIBRARY.format("900", "len(set(names))", "names", "[]")
+    after = LIBRARY.format("0, 900", "sum(names.count(each) for each in names)", "names, more=0", "[], 1")
     commit(write(tmp_path, {"use.py": "import own\ndef step(): return own.work()", "own.py": before}))
     write(tmp_path, {"own.py": after})
     done = perfcore("blame", "HEAD", "use.py:step", *QUICK, "--json", "--report=why.md", "--html=why.html")
@@ -133,7 +136,7 @@ def test_blame_names_the_function_of_a_branch_and_its_report_is_a_patch(perfcore
     assert (tmp_path / "own.py").read_text() == after
 
     subprocess.run(["git", "apply", "why.md"], cwd=tmp_path, check=True)
-    assert (tmp_path / "own.py").read_text() == LIBRARY.format("0, 900", "len(set(names))")
+    assert (tmp_path / "own.py").read_text() == LIBRARY.format("0, 900", "len(set(names))", "names", "[]")
 
 
 @pytest.mark.slow

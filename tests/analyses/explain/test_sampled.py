@@ -98,3 +98,27 @@ def test_a_planted_share_is_the_first_cause(perfcore, tmp_path, kind):
     first = done.json["cases"][0]["causes"][0]
     assert first["where"] == words
     assert first["share"] == pytest.approx(0.3, abs=0.1)
+
+
+MEMBERS = """
+IDS = [*range(150)]
+def has(number): return number in IDS
+def cheap(number): return number
+def step():
+    for _ in range(100):
+        has(-1), cheap(-1)
+"""
+
+
+def test_the_time_of_a_function_that_cannot_be_interrupted_is_not_charged_to_the_next(perfcore, tmp_path):
+    write(tmp_path, {"members.py": MEMBERS})
+    (case,) = perfcore("explain", "current", "members.py:step", *QUICK).json["cases"]
+    assert case["causes"][0]["where"] == "has"
+
+
+def test_a_program_that_ends_abruptly_is_explained_beside_another_interpreter(perfcore, tmp_path):
+    write(tmp_path, {"hard.py": "import os, time\ndef work(): time.sleep(1.1)\nwork()\nos._exit(0)"})
+    done = perfcore("explain", "current", "--command", "python hard.py; python -c pass", *QUICK)
+    first = done.json["cases"][0]["causes"][0]
+    assert first["line"]["where"] == "hard.py:2"
+    assert first["share"] > 0.7
