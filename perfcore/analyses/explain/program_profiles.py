@@ -6,6 +6,7 @@ imports, and a program that spends long on building graphs, since only the trace
 
 import random
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from perfcore.analyses.explain.collecting import LineTimes, ProfiledCase, watch_of_lines
@@ -15,11 +16,13 @@ from perfcore.analyses.explain.threads import ThreadUse
 from perfcore.timing.alternating import run_in_turns
 from perfcore.timing.cores import CORES
 from perfcore.timing.plans import Target
+from perfcore.timing.pool import CaseError
 from perfcore.worker.protocol import BuildCase, Function, GetProfile, ReadLineTimes, ReadSamples, Samples
 
 # From this many seconds one run gives enough samples. Two sides are traced up to so many seconds of work.
 _LONG = 1.0
 _WORTH_TRACING = 2.5
+_LINES_TIMEOUT = 3
 _MUCH_TRACING = 0.1
 # By what part a path's time varies from one run to the next, and between two runs that took turns.
 _NOISE, _NOISE_IN_TURNS = 0.05, 0.015
@@ -50,17 +53,18 @@ class ProfiledProgram(ProfiledCase):
         )
 
     def line_times(self, target: Target, functions: Sequence[Function]) -> LineTimes:
-        if self.is_long:
-            sampled = self.repeats[0][self.targets.index(target)].leaf_lines
-            return [(each.path, each.line, line, seconds) for (each, line), seconds in sampled.items()]
-
         def timed() -> LineTimes:
-            with self.forks([target], self._patient, plain=self._is_plain) as forks:
+            with self.forks([target], self._timeout, plain=self._is_plain) as forks:
                 forks.ask(target, watch_of_lines(functions))
-                forks.ask(target, _request(target))
+                forks.ask(target, _request(target), _LINES_TIMEOUT)
                 return forks.ask(target, ReadLineTimes())
 
-        return self._unbroken("lines", timed)
+        # A stopwatch for each line is exact, but makes a tight loop many times slower.
+        if not self.is_long:
+            with suppress(CaseError):
+                return self._unbroken("lines", timed)
+        sampled = self.repeats[0][self.targets.index(target)].leaf_lines
+        return [(each.path, each.line, line, seconds) for (each, line), seconds in sampled.items()]
 
     def _sampled(self) -> list[Samples]:
         self._runs += 1
