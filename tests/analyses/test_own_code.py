@@ -89,7 +89,7 @@ def test_a_program_runs_as_main_and_its_imports_are_shown_apart(perfcore, tmp_pa
     done = perfcore("compare", "", "NEW=1", "my code/train.py", *COARSE, "--json", "--", "-b", "two words")
     (case,) = done.json["cases"]
     imports, rest = case["parts"]
-    assert (done.status, case["verdict"], imports["verdict"], "this will take" in done.err) == (
+    assert (done.status, case["verdict"], imports["verdict"], "a verdict will take" in done.err) == (
         1,
         "slower",
         "slower",

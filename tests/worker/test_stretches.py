@@ -30,9 +30,13 @@ def timed(text):
         clock.now += seconds
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stopwatch, "perf_counter", lambda: clock.now)
         patch.setattr(timeit.Timer, "timeit", timeit.Timer.timeit)
-        patch.setattr(builtins, stopwatch.STOPWATCH, watch := stopwatch.Stopwatch(**plan), raising=False)
+        patch.setattr(
+            builtins,
+            stopwatch.STOPWATCH,
+            watch := stopwatch.Stopwatch(**plan, clock=lambda: clock.now),
+            raising=False,
+        )
         patch.setattr(builtins, "work", work, raising=False)
         exec(compiled(file, numbers), {"__name__": "__main__", "clock": clock})
     totals = watch.totals()
@@ -258,7 +262,7 @@ def test_a_programs_own_modules_are_read_and_libraries_are_not(tmp_path):
 
 
 def test_the_stopwatch_does_nothing_in_a_process_to_which_a_function_is_sent():
-    sent = pickle.dumps(stopwatch.Stopwatch([], [[]]))
+    sent = pickle.dumps(stopwatch.Stopwatch(float, [], [[]]))
     assert (b"perfcore" in sent, pickle.loads(sent)(3)) == (False, 0)
 
 

@@ -43,9 +43,9 @@ def blame(
     metric: str = "time",
     jobs: int | None = None,
     versions: bool = True,
-    undo: bool = True,
     plain: bool = False,
     all_cases: bool = False,
+    undo: bool = True,
 ) -> Blame:
     """Which packages made `new` slower than `old`? The arguments are those of `perfcore blame`.
 

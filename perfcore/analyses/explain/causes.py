@@ -184,20 +184,15 @@ def _stem(node: CallNode) -> list[CallNode]:
 
 def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator[Cause]:
     """The causes under a path. On the `trunk`, where all grew, the last function is named; else the first."""
-    chain, least = [path[-1]], _NAMED * contrast.whole
-    while True:
-        large = [child for child in chain[-1].largest_first() if child.growth >= least]
-        if len(large) != 1 or large[0].growth < _MOST * chain[-1].growth:
-            break
+    chain = [path[-1]]
+    while (
+        len(large := _large_callees(chain[-1], contrast)) == 1 and large[0].growth >= _MOST * chain[-1].growth
+    ):
         chain.append(large[0])
     # Work that is mostly new is one cause, unless it divides in the user's own code.
-    is_own = chain[-1].function.owner == "user"
-    listed = _LISTED * contrast.whole
-    callees = [each for each in chain[-1].largest_first() if each.function != OPERATORS]
-    own = [each for each in callees if each.growth >= listed and (is_own or _leads_to_user(each, listed))]
-    if own:
-        parts = [each for each in callees if each.growth >= least or any(each is other for other in own)]
-        large, trunk = parts, True
+    if any(_is_of_user(each, chain[-1], contrast) for each in large):
+        large = [each for each in large if each.function != OPERATORS]
+        trunk = True
     new = next((at for at, node in enumerate(chain) if node.growth >= _MOST * node.slow), None)
     if new is not None and not trunk:
         yield _cause([*path[:-1], *chain[:new]], chain[new:], contrast)
@@ -216,9 +211,22 @@ def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator
         yield _cause(path[:-1], chain, contrast)
 
 
-def _leads_to_user(node: CallNode, least: float) -> bool:
-    large = (each for each in node.children.values() if each.growth >= least)
-    return node.function.owner == "user" or any(_leads_to_user(each, least) for each in large)
+def _large_callees(node: CallNode, contrast: Contrast) -> list[CallNode]:
+    """Return those that are named apart. That takes less in the user's own code, which they can change."""
+    callees = node.largest_first()
+    return [
+        each
+        for each in callees
+        if each.growth >= _NAMED * contrast.whole or _is_of_user(each, node, contrast)
+    ]
+
+
+def _is_of_user(node: CallNode, caller: CallNode, contrast: Contrast) -> bool:
+    """Whether it is large enough to list, and the user's code calls it, is it, or lies beneath it."""
+    if node.function == OPERATORS or node.growth < _LISTED * contrast.whole:
+        return False
+    beneath = (_is_of_user(each, node, contrast) for each in node.children.values())
+    return "user" in (caller.function.owner, node.function.owner) or any(beneath)
 
 
 def _cause(

@@ -207,3 +207,15 @@ def test_the_fastest_other_mode_is_offered_as_measured(perfcore):
 def test_bad_arguments_exit_2_with_the_cause(perfcore, arguments, said):
     done = perfcore("explain", *arguments)
     assert (done.status, said in done.err, "Traceback" in done.text) == (2, True, False)
+
+
+def test_each_call_that_the_users_own_code_makes_is_a_cause_of_its_own():
+    def own(name):
+        return Function("train", name, title=name, line=1, owner="user")
+
+    loop, wrapper = (Function("lib", name, title=name, line=1, owner="lib") for name in ("loop", "_wrapper"))
+    forward = Function("lib", "forward", title="forward", line=9, owner="lib")
+    main = (own("<module>"), loop, own("main"))
+    shares = {(*main, own("save")): 0.8, (*main, own("parse")): 0.12, (*main, wrapper, forward): 0.08}
+    found = Causes(Contrast.of([Profile(shares)], [1])).found
+    assert [cause.where for cause in found] == ["save", "parse", "forward"]
