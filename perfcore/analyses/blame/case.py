@@ -60,16 +60,17 @@ class CaseBlame:
             yield replace(blamed, culprits=list(map(self._with_proof, names, culprits)))
 
     def _with_proof(self, name: str, culprit: Culprit) -> Culprit:
-        has_source = (
-            (name == PROJECT or name in self.upgrade.packages) and culprit.suspect.old and culprit.suspect.new
-        )
         step = culprit.releases or culprit
-        has_both = name != PROJECT or all(self.compared.mixtures.side(each).paths for each in step.span)
-        if not (has_source and has_both) or self.result.measured is not TIME or self.planned.own_metric:
+        if name == PROJECT:
+            has_two_versions = all(self.compared.mixtures.side(each).paths for each in step.span)
+        else:
+            has_two_versions = name in self.upgrade.packages and bool(
+                culprit.suspect.old and culprit.suspect.new
+            )
+        if not has_two_versions or self.result.measured is not TIME or self.planned.own_metric:
             return culprit
-        return replace(
-            culprit, proof=Undoing(self.compared, name, step.span, step.result, self.policy).proof()
-        )
+        undoing = Undoing(self.compared, name, step.span, step.result, self.policy)
+        return replace(culprit, proof=undoing.proof())
 
     def _findings(self, loaded: Names) -> Findings:
         upgrade, result, every = self.upgrade, self.result, frozenset(self.upgrade.suspects)
