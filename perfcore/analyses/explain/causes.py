@@ -190,9 +190,7 @@ def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator
     ):
         chain.append(large[0])
     # Work that is mostly new is one cause, unless it divides in the user's own code.
-    if any(_is_of_user(each, chain[-1], contrast) for each in large):
-        large = [each for each in large if each.function != OPERATORS]
-        trunk = True
+    trunk = trunk or any(_is_of_user(each, chain[-1], contrast) for each in large)
     new = next((at for at, node in enumerate(chain) if node.growth >= _MOST * node.slow), None)
     if new is not None and not trunk:
         yield _cause([*path[:-1], *chain[:new]], chain[new:], contrast)
@@ -213,7 +211,8 @@ def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator
 
 def _large_callees(node: CallNode, contrast: Contrast) -> list[CallNode]:
     """Return those that are named apart. That takes less in the user's own code, which they can change."""
-    callees = node.largest_first()
+    # A function's operators are its own work.
+    callees = [each for each in node.largest_first() if each.function != OPERATORS]
     return [
         each
         for each in callees
@@ -223,7 +222,7 @@ def _large_callees(node: CallNode, contrast: Contrast) -> list[CallNode]:
 
 def _is_of_user(node: CallNode, caller: CallNode, contrast: Contrast) -> bool:
     """Whether it is large enough to list, and the user's code calls it, is it, or lies beneath it."""
-    if node.function == OPERATORS or node.growth < _LISTED * contrast.whole:
+    if node.growth < _LISTED * contrast.whole:
         return False
     beneath = (_is_of_user(each, node, contrast) for each in node.children.values())
     return "user" in (caller.function.owner, node.function.owner) or any(beneath)
@@ -244,7 +243,7 @@ def _cause(
     above, chain = [*above, *chain[:first]], chain[first:]
     head, last, prefix = chain[0], chain[-1], "the rest of " if apart else ""
     wrappers = {node.function for node in above if node.function.name.startswith("_")}
-    ends = [head.function] if last.function in (*wrappers, OPERATORS) else [head.function, last.function]
+    ends = [head.function] if last.function in wrappers else [head.function, last.function]
     where = prefix + " > ".join(dict.fromkeys(each.title for each in ends))
     detail = [_growth(head, contrast)]
     if head.function.place and head.function.owner != "user":

@@ -170,7 +170,7 @@ class Trials:
         )
 
     def _screened(self, trials: Sequence[Trial]) -> Tried:
-        """Those that failed, or won time back; or after a gain, lost it."""
+        """Return the trials that failed or won time back. After a gain, it is those that lost it."""
         results, way = self.base.screen(trials), 1 if self.is_gain else -1
         # A false lead among dependencies would have each of them tried.
         least = {t: 1 / self._promising() if t.kind == "dependency" else _WORTH_CONFIRMING for t in results}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from perfcore.analyses.explain.causes import Causes
 from perfcore.analyses.explain.contrast import Contrast
 from perfcore.analyses.explain.native_frames import hottest_frames
-from perfcore.analyses.explain.profiles import Profile, corrected
+from perfcore.analyses.explain.profiles import OPERATORS, Profile, corrected
 from perfcore.analyses.explain.tree import aligned
 from perfcore.worker.protocol import Function
 from tests.conftest import contents
@@ -219,3 +219,9 @@ def test_each_call_that_the_users_own_code_makes_is_a_cause_of_its_own():
     shares = {(*main, own("save")): 0.8, (*main, own("parse")): 0.12, (*main, wrapper, forward): 0.08}
     found = Causes(Contrast.of([Profile(shares)], [1])).found
     assert [cause.where for cause in found] == ["save", "parse", "forward"]
+
+
+def test_a_functions_operators_are_no_cause_apart_from_it():
+    step = Function("use", "step", title="step", line=1, owner="user")
+    found = Causes(Contrast.of([Profile({(step,): 0.7, (step, OPERATORS): 0.3})], [1])).found
+    assert [(cause.where, cause.share) for cause in found] == [("step", 1)]
