@@ -88,7 +88,7 @@ def _blame(old: dict[str, str], new: dict[str, str]) -> tuple[dict[str, Any], fl
             for version, own in (("1.0", old), ("2.0", new))
         ]
         (script := Path(folder, "use.py")).write_text(calling(_NAMES))
-        return _run("blame", *sides, f"{script}:step")
+        return _run("blame", *sides, f"{script}:step", "--no-undo")
 
 
 def _row(*cells: object) -> None:

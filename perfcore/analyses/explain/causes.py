@@ -77,7 +77,7 @@ class Cause:
     def headline(self) -> str:
         if not self.line:
             return self.where
-        if self.line.function in self.where.removeprefix("the rest of ").replace(",", " ").split()[:1]:
+        if self.line.function in self.where.removeprefix("the rest of ").partition(",")[0].split(" > "):
             return f"{self.line.where}, in {self.where}"
         return f"{self.line.where} leads to {self.where}"
 
@@ -237,9 +237,10 @@ def _cause(
     deeper = [*chain[:-1], *_stem(chain[-1])]
     if not (apart or any(map(_is_public, chain))) and any(map(_is_public, deeper)):
         chain = deeper[: [*map(_is_public, deeper)].index(True) + 1]
-    # The user's own function says most, and a library's private wrapper least.
+    # The function at which the chain enters the user's code says most, and a private wrapper least.
     own = [at for at, node in enumerate(chain) if node.function.owner == "user"]
-    first = own[-1] if own else next((at for at, node in enumerate(chain) if _is_public(node)), 0)
+    entries = [at for at in own if at - 1 not in own]
+    first = entries[-1] if own else next((at for at, node in enumerate(chain) if _is_public(node)), 0)
     above, chain = [*above, *chain[:first]], chain[first:]
     head, last, prefix = chain[0], chain[-1], "the rest of " if apart else ""
     wrappers = {node.function for node in above if node.function.name.startswith("_")}

@@ -225,3 +225,11 @@ def test_a_functions_operators_are_no_cause_apart_from_it():
     step = Function("use", "step", title="step", line=1, owner="user")
     found = Causes(Contrast.of([Profile({(step,): 0.7, (step, OPERATORS): 0.3})], [1])).found
     assert [(cause.where, cause.share) for cause in found] == [("step", 1)]
+
+
+def test_two_callers_of_one_helper_are_told_apart():
+    step, load, save, helper = (
+        Function("use", name, title=name, line=1, owner="user") for name in ("step", "load", "save", "helper")
+    )
+    found = Causes(Contrast.of([Profile({(step, load, helper): 0.6, (step, save, helper): 0.4})], [1])).found
+    assert [cause.where for cause in found] == ["load > helper", "save > helper"]
