@@ -78,7 +78,9 @@ def _is_helper(file: Path, suite: Path, form: str) -> bool:
     if not file.is_relative_to(suite):
         return False
     folders = file.parent.parts[max(0, len(suite.parts) - 2) :]
-    return form == "suite" or file == suite or any(map(_FOLDER_OF_A_SUITE.fullmatch, folders))
+    # Any other script may itself be the code that was edited.
+    is_the_tests = file == suite and form == "pytest_suite"
+    return form == "suite" or is_the_tests or any(map(_FOLDER_OF_A_SUITE.fullmatch, folders))
 
 
 def _hidden_package(tally: Tally) -> Problem | None:
