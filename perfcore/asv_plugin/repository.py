@@ -48,7 +48,10 @@ _DISCOVERY_ATTEMPTS = 3
 
 @dataclass
 class AsvRepository(Benchmarked):
-    """Its `environments` are asv's objects. `bench` selects as asv's -b does, `patterns` as ours."""
+    """An asv benchmark repository, with asv's own objects as its `environments`.
+
+    `bench` selects benchmarks as asv's -b does, and `patterns` selects them as perfcore does.
+    """
 
     conf: Any
     environments: Sequence[Any]
@@ -109,7 +112,7 @@ class AsvRepository(Benchmarked):
         )
 
     def _added_cases(self, side: ResolvedSide) -> list[HistoryCase]:
-        """Those of the benchmarks that wrap no workload. They are measured as anyone's are."""
+        """Return the cases of the benchmarks that wrap no workload, which are measured as anyone's are."""
         if not (names := added_to_ours(self.benchmarks)):
             return []
         with SideBatch() as batch:

@@ -38,7 +38,10 @@ class HistoryCase:
         return self.slot, *self.figures
 
     def among(self, listed: Mapping[str, CaseRef]) -> CaseRef:
-        """Its counterpart on a side. A side that lacks it is asked all the same, and its worker says why."""
+        """Return this case as a side lists it.
+
+        A side that lacks the case is asked all the same, and its worker says why.
+        """
         like = case_named(self.name, listed)
         return replace(like, timeout=like.timeout or self.timeout)
 
@@ -80,7 +83,7 @@ class Benchmarked(ABC):
 
     @abstractmethod
     def sources(self) -> list[SeriesSource]:
-        """Its environments."""
+        """Return a source of series for each environment."""
 
     @abstractmethod
     def publish(self) -> list[str]:

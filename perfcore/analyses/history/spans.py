@@ -33,7 +33,10 @@ class ValueSpan:
 
 @dataclass(frozen=True)
 class _ValueSearch(Search[Commit]):
-    """Its `points` are the commits that have a value. A step between two is narrowed by giving others one."""
+    """A search for steps among the commits that have a value, which are its `points`.
+
+    A step between two of them is narrowed by giving a value to the commits in between.
+    """
 
     middle_of: Callable[[Commit, Commit], Commit | None]
     ends_of_drifts: Sequence[Commit]

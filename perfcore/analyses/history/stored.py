@@ -31,7 +31,7 @@ class StoredHistory:
         return self.entry(commit, slot).pairing
 
     def earlier(self, commit: str) -> Iterator[str]:
-        """Its ancestors along first parents that have a file, the nearest first."""
+        """Return the commit's ancestors along first parents that have a file, the nearest first."""
         if self._counted != len(self.files):
             self._before, self._counted = {}, len(self.files)
         while True:
@@ -105,7 +105,7 @@ class StoredHistory:
                 self.files.write(commit, 0, entries, Notes())
 
     def _aligned(self, commit: str, slot: Slot) -> Pairing | None:
-        """Its pairing on its anchor's scale, unless that is the stored one."""
+        """Return the commit's pairing on its anchor's scale, or None if that is the stored one."""
         moved, scale = None, None
         for each in reversed(self.chain(commit, slot)):
             entry = self.entry(each, slot)

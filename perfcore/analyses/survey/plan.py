@@ -52,7 +52,7 @@ class Job:
 
     @property
     def keys(self) -> list[Key]:
-        """Those under which it is stored. A skip is stored as the case against itself."""
+        """The keys under which the result is stored. A skip is stored as the case against itself."""
         names = [*(self.pairs or ()), *((name, name) for name, _ in self.skips)]
         return [(CaseOnSide(self.old, old), CaseOnSide(self.new, new)) for old, new in names]
 
