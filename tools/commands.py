@@ -13,6 +13,8 @@ from perfcore.workloads import cases
 from perfcore.workloads.reported import header_of
 
 _TRAINING = ("lac.update/", "l2hmc.train_step/")
+# A finding says since when this case is slower, which takes its time on every release.
+_FOR_FINDINGS = ("lac.cycle/tf_eager/small",)
 
 
 def perfcore_json(*arguments: str) -> Any:
@@ -25,8 +27,12 @@ def perfcore_json(*arguments: str) -> Any:
 
 def mapped_cases(framework: str | None = None) -> list[str]:
     """The cases that are followed along the releases: the headline ones, Keras and the reported ones."""
-    chosen = (each for each in cases().values() if each.headline or each.workload in ("keras", "reported"))
-    return [each.name for each in chosen if framework in (None, each.mode.framework)]
+    chosen = []
+    for name, case in cases().items():
+        is_followed = case.headline or case.workload in ("keras", "reported") or name in _FOR_FINDINGS
+        if is_followed and framework in (None, case.mode.framework):
+            chosen.append(name)
+    return chosen
 
 
 def threaded_cases(framework: str | None = None) -> list[str]:

@@ -69,10 +69,22 @@ def cost(arguments: list[str], folder: Path) -> str:
 
 
 if __name__ == "__main__":
-    print("| commits | `perfcore site` | its largest page | `asv publish` |")
+    print("| commits | `perfcore site` | again, with one more commit | its largest page | `asv publish` |")
     for count in (100, 1000):
         with tempfile.TemporaryDirectory() as scratch:
             make_project(Path(scratch), count)
-            ours = cost(["perfcore", "site", "results", "-o", "ours"], Path(scratch))
+            newest = json.loads(
+                max(Path(scratch).glob("results/desk/*-*.json"), key=os.path.getmtime).read_text()
+            )
+            held = {
+                path: path.read_bytes()
+                for path in Path(scratch).glob(f"results/desk/{newest['commit_hash'][:8]}-*")
+            }
+            for path in held:
+                path.unlink()
+            first = cost(["perfcore", "site", "results", "-o", "ours"], Path(scratch))
+            for path, contents in held.items():
+                path.write_bytes(contents)
+            ours = f"{first} | {cost(['perfcore', 'site', 'results', '-o', 'ours'], Path(scratch))}"
             page = max(path.stat().st_size for path in Path(scratch).glob("ours/*.html"))
             print(f"| {count} | {ours} | {format_bytes(page)} | {cost(['asv', 'publish'], Path(scratch))} |")

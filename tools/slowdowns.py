@@ -16,7 +16,7 @@ from perfcore.results.archive import Machine, read_archive
 from perfcore.results.explanations import StoredExplanation, write_explanation
 from perfcore.results.hardware import REFERENCE
 from perfcore.results.maps import release_of
-from perfcore.results.slowdowns import Slowdown, write_slowdowns
+from perfcore.results.slowdowns import WORTH_EXPLAINING, Slowdown, write_slowdowns
 from perfcore.results.surveys import Link
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import PACKAGE
@@ -27,7 +27,6 @@ from tools.remedies import check_remedies
 
 RESULTS = PACKAGE.parent / "results"
 EXPLANATIONS = RESULTS / "explanations" / REFERENCE
-_WORTH_EXPLAINING = 1.15
 
 
 def reference_machine() -> Machine:
@@ -44,9 +43,8 @@ def reference_slowdowns() -> list[Slowdown]:
 def _steps_to_explain(machine: Machine) -> list[Link]:
     """Return the slower steps that are large enough. One with all threads must not show with one thread."""
     found: dict[tuple[str, str], Link] = {}
-    for step in (step for each in machine.maps for step in each.steps()):
-        if (step.row.ratio or 0) >= _WORTH_EXPLAINING:
-            found.setdefault((step.new.case, release_of(step.new.side)), step)
+    for step in (step for each in machine.maps for step in each.slower_steps(WORTH_EXPLAINING)):
+        found.setdefault((step.new.case, release_of(step.new.side)), step)
     return list(found.values())
 
 
@@ -55,13 +53,14 @@ def explain(pattern: str, options: Sequence[str]) -> None:
     machine = reference_machine()
     # One whose own comparison did not settle is tried again.
     done = {(each.old, each.new, each.name) for each in machine.explanations if each.verdict == "slower"}
-    due: dict[tuple[str, str], list[str]] = {}
+    due: dict[tuple[str, str, str | None], list[str]] = {}
     for step in _steps_to_explain(machine):
         old, new, name = step.old.side, step.new.side, step.new.case
         if (old, new, name) not in done and re.search(pattern, f"{old} {new} {name}"):
-            due.setdefault((old, new), []).append(name)
-    for (old, new), names in due.items():
-        for case in perfcore_json("explain", old, new, *only(names), *options)["cases"]:
+            due.setdefault((old, new, step.shared_python), []).append(name)
+    for (old, new, python), names in due.items():
+        terms = [f"--with=python={python}"] if python else []
+        for case in perfcore_json("explain", old, new, *only(names), *terms, *options)["cases"]:
             found = StoredExplanation.of_report(old, new, case)
             write_explanation(EXPLANATIONS, found)
 

@@ -1,5 +1,6 @@
-"""Finishing asv's own application, which lists every declared benchmark whether or not it has a value."""
+"""Finishing asv's own application, so that it fits into our site."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ from asv.graph import Graph
 
 from perfcore.support.files import read_json
 
+_HOME = '<a href="../index.html">Back to the overview</a>'
+
 
 def link_commits_to_our_pages(conf: Any) -> None:
     """Without an address for commits, asv's links lead to a page of its own that does not exist."""
@@ -15,8 +18,22 @@ def link_commits_to_our_pages(conf: Any) -> None:
         conf.show_commit_url, conf.hash_length = "../commits.html#", 8
 
 
+def mend_navigation(folder: Path) -> None:
+    """Give asv's pages a link home, and keep their redirects out of the browser's history.
+
+    A redirect that stays in the history is taken again by each press of Back.
+    """
+    for path in (*folder.glob("*.js"), *folder.glob("*.html")):
+        text = path.read_text(encoding="utf-8")
+        text = re.sub(r"window\.location(?:\.hash)? = (.+);", r"window.location.replace(\1);", text)
+        text = text.replace('<li id="nav-li-" ', f'<li>{_HOME}</li><li id="nav-li-" ')
+        if path.name == "error.html":
+            text = text.replace("</body>", f"<p>{_HOME}</p></body>")
+        path.write_text(text, encoding="utf-8")
+
+
 def drop_what_has_no_value(folder: Path) -> None:
-    """Takes out the empty rows and benchmarks, and gives each graph that can still be asked for a file."""
+    """Take out the benchmarks without a value, and give each graph that can still be asked for a file."""
     index, measured = read_json(folder / "index.json"), set[str]()
 
     def path_of(environment: dict[str, Any], name: str) -> Path:

@@ -12,10 +12,10 @@ from asv.console import log
 from asv.environment import ExistingEnvironment
 from asv.repo import get_repo
 
-from perfcore.asv_plugin.application import drop_what_has_no_value, link_commits_to_our_pages
+from perfcore.asv_plugin.application import drop_what_has_no_value, link_commits_to_our_pages, mend_navigation
 from perfcore.asv_plugin.environment import follow_head
 from perfcore.asv_plugin.outcome import AsvFunction, problems
-from perfcore.environments.git import git_text, is_revision, is_shallow
+from perfcore.environments.git import is_revision, is_shallow
 from perfcore.results.archive import read_archive
 from perfcore.results.asv_files import result_files
 from perfcore.site.project import Project
@@ -29,11 +29,13 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
     from perfcore.site.building import build_site
 
     follow_head(conf)
-    results, history = Path(conf.results_dir), _history(_checkout(conf))
-    has_graphs = bool(history and result_files(results))
+    results = Path(conf.results_dir)
+    project = Project.of(vars(conf), _checkout(conf), Path.cwd())
+    has_history = _has_history(_checkout(conf))
+    has_graphs = has_history and bool(result_files(results))
     # Before the results are read, since the list has their units.
     listed = not has_graphs or _succeeds(lambda: _list_benchmarks(conf))
-    archive = read_archive(results, history)
+    archive = read_archive(results, list(project.subjects))
     problems.extend(archive.problems)
 
     def draft_history(folder: Path) -> bool:
@@ -48,13 +50,13 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
         def draw() -> None:
             original(conf=staged, range_spec=range_spec, pull=pull)
             drop_what_has_no_value(folder)
+            mend_navigation(folder)
 
         if has_graphs and not (listed and _succeeds(draw)):
             return False
         log.info("Building perfcore's pages")
-        return bool(history)
+        return has_history
 
-    project = Project.of(vars(conf), _checkout(conf))
     build_site(archive, project, Path(conf.html_dir).absolute(), draft_history)
     return 0
 
@@ -89,17 +91,17 @@ def _checkout(conf: Any) -> Path:
     return Path(conf.repo if Path(conf.repo).is_dir() else get_repo(conf)._path)
 
 
-def _history(checkout: Path) -> list[str]:
-    """Every commit of the checkout, oldest first, with a warning if git lacks some."""
+def _has_history(checkout: Path) -> bool:
+    """Return whether git has the checkout's commits, and warn if it lacks some."""
     lacking = "Our pages show every result all the same."
     if not any((checkout / name).exists() for name in (".git", "objects")):
         log.warning(f"asv's own graphs need git's history: get this folder with `git clone`. {lacking}")
-        return []
+        return False
     if is_shallow(checkout):
         log.warning(
             f"In a shallow clone asv's graphs lack older commits: run `git fetch --unshallow`. {lacking}"
         )
-    return git_text(checkout, "rev-list", "--all", "HEAD", "--date-order", "--reverse").split()
+    return True
 
 
 def _list_benchmarks(conf: Any) -> None:

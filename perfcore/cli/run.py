@@ -27,6 +27,7 @@ _EXAMPLES = """
 """
 _RELEASES = "A release or a side, or one of asv's environments, as in virtualenv:3.12. May be repeated."
 _BUDGET = "The most for one case at one commit. Default: 20 s, and three pairs."
+_NO_BLAME = "Do not look for the guilty functions of the slowdowns that it finds."
 _TIMEOUT = "For an import, a build or a call. Default: the suite's own limits."
 
 
@@ -50,6 +51,7 @@ def run(
     shard: options.Shard = "1/1",
     scheduler: options.Scheduler = None,
     redo: options.Redo = False,
+    no_blame: Annotated[bool, typer.Option("--no-blame", help=_NO_BLAME)] = False,
 ) -> Iterator[Report]:
     """Measure a repository's commits, and find the steps in their history.
 
@@ -67,6 +69,7 @@ def run(
     limits = options.limits(threshold, budget, timeout or "1h")
     policy = USUAL_POLICY.asked(*limits, jobs=jobs, plain=plain)
     asked = RunOptions(machine_name(machine), policy, redo, options.share(shard))
+    asked = replace(asked, from_parent=".." in revisions, blames=not no_blame)
     if scheduler and asked.shard != (1, 1):
         raise PerfcoreError("--scheduler makes the shards itself. Leave out --shard.")
     if scheduler:

@@ -1,5 +1,6 @@
 """`perfcore site`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -10,12 +11,14 @@ from perfcore.reports.model import Paragraph, Report, SimpleReport
 
 _RESULTS = "Anyone's asv results. Default: asv.conf.json's, or ./results."
 _OUTPUT = "For the pages. Default: asv.conf.json's, or ./html."
+_ADDRESS = "Where the site will be served, for its feed and badge. Default: the origin's GitHub Pages."
 
 
 @command("site", measures=False)
 def site(
     results: Annotated[Path | None, typer.Argument(metavar="RESULTS_DIR", help=_RESULTS)] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help=_OUTPUT)] = None,
+    address: Annotated[str | None, typer.Option("--url", metavar="ADDRESS", help=_ADDRESS)] = None,
 ) -> Report:
     """Build the pages from a folder of results.
 
@@ -23,7 +26,13 @@ def site(
     """
     from perfcore.site.command import site_from
 
-    page, problems = site_from(results, output)
+    # A long history is millions of objects, none of them garbage. Collecting took a third of the time.
+    gc.disable()
+    try:
+        page, problems = site_from(results, output, address)
+    finally:
+        gc.freeze()
+        gc.enable()
     blocks = [Paragraph("The site:", code=page.as_uri())]
     errors = problems and [*problems, "The site has everything else."]
     return SimpleReport(blocks, {"site": str(page), "problems": problems}, errors)

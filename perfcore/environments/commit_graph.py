@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from perfcore.environments.commit_log import ancestry_of
-from perfcore.environments.git import git, git_text, tree_of
+from perfcore.environments.git import git, git_text, is_shallow, tree_of
 from perfcore.stats.ancestry import Commit
 from perfcore.support.errors import PerfcoreError
 
@@ -61,6 +61,17 @@ class CommitGraph:
         listed = git_text(self.repository, "rev-list", "--first-parent", "--all", *newest, "--", *paths)
         return set(listed.split())
 
+    @cached_property
+    def depths(self) -> dict[str, int]:
+        """Each commit's number along its first parents, from 1. A shallow clone cannot tell, and has none."""
+        if is_shallow(self.repository):
+            return {}
+        depths: dict[str, int] = {}
+        for commit in self.order:
+            parent = next(self.ancestors(commit), "")
+            depths[commit] = depths.get(parent, 0) + 1
+        return depths
+
     def is_merge(self, commit: str) -> bool:
         return len(self._parents(commit)) > 1
 
@@ -80,10 +91,22 @@ class CommitGraph:
 
 
 def subjects_in(repository: Path) -> dict[str, str]:
-    """The subject of each commit that a branch, a tag or HEAD leads to. Outside a repository, none."""
+    """Return the subject of each commit that a branch, a tag or HEAD leads to, parents before children.
+
+    Outside a repository there are none.
+    """
     with suppress(PerfcoreError):
         return {name: commit.subject for name, commit in ancestry_of(repository, "--all").by_hash.items()}
     return {}
+
+
+def mainline_of(repository: Path, branches: Iterable[str]) -> set[str]:
+    """Return the first parents of HEAD and of the branches. A shallow clone cannot tell, and has none."""
+    with suppress(PerfcoreError):
+        if not is_shallow(repository):
+            options = ["--first-parent", "--ignore-missing", "--end-of-options"]
+            return set(git_text(repository, "rev-list", *options, "HEAD", *branches, "--").split())
+    return set()
 
 
 def files_of(repository: Path, commit: str) -> dict[str, tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import tomllib
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +16,8 @@ FOLDER = Path(__file__).parent
 
 # In every lock, whatever its period: the runner that asv starts, and the interface of LAC's environment.
 ADDITIONS = ("asv-runner==0.3.2", "gym==0.26.2")
+# A lock has the packages of this long after its release, since some come out together, as Keras does.
+SHORTLY = timedelta(days=7)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 
 from packaging.version import Version
@@ -12,16 +12,13 @@ from perfcore.environments.installer import Installer
 from perfcore.environments.interpreters import find_python
 from perfcore.environments.pip_settings import PipSettings, read_pip_settings
 from perfcore.environments.requirement_files import format_pins
-from perfcore.releases.catalogue import ADDITIONS, Release, read
+from perfcore.releases.catalogue import ADDITIONS, SHORTLY, Release, read
 from perfcore.releases.frameworks import FRAMEWORKS, Framework, excluded_beside
 from perfcore.releases.index import files_of
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import write_whole
 from perfcore.support.ordering import name_order
 from perfcore.support.progress import say
-
-# Long enough for packages that come out together, such as Keras and TensorBoard.
-SHORTLY = timedelta(days=7)
 
 # The fewer Pythons along the catalogue, the fewer steps in which the interpreter changes too.
 _PREFERRED_PYTHONS = ("3.7", "3.11", "3.12")

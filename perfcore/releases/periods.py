@@ -15,8 +15,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from perfcore.environments.installer import ONLY_WHEELS, Chosen, Installer, Selection
+from perfcore.releases.catalogue import SHORTLY
 from perfcore.releases.index import IndexFile, files_of, parse_filename, release_dates
-from perfcore.releases.locking import SHORTLY
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import warn
 from perfcore.support.units import first_few

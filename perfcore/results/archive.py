@@ -3,12 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
-from perfcore.results.asv_files import Run, Value, read_run, result_files
+from perfcore.results.asv_files import Run, Value, machine_folders, read_run, result_files
 from perfcore.results.commits import case_of
 from perfcore.results.documents import document_at
 from perfcore.results.explanations import StoredExplanation, read_explanations
@@ -65,7 +65,7 @@ class Machine:
 
     @cached_property
     def times(self) -> dict[CaseOnSide, float]:
-        return times_in(self.links, self.modes)
+        return times_in(self.links, self.modes, self.maps)
 
     @cached_property
     def slowdowns(self) -> list[tuple[Link, Slowdown]]:
@@ -73,7 +73,14 @@ class Machine:
 
     @cached_property
     def upgrades(self) -> list[UpgradeRatio]:
-        return list(upgrades_in(self.links))
+        return list(upgrades_in(self.maps, self.links))
+
+    def explanation_of(self, step: Link) -> StoredExplanation | None:
+        return self._explained.get((step.old.side, step.new.side, step.new.case))
+
+    @cached_property
+    def _explained(self) -> dict[tuple[str, str, str], StoredExplanation]:
+        return {(each.old, each.new, each.name): each for each in self.explanations}
 
     @property
     def hardware(self) -> list[dict[str, str]]:
@@ -104,17 +111,18 @@ class Archive:
 
 def folders_in(folder: Path) -> tuple[Path, Path | None]:
     """The folders of asv's results and of surveys. `folder` is the first, or the one that holds both."""
-    if not result_files(folder) and any((folder / name).is_dir() for name in ("commits", "releases")):
+    if not machine_folders(folder) and any((folder / name).is_dir() for name in ("commits", "releases")):
         return folder / "commits", folder / "releases"
     return folder, folder.absolute().parent / "releases" if folder.absolute().name == "commits" else None
 
 
 def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
-    """Reads a folder of results. `history` is git's order of commits, since dates can tie."""
+    """Read a folder of results. `history` is git's order of commits, which their dates do not give."""
     commits, releases = folders_in(folder)
     machines: dict[str, Machine] = {}
     problems: list[str] = []
-    runs = _in_order(read_all(result_files(commits), _read_selected, problems), history)
+    read = partial(_read_selected, known_names={})
+    runs = _in_order(read_all(result_files(commits), read, problems), history)
     for run in runs:
         machines.setdefault(run.machine, Machine(run.machine)).runs.append(run)
     for each in sorted(releases.glob("*/")) if releases else ():
@@ -131,12 +139,12 @@ def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
     return Archive(ordered, listed[0] if listed else _inferred(runs), problems)
 
 
-def _read_selected(path: Path) -> Run:
+def _read_selected(path: Path, known_names: dict[str, str]) -> Run:
     """A run, less our cases that were not selected. They are most of its rows, as skips with no reason."""
-    run = read_run(path)
+    run = read_run(path, known_names)
 
     def was_selected(value: Value) -> bool:
-        if value.status != "skipped" or not (case := case_of(value)):
+        if not (value.parameters and value.status == "skipped" and (case := case_of(value))):
             return True
         return case.name in run.notes.reasons and value.benchmark.endswith(".time_step")
 
@@ -144,8 +152,10 @@ def _read_selected(path: Path) -> Run:
 
 
 def _in_order(runs: list[Run], history: Sequence[str]) -> list[Run]:
-    """In git's order. A commit that git no longer has, as after a rebase, goes after the older ones."""
+    """Sort by git's order, or without git by the stored depths. Any other commit is placed by its date."""
     position = {commit: index for index, commit in enumerate(history)}
+    if not any(run.commit in position for run in runs):
+        position = {run.commit: run.notes.depth for run in runs if run.notes.depth}
     known = sorted((run.date, position[run.commit]) for run in runs if run.commit in position)
     furthest = [-1, *accumulate((place for _, place in known), max)]
 

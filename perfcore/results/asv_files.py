@@ -2,7 +2,10 @@
 
 import ast
 import math
+import os
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice, product, repeat
@@ -15,6 +18,7 @@ from perfcore.results.notes import FORMAT, KEY, Notes
 from perfcore.results.pairings import Pairing, key_of
 from perfcore.support.errors import PerfcoreError
 
+_MARKS_A_MACHINE = re.compile(r"(machine|[0-9a-f]{8}-.*)\.json").fullmatch
 _HARDWARE = ("cpu", "num_cpu", "ram", "os", "arch")
 # In milliseconds: the last day that a date can be shown for.
 _LAST_DATE = 253402214400000
@@ -25,7 +29,7 @@ _MOST_VALUES, _MOST_PARAMETERS = 200_000, 100
 class Value(NamedTuple):
     """One stored number: None for a failure, and NaN for a skip. `low` and `high` are asv's 99% interval.
 
-    One without a `pairing` was measured alone, as asv does it.
+    One without a `pairing` was measured alone, as asv does it. A failure may have a `reason`.
     """
 
     benchmark: str
@@ -35,6 +39,9 @@ class Value(NamedTuple):
     low: float | None
     high: float | None
     pairing: Pairing | None = None
+    reason: str = ""
+    # The parameters as asv stores them, in which a string has its quotes.
+    literals: tuple[str, ...] = ()
 
     @property
     def number(self) -> float | None:
@@ -61,16 +68,29 @@ class Run:
     notes: Notes
 
 
+def machine_folders(folder: Path) -> list[Path]:
+    """Return the folders that have a machine.json, or files that are named as asv names them."""
+    return [each for each in sorted(folder.glob("*/")) if any(map(_MARKS_A_MACHINE, _names_in(each)))]
+
+
 def result_files(folder: Path) -> list[Path]:
-    """The files in each machine's folder, which has a machine.json or files named as asv names them."""
-    signs = ("*/machine.json", "*/" + "[0-9a-f]" * 8 + "-*.json")
-    machines = {path.parent for sign in signs for path in folder.glob(sign)}
     # macOS leaves a hidden twin beside each file that it copies.
-    files = (path for each in machines for path in each.glob("[!.]*.json"))
-    return sorted(path for path in files if path.name != "machine.json")
+    return [
+        machine / name
+        for machine in machine_folders(folder)
+        for name in sorted(_names_in(machine))
+        if name.endswith(".json") and not name.startswith(".") and name != "machine.json"
+    ]
 
 
-def read_run(path: Path) -> Run:
+def _names_in(folder: Path) -> list[str]:
+    with suppress(OSError):
+        return os.listdir(folder)
+    return []
+
+
+def read_run(path: Path, known_names: dict[str, str] | None = None) -> Run:
+    """Read a result file, without its secrets. `known_names` is as for `masked_result`."""
     remedy = "Restore it, or delete it and measure that commit again."
     with document_at(path, "asv result", remedy) as document:
         if document["version"] not in (1, 2):
@@ -78,7 +98,9 @@ def read_run(path: Path) -> Run:
         require_known_format(path, document.get(KEY, {}).get("format", 0), FORMAT)
         if not 0 <= document["date"] <= _LAST_DATE:
             raise ValueError("its date is impossible")
-        document = masked_result({"env_name": path.stem.partition("-")[2]} | document)
+        if "env_name" not in document:
+            document["env_name"] = path.stem.partition("-")[2]
+        document = masked_result(document, known_names)
         params = document["params"]
         settings = {"Python": document.get("python")} | (document.get("requirements") or {})
         settings |= document.get("env_vars") or {}
@@ -105,32 +127,40 @@ def _columns(document: dict[str, Any], name: str, row: Any) -> dict[str, Any]:
 
 
 def _values(document: dict[str, Any], notes: Notes) -> Iterator[Value]:
-    """A value for each benchmark and set of parameters. Where a row has no results, every one failed."""
+    """Yield a value for each benchmark and set of parameters. In a row with no results, all failed."""
     for name, row in document["results"].items():
         column = _columns(document, name, row).get
-        axes, results, version = column("params") or (), column("result"), column("version")
+        axes = column("params") or ()
         if len(axes) > _MOST_PARAMETERS:
             raise ValueError(f"{name} is past the limit of {_MOST_PARAMETERS} parameters")
-        combinations = product(*([parameter_text(str(each)) for each in axis] for axis in axes))
-        pairs = zip(combinations, repeat(None) if results is None else results, strict=results is not None)
-        literals = product(*axes)
-        for index, (parameters, result) in enumerate(pairs):
+        results = column("result")
+        version = column("version") and str(column("version"))
+        lows = column("stats_ci_99_a") or ()
+        highs = column("stats_ci_99_b") or ()
+        pairs = zip(product(*axes), repeat(None) if results is None else results, strict=results is not None)
+        for index, (literals, result) in enumerate(pairs):
             value = None if result is None else float(result)
-            low, high = _finite(column("stats_ci_99_a"), index), _finite(column("stats_ci_99_b"), index)
-            low, high = (low, high) if low is not None and high is not None else (None, None)
-            pairing = notes.pairings.get(key_of(name, next(literals))) if notes.pairings else None
-            pairing = pairing if pairing and pairing.describes(value) else None
-            yield Value(name, parameters, version and str(version), value, low, high, pairing)
+            parameters = tuple(map(parameter_text, literals)) if literals else ()
+            low, high = _interval(lows, highs, index)
+            pairing = notes.pairings.get(key_of(name, literals)) if notes.pairings else None
+            if pairing and not pairing.describes(value):
+                pairing = None
+            reason = notes.reason_of(key_of(name, literals), *parameters[:1]) if value is None else ""
+            yield Value(name, parameters, version, value, low, high, pairing, reason, literals)
 
 
-def _finite(column: Sequence[Any] | None, index: int) -> float | None:
-    value = column[index] if column and index < len(column) else None
-    return float(value) if value is not None and math.isfinite(value) else None
+def _interval(lows: Sequence[Any], highs: Sequence[Any], index: int) -> tuple[float | None, float | None]:
+    """Return both ends of asv's interval, or neither."""
+    if index >= len(lows) or index >= len(highs) or lows[index] is None or highs[index] is None:
+        return None, None
+    low, high = float(lows[index]), float(highs[index])
+    return (low, high) if math.isfinite(high - low) else (None, None)
 
 
-@lru_cache(maxsize=10_000)
-def parameter_text(literal: str) -> str:
+@lru_cache(maxsize=10_000, typed=True)
+def parameter_text(stored: object) -> str:
     """A parameter as it is shown. asv stores its repr, and a string loses its quotes here."""
+    literal = str(stored)
     try:
         value = ast.literal_eval(literal) if literal[:1] in "'\"" else literal
     except (ValueError, SyntaxError, MemoryError, RecursionError):

@@ -213,7 +213,9 @@ class HistoryFiles:
             file.put(slot, entry)
         reasons = {case: reason for case, reason in (file.notes.reasons | notes.reasons).items() if reason}
         installed = notes if notes.python else file.notes
-        file.notes = Notes(installed.python, installed.packages, reasons, file.notes.pairings)
+        depth = notes.depth or file.notes.depth
+        words = notes.words or file.notes.words
+        file.notes = Notes(installed.python, installed.packages, reasons, file.notes.pairings, depth, words)
         if not (machine := self._folder / "machine.json").exists():
             described = {name: each for name, each in file.document["params"].items() if name in _HARDWARE}
             write_whole(machine, json.dumps(described | {"machine": self.machine, "version": 1}, indent=4))

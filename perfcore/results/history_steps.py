@@ -1,68 +1,93 @@
-"""The commits at which a stored history moves: confirmed steps where it is paired, and hints where not."""
+"""The steps of a stored history: confirmed ones where it is paired, and possible ones where it is not."""
 
 import statistics
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from perfcore.results.asv_files import Value
-from perfcore.results.series import History
+from perfcore.results.pairings import Check
+from perfcore.results.series import History, Line
+from perfcore.stats.change_points import change_points, usual_noise
 from perfcore.stats.estimates import Estimate
 
-# A hint goes by up to so many values on each side, and by two at least.
-_WINDOW = 5
-LEAST_HINT = 1.1
+# asv's 99% interval is this many standard errors wide.
+_INTERVAL_WIDTH = 5.15
+_VALUES_LOOKED_AT = 20
 
 
 @dataclass(frozen=True)
 class HistoryStep:
-    """A series moved between the commits at the places `old` and `new` of its history.
+    """A line moved between the commits at the places `old` and `new` of its history.
 
-    `name` is that of a case of ours or of another benchmark. `latest` is the newest value over the one
-    before the step. A step is `confirmed` if its two commits were compared directly.
+    A step is confirmed if it has a `check`, which compared those two commits directly. Any other may really
+    lie a few commits away, anywhere between the two places of its `span`. A drift has no single commit.
     """
 
-    name: str
-    parameters: tuple[str, ...]
-    environment: str
+    line: Line
     old: int
     new: int
+    span: tuple[int, int]
     estimate: Estimate
-    latest: float
-    confirmed: bool
+    check: Check | None = None
+    is_drift: bool = False
+
+    @property
+    def confirmed(self) -> bool:
+        return self.check is not None
+
+    @property
+    def latest(self) -> float | None:
+        """The line's newest value over that before the step. A failure or a skip has none."""
+        before = self.line.values[self.old].number
+        newest = self.line.values[max(self.line.values)].number
+        return newest / before if newest and before else None
 
 
 def steps_in(history: History) -> list[HistoryStep]:
-    """The newest first, and at one commit the largest first."""
-    named = [(name, (), series) for name, series in history.own.items()]
-    others = [(name, *each) for name, sets in history.others.items() for each in sets.items()]
-    steps = [
-        HistoryStep(name, parameters, environment, *found)
-        for name, parameters, series in (*named, *others)
-        for environment, line in series.items()
-        for found in _moves(line, history)
-    ]
+    """Return the steps of all lines, the newest first, and at one commit the largest first."""
+    places = {commit: place for place, (commit, _) in enumerate(history.commits)}
+    steps = [step for line in history.lines for step in _confirmed_steps(line, places, history)]
+    if history.has_unpaired:
+        steps += _possible_steps(history)
     return sorted(steps, key=lambda step: (-step.new, -step.estimate.ratio))
 
 
-def hinted_ratio(before: list[float], after: list[float]) -> float | None:
-    """That of the medians, if the two stretches are further apart than either is wide, and by a tenth."""
-    lower, upper = sorted((before, after), key=min)
-    gap, widest = min(upper) - max(lower), max(max(each) - min(each) for each in (lower, upper))
-    if min(len(before), len(after)) < 2 or gap <= max(widest, (LEAST_HINT - 1) * max(lower)):
-        return None
-    return statistics.median(after) / statistics.median(before)
+def _confirmed_steps(line: Line, places: Mapping[str, int], history: History) -> Iterator[HistoryStep]:
+    # The last place with a value, on the branch and off it.
+    previous = {False: -1, True: -1}
+    for new, value in line.values.items():
+        if not value.pairing or value.number is None:
+            continue
+        is_off_branch = new in history.off_branch
+        for check in filter(None, (value.pairing.check, value.pairing.drift)):
+            old = places.get(check.since, new)
+            is_drift = check is value.pairing.drift
+            # A commit in between that was measured later has narrowed the step, and has a check of its own.
+            is_current = is_drift or old >= previous[is_off_branch]
+            if check.is_step and check.estimate and old != new and old in line.values and is_current:
+                yield HistoryStep(line, old, new, (old, new), check.estimate, check, is_drift)
+        previous[is_off_branch] = new
 
 
-def _moves(line: Mapping[int, Value], history: History) -> Iterator[tuple[int, int, Estimate, float, bool]]:
-    positive = {place: number for place, value in line.items() if (number := value.number or 0) > 0}
-    places, numbers = list(positive), list(positive.values())
-    for index in range(1, len(places)):
-        old, new = places[index - 1], places[index]
-        if pairing := line[new].pairing:
-            check = pairing.check
-            if check and check.is_step and check.estimate and check.since == history.commits[old][0]:
-                yield old, new, check.estimate, numbers[-1] / numbers[index - 1], True
-        elif not 1 / LEAST_HINT < numbers[index] / numbers[index - 1] < LEAST_HINT:
-            before = numbers[max(0, index - _WINDOW) : index]
-            if ratio := hinted_ratio(before, numbers[index : index + _WINDOW]):
-                yield old, new, Estimate(ratio, None, None), numbers[-1] / statistics.median(before), False
+def _possible_steps(history: History) -> Iterator[HistoryStep]:
+    numbers = {}
+    for line in history.lines:
+        values = history.on_branch(line)
+        if not all(value.pairing or value.number is None for value in values.values()):
+            numbers[line] = {
+                place: number for place, each in values.items() if (number := each.number or 0) > 0
+            }
+    prior = usual_noise(list(each.values()) for each in numbers.values())
+    for line, by_place in numbers.items():
+        places = list(by_place)
+        for found in change_points(list(by_place.values()), max(prior, _stated_noise(line))):
+            old, new = places[found.index - 1], places[found.index]
+            if not line.values[new].pairing:
+                span = places[found.earliest - 1], places[found.latest]
+                yield HistoryStep(line, old, new, span, Estimate(found.ratio))
+
+
+def _stated_noise(line: Line) -> float:
+    """Return the relative noise that asv's own intervals give the line's latest values, or else 0."""
+    latest = list(line.values.values())[-_VALUES_LOOKED_AT:]
+    widths = [(each.high - each.low) / each.value for each in latest if each.low and each.high and each.value]
+    return statistics.median(widths) / _INTERVAL_WIDTH if widths else 0

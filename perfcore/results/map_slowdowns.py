@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache, partial
 
 from packaging.version import Version
 
@@ -10,7 +11,7 @@ from perfcore.results import maps
 from perfcore.results.explanations import StoredExplanation, StoredRemedy
 from perfcore.results.glossary import glossary, meaning_of
 from perfcore.results.maps import ALL_THREADS, Map, maps_of
-from perfcore.results.routes import routes_from
+from perfcore.results.routes import comparisons_from
 from perfcore.results.slowdowns import LEAST_RATIO, Slowdown
 from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.stats.verdicts import SAME_WITHIN
@@ -38,7 +39,8 @@ def slowdowns_in(
     explained = {(each.old, each.new, each.name): each for each in explanations}
     listed = set()
     for found in (each for each in maps_of(links) if each.terms in ("", ALL_THREADS)):
-        for step in _large_steps(found):
+        versions = cache(partial(versions_in, found))
+        for step in found.slower_steps(LEAST_RATIO):
             place = step.row.name, maps.release_of(step.new.side)
             explanation = explained.get((step.old.side, step.new.side, step.row.name))
             # A step that a second comparison contradicts is not confirmed.
@@ -46,9 +48,9 @@ def slowdowns_in(
                 continue
             listed.add(place)
             package = _guilty_dependency(step, explanation) or found.framework
-            slowdown = _with_its_report(_slowdown(step, found, links, package))
+            slowdown = _with_its_report(_slowdown(step, found, links, package, versions(package)))
             if explanation:
-                slowdown = _with_its_explanation(slowdown, explanation, versions_in(found, package))
+                slowdown = _with_its_explanation(slowdown, explanation, versions(package))
             yield step, slowdown
 
 
@@ -60,13 +62,6 @@ def versions_in(found: Map, package: str) -> dict[str, str]:
     return {side: (ran.get(side) or maps.version_of(side)).partition("+")[0] for side in found.sides}
 
 
-def _large_steps(found: Map) -> Iterator[Link]:
-    for row in found.rows.values():
-        for cell in row.values():
-            if cell.status == "slower" and cell.step and (cell.step.row.ratio or 0) >= LEAST_RATIO:
-                yield cell.step
-
-
 def _guilty_dependency(step: Link, explanation: StoredExplanation | None) -> str | None:
     """Return the one upgraded package whose old version wins most of the time back, if there is one."""
     if not (explanation and explanation.dependency and explanation.causes[0].share >= _MOST):
@@ -76,18 +71,17 @@ def _guilty_dependency(step: Link, explanation: StoredExplanation | None) -> str
     return upgraded[0] if len(upgraded) == 1 else None
 
 
-def _slowdown(step: Link, found: Map, links: Iterable[Link], package: str) -> Slowdown:
+def _slowdown(
+    step: Link, found: Map, links: Iterable[Link], package: str, versions: Mapping[str, str]
+) -> Slowdown:
     result = step.row
     name = result.name
     row = found.rows[name]
     sides = list(row)
-    versions = versions_in(found, package)
-    links = [link for link in links if link.old.case == link.new.case == name]
-    # A route through a side with other terms would compare two numbers of threads.
-    links = [link for link in links if link.old.side in row and link.new.side in row]
+    links = found.links_of(name, links)
     ratio, low, high = (float(f"{number:.3g}") for number in (result.ratio, result.low, result.high))
     later = [CaseOnSide(side, name) for side in sides[sides.index(step.new.side) :]]
-    over_old, over_new = routes_from(step.old, links), routes_from(step.new, links)
+    over_old, over_new = comparisons_from(step.old, links), comparisons_from(step.new, links)
     # Noise alone would take a step that is barely large enough below the least ratio. And of a vast one,
     # a small part may stay without its fix being in doubt.
     limit = max(min(LEAST_RATIO, math.sqrt(ratio)), ratio**_MAY_REMAIN)

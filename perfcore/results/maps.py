@@ -36,6 +36,18 @@ class Map:
     sides: list[str]
     rows: dict[str, dict[str, MapCell]]
 
+    def links_of(self, name: str, links: Iterable[Link]) -> list[Link]:
+        """Return a row's comparisons. A route through a side with other terms would mix two settings."""
+        row = self.rows[name]
+        own = (link for link in links if link.row.old_case == link.row.name == name)
+        return [link for link in own if link.batch.old.name in row and link.batch.new.name in row]
+
+    def slower_steps(self, least: float) -> list[Link]:
+        """Return the established steps whose ratio is at least this, row by row."""
+        cells = (cell for row in self.rows.values() for cell in row.values())
+        steps = (cell.step for cell in cells if cell.step and cell.status == "slower")
+        return [step for step in steps if (step.row.ratio or 0) >= least]
+
     def steps(self) -> list[Link]:
         """The steps that are established, the largest first."""
         cells = (cell for row in self.rows.values() for cell in row.values())
@@ -90,13 +102,26 @@ def _row(links: Sequence[Link]) -> dict[str, MapCell]:
         if base not in timed:
             cells[base] = _without_time(base, links)
             continue
-        for node, level in routes_from(base, measured).items():
+        routes = routes_from(base, measured)
+        for node in filter(routes.__contains__, nodes):
             # An interrupted survey leaves links that pass over a release. As steps they misplace the blame.
             before = [each for each in timed if nodes.index(each) < nodes.index(node)][-1:]
             step = next((link for link in measured if link.new == node != base and link.old in before), None)
             status = "base" if node == base else str(step.row.verdict) if step else "inconclusive"
+            level = routes[node]
+            if step and (previous := cells[step.old].level):
+                level = _agreeing_with(step, previous, level)
             cells[node] = MapCell(status, "", base.side, level, step)
     return {node.side: cells[node] for node in nodes}
+
+
+def _agreeing_with(step: Link, previous: Route, narrowest: Route) -> Route:
+    """Return the narrowest route to a release, unless it moves from the previous one as its step does not."""
+    assert step.row.estimate
+    moved = narrowest.ratio / previous.ratio
+    if step.row.estimate.above(moved) or step.row.estimate.below(moved):
+        return previous.then(step, forwards=True)
+    return narrowest
 
 
 def times_of(node: CaseOnSide, links: Iterable[Link], first_call: bool = False) -> list[float]:

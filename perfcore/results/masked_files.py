@@ -23,21 +23,29 @@ _Document = dict[str, Any]
 _MASK_IN_A_NAME = "_" * len(MASK)
 
 
-def masked_result(document: _Document) -> _Document:
-    """Return a result file with its environment's name, its settings and its cases masked."""
+def masked_result(document: _Document, known_names: dict[str, str] | None = None) -> _Document:
+    """Return a result file with its environment's name, its settings and its cases masked.
+
+    Whoever masks many files passes the same `known_names`, so that each environment is masked only once.
+    """
     variables = {name: str(value) for name, value in (document.get("env_vars") or {}).items()}
     shown = {name: shown_value(name, value) for name, value in variables.items()}
     masked = document | {"results": {masked_case_name(k): row for k, row in document["results"].items()}}
     if "env_name" in document:
-        masked["env_name"] = masked_environment_name(str(document["env_name"]), document)
+        known_names = {} if known_names is None else known_names
+        key = repr((document["env_name"], variables, document.get("requirements")))
+        if key not in known_names:
+            known_names[key] = masked_environment_name(str(document["env_name"]), document)
+        masked["env_name"] = known_names[key]
     if variables:
         masked["env_vars"] = shown
     for key in document.keys() & {"requirements", "params"}:
         masked[key] = {_masked_setting(k): _masked_setting(v) for k, v in (document[key] or {}).items()}
     if document["version"] == 2 and "params" in (columns := list(document["result_columns"])):
         at = columns.index("params")
-        rows = masked["results"].items()
-        masked["results"] = {k: [*r[:at], *map(_masked_axes, r[at : at + 1]), *r[at + 1 :]] for k, r in rows}
+        for name, row in masked["results"].items():
+            if len(row) > at and row[at]:
+                masked["results"][name] = [*row[:at], _masked_axes(row[at]), *row[at + 1 :]]
     if KEY in document:
         masked[KEY] = _with_masked_keys(document[KEY])
     return masked

@@ -13,13 +13,18 @@ _CHECKS = ("check", "drift")
 
 @dataclass(frozen=True)
 class Check:
-    """A direct comparison of a commit with an earlier one, made because their stored values differ."""
+    """A direct comparison of a commit with an earlier one, made because their stored values differ.
+
+    If `blame` has looked into a slowdown, `cause` is its conclusion, and `patch` undoes the guilty lines.
+    """
 
     since: str
     verdict: str
     ratio: float | None = None
     low: float | None = None
     high: float | None = None
+    cause: str = ""
+    patch: str = ""
 
     @property
     def estimate(self) -> Estimate | None:
@@ -90,7 +95,7 @@ def stored_pairings(pairings: Mapping[str, Pairing]) -> dict[str, Any]:
     bits, rows = {file: 1 << place for place, file in enumerate(files)}, {}
     for key, each in pairings.items():
         loaded = None if each.loaded is None else f"{sum(bits[file] for file in each.loaded):x}"
-        checks = {name: vars(check) for name in _CHECKS if (check := getattr(each, name))}
+        checks = {name: _stored_check(check) for name in _CHECKS if (check := getattr(each, name))}
         row = vars(each) | {"loaded": loaded} | checks
         rows[key] = {name: value for name, value in row.items() if value is not None}
     return {"files": files, "pairings": rows} if rows else {}
@@ -113,6 +118,11 @@ def read_pairings(stored: Mapping[str, Any]) -> dict[str, Pairing]:
     return found
 
 
+def _stored_check(check: Check) -> dict[str, Any]:
+    return {name: value for name, value in vars(check).items() if value != ""}
+
+
 def _read_check(stored: Mapping[str, Any]) -> Check:
-    figures = (stored[name] and float(stored[name]) for name in ("ratio", "low", "high"))
-    return Check(str(stored["since"]), str(stored["verdict"]), *figures)
+    ratio, low, high = (stored[name] and float(stored[name]) for name in ("ratio", "low", "high"))
+    cause, patch = (str(stored.get(name, "")) for name in ("cause", "patch"))
+    return Check(str(stored["since"]), str(stored["verdict"]), ratio, low, high, cause, patch)

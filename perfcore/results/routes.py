@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from perfcore.results.surveys import CaseOnSide, Link
@@ -50,6 +50,19 @@ def routes_from(start: CaseOnSide, links: Iterable[Link]) -> dict[CaseOnSide, Ro
         for other, link in exits.get(node, ()):
             count += 1
             heapq.heappush(frontier, (cost + _cost(link), count, other, route.then(link, other == link.new)))
+    return found
+
+
+def comparisons_from(start: CaseOnSide, links: Sequence[Link]) -> dict[CaseOnSide, Route]:
+    """Return the ratio that every page gives for `start` against each node.
+
+    It is the direct comparison, which a printed command repeats, or else the narrowest route.
+    """
+    found = routes_from(start, links)
+    for link in links:
+        if link.row.ratio and link.old != link.new and start in (link.old, link.new):
+            forwards = link.old == start
+            found[link.new if forwards else link.old] = found[start].then(link, forwards)
     return found
 
 

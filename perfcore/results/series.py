@@ -1,8 +1,8 @@
 """One machine's asv results as series: a value for each commit, by benchmark, parameters and environment."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Set
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,12 +15,24 @@ from perfcore.support.ordering import natural_order
 Series = dict[str, dict[int, Value]]
 
 
+@dataclass(frozen=True, eq=False)
+class Line:
+    """One case's or benchmark's values in one environment, by the commit's place in the history."""
+
+    name: str
+    parameters: tuple[str, ...]
+    environment: str
+    values: dict[int, Value]
+
+
 @dataclass(frozen=True)
 class History:
     """One machine's series: `own` has the step times of perfcore's cases, and `others` any other benchmark.
 
     `earlier` has the step times of our cases from before their task changed, by the task's version.
     `left_out` counts the other rows that are of an older version of their benchmark, or of a removed one.
+    `off_branch` has the places of the commits that are not on the branch that the site is about.
+    `words` has, for each environment of a script, the arguments that name it in a command.
     """
 
     commits: list[tuple[str, int]]
@@ -29,6 +41,32 @@ class History:
     others: dict[str, dict[tuple[str, ...], Series]]
     earlier: dict[str, dict[str, Series]]
     left_out: Counter[str]
+    off_branch: Set[int] = frozenset()
+    words: dict[str, list[str]] = field(default_factory=dict)
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        named: list[tuple[str, tuple[str, ...], Series]] = [
+            (name, (), each) for name, each in self.own.items()
+        ]
+        named += [(name, *each) for name, sets in sorted(self.others.items()) for each in sets.items()]
+        return [
+            Line(name, parameters, *each) for name, parameters, series in named for each in series.items()
+        ]
+
+    @cached_property
+    def short_hashes(self) -> list[str]:
+        return [commit[:8] for commit, _ in self.commits]
+
+    @property
+    def newest(self) -> int:
+        """The place of the newest commit on the branch."""
+        return max(set(range(len(self.commits))) - self.off_branch)
+
+    def on_branch(self, line: Line) -> dict[int, Value]:
+        if not self.off_branch:
+            return line.values
+        return {place: value for place, value in line.values.items() if place not in self.off_branch}
 
     @property
     def has_pairs(self) -> bool:
@@ -71,16 +109,22 @@ class History:
         return dict(sorted(labels.items(), key=lambda item: natural_order(item[1])))
 
 
-def history_of(archive: Archive, machine: Machine) -> History:
+def history_of(archive: Archive, machine: Machine, mainline: Container[str] = ()) -> History:
+    """Sort a machine's values into series. `mainline` has the commits of the branch, if those are known."""
     dates = {run.commit: run.date for run in machine.runs}
     places = {commit: index for index, commit in enumerate(dates)}
-    history = History(list(dates.items()), {}, {}, {}, {}, Counter())
+    off_branch = {place for commit, place in places.items() if commit not in mainline}
+    if len(off_branch) == len(places):
+        off_branch.clear()
+    history = History(list(dates.items()), {}, {}, {}, {}, Counter(), off_branch)
     for run in machine.runs:
         history.settings[run.environment] = run.settings
+        history.words[run.environment] = run.notes.words or history.words.get(run.environment, [])
+        place = places[run.commit]
         stale = {}
         for value in run.values:
             standing, case = archive.standing(value), case_of(value)
-            if case and not (value.benchmark.endswith(".time_step") and value.number):
+            if case and not (value.benchmark.endswith(".time_step") and value.status in ("ok", "failed")):
                 continue
             if case and standing == "current":
                 series = history.own.setdefault(case.name, {})
@@ -91,7 +135,7 @@ def history_of(archive: Archive, machine: Machine) -> History:
             else:
                 stale[value.benchmark] = standing
                 continue
-            series.setdefault(run.environment, {})[places[run.commit]] = value
+            series.setdefault(run.environment, {})[place] = value
         history.left_out.update(stale.values())
     return history
 

@@ -15,6 +15,8 @@ from perfcore.support.files import PACKAGE, write_whole
 FORMAT = 1
 # A smaller step is hardly a reason to choose one version over another.
 LEAST_RATIO = 1.3
+# The reference data explains the steps from this size. The profiles of a smaller one are mostly noise.
+WORTH_EXPLAINING = 1.15
 SHIPPED = PACKAGE / "releases" / "slowdowns.json"
 # `from` is no name that Python allows.
 _KEYS = {"old": "from", "new": "to"}

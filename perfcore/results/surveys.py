@@ -114,6 +114,11 @@ class Link:
     def changes_python(self) -> bool:
         return len(set(self.pythons)) > 1
 
+    @property
+    def shared_python(self) -> str | None:
+        """The minor version of Python on which both ends ran, unless each had its own."""
+        return None if self.changes_python else self.pythons[0]
+
     def flat(self) -> dict[str, Any]:
         sides = {"old": self.old.side, "new": self.new.side}
         pythons = {"old_python": self.batch.old.python, "new_python": self.batch.new.python}

@@ -1,18 +1,20 @@
 """The ratio between any two releases of a map: measured directly, or else chained from those that were."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from perfcore.results.maps import maps_of
-from perfcore.results.routes import Route, routes_from
+from perfcore.results.maps import Map
+from perfcore.results.routes import Route, comparisons_from
 from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.stats.verdicts import SAME_WITHIN
+
+_OPPOSITE = {"slower": "faster", "faster": "slower"}
 
 
 @dataclass(frozen=True)
 class UpgradeRatio:
-    """One case's time on the release `new` of a framework over that on the earlier `old`."""
+    """One case's time on the release `new` of a framework over that on `old`."""
 
     framework: str
     case: str
@@ -27,11 +29,18 @@ class UpgradeRatio:
     @property
     def verdict(self) -> str:
         """A chain has many chances to err, so it has to show more than a single comparison."""
-        if not self.is_chained and self.route.links[0].old.side == self.old:
-            return str(self.route.links[0].row.verdict)
+        if not self.is_chained:
+            link = self.route.links[0]
+            verdict = str(link.row.verdict)
+            return verdict if link.old.side == self.old else _OPPOSITE.get(verdict, verdict)
         if self.route.clears(SAME_WITHIN):
             return "slower" if self.route.ratio > 1 else "faster"
         return "same" if self.route.within(SAME_WITHIN) else "inconclusive"
+
+    def downgrade(self) -> "UpgradeRatio":
+        back = self.route.inverse()
+        route = Route(back.ratio, back.low, back.high, self.route.links)
+        return UpgradeRatio(self.framework, self.case, self.new, self.old, route)
 
     def flat(self) -> dict[str, Any]:
         figures = {key: getattr(self.route, key) for key in ("ratio", "low", "high")}
@@ -40,16 +49,13 @@ class UpgradeRatio:
         return found | {key: each and float(f"{each:.6g}") for key, each in figures.items()} | found_by
 
 
-def upgrades_in(links: Iterable[Link]) -> Iterator[UpgradeRatio]:
-    """For the releases with their own settings."""
-    links = list(links)
-    for found in (each for each in maps_of(links) if not each.terms):
+def upgrades_in(maps: Iterable[Map], links: Sequence[Link]) -> Iterator[UpgradeRatio]:
+    """Yield the ratio of each case from each release of a map to each later one."""
+    for found in maps:
         for name, row in found.rows.items():
-            own = [link for link in links if link.old.case == link.new.case == name and link.row.ratio]
-            direct = {(link.old, link.new): Route(1, 1, 1).then(link, forwards=True) for link in own}
+            own = found.links_of(name, links)
             nodes = [CaseOnSide(side, name) for side in row]
             for at, old in enumerate(nodes):
-                routes = routes_from(old, own)
+                routes = comparisons_from(old, own)
                 for new in (each for each in nodes[at + 1 :] if each in routes):
-                    route = direct.get((old, new), routes[new])
-                    yield UpgradeRatio(found.framework, name, old.side, new.side, route)
+                    yield UpgradeRatio(found.framework, name, old.side, new.side, routes[new])

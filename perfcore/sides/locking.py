@@ -12,9 +12,9 @@ from perfcore.environments.recipe import Recipe
 from perfcore.environments.requirement_files import name_of
 from perfcore.environments.resolutions import Resolution
 from perfcore.environments.store import Store
-from perfcore.releases.catalogue import Release
+from perfcore.releases.catalogue import SHORTLY, Release
 from perfcore.releases.frameworks import excluded_beside, local_cpu_build, require_gpu_builds
-from perfcore.releases.locking import SHORTLY, limits_for_gym
+from perfcore.releases.locking import limits_for_gym
 from perfcore.releases.periods import is_exact, is_pinned, period_of, setuptools_as_of
 from perfcore.sides import locked
 from perfcore.sides.pythons import for_side, on_its_python

@@ -20,6 +20,8 @@ from perfcore.subjects.builtin import WORKING_TREE
 
 # The suspects that are no packages. No package can have such a name.
 PYTHON, PROJECT, SETTINGS, SCRIPT = "(python)", "(project)", "(settings)", "(script)"
+# It follows the new version of a package whose number has stayed the same.
+OTHER_SOURCE = "from another source"
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class Upgrade:
             if not (old and new and old.version == new.version):
                 yield name, Suspect(name, old.version if old else None, new.version if new else None)
             elif old.source != new.source:
-                yield name, Suspect(name, old.version, f"{new.version} from another source")
+                yield name, Suspect(name, old.version, f"{new.version} {OTHER_SOURCE}")
 
     def _others(self) -> Iterator[tuple[str, Suspect]]:
         old, new = self.old.prepared.side, self.new.prepared.side

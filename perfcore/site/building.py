@@ -1,36 +1,65 @@
 """The whole site from a folder of results. Each machine has its own pages, and the first has the root."""
 
-import json
-import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
 from perfcore.results.archive import Archive, Machine
 from perfcore.results.series import history_of
-from perfcore.site.drawing import drop_unused_charts
+from perfcore.site.assets import script_files
+from perfcore.site.benchmark_pages import benchmark_list, benchmark_pages
+from perfcore.site.commit_comparison import comparison_files, comparison_page
 from perfcore.site.exports import exports
-from perfcore.site.history_pages import HistoryPages
-from perfcore.site.other_pages import OtherPages
+from perfcore.site.folder import files_of_last_build, move_into_place, require_own_folder
+from perfcore.site.history_pages import history_pages
+from perfcore.site.names import slug
 from perfcore.site.own_pages import OwnPages
 from perfcore.site.project import Project
-from perfcore.site.rendering import Page, files_of, render, slug
-from perfcore.site.slowdown_pages import FEED, feed
+from perfcore.site.rendering import File, Page, files_of, render
+from perfcore.site.shown_history import ShownHistory
+from perfcore.site.status_page import badge, status_sections
 from perfcore.support.errors import system_errors
-from perfcore.support.files import locked, read_json, write_whole
+from perfcore.support.files import locked
 
-# Lists the files of the last build, which are the only ones that the next may delete.
-MANIFEST = "perfcore-site.json"
 _DRAFT = ".perfcore-draft-"
+_MENU = {
+    "slowdowns": "Known slowdowns",
+    "workloads": "Workloads",
+    "findings": "Findings",
+    "status": "Slower now",
+    "latest": "Latest values",
+    "compare": "Compare",
+    "commits": "History",
+    "regressions": "Regressions",
+    "method": "Method and data",
+}
+
+
+@dataclass(frozen=True)
+class _MachineSite:
+    """One machine's pages by their names, and its other files. They all go into its `folder`."""
+
+    machine: Machine
+    folder: str
+    pages: dict[str, Page]
+    files: Iterator[File]
+
+    def address_of(self, page: str) -> str:
+        """Return the address of this machine's page of that name, or else of its front page."""
+        return f"{self.folder}{page if page in self.pages else 'index'}.html"
 
 
 def build_site(
-    archive: Archive, project: Project, folder: Path, draft_history: Callable[[Path], bool] = lambda _: False
+    archive: Archive,
+    project: Project,
+    folder: Path,
+    draft_history: Callable[[Path], bool] = lambda _: False,
+    replaces_asv: bool = True,
 ) -> None:
-    """Writes the site. Everything is drafted first, so a build that fails leaves the last one.
+    """Write the site. Everything is drafted first, so a build that fails leaves the last one.
 
     `draft_history` puts asv's application into the folder that it is given, or says that the last one stays.
     """
@@ -38,67 +67,69 @@ def build_site(
         for remains in folder.glob(f"{_DRAFT}*"):
             shutil.rmtree(remains)
         with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder) as scratch:
-            draft, old = Path(scratch), _listed(folder)
-            redrawn = draft_history(draft / "history")
-            kept = [] if redrawn else sorted(name for name in old if name.startswith("history/"))
-            drawn = [path for path in draft.rglob("*") if redrawn and path.is_file()]
-            names = [path.relative_to(draft).as_posix() for path in drawn]
-            for name, text in _files(archive, project, "history/index.html" in [*kept, *names]):
+            draft = Path(scratch)
+            names = []
+            kept = []
+            if draft_history(draft / "history"):
+                names = [path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()]
+            else:
+                kept = sorted(name for name in files_of_last_build(folder) if name.startswith("history/"))
+            for name, contents in _files(archive, project, "history/index.html" in [*kept, *names]):
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                (draft / name).write_bytes(text.encode(errors="replace"))
+                data = contents if isinstance(contents, bytes) else contents.encode(errors="replace")
+                (draft / name).write_bytes(data)
                 names.append(name)
-            _replace(folder, draft, names, kept, old)
-    drop_unused_charts()
+            require_own_folder(folder, names, replaces_asv)
+            move_into_place(folder, draft, names, kept)
 
 
-def front_page_of(folder: Path, machine: str) -> Path:
-    own = folder / "machines" / slug(machine) / "index.html"
-    return own if own.exists() else folder / "index.html"
-
-
-def _replace(folder: Path, draft: Path, names: list[str], kept: list[str], old: set[str]) -> None:
-    """Moves the draft into place, new files first and stale ones last, so that no link is ever broken."""
-    stale = sorted(old - {*names, *kept})
-    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept, *stale]}))
-    for name in sorted(names, key=lambda name: ((folder / name).exists(), name == "index.html")):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (draft / name).replace(folder / name)
-    for name in stale:
-        (folder / name).unlink(missing_ok=True)
-        with suppress(OSError):
-            os.removedirs((folder / name).parent)
-    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept]}))
-
-
-def _listed(folder: Path) -> set[str]:
-    try:
-        names = read_json(folder / MANIFEST)["files"]
-        return {name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())}
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
-
-
-def _files(archive: Archive, project: Project, with_history: bool) -> Iterator[tuple[str, str]]:
+def _files(archive: Archive, project: Project, with_history: bool) -> Iterator[File]:
     machines = archive.machines or [Machine("")]
-    histories = {each.name: history_of(archive, each) for each in machines}
+    histories = {each.name: history_of(archive, each, project.mainline) for each in machines}
+    shown = {name: ShownHistory(each, archive.declared, project) for name, each in histories.items()}
     data = []
-    for name, text in exports(archive, histories):
-        data.append(name)
-        yield name, text
-    folders = {each.name: "" if each is machines[0] else f"machines/{slug(each.name)}/" for each in machines}
+    for file in exports(archive, {name: each.steps for name, each in shown.items()}, histories):
+        data.append(file[0])
+        yield file
+    sites: list[_MachineSite] = []
     for machine in machines:
-        root = "../../" if folders[machine.name] else ""
-        history = histories[machine.name]
-        own, others = OwnPages(machine, history, project), OtherPages(history, archive.declared, project)
-        commits = HistoryPages(history, archive.declared, project)
-        method = render("method.html", machine=machine, history=history, data=data, root=root)
-        has_results = own.has_results or history.others
-        front = chain(own.front(), others.front()) if has_results else [render("empty.html")]
-        pages = [Page("index", "Overview", front), Page("method", "Method and machine", [method])]
-        frame = {"project": project, "machine": machine, "folders": folders, "root": root}
-        frame["with_history"] = with_history
-        for page in chain(pages, own.pages(), commits.pages(), others.pages()):
-            for name, text in files_of(page, menu=own.menu | commits.menu, **frame):
-                yield folders[machine.name] + name, text
-        if own.slowdowns:
-            yield folders[machine.name] + FEED, feed(own.slowdowns, project.title)
+        folder = f"machines/{slug(machine.name)}/" if sites else ""
+        sites.append(_site_of(machine, folder, shown[machine.name], data))
+    for site in sites:
+        menu = {name: text for name, text in _MENU.items() if name in site.pages}
+        frame = {"project": project, "machine": site.machine, "menu": menu, "with_history": with_history}
+        for page in site.pages.values():
+            twins = {each.machine.name: each.address_of(page.name) for each in sites}
+            for name, text in files_of(page, root=_root_from(site.folder), twins=twins, **frame):
+                yield site.folder + name, text
+        yield from ((site.folder + name, contents) for name, contents in site.files)
+    yield from script_files()
+
+
+def _site_of(machine: Machine, folder: str, shown: ShownHistory, data: list[str]) -> _MachineSite:
+    history = shown.history
+    project = replace(
+        shown.project, site_address=shown.project.site_address and shown.project.site_address + folder
+    )
+    own = OwnPages(machine, history, project)
+    pages = [*own.pages(), *history_pages(shown), *benchmark_pages(shown)]
+    files = [own.files()]
+    front = own.front()
+    if history.lines:
+        pages.append(comparison_page(shown))
+        files += [comparison_files(shown), iter([badge(shown.status)])]
+        status = chain(status_sections(shown), benchmark_list(shown, project.site_address))
+        # A survey's map is what perfcore's own site is visited for.
+        if machine.maps and not history.others:
+            pages.append(Page("status", "Slower now", status))
+        else:
+            front = chain(status, own.front(is_first=False))
+    elif not own.has_results:
+        front = iter([render("empty.html")])
+    method = render("method.html", machine=machine, history=history, data=data, root=_root_from(folder))
+    pages += [Page("index", "Overview", front), Page("method", "Method and machine", [method])]
+    return _MachineSite(machine, folder, {page.name: page for page in pages}, chain(*files))
+
+
+def _root_from(folder: str) -> str:
+    return "../" * folder.count("/")

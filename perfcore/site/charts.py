@@ -1,32 +1,18 @@
-"""Charts, drawn by Vega-Lite as the site is built, so that a page needs no script.
+"""The data of line charts. The browser draws them with Vega-Lite, at the width that the page gives them."""
 
-Names reach a chart only as data, never as fields or expressions. Series differ in shape as well as in
-colour, and the style sheet gives both their colours in light and dark.
-"""
-
-import json
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from markupsafe import Markup
-
+from perfcore.results.asv_files import Value
 from perfcore.results.series import History, Series
-from perfcore.site.drawing import drawn
-from perfcore.site.rendering import quantity, render
 
 # Okabe and Ito's colours, which stay apart without colour vision and on either background.
 _COLOURS = ["#2f8fd0", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#8a8a8a"]
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "triangle-down", "triangle-right"]
 _SYMBOLS = "●■▲◆▼►"
 _MOST_POINTS = 240
-_MOST_MARKED = 40
-_UNITS = {
-    "seconds": "replace(format(datum.value, '.3~s') + 's', /([\\d])([^\\d.])/, '$1 $2')",
-    "bytes": "replace(format(datum.value, '.3~s') + 'B', /([\\d])([^\\d.])/, '$1 $2')",
-}
 
 
 class Point(NamedTuple):
@@ -41,97 +27,68 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
-    """A drawn chart. Its `legend` has the label, the symbol and the colour of each line.
-
-    `values` has the text of each point that is drawn, by its line's colour.
-    """
+    """A chart's `data` for charts.js. Its `legend` has the label, the symbol and the colour of each line."""
 
     title: str
-    svg: Markup
+    data: dict[str, Any]
     legend: list[tuple[str, str, str]]
-    values: dict[str, list[str]]
 
 
 def line_charts(
-    title: str, lines: Mapping[str, Sequence[Point]], ticks: Sequence[str], unit: str
+    title: str,
+    lines: Mapping[str, Sequence[Point]],
+    ticks: Sequence[str],
+    unit: str,
+    marked: int | None = None,
 ) -> Iterator[Chart]:
-    """As many charts as it takes to have no more lines in one than can be told apart."""
+    """Yield as many charts as it takes to have no more lines in one than can be told apart.
+
+    A vertical rule is drawn at the `marked` place.
+    """
     labels = [label for label, points in lines.items() if points]
     for start in range(0, len(labels), len(_COLOURS)):
         shown = labels[start : start + len(_COLOURS)]
-        kept = [sorted(thinned(lines[label])) for label in shown]
-        svg = drawn(_specification(kept, ticks, unit))
-        # Three decimals of a pixel are a third of a long line's bytes.
-        compact = re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d)\d+", r"\1", path[0]), svg)
-        values = {
-            colour: [_text(point, ticks, unit) for point in points]
-            for colour, points in zip(_COLOURS, kept, strict=False)
+        kept = [sorted(lines[label], key=lambda point: point.place) for label in shown]
+        data = {
+            "unit": unit,
+            "marked": marked,
+            "ticks": {point.place: ticks[point.place] for line in kept for point in line},
+            "lines": [
+                {"label": label, "colour": colour, "shape": shape, "points": list(map(_rounded, points))}
+                for label, colour, shape, points in zip(shown, _COLOURS, _SHAPES, kept, strict=False)
+            ],
         }
-        yield Chart(title, Markup(compact), list(zip(shown, _SYMBOLS, _COLOURS, strict=False)), values)
+        yield Chart(title, data, list(zip(shown, _SYMBOLS, _COLOURS, strict=False)))
 
 
 def history_charts(title: str, marked: dict[str, Series], history: History, unit: str) -> Iterator[Chart]:
-    """Charts by commit. Each series has lines of its own, whose labels end in its mark."""
+    """Yield charts by commit. Each series has lines of its own, whose labels end in its mark."""
     lines = {
-        label + mark: [
-            Point(place, value.number, value.low, value.high, not value.pairing)
-            for place, value in series[environment].items()
-            if value.number is not None
-        ]
+        label + mark: points_of(series[environment])
         for environment, label in history.labels.items()
         for mark, series in marked.items()
         if environment in series
     }
-    return line_charts(title, lines, [commit[:7] for commit, _ in history.commits], unit)
+    return line_charts(title, lines, history.short_hashes, unit)
 
 
-def thinned(points: Sequence[Point]) -> Sequence[Point]:
-    """Fewer points: the ends, and the extremes of each stretch, so that no spike or step is lost."""
-    if len(points) <= _MOST_POINTS:
-        return points
-    length = math.ceil(2 * len(points) / (_MOST_POINTS - 2))
-    stretches = (points[start : start + length] for start in range(0, len(points), length))
-    extremes = {pick(stretch, key=lambda point: point.value) for stretch in stretches for pick in (min, max)}
-    return sorted({points[0], points[-1], *extremes}, key=lambda point: point.place)
+def points_of(values: Mapping[int, Value]) -> list[Point]:
+    numbers = {place: number for place, value in values.items() if (number := value.number) is not None}
+    kept = ((place, values[place]) for place in thinned(numbers))
+    return [Point(place, numbers[place], each.low, each.high, not each.pairing) for place, each in kept]
 
 
-def _text(point: Point, ticks: Sequence[str], unit: str) -> str:
-    text = f"{ticks[point.place]}: {quantity(point.value, unit)}"
-    if point.low and point.high and point.low < point.high and not point.unpaired:
-        return f"{text} ({quantity(point.low, unit)} to {quantity(point.high, unit)})"
-    return text
+def thinned(numbers: Mapping[int, float]) -> list[int]:
+    """Return fewer places: the ends, and the extremes of each stretch, so that no spike or step is lost."""
+    places = list(numbers)
+    if len(places) <= _MOST_POINTS:
+        return places
+    length = math.ceil(2 * len(places) / (_MOST_POINTS - 2))
+    stretches = (places[start : start + length] for start in range(0, len(places), length))
+    extremes = {pick(stretch, key=numbers.__getitem__) for stretch in stretches for pick in (min, max)}
+    return sorted({places[0], places[-1], *extremes})
 
 
-def _specification(lines: Sequence[Sequence[Point]], ticks: Sequence[str], unit: str) -> str:
-    values = [point.value for line in lines for point in line]
-    least, most = min(values), max(values)
-    logarithmic = least > 0 and most > 8 * least
-    # An interval from very few samples may be vast, and is cut at the frame so that the values stay legible.
-    domain = [least / 1.6, most * 1.6] if logarithmic else [min(0, 1.3 * least), max(0, 1.3 * most) or 1]
-    rows = []
-    for index, line in enumerate(lines):
-        for place, value, low, high, unpaired in line:
-            interval = {"low": max(low, domain[0]), "high": min(high, domain[1])} if low and high else {}
-            rows.append({"line": index, "x": place, "y": value, "fill": int(not unpaired), **interval})
-    places = list(range(len(ticks) - 1, -1, -math.ceil(len(ticks) / 13)))[::-1]
-    texts = json.dumps({str(place): re.sub(r"[^\w.+-]", " ", ticks[place])[:12] for place in places})
-    return render(
-        "line_chart.json",
-        rows=rows,
-        places=places,
-        x_label=f"{texts}[datum.value]",
-        y_label=_UNITS.get(unit, "format(datum.value, ',.3~r')"),
-        domain=domain,
-        logarithmic=logarithmic,
-        round_values=_round_values(*domain) if logarithmic else None,
-        # A long line is marked only here and there, which is enough to tell it by.
-        mark_every=math.ceil(max(map(len, lines)) / _MOST_MARKED) ** 2,
-        colours=_COLOURS,
-        shapes=_SHAPES,
-    )
-
-
-def _round_values(low: float, high: float) -> list[float]:
-    decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    digits = (1, 2, 5) if high < 300 * low else (1,)
-    return [value for decade in decades for digit in digits if low <= (value := digit * 10.0**decade) <= high]
+def _rounded(point: Point) -> list[float | None]:
+    figures = (each and float(f"{each:.6g}") for each in (point.value, point.low, point.high))
+    return [point.place, *figures, int(point.unpaired)]

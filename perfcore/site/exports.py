@@ -2,8 +2,7 @@
 
 import csv
 import io
-import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import product
@@ -12,32 +11,37 @@ from typing import Any
 from perfcore.results.archive import Archive
 from perfcore.results.commits import case_of
 from perfcore.results.fastest import fastest_modes
-from perfcore.results.history_steps import steps_in
+from perfcore.results.history_steps import HistoryStep
 from perfcore.results.series import History
 from perfcore.site.findings import reports
+from perfcore.site.rendering import File, json_bytes
 from perfcore.stats.estimates import Estimate
 
 _Row = dict[str, Any]
 
 
-def exports(archive: Archive, histories: Mapping[str, History]) -> Iterator[tuple[str, str]]:
-    """Each file's path and text. `histories` has that of each machine."""
-    kinds: dict[str, Callable[[Archive], Iterator[_Row]]] = {
-        "survey": _survey_rows,
-        "times": _time_rows,
-        "modes": _mode_rows,
-        "upgrades": _upgrade_rows,
-        "slowdowns": _slowdown_rows,
-        "causes": _cause_rows,
-        "findings": _finding_rows,
-        "history": _history_rows,
-        "steps": lambda _: _step_rows(histories),
+def exports(
+    archive: Archive, steps: Mapping[str, Sequence[HistoryStep]], histories: Mapping[str, History]
+) -> Iterator[File]:
+    """Yield each table in both forms. `steps` and `histories` are by machine."""
+    tables = {
+        "survey": _survey_rows(archive),
+        "times": _time_rows(archive),
+        "modes": _mode_rows(archive),
+        "upgrades": _upgrade_rows(archive),
+        "slowdowns": _slowdown_rows(archive),
+        "causes": _cause_rows(archive),
+        "findings": _finding_rows(archive),
+        "history": _history_rows(archive),
+        "steps": _step_rows(steps, histories),
     }
-    for name, rows in kinds.items():
-        if first := next(rows(archive), None):
-            yield f"data/{name}.csv", _as_csv(first.keys(), rows(archive))
-            lines = ",\n".join(json.dumps(row, allow_nan=False) for row in rows(archive))
-            yield f"data/{name}.json", f'{{"schema": 1, "rows": [\n{lines}\n]}}\n'
+    for name, table in tables.items():
+        if rows := list(table):
+            yield f"data/{name}.csv", _as_csv(rows)
+            yield (
+                f"data/{name}.json",
+                json_bytes({"schema": 1, "rows": rows}),
+            )
 
 
 def _survey_rows(archive: Archive) -> Iterator[_Row]:
@@ -83,19 +87,22 @@ def _finding_rows(archive: Archive) -> Iterator[_Row]:
             yield row | verdict | _columns(question.answer(machine.links))
 
 
-def _step_rows(histories: Mapping[str, History]) -> Iterator[_Row]:
+def _step_rows(
+    steps: Mapping[str, Sequence[HistoryStep]], histories: Mapping[str, History]
+) -> Iterator[_Row]:
     for machine, history in histories.items():
-        for step in steps_in(history):
+        for step in steps[machine]:
             yield {
                 "machine": machine,
-                "environment": step.environment,
-                "benchmark": step.name,
-                "parameters": ", ".join(step.parameters),
+                "environment": step.line.environment,
+                "benchmark": step.line.name,
+                "parameters": ", ".join(step.line.parameters),
                 "from": history.commits[step.old][0],
                 "to": history.commits[step.new][0],
                 "confirmed": step.confirmed,
                 **_columns(step.estimate),
                 "latest": step.latest,
+                "cause": step.check.cause or None if step.check else None,
             }
 
 
@@ -117,7 +124,12 @@ def _history_rows(archive: Archive) -> Iterator[_Row]:
     for run in (run for machine in archive.machines for run in machine.runs):
         date = datetime.fromtimestamp(run.date / 1000, UTC).isoformat(timespec="seconds")
         for value in run.values:
-            declared, case = archive.declared.get(value.benchmark), case_of(value)
+            declared = archive.declared.get(value.benchmark)
+            number = value.number
+            reason = value.reason
+            if value.status == "skipped" and (case := case_of(value)):
+                reason = run.notes.reasons.get(case.name, "")
+            pairing = value.pairing
             yield {
                 "machine": run.machine,
                 "environment": run.environment,
@@ -127,22 +139,32 @@ def _history_rows(archive: Archive) -> Iterator[_Row]:
                 "parameters": ", ".join(value.parameters),
                 "standing": archive.standing(value),
                 "status": value.status,
-                "value": value.number,
+                "value": number,
                 "low": value.low,
                 "high": value.high,
                 "unit": declared.unit if declared else None,
-                "reason": run.notes.reasons.get(case.name) if case and value.number is None else None,
-                "paired": bool(value.pairing),
-                **{key: getattr(value.pairing, key, None) for key in ("raw", "anchor", "ratio", "reused")},
+                "reason": reason or None,
+                "paired": bool(pairing),
+                "raw": pairing and pairing.raw,
+                "anchor": pairing and pairing.anchor,
+                "ratio": pairing and pairing.ratio,
+                "reused": pairing and pairing.reused,
             }
 
 
-def _as_csv(columns: Iterable[str], rows: Iterable[_Row]) -> str:
+def _as_csv(rows: Sequence[_Row]) -> str:
+    columns = list(zip(*(row.values() for row in rows), strict=True))
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows(map(_inert, row.values()) for row in rows)
+    writer.writerow(rows[0])
+    writer.writerows(zip(*map(_inert_column, columns), strict=True))
     return text.getvalue()
+
+
+def _inert_column(cells: Sequence[object]) -> Iterable[object]:
+    """Return the column without formulas. Most columns repeat a few texts, so each is looked at once."""
+    texts = {cell for cell in cells if type(cell) is str}
+    return cells if all(_inert(text) is text for text in texts) else map(_inert, cells)
 
 
 def _inert(cell: object) -> object:

@@ -10,7 +10,7 @@ from typing import Any
 
 from perfcore.releases.catalogue import catalogue, releases_of
 from perfcore.results.maps import release_of
-from perfcore.results.routes import Route, routes_from
+from perfcore.results.routes import Route, comparisons_from
 from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.workloads import cases
 from perfcore.workloads.needs import Program
@@ -28,9 +28,7 @@ class RatioQuery:
             usable = [link for link in links if link.old.side == link.new.side == self.old.side]
         else:
             usable = [link for link in links if link.old.case == link.new.case == self.old.case]
-        # A direct comparison is what `command` repeats, even where a chain is narrower.
-        direct = [link for link in usable if {link.old, link.new} == {self.old, self.new} and link.row.ratio]
-        return routes_from(self.old, direct or usable).get(self.new)
+        return comparisons_from(self.old, usable).get(self.new)
 
     @property
     def skip_reason(self) -> str | None:
@@ -52,11 +50,12 @@ class ReportedClaim:
     """A claim, the ratio that was `reported` if one was, and where to look it up then and now."""
 
     claim: str
-    otherwise: str
+    subject: str
     ratio: str
     reported: float | None
     then: RatioQuery
     now: RatioQuery
+    ways: Sequence[str] = ()
     above: float = 0
     below: float = 0
     explained: bool = True
@@ -70,9 +69,6 @@ class ReportedClaim:
         if not (route and (route.above(bound) or route.below(bound))):
             return None
         return route.above(bound) == bool(self.above)
-
-    def title(self, holds: bool | None) -> str:
-        return f"Not settled: “{self.claim}”" if holds is None else self.claim if holds else self.otherwise
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 from markupsafe import Markup
 
 from perfcore.results.archive import Machine
 from perfcore.results.maps import Map
 from perfcore.results.series import History
-from perfcore.site.findings import reports
+from perfcore.site.findings_page import findings_page
 from perfcore.site.gpu_tables import gpu_table
 from perfcore.site.project import Project
-from perfcore.site.rendering import Page, render
-from perfcore.site.slowdown_pages import largest, map_section, shown_slowdowns, slowdown_pages
-from perfcore.site.upgrade_pages import upgrade_pages
+from perfcore.site.rendering import File, Page, render
+from perfcore.site.slowdown_pages import largest, map_section, shown_slowdowns, slowdown_files, slowdown_pages
+from perfcore.site.upgrade_pages import UpgradeLookup
 from perfcore.site.workload_pages import WorkloadPages
 from perfcore.workloads import cases
 
@@ -23,32 +24,23 @@ class OwnPages:
 
     def __init__(self, machine: Machine, history: History, project: Project) -> None:
         self.machine, self.project, self.slowdowns = machine, project, shown_slowdowns(machine)
-        self._plain_maps = [each for each in machine.maps if not each.terms]
+        self._lookups = [UpgradeLookup(each, machine, self.slowdowns) for each in machine.maps]
         self._workloads = WorkloadPages(machine, history, self.slowdowns)
 
     @property
     def has_results(self) -> bool:
         return bool(self._workloads.summaries)
 
-    @property
-    def menu(self) -> dict[str, str]:
-        """By a page's name, its entry."""
-        own = {"workloads": "Workloads", "findings": "Findings"} if self.has_results else {}
-        return ({"slowdowns": "Known slowdowns"} if self.slowdowns else {}) | own
-
-    def front(self) -> Iterator[Markup]:
+    def front(self, is_first: bool = True) -> Iterator[Markup]:
+        """Yield the front page's sections. Unless they are the page's first, they have no main heading."""
         maps = self.machine.maps
-        if self.has_results:
+        if self.has_results and (maps or is_first):
             leading = [each for each in self.slowdowns if each.leads]
             shown = {"largest": largest(leading, each_framework=2), "count": len(leading)}
-            yield render(
-                "front.html",
-                maps=maps,
-                upgrades=self._plain_maps,
-                has_history=bool(self.machine.runs),
-                **shown,
-            )
-        yield from (map_section(each, self.slowdowns) for each in map(_for_the_front, maps) if each.rows)
+            yield render("front.html", maps=maps, is_first=is_first, **shown)
+        for _, own in groupby(map(_for_the_front, maps), lambda each: each.framework):
+            if parts := [each for each in own if each.rows]:
+                yield map_section(parts, maps, self.slowdowns)
         yield from gpu_table(self.machine.links)
         if maps:
             yield render("run.html", project=self.project)
@@ -58,11 +50,15 @@ class OwnPages:
 
     def pages(self) -> Iterator[Page]:
         yield from slowdown_pages(self.slowdowns, self.machine)
-        yield from upgrade_pages(self._plain_maps, self.machine.upgrades, self.slowdowns)
+        yield from (each.page() for each in self._lookups)
         yield from self._workloads.pages()
         if self.has_results:
-            findings = render("findings.html", reports=reports(), links=self.machine.links)
-            yield Page("findings", "Findings", [findings])
+            yield findings_page(self.machine, self.slowdowns)
+
+    def files(self) -> Iterator[File]:
+        yield from slowdown_files(self.slowdowns, self.project)
+        yield from self._workloads.files()
+        yield from (file for each in self._lookups for file in each.files())
 
 
 def _for_the_front(found: Map) -> Map:
@@ -73,4 +69,6 @@ def _for_the_front(found: Map) -> Map:
     own = {name: row for name, row in found.rows.items() if cases()[name].workload != "reported"}
     sides = {side for row in own.values() for side in row}
     rows = {name: row for name, row in own.items() if 4 * len(row) >= len(sides)}
-    return replace(found, rows=rows or own)
+    # The models are most like what a visitor runs.
+    ordered = sorted((rows or own).items(), key=lambda each: cases()[each[0]].workload != "models")
+    return replace(found, rows=dict(ordered))

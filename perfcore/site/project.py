@@ -1,12 +1,14 @@
 """The site's title and addresses, which come from asv.conf.json, and the subjects of its commits."""
 
+import os
 import re
+from collections.abc import Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from perfcore.environments.commit_graph import subjects_in
-from perfcore.environments.git import git_text
+from perfcore.environments.commit_graph import mainline_of, subjects_in
+from perfcore.environments.git import git_text, repository_of
 from perfcore.results.archive import SCRIPT_HISTORY, folders_in
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_configuration
@@ -15,21 +17,35 @@ from perfcore.support.masking import without_secrets
 
 @dataclass(frozen=True)
 class Project:
-    """A project's title, the address of its home, and the address that a commit's hash is added to."""
+    """A project's title, and the addresses of its home, of its commits less their hash, and of its site.
+
+    `subjects` are in git's order of commits, and `mainline` has the commits of the branch that the site is
+    about. The project `lies_elsewhere` if its benchmarks are kept in another repository.
+    """
 
     title: str
     address: str = ""
     commit_address: str = ""
+    site_address: str = ""
     subjects: dict[str, str] = field(default_factory=dict)
+    mainline: Set[str] = frozenset()
+    lies_elsewhere: bool = False
 
     @classmethod
-    def of(cls, conf: dict[str, Any], repository: Path) -> "Project":
-        """An address that the configuration lacks is that of the repository's origin, if it is on GitHub."""
-        addresses = (str(conf.get(key)) for key in ("project_url", "show_commit_url"))
-        home, commit = (without_secrets(each) if re.match("https?://", each) else "" for each in addresses)
+    def of(cls, conf: dict[str, Any], repository: Path, folder: Path | None = None) -> "Project":
+        """Read the configuration in a folder. An address that it lacks follows from an origin on GitHub."""
+        keys = ("project_url", "show_commit_url", "site_url")
+        home, commit, site = (web_address(str(conf.get(key))) for key in keys)
         if origin := _on_github(repository):
-            home, commit = home or origin, commit or f"{origin}/commit/"
-        return cls(str(conf.get("project") or "Benchmarks"), home, commit, subjects_in(repository))
+            home = home or f"https://github.com/{origin}"
+            commit = commit or f"https://github.com/{origin}/commit/"
+        site = site or _pages_address(_on_github(folder or repository))
+        branches = conf.get("branches")
+        mainline = mainline_of(repository, map(str, branches) if isinstance(branches, list) else ())
+        lies_elsewhere = bool(folder and repository_of(folder) != repository_of(repository))
+        title = str(conf.get("project") or "Benchmarks")
+        site = site and site.rstrip("/") + "/"
+        return cls(title, home, commit, site, subjects_in(repository), mainline, lies_elsewhere)
 
     def subject_of(self, commit: str) -> str:
         return without_secrets(self.subjects.get(commit, ""))
@@ -41,10 +57,18 @@ def project_of(results: Path) -> Project:
     for folder in commits.parents:
         conf = _read(folder / "asv.conf.json")
         if conf and _results_dir(folder, conf).resolve() == commits:
-            return Project.of(conf, folder / str(conf.get("repo", ".")))
+            return Project.of(conf, _repository_of(folder, conf), folder)
     names = (folder.name for folder in (commits, *commits.parents))
     telling = (name for name in names if name not in ("commits", "results", ".asv", ""))
-    return Project(next(telling, "Benchmarks"), subjects=subjects_in(commits))
+    # Results that were copied out of a repository are often published from within it.
+    repository = repository_of(commits) or Path.cwd()
+    title = next(telling, "Benchmarks")
+    return Project(title, subjects=subjects_in(repository), mainline=mainline_of(repository, ()))
+
+
+def web_address(text: str) -> str:
+    """Return the text without secrets if it is an address on the web, and else nothing."""
+    return without_secrets(text) if re.match(r"https?://\S", text) else ""
 
 
 def configured_folders(here: Path) -> tuple[Path, Path]:
@@ -57,12 +81,28 @@ def configured_folders(here: Path) -> tuple[Path, Path]:
 
 
 def _on_github(repository: Path) -> str | None:
+    """Return OWNER/NAME of the repository's origin, if that is on GitHub."""
     try:
         origin = git_text(repository, "config", "remote.origin.url")
     except PerfcoreError:
         return None
     found = re.fullmatch(r"(?:\w+://)?(?:[^/]*@)?github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?", origin)
-    return f"https://github.com/{found[1]}" if found else None
+    return found[1] if found else None
+
+
+def _pages_address(repository: str | None) -> str:
+    """Return where GitHub Pages serves the repository OWNER/NAME."""
+    if not repository:
+        return ""
+    owner, _, name = repository.partition("/")
+    host = f"{owner.lower()}.github.io"
+    return f"https://{host}/" if name.lower() == host else f"https://{host}/{name}/"
+
+
+def _repository_of(folder: Path, conf: dict[str, Any]) -> Path:
+    """Return the project's repository. Of one at an address, asv keeps a copy under the project's name."""
+    named = folder / str(conf.get("repo", "."))
+    return named if os.path.isdir(named) else folder / str(conf.get("project"))
 
 
 def _results_dir(folder: Path, conf: dict[str, Any]) -> Path:

@@ -1,7 +1,8 @@
 """Templates, what they may call, and the splitting of a long page."""
 
-import hashlib
+import json
 import math
+import operator
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,19 +11,32 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
+from pydantic_core import PydanticSerializationError, to_json
 
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.glossary import meaning_of
-from perfcore.results.maps import MapCell, version_of
-from perfcore.results.slowdowns import LEAST_RATIO
+from perfcore.results.maps import ALL_THREADS, Map, version_of
+from perfcore.results.slowdowns import LEAST_RATIO, WORTH_EXPLAINING
+from perfcore.site.names import slug
 from perfcore.stats.estimates import Estimate
 from perfcore.support import units
 from perfcore.workloads import cases
 
+# A headline gives no figure whose interval's ends are further apart than this factor.
+WIDEST_HEADLINE = 2
 _MOST_BYTES = 850_000
-_CHART = '<div class="chart"'
+# By the markup that needs them, the scripts that a page loads besides common.js.
+_SCRIPTS = {
+    '<div class="chart"': ("vega", "charts"),
+    '<section class="release-map"': ("map",),
+    '<section id="upgrade"': ("upgrade",),
+    '<section id="comparison"': ("compare",),
+}
 # The ratios at which a cell's colour gets a shade deeper.
-_SHADES = (1, 1.15, 1.5, 3, 8)
+_SHADES = (WORTH_EXPLAINING, LEAST_RATIO, 2, 5)
+
+# A path in the site, and the file's contents.
+File = tuple[str, str | bytes]
 
 
 @dataclass(frozen=True)
@@ -49,26 +63,56 @@ def files_of(page: Page, **frame: Any) -> Iterator[tuple[str, str]]:
         parts[-1].append(each)
     names = [f"{page.name}.html", *(f"{page.name}.{number + 1}.html" for number in range(1, len(parts)))]
     for name, sections in zip(names, parts, strict=True):
-        own = {"file": name, "parts": names, "has_charts": any(_CHART in each for each in sections)}
+        needed = (scripts for sign, scripts in _SCRIPTS.items() if any(sign in each for each in sections))
+        own = {"file": name, "parts": names, "scripts": [each for scripts in needed for each in scripts]}
         yield name, render("frame.html", page=page, sections=sections, **own, **frame)
 
 
-def slug(name: str) -> str:
-    """A file's name for any text. Two texts get two names, even where files ignore case."""
-    plain = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:60]
-    return plain if plain == name else f"{plain}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}"
+def data_script(name: str, data: object) -> File:
+    """Return a file for `loadData` of common.js. Unlike JSON, a script loads from the local disk too."""
+    return name, b"deliverData(%b);\n" % json_bytes(data)
+
+
+def json_bytes(data: object) -> bytes:
+    """Return the data as JSON. The standard library takes five times as long over a long history."""
+    try:
+        return to_json(data)
+    except PydanticSerializationError:
+        # Only it can write half of a surrogate pair, which a file's name may have brought in.
+        return json.dumps(data).encode()
 
 
 def benchmark_page(benchmark: str) -> str:
     return f"benchmark-{slug(benchmark)}"
 
 
-def _shade(cell: MapCell) -> str:
-    """A cell's colour. Only a step that is established gets one."""
-    if not (cell.step and cell.step.row.ratio and cell.status in ("slower", "faster")):
+def upgrade_page(found: Map) -> str:
+    return "-".join(filter(None, ["upgrade", found.framework, found.terms and slug(found.terms)]))
+
+
+def map_title(found: Map) -> str:
+    terms = "on all cores" if found.terms == ALL_THREADS else found.terms
+    return ", ".join(filter(None, [package_title(found.framework), terms]))
+
+
+def shade_of(verdict: str, ratio: float) -> str:
+    """Return the class that colours a cell. Only an established change that is large enough has one."""
+    depth = sum(abs(math.log(ratio)) >= math.log(shade) for shade in _SHADES)
+    if not depth or verdict not in ("slower", "faster"):
         return ""
-    depth = sum(abs(math.log(cell.step.row.ratio)) >= math.log(shade) for shade in _SHADES)
-    return f"{'slow' if cell.status == 'slower' else 'fast'}{depth}"
+    return f"{verdict.removesuffix('er')}{depth}"
+
+
+def day_of(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC).date().isoformat()
+
+
+def _memory(text: str) -> str:
+    """Return a machine's memory with its unit. asv stores a bare number, of kilobytes or of bytes."""
+    if not text.isdecimal() or int(text) < 100_000:
+        return text
+    size = int(text) if int(text) >= 2**31 else 1024 * int(text)
+    return f"{units.format_number(size / 2**30)} GiB"
 
 
 def three_digits(ratio: float) -> str:
@@ -97,7 +141,7 @@ def _with_code(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-def _brief(ratio: float) -> str:
+def brief(ratio: float) -> str:
     """A ratio that is short enough for a cell of the map."""
     decimals = 0 if ratio >= 9.95 else 1 if ratio >= 1.995 else 2
     return f"{ratio:.{decimals}f}".lstrip("0")
@@ -119,10 +163,12 @@ _TEMPLATES = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+    auto_reload=False,
 )
 _TEMPLATES.globals.update(
-    cases=cases(), frameworks=FRAMEWORKS, least_ratio=LEAST_RATIO, meaning_of=meaning_of
+    cases=cases(), frameworks=FRAMEWORKS, least_ratio=LEAST_RATIO, meaning_of=meaning_of, shade_of=shade_of
 )
+_TEMPLATES.tests.update(containing=operator.contains)
 _TEMPLATES.filters.update(
     seconds=lambda value: units.format_seconds(value).replace(" ", "\N{NO-BREAK SPACE}"),
     number=units.format_number,
@@ -130,13 +176,16 @@ _TEMPLATES.filters.update(
     interval=interval_of,
     change=units.format_change,
     listed=units.in_words,
+    counted=units.counted,
     package_title=package_title,
-    day=lambda date: datetime.fromtimestamp(date / 1000, UTC).date().isoformat(),
+    day=day_of,
     log=math.log,
-    brief=_brief,
+    brief=brief,
     with_code=_with_code,
     quantity=quantity,
-    shade=_shade,
+    memory=_memory,
+    map_title=map_title,
+    upgrade_page=upgrade_page,
     side=side_title,
     benchmark_page=benchmark_page,
     version=version_of,

@@ -1,26 +1,29 @@
 """The pages of the confirmed slowdowns: their list, a page for each, and a feed."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from markupsafe import Markup
 
+from perfcore.releases.catalogue import Release, catalogue
 from perfcore.results.archive import Machine
 from perfcore.results.explanations import StoredExplanation
-from perfcore.results.maps import Map
+from perfcore.results.maps import Map, release_of
 from perfcore.results.modes import ModeTable
 from perfcore.results.routes import routes_from
 from perfcore.results.slowdowns import Slowdown, by_cause
 from perfcore.results.surveys import Link
-from perfcore.site.findings import RatioQuery
-from perfcore.site.mode_code import code_of
-from perfcore.site.rendering import Page, package_title, render, slug
+from perfcore.site.names import slug
+from perfcore.site.programs import PastedProgram, program_for
+from perfcore.site.project import Project
+from perfcore.site.rendering import WIDEST_HEADLINE, File, Page, package_title, render
 from perfcore.stats.verdicts import SAME_WITHIN
 from perfcore.support.units import format_change
 from perfcore.workloads import cases
 from perfcore.workloads.declaration import Case
 
-FEED = "slowdowns.xml"
+_ABSENT = "not installed"
 
 
 @dataclass(frozen=True)
@@ -62,14 +65,29 @@ class ShownSlowdown:
 
     @property
     def versions(self) -> dict[str, tuple[str, str]]:
-        """The old and the new version of Python and of each package. A dash is for one that is absent."""
+        """The old and the new version of Python and of each package."""
         old, new = (
             {"Python": each.python} | each.packages for each in (self.link.batch.old, self.link.batch.new)
         )
-        return {name: (old.get(name, "–"), new.get(name, "–")) for name in sorted(old | new)}
+        return {name: (old.get(name, _ABSENT), new.get(name, _ABSENT)) for name in sorted(old | new)}
+
+    @property
+    def releases(self) -> list[Release]:
+        """Its two releases, or none if it was measured in someone's own environments."""
+        names = list(map(release_of, self.slowdown.sides))
+        return [catalogue()[name] for name in names] if set(names) <= catalogue().keys() else []
+
+    @property
+    def program(self) -> PastedProgram:
+        return program_for(self.case, self.releases, all_threads=self.slowdown.threads == "all")
+
+    @property
+    def program_commands(self) -> list[str]:
+        """The commands that run its program on the two releases, with the Pythons that were measured."""
+        return [self.program.command(*each) for each in zip(self.releases, self.link.pythons, strict=False)]
 
     def command(self, name: str) -> str:
-        return RatioQuery(self.link.old, self.link.new).command.replace("compare", name, 1)
+        return command_for(self.link, name)
 
     def faster_mode(self, tables: Sequence[ModeTable]) -> tuple[str, float] | None:
         """The fastest other mode on the slow release, and its ratio, unless that is the remedy already."""
@@ -87,15 +105,13 @@ class ShownSlowdown:
 
 def shown_slowdowns(machine: Machine) -> list[ShownSlowdown]:
     """The largest first."""
-    explained = {(each.old, each.new, each.name): each for each in machine.explanations}
     links = {(slowdown.name, link.new.side): link for link, slowdown in machine.slowdowns}
     shown = []
     for group in by_cause(slowdown for _, slowdown in machine.slowdowns):
         members: list[ShownSlowdown] = []
         for slowdown in group:
-            old, new = slowdown.sides
-            explanation = explained.get((old, new, slowdown.name))
-            members.append(ShownSlowdown(slowdown, links[slowdown.name, new], explanation, leads=not members))
+            link = links[slowdown.name, slowdown.sides[1]]
+            members.append(ShownSlowdown(slowdown, link, machine.explanation_of(link), leads=not members))
         for member in members:
             member.others.extend(each for each in members if each is not member)
         shown += members
@@ -103,7 +119,8 @@ def shown_slowdowns(machine: Machine) -> list[ShownSlowdown]:
 
 
 def largest(shown: Sequence[ShownSlowdown], each_framework: int) -> list[ShownSlowdown]:
-    """A release has one at most, so that none fills the page."""
+    """Return the largest whose size is well known. A release has one at most, so that none fills the page."""
+    shown = [each for each in shown if each.slowdown.high <= WIDEST_HEADLINE * each.slowdown.low]
     by_release = {each.link.new.side: each for each in reversed(shown)}
     chosen: list[ShownSlowdown] = []
     for each in (each for each in shown if each is by_release[each.link.new.side]):
@@ -112,24 +129,44 @@ def largest(shown: Sequence[ShownSlowdown], each_framework: int) -> list[ShownSl
     return chosen
 
 
-def map_section(found: Map, shown: Sequence[ShownSlowdown]) -> Markup:
-    """A map, less the releases that none of its rows has. A slowdown's cell leads to its page."""
-    sides = [side for side in found.sides if any(side in row for row in found.rows.values())]
-    pages = {each.link.new: each.page for each in shown}
-    return render("map.html", map=replace(found, sides=sides), step_pages=pages)
+def command_for(step: Link, name: str) -> str:
+    """Return the command of this name for a step, on the Python that it was measured on."""
+    words = ["perfcore", name, step.old.side, step.new.side]
+    releases = (catalogue().get(release_of(each.side)) for each in (step.old, step.new))
+    if step.shared_python and any(each and each.python != step.shared_python for each in releases):
+        words += ["--with", f"python={step.shared_python}"]
+    return shlex.join([*words, "-b", f"{step.new.case}$"])
+
+
+def map_section(maps: Sequence[Map], whole_maps: Sequence[Map], shown: Sequence[ShownSlowdown]) -> Markup:
+    """Draw some rows of a framework's maps, less the releases that none of those rows has.
+
+    A slowdown's cell leads to its page. Any other leads to the look-up of its whole map.
+    """
+    wholes = {(each.framework, each.terms): each for each in whole_maps}
+    parts = []
+    for found in maps:
+        sides = [side for side in found.sides if any(side in row for row in found.rows.values())]
+        parts.append((replace(found, sides=sides), wholes[found.framework, found.terms]))
+    return render("map.html", maps=parts, step_pages={each.link.new: each.page for each in shown})
 
 
 def slowdown_pages(shown: Sequence[ShownSlowdown], machine: Machine) -> Iterator[Page]:
     if leading := [each for each in shown if each.leads]:
         yield Page("slowdowns", "Known slowdowns", [render("slowdowns.html", shown=leading)])
     for each in shown:
+        lookup = next(
+            found for found in machine.maps if each.link.new.side in found.rows.get(each.case.name, ())
+        )
         facts = {"seconds": machine.times[each.link.new], "faster_mode": each.faster_mode(machine.modes)}
-        page = render("step.html", step=each, code=code_of(each.case), **facts)
+        page = render("step.html", step=each, map=lookup, **facts)
         yield Page(each.page, f"{each.slowdown.title}: {each.sentence}", [page])
 
 
-def feed(shown: Sequence[ShownSlowdown], title: str) -> str:
-    """In Atom, the latest measured first. Its links are relative, since a site does not know its address."""
-    leading = (each for each in shown if each.leads)
-    newest = sorted(leading, key=lambda each: each.link.batch.date, reverse=True)
-    return render("feed.xml", shown=newest, title=title, identity=f"urn:perfcore:{slug(title)}")
+def slowdown_files(shown: Sequence[ShownSlowdown], project: Project) -> Iterator[File]:
+    """Yield each slowdown's program, and a feed in Atom with the latest measured first."""
+    yield from ((f"programs/{each.page}.py", each.program.text) for each in shown)
+    if leading := [each for each in shown if each.leads]:
+        leading.sort(key=lambda each: each.link.batch.date, reverse=True)
+        identity = f"urn:perfcore:{slug(project.title)}"
+        yield "slowdowns.xml", render("feed.xml", shown=leading, project=project, identity=identity)

@@ -1,15 +1,30 @@
-"""The look-up of an upgrade: a page for each framework, whose address names two releases."""
+"""The look-up of an upgrade: a page for each map, whose address names two releases, and its script's data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Any
 
-from perfcore.releases.frameworks import FRAMEWORKS
+from perfcore.results.archive import Machine
 from perfcore.results.map_slowdowns import versions_in
-from perfcore.results.maps import Map, version_of
-from perfcore.results.slowdowns import LEAST_RATIO
+from perfcore.results.maps import Map, release_of, version_of
+from perfcore.results.slowdowns import LEAST_RATIO, WORTH_EXPLAINING
+from perfcore.results.surveys import Link
 from perfcore.results.upgrades import UpgradeRatio
-from perfcore.site.rendering import Page, interval_of, render, three_digits
-from perfcore.site.slowdown_pages import ShownSlowdown
+from perfcore.site.rendering import (
+    File,
+    Page,
+    brief,
+    data_script,
+    interval_of,
+    map_title,
+    package_title,
+    render,
+    shade_of,
+    three_digits,
+    upgrade_page,
+)
+from perfcore.site.slowdown_pages import ShownSlowdown, command_for
 from perfcore.stats.verdicts import SAME_WITHIN
 from perfcore.support.units import format_change
 from perfcore.workloads import cases
@@ -25,55 +40,111 @@ _GROUPS = {
 }
 
 
-def upgrade_pages(
-    maps: Sequence[Map], upgrades: Sequence[UpgradeRatio], shown: Sequence[ShownSlowdown]
-) -> Iterator[Page]:
-    for found in maps:
-        ratios = [each for each in upgrades if each.framework == found.framework]
-        steps = [each for each in shown if each.link.new.side in found.sides]
-        page = render("upgrade.html", map=found, data=_for_the_script(found, ratios, steps))
-        yield Page(f"upgrade-{found.framework}", f"Upgrading {FRAMEWORKS[found.framework].title}", [page])
+@dataclass(frozen=True)
+class UpgradeLookup:
+    """The look-up of one map. In its script's data, releases and cases go by their places in the map."""
+
+    map: Map
+    machine: Machine
+    slowdowns: Sequence[ShownSlowdown]
+
+    def page(self) -> Page:
+        steps = [(link, self.answer_for(link)) for link in self.map.steps()]
+        page = render("upgrade.html", map=self.map, steps=steps, data=self._page_data())
+        return Page(upgrade_page(self.map), f"Upgrading {map_title(self.map)}", [page])
+
+    def files(self) -> Iterator[File]:
+        """Yield a file for each release, with the ratio of each case from it to each other release."""
+        names = list(self.map.rows)
+        place = self.map.sides.index
+        rows: list[list[list[list[Any]]]] = [[[] for _ in self.map.sides] for _ in self.map.sides]
+        for upgrade in self.machine.upgrades:
+            if upgrade.case in self.map.rows and upgrade.old in self.map.rows[upgrade.case]:
+                for each in (upgrade, upgrade.downgrade()):
+                    rows[place(each.old)][place(each.new)].append([names.index(each.case), *_figures(each)])
+        for index, own in enumerate(rows):
+            yield data_script(f"{upgrade_page(self.map)}/{index}.js", own)
+
+    def answer_for(self, step: Link) -> str:
+        """Return why an established step is slower, or why that is not known. A faster one has no answer."""
+        if step.row.verdict != "slower":
+            return ""
+        if (known := self._slowdown_at(step)) and known.slowdown.cause:
+            return known.slowdown.cause
+        found = self.machine.explanation_of(step)
+        if found and found.verdict in ("same", "faster"):
+            return "A second comparison did not confirm it, so it may be noise."
+        if found and found.verdict == "slower":
+            return found.cause or "Its profiles were compared, and no part stood out."
+        if (step.row.ratio or 0) < WORTH_EXPLAINING:
+            return f"A step of under {WORTH_EXPLAINING - 1:.0%} is too small to be looked into."
+        state = (
+            "A second comparison, made to find its cause, did not settle"
+            if found
+            else "It has not been looked into"
+        )
+        return f"{state}. This looks for the cause: `{command_for(step, 'explain')}`"
+
+    def _slowdown_at(self, step: Link) -> ShownSlowdown | None:
+        """Return the known slowdown of a step. One with all threads may be listed with one thread instead."""
+        return self._by_release.get((step.new.case, release_of(step.new.side)))
+
+    @cached_property
+    def _by_release(self) -> dict[tuple[str, str], ShownSlowdown]:
+        usable = (each for each in self.slowdowns if self.map.terms or each.slowdown.threads == "1")
+        return {(each.slowdown.name, release_of(each.link.new.side)): each for each in usable}
+
+    def _page_data(self) -> dict[str, Any]:
+        found = self.map
+        versions = cache(partial(versions_in, found))
+        steps = sorted(found.steps(), key=lambda link: found.sides.index(link.new.side))
+        return {
+            "name": upgrade_page(found),
+            "framework": package_title(found.framework),
+            "groups": list(_GROUPS.items()),
+            "sides": found.sides,
+            "releases": list(map(version_of, found.sides)),
+            "versions": list(versions(found.framework).values()),
+            "cases": [[name, cases()[name].title] for name in found.rows],
+            "troubles": [
+                {
+                    found.sides.index(side): [cell.status, cell.reason]
+                    for side, cell in row.items()
+                    if cell.reason
+                }
+                for row in found.rows.values()
+            ],
+            "steps": [self._described(link, versions) for link in steps],
+        }
+
+    def _described(self, step: Link, versions_of: Callable[[str], dict[str, str]]) -> dict[str, Any]:
+        """Return a step for the script. A known slowdown has a remedy for each release from its own on."""
+        release = self.map.sides.index(step.new.side)
+        described: dict[str, Any] = {
+            "case": list(self.map.rows).index(step.new.case),
+            "release": release,
+            "verdict": step.row.verdict,
+            "change": format_change(step.row.ratio or 1),
+            "answer": self.answer_for(step),
+        }
+        if step.row.verdict == "slower" and (known := self._slowdown_at(step)):
+            slowdown = known.slowdown
+            versions = list(versions_of(slowdown.package).values())[release:]
+            is_gone = slowdown.fixed_in in versions[1:] and slowdown.remaining < LEAST_RATIO
+            described |= {
+                "end": release + versions.index(str(slowdown.fixed_in), 1) if is_gone else None,
+                "page": f"{known.page}.html",
+                "remedies": [slowdown.on(version).remedy for version in versions],
+                "state": slowdown.state,
+            }
+        return described
 
 
-def _for_the_script(
-    found: Map, ratios: Sequence[UpgradeRatio], steps: Sequence[ShownSlowdown]
-) -> dict[str, Any]:
-    """Releases and cases go by their places. Figures are text, so that every page writes them alike."""
-    names, place = list(found.rows), found.sides.index
-    by_ends: dict[str, list[list[Any]]] = {}
-    for each in sorted(ratios, key=lambda each: -each.route.ratio):
-        figures = [format_change(each.route.ratio), three_digits(each.route.ratio), interval_of(each.route)]
-        row = [
-            names.index(each.case),
-            "small" if each.verdict == "inconclusive" and each.route.within(_SMALL) else each.verdict,
-            *figures,
-            len(each.route.links),
-            int(each.route.includes_python),
-        ]
-        by_ends.setdefault(f"{place(each.old)} {place(each.new)}", []).append(row)
-    slowdowns = [_described(each, found) for each in sorted(steps, key=lambda s: place(s.link.new.side))]
-    return {
-        "groups": list(_GROUPS.items()),
-        "sides": found.sides,
-        "versions": list(map(version_of, found.sides)),
-        "cases": [[name, cases()[name].title] for name in names],
-        "ratios": by_ends,
-        "slowdowns": slowdowns,
-    }
-
-
-def _described(step: ShownSlowdown, found: Map) -> dict[str, Any]:
-    """Return a slowdown for the script, with the remedy for each release from its own on."""
-    slowdown = step.slowdown
-    first = found.sides.index(step.link.new.side)
-    versions = list(versions_in(found, slowdown.package).values())[first:]
-    is_gone = slowdown.fixed_in and slowdown.remaining < LEAST_RATIO
-    return {
-        "case": list(found.rows).index(slowdown.name),
-        "release": first,
-        "end": first + versions.index(slowdown.fixed_in or "", 1) if is_gone else None,
-        "page": f"{step.page}.html",
-        "cause": slowdown.cause,
-        "remedies": [slowdown.on(version).remedy for version in versions],
-        "state": slowdown.state,
-    }
+def _figures(upgrade: UpgradeRatio) -> list[Any]:
+    """Return the verdict and its figures as text, so that every page writes them alike."""
+    route = upgrade.route
+    verdict = upgrade.verdict
+    if verdict == "inconclusive" and route.within(_SMALL):
+        verdict = "small"
+    texts = [format_change(route.ratio), three_digits(route.ratio), interval_of(route), brief(route.ratio)]
+    return [verdict, *texts, shade_of(verdict, route.ratio), len(route.links), int(route.includes_python)]

@@ -1,8 +1,10 @@
 """A page for each of perfcore's workloads: the fastest modes, their code, and the charts."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 from importlib import import_module
+from itertools import groupby
 from typing import TypeVar
 
 from markupsafe import Markup
@@ -17,13 +19,23 @@ from perfcore.results.modes import ModeTable
 from perfcore.results.series import History
 from perfcore.site.charts import Chart, Point, history_charts, line_charts
 from perfcore.site.gpu_tables import gpu_table
-from perfcore.site.mode_code import ModeCode, code_of
-from perfcore.site.rendering import Page, render, side_title
+from perfcore.site.programs import PastedProgram, newest_release_for, program_for
+from perfcore.site.rendering import File, Page, render, side_title
 from perfcore.site.slowdown_pages import ShownSlowdown, map_section
 from perfcore.support.ordering import name_order
 from perfcore.workloads import cases
+from perfcore.workloads.declaration import Case
 
 _Entry = TypeVar("_Entry")
+
+
+@dataclass(frozen=True)
+class ModeProgram:
+    """A case's program, and the command that runs it on the newest release that can."""
+
+    case: Case
+    program: PastedProgram
+    command: str
 
 
 class WorkloadPages:
@@ -41,6 +53,11 @@ class WorkloadPages:
         if self.summaries:
             yield Page("workloads", "Workloads", [render("workloads.html", workloads=self.summaries)])
 
+    def files(self) -> Iterator[File]:
+        for workload in self.summaries:
+            programs = (each.program for own in _programs_by_mode(workload).values() for each in own)
+            yield from ((f"programs/{each.file}", each.text) for each in programs)
+
     def latest(self, workload: str, **texts: str) -> Iterator[Markup]:
         """The times at the latest commit."""
         if rows := _only(workload, self.grid.rows):
@@ -57,7 +74,7 @@ class WorkloadPages:
             yield render("fastest.html", best=best, clear_winner=clear_winner)
         if own := [each for each in self.slowdowns if each.case.workload == workload]:
             yield render("workload_slowdowns.html", shown=own)
-        yield render("code.html", modes=_code_by_mode(workload), workload=workload)
+        yield render("code.html", modes=_programs_by_mode(workload), workload=workload)
         if tables:
             yield render("modes.html", by_side=by_side)
         if charts := list(self._by_batch_size(workload)):
@@ -72,11 +89,13 @@ class WorkloadPages:
             yield render("history.html", history=self.history, charts=charts, task_changed=task_changed)
 
     def _by_release(self, workload: str) -> Iterator[Markup]:
-        for each in self.machine.maps:
-            if rows := _only(workload, each.rows):
-                yield map_section(replace(each, rows=rows), self.slowdowns)
-                charts = [chart for name in rows for chart in _release_charts(name, each)]
-                yield render("releases.html", map=each, rows=rows, charts=charts, times=self.machine.times)
+        parts = (replace(each, rows=_only(workload, each.rows)) for each in self.machine.maps)
+        for _, own in groupby((each for each in parts if each.rows), lambda each: each.framework):
+            maps = list(own)
+            yield map_section(maps, self.machine.maps, self.slowdowns)
+            for each in maps:
+                charts = [chart for name in each.rows for chart in _release_charts(name, each)]
+                yield render("releases.html", map=each, charts=charts, times=self.machine.times)
 
     def _by_commit(self, name: str) -> Iterator[Chart]:
         earlier = self.history.earlier.get(name, {})
@@ -109,13 +128,18 @@ def _summary_of(workload: str) -> str:
     return (import_module(f"perfcore.workloads.{workload}").__doc__ or "").partition("\n")[0]
 
 
-def _code_by_mode(workload: str) -> dict[str, list[ModeCode]]:
-    """A mode has a piece of code for each operation, unless they share it. A reported case is its file."""
-    found: dict[str, dict[ModeCode, None]] = {}
+@cache
+def _programs_by_mode(workload: str) -> dict[str, list[ModeProgram]]:
+    """Return a program for each operation of each mode, at its first size. A reported case stands alone."""
+    found: dict[str, list[ModeProgram]] = {}
     for case in _only(workload, cases()).values():
-        name = case.operation.name if case.operation.file else case.mode.name
-        found.setdefault(name, {})[code_of(case)] = None
-    return {name: list(pieces) for name, pieces in found.items()}
+        if case.size == case.operation.sizes[0]:
+            release = newest_release_for(case)
+            program = program_for(case, [release] if release else [])
+            command = program.command(release) if release and program.whole else ""
+            name = case.operation.name if case.operation.file else case.mode.name
+            found.setdefault(name, []).append(ModeProgram(case, program, command))
+    return found
 
 
 def _by_side(tables: list[ModeTable]) -> tuple[dict[str, list[ModeTable]], list[str]]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -35,9 +36,10 @@ def home() -> Path:
 
 def read_limited(path: Path, limit: int) -> bytes:
     """A file's bytes. Raises OSError, also past the limit, and for a pipe or device, which may never end."""
-    if path.exists() and not path.is_file():
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
         raise OSError(0, "it is not an ordinary file")
-    if path.stat().st_size > limit:
+    if status.st_size > limit:
         raise OSError(0, f"it is past the limit of {format_bytes(limit)}")
     return path.read_bytes()
 

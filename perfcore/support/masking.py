@@ -16,6 +16,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 MASK = "****"
+_BRACKET = re.compile(r"[(\[]")
 # Each ends a word, so that MAX_TOKENS and NUM_PASSES stay readable. PWD alone is the working folder.
 _SECRET = (
     r"(?:KEY|TOKEN|SECRET|PASS(?:WORD|WD|PHRASE)?|CRED(?:ENTIAL)?S?|AUTH(?:ORIZATION)?"
@@ -113,8 +114,8 @@ def masked_parameter(text: str) -> str:
 
 def masked_case_name(name: str) -> str:
     """Return the name of a case with its parameters masked, which start at its first bracket."""
-    start = min((at for at in map(name.find, "[(") if at >= 0), default=len(name))
-    return name[:start] + masked_parameter(name[start:])
+    bracket = _BRACKET.search(name)
+    return name[: bracket.start()] + masked_parameter(name[bracket.start() :]) if bracket else name
 
 
 def shown_value(variable: str, value: str) -> str:

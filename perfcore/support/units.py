@@ -53,6 +53,8 @@ def first_few(names: Sequence[str], most: int) -> str:
 
 def format_change(ratio: float, more: str = "slower", less: str = "faster") -> str:
     """A ratio in words, such as "17% slower" or "3.2 times faster"."""
+    # A ratio is often kept with three digits, and must read the same from those as from all of them.
+    ratio = float(f"{ratio:.3g}")
     factor, word = (ratio, more) if ratio > 1 else (1 / ratio, less)
     return f"{factor - 1:.0%} {word}" if factor < 1.5 else f"{float(f'{factor:.2g}'):,g} times {word}"
 

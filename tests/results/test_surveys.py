@@ -57,7 +57,7 @@ def test_a_level_comes_from_the_anchor_and_leaves_out_the_change_of_python():
         links_of(
             [
                 batch("2.8", "2.9", ratio(SESSION, 2)),
-                batch("2.9", "2.10", ratio(SESSION, 1.03, verdict="same")),
+                batch("2.9", "2.10", ratio(SESSION, 1.03, 1.04, verdict="same")),
                 batch("2.8", "2.10", ratio(SESSION, 2)),
                 batch("2.10", "2.11", ratio(SESSION, 3, old_seconds=0.5), pythons=("3.10", "3.10")),
                 batch("2.8", "2.11", ratio(SESSION, 4), pythons=("3.7", "3.10")),

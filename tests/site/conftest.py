@@ -16,6 +16,7 @@ XLA, PYTHON = "control_flow.fizzbuzz/tf_xla/full", "control_flow.fizzbuzz/python
 TRACED = "lazy_build.build/tf_traced/small"
 MARKUP = "=<img src=x onerror=alert(1)>"
 PHONE = 360
+ADDRESS = "https://example.org/fork/"
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,9 @@ def page(browser):
     page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
     page.on("pageerror", troubles.append)
     page.on("dialog", lambda dialog: troubles.append(dialog.message) or dialog.dismiss())
-    page.on("request", lambda request: request.resource_type != "document" and troubles.append(request.url))
+    local = ("file:", "http://127.0.0.1:")
+    page.on("request", lambda request: request.url.startswith(local) or troubles.append(request.url))
+    page.on("requestfailed", lambda request: "ABORTED" in request.failure or troubles.append(request.url))
     yield page
     page.close()
     assert troubles == []
@@ -43,6 +46,7 @@ def page(browser):
 def site(tmp_path_factory):
     root = tmp_path_factory.mktemp("project")
     conf = {"project": MARKUP, "results_dir": "results/commits", "project_url": "javascript:alert(1)"}
+    conf["site_url"] = ADDRESS
     (root / "asv.conf.json").write_text(f"// a comment, as asv allows\n{json.dumps(conf)}")
     rates = [
         ratio(f"l2hmc.train_step/tf_eager/{size}", 0.1, new_case=f"l2hmc.train_step/tf_tuned/{size}")

@@ -17,7 +17,10 @@ KINDS = [
         "findings",
         "method",
     ),
-    *(f"machines/*/{name}" for name in ("index", "commits", "regressions", "lac", "benchmark-*")),
+    *(
+        f"machines/*/{name}"
+        for name in ("index", "compare", "latest", "commits", "regressions", "lac", "benchmark-*")
+    ),
 ]
 RULES = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], "resultTypes": ["violations"]}
 

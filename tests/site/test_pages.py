@@ -1,34 +1,32 @@
 """The site, in a real browser."""
 
-import ast
 import csv
 import json
 import math
+import random
+import re
 import shutil
 import threading
 import urllib.request
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import urlencode
 from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from perfcore.releases.catalogue import releases_of
 from perfcore.results.archive import Machine
-from perfcore.results.glossary import meaning_of
 from perfcore.results.surveys import Batch, CaseOnSide, Setup, write_batch
-from perfcore.site.charts import Point, thinned
+from perfcore.site.charts import thinned
 from perfcore.site.command import site_from
 from perfcore.site.findings import RatioQuery
-from perfcore.site.mode_code import code_of
-from perfcore.site.rendering import three_digits
+from perfcore.site.rendering import quantity, three_digits
 from perfcore.support.units import format_seconds
-from perfcore.workloads import cases
 from tests.made_up import SESSION, batch, ratio, write_run
-from tests.site.conftest import MARKUP, PHONE, XLA
+from tests.site.conftest import ADDRESS, MARKUP, PHONE, XLA
 
 FIELD = Path(__file__).parents[3] / "shared/field/asv-results"
 
@@ -43,7 +41,7 @@ def follow_every_link(page, start):
         assert page.goto(address).ok
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE, address
-        assert page.locator("img, script").count() == ("/upgrade-" in address or has_charts(page))
+        assert page.locator("img:not([src='badge.svg']), script:not([src])").count() == 0
         for link, download in page.evaluate(
             "[...document.links].map(a => [a.href, a.matches('[download], [type]')])"
         ):
@@ -53,10 +51,6 @@ def follow_every_link(page, start):
             elif link.startswith(base):
                 waiting.append(link.partition("?")[0].partition("#")[0])
     return {address.removeprefix(f"{base}/") for address in seen}
-
-
-def has_charts(page):
-    return page.locator(".chart").count() > 0
 
 
 def pages_in(folder):
@@ -133,39 +127,7 @@ def test_the_feed_leads_to_each_slowdowns_page(site):
     feed = ElementTree.parse(site / "slowdowns.xml")
     assert feed.findtext("{*}title") == f"{MARKUP}: known slowdowns"
     links = [each.get("href") for each in feed.findall("{*}entry/{*}link")]
-    assert links == [path.name for path in site.glob("step-*")] != []
-
-
-def test_an_upgrade_is_answered_from_its_address_with_the_figures_of_the_data(page, site):
-    page.goto((site / "index.html").as_uri())
-    page.get_by_label("from").select_option("1.15")
-    page.locator("select[name=to]").select_option("2.9")
-    page.get_by_role("button").click()
-    page.wait_for_url("**/upgrade-tensorflow.html?from=1.15&to=2.9")
-    assert page.locator("#answer h3").all_inner_texts() == ["Slower (1)"]
-    assert "22% slower\n\nratio 1.22, interval" in page.locator("#answer li").inner_text()
-    assert "chained from 2 comparisons" in page.locator("#answer li").inner_text()
-    with (site / "data/upgrades.csv").open(newline="") as stream:
-        rows = {(row["case"], row["old"], row["new"]): row["ratio"] for row in csv.DictReader(stream)}
-    assert float(rows[SESSION, "tensorflow-1.15", "tensorflow-2.9"]) == pytest.approx(1.17 * 1.04)
-
-    address = (site / "upgrade-tensorflow.html").as_uri()
-    page.goto(f"{address}?from=2.9&to=2.3")
-    text = page.locator(f'[id="{XLA}"]').inner_text()
-    assert all(each in text for each in ("15 times slower", "measured directly", "FAST=1", "Fixed in 2.10"))
-    page.goto(f"{address}?from=2.3&to=2.10")
-    assert "FAST=1" not in page.locator("#answer").inner_text()
-    page.goto(f"{address}?from=2.3&to=2.9")
-    assert page.locator("#answer h3").all_inner_texts() == ["Slower (1)", "Not settled, but within 20% (1)"]
-    page.goto(f"{address}?{urlencode({'from': MARKUP, 'to': '2.3'})}")
-    assert page.locator("#answer").inner_text() == f"There is no release {MARKUP} here. Choose two above."
-
-
-def test_without_scripts_an_upgrades_page_lists_the_steps(browser, site):
-    with browser.new_context(java_script_enabled=False) as context:
-        page = context.new_page()
-        page.goto((site / "upgrade-tensorflow.html").as_uri())
-        assert "A small agent's action (tf_session): 17% slower than in 1.15" in page.inner_text("main")
+    assert links == [ADDRESS + path.name for path in site.glob("step-*")] != []
 
 
 @given(st.floats(1e-9, 1e9))
@@ -186,7 +148,9 @@ def test_a_finding_gives_the_ratio_that_its_command_repeats_even_if_a_chain_is_n
 def test_findings_come_from_the_results_or_say_that_they_were_not_measured(page, site):
     page.goto((site / "findings.html").as_uri())
     claim = page.locator("li", has_text="tf.function over Python")
-    assert claim.locator("h3").inner_text().startswith("A scalar loop is over ten times slower")
+    assert claim.locator("h3").inner_text() == (
+        "A scalar loop is 300 times slower in tf.function than in Python, on TensorFlow 2.1"
+    )
     assert "jit_compile=True" in claim.inner_text()
     assert [text.split("\n")[0] for text in claim.locator("dd").all_inner_texts()] == [
         "227 ×",
@@ -197,11 +161,80 @@ def test_findings_come_from_the_results_or_say_that_they_were_not_measured(page,
         "perfcore compare 'tensorflow-2.1 mode=python' 'tensorflow-2.1 mode=tf_function' "
         "-b 'control_flow.fizzbuzz/tf_function/small$'"
     )
-    assert (
-        page.locator("li h3", has_text="init_scope").inner_text().startswith("tf.init_scope is not the cause")
+    assert "is about as fast with tf.init_scope as without" in page.inner_text("li h3:has-text('init_scope')")
+    unmeasured = page.locator("li", has_text="Eager PyTorch over Python")
+    assert unmeasured.locator("h3").inner_text().endswith("not settled")
+    assert "Why:" not in unmeasured.inner_text()
+
+
+@pytest.mark.parametrize(
+    ("width", "title"),
+    [
+        (1.1, "The eager agent's training is 2.6 times slower on TensorFlow {} than on 2.2"),
+        (3.2, "The eager agent's training is about as fast on TensorFlow 2.3 as on 2.2"),
+    ],
+)
+def test_a_finding_is_titled_by_todays_ratio_unless_its_interval_is_vast(page, tmp_path, width, title):
+    case = "lac.cycle/tf_eager/small"
+    latest = releases_of("tensorflow")[-1].name.partition("-")[2]
+    for each in [
+        batch("2.2", "2.3", ratio(case, 1.01, verdict="same")),
+        batch("2.3", "2.10", ratio(case, 2.5)),
+        batch("2.10", latest, ratio(case, 1.01, verdict="same")),
+        batch("2.2", latest, ratio(case, 2.6, width)),
+    ]:
+        write_batch(tmp_path / "results/releases/mine", each)
+    site_from(tmp_path / "results", tmp_path / "www")
+    page.goto((tmp_path / "www/findings.html").as_uri())
+    finding = page.locator("li", has_text="The eager agent")
+    assert finding.locator("h3").inner_text() == title.format(latest)
+    assert "Since when: it got 2.5 times slower in 2.10." in finding.inner_text()
+    assert finding.locator("a[href^=step-]").count() == 1
+
+
+def test_the_mode_that_needs_no_rewriting_says_when_its_compiling_is_repaid(page, tmp_path):
+    eager = "lac.update/tf_eager/small"
+    modes = [
+        ratio(eager, each, new_case=eager.replace("eager", mode))
+        for mode, each in [("xla", 0.5), ("tuned", 0.1)]
+    ]
+    write_batch(tmp_path / "results/releases/mine", batch("2.9", "2.9", *modes))
+    site_from(tmp_path / "results", tmp_path / "www")
+    page.goto((tmp_path / "www/lac.html").as_uri())
+    text = page.inner_text("p:has-text('Without rewriting')").replace("\xa0", " ")
+    # It takes 0.1 s more at first, and wins 0.5 ms back in each call.
+    assert re.fullmatch(
+        r"Without rewriting, use tf_xla, at 500 µs. Its first call takes 200 ms, .* call 20[12].", text
     )
-    unmeasured = page.locator("li", has_text="Eager PyTorch over Python").inner_text()
-    assert (unmeasured.startswith("Not settled"), "Why:" in unmeasured) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"), [("25273536512", "23.5 GiB"), ("3793548", "3.62 GiB"), ("8GB", "8GB")]
+)
+def test_a_machines_memory_has_a_unit(tmp_path, stored, shown):
+    write_run(tmp_path / "results/desk", "aaaa", "plain", {}, params={"machine": "desk", "ram": stored})
+    site_from(tmp_path / "results", tmp_path / "www")
+    assert f"<td>{shown}</td>" in (tmp_path / "www/method.html").read_text()
+
+
+def test_a_script_writes_a_value_as_the_pages_do(page, site):
+    page.goto((site / "method.html").as_uri())
+    chance = random.Random(0)
+    values = [
+        (10 ** chance.uniform(-5, 8), unit) for unit in ("seconds", "bytes", "×", "calls") for _ in range(50)
+    ]
+    values = [(value, unit) for value, unit in values if unit != "seconds" or value < 10**5]
+    written = page.evaluate("values => values.map(each => quantity(...each))", values)
+    assert written == [quantity(*each) for each in values]
+
+
+def test_changing_the_machine_keeps_the_page(page, site):
+    page.goto((site / "lac.html").as_uri() + "?search=act")
+    page.get_by_label("Machines").get_by_role("link", name=MARKUP).click()
+    page.wait_for_url("**/machines/*/lac.html?search=act")
+    page.get_by_role("link", name="History", exact=True).click()
+    page.get_by_label("Machines").get_by_role("link", name="reference").click()
+    page.wait_for_url("**/fork/index.html")
 
 
 def test_a_workloads_page_starts_with_the_fastest_mode_and_has_its_code_and_rates(page, site):
@@ -216,12 +249,12 @@ def test_a_workloads_page_starts_with_the_fastest_mode_and_has_its_code_and_rate
     assert [each for each in expected if each not in answer.inner_text().replace("\xa0", " ")] == []
     assert "Without rewriting, use tf_eager, at 1\N{NO-BREAK SPACE}ms." in answer.inner_text()
     answer.get_by_role("link").first.press("Enter")
-    assert page.locator("#tf_tuned + pre").inner_text().startswith("class TfTunedSampler")
+    assert "class TfTunedSampler" in page.locator("details:has(#tf_tuned) .program").inner_text()
     page.locator("summary", has_text="TensorFlow 2.9").click()
     cells = page.locator('[data-task="l2hmc.train_step/200"] tbody tr').first.locator("td").all_inner_texts()
     # 200 chains in 0.1 ms; and 0.1 s more at first, won back at 0.9 ms a call.
     assert cells[-3:] == ["2,000,000", "200\xa0ms", "113"]
-    assert page.locator("h2:text('Examples per second') ~ .charts svg").count() == 1
+    page.wait_for_selector("h2:text('Examples per second') ~ .charts svg")
 
 
 def models_against_the_floor(framework, mode, multiple, width):
@@ -259,14 +292,6 @@ def test_a_comparison_with_a_gpu_is_on_its_machines_front_page(page, tmp_path):
     assert cells[3].startswith("20 times faster")
 
 
-def test_every_mode_is_described_and_its_code_starts_with_its_builder():
-    for case in (each for each in cases().values() if not each.operation.file):
-        assert meaning_of(case.workload, case.mode.name)
-        first = ast.parse(code_of(case).text).body[0]
-        defined = first.targets[0].id if isinstance(first, ast.Assign) else first.name
-        assert defined == case.mode.builder.partition(".")[2]
-
-
 def test_a_case_has_one_time_on_every_page_and_in_the_data(page, site):
     with (site / "data/times.csv").open(newline="") as stream:
         (row,) = [
@@ -287,12 +312,20 @@ def test_a_case_has_one_time_on_every_page_and_in_the_data(page, site):
 def test_a_chart_shows_its_values_to_the_keyboard_and_the_pointer(page, site):
     page.goto((site / "control_flow.html").as_uri())
     chart, readout = page.locator(".chart"), page.locator("output")
+    page.wait_for_selector(".chart svg")
     chart.focus()
     assert readout.inner_text().startswith("2.10: 0.938 ×")
     chart.press("ArrowLeft")
     assert readout.inner_text() == "2.9: 15.0 × (14.9 × to 15.2 ×), over 2.3"
     chart.locator(".mark-symbol path").first.hover(force=True)
     assert readout.inner_text() == "2.3: 1.00 ×, over 2.3"
+
+
+def test_a_chart_takes_the_width_of_the_page(page, site):
+    page.goto(next(site.glob("machines/*/benchmark-*")).as_uri())
+    for width in (PHONE, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.wait_for_function(f"document.querySelector('.chart svg')?.clientWidth === {width - 32}")
 
 
 def test_the_data_is_strict_json_and_no_cell_is_a_formula(site):
@@ -320,6 +353,11 @@ def test_other_projects_results_are_shown(page, tmp_path, name, statuses, left_o
     stale = {(row["commit"], row["environment"], row["benchmark"], row["standing"]) for row in rows}
     assert {kind: sum(row[3] == kind for row in stale) for kind in left_out} == left_out
     assert follow_every_link(page, (tmp_path / "index.html").as_uri()) == pages_in(tmp_path)
+    if name.startswith("conda"):
+        page.goto((tmp_path / "index.html").as_uri())
+        (card,) = page.locator("#slower-now > li").all_inner_texts()
+        assert "time_solve_r_essentials_r_base_conda_forge" in card
+        assert "Possibly 8.7 times slower" in card
     if name.startswith("physipy"):
         page.goto(next(tmp_path.glob("*time_quantityadd*")).as_uri())
         cells = page.locator("tr", has_text="9e463baf").locator("td").all_inner_texts()
@@ -335,7 +373,7 @@ def test_a_long_page_is_split(tmp_path):
     for environment in "abcd":
         write_run(tmp_path / "results/desk", "aaaa", environment, failures)
     site_from(tmp_path / "results", tmp_path / "html")
-    assert (tmp_path / "html/index.2.html").exists()
+    assert (tmp_path / "html/latest.2.html").exists()
     assert max(path.stat().st_size for path in tmp_path.glob("html/*.html")) < 1_000_000
 
 
@@ -383,7 +421,7 @@ def test_a_renamed_clone_publishes_only_its_own_under_its_own_title(clone):
 @given(st.integers(1, 3000), st.randoms(use_true_random=False), st.integers(0, 3000))
 def test_a_thinned_line_keeps_its_ends_and_any_spike(length, chance, spike):
     phase = chance.random()
-    points = [Point(place, 9 if place == spike else math.sin(place + phase)) for place in range(length)]
-    kept = thinned(points)
+    numbers = {place: 9 if place == spike else math.sin(place + phase) for place in range(length)}
+    kept = thinned(numbers)
     assert len(kept) <= 240
-    assert {points[0], points[-1], max(points, key=lambda point: point.value)} <= set(kept) <= set(points)
+    assert {0, length - 1, max(numbers, key=numbers.get)} <= set(kept) <= set(numbers)

@@ -1,66 +1,93 @@
-"""What a build keeps for the next one, and that no short cut changes the site."""
+"""Building into a folder that has an earlier site or the user's files, and beside asv's own application."""
 
 import json
-import os
 import shutil
+from pathlib import Path
 
+import asv
 import pytest
-import vl_convert
 
-from perfcore.site.drawing import drawn, drop_unused_charts
+from perfcore.asv_plugin.application import mend_navigation
+from perfcore.results.archive import read_archive
+from perfcore.site.building import build_site
+from perfcore.site.project import Project
 from tests.conftest import ROOT, contents
-
-POINT = json.dumps({"data": {"values": [{"x": 1}]}, "mark": "point"})
-BAR = POINT.replace("point", "bar")
+from tests.made_up import write_run
 
 
 @pytest.fixture
-def kept(tmp_path, monkeypatch):
-    monkeypatch.setenv("PERFCORE_HOME", str(tmp_path))
-    return tmp_path / "charts"
+def results(tmp_path):
+    write_run(tmp_path / "results/desk", "aaaa", "plain", {"time_sort": [[1.0], [], "1"]})
+    return tmp_path / "results"
 
 
-@pytest.fixture
-def drawings(monkeypatch):
-    """The specifications that have reached the renderer."""
-    asked, real = [], vl_convert.vegalite_to_svg
-    monkeypatch.setattr(vl_convert, "vegalite_to_svg", lambda each: asked.append(each) or real(each))
-    return asked
+@pytest.mark.parametrize(
+    "name", ["index.html", "method.html", "commits.html", "data/history.csv", "badge.svg"]
+)
+def test_no_file_of_the_users_is_overwritten(perfcore, results, tmp_path, name):
+    own = tmp_path / "docs" / name
+    own.parent.mkdir(parents=True)
+    own.write_text("my own")
+    done = perfcore("site", "-o", "docs")
+    assert done.status == 2
+    assert name in done.err
+    assert [path for path in (tmp_path / "docs").rglob("*") if path.is_file()] == [own]
+    assert own.read_text() == "my own"
 
 
-def test_a_chart_is_drawn_again_only_for_another_specification_or_renderer(kept, drawings, monkeypatch):
-    assert drawn(POINT) == drawn(POINT) != drawn(BAR)
-    assert len(drawings) == 2
-    monkeypatch.setattr(vl_convert, "__version__", "99")
-    drawn(POINT)
-    assert len(drawings) == 3
+def test_a_later_build_refuses_a_new_name_that_the_user_has_taken_since(perfcore, results, tmp_path):
+    assert perfcore("site").status == 0
+    write_run(results / "other", "aaaa", "plain", {"time_sort": [[1.0], [], "1"]}, machine="other")
+    own = tmp_path / "html/machines/other/index.html"
+    own.parent.mkdir(parents=True)
+    own.write_text("my own")
+    assert perfcore("site").status == 2
+    assert own.read_text() == "my own"
 
 
-def test_a_kept_chart_of_format_1_opens_and_a_damaged_one_is_drawn_again(kept):
-    svg = drawn(POINT)
-    (path,) = kept.iterdir()
-    path.write_text('{"format": 1, "svg": "<svg/>"}')
-    assert drawn(POINT) == "<svg/>"
-    for damaged in ('{"format": 1, "sv', "[]", '{"format": 1, "svg": 3}', '{"format": 2, "svg": ""}'):
-        path.write_text(damaged)
-        assert drawn(POINT) == svg
+def test_run_refuses_the_folder_before_it_measures(clone):
+    shutil.rmtree(clone.folder / "html", ignore_errors=True)
+    (clone.folder / "html").mkdir()
+    (clone.folder / "html/method.html").write_text("my own")
+    done = clone.perfcore("run", "-r", "baseline", "-b", "fizzbuzz/python/small", "--machine", "desk")
+    assert done.status == 2
+    assert "method.html" in done.err
+    assert not (clone.folder / "results/commits/desk").exists()
 
 
-def test_charts_are_drawn_where_none_can_be_kept(kept):
-    kept.write_text("a file in the folder's place")
-    assert drawn(POINT).startswith("<svg")
-    drop_unused_charts()
+def test_publishing_takes_the_place_of_stock_asvs_front_page(results, tmp_path):
+    (tmp_path / "html").mkdir()
+    for name in ("index.html", "asv.js", "index.json"):
+        (tmp_path / "html" / name).write_text("asv's")
+    build_site(read_archive(results), Project("ours"), tmp_path / "html")
+    assert "time_sort" in (tmp_path / "html/index.html").read_text()
 
 
-def test_the_chart_that_was_unused_for_longest_is_dropped_first(kept):
-    drawn(POINT)
-    (used,) = kept.iterdir()
-    drawn(BAR)
-    for path in kept.iterdir():
-        os.utime(path, (0, 1 if path == used else 2))
-    drawn(POINT)
-    drop_unused_charts(used.stat().st_size)
-    assert list(kept.iterdir()) == [used]
+def test_the_site_is_built_where_nothing_can_be_cached(perfcore, results, tmp_path, monkeypatch):
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home/charts").write_text("a file in the folder's place")
+    monkeypatch.setenv("PERFCORE_HOME", str(tmp_path / "home"))
+    assert perfcore("site").status == 0
+    assert "vegaEmbed" in (tmp_path / "html/scripts/vega.js").read_text()
+
+
+def test_asvs_pages_lead_home_and_do_not_trap_back(browser, tmp_path):
+    shutil.copytree(Path(asv.__file__).with_name("www"), tmp_path / "history")
+    (tmp_path / "index.html").write_text('<a href="history/index.html">graphs</a>')
+    mend_navigation(tmp_path / "history")
+    assert not any("location.hash =" in path.read_text() for path in tmp_path.glob("history/*.js"))
+    assert '<li><a href="../index.html">' in (tmp_path / "history/index.html").read_text()
+
+    with browser.new_context() as context:
+        # Without its libraries, asv redirects to a page that says so.
+        context.route("https://**", lambda route: route.abort())
+        page = context.new_page()
+        page.goto((tmp_path / "index.html").as_uri())
+        page.get_by_role("link").click()
+        page.wait_for_url("**/error.html")
+        assert page.get_by_role("link", name="Back to the overview").count() == 1
+        page.go_back()
+        assert page.url == (tmp_path / "index.html").as_uri()
 
 
 def test_the_first_build_equals_the_second_and_its_graphs_are_those_of_stock_asv(clone):

@@ -71,10 +71,11 @@ def test_every_time_and_interval_on_a_page_is_in_the_data(reference):
 
 def test_every_printed_comparison_has_a_case_that_both_sides_run(reference):
     text = html.unescape("".join(path.read_text() for path in reference.glob("*.html")))
-    printed = set(re.findall(r"perfcore (?:compare|explain) ([^<\n`]* -b [^<\n`]*)", text))
+    printed = set(re.findall(r"<code>perfcore (?:compare|explain) ('?[a-z]+-[^<]* -b [^<]*)", text))
     assert len(printed) > 50
-    for arguments in (each for each in printed if "${" not in each):
-        *names, _, pattern = shlex.split(arguments)
-        old, new = (resolve([side_named(name)])[0] for name in names)
+    for arguments in printed:
+        words = shlex.split(arguments)
+        pattern = words[-1]
+        old, new = (resolve([side_named(name)])[0] for name in words[:2])
         pairs = old.spec.subject.pair(new.spec.subject, *SideBatch().cases(old, new), [pattern])
         assert [[case.skipped for case in pair] for pair in pairs.values()] == [[None, None]], arguments

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from perfcore.analyses.history.causes import blame_new_slowdowns
 from perfcore.analyses.history.cluster import ClusterRun, measure_on_cluster
 from perfcore.analyses.history.measuring import Measuring
 from perfcore.analyses.history.report import HistoryReport, progress_line
@@ -19,6 +20,7 @@ from perfcore.analyses.survey.records import StoredSurvey
 from perfcore.axes.axis import release_axis
 from perfcore.environments.commit_graph import CommitGraph
 from perfcore.results.history_files import Entry, HistoryFiles
+from perfcore.site.folder import front_page_of, require_own_folder
 from perfcore.stats.stopping import Goal, Precision
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say, warn
@@ -34,7 +36,11 @@ USUAL_POLICY = SamplingPolicy(
 
 @dataclass(frozen=True)
 class RunOptions:
-    """How a history is measured. Without `steps`, none is looked for. A value that `is_kept` stays."""
+    """How a history is measured. Without `steps`, none is looked for. A value that `is_kept` stays.
+
+    With `from_parent`, the first commit's parent is measured too if no earlier commit has been, since a step
+    at the first commit shows only against it. With `blames`, the causes of new slowdowns are looked for.
+    """
 
     machine: str
     policy: SamplingPolicy = USUAL_POLICY
@@ -43,12 +49,15 @@ class RunOptions:
     steps: bool = True
     cluster: ClusterRun | None = None
     is_kept: Callable[[Entry], bool] = lambda entry: False
+    from_parent: bool = False
+    blames: bool = False
 
 
 def run_history(
     project: Benchmarked, commits: Sequence[str], options: RunOptions, patterns: Sequence[str]
 ) -> Iterator[HistoryReport]:
     """Yields the one report, which grows: by each series, the ratios between releases, and the site."""
+    require_own_folder(project.site)
     report = HistoryReport(CommitGraph(project.repository, commits), commits)
     yield report
     if options.cluster:
@@ -131,6 +140,9 @@ def _measure_series(run: Measuring, commits: list[str], first: str, options: Run
     wanted = _needing_files(run.history, commits)
     if not len(run.history.files):
         wanted.insert(0, first)
+    parent = next(run.history.graph.ancestors(first), None)
+    if options.from_parent and parent and first in wanted and not any(run.history.earlier(first)):
+        wanted.insert(0, parent)
     for finished in run.measure(dict.fromkeys(wanted, run.series.cases)):
         # While their builds are at hand. Under --redo, the values that follow are not yet on their scale.
         if options.steps and is_whole and not run.redo:
@@ -139,6 +151,8 @@ def _measure_series(run: Measuring, commits: list[str], first: str, options: Run
         run.history.align(run.series.slots)
     if is_whole and options.steps:
         search.run(commits)
+    if is_whole and options.blames:
+        blame_new_slowdowns(run, commits)
     say(progress_line(run, commits))
 
 
@@ -171,8 +185,6 @@ def _compare_releases(report: HistoryReport, options: RunOptions, patterns: Sequ
 
 
 def _publish(project: Benchmarked, report: HistoryReport, machine: str) -> None:
-    from perfcore.site.building import front_page_of
-
     say("Building the site")
     try:
         report.problems += project.publish()

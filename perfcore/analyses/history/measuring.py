@@ -135,7 +135,7 @@ class Measuring:
         return Outcome(pair.new, pair.case, self._inputs(pair.case), result, anchor)
 
     def _store(self, outcomes: Sequence[Outcome]) -> None:
-        record(self.history, outcomes, self.sides.installed)
+        record(self.history, outcomes, self.sides.installed, self.series.words)
         for each in outcomes:
             self.outcomes[each.commit, each.case] = each
             self._outdated[each.case].discard(each.commit)

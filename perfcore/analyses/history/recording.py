@@ -38,8 +38,10 @@ class Outcome:
         return str(self.result.verdict) if self.result.verdict in ("skipped", "failed") else "measured"
 
 
-def record(history: StoredHistory, outcomes: Sequence[Outcome], installed: Mapping[str, Notes]) -> None:
-    """Stores them, each against the value that its anchor has at this moment, whoever wrote that."""
+def record(
+    history: StoredHistory, outcomes: Sequence[Outcome], installed: Mapping[str, Notes], words: Sequence[str]
+) -> None:
+    """Store each outcome against the value that its anchor has at this moment, whoever wrote that."""
     by_commit = defaultdict(list)
     for each in outcomes:
         by_commit[each.commit].append(each)
@@ -50,7 +52,9 @@ def record(history: StoredHistory, outcomes: Sequence[Outcome], installed: Mappi
             sources = (history.files.notes(each.source) for each in own if each.source)
             notes = installed.get(commit) or next(sources, Notes())
             reasons = {each.case.name: _reason(history, each) for each in own}
-            history.files.write(commit, history.graph.date(commit), entries, replace(notes, reasons=reasons))
+            depth = history.graph.depths.get(commit, 0)
+            notes = replace(notes, reasons=reasons, depth=depth, words=list(words))
+            history.files.write(commit, history.graph.date(commit), entries, notes)
 
 
 def _reason(history: StoredHistory, outcome: Outcome) -> str:

@@ -141,6 +141,8 @@ class HistoryReport(Report):
             if len(steps) > _MOST_ROWS:
                 yield Paragraph(f"And {len(steps) - _MOST_ROWS} earlier ones, which --json lists.", "faint")
             yield from map(Paragraph, _few(list(dict.fromkeys(filter(None, map(self._remark, steps))))))
+            causes = [f"At {s.new[:8]}: {s.check.cause}" for s in steps if s.check and s.check.cause]
+            yield from map(Paragraph, _few(list(dict.fromkeys(causes))))
         drifts = [self._drift(span) for span in confirmed if span.is_drift]
         yield from (Paragraph(each, "strong") for each in _few(drifts))
         yield from (Paragraph(each, "warning") for each in _few(list(map(_doubt, doubts))))
@@ -228,6 +230,8 @@ class HistoryReport(Report):
             **found,
             **metric,
             **values,
+            "cause": span.check.cause or None,
+            "patch": span.check.patch or None,
         }
 
 

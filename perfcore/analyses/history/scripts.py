@@ -13,7 +13,6 @@ from pathlib import Path
 
 from perfcore.analyses.history.series import Benchmarked, HistoryCase, Series, SeriesSource, digest_of_files
 from perfcore.analyses.question import Question
-from perfcore.environments.commit_graph import CommitGraph
 from perfcore.environments.git import repository_of
 from perfcore.environments.project_settings import project_around
 from perfcore.environments.projects import ProjectSpec
@@ -25,7 +24,8 @@ from perfcore.samples.contents import digest
 from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
 from perfcore.sides.side import ResolvedSide, SideSpec
-from perfcore.site.project import Project
+from perfcore.site.project import project_of
+from perfcore.subjects.scripts import option_form
 from perfcore.subjects.versions import version_of_case
 from perfcore.support.errors import PerfcoreError, unless_outage
 from perfcore.support.files import locked, read_json, write_whole
@@ -42,7 +42,8 @@ class ScriptRepository(Benchmarked):
     def __init__(self, folder: Path, question: Question) -> None:
         if not (top := repository_of(folder)):
             raise PerfcoreError(f"{folder} is not in a git repository, so it has no commits to measure.")
-        self.repository, self._patterns = top, question.patterns
+        self.repository = top
+        self._question = question
         self._folder = project_around(folder)
         self.results, self.site = (self._folder / SCRIPT_HISTORY / name for name in ("results", "html"))
         common = f"{question.with_terms} {shlex.quote(f'project={self._folder}')}"
@@ -59,13 +60,14 @@ class ScriptRepository(Benchmarked):
     def publish(self) -> list[str]:
         from perfcore.site.building import build_site
 
-        archive = read_archive(self.results, list(CommitGraph(self.repository).order))
-        build_site(archive, Project.of({"project": self._folder.name}, self.repository), self.site)
+        project = project_of(self.results)
+        archive = read_archive(self.results, list(project.subjects))
+        build_site(archive, project, self.site)
         return archive.problems
 
     def _name(self, side: SideSpec, masked: bool = True) -> str:
         """The user's terms as part of a file's name. A digest stands for any that cannot be shown there."""
-        words = " ".join(word for word in self._words[side].split() if word != "current") or "project"
+        words = self._terms(side) or "project"
         words = without_secrets(words) if masked else words
         name = re.sub(r"[^\w.=+-]+", "-", publishable(words)).strip("-")[:60]
         return name if name == words.replace(" ", "-") else f"{name}-{digest(words)[:6]}"
@@ -87,7 +89,19 @@ class ScriptRepository(Benchmarked):
         python = side.environment.python or "{}.{}".format(*sys.version_info)
         header = SeriesHeader(name, python, {"side": name}, former_name=self._name(side, masked=False))
         inputs = digest((digest_of_files(subject.files()), subject.input_digest()))
-        yield Series(header, cases, lambda commit: nullcontext(side_at(commit)), inputs)
+        words = self._command_words(side)
+        yield Series(header, cases, lambda commit: nullcontext(side_at(commit)), inputs, words=words)
+
+    def _command_words(self, side: SideSpec) -> list[str]:
+        """Return the script, its terms and its arguments, as a command in the project's folder has them."""
+        script = str(self._question.script)
+        if not option_form(script):
+            script = os.path.relpath(script, self._folder)
+        asked = Question((), script, self._question.arguments, with_terms=self._terms(side))
+        return [publishable(word) for word in shlex.split(asked.command("blame"))[2:]]
+
+    def _terms(self, side: SideSpec) -> str:
+        return " ".join(word for word in self._words[side].split() if word != "current")
 
     def _listed(
         self, side_at: Callable[[str], ResolvedSide], commits: Sequence[str]
@@ -100,7 +114,7 @@ class ScriptRepository(Benchmarked):
                     side = side_at(commit)
                     failure = batch.cases(side)[0][0].failure
                 if not (errors or failure):
-                    return batch.chosen(side, self._patterns), set(batch.cases_by_name(side))
+                    return batch.chosen(side, self._question.patterns), set(batch.cases_by_name(side))
                 reasons.append(str(errors[0]) if errors else failure and failure.reason)
         raise PerfcoreError(f"The script's cases cannot be listed. At {commits[-1][:8]}: {reasons[0]}")
 

@@ -53,6 +53,7 @@ class Series:
     `inputs` is a digest of all that the values depend on besides the commit. Only a file that `is_source`
     reaches a side. Where a series is a release with the built-in workloads, it has that as a `side`.
     If it has `only_paths`, a commit that changes none of them needs no result file of its own.
+    For a script, `words` are the arguments that name it and its terms in a command.
     """
 
     header: SeriesHeader
@@ -62,6 +63,7 @@ class Series:
     is_source: Callable[[str], bool] = bool
     side: SideSpec | None = None
     only_paths: Sequence[str] = ()
+    words: Sequence[str] = ()
 
     @property
     def slots(self) -> list[Slot]:

@@ -51,7 +51,7 @@ class CommitSides(ExitStack):
         def plan(group: tuple[CommitPair, ...], batch: SideBatch) -> Planned:
             if batch.is_empty:
                 self._drop_all_but(_SIDES_KEPT)
-            planned.update({pair: self._planned(pair, batch) for pair in group})
+            planned.update({pair: self.planned(pair, batch) for pair in group})
             return [each for pair in group if isinstance(each := planned[pair], PlannedComparison)]
 
         budget = policy.budget * max(map(len, groups), default=1)
@@ -67,7 +67,7 @@ class CommitSides(ExitStack):
         for _, own in groupby(pairs, lambda pair: pair.new):
             self._drop_all_but(_SIDES_KEPT)
             with SideBatch(policy.timeout) as batch:
-                planned = {pair: self._planned(pair, batch) for pair in own}
+                planned = {pair: self.planned(pair, batch) for pair in own}
                 runnable = [each for each in planned.values() if isinstance(each, PlannedComparison)]
                 found = dict(unreached_among(runnable, policy))
             yield from (
@@ -76,7 +76,7 @@ class CommitSides(ExitStack):
                 if isinstance(each, PlannedComparison) and each in found
             )
 
-    def _planned(self, pair: CommitPair, batch: SideBatch) -> PlannedComparison | CaseResult:
+    def planned(self, pair: CommitPair, batch: SideBatch) -> PlannedComparison | CaseResult:
         """The comparison, or the result where a commit cannot run the case."""
         targets = []
         for side, commit in zip(SIDES, pair[:2], strict=True):
@@ -84,7 +84,7 @@ class CommitSides(ExitStack):
             if isinstance(target, Problem):
                 return CaseResult.of_problem(pair.case.name, target, side)
             targets.append(target)
-        changes = partial(batch.changes, self._side(pair.old), self._side(pair.new))
+        changes = partial(batch.changes, self.side(pair.old), self.side(pair.new))
         return PlannedComparison(pair.case.name, targets[0], targets[1], changes)
 
     def _target(self, commit: str, case: HistoryCase, batch: SideBatch) -> Target | Problem:
@@ -92,7 +92,7 @@ class CommitSides(ExitStack):
             return case.known.problem
         if commit not in self._unbuilt:
             with unless_outage() as errors:
-                prepared = batch.prepared(self._side(commit))
+                prepared = batch.prepared(self.side(commit))
             # The built-in workloads need no build, so it is the environment that cannot be had.
             if errors and case.known:
                 raise errors[0]
@@ -105,7 +105,7 @@ class CommitSides(ExitStack):
         found = case.known or case.among(batch.cases_by_name(prepared.side))
         return found.problem or prepared.target(found)
 
-    def _side(self, commit: str) -> ResolvedSide:
+    def side(self, commit: str) -> ResolvedSide:
         if commit not in self._kept:
             stack = ExitStack()
             self._kept[commit] = stack, stack.enter_context(self._series.side_at(commit))

@@ -5,15 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 from perfcore.analyses.history.measuring import Measuring
 from perfcore.analyses.history.series import HistoryCase
 from perfcore.analyses.history.sides import CommitPair
 from perfcore.analyses.history.spans import CaseHistory, ValueSpan
 from perfcore.results.cases import CaseResult
-from perfcore.results.history_files import Entry
-from perfcore.results.notes import Notes
 from perfcore.results.pairings import Check
 from perfcore.stats.stopping import Confirmation, Precision, confirms
 from perfcore.stats.verdicts import SAME_WITHIN
@@ -76,7 +73,8 @@ class StepSearch:
         for results in measuring.sides.compared(list(by_pair), policy):
             for pair, result in results.items():
                 check = self._check_from(pair, result)
-                self._store(pair, {"drift" if by_pair[pair].is_drift else "check": check})
+                kind = "drift" if by_pair[pair].is_drift else "check"
+                measuring.history.add_checks(pair.new, pair.case.slot, {kind: check})
                 if check.is_step and check.ratio and not measuring.history.between(pair.old, pair.new):
                     steps[pair] = check.ratio
         for pair, ratio in steps.items():
@@ -111,14 +109,7 @@ class StepSearch:
         measuring.store_pairs(list(wide), policy)
         history.align(case.slots)
         for pair, pairing in wide.items():
-            self._store(pair, {"check": pairing.check, "drift": pairing.drift})
-
-    def _store(self, pair: CommitPair, checks: dict[str, Any]) -> None:
-        """Add checks to the stored value of the pair's new commit."""
-        history, slot = self.measuring.history, pair.case.slot
-        with history.files.changing(pair.new):
-            if pairing := history.pairing(pair.new, slot):
-                history.files.write(pair.new, 0, {slot: Entry.of(replace(pairing, **checks))}, Notes())
+            history.add_checks(pair.new, case.slot, {"check": pairing.check, "drift": pairing.drift})
 
     def _was_tried(self, case: HistoryCase, commit: str) -> bool:
         history, entry = self.measuring.history, self.measuring.history.entry(commit, case.slot)

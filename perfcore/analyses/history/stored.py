@@ -1,9 +1,10 @@
 """A series' stored values as a history: which comes before which, and what each is anchored to."""
 
 import math
-from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
+from typing import Any
 
 from perfcore.environments.commit_graph import CommitGraph
 from perfcore.results.history_files import Entry, HistoryFiles, Slot
@@ -112,6 +113,12 @@ class StoredHistory:
         ):
             near.insert(0, str(pairing.anchor))
         return list(dict.fromkeys(filter(serves, near)))
+
+    def add_checks(self, commit: str, slot: Slot, checks: Mapping[str, Any]) -> None:
+        """Store a `check`, a `drift` or both beside the commit's value."""
+        with self.files.changing(commit):
+            if pairing := self.pairing(commit, slot):
+                self.files.write(commit, 0, {slot: Entry.of(replace(pairing, **checks))}, Notes())
 
     def align(self, slots: Iterable[Slot]) -> None:
         """Puts each value on its anchor's scale, which --redo or another shard may have changed."""

@@ -237,3 +237,15 @@ def test_two_histories_in_one_folder_are_joined(project, tmp_path):
     shutil.copytree(tmp_path / "results", project.results, dirs_exist_ok=True)
     project.run(*commits)
     assert project.multiples(*commits) == [1, 1, 1, 2]
+
+
+def test_a_step_at_the_first_commit_of_a_range_is_found_against_its_parent(project):
+    commits = [project.commit(a=2), project.commit(a=2), project.commit(a=2)]
+    assert steps(project.run(*commits, from_parent=True)) == [("a", commits[0], 2)]
+
+
+def test_the_parent_of_a_range_is_not_measured_where_an_earlier_result_serves(project):
+    project.run(project.first)
+    parent = project.commit(a=1)
+    project.run(project.commit(a=1), from_parent=True)
+    assert parent not in project.stored()

@@ -119,7 +119,9 @@ def test_a_commit_that_changes_no_workload_gets_a_value_and_no_file(clone):
     commits += [clone.commit() for _ in range(3)]
     done = clone.perfcore("run", f"{start}..HEAD", "-r", "baseline", "-b", LOOP, "--json")
 
-    assert {file.name[:8] for file in clone.result_files()} == {commits[at][:8] for at in (0, 3, 5)}
+    assert {file.name[:8] for file in clone.result_files()} == {
+        each[:8] for each in (start, commits[0], commits[3], commits[5])
+    }
     sources = [case["reused"] for case in done.json["cases"]]
     assert sources == [None, commits[0], commits[0], None, commits[3], commits[3]]
     assert [(step["to"], step["commits"]) for step in done.json["steps"]] == [(commits[3], 1)]

@@ -1,0 +1,91 @@
+"""Looking for the cause of each slowdown that a run has confirmed, and storing it for the site."""
+
+from collections import deque
+from collections.abc import Collection
+from dataclasses import replace
+
+from perfcore.analyses.blame import USUAL_POLICY
+from perfcore.analyses.blame.case import CaseBlame
+from perfcore.analyses.blame.comparisons import MixtureComparisons
+from perfcore.analyses.blame.report import Culprit
+from perfcore.analyses.compare import measure_cases
+from perfcore.analyses.history.measuring import Measuring
+from perfcore.analyses.history.sides import CommitPair
+from perfcore.results.metrics import TIME
+from perfcore.results.pairings import Check
+from perfcore.sides.batches import SideBatch
+from perfcore.sides.mixtures import Mixtures
+from perfcore.sides.upgrade import OTHER_SOURCE, SideContents, Upgrade
+from perfcore.support.errors import unless_outage
+from perfcore.support.masking import publishable, without_secrets
+from perfcore.support.progress import say, warn
+from perfcore.timing.plans import PlannedComparison
+
+# Each search may take a minute, so a long range has only its newest slowdowns looked into.
+_MOST_COMMITS = 3
+_MOST_PATCH_LINES = 80
+_NOT_FOUND = "No single function was found to be the cause."
+
+
+def blame_new_slowdowns(run: Measuring, commits: Collection[str]) -> None:
+    """Blame the largest slowdown of each of the newest commits that have one, unless that was done before."""
+    due = [found for commit in run.history.graph.in_order(commits) if (found := _largest_at(commit, run))]
+    for pair, check in due[::-1][:_MOST_COMMITS]:
+        if check.cause:
+            continue
+        say(f"Looking for the cause of the slowdown of {pair.case.name} at {pair.new[:8]}")
+        with unless_outage() as errors:
+            cause, patch = _conclusion(_culprits(pair, run), pair)
+            check = replace(check, cause=publishable(cause), patch=without_secrets(patch))
+            run.history.add_checks(pair.new, pair.case.slot, {"check": check})
+        for error in errors:
+            warn(f"the cause of the slowdown at {pair.new[:8]} could not be looked for: {error}")
+
+
+def _largest_at(commit: str, run: Measuring) -> tuple[CommitPair, Check] | None:
+    slowdowns = []
+    # Functions cannot be undone in the built-in workloads, whose cases are `known`.
+    for case in (each for each in run.series.cases if each.metric is TIME and not each.known):
+        pairing = run.history.pairing(commit, case.slot)
+        if pairing and pairing.check and pairing.check.verdict == "slower":
+            slowdowns.append((CommitPair(pairing.check.since, commit, case), pairing.check))
+    return max(slowdowns, key=lambda each: each[1].ratio or 0, default=None)
+
+
+def _culprits(pair: CommitPair, run: Measuring) -> list[Culprit]:
+    policy = replace(run.policy, goal=USUAL_POLICY.goal, skips_unreached=False)
+    with SideBatch(policy.timeout, policy.plain) as batch:
+        planned = run.sides.planned(pair, batch)
+        if not isinstance(planned, PlannedComparison):
+            return []
+        (result,) = deque(measure_cases([planned], policy, batch), maxlen=1).pop()
+        old, new = run.sides.side(pair.old), run.sides.side(pair.new)
+        # asv tells each build its own folders in variables, which would otherwise be a suspect.
+        old = replace(old, spec=replace(old.spec, settings=new.spec.settings))
+        upgrade = Upgrade(SideContents.of(batch.prepared(old)), SideContents.of(batch.prepared(new)))
+        mixtures = batch.enter_context(Mixtures(upgrade))
+        compared = MixtureComparisons(mixtures, planned, result, policy)
+        stages = list(CaseBlame(compared, planned, result, {}, policy).stages(versions=False, undo=True))
+        return stages[-1].culprits if stages else []
+
+
+def _conclusion(culprits: list[Culprit], pair: CommitPair) -> tuple[str, str]:
+    """Return the cause in words, and the start of the patch that undoes it, if there is one."""
+    sentences = [each.sentence() for each in culprits if not _is_the_project(each, pair)]
+    proofs = [each.proof for each in culprits if each.proof]
+    for proof in proofs:
+        if proof.functions:
+            sentences.append(proof.sentence())
+        elif proof.likely:
+            sentences.append(
+                f"A profile points to the change to `{proof.likely[0].function}`, but that is not proved."
+            )
+    lines = "".join(each.patch for each in proofs).splitlines(keepends=True)
+    if len(lines) > _MOST_PATCH_LINES:
+        lines[_MOST_PATCH_LINES:] = ["... `perfcore blame --report FILE` writes the whole patch.\n"]
+    return " ".join(sentences) or _NOT_FOUND, "".join(lines)
+
+
+def _is_the_project(culprit: Culprit, pair: CommitPair) -> bool:
+    """Whether it is the project's own code, by its commit or as asv installed it, and not a dependency."""
+    return culprit.suspect.new == pair.new[:8] or str(culprit.suspect.new).endswith(OTHER_SOURCE)

@@ -1,0 +1,145 @@
+"""A project at its newest commit: what is slower, what was mended, what fails and what is faster."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from perfcore.results.history_steps import HistoryStep
+from perfcore.results.series import History, Line
+from perfcore.stats.verdicts import SAME_WITHIN
+
+_Item = TypeVar("_Item")
+
+# An environment counts as retired once a benchmark has run at so many later commits without it.
+_RETIRED_AFTER = 5
+# In logarithms, the part of a large step that may remain once it is undone.
+_MAY_REMAIN = 0.2
+
+
+@dataclass(frozen=True)
+class StepOutcome:
+    """What became of a step. `remaining` is its ratio with all the later steps, up to one that undid it.
+
+    `last` is the place at which its line was last measured.
+    """
+
+    step: HistoryStep
+    remaining: float
+    undone_by: HistoryStep | None
+    last: int
+
+
+@dataclass(frozen=True)
+class FailingLine:
+    """A line that failed at each measured commit from `since` to `last`. It last ran at `worked`, if ever."""
+
+    line: Line
+    worked: int | None
+    since: int
+    last: int
+
+    @property
+    def reason(self) -> str:
+        return self.line.values[self.last].reason
+
+
+@dataclass
+class Status:
+    """Each list has a group for each benchmark and commit, with its parameters and environments as members.
+
+    The most important group comes first, and so does the most important member.
+    """
+
+    slower: list[list[StepOutcome]] = field(default_factory=list)
+    mended: list[list[StepOutcome]] = field(default_factory=list)
+    failing: list[list[FailingLine]] = field(default_factory=list)
+    faster: list[list[StepOutcome]] = field(default_factory=list)
+
+    def slower_names(self, confirmed: bool) -> set[str]:
+        """Return the benchmarks that have a confirmed slowdown, or those that have only a possible one."""
+        steps = [group[0].step for group in self.slower]
+        sure = {step.line.name for step in steps if step.confirmed}
+        return sure if confirmed else {step.line.name for step in steps} - sure
+
+    @property
+    def failing_names(self) -> set[str]:
+        return {group[0].line.name for group in self.failing}
+
+
+def status_of(history: History, steps: Iterable[HistoryStep]) -> Status:
+    by_line = defaultdict(list)
+    for step in sorted(steps, key=lambda step: step.new):
+        if step.new not in history.off_branch:
+            by_line[step.line].append(step)
+    outcomes = []
+    failures = []
+    for line, last in _current_lines(history).items():
+        if line.values[last].status == "failed":
+            failures.append(_failing(line, history))
+        elif line.values[last].status == "ok":
+            own = by_line[line]
+            outcomes += [_outcome(step, own[index + 1 :], last) for index, step in enumerate(own)]
+
+    rising = [each for each in outcomes if each.step.estimate.ratio > 1]
+    mended = [each for each in rising if each.undone_by]
+    mending = {id(each.undone_by) for each in mended}
+    falling = [each for each in outcomes if each.step.estimate.ratio < 1 and id(each.step) not in mending]
+    slower = sorted((each for each in rising if not each.undone_by), key=_importance)
+    faster = sorted((each for each in falling if not each.undone_by), key=_importance)
+    mended.sort(key=lambda each: (-each.step.new, _importance(each)))
+    failures.sort(key=lambda each: (each.worked is None, -each.since))
+    return Status(
+        _grouped(slower, _benchmark_and_commit),
+        _grouped(mended, _benchmark_and_commit),
+        _grouped(failures, lambda each: (each.line.name, each.since, each.reason)),
+        _grouped(faster, _benchmark_and_commit),
+    )
+
+
+def _current_lines(history: History) -> dict[Line, int]:
+    """Return the lines whose environments are still in use, each with the last place at which it ran."""
+    measured: dict[Hashable, set[int]] = defaultdict(set)
+    lasts = {}
+    for line in history.lines:
+        if values := history.on_branch(line):
+            measured[line.name, line.parameters].update(values)
+            lasts[line] = max(values)
+    oldest_allowed = {key: sorted(places)[-_RETIRED_AFTER:][0] for key, places in measured.items()}
+    return {line: last for line, last in lasts.items() if last >= oldest_allowed[line.name, line.parameters]}
+
+
+def _failing(line: Line, history: History) -> FailingLine:
+    values = history.on_branch(line)
+    worked = max((place for place, value in values.items() if value.number is not None), default=None)
+    failed = [place for place, value in values.items() if value.value is None]
+    since = next(place for place in failed if worked is None or place > worked)
+    return FailingLine(line, worked, since, failed[-1])
+
+
+def _outcome(step: HistoryStep, later: Sequence[HistoryStep], last: int) -> StepOutcome:
+    size = math.log(step.estimate.ratio)
+    # Noise alone would undo a small step, so half of one must go. Of a vast one, a small part may stay.
+    may_remain = max(_MAY_REMAIN, min(0.5, math.log(1 + SAME_WITHIN) / abs(size)))
+    remaining = step.estimate.ratio
+    for each in later:
+        remaining *= each.estimate.ratio
+        if math.log(remaining) / size < may_remain:
+            return StepOutcome(step, remaining, each, last)
+    return StepOutcome(step, remaining, None, last)
+
+
+def _importance(outcome: StepOutcome) -> tuple[bool, float]:
+    return not outcome.step.confirmed, -abs(math.log(outcome.step.estimate.ratio))
+
+
+def _benchmark_and_commit(outcome: StepOutcome) -> Hashable:
+    return outcome.step.line.name, outcome.step.new
+
+
+def _grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())

@@ -1,0 +1,61 @@
+"""The site's folder, which may also hold files of the user's. A build touches only those of the last one."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from perfcore.site.names import slug
+from perfcore.support.errors import PerfcoreError
+from perfcore.support.files import read_json, write_whole
+from perfcore.support.units import first_few
+
+# Lists the files of the last build.
+MANIFEST = "perfcore-site.json"
+_IN_EVERY_SITE = ("index.html", "method.html")
+
+
+def front_page_of(folder: Path, machine: str) -> Path:
+    own = folder / "machines" / slug(machine) / "index.html"
+    return own if own.exists() else folder / "index.html"
+
+
+def files_of_last_build(folder: Path) -> set[str]:
+    try:
+        names = read_json(folder / MANIFEST)["files"]
+        top = folder.resolve()
+        return {name for name in names if (folder / name).resolve().is_relative_to(top)}
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()
+
+
+def require_own_folder(
+    folder: Path, names: Iterable[str] = _IN_EVERY_SITE, replaces_asv: bool = True
+) -> None:
+    """Refuse to write files of these names over any that perfcore did not write.
+
+    With `replaces_asv`, the front page of stock asv may go, since asv itself replaces it at every build.
+    """
+    ours = files_of_last_build(folder)
+    if replaces_asv and all((folder / name).exists() for name in ("asv.js", "index.json")):
+        ours.add("index.html")
+    if theirs := [name for name in names if name not in ours and os.path.lexists(folder / name)]:
+        raise PerfcoreError(
+            f"{folder} holds {first_few(theirs, 5)}, which perfcore did not build and would overwrite. "
+            'Move that away, or choose another folder with `perfcore site -o` or "html_dir" in asv.conf.json.'
+        )
+
+
+def move_into_place(folder: Path, draft: Path, names: list[str], kept: list[str]) -> None:
+    """Move the drafted files in, new ones first, and then delete stale ones, so no link is ever broken."""
+    stale = sorted(files_of_last_build(folder) - {*names, *kept})
+    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept, *stale]}))
+    for name in sorted(names, key=lambda name: ((folder / name).exists(), name == "index.html")):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(folder / name)
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            os.removedirs((folder / name).parent)
+    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept]}))

@@ -1,0 +1,290 @@
+"""A workload's modules, divided into the parts that a pasted program may keep or leave out."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from perfcore.support.files import PACKAGE
+
+_Function = ast.FunctionDef | ast.Lambda
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+# A pasted program runs on a CPU, and has the number of its threads as a constant.
+_KNOWN_VALUES = {
+    b'"cuda" if process.device() == "gpu" else "cpu"': '"cpu"',
+    b"process.device()": '"cpu"',
+    b"process.threads()": "THREADS",
+}
+_ONLY_ON_A_GPU = (b'process.device() == "gpu"', b'DEVICE.type == "cuda"')
+# These bases call none of a class's methods by themselves, as a framework's do.
+_PASSIVE_BASES = ("ABC", "NamedTuple", "Exception")
+# It only declares an interface, so leaving it out spares a dependency.
+_INTERFACE = "gym.Env"
+
+
+class Definition(NamedTuple):
+    """A name at the top level of a module."""
+
+    module: str
+    name: str
+
+
+class Edit(NamedTuple):
+    """The text that replaces the bytes from `start` to `end` of a module."""
+
+    start: int
+    end: int
+    text: str
+
+
+class Reference(NamedTuple):
+    """A place that names a definition, and the `local_names` that would hide it there."""
+
+    start: int
+    end: int
+    target: Definition
+    local_names: frozenset[str]
+
+
+@dataclass(eq=False)
+class Part:
+    """Whole lines of a module, with the comments and blank lines above them.
+
+    An inner part is a method, or an assignment to attributes. It is needed only if the program reads an
+    attribute that it `provides`.
+    """
+
+    start: int
+    end: int
+    provides: frozenset[str] = frozenset()
+    reads: set[str] = field(default_factory=set)
+    imports: set[str] = field(default_factory=set)
+    references: list[Reference] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
+    inner: list["Part"] = field(default_factory=list)
+    # Whether its body is empty without its inner parts.
+    is_hollow: bool = False
+
+
+@cache
+def module_named(name: str) -> "Module":
+    return Module(name)
+
+
+class Module:
+    """The parts of one module. `defining` has them by the names that they define.
+
+    A part that is `always_run`, such as the setting of a variable, goes wherever any of the module does.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.source = _path_of(name).read_bytes()
+        self._line_starts = [0, *(each.end() for each in re.finditer(rb"\n", self.source))]
+        tree = ast.parse(self.source)
+        self.docstring = ast.get_docstring(tree) or ""
+        self._imports: dict[str, str] = {}
+        self._imported: dict[str, Definition] = {}
+        self._classes = {each.name: each for each in tree.body if isinstance(each, ast.ClassDef)}
+        statements = []
+        for statement in tree.body[bool(self.docstring) :]:
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                self._note_import(statement)
+            else:
+                statements.append(statement)
+        # TorchScript compiles from annotations. Anywhere else they would only bring in more definitions.
+        self._keeps_annotations = "torch" in self._imports and "annotations" not in self._imports
+        self._defined = {name for each in statements for name in _bound_in(each)}
+        self.defining: dict[str, Part] = {}
+        self.always_run: list[Part] = []
+        for statement in statements:
+            part = self._part(statement, frozenset(), is_top=True)
+            names = set(_bound_in(statement)) - {"_"}
+            self.defining |= dict.fromkeys(names, part)
+            if not names:
+                self.always_run.append(part)
+
+    @property
+    def needed_modules(self) -> list[str]:
+        return [_module_of(each) or each.module for each in self._imported.values()]
+
+    def _note_import(self, statement: ast.Import | ast.ImportFrom) -> None:
+        origin = getattr(statement, "module", None)
+        for each in statement.names:
+            name = (each.asname or each.name).partition(".")[0]
+            if origin and origin.startswith("perfcore."):
+                self._imported[name] = Definition(origin, each.name)
+            else:
+                self._imports[name] = f"{f'from {origin} ' if origin else ''}import {ast.unparse(each)}"
+
+    def _part(self, statement: ast.stmt, local_names: frozenset[str], is_top: bool = False) -> Part:
+        part = Part(*self._lines_of(statement))
+        if is_top and isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            heading = re.compile(rb"(?:def|class) (\w+)").search(self.source, self._span(statement)[0])
+            assert heading
+            part.references.append(
+                Reference(*heading.span(1), Definition(self.name, statement.name), local_names)
+            )
+        if is_top and isinstance(statement, ast.ClassDef) and self._is_passive(statement):
+            self._visit_class(statement, part)
+        else:
+            self._visit(statement, part, local_names)
+        return part
+
+    def _is_passive(self, definition: ast.ClassDef) -> bool:
+        """Whether only the workload's own code calls the class's methods and reads its attributes."""
+        for base in map(ast.unparse, definition.bases):
+            origin = self._imported.get(base, Definition(self.name, base))
+            module = self if origin.module == self.name else module_named(origin.module)
+            if origin.name in module._classes:
+                if not module._is_passive(module._classes[origin.name]):
+                    return False
+            elif base not in (*_PASSIVE_BASES, _INTERFACE):
+                return False
+        return True
+
+    def _visit_class(self, definition: ast.ClassDef, part: Part) -> None:
+        is_interface = list(map(ast.unparse, definition.bases)) == [_INTERFACE]
+        if is_interface:
+            start, end = self._span(definition.bases[0])
+            part.edits.append(Edit(start - 1, end + 1, ""))
+        for each in (*definition.decorator_list, *([] if is_interface else definition.bases)):
+            self._visit(each, part, frozenset())
+        # A task computes the expected answer beside the inputs, and an environment declares its spaces.
+        has_unused_attributes = is_interface or self.name.endswith(".task")
+        for member in definition.body:
+            if isinstance(member, ast.FunctionDef):
+                inner = Part(*self._lines_of(member), frozenset([member.name]))
+                self._visit_function(member, inner, frozenset(), has_unused_attributes)
+                part.inner.append(inner)
+            elif isinstance(member, ast.Assign) and has_unused_attributes:
+                part.inner.append(self._part(member, frozenset()))
+                part.inner[-1].provides = frozenset(_bound_in(member))
+            else:
+                self._visit(member, part, frozenset())
+        part.is_hollow = len(part.inner) == len(definition.body)
+
+    def _visit_function(
+        self, function: _Function, part: Part, outer_names: frozenset[str], splits: bool = False
+    ) -> None:
+        """With `splits`, each statement that only sets attributes becomes an inner part."""
+        body = function.body if isinstance(function.body, list) else [function.body]
+        for each in (*getattr(function, "decorator_list", ()), function.args):
+            self._visit(each, part, outer_names)
+        if returns := getattr(function, "returns", None):
+            self._visit_annotation(returns, b" ->", part, outer_names)
+        arguments = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+        local_names = outer_names | arguments | {name for each in body for name in _bound_in(each)}
+        for each in body:
+            if splits and isinstance(each, ast.Assign) and (attributes := _attributes_set_by(each)):
+                part.inner.append(self._part(each, local_names))
+                part.inner[-1].provides = attributes
+            else:
+                self._visit(each, part, local_names)
+        if splits:
+            part.is_hollow = len(part.inner) == len(body)
+
+    def _visit_annotation(self, node: ast.expr, sign: bytes, part: Part, local_names: frozenset[str]) -> None:
+        start, end = self._span(node)
+        if self._keeps_annotations:
+            self._visit(node, part, local_names)
+        else:
+            part.edits.append(Edit(self.source.rindex(sign, 0, start), end, ""))
+
+    def _visit(self, node: ast.AST, part: Part, local_names: frozenset[str]) -> None:
+        """Record in the part what the node refers to, and how its text changes."""
+        match node:
+            case ast.Call() | ast.IfExp() if self._text(node) in _KNOWN_VALUES:
+                part.edits.append(Edit(*self._span(node), _KNOWN_VALUES[self._text(node)]))
+            case ast.If(orelse=[]) if self._text(node.test).startswith(_ONLY_ON_A_GPU):
+                part.edits.append(Edit(*self._lines_of(node), ""))
+            case ast.FunctionDef() | ast.Lambda():
+                self._visit_function(node, part, local_names)
+            case ast.arg(annotation=ast.expr() as annotation):
+                self._visit_annotation(annotation, b":", part, local_names)
+            case ast.AnnAssign() if not self._keeps_annotations:
+                # The field of a dataclass needs some annotation.
+                is_field = isinstance(node.target, ast.Name) and not local_names
+                start, end = self._span(node.target)[1], self._span(node.annotation)[1]
+                part.edits.append(Edit(start, end, ": object" if is_field or not node.value else ""))
+                for each in filter(None, [node.value]):
+                    self._visit(each, part, local_names)
+            case ast.Attribute(value=ast.Name(id=name)) if name not in local_names and self._submodule(name):
+                target = Definition(self._submodule(name), node.attr)
+                part.references.append(Reference(*self._span(node), target, local_names))
+            case ast.Name(id=name) if name not in local_names:
+                if name in self._imports:
+                    part.imports.add(self._imports[name])
+                elif name in self._imported or name in self._defined - {"_"}:
+                    target = self._imported.get(name, Definition(self.name, name))
+                    part.references.append(Reference(*self._span(node), target, local_names))
+            case _:
+                if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
+                    part.reads.add(node.attr)
+                if isinstance(node, _Comprehension):
+                    local_names |= {name for each in node.generators for name in _bound_in(each.target)}
+                for child in ast.iter_child_nodes(node):
+                    self._visit(child, part, local_names)
+
+    def _submodule(self, name: str) -> str:
+        """Return the workloads' module that this name stands for here, if it does."""
+        return _module_of(self._imported[name]) if name in self._imported else ""
+
+    def _span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+        assert node.end_lineno
+        assert node.end_col_offset
+        start = self._line_starts[node.lineno - 1] + node.col_offset
+        return start, self._line_starts[node.end_lineno - 1] + node.end_col_offset
+
+    def _text(self, node: ast.expr) -> bytes:
+        return self.source[slice(*self._span(node))]
+
+    def _lines_of(self, statement: ast.stmt) -> tuple[int, int]:
+        assert statement.end_lineno
+        first = min(each.lineno for each in (statement, *getattr(statement, "decorator_list", ()))) - 1
+        while first and self._line(first - 1).strip()[:1] in (b"", b"#"):
+            first -= 1
+        return self._line_starts[first], self._line_starts[statement.end_lineno]
+
+    def _line(self, index: int) -> bytes:
+        return self.source[self._line_starts[index] : self._line_starts[index + 1]]
+
+
+def _path_of(module: str) -> Path:
+    path = PACKAGE.parent.joinpath(*module.split("."))
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+
+
+@cache
+def _module_of(imported: Definition) -> str:
+    """Return the full name of what was imported, if it is a module."""
+    name = ".".join(imported)
+    path = _path_of(name)
+    # Where files ignore case, the class `Agent` would otherwise pass for the module `agent`.
+    return name if imported.name.islower() and path.exists() else ""
+
+
+def _bound_in(node: ast.AST) -> Iterator[str]:
+    """Yield the names that a statement binds in its own scope."""
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        yield node.name
+    elif isinstance(node, ast.alias):
+        yield (node.asname or node.name).partition(".")[0]
+    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        yield node.id
+    elif not isinstance(node, ast.Lambda | _Comprehension):
+        for child in ast.iter_child_nodes(node):
+            yield from _bound_in(child)
+
+
+def _attributes_set_by(statement: ast.Assign) -> frozenset[str]:
+    """Return the attributes of `self` that it assigns to, unless it assigns to anything else too."""
+    targets = [each for target in statement.targets for each in getattr(target, "elts", [target])]
+    own = [
+        each.attr for each in targets if isinstance(each, ast.Attribute) and ast.unparse(each.value) == "self"
+    ]
+    return frozenset(own if len(own) == len(targets) else ())

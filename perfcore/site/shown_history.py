@@ -1,0 +1,108 @@
+"""One machine's history with what its pages say of each line: its name, its chart and its commands."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from markupsafe import Markup
+
+from perfcore.results.archive import DeclaredBenchmark
+from perfcore.results.history_steps import HistoryStep, steps_in
+from perfcore.results.pairings import key_of
+from perfcore.results.series import History, Line
+from perfcore.results.status import FailingLine, Status, status_of
+from perfcore.site.charts import Chart, line_charts, points_of
+from perfcore.site.project import Project
+from perfcore.site.rendering import benchmark_page, render
+from perfcore.support.units import format_change
+from perfcore.workloads import cases
+
+
+@dataclass(frozen=True)
+class ShownHistory:
+    """A history, the benchmarks that asv has `declared` for it, and its project."""
+
+    history: History
+    declared: dict[str, DeclaredBenchmark]
+    project: Project
+
+    @cached_property
+    def steps(self) -> list[HistoryStep]:
+        return steps_in(self.history)
+
+    @cached_property
+    def status(self) -> Status:
+        return status_of(self.history, self.steps)
+
+    def render(self, template: str, **values: Any) -> Markup:
+        known = {"history": self.history, "declared": self.declared, "project": self.project}
+        return render(template, shown=self, **known, **values)
+
+    def unit(self, line: Line) -> str:
+        return "seconds" if self._is_built_in(line) else self.declared[line.name].unit
+
+    def parameters(self, line: Line) -> str:
+        return "" if self._is_built_in(line) else self.declared[line.name].label(line.parameters)
+
+    def label(self, line: Line) -> str:
+        """Return its parameters, and its environment if there are several."""
+        environment = self.history.labels[line.environment] if len(self.history.labels) > 1 else ""
+        return "; ".join(filter(None, [self.parameters(line), environment]))
+
+    def address(self, line: Line) -> str:
+        """Return the address of its chart."""
+        if self._is_built_in(line):
+            return f"{cases()[line.name].workload}.html#history"
+        return f"{benchmark_page(line.name)}.html"
+
+    def change(self, line: Line, ratio: float) -> str:
+        if self.unit(line) == "seconds":
+            return format_change(ratio)
+        return format_change(ratio, "higher", "lower")
+
+    def chart(self, step: HistoryStep) -> Chart:
+        lines = {"": points_of(self.history.on_branch(step.line))}
+        return next(line_charts("", lines, self.history.short_hashes, self.unit(step.line), step.new))
+
+    def command_for(self, step: HistoryStep) -> str:
+        """Return the command that compares the step's two ends, and says why they differ."""
+        old, new = (self.history.short_hashes[place] for place in step.span)
+        line = step.line
+        if self._is_built_in(line):
+            return self._command(line, "explain", old, new, "--with", line.environment)
+        # Only asv's configuration knows how to get and build a project that lies elsewhere.
+        if self.project.lies_elsewhere:
+            return self._command(line, "run", f"{old}..{new}")
+        return self._command(line, "blame", old, new)
+
+    def command_for_failure(self, failure: FailingLine) -> str:
+        """Return the command that runs the benchmark again where it failed, and prints its error."""
+        line = failure.line
+        release = ["-r", line.environment] if self._is_built_in(line) else []
+        return self._command(line, "run", self.history.short_hashes[failure.last], *release)
+
+    def _command(self, line: Line, *words: str) -> str:
+        script = self.history.words.get(line.environment, [])
+        end = script.index("--") if "--" in script else len(script)
+        return " ".join(
+            map(_quoted, ["perfcore", *words, *script[:end], "-b", self._pattern(line), *script[end:]])
+        )
+
+    def _pattern(self, line: Line) -> str:
+        literals = () if self._is_built_in(line) else next(iter(line.values.values())).literals
+        # A pattern also selects the case that has it in its name as it stands.
+        if literals:
+            return key_of(line.name, literals)
+        name = re.sub(r" #[0-9a-f]{6}$", "", line.name)
+        # A dot needs no quoting, and also matches a bracket that was stored as another kind.
+        return re.sub(r"[][(){}*+?|^$\\'\"]", ".", name) + "$"
+
+    def _is_built_in(self, line: Line) -> bool:
+        return line.name in self.history.own
+
+
+def _quoted(word: str) -> str:
+    """Quote a word for a shell. Double quotes read better around a parameter that has single ones."""
+    return f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word)
