@@ -84,7 +84,8 @@ def on_a_terminal(command, columns, folder, **variables):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, columns))
     inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "NO_COLOR")}
-    variables, shown = inherited | {"TERM": "xterm", "LC_ALL": "C.UTF-8"} | variables, b""
+    variables = inherited | {"TERM": "xterm", "LC_ALL": "C.UTF-8"} | variables
+    shown = b""
     with subprocess.Popen(command, cwd=folder, stdin=theirs, stdout=theirs, stderr=theirs, env=variables):
         os.close(theirs)
         # Linux reports the end of a terminal's output as an error.

@@ -97,10 +97,15 @@ class SimulatedMachine:
 
     def __post_init__(self):
         self.now, self.chance = 0.0, random.Random(self.seed)
-        self.events, self.workers, self.most_alive = [], [], 0
-        self._ending, self.most_jobs, self.asked = [], 0, set()
+        self.events = []
+        self.workers = []
+        self.most_alive = 0
+        self._ending = []
+        self.most_jobs = 0
+        self.asked = set()
         self.suspensions = Suspensions()
-        self.built, self.most_built = set(), 0
+        self.built = set()
+        self.most_built = 0
         self.quota = min(self.quota, self.cores)
 
     def luck(self, spread, tails=None):
@@ -143,7 +148,8 @@ class SimulatedMachine:
 
     def start(self, work):
         """Does the work at once, and keeps its result back until the time at which it would have ended."""
-        began, result = self.now, work()
+        began = self.now
+        result = work()
         heapq.heappush(self._ending, (self.now, len(self.events), result))
         self.now, self.most_jobs = began, max(self.most_jobs, len(self._ending))
 
@@ -191,7 +197,9 @@ class FakeLauncher:
     edited: dict = field(default_factory=dict)
     runs_users_code: bool = False
 
-    python, package, folders = "python", "perfcore", ()
+    python = "python"
+    package = "perfcore"
+    folders = ()
 
     @property
     def identity(self):
@@ -214,7 +222,8 @@ class FakeProbe:
 
     @contextmanager
     def polling(self, ignored=0):
-        activity, start = Activity(), self.worker.machine.now
+        activity = Activity()
+        start = self.worker.machine.now
         yield activity
         activity.ready = [self.worker.width] * 10
         activity.seconds = self.worker.machine.now - start
@@ -230,9 +239,14 @@ class FakeWorker:
     """Stands in for `Worker`. It has a method for each request, which gives its duration and its reply."""
 
     def __init__(self, launcher):
-        self.machine, self._launcher, self.alive = launcher.machine, launcher, True
-        self._number, self._forks, self._case = len(self.machine.workers), 0, ""
-        self.start_seconds, self._interpreter_luck = self.machine.import_seconds, {}
+        self.machine = launcher.machine
+        self._launcher = launcher
+        self.alive = True
+        self._number = len(self.machine.workers)
+        self._forks = 0
+        self._case = ""
+        self.start_seconds = self.machine.import_seconds
+        self._interpreter_luck = {}
         self._pinned = self.together = False
         self.probe = FakeProbe(self)
         self.machine.workers.append(self)
@@ -286,7 +300,10 @@ class FakeWorker:
         return (self.start_seconds if self._forks == 1 else 0) + 0.01, 0
 
     def _build(self, request):
-        machine, self._case, self._calls, self._pinned = self.machine, request.case.name, 0, False
+        machine = self.machine
+        self._case = request.case.name
+        self._calls = 0
+        self._pinned = False
         self._step = step = self._launcher.steps[self._case]
         self._record("build")
         self._cores = len(request.cores)
@@ -309,7 +326,9 @@ class FakeWorker:
         return self._step.width if self._calls >= self._step.wide_from else 1
 
     def _run(self, calls):
-        step, before, machine = self._step, self._calls, self.machine
+        step = self._step
+        before = self._calls
+        machine = self.machine
         self._calls += calls
         work = calls * step.seconds + step.spike * (self._calls // step.period - before // step.period)
         # Other programs take their share of the cores from a step that would use them all.
@@ -318,8 +337,10 @@ class FakeWorker:
 
     def _turn(self, request):
         self._record("turn" if self._pinned else "warm up", request.calls)
-        lead_in, seconds = self._run(request.lead_in), self._run(request.calls)
-        cpu, slept = seconds / (2 if self.together and self._step.watches_clock else 1), self._step.sleeps
+        lead_in = self._run(request.lead_in)
+        seconds = self._run(request.calls)
+        cpu = seconds / (2 if self.together and self._step.watches_clock else 1)
+        slept = self._step.sleeps
         wall = seconds + slept * request.calls
         turn = protocol.Turn(
             request.calls, wall, cpu, bool(slept) + self._step.hand_overs, seconds - cpu, request.lead_in

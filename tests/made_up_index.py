@@ -54,8 +54,11 @@ class Index:
         path, the statuses to give before the right answer.
         """
         with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, directory=self.folder)) as server:
-            server.cuts_short, server.login = None, login
-            server.missing, server.as_json, server.errors = missing, as_json, {}
+            server.cuts_short = None
+            server.login = login
+            server.missing = missing
+            server.as_json = as_json
+            server.errors = {}
             if certificate:
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
                 context.load_cert_chain(certificate)
@@ -98,7 +101,8 @@ class _Handler(SimpleHTTPRequestHandler):
         return BytesIO(body)
 
     def copyfile(self, source, target):
-        data, cut = source.read(), self.server.cuts_short
+        data = source.read()
+        cut = self.server.cuts_short
         target.write(data[: len(data) // 2] if cut and f"/{cut}" in self.path else data)
 
     def log_message(self, *arguments):

@@ -76,7 +76,8 @@ def hash_of(index, name, version):
 
 def poetry_lock(index, version, packages, python="^3.9"):
     """`packages` has each one's name, version, group and further lines."""
-    entries, listed = [], {}
+    entries = []
+    listed = {}
     usual = 'optional = false\npython-versions = "*"\n'
     for name, number, group, more in packages:
         file = f'{{file = "{wheel(index, name, number).name}", hash = "{hash_of(index, name, number)}"}}'

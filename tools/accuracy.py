@@ -140,7 +140,8 @@ def with_asv(project: PlantedProject, threshold: float) -> tuple[list[Finding], 
 
 
 def _run(module: str, words: Sequence[str], folder: Path) -> Finished:
-    start, memory = time.monotonic(), 0
+    start = time.monotonic()
+    memory = 0
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
         process = psutil.Popen([sys.executable, "-m", module, *words], cwd=folder, stdout=output, stderr=log)
         while process.poll() is None:
@@ -170,7 +171,8 @@ def _disturb(core: int, parent: int) -> None:
         lambda: time.sleep(0.01),
     ]
     while os.getppid() == parent:
-        spell, end = random.choice(spells), time.monotonic() + random.uniform(0.02, 1)
+        spell = random.choice(spells)
+        end = time.monotonic() + random.uniform(0.02, 1)
         while time.monotonic() < end:
             spell()
 
@@ -227,7 +229,8 @@ def numpy_bisection() -> str:
         done = _run("perfcore", ["bisect", "numpy", "1.16", "1.26", "clip.py", "--json"], Path(scratch))
     steps = ", ".join(f"{step['ratio']:.3g} at {step['to']}" for step in _json(done)["steps"])
     spans = dict(re.findall(r"^(\S+ to \S+): clip: (\w+)", done.log, re.MULTILINE))
-    doubts, unchanged = len(_json(done)["doubts"]), sum(v in ("same", "inconclusive") for v in spans.values())
+    doubts = len(_json(done)["doubts"])
+    unchanged = sum(v in ("same", "inconclusive") for v in spans.values())
     return (
         f"bisect: {done.seconds:.0f} s, {steps}; {doubts} not settled, of {unchanged} spans without a change"
     )

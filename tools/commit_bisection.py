@@ -15,7 +15,8 @@ from pathlib import Path
 
 from perfcore.environments.git import git, git_text
 
-COMMITS, TARGET_SECONDS = 200, 60
+COMMITS = 200
+TARGET_SECONDS = 60
 # The commit that makes the step, in each run.
 PLACES = (37, 122, 171)
 
@@ -78,7 +79,8 @@ def timed_bisection(step_at: int) -> TimedBisection:
         planted = make_history(project, step_at)
         command = [sys.executable, "-m", "perfcore", "bisect", ".", f"HEAD~{COMMITS}", "HEAD", "bench.py"]
         variables = os.environ | {"PERFCORE_HOME": f"{scratch}/home"}
-        load, start = os.getloadavg()[0], time.monotonic()
+        load = os.getloadavg()[0]
+        start = time.monotonic()
         done = subprocess.run(
             [*command, "--json"], cwd=project, env=variables, capture_output=True, text=True
         )

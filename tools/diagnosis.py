@@ -71,7 +71,8 @@ _REAL = {
 
 def _run(*words: str | Path) -> tuple[dict[str, Any], float]:
     """The first case that a command reports, and the command's seconds."""
-    start, command = time.monotonic(), [sys.executable, "-m", "perfcore", *words, "--json"]
+    start = time.monotonic()
+    command = [sys.executable, "-m", "perfcore", *words, "--json"]
     done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     if done.returncode not in (0, 1):
         sys.exit(f"{command} failed:\n{done.stderr[-3000:]}")
@@ -96,12 +97,14 @@ def _row(*cells: object) -> None:
 
 
 def culprit(runs: int) -> None:
-    chance, extra = random.Random(0), _LENGTH * len(_NAMES) // 2
+    chance = random.Random(0)
+    extra = _LENGTH * len(_NAMES) // 2
     for how in ("in its own code", "by a setting that another package reads"):
         found = []
         for _ in range(runs):
             guilty, reader = chance.sample(_NAMES, 2)
-            old, new = {}, {guilty: work(_LENGTH + extra)}
+            old = {}
+            new = {guilty: work(_LENGTH + extra)}
             if how != "in its own code":
                 old = {guilty: f"{work(_LENGTH)}EXTRA = 0\n", reader: f"import {guilty}\n"}
                 old[reader] += work(f"{_LENGTH} + {guilty}.EXTRA")
@@ -128,14 +131,16 @@ def share(runs: int) -> None:
             _run("explain", "current", "SLOW=1", f"{script}:step", "--no-trials")[0] for _ in range(runs)
         ]
     causes = [cause for case in cases for cause in case["causes"] if cause["where"].startswith("planted")]
-    inside, widths = sum(c["low"] <= 0.3 <= c["high"] for c in causes), [c["high"] - c["low"] for c in causes]
+    inside = sum(c["low"] <= 0.3 <= c["high"] for c in causes)
+    widths = [c["high"] - c["low"] for c in causes]
     _row("a share of 30%", f"inside in {inside} of {runs}", f"{min(widths):.0%} to {max(widths):.0%} wide")
 
 
 def function(runs: int) -> None:
     chance = random.Random(0)
     for count in (1, 2):
-        right, times = 0, []
+        right = 0
+        times = []
         for _ in range(runs):
             reached = planted_causes.reached_functions(chance)
             guilty = chance.sample(reached, count)

@@ -66,7 +66,8 @@ def error_rate(noise: Noise, cases: int, runs: int, seed: int = 0) -> float:
 def miss_rate_when_resumed(runs: int, seed: int = 0) -> float:
     """Return how often the final interval misses, where each of up to four commands adds a few pairs."""
     chance = np.random.default_rng(seed)
-    risk, missed = risk_of_case(1), 0
+    risk = risk_of_case(1)
+    missed = 0
     for _ in range(runs):
         pairs: list[LogRatio] = []
         for command in np.repeat(list("abcd"), chance.integers(1, 8, 4)):

@@ -84,7 +84,8 @@ def of_packaging(clone: Path) -> None:
 def at_scale() -> None:
     for cases in (100, 1000):
         with tempfile.TemporaryDirectory() as scratch:
-            folder, library = Path(scratch), "def edited(): sum(range(1000))\ndef other(): sum(range(3000))\n"
+            folder = Path(scratch)
+            library = "def edited(): sum(range(1000))\ndef other(): sum(range(3000))\n"
             (folder / "lib.py").write_text(library)
             (folder / "bench.py").write_text(_SUITE.format(cases=cases))
             git(folder, "init", "--quiet")

@@ -51,7 +51,8 @@ def _slowed(self, case, seed, build=Built.__init__):
 
 Built.__init__ = _slowed
 """
-_COMMITS, _PLANTED_AT = 10, 5
+_COMMITS = 10
+_PLANTED_AT = 5
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,8 @@ class Clone:
 
     def run(self, *command: str, **variables: str) -> tuple[str, float]:
         """All that it printed, and its seconds. `asv continuous` exits with 1 for a slowdown."""
-        start, variables = (
-            time.monotonic(),
-            {**os.environ, **IDENTITY, "PERFCORE_HOME": str(home()), **variables},
-        )
+        start = time.monotonic()
+        variables = {**os.environ, **IDENTITY, "PERFCORE_HOME": str(home()), **variables}
         done = subprocess.run(
             command,
             cwd=self.folder,
@@ -103,7 +102,8 @@ def _row(*cells: object) -> None:
 
 
 def noise(release: str) -> None:
-    case, options = _PLANTED_IN[release.partition("-")[0]], ["-E", release]
+    case = _PLANTED_IN[release.partition("-")[0]]
+    options = ["-E", release]
     with _clone() as clone, load_on(os.sched_getaffinity(0)):
         shutil.rmtree(clone.folder / "results")
         first = clone.git("rev-parse", "HEAD")
@@ -113,7 +113,9 @@ def noise(release: str) -> None:
             )
             for at in range(_COMMITS)
         ]
-        before, planted, revisions = commits[_PLANTED_AT - 1], commits[_PLANTED_AT], f"{first}..{commits[-1]}"
+        before = commits[_PLANTED_AT - 1]
+        planted = commits[_PLANTED_AT]
+        revisions = f"{first}..{commits[-1]}"
         shown, seconds = clone.python("asv", "run", revisions, *options)
         steps = re.findall(r"^([0-9a-f]{8}) +(\S+) +([\d.]+ +\S+ to \S+)", shown, re.MULTILINE)
         _row(release, "`asv run`", f"{seconds:.0f} s; steps: {steps}; planted: {planted[:8]} {case}")

@@ -59,7 +59,8 @@ def measure(file: Path, old: str, new: str, patterns: Sequence[str]) -> None:
     if binaries := FRAMEWORKS[framework].binaries:
         sides[1] += f" {binaries}=={compared['new']['packages'][binaries]}" * new.endswith("-nightly")
     with tempfile.TemporaryDirectory() as folder:
-        report, chosen = Path(folder, "report.md"), only(case["name"] for case in slower)
+        report = Path(folder, "report.md")
+        chosen = only(case["name"] for case in slower)
         explained = perfcore_json("explain", *sides, _THRESHOLD, *chosen, f"--report={report}")
         if not (confirmed := [case["name"] for case in _slower(explained)]):
             say("A second measurement found no slowdown.")
@@ -106,7 +107,8 @@ def main(words: list[str], variables: Mapping[str, str]) -> None:
         case ["measure", file, old, new, *patterns] if old.startswith(tuple(FRAMEWORKS)):
             measure(Path(file), old, new, patterns)
         case ["issues", folder]:
-            api, files = api_of(variables, PERMISSIONS), sorted(Path(folder).glob("*.json"))
+            api = api_of(variables, PERMISSIONS)
+            files = sorted(Path(folder).glob("*.json"))
 
             def open_all() -> None:
                 for file in files:

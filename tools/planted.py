@@ -29,7 +29,8 @@ def _python_units() -> list[Callable[[], Any]]:
 
 
 def _torch_units() -> list[Callable[[], Any]]:
-    x, layer = framework.ones(8, 32), framework.nn.Linear(32, 32)
+    x = framework.ones(8, 32)
+    layer = framework.nn.Linear(32, 32)
     return [lambda: framework.tanh(layer(x)).sum().item(), lambda: layer(x).sum().backward()]
 
 

@@ -80,7 +80,8 @@ def findings() -> Iterator[_Arguments]:
     # Those with the same sides and the same old case share their interpreters.
     groups: dict[tuple[str, str, str], list[str]] = {}
     for question in questions:
-        old, new = question.old, question.new
+        old = question.old
+        new = question.new
         if not question.skip_reason:
             groups.setdefault((old.side, new.side, old.case), [old.case]).append(new.case)
     for (old_side, new_side, _), names in groups.items():

@@ -25,7 +25,8 @@ def make_project(folder: Path, count: int) -> None:
     subprocess.run(["git", "fast-import", "--quiet"], cwd=folder, input=stream, text=True, check=True)
     commits = subprocess.check_output(["git", "rev-list", "--reverse", "main"], cwd=folder, text=True).split()
 
-    results, chance = folder / "results", random.Random(0)
+    results = folder / "results"
+    chance = random.Random(0)
     (results / "desk").mkdir(parents=True)
     declared = {
         "code": "",
@@ -41,7 +42,8 @@ def make_project(folder: Path, count: int) -> None:
     (results / "desk/machine.json").write_text(json.dumps({"version": 1, "machine": "desk"}))
     for index, commit in enumerate(commits):
         for minor in range(20):
-            needs, level = {"numpy": f"1.{minor}"}, (1 + minor / 10) * (1 + (index > count / 2)) / 1000
+            needs = {"numpy": f"1.{minor}"}
+            level = (1 + minor / 10) * (1 + (index > count / 2)) / 1000
             times = {name: level * chance.uniform(0.95, 1.05) for name in _BENCHMARKS}
             document = {
                 "version": 2,

@@ -55,7 +55,9 @@ def explain(pattern: str, options: Sequence[str]) -> None:
     done = {(each.old, each.new, each.name) for each in machine.explanations if each.verdict == "slower"}
     due: dict[tuple[str, str, str | None], list[str]] = {}
     for step in _steps_to_explain(machine):
-        old, new, name = step.old.side, step.new.side, step.new.case
+        old = step.old.side
+        new = step.new.side
+        name = step.new.case
         if (old, new, name) not in done and re.search(pattern, f"{old} {new} {name}"):
             due.setdefault((old, new, step.shared_python), []).append(name)
     for (old, new, python), names in due.items():

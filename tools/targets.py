@@ -26,7 +26,9 @@ from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.sampling import measure
 
 ROOT = PACKAGE.parent
-LATEST, TORCH, OLD = releases_of("tensorflow")[-1].name, "torch-2.13", "tensorflow-1.15"
+LATEST = releases_of("tensorflow")[-1].name
+TORCH = "torch-2.13"
+OLD = "tensorflow-1.15"
 JAX = releases_of("jax")[-1].name
 
 
@@ -84,7 +86,8 @@ def fastest() -> None:
 
 
 def loops() -> None:
-    fizzbuzz, kalman = "control_flow.fizzbuzz/{}/full".format, "kalman.filter/{}/full".format
+    fizzbuzz = "control_flow.fizzbuzz/{}/full".format
+    kalman = "kalman.filter/{}/full".format
     faster(500, (LATEST, fizzbuzz("tf_xla")), (LATEST, fizzbuzz("tf_function")))
     faster(5, (LATEST, fizzbuzz("tf_xla")), (LATEST, fizzbuzz("python")))
     faster(200, (LATEST, kalman("tf_xla")), (LATEST, kalman("tf_function")))
@@ -93,7 +96,8 @@ def loops() -> None:
 
 
 def training() -> None:
-    cycle, sampler = "lac.cycle/{}/full".format, "l2hmc.train_step/{}/200".format
+    cycle = "lac.cycle/{}/full".format
+    sampler = "l2hmc.train_step/{}/200".format
     faster(2.5, (LATEST, cycle("tf_tuned")), (OLD, cycle("tf_session")))
     faster(1.5, (TORCH, cycle("torch_tuned")), (OLD, cycle("tf_session")))
     # A cycle has 80 updates. Its acting, simulating and sampling are charged to them too.

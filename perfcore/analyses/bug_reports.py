@@ -48,7 +48,8 @@ def of_bisection(found: Bisection, policy: SamplingPolicy) -> str:
 
 def of_blame(found: Blame, mixtures: Mixtures, policy: SamplingPolicy) -> str:
     """Explains each culprit first, between two mixtures that differ only in it."""
-    guilty, question = [case for case in found.cases if case.culprits], found.comparison.question
+    guilty = [case for case in found.cases if case.culprits]
+    question = found.comparison.question
     if guilty:
         title = f"{guilty[0].result.name}: {guilty[0].culprits[0].sentence()[:-1]}"
     elif any(case.result.pairs for case in found.cases):
@@ -64,7 +65,8 @@ def of_blame(found: Blame, mixtures: Mixtures, policy: SamplingPolicy) -> str:
         about = question.only(case.result.name) if found.cases[1:] else question
         for culprit in case.culprits:
             span = culprit.releases.span if culprit.releases else culprit.span
-            package, sides = culprit.suspect.package, list(map(mixtures.side, span))
+            package = culprit.suspect.package
+            sides = list(map(mixtures.side, span))
             versions = [mixtures.version(each, package) for each in span] if culprit.releases else None
             titles = [
                 f"{package} {each or 'absent'}"

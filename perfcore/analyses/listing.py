@@ -8,8 +8,10 @@ from perfcore.support.errors import PerfcoreError
 
 def list_cases(question: Question) -> Report:
     """The one side is installed only if its script has to be imported."""
-    (side,), (release,) = question.each_side(), question.sides
-    names, skipped = side.subject.known_names(), {}
+    (side,) = question.each_side()
+    (release,) = question.sides
+    names = side.subject.known_names()
+    skipped = {}
     if names is None or (release and not side.subject.to_discover()):
         # Only here, so that the plain list does not wait for the installer and the engine to be imported.
         from perfcore.sides.batches import SideBatch
@@ -20,7 +22,8 @@ def list_cases(question: Question) -> Report:
         if failure := cases[0].failure:
             remedy = "Fix it, or name a side that has what it imports, with -r."
             raise PerfcoreError(f"{cases[0].name} cannot be listed: {failure.reason}. {remedy}")
-        names, skipped = [case.name for case in cases], {case.name: case.skipped for case in cases}
+        names = [case.name for case in cases]
+        skipped = {case.name: case.skipped for case in cases}
     listed = [
         {"name": name, **side.subject.describe(name), **({"skipped": skipped.get(name)} if release else {})}
         for name in select_names(question.patterns or [""], names)

@@ -29,7 +29,8 @@ def reproduction(
     command: str, question: Question, sides: Sequence[SideContents], results: Sequence[CaseResult]
 ) -> Paragraph:
     """A block that writes the script and the sides' versions to a new folder, and runs the command."""
-    folder, loaded = _NewFolder(), {Path(file) for result in results for file in result.sources}
+    folder = _NewFolder()
+    loaded = {Path(file) for result in results for file in result.sources}
     scripts = [folder.add_script(side.prepared.side.spec.subject, loaded) for side in sides]
     script = question.script
     if script and scripts[0]:

@@ -34,7 +34,8 @@ def mend_navigation(folder: Path) -> None:
 
 def drop_what_has_no_value(folder: Path) -> None:
     """Take out the benchmarks without a value, and give each graph that can still be asked for a file."""
-    index, measured = read_json(folder / "index.json"), set[str]()
+    index = read_json(folder / "index.json")
+    measured = set[str]()
 
     def path_of(environment: dict[str, Any], name: str) -> Path:
         return folder / f"{Graph.get_file_path(environment, name)}.json"

@@ -38,7 +38,10 @@ class CommitBuilds(ExitStack):
 
     def __init__(self, conf: Any, repo: Any, env: Any) -> None:
         super().__init__()
-        self._conf, self._repo, self._env, self._root = conf, repo, env, Path(env._path)
+        self._conf = conf
+        self._repo = repo
+        self._env = env
+        self._root = Path(env._path)
         self._folder: Path | None = None
         self._held: dict[str, BuiltCommit] = {}
         if env._build_command is None:
@@ -72,7 +75,8 @@ class CommitBuilds(ExitStack):
         return self._folder
 
     def _build(self, commit: str, folder: Path, while_installed: Callable[[], object]) -> BuiltCommit:
-        env, usual_checkout = self._env, self._env._build_root
+        env = self._env
+        usual_checkout = self._env._build_root
         say(f"{env.name}: building {commit[:8]}")
         with locked(self._root):
             before = dict(_stamps(self._root))

@@ -71,7 +71,8 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
 
     def launcher(self) -> Launcher:
         """The side's launcher, with asv's variables and the current commit's `perfcore`."""
-        own, package = _prepared(self.side).launcher, _exported(self._checkout, self._commit or "HEAD")
+        own = _prepared(self.side).launcher
+        package = _exported(self._checkout, self._commit or "HEAD")
         variables = {**own.variables, **self._global_env_vars, **self.env_vars}
         return replace(own, variables=variables, package=package)
 

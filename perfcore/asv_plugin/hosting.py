@@ -38,7 +38,8 @@ def repository_at(
 ) -> Iterator[AsvRepository]:
     """The repository of an asv.conf.json, in the environments that `specs` name as asv's -E would."""
     log._logger = logging.getLogger("asv")
-    log._logger.propagate, log._logger.handlers = False, [_Messages()]
+    log._logger.propagate = False
+    log._logger.handlers = [_Messages()]
     log._logger.setLevel(logging.INFO)
     log.dot = lambda: None
     wraps.install_for_library()

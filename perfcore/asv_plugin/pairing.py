@@ -14,8 +14,8 @@ from asv.console import log
 from asv.machine import Machine
 
 from perfcore.analyses.history import USUAL_MARGIN, USUAL_POLICY, RunOptions, begun, measure_history
-from perfcore.analyses.history.measuring import Measuring
 from perfcore.analyses.history.report import HistoryReport
+from perfcore.analyses.history.series_run import SeriesRun
 from perfcore.analyses.history.steps import StepSearch
 from perfcore.asv_plugin import environment
 from perfcore.asv_plugin.outcome import AsvFunction, problems
@@ -35,7 +35,8 @@ class _Chosen(Exception):
     """Ends asv's own command once it has chosen the environments and the commits."""
 
     def __init__(self, environments: Sequence[Any], commits: Sequence[str]) -> None:
-        self.environments, self.commits = environments, commits
+        self.environments = environments
+        self.commits = commits
 
 
 # Set while a command that is to be paired runs asv's own, up to the discovery of its benchmarks.
@@ -70,7 +71,8 @@ def run(original: AsvFunction, conf: Any, **asked: Any) -> int | None:
     timeout = (asked.get("attribute") or {}).get("timeout")
     project = AsvRepository(conf, environments, asked.get("bench") or (), timeout=timeout)
     # `asv continuous` has a table of its own, and is asked about two commits alone.
-    returns, options = asked.get("_returns"), _options(asked)
+    returns = asked.get("_returns")
+    options = _options(asked)
     if factor := getattr(conf, "perfcore_factor", None):
         # asv sees no change where the two intervals overlap.
         margin = min(USUAL_MARGIN, max(_FINEST, (factor - 1) / 2))
@@ -108,12 +110,14 @@ def find(original: AsvFunction, conf: Any, range_spec: str, bench: str, **asked:
 class _Search(ExitStack):
     """The history that `asv find` looks into, a commit at a time."""
 
-    _run: Measuring
+    _run: SeriesRun
     _report: HistoryReport
 
     def __init__(self, conf: Any, bench: str, options: RunOptions) -> None:
         super().__init__()
-        self._conf, self._bench, self._options = conf, bench, options
+        self._conf = conf
+        self._bench = bench
+        self._options = options
 
     def begin(self, environments: Sequence[Any], commits: Sequence[str]) -> Any:
         project = AsvRepository(self._conf, environments[:1], [self._bench])
@@ -123,7 +127,8 @@ class _Search(ExitStack):
 
     def results_at(self, commit: str, benchmarks: Any) -> Any:
         """As much of asv's `Results` as its search reads. A case that has no value has None."""
-        (name,), run = benchmarks, self._run
+        (name,) = benchmarks
+        run = self._run
         slots = {slot: case for case in run.series.cases for slot in case.slots if slot.benchmark == name}
         log.flush()
         list(run.measure({commit: list(slots.values())}))

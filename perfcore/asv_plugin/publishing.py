@@ -42,7 +42,8 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
         """Have asv draw its graphs in a draft folder, and return whether it did."""
         # asv starts by deleting its folder, so it must never get the real one.
         staged = copy.copy(conf)
-        staged.html_dir, staged.project_url = str(folder), "../index.html"
+        staged.html_dir = str(folder)
+        staged.project_url = "../index.html"
         staged.branches = _present_branches(conf) if has_graphs else conf.branches
         staged.show_commit_url = without_secrets(conf.show_commit_url)
         link_commits_to_our_pages(staged)

@@ -45,7 +45,8 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_json, write_whole
 
 # In an environment's folder: the last list of benchmarks, and what it was made from.
-_DISCOVERED, _DISCOVERED_FORMAT = "perfcore-discovered.json", 1
+_DISCOVERED = "perfcore-discovered.json"
+_DISCOVERED_FORMAT = 1
 # A suite that cannot be imported at so many of the newest commits is itself at fault.
 _DISCOVERY_ATTEMPTS = 3
 
@@ -107,7 +108,8 @@ class AsvRepository(Benchmarked):
                 replace(side, spec=replace(side.spec, subject=BuiltIn(None, self.repository, commit)))
             )
 
-        cases, added = built_in_cases(self.benchmarks, known, self.timeout), self._added_cases(side)
+        cases = built_in_cases(self.benchmarks, known, self.timeout)
+        added = self._added_cases(side)
         inputs = digest(sorted(side.packages().items())) + (self._inputs if added else "")
         sources = ("perfcore/",) if added else WORKLOAD_PATHS
         yield Series(
@@ -197,7 +199,8 @@ class AsvRepository(Benchmarked):
         """asv's own `discover` would go on to build other commits, and hides why an import failed."""
         with as_error("the suite could not be imported"), tempfile.TemporaryDirectory() as folder:
             Benchmarks.check_tree(str(self._suite))
-            listed, variables = Path(folder, "benchmarks.json"), os.environ | env.env_vars
+            listed = Path(folder, "benchmarks.json")
+            variables = os.environ | env.env_vars
             variables["PYTHONDONTWRITEBYTECODE"] = "1"
             env.run(
                 [BENCHMARK_RUN_SCRIPT, "discover", str(self._suite), str(listed)], cwd=folder, env=variables

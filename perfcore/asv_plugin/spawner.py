@@ -23,7 +23,9 @@ class PinningSpawner:
     """
 
     def __init__(self, spawner: Any, benchmarks: Any, reasons: dict[str, str]) -> None:
-        self._spawner, self._benchmarks, self._reasons = spawner, benchmarks, reasons
+        self._spawner = spawner
+        self._benchmarks = benchmarks
+        self._reasons = reasons
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._spawner, name)

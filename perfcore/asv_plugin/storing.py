@@ -113,7 +113,8 @@ def _write_results(path: Path, document: dict[str, Any]) -> None:
 
 def _merged(stored: dict[str, Any], document: dict[str, Any], file: OpenResultFile) -> dict[str, Any]:
     """asv's document, with what it must keep of the stored one, and perfcore's notes."""
-    before, rows = stored.get("results", {}), document["results"]
+    before = stored.get("results", {})
+    rows = document["results"]
     if file.saving_only is not None:
         rows = before | {name: row for name, row in rows.items() if name in file.saving_only}
     hardware = {name: each for name, each in stored.get("params", {}).items() if name in _CHANGING_HARDWARE}

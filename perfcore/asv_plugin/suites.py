@@ -62,7 +62,8 @@ def built_in_cases(benchmarks: Any, known: Mapping[str, CaseRef], timeout: float
 
 
 def _selected(benchmarks: Any, benchmark: Mapping[str, Any]) -> Iterator[Slot]:
-    axes, chosen = tuple(map(tuple, benchmark["params"])), benchmarks.benchmark_selection[benchmark["name"]]
+    axes = tuple(map(tuple, benchmark["params"]))
+    chosen = benchmarks.benchmark_selection[benchmark["name"]]
     places = None if chosen is None else set(chosen)
     for place, parameters in enumerate(product(*axes)):
         if places is None or place in places:

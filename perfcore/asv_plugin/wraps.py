@@ -47,15 +47,15 @@ def install() -> None:
     if os.environ.get("NO_COLOR"):
         _wrap(console, "_color_text", lambda original, text, colour: text)
     if sys.platform != "win32":
-        from perfcore.asv_plugin import measuring, pairing
+        from perfcore.asv_plugin import pairing, unpaired
 
         _wrap(run.Run, "run", pairing.run)
         _wrap(find.Find, "run", pairing.find)
         _wrap(Benchmarks, "discover", pairing.discover)
-        _wrap(run, "run_benchmarks", measuring.run_benchmarks)
-        _wrap(find, "run_benchmarks", measuring.run_benchmarks_for_find)
-        _wrap(runner, "get_spawner", measuring.get_spawner)
-        _wrap(runner, "log_benchmark_result", measuring.save_and_log)
+        _wrap(run, "run_benchmarks", unpaired.run_benchmarks)
+        _wrap(find, "run_benchmarks", unpaired.run_benchmarks_for_find)
+        _wrap(runner, "get_spawner", unpaired.get_spawner)
+        _wrap(runner, "log_benchmark_result", unpaired.save_and_log)
     install_for_library()
 
 
@@ -103,7 +103,8 @@ def _rows_with_values(original: AsvFunction, *arguments: Any) -> Iterator[Any]:
 
 def _select_without_suspensions(read: Any, write: Any, other: Any, timeout: float | None = None) -> Any:
     """`select.select`, by which asv times out a silent child. A suspension does not count."""
-    start, left = SUSPENSIONS.clock(), timeout
+    start = SUSPENSIONS.clock()
+    left = timeout
     while not any(ready := select.select(read, write, other, left)):
         left = start + (timeout or 0) - SUSPENSIONS.clock()
         if left <= 0:

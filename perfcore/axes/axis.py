@@ -16,7 +16,8 @@ class Axis(Generic[Point]):
     """Sides in order, each at a point: a release's name, a version, a commit."""
 
     def __init__(self, sides: Mapping[Point, SideSpec]) -> None:
-        self.sides, self.points = sides, list(sides)
+        self.sides = sides
+        self.points = list(sides)
         self._seen: dict[object, ResolvedSide] = {}
 
     def resolve(self, old: Point, new: Point) -> list[ResolvedSide]:

@@ -36,7 +36,8 @@ class CommitAxis(SearchedAxis[Commit]):
     noun = "commit"
 
     def __init__(self, folder: Path, ancestry: Ancestry, line: CommitLine, common: SideSpec) -> None:
-        self.folder, self._ancestry = folder, ancestry
+        self.folder = folder
+        self._ancestry = ancestry
         super().__init__(folder.name, common, {each: _at(common, folder, each) for each in line})
         self._pythons: dict[frozenset[object], list[str]] = {}
         # A search asks these of the same commits again and again.

@@ -75,7 +75,8 @@ class PythonAxis(VersionAxis):
         self, python: Version, side: ResolvedSide, pins: Mapping[str, str], installer: Installer
     ) -> ResolvedSide:
         """The side with those versions, as far as they have wheels for its Python and its terms allow."""
-        own, recipe = side.packages(), side.contents
+        own = side.packages()
+        recipe = side.contents
         moved = {name: pins[name] for name in own if pins.get(name, own[name]) != own[name]}
         # A lock or a conda environment is installed as it is.
         if not (moved and isinstance(recipe, Recipe)) or side.spec.environment.lock:

@@ -40,7 +40,8 @@ class SearchedAxis(Axis[Point], ABC):
 
     def __init__(self, package: str, common: SideSpec, sides: Mapping[Point, SideSpec]) -> None:
         super().__init__(sides)
-        self.package, self.common = package, common
+        self.package = package
+        self.common = common
         self._resolved: dict[tuple[Point, str], ResolvedSide | PerfcoreError] = {}
 
     @abstractmethod

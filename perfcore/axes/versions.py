@@ -44,7 +44,8 @@ class PackageAxis(VersionAxis):
     """A package's versions on the index."""
 
     def __init__(self, package: str, ends: Sequence[str], pre: bool, common: SideSpec) -> None:
-        package, wanted = _valid_name(package), common.environment
+        package = _valid_name(package)
+        wanted = common.environment
         if wanted.newest or (wanted.release and wanted.release.framework == package):
             raise PerfcoreError(f"--with cannot choose a release while {package} is bisected. Pin a version.")
         builds = {package, f"{package}-cpu", f"{package}-gpu"} if package in FRAMEWORKS else {package}
@@ -94,7 +95,8 @@ class PackageAxis(VersionAxis):
 
     def _best_python(self, old: Version, new: Version) -> str | None:
         if (old, new) not in self._best:
-            sides, shared = [self.sides[old], self.sides[new]], self.pythons(old, new)
+            sides = [self.sides[old], self.sides[new]]
+            shared = self.pythons(old, new)
             with resolver() as installer:
                 best = shared_python(sides, list(map(fixed_python, sides)), installer) if shared[1:] else None
             self._best[old, new] = best or shared[0]

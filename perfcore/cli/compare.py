@@ -54,7 +54,8 @@ def compare(
     from perfcore.analyses.everyday import completed, policy_for_project, sides_and_script
     from perfcore.timing.policy import SamplingPolicy
 
-    limits, share = options.limits(threshold, budget, timeout), options.share(shard)
+    limits = options.limits(threshold, budget, timeout)
+    share = options.share(shard)
     policy = SamplingPolicy().asked(
         *limits, metric_named(metric, first_call), jobs, plain, keeps_to_budget=True
     )

@@ -139,7 +139,8 @@ def question(
     context: typer.Context, sides: Texts, script: str | None, patterns: Texts, terms: Texts
 ) -> Question:
     """What a command is asked. It has the `SCRIPT_OPTIONS` too, since it takes a `context`."""
-    script, with_terms = _one_script(script, context.params), " ".join(terms or ())
+    script = _one_script(script, context.params)
+    with_terms = " ".join(terms or ())
     return Question(sides or (), script, context.obj or (), patterns or (), with_terms, StandardInput())
 
 

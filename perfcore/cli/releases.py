@@ -27,10 +27,12 @@ def releases(context: typer.Context) -> list[Report]:
 
 def list_releases() -> Report:
     """Every release, and the disk that its environment takes if it has been built."""
-    store, defaults = Store(), default_releases()
+    store = Store()
+    defaults = default_releases()
     sizes = {stored.key: stored.size for stored in store.contents()}
     entries: list[dict[str, object]] = []
-    rows, used = [], store.size()
+    rows = []
+    used = store.size()
     for each in catalogue().values():
         size = sizes.get(each.recipe().key) or sizes.get(stand_in_for(each.recipe()).key)
         entry = {"name": each.name, "version": each.version, "python": each.python}

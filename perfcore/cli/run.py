@@ -65,7 +65,8 @@ def run(
     question = options.question(context, releases, script, patterns, with_terms)
     # Without a script, -- only ends the options.
     if len(question.arguments) == 1 and not question.script and revisions == "HEAD":
-        revisions, question = question.arguments[0], replace(question, arguments=())
+        revisions = question.arguments[0]
+        question = replace(question, arguments=())
     limits = options.limits(threshold, budget, timeout or "1h")
     policy = USUAL_POLICY.asked(*limits, jobs=jobs, plain=plain)
     asked = RunOptions(machine_name(machine), policy, redo, options.share(shard))
@@ -82,7 +83,8 @@ def run(
 def _options_given(context: typer.Context) -> Iterator[str]:
     """The command's options as words again, less those that say where it runs and how it prints."""
     for option in context.command.params:
-        value, flag = context.params[str(option.name)], option.opts[0]
+        value = context.params[str(option.name)]
+        flag = option.opts[0]
         if (
             value
             and flag[0] == "-"

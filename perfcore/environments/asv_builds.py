@@ -68,7 +68,8 @@ class AsvBuild:
         return sorted(installed.keys() - before - {name})
 
     def _matrix(self, installer: Installer) -> Recipe:
-        packages, conda = self.settings.packages, self.settings.conda
+        packages = self.settings.packages
+        conda = self.settings.conda
         addresses = (f"{each.name} @ {each.url}" if each.name else each.url for each in packages.references)
         described = installer.described(addresses) if packages.references else []
         named = (

@@ -24,7 +24,8 @@ class NoCpuBuild(PerfcoreError):
 
 def plan_for(recipe: Recipe, installer: "Installer") -> "InstallPlan":
     """What to install. Raises NoCpuBuild in place of planning another build than the recipe's."""
-    package, plan = recipe.cpu_build, installer.plan(recipe)
+    package = recipe.cpu_build
+    plan = installer.plan(recipe)
     if not package or plan.pins[package].endswith("+cpu"):
         return plan
     public, _, build = plan.pins[package].partition("+")

@@ -39,7 +39,9 @@ class Declarations:
     """The needs of the project in `folder`. `requires` are those of its build, if it has one."""
 
     def __init__(self, folder: VersionedPath, name: str = "", requires: Sequence[str] | None = None) -> None:
-        self.folder, self.name, self._built = folder, name, requires
+        self.folder = folder
+        self.name = name
+        self._built = requires
 
     @property
     def groups(self) -> list[str]:

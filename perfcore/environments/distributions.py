@@ -66,7 +66,8 @@ class InstalledPackage:
     def entries(self) -> list[str]:
         """The fewest files and folders that hold all that it has in its folder, and nothing of another's."""
         own = (file.split("/") for file in self.files if not file.startswith(("../", "/")))
-        shared, found = self.neighbours.shared_folders, dict[str, None]()
+        shared = self.neighbours.shared_folders
+        found = dict[str, None]()
         for parts in own:
             paths = ("/".join(parts[:depth]) for depth in range(1, len(parts) + 1))
             found[next(path for path in paths if (self.folder, path) not in shared)] = None

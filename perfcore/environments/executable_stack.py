@@ -17,7 +17,8 @@ from perfcore.support.progress import detail
 _MAGIC = b"\x7fELF\x02\x01"
 _HEADER = struct.Struct("<32xQ14xHH")
 _SEGMENT = struct.Struct("<II")
-_PT_GNU_STACK, _PF_X = 0x6474E551, 1
+_PT_GNU_STACK = 0x6474E551
+_PF_X = 1
 
 
 def make_loadable(folder: Path) -> None:

@@ -159,7 +159,8 @@ def remedy_for_unknown(checkout: Path, revisions: str) -> str:
 
 def _what_to_fetch(checkout: Path, revision: str) -> list[str]:
     """The arguments of `git fetch` that bring an unknown name. A clone of one branch follows no other."""
-    name, remotes = re.split(r"[~^@]", revision)[0], git_text(checkout, "remote").split()
+    name = re.split(r"[~^@]", revision)[0]
+    remotes = git_text(checkout, "remote").split()
     with suppress(PerfcoreError):
         git(checkout, "rev-parse", "--verify", "--end-of-options", f"{name or 'HEAD'}^{{commit}}")
         return []

@@ -90,7 +90,8 @@ class Installer:
         """Pins as of a date. Those in `keep` move only where a requirement forces them to."""
         if not (requirements := list(requirements)):
             return {}
-        kept, command = keep or {}, self._compile_command(requirements, constraints, exclude, asof)
+        kept = keep or {}
+        command = self._compile_command(requirements, constraints, exclude, asof)
 
         def locked_by(installer: Installer) -> dict[str, str]:
             output = self._file("pins.txt", [format_pins(kept)])
@@ -122,7 +123,8 @@ class Installer:
         exclude: Lines = (),
     ) -> Selection:
         """What these requirements choose from the indexes. Only an outage is raised."""
-        command, undated = self._compile_command(requirements, constraints, exclude, asof), list[str]()
+        command = self._compile_command(requirements, constraints, exclude, asof)
+        undated = list[str]()
         packages = []
         with unless_outage() as errors:
             packages = self._packages(*command, *options, undated=undated)

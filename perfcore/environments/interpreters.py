@@ -75,7 +75,8 @@ def builder_of(version: str) -> str:
 
 def repair(python: Path) -> None:
     """Obtains an environment's Python again, if it is one of ours that has lost files."""
-    pythons, real = (home() / "pythons").resolve(), python.resolve()
+    pythons = (home() / "pythons").resolve()
+    real = python.resolve()
     if real.is_relative_to(pythons):
         _obtained(real.relative_to(pythons).parts[0])
 

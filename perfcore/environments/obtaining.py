@@ -17,7 +17,8 @@ def pinned(reference: Reference, installer: Installer) -> ExactPin:
     if isinstance(reference.location, VersionedPath):
         url, hashes = local_file(reference.location, reference.hashes)
     else:
-        url, hashes = reference.location, reference.hashes
+        url = reference.location
+        hashes = reference.hashes
     git = GIT_ADDRESS.fullmatch(url)
     if hashes and (wheel := wheel_named(urlsplit(url).path)):
         pin = ExactPin(*wheel, hashes, url)

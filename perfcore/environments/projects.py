@@ -137,7 +137,8 @@ def _build(
 ) -> None:
     if fill_from_earlier_build(result, kind, project, installer.python):
         return
-    name, state = project.path.name, project.commit[:8] if project.commit else "its working tree"
+    name = project.path.name
+    state = project.commit[:8] if project.commit else "its working tree"
     source = result.with_name("source")
     copy_project(project, source)
     say(f"{name}: building {state}, on Python {installer.target}")

@@ -50,7 +50,9 @@ def reference_in(text: str, folder: VersionedPath) -> Reference | None:
     if len(text) > LONGEST_REQUIREMENT or not text.replace("\t", " ").isprintable() or text.startswith("-"):
         return None
     location, *marker = re.split(r"\s;|;\s" if "://" in text else ";", text, maxsplit=1)
-    location, name, extras = location.strip(), "", ""
+    location = location.strip()
+    name = ""
+    extras = ""
     if named := re.fullmatch(rf"{_NAME}\s*@\s*(.+)", location):
         name, extras, location = named.groups("")
     elif (ending := re.fullmatch(r"(.+)\[([\w\s,.-]*)\]", location)) and "#egg=" not in location:

@@ -124,12 +124,15 @@ class _Reader:
     """Collects the lines of a file, and of those that it includes."""
 
     def __init__(self, file: VersionedPath, start: VersionedPath) -> None:
-        self._file, self._start, self._seen = file, start, {(file, False)}
+        self._file = file
+        self._start = start
+        self._seen = {(file, False)}
         self._requirements: list[Requirement] = []
         self._references: list[Reference] = []
         self._constraints: list[str] = []
         self._hashes: dict[tuple[str, str], list[str]] = {}
-        self._places, self._lines = Places(), 0
+        self._places = Places()
+        self._lines = 0
 
     def result(self) -> RequirementSet:
         return RequirementSet(
@@ -155,7 +158,8 @@ class _Reader:
                 )
 
     def _package(self, line: str, file: VersionedPath, constrains: bool) -> bool:
-        hashes, line = _HASH.findall(line), _HASH.sub("", line).strip()
+        hashes = _HASH.findall(line)
+        line = _HASH.sub("", line).strip()
         if reference := self._reference(line, file):
             reference = replace(reference, hashes=reference.hashes or tuple(hashes))
             if not constrains:
@@ -236,7 +240,8 @@ def places_in(option: str, value: str, folders: Iterable[VersionedPath]) -> Plac
         if path is None:
             # pip passes over a folder of wheels that is not there.
             return Places(local_files=(word,)) if option == "--find-links" else None
-        value, stamps = path.as_uri(), tuple(_stamps(path))
+        value = path.as_uri()
+        stamps = tuple(_stamps(path))
     return {
         "--index-url": Places(index=value, local_files=stamps),
         "--extra-index-url": Places(extra_indexes=(value,), local_files=stamps),
@@ -276,6 +281,7 @@ def _lines(text: str) -> Iterator[str]:
         if line.endswith("\\") and not line.lstrip().startswith("#"):
             parts.append(line[:-1])
             continue
-        whole, parts = _COMMENT.sub("", "".join([*parts, line])).strip(), []
+        whole = _COMMENT.sub("", "".join([*parts, line])).strip()
+        parts = []
         if whole:
             yield re.sub(r"\$\{([A-Z0-9_]+)\}", lambda name: os.environ.get(name[1], name[0]), whole)

@@ -62,7 +62,8 @@ def previous_edit(project: Path) -> str:
 
 def snapshot_of(project: Path) -> Snapshot | None:
     """Take one of the working tree, if it is under git and has a commit."""
-    top, head = repository_of(project), head_of(project)
+    top = repository_of(project)
+    head = head_of(project)
     if not (top and head):
         return None
     snapshots = home() / "snapshots" / digest(str(project))

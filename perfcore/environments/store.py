@@ -114,7 +114,8 @@ class Store:
         limit -= prune_copies(limit - sum(entry.size for entry in whole))
         for key in set(self._keys()) - {entry.key for entry in whole}:
             self._drop(key, only_broken=True)
-        total, dropped = sum(entry.size for entry in whole), []
+        total = sum(entry.size for entry in whole)
+        dropped = []
         for entry in whole:
             if total > limit and self._drop(entry.key):
                 total -= entry.size
@@ -188,7 +189,8 @@ class Store:
         shutil.rmtree(self._folder(key), ignore_errors=True)
 
     def _read(self, key: str) -> StoredEnvironment | None:
-        path, python = self._folder(key) / _RECORD, self._folder(key) / "bin" / "python"
+        path = self._folder(key) / _RECORD
+        python = self._folder(key) / "bin" / "python"
         try:
             record = read_json(path)
             environment = Environment(python, record["python"], record["packages"])

@@ -14,7 +14,8 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_limited
 from perfcore.support.units import format_bytes
 
-_FOLDER, _LINK = "040000", "120000"
+_FOLDER = "040000"
+_LINK = "120000"
 _MOST_LINKS = 10
 _tree_of = lru_cache(maxsize=4)(tree_of)
 # An object never changes, and a project's few files of settings are read many times.
@@ -91,7 +92,8 @@ class VersionedPath:
         """Where an installer finds it: its own path, or a copy out of git."""
         if not (self.repository and (entry := self._entry())) or self._is_unchanged(entry[1]):
             return self.path
-        repository, top = self.repository, self.path.parent
+        repository = self.repository
+        top = self.path.parent
 
         def fill(folder: Path) -> None:
             for name, (mode, blob) in _tree_of(repository, str(self.commit)).items():

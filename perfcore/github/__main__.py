@@ -14,7 +14,7 @@ from pathlib import Path
 from perfcore.cli import ending_errors
 from perfcore.github import comments, issues
 from perfcore.github.api import RepositoryApi, with_retries
-from perfcore.github.measuring import measure
+from perfcore.github.compare_step import measure
 from perfcore.github.runners import runner_name
 from perfcore.results.hardware import this_hardware
 from perfcore.support.errors import PerfcoreError
@@ -28,7 +28,8 @@ class ActionVariables(dict[str, str]):
 
 
 def api_of(variables: Mapping[str, str], permissions: str) -> RepositoryApi:
-    address, repository = variables["GITHUB_API_URL"], variables["GITHUB_REPOSITORY"]
+    address = variables["GITHUB_API_URL"]
+    repository = variables["GITHUB_REPOSITORY"]
     return RepositoryApi(address, repository, variables["GITHUB_TOKEN"], permissions)
 
 
@@ -37,10 +38,12 @@ def main(words: list[str], variables: Mapping[str, str]) -> int:
         case ["compare"]:
             return measure(variables)
         case ["comment"]:
-            api, run = api_of(variables, comments.PERMISSIONS), int(variables["RUN"])
+            api = api_of(variables, comments.PERMISSIONS)
+            run = int(variables["RUN"])
             with_retries(lambda: comments.update_comment(api, run))
         case ["issues"]:
-            api, steps = api_of(variables, issues.PERMISSIONS), issues.read_steps(Path(variables["REPORT"]))
+            api = api_of(variables, issues.PERMISSIONS)
+            steps = issues.read_steps(Path(variables["REPORT"]))
             with_retries(lambda: issues.open_issues(api, steps, variables["SCRIPT"]))
         case ["machine"]:
             print(runner_name(this_hardware()))

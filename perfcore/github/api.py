@@ -39,7 +39,9 @@ class RepositoryApi:
     """Requests to paths under one repository. `permissions` are those to name if the token is refused."""
 
     def __init__(self, address: str, repository: str, token: str, permissions: str) -> None:
-        self._address, self._repository, self._permissions = address.rstrip("/"), repository, permissions
+        self._address = address.rstrip("/")
+        self._repository = repository
+        self._permissions = permissions
         self._last_write = -float("inf")
         self._session = requests.Session()
         self._session.headers.update(
@@ -87,7 +89,8 @@ class RepositoryApi:
             raise ApiUnavailable(f"{self._address} did not answer ({type(error).__name__}).") from None
         if response.ok:
             return response
-        status, said = response.status_code, " ".join(response.text.split())[:300]
+        status = response.status_code
+        said = " ".join(response.text.split())[:300]
         message = f"GitHub answered {status} to {method} {url.removeprefix(self._url(''))}: {said}"
         if status in (403, 429) and (wait := _rate_limit_wait(response)) is not None:
             raise ApiUnavailable(message, wait)

@@ -23,7 +23,8 @@ class RunArtifacts:
     """The artifacts of one run, each of which is downloaded once."""
 
     def __init__(self, api: RepositoryApi, run: int) -> None:
-        self._api, self._run = api, run
+        self._api = api
+        self._run = run
         self._read: dict[int, JobResult | str] = {}
 
     def results(self) -> tuple[list[JobResult], list[str]]:

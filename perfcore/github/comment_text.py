@@ -34,7 +34,8 @@ def comment_text(opening: str, results: Sequence[JobResult], unreadable: Sequenc
     """The comment, within GitHub's limit. `opening` is Markdown that says what was measured."""
     cases = [(each.title, case) for each in results if each.comparison for case in each.comparison.cases]
     cases.sort(key=lambda titled: _place(titled[1]))
-    gaps, warnings = list(_gaps(results, unreadable)), list(_warnings(results))
+    gaps = list(_gaps(results, unreadable))
+    warnings = list(_warnings(results))
     head = table_head([*["job"] * (len(results) > 1), "case", "old", "new", "ratio", "interval", "verdict"])
 
     def table(*verdicts: str) -> CommentSection:
@@ -106,7 +107,8 @@ def _cells(case: ReportedCase) -> list[str]:
     if case.verdict in ("slower", "faster"):
         word = result.change
     elif case.verdict is None:
-        word, reason = "inconclusive", case.reason or ""
+        word = "inconclusive"
+        reason = case.reason or ""
     word = f"**{word}**" if case.verdict in ("slower", "failed") else word
     verdict = ": ".join(filter(None, [word, literal(reason)]))
     return [literal(case.name), *case.value_cells(), *result.ratio_cells(), verdict]
@@ -162,5 +164,6 @@ def _warnings(results: Sequence[JobResult]) -> Iterator[str]:
 def _sides(results: Sequence[JobResult]) -> Iterator[str]:
     for result in results:
         if comparison := result.comparison:
-            old, new = literal(comparison.old.name), literal(comparison.new.name)
+            old = literal(comparison.old.name)
+            new = literal(comparison.new.name)
             yield f"- In {literal(result.title)}, old is {old} and new is {new}."

@@ -22,7 +22,8 @@ _MOST_WRITES = 20
 
 def update_comment(api: RepositoryApi, run_id: int) -> None:
     """Posts or edits the comment of this run's workflow, unless the run is out of date."""
-    run, artifacts = api.get(f"actions/runs/{run_id}"), RunArtifacts(api, run_id)
+    run = api.get(f"actions/runs/{run_id}")
+    artifacts = RunArtifacts(api, run_id)
     if run["event"] != "pull_request":
         return say("No comment: the run is not of a pull request.")
     # What follows the workflow in the marker is the run that the comment shows.

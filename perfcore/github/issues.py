@@ -108,7 +108,8 @@ def _with_rows(body: str, steps: Sequence[ReportedStep]) -> str:
     end = lines.index(_HEAD[0])
     while end < len(lines) and lines[end].startswith("|"):
         end += 1
-    table, after = lines[:end], lines[end:]
+    table = lines[:end]
+    after = lines[end:]
     for step in steps:
         about = [literal(step.name), literal(step.release), literal(step.metric)]
         start = table_row(about)

@@ -37,7 +37,8 @@ class Affected:
     def __init__(
         self, texts: Callable[[], Mapping[Path, bytes]], read: Callable[[Path], Module | None]
     ) -> None:
-        self._texts, self._read = cache(texts), read
+        self._texts = cache(texts)
+        self._read = read
         self.parts: dict[Part, Module] = {}
         self.with_unknown_effect: set[Part] = set()
         self.names: set[ChangedName] = set()
@@ -82,7 +83,8 @@ class Affected:
                         self.add_part(part, module)
 
     def _files_with(self, changed: ChangedName) -> Iterator[Path]:
-        name, module = changed.name.encode(), changed.module.encode()
+        name = changed.name.encode()
+        module = changed.module.encode()
         for path, text in self._texts().items():
             is_near = not changed.is_imported or module in text or changed.module in str(path)
             if (name in text and is_near) or (module and b"import *" in text):

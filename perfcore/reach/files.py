@@ -39,7 +39,8 @@ class FilePair:
 
 def file_pairs(old: Path, new: Path) -> list[FilePair]:
     """Return all files of two folders. A link to a folder counts as a file."""
-    olds, news = dict(_files_in(old)), dict(_files_in(new))
+    olds = dict(_files_in(old))
+    news = dict(_files_in(new))
     return [FilePair(name, olds.get(name), news.get(name)) for name in sorted(olds | news)]
 
 

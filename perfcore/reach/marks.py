@@ -62,7 +62,8 @@ def differences_in(
     changed = [each for each in files if each.differs]
     if sum(each.name.endswith(".py") for each in changed) > MOST_MODULES:
         return None
-    found, shared = Differences(), list(suite)
+    found = Differences()
+    shared = list(suite)
     sides = [_Side([each.old for each in files], shared), _Side([each.new for each in files], shared)]
     for file in changed:
         paths = [each and each.resolve() for each in (file.old, file.new)]
@@ -152,9 +153,11 @@ def _marked(module: Module, parts: Iterable[Part], edited: set[Part], with_unkno
     for part in parts:
         if part.statement:
             function = REACHED if part in with_unknown_effect else IMPORTED
-            place, at = f"{module.path.name}:{part.statement.lineno}", part.block.index(part.statement)
+            place = f"{module.path.name}:{part.statement.lineno}"
+            at = part.block.index(part.statement)
         else:
-            function, place = REACHED, f"{module.name}.{part.scope}"
+            function = REACHED
+            place = f"{module.name}.{part.scope}"
             first = part.block[0]
             at = int(isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant))
         condition = "" if part in edited else f"{VALUES_DIFFER} and "

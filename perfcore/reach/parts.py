@@ -75,7 +75,8 @@ class Module:
 
     def _read(self, part: Part, code: ast.AST | Block, place: str, blocks: list[Block]) -> None:
         """Give the part its key and its nodes, and add the functions that it defines."""
-        words, functions = [place], []
+        words = [place]
+        functions = []
         apart = set(map(id, blocks))
         waiting: list[object] = [code]
         while waiting:

@@ -54,7 +54,9 @@ class Release:
             raise PerfcoreError(f"{self.name} has no lock. Run `perfcore releases lock`.") from None
 
     def recipe(self, device: str = "cpu") -> Recipe:
-        pins, on_cpu, framework = self.pins(), device == "cpu", FRAMEWORKS.get(self.framework)
+        pins = self.pins()
+        on_cpu = device == "cpu"
+        framework = FRAMEWORKS.get(self.framework)
         for_gpu = framework.gpu_requirement if framework else None
         distribution = build_here(self.distribution)
         own = f"{distribution}=={self.version}" if on_cpu or not for_gpu else for_gpu(self.version)
@@ -72,7 +74,8 @@ def read(folder: Path) -> dict[str, Release]:
     entries = tomllib.loads((folder / "catalogue.toml").read_text(encoding="utf-8"))["releases"]
     releases = {}
     for name in sorted(entries, key=name_order):
-        entry, extras = entries[name], tuple(entries[name].get("extras", ()))
+        entry = entries[name]
+        extras = tuple(entries[name].get("extras", ()))
         releases[name] = Release(name, entry["requirement"], entry["python"], entry["date"], extras, folder)
     return releases
 

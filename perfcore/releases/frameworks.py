@@ -218,7 +218,8 @@ def for_device(package: str, requirement: str, device: str, beside: Collection[s
 
     `beside` are the other packages that the side names, which may have chosen its binaries.
     """
-    exact, framework = re.fullmatch(r"[\w-]+==(\d[\w.]*)", requirement), FRAMEWORKS.get(package)
+    exact = re.fullmatch(r"[\w-]+==(\d[\w.]*)", requirement)
+    framework = FRAMEWORKS.get(package)
     if not (exact and framework):
         return requirement
     if device == "gpu":

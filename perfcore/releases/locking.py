@@ -59,7 +59,8 @@ def lock_catalogue(folder: Path) -> list[Release]:
 
 def listed_releases(name: str, wheels: list[Wheel], folder: Path) -> list[Release]:
     """Each of a framework's minor releases at its last patch, or the patches that it lists."""
-    framework, releases = FRAMEWORKS[name], []
+    framework = FRAMEWORKS[name]
+    releases = []
     split = {patch[:2] for patch in framework.patches}
 
     def series(wheel: Wheel) -> tuple[int, ...]:
@@ -74,8 +75,10 @@ def listed_releases(name: str, wheels: list[Wheel], folder: Path) -> list[Releas
         files = [w for w in wheels if (w.distribution, w.version) == (last.distribution, last.version)]
         offered = sorted({wheel.python for wheel in files}, key=Version)
         python = next((python for python in _PREFERRED_PYTHONS if python in offered), offered[-1])
-        title, released = f"{name}-{'.'.join(map(str, numbers))}", min(wheel.date for wheel in files)
-        requirement, extras = f"{last.distribution}=={last.version}", _extras(framework, last.version)
+        title = f"{name}-{'.'.join(map(str, numbers))}"
+        released = min(wheel.date for wheel in files)
+        requirement = f"{last.distribution}=={last.version}"
+        extras = _extras(framework, last.version)
         releases.append(Release(title, requirement, python, released, extras, folder))
     return releases
 

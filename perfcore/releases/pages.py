@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 # PyTorch's index, like others that are kept in a bucket, answers 403 for a package that it lacks.
 _MISSING = (403, 404, 410)
 _PASSING = (408, 429, *range(500, 600))
-_USUAL_RETRIES, _USUAL_TIMEOUT, _LONGEST_WAIT = 3, 60, 30
+_USUAL_RETRIES = 3
+_USUAL_TIMEOUT = 60
+_LONGEST_WAIT = 30
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ def _in_html(page: bytes) -> list[FileLink]:
 
     files = []
     for link in RepositoryPage.from_html(page).links:
-        name, time = unquote(urlsplit(link.url).path).rpartition("/")[2], None
+        name = unquote(urlsplit(link.url).path).rpartition("/")[2]
+        time = None
         with suppress(ValueError):
             time = datetime.fromisoformat(link.get_str_attrib("data-upload-time") or "")
         requires = link.get_str_attrib("data-requires-python") or ""

@@ -24,7 +24,8 @@ from perfcore.support.units import first_few
 _PAGES_AT_ONCE = 8
 _MOST_NAMED = 10
 # uv builds a setup.py with setuptools 40.8 or later, which no earlier period has.
-_NEEDS_SETUPTOOLS, _FIRST_SETUPTOOLS = "setuptools>=40.8", "--exclude-newer-package=setuptools=2019-02-28"
+_NEEDS_SETUPTOOLS = "setuptools>=40.8"
+_FIRST_SETUPTOOLS = "--exclude-newer-package=setuptools=2019-02-28"
 # Python 3.12 came out then, the first whose virtual environments lack it.
 _LAST_DAY_OF_SETUPTOOLS = date(2023, 10, 2)
 
@@ -152,7 +153,8 @@ def _checked_on_the_main_index(
     In doubt is one that was chosen without a date, or of which a better version was left out for that.
     Most are a mirror's copies, which uv shows far sooner than their pages could be read here.
     """
-    chosen, left_out = dict(found.packages), dict[str, Version]()
+    chosen = dict(found.packages)
+    left_out = dict[str, Version]()
     for name, version, _ in filter(None, map(parse_filename, found.undated_files)):
         if name not in chosen or _public(version) > _public(chosen[name].version):
             left_out[name] = max(_public(version), left_out.get(name, _public(version)))
@@ -173,7 +175,8 @@ def _checked_on_the_main_index(
 
 def _listings(names: Iterable[str], installer: Installer, needed: bool) -> Mapping[str, list[IndexFile]]:
     """Each package's files. Unless they are `needed`, a lone index is not asked for dates that it lacks."""
-    settings, names = installer.settings, sorted(names)
+    settings = installer.settings
+    names = sorted(names)
     if not (needed or settings.extra_indexes or settings.find_links):
         return {}
     with ThreadPoolExecutor(_PAGES_AT_ONCE) as pool:

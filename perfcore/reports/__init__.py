@@ -25,7 +25,9 @@ def optional_formats() -> dict[str, ModuleType]:
 
 def print_reports(reports: Iterable[Report], format_name: str) -> Report | None:
     """Prints an analysis's growing report: each part once it is settled, and the rest however it ends."""
-    output, report, printed = importlib.import_module(f"{__name__}.{format_name}"), None, 0
+    output = importlib.import_module(f"{__name__}.{format_name}")
+    report = None
+    printed = 0
 
     def show(latest: Report, blocks: list[Block]) -> None:
         text = output.render(latest, blocks[printed:])

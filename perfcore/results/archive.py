@@ -170,7 +170,8 @@ def _read_declared(path: Path) -> dict[str, DeclaredBenchmark]:
     with document_at(path, "list of benchmarks", "`asv run --bench just-discover` writes it again.") as found:
         for name, entry in found.items():
             if name != "version":
-                unit, names = str(entry.get("unit") or ""), tuple(map(str, entry.get("param_names") or ()))
+                unit = str(entry.get("unit") or "")
+                names = tuple(map(str, entry.get("param_names") or ()))
                 declared[masked_case_name(name)] = DeclaredBenchmark(unit, names, entry.get("version"))
     return declared
 

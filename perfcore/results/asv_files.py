@@ -23,7 +23,8 @@ _HARDWARE = ("cpu", "num_cpu", "ram", "os", "arch")
 # In milliseconds: the last day that a date can be shown for.
 _LAST_DATE = 253402214400000
 # A few short lists of parameters can multiply to more than any memory holds.
-_MOST_VALUES, _MOST_PARAMETERS = 200_000, 100
+_MOST_VALUES = 200_000
+_MOST_PARAMETERS = 100
 
 
 class Value(NamedTuple):
@@ -110,7 +111,8 @@ def read_run(path: Path, known_names: dict[str, str] | None = None) -> Run:
         shown = {name: str(value) for name, value in settings.items() if value is not None}
         machine = str(params.get("machine") or path.parent.name)
         hardware = {name: str(params[name]) for name in _HARDWARE if params.get(name)}
-        commit, date = str(document["commit_hash"]), int(document["date"])
+        commit = str(document["commit_hash"])
+        date = int(document["date"])
         return Run(machine, hardware, commit, date, document["env_name"], shown, values, notes)
 
 
@@ -153,7 +155,8 @@ def _interval(lows: Sequence[Any], highs: Sequence[Any], index: int) -> tuple[fl
     """Return both ends of asv's interval, or neither."""
     if index >= len(lows) or index >= len(highs) or lows[index] is None or highs[index] is None:
         return None, None
-    low, high = float(lows[index]), float(highs[index])
+    low = float(lows[index])
+    high = float(highs[index])
     return (low, high) if math.isfinite(high - low) else (None, None)
 
 

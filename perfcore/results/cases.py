@@ -19,7 +19,8 @@ _KEYS = (
     *("watched_calls", "first_calls", "cores", "plain", "basis", "accepted", "only_new"),
 )
 # What a verdict rests on: pairs, or that the case uses nothing in which the sides differ.
-TIMING, UNREACHED = "timing", "unreached"
+TIMING = "timing"
+UNREACHED = "unreached"
 
 
 @dataclass(frozen=True, kw_only=True)

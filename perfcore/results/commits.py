@@ -58,7 +58,8 @@ def result_of(run: Run) -> CommitResult:
             kind, _, metric = value.benchmark.rpartition(".")[2].partition("_")
             values.setdefault(case.name, {})["peak_memory" if kind == "peakmem" else metric] = value
 
-    reasons, readings = run.notes.reasons, {}
+    reasons = run.notes.reasons
+    readings = {}
     for name, metrics in values.items():
         measured = {key: value.number for key, value in metrics.items() if value.number is not None}
         if "step" in metrics and metrics["step"].value is None:

@@ -148,7 +148,8 @@ def _explanation(found: dict[str, Any]) -> StoredExplanation:
         return [kind(*(each[column.name] for column in fields(kind))) for each in found[key]]
 
     old, new, name, verdict = (str(found[key]) for key in ("old", "new", "name", "verdict"))
-    causes, remedies = rows(StoredCause, "causes"), rows(StoredRemedy, "remedies")
+    causes = rows(StoredCause, "causes")
+    remedies = rows(StoredRemedy, "remedies")
     operators, notes = (list(map(str, found[key])) for key in ("operators", "notes"))
     changes = rows(StoredChange, "changes")
     checks = rows(StoredCheck, "checks") if "checks" in found else []

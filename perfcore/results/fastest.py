@@ -43,7 +43,8 @@ class FastestMode:
 
         If none is, it is the eager mode.
         """
-        best, side = self.row.case, self.table.side
+        best = self.row.case
+        side = self.table.side
         others = {row.case.mode.name: row for row in self.table.rows if row.case.can_replace(best)}
         eager = others.get(f"{best.mode.prefix}_eager")
         if not (eager and best.mode.name.endswith(_TUNED)):

@@ -41,7 +41,8 @@ def grid_of(results: Iterable[CommitResult]) -> Grid:
 
 
 def _cell(result: CommitResult, name: str) -> GridCell:
-    case, reading = cases()[name], result.readings[name]
+    case = cases()[name]
+    reading = result.readings[name]
     if reading.seconds is None:
         return GridCell(reading, result.commit, {}, None)
     multiples = {}

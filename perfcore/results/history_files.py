@@ -81,7 +81,8 @@ class _ResultFile:
     document: dict[str, Any]
 
     def __post_init__(self) -> None:
-        columns, stored = self.document["result_columns"], self.document["results"].items()
+        columns = self.document["result_columns"]
+        stored = self.document["results"].items()
         self.rows = {name: dict(zip(columns, row, strict=False)) for name, row in stored}
         self.notes = Notes.of(self.document)
         self._places: dict[str, dict[tuple[str, ...], int]] = {}
@@ -92,7 +93,8 @@ class _ResultFile:
             return None
         if (place := self._places_in(slot.benchmark).get(slot.parameters)) is None:
             return None
-        value, pairing = row["result"] and row["result"][place], self.notes.pairings.get(slot.key)
+        value = row["result"] and row["result"][place]
+        pairing = self.notes.pairings.get(slot.key)
         return Entry(value, pairing if pairing and pairing.describes(value) else None)
 
     def put(self, slot: Slot, entry: Entry) -> None:
@@ -102,7 +104,8 @@ class _ResultFile:
             if entry.number is None and any(Entry(each).number for each in old["result"] or ()):
                 return
             del self.rows[slot.benchmark]
-        row, pairing = self._row_for(slot), entry.pairing
+        row = self._row_for(slot)
+        pairing = entry.pairing
         low, high = (pairing.interval if pairing and entry.number is not None else None) or (None, None)
         # asv prints half the distance between its quartiles after a ±, and ignores all where `repeat` is 1.
         cells = (entry.value, low, high, low, high, None, pairing.pairs if pairing and low != high else None)
@@ -138,7 +141,8 @@ class _ResultFile:
         places = self._places_in(slot.benchmark) if old else {}
         row = self.rows[slot.benchmark] = (old or {}) | {"params": axes, "version": slot.version}
         for column in _BY_PARAMETERS:
-            cells, lacking = row.get(column) or [None] * len(places), math.nan if column == "result" else None
+            cells = row.get(column) or [None] * len(places)
+            lacking = math.nan if column == "result" else None
             row[column] = [cells[places[each]] if each in places else lacking for each in product(*axes)]
         self._places.pop(slot.benchmark, None)
         return row
@@ -161,7 +165,9 @@ class HistoryFiles:
     """The files of one environment in a machine's folder. `damaged` has the fault of each that is."""
 
     def __init__(self, results: Path, machine: str, header: SeriesHeader) -> None:
-        self._folder, self.machine, self.header = results / machine, machine, header
+        self._folder = results / machine
+        self.machine = machine
+        self.header = header
         self._suffix = _suffix_of(header.name)
         self._files: dict[str, _ResultFile] = {}
         self._stamps: dict[str, tuple[int, int]] = {}

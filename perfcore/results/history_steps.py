@@ -80,7 +80,8 @@ def _possible_steps(history: History) -> Iterator[HistoryStep]:
     for line, by_place in numbers.items():
         places = list(by_place)
         for found in change_points(list(by_place.values()), max(prior, _stated_noise(line))):
-            old, new = places[found.index - 1], places[found.index]
+            old = places[found.index - 1]
+            new = places[found.index]
             if not line.values[new].pairing:
                 span = places[found.earliest - 1], places[found.latest]
                 yield HistoryStep(line, old, new, span, Estimate(found.ratio))

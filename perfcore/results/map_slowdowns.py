@@ -66,7 +66,8 @@ def _guilty_dependency(step: Link, explanation: StoredExplanation | None) -> str
     """Return the one upgraded package whose old version wins most of the time back, if there is one."""
     if not (explanation and explanation.dependency and explanation.causes[0].share >= _MOST):
         return None
-    old, new = step.batch.old.packages, step.batch.new.packages
+    old = step.batch.old.packages
+    new = step.batch.new.packages
     upgraded = [name for name in explanation.dependency.split(", ") if name in old and name in new]
     return upgraded[0] if len(upgraded) == 1 else None
 
@@ -81,7 +82,8 @@ def _slowdown(
     links = found.links_of(name, links)
     ratio, low, high = (float(f"{number:.3g}") for number in (result.ratio, result.low, result.high))
     later = [CaseOnSide(side, name) for side in sides[sides.index(step.new.side) :]]
-    over_old, over_new = comparisons_from(step.old, links), comparisons_from(step.new, links)
+    over_old = comparisons_from(step.old, links)
+    over_new = comparisons_from(step.new, links)
     # Noise alone would take a step that is barely large enough below the least ratio. And of a vast one,
     # a small part may stay without its fix being in doubt.
     limit = max(min(LEAST_RATIO, math.sqrt(ratio)), ratio**_MAY_REMAIN)

@@ -70,7 +70,8 @@ def terms_of(side: str) -> str:
 def maps_of(links: Iterable[Link]) -> list[Map]:
     groups: dict[tuple[str, str], dict[str, list[Link]]] = {}
     for link in links:
-        framework, terms = cases()[link.old.case].mode.framework, terms_of(link.old.side)
+        framework = cases()[link.old.case].mode.framework
+        terms = terms_of(link.old.side)
         if framework and link.old.case == link.new.case and terms == terms_of(link.new.side):
             groups.setdefault((framework, terms), {}).setdefault(link.old.case, []).append(link)
     maps = []

@@ -52,7 +52,8 @@ def metric_of(name: str, unit: str = "") -> Metric:
     known = next((each.format for each in METRICS if each.unit == unit), None)
 
     def shown(value: float) -> str:
-        sign, suffix = "-" * (value < 0), "" if unit == TRACK.unit else f" {unit}"
+        sign = "-" * (value < 0)
+        suffix = "" if unit == TRACK.unit else f" {unit}"
         return sign + (known(abs(value)) if known else format_number(abs(value)) + suffix)
 
     return replace(TRACK, unit=unit, format=shown)

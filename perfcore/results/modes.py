@@ -75,7 +75,8 @@ def _table(side: str, task: str, links: Sequence[Link]) -> ModeTable:
     for node in nodes:
         case = cases()[node.case]
         multiples = {label: routes[base][node] for label, base in yardsticks.items() if node in routes[base]}
-        eager, calls = by_mode.get(f"{case.mode.name.partition('_')[0]}_eager"), None
+        eager = by_mode.get(f"{case.mode.name.partition('_')[0]}_eager")
+        calls = None
         if eager in firsts and node in firsts and node in routes[eager] and routes[eager][node].below(1):
             calls = break_even(firsts[node], seconds[node], firsts[eager], seconds[eager])
         rows.append(ModeRow(case, seconds[node], firsts.get(node), multiples, calls))

@@ -92,7 +92,8 @@ def key_of(benchmark: str, parameters: Sequence[str]) -> str:
 def stored_pairings(pairings: Mapping[str, Pairing]) -> dict[str, Any]:
     """Cases load much the same files, so those are listed once, and each case has a bit for each."""
     files = sorted({file for each in pairings.values() for file in each.loaded or ()})
-    bits, rows = {file: 1 << place for place, file in enumerate(files)}, {}
+    bits = {file: 1 << place for place, file in enumerate(files)}
+    rows = {}
     for key, each in pairings.items():
         loaded = None if each.loaded is None else f"{sum(bits[file] for file in each.loaded):x}"
         checks = {name: _stored_check(check) for name in _CHECKS if (check := getattr(each, name))}
@@ -102,7 +103,8 @@ def stored_pairings(pairings: Mapping[str, Pairing]) -> dict[str, Any]:
 
 
 def read_pairings(stored: Mapping[str, Any]) -> dict[str, Pairing]:
-    files, found = stored.get("files", []), {}
+    files = stored.get("files", [])
+    found = {}
     sets: dict[str, frozenset[str]] = {}
     for key, row in stored.get("pairings", {}).items():
         known = {each.name: row[each.name] for each in fields(Pairing) if each.name in row}

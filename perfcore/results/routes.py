@@ -41,7 +41,8 @@ def routes_from(start: CaseOnSide, links: Iterable[Link]) -> dict[CaseOnSide, Ro
             exits.setdefault(link.new, []).append((link.old, link))
     found: dict[CaseOnSide, Route] = {}
     # The counter settles ties, since routes have no order.
-    frontier, count = [(0.0, 0, start, Route(1, 1, 1))], 0
+    frontier = [(0.0, 0, start, Route(1, 1, 1))]
+    count = 0
     while frontier:
         cost, _, node, route = heapq.heappop(frontier)
         if node in found:

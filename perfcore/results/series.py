@@ -123,7 +123,8 @@ def history_of(archive: Archive, machine: Machine, mainline: Container[str] = ()
         place = places[run.commit]
         stale = {}
         for value in run.values:
-            standing, case = archive.standing(value), case_of(value)
+            standing = archive.standing(value)
+            case = case_of(value)
             if case and not (value.benchmark.endswith(".time_step") and value.status in ("ok", "failed")):
                 continue
             if case and standing == "current":

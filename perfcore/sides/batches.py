@@ -87,7 +87,8 @@ class SideBatch(ExitStack):
         return self._by_name[side]
 
     def _cases_of(self, side: ResolvedSide) -> list[CaseRef]:
-        subject, found = side.spec.subject, self._found.get(side)
+        subject = side.spec.subject
+        found = self._found.get(side)
         if not isinstance(found, Problem):
             return subject.cases(side.packages(), side.spec.settings.device, found)
         script = subject.to_discover()
@@ -135,7 +136,8 @@ class SideBatch(ExitStack):
 
     def has_room(self) -> bool:
         """Whether two more sides would fit in memory and in the store's budget."""
-        store, used = Store(), {each.environment.python: each.environment for each in self._prepared.values()}
+        store = Store()
+        used = {each.environment.python: each.environment for each in self._prepared.values()}
         sizes = list(map(store.size_of, used.values()))
         most = min(
             _MOST_SIDES, min(psutil.virtual_memory().total, containers.memory_left()) / _MEMORY_EACH - 1
@@ -156,7 +158,8 @@ def measure_in_batches(
     `plan` gives an item's comparisons. As many items as fit are measured together. One that is to be `alone`
     comes after them, while their sides are still prepared. `unfinished` is kept up to date with the others.
     """
-    waiting, so_far = deque(items), {} if unfinished is None else unfinished
+    waiting = deque(items)
+    so_far = {} if unfinished is None else unfinished
     while waiting:
         with SideBatch(policy.timeout, policy.plain) as batch:
             together: dict[_Item, Planned] = {}

@@ -18,7 +18,8 @@ from perfcore.support.progress import bar
 from perfcore.worker.system import usable_cores
 
 # A compiled project's build may use every core by itself, and this many bytes.
-_MOST_AT_ONCE, _BYTES_EACH = 4, 1.5e9
+_MOST_AT_ONCE = 4
+_BYTES_EACH = 1.5e9
 
 
 def build_side_by_side(sides: Sequence[SideSpec], jobs: int | None) -> None:

@@ -45,7 +45,9 @@ class Gathering:
     """
 
     def __init__(self, side: SideSpec, installer: Installer) -> None:
-        self._side, self._wanted, self._installer = side, side.environment, installer
+        self._side = side
+        self._wanted = side.environment
+        self._installer = installer
         self._python = inspect(installer.python).python_version
         self._requirements = [_bare(each) for each in self._wanted.requirements if self._applies(each)]
         self._folders: dict[VersionedPath, BuiltProject] = {}

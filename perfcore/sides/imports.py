@@ -46,7 +46,8 @@ def imports_of(subject: Subject, folders: Sequence[Path] = ()) -> Imports:
         path if path.is_dir() else path.parent,
         *(each.parent for each in sorted(main) if each.name == "conftest.py"),
     ]
-    waiting, seen = sorted(main), set(main)
+    waiting = sorted(main)
+    seen = set(main)
     while waiting and len(seen) < len(main) + _MOST_FILES:
         file = waiting.pop()
         imported = (

@@ -80,7 +80,8 @@ class LockGathering(Gathering):
 
         if not lock.groups:
             return []
-        imports, named = imports_of(self._side.subject, self.paths), self._named()
+        imports = imports_of(self._side.subject, self.paths)
+        named = self._named()
         # A package that the side names without a version is to be the lock's, if that has it.
         needed = lacking([*imports.every, *map(name_of, self._requirements)], named)
         groups = groups_by_name(needed, self._wanted.groups, lock.groups, contents)

@@ -84,7 +84,8 @@ def pythons_for(side: SideSpec, lock: Lock | CondaFile) -> tuple[str, ...]:
     """The Pythons that the lock was made for, less those for which more of its packages lack wheels."""
     if isinstance(lock, Lock) and (own := _pinned_python(lock)):
         return (own,)
-    misfits, errors = {}, list[PerfcoreError]()
+    misfits = {}
+    errors = list[PerfcoreError]()
     modules = imports_of(side.subject).every
     for python in PYTHONS:
         with unless_outage() as failed:
@@ -146,7 +147,8 @@ def require_python(lock: Lock, python: str) -> None:
 
 def recipe_for(side: SideSpec, python: str, pins: Iterable[ExactPin]) -> Recipe:
     """The recipe of just these pins."""
-    ordered, wanted = tuple(sorted(pins, key=lambda pin: pin.name)), side.environment
+    ordered = tuple(sorted(pins, key=lambda pin: pin.name))
+    wanted = side.environment
     versions = tuple(f"{pin.name}=={pin.version}" for pin in ordered)
     return Recipe(
         side.name, python, (), versions, index=wanted.index, custom=True, pins=ordered, places=wanted.places
@@ -188,7 +190,8 @@ def beside_lock(
 
     The lock's packages stay as they are if they can, and otherwise as few as possible move.
     """
-    wanted, added = side.environment, additions_to_lock(side)
+    wanted = side.environment
+    added = additions_to_lock(side)
     named = set(map(name_of, added))
     kept = [pin for pin in wanted.locked if pin.name not in named]
     period = period_of(added, wanted.asof, installer, exclude, equal).pins if wanted.asof else {}
@@ -240,7 +243,8 @@ def exact_pins(side: SideSpec, versions: Mapping[str, str], installer: Installer
 
 def warn_of_moves(side: SideSpec, versions: Mapping[str, str]) -> None:
     """Names the lock's packages that are at another version, though the user did not ask for that."""
-    wanted, named = side.environment, {name_of(each) for each in additions_to_lock(side)}
+    wanted = side.environment
+    named = {name_of(each) for each in additions_to_lock(side)}
     moved = [
         f"{pin.name} {pin.version} to {versions[pin.name]}"
         for pin in wanted.locked

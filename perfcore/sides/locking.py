@@ -28,7 +28,8 @@ _SETUPTOOLS = "setuptools"
 
 def recipe_of(request: PackageRequest, resolving: Installer, earlier: Sequence[ResolvedSide]) -> Recipe:
     """Choose every version. What the user left unpinned is held at those of the `earlier` sides."""
-    side, python = request.side, request.python
+    side = request.side
+    python = request.python
     for alike in (each.contents for each in earlier if _needs(each.spec) == _needs(side)):
         if isinstance(alike, Recipe) and alike.python == python:
             return alike
@@ -127,8 +128,10 @@ def _excluded(side: SideSpec) -> list[str]:
 
 
 def _from_the_index(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Recipe:
-    release, asof = side.environment.release, side.environment.asof
-    wanted, exclude = list(side.environment.requirements), _excluded(side)
+    release = side.environment.release
+    asof = side.environment.asof
+    wanted = list(side.environment.requirements)
+    exclude = _excluded(side)
     if side.environment.lock and not release:
         wanted, pins = locked.beside_lock(side, installer, equal, exclude)
         return _with_pins(
@@ -142,10 +145,12 @@ def _from_the_index(side: SideSpec, installer: Installer, equal: Mapping[str, st
         wanted += kept
         period, dated = ({}, kept[:1]) if asof else (_pins_on(release, installer), [])
     else:
-        period, dated = {}, [each for each in wanted if asof or is_pinned(each)]
+        period = {}
+        dated = [each for each in wanted if asof or is_pinned(each)]
     direct = [pin.name for pin in side.environment.pins if pin.url]
     then = period_of(dated, asof, installer, [*exclude, *direct], held=equal)
-    asof, period = then.asof, period | then.pins
+    asof = then.asof
+    period = period | then.pins
     if not release and _SETUPTOOLS in equal:
         period[_SETUPTOOLS] = equal[_SETUPTOOLS]
     elif not release and _SETUPTOOLS not in (*period, *exclude):

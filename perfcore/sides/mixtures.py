@@ -72,7 +72,8 @@ class Mixtures(ExitStack):
         return self.upgrade.new.prepared.environment.packages.get(name)
 
     def packages(self, mixture: Mixture) -> dict[str, InstalledPackage]:
-        base, upgrade = self._source(mixture, PYTHON), self.upgrade
+        base = self._source(mixture, PYTHON)
+        upgrade = self.upgrade
         found = {name: each for name, each in base.installed.items() if name not in upgrade.packages}
         lacking = dict(mixture.versions)
         for name in upgrade.packages.keys() - lacking.keys():
@@ -86,12 +87,14 @@ class Mixtures(ExitStack):
 
         Raises PerfcoreError if the requirements cannot be met.
         """
-        tolerated, mixture = self._conflicts(mixture).keys(), mixture.at(name, version)
+        tolerated = self._conflicts(mixture).keys()
+        mixture = mixture.at(name, version)
         for _ in range(_MOST_MOVED):
             conflicts = self._conflicts(mixture)
             if not (conflict := min(conflicts.keys() - tolerated, default=None)):
                 return mixture
-            (user, needed), chosen = conflict, dict(mixture.versions)
+            (user, needed) = conflict
+            chosen = dict(mixture.versions)
             other = needed if user in chosen or needed not in chosen else user
             if other in chosen:
                 break
@@ -120,13 +123,15 @@ class Mixtures(ExitStack):
 
     def _moved(self, mixture: Mixture, name: str) -> Mixture:
         """With that suspect from the other side."""
-        rules, new = self.upgrade.rules, mixture.new
+        rules = self.upgrade.rules
+        new = mixture.new
         return replace(
             mixture, new=rules.without(new, [name]) if name in new else rules.with_needs({*new, name})
         )
 
     def _conflicts(self, mixture: Mixture) -> dict[tuple[str, str], Requirement]:
-        packages, base = self.packages(mixture), self._source(mixture, PYTHON)
+        packages = self.packages(mixture)
+        base = self._source(mixture, PYTHON)
         held = needs(packages, base.python, self.upgrade.new.asked)
         return {(user, name): each for user, name, each in held if not meets(packages.get(name), each)}
 

@@ -61,7 +61,8 @@ def shared_python(
     A wheel that was built for a Python shows that it suits. Pure Python installs anywhere, but an old release
     may not run on a later Python, whose wheels its dependencies lack too. So it gets one of its time.
     """
-    offer, candidates = cache(partial(_offer, installer)), _candidates(preferred)
+    offer = cache(partial(_offer, installer))
+    candidates = _candidates(preferred)
 
     def first(pythons: Iterable[str], from_source: Collection[SideSpec]) -> str | None:
         for python in pythons:

@@ -30,7 +30,8 @@ def resolve(sides: Sequence[SideSpec], like: Sequence[ResolvedSide] = ()) -> lis
         bar.show(f"Choosing the versions for {' and '.join(dict.fromkeys(side.name for side in sides))}")
         sides = [with_newest(side, installer) for side in sides]
         sides = [locked.with_fresh_lock(side, installer) for side in sides]
-        pythons, resolved = pythons_of(list(map(plain_side, sides)), installer), dict[int, ResolvedSide]()
+        pythons = pythons_of(list(map(plain_side, sides)), installer)
+        resolved = dict[int, ResolvedSide]()
         # A file or a commit has no date, so it follows the sides that have one.
         for at in sorted(range(len(sides)), key=lambda at: bool(sides[at].environment.references)):
             resolved[at] = _resolved(sides[at], installer, pythons[at], [*like, *resolved.values()])

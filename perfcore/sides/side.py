@@ -134,7 +134,8 @@ class SideSpec:
     @property
     def name(self) -> str:
         """The name of its series in the results. It holds no path, since results get published."""
-        source, device = self.environment.source, self.settings.device
+        source = self.environment.source
+        device = self.settings.device
         if isinstance(source, Path):
             folder = "".join(letter for letter in source.parent.parent.name if letter.isalnum())
             name = f"own-{folder}-{hashlib.sha256(os.fsencode(source)).hexdigest()[:6]}"

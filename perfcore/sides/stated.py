@@ -71,7 +71,8 @@ def _of_source(side: SideSpec) -> _Stated:
 
 
 def _of_lock(side: SideSpec) -> _Stated:
-    lock, groups = side.environment.lock, side.environment.groups
+    lock = side.environment.lock
+    groups = side.environment.groups
     if isinstance(lock, CondaFile):
         for spec in filter(None, (re.match(r"(?:.*::)?([\w.-]+)\s*(.*)", each) for each in lock.specs)):
             exact = re.fullmatch(r"=*\s*(\d+(?:\.\d+)+)(?:\.?\*)?(?:[=\s]\S+)?", spec[2])
@@ -83,7 +84,8 @@ def _of_lock(side: SideSpec) -> _Stated:
 def _locked(lock: Lock, pythons: list[str], named: tuple[str, ...]) -> _Stated:
     """Without groups named, those of any group: a framework is often an extra."""
     choices = [named] if named else [(), *((group,) for group in lock.groups)]
-    faults, is_read = list[PerfcoreError](), False
+    faults = list[PerfcoreError]()
+    is_read = False
     for python, groups in ((python, groups) for python in pythons for groups in choices):
         with unless_outage() as failed:
             yield from ((name, version or "-") for name, version in lock.versions(python, groups).items())

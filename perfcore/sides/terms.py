@@ -45,7 +45,8 @@ def sides_named(
     remember(variables, arguments)
     if str(script).startswith("--command "):
         remember({"COMMAND": " ".join(shlex.split(str(script))[1:])})
-    folder, revision = fields.get("project"), fields.get("commit")
+    folder = fields.get("project")
+    revision = fields.get("commit")
     project = folder and ProjectSpec(folder, revision and commit_named(folder, revision))
     own_commit = None if folder else revision
     subject = _subject(fields.get("script", script), arguments, fields.get("mode"), own_commit)

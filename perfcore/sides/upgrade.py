@@ -19,7 +19,10 @@ from perfcore.stats.implications import Implications
 from perfcore.subjects.builtin import WORKING_TREE
 
 # The suspects that are no packages. No package can have such a name.
-PYTHON, PROJECT, SETTINGS, SCRIPT = "(python)", "(project)", "(settings)", "(script)"
+PYTHON = "(python)"
+PROJECT = "(project)"
+SETTINGS = "(settings)"
+SCRIPT = "(script)"
 # It follows the new version of a package whose number has stayed the same.
 OTHER_SOURCE = "from another source"
 
@@ -77,7 +80,8 @@ class Upgrade:
     """The `suspects` between two sides, and the `rules` for taking some of them from the new one."""
 
     def __init__(self, old: SideContents, new: SideContents) -> None:
-        self.old, self.new = old, new
+        self.old = old
+        self.new = new
         self.packages = dict(self._packages())
         self.suspects = dict(self._others()) | self.packages
 
@@ -93,14 +97,16 @@ class Upgrade:
 
     def _packages(self) -> Iterator[tuple[str, Suspect]]:
         for name in sorted(self.old.installed | self.new.installed):
-            old, new = self.old.installed.get(name), self.new.installed.get(name)
+            old = self.old.installed.get(name)
+            new = self.new.installed.get(name)
             if not (old and new and old.version == new.version):
                 yield name, Suspect(name, old.version if old else None, new.version if new else None)
             elif old.source != new.source:
                 yield name, Suspect(name, old.version, f"{new.version} {OTHER_SOURCE}")
 
     def _others(self) -> Iterator[tuple[str, Suspect]]:
-        old, new = self.old.prepared.side, self.new.prepared.side
+        old = self.old.prepared.side
+        new = self.new.prepared.side
         builds = {each.prepared.environment.python.resolve() for each in (self.old, self.new)}
         if len(builds) > 1 or self._unlinkable():
             built = " of another environment" * (self.old.python == self.new.python)
@@ -159,7 +165,8 @@ class Upgrade:
     def _unavailable(self, side: SideContents, python: str) -> Iterator[str]:
         """The side's suspects that cannot be had for another Python, short of compiling them."""
         with resolver() as installer:
-            installer, minor = for_side(installer, side.prepared.side.spec), python.rpartition(".")[0]
+            installer = for_side(installer, side.prepared.side.spec)
+            minor = python.rpartition(".")[0]
             for each in (package for name, package in side.installed.items() if name in self.packages):
                 fits = not each.source
                 with suppress(ValueError):

@@ -16,7 +16,8 @@ def site_from(
     """Build the site. Return its front page, and what is wrong with each file that was left out."""
     if results is None or output is None:
         configured = configured_folders(Path.cwd())
-        results, output = results or configured[0], output or configured[1]
+        results = results or configured[0]
+        output = output or configured[1]
     output = output.absolute()
     if output.resolve().is_relative_to(results.resolve()):
         raise PerfcoreError(

@@ -65,7 +65,8 @@ class ReportedClaim:
 
     def holds(self, question: RatioQuery, links: Sequence[Link]) -> bool | None:
         """None if the ratio was not measured, or if its interval has the bound in it."""
-        route, bound = question.answer(links), self.above or self.below
+        route = question.answer(links)
+        bound = self.above or self.below
         if not (route and (route.above(bound) or route.below(bound))):
             return None
         return route.above(bound) == bool(self.above)

@@ -54,7 +54,8 @@ class Finding:
     @property
     def steps(self) -> list[tuple[Map, Link]]:
         """For a claim about releases, the large steps of its mode between them, the oldest first."""
-        old, new = self.claim.now.old.side, self.claim.now.new.side
+        old = self.claim.now.old.side
+        new = self.claim.now.new.side
         found = []
         for each in (each for each in self.machine.maps if not each.terms):
             for step in each.steps():

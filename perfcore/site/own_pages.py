@@ -23,7 +23,9 @@ class OwnPages:
     """The front page, the slowdowns and upgrades, a page for each workload, and the findings."""
 
     def __init__(self, machine: Machine, history: History, project: Project) -> None:
-        self.machine, self.project, self.slowdowns = machine, project, shown_slowdowns(machine)
+        self.machine = machine
+        self.project = project
+        self.slowdowns = shown_slowdowns(machine)
         self._lookups = [UpgradeLookup(each, machine, self.slowdowns) for each in machine.maps]
         self._workloads = WorkloadPages(machine, history, self.slowdowns)
 

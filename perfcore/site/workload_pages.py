@@ -42,7 +42,9 @@ class WorkloadPages:
     """The pages of the workloads with any result on one machine. `summaries` has a sentence about each."""
 
     def __init__(self, machine: Machine, history: History, slowdowns: list[ShownSlowdown]) -> None:
-        self.machine, self.history, self.slowdowns = machine, history, slowdowns
+        self.machine = machine
+        self.history = history
+        self.slowdowns = slowdowns
         self.grid = grid_of(map(result_of, machine.runs))
         shown = {*(link.old.case for link in machine.links), *self.grid.rows, *history.earlier}
         names = (case.workload for name, case in cases().items() if name in shown)
@@ -105,7 +107,8 @@ class WorkloadPages:
 
     def _by_batch_size(self, workload: str) -> Iterator[Chart]:
         """Examples per second on each side. A survey's rate takes the place of a commit's."""
-        rows, tables = self.grid.rows, self.machine.modes
+        rows = self.grid.rows
+        tables = self.machine.modes
         for side in sorted({*self.grid.releases, *(table.side for table in tables)}, key=name_order):
             rates = {name: row[side].examples_per_second for name, row in rows.items() if side in row}
             for table in (table for table in tables if table.side == side):

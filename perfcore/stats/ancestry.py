@@ -46,7 +46,8 @@ class Ancestry:
 
     def reached_from(self, commit: Commit, back_to: int = 0) -> set[Commit]:
         """The commit and its ancestors, from that position on."""
-        found, waiting = {commit}, [commit]
+        found = {commit}
+        waiting = [commit]
         while waiting:
             parents = [p for p in self._parents[waiting.pop()] if p not in found and p.position >= back_to]
             found.update(parents)

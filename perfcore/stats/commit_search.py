@@ -9,10 +9,12 @@ from perfcore.stats.ancestry import Commit
 from perfcore.stats.search import Search, Span, inside
 
 # Up to this many commits that change code are all measured. More are divided into `PARTS`.
-FEW_COMMITS, PARTS = 24, 16
+FEW_COMMITS = 24
+PARTS = 16
 _MOST_FOR_REVERTS = 8
 # How many commits are tried for one stop; and how many of one span may be broken before the rest are left.
-_TRIED_FOR_A_STOP, _MOST_BROKEN = 3, 24
+_TRIED_FOR_A_STOP = 3
+_MOST_BROKEN = 24
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class CommitSearch(Search[Commit]):
     hints: Hints
 
     def stops(self) -> list[Commit]:
-        first, last = self.points[0], self.points[-1]
+        first = self.points[0]
+        last = self.points[-1]
         if self.strategy == "all":
             changing = (each for each in self.points if each not in self.hints.empty)
             planned = sorted({first, *changing, last})

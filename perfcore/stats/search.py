@@ -69,7 +69,8 @@ class Search(ABC, Generic[Point]):
         return True
 
     def state(self) -> SearchState[Point]:
-        found, stops = SearchState[Point](), self.stops()
+        found = SearchState[Point]()
+        stops = self.stops()
         for old, new in pairwise(stops[:1] + stops[1:][-1:] if self.strategy == "first" else stops):
             self._walk(old, new, found)
         if self.strategy in ("all", "sampled") and not found.due:
@@ -91,14 +92,16 @@ class Search(ABC, Generic[Point]):
         return [span for span in joined if span not in quiet]
 
     def _walk(self, old: Point, new: Point, found: SearchState[Point]) -> None:
-        moved, comparable = self.known.get((old, new)), self.shared_pythons(old, new)
+        moved = self.known.get((old, new))
+        comparable = self.shared_pythons(old, new)
         if comparable and not moved:
             (found.due if moved is None else found.quiet).append((old, new))
             return
         if (middle := self._split(old, new)) is None:
             (found.located if comparable else found.apart).append((old, new))
             return
-        left, before = self.known.get((old, middle)), len(found.due + found.located + found.diffuse)
+        left = self.known.get((old, middle))
+        before = len(found.due + found.located + found.diffuse)
         if self.strategy == "first" and moved and left is not None and left / moved < _ENOUGH:
             found.quiet.append((old, middle))
         else:

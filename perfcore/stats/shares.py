@@ -46,10 +46,8 @@ def share_interval(
         # The share is slow_share + (slow_share - fast_share) / (ratio - 1).
         ends = (max(end, 1 + 1e-9) for end in (ratio.low, ratio.high) if end)
         moves += [(share - slow_share) * ((ratio.ratio - 1) / (end - 1) - 1) for end in ends]
-    below, above = (
-        math.hypot(downwards, min(moves), _LEAST_ERROR),
-        math.hypot(error, max(moves), _LEAST_ERROR),
-    )
+    below = math.hypot(downwards, min(moves), _LEAST_ERROR)
+    above = math.hypot(error, max(moves), _LEAST_ERROR)
     return share - below, share + above
 
 

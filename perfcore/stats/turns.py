@@ -16,7 +16,8 @@ CoreState = Literal["wall", "free", "contended", "computing"]
 # Beyond this ratio the sides stop making equal numbers of calls, or the faster would stay cold.
 _LOPSIDED = 10
 # A spike is a turn of this many times the usual length. Spikes matter from this share of the time.
-_SPIKE, _WORTH_COVERING = 2.5, 0.03
+_SPIKE = 2.5
+_WORTH_COVERING = 0.03
 SPIKES_FOR_A_PERIOD = 3
 # At ten times this, sharing a core cost a step 13%, and hid a fifth of a planted change.
 _MOST_WAITS_A_SECOND = 300
@@ -47,7 +48,8 @@ class PairTimes:
 
 def paces(steps: Mapping[_Side, float]) -> dict[_Side, float]:
     """The time of a step by which each side's turns are sized: that of the slowest side near it."""
-    found, leader = {}, math.inf
+    found = {}
+    leader = math.inf
     for side in sorted(steps, key=lambda side: -steps[side]):
         found[side] = leader = steps[side] if leader > _LOPSIDED * steps[side] else leader
     return found
@@ -55,13 +57,16 @@ def paces(steps: Mapping[_Side, float]) -> dict[_Side, float]:
 
 def pair_times(rounds: Sequence[Round], core: CoreState) -> PairTimes:
     """Each side's total over its calls. A minimum or a median would hide a cost that only some calls pay."""
-    seconds, spikes, times = [], [], []
+    seconds = []
+    spikes = []
+    times = []
     for side, own in enumerate(zip(*turn_seconds(rounds, core), strict=True)):
         evened, found = _evened(own, [each[side] for each in rounds])
         seconds.append(sum(evened) / sum(each[side].calls for each in rounds))
         times.append([each * len(evened) / sum(evened) for each in evened])
         spikes.append(found)
-    count, squares = len(rounds), sum((new - old) ** 2 for old, new in zip(*times, strict=True))
+    count = len(rounds)
+    squares = sum((new - old) ** 2 for old, new in zip(*times, strict=True))
     return PairTimes(seconds[0], seconds[1], squares / (count - 1) / count if count > 1 else None, spikes)
 
 
@@ -147,7 +152,8 @@ def _period(spikes: Sequence[int], resolution: int, calls: int) -> float | None:
     gaps = [later - earlier for earlier, later in pairwise(spikes)]
     usual = statistics.median_low(gaps)
     periods = sum(max(1, round(gap / usual)) for gap in gaps)
-    period, slack = sum(gaps) / periods, 0.05 * usual + resolution
+    period = sum(gaps) / periods
+    slack = 0.05 * usual + resolution
     regular = all(abs(gap - period * max(1, round(gap / period))) <= slack for gap in gaps)
     throughout = calls < (len(spikes) + 1) * 1.2 * period
     return period if regular and throughout and period > 3 * resolution else None

@@ -62,7 +62,8 @@ class BuiltIn(Subject):
 
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
         """Each operation and size in the two sides' modes. A side without a mode takes each case's own."""
-        modes, pairs = (self.mode, other.mode), {}
+        modes = (self.mode, other.mode)
+        pairs = {}
         olds, news = ({case.name: case for case in cases} for cases in (old, new))
         for name, case in workloads.cases().items():
             first, second = (mode or case.mode.name for mode in modes)

@@ -80,7 +80,10 @@ def notebook_cells(path: Path) -> list[str]:
 
 
 def from_notebook(cells: Sequence[str], name: str) -> Converted:
-    texts, starts, captures, line = [], [], [], 1
+    texts = []
+    starts = []
+    captures = []
+    line = 1
     for number, cell in enumerate(cells, 1):
         cell = _with_automagic(cell)
         texts.append(_python_of(cell, name))
@@ -92,7 +95,8 @@ def from_notebook(cells: Sequence[str], name: str) -> Converted:
 
 
 def from_file(text: str, name: str) -> Converted:
-    python, captures = "", []
+    python = ""
+    captures = []
     for cell in filter(None, _CELL_START.split(text)):
         converted = _python_of(cell, name, may_grow=False)
         captures += _captures(cell, python.count("\n") + 1, converted)
@@ -122,7 +126,8 @@ def _captures(cell: str, line: int, converted: str) -> list[Capture]:
 
 
 def _converted(notebook: Notebook, name: str) -> Converted:
-    timeits, installs = [], []
+    timeits = []
+    installs = []
     for magic in _magics_in(notebook.text):
         place = f"{name}:{notebook.place(magic.line)}"
         if magic.name == "timeit":

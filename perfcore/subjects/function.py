@@ -9,7 +9,9 @@ from perfcore.worker.protocol import CaseSpec
 
 
 class FunctionScript(Script):
-    form, usage, precedence = "function", "FILE:function", 10
+    form = "function"
+    usage = "FILE:function"
+    precedence = 10
     is_fed = True
 
     @classmethod

@@ -30,8 +30,12 @@ _NOTHING = cells.Converted(Notebook(""), ())
 class NotebookScript(ProgramScript):
     """The whole as a program and each %timeit as a step. With a `function`, only that, after the cells."""
 
-    form, usage, precedence, suffixes = "notebook", "a notebook", -10, (".ipynb", ".ipy")
-    framework, is_python = "notebook", False
+    form = "notebook"
+    usage = "a notebook"
+    precedence = -10
+    suffixes = (".ipynb", ".ipy")
+    framework = "notebook"
+    is_python = False
 
     code: cells.Converted = _NOTHING
 
@@ -40,7 +44,8 @@ class NotebookScript(ProgramScript):
         if file.entry.startswith(":") or not (code := _converted(file)):
             return None
         if file.entry not in ("", "__main__"):
-            text, name = code.notebook.text, f"{file.path.stem}.{file.entry}"
+            text = code.notebook.text
+            name = f"{file.path.stem}.{file.entry}"
             call = Timeit(text.count("\n") + 1, name, repeats=False)
             text += f"get_ipython().run_line_magic('timeit', '{file.entry}()')\n"
             return cls(
@@ -93,7 +98,8 @@ class NotebookScript(ProgramScript):
 
 def _converted(file: ScriptFile) -> cells.Converted | None:
     """Its code, unless it is plain Python or no file of code."""
-    name, suffix = file.path.name, file.path.suffix.lower()
+    name = file.path.name
+    suffix = file.path.suffix.lower()
     if suffix == ".ipynb" and not file.path.is_dir():
         return cells.from_notebook(cells.notebook_cells(file.path), name)
     if file.path.is_dir() or suffix in (".json", ".jsonc"):

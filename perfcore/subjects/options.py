@@ -22,7 +22,8 @@ from perfcore.worker.protocol import CaseSpec
 
 
 class ModuleProgram(ProgramScript):
-    usage, option = "", "-m"
+    usage = ""
+    option = "-m"
 
     @classmethod
     def recognize(cls, file: ScriptFile) -> None:
@@ -52,7 +53,10 @@ class ModuleProgram(ProgramScript):
 
 
 class CommandProgram(ProgramScript):
-    form, run_form, usage, option = "command", "command", "", "--command"
+    form = "command"
+    run_form = "command"
+    usage = ""
+    option = "--command"
 
     @classmethod
     def recognize(cls, file: ScriptFile) -> None:
@@ -75,7 +79,8 @@ class CommandProgram(ProgramScript):
 
 
 class StatementScript(Script):
-    form, option = "statement", "--stmt"
+    form = "statement"
+    option = "--stmt"
 
     @classmethod
     def recognize(cls, file: ScriptFile) -> None:

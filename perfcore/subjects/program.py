@@ -29,7 +29,9 @@ _OFFERED = re.compile(r"\*|setup|(time|timeraw|mem|peakmem|track)_\w+|(Time|Mem|
 class ProgramScript(Script):
     """One that `must_work` was not asked for as FILE:__main__, so it is refused if it only defines things."""
 
-    form, usage, precedence = "program", "a whole program, with -- before its arguments", 40
+    form = "program"
+    usage = "a whole program, with -- before its arguments"
+    precedence = 40
     # The worker's form for a whole run; and what keeps its interpreters apart from those of other cases.
     run_form: ClassVar[str] = "program"
     framework: ClassVar[str] = ""
@@ -118,7 +120,8 @@ class ProgramScript(Script):
         same = (self.path, self.function) == (other.path, other.function)
         if same or not (old[0].runs_once and new[0].runs_once) or len(old) == len(new) == 1:
             return super().pair(other, old, new, patterns)
-        whole, pairs = old[0], CasePairs()
+        whole = old[0]
+        pairs = CasePairs()
         for is_stretch, kind in ((True, "timed stretches"), (False, "%timeit lines")):
             olds, news = (
                 [each for each in cases[1:] if each.is_stretch == is_stretch] for cases in (old, new)

@@ -35,7 +35,9 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 class PytestScript(SuiteBase, Script):
     """Its `function` is the rest of a node id, such as `::TestA::test_b[1]`."""
 
-    form, usage, precedence = "pytest_suite", "a pytest file, folder or node id", 5
+    form = "pytest_suite"
+    usage = "a pytest file, folder or node id"
+    precedence = 5
 
     @classmethod
     def recognize(cls, file: ScriptFile) -> Self | None:
@@ -101,7 +103,8 @@ def _is_test(statement: ast.stmt) -> bool:
         return not fixture and (statement.name.startswith("test") or bool(arguments & _FIXTURES))
     if not isinstance(statement, ast.ClassDef):
         return False
-    bases, has_tests = " ".join(map(ast.unparse, statement.bases)), any(map(_is_test, statement.body))
+    bases = " ".join(map(ast.unparse, statement.bases))
+    has_tests = any(map(_is_test, statement.body))
     if statement.name.startswith("Test"):
         return has_tests or bool(re.search("Test|Mixin|Base", bases))
     return has_tests and bool(bases) and bool(re.search("Test", bases + statement.name))

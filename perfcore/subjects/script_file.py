@@ -28,13 +28,16 @@ class ScriptFile:
 
     @classmethod
     def named(cls, word: str | Path, arguments: Sequence[str]) -> "ScriptFile":
-        path, entry = Path(word).expanduser().absolute(), ""
+        path = Path(word).expanduser().absolute()
+        entry = ""
         # The parameters in a pytest node id may hold anything, even what a path would lose.
         file, marks, node = str(word).partition("::")
         if marks and not os.path.exists(path):
-            path, entry = Path(file).expanduser().absolute(), marks + node
+            path = Path(file).expanduser().absolute()
+            entry = marks + node
         elif not path.exists() and (named := re.fullmatch(r"(.+):([\w.]+)", str(path), re.DOTALL)):
-            path, entry = Path(named[1]), named[2]
+            path = Path(named[1])
+            entry = named[2]
         if not path.exists():
             raise PerfcoreError(
                 f"The script {path} cannot be read: No such file or directory. Check its path."

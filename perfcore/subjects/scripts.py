@@ -112,7 +112,8 @@ class Script(Subject):
             olds, news = ({case.name: case for case in cases} for cases in (old, new))
             return {name: (case_named(name, olds), case_named(name, news)) for name in names}
         chosen = [[case for case in cases if case.name in names] for cases in (old, new)]
-        old, new = chosen[0] or old, chosen[1] or new
+        old = chosen[0] or old
+        new = chosen[1] or new
         if len(old) == len(new) == 1:
             return {":".join(dict.fromkeys([old[0].name, new[0].name])): (old[0], new[0])}
         first, second = (

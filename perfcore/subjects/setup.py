@@ -10,7 +10,9 @@ from perfcore.worker.protocol import CaseSpec
 
 
 class SetupScript(Script):
-    form, usage, precedence = "setup", "a file whose setup() returns the function to time", 30
+    form = "setup"
+    usage = "a file whose setup() returns the function to time"
+    precedence = 30
     is_fed = True
 
     @classmethod

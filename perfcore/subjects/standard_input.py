@@ -18,7 +18,8 @@ from perfcore.worker.programs.invocation import UNREADABLE
 
 _LARGEST = 500_000_000
 # For how long a pipe may be silent: before its first byte, which may never come, and after that.
-_FIRST_SECONDS, _LATER_SECONDS = 5, 60
+_FIRST_SECONDS = 5
+_LATER_SECONDS = 60
 _CHUNK = 1 << 20
 
 # In a file's source: it reads standard input; or it may, through a program or a library.
@@ -34,7 +35,8 @@ class StandardInput:
     """
 
     def __init__(self, descriptor: int = 0) -> None:
-        self._descriptor, self._path = descriptor, ""
+        self._descriptor = descriptor
+        self._path = ""
         self._copy: IO[bytes] | None = None
         self._digest = hashlib.sha256()
 

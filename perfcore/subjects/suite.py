@@ -36,7 +36,8 @@ class SuiteBase:
     other: str = field(default="", kw_only=True)
 
     def beside(self, other: Any) -> Self:
-        mine, theirs = vars(self)["path"], vars(other).get("path")
+        mine = vars(self)["path"]
+        theirs = vars(other).get("path")
         return replace(self, other="" if theirs in (None, mine) else str(theirs))
 
     def cases(self: Any, packages: Mapping[str, str], device: str, found: Discovered | None) -> list[CaseRef]:
@@ -48,7 +49,10 @@ class SuiteBase:
 
 @dataclass(frozen=True)
 class SuiteScript(SuiteBase, Script):
-    form, usage, precedence, suffixes = "suite", "asv benchmarks", 20, (".py", ".json", ".jsonc")
+    form = "suite"
+    usage = "asv benchmarks"
+    precedence = 20
+    suffixes = (".py", ".json", ".jsonc")
 
     configuration: AsvSettings | None = field(default=None, kw_only=True, repr=False)
 
@@ -83,7 +87,9 @@ class SuiteScript(SuiteBase, Script):
 class ModuleScript(SuiteBase, Script):
     """Any other file. Importing it does no work, so the worker's `suite` form imports it and looks."""
 
-    form, precedence, spec = "module", 99, SuiteScript.spec
+    form = "module"
+    precedence = 99
+    spec = SuiteScript.spec
 
     @classmethod
     def recognize(cls, file: ScriptFile) -> Self:

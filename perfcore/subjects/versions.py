@@ -12,7 +12,8 @@ from perfcore.timing.plans import CaseRef
 
 def version_of_case(subject: Subject, case: CaseRef) -> str:
     """A digest of the case's own function, as in asv, or else of its script. Comments do not count."""
-    path, trees = Path(case.spec.path), []
+    path = Path(case.spec.path)
+    trees = []
     words = re.findall(r"\w+", re.split(r"[\[(]", case.name)[0])
     files = [path] if path.is_file() else [each for each in subject.files() if each.stem in words]
     for file in files:

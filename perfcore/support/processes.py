@@ -62,7 +62,8 @@ class Child(subprocess.Popen[Any]):
         self._end_group()
 
     def _end_group(self) -> None:
-        watchdog, self._watchdog = self._watchdog, None
+        watchdog = self._watchdog
+        self._watchdog = None
         if watchdog:
             SUSPENSIONS.groups.discard(watchdog.pid)
             # The watchdog has not been reaped, so the group's number is still ours.
@@ -101,7 +102,9 @@ class Descendant:
     def __init__(self, pid: int) -> None:
         import psutil
 
-        self.pid, self._process, self._gone = pid, psutil.Process(pid), psutil.NoSuchProcess
+        self.pid = pid
+        self._process = psutil.Process(pid)
+        self._gone = psutil.NoSuchProcess
 
     def poll(self) -> int | None:
         with suppress(self._gone):
@@ -132,7 +135,8 @@ def output_of(
     command: Sequence[Any], timeout: float | None = None, **options: Any
 ) -> subprocess.CompletedProcess[Any]:
     """Runs a command to its end. Raises TimeoutExpired, for which a suspension does not count."""
-    start, left = SUSPENSIONS.clock(), timeout
+    start = SUSPENSIONS.clock()
+    left = timeout
     with Child(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as child:
         while True:
             try:

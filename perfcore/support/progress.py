@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 # A variable, so that it reaches the asv commands that perfcore starts.
 VERBOSE = "PERFCORE_VERBOSE"
 _PLAIN_INTERVAL = 15
-_ERASE_LINE, _SHOW_CURSOR = b"\r\x1b[2K", b"\x1b[?25h"
+_ERASE_LINE = b"\r\x1b[2K"
+_SHOW_CURSOR = b"\x1b[?25h"
 
 
 class _BarStream:

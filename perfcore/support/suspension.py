@@ -42,7 +42,8 @@ class Suspensions:
 
     def clock(self) -> float:
         """Seconds that stand still while the command is suspended. Budgets and timeouts go by them."""
-        now, (past, since) = time.monotonic(), self._pauses
+        now = time.monotonic()
+        (past, since) = self._pauses
         return (since or now) - past
 
     @contextmanager
@@ -91,7 +92,8 @@ class Suspensions:
 
     @contextmanager
     def _counted(self) -> Iterator[None]:
-        past, since = self._pauses[0], time.monotonic()
+        past = self._pauses[0]
+        since = time.monotonic()
         try:
             self._pauses = past, since
             self.count += 1
@@ -147,7 +149,8 @@ def _stop_pending() -> Iterator[Callable[[], None]]:
 def _groups_stopped(groups: list[int]) -> Iterator[None]:
     """Within the block, these process groups and all that they started stand still."""
     command = [sys.executable, "-P", str(Path(__file__).with_name("stopper.py")), *map(str, groups)]
-    stopper, pipe = None, subprocess.PIPE
+    stopper = None
+    pipe = subprocess.PIPE
     with ExitStack() as stack:
         # With no room for another process the children run on, and what they measure is still discarded.
         with suppress(OSError):

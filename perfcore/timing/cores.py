@@ -140,7 +140,9 @@ class Cores:
 
         One that `shares` gives up waiting after a moment. Paired turns bear that, and a lone time would not.
         """
-        cores, start, leave_queue = sorted(among or self.available()), SUSPENSIONS.clock(), None
+        cores = sorted(among or self.available())
+        start = SUSPENSIONS.clock()
+        leave_queue = None
         count = min(count, len(cores))
         try:
             while True:
@@ -162,7 +164,8 @@ class Cores:
 
     def _mention(self, cores: list[int], shares: bool) -> None:
         if not self._mentioned:
-            self._mentioned, doing = True, "Sharing a core with" if shares else "Waiting for a core of"
+            self._mentioned = True
+            doing = "Sharing a core with" if shares else "Waiting for a core of"
             say(f"{doing} {_holder_of(cores)}, which is timing on it.")
 
 

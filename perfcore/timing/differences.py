@@ -14,7 +14,9 @@ from perfcore.timing.tallies import Tally
 def judged_by_difference(unmeasured: CaseResult, tally: Tally, threshold: float) -> CaseResult:
     """Values that repeat exactly need no statistics. Others get no verdict. As in asv, more is worse."""
     olds, news = ([sample.values[side].value for sample in tally.samples] for side in (0, 1))
-    old, new, pairs = fmean(olds), fmean(news), len(olds)
+    old = fmean(olds)
+    new = fmean(news)
+    pairs = len(olds)
     result = replace(unmeasured, old_value=old, new_value=new, pairs=pairs, final=pairs >= FEWEST_PAIRS)
     if not result.final:
         return replace(result, reason="too few pairs to tell")

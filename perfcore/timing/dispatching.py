@@ -17,7 +17,8 @@ from perfcore.timing.scheduling import Choice, Interpreters, OpenCase, Scheduler
 # With more pairs at once, the host could not hand out their turns in time.
 _MOST_JOBS = 8
 # What a side's interpreter and its fork are taken to need until a pair has shown it; and what is left free.
-_GUESSED_BYTES, _RESERVED_BYTES = 1e9, 3e8
+_GUESSED_BYTES = 1e9
+_RESERVED_BYTES = 3e8
 _MEMORY_POLL_SECONDS = 0.2
 
 
@@ -49,7 +50,8 @@ class Dispatcher:
         chosen = self._choose(startable, seconds_left) if startable else None
         if not (chosen and (claim := self._claim_for(chosen[0].case, len(waiting)))):
             return None
-        (choice, replaced), case = chosen, chosen[0].case
+        (choice, replaced) = chosen
+        case = chosen[0].case
         self._idle = [each for each in self._idle if each is not replaced]
         here = Interpreters(replaced.pool) if choice.fresh else replaced
         plan = self.scheduler.plan(case, sum(c.frameworks == case.frameworks for c in waiting), seconds_left)

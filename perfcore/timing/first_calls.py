@@ -11,9 +11,12 @@ from perfcore.timing.tallies import Tally
 
 # First calls are worth a result from this ratio, both to each other and to the later calls' ratio, and from
 # this many seconds apart.
-_APART, _LEAST_SECONDS_APART = math.log(1.3), 0.002
+_APART = math.log(1.3)
+_LEAST_SECONDS_APART = 0.002
 # Later calls do far less work than the first from this multiple; and next to none from that, if this short.
-_FAR_LESS, _NEXT_TO_NONE, _TRIVIAL_SECONDS = 3, 1000, 2e-6
+_FAR_LESS = 3
+_NEXT_TO_NONE = 1000
+_TRIVIAL_SECONDS = 2e-6
 # A case whose own verdict is settled gets up to this many pairs for the sake of its first calls.
 MOST_PAIRS = 10
 
@@ -35,18 +38,22 @@ class FirstCalls:
     def seem_to_differ(self) -> bool:
         """Whether the sides' first calls are apart by far more than their later calls account for."""
         # The least of each, since a disturbance only ever adds.
-        old, new = min(self.seconds(0)), min(self.seconds(1))
+        old = min(self.seconds(0))
+        new = min(self.seconds(1))
         warm_old, warm_new = self._warm_seconds()
-        own, later = math.log(new / old), math.log(warm_new / warm_old)
+        own = math.log(new / old)
+        later = math.log(warm_new / warm_old)
         unexplained = abs((new - old) - (warm_new - warm_old))
         far = abs(new - old) > _LEAST_SECONDS_APART and unexplained > abs(new - old) / 2
         return far and min(abs(own), abs(own - later)) > _APART
 
     def warning(self, found: CaseResult | None) -> str | None:
         """Says when the verdict may not be about the work that was meant. `found` is the first calls' own."""
-        firsts, warms = [min(self.seconds(side)) for side in (0, 1)], self._warm_seconds()
+        firsts = [min(self.seconds(side)) for side in (0, 1)]
+        warms = self._warm_seconds()
         side = max((0, 1), key=lambda side: firsts[side] / warms[side])
-        first, warm = firsts[side], warms[side]
+        first = firsts[side]
+        warm = warms[side]
         trivial = warm < _TRIVIAL_SECONDS and first > max(_NEXT_TO_NONE * warm, _LEAST_SECONDS_APART)
         ratio = f"its first call is {found.change} on the new side" if found else ""
         if not (trivial or (found and first > _FAR_LESS * warm)):

@@ -170,7 +170,8 @@ def warm_up(
         return steps
     for attempt in range(12):
         calls = calls_for(_WARM_UP, pace.step if attempt == 0 and pace.step else max(steps.values()))
-        before, taken = steps, forks.ask_all(TakeTurn(calls))
+        before = steps
+        taken = forks.ask_all(TakeTurn(calls))
         steps = {t: (turn.wall if turn.blocked else turn.cpu) / turn.calls for t, turn in taken.items()}
         steady = all(before[target] < 1.25 * steps[target] for target in steps)
         # Compilers commonly profile the first call or two. A step of seconds cannot afford to ask.

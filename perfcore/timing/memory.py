@@ -23,7 +23,9 @@ class ChildrenPeak:
 @contextmanager
 def children_watched(pid: int, runs_program: bool) -> Iterator[ChildrenPeak]:
     """Samples them within the block. If the fork `runs_program`, that child reports its own peak."""
-    peak, ended, fork = ChildrenPeak(), threading.Event(), psutil.Process(pid)
+    peak = ChildrenPeak()
+    ended = threading.Event()
+    fork = psutil.Process(pid)
 
     def watch() -> None:
         while not ended.wait(_POLL_SECONDS):

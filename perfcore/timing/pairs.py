@@ -168,8 +168,10 @@ class CoreWatch:
     """Tells whether other programs have used a core since this was made."""
 
     def __init__(self, cores: Cores, core: int) -> None:
-        self._cores, self._core = cores, core
-        self._start, self._busy = cores.clock(), cores.busy_seconds(core)
+        self._cores = cores
+        self._core = core
+        self._start = cores.clock()
+        self._busy = cores.busy_seconds(core)
 
     @property
     def elapsed(self) -> float:

@@ -31,7 +31,8 @@ class CaseError(Exception):
         self, problem: Problem, target: Target, others: Mapping[Target, Problem] | None = None
     ) -> None:
         super().__init__(problem.reason)
-        self.problem, self.target = problem, target
+        self.problem = problem
+        self.target = target
         self.problems = {target: problem, **(others or {})}
 
 
@@ -121,7 +122,8 @@ class WorkerPool(ExitStack):
         self._idle: dict[tuple[Launcher, str], list[Worker]] = {}
         self._started: list[Worker] = []
         self._unshareable: set[Hashable] = set()
-        self._lock, self._abandoned = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._abandoned = False
 
     @contextmanager
     def forks(
@@ -188,7 +190,9 @@ class WorkerPool(ExitStack):
             # Told all at once, they end at once.
             for worker in self._started:
                 worker.abandon()
-            self._started, self._idle, self._abandoned = [], {}, False
+            self._started = []
+            self._idle = {}
+            self._abandoned = False
         super().__exit__(*error)
 
     @contextmanager

@@ -233,9 +233,11 @@ class _Sampling:
         )
 
     def _show_progress(self, case: OpenCase) -> None:
-        waiting, total = sum(len(each.tallies) for each in self.open), len(self.tallies)
+        waiting = sum(len(each.tallies) for each in self.open)
+        total = len(self.tallies)
         left = max(self._seconds_left(), sum(map(self.scheduler.seconds_owed, self.open)))
-        spent, ratio = self.cores.clock() - self._start, self._results[case.tallies[0].comparison].ratio
+        spent = self.cores.clock() - self._start
+        ratio = self._results[case.tallies[0].comparison].ratio
         status = [
             f"{format_ratio(ratio)}x so far" if ratio else "",
             f"{total - waiting}/{total} done" if total > 1 else "",

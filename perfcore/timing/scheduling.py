@@ -18,7 +18,8 @@ from perfcore.timing.short_pairs import PAIRS_WITHOUT_NEW_IMPORTS
 from perfcore.timing.tallies import Tally
 
 # The seconds for which each side of a case is watched for a rare cost: at least, and shared among few cases.
-_WATCH, _WATCH_IN_ALL = 0.7, 8
+_WATCH = 0.7
+_WATCH_IN_ALL = 8
 # How many seconds a case may get ahead of the one that has had least, beyond twice as many.
 _LEAD = 15
 # Among this many cases, a few whose pairs so far are this many times slower on the new side come first.

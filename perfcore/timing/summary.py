@@ -38,7 +38,8 @@ _AFFORDABLE = 1800
 
 def known_result(comparison: PlannedComparison, metric: Metric) -> CaseResult:
     """The result before anything is measured. It is final if a side is known to fail or to skip the case."""
-    name, cases = comparison.name, [target.case for target in comparison.targets]
+    name = comparison.name
+    cases = [target.case for target in comparison.targets]
     metric = comparison.own_metric or metric
     for side, case in zip(SIDES, cases, strict=True):
         if case.failure:
@@ -258,7 +259,8 @@ class Summary:
     def _figures(self, tally: Tally) -> dict[str, CaseResult]:
         """A figure that every pair read, and that is above 0, has a ratio. Any other is as first read."""
         olds, news = tally.first.figures if tally.first and tally.first.figures else ({}, {})
-        found, asked = {}, tally.comparison.new.case.figures
+        found = {}
+        asked = tally.comparison.new.case.figures
         for name, value in news.items():
             readings = [each.get(name, math.nan) for sample in tally.samples for each in sample.figures]
             if asked and name in asked[1].benchmarks and all(each > 0 for each in readings):
@@ -268,7 +270,8 @@ class Summary:
         return found
 
     def _with_first_calls(self, result: CaseResult, tally: Tally) -> CaseResult:
-        calls, judged = first_calls.FirstCalls(tally, result), None
+        calls = first_calls.FirstCalls(tally, result)
+        judged = None
         if calls.seem_to_differ():
             risk = verdicts.risk_of_further_row(tally.cases)
             judged = self._row(tally, "first call", first_calls.seconds_of, risk)

@@ -17,12 +17,15 @@ from perfcore.timing.tallies import Tally
 from perfcore.worker.protocol import Problem
 
 # One side's peak memory is worth a warning from this multiple of the other's, and this many bytes more.
-_FAR_LARGER, _FAR_MORE = 1.5, 20e6
+_FAR_LARGER = 1.5
+_FAR_MORE = 20e6
 # A first run has done work that later runs skip if it takes this many times as long, and these seconds more.
 _FAR_LONGER = 1.4
 _LEAST_SAVING = 0.03
 # Words by which `explain` knows these warnings.
-DIFFERENT_VALUES, UNSTEADY_VALUES, MAY_LEAK = "different values", "differs from run to run", "It may leak."
+DIFFERENT_VALUES = "different values"
+UNSTEADY_VALUES = "differs from run to run"
+MAY_LEAK = "It may leak."
 _FOLDER_OF_A_SUITE = re.compile(r".*bench.*|tests?|testing|perf|performance")
 OF_A_SUITE = re.compile(r"bench|^(conftest|tests?|test_.*|.*_tests?)\.py$")
 

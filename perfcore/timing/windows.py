@@ -7,13 +7,17 @@ from perfcore.timing.rounds import Rounds
 from perfcore.timing.samples import Pace, PairPlan
 
 # A case's first pair watches each side for this many seconds, and if it can afford to for this many calls.
-_LEAST_WATCH, WATCHED_CALLS = 0.2, 200
+_LEAST_WATCH = 0.2
+WATCHED_CALLS = 200
 # A side's least seconds in any pair, and the rounds that tell a variance, unless they take this much longer.
-_SHORTEST, _FEWEST_ROUNDS, _LONG_ENOUGH = 0.03, 6, 0.4
+_SHORTEST = 0.03
+_FEWEST_ROUNDS = 6
+_LONG_ENOUGH = 0.4
 # From this size, in logarithms, a change is established whatever a rarer cost adds.
 _CLEAR = 0.1
 # A change needs no finer standard error than this part of itself, up to a limit for its interval.
-_PART_OF_CHANGE, _ROUGHEST = 0.1, 0.03
+_PART_OF_CHANGE = 0.1
+_ROUGHEST = 0.03
 
 
 @dataclass
@@ -26,7 +30,8 @@ class Window:
 
     def closes(self, rounds: Rounds) -> bool:
         """Whether the pair ends here. If so, it leaves in the pace what later pairs must cover."""
-        times, calls = rounds.times(), min(rounds.calls.values())
+        times = rounds.times()
+        calls = min(rounds.calls.values())
         spikes = [each for pair in times for each in pair.spikes]
         covered = all(
             rounds.calls[target] >= calls_to_cover(own)

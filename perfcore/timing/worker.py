@@ -35,7 +35,8 @@ _POLL_SECONDS = 0.2
 _OUTPUT_KEPT = 20_000
 _MOST_ERRORS = 100
 # Past the first, the log is emptied between requests. Past the second, one request has printed too much.
-_OUTPUT_STALE, _OUTPUT_MOST = 10_000_000, 500_000_000
+_OUTPUT_STALE = 10_000_000
+_OUTPUT_MOST = 500_000_000
 _EXECUTABLE_STACK = (
     ". glibc 2.41 and later load no library that asks for an executable stack. "
     "To allow it, add the term GLIBC_TUNABLES=glibc.rtld.execstack=2"
@@ -134,7 +135,9 @@ class Worker:
         self._mirror = str(self._scratch / MIRROR_NAME)
         self._runs_users_code = launcher.runs_users_code
         self._errors: list[PrintedError] = []
-        self._fork, self._sent_at, self._abandoned = 0, 0.0, False
+        self._fork = 0
+        self._sent_at = 0.0
+        self._abandoned = False
         self._unanswered: Message | None = None
         # The longest wait for the interpreter itself, which is that for its start and its imports.
         self.start_seconds = self._shared_seconds = 0.0
@@ -190,7 +193,8 @@ class Worker:
             os.close(our_in)
             os.close(our_out)
             raise NotShareable
-        self._process, self._shared_seconds = Descendant(pid), shared.interpreter.start_seconds / 2
+        self._process = Descendant(pid)
+        self._shared_seconds = shared.interpreter.start_seconds / 2
         return Channel(our_in, our_out, self._mirror)
 
     @property
@@ -198,7 +202,8 @@ class Worker:
         return self._process.poll() is None
 
     def send(self, request: Message) -> None:
-        self._sent_at, self._unanswered = SUSPENSIONS.clock(), request
+        self._sent_at = SUSPENSIONS.clock()
+        self._unanswered = request
         # A worker that has died is reported by `receive`.
         with suppress(BrokenPipeError):
             self._channel.send(request)
@@ -210,7 +215,8 @@ class Worker:
         """
         from_fork = bool(self._fork)
         reply = self._awaited(timeout)
-        request, self._unanswered = self._unanswered, None
+        request = self._unanswered
+        self._unanswered = None
         if not self._fork:
             self.start_seconds = max(
                 self.start_seconds, self._shared_seconds + SUSPENSIONS.clock() - self._sent_at
@@ -219,7 +225,8 @@ class Worker:
             self._fork = reply
             self.probe.forget()
         if isinstance(reply, Ended):
-            self._fork, reply = 0, Problem(_how_it_ended(reply.status))
+            self._fork = 0
+            reply = Problem(_how_it_ended(reply.status))
         if from_fork:
             SUSPENSIONS.check()
         reply = self._masked(reply)

@@ -17,7 +17,9 @@ class BenchmarkOutline:
     """What a list of cases needs of a benchmark. asv's own object takes time that grows with its module."""
 
     def __init__(self, kind: Any, name: str, function: Any, sources: list[Any]) -> None:
-        self.kind, self.name, self.sources = kind.__name__, name, sources
+        self.kind = kind.__name__
+        self.name = name
+        self.sources = sources
         self.complete = partial(kind, name, function, sources)
 
     def attribute(self, name: str) -> Any:

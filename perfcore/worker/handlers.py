@@ -132,7 +132,8 @@ class ForkState:
         """Answers from inside the form, since a test's step may need the `with` block that it stands in."""
         if self._measured:
             return
-        self.case, self._measured = case, True
+        self.case = case
+        self._measured = True
         if self._cores_once_built:
             system.move_to(self._cores_once_built)
         try:
@@ -186,7 +187,8 @@ class ForkState:
         (self.profiler.advance if request.traced else self.profiler.sample)(request.seconds)
 
     def get_profile(self, request: protocol.GetProfile) -> Message | None:
-        profiler, self.profiler = self.profiler, None
+        profiler = self.profiler
+        self.profiler = None
         return profiler.report(request.memory) if profiler else self.case.profile
 
     def start_watch(self, request: protocol.Watch) -> None:
@@ -256,5 +258,6 @@ def _reason(error: BaseException) -> str:
     # A bare `assert` has no text but its own line.
     bare = isinstance(error, AssertionError) and not error.args
     said = traceback.extract_tb(error.__traceback__)[-1].line if bare else error
-    text, half = " ".join(f"{kind}{said}".split()), _LONGEST_REASON // 2
+    text = " ".join(f"{kind}{said}".split())
+    half = _LONGEST_REASON // 2
     return text if len(text) <= _LONGEST_REASON else f"{text[:half]} … {text[-half:]}"

@@ -53,7 +53,8 @@ class LibraryImports:
         self._packages = tuple(each + os.sep for each in self._folders if each.endswith("-packages"))
         self._state = InterpreterState()
         self._events = 0
-        self._open, self._inside = True, False
+        self._open = True
+        self._inside = False
         self._machinery: Any = sys.modules["_frozen_importlib"]
         self._load = self._machinery._find_and_load
 
@@ -104,7 +105,8 @@ class _OwnModuleGuard:
     """A finder that only notes whether a module that is asked for lies in one of some folders."""
 
     def __init__(self, folders: Sequence[str]) -> None:
-        self._folders, self.met = list(folders), False
+        self._folders = list(folders)
+        self.met = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         self.met = self.met or (path is None and bool(PathFinder.find_spec(name, self._folders)))

@@ -44,7 +44,8 @@ class PendingWork:
         for wait in self._waits.values():
             wait()
         seconds = perf_counter() - start
-        idle, self._idle = self._idle, min(self._idle, seconds)
+        idle = self._idle
+        self._idle = min(self._idle, seconds)
         return seconds if math.isinf(idle) else seconds - self._idle
 
 

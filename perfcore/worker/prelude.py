@@ -37,7 +37,8 @@ class _Preferred:
     """A finder that takes some top-level modules from certain folders, wherever else the path has them."""
 
     def __init__(self, names: Collection[str], folders: list[str]) -> None:
-        self._names, self._folders = names, folders
+        self._names = names
+        self._folders = folders
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -58,7 +59,8 @@ def enter(path: str, arguments: list[str], in_package: bool = False, is_suite: b
     A project's commit comes before its working tree, even if the script adds that to the path; a suite sees
     to that by itself. A package's own modules hide no others.
     """
-    folder, first = os.path.dirname(path), first_paths()
+    folder = os.path.dirname(path)
+    first = first_paths()
     root, package = ("", "") if in_package else package_of(path, _source_of(path))
     others = [each for each in sys.path if each not in first]
     if package:
@@ -109,11 +111,14 @@ def new_module(name: str) -> ModuleType:
 
 def execute(path: str, name: str, code: CodeType | None = None) -> None:
     """Runs a file, or other `code` for it, as the module of that name."""
-    module, source = new_module(name), _source_of(path)
-    module.__file__, package = path, package_of(path, source)[1]
+    module = new_module(name)
+    source = _source_of(path)
+    module.__file__ = path
+    package = package_of(path, source)[1]
     if package:
         own = f"{package}.{os.path.splitext(os.path.basename(path))[0]}"
-        module.__package__, module.__spec__ = package, ModuleSpec(own, None, origin=path)
+        module.__package__ = package
+        module.__spec__ = ModuleSpec(own, None, origin=path)
         __import__(package.partition(".")[0])
     exec(code or compile(source, path, "exec", dont_inherit=True), vars(module))
 

@@ -25,8 +25,11 @@ class _Imports:
     """Times the loading of modules, wherever the program asks for it. The interpreter calls this by name."""
 
     def __init__(self, tracer: Any, clock: Callable[[], float]) -> None:
-        self.seconds, self._clock = 0.0, clock
-        self._tracer, self._busy, self._thread = tracer, False, _thread.get_ident()
+        self.seconds = 0.0
+        self._clock = clock
+        self._tracer = tracer
+        self._busy = False
+        self._thread = _thread.get_ident()
         machinery: Any = sys.modules["_frozen_importlib"]
         self._load, machinery._find_and_load = machinery._find_and_load, self.load
 
@@ -103,7 +106,8 @@ class ProcessWatch:
         from .programs.shell import Shell
         from .programs.stopwatch import STOPWATCH
 
-        self.shell, self.cells = Shell.start(path), pickle.loads(cells)
+        self.shell = Shell.start(path)
+        self.cells = pickle.loads(cells)
         # As a global it goes along with a function that is pickled by value, which a builtin would not.
         self.shell.user_ns[STOPWATCH] = self._stopwatch
 
@@ -167,7 +171,8 @@ def _process_clocks() -> dict[str, float]:
 def main(launch_file: str, began: float) -> None:
     watch = ProcessWatch(launch_file, began)
     launch = watch.launch
-    path, codes = launch["path"], launch["codes"]
+    path = launch["path"]
+    codes = launch["codes"]
     prelude.enter(path, launch["arguments"])
     os.chdir(launch["folder"])
     _load_in_place_of_files(codes)

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
 # Signals from the host, by name: print where you are; end your fork.
-SHOW_STACK, END_FORK = "SIGUSR2", "SIGUSR1"
+SHOW_STACK = "SIGUSR2"
+END_FORK = "SIGUSR1"
 
 _TAG = "perfcore message"
 _TYPES: dict[str, type] = {}

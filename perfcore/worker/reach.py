@@ -277,5 +277,6 @@ def _is_of_python(file: str) -> bool:
 
 def _real(file: str) -> str:
     """Return the path by which the host knows a file."""
-    path, mirror = os.path.realpath(file), os.environ.get("PERFCORE_MIRROR")
+    path = os.path.realpath(file)
+    mirror = os.environ.get("PERFCORE_MIRROR")
     return os.path.realpath(path[len(mirror) :]) if mirror and path.startswith(mirror) else path

@@ -215,7 +215,8 @@ class Server:
         if not system.LINUX:
             _wait_for_group(self._fork)
             self._signal_fork(signal.SIGKILL)
-        fork, self._fork = self._fork, 0
+        fork = self._fork
+        self._fork = 0
         if fork_is_unreaped:
             os.waitpid(fork, 0)
         deadline = time.monotonic() + _DESCENDANTS_GRACE_SECONDS

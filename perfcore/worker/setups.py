@@ -18,7 +18,8 @@ from .metrics import time
 from .protocol import Turn
 
 # The seconds of setups after which a turn ends, and those from which a lead-in call would be cold again.
-_SETUPS_A_TURN, _COLD_AGAIN = 0.005, 0.02
+_SETUPS_A_TURN = 0.005
+_COLD_AGAIN = 0.02
 # Up to this length a call that follows a setup spends much of its time on refilling the caches.
 _SHORT_CALL = 1e-3
 # A setup of fewer times its call's length leaves them warm enough.
@@ -107,12 +108,14 @@ def drop_setup(case: BuiltCase) -> None:
     """Sets the case up for the last time."""
     if case.between:
         case.between()
-    case.between, case.setup_seconds = None, 0
+    case.between = None
+    case.setup_seconds = 0
 
 
 def inputs_of(function: Any, *arguments: Any) -> list[Any]:
     """The data that a function is seen to use: its arguments, its object's attributes, and its globals."""
-    code, names = getattr(function, "__code__", None), getattr(function, "__globals__", {})
+    code = getattr(function, "__code__", None)
+    names = getattr(function, "__globals__", {})
     used = [names[name] for name in getattr(code, "co_names", ()) if name in names]
     owner = getattr(getattr(function, "__self__", None), "__dict__", {})
     return [*arguments, *used, *owner.values()]
@@ -121,7 +124,8 @@ def inputs_of(function: Any, *arguments: Any) -> list[Any]:
 def _short_call_after_setup(between: Callable[[], Any], step: Callable[[], Any]) -> float | None:
     """The call's seconds, if it is short beside its setup. Another program may spoil one attempt."""
     for _ in range(_ATTEMPTS):
-        setup, call = _seconds(between), _seconds(step)
+        setup = _seconds(between)
+        call = _seconds(step)
         if call < min(_SHORT_CALL, setup / _COSTLY):
             return max(call, 1e-9)
         if call > 2 * min(_SHORT_CALL, setup / _COSTLY) + _COLD_START:

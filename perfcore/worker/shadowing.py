@@ -26,7 +26,8 @@ class SideFirst:
     def __init__(self, other_script: str) -> None:
         in_store = sys.prefix.startswith(os.environ.get("PERFCORE_HOME", os.sep))
         self._other_script = "" if in_store else other_script
-        self._side, self._loaded_before = list(sys.path), set(sys.modules)
+        self._side = list(sys.path)
+        self._loaded_before = set(sys.modules)
         # The checkout's folder of each package that has been taken from the side.
         self._passed_over: dict[str, str] = {}
 
@@ -54,7 +55,8 @@ class SideFirst:
 
     def import_package_around(self, path: str) -> None:
         """Imports the side's copy of a package that this path lies in, before anyone loads it by its file."""
-        folder, top = path if os.path.isdir(path) else os.path.dirname(path), ""
+        folder = path if os.path.isdir(path) else os.path.dirname(path)
+        top = ""
         while os.path.exists(os.path.join(folder, "__init__.py")) and folder != os.path.dirname(folder):
             folder, top = os.path.split(folder)
         if top and self._sides_copy(top, [folder]):

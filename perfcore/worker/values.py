@@ -54,7 +54,8 @@ def _spread(items: Any, most: int) -> Any:
 
 def laziness(value: Any, depth: int = 0, room: int = _MOST_LEAVES) -> str | None:
     """What the value is, if its work may not have been done by the time that the clock stopped."""
-    kind, package = type(value).__name__, type(value).__module__.partition(".")[0]
+    kind = type(value).__name__
+    package = type(value).__module__.partition(".")[0]
     if isinstance(value, AsyncIterator):
         return "an asynchronous iterator that nothing has read"
     if isinstance(value, Iterator):

@@ -44,7 +44,9 @@ def searched(times, strategy, broken=()):
 
 def final_state(times, strategy, broken=(), unseen=1):
     """The oracle takes a ratio within a factor of `unseen` for no change."""
-    known, found_broken, installed = {}, set(), set()
+    known = {}
+    found_broken = set()
+    installed = set()
     while (
         state := VersionSearch(list(times), known, found_broken, lambda *_: ["3.11"], strategy).state()
     ).due:
@@ -60,10 +62,12 @@ def final_state(times, strategy, broken=(), unseen=1):
 @st.composite
 def histories(draw):
     """The time may change once in each minor release, at any of its patches."""
-    times, level = {Version("0.9.0"): 1}, 1
+    times = {Version("0.9.0"): 1}
+    level = 1
     for minor in range(draw(st.integers(1, 8))):
         patches = draw(st.integers(1, 20))
-        at, later = draw(st.integers(0, patches - 1)), draw(st.sampled_from([level, level, 1, 2, 8]))
+        at = draw(st.integers(0, patches - 1))
+        later = draw(st.sampled_from([level, level, 1, 2, 8]))
         times |= {Version(f"1.{minor}.{patch}"): later if patch >= at else level for patch in range(patches)}
         level = later
     return times
@@ -81,7 +85,8 @@ def test_every_step_is_found_with_few_environments(times):
 
 @given(st.lists(st.lists(st.sampled_from([1, 1.07, 1.07, 4, 1 / 4]), min_size=1, max_size=8), max_size=3))
 def test_all_finds_what_came_and_went_and_what_built_up_slowly(minors):
-    times, level = {Version("0.9"): 1}, 1
+    times = {Version("0.9"): 1}
+    level = 1
     for minor, factors in enumerate(minors):
         for patch, factor in enumerate(factors):
             times[Version(f"1.{minor}.{patch}")] = level = level * factor
@@ -180,9 +185,12 @@ def test_planted_steps_are_found_round_broken_versions_and_after_a_kill(perfcore
         ("1.1.2", "1.4.0", "faster", ["1.2.0", "1.3.0"]),
     ]
     raises, lacks = done.json["unmeasured"]
-    assert (raises["version"], raises["reason"]) == ("1.2.0", "RuntimeError: a bad release")
-    assert (lacks["version"], "absent" in lacks["reason"]) == ("1.3.0", True)
-    assert (done.status, "Resuming" in done.err) == (1, True)
+    assert raises["version"] == "1.2.0"
+    assert raises["reason"] == "RuntimeError: a bad release"
+    assert lacks["version"] == "1.3.0"
+    assert "absent" in lacks["reason"]
+    assert done.status == 1
+    assert "Resuming" in done.err
 
 
 def test_a_slowdown_that_came_and_went_among_a_few_patches_is_found(perfcore, index):
@@ -191,7 +199,8 @@ def test_a_slowdown_that_came_and_went_among_a_few_patches_is_found(perfcore, in
     options = ["--with", f"index={index.url}", *COARSE, "--budget", "1", "--json"]
     done = perfcore("bisect", "lib", "2.0.0", "2", "use.py", *options)
     assert [(s["to"], s["verdict"]) for s in done.json["steps"]] == [("2.0.1", "slower"), ("2.0.2", "faster")]
-    assert (done.status, "Measuring every version (--all), since there are only 3." in done.err) == (1, True)
+    assert done.status == 1
+    assert "Measuring every version (--all), since there are only 3." in done.err
 
 
 @pytest.mark.parametrize(
@@ -215,7 +224,8 @@ def test_every_version_is_measured_only_where_that_is_cheap(
         "perfcore.analyses.bisect._search", lambda compared, _: used.append(compared.strategy)
     )
     api.bisect("lib", "2.0.0", "2", tmp_path / "use.py", with_terms=f"index={index.url}", strategy=strategy)
-    assert (used, said in capsys.readouterr().err) == ([chosen], True)
+    assert used == [chosen]
+    assert said in capsys.readouterr().err
 
 
 @pytest.mark.slow
@@ -223,14 +233,13 @@ def test_a_timeout_on_one_side_is_a_slowdown(index, tmp_path):
     index.add("lib", "2.0.0", "import time\ndef work(): time.sleep(600)")
     found = api.bisect("lib", "1.4", "2", tmp_path / "use.py", with_terms=f"index={index.url}", timeout=2)
     (step,) = found.steps
-    assert (step.old, step.new, step.verdict, step.timed_out, step.high) == (
-        "1.4.0",
-        "2.0.0",
-        "slower",
-        True,
-        None,
-    )
-    assert ([each.version for each in found.unmeasured], found.exit_status) == (["2.0.0"], 1)
+    assert step.old == "1.4.0"
+    assert step.new == "2.0.0"
+    assert step.verdict == "slower"
+    assert step.timed_out
+    assert step.high is None
+    assert [each.version for each in found.unmeasured] == ["2.0.0"]
+    assert found.exit_status == 1
 
 
 @pytest.mark.slow
@@ -244,9 +253,12 @@ def test_a_change_of_python_is_no_step_and_an_extra_is_held_or_named(perfcore, p
         index.add(name, "1.0")
         index.add(name, "2.0")
     index.add("steady", "3.0", tag="cp311-cp311-manylinux1_x86_64")
-    terms, home = f"index={index.url} extra steady", {"PATH": f"{python_3_7.parent}:{os.environ['PATH']}"}
+    terms = f"index={index.url} extra steady"
+    home = {"PATH": f"{python_3_7.parent}:{os.environ['PATH']}"}
     done = perfcore("bisect", "lib", "3.0", "3.2", "use.py", "--with", terms, *COARSE, "--json", **home)
-    assert (done.status, done.json["steps"], done.json["unmeasured"]) == (0, [], [])
+    assert done.status == 0
+    assert done.json["steps"] == []
+    assert done.json["unmeasured"] == []
     assert done.json["warnings"] == ["extra could not be held at 2.0. It was 1.0 on 3.2."]
 
 
@@ -261,7 +273,10 @@ def test_a_step_of_python_is_found_with_the_packages_held_equal(python_3_10, ind
         "python", "3.10", "3.11", tmp_path / "use.py", with_terms=f"app index={index.url}", threshold=0.5
     )
     (step,) = found.steps
-    assert (step.old, step.new, step.verdict, step.also_changed) == ("3.10", "3.11", "slower", {})
+    assert step.old == "3.10"
+    assert step.new == "3.11"
+    assert step.verdict == "slower"
+    assert step.also_changed == {}
     assert "perfcore explain python=3.10 python=3.11 " in list(found.blocks())[-1].code
 
 
@@ -274,7 +289,8 @@ def test_an_index_that_forbids_what_it_lacks_and_fails_once_stops_no_bisection(i
         terms = f"index={server.url} python=3.11"
         found = api.bisect("lib", "1.1.3", "1.4", tmp_path / "use.py", with_terms=terms, threshold=0.5)
     assert [(step.old, step.new, step.verdict) for step in found.steps] == [("1.1.3", "1.4.0", "faster")]
-    assert ([each.version for each in found.unmeasured], found.exit_status) == (["1.2.0", "1.3.0"], 0)
+    assert [each.version for each in found.unmeasured] == ["1.2.0", "1.3.0"]
+    assert found.exit_status == 0
     assert [warning.partition(",")[0] for warning in found.warnings] == ["dep could not be dated"]
     assert "1.1.3+debug and 1.4.0 are different builds" in found.steps[0].warnings[-1]
 
@@ -284,7 +300,9 @@ def test_no_slowdown_is_no_success_if_an_end_could_not_be_measured(index, tmp_pa
     found = api.bisect(
         "lib", "1.1.1", "1.2", tmp_path / "use.py", with_terms=f"index={index.url}", threshold=1
     )
-    assert (found.steps, found.complete, found.exit_status) == ([], False, 2)
+    assert found.steps == []
+    assert not found.complete
+    assert found.exit_status == 2
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,9 @@ def test_a_branchs_commit_is_found_round_a_failed_build_and_after_a_kill(own_sto
         run.kill()
     done = run_module("perfcore", arguments, folder, {})
 
-    assert (done.status, "Resuming" in done.err, "Uncommitted changes" in done.err) == (1, True, True)
+    assert done.status == 1
+    assert "Resuming" in done.err
+    assert "Uncommitted changes" in done.err
     assert f"| use | {start[:8]} | {guilty[:8]} |" in done.out
     assert rf"**{guilty[:8]} Do \[2J\*more\* \<b\>work\</b\>**" in done.out
     assert f"It came in with the merge {merge[:8]}." in done.out
@@ -79,7 +81,8 @@ def test_a_folders_asv_suite_shows_a_slowdown_that_was_taken_back(own_store, tmp
         (hashes[0], hashes[1], "30000", "slower"),
         (hashes[1], hashes[2], "3000", "faster"),
     ]
-    assert (found["versions"], found["complete"]) == (hashes, True)
+    assert found["versions"] == hashes
+    assert found["complete"]
 
 
 def test_a_commit_that_lacks_the_module_is_not_measured_with_todays(own_store, tmp_path):
@@ -88,7 +91,10 @@ def test_a_commit_that_lacks_the_module_is_not_measured_with_todays(own_store, t
     write(tmp_path / "late", {"lib.py": work(3000)})
     found = api.bisect(tmp_path / "late", start, "HEAD", tmp_path / "late/use.py", with_terms="current")
     ((lacking, reason),) = ((each.version, each.reason) for each in found.unmeasured)
-    assert (found.steps, lacking, "its commit lacks" in reason, found.exit_status) == ([], start, True, 2)
+    assert found.steps == []
+    assert lacking == start
+    assert "its commit lacks" in reason
+    assert found.exit_status == 2
 
 
 def test_a_checkout_of_perfcore_has_its_workloads_measured(clone):
@@ -102,7 +108,9 @@ def test_a_checkout_of_perfcore_has_its_workloads_measured(clone):
     guilty = clone.commit()
     case = "control_flow.fizzbuzz/python/small"
     (step,) = api.bisect(clone.folder, "HEAD~1", "HEAD", bench=case, threshold=0.5, budget=1).steps
-    assert (step.name, step.new, step.verdict) == (case, guilty, "slower")
+    assert step.name == case
+    assert step.new == guilty
+    assert step.verdict == "slower"
     assert step.explain.startswith(f"cd '{clone.folder}' && perfcore explain commit=")
 
 

@@ -31,7 +31,9 @@ class KnownTimes(Comparisons):
 
     def __init__(self, axis, times, strategy):
         super().__init__(axis, (), strategy, 0.02)
-        self._names, self.times, self.built = list(times), times, set()
+        self._names = list(times)
+        self.times = times
+        self.built = set()
 
     def sides(self, span):
         return []
@@ -62,7 +64,8 @@ def searched(parents, times, first=0, strategy="sampled", hints=None):
     ancestry = Ancestry({numbered(k): list(map(numbered, own)) for k, own in enumerate(parents)})
     line = ancestry.line(numbered(first), numbered(len(parents) - 1))
     axis = CommitAxis(Path("made up"), ancestry, line, SideSpec(EnvironmentSpec()))
-    axis.pythons, axis._hints = lambda *_: ["3.11"], lambda _: hints or Hints()
+    axis.pythons = lambda *_: ["3.11"]
+    axis._hints = lambda _: hints or Hints()
     compared = KnownTimes(axis, times if isinstance(times, dict) else {"case": times}, strategy)
     _search(compared, USUAL_POLICY)
     return findings_of(compared, Question([]), done=True), len(compared.built)
@@ -86,7 +89,9 @@ def ancestors(parents):
 @given(st.integers(1, 200))
 def test_one_step_among_200_commits_takes_21_builds_at_most(at):
     found, built = searched(straight(201), [1 + 0.2 * (k >= at) for k in range(201)])
-    assert (spans(found), found.doubts, found.exit_status) == ([(at - 1, at)], [], 1)
+    assert spans(found) == [(at - 1, at)]
+    assert found.doubts == []
+    assert found.exit_status == 1
     assert built <= 21
 
 
@@ -115,14 +120,16 @@ def test_all_finds_every_step_and_so_does_the_usual_search_among_few(times):
 @given(st.integers(1, 200))
 def test_first_halves(at):
     found, built = searched(straight(201), [1 + (k >= at) for k in range(201)], strategy="first")
-    assert (spans(found), built <= 10) == ([(at - 1, at)], True)
+    assert spans(found) == [(at - 1, at)]
+    assert built <= 10
 
 
 @given(st.integers(1, 99), st.sets(st.integers(1, 98), max_size=20), st.sampled_from(["sampled", "first"]))
 def test_a_step_among_broken_commits_gets_the_smallest_range(at, broken, strategy):
     broken |= {each for each in range(at - len(broken) % 4, at + len(broken) % 3) if 0 < each < 99}
     times = [None if k in broken else 1 + (k >= at) for k in range(100)]
-    old, new = max(k for k in range(at) if times[k]), min(k for k in range(at, 100) if times[k])
+    old = max(k for k in range(at) if times[k])
+    new = min(k for k in range(at, 100) if times[k])
     (step,) = searched(straight(100), times, strategy=strategy)[0].steps
     assert [int(each) for each in (step.old, *step.gone_round, step.new)] == list(range(old, new + 1))
 
@@ -131,18 +138,22 @@ def test_a_step_among_broken_commits_gets_the_smallest_range(at, broken, strateg
 def test_a_step_is_found_beside_a_broken_start_or_end(first, last, early):
     at = first + 1 if early else last
     found, built = searched(straight(201), [first <= k <= last and 1 + (k >= at) for k in range(201)])
-    assert (spans(found), built < 50) == ([(at - 1, at)], True)
+    assert spans(found) == [(at - 1, at)]
+    assert built < 50
 
 
 def test_a_step_inside_a_long_broken_stretch_is_given_its_ends_without_trying_every_commit():
     found, built = searched(straight(400), [None if 50 <= k < 350 else 1 + (k > 99) for k in range(400)])
-    assert (spans(found), len(found.steps[0].gone_round), built < 80) == ([(49, 350)], 300, True)
+    assert spans(found) == [(49, 350)]
+    assert len(found.steps[0].gone_round) == 300
+    assert built < 80
 
 
 @st.composite
 def histories(draw):
     """Parents, with branches, nested merges, merges of the trunk into a branch, and merges of three."""
-    parents, tips = [[]], [0]
+    parents = [[]]
+    tips = [0]
     for _ in range(draw(st.integers(2, 30))):
         at = draw(st.integers(0, len(tips)))
         if at == len(tips):
@@ -201,12 +212,14 @@ def test_commits_that_change_no_code_are_passed_over_and_a_short_slowdown_is_fou
         files |= {104: FileChange("lib/a.py", "fast", "slow"), 106: FileChange("lib/a.py", "slow", "fast")}
         return {str(k): [file] for k, file in files.items()}
 
-    line, times = tuple(map(numbered, range(201))), [1 + (104 <= k < 106) for k in range(201)]
+    line = tuple(map(numbered, range(201)))
+    times = [1 + (104 <= k < 106) for k in range(201)]
     assert spans(searched(straight(201), times)[0]) == []
     for path, most in {"lib/b.py": 25, "lib/README.md": 6, "other/b.py": 6}.items():
         hints = hints_for(line, changes(lambda _, path=path: path), "lib/")
         found, built = searched(straight(201), times, hints=hints)
-        assert (spans(found), built <= most) == ([(103, 104), (105, 106)], True)
+        assert spans(found) == [(103, 104), (105, 106)]
+        assert built <= most
 
 
 def test_a_step_at_a_commit_that_seemed_to_change_no_code_is_found_all_the_same():
@@ -216,5 +229,6 @@ def test_a_step_at_a_commit_that_seemed_to_change_no_code_is_found_all_the_same(
 
 def test_a_drift_that_no_commit_explains_gives_exit_status_1():
     found, _ = searched(straight(31), [1 + 0.01 * k for k in range(31)], strategy="all")
-    assert (found.steps, found.exit_status) == ([], 1)
+    assert found.steps == []
+    assert found.exit_status == 1
     assert [each.ratio for each in found.drifts] == [pytest.approx(1.3)]

@@ -46,7 +46,10 @@ def test_a_slower_script_exits_1_and_may_print_import_and_read_a_file(perfcore, 
     (tmp_path / "length.txt").write_text("20000")
     done = perfcore("compare", "current", "NEW=1", path, "--json")
     case = only(done)
-    assert (done.status, case["name"], case["verdict"], case["warnings"]) == (1, "bench", "slower", [])
+    assert done.status == 1
+    assert case["name"] == "bench"
+    assert case["verdict"] == "slower"
+    assert case["warnings"] == []
     assert case["low"] < case["ratio"] < case["high"]
     assert case["ratio"] == pytest.approx(case["new_seconds"] / case["old_seconds"])
     assert done.json["new"]["packages"]["asv"] == "0.6.6"
@@ -73,7 +76,8 @@ def test_asv_benchmarks_each_get_a_verdict_on_python_3_7(perfcore, script, insta
         "bench.Sorting.time_drain(300)": "same",
         "bench.Sorting.time_drain(0)": "skipped",
     }
-    assert (done.status, done.json["old"]["python"][:4]) == (0, "3.7.")
+    assert done.status == 0
+    assert done.json["old"]["python"][:4] == "3.7."
 
 
 @pytest.mark.slow
@@ -105,7 +109,8 @@ def test_a_slow_first_call_is_shown_and_compared_only_on_request(perfcore, scrip
             return lambda: time.sleep(pending.pop()) if pending else sum(range(1000))
     """)
     warm = only(perfcore("compare", "", "NEW=1", path, *COARSE, "--json"))
-    assert (warm["verdict"], warm["new_first_call"] >= 0.1) == ("same", True)
+    assert warm["verdict"] == "same"
+    assert warm["new_first_call"] >= 0.1
     assert only(perfcore("compare", "", "NEW=1", path, "--first-call", "--json"))["verdict"] == "slower"
 
 
@@ -127,7 +132,10 @@ def test_a_fault_fails_its_own_case_with_the_side_and_the_traceback(perfcore, sc
     """)
     done = perfcore("compare", "", "NEW=1", path, "--timeout", "3", *COARSE, "--json")
     broken, whole = done.json["cases"]
-    assert (done.status, broken["verdict"], broken["side"], whole["verdict"]) == (2, "failed", "new", "same")
+    assert done.status == 2
+    assert broken["verdict"] == "failed"
+    assert broken["side"] == "new"
+    assert whole["verdict"] == "same"
     assert reason in broken["reason"]
     assert "time_broken" in broken["traceback"]
     assert broken["ratio"] is None
@@ -144,7 +152,8 @@ def test_a_fault_fails_its_own_case_with_the_side_and_the_traceback(perfcore, sc
 )
 def test_a_script_that_cannot_be_timed_exits_2(perfcore, script, text, said):
     done = perfcore("compare", "current", "current", script(text))
-    assert (done.status, said in done.text) == (2, True)
+    assert done.status == 2
+    assert said in done.text
 
 
 @pytest.mark.slow
@@ -226,18 +235,17 @@ def test_no_child_outlives_the_command(script, marks, ending):
 def test_two_modes_are_compared_under_a_joint_name(perfcore):
     done = perfcore("compare", "mode=python", "mode=cpp", "--with", "baseline", "-b", "fizzbuzz.*small")
     (row,) = [line for line in done.out.splitlines() if line.startswith("control_flow") and " to " in line]
-    assert (row.split()[0], row.split()[-1], done.status) == (
-        "control_flow.fizzbuzz/python:cpp/small",
-        "faster",
-        0,
-    )
+    assert row.split()[0] == "control_flow.fizzbuzz/python:cpp/small"
+    assert row.split()[-1] == "faster"
+    assert done.status == 0
 
 
 def test_a_slowdown_in_the_working_tree_is_found_against_a_commit(clone):
     slowed = "lambda: sum(range(20000)) and fizzbuzz(range(n), 0, 0, 0)"
     clone.edit("perfcore/workloads/control_flow/baselines.py", "lambda: fizzbuzz(range(n), 0, 0, 0)", slowed)
     done = clone.perfcore("compare", "baseline commit=HEAD", "baseline", "-b", LOOP, "--json")
-    assert (only(done)["verdict"], done.status) == ("slower", 1)
+    assert only(done)["verdict"] == "slower"
+    assert done.status == 1
 
 
 def test_a_framework_case_is_compared_across_pythons_and_skips_say_where(perfcore, installed):
@@ -252,7 +260,8 @@ def test_a_framework_case_is_compared_across_pythons_and_skips_say_where(perfcor
 def test_requirements_get_a_python_that_fits_both(perfcore):
     done = perfcore("compare", "numpy==1.16.6", "numpy==1.17.0", FIELD / "numpy_clip_small.py", "--json")
     assert [done.json[side]["python"][:4] for side in ("old", "new")] == ["3.7.", "3.7."]
-    assert (only(done)["verdict"], done.status) == ("slower", 1)
+    assert only(done)["verdict"] == "slower"
+    assert done.status == 1
 
 
 @pytest.mark.parametrize(
@@ -271,7 +280,9 @@ def test_requirements_get_a_python_that_fits_both(perfcore):
 )
 def test_bad_arguments_exit_2_with_the_cause(perfcore, arguments, said):
     done = perfcore("compare", *arguments)
-    assert (done.status, said in done.err, "Traceback" in done.text) == (2, True, False)
+    assert done.status == 2
+    assert said in done.err
+    assert "Traceback" not in done.text
 
 
 @pytest.mark.slow

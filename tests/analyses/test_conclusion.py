@@ -117,4 +117,5 @@ def test_the_output_says_how_many_calls_same_covers_and_that_a_first_call_is_slo
     ("text", "value", "warned"), [("0.5", 0.5, True), ("0.5%", 0.005, False), ("0.02", 0.02, False)]
 )
 def test_a_threshold_that_may_have_been_meant_as_a_percentage_is_warned_of(capsys, text, value, warned):
-    assert (fraction(text), "write 0.5%" in capsys.readouterr().err) == (value, warned)
+    assert fraction(text) == value
+    assert ("write 0.5%" in capsys.readouterr().err) == warned

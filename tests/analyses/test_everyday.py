@@ -39,7 +39,8 @@ def chosen(*words):
 
 
 def test_the_base_is_where_the_branch_left_the_default_one_or_else_head_or_its_parent(project):
-    first, second = git(project, "rev-parse", "HEAD"), commit(project)
+    first = git(project, "rev-parse", "HEAD")
+    second = commit(project)
     assert chosen() == (first, None, "asv.conf.json")
     write(project, SLOWER)
     assert chosen()[0] == second
@@ -118,7 +119,8 @@ def test_last_is_the_previous_edit_and_nothing_is_written_to_the_repository(proj
 def test_an_edit_is_timed_only_where_it_reaches_and_a_commit_can_accept_it(project, perfcore):
     write(project, SLOWER)
     done = perfcore("compare", *QUICK, "--junit", "speed.xml")
-    assert (done.status, "time_other" in done.out) == (1, False), done.text
+    assert done.status == 1, done.text
+    assert "time_other" not in done.out, done.text
     assert "Comparing the working tree with HEAD, on asv.conf.json." in done.err
     assert "Not reached by the change: 1 case" in done.out
     assert shlex.split(done.out.splitlines()[-1])[:5] == [
@@ -135,10 +137,11 @@ def test_an_edit_is_timed_only_where_it_reaches_and_a_commit_can_accept_it(proje
     git(project, "commit", "--quiet", "--all", "--message=Check more\n\nPerfcore-Accept: time_used")
     done = perfcore("compare", *QUICK, "--json")
     found = {case["name"]: (case["verdict"], case["basis"], case["accepted"]) for case in done.json["cases"]}
-    assert (done.status, found) == (
-        0,
-        {"bench.time_used": ("slower", "timing", True), "bench.time_other": ("same", "unreached", False)},
-    )
+    assert done.status == 0
+    assert found == {
+        "bench.time_used": ("slower", "timing", True),
+        "bench.time_other": ("same", "unreached", False),
+    }
 
 
 def test_a_pattern_has_its_own_threshold_and_shards_divide_the_cases(project, perfcore):
@@ -155,7 +158,8 @@ def test_a_new_benchmark_is_new_and_hides_no_slowdown_of_the_others_in_its_file(
     suite = f"from lib import added\n{SUITE}def time_added(): added()"
     write(project, {"lib/__init__.py": f"{LIBRARY}def added(): pass", "benchmarks/bench.py": suite})
     done = perfcore("compare", *QUICK, "-b", "added")
-    assert (done.status, "new: on the old side, ImportError" in done.out) == (0, True), done.text
+    assert done.status == 0, done.text
+    assert "new: on the old side, ImportError" in done.out, done.text
 
     write(project, {"lib/__init__.py": SLOWER["lib/__init__.py"] + "def added():\n    1 / 0"})
     done = perfcore("compare", *QUICK, "-b", "added|used", "--json")
@@ -171,7 +175,8 @@ def test_only_an_edit_that_a_build_would_copy_is_not_built_again(project, perfco
     assert [(case["basis"], case["pairs"]) for case in done.json["cases"]] == [("unreached", 0)] * 2
     write(project, SLOWER)
     done = perfcore("compare", "last", *QUICK, "-b", "used")
-    assert (done.status, "building" in done.err) == (1, False), done.text
+    assert done.status == 1, done.text
+    assert "building" not in done.err, done.text
     write(project, {"backend.py": BACKEND.replace('wheel.write(f"{name}/__init__.py")', "1 / 0")})
     assert "could not be built from its working tree" in perfcore("compare", *QUICK).err
 
@@ -191,7 +196,8 @@ def test_what_a_file_of_benchmarks_computes_as_it_is_imported_reaches_only_those
         done = perfcore("compare", *QUICK, "-b", "own|user", "--budget", "0.1", "--json")
         return [case["name"] for case in done.json["cases"] if case["basis"] == "timing"]
 
-    assert (timed("2000"), "user.time_it" in timed("3000")) == (["own.time_it"], True)
+    assert timed("2000") == ["own.time_it"]
+    assert "user.time_it" in timed("3000")
 
 
 def test_code_beside_its_tests_in_a_subfolder_is_not_taken_for_a_part_of_the_suite(project, perfcore):
@@ -200,7 +206,8 @@ def test_code_beside_its_tests_in_a_subfolder_is_not_taken_for_a_part_of_the_sui
     commit(write(project, {"services/api/core.py": LIBRARY, "services/api/test_speed.py": tests}))
     write(project, {"services/api/core.py": SLOWER["lib/__init__.py"]})
     done = perfcore("compare", *QUICK)
-    assert (done.status, "give its folder as project=" in done.out) == (2, True), done.text
+    assert done.status == 2, done.text
+    assert "give its folder as project=" in done.out, done.text
     assert perfcore("compare", "HEAD", "--with", "project=services/api", *QUICK).status == 1
 
 

@@ -60,7 +60,8 @@ SLOWDOWNS = [
 )
 def test_a_version_has_the_slowdowns_from_their_release_until_their_end(side, names):
     report = known(side_named(side), SLOWDOWNS)
-    assert ([each["name"] for each in report.data()["slowdowns"]], report.exit_status) == (names, 0)
+    assert [each["name"] for each in report.data()["slowdowns"]] == names
+    assert report.exit_status == 0
 
 
 @pytest.mark.parametrize(
@@ -204,7 +205,10 @@ def test_an_environment_is_read_with_no_index_and_no_store(perfcore, tmp_path):
     done = perfcore("known", "venv", "--json", PERFCORE_HOME=str(tmp_path / "home"), PIP_NO_INDEX="1")
     require_promised_keys("known", done.json)
     found = next(each for each in done.json["slowdowns"] if each["name"] == LOOP)
-    assert (done.status, found["from"], found["to"], found["fixed_in"]) == (0, "2.17.1", "2.18.1", "2.20.0")
+    assert done.status == 0
+    assert found["from"] == "2.17.1"
+    assert found["to"] == "2.18.1"
+    assert found["fixed_in"] == "2.20.0"
     assert "--xla_cpu_use_thunk_runtime=false" in found["remedy"]
     assert not (tmp_path / "home").exists()
 

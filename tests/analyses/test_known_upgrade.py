@@ -262,7 +262,8 @@ def test_a_revision_and_the_working_tree_each_have_their_own_pins(perfcore, tmp_
         commit(tmp_path)
     pin(tmp_path, "0.4.35")
     (change,) = perfcore("known", "HEAD~1", new, "--json").json["changes"]
-    assert (change["from"], change["to"]) == ("0.4.31", version)
+    assert change["from"] == "0.4.31"
+    assert change["to"] == version
 
 
 def test_two_files_are_read_with_no_index_and_no_store(perfcore, tmp_path):

@@ -51,13 +51,15 @@ def test_a_notebook_has_all_that_ipython_gives_it(perfcore, tmp_path, side):
 def test_an_error_that_ipython_only_shows_fails_the_notebook(perfcore, tmp_path, cell, said):
     write(tmp_path, {"a.ipynb": notebook(cell, "print(1)"), "fails.py": "1 / 0"})
     done = perfcore("check", "a.ipynb")
-    assert (done.status, said in done.out + done.err) == (2, True)
+    assert done.status == 2
+    assert said in done.out + done.err
 
 
 def test_a_notebook_is_timed_without_the_start_of_ipython(perfcore, tmp_path):
     write(tmp_path, {"a.ipynb": notebook(SLOW, "wait()")})
     (case,) = perfcore("compare", "", "NEW=1", "a.ipynb", "--threshold=20%", "--json").json["cases"]
-    assert (case["verdict"], case["ratio"] > 1.5) == ("slower", True)
+    assert case["verdict"] == "slower"
+    assert case["ratio"] > 1.5
 
 
 @pytest.mark.slow

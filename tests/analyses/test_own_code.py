@@ -89,12 +89,10 @@ def test_a_program_runs_as_main_and_its_imports_are_shown_apart(perfcore, tmp_pa
     done = perfcore("compare", "", "NEW=1", "my code/train.py", *COARSE, "--json", "--", "-b", "two words")
     (case,) = done.json["cases"]
     imports, rest = case["parts"]
-    assert (done.status, case["verdict"], imports["verdict"], "a verdict will take" in done.err) == (
-        1,
-        "slower",
-        "slower",
-        True,
-    )
+    assert done.status == 1
+    assert case["verdict"] == "slower"
+    assert imports["verdict"] == "slower"
+    assert "a verdict will take" in done.err
     assert (imports["new_seconds"] >= 0.6, rest["old_seconds"] >= 0.1, rest["verdict"] != "slower") == (
         True,
     ) * 3
@@ -103,11 +101,9 @@ def test_a_program_runs_as_main_and_its_imports_are_shown_apart(perfcore, tmp_pa
 def test_a_programs_non_zero_exit_is_a_failure_with_its_output(perfcore, tmp_path):
     write(tmp_path, {"a.py": "import os, sys\nif 'NEW' in os.environ: sys.exit('out of data')"})
     done = perfcore("compare", "", "NEW=1", "a.py")
-    assert (done.status, "new: the program exited with status 1" in done.out, "out of data" in done.out) == (
-        2,
-        True,
-        True,
-    )
+    assert done.status == 2
+    assert "new: the program exited with status 1" in done.out
+    assert "out of data" in done.out
 
 
 def test_two_scripts_pair_their_single_cases_whatever_the_names(perfcore, tmp_path):
@@ -170,7 +166,8 @@ def test_a_suite_is_listed_and_checked_by_asvs_rules_on_python_3_7(perfcore, tmp
         "slow.time_tidy": None,
         "slow.time_hang": "no answer within 1 s",
     }
-    assert (done.status, (marks / "mark").exists()) == (2, True)
+    assert done.status == 2
+    assert (marks / "mark").exists()
 
 
 @pytest.mark.slow
@@ -235,12 +232,14 @@ def test_the_action_finds_the_slowdown_in_a_compiled_projects_last_commit_and_on
         "core.Area.time_area(0)": "skipped:",
         "core.time_edge": "same",
     }
-    assert (done.returncode, f"\n{done.stderr}".count("\na library: building")) == (1, 2)
+    assert done.returncode == 1
+    assert f"\n{done.stderr}".count("\na library: building") == 2
     assert git("status", "--porcelain", "--ignored") == ""
 
     again = [sys.executable, "-m", "perfcore", "list", "asv.conf.json", "-r", inputs["OLD"]]
     listed = subprocess.run(again, cwd=project, env=os.environ | runner, capture_output=True, text=True)
-    assert ("core.time_edge" in listed.stdout, "building" in listed.stderr) == (True, False)
+    assert "core.time_edge" in listed.stdout
+    assert "building" not in listed.stderr
 
 
 @pytest.mark.slow
@@ -249,10 +248,8 @@ def test_latest_and_nightly_are_resolved_afresh_and_recorded(perfcore, tmp_path)
     for version, length in {"8.0": 2000, "9.0.dev1": 2000, "9.0rc1": 2000}.items():
         index.add("torch", version, f"def work(): sum(range({length}))")
     write(tmp_path, {"use.py": "from torch import work"})
-    common, home = (
-        ["use.py:work", "--with", f"index={index.url}", "--json"],
-        {"PERFCORE_HOME": str(tmp_path / "home")},
-    )
+    common = ["use.py:work", "--with", f"index={index.url}", "--json"]
+    home = {"PERFCORE_HOME": str(tmp_path / "home")}
     assert perfcore("check", *common, "-r", "torch-nightly", **home).json["cases"][0]["status"] == "ok"
     index.add("torch", "9.0.dev2", "def work(): sum(range(9000))")
     done = perfcore("compare", "torch-latest", "torch-nightly", *common, *COARSE, **home)
@@ -262,7 +259,8 @@ def test_latest_and_nightly_are_resolved_afresh_and_recorded(perfcore, tmp_path)
     ]
     assert done.status == 1
     lacking = perfcore("compare", "torch-latest", "tensorflow-nightly", *common, **home)
-    assert (lacking.status, "tensorflow-nightly index=URL" in lacking.err) == (2, True)
+    assert lacking.status == 2
+    assert "tensorflow-nightly index=URL" in lacking.err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -284,7 +282,10 @@ def test_the_example_of_variants_is_printed_as_multiples_of_one(perfcore):
         "--budget=0.1",
     )
     rows = [line.split() for line in done.out.splitlines() if line.startswith("norm_variants")]
-    assert (done.status, len(rows), rows[0][0], rows[0][3]) == (0, 3, "norm_variants.time_numpy", "1.000")
+    assert done.status == 0
+    assert len(rows) == 3
+    assert rows[0][0] == "norm_variants.time_numpy"
+    assert rows[0][3] == "1.000"
     assert all(float(row[3]) > 2 for row in rows[1:])
 
 
@@ -294,4 +295,5 @@ def test_the_other_examples_run(perfcore, installed, name, release):
     (case,) = perfcore("check", ROOT / f"examples/{name}.py", "-r", installed(release)[0], "--json").json[
         "cases"
     ]
-    assert (case["name"], case["status"]) == (name, "ok")
+    assert case["name"] == name
+    assert case["status"] == "ok"

@@ -44,7 +44,9 @@ def test_one_run_serves_a_program_and_its_stretches_and_gets_the_input_and_the_a
         ("train.py:6-8", "slower"),
         ("train.py:6-10", "skipped"),
     ]
-    assert (done.returncode, stretch["new_seconds"] >= 0.03, stretch["old_seconds"] < 0.1) == (1, True, True)
+    assert done.returncode == 1
+    assert stretch["new_seconds"] >= 0.03
+    assert stretch["old_seconds"] < 0.1
     # Besides the counted pairs there are two first ones, and one that was under way at the end.
     assert len((marks / "runs").read_text()) <= 2 * (max(whole["pairs"], stretch["pairs"]) + 4)
 
@@ -64,7 +66,8 @@ def test_a_stretch_is_explained_without_the_rest_of_its_program_on_python_3_7(pe
     (case,) = perfcore("explain", "python=3.7", "a.py", "-b", "a.py:5-7$", "--no-trials", "--json").json[
         "cases"
     ]
-    assert ("within" in case["causes"][0]["where"], "before" in str(case["causes"])) == (True, False)
+    assert "within" in case["causes"][0]["where"]
+    assert "before" not in str(case["causes"])
 
 
 def test_a_statement_is_compared_and_the_suggested_command_repeats_its_options(perfcore, tmp_path):
@@ -72,7 +75,8 @@ def test_a_statement_is_compared_and_the_suggested_command_repeats_its_options(p
     options = ["--stmt", "wait()", "--setup", "import slow", "--setup", "wait = slow.wait"]
     done = perfcore("compare", "", "NEW=1", *options, "--threshold=100%")
     suggested = shlex.split(done.out.splitlines()[-1])
-    assert (done.status, suggested[:10]) == (1, ["perfcore", "explain", "", "NEW=1", *options])
+    assert done.status == 1
+    assert suggested[:10] == ["perfcore", "explain", "", "NEW=1", *options]
 
 
 def test_a_module_and_a_command_get_the_sides_project_and_its_python(perfcore, tmp_path):
@@ -103,7 +107,8 @@ def test_a_command_is_explained_by_its_interpreter_and_its_other_processes(perfc
         "cases"
     ]
     found = {cause["kind"]: cause["where"] for cause in case["causes"]}
-    assert ("within" in found["native"], "processes" in found) == (True, True)
+    assert "within" in found["native"]
+    assert "processes" in found
 
 
 def test_each_process_of_a_step_reads_the_input_on_from_its_import(tmp_path):
@@ -139,7 +144,8 @@ def test_the_working_tree_never_stands_in_for_both_commits_without_a_word(perfco
         perfcore("compare", *sides, f"{file}:step", *COARSE).json["cases"][0]
         for file in ("tools/adds.py", "core.py", "tools/beside.py")
     )
-    assert (added["verdict"], added["warnings"]) == ("slower", [])
+    assert added["verdict"] == "slower"
+    assert added["warnings"] == []
     assert "both sides ran core.py from the working tree" in itself["reason"]
     assert "both sides ran tools/near.py from the working tree" in beside["reason"]
     (command,) = perfcore("compare", *sides, "--command", "python core.py", *COARSE).json["cases"]

@@ -60,7 +60,9 @@ def test_peak_memory_finds_a_doubling_a_tenth_and_a_childs(compared):
     """, "--metric", "memory")  # fmt: skip
     assert verdicts(cases) == dict.fromkeys(cases, "slower") | {"time_unchanged": "same"}
     doubled = cases["time_doubled"]
-    assert (doubled["metric"], doubled["unit"], doubled["old_seconds"]) == ("memory", "bytes", None)
+    assert doubled["metric"] == "memory"
+    assert doubled["unit"] == "bytes"
+    assert doubled["old_seconds"] is None
     assert doubled["new_value"] - doubled["old_value"] == pytest.approx(100 << 20, rel=0.05)
     assert doubled["parts"][1]["ratio"] == pytest.approx(2, rel=0.05)
 
@@ -68,7 +70,9 @@ def test_peak_memory_finds_a_doubling_a_tenth_and_a_childs(compared):
 def test_a_whole_programs_memory_is_called_larger(perfcore, tmp_path):
     (tmp_path / "hold.py").write_text("import os\nprint(len(b'x' * (int(os.environ['SIZE']) << 20)))")
     done = perfcore("compare", "SIZE=50", "SIZE=110", "hold.py", "--metric", "memory")
-    assert (done.status, "times larger on the new side" in done.out, " MB " in done.out) == (1, True, True)
+    assert done.status == 1
+    assert "times larger on the new side" in done.out
+    assert " MB " in done.out
 
 
 def test_a_leak_is_warned_of_in_a_comparison_of_time(compared):
@@ -99,7 +103,8 @@ def test_the_portable_path_measures_time_and_memory_and_reports_a_crash(compared
     """
     variables = {"PERFCORE_PORTABLE": "1", "CORES": str(len(Cores().available()))}
     cases = compared(script, *COARSE, "--budget", "15", **variables)
-    assert (cases["time_slower"]["verdict"], cases["time_unpinned"]["side"]) == ("slower", "new")
+    assert cases["time_slower"]["verdict"] == "slower"
+    assert cases["time_unpinned"]["side"] == "new"
     assert "exited with status 3" in cases["time_crash"]["reason"]
     assert verdicts(compared(script, "-b", "slower", "--metric=memory", **variables)) == {
         "time_slower": "slower"
@@ -130,7 +135,8 @@ def test_two_commits_share_the_import_of_a_library(two_projects):
     step = "import library\ndef step(): sum(range({}))"
     case, imports = two_projects("", step.format(3000), step.format(9000))
     # The first pair's interpreters are those that listed the cases. One more import finds the reach.
-    assert (case["verdict"], imports <= 2 + case["pairs"]) == ("slower", True)
+    assert case["verdict"] == "slower"
+    assert imports <= 2 + case["pairs"]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +150,9 @@ def test_two_commits_share_the_import_of_a_library(two_projects):
 def test_an_import_that_a_side_affects_is_not_shared(two_projects, library, own):
     own += "\ndef step(): sum(range(library.N))"
     case, imports = two_projects(library, own.format(3000), own.format(9000))
-    assert (case["verdict"], case["ratio"] > 2, imports >= 2 * case["pairs"]) == ("slower", True, True)
+    assert case["verdict"] == "slower"
+    assert case["ratio"] > 2
+    assert imports >= 2 * case["pairs"]
 
 
 def test_a_checkout_beside_the_script_that_hides_both_installed_releases_is_refused(perfcore, tmp_path):

@@ -106,16 +106,15 @@ def by_name(done):
 
 def test_tests_are_checked_as_they_stand_on_a_python_3_7_that_has_no_pytest(perfcore, tmp_path, marks):
     write(project := tmp_path / "my [project]é", PROJECT)
-    before, mark = contents(project), marks / "mark"
+    before = contents(project)
+    mark = marks / "mark"
     variables = {"MARK": str(mark), "PYTHONDONTWRITEBYTECODE": "1"}
     done = perfcore("check", project / "tests", "-r", "python=3.7", "--json", **variables)
     assert {name: case["reason"] for name, case in by_name(done).items()} == PROBLEMS
-    assert (done.status, mark.exists(), contents(project) == before, "pluggy" in done.err) == (
-        2,
-        True,
-        True,
-        False,
-    )
+    assert done.status == 2
+    assert mark.exists()
+    assert contents(project) == before
+    assert "pluggy" not in done.err
 
 
 def test_every_timed_call_of_a_test_gets_fresh_fixtures(tmp_path):
@@ -165,7 +164,9 @@ def test_the_sides_release_is_timed_and_not_the_checkout_around_the_suite(perfco
     sides = ["shapes==1", "shapes==2", "--with", f"index={index.url}"]
     done = perfcore("compare", *sides, script, "--threshold=100%", "--json")
     (case,) = done.json["cases"]
-    assert (done.status, case["name"], case["ratio"] > 5) == (1, name, True)
+    assert done.status == 1
+    assert case["name"] == name
+    assert case["ratio"] > 5
     assert done.json["new"]["packages"] == {"shapes": "2"}
 
 
@@ -223,7 +224,8 @@ def test_each_kind_of_asv_benchmark_has_its_own_metric_and_unit(perfcore, tmp_pa
 def test_a_suite_past_the_limit_is_refused_before_its_cases_are_made(perfcore, tmp_path, text, said):
     write(tmp_path, {"a.py": text})
     done = perfcore("list", "a.py")
-    assert (done.status, said in " ".join(done.err.split())) == (2, True)
+    assert done.status == 2
+    assert said in " ".join(done.err.split())
 
 
 def test_two_checkouts_keep_their_own_code_beside_a_copy_in_the_users_environment(perfcore, tmp_path):
@@ -245,4 +247,5 @@ def test_a_suite_that_cannot_be_forked_is_imported_only_as_far_as_the_case_needs
     files = {"__init__.py": "", "threaded.py": threaded, "plain.py": counting}
     write(tmp_path / "benchmarks", files)
     (case,) = perfcore("compare", "", "NEW=1", "benchmarks", "--json").json["cases"]
-    assert (case["name"], case["new_value"]) == ("plain.track_others", pytest.approx(1))
+    assert case["name"] == "plain.track_others"
+    assert case["new_value"] == pytest.approx(1)

@@ -34,13 +34,15 @@ def test_each_release_meets_its_neighbour_and_the_first_that_has_its_python():
     sides = [side_named(f"tensorflow-{minor}") for minor in reversed(minors)]
     found = {(old.side[11:], new.side[11:]) for old, new in planned(sides, [XLA])}
     neighbours = set(pairwise(minors[1:]))
-    anchors, skip = {("2.1", "2.9"), ("2.1", "2.10"), ("2.12", "2.14")}, {("2.0", "2.0")}
+    anchors = {("2.1", "2.9"), ("2.1", "2.10"), ("2.12", "2.14")}
+    skip = {("2.0", "2.0")}
     assert found == neighbours | anchors | skip
 
 
 def test_a_new_release_costs_only_its_own_comparisons():
     sides = sides_named("tensorflow-all")
-    before, after = planned(sides[:-1]), planned(sides)
+    before = planned(sides[:-1])
+    after = planned(sides)
     assert before < after
     assert {new.side for _, new in after - before} == {sides[-1].name}
 
@@ -81,7 +83,8 @@ def test_a_label_holds_no_path_and_no_secret():
 @pytest.mark.parametrize("terms", ["FUSION_PASS={}", "API_TOKEN=secret{}", "DATA=/{}/x.bin"])
 def test_what_is_masked_or_left_out_still_tells_sides_apart(terms):
     first, second = Question([f"baseline {terms.format(each)}" for each in (0, 1)]).all_sides()
-    assert (first.label != second.label, first.title != second.title) == (True, True)
+    assert first.label != second.label
+    assert first.title != second.title
     assert first.shown_settings() != second.shown_settings()
     assert "secret" not in f"{first.label} {first.title} {first.shown_settings()}"
 
@@ -110,7 +113,10 @@ def test_two_real_releases_are_compared_kept_and_drawn(perfcore, installed, tmp_
     arguments = ["survey", "-r", new, "-r", old, "-b", "fizzbuzz/tf_vectorized/small", "--budget=1"]
     done = perfcore(*arguments, "--json")
     (ratio,) = done.json["ratios"]
-    assert (done.status, ratio["old"], ratio["new"], ratio["pairs"] >= 3) == (0, old, new, True)
+    assert done.status == 0
+    assert ratio["old"] == old
+    assert ratio["new"] == new
+    assert ratio["pairs"] >= 3
     assert ratio["ratio"] == pytest.approx(ratio["new_seconds"] / ratio["old_seconds"], rel=1e-4)
     assert "no Python suits both" in done.err
 
@@ -131,7 +137,9 @@ def test_shards_make_up_the_whole_and_share_no_file(perfcore, installed, tmp_pat
             perfcore("survey", *THREE_SIDES, *MODES, f"--shard={shard}/2", f"--results={shard}").status == 0
         )
     first, second = ({path.name for path in tmp_path.glob(f"{shard}/*/*/*")} for shard in (1, 2))
-    assert (len(first), len(second), first & second) == (2, 1, set())
+    assert len(first) == 2
+    assert len(second) == 1
+    assert first & second == set()
     subprocess.run(["cp", "-r", "2/releases", "1"], cwd=tmp_path, check=True)
     merged = perfcore("survey", *THREE_SIDES, *MODES, "--results=1", "--json").json
     assert merged["measured"] == 0
@@ -166,30 +174,32 @@ def test_a_failure_and_a_skip_are_kept_with_their_reasons_and_the_failure_is_tri
         ("failed", "wrong answer"),
         ("skipped", "needs a C++ "),
     ]
-    assert (done.status, "fizzbuzz/python/small failed on baseline" in done.err) == (2, True)
+    assert done.status == 2
+    assert "fizzbuzz/python/small failed on baseline" in done.err
     clone.git("checkout", ".")
     mended = clone.perfcore(*arguments, CXX="no-such-compiler")
-    assert (mended.status, mended.json["measured"]) == (0, 1)
+    assert mended.status == 0
+    assert mended.json["measured"] == 1
     assert clone.git("status", "--porcelain") == ""
     clone.edit("perfcore/workloads/control_flow/baselines.py", "range(n), 0, 0, 0", "range(0, n), 0, 0, 0")
     edited = clone.perfcore(*arguments, CXX="no-such-compiler")
-    assert (edited.json["measured"], "The code of control_flow has changed" in edited.err) == (1, True)
+    assert edited.json["measured"] == 1
+    assert "The code of control_flow has changed" in edited.err
 
 
 def test_a_release_that_cannot_be_installed_stops_no_other(perfcore, tmp_path):
     offline = {"PERFCORE_HOME": str(tmp_path / "empty"), "PIP_NO_INDEX": "1"}
     done = perfcore("survey", "-r", "tensorflow-2.20", "-r", "current", *MODES, "--json", **offline)
-    assert (done.status, done.json["measured"]) == (2, 1)
+    assert done.status == 2
+    assert done.json["measured"] == 1
     assert "tensorflow-2.20 could not be installed" in done.err
 
 
 @pytest.mark.slow
 def test_a_cluster_finishes_though_a_worker_is_killed_and_never_measures_twice_at_once(installed, tmp_path):
     installed("baseline")
-    record, quiet = (
-        tmp_path / "scheduler.json",
-        ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"],
-    )
+    record = tmp_path / "scheduler.json"
+    quiet = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
 
     def measuring(worker):
         with suppress(psutil.NoSuchProcess):
@@ -221,7 +231,8 @@ def test_a_cluster_finishes_though_a_worker_is_killed_and_never_measures_twice_a
         (busy,) = wait_for(lambda: [worker for worker in workers if measuring(worker)])
         busy.kill()
         found = json.loads(run.communicate(timeout=120)[0])
-    assert (run.returncode, [ratio["pairs"] >= 2 for ratio in found["ratios"]]) == (0, [True] * 3)
+    assert run.returncode == 0
+    assert [ratio["pairs"] >= 2 for ratio in found["ratios"]] == [True] * 3
 
 
 @pytest.mark.parametrize(
@@ -236,11 +247,15 @@ def test_a_cluster_finishes_though_a_worker_is_killed_and_never_measures_twice_a
 )
 def test_bad_input_is_refused(perfcore, arguments, said):
     done = perfcore("survey", *arguments)
-    assert (done.status, said in done.err, "Traceback" in done.err) == (2, True, False)
+    assert done.status == 2
+    assert said in done.err
+    assert "Traceback" not in done.err
 
 
 def test_on_another_python_a_release_keeps_its_pins_except_those_without_a_wheel():
-    own, (moved,) = catalogue()["torch-1.13"].pins(), resolve([side_named("torch-1.13 python=3.11")])
+    own = catalogue()["torch-1.13"].pins()
+    (moved,) = resolve([side_named("torch-1.13 python=3.11")])
     # NumPy has had wheels for 3.11 since 1.23.2, and 1.24 came out within a week of this torch.
-    assert (own["numpy"][:4], moved.packages()["numpy"][:4]) == ("1.21", "1.24")
+    assert own["numpy"][:4] == "1.21"
+    assert moved.packages()["numpy"][:4] == "1.24"
     assert moved.packages()["typing-extensions"] == own["typing-extensions"]

@@ -38,7 +38,8 @@ def test_a_planted_slowdown_is_shown_at_its_commit_and_found(clone):
     revisions = f"{commits[0]}~1..{commits[-1]}"
 
     done = clone.asv("run", revisions, "-E", "baseline", "-b", f"time_step.*{LOOP}")
-    assert (done.status, re.findall(r"^(\w{8}) .* slower", done.out, re.MULTILINE)) == (0, [commits[4][:8]])
+    assert done.status == 0
+    assert re.findall(r"^(\w{8}) .* slower", done.out, re.MULTILINE) == [commits[4][:8]]
     assert {file.name[:8] for file in clone.result_files()} == {commits[at][:8] for at in (0, 4, 6)}
     for index in range(1, 7):
         table = clone.asv("compare", commits[index - 1], commits[index]).out
@@ -63,7 +64,8 @@ def test_find_names_no_commit_for_a_case_that_is_always_skipped(clone):
     for _ in range(3):
         clone.commit()
     refused = clone.asv("find", "-E", "baseline", "HEAD~3..HEAD", "kalman.filter/tf_xla/small")
-    assert (refused.status, "needs tensorflow" in refused.text) == (2, True)
+    assert refused.status == 2
+    assert "needs tensorflow" in refused.text
     clone.edit("benchmarks/control_flow.py", 'version = "1"', 'version = "2"')
     searched = clone.asv("find", "-E", "baseline", "HEAD~3..HEAD", LOOP)
     assert searched.status != 0
@@ -102,7 +104,8 @@ def test_profile_works_on_another_python_than_the_hosts(clone, installed):
 def test_profile_says_that_a_skipped_case_has_none(clone):
     clone.edit("benchmarks/control_flow.py", 'version = "1"', 'version = "2"')
     done = clone.asv("profile", LOOP, "-E", "baseline")
-    assert (done.status, "There is no profile" in done.text) == (2, True), done.text
+    assert done.status == 2, done.text
+    assert "There is no profile" in done.text, done.text
 
 
 def test_setup_takes_the_name_of_a_release(shared_clone):
@@ -123,7 +126,8 @@ def test_the_log_has_rows_only_for_cases_that_were_measured(clone):
 
 @pytest.mark.slow
 def test_a_process_that_asv_started_ends_when_asv_is_killed(tmp_path):
-    command, started = AsvRun(tmp_path), tmp_path / "started"
+    command = AsvRun(tmp_path)
+    started = tmp_path / "started"
     hang = f"open({str(started)!r}, 'w'); __import__('time').sleep(600)"
     command.clone.edit(BASELINES, "return lambda: fizzbuzz(range(n), 0, 0, 0)", hang)
     command.clone.commit()
@@ -138,7 +142,8 @@ def test_a_process_that_asv_started_ends_at_its_timeout(clone):
     clone.edit("benchmarks/_harness.py", "timeout = 3600", "timeout = 2")
     clone.commit()
     done = clone.asv("run", "-E", "baseline", "-b", f"time_step.*{LOOP}", "--launch-method=spawn")
-    assert (done.status, readings(clone)[LOOP].reason) == (2, "timed out")
+    assert done.status == 2
+    assert readings(clone)[LOOP].reason == "timed out"
 
 
 def test_an_existing_environment_works(clone):
@@ -191,7 +196,8 @@ def test_one_failed_install_leaves_the_other_environments_running(clone, tmp_pat
 
 def test_an_unknown_release_is_named_with_the_nearest(shared_clone):
     done = shared_clone.asv("run", "-E", "torch-2.133")
-    assert (done.status, "torch-2.13," in done.text) == (2, True)
+    assert done.status == 2
+    assert "torch-2.13," in done.text
 
 
 def test_the_suite_passes_asvs_own_check(shared_clone):
@@ -221,8 +227,10 @@ def test_publishing_keeps_the_readme_and_cname_and_the_graphs_that_asv_cannot_dr
     graphs = contents(site / "history")
     (published.folder / "results/commits/benchmarks.json").write_text("{")
     done = published.asv("publish")
-    assert (done.status, "benchmarks.json is not a whole list" in done.text) == (2, True)
-    assert (set(contents(site)), contents(site / "history")) == (set(before), graphs)
+    assert done.status == 2
+    assert "benchmarks.json is not a whole list" in done.text
+    assert set(contents(site)) == set(before)
+    assert contents(site / "history") == graphs
     assert (
         "control_flow.FizzBuzz.time_step"
         in json.loads((site / "history/index.json").read_text())["benchmarks"]
@@ -240,7 +248,9 @@ def test_a_damaged_machine_file_leaves_asvs_graphs_as_they_were(published):
     graphs = contents(published.folder / "html/history")
     next(published.folder.glob("results/commits/*/machine.json")).write_text("{")
     done = published.asv("publish")
-    assert (done.status, "machine.json" in done.text, "Traceback" in done.text) == (2, True, False)
+    assert done.status == 2
+    assert "machine.json" in done.text
+    assert "Traceback" not in done.text
     assert contents(published.folder / "html/history") == graphs
 
 
@@ -252,7 +262,8 @@ def test_removing_one_benchmark_keeps_the_hardware_and_the_notes(published):
     del before["results"]["control_flow.FizzBuzz.track_python_calls"]
     after = json.loads(path.read_text())
     assert set(after["results"]) == set(before["results"])
-    assert (after["params"], after["perfcore"]) == (before["params"], before["perfcore"])
+    assert after["params"] == before["params"]
+    assert after["perfcore"] == before["perfcore"]
 
 
 def test_update_converts_a_result_in_format_1(published):
@@ -278,7 +289,8 @@ def test_preview_serves_both_parts_of_the_site(published):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    direct, pages = urllib.request.build_opener(urllib.request.ProxyHandler({})), []
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    pages = []
     with subprocess.Popen(
         [sys.executable, "-m", "asv", "preview", f"--port={port}"], cwd=published.folder
     ) as server:

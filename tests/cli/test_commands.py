@@ -112,7 +112,8 @@ def test_releases_shows_what_is_installed(perfcore, installed):
     listed = {release["name"]: release for release in perfcore("releases", "--json").json["releases"]}
     assert listed["baseline"]["bytes"] > 10**7
     defaults = {name for name, release in listed.items() if release["default"]}
-    assert (len(defaults), {"tensorflow-1.15", "tensorflow-2.3"} < defaults) == (5, True)
+    assert len(defaults) == 5
+    assert {"tensorflow-1.15", "tensorflow-2.3"} < defaults
     assert "torch-1.3" in perfcore("releases", "list").out
 
 

@@ -37,7 +37,8 @@ def interrupted(folder, marks, *arguments):
         wait_for(lambda: (marks / "waiting").exists() or run.poll() is not None)
         run.send_signal(signal.SIGINT)
         out, err = run.communicate()
-    assert (run.returncode, "Traceback" in err) == (130, False), err
+    assert run.returncode == 130, err
+    assert "Traceback" not in err, err
     return out
 
 
@@ -55,7 +56,9 @@ def test_a_terminal_gets_a_live_bar_a_coloured_verdict_and_the_next_command(tmp_
 def test_no_color_gives_plain_text_on_a_terminal(tmp_path):
     (tmp_path / "a.py").write_text(SLOWER)
     text = on_a_terminal([*COMMAND, "check", "a.py:step"], 80, tmp_path, NO_COLOR="1")
-    assert ("1 ok" in text, "\x1b" in text, text.isascii()) == (True, False, True)
+    assert "1 ok" in text
+    assert "\x1b" not in text
+    assert text.isascii()
 
 
 @pytest.mark.parametrize(
@@ -118,8 +121,10 @@ def test_the_installer_is_heard_only_with_verbose(tmp_path, perfcore):
     arguments = ["check", "a.py:work", "-r", f"lib==1.0.0 index={index.url}"]
     quiet = perfcore(*arguments, PERFCORE_HOME=str(tmp_path / "one"))
     loud = perfcore(*arguments, "--verbose", PERFCORE_HOME=str(tmp_path / "another"))
-    assert (quiet.status, loud.status) == (0, 0)
-    assert ("+ lib==1.0.0" in quiet.text, "+ lib==1.0.0" in loud.err) == (False, True)
+    assert quiet.status == 0
+    assert loud.status == 0
+    assert "+ lib==1.0.0" not in quiet.text
+    assert "+ lib==1.0.0" in loud.err
 
 
 def test_help_leads_with_your_own_code_and_lists_the_terms(perfcore):

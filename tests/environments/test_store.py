@@ -139,7 +139,8 @@ def test_later_sections_of_pips_settings_win():
         [":env:.cert='/a.pem'", "global.cert='/b.pem'", "global.index-url='x'", "install.index-url='y'"]
     )
     variables = parse_pip_settings(listing).uv_variables()
-    assert (variables["SSL_CERT_FILE"], variables["UV_DEFAULT_INDEX"]) == ("/a.pem", "y")
+    assert variables["SSL_CERT_FILE"] == "/a.pem"
+    assert variables["UV_DEFAULT_INDEX"] == "y"
 
 
 @given(st.integers(0, 10**4), st.sampled_from([("kB", 10**3), (" MB", 10**6), ("g", 10**9), ("GiB", 2**30)]))
@@ -154,7 +155,8 @@ def test_a_size_without_a_unit_is_refused(text):
 
 
 def test_a_local_wheel_for_another_python_does_not_hide_the_indexs(tmp_path, monkeypatch):
-    index, links = Index(tmp_path / "index"), Index(tmp_path / "links")
+    index = Index(tmp_path / "index")
+    links = Index(tmp_path / "links")
     index.add("lib", "1.0")
     links.add("lib", "1.0", tag="cp27-cp27mu-manylinux1_x86_64")
     monkeypatch.setenv("PERFCORE_HOME", str(tmp_path / "home"))

@@ -19,7 +19,8 @@ FORK = {"id": 2, "full_name": "stranger/shapes", "owner": {"login": "stranger"}}
 BOT = {"login": "github-actions[bot]", "type": "Bot"}
 PERSON = {"login": "someone", "type": "User"}
 WEB = "https://github.example/owner/shapes"
-READING, WRITING = "token-that-reads", "token-that-writes"
+READING = "token-that-reads"
+WRITING = "token-that-writes"
 _GRANTS = {READING: {"actions=read", "pull_requests=read", "issues=read"}}
 _GRANTS[WRITING] = _GRANTS[READING] | {"pull_requests=write", "issues=write"}
 _ROUTES = []
@@ -51,9 +52,15 @@ class MockGitHub:
     """One repository. `once` lets a test act between two requests, as another job or an outage would."""
 
     def __init__(self):
-        self.runs, self.artifacts, self.pulls, self.comments, self.issues = {}, {}, [], {}, {}
-        self.requests, self.has_issues = [], True
-        self._hooks, self._ids = [], itertools.count(100)
+        self.runs = {}
+        self.artifacts = {}
+        self.pulls = []
+        self.comments = {}
+        self.issues = {}
+        self.requests = []
+        self.has_issues = True
+        self._hooks = []
+        self._ids = itertools.count(100)
 
     def push(self, commit, source=REPOSITORY, branch="topic", base="main", workflow=7):
         """Opens a pull request or moves its head. Returns the id of the run that this starts."""
@@ -129,9 +136,11 @@ class MockGitHub:
 
     def _page(self, request, items, under=None):
         query = request["query"]
-        size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+        size = min(int(query.get("per_page", 30)), 100)
+        page = int(query.get("page", 1))
         path = request["path"].replace("repos/owner/shapes", "repositories/1")
-        last, chosen = -(-len(items) // size), items[(page - 1) * size : page * size]
+        last = -(-len(items) // size)
+        chosen = items[(page - 1) * size : page * size]
         pages = {"prev": page - 1} if page > 1 else {}
         pages |= {"next": page + 1, "last": last} if page < last else {}
         links = [f'<{self.url}{path}?{urlencode(query | {"page": n})}>; rel="{r}"' for r, n in pages.items()]
@@ -166,7 +175,8 @@ class MockGitHub:
 
     @route("GET", "pulls", "pull_requests=read")
     def _list_pulls(self, request):
-        head, state = request["query"].get("head"), request["query"].get("state", "open")
+        head = request["query"].get("head")
+        state = request["query"].get("state", "open")
         pulls = [p for p in self.pulls if head in (None, p["head"]["label"]) and state in ("all", p["state"])]
         return self._page(request, pulls[::-1])
 
@@ -190,7 +200,8 @@ class MockGitHub:
 
     @route("GET", "issues", "issues=read")
     def _list_issues(self, request):
-        creator, state = request["query"].get("creator"), request["query"].get("state", "open")
+        creator = request["query"].get("creator")
+        state = request["query"].get("state", "open")
         issues = [each for each in reversed(self.issues.values()) if state in ("all", each["state"])]
         return self._page(request, [each for each in issues if creator in (None, each["user"]["login"])])
 

@@ -9,7 +9,9 @@ from perfcore.results.cases import CaseResult
 from perfcore.stats.estimates import Estimate
 from tests.github.mock_api import zipped
 
-FIRST, SECOND, THIRD = "a" * 40, "b" * 40, "c" * 40
+FIRST = "a" * 40
+SECOND = "b" * 40
+THIRD = "c" * 40
 
 
 def case(name, verdict="same", ratio=1.0, **more):
@@ -42,7 +44,10 @@ class Rendered(HTMLParser):
 
     def __init__(self, markdown):
         super().__init__()
-        self.tags, self.prose, self.code, self._in_code = [], "", [], False
+        self.tags = []
+        self.prose = ""
+        self.code = []
+        self._in_code = False
         self.feed(MarkdownIt().enable(["table", "strikethrough"]).render(markdown))
 
     def handle_starttag(self, tag, attributes):

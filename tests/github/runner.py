@@ -69,7 +69,8 @@ def run_action(name, github, folder, inputs=None, run=0, event="pull_request", t
             "GITHUB_STEP_SUMMARY": str(folder / "summary.md"),
         }
         setup, install, *steps = action["runs"]["steps"]
-        assert (setup["uses"].split("@")[0], install["name"]) == ("actions/setup-python", "Install perfcore")
+        assert setup["uses"].split("@")[0] == "actions/setup-python"
+        assert install["name"] == "Install perfcore"
         for step in steps:
             if not evaluated(step.get("if", total.status == 0), contexts):
                 continue

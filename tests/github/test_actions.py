@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 
 from perfcore.analyses.compare.report import Comparison, SideDescription
-from perfcore.github import measuring
+from perfcore.github import compare_step
 from perfcore.github.runners import runner_name
 from perfcore.results.cases import CaseResult
 from perfcore.results.hardware import this_hardware
@@ -42,7 +42,9 @@ def test_the_legs_of_a_matrix_share_one_comment_and_each_fails_as_compare_does(g
     assert "Only 1 of the 2 jobs" in github.bodies()[0]
 
     second = run_action("compare", github, checkout, UNSTARTED, run, leg=(1, 2, {"python": "3.13"}))
-    assert (second.status, "missing.py" in second.err, "Traceback" in second.err) == (2, True, False)
+    assert second.status == 2
+    assert "missing.py" in second.err
+    assert "Traceback" not in second.err
     (body,) = github.bodies()
     assert "| `speed (3.12)` | `work.step` |" in body
     assert "times slower**" in body
@@ -66,7 +68,8 @@ def test_where_packages_moved_the_comment_names_the_guilty_one(github, tmp_path,
 def test_without_inputs_a_shallow_checkout_is_compared_with_its_base_and_a_new_benchmark_is_no_failure(
     github, tmp_path, monkeypatch
 ):
-    origin, checkout = tmp_path / "origin", tmp_path / "checkout"
+    origin = tmp_path / "origin"
+    checkout = tmp_path / "checkout"
     settings = "[tool.perfcore]\nscript = 'bench.py'\nwith = 'current'"
     suite = "import lib\ndef time_old(): lib.old()\n"
     commit(write(origin, {"pyproject.toml": settings, "lib.py": "def old(): pass\n", "bench.py": suite}))
@@ -89,16 +92,17 @@ def test_noise_alone_fails_only_a_strict_check(tmp_path, monkeypatch, strict, st
     def compare_sides(question, policy, strict, shard):
         yield Comparison(side, side, [noisy], question, policy, strict)
 
-    monkeypatch.setattr(measuring, "compare_sides", compare_sides)
+    monkeypatch.setattr(compare_step, "compare_sides", compare_sides)
     given = {"OLD": "a", "NEW": "b", "MATRIX": "null", "SHARD": "1/1", "STRICT": strict}
     places = {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": str(tmp_path / "outputs")}
-    assert measuring.measure(defaultdict(str, given | places)) == status
+    assert compare_step.measure(defaultdict(str, given | places)) == status
 
 
 def test_a_token_that_can_only_read_fails_no_job(github, checkout):
     faster = SLOWER | {"old": SLOWER["new"], "new": SLOWER["old"]}
     done = run_action("compare", github, checkout, faster, github.push(FIRST), token=READING)
-    assert (done.status, github.bodies()) == (0, [])
+    assert done.status == 0
+    assert github.bodies() == []
     assert "::notice::" in done.out
     assert "pull-requests: write" in done.err
 
@@ -122,12 +126,15 @@ def test_there_is_no_comment_without_a_pull_request_or_if_none_is_wanted(
     done = run_action(
         "compare", github, checkout, UNSTARTED | {"comment": comment}, github.push(FIRST), event
     )
-    assert (done.status, github.requests, len(github.artifacts)) == (2, [], artifacts)
+    assert done.status == 2
+    assert github.requests == []
+    assert len(github.artifacts) == artifacts
 
 
 @pytest.mark.slow
 def test_an_issues_command_shows_its_step_again(github, clone):
-    before, loop = clone.git("rev-parse", "HEAD"), "control_flow.fizzbuzz/python/small"
+    before = clone.git("rev-parse", "HEAD")
+    loop = "control_flow.fizzbuzz/python/small"
     clone.edit(
         "perfcore/workloads/control_flow/baselines.py",
         "lambda: fizzbuzz(range(n)",
@@ -147,4 +154,5 @@ def test_outside_an_action_only_the_machines_name_is_to_be_had(tmp_path, monkeyp
     monkeypatch.delenv("GITHUB_API_URL", raising=False)
     assert run_module("perfcore.github", ["machine"], tmp_path, {}).out == f"{runner_name(this_hardware())}\n"
     done = run_module("perfcore.github", ["comment"], tmp_path, {})
-    assert (done.status, done.err.split(".")[0]) == (2, "error: GITHUB_API_URL is not set")
+    assert done.status == 2
+    assert done.err.split(".")[0] == "error: GITHUB_API_URL is not set"

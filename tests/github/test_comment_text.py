@@ -81,8 +81,10 @@ def everywhere(text):
 @example("".join(MARKUP))
 @example("\\|")
 def test_a_strangers_text_is_only_ever_code(text):
-    plain, shown = everywhere("x"), everywhere(f"{text}x")
-    assert (shown.tags, shown.prose) == (plain.tags, plain.prose)
+    plain = everywhere("x")
+    shown = everywhere(f"{text}x")
+    assert shown.tags == plain.tags
+    assert shown.prose == plain.prose
 
 
 def test_a_name_is_shown_as_it_is():
@@ -103,7 +105,8 @@ def test_to_fit_the_folded_cases_are_cut_first_and_no_kind_of_doubt_is_lost():
         return [case(f"{verdict} {n} {'é' * 100}", verdict, 2 + n, **more) for n in range(count)]
 
     text = text_of(job_result(*many(100, "slower"), *many(1000, "same")))
-    assert (len(text.encode()) < 65536, text.count("times slower")) == (True, 100)
+    assert len(text.encode()) < 65536
+    assert text.count("times slower") == 100
     assert f"{1000 - text.count('| same |')} more did not fit" in text
 
     text = text_of(job_result(*many(1000, "slower", warnings=["w" * 9000]), *many(1000, "failed")))

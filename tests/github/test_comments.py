@@ -34,16 +34,20 @@ def test_each_push_updates_the_one_comment_and_a_repeat_writes_nothing(github, c
     comment(run)
     comment(run)
     (body,) = github.bodies()
-    assert ("`after`" in body, SECOND in body, "`before`" in body) == (True, True, False)
+    assert "`after`" in body
+    assert SECOND in body
+    assert "`before`" not in body
     assert github.writes() == ["POST", "PATCH"]
 
 
 @pytest.mark.parametrize("newer_commit", [SECOND, FIRST])
 def test_a_late_result_of_an_older_run_overwrites_nothing(github, comment, newer_commit):
-    older, newer = measured(github, FIRST, "older"), measured(github, newer_commit, "newer")
+    older = measured(github, FIRST, "older")
+    newer = measured(github, newer_commit, "newer")
     comment(newer)
     comment(older)
-    assert (github.writes(), "`newer`" in github.bodies()[0]) == (["POST"], True)
+    assert github.writes() == ["POST"]
+    assert "`newer`" in github.bodies()[0]
 
 
 def test_a_push_during_a_rate_limit_is_noticed(github, comment):
@@ -70,7 +74,8 @@ def test_a_job_that_overwrites_anothers_part_puts_it_back(github, comment, metho
     github.once(method, other_job)
     comment(run)
     (body,) = github.bodies()
-    assert ("`ours`" in body, "`theirs`" in body) == (True, True)
+    assert "`ours`" in body
+    assert "`theirs`" in body
 
 
 def test_a_comment_that_is_deleted_meanwhile_is_posted_again(github, comment):
@@ -107,7 +112,8 @@ def test_only_the_bots_own_comment_is_edited_on_whatever_page_it_is(github, comm
     for number in range(120):
         github.upload(run, f"coverage-{number}", b"")
     comment(run)
-    assert (github.bodies()[:-1], "`after`" in github.bodies()[-1]) == (others, True)
+    assert github.bodies()[:-1] == others
+    assert "`after`" in github.bodies()[-1]
 
 
 def test_the_pull_request_is_the_one_of_the_runs_repository_branch_and_commit(github, comment):
@@ -126,7 +132,8 @@ def test_a_run_without_an_open_pull_request_posts_nothing(github, comment, chang
     run = measured(github, FIRST, "area")
     github.pulls[0] |= change
     github.runs[run] |= change
-    assert (comment(run), github.writes()) == (0, [])
+    assert comment(run) == 0
+    assert github.writes() == []
 
 
 def test_a_run_without_results_takes_back_an_earlier_verdict_but_not_its_own(github, comment):
@@ -138,7 +145,8 @@ def test_a_run_without_results_takes_back_an_earlier_verdict_but_not_its_own(git
     comment(run)
     assert "`area`" in github.bodies()[0]
     comment(github.push(SECOND))
-    assert ("`area`" in github.bodies()[0], "no results" in github.bodies()[0]) == (False, True)
+    assert "`area`" not in github.bodies()[0]
+    assert "no results" in github.bodies()[0]
 
 
 def holding(document):
@@ -180,7 +188,8 @@ def test_an_artifact_that_is_no_result_is_reported_beside_the_others(github, com
 def test_a_rate_limit_or_an_outage_is_waited_out(github, comment, waits, status, message, headers, wait):
     github.once("POST", refusing(status, message, x_ratelimit_reset=int(time.time()) + 200, **headers))
     comment(measured(github, FIRST, "area"))
-    assert (len(github.bodies()), max(waits)) == (1, pytest.approx(wait, rel=0.1))
+    assert len(github.bodies()) == 1
+    assert max(waits) == pytest.approx(wait, rel=0.1)
 
 
 def test_a_post_whose_answer_is_lost_is_not_made_twice(github, comment):
@@ -208,7 +217,8 @@ def test_a_refusal_or_a_long_wait_ends_with_a_remedy(github, comment, waits):
 
 
 def test_the_token_does_not_follow_a_next_page_to_another_server(github, comment):
-    run, asked = measured(github, FIRST, "area"), []
+    run = measured(github, FIRST, "area")
+    asked = []
     for number in range(100):
         github.upload(run, f"coverage-{number}", b"")
     with serving(lambda *request: asked.append(request)) as github.url:

@@ -64,7 +64,8 @@ def test_a_later_release_is_added_and_nothing_else_changes(nightly, github):
     (added,) = (line for line in after if "torch-2.13" in line)
     assert "`baseline`" in after[after.index(added) - 1]
     assert [line for line in after if line != added] == before
-    assert (issue["state"], github.writes()) == ("closed", ["POST", "PATCH"])
+    assert issue["state"] == "closed"
+    assert github.writes() == ["POST", "PATCH"]
 
 
 def test_an_issue_whose_answer_is_lost_is_not_opened_twice(nightly, github):
@@ -88,7 +89,8 @@ def test_names_and_subjects_stay_text_also_in_the_command(nightly):
         Rendered(each["body"])
         for each in nightly(step(release="env"), step(text, text, THIRD, subject=f"{text}\n\n# Title"))
     )
-    assert (odd.tags, odd.prose.replace(THIRD, SECOND)) == (plain.tags, plain.prose)
+    assert odd.tags == plain.tags
+    assert odd.prose.replace(THIRD, SECOND) == plain.prose
     (command,) = (each for each in odd.code if each.startswith("perfcore"))
     sides = [FIRST, THIRD]
     assert shlex.split(command)[:-1] == ["perfcore", "compare", *sides, "asv.conf.json", "-b"]
@@ -103,7 +105,8 @@ def test_issues_that_are_turned_off_are_no_failure_but_a_missing_permission_is(n
     with pytest.raises(PerfcoreError, match="issues: write"):
         nightly(step(), GITHUB_TOKEN=READING)
     github.has_issues = False
-    assert (nightly(step()), "turned off" in capsys.readouterr().err) == ([], True)
+    assert nightly(step()) == []
+    assert "turned off" in capsys.readouterr().err
 
 
 def test_a_report_that_is_missing_or_wrong_opens_nothing(nightly, github, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from perfcore.analyses.compare.report import Comparison, SideDescription
 from perfcore.analyses.known import upgrade_report
-from perfcore.github import measuring, upgrades
+from perfcore.github import compare_step, upgrades
 from perfcore.github.markup import fits
 from perfcore.results.cases import CaseResult
 from perfcore.stats.estimates import Estimate
@@ -41,7 +41,7 @@ def refuse(*arguments):
 @pytest.fixture
 def measure(tmp_path, monkeypatch):
     """Run the measuring step on a pull request that changes requirements.txt, with a made-up comparison."""
-    monkeypatch.setattr(measuring, "compare_sides", steady_comparison)
+    monkeypatch.setattr(compare_step, "compare_sides", steady_comparison)
 
     def run(old, new):
         checkout = write(tmp_path / "checkout", {"bench.py": "def time_it(): pass", "requirements.txt": old})
@@ -50,7 +50,7 @@ def measure(tmp_path, monkeypatch):
         monkeypatch.chdir(checkout)
         given = {"OLD": "HEAD^1", "SCRIPT": "bench.py", "MATRIX": "null", "SHARD": "1/1"}
         places = {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": str(tmp_path / "outputs")}
-        return measuring.measure(defaultdict(str, given | places))
+        return compare_step.measure(defaultdict(str, given | places))
 
     return run
 
@@ -90,7 +90,7 @@ def test_nothing_is_added_if_no_frameworks_version_changes(measure, tmp_path, ca
 
 
 def test_the_upgrade_is_reported_though_the_comparison_fails(measure, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(measuring, "compare_sides", refuse)
+    monkeypatch.setattr(compare_step, "compare_sides", refuse)
     with pytest.raises(PerfcoreError):
         measure("jax==0.4.31", "jax==0.4.33")
     assert ANSWER in capsys.readouterr().out

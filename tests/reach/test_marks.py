@@ -63,7 +63,8 @@ def reaching(marks):
 )
 def test_an_edit_marks_what_it_can_alter_and_no_more(tmp_path, old, new, marked):
     found = differences(tmp_path, {"m.py": MODULE}, {"m.py": MODULE.replace(old, new)})
-    assert (found.is_empty, reaching(found.marks[1])) == (False, set(marked))
+    assert not found.is_empty
+    assert reaching(found.marks[1]) == set(marked)
 
 
 def test_comments_layout_and_metadata_are_no_difference(tmp_path):
@@ -74,7 +75,8 @@ def test_comments_layout_and_metadata_are_no_difference(tmp_path):
 
 def test_a_module_that_cannot_be_parsed_is_watched_as_a_whole(tmp_path):
     marks = differences(tmp_path, {"m.py": "a = 1"}, {"m.py": "a = ?"}).marks[1]
-    assert (marks.sources, list(marks.watched.values())) == ({}, ["m.py"])
+    assert marks.sources == {}
+    assert list(marks.watched.values()) == ["m.py"]
 
 
 STATEMENTS = [

@@ -45,7 +45,8 @@ def test_the_cuda_build_is_never_stored_under_the_key_of_the_cpu_build(index, bu
         assert Store().contents() == []
 
         server.errors = {"/torch/": [403] * 20}
-        assert (installed(ON_THE_CPU), Store().holds(ON_THE_CPU)) == ("9.0", False)
+        assert installed(ON_THE_CPU) == "9.0"
+        assert not Store().holds(ON_THE_CPU)
         server.errors = {"/torch/": [503] * 20}
         assert installed(ON_THE_CPU) == "9.0"
         assert capsys.readouterr().err.count("its much larger CUDA build") == 2

@@ -59,11 +59,9 @@ def test_a_minor_release_is_taken_at_its_last_patch_in_its_cpu_build(tmp_path):
         ]
     ]
     (release,) = listed_releases("tensorflow", wheels, tmp_path)
-    assert (release.name, release.requirement, release.python) == (
-        "tensorflow-2.9",
-        "tensorflow-cpu==2.9.10",
-        "3.10",
-    )
+    assert release.name == "tensorflow-2.9"
+    assert release.requirement == "tensorflow-cpu==2.9.10"
+    assert release.python == "3.10"
 
 
 def test_listed_patches_stand_for_their_minor_release_and_get_what_keras_needs(tmp_path):
@@ -86,6 +84,7 @@ def test_locking_finds_a_missing_release_on_the_index_and_moves_no_pin(tmp_path)
 
     assert "torch-1.4" in [release.name for release in lock_catalogue(folder)]
     found = read(folder)
-    assert (found["torch-1.4"].requirement, found["torch-1.4"].python) == ("torch==1.4.0", "3.7")
+    assert found["torch-1.4"].requirement == "torch==1.4.0"
+    assert found["torch-1.4"].python == "3.7"
     assert found["torch-1.4"].pins()["numpy"] == "1.18.1"
     assert found["torch-1.5"].pins() == {"torch": "1.5.1"}

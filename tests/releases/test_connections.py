@@ -32,7 +32,9 @@ def locked(folder, name="lib"):
 def test_403_means_missing_and_the_next_index_is_asked(lib, pip, tmp_path):
     with lib.served(missing=403) as server:
         pip(index=server.url, extra_indexes=(f"{server.url}/empty",))
-        assert (listed(), locked(tmp_path), listed("absent")) == (["1.0"], {"lib": "1.0"}, [])
+        assert listed() == ["1.0"]
+        assert locked(tmp_path) == {"lib": "1.0"}
+        assert listed("absent") == []
         with pytest.raises(PerfcoreError, match="absent") as raised:
             locked(tmp_path, "absent")
     assert not isinstance(raised.value, Outage)
@@ -68,7 +70,8 @@ def test_a_page_that_fails_once_is_asked_for_again(lib, pip, status):
     with lib.served() as server:
         pip(index=server.url)
         server.errors = {"/lib/": [status]}
-        assert (listed(), server.errors) == (["1.0"], {"/lib/": []})
+        assert listed() == ["1.0"]
+        assert server.errors == {"/lib/": []}
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +117,8 @@ def test_every_setting_for_an_authority_counts(secure, pip, keys, tmp_path, monk
             pip(index=secure.url, certificate=str(keys / path))
         else:
             monkeypatch.setenv(name, str(keys / path))
-    assert (listed(), locked(tmp_path)) == (["1.0"], {"lib": "1.0"})
+    assert listed() == ["1.0"]
+    assert locked(tmp_path) == {"lib": "1.0"}
 
 
 @pytest.mark.parametrize("variable", ["UV_SYSTEM_CERTS", "UV_NATIVE_TLS"])
@@ -123,7 +127,8 @@ def test_the_systems_authorities_count_beside_a_named_one(secure, keys, tmp_path
     monkeypatch.setenv(variable, "true")
     assert "SSL_CERT_FILE" not in read_pip_settings().uv_variables()
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(keys / "other.pem"))
-    assert (listed(), locked(tmp_path)) == (["1.0"], {"lib": "1.0"})
+    assert listed() == ["1.0"]
+    assert locked(tmp_path) == {"lib": "1.0"}
 
 
 def test_an_unknown_authority_is_refused_unless_the_host_is_trusted(secure, keys, tmp_path, monkeypatch):
@@ -132,7 +137,8 @@ def test_an_unknown_authority_is_refused_unless_the_host_is_trusted(secure, keys
         with pytest.raises(Outage, match="Name a PEM file"):
             ask()
     monkeypatch.setenv("UV_INSECURE_HOST", f"127.0.0.1:{secure.server_port}")
-    assert (listed(), locked(tmp_path)) == (["1.0"], {"lib": "1.0"})
+    assert listed() == ["1.0"]
+    assert locked(tmp_path) == {"lib": "1.0"}
 
 
 def test_pythons_are_downloaded_under_the_same_authorities(secure, lib, keys, tmp_path, monkeypatch):

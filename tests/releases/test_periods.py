@@ -32,10 +32,8 @@ def test_an_index_without_dates_resolves_and_says_what_could_not_be_dated(index,
     index.add("deeper", "2.0")
     with index.served(as_json=True) as server:
         (side,) = resolved(f"{terms} index={server.url}")
-    assert (side.packages(), side.undated) == (
-        {"lib": "1.0", "dep": "1.0", "deeper": "2.0"},
-        ("deeper", "dep"),
-    )
+    assert side.packages() == {"lib": "1.0", "dep": "1.0", "deeper": "2.0"}
+    assert side.undated == ("deeper", "dep")
 
 
 @pytest.mark.slow
@@ -46,7 +44,9 @@ def test_it_is_said_on_every_run_and_in_the_report(perfcore, index, tmp_path):
     (tmp_path / "use.py").write_text("def step(): pass")
     options = ["--with", f"index={index.url}", "--threshold=100%", "--json"]
     done = perfcore("compare", "lib==1.0", "lib==2.0", "use.py:step", *options)
-    assert (done.status, done.json["old"]["undated"], done.json["new"]["undated"]) == (0, ["dep"], ["dep"])
+    assert done.status == 0
+    assert done.json["old"]["undated"] == ["dep"]
+    assert done.json["new"]["undated"] == ["dep"]
     assert done.err.count("warning: dep could not be dated") == 1
     assert not (tmp_path / "home/resolutions").exists()
 
@@ -89,7 +89,8 @@ def test_a_copy_without_a_date_has_that_of_its_version(dated, undated, pip, reso
     places = (undated.url,) if place == "extra_indexes" else (f"{undated.url}/lib", f"{undated.url}/dep")
     pip(index=dated.url, **{place: places})
     (side,) = resolved("lib==1.0")
-    assert (side.packages(), side.undated) == ({"lib": "1.0", "dep": "1.0"}, ())
+    assert side.packages() == {"lib": "1.0", "dep": "1.0"}
+    assert side.undated == ()
 
 
 def test_a_private_package_does_not_give_way_to_a_dated_one_of_its_name(dated, undated, pip, resolved):
@@ -98,10 +99,8 @@ def test_a_private_package_does_not_give_way_to_a_dated_one_of_its_name(dated, u
     dated.add("lib", "1.1", requires=["dep", "private"], day="2024-02-01")
     pip(index=dated.url, extra_indexes=(undated.url,))
     (side,) = resolved("lib<2")
-    assert (side.packages(), side.undated) == (
-        {"lib": "1.1", "dep": "1.5", "private": "1.0"},
-        ("dep", "private"),
-    )
+    assert side.packages() == {"lib": "1.1", "dep": "1.5", "private": "1.0"}
+    assert side.undated == ("dep", "private")
 
 
 def test_a_requirement_without_a_date_is_not_held_to_anothers_period(dated, undated, pip, resolved):
@@ -109,7 +108,8 @@ def test_a_requirement_without_a_date_is_not_held_to_anothers_period(dated, unda
     dated.add("recent", "1.0", day="2025-06-01")
     pip(index=dated.url, extra_indexes=(undated.url,))
     (side,) = resolved("lib==1.0 private==1.0")
-    assert (side.packages()["dep"], side.undated) == ("1.0", ("recent",))
+    assert side.packages()["dep"] == "1.0"
+    assert side.undated == ("recent",)
 
 
 def test_a_wheel_for_another_python_costs_no_package_its_extra_index(dated, undated, pip, resolved):
@@ -122,7 +122,8 @@ def test_a_wheel_for_another_python_costs_no_package_its_extra_index(dated, unda
 @pytest.mark.slow
 def test_a_source_archive_that_is_older_than_any_setuptools_for_uv_resolves(resolved):
     (side,) = resolved("tabulate==0.8.3")
-    assert (side.contents.python, side.packages()) == ("3.7", {"setuptools": "40.7.1", "tabulate": "0.8.3"})
+    assert side.contents.python == "3.7"
+    assert side.packages() == {"setuptools": "40.7.1", "tabulate": "0.8.3"}
 
 
 @given(st.integers(0, 10**9) | st.dates(date(2000, 1, 1)).map(lambda day: int(f"{day:%Y%m%d}")))

@@ -74,7 +74,8 @@ def test_a_release_candidate_or_an_unusual_build_is_passed_over(tmp_path, differ
         python.chmod(0o755)
         return interpreters.probe(python, PYTHON)
 
-    assert (probed(""), probed(difference)) == (Path(sys.executable).resolve(), None)
+    assert probed("") == Path(sys.executable).resolve()
+    assert probed(difference) is None
 
 
 def test_pythons_from_different_builders_are_warned_of(tmp_path, monkeypatch):

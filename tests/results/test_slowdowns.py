@@ -91,7 +91,8 @@ def test_a_switch_comes_before_a_mode_and_names_the_cause_if_it_wins_most_back(r
     rows = [StoredRemedy(change, value, value, value, "same") for change, value in remedies.items()]
     stored = replace(explanation("2.0", "2.1", SESSION), remedies=rows)
     (found,) = found_in(*along([1, 2]), explanations=[stored])
-    assert (cause in found.cause, remedy in found.remedy) == (True, True), found
+    assert cause in found.cause, found
+    assert remedy in found.remedy, found
 
 
 @pytest.mark.parametrize(
@@ -140,7 +141,10 @@ def test_a_step_that_a_dependency_causes_has_that_packages_versions():
     cause = StoredCause("dependency", "dm-tree, keras", 0.95, "")
     stored = replace(explanation("2.0", "2.1", SESSION), causes=[cause])
     ((_, found),) = slowdowns_in(links_of(steps), [stored])
-    assert (found.package, found.old, found.new, found.fixed_in) == ("keras", "3.0.2", "3.1.1", "3.4.0")
+    assert found.package == "keras"
+    assert found.old == "3.0.2"
+    assert found.new == "3.1.1"
+    assert found.fixed_in == "3.4.0"
     assert found.framework == "tensorflow"
 
 
@@ -172,26 +176,31 @@ def test_a_ratio_that_passes_over_the_slow_release_blames_no_later_one():
 
 def test_a_fix_has_to_be_established():
     (found,) = found_in(*along([1, 2]), batch("2.1", "2.2", ratio(SESSION, 0.5, 3, verdict="inconclusive")))
-    assert (found.fixed_in, found.state) == (
-        None,
-        "Probably gone by 2.2.4, which takes about 1 times as long as 2.0.4.",
-    )
+    assert found.fixed_in is None
+    assert found.state == "Probably gone by 2.2.4, which takes about 1 times as long as 2.0.4."
 
 
 def test_a_slowdown_ends_with_the_release_that_cannot_run_its_case():
     skip = ratio(SESSION, None, verdict="skipped", reason="removed", side="new")
     (found,) = found_in(*along([1, 2]), batch("2.2", "2.2", skip))
-    assert (found.fixed_in, found.gone_in, found.last_measured) == (None, "2.2", "2.1.4")
+    assert found.fixed_in is None
+    assert found.gone_in == "2.2"
+    assert found.last_measured == "2.1.4"
 
 
 def test_a_report_is_given_only_for_the_step_that_it_is_about():
     reported, other = found_in(*along([1, 20, 60], REPORTED))
-    assert (reported.report[-5:], "model(row)" in reported.remedy) == ("40261", True)
-    assert (other.title, other.report, other.cause, other.remedy) == (reported.title, None, None, None)
+    assert reported.report[-5:] == "40261"
+    assert "model(row)" in reported.remedy
+    assert other.title == reported.title
+    assert other.report is None
+    assert other.cause is None
+    assert other.remedy is None
 
 
 def test_the_list_is_read_as_it_was_written_unless_its_format_is_later(tmp_path):
-    found, path = found_in(*along([1, 2, 1])), tmp_path / "slowdowns.json"
+    found = found_in(*along([1, 2, 1]))
+    path = tmp_path / "slowdowns.json"
     write_slowdowns(found, path)
     assert read_slowdowns(path) == found
     path.write_text(path.read_text().replace('"format": 1', '"format": 2'))

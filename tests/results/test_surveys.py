@@ -38,13 +38,17 @@ def test_the_newest_ratio_of_todays_task_counts():
 
 @pytest.mark.parametrize("length", [1, 2, 6])
 def test_a_route_holds_the_true_ratio_as_often_as_each_of_its_links(length):
-    chance, runs, held = random.Random(length), 500, 0
+    chance = random.Random(length)
+    runs = 500
+    held = 0
     for _ in range(runs):
         batches = []
         for at in range(length):
             # Each release doubles the time. Intervals are of 95%, and some links point backwards.
-            error, ends = chance.uniform(0.01, 0.1), [f"2.{at}", f"2.{at + 1}"]
-            found, way = 2 * math.exp(chance.gauss(0, error)), chance.choice([1, -1])
+            error = chance.uniform(0.01, 0.1)
+            ends = [f"2.{at}", f"2.{at + 1}"]
+            found = 2 * math.exp(chance.gauss(0, error))
+            way = chance.choice([1, -1])
             batches.append(batch(*ends[::way], ratio(SESSION, found**way, width=math.exp(1.96 * error))))
         routes = routes_from(CaseOnSide("tensorflow-2.0", SESSION), links_of(batches))
         route = routes[CaseOnSide(f"tensorflow-2.{length}", SESSION)]

@@ -38,7 +38,8 @@ def interrupt(question, after):
 def test_an_interrupted_command_measures_only_the_pairs_that_it_lacks():
     interrupt("compare", after=3)
     result, measured = asked("compare")
-    assert (result.verdict, result.pairs) == ("slower", 3 + measured)
+    assert result.verdict == "slower"
+    assert result.pairs == 3 + measured
 
 
 def test_another_question_starts_from_what_is_established():
@@ -50,7 +51,8 @@ def test_an_answered_question_is_measured_afresh_and_that_too_can_be_resumed():
     first, _ = asked("compare")
     interrupt("compare", after=2)
     again, measured = asked("compare")
-    assert (again.pairs, measured) == (first.pairs, first.pairs - 2)
+    assert again.pairs == first.pairs
+    assert measured == first.pairs - 2
 
 
 def test_more_budget_adds_pairs_and_counts_none_twice():

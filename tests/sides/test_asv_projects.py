@@ -39,12 +39,11 @@ def test_a_side_gets_the_first_environment_of_the_matrix_unless_it_says_otherwis
     write(package(here, "proj", "mine"), {"benchmarks/b.py": BENCHMARKS})
     configure(here, matrix=matrix | {"env_nobuild": {"LEVEL": ["3"]}})
     side = resolved("project=.", "asv.conf.json")
-    assert (side.packages(), side.spec.settings.variables) == (
-        {"lib": "1.0", "tool": "2.0"},
-        (("LEVEL", "3"),),
-    )
+    assert side.packages() == {"lib": "1.0", "tool": "2.0"}
+    assert side.spec.settings.variables == (("LEVEL", "3"),)
     side = resolved("project=. lib==2.0 LEVEL=4", "asv.conf.json")
-    assert (side.packages()["lib"], side.spec.settings.variables) == ("2.0", (("LEVEL", "4"),))
+    assert side.packages()["lib"] == "2.0"
+    assert side.spec.settings.variables == (("LEVEL", "4"),)
 
 
 def test_benchmarks_get_asvs_variables(perfcore, public, tmp_path):

@@ -180,7 +180,8 @@ def test_each_commit_gets_its_own_lock(perfcore, tmp_path):
         "compare", *sides, "use.py:work", "--threshold=50%", "--json", PERFCORE_HOME=str(tmp_path / "home")
     )
     assert [done.json[side]["packages"] for side in ("old", "new")] == [{"lib": "1.0"}, {"lib": "2.0"}]
-    assert (done.status, git(tmp_path, "status", "--porcelain")) == (1, "")
+    assert done.status == 1
+    assert git(tmp_path, "status", "--porcelain") == ""
 
 
 def test_a_workspaces_member_gets_the_other_members_and_git_sources_of_its_commit(here, public, imported):
@@ -218,7 +219,8 @@ def test_a_lock_of_2000_packages_is_resolved_without_the_index(here, monkeypatch
     write(here, {"poetry.lock": "".join(map(entry.format, range(2000))) + metadata})
     monkeypatch.delattr(Installer, "_uv")
     (side,) = resolve([side_named("requirements=poetry.lock", "", "use.py:step")])
-    assert (len(side.packages()), len(side.spec.name) < 40) == (2000, True)
+    assert len(side.packages()) == 2000
+    assert len(side.spec.name) < 40
     write(here, {"poetry.lock": "".join(map(entry.format, range(5001))) + metadata})
     with pytest.raises(PerfcoreError, match="past the limit of 5,000 packages"):
         side_named("requirements=poetry.lock")
@@ -239,7 +241,8 @@ def conda_channel(folder, packages):
             }.items():
                 entry = tarfile.TarInfo(path)
                 if isinstance(text, Path):
-                    entry.type, entry.linkname = tarfile.SYMTYPE, str(text)
+                    entry.type = tarfile.SYMTYPE
+                    entry.linkname = str(text)
                 entry.size = len(text) if entry.isfile() else 0
                 archive.addfile(entry, io.BytesIO(str(text).encode()))
     write(folder, {"noarch/repodata.json": json.dumps({"packages": records})})
@@ -270,7 +273,8 @@ def test_a_conda_environment_gets_condas_builds_and_then_pips(here, resolved):
     with prepare(resolved("requirements=environment.yml", common="")) as side:
         ask = "import os, lib, plugin; print(lib.__version__, os.environ['LEVEL'])"
         said = subprocess.check_output([side.environment.python, "-c", ask], env=side.launcher.variables)
-    assert (said, side.environment.packages["lib-conda"]) == (b"conda 3.10\n", "1.0")
+    assert said == b"conda 3.10\n"
+    assert side.environment.packages["lib-conda"] == "1.0"
     lock_with_rattler(here / "pixi.lock", resolved("requirements=environment.yml", common="").contents.conda)
     for terms in ("requirements=pixi.lock", "project=."):
         assert resolved(terms, common="").packages() == {"python": "3.11.0", "lib-conda": "1.0"}

@@ -137,7 +137,8 @@ def test_a_uv_project_with_its_lock_and_without(project, oracle, imported, urls,
     assert not (folder / "uv.lock").exists()
     expected = oracle([find_uv_bin(), "sync", "--active", *option.split()], UV_DEFAULT_INDEX=urls["public"])
     assert expected
-    assert (without_lock, imported(terms, *MODULES)) == (expected, expected)
+    assert without_lock == expected
+    assert imported(terms, *MODULES) == expected
 
 
 def test_a_term_beside_a_project_keeps_each_package_on_its_index(project, imported):

@@ -56,7 +56,8 @@ def test_a_fork_gets_the_dependencies_of_the_release_that_it_is_compared_with(he
 def test_an_address_is_asked_again_unless_it_has_a_hash(here, imported, resolved):
     index = fork(here / "served", "first")
     with index.served() as server:
-        url, first = f"{server.url}/lib/lib-1.0-py3-none-any.whl", hash_of(index, "lib", "1.0")
+        url = f"{server.url}/lib/lib-1.0-py3-none-any.whl"
+        first = hash_of(index, "lib", "1.0")
         assert imported(url, "lib") == {"lib": "first"}
         fork(here / "served", "second")
         assert imported(f"lib @ {url}", "lib") == {"lib": "second"}
@@ -73,7 +74,8 @@ def test_a_git_address_is_known_by_its_commit(here, imported, resolved):
     commit(package(repository, "lib", "new"))
     assert imported(f"git+{repository.as_uri()}@main", "lib") == {"lib": "new"}
     assert resolved(f"lib @ git+{repository.as_uri()}@{old}").contents.key == before.contents.key
-    assert (before.packages(), before.spec.shown_settings()["lib from"]) == ({"lib": "1.0"}, f"lib@{old[:8]}")
+    assert before.packages() == {"lib": "1.0"}
+    assert before.spec.shown_settings()["lib from"] == f"lib@{old[:8]}"
 
 
 def test_an_address_that_another_package_gives_is_kept(here, imported):

@@ -46,11 +46,9 @@ def test_any_text_is_a_side_or_a_clear_error(text):
 
 def test_a_sides_own_terms_win_over_the_shared_ones():
     side = side_named("seed=1 einops==0.7 A=own", common="torch-2.13 seed=2 Einops A=shared B=shared")
-    assert (side.name, side.settings.seed, dict(side.settings.variables)) == (
-        "torch-2.13 einops==0.7",
-        1,
-        {"A": "own", "B": "shared"},
-    )
+    assert side.name == "torch-2.13 einops==0.7"
+    assert side.settings.seed == 1
+    assert dict(side.settings.variables) == {"A": "own", "B": "shared"}
 
 
 def test_a_sides_own_build_of_a_framework_wins_over_another_that_is_shared():
@@ -149,7 +147,8 @@ def test_a_history_takes_no_term_that_its_name_would_not_show():
 def test_requirements_get_the_dependencies_of_their_period_and_share_what_is_unpinned():
     sides = [side_named(pin, common="six") for pin in ("tensorflow-2.3.0", "tensorflow-2.4.0")]
     old, new = (side.packages() for side in resolve(sides))
-    assert (old["protobuf"][:4], new["protobuf"][:4]) == ("3.12", "3.14")
+    assert old["protobuf"][:4] == "3.12"
+    assert new["protobuf"][:4] == "3.14"
     assert old["six"] == new["six"]
     assert old["gym"] == "0.26.2"
 

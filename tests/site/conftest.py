@@ -12,7 +12,8 @@ from tests.made_up import SESSION, batch, explanation, ratio, write_run
 
 BROWSER = next(filter(None, map(shutil.which, ["chromium", "google-chrome", "chromium-browser"])), None)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-XLA, PYTHON = "control_flow.fizzbuzz/tf_xla/full", "control_flow.fizzbuzz/python/small"
+XLA = "control_flow.fizzbuzz/tf_xla/full"
+PYTHON = "control_flow.fizzbuzz/python/small"
 TRACED = "lazy_build.build/tf_traced/small"
 MARKUP = "=<img src=x onerror=alert(1)>"
 PHONE = 360
@@ -30,7 +31,8 @@ def browser():
 @pytest.fixture
 def page(browser):
     """As narrow as a phone. Any console error, dialog or request to another host fails the test."""
-    page, troubles = browser.new_page(viewport={"width": PHONE, "height": 700}), []
+    page = browser.new_page(viewport={"width": PHONE, "height": 700})
+    troubles = []
     page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
     page.on("pageerror", troubles.append)
     page.on("dialog", lambda dialog: troubles.append(dialog.message) or dialog.dismiss())

@@ -33,7 +33,9 @@ FIELD = Path(__file__).parents[3] / "shared/field/asv-results"
 
 def follow_every_link(page, start):
     """Gives the pages seen. None may be wider than the phone, or hold an element that came from a name."""
-    base, waiting, seen = start.rpartition("/")[0], [start], set()
+    base = start.rpartition("/")[0]
+    waiting = [start]
+    seen = set()
     while waiting:
         if (address := waiting.pop()) in seen:
             continue
@@ -311,7 +313,8 @@ def test_a_case_has_one_time_on_every_page_and_in_the_data(page, site):
 
 def test_a_chart_shows_its_values_to_the_keyboard_and_the_pointer(page, site):
     page.goto((site / "control_flow.html").as_uri())
-    chart, readout = page.locator(".chart"), page.locator("output")
+    chart = page.locator(".chart")
+    readout = page.locator("output")
     page.wait_for_selector(".chart svg")
     chart.focus()
     assert readout.inner_text().startswith("2.10: 0.938 ×")
@@ -385,7 +388,8 @@ def test_a_damaged_file_is_named_the_rest_is_published_and_only_our_old_pages_go
     (tmp_path / "html/CNAME").touch()
     (tmp_path / "results/desk/cut.json").write_text("{")
     done = perfcore("site", "results", "--json")
-    assert (done.status, "cut.json is not a whole asv result" in done.err) == (2, True)
+    assert done.status == 2
+    assert "cut.json is not a whole asv result" in done.err
     assert "time_sort" in Path(done.json["site"]).read_text()
     assert [(tmp_path / "html" / name).exists() for name in ("machines", "CNAME")] == [False, True]
 
@@ -401,7 +405,8 @@ def test_a_damaged_file_is_named_the_rest_is_published_and_only_our_old_pages_go
 def test_bad_folders_are_refused(perfcore, tmp_path, arguments, said):
     (tmp_path / "index.html").write_text("someone's own")
     done = perfcore("site", *arguments)
-    assert (done.status, said in done.err) == (2, True)
+    assert done.status == 2
+    assert said in done.err
 
 
 @pytest.mark.slow

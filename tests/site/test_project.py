@@ -26,6 +26,7 @@ def test_an_address_that_is_not_configured_is_that_of_the_origin_on_github(tmp_p
     if origin:
         subprocess.run(["git", "-C", tmp_path, "remote", "add", "origin", origin], check=True)
     project = Project.of({"project_url": "#"}, tmp_path)
-    assert (project.address, project.commit_address) == (home, home and f"{home}/commit/")
+    assert project.address == home
+    assert project.commit_address == (home and f"{home}/commit/")
     assert project.site_address == (home and "https://some-one.github.io/my.lib/")
     assert Project.of({"project_url": "https://example.org"}, tmp_path).address == "https://example.org"

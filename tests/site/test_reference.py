@@ -38,7 +38,8 @@ def test_it_shows_both_known_slowdowns_and_holds_no_path(page, reference):
     versions = page.locator(".release-map", has_text="TensorFlow").locator("thead th").all_inner_texts()[1:]
     for case, (slower, faster) in {SESSION: ("2.0", "2.13"), XLA: ("2.18", "2.20")}.items():
         cells = page.locator(f'tr[data-case="{case}"] td').all_text_contents()
-        assert (cells[versions.index(slower)][0], cells[versions.index(faster)][0]) == ("▲", "▼")
+        assert cells[versions.index(slower)][0] == "▲"
+        assert cells[versions.index(faster)][0] == "▼"
     assert max(path.stat().st_size for path in reference.rglob("*.html")) < 10**6
     assert (reference / "index.html").stat().st_size < 500_000
     tracked = [path.read_text() for path in RESULTS.glob("*/*/*.json") if path.parent.name in TRACKED]

@@ -48,14 +48,17 @@ def places(groups):
 
 def test_failures_and_zeros_are_left_out_of_the_search():
     (step,) = steps_in(history_with([1, 1, None, 0, float("nan"), 2, 2]))
-    assert (step.old, step.new) == (1, 5)
+    assert step.old == 1
+    assert step.new == 5
 
 
 def test_a_paired_history_has_only_the_steps_that_were_confirmed_against_the_commit_before():
     checks = {2: Check("c1", "slower", 1.9, 1.8, 2), 4: Check("c3", "same", 1, 0.99, 1.01)}
     history = history_with([1, 1, 2, 2, 3, 3, 1.5], checks | {6: Check("c0", "slower", 1.5, 1.4, 1.6)})
     (step,) = steps_in(history)
-    assert (step.new, step.estimate.ratio, step.latest) == (2, 1.9, 1.5)
+    assert step.new == 2
+    assert step.estimate.ratio == 1.9
+    assert step.latest == 1.5
 
 
 @pytest.mark.parametrize(

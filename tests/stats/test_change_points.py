@@ -19,7 +19,9 @@ def test_a_large_step_is_found_at_its_commit(before, after, factor, seed):
     chance = random.Random(seed)
     values = [level * chance.uniform(0.98, 1.02) for level in [1] * before + [factor] * after]
     (step,) = steps_of(values)
-    assert (step.earliest, step.index, step.latest) == (before, before, before)
+    assert step.earliest == before
+    assert step.index == before
+    assert step.latest == before
     assert step.ratio == pytest.approx(factor, rel=0.05)
 
 

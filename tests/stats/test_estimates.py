@@ -9,7 +9,8 @@ from scipy import stats
 
 from perfcore.stats.estimates import Estimate
 
-LOGARITHMS, ERRORS = st.floats(-10, 10), st.floats(0.001, 2)
+LOGARITHMS = st.floats(-10, 10)
+ERRORS = st.floats(0.001, 2)
 
 
 def lognormal(mean, error):

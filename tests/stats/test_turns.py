@@ -25,7 +25,8 @@ def test_time_given_to_other_programs_is_left_out():
 
 @pytest.mark.parametrize("core", ["free", "contended"])
 def test_a_steps_own_waiting_counts_even_if_only_some_calls_wait(core):
-    quick, sleepy = Turn(1, 1.0, 1.0, False, 0.0), Turn(1, 5.0, 1.0, True, 0.0)
+    quick = Turn(1, 1.0, 1.0, False, 0.0)
+    sleepy = Turn(1, 5.0, 1.0, True, 0.0)
     assert step_seconds([(quick, quick)] * 3 + [(quick, sleepy)], core) == (1.0, 2.0)
 
 
@@ -35,7 +36,8 @@ def test_constant_waiting_is_not_mistaken_for_queueing():
 
 
 def test_sides_that_share_a_core_pay_for_their_own_waiting_and_their_children_but_not_for_each_other():
-    busy, sleepy = Turn(1, 2.0, 1.0, True, 1.0), Turn(1, 5.0, 1.0, True, 1.0)
+    busy = Turn(1, 2.0, 1.0, True, 1.0)
+    sleepy = Turn(1, 5.0, 1.0, True, 1.0)
     parent = Turn(1, 6.0, 3.0, True, 0.0, ran_children=True)
     assert [step_seconds([(busy, new)], "computing") for new in (sleepy, parent)] == [(1, 4), (1, 3)]
 
@@ -49,4 +51,6 @@ def test_a_periodic_cost_is_counted_exactly_wherever_the_pair_starts_and_ends(pe
 
 def test_an_irregular_cost_stays_in_the_total_and_in_the_variance():
     times = turns.pair_times(computing(*(1 + 20 * (at in (3, 11, 40, 77)) for at in range(80))), "free")
-    assert (times.new, times.variance > 0.2**2, times.spikes) == (2, True, [[], [4, 12, 41, 78]])
+    assert times.new == 2
+    assert times.variance > 0.2**2
+    assert times.spikes == [[], [4, 12, 41, 78]]

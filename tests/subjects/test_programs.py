@@ -81,7 +81,8 @@ def test_a_file_that_only_defines_things_is_refused_with_the_forms_that_fit(scri
 )
 def test_a_file_that_works_or_only_imports_is_a_program_without_a_warning(script, text):
     (whole,) = cases_of(script(text))
-    assert (whole.runs_once, whole.warnings) == (True, ())
+    assert whole.runs_once
+    assert whole.warnings == ()
 
 
 @pytest.mark.parametrize(
@@ -134,20 +135,16 @@ def test_piped_input_is_read_once_and_only_for_a_program_that_may_want_it(script
     assert Invocation.of(cases_of(script("print(1)").given(stdin))[0].spec).stdin == UNREADABLE
     reader = script("print(input())").given(stdin)
     paths = [Invocation.of(cases_of(reader)[0].spec).stdin for _ in range(2)]
-    assert ([Path(each).read_bytes() for each in paths], len(reader.input_digest())) == (
-        [b"1\r\n\xff"] * 2,
-        64,
-    )
+    assert [Path(each).read_bytes() for each in paths] == [b"1\r\n\xff"] * 2
+    assert len(reader.input_digest()) == 64
 
 
 def test_a_terminal_or_a_pipe_that_stays_open_is_not_waited_for(monkeypatch, capsys):
     monkeypatch.setattr(standard_input, "_FIRST_SECONDS", 0)
     monkeypatch.setattr(standard_input, "_LATER_SECONDS", 0)
     reading, writing = os.pipe()
-    assert (StandardInput(pty.openpty()[1]).path(True), StandardInput(reading).path(True)) == (
-        os.devnull,
-        UNREADABLE,
-    )
+    assert StandardInput(pty.openpty()[1]).path(True) == os.devnull
+    assert StandardInput(reading).path(True) == UNREADABLE
     assert "silent" in capsys.readouterr().err
     os.write(writing, b"more to come")
     with pytest.raises(PerfcoreError, match="has not ended"):
@@ -159,7 +156,8 @@ def test_a_file_of_input_keeps_its_position_and_endless_input_is_refused(tmp_pat
     with (tmp_path / "input").open("rb", buffering=0) as file, open("/dev/zero", "rb") as endless:
         file.read(5)
         stdin = StandardInput(file.fileno())
-        assert (Path(stdin.path(False)).read_text(), file.tell()) == ("left\n", 5)
+        assert Path(stdin.path(False)).read_text() == "left\n"
+        assert file.tell() == 5
         monkeypatch.setattr(standard_input, "_LARGEST", 10)
         with pytest.raises(PerfcoreError, match="past the limit"):
             StandardInput(endless.fileno()).path(True)
@@ -285,7 +283,8 @@ def test_a_secret_in_a_command_is_in_no_name_or_suggestion():
 
 def test_two_programs_that_time_themselves_pair_their_stretches_in_order(script):
     stretch = "t = time.time()\nprint(time.time() - t)\n"
-    first, second = script(f"import time\n{stretch}"), script(f"import time\n\n{stretch}", "b.py")
+    first = script(f"import time\n{stretch}")
+    second = script(f"import time\n\n{stretch}", "b.py")
     assert list(first.pair(second, cases_of(first), cases_of(second), [])) == ["a:b", "a.py:2-3 and b.py:3-4"]
     second = script(f"import time\n{stretch * 2}", "b.py")
     ((whole, _),) = first.pair(second, cases_of(first), cases_of(second), ["^b$"]).values()

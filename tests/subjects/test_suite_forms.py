@@ -88,7 +88,9 @@ def test_file(tmp_path_factory):
 def test_a_node_id_reaches_pytest_as_it_was_written(test_file, parameters):
     node = f"::TestA::test_b[{parameters}]"
     spec = script_named(f"{test_file}{node}").spec
-    assert (spec.form, spec.path, spec.arguments[-1]) == ("pytest_suite", str(test_file), node)
+    assert spec.form == "pytest_suite"
+    assert spec.path == str(test_file)
+    assert spec.arguments[-1] == node
     assert looks_like_script(f"{test_file}{node}")
 
 

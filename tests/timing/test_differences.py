@@ -27,7 +27,9 @@ def test_values_without_a_ratio_get_a_verdict_only_if_they_repeat(olds, news, ve
     samples = [Sample([MetricValue(old), MetricValue(new)], []) for old, new in zip(olds, news, strict=True)]
     unmeasured = CaseResult(name="track_a", verdict="inconclusive")
     result = judged_by_difference(unmeasured, Tally(None, 1, samples), 0.02)
-    assert (result.verdict, result.ratio, result.final) == (verdict, ratio, len(olds) == 3)
+    assert result.verdict == verdict
+    assert result.ratio == ratio
+    assert result.final == (len(olds) == 3)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,8 @@ def test_values_without_a_ratio_get_a_verdict_only_if_they_repeat(olds, news, ve
 )
 def test_a_tracked_value_keeps_its_unit(unit, value, shown):
     result = CaseResult(name="a", verdict="same", old_value=value).in_metric(metric_of("track", unit))
-    assert (result.as_json()["unit"], result.measured.format(value)) == (unit, shown)
+    assert result.as_json()["unit"] == unit
+    assert result.measured.format(value) == shown
 
 
 def test_cases_that_measure_different_things_are_not_compared():

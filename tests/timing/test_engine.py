@@ -22,7 +22,8 @@ def turns_by_pair(machine):
 
 def test_without_noise_the_ratio_and_both_times_are_exact():
     (result,) = SimulatedMachine().compare({"case": (MS, FakeStep(0.0015, first_call=0.3))})
-    assert (result.verdict, result.pairs) == ("slower", 5)
+    assert result.verdict == "slower"
+    assert result.pairs == 5
     assert (result.ratio, result.old_seconds, result.new_seconds) == pytest.approx((1.5, 0.001, 0.0015))
     assert (result.old_first_call, result.new_first_call) == pytest.approx((0.001, 0.3))
 
@@ -35,13 +36,15 @@ def test_each_order_of_turns_is_followed_by_its_reverse_and_both_sides_make_equa
         for start in range(0, len(turns), 4):
             first, second, third, fourth = turns[start : start + 4]
             openings.add(first.side + second.side + third.side + fourth.side)
-            assert (first.calls, third.calls) == (second.calls, fourth.calls)
+            assert first.calls == second.calls
+            assert third.calls == fourth.calls
     assert openings == {"abba", "baab"}
 
 
 def test_a_machine_that_slows_down_steadily_gives_no_ratio_of_its_own():
     (result,) = SimulatedMachine(slowness=lambda now: 1 + now).compare({"case": (MS, MS)})
-    assert (result.verdict, result.ratio) == ("same", pytest.approx(1, abs=0.001))
+    assert result.verdict == "same"
+    assert result.ratio == pytest.approx(1, abs=0.001)
 
 
 def test_each_pair_of_a_case_has_fresh_interpreters_which_the_cases_share_and_all_are_stopped():
@@ -50,7 +53,8 @@ def test_each_pair_of_a_case_has_fresh_interpreters_which_the_cases_share_and_al
     builds = [event for event in machine.events if event.action == "build"]
     assert [result.pairs for result in results] == [5] * 3
     assert len({(build.interpreter, build.case) for build in builds}) == len(builds) == 2 * 3 * 5
-    assert (len(machine.workers), machine.most_alive) == (2 * 5, 2)
+    assert len(machine.workers) == 2 * 5
+    assert machine.most_alive == 2
     assert not any(worker.alive for worker in machine.workers)
 
 
@@ -78,7 +82,8 @@ def test_a_side_with_threads_is_paused_while_the_other_has_its_turn():
 def test_a_cost_that_one_call_in_200_pays_is_counted(seconds):
     rare = FakeStep(seconds, period=200, spike=200 * seconds)
     (result,) = SimulatedMachine(NOISY).compare({"case": (FakeStep(seconds), rare)})
-    assert (result.verdict, result.ratio) == ("slower", pytest.approx(2, rel=0.05))
+    assert result.verdict == "slower"
+    assert result.ratio == pytest.approx(2, rel=0.05)
     assert result.low <= 2 <= result.high
 
 
@@ -86,14 +91,17 @@ def test_first_calls_are_compared_on_request_and_take_no_turns():
     machine = SimulatedMachine()
     steps = FakeStep(0.001, first_call=0.1), FakeStep(0.001, first_call=0.4)
     (result,) = machine.compare({"case": steps}, metric=FIRST_CALL)
-    assert (result.verdict, result.ratio) == ("slower", pytest.approx(4))
+    assert result.verdict == "slower"
+    assert result.ratio == pytest.approx(4)
     assert {event.action for event in machine.events} == {"build"}
 
 
 def test_a_settled_case_stops_and_the_other_gets_the_rest_of_the_budget():
     machine = SimulatedMachine()
     clear, open_ = machine.compare({"clear": (MS, MS), "open": (MS, UNEVEN)}, budget=8, assured_pairs=0)
-    assert (clear.verdict, clear.pairs, open_.verdict) == ("same", 5, "inconclusive")
+    assert clear.verdict == "same"
+    assert clear.pairs == 5
+    assert open_.verdict == "inconclusive"
     assert open_.pairs > 6
     assert open_.detectable == pytest.approx(open_.high / open_.ratio - 1)
     assert 7.7 < machine.now < 8.15
@@ -123,7 +131,9 @@ def test_a_slow_case_cannot_starve_a_quick_one():
 def test_a_problem_ends_only_the_comparisons_of_its_case_and_side(step, verdict, reason, timed_out):
     results = SimulatedMachine().compare({"bad": (MS, MS, step), "good": (MS, MS, MS)}, timeout=7)
     assert [result.verdict for result in results] == ["same", verdict, "same", "same"]
-    assert (results[1].reason, results[1].side, results[1].timed_out) == (reason, "new", timed_out)
+    assert results[1].reason == reason
+    assert results[1].side == "new"
+    assert results[1].timed_out == timed_out
 
 
 def test_a_case_that_no_affordable_budget_settles_is_given_up_and_asks_for_none():
@@ -138,7 +148,8 @@ def test_a_case_that_no_affordable_budget_settles_is_given_up_and_asks_for_none(
 def test_a_large_slowdown_is_said_as_soon_as_it_is_known():
     snapshots = SimulatedMachine(NOISY).snapshots({"case": (MS, FakeStep(0.5))})
     verdicts = {result.pairs: result.verdict for (result,) in snapshots}
-    assert (verdicts[2], verdicts[3]) == ("inconclusive", "slower")
+    assert verdicts[2] == "inconclusive"
+    assert verdicts[3] == "slower"
     assert max(verdicts) <= 6
 
 
@@ -166,7 +177,8 @@ def test_only_long_steps_that_compute_share_the_core(step, together):
 )
 def test_pairs_run_side_by_side_as_far_as_cores_jobs_and_memory_allow(options, jobs, most):
     steps = dict.fromkeys("abcdefgh", [FakeStep(0.02, memory=1e9)] * 2)
-    one, many = SimulatedMachine(), SimulatedMachine(**options | {"memory": options.get("memory", 1e11)})
+    one = SimulatedMachine()
+    many = SimulatedMachine(**options | {"memory": options.get("memory", 1e11)})
     one.compare(steps)
     assert {result.verdict for result in many.compare(steps, jobs=jobs)} == {"same"}
     assert many.now < 1.4 * one.now / most
@@ -214,7 +226,8 @@ def test_a_comparison_of_time_warns_of_memory(new, warnings):
 
 def test_a_busy_thread_is_counted_though_a_short_turn_would_end_before_it_ran():
     (result,) = SimulatedMachine().compare({"case": (FakeStep(1e-4), FakeStep(1e-4, busy_thread=True))})
-    assert (result.verdict, result.ratio) == ("slower", pytest.approx(2, rel=0.05))
+    assert result.verdict == "slower"
+    assert result.ratio == pytest.approx(2, rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -247,5 +260,7 @@ def test_first_calls_that_later_calls_hide_get_a_result_and_a_warning(old, new, 
 def test_same_comes_only_after_enough_calls_to_meet_a_cost_of_one_in_200(step):
     steps = FakeStep(step), FakeStep(step, period=200, spike=400 * step)
     (rare,), (same,) = (SimulatedMachine(NOISY).compare({"case": (steps[0], new)}) for new in steps[::-1])
-    assert (rare.verdict, rare.ratio) == ("slower", pytest.approx(3, rel=0.1))
-    assert (same.verdict, same.watched_calls >= 200) == ("same", True)
+    assert rare.verdict == "slower"
+    assert rare.ratio == pytest.approx(3, rel=0.1)
+    assert same.verdict == "same"
+    assert same.watched_calls >= 200

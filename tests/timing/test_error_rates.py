@@ -6,7 +6,8 @@ import pytest
 
 from tests.fake_worker import FakeStep, Noise, SimulatedMachine
 
-QUIET, TENFOLD = Noise(0.01, 0.004, 0.004), Noise(0.01, 0.04, 0.04)
+QUIET = Noise(0.01, 0.004, 0.004)
+TENFOLD = Noise(0.01, 0.04, 0.04)
 
 
 def simulated(noises, runs, budget):

@@ -33,7 +33,8 @@ def test_threads_that_start_only_in_a_later_call_end_the_pinning():
     late = replace(PARALLEL, wide_from=30)
     machine = machine_with()
     (result,) = machine.compare({"case": (late, late)})
-    assert (result.verdict, result.cores) == ("same", 2)
+    assert result.verdict == "same"
+    assert result.cores == 2
 
 
 @pytest.mark.parametrize(
@@ -58,28 +59,34 @@ def test_a_slowdown_that_no_loss_of_cores_explains_is_found_on_a_busy_machine():
 
 def test_other_programs_do_no_harm_while_enough_cores_are_free():
     (result,) = machine_with(cores=8, cores_taken=3).compare({"case": (PARALLEL, SERIAL)})
-    assert (result.verdict, result.ratio) == ("slower", pytest.approx(2))
+    assert result.verdict == "slower"
+    assert result.ratio == pytest.approx(2)
 
 
 def test_sides_that_share_something_are_never_alive_together():
     listening = replace(SERIAL, conflict="it listens on port 80")
     machine = machine_with()
     (result,) = machine.compare({"case": (listening, replace(listening, seconds=0.04))})
-    assert (result.plain, result.ratio) == (True, pytest.approx(2))
+    assert result.plain
+    assert result.ratio == pytest.approx(2)
     assert machine.most_built == 1
 
 
 def test_a_failure_under_a_shortcut_is_checked_by_plain_runs_and_told_of():
     shy = replace(SERIAL, fails_in_company=True)
     (result,) = machine_with().compare({"case": (shy, shy)})
-    assert (result.verdict, result.plain) == ("same", True)
+    assert result.verdict == "same"
+    assert result.plain
     assert "it failed at first (the address is in use)" in result.warnings[0]
 
 
 def test_a_real_failure_leaves_the_other_sides_their_shortcuts():
     good, bad = machine_with().compare({"case": (SERIAL, SERIAL, replace(SERIAL, fails="boom"))})
-    assert (bad.verdict, bad.reason) == ("failed", "new: boom")
-    assert (good.verdict, good.plain, good.warnings) == ("same", False, [])
+    assert bad.verdict == "failed"
+    assert bad.reason == "new: boom"
+    assert good.verdict == "same"
+    assert not good.plain
+    assert good.warnings == []
 
 
 @pytest.mark.parametrize("is_script", [True, False])
@@ -90,7 +97,8 @@ def test_plain_runs_have_an_interpreter_each_and_alternate_their_order(is_script
     assert result.low < 1.5 < result.high
     assert "".join(each.side for each in builds[:4]) == "abba"
     assert len({each.interpreter for each in builds}) == len(builds)
-    assert (machine.most_built, machine.most_jobs) == (1, 1)
+    assert machine.most_built == 1
+    assert machine.most_jobs == 1
 
 
 def test_under_a_quota_fewer_pairs_run_at_once_and_a_parallel_step_gets_plain_runs():
@@ -99,4 +107,5 @@ def test_under_a_quota_fewer_pairs_run_at_once_and_a_parallel_step_gets_plain_ru
     *serial, parallel = machine.compare(steps)
     assert machine.most_jobs == 2
     assert {each.plain for each in serial} == {False}
-    assert (parallel.plain, parallel.cores) == (True, 3)
+    assert parallel.plain
+    assert parallel.cores == 3

@@ -17,7 +17,8 @@ def test_a_pair_that_was_suspended_is_discarded_and_measured_again(cores, moment
     builds = sum(event.action == "build" and event.side == "a" for event in machine.events)
     assert machine.suspensions.count == len(moments)
     assert builds >= result.pairs + len(moments)
-    assert (result.verdict, result.pairs >= undisturbed.pairs) == ("slower", True)
+    assert result.verdict == "slower"
+    assert result.pairs >= undisturbed.pairs
     assert (result.old_seconds, result.new_seconds) == pytest.approx((0.001, 0.0015))
 
 
@@ -32,7 +33,8 @@ def test_a_discarded_pair_costs_neither_budget_nor_new_interpreters():
 
 
 def test_work_is_repeated_until_no_suspension_falls_within_it_even_if_it_failed():
-    suspensions, attempts = Suspensions(), []
+    suspensions = Suspensions()
+    attempts = []
 
     def work():
         attempts.append(len(attempts) + 1)
@@ -47,7 +49,8 @@ def test_work_is_repeated_until_no_suspension_falls_within_it_even_if_it_failed(
 
 
 def test_only_work_that_asked_to_be_unbroken_is_ended_early():
-    suspensions, reached = Suspensions(), []
+    suspensions = Suspensions()
+    reached = []
 
     def work():
         suspensions.count += 1

@@ -24,7 +24,8 @@ def git(folder, *arguments):
 
 class Origin:
     def __init__(self, clone):
-        self.bare, self.variables = clone.folder.parent / "origin.git", clone.variables
+        self.bare = clone.folder.parent / "origin.git"
+        self.variables = clone.variables
         git(clone.folder, "clone", "--quiet", "--bare", ".", self.bare)
 
     def checkout(self, name):
@@ -53,7 +54,8 @@ def write(folder, name, text):
 @pytest.mark.slow
 def test_each_run_adds_head_to_the_stored_results_and_a_fresh_clone_publishes_them(clone):
     commits = [clone.git("rev-parse", "HEAD"), clone.commit()]
-    origin, machine = Origin(clone), runner_name(this_hardware())
+    origin = Origin(clone)
+    machine = runner_name(this_hardware())
     stored = {f"commits/{machine}/machine.json"}
     for commit in commits:
         folder = origin.checkout(commit)
@@ -64,7 +66,8 @@ def test_each_run_adds_head_to_the_stored_results_and_a_fresh_clone_publishes_th
         assert set(origin.files()) == stored
         assert git(folder, "status", "--porcelain") == ""
 
-    fresh, tip = origin.checkout("fresh"), git(origin.bare, "rev-parse", "results")
+    fresh = origin.checkout("fresh")
+    tip = git(origin.bare, "rev-parse", "results")
     assert [origin.run(fresh, "restore"), origin.run(fresh, "save")] == [0, 0]
     assert git(origin.bare, "rev-parse", "results") == tip
     clone.folder = fresh
@@ -75,7 +78,8 @@ def test_each_run_adds_head_to_the_stored_results_and_a_fresh_clone_publishes_th
 
 def test_pushes_at_once_lose_nothing_and_undo_nothing(clone):
     origin = Origin(clone)
-    first, second = origin.checkout("first"), origin.checkout("second")
+    first = origin.checkout("first")
+    second = origin.checkout("second")
     write(first, "commits/a/shared.json", "old")
     write(first, "commits/reference/tracked.json", "belongs with the code")
     assert [origin.run(first, "save"), origin.run(first, "restore"), origin.run(second, "restore")] == [
@@ -130,7 +134,8 @@ def test_a_new_release_is_surveyed_with_its_neighbour_and_anchor(python, expecte
 
 
 def test_runners_of_one_processor_model_are_one_machine():
-    amd, intel = "AMD EPYC 7763 64-Core Processor", "Intel(R) Xeon(R) Platinum 8370C CPU @ 2.80GHz"
+    amd = "AMD EPYC 7763 64-Core Processor"
+    intel = "Intel(R) Xeon(R) Platinum 8370C CPU @ 2.80GHz"
     kinds = [(amd, "4"), (amd, "2"), (intel, "2")]
     assert [runner_name({"cpu": cpu, "num_cpu": cores}) for cpu, cores in kinds] == [
         "runner-amd-epyc-7763-64-core-processor",

@@ -38,7 +38,8 @@ class Victim:
     stored = ("home", "results", "html")
 
     def __init__(self, folder):
-        self.folder, self.scratch = folder, folder.parent / "scratch"
+        self.folder = folder
+        self.scratch = folder.parent / "scratch"
         self.scratch.mkdir()
         self.variables = {
             "HOME": str(folder / "home"),
@@ -61,7 +62,8 @@ class Victim:
 
     def run(self, until=None, number=None):
         """It gets the signal when `until` is true of its output and its age, unless it has ended by then."""
-        out, err = self.scratch / "out", self.scratch / "err"
+        out = self.scratch / "out"
+        err = self.scratch / "err"
         with out.open("w") as out_stream, err.open("w") as err_stream:
             process = subprocess.Popen(
                 [sys.executable, "-m", *self.command],
@@ -213,7 +215,9 @@ class Survey(Anywhere):
         return kept
 
     def require_complete(self, done, finished):
-        assert (done.status, done.json["measured"], len(done.json["ratios"])) == (0, 3 - len(finished), 3)
+        assert done.status == 0
+        assert done.json["measured"] == 3 - len(finished)
+        assert len(done.json["ratios"]) == 3
         assert contents(self.folder / "results").items() >= finished.items()
 
 
@@ -231,7 +235,9 @@ class Bisect(Anywhere):
 
     def require_complete(self, done, finished):
         steps = [(step["from"], step["to"], step["verdict"]) for step in done.json["steps"]]
-        assert (done.status, steps, done.json["unmeasured"]) == (1, [("1.1.0", "1.1.1", "slower")], [])
+        assert done.status == 1
+        assert steps == [("1.1.0", "1.1.1", "slower")]
+        assert done.json["unmeasured"] == []
         assert not finished or "Resuming" in done.err
 
 

@@ -59,7 +59,9 @@ def test_a_read_only_store_is_named_with_the_way_to_move_it(with_own_mounts, ind
     done = with_own_mounts(
         "mkdir home; mount -t tmpfs -o ro none home", f"{PERFCORE} compare lib==1.0 lib==2.0 use.py"
     )
-    assert (done.status, "Read-only file system" in done.err, "PERFCORE_HOME" in done.err) == (2, True, True)
+    assert done.status == 2
+    assert "Read-only file system" in done.err
+    assert "PERFCORE_HOME" in done.err
 
 
 @pytest.mark.slow
@@ -74,7 +76,8 @@ def test_a_full_disk_leaves_the_last_site_and_the_stored_ratios(with_own_mounts,
         f"{survey} --redo >&2; echo $?",
         "cp -r disk after",
     )
-    assert (done.out.split(), done.err.count("No space left on device. Free some")) == (["2", "2"], 2)
+    assert done.out.split() == ["2", "2"]
+    assert done.err.count("No space left on device. Free some") == 2
     assert contents(tmp_path / "after") == contents(tmp_path / "before")
     assert len(list(tmp_path.glob("after/releases/*/*.json"))) == 1
 
@@ -89,7 +92,9 @@ def test_an_index_that_is_down_is_named_and_blames_no_version(perfcore, index):
             commands = [["check", "use.py", "-r", "lib==1.0"], ["bisect", "lib", "1.0", "2.0", "use.py"]]
             outcomes = list(pool.map(lambda words: perfcore(*words, PIP_INDEX_URL=address), commands))
     for done in outcomes:
-        assert (done.status, "Check the network" in done.err, "Traceback" in done.err) == (2, True, False)
+        assert done.status == 2
+        assert "Check the network" in done.err
+        assert "Traceback" not in done.err
 
 
 @pytest.mark.slow
@@ -98,12 +103,16 @@ def test_a_download_that_is_dropped_leaves_nothing_and_blames_no_version(perfcor
     with index.served() as server:
         server.cuts_short = "lib-2.0"
         dropped = perfcore(*arguments, PIP_INDEX_URL=server.url)
-        assert (dropped.status, dropped.out, "Check the network" in dropped.err) == (2, "", True), dropped.err
+        assert dropped.status == 2, dropped.err
+        assert dropped.out == "", dropped.err
+        assert "Check the network" in dropped.err, dropped.err
         records = tmp_path.glob("home/environments/*")
         assert all((each / "perfcore-environment.json").exists() for each in records)
         server.cuts_short = None
         done = perfcore(*arguments, PIP_INDEX_URL=server.url)
-    assert (done.status, done.json["unmeasured"], done.json["complete"]) == (0, [], True)
+    assert done.status == 0
+    assert done.json["unmeasured"] == []
+    assert done.json["complete"]
 
 
 @pytest.mark.slow

@@ -82,7 +82,8 @@ def test_a_parallel_step_beside_other_work_is_never_the_same():
 )
 def test_a_step_on_one_thread_gets_its_ratio_on_one_core(name, ratio):
     case = compared(INPUTS[name], "--threshold=10%")
-    assert (case["verdict"], case["cores"]) == ("slower", 1)
+    assert case["verdict"] == "slower"
+    assert case["cores"] == 1
     if ratio:
         assert case["ratio"] == pytest.approx(ratio, rel=0.2)
     else:
@@ -207,7 +208,8 @@ def check(): sum(range({}))
 
 
 def test_a_commit_and_the_working_tree_have_the_same_links_modes_and_ignored_data(tmp_path):
-    project, store = tmp_path / "project", tmp_path / "store"
+    project = tmp_path / "project"
+    store = tmp_path / "store"
     files = {"shared/rules/a.txt": "", "../elsewhere/b.txt": "", "app/data/c.txt": "", ".gitignore": "data/"}
     files |= {"app/tool.sh": "", "app/core.py": LINKED_RULES.format(20_000)}
     project.mkdir()
@@ -277,7 +279,8 @@ def test_bisect_explain_and_run_measure_commits_in_plain_runs_where_that_is_need
     assert [step["to"] for step in perfcore("run", "HEAD", "bench.py").json["steps"]] == [slow]
     sides = ["commit=HEAD~1", "commit=HEAD", "--with=current project=."]
     (case,) = perfcore("explain", *sides, "bench.py", "--no-trials").json["cases"]
-    assert (case["verdict"], case["plain"]) == ("slower", True)
+    assert case["verdict"] == "slower"
+    assert case["plain"]
     assert "sleep" in str(case["causes"][0])
 
 

@@ -82,8 +82,10 @@ def test_from_a_wheel_every_command_gives_its_promised_status_and_keys(
         (["site"], {}, 0, "index.html"),
     ]:
         done = from_a_wheel.run(tmp_path, *arguments, "--json", **variables)
-        assert (done.status, shown in done.text) == (status, True), done.text
+        assert done.status == status, done.text
+        assert shown in done.text, done.text
         require_promised_keys(arguments[0], done.json)
     assert "fizzbuzz" in (tmp_path / "html/control_flow.html").read_text()
     refused = from_a_wheel.run(tmp_path, "run")
-    assert (refused.status, "no asv.conf.json here" in refused.err) == (2, True)
+    assert refused.status == 2
+    assert "no asv.conf.json here" in refused.err

@@ -46,7 +46,9 @@ class Shell:
     """An interactive bash, and all that its terminal has `shown`."""
 
     def __init__(self, folder, gates, variables):
-        self.gates, self.shown, self.seen = gates, b"", set()
+        self.gates = gates
+        self.shown = b""
+        self.seen = set()
         self._terminal, theirs = pty.openpty()
         termios.tcsetwinsize(theirs, (24, 100))
         inherited = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
@@ -142,7 +144,8 @@ def test_ctrl_z_stops_everything_and_the_pause_is_neither_measured_nor_a_timeout
     wait_for((marks / "build.reached").exists)
     terminal.suspend_at("build")
     assert "sleep" in [each.name() for each in command.children(True)]
-    assert (awake_below(command), claims_of(command)) == ([], [])
+    assert awake_below(command) == []
+    assert claims_of(command) == []
     wait_for(lambda: terminal.shown.count(b"Stopped") == 2)
     # The bar's line is erased and the cursor is back, before the shell's own words.
     assert b"\r\x1b[2K\x1b[?25h" in terminal.shown.split(b"Stopped")[1]
@@ -153,7 +156,8 @@ def test_ctrl_z_stops_everything_and_the_pause_is_neither_measured_nor_a_timeout
 
     assert b"\x1b" not in terminal.shown.split(b"Stopped")[2]
     (case,) = json.loads((tmp_path / "report").read_text())["cases"]
-    assert (case["verdict"] in ("same", "inconclusive"), case["pairs"] > 0) == (True, True)
+    assert case["verdict"] in ("same", "inconclusive")
+    assert case["pairs"] > 0
 
 
 @pytest.mark.slow
@@ -215,13 +219,15 @@ class Cached:
     terminal.type(f"{PYTHON} -m asv run -E baseline -b held --launch-method=spawn 'HEAD^!'\n")
     for gate, seconds in {"cache": 3, "benchmark": 0}.items():
         command = terminal.suspend_at(gate)
-        assert (awake_below(command), claims_of(command)) == ([], [])
+        assert awake_below(command) == []
+        assert claims_of(command) == []
         time.sleep(seconds)
         (marks / gate).unlink()
         terminal.type("fg\n")
     wait_for(lambda: not terminal.survivors())
     results = json.loads(clone.result_files()[0].read_text())["results"]
-    assert (results["held.Cached.track_one"][0], results["held.track_launches"][0]) == ([1], [2])
+    assert results["held.Cached.track_one"][0] == [1]
+    assert results["held.track_launches"][0] == [2]
 
 
 STARTING_CHILDREN = """

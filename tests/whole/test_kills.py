@@ -56,13 +56,15 @@ def test_a_killed_history_keeps_its_values_against_the_right_anchor(tmp_path, ki
     victim = kind(tmp_path)
     killed, finished = kill_and_carry_on(victim, lambda *_: len(victim.clone.result_files()) > 1, number)
     assert killed.status == (-number if number == SIGKILL else 128 + number)
-    assert (len(finished) > 7, "Traceback" in killed.text) == (True, False)
+    assert len(finished) > 7
+    assert "Traceback" not in killed.text
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", [PerfcoreRun, AsvRun, Survey, Bisect, Install, Publish])
 def test_kills_at_random_moments(tmp_path, kind):
-    victim, chance = kind(tmp_path), random.Random(kind.__name__)
+    victim = kind(tmp_path)
+    chance = random.Random(kind.__name__)
     unharmed = victim.run()
     victim.require_complete(unharmed, {})
     whole = victim.seconds

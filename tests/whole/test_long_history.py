@@ -35,7 +35,8 @@ def test_a_commit_that_git_has_lost_keeps_its_place_on_the_pages(clone):
 
 @pytest.mark.slow
 def test_a_shallow_detached_clone_without_its_branch_works_or_names_the_remedy(clone, tmp_path):
-    older, _ = clone.commit(), clone.commit()
+    older = clone.commit()
+    _ = clone.commit()
     clone.git("clone", "--quiet", "--depth=1", clone.folder.as_uri(), tmp_path / "shallow")
     clone.folder = tmp_path / "shallow"
     clone.git("checkout", "--quiet", "--detach")
@@ -45,13 +46,15 @@ def test_a_shallow_detached_clone_without_its_branch_works_or_names_the_remedy(c
         (clone.perfcore("run", "trunk", "-r", "baseline"), "write origin/trunk"),
         (clone.asv(*MEASURE, "trunk^!"), "write origin/trunk"),
     ]:
-        assert (command.status, remedy in command.text) == (2, True), command.text
+        assert command.status == 2, command.text
+        assert remedy in command.text, command.text
 
     clone.edit("asv.conf.json", '"project":', '"branches": ["trunk"], "project":')
     assert clone.asv(*MEASURE).status == 0
     store_a_time(clone, older, 0)
     done = clone.asv("publish")
-    assert (done.status, "git fetch --unshallow" in done.text) == (0, True)
+    assert done.status == 0
+    assert "git fetch --unshallow" in done.text
     assert {row["commit"] for row in published(clone)} == {older, clone.git("rev-parse", "HEAD")}
 
 
@@ -73,8 +76,10 @@ def test_only_a_changed_task_splits_the_history(clone):
         known[machine] |= {"os": "Linux 99.0", "ram": "12345"}
     machines.write_text(json.dumps(known))
     clone.commit()
-    assert (clone.asv(*MEASURE).status, clone.asv("publish").status) == (0, 0)
-    assert ([row["standing"] for row in published(clone)], asv_lines(clone)) == (["current"] * 2, [2])
+    assert clone.asv(*MEASURE).status == 0
+    assert clone.asv("publish").status == 0
+    assert [row["standing"] for row in published(clone)] == ["current"] * 2
+    assert asv_lines(clone) == [2]
     assert "task version" not in (clone.folder / "html/control_flow.html").read_text()
 
     clone.edit("benchmarks/control_flow.py", 'version = "1"', 'version = "2"')
@@ -97,6 +102,9 @@ def test_a_damaged_result_is_named_and_left_and_the_rest_is_measured_and_publish
     damaged.write_bytes(left := damaged.read_bytes()[:1000])
     newer = clone.commit()
     for done in (clone.asv(*MEASURE, "ALL"), clone.asv("publish")):
-        assert (done.status, damaged.name in done.text, "Traceback" in done.text) == (2, True, False)
+        assert done.status == 2
+        assert damaged.name in done.text
+        assert "Traceback" not in done.text
     assert damaged.read_bytes() == left
-    assert ([row["commit"] for row in published(clone)], asv_lines(clone)) == ([newer], [1])
+    assert [row["commit"] for row in published(clone)] == [newer]
+    assert asv_lines(clone) == [1]

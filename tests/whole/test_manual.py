@@ -34,7 +34,8 @@ def test_a_command_prints_what_the_manual_shows(perfcore, tmp_path, command):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     program, *arguments = shlex.split(command)
     done = perfcore(*arguments)
-    assert (program, done.status in (0, 1)) == ("perfcore", True), done.text
+    assert program == "perfcore", done.text
+    assert done.status in (0, 1), done.text
     printed = without_figures(done.out)
     assert [line for line in transcripts()[command] if without_figures(line) not in printed] == [], done.out
     if "--report" in arguments:

@@ -24,7 +24,8 @@ def rows_of(site):
 
 
 def test_formats_1_and_2_are_one_history_and_their_folder_is_left_as_it_is(tmp_path):
-    desk, environment = tmp_path / "résultats de Zoé/desk", "virtualenv-" + "numpy1.2-" * 200
+    desk = tmp_path / "résultats de Zoé/desk"
+    environment = "virtualenv-" + "numpy1.2-" * 200
     values = [1.5, None, math.nan, math.inf]
     parameters = [["1", "2", "3", "4"]]
     newer = {"time_sort": [values, parameters, "b"], "time_orphan": [[9.0], [], "a"]}
@@ -56,7 +57,9 @@ def test_json_may_be_saved_as_windows_does(tmp_path, encoding):
         path.write_text(text, encoding=encoding, newline="\r\n")
     index, problems = site_from(tmp_path / "results", tmp_path / "html")
     (row,) = rows_of(index.parent)
-    assert (problems, row["machine"], row["value"]) == ([], "Zoé", 1.5)
+    assert problems == []
+    assert row["machine"] == "Zoé"
+    assert row["value"] == 1.5
     assert "Overview · Zoé" in index.read_text()
 
 
@@ -82,7 +85,8 @@ def test_a_script_is_read_as_python_reads_it_whatever_its_path_or_the_locale(per
     script.write_bytes(saved(FORMS[form]))
     done = perfcore("check", script, "--json", LC_ALL="C", PERFCORE_HOME=str(tmp_path / "à moi"))
     ((name, status),) = [(case["name"], case["status"]) for case in done.json["cases"]]
-    assert (name.startswith("l'étape 1"), status) == (True, "ok"), done.text
+    assert name.startswith("l'étape 1"), done.text
+    assert status == "ok", done.text
 
 
 @pytest.mark.parametrize(
@@ -118,7 +122,9 @@ def test_a_table_fits_a_narrow_terminal_in_ascii_and_cuts_no_name(tmp_path):
     command = [*PERFCORE, "compare", "current", "current", script, "--threshold=50%"]
     shown = on_a_terminal(command, 40, tmp_path, LC_ALL="C")
     table = shown[shown.rindex(f"\n{script.stem}\r") :].partition("\r\n\r\n")[0]
-    assert (shown.isascii(), " us" in table, "\x1b" in shown) == (True, True, False)
+    assert shown.isascii()
+    assert " us" in table
+    assert "\x1b" not in shown
     assert max(map(len, table.splitlines())) <= 40, shown
 
 
@@ -133,7 +139,8 @@ def test_a_reader_that_leaves_early_changes_no_exit_status():
     os.close(reading)
     done = subprocess.run([*PERFCORE, "list"], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
-    assert (done.returncode, done.stderr) == (0, b"")
+    assert done.returncode == 0
+    assert done.stderr == b""
 
 
 def sparse(path, size):
@@ -146,7 +153,8 @@ def multiplying(path):
     write_run(path.parent, "aaaa", "plain", results)
 
 
-RESULT, SITE = "results/desk/bad.json", ["site", "results"]
+RESULT = "results/desk/bad.json"
+SITE = ["site", "results"]
 FLOOD = "import os\nwhile True: os.write(1, bytes(10**6))"
 
 
@@ -179,7 +187,9 @@ def test_what_is_past_a_limit_is_refused_within_2_gb_and_20_s_of_processor(
         [*PERFCORE, *arguments], cwd=tmp_path, env=variables, preexec_fn=cap, capture_output=True, text=True
     )
     text = done.stdout + done.stderr
-    assert (done.returncode, said in text, "Traceback" in text) == (2, True, False), text[-1000:]
+    assert done.returncode == 2, text[-1000:]
+    assert said in text, text[-1000:]
+    assert "Traceback" not in text, text[-1000:]
 
 
 @pytest.mark.parametrize(
@@ -198,7 +208,8 @@ def test_what_is_past_a_limit_is_refused_within_2_gb_and_20_s_of_processor(
 )
 def test_a_word_never_reaches_a_shell_or_becomes_an_option(shared_clone, arguments):
     done = shared_clone.perfcore(*arguments)
-    assert (done.status, "Traceback" in done.err) == (2, False)
+    assert done.status == 2
+    assert "Traceback" not in done.err
     assert list(shared_clone.folder.parent.rglob("planted*")) == []
 
 

@@ -27,7 +27,8 @@ def test_a_python_without_a_clock_for_threads_can_measure(perfcore, tmp_path):
 def test_an_arm_machine_gets_the_tensorflow_that_is_built_for_it(monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
     recipe = catalogue()["tensorflow-2.18"].recipe()
-    assert (recipe.requirements[0].partition("==")[0], recipe.exclude) == ("tensorflow", ())
+    assert recipe.requirements[0].partition("==")[0] == "tensorflow"
+    assert recipe.exclude == ()
     assert side_named("tensorflow-2.18.0").environment.requirements == ("tensorflow==2.18.0",)
 
 

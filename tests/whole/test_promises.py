@@ -60,16 +60,19 @@ def test_the_cases_are_those_promised():
 
 def test_a_result_of_format_1_opens():
     (path,) = SAMPLES.glob("results/commits/desk/*-baseline.json")
-    run, stored = read_run(path), json.loads(path.read_text())
+    run = read_run(path)
+    stored = json.loads(path.read_text())
     times = {value.benchmark: value.number for value in run.values if value.parameters == (LOOP,)}
     assert times == {name: row[0][0] for name, row in stored["results"].items()}
-    assert (run.commit, run.notes.stored()) == (stored["commit_hash"], stored["perfcore"] | {"format": 2})
+    assert run.commit == stored["commit_hash"]
+    assert run.notes.stored() == stored["perfcore"] | {"format": 2}
     assert not any(value.pairing for value in run.values)
 
 
 def test_a_result_of_format_2_opens_whole():
     (path,) = SAMPLES.glob("paired/*.json")
-    run, stored = read_run(path), json.loads(path.read_text())
+    run = read_run(path)
+    stored = json.loads(path.read_text())
     (step,) = (each for each in run.values if each.benchmark.endswith(".time_step") and each.number)
     assert step.number == pytest.approx(step.pairing.anchor_value * step.pairing.ratio)
     assert json.dumps(run.notes.stored(), sort_keys=True) == json.dumps(stored["perfcore"], sort_keys=True)
@@ -101,7 +104,9 @@ def test_an_environments_record_of_format_1_opens(home):
     (folder / "bin/python").symlink_to(sys.executable)
     shutil.copy(SAMPLES / "perfcore-environment.json", folder)
     (found,) = Store().contents()
-    assert (found.name, found.size, found.environment.packages["numpy"]) == ("baseline", 83494569, "2.4.6")
+    assert found.name == "baseline"
+    assert found.size == 83494569
+    assert found.environment.packages["numpy"] == "2.4.6"
 
 
 def test_a_sites_manifest_of_format_1_tells_which_files_are_ours(tmp_path):

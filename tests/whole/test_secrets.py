@@ -163,7 +163,9 @@ def test_a_secret_in_a_test_id_is_stored_nowhere_and_each_id_has_a_value_of_its_
     values = {case["name"].partition("::")[2] or case["name"]: case["value"] for case in done.json["cases"]}
     assert list(values) == ["test_call[$ANYTHING]", "test_call[f(x)]", "test_call[f[x]]"]
     assert values["test_call[f(x)]"] > 10 * values["test_call[f[x]]"]
-    assert (done.status, SECRET in done.text, files_with_the_secret(tmp_path)) == (0, False, [])
+    assert done.status == 0
+    assert SECRET not in done.text
+    assert files_with_the_secret(tmp_path) == []
 
 
 def test_a_history_that_was_stored_under_a_secret_goes_on_without_it(tmp_path, monkeypatch):
@@ -188,7 +190,6 @@ def test_a_secret_in_the_matrix_is_in_no_result_or_page(perfcore, tmp_path):
     files = {"benchmarks/__init__.py": "", "benchmarks/b.py": benchmarks}
     commit(write(package(tmp_path, "proj", "mine"), files | {"asv.conf.json": json.dumps(configuration)}))
     done = perfcore("run", "--json")
-    assert ([case["status"] for case in done.json["cases"]], SECRET in done.text) == (["ok"], False), (
-        done.text
-    )
+    assert [case["status"] for case in done.json["cases"]] == ["ok"], done.text
+    assert SECRET not in done.text, done.text
     assert files_with_the_secret(tmp_path / "results") + files_with_the_secret(tmp_path / "html") == []

@@ -13,7 +13,8 @@ from perfcore.worker.forms import Form
 from perfcore.worker.metrics import time as clock
 from perfcore.worker.protocol import BuildCase
 
-WORK, IDLE_WAIT = 1.0, 1 / 64
+WORK = 1.0
+IDLE_WAIT = 1 / 64
 
 
 class Device:
@@ -21,7 +22,8 @@ class Device:
 
     def __init__(self):
         self.now = self.queued = 0.0
-        self.started, self.waits = False, []
+        self.started = False
+        self.waits = []
 
     def launch(self):
         self.started = True
@@ -96,7 +98,8 @@ class Array:
     __module__ = "jaxlib"
 
     def __init__(self, device, deleted=False):
-        self.device, self.deleted = device, deleted
+        self.device = device
+        self.deleted = deleted
 
     def block_until_ready(self):
         if self.deleted:
@@ -186,7 +189,8 @@ def test_a_jax_result_is_waited_for_in_each_call_and_compared_without_a_warning(
         return {"loss": [Array(device)]}
 
     case = built(jax_with(device), step)
-    assert (case.first.lazy, case.first.value) == (None, {"loss": [1, [2, 2.0, 3.0]]})
+    assert case.first.lazy is None
+    assert case.first.value == {"loss": [1, [2, 2.0, 3.0]]}
     case.step()
     assert not device.queued
 
@@ -210,4 +214,5 @@ def test_a_tensor_on_a_gpu_is_compared_without_a_warning(device, built):
     on_host = SimpleNamespace(numpy=lambda: np.array(4.0))
     members = {"__module__": "torch", "device": "cuda:1", "numpy": None, "cpu": lambda self: on_host}
     case = built(STAND_INS["cuda"](device), type("Tensor", (), members))
-    assert (case.first.lazy, case.first.value) == (None, 4.0)
+    assert case.first.lazy is None
+    assert case.first.value == 4.0

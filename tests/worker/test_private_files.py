@@ -186,8 +186,10 @@ def test_the_modules_beside_a_program_are_compiled_once(compared, folder, tmp_pa
         import helper
         print(is_compiled, file=open({str(tmp_path / "seen")!r}, "a"))
     """)
-    first_of_each_side, later = (seen := (tmp_path / "seen").read_text().split())[:2], seen[2:]
-    assert (first_of_each_side, set(later)) == (["False", "False"], {"True"})
+    first_of_each_side = (seen := (tmp_path / "seen").read_text().split())[:2]
+    later = seen[2:]
+    assert first_of_each_side == ["False", "False"]
+    assert set(later) == {"True"}
     assert "seen. That is outside the protected folders" in done.json["cases"][0]["warnings"][0]
 
 
@@ -205,7 +207,8 @@ def test_a_cache_in_the_home_folder_never_gives_a_verdict_on_runs_that_skip_the_
     """)
     (case,) = done.json["cases"]
     if means == "copy":
-        assert (done.status, case["verdict"]) == (2, "inconclusive")
+        assert done.status == 2
+        assert case["verdict"] == "inconclusive"
         assert "later runs find the first one's" in case["reason"]
     else:
         assert case["old_seconds"] > 0.5

@@ -102,5 +102,8 @@ def test_a_coroutine_is_awaited_once_for_every_call():
         return next(counter)
 
     case = BuiltCase(step)
-    assert (make_first_call(case), case.first.lazy, case.step()) == (1, None, 2)
-    assert (setups.take_turn(case, 50, 1).calls, next(counter)) == (50, 54)
+    assert make_first_call(case) == 1
+    assert case.first.lazy is None
+    assert case.step() == 2
+    assert setups.take_turn(case, 50, 1).calls == 50
+    assert next(counter) == 54

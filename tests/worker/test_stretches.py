@@ -21,7 +21,8 @@ from perfcore.worker.programs.stretches import stretches_in
 
 def timed(text):
     """Each stretch's time, or None if it did not run. `work(n)` takes n seconds, and nothing else does."""
-    source, clock = textwrap.dedent(text).lstrip("\n").encode(), SimpleNamespace(now=1)
+    source = textwrap.dedent(text).lstrip("\n").encode()
+    clock = SimpleNamespace(now=1)
     file = OwnFile("a.py", source, ast.parse(source))
     stretches = stretches_in([file])
     numbers, plan = stopwatch_plan(stretches)
@@ -263,7 +264,8 @@ def test_a_programs_own_modules_are_read_and_libraries_are_not(tmp_path):
 
 def test_the_stopwatch_does_nothing_in_a_process_to_which_a_function_is_sent():
     sent = pickle.dumps(stopwatch.Stopwatch(float, [], [[]]))
-    assert (b"perfcore" in sent, pickle.loads(sent)(3)) == (False, 0)
+    assert b"perfcore" not in sent
+    assert pickle.loads(sent)(3) == 0
 
 
 LINES = [
@@ -291,6 +293,7 @@ def test_marks_change_nothing_that_a_program_does_and_no_stretch_outlasts_it(bod
     text = "\n".join(["import sys, time", "a = b = c = time.time(); seen = []", *body, "sys._seen = seen"])
     worked = []
     exec(text, {"work": worked.append})
-    plain, times = vars(sys).pop("_seen"), timed(text)
+    plain = vars(sys).pop("_seen")
+    times = timed(text)
     assert vars(sys).pop("_seen") == plain
     assert all(0 <= time <= len(worked) for time in times.values() if time is not None)

@@ -47,8 +47,10 @@ def test_kalman_reference_values(size, likelihood, derivatives):
 
 @given(st.integers(1, 70), st.floats(0.05, 2), st.floats(0.3, 3), st.floats(0.7, 4))
 def test_the_recursion_and_the_scan_equal_the_dense_density_at_any_length(n, r, s, length):
-    y, parameters = np.random.RandomState(n).randn(n), np.array([r, s, length])
-    rate, kappa = math.sqrt(5) / length, 5 * s / (3 * length**2)
+    y = np.random.RandomState(n).randn(n)
+    parameters = np.array([r, s, length])
+    rate = math.sqrt(5) / length
+    kappa = 5 * s / (3 * length**2)
     transition = series.exponential(
         np.array([[0, 1, 0], [0, 0, 1], [-(rate**3), -3 * rate**2, -3 * rate]]), np.eye(3)
     )
@@ -87,7 +89,8 @@ def test_the_gym_environment_follows_the_oracle_across_episodes():
     for row in warm_run(0).rows:
         assert observation == pytest.approx(row[:8], abs=1e-9)
         observation, cost, terminated, truncated, _ = environment.step(5 * row[A])
-        assert (cost, terminated or truncated) == (pytest.approx(row[C]), row[D])
+        assert cost == pytest.approx(row[C])
+        assert (terminated or truncated) == row[D]
         if terminated or truncated:
             observation, _ = environment.reset()
 

@@ -23,7 +23,8 @@ OPTIONAL = {"Since", "Threads", "Cause", "Remedy"}
 def test_a_file_has_its_name_header_and_functions(file):
     named = re.fullmatch(rf"({'|'.join(FRAMEWORK_OF_PREFIX)})_[a-z0-9_]+", file.stem)
     assert named, "The name starts with tf_, torch_ or jax_, and is in lower case."
-    header, framework = header_of(file), FRAMEWORK_OF_PREFIX[named[1]]
+    header = header_of(file)
+    framework = FRAMEWORK_OF_PREFIX[named[1]]
     assert REQUIRED <= header.keys() <= REQUIRED | OPTIONAL, "docs/workloads/reported.md has the header."
     assert re.fullmatch(r"https://\S+", header["Report"])
     assert header["Package"] == framework
@@ -62,7 +63,8 @@ def test_a_release_before_the_first_that_runs_it_is_skipped():
 def test_the_manuals_file_becomes_a_case_for_perfcore_and_for_asv_and_its_answer_is_checked(clone, installed):
     manual = (ROOT / "docs/workloads/reported.md").read_text()
     example = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
-    folder, name = clone.folder / FOLDER.relative_to(ROOT), "reported.torch_new/torch_reported/small"
+    folder = clone.folder / FOLDER.relative_to(ROOT)
+    name = "reported.torch_new/torch_reported/small"
     (folder / "torch_new.py").write_text(example)
     (folder / "torch_wrong.py").write_text(f"{example}\nright = expected\ndef expected(): return right() + 1")
     done = clone.perfcore("check", "-r", installed("torch-2.13")[0], "-b", "torch_new|torch_wrong", "--json")

@@ -10,7 +10,9 @@ from perfcore.analyses.bisect.steps import Step
 from perfcore.reports.model import Block, Paragraph, Table
 from perfcore.support.masking import without_secrets
 
-_LONGEST_SUBJECT, _LONGEST_REASON, _MOST_LISTED = 100, 300, 4
+_LONGEST_SUBJECT = 100
+_LONGEST_REASON = 300
+_MOST_LISTED = 4
 
 
 class CommitBisection(Bisection):

@@ -213,7 +213,8 @@ class Comparisons(Generic[Point]):
         self, stage: str, span: Span[Point], comparison: PlannedComparison, timeout: float
     ) -> None:
         """Runs each end alone. The ratio is then a bound: the time allowed over what the other took."""
-        name, seconds = comparison.name, list[float | None]()
+        name = comparison.name
+        seconds = list[float | None]()
         for point, target in zip(span, comparison.targets, strict=True):
             try:
                 known_to_hang = stage == "scan" and self._times_out(point, name)
@@ -223,7 +224,8 @@ class Comparisons(Generic[Point]):
                 if not error.problem.timed_out:
                     return
                 seconds.append(None)
-        (old, new), limit = seconds, min(timeout, comparison.old.case.timeout or timeout)
+        (old, new) = seconds
+        limit = min(timeout, comparison.old.case.timeout or timeout)
         bound = limit / (old or new or limit)
         slower = Estimate(bound, low=bound)
         result = CaseResult(name=name, verdict="inconclusive", timed_out=True)

@@ -27,7 +27,9 @@ from perfcore.support.progress import run_warnings
 
 
 def findings_of(compared: Comparisons[Point], question: Question, done: bool) -> Bisection:
-    axis, lines, problems = compared.axis, compared.lines(), sorted(compared.problems)
+    axis = compared.axis
+    lines = compared.lines()
+    problems = sorted(compared.problems)
     found = [step for name, line in lines.items() for step in _steps_along(compared, name, line)]
     scanned = {name: compared.known("scan", name) for name in lines}
     for span, results in compared.unfinished.items():
@@ -103,10 +105,13 @@ def warnings_beside_steps(
 
 def _steps_along(compared: Comparisons[Point], name: str, line: SearchedLine[Point]) -> list[Step]:
     """One case's steps, in a line and in its branches. One that has a reason is a doubt."""
-    scanned, checked = compared.known("scan", name), compared.known("check", name)
-    unchecked, found = compared.unchecked(name, line.state), []
+    scanned = compared.known("scan", name)
+    checked = compared.known("check", name)
+    unchecked = compared.unchecked(name, line.state)
+    found = []
     for span in line.state.located:
-        result, between = checked.get(span, scanned[span]), inside(line.points, *span)
+        result = checked.get(span, scanned[span])
+        between = inside(line.points, *span)
         if compared.confirmed(name, span):
             found += _with_branches(
                 compared, _step(compared, span, result, None, between), line.branches[span]
@@ -126,7 +131,10 @@ def _with_branches(
     """The steps of the branches that were merged at a step, and that step unless they account for it."""
     if not branches:
         return [step]
-    axis, broken, found, is_whole = compared.axis, compared.broken(step.name), [], True
+    axis = compared.axis
+    broken = compared.broken(step.name)
+    found = []
+    is_whole = True
     for branch, line in branches:
         # A branch may have got, through another, steps that the line had before the merge.
         own = (
@@ -154,12 +162,10 @@ def _brought(axis: SearchedAxis[Point], merge: Step, step: Step) -> bool:
 
 def _other_doubts(compared: Comparisons[Point], name: str, line: SearchedLine[Point]) -> Iterator[Step]:
     """The spans that are not settled, apart from steps that are located and not confirmed."""
-    axis, state, scanned, broken = (
-        compared.axis,
-        line.state,
-        compared.known("scan", name),
-        compared.broken(name),
-    )
+    axis = compared.axis
+    state = line.state
+    scanned = compared.known("scan", name)
+    broken = compared.broken(name)
 
     def doubt(span: Span[Point], reason: str) -> Step:
         passed = [each for each in inside(line.points, *span) if each in broken]
@@ -194,7 +200,8 @@ def _step(
     reason: str | None,
     gone_round: Sequence[Point] = (),
 ) -> Step:
-    axis, sides = compared.axis, compared.sides(span)
+    axis = compared.axis
+    sides = compared.sides(span)
     old, new = (side.packages() for side in sides) if sides else ({}, {})
     # A repository's folder may be named like one of its dependencies.
     own = [] if isinstance(axis, CommitAxis) else [axis.package + suffix for suffix in ("", "-cpu", "-gpu")]

@@ -103,7 +103,8 @@ class Bisection(Report):
         return point
 
     def _conclusion(self) -> Iterator[Block]:
-        first, last = self._short(self.versions[0]), self._short(self.versions[-1])
+        first = self._short(self.versions[0])
+        last = self._short(self.versions[-1])
         found = f"{self.package} {first} to {last}: " + counted(len(self.steps), "step")
         found += " found." if self.complete else " found, but not everything was measured."
         if drift := max(self.drifts, key=lambda step: step.ratio or 1, default=None):

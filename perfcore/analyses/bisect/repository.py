@@ -35,10 +35,8 @@ def repository_axis(word: str, first: str, last: str, question: Question) -> tup
     else:
         if not has_script:
             configuration = _configuration_in(folder)
-            folder, question = (
-                _project_of(configuration, folder),
-                replace(question, script=_near(configuration)),
-            )
+            folder = _project_of(configuration, folder)
+            question = replace(question, script=_near(configuration))
         # A path with spaces needs no quotes while it is the only term.
         own = question.with_terms
         is_path = "/" in own and os.path.exists(os.path.expanduser(own))

@@ -73,7 +73,9 @@ class CaseBlame:
         return replace(culprit, proof=undoing.proof())
 
     def _findings(self, loaded: Names) -> Findings:
-        upgrade, result, every = self.upgrade, self.result, frozenset(self.upgrade.suspects)
+        upgrade = self.upgrade
+        result = self.result
+        every = frozenset(self.upgrade.suspects)
         is_slower = result.verdict == "slower"
         # One suspect needs no ranking, and has nothing to hide behind.
         suspicion = (

@@ -18,7 +18,8 @@ from perfcore.timing.policy import SamplingPolicy
 Span = tuple[Mixture, Mixture]
 
 # A search follows changes from this part of the whole, in logarithms, and all from this size.
-_PART_FOLLOWED, _ALWAYS_FOLLOWED = 0.15, 0.1
+_PART_FOLLOWED = 0.15
+_ALWAYS_FOLLOWED = 0.1
 _MOST_NAMED = 3
 
 
@@ -32,7 +33,9 @@ class BrokenMixture(Exception):
 
     def __init__(self, mixture: Mixture, reason: str, named: Sequence[str] = ()) -> None:
         super().__init__(reason)
-        self.mixture, self.reason, self.named = mixture, reason, named
+        self.mixture = mixture
+        self.reason = reason
+        self.named = named
 
 
 class MixtureComparisons:
@@ -41,7 +44,8 @@ class MixtureComparisons:
     def __init__(
         self, mixtures: Mixtures, planned: PlannedComparison, whole: CaseResult, policy: SamplingPolicy
     ) -> None:
-        self.mixtures, self._planned = mixtures, planned
+        self.mixtures = mixtures
+        self._planned = planned
         self.threshold = policy.threshold
         size = _PART_FOLLOWED * math.log(whole.ratio or 1) if whole.verdict == "slower" else math.inf
         coarse = max(policy.threshold, min(size, _ALWAYS_FOLLOWED))
@@ -101,7 +105,8 @@ class MixtureComparisons:
     def _set_aside(self, mixture: Mixture, reason: str, traceback: str) -> None:
         # Not the lines of source, of which one may import everything.
         files = re.findall(r'File ".*-packages/(.*)"', traceback)
-        upgrade, words = self.mixtures.upgrade, re.findall(r"\w+", " ".join([*files, reason]))
+        upgrade = self.mixtures.upgrade
+        words = re.findall(r"\w+", " ".join([*files, reason]))
         last = {word: at for at, word in enumerate(words)}
         places = {}
         for name in upgrade.packages:
@@ -114,7 +119,8 @@ class MixtureComparisons:
 
     def _described(self, span: Span) -> str:
         """What differs between the two."""
-        suspects, chosen = self.mixtures.upgrade.suspects, dict(span[0].versions + span[1].versions)
+        suspects = self.mixtures.upgrade.suspects
+        chosen = dict(span[0].versions + span[1].versions)
         if len(names := sorted({*chosen, *(span[0].new ^ span[1].new)})) > _MOST_NAMED:
             listed = ", ".join(suspects[name].package for name in names[:_MOST_NAMED] if name in suspects)
             return f"{listed} and {len(names) - _MOST_NAMED} more"

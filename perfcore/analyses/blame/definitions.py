@@ -141,7 +141,8 @@ def _undone_in(changes: list[Change]) -> bytes:
     before: dict[int, list[bytes]] = defaultdict(list)
     present = set(file.definitions)
     for change in sorted(changes, key=lambda each: each.new.node.lineno):
-        span, indent = span_of(change.new.node), change.new.indent
+        span = span_of(change.new.node)
+        indent = change.new.indent
         places[span.start - 1 : span.stop - 1] = [change.old.lines(indent), *([] for _ in span[1:])]
         for needed in sorted(_lacking(change.old, change, present), key=lambda each: each.node.lineno):
             if "." in needed.name:
@@ -162,7 +163,8 @@ def _lacking(definition: Definition, change: Change, present: set[str]) -> Itera
         if isinstance(node, ast.Name) and not hasattr(builtins, node.id):
             old_name = new_name = node.id
         elif isinstance(node, ast.Attribute) and name_of(node.value) in ("self", "cls") and new_class:
-            old_name, new_name = f"{old_class}.{node.attr}", f"{new_class}.{node.attr}"
+            old_name = f"{old_class}.{node.attr}"
+            new_name = f"{new_class}.{node.attr}"
         else:
             continue
         if new_name not in present and (needed := definition.file.definitions.get(old_name)):

@@ -44,7 +44,8 @@ def changed_code(
 
     changes: dict[Definition, Change | None] = {}
     for name in filter(None, map(new.name_of, loaded)):
-        before, after = old.folder / name, new.folder / name
+        before = old.folder / name
+        after = new.folder / name
         if name.endswith(".py") and before.is_file() and before.read_bytes() != after.read_bytes():
             for key, each in read(after).definitions.items():
                 changes[each] = change_between(name, read(before).definitions.get(key), each)

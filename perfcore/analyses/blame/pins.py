@@ -40,7 +40,8 @@ def measured_pin(
 ) -> MeasuredPin | None:
     """Each culprit at the release that its search has chosen, or if that wins nothing, as it was."""
     upgrade = compared.mixtures.upgrade
-    old, new = Mixture(frozenset()), Mixture(frozenset(upgrade.suspects))
+    old = Mixture(frozenset())
+    new = Mixture(frozenset(upgrade.suspects))
     names = [name for name in culprits if name in upgrade.packages or name == PYTHON]
     if not names:
         return None
@@ -71,7 +72,8 @@ def _described(
     mixtures: Mixtures, pinned: Mixture, releases: Mapping[str, SlowReleases], *results: CaseResult
 ) -> MeasuredPin:
     upgrade = mixtures.upgrade
-    packages, newest = mixtures.packages(pinned), upgrade.new.installed
+    packages = mixtures.packages(pinned)
+    newest = upgrade.new.installed
     moved = {
         n: each.version
         for n, each in packages.items()

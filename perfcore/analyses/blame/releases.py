@@ -41,7 +41,10 @@ class ReleaseSearch:
     """Tries a package's releases in place of its new one. `result` is that of its `span` from old to new."""
 
     def __init__(self, compared: MixtureComparisons, name: str, span: Span, result: CaseResult) -> None:
-        self._compared, self._name, self._span, self._result = compared, name, span, result
+        self._compared = compared
+        self._name = name
+        self._span = span
+        self._result = result
         self._mixtures: dict[Version, Mixture] = {}
         self._broken: set[Version] = set()
 
@@ -57,7 +60,8 @@ class ReleaseSearch:
         offered = self._offered()
         if not (ends := self._ends(offered)):
             return None
-        (old, new), size = ends, math.log(self._result.ratio or 1)
+        (old, new) = ends
+        size = math.log(self._result.ratio or 1)
         self._mixtures |= dict(zip(ends, self._span, strict=True))
         between = [old, *(each for each in offered if old < each < new), new]
         if not (step := self._first_step(between, size)):
@@ -77,7 +81,8 @@ class ReleaseSearch:
         mixtures = self._compared.mixtures
         with resolver() as installer:
             settings = for_side(installer, mixtures.upgrade.new.prepared.side.spec).settings
-            python, releases = mixtures.python(self._span[1]), published(self._name, settings)
+            python = mixtures.python(self._span[1])
+            releases = published(self._name, settings)
         return [
             each.version for each in releases if python in each.pythons and not each.version.is_prerelease
         ]

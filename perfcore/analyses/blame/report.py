@@ -46,10 +46,13 @@ class Culprit:
         return [self.suspect.package, *versions, *self.result.ratio_cells(), "; ".join([word, *notes])]
 
     def sentence(self) -> str:
-        suspect, releases = self.suspect, self.releases
-        what, result = str(suspect)[:1].upper() + str(suspect)[1:], self.result
+        suspect = self.suspect
+        releases = self.releases
+        what = str(suspect)[:1].upper() + str(suspect)[1:]
+        result = self.result
         if releases:
-            what, result = f"{suspect.package} {releases.since}", releases.result
+            what = f"{suspect.package} {releases.since}"
+            result = releases.result
             if releases.gone_round:
                 what += f" (or {', '.join(releases.gone_round)}, which could not be run)"
         others = f", with {', '.join(self.together)}," * bool(self.together)

@@ -84,7 +84,8 @@ class CulpritSearch:
         return found
 
     def _search(self, found: Findings) -> None:
-        top, searched = self.suspects, self.loaded
+        top = self.suspects
+        searched = self.loaded
         while True:
             located = list(self._located(NOTHING, top, searched, found))
             found.speed_ups |= {each.name: each for each in located if not _is_slower(each.result)}
@@ -142,7 +143,8 @@ class CulpritSearch:
         def rank(name: str) -> tuple[float, bool, str]:
             return -self.suspicion.get(name, 0), name not in self.loaded, name
 
-        ordered, placed = [], set(present)
+        ordered = []
+        placed = set(present)
         for name in sorted(names, key=rank):
             needed = self.rules.with_needs([name]) & names
             for each in sorted(needed, key=lambda each: (len(self.rules.with_needs([each])), rank(each))):
@@ -164,7 +166,8 @@ class CulpritSearch:
 
     def _confirmed(self, located: Sequence[Located], top: Names) -> list[Located]:
         """Each is measured afresh with the others put back, or if it is quick there, where it was found."""
-        rest, confirmed = self.rules.without(top, [each.name for each in located]), []
+        rest = self.rules.without(top, [each.name for each in located])
+        confirmed = []
         for each in located:
             for ends in dict.fromkeys([self._adding(each.name, rest), each.ends]):
                 if (result := self.compare([ends], True)[0]).verdict == "slower":
@@ -195,7 +198,8 @@ class CulpritSearch:
 
         The last package in a traceback is likeliest to have met another of the wrong age.
         """
-        new, named = broken.mixture.new, [name for name in broken.named if name in self.suspects]
+        new = broken.mixture.new
+        named = [name for name in broken.named if name in self.suspects]
         for name in named:
             unlike = [each for each in named if (each in new) != (name in new)][:1]
             unlike = unlike or [each for each in self.related(name) if (each in new) != (name in new)]

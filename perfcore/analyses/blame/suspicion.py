@@ -15,7 +15,8 @@ from perfcore.timing.pool import CaseError
 from perfcore.worker.protocol import Function
 
 # A suspect is notable if it adds this part of the old time, and this part of the difference.
-_OF_THE_TIME, _OF_THE_DIFFERENCE = 0.08, 0.2
+_OF_THE_TIME = 0.08
+_OF_THE_DIFFERENCE = 0.2
 
 
 def loaded_suspects(upgrade: Upgrade, result: CaseResult) -> Names:

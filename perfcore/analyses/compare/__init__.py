@@ -102,7 +102,8 @@ def _edited_suite(old: PreparedSide) -> list[str]:
 
 def with_accepted(cases: list[CaseResult], old: ResolvedSide, new: ResolvedSide) -> list[CaseResult]:
     """Mark the slowdowns that a commit between the two sides has accepted."""
-    before, after = old.spec.project, new.spec.project
+    before = old.spec.project
+    after = new.spec.project
     if not (
         before
         and before.commit

@@ -133,7 +133,8 @@ def _of_answers(cases: list[CaseResult]) -> Iterator[str]:
 
 def _of_many(having: _Sorted, total: int, metric: Metric) -> str:
     others = {metric.word_for(verdict): cases for verdict, cases in having.items() if verdict != "slower"}
-    rest, more = ", ".join(f"{len(cases)} {word}" for word, cases in others.items()), metric.more
+    rest = ", ".join(f"{len(cases)} {word}" for word, cases in others.items())
+    more = metric.more
     if not (slower := having.get("slower")):
         return f"None of the {total} cases is shown to be {more} ({rest})."
     worst = f"{slower[0].name}, {slower[0].change}"

@@ -33,14 +33,16 @@ def _change_of_order(by_size: dict[int, CaseResult]) -> str | None:
     smaller = max((size for size in by_size if size * _LEAST_SPAN <= largest), default=None)
     if not smaller or by_size[largest].verdict != "slower":
         return None
-    small, large = by_size[smaller], by_size[largest]
+    small = by_size[smaller]
+    large = by_size[largest]
 
     def exponent(first: float | None, second: float | None) -> float:
         return math.log((second or 1) / (first or 1)) / math.log(largest / smaller)
 
     if exponent(small.ratio, large.ratio) < _LEAST_EXPONENT or exponent(small.high, large.low) <= 0:
         return None
-    old, new = exponent(small.old_value, large.old_value), exponent(small.new_value, large.new_value)
+    old = exponent(small.old_value, large.old_value)
+    new = exponent(small.new_value, large.new_value)
     sizes = f"between n = {smaller:,} and {largest:,}"
     if (before := _order_of(old)) and (after := _order_of(new)) and before != after:
         return f"has gone from {before} to {after} in n, {sizes}."

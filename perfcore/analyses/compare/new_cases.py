@@ -71,7 +71,8 @@ def _from_own_suite(
     wanted: dict[str, CaseRef], old: ResolvedSide, new: ResolvedSide, batch: SideBatch, policy: SamplingPolicy
 ) -> dict[str, CaseResult]:
     """Compare those cases whose own code is the same in the old commit's suite."""
-    project, script = old.spec.project, old.spec.subject
+    project = old.spec.project
+    script = old.spec.subject
     if not (
         project
         and project.commit

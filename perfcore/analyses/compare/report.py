@@ -38,8 +38,11 @@ class SideDescription:
 
     @classmethod
     def of(cls, prepared: PreparedSide) -> "SideDescription":
-        spec, environment, undated = prepared.side.spec, prepared.environment, list(prepared.side.undated)
-        python, settings = environment.python_version, spec.shown_settings()
+        spec = prepared.side.spec
+        environment = prepared.environment
+        undated = list(prepared.side.undated)
+        python = environment.python_version
+        settings = spec.shown_settings()
         return cls(spec.title, python, environment.packages, settings, undated)
 
 
@@ -73,7 +76,8 @@ class Comparison(Report):
 
     @property
     def moved_packages(self) -> int:
-        old, new = self.old.packages, self.new.packages
+        old = self.old.packages
+        new = self.new.packages
         return sum(old.get(name) != new.get(name) for name in old | new)
 
     @property
@@ -101,7 +105,8 @@ class Comparison(Report):
         """What differs, and its value on each side: the Python, then settings, then packages."""
         old, new = ({"Python": side.python} | side.settings for side in (self.old, self.new))
         names = [*(old | new), *sorted(self.old.packages | self.new.packages)]
-        old, new = self.old.packages | old, self.new.packages | new
+        old = self.old.packages | old
+        new = self.new.packages | new
         return [(name, old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)]
 
     def settled_blocks(self) -> Iterator[Block]:
@@ -145,7 +150,8 @@ class Comparison(Report):
             yield Paragraph(folded)
         metric = self.policy.metric
         steps = {bool(case.watched_calls) for case in timed if case.pairs and metric.in_turns}
-        least, same = format_percent(self.threshold), format_percent(max(SAME_WITHIN, self.threshold))
+        least = format_percent(self.threshold)
+        same = format_percent(max(SAME_WITHIN, self.threshold))
         what = "the time in one run of the program" if False in steps else metric.description
         what += ", or of one call after warm-up" if len(steps) == 2 else ""
         if any(case.metric != metric.name for case in self.cases):
@@ -188,7 +194,8 @@ class Comparison(Report):
         same = [case for case in self.cases if case.verdict == "same" and case.low and case.watched_calls]
         if not (least := min(same, key=lambda case: case.watched_calls or 0, default=None)):
             return ""
-        calls, which = least.watched_calls or 0, f" of {least.name}, the fewest" if len(same) > 1 else ""
+        calls = least.watched_calls or 0
+        which = f" of {least.name}, the fewest" if len(same) > 1 else ""
         seconds = format_seconds(calls * (least.new_value or 0), 2)
         return f" Same covers {calls:,} calls in a row ({seconds}){which}; a rarer cost would not show."
 

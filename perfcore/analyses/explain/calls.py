@@ -62,7 +62,9 @@ def most_grown(contrast: Contrast) -> list[Calls]:
 
 def added_seconds(contrast: Contrast) -> dict[Call, float]:
     """What each caller adds to a step by calling a function more often in each of its own calls."""
-    beneath, before, added = _lines_beneath(contrast), _counts_on_faster(contrast), {}
+    beneath = _lines_beneath(contrast)
+    before = _counts_on_faster(contrast)
+    added = {}
     for call, count in contrast.slow.call_counts.items():
         fast, slow = contrast.counts(call[0])
         # A function that is new makes only new calls, of which its own caller tells.
@@ -80,7 +82,8 @@ def new_calls(contrast: Contrast, files: SourceFiles) -> list[NewCall]:
     most = sorted(
         (call for call in costs if costs[call] >= _LISTED * contrast.whole), key=lambda c: -costs[c]
     )
-    before, found = _counts_on_faster(contrast), []
+    before = _counts_on_faster(contrast)
+    found = []
     for caller, function in most[:_MOST_LISTED]:
         line = contrast.slow.call_lines[caller, function]
         code = textwrap.dedent("\n".join(text for _, text in files[caller.path].statement_at(line)))
@@ -103,5 +106,6 @@ def _lines_beneath(contrast: Contrast) -> dict[Call, list[PathTime]]:
 
 
 def _counts_on_faster(contrast: Contrast) -> dict[Call, float]:
-    moved, counts = contrast.moved, contrast.fast.call_counts if contrast.fast else {}
+    moved = contrast.moved
+    counts = contrast.fast.call_counts if contrast.fast else {}
     return {(moved.get(a, a), moved.get(b, b)): count for (a, b), count in counts.items()}

@@ -98,12 +98,14 @@ class CaseExplainer:
         return found
 
     def _explained(self, result: CaseResult, planned: PlannedComparison) -> Iterator[Explained]:
-        precise, files = self._precise(result, planned), SourceFiles()
+        precise = self._precise(result, planned)
+        files = SourceFiles()
         seconds = [precise.old_seconds or 0, precise.new_seconds or 0]
         with profiled_case(planned.targets, self.policy.timeout, _may_leak(result), result) as profiled:
             ranked = ranked_causes(profiled, seconds, precise.estimate, self.policy.budget)
             found = _with_details(result, profiled, ranked, seconds, files)
-        contrast, (old, new) = ranked.contrast, self.sides
+        contrast = ranked.contrast
+        (old, new) = self.sides
         comparison = SourceComparison(
             contrast, *((old, new) if contrast.new_is_slower else (new, old)), files
         )
@@ -135,7 +137,8 @@ class CaseExplainer:
             return
         if profiled.is_long:
             self._tried_programs.add(program)
-        target, profiles = profiled.targets[-1], profiled.profiles()
+        target = profiled.targets[-1]
+        profiles = profiled.profiles()
         base = TrialBase(self.sides[-1].prepared.side, target.case, self.policy, profiled.builds[target])
         trials = Trials(base, profiles[-1], found.result.ratio)
         swaps = swaps_in(self.mixtures, profiles[0].modules | profiles[-1].modules) if self.mixtures else None
@@ -160,12 +163,14 @@ def _with_details(
     files: SourceFiles,
 ) -> Explained:
     """The causes, with what further runs show of them: lines, operators and native frames."""
-    contrast, profiles = ranked.contrast, profiled.profiles()
+    contrast = ranked.contrast
+    profiles = profiled.profiles()
     causes = [
         replace(cause, line=origin_of(lines, contrast, files))
         for cause, lines in zip(ranked.causes, ranked.lines, strict=True)
     ]
-    slower, tree = profiled.targets[-1 if contrast.new_is_slower else 0], tree_of(contrast.lines)
+    slower = profiled.targets[-1 if contrast.new_is_slower else 0]
+    tree = tree_of(contrast.lines)
     unexplained = 1 - sum(cause.share for cause in causes)
     found = Explained(result, causes, unexplained, tree.native / contrast.whole, graph=flame_graph(contrast))
     own = (

@@ -18,7 +18,8 @@ _LISTED = 0.06
 # A callee that holds this much of its caller's growth is the same story.
 _MOST = 2 / 3
 # A native function with this share is a cause of its own, unless one cause holds nearly all of that.
-_COMMON, _NEARLY_ALL = 0.25, 0.85
+_COMMON = 0.25
+_NEARLY_ALL = 0.85
 _MOST_CALLERS = 4
 _RETAINED_BYTES = 100
 _SUMS = ("fast", "slow", "native")
@@ -86,7 +87,8 @@ class Causes:
     """A contrast's causes. Those `found` share no time, so what they leave of 1 is unexplained."""
 
     def __init__(self, contrast: Contrast) -> None:
-        self._contrast, self._mechanism_of = contrast, mechanisms.classifier(contrast.slow, contrast.fast)
+        self._contrast = contrast
+        self._mechanism_of = mechanisms.classifier(contrast.slow, contrast.fast)
         imports = tree_of(contrast.lines).children.get(OUTSIDE["imports"], CallNode())
         self._modules = {
             each.function for each in imports.largest_first() if each.growth >= _LISTED * contrast.whole
@@ -95,7 +97,8 @@ class Causes:
         self._groups: dict[Stack, str | Function | None] = {}
         self.found = self._listed()
         if common := set(self._spread_natives()):
-            self._common, self._groups = common, {}
+            self._common = common
+            self._groups = {}
             self.found = self._listed()
 
     def lines_of(self, cause: Cause, lines: Sequence[PathTime]) -> list[PathTime]:
@@ -113,7 +116,8 @@ class Causes:
 
     def _listed(self) -> list[Cause]:
         """The largest first."""
-        contrast, groups = self._contrast, defaultdict[str | Function | None, list[PathTime]](list)
+        contrast = self._contrast
+        groups = defaultdict[str | Function | None, list[PathTime]](list)
         for line in contrast.lines:
             groups[self._group(line.stack)].append(line)
         found = list(_branches([tree_of(groups.pop(None, []))], contrast, trunk=True))
@@ -143,7 +147,8 @@ class Causes:
 
 
 def _of_mechanism(kind: str, lines: Sequence[PathTime], contrast: Contrast) -> Cause:
-    root, (where, advice) = tree_of(lines), mechanisms.described(kind, contrast.slow)
+    root = tree_of(lines)
+    (where, advice) = mechanisms.described(kind, contrast.slow)
     path = [node.function.title for node in _stem(root) if node.function.owner == "user"]
     if kind == "imports":
         modules = root.children[OUTSIDE[kind]].largest_first()
@@ -162,7 +167,8 @@ def _of_import(module: Function, lines: Sequence[PathTime], contrast: Contrast) 
 
 
 def _of_native(function: Function, lines: Sequence[PathTime], contrast: Contrast) -> Cause:
-    root, callers = tree_of(lines), defaultdict[str, float](float)
+    root = tree_of(lines)
+    callers = defaultdict[str, float](float)
     for line in lines:
         callers[line.stack[-2].title if line.stack[1:] else "the step"] += line.slow - line.fast
     most = sorted(callers, key=lambda title: -callers[title])
@@ -241,8 +247,11 @@ def _cause(
     own = [at for at, node in enumerate(chain) if node.function.owner == "user"]
     entries = [at for at in own if at - 1 not in own]
     first = entries[-1] if own else next((at for at, node in enumerate(chain) if _is_public(node)), 0)
-    above, chain = [*above, *chain[:first]], chain[first:]
-    head, last, prefix = chain[0], chain[-1], "the rest of " if apart else ""
+    above = [*above, *chain[:first]]
+    chain = chain[first:]
+    head = chain[0]
+    last = chain[-1]
+    prefix = "the rest of " if apart else ""
     wrappers = {node.function for node in above if node.function.name.startswith("_")}
     ends = [head.function] if last.function in wrappers else [head.function, last.function]
     where = prefix + " > ".join(dict.fromkeys(each.title for each in ends))

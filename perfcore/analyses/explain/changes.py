@@ -14,9 +14,12 @@ from perfcore.sides.upgrade import SideContents
 from perfcore.support.units import counted
 from perfcore.worker.protocol import Function
 
-_MOST_LISTED, _CONTEXT, _MOST_LINES_SHOWN = 4, 2, 40
+_MOST_LISTED = 4
+_CONTEXT = 2
+_MOST_LINES_SHOWN = 40
 # A path's growth is laid in full on one function. The others on it get these parts: below that, and above.
-_BELOW, _ABOVE = 0.4, 0.1
+_BELOW = 0.4
+_ABOVE = 0.1
 _LEAST_BLAME = 0.03
 
 
@@ -57,7 +60,10 @@ class SourceComparison:
     def __init__(
         self, contrast: Contrast, fast: SideContents, slow: SideContents, files: SourceFiles
     ) -> None:
-        self._contrast, self._fast, self._slow, self._files = contrast, fast, slow, files
+        self._contrast = contrast
+        self._fast = fast
+        self._slow = slow
+        self._files = files
         ran = contrast.fast.functions if contrast.fast else ()
         self._counterparts = {contrast.moved.get(each, each): each for each in ran}
         self._changed: dict[tuple[str, int], _TwoVersions | None] = {}
@@ -142,7 +148,8 @@ def unified(old: Sequence[tuple[int, str]], new: Sequence[tuple[int, str]]) -> I
     """The hunks of a diff between numbered lines. `difflib` would number them from 1, and not by the file."""
     matcher = SequenceMatcher(None, [text for _, text in old], [text for _, text in new], autojunk=False)
     for group in matcher.get_grouped_opcodes(_CONTEXT):
-        before, after = old[group[0][1] : group[-1][2]], new[group[0][3] : group[-1][4]]
+        before = old[group[0][1] : group[-1][2]]
+        after = new[group[0][3] : group[-1][4]]
         yield "@@ -{} +{} @@".format(
             *(f"{each[0][0] if each else 0},{len(each)}" for each in (before, after))
         )

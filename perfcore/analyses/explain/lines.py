@@ -11,8 +11,10 @@ from perfcore.reports.model import Block, Paragraph
 from perfcore.worker.protocol import Function
 
 # The least share of the difference for a function's own time, and the least share of that for a line.
-_OWN_SHARE, _LINE_SHARE = 0.2, 0.08
-_MOST_FUNCTIONS, _MOST_LINES = 2, 5
+_OWN_SHARE = 0.2
+_LINE_SHARE = 0.08
+_MOST_FUNCTIONS = 2
+_MOST_LINES = 5
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ def costly_lines(
     """Each function's costliest lines, in their order in the file. A function of one line needs none."""
     for function in functions:
         own = {line: seconds for *place, line, seconds in times if place == [function.path, function.line]}
-        source, whole = files[function.path].lines, sum(own.values())
+        source = files[function.path].lines
+        whole = sum(own.values())
         most = (
             sorted(own, key=lambda line: -own[line])[:_MOST_LINES]
             if len(own.keys() - {function.line}) > 1

@@ -63,7 +63,8 @@ def native_time(profiled: Sequence[Operators], seconds: Sequence[float]) -> Nati
     whole = abs(seconds[-1] - seconds[0]) if sides[1:] else seconds[0]
     rows = []
     for key in sorted(growth, key=lambda key: -abs(growth[key]))[:_MOST_LISTED]:
-        old, new = sides[0].get(key, (0, 0)) if sides[1:] else (None, None), sides[-1].get(key, (0, 0))
+        old = sides[0].get(key, (0, 0)) if sides[1:] else (None, None)
+        new = sides[-1].get(key, (0, 0))
         if abs(growth[key]) >= _LISTED * whole:
             rows.append(OperatorTime(*key, old[0], new[0], old[1], new[1]))
     return NativeTime(rows, _parts(fast, slow, sorted(seconds)) if sides[1:] else None)
@@ -79,14 +80,19 @@ def _scaled(profiled: Operators, native: float) -> _Spans:
 
 def _parts(fast: _Spans, slow: _Spans, natives: Sequence[float]) -> dict[str, float]:
     """An added call counts at its time on the faster side, with as much dispatch as a call has on both."""
-    whole, counts, dispatch = natives[1] - natives[0] or 1, [], []
+    whole = natives[1] - natives[0] or 1
+    counts = []
+    dispatch = []
     for spans, native in zip((fast, slow), natives, strict=True):
         operators = [each for (_, is_runtime), each in spans.items() if not is_runtime]
         counts.append(sum(calls for calls, _ in operators))
         dispatch.append((native - sum(seconds for _, seconds in operators)) / max(counts[-1], 1))
-    more, slower = (counts[1] - counts[0]) * min(dispatch), 0.0
+    more = (counts[1] - counts[0]) * min(dispatch)
+    slower = 0.0
     for key in (key for key in {*fast, *slow} if not key[1]):
-        (calls, seconds), (slow_calls, slow_seconds) = fast.get(key, (0, 0)), slow.get(key, (0, 0))
+        (calls, seconds) = fast.get(key, (0, 0))
+        (slow_calls, slow_seconds) = slow.get(key, (0, 0))
         added = (slow_calls - calls) * (seconds / calls if calls else slow_seconds / slow_calls)
-        more, slower = more + added, slower + slow_seconds - seconds - added
+        more = more + added
+        slower = slower + slow_seconds - seconds - added
     return dict(zip(_PARTS, (more / whole, slower / whole, 1 - (more + slower) / whole), strict=True))

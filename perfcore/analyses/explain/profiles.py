@@ -8,7 +8,8 @@ from typing import TypeVar
 from perfcore.worker.protocol import FrameworkNotes, Function, RawProfile
 
 # Bounds on what tracing adds between two events, in multiples of what it adds to the smallest function.
-_LEAST_COST, _MOST_COST = 0.7, 3.0
+_LEAST_COST = 0.7
+_MOST_COST = 3.0
 # A line of Python takes well under this. Time beyond it went to operators and calls of compiled objects.
 _LINE = 1e-6
 _MANY_OPERATORS = 0.15
@@ -30,9 +31,11 @@ OUTSIDE = {
 }
 OPERATORS = _pseudo("operators and compiled calls", "native")
 # The first in a stack that is not of the step's own thread.
-THREADS, CHILDREN = _pseudo("another thread"), _pseudo("a child process")
+THREADS = _pseudo("another thread")
+CHILDREN = _pseudo("a child process")
 # The first in a stack whose time is lost between threads.
-LOCK, POOL = _pseudo("waiting for a lock"), _pseudo("starting and ending workers")
+LOCK = _pseudo("waiting for a lock")
+POOL = _pseudo("starting and ending workers")
 
 Stack = tuple[Function, ...]
 # A caller, and a function that it calls.
@@ -116,7 +119,9 @@ def is_shown(function: Function) -> bool:
 
 
 def profile_of(raw: RawProfile) -> Profile:
-    functions, steps, nodes = raw.functions, raw.steps, raw.nodes
+    functions = raw.functions
+    steps = raw.steps
+    nodes = raw.nodes
     native = [index is not None and functions[index].native for _, index, _, _ in nodes]
     seconds = corrected(nodes, native, raw.plain, raw.gap_cost)
 
@@ -175,7 +180,8 @@ def _resampled(traced: dict[Stack, float], raw: RawProfile) -> dict[Stack, float
     samples = [
         (tuple(filter(None, (shown[at] for at in stack))), time) for stack, time in raw.samples if time > 0
     ]
-    total, sampled = sum(traced.values()), sum(time for _, time in samples)
+    total = sum(traced.values())
+    sampled = sum(time for _, time in samples)
     splits = native_splits(traced)
     return _totals(
         (stack, time * total / sampled * part)

@@ -25,7 +25,8 @@ _WORTH_TRACING = 2.5
 _LINES_TIMEOUT = 3
 _MUCH_TRACING = 0.1
 # By what part a path's time varies from one run to the next, and between two runs that took turns.
-_NOISE, _NOISE_IN_TURNS = 0.05, 0.015
+_NOISE = 0.05
+_NOISE_IN_TURNS = 0.015
 
 
 class ProfiledProgram(ProfiledCase):

@@ -17,7 +17,9 @@ from perfcore.stats.shares import sampling_error, share_interval
 from perfcore.timing.plans import Target
 
 # The repeats that are taken however long they take; those before the first look; and the most.
-_FEWEST, _USUAL, _MOST = 3, 6, 24
+_FEWEST = 3
+_USUAL = 6
+_MOST = 24
 _BETWEEN_LOOKS = 3
 _LEAST_SECONDS = 5
 # How wide an interval may stay, as a part of the whole difference, or of a share that is larger than that.
@@ -46,7 +48,8 @@ def ranked_causes(
     case: ProfiledCase, seconds: Sequence[float], ratio: Estimate | None, budget: float
 ) -> RankedCauses:
     """`seconds` are the sides' times, which for one side its profile gives. `ratio` is new over old."""
-    end, repeats = time.monotonic() + max(budget, _LEAST_SECONDS), list[Contrast]()
+    end = time.monotonic() + max(budget, _LEAST_SECONDS)
+    repeats = list[Contrast]()
     look = _USUAL
     while True:
         case.repeat(look - len(repeats))

@@ -163,7 +163,8 @@ class Explanation(Report):
     @property
     def exit_status(self) -> int:
         results = [case.result for case in self.cases]
-        failed, timed = any(r.verdict == "failed" for r in results), any(r.new_seconds for r in results)
+        failed = any(r.verdict == "failed" for r in results)
+        timed = any(r.new_seconds for r in results)
         return 2 if failed or not timed else 0
 
     def data(self) -> dict[str, Any]:

@@ -17,7 +17,8 @@ from perfcore.timing.pool import CaseError
 from perfcore.worker.protocol import BuildResult
 
 # A trial that takes this many times the side's own first call, and this many seconds, is given up.
-_PATIENCE, _LEAST_PATIENCE = 10, 90
+_PATIENCE = 10
+_LEAST_PATIENCE = 90
 _LONGEST_LABEL = 60
 
 Tried = dict[Trial, CaseResult]
@@ -58,7 +59,8 @@ class TrialBase:
         return "unchecked"
 
     def _measured(self, doing: str, trials: Sequence[Trial], policy: SamplingPolicy) -> Tried:
-        several_modes, threads = sum(t.kind == "mode" for t in trials) > 1, self.side.spec.settings.threads
+        several_modes = sum(t.kind == "mode" for t in trials) > 1
+        threads = self.side.spec.settings.threads
 
         def plan(trial: Trial, batch: SideBatch) -> Planned:
             # Under one name they take their turns together, and share one build of the base.

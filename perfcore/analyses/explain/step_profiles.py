@@ -19,7 +19,8 @@ from perfcore.worker import protocol
 from perfcore.worker.protocol import Function, Operators, ReadSamples, Samples, TakeTurn, Watch
 
 # The sides are profiled in turn, in spells short enough for both to meet the same machine.
-_SECONDS_EACH, _SPELL = 0.4, 0.02
+_SECONDS_EACH = 0.4
+_SPELL = 0.02
 _LONG_STEP = 0.2
 # Interpreters and forks have a luck of their own, so they are renewed after this many times their start.
 _SERVICE = 4
@@ -103,7 +104,8 @@ class ProfiledStep(ProfiledCase):
         traced = not (first and all(each.is_sampled for each in self._traced or first))
         # Two traced calls can show which argument changes. A long step gets one.
         least = 2 if max(self.steps.values()) < _LONG_STEP and not first else 1
-        spells, end = 0, time.monotonic() + _SECONDS_EACH * len(group) * (1 if first else 2)
+        spells = 0
+        end = time.monotonic() + _SECONDS_EACH * len(group) * (1 if first else 2)
         while spells < least or time.monotonic() < end:
             spells += 1
             for target in group:
@@ -117,11 +119,13 @@ class ProfiledStep(ProfiledCase):
 
     def _samples(self) -> list[Samples]:
         """Sample one side at a time, since a side's threads may be busy between its turns."""
-        found, uses = [], []
+        found = []
+        uses = []
         for target in self.targets:
             with self._built([target], Watch("threads")) as forks:
                 forks.ask(target, ReadSamples())
-                calls, end = 0, time.monotonic() + _SECONDS_EACH
+                calls = 0
+                end = time.monotonic() + _SECONDS_EACH
                 while time.monotonic() < end:
                     calls += forks.ask(
                         target, TakeTurn(self._calls(target, _SECONDS_EACH)), self._patient
@@ -139,7 +143,8 @@ class ProfiledStep(ProfiledCase):
         start = time.monotonic()
         with self.forks(targets, self._timeout, plain=self._is_plain) as forks, CORES.claim(1) as claim:
             self._renewal = self._renewal or time.monotonic() + _SERVICE * (time.monotonic() - start)
-            forks.stages, builds = [[target] for target in targets], {}
+            forks.stages = [[target] for target in targets]
+            builds = {}
             cores = CORES.starting_with(claim.cores)
             for target in targets:
                 if watch:

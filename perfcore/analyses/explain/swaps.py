@@ -22,7 +22,8 @@ class Swaps:
 
     def trials(self, groups: Collection[Collection[str]]) -> list[Trial]:
         """For each group, the new side with those packages put back, and any that must go with them."""
-        upgrade, found = self.mixtures.upgrade, {}
+        upgrade = self.mixtures.upgrade
+        found = {}
         for names in groups:
             moved = _going_back(upgrade, names)
             olds = {name: upgrade.packages[name].old for name in sorted(moved)}
@@ -36,7 +37,8 @@ class Swaps:
 
 def swaps_in(mixtures: Mixtures, imported: Collection[str]) -> Swaps:
     """The swaps among packages that the step loads. The one being compared is the question, not a cause."""
-    upgrade, found = mixtures.upgrade, Swaps(mixtures)
+    upgrade = mixtures.upgrade
+    found = Swaps(mixtures)
     fixed = _compared(upgrade) | (upgrade.suspects.keys() - upgrade.packages.keys())
     for name, suspect in upgrade.packages.items():
         if name in fixed or not (suspect.old and suspect.new):

@@ -113,7 +113,8 @@ def _of_spells(
 
 
 def _fewer_cores(uses: Sequence[ThreadUse], seconds: Sequence[float]) -> Cause | None:
-    fast, slow = uses[0], uses[-1]
+    fast = uses[0]
+    slow = uses[-1]
     if fast.at_work <= _MORE * max(slow.at_work, 1):
         return None
     # The time that more work or more sleep accounts for has nothing to do with the threads.

@@ -54,8 +54,10 @@ def tree_of(lines: Iterable[PathTime]) -> CallNode:
 
 def renamed(fast: Iterable[Function], slow: Iterable[Function]) -> dict[Function, Function]:
     """Functions that have moved to a file of another name, where only one of their name came and one went."""
-    before, after = set(fast), set(slow)
-    gone, come = before - after, after - before
+    before = set(fast)
+    after = set(slow)
+    gone = before - after
+    come = after - before
     counts = Counter(function.name for function in (*gone, *come))
     homes = {function.name: function for function in come if counts[function.name] == 2}
     return {function: homes[function.name] for function in gone if function.name in homes}

@@ -37,8 +37,10 @@ _WORTH_CONFIRMING = 1.05
 # Screened ratios this near the best cannot be told from it.
 _AS_GOOD = 1.25
 # Parts of the difference: what a switch must win back to be looked for, and for no other to be.
-_WORTH_FINDING, _ENOUGH = 0.2, 0.7
-_BUDGETS_FOR_SWITCHES, _LEAST_SECONDS = 2.5, 30
+_WORTH_FINDING = 0.2
+_ENOUGH = 0.7
+_BUDGETS_FOR_SWITCHES = 2.5
+_LEAST_SECONDS = 30
 # The runs of a case that the shortest search takes.
 _FEWEST_RUNS = 7
 
@@ -147,7 +149,8 @@ class Trials:
 
     def try_modes(self) -> None:
         """The other modes of a built-in case. They come last, since one asks for a change of the code."""
-        side, case = self.base.side, self.base.case
+        side = self.base.side
+        case = self.base.case
         if self.is_gain or self._is_won_back():
             return
         modes = side.spec.subject.other_modes(case, side.packages(), side.spec.settings.device)
@@ -171,7 +174,8 @@ class Trials:
 
     def _screened(self, trials: Sequence[Trial]) -> Tried:
         """Return the trials that failed or won time back. After a gain, it is those that lost it."""
-        results, way = self.base.screen(trials), 1 if self.is_gain else -1
+        results = self.base.screen(trials)
+        way = 1 if self.is_gain else -1
         # A false lead among dependencies would have each of them tried.
         least = {t: 1 / self._promising() if t.kind == "dependency" else _WORTH_CONFIRMING for t in results}
         moved = [trial for trial in results if (results[trial].ratio or 1) ** way > least[trial]]

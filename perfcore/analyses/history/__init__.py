@@ -7,9 +7,9 @@ from itertools import groupby
 
 from perfcore.analyses.history.causes import blame_new_slowdowns
 from perfcore.analyses.history.cluster import ClusterRun, measure_on_cluster
-from perfcore.analyses.history.measuring import Measuring
 from perfcore.analyses.history.report import HistoryReport, progress_line
 from perfcore.analyses.history.series import Benchmarked, SeriesSource
+from perfcore.analyses.history.series_run import SeriesRun
 from perfcore.analyses.history.sides import CommitSides
 from perfcore.analyses.history.steps import StepSearch
 from perfcore.analyses.history.stored import StoredHistory
@@ -82,7 +82,8 @@ def run_history(
 
 def measure_history(project: Benchmarked, report: HistoryReport, options: RunOptions) -> None:
     """Measures the report's commits, one environment at a time, so that the store need hold only one."""
-    commits, sources = report.commits, project.sources()
+    commits = report.commits
+    sources = project.sources()
     question = project.results, options.machine, commits, [each.name for each in sources], options.shard
     # Stored values are never measured again, so only --redo sets the stored pairs aside.
     with options.policy.answering(
@@ -103,7 +104,8 @@ def shares(
     sources: Sequence[SeriesSource], commits: Sequence[str], shard: tuple[int, int]
 ) -> list[tuple[SeriesSource, list[str]]]:
     """A shard's commits in each environment. They are neighbours, so that they can share values."""
-    whole, (number, count) = [(source, commit) for source in sources for commit in commits], shard
+    whole = [(source, commit) for source in sources for commit in commits]
+    (number, count) = shard
     own = whole[len(whole) * (number - 1) // count : len(whole) * number // count]
     return [(source, [commit for _, commit in each]) for source, each in groupby(own, lambda each: each[0])]
 
@@ -114,7 +116,7 @@ def begun(
     project: Benchmarked,
     report: HistoryReport,
     options: RunOptions,
-) -> Iterator[Measuring]:
+) -> Iterator[SeriesRun]:
     """A series, ready to be measured, as part of the report."""
     with source.open(report.commits) as series, CommitSides(series) as sides:
         history = StoredHistory(HistoryFiles(project.results, options.machine, series.header), report.graph)
@@ -129,13 +131,14 @@ def begun(
         if options.shard == (1, 1):
             history.align(series.slots)
         report.runs.append(
-            run := Measuring(series, history, sides, options.policy, options.redo, options.is_kept)
+            run := SeriesRun(series, history, sides, options.policy, options.redo, options.is_kept)
         )
         yield run
 
 
-def _measure_series(run: Measuring, commits: list[str], first: str, options: RunOptions) -> None:
-    search, is_whole = StepSearch(run), options.shard == (1, 1)
+def _measure_series(run: SeriesRun, commits: list[str], first: str, options: RunOptions) -> None:
+    search = StepSearch(run)
+    is_whole = options.shard == (1, 1)
     # Shards that begin a history all begin it at one commit, so that their values have one anchor.
     wanted = _needing_files(run.history, commits)
     if not len(run.history.files):

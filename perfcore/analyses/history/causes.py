@@ -9,7 +9,7 @@ from perfcore.analyses.blame.case import CaseBlame
 from perfcore.analyses.blame.comparisons import MixtureComparisons
 from perfcore.analyses.blame.report import Culprit
 from perfcore.analyses.compare import measure_cases
-from perfcore.analyses.history.measuring import Measuring
+from perfcore.analyses.history.series_run import SeriesRun
 from perfcore.analyses.history.sides import CommitPair
 from perfcore.results.metrics import TIME
 from perfcore.results.pairings import Check
@@ -27,7 +27,7 @@ _MOST_PATCH_LINES = 80
 _NOT_FOUND = "No single function was found to be the cause."
 
 
-def blame_new_slowdowns(run: Measuring, commits: Collection[str]) -> None:
+def blame_new_slowdowns(run: SeriesRun, commits: Collection[str]) -> None:
     """Blame the largest slowdown of each of the newest commits that have one, unless that was done before."""
     due = [found for commit in run.history.graph.in_order(commits) if (found := _largest_at(commit, run))]
     for pair, check in due[::-1][:_MOST_COMMITS]:
@@ -42,7 +42,7 @@ def blame_new_slowdowns(run: Measuring, commits: Collection[str]) -> None:
             warn(f"the cause of the slowdown at {pair.new[:8]} could not be looked for: {error}")
 
 
-def _largest_at(commit: str, run: Measuring) -> tuple[CommitPair, Check] | None:
+def _largest_at(commit: str, run: SeriesRun) -> tuple[CommitPair, Check] | None:
     slowdowns = []
     # Functions cannot be undone in the built-in workloads, whose cases are `known`.
     for case in (each for each in run.series.cases if each.metric is TIME and not each.known):
@@ -52,14 +52,15 @@ def _largest_at(commit: str, run: Measuring) -> tuple[CommitPair, Check] | None:
     return max(slowdowns, key=lambda each: each[1].ratio or 0, default=None)
 
 
-def _culprits(pair: CommitPair, run: Measuring) -> list[Culprit]:
+def _culprits(pair: CommitPair, run: SeriesRun) -> list[Culprit]:
     policy = replace(run.policy, goal=USUAL_POLICY.goal, skips_unreached=False)
     with SideBatch(policy.timeout, policy.plain) as batch:
         planned = run.sides.planned(pair, batch)
         if not isinstance(planned, PlannedComparison):
             return []
         (result,) = deque(measure_cases([planned], policy, batch), maxlen=1).pop()
-        old, new = run.sides.side(pair.old), run.sides.side(pair.new)
+        old = run.sides.side(pair.old)
+        new = run.sides.side(pair.new)
         # asv tells each build its own folders in variables, which would otherwise be a suspect.
         old = replace(old, spec=replace(old.spec, settings=new.spec.settings))
         upgrade = Upgrade(SideContents.of(batch.prepared(old)), SideContents.of(batch.prepared(new)))

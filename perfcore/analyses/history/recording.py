@@ -64,7 +64,8 @@ def _reason(history: StoredHistory, outcome: Outcome) -> str:
 
 
 def _entries(history: StoredHistory, outcome: Outcome) -> dict[Slot, Entry]:
-    case, result = outcome.case, outcome.result
+    case = outcome.case
+    result = outcome.result
     if outcome.source:
         return {slot: _shared(history.entry(outcome.source, slot), outcome.source) for slot in case.slots}
     if outcome.status == "failed" or not result:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from perfcore.analyses.history.measuring import Measuring
 from perfcore.analyses.history.series import HistoryCase
+from perfcore.analyses.history.series_run import SeriesRun
 from perfcore.analyses.history.spans import CaseHistory, ValueSpan
 from perfcore.environments.commit_graph import CommitGraph
 from perfcore.reports.model import Block, Paragraph, Report, Table
@@ -16,8 +16,10 @@ from perfcore.results.surveys import Link
 from perfcore.support.units import counted, format_change, format_ratio
 
 # More would not fit one screen. --json and the site have them all.
-_MOST_ROWS, _MOST_NOTES = 20, 5
-_LONGEST_SUBJECT, _LONGEST_TITLE = 50, 40
+_MOST_ROWS = 20
+_MOST_NOTES = 5
+_LONGEST_SUBJECT = 50
+_LONGEST_TITLE = 40
 # An interval that reaches further than this from its value is worth a warning.
 _ROUGH = 0.08
 
@@ -28,7 +30,7 @@ class HistoryReport(Report):
 
     graph: CommitGraph
     commits: Sequence[str]
-    runs: list[Measuring] = field(default_factory=list)
+    runs: list[SeriesRun] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     pages: list[Path] = field(default_factory=list)
@@ -100,7 +102,8 @@ class HistoryReport(Report):
             yield Table(["case", "releases", "ratio"], rows)
 
     def _newest_values(self) -> Iterator[Block]:
-        commit, columns = self.commits[-1], dict[str, dict[str, str]]()
+        commit = self.commits[-1]
+        columns = dict[str, dict[str, str]]()
         for run in self.runs:
             numbers = {case: run.history.entry(commit, case.slot).number for case in run.series.cases}
             shown = {case.name: case.metric.format(n) for case, n in numbers.items() if n is not None}
@@ -149,7 +152,8 @@ class HistoryReport(Report):
 
     def _drift(self, span: ValueSpan) -> str:
         assert span.check
-        metric, estimate = span.case.metric, span.check.estimate
+        metric = span.case.metric
+        estimate = span.check.estimate
         change = metric.word_for(span.check.verdict)
         if estimate:
             change = f"{format_change(estimate.ratio, metric.more, metric.less)} ({estimate.interval})"
@@ -190,7 +194,9 @@ class HistoryReport(Report):
 
     def _step_cells(self, span: ValueSpan) -> list[str]:
         assert span.check
-        subject, estimate, metric = self.graph.subject(span.new), span.check.estimate, span.case.metric
+        subject = self.graph.subject(span.new)
+        estimate = span.check.estimate
+        metric = span.case.metric
         subject = subject if len(subject) <= _LONGEST_SUBJECT else f"{subject[: _LONGEST_SUBJECT - 1]}…"
         figures = [format_ratio(estimate.ratio), estimate.interval] if estimate else ["", ""]
         return [
@@ -212,7 +218,8 @@ class HistoryReport(Report):
                 f"where {span.case.name} has no value."
             )
         if self.graph.is_merge(span.new):
-            old, new = span.old[:8], span.new[:8]
+            old = span.old[:8]
+            new = span.new[:8]
             return f"{new} is a merge. `perfcore bisect . {old} {new}` looks inside it."
         return ""
 
@@ -243,7 +250,7 @@ def short_title(name: str, names: Sequence[str]) -> str:
     return "-".join(part for part in name.split("-") if part not in shared)
 
 
-def progress_line(run: Measuring, commits: Sequence[str]) -> str:
+def progress_line(run: SeriesRun, commits: Sequence[str]) -> str:
     """What was done in one series. Skips are left out where they are those of another framework."""
     asked = [(commit, case) for commit in commits for case in run.series.cases if _belongs(case)]
     counts = Counter(_status(run, commit, case) for commit, case in asked)
@@ -251,7 +258,7 @@ def progress_line(run: Measuring, commits: Sequence[str]) -> str:
     return f"{run.series.header.name}: {counted(len(commits), 'commit')}; values: {said or 'none'}"
 
 
-def _status(run: Measuring, commit: str, case: HistoryCase) -> str:
+def _status(run: SeriesRun, commit: str, case: HistoryCase) -> str:
     if outcome := run.outcomes.get((commit, case)):
         return outcome.status
     return "stored before" if commit in run.history.files else "reused"
@@ -261,7 +268,7 @@ def _belongs(case: HistoryCase) -> bool:
     return not case.known or case.known.has_framework
 
 
-def _case_row(run: Measuring, commit: str, case: HistoryCase) -> dict[str, Any] | None:
+def _case_row(run: SeriesRun, commit: str, case: HistoryCase) -> dict[str, Any] | None:
     stored = run.history.stored_under(commit)
     entry = run.history.entry(stored, case.slot)
     reason = run.history.files.notes(stored).reasons.get(case.name)

@@ -82,7 +82,8 @@ class ScriptRepository(Benchmarked):
             resolved.extend(resolve([replace(side, project=ProjectSpec(self._folder, commit))], resolved[:1]))
             return resolved[-1]
 
-        subject, name = side.subject, self._name(side)
+        subject = side.subject
+        name = self._name(side)
         chosen, all_names = self._listed(side_at, commits)
         cases = [_case(side, case, all_names) for case in chosen]
         self._describe(cases)
@@ -120,7 +121,8 @@ class ScriptRepository(Benchmarked):
 
     def _describe(self, cases: Sequence[HistoryCase]) -> None:
         """Writes what stock asv needs to publish the folder, and keeps the folder out of git."""
-        folder, listing = self.results.parent, self.results / "benchmarks.json"
+        folder = self.results.parent
+        listing = self.results / "benchmarks.json"
         with locked(folder):
             if not (conf := folder / "asv.conf.json").exists():
                 settings = {

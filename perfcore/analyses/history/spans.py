@@ -128,7 +128,8 @@ class CaseHistory:
         return self._pairings[commit].drift if commit in self._pairings else None
 
     def _span(self, span: Span[Commit], is_drift: bool = False) -> ValueSpan:
-        old, new = span[0].hash, span[1].hash
+        old = span[0].hash
+        new = span[1].hash
         pairing = self._pairings.get(new)
         checks = [pairing.check, pairing.drift] if pairing else []
         check = next((each for each in checks if each and each.since == old), None)

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from perfcore.analyses.history.measuring import Measuring
 from perfcore.analyses.history.series import HistoryCase
+from perfcore.analyses.history.series_run import SeriesRun
 from perfcore.analyses.history.sides import CommitPair
 from perfcore.analyses.history.spans import CaseHistory, ValueSpan
 from perfcore.results.cases import CaseResult
@@ -21,7 +21,7 @@ from perfcore.support.progress import say
 class StepSearch:
     """Checks spans, and narrows each step to one commit by measuring those in between."""
 
-    measuring: Measuring
+    series_run: SeriesRun
     _checked: set[CommitPair] = field(default_factory=set)
 
     def run(self, again: Collection[str], only: bool = False) -> None:
@@ -29,11 +29,11 @@ class StepSearch:
 
         With `only`, no drift is looked at, and no span that ends later than those commits do.
         """
-        measuring = self.measuring
-        order = measuring.history.graph.order
+        run = self.series_run
+        order = run.history.graph.order
         last = max(map(order.__getitem__, again)) if only else len(order)
         while True:
-            histories = {case: self._history_of(case) for case in measuring.series.cases}
+            histories = {case: self._history_of(case) for case in run.series.cases}
             due = [
                 span
                 for history in histories.values()
@@ -47,13 +47,13 @@ class StepSearch:
             if due:
                 self._check(sorted(due, key=lambda span: order[span.new]))
             elif middles:
-                say(f"{measuring.series.header.name}: trying {', '.join(c[:8] for c in middles)} for a step")
-                list(measuring.measure(middles))
+                say(f"{run.series.header.name}: trying {', '.join(c[:8] for c in middles)} for a step")
+                list(run.measure(middles))
             else:
                 return
 
     def _history_of(self, case: HistoryCase) -> CaseHistory:
-        run = self.measuring
+        run = self.series_run
         return CaseHistory(
             run.series, run.history, case, run.policy.threshold, partial(self._was_tried, case)
         )
@@ -65,17 +65,17 @@ class StepSearch:
     def _check(self, spans: list[ValueSpan]) -> None:
         by_pair = {CommitPair(span.old, span.new, span.case): span for span in spans}
         self._checked.update(by_pair)
-        measuring = self.measuring
+        run = self.series_run
         # A step is rare, and worth more time than a value.
-        goal = Confirmation(len(measuring.history.files))
-        policy = replace(measuring.policy, budget=3 * measuring.policy.budget, goal=goal)
+        goal = Confirmation(len(run.history.files))
+        policy = replace(run.policy, budget=3 * run.policy.budget, goal=goal)
         steps = {}
-        for results in measuring.sides.compared(list(by_pair), policy):
+        for results in run.sides.compared(list(by_pair), policy):
             for pair, result in results.items():
                 check = self._check_from(pair, result)
                 kind = "drift" if by_pair[pair].is_drift else "check"
-                measuring.history.add_checks(pair.new, pair.case.slot, {kind: check})
-                if check.is_step and check.ratio and not measuring.history.between(pair.old, pair.new):
+                run.history.add_checks(pair.new, pair.case.slot, {kind: check})
+                if check.is_step and check.ratio and not run.history.between(pair.old, pair.new):
                     steps[pair] = check.ratio
         for pair, ratio in steps.items():
             self._set_apart(pair, margin=abs(math.log(ratio)) / 3)
@@ -83,15 +83,17 @@ class StepSearch:
     def _check_from(self, pair: CommitPair, result: CaseResult) -> Check:
         if result.exact or not result.estimate:
             return Check(pair.old, str(result.verdict), result.ratio, result.ratio, result.ratio)
-        threshold, verdict = self.measuring.policy.threshold, str(result.verdict)
+        threshold = self.series_run.policy.threshold
+        verdict = str(result.verdict)
         if not confirms(result.estimate, threshold):
             verdict = "same" if result.estimate.within(max(SAME_WITHIN, threshold)) else "inconclusive"
         return Check(pair.old, verdict, result.ratio, result.low, result.high)
 
     def _set_apart(self, step: CommitPair, margin: float) -> None:
         """Narrow the intervals on either side of a small step, since asv sees none where they overlap."""
-        measuring, case = self.measuring, step.case
-        history = measuring.history
+        run = self.series_run
+        case = step.case
+        history = run.history
         ends = {
             commit: pairing
             for commit in (step.old, step.new)
@@ -105,13 +107,14 @@ class StepSearch:
             for end, each in ends.items()
             if each.margin > margin
         }
-        policy = replace(measuring.policy, budget=3 * measuring.policy.budget, goal=Precision(margin=margin))
-        measuring.store_pairs(list(wide), policy)
+        policy = replace(run.policy, budget=3 * run.policy.budget, goal=Precision(margin=margin))
+        run.store_pairs(list(wide), policy)
         history.align(case.slots)
         for pair, pairing in wide.items():
             history.add_checks(pair.new, case.slot, {"check": pairing.check, "drift": pairing.drift})
 
     def _was_tried(self, case: HistoryCase, commit: str) -> bool:
-        history, entry = self.measuring.history, self.measuring.history.entry(commit, case.slot)
-        in_this_run = (commit, case) in self.measuring.outcomes or history.files.fault_of(commit)
+        history = self.series_run.history
+        entry = self.series_run.history.entry(commit, case.slot)
+        in_this_run = (commit, case) in self.series_run.outcomes or history.files.fault_of(commit)
         return bool(in_this_run or entry.pairing or entry.value is None)

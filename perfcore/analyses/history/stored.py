@@ -69,7 +69,8 @@ class StoredHistory:
         for each in self.earlier(commit):
             seen.add(each)
             yield each
-        order, others = self.graph.order, (each for each in self.files.commits if each not in seen)
+        order = self.graph.order
+        others = (each for each in self.files.commits if each not in seen)
         yield from sorted(
             filter(order.__contains__, others), key=lambda each: abs(order[each] - order[commit])
         )
@@ -133,7 +134,8 @@ class StoredHistory:
 
     def _aligned(self, commit: str, slot: Slot) -> Pairing | None:
         """Return the commit's pairing on its anchor's scale, or None if that is the stored one."""
-        moved, scale = None, None
+        moved = None
+        scale = None
         for each in reversed(self.chain(commit, slot)):
             entry = self.entry(each, slot)
             pairing = entry.pairing

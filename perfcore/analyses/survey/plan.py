@@ -103,7 +103,8 @@ def neighbours(sides: Mapping[str, SideSpec]) -> Iterator[tuple[str, str]]:
     """
     points = list(sides)
     for at, new in enumerate(points[1:], 1):
-        earlier, side = points[:at][::-1], sides[new]
+        earlier = points[:at][::-1]
+        side = sides[new]
         found = [each for each in earlier if _terms(sides[each]) == _terms(side)]
         found += [each for each in earlier if _environment(sides[each]) == _environment(side)]
         starts_a_series = any(_terms(sides[each]) == _terms(side) for each in points[at + 1 :])

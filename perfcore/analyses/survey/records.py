@@ -52,7 +52,8 @@ class StoredSurvey(SurveyRecord):
         # Shares are of the whole plan, so that shards agree on them whatever each has stored.
         shard, shards = options.shard
         self._share = jobs_for(self.axis, options.patterns, options.modes)[shard - 1 :: shards]
-        self.problems, self._measured = [], 0
+        self.problems = []
+        self._measured = 0
         self._settles = options.settle and not options.redo
         self._threshold = policy.threshold
         # Before anything is measured, so that an edit from here on counts as a change.
@@ -85,7 +86,8 @@ class StoredSurvey(SurveyRecord):
 
         That happens where the store of pairs no longer has the earlier pairs, or is another machine's.
         """
-        row, stored = link.row, self._links.get((link.old, link.new))
+        row = link.row
+        stored = self._links.get((link.old, link.new))
         earlier = stored.row if stored and not stored.row.is_of_other_code else None
         if not (earlier and earlier.low and earlier.high and row.estimate and row.low and row.high):
             return row
@@ -124,7 +126,8 @@ class PrintedSurvey(SurveyRecord):
                 "A survey of a script, or of another metric than time, is printed, not stored or shared out. "
                 "Leave out --machine, --results, --shard, --scheduler and --settle; --json gives its figures."
             )
-        self.axis, self.problems = Axis({side.title: side for side in sides}), []
+        self.axis = Axis({side.title: side for side in sides})
+        self.problems = []
         points = self.axis.points
         self._ratios: dict[tuple[str, ...], CaseResult] = {}
         self._steps: list[tuple[str, str]] = []
@@ -139,7 +142,8 @@ class PrintedSurvey(SurveyRecord):
         return printed_blocks(self._results())
 
     def data(self) -> dict[str, Any]:
-        names, results = ("old", "new", "old_case", "new_case"), self._results()
+        names = ("old", "new", "old_case", "new_case")
+        results = self._results()
         ratios = [result.as_json() | dict(zip(names, key, strict=True)) for key, result in results.items()]
         measured = sum(result.pairs > 0 for result in results.values())
         return {"ratios": ratios, "measured": measured, "problems": self._failures(), "folder": None}

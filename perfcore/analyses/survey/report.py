@@ -36,7 +36,8 @@ def stored_blocks(links: Sequence[Link]) -> Iterator[Block]:
 
 def printed_blocks(results: Mapping[tuple[str, ...], CaseResult]) -> Iterator[Block]:
     """Each side's variants, and the steps along the sides. The keys are two sides and two cases."""
-    along, variants = [], defaultdict(list)
+    along = []
+    variants = defaultdict(list)
     for (old, new, base, name), result in results.items():
         if old == new:
             variants[old, base].append(result)
@@ -72,7 +73,8 @@ def _map_cell(cell: MapCell | None) -> str:
 
 
 def _link_cells(link: Link) -> list[str]:
-    row, (old, new) = link.row, link.pythons
+    row = link.row
+    (old, new) = link.pythons
     verdict = row.verdict_cell() if old == new else f"{row.verdict_cell()}, with Python {old} to {new}"
     return [row.name, link.old.side, link.new.side, *row.ratio_cells(), verdict]
 

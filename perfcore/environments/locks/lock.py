@@ -35,7 +35,8 @@ class Lock(ABC):
     command: ClassVar[str]
 
     def __init__(self, text: str, file: VersionedPath) -> None:
-        self.file, self.digest = file, hashlib.sha256(text.encode()).hexdigest()
+        self.file = file
+        self.digest = hashlib.sha256(text.encode()).hexdigest()
         # Its dependency groups, and then its extras.
         self.groups: list[str] = []
         # Where its packages are, apart from those that name an index of their own.

@@ -17,7 +17,9 @@ from perfcore.environments.references import git_reference, local_reference, ref
 
 
 class PdmLock(Lock):
-    usual_name, sign, command = "pdm.lock", r"^content_hash = ", "pdm lock --strategy inherit_metadata"
+    usual_name = "pdm.lock"
+    sign = r"^content_hash = "
+    command = "pdm lock --strategy inherit_metadata"
 
     def _read(self, text: str) -> None:
         table = self._toml(text)

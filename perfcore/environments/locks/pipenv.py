@@ -18,7 +18,9 @@ from perfcore.environments.requirement_files import require_few
 
 
 class PipenvLock(Lock):
-    usual_name, sign, command = "Pipfile.lock", r'"_meta"\s*:', "pipenv lock"
+    usual_name = "Pipfile.lock"
+    sign = r'"_meta"\s*:'
+    command = "pipenv lock"
 
     def _read(self, text: str) -> None:
         self._categories: Table = json.loads(text)

@@ -32,7 +32,9 @@ _SOLVER = Path(__file__).with_name("poetry_solver.py")
 
 
 class PoetryLock(Lock):
-    usual_name, sign, command = "poetry.lock", r"^content-hash = ", "poetry lock"
+    usual_name = "poetry.lock"
+    sign = r"^content-hash = "
+    command = "poetry lock"
 
     def _read(self, text: str) -> None:
         table = self._toml(text)

@@ -15,7 +15,9 @@ from perfcore.support.errors import PerfcoreError
 
 
 class StandardLock(Lock):
-    usual_name, sign, command = "pylock.toml", r"^created-by *=", "pip lock"
+    usual_name = "pylock.toml"
+    sign = r"^created-by *="
+    command = "pip lock"
 
     def _read(self, text: str) -> None:
         from packaging.pylock import Pylock, PylockValidationError
@@ -73,7 +75,8 @@ class StandardLock(Lock):
                 found = reference_in(url, self.file.parent)
                 yield Reference(found.location if found else url, package.name, hashes=_hashes(source.hashes))
             else:
-                index, hashes = own_index(package.index or ""), _hashes(source.hashes)
+                index = own_index(package.index or "")
+                hashes = _hashes(source.hashes)
                 if is_public := not index and (package.index or is_mirrored(source.url)):
                     files: list[Any] = [*(package.wheels or ()), *filter(None, [package.sdist])]
                     hashes = tuple(each for file in files for each in _hashes(file.hashes))

@@ -32,12 +32,15 @@ _FILES = re.compile(r"^(wheels = \[\n( +\{ (url|path) = .*\n)+\]|sdist = \{ (url
 
 
 class UvLock(Lock):
-    usual_name, sign, command = "uv.lock", r"^source = \{ \w+ = ", "uv lock"
+    usual_name = "uv.lock"
+    sign = r"^source = \{ \w+ = "
+    command = "uv lock"
 
     def _read(self, text: str) -> None:
         table = self._toml(text)
         self._require_version(table["version"], 1)
-        self._text, self._manifest = text, table.get("manifest", {})
+        self._text = text
+        self._manifest = table.get("manifest", {})
         self._requires_python = SpecifierSet(table.get("requires-python", ""))
         self._environments = table.get("supported-markers", [])
         self.overridden = {each["name"] for each in self._manifest.get("overrides", ())}
@@ -158,7 +161,8 @@ class UvLock(Lock):
         return next((self.file.parent / source[kind] for kind in _FOLDERS if kind in source), None)
 
     def _locked(self, entry: Table, python: str) -> Locked:
-        name, source = canonicalize_name(entry["name"]), entry["source"]
+        name = canonicalize_name(entry["name"])
+        source = entry["source"]
         files = [*entry.get("wheels", ()), *([entry["sdist"]] if "sdist" in entry else [])]
         hashes = tuple(file["hash"] for file in files if "hash" in file)
         if path := self._path(entry):

@@ -209,7 +209,8 @@ class Module:
             case ast.AnnAssign() if not self._keeps_annotations:
                 # The field of a dataclass needs some annotation.
                 is_field = isinstance(node.target, ast.Name) and not local_names
-                start, end = self._span(node.target)[1], self._span(node.annotation)[1]
+                start = self._span(node.target)[1]
+                end = self._span(node.annotation)[1]
                 part.edits.append(Edit(start, end, ": object" if is_field or not node.value else ""))
                 for each in filter(None, [node.value]):
                     self._visit(each, part, local_names)

@@ -64,7 +64,8 @@ class Form:
         prelude.run()
         self.load(request.case)
         _seed(request.seed)
-        found, name = self.cases(request.case), request.case.name
+        found = self.cases(request.case)
+        name = request.case.name
         # A module that could not be imported stands for all its benchmarks.
         modules = (each for each in found if name.startswith((f"{each}.", f"{each}::", f"{each}/")))
         name = name if name in found else next(modules, "")

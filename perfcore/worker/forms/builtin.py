@@ -27,7 +27,8 @@ class BuiltInForm(Form):
             built = _workloads().build(request.case.name, request.seed, *request.case.arguments)
         except NotImplementedError as skipped:
             raise SkipCase(str(skipped)) from None
-        first, warm = built.measure("first_call"), built.measure("warm_call")
+        first = built.measure("first_call")
+        warm = built.measure("warm_call")
         result = BuildResult(first, None if math.isnan(warm) else warm)
         return BuiltCase(built.step, first=result, figure=partial(_tracked, built, request.case.name))
 
@@ -38,7 +39,8 @@ def _tracked(built: Any, case: str, folder: str, benchmark: str) -> float:
         load_package(_SUITE, folder)
     module, owner, method = benchmark.rsplit(".", 2)
     instance = getattr(importlib.import_module(f"{_SUITE}.{module}"), owner)()
-    instance.case, instance.step = built, built.step
+    instance.case = built
+    instance.step = built.step
     value = getattr(instance, method)(case)
     return float(value["samples"][0] if isinstance(value, dict) else value)
 

@@ -35,7 +35,8 @@ class CommandForm(ProgramForm):
         return case
 
     def run_once(self, spec: CaseSpec, **how: Any) -> ProgramRun:
-        invocation, variables = Invocation.of(spec), _activated()
+        invocation = Invocation.of(spec)
+        variables = _activated()
         _require_side(invocation.command, variables["PATH"])
         # With more to do afterwards, the shell stays as the parent of all that the command starts.
         command = ["/bin/sh", "-ec", f"{invocation.command}\n\nexit"]

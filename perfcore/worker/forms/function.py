@@ -18,7 +18,8 @@ class FunctionForm(FedForm):
             function = getattr(function, part, None)
         if not callable(function):
             own = [k for k, each in vars(module).items() if getattr(each, "__module__", "") == SCRIPT_MODULE]
-            file, listed = os.path.basename(spec.path), ", ".join(own) or "none"
+            file = os.path.basename(spec.path)
+            listed = ", ".join(own) or "none"
             raise Unusable(f"{file} has no function {spec.arguments[0]}. It has: {listed}")
         return {spec.name: FoundCase(partial(BuiltCase, function))}
 

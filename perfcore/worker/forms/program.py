@@ -42,7 +42,8 @@ class ProgramForm(Form):
         return dict.fromkeys(names, FoundCase(lambda: BuiltCase(int)))
 
     def build(self, request: BuildCase) -> BuiltCase:
-        spec, invocation = request.case, Invocation.of(request.case)
+        spec = request.case
+        invocation = Invocation.of(request.case)
         try:
             case = self._built(request, is_whole=spec.name in (invocation.name, ALL_STRETCHES))
         except RunFailed as error:

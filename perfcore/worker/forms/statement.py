@@ -21,7 +21,8 @@ class StatementForm(Form):
         return self._module
 
     def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
-        (setup, statement), names = spec.arguments, vars(self.load(spec))
+        (setup, statement) = spec.arguments
+        names = vars(self.load(spec))
 
         def make() -> BuiltCase:
             step = step_of(setup, statement, names, "--stmt")

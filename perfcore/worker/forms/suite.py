@@ -123,7 +123,8 @@ def _module_in_package(path: str) -> str | None:
 def _module_with(case: CaseSpec, package: str) -> str | None:
     """Return the module of a folder's package that holds a case, if the case's name tells."""
     first, dot, _ = case.name.partition(".")
-    module, benchmark = f"{package}.{first}", case.name.partition("(")[0]
+    module = f"{package}.{first}"
+    benchmark = case.name.partition("(")[0]
     if first and dot and os.path.isdir(case.path) and importlib.util.find_spec(module):
         return module if any(each.name == benchmark for each in outlines(module)) else None
     return None
@@ -140,7 +141,8 @@ def _benchmarks(module: str, prefix: str) -> dict[str, FoundCase]:
             "or fewer `params`"
         )
     for benchmark, parameters in sorted(listed, key=lambda each: each[0].kind in _OWN_METRICS):
-        limit, metric = benchmark.timeout(), _own_metric(benchmark)
+        limit = benchmark.timeout()
+        metric = _own_metric(benchmark)
         for index, shown in enumerate(itertools.product(*parameters)):
             name = prefix + benchmark.name
             # An address would differ between the sides.

@@ -19,12 +19,14 @@ _BRIDGES = ("jax._src.xla_bridge", "jax._src.lib.xla_bridge")
 # A larger result is left to the wait for the whole queue, whose cost does not grow with it.
 _MOST_LEAVES = 16
 # A jitted function is called in C++, which comes to the first only if it knows no program for the arguments.
-_MISSES, _COMPILES = "cache_miss", "compile_or_get_cached"
+_MISSES = "cache_miss"
+_COMPILES = "compile_or_get_cached"
 _TRACING = (
     *("trace_to_jaxpr_dynamic", "trace_to_jaxpr", "lower_sharding_computation", "_pjit_lower"),
     *("_cached_compilation", "from_hlo", _COMPILES),
 )
-_BINDS, _EXECUTES = "bind", "execute_sharded"
+_BINDS = "bind"
+_EXECUTES = "execute_sharded"
 _WORDS = RetracingWords(
     array="an array",
     made_anew="{name} is a new function in each call, and JAX keeps its programs by function. "
@@ -157,7 +159,8 @@ class JaxHooks(FrameworkHooks):
 
     def _on_compile(self, frame: FrameType) -> None:
         nearest = {each.f_code.co_name: each.f_locals for each in reversed(list(callers_of(frame)))}
-        call, primitive = nearest.get(_MISSES, {}), nearest.get("apply_primitive", {})
+        call = nearest.get(_MISSES, {})
+        primitive = nearest.get("apply_primitive", {})
         # A loop or a branch outside jax.jit is one primitive, which is compiled anew for each new body.
         bodies = [each for each in primitive.get("params", {}).values() if "Jaxpr" in type(each).__name__]
         name = (

@@ -46,7 +46,8 @@ class TorchHooks(FrameworkHooks):
 
     @staticmethod
     def queue_waiter(module: Any) -> Callable[[], Any] | None:
-        cuda, mps = getattr(module, "cuda", None), getattr(module, "mps", None)
+        cuda = getattr(module, "cuda", None)
+        mps = getattr(module, "mps", None)
         # The oldest releases have only the private flag.
         if cuda and (cuda.is_initialized() if hasattr(cuda, "is_initialized") else cuda._initialized):
             devices = _used_devices(cuda)

@@ -21,10 +21,14 @@ _PROCESSORS = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
 # io_uring can make sockets too, and x86-64 has a second set of system calls from this number on.
 _IO_URING_SETUP = 425
 _X32 = 0x40000000
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
+_LOAD = 0x20
+_IF_EQUAL = 0x15
+_IF_AT_LEAST = 0x35
+_RETURN = 0x06
 _ALLOW = 0x7FFF0000
 _REFUSE = 0x00050000 | 13
-_PR_SET_SECCOMP, _FILTER = 22, 2
+_PR_SET_SECCOMP = 22
+_FILTER = 2
 _DEVICES = ("/dev/null", "/dev/nvidia*", "/dev/kfd", "/dev/dri")
 
 

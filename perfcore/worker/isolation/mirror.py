@@ -95,7 +95,8 @@ class Mirror(WrittenTree):
 
     def _open_down_to(self, folder: str, protected: Sequence[str]) -> list[str]:
         """Open each folder on the way. Return the new placeholders that lie in a protected one."""
-        entries, place = [], ""
+        entries = []
+        place = ""
         for name in folder.split(os.sep)[1:]:
             place += os.sep + name
             if links.is_placeholder(self.folder, place) or not os.path.lexists(self.folder + place):

@@ -113,7 +113,8 @@ def _unshare() -> bool:
         return not _is_in_first_user_namespace()
     except PermissionError:
         pass
-    user, group = os.geteuid(), os.getegid()
+    user = os.geteuid()
+    group = os.getegid()
     _call("unshare", _CLONE_NEWUSER | _CLONE_NEWNS)
     settings = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
     for name, text in settings.items():

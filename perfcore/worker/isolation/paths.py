@@ -71,7 +71,8 @@ def listed_in(variable: str) -> list[str]:
 
 def _database_file(address: str) -> str:
     """Return the file that SQLite opens for writing, or nothing if it is in memory or read-only."""
-    path, options = address, ""
+    path = address
+    options = ""
     if address.startswith("file:"):
         path, _, options = address[len("file:") :].partition("?")
     if path == ":memory:" or any(each in options for each in ("mode=ro", "mode=memory", "immutable=1")):

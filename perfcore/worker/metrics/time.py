@@ -72,8 +72,10 @@ def _timed(case: BuiltCase, calls: int) -> tuple[float, float, int]:
 
 
 def _in_a_row(case: BuiltCase, calls: int) -> tuple[float, float, int]:
-    step, counter = case.step, repeat(None, calls)
-    waits, children = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw, system.children_seconds()
+    step = case.step
+    counter = repeat(None, calls)
+    waits = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+    children = system.children_seconds()
     cpu = process_time()
     start = perf_counter()
     for _ in counter:

@@ -74,7 +74,8 @@ class Names:
 
 
 def _described(function: SeenFunction, folders: list[str]) -> Function:
-    code, package = function.code, function.module.partition(".")[0]
+    code = function.code
+    package = function.module.partition(".")[0]
     path = code.co_filename if code else getattr(sys.modules.get(function.module), "__file__", None) or ""
     if "-packages" in path or (path.startswith("<") and "frozen" not in path):
         owner = package

@@ -40,7 +40,8 @@ def _no_collection() -> Iterator[None]:
 
 class Profiler:
     def __init__(self, case: BuiltCase, step_seconds: float) -> None:
-        self._case, self._step_seconds = case, step_seconds
+        self._case = case
+        self._step_seconds = step_seconds
         self._tracer = Tracer()
         self._sampler = Sampler(self._tracer.names)
         # A step that is set up for each call may be shorter than the sampler's interval.
@@ -111,10 +112,12 @@ class Profiler:
 
     def report(self, memory: bool) -> RawProfile:
         quick = self._step_seconds < _SLOW_STEP and self._tracer.calls
-        growth, lines = self._growth() if quick and memory else (0, 0), self._lines() if quick else []
+        growth = self._growth() if quick and memory else (0, 0)
+        lines = self._lines() if quick else []
         found = self._tracer.report()
         found.bytes_grown, found.objects_grown = growth
-        found.lines, found.samples = lines, self._sampler.report()
+        found.lines = lines
+        found.samples = self._sampler.report()
         found.plain = max(self._plain, 0.0)
         found.shared = self._shared
         found.kernel_share = self._in_kernel / (found.plain or 1)
@@ -140,7 +143,8 @@ class Profiler:
 
     def _growth(self) -> tuple[float, float]:
         """Bytes and objects kept by a step: the least of three stretches, since a cache may fill up."""
-        calls, readings = max(2, round(0.1 / self._step_seconds)), []
+        calls = max(2, round(0.1 / self._step_seconds))
+        readings = []
         # One object for each call shows only in many calls, which a short step can afford.
         calls = max(calls, 100) if self._step_seconds < _STRETCH else calls
         for _ in range(4):

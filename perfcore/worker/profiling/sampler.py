@@ -21,7 +21,9 @@ class Sampler:
     """Collects stacks. A sample weighs the time since the last, so a long native call counts in full."""
 
     def __init__(self, names: Names) -> None:
-        self._names, self._idle, self._chance = names, StolenTime(), random.Random()
+        self._names = names
+        self._idle = StolenTime()
+        self._chance = random.Random()
         self._stacks: dict[tuple[int, ...], float] = defaultdict(float)
         self._top: FrameType | None = None
         self._armed_at = 0.0

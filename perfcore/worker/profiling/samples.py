@@ -83,7 +83,8 @@ class SampleReader:
             walls: dict[int, float] = defaultdict(float)
             for each in every:
                 walls[each.pid] += each.wall
-            pid, spans = max(walls, key=walls.__getitem__, default=0), [(0, math.inf)]
+            pid = max(walls, key=walls.__getitem__, default=0)
+            spans = [(0, math.inf)]
         own = [each for each in every if each.pid == pid and each.threads]
         ends = [each.at for each in own]
         for child in (each for each in every if each.pid != pid):
@@ -121,7 +122,8 @@ class SampleReader:
                 else:
                     waits.append((stack, wall - busy))
                     others += self._work_elsewhere(each)
-            waited, worked = sum(wait for _, wait in waits), sum(each[2] for each in others)
+            waited = sum(wait for _, wait in waits)
+            worked = sum(each[2] for each in others)
             filled = min(waited, worked)
             for stack, wait in waits:
                 seconds["", stack] += wait and wait * (1 - filled / waited)
@@ -182,7 +184,8 @@ def _periods(timed: list[_Sample]) -> list[list[float]]:
     for start in range(0, len(timed), _WINDOW):
         window = timed[start : start + _WINDOW]
         every = [each for sample in window for each in (sample, *sample.children)]
-        wall, work = sum(each.wall for each in window), sum(each.work for each in every)
+        wall = sum(each.wall for each in window)
+        work = sum(each.work for each in every)
         added = [wall, work, sum(each.queued for each in every), max(wall - work, 0)]
         added.append(sum(each.waits for each in every))
         if periods and periods[-1][0] < _PERIOD:

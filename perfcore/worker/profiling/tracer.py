@@ -62,7 +62,11 @@ class Tracer:
 
     def _make_hook(self) -> tuple[Callable[[FrameType, str, Any], None], Callable[[_TraceNode | None], None]]:
         # A closure, since its variables are the quickest to reach.
-        node, last, clock, names, hooks = self.root, 0.0, perf_counter, self.names, self.hooks
+        node = self.root
+        last = 0.0
+        clock = perf_counter
+        names = self.names
+        hooks = self.hooks
         idle = StolenTime()
 
         def hook(frame: FrameType, event: str, called: Any) -> None:
@@ -89,7 +93,8 @@ class Tracer:
                 node.calls += 1
             elif event == "return":
                 # Found by its code, since a call whose end went unseen would shift every later path.
-                code, above = frame.f_code, node
+                code = frame.f_code
+                above = node
                 while above.function and above.function.code is not code:
                     above = above.parent
                 node = above.parent if above.function else node
@@ -100,7 +105,8 @@ class Tracer:
         def reset(start: _TraceNode | None) -> None:
             nonlocal node, last
             idle.stolen(0)
-            node, last = start or node, clock()
+            node = start or node
+            last = clock()
 
         return hook, reset
 
@@ -149,10 +155,12 @@ class StolenTime:
     """Tells time that went to other programs from a step's own waiting."""
 
     def __init__(self) -> None:
-        self._seconds, self._waits = 0.0, 0
+        self._seconds = 0.0
+        self._waits = 0
 
     def stolen(self, most: float) -> float:
-        before, waits = self._seconds, self._waits
+        before = self._seconds
+        waits = self._waits
         self._seconds = perf_counter() - process_time()
         self._waits = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
         return 0 if self._waits > waits else min(most, max(0, self._seconds - before))
@@ -166,7 +174,8 @@ def _gap_cost() -> float:
 
     costs = []
     for _ in range(5):
-        tracer, start = Tracer(), perf_counter()
+        tracer = Tracer()
+        start = perf_counter()
         for _ in range(500):
             nothing()
         plain = perf_counter() - start

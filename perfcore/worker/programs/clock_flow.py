@@ -92,7 +92,9 @@ class ClockFlow(ast.NodeVisitor):
         # The functions that stand for a clock, and those that subtract a reading that they are given.
         self._wrappers: set[Any] = set()
         self._reporters: set[Any] = set()
-        self._main, self._line, self._deciding = files[0], 0, False
+        self._main = files[0]
+        self._line = 0
+        self._deciding = False
         for _ in range(_PASSES):
             for file in files[::-1]:
                 self._walk(_Scope(file.tree, file))
@@ -203,7 +205,8 @@ class ClockFlow(ast.NodeVisitor):
     def visit_AugAssign(self, node: ast.AugAssign) -> None:
         self._bind(_key(node.target), self._operation(node, node.target, node.value))
 
-    visit_Nonlocal, visit_NamedExpr = visit_Global, visit_AnnAssign
+    visit_Nonlocal = visit_Global
+    visit_NamedExpr = visit_AnnAssign
 
     # Expressions
 
@@ -214,7 +217,8 @@ class ClockFlow(ast.NodeVisitor):
         return frozenset([span])
 
     def _operation(self, node: ast.BinOp | ast.AugAssign, left: ast.AST, right: ast.AST) -> Values:
-        first, second = self.visit(left), self.visit(right)
+        first = self.visit(left)
+        second = self.visit(right)
         if isinstance(node.op, ast.Sub) and _readings(first) and _readings(second):
             return self._span(node, _readings(second), _readings(first))
         function = self._scope.node
@@ -244,7 +248,8 @@ class ClockFlow(ast.NodeVisitor):
     visit_UnaryOp = visit_IfExp = visit_BoolOp
 
     def visit_Lambda(self, node: Any) -> None:
-        frame, self._frame = self._frame, node
+        frame = self._frame
+        self._frame = node
         self.generic_visit(node)
         self._frame = frame
 
@@ -253,7 +258,8 @@ class ClockFlow(ast.NodeVisitor):
     def visit_Call(self, node: ast.Call) -> Values:
         called = self.visit(node.func)
         arguments = [self.visit(each) for each in (*node.args, *(each.value for each in node.keywords))]
-        given, after = list(filter(None, map(_readings, arguments))), self._point(node, True)
+        given = list(filter(None, map(_readings, arguments)))
+        after = self._point(node, True)
         name = _key(node.func).lstrip(".")
         if called & _CLOCKS or called & self._wrappers:
             self.readings[after] = None
@@ -346,7 +352,9 @@ class ClockFlow(ast.NodeVisitor):
 
     def _either(self, first: Sequence[ast.AST], second: Sequence[ast.AST]) -> None:
         """Visits two branches. Afterwards a name holds what it may hold at the end of either."""
-        scope, before, changes = self._scope, self._scope.now, []
+        scope = self._scope
+        before = self._scope.now
+        changes = []
         for branch in (first, second):
             scope.now = before.new_child()
             self._each(branch)

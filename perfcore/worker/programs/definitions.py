@@ -53,7 +53,8 @@ def contents_of(tree: ast.Module) -> Contents:
         modules = {
             a.asname or a.name for each in others for a in getattr(each, "names", ()) if hasattr(a, "name")
         }
-        needed, read = needed - modules, _names_in(others)
+        needed = needed - modules
+        read = _names_in(others)
         runs = [each for each in busy if not _prepares(each, needed, read, defined)]
         busy = runs if steps or len(unused) == len(defined) else busy
     if busy:
@@ -141,7 +142,8 @@ def _is_text(node: ast.AST) -> bool:
 
 def _reached(names: Iterable[str], defined: dict[str, ast.stmt]) -> set[str]:
     """These names, and all that their definitions use in turn."""
-    found, waiting = set(), list(names)
+    found = set()
+    waiting = list(names)
     for name in waiting:
         if name not in found:
             found.add(name)

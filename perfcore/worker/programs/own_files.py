@@ -47,7 +47,9 @@ def read_own_files(path: str, invocation: Invocation, first: Sequence[str] = ())
     if not main:
         return []
     folders.append(prelude.package_of(main.path, main.source)[0])
-    found, seen, size = [main], {main.path}, len(main.source)
+    found = [main]
+    seen = {main.path}
+    size = len(main.source)
     for file in found:
         for imported in _imported_by(file, folders):
             if imported not in seen and size + os.path.getsize(imported) <= _MOST_BYTES:

@@ -115,7 +115,8 @@ def run_process(
             environment["OPENBLAS_THREAD_TIMEOUT"] = "4"
         with opened_input(invocation.stdin) as stdin:
             usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-            before, began = system.children_seconds(), clock()
+            before = system.children_seconds()
+            began = clock()
             # A program that starts in our own way watches its own reach, and a shell command cannot.
             with nullcontext() if invocation.command else Unwatched():
                 process = subprocess.Popen(command(file), stdin=stdin, cwd=invocation.folder, env=environment)
@@ -124,7 +125,8 @@ def run_process(
             finally:
                 # After an interruption, which the program has had too, it may still be cleaning up.
                 status = process.wait()
-            wall, after = clock() - began, system.children_seconds()
+            wall = clock() - began
+            after = system.children_seconds()
             usage_after = resource.getrusage(resource.RUSAGE_CHILDREN)
         reports = [_report_in(os.path.join(folder, name)) for name in os.listdir(folder) if name != "launch"]
     # A pipeline's status is only that of its last part.

@@ -59,7 +59,8 @@ class Shell(InteractiveShell):  # type: ignore[misc]
 
     def run_own_cell(self, cell: Cell) -> None:
         """Run one of the notebook's cells, and raise the first error that IPython would have shown."""
-        self._cell, self._wrappers = cell, 1 if cell.capture else 0
+        self._cell = cell
+        self._wrappers = 1 if cell.capture else 0
         source = f"%%capture {cell.capture.options}\n{cell.source}" if cell.capture else cell.source
         # A cell such as `ls` is valid Python, and only IPython knows whether it is a magic.
         if self.transform_cell(source) != self.input_transformer_manager.transform_cell(source):
@@ -67,7 +68,8 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         self.run_cell(source, store_history=True, silent=cell.goes_on)
         self._cell = None
         if self._errors:
-            error, self._errors = self._errors[0], []
+            error = self._errors[0]
+            self._errors = []
             raise error
 
     async def run_ast_nodes(self, nodelist: list[ast.stmt], cell_name: str, **options: Any) -> Any:
@@ -75,7 +77,9 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         if self._wrappers:
             self._wrappers -= 1
         elif self._cell:
-            nodelist, cell_name, self._cell = self._cell.statements, self.path, None
+            nodelist = self._cell.statements
+            cell_name = self.path
+            self._cell = None
         return await super().run_ast_nodes(nodelist, cell_name, **options)
 
     def showtraceback(self, exc_tuple: Any = None, *_: Any, **__: Any) -> None:

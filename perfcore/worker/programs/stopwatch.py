@@ -19,7 +19,10 @@ class _Total:
     """A stretch so far. `began` has the clocks at each open start. It counts while no call is `lacking`."""
 
     def __init__(self, name: str, is_local: bool, calls: int, by_timeit: bool) -> None:
-        self.name, self.is_local, self.lacking, self.by_timeit = name, is_local, calls, by_timeit
+        self.name = name
+        self.is_local = is_local
+        self.lacking = calls
+        self.by_timeit = by_timeit
         self.began: dict[int, list[float]] = {}
         self.wall = self.cpu = self.waits = 0.0
         self.starts = self.ends = self.passes = 0
@@ -65,7 +68,8 @@ class Stopwatch:
         return {each.name: sorted(each.spans) for each in self._totals}
 
     def _pass(self, wall: float, events: Sequence[tuple[str, _Total]], frame: int, passes: int) -> None:
-        cpu, waits = process_time(), getrusage(RUSAGE_SELF).ru_nvcsw
+        cpu = process_time()
+        waits = getrusage(RUSAGE_SELF).ru_nvcsw
         # Filled in last. A stretch goes on from its end, in case that comes again before another start.
         now = [0.0, 0.0, waits]
         for kind, total in events:

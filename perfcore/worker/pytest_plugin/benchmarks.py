@@ -20,14 +20,18 @@ class Benchmark:
     perfcore chooses the number of calls, so `rounds` and the like are ignored.
     """
 
-    enabled, disabled = True, False
+    enabled = True
+    disabled = False
 
     def __init__(self, item: Any, measured: Callable[[BuiltCase], Any]) -> None:
-        self.name, self.fullname, self.group = item.name, item.nodeid, None
+        self.name = item.name
+        self.fullname = item.nodeid
+        self.group = None
         self.params = getattr(getattr(item, "callspec", None), "params", None)
         self.extra_info: dict[str, Any] = {}
         self.stats: _FirstCallStats | None = None
-        self.used, self._measured = False, measured
+        self.used = False
+        self._measured = measured
 
     def __call__(*arguments: Any, **keywords: Any) -> Any:
         # Python 3.7 has no other way to leave every keyword to the function.

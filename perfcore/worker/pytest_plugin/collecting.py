@@ -27,7 +27,9 @@ class Collection:
     measure: Measure
 
     def __init__(self, path: str, node: str) -> None:
-        self._path, self._count, self._too_many = path, 0, False
+        self._path = path
+        self._count = 0
+        self._too_many = False
         self._errors: dict[str, BaseException] = {}
         self._running: MeasuredTest | None = None
         self._deselected = 0

@@ -28,7 +28,8 @@ class MeasuredTest:
     """The step is the call that the test gives to its `benchmark` fixture, or else the test itself."""
 
     def __init__(self, item: Any, measure: Measure) -> None:
-        self._item, self._measure = item, measure
+        self._item = item
+        self._measure = measure
         self._benchmark: Benchmark | None = None
         self._runtest: Callable[[], Any] = item.runtest
         self._call = self._runtest
@@ -107,7 +108,8 @@ class MeasuredTest:
 
     def _quieten_logging(self) -> None:
         """pytest's handlers would format and keep every record of every call."""
-        root, kept = logging.getLogger(), getattr(self._item.funcargs.get("caplog"), "handler", None)
+        root = logging.getLogger()
+        kept = getattr(self._item.funcargs.get("caplog"), "handler", None)
         for handler in list(root.handlers):
             if type(handler).__name__ == "LogCaptureHandler" and handler is not kept:
                 root.removeHandler(handler)
@@ -139,7 +141,8 @@ class _UnittestCall:
     """A test method between its `setUp` and `tearDown`, which unittest itself would run in one go."""
 
     def __init__(self, testcase: Any, name: str) -> None:
-        self._testcase, self._method = testcase, getattr(testcase, name)
+        self._testcase = testcase
+        self._method = getattr(testcase, name)
         for owner in (testcase, self._method):
             if getattr(owner, "__unittest_skip__", False):
                 raise SkipCase(getattr(owner, "__unittest_skip_why__", "") or "it skips itself")

@@ -74,7 +74,8 @@ class Retracing:
         return f"the {type(value).__name__} at {id(value):#x}"
 
     def _reasons(self, name: str) -> Iterator[str]:
-        traces, words = self._traces[name], self._words
+        traces = self._traces[name]
+        words = self._words
         if traces[0].owner and len({each.owner for each in traces}) > max(1, len(traces) / 2):
             yield words.made_anew.format(name=name)
         changes: dict[bool, list[str]] = {True: [], False: []}

@@ -34,13 +34,16 @@ def _spans(events: list[Any]) -> Iterator[ProfilerSpan]:
     """From events in the order of their threads and starts."""
     has_operators = any("hlo_op" in each.get("args", ()) for each in events)
     for event, following in zip(events, [*events[1:], None]):
-        name, end = event["name"], event["ts"] + event["dur"]
+        name = event["name"]
+        end = event["ts"] + event["dur"]
         within = following["name"] if following and event["ts"] <= following["ts"] < end else ""
         if "hlo_op" in event.get("args", ()):
-            name, is_operator = f"XLA's {name.partition('.')[0]}", True
+            name = f"XLA's {name.partition('.')[0]}"
+            is_operator = True
         # XLA's earlier runtime makes one function of a program, and so sees no operator in it.
         elif name == _RUNS and not has_operators:
-            name, is_operator = "XLA's whole program", True
+            name = "XLA's whole program"
+            is_operator = True
         # Some calls are recorded twice, one within the other.
         elif within == name:
             continue

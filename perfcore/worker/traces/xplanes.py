@@ -19,7 +19,8 @@ from . import ProfilerSpan
 _PICOSECOND = 1e-12
 _MOST_FOR_A_FUNCTION = 25e-6
 # A compiled loop may leave millions. They are read in runs, so that those within others stay together.
-_MOST_EVENTS, _RUN = 100_000, 1000
+_MOST_EVENTS = 100_000
+_RUN = 1000
 
 
 def spans_in(record: Callable[[str], None], formats: Sequence[str]) -> list[ProfilerSpan] | None:
@@ -55,7 +56,8 @@ def _spans(plane: Any) -> Iterator[ProfilerSpan]:
 
 def _sampled(events: Any) -> Iterator[tuple[Any, int]]:
     """All the long events, and of very many short ones some runs, each with the number that it stands for."""
-    every, durations = len(events) // _MOST_EVENTS + 1, [each.duration_ps for each in events]
+    every = len(events) // _MOST_EVENTS + 1
+    durations = [each.duration_ps for each in events]
     long = max(durations, default=0) / _RUN
     for at, duration in enumerate(durations):
         if duration >= long or at // _RUN % every == 0:
@@ -80,7 +82,8 @@ def _unseen_kernels(spans: Sequence[ProfilerSpan]) -> Iterator[ProfilerSpan]:
     What the cheapest type of operator takes in all is taken to be the cost of running any as a function.
     """
     runs: dict[str, list[ProfilerSpan]] = defaultdict(list)
-    starts, name = [*(span.start for span in spans if span.is_operator), math.inf], ""
+    starts = [*(span.start for span in spans if span.is_operator), math.inf]
+    name = ""
     for span in spans:
         if span.name.startswith("EagerLocalExecute: "):
             name = span.name.partition(": ")[2]

@@ -37,23 +37,21 @@ def by_package(case):
 def test_two_culprits_are_found_with_what_must_move_together_and_no_environment_changes(perfcore, tmp_path):
     old = {"second": MadeUp("1.0", work(500), ["third==1.0"])}
     new = {"first": work(4500), "second": MadeUp("2.0", work(2500), ["third==2.0"])}
-    arguments, before = sides(tmp_path, old, new), contents(tmp_path)
+    arguments = sides(tmp_path, old, new)
+    before = contents(tmp_path)
     done = perfcore("blame", *arguments, *QUICK, "--no-versions", "--json", PYTHONDONTWRITEBYTECODE="1")
     require_promised_keys("blame", done.json)
     (case,) = done.json["cases"]
     found = by_package(case)
-    assert (done.status, {name: each["with"] for name, each in found.items()}) == (
-        1,
-        {"first": [], "second": ["third"]},
-    )
+    assert done.status == 1
+    assert {name: each["with"] for name, each in found.items()} == {"first": [], "second": ["third"]}
     assert 2.2 < found["first"]["ratio"] < 4
-    assert (case["cleared"], case["not_loaded"]) == (["fourth", "idle"], ["idle"])
+    assert case["cleared"] == ["fourth", "idle"]
+    assert case["not_loaded"] == ["idle"]
     # It is measured, and is exactly 0 only once the remainder has been shown to be the same.
     assert case["unaccounted"] < 0.05
-    assert (case["pin"]["requirements"], case["pin"]["kept"]) == (
-        ["first==1.0", "second==1.0", "third==1.0"],
-        2,
-    )
+    assert case["pin"]["requirements"] == ["first==1.0", "second==1.0", "third==1.0"]
+    assert case["pin"]["kept"] == 2
     assert contents(tmp_path) == before
 
 
@@ -61,7 +59,8 @@ def test_two_culprits_are_found_with_what_must_move_together_and_no_environment_
 def test_one_that_hides_behind_a_speed_up_is_found_and_the_sides_still_pass(perfcore, tmp_path):
     arguments = sides(tmp_path, {"fourth": work(4500)}, {"second": work(4500)})
     done = perfcore("blame", *arguments, *QUICK, "--no-versions")
-    assert (done.status, "Changing second from 1.0 to 2.0 made it" in done.out) == (0, True)
+    assert done.status == 0
+    assert "Changing second from 1.0 to 2.0 made it" in done.out
     assert re.search(r"(?m)^fourth +1.0 +2.0 .* faster$", done.out)
 
 
@@ -85,7 +84,9 @@ def test_where_nothing_is_slower_nobody_is_named_also_from_python(tmp_path, monk
     monkeypatch.chdir(tmp_path)
     found = package.blame(*sides(tmp_path, {}, {}), threshold=0.2, budget=60)
     (case,) = found.as_json()["cases"]
-    assert (found.exit_status, case["culprits"], case["cleared"]) == (0, [], sorted([*NAMES, "idle"]))
+    assert found.exit_status == 0
+    assert case["culprits"] == []
+    assert case["cleared"] == sorted([*NAMES, "idle"])
 
 
 @pytest.mark.slow
@@ -98,8 +99,10 @@ def test_the_project_and_a_variable_are_suspects_too(perfcore, tmp_path):
         (tmp_path / name / "own.py").write_text(work(length))
     done = perfcore("blame", f"{old} project=before", f"{new} project=after MORE=1", script, *QUICK, "--json")
     (case,) = done.json["cases"]
-    assert (by_package(case).keys(), by_package(case)["settings"]["new"]) == ({"after", "settings"}, "MORE=1")
-    assert (case["pin"], "first" in case["cleared"]) == (None, True)
+    assert by_package(case).keys() == {"after", "settings"}
+    assert by_package(case)["settings"]["new"] == "MORE=1"
+    assert case["pin"] is None
+    assert "first" in case["cleared"]
 
 
 @pytest.mark.slow
@@ -119,16 +122,15 @@ def test_a_change_of_python_is_told_from_that_of_a_package(perfcore, tmp_path, i
         "--json",
     )
     (case,) = done.json["cases"]
-    assert (list(by_package(case)), case["cleared"], case["pin"]["requirements"]) == (
-        ["python"],
-        ["lib"],
-        ["python=3.7"],
-    )
+    assert list(by_package(case)) == ["python"]
+    assert case["cleared"] == ["lib"]
+    assert case["pin"]["requirements"] == ["python=3.7"]
 
 
 @pytest.mark.slow
 def test_the_release_and_its_fix_are_found_and_the_report_repeats_elsewhere(perfcore, tmp_path):
-    index, home = Index(tmp_path / "index"), str(tmp_path / "home")
+    index = Index(tmp_path / "index")
+    home = str(tmp_path / "home")
     for version in ("1.0", "1.1", "1.2", "1.3", "1.4", "1.5", "1.6"):
         broken = "raise ImportError\n" * (version == "1.1")
         index.add("guilty", version, broken + work(5000 if version in ("1.3", "1.4") else 500))
@@ -145,7 +147,8 @@ def test_the_release_and_its_fix_are_found_and_the_report_repeats_elsewhere(perf
             done.out,
         )
         report = (tmp_path / "report.md").read_text()
-        assert ("+    for number in range(5000):" in report, str(tmp_path) in report) == (True, False)
+        assert "+    for number in range(5000):" in report
+        assert str(tmp_path) not in report
         (elsewhere := tmp_path / "elsewhere").mkdir()
         commands = re.search(r"(?s)```sh\n(.*?)\n```", report)[1]
         path = f"{Path(sys.executable).parent}:{os.defpath}"
@@ -154,8 +157,6 @@ def test_the_release_and_its_fix_are_found_and_the_report_repeats_elsewhere(perf
             elsewhere,
             {"PATH": path, "PERFCORE_HOME": home},
         )
-    assert (again.status, bool(re.search(r"(?m)^guilty +1.2 +1.3$", again.out)), "slower" in again.out) == (
-        0,
-        True,
-        True,
-    )
+    assert again.status == 0
+    assert bool(re.search(r"(?m)^guilty +1.2 +1.3$", again.out))
+    assert "slower" in again.out

@@ -23,7 +23,10 @@ class Upgrade:
     """By a mixture's new packages, `time` gives its time, and `fails` the names in any error."""
 
     def __init__(self, time, rules=(), fails=lambda new: None):
-        self.time, self.rules, self.fails, self.mixtures = time, rules, fails, set()
+        self.time = time
+        self.rules = rules
+        self.fails = fails
+        self.mixtures = set()
 
     def result(self, old, new):
         ratio = self.time(new) / self.time(old)
@@ -53,7 +56,8 @@ def ratios(located):
 def test_one_of_forty_takes_eight_mixtures_at_most_and_one_if_the_profile_knows_it(guilty):
     blind, told = (Upgrade(lambda new: 1 + 0.5 * (guilty in new)) for _ in range(2))
     for found in (blind.search(), told.search(suspicion={guilty: 0.5}, notable=frozenset([guilty]))):
-        assert (ratios(found.culprits), found.cleared) == ({guilty: 1.5}, EVERY - {guilty})
+        assert ratios(found.culprits) == {guilty: 1.5}
+        assert found.cleared == EVERY - {guilty}
     assert len(blind.mixtures) <= 8
     assert told.mixtures == {frozenset([guilty]), EVERY - {guilty}}
 
@@ -68,14 +72,16 @@ def test_every_culprit_is_found_and_no_other_within_any_requirements(rules, fact
 
 def test_a_small_culprit_is_found_beside_a_large_one_that_adds_to_the_same_time():
     found = Upgrade(lambda new: 1 + 499 * ("p03" in new) + 0.5 * ("p30" in new)).search()
-    assert (ratios(found.culprits).keys(), ratios(found.culprits)["p30"]) == ({"p03", "p30"}, 1.5)
+    assert ratios(found.culprits).keys() == {"p03", "p30"}
+    assert ratios(found.culprits)["p30"] == 1.5
     assert found.remainder.verdict == "same"
 
 
 def test_one_that_hides_behind_a_speed_up_is_found_by_its_profile():
     upgrade = Upgrade(lambda new: 1 + 0.4 * ("p10" in new) - 0.4 * ("p11" in new))
     found = upgrade.search(suspicion={"p10": 0.4, "p11": -0.4}, notable=frozenset(["p10"]))
-    assert (ratios(found.culprits), list(found.speed_ups)) == ({"p10": 1.67}, ["p11"])
+    assert ratios(found.culprits) == {"p10": 1.67}
+    assert list(found.speed_ups) == ["p11"]
 
 
 @given(st.lists(st.sampled_from(NAMES), min_size=2, max_size=2, unique=True))
@@ -88,13 +94,15 @@ def test_a_pair_that_is_slow_only_together_is_named_together(pair):
 
 def test_a_slowdown_that_is_spread_over_all_has_no_culprit_and_clears_little():
     found = Upgrade(lambda new: 1.01 ** len(new)).search()
-    assert (found.culprits, found.remainder.verdict) == ([], "slower")
+    assert found.culprits == []
+    assert found.remainder.verdict == "slower"
 
 
 def test_a_package_that_is_not_loaded_costs_nothing_unless_the_others_leave_the_slowdown():
     loaded = frozenset(NAMES[:2])
     upgrade = Upgrade(lambda new: 1 + ("p01" in new))
-    assert (ratios(upgrade.search(loaded=loaded).culprits), len(upgrade.mixtures)) == ({"p01": 2}, 4)
+    assert ratios(upgrade.search(loaded=loaded).culprits) == {"p01": 2}
+    assert len(upgrade.mixtures) == 4
     assert ratios(Upgrade(lambda new: 1 + ("p20" in new)).search(loaded=loaded).culprits) == {"p20": 2}
 
 
@@ -103,4 +111,5 @@ def test_mixtures_that_fail_though_the_requirements_allow_them_are_gone_round(na
     broken = ("p00", "p39") if named else ("p19", "p20")
     fails = lambda new: named if broken[0] in new and broken[1] not in new else None  # noqa: E731
     found = Upgrade(lambda new: 1 + ("p25" in new), fails=fails).search()
-    assert (ratios(found.culprits), found.gave_up) == ({"p25": 2}, None)
+    assert ratios(found.culprits) == {"p25": 2}
+    assert found.gave_up is None

@@ -91,7 +91,8 @@ AS_SAVED = {
 def test_an_undone_function_brings_back_what_it_needs_and_git_takes_the_patch(tmp_path, saved):
     (tmp_path / "old.py").write_bytes(saved(OLD.lstrip()))
     (tmp_path / "new.py").write_bytes(saved(NEW.lstrip().replace('changed."', 'changed."; pass')))
-    old, new = DefiningFile(tmp_path / "old.py"), DefiningFile(tmp_path / "new.py")
+    old = DefiningFile(tmp_path / "old.py")
+    new = DefiningFile(tmp_path / "new.py")
     found = (
         change_between("new.py", old.definitions.get(name), each) for name, each in new.definitions.items()
     )

@@ -62,12 +62,15 @@ def test_small_leaves_are_rolled_into_their_caller():
 
 def test_causes_that_end_in_one_native_function_are_added_up():
     paths = [f"u.run ops.{name} native.dispatch" for name in ("add", "mul", "sub", "div")]
-    fast, slow = dict.fromkeys(paths, 1) | {"u.run u.own": 5}, dict.fromkeys(paths, 2.75) | {"u.run u.own": 8}
+    fast = dict.fromkeys(paths, 1) | {"u.run u.own": 5}
+    slow = dict.fromkeys(paths, 2.75) | {"u.run u.own": 8}
     assert causes(fast, slow) == [("dispatch", 0.7), ("own", 0.3)]
 
 
 def test_the_tracers_cost_is_taken_from_the_functions_that_are_called_most():
-    true, gaps, cost = [0.0, 4.0, 1.0, 5.0], [10, 10, 10_000, 2], 0.002
+    true = [0.0, 4.0, 1.0, 5.0]
+    gaps = [10, 10, 10_000, 2]
+    cost = 0.002
     nodes = [
         [0, at, seconds + cost * count, count]
         for at, (seconds, count) in enumerate(zip(true, gaps, strict=True))
@@ -108,7 +111,9 @@ def test_a_guilty_dependency_is_found_among_others_and_reported(perfcore, tmp_pa
     require_promised_keys("explain", done.json)
     (case,) = done.json["cases"]
     found = {cause["kind"]: cause for cause in case["causes"]}
-    assert (done.status, found["dependency"]["where"], found["python"]["where"]) == (0, "guilty", "one")
+    assert done.status == 0
+    assert found["dependency"]["where"] == "guilty"
+    assert found["python"]["where"] == "one"
     assert min(cause["share"] for cause in found.values()) > 0.7
     assert found["python"]["path"][:3] == ["<lambda>", "work", "check"]
     assert {"function": "one", "where": "guilty/__init__.py:2", "old": 1, "new": 40} in case["calls"]
@@ -140,14 +145,18 @@ def test_one_side_tells_python_from_native_time_and_sees_a_leak(perfcore, tmp_pa
     ]
     first = case["causes"][0]
     # Under the tracer the 500 calls take longer than the product, and without it a tenth as long.
-    assert (first["kind"], first["where"].split()[0], first["share"] > 0.6) == ("native", "product", True)
+    assert first["kind"] == "native"
+    assert first["where"].split()[0] == "product"
+    assert first["share"] > 0.6
     assert "about 1 of Python's objects" in case["causes"][-1]["detail"]
 
 
 @pytest.mark.slow
 def test_equal_sides_get_no_causes(perfcore, tmp_path):
     done = perfcore("explain", "current", "A=1", write(tmp_path, "def time_it(): sum(range(999))"), *QUICK)
-    assert (done.status, "none to explain" in done.out, "Unexplained" in done.out) == (0, True, False)
+    assert done.status == 0
+    assert "none to explain" in done.out
+    assert "Unexplained" not in done.out
 
 
 @pytest.mark.slow
@@ -187,14 +196,17 @@ def test_autograph_is_named_in_a_whole_program(perfcore, installed, tmp_path):
     )
     found = {cause["kind"]: cause for cause in done.json["cases"][0]["causes"]}
     assert "design" in found["autograph"]["detail"]
-    assert ("imports" in found, "init_scope" in str(found)) == (True, False)
+    assert "imports" in found
+    assert "init_scope" not in str(found)
 
 
 @pytest.mark.slow
 def test_the_fastest_other_mode_is_offered_as_measured(perfcore):
     done = perfcore("explain", "baseline", "-b", "fizzbuzz/numpy/small", *QUICK, "--switches=known", "--json")
     (remedy,) = done.json["cases"][0]["remedies"]
-    assert (remedy["change"], remedy["high"] < 1, remedy["repaid_after"] >= 1) == ("mode=cpp", True, True)
+    assert remedy["change"] == "mode=cpp"
+    assert remedy["high"] < 1
+    assert remedy["repaid_after"] >= 1
 
 
 @pytest.mark.parametrize(
@@ -206,7 +218,9 @@ def test_the_fastest_other_mode_is_offered_as_measured(perfcore):
 )
 def test_bad_arguments_exit_2_with_the_cause(perfcore, arguments, said):
     done = perfcore("explain", *arguments)
-    assert (done.status, said in done.err, "Traceback" in done.text) == (2, True, False)
+    assert done.status == 2
+    assert said in done.err
+    assert "Traceback" not in done.text
 
 
 def test_each_call_that_the_users_own_code_makes_is_a_cause_of_its_own():

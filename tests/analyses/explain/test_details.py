@@ -25,14 +25,16 @@ LINES = st.lists(st.sampled_from("abcde"), min_size=1, max_size=20)
 @given(LINES, LINES)
 def test_a_diff_applies_at_the_lines_that_it_names(tmp_path_factory, old, new):
     assume(old != new)
-    folder, before = tmp_path_factory.mktemp("diff"), ["x"] * 7
+    folder = tmp_path_factory.mktemp("diff")
+    before = ["x"] * 7
     (folder / "f").write_text("\n".join([*before, *old, ""]))
     hunks = unified(list(enumerate(old, 8)), list(enumerate(new, 8)))
     diff = "\n".join(["--- a/f", "+++ b/f", *hunks, ""])
     done = subprocess.run(
         ["git", "apply", "-v", "--unidiff-zero"], cwd=folder, input=diff, text=True, capture_output=True
     )
-    assert (done.returncode, "offset" in done.stderr) == (0, False)
+    assert done.returncode == 0
+    assert "offset" not in done.stderr
     assert (folder / "f").read_text().split() == [*before, *new]
 
 
@@ -87,7 +89,8 @@ def test_a_spans_own_time_leaves_out_those_within_it():
         ProfilerSpan(6, 2, "add", True),
     ]
     found = added_up(spans, steps=2)
-    assert (found.operators, found.runtime) == ({"add": [1, 2.5], "copy": [0.5, 0.5]}, {"run": [0.5, 2]})
+    assert found.operators == {"add": [1, 2.5], "copy": [0.5, 0.5]}
+    assert found.runtime == {"run": [0.5, 2]}
 
 
 @pytest.mark.parametrize(
@@ -118,10 +121,8 @@ def test_where_a_default_changed_the_new_calls_and_their_lines_are_shown(perfcor
     )
     (case,) = perfcore("explain", "./1.0", "./2.0", "use.py:step", *QUICK).json["cases"]
     call = {"function": "check", "caller": "Table.put", "where": "lib/__init__.py:6", "old": 0, "new": 1}
-    assert (case["new_calls"], case["changes"]) == (
-        [call | {"code": "if self.STRICT and check(values):"}],
-        [],
-    )
+    assert case["new_calls"] == [call | {"code": "if self.STRICT and check(values):"}]
+    assert case["changes"] == []
 
 
 @pytest.mark.slow
@@ -172,4 +173,5 @@ def test_a_frameworks_profiler_gives_each_operators_calls(
     done = perfcore("explain", installed(release)[0], "use.py", "--no-trials", "--budget=1", "--json")
     require_promised_keys("explain", done.json)
     first = done.json["cases"][0]["operators"][0]
-    assert (first["name"], first["new_calls"]) == (operator, pytest.approx(3))
+    assert first["name"] == operator
+    assert first["new_calls"] == pytest.approx(3)

@@ -66,8 +66,10 @@ def test_each_cause_of_compiling_again_is_named_and_the_operators_are_seen(seen)
     assert "scale" not in shape[1][1]
     assert "The argument power of raised changes: the Python value" in static[1][1]
     assert ["is a new function in each call" in each[1][1] for each in (anew, body)] == [True, True]
-    assert (seen["warm"], seen["running"]) == ({}, ["xla"])
-    operators, runtime = seen["operators"]["operators"], seen["operators"]["runtime"]
+    assert seen["warm"] == {}
+    assert seen["running"] == ["xla"]
+    operators = seen["operators"]["operators"]
+    runtime = seen["operators"]["runtime"]
     assert [calls for calls, _ in operators.values()] == [pytest.approx(1)]
     assert runtime["PjitFunction(matmul)"][0] == pytest.approx(1)
 

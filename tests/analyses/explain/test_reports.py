@@ -15,7 +15,9 @@ def test_a_report_never_replaces_code_or_an_input(perfcore, tmp_path, name):
     write(tmp_path, {"use.py": "print(1)", "helper.py": "", "old.txt": "six", "data.csv": "1"})
     before = (tmp_path / name).read_text()
     done = perfcore("explain", "requirements=old.txt", "", "use.py", "--report", name, "--", "data.csv")
-    assert (done.status, "would be lost" in done.err, (tmp_path / name).read_text()) == (2, True, before)
+    assert done.status == 2
+    assert "would be lost" in done.err
+    assert (tmp_path / name).read_text() == before
 
 
 def test_a_report_on_a_failure_says_so(perfcore, tmp_path):

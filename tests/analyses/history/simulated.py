@@ -31,11 +31,19 @@ class Simulated(Benchmarked):
     """
 
     def __init__(self, folder, cases="a", noise=0.0, seed=0):
-        self.repository, self.results, self.site = folder / "repository", folder / "results", folder / "html"
-        self.cases, self.noise, self.chance = cases, noise, random.Random(seed)
-        self.version, self.inputs, self.lives = "1", "", math.inf
+        self.repository = folder / "repository"
+        self.results = folder / "results"
+        self.site = folder / "html"
+        self.cases = cases
+        self.noise = noise
+        self.chance = random.Random(seed)
+        self.version = "1"
+        self.inputs = ""
+        self.lives = math.inf
         self.cores = 1
-        self.compared, self.times, self._now = [], {}, dict.fromkeys(cases, 1)
+        self.compared = []
+        self.times = {}
+        self._now = dict.fromkeys(cases, 1)
         write(self.repository, {"lib/__init__.py": ""} | {f"lib/{case}.py": "1" for case in cases})
         self.first = self.commit()
 
@@ -104,7 +112,8 @@ class _Sides(ExitStack):
                 yield pair
 
     def _result(self, pair, policy):
-        name, chance = pair.case.name, self._project.chance
+        name = pair.case.name
+        chance = self._project.chance
         times = {side: self._project.times[getattr(pair, side)][name] for side in ("old", "new")}
         for side, time in times.items():
             if isinstance(time, str):

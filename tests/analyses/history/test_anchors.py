@@ -68,7 +68,9 @@ def test_a_drift_that_no_commit_explains_is_a_finding_and_is_checked_once(projec
     commits = [project.first, *(project.commit(a=1.01**number) for number in range(1, 21))]
     report = project.run(*commits)
     (drift,) = report.data()["drifts"]
-    assert (steps(report), drift["from"], drift["to"]) == ([], commits[0], commits[-1])
+    assert steps(report) == []
+    assert drift["from"] == commits[0]
+    assert drift["to"] == commits[-1]
     assert drift["ratio"] == pytest.approx(1.01**20)
     assert "a became 22% slower" in str(list(report.blocks()))
     later = project.commit(a=1.01**20)
@@ -87,11 +89,9 @@ def test_no_error_adds_up_along_a_history_without_a_step(tmp_path):
 
 def test_a_value_is_reused_only_by_the_cases_that_a_commit_cannot_reach(tmp_path):
     project = Simulated(tmp_path, "ab")
-    of_a, of_docs, of_data = (
-        project.commit(a=2),
-        project.commit({"README.md": "x"}),
-        project.commit({"lib/data": ""}),
-    )
+    of_a = project.commit(a=2)
+    of_docs = project.commit({"README.md": "x"})
+    of_data = project.commit({"lib/data": ""})
     project.run(project.first, of_a, of_docs, of_data)
     reused = {
         case: [project.stored(case)[c].pairing.reused for c in (of_a, of_docs, of_data)] for case in "ab"
@@ -111,7 +111,10 @@ def test_a_step_between_two_results_is_bisected_round_commits_that_fail(project)
     project.run(project.first)
     report = project.run(commits[-1])
     (step,) = report.data()["steps"]
-    assert (step["from"], step["to"], step["commits"], report.errors()) == (commits[4], commits[6], 2, [])
+    assert step["from"] == commits[4]
+    assert step["to"] == commits[6]
+    assert step["commits"] == 2
+    assert report.errors() == []
     assert len(project.stored()) < 9
 
 
@@ -122,7 +125,8 @@ def test_a_step_between_two_results_is_bisected_round_commits_that_fail(project)
 def test_whatever_the_order_and_the_kills_every_step_is_found_and_every_anchor_is_right(
     tmp_path_factory, factors, chance, lives
 ):
-    project, time = Simulated(tmp_path_factory.mktemp("history")), 1
+    project = Simulated(tmp_path_factory.mktemp("history"))
+    time = 1
     commits = [project.first, *(project.commit(a=(time := time * factor)) for factor in factors)]
     project.lives = lives
     with suppress(Killed):
@@ -182,15 +186,14 @@ def test_an_anchor_that_no_longer_runs_is_replaced_without_a_false_step(project)
     project.times[project.first]["a"] = "fails"
     commits.append(project.commit(a=1))
     assert project.run(commits[2]).errors() == []
-    assert (project.stored()[commits[2]].pairing.anchor, project.multiples(*commits)) == (
-        commits[1],
-        [1, 1, 1],
-    )
+    assert project.stored()[commits[2]].pairing.anchor == commits[1]
+    assert project.multiples(*commits) == [1, 1, 1]
 
     for each in commits:
         project.times[each]["a"] = "skips"
     report = project.run(last := project.commit(a=1))
-    assert (project.stored()[last].pairing.anchor, steps(report)) == (None, [])
+    assert project.stored()[last].pairing.anchor is None
+    assert steps(report) == []
     assert "were not compared" in str(list(report.blocks()))
 
 
@@ -203,7 +206,9 @@ def test_a_new_case_and_a_new_version_start_where_they_do(project):
     project.version, project.times[commits[3]]["a"] = "2", "skips"
     report = project.run(commits[3], last := project.commit(a=7))
     stored = project.stored()
-    assert (stored[last].pairing.anchor, stored[commits[3]].version, steps(report)) == (None, "1", [])
+    assert stored[last].pairing.anchor is None
+    assert stored[commits[3]].version == "1"
+    assert steps(report) == []
 
 
 def test_an_unpaired_result_is_continued_and_never_passes_for_a_paired_one(project):
@@ -213,7 +218,8 @@ def test_an_unpaired_result_is_continued_and_never_passes_for_a_paired_one(proje
     assert [each.pairing for each in project.stored().values()] == [None, None]
 
     report = project.run(third := project.commit(a=2))
-    assert (project.stored()[third].value, steps(report)) == (100, [("a", third, 2)])
+    assert project.stored()[third].value == 100
+    assert steps(report) == [("a", third, 2)]
 
 
 def test_shards_that_began_apart_become_one_history(project, tmp_path):

@@ -71,12 +71,14 @@ def test_an_asv_repository_is_measured_with_its_own_matrix_and_build(tmp_path):
     assert run(folder, "perfcore", "run", first, "--budget=1").status == 0
     done = run(folder, "perfcore", "run", f"{first}..{broken}", "--budget=1", "--json")
     require_promised_keys("run", {**done.json, "cases": []})
-    assert (done.status, f"at {broken[:8]}: SyntaxError" in done.err) == (2, True), done.err
+    assert done.status == 2, done.err
+    assert f"at {broken[:8]}: SyntaxError" in done.err, done.err
     found = {(step["name"], step["to"], step["verdict"]) for step in done.json["steps"]}
     assert found == {("b.time_work(1)", slower, "slower"), ("b.track_total", slower, "slower")}
     rows = {row["name"]: row for row in done.json["cases"] if row["commit"] == document}
     assert [rows[f"b.track_{name}"]["value"] for name in ("total", "size")] == [sum(range(6000)), 3]
-    assert (rows["b.time_work(1)"]["reused"], "no device" in rows["b.time_never"]["reason"]) == (slower, True)
+    assert rows["b.time_work(1)"]["reused"] == slower
+    assert "no device" in rows["b.time_never"]["reason"]
     assert git(folder, "status", "--porcelain", "--ignored") == "!! speed/out/"
     assert list(folder.glob("speed/out/env/*/perfcore-commits/*")) == []
 
@@ -103,7 +105,8 @@ def test_a_script_needs_no_configuration_and_shards_run_on_a_cluster(tmp_path):
     ) as cluster:
         options = ["--budget=1", "--scheduler", cluster.scheduler_address, "--json"]
         done = run(folder, "perfcore", "run", f"{first}..{document}", "use it.py:step", *options)
-    assert (done.status, "values: 2 stored before" in done.err) == (0, True), done.err
+    assert done.status == 0, done.err
+    assert "values: 2 stored before" in done.err, done.err
     assert [(step["from"], step["to"], step["verdict"]) for step in done.json["steps"]] == [
         (first, slower, "slower")
     ]
@@ -134,7 +137,9 @@ def test_a_script_needs_no_configuration_and_shards_run_on_a_cluster(tmp_path):
 def test_what_cannot_have_a_history_is_refused_with_the_remedy(tmp_path, conf, arguments, said):
     commit(write(tmp_path / "project", {"asv.conf.json": conf} if conf else {"a.py": ""}))
     done = run(tmp_path / "project", "perfcore", "run", *arguments)
-    assert (done.status, said in done.err, "Traceback" in done.err) == (2, True, False), done.err
+    assert done.status == 2, done.err
+    assert said in done.err, done.err
+    assert "Traceback" not in done.err, done.err
 
 
 @pytest.mark.slow
@@ -147,7 +152,8 @@ def test_a_project_with_a_dependency_no_build_command_and_a_deleted_branch_is_me
     commit(write(folder, files))
     done = run(folder, "perfcore", "run", "--json")
     assert [(row["name"], row["value"]) for row in done.json["cases"]] == [("b.track_size", 3)], done.err
-    assert (done.status, "has 'deleted' among" in done.err) == (0, True), done.err
+    assert done.status == 0, done.err
+    assert "has 'deleted' among" in done.err, done.err
 
 
 def test_a_long_environment_name_keeps_what_tells_it_from_the_others():

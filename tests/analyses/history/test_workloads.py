@@ -21,7 +21,8 @@ def statuses(done):
 @pytest.mark.slow
 def test_the_main_job_measures_tensorflow_1_and_2_and_torch_and_publishes(clone, installed):
     old, new, torch = (installed(name)[0] for name in ("tensorflow-1.15", "latest", "torch-2.13"))
-    traced, eager = "kalman.filter/tf_function/small", "kalman.filter/torch_eager/small"
+    traced = "kalman.filter/tf_function/small"
+    eager = "kalman.filter/torch_eager/small"
     done = clone.perfcore("run", "-r", old, "-r", new, "-r", torch, "-b", traced, "-b", eager, "--budget=1")
     assert done.status == 0, done.err
 
@@ -50,7 +51,8 @@ def test_asv_measures_a_release_that_the_catalogue_lacks_in_an_environment_of_it
     assert re.search(rf"^\| \+ .*time_step\('{LOOP}'\)", done.out, re.MULTILINE), done.text
     for path in clone.result_files():
         notes = json.loads(path.read_text())["perfcore"]
-        assert (notes["python"][:5], notes["packages"]["numpy"]) == ("3.12.", "2.1.1")
+        assert notes["python"][:5] == "3.12."
+        assert notes["packages"]["numpy"] == "2.1.1"
         assert "perfcore" not in notes["packages"]
 
 
@@ -70,7 +72,9 @@ def test_a_wrong_answer_is_a_failure_with_no_time(clone):
     clone.commit()
     done = clone.perfcore("run", "-r", "baseline", "-b", LOOP, "-b", FILTER, "--json")
     wrong, right = done.json["cases"]
-    assert (wrong["status"], wrong["seconds"], wrong["metrics"]) == ("failed", None, {})
+    assert wrong["status"] == "failed"
+    assert wrong["seconds"] is None
+    assert wrong["metrics"] == {}
     assert wrong["reason"] == "wrong answer: the counters[0] is 334, and the oracle gives 333"
     assert right["seconds"] > 0
     assert done.status == 2
@@ -94,7 +98,9 @@ def test_a_broken_mode_fails_alone(clone, step, reason):
     )
     done = clone.perfcore("check", "-r", "baseline", "-b", LOOP, "-b", FILTER, "--timeout", "3", "--json")
     broken, whole = done.json["cases"]
-    assert (broken["status"], whole["status"], done.status) == ("failed", "ok", 2)
+    assert broken["status"] == "failed"
+    assert whole["status"] == "ok"
+    assert done.status == 2
     assert reason in broken["reason"]
 
 
@@ -145,7 +151,8 @@ def test_a_release_that_cannot_be_installed_stops_no_other(clone, tmp_path):
 )
 def test_a_bad_range_is_refused(shared_clone, revisions, said):
     done = shared_clone.perfcore("run", revisions, "-r", "baseline")
-    assert (done.status, said in done.err) == (2, True)
+    assert done.status == 2
+    assert said in done.err
 
 
 @pytest.mark.slow

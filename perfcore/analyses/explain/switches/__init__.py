@@ -33,7 +33,8 @@ class SwitchSearch:
 
     def winners(self) -> Iterator[Candidate]:
         """Yields each that looks faster by itself, until all are tried or the time is up."""
-        end, urgent = time.monotonic() + self.seconds, list[Group]()
+        end = time.monotonic() + self.seconds
+        urgent = list[Group]()
         while urgent or (self.waiting and time.monotonic() < end):
             source = urgent or self.waiting
             # The likelier are not to wait for the less likely.

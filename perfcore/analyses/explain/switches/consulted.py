@@ -77,14 +77,16 @@ def consulted_by(
 
 def _native_recorder(folder: Path) -> Path | None:
     """The library that records native code's reads, if it can be built here."""
-    library, compiler = folder / "variables.so", COMPILER.path()
+    library = folder / "variables.so"
+    compiler = COMPILER.path()
     if LINUX and compiler:
         output_of([compiler, "-x", "c", "-shared", "-fPIC", "-o", library, _RECORDER, "-ldl"])
     return library if library.exists() else None
 
 
 def _watched(side: SideContents, case: CaseRef, log: Path, recorder: Path | None) -> Target:
-    launcher, native_log = side.prepared.launcher, log.with_suffix(".native")
+    launcher = side.prepared.launcher
+    native_log = log.with_suffix(".native")
     log.touch()
     native_log.touch()
     added = variables_for("variables", str(log), (), launcher.variables.get("PYTHONPATH", ""))
@@ -118,7 +120,8 @@ def _read_natively(side: SideContents, lines: Iterable[str]) -> Iterator[str]:
 
 
 def _flags(side: SideContents, variable: str, code: str, timeout: float) -> list[ConsultedSwitch]:
-    launcher, said = side.prepared.launcher, ""
+    launcher = side.prepared.launcher
+    said = ""
     with suppress(subprocess.TimeoutExpired):
         variables = {**launcher.variables, variable: "--help"}
         command = [launcher.python, "-c", code]

@@ -22,17 +22,20 @@ def start(write: Callable[[Any], None], functions: list[Any], clock: Callable[[]
         function = frame.f_code.co_filename, frame.f_code.co_firstlineno
         if function not in wanted:
             return None
-        line, since = frame.f_lineno, clock()
+        line = frame.f_lineno
+        since = clock()
 
         def on_line(frame: FrameType, event: str, argument: object) -> Any:
             nonlocal line, since, written
-            now, place = clock(), (*function, line)
+            now = clock()
+            place = (*function, line)
             times[place] = times.get(place, 0) + now - since
             if event == "return" and now > written + _BETWEEN_WRITES:
                 write(times)
                 times.clear()
                 written = now
-            line, since = frame.f_lineno or line, clock()
+            line = frame.f_lineno or line
+            since = clock()
             return on_line
 
         return on_line

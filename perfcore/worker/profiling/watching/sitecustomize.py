@@ -29,7 +29,8 @@ def start(what: str, log: str, arguments: object, pause_log: str = "") -> None:
 
 def _loaded(name: str, folders: list[str]) -> Any:
     """The module from those folders, which no import will find under that name. It is empty without one."""
-    module, spec = type(sys)(name), PathFinder.find_spec(name, folders)
+    module = type(sys)(name)
+    spec = PathFinder.find_spec(name, folders)
     if spec and spec.loader:
         module.__file__ = spec.origin
         spec.loader.exec_module(module)

@@ -62,7 +62,9 @@ class _Sampler:
 
     def run(self) -> None:
         self._sampling_thread = _thread.get_ident()
-        count, cost, records = 0, 0.0, []
+        count = 0
+        cost = 0.0
+        records = []
         while True:
             count += 1
             # A fixed length could keep in time with the step.
@@ -70,13 +72,18 @@ class _Sampler:
             # A collection is counted once it has ended.
             if self._collection_start:
                 continue
-            threads, work, at = self._threads(self._stacks()), time.process_time(), self._clock()
+            threads = self._threads(self._stacks())
+            work = time.process_time()
+            at = self._clock()
             queued = 0 if count % _SAMPLES_BETWEEN_QUEUES else self._newly_queued()
             own = getattr(time, "thread_time", float)() - self._collected_here - cost
             waits = getrusage(RUSAGE_SELF).ru_nvcsw
             times = at, at - self._at, own, work - self._work - own, queued, waits - self._waits
             records.append((os.getpid(), *times, self._unwritten, threads))
-            self._at, self._work, self._waits, self._unwritten = at, work, waits, {}
+            self._at = at
+            self._work = work
+            self._waits = waits
+            self._unwritten = {}
             cost += own
             # A process may end without warning, and loses at most a hundredth of its samples by that.
             if len(records) > min(count // 100, _MOST_UNWRITTEN):
@@ -87,7 +94,8 @@ class _Sampler:
         if phase == "start":
             self._collection_start = self._clock()
         elif self._collection_start:
-            thread, seconds = _thread.get_ident(), self._clock() - self._collection_start
+            thread = _thread.get_ident()
+            seconds = self._clock() - self._collection_start
             # The program's garbage is due for collection, whichever thread happens to set that off.
             if thread == self._sampling_thread:
                 thread = self._main
@@ -111,8 +119,10 @@ class _Sampler:
 
     def _threads(self, stacks: dict[int, int]) -> list[tuple[int, int, float, float]]:
         """Return each thread, its stack, and its processor time and collections since the last sample."""
-        before, self._used = self._used, {thread: self._seconds_of(thread) for thread in stacks}
-        collected, self._collected = self._collected, {}
+        before = self._used
+        self._used = {thread: self._seconds_of(thread) for thread in stacks}
+        collected = self._collected
+        self._collected = {}
         found = []
         for thread, used in self._used.items():
             # A new thread may have the number of one that has ended.
@@ -129,7 +139,8 @@ class _Sampler:
 
     def _newly_queued(self) -> float:
         """Return how long all threads, native ones too, have waited for a core since the last call."""
-        before, self._queued = self._queued, {}
+        before = self._queued
+        self._queued = {}
         for task in os.listdir("/proc/self/task") if os.path.exists("/proc/self/schedstat") else ():
             try:
                 descriptor = os.open(f"/proc/self/task/{task}/schedstat", os.O_RDONLY)

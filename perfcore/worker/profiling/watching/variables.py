@@ -16,7 +16,8 @@ _GO_BETWEENS = ("os", "collections.abc", "_collections_abc", __name__)
 
 def start(write: Callable[[Any], None], arguments: object, clock: object) -> None:
     kind: Any = type(os.environ)
-    usual, seen = kind.__getitem__, set()
+    usual = kind.__getitem__
+    seen = set()
 
     def getitem(variables: Any, name: Any) -> Any:
         frame: FrameType | None = sys._getframe(1)

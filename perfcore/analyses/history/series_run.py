@@ -27,7 +27,7 @@ Due = dict[str, list[HistoryCase]]
 
 
 @dataclass
-class Measuring:
+class SeriesRun:
     """One series being measured. The `policy` has the budget of one case.
 
     With `redo`, nothing that is stored or shared counts, unless this command has measured it.
@@ -107,7 +107,8 @@ class Measuring:
         planned: dict[HistoryCase, CommitPair] = {}
         for commit, cases in due.items():
             for case in cases:
-                anchor, before = self._anchor(commit, case), planned.get(case)
+                anchor = self._anchor(commit, case)
+                before = planned.get(case)
                 may_wait = before and not (case.known and case.known.problem)
                 if (
                     before

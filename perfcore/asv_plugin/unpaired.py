@@ -23,7 +23,8 @@ class _CommitMeasurement:
         # asv counts rounds down to 1, and a benchmark with r rounds takes part in the last r.
         self.last_round = min(rounds or [1])
         self.reasons: dict[str, str] = {}
-        self._results, self._benchmarks = results, benchmarks
+        self._results = results
+        self._benchmarks = benchmarks
         self._progress = storing.progress if self.file else None
         self._stored_cases = {
             name: (results.get_result_params(name) or [[]])[0] for name in results.get_all_result_keys()
@@ -56,14 +57,16 @@ class _CommitMeasurement:
         return names
 
     def _marked_item(self, name: str, round_number: int) -> object:
-        results, cases = self._results, self._benchmarks[name]["params"]
+        results = self._results
+        cases = self._benchmarks[name]["params"]
         return results.params["machine"], results.commit_hash, self._environment, round_number, name, cases
 
     def _mark_new_cases_skipped(self) -> None:
         """Mark as skipped each unselected case that the stored file lacks. asv would call it a failure."""
         for name, benchmark in self._benchmarks.items():
             if name in self._stored_cases and name in self._results.errcode and len(benchmark["params"]) == 1:
-                (cases,), selected = benchmark["params"], self._benchmarks.benchmark_selection[name]
+                (cases,) = benchmark["params"]
+                selected = self._benchmarks.benchmark_selection[name]
                 values = self._results._results[name] = self._results._results[name] or [None] * len(cases)
                 for index, case in enumerate(cases):
                     if case not in self._stored_cases[name] and index not in selected:
@@ -77,8 +80,10 @@ class _ResultsForSearch:
     """
 
     def __init__(self, results: Any, selection: dict[str, list[int] | None]) -> None:
-        self.errcode, self.save = results.errcode, results.save
-        self._results, self._selection = results, selection
+        self.errcode = results.errcode
+        self.save = results.save
+        self._results = results
+        self._selection = selection
 
     def get_result_value(self, name: str, params: Any) -> list[float | None]:
         selected = self._selection[name]

@@ -93,7 +93,9 @@ def _showing_upgrade(question: Question) -> Iterator[dict[str, Any] | None]:
 
 
 def _question(variables: Mapping[str, str]) -> Question:
-    old, new, script = variables["OLD"], variables["NEW"], variables["SCRIPT"]
+    old = variables["OLD"]
+    new = variables["NEW"]
+    script = variables["SCRIPT"]
     if new and not old:
         raise PerfcoreError("The input `new` needs an `old` to be compared with. Give both, or neither.")
     sides = list(filter(None, [old, new])) or usual_sides(variables)
