@@ -1,4 +1,4 @@
-"""Commits and their parents: the line from one commit to another, and the branches that a merge brings in."""
+"""The commit graph: the path from one commit to another, and the branches that a merge brings in."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, order=True, slots=True)
 class Commit:
-    """A commit. Its `position` is after that of every ancestor, and `subject` is its message's first line."""
+    """A commit, ordered by `position`, which is greater than the position of every ancestor.
+
+    `subject` is the first line of the commit message.
+    """
 
     position: int
     hash: str = field(compare=False)
@@ -16,19 +19,22 @@ class Commit:
         return self.hash[:8]
 
 
-# Commits of which each is a parent of the next.
+# A sequence of commits in which each is a parent of the next.
 CommitLine = tuple[Commit, ...]
 
 
 class Ancestry:
-    """Commits with all their ancestors. `parents` has the oldest first, and each one's first parent first."""
+    """A graph of commits that includes all their ancestors.
+
+    `parents` maps each commit, oldest first, to its parents in git's order.
+    """
 
     def __init__(self, parents: Mapping[Commit, Sequence[Commit]]) -> None:
         self._parents = parents
         self.by_hash = {each.hash: each for each in parents}
 
     def line(self, first: Commit, last: Commit) -> CommitLine:
-        """From an ancestor to `last`: by first parents, wherever those lead to it."""
+        """Return the commits from the ancestor `first` to `last`, following first parents where possible."""
         descendants = {first}
         for commit, parents in self._parents.items():
             if not descendants.isdisjoint(parents):
@@ -45,7 +51,7 @@ class Ancestry:
         return self._parents[commit][0] == parent
 
     def reached_from(self, commit: Commit, back_to: int = 0) -> set[Commit]:
-        """The commit and its ancestors, from that position on."""
+        """Return `commit` and its ancestors, leaving out ancestors whose position is below `back_to`."""
         found = {commit}
         waiting = [commit]
         while waiting:
@@ -55,18 +61,21 @@ class Ancestry:
         return found
 
     def includes(self, commit: Commit, other: Commit) -> bool:
-        """Whether the other is that commit or one of its ancestors."""
+        """Return whether `other` is `commit` itself or one of its ancestors."""
         return other in self.reached_from(commit, other.position)
 
     def branches(self, base: Commit, merge: Commit) -> Iterator[CommitLine]:
-        """The lines to the merge's parents other than `base`, each from a commit that `base` includes.
+        """Yield the commits of each branch that `merge` brings into `base`, oldest first.
 
-        That is where the branch was forked, or what it last merged in, so no earlier step of the base's own
-        is taken for the branch's. One with no such commit starts at its root.
+        Each line starts at a commit that `base` includes: the branch's fork point, or the last commit that
+        the branch merged in. An earlier change in speed on the base is therefore not blamed on the branch. A
+        branch with no such commit starts at its root.
         """
         tips = [each for each in self._parents[merge] if each != base]
         included = self.reached_from(base) if tips else set()
-        for tip in (each for each in tips if each not in included):
+        for tip in tips:
+            if tip in included:
+                continue
             line = [tip]
             while line[-1] not in included and (parents := self._parents[line[-1]]):
                 line.append(max(included.intersection(parents), default=parents[0]))

@@ -1,7 +1,7 @@
-"""Finding the steps in a series of values that were measured one after another, without pairing.
+"""Change-point detection in a series of values that were measured one after another, without pairing.
 
-This is binary segmentation of the values' logarithms. Each split compares the means of windows of several
-widths on either side of a place, so it finds a short slow period as well as a lasting step.
+The method is binary segmentation of the values' logarithms. Each split compares the means of windows of
+several widths on either side of an index, so it finds a short slow period as well as a lasting step.
 """
 
 import math
@@ -15,27 +15,28 @@ from numpy.typing import NDArray
 
 _Array = NDArray[np.float64]
 
-# A machine's own drift often reaches this, so a smaller change says little about the code.
+# A machine's own drift often reaches this ratio, so a smaller change says little about the code.
 LEAST_STEP = 1.05
-# One value at an end of the series may be a spike. It must exceed the series' own spikes, within this range.
+# A step that rests on one value at an end of the series may be a spike. To count, the step must exceed the
+# series' largest spike, clipped to this range of ratios.
 _LONE_STEP_RANGE = (1.1, 2)
 # The chance of a false step in a series whose noise is normal.
 _RISK = 0.005
 _WIDTHS = np.array([1, 2, 4, 8, 16, 32])
-# The noise that is assumed before a series is seen counts as this many of its own differences.
+# The prior estimate of the noise has the weight of this many observed differences.
 _PRIOR_WEIGHT = 6
 _PRIOR_RANGE = (0.01, 0.1)
-# In standard deviations: a difference beyond this is a step or a spike, and is no part of the noise.
+# A difference of more standard deviations than this is a step or a spike, and does not count as noise.
 _OUTLIER = 3.5
-# A step may lie at any place whose likelihood is at least this part of the best one's.
+# A step may lie at any index whose likelihood is at least this fraction of the maximum.
 _PLAUSIBLE = 0.02
 
 
 @dataclass(frozen=True)
 class ChangePoint:
-    """The values change by `ratio`, most likely between `index - 1` and `index`.
+    """A step by a factor of `ratio` in a series, most likely between `index - 1` and `index`.
 
-    The index may lie anywhere from `earliest` to `latest`.
+    The true index may lie anywhere from `earliest` to `latest`.
     """
 
     index: int
@@ -45,7 +46,7 @@ class ChangePoint:
 
 
 def usual_noise(suite: Iterable[Sequence[float]]) -> float:
-    """Return the typical relative noise of a suite's series, which a short series cannot tell by itself."""
+    """Return the typical relative noise of all the series in a suite, as a prior for short series."""
     differences = [np.diff(np.log(series)) for series in suite if len(series) > 1]
     if not differences:
         return _PRIOR_RANGE[1]
@@ -54,13 +55,13 @@ def usual_noise(suite: Iterable[Sequence[float]]) -> float:
 
 
 def change_points(values: Sequence[float], prior_noise: float) -> list[ChangePoint]:
-    """Return the steps in positive values, in order. A single value that stands out is not one."""
+    """Return the steps in a series of positive values, in order. An isolated outlier is not a step."""
     if len(values) < 2 or max(values) < LEAST_STEP * min(values):
         return []
     logs = np.log(values)
-    noise, freedom = _noise(logs, prior_noise)
+    noise, degrees_of_freedom = _noise(logs, prior_noise)
     smoothed = _without_spikes(logs, noise)
-    limit = noise * _critical_value(len(logs), freedom)
+    limit = noise * _critical_value(len(logs), degrees_of_freedom)
     largest_spike = np.abs(logs - smoothed).max()
     least_lone = np.clip(largest_spike, *np.log(_LONE_STEP_RANGE))
 
@@ -70,7 +71,7 @@ def change_points(values: Sequence[float], prior_noise: float) -> list[ChangePoi
     for index, next_index in pairwise(edges[1:]):
         start = max(start, index - _WIDTHS[-1])
         stop = min(next_index, index + _WIDTHS[-1])
-        step = _located(smoothed, start, stop, noise)
+        step = _best_step(smoothed, start, stop, noise)
         is_lone = step.index in (1, len(logs) - 1)
         least = least_lone if is_lone else math.log(LEAST_STEP)
         if abs(math.log(step.ratio)) >= least:
@@ -82,7 +83,7 @@ def change_points(values: Sequence[float], prior_noise: float) -> list[ChangePoi
 def _noise(logs: _Array, prior: float) -> tuple[float, float]:
     """Return the standard deviation of one value, and the degrees of freedom of that estimate."""
     squares = np.diff(logs) ** 2 / 2
-    # A short series starts from the prior, or its few large steps would pass for its noise.
+    # A short series starts from the prior. Otherwise a few large steps would be mistaken for noise.
     variance = prior**2
     if len(squares) >= _PRIOR_WEIGHT:
         variance = max(variance, np.median(squares) / NormalDist().inv_cdf(0.75) ** 2)
@@ -90,12 +91,12 @@ def _noise(logs: _Array, prior: float) -> tuple[float, float]:
     for _ in range(8):
         kept = squares[squares <= _OUTLIER**2 * variance]
         variance = (_PRIOR_WEIGHT * prior**2 + kept.sum()) / (_PRIOR_WEIGHT + len(kept))
-    # Neighbouring differences share a value, so each counts for less than one.
+    # Neighbouring differences share a value, so each adds less than one degree of freedom.
     return math.sqrt(variance), _PRIOR_WEIGHT + 2 * len(kept) / 3
 
 
 def _without_spikes(logs: _Array, noise: float) -> _Array:
-    """Move each value that is far beyond both of its neighbours to the nearer of them."""
+    """Return a copy in which each value far beyond both neighbours is replaced by the nearer neighbour."""
     neighbours = np.stack([logs[:-2], logs[2:]])
     between = np.clip(logs[1:-1], neighbours.min(axis=0), neighbours.max(axis=0))
     smoothed = logs.copy()
@@ -103,16 +104,19 @@ def _without_spikes(logs: _Array, noise: float) -> _Array:
     return smoothed
 
 
-def _critical_value(count: int, freedom: float) -> float:
-    """Return Student's quantile, by its first correction to the normal one, which spares importing SciPy."""
+def _critical_value(count: int, degrees_of_freedom: float) -> float:
+    """Return the critical value of Student's t for a series of `count` values.
+
+    The quantile is approximated by a first-order correction to the normal one, to avoid importing SciPy.
+    """
     # Windows overlap, so the number of independent tests was fitted by simulation.
     tests = max(10, count**1.5 / 4)
     normal = NormalDist().inv_cdf(1 - _RISK / (2 * tests))
-    return normal * (1 + (normal**2 + 1) / (4 * freedom))
+    return normal * (1 + (normal**2 + 1) / (4 * degrees_of_freedom))
 
 
 def _splits(logs: _Array, start: int, stop: int, limit: float) -> list[int]:
-    """Return the places between `start` and `stop` at which the mean moves by more than `limit` allows."""
+    """Return the indices between `start` and `stop` where the standardised change in mean exceeds `limit`."""
     sums = np.concatenate([[0], np.cumsum(logs)])
     found = []
     waiting = [(start, stop)]
@@ -121,9 +125,9 @@ def _splits(logs: _Array, start: int, stop: int, limit: float) -> list[int]:
         places = np.arange(first + 1, last)
         before = np.minimum(_WIDTHS[:, None, None], places - first)
         after = np.minimum(_WIDTHS[None, :, None], last - places)
-        change = (sums[places + after] - sums[places]) / after - (
-            sums[places] - sums[places - before]
-        ) / before
+        mean_after = (sums[places + after] - sums[places]) / after
+        mean_before = (sums[places] - sums[places - before]) / before
+        change = mean_after - mean_before
         scores = (np.abs(change) / np.sqrt(1 / before + 1 / after)).max(axis=(0, 1))
         if scores.size and scores.max() > limit:
             found.append(int(places[scores.argmax()]))
@@ -131,8 +135,8 @@ def _splits(logs: _Array, start: int, stop: int, limit: float) -> list[int]:
     return sorted(found)
 
 
-def _located(logs: _Array, start: int, stop: int, noise: float) -> ChangePoint:
-    """Return the one step that fits the values from `start` to `stop` best."""
+def _best_step(logs: _Array, start: int, stop: int, noise: float) -> ChangePoint:
+    """Return the single step that best fits the values from `start` to `stop`."""
     part = logs[start:stop] - logs[start:stop].mean()
     counts = np.arange(1, len(part))
     log_likelihoods = np.cumsum(part)[:-1] ** 2 * len(part) / (counts * (len(part) - counts)) / (2 * noise**2)

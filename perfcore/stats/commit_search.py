@@ -1,4 +1,4 @@
-"""The search along a line of commits: where it looks first, and how it goes round those that are broken."""
+"""The search along a line of commits: which commits to measure first, and how to skip broken ones."""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,21 +8,22 @@ from itertools import groupby
 from perfcore.stats.ancestry import Commit
 from perfcore.stats.search import Search, Span, inside
 
-# Up to this many commits that change code are all measured. More are divided into `PARTS`.
+# If at most this many commits change code, all are measured. A longer line is divided into `PARTS`.
 FEW_COMMITS = 24
 PARTS = 16
 _MOST_FOR_REVERTS = 8
-# How many commits are tried for one stop; and how many of one span may be broken before the rest are left.
+# How many commits are tried for one planned stop, including the stop itself.
 _TRIED_FOR_A_STOP = 3
+# Once this many commits of a span are broken, those between broken commits are not tried.
 _MOST_BROKEN = 24
 
 
 @dataclass(frozen=True)
 class Hints:
-    """What a line's changes suggest. It decides only where the search looks first, never a verdict.
+    """Guesses from the commits' diffs. They decide where the search looks first, and never a verdict.
 
-    `empty` commits change no file, and `unlikely` ones no code of the project. The commit that ends a span
-    of `taken_back` seems to undo the one that starts it.
+    `empty` commits change no file. `unlikely` commits change none of the project's code. In each span of
+    `taken_back`, the last commit seems to revert the first.
     """
 
     empty: Container[Commit] = ()
@@ -32,7 +33,7 @@ class Hints:
 
 @dataclass(frozen=True)
 class CommitSearch(Search[Commit]):
-    """Each of its `points` is a parent of the next."""
+    """A search along commits, in which each of the `points` is a parent of the next."""
 
     hints: Hints
 
@@ -47,7 +48,8 @@ class CommitSearch(Search[Commit]):
         if self.strategy == "first" and not (first in self.broken or last in self.broken):
             return [first, last]
         working = {each for each in planned if each not in self.broken}
-        # Beside another broken stop, or for a case that has run nowhere yet, more builds would be wasted.
+        # Replace a broken stop with an earlier commit. Do not if a neighbouring stop is broken too, or if the
+        # case has run nowhere yet, since more builds would probably be wasted.
         for before, stop, after in zip(planned, planned[1:], planned[2:], strict=False):
             if self.known and stop in self.broken and {before, after} <= working:
                 tried = inside(self.points, before, stop)[:-_TRIED_FOR_A_STOP:-1]
@@ -61,7 +63,7 @@ class CommitSearch(Search[Commit]):
         return {end for span in self.known for end in span}
 
     def _sample(self) -> list[Commit]:
-        """Commits at equal distances, and one inside each change that was taken back between two of them."""
+        """Return evenly spaced commits, plus any commit that is made and reverted between two of them."""
         likely = [each for each in self.points[1:] if each not in self.hints.unlikely]
         if len(likely) <= FEW_COMMITS:
             return likely
@@ -72,23 +74,30 @@ class CommitSearch(Search[Commit]):
         return chosen
 
     def _towards(self, end: Commit, working: Commit) -> Iterator[Commit]:
-        """The commits of a binary search for the last that works, from a stop towards a broken end."""
+        """Yield the working commits of a binary search from `working` towards a broken `end`.
+
+        The search stops after yielding a commit that has not been compared yet.
+        """
         while between := inside(self.points, *sorted([end, working])):
             middle = between[len(between) // 2]
             if middle in self.broken:
                 end = middle
                 continue
-            yield (working := middle)
+            working = middle
+            yield middle
             if middle not in self._compared:
                 return
 
     def _split(self, old: Commit, new: Commit) -> Commit | None:
         between = inside(self.points, old, new)
         usable = [each for each in between if each not in self.broken]
-        # A span stays divided where it was, whatever has been found broken since.
-        earlier = [each for each in usable[::-1] if (old, each) in self.known]
-        if earlier := earlier or [each for each in usable if (each, new) in self.known]:
-            return earlier[0]
+        # Keep an earlier split of this span, even if other commits have since proved to be broken.
+        for each in reversed(usable):
+            if (old, each) in self.known:
+                return each
+        for each in usable:
+            if (each, new) in self.known:
+                return each
         runs = [list(run) for is_broken, run in groupby(between, self.broken.__contains__) if not is_broken]
         # Commits between two broken ones are likely to be broken too.
         outer = [run for run in runs if run[0] == between[0] or run[-1] == between[-1]]
@@ -98,4 +107,5 @@ class CommitSearch(Search[Commit]):
         likely = [each for each in run if each not in self.hints.unlikely]
         if not likely and run[-1] == between[-1] and new not in self.hints.unlikely:
             return run[-1]
-        return (likely or run)[len(likely or run) // 2]
+        candidates = likely or run
+        return candidates[len(candidates) // 2]

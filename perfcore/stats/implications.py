@@ -1,4 +1,4 @@
-"""Which parts of an upgrade can be taken without which others."""
+"""Dependencies among the parts of an upgrade: upgrading one package may require upgrading another."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -7,7 +7,7 @@ Names = frozenset[str]
 
 
 class Implications:
-    """Rules of the form "if this one is new, that one must be new too"."""
+    """A set of rules of the form "if A is upgraded, B must be upgraded too"."""
 
     def __init__(self, rules: Iterable[tuple[str, str]] = ()) -> None:
         self._needs: dict[str, set[str]] = defaultdict(set)
@@ -20,20 +20,21 @@ class Implications:
         self._needed_by[needed].add(name)
 
     def with_needs(self, names: Iterable[str]) -> Names:
-        """These, and all that must be new if they are."""
+        """Return `names`, plus every name that must be upgraded with them."""
         return _reached(names, self._needs)
 
     def without(self, new: Names, names: Iterable[str]) -> Names:
-        """What can stay new when these go back."""
+        """Return the names in `new` that can stay upgraded when `names` are rolled back."""
         return new - _reached(names, self._needed_by)
 
     def group_of(self, name: str) -> Names:
-        """It, and those that can only move together with it."""
+        """Return `name`, plus every name that both requires it and is required by it."""
         return _reached([name], self._needs) & _reached([name], self._needed_by)
 
 
 def _reached(names: Iterable[str], edges: Mapping[str, set[str]]) -> Names:
-    found = set(waiting := list(names))
+    waiting = list(names)
+    found = set(waiting)
     while waiting:
         further = edges.get(waiting.pop(), set()) - found
         found |= further

@@ -1,8 +1,10 @@
 """A confidence interval for a ratio, from the log ratios of independent pairs.
 
-The interval is looked at after every pair, and each look has its own part of the risk. The parts sum to
-1, so by the union bound all of the intervals hold at once, and sampling may stop or resume at any moment.
-Each is Student's interval from the case's own pairs. No variance is borrowed from other cases.
+The interval is recomputed after every pair, which is called a look. Each look uses its own fraction of the
+risk (the error probability). The fractions sum to 1, so by the union bound all the intervals hold at once,
+and sampling may stop or resume at any moment.
+
+Each interval is Student's t interval from the case's own pairs. No variance is borrowed from other cases.
 """
 
 import math
@@ -15,24 +17,25 @@ from perfcore.stats.estimates import Estimate
 
 # Two pairs leave one degree of freedom, which gives an interval too wide to say anything.
 FEWEST_PAIRS = 3
-# Even a steady case scatters this much between processes, however well its few pairs happen to agree.
+# A floor on the standard deviation. Even a steady case varies this much between processes, however well a few
+# pairs happen to agree.
 _LEAST_DEVIATION = 0.003
-# A process may run at one of two speeds, by its memory layout, hash seed or core. They lie this far apart
-# at most, as a log ratio.
+# A process may run at one of two speeds, depending on its memory layout, hash seed or core. This is the
+# largest log ratio that is assumed between the two.
 _TWO_SPEEDS_APART = math.log(2)
-# The part of the risk that goes to the looks at which only a very large change can show.
-_EARLY_PART = 0.1
-# The later looks' parts halve over about this many pairs.
+# The fraction of the risk for the early looks, at which only a very large change can show.
+_EARLY_RISK_SHARE = 0.1
+# The risk that is left for the later looks halves over about this many pairs.
 _DECAY = 4
-# The significance level at which the runs that gave the pairs count as disagreeing.
-_DISAGREEMENT = 0.01
-# A wider interval says nothing, and its ends might overflow.
-_WIDEST = 30
+# The significance level of the test for whether pairs from different runs of perfcore disagree.
+_ANOVA_LEVEL = 0.01
+# The largest half width of an interval, as a log ratio. A wider interval is useless, and might overflow.
+_MAX_HALF_WIDTH = 30
 
 
 @dataclass(frozen=True)
 class LogRatio:
-    """One pair's log ratio, the variance that its turns show, and the run of perfcore that measured it."""
+    """One pair's log ratio, its variance as estimated from the pair's turns, and the id of its run."""
 
     value: float
     variance: float = 0
@@ -41,10 +44,11 @@ class LogRatio:
 
 @dataclass(frozen=True)
 class Statistics:
-    """The sufficient statistics of some pairs.
+    """The sufficient statistics of the log ratios of some pairs.
 
-    `deviation` is their standard deviation, and `least_deviation` what it is known to be at least.
-    `disagreement` is how far a run's own mean lies from the whole, if the runs disagree.
+    `deviation` is the sample standard deviation, and `least_deviation` is a known lower bound on the true
+    one. If separate runs of perfcore disagree, `disagreement` is the largest distance of a run's mean from
+    the overall mean.
     """
 
     count: int
@@ -71,19 +75,19 @@ class Statistics:
         return max(self.deviation, self.least_deviation) / math.sqrt(self.count)
 
     def estimate(self, risk: float) -> Estimate:
-        """Return the ratio and its interval. At most with this `risk` does any look's interval miss."""
+        """Return the ratio and its interval. `risk` bounds the chance of a miss over all sample sizes."""
         if self.count < FEWEST_PAIRS:
             return Estimate(math.exp(self.mean))
         slope, floor = critical_values(self.count, risk, self.least_deviation)
-        half_width = min(max(slope * self.deviation, floor) + self.disagreement, _WIDEST)
+        half_width = min(max(slope * self.deviation, floor) + self.disagreement, _MAX_HALF_WIDTH)
         return Estimate(*(math.exp(self.mean + offset) for offset in (0, -half_width, half_width)))
 
 
 def critical_values(
     count: int, risk: float, least_deviation: float = _LEAST_DEVIATION
 ) -> tuple[float, float]:
-    """Return the multiple of the standard deviation that gives an interval's half width, and its floor."""
-    # Imported here, while the workers are at work, since it takes as long as a pair.
+    """Return the factor that turns a standard deviation into a half width, and the minimum half width."""
+    # Importing SciPy takes as long as a pair, so it is deferred until the workers are busy.
     from scipy.special import stdtrit
 
     tail = risk * part_of_look(count, risk) / 2
@@ -94,26 +98,27 @@ def critical_values(
 
 
 def pairs_for_small_changes(risk: float) -> int:
-    """Return how many pairs rule out that two speeds of a process have passed for a change.
+    """Return how many pairs are needed before the interval may show a small change.
 
-    With two speeds, a pair meets the slow one on a given side alone with a chance of at most 1/4. If all n
-    pairs do, they agree closely, and Student's interval is narrow and wrong. That has a chance of 2 / 4**n.
+    A process may run at one of two speeds by chance. The probability that only one given side of a pair is
+    slow is at most 1/4. If that happens in all n pairs, they agree closely, and Student's interval is narrow
+    and wrong. The probability of that is 2 / 4**n, which must be below `risk`.
     """
     return max(FEWEST_PAIRS + 1, math.ceil(math.log(2 / risk, 4)))
 
 
 def part_of_look(count: int, risk: float) -> float:
-    """Return the part of the risk that the look after so many pairs may use."""
+    """Return the fraction of `risk` that the interval after `count` pairs may use."""
     first = pairs_for_small_changes(risk)
     if count < first:
-        return _EARLY_PART / (first - FEWEST_PAIRS)
+        return _EARLY_RISK_SHARE / (first - FEWEST_PAIRS)
     # The series d / (k (k + 1)), from k = d, telescopes to 1.
     k = count - first + _DECAY
-    return (1 - _EARLY_PART) * _DECAY / (k * (k + 1))
+    return (1 - _EARLY_RISK_SHARE) * _DECAY / (k * (k + 1))
 
 
 def _disagreement(pairs: Sequence[LogRatio], mean: float, squares: float) -> float:
-    """Return the distance of the furthest run's mean, if an analysis of variance finds that runs differ."""
+    """Return the largest distance of a run's mean from `mean`, or 0 if ANOVA finds no difference in runs."""
     runs = defaultdict(list)
     for each in pairs:
         runs[each.run].append(each.value)
@@ -124,6 +129,6 @@ def _disagreement(pairs: Sequence[LogRatio], mean: float, squares: float) -> flo
     within = math.fsum(variance(run) * (len(run) - 1) for run in runs.values() if len(run) > 1)
     degrees = len(runs) - 1, len(pairs) - len(runs)
     statistic = (squares - within) / degrees[0] / max(within / degrees[1], _LEAST_DEVIATION**2)
-    if statistic <= 0 or fdtrc(*degrees, statistic) > _DISAGREEMENT:
+    if statistic <= 0 or fdtrc(*degrees, statistic) > _ANOVA_LEVEL:
         return 0
     return max(abs(fmean(run) - mean) for run in runs.values())

@@ -1,4 +1,7 @@
-"""The search for steps along an axis: which points to compare next. It has no state, so it can resume."""
+"""The search for changes in speed along versions or commits, which decides what to compare next.
+
+The search is a pure function of the comparisons so far, so it can resume after an interruption.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -21,21 +24,26 @@ class Ordered(Protocol):
 
 Point = TypeVar("Point", bound=Ordered)
 Span = tuple[Point, Point]
-# Versions are searched by `minors`, and commits are `sampled`, unless it is one of the other two.
+# The default is `minors` for versions and `sampled` for commits. `all` and `first` apply to both.
 Strategy = Literal["minors", "sampled", "all", "first"]
 
-# An inconclusive change this large is followed up too: only the last comparison has to be sure.
-_SUSPECT = 1.15
-# The binary search goes left if that part holds this much of the change, so that a ripple cannot mislead it.
-_ENOUGH = 0.25
+# An inconclusive ratio this large is narrowed down too, since only the last comparison has to be certain.
+_SUSPECT_RATIO = 1.15
+# The binary search enters the left half only if that half holds this fraction of the change. A small
+# fluctuation therefore cannot mislead it.
+_SHARE_TO_GO_LEFT = 0.25
 
 
 @dataclass
 class SearchState(Generic[Point]):
-    """Spans by what has become of them.
+    """The spans of a search, grouped by their status.
 
-    `located`: moved, with nothing usable between. `diffuse`: moved, though none of its parts did.
-    `apart`: neighbours with no Python in common. `narrowing`: moved, and its parts are still due.
+    - `due`: still to be compared.
+    - `quiet`: no change that is worth following.
+    - `located`: changed, with no usable point between the ends.
+    - `diffuse`: changed, though none of its parts did.
+    - `apart`: neighbours that cannot be compared, because no Python version runs both.
+    - `narrowing`: changed, and its parts are still due.
     """
 
     due: list[Span[Point]] = field(default_factory=list)
@@ -48,7 +56,10 @@ class SearchState(Generic[Point]):
 
 @dataclass(frozen=True)
 class Search(ABC, Generic[Point]):
-    """One case's search along ascending `points`. `known` gives the `change` of each span compared so far."""
+    """One case's search for changes in speed along ascending `points`.
+
+    `known` maps each span that has been compared to its log ratio, as `change` returns it.
+    """
 
     points: Sequence[Point]
     known: Mapping[Span[Point], float]
@@ -58,33 +69,40 @@ class Search(ABC, Generic[Point]):
 
     @abstractmethod
     def stops(self) -> list[Point]:
-        """The points that are each compared with the one before, whatever those comparisons show."""
+        """Return the points that are always compared with their predecessors, whatever the results."""
 
     @abstractmethod
     def _split(self, old: Point, new: Point) -> Point | None:
-        """Where to divide a span, if anything between its ends is left to try."""
+        """Return the point at which to divide a span, or None if no point inside is left to try."""
 
-    def _continues(self, old: Point, new: Point) -> bool:
-        """Whether a span may be joined to the one before it, in a stretch whose ends are compared."""
+    def _may_merge(self, old: Point, new: Point) -> bool:
+        """Return whether a quiet span may be merged with the quiet span before it."""
         return True
 
     def state(self) -> SearchState[Point]:
         found = SearchState[Point]()
         stops = self.stops()
-        for old, new in pairwise(stops[:1] + stops[1:][-1:] if self.strategy == "first" else stops):
+        if self.strategy == "first" and len(stops) > 2:
+            stops = [stops[0], stops[-1]]
+        for old, new in pairwise(stops):
             self._walk(old, new, found)
         if self.strategy in ("all", "sampled") and not found.due:
-            # Changes that are each too small to see may add up, so the ends of a stretch are compared too.
-            for span in self._stretches(found.quiet):
+            # Changes that are each too small to detect may add up, so compare the ends of merged spans too.
+            for span in self._merged_spans(found.quiet):
                 moved = self.known.get(span)
-                (found.due if moved is None else found.diffuse if moved else found.quiet).append(span)
+                if moved is None:
+                    found.due.append(span)
+                elif moved:
+                    found.diffuse.append(span)
+                else:
+                    found.quiet.append(span)
         return found
 
-    def _stretches(self, quiet: Sequence[Span[Point]]) -> list[Span[Point]]:
-        """The longest spans of two or more `quiet` ones in a row."""
+    def _merged_spans(self, quiet: Sequence[Span[Point]]) -> list[Span[Point]]:
+        """Return the longest spans that can be merged from two or more consecutive `quiet` spans."""
         joined: list[Span[Point]] = []
         for old, new in quiet:
-            follows = joined and joined[-1][1] == old and self._continues(old, new)
+            follows = joined and joined[-1][1] == old and self._may_merge(old, new)
             if follows and self.shared_pythons(joined[-1][0], new):
                 joined[-1] = joined[-1][0], new
             else:
@@ -95,14 +113,16 @@ class Search(ABC, Generic[Point]):
         moved = self.known.get((old, new))
         comparable = self.shared_pythons(old, new)
         if comparable and not moved:
-            (found.due if moved is None else found.quiet).append((old, new))
+            spans = found.due if moved is None else found.quiet
+            spans.append((old, new))
             return
         if (middle := self._split(old, new)) is None:
-            (found.located if comparable else found.apart).append((old, new))
+            spans = found.located if comparable else found.apart
+            spans.append((old, new))
             return
         left = self.known.get((old, middle))
         before = len(found.due + found.located + found.diffuse)
-        if self.strategy == "first" and moved and left is not None and left / moved < _ENOUGH:
+        if self.strategy == "first" and moved and left is not None and left / moved < _SHARE_TO_GO_LEFT:
             found.quiet.append((old, middle))
         else:
             self._walk(old, middle, found)
@@ -115,10 +135,14 @@ class Search(ABC, Generic[Point]):
 
 
 class VersionSearch(Search[Version]):
-    """The search along versions, which goes by their minor releases."""
+    """A search along versions, which first compares one version of each minor release."""
 
     def stops(self) -> list[Version]:
-        """The first version, and each minor release's last patch, or the one before if that is broken."""
+        """Return the first version and the last patch of each minor release.
+
+        If a last patch is broken, the patch before it is the fallback. The strategy `all` returns every
+        version that is not broken.
+        """
         if self.strategy == "all":
             return [each for each in self.points if each not in self.broken]
         minors = [list(patches) for _, patches in groupby(self.points, _minor)]
@@ -126,11 +150,11 @@ class VersionSearch(Search[Version]):
         working = (next((each for each in tried if each not in self.broken), None) for tried in chosen)
         return list(dict.fromkeys(filter(None, working)))
 
-    def _continues(self, old: Version, new: Version) -> bool:
+    def _may_merge(self, old: Version, new: Version) -> bool:
         return _minor(old) == _minor(new)
 
     def _split(self, old: Version, new: Version) -> Version | None:
-        """At a minor release's first version, where most steps are, or in the middle."""
+        """Return the first version of a minor release, where most steps are, or else the middle version."""
         if not (between := [each for each in inside(self.points, old, new) if each not in self.broken]):
             return None
         opening = next(each for each in (*between, new) if _minor(each) == _minor(new))
@@ -141,14 +165,14 @@ class VersionSearch(Search[Version]):
 
 
 def inside(points: Sequence[Point], old: Point, new: Point) -> Sequence[Point]:
-    """Those of the ascending points that lie between the two."""
+    """Return the `points` strictly between `old` and `new`. The points must be sorted."""
     return points[bisect_right(points, old) : bisect_left(points, new)]
 
 
 def change(ratio: float | None, verdict: str | None) -> float:
-    """The logarithm of the ratio, or 0 if it is not worth following."""
+    """Return the logarithm of `ratio`, or 0 if the search should treat the span as unchanged."""
     size = math.log(ratio or 1)
-    suspect = verdict == "inconclusive" and abs(size) > math.log(_SUSPECT)
+    suspect = verdict == "inconclusive" and abs(size) > math.log(_SUSPECT_RATIO)
     return size if suspect or verdict in ("slower", "faster") else 0
 
 

@@ -1,4 +1,4 @@
-"""The intervals of shares: of a cause in a slowdown, and of what a remedy wins back."""
+"""Confidence intervals for the share of a slowdown that a cause explains, or that a remedy recovers."""
 
 import math
 from collections.abc import Sequence
@@ -7,14 +7,17 @@ from statistics import stdev
 from perfcore.stats.estimates import Estimate
 from perfcore.stats.verdicts import RISK
 
-# For what all repeats get wrong alike, such as the tracer's own cost.
+# A floor on the error, for bias that all repeats have in common, such as the tracer's overhead.
 _LEAST_ERROR = 0.01
-# An interval that allows the slowdown to be nothing has no upper end, and is cut here.
+# If the slowdown may be zero, the recovered share has no upper bound. The interval is capped here.
 _MOST_WON_BACK = 9.99
 
 
 def sampling_error(part: float, whole: float, samples: int, noise: float) -> float:
-    """Return the standard error of a `part` of a run's seconds, which itself varies by a fraction `noise`."""
+    """Return the standard error of a sampling profiler's estimate of `part` out of `whole` seconds.
+
+    `noise` is the relative variation of the part itself from run to run.
+    """
     return math.sqrt(max(part * (whole - part), 0) / max(samples, 1) + (noise * part) ** 2)
 
 
@@ -25,19 +28,21 @@ def share_interval(
     ratio: Estimate | None = None,
     standard_error: float | None = None,
 ) -> tuple[float, float]:
-    """Return the interval around a `share`, given its `standard_error` or those of several `repeats`.
+    """Return the confidence interval of a `share`, from its `standard_error` or else from `repeats` of it.
 
-    A share of a difference is also as unsure as that is. The cause has `slow_share` of the slower side's
-    time, and `ratio` is that side's time over the faster's.
+    The share of a slowdown is also uncertain because the slowdown is. To include that, pass `ratio`, the
+    slower side's time over the faster side's, and `slow_share`, the cause's share of the slower side's time.
     """
     from scipy.special import ndtri, stdtrit
 
     if standard_error is not None:
-        error = downwards = float(ndtri(1 - RISK / 2)) * standard_error
+        error = float(ndtri(1 - RISK / 2)) * standard_error
+        downwards = error
     else:
         factor = float(stdtrit(len(repeats) - 1, 1 - RISK / 2)) / math.sqrt(len(repeats))
-        error = downwards = factor * stdev(repeats)
-        # Work that the faster side mostly lacks varies in proportion, and so never down to nothing.
+        error = factor * stdev(repeats)
+        downwards = error
+        # The noise of work that the faster side mostly lacks is multiplicative, so the share stays above 0.
         difference = 1 - 1 / ratio.ratio if ratio else 1
         if min(repeats) > 0 and share * difference > slow_share / 2:
             downwards = share * -math.expm1(-factor * stdev(map(math.log, repeats)))
@@ -52,9 +57,10 @@ def share_interval(
 
 
 def share_won_back(won: Estimate, left: Estimate) -> tuple[float, float, float]:
-    """Return the part of a slowdown that a remedy wins back, and the ends of its interval.
+    """Return the fraction of a slowdown that a remedy recovers, and the two ends of its interval.
 
-    `won` is the new side's time over that with the remedy, and `left` is the latter over the old side's.
+    `won` is the new side's time over the time with the remedy. `left` is the time with the remedy over the
+    old side's time.
     """
 
     def share(gain: float, rest: float) -> float:

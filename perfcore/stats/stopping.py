@@ -1,4 +1,7 @@
-"""What sampling aims at, and how many pairs that will take. The intervals hold under any of these goals."""
+"""Stopping rules for sampling, and forecasts of how many pairs a rule needs.
+
+The confidence intervals stay valid under any of these rules.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,33 +11,38 @@ from perfcore.stats.estimates import Estimate
 from perfcore.stats.intervals import FEWEST_PAIRS, Statistics
 from perfcore.stats.verdicts import SAME_WITHIN, verdict_of
 
-# Enough for a steady case to get any verdict; and for most cases.
+# Enough pairs for a steady case to get any verdict.
 LEAST_USEFUL_PAIRS = 6
+# Enough pairs for most cases.
 USUAL_PAIRS = 10
-# A change's size is known well enough once its interval's high end is this many times its low end.
+# A change's size is known well enough once the interval's high end is within this factor of its low end.
 _NARROW = 1.3
 _MOST_PAIRS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Goal:
-    """A verdict. The risk is shared among so many `candidates`, of which this comparison was picked."""
+    """The default stopping rule: sample until there is a verdict.
+
+    If the comparison was picked from several `candidates`, the risk of a false alarm is divided among them.
+    """
 
     candidates: int = 1
 
     def is_met(self, estimate: Estimate, threshold: float) -> bool:
         verdict = verdict_of(estimate, threshold)
-        # Whoever lowers the threshold wants small changes found, and an early `same` would hide them.
+        # A user who lowers the threshold wants to find small changes, which an early `same` would hide.
         if verdict == "same" and threshold < 0.02:
             return estimate.within(max(2 * threshold, 0.01))
         return verdict != "inconclusive"
 
     def risk_shares(self, cases: int) -> int:
+        """Return the number of equal shares into which the risk of a false alarm is divided."""
         return cases * self.candidates
 
 
 class Confirmation(Goal):
-    """An interval that either confirms a step that a search has found, or shows it to be small."""
+    """A stopping rule: sample until a step that a search found is either confirmed or shown to be small."""
 
     def is_met(self, estimate: Estimate, threshold: float) -> bool:
         return confirms(estimate, threshold) or estimate.within(max(SAME_WITHIN, threshold))
@@ -42,7 +50,7 @@ class Confirmation(Goal):
 
 @dataclass(frozen=True, kw_only=True)
 class Precision(Goal):
-    """An interval that reaches no further than the `margin` from its ratio, with or without a verdict."""
+    """A stopping rule: sample until the interval is within `margin` of the ratio, whatever the verdict."""
 
     margin: float
 
@@ -50,12 +58,12 @@ class Precision(Goal):
         return (estimate.high or math.inf) <= (1 + self.margin) * estimate.ratio
 
     def risk_shares(self, cases: int) -> int:
-        # A value raises no alarm, so its interval need only hold by itself.
+        # These intervals give no verdicts, so they need no correction for multiple comparisons.
         return 1
 
 
 def confirms(estimate: Estimate | None, threshold: float) -> bool:
-    """The rule by which every search confirms a step: its whole interval lies past the threshold."""
+    """Return whether the whole interval lies past the threshold. Every search confirms a step this way."""
     return estimate is not None and estimate.clears(threshold)
 
 
@@ -66,10 +74,10 @@ def is_narrow(estimate: Estimate, threshold: float) -> bool:
 def pairs_needed(
     found: Statistics, risk: float, is_enough: Callable[[Estimate], bool], hopeful: bool = False
 ) -> int:
-    """Return about how many pairs in all would be enough, if later ones scatter as these do.
+    """Estimate the total number of pairs at which `is_enough` holds, if later pairs vary as these do.
 
-    The usual forecast allows for any mean within a standard error of the observed one. A `hopeful` one
-    expects less scatter, and no change unless one is in sight.
+    By default the forecast allows for any mean within one standard error of the observed mean. A `hopeful`
+    forecast assumes less variance, and no change unless the mean is over two standard errors from 0.
     """
     error = found.standard_error
     if hopeful:
@@ -77,7 +85,7 @@ def pairs_needed(
         outcomes = [replace(found, mean=mean, deviation=0.7 * found.deviation)]
     else:
         deviation = max(found.deviation, found.least_deviation)
-        means = [found.mean + error * step / 2 for step in range(-2, 3)]
+        means = [found.mean + error * halves / 2 for halves in range(-2, 3)]
         outcomes = [replace(found, mean=mean, deviation=deviation) for mean in means]
     count = max(found.count + 1, FEWEST_PAIRS)
     while count < _MOST_PAIRS:

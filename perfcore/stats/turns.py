@@ -1,4 +1,4 @@
-"""From the clocks of a pair's turns to a time for each side, its precision, and any cost that recurs."""
+"""Statistics of one pair's turns: each side's time per call, its variance, and any periodic cost."""
 
 import math
 import statistics
@@ -9,20 +9,23 @@ from typing import Literal, TypeVar
 
 from perfcore.worker.protocol import Turn
 
-# `wall`: several cores or a GPU, where only the wall clock means anything. `computing`: the steps are known
-# to keep their core busy. Otherwise the core was `free`, or `contended` by other programs.
+# How the core was used, which decides the clock to read.
+# `wall`: the case uses several cores or a GPU, so only wall time is meaningful.
+# `free`: no other program used the core. `contended`: other programs did.
+# `computing`: the calls are known to keep their core busy.
 CoreState = Literal["wall", "free", "contended", "computing"]
 
-# Beyond this ratio the sides stop making equal numbers of calls, or the faster would stay cold.
-_LOPSIDED = 10
-# A spike is a turn of this many times the usual length. Spikes matter from this share of the time.
-_SPIKE = 2.5
-_WORTH_COVERING = 0.03
+# Beyond this ratio of speeds the sides make unequal numbers of calls, or the faster side would stay cold.
+_MAX_SPEED_RATIO = 10
+# A spike is a turn that takes this many times the usual time.
+_SPIKE_FACTOR = 2.5
+# Spikes matter if they take this fraction of the time.
+_MIN_SPIKE_SHARE = 0.03
 SPIKES_FOR_A_PERIOD = 3
-# At ten times this, sharing a core cost a step 13%, and hid a fifth of a planted change.
+# At ten times this rate, sharing a core slowed a call by 13% and hid a fifth of a known change.
 _MOST_WAITS_A_SECOND = 300
-# Idle threads that were stopped take some time merely to go on.
-_LEAST_OUTSIDE = 0.004
+# Idle threads use some CPU seconds merely to resume after being stopped. This much is ignored.
+_RESUME_SECONDS = 0.004
 
 # A turn of the old side, and one of the new.
 Round = tuple[Turn, Turn]
@@ -31,9 +34,10 @@ _Side = TypeVar("_Side")
 
 @dataclass(frozen=True)
 class PairTimes:
-    """Each side's seconds for a call, and the variance of their log ratio, which a single round lacks.
+    """Each side's seconds per call in one pair, and the variance of their log ratio.
 
-    `spikes` has, for each side, the number of calls made by the end of each spike, if the spikes matter.
+    `variance` is None after a single round. `spikes` lists, for each side, how many calls had been made by
+    the end of each unusually slow turn. A side's list is empty if such turns took a negligible time.
     """
 
     old: float
@@ -46,22 +50,30 @@ class PairTimes:
         return math.log(self.new / self.old)
 
 
-def paces(steps: Mapping[_Side, float]) -> dict[_Side, float]:
-    """The time of a step by which each side's turns are sized: that of the slowest side near it."""
+def sizing_seconds(call_seconds: Mapping[_Side, float]) -> dict[_Side, float]:
+    """Return, for each side, the seconds per call from which to compute its number of calls per turn.
+
+    Sides of similar speed all get the value of the slowest among them, so they make equal numbers of calls.
+    """
     found = {}
-    leader = math.inf
-    for side in sorted(steps, key=lambda side: -steps[side]):
-        found[side] = leader = steps[side] if leader > _LOPSIDED * steps[side] else leader
+    slowest = math.inf
+    for side in sorted(call_seconds, key=lambda side: -call_seconds[side]):
+        if slowest > _MAX_SPEED_RATIO * call_seconds[side]:
+            slowest = call_seconds[side]
+        found[side] = slowest
     return found
 
 
 def pair_times(rounds: Sequence[Round], core: CoreState) -> PairTimes:
-    """Each side's total over its calls. A minimum or a median would hide a cost that only some calls pay."""
+    """Return each side's mean seconds per call, with the variance of the log ratio.
+
+    A minimum or a median would hide a cost that only some calls pay.
+    """
     seconds = []
     spikes = []
     times = []
     for side, own in enumerate(zip(*turn_seconds(rounds, core), strict=True)):
-        evened, found = _evened(own, [each[side] for each in rounds])
+        evened, found = _spread_periodic_cost(own, [each[side] for each in rounds])
         seconds.append(sum(evened) / sum(each[side].calls for each in rounds))
         times.append([each * len(evened) / sum(evened) for each in evened])
         spikes.append(found)
@@ -71,11 +83,12 @@ def pair_times(rounds: Sequence[Round], core: CoreState) -> PairTimes:
 
 
 def turn_seconds(rounds: Sequence[Round], core: CoreState) -> list[tuple[float, float]]:
-    """Each turn's wall time, less what other programs took from it.
+    """Return the old and new side's seconds in each round: wall time minus what other programs took.
 
-    Where neither side waited for anything, that is exactly the processor time. Where one did, its waiting
-    is its own cost, and counts. On a contended core that waiting has to be told from queueing: it is at
-    least what the run queue does not explain, and at least that of the side's least disturbed turn.
+    If neither side blocked, that is exactly the CPU time. If a side blocked, the wait is part of its cost. On
+    a contended core, blocking has to be told from waiting for the core. The time spent blocked is then the
+    larger of two lower bounds: the wait that the run queue does not explain, and the wait in the side's least
+    disturbed turn.
     """
     least = [min((turns[k].wall - turns[k].cpu) / turns[k].calls for turns in rounds) for k in (0, 1)]
 
@@ -87,55 +100,58 @@ def turn_seconds(rounds: Sequence[Round], core: CoreState) -> list[tuple[float, 
             return turn.wall
         if core == "computing" and turn.ran_children:
             return turn.cpu
-        surely = least[k] * turn.calls if core == "contended" else 0
-        return turn.cpu + turn.blocked * max(surely, turn.wall - turn.cpu - turn.queued)
+        if not turn.blocked:
+            return turn.cpu
+        least_wait = least[k] * turn.calls if core == "contended" else 0
+        return turn.cpu + max(least_wait, turn.wall - turn.cpu - turn.queued)
 
     return [(seconds(turns, 0), seconds(turns, 1)) for turns in rounds]
 
 
 def summed(first: Turn, second: Turn) -> Turn:
-    """Return the clocks of two turns together."""
+    """Return a turn whose clocks and counts are the sums of those of two turns."""
     totals = {name: value + getattr(second, name) for name, value in vars(first).items()}
     return Turn(**totals | {"ran_children": first.ran_children or second.ran_children})
 
 
 def waiting_share(turn: Turn, contended: bool) -> float:
-    """The part of a turn, taken alone, in which the code waited for something other than its core."""
-    # A parent may be queued behind its own child, whose time is in `cpu` already.
+    """Return the fraction of a turn in which the code was blocked, not counting waits for the core."""
+    # A parent may be queued behind its own child, whose time is already counted in `cpu`.
     queued = turn.queued if contended and not turn.ran_children else 0
-    return turn.blocked * (turn.wall - turn.cpu - queued) / turn.wall
+    return (turn.wall - turn.cpu - queued) / turn.wall if turn.blocked else 0
 
 
 def hands_over_often(turn: Turn) -> bool:
-    """Whether its threads pass work to each other so often that sharing a core would make them slower."""
+    """Return whether threads switched so often in a turn that sharing a core would slow them down."""
     return turn.waits > 5 + _MOST_WAITS_A_SECOND * turn.cpu
 
 
 def has_work_outside(turns: Sequence[Turn]) -> bool:
-    """Whether other threads took a good part of one side's processor time between these turns of it."""
-    return sum(turn.outside for turn in turns) > _LEAST_OUTSIDE + 0.1 * sum(turn.cpu for turn in turns)
+    """Return whether a side's background threads used significant CPU time between its `turns`."""
+    return sum(turn.outside for turn in turns) > _RESUME_SECONDS + 0.1 * sum(turn.cpu for turn in turns)
 
 
 def calls_to_cover(spikes: Sequence[int]) -> int:
-    """How many calls would show whether these spikes recur, and with what period."""
+    """Return how many calls are needed to see whether these spikes recur, and with what period."""
+    if len(spikes) >= SPIKES_FOR_A_PERIOD:
+        return spikes[SPIKES_FOR_A_PERIOD - 1]
     longest = max((later - earlier for earlier, later in pairwise([0, *spikes])), default=0)
-    enough = spikes[SPIKES_FOR_A_PERIOD - 1 : SPIKES_FOR_A_PERIOD]
-    return enough[0] if enough else math.ceil(1.1 * SPIKES_FOR_A_PERIOD * longest)
+    return math.ceil(1.1 * SPIKES_FOR_A_PERIOD * longest)
 
 
-def _evened(times: Sequence[float], turns: Sequence[Turn]) -> tuple[Sequence[float], list[int]]:
-    """The times with any periodic cost shared among all calls, and where the spikes were.
+def _spread_periodic_cost(times: Sequence[float], turns: Sequence[Turn]) -> tuple[Sequence[float], list[int]]:
+    """Return the times with any periodic cost spread over all calls, and the call counts at the spikes.
 
-    As they are, the times would depend on whether the pair ended just before a spike or just after.
+    The raw times would depend on whether the pair ended just before a spike or just after one.
     """
     usual = statistics.median(time / turn.calls for time, turn in zip(times, turns, strict=True))
     plain = [usual * turn.calls for turn in turns]
-    excess = {at: time - plain[at] for at, time in enumerate(times) if time > _SPIKE * plain[at]}
-    if sum(excess.values()) < _WORTH_COVERING * sum(times):
+    excess = {at: time - plain[at] for at, time in enumerate(times) if time > _SPIKE_FACTOR * plain[at]}
+    if sum(excess.values()) < _MIN_SPIKE_SHARE * sum(times):
         return times, []
     made = list(accumulate(turn.calls + turn.lead_in for turn in turns))
     spikes = [made[at] for at in excess]
-    # A spike of the machine's own making is far smaller than those of a cost that matters, or as rare.
+    # Look for a period only among the largest spikes. Spikes from machine noise are far smaller, or rare.
     large = {at: each for at, each in excess.items() if each > max(excess.values()) / 4}
     period = _period([made[at] for at in large], max(turn.calls for turn in turns), made[-1])
     if not period:
@@ -146,7 +162,10 @@ def _evened(times: Sequence[float], turns: Sequence[Turn]) -> tuple[Sequence[flo
 
 
 def _period(spikes: Sequence[int], resolution: int, calls: int) -> float | None:
-    """The calls between spikes, if they are regular throughout. One may be lost in an untimed call."""
+    """Return the number of calls between spikes, or None unless they recur regularly throughout.
+
+    A gap may span several periods, because a spike can fall in an untimed call.
+    """
     if len(spikes) < SPIKES_FOR_A_PERIOD:
         return None
     gaps = [later - earlier for earlier, later in pairwise(spikes)]

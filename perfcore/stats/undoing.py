@@ -1,8 +1,8 @@
-"""The search for the few changes whose undoing wins a slowdown back.
+"""The search for the few changed functions whose reversal removes a slowdown.
 
-The search for packages halves a list of mixtures that leads from the old side to the new. Functions have no
-such list, because a package with all of them undone seldom runs. So this one starts from the new side, and
-undoes the likeliest suspects first, in groups that double in size.
+The search for packages bisects a list of mixtures that leads from the old side to the new. Functions have no
+such list, because a package with all its changes reverted seldom runs. This search therefore starts from the
+new side. It reverts the likeliest suspects first, in groups that double in size.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -11,20 +11,22 @@ from typing import Generic, TypeVar
 
 Suspect = TypeVar("Suspect", bound=Hashable)
 
-# Parts of the slowdown: what a group must win back to be followed, and what is enough in all.
-_FOLLOWED = 0.2
-_ENOUGH = 0.8
-# A suspect is needed in its group if that wins less than this part as much without it.
-_NEARLY_AS_MUCH = 0.7
-_AT_ONCE = 2
+# A group is narrowed down if reverting it recovers this fraction of the slowdown.
+_SHARE_TO_FOLLOW = 0.2
+# The search ends once the groups found recover this fraction together.
+_SHARE_TO_STOP = 0.8
+# A suspect is dropped from a group if the rest still recover this fraction of what the group does.
+_SHARE_TO_KEEP = 0.7
+_GROUPS_AT_ONCE = 2
 
 
 @dataclass
 class UndoingSearch(Generic[Suspect]):
-    """`wins` gives, for some groups, the part of the slowdown that undoing each wins back.
+    """A search for the groups of suspected changes whose reversal recovers most of a slowdown.
 
-    That is None if it does not run. `related` gives the suspects that one may need to run. The search ends
-    early unless it `may_go_on`.
+    `wins` takes several groups and returns the fraction of the slowdown that reverting each group recovers,
+    or None where the code then fails to run. `related` returns the suspects that may have to be reverted
+    along with a given one. The search ends early when `may_go_on` returns False.
     """
 
     wins: Callable[[Sequence[tuple[Suspect, ...]]], Sequence[float | None]]
@@ -32,15 +34,18 @@ class UndoingSearch(Generic[Suspect]):
     may_go_on: Callable[[], bool] = lambda: True
 
     def run(self, likely: Sequence[Suspect], others: Sequence[Suspect] = ()) -> list[tuple[Suspect, ...]]:
-        """Return groups that each win time back, and whose suspects need each other."""
+        """Return the groups that recover time when reverted, each narrowed to the suspects it needs."""
         found: dict[tuple[Suspect, ...], float] = {}
-        # Some win only together, so the likely ones are also tried all at once.
-        waiting = [*_doubling(likely), *([tuple(likely)] if likely[1:] else []), *_doubling(others)]
+        waiting = list(_doubling(likely))
+        # Some suspects recover time only together, so the likely ones are also tried all at once.
+        if len(likely) > 1:
+            waiting.append(tuple(likely))
+        waiting += _doubling(others)
         tried: set[tuple[Suspect, ...]] = set()
-        while waiting and sum(found.values()) < _ENOUGH and self.may_go_on():
-            guilty = {each for group in found for each in group}
-            size = _AT_ONCE if tried else 1
-            groups = [tuple(each for each in group if each not in guilty) for group in waiting[:size]]
+        while waiting and sum(found.values()) < _SHARE_TO_STOP and self.may_go_on():
+            identified = {each for group in found for each in group}
+            size = _GROUPS_AT_ONCE if tried else 1
+            groups = [tuple(each for each in group if each not in identified) for group in waiting[:size]]
             groups = [group for group in dict.fromkeys(groups) if group and group not in tried]
             del waiting[:size]
             tried.update(groups)
@@ -49,12 +54,13 @@ class UndoingSearch(Generic[Suspect]):
                     waiting.append(group)
                 elif share is None:
                     waiting[:0] = self._after_failing(group)
-                elif share >= _FOLLOWED:
+                elif share >= _SHARE_TO_FOLLOW:
                     found |= self._narrowed(group, share)
         return list(found)
 
     def _after_failing(self, group: tuple[Suspect, ...]) -> list[tuple[Suspect, ...]]:
-        if group[1:]:
+        """Return the groups to try next when reverting `group` breaks the code."""
+        if len(group) > 1:
             return _halves(group)
         related = self.related(group[0])
         return [(*group, *related)] if related else []
@@ -65,19 +71,20 @@ class UndoingSearch(Generic[Suspect]):
         halves = _halves(group)
         found: dict[tuple[Suspect, ...], float] = {}
         for half, part in zip(halves, self.wins(halves), strict=True):
-            if part is not None and part >= _FOLLOWED:
+            if part is not None and part >= _SHARE_TO_FOLLOW:
                 found |= self._narrowed(half, part)
-        return found or {self._without_bystanders(group, share): share}
+        return found or {self._without_needless(group, share): share}
 
-    def _without_bystanders(self, group: tuple[Suspect, ...], share: float) -> tuple[Suspect, ...]:
+    def _without_needless(self, group: tuple[Suspect, ...], share: float) -> tuple[Suspect, ...]:
         for suspect in reversed(group):
             rest = tuple(each for each in group if each != suspect)
-            if rest and self.may_go_on() and (self.wins([rest])[0] or 0) >= _NEARLY_AS_MUCH * share:
+            if rest and self.may_go_on() and (self.wins([rest])[0] or 0) >= _SHARE_TO_KEEP * share:
                 group = rest
         return group
 
 
 def _doubling(suspects: Sequence[Suspect]) -> Iterator[tuple[Suspect, ...]]:
+    """Yield consecutive groups of 1, 2, 4, ... suspects."""
     start = 0
     while start < len(suspects):
         yield tuple(suspects[start : 2 * start + 1])

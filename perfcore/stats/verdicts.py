@@ -1,7 +1,7 @@
-"""From an interval to a verdict, and how a run's risk is shared.
+"""Verdicts from confidence intervals, and the division of a run's risk of error among its cases.
 
-The chance that any interval of a run misses its true ratio is at most `RISK`, since each case has an equal
-share of it (Bonferroni's correction). A verdict is read from the interval that is shown, and from no other.
+The chance that any interval of a run misses its true ratio is at most `RISK`, since each case gets an equal
+share (the Bonferroni correction). A verdict always follows from the interval that the user sees.
 """
 
 from typing import Literal
@@ -12,18 +12,18 @@ Verdict = Literal["slower", "faster", "same", "inconclusive", "skipped", "failed
 
 RISK = 0.01
 SAME_WITHIN = 0.05
-# An inconclusive case is worth a look if its interval allows this slowdown.
+# An inconclusive case deserves attention if its interval allows a slowdown of this size.
 SLOWDOWN_THAT_MATTERS = 0.2
-# The rest of a case's risk goes to its further rows: its first call, or a program's parts.
-_OWN_ROW = 0.75
+# The fraction of a case's risk for its main result. The rest is for its first call, or a program's parts.
+_MAIN_RESULT_SHARE = 0.75
 
 
 def risk_of_case(cases: int) -> float:
-    return _OWN_ROW * RISK / cases
+    return _MAIN_RESULT_SHARE * RISK / cases
 
 
 def risk_of_further_row(cases: int, rows: int = 1) -> float:
-    return (1 - _OWN_ROW) * RISK / cases / rows
+    return (1 - _MAIN_RESULT_SHARE) * RISK / cases / rows
 
 
 def verdict_of(estimate: Estimate, threshold: float) -> Verdict:

@@ -46,7 +46,8 @@ def test_sides_that_share_a_core_pay_for_their_own_waiting_and_their_children_bu
 def test_a_periodic_cost_is_counted_exactly_wherever_the_pair_starts_and_ends(period, phase, periods):
     rounds = computing(*(1 + 20 * ((at + phase) % period == 0) for at in range(int(period * periods))))
     times = turns.pair_times(rounds, "free")
-    assert (times.new, times.variance) == pytest.approx((1 + 20 / period, 0))
+    assert times.new == pytest.approx(1 + 20 / period)
+    assert times.variance == pytest.approx(0)
 
 
 def test_an_irregular_cost_stays_in_the_total_and_in_the_variance():
