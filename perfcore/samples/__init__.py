@@ -1,1 +1,1 @@
-"""The store of measured pairs, which every command adds to and goes on from. It is a cache."""
+"""A cache of measured pairs. Every command adds to it, and can resume from it."""

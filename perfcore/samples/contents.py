@@ -1,4 +1,4 @@
-"""Digests of the files that a case may depend on. A file is known by its size and its time of change."""
+"""Digests of the files that a case may depend on, computed from their sizes and modification times."""
 
 import hashlib
 import os
@@ -9,10 +9,10 @@ from pathlib import Path
 
 from perfcore.support.files import home
 
-# Listing more than this would delay every command.
+# Listing more files than this would delay every command.
 _MOST_FILES = 20_000
-# A folder with one of these is an environment, or holds perfcore's own results or pages.
-_MARKS_OF_A_TOOL = ("pyvenv.cfg", "conda-meta", "benchmarks.json", "perfcore-site.json")
+# A folder that contains one of these is a Python environment, or holds perfcore's own results or site.
+_TOOL_FILES = ("pyvenv.cfg", "conda-meta", "benchmarks.json", "perfcore-site.json")
 
 
 def digest(described: object) -> str:
@@ -20,7 +20,7 @@ def digest(described: object) -> str:
 
 
 def stamps_of(files: Iterable[str]) -> list[tuple[str, int, int]]:
-    """Return each existing file with its size, and the nanosecond at which it was last written."""
+    """Return the path, size and modification time (in nanoseconds) of each file that exists."""
     stamps = []
     for file in files:
         with suppress(OSError):
@@ -30,7 +30,10 @@ def stamps_of(files: Iterable[str]) -> list[tuple[str, int, int]]:
 
 
 def digest_of_folder(folder: Path, ignored: Container[str]) -> str | None:
-    """Return a digest of all that a script could read there, or nothing if there are too many files."""
+    """Return a digest of the files under `folder`, or None if there are too many to list.
+
+    The `ignored` paths are left out. So are hidden folders, environments and perfcore's own output.
+    """
     files = list(islice(_files_in(folder), _MOST_FILES + 1))
     if len(files) > _MOST_FILES:
         return None
@@ -40,16 +43,16 @@ def digest_of_folder(folder: Path, ignored: Container[str]) -> str | None:
 def _files_in(folder: Path) -> Iterator[str]:
     seen = set()
     for place, folders, files in os.walk(folder, followlinks=True):
-        # A link may lead to data elsewhere, or round in a circle.
+        # Symlinks are followed, since they may lead to data. They may also form a cycle.
         if (real := os.path.realpath(place)) in seen:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = [name for name in sorted(folders) if not _is_of_a_tool(Path(place, name))]
+        folders[:] = [name for name in sorted(folders) if not _is_tool_folder(Path(place, name))]
         yield from (os.path.join(real, name) for name in sorted(files))
 
 
-def _is_of_a_tool(folder: Path) -> bool:
+def _is_tool_folder(folder: Path) -> bool:
     if folder.name.startswith(".") or folder.name in ("__pycache__", "node_modules") or folder == home():
         return True
-    return any(os.path.exists(folder / name) for name in _MARKS_OF_A_TOOL)
+    return any(os.path.exists(folder / name) for name in _TOOL_FILES)

@@ -1,4 +1,4 @@
-"""The store's SQLite file. If it cannot be read or written, that costs only the time to measure again."""
+"""The cache's SQLite file. Errors in reading or writing it are ignored: pairs can be measured again."""
 
 import sqlite3
 import time
@@ -28,7 +28,7 @@ def path_of_store() -> Path:
 
 
 def execute(statement: str, values: Sequence[object] = ()) -> list[Any]:
-    """Run one statement in a transaction of its own, and return its rows."""
+    """Run one SQL statement in its own transaction, and return its rows, or no rows on a database error."""
     path = path_of_store()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -49,7 +49,9 @@ def drop_old_rows() -> None:
     with suppress(OSError):
         if path_of_store().stat().st_size > _MOST_BYTES:
             times = execute("SELECT time FROM comparisons ORDER BY time")
-            oldest = max([oldest, *times[len(times) // 2]]) if times else oldest
+            if times:
+                (median_time,) = times[len(times) // 2]
+                oldest = max(oldest, median_time)
     for table in ("comparisons", "questions", "marks"):
         execute(f"DELETE FROM {table} WHERE time <= ?", [oldest])
     execute("DELETE FROM pairs WHERE key NOT IN (SELECT key FROM comparisons)")

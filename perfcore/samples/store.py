@@ -1,7 +1,8 @@
-"""One run's view of the stored pairs.
+"""Access to the cache of pairs for one run of perfcore.
 
-A run sees all the pairs of a comparison, whichever command measured them. The exception is a question that
-was answered before: asking it again asks for an independent answer, so that run sees only newer pairs.
+A run normally sees all the pairs of a comparison, whichever command measured them. The exception is a repeat
+of a command that has finished before. The user then wants an independent answer, so the run sees only newer
+pairs. A "question" is the key by which such a repeat is recognised.
 """
 
 import os
@@ -17,7 +18,7 @@ from typing import Literal
 from perfcore.samples.contents import digest, digest_of_folder
 from perfcore.samples.database import drop_old_rows, execute
 
-# When a run leaves the stored pairs aside: if its question was answered before, always, or never.
+# When a run ignores the stored pairs: if its question was answered before, always, or never.
 Afresh = Literal["if answered", "always", "never"]
 
 _OUTPUTS = "outputs"
@@ -25,9 +26,13 @@ _OUTPUTS = "outputs"
 
 @dataclass
 class PairStore:
-    """The `run` that answers a `question`. It `began` at a time, and sees the pairs stored `since` another.
+    """One run's view of the cache of pairs.
 
-    A comparison has a key, one record of what its first pair showed, and a record for each pair.
+    `run` is the run's id, and `question` is a digest of what it was asked. The run started at the time
+    `began`, and sees only pairs that were stored at or after the time `since`.
+
+    Under each comparison's key, the cache holds one record that describes the first pair, and one record for
+    every pair.
     """
 
     question: str
@@ -57,16 +62,19 @@ class PairStore:
         execute("DELETE FROM pairs WHERE key = ?", [key])
 
     def mark(self, item: object) -> None:
-        """Note that this question's work on something is done, where its result is stored elsewhere."""
+        """Record that the work on `item` is done for this question. The result itself is stored elsewhere."""
         execute("REPLACE INTO marks VALUES (?, ?, ?)", [self.question, time.time(), digest(item)])
 
     def was_marked(self, item: object) -> bool:
-        """Whether an earlier run of this question, which did not finish, has marked it."""
+        """Return whether an earlier, unfinished run of the same question marked `item` as done."""
         values = [self.question, digest(item), self.began]
         return bool(execute("SELECT 1 FROM marks WHERE key = ? AND item = ? AND time < ?", values))
 
     def contents_of(self, folder: Path) -> str:
-        """Return a digest of a folder as this run first saw it. A huge one matches no other run's."""
+        """Return a digest of a folder's files, computed once per run.
+
+        A folder with too many files gets the run's id instead, so its pairs are never reused by another run.
+        """
         if folder not in self._folders:
             outputs = {path for (path,) in execute("SELECT item FROM marks WHERE key = ?", [_OUTPUTS])}
             self._folders[folder] = digest_of_folder(folder, outputs) or self.run
@@ -90,7 +98,7 @@ def answering(question: object, afresh: Afresh = "if answered") -> Iterator[Pair
 
 
 def _note_own_output() -> None:
-    """Remember the files to which perfcore's output is redirected, since they are no script's data."""
+    """Record the files to which stdout and stderr are redirected, so that folder digests ignore them."""
     for descriptor in (1, 2):
         path = os.path.realpath(f"/dev/fd/{descriptor}")
         if os.path.isfile(path) and path.isprintable():
