@@ -1,5 +1,6 @@
-"""What differs between two copies of a project, and where to put marks that show whether a case uses it.
+"""Finds what differs between two copies of a project, and instruments it to show whether a case uses it.
 
-`files` compares the folders. `parts` divides a module into functions and statements, and `affected` follows a
-changed name to the code that mentions it. `marks` writes what a worker needs, and `worker/reach.py` watches.
+`files` compares the folders. `parts` divides a module into functions and statements. `affected` follows a
+changed name to the code that mentions it. `marks` produces the instrumented code and the lists of files that
+`worker/reach.py` watches at run time.
 """

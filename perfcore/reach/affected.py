@@ -1,7 +1,8 @@
-"""The parts of a project whose behaviour a change may alter, though their own code is the same.
+"""Finds the code whose behaviour a change may alter, even though that code was not edited.
 
-A statement that binds a name affects all code that mentions the name. Names are matched by their spelling,
-which finds too much rather than too little. A statement that may do anything else has an `unknown effect`.
+A statement that binds a name affects all code that mentions the name. Names are matched by spelling, which
+finds too much rather than too little. A statement that may do more than bind names is said to have an
+"unknown effect".
 """
 
 import ast
@@ -19,12 +20,16 @@ _BINDING = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Delete)
 _DEFINING = (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom, ast.If, ast.Try)
 _HARMLESS_BUILTINS = set(vars(builtins)) - {"exec", "eval", "setattr", "delattr", "globals", "__import__"}
 # Tools read these, and no code's speed depends on them.
-_FOR_TOOLS = ("__all__", "__version__")
+_METADATA_NAMES = ("__all__", "__version__")
 
 
 @dataclass(frozen=True)
 class ChangedName:
-    """A name whose value may differ, and the last part of its module's name. A class's attribute has none."""
+    """A name whose value may differ between the sides.
+
+    `module` is the last component of the name of the module that binds it, or empty for a class attribute.
+    `is_imported` is true if an import statement binds it.
+    """
 
     name: str
     module: str = ""
@@ -32,7 +37,10 @@ class ChangedName:
 
 
 class Affected:
-    """The affected parts of one side. `texts` has the contents of each file that may mention a name."""
+    """The parts of one side's code that a change affects, directly or through changed names.
+
+    `texts` returns the contents of every file that may mention a name. `read` parses one file.
+    """
 
     def __init__(
         self, texts: Callable[[], Mapping[Path, bytes]], read: Callable[[Path], Module | None]
@@ -50,11 +58,12 @@ class Affected:
         if part in self.parts:
             return
         self.parts[part] = module
-        for inner in _methods_of(part) if isinstance(part.statement, ast.ClassDef) else part.inner:
+        inner_parts = _methods_of(part) if isinstance(part.statement, ast.ClassDef) else part.inner
+        for inner in inner_parts:
             self.add_part(inner, module)
         if not part.statement:
             return
-        if not _only_binds_names(part, module) or self._is_for_others(part):
+        if not _only_binds_names(part, module) or self._sets_unread_name(part):
             self.with_unknown_effect.add(part)
         owner = part.owner
         for name in _bound_by(part):
@@ -64,12 +73,12 @@ class Affected:
             self.add_part(owner, module)
 
     def add_name(self, name: ChangedName) -> None:
-        if name not in self.names and name.name not in _FOR_TOOLS:
+        if name not in self.names and name.name not in _METADATA_NAMES:
             self.names.add(name)
             self._waiting.append(name)
 
     def follow_names(self) -> None:
-        """Add all that mentions a changed name, and all that mentions the names which that binds."""
+        """Add every part that mentions a changed name, then follow the names that those parts bind."""
         while self._waiting:
             changed = self._waiting.pop()
             for path in self._files_with(changed):
@@ -90,16 +99,19 @@ class Affected:
             if (name in text and is_near) or (module and b"import *" in text):
                 yield path
 
-    def _is_for_others(self, part: Part) -> bool:
-        """Whether it sets a value that the project never mentions again, as a framework's setting is."""
+    def _sets_unread_name(self, part: Part) -> bool:
+        """Return whether `part` sets a name that the project never mentions again.
+
+        Outside code probably reads such a name, as a framework reads its settings.
+        """
         if not isinstance(part.statement, _BINDING) or (part.outer and part.owner in self.parts):
             return False
         names = _bound_by(part.owner or part)
-        return any(self._is_mentioned_once(name) for name in names if name not in _FOR_TOOLS)
+        return any(self._is_mentioned_once(name) for name in names if name not in _METADATA_NAMES)
 
     def _is_mentioned_once(self, name: str) -> bool:
         word = re.compile(rb"\b%s\b" % name.encode())
-        # The files beside a script may be those of the project again.
+        # The files beside a script may be copies of the project's files, so identical texts count once.
         texts = {text for text in self._texts().values() if name.encode() in text}
         return sum(len(word.findall(text)) for text in texts) < 2
 
@@ -114,7 +126,7 @@ def _methods_of(part: Part) -> Iterator[Part]:
 
 
 def _bound_by(part: Part) -> list[str]:
-    """Return the names whose values it sets. A function needs none followed, since its calls are seen."""
+    """Return the names that `part` binds, except a function's name: calls are detected at run time."""
     if part.alias:
         return [part.alias.asname or part.alias.name.partition(".")[0]]
     if isinstance(part.statement, ast.ClassDef):
@@ -132,21 +144,23 @@ def _only_binds_names(part: Part, module: Module) -> bool:
         return part.alias.name != "*"
     if not isinstance(statement, (*_BINDING, *_DEFINING)):
         return False
-    # A metaclass, or a base that takes keywords, runs code of its own.
+    # A metaclass, or a base class that takes keywords, runs arbitrary code when the class is created.
     if isinstance(statement, ast.ClassDef) and statement.keywords:
         metaclasses = [each.value for each in statement.keywords if each.arg == "metaclass"]
-        if not all(_is_of_python(each, module) for each in [*statement.bases, *metaclasses]):
+        if not all(_is_standard_callable(each, module) for each in [*statement.bases, *metaclasses]):
             return False
     targets = (each for each in part.nodes if isinstance(each, ast.Attribute | ast.Subscript))
-    # An operator such as += changes a list in place, under all its names.
+    # An operator such as += changes a list in place, which affects every alias of the list.
     if isinstance(statement, ast.AugAssign) or any(not isinstance(each.ctx, ast.Load) for each in targets):
         return _bound_by(part) == ["__all__"]
     called = [each.func for each in part.nodes if isinstance(each, ast.Call)]
-    return all(_is_of_python(each, module) for each in [*called, *getattr(statement, "decorator_list", ())])
+    return all(
+        _is_standard_callable(each, module) for each in [*called, *getattr(statement, "decorator_list", ())]
+    )
 
 
-def _is_of_python(function: ast.expr, module: Module) -> bool:
-    """Whether it is a built-in function, one of the standard library, or a method of a literal."""
+def _is_standard_callable(function: ast.expr, module: Module) -> bool:
+    """Return whether `function` is a harmless builtin, from the standard library, or a literal's method."""
     if isinstance(function, ast.Attribute) and function.attr in ("getter", "setter", "deleter"):
         return True
     while isinstance(function, ast.Attribute | ast.Call):
@@ -154,7 +168,7 @@ def _is_of_python(function: ast.expr, module: Module) -> bool:
     if not isinstance(function, ast.Name):
         return isinstance(function, ast.Constant | ast.JoinedStr)
     binders = [part for part in module.parts if part.statement and function.id in _names_of(part)]
-    return all(map(_imports_from_python, binders)) and bool(binders or function.id in _HARMLESS_BUILTINS)
+    return all(map(_imports_from_stdlib, binders)) and bool(binders or function.id in _HARMLESS_BUILTINS)
 
 
 def _names_of(part: Part) -> Iterable[str]:
@@ -163,7 +177,7 @@ def _names_of(part: Part) -> Iterable[str]:
     return _bound_by(part)
 
 
-def _imports_from_python(part: Part) -> bool:
+def _imports_from_stdlib(part: Part) -> bool:
     if not part.alias or getattr(part.statement, "level", None):
         return False
     source = getattr(part.statement, "module", None) or part.alias.name
@@ -171,7 +185,7 @@ def _imports_from_python(part: Part) -> bool:
 
 
 def _imported_from(part: Part, module: Module) -> str | None:
-    """Return the last part of the name of the module from which it imports a name."""
+    """Return the last component of `x.y` if `part` is `from x.y import ...`, and otherwise None."""
     if not isinstance(part.statement, ast.ImportFrom):
         return None
     if part.statement.module:
@@ -183,8 +197,12 @@ def _imports_all_of(part: Part, changed: ChangedName, module: Module) -> bool:
     return bool(part.alias and part.alias.name == "*" and _imported_from(part, module) == changed.module)
 
 
-def _may_hold(owner: ast.expr, changed: ChangedName) -> bool:
-    """Any object may be the module of a setting. A name that a module imports is hardly used in that way."""
+def _may_have_attribute(owner: ast.expr, changed: ChangedName) -> bool:
+    """Return whether the expression `owner` may be an object that has the changed name as an attribute.
+
+    Any expression may, unless the name is an imported one. Such a name is rarely read as an attribute, so it
+    counts only if `owner` ends with the name of the importing module.
+    """
     return not changed.is_imported or ast.unparse(owner).endswith(changed.module)
 
 
@@ -194,7 +212,11 @@ def _mentions(part: Part, changed: ChangedName, module: Module) -> bool:
     for node in part.nodes:
         if isinstance(node, ast.Name) and node.id == changed.name and module.name == changed.module:
             return True
-        if isinstance(node, ast.Attribute) and node.attr == changed.name and _may_hold(node.value, changed):
+        if (
+            isinstance(node, ast.Attribute)
+            and node.attr == changed.name
+            and _may_have_attribute(node.value, changed)
+        ):
             return True
         if isinstance(node, ast.Constant) and node.value == changed.name and not changed.is_imported:
             return True

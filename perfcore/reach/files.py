@@ -1,4 +1,4 @@
-"""The files in which two copies of a project differ."""
+"""Pairs up the files of two copies of a project, to find the ones that differ."""
 
 import filecmp
 import os
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-# People and services read these, and neither a build nor compiled code does.
+# Only people and online services read these files. Builds and compiled code do not.
 _DOCUMENT = re.compile(
     r"(docs?|\.github|\.circleci)/.*|.*\.(md|rst)|\.gitignore|\.pre-commit-config\.yaml|\.readthedocs\.ya?ml"
     r"|(README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGE(S|LOG)|NEWS|CONTRIBUTING|CITATION)(\.(txt|cff))?"
@@ -16,13 +16,13 @@ _METADATA = re.compile(r"-[^-/]*\.dist-info/")
 
 
 def is_document(name: str) -> bool:
-    """Whether the file of this path, from the top of its project, is only there to be read by people."""
+    """Return whether a path, relative to the project's root, is documentation or CI configuration."""
     return bool(_DOCUMENT.fullmatch(name))
 
 
 @dataclass(frozen=True)
 class FilePair:
-    """A file's name within the project, and its path in the old copy and the new, if it is there."""
+    """A file's `name` within the project, and its path in each copy, or None where the file is missing."""
 
     name: str
     old: Path | None
@@ -38,7 +38,7 @@ class FilePair:
 
 
 def file_pairs(old: Path, new: Path) -> list[FilePair]:
-    """Return all files of two folders. A link to a folder counts as a file."""
+    """Return a pair for every file in either folder. A symlink to a folder counts as a file."""
     olds = dict(_files_in(old))
     news = dict(_files_in(new))
     return [FilePair(name, olds.get(name), news.get(name)) for name in sorted(olds | news)]
@@ -50,7 +50,7 @@ def _files_in(top: Path) -> Iterator[tuple[str, Path]]:
         links = [name for name in folders if os.path.islink(os.path.join(place, name))]
         for path in (Path(place, name) for name in (*files, *links)):
             name, is_metadata = _METADATA.subn(".dist-info/", path.relative_to(top).as_posix())
-            # The rest of a package's metadata differs from build to build, and decides nothing.
+            # The rest of a package's metadata differs from build to build, and does not affect behaviour.
             if not is_metadata or path.name == "entry_points.txt":
                 yield name, path
 

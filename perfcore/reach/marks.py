@@ -1,4 +1,4 @@
-"""From the differences between two copies of a project to the marks with which each side is watched."""
+"""Turns the differences between two copies of a project into marks: what a worker watches on each side."""
 
 import ast
 import os
@@ -16,7 +16,7 @@ from perfcore.worker.reach import IMPORTED, REACHED, VALUES_DIFFER
 
 # With more changed modules than this, nearly every case is reached, and finding that out would take long.
 MOST_MODULES = 100
-# An import that may name another file of the same suite, and pytest's list of plugins.
+# Matches an import statement or `pytest_plugins`, either of which may name another file of the suite.
 _IMPORT = re.compile(
     rb"^\s*(?:from [\w.]+ import \([^)]*|from .*|import .*|pytest_plugins[^\]]*)", re.MULTILINE
 )
@@ -24,14 +24,19 @@ _IMPORT = re.compile(
 
 @dataclass
 class Marks:
-    """What a worker watches on one side. All paths are without links.
+    """The code and files that a worker watches on one side, to detect whether a case uses the change.
 
-    `sources` has the code that runs in place of some modules. Any other use of a file that is `watched`, or
-    that lies in a folder that is, reaches the change too. Both give the words for that use. Compiled code
-    may read the `data` unseen. Files other than those `searched` may mention the changed `names`.
-    The `dependent` files do mention them, and are watched in case a changed statement is run.
-    A folder in which a file has come or gone must not be `listed`.
-    The `leaves` are files of a suite that no other mentions, so only their own cases need what they compute.
+    All paths have their symlinks resolved.
+
+    - `sources`: by path, instrumented code that runs in place of a module.
+    - `watched`: changed files and folders. Any other use of one reaches the change too. The value is the name
+      to report.
+    - `dependent`: files that mention a changed name. They are watched in case a changed statement runs.
+    - `listed`: folders in which a file was added or removed, with that file's name. Listing such a folder
+      reaches the change.
+    - `data`: changed data files, which compiled code may read undetected.
+    - `names`: the changed names. Files that are not among the `searched` ones may mention them too.
+    - `leaves`: files of a suite that no other file imports, so only their own cases depend on them.
     """
 
     sources: dict[str, str] = field(default_factory=dict)
@@ -46,7 +51,7 @@ class Marks:
 
 @dataclass
 class Differences:
-    """The marks of the old side and the new. If the sides differ only in comments, it `is_empty`."""
+    """The marks of the old and the new side. `is_empty` is true if only comments or formatting differ."""
 
     marks: tuple[Marks, Marks] = field(default_factory=lambda: (Marks(), Marks()))
     is_empty: bool = True
@@ -55,9 +60,10 @@ class Differences:
 def differences_in(
     files: Sequence[FilePair], suite: Iterable[Path], unused: Container[str] = ()
 ) -> Differences | None:
-    """Compare a project's files. Return nothing if too much differs.
+    """Compare two copies of a project, and return the marks for each, or None if too many modules differ.
 
-    Both sides run the files of the `suite`. Its `unused` copies in the project are only watched.
+    Both sides run the same `suite` files. `unused` names the project's own copies of those files, which are
+    watched but not instrumented.
     """
     changed = [each for each in files if each.differs]
     if sum(each.name.endswith(".py") for each in changed) > MOST_MODULES:
@@ -71,10 +77,13 @@ def differences_in(
         if old and new and ast.dump(old.tree) == ast.dump(new.tree):
             continue
         found.is_empty = False
-        is_code = (bool(old), bool(new)) == (bool(file.old), bool(file.new))
+        # The file is code if it could be parsed on every side that has it.
+        is_code = bool(old) == bool(file.old) and bool(new) == bool(file.new)
         for marks, path in zip(found.marks, paths, strict=True):
-            marks.watched |= {str(path): file.name} if path else {}
-            marks.data += [] if is_code or is_document(file.name) else [file.name]
+            if path:
+                marks.watched[str(path)] = file.name
+            if not (is_code or is_document(file.name)):
+                marks.data.append(file.name)
         for marks, path in zip(found.marks, (file.old, file.new), strict=True):
             if path and not (file.old and file.new):
                 marks.listed[os.path.realpath(path.parent)] = file.name
@@ -92,8 +101,9 @@ def differences_in(
 
 
 def leaves_among(suite: Iterable[Path]) -> list[str]:
+    """Return the files of a suite that no file of the suite imports."""
     texts = _texts_of(suite)
-    # `from packaging.markers import Marker`, in a suite's own markers.py, names no file of the suite.
+    # Count only imports of the suite's own files: `packaging.markers` is not the suite's markers.py.
     packages = b"|".join({re.escape(os.fsencode(path.parent.name)) for path in texts})
     stems = b"|".join({re.escape(os.fsencode(path.stem)) for path in texts})
     own = re.compile(rb"pytest_plugins|(from|import) +(\.|(%s)\b)|\b(%s)[. ]" % (stems, packages))
@@ -105,7 +115,7 @@ def leaves_among(suite: Iterable[Path]) -> list[str]:
 
 
 class _Side:
-    """The modules of one side, as far as they have had to be read."""
+    """One side's modules, which are parsed on demand, and the parts of them that the change affects."""
 
     def __init__(self, project: Iterable[Path | None], suite: Iterable[Path]) -> None:
         self._paths = [each for each in (*project, *suite) if each and each.suffix == ".py"]
@@ -128,7 +138,9 @@ class _Side:
             by_module.setdefault(module, []).append(part)
         for module, parts in by_module.items():
             with suppress(RecursionError):
-                marks.sources[str(module.path)] = _marked(module, parts, edited, affected.with_unknown_effect)
+                marks.sources[str(module.path)] = _instrumented_source(
+                    module, parts, edited, affected.with_unknown_effect
+                )
         for path in (*affected.unreadable, *(module.path for module in by_module)):
             marks.dependent.append(str(path))
         marks.names = sorted({each.name for each in affected.names if not each.is_imported})
@@ -145,10 +157,12 @@ def _texts_of(paths: Iterable[Path]) -> dict[Path, bytes]:
     return {path.resolve(): path.read_bytes() for path in paths if path.is_file()}
 
 
-def _marked(module: Module, parts: Iterable[Part], edited: set[Part], with_unknown_effect: set[Part]) -> str:
-    """Return the module's code with a call before each of these parts, which reports that it runs.
+def _instrumented_source(
+    module: Module, parts: Iterable[Part], edited: set[Part], with_unknown_effect: set[Part]
+) -> str:
+    """Return the module's source with a call inserted before each of `parts`, to report that the part runs.
 
-    A part that is not `edited` itself does so only once some edited statement has run.
+    A part that is not among the `edited` ones reports only after some edited statement has run.
     """
     for part in parts:
         if part.statement:
@@ -159,10 +173,12 @@ def _marked(module: Module, parts: Iterable[Part], edited: set[Part], with_unkno
             function = REACHED
             place = f"{module.name}.{part.scope}"
             first = part.block[0]
-            at = int(isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant))
+            has_docstring = isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant)
+            at = 1 if has_docstring else 0
         condition = "" if part in edited else f"{VALUES_DIFFER} and "
         part.block.insert(at, ast.parse(f"{condition}{function}({place!r})").body[0])
-    start = int(ast.get_docstring(module.tree) is not None)
+    # Imports from __future__ must stay ahead of the inserted calls.
+    start = 0 if ast.get_docstring(module.tree) is None else 1
     body = module.tree.body
     body[start:] = sorted(body[start:], key=lambda each: getattr(each, "module", "") != "__future__")
     return ast.unparse(module.tree)

@@ -1,4 +1,4 @@
-"""A module as parts that run at different times: each function's body, and each statement outside any."""
+"""Splits a module into parts that run at different times: function bodies, and import-time statements."""
 
 import ast
 import warnings
@@ -13,10 +13,11 @@ Block = list[ast.stmt]
 
 @dataclass(eq=False)
 class Part:
-    """A `statement` that runs as its module is imported, or the body of a function if there is none.
+    """One `statement` that runs at import, or a function's body, in which case `statement` is None.
 
-    It stands in the `block`. Its `nodes` leave out what belongs to the `inner` parts, and its `key` is equal
-    for equal code in an equal place. `scope` is the dotted name of the classes and functions around it.
+    `block` is the list that contains the statement, or the function's body itself. `nodes` are the part's AST
+    nodes, without those of the `inner` parts. Two parts have the same `key` if they are the same code in the
+    same place. `scope` is the dotted name of the enclosing classes and functions.
     """
 
     statement: ast.stmt | None
@@ -31,7 +32,7 @@ class Part:
 
     @property
     def owner(self) -> "Part | None":
-        """The class in whose body this statement stands."""
+        """The nearest enclosing class definition, if there is one."""
         outer = self.outer
         while outer and not isinstance(outer.statement, ast.ClassDef):
             outer = outer.outer
@@ -39,7 +40,10 @@ class Part:
 
 
 class Module:
-    """A parsed file. Reading it raises SyntaxError, ValueError or RecursionError if it cannot be parsed."""
+    """A parsed Python file, split into parts.
+
+    The constructor raises SyntaxError, ValueError or RecursionError if the file cannot be parsed.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -74,10 +78,10 @@ class Module:
         return part
 
     def _read(self, part: Part, code: ast.AST | Block, place: str, blocks: list[Block]) -> None:
-        """Give the part its key and its nodes, and add the functions that it defines."""
+        """Fill in the key and the nodes of `part`, and add a part for each function that it defines."""
         words = [place]
         functions = []
-        apart = set(map(id, blocks))
+        skipped_ids = set(map(id, blocks))
         waiting: list[object] = [code]
         while waiting:
             value = waiting.pop()
@@ -88,27 +92,28 @@ class Module:
                 words.append(type(value).__name__)
                 part.nodes.append(value)
                 if isinstance(value, FUNCTIONS):
-                    apart.add(id(value.body))
+                    skipped_ids.add(id(value.body))
                     functions.append(value)
-                # A signature's annotation counts if it is edited, but the names in it are not followed.
+                # An annotation is part of the key, so an edit to it counts. Its names are not followed.
                 if isinstance(value, (ast.arg, *FUNCTIONS)):
                     annotation = value.annotation if isinstance(value, ast.arg) else value.returns
-                    words += [ast.dump(annotation)] if annotation else []
-                    apart.update([id(annotation)] if annotation else [])
-                waiting += [each for _, each in ast.iter_fields(value) if id(each) not in apart]
+                    if annotation:
+                        words.append(ast.dump(annotation))
+                        skipped_ids.add(id(annotation))
+                waiting += [each for _, each in ast.iter_fields(value) if id(each) not in skipped_ids]
             else:
                 words.append(repr(value))
         part.key = " ".join(words)
         for function in functions:
             name = _dotted(part.scope, function.name)
             body = self._add(Part(None, function.body, name, part if part.statement else None))
-            # What a function within a function does is not changed by the code around it.
+            # A nested function's key uses its name, so an edit to the enclosing body does not change the key.
             around = part.key if part.statement else name
             self._read(body, list(filter(_does_something, function.body)), around, [])
 
 
 def _does_something(statement: ast.stmt) -> bool:
-    """Whether it is neither a docstring, nor only there for a type checker."""
+    """Return False for a docstring or other bare constant, `pass`, and an `if TYPE_CHECKING:` block."""
     if isinstance(statement, ast.If) and not statement.orelse:
         return ast.unparse(statement.test) not in ("TYPE_CHECKING", "typing.TYPE_CHECKING")
     is_constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
@@ -116,7 +121,7 @@ def _does_something(statement: ast.stmt) -> bool:
 
 
 def _blocks_of(statement: ast.stmt) -> list[Block]:
-    """Return the blocks whose statements are parts of their own."""
+    """Return the nested blocks of a `class`, `if` or `try`, whose statements become separate parts."""
     if isinstance(statement, ast.ClassDef):
         return [statement.body]
     if isinstance(statement, ast.If):
@@ -132,7 +137,7 @@ def _dotted(scope: str, name: str) -> str:
 
 
 def differing_parts(old: Module | None, new: Module | None) -> tuple[list[Part], list[Part]]:
-    """Return the parts of each module that the other lacks, or has in another order."""
+    """Return the parts of each module that the other module lacks, or has in a different order."""
     olds, news = (module.parts if module else [] for module in (old, new))
     matcher = SequenceMatcher(None, [each.key for each in olds], [each.key for each in news], autojunk=False)
     runs = [places for kind, *places in matcher.get_opcodes() if kind != "equal"]
