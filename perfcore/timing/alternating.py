@@ -1,7 +1,7 @@
-"""Whole programs that take short turns, so that both sides of a pair meet the same machine.
+"""Runs two whole programs in short alternating turns, so that both see the same machine conditions.
 
-A program is stopped outside its turns. It learns from a file for how long that has been, and leaves that
-time out of its clocks. See `perfcore.worker.clocks.running_clock`.
+A program is stopped outside its turns. It reads its total stopped time from a file, and subtracts that time
+from its clocks. See `perfcore.worker.clocks.running_clock`.
 """
 
 import random
@@ -18,14 +18,14 @@ from perfcore.timing.pool import Forks
 from perfcore.timing.worker import Worker
 from perfcore.worker.protocol import BuildCase, BuildResult
 
-# A turn is long beside the refilling of the caches and the settling of threads on their cores.
-_TURN = 0.08
+# Long compared with the time to refill the caches, and for threads to settle on their cores.
+_TURN_SECONDS = 0.08
 # A shorter program would get too few turns, and is cheap to repeat anyway.
 LEAST_SECONDS = 1.0
 
 
 class _Runner:
-    """A worker whose fork runs only in its turns. It starts out stopped."""
+    """A worker whose fork runs only during its turns. The fork is stopped at first."""
 
     def __init__(self, worker: Worker, log: Path) -> None:
         self._worker = worker
@@ -36,7 +36,7 @@ class _Runner:
         self._stop()
 
     def take_turn(self, seconds: float) -> bool:
-        """Let it run for so long, and return whether it needs more turns."""
+        """Let the program run for `seconds`, and return whether it is still unfinished."""
         self.resume()
         is_busy = self._worker.is_busy_after(seconds)
         if is_busy:
@@ -59,7 +59,10 @@ class _Runner:
 def run_in_turns(
     forks: Forks, requests: Mapping[Target, BuildCase], timeout: float, chance: random.Random
 ) -> dict[Target, BuildResult]:
-    """Run each side's program. The `timeout` is for one of them. Raises CaseError."""
+    """Run each side's program to its end in alternating turns, and return the results.
+
+    `timeout` is per program. Raises CaseError if a program fails.
+    """
     timeout *= len(requests)
     deadline = SUSPENSIONS.clock() + timeout
     with scratch_folder() as folder:
@@ -72,8 +75,8 @@ def run_in_turns(
             waiting = deque(runners)
             while len(waiting) > 1 and SUSPENSIONS.clock() < deadline:
                 runner = waiting.popleft()
-                # A fixed length could keep in time with a periodic cost.
-                if runner.take_turn(_TURN * chance.uniform(0.7, 1.4)):
+                # A fixed length could synchronise with a periodic cost.
+                if runner.take_turn(_TURN_SECONDS * chance.uniform(0.7, 1.4)):
                     waiting.append(runner)
                 SUSPENSIONS.check()
         finally:

@@ -1,4 +1,4 @@
-"""What a case is seen to do, and so which way of measuring it gives the answer of a plain run."""
+"""A case's observed behaviour, which decides the shortcuts that can be taken without changing its result."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,22 +6,25 @@ from enum import StrEnum
 
 
 class Way(StrEnum):
-    """How a case's pairs are measured, from the most shortcuts to none."""
+    """The method by which a case's pairs are measured, from the most shortcuts to none."""
 
-    # Pinned to one core, beside other pairs, and timed by the processor as far as the code does not wait.
+    # Pinned to one core while other pairs run. Timed by CPU time, except where the code blocks.
     ONE_CORE = "one core"
-    # One pair at a time, on all of the user's cores, by the wall clock. The sides of a step take turns.
+    # One pair at a time, on all of the user's cores, timed by wall time. The sides still take turns.
     ALL_CORES = "all cores"
     # One side at a time, in an interpreter of its own, from its start to its exit.
     PLAIN = "plain"
 
 
 class WayChanged(Exception):
-    """A pair has seen that its case does not allow the shortcuts that the pair was taking."""
+    """The signal to abandon a pair, because its case turns out not to allow the shortcuts in use."""
 
 
 class Reached(Exception):
-    """A pair on marked sides has seen its case use the change. What is used `at_import` is used by all."""
+    """The signal that a case has used the changed code, raised while screening on instrumented sides.
+
+    `at_import` is true if the use happened during import, in which case it applies to all cases.
+    """
 
     def __init__(self, use: str, at_import: bool = False) -> None:
         super().__init__(use)
@@ -30,14 +33,16 @@ class Reached(Exception):
 
 @dataclass(frozen=True)
 class Conduct:
-    """What was seen of one case on one side, or on several together.
+    """The observed behaviour of one case, on one side or combined over several.
 
-    `width` is how many of its threads and children were ready to run at once. It `has_helpers` if any but
-    its main thread worked at all. It `hands_over` if they passed work to each other, or to a GPU, so often
-    that one core would change its time. It `cannot_be_stopped` if some of its time would pass meanwhile: a
-    long wait, or the work of a GPU or of a child that has left its group.
-    `conflict` says why two runs of it would get in each other's way.
-    `written` and `read` are files outside the protected folders.
+    - `width`: how many of its threads and child processes were runnable at once.
+    - `has_helpers`: a thread or process other than the main thread did some work.
+    - `hands_over`: work passes between threads, or to a GPU, so often that pinning would change the time.
+    - `watches_clock`: it reads the clock very often, as a loop that runs until a deadline does.
+    - `cannot_be_stopped`: something would continue while it is paused, such as a long wait, GPU work, or a
+      child that has left the process group.
+    - `conflict`: why two simultaneous runs would interfere with each other, if they would.
+    - `written`, `read`: the files that it used outside the protected folders.
     """
 
     width: int = 1
@@ -61,7 +66,7 @@ class Conduct:
 
 
 def combined(conducts: Iterable[Conduct]) -> Conduct:
-    """Return the conduct of a case that does all that any of these does."""
+    """Merge several observations into one that has every behaviour seen in any of them."""
     seen = list(conducts)
     return Conduct(
         width=max((each.width for each in seen), default=1),

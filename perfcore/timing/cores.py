@@ -1,8 +1,8 @@
-"""This machine's cores, memory and clock. Commands keep off the cores that another is timing on.
+"""This machine's cores, memory and clock, and the locks that keep two commands off the same core.
 
-On Linux a claim on a core is a name in the abstract socket namespace. So it holds across users and stores,
-needs no disk, and is freed when its holder dies. Nothing listens on it. Elsewhere it is a file's lock.
-A command that is suspended gives up its claims.
+On Linux a claim on a core is a socket bound to a name in the abstract namespace. Such a lock works across
+users and stores, needs no disk, and is freed when its holder dies. Nothing listens on the socket. Other
+systems use a file lock. A suspended command releases its claims.
 """
 
 import errno
@@ -29,7 +29,7 @@ from perfcore.support.suspension import SUSPENSIONS
 from perfcore.worker import system
 
 _POLL_SECONDS = 0.005
-# After this long a command says whom it waits for, and shares the core if it may.
+# After waiting this long, a command names the core's holder, and shares the core if that is allowed.
 _PATIENCE_SECONDS = 3
 
 _Result = TypeVar("_Result")
@@ -38,7 +38,7 @@ _Release = Callable[[], object]
 
 @dataclass
 class CoreClaim(AbstractContextManager["CoreClaim"]):
-    """Cores to run on, each with the way to give it back. Leaving its block gives back all."""
+    """A set of reserved cores, each with a function that releases it. Leaving `with` releases all."""
 
     held: dict[int, _Release] = field(default_factory=dict)
 
@@ -47,7 +47,7 @@ class CoreClaim(AbstractContextManager["CoreClaim"]):
         return list(self.held)
 
     def keep(self, count: int) -> None:
-        """Gives back all but the first `count`."""
+        """Release all but the first `count` cores."""
         for core in self.cores[count:]:
             self.held.pop(core)()
 
@@ -56,14 +56,17 @@ class CoreClaim(AbstractContextManager["CoreClaim"]):
 
 
 class Background(Generic[_Result]):
-    """Work that goes on side by side. Its threads only wait for workers, and never hold up an exit."""
+    """A group of daemon threads whose results are collected in a queue.
+
+    The threads only wait for workers, and never delay the exit of the process.
+    """
 
     def __init__(self) -> None:
         self._ended: queue.SimpleQueue[_Result | None] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
 
     def start(self, work: Callable[[], _Result]) -> None:
-        """The work must not raise."""
+        """Run `work` in a new thread. `work` must not raise."""
         thread = threading.Thread(target=lambda: self._ended.put(work()), daemon=True)
         self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
         thread.start()
@@ -83,39 +86,41 @@ class Background(Generic[_Result]):
 
 
 class Cores:
-    """All that the engine asks of the machine, so that a test can simulate it."""
+    """The engine's interface to the machine's cores, memory and clock. Tests replace it with a simulation."""
 
     can_pin = system.LINUX
     background = Background
     suspensions = SUSPENSIONS
 
     _waited = 0.0
-    _sharing = _mentioned = False
+    _sharing = False
+    _announced = False
 
     def available(self) -> list[int]:
         return system.usable_cores()
 
     def starting_with(self, first: list[int]) -> list[int]:
-        """Return all the available cores, these ones first."""
+        """Return all the available cores, with the cores in `first` at the front."""
         return list(dict.fromkeys([*first, *self.available()]))
 
     @cached_property
     def quota(self) -> float:
-        """How many cores' worth of time the container allows, or the number of cores if that is less."""
+        """The container's CPU quota in cores, or the number of available cores if that is lower."""
         return min(len(self.available()), containers.processor_quota())
 
     def clock(self) -> float:
-        """Seconds that leave out any wait for a core and any suspension, which thus cost none of a budget."""
+        """Return the seconds on the budget's clock, which stops during waits for a core and suspensions."""
         return SUSPENSIONS.clock() - self._waited
 
     def busy_seconds(self, core: int) -> float:
-        """How long the core has worked for any program."""
+        """Return the total seconds that `core` has spent running any program."""
         return sum(each.user + each.nice + each.system for each in psutil.cpu_times(True)[core : core + 1])
 
     def others_seconds(self, cores: Collection[int]) -> float:
-        """Return a clock of the time that these cores have given to anything but this process.
+        """Return a running total of the seconds that `cores` have spent on anything but this process.
 
-        It goes by their idle time, which the kernel counts exactly, and so includes what a hypervisor takes.
+        Only the difference of two readings is meaningful. The total is derived from idle time, which the
+        kernel counts exactly, so it includes time stolen by a hypervisor.
         """
         times = psutil.cpu_times(True)
         idle = sum(each.idle + each.iowait for core in cores for each in times[core : core + 1])
@@ -125,20 +130,21 @@ class Cores:
         return min(psutil.virtual_memory().available, containers.memory_left())
 
     def claim_if_free(self, count: int) -> CoreClaim | None:
-        """That many cores, unless they are taken or another command is waiting for one."""
+        """Claim `count` cores without waiting. Return None if too few are free, or a command is queueing."""
         cores = self.available()
-        if not (leave_queue := _held(_queue_for(cores))):
+        if not (leave_queue := _try_lock(_queue_for(cores))):
             return None
-        claim = _taken(cores, count, count)
+        claim = _lock_cores(cores, count, count)
         leave_queue()
         return claim
 
     def claim(
         self, count: int, spare: int = 0, among: Collection[int] = (), shares: bool = True
     ) -> CoreClaim:
-        """Waits for `count` cores, and takes up to `spare` more if they are free.
+        """Wait for `count` cores, and also claim up to `spare` more if they are free.
 
-        One that `shares` gives up waiting after a moment. Paired turns bear that, and a lone time would not.
+        With `shares`, stop waiting after a few seconds and use cores that another command holds. Paired turns
+        tolerate that, but an unpaired timing does not.
         """
         cores = sorted(among or self.available())
         start = SUSPENSIONS.clock()
@@ -146,13 +152,13 @@ class Cores:
         count = min(count, len(cores))
         try:
             while True:
-                # Only the first in the queue takes cores, or one that needs many might never find them.
-                leave_queue = leave_queue or _held(_queue_for(cores))
-                if leave_queue and (claim := _taken(cores, count, count + spare)):
+                # Only the head of the queue takes cores. Otherwise a command that needs many could starve.
+                leave_queue = leave_queue or _try_lock(_queue_for(cores))
+                if leave_queue and (claim := _lock_cores(cores, count, count + spare)):
                     self._sharing = False
                     return claim
                 if self._sharing or SUSPENSIONS.clock() > start + _PATIENCE_SECONDS:
-                    self._mention(cores, shares)
+                    self._announce_holder(cores, shares)
                     if shares:
                         self._sharing = True
                         return CoreClaim(dict.fromkeys(random.sample(cores, count), lambda: None))
@@ -162,11 +168,11 @@ class Cores:
             if leave_queue:
                 leave_queue()
 
-    def _mention(self, cores: list[int], shares: bool) -> None:
-        if not self._mentioned:
-            self._mentioned = True
-            doing = "Sharing a core with" if shares else "Waiting for a core of"
-            say(f"{doing} {_holder_of(cores)}, which is timing on it.")
+    def _announce_holder(self, cores: list[int], shares: bool) -> None:
+        if not self._announced:
+            self._announced = True
+            doing = "Sharing a core with" if shares else "Waiting for a core that is held by"
+            say(f"{doing} {_holder_of(cores)}, which is running a measurement on it.")
 
 
 CORES = Cores()
@@ -176,10 +182,11 @@ def _queue_for(cores: list[int]) -> str:
     return f"queue-{hash(tuple(cores))}"
 
 
-def _taken(cores: list[int], least: int, most: int) -> CoreClaim | None:
+def _lock_cores(cores: list[int], least: int, most: int) -> CoreClaim | None:
+    """Lock between `least` and `most` of `cores` at random, or return None if too few are free."""
     claim = CoreClaim()
     for core in random.sample(cores, len(cores)):
-        if len(claim.held) < most and (release := _held(f"core-{core}")):
+        if len(claim.held) < most and (release := _try_lock(f"core-{core}")):
             claim.held[core] = release
     if len(claim.held) >= least:
         return claim
@@ -188,23 +195,26 @@ def _taken(cores: list[int], least: int, most: int) -> CoreClaim | None:
     return None
 
 
-def _held(name: str) -> _Release | None:
-    """Takes a name that only one process can hold, and gives the way to release it."""
+def _try_lock(name: str) -> _Release | None:
+    """Take the machine-wide lock `name`, and return its release function, or None if the lock is held.
+
+    The lock is also released if this command is suspended.
+    """
 
     def release() -> None:
         SUSPENSIONS.releases.discard(release)
-        if let_go:
-            let_go()
+        if unlock:
+            unlock()
 
     with SUSPENSIONS.lock:
-        if let_go := _bound(name):
+        if unlock := _try_system_lock(name):
             SUSPENSIONS.releases.add(release)
             return release
     return None
 
 
-def _bound(name: str) -> _Release | None:
-    """Takes the name from the system. Releasing it twice does no harm."""
+def _try_system_lock(name: str) -> _Release | None:
+    """Take the operating system's lock for `name`, and return an idempotent release function, or None."""
     if not system.LINUX:
         lock = file_lock(home() / "cores" / name)
         with suppress(TimeoutError):
@@ -223,13 +233,14 @@ def _bound(name: str) -> _Release | None:
 
 
 def _holder_of(cores: list[int]) -> str:
-    """The command that holds one of these cores, as far as this user may know."""
+    """Describe the command that holds one of `cores`, as far as this user is allowed to see it."""
     names = {f"@perfcore-core-{core}" for core in cores}
     with suppress(psutil.Error):
-        for held in psutil.net_connections("unix") if system.LINUX else ():
+        sockets = psutil.net_connections("unix") if system.LINUX else []
+        for held in sockets:
             if held.pid and str(held.laddr) in names:
                 process = psutil.Process(held.pid)
-                # Its sides and arguments may hold secrets that this process does not know of.
+                # Show only the first simple words. The rest may hold secrets that this process cannot mask.
                 plain = takewhile(re.compile(r"[\w ./-]+").fullmatch, process.cmdline()[1:4])
                 words = [word.rpartition("/")[2] for word in plain]
                 return f"`{shlex.join(words)[:60]}` (process {held.pid} of {process.username()})"

@@ -1,4 +1,4 @@
-"""The result for a tracked value that is 0 or less somewhere, and so has no ratio."""
+"""Verdicts for tracked values that are sometimes 0 or negative, and so have no ratio."""
 
 import math
 from dataclasses import replace
@@ -12,7 +12,10 @@ from perfcore.timing.tallies import Tally
 
 
 def judged_by_difference(unmeasured: CaseResult, tally: Tally, threshold: float) -> CaseResult:
-    """Values that repeat exactly need no statistics. Others get no verdict. As in asv, more is worse."""
+    """Return the result of a case by comparing the difference of its values with the threshold.
+
+    Only values that repeat exactly get a verdict, since they need no statistics. As in asv, higher is worse.
+    """
     olds, news = ([sample.values[side].value for sample in tally.samples] for side in (0, 1))
     old = fmean(olds)
     new = fmean(news)
@@ -24,7 +27,11 @@ def judged_by_difference(unmeasured: CaseResult, tally: Tally, threshold: float)
         return replace(result, reason="its values vary, and have no ratio, since some are 0 or less")
     if math.isclose(old, new):
         return replace(result, verdict="same", reason=None, estimate=Estimate(1, 1, 1))
-    verdict: Verdict = (
-        "same" if abs(new - old) <= threshold * abs(old) else "slower" if new > old else "faster"
-    )
+    verdict: Verdict
+    if abs(new - old) <= threshold * abs(old):
+        verdict = "same"
+    elif new > old:
+        verdict = "slower"
+    else:
+        verdict = "faster"
     return replace(result, verdict=verdict, reason="values of 0 or less have no ratio")

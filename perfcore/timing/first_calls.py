@@ -1,4 +1,4 @@
-"""What a warm step's first calls show that its later calls hide: a cache, a changed input, a compilation."""
+"""Checks of a case's first call for what warm calls hide: caching, a mutated input, or compilation."""
 
 import math
 from dataclasses import dataclass
@@ -9,15 +9,16 @@ from perfcore.timing.plans import SIDES
 from perfcore.timing.samples import Sample
 from perfcore.timing.tallies import Tally
 
-# First calls are worth a result from this ratio, both to each other and to the later calls' ratio, and from
-# this many seconds apart.
-_APART = math.log(1.3)
+# First calls get a result of their own if their log ratio is this far from both 0 and the warm calls' log
+# ratio, and if they are this many seconds apart.
+_LEAST_LOG_RATIO = math.log(1.3)
 _LEAST_SECONDS_APART = 0.002
-# Later calls do far less work than the first from this multiple; and next to none from that, if this short.
-_FAR_LESS = 3
-_NEXT_TO_NONE = 1000
+# Later calls do far less work than the first if the first takes this many times as long.
+_LESS_WORK_FACTOR = 3
+# They do almost no work if the first takes this many times as long, and they are shorter than this.
+_TRIVIAL_FACTOR = 1000
 _TRIVIAL_SECONDS = 2e-6
-# A case whose own verdict is settled gets up to this many pairs for the sake of its first calls.
+# A case that already has a verdict gets up to this many pairs, to settle the verdict on its first calls.
 MOST_PAIRS = 10
 
 
@@ -27,7 +28,7 @@ def seconds_of(sample: Sample, side: int) -> float:
 
 @dataclass(frozen=True)
 class FirstCalls:
-    """The first calls of a tally's pairs, beside the `warm` result of its later calls."""
+    """The first-call times of a tally's pairs, together with the `warm` result for the later calls."""
 
     tally: Tally
     warm: CaseResult
@@ -36,8 +37,8 @@ class FirstCalls:
         return [seconds_of(sample, side) for sample in self.tally.samples]
 
     def seem_to_differ(self) -> bool:
-        """Whether the sides' first calls are apart by far more than their later calls account for."""
-        # The least of each, since a disturbance only ever adds.
+        """Return whether the sides' first calls differ by far more than their warm calls explain."""
+        # Use the minimum, since noise only ever adds time.
         old = min(self.seconds(0))
         new = min(self.seconds(1))
         warm_old, warm_new = self._warm_seconds()
@@ -45,25 +46,29 @@ class FirstCalls:
         later = math.log(warm_new / warm_old)
         unexplained = abs((new - old) - (warm_new - warm_old))
         far = abs(new - old) > _LEAST_SECONDS_APART and unexplained > abs(new - old) / 2
-        return far and min(abs(own), abs(own - later)) > _APART
+        return far and min(abs(own), abs(own - later)) > _LEAST_LOG_RATIO
 
     def warning(self, found: CaseResult | None) -> str | None:
-        """Says when the verdict may not be about the work that was meant. `found` is the first calls' own."""
+        """Return a warning if the verdict on warm calls may miss the real work, or else an empty string.
+
+        `found` is the result for the first calls, if they are known to be slower or faster.
+        """
         firsts = [min(self.seconds(side)) for side in (0, 1)]
         warms = self._warm_seconds()
         side = max((0, 1), key=lambda side: firsts[side] / warms[side])
         first = firsts[side]
         warm = warms[side]
-        trivial = warm < _TRIVIAL_SECONDS and first > max(_NEXT_TO_NONE * warm, _LEAST_SECONDS_APART)
-        ratio = f"its first call is {found.change} on the new side" if found else ""
-        if not (trivial or (found and first > _FAR_LESS * warm)):
-            return ratio and f"{ratio}. The verdict is about later calls; --first-call judges by the first."
-        return (
-            f"{ratio + ', and ' if ratio else ''}later calls do far less work than the first "
-            f"({format_seconds(warm)} against {format_seconds(first)} on the {SIDES[side]} side). The step "
-            "changes its input, is cached, or compiles. The verdict is about later calls; --first-call "
-            "judges by the first."
+        trivial = warm < _TRIVIAL_SECONDS and first > max(_TRIVIAL_FACTOR * warm, _LEAST_SECONDS_APART)
+        advice = "The verdict is about later calls; --first-call judges by the first."
+        change = f"its first call is {found.change} on the new side" if found else ""
+        if not (trivial or (found and first > _LESS_WORK_FACTOR * warm)):
+            return f"{change}. {advice}" if found else ""
+        less_work = (
+            f"later calls do far less work than the first ({format_seconds(warm)} against "
+            f"{format_seconds(first)} on the {SIDES[side]} side). The step changes its input, is cached, or "
+            f"compiles. {advice}"
         )
+        return f"{change}, and {less_work}" if found else less_work
 
     def _warm_seconds(self) -> tuple[float, float]:
         return self.warm.old_value or math.nan, self.warm.new_value or math.nan

@@ -1,4 +1,4 @@
-"""A pair that times a warm step: each side builds the case, warms up, and takes turns with the other."""
+"""Times warm calls: each side builds the case, warms up, and then takes turns with the other side."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +8,7 @@ from perfcore.support.suspension import SUSPENSIONS
 from perfcore.timing.conduct import Conduct, Way
 from perfcore.timing.cores import CORES
 from perfcore.timing.memory import growth
-from perfcore.timing.observing import conduct_of_step, helpers_worked, watches_clock
+from perfcore.timing.observing import conduct_of_calls, helpers_worked, watches_clock
 from perfcore.timing.pairs import NO_WAITING, PairRun
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks, WorkerPool
@@ -18,38 +18,39 @@ from perfcore.timing.setups import drop_needless_setups
 from perfcore.timing.windows import WATCHED_CALLS, Window
 from perfcore.worker.protocol import BuildResult, MetricValue, Pin, ReadMemory, TakeTurn
 
-# The calls of one attempt at warming up last this long.
-_WARM_UP = 0.002
-# From this length a step outlasts two of the kernel's time slices, which then interleave it more finely.
-_TOGETHER = 0.008
-# An observed pair counts if the observer has changed its ratio by less than this.
+# The duration of one attempt at warming up.
+_WARM_UP_SECONDS = 0.002
+# Calls of this length outlast two of the kernel's time slices. Running both sides at once on one core then
+# interleaves them more finely than turns can.
+_SIMULTANEOUS_SECONDS = 0.008
+# An observed pair counts as a sample if the observer's overhead changed its ratio by less than this.
 _NEGLIGIBLE_OBSERVER = 0.003
 
 
 class InterleavedRun(PairRun):
-    """The time of a warm step, from turns."""
+    """A pair that measures the time of a warm call, with the sides taking short turns."""
 
     def samples(self) -> list[Sample]:
         with self.forked(self.targets) as forks:
             start = self.cores.clock()
             builds = self._built(forks)
-            steps = self._warm_steps(forks, builds)
+            call_seconds = self._warm_up(forks, builds)
             if self.observes:
-                self._observe(forks, steps)
+                self._observe(forks, call_seconds)
             pin = Pin([])
             if self.way is Way.ONE_CORE:
                 self.claim.keep(1)
                 pin = Pin(self.claim.cores, settles=self.threads > 1 and not self.pace.conduct.has_helpers)
-            beside = forks.ask_each(dict.fromkeys(builds, pin)).values()
+            concurrency = forks.ask_each(dict.fromkeys(builds, pin)).values()
             built = self.cores.clock()
             setup = (built - start) * len(forks.stages[0]) + self.start_seconds / self.plan.sharing
 
-            rounds = Rounds(self, forks, steps, pauses=not all(each.alone for each in beside))
+            rounds = Rounds(self, forks, call_seconds, pauses=not all(each.alone for each in concurrency))
             with self.watching_cores(forks):
-                # The time of a child that lives on shows only on the wall clock.
-                if self.on_one_core and not any(each.has_children for each in beside):
-                    rounds = self._finest(rounds)
-                rounds = self._until_closed(rounds, Window(self.plan, self.pace, setup))
+                # The work of a child process that stays alive shows only in wall time.
+                if self.on_one_core and not any(each.has_children for each in concurrency):
+                    rounds = self._choose_rounds(rounds)
+                rounds = self._take_turns(rounds, Window(self.plan, self.pace, setup))
             self.measuring_seconds = self.cores.clock() - built
             self.counts = rounds.observers_effect() < _NEGLIGIBLE_OBSERVER
             runs = self._finished(forks, builds, rounds)
@@ -64,7 +65,7 @@ class InterleavedRun(PairRun):
         ]
 
     def _built(self, forks: Forks) -> dict[Target, BuildResult]:
-        """Build each side with all of the user's cores, for which its thread pools then size themselves."""
+        """Build the case on each side with all the user's cores, so thread pools get their usual size."""
         if self.observes or self.way is not Way.ONE_CORE:
             forks.stages = [[target] for stage in forks.stages for target in stage]
         builds: dict[Target, BuildResult] = {}
@@ -73,42 +74,44 @@ class InterleavedRun(PairRun):
             places = zip(stage, orders, strict=False)
             builds |= forks.ask_each({target: target.build(place) for target, place in places})
             self.check_reach(forks, stage)
-            # The next side is built only if this one holds nothing that they would share.
+            # Build the next side only if this one holds no port or file that the two would share.
             if self.observes:
                 self.note(stage[0], forks.workers[stage[0]].probe.footprint())
         return builds
 
-    def _warm_steps(self, forks: Forks, builds: Mapping[Target, BuildResult]) -> dict[Target, float]:
-        """Return the seconds of each side's call. A short pair cannot afford to warm up a long one."""
+    def _warm_up(self, forks: Forks, builds: Mapping[Target, BuildResult]) -> dict[Target, float]:
+        """Warm up each side, and return its seconds per call. Screening skips the warm-up of long calls."""
         first_calls = {target: build.warm_call or build.first_call for target, build in builds.items()}
         if self.plan.is_screening and min(first_calls.values()) > self.plan.longest / 4:
             return first_calls
         drop_needless_setups(forks, builds, self.pace)
         return warm_up(forks, builds, self.pace)
 
-    def _observe(self, forks: Forks, steps: dict[Target, float]) -> None:
-        """See whether other threads or children work in the calls. Raises WayChanged if they need cores."""
+    def _observe(self, forks: Forks, call_seconds: dict[Target, float]) -> None:
+        """Record whether other threads or children work during calls. Raise WayChanged if they need cores."""
         if self.way is Way.ONE_CORE and self.threads > 1:
             unpinned = forks.ask_all(Pin([], settles=True))
             if any(each.has_children or each.has_had_helpers for each in unpinned.values()):
-                for target, step in steps.items():
-                    self.pace.note(target, conduct_of_step(forks, target, step))
-        for target in steps:
+                for target, seconds in call_seconds.items():
+                    self.pace.note(target, conduct_of_calls(forks, target, seconds))
+        for target in call_seconds:
             self.note(target, Conduct())
         self.pace.is_observed = True
         self.on_observed()
 
-    def _until_closed(self, rounds: Rounds, window: Window) -> Rounds:
+    def _take_turns(self, rounds: Rounds, window: Window) -> Rounds:
         while not (rounds.taken and window.closes(rounds)):
             rounds.extend(look_at=WATCHED_CALLS if self.plan.first else 0)
-            if rounds.miss_a_thread():
-                rounds = Rounds(self, rounds.forks, rounds.steps, pauses=True, busy_thread=True)
+            if rounds.has_untimed_thread():
+                rounds = Rounds(self, rounds.forks, rounds.call_seconds, pauses=True, busy_thread=True)
             self._check_for_new_helpers(rounds)
         return rounds
 
     def _check_for_new_helpers(self, rounds: Rounds) -> None:
-        """Raise WayChanged if a side that was pinned for using one thread turns out to use others too."""
-        for target in rounds.steps if self.way is Way.ONE_CORE else ():
+        """Raise WayChanged if a side that was pinned as single-threaded turns out to use more threads."""
+        if self.way is not Way.ONE_CORE:
+            return
+        for target in rounds.call_seconds:
             known = self.pace.conducts.get(target, Conduct())
             if not known.has_helpers and helpers_worked(rounds.totals[target]):
                 self.note(target, Conduct(width=target.launcher.threads, has_helpers=True))
@@ -116,7 +119,7 @@ class InterleavedRun(PairRun):
     def _finished(
         self, forks: Forks, builds: Mapping[Target, BuildResult], rounds: Rounds
     ) -> dict[Target, SideRun]:
-        """Read all else that each side has to tell, and tear it down."""
+        """Collect each side's memory use, loaded code and extra figures, and then tear the case down."""
         runs = {}
         for target, build in builds.items():
             total = rounds.totals[target]
@@ -126,8 +129,7 @@ class InterleavedRun(PairRun):
             peak = forks.ask(target, ReadMemory()).peak
             runs[target].memory = MemoryNote(peak, growth(rounds.resident[target]))
         for target, run in runs.items():
-            if target.case.figures:
-                run.figures = forks.ask(target, target.case.figures[not self.plan.first])
+            run.figures = self.read_figures(forks, target)
             self.check_whole_reach(forks, target, run)
             if self.observes:
                 self.note(target, forks.workers[target].probe.footprint())
@@ -135,15 +137,20 @@ class InterleavedRun(PairRun):
             run.error = forks.tear_down(target)
         return runs
 
-    def _finest(self, in_turn: Rounds) -> Rounds:
-        """Return rounds that the sides take together, if their steps are long and only compute."""
-        # Sides of very unlike speed would overlap little, and need no such care.
-        alike = len(in_turn.steps) > 1 and len(set(turns.paces(in_turn.steps).values())) == 1
-        if self.plan.is_screening or not (
-            alike and min(in_turn.steps.values()) >= _TOGETHER and self.pace.may_share
-        ):
+    def _choose_rounds(self, in_turn: Rounds) -> Rounds:
+        """Return the rounds to continue with: simultaneous ones if the calls are long and CPU-bound.
+
+        Otherwise the sides go on taking turns. Finding out may cost a few trial rounds.
+        """
+        # Sides of very different speed would overlap little, and do not need the extra precision.
+        alike = (
+            len(in_turn.call_seconds) > 1
+            and len(set(turns.sizing_seconds(in_turn.call_seconds).values())) == 1
+        )
+        are_long = min(in_turn.call_seconds.values()) >= _SIMULTANEOUS_SECONDS
+        if self.plan.is_screening or not (alike and are_long and self.pace.may_share):
             return in_turn
-        if self.pace.bears_sharing:
+        if self.pace.tolerates_sharing:
             return replace(in_turn, computing=True, together=True)
         in_turn.extend()
         for target, total in in_turn.totals.items():
@@ -163,26 +170,29 @@ class InterleavedRun(PairRun):
 def warm_up(
     forks: Forks, builds: Mapping[Target, BuildResult], pace: Pace | None = None
 ) -> dict[Target, float]:
-    """Make equal numbers of calls until a turn is full and its time has settled. Return each step's time."""
+    """Call the case equally often on each side until its time settles, and return the seconds per call."""
     pace = pace or Pace()
-    steps = {target: build.warm_call or build.first_call for target, build in builds.items()}
-    if all(build.warm_call for build in builds.values()) and max(steps.values()) > _WARM_UP:
-        return steps
+    call_seconds = {target: build.warm_call or build.first_call for target, build in builds.items()}
+    if all(build.warm_call for build in builds.values()) and max(call_seconds.values()) > _WARM_UP_SECONDS:
+        return call_seconds
     for attempt in range(12):
-        calls = calls_for(_WARM_UP, pace.step if attempt == 0 and pace.step else max(steps.values()))
-        before = steps
+        expected = pace.call_seconds if attempt == 0 and pace.call_seconds else max(call_seconds.values())
+        calls = calls_for(_WARM_UP_SECONDS, expected)
+        before = call_seconds
         taken = forks.ask_all(TakeTurn(calls))
-        steps = {t: (turn.wall if turn.blocked else turn.cpu) / turn.calls for t, turn in taken.items()}
-        steady = all(before[target] < 1.25 * steps[target] for target in steps)
-        # Compilers commonly profile the first call or two. A step of seconds cannot afford to ask.
-        if steady and (attempt > 0 or max(steps.values()) > 1):
+        call_seconds = {
+            t: (turn.wall if turn.blocked else turn.cpu) / turn.calls for t, turn in taken.items()
+        }
+        steady = all(before[target] < 1.25 * call_seconds[target] for target in call_seconds)
+        # JIT compilers often profile the first call or two, so try twice, unless a call takes over a second.
+        if steady and (attempt > 0 or max(call_seconds.values()) > 1):
             break
-    pace.step = max(steps.values())
-    return steps
+    pace.call_seconds = max(call_seconds.values())
+    return call_seconds
 
 
 def seconds_to_first_result(target: Target, timeout: float) -> float:
-    """How long one side takes, alone, to build the case and make its first call."""
+    """Return how long one side, running alone, takes to build the case and make its first call."""
     return SUSPENSIONS.repeat_until_unbroken(lambda: _time_first_result(target, timeout))
 
 

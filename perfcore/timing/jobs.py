@@ -1,4 +1,4 @@
-"""One pair as a piece of work that runs in a thread, beside others. It changes nothing but itself."""
+"""The job that measures one pair in a background thread. A job modifies no shared state."""
 
 import random
 from collections.abc import Callable
@@ -22,13 +22,16 @@ from perfcore.timing.scheduling import Interpreters, OpenCase
 
 @dataclass(eq=False)
 class PairJob:
-    """A pair for the open comparisons of a case. Once it has run, it has a sample for each, or an `error`.
+    """The measurement of one pair for a case's open comparisons.
 
-    It works with a copy of the case's `pace`, from which the engine's loop learns. It was `crowded` if
-    another job ran at any time beside it. One that is `abandoned` counts for nothing. One that was
-    `suspended` has no samples, and the budget goes back to the `seconds_left` at its start. Nor has one that
-    found its way too quick for the case. The samples of one that does not `count` only show how the case
-    behaves.
+    A job that succeeds has one sample for each comparison, and a job whose case fails has an `error`. It has
+    no samples either if the case turns out not to allow its shortcuts. The job works on a copy of the case's
+    `pace`, which the engine's loop merges back.
+
+    - `crowded`: another job ran at the same time.
+    - `abandoned`: the job was aborted, and its outcome is ignored.
+    - `suspended`: perfcore was suspended. There are no samples, and the budget is reset to `seconds_left`.
+    - `counts`: if false, the samples only show how the case behaves, and stay out of the statistics.
     """
 
     case: OpenCase
@@ -45,12 +48,13 @@ class PairJob:
     counts: bool = True
     error: CaseError | None = None
     reached: Reached | None = None
-    # A fault of the host's, such as a full disk, which the caller's thread is to raise.
+    # An error in the host, such as a full disk, to be re-raised in the caller's thread.
     crash: Exception | None = None
-    # All its seconds; those spent waiting for imports, and on turns; and its interpreters' starts, summed.
+    # The job's total time, the part spent waiting for imports, and the part spent measuring.
     seconds: float = 0
     import_seconds: float = 0
     measuring_seconds: float = 0
+    # The total start-up time of its interpreters.
     start_seconds: float = 0
 
     def __post_init__(self) -> None:
@@ -59,12 +63,16 @@ class PairJob:
         self.starts_interpreters = self.case not in self.interpreters.served
         self.pace_before = copy(self.case.pace)
         self.pace = copy(self.case.pace)
-        # The pace as it stood when the case had been observed. The loop may read it while the job runs.
+        # A snapshot of the pace after the case was observed. The loop may read it while the job runs.
         self.observed = self.pace_before
 
     @property
     def is_usable(self) -> bool:
-        """Whether its samples may be used. An early pair may have missed a cost that the first one found."""
+        """Whether the job's samples may be used.
+
+        A pair that started while the case's first pair was running may have been too short. It is discarded
+        if the first pair found a rare cost, or gave no result.
+        """
         premature = self.is_early and (self.case.pace.calls or not self.case.pair_seconds)
         has_right_way = bool(self.samples) and self.samples[0].way is self.case.pace.way
         return has_right_way and not (self.abandoned or premature)
@@ -72,7 +80,7 @@ class PairJob:
     def run(
         self, policy: SamplingPolicy, cores: Cores, chance: random.Random, wake: Callable[[], object]
     ) -> "PairJob":
-        """Measure the pair. It calls `wake` as soon as it has observed the case."""
+        """Measure the pair, and store the outcome in this job. Call `wake` once the case is observed."""
 
         def on_observed() -> None:
             self.observed = copy(self.pace)
@@ -113,8 +121,9 @@ class PairJob:
         self, policy: SamplingPolicy, cores: Cores, chance: random.Random, on_observed: Callable[[], object]
     ) -> PairRun:
         comparisons = [tally.comparison for tally in self.tallies]
-        metric = (own := comparisons[0].own_metric) or policy.metric
-        # What times itself, or is an interpreter of its own, gives its time as that of its first call.
+        own = comparisons[0].own_metric
+        metric = own or policy.metric
+        # A whole program, or a case that times itself, reports its time as that of its first call.
         if (self.case.is_program or own) and metric.in_turns:
             metric = FIRST_CALL
         kind: Callable[..., PairRun] = partial(ReadingRun, metric=metric)

@@ -1,4 +1,4 @@
-"""Memory as the host sees it: what a fork's children hold, and whether a side grows with every call."""
+"""Memory measured from the host: the peak use of a fork's children, and a side's growth per call."""
 
 import threading
 from collections.abc import Iterator, Mapping
@@ -9,20 +9,23 @@ from itertools import pairwise
 import psutil
 
 _POLL_SECONDS = 0.004
-# Less than this in all may be an allocator that is settling.
+# A total growth of fewer bytes than this may only be the allocator settling.
 _LEAST_GROWTH = 4e6
 
 
 @dataclass
 class ChildrenPeak:
-    """The most bytes that a process's descendants have held at once, apart from what they share with it."""
+    """The peak number of bytes that a process's descendants held together, not counting shared memory."""
 
     most: int = 0
 
 
 @contextmanager
 def children_watched(pid: int, runs_program: bool) -> Iterator[ChildrenPeak]:
-    """Samples them within the block. If the fork `runs_program`, that child reports its own peak."""
+    """Poll the memory of the descendants of `pid` during the block, and yield the peak as it is updated.
+
+    With `runs_program`, the direct child is left out, because that program reports its own peak.
+    """
     peak = ChildrenPeak()
     ended = threading.Event()
     fork = psutil.Process(pid)
@@ -43,12 +46,16 @@ def children_watched(pid: int, runs_program: bool) -> Iterator[ChildrenPeak]:
 
 
 def growth(resident: Mapping[int, int]) -> float:
-    """The bytes kept by each call, given those held by number of calls. A cache fills up, so it is the least
-    of three stretches."""
-    total = max(resident, default=0)
-    marks = sorted(
-        {min(resident, key=lambda calls: abs(calls - total * k / 4)) for k in range(1, 5) if resident}
-    )
+    """Return the bytes leaked per call, or 0 if memory does not grow steadily.
+
+    `resident` maps a number of calls to the resident bytes after that many. The result is the smallest slope
+    in the last three quarters of the calls, so a cache that fills up is not mistaken for a leak.
+    """
+    if not resident:
+        return 0
+    total = max(resident)
+    # The recorded numbers of calls that are nearest to the end of each quarter.
+    marks = sorted({min(resident, key=lambda calls: abs(calls - total * k / 4)) for k in range(1, 5)})
     slopes = [(resident[later] - resident[earlier]) / (later - earlier) for earlier, later in pairwise(marks)]
     return min(slopes) if len(slopes) == 3 and min(slopes) * total >= _LEAST_GROWTH else 0
 
@@ -56,7 +63,7 @@ def growth(resident: Mapping[int, int]) -> float:
 def _private_bytes(process: psutil.Process) -> int:
     with suppress(psutil.Error):
         parent = process.parent()
-        # Between vfork and exec a child is its parent's memory under another number.
+        # Between vfork and exec, a child reports its parent's memory as its own.
         if parent and process.memory_info() != parent.memory_info():
             return int(process.memory_full_info().uss)
     return 0

@@ -1,17 +1,18 @@
-"""Observing a case's first pair, from which its shortcuts are earned."""
+"""Observes a case during its first pair, to decide which shortcuts are safe for it."""
 
 from perfcore.stats.turns import summed
 from perfcore.timing.conduct import Conduct
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks
 from perfcore.timing.probes import Activity
+from perfcore.timing.rounds import calls_for
 from perfcore.worker.protocol import TakeTurn, Turn
 
-# Pinning may lengthen a case's time by this part at most.
+# Pinning is allowed if it lengthens a case's time by at most this fraction.
 NEGLIGIBLE_OVERLAP = 0.04
-# A step's threads are polled for this long.
+# A case's threads are polled for this long.
 _LOOK_SECONDS = 0.15
-# Waking a thread on another core costs about this much more than on the same one.
+# The extra cost of waking a thread on another core, compared with the same core.
 _HAND_OVER_SECONDS = 40e-6
 # A loop that runs until a deadline reads the clock far more often than a stopwatch or a log does.
 _MOST_CLOCK_READS = 20
@@ -19,11 +20,14 @@ _MOST_CLOCK_READS_A_SECOND = 1000
 
 
 def conduct_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> Conduct:
-    """Return what some polled work shows. `shortest` is its shortest part that gets a verdict."""
+    """Return the behaviour that a case's polled thread `activity` and its `clocks` show.
+
+    `shortest` is the duration of the shortest part of the case that gets its own verdict, if it has parts.
+    """
     overlap = activity.overlap_seconds
     width = activity.width
     if clocks and clocks.cpu > (1 + NEGLIGIBLE_OVERLAP) * clocks.wall:
-        # Polls may miss brief spells of parallel work, which on an idle machine the processor time shows.
+        # Polls may miss brief bursts of parallel work. On an idle machine, the CPU time reveals them.
         overlap = max(overlap, clocks.cpu - clocks.wall)
         width = max(width, 2)
     whole = shortest or activity.seconds
@@ -39,20 +43,20 @@ def conduct_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> 
     )
 
 
-def conduct_of_step(forks: Forks, target: Target, step: float) -> Conduct:
-    """Poll a side's threads while it makes some calls, each of about `step` seconds."""
+def conduct_of_calls(forks: Forks, target: Target, call_seconds: float) -> Conduct:
+    """Poll a side's threads while it makes calls of about `call_seconds` each, and return its behaviour."""
     total = Turn(0, 0, 0, 0, 0)
     with forks.workers[target].probe.polling() as activity:
-        # A case with a setup cuts each turn short.
+        # A case with a per-call setup ends its turns early, so several turns may be needed.
         while (left := _LOOK_SECONDS - total.wall - total.untimed) > 0.2 * _LOOK_SECONDS:
-            turn = forks.ask(target, TakeTurn(max(1, round(left / max(step, 2e-8)))))
-            step = turn.wall / turn.calls
+            turn = forks.ask(target, TakeTurn(calls_for(left, call_seconds)))
+            call_seconds = turn.wall / turn.calls
             total = summed(total, turn)
     return conduct_in(activity, total)
 
 
 def helpers_worked(turn: Turn) -> bool:
-    """Whether other threads or children took a part of the turn that could matter."""
+    """Return whether other threads or child processes did a significant part of the work in `turn`."""
     return turn.helpers > NEGLIGIBLE_OVERLAP * (turn.wall + turn.untimed)
 
 

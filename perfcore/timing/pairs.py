@@ -1,6 +1,6 @@
-"""What every way of measuring a pair shares: its sides, their forks, their cores and their order.
+"""The base class for measuring a pair, which handles the sides' forks, cores and order.
 
-Usually there are two sides. With more, the same pair gives a ratio for each comparison among them.
+A pair usually has two sides. With more sides, the same pair gives a ratio for each comparison among them.
 """
 
 import random
@@ -16,22 +16,22 @@ from perfcore.timing.pool import Forks, WorkerPool
 from perfcore.timing.samples import Pace, PairPlan, Sample, SideRun
 from perfcore.worker.protocol import DigestCode, LoadedCode, Observe, ReadReach
 
-# Code that waits for less of its time than this can be timed by the processor.
+# Code that is blocked for less than this fraction of its time can be timed by CPU time.
 NO_WAITING = 0.02
-# A parallel case has had its cores if it lacked less than this much of one, and this part of them all.
+# A parallel case may lose this fraction of one core, plus this fraction of all it needs, to other programs.
 _SPARE_CORE = 0.2
 _SPARE_PART = 0.03
-# The kernel counts processor time in ticks of 10 ms.
+# The error in seconds of CPU time, which the kernel counts in ticks of 10 ms.
 _COUNTING_ERROR = 0.03
-# A path that one call in a hundred takes shows within this many.
+# A code path that runs once in every hundred calls shows up within this many calls.
 _CALLS_TO_SCREEN = 110
 
 
 @dataclass
 class PairRun(ABC):
-    """The sides of some comparisons of one case, measured once, on the cores of the `claim`.
+    """One measurement of every side in some comparisons of a case, on the cores of `claim`.
 
-    It calls `on_observed` as soon as other pairs may start beside it.
+    `on_observed` is called as soon as other pairs may run concurrently with this one.
     """
 
     comparisons: Sequence[PlannedComparison]
@@ -49,16 +49,20 @@ class PairRun(ABC):
         self.threads = max(each.threads for each in self.comparisons)
         self.way = self.plan.way
         self.observes = self.plan.first and any(target.launcher.runs_users_code for target in self.targets)
-        # It is false for a pair that only shows how the case behaves, and whose times are not used.
+        # False if the pair only shows how the case behaves, and its times are not used.
         self.counts = True
-        # What its interpreters took to start, summed; its wait for them; and the time that it measured.
-        self.start_seconds = self.waited_for_forks = self.measuring_seconds = 0.0
-        self._watched_seconds = self._others_seconds = 0.0
+        # The total start-up time of the interpreters, the time spent waiting for them, and the time spent
+        # measuring.
+        self.start_seconds = 0.0
+        self.waited_for_forks = 0.0
+        self.measuring_seconds = 0.0
+        self._watched_seconds = 0.0
+        self._others_seconds = 0.0
         self._modules_loaded: set[str] = set()
 
     @abstractmethod
     def samples(self) -> list[Sample]:
-        """Return one for each comparison. Raises CaseError, or WayChanged."""
+        """Measure the pair, and return one sample for each comparison. May raise CaseError or WayChanged."""
 
     @property
     def on_one_core(self) -> bool:
@@ -66,18 +70,18 @@ class PairRun(ABC):
 
     @property
     def users_cores(self) -> list[int]:
-        """The cores that a plain run would have, the claimed ones first."""
+        """The cores that the case would use in a plain run, with the claimed cores first."""
         return self.cores.starting_with(self.claim.cores)[: self.threads]
 
     @contextmanager
     def forked(self, targets: Sequence[Target]) -> Iterator[Forks]:
-        """Yield a fork of each of these sides. Two import at once if the claim has cores for that."""
+        """Yield a fresh fork for each of `targets`. Two sides import at once if two cores are claimed."""
         size = min(2, len(self.claim.cores))
         order = [each for each in self.order() if each in targets]
         stages = [order[at : at + size] for at in range(0, len(order), size)]
         start = self.cores.clock()
         plain = self.way is Way.PLAIN
-        # An import on another pair's core does that no harm if it is only a short pair.
+        # While screening, all sides import at once, since disturbing another short pair does no harm.
         imports = [order] if self.plan.is_screening else stages
         with self.pool.forks(targets, self.timeout, imports, self.timeout, plain) as forks:
             forks.stages = stages
@@ -85,44 +89,54 @@ class PairRun(ABC):
             started = sum(worker.start_seconds for worker in forks.workers.values())
             self.start_seconds = started * len(self.targets) / len(targets)
             self.check_reach(forks)
-            # After a failure the observer is left out, since it may have been the cause.
+            # After a failure, leave out the observer, since it may have been the cause.
             if self.observes and not self.pace.failure:
                 for target, worker in forks.workers.items():
                     forks.ask(target, Observe(str(worker.probe.log)))
             yield forks
 
     def order(self) -> list[Target]:
-        """Return the sides from a random one, forwards or backwards, so that neighbours stay close."""
+        """Return the sides, randomly rotated and perhaps reversed, so that neighbours stay adjacent."""
         first = self.chance.randrange(len(self.targets))
-        return (self.targets[first:] + self.targets[:first])[:: self.chance.choice([1, -1])]
+        rotated = self.targets[first:] + self.targets[:first]
+        direction = self.chance.choice([1, -1])
+        return rotated[::direction]
 
     def balanced_order(self, repeat: int = 0) -> list[Target]:
-        """Return the sides in the reverse of the order that they last had, or first one that has failed."""
-        order = self.targets[:: -1 if (self.plan.number + repeat) % 2 else 1]
+        """Return the sides in an order that reverses with each pair or repeat.
+
+        When a failure is being retried, the side that failed comes first.
+        """
+        order = list(self.targets)
+        if (self.plan.number + repeat) % 2:
+            order.reverse()
         if self.pace.is_retrying:
             order.sort(key=lambda target: not (self.pace.failure and target in self.pace.failure.problems))
         return order
 
     def note(self, target: Target, conduct: Conduct) -> None:
-        """Add to what is known of a side. Raises WayChanged if this pair cannot go on."""
+        """Record a side's observed behaviour. Raise WayChanged if that rules out this pair's shortcuts."""
         self.pace.note(target, conduct)
         if self.pace.way is not self.way:
             raise WayChanged
 
     def check_reach(self, forks: Forks, targets: Sequence[Target] = ()) -> None:
-        """On marked sides, raise Reached if the case has used the change so far."""
+        """While screening, raise Reached if the case has used the changed code so far."""
         if self.plan.is_screening:
             for target in targets or forks.workers:
                 self._reach_of(forks, target, ReadReach())
 
     def check_whole_reach(self, forks: Forks, target: Target, run: SideRun) -> None:
-        """Check the reach of a side that has been measured. A step that made few calls first makes more."""
+        """While screening, raise Reached if a side that has been measured used the changed code.
+
+        A case that made only a few calls first makes more, in case only some calls use the change.
+        """
         if self.plan.screens_for is None:
             return
         self._modules_loaded.add(self._reach_of(forks, target, ReadReach(with_modules=self.plan.first)))
         if len(self._modules_loaded) > 1:
             raise Reached("the sides load different modules")
-        # Until they use the change, both sides do the same, so one is enough.
+        # Both sides behave the same until they use the change, so extra calls on one side are enough.
         if run.calls and self.plan.first and target is self.targets[-1]:
             affordable = int(self.plan.screens_for / max(run.value.value, 1e-9))
             if (calls := min(_CALLS_TO_SCREEN - run.calls, affordable)) > 0:
@@ -137,9 +151,16 @@ class PairRun(ABC):
     def code_digests(self, forks: Forks) -> dict[Target, LoadedCode]:
         return forks.ask_all(DigestCode()) if self.plan.first else {}
 
+    def read_figures(self, forks: Forks, target: Target) -> dict[str, float] | None:
+        """Return the extra figures that a case reports beside its time, or None if it has none."""
+        if not target.case.figures:
+            return None
+        for_first_pair, for_later_pairs = target.case.figures
+        return forks.ask(target, for_first_pair if self.plan.first else for_later_pairs)
+
     @contextmanager
     def watching_cores(self, forks: Forks) -> Iterator[None]:
-        """If the case needs several cores, note how much of them other programs take during the block."""
+        """Record the CPU time that other programs use during the block, if the case needs several cores."""
         if not (self.pace.conduct.needs_cores and self.cores.can_pin):
             yield
             return
@@ -155,7 +176,7 @@ class PairRun(ABC):
         self._others_seconds += others_seconds() - before
 
     def cores_lacking(self) -> float:
-        """Return how many of the cores that the case needs went to other programs, if that matters."""
+        """Return how many of the cores that the case needs went to other programs, or 0 if negligible."""
         if not self._watched_seconds:
             return 0
         needed = min(self.pace.conduct.width, self.threads, self.cores.quota)
@@ -165,7 +186,7 @@ class PairRun(ABC):
 
 
 class CoreWatch:
-    """Tells whether other programs have used a core since this was made."""
+    """A monitor of whether other programs have used a core since this object was created."""
 
     def __init__(self, cores: Cores, core: int) -> None:
         self._cores = cores
@@ -178,5 +199,5 @@ class CoreWatch:
         return self._cores.clock() - self._start
 
     def contended(self, our_seconds: float) -> bool:
-        # The kernel counts in ticks of 10 ms, and the hand-overs are ours too.
+        # Allow for the kernel's ticks of 10 ms, and for our own overhead in switching between sides.
         return self._cores.busy_seconds(self._core) - self._busy - our_seconds > 0.02 + 0.2 * self.elapsed

@@ -1,4 +1,4 @@
-"""What the engine is asked to measure."""
+"""The engine's input: cases, the sides to run them on, and the comparisons to measure."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -14,12 +14,16 @@ SIDES = ("old", "new")
 
 @dataclass(frozen=True)
 class CaseRef:
-    """A case that a subject offers on a side. One with a `problem` is known to be skipped or to fail.
+    """The description of one case on one side, as a subject lists it.
 
-    With `preload`, its imports come before the fork. Cases of one `framework` may share an interpreter.
-    Those of one `task` are ways to do the same thing. A case that `runs_once` is a whole program, and
-    one that `needs_program` runs only where a compiler or the like is installed. Its `libraries` may be
-    imported before it, once for several sides. One with a `metric` measures that itself, whatever is asked.
+    - `problem`: why the case is already known to fail or to be skipped.
+    - `preload`: its imports may run before the fork.
+    - `runs_once`: it is a whole program, and not a function that is called repeatedly.
+    - `framework`: cases with the same value may share an interpreter.
+    - `task`: cases with the same value are different ways to do the same thing.
+    - `needs_program`: it runs only where an external program, such as a compiler, is installed.
+    - `libraries`: modules that may be imported ahead of it, once for several sides.
+    - `metric`: the metric that it always reports, whichever the user asked for.
     """
 
     spec: CaseSpec
@@ -33,17 +37,18 @@ class CaseRef:
     needs_program: bool = False
     libraries: tuple[str, ...] = ()
     metric: Metric | None = None
-    # Whether it is a part of a program that the program times by itself; and doubts that its verdict carries.
+    # Whether the case is a section of a program that the program times itself.
     is_stretch: bool = False
+    # Warnings that are shown with the case's verdict.
     warnings: tuple[str, ...] = ()
-    # Whether each of its pairs takes many times as long as most cases' do.
+    # Whether its pairs take many times as long as those of most cases.
     is_lengthy: bool = False
-    # What else to read from a step once it is timed: in its first pair, and in later ones.
+    # Extra figures to read after timing the case: one request for the first pair, and one for later pairs.
     figures: tuple[ReadFigures, ReadFigures] | None = None
 
     @cached_property
     def name(self) -> str:
-        """The name that is shown and stored. Only its worker is told the one in `spec`."""
+        """The case's name with secrets masked, for display and storage. Only workers get `spec.name`."""
         return masked_case_name(self.spec.name)
 
     @property
@@ -57,13 +62,13 @@ class CaseRef:
 
 @dataclass(frozen=True)
 class Target:
-    """One case on one side: what a fork builds."""
+    """One case on one side, which is the unit that a fork builds."""
 
     launcher: Launcher
     case: CaseRef
 
     def build(self, cores: list[int], shares_core: bool = False) -> BuildCase:
-        """The request to build it on as many of these cores as it has threads."""
+        """Return a request to build the case on `cores`, using at most one core for each of its threads."""
         return BuildCase(
             self.case.spec, self.launcher.seed, cores[: self.launcher.threads], shares_core=shares_core
         )
@@ -71,16 +76,17 @@ class Target:
 
 @dataclass(frozen=True)
 class Changes:
-    """The `launchers` of two sides with their changed code marked. Sides with equal code have none."""
+    """The launchers of two sides with their changed code instrumented, or None if the code is equal."""
 
     launchers: tuple[Launcher, Launcher] | None
 
 
 @dataclass(frozen=True, eq=False)
 class PlannedComparison:
-    """One case to measure on two sides. Those of one name take their turns together, and share builds.
+    """One case to measure on two sides.
 
-    `changes` works out what differs between the sides, if that can be watched.
+    Comparisons with the same name take their turns together, and share builds. `changes` computes what
+    differs between the sides, and gives None if the differences cannot be watched.
     """
 
     name: str
@@ -106,14 +112,17 @@ class PlannedComparison:
 
 
 def case_named(name: str, cases: Mapping[str, CaseRef]) -> CaseRef:
-    """Return the case of that name. A side that lacks it is asked all the same, and its worker says why."""
+    """Return the case called `name`, or a placeholder if `cases` lacks it.
+
+    The placeholder is still sent to the worker, which then explains why the case is missing.
+    """
     like = next(iter(cases.values()))
     return cases.get(name) or replace(like, spec=replace(like.spec, name=name), metric=None)
 
 
 def skip_reason(old: CaseRef, new: CaseRef) -> str | None:
-    """Why two cases cannot be compared, if that is known beforehand."""
-    # A side that lacks a case of the same name does not know its metric, and its worker says why.
+    """Return why two cases cannot be compared, or None if no reason is known before measuring."""
+    # A placeholder for a missing case has no metric. That is no mismatch, and its worker will report it.
     both_known = old.name != new.name or (old.metric and new.metric)
     if old.metric != new.metric and both_known and not (old.problem or new.problem):
         return f"they measure different things: {_what(old.metric)}, and {_what(new.metric)}"
@@ -125,5 +134,7 @@ def skip_reason(old: CaseRef, new: CaseRef) -> str | None:
 
 def _what(metric: Metric | None) -> str:
     if metric is None:
-        return "a step"
-    return "a time that it takes itself" if metric.in_turns else f"{metric.description} ({metric.unit})"
+        return "the time of a call"
+    return (
+        "a time that the case measures itself" if metric.in_turns else f"{metric.description} ({metric.unit})"
+    )

@@ -1,4 +1,4 @@
-"""The sampling policy: what to measure, to what end, for how long, and on how many cores."""
+"""The sampling policy: the metric, the stopping rule, the time budget and the number of parallel jobs."""
 
 import math
 from collections.abc import Iterator
@@ -14,14 +14,17 @@ from perfcore.support.patterns import is_found_in
 
 @dataclass(frozen=True)
 class SamplingPolicy:
-    """Times are in seconds. `jobs` is the most pairs that are measured at once.
+    """The settings for a measurement. All times are in seconds.
 
-    A case is sampled until it meets the `goal`. It gets its `assured_pairs` even if the `budget` is spent,
-    and otherwise no more than the `case_budget`. With `plain`, no shortcut is taken. Pairs are added to the
-    `store`, and those that it has already count.
+    A case is sampled until it meets the `goal`. It gets its `assured_pairs` even if the `budget` is spent.
+    Beyond those pairs, it gets no more time than `case_budget`.
 
-    `thresholds` has a pattern and a threshold for cases that have their own. A policy that `skips_unreached`
-    cases has them found by a brief one, which `screens_for` some seconds a case.
+    - `jobs`: the maximum number of pairs that are measured at once.
+    - `plain`: take no shortcuts.
+    - `store`: the cache to which pairs are added, and whose earlier pairs are reused.
+    - `thresholds`: patterns of case names, each with a threshold that overrides `threshold`.
+    - `skips_unreached`: screen the cases first, and do not time those that use nothing that changed.
+    - `screens_for`: set only in the policy for that screening. It is how long each case is watched.
     """
 
     threshold: float = 0.02
@@ -43,7 +46,7 @@ class SamplingPolicy:
         return self.screens_for is not None
 
     def for_case(self, name: str) -> "SamplingPolicy":
-        """Return this policy with the threshold of the first pattern that is found in the case's name."""
+        """Return this policy with the threshold of the first pattern that matches `name`, if any does."""
         for pattern, threshold in self.thresholds:
             if is_found_in(pattern, name):
                 return replace(self, threshold=threshold)
@@ -59,18 +62,16 @@ class SamplingPolicy:
         plain: bool = False,
         keeps_to_budget: bool = False,
     ) -> "SamplingPolicy":
-        """Return this policy with the user's limits.
+        """Validate the user's options, and return a copy of this policy that uses them.
 
-        A budget that they give leaves a case only the fewest pairs that are of use, or with
-        `keeps_to_budget` one.
+        With an explicit `budget`, a case is assured of only the minimum useful number of pairs, or of a
+        single pair with `keeps_to_budget`.
         """
-        for name, value in {
-            "threshold": threshold,
-            "budget": budget,
-            "timeout": timeout,
-            "jobs": jobs,
-        }.items():
-            if value is not None and not (0 < value < math.inf or (name, value) == ("threshold", 0)):
+        limits = {"threshold": threshold, "budget": budget, "timeout": timeout, "jobs": jobs}
+        for name, value in limits.items():
+            if value is None or (name == "threshold" and value == 0):
+                continue
+            if not 0 < value < math.inf:
                 raise PerfcoreError(f"The {name} is {value}. Give a number above 0.")
         policy = replace(self, threshold=threshold, timeout=timeout, metric=metric, jobs=jobs, plain=plain)
         if budget is None:
@@ -79,7 +80,10 @@ class SamplingPolicy:
 
     @contextmanager
     def answering(self, *question: object, afresh: Afresh = "if answered") -> Iterator["SamplingPolicy"]:
-        """Yield this policy with the store of pairs, for one run that answers a question."""
+        """Yield a copy of this policy with the cache of pairs attached, for one run of a command.
+
+        `question` identifies what the command was asked, so that a repeat of the command can be recognised.
+        """
         limits = self.threshold, self.budget, self.assured_pairs, self.metric.name, self.plain
         with answering((question, limits), afresh) as store:
             yield replace(self, store=store)

@@ -1,4 +1,4 @@
-"""The worker pool: interpreters that are started on demand, and lent out one fork at a time."""
+"""The worker pool, which starts interpreters on demand and lends each out for one fork at a time."""
 
 import math
 import os
@@ -17,14 +17,14 @@ from perfcore.timing.worker import Launcher, NotShareable, Worker
 from perfcore.worker.protocol import CaseSpec, Discover, Discovered, Fork, Problem, Reply, Request, TearDown
 from perfcore.worker.system import LINUX
 
-# For importing a framework from a cold disk.
+# The default import timeout, long enough to import a framework from a cold disk.
 IMPORT_SECONDS = 600
 
 
 class CaseError(Exception):
-    """A target has a problem, which ends whatever was being measured with it.
+    """The failure or skipping of a case on one side, which ends the measurement in progress.
 
-    `problems` has it, and those of any `others` that the same run has brought to light.
+    `problems` maps `target` to its problem. It also includes the `others` that the same run revealed.
     """
 
     def __init__(
@@ -38,9 +38,9 @@ class CaseError(Exception):
 
 @dataclass
 class Forks:
-    """A fork for each of some targets. A request that meets a problem raises CaseError.
+    """One live fork for each of several targets. A reply that is a Problem is raised as a CaseError.
 
-    The targets of one of the `stages` may work at the same time.
+    `stages` groups the targets. Targets in the same stage may work at the same time.
     """
 
     workers: dict[Target, Worker]
@@ -66,7 +66,10 @@ class Forks:
     def ask_each(
         self, requests: Mapping[Target, Request[Reply]], timeout: float | None = None
     ) -> dict[Target, Reply]:
-        """Has them work at once. A `timeout` replaces both the usual one and each case's own."""
+        """Send each target its request, so that all work at once, and return the replies.
+
+        `timeout` overrides both the default timeout and each case's own.
+        """
         for target, request in requests.items():
             self.workers[target].send(request)
         return self.replies_to(requests, timeout)
@@ -76,18 +79,19 @@ class Forks:
     ) -> dict[Target, Reply]:
         """Wait for the replies to requests that have been sent."""
         replies = {}
-        # In a fixed order, so that of two sides that fail the same one is always named.
+        # Wait in a fixed order, so that if two sides fail, the same side is always reported.
         for target in (each for each in self.workers if each in requests):
             limit = timeout or min(self.timeout, target.case.timeout or math.inf)
-            reply = replies[target] = self.workers[target].receive(limit)
+            reply = self.workers[target].receive(limit)
             if isinstance(reply, Problem):
                 raise CaseError(reply, target)
+            replies[target] = reply
         return replies
 
     def tear_down(self, target: Target, has_children: bool = False) -> str:
-        """Let a case tidy up, and return the last line of any error that it printed though it went on.
+        """Run a case's teardown, and return the last line of the first error that the case printed, or "".
 
-        An uncaught exception in one of its threads or children raises CaseError.
+        Raises CaseError if one of the case's threads or child processes had an uncaught exception.
         """
         errors = self.workers[target].printed_errors() if target.launcher.runs_users_code else []
         self.ask(target, TearDown())
@@ -101,20 +105,26 @@ class Forks:
 
     @contextmanager
     def paused(self, wanted: bool) -> Iterator[None]:
-        """Within the block a fork runs only while it is asked, so that its idle threads cannot spin."""
+        """If `wanted`, stop each fork during the block except while it handles a request.
+
+        That keeps the idle threads of one side from spinning while the other side is timed.
+        """
         self._paused = wanted
-        for worker in self.workers.values() if wanted else ():
-            worker.pause(True)
+        if wanted:
+            for worker in self.workers.values():
+                worker.pause(True)
         yield
         self._paused = False
-        for worker in self.workers.values() if wanted else ():
-            worker.pause(False)
+        if wanted:
+            for worker in self.workers.values():
+                worker.pause(False)
 
 
 class WorkerPool(ExitStack):
-    """Interpreters, kept until it is closed. One serves the cases of one framework on one side.
+    """A pool of interpreters that stay alive until it is closed. Each serves one framework on one side.
 
-    Sides that differ only in their own code are forked from one interpreter, which imports their libraries.
+    Sides that differ only in their own code are forked from one shared interpreter, which imports their
+    libraries once.
     """
 
     def __init__(self) -> None:
@@ -134,9 +144,10 @@ class WorkerPool(ExitStack):
         import_timeout: float = IMPORT_SECONDS,
         plain: bool = False,
     ) -> Iterator[Forks]:
-        """Fresh forks, which end with the block. They are made all at once, or stage by stage.
+        """Yield a fresh fork for each target, and end the forks when the block exits.
 
-        A `plain` fork makes its own imports, and exits as Python does.
+        The forks are made all at once, or one of the `stages` at a time. A `plain` fork does its own imports,
+        and goes through Python's normal shutdown.
         """
         for target in targets:
             if target.case.problem:
@@ -152,24 +163,25 @@ class WorkerPool(ExitStack):
     def discover(
         self, scripts: Mapping[Launcher, CaseSpec], timeout: float, plain: bool = False
     ) -> list[Discovered | Problem]:
-        """Import a script on each of these sides. Return its cases there, or why it has none.
+        """Import a script on each side, and return the cases found there, or the problem that prevented it.
 
-        The sides import at once, unless that fails or they are to be `plain`. The interpreters stay, to be
-        forked for the cases.
+        The sides import concurrently. They import one at a time with `plain`, or after a concurrent import
+        fails. Where possible the interpreters stay alive, to be forked for the cases.
         """
         targets = [Target(launcher, CaseRef(script)) for launcher, script in scripts.items()]
         if targets:
             bar.show(f"Importing {targets[0].case.name}")
         found: dict[Target, Discovered] = {}
+        stages = [[each] for each in targets] if plain else [targets]
         try:
-            for stage in [[each] for each in targets] if plain else [targets]:
+            for stage in stages:
                 with bar, self._interpreters(stage, timeout, [stage]) as workers:
                     found |= workers.ask_each({each: Discover(each.case.spec) for each in stage})
                 if plain:
                     self.close()
         except CaseError as error:
             self.close()
-            if targets[1:] and not (plain or error.problem.timed_out):
+            if len(targets) > 1 and not (plain or error.problem.timed_out):
                 return self.discover(scripts, timeout, plain=True)
             # The failure is the comparison's result, so the other side needs only a case of that name.
             unasked = Discovered({error.target.case.name: None}, can_fork=False)
@@ -179,7 +191,7 @@ class WorkerPool(ExitStack):
         return [found[each] for each in targets]
 
     def abandon(self) -> None:
-        """From another thread, makes whatever is under way fail soon. The pool serves again once closed."""
+        """Make all work in progress fail soon. Another thread may call this. Close the pool to reuse it."""
         with self._lock:
             self._abandoned = True
             for worker in self._started:
@@ -187,7 +199,7 @@ class WorkerPool(ExitStack):
 
     def __exit__(self, *error: Any) -> None:
         with self._lock:
-            # Told all at once, they end at once.
+            # Signal all workers before waiting for any, so that they exit in parallel.
             for worker in self._started:
                 worker.abandon()
             self._started = []
@@ -204,13 +216,15 @@ class WorkerPool(ExitStack):
         plain: bool = False,
     ) -> Iterator[Forks]:
         with ExitStack() as stack:
-            lent = {each: stack.enter_context(self._lent(each, plain)) for stage in stages for each in stage}
+            lent = {
+                each: stack.enter_context(self._borrow(each, plain)) for stage in stages for each in stage
+            }
             yield Forks({each: lent[each] for each in targets}, timeout, stages)
 
     @contextmanager
-    def _lent(self, target: Target, plain: bool) -> Iterator[Worker]:
+    def _borrow(self, target: Target, plain: bool) -> Iterator[Worker]:
         idle = self._idle_for(target)
-        worker = idle.pop() if idle else self._kept(self._launcher_of(target).start(), target)
+        worker = idle.pop() if idle else self._register(self._launcher_of(target).start(), target)
         try:
             yield worker
         finally:
@@ -218,7 +232,7 @@ class WorkerPool(ExitStack):
             idle.append(worker)
 
     def default_variables(self) -> Mapping[str, str]:
-        """Return variables that its workers get unless their side sets them."""
+        """Return environment variables that every worker gets unless its side sets them."""
         return {}
 
     def _launcher_of(self, target: Target) -> Launcher:
@@ -231,7 +245,7 @@ class WorkerPool(ExitStack):
         idle[:] = [worker for worker in idle if worker.alive]
         return idle
 
-    def _kept(self, worker: Worker, target: Target) -> Worker:
+    def _register(self, worker: Worker, target: Target) -> Worker:
         self.callback(worker.close)
         with self._lock:
             self._started.append(worker)
@@ -240,7 +254,7 @@ class WorkerPool(ExitStack):
         return worker
 
     def start_shared(self, targets: Sequence[Target], timeout: float) -> None:
-        """Gives the targets that lack a worker one from a shared interpreter, where several can have one."""
+        """Fork workers from one shared interpreter for each group of compatible targets that lack one."""
         alike: dict[Hashable, list[Target]] = defaultdict(list)
         for each in targets:
             if _preloads(each) and not self._idle_for(each):
@@ -248,17 +262,19 @@ class WorkerPool(ExitStack):
         for key, group in alike.items():
             if len(group) < 2 or key in self._unshareable:
                 continue
+            # Share the longest common prefix of the sides' libraries, since the order of imports matters.
             places = zip(*(each.case.libraries for each in group), strict=False)
             libraries = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, places)]
             folders = [folder for each in group for folder in _own_folders(each)]
-            shared = self._kept(self._launcher_of(group[0]).start_shared(), group[0])
+            shared = self._register(self._launcher_of(group[0]).start_shared(), group[0])
             try:
                 for each in random.sample(group, len(group)):
                     worker = shared.forked_for(self._launcher_of(each), libraries, folders, timeout)
-                    self._idle_for(each).append(self._kept(worker, each))
+                    self._idle_for(each).append(self._register(worker, each))
             except NotShareable:
                 shared.abandon()
-                self._unshareable |= set() if self._abandoned else {key}
+                if not self._abandoned:
+                    self._unshareable.add(key)
 
 
 def _preloads(target: Target) -> bool:
@@ -266,6 +282,9 @@ def _preloads(target: Target) -> bool:
 
 
 def _own_folders(target: Target) -> list[str]:
-    """Where a side's own modules lie, which no library that it shares may have asked for."""
+    """Return the folders of a side's own modules. A shared library must not import anything from them."""
     script = target.case.spec.path
-    return [*target.launcher.own_folders, *([os.path.dirname(script)] if script else [])]
+    folders = list(target.launcher.own_folders)
+    if script:
+        folders.append(os.path.dirname(script))
+    return folders

@@ -1,16 +1,16 @@
-"""Errors that a case printed while it went on, and so may have left its work undone."""
+"""Finds errors in the output of a case that kept running, and so may have skipped some of its work."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-# CPython prints the first line for an uncaught exception in a thread, and in a multiprocessing child.
+# CPython prints the heading for an uncaught exception in a thread, or in a multiprocessing child.
 _TRACEBACK = re.compile(
     r"^(?P<heading>Exception in thread .*:\n|Process .+:\n)?"
     r"Traceback \(most recent call last\):\n(?P<frames>(?: .*\n)*)(?P<error>.+)",
     re.MULTILINE,
 )
-# What a shell, or a program such as `cat`, says of a file that it could not use.
+# The messages that a shell, or a program such as `cat`, prints for a file that it cannot use.
 _FILE_ERRORS = ("No such file or directory", "not found", "Permission denied")
 _FILE_ERROR = re.compile(rf"^[\w./-]+: .*(?:{'|'.join(_FILE_ERRORS)})$", re.MULTILINE)
 _OUTERMOST_FRAME = re.compile(r".*, in (<module>|_run_module_as_main)\n")
@@ -19,11 +19,11 @@ _LONGEST_ERROR = 200
 
 @dataclass(frozen=True)
 class PrintedError:
-    """An error's last `line`, and all of its `text`.
+    """An error found in a case's output: its last `line`, and its full `text`.
 
-    It is `uncaught_in` a thread or a child process, if its heading says so. Otherwise one that
-    `starts_at_the_top` of a program was either uncaught in a child, or printed by a handler around the whole
-    program.
+    `uncaught_in` is "a thread" or "a child process" if the traceback's heading says so. `starts_at_the_top`
+    is true if the traceback begins at a program's top level. Without a heading, such an error was either
+    uncaught in a child process, or printed by a handler around the whole program.
     """
 
     line: str
@@ -36,7 +36,9 @@ def errors_in(output: str) -> Iterator[PrintedError]:
     if "Traceback (most" in output:
         for found in _TRACEBACK.finditer(output):
             heading = found["heading"] or ""
-            place = {"E": "a thread", "P": "a child process"}.get(heading[:1], "")
+            place = ""
+            if heading:
+                place = "a thread" if heading.startswith("Exception") else "a child process"
             at_the_top = bool(_OUTERMOST_FRAME.match(found["frames"]))
             yield PrintedError(found["error"][:_LONGEST_ERROR], found[0], place, at_the_top)
     if any(each in output for each in _FILE_ERRORS):

@@ -1,6 +1,7 @@
-"""Looking at a worker's processes from outside: how many threads are ready to run, and what they hold.
+"""Inspects a worker's processes from outside: their runnable threads, open files and sockets.
 
-A thread that waits for a core counts as ready, so the answer is the same on a busy machine as on an idle one.
+A thread that waits for a core counts as runnable, so the answer is the same on a busy machine as on an idle
+one.
 """
 
 import os
@@ -29,10 +30,10 @@ _ANY_PORT = "any port"
 
 @dataclass
 class Activity:
-    """What some polls have seen, over a number of `seconds`.
+    """The results of polling a fork's threads for some `seconds`.
 
-    `ready` has the number of threads that were ready to run at each poll, and `polls_by_thread` how often
-    each thread was.
+    `ready` has the number of runnable threads at each poll. `polls_by_thread` counts the polls at which each
+    thread was runnable.
     """
 
     ready: list[int] = field(default_factory=list)
@@ -41,20 +42,19 @@ class Activity:
 
     @property
     def overlap_seconds(self) -> float:
-        """How much longer the work would have taken on one core."""
+        """The extra time that the work would have taken on a single core."""
         return self.seconds * sum(max(0, count - 1) for count in self.ready) / max(1, len(self.ready))
 
     @property
     def long_waits_seconds(self) -> float:
-        """The time of the spells in which no thread was ready for several polls in a row."""
+        """The total time during which no thread was runnable for several polls in a row."""
         spells = (len(list(polls)) for count, polls in groupby(self.ready) if count == 0)
-        return (
-            self.seconds * sum(each for each in spells if each >= _LONG_WAIT_POLLS) / max(1, len(self.ready))
-        )
+        waiting_polls = sum(each for each in spells if each >= _LONG_WAIT_POLLS)
+        return self.seconds * waiting_polls / max(1, len(self.ready))
 
     @property
     def width(self) -> int:
-        """The usual number of threads that were ready, when there were several."""
+        """The typical number of runnable threads (upper quartile), over the polls that saw more than one."""
         several = sorted(count for count in self.ready if count > 1)
         return several[len(several) * 3 // 4] if several else 1
 
@@ -64,9 +64,10 @@ class Activity:
 
 
 class Probe:
-    """Looks at the descendants of the worker `pid`. Its fork's observer writes to the `log`.
+    """An inspector of the descendants of the worker process `pid`.
 
-    Nothing in the `private` folders can be shared with another run.
+    `log` is the file to which the observer inside the fork writes. Files in the `private` folders cannot
+    conflict with another run, and are ignored.
     """
 
     def __init__(self, pid: int, log: Path, private: Sequence[str]) -> None:
@@ -78,7 +79,7 @@ class Probe:
         self._parents: dict[int, int] = {}
 
     def forget(self) -> None:
-        """Start afresh, for a new fork."""
+        """Clear all observations, in preparation for a new fork."""
         self._seen.clear()
         self._listening.clear()
         self._parents.clear()
@@ -86,7 +87,10 @@ class Probe:
 
     @contextmanager
     def polling(self, ignored: int = 0) -> Iterator[Activity]:
-        """Poll the threads during the block. A fork that only waits for a program is to be `ignored`."""
+        """Poll the descendants' threads during the block, and yield the activity as it is recorded.
+
+        `ignored` is a pid to leave out, such as that of a fork that only waits for a program.
+        """
         activity = Activity()
         ended = threading.Event()
 
@@ -112,7 +116,7 @@ class Probe:
             poller.join()
 
     def footprint(self) -> Conduct:
-        """Return what the fork has been seen to share with any other run, until now."""
+        """Return the fork's use so far of resources that other runs share: files, ports, locks and GPUs."""
         self._snapshot(self._descendants())
         with suppress(FileNotFoundError):
             for record in filter(None, os.fsdecode(self.log.read_bytes()).split("\0")):
@@ -149,7 +153,10 @@ class Probe:
             yield f"it writes to {path}"
 
     def _snapshot(self, pids: Sequence[int]) -> None:
-        """Note what these processes have open. Unlike the observer, this sees native code and any child."""
+        """Record the files and sockets that these processes have open.
+
+        Unlike the observer inside the fork, this also covers native code and any child process.
+        """
         for pid in pids:
             with suppress(OSError, psutil.Error):
                 self._seen["group"].add(str(os.getpgid(pid)))
@@ -157,7 +164,7 @@ class Probe:
                     self._note_sockets(pid)
 
     def _note_descriptors(self, pid: int) -> bool:
-        """Note the files that a process is writing, and return whether it has a socket."""
+        """Record a process's open GPUs and writable shared files, and return whether it has a socket."""
         has_socket = False
         for entry in list(os.scandir(f"/proc/{pid}/fd")):
             with suppress(OSError):
@@ -179,7 +186,7 @@ class Probe:
                 self._listening.add(each.laddr.port)
 
     def _descendants(self) -> list[int]:
-        """Return their ids. Each process's parent is read only once, since a poll has to be quick."""
+        """Return the pids of the worker's living descendants. Parents are cached to keep polls quick."""
         alive = psutil.pids()
         for pid in alive:
             if pid not in self._parents:
@@ -211,7 +218,7 @@ def _ready_threads(pid: int) -> list[str]:
 
 
 def _status_fields(folder: str) -> list[bytes]:
-    """Return the fields of a task's `stat` that follow its name: its state, its parent, and the rest."""
+    """Return the fields after the name in a task's /proc `stat` file: state, parent pid, and the rest."""
     with open(f"{folder}/stat", "rb", buffering=0) as status:
         return status.read(400).rpartition(b")")[2].split(None, 2)
 

@@ -1,4 +1,4 @@
-"""A pair of what each fork gives only once: a first call, a whole program's time, peak memory."""
+"""Measures what a fork can give only once: the first call, a whole program's time, or peak memory."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -19,22 +19,24 @@ from perfcore.timing.pool import CaseError, Forks
 from perfcore.timing.samples import MemoryNote, Sample, SideRun, sample_of
 from perfcore.worker.protocol import BuildResult, MetricValue, ReadMemory, ReadMetric, Turn
 
-# For how long a cheap build is repeated, where each gives a single time.
+# Each build gives a single reading, so a quick build is repeated for this long.
 _READING_SECONDS = 0.2
-# A shorter program is repeated anyway, and spans too few of the kernel's time slices.
+# Programs share a core only if each takes more CPU seconds than this. A shorter program is repeated anyway,
+# and spans too few of the kernel's time slices.
 _LEAST_TO_SHARE = 0.1
-# Programs are alive together only if their peaks add up to less than this part of the free memory.
+# Programs run at the same time only if their peaks add up to less than this fraction of the free memory.
 _PART_OF_MEMORY = 0.7
 
-# For each target that is built, what one run of it gave.
+# The outcome of one run of each target that is built.
 _Runs = dict[Target, SideRun]
 
 
 @dataclass
 class ReadingRun(PairRun):
-    """The readings of a `metric`, one side at a time.
+    """A pair that takes one reading of `metric` from each fork, normally one side at a time.
 
-    Programs that only compute run at once on one core, and other long ones take turns, if they allow that.
+    If the case allows it, CPU-bound programs instead run simultaneously on one core, and other long programs
+    take short turns.
     """
 
     metric: Metric = FIRST_CALL
@@ -56,8 +58,8 @@ class ReadingRun(PairRun):
             raise stretches.for_cases(error, self._serving) from None
 
     def _samples(self) -> list[Sample]:
-        # An observed run has been slowed by that. It has also compiled the bytecode and filled the disk's
-        # cache.
+        # An observed run's time does not count. The observer slows it down, and it has to compile the
+        # bytecode and fill the disk cache.
         self.counts = not (self.observes and (self._is_timed or self._is_program))
         if self.way is Way.ONE_CORE:
             self.claim.keep(1)
@@ -87,7 +89,7 @@ class ReadingRun(PairRun):
         return [sample_of(sides[each.old], sides[each.new], None, disturbed) for each in self.comparisons]
 
     def _by_case(self, runs: _Runs, shared: bool) -> dict[Target, MetricValue]:
-        """Return each case's reading, from the runs that served it."""
+        """Return each case's reading, taken from its own run or from the run of the program it is part of."""
         clocks = stretches.stretch_clocks(self._serving, {target: run.build for target, run in runs.items()})
         if self.plan.first:
             stretches.skip_too_short(self.comparisons, clocks)
@@ -101,55 +103,57 @@ class ReadingRun(PairRun):
         return run
 
     def _may_share(self) -> bool:
-        return bool(self.pace.alone) and self.pace.may_share and self.plan.programs_at_once
+        return bool(self.pace.solo_cpu_seconds) and self.pace.may_share and self.plan.programs_at_once
 
     def _in_turn(self, repeat: int) -> _Runs:
-        """Run each side from its start to its exit. Return nothing if they are found able to share a core."""
+        """Run the sides one after the other, each from start to exit, and return the runs.
+
+        Except in the first pair, the runs are discarded if they show that the sides can share a core.
+        """
         if self.way is not Way.PLAIN:
             self.pool.start_shared(self.targets, self.timeout)
         runs = {}
         computing = {}
         for target in self.balanced_order(repeat):
-            # A program is an interpreter of its own anyway, but its worker's overlay may be why it failed.
+            # A program starts its own interpreter anyway, so it needs a new worker only after a failure,
+            # which the worker's overlay may have caused.
             if self.way is Way.PLAIN and (self.pace.failure or not self._is_program):
                 self.pool.close()
             with self.forked([target]) as forks:
                 watch = CoreWatch(self.cores, self.claim.cores[0])
-                run = runs[target] = (
-                    self._observed(forks, target) if self.observes else self._read(forks, target)
-                )
+                run = self._observed(forks, target) if self.observes else self._read(forks, target)
+                runs[target] = run
                 if clocks := run.build.clocks:
-                    # An observed run was not pinned, so it is not known which cores it had to share.
+                    # An observed run was not pinned, so assume that it shared cores with other programs.
                     contended = self.observes or watch.contended(clocks.cpu)
-                    # A stretch may do nothing but wait, and yet be too small a part to show in the whole.
-                    if all(
-                        _only_computes(each, contended) for each in (clocks, *run.build.stretches.values())
-                    ):
+                    # Check each stretch too: one may only wait, yet be too short to show in the total.
+                    all_clocks = (clocks, *run.build.stretches.values())
+                    if all(_only_computes(each, contended) for each in all_clocks):
                         computing[target] = clocks.cpu
                 self._finish(forks, target, run)
         all_compute = len(computing) == len(runs) and min(computing.values()) > _LEAST_TO_SHARE
         peaks = sum(run.memory.peak for run in runs.values() if run.memory)
         if self._is_program and self._is_timed and peaks < _PART_OF_MEMORY * self.cores.free_bytes():
             if all_compute and self.cores.can_pin:
-                self.pace.alone = computing
+                self.pace.solo_cpu_seconds = computing
             if self.plan.first:
                 self.pace.is_worth_turns = min(run.build.first_call for run in runs.values()) > LEAST_SECONDS
-        # Wall times are far noisier than those that will follow, and would only blur them.
+        # These wall times are far noisier than the CPU times that will follow, and would only add variance.
         return {} if self._may_share() and not self.plan.first else runs
 
     def _together(self) -> _Runs:
-        """Run the programs at once on one core. Return nothing if one does less work than it does alone."""
+        """Run the programs simultaneously on one core. Return no runs if that makes one do less work."""
         with self.forked(self.targets) as forks:
             order = self.order()
             requests = {target: target.build(self.claim.cores, shares_core=True) for target in order}
             builds = forks.ask_each(requests, self.timeout * len(order))
             runs = self._all_finished(forks, builds)
         shared = [builds[target].first_call for target in order]
-        alone = [self.pace.alone.get(target, 0) for target in order]
-        return runs if self.pace.bears_sharing or self.pace.check_sharing(shared, alone) else {}
+        alone = [self.pace.solo_cpu_seconds.get(target, 0) for target in order]
+        return runs if self.pace.tolerates_sharing or self.pace.check_sharing(shared, alone) else {}
 
     def _alternating(self) -> _Runs:
-        """Run the programs in short turns, each on the cores that it would have alone."""
+        """Run the programs in short alternating turns, each on the cores that it would use alone."""
         cores = self.claim.cores if self.way is Way.ONE_CORE else self.users_cores
         with self.forked(self.targets) as forks:
             requests = {target: target.build(cores) for target in self.balanced_order()}
@@ -174,7 +178,7 @@ class ReadingRun(PairRun):
         return run
 
     def _read(self, forks: Forks, target: Target) -> SideRun:
-        # What a program's pools take of memory depends on the cores that it sees, as a step's build does.
+        # Pin only to time a program. The memory of thread pools depends on how many cores the code sees.
         is_pinned = self.way is Way.ONE_CORE and self._is_program and self._is_timed and not self.observes
         request = target.build(self.claim.cores if is_pinned else self.users_cores)
         if self.metric is not MEMORY:
@@ -184,7 +188,7 @@ class ReadingRun(PairRun):
         with children_watched(forks.pids[target], self._is_program) as children:
             build = forks.ask(target, request)
             own = forks.ask(target, ReadMetric(MEMORY.name))
-        # Sampling comes too late for the very peak of a child that then ends.
+        # Polling can miss the peak of a child that exits soon after, so also use the peak of ended children.
         whole = max(own.value + children.most, forks.ask(target, ReadMemory()).largest_child)
         parts = own.parts | {"the rest": whole - own.parts["imports"]} if own.parts else {}
         return SideRun(MetricValue(whole, parts), build)

@@ -1,4 +1,4 @@
-"""What a pair gives for one comparison, and what the pairs of a case teach the later ones."""
+"""The records of sampling: the plan for a pair, its results, and what is learnt for later pairs."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from perfcore.worker.protocol import BuildResult, LoadedCode, MetricValue
 
 @dataclass(frozen=True)
 class MemoryNote:
-    """One side's peak bytes while it was timed, and the bytes by which it grew with every call, if it did."""
+    """One side's peak memory while it was timed, and its growth per call (0 if none), both in bytes."""
 
     peak: float
     growth: float = 0
@@ -20,9 +20,11 @@ class MemoryNote:
 
 @dataclass
 class SideRun:
-    """What one side gave in one pair. Only a case's first pair has its loaded `code`, and a step's `memory`.
+    """The results of one side in one pair.
 
-    `error` is the last line of one that it printed though it went on. `calls` were timed in a row.
+    Only a case's first pair records the loaded `code`. The same goes for `memory`, unless the case is a whole
+    program. `error` is the last line of an error that the case printed without failing. `calls` is the number
+    of consecutive calls that were timed.
     """
 
     value: MetricValue
@@ -36,11 +38,15 @@ class SideRun:
 
 @dataclass(frozen=True)
 class Sample:
-    """What one pair gave for the old side and the new. See `SideRun`.
+    """The results of one pair for one comparison. Each sequence holds the old side's entry, then the new's.
 
-    `variance` is that of its log ratio, where its turns tell it. It was `disturbed` if other programs used
-    its one core. If it needed several, `cores_lacking` of them may have gone to other programs. It cost a
-    number of `seconds`, in the `run` of perfcore that measured it.
+    See `SideRun` for those entries. The other fields describe the pair as a whole:
+
+    - `variance`: the variance of the log ratio, if the pair's turns give an estimate.
+    - `disturbed`: the pair ran on one core, and other programs used that core too.
+    - `cores_lacking`: how many of the cores that a parallel case needs may have gone to other programs.
+    - `run`: the id of the run of perfcore that measured the pair.
+    - `seconds`: the time that measuring the pair cost.
     """
 
     values: Sequence[MetricValue]
@@ -53,7 +59,7 @@ class Sample:
     seconds: float = 0
     calls: int = 0
     errors: Sequence[str] = ()
-    # For each side, the case's further figures by their benchmarks' names.
+    # For each side, the case's extra figures, keyed by benchmark name.
     figures: Sequence[Mapping[str, float]] = ()
     way: Way = Way.ONE_CORE
     cores_lacking: float = 0
@@ -80,29 +86,31 @@ def sample_of(old: SideRun, new: SideRun, variance: float | None = None, disturb
 
 @dataclass
 class Pace:
-    """What earlier pairs have learnt of a case.
+    """The knowledge about a case that its earlier pairs gained, and that decides how later pairs run.
 
-    `step` is the seconds of its slowest side's call, and `calls` how many a pair needs to cover a cost that
-    recurs. `alone` has the processor seconds of programs that were seen only
-    to compute. A case whose `failure` may be due to a shortcut `is_retrying` without any, and if that goes
-    well it takes none from then on. Where `turns_are_unfair`, a case that needs several cores takes none
-    either.
+    - `is_plain`: the user asked for no shortcuts.
+    - `is_throttled`: a CPU quota applies, so a case that needs several cores gets no shortcuts.
+    - `failure`: an error that a shortcut may have caused. The case gets no shortcuts while this is set.
+    - `is_retrying`: the pair that checks `failure` has not finished. If it succeeds, `failure` stays set.
+    - `call_seconds`: the duration of one call on the slowest side.
+    - `calls`: how many calls a pair needs to include a cost that recurs.
+    - `solo_cpu_seconds`: the CPU time of each side's program when run alone, if all are CPU-bound.
     """
 
     is_plain: bool = False
-    turns_are_unfair: bool = False
+    is_throttled: bool = False
     conducts: dict[Target, Conduct] = field(default_factory=dict)
     is_observed: bool = False
     failure: CaseError | None = None
     is_retrying: bool = False
-    step: float | None = None
+    call_seconds: float | None = None
     calls: int = 0
-    alone: dict[Target, float] = field(default_factory=dict)
-    # Whether its sides have been seen to take the processor time on a shared core that they take alone.
-    bears_sharing: bool | None = None
-    # Whether its calls are repeated after one setup. Every pair has to do as the first did.
+    solo_cpu_seconds: dict[Target, float] = field(default_factory=dict)
+    # Whether the sides use as much CPU time on a shared core as they do alone. None until that is tested.
+    tolerates_sharing: bool | None = None
+    # Whether the case is set up once for all its calls. Every pair must follow the first pair's decision.
     drops_setup: bool | None = None
-    # Whether it is a program that is long enough to take turns, and whose sides fit in memory together.
+    # Whether the case is a program that is long enough to take turns, and whose sides fit in memory together.
     is_worth_turns: bool = False
 
     @property
@@ -112,64 +120,75 @@ class Pace:
     @property
     def way(self) -> Way:
         way = self.conduct.way
-        if self.is_plain or self.failure or (way is Way.ALL_CORES and self.turns_are_unfair):
+        if self.is_plain or self.failure or (way is Way.ALL_CORES and self.is_throttled):
             return Way.PLAIN
         return way
 
     @property
     def may_share(self) -> bool:
         """Whether both sides may run at once on one core."""
-        return self.way is Way.ONE_CORE and self.bears_sharing is not False and not self.conduct.watches_clock
+        return (
+            self.way is Way.ONE_CORE
+            and self.tolerates_sharing is not False
+            and not self.conduct.watches_clock
+        )
 
     @property
     def may_alternate(self) -> bool:
-        """Whether each side's program may be stopped while the other has a turn."""
+        """Whether each side's program may be paused while the other side takes a turn."""
         conduct = self.conduct
         is_allowed = self.way is not Way.PLAIN and not (conduct.watches_clock or conduct.cannot_be_stopped)
         return self.is_worth_turns and is_allowed
 
     def note(self, target: Target, conduct: Conduct) -> None:
-        # A side that was given one core has no use for more, whatever it starts.
+        # A side that is limited to one core cannot use more, however many threads it starts.
         if target.launcher.threads == 1 and not target.launcher.on_gpu:
             conduct = replace(conduct, width=1, hands_over=False)
-        # A copy of this pace shares the old table.
+        # Build a new dict, since shallow copies of this object share the old one.
         self.conducts = self.conducts | {target: combined([self.conducts.get(target, conduct), conduct])}
 
     def learn(self, before: "Pace", after: "Pace") -> None:
-        """Take over what a pair has changed in its own copy of the pace."""
-        refuses_sharing = self.bears_sharing is False
+        """Apply the changes that a job made to its own copy of this object, from `before` to `after`."""
+        refuses_sharing = self.tolerates_sharing is False
         for name in (
             "is_observed",
-            "step",
+            "call_seconds",
             "calls",
-            "alone",
-            "bears_sharing",
+            "solo_cpu_seconds",
+            "tolerates_sharing",
             "drops_setup",
             "is_worth_turns",
         ):
             if getattr(after, name) != getattr(before, name):
                 setattr(self, name, getattr(after, name))
         if refuses_sharing:
-            self.bears_sharing = False
+            self.tolerates_sharing = False
         for target, conduct in after.conducts.items():
             self.note(target, conduct)
 
     def check_sharing(self, together: Sequence[float], alone: Sequence[float]) -> bool:
-        """Check that no side does less work on a shared core, as native code that spins on a clock does."""
-        self.bears_sharing = all(shared > 0.7 * own for shared, own in zip(together, alone, strict=True))
-        return self.bears_sharing
+        """Record and return whether every side uses about as much CPU time on a shared core as alone.
+
+        Native code that spins until a deadline uses less, and so cannot be timed on a shared core.
+        """
+        self.tolerates_sharing = all(shared > 0.7 * own for shared, own in zip(together, alone, strict=True))
+        return self.tolerates_sharing
 
 
 @dataclass(frozen=True)
 class PairPlan:
-    """How one pair is to be measured. Times are in seconds.
+    """The instructions for measuring one pair. All times are in seconds.
 
-    Its turns aim at a standard error of `precision`, and end sooner if another pair would give more for the
-    time: that goes by the variance `between` pairs and the cost of imports, which `sharing` cases
-    share. They never pass `longest`. One that `is_rough` needs less precision for a large change.
-    Each side of a case's `first` pair is watched for up to `watch`, for a cost that few calls pay.
-    The case has had `number` pairs before this one. A pair on marked sides ends as soon as the case reaches
-    the change, and otherwise `screens_for` some more seconds.
+    The turns continue until the standard error reaches `precision`, and never for more than `longest`. They
+    end sooner if a new pair would reduce the error more for the same time.
+
+    - `between`: the variance between pairs, which more turns cannot reduce.
+    - `sharing`: how many cases share the cost of this pair's imports.
+    - `first`: this is the case's first pair. It runs each side for up to `watch`, to find any rare cost.
+    - `number`: how many pairs of the case were started before this one.
+    - `is_rough`: less precision is acceptable if the change is large.
+    - `screens_for`: set for screening. The pair ends as soon as the case uses the changed code, and otherwise
+      makes extra calls for up to this long.
     """
 
     precision: float

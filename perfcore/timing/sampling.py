@@ -1,4 +1,4 @@
-"""The engine's loop: pairs on every free core, until every case has met its goal or the budget is spent."""
+"""The engine's main loop, which runs pairs until every case has met its goal or the budget is spent."""
 
 import random
 from collections import defaultdict
@@ -20,15 +20,15 @@ from perfcore.timing.pool import CaseError, WorkerPool
 from perfcore.timing.samples import Pace, Sample
 from perfcore.timing.scheduling import OpenCase, Scheduler
 from perfcore.timing.stored_pairs import StoredPairs
-from perfcore.timing.stretches import measured_with
+from perfcore.timing.stretches import pair_group_key
 from perfcore.timing.summary import Spending, Summary, known_result
 from perfcore.timing.tallies import Tally
 
 Groups = Sequence[Sequence[PlannedComparison]]
 Results = dict[PlannedComparison, CaseResult]
 
-# A wait is announced if it may take this many seconds.
-_WORTH_SAYING = 30
+# The expected wait is announced if it may be this many seconds or more.
+_SECONDS_TO_ANNOUNCE = 30
 
 
 def measure(
@@ -38,10 +38,11 @@ def measure(
     cores: Cores = CORES,
     chance: random.Random | None = None,
 ) -> Iterator[Results]:
-    """Yield every comparison's result so far: at the start, after each pair, and at last all final.
+    """Measure the comparisons, and yield all results so far: at the start, after each pair, and at the end.
 
-    Each group adds a budget to the whole, and its cases share one risk of a false alarm. The first pairs
-    use the interpreters of the `pool`, which is closed at the end.
+    The last results are all final. Each group adds one `policy.budget` to the total budget, and the cases of
+    a group share one risk of a false alarm. The first pairs use the interpreters of `pool`, which is closed
+    at the end.
     """
     sampling = _Sampling(groups, policy, cores)
     dispatcher = Dispatcher(
@@ -56,7 +57,7 @@ def measure(
 
 @dataclass
 class _Sampling:
-    """One call of `measure` under way. It runs in the caller's thread, and alone changes the cases' state."""
+    """The state of one call of `measure`. Only this class, in the caller's thread, updates the cases."""
 
     groups: Groups
     policy: SamplingPolicy
@@ -76,8 +77,8 @@ class _Sampling:
             if tally.samples:
                 self._results[tally.comparison] = self._summary.of_case(tally).so_far(tally)
             if not self._results[tally.comparison].final:
-                by_case[measured_with(tally.comparison), tally.comparison.frameworks].append(tally)
-        # Under a quota the kernel stalls a parallel case in bursts, which may fall into either side's turn.
+                by_case[pair_group_key(tally.comparison), tally.comparison.frameworks].append(tally)
+        # A CPU quota stalls a parallel case in bursts, which may land in either side's turn.
         is_throttled = self.cores.quota < len(self.cores.available())
         self.open = [OpenCase(each, Pace(self.policy.plain, is_throttled)) for each in by_case.values()]
         self._budgets = sum(1 for group in unknown if group)
@@ -95,7 +96,7 @@ class _Sampling:
             if not dispatcher.running:
                 break
             if ended := dispatcher.next_ended():
-                self._take(ended)
+                self._apply_outcome(ended)
                 yield dict(self._results)
         work = sum(tally.spent for tally in self.tallies)
         spending = Spending(self.cores.clock() - self._start, work, self._budgets)
@@ -115,16 +116,19 @@ class _Sampling:
         self._show_progress(case)
         return True
 
-    def _take(self, ended: PairJob) -> None:
+    def _apply_outcome(self, ended: PairJob) -> None:
+        """Apply the outcome of a finished job to its case, and close the comparisons that are now final."""
         ended.case.pace.learn(ended.pace_before, ended.pace)
         if ended.plan.first:
             ended.case.first_running = False
         if ended.suspended:
             self._deadline = max(self._deadline, self.cores.clock() + ended.seconds_left)
-        # Until a case's first pair has ended, it is not known whether its others were long enough.
+        # Hold back a case's other pairs until its first pair shows whether they were long enough.
         jobs = [ended, *self._held_back]
         self._held_back = [job for job in jobs if job.case.first_running]
-        for job in (job for job in jobs if job not in self._held_back):
+        for job in jobs:
+            if job in self._held_back:
+                continue
             job.case.running -= 1
             if job.reached:
                 self._end_screening(job.case, job.reached)
@@ -143,18 +147,19 @@ class _Sampling:
         case.tallies = [tally for tally in case.tallies if not self._results[tally.comparison].final]
 
     def _end_screening(self, case: OpenCase, reached: Reached) -> None:
-        """End the comparisons that are known to use the change, with that use as their reason."""
-        for each in self.open if reached.at_import else [case]:
-            for comparison in (t.comparison for t in each.tallies if each.frameworks == case.frameworks):
-                self._results[comparison] = CaseResult(
-                    name=comparison.name, verdict=None, reason=str(reached)
-                )
+        """Stop screening the comparisons that are known to use the change, with that use as the reason."""
+        candidates = self.open if reached.at_import else [case]
+        for each in candidates:
+            if each.frameworks == case.frameworks:
+                for tally in each.tallies:
+                    name = tally.comparison.name
+                    self._results[tally.comparison] = CaseResult(name=name, verdict=None, reason=str(reached))
             self._drop_final(each)
 
     def _fail(self, job: PairJob, error: CaseError) -> None:
-        """End the comparisons of the side that failed. The others are measured again without it.
+        """Mark the comparisons of the failed side as failed. The others are measured again without that side.
 
-        A failure that a shortcut or the observer may have caused has to be confirmed by a plain run first.
+        If a shortcut or the observer may have caused the failure, retry the case with a plain run first.
         """
         case = job.case
         pace = case.pace
@@ -168,13 +173,16 @@ class _Sampling:
         if pace.is_retrying:
             pace.failure = None
             pace.is_retrying = False
-        for each in (t.comparison for t in case.tallies if error.problems.keys() & t.comparison.targets):
-            side = int(each.old not in error.problems)
+        for tally in case.tallies:
+            each = tally.comparison
+            if error.problems.keys().isdisjoint(each.targets):
+                continue
+            side = 0 if each.old in error.problems else 1
             failed = CaseResult.of_problem(each.name, error.problems[each.targets[side]], SIDES[side])
             self._results[each] = failed.in_metric(each.own_metric or self.policy.metric)
 
     def _drop_samples_of_another_way(self, case: OpenCase) -> None:
-        """Drop what was measured with a shortcut that the case has since been seen not to allow."""
+        """Discard the samples that were measured with a shortcut that has since proved unsafe."""
         for tally in case.tallies:
             if tally.way is not case.pace.way:
                 tally.samples = []
@@ -186,9 +194,9 @@ class _Sampling:
         own = job.seconds - job.import_seconds
         case.pair_seconds.append(own)
         case.start_seconds = job.start_seconds
-        # A side's interpreter holds at most as much again as its fork.
+        # A side's interpreter uses at most as much memory as its fork, so double the fork's peak.
         peaks = [note.peak for sample in job.samples for note in sample.memory]
-        case.bytes_a_side = max(case.bytes_a_side, 2 * max(peaks, default=0))
+        case.bytes_per_side = max(case.bytes_per_side, 2 * max(peaks, default=0))
         imports = job.start_seconds / job.plan.sharing if job.starts_interpreters else 0
         seconds = (own + imports) / len(job.tallies)
         for tally, sample in zip(job.tallies, job.samples, strict=True):
@@ -211,7 +219,8 @@ class _Sampling:
         else:
             tally.samples.append(sample)
             tally.starved_seconds = 0
-        result = self._results[tally.comparison] = self._summary.of_case(tally).so_far(tally)
+        result = self._summary.of_case(tally).so_far(tally)
+        self._results[tally.comparison] = result
         if result.new_value is None:
             self._stored.forget(tally)
         elif not sample.cores_lacking:
@@ -220,17 +229,16 @@ class _Sampling:
     def _seconds_left(self) -> float:
         return self._deadline - self.cores.clock()
 
-    def _say_how_long(self, seconds_a_pair: float) -> None:
-        """After a program's first pair, tell the user what wait to expect."""
-        most = max(seconds_a_pair * self.policy.assured_pairs, self._seconds_left())
-        if most < _WORTH_SAYING:
+    def _say_how_long(self, seconds_per_pair: float) -> None:
+        """Tell the user how long a verdict will take, after the first pair of a whole program."""
+        most = max(seconds_per_pair * self.policy.assured_pairs, self._seconds_left())
+        if most < _SECONDS_TO_ANNOUNCE:
             return
-        usual = seconds_a_pair * pairs_for_small_changes(risk_of_case(self.tallies[0].cases))
-        wait = f"about {format_duration(usual)} more, and at most" if 1.2 * usual < most else "up to"
-        say(
-            f"A pair of runs takes {format_seconds(seconds_a_pair, 2)}, so a verdict will take {wait} "
-            f"{format_duration(most)}."
-        )
+        usual = seconds_per_pair * pairs_for_small_changes(risk_of_case(self.tallies[0].cases))
+        wait = f"up to {format_duration(most)}"
+        if 1.2 * usual < most and format_duration(usual) != format_duration(most):
+            wait = f"about {format_duration(usual)} more, and at most {format_duration(most)}"
+        say(f"A pair of runs takes {format_seconds(seconds_per_pair, 2)}, so a verdict will take {wait}.")
 
     def _show_progress(self, case: OpenCase) -> None:
         waiting = sum(len(each.tallies) for each in self.open)

@@ -1,6 +1,7 @@
-"""What to measure next: which case, and in which interpreters.
+"""Decides which case to measure next, and in which interpreters.
 
-Each pair of a case has interpreters of its own, so that its pairs are independent. Several cases share them.
+Each pair of a case runs in different interpreters, so that the case's pairs are independent. Different cases
+may share interpreters.
 """
 
 import math
@@ -17,25 +18,26 @@ from perfcore.timing.samples import Pace, PairPlan
 from perfcore.timing.short_pairs import PAIRS_WITHOUT_NEW_IMPORTS
 from perfcore.timing.tallies import Tally
 
-# The seconds for which each side of a case is watched for a rare cost: at least, and shared among few cases.
-_WATCH = 0.7
-_WATCH_IN_ALL = 8
-# How many seconds a case may get ahead of the one that has had least, beyond twice as many.
-_LEAD = 15
-# Among this many cases, a few whose pairs so far are this many times slower on the new side come first.
+# Each side of a case is watched for a rare cost for at least this many seconds. In a run of few cases, each
+# gets its share of the total instead.
+_LEAST_WATCH = 0.7
+_TOTAL_WATCH = 8
+# A case may use twice the time of the case that has used least, plus this many seconds.
+_LEAD_SECONDS = 15
+# In a run of at least this many cases, a few cases whose ratio so far exceeds this go first.
 _MANY_CASES = 8
-_SUSPICIOUS = 1.1
+_SUSPICIOUS_RATIO = 1.1
 _MOST_SUSPECTS = 4
-# A pair that only screens a case takes turns for at most these seconds, and looks for changes of this size.
+# A screening pair takes turns for at most this many seconds, and looks for changes of this size.
 _SHORT_PAIR = 0.08
 _SCREENING_THRESHOLD = 0.05
 
 
 @dataclass(eq=False)
 class OpenCase:
-    """The comparisons of one case that are still being sampled. Only the engine's loop changes it.
+    """The comparisons of one case that are still being sampled. Only the engine's loop modifies it.
 
-    `running` pairs are under way, and `started` have been in all.
+    `running` counts the pairs in progress, and `started` counts all the pairs that were ever started.
     """
 
     tallies: list[Tally]
@@ -43,10 +45,10 @@ class OpenCase:
     running: int = 0
     first_running: bool = False
     started: int = 0
-    # The seconds of its pairs, imports aside; and what its interpreters take to start.
+    # The duration of each pair without its imports, and the start-up time of the case's interpreters.
     pair_seconds: list[float] = field(default_factory=list)
     start_seconds: float = 0
-    bytes_a_side: float = 0
+    bytes_per_side: float = 0
 
     def __post_init__(self) -> None:
         first = self.tallies[0].comparison
@@ -67,7 +69,7 @@ class OpenCase:
 
     @property
     def renews_interpreters(self) -> bool:
-        """Whether each run is an interpreter of its own."""
+        """Whether every run of the case starts a new interpreter anyway."""
         return self.is_program or self.pace.way is Way.PLAIN
 
     @property
@@ -75,8 +77,8 @@ class OpenCase:
         return min(len(tally.samples) for tally in self.tallies) + self.running
 
     @property
-    def allows_company(self) -> bool:
-        """Whether a pair may start beside those of this case that are under way."""
+    def allows_concurrent_pair(self) -> bool:
+        """Whether another pair of this case may start while its current pairs are running."""
         has_shortcuts = self.pace.is_observed and self.pace.way is Way.ONE_CORE
         return has_shortcuts and not (self.first_running and self.running > 1)
 
@@ -86,19 +88,20 @@ class OpenCase:
 
     @property
     def suspicion(self) -> float:
-        """The largest ratio that any of its comparisons has so far."""
+        """The largest ratio of new over old that any of the case's comparisons shows so far."""
         means = (fmean(each.log_ratio for each in tally.samples) for tally in self.tallies if tally.has_ratio)
         return math.exp(max(means, default=0))
 
     @property
-    def seconds_a_pair(self) -> float:
-        # The first is the longest, since it watches for rare costs.
-        return sum(usual := self.pair_seconds[1:] or self.pair_seconds) / max(1, len(usual))
+    def seconds_per_pair(self) -> float:
+        # Leave out the first pair if possible. It is the longest, since it watches for rare costs.
+        usual = self.pair_seconds[1:] or self.pair_seconds
+        return sum(usual) / max(1, len(usual))
 
 
 @dataclass(eq=False)
 class Interpreters:
-    """One interpreter for each side, of one framework, and the cases that have had a pair on them."""
+    """A pool with one interpreter per side for one framework, and the cases that have had a pair there."""
 
     pool: WorkerPool
     frameworks: tuple[str, str] | None = None
@@ -107,7 +110,7 @@ class Interpreters:
 
 @dataclass(frozen=True)
 class Choice:
-    """A case's next pair, and whether its interpreters are to be `fresh` ones."""
+    """The case that gets the next pair, and whether the pair needs `fresh` interpreters."""
 
     case: OpenCase
     fresh: bool
@@ -115,32 +118,37 @@ class Choice:
 
 @dataclass(frozen=True)
 class Scheduler:
-    """Spends a run's time on the open verdicts. `cases` is their number at the start."""
+    """The rules for dividing a run's budget among its open cases. `cases` is their number at the start."""
 
     policy: SamplingPolicy
     cases: int
 
     def choose(self, waiting: Sequence[OpenCase], here: Interpreters, seconds_left: float) -> Choice | None:
-        """Return the best use of these interpreters, or of the core on which they run."""
-        # One short pair usually settles a case that is screened, so a second beside it would be wasted.
-        ready = [c for c in waiting if not c.running or (c.allows_company and not self.policy.is_screening)]
-        due: Sequence[OpenCase] = self._due(
-            [case for case in ready if self._affords(case, case.seconds_a_pair, seconds_left)]
-        )
-        due = self._most_suspicious(due)
+        """Choose the case for the next pair, preferring a case that can reuse the interpreters `here`.
+
+        Return None if no case is due, or if the remaining time does not allow a pair.
+        """
+        # One short pair usually finishes screening a case, so a concurrent second pair would be wasted.
+        ready = [
+            c for c in waiting if not c.running or (c.allows_concurrent_pair and not self.policy.is_screening)
+        ]
+        affordable = [case for case in ready if self._affords(case, case.seconds_per_pair, seconds_left)]
+        due = self._most_suspicious(self._due(affordable))
         for case in due:
-            is_new_here = case not in here.served or case.renews_interpreters or self._may_stay(case)
+            is_new_here = (
+                case not in here.served or case.renews_interpreters or self._may_reuse_interpreters(case)
+            )
             if is_new_here and here.frameworks in (None, case.frameworks) and case.pairs <= due[0].pairs + 1:
                 return Choice(case, fresh=False)
         for case in due:
-            if self._affords(case, case.seconds_a_pair + case.start_seconds, seconds_left):
+            if self._affords(case, case.seconds_per_pair + case.start_seconds, seconds_left):
                 return Choice(case, fresh=True)
         return None
 
     def plan(self, case: OpenCase, sharing: int, seconds_left: float) -> PairPlan:
-        """Plan a pair whose imports serve `sharing` cases."""
+        """Return the plan for a case's next pair. `sharing` is the number of cases that share its imports."""
         sides = len({target for tally in case.tallies for target in tally.comparison.targets})
-        # A budget of nothing asks for a rough look. Otherwise a case's share must hold several pairs.
+        # A budget of 0 asks for a rough measurement. Otherwise a case's share must fit several pairs.
         share = self.policy.budget * len(case.tallies) / self.cases or 1
         screens = self.policy.is_screening
         threshold = _SCREENING_THRESHOLD if screens else self.policy.for_case(case.name).threshold
@@ -149,7 +157,7 @@ class Scheduler:
             between=case.tallies[0].variance_between_pairs(),
             longest=_SHORT_PAIR if screens else max(min(share * 2 / LEAST_USEFUL_PAIRS, seconds_left), sides),
             first=not (case.pair_seconds or case.first_running),
-            watch=0 if screens else min(max(_WATCH, _WATCH_IN_ALL / self.cases), share / 4),
+            watch=0 if screens else min(max(_LEAST_WATCH, _TOTAL_WATCH / self.cases), share / 4),
             sharing=sharing,
             way=case.pace.way,
             number=case.started,
@@ -159,33 +167,39 @@ class Scheduler:
         )
 
     def seconds_owed(self, case: OpenCase) -> float:
-        """Return about how long its remaining assured pairs will take."""
-        return max(0, self.policy.assured_pairs - case.pairs) * case.seconds_a_pair
+        """Estimate how long the case's remaining assured pairs will take."""
+        return max(0, self.policy.assured_pairs - case.pairs) * case.seconds_per_pair
 
-    def _may_stay(self, case: OpenCase) -> bool:
-        """Whether a case may have another pair on interpreters that have given it one."""
+    def _may_reuse_interpreters(self, case: OpenCase) -> bool:
+        """Return whether a case may reuse interpreters on which it has already had a pair."""
         return self.policy.is_screening and case.pairs < PAIRS_WITHOUT_NEW_IMPORTS
 
     def _affords(self, case: OpenCase, seconds: float, seconds_left: float) -> bool:
         if case.pairs < self.policy.assured_pairs or case.pace.is_retrying:
             return True
-        # The pair that observed a step is its longest, and says little of what the next will take.
+        # The pair that observed the case is its longest, so it is a poor forecast of the next pair.
         if case.started and not (case.pairs or case.is_program):
             return seconds_left > 0
-        committed = case.spent + case.running * case.seconds_a_pair / len(case.tallies)
+        committed = case.spent + case.running * case.seconds_per_pair / len(case.tallies)
         return seconds < seconds_left and committed < self.policy.case_budget
 
     def _due(self, cases: Sequence[OpenCase]) -> list[OpenCase]:
-        """The neediest first. After their first few pairs they get equal time, so none starves the rest."""
-        fair = 2 * min((case.spent for case in cases), default=0) + _LEAD
+        """Return the cases that may have another pair now, most urgent first.
+
+        After their first few pairs the cases get roughly equal time, so that no case starves the others.
+        """
+        fair = 2 * min((case.spent for case in cases), default=0) + _LEAD_SECONDS
         first = max(FEWEST_PAIRS, self.policy.assured_pairs)
         due = (case for case in cases if case.pairs < first or case.spent <= fair)
         # A long pair that started last would leave the other cores idle.
         return sorted(due, key=lambda case: (case.running, case.pairs, not case.is_lengthy))
 
     def _most_suspicious(self, due: Sequence[OpenCase]) -> Sequence[OpenCase]:
-        """Once each of many cases has had a pair, those that look far slower get their verdicts first."""
+        """Narrow `due` to the few cases that look much slower, if any do, so that they get verdicts first.
+
+        This applies only in a run of many cases, once each case has had a pair.
+        """
         if self.cases < _MANY_CASES or not all(case.pairs for case in due):
             return due
-        suspects = (case for case in due if case.pairs < USUAL_PAIRS and case.suspicion > _SUSPICIOUS)
+        suspects = (case for case in due if case.pairs < USUAL_PAIRS and case.suspicion > _SUSPICIOUS_RATIO)
         return sorted(suspects, key=lambda case: -case.suspicion)[:_MOST_SUSPECTS] or due

@@ -1,7 +1,8 @@
-"""Timing only the cases that the change reaches.
+"""Screening, which avoids timing the cases that a change does not reach.
 
-Each case first gets one short pair, on sides whose changed code is marked. A case that uses none of it, and
-whose pair shows no difference, is the same on both sides. All others are timed in full, without marks.
+Each case first gets one short pair, on sides whose changed code is instrumented. If the case uses none of
+that code, and the pair shows no difference, the verdict is `same`. All other cases are timed in full, without
+instrumentation.
 """
 
 from collections import defaultdict
@@ -21,16 +22,16 @@ from perfcore.timing.summary import known_result
 
 _Result = tuple[PlannedComparison, CaseResult]
 
-# The seconds for which all cases together go on making calls, in case only a few of those reach the change;
-# and the least for any one case.
-_WATCH_IN_ALL = 8
+# Cases make extra calls, since only some calls may reach the change. They share this many seconds for that,
+# but each case gets at least the minimum.
+_TOTAL_WATCH = 8
 _LEAST_WATCH = 0.4
 
 
 def measure_reached(
     groups: Groups, policy: SamplingPolicy, pool: WorkerPool | None = None
 ) -> Iterator[Results]:
-    """Yield what `sampling.measure` does, but leave out the unreached cases if the policy allows that."""
+    """Yield results as `sampling.measure` does, but skip timing unreached cases if the policy allows it."""
     results = {each: known_result(each, policy.metric) for group in groups for each in group}
     unreached: Results = {}
     if policy.skips_unreached and not policy.plain:
@@ -44,7 +45,7 @@ def measure_reached(
 
 
 def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy) -> Iterator[_Result]:
-    """Yield the comparisons that need no timing, with their results, as they are found."""
+    """Yield each comparison that the change does not reach, with its result, as soon as it is found."""
     by_changes = defaultdict(list)
     for each in planned:
         if each.changes and each.old.case.spec == each.new.case.spec and (changes := each.changes()):
@@ -55,7 +56,7 @@ def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy
             continue
         for each in own:
             result = known_result(each, policy.metric)
-            # A tracked value may be of anything in the project, even of its comments.
+            # A tracked value may depend on anything in the project, even on comments.
             if result.metric != TRACK.name:
                 yield each, as_unreached(result)
 
@@ -63,13 +64,13 @@ def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy
 def _screened(
     planned: Sequence[PlannedComparison], changes: Changes, policy: SamplingPolicy
 ) -> Iterator[_Result]:
-    """Yield the unreached comparisons among some that have the same two sides."""
+    """Screen comparisons that have the same two sides, and yield the unreached ones with their results."""
     assert changes.launchers
     marked = {}
     for each in planned:
         old, new = map(Target, changes.launchers, (each.old.case, each.new.case))
         marked[PlannedComparison(each.name, old, new)] = each
-    watch = max(_LEAST_WATCH, _WATCH_IN_ALL / len(marked))
+    watch = max(_LEAST_WATCH, _TOTAL_WATCH / len(marked))
     brief = replace(policy, budget=0, assured_pairs=MOST_PAIRS, goal=Goal(), store=None, screens_for=watch)
     waiting = list(marked)
     for results in measure([list(marked)], brief):

@@ -1,4 +1,4 @@
-"""Deciding, alike for every side and every pair, whether a case goes on being set up for each call."""
+"""Decides whether a case's setup runs before every call. The decision holds for all sides and pairs."""
 
 from collections.abc import Mapping
 
@@ -9,12 +9,13 @@ from perfcore.worker.protocol import BuildResult, CanDropSetup, DropSetup
 
 
 def drop_needless_setups(forks: Forks, builds: Mapping[Target, BuildResult], pace: Pace) -> None:
-    """A call of a microsecond that follows a costly setup would show mostly the refilling of the caches.
+    """Stop running a case's setup before every call, if all sides find that the calls do not need it.
 
-    So it is repeated after one setup, if every side finds that this changes nothing in what it does.
+    Timing a call of a microsecond after a costly setup would mostly measure the refilling of the caches.
     """
     with_setup = [target for target, build in builds.items() if build.has_setup]
     if with_setup and pace.drops_setup is None:
         pace.drops_setup = all(forks.ask(target, CanDropSetup()) for target in with_setup)
-    for target in with_setup if pace.drops_setup else ():
-        forks.ask(target, DropSetup())
+    if pace.drops_setup:
+        for target in with_setup:
+            forks.ask(target, DropSetup())

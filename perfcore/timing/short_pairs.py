@@ -1,7 +1,7 @@
-"""The verdict on a case that has been seen to use nothing that changed, from its short pairs.
+"""Judges the short screening pairs of a case that was not seen to use anything that changed.
 
-The pairs guard against a use that cannot be seen. One pair may differ by luck, so a case is timed in full
-only if several agree on a change.
+The pairs are a safeguard against a use that the instrumentation cannot detect. One pair may differ by chance,
+so the case is timed in full only if several pairs agree on a change.
 """
 
 import math
@@ -17,12 +17,12 @@ from perfcore.timing.tallies import Tally
 from perfcore.timing.warnings import DIFFERENT_VALUES
 
 MOST_PAIRS = 6
-# Up to this many pairs may share their interpreters. The last shows whether those had a luck of their own.
+# This many pairs may share interpreters. The last pair gets new ones, in case the difference came from them.
 PAIRS_WITHOUT_NEW_IMPORTS = 5
 
 
 def judged(result: CaseResult, tally: Tally) -> CaseResult:
-    """Return the result as unreached, or with the reason for timing the case, or as not yet final."""
+    """Return a case's screening result: unreached, in need of full timing (with the reason), or not final."""
     if reason := _reason_to_time(result):
         return _to_be_timed(result, reason)
     if not result.estimate:
@@ -32,7 +32,7 @@ def judged(result: CaseResult, tally: Tally) -> CaseResult:
         return as_unreached(replace(result, estimate=Estimate(result.estimate.ratio)))
     if len(tally.samples) < MOST_PAIRS:
         return replace(result, final=False)
-    return _to_be_timed(result, "its short pairs differ, though it uses nothing that changed")
+    return _to_be_timed(result, "a quick measurement shows a difference, though it uses no changed code")
 
 
 def as_unreached(result: CaseResult) -> CaseResult:

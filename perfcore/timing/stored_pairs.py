@@ -1,4 +1,4 @@
-"""A tally's pairs on their way to the store and back."""
+"""Saves a tally's pairs to the cache, and loads them again."""
 
 import json
 import os
@@ -27,7 +27,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FirstPair:
-    """What a comparison's first pair showed, and a digest of the `files` that it used, in any folder."""
+    """The cached record of a comparison's first pair.
+
+    `files` are the files that the pair used, in any folder. `contents` is their digest, by which a later run
+    detects changes.
+    """
 
     sample: Sample
     warnings: list[str]
@@ -36,7 +40,7 @@ class FirstPair:
 
 
 class StoredPairs:
-    """Loads and saves the tallies of one call of the engine. Without a store it does nothing."""
+    """The link between the cache and the tallies of one measurement. Without a cache it does nothing."""
 
     def __init__(self, policy: SamplingPolicy) -> None:
         self._store = policy.store
@@ -48,20 +52,20 @@ class StoredPairs:
         return self._store.run if self._store else ""
 
     def load(self, tally: Tally) -> None:
-        """Give a tally the stored pairs of its comparison, unless a file that they used has changed."""
+        """Fill a tally with the cached pairs of its comparison, unless a file that they used has changed."""
         store = self._store
         if not store:
             return
         key = self._key(store, tally)
         if not (record := store.comparison(key)):
             return
-        # A record that cannot be read is as good as none.
+        # Ignore a record that cannot be parsed.
         with suppress(ValueError):
             first = _reader(FirstPair).validate_json(record)
             if digest(stamps_of(first.files)) != first.contents:
                 store.forget(key)
             samples = [_reader(Sample).validate_json(each) for each in store.pairs(key)]
-            # Pairs with a shortcut do not count once the case has been seen not to allow it.
+            # Keep only pairs of the latest method. Earlier ones used a shortcut that proved unsafe.
             tally.samples = [each for each in samples if each.way is samples[-1].way]
             if samples:
                 tally.first = first.sample
@@ -79,15 +83,15 @@ class StoredPairs:
             self._described[tally] = warnings
             files = _files_used(tally)
             stamps = stamps_of(files)
-            # Either version of a file that was written during the run may have been measured.
+            # If a file was written during the run, it is unknown which version was measured.
             is_known = all(written < store.began * 1e9 for _, _, written in stamps)
-            first = replace(_numbers_of(tally.first), code=tally.first.code)
+            first = replace(_without_output(tally.first), code=tally.first.code)
             masked = list(map(without_secrets, warnings))
             store.describe(key, _encoded(FirstPair(first, masked, files, digest(stamps) if is_known else "")))
-        store.add_pair(key, _encoded(_numbers_of(sample)))
+        store.add_pair(key, _encoded(_without_output(sample)))
 
     def forget(self, tally: Tally) -> None:
-        """Drop the pairs of a comparison that has proved not to measure what it should."""
+        """Delete the cached pairs of a comparison that turned out to measure the wrong thing."""
         if self._store:
             self._store.forget(self._key(self._store, tally))
 
@@ -96,14 +100,17 @@ class StoredPairs:
 
 
 def _identity(store: PairStore, target: Target) -> object:
-    # A program's piped input lies in a temporary file, and the side's identity has its digest.
+    # Strip temporary paths. They hold a program's piped input, whose digest is in the side's identity.
     case = re.sub(re.escape(str(scratch_root().path)) + r"[\w/]*", "", repr(target.case.spec))
     folders = list(map(store.contents_of, target.launcher.folders))
     return target.launcher.identity, folders, case, target.case.figures
 
 
 def _files_used(tally: Tally) -> list[str]:
-    """Return the modules that the sides loaded and the outside data that they read, apart from our own."""
+    """Return the modules that the sides loaded and the data files that they read.
+
+    Files that the case wrote, and perfcore's own files, are left out.
+    """
     assert tally.first
     named = {file for code in tally.first.code for file in code.files} | tally.pace.conduct.read
     real = {os.path.join(_real_folder(os.path.dirname(file)), os.path.basename(file)) for file in named}
@@ -114,8 +121,8 @@ def _files_used(tally: Tally) -> list[str]:
 _real_folder = lru_cache(10_000)(os.path.realpath)
 
 
-def _numbers_of(sample: Sample) -> Sample:
-    """Leave out what the code returned and printed, which may hold a secret."""
+def _without_output(sample: Sample) -> Sample:
+    """Return a copy of `sample` without what the code returned or printed, which may contain secrets."""
     return replace(
         sample, builds=[BuildResult(each.first_call) for each in sample.builds], errors=(), code=()
     )

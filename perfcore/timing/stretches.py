@@ -1,4 +1,7 @@
-"""The stretches that a program times by itself. One run on each side serves them all, and the whole."""
+"""Handles stretches: the sections of a program that the program times itself.
+
+One run on each side measures all the stretches, as well as the whole program.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,26 +12,26 @@ from perfcore.timing.pool import CaseError
 from perfcore.worker.programs.invocation import ALL_STRETCHES, NOT_REACHED
 from perfcore.worker.protocol import BuildResult, Problem, Turn
 
-# One timing of less than this tells more of the caches than of the code.
+# A single timing of fewer seconds than this reflects the state of the caches more than the code.
 _SHORTEST = 50e-6
 
 
-def measured_with(comparison: PlannedComparison) -> Hashable:
-    """Comparisons with one value here share their pairs: those of one name, and all of one program."""
+def pair_group_key(comparison: PlannedComparison) -> Hashable:
+    """Return a key that is equal for comparisons that share pairs: those of one name, or of one program."""
     if all(target.case.runs_once for target in comparison.targets):
         return comparison.old.case.spec.path, comparison.threads
     return comparison.name
 
 
 def serving_runs(targets: Sequence[Target]) -> dict[Target, Target]:
-    """For each target, the one to build: itself, or a run of its program that times every stretch."""
+    """Map each target to what is run for it: itself, or a run of its program that times all stretches."""
     runs = {each: _whole_run(each) for each in targets}
     timing = {runs[each] for each in targets if each.case.is_stretch}
     return {each: runs[each] if runs[each] in timing else each for each in targets}
 
 
 def stretch_clocks(runs: Mapping[Target, Target], builds: Mapping[Target, BuildResult]) -> dict[Target, Turn]:
-    """Those of each stretch among the targets. Raises CaseError for any that did not run."""
+    """Return the clocks of each target that is a stretch. Raise CaseError to skip any that did not run."""
     stretches = {
         each: builds[run].stretches.get(each.case.name) for each, run in runs.items() if each.case.is_stretch
     }
@@ -37,13 +40,14 @@ def stretch_clocks(runs: Mapping[Target, Target], builds: Mapping[Target, BuildR
 
 
 def skip_too_short(comparisons: Iterable[PlannedComparison], clocks: Mapping[Target, Turn]) -> None:
-    """Raises CaseError for the stretches that are over at once on both sides."""
+    """Raise CaseError to skip the stretches that are too short to time on both sides."""
     reasons = {}
     for each in comparisons:
         if all(target in clocks and clocks[target].wall < _SHORTEST for target in each.targets):
             took = format_seconds(clocks[each.old].wall, 2)
             reasons[each.old] = (
-                f"it takes only {took}, too little to time once. Repeat it, or give it to --stmt"
+                f"it takes only {took}, which is too short to time in a single run. Repeat it in a loop, or "
+                "pass it to --stmt"
             )
     _skip(reasons)
 
@@ -53,7 +57,10 @@ def skip_for_memory(targets: Iterable[Target]) -> None:
 
 
 def for_cases(error: CaseError, runs: Mapping[Target, Target]) -> CaseError:
-    """A run's problem as that of every case that it serves. Its traceback is given once."""
+    """Turn the error of a program's run into an error for every case that the run measures.
+
+    Only the first case keeps the traceback.
+    """
     served = [each for each, run in runs.items() if run == error.target]
     if not served or error.target in served:
         return error

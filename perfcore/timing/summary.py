@@ -1,4 +1,4 @@
-"""From a comparison's samples to its result: the figures, the verdict, any warning, and whether to go on."""
+"""Turns a comparison's samples into its result: the figures, the verdict, warnings, and whether to stop."""
 
 import math
 import os
@@ -21,23 +21,29 @@ from perfcore.timing.plans import SIDES, PlannedComparison, Target, skip_reason
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.samples import Sample
 from perfcore.timing.tallies import Tally, statistics_of
-from perfcore.timing.warnings import carried_over, lacking_code, warnings_for, wrong_code
+from perfcore.timing.warnings import (
+    leftover_file_reason,
+    missing_file_problem,
+    same_code_problem,
+    warnings_for,
+)
 
-# From this many seconds, a pair's own length is what keeps their number down.
+# If a pair takes this many seconds, a shortage of pairs is blamed on the case and not on the budget.
 _LONG_PAIR = 2
-# A change's size is refined for a few pairs, or until they have taken some seconds; but not if one is long.
+# After a verdict, sampling continues for a few pairs, or up to this many seconds, to narrow the interval.
 _SECONDS_TO_REFINE = 5
+# It does not continue if a pair takes this many seconds.
 _LONGEST_PAIR_TO_REFINE = 30
-# A case is given up once this many seconds of its pairs in a row have lacked their cores.
+# Give up on a case once its pairs have lacked their cores for this many seconds in a row.
 _PATIENCE_SECONDS = 12
-# Losing cores to other programs does not make one of two equally parallel sides this much slower.
+# Losing cores to other programs cannot make one of two equally parallel sides this many times slower.
 _SLOWER_ON_ANY_CORES = 1.5
-# Unless the user gives a larger budget, no case is thought to be worth more seconds than this.
-_AFFORDABLE = 1800
+# The most seconds that a case is considered worth, unless the user gives a larger budget.
+_AFFORDABLE_SECONDS = 1800
 
 
 def known_result(comparison: PlannedComparison, metric: Metric) -> CaseResult:
-    """The result before anything is measured. It is final if a side is known to fail or to skip the case."""
+    """Return a comparison's result before measuring. It is final if a side is known to fail or skip."""
     name = comparison.name
     cases = [target.case for target in comparison.targets]
     metric = comparison.own_metric or metric
@@ -52,37 +58,46 @@ def known_result(comparison: PlannedComparison, metric: Metric) -> CaseResult:
 
 @dataclass(frozen=True)
 class Spending:
-    """A run's `seconds`, the `work` that its pairs did on all cores, and the `groups` that had a budget."""
+    """The time that a run has used.
+
+    `seconds` is the elapsed time, and `work` is the time of its pairs summed over all cores. `groups` is the
+    number of groups of cases, each of which had its own budget.
+    """
 
     seconds: float
     work: float
     groups: int
 
     def budget_for(self, more_work: float) -> float:
-        # Even a run that goes on from these pairs has to start, and to observe every case.
-        return (
-            self.seconds / 4 + more_work * self.seconds / max(self.work, self.seconds, 1e-9)
-        ) / self.groups
+        """Estimate the budget that another run would need for `more_work` seconds of pairs."""
+        # Even a run that resumes from these pairs must start up, and observe every case again.
+        start_up = self.seconds / 4
+        sampling = more_work * self.seconds / max(self.work, self.seconds, 1e-9)
+        return (start_up + sampling) / self.groups
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Makes the results of one run."""
+    """The builder of a run's results from its tallies."""
 
     policy: SamplingPolicy
     cores: Cores
 
     def so_far(self, tally: Tally) -> CaseResult:
-        """Return the result after a pair. Its verdict holds, and it is final if sampling is to end."""
-        problem = wrong_code(tally)
-        if fault := (problem, "new") if problem else lacking_code(tally):
+        """Return a comparison's result after a pair, marked as final if sampling should stop.
+
+        The verdict is valid even if the result is not final.
+        """
+        problem = same_code_problem(tally)
+        fault = (problem, "new") if problem else missing_file_problem(tally)
+        if fault:
             return CaseResult.of_problem(tally.comparison.name, *fault).in_metric(self._metric(tally))
         if tally.starved_seconds and (settled := self._when_starved(tally)):
             return settled
         if not tally.samples:
             return replace(self._starved(tally), final=False)
         result = self._result(tally)
-        if reason := carried_over(tally):
+        if reason := leftover_file_reason(tally):
             return CaseResult(name=result.name, verdict="inconclusive", reason=reason, pairs=result.pairs)
         if self.policy.is_screening:
             return short_pairs.judged(self._completed(result, tally), tally)
@@ -92,31 +107,36 @@ class Summary:
         if self._meets_goal(result.estimate):
             whole = self._completed(result, tally)
             return replace(whole, final=not self._is_worth_refining(whole, tally))
-        if self._is_hopeless(tally, result.estimate):
+        if self._is_unaffordable(tally, result.estimate):
             return self._given_up(self._completed(result, tally), tally)
         if result.verdict == "inconclusive":
             result = replace(result, reason=f"stopped after {counted(result.pairs, 'pair')}")
         return replace(result, final=False)
 
     def at_the_end(self, tallies: Sequence[Tally], spending: Spending) -> dict[PlannedComparison, CaseResult]:
-        """Return the results of those still open. One without a verdict says why, and what would give one."""
-        results = {tally: self.of_case(tally)._as_it_stands(tally) for tally in tallies}
-        usual = max((tally.seconds_a_pair for tally in tallies), default=0) or spending.seconds
+        """Return the final results of the comparisons that are still open when sampling ends.
+
+        An inconclusive result says why, and what budget would be likely to give a verdict.
+        """
+        results = {tally: self.of_case(tally)._current_result(tally) for tally in tallies}
+        usual = max((tally.seconds_per_pair for tally in tallies), default=0) or spending.seconds
         work = {
-            tally: self.of_case(tally)._pairs_lacking(tally) * (tally.seconds_a_pair or usual)
+            tally: self.of_case(tally)._pairs_lacking(tally) * (tally.seconds_per_pair or usual)
             for tally, result in results.items()
             if result.verdict == "inconclusive" and not result.lacked_cores
         }
         if not work:
             return {tally.comparison: result for tally, result in results.items()}
-        affordable = {tally: each for tally, each in work.items() if spending.budget_for(each) <= _AFFORDABLE}
-        # They share the budget, so it takes one that would settle them all.
-        budget = min(spending.budget_for(sum(affordable.values())), _AFFORDABLE)
+        affordable = {
+            tally: each for tally, each in work.items() if spending.budget_for(each) <= _AFFORDABLE_SECONDS
+        }
+        # The cases share one budget, so suggest a budget that would settle them all.
+        budget = min(spending.budget_for(sum(affordable.values())), _AFFORDABLE_SECONDS)
         budget = float(f"{max(budget, 1.5 * self.policy.budget):.2g}")
         for tally in work:
             result = results[tally]
             if tally in affordable or not tally.has_ratio:
-                reason = result.reason or self._why_open(tally)
+                reason = result.reason or self._why_inconclusive(tally)
                 results[tally] = replace(result, reason=reason, budget_needed=budget)
             else:
                 results[tally] = self._given_up(result, tally)
@@ -128,10 +148,10 @@ class Summary:
         return list(warnings_for(tally, self._metric(tally)))
 
     def of_case(self, tally: Tally) -> "Summary":
-        """Return the summary that judges by this case's own threshold."""
+        """Return a copy of this summary that uses the case's own threshold."""
         return replace(self, policy=self.policy.for_case(tally.comparison.name))
 
-    def _as_it_stands(self, tally: Tally) -> CaseResult:
+    def _current_result(self, tally: Tally) -> CaseResult:
         return self._completed(self._result(tally), tally) if tally.samples else self._untimed(tally)
 
     def _metric(self, tally: Tally) -> Metric:
@@ -141,7 +161,7 @@ class Summary:
         return self.policy.goal.is_met(estimate, self.policy.threshold)
 
     def _is_worth_refining(self, result: CaseResult, tally: Tally) -> bool:
-        """Whether a case that has met its goal gets a few more pairs, for its size or for its first calls."""
+        """Return whether a case that met its goal needs more pairs, for its ratio or its first calls."""
         first = result.first_call_result
         if first and first.verdict == "inconclusive" and not _is_builtin(tally):
             return result.pairs < first_calls.MOST_PAIRS
@@ -149,11 +169,11 @@ class Summary:
         if result.verdict == "same" or stopping.is_narrow(result.estimate, self.policy.threshold):
             return False
         enough = pairs_for_small_changes(verdicts.risk_of_case(tally.cases)) + 1
-        is_brief = result.pairs < enough or result.pairs * tally.seconds_a_pair < _SECONDS_TO_REFINE
-        return is_brief and tally.seconds_a_pair < _LONGEST_PAIR_TO_REFINE
+        is_brief = result.pairs < enough or result.pairs * tally.seconds_per_pair < _SECONDS_TO_REFINE
+        return is_brief and tally.seconds_per_pair < _LONGEST_PAIR_TO_REFINE
 
-    def _is_hopeless(self, tally: Tally, estimate: Estimate) -> bool:
-        """Whether no affordable budget would meet the goal, or so much as rule out a large slowdown."""
+    def _is_unaffordable(self, tally: Tally, estimate: Estimate) -> bool:
+        """Return whether no affordable budget would meet the goal, or even rule out a large slowdown."""
         if len(tally.samples) < stopping.USUAL_PAIRS:
             return False
         threshold = self.policy.threshold
@@ -165,16 +185,20 @@ class Summary:
 
         risk = verdicts.risk_of_case(tally.cases)
         needed = stopping.pairs_needed(tally.statistics(), risk, is_progress, hopeful=True)
-        return (needed - len(tally.samples)) * tally.seconds_a_pair > max(_AFFORDABLE, self.policy.budget)
+        return (needed - len(tally.samples)) * tally.seconds_per_pair > max(
+            _AFFORDABLE_SECONDS, self.policy.budget
+        )
 
     def _given_up(self, result: CaseResult, tally: Tally) -> CaseResult:
         if result.verdict != "inconclusive":
             return result
-        return replace(result, reason=f"{self._why_open(tally)}, and no affordable budget would settle it")
+        return replace(
+            result, reason=f"{self._why_inconclusive(tally)}, and no affordable budget would settle it"
+        )
 
     def _when_starved(self, tally: Tally) -> CaseResult | None:
-        """Return the final result of a case whose latest pairs lacked their cores, or nothing to go on."""
-        # Without a budget, one rough look is all that was asked for.
+        """Return the final result of a case whose latest pairs lacked cores, or None to keep sampling."""
+        # A budget of 0 asks for only one rough measurement.
         if len(tally.starved) < (FEWEST_PAIRS if self.policy.budget else 1):
             return None
         result = self._starved(tally)
@@ -182,11 +206,11 @@ class Summary:
         old, new = (
             tally.pace.conducts.get(each, tally.pace.conduct).width for each in tally.comparison.targets
         )
-        # With all of its cores, a side that alone is parallel could be this many times quicker.
-        excuse = min(new, self._cores_of(tally)) if old == 1 else 1
+        # If only the new side is parallel, it could be this many times faster with all of its cores.
+        possible_speedup = min(new, self._cores_of(tally)) if old == 1 else 1
         is_slower = verdicts.verdict_of(estimate, self.policy.threshold) == "slower"
-        if is_slower and estimate.above(excuse * _SLOWER_ON_ANY_CORES):
-            warnings = [*result.warnings, f"{result.reason}, so on an idle machine the ratio may be another."]
+        if is_slower and estimate.above(possible_speedup * _SLOWER_ON_ANY_CORES):
+            warnings = [*result.warnings, f"{result.reason}, so on an idle machine the ratio may differ."]
             return replace(result, verdict="slower", estimate=estimate, reason=None, warnings=warnings)
         if tally.starved_seconds < min(_PATIENCE_SECONDS, self.policy.budget):
             return None
@@ -197,7 +221,7 @@ class Summary:
         return replace(earlier, reason=result.reason) if earlier.verdict == "inconclusive" else earlier
 
     def _starved(self, tally: Tally) -> CaseResult:
-        """Return the result of pairs that lacked their cores. It has a ratio, but no interval would hold."""
+        """Return a result from the pairs that lacked cores. It has a ratio, but no trustworthy interval."""
         old, new = (geometric_mean(sample.values[k].value for sample in tally.starved) for k in (0, 1))
         lacking = fmean(sample.cores_lacking for sample in tally.starved)
         needed = counted(min(tally.pace.conduct.width, self._cores_of(tally)), "core")
@@ -242,7 +266,7 @@ class Summary:
         )
 
     def _completed(self, result: CaseResult, tally: Tally) -> CaseResult:
-        """Return the result with what is worked out only once its sampling may end."""
+        """Return `result` with the details that are computed only when sampling may be about to stop."""
         result = replace(self._with_code(result, tally), figures=self._figures(tally))
         if result.watched_calls:
             return self._with_first_calls(result, tally)
@@ -257,7 +281,11 @@ class Summary:
         return replace(result, sources=frozenset(sources), loaded=tuple(codes), exact=tally.is_exact)
 
     def _figures(self, tally: Tally) -> dict[str, CaseResult]:
-        """A figure that every pair read, and that is above 0, has a ratio. Any other is as first read."""
+        """Return a result for each of the case's extra figures.
+
+        A figure gets a ratio if every pair read it and it is always positive. Any other figure gets only its
+        values from the first pair.
+        """
         olds, news = tally.first.figures if tally.first and tally.first.figures else ({}, {})
         found = {}
         asked = tally.comparison.new.case.figures
@@ -278,9 +306,10 @@ class Summary:
         found = judged if judged and judged.verdict in ("slower", "faster") else None
         # A built-in workload is known to do the same work in every call, once it has compiled.
         warning = None if _is_builtin(tally) else calls.warning(found)
-        return replace(
-            result, first_call_result=judged, warnings=[*result.warnings, *filter(None, [warning])]
-        )
+        warnings = list(result.warnings)
+        if warning:
+            warnings.append(warning)
+        return replace(result, first_call_result=judged, warnings=warnings)
 
     def _with_parts(self, result: CaseResult, tally: Tally) -> CaseResult:
         values = [each for sample in tally.samples for each in sample.values]
@@ -292,7 +321,7 @@ class Summary:
     def _row(
         self, tally: Tally, name: str, reading: Callable[[Sample, int], float], risk: float
     ) -> CaseResult:
-        """Return the result of something else that each sample has read on each side."""
+        """Return the result for a secondary quantity, which `reading(sample, side)` extracts."""
         olds = [reading(sample, 0) for sample in tally.samples]
         return self._judged(name, tally.statistics_of(reading), olds, risk)
 
@@ -315,21 +344,21 @@ class Summary:
     def _pairs_lacking(self, tally: Tally) -> int:
         pairs = len(tally.samples)
         if not tally.has_ratio or pairs < FEWEST_PAIRS:
-            # Nothing is known yet of how it scatters.
+            # The case's variance is still unknown.
             return max(1, 2 * stopping.USUAL_PAIRS - pairs)
         needed = stopping.pairs_needed(
             tally.statistics(), verdicts.risk_of_case(tally.cases), self._meets_goal
         )
         return max(needed, stopping.USUAL_PAIRS) - pairs
 
-    def _why_open(self, tally: Tally) -> str:
-        """Say what stands most in the way of a verdict."""
+    def _why_inconclusive(self, tally: Tally) -> str:
+        """Return the main reason why a comparison has no verdict."""
         samples = tally.samples
         pairs = counted(len(samples), "pair")
         are_few = len(samples) < stopping.LEAST_USEFUL_PAIRS
         if are_few and tally.starting > 0.6 * tally.spent:
             return f"it is slow to start, and got only {pairs}"
-        if are_few and tally.seconds_a_pair < _LONG_PAIR:
+        if are_few and tally.seconds_per_pair < _LONG_PAIR:
             return f"the budget had room for only {pairs}"
         if fmean(sample.disturbed for sample in samples) >= 0.5 or len(tally.starved) > len(samples):
             return "the machine is busy"
@@ -350,7 +379,7 @@ def _part(name: str) -> Callable[[Sample, int], float]:
 
 
 def _editable_files(target: Target, loaded: Iterable[str]) -> set[str]:
-    """Return those of a side's loaded files that the user may edit: not our copies, nor our worker."""
+    """Return the `loaded` files that the user may edit, leaving out perfcore's copies and worker code."""
     ours = tuple(f"{folder}{os.sep}" for folder in (home(), target.launcher.package))
     return {
         file for file in loaded if file.startswith(f"{PACKAGE / 'workloads'}") or not file.startswith(ours)

@@ -1,4 +1,4 @@
-"""A comparison's samples so far."""
+"""The samples that have been collected for one comparison."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,19 +10,23 @@ from perfcore.timing.conduct import Way
 from perfcore.timing.plans import PlannedComparison
 from perfcore.timing.samples import Pace, Sample
 
-# What a pair is expected to scatter by beyond its turns, until some pairs have shown it.
-_IN_TURNS = 0.01
-_SINGLE_TIMES = 0.025
+# Priors for the standard deviation between pairs, beyond the noise of their turns: on one core, and
+# otherwise.
+_PRIOR_ON_ONE_CORE = 0.01
+_PRIOR_OTHERWISE = 0.025
 
 
 @dataclass(eq=False)
 class Tally:
-    """A comparison's samples, and the seconds that this run has `spent` on them.
+    """The samples of one comparison, and the time that they have cost.
 
-    Of those, `starting` went to getting ready. `cases` share the risk of a false alarm. `first` is the pair
-    that observed the case, which is not always among the samples. If it is an earlier run's, that run's
-    `stored_warnings` come with it. Pairs that were `starved` of their cores are no samples, and have taken
-    `starved_seconds` since the last that was not. `pace` is its case's.
+    - `cases`: how many cases share the risk of a false alarm.
+    - `spent`: the seconds that this run has spent on the samples. `starting` is the part that was start-up.
+    - `first`: the pair that observed the case. It is not always among the samples.
+    - `stored_warnings`: the warnings of an earlier run, if `first` was loaded from the cache.
+    - `starved`: pairs that lost cores to other programs. They are not among the samples.
+    - `starved_seconds`: the time spent on such pairs since the last good pair.
+    - `pace`: what is known about the case, shared with the case's other tallies.
     """
 
     comparison: PlannedComparison
@@ -38,12 +42,12 @@ class Tally:
 
     @property
     def has_ratio(self) -> bool:
-        """Whether it has samples, and all are above 0. A tracked value need not be."""
+        """Whether there are samples and all their values are positive. A tracked value may not be."""
         return bool(self.samples) and all(each.value > 0 for sample in self.samples for each in sample.values)
 
     @property
     def is_exact(self) -> bool:
-        """Whether each side has given one and the same value in several pairs, as a count does."""
+        """Whether several pairs all gave exactly the same values, as they do for a count."""
         distinct = {tuple(each.value for each in sample.values) for sample in self.samples}
         return len(self.samples) > 1 and len(distinct) == 1
 
@@ -52,8 +56,8 @@ class Tally:
         return self.samples[0].way if self.samples else self.pace.way
 
     @property
-    def seconds_a_pair(self) -> float:
-        # The first is the longest, since it watches for rare costs.
+    def seconds_per_pair(self) -> float:
+        # Leave out the first pair if possible. It is the longest, since it watches for rare costs.
         usual = self.samples[1:] or self.samples
         return fmean(each.seconds for each in usual) if usual else 0
 
@@ -61,20 +65,20 @@ class Tally:
         return statistics_of(self.samples)
 
     def statistics_of(self, reading: Callable[[Sample, int], float]) -> Statistics:
-        """Return the statistics of the ratio of something else that each sample has for each side."""
+        """Return the statistics of the ratio of another quantity, which `reading(sample, side)` extracts."""
         ratios = [
             LogRatio(math.log(reading(each, 1) / reading(each, 0)), 0, each.run) for each in self.samples
         ]
         return Statistics.of(ratios)
 
     def variance_between_pairs(self) -> float:
-        """Return the part of a pair's variance that more turns cannot remove."""
-        expected = (_IN_TURNS if self.pace.way is Way.ONE_CORE else _SINGLE_TIMES) ** 2
+        """Estimate the variance between pairs, which more turns within a pair cannot reduce."""
+        expected = (_PRIOR_ON_ONE_CORE if self.pace.way is Way.ONE_CORE else _PRIOR_OTHERWISE) ** 2
         if not self.has_ratio:
             return expected
         found = self.statistics()
         observed = max(0, found.deviation**2 - found.least_deviation**2)
-        # The expectation weighs as much as three pairs.
+        # The prior has the weight of three pairs.
         return (3 * expected + (found.count - 1) * observed) / (found.count + 2)
 
 

@@ -1,4 +1,4 @@
-"""What a case's first pair shows beside its times: signs that the wrong thing was measured, and leaks."""
+"""Warnings and failures from a case's first pair: signs that the wrong thing was measured, and leaks."""
 
 import math
 import os
@@ -16,13 +16,13 @@ from perfcore.timing.samples import MemoryNote
 from perfcore.timing.tallies import Tally
 from perfcore.worker.protocol import Problem
 
-# One side's peak memory is worth a warning from this multiple of the other's, and this many bytes more.
-_FAR_LARGER = 1.5
-_FAR_MORE = 20e6
-# A first run has done work that later runs skip if it takes this many times as long, and these seconds more.
-_FAR_LONGER = 1.4
+# Warn if one side's peak memory exceeds the other's both by this factor and by this many bytes.
+_MEMORY_FACTOR = 1.5
+_MEMORY_BYTES = 20e6
+# A first run did work that later runs skip if it takes this many times as long, plus this many seconds.
+_FIRST_RUN_FACTOR = 1.4
 _LEAST_SAVING = 0.03
-# Words by which `explain` knows these warnings.
+# Phrases by which `explain` recognises these warnings.
 DIFFERENT_VALUES = "different values"
 UNSTEADY_VALUES = "differs from run to run"
 MAY_LEAK = "It may leak."
@@ -30,16 +30,16 @@ _FOLDER_OF_A_SUITE = re.compile(r".*bench.*|tests?|testing|perf|performance")
 OF_A_SUITE = re.compile(r"bench|^(conftest|tests?|test_.*|.*_tests?)\.py$")
 
 
-def wrong_code(tally: Tally) -> Problem | None:
-    """The fault of a case whose two sides have loaded one copy of the very code in which they differ."""
+def same_code_problem(tally: Tally) -> Problem | None:
+    """Return a problem if both sides loaded the same copy of the code in which they should differ."""
     stale = _from_working_tree(tally)
     if stale and tally.first and len({each.digest for each in tally.first.code}) == 1:
         return Problem(stale.removesuffix("."))
-    return _hidden_package(tally)
+    return _shadowed_package(tally)
 
 
-def lacking_code(tally: Tally) -> tuple[Problem, str] | None:
-    """The fault of a side that ran today's file because its commit has none, and which side that is."""
+def missing_file_problem(tally: Tally) -> tuple[Problem, str] | None:
+    """Return a problem and the side's name if a side ran a working-tree file that its commit lacks."""
     if not (tally.first and tally.first.code):
         return None
     edited = [target.launcher.edited for target in tally.comparison.targets]
@@ -47,17 +47,17 @@ def lacking_code(tally: Tally) -> tuple[Problem, str] | None:
     for own, other in ((0, 1), (1, 0)):
         lacking = {file for file, blob in edited[own].items() if not blob and edited[other].get(file) != ""}
         folders = tally.comparison.targets[other].launcher.own_folders if lacking else []
-        # What the other side loaded from its own copy of the project, by the end of its path.
+        # The files that the other side loaded from its own copy of the project, relative to that copy.
         copied = tuple(f[len(each) :] for each in folders for f in loaded[other] if f.startswith(each))
         for file in (os.path.realpath(each) for each in sorted(loaded[own]) if each.endswith(copied)):
             if file in lacking:
-                reason = f"its commit lacks {os.path.relpath(file)}, so the working tree's ran in its place"
+                reason = f"its commit lacks {os.path.relpath(file)}, so the working tree's copy ran instead"
                 return Problem(f"{reason}. Have the script import only what both sides have"), SIDES[own]
     return None
 
 
 def _from_working_tree(tally: Tally) -> str | None:
-    """Says so if both sides ran the working copy of a file in which their commits differ."""
+    """Return a warning if both sides ran the working tree's copy of a file in which their commits differ."""
     old, new = (target.launcher.edited for target in tally.comparison.targets)
     if not ((old or new) and tally.first and tally.first.code):
         return None
@@ -66,18 +66,23 @@ def _from_working_tree(tally: Tally) -> str | None:
     suite = Path(spec.path).resolve()
     for file in sorted(olds & news):
         # A benchmark is meant to be the same on both sides.
-        is_benchmark = OF_A_SUITE.search(os.path.basename(file)) or _is_helper(Path(file), suite, spec.form)
+        is_benchmark = OF_A_SUITE.search(os.path.basename(file)) or _belongs_to_suite(
+            Path(file), suite, spec.form
+        )
         if old.get(file, "") != new.get(file, "") and not is_benchmark:
             return (
                 f"both sides ran {os.path.relpath(file)} from the working tree, though their commits differ "
-                "in it. To measure each commit's, import it by its name in the project, from a script of its "
-                "own or with --stmt, or run it with -m; or give its folder as project=."
+                "in that file. To measure each commit's version, import it by its module name from a "
+                "separate script or with --stmt, or run it with -m, or give its folder as project=."
             )
     return None
 
 
-def _is_helper(file: Path, suite: Path, form: str) -> bool:
-    """Whether it belongs to a suite. Tests may also lie beside the code, in a folder of any name."""
+def _belongs_to_suite(file: Path, suite: Path, form: str) -> bool:
+    """Return whether `file` belongs to the benchmark or test suite, and not to the code being measured.
+
+    Being under `suite` is not enough, since tests may lie beside the code in a folder of any name.
+    """
     if not file.is_relative_to(suite):
         return False
     folders = file.parent.parts[max(0, len(suite.parts) - 2) :]
@@ -86,9 +91,11 @@ def _is_helper(file: Path, suite: Path, form: str) -> bool:
     return form == "suite" or is_the_tests or any(map(_FOLDER_OF_A_SUITE.fullmatch, folders))
 
 
-def _hidden_package(tally: Tally) -> Problem | None:
-    """The fault of a case that loads one copy of the user's own in place of two installed releases."""
-    old, new = (each.hidden for each in tally.first.code) if tally.first and tally.first.code else ({}, {})
+def _shadowed_package(tally: Tally) -> Problem | None:
+    """Return a problem if a local file shadows a package of which the sides have different releases."""
+    if not (tally.first and tally.first.code):
+        return None
+    old, new = (each.hidden for each in tally.first.code)
     for file in sorted(old.keys() & new.keys()):
         if old[file] != new[file]:
             return Problem(
@@ -98,10 +105,14 @@ def _hidden_package(tally: Tally) -> Problem | None:
     return None
 
 
-def carried_over(tally: Tally) -> str | None:
-    """Say so if later runs do far less than the first did, and find what it left where nothing protects."""
+def leftover_file_reason(tally: Tally) -> str | None:
+    """Return a reason to distrust the times if later runs skip work thanks to a file that the first left.
+
+    This can happen only outside the protected folders, where writes are not undone.
+    """
     conduct = tally.pace.conduct
-    # A log is written again by every run. A cache is read, and a marker only stays as it was.
+    # Ignore logs, which every run writes again. Keep caches, which are read, and marker files, which the
+    # latest pair did not touch.
     latest_pair = (time.time() - tally.samples[-1].seconds) * 1e9
     kept = [
         path
@@ -112,32 +123,34 @@ def carried_over(tally: Tally) -> str | None:
         return None
     for side, first in enumerate(tally.first.builds):
         later = min(sample.builds[side].first_call for sample in tally.samples)
-        if first.first_call > _FAR_LONGER * later + _LEAST_SAVING:
+        if first.first_call > _FIRST_RUN_FACTOR * later + _LEAST_SAVING:
             return (
                 f"later runs find the first one's {kept[0]}, and do less work. Keep that file in the working "
-                "folder, where each run starts afresh"
+                "folder, which is reset for each run"
             )
     return None
 
 
-def _of_its_way(tally: Tally) -> Iterator[str]:
-    """Say why a case got no shortcuts though they were allowed, and what it left behind."""
+def _shortcut_warnings(tally: Tally) -> Iterator[str]:
+    """Yield warnings if a case lost its shortcuts after a failure, or left files behind."""
     pace = tally.pace
     if pace.failure and not pace.is_retrying:
         yield f"it failed at first ({pace.failure}), and then ran well with no shortcut, as under --plain."
     if left := sorted(filter(os.path.exists, pace.conduct.written)):
-        yield f"it wrote to {first_few(left, 3)}. That is outside the protected folders, so it stays."
+        yield f"it wrote to {first_few(left, 3)}. That is outside the protected folders, so it is not undone."
 
 
 def warnings_for(tally: Tally, metric: Metric) -> Iterator[str]:
     assert tally.first
     yield from dict.fromkeys(each for target in tally.comparison.targets for each in target.case.warnings)
-    yield from filter(None, [_from_working_tree(tally)])
-    yield from _of_its_way(tally)
+    if stale := _from_working_tree(tally):
+        yield stale
+    yield from _shortcut_warnings(tally)
     printed = dict(zip(SIDES, tally.first.errors, strict=False))
     if erring := [side for side in printed if printed[side]]:
         yield f"on {_where(erring)} it printed an error, so its work may be missing: {printed[erring[0]]}"
-    old, new = builds = tally.first.builds
+    builds = tally.first.builds
+    old, new = builds
     if lazy := [side for side, build in zip(SIDES, builds, strict=True) if build.lazy]:
         yield (
             f"on {_where(lazy)} it returns a lazy result ({old.lazy or new.lazy}), so the work may "
@@ -146,7 +159,9 @@ def warnings_for(tally: Tally, metric: Metric) -> Iterator[str]:
     same_seed = tally.comparison.old.launcher.seed == tally.comparison.new.launcher.seed
     if same_seed and (difference := _first_difference(old.value, new.value)):
         unsteady = any(_first_difference(old.value, later.builds[0].value) for later in tally.samples)
-        hint = f"It also {UNSTEADY_VALUES}: seed it." if unsteady else "They may not do the same work."
+        hint = "They may not do the same work."
+        if unsteady:
+            hint = f"It also {UNSTEADY_VALUES}: set a random seed."
         yield f"it returns {DIFFERENT_VALUES} on the two sides ({difference}). {hint}"
     if tally.first.memory and metric is not MEMORY:
         yield from _memory_warnings(dict(zip(SIDES, tally.first.memory, strict=True)))
@@ -158,7 +173,7 @@ def _memory_warnings(notes: dict[str, MemoryNote]) -> Iterator[str]:
         yield f"on {_where(growing)} its memory grows by about {amounts} with every call. {MAY_LEAK}"
         return
     smaller, larger = sorted(notes, key=lambda side: notes[side].peak)
-    if notes[larger].peak > max(_FAR_LARGER * notes[smaller].peak, notes[smaller].peak + _FAR_MORE):
+    if notes[larger].peak > max(_MEMORY_FACTOR * notes[smaller].peak, notes[smaller].peak + _MEMORY_BYTES):
         peaks = " against ".join(format_bytes(notes[side].peak) for side in (larger, smaller))
         yield f"on the {larger} side it takes far more memory ({peaks}). --metric memory measures that."
 
@@ -168,7 +183,10 @@ def _where(sides: Sequence[str]) -> str:
 
 
 def _first_difference(old: Any, new: Any) -> str | None:
-    """Where two of the worker's summaries differ beyond float32's rounding. None stands for anything."""
+    """Describe the first difference between two summaries of return values, or return None if they match.
+
+    Floats match if they differ by no more than float32 rounding might cause. None matches anything.
+    """
     if old is None or new is None:
         return None
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():

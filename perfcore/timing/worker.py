@@ -1,4 +1,4 @@
-"""The host's end of one worker: an interpreter in a measured environment, and its current fork."""
+"""The host's handle on one worker: an interpreter in a measured environment, and its current fork."""
 
 import os
 import random
@@ -28,15 +28,16 @@ from perfcore.worker.isolation.private_files import MIRROR_NAME, NO_OVERLAY
 from perfcore.worker.protocol import END_FORK, SHOW_STACK, Ended, Exit, Fork, Message, Problem
 
 _READ_AFTER_START = ("ASV_COMMIT", "PERFCORE_PATHS", "PERFCORE_SCRATCH", "PERFCORE_PRELUDE", "PERFCORE_MARKS")
-# How long a fork may take over its exit handlers, and how long the worker may take to end one that does not.
+# The timeouts for a fork's exit handlers, and for the worker to kill a fork that does not exit.
 _EXIT_SECONDS = 30
 _END_SECONDS = 5
 _POLL_SECONDS = 0.2
 _OUTPUT_KEPT = 20_000
 _MOST_ERRORS = 100
-# Past the first, the log is emptied between requests. Past the second, one request has printed too much.
-_OUTPUT_STALE = 10_000_000
-_OUTPUT_MOST = 500_000_000
+# A log of more bytes than this is emptied between requests.
+_LOG_RESET_BYTES = 10_000_000
+# A request fails if it prints more bytes than this.
+_MAX_OUTPUT_BYTES = 500_000_000
 _EXECUTABLE_STACK = (
     ". glibc 2.41 and later load no library that asks for an executable stack. "
     "To allow it, add the term GLIBC_TUNABLES=glibc.rtld.execstack=2"
@@ -46,7 +47,7 @@ _READ_ONLY = (
     "above it, read-only. Have the code write to a new file in the working folder"
 )
 _RUNNERS = "asv_runner|_pytest|pluggy|importlib"
-# A traceback's entry, with its lines of source, for the worker, a suite's runner or Python's importer.
+# Matches a traceback frame, with its source lines, in the worker, a suite's runner or Python's importer.
 _OUR_FRAME = re.compile(
     rf'^  File "(?:{re.escape(str(PACKAGE / "worker"))}/|<frozen importlib|.*/(?:{_RUNNERS})/).*\n'
     r"(?:    .*\n)*",
@@ -56,11 +57,12 @@ _OUR_FRAME = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class Launcher:
-    """All that it takes to start a worker on a side. `package` is the perfcore whose workloads it builds.
+    """The settings for starting a worker on one side.
 
-    `edited` has the files of the working tree that are not those of the side's commit, with a hash of those,
-    which is empty where the commit lacks the file. Stored pairs are known by the side's `identity`, and by
-    the contents of the `folders` from which its cases may read.
+    `package` is the copy of perfcore whose workloads the worker builds. `edited` maps each working-tree file
+    that differs from the side's commit to its hash in that commit, or to "" if the commit lacks the file.
+    Cached pairs are keyed by the side's `identity`, and by the contents of the `folders` that its cases may
+    read.
     """
 
     python: Path
@@ -80,41 +82,46 @@ class Launcher:
 
     @property
     def runs_users_code(self) -> bool:
-        """Whether its cases are a script's, which get private files and are observed."""
+        """Whether the cases come from a user's script. Such cases get private files, and are observed."""
         return "PERFCORE_PROTECTED" in self.variables
 
     @property
     def own_folders(self) -> list[str]:
-        """Those that come first on its import path: a project's, or swapped packages'."""
+        """The folders at the front of the side's import path, which hold a project or swapped packages."""
         return list(filter(None, self.variables.get("PERFCORE_PATHS", "").split(os.pathsep)))
 
     @cached_property
     def common_variables(self) -> frozenset[tuple[str, str]]:
-        """Those that an interpreter or a library may read as it starts. Sides equal in them can share one."""
+        """The environment variables that an interpreter or a library may read at start-up.
+
+        Sides for which these are equal can be forked from one shared interpreter.
+        """
         paths = self.variables.get("PYTHONPATH", "").split(os.pathsep)[len(self.own_folders) :]
         variables = {**self.variables, "PYTHONPATH": os.pathsep.join(paths)}
-        # A project's commands are only looked for once it runs.
-        for folder in self.own_folders if "PATH" in variables else ():
-            variables["PATH"] = variables["PATH"].removeprefix(f"{folder}/bin{os.pathsep}")
+        # A project's commands are looked up only when a case runs, so they do not matter at start-up.
+        if "PATH" in variables:
+            for folder in self.own_folders:
+                variables["PATH"] = variables["PATH"].removeprefix(f"{folder}/bin{os.pathsep}")
         if self.runs_users_code:
-            # The first is the working folder. Each side's worker protects the others for itself.
+            # Keep only the first line, the working folder. Each side's worker protects the other folders.
             variables["PERFCORE_PROTECTED"] = variables["PERFCORE_PROTECTED"].partition("\n")[0]
-        unread = (*_READ_AFTER_START, *([] if any(paths) else ["PYTHONPATH"]))
-        return frozenset((name, value) for name, value in variables.items() if name not in unread)
+        if not any(paths):
+            del variables["PYTHONPATH"]
+        return frozenset((name, value) for name, value in variables.items() if name not in _READ_AFTER_START)
 
     def start_shared(self) -> "Worker":
-        """An interpreter with nothing of this side's own, from which workers of several sides are forked."""
+        """Start an interpreter with nothing specific to this side, to fork several sides' workers from."""
         scratch = {name: self.variables[name] for name in self.variables.keys() & {"PERFCORE_SCRATCH"}}
         return replace(self, variables=dict(self.common_variables) | scratch).start()
 
 
 class NotShareable(Exception):
-    """An interpreter cannot stand in for those of the sides."""
+    """The signal that a side's worker cannot be forked from a shared interpreter."""
 
 
 @dataclass(frozen=True)
 class SharedStart:
-    """A running interpreter to fork a worker from, and what it is to import for all its sides first."""
+    """A running interpreter from which to fork a worker, and the libraries that it must import first."""
 
     interpreter: "Worker"
     libraries: Sequence[str]
@@ -123,7 +130,7 @@ class SharedStart:
 
 
 class Worker:
-    """One interpreter, which serves one fork at a time. Whatever goes wrong comes back as a `Problem`."""
+    """One interpreter process, which runs one fork at a time. Failures are returned as a `Problem`."""
 
     _process: Child | Descendant
 
@@ -139,8 +146,9 @@ class Worker:
         self._sent_at = 0.0
         self._abandoned = False
         self._unanswered: Message | None = None
-        # The longest wait for the interpreter itself, which is that for its start and its imports.
-        self.start_seconds = self._shared_seconds = 0.0
+        # The longest wait for a reply from the interpreter itself, which is its start-up and import time.
+        self.start_seconds = 0.0
+        self._shared_seconds = 0.0
         try:
             self._channel = self._fork_from(shared, launcher) if shared else self._start(launcher)
         except BaseException:
@@ -153,13 +161,14 @@ class Worker:
     def forked_for(
         self, launcher: Launcher, libraries: Sequence[str], own: Sequence[str], timeout: float
     ) -> "Worker":
-        """A worker for a side, forked from this interpreter. Raises NotShareable."""
+        """Fork a worker for a side from this shared interpreter, or raise NotShareable."""
         return Worker(launcher, SharedStart(self, libraries, own, timeout))
 
     def _start(self, launcher: Launcher) -> Channel:
         their_in, our_out = os.pipe()
         our_in, their_out = os.pipe()
-        # The size of the variables moves the stack, and with it the speed. Sides differ in it by accident.
+        # The size of the environment shifts the stack, which affects speed. Random padding keeps an
+        # accidental difference in size from favouring one side.
         own = {"TMPDIR": str(self._scratch), "PERFCORE_PADDING": "x" * random.randrange(4096)}
         arguments = [PACKAGE / "worker" / "start.py", str(their_in), str(their_out), launcher.package]
         try:
@@ -183,7 +192,7 @@ class Worker:
         reader, our_in = (os.open(pipe, os.O_RDONLY | os.O_NONBLOCK) for pipe in pipes)
         our_out = os.open(pipes[0], os.O_WRONLY)
         os.set_blocking(our_in, True)
-        # Only the side's own, since the libraries may have set some of the others as they were imported.
+        # Send only the side's own variables, since importing the libraries may have changed the others.
         own = dict(launcher.variables.items() - launcher.common_variables) | {"TMPDIR": str(self._scratch)}
         place = str(launcher.package), pipes, str(self._log.name)
         shared.interpreter.send(protocol.StartWorker(shared.libraries, shared.own_folders, own, *place))
@@ -209,19 +218,21 @@ class Worker:
             self._channel.send(request)
 
     def receive(self, timeout: float) -> Any:
-        """The reply to the last request. `timeout` counts from that request.
+        """Wait for the reply to the last request, and return it. `timeout` counts from when that was sent.
 
-        In work that must be unbroken, a fork's reply raises Suspended. An import is worth waiting for.
+        If perfcore was suspended during work that must not be interrupted, waiting for a fork raises
+        Suspended. Waiting for the interpreter itself does not, since its imports are still useful.
         """
         from_fork = bool(self._fork)
-        reply = self._awaited(timeout)
+        reply = self._wait_for_reply(timeout)
         request = self._unanswered
         self._unanswered = None
         if not self._fork:
             self.start_seconds = max(
                 self.start_seconds, self._shared_seconds + SUSPENSIONS.clock() - self._sent_at
             )
-        if forked := isinstance(request, Fork) and isinstance(reply, int):
+        forked = isinstance(request, Fork) and isinstance(reply, int)
+        if forked:
             self._fork = reply
             self.probe.forget()
         if isinstance(reply, Ended):
@@ -232,55 +243,63 @@ class Worker:
         reply = self._masked(reply)
         if isinstance(reply, Problem) and not reply.skipped:
             if "[Errno 18]" in reply.reason + reply.details + self._tail():
-                # An overlay that root has not mounted refuses to rename a folder. Later workers use a mirror.
+                # An unprivileged overlay cannot rename folders. Make later workers use a mirror instead.
                 (scratch_root().path / NO_OVERLAY).touch()
             details = _OUR_FRAME.sub("", self.output() + reply.details)
             advice = _EXECUTABLE_STACK if "cannot enable executable stack" in reply.reason + details else ""
             if "Permission denied" in reply.reason + details and os.path.isdir(self._mirror):
                 advice = _READ_ONLY
             return replace(reply, reason=reply.reason + advice, details=details)
-        # A step that prints in every call would fill the disk in a long run.
-        if forked or self._printed() > _OUTPUT_STALE:
+        # A case that prints in every call would fill the disk in a long run.
+        if forked or self._log_size() > _LOG_RESET_BYTES:
             self.output()
         return reply
 
     def is_busy_after(self, seconds: float) -> bool:
-        """Wait at most so long for a reply, and return whether there is nothing yet for `receive` to say."""
-        return not (self._channel.has_input(seconds) or self._abandoned or self._printed() > _OUTPUT_MOST)
+        """Wait up to `seconds` for a reply, and return whether `receive` would still have to wait."""
+        return not (
+            self._channel.has_input(seconds) or self._abandoned or self._log_size() > _MAX_OUTPUT_BYTES
+        )
 
     def abandon(self) -> None:
-        """Makes a wait for this worker end soon. It is the one method that another thread may call."""
+        """Terminate the worker, so that any wait for it ends soon. No other method is thread-safe."""
         self._abandoned = True
         self._process.terminate()
 
     def pause(self, paused: bool) -> None:
-        """Stops the fork and all that it started, or lets them go on."""
+        """Stop (SIGSTOP) or resume (SIGCONT) the fork's whole process group."""
         # A fork that has died is reported by the next request.
         with SUSPENSIONS.lock, suppress(ProcessLookupError):
             if self._fork:
                 os.killpg(self._fork, signal.SIGSTOP if paused else signal.SIGCONT)
 
     def output(self) -> str:
-        """Return the end of what was printed since the last call."""
-        if not (size := self._printed()):
+        """Return the tail of what the worker has printed, and empty the log."""
+        if not (size := self._log_size()):
             return ""
         if self._runs_users_code and len(self._errors) < _MOST_ERRORS:
-            text = os.pread(self._log.fileno(), _OUTPUT_STALE, max(0, size - _OUTPUT_STALE))
+            text = os.pread(self._log.fileno(), _LOG_RESET_BYTES, max(0, size - _LOG_RESET_BYTES))
             self._errors += islice(errors_in(text.decode(errors="replace")), _MOST_ERRORS)
         tail = self._tail()
         self._log.truncate(0)
-        return self._shown(tail)
+        return self._for_display(tail)
 
     def printed_errors(self) -> list[PrintedError]:
-        """Return the errors that were printed since the last call, and leave the output to be read."""
-        text = os.pread(self._log.fileno(), _OUTPUT_STALE, 0).decode(errors="replace")
+        """Return the errors that the case has printed, without emptying the log."""
+        text = os.pread(self._log.fileno(), _LOG_RESET_BYTES, 0).decode(errors="replace")
         errors = [*self._errors, *islice(errors_in(text), _MOST_ERRORS)]
         self._errors = []
-        return [replace(each, line=self._shown(each.line), text=self._shown(each.text)) for each in errors]
+        return [
+            replace(each, line=self._for_display(each.line), text=self._for_display(each.text))
+            for each in errors
+        ]
 
     def end_fork(self, finalizes: bool = False) -> None:
-        """End the fork. The user's code gets to clean up, and if it `finalizes` to free its objects too."""
-        # In the middle of an import there is no fork to end, and only the worker itself can go.
+        """End the current fork. A user's code first runs its teardown and exit handlers.
+
+        With `finalizes`, the fork also frees its objects, as in Python's normal shutdown.
+        """
+        # During an import there is no fork yet, so the worker itself has to be stopped.
         if self._unanswered and not self._fork:
             self._unanswered = None
             self._process.stop()
@@ -298,7 +317,7 @@ class Worker:
             self._process.send_signal(signal.Signals[END_FORK])
             if not self._wait_for_end(_END_SECONDS):
                 self._process.stop()
-        # What an exit prints is no part of the next fork's output.
+        # Keep what the fork printed on exit out of the next fork's output.
         self._log.truncate(0)
         self._errors = []
 
@@ -318,14 +337,14 @@ class Worker:
         return False
 
     def _tail(self) -> str:
-        start = max(0, self._printed() - _OUTPUT_KEPT)
+        start = max(0, self._log_size() - _OUTPUT_KEPT)
         return os.pread(self._log.fileno(), _OUTPUT_KEPT, start).decode(errors="replace")
 
-    def _shown(self, text: str) -> str:
-        """Return a text of the worker's with the user's own paths, and without the side's secrets."""
+    def _for_display(self, text: str) -> str:
+        """Return a worker's output with the user's paths in place of mirror paths, and secrets masked."""
         return without_private(text.replace(self._mirror, ""))
 
-    def _awaited(self, timeout: float) -> Any:
+    def _wait_for_reply(self, timeout: float) -> Any:
         deadline = self._sent_at + timeout
         while True:
             try:
@@ -337,10 +356,12 @@ class Worker:
                     return Problem("it was stopped")
             if self._fork:
                 SUSPENSIONS.check()
-            if self._printed() > _OUTPUT_MOST:
+            if self._log_size() > _MAX_OUTPUT_BYTES:
                 last_lines = self.output()
                 self.end_fork()
-                reason = f"it printed more than the limit of {format_bytes(_OUTPUT_MOST)}. Print less"
+                reason = (
+                    f"it printed more than the limit of {format_bytes(_MAX_OUTPUT_BYTES)}. Make it print less"
+                )
                 return Problem(reason, details=last_lines)
             if SUSPENSIONS.clock() >= deadline:
                 with suppress(ProcessLookupError):
@@ -351,7 +372,7 @@ class Worker:
                 return Problem(f"no answer within {timeout:g} s", details=stack, timed_out=True)
 
     def _masked(self, part: Any) -> Any:
-        """A reply, or a part of one, without the side's secrets."""
+        """Return a reply, or a value inside a reply, with secrets masked. A message is modified in place."""
         if isinstance(part, dict):
             return {self._masked(key): self._masked(each) for key, each in part.items()}
         if isinstance(part, list):
@@ -360,7 +381,7 @@ class Worker:
             vars(part).update({name: self._masked(getattr(part, name)) for name in part.quoting})
         return without_private(part) if isinstance(part, str) else part
 
-    def _printed(self) -> int:
+    def _log_size(self) -> int:
         return os.fstat(self._log.fileno()).st_size
 
 

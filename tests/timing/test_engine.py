@@ -24,8 +24,11 @@ def test_without_noise_the_ratio_and_both_times_are_exact():
     (result,) = SimulatedMachine().compare({"case": (MS, FakeStep(0.0015, first_call=0.3))})
     assert result.verdict == "slower"
     assert result.pairs == 5
-    assert (result.ratio, result.old_seconds, result.new_seconds) == pytest.approx((1.5, 0.001, 0.0015))
-    assert (result.old_first_call, result.new_first_call) == pytest.approx((0.001, 0.3))
+    assert result.ratio == pytest.approx(1.5)
+    assert result.old_seconds == pytest.approx(0.001)
+    assert result.new_seconds == pytest.approx(0.0015)
+    assert result.old_first_call == pytest.approx(0.001)
+    assert result.new_first_call == pytest.approx(0.3)
 
 
 def test_each_order_of_turns_is_followed_by_its_reverse_and_both_sides_make_equal_calls():
@@ -253,7 +256,9 @@ def test_first_calls_that_later_calls_hide_get_a_result_and_a_warning(old, new, 
     (result,) = SimulatedMachine(NOISY).compare({"case": (FakeStep(*old), FakeStep(*new))})
     first = result.first_call_result
     assert (first and first.ratio) == (ratio and pytest.approx(ratio, rel=0.05))
-    assert [warning in each for each in result.warnings] == ([True] if warning else [])
+    assert len(result.warnings) == (1 if warning else 0)
+    if warning:
+        assert warning in result.warnings[0]
 
 
 @pytest.mark.parametrize("step", [5e-5, 0.002, 0.02])

@@ -18,7 +18,11 @@ def machine_with(**options):
 def test_a_step_on_one_thread_keeps_its_one_core_and_its_company():
     machine = machine_with()
     results = machine.compare(dict.fromkeys("xy", (SERIAL, FakeStep(0.03))))
-    assert [(each.verdict, each.cores, each.plain) for each in results] == [("slower", 1, False)] * 2
+    assert len(results) == 2
+    for result in results:
+        assert result.verdict == "slower"
+        assert result.cores == 1
+        assert not result.plain
     assert machine.most_jobs == 2
 
 
@@ -54,7 +58,7 @@ def test_a_parallel_step_that_did_not_get_its_cores_is_soon_inconclusive(steps):
 def test_a_slowdown_that_no_loss_of_cores_explains_is_found_on_a_busy_machine():
     (result,) = machine_with(cores_taken=1).compare({"case": (PARALLEL, replace(PARALLEL, seconds=0.2))})
     assert result.verdict == "slower"
-    assert "on an idle machine the ratio may be another" in result.warnings[-1]
+    assert "on an idle machine the ratio may differ" in result.warnings[-1]
 
 
 def test_other_programs_do_no_harm_while_enough_cores_are_free():

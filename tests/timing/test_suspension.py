@@ -19,7 +19,8 @@ def test_a_pair_that_was_suspended_is_discarded_and_measured_again(cores, moment
     assert builds >= result.pairs + len(moments)
     assert result.verdict == "slower"
     assert result.pairs >= undisturbed.pairs
-    assert (result.old_seconds, result.new_seconds) == pytest.approx((0.001, 0.0015))
+    assert result.old_seconds == pytest.approx(0.001)
+    assert result.new_seconds == pytest.approx(0.0015)
 
 
 def test_a_discarded_pair_costs_neither_budget_nor_new_interpreters():
