@@ -1,1 +1,1 @@
-"""Plumbing that every layer uses: errors, atomic files, child processes, progress, units and masking."""
+"""Utilities that every layer uses: errors, atomic files, child processes, progress, units and masking."""

@@ -1,6 +1,6 @@
-"""The limits of the control groups that this process is in, as a container or a batch system sets them.
+"""The CPU and memory limits that a container or a batch system sets through Linux control groups.
 
-Both versions of Linux's control groups are read. A limit on any group above ours holds too.
+Both cgroup v1 and v2 are read. A limit on a parent group applies to this process too.
 """
 
 import math
@@ -13,7 +13,7 @@ _GROUPS = Path("/sys/fs/cgroup")
 
 
 def processor_quota() -> float:
-    """Return how many cores' worth of processor time this process may use. It is infinite without a quota."""
+    """Return the CPU quota of this process, in cores, or infinity if it has no quota."""
     quotas = [math.inf]
     for folder in _folders("cpu"):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
@@ -26,7 +26,7 @@ def processor_quota() -> float:
 
 
 def memory_left() -> float:
-    """Return the bytes that this process's groups may still take, counting their file cache as free."""
+    """Return the bytes left under the tightest cgroup memory limit. The file cache counts as free."""
     left = [math.inf]
     versions = {"memory.max": ("anon", "shmem"), "memory.limit_in_bytes": ("total_rss", "total_shmem")}
     for folder in _folders("memory"):
@@ -39,7 +39,10 @@ def memory_left() -> float:
 
 
 def _folders(controller: str) -> Iterator[Path]:
-    """Yield the folders of our group and of those above it. A container sees its own group as the top."""
+    """Yield the folder of this process's cgroup, and the folders of its parent groups.
+
+    Inside a container, the container's own group appears as the top folder.
+    """
     try:
         lines = _MEMBERSHIP.read_text().splitlines()
     except OSError:

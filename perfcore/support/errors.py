@@ -24,17 +24,20 @@ class PerfcoreError(Exception):
         super().__init__(without_secrets(message))
 
     def between(self, before: str, after: str = "") -> Self:
-        """The same kind of error, with more said around it."""
+        """Return an error of the same type, with text added before and after its message."""
         return type(self)(f"{before}{self}{after}")
 
 
 class Outage(PerfcoreError):
-    """A failure of the disk or the network, which says nothing about the package or version that met it."""
+    """A failure of the disk or the network, which is not the fault of the package or version involved."""
 
 
 @contextmanager
 def unless_outage() -> Iterator[list[PerfcoreError]]:
-    """Passes over an attempt that failed, where another may do better. The list then holds its error."""
+    """Suppress a PerfcoreError, and append it to the yielded list. An Outage is still raised.
+
+    Use this around an attempt that has a fallback.
+    """
     errors: list[PerfcoreError] = []
     try:
         yield errors
@@ -46,11 +49,12 @@ def unless_outage() -> Iterator[list[PerfcoreError]]:
 
 @contextmanager
 def system_errors(what: str = "") -> Iterator[None]:
-    """Turns the system's refusal into an Outage. `what` opens its message."""
+    """Turn an OSError into an Outage that suggests a remedy. The message starts with `what`."""
     try:
         yield
     except OSError as error:
-        what = what or (f"{error.filename} cannot be used" if error.filename else "The system refused")
+        if not what:
+            what = f"{error.filename} cannot be used" if error.filename else "A system call failed"
         remedy = _REMEDIES.get(error.errno or 0, "Fix that.")
         raise Outage(f"{what}: {error.strerror or error}. {remedy} Then run the command again.") from error
 
@@ -64,5 +68,5 @@ def require_posix() -> None:
 
 
 def nearest(word: str, names: Iterable[str]) -> str:
-    """A sentence that offers the three names most like `word`."""
+    """Return a sentence that suggests the three names most similar to `word`."""
     return f"Nearest: {', '.join(get_close_matches(word, list(names), n=3, cutoff=0))}."

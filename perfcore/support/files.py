@@ -25,17 +25,20 @@ _Read = TypeVar("_Read")
 # The file that marks a folder as finished.
 SEAL = "perfcore-finished"
 _LARGEST_DATA = 50_000_000
-# Its reader, which allows comments, is written in Python and slow.
+# The limit is low because the JSON5 parser, which allows comments, is pure Python and slow.
 _LARGEST_CONFIGURATION = 100_000
 
 
 def home() -> Path:
-    """The folder for environments, Pythons and compiled code."""
+    """Return the folder where perfcore keeps environments, Pythons and compiled code."""
     return Path(os.environ.get("PERFCORE_HOME") or user_cache_path("perfcore")).expanduser().absolute()
 
 
 def read_limited(path: Path, limit: int) -> bytes:
-    """A file's bytes. Raises OSError, also past the limit, and for a pipe or device, which may never end."""
+    """Return the bytes of a regular file of at most `limit` bytes, or raise OSError.
+
+    Pipes and devices are refused, because reading one may never end.
+    """
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise OSError(0, "it is not an ordinary file")
@@ -45,7 +48,7 @@ def read_limited(path: Path, limit: int) -> bytes:
 
 
 def read_json(path: Path) -> Any:
-    """A stored file's contents. Raises OSError or ValueError."""
+    """Parse a JSON file. Raise OSError or ValueError if it is unreadable, too large or invalid."""
     try:
         return json.loads(read_limited(path, _LARGEST_DATA))
     except RecursionError:
@@ -55,7 +58,7 @@ def read_json(path: Path) -> Any:
 
 
 def read_all(paths: Iterable[Path], read: Callable[[Path], _Read], problems: list[str]) -> list[_Read]:
-    """The files that can be read. What is wrong with each other one is added to `problems`."""
+    """Apply `read` to each path and return the results. Append each failure's message to `problems`."""
     found = []
     for path in paths:
         try:
@@ -66,7 +69,7 @@ def read_all(paths: Iterable[Path], read: Callable[[Path], _Read], problems: lis
 
 
 def read_configuration(path: Path) -> dict[str, Any]:
-    """The contents of an asv.conf.json."""
+    """Parse an asv.conf.json, which may contain comments."""
     import json5
 
     try:
@@ -81,7 +84,7 @@ def read_configuration(path: Path) -> dict[str, Any]:
 
 
 def why(error: Exception) -> str:
-    """In a few words, why a file could not be read."""
+    """Return a short reason, for use in a message, why a file could not be read."""
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
     if isinstance(error, KeyError):
@@ -90,7 +93,7 @@ def why(error: Exception) -> str:
 
 
 def write_whole(path: Path, text: str) -> None:
-    """Replace a file in one step, so that a kill or a full disk leaves the old one."""
+    """Replace a file atomically, so that a kill or a full disk leaves the old contents intact."""
     with system_errors(f"{path} could not be written, and is as it was"):
         if path.is_char_device() or path.is_fifo():
             path.write_text(text, encoding="utf-8")
@@ -110,7 +113,10 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def count_files(folder: Path) -> int:
-    """The number of files, by which a loss is noticed. Bytecode comes and goes, and is left out."""
+    """Count the files under a folder, so that a deleted file can be noticed later.
+
+    Bytecode is not counted, because Python creates and deletes it freely.
+    """
     count = 0
     for _, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name != "__pycache__"]
@@ -119,12 +125,12 @@ def count_files(folder: Path) -> int:
 
 
 def seal(folder: Path) -> None:
-    """Marks a folder as finished."""
+    """Mark a folder as finished, and record how many files it has."""
     write_whole(folder / SEAL, str(count_files(folder)))
 
 
 def is_sealed(folder: Path) -> bool:
-    """Whether a folder was finished, and has lost nothing since."""
+    """Return whether a folder was marked as finished and has lost no files since."""
     try:
         return int((folder / SEAL).read_bytes() or 0) < count_files(folder)
     except (OSError, ValueError):
@@ -132,8 +138,8 @@ def is_sealed(folder: Path) -> bool:
 
 
 def file_lock(path: Path) -> "BaseFileLock":
-    """A lock that the system frees if its holder dies. Acquiring it makes its folder."""
-    # Imported here, since it brings asyncio with it.
+    """Return a file lock that the system releases if its holder dies. Acquiring it creates its folder."""
+    # Imported lazily, because it imports asyncio, which is slow to load.
     from filelock import FileLock
 
     return FileLock(path, thread_local=False)
@@ -141,7 +147,10 @@ def file_lock(path: Path) -> "BaseFileLock":
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Admits one writer at a time. The lock is on the folder itself, so no file of it gets published."""
+    """Hold an exclusive lock on a folder, so that only one command writes to it at a time.
+
+    The lock is on the folder itself, so there is no lock file that could get published with the folder.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     if sys.platform == "win32":
         yield
@@ -156,7 +165,7 @@ def locked(folder: Path) -> Iterator[None]:
             say(f"Waiting for another command, which is writing to {folder}")
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         except OSError:
-            # NFS locks only what is open for writing, which a folder cannot be.
+            # NFS can lock only files that are open for writing, and a folder cannot be opened that way.
             pass
         yield
     finally:

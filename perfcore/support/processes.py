@@ -1,4 +1,4 @@
-"""Ending in good order: on a signal, and with no child left behind even after a SIGKILL."""
+"""Child processes and signal handling. No child is left running, even if perfcore gets a SIGKILL."""
 
 import os
 import signal
@@ -14,17 +14,18 @@ from perfcore.support.progress import say
 from perfcore.support.suspension import SUSPENSIONS
 
 _GRACE_SECONDS = 3
-# Its input is a pipe from us, which the system closes however we end. 0 is its own process group.
+# The watchdog waits on a pipe from perfcore, which the system closes however perfcore ends. It then kills its
+# own process group, which `kill` calls 0.
 _WATCHDOG = (
     f"trap '' HUP INT TERM TSTP TTIN TTOU; read -r _; kill -TERM 0; sleep {_GRACE_SECONDS}; kill -KILL 0"
 )
 
 
 class Child(subprocess.Popen[Any]):
-    """A child process. It shares a group with a watchdog, which ends the whole group if we die.
+    """A subprocess that is killed, with all its descendants, if perfcore dies.
 
-    Ctrl-C does not reach that group, so the one who started a child decides when it ends.
-    Ctrl-Z stops the group with us.
+    It shares a new process group with a watchdog shell, which does the killing. Ctrl-C does not reach that
+    group, so the caller decides when the child ends. Ctrl-Z suspends the group together with perfcore.
     """
 
     _watchdog: subprocess.Popen[bytes] | None = None
@@ -53,7 +54,7 @@ class Child(subprocess.Popen[Any]):
             raise
 
     def stop(self) -> None:
-        """Ends the child and all that it started, after a moment to tidy up."""
+        """Terminate the child, give it a moment to clean up, and then kill its whole process group."""
         self.terminate()
         with suppress(subprocess.TimeoutExpired):
             self.wait(_GRACE_SECONDS)
@@ -66,7 +67,7 @@ class Child(subprocess.Popen[Any]):
         self._watchdog = None
         if watchdog:
             SUSPENSIONS.groups.discard(watchdog.pid)
-            # The watchdog has not been reaped, so the group's number is still ours.
+            # The watchdog has not been reaped, so the group id cannot have been reused.
             with watchdog, suppress(ProcessLookupError, PermissionError):
                 os.killpg(watchdog.pid, signal.SIGKILL)
 
@@ -82,7 +83,10 @@ class Child(subprocess.Popen[Any]):
 
 @contextmanager
 def _ctrl_z_blocked() -> Iterator[None]:
-    """Ctrl-Z reaches a new child until it has its own group. Stopped that early, it would never start."""
+    """Block SIGTSTP while a child is being started.
+
+    Ctrl-Z reaches a new child until the child has its own group. If stopped that early, it would never start.
+    """
     if sys.platform == "win32":
         yield
         return
@@ -94,9 +98,9 @@ def _ctrl_z_blocked() -> Iterator[None]:
 
 
 class Descendant:
-    """A process that a child of ours has started for us, with as much of `Child` as can be had for one."""
+    """A process that one of perfcore's children started, with the methods of `Child` that can apply to it."""
 
-    # Only a parent learns the real one.
+    # Only a process's parent can learn its real exit status.
     UNKNOWN_STATUS = 256
 
     def __init__(self, pid: int) -> None:
@@ -134,7 +138,10 @@ class Descendant:
 def output_of(
     command: Sequence[Any], timeout: float | None = None, **options: Any
 ) -> subprocess.CompletedProcess[Any]:
-    """Runs a command to its end. Raises TimeoutExpired, for which a suspension does not count."""
+    """Run a command to completion and capture its output.
+
+    Raise TimeoutExpired after `timeout` seconds. Time spent suspended by Ctrl-Z does not count.
+    """
     start = SUSPENSIONS.clock()
     left = timeout
     with Child(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as child:
@@ -150,9 +157,10 @@ def output_of(
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Lets a signal unwind the block, so that it tidies up, and then exits with 128 plus its number.
+    """Turn SIGINT, SIGTERM and SIGHUP into KeyboardInterrupt, so that the block can clean up.
 
-    Within it, Ctrl-Z also stops every child.
+    The process then exits with 128 plus the signal's number. Within the block, Ctrl-Z also suspends every
+    child.
     """
     received: list[int] = []
     usual_hook = sys.unraisablehook
@@ -162,7 +170,7 @@ def interruptible() -> Iterator[None]:
         raise KeyboardInterrupt
 
     def unraisable(lost: Any) -> None:
-        # Python drops an exception that is raised in a finalizer, so the signal has to come again.
+        # Python ignores an exception raised in a finalizer, so send the signal again.
         if lost.exc_type is KeyboardInterrupt and received:
             threading.Timer(0.05, os.kill, [os.getpid(), received[0]]).start()
         else:
@@ -170,8 +178,11 @@ def interruptible() -> Iterator[None]:
 
     named = {"SIGINT": interrupt, "SIGTERM": interrupt, "SIGHUP": interrupt, "SIGTSTP": SUSPENSIONS.handle}
     ours = {getattr(signal, name): handler for name, handler in named.items() if hasattr(signal, name)}
-    # Under nohup a hang-up is ignored, and must stay so.
-    usual = {n: signal.signal(n, ours[n]) for n in ours if signal.getsignal(n) != signal.SIG_IGN}
+    usual = {}
+    for number, our_handler in ours.items():
+        # Under nohup, SIGHUP is ignored and must stay ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            usual[number] = signal.signal(number, our_handler)
     sys.unraisablehook = unraisable
     try:
         yield

@@ -1,4 +1,4 @@
-"""Messages and the one progress bar. They go to standard error, which keeps standard output for results."""
+"""Messages and the progress bar. Both go to standard error, which leaves standard output for results."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ from perfcore.support.masking import without_secrets
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-# A variable, so that it reaches the asv commands that perfcore starts.
+# Verbosity is an environment variable, so that it reaches the asv commands that perfcore starts.
 VERBOSE = "PERFCORE_VERBOSE"
 _PLAIN_INTERVAL = 15
 _ERASE_LINE = b"\r\x1b[2K"
@@ -23,11 +23,12 @@ _SHOW_CURSOR = b"\x1b[?25h"
 
 
 class _BarStream:
-    """Standard error, for the bar. It drops what would be drawn over the shell's prompt after a Ctrl-Z."""
+    """A wrapper of standard error that discards writes which would cover the shell's prompt after Ctrl-Z."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.withdrawn = self.was_suspended = False
+        self.withdrawn = False
+        self.was_suspended = False
 
     def write(self, text: str) -> None:
         with self.lock:
@@ -40,7 +41,10 @@ class _BarStream:
 
 
 class ProgressBar(AbstractContextManager["ProgressBar"]):
-    """A live bar on a terminal, and otherwise a line at most every 15 s. Leaving its block removes it."""
+    """The progress display: a live bar on a terminal, or else a plain line at most every 15 seconds.
+
+    Leaving its `with` block removes the bar.
+    """
 
     def __init__(self) -> None:
         self._live: Progress | None = None
@@ -48,7 +52,10 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
         self._stream = _BarStream()
 
     def show(self, text: str, done: float | None = None, status: str = "") -> None:
-        """`done` is a fraction, where it is known. A long `text` is cut to fit, and `status` never is."""
+        """Update the display. `done` is the completed fraction, or None if that is unknown.
+
+        A long `text` is cut to fit the terminal, but `status` is always shown whole.
+        """
         if is_styled(sys.stderr):
             self._live = self._live or _new_bar(cast(TextIO, self._stream))
             (task,) = self._live.tasks
@@ -68,16 +75,19 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
 
     @contextmanager
     def withdrawn(self) -> Iterator[None]:
-        """Takes the bar off the terminal until the block ends and the command is in the foreground.
+        """Hide the bar until the block has ended and the command is in the foreground again.
 
-        A signal's handler calls it, perhaps in the middle of a write, so it goes round Rich and the buffer.
+        A signal handler calls this, possibly in the middle of a write. It therefore bypasses Rich and the
+        stream's buffer.
         """
         try:
             with self._stream.lock, suppress(OSError):
-                self._stream.withdrawn = self._stream.was_suspended = True
+                self._stream.withdrawn = True
+                self._stream.was_suspended = True
                 if self._live:
-                    # Under `make` the shell may have the terminal already, and the line is then its prompt.
-                    os.write(sys.stderr.fileno(), (b"" if _in_background() else _ERASE_LINE) + _SHOW_CURSOR)
+                    # Under `make`, the shell may own the terminal already. Do not erase its prompt.
+                    erase = b"" if _in_background() else _ERASE_LINE
+                    os.write(sys.stderr.fileno(), erase + _SHOW_CURSOR)
             yield
         finally:
             self._stream.withdrawn = False
@@ -89,7 +99,7 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
 
 
 bar = ProgressBar()
-# The warnings of the run under way.
+# The warnings given so far in the current run.
 run_warnings: list[str] = []
 
 
@@ -100,10 +110,12 @@ def _new_bar(stream: TextIO) -> "Progress":
 
     text = TextColumn("{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True))
     live = Progress(
-        *(BarColumn(12), text, TextColumn("{task.fields[status]}", "cyan")),
-        # With room for the terminal to echo ^C, which would otherwise start a line and leave the bar behind.
+        BarColumn(12),
+        text,
+        TextColumn("{task.fields[status]}", "cyan"),
+        # Leave room for the terminal to echo ^C, which would otherwise wrap and leave the bar on screen.
         console=Console(file=stream, width=max(20, Console(stderr=True).width - 3)),
-        # Seldom, since drawing takes time from what is being measured.
+        # Redraw rarely, because drawing takes CPU time from the code being measured.
         refresh_per_second=2,
         transient=True,
         redirect_stdout=False,
@@ -117,7 +129,7 @@ def _new_bar(stream: TextIO) -> "Progress":
 def say(message: str) -> None:
     lines = without_secrets(message).split("\n")
     if sys.stderr.isatty():
-        # Or the terminal would break a number in two. An indented line is code, and stays as it is.
+        # Wrap at spaces, or the terminal might split a number. An indented line is code, and is not wrapped.
         width = shutil.get_terminal_size().columns
         wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
         lines = [line if line.startswith(" ") else wrapper.fill(line) for line in lines]
@@ -125,7 +137,7 @@ def say(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    """Say a warning about the whole run at once, and keep it for the report."""
+    """Print a warning about the whole run now, and keep it for the report. Repeats are ignored."""
     warning = without_secrets(message)
     if warning not in run_warnings:
         run_warnings.append(warning)
@@ -133,7 +145,7 @@ def warn(message: str) -> None:
 
 
 def detail(message: str) -> None:
-    """Says it only under --verbose."""
+    """Print a message only under --verbose."""
     if is_verbose():
         say(message)
 
@@ -143,27 +155,30 @@ def is_verbose() -> bool:
 
 
 def is_styled(stream: TextIO) -> bool:
-    """Whether it is a terminal on which colour and movement are welcome."""
+    """Return whether the stream is a terminal on which colour and animation should be used."""
     unwanted = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or _in_c_locale()
     return stream.isatty() and not unwanted
 
 
 def write_line(stream: TextIO, text: str) -> None:
-    """Writes what the stream can encode. A reader that has left, as `head` does, changes no exit status."""
+    """Write a line, replacing any characters that the stream cannot encode.
+
+    A closed pipe, as with `| head`, is ignored and does not change the exit status.
+    """
     encoding = stream.encoding or "utf-8"
     if not encoding.lower().startswith("utf") or _in_c_locale():
         text = text.replace("µ", "u").replace("×", "x").replace("…", "...")
     try:
         bar.write_above(stream, text.encode(encoding, "replace").decode(encoding))
     except OSError as error:
-        # Or Python would try the rest of the buffer again as it exits, and fail with a status of its own.
+        # Otherwise Python would flush the buffer again at exit, fail, and change the exit status.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         if stream is sys.stdout and not isinstance(error, BrokenPipeError):
             raise OSError(error.errno, error.strerror, "Standard output") from None
 
 
 def _in_background() -> bool:
-    """Whether another process group has the terminal."""
+    """Return whether another process group owns the terminal."""
     try:
         return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
     except OSError:
@@ -171,5 +186,5 @@ def _in_background() -> bool:
 
 
 def _in_c_locale() -> bool:
-    """Whether only ASCII is expected. Python writes UTF-8 there all the same."""
+    """Return whether the locale is C or POSIX, where ASCII is expected although Python writes UTF-8."""
     return (os.environ.get("LC_ALL") or os.environ.get("LANG")) in ("C", "POSIX")

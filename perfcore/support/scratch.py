@@ -10,17 +10,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-# Its input is a pipe, which ends once the command and all of its workers have.
+# The cleaner waits on a pipe, which closes once the command and all of its workers have ended.
 _CLEANER = 'trap "" HUP INT TERM; read -r _; chmod -R u+rwX "$1"; rm -rf "$1"'
-# It is on disk where /tmp may be in memory, and users do not work in it. An overlay cannot cover its own
-# files.
+# /var/tmp is on disk, whereas /tmp may be in memory. Users also do not work in it, which matters because an
+# overlay mount cannot cover the folder that holds its own files.
 _USUAL_PARENT = "/var/tmp"
 _CLEANING_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class ScratchRoot:
-    """A folder that lasts for as long as any process holds the descriptor `lease`."""
+    """A temporary folder that exists for as long as any process holds the file descriptor `lease` open."""
 
     path: Path
     lease: int
@@ -47,8 +47,10 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def _new_root() -> ScratchRoot:
-    is_usual = "TMPDIR" not in os.environ and os.access(_USUAL_PARENT, os.W_OK)
-    path = Path(tempfile.mkdtemp(prefix="perfcore-", dir=_USUAL_PARENT if is_usual else None)).resolve()
+    parent = None
+    if "TMPDIR" not in os.environ and os.access(_USUAL_PARENT, os.W_OK):
+        parent = _USUAL_PARENT
+    path = Path(tempfile.mkdtemp(prefix="perfcore-", dir=parent)).resolve()
     if os.name != "posix":
         return ScratchRoot(path, -1)
     waiting, lease = os.pipe()

@@ -1,7 +1,8 @@
-"""A program that keeps some process groups stopped, with all that they started, until its input ends.
+"""A program that keeps process groups and their descendants stopped until its standard input closes.
 
-Its input is a pipe from the suspended command, which the system closes however that command ends. So no
-process stays stopped, even after a SIGKILL. Its arguments are the groups. It imports nothing of perfcore's.
+Its arguments are the group ids. Its input is a pipe from the suspended command, which the system closes
+however that command ends. So no process stays stopped, even after a SIGKILL. It imports nothing from
+perfcore.
 """
 
 import os
@@ -15,33 +16,35 @@ from contextlib import suppress
 import psutil
 
 _STOPPING_SECONDS = 0.5
-_AT_REST = (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
+_INACTIVE_STATUSES = (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
 
 
 def members_of(groups: Collection[int]) -> list[psutil.Process]:
-    """The groups' processes, their descendants, and the members of any group that one of those leads.
+    """Return the groups' processes, their descendants, and the members of any groups that these lead.
 
-    Parents come first. The groups' own leaders are left out: they are watchdogs, and must stay awake.
+    Parents come before their children. The leaders of the given groups are left out, because they are
+    watchdogs and must keep running.
     """
-    below = defaultdict(list)
+    # Each process is listed under the id of its parent and under the id of its group.
+    processes_under = defaultdict(list)
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            for above in (process.ppid(), os.getpgid(process.pid)):
-                below[above].append(process)
+            for pid in (process.ppid(), os.getpgid(process.pid)):
+                processes_under[pid].append(process)
     found: dict[int, psutil.Process] = {}
-    numbers = list(groups)
-    for number in numbers:
-        for process in below[number]:
+    queue = list(groups)
+    for pid in queue:
+        for process in processes_under[pid]:
             if process.pid not in found and process.pid not in groups:
                 found[process.pid] = process
-                numbers.append(process.pid)
+                queue.append(process.pid)
     return list(found.values())
 
 
 def _stop_all(groups: Collection[int], stopped: list[psutil.Process]) -> None:
-    """Adds each process that it stops to `stopped`. One that was stopped already is left as it is."""
+    """Suspend the groups' running processes, and append each to `stopped`. Skip those already stopped."""
     seen: set[int] = set()
-    # Until a process has come to rest it may start another.
+    # Repeat, because a process may start another before it has stopped.
     while new := [process for process in members_of(groups) if process.pid not in seen]:
         seen.update(process.pid for process in new)
         for process in filter(_is_active, new):
@@ -55,7 +58,7 @@ def _stop_all(groups: Collection[int], stopped: list[psutil.Process]) -> None:
 
 def _is_active(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
-        return process.status() not in _AT_REST
+        return process.status() not in _INACTIVE_STATUSES
     return False
 
 
@@ -69,7 +72,7 @@ def _main(groups: Collection[int]) -> None:
         sys.stdin.read()
     finally:
         for process in reversed(stopped):
-            # psutil refuses a number that has passed to another process since.
+            # psutil raises an error if the pid has been reused by another process.
             with suppress(psutil.Error):
                 process.resume()
 

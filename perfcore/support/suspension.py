@@ -1,6 +1,6 @@
-"""Ctrl-Z: stopping a command with all its children, and keeping the pause out of what it measures.
+"""Handling Ctrl-Z: suspending a command with all its children, and excluding the pause from measurements.
 
-The terminal signals only the command's own process group, and each child has another.
+The terminal signals only the command's own process group, and each child is in a different group.
 """
 
 import os
@@ -24,10 +24,11 @@ class Suspended(Exception):
 
 
 class Suspensions:
-    """The times that this command has been suspended, and what it must stop or give up each time.
+    """A record of this command's suspensions by Ctrl-Z, and of what to stop or release on each.
 
-    `groups` are the process groups of its children, and `releases` give back what others may wait for. A
-    thread holds the `lock` while it adds to either or lets a process go on, which a suspension would miss.
+    `groups` are the process groups of its children. `releases` are callbacks that free resources which other
+    commands may be waiting for. A thread must hold `lock` while it adds to either set or resumes a process,
+    or a suspension could miss the change.
     """
 
     def __init__(self) -> None:
@@ -35,20 +36,21 @@ class Suspensions:
         self.groups: set[int] = set()
         self.releases: set[Callable[[], object]] = set()
         self.lock = threading.RLock()
-        # The seconds of past suspensions, and the start of the present one. Other threads read both at once.
+        # The total seconds of past suspensions, and the start of the current one. They share a tuple so that
+        # other threads read both atomically.
         self._pauses: tuple[float, float | None] = (0, None)
         self._thread = threading.local()
         self._handling = False
 
     def clock(self) -> float:
-        """Seconds that stand still while the command is suspended. Budgets and timeouts go by them."""
+        """Return a monotonic time in seconds that excludes suspensions. Budgets and timeouts use it."""
         now = time.monotonic()
-        (past, since) = self._pauses
+        past, since = self._pauses
         return (since or now) - past
 
     @contextmanager
     def unbroken(self) -> Iterator[None]:
-        """Raises Suspended if the command was suspended within the block, in place of any other error."""
+        """Raise Suspended if the command was suspended during the block. It replaces any other exception."""
         outer = getattr(self._thread, "count", None)
         self._thread.count = self.count if outer is None else outer
         try:
@@ -61,25 +63,25 @@ class Suspensions:
             self._thread.count = outer
 
     def check(self) -> None:
-        """Ends this thread's `unbroken` block early, if it is in one that can only raise Suspended."""
+        """Raise Suspended now if the command was suspended since this thread entered `unbroken`."""
         if getattr(self._thread, "count", None) not in (None, self.count):
             raise Suspended
 
     def repeat_until_unbroken(self, work: Callable[[], _Result]) -> _Result:
-        """Does the work, and does it again if the command was suspended meanwhile."""
+        """Call `work` until one call finishes without a suspension, and return that call's result."""
         while True:
             try:
                 with self.unbroken():
                     return work()
             except Suspended:
-                # Within another such block, it is that one which starts again.
+                # Inside an outer `unbroken` block, that block must restart instead.
                 self.check()
 
     def handle(self, number: int, frame: object) -> None:
-        """The handler of SIGTSTP. It returns when the command has been resumed."""
+        """Handle SIGTSTP: suspend the children and this process, and return once they are resumed."""
         if self._handling:
             return
-        with _endings_held_back():
+        with _termination_deferred():
             self._handling = True
             try:
                 with _stop_pending() as stop, bar.withdrawn(), self.lock, self._counted():
@@ -106,10 +108,11 @@ SUSPENSIONS = Suspensions()
 
 
 @contextmanager
-def _endings_held_back() -> Iterator[None]:
-    """Lets a signal that ends the command act only after the block, when the children run again.
+def _termination_deferred() -> Iterator[None]:
+    """Defer SIGINT, SIGTERM and SIGHUP until the block ends, when the children are running again.
 
-    A closed terminal sends two hang-ups, and the second would interrupt the resuming itself.
+    A closed terminal sends SIGHUP twice, and the second signal would interrupt the code that resumes the
+    children.
     """
     received: list[int] = []
     endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -126,9 +129,10 @@ def _endings_held_back() -> Iterator[None]:
 
 @contextmanager
 def _stop_pending() -> Iterator[Callable[[], None]]:
-    """Gives a function that stops this process as Ctrl-Z would, unless it has been told to go on since.
+    """Yield a function that stops this process as Ctrl-Z would, unless SIGCONT has arrived in the meantime.
 
-    `make` stops at once, so `fg` may come before we are ready. The system then drops the pending signal.
+    `make` stops immediately, so the user's `fg` may come before perfcore is ready to stop. SIGTSTP is
+    therefore raised early and kept blocked, because the system discards a pending stop signal on SIGCONT.
     """
 
     def stop() -> None:
@@ -147,15 +151,15 @@ def _stop_pending() -> Iterator[Callable[[], None]]:
 
 @contextmanager
 def _groups_stopped(groups: list[int]) -> Iterator[None]:
-    """Within the block, these process groups and all that they started stand still."""
+    """Keep these process groups and their descendants stopped for the duration of the block."""
     command = [sys.executable, "-P", str(Path(__file__).with_name("stopper.py")), *map(str, groups)]
     stopper = None
     pipe = subprocess.PIPE
     with ExitStack() as stack:
-        # With no room for another process the children run on, and what they measure is still discarded.
+        # If no process can be started, the children keep running. Their measurements are still discarded.
         with suppress(OSError):
             if groups:
-                # In a session of its own, so that it outlasts the terminal.
+                # It gets its own session, so that it survives the terminal closing.
                 stopper = subprocess.Popen(
                     command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
                 )
@@ -163,7 +167,8 @@ def _groups_stopped(groups: list[int]) -> Iterator[None]:
                 assert stopper.stdout
                 stopper.stdout.readline()
         yield
-    # If the stopper was killed, this at least lets the workers answer, and end their forks.
-    for group in groups if stopper and stopper.returncode else ():
-        with suppress(OSError):
-            os.killpg(group, signal.SIGCONT)
+    # If the stopper was killed, resume at least the workers, so that they can answer and end their forks.
+    if stopper and stopper.returncode:
+        for group in groups:
+            with suppress(OSError):
+                os.killpg(group, signal.SIGCONT)

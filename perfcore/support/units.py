@@ -1,4 +1,4 @@
-"""Numbers as people read them."""
+"""Formatting numbers, units and lists for people to read, and parsing percentages."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from perfcore.support.errors import PerfcoreError
 
 
 def _scaled(value: float, units: list[str], digits: int = 3) -> str:
-    """In the largest unit that fits. Each unit is 1,000 of the one before."""
+    """Format a value in the largest unit that fits. Each unit is 1,000 times the one before it."""
     for unit in units:
         rounded = float(f"{value:.{digits}g}")
         if rounded < 1000 or unit == units[-1]:
@@ -26,9 +26,11 @@ def format_bytes(size: float) -> str:
 
 
 def format_number(value: float) -> str:
-    """Three significant digits, never with an exponent."""
+    """Format a number with three significant digits and no exponent."""
     rounded = float(f"{value:.3g}")
-    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:.12f}".rstrip("0").rstrip(".")
+    if rounded >= 100:
+        return f"{rounded:,.0f}"
+    return f"{rounded:.12f}".rstrip("0").rstrip(".")
 
 
 def format_ratio(ratio: float, decimals: int = 3) -> str:
@@ -38,7 +40,7 @@ def format_ratio(ratio: float, decimals: int = 3) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """A length of time, rounded up, as `--budget` takes it."""
+    """Format a duration in the syntax of `--budget`, rounded up to whole seconds or minutes."""
     return f"{math.ceil(seconds)}s" if seconds < 120 else f"{math.ceil(seconds / 60)}m"
 
 
@@ -47,16 +49,21 @@ def counted(number: int, noun: str) -> str:
 
 
 def first_few(names: Sequence[str], most: int) -> str:
-    """A list of at most so many, and then the number of the rest."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+    """Join at most `most` names with commas, and count the rest, as in "a, b and 3 more"."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def format_change(ratio: float, more: str = "slower", less: str = "faster") -> str:
-    """A ratio in words, such as "17% slower" or "3.2 times faster"."""
-    # A ratio is often kept with three digits, and must read the same from those as from all of them.
+    """Describe a ratio in words, such as "17% slower" or "3.2 times faster"."""
+    # Ratios are often stored with three digits. Round first, so that stored and exact ratios read the same.
     ratio = float(f"{ratio:.3g}")
-    factor, word = (ratio, more) if ratio > 1 else (1 / ratio, less)
-    return f"{factor - 1:.0%} {word}" if factor < 1.5 else f"{float(f'{factor:.2g}'):,g} times {word}"
+    factor = ratio if ratio > 1 else 1 / ratio
+    word = more if ratio > 1 else less
+    if factor < 1.5:
+        return f"{factor - 1:.0%} {word}"
+    rounded = float(f"{factor:.2g}")
+    return f"{rounded:,g} times {word}"
 
 
 def format_percent(fraction: float) -> str:
@@ -64,14 +71,19 @@ def format_percent(fraction: float) -> str:
 
 
 def fraction_in(text: str, what: str) -> float:
-    """Read a threshold. A bare number from 1 up is a percentage, since nobody means 200%."""
+    """Parse a threshold such as "2%" or "0.02" as a fraction. `what` names the value in an error.
+
+    A bare number of 1 or more is a percentage: "2" means 2%, since nobody means 200%.
+    """
     match = re.fullmatch(r"(\d*\.?\d+) *(%?)", text)
     if not match:
         raise PerfcoreError(f"{what} {text} is not a percentage. Write 2% or 0.02.")
-    return float(match[1]) / (100 if match[2] or float(match[1]) >= 1 else 1)
+    number = float(match[1])
+    is_percentage = match[2] or number >= 1
+    return number / 100 if is_percentage else number
 
 
 def in_words(items: Iterable[str], conjunction: str = "and") -> str:
-    """Return a list as a sentence has it: "a, b and c"."""
+    """Join items as in a sentence: "a, b and c"."""
     *others, last = items
     return f"{', '.join(others)} {conjunction} {last}" if others else last
