@@ -14,15 +14,17 @@ from perfcore.support.ordering import name_order
 
 FOLDER = Path(__file__).parent
 
-# In every lock, whatever its period: the runner that asv starts, and the interface of LAC's environment.
+# Every lock gets these, whatever its date: the runner that asv starts, and the interface of the LAC
+# workload's environment.
 ADDITIONS = ("asv-runner==0.3.2", "gym==0.26.2")
-# A lock has the packages of this long after its release, since some come out together, as Keras does.
+# A lock uses the packages available this long after its release, because some packages, such as Keras, come
+# out alongside the framework.
 SHORTLY = timedelta(days=7)
 
 
 @dataclass(frozen=True)
 class Release:
-    """An entry of the catalogue. `extras` are further requirements, for a workload's sake."""
+    """An entry of the catalogue. `extras` are additional requirements that a workload needs."""
 
     name: str
     requirement: str
@@ -59,11 +61,11 @@ class Release:
         framework = FRAMEWORKS.get(self.framework)
         for_gpu = framework.gpu_requirement if framework else None
         distribution = build_here(self.distribution)
-        own = f"{distribution}=={self.version}" if on_cpu or not for_gpu else for_gpu(self.version)
+        requirement = for_gpu(self.version) if for_gpu and not on_cpu else f"{distribution}=={self.version}"
         return Recipe(
             name=self.name if on_cpu else f"{self.name}-{device}",
             python=self.python,
-            requirements=(own, "numpy", "setuptools", *ADDITIONS, *self.extras),
+            requirements=(requirement, "numpy", "setuptools", *ADDITIONS, *self.extras),
             constraints=tuple(f"{name}=={version}" for name, version in pins.items()),
             exclude=excluded_beside(distribution) if on_cpu else (),
             cpu_build=local_cpu_build(pins) if on_cpu else "",
@@ -75,7 +77,7 @@ def read(folder: Path) -> dict[str, Release]:
     releases = {}
     for name in sorted(entries, key=name_order):
         entry = entries[name]
-        extras = tuple(entries[name].get("extras", ()))
+        extras = tuple(entry.get("extras", ()))
         releases[name] = Release(name, entry["requirement"], entry["python"], entry["date"], extras, folder)
     return releases
 
@@ -90,13 +92,13 @@ def releases_of(framework: str) -> list[Release]:
 
 
 def release_near(framework: str, version: str) -> Release | None:
-    """The release that is of this version, or else of its minor release."""
+    """Return the catalogue entry for this exact version, or else for its minor version, or else None."""
     minor = ".".join(version.split(".")[:2])
     return catalogue().get(f"{framework}-{version}") or catalogue().get(f"{framework}-{minor}")
 
 
 def default_releases() -> list[Release]:
-    """Those that are measured when none is named."""
+    """Return the releases that are measured when the user names none."""
     return [
         releases_of(name)[-1] if minor == "latest" else catalogue()[f"{name}-{minor}"]
         for name, framework in FRAMEWORKS.items()
@@ -105,7 +107,7 @@ def default_releases() -> list[Release]:
 
 
 def releases_named(word: str) -> list[Release]:
-    """One release, or a group: `all`, or a framework's, such as `torch-all`."""
+    """Return the releases that a word selects: a release's name, `all`, or a group such as `torch-all`."""
     known = {name: [release] for name, release in catalogue().items()}
     known |= {f"{framework}-all": releases_of(framework) for framework in SPELLINGS.values()}
     known["all"] = list(catalogue().values())

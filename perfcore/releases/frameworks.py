@@ -1,4 +1,4 @@
-"""All that the host knows of each framework. The worker's half is in `perfcore/worker/frameworks/`."""
+"""What the host knows about each framework. The worker's part is in `perfcore/worker/frameworks/`."""
 
 import platform
 import re
@@ -25,10 +25,11 @@ Sign = Literal[
 
 @dataclass(frozen=True)
 class Switch:
-    """A change that `explain` tries `when` a profile shows a sign. `analyses/explain/remedies.py` has those.
+    """A configuration change that `explain` tries when a profile shows the sign named by `when`.
 
-    It is some `code` that runs first, some `variables` with their values, or a number of `threads`. A value
-    that is a flag joins those already set. The `label` tells the user what to do, if the change does not.
+    The change is `code` to run first, environment `variables` to set, or a number of `threads`. A value that
+    is a flag is added to the flags already set. `label` tells the user what to do, where the change itself
+    would not make that clear. The signs are defined in `analyses/explain/remedies.py`.
     """
 
     when: Sign
@@ -40,64 +41,76 @@ class Switch:
 
 @dataclass(frozen=True)
 class Framework:
-    """A framework's names, builds and variables. The last of its `distributions` is the one for a GPU."""
+    """A framework's names, builds and environment variables.
+
+    The last of its `distributions` is the one to install for a GPU.
+    """
 
     name: str
     title: str
-    # The top-level packages whose Python counts as its overhead.
+    # The top-level packages whose Python code counts as framework overhead.
     packages: tuple[str, ...]
-    # The words for it in a side.
+    # The names that a user may write for the framework in a side.
     spellings: tuple[str, ...]
     distributions: tuple[str, ...]
     nightlies: tuple[str, ...]
     oldest: tuple[int, ...]
-    # The distribution with its compiled code, if that is another. It has to be of a matching version.
+    # The separate distribution that holds its compiled code, if any. The two versions must match.
     binaries: str = ""
-    # Where patches brought features, those that the catalogue has in place of their minor release.
+    # The patch releases that the catalogue lists instead of their minor release, because they added features.
     patches: tuple[tuple[int, int, int], ...] = ()
-    # What the Keras workload needs beside it, each with the first version whose release gets it.
+    # Extra packages for the Keras workload, each mapped to the first framework version that gets it.
     extras: Mapping[str, str] = field(default_factory=dict)
-    # The minor releases that are measured when none is named.
+    # The minor releases that are measured when the user names none.
     defaults: tuple[str, ...] = ()
-    # Its CPU build is a local version such as 2.13.0+cpu, which uv finds with --NAME-backend.
+    # Whether its CPU build is a local version such as 2.13.0+cpu, which uv finds with --NAME-backend.
     local_cpu_build: bool = False
-    # By its version, the requirement for its GPU build; and for its CPU build, where the name is not enough.
+    # Functions from a version to the requirement for the GPU build, and for the CPU build. The second returns
+    # None where the plain name is enough.
     gpu_requirement: Callable[[str], str] | None = None
     cpu_requirement: Callable[[str], str | None] = lambda version: None
-    # Among a side's packages, the one that keeps it off the GPU, if any does.
+    # A function from a side's packages to the name of a package that cannot use a GPU, if there is one.
     cpu_only: Callable[[Mapping[str, str]], str | None] = lambda packages: None
-    # Those that hold its number of threads; and those that are set unless the user has set them.
+    # The variables that set its number of threads.
     thread_variables: tuple[str, ...] = ()
+    # The variables that perfcore sets unless the user has set them.
     usual_variables: Mapping[str, str] = field(default_factory=dict)
-    # Those that keep it on the CPU, where hiding CUDA's devices is not enough.
+    # The variables that keep it on the CPU, where hiding the CUDA devices is not enough.
     cpu_variables: Mapping[str, str] = field(default_factory=dict)
     switches: tuple[Switch, ...] = ()
-    # By a variable that holds flags, code that makes it read that. Given --help, it then lists them.
+    # For each variable that holds flags, code that makes the framework read it. If the variable is set to
+    # --help, running the code lists the flags.
     flag_variables: Mapping[str, str] = field(default_factory=dict)
 
 
 def _tensorflow_for_gpu(version: str) -> str:
     if Version(version) < Version("2.1"):
         return f"tensorflow-gpu=={version}"
-    # Before 2.14 the CUDA libraries have to come from the system.
-    return f"tensorflow{'[and-cuda]' * (Version(version) >= Version('2.14'))}=={version}"
+    if Version(version) < Version("2.14"):
+        # These versions need the system's CUDA libraries.
+        return f"tensorflow=={version}"
+    return f"tensorflow[and-cuda]=={version}"
 
 
 def _tensorflow_for_cpu_only(packages: Mapping[str, str]) -> str | None:
-    # Before 1.15 the plain name was the CPU build's, and it was again in 2.0.
-    plain = re.match(r"(1\.(\d|1[0-4])|2\.0)\.", packages.get("tensorflow", ""))
-    names = ["tensorflow-cpu", "tf-nightly-cpu", *(["tensorflow"] if plain else [])]
-    return None if "tensorflow-gpu" in packages else next(filter(packages.get, names), None)
+    if "tensorflow-gpu" in packages:
+        return None
+    names = ["tensorflow-cpu", "tf-nightly-cpu"]
+    # `tensorflow` itself was a CPU-only build before 1.15, and again in 2.0.
+    if re.match(r"(1\.(\d|1[0-4])|2\.0)\.", packages.get("tensorflow", "")):
+        names.append("tensorflow")
+    return next(filter(packages.get, names), None)
 
 
 def _jax_for_cpu(version: str) -> str | None:
-    # Before 0.4.30 only an extra asks for jaxlib.
+    # Before 0.4.30, jax depends on jaxlib only through an extra.
     return f"jax[cpu]=={version}" if Version(version) < Version("0.4.30") else None
 
 
 def _jax_for_cpu_only(packages: Mapping[str, str]) -> str | None:
     has_plugin = any(re.fullmatch(r"jax-\w+-plugin", name) for name in packages)
-    return "jaxlib" if "+" not in packages.get("jaxlib", "+") and not has_plugin else None
+    is_plain_build = "jaxlib" in packages and "+" not in packages["jaxlib"]
+    return "jaxlib" if is_plain_build and not has_plugin else None
 
 
 _OLD_XLA_RUNTIME = Switch("xla", variables=(("XLA_FLAGS", "--xla_cpu_use_thunk_runtime=false"),))
@@ -111,7 +124,8 @@ def with_workers(loader, *arguments, **keywords):
     usual(loader, *arguments, **keywords)
 DataLoader.__init__ = with_workers
 """
-# The model is the first module with parameters that is called. Its runs share a cache, as the user's would.
+# Take the first called module that has parameters as the model. The runs share a compilation cache, as the
+# user's own runs would.
 _TORCH_COMPILES_THE_MODEL = """
 import os, torch
 os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(os.environ["PERFCORE_SCRATCH"], "inductor")
@@ -138,13 +152,13 @@ _TABLE = (
         thread_variables=("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
         usual_variables={
             "TF_CPP_MIN_LOG_LEVEL": "2",
-            # Or the first side would take all of a GPU's memory.
+            # Otherwise the first side would take all of the GPU's memory.
             "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         },
         switches=(
             Switch("hashing", "import tensorflow as tf\ntf.compat.v1.disable_tensor_equality()"),
             _OLD_XLA_RUNTIME,
-            # Which of the two is the default depends on the release and the processor.
+            # Try both values, because the default depends on the release and the processor.
             *(Switch("kernels", variables=(("TF_ENABLE_ONEDNN_OPTS", value),)) for value in "01"),
         ),
         flag_variables=dict.fromkeys(["XLA_FLAGS", "TF_XLA_FLAGS"], _TENSORFLOW_COMPILES),
@@ -160,7 +174,7 @@ _TABLE = (
         extras={"keras": "2.1"},
         defaults=("2.13",),
         local_cpu_build=True,
-        # Its own index has only local versions, such as 2.13.0+cu128.
+        # PyTorch's own index has only local versions, such as 2.13.0+cu128.
         gpu_requirement=lambda version: f"torch=={version},!={version}+cpu",
         cpu_only=lambda packages: "torch" if "+cpu" in packages.get("torch", "") else None,
         switches=(
@@ -179,14 +193,14 @@ _TABLE = (
         oldest=(0, 4, 20),
         binaries="jaxlib",
         patches=tuple((0, 4, patch) for patch in (20, 23, 26, 28, 30, 31, 33, 35, 38)),
-        # Keras imports a part of JAX that needs SciPy, which JAX itself has stopped asking for.
+        # Keras imports a part of JAX that needs SciPy, which JAX no longer lists as a dependency.
         extras={"keras": "0.4.23", "scipy": "0.12"},
         defaults=("latest",),
         gpu_requirement=lambda version: f"jax[cuda12]=={version}",
         cpu_requirement=_jax_for_cpu,
         cpu_only=_jax_for_cpu_only,
         thread_variables=("PJRT_NPROC",),
-        # Or the first side would take three quarters of a GPU's memory.
+        # Otherwise the first side would take three quarters of the GPU's memory.
         usual_variables={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},
         cpu_variables={"JAX_PLATFORMS": "cpu"},
         switches=(_OLD_XLA_RUNTIME,),
@@ -198,25 +212,35 @@ SPELLINGS = {word: each.name for each in _TABLE for word in each.spellings}
 
 
 def package_named(word: str) -> str:
-    """The package that a word means. On the index, `tf` and `pytorch` are not those frameworks."""
+    """Return the package name for a word, mapping `tf` to tensorflow and `pytorch` to torch.
+
+    On the package index, those two names are not the frameworks.
+    """
     return SPELLINGS.get(word.lower(), word)
 
 
 def build_here(distribution: str) -> str:
-    """Return the distribution, or the usual one in place of a CPU build that is made only for x86-64."""
+    """Return the distribution to install on this machine. The `-cpu` builds exist only for x86-64."""
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
     return distribution if is_x86 else distribution.removesuffix("-cpu")
 
 
 def excluded_beside(distribution: str) -> tuple[str, ...]:
-    """The builds that would overwrite this one's files, as `tensorflow` would those of `tensorflow-cpu`."""
-    return next((each.distributions[1:] for each in _TABLE if each.distributions[:1] == (distribution,)), ())
+    """Return the distributions that would overwrite this one's files.
+
+    For example, `tensorflow` would overwrite the files of `tensorflow-cpu`.
+    """
+    for framework in _TABLE:
+        if framework.distributions[0] == distribution:
+            return framework.distributions[1:]
+    return ()
 
 
 def for_device(package: str, requirement: str, device: str, beside: Collection[str] = ()) -> str:
-    """A requirement that names only a framework's version means its build for the device.
+    """Rewrite a plain `framework==version` requirement so that it selects the build for the device.
 
-    `beside` are the other packages that the side names, which may have chosen its binaries.
+    Any other requirement is returned unchanged. `beside` lists the side's other packages. If the framework's
+    binaries are among them, the user has chosen the CPU build already.
     """
     exact = re.fullmatch(r"[\w-]+==(\d[\w.]*)", requirement)
     framework = FRAMEWORKS.get(package)
@@ -224,11 +248,13 @@ def for_device(package: str, requirement: str, device: str, beside: Collection[s
         return requirement
     if device == "gpu":
         return framework.gpu_requirement(exact[1]) if framework.gpu_requirement else requirement
-    return requirement if framework.binaries in beside else framework.cpu_requirement(exact[1]) or requirement
+    if framework.binaries in beside:
+        return requirement
+    return framework.cpu_requirement(exact[1]) or requirement
 
 
 def require_gpu_builds(packages: Mapping[str, str]) -> None:
-    """Refuses a build that cannot use a GPU, since the framework would silently run on the CPU."""
+    """Raise PerfcoreError if a framework's build cannot use a GPU, since it would silently use the CPU."""
     for each in _TABLE:
         if name := each.cpu_only(packages):
             raise PerfcoreError(
@@ -238,7 +264,7 @@ def require_gpu_builds(packages: Mapping[str, str]) -> None:
 
 
 def local_cpu_build(packages: Mapping[str, str]) -> str:
-    """The framework among these packages whose CPU build has to be asked for, if there is one."""
-    # A version such as 2.13.0+cu128 has named its build already.
-    open_to_it = [name for name, version in packages.items() if version.partition("+")[2] in ("", "cpu")]
-    return next((each.name for each in _TABLE if each.local_cpu_build and each.name in open_to_it), "")
+    """Return the framework among these packages whose +cpu build must be requested, or "" if none."""
+    # A version such as 2.13.0+cu128 has already chosen another build.
+    candidates = [name for name, version in packages.items() if version.partition("+")[2] in ("", "cpu")]
+    return next((each.name for each in _TABLE if each.local_cpu_build and each.name in candidates), "")

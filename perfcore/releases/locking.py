@@ -1,4 +1,4 @@
-"""Making locks, and finding the releases that the catalogue lacks."""
+"""Writing the catalogue's lock files, and finding new releases to add to the catalogue."""
 
 import tempfile
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ from perfcore.support.files import write_whole
 from perfcore.support.ordering import name_order
 from perfcore.support.progress import say
 
-# The fewer Pythons along the catalogue, the fewer steps in which the interpreter changes too.
+# Using few Pythons means that neighbouring releases rarely differ in their interpreter too.
 _PREFERRED_PYTHONS = ("3.7", "3.11", "3.12")
 
 
@@ -35,16 +35,18 @@ class Wheel:
 
 
 def lock_catalogue(folder: Path) -> list[Release]:
-    """Add new minor releases, and make every missing lock. Existing pins never move."""
-    # Only the main index: local files have no dates, and a CPU wheel would leave CUDA's packages unpinned.
+    """Add new minor releases, write every missing lock, and return the releases that were locked.
+
+    Existing locks are never changed.
+    """
+    # Use only the main index. Local files have no dates, and a CPU wheel would leave CUDA's packages
+    # unpinned.
     settings = read_pip_settings().main_index_only()
     known = read(folder)
-    found = [
-        release
-        for name, framework in FRAMEWORKS.items()
-        for release in listed_releases(name, _wheels(framework, settings), folder)
-        if release.name not in known
-    ]
+    found = []
+    for name, framework in FRAMEWORKS.items():
+        listed = listed_releases(name, _wheels(framework, settings), folder)
+        found += [release for release in listed if release.name not in known]
     locked = []
     for release in [*known.values(), *found]:
         if release.name in known and release.lock_path.exists():
@@ -58,13 +60,18 @@ def lock_catalogue(folder: Path) -> list[Release]:
 
 
 def listed_releases(name: str, wheels: list[Wheel], folder: Path) -> list[Release]:
-    """Each of a framework's minor releases at its last patch, or the patches that it lists."""
+    """Return the catalogue entries that a framework's wheels call for.
+
+    Each minor version gets one entry, at its last patch. A minor version that appears in `Framework.patches`
+    gets one entry for each listed patch instead.
+    """
     framework = FRAMEWORKS[name]
     releases = []
-    split = {patch[:2] for patch in framework.patches}
+    listed_by_patch = {patch[:2] for patch in framework.patches}
 
     def series(wheel: Wheel) -> tuple[int, ...]:
-        return wheel.version.release[: 3 if wheel.version.release[:2] in split else 2]
+        numbers = wheel.version.release
+        return numbers[:3] if numbers[:2] in listed_by_patch else numbers[:2]
 
     offered_series = {series(wheel) for wheel in wheels if wheel.version.release >= framework.oldest}
     for numbers in sorted(each for each in offered_series if len(each) == 2 or each in framework.patches):
@@ -89,7 +96,10 @@ def _extras(framework: Framework, version: Version) -> tuple[str, ...]:
 
 
 def _wheels(framework: Framework, settings: PipSettings) -> list[Wheel]:
-    """The final, unyanked CPython 3 wheels for Linux on x86-64. Those of its binaries stand for its own."""
+    """Return a framework's final, unyanked CPython 3 wheels for Linux on x86-64.
+
+    If its compiled code is a separate distribution, such as jaxlib, that distribution's wheels are used.
+    """
     wheels = []
     for distribution in framework.distributions:
         for file in files_of(framework.binaries or distribution, settings):
@@ -98,24 +108,26 @@ def _wheels(framework: Framework, settings: PipSettings) -> list[Wheel]:
                     "A lock needs upload dates, and this package index gives none. "
                     "Set PIP_INDEX_URL to one that does."
                 )
-            wheels += [
-                Wheel(distribution, file.version, f"3.{tag.interpreter[3:]}", file.uploaded)
-                for tag in file.tags
-                if tag.interpreter.startswith("cp3")
-                and "linux" in tag.platform
-                and tag.platform.endswith("x86_64")
-                and not (file.version.is_prerelease or file.version.local)
-            ]
+            if file.version.is_prerelease or file.version.local:
+                continue
+            for tag in file.tags:
+                is_linux_x86 = "linux" in tag.platform and tag.platform.endswith("x86_64")
+                if is_linux_x86 and tag.interpreter.startswith("cp3"):
+                    python = f"3.{tag.interpreter[3:]}"
+                    wheels.append(Wheel(distribution, file.version, python, file.uploaded))
     return wheels
 
 
 def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
-    """The release with the packages of its period; then our additions, which move only what they must."""
+    """Return the pins of a release: its dependencies as of its date, plus the catalogue's additions.
+
+    The additions change the earlier pins only where they must.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         installer = Installer(find_python(release.python), Path(scratch), settings)
         framework = FRAMEWORKS.get(release.framework)
         matched = [f"{framework.binaries}=={release.version}"] if framework and framework.binaries else []
-        # An extra that names its version may be from any time.
+        # An extra with a pinned version is not limited to the release's date.
         dated = [extra for extra in release.extras if "==" not in extra]
         own = [release.requirement, *matched, "numpy", "setuptools"]
         try:
@@ -132,7 +144,10 @@ def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
 
 
 def limits_for_gym(period: dict[str, str], python: str) -> list[str]:
-    """Constraints for the two packages that gym forces up, which would otherwise go to their newest."""
+    """Return upper bounds for NumPy and importlib-metadata, where gym forces them to be upgraded.
+
+    Without the bounds, they would jump to their newest versions.
+    """
     limits = ["numpy<1.19"] if Version(period["numpy"]) < Version("1.18") else []
     if Version(python) < Version("3.10") and Version(period.get("importlib-metadata", "0")) < Version("4.8"):
         limits.append("importlib-metadata<4.9")
@@ -142,9 +157,9 @@ def limits_for_gym(period: dict[str, str], python: str) -> list[str]:
 def _write_catalogue(folder: Path, releases: Iterable[Release]) -> None:
     lines = ["# `perfcore releases lock` adds to this list. A pin never moves.", "[releases]"]
     for release in sorted(releases, key=lambda release: name_order(release.name)):
-        extras = ", ".join(f'"{extra}"' for extra in release.extras)
-        lines.append(
-            f'"{release.name}" = {{ requirement = "{release.requirement}", python = "{release.python}", '
-            f"date = {release.date}{f', extras = [{extras}]' if extras else ''} }}"
-        )
+        fields = f'requirement = "{release.requirement}", python = "{release.python}", date = {release.date}'
+        if release.extras:
+            extras = ", ".join(f'"{extra}"' for extra in release.extras)
+            fields += f", extras = [{extras}]"
+        lines.append(f'"{release.name}" = {{ {fields} }}')
     write_whole(folder / "catalogue.toml", "\n".join(lines) + "\n")

@@ -15,17 +15,17 @@ from perfcore.support.errors import Outage
 if TYPE_CHECKING:
     from requests import Response
 
-# PyTorch's index, like others that are kept in a bucket, answers 403 for a package that it lacks.
-_MISSING = (403, 404, 410)
-_PASSING = (408, 429, *range(500, 600))
-_USUAL_RETRIES = 3
-_USUAL_TIMEOUT = 60
+# PyTorch's index, like others hosted in a storage bucket, answers 403 for a package that it lacks.
+_MISSING_STATUSES = (403, 404, 410)
+_TRANSIENT_STATUSES = (408, 429, *range(500, 600))
+_DEFAULT_RETRIES = 3
+_DEFAULT_TIMEOUT = 60
 _LONGEST_WAIT = 30
 
 
 @dataclass(frozen=True)
 class FileLink:
-    """A file's name, and what the page says of it."""
+    """A file listed on an index page, with the metadata that the page gives for it."""
 
     filename: str
     requires_python: str = ""
@@ -34,21 +34,21 @@ class FileLink:
 
 
 def links_on(address: str, package: str, settings: PipSettings) -> list[FileLink]:
-    """The files that a page lists for a package. Raises Outage if it cannot be read."""
+    """Return the files that an index page or a local folder lists. Raise Outage if it cannot be read."""
     from pypi_simple import UnsupportedRepoVersionError
 
     try:
         if re.match("https?://", address):
-            answer = _fetched(address, settings)
-            if answer.status_code in _MISSING:
+            answer = _fetch(address, settings)
+            if answer.status_code in _MISSING_STATUSES:
                 return []
             answer.raise_for_status()
             is_json = "json" in answer.headers.get("Content-Type", "")
-            return _in_json(answer) if is_json else _in_html(answer.content)
+            return _links_in_json(answer) if is_json else _links_in_html(answer.content)
         path = Path(unquote(urlsplit(address).path) if address.startswith("file:") else address)
         page = path if path.is_file() else path / "index.html"
         if page.exists():
-            return _in_html(page.read_bytes())
+            return _links_in_html(page.read_bytes())
         return [FileLink(each.name) for each in path.glob("*")]
     except (OSError, ValueError, UnsupportedRepoVersionError) as error:
         untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
@@ -56,7 +56,7 @@ def links_on(address: str, package: str, settings: PipSettings) -> list[FileLink
         raise Outage(f"The package index did not list {package}: {error}. {remedy}") from None
 
 
-def _in_json(answer: "Response") -> list[FileLink]:
+def _links_in_json(answer: "Response") -> list[FileLink]:
     from pypi_simple import ProjectPage
 
     return [
@@ -65,8 +65,12 @@ def _in_json(answer: "Response") -> list[FileLink]:
     ]
 
 
-def _in_html(page: bytes) -> list[FileLink]:
-    """No standard has dates in HTML, but PyTorch's index gives them as `data-upload-time`, which uv reads."""
+def _links_in_html(page: bytes) -> list[FileLink]:
+    """Return the files listed on an HTML index page.
+
+    No standard puts upload dates in HTML, but PyTorch's index gives them as `data-upload-time`. uv reads
+    them, so this function does too.
+    """
     from pypi_simple import RepositoryPage
 
     files = []
@@ -84,7 +88,7 @@ def _day(time: datetime | None) -> date | None:
     return time.date() if time else None
 
 
-def _fetched(address: str, settings: PipSettings) -> "Response":
+def _fetch(address: str, settings: PipSettings) -> "Response":
     import urllib3
     from pypi_simple import ACCEPT_JSON_PREFERRED
     from requests import Session
@@ -92,24 +96,26 @@ def _fetched(address: str, settings: PipSettings) -> "Response":
 
     parts = urlsplit(address)
     trusted = {parts.hostname, parts.netloc.rpartition("@")[2]}.intersection(settings.trusted_hosts)
+    verify: str | bool = settings.certificate or True
     if trusted:
+        verify = False
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
     retry = urllib3.Retry(
-        int(settings.retries or _USUAL_RETRIES),
+        int(settings.retries or _DEFAULT_RETRIES),
         other=0,
-        status_forcelist=_PASSING,
+        status_forcelist=_TRANSIENT_STATUSES,
         backoff_factor=0.25,
         raise_on_status=False,
         retry_after_max=_LONGEST_WAIT,
     )
     with Session() as session:
         session.mount(f"{parts.scheme}://", HTTPAdapter(max_retries=retry))
-        # Given with the request, since a session's own settings give way to the environment's variables.
+        # Pass these with the request, because environment variables would override the session's settings.
         return session.get(
             address,
             headers={"Accept": ACCEPT_JSON_PREFERRED},
-            timeout=float(settings.timeout or _USUAL_TIMEOUT),
-            verify=False if trusted else settings.certificate or True,
+            timeout=float(settings.timeout or _DEFAULT_TIMEOUT),
+            verify=verify,
             cert=settings.client_certificate,
             proxies=dict.fromkeys(["http", "https"], settings.proxy) if settings.proxy else None,
         )

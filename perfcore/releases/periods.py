@@ -1,7 +1,8 @@
-"""The packages of a requirement's period, on indexes that date all, some or none of their files.
+"""Resolving requirements as of a date, on indexes that give upload dates for all, some or no files.
 
-uv leaves out every file without a date, except those in a folder of links, which it always takes. Here a
-version has the date of its first file on any index. One that has none may be chosen, and is then named.
+uv ignores every file without a date, except files in a find-links folder, which it always accepts. This
+module instead dates a version by its earliest file on any index. A version with no date at all may still be
+chosen, and the user is then warned.
 """
 
 import re
@@ -26,13 +27,16 @@ _MOST_NAMED = 10
 # uv builds a setup.py with setuptools 40.8 or later, which no earlier period has.
 _NEEDS_SETUPTOOLS = "setuptools>=40.8"
 _FIRST_SETUPTOOLS = "--exclude-newer-package=setuptools=2019-02-28"
-# Python 3.12 came out then, the first whose virtual environments lack it.
+# The release date of Python 3.12, the first whose virtual environments lack setuptools.
 _LAST_DAY_OF_SETUPTOOLS = date(2023, 10, 2)
 
 
 @dataclass(frozen=True)
 class Period:
-    """Pins as of a day, if one is known. The `undated` among them may be of a later time."""
+    """Pins resolved as of the date `asof`, if a date is known.
+
+    The index gives no date for the `undated` packages, so their pins may be newer than `asof`.
+    """
 
     asof: date | None
     pins: dict[str, str]
@@ -46,18 +50,19 @@ def period_of(
     exclude: Sequence[str] = (),
     held: Iterable[str] = (),
 ) -> Period:
-    """The requirements and their dependencies as of that day, or by default shortly after they came out.
+    """Resolve the requirements and their dependencies as of a date.
 
-    The packages that will be `held` at another side's versions need no date.
+    Without `asof`, the date is shortly after the newest of the required versions came out. The `held`
+    packages will take another side's versions, so no warning is given if they lack a date.
     """
     if not requirements:
         return Period(asof, {})
     names = {each: canonicalize_name(Requirement(each).name) for each in requirements}
-    # These are at the version that the user meant, whatever their date.
+    # These packages get the version that the user intended, whatever their date.
     meant = {name for each, name in names.items() if not asof or is_exact(each)}.union(held)
     dated = list(requirements)
     if not asof:
-        # A local build such as 2.13.0+cpu is of its version's date.
+        # A local build such as 2.13.0+cpu has the date of its public version.
         public = [re.sub(r"(==[\w.]+)\+[\w.]+", r"\1", each) for each in requirements]
         own = chosen_as_of(public, None, installer, "--no-deps")
         dated = [each for each, name in names.items() if name not in own or own[name].uploaded]
@@ -67,12 +72,14 @@ def period_of(
     pins = {name: each.version for name, each in then.items()}
     if len(dated) < len(requirements):
         pins = installer.lock(requirements, keep=pins, exclude=exclude)
-    of_the_period = {name for name, each in then.items() if each.uploaded and each.version == pins.get(name)}
-    # A package from an address has no version among the pins, and needs no date.
+    from_the_period = {
+        name for name, each in then.items() if each.uploaded and each.version == pins.get(name)
+    }
+    # A package from a URL has no version among the pins, and needs no date.
     versioned = {name for name, version in pins.items() if version[:1].isdigit()}
-    period = Period(asof, pins, tuple(sorted(versioned - of_the_period - meant)))
+    period = Period(asof, pins, tuple(sorted(versioned - from_the_period - meant)))
     if period.undated:
-        warn(f"{undated_warning(period.undated)}")
+        warn(undated_warning(period.undated))
     return period
 
 
@@ -91,11 +98,14 @@ def chosen_as_of(
     *options: str,
     exclude: Sequence[str] = (),
 ) -> dict[str, Chosen]:
-    """What the requirements chose on that day, or choose now, with the dates that any index gives."""
+    """Return the packages that the requirements resolve to on that date, or today if `asof` is None.
+
+    An upload date that one index lacks is taken from any other index that has it.
+    """
     if not requirements:
         return {}
     listed: dict[str, list[IndexFile]] = {}
-    # For each package whose dates uv cannot be left to judge, the versions that are known to be too late.
+    # For each package that uv dates wrongly, the versions that are known to be newer than `asof`.
     too_late: dict[str, list[Version]] = {}
     while True:
         exempt = [f"--exclude-newer-package={name}=false" for name in too_late]
@@ -103,55 +113,62 @@ def chosen_as_of(
         found = installer.select(
             requirements, *options, *exempt, asof=asof, constraints=ruled_out, exclude=exclude
         )
-        found, in_doubt = _checked_on_the_main_index(found, asof, installer)
-        new = _listings(in_doubt - listed.keys(), installer, bool(asof))
+        found, in_doubt = _add_dates_from_main_index(found, asof, installer)
+        new = _fetch_listings(in_doubt - listed.keys(), installer, bool(asof))
         listed |= new
-        misjudged = [name for name, files in new.items() if asof and _is_misjudged(files, found, name, asof)]
-        if not (asof and misjudged):
+        if not asof:
+            break
+        misjudged = [name for name, files in new.items() if _is_misjudged(files, found, name, asof)]
+        if not misjudged:
             break
         for name in misjudged:
             too_late[name] = [each for each, day in release_dates(new[name]).items() if day and day > asof]
-    if found.error and asof and _NEEDS_SETUPTOOLS in str(found.error) and _FIRST_SETUPTOOLS not in options:
-        return chosen_as_of(requirements, asof, installer, *options, _FIRST_SETUPTOOLS, exclude=exclude)
-    if found.error and asof and (later := _first_of_a_later_package(found.error, asof, installer, options)):
-        return chosen_as_of(requirements, asof, installer, *options, later, exclude=exclude)
+    if found.error and asof:
+        if _NEEDS_SETUPTOOLS in str(found.error) and _FIRST_SETUPTOOLS not in options:
+            return chosen_as_of(requirements, asof, installer, *options, _FIRST_SETUPTOOLS, exclude=exclude)
+        if option := _option_for_oldest_files(found.error, asof, installer, options):
+            return chosen_as_of(requirements, asof, installer, *options, option, exclude=exclude)
     if found.error:
         raise found.error
     return {name: _with_date(each, listed.get(name, ())) for name, each in found.packages.items()}
 
 
-def _first_of_a_later_package(
+def _option_for_oldest_files(
     error: PerfcoreError, asof: date, installer: Installer, options: Sequence[str]
 ) -> str | None:
-    """Return the option that admits the oldest files of a dependency, if the index has none of the period.
+    """Return the uv option that allows a dependency's oldest files, if all its files are newer than `asof`.
 
-    An index may have lost a package's early files, or have been given them again later.
+    An index may have lost a package's early files, or they may have been uploaded again later.
     """
     for name in re.findall(r"there are no versions of ([\w.-]+)", " ".join(str(error).split())):
         days = [file.uploaded for file in files_of(name, installer.settings) if file.uploaded]
-        option = f"--exclude-newer-package={name}={min(days, default=asof)}T23:59:59Z"
+        oldest = min(days, default=asof)
+        option = f"--exclude-newer-package={name}={oldest}T23:59:59Z"
         is_dependency = re.search(rf"depends?\s+on\s+{re.escape(name)}\b", str(error))
-        if is_dependency and min(days, default=asof) > asof and option not in options:
+        if is_dependency and oldest > asof and option not in options:
             warn(f"the index has no file of {name} from the sides' period, so its oldest is used.")
             return option
     return None
 
 
 def setuptools_as_of(asof: date | None, installer: Installer) -> dict[str, str]:
-    """Return the pin of the setuptools that an environment had then, which packages took for granted."""
+    """Return the pin of the setuptools that a new environment included on that date, if it included one.
+
+    Packages of that time often imported setuptools without declaring it.
+    """
     if asof and asof < _LAST_DAY_OF_SETUPTOOLS and Version(str(installer.target)) < Version("3.12"):
         found = installer.select(["setuptools"], *ONLY_WHEELS, asof=asof)
         return {name: each.version for name, each in found.packages.items()}
     return {}
 
 
-def _checked_on_the_main_index(
+def _add_dates_from_main_index(
     found: Selection, asof: date | None, installer: Installer
 ) -> tuple[Selection, set[str]]:
-    """The selection with the dates that the main index gives, and the packages that are still in doubt.
+    """Fill in missing upload dates from the main index. Also return the packages that are still in doubt.
 
-    In doubt is one that was chosen without a date, or of which a better version was left out for that.
-    Most are a mirror's copies, which uv shows far sooner than their pages could be read here.
+    A package is in doubt if uv chose it without a date, or skipped a newer version of it for lacking one.
+    Most such files are a mirror's copies. Asking uv for their dates is much faster than reading their pages.
     """
     chosen = dict(found.packages)
     left_out = dict[str, Version]()
@@ -164,17 +181,25 @@ def _checked_on_the_main_index(
     if not asked or settings.no_index or not (settings.extra_indexes or settings.find_links):
         return found, set(asked)
     main = installer.with_settings(replace(settings, main_first=True, find_links=()))
-    for name, there in main.select(asked.values(), "--no-deps", *ONLY_WHEELS).packages.items():
-        lacks_date = name in chosen and not chosen[name].uploaded
-        if there.uploaded and lacks_date:
-            chosen[name] = replace(chosen[name], uploaded=there.uploaded)
-        if there.uploaded and not (lacks_date and asof and there.uploaded > asof):
-            del asked[name]
+    for name, on_main in main.select(asked.values(), "--no-deps", *ONLY_WHEELS).packages.items():
+        if not on_main.uploaded:
+            continue
+        if name in chosen and not chosen[name].uploaded:
+            chosen[name] = replace(chosen[name], uploaded=on_main.uploaded)
+            if asof and on_main.uploaded > asof:
+                # uv chose a version that is too new, so the package stays in doubt.
+                continue
+        del asked[name]
     return replace(found, packages=chosen), set(asked)
 
 
-def _listings(names: Iterable[str], installer: Installer, needed: bool) -> Mapping[str, list[IndexFile]]:
-    """Each package's files. Unless they are `needed`, a lone index is not asked for dates that it lacks."""
+def _fetch_listings(
+    names: Iterable[str], installer: Installer, needed: bool
+) -> Mapping[str, list[IndexFile]]:
+    """Return each package's files from the indexes, fetched in parallel.
+
+    A single index cannot supply dates that uv did not find, so it is asked only if the files are `needed`.
+    """
     settings = installer.settings
     names = sorted(names)
     if not (needed or settings.extra_indexes or settings.find_links):
@@ -185,7 +210,7 @@ def _listings(names: Iterable[str], installer: Installer, needed: bool) -> Mappi
 
 
 def _is_misjudged(files: Sequence[IndexFile], found: Selection, name: str, asof: date) -> bool:
-    """Whether uv took a version that is too late, or left out one that no upload date rules out."""
+    """Return whether uv chose a version newer than `asof`, or skipped an eligible but undated version."""
     uploaded = {_public(file.version) for file in files if file.uploaded}
     if name in found.packages and (_with_date(found.packages[name], files).uploaded or asof) > asof:
         return True
@@ -202,12 +227,12 @@ def _public(version: Version | str) -> Version:
 
 
 def is_pinned(requirement: str) -> bool:
-    """Whether it is bounded above, and so names a time."""
+    """Return whether a requirement has an upper bound, and so implies a date."""
     return any(each.operator in ("==", "===", "<", "<=", "~=") for each in Requirement(requirement).specifier)
 
 
 def is_exact(requirement: str) -> bool:
-    """Whether it names one version, so that no later release can take its place."""
+    """Return whether a requirement names one version or URL, so that no later release can satisfy it."""
     parsed = Requirement(requirement)
     exact = (each.operator in ("==", "===") and "*" not in each.version for each in parsed.specifier)
     return bool(parsed.url) or any(exact)
