@@ -1,1 +1,1 @@
-"""Where code is measured: interpreters, lock files, the installer, users' projects and the store."""
+"""The environments in which code is measured: interpreters, locks, installs, projects and the store."""

@@ -1,7 +1,7 @@
-"""Building a project by the commands of its asv.conf.json.
+"""Building a project with the commands in its asv.conf.json.
 
-They run in a temporary environment that sees the packages of the matrix, which stay as they are in the store.
-The project's own files are then taken out of it, like those of any other build.
+The commands run in a temporary environment that can import the matrix's packages but does not modify them.
+The project's own files are then copied out of that environment, as for any other build.
 """
 
 import os
@@ -26,8 +26,8 @@ from perfcore.support.files import why
 from perfcore.support.masking import without_private
 from perfcore.support.processes import output_of
 
-_USUAL_BUILD = ("python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}",)
-_USUAL_INSTALL = ("in-dir={env_dir} python -m pip install --no-deps {wheel_file}",)
+_DEFAULT_BUILD = ("python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}",)
+_DEFAULT_INSTALL = ("in-dir={env_dir} python -m pip install --no-deps {wheel_file}",)
 # asv puts these into every environment.
 _TOOLS = ("pip", "wheel", "setuptools")
 _LINES_QUOTED = 12
@@ -35,35 +35,40 @@ _LINES_QUOTED = 12
 
 @dataclass(frozen=True)
 class AsvBuild:
-    """The build of one commit, or of the working tree on top of it."""
+    """A builder that runs asv's build and install commands on a commit or on the working tree."""
 
     settings: AsvSettings
-    # It is left out of the text by which builds of one kind are known.
+    # The repr identifies the kind of build in cache keys, so it must be the same for every commit.
     commit: str = field(repr=False)
 
     def __call__(self, folder: Path, source: Path, installer: Installer) -> list[str]:
-        """Put the project's files into `folder`. Return the names of what its install command has added."""
+        """Build the project into `folder`. Return the other packages that the install command added."""
         with Store().use(self._matrix(installer)) as matrix:
             work = folder.parent.parent
-            site = _layered_on(matrix.python, work / "env", str(installer.target))
+            site = _make_layered_environment(matrix.python, work / "env", str(installer.target))
             places = {"build_dir": source, "env_dir": work / "env", "build_cache_dir": work / "wheels"}
             places["build_cache_dir"].mkdir()
             variables = self._variables(places, matrix.python)
-            own = self.settings
-            for command in _USUAL_BUILD if own.build_commands is None else own.build_commands:
+            build = self.settings.build_commands
+            install = self.settings.install_commands
+            for command in _DEFAULT_BUILD if build is None else build:
                 _run(command, variables, source)
             before = set(_installed_in(site))
             if wheels := sorted(places["build_cache_dir"].glob("*.whl")):
                 variables["ASV_WHEEL_FILE"] = str(wheels[0])
-            for command in _USUAL_INSTALL if own.install_commands is None else own.install_commands:
+            for command in _DEFAULT_INSTALL if install is None else install:
                 _run(command, variables, work / "env")
         installed = _installed_in(site)
         local = [
             name for name, each in installed.items() if '"file:' in (each.read_text("direct_url.json") or "")
         ]
-        name = next((each for each in (canonicalize_name(own.project), *local) if each in installed), None)
+        candidates = [canonicalize_name(self.settings.project), *local]
+        name = next((each for each in candidates if each in installed), None)
         if not name:
-            raise PerfcoreError(f"The commands in {own.file} have installed no package of the project.")
+            raise PerfcoreError(
+                f"The commands in {self.settings.file} did not install the project. "
+                "Check its `project` and `install_command`."
+            )
         _copy_files(installed[name], site, folder)
         return sorted(installed.keys() - before - {name})
 
@@ -73,7 +78,8 @@ class AsvBuild:
         addresses = (f"{each.name} @ {each.url}" if each.name else each.url for each in packages.references)
         described = installer.described(addresses) if packages.references else []
         named = (
-            f"{each['name']} @ {it.url}" for each, it in zip(described, packages.references, strict=False)
+            f"{package['name']} @ {reference.url}"
+            for package, reference in zip(described, packages.references, strict=False)
         )
         return Recipe(
             f"the matrix of {self.settings.file.name}",
@@ -93,14 +99,17 @@ class AsvBuild:
         return inherited | self.settings.asv_variables() | dict(self.settings.build_variables) | own
 
 
-def _layered_on(python: Path, folder: Path, version: str) -> Path:
-    """Make an environment that also imports from another's packages, and return its own folder for them."""
+def _make_layered_environment(python: Path, folder: Path, version: str) -> Path:
+    """Create an environment in `folder` that can also import the packages of the environment of `python`.
+
+    Return the new environment's site-packages folder.
+    """
     make_empty(python, folder)
     site = f"lib/python{version}/site-packages"
     (folder / site / "matrix.pth").write_text(
         f"import site; site.addsitedir({str(python.parents[1] / site)!r})"
     )
-    # The other environment's `pip` would install into that one.
+    # Shadow the base environment's `pip`, which would install into the base environment.
     for name in ("pip", "pip3"):
         (folder / "bin" / name).write_text('#!/bin/sh\nexec python -m pip "$@"\n')
         (folder / "bin" / name).chmod(0o755)
@@ -108,22 +117,23 @@ def _layered_on(python: Path, folder: Path, version: str) -> Path:
 
 
 def _run(command: str, variables: dict[str, str], folder: Path) -> None:
-    """Run one of asv's commands, which may start with variables, `in-dir=` and `return-code=`."""
+    """Run one asv command, which may start with variable assignments, `in-dir=` and `return-code=`."""
     values = {name[4:].lower(): value for name, value in variables.items() if name.startswith("ASV_")}
     try:
         words = [word.format_map(values) for word in shlex.split(command)]
     except (KeyError, ValueError, IndexError) as error:
-        raise PerfcoreError(f"`{command}` has no value for {error}.") from None
-    first = {}
+        raise PerfcoreError(f"`{command}` has a placeholder that cannot be filled in: {error}.") from None
+    assignments = {}
     while words and (assigned := re.fullmatch(r"([\w-]+)=(.*)", words[0])):
-        first[assigned[1]] = assigned[2]
+        assignments[assigned[1]] = assigned[2]
         del words[0]
-    statuses = first.pop("return-code", "0").split(",")
-    folder = folder / first.pop("in-dir", ".")
-    # An editable install would lead to the copy of the source, which is deleted.
-    words = [word for word in words if word not in ("-e", "--editable") or "install" not in words]
+    statuses = assignments.pop("return-code", "0").split(",")
+    folder = folder / assignments.pop("in-dir", ".")
+    if "install" in words:
+        # An editable install would point to the copy of the source, which is deleted afterwards.
+        words = [word for word in words if word not in ("-e", "--editable")]
     try:
-        done = output_of(words, cwd=folder, env=variables | first, stdin=DEVNULL, errors="replace")
+        done = output_of(words, cwd=folder, env=variables | assignments, stdin=DEVNULL, errors="replace")
     except (OSError, ValueError, IndexError) as error:
         raise PerfcoreError(f"{command!r} could not be started: {why(error)}.") from None
     if "any" not in statuses and str(done.returncode) not in statuses:
@@ -136,7 +146,7 @@ def _installed_in(site: Path) -> dict[str, Distribution]:
 
 
 def _copy_files(package: Distribution, site: Path, folder: Path) -> None:
-    """Copy them in the layout of `pip install --target`, which has the commands in `bin`."""
+    """Copy a package's files in the layout of `pip install --target`, with its scripts in `bin`."""
     for file in package.files or ():
         is_command = file.parts[0] == ".." and file.parent.name == "bin"
         if (is_command or file.parts[0] != "..") and (site / file).is_file():

@@ -1,4 +1,4 @@
-"""What an asv.conf.json says of a project's environment and its build."""
+"""Reading a project's environment and build settings from its asv.conf.json."""
 
 import re
 import shlex
@@ -19,9 +19,10 @@ _CONDA_TYPES = ("conda", "mamba", "rattler")
 
 @dataclass(frozen=True)
 class AsvSettings:
-    """The first environment of the matrix in `file`, and the commands that put the project into it.
+    """The first environment of the matrix in `file`, and the commands that build and install the project.
 
-    `several` names the entries of the matrix that have further values. A command that is None is asv's own.
+    `several` names the matrix entries that have more than one value. Commands that are None mean asv's
+    defaults.
     """
 
     file: Path
@@ -45,7 +46,7 @@ class AsvSettings:
         return bool(self.build_variables) or (self.build_commands, self.install_commands) != (None, None)
 
     def asv_variables(self) -> dict[str, str]:
-        """Return those of asv's variables that are the same for every commit."""
+        """Return the ASV_* environment variables that are the same for every commit."""
         return {"ASV": "true", "ASV_PROJECT": self.project, "ASV_CONF_DIR": str(self.file.parent)}
 
 
@@ -59,13 +60,15 @@ def read_asv_settings(file: Path) -> AsvSettings:
 
 def _settings(file: Path, configuration: dict[str, Any]) -> AsvSettings:
     matrix = dict(configuration.get("matrix") or {})
-    # The older form of the matrix has its packages at the top.
+    # The older format of the matrix lists its packages at the top level.
     parts = {kind: matrix.pop(kind, {}) for kind in ("req", "env", "env_nobuild")}
     parts["req"] = matrix | parts["req"]
     packages, for_build, for_runs = (_first_values(part) for part in parts.values())
     is_conda = configuration.get("environment_type") in _CONDA_TYPES
     for_pip = {name: each for name, each in packages.items() if name.startswith("pip+") or not is_conda}
-    lines = "\n".join(_line(name.removeprefix("pip+"), version) for name, version in for_pip.items())
+    lines = "\n".join(
+        _requirement_line(name.removeprefix("pip+"), version) for name, version in for_pip.items()
+    )
     for_conda = {name: each for name, each in packages.items() if name not in for_pip}
     values = (each for part in parts.values() for each in part.items())
     return AsvSettings(
@@ -84,12 +87,17 @@ def _settings(file: Path, configuration: dict[str, Any]) -> AsvSettings:
 
 
 def _first_values(part: Mapping[str, Any]) -> dict[str, str]:
-    """An empty value means any version, and null means that it is left out."""
-    first = {name: (each or [""])[0] if isinstance(each, list) else each for name, each in part.items()}
-    return {name: str(value) for name, value in first.items() if value is not None}
+    """Return the first value of each matrix entry. An empty value means any version, and null omits it."""
+    first = {}
+    for name, value in part.items():
+        if isinstance(value, list):
+            value = value[0] if value else ""
+        if value is not None:
+            first[name] = str(value)
+    return first
 
 
-def _line(name: str, version: str) -> str:
+def _requirement_line(name: str, version: str) -> str:
     return f"{name}=={version}" if re.match(r"\w", version) else f"{name}{version}"
 
 
@@ -97,7 +105,7 @@ def _conda_file(file: Path, configuration: dict[str, Any], packages: Mapping[str
     specs = tuple(
         f"{name}={each}" if re.match(r"\w", each) else name + each for name, each in packages.items()
     )
-    # Anaconda's `defaults` has terms of use of its own, and conda-forge stands in for it.
+    # Anaconda's `defaults` channel has its own terms of use, so conda-forge is used instead.
     channels = [each for each in configuration.get("conda_channels") or () if each != "defaults"]
     if named := configuration.get("conda_environment_file"):
         base = read_conda_file(VersionedPath(file).parent / named)
@@ -110,7 +118,10 @@ def _conda_file(file: Path, configuration: dict[str, Any], packages: Mapping[str
 
 
 def _commands(given: str | list[str] | None) -> tuple[str, ...] | None:
-    commands = (given,) if isinstance(given, str) else given and tuple(given)
-    for command in commands or ():
+    if given is None:
+        return None
+    commands = (given,) if isinstance(given, str) else tuple(given)
+    for command in commands:
+        # This raises ValueError if the command's quoting is wrong.
         shlex.split(command)
-    return None if commands is None else tuple(commands)
+    return commands

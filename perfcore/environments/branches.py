@@ -1,4 +1,4 @@
-"""Where a branch left the default branch, and what its commits say of their own speed."""
+"""Finding the commit to compare a branch with, and the slowdowns that its commits accept."""
 
 import os
 from contextlib import suppress
@@ -12,14 +12,14 @@ from perfcore.environments.project_copies import untracked_files
 from perfcore.support.errors import PerfcoreError, unless_outage
 
 USUAL_BRANCHES = ("main", "master", "trunk", "develop")
-# GitHub and GitLab name the branch that a pull request is for in these variables.
+# GitHub and GitLab put a pull request's target branch in these variables.
 _TARGET_VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 _ACCEPT_TRAILER = "Perfcore-Accept"
 
 
 @dataclass(frozen=True)
 class Base:
-    """The `revision` that the working tree is compared with by default, and words for that comparison."""
+    """The revision that the working tree is compared with by default, and a description of the comparison."""
 
     revision: str
     description: str
@@ -31,8 +31,10 @@ def usual_base(folder: Path) -> Base:
         raise PerfcoreError(f"{folder} has no commit to compare with. Commit it, or name two sides.")
     name, references = _default_branch(folder)
     branch = git_text(folder, "branch", "--show-current")
-    if references and branch != name and (fork := fork_point(folder, "HEAD", *references)) != head:
-        return Base(short(folder, fork), f"the working tree with {fork[:8]}, where it left {name}")
+    if references and branch != name:
+        fork = fork_point(folder, "HEAD", *references)
+        if fork != head:
+            return Base(short(folder, fork), f"the working tree with {fork[:8]}, where it left {name}")
     if _is_edited(folder):
         return Base("HEAD", "the working tree with HEAD")
     with suppress(PerfcoreError):
@@ -41,11 +43,14 @@ def usual_base(folder: Path) -> Base:
     if not is_shallow(folder) and any(untracked_files(folder)):
         return Base("HEAD", "the working tree with HEAD")
     remedy = "Run `git fetch --deepen=1`" if is_shallow(folder) else "Edit a file"
-    raise PerfcoreError(f"Nothing is edited, and HEAD has no parent here. {remedy}, or name two sides.")
+    raise PerfcoreError(
+        "There is nothing to compare: no file is edited, and HEAD has no parent in this clone. "
+        f"{remedy}, or name two sides."
+    )
 
 
 def fork_point(folder: Path, revision: str, *others: str) -> str:
-    """Return the latest commit that the revision shares with any of the others."""
+    """Return the latest common ancestor of the revision and any of the others."""
     commits = [commit_named(folder, each) for each in (revision, *others)]
     with suppress(PerfcoreError):
         return git_text(folder, "merge-base", *commits)
@@ -54,7 +59,7 @@ def fork_point(folder: Path, revision: str, *others: str) -> str:
 
 
 def require_revision(folder: Path, word: str) -> None:
-    """Raise PerfcoreError, with the nearest name, unless it is a revision."""
+    """Raise PerfcoreError unless the word is a git revision. The error suggests a similar name."""
     with unless_outage() as errors:
         commit_named(folder, word)
     if errors:
@@ -68,13 +73,13 @@ def short(folder: Path, commit: str) -> str:
 
 
 def accepted_patterns(folder: Path, old: str, new: str) -> list[str]:
-    """Return the patterns of the cases whose slowdown a commit between these two has accepted."""
+    """Return the case patterns in the Perfcore-Accept trailers of the commits in `old..new`."""
     trailers = f"--format=%(trailers:key={_ACCEPT_TRAILER},valueonly,unfold)"
     return list(filter(None, git_text(folder, "log", trailers, f"{old}..{new}", "--").splitlines()))
 
 
 def _default_branch(folder: Path) -> tuple[str, list[str]]:
-    """Return its name, and its references here and in each remote, since any of those may be the latest."""
+    """Return the default branch's name, and its local and remote refs, any of which may be the newest."""
     listed = git_text(folder, "for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes")
     targets = dict(line.partition(" ")[::2] for line in listed.splitlines())
     heads = (targets.get(f"refs/remotes/{remote}/HEAD", "") for remote in ("upstream", "origin"))
@@ -85,11 +90,15 @@ def _default_branch(folder: Path) -> tuple[str, list[str]]:
 
 
 def _branch_of(reference: str) -> str:
-    return reference.split("/", 3 if reference.startswith("refs/remotes/") else 2)[-1]
+    prefix_parts = 3 if reference.startswith("refs/remotes/") else 2
+    return reference.split("/", prefix_parts)[-1]
 
 
 def _is_edited(folder: Path) -> bool:
-    """A new file is an edit only within a package, where it may be found as a plugin."""
+    """Return whether a tracked file is edited, or a package has a new module.
+
+    A new file counts only inside a package, where it might be loaded as a plugin.
+    """
     new_modules = (each for each in untracked_files(folder) if each.suffix == ".py")
     return has_uncommitted_changes(folder) or any(
         (each.parent / "__init__.py").exists() for each in new_modules

@@ -1,4 +1,4 @@
-"""Filling one virtual environment from a recipe."""
+"""Building a virtual environment from a recipe."""
 
 import platform
 import tempfile
@@ -23,7 +23,10 @@ _GROWTH = 3
 
 
 def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> tuple[str, dict[str, str]]:
-    """Makes the environment. Gives the Python's full version, and the packages installed."""
+    """Build the recipe's environment in `folder`. Return its full Python version and its packages.
+
+    `make_room` is called with the estimated size in bytes before packages are installed.
+    """
     bar.show(f"{recipe.name}: building its environment, on Python {recipe.python}")
     python = folder / "bin" / "python"
     if recipe.conda:
@@ -31,7 +34,7 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
         recipe.conda.install(folder)
     else:
         make_empty(find_python(recipe.python), folder)
-    # Inside the environment, so that uv links files instead of copying, and a kill leaves no stray cache.
+    # uv's cache is inside the environment, so that uv can hard-link files and a kill leaves no stray cache.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         installer = Installer(python, Path(scratch), index=recipe.index, places=recipe.places)
         try:
@@ -56,12 +59,12 @@ def make_empty(python: Path, folder: Path) -> None:
 
 
 def _fill(recipe: Recipe, installer: Installer, make_room: Callable[[int], object]) -> dict[str, str]:
-    """Installs the packages. Gives the versions that are meant to be there."""
+    """Install the recipe's packages, and return the versions that the environment should now have."""
     exact = {pin.name: pin.version for pin in recipe.pins}
     options = tuple(each for each in recipe.constraints if each.startswith("--"))
     plan = InstallPlan({}, 0, ())
     if recipe.requirements and not recipe.conda:
-        # A package that has an address must not be looked for on an index.
+        # A package with a URL must not be looked up on an index.
         addresses = tuple(pin.requirement for pin in recipe.pins if pin.url)
         plan = plan_for(replace(recipe, constraints=recipe.constraints + addresses), installer)
     size = f", {format_bytes(plan.download)} to download" if plan.download else ""
@@ -75,7 +78,7 @@ def _fill(recipe: Recipe, installer: Installer, make_room: Callable[[int], objec
     _install_pins([*recipe.pins, *tied], installer, options)
     exact |= {pin.name: pin.version for pin in tied}
     if recipe.conda:
-        # As conda has pip do it: what conda has installed counts for the dependencies.
+        # As in conda's own pip step, the packages that conda installed can satisfy dependencies.
         installer.install_beside(recipe.requirements, recipe.constraints, recipe.exclude)
     else:
         rest = {name: version for name, version in plan.pins.items() if name not in exact}
@@ -84,18 +87,18 @@ def _fill(recipe: Recipe, installer: Installer, make_room: Callable[[int], objec
 
 
 def _install_pins(pins: Sequence[ExactPin], installer: Installer, options: Sequence[str]) -> None:
-    """Install each without its dependencies. One that names an index is looked for on no other."""
+    """Install the pins without their dependencies. A pin that names an index comes only from that index."""
     by_index: dict[str, list[ExactPin]] = {}
     for pin in pins:
         by_index.setdefault(pin.index, []).append(pin)
     for index, group in by_index.items():
         lines = [pin.line for pin in group]
-        # uv gives the login of an index that it is told of to every address on that server.
+        # uv applies a configured index's login to every URL on the same server.
         own = replace(installer.settings, first_indexes=()).with_index(index)
         try:
             installer.with_settings(own).install_lines(lines, *options)
         except PerfcoreError as error:
-            # A local folder or an extra index may hide the right file behind another of its version.
+            # A local folder or an extra index may shadow the right file with another of the same version.
             is_hidden = "Hash mismatch" in str(error) and all(pin.hashes or pin.url for pin in group)
             if not (is_hidden and (own.extra_indexes or own.find_links)):
                 raise
@@ -107,7 +110,7 @@ def _install_pins(pins: Sequence[ExactPin], installer: Installer, options: Seque
 
 def _remedy(recipe: Recipe) -> str:
     if recipe.pins:
-        return "Check that these very files can be had for this Python and machine, or set python= or index=."
+        return "Check that the pinned files exist for this Python and machine, or set python= or index=."
     if platform.machine() != "x86_64" and not recipe.custom:
         return "The catalogue is locked for Linux on x86-64. Elsewhere, use your own environment: -r PATH."
     return "Check that the index in `pip config list` has these packages."

@@ -1,6 +1,6 @@
-"""The certificate authorities to trust, as one file for uv, for requests and for rattler.
+"""The certificate authorities to trust, gathered into one file for uv, requests and rattler.
 
-Each of the three reads other variables, and lets one of them hide the rest.
+Each of those tools reads different variables, and in each tool one variable overrides the others.
 """
 
 import hashlib
@@ -18,7 +18,7 @@ _SYSTEM_VARIABLES = ("UV_SYSTEM_CERTS", "UV_NATIVE_TLS")
 # A Python from conda has an OpenSSL of its own, whose default paths are not the system's.
 _SYSTEM_FOLDER = "/etc/ssl/certs"
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----")
-_LARGEST = 10_000_000
+_LARGEST_BUNDLE = 10_000_000
 
 REMEDY = (
     "The server's certificate is not trusted. Name a PEM file with its authority's certificate in "
@@ -27,23 +27,28 @@ REMEDY = (
 
 
 def is_set(value: str) -> bool:
-    """Whether pip and uv take a setting's value as true."""
+    """Return whether pip and uv treat a setting's value as true."""
     return value.lower() in ("1", "true", "yes", "on", "y", "t")
 
 
-def named_authorities(pips: str | None, variables: Mapping[str, str]) -> tuple[str, ...]:
-    """The files and folders that pip's `cert` and the variables name."""
-    named = [pips, *map(variables.get, _FILE_VARIABLES), *variables.get("SSL_CERT_DIR", "").split(os.pathsep)]
+def named_authorities(pip_cert: str | None, variables: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the certificate files and folders named by pip's `cert` setting and by environment variables."""
+    folders = variables.get("SSL_CERT_DIR", "").split(os.pathsep)
+    named = [pip_cert, *map(variables.get, _FILE_VARIABLES), *folders]
     return tuple(dict.fromkeys(os.path.abspath(os.path.expanduser(each)) for each in named if each))
 
 
-def wants_the_systems(variables: Mapping[str, str]) -> bool:
+def wants_system_certificates(variables: Mapping[str, str]) -> bool:
     return any(is_set(variables.get(name, "")) for name in _SYSTEM_VARIABLES)
 
 
-def bundle(named: tuple[str, ...], with_the_systems: bool) -> Path:
-    """A file with all the named authorities. Without any, it has Mozilla's and the system's, as pip has."""
-    text = _bundle_text(named, with_the_systems)
+def bundle(named: tuple[str, ...], with_system: bool) -> Path:
+    """Return the path of a PEM file with the certificates in the `named` files and folders.
+
+    `with_system` adds the system's certificates. If the named places hold none, the file has Mozilla's and
+    the system's, as in pip.
+    """
+    text = _bundle_text(named, with_system)
     path = home() / "certificates" / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.pem"
     if not path.exists():
         write_whole(path, text)
@@ -51,23 +56,26 @@ def bundle(named: tuple[str, ...], with_the_systems: bool) -> Path:
 
 
 @cache
-def _bundle_text(named: tuple[str, ...], with_the_systems: bool) -> str:
+def _bundle_text(named: tuple[str, ...], with_system: bool) -> str:
     found = list(_certificates(named))
-    if with_the_systems or not found:
+    if with_system or not found:
         import ssl
 
         import certifi
 
         defaults = ssl.get_default_verify_paths()
-        mozillas = [] if found else [certifi.where()]
-        found += _certificates([defaults.openssl_cafile, defaults.openssl_capath, _SYSTEM_FOLDER, *mozillas])
+        places = [defaults.openssl_cafile, defaults.openssl_capath, _SYSTEM_FOLDER]
+        if not found:
+            places.append(certifi.where())
+        found += _certificates(places)
     return "".join(f"{each}\n" for each in dict.fromkeys(found))
 
 
 def _certificates(places: Sequence[str]) -> Iterator[str]:
-    """Yield the certificates in these files and folders. An unreadable one adds none, as in OpenSSL."""
+    """Yield the certificates in these files and folders. Unreadable files are skipped, as in OpenSSL."""
     for place in map(Path, places):
-        for file in sorted(place.glob("*")) if os.path.isdir(place) else [place]:
+        files = sorted(place.glob("*")) if os.path.isdir(place) else [place]
+        for file in files:
             with suppress(OSError):
-                data = b"\n".join(read_limited(file, _LARGEST).splitlines())
+                data = b"\n".join(read_limited(file, _LARGEST_BUNDLE).splitlines())
                 yield from (each.decode() for each in _CERTIFICATE.findall(data))

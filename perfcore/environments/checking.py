@@ -1,4 +1,4 @@
-"""The check of a new environment against what was asked for."""
+"""Checking that a new environment has exactly the packages that were requested."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -21,11 +21,11 @@ _MOST_NAMED = 10
 
 
 def checked_packages(recipe: Recipe, planned: Mapping[str, str], folder: Path, python: str) -> dict[str, str]:
-    """The packages in the environment. Raises PerfcoreError unless they are the recipe's and the plan's."""
+    """Return the installed packages. Raise PerfcoreError if they differ from the recipe or the plan."""
     from importlib.metadata import distributions
 
     found = distributions(path=[str(folder / f"lib/python{recipe.python}/site-packages")])
-    # A wheel may carry the metadata of others that it has copied in. Only the real ones have an installer.
+    # A wheel may include the metadata of packages that it vendors. Only real installs have an INSTALLER file.
     real = (each for each in found if recipe.conda or each.read_text("INSTALLER"))
     installed = {canonicalize_name(name): each for each in real if (name := each.metadata["Name"])}
     versions = {str(name): _version(each, planned.get(name, "")) for name, each in installed.items()}
@@ -36,20 +36,23 @@ def checked_packages(recipe: Recipe, planned: Mapping[str, str], folder: Path, p
         if pin.url and pin.name in installed and not _is_from(installed[canonicalize_name(pin.name)], pin)
     ]
     if faults:
-        more = f", and {len(faults) - _MOST_NAMED} more" if faults[_MOST_NAMED:] else ""
+        more = f", and {len(faults) - _MOST_NAMED} more" if len(faults) > _MOST_NAMED else ""
         raise PerfcoreError(
-            f"What was installed is not what was asked for: {'; '.join(faults[:_MOST_NAMED])}{more}. "
+            f"The installed packages are not what was asked for: {'; '.join(faults[:_MOST_NAMED])}{more}. "
             "Check the side's requirements, and the index in `pip config list`."
         )
     return (recipe.conda.versions() if recipe.conda else {}) | dict(sorted(versions.items()))
 
 
 def _version(distribution: "Distribution", planned: str) -> str:
-    """The metadata of a build such as 2.13.0+cpu may lack the part after the plus, which its file has."""
+    """Return a package's installed version, spelled as in the plan if the two are equivalent.
+
+    The metadata of a build such as 2.13.0+cpu may lack the "+cpu" that its file name has.
+    """
     version = distribution.version
-    return (
-        planned if any(same_version(version, each) for each in (planned, planned.split("+")[0])) else version
-    )
+    if same_version(version, planned) or same_version(version, planned.split("+")[0]):
+        return planned
+    return version
 
 
 def _differences(
@@ -60,11 +63,12 @@ def _differences(
     for name, version in planned.items():
         if versions.get(name) != version:
             yield f"{name} is {versions.get(name, 'missing')}, not {version}"
+    requirements = list(recipe.requirements)
     if not recipe.conda:
         yield from (f"{name} was not asked for" for name in versions.keys() - planned.keys())
-    pinned = [f"{name}=={version}" for name, version in parse_pins("\n".join(recipe.constraints)).items()]
-    limits = [] if recipe.conda else [each for each in pinned if each.partition("==")[0] in versions]
-    for each in map(Requirement, [*recipe.requirements, *limits]):
+        constraints = parse_pins("\n".join(recipe.constraints))
+        requirements += [f"{name}=={version}" for name, version in constraints.items() if name in versions]
+    for each in map(Requirement, requirements):
         name = canonicalize_name(each.name)
         if (
             name not in recipe.exclude
@@ -75,16 +79,23 @@ def _differences(
 
 
 def satisfies(version: str | None, requirement: Requirement) -> bool:
-    """To uv, unlike `packaging`, ===1.0 is also 1.0.0."""
-    return version is not None and all(
-        same_version(version, each.version)
-        if each.operator == "==="
-        else each.contains(version, prereleases=True)
-        for each in requirement.specifier
-    )
+    """Return whether a version meets a requirement. As in uv, but not `packaging`, ===1.0 matches 1.0.0."""
+    if version is None:
+        return False
+    for clause in requirement.specifier:
+        if clause.operator == "===":
+            matches = same_version(version, clause.version)
+        else:
+            matches = clause.contains(version, prereleases=True)
+        if not matches:
+            return False
+    return True
 
 
 def _is_from(distribution: "Distribution", pin: ExactPin) -> bool:
-    """The installer has checked a file's hash. It records any origin other than an index."""
+    """Return whether a package was installed from a URL and, if that is a git URL, at the pin's commit.
+
+    The installer has already checked a file's hash, and it records any origin other than an index.
+    """
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
     return bool(origin) and origin.get("vcs_info", {}).get("commit_id", "") in pin.url

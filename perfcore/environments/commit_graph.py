@@ -11,20 +11,23 @@ from perfcore.stats.ancestry import Commit
 from perfcore.support.errors import PerfcoreError
 
 _TREES_KEPT = 32
-_FOLDER = "040000"
+_FOLDER_MODE = "040000"
 
 
 class CommitGraph:
-    """The commits that a branch, a tag, HEAD or one of the `tips` leads to. A rebase takes commits out."""
+    """The commits reachable from a branch, a tag, HEAD or one of the `tips`.
+
+    Commits that a rebase has replaced are no longer reachable, and so are not in the graph.
+    """
 
     def __init__(self, repository: Path, tips: Iterable[str] = ()) -> None:
         self.repository = repository
-        self._list([])
+        self._load([])
         if elsewhere := [tip for tip in tips if tip not in self]:
-            self._list(elsewhere)
+            self._load(elsewhere)
         self.files = lru_cache(_TREES_KEPT)(partial(files_of, repository))
 
-    def _list(self, tips: list[str]) -> None:
+    def _load(self, tips: list[str]) -> None:
         self._ancestry = ancestry_of(self.repository, "--exclude=refs/stash", "--all", *tips)
         self.order = {name: commit.position for name, commit in self._ancestry.by_hash.items()}
 
@@ -44,10 +47,11 @@ class CommitGraph:
     def ancestors(self, commit: str) -> Iterator[str]:
         """Yield the commit's ancestors along first parents, the nearest first."""
         while parents := self._parents(commit):
-            yield (commit := parents[0].hash)
+            commit = parents[0].hash
+            yield commit
 
     def between(self, old: str, new: str) -> list[str]:
-        """The commits after `old` and before `new` along first parents, oldest first."""
+        """Return the commits strictly between `old` and `new` along first parents, oldest first."""
         found = []
         for commit in self.ancestors(new):
             if commit == old:
@@ -63,7 +67,7 @@ class CommitGraph:
 
     @cached_property
     def depths(self) -> dict[str, int]:
-        """Each commit's number along its first parents, from 1. A shallow clone cannot tell, and has none."""
+        """Each commit's position along its first parents, counted from 1. It is empty in a shallow clone."""
         if is_shallow(self.repository):
             return {}
         depths: dict[str, int] = {}
@@ -76,7 +80,7 @@ class CommitGraph:
         return len(self._parents(commit)) > 1
 
     def still_has(self, commit: str) -> bool:
-        """Whether git can give a commit's files, as it can for some weeks after a rebase."""
+        """Return whether git still has a commit's files, as it does for some weeks after a rebase."""
         with suppress(PerfcoreError):
             git(self.repository, "cat-file", "-e", "--end-of-options", f"{commit}^{{tree}}")
             return True
@@ -86,14 +90,14 @@ class CommitGraph:
         return self.point(commit).subject
 
     def date(self, commit: str) -> int:
-        """In milliseconds, and that of its author, as asv has it."""
+        """Return a commit's author date in milliseconds since the epoch, as asv stores it."""
         return int(git(self.repository, "rev-list", "-n1", "--format=%at", commit, "--").split()[-1]) * 1000
 
 
 def subjects_in(repository: Path) -> dict[str, str]:
-    """Return the subject of each commit that a branch, a tag or HEAD leads to, parents before children.
+    """Return the subject of each commit reachable from a branch, a tag or HEAD, parents before children.
 
-    Outside a repository there are none.
+    The result is empty outside a repository.
     """
     with suppress(PerfcoreError):
         return {name: commit.subject for name, commit in ancestry_of(repository, "--all").by_hash.items()}
@@ -101,7 +105,7 @@ def subjects_in(repository: Path) -> dict[str, str]:
 
 
 def mainline_of(repository: Path, branches: Iterable[str]) -> set[str]:
-    """Return the first parents of HEAD and of the branches. A shallow clone cannot tell, and has none."""
+    """Return the first-parent history of HEAD and of the branches, or an empty set in a shallow clone."""
     with suppress(PerfcoreError):
         if not is_shallow(repository):
             options = ["--first-parent", "--ignore-missing", "--end-of-options"]
@@ -110,5 +114,5 @@ def mainline_of(repository: Path, branches: Iterable[str]) -> set[str]:
 
 
 def files_of(repository: Path, commit: str) -> dict[str, tuple[str, str]]:
-    """The mode and the contents' hash of each file and submodule, by its path from the top."""
-    return {path: each for path, each in tree_of(repository, commit).items() if each[0] != _FOLDER}
+    """Return the git mode and object hash of each file and submodule in a commit, keyed by path."""
+    return {path: each for path, each in tree_of(repository, commit).items() if each[0] != _FOLDER_MODE}

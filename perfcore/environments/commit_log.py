@@ -1,4 +1,4 @@
-"""What a search reads of a repository's history: its commits with their parents, and what each changes."""
+"""Reading a repository's history: its commits, their parents, and the files that each commit changes."""
 
 import os
 import tempfile
@@ -12,7 +12,7 @@ from perfcore.stats.ancestry import Ancestry, Commit
 
 @dataclass(frozen=True)
 class FileChange:
-    """A file's path from the top of the repository, and the hashes of its contents before and after."""
+    """A changed file: its path from the repository's root, and the hashes of its old and new contents."""
 
     path: str
     before: str
@@ -20,7 +20,7 @@ class FileChange:
 
 
 def ancestry_of(repository: Path, *revisions: str) -> Ancestry:
-    """Read the commits that some revisions lead to. They may be options of `git rev-list`, such as --all."""
+    """Read the commits reachable from the revisions, which may be `git rev-list` options such as --all."""
     options = ["--date-order", "--reverse", "--encoding=UTF-8", "--format=%x00%H %P%x00%s"]
     _, *fields = git(repository, "rev-list", *options, *revisions, "--").decode(errors="replace").split("\0")
     commits: dict[str, Commit] = {}
@@ -32,20 +32,21 @@ def ancestry_of(repository: Path, *revisions: str) -> Ancestry:
     return Ancestry(parents)
 
 
-def changes_of(repository: Path, steps: Iterable[tuple[str, str]]) -> dict[str, list[FileChange]]:
-    """For each parent and commit, the files that differ, by the commit. No file's contents are read."""
-    with tempfile.TemporaryFile() as asked:
-        asked.write("".join(f"{commit} {parent}\n" for parent, commit in steps).encode())
-        asked.seek(0)
+def changes_of(repository: Path, pairs: Iterable[tuple[str, str]]) -> dict[str, list[FileChange]]:
+    """Return the files that differ in each (parent, commit) pair, keyed by commit. No contents are read."""
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write("".join(f"{commit} {parent}\n" for parent, commit in pairs).encode())
+        stdin.seek(0)
         options = ["--stdin", "--always", "-r", "-z", "--raw", "--no-abbrev", "--no-renames"]
-        words = iter(os.fsdecode(git(repository, "diff-tree", *options, stdin=asked)).split("\0"))
+        words = iter(os.fsdecode(git(repository, "diff-tree", *options, stdin=stdin)).split("\0"))
     found: dict[str, list[FileChange]] = {}
     files: list[FileChange] = []
     for word in filter(None, words):
         if word.startswith(":"):
             files.append(FileChange(next(words), *word.split()[2:4]))
         else:
-            found[word] = files = []
+            files = []
+            found[word] = files
     return found
 
 

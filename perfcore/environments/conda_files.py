@@ -1,4 +1,7 @@
-"""environment.yml: a real conda environment, since a Python index has other builds under the same names."""
+"""Reading and solving environment.yml files.
+
+They get a real conda environment, because a Python index has different builds under the same names.
+"""
 
 import re
 import tempfile
@@ -18,14 +21,14 @@ if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
 SUFFIXES = (".yml", ".yaml")
-# Its reader is written in Python and slow.
+# The size limit is low because the YAML parser is pure Python and slow.
 _LARGEST = 1_000_000
-_COMMUNITY = "conda-forge"
+_CONDA_FORGE = "conda-forge"
 
 
 @dataclass(frozen=True)
 class CondaPackages:
-    """The packages that a conda environment was solved to, known by the address and hash of each."""
+    """The packages of a solved conda environment, each identified by its URL and hash."""
 
     files: tuple[str, ...]
     records: tuple["RepoDataRecord", ...] = field(compare=False, repr=False)
@@ -44,10 +47,11 @@ class CondaPackages:
         import rattler
 
         prefix.mkdir(parents=True)
-        # Inside the environment, so that files are linked, not copied, and a kill leaves no stray cache.
+        # The cache is inside the environment, so that files are hard-linked and a kill leaves no stray cache.
         with tempfile.TemporaryDirectory(dir=prefix) as cache:
             try:
-                records, client = list(self.records), new_client()
+                records = list(self.records)
+                client = new_client()
                 asyncio.run(rattler.install(records, prefix, Path(cache), show_progress=False, client=client))
             # rattler's exceptions share no base class.
             except Exception as error:
@@ -58,9 +62,9 @@ class CondaPackages:
 
 @dataclass(frozen=True)
 class CondaFile:
-    """An environment.yml: its channels and packages, its `pip:` section, and its variables.
+    """The contents of an environment.yml: its channels, packages, `pip:` section and variables.
 
-    A conda lock is one whose packages are `locked` already.
+    A conda lock file is represented the same way, with its solved packages in `locked`.
     """
 
     file: VersionedPath
@@ -72,12 +76,12 @@ class CondaFile:
 
     @property
     def python(self) -> str | None:
-        """The minor version, if it names one."""
+        """The minor Python version that the file asks for, or None if it names no single version."""
         found = (re.match(r"(?:.*::)?python\s*(?:==?)?\s*(\d\.\d+)(?!.*\|)", each) for each in self.specs)
         return next((each[1] for each in found if each), None)
 
     def solved(self, python: str) -> CondaPackages:
-        """Return the file's packages, solved for this Python in place of any that the file names."""
+        """Solve the file's packages for this Python version, which overrides any version in the file."""
         import asyncio
 
         import rattler
@@ -90,16 +94,16 @@ class CondaFile:
             )
         if self.locked:
             return self.locked
-        specs = [
-            each for each in self.specs if not (replaced and re.match(r"(.*::)?python\b(?![-_.])", each))
-        ]
+        specs = list(self.specs)
+        if replaced:
+            specs = [each for each in specs if not re.match(r"(.*::)?python\b(?![-_.])", each)]
         try:
             solving = rattler.solve(
                 self.channels,
                 [*specs, f"python {python}.*"],
                 gateway=rattler.Gateway(cache_dir=home() / "conda-channels", client=new_client()),
                 virtual_packages=rattler.VirtualPackage.detect(),
-                # As conda's own default, which goes on to a later channel where an earlier one does not fit.
+                # This is conda's default: fall back to a later channel if an earlier one has no match.
                 channel_priority=rattler.ChannelPriority.Flexible,
             )
             records = tuple(asyncio.run(solving))
@@ -123,20 +127,23 @@ def read_conda_file(file: VersionedPath) -> CondaFile:
     from rattler.exceptions import InvalidMatchSpecError
 
     try:
-        # Every value stays text, or 3.10 would be 3.1.
+        # BaseLoader keeps every value as a string. Otherwise 3.10 would become 3.1.
         table = yaml.load(file.read_text(_LARGEST), yaml.BaseLoader)
         if not isinstance(table, dict) or not isinstance(table.get("dependencies"), list):
             raise ValueError("it has no list of dependencies")
         require_few(len(table["dependencies"]), file)
-        sections = [each for each in table["dependencies"] if isinstance(each, dict) and set(each) == {"pip"}]
-        specs = _texts(
-            [each for each in table["dependencies"] if not isinstance(each, dict) or set(each) != {"pip"}]
-        )
-        named = [match[1] for each in specs if MatchSpec(each) and (match := re.match(r"(.+)::", each))]
-        channels = _channels([*_texts(table.get("channels")), *named], file)
+        sections = [each for each in table["dependencies"] if _is_pip_section(each)]
+        specs = _strings([each for each in table["dependencies"] if not _is_pip_section(each)])
+        named = []
+        for spec in specs:
+            # MatchSpec raises an error if the spec is invalid.
+            MatchSpec(spec)
+            if channel := re.match(r"(.+)::", spec):
+                named.append(channel[1])
+        channels = _channels([*_strings(table.get("channels")), *named], file)
         variables = table.get("variables") or {}
-        assigned = tuple(zip(variables.keys(), _texts(list(variables.values())), strict=True))
-        lines = [line for each in sections[:100] for line in _texts(each["pip"])]
+        assigned = tuple(zip(variables.keys(), _strings(list(variables.values())), strict=True))
+        lines = [line for each in sections[:100] for line in _strings(each["pip"])]
     except (yaml.YAMLError, InvalidMatchSpecError, ValueError, AttributeError, RecursionError) as error:
         said = " ".join(why(error).split())
         raise PerfcoreError(f"{file} cannot be read as a conda environment: {said}. Correct it.") from None
@@ -144,17 +151,24 @@ def read_conda_file(file: VersionedPath) -> CondaFile:
     return CondaFile(file, channels, tuple(specs), read_requirements("\n".join(lines), file), assigned)
 
 
-def _texts(values: Any) -> list[str]:
+def _is_pip_section(dependency: object) -> bool:
+    return isinstance(dependency, dict) and set(dependency) == {"pip"}
+
+
+def _strings(values: Any) -> list[str]:
     if values and not (isinstance(values, list) and all(isinstance(each, str) for each in values)):
         raise ValueError("a package, channel or variable is not one line of text")
     return list(values or ())
 
 
 def _channels(named: list[str], file: VersionedPath) -> tuple[str, ...]:
-    """Anaconda's `defaults` has terms of use of its own, and is not asked unless its address is given."""
+    """Return the channels to use, with conda-forge in place of `defaults` and local paths as URLs.
+
+    Anaconda's `defaults` has its own terms of use, so it is used only if the file gives its URL.
+    """
     others = [each for each in named if each not in ("defaults", "nodefaults")]
-    if ("defaults" in named or not others) and _COMMUNITY not in others:
-        warn(f"{_COMMUNITY} stands in for the channel `defaults` of {file.name}, so the builds differ")
-        others.append(_COMMUNITY)
+    if ("defaults" in named or not others) and _CONDA_FORGE not in others:
+        warn(f"{_CONDA_FORGE} stands in for the channel `defaults` of {file.name}, so the builds differ")
+        others.append(_CONDA_FORGE)
     local = ((file.parent / each).path.as_uri() if each.startswith(("/", ".")) else each for each in others)
     return tuple(dict.fromkeys(local))

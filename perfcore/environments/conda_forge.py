@@ -1,4 +1,4 @@
-"""Programs that no Python package index has, from conda-forge."""
+"""Installing programs that no Python package index has from conda-forge."""
 
 import os
 import shutil
@@ -16,18 +16,19 @@ _CONNECTION_VARIABLES = ("SSL_CERT_FILE", "HTTP_PROXY", "HTTPS_PROXY")
 
 
 def install(wanted: str, prefix: str | Path) -> None:
-    """Installs what a match specification names into a folder of its own."""
+    """Install the package that the conda match spec `wanted` names into a new environment at `prefix`."""
     import asyncio
 
     import rattler
 
     prefix = Path(prefix).absolute()
-    # Under a fixed name, so that the next attempt sweeps up after one that was killed.
+    # The cache has a fixed name, so that the next attempt removes what a killed attempt left.
     cache = prefix.with_name(f"{prefix.name}.downloads")
     shutil.rmtree(cache, ignore_errors=True)
     try:
         client = new_client()
-        gateway, machine = rattler.Gateway(cache_dir=cache, client=client), rattler.VirtualPackage.detect()
+        gateway = rattler.Gateway(cache_dir=cache, client=client)
+        machine = rattler.VirtualPackage.detect()
         solving = rattler.solve(["conda-forge"], [wanted], gateway=gateway, virtual_packages=machine)
         records = asyncio.run(solving)
         asyncio.run(rattler.install(records, prefix, cache_dir=cache, show_progress=False, client=client))
@@ -36,7 +37,7 @@ def install(wanted: str, prefix: str | Path) -> None:
 
 
 def new_client() -> "rattler.Client":
-    """A client that tries again after a server's error, with the certificates and the proxy that uv gets."""
+    """Return a rattler client that retries server errors, and uses the same certificates and proxy as uv."""
     import rattler
     from rattler.networking.middleware import RetryMiddleware
 
@@ -47,7 +48,7 @@ def new_client() -> "rattler.Client":
 
 @contextmanager
 def _environment(variables: dict[str, str]) -> Iterator[None]:
-    """Sets variables for the block, since rattler takes these settings in no other way."""
+    """Set environment variables for the block. rattler accepts these settings in no other way."""
     before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:

@@ -1,4 +1,4 @@
-"""pixi.lock and conda-lock.yml, which rattler reads. Of several environments, the default one is taken."""
+"""Reading pixi.lock and conda-lock.yml with rattler. Only a lock's default environment is used."""
 
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from rattler import PypiLockedPackage
 
 USUAL_NAMES = ("pixi.lock", "conda-lock.yml")
-# A pattern for the lines with which these start, so that a copy may have any name.
+# This pattern recognises a conda lock by its contents, so that the file may have any name.
 SIGN = r"(?ms)^version: \d+$.*^(environments|metadata):"
 
 
@@ -26,9 +26,11 @@ def read_conda_lock(file: VersionedPath) -> CondaFile:
             environment = rattler.LockFile.from_path(scratch / "lock.yml").default_environment()
         # rattler's exceptions share no base class.
         except Exception as error:
-            raise PerfcoreError(f"{file} cannot be read as a conda lock: {error}. Write it again.") from None
+            raise PerfcoreError(f"{file} cannot be read as a conda lock: {error}. Regenerate it.") from None
     here = rattler.Subdir.current()
-    platform = environment and next((each for each in environment.platforms() if each.subdir == here), None)
+    platform = None
+    if environment:
+        platform = next((each for each in environment.platforms() if each.subdir == here), None)
     if not (environment and platform):
         raise PerfcoreError(
             f"{file} has no default environment for {here}. Add that platform, and lock again."
@@ -48,5 +50,7 @@ def _requirement(package: "PypiLockedPackage") -> str:
     if location.startswith("git+"):
         address, _, commit = location.partition("#")
         return f"{package.name} @ {address.partition('?')[0]}@{commit}" if commit else location
-    named = f"=={package.version}" if is_mirrored(location) else f" @ {location}"
-    return package.name + named + (f" --hash=sha256:{digest.hex()}" if digest else "")
+    line = f"{package.name}=={package.version}" if is_mirrored(location) else f"{package.name} @ {location}"
+    if digest:
+        line += f" --hash=sha256:{digest.hex()}"
+    return line

@@ -1,4 +1,4 @@
-"""Copies and builds of the user's files. They are kept in PERFCORE_HOME, within its disk budget."""
+"""A cache of copies and builds of the user's files. It is in PERFCORE_HOME, within the disk budget."""
 
 import hashlib
 import os
@@ -18,21 +18,23 @@ from perfcore.support.files import file_lock, home, is_sealed, seal
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-# Part of every key. Raise it when the same key would get other contents.
+# This is part of every key. Increase it when the same key would get different contents.
 _FORMAT = 3
 _KEPT_SECONDS = 7 * 24 * 3600
 
 
 def kept_folder(key: object, of: Path, fill: Callable[[Path], None], series: object = None) -> Path:
-    """Return the folder for `key`. If it is not there whole, `fill` is given an empty one to fill.
+    """Return the cached folder for `key`. If it is missing or damaged, call `fill` on an empty folder first.
 
-    A new folder replaces the earlier ones of its `series`, such as the copies of one working tree.
+    A new folder replaces the earlier folders of its `series`, such as older copies of one working tree. `of`
+    names the source in error messages.
     """
-    copies = _copies()
-    folder = copies / (_digest(key) + (f"-{_digest(series)}" if series else ""))
+    copies = _cache_root()
+    series_suffix = f"-{_digest(series)}" if series else ""
+    folder = copies / (_digest(key) + series_suffix)
     with system_errors(f"{of} could not be copied to {copies}"):
         with _lock_of(folder):
-            with _lease(copies).open("a") as lease:
+            with _lease_file(copies).open("a") as lease:
                 print(folder.name, file=lease)
             is_new = not is_sealed(folder)
             if is_new:
@@ -46,16 +48,16 @@ def kept_folder(key: object, of: Path, fill: Callable[[Path], None], series: obj
             os.utime(folder)
         if is_new:
             for each in _folders():
-                is_replaced = series and each.name.endswith(f"-{_digest(series)}")
-                # Under its lock, a scratch folder is what a kill has left.
+                is_replaced = series and each.name.endswith(series_suffix)
+                # A name with a dot is a scratch folder. If its lock is free, a killed process left it.
                 if is_replaced or "." in each.name or _last_use(each) < time.time() - _KEPT_SECONDS:
                     _drop(each)
     return folder
 
 
 def kept_files(name: str) -> list[Path]:
-    """Return the files of that name at the top of the kept folders, the most recently used first."""
-    return sorted(_copies().glob(f"*/{name}"), key=lambda file: -_last_use(file.parent))
+    """Return the files with that name at the top level of the cached folders, most recently used first."""
+    return sorted(_cache_root().glob(f"*/{name}"), key=lambda file: -_last_use(file.parent))
 
 
 def size_of_copies() -> int:
@@ -63,7 +65,7 @@ def size_of_copies() -> int:
 
 
 def prune_copies(limit: float) -> int:
-    """Drop the least recently used copies that are not in use, down to `limit`. Return the bytes left."""
+    """Remove idle folders, least recently used first, until `limit` bytes remain. Return the size left."""
     sizes = {folder: _size(folder) for folder in sorted(_folders(), key=_last_use)}
     total = sum(sizes.values())
     for folder, size in sizes.items():
@@ -73,7 +75,7 @@ def prune_copies(limit: float) -> int:
 
 
 def _drop(folder: Path) -> bool:
-    """Remove a folder unless it is being made or used, and return whether it was removed."""
+    """Remove a folder unless it is being filled or used. Return whether it was removed."""
     lock = _lock_of(folder)
     with suppress(TimeoutError), lock.acquire(blocking=False):
         if not _is_in_use(folder):
@@ -96,29 +98,32 @@ def _is_in_use(folder: Path) -> bool:
     return False
 
 
-def _lease(copies: Path) -> Path:
-    """Return this process's list of the folders that it uses. It counts for as long as the process lives."""
-    return Path(_held_lock(copies).lock_file).with_suffix(".lease")
+def _lease_file(copies: Path) -> Path:
+    """Return the file that lists the folders this process uses. It protects them while the process lives."""
+    return Path(_process_lock(copies).lock_file).with_suffix(".lease")
 
 
 @cache
-def _held_lock(copies: Path) -> "BaseFileLock":
+def _process_lock(copies: Path) -> "BaseFileLock":
     lock = file_lock(copies / f"{uuid.uuid4().hex}.held")
     lock.acquire()
     return lock
 
 
 def _lock_of(folder: Path) -> "BaseFileLock":
-    """Return the lock of a folder and its scratch folders. Filling one folder may need another."""
+    """Return the lock that covers a folder and its scratch folders.
+
+    Each folder has its own lock, because filling one folder may need another.
+    """
     return file_lock(folder.with_suffix(".lock"))
 
 
-def _copies() -> Path:
+def _cache_root() -> Path:
     return home() / "projects"
 
 
 def _folders() -> list[Path]:
-    return list(filter(Path.is_dir, _copies().glob("*")))
+    return list(filter(Path.is_dir, _cache_root().glob("*")))
 
 
 def _digest(described: object) -> str:

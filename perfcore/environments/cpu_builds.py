@@ -1,4 +1,4 @@
-"""A framework's CPU build, and the CUDA build that stands in for it, which has a key of its own."""
+"""Installing a framework's CPU build, with its CUDA build as a fallback under a separate store key."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -14,49 +14,53 @@ if TYPE_CHECKING:
     from perfcore.environments.installer import Installer, InstallPlan
 
 _Used = TypeVar("_Used")
-# The packages whose own index could not be reached. Behind a firewall, finding that out can take a minute.
+# The packages whose own index is unreachable. Behind a firewall, finding that out can take a minute.
 _out_of_reach: set[str] = set()
 
 
 class NoCpuBuild(PerfcoreError):
-    """No index within reach has the CPU build that a recipe wants."""
+    """The error raised when no reachable index has the CPU build that a recipe asks for."""
 
 
 def plan_for(recipe: Recipe, installer: "Installer") -> "InstallPlan":
-    """What to install. Raises NoCpuBuild in place of planning another build than the recipe's."""
+    """Return the install plan for a recipe. Raise NoCpuBuild if it asks for a CPU build and none is found."""
     package = recipe.cpu_build
     plan = installer.plan(recipe)
     if not package or plan.pins[package].endswith("+cpu"):
         return plan
     public, _, build = plan.pins[package].partition("+")
     if build:
-        # Of several builds uv takes the last in the alphabet, and cu128 comes after cpu.
+        # Among several builds, uv takes the last in alphabetical order, and cu128 sorts after cpu.
         with unless_outage():
             only_cpu = (*recipe.constraints, f"{package}=={public}+cpu")
             return installer.plan(replace(recipe, constraints=only_cpu))
-    # A user who has chosen an index expects no other to be asked.
+    # Try the framework's own index, unless the user has chosen an index and so expects no other to be used.
     settings = installer.settings
     if not (settings.index or settings.no_index or package in _out_of_reach):
-        # Where it is never within reach, every command waits for these attempts.
+        # Retry only once by default. If that index is never reachable, every command waits for the attempts.
         brief = installer.with_settings(replace(settings, retries=settings.retries or "1"))
         try:
             with unless_outage():
                 return brief.plan(recipe, f"--{package}-backend", "cpu")
         except Unreachable:
             _out_of_reach.add(package)
-    raise NoCpuBuild(f"No CPU build of {package} is on offer.")
+    raise NoCpuBuild(f"No CPU build of {package} is available.")
 
 
 def stand_in_for(recipe: Recipe) -> Recipe:
-    """The recipe with whatever build the indexes offer."""
+    """Return the fallback recipe, which accepts the indexes' default build instead of the CPU build."""
     return replace(recipe, name=f"{recipe.name}-cuda", cpu_build="")
 
 
 @contextmanager
-def in_a_build_on_offer(
+def with_cuda_fallback(
     recipe: Recipe, use: Callable[[Recipe], AbstractContextManager[_Used]], holds: Callable[[Recipe], bool]
 ) -> Iterator[_Used]:
-    """Uses the recipe, or else its CUDA build. So the CPU build is asked for again the next time."""
+    """Enter `use(recipe)`, and fall back to the CUDA build if the CPU build is unavailable.
+
+    The fallback has its own key, so the CPU build is tried again next time. After an outage, the fallback is
+    used only if `holds` says that it is installed already.
+    """
     cuda = stand_in_for(recipe)
     with ExitStack() as stack:
         try:
@@ -65,7 +69,7 @@ def in_a_build_on_offer(
             # An index that is down for a moment is no reason to download several gigabytes.
             if not recipe.cpu_build or (isinstance(error, Outage) and not holds(cuda)):
                 raise
-            lacking = f"no CPU build of {recipe.cpu_build} is on offer"
-            say(f"{recipe.name}: {lacking}, so this is its much larger CUDA build")
+            lacking = f"no CPU build of {recipe.cpu_build} is available"
+            say(f"{recipe.name}: {lacking}, so perfcore uses its much larger CUDA build")
             used = stack.enter_context(use(cuda))
         yield used

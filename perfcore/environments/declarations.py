@@ -1,4 +1,4 @@
-"""What a project says that it needs: its dependencies, extras and groups."""
+"""Reading the dependencies, extras and dependency groups that a project declares."""
 
 import re
 import tomllib
@@ -23,7 +23,7 @@ def pyproject_in(folder: VersionedPath) -> dict[str, Any]:
 
 
 def table_in(file: VersionedPath) -> dict[str, Any]:
-    """Return the tables of a TOML file, or none if there is no such file."""
+    """Parse a TOML file. Return an empty dict if the file does not exist."""
     try:
         return _parsed(file.read_text(LARGEST_FILE)) if file.exists() else {}
     except (ValueError, RecursionError) as error:
@@ -36,33 +36,39 @@ def _parsed(text: str) -> dict[str, Any]:
 
 
 class Declarations:
-    """The needs of the project in `folder`. `requires` are those of its build, if it has one."""
+    """The declared dependencies of the project in `folder`.
+
+    `requires` is the list in the built package's metadata. Without it, pyproject.toml is read instead.
+    """
 
     def __init__(self, folder: VersionedPath, name: str = "", requires: Sequence[str] | None = None) -> None:
         self.folder = folder
         self.name = name
-        self._built = requires
+        self._built_requires = requires
 
     @property
     def groups(self) -> list[str]:
-        """The names of the project's dependency groups, and then of its extras."""
+        """The names of the project's dependency groups, followed by the names of its extras."""
         extras = re.findall(r"""extra == ["']([\w.-]+)""", " ".join(self._requires))
         return list(
             dict.fromkeys(map(canonicalize_name, [*self._table.get("dependency-groups", ()), *extras]))
         )
 
     def needs(self, python: str, groups: Collection[str] = ()) -> RequirementSet:
-        """What it needs on that Python with these groups and extras, without markers."""
-        with self._faults():
-            return sum(map(self._located, self.requirements(python, groups)), RequirementSet())
+        """Return the dependencies for that Python and these groups and extras, ready to install.
+
+        Markers are removed, and dependencies with a URL become direct references.
+        """
+        with self._reporting_errors():
+            return sum(map(self._as_requirement_set, self.requirements(python, groups)), RequirementSet())
 
     def requirements(self, python: str, groups: Collection[str] = ()) -> list[Requirement]:
-        """The same as they are written, wherever they come from."""
-        with self._faults():
+        """Return the dependencies for that Python and these groups and extras, as the project wrote them."""
+        with self._reporting_errors():
             return list(self._requirements(python, set(groups)))
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except (ValueError, LookupError, TypeError, AttributeError, ExceptionGroup) as error:
@@ -76,14 +82,16 @@ class Declarations:
 
     @cached_property
     def _requires(self) -> Sequence[str]:
-        """As a build's metadata would list them."""
-        if self._built is not None:
-            return self._built
+        """The project's dependencies and extras, in the form of a built package's Requires-Dist lines."""
+        if self._built_requires is not None:
+            return self._built_requires
         project = self._table.get("project", {})
         listed = list(project.get("dependencies", ()))
         for extra, lines in project.get("optional-dependencies", {}).items():
-            for line, _, marker in (each.partition(";") for each in lines):
-                listed.append(f"{line} ; {f'({marker}) and ' if marker else ''}extra == '{extra}'")
+            for line in lines:
+                requirement, _, marker = line.partition(";")
+                condition = f"({marker}) and " if marker else ""
+                listed.append(f"{requirement} ; {condition}extra == '{extra}'")
         return listed
 
     def _requirements(self, python: str, groups: set[str]) -> Iterator[Requirement]:
@@ -95,13 +103,13 @@ class Declarations:
         own = self.name or canonicalize_name(self._table.get("project", {}).get("name", ""))
         while True:
             active = [each for each in listed if applies(each.marker, python, groups)]
-            # An extra may ask for others of the same project.
+            # An extra may require other extras of the same project.
             more = {extra for each in active if canonicalize_name(each.name) == own for extra in each.extras}
             if more <= groups:
                 return (each for each in active if canonicalize_name(each.name) != own)
             groups = groups | more
 
-    def _located(self, requirement: Requirement) -> RequirementSet:
+    def _as_requirement_set(self, requirement: Requirement) -> RequirementSet:
         requirement.marker = None
         if requirement.url and (reference := reference_in(str(requirement), self.folder)):
             return RequirementSet(references=(reference,))

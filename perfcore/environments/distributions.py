@@ -1,4 +1,4 @@
-"""The packages that lie in some folders, as their own records describe them: files, requirements, links."""
+"""The packages installed in a set of folders, with the files and requirements that their metadata lists."""
 
 import csv
 import os
@@ -18,7 +18,7 @@ from perfcore.environments.checking import satisfies
 
 @dataclass(eq=False)
 class InstalledPackage:
-    """One package in a `folder` on the import path, among its `neighbours` there."""
+    """A package installed in a `folder` on the import path. `neighbours` are the packages found with it."""
 
     name: str
     folder: Path
@@ -31,20 +31,22 @@ class InstalledPackage:
 
     @cached_property
     def source(self) -> str:
-        """What tells two installs of one version apart: the file, folder or commit that one came from."""
+        """The record of the file, folder or commit that the package came from, or "" for an index.
+
+        It distinguishes two installs of the same version.
+        """
         return self.distribution.read_text("direct_url.json") or ""
 
     @cached_property
     def files(self) -> list[str]:
-        """Their paths from its folder, without bytecode. There are none if it keeps no record."""
+        """The package's files, relative to its folder and without bytecode. It is empty without a RECORD."""
         rows = csv.reader((self.distribution.read_text("RECORD") or "").splitlines())
         return [row[0] for row in rows if row and "__pycache__/" not in row[0]]
 
     @property
     def modules(self) -> set[str]:
-        return {
-            top for file in self.files if (top := file.partition("/")[0].partition(".")[0]).isidentifier()
-        }
+        names = (file.partition("/")[0].partition(".")[0] for file in self.files)
+        return {name for name in names if name.isidentifier()}
 
     @property
     def is_pure(self) -> bool:
@@ -64,7 +66,7 @@ class InstalledPackage:
 
     @cached_property
     def entries(self) -> list[str]:
-        """The fewest files and folders that hold all that it has in its folder, and nothing of another's."""
+        """The fewest paths that cover this package's files in its folder, and no other package's files."""
         own = (file.split("/") for file in self.files if not file.startswith(("../", "/")))
         shared = self.neighbours.shared_folders
         found = dict[str, None]()
@@ -75,14 +77,14 @@ class InstalledPackage:
 
 
 class InstalledPackages(dict[str, InstalledPackage]):
-    """The packages in some folders, by name. Of two with one name, that in the earlier folder counts."""
+    """The packages installed in a list of folders, by name. For a duplicate, the earlier folder wins."""
 
     def __init__(self, folders: Iterable[str | Path]) -> None:
         super().__init__()
         self.folders = [Path(folder) for folder in folders if os.path.isdir(folder)]
         for folder in self.folders:
             for each in distributions(path=[str(folder)]):
-                # A package whose metadata cannot be read is like any other file in the folder.
+                # A package with unreadable metadata is treated as loose files in the folder.
                 with suppress(ValueError, OSError):
                     if name := canonicalize_name(each.metadata["Name"] or ""):
                         self.setdefault(name, InstalledPackage(name, folder, each, self))
@@ -109,21 +111,22 @@ class InstalledPackages(dict[str, InstalledPackage]):
 def needs(
     packages: Mapping[str, InstalledPackage], python: str, asked: Iterable[Requirement] = ()
 ) -> Iterator[tuple[str, str, Requirement]]:
-    """Each requirement that holds among the packages: whose it is, and what it names.
+    """Yield (package name, dependency name, requirement) for each active requirement of the packages.
 
-    That of an extra holds if one of the packages, or of the requirements that were `asked` for, wants it.
+    An extra's requirements are active if one of the packages, or an `asked` requirement, requests that extra.
     """
     markers = {"python_version": python.rpartition(".")[0], "python_full_version": python}
     waiting = [(name, "") for name in packages]
     waiting += [(canonicalize_name(each.name), extra) for each in asked for extra in each.extras]
     followed = set()
     while waiting:
-        user, extra = step = waiting.pop()
-        if step in followed or user not in packages:
+        user, extra = waiting.pop()
+        if (user, extra) in followed or user not in packages:
             continue
-        followed.add(step)
+        followed.add((user, extra))
         for each in packages[user].requirements:
-            if each.marker.evaluate(markers | {"extra": extra}) if each.marker else not extra:
+            is_active = each.marker.evaluate(markers | {"extra": extra}) if each.marker else not extra
+            if is_active:
                 waiting += [(canonicalize_name(each.name), wanted) for wanted in each.extras]
                 yield user, canonicalize_name(each.name), each
 

@@ -1,7 +1,7 @@
-"""Libraries that ask for an executable stack, which glibc refuses to load from 2.41 on.
+"""Patching libraries that request an executable stack, which glibc 2.41 and later refuse to load.
 
-Those of torch 1.10 to 1.12 ask by accident: the linker sets the flag for any file of assembly that does not
-say otherwise. Later releases were mended by clearing it, and no code changes with it.
+The libraries of torch 1.10 to 1.12 request one by accident: the linker sets the flag for any assembly file
+that does not opt out. Later releases were fixed by clearing the flag, which changes no code.
 """
 
 import os
@@ -13,7 +13,8 @@ from packaging.version import Version
 
 from perfcore.support.progress import detail
 
-# A little-endian 64-bit ELF file's header, as far as its table of segments; and the start of an entry there.
+# The layout of a little-endian 64-bit ELF file. _HEADER reads the segment table's offset, entry size and
+# entry count. _SEGMENT reads an entry's type and flags.
 _MAGIC = b"\x7fELF\x02\x01"
 _HEADER = struct.Struct("<32xQ14xHH")
 _SEGMENT = struct.Struct("<II")
@@ -22,7 +23,7 @@ _PF_X = 1
 
 
 def make_loadable(folder: Path) -> None:
-    """Clears the flag of every library in a folder, if this machine's glibc would refuse it."""
+    """Clear the executable-stack flag of every library under a folder, if this machine's glibc needs that."""
     name, version = platform.libc_ver()
     if name == "glibc" and Version(version) >= Version("2.41"):
         for library in folder.rglob("*.so*"):
@@ -37,10 +38,10 @@ def _clear_flag(library: Path) -> bool:
             return False
         start, size, count = _HEADER.unpack(header)
         end = min(start + size * count, library.stat().st_size) - _SEGMENT.size
-        for at in range(start, end + 1, size or 1):
-            kind, flags = _SEGMENT.unpack(os.pread(file.fileno(), _SEGMENT.size, at))
+        for offset in range(start, end + 1, size or 1):
+            kind, flags = _SEGMENT.unpack(os.pread(file.fileno(), _SEGMENT.size, offset))
             if kind == _PT_GNU_STACK and flags & _PF_X:
                 with library.open("r+b") as writable:
-                    os.pwrite(writable.fileno(), _SEGMENT.pack(kind, flags & ~_PF_X), at)
+                    os.pwrite(writable.fileno(), _SEGMENT.pack(kind, flags & ~_PF_X), offset)
                 return True
     return False

@@ -1,4 +1,4 @@
-"""A lock for a project that has none, made by the tool whose settings say where its packages come from."""
+"""Locking a project that has no lock file, with the tool whose settings define its package sources."""
 
 import os
 import shutil
@@ -21,12 +21,12 @@ from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.scratch import scratch_folder, scratch_root
 
-# These would keep uv from making a lock, or have it work on another project.
+# These variables would stop uv from writing a lock, or point it at another project.
 _DROPPED_VARIABLES = ("UV_FROZEN", "UV_LOCKED", "UV_PROJECT", "UV_WORKING_DIR")
 
 
 def tool_of(project: VersionedPath) -> str | None:
-    """Return the tool that has to resolve the project, because pip would not find the same packages."""
+    """Return the tool that must resolve the project, or None if pip would find the same packages."""
     table = pyproject_in(project)
     tools = table.get("tool", {})
     if tools.get("poetry", {}).get("source"):
@@ -39,7 +39,7 @@ def tool_of(project: VersionedPath) -> str | None:
 
 
 def fresh_lock(project: VersionedPath, installer: Installer, asof: date | None = None) -> Lock | None:
-    """Return the lock that the project's tool makes today, or None if any installer will do."""
+    """Lock the project with its own tool and return the lock, or return None if it needs no special tool."""
     tool = tool_of(project)
     if tool == "pdm":
         raise PerfcoreError(
@@ -61,7 +61,7 @@ def fresh_lock(project: VersionedPath, installer: Installer, asof: date | None =
 
 @cache
 def _locked_by_poetry(project: VersionedPath, state: str) -> Lock:
-    """`state` is only a part of the cache's key, so that an edit gets a new lock."""
+    """Lock a copy of the project with Poetry. `state` only keys the cache, so an edit gets a new lock."""
     with _copy_of(project) as root:
         text = solved_by_poetry(root / project.path.relative_to("/"))
     return PoetryLock(text.replace(str(root), ""), project / "pyproject.toml")
@@ -75,10 +75,12 @@ def _locked_by_uv(
     variables = {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES}
     variables |= settings.connection_variables()
     workspace = _workspace_of(project) or project
-    # Where uv would ask the public index, a mirror in pip's settings stands in for it, as it does for a lock.
+    # If uv would use PyPI, use the mirror from pip's settings instead, as when installing from a lock.
     has_default = any(each.get("default") for folder in {project, workspace} for each in uv_indexes(folder))
-    if default := index or (None if has_default else settings.index):
-        variables["UV_DEFAULT_INDEX"] = default
+    if index:
+        variables["UV_DEFAULT_INDEX"] = index
+    elif settings.index and not has_default:
+        variables["UV_DEFAULT_INDEX"] = settings.index
     with _copy_of(project) as root:
         folder = root / project.path.relative_to("/")
         untracked = (workspace / "uv.toml").or_untracked()
@@ -86,7 +88,8 @@ def _locked_by_uv(
             shutil.copy(untracked.path, root / workspace.path.relative_to("/"))
         arguments: list[str | Path] = ["lock", "--directory", folder, "--python", python]
         arguments += ["--cache-dir", scratch_root().path / "uv-cache"]
-        arguments += ["--exclude-newer", f"{asof}T23:59:59Z"] if asof else []
+        if asof:
+            arguments += ["--exclude-newer", f"{asof}T23:59:59Z"]
         run_uv(arguments, variables)
         made = next(each for each in (folder, *folder.parents) if (each / "uv.lock").exists())
         text = (made / "uv.lock").read_text(encoding="utf-8").replace(str(root), "")
@@ -95,7 +98,7 @@ def _locked_by_uv(
 
 
 def _workspace_of(project: VersionedPath) -> VersionedPath | None:
-    """Return the folder above the project, within its repository, that is the root of a uv workspace."""
+    """Return the root of the uv workspace above the project, searching only within its repository."""
     for depth in range(1, len(project.path.relative_to(top_of(project)).parts) + 1):
         folder = project / ("../" * depth)
         if "workspace" in pyproject_in(folder).get("tool", {}).get("uv", {}):
@@ -105,18 +108,21 @@ def _workspace_of(project: VersionedPath) -> VersionedPath | None:
 
 @contextmanager
 def _copy_of(project: VersionedPath) -> Iterator[Path]:
-    """Yield a folder that stands for the root of all files, and holds a copy of the project's repository.
+    """Yield a scratch folder that mirrors "/", with a copy of the project's repository at its usual path.
 
-    Whatever lies beside the repository is linked, since a source may be at a path such as ../library.
+    The files around the repository are symlinked, because a dependency may be at a path such as ../library.
     """
     top = top_of(project)
     with scratch_folder() as root:
         copy = root / top.relative_to("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy_project(project, copy)
-        for folder in (each for each in top.parents if os.access(each, os.R_OK)):
-            # No lock is linked, so that none of the user's can be written to.
-            for path in (each for each in folder.iterdir() if each.suffix != ".lock"):
-                if not os.path.lexists(link := root / path.relative_to("/")):
+        for folder in top.parents:
+            if not os.access(folder, os.R_OK):
+                continue
+            for path in folder.iterdir():
+                link = root / path.relative_to("/")
+                # Lock files are not linked, so that the tool cannot overwrite the user's.
+                if path.suffix != ".lock" and not os.path.lexists(link):
                     link.symlink_to(path)
         yield root

@@ -1,4 +1,4 @@
-"""What perfcore asks of git: commits by name, ranges, and the files of a commit."""
+"""Running git to look up commits and ranges, and to read or check out the files of a commit."""
 
 import io
 import os
@@ -16,14 +16,14 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.processes import output_of
 
 SUBMODULE = "160000"
-# A git hook has these set. They would turn a command that is meant for a copy on the user's repository.
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
-_borrowed: set[str] = set()
+# Git sets these inside a hook. They would redirect a command meant for a copy to the user's repository.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_borrowed_folders: set[str] = set()
 
 
 def borrow_objects(folder: Path) -> None:
-    """Let every later git command of this process find the objects in that folder too."""
-    _borrowed.add(str(folder))
+    """Add a folder of git objects that every later git command in this process can read."""
+    _borrowed_folders.add(str(folder))
 
 
 def git(
@@ -32,10 +32,10 @@ def git(
     stdin: IO[bytes] | int = DEVNULL,
     variables: Mapping[str, str] | None = None,
 ) -> bytes:
-    usual = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
-    # A partial clone fetches what it lacks, and nobody could answer a prompt for a password.
+    usual = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    # A partial clone fetches missing objects on demand, and nobody could answer a password prompt.
     usual["GIT_TERMINAL_PROMPT"] = "0"
-    if borrowed := list(filter(os.path.isdir, _borrowed)):
+    if borrowed := list(filter(os.path.isdir, _borrowed_folders)):
         usual["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = os.pathsep.join(borrowed)
     try:
         done = output_of(["git", "-C", checkout, *arguments], env={**usual, **(variables or {})}, stdin=stdin)
@@ -51,18 +51,19 @@ def git_text(checkout: Path, *arguments: str) -> str:
 
 
 def edited_since(folder: Path, commit: str) -> dict[str, str]:
-    """The files in a folder whose working copy is not the commit's, each with the hash of the commit's.
+    """Return the files under a folder that were modified or added since a commit.
 
-    That is empty for a file which the commit lacks.
+    Each path maps to the hash of the file's contents in the commit, or to "" if the commit lacks the file.
     """
     listed = git(folder, "diff", "--raw", "-z", "--no-abbrev", "--no-renames", "--relative", commit, "--")
     words = os.fsdecode(listed).split("\0")
-    rows = zip(words[::2], words[1::2], strict=False)
-    return {
-        str(folder / name): details.split()[2] if details.endswith("M") else ""
-        for details, name in rows
-        if details.endswith(("M", "A"))
-    }
+    edited = {}
+    for details, name in zip(words[::2], words[1::2], strict=False):
+        if details.endswith("M"):
+            edited[str(folder / name)] = details.split()[2]
+        elif details.endswith("A"):
+            edited[str(folder / name)] = ""
+    return edited
 
 
 def head_of(folder: Path) -> str | None:
@@ -73,7 +74,7 @@ def head_of(folder: Path) -> str | None:
 
 
 def unedited_head(folder: Path) -> str | None:
-    """The commit that is checked out, unless a file in this folder that git tracks differs from it."""
+    """Return the checked-out commit, or None if a tracked file in this folder differs from it."""
     with suppress(PerfcoreError):
         if not git_text(folder, "diff", "--name-only", "HEAD", "--", "."):
             return commit_named(folder, "HEAD")
@@ -81,7 +82,7 @@ def unedited_head(folder: Path) -> str | None:
 
 
 def is_checkout(folder: Path) -> bool:
-    """Whether it is the top of a checkout of perfcore."""
+    """Return whether the folder is the root of a checkout of perfcore itself."""
     return (folder / "asv.conf.json").exists() and (folder / "perfcore" / "asv_plugin").is_dir()
 
 
@@ -110,14 +111,14 @@ def commit_named(checkout: Path, revision: str) -> str:
 
 
 def is_revision(checkout: Path, revisions: str) -> bool:
-    """Whether it names a commit or a range."""
+    """Return whether the text names a commit or a non-empty range of commits."""
     with suppress(PerfcoreError):
         return bool(commits_in(checkout, revisions))
     return False
 
 
 def repository_of(path: Path) -> Path | None:
-    """The top of the working tree that a path is in, or would be in if it existed."""
+    """Return the root of the git working tree that contains the path, or None. The path need not exist."""
     folder = next(filter(os.path.isdir, (path, *path.parents)))
     with suppress(PerfcoreError):
         return Path(git_text(folder, "rev-parse", "--show-toplevel"))
@@ -129,12 +130,12 @@ def is_shallow(checkout: Path) -> bool:
 
 
 def local_or_remote(checkout: Path, branch: str) -> str:
-    """The branch's name here. A clone that was made for one commit, as in CI, has only `origin/...`."""
+    """Return the branch's name, prefixed with `origin/` if it exists only there, as is usual in CI."""
     return f"origin/{branch}" if branch in _only_remote(checkout) else branch
 
 
 def _only_remote(checkout: Path) -> set[str]:
-    """The branches of origin that have no local branch of the same name."""
+    """Return the branches of origin that have no local branch of the same name."""
     remote = git_text(checkout, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin/")
     local = git_text(checkout, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/")
     return set(remote.split()) - {*local.split(), "HEAD"}
@@ -145,20 +146,24 @@ def remedy_for_unknown(checkout: Path, revisions: str) -> str:
         for name in _only_remote(checkout) & set(re.split(r"[~^ ]|\.\.+", revisions)):
             return f"There is no local branch {name}: write origin/{name}."
         options = ["--unshallow"] if is_shallow(checkout) else []
-        fetches = (_what_to_fetch(checkout, name) for name in re.split(r" |\.\.+", revisions))
+        fetches = (_fetch_arguments(checkout, name) for name in re.split(r" |\.\.+", revisions))
         wanted = next(filter(None, fetches), [])
     except PerfcoreError as error:
         return f"{error}. Get the folder with `git clone`."
     command = shlex.join(["git", "fetch", *options, *wanted])
     if options:
         return f"This clone is shallow: run `{command}`."
-    return "`git log --oneline` lists its commits." + (
-        f" If the remote has it, run `{command}`." * bool(wanted)
-    )
+    remedy = "`git log --oneline` lists its commits."
+    if wanted:
+        remedy += f" If the remote has it, run `{command}`."
+    return remedy
 
 
-def _what_to_fetch(checkout: Path, revision: str) -> list[str]:
-    """The arguments of `git fetch` that bring an unknown name. A clone of one branch follows no other."""
+def _fetch_arguments(checkout: Path, revision: str) -> list[str]:
+    """Return the `git fetch` arguments that would fetch an unknown revision, or [] if no fetch would help.
+
+    The arguments name the refs explicitly, because a single-branch clone fetches no other branch by default.
+    """
     name = re.split(r"[~^@]", revision)[0]
     remotes = git_text(checkout, "remote").split()
     with suppress(PerfcoreError):
@@ -178,7 +183,7 @@ def _what_to_fetch(checkout: Path, revision: str) -> list[str]:
 
 
 def commits_in(checkout: Path, revisions: str) -> list[str]:
-    """The commits of a range, oldest first. One revision means that commit alone, not all of its history."""
+    """Return a range's first-parent commits, oldest first. A single revision gives only that commit."""
     walk = [] if ".." in revisions else ["--no-walk"]
     try:
         listed = git_text(checkout, "rev-list", "--first-parent", *walk, "--end-of-options", revisions, "--")
@@ -188,12 +193,12 @@ def commits_in(checkout: Path, revisions: str) -> list[str]:
             + remedy_for_unknown(checkout, revisions)
         ) from None
     if not listed:
-        raise PerfcoreError(f"The range {revisions!r} holds no commit. Put the older end first.")
+        raise PerfcoreError(f"The range {revisions!r} contains no commits. Put the older end first.")
     return listed.split()[::-1]
 
 
 def tree_of(repository: Path, commit: str) -> dict[str, tuple[str, str]]:
-    """The mode and the object of each file and folder of a commit, by its path from the top."""
+    """Return the git mode and object hash of each file and folder in a commit, keyed by path."""
     try:
         listed = os.fsdecode(git(repository, "ls-tree", "-r", "-t", "-z", "--full-tree", commit))
     except PerfcoreError as error:
@@ -203,39 +208,40 @@ def tree_of(repository: Path, commit: str) -> dict[str, tuple[str, str]]:
 
 
 def lacking_files(repository: Path, commit: str, cause: PerfcoreError) -> PerfcoreError:
-    """The error for a commit whose files a partial clone lacks, and could not fetch."""
+    """Return the error for a commit whose files a partial clone lacks and could not fetch."""
     remote = "origin"
     with suppress(PerfcoreError):
         remote = git_text(repository, "config", "--get-regexp", r"^remote\..*\.promisor$").split(".")[1]
     fetch = shlex.join(["git", "fetch", "--refetch", "--no-filter", remote, commit])
     return PerfcoreError(
         f"{repository} lacks files of the commit {commit[:8]}, and could not fetch them ({cause}). "
-        f"Where the remote can be reached, run `{fetch}`."
+        f"When the remote is reachable, run `{fetch}`."
     )
 
 
 def check_out(repository: Path, commit: str, copy: Path) -> None:
-    """Makes a repository at that commit, with the tags and history from which many builds take their version.
+    """Create a repository in `copy` with that commit checked out.
 
-    It borrows the objects. `git clone` would take only the local branches of a shallow repository.
+    It has the tags and history, from which many builds derive their version. It shares the original's objects
+    instead of cloning, because `git clone` takes only the local branches of a shallow repository.
     """
     try:
-        # To count a commit's lines, a partial clone fetches its files all at once. The copy could not.
-        nothing = git_text(repository, "hash-object", "-t", "tree", os.devnull)
-        git(repository, "diff-tree", "-r", "--shortstat", nothing, commit)
+        # Counting a commit's lines makes a partial clone fetch all its files at once. The copy cannot fetch.
+        empty_tree = git_text(repository, "hash-object", "-t", "tree", os.devnull)
+        git(repository, "diff-tree", "-r", "--shortstat", empty_tree, commit)
     except PerfcoreError as error:
         raise lacking_files(repository, commit, error) from None
     shared = repository / git_text(repository, "rev-parse", "--git-common-dir")
     hashing = git_text(repository, "rev-parse", "--show-object-format")
     git(repository, "init", "--quiet", "--template=", f"--object-format={hashing}", "--", str(copy))
     (copy / ".git/objects/info/alternates").write_bytes(
-        os.fsencode("\n".join([str(shared / "objects"), *_borrowed]))
+        os.fsencode("\n".join([str(shared / "objects"), *_borrowed_folders]))
     )
     tags = git(repository, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags/")
     (copy / ".git/packed-refs").write_bytes(tags)
     if (shared / "shallow").exists():
         shutil.copy(shared / "shallow", copy / ".git")
-    # Git LFS takes its files from there.
+    # Git LFS fetches its files from this remote.
     git(copy, "remote", "add", "origin", str(repository))
     git(copy, "checkout", "--quiet", "--detach", commit)
     for name, (mode, pinned) in tree_of(repository, commit).items():
@@ -243,8 +249,9 @@ def check_out(repository: Path, commit: str, copy: Path) -> None:
             check_out(repository / name, pinned, copy / name)
         elif mode == SUBMODULE and not _is_left_out(repository, name):
             raise PerfcoreError(
-                f"The submodule {name} is empty, so {commit[:8]} cannot be had whole. Run `git submodule "
-                f"update --init`, or if the code does not need it, `git config submodule.{name}.update none`."
+                f"The submodule {name} is empty, so {commit[:8]} cannot be checked out completely. "
+                "Run `git submodule update --init`, or if the code does not need it, "
+                f"`git config submodule.{name}.update none`."
             )
 
 
@@ -253,14 +260,14 @@ def _is_left_out(repository: Path, submodule: str) -> bool:
 
 
 def export_package(checkout: Path, commit: str, folder: Path) -> Path:
-    """Write the commit's `perfcore` into `folder`, and nothing else. The working tree is not touched."""
+    """Write only the commit's `perfcore` package into `folder`, without touching the working tree."""
     package = folder / "perfcore"
     if git(checkout, "ls-tree", commit, "perfcore"):
         with tarfile.open(fileobj=io.BytesIO(git(checkout, "archive", commit, "perfcore"))) as archive:
-            # Python 3.11.4 brought the filters, and later ones warn without one.
+            # Extraction filters exist from Python 3.11.4, and later versions warn if none is set.
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(folder)
-    # A commit from before the package gets an empty one, or an installed perfcore would stand in for it.
+    # If the commit predates the package, create an empty one, or an installed perfcore would be imported.
     package.mkdir(parents=True, exist_ok=True)
     (package / "__init__.py").touch()
     return package

@@ -22,16 +22,16 @@ from perfcore.support.errors import Outage, PerfcoreError, unless_outage
 Lines = Iterable[str]
 ONLY_WHEELS = ("--only-binary", ":all:")
 
-# Of the user's own uv variables only those about connections stay, since others could move a pin.
+# Of the user's UV_* variables, keep only the connection settings. The others could change a pin.
 _KEPT_VARIABLE = re.compile(
     r"(?!UV_).*|UV_(.*_(USERNAME|PASSWORD)|HTTP_.*|SYSTEM_CERTS|NATIVE_TLS|KEYRING_PROVIDER|CREDENTIALS_DIR)"
 )
-_logins_checked: set[str] = set()
+_checked_indexes: set[str] = set()
 
 
 @dataclass(frozen=True)
 class Chosen:
-    """A version that uv chose from an index. `uploaded` is None where its files have no date."""
+    """A version that uv chose from an index. `uploaded` is None if its files have no upload date."""
 
     version: str
     uploaded: date | None
@@ -40,7 +40,7 @@ class Chosen:
 
 @dataclass(frozen=True)
 class Selection:
-    """The packages that uv chose, or else its `error`; and the files that it left out for having no date."""
+    """The result of resolving: the chosen packages or an `error`, and the files skipped as undated."""
 
     packages: dict[str, Chosen]
     error: PerfcoreError | None
@@ -49,7 +49,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class InstallPlan:
-    """What an install will hold, and the bytes that it will download, as far as the index says."""
+    """The versions to install, their download size in bytes as far as known, and extra options for uv."""
 
     pins: dict[str, str]
     download: int
@@ -58,11 +58,15 @@ class InstallPlan:
 
 @dataclass(frozen=True)
 class Installer:
-    """uv for one interpreter. Its cache is in `scratch`, so that nothing grows outside the disk budget."""
+    """A wrapper that runs uv for one interpreter.
+
+    uv's cache is kept in `scratch`, so that nothing grows outside the disk budget.
+    """
 
     python: Path
     scratch: Path
-    # By default they are pip's, with the `places` added, or with this `index` alone if there is one.
+    # These replace pip's settings if given. The `places` are added to them, and `index` replaces their
+    # indexes.
     own_settings: PipSettings | None = None
     index: str | None = None
     places: Places = field(default_factory=Places)
@@ -72,7 +76,7 @@ class Installer:
 
     @cached_property
     def settings(self) -> PipSettings:
-        """They are read only if needed, since pip takes half a second to give them."""
+        """The effective index settings. They are read lazily, because asking pip takes half a second."""
         return self.places.added_to(self.own_settings or read_pip_settings(), self.index)
 
     def with_settings(self, settings: PipSettings) -> "Installer":
@@ -87,8 +91,12 @@ class Installer:
         constraints: Lines = (),
         exclude: Lines = (),
     ) -> dict[str, str]:
-        """Pins as of a date. Those in `keep` move only where a requirement forces them to."""
-        if not (requirements := list(requirements)):
+        """Resolve the requirements to pins, optionally as of a date.
+
+        The pins in `keep` change only where a requirement forces them to.
+        """
+        requirements = list(requirements)
+        if not requirements:
             return {}
         kept = keep or {}
         command = self._compile_command(requirements, constraints, exclude, asof)
@@ -98,14 +106,14 @@ class Installer:
             installer._uv(*command, "--quiet", "--no-annotate", "-o", output)
             return parse_pins(output.read_text(encoding="utf-8"))
 
-        def moved(pins: dict[str, str]) -> int:
+        def count_moved(pins: dict[str, str]) -> int:
             return sum(pins.get(name, pin).split("+")[0] != pin.split("+")[0] for name, pin in kept.items())
 
         found = locked_by(self)
-        # Where a local wheel for another Python hides a pin's own, uv silently takes the newest version.
-        if moved(found) and (main := self._main_first()):
+        # If a local wheel for another Python shadows a kept version, uv silently takes the newest instead.
+        if count_moved(found) and (main := self._main_first()):
             with unless_outage():
-                return min(found, locked_by(main), key=moved)
+                return min(found, locked_by(main), key=count_moved)
         return found
 
     def plan(self, recipe: Recipe, *options: str) -> InstallPlan:
@@ -122,7 +130,10 @@ class Installer:
         constraints: Lines = (),
         exclude: Lines = (),
     ) -> Selection:
-        """What these requirements choose from the indexes. Only an outage is raised."""
+        """Resolve the requirements, and return the packages that come from an index.
+
+        A failure to resolve is returned in the result's `error`. Only an Outage is raised.
+        """
         command = self._compile_command(requirements, constraints, exclude, asof)
         undated = list[str]()
         packages = []
@@ -133,64 +144,68 @@ class Installer:
         return Selection(chosen, errors[0] if errors else None, undated)
 
     def published(self, requirements: Sequence[str], asof: date | None, wheels: bool) -> list[date]:
-        """When the versions that these requirements choose came out, as far as their files say."""
+        """Return the upload dates of the versions that the requirements resolve to, where dates are known."""
         if not requirements:
             return []
-        found = self.select(requirements, "--no-deps", *(ONLY_WHEELS if wheels else ()), asof=asof)
+        options = ONLY_WHEELS if wheels else ()
+        found = self.select(requirements, "--no-deps", *options, asof=asof)
         if found.error:
             raise found.error
         return [each.uploaded for each in found.packages.values() if each.uploaded]
 
     def install(self, plan: InstallPlan) -> None:
-        # With two signs, 2.13.0 would also match another build, such as 2.13.0+cpu.
+        # With `==`, 2.13.0 would also match a local build such as 2.13.0+cpu.
         pins = self._file("install.txt", [f"{name}==={version}" for name, version in plan.pins.items()])
         # Without bytecode, the first case to import a module would be charged for compiling it.
         self._uv("install", "--no-deps", "--compile-bytecode", *plan.options, "-r", pins)
 
     def install_lines(self, lines: Lines, *options: str) -> None:
-        """Installs just what the lines name, and checks any hashes that they give."""
+        """Install these requirement lines without their dependencies, and check any hashes that they give."""
         lines = list(lines)
         self._require_logins([each for each in lines if "--hash" not in each])
         self._uv("install", "--no-deps", "--compile-bytecode", *options, "-r", self._file("exact.txt", lines))
 
     def install_beside(self, requirements: Sequence[str], constraints: Lines, exclude: Lines) -> None:
-        """Installs requirements with their dependencies, keeping what is there already wherever it fits."""
-        if requirements:
-            self._require_logins(requirements)
-            limits = [
-                "-c",
-                self._file("limits.txt", constraints),
-                "--excludes",
-                self._file("out.txt", exclude),
-            ]
-            self._uv(
-                "install", "--compile-bytecode", *map(str, limits), "-r", self._file("in.txt", requirements)
-            )
+        """Install requirements with their dependencies, keeping installed packages that already fit."""
+        if not requirements:
+            return
+        self._require_logins(requirements)
+        self._uv(
+            "install",
+            "--compile-bytecode",
+            *("-c", self._file("limits.txt", constraints)),
+            *("--excludes", self._file("out.txt", exclude)),
+            *("-r", self._file("in.txt", requirements)),
+        )
 
     def described(self, requirements: Lines) -> list[dict[str, Any]]:
-        """What these requirements name, without its dependencies, as a pylock.toml describes it."""
+        """Resolve the requirements without their dependencies, and return their pylock.toml entries."""
         return self._packages(*self._compile_command(requirements), "--no-deps")
 
     def build_into(self, folder: Path, source: Path) -> None:
-        """Builds a project in isolation, and installs its own files without its dependencies."""
+        """Build the project at `source` in isolation, and install it into `folder` without dependencies."""
         self._uv("install", "--no-deps", "--compile-bytecode", "--target", folder, source)
 
     def _require_logins(self, requirements: Sequence[str]) -> None:
-        """Raise an Outage if one of several indexes refuses its login.
+        """Raise an Outage if one of several configured indexes rejects its login.
 
-        uv would pass over it in silence, and take a stranger's package of the same name from another.
+        uv would silently skip that index, and might install someone else's package of the same name from
+        another.
         """
         settings = self.settings
-        named = (each.name for each in map(requirement_in, requirements) if each and not each.url)
-        if settings.no_index or not settings.extra_indexes or not (name := next(named, None)):
+        if settings.no_index or not settings.extra_indexes:
+            return
+        names = (each.name for each in map(requirement_in, requirements) if each and not each.url)
+        name = next(names, None)
+        if not name:
             return
         for index in filter(None, [settings.index, *settings.extra_indexes]):
-            if index.startswith("http") and index not in _logins_checked:
+            if index.startswith("http") and index not in _checked_indexes:
                 self.with_settings(settings.with_index(index)).select([name], "--no-deps", *ONLY_WHEELS)
-                _logins_checked.add(index)
+                _checked_indexes.add(index)
 
     def _packages(self, *command: str | Path, undated: list[str] | None = None) -> list[dict[str, Any]]:
-        """The packages that a compile command chooses, as a pylock.toml describes them."""
+        """Run a `uv pip compile` command, and return the pylock.toml entries of the packages it chose."""
         output = self.scratch / "pylock.toml"
         output.unlink(missing_ok=True)
         self._uv(*command, "-o", output, undated=undated)
@@ -202,14 +217,14 @@ class Installer:
         """Return the arguments with which uv resolves these requirements."""
         requirements = list(requirements)
         self._require_logins(requirements)
-        return [
-            *("compile", "--no-header"),
-            *self._input_files(requirements),
-            *("--constraints", self._file("constraints.txt", constraints)),
-            *("--excludes", self._file("excludes.txt", exclude)),
-            *(["--exclude-newer", f"{asof}T23:59:59Z"] if asof else []),
-            *(["--python-version", self.target] if self.target else []),
-        ]
+        command: list[str | Path] = ["compile", "--no-header", *self._input_files(requirements)]
+        command += ["--constraints", self._file("constraints.txt", constraints)]
+        command += ["--excludes", self._file("excludes.txt", exclude)]
+        if asof:
+            command += ["--exclude-newer", f"{asof}T23:59:59Z"]
+        if self.target:
+            command += ["--python-version", self.target]
+        return command
 
     def _file(self, name: str, lines: Lines) -> Path:
         path = self.scratch / name
@@ -217,7 +232,10 @@ class Installer:
         return path
 
     def _input_files(self, requirements: Sequence[str]) -> list[Path]:
-        """Write the requirements for uv. Only a project's file can tie a package to an index."""
+        """Write the requirements to input files for uv, and return their paths.
+
+        Packages tied to an index go into a pyproject.toml, because no other input format can express that.
+        """
         parsed = zip(requirements, map(requirement_in, requirements), strict=True)
         named = {text: name_of(text) for text, each in parsed if each and not each.url}
         tied = {name: index for name in named.values() if (index := self.settings.own_index_of(name))}
@@ -235,29 +253,33 @@ class Installer:
         return [plain, self._file("pyproject.toml", lines)]
 
     def _uv(self, *arguments: str | Path, undated: list[str] | None = None) -> None:
-        """Run `uv pip`, and raise what it says if it fails. Files without a date are added to `undated`."""
+        """Run `uv pip`, and raise its error message if it fails. Append undated files to `undated`."""
         settings = self.settings
         command: list[str | Path] = ["pip", *arguments, "--python", self.python]
         command += ["--no-config", "--cache-dir", self.scratch / "cache"]
-        command += ["--no-index"] if settings.no_index else []
+        if settings.no_index:
+            command.append("--no-index")
         inherited = {name: value for name, value in os.environ.items() if _KEPT_VARIABLE.fullmatch(name)}
         try:
             run_uv(command, inherited | settings.uv_variables(), self.running, undated)
         except Outage:
             raise
         except PerfcoreError as error:
-            # uv takes a version's files from one place. So a local wheel for one Python hides all others.
-            if not (re.search(r"has no\s+(usable\s+)?wheels", str(error)) and (main := self._main_first())):
+            # uv takes all of a version's files from one source, so a local wheel for one Python shadows the
+            # wheels for all others. Retry with the main index first.
+            main = self._main_first()
+            if not (main and re.search(r"has no\s+(usable\s+)?wheels", str(error))):
                 raise
             if ONLY_WHEELS[0] in arguments:
-                # This only asks whether a Python suits, and naming the main index would cost a slow import.
+                # This run only tests whether a Python fits, and naming the main index costs a slow import.
                 main = main.with_settings(settings.main_index_only())
             main._uv(*arguments, undated=undated)
 
     def _main_first(self) -> "Installer | None":
-        """This installer with the main index before the extra ones, if that makes a difference.
+        """Return a copy that tries the main index before the extra ones, or None if that changes nothing.
 
-        The others stay, or a private package would come from the main index, where it may be a stranger's.
+        The extra indexes are kept. Otherwise a private package's name would be looked up on the main index,
+        where it may belong to someone else.
         """
         settings = self.settings
         if settings.main_first or settings.no_index or not settings.extra_indexes:
@@ -274,7 +296,10 @@ def _chosen(package: dict[str, Any]) -> Chosen:
 
 
 def _download_size(package: dict[str, Any]) -> int:
-    """A package's bytes to download. uv lists only files that fit, and gives a local one no address."""
+    """Return the bytes to download for a package, or 0 if it has a local file.
+
+    uv lists only the files that fit this machine, and gives a local file no HTTP URL.
+    """
     files = package.get("wheels") or [package.get("sdist", {})]
     if any(not file.get("url", "").startswith("http") for file in files):
         return 0

@@ -15,19 +15,22 @@ from perfcore.support.ordering import natural_order
 from perfcore.support.processes import output_of
 from perfcore.support.progress import bar
 
-# A Python built from source silently leaves out modules whose libraries were missing; frameworks need these.
-# A debugging or free-threaded build has a speed of its own, and takes other wheels.
+# A Python built from source silently omits modules whose libraries were missing, and frameworks need these.
+# Debug and free-threaded builds are rejected, because they differ in speed and need other wheels.
 _PROBE = (
     "import bz2, ctypes, lzma, platform, ssl, sys, venv, zlib;"
     "assert sys.version_info[3] == 'final' and sys.abiflags in ('', 'm');"
     "print(platform.python_implementation(), platform.python_version(), sys.executable)"
 )
-# By version and the places searched. Probing the shims on PATH can take a second.
+# A cache, keyed by version and search path. Probing the shims on PATH can take a second.
 _found: dict[tuple[str | None, ...], Path] = {}
 
 
 def probe(candidate: Path, version: str) -> Path | None:
-    """The interpreter behind `candidate`, if it is a final, usual and whole CPython `version`."""
+    """Return the real path of `candidate` if it is a usable CPython of that version, or else None.
+
+    Pre-releases, debug builds, free-threaded builds and builds that lack standard modules are not usable.
+    """
     try:
         answer = output_of([candidate, "-I", "-c", _PROBE], timeout=30)
     except (OSError, subprocess.TimeoutExpired):
@@ -35,7 +38,7 @@ def probe(candidate: Path, version: str) -> Path | None:
     said = os.fsdecode(answer.stdout).strip()
     if answer.returncode or not re.match(rf"CPython {re.escape(version)}\.\d+\+? ", said):
         return None
-    # Resolved, because a virtual environment may be deleted long before the store's environments are.
+    # Resolve symlinks, because a virtual environment may be deleted long before the store's environments are.
     return Path(said.split(" ", 2)[2]).resolve()
 
 
@@ -60,11 +63,14 @@ def find_python(version: str) -> Path:
         if found := probe(candidate, version):
             _found[search] = found
             return found
-    return _obtained(version)
+    return _download_if_missing(version)
 
 
 def builder_of(version: str) -> str:
-    """Who built the Python of that version. Their compilers and options can be worth a third of its time."""
+    """Return who built the Python of that version, such as "conda" or "pyenv".
+
+    Compilers and build options can change an interpreter's speed by a third.
+    """
     prefix = find_python(version).parent.parent
     if (prefix / "conda-meta").is_dir():
         return "conda"
@@ -74,21 +80,22 @@ def builder_of(version: str) -> str:
 
 
 def repair(python: Path) -> None:
-    """Obtains an environment's Python again, if it is one of ours that has lost files."""
+    """Download an environment's base Python again, if perfcore installed it and it has lost files."""
     pythons = (home() / "pythons").resolve()
     real = python.resolve()
     if real.is_relative_to(pythons):
-        _obtained(real.relative_to(pythons).parts[0])
+        _download_if_missing(real.relative_to(pythons).parts[0])
 
 
 def conda_specification(version: str) -> str:
-    """What matches conda-forge's usual builds of a Python, and no release candidate."""
+    """Return the conda match spec for conda-forge's standard, final builds of a Python version."""
     minor = int(version.partition(".")[2])
     # From 3.13 a build's name ends in its ABI, which is cp313t for the free-threaded one.
-    return f"python >={version}.0,<3.{minor + 1}.0a0 *_{'cpython' if minor < 13 else f'cp3{minor}'}"
+    build = "cpython" if minor < 13 else f"cp3{minor}"
+    return f"python >={version}.0,<3.{minor + 1}.0a0 *_{build}"
 
 
-def _obtained(version: str) -> Path:
+def _download_if_missing(version: str) -> Path:
     prefix = home() / "pythons" / version
     with file_lock(prefix.with_name(f"{version}.lock")), bar:
         if not is_sealed(prefix):

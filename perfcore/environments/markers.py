@@ -1,4 +1,4 @@
-"""Environment markers and wheel tags, judged for a side's Python on this machine."""
+"""Environment markers and wheel tags, evaluated for a side's Python on this machine."""
 
 from collections.abc import Collection, Iterable
 from functools import cache, lru_cache
@@ -10,7 +10,7 @@ from perfcore.support.errors import PerfcoreError
 
 
 def marker_environment(python: str) -> dict[str, str]:
-    """The values of the markers for that CPython, whose version has three parts."""
+    """Return the values of the marker variables for a CPython version in three parts, such as "3.11.0"."""
     return {name: str(value) for name, value in default_environment().items()} | {
         "python_version": python.rpartition(".")[0],
         "python_full_version": python,
@@ -21,7 +21,7 @@ def marker_environment(python: str) -> dict[str, str]:
 
 
 def applies(marker: Marker | str | None, python: str, extras: Collection[str] = ()) -> bool:
-    """Whether a marker holds, with no extra or with one of these."""
+    """Return whether a marker is true for that Python, either with no extra or with one of the `extras`."""
     return not marker or any(_holds(str(marker), python, extra) for extra in ("", *extras))
 
 
@@ -35,18 +35,23 @@ def _holds(marker: str, python: str, extra: str) -> bool:
 
 @cache
 def wheel_tags(python: str) -> dict[tags.Tag, int]:
-    """The tags of the wheels that suit that CPython, each with its rank. The best comes first."""
+    """Return the wheel tags that a CPython version supports here, each with its rank. Rank 0 is the best."""
     version = 3, int(python.split(".")[1])
     name = f"cp3{version[1]}"
     abi = f"{name}m" if version < (3, 8) else name
-    suiting = [*tags.cpython_tags(version, [abi]), *tags.compatible_tags(version, name)]
-    return {tag: rank for rank, tag in enumerate(dict.fromkeys(suiting))}
+    supported = [*tags.cpython_tags(version, [abi]), *tags.compatible_tags(version, name)]
+    return {tag: rank for rank, tag in enumerate(dict.fromkeys(supported))}
 
 
 def best_wheel(files: Iterable[str], python: str) -> str | None:
-    """Of these names or addresses of wheels, the one that an installer would take."""
-    ranked = ((_rank("-".join(file.removesuffix(".whl").rsplit("-", 3)[1:]), python), file) for file in files)
-    return min(((rank, file) for rank, file in ranked if rank is not None), default=(0, None))[1]
+    """Return the wheel that an installer would choose among these names or URLs, or None if none fits."""
+    ranked = []
+    for file in files:
+        tag = "-".join(file.removesuffix(".whl").rsplit("-", 3)[1:])
+        rank = _rank(tag, python)
+        if rank is not None:
+            ranked.append((rank, file))
+    return min(ranked)[1] if ranked else None
 
 
 @lru_cache(maxsize=10_000)

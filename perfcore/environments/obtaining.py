@@ -1,4 +1,4 @@
-"""From a direct reference to the exact archive or commit that it means now."""
+"""Resolving a direct reference to the exact archive or commit that it currently points to."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from perfcore.support.errors import PerfcoreError
 
 
 def pinned(reference: Reference, installer: Installer) -> ExactPin:
-    """The archive or commit that a reference means now, so that another one gets another environment."""
+    """Pin a reference to its current archive or commit, so that a change to it gets a new environment."""
     if isinstance(reference.location, VersionedPath):
         url, hashes = local_file(reference.location, reference.hashes)
     else:
@@ -25,21 +25,24 @@ def pinned(reference: Reference, installer: Installer) -> ExactPin:
     else:
         is_fixed = bool(hashes or (git and re.fullmatch(r"[0-9a-f]{40,64}", git[2] or "")))
         resolution = Resolution((url, hashes))
-        if known := is_fixed and resolution.read():
+        known = resolution.read() if is_fixed else None
+        if known:
             pin = ExactPin(*known.popitem(), hashes, url)
         else:
-            pin = _asked(reference, url, hashes, installer)
+            pin = _resolve_with_uv(reference, url, hashes, installer)
             Resolution((pin.url, pin.hashes)).write({pin.name: pin.version})
     require_name(reference, pin.name)
     return pin
 
 
-def _asked(reference: Reference, url: str, hashes: tuple[str, ...], installer: Installer) -> ExactPin:
+def _resolve_with_uv(
+    reference: Reference, url: str, hashes: tuple[str, ...], installer: Installer
+) -> ExactPin:
     try:
         (package,) = installer.described([f"{reference.name} @ {url}" if reference.name else url])
     except PerfcoreError as error:
         failed = f"{reference.location} could not be obtained:\n"
-        raise error.between(failed, "\nCheck that `pip install` takes it.") from None
+        raise error.between(failed, "\nCheck that `pip install` accepts it.") from None
     if git := GIT_ADDRESS.fullmatch(url):
         url = f"{git[1]}@{package['vcs']['commit-id']}{git[3] or ''}"
     else:
@@ -55,7 +58,7 @@ def require_name(reference: Reference, found: str) -> None:
 
 
 def origin_of(pin: ExactPin) -> str:
-    """The few words by which a report tells one file or commit of a package from another."""
+    """Return a short label that identifies a pin's file or commit in a report."""
     if git := GIT_ADDRESS.fullmatch(pin.url):
         return f"{os.path.basename(git[1])}@{git[2][:8]}"
     return f"file {pin.hashes[0][:15]}"

@@ -1,4 +1,4 @@
-"""An interpreter of the user's own. It is looked at, and never modified."""
+"""Inspecting an interpreter that the user supplies. perfcore never modifies it."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from perfcore.workloads.needs import packages_in
 
 
 def interpreter_at(word: str) -> Path:
-    # Not resolved: a virtual environment's interpreter is a link to one that lacks its packages.
+    # Do not resolve symlinks: a virtual environment's Python links to a base Python that lacks its packages.
     path = Path(os.path.abspath(os.path.expanduser(word)))
     python = path / "bin" / "python" if path.is_dir() else path
     if not (python.is_file() and os.access(python, os.X_OK)):
@@ -25,22 +25,22 @@ def interpreter_at(word: str) -> Path:
 
 
 def inspect(python: Path) -> Environment:
-    version, folders = _asked(python)
+    version, folders = _version_and_path(python)
     return Environment(python, ".".join(map(str, version)), packages_in(folders))
 
 
 def import_folders(python: Path) -> list[str]:
-    return _asked(python)[1]
+    return _version_and_path(python)[1]
 
 
 def forget_interpreters() -> None:
-    """Has each be asked again, since the user may change one between two calls of the Python API."""
-    _asked.cache_clear()
+    """Clear the cache of inspected interpreters, since a user may change one between two Python API calls."""
+    _version_and_path.cache_clear()
 
 
 @cache
-def _asked(python: Path) -> tuple[list[int], list[str]]:
-    # The current folder goes first, since it may hold a json.py of the user's.
+def _version_and_path(python: Path) -> tuple[list[int], list[str]]:
+    # Remove the current folder from sys.path first, since it may hold a user's json.py.
     ask = "import sys; del sys.path[0]; import json; print(json.dumps([sys.version_info[:3], sys.path]))"
     try:
         answer = output_of([python, "-E", "-c", ask], timeout=60)

@@ -1,7 +1,7 @@
-"""Making a project's build from that of another commit, where building it again would only copy files.
+"""Deriving a project's build from another commit's build, when rebuilding would only copy files.
 
-That holds if the earlier build has nothing but copies of the project's files, and if only modules that it has
-copied, tests and documents have changed since. It takes milliseconds, where a build takes seconds.
+This is valid if the earlier build holds only copies of the project's files, and if only those modules, tests
+and documents have changed since. It takes milliseconds, whereas a build takes seconds.
 """
 
 import filecmp
@@ -23,9 +23,9 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import SEAL, is_sealed
 from perfcore.support.processes import output_of
 
-# A build writes these by itself, from no module of the project.
+# A build generates these files, so they need not be copies of source files.
 _GENERATED = re.compile(r".*\.dist-info/.*|.*\.pyc|bin/.*|\.lock|(.*/)?_?version\.py")
-_BESIDE_THE_CODE = re.compile(
+_UNRELATED_TO_BUILD = re.compile(
     r"(tests?|examples?|benchmarks?|asv_bench)/.*|noxfile\.py|tox\.ini|asv\.conf\.json"
 )
 # A build may read the project's version from a module.
@@ -34,7 +34,7 @@ _MOST_TRIED = 3
 
 
 def note_copied_files(result: Path, kind: str, project: VersionedPath, source: Path) -> None:
-    """If the build of a commit has only copied files of the `source`, write down where each came from."""
+    """Record where each built file came from, if the commit's build only copied files from `source`."""
     by_name = defaultdict(list)
     for name in _names_in(source):
         by_name[name.rpartition("/")[2]].append(name)
@@ -52,9 +52,9 @@ def note_copied_files(result: Path, kind: str, project: VersionedPath, source: P
 
 
 def fill_from_earlier_build(result: Path, kind: str, project: VersionedPath, python: Path) -> bool:
-    """Fill the folder from a kept build of the same `kind`, and return whether there was one that serves."""
+    """Fill `result` by patching a cached build of the same `kind`. Return whether a suitable one existed."""
     for file in kept_files(f"copied-{kind}.json")[:_MOST_TRIED]:
-        # Another command may be dropping that build.
+        # Another command may be deleting that build.
         with suppress(OSError, ValueError, PerfcoreError):
             commit, copies = json.loads(file.read_bytes())
             contents = _new_contents(project, commit, copies, file.parent / "built")
@@ -85,32 +85,38 @@ def _replace_modules(built: Path, contents: dict[str, bytes], python: Path) -> N
 def _new_contents(
     project: VersionedPath, commit: str, copies: dict[str, str], built: Path
 ) -> dict[str, bytes] | None:
+    """Return the new contents of the modules changed since `commit`, or None if a real build is needed."""
     packages = tuple(name.removesuffix("__init__.py") for name in copies if name.endswith("/__init__.py"))
     contents = {}
     for is_modified, name in _changes_since(commit, project):
         if name in copies and is_modified and name.endswith(".py"):
-            content = contents[copies[name]] = (project / name).on_disk().read_bytes()
+            content = (project / name).on_disk().read_bytes()
+            contents[copies[name]] = content
             if _VERSION.findall(content) != _VERSION.findall((built / copies[name]).read_bytes()):
                 return None
-        elif name in copies or name.startswith(packages) or not _is_beside_the_code(name):
+        elif name in copies or name.startswith(packages) or not _is_unrelated_to_build(name):
             return None
     return contents
 
 
-def _is_beside_the_code(name: str) -> bool:
-    return is_document(name) or bool(_BESIDE_THE_CODE.fullmatch(name))
+def _is_unrelated_to_build(name: str) -> bool:
+    return is_document(name) or bool(_UNRELATED_TO_BUILD.fullmatch(name))
 
 
 def _changes_since(commit: str, project: VersionedPath) -> Iterator[tuple[bool, str]]:
-    """Yield whether each changed file was only modified, and its path from the project's folder."""
+    """Yield (is_modified, path) for each changed file, with the path relative to the project.
+
+    `is_modified` is false for a file that was added or deleted, or whose type changed.
+    """
     later = [project.commit] if project.commit else []
     options = ["--name-status", "-z", "--no-renames", "--no-relative"]
     words = os.fsdecode(git(project.path, "--no-optional-locks", "diff", *options, commit, *later, "--"))
     own = os.fsdecode(git(project.path, "rev-parse", "--show-prefix")).strip()
     for status, name in re.findall(r"(\w+)\0([^\0]+)\0", words):
         yield status == "M", os.path.relpath(name, own or ".")
-    for path in () if project.commit else untracked_files(project.path):
-        yield False, path.relative_to(project.path).as_posix()
+    if not project.commit:
+        for path in untracked_files(project.path):
+            yield False, path.relative_to(project.path).as_posix()
 
 
 def _names_in(top: Path) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""One package exactly: its version, the files that it may come from, and where they are."""
+"""Exact pins: a package's version, the hashes of its files, and where to get them."""
 
 from dataclasses import dataclass, field
 
@@ -7,9 +7,10 @@ from packaging.version import InvalidVersion, Version
 
 @dataclass(frozen=True)
 class ExactPin:
-    """A package from the file or commit at `url`, or else from `index`, or else from the side's own indexes.
+    """An exact version of a package, and its source.
 
-    Its file must have one of the `hashes`, if there are any. `wheels` are the file names that a lock lists.
+    The source is the file or commit at `url`, or else `index`, or else the side's own indexes. If there are
+    `hashes`, the installed file must match one. `wheels` are the file names that a lock lists.
     """
 
     name: str
@@ -26,7 +27,7 @@ class ExactPin:
 
     @property
     def line(self) -> str:
-        """Its line in a requirements file."""
+        """The pin as a line of a requirements file, with its hashes."""
         return " ".join([self.requirement, *(f"--hash={each}" for each in self.hashes)])
 
 

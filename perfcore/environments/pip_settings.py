@@ -17,21 +17,21 @@ from perfcore.environments import certificates
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.processes import output_of
 
-_ASKING_PIP = threading.Lock()
+_PIP_LOCK = threading.Lock()
 # Later sections override earlier ones, as in `pip install`.
 _SECTIONS = ("global", "install", ":env:")
 
 
 @dataclass(frozen=True)
 class PipSettings:
-    """Where pip looks for packages, and how it connects.
+    """The settings for where pip looks for packages and how it connects.
 
-    With `system_certificates`, uv asks the system itself whom to trust. With `main_first`, a version that
-    several indexes have comes from the main one, where uv would take it from an extra one.
+    With `system_certificates`, uv uses the system's trust store. With `main_first`, a version that is on
+    several indexes comes from the main index, although uv would normally prefer an extra one.
 
-    A lock's tool may add three things that pip lacks. A name that one of the `first_indexes` has comes from
-    no later index. `own_indexes` ties a package to one index, which is empty for the main one. `logins` are
-    addresses with their passwords, which a lock leaves out.
+    Three fields come from lock tools and have no equivalent in pip. A package found on one of the
+    `first_indexes` is not looked up on any later index. `own_indexes` ties a package to one index, where ""
+    means the main index. `logins` are index URLs with their passwords, which lock files leave out.
     """
 
     index: str | None = None
@@ -56,12 +56,15 @@ class PipSettings:
         return self.with_login(self.index) if self.index else PyPI.simple_url
 
     def with_login(self, index: str) -> str:
-        """Return the address with its user and password, if it has none and they are known."""
-        known = (each for each in self.logins if without_login(each) == index.rstrip("/") != each.rstrip("/"))
-        return next(known, index)
+        """Return the index URL with its user name and password added, if it has none and they are known."""
+        bare = index.rstrip("/")
+        for login in self.logins:
+            if without_login(login) == bare and login.rstrip("/") != bare:
+                return login
+        return index
 
     def own_index_of(self, package: str) -> str | None:
-        """Return the one index that the package may come from, unless the usual search finds only that."""
+        """Return the index that the package is tied to, or None if the normal search should be used."""
         index = self._own_indexes.get(package)
         if index == "":
             return self.main_index if self.first_indexes else None
@@ -72,21 +75,23 @@ class PipSettings:
         return dict(self.own_indexes)
 
     def with_index(self, index: str | None) -> "PipSettings":
-        """These settings with that index alone, if one is given."""
+        """Return these settings with `index` as the only index, or unchanged if no index is given."""
         return replace(self.main_index_only(), index=index, no_index=False) if index else self
 
     def main_index_only(self) -> "PipSettings":
         return replace(self, extra_indexes=(), find_links=(), first_indexes=(), own_indexes=())
 
     def places(self) -> tuple[object, ...]:
-        """The settings that decide which packages are on offer."""
+        """Return the settings that determine which packages are available."""
         return self.index, self.extra_indexes, self.find_links, self.no_index, self.first_indexes
 
     def uv_variables(self) -> dict[str, str]:
-        """The settings as uv's variables. As arguments, an address's password would show in `ps`."""
-        first = [*map(self.with_login, self.first_indexes), *([self.main_index] if self.main_first else [])]
-        # pip takes the best version on any index, where uv would stop at the first index that has the name.
-        # With only one index they agree, and uv's own way reports a wrong password.
+        """Return the settings as environment variables for uv. Arguments would expose passwords in `ps`."""
+        first = [self.with_login(index) for index in self.first_indexes]
+        if self.main_first:
+            first.append(self.main_index)
+        # pip takes the best version on any index, whereas uv stops at the first index that has the package.
+        # With a single index they agree, and uv's default has the advantage of reporting a wrong password.
         is_like_pip = self.extra_indexes and not self.first_indexes
         variables = {
             "UV_DEFAULT_INDEX": self.index and self.main_index,
@@ -99,7 +104,7 @@ class PipSettings:
         return {name: value for name, value in variables.items() if value} | self.connection_variables()
 
     def connection_variables(self) -> dict[str, str]:
-        """Return those of uv's variables that say how to connect, and not what to install."""
+        """Return only the uv variables that control connections: certificates, proxy, timeout and retries."""
         variables = {
             "UV_INSECURE_HOST": " ".join(self.trusted_hosts),
             "UV_HTTP_TIMEOUT": self.timeout and str(max(1, round(float(self.timeout)))),
@@ -117,23 +122,23 @@ def without_login(address: str) -> str:
 
 
 def own_index(address: str) -> str:
-    """Return the address of a lock's index. The public one gives none, so that a mirror can stand in."""
-    # Until 2018 it was a host of python.org.
+    """Return a lock's index URL, or "" if it is PyPI, so that the user's mirror can be used instead."""
+    # Until 2018, PyPI was hosted under python.org.
     is_public = urlsplit(address).hostname in (PyPI.netloc, PyPI.netloc.replace(".", ".python."))
     return "" if is_public else address
 
 
 def is_mirrored(url: str | None) -> bool:
-    """Whether it is a file of the public index, and the user has set an index that stands in for that."""
+    """Return whether the URL is a file on PyPI and the user has configured another index to use instead."""
     return bool(url and urlsplit(url).hostname == PyPI.file_storage_domain and read_pip_settings().index)
 
 
 def parse_pip_settings(listing: str) -> PipSettings:
-    """The settings in the output of `pip config list`."""
+    """Parse the output of `pip config list`."""
     values: dict[str, str] = {}
     for section in _SECTIONS:
         for key, literal in re.findall(rf"^{section}\.([\w-]+)=(.*)$", listing, re.MULTILINE):
-            # pip passes over a setting that is empty.
+            # pip ignores an empty setting.
             if value := ast.literal_eval(literal):
                 values[key.removeprefix("default-")] = value
     return PipSettings(
@@ -152,31 +157,31 @@ def parse_pip_settings(listing: str) -> PipSettings:
 
 
 def read_pip_settings() -> PipSettings:
-    with _ASKING_PIP:
-        return _with_variables(_settings_under(frozenset(os.environ.items())), os.environ)
+    with _PIP_LOCK:
+        return _with_certificates(_settings_under(frozenset(os.environ.items())), os.environ)
 
 
 def read_pip_settings_ahead() -> None:
-    """Ask pip in the background, so that its answer is cached by the time that it is needed."""
+    """Start reading pip's settings in a background thread, so that they are cached when needed."""
     variables = frozenset(os.environ.items())
 
     def ask() -> None:
         # An error is reported when the settings are read.
-        with _ASKING_PIP, suppress(PerfcoreError):
+        with _PIP_LOCK, suppress(PerfcoreError):
             _settings_under(variables)
 
     threading.Thread(target=ask, daemon=True).start()
 
 
-def _with_variables(settings: PipSettings, variables: Mapping[str, str]) -> PipSettings:
-    """pip's settings, and what the variables of uv, requests and OpenSSL say of certificates."""
+def _with_certificates(settings: PipSettings, variables: Mapping[str, str]) -> PipSettings:
+    """Return the settings with the TLS options from the variables of uv, requests and OpenSSL added."""
     named = certificates.named_authorities(settings.certificate, variables)
-    systems = certificates.wants_the_systems(variables)
+    wants_system = certificates.wants_system_certificates(variables)
     client = settings.client_certificate or variables.get("SSL_CLIENT_CERT")
     return replace(
         settings,
-        certificate=str(certificates.bundle(named, systems)),
-        system_certificates=systems and not named,
+        certificate=str(certificates.bundle(named, wants_system)),
+        system_certificates=wants_system and not named,
         client_certificate=client and os.path.expanduser(client),
         trusted_hosts=(*settings.trusted_hosts, *variables.get("UV_INSECURE_HOST", "").split()),
     )
@@ -184,8 +189,11 @@ def _with_variables(settings: PipSettings, variables: Mapping[str, str]) -> PipS
 
 @cache
 def _settings_under(variables: frozenset[tuple[str, str]]) -> PipSettings:
-    """pip's settings, cached: asking takes half a second, and a bisection asks for every version."""
-    # -P, or a user's random.py in this folder would stand in for Python's.
+    """Return pip's settings under these environment variables.
+
+    The result is cached, because asking pip takes half a second and a bisection asks for every version.
+    """
+    # Without -P, a user's random.py in the current folder would shadow the standard library's.
     command = [sys.executable, "-P", "-m", "pip", "config", "list"]
     listed = output_of(command, env=dict(variables), text=True, errors="surrogateescape")
     if listed.returncode:

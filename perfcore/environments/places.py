@@ -1,4 +1,4 @@
-"""The indexes and folders of wheels that a file, a lock or a term adds to pip's settings."""
+"""The indexes and wheel folders that a requirements file, a lock or a side's term adds to pip's settings."""
 
 import os
 import re
@@ -10,9 +10,9 @@ from perfcore.environments.pip_settings import PipSettings
 
 @dataclass(frozen=True)
 class Places:
-    """The fields up to `pre` are pip's options of those names. `PipSettings` describes the others.
+    """Additional places to look for packages. `PipSettings` describes the fields that it shares.
 
-    `local_files` tells a folder of wheels from what it held before.
+    `local_files` describes the files in local wheel folders, so that a changed folder gets a new environment.
     """
 
     index: str | None = None
@@ -24,7 +24,7 @@ class Places:
     pre: bool = False
     first_indexes: tuple[str, ...] = field(default=(), repr=False)
     own_indexes: tuple[tuple[str, str], ...] = field(default=(), repr=False)
-    # A new password gives the same packages, and so the same environment.
+    # A new password gives the same packages, so logins do not affect the environment's identity.
     logins: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     def __bool__(self) -> bool:
@@ -44,17 +44,20 @@ class Places:
             self.logins + later.logins,
         )
 
-    def added_to(self, settings: PipSettings, sides_own_index: str | None) -> PipSettings:
-        """Return the settings that look here too. As in pip, an index replaces all that were set."""
+    def added_to(self, settings: PipSettings, side_index: str | None) -> PipSettings:
+        """Return the settings with these places added. As in pip, a main index replaces all earlier indexes.
+
+        `side_index`, if given, takes priority over this object's own main index.
+        """
         configured = filter(None, [settings.index, *settings.extra_indexes])
         settings = replace(settings, logins=(*self.logins, *configured, *settings.logins))
-        if sides_own_index:
-            settings = settings.with_index(sides_own_index)
+        if side_index:
+            settings = settings.with_index(side_index)
         else:
             if self.index:
                 settings = replace(settings, index=self.index, extra_indexes=(), no_index=False)
             if self.first_indexes:
-                # The tools that have such indexes know nothing of pip's further places.
+                # The tools that define such indexes ignore pip's extra indexes and find-links.
                 settings = replace(settings.main_index_only(), first_indexes=self.first_indexes)
             own = self.own_indexes + settings.own_indexes
             settings = replace(settings, own_indexes=own, no_index=settings.no_index or self.no_index)
@@ -68,10 +71,13 @@ class Places:
 
 
 def with_login_from(pattern: str, name: str, address: str) -> str:
-    """Return an index's address with the login that a tool's variables give for its name, if they do.
+    """Return an index URL with the login from a tool's environment variables added, if they are set.
 
-    The `pattern` is the start of their names, as in UV_INDEX_{}.
+    `pattern` is the prefix of the variables, with {} for the index's `name`. For example, UV_INDEX_{} reads
+    UV_INDEX_NAME_USERNAME and UV_INDEX_NAME_PASSWORD.
     """
     start = pattern.format(re.sub(r"\W", "_", name).upper())
     login = [quote(os.environ.get(f"{start}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD")]
-    return re.sub(r"(?<=://)([^/]*@)?", f"{':'.join(login)}@", address, count=1) if any(login) else address
+    if not any(login):
+        return address
+    return re.sub(r"(?<=://)([^/]*@)?", f"{':'.join(login)}@", address, count=1)

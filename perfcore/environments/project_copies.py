@@ -1,7 +1,7 @@
-"""A project's files as git has them, so that a commit's copy and the working tree's differ only by the edit.
+"""Copying a project's files as git sees them, so that two copies differ only by the user's edits.
 
-Links stay links, modes are kept, and submodules are filled. Of what git does not track, only Python files are
-copied. Other data is linked, and hidden files, which may hold secrets, are left out.
+Symlinks and file modes are preserved, and submodules are filled in. Untracked source files are copied, and
+other untracked files are symlinked. Untracked hidden files are left out, because they may hold secrets.
 """
 
 import os
@@ -15,8 +15,8 @@ from perfcore.environments.git import check_out, git, head_of, repository_of
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
 
-# An untracked file of one of these kinds is a part of the edit, and so is copied.
-_CODE = (
+# An untracked file with one of these suffixes is part of the user's edit, so it is copied.
+_CODE_SUFFIXES = (
     ".py",
     ".pyi",
     ".pyx",
@@ -32,42 +32,45 @@ _CODE = (
     ".toml",
     ".cfg",
 )
-# An ignored file of one of these kinds was built from the working tree, and would stand in for a commit's.
-_BUILT = (".py", ".pyc", ".so", ".pyd", ".dylib", ".egg-info", ".dist-info")
+# An ignored file with one of these suffixes was built from the working tree, and must not reach a commit's
+# copy.
+_BUILT_SUFFIXES = (".py", ".pyc", ".so", ".pyd", ".dylib", ".egg-info", ".dist-info")
 _BUILD_FOLDERS = ("__pycache__", "build", "dist", "target", "node_modules")
 
 
 @dataclass
 class WorkingFiles:
-    """The files of a working tree that are `copied`, and the untracked data that is only `linked`."""
+    """The files of a working tree, split into those to copy and the untracked data to symlink."""
 
     copied: list[Path] = field(default_factory=list)
     linked: list[Path] = field(default_factory=list)
 
 
 def top_of(project: VersionedPath) -> Path:
-    """Return the top of the project's repository. A working tree need not be under git."""
+    """Return the root of the project's repository, or the project's own folder if it is not under git."""
     return project.repository or repository_of(project.path) or project.path
 
 
 def copy_project(project: VersionedPath, copy: Path) -> None:
-    """Copy its whole repository, with the history from which many builds take their version."""
+    """Copy the project's whole repository, including the history from which builds derive a version."""
     top = top_of(project)
     if project.commit:
         check_out(top, project.commit, copy)
     else:
         _copy_working_tree(top, project.path, copy)
-    _keep_links_that_lead_out(top, copy)
+    _fix_outside_links(top, copy)
 
 
 def working_files(top: Path, project: Path) -> WorkingFiles:
-    """List what git tracks in the repository at `top`, and what it does not ignore in the `project`."""
+    """List the tracked files of the repository at `top`, and the untracked, unignored files in `project`."""
     found = WorkingFiles()
-    for path in filter(os.path.lexists, _listed(top, "--cached")):
+    for path in filter(os.path.lexists, _ls_files(top, "--cached")):
         if path.is_dir() and not path.is_symlink():
-            inner = working_files(path, path) if (path / ".git").exists() else WorkingFiles()
-            found.copied += inner.copied
-            found.linked += inner.linked
+            # This is a submodule, which is empty unless it was initialised.
+            if (path / ".git").exists():
+                inner = working_files(path, path)
+                found.copied += inner.copied
+                found.linked += inner.linked
         else:
             found.copied.append(path)
     for path in untracked_files(project):
@@ -79,17 +82,17 @@ def working_files(top: Path, project: Path) -> WorkingFiles:
 
 
 def is_code(untracked: Path) -> bool:
-    return untracked.suffix in _CODE or untracked.is_symlink()
+    return untracked.suffix in _CODE_SUFFIXES or untracked.is_symlink()
 
 
 def ignored_data(project: Path) -> list[Path]:
-    """List the data that git ignores in a project. It stays in place when another commit is checked out."""
-    ignored = set(_listed(project, "--others", "--ignored", "--exclude-standard", "--directory"))
+    """List the git-ignored data files and folders in a project, which a checkout would leave in place."""
+    ignored = set(_ls_files(project, "--others", "--ignored", "--exclude-standard", "--directory"))
     return sorted(path for path in ignored if ignored.isdisjoint(path.parents) and _is_data(path))
 
 
 def link_into(copy: Path, top: Path, paths: list[Path]) -> None:
-    """Add a link to each of these files, unless the copy has something of that name."""
+    """Symlink each of these paths under `top` into the copy, unless the copy already has that name."""
     for path in paths:
         link = copy / path.relative_to(top)
         is_inside = link.parent.resolve().is_relative_to(copy.resolve())
@@ -109,7 +112,7 @@ def _copy_working_tree(top: Path, project: Path, copy: Path) -> None:
             shutil.rmtree(entry)
     (copy / project.relative_to(top)).mkdir(parents=True, exist_ok=True)
     files = working_files(top, project)
-    # Links come last, so that no file is written through one.
+    # Symlinks are copied last, so that no file is written through one.
     for path in sorted(files.copied, key=Path.is_symlink):
         target = copy / path.relative_to(top)
         if not os.path.lexists(target):
@@ -118,8 +121,8 @@ def _copy_working_tree(top: Path, project: Path, copy: Path) -> None:
     link_into(copy, top, files.linked)
 
 
-def _keep_links_that_lead_out(top: Path, copy: Path) -> None:
-    """Make each relative link that leaves the repository lead where it does from the working tree."""
+def _fix_outside_links(top: Path, copy: Path) -> None:
+    """Repoint the copy's relative symlinks that leave the repository, so that they keep their targets."""
     for place, folders, files in os.walk(copy):
         folders[:] = [name for name in folders if name != ".git"]
         for link in filter(Path.is_symlink, (Path(place, name) for name in (*folders, *files))):
@@ -130,9 +133,12 @@ def _keep_links_that_lead_out(top: Path, copy: Path) -> None:
 
 
 def untracked_files(project: Path) -> Iterator[Path]:
-    """Yield the files that git neither tracks nor ignores, or outside git all, less virtual environments."""
-    is_under_git = bool(_listed(project, "--cached", "--others", "--exclude-standard", "--directory"))
-    paths = _listed(project, "--others", "--exclude-standard") if is_under_git else list(project.iterdir())
+    """Yield the files that git neither tracks nor ignores, or all files if the project is not under git.
+
+    Virtual environments, bytecode and hidden folders are skipped.
+    """
+    is_under_git = bool(_ls_files(project, "--cached", "--others", "--exclude-standard", "--directory"))
+    paths = _ls_files(project, "--others", "--exclude-standard") if is_under_git else list(project.iterdir())
     environments = [path.parent for path in paths if path.name == "pyvenv.cfg"]
     for path in paths:
         parts = path.relative_to(project).parts
@@ -148,11 +154,11 @@ def untracked_files(project: Path) -> Iterator[Path]:
 
 
 def _is_data(path: Path) -> bool:
-    is_built = path.suffix in _BUILT or path.name in _BUILD_FOLDERS
+    is_built = path.suffix in _BUILT_SUFFIXES or path.name in _BUILD_FOLDERS
     return not (is_built or path.name.startswith(".") or os.path.exists(path / "pyvenv.cfg"))
 
 
-def _listed(folder: Path, *options: str) -> list[Path]:
+def _ls_files(folder: Path, *options: str) -> list[Path]:
     with suppress(PerfcoreError):
         names = git(folder, "ls-files", "-z", *options).split(b"\0")
         return [folder / os.fsdecode(name) for name in dict.fromkeys(names) if name]

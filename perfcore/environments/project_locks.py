@@ -1,4 +1,4 @@
-"""The file in which a project pins its dependencies, as of the commit that is measured."""
+"""Finding the file in which a project pins its dependencies, at the commit being measured."""
 
 from contextlib import suppress
 
@@ -17,28 +17,39 @@ _CONDA_FILES = ("environment.yml", "environment.yaml")
 
 
 def lock_of(project: VersionedPath) -> Lock | CondaFile | RequirementSet | None:
-    """Its lock, or its workspace's, or else the requirements or conda environment that stand for one."""
+    """Return the project's pinned dependencies, or None if it has no such file.
+
+    The search order is its own lock file, its uv workspace's lock, a conda lock, a requirements file, and
+    environment.yml.
+    """
     if not project.is_dir():
         return None
     for kind in FORMATS:
-        if _is_part_of_it(file := project / kind.usual_name):
+        file = project / kind.usual_name
+        if _belongs_to_project(file):
             return kind(file.read_text(LARGEST_FILE), file)
     if lock := _workspace_lock(project):
         return lock
     for name in USUAL_NAMES:
-        if _is_part_of_it(file := project / name):
+        file = project / name
+        if _belongs_to_project(file):
             return read_conda_lock(file)
     packaged = is_packaged(project)
     for name in ("requirements.lock", "requirements.txt"):
-        if _is_part_of_it(file := project / name) and (found := _requirements(file, packaged)):
+        file = project / name
+        if _belongs_to_project(file) and (found := _requirements(file, packaged)):
             return found
     for name in _CONDA_FILES:
-        if not _is_part_of_it(file := project / name):
+        file = project / name
+        if not _belongs_to_project(file):
             continue
-        # A package's environment.yml is for its developers, and holds far more than it needs.
+        # A package's environment.yml is for its developers, and lists far more than the package needs.
         if not (packaged or declared_in(project)[0]):
             return read_conda_file(file)
-        warn(f"{name} is not used, as the project declares its needs. Add requirements={name} to use it.")
+        warn(
+            f"{name} is not used, as the project declares its own dependencies. "
+            f"Add requirements={name} to use it."
+        )
     return None
 
 
@@ -47,24 +58,31 @@ def _workspace_lock(project: VersionedPath) -> Lock | None:
     for depth, folder in enumerate(project.path.parents, 1):
         if top and not folder.is_relative_to(top):
             break
-        if _is_part_of_it(file := project / ("../" * depth) / UvLock.usual_name):
+        file = project / ("../" * depth) / UvLock.usual_name
+        if _belongs_to_project(file):
             return UvLock(file.read_text(LARGEST_FILE), file).member(project)
     return None
 
 
 def _requirements(file: VersionedPath, packaged: bool) -> RequirementSet | None:
-    """A package declares its own dependencies, so its requirements file counts only if it pins versions."""
+    """Read a requirements file, or return None if the project is a package and the file pins nothing.
+
+    A package declares its own dependencies, so unpinned requirements add nothing.
+    """
     found = read_requirements(file.read_text(LARGEST_FILE), file)
     pins = any("==" in each.partition(";")[0] for each in (*found.requirements, *found.constraints))
     return found if pins or found.references or not packaged else None
 
 
-def _is_part_of_it(file: VersionedPath) -> bool:
-    """A lock that git ignores is in no commit, so only the working tree would get its packages."""
+def _belongs_to_project(file: VersionedPath) -> bool:
+    """Return whether the file exists and git does not ignore it.
+
+    An ignored lock is in no commit, so using it would give only the working tree its packages.
+    """
     if file.commit or not file.exists():
         return file.exists()
     with suppress(PerfcoreError):
         git(file.path.parent, "check-ignore", "--quiet", "--", file.path.name)
-        # Unless the whole project is ignored by a repository around it.
+        # The file is ignored. It still counts if an enclosing repository ignores the whole project.
         return not git(file.path.parent, "ls-files", "--cached", "--others", "--exclude-standard")
     return True

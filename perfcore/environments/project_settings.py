@@ -1,4 +1,4 @@
-"""The project around the working folder, and the table `[tool.perfcore]` in its pyproject.toml."""
+"""Finding the project that contains a folder, and reading `[tool.perfcore]` from its pyproject.toml."""
 
 import re
 from dataclasses import dataclass, field
@@ -15,7 +15,10 @@ _KEYS = ("script", "with", "threshold", "thresholds")
 
 @dataclass(frozen=True)
 class ProjectSettings:
-    """What to time, the terms for every side, and the least changes that count, also by pattern."""
+    """The settings in `[tool.perfcore]`: the script to time, terms for every side, and thresholds.
+
+    `threshold` is the smallest change that counts. `thresholds` overrides it for cases that match a pattern.
+    """
 
     script: str | None = None
     with_terms: str = ""
@@ -24,7 +27,7 @@ class ProjectSettings:
 
 
 def project_around(folder: Path) -> Path:
-    """Return the nearest folder that has a project's files, or else the top of the repository."""
+    """Return the nearest enclosing folder with a pyproject.toml or setup.py, or else the git root."""
     top = repository_of(folder) or folder
     return next(each for each in (folder, *folder.parents) if each == top or _is_project(each))
 
@@ -44,7 +47,7 @@ def settings_of(project: Path) -> ProjectSettings:
         if key not in _KEYS:
             raise PerfcoreError(f"{place} has no key {key!r}. {nearest(key, _KEYS)}")
         if key in ("script", "with") and not isinstance(value, str):
-            raise PerfcoreError(f'{key} in {place} is not a text. Write it as {key} = "...".')
+            raise PerfcoreError(f'{key} in {place} is not a text. Put it in quotes: {key} = "...".')
     for pattern, value in patterns.items():
         if isinstance(value, dict):
             name = ".".join([pattern, *value][:2])
@@ -55,12 +58,13 @@ def settings_of(project: Path) -> ProjectSettings:
             raise PerfcoreError(
                 f"{pattern!r} in {place} is not a regular expression: {error}. Write .* for any text."
             ) from None
+    threshold = None
+    if "threshold" in table:
+        threshold = fraction_in(str(table["threshold"]), f"In {place}, threshold")
     return ProjectSettings(
         script=table.get("script"),
         with_terms=table.get("with", ""),
-        threshold=fraction_in(str(table["threshold"]), f"In {place}, threshold")
-        if "threshold" in table
-        else None,
+        threshold=threshold,
         thresholds={
             key: fraction_in(str(each), f"In {place}, the threshold") for key, each in patterns.items()
         },

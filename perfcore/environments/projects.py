@@ -1,4 +1,4 @@
-"""The user's own project: a copy of one commit, or of the working tree, built once for each Python."""
+"""Copying and building the user's project, at a commit or from the working tree, once for each Python."""
 
 import re
 import shutil
@@ -27,21 +27,22 @@ from perfcore.support.progress import say
 if TYPE_CHECKING:
     from perfcore.environments.installer import Installer
 
-# It is given the folder to fill and the source, and returns the names of further packages that are needed.
+# A builder takes the folder to fill, the source folder and an installer. It returns the names of additional
+# packages that the project needs.
 Builder = Callable[[Path, Path, "Installer"], list[str]]
 _ADDED = "added.txt"
 _REMEDY = (
     "\nCheck that `pip install .` works. If it is an application, with no package to build, "
     "add `package = false` under [tool.uv] in its pyproject.toml."
 )
-_SAYS_IF_PACKAGED = {"uv": "package", "poetry": "package-mode", "pdm": "distribution"}
-# How an installer starts a command's script: with a path, or through the shell if that is awkward.
+_PACKAGE_KEY_BY_TOOL = {"uv": "package", "poetry": "package-mode", "pdm": "distribution"}
+# The shebang that an installer gives a script: Python's path, or a shell wrapper if the path is awkward.
 _INTERPRETER_LINE = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|.*python[\d.]*)\n")
 
 
 @dataclass(frozen=True)
 class ProjectSpec:
-    """A project's folder, and one of its commits or else its working tree."""
+    """A project's folder and one of its commits. A `commit` of None means the working tree."""
 
     folder: Path
     commit: str | None = None
@@ -56,7 +57,10 @@ class ProjectSpec:
 
 @dataclass(frozen=True)
 class BuiltProject:
-    """The folders to import a project from, and what it needs. One that is no package has no name."""
+    """A built project: the folders to import it from, and its dependencies.
+
+    `name` and `version` are empty if the project is not a package.
+    """
 
     paths: tuple[Path, ...]
     name: str
@@ -65,7 +69,10 @@ class BuiltProject:
 
 
 def declared_in(folder: VersionedPath) -> tuple[list[str], SpecifierSet]:
-    """A project's dependencies and Pythons, as far as known before its build, which reports any fault."""
+    """Return the dependencies and the Python versions that a project's pyproject.toml declares.
+
+    Both are empty if the file is missing or invalid. The build reports such errors later.
+    """
     with suppress(ValueError, KeyError, TypeError, PerfcoreError):
         table = pyproject_in(folder)["project"]
         needs = [str(Requirement(each)) for each in table.get("dependencies", [])]
@@ -74,7 +81,11 @@ def declared_in(folder: VersionedPath) -> tuple[list[str], SpecifierSet]:
 
 
 def built(project: VersionedPath, installer: "Installer", builder: Builder | None = None) -> BuiltProject:
-    """Build the project if need be: with the `builder`, or else as `pip install` would."""
+    """Return the project's build, from the cache if possible.
+
+    A new build is made by `builder`, or else as `pip install` would. A project that is not a package is only
+    copied.
+    """
     from importlib.metadata import distributions
 
     if project.commit and not project.is_dir():
@@ -84,7 +95,8 @@ def built(project: VersionedPath, installer: "Installer", builder: Builder | Non
         return BuiltProject(tuple(filter(Path.is_dir, [copy, copy / "src"])), "", "", Declarations(project))
     kind = digest((str(project.path), installer.target, builder))
     fill = partial(_build, project, installer, builder, kind)
-    folder = kept_folder((kind, state_of(project)), project.path, fill, None if project.commit else kind)
+    series = None if project.commit else kind
+    folder = kept_folder((kind, state_of(project)), project.path, fill, series)
     added = (folder / _ADDED).read_text().split() if builder else []
     for each in distributions(path=[str(folder / "built")]):
         declarations = Declarations(project, canonicalize_name(each.name), [*(each.requires or ()), *added])
@@ -93,7 +105,7 @@ def built(project: VersionedPath, installer: "Installer", builder: Builder | Non
 
 
 def plain_copy(project: VersionedPath) -> Path:
-    """Return a copy of the project's folder as it stands, within a copy of its repository."""
+    """Return a cached, unbuilt copy of the project's folder, inside a copy of its repository."""
     data = ignored_data(project.path) if project.path.is_dir() else []
     key = str(project.path), state_of(project), data
     series = None if project.commit else str(project.path)
@@ -102,7 +114,7 @@ def plain_copy(project: VersionedPath) -> Path:
 
 
 def state_of(project: VersionedPath) -> object:
-    """Return something that changes whenever the project's files do."""
+    """Return a cache key that changes whenever the project's files do."""
     if project.commit:
         return project.commit
     files = working_files(top_of(project), project.path)
@@ -110,18 +122,23 @@ def state_of(project: VersionedPath) -> object:
 
 
 def is_packaged(project: VersionedPath) -> bool:
-    """Whether it is to be built. A pyproject.toml may be an application's, or hold only settings of tools."""
+    """Return whether the project is a package that must be built.
+
+    Having a pyproject.toml is not enough: it may belong to an application, or hold only tool settings.
+    """
     if (project / "setup.py").exists():
         return True
     if not (project / "pyproject.toml").exists():
         return False
     table = pyproject_in(project)
     tools = table.get("tool", {})
-    settings = (tools.get(tool, {}).get(key) for tool, key in _SAYS_IF_PACKAGED.items())
-    said = next((each for each in settings if each is not None), None)
-    if said is not None or "build-system" in table:
-        return said is not False
-    # uv builds no project that names no build system.
+    settings = (tools.get(tool, {}).get(key) for tool, key in _PACKAGE_KEY_BY_TOOL.items())
+    explicit = next((each for each in settings if each is not None), None)
+    if explicit is not None:
+        return explicit is not False
+    if "build-system" in table:
+        return True
+    # uv does not build a project that names no build system.
     return "project" in table and "uv" not in tools and not _is_managed_by_uv(project)
 
 
@@ -151,7 +168,7 @@ def _build(
     except PerfcoreError as error:
         failed = f"{name} could not be built from {state}:\n"
         raise error.between(failed, "\nCheck that `asv run` works." if builder else _REMEDY) from None
-    # Its commands are to run in whichever environment it is put beside.
+    # The project's scripts must run in whichever environment the build is later used with.
     for command in filter(Path.is_file, (result / "built/bin").glob("*")):
         command.write_bytes(_INTERPRETER_LINE.sub(b"#!/usr/bin/env python\n", command.read_bytes()))
     if project.commit:
@@ -159,7 +176,7 @@ def _build(
 
 
 def _copy_application(project: VersionedPath, data: list[Path], result: Path) -> None:
-    """Copy a project that has nothing to build. It gets links to the `data` that it would find beside it."""
+    """Copy a project that needs no build, and symlink its git-ignored `data` into the copy."""
     copy = result / "plain"
     copy_project(project, copy)
     shutil.rmtree(copy / ".git", ignore_errors=True)
@@ -167,6 +184,6 @@ def _copy_application(project: VersionedPath, data: list[Path], result: Path) ->
 
 
 def _stamp(file: Path) -> tuple[str, int, int]:
-    # Unlike the time of modification, this one cannot be put back, as `cp -p` and `tar` do.
+    # Use ctime, because tools such as `cp -p` and `tar` can set the mtime back.
     status = file.lstat()
     return str(file), status.st_size, status.st_ctime_ns

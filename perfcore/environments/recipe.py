@@ -1,4 +1,4 @@
-"""What goes into an environment, and the key under which the store keeps it."""
+"""The description of an environment's contents, and the key under which the store keeps it."""
 
 import hashlib
 import json
@@ -11,12 +11,14 @@ from perfcore.environments.places import Places
 
 @dataclass(frozen=True)
 class Recipe:
-    """A Python and its packages. The lock constrains `requirements`, so that a CPU wheel leaves CUDA out.
+    """The Python version and the packages to install in an environment.
 
-    `cpu_build` names a package whose +cpu version is wanted. A `custom` recipe's name is in the user's words,
-    which may differ between sides that share the environment.
+    A lock is given as `constraints` on the `requirements`, so that a CPU wheel does not pull in the lock's
+    CUDA packages. `pins` are installed exactly, whether or not anything requires them. With `conda`, the
+    requirements are installed on top of the conda packages.
 
-    `pins` are installed as they are, needed or not. With `conda`, the requirements go on top of it.
+    `cpu_build` names a package whose +cpu build is wanted. A `custom` recipe's name comes from the user and
+    is not part of its key, so sides with different names can share the environment.
     """
 
     name: str
@@ -30,14 +32,14 @@ class Recipe:
     pins: tuple[ExactPin, ...] = ()
     places: Places = field(default_factory=Places)
     conda: CondaPackages | None = None
-    # The packages that may be later than the side's period, since the index gives them no date.
+    # The packages that the index gives no date for, which may be newer than the side's date.
     undated: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def key(self) -> str:
         parts = [self.python, self.requirements, self.constraints, self.exclude, bool(self.cpu_build)]
         contents = json.dumps([*parts, self.index] if self.index else parts)
-        # Only where there are any, so that the keys of all other environments stay as they were.
+        # These fields are added only when set, so that the keys of all other environments stay stable.
         if self.pins or self.places or self.conda:
             pins = [(pin.line, pin.index) for pin in self.pins]
             contents += json.dumps(

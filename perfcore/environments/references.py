@@ -1,4 +1,4 @@
-"""Direct references: packages that come from a file, a folder or a git address, and never from an index."""
+"""Direct references: packages that come from a file, a folder or a git URL instead of an index."""
 
 import hashlib
 import os
@@ -16,13 +16,13 @@ ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
 LONGEST_REQUIREMENT = 2000
 _NAME = r"([A-Za-z0-9][A-Za-z0-9._-]*)\s*(?:\[([\w\s,.-]*)\])?"
 _HASHES = ("sha256", "sha384", "sha512", "md5")
-# Its address, its revision and its fragment. An @ before the first slash ends a user's name.
+# The groups are the URL, the revision and the fragment. An @ before the first slash ends a user name.
 GIT_ADDRESS = re.compile(r"(git\+\w+://[^/]*/[^@#]*)(?:@([^#]*))?(#.*)?")
 
 
 @dataclass(frozen=True)
 class Reference:
-    """A package at an address or a path. Its `name` is empty if only its own metadata can tell."""
+    """A package at a URL or a path. `name` is empty if only the package's own metadata can supply it."""
 
     location: str | VersionedPath
     name: str = ""
@@ -40,16 +40,21 @@ class Reference:
 
     @property
     def file_name(self) -> str:
-        """The last part of its location, which is fit to publish."""
+        """The last component of the location, which is safe to publish."""
         where = self.location
         return where.path.name if isinstance(where, VersionedPath) else os.path.basename(urlsplit(where).path)
 
 
 def reference_in(text: str, folder: VersionedPath) -> Reference | None:
-    """The reference, if the text is one in any of pip's spellings. A relative path starts at `folder`."""
+    """Parse a direct reference in any syntax that pip accepts, or return None if the text is not one.
+
+    A relative path is relative to `folder`.
+    """
     if len(text) > LONGEST_REQUIREMENT or not text.replace("\t", " ").isprintable() or text.startswith("-"):
         return None
-    location, *marker = re.split(r"\s;|;\s" if "://" in text else ";", text, maxsplit=1)
+    # A URL may contain a semicolon, so there a marker's semicolon needs a space beside it.
+    separator = r"\s;|;\s" if "://" in text else ";"
+    location, *marker = re.split(separator, text, maxsplit=1)
     location = location.strip()
     name = ""
     extras = ""
@@ -60,7 +65,7 @@ def reference_in(text: str, folder: VersionedPath) -> Reference | None:
     if not (name or "/" in location or location.startswith((".", "file:")) or location.endswith(ARCHIVES)):
         return None
     try:
-        found = _at(location, folder)
+        found = _parse_location(location, folder)
     except ValueError as error:
         raise PerfcoreError(f"{location[:100]} is not an address ({error}). Correct it.") from None
     return replace(
@@ -71,7 +76,7 @@ def reference_in(text: str, folder: VersionedPath) -> Reference | None:
     )
 
 
-def _at(location: str, folder: VersionedPath) -> Reference:
+def _parse_location(location: str, folder: VersionedPath) -> Reference:
     if not re.match(r"file:|[\w+]+://", location):
         return local_reference(folder / location)
     parts = urlsplit(location)
@@ -82,7 +87,7 @@ def _at(location: str, folder: VersionedPath) -> Reference:
     elif parts.scheme in ("http", "https") or GIT_ADDRESS.fullmatch(location):
         inside = f"#subdirectory={quote(fragment['subdirectory'])}" if "subdirectory" in fragment else ""
         address = location.partition("#")[0].replace(" ", "%20") + inside
-        found = Reference(address, (wheel_named(parts.path) or ("",))[0])
+        found = Reference(address, _package_of_wheel(parts.path))
     else:
         raise ValueError("it starts with none of https://, http://, git+ and file:")
     return replace(
@@ -94,21 +99,23 @@ def _at(location: str, folder: VersionedPath) -> Reference:
 
 
 def local_reference(path: VersionedPath, name: str = "", hashes: tuple[str, ...] = ()) -> Reference:
-    return Reference(
-        path, canonicalize_name(name) or (wheel_named(path.path.name) or ("",))[0], hashes=hashes
-    )
+    return Reference(path, canonicalize_name(name) or _package_of_wheel(path.path.name), hashes=hashes)
 
 
 def git_reference(name: str, address: str, revision: str | None, subdirectory: str | None) -> Reference:
-    """The reference for a repository as other tools write it, such as git@host:path."""
+    """Return a reference to a git repository. The address may be a URL, a path or git@host:path."""
     address = re.sub(r"^([\w.-]+@[\w.-]+):/?", r"ssh://\1/", address.removeprefix("git+"))
-    address = Path(address).as_uri() if address.startswith("/") else address
-    inside = f"#subdirectory={quote(subdirectory)}" if subdirectory else ""
-    return Reference(f"git+{address}{f'@{revision}' if revision else ''}{inside}", canonicalize_name(name))
+    if address.startswith("/"):
+        address = Path(address).as_uri()
+    if revision:
+        address += f"@{revision}"
+    if subdirectory:
+        address += f"#subdirectory={quote(subdirectory)}"
+    return Reference(f"git+{address}", canonicalize_name(name))
 
 
 def wheel_named(path: str) -> tuple[str, str] | None:
-    """The name and version in a wheel's file name."""
+    """Return the package name and version in a wheel's file name, or None if it is not a wheel's name."""
     try:
         name, version, *_ = parse_wheel_filename(unquote(os.path.basename(path)))
     except InvalidWheelFilename:
@@ -116,8 +123,13 @@ def wheel_named(path: str) -> tuple[str, str] | None:
     return name, str(version)
 
 
+def _package_of_wheel(path: str) -> str:
+    wheel = wheel_named(path)
+    return wheel[0] if wheel else ""
+
+
 def local_file(file: VersionedPath, hashes: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
-    """A file's address, and the hashes that were given for it, or else the one that it has now."""
+    """Return a local file's URL and its hashes. If no `hashes` are given, compute the file's SHA-256."""
     found = file.or_untracked()
     if not (found.exists() and os.path.isfile(path := found.on_disk())):
         raise PerfcoreError(

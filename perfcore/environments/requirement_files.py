@@ -1,4 +1,4 @@
-"""Requirements files: our own locks, and pip's."""
+"""Reading pip's requirements files, and reading and writing perfcore's own locks."""
 
 import os
 import re
@@ -26,23 +26,23 @@ _MOST_FILES = 100
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _HASH = re.compile(r"\s--hash[= ]\s*(\w+:\w+)")
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])(?:\s*=|\s*)(.*)")
-_SHORT = {
+_LONG_OPTION_NAMES = {
     "-r": "--requirement",
     "-c": "--constraint",
     "-e": "--editable",
     "-i": "--index-url",
     "-f": "--find-links",
 }
-# They change how pip goes about it, and not what a side gets.
-_WITHOUT_EFFECT = ("--require-hashes", "--use-feature", "--prefer-binary")
+# These options change how pip works, but not which packages a side gets.
+_IGNORED_OPTIONS = ("--require-hashes", "--use-feature", "--prefer-binary")
 
 
 @dataclass(frozen=True)
 class RequirementSet:
-    """What pip could be asked for. One name may have several lines, under markers.
+    """The contents of a requirements file. A package may have several lines with different markers.
 
-    `constraints` also holds the options that limit a package to wheels or to its source. `pins` are the
-    versions that came with hashes.
+    `constraints` also holds the --only-binary and --no-binary options. `pins` are the versions that came with
+    hashes.
     """
 
     requirements: tuple[str, ...] = ()
@@ -58,27 +58,31 @@ class RequirementSet:
         return {*map(name_of, self.requirements), *(each.name for each in self.references if each.name)}
 
     def completed_by(self, later: "RequirementSet") -> "RequirementSet":
-        """As `overridden_by`, but a name alone moves no pin: it only asks that the package is there."""
-        named = set(map(_in_any_build, self.names()))
-        more = (each for each in later.requirements if _in_any_build(canonicalize_name(each)) not in named)
+        """Merge like `overridden_by`, except that a bare name in `later` does not replace a requirement."""
+        named = set(map(_without_cpu_suffix, self.names()))
+        more = (
+            each for each in later.requirements if _without_cpu_suffix(canonicalize_name(each)) not in named
+        )
         return self.overridden_by(replace(later, requirements=tuple(more)))
 
     def overridden_by(self, later: "RequirementSet") -> "RequirementSet":
-        """Both together. Of a package that both name, only what the later one says is kept."""
-        named = set(map(_in_any_build, later.names()))
-        requirements = tuple(each for each in self.requirements if _in_any_build(name_of(each)) not in named)
-        references = tuple(each for each in self.references if _in_any_build(each.name) not in named)
-        pins = tuple(each for each in self.pins if _in_any_build(each.name) not in named)
+        """Return both sets merged. For a package that both name, `later` wins."""
+        named = set(map(_without_cpu_suffix, later.names()))
+        requirements = tuple(
+            each for each in self.requirements if _without_cpu_suffix(name_of(each)) not in named
+        )
+        references = tuple(each for each in self.references if _without_cpu_suffix(each.name) not in named)
+        pins = tuple(each for each in self.pins if _without_cpu_suffix(each.name) not in named)
         return replace(self, requirements=requirements, references=references, pins=pins) + later
 
 
-def _in_any_build(name: str) -> str:
-    """tensorflow-cpu and tensorflow are one package, of which a side can have only one build."""
+def _without_cpu_suffix(name: str) -> str:
+    """Return the name that a package's builds share, so that tensorflow-cpu can replace tensorflow."""
     return name.removesuffix("-cpu")
 
 
 def parse_pins(text: str) -> dict[str, str]:
-    """The versions in a lock of `name==version` lines. For `name @ URL` it gives `@ URL`."""
+    """Parse `name==version` lines into a dict of versions. A `name @ URL` line gives the value `@ URL`."""
     return {
         name: version or address
         for name, version, address in re.findall(
@@ -88,11 +92,18 @@ def parse_pins(text: str) -> dict[str, str]:
 
 
 def format_pins(pins: Mapping[str, str]) -> str:
-    return "".join(f"{name}{' ' if pin[:1] == '@' else '=='}{pin}\n" for name, pin in sorted(pins.items()))
+    lines = []
+    for name, pin in sorted(pins.items()):
+        separator = " " if pin.startswith("@") else "=="
+        lines.append(f"{name}{separator}{pin}\n")
+    return "".join(lines)
 
 
 def requirement_in(text: str) -> Requirement | None:
-    """The requirement, if the text is one. A line break in its address would start an option of uv's."""
+    """Parse a requirement, or return None if the text is not a valid one.
+
+    Unprintable characters are refused, because a line break in a URL could inject an option for uv.
+    """
     try:
         is_plain = len(text) <= LONGEST_REQUIREMENT and text.replace("\t", " ").isprintable()
         return Requirement(text) if is_plain else None
@@ -114,14 +125,14 @@ def require_few(count: int, file: object) -> None:
 
 
 def read_requirements(text: str, file: VersionedPath, start: VersionedPath | None = None) -> RequirementSet:
-    """What pip makes of the text of `file`, when it is run in the folder `start`, by default the file's."""
+    """Parse the text of a requirements file as pip would if run in `start`, by default the file's folder."""
     reader = _Reader(file, start or file.parent)
     reader.read(text, file, constrains=False)
     return reader.result()
 
 
 class _Reader:
-    """Collects the lines of a file, and of those that it includes."""
+    """A parser that collects the lines of a requirements file and of the files that it includes."""
 
     def __init__(self, file: VersionedPath, start: VersionedPath) -> None:
         self._file = file
@@ -148,12 +159,14 @@ class _Reader:
             self._lines += 1
             require_few(self._lines, self._file)
             if option := _OPTION.fullmatch(line):
-                is_known = self._option(_SHORT.get(option[1], option[1]), option[2], file, constrains)
+                is_known = self._option(
+                    _LONG_OPTION_NAMES.get(option[1], option[1]), option[2], file, constrains
+                )
             else:
                 is_known = self._package(line, file, constrains)
             if not is_known:
                 raise PerfcoreError(
-                    f"{file} has a line that is neither a package nor an option that can be followed: "
+                    f"{file} has a line that is neither a package nor an option that perfcore supports: "
                     f"{without_secrets(line)[:100]!r}. Correct it, or take it out."
                 )
 
@@ -175,28 +188,35 @@ class _Reader:
             self._constraints.append(str(requirement))
         else:
             self._requirements.append(requirement)
-        for each in requirement.specifier if hashes else ():
-            if each.operator in ("==", "==="):
-                self._hashes.setdefault((canonicalize_name(requirement.name), each.version), []).extend(
-                    hashes
-                )
+        for each in requirement.specifier:
+            if hashes and each.operator in ("==", "==="):
+                pin = (canonicalize_name(requirement.name), each.version)
+                self._hashes.setdefault(pin, []).extend(hashes)
         return True
 
     def _reference(self, text: str, file: VersionedPath) -> Reference | None:
-        """As in pip, a path starts at the current folder. If no package is there, it starts at the file."""
+        """Parse a direct reference, or return None if the text is not one.
+
+        As in pip, a path is relative to the starting folder. If no package is there, the file's own folder is
+        tried.
+        """
         usual = reference_in(text, self._start)
-        if not usual or self._start == file.parent or usual == (beside := reference_in(text, file.parent)):
+        if not usual or self._start == file.parent:
             return usual
-        if _is_installable(usual) and _is_installable(beside):
-            warn(f"as in pip, {text} in {file.name} means {usual.location}, and not the one beside it")
-        return beside if _is_installable(beside) and not _is_installable(usual) else usual
+        beside = reference_in(text, file.parent)
+        if usual == beside or not _is_installable(beside):
+            return usual
+        if not _is_installable(usual):
+            return beside
+        warn(f"as in pip, {text} in {file.name} means {usual.location}, and not the one beside it")
+        return usual
 
     def _option(self, name: str, value: str, file: VersionedPath, constrains: bool) -> bool:
         if name == "--editable":
             location = _unquoted(value)
-            return self._package(
-                location if re.search(r"^\.|[/:@]", location) else f"./{location}", file, constrains
-            )
+            if not re.search(r"^\.|[/:@]", location):
+                location = f"./{location}"
+            return self._package(location, file, constrains)
         # One line may have several options.
         value, *others = re.split(r"(?:^|\s+)(?=--[a-z]|-[fi]\s)", value, maxsplit=1)
         value = _unquoted(value)
@@ -206,10 +226,10 @@ class _Reader:
             self._constraints += [f"{name}={each}" for each in value.split(",") if each]
         elif places := places_in(name, value, [file.parent, self._start]):
             self._places += places
-        elif name not in _WITHOUT_EFFECT:
+        elif name not in _IGNORED_OPTIONS:
             return False
         rest = _OPTION.fullmatch("".join(others))
-        return not rest or self._option(_SHORT.get(rest[1], rest[1]), rest[2], file, constrains)
+        return not rest or self._option(_LONG_OPTION_NAMES.get(rest[1], rest[1]), rest[2], file, constrains)
 
     def _include(self, file: VersionedPath, constrains: bool) -> None:
         if (file, constrains) in self._seen:
@@ -225,7 +245,10 @@ class _Reader:
 
 
 def places_in(option: str, value: str, folders: Iterable[VersionedPath]) -> Places | None:
-    """What an option of pip's says about where to look. A path is from the first of `folders` that has it."""
+    """Return the places that a pip option adds, or None if it is not a valid option of that kind.
+
+    A relative path is looked up in each of the `folders` in turn.
+    """
     if option in ("--no-index", "--pre"):
         return Places(no_index=option == "--no-index", pre=option == "--pre")
     if not (value and value.isprintable()):
@@ -238,7 +261,7 @@ def places_in(option: str, value: str, folders: Iterable[VersionedPath]) -> Plac
         paths = ((folder / word).or_untracked() for folder in folders)
         path = next((each.on_disk() for each in paths if each.exists()), None)
         if path is None:
-            # pip passes over a folder of wheels that is not there.
+            # pip ignores a find-links folder that does not exist.
             return Places(local_files=(word,)) if option == "--find-links" else None
         value = path.as_uri()
         stamps = tuple(_stamps(path))
@@ -258,11 +281,9 @@ def _stamps(folder: Path) -> Iterator[str]:
 def _is_installable(reference: Reference | None) -> bool:
     if not (reference and isinstance(path := reference.location, VersionedPath)):
         return False
-    return (
-        any((path / name).exists() for name in ("pyproject.toml", "setup.py"))
-        if path.is_dir()
-        else path.exists()
-    )
+    if path.is_dir():
+        return any((path / name).exists() for name in ("pyproject.toml", "setup.py"))
+    return path.exists()
 
 
 def _unquoted(value: str) -> str:
@@ -275,7 +296,7 @@ def _unquoted(value: str) -> str:
 
 
 def _lines(text: str) -> Iterator[str]:
-    """The lines that say something, continued, without comments, and with each ${VARIABLE} filled in."""
+    """Yield the non-empty lines, with continuations joined, comments removed and ${VARIABLE} expanded."""
     parts: list[str] = []
     for line in [*text.splitlines(), ""]:
         if line.endswith("\\") and not line.lstrip().startswith("#"):

@@ -1,4 +1,4 @@
-"""Pins that were resolved as of a past date, kept so that the index need not be asked for them again."""
+"""A disk cache of resolved pins, which saves asking the index the same question again."""
 
 import hashlib
 import json
@@ -11,15 +11,15 @@ from contextlib import suppress
 from perfcore.support.errors import Outage
 from perfcore.support.files import home, read_json, write_whole
 
-# Raise it also when the same question would get other pins.
+# Also increase this when the same question would resolve to different pins.
 _FORMAT = 2
 _KEPT_SECONDS = 7 * 24 * 3600
 
 
 class Resolution:
-    """A file that is named for the `question` and the platform. Losing it costs only the time to ask again.
+    """A cache entry for the pins that answer a `question` on this platform. It is safe to delete.
 
-    The question may hold an index's password, so only its digest is kept.
+    The question may contain an index's password, so only its hash is stored.
     """
 
     def __init__(self, question: object) -> None:
@@ -28,7 +28,8 @@ class Resolution:
 
     def read(self) -> dict[str, str] | None:
         with suppress(OSError, ValueError, KeyError, TypeError):
-            if (stored := read_json(self._path))["format"] == _FORMAT:
+            stored = read_json(self._path)
+            if stored["format"] == _FORMAT:
                 pins = dict(stored["pins"])
                 os.utime(self._path)
                 return pins

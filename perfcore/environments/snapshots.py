@@ -1,6 +1,7 @@
-"""The working tree as it was at earlier comparisons, which the side `last` names.
+"""Snapshots of the working tree at earlier comparisons, which the side `last` refers to.
 
-Each is a git commit whose new objects are kept in PERFCORE_HOME, so the repository is not written to.
+Each snapshot is a git commit. Its new objects are kept in PERFCORE_HOME, so the user's repository is never
+modified.
 """
 
 import os
@@ -17,7 +18,7 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import home, write_whole
 
 LAST = "last"
-# With a fixed author and date, equal files give an equal commit, whose build is then kept.
+# With a fixed author and date, the same files give the same commit, so its cached build is reused.
 _AUTHOR = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -27,14 +28,14 @@ _AUTHOR = {
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The `tree` and the `commit` of a working tree, in the folder of its project's `snapshots`."""
+    """A working tree saved as a git `tree` and `commit`. `snapshots` is the folder that stores it."""
 
     snapshots: Path
     tree: str
     commit: str
 
     def remember(self) -> None:
-        """Make it the latest, and keep only the one before it."""
+        """Record this snapshot as the latest, and delete all others except the previous one."""
         earlier = [each for each in _remembered(self.snapshots) if each.tree != self.tree]
         kept = [self, *earlier[:1]]
         write_whole(self.snapshots / "latest", "".join(f"{each.tree} {each.commit}\n" for each in kept))
@@ -50,10 +51,11 @@ class Snapshot:
 def previous_edit(project: Path) -> str:
     """Return the commit of the latest snapshot that differs from the working tree."""
     now = snapshot_of(project)
-    for earlier in _remembered(now.snapshots) if now else ():
-        if now and earlier.tree != now.tree:
-            borrow_objects(earlier.objects)
-            return earlier.commit
+    if now:
+        for earlier in _remembered(now.snapshots):
+            if earlier.tree != now.tree:
+                borrow_objects(earlier.objects)
+                return earlier.commit
     raise PerfcoreError(
         f"{LAST} is the working tree as it was at an earlier `perfcore compare`, and there has been none "
         "before your latest edit. Run `perfcore compare` now, and name `last` after the next edit."
@@ -61,7 +63,7 @@ def previous_edit(project: Path) -> str:
 
 
 def snapshot_of(project: Path) -> Snapshot | None:
-    """Take one of the working tree, if it is under git and has a commit."""
+    """Take a snapshot of the working tree. Return None if it has no git commit to build on, or git fails."""
     top = repository_of(project)
     head = head_of(project)
     if not (top and head):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perfcore.environments.copies import prune_copies, size_of_copies
-from perfcore.environments.cpu_builds import in_a_build_on_offer
+from perfcore.environments.cpu_builds import with_cuda_fallback
 from perfcore.environments.interpreters import repair
 from perfcore.environments.recipe import Recipe
 from perfcore.support.errors import Outage, PerfcoreError, system_errors
@@ -19,7 +19,7 @@ from perfcore.support.files import count_files, file_lock, home, read_json, writ
 from perfcore.support.progress import bar, detail, say
 from perfcore.support.units import format_bytes
 
-# Written last: a folder without it is the remains of an interrupted build. Its mtime is the last use.
+# This file is written last, so a folder without it is an interrupted build. Its mtime is the last use.
 _RECORD = "perfcore-environment.json"
 _RECORD_FORMAT = 1
 _LOCK = "gate"
@@ -28,7 +28,7 @@ _DEFAULT_BUDGET = "20GB"
 
 @dataclass(frozen=True)
 class Environment:
-    """An interpreter to measure in."""
+    """An interpreter to measure in, with its version and the versions of its packages."""
 
     python: Path
     python_version: str
@@ -37,7 +37,7 @@ class Environment:
 
 @dataclass(frozen=True)
 class StoredEnvironment:
-    """An environment in the store."""
+    """An environment in the store, with its size in bytes, its number of files and its time of last use."""
 
     key: str
     name: str
@@ -49,18 +49,20 @@ class StoredEnvironment:
 
 def parse_size(text: str) -> int:
     match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", text, re.IGNORECASE)
+    # Only zero may be written without a unit.
     if not match or not (match[2] or float(match[1]) == 0):
         raise PerfcoreError(f"{text!r} is not a disk size. Write it with a unit, as in 20GB or 500MB.")
-    power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
-    base: float = 1024 if match[3] else 1000
-    return round(float(match[1]) * base**power)
+    number, prefix, binary = match.groups()
+    power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
+    base: float = 1024 if binary else 1000
+    return round(float(number) * base**power)
 
 
 class Store:
-    """The environments under PERFCORE_HOME.
+    """The cache of environments under PERFCORE_HOME.
 
-    Building, dropping and starting to use one all hold its lock. Each user then holds a lease: a lock file of
-    its own, which the system frees if that user dies.
+    A process holds an environment's lock while it builds it, removes it or starts to use it. Each user then
+    holds a lease, which is a lock file of its own that the system releases if the user dies.
     """
 
     def __init__(self) -> None:
@@ -71,32 +73,35 @@ class Store:
             raise error.between("PERFCORE_DISK_BUDGET: ") from None
 
     def contents(self) -> list[StoredEnvironment]:
-        """Whole environments, the least recently used first."""
+        """Return the completely built environments, the least recently used first."""
         stored = (self._read(key) for key in self._keys())
         return sorted(filter(None, stored), key=lambda entry: entry.last_used)
 
     def size(self) -> int:
-        """Return the bytes of its environments and of its copies of projects."""
+        """Return the total bytes of the stored environments and the cached copies of projects."""
         return sum(entry.size for entry in self.contents()) + size_of_copies()
 
     def holds(self, recipe: Recipe) -> bool:
         return self._read(recipe.key) is not None
 
     def size_of(self, environment: Environment) -> int:
-        """Its bytes in the store, which are none for one of the user's own."""
+        """Return an environment's size in the store, in bytes, or 0 if it is the user's own."""
         stored = self._read(environment.python.parent.parent.name)
         return stored.size if stored and stored.environment.python == environment.python else 0
 
     def use(self, recipe: Recipe) -> AbstractContextManager[Environment]:
-        """The recipe's environment, built if need be, and safe from eviction until the block ends."""
-        return in_a_build_on_offer(recipe, self._use, self.holds)
+        """Return a context manager for the recipe's environment, which builds it if necessary.
+
+        The environment cannot be evicted until the block ends.
+        """
+        return with_cuda_fallback(recipe, self._use, self.holds)
 
     @contextmanager
     def _use(self, recipe: Recipe) -> Iterator[Environment]:
         lease_file = self._leases(recipe.key) / f"{uuid.uuid4().hex}.lease"
         lease = file_lock(lease_file)
         with system_errors(f"{recipe.name} cannot be kept in {self.root}"), self._locked(recipe), bar:
-            environment = self._whole(recipe) or self._build(recipe)
+            environment = self._intact_environment(recipe) or self._build(recipe)
             os.utime(self._folder(recipe.key) / _RECORD)
             lease.acquire()
         try:
@@ -106,9 +111,10 @@ class Store:
             lease_file.unlink(missing_ok=True)
 
     def prune(self, limit: int) -> list[StoredEnvironment]:
-        """Drop broken environments, and the least recently used idle ones until the rest fit in `limit`.
+        """Shrink the store to `limit` bytes, and return the environments that were evicted.
 
-        Copies of projects go before any environment does, since they are quicker to make again.
+        Broken environments are always removed. Copies of projects are evicted first, because they are quicker
+        to recreate. Idle environments follow, the least recently used first.
         """
         whole = self.contents()
         limit -= prune_copies(limit - sum(entry.size for entry in whole))
@@ -122,15 +128,19 @@ class Store:
                 dropped.append(entry)
         return dropped
 
-    def _whole(self, recipe: Recipe) -> Environment | None:
-        """The environment, unless it has lost files: a package might still import, and run on a fallback."""
+    def _intact_environment(self, recipe: Recipe) -> Environment | None:
+        """Return the recipe's stored environment, or None if it must be built.
+
+        An environment that has lost files is rebuilt, because a damaged package might still import and
+        silently run fallback code.
+        """
         if not (stored := self._read(recipe.key)):
             return None
         if count_files(self._folder(recipe.key)) <= stored.files:
             say(f"{recipe.name}: some files of its environment are gone")
             return None
         if re.search("[a-z]", stored.environment.python_version):
-            say(f"{recipe.name}: its Python, {stored.environment.python_version}, is no final release")
+            say(f"{recipe.name}: its Python, {stored.environment.python_version}, is a pre-release")
             return None
         repair(stored.environment.python)
         return stored.environment
@@ -161,7 +171,7 @@ class Store:
             detail(f"{entry.name}: dropped, to keep the store within {format_bytes(self.budget)}")
 
     def _make_room_to_install(self, size: int) -> None:
-        """Make room within the budget, and on the disk, for an environment of about that many bytes."""
+        """Evict enough to fit `size` more bytes in the budget. Raise Outage if the disk lacks the space."""
         self._make_room(size)
         if (free := shutil.disk_usage(self.root).free) < size:
             raise Outage(
@@ -170,7 +180,7 @@ class Store:
             )
 
     def _drop(self, key: str, only_broken: bool = False) -> bool:
-        """Removes an environment unless it is being built or used, and says whether it did."""
+        """Remove an environment unless it is being built or used. Return whether it was removed."""
         try:
             with file_lock(self._leases(key) / _LOCK).acquire(blocking=False):
                 if only_broken and self._read(key):
@@ -184,7 +194,7 @@ class Store:
         return True
 
     def _remove(self, key: str) -> None:
-        """The record goes first, so that what a kill leaves is not taken for an environment."""
+        """Delete an environment, its record first, so that a half-deleted folder is never taken as valid."""
         (self._folder(key) / _RECORD).unlink(missing_ok=True)
         shutil.rmtree(self._folder(key), ignore_errors=True)
 
@@ -194,11 +204,12 @@ class Store:
         try:
             record = read_json(path)
             environment = Environment(python, record["python"], record["packages"])
-            size, files = int(record["bytes"]), int(record.get("files", 0))
+            size = int(record["bytes"])
+            files = int(record.get("files", 0))
             stored = StoredEnvironment(key, record["name"], size, files, path.stat().st_mtime, environment)
         except (OSError, ValueError, KeyError, TypeError):
             return None
-        # The link dangles once the Python that it was built on has been uninstalled.
+        # The symlink is broken if the base Python has been uninstalled.
         return stored if python.exists() else None
 
     def _locked(self, recipe: Recipe) -> AbstractContextManager[object]:

@@ -1,4 +1,4 @@
-"""Running uv, and telling an outage from a failure that the packages have caused."""
+"""Running uv, and distinguishing an outage from a failure that the packages caused."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,12 +13,12 @@ from perfcore.support.suspension import SUSPENSIONS
 
 
 class Unreachable(Outage):
-    """An index gave no answer at all."""
+    """An outage in which an index did not respond at all."""
 
 
 _CHECK_THE_NETWORK = "Check the network, and the index in `pip config list`."
-# Each pattern is looked for in what uv says, and gives the kind of failure and the remedy. A 403 for a
-# package's page is no outage, since indexes that are kept in a bucket give it for a package that they lack.
+# Each pattern is searched for in uv's output, and maps to an error type and a remedy. A 403 for a package's
+# page is not an outage, because indexes hosted in a storage bucket return it for a missing package.
 _OUTAGES: dict[str, tuple[type[Outage], str]] = {
     "No space left|Disk quota": (
         Outage,
@@ -39,7 +39,7 @@ _PROGRESS = ("Downloading", " Downloaded", "Installed", "Resolved", "Using Pytho
 
 
 class RunningInstallers:
-    """The uv processes that other threads wait for, so that an interruption need not wait for them too."""
+    """The uv processes started by other threads, tracked so that an interruption can kill them at once."""
 
     def __init__(self) -> None:
         self._children: list[Child] = []
@@ -51,7 +51,7 @@ class RunningInstallers:
             child.kill()
 
     def end(self) -> None:
-        """End those that are running, and any that start later."""
+        """Kill the running uv processes, and any that are added later."""
         self._ended = True
         for child in self._children:
             child.kill()
@@ -63,7 +63,7 @@ def run_uv(
     running: RunningInstallers | None = None,
     undated: list[str] | None = None,
 ) -> None:
-    """Run uv, and raise what it says if it fails. Files that it finds no date for are added to `undated`."""
+    """Run uv, and raise its error message if it fails. Append files without an upload date to `undated`."""
     from uv import find_uv_bin
 
     command = [find_uv_bin(), *arguments, "--color", "never"]
@@ -84,7 +84,7 @@ def run_uv(
     if not uv.returncode:
         return
     if SUSPENSIONS.count != suspensions:
-        # uv's own timeouts count the pause, and a server may have hung up in it.
+        # Retry after a suspension: uv's timeouts count the pause, and a server may have disconnected.
         run_uv(arguments, variables, running, undated)
         return
     if uv.returncode < 0:

@@ -1,4 +1,4 @@
-"""The indexes that uv is told of: in its variables, and in a project's, the user's and the system's files."""
+"""The indexes configured for uv, in environment variables and in project, user and system files."""
 
 import os
 import re
@@ -16,7 +16,7 @@ _Table = dict[str, Any]
 
 
 def uv_indexes(project: VersionedPath) -> list[_Table]:
-    """Return them as tables like those of [[tool.uv.index]], in uv's order of priority."""
+    """Return uv's configured indexes in order of priority, in the format of [[tool.uv.index]] tables."""
     found = []
     for folder, settings in _settings(project):
         indexes = [*settings.get("index", ()), *({"url": url} for url in settings.get("extra-index-url", ()))]
@@ -51,7 +51,7 @@ def uv_places(project: VersionedPath) -> Places:
 
 
 def _settings(project: VersionedPath) -> Iterator[tuple[VersionedPath, _Table]]:
-    """Yield each table of settings, with the folder at which its paths start."""
+    """Yield (folder, settings) for each source of uv settings. Its paths are relative to that folder."""
     yield VersionedPath(Path.cwd()), {"index": list(_in_variables())}
     yield project, table_in((project / "uv.toml").or_untracked())
     yield project, pyproject_in(project).get("tool", {}).get("uv", {})

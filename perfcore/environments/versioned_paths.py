@@ -18,13 +18,13 @@ _FOLDER = "040000"
 _LINK = "120000"
 _MOST_LINKS = 10
 _tree_of = lru_cache(maxsize=4)(tree_of)
-# An object never changes, and a project's few files of settings are read many times.
+# Git objects never change, and a project's few settings files are read many times.
 _read_objects = lru_cache(maxsize=16)(git)
 
 
 @dataclass(frozen=True)
 class VersionedPath:
-    """An absolute path in the working tree, or at a `commit` of the `repository` that holds it."""
+    """An absolute path, either in the working tree or at a `commit` of the `repository` that contains it."""
 
     path: Path
     commit: str | None = None
@@ -32,24 +32,25 @@ class VersionedPath:
 
     @classmethod
     def named(cls, word: str | Path) -> Self:
-        """FILE, or FILE@REV. A file whose own name has an @ wins."""
+        """Parse FILE or FILE@REV. If a file exists whose name contains the @, that file is meant."""
         word = os.path.expanduser(word)
-        # A revision may have an @ too, as in main@{1}, and a folder that exists is part of the path.
-        signs = [at for at in range(1, len(word) - 1) if word[at] == "@"]
-        signs = [at for at in signs if not os.path.isdir(word[:at] + word[at:].partition("/")[0])]
-        if os.path.lexists(word) or not signs:
+        # A revision may contain an @ too, as in main@{1}. An @ in an existing folder's name is skipped.
+        at_signs = [at for at in range(1, len(word) - 1) if word[at] == "@"]
+        at_signs = [at for at in at_signs if not os.path.isdir(word[:at] + word[at:].partition("/")[0])]
+        if os.path.lexists(word) or not at_signs:
             return cls(Path(os.path.realpath(word)))
-        folder, name = os.path.split(word[: signs[0]])
+        folder, name = os.path.split(word[: at_signs[0]])
         path = Path(os.path.realpath(folder), name)
-        if not (repository := repository_of(path)):
+        repository = repository_of(path)
+        if not repository:
             raise PerfcoreError(f"{word} is neither a file nor FILE@REV in a git repository. Check its path.")
-        return cls(path, commit_named(repository, word[signs[0] + 1 :]), repository)
+        return cls(path, commit_named(repository, word[at_signs[0] + 1 :]), repository)
 
     def __str__(self) -> str:
         return f"{self.path}@{self.commit[:8]}" if self.commit else str(self.path)
 
     def __truediv__(self, relative: str) -> "VersionedPath":
-        """A path from here. Outside the repository there are no commits."""
+        """Join a relative path. A result outside the repository refers to the disk, with no commit."""
         joined = self.path / os.path.expanduser(relative)
         if self.repository and (inside := Path(os.path.normpath(joined))).is_relative_to(self.repository):
             return replace(self, path=inside)
@@ -61,7 +62,7 @@ class VersionedPath:
 
     @property
     def name(self) -> str:
-        """Its last part and its commit, which is fit to publish."""
+        """The last component of the path, with @COMMIT if there is a commit. It is safe to publish."""
         return os.path.basename(str(self))
 
     def exists(self) -> bool:
@@ -70,27 +71,37 @@ class VersionedPath:
     def is_dir(self) -> bool:
         if not self.commit:
             return os.path.isdir(self.path)
-        return (self._entry() or ("",))[0] in (_FOLDER, SUBMODULE)
+        entry = self._entry()
+        return entry is not None and entry[0] in (_FOLDER, SUBMODULE)
 
     def read_text(self, limit: int) -> str:
-        """Its text, with plain line ends. Raises PerfcoreError, also past the limit in bytes."""
+        """Return the file's text, with CRLF converted to LF.
+
+        Raise PerfcoreError if the file is unreadable or larger than `limit` bytes.
+        """
         try:
-            data = self._committed(limit) if self.commit else read_limited(self.path, limit)
+            data = self._read_from_commit(limit) if self.commit else read_limited(self.path, limit)
         except OSError as error:
             raise PerfcoreError(f"{self} cannot be read: {error.strerror}.") from None
         # PowerShell writes `pip freeze > FILE` in UTF-16.
         return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
 
     def or_untracked(self) -> "VersionedPath":
-        """Return itself, or today's file if git does not track that, so that a checkout would leave it."""
+        """Return this path, or the working tree's file if that is untracked and the commit lacks it.
+
+        Checking out the commit would leave such a file in place.
+        """
         if not self.repository or self.exists() or not os.path.exists(self.path):
             return self
         is_tracked = git(self.repository, "--literal-pathspecs", "ls-files", "--", str(self.path))
         return self if is_tracked else VersionedPath(self.path)
 
     def on_disk(self) -> Path:
-        """Where an installer finds it: its own path, or a copy out of git."""
-        if not (self.repository and (entry := self._entry())) or self._is_unchanged(entry[1]):
+        """Return a real path with these contents: the path itself, or a cached copy exported from git."""
+        if not self.repository:
+            return self.path
+        entry = self._entry()
+        if not entry or self._is_unchanged(entry[1]):
             return self.path
         repository = self.repository
         top = self.path.parent
@@ -100,12 +111,12 @@ class VersionedPath:
                 if (repository / name).is_relative_to(self.path) and mode not in (_FOLDER, SUBMODULE):
                     file = folder / (repository / name).relative_to(top)
                     file.parent.mkdir(parents=True, exist_ok=True)
-                    file.write_bytes(self._object("--filters", f"--path={name}", blob))
+                    file.write_bytes(self._cat_file("--filters", f"--path={name}", blob))
 
         return kept_folder((entry[1], self.path.name), self.path, fill) / self.path.name
 
     def _entry(self) -> tuple[str, str] | None:
-        """Its mode and its object in the commit."""
+        """Return the path's git mode and object hash in the commit, or None if the commit lacks it."""
         assert self.repository
         assert self.commit
         name = os.path.relpath(self.path, self.repository)
@@ -118,20 +129,23 @@ class VersionedPath:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, lambda: start).hexdigest() == blob
 
-    def _committed(self, limit: int, links: int = 0) -> bytes:
-        if not (entry := self._entry()):
+    def _read_from_commit(self, limit: int, links: int = 0) -> bytes:
+        entry = self._entry()
+        if not entry:
             raise OSError(0, "that commit has no such file")
         if self.is_dir() or links > _MOST_LINKS:
             raise OSError(0, "it is not an ordinary file")
-        if int(self._object("-s", entry[1])) > limit:
+        if int(self._cat_file("-s", entry[1])) > limit:
             raise OSError(0, f"it is past the limit of {format_bytes(limit)}")
-        data = self._object("blob", entry[1])
+        data = self._cat_file("blob", entry[1])
         if entry[0] != _LINK:
             return data
         target = self.parent / os.fsdecode(data)
-        return target._committed(limit, links + 1) if target.commit else read_limited(target.path, limit)
+        return (
+            target._read_from_commit(limit, links + 1) if target.commit else read_limited(target.path, limit)
+        )
 
-    def _object(self, *arguments: str) -> bytes:
+    def _cat_file(self, *arguments: str) -> bytes:
         assert self.repository
         try:
             return _read_objects(self.repository, "cat-file", *arguments)

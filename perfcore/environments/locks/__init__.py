@@ -12,12 +12,15 @@ from perfcore.environments.versioned_paths import VersionedPath
 
 __all__ = ["FORMATS", "Lock", "lock_in"]
 
-# A project that has several gets the first.
+# If a project has several lock files, the first format in this list wins.
 FORMATS: tuple[type[Lock], ...] = (UvLock, PoetryLock, StandardLock, PipenvLock, PdmLock)
 
 
 def lock_in(text: str, file: VersionedPath) -> Lock | None:
-    """The lock, if the file is one: by its name, or by its text, as for a copy named old.lock."""
+    """Parse a lock file, or return None if the file is not one.
+
+    The format is recognised by the file's name, or else by its text, so that a copy may be named old.lock.
+    """
     by_name = (each for each in FORMATS if file.path.name == each.usual_name)
     by_text = (each for each in FORMATS if re.search(each.sign, text, re.MULTILINE))
     kind = next(by_name, None) or next(by_text, None)

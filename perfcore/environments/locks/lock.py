@@ -1,4 +1,4 @@
-"""What the formats of lock files have in common."""
+"""The base class of lock file formats, and the helpers that they share."""
 
 import hashlib
 import re
@@ -31,21 +31,21 @@ class Lock(ABC):
     usual_name: ClassVar[str]
     # A pattern for a line that only this format has.
     sign: ClassVar[str]
-    # The command that writes one.
+    # The command that writes a lock in this format.
     command: ClassVar[str]
 
     def __init__(self, text: str, file: VersionedPath) -> None:
         self.file = file
         self.digest = hashlib.sha256(text.encode()).hexdigest()
-        # Its dependency groups, and then its extras.
+        # The names of the lock's dependency groups, followed by the names of its extras.
         self.groups: list[str] = []
-        # Where its packages are, apart from those that name an index of their own.
+        # Where to find the packages that do not name their own index.
         self.places = Places()
-        # Packages that were locked against the project's own requirements on purpose.
+        # The packages that were deliberately locked at versions that the project's requirements exclude.
         self.overridden: set[str] = set()
         self._requires_python = SpecifierSet()
         self._selections: dict[tuple[str, frozenset[str]], dict[str, Locked]] = {}
-        with self._faults():
+        with self._reporting_errors():
             self._read(text)
 
     def __eq__(self, other: object) -> bool:
@@ -62,27 +62,34 @@ class Lock(ABC):
         return str(self._requires_python)
 
     def allows(self, python: str) -> bool:
-        """Whether it was made for that Python, whose version has three parts."""
+        """Return whether the lock supports a Python version, given in three parts such as "3.11.0"."""
         return python in self._requires_python
 
     def packages(self, python: str, groups: Collection[str] = ()) -> dict[str, Locked]:
-        """What its tool would install on this machine, with these groups, apart from the project itself."""
-        if (key := (python, frozenset(groups))) not in self._selections:
-            with self._faults():
-                self._selections[key] = {each.name: _checked(each) for each in self._packages(*key)}
+        """Return the packages that the lock's tool would install here for these groups, by name.
+
+        The project itself is not included.
+        """
+        key = (python, frozenset(groups))
+        if key not in self._selections:
+            with self._reporting_errors():
+                self._selections[key] = {each.name: _validated(each) for each in self._packages(*key)}
         return self._selections[key]
 
     def versions(self, python: str, groups: Collection[str] = ()) -> dict[str, str | None]:
-        """Those of its `packages`. One from an address may have none."""
+        """Return the version of each of the lock's `packages`. A package from a URL may have None."""
         packages = self.packages(python, groups).values()
         return {each.name: each.version if isinstance(each, ExactPin) else None for each in packages}
 
     def member(self, folder: VersionedPath) -> "Lock | None":
-        """The lock for that project, if it is of a workspace that has it as a member."""
+        """Return the lock for the workspace member in `folder`, or None if there is no such member."""
         return None
 
     def on_disk(self, pin: ExactPin) -> ExactPin:
-        """The pin, with a local file as it was at the lock's commit, and known by its content."""
+        """Return the pin with a local file's URL pointing to the file as of the lock's commit.
+
+        The file's hash is added if the pin has none. Other pins are returned unchanged.
+        """
         if not pin.url.startswith("file:"):
             return pin
         url, hashes = local_file(self.file.parent / unquote(urlsplit(pin.url).path), pin.hashes)
@@ -95,7 +102,7 @@ class Lock(ABC):
     def _packages(self, python: str, groups: frozenset[str]) -> Iterable[Locked]: ...
 
     def _toml(self, text: str) -> Table:
-        # Counted first, since reading a very long one takes a while.
+        # Count the packages first, because parsing a very long lock is slow.
         require_few(len(re.findall(r"^\[\[(?:packages?|distribution)\]\]", text, re.MULTILINE)), self.file)
         return tomllib.loads(text)
 
@@ -103,28 +110,34 @@ class Lock(ABC):
         if int(str(version).partition(".")[0]) > newest:
             raise PerfcoreError(
                 f"{self.file} is in version {version} of its format, which is newer than this perfcore. "
-                "Export it as a requirements file, and give that."
+                "Export it as a requirements file, and pass that file instead."
             )
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise PerfcoreError(
                 f"{self.file} cannot be read as a {self.usual_name}: {why(error)}. "
-                f"Write it again with `{self.command}`."
+                f"Regenerate it with `{self.command}`."
             ) from None
 
 
 def sha256_hashes(files: Sequence[Table]) -> tuple[str, ...]:
-    """Return the files' hashes, or none if one of them has no SHA-256, since it may be the one that fits."""
+    """Return the SHA-256 hashes of a package's files, or () if any file lacks one.
+
+    A partial list would reject the unhashed file, which may be the one that fits this machine.
+    """
     hashes = tuple(each["hash"] for each in files if each.get("hash", "").startswith("sha256:"))
     return hashes if len(hashes) == len(files) else ()
 
 
-def _checked(package: Locked) -> Locked:
-    """Its words go into a requirements file, where a space or a line break would start an option of uv's."""
+def _validated(package: Locked) -> Locked:
+    """Return the package, or raise ValueError if its name is invalid or another field has whitespace.
+
+    The fields go into a requirements file, where a space or a line break could inject an option for uv.
+    """
     canonicalize_name(package.name, validate=True)
     if isinstance(package, ExactPin):
         words = [package.version, package.url, package.index, *package.hashes]

@@ -1,4 +1,4 @@
-"""pdm.lock. With PDM's usual strategy, each package has its groups and its marker."""
+"""Reading pdm.lock. With PDM's default strategy, each package lists its groups and its marker."""
 
 import os
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class PdmLock(Lock):
         self._entries: list[Table] = table.get("package", [])
         self._targets = [SpecifierSet(each["requires_python"]) for each in metadata.get("targets", ())]
         self.groups = [name for name in metadata["groups"] if name != "default"]
-        # The lock does not say which source a package is from. Its hashes keep out any other's files.
+        # The lock does not say which source a package is from. The hashes reject files from a wrong source.
         for source in pyproject_in(self.file.parent).get("tool", {}).get("pdm", {}).get("source", ()):
             url = own_index(os.path.expandvars(source.get("url", "")))
             if source.get("name") == "pypi":

@@ -1,4 +1,4 @@
-"""Pipfile.lock. Its `default` packages are always installed, and each other category is a group."""
+"""Reading Pipfile.lock. Its `default` packages are always installed, and each other category is a group."""
 
 import json
 import os
@@ -33,7 +33,7 @@ class PipenvLock(Lock):
             self._requires_python = SpecifierSet(f"=={'.'.join(python.split('.')[:2])}.*")
         sources = meta.get("sources", [])
         self._indexes = {each.get("name"): own_index(os.path.expandvars(each["url"])) for each in sources}
-        # Only a package that the Pipfile names says which source it is from.
+        # Only the packages that the Pipfile names directly record their source.
         first, *others = [own_index(os.path.expandvars(each["url"])) for each in sources] or [""]
         entries = (each for category in self._categories.values() for each in category.items())
         own_indexes = tuple(
@@ -44,7 +44,7 @@ class PipenvLock(Lock):
         self.places = Places(first or None, tuple(filter(None, others)), own_indexes=own_indexes)
 
     def _packages(self, python: str, groups: frozenset[str]) -> Iterator[Locked]:
-        # As in pipenv, `default` has the last word.
+        # As in pipenv, `default` overrides the other categories.
         for category in (*sorted(groups), "default"):
             for name, entry in self._categories.get(category, {}).items():
                 entry = {"version": entry} if isinstance(entry, str) else entry

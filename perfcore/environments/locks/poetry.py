@@ -1,6 +1,6 @@
-"""poetry.lock. From version 2.1 of the format, each package has its groups and markers.
+"""Reading poetry.lock. From version 2.1 of the format, each package lists its groups and markers.
 
-An older lock leaves those to Poetry's solver, so Poetry itself is asked to write it in the newer format.
+An older lock leaves those to Poetry's solver, so Poetry itself is run to convert it to the newer format.
 """
 
 import os
@@ -40,7 +40,7 @@ class PoetryLock(Lock):
         table = self._toml(text)
         self._metadata = table["metadata"]
         self._require_version(self._metadata.get("lock-version", 1), 2)
-        # A faulty constraint is to be reported here.
+        # Parse the constraint now, so that an invalid one is reported as an error in the lock.
         _allows(self.requires_python, "3.0.0")
         if not all("groups" in entry for entry in table.get("package", [])):
             table = self._toml(self._in_newest_format(text))
@@ -60,7 +60,9 @@ class PoetryLock(Lock):
     def _packages(self, python: str, groups: frozenset[str]) -> Iterator[Locked]:
         extras = groups.intersection(self._extras)
         return (
-            self._locked(each) for each in self._entries if _is_in(each, groups | {"main"}, extras, python)
+            self._locked(each)
+            for each in self._entries
+            if _is_selected(each, groups | {"main"}, extras, python)
         )
 
     def _in_newest_format(self, text: str) -> str:
@@ -87,7 +89,7 @@ class PoetryLock(Lock):
         return (folder / "newest.lock").read_text(encoding="utf-8")
 
     def _sources(self) -> Places:
-        """Return the project's sources, and those of the lock's packages, which stand in for any it lacks."""
+        """Return the package sources that pyproject.toml declares, plus any that only the lock names."""
         indexes = {
             canonicalize_name(entry["name"]): entry.get("source", {})
             for entry in self._entries
@@ -125,13 +127,13 @@ class PoetryLock(Lock):
 
 
 def poetry_recipe() -> Recipe:
-    """Return the recipe of Poetry's own environment. The solver's interface is private, so it is pinned."""
+    """Return the recipe of the environment that runs Poetry. It is pinned, as the solver's API is private."""
     pins = _SOLVER.with_suffix(".txt").read_text(encoding="utf-8").split()
     return Recipe("poetry", f"3.{sys.version_info.minor}", ("poetry",), tuple(pins))
 
 
 def solved_by_poetry(project: Path) -> str:
-    """Return the lock that Poetry makes of the project in this folder, in the newest format."""
+    """Run Poetry's solver on the project in a folder, and return the lock's text in the newest format."""
     with Store().use(poetry_recipe()) as poetry, scratch_folder() as scratch:
         output = project / "perfcore.lock"
         variables = os.environ | {"POETRY_CACHE_DIR": str(scratch)}
@@ -141,16 +143,17 @@ def solved_by_poetry(project: Path) -> str:
     return output.read_text(encoding="utf-8")
 
 
-def _is_in(entry: Table, groups: Collection[str], extras: Collection[str], python: str) -> bool:
+def _is_selected(entry: Table, groups: Collection[str], extras: Collection[str], python: str) -> bool:
     markers = entry.get("markers", "")
-    return any(
-        _holds(markers if isinstance(markers, str) else markers.get(group, ""), extras, python)
-        for group in entry["groups"]
-        if group in groups
-    )
+    for group in entry["groups"]:
+        if group in groups:
+            marker = markers if isinstance(markers, str) else markers.get(group, "")
+            if _marker_holds(marker, extras, python):
+                return True
+    return False
 
 
-def _holds(marker: str, extras: Collection[str], python: str) -> bool:
+def _marker_holds(marker: str, extras: Collection[str], python: str) -> bool:
     if not marker:
         return True
     from poetry.core.version.markers import parse_marker
@@ -161,7 +164,7 @@ def _holds(marker: str, extras: Collection[str], python: str) -> bool:
 
 @cache
 def _allows(constraint: str, version: str) -> bool:
-    """Poetry's constraints have ^, ~ and ||."""
+    """Return whether a version satisfies a Poetry constraint, which may use ^, ~ and ||."""
     from poetry.core.constraints import version as poetry
 
     return constraint == "*" or poetry.parse_constraint(constraint).allows(poetry.Version.parse(version))

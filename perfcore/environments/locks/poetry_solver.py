@@ -1,6 +1,7 @@
-"""Run in Poetry's own environment: `poetry_solver.py PROJECT OUTPUT` writes a lock in the newest format.
+"""A script that writes a project's lock in the newest format: `poetry_solver.py PROJECT OUTPUT`.
 
-If the project has a lock, only its packages are on offer, as in `poetry install`. Otherwise its sources are.
+It runs in Poetry's own environment. If the project has a lock, the solver may choose only that lock's
+packages, as in `poetry install`. Otherwise it uses the project's sources.
 """
 
 import sys
@@ -17,7 +18,7 @@ def main(folder: Path, output: Path) -> None:
         pool = pool.from_packages(locked, project.config)
     silent = import_module("cleo.io.null_io").NullIO()
     solver = import_module("poetry.puzzle.solver").Solver(project.package, pool, [], locked, silent)
-    # The lock already says what its folders, archives and repositories hold.
+    # An existing lock already has the metadata of its folders, archives and git repositories.
     solver.provider.load_deferred(not locked)
     solved = solver.solve(use_latest=[]).get_solved_packages()
     project.locker.__class__(output, project.pyproject.data).set_lock_data(project.package, solved)

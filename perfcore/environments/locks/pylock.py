@@ -1,4 +1,4 @@
-"""pylock.toml, the standard format, which `packaging` reads."""
+"""Reading pylock.toml, the standard lock format, with `packaging`."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
@@ -22,13 +22,14 @@ class StandardLock(Lock):
     def _read(self, text: str) -> None:
         from packaging.pylock import Pylock, PylockValidationError
 
-        # uv leaves the key out when there are none.
+        # uv omits this key when there are no packages.
         table: Table = {"packages": []} | self._toml(text)
         self._require_version(table["lock-version"], 1)
         try:
-            self._lock = lock = Pylock.from_dict(table)
+            lock = Pylock.from_dict(table)
         except PylockValidationError as error:
             raise ValueError(error) from None
+        self._lock = lock
         self._requires_python = lock.requires_python or self._requires_python
         self.groups = list(dict.fromkeys([*(lock.dependency_groups or ()), *(lock.extras or ())]))
         own_indexes = {each.name: own_index(each.index) for each in lock.packages if each.index}
@@ -59,7 +60,7 @@ class StandardLock(Lock):
             if isinstance(source, pylock.PackageVcs):
                 if source.type != "git":
                     raise PerfcoreError(
-                        f"{self.file} takes {package.name} from {source.type}. Only git is read."
+                        f"{self.file} takes {package.name} from {source.type}. Only git is supported."
                     )
                 address = source.url or str((self.file.parent / str(source.path)).path)
                 yield git_reference(package.name, address, source.commit_id, source.subdirectory)
@@ -69,15 +70,16 @@ class StandardLock(Lock):
                     yield local_reference(folder, package.name)
             elif isinstance(source, pylock.PackageArchive) or not package.version:
                 inside = getattr(source, "subdirectory", None)
-                url = self._url(source.path, source.url) + (
-                    f"#subdirectory={quote(inside)}" if inside else ""
-                )
+                url = self._url(source.path, source.url)
+                if inside:
+                    url += f"#subdirectory={quote(inside)}"
                 found = reference_in(url, self.file.parent)
                 yield Reference(found.location if found else url, package.name, hashes=_hashes(source.hashes))
             else:
                 index = own_index(package.index or "")
                 hashes = _hashes(source.hashes)
-                if is_public := not index and (package.index or is_mirrored(source.url)):
+                is_public = not index and (package.index or is_mirrored(source.url))
+                if is_public:
                     files: list[Any] = [*(package.wheels or ()), *filter(None, [package.sdist])]
                     hashes = tuple(each for file in files for each in _hashes(file.hashes))
                 url = "" if is_public else self._url(source.path, source.url)
@@ -89,7 +91,8 @@ class StandardLock(Lock):
 
 
 def _hashes(hashes: Mapping[str, str]) -> tuple[str, ...]:
-    """The strongest that the installer can check."""
-    return tuple(
-        f"{kind}:{hashes[kind]}" for kind in ("sha256", "sha512", "sha384", "md5") if kind in hashes
-    )[:1]
+    """Return the preferred hash that the installer can check, as a tuple of at most one item."""
+    for kind in ("sha256", "sha512", "sha384", "md5"):
+        if kind in hashes:
+            return (f"{kind}:{hashes[kind]}",)
+    return ()

@@ -1,4 +1,4 @@
-"""uv.lock. uv itself says which packages a choice of groups takes; their files are read from the lock."""
+"""Reading uv.lock. `uv export` selects the packages for a set of groups, and the lock gives their files."""
 
 import copy
 import json
@@ -26,8 +26,9 @@ from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.processes import output_of
 
-_FOLDERS = ("editable", "directory", "virtual")
-# The files of a package from an index. Before it exported one that has no hash, uv would download it.
+_FOLDER_SOURCES = ("editable", "directory", "virtual")
+# This matches the file lists of a package from an index. They are removed before `uv export`, which would
+# download any file that has no hash.
 _FILES = re.compile(r"^(wheels = \[\n( +\{ (url|path) = .*\n)+\]|sdist = \{ (url|path) = .*)\n", re.MULTILINE)
 
 
@@ -53,36 +54,38 @@ class UvLock(Lock):
         registries = ((each["name"], each["source"].get("registry")) for each in self._entries)
         own_indexes = tuple((name, self._index(registry)) for name, registry in registries if registry)
         self.places = uv_places(self.file.parent) + Places(own_indexes=own_indexes)
-        self._choose(self.file.parent)
+        self._set_project(self.file.parent)
 
     def __repr__(self) -> str:
         return f"{super().__repr__()} for {self._project.get('name')}"
 
     def member(self, folder: VersionedPath) -> Lock | None:
         chosen = copy.copy(self)
-        chosen._choose(folder)
+        chosen._set_project(folder)
         return chosen if chosen._project.get("name") in self._members() else None
 
-    def _choose(self, folder: VersionedPath) -> None:
-        """Takes the project in that folder for the one to install. A workspace's root may be none."""
+    def _set_project(self, folder: VersionedPath) -> None:
+        """Select the project in `folder` as the one to install. A workspace's root may have no project."""
         self._project = next((each for each in self._entries if self._folder(each) == folder), {})
-        own = self._project.get("dev-dependencies", ())
-        self._dependency_groups = list(own if self._project else self._manifest.get("dependency-groups", ()))
+        if self._project:
+            self._dependency_groups = list(self._project.get("dev-dependencies", ()))
+        else:
+            self._dependency_groups = list(self._manifest.get("dependency-groups", ()))
         self._extras = list(self._project.get("optional-dependencies", ()))
         self.groups = list(dict.fromkeys(self._dependency_groups + self._extras))
         self._exports: dict[frozenset[str], list[tuple[Table, str]]] = {}
         self._selections = {}
 
     def versions(self, python: str, groups: Collection[str] = ()) -> dict[str, str | None]:
-        # Not through `packages`, whose choice of files takes longer than all the rest of `perfcore known`.
-        with self._faults():
-            entries = self._taken(python, frozenset(groups))
+        # This avoids `packages`, whose choice of files takes longer than all the rest of `perfcore known`.
+        with self._reporting_errors():
+            entries = self._selected_entries(python, frozenset(groups))
             return {canonicalize_name(each["name"]): each.get("version") for each in entries}
 
     def _packages(self, python: str, groups: frozenset[str]) -> Iterator[Locked]:
-        return (self._locked(entry, python) for entry in self._taken(python, groups))
+        return (self._locked(entry, python) for entry in self._selected_entries(python, groups))
 
-    def _taken(self, python: str, groups: frozenset[str]) -> Iterator[Table]:
+    def _selected_entries(self, python: str, groups: frozenset[str]) -> Iterator[Table]:
         if self._environments and not any(applies(each, python) for each in self._environments):
             raise PerfcoreError(
                 f"{self.file} is only for {' or '.join(self._environments)}, and not for Python {python} "
@@ -95,12 +98,13 @@ class UvLock(Lock):
                 yield entry
 
     def _export(self, groups: frozenset[str]) -> list[tuple[Table, str]]:
-        """Return each package that uv takes with these groups, and its marker."""
+        """Run `uv export` for these groups, and return each selected package's lock entry and marker."""
         from uv import find_uv_bin
 
         command = [find_uv_bin(), "export", "--frozen", "--offline", "--no-config", "--no-cache"]
-        command += ["--color=never", "--format=pylock.toml"]
-        command += ["--no-default-groups", *([] if self._project else ["--all-packages"])]
+        command += ["--color=never", "--format=pylock.toml", "--no-default-groups"]
+        if not self._project:
+            command.append("--all-packages")
         command += [f"--group={name}" for name in sorted(groups.intersection(self._dependency_groups))]
         command += [f"--extra={name}" for name in sorted(groups.intersection(self._extras))]
         variables = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
@@ -116,7 +120,10 @@ class UvLock(Lock):
         return [(self._entry_of(each, Path(folder).resolve()), each.get("marker", "")) for each in exported]
 
     def _write_workspace(self, folder: Path) -> None:
-        """Writes the lock with projects that have only their names. uv reads no older lock without them."""
+        """Write the lock into a folder, with stub pyproject.toml files that declare only names.
+
+        uv cannot read an older lock without those files.
+        """
 
         def lists(table: str, names: Iterable[str]) -> str:
             return f"[{table}]\n" + "".join(f"{json.dumps(name)} = []\n" for name in names)
@@ -139,9 +146,9 @@ class UvLock(Lock):
         return list(self._manifest.get("members", ()))
 
     def _entry_of(self, exported: Table, folder: Path) -> Table:
-        """Return the lock's entry for a package that uv exported in that folder.
+        """Return the lock's entry for a package that uv exported in `folder`.
 
-        An entry is a name, a version and a source: one version may be there from two indexes.
+        The source must match as well as the name and version, because two indexes may have the same version.
         """
         entries = self._by_name[exported["name"]]
         if len(entries) == 1:
@@ -150,7 +157,7 @@ class UvLock(Lock):
         return entry
 
     def _index(self, registry: str) -> str:
-        return own_index(_located(registry, self.file.path.parent))
+        return own_index(_as_url(registry, self.file.path.parent))
 
     def _path(self, entry: Table) -> VersionedPath | None:
         source = entry["source"]
@@ -158,12 +165,14 @@ class UvLock(Lock):
 
     def _folder(self, entry: Table) -> VersionedPath | None:
         source = entry["source"]
-        return next((self.file.parent / source[kind] for kind in _FOLDERS if kind in source), None)
+        return next((self.file.parent / source[kind] for kind in _FOLDER_SOURCES if kind in source), None)
 
     def _locked(self, entry: Table, python: str) -> Locked:
         name = canonicalize_name(entry["name"])
         source = entry["source"]
-        files = [*entry.get("wheels", ()), *([entry["sdist"]] if "sdist" in entry else [])]
+        files = list(entry.get("wheels", ()))
+        if "sdist" in entry:
+            files.append(entry["sdist"])
         hashes = tuple(file["hash"] for file in files if "hash" in file)
         if path := self._path(entry):
             return local_reference(path, name, hashes)
@@ -178,18 +187,20 @@ class UvLock(Lock):
             return Reference(source["url"] + inside, name, hashes=hashes)
         located = {file.get("url") or file.get("path", ""): file for file in files}
         wheels = tuple(each for each in located if each.endswith(".whl"))
-        if not (index := self._index(source["registry"])):
+        index = self._index(source["registry"])
+        if not index:
             return ExactPin(name, entry["version"], hashes, wheels=wheels)
-        # As `uv sync` does, since the address may be that of an index or of a plain page of links.
+        # Use the file's URL, as `uv sync` does, because the registry may be an index or a plain page of
+        # links.
         chosen = best_wheel(wheels, python) or next((each for each in located if each not in wheels), "")
-        url = chosen and _located(chosen, self.file.path.parent / source["registry"])
+        url = chosen and _as_url(chosen, self.file.path.parent / source["registry"])
         own = (located[chosen]["hash"],) if "hash" in located.get(chosen, ()) else ()
         return ExactPin(name, entry["version"], own, url, index, wheels)
 
 
 @lru_cache(maxsize=2 * MOST_PACKAGES)
-def _located(address: str, folder: Path) -> str:
-    """An address, or a path from that folder as one."""
+def _as_url(address: str, folder: Path) -> str:
+    """Return a URL unchanged, or turn a path relative to `folder` into a file URL."""
     return address if "://" in address else Path(os.path.normpath(folder / address)).as_uri()
 
 
@@ -201,7 +212,7 @@ def _without_files(text: str) -> str:
 def _is_exported_as(entry: Table, exported: Table, folder: Path) -> bool:
     source = entry["source"]
     if "registry" in source:
-        index = _located(source["registry"], folder).rstrip("/")
+        index = _as_url(source["registry"], folder).rstrip("/")
         return (entry["version"], index) == (exported.get("version"), exported.get("index", "").rstrip("/"))
     if "git" in source:
         return bool(source["git"].endswith(f"#{exported.get('vcs', {}).get('commit-id')}"))
