@@ -1,5 +1,6 @@
-"""From a side's text to its environment.
+"""Turning the text of a side into an installed environment.
 
-`terms` reads what the user wrote into a `SideSpec`. `resolving` takes that through `requests` and `locking`
-to a `ResolvedSide`, and `prepared` installs that. `batches` keeps several prepared for measuring.
+`terms` parses the user's text into a `SideSpec`. `resolving` chooses every version, with the help of
+`requests` and `locking`, and returns a `ResolvedSide`. `prepared` installs a resolved side. `batches` keeps
+several sides installed while they are measured.
 """

@@ -1,4 +1,4 @@
-"""A side whose script is an asv.conf.json gets the environment and the build that this describes."""
+"""Applying an asv.conf.json to a side: its package matrix, its variables and its build commands."""
 
 from dataclasses import replace
 from functools import cache
@@ -18,13 +18,16 @@ _say_once = cache(say)
 
 
 def asv_settings_of(side: SideSpec) -> AsvSettings | None:
-    """Return those that apply to it. As with asv's `-E existing`, none do in the user's own environment."""
+    """Return the asv.conf.json settings that apply to a side, if any.
+
+    As with asv's `-E existing`, none apply in the user's own environment.
+    """
     is_own = isinstance(side.environment.source, Path)
     return None if is_own else side.subject.asv_settings()
 
 
 def with_asv_matrix(side: SideSpec) -> SideSpec:
-    """Return the side with the matrix's packages and variables, wherever its own terms have no say."""
+    """Add the asv matrix's packages and variables to a side. The side's own terms take precedence."""
     if not (asv := asv_settings_of(side)):
         return side
     if asv.several:
@@ -38,7 +41,8 @@ def with_asv_matrix(side: SideSpec) -> SideSpec:
     if side.project and asv.subfolder and side.project.folder == repository_of(side.project.folder):
         side = replace(side, project=replace(side.project, folder=side.project.folder / asv.subfolder))
     wanted = side.environment
-    if (pythons := tuple(each for each in PYTHONS if each in asv.pythons)) and not wanted.pythons:
+    pythons = tuple(each for each in PYTHONS if each in asv.pythons)
+    if pythons and not wanted.pythons:
         side = side.with_environment(pythons=pythons)
     if wanted.lock:
         return side
@@ -49,11 +53,12 @@ def with_asv_matrix(side: SideSpec) -> SideSpec:
 
 
 def built_project(side: SideSpec, installer: Installer) -> projects.BuiltProject:
+    """Build the side's project, with the build commands of its asv.conf.json if it has any."""
     assert side.project
     asv = asv_settings_of(side)
     if not (asv and asv.has_own_build):
         return projects.built(side.project.files, installer)
-    # Most commands find their builds in place, and should start quickly.
+    # Imported late, so that the many commands which never need it start quickly.
     from perfcore.environments.asv_builds import AsvBuild
 
     commit = side.project.commit or head_of(side.project.folder) or ""

@@ -1,4 +1,4 @@
-"""Batches: sides that are prepared together, so that a case is built once for each and not for each pair."""
+"""Preparing several sides together, so that a case is built once per side and not once per pair."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,21 +24,21 @@ from perfcore.timing.sampling import Results
 from perfcore.timing.screening import measure_reached
 from perfcore.worker.protocol import Discovered, Problem
 
-# With more, the first side and the last would take their turns too far apart.
+# With more sides in a batch, the first side and the last would take their turns too far apart.
 _MOST_SIDES = 8
-# For a framework's interpreter and its fork, with room to spare.
+# The bytes of memory per side: a framework's interpreter and its fork, with room to spare.
 _MEMORY_EACH = 2e9
 
 Planned = list[PlannedComparison]
-# The written files that the user has been told of.
-_told_of: set[str] = set()
+# The written files that have already been reported to the user.
+_reported_files: set[str] = set()
 _Item = TypeVar("_Item")
 
 
 class SideBatch(ExitStack):
-    """Sides that stay prepared until its block ends. Each is installed only once something needs it.
+    """A context manager that installs sides on first use and keeps them prepared until it exits.
 
-    Its `pool` holds the interpreters that listed the cases, so that they can go on to measure them.
+    `pool` keeps the interpreters that listed the cases, so that they can be reused to measure them.
     """
 
     def __init__(self, timeout: float = IMPORT_SECONDS, plain: bool = False) -> None:
@@ -53,20 +53,20 @@ class SideBatch(ExitStack):
 
     def __exit__(self, *error: Any) -> None:
         # The workers go first, since they use the sides' folders.
-        self.callback(self._say_what_was_written)
+        self.callback(self._report_written_files)
         self.callback(self.pool.close)
         super().__exit__(*error)
 
     def written(self) -> set[str]:
-        """Return the files that the sides' runs have written so far, for a report that tells of them."""
+        """Return the files that the sides' runs have written so far, and mark them as reported."""
         written = {path for side in self._prepared.values() for path in written_in(side.scratch)}
-        _told_of.update(written)
+        _reported_files.update(written)
         return written
 
-    def _say_what_was_written(self) -> None:
-        told_before = set(_told_of)
-        if untold := self.written() - told_before:
-            say(sentence_on(untold))
+    def _report_written_files(self) -> None:
+        reported_before = set(_reported_files)
+        if unreported := self.written() - reported_before:
+            say(sentence_on(unreported))
 
     def prepared(self, side: ResolvedSide) -> PreparedSide:
         if side not in self._prepared:
@@ -74,7 +74,10 @@ class SideBatch(ExitStack):
         return self._prepared[side]
 
     def cases(self, *sides: ResolvedSide) -> list[list[CaseRef]]:
-        """All the cases of each side. A script that cannot be imported has one, which carries the problem."""
+        """Return all the cases of each side.
+
+        A script that cannot be imported yields a single case, which carries the error.
+        """
         unknown = (side for side in sides if side not in self._found)
         scripts = {side: script for side in unknown if (script := side.spec.subject.to_discover())}
         launchers = {self.prepared(side).launcher: script for side, script in scripts.items()}
@@ -96,7 +99,10 @@ class SideBatch(ExitStack):
         return [CaseRef(script, found)]
 
     def chosen(self, side: ResolvedSide, patterns: Sequence[str], foreign: bool = False) -> list[CaseRef]:
-        """The cases that the patterns select, or the usual ones: with `foreign`, of any framework."""
+        """Return the cases that the patterns select, or the default cases if there are no patterns.
+
+        The default cases leave out frameworks that the side lacks, unless `foreign` is true.
+        """
         (cases,) = self.cases(side)
         if cases[0].failure:
             return cases
@@ -104,10 +110,11 @@ class SideBatch(ExitStack):
         return [case for case in cases if case.name in names and (patterns or foreign or case.has_framework)]
 
     def compared(self, old: ResolvedSide, new: ResolvedSide, patterns: Sequence[str]) -> Planned:
-        """What there is to compare between two sides."""
+        """Pair the cases of two sides and return the comparisons to run. Raise if all are skipped."""
         olds, news = self.cases(old, new)
         if olds[0].failure or news[0].failure:
-            return self.planned(old, new, {(olds if olds[0].failure else news)[0].name: (olds[0], news[0])})
+            failed = olds[0] if olds[0].failure else news[0]
+            return self.planned(old, new, {failed.name: (olds[0], news[0])})
         pairs = old.spec.subject.pair(new.spec.subject, olds, news, patterns)
         reasons = {skip_reason(*pair) or "" for pair in pairs.values()}
         if all(reasons):
@@ -135,13 +142,12 @@ class SideBatch(ExitStack):
         return not self._prepared
 
     def has_room(self) -> bool:
-        """Whether two more sides would fit in memory and in the store's budget."""
+        """Return whether two more sides would fit in memory and in the store's disk budget."""
         store = Store()
         used = {each.environment.python: each.environment for each in self._prepared.values()}
         sizes = list(map(store.size_of, used.values()))
-        most = min(
-            _MOST_SIDES, min(psutil.virtual_memory().total, containers.memory_left()) / _MEMORY_EACH - 1
-        )
+        memory = min(psutil.virtual_memory().total, containers.memory_left())
+        most = min(_MOST_SIDES, memory / _MEMORY_EACH - 1)
         fits = sum(sizes) + 2 * max(sizes, default=0) <= store.budget
         return self.is_empty or (fits and len(self._prepared) < most)
 
@@ -153,10 +159,11 @@ def measure_in_batches(
     alone: Callable[[_Item], bool] = lambda item: False,
     unfinished: dict[_Item, Results] | None = None,
 ) -> Iterator[tuple[_Item, Results]]:
-    """Yields each item with its results, as soon as they are final.
+    """Measure the items, and yield each with its results as soon as they are final.
 
-    `plan` gives an item's comparisons. As many items as fit are measured together. One that is to be `alone`
-    comes after them, while their sides are still prepared. `unfinished` is kept up to date with the others.
+    `plan` returns an item's comparisons. As many items as fit in a batch are measured together. An item for
+    which `alone` is true is measured by itself afterwards, while the batch's sides are still prepared.
+    `unfinished` is kept up to date with the results that are not final yet.
     """
     waiting = deque(items)
     so_far = {} if unfinished is None else unfinished
@@ -174,7 +181,9 @@ def measure_in_batches(
                     break
             for run in (together, *afterwards):
                 for results in measure_reached(list(run.values()), policy, batch.pool):
-                    so_far.update({item: {each: results[each] for each in run[item]} for item in run})
-                    for item in [item for item in run if all(each.final for each in so_far[item].values())]:
+                    for item, comparisons in run.items():
+                        so_far[item] = {each: results[each] for each in comparisons}
+                    finished = [item for item in run if all(each.final for each in so_far[item].values())]
+                    for item in finished:
                         del run[item]
                         yield item, so_far.pop(item)

@@ -1,4 +1,4 @@
-"""Building several commits of a project side by side, before any of them is measured."""
+"""Building several commits of a project in parallel, before any of them is measured."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -17,15 +17,16 @@ from perfcore.support.errors import PerfcoreError, unless_outage
 from perfcore.support.progress import bar
 from perfcore.worker.system import usable_cores
 
-# A compiled project's build may use every core by itself, and this many bytes.
+# Few builds run at once, since one build of a compiled project may use every core.
 _MOST_AT_ONCE = 4
+# The memory to allow for each build.
 _BYTES_EACH = 1.5e9
 
 
 def build_side_by_side(sides: Sequence[SideSpec], jobs: int | None) -> None:
-    """Leaves each side's project built, on the side's fixed Python.
+    """Build the sides' projects in parallel, each on its side's fixed Python.
 
-    A failure is passed over, since it may have come from the other builds: resolving tries that one alone.
+    A failed build is ignored here, since the other builds may have caused it. Resolving retries it alone.
     """
     room = int(psutil.virtual_memory().available / _BYTES_EACH)
     at_once = min(jobs or _MOST_AT_ONCE, len(usable_cores()), room, len(sides))

@@ -1,4 +1,4 @@
-"""What differs between two prepared sides, as marks for their workers. See `perfcore.reach`."""
+"""Finding what differs between two prepared sides, for their workers to watch. See `perfcore.reach`."""
 
 import marshal
 import os
@@ -25,20 +25,21 @@ _MARSHAL_VERSION = 4
 
 
 def changes_between(old: PreparedSide, new: PreparedSide, loaded: Sequence[Sequence[str]]) -> Changes | None:
-    """Return what to watch, or nothing if every case is to be timed.
+    """Return the changes for the workers to watch, or None if every case must be timed.
 
-    `loaded` has, for each side, the files that importing the script loads, if it has been imported.
+    `loaded` lists, for each side, the files that importing the script loaded. It is empty for a side whose
+    script has not been imported.
     """
     folders = code_folders(old), code_folders(new)
     has_other_packages = old.environment.python != new.environment.python
-    # Whoever compares a side with itself wants to see the noise.
+    # A side is compared with itself to see the noise, so no case is skipped then.
     is_itself = folders[0] == folders[1] and not has_other_packages
     if is_itself or len(folders[0]) != len(folders[1]) or not _run_alike(old, new):
         return None
     files = [each for pair in zip(*folders, strict=True) for each in file_pairs(*pair)]
     suite = _files_of_a_suite(old.side.spec)
     found = differences_in(files, old.side.spec.subject.files(), _copies_among(files, suite))
-    if not found or (has_other_packages and not _add_packages(found, old, new, loaded)):
+    if not found or (has_other_packages and not _watch_packages(found, old, new, loaded)):
         return None
     if found.is_empty and not _has_edits_outside(files, old, new):
         return Changes(None)
@@ -47,7 +48,7 @@ def changes_between(old: PreparedSide, new: PreparedSide, loaded: Sequence[Seque
 
 
 def _files_of_a_suite(side: SideSpec) -> list[Path]:
-    """Return the files of a script that is a folder. If that is the project, only its tests count."""
+    """Return the files of a script that is a folder. If the folder holds the project, only tests count."""
     script = side.subject
     if not (isinstance(script, Script) and script.path.is_dir()):
         return []
@@ -56,12 +57,13 @@ def _files_of_a_suite(side: SideSpec) -> list[Path]:
 
 
 def _copies_among(files: Sequence[FilePair], suite: Sequence[Path]) -> set[str]:
+    """Return the names of the project's files that are copies of the suite's files."""
     ends = {"/".join(file.parts[start:]) for file in suite for start in range(len(file.parts) - 1)}
     return ends.intersection(each.name for each in files)
 
 
 def _run_alike(old: PreparedSide, new: PreparedSide) -> bool:
-    """Whether they differ in nothing but their project's files and their packages."""
+    """Return whether two sides differ only in their project's files and their packages."""
     specs = old.side.spec, new.side.spec
     subjects = [each.subject for each in specs]
     if subjects[0].publishable:
@@ -86,7 +88,10 @@ def code_folders(side: PreparedSide) -> list[Path]:
 
 
 def _has_edits_outside(files: Sequence[FilePair], old: PreparedSide, new: PreparedSide) -> bool:
-    """Whether the commits differ in code that is in neither build. A pair must show that no case runs it."""
+    """Return whether the commits differ in Python code that is part of neither build.
+
+    If they do, a pair must be run to show that no case uses that code.
+    """
     edited = {path for path, _ in old.launcher.edited.items() ^ new.launcher.edited.items()}
     built = tuple(f"/{each.name}" for each in files)
     outside = (path for path in edited if path.endswith(".py") and not path.endswith(built))
@@ -96,12 +101,12 @@ def _has_edits_outside(files: Sequence[FilePair], old: PreparedSide, new: Prepar
     )
 
 
-def _add_packages(
+def _watch_packages(
     found: Differences, old: PreparedSide, new: PreparedSide, loaded: Sequence[Sequence[str]]
 ) -> bool:
-    """Watch the packages that differ. Return False if that is of no use, or cannot be done."""
+    """Mark the packages that differ as watched. Return False if watching is useless or impossible."""
     is_own = any(isinstance(side.side.contents, Path) or side.side.contents.conda for side in (old, new))
-    # Two environments of the user's, or of conda's, may differ in what no package keeps a record of.
+    # The user's own environments, and conda's, may differ in files that no package lists.
     if is_own or not all(loaded):
         return False
     olds, news = (SideContents.of(side).installed for side in (old, new))
@@ -114,7 +119,8 @@ def _add_packages(
             # Programs such as pytest read the metadata of every package.
             entries = (each for each in package.entries if not each.endswith(".dist-info"))
             marks.watched |= {os.path.realpath(package.folder / each): package.name for each in entries}
-            marks.data += [] if package.is_pure and ".so" not in "".join(package.files) else [package.name]
+            if not package.is_pure or ".so" in "".join(package.files):
+                marks.data.append(package.name)
         folders = tuple(path + os.sep for path in marks.watched if "-packages" in path)
         if any(f"{os.path.realpath(file)}{os.sep}".startswith(folders) for file in files):
             return False

@@ -1,4 +1,4 @@
-"""From a side's project and references to plain requirements and pins, for the side's own Python."""
+"""Turning a side's project and references into plain requirements and pins for one Python version."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -39,9 +39,10 @@ def has_more_than_requirements(side: SideSpec) -> bool:
 
 
 class Gathering:
-    """A side's packages, as they are found. For each the first word counts: the user's, then the project's.
+    """A collector of a side's packages, from the user's terms and then from the project's dependencies.
 
-    A folder is built and comes in by path, so that commits with the same dependencies share an environment.
+    The first source to name a package wins. A folder is built and put on the import path, not installed, so
+    that commits with the same dependencies can share an environment.
     """
 
     def __init__(self, side: SideSpec, installer: Installer) -> None:
@@ -49,28 +50,31 @@ class Gathering:
         self._wanted = side.environment
         self._installer = installer
         self._python = inspect(installer.python).python_version
-        self._requirements = [_bare(each) for each in self._wanted.requirements if self._applies(each)]
+        self._requirements = [
+            _without_marker(each) for each in self._wanted.requirements if self._applies(each)
+        ]
         self._folders: dict[VersionedPath, BuiltProject] = {}
         self._followed: set[tuple[VersionedPath, str]] = set()
         self._direct: dict[str, ExactPin] = {}
         self._locked: list[ExactPin] = []
         self._origins: dict[str, str] = {}
         self._places = self._wanted.places
-        # The packages whose version the user has chosen.
+        # The packages whose version the user has chosen. It is a dict with dummy versions, for `version_of`.
         self._chosen = {name_of(each): "0" for each in self._requirements if Requirement(each).specifier}
-        self._chosen |= {self._wanted.release.framework: "0"} if self._wanted.release else {}
+        if self._wanted.release:
+            self._chosen[self._wanted.release.framework] = "0"
 
     @property
     def paths(self) -> tuple[Path, ...]:
         return tuple(path for built in self._folders.values() for path in built.paths)
 
     def gathered(self) -> tuple[SideSpec, tuple[Path, ...]]:
-        """The side without markers and references, and the folders that come first on its import path."""
+        """Return the side with its markers and references resolved, and the folders for its import path."""
         project = self._side.project.files if self._side.project else None
         if project:
             self._folders[project] = built_project(self._side, self._installer)
         if not isinstance(self._wanted.source, Path):
-            # Of two for one package the later is the side's own, and the earlier one is from --with.
+            # Go backwards, so that the side's own reference wins over an earlier one from --with.
             references = [each for each in self._wanted.references if applies(each.marker, self._python)]
             folders = [(self._add(each), each.extras) for each in references[::-1]]
             self._add_dependencies(project)
@@ -94,12 +98,15 @@ class Gathering:
         asked = RequirementSet(
             tuple(_exact(constrained(each, limits), hashed) for each in requirements),
             (),
-            tuple(each if each[0] == "-" else _bare(each) for each in constraints),
+            tuple(each if each[0] == "-" else _without_marker(each) for each in constraints),
             (*self._direct.values(), *self._wanted.pins),
             self._places,
         )
         own = self._side.project and self._side.project.folder
-        versions = ((n, "" if b.declarations.folder.path == own else b.version) for n, b in by_path.items())
+        versions = (
+            (name, "" if built.declarations.folder.path == own else built.version)
+            for name, built in by_path.items()
+        )
         side = self._side.asking_for(asked).with_environment(
             locked=tuple(self._locked), by_path=tuple(versions), groups=()
         )
@@ -117,15 +124,17 @@ class Gathering:
         )
 
     def _add(self, reference: Reference, follow: bool = True) -> VersionedPath | None:
-        """Obtains a reference. A folder is given back, since its dependencies have yet to be followed."""
+        """Fetch or build a reference. Return it if it is a folder, whose dependencies the caller must add."""
         if isinstance(location := reference.location, VersionedPath) and location.or_untracked().is_dir():
             return self._add_folder(location.or_untracked(), reference, follow)
         if not self._is_provided(reference.name):
             pin = pinned(reference, self._installer)
             if not self._is_provided(pin.name):
-                self._direct[pin.name], self._origins[f"{pin.name} from"] = pin, origin_of(pin)
-                extras = f"[{','.join(sorted(reference.extras))}]" if reference.extras else ""
-                self._requirements += [f"{pin.name}{extras} @ {pin.url}"] if follow else []
+                self._origins[f"{pin.name} from"] = origin_of(pin)
+                self._direct[pin.name] = pin
+                if follow:
+                    extras = f"[{','.join(sorted(reference.extras))}]" if reference.extras else ""
+                    self._requirements.append(f"{pin.name}{extras} @ {pin.url}")
         return None
 
     def _add_folder(
@@ -150,11 +159,11 @@ class Gathering:
         return folder
 
     def _follow(self, folder: VersionedPath, groups: Collection[str]) -> None:
-        """Adds a project's dependencies. Where the user has chosen a version, that stays."""
-        steps = {(folder, each) for each in ("", *groups)}
-        if steps <= self._followed:
+        """Add the dependencies of a built folder, except packages whose version the user has chosen."""
+        to_follow = {(folder, each) for each in ("", *groups)}
+        if to_follow <= self._followed:
             return
-        self._followed |= steps
+        self._followed |= to_follow
         needs = self._folders[folder].declarations.needs(self._python, groups)
         if tool_of(folder):
             self._add_sources(folder, groups)
@@ -171,43 +180,49 @@ class Gathering:
                 self._requirements.append(f"{name}[{','.join(sorted(need.extras))}]")
 
     def _add_sources(self, folder: VersionedPath, groups: Collection[str]) -> None:
-        """Have a project's dependencies come from where its own tool takes them."""
+        """Take a project's dependencies from the indexes and URLs that its own lock tool uses."""
         lock = lock_of(folder)
         if not isinstance(lock, Lock):
             lock = fresh_lock(folder, self._installer)
         assert lock
         packages = lock.packages(self._python, set(groups).intersection(lock.groups)).values()
-        self._places = lock.places + self._places + ties_of(packages)
+        self._places = lock.places + self._places + index_places_of(packages)
         for each in packages:
             if isinstance(each, Reference) and not self._is_chosen(each.name):
                 self._add(each)
 
     def _groups_of(self, project: VersionedPath) -> list[str]:
-        """The groups that the script needs, of a project without a lock."""
+        """Return the dependency groups that the script needs, for a project without a lock."""
         declarations = self._folders[project].declarations
         self._require_groups(declarations.groups, project)
-        modules = lacking(imports_of(self._side.subject, self.paths).every, self._named())
+        modules = lacking(imports_of(self._side.subject, self.paths).every, self._ungrouped_packages())
 
         def contents(groups: Collection[str]) -> set[str]:
             return declarations.needs(self._python, groups).names()
 
-        return self._noted(groups_by_name(modules, self._wanted.groups, declarations.groups, contents))
+        return self._record_groups(
+            groups_by_name(modules, self._wanted.groups, declarations.groups, contents)
+        )
 
-    def _named(self) -> list[str]:
-        """The packages that the side has apart from any group."""
+    def _ungrouped_packages(self) -> list[str]:
+        """Return the packages that the side has without any dependency group."""
         release = self._wanted.release
         return [*self._chosen, *self._direct, *(release.pins() if release else ())]
 
-    def _noted(self, groups: list[str]) -> list[str]:
-        self._origins |= {"groups": ",".join(sorted(groups))} if groups else {}
+    def _record_groups(self, groups: list[str]) -> list[str]:
+        """Record the groups in the side's origins, and return them."""
+        if groups:
+            self._origins["groups"] = ",".join(sorted(groups))
         return groups
 
     def _require_groups(self, offered: Collection[str], where: VersionedPath) -> None:
-        for group in (each for each in self._wanted.groups if each not in offered):
-            remedy = nearest(group, offered) if offered else "It has none."
-            raise PerfcoreError(f"{where} has no dependency group or extra named {group}. {remedy}")
+        for group in self._wanted.groups:
+            if group not in offered:
+                remedy = nearest(group, offered) if offered else "It has none."
+                raise PerfcoreError(f"{where} has no dependency group or extra named {group}. {remedy}")
 
     def _is_met_by_path(self, text: str, by_path: dict[str, BuiltProject]) -> bool:
+        """Return whether a built folder provides a requirement. Raise if its version conflicts."""
         if not (built := by_path.get(name_of(text))):
             return False
         if not satisfies(built.version, requirement := Requirement(text)):
@@ -220,14 +235,14 @@ class Gathering:
         return True
 
 
-def ties_of(packages: Iterable[Locked]) -> Places:
+def index_places_of(packages: Iterable[Locked]) -> Places:
     """Return the places that tie each of a lock's packages to the index that it was taken from."""
     pins = (each for each in packages if isinstance(each, ExactPin) and each.index)
     return Places(own_indexes=tuple((pin.name, pin.index) for pin in pins))
 
 
 def limits_in(constraints: Iterable[str]) -> dict[str, SpecifierSet]:
-    """The versions that the constraints allow, by package. Any markers are taken to hold."""
+    """Return the versions that the constraints allow, by package. Markers are assumed to be true."""
     limits: dict[str, SpecifierSet] = {}
     for each in (Requirement(line) for line in constraints if not line.startswith("-")):
         limits[name_of(each.name)] = limits.get(name_of(each.name), SpecifierSet()) & each.specifier
@@ -235,20 +250,21 @@ def limits_in(constraints: Iterable[str]) -> dict[str, SpecifierSet]:
 
 
 def constrained(text: str, limits: dict[str, SpecifierSet]) -> str:
-    """The requirement within its constraint, so that a version which only that names has a date too."""
+    """Return the requirement narrowed by its constraint, so that a pin in a constraint dates the side too."""
     if name_of(text) not in limits or (requirement := Requirement(text)).url:
         return text
     requirement.specifier &= limits[name_of(text)]
     return str(requirement)
 
 
-def _bare(text: str) -> str:
+def _without_marker(text: str) -> str:
+    """Return the requirement without its marker."""
     requirement = Requirement(text)
     requirement.marker = None
     return str(requirement)
 
 
 def _exact(text: str, hashed: Collection[tuple[str, str]]) -> str:
-    """A version with hashes means those files, and no local build of it."""
+    """Turn `==` into `===` for a version with hashes, so that no local build of that version matches."""
     name, _, version = text.partition("==")
     return f"{name}==={version}" if (name_of(text), version) in hashed else text

@@ -1,4 +1,4 @@
-"""The choice of the dependency groups and extras that a script needs."""
+"""Choosing the dependency groups and extras that a script needs."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from difflib import SequenceMatcher
@@ -7,15 +7,15 @@ from packaging.utils import canonicalize_name
 
 from perfcore.support.errors import unless_outage
 
-# The names of the packages that a choice of groups installs.
+# A function that returns the names of the packages that some groups install.
 Contents = Callable[[Collection[str]], Collection[str]]
 
-# Each is installed to be looked at, and an extra may be large.
+# Few groups are tried, since each must be installed and an extra may be large.
 _MOST_TRIED = 3
 
 
 def lacking(modules: Iterable[str], packages: Iterable[str]) -> set[str]:
-    """The modules that no package is named for."""
+    """Return the modules whose name matches none of the packages."""
     names = set()
     for name in packages:
         names |= {name, name.removesuffix("-cpu"), name.removeprefix("python-"), name.removeprefix("py")}
@@ -25,7 +25,10 @@ def lacking(modules: Iterable[str], packages: Iterable[str]) -> set[str]:
 def groups_by_name(
     modules: Iterable[str], chosen: Sequence[str], offered: Sequence[str], contents: Contents
 ) -> list[str]:
-    """The `chosen` groups, and as few and as small others as give the modules, going by their names."""
+    """Return the `chosen` groups, plus the `offered` groups that provide the missing modules.
+
+    Modules are matched to packages by name. The search is greedy, and prefers few and small groups.
+    """
     chosen = list(chosen)
     while missing := lacking(modules, contents(chosen)):
         options = []
@@ -47,11 +50,13 @@ def groups_by_trial(
     contents: Contents,
     modules_of: Callable[[Collection[str], Collection[str]], Collection[str]],
 ) -> list[str]:
-    """The `chosen` groups, and others for the modules that are named unlike their package, as PIL is.
+    """Return the `chosen` groups, plus groups for modules named unlike their package, such as PIL.
 
-    `modules_of` installs some packages of a choice of groups, and gives the modules that they have.
+    The likeliest groups are installed to see which modules they have. `modules_of(groups, packages)` does
+    that installation and returns the modules.
     """
-    chosen, have = list(chosen), set(contents(chosen))
+    chosen = list(chosen)
+    have = set(contents(chosen))
     if not (missing := lacking(modules, have)):
         return chosen
     added = {group: new for group in offered if (new := _added_by(group, chosen, contents) - have)}
@@ -59,11 +64,11 @@ def groups_by_trial(
         return chosen
     missing -= set(modules_of(chosen, have))
 
-    def likeness(group: str) -> float:
+    def similarity(group: str) -> float:
         pairs = ((module.lower(), name) for module in missing for name in added[group])
         return max((SequenceMatcher(None, *pair).ratio() for pair in pairs), default=0)
 
-    for group in sorted(added, key=likeness, reverse=True)[:_MOST_TRIED]:
+    for group in sorted(added, key=similarity, reverse=True)[:_MOST_TRIED]:
         with unless_outage():
             if missing and (given := missing.intersection(modules_of([*chosen, group], added[group]))):
                 chosen.append(group)

@@ -1,4 +1,4 @@
-"""The packages that a script imports, as far as its text shows."""
+"""Finding the packages that a script imports, by reading its source."""
 
 import ast
 import re
@@ -16,7 +16,7 @@ from perfcore.support.files import read_limited
 
 _MOST_FILES = 2000
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
-# For a notebook, and for a script in a later Python's syntax.
+# The fallback for files that `ast` cannot parse: notebooks, and scripts in a later Python's syntax.
 _IMPORT = re.compile(
     r"""(?:^|"|\\n)[ \t]*(?:(?:import|%load_ext(?! autoreload)) (\w+)|from (\w+)[\w.]* import)""",
     re.MULTILINE,
@@ -25,16 +25,22 @@ _IMPORT = re.compile(
 
 @dataclass
 class Imports:
-    """Top-level modules that are neither Python's nor the user's. The `required` have no fallback."""
+    """The top-level modules that a script imports.
+
+    `every` holds all third-party modules. `required` holds the ones that are imported unconditionally.
+    """
 
     every: set[str] = field(default_factory=set)
     required: set[str] = field(default_factory=set)
-    # The user's own, which are beside the script or in the folders that were searched.
+    # The user's own modules, found beside the script or in the searched folders.
     own: set[str] = field(default_factory=set)
 
 
 def imports_of(subject: Subject, folders: Sequence[Path] = ()) -> Imports:
-    """What a script imports anywhere, and what its own modules, here or in `folders`, import as they load."""
+    """Return the imports of a script, following the user's own modules beside it or in `folders`.
+
+    Every import in the script counts. In the user's other modules, only top-level imports count.
+    """
     found = Imports()
     if not isinstance(subject, Script):
         return found
@@ -50,21 +56,22 @@ def imports_of(subject: Subject, folders: Sequence[Path] = ()) -> Imports:
     seen = set(main)
     while waiting and len(seen) < len(main) + _MOST_FILES:
         file = waiting.pop()
-        imported = (
-            _imported_by(file, file in main, file.stat().st_ctime_ns)
-            if file.exists()
-            else _mentioned(subject.function)
-        )
+        if file.exists():
+            imported = _cached_imports(file, file in main, file.stat().st_ctime_ns)
+        else:
+            imported = list(_mentioned(subject.function))
         for module, level, required in imported:
             top = module.partition(".")[0]
             roots = file.parents[level - 1 : level] if level else [*folders, *beside, *_package_root(file)]
             if own := next(filter(None, (_files_of(module, root) for root in roots)), None):
-                found.own |= set() if level else {top}
+                if not level:
+                    found.own.add(top)
                 waiting += [each for each in own if each not in seen and each.is_file()]
                 seen.update(own)
             elif top and not level and top not in sys.stdlib_module_names:
                 found.every.add(top)
-                found.required |= {top} if required else set()
+                if required:
+                    found.required.add(top)
     return found
 
 
@@ -73,13 +80,13 @@ def _package_root(file: Path) -> list[Path]:
 
 
 def _files_of(module: str, root: Path) -> list[Path]:
-    """The files under `root` that importing a dotted name runs, as far as there are any."""
+    """Return the files under `root` that importing a dotted module name would run."""
     files: list[Path] = []
     for part in filter(None, module.split(".")):
         if (root / f"{part}.py").is_file():
             return [*files, root / f"{part}.py"]
         root = root / part
-        # A folder of data is no module, though an installed package of its name would let it pass for one.
+        # A folder without Python files is data, and must not hide an installed package of the same name.
         if not (root.is_dir() and any(root.glob("*.py"))):
             break
         files.append(root / "__init__.py")
@@ -87,18 +94,21 @@ def _files_of(module: str, root: Path) -> list[Path]:
 
 
 def _mentioned(text: str) -> Iterator[tuple[str, int, bool]]:
-    """In code or a command that is given in place of a file, any word may be a module."""
+    """Yield every word of a statement or a command as a possible import, since there is no file to parse."""
     return ((word, 0, False) for word in re.findall(r"[A-Za-z_][\w.]*", text))
 
 
 @lru_cache(maxsize=2 * _MOST_FILES)
-def _imported_by(file: Path, everywhere: bool, changed_at: int) -> list[tuple[str, int, bool]]:
-    """Each side asks this several times. `changed_at` is only a part of the cache's key."""
-    return list(_imported(file, everywhere))
+def _cached_imports(file: Path, everywhere: bool, changed_at: int) -> list[tuple[str, int, bool]]:
+    """Return a file's imports, with a cache. `changed_at` serves only as part of the cache key."""
+    return list(_imports_in(file, everywhere))
 
 
-def _imported(file: Path, everywhere: bool) -> Iterator[tuple[str, int, bool]]:
-    """Each dotted name, how many packages up it starts, and whether it is imported for certain."""
+def _imports_in(file: Path, everywhere: bool) -> Iterator[tuple[str, int, bool]]:
+    """Yield each import of a file: its dotted name, its relative level, and whether it is unconditional.
+
+    Without `everywhere`, only top-level imports count. A file that cannot be parsed is searched as text.
+    """
     try:
         source = read_limited(file, LARGEST if file.suffix == ".py" else 50 * LARGEST)
     except OSError:
@@ -109,9 +119,8 @@ def _imported(file: Path, everywhere: bool) -> Iterator[tuple[str, int, bool]]:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        yield from (
-            (plain or start, 0, True) for plain, start in _IMPORT.findall(source.decode(errors="replace"))
-        )
+        for imported, imported_from in _IMPORT.findall(source.decode(errors="replace")):
+            yield imported or imported_from, 0, True
         return
     waiting: list[tuple[ast.AST, bool]] = [(each, True) for each in tree.body]
     while waiting:
@@ -125,6 +134,5 @@ def _imported(file: Path, everywhere: bool) -> Iterator[tuple[str, int, bool]]:
             is_guard = isinstance(node, ast.Try) or (isinstance(node, ast.If) and not is_main_guard(node))
             waiting += [(each, certain and not is_guard) for each in ast.iter_child_nodes(node)]
     if everywhere:
-        yield from (
-            (name.decode(), 0, False) for name in re.findall(rb"""importorskip\(\s*["'](\w+)""", source)
-        )
+        for optional in re.findall(rb"""importorskip\(\s*["'](\w+)""", source):
+            yield optional.decode(), 0, False

@@ -1,4 +1,4 @@
-"""From a side's lock to its pins: those for the side's Python, with the groups that the script needs."""
+"""Choosing pins from a side's lock, for the side's Python and the groups that the script needs."""
 
 import os
 import pkgutil
@@ -17,7 +17,7 @@ from perfcore.environments.requirement_files import name_of
 from perfcore.environments.store import Store
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.releases.catalogue import Release
-from perfcore.sides.gathering import Gathering, ties_of
+from perfcore.sides.gathering import Gathering, index_places_of
 from perfcore.sides.groups import groups_by_name, groups_by_trial, lacking
 from perfcore.sides.imports import imports_of
 from perfcore.sides.locked import recipe_for, require_python
@@ -25,12 +25,12 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say
 from perfcore.workloads.needs import version_of
 
-# A bisection resolves one lock for every version.
+# A bisection resolves the same lock again for every version, and should mention it only once.
 _say_once = cache(say)
 
 
 class LockGathering(Gathering):
-    """A gathering in which a lock takes the place of what the project declares."""
+    """A `Gathering` that takes the dependencies from a lock instead of the project's declarations."""
 
     def _add_dependencies(self, project: VersionedPath | None) -> None:
         lock = self._wanted.lock
@@ -42,10 +42,10 @@ class LockGathering(Gathering):
             self._origins["lock"] = lock.file.path.name
         if not project and self._imports_from(lock.file.parent):
             self._add_folder(lock.file.parent, Reference(lock.file.parent), as_package=False)
-        groups = self._noted(self._locked_groups(lock))
+        groups = self._record_groups(self._locked_groups(lock))
         _say_once(f"Using {lock.file.name}" + (f", with {' and '.join(groups)}" if groups else ""))
         packages = lock.packages(self._python, groups)
-        self._places += ties_of(packages.values())
+        self._places += index_places_of(packages.values())
         for name, package in packages.items():
             if isinstance(package, Reference) and not self._is_chosen(name):
                 self._add(package, follow=False)
@@ -58,15 +58,11 @@ class LockGathering(Gathering):
             self._require_current(lock, project, packages)
 
     def _imports_from(self, folder: VersionedPath) -> bool:
-        """Whether the script imports the package in that folder, which a lock's own tool would install."""
+        """Return whether the script imports the package in a folder, which a lock tool would install."""
         imports = imports_of(self._side.subject)
-        files = (f"{inside}{name}" for name in imports.every | imports.own for inside in ("", "src/"))
-        has_it = any(
-            (folder / f"{each}/__init__.py").exists()
-            or (each[:4] == "src/" and (folder / f"{each}.py").exists())
-            for each in files
-        )
-        return has_it and projects.is_packaged(folder)
+        layouts = ("{}/__init__.py", "src/{}/__init__.py", "src/{}.py")
+        files = (folder / layout.format(name) for name in imports.every | imports.own for layout in layouts)
+        return any(file.exists() for file in files) and projects.is_packaged(folder)
 
     def _locked_groups(self, lock: Lock) -> list[str]:
         contents = partial(lock.packages, self._python)
@@ -81,15 +77,15 @@ class LockGathering(Gathering):
         if not lock.groups:
             return []
         imports = imports_of(self._side.subject, self.paths)
-        named = self._named()
-        # A package that the side names without a version is to be the lock's, if that has it.
+        named = self._ungrouped_packages()
+        # A package that the side names without a version comes from the lock, if the lock has it.
         needed = lacking([*imports.every, *map(name_of, self._requirements)], named)
         groups = groups_by_name(needed, self._wanted.groups, lock.groups, contents)
         named += map(name_of, self._requirements)
         return groups_by_trial(lacking(imports.required, named), groups, lock.groups, contents, modules_of)
 
     def _pins(self, lock: Lock, packages: Iterable[Locked]) -> list[ExactPin]:
-        """Those from an index, less any for which the side has another build or artefact."""
+        """Return the lock's index pins, except packages that the side gets from another build or file."""
         pins = [each for each in packages if isinstance(each, ExactPin) and not self._is_provided(each.name)]
         pins = [
             each
@@ -101,7 +97,10 @@ class LockGathering(Gathering):
         return list(map(lock.on_disk, pins))
 
     def _beside_a_release(self, release: Release, project: VersionedPath | None) -> None:
-        """Only what is needed joins a release, since the lock may hold another version's dependencies."""
+        """Add only the needed packages of the lock to a release.
+
+        The lock may also hold the dependencies of another version of the release's framework.
+        """
         names = [pin.name for pin in self._locked if not self._is_chosen(pin.name)]
         if version_of(release.framework, {pin.name: pin.version for pin in self._locked}):
             names = sorted(set(names) - release.pins().keys())
@@ -111,7 +110,7 @@ class LockGathering(Gathering):
             self._follow(project, ())
 
     def _require_current(self, lock: Lock, project: VersionedPath, packages: Collection[str]) -> None:
-        """Refuse a lock that lacks a dependency of the project, or has it at a version that is ruled out."""
+        """Raise an error if the lock lacks a dependency of the project, or has a version it rules out."""
         versions = {pin.name: pin.version for pin in self._locked}
         for need in self._folders[project].declarations.requirements(self._python):
             name = name_of(need.name)

@@ -1,4 +1,4 @@
-"""A side with a lock or a conda environment: the Pythons that suit it, and what may be added to it."""
+"""Sides that have a lock or a conda environment: which Pythons suit them, and how packages are added."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -40,7 +40,7 @@ _say_once = cache(say)
 
 
 def with_project_lock(side: SideSpec) -> SideSpec:
-    """The side with the lock of its project's commit, unless it has named another or an environment.
+    """Return the side with the lock of its project's commit, unless it names its own lock or environment.
 
     As in asv, the matrix of an asv.conf.json takes the place of the project's lock.
     """
@@ -54,12 +54,14 @@ def with_project_lock(side: SideSpec) -> SideSpec:
         framework = wanted.release and wanted.release.framework
         own = tuple(each for each in found.requirements if name_of(each).removesuffix("-cpu") != framework)
         return side.asking_for(replace(found, requirements=own).completed_by(wanted.asked))
-    # A release is no conda environment.
-    return side.with_lock(found) if isinstance(found, Lock) or (found and not wanted.release) else side
+    # A conda environment cannot be combined with a release.
+    if isinstance(found, Lock) or (found and not wanted.release):
+        return side.with_lock(found)
+    return side
 
 
 def with_fresh_lock(side: SideSpec, installer: Installer) -> SideSpec:
-    """Return the side with a new lock, if its project has none and only its own tool can make one."""
+    """Return the side with a new lock, if its project has none and needs its own tool to make one."""
     if not _takes_projects_lock(side):
         return side
     assert side.project
@@ -81,44 +83,48 @@ def _takes_projects_lock(side: SideSpec) -> bool:
 
 
 def pythons_for(side: SideSpec, lock: Lock | CondaFile) -> tuple[str, ...]:
-    """The Pythons that the lock was made for, less those for which more of its packages lack wheels."""
+    """Return the Pythons that the lock allows and on which the fewest of its packages lack wheels."""
     if isinstance(lock, Lock) and (own := _pinned_python(lock)):
         return (own,)
-    misfits = {}
+    missing_wheels = {}
     errors = list[PerfcoreError]()
     modules = imports_of(side.subject).every
     for python in PYTHONS:
         with unless_outage() as failed:
             if isinstance(lock, CondaFile):
                 lock.solved(python)
-                misfits[python] = 0
+                missing_wheels[python] = 0
             elif full := _allowed_patch(lock, python):
-                misfits[python] = _lacking_wheels(lock, full, side.environment.groups, modules)
+                missing_wheels[python] = _lacking_wheels(lock, full, side.environment.groups, modules)
         errors += failed
-    if errors and not misfits:
+    if errors and not missing_wheels:
         raise errors[0]
-    if isinstance(lock, Lock) and not misfits:
+    if isinstance(lock, Lock) and not missing_wheels:
         known = sorted(PYTHONS, key=Version)
         raise PerfcoreError(
             f"{lock.file} is for Python {lock.requires_python}, which is none of {known[0]} to {known[-1]}. "
             "For a later one, set python=."
         )
-    return tuple(python for python, count in misfits.items() if count == min(misfits.values()))
+    return tuple(python for python, count in missing_wheels.items() if count == min(missing_wheels.values()))
 
 
 def locked_pythons(lock: Lock, named: str | None) -> list[str]:
-    """The Pythons that the lock is run with, in full: the `named`, its own, or all that it allows."""
+    """Return the full Python versions for which to read a lock.
+
+    This is the `named` version, or else the version in .python-version, or else all that the lock allows.
+    """
     own = named or _pinned_python(lock)
-    allowed = filter(None, (_allowed_patch(lock, minor) for minor in ([own] if own else PYTHONS)))
+    minors = [own] if own else PYTHONS
+    allowed = filter(None, (_allowed_patch(lock, minor) for minor in minors))
     return list(allowed) or [f"{own or PYTHONS[0]}.0"]
 
 
 def _pinned_python(lock: Lock) -> str | None:
-    """That of a .python-version beside the lock, with which the project is run."""
+    """Return the Python in the .python-version file beside the lock, if the lock allows it."""
     file = lock.file.parent / ".python-version"
-    named = file.exists() and re.search(
-        r"^(?:cpython[-@])?(3\.\d+)", file.read_text(LARGEST_FILE), re.MULTILINE
-    )
+    if not file.exists():
+        return None
+    named = re.search(r"^(?:cpython[-@])?(3\.\d+)", file.read_text(LARGEST_FILE), re.MULTILINE)
     return named[1] if named and named[1] in PYTHONS and _allowed_patch(lock, named[1]) else None
 
 
@@ -142,16 +148,19 @@ def require_python(lock: Lock, python: str) -> None:
             f"{lock.file} is for Python {lock.requires_python}, and not {minor}. "
             "Set python= to one of those, or leave it out."
         )
-    warn(f"{lock.file.name} is for Python {lock.requires_python}, and the {minor} here is {python}")
+    warn(
+        f"{lock.file.name} is for Python {lock.requires_python}, but the installed Python {minor} is {python}"
+    )
 
 
 def recipe_for(side: SideSpec, python: str, pins: Iterable[ExactPin]) -> Recipe:
-    """The recipe of just these pins."""
+    """Return a recipe that installs exactly these pins."""
     ordered = tuple(sorted(pins, key=lambda pin: pin.name))
     wanted = side.environment
     versions = tuple(f"{pin.name}=={pin.version}" for pin in ordered)
+    name = side.display_name
     return Recipe(
-        side.name, python, (), versions, index=wanted.index, custom=True, pins=ordered, places=wanted.places
+        name, python, (), versions, index=wanted.index, custom=True, pins=ordered, places=wanted.places
     )
 
 
@@ -173,7 +182,7 @@ def conda_recipe(side: SideSpec, file: CondaFile, python: str) -> Recipe:
 
 
 def additions_to_lock(side: SideSpec) -> list[str]:
-    """The requirements that the lock does not meet as it stands."""
+    """Return the side's requirements that its lock does not already satisfy."""
     versions = {pin.name: pin.version for pin in side.environment.locked}
     parsed = ((text, Requirement(text)) for text in side.environment.requirements)
     return [
@@ -186,9 +195,9 @@ def additions_to_lock(side: SideSpec) -> list[str]:
 def beside_lock(
     side: SideSpec, installer: Installer, equal: Mapping[str, str], exclude: Sequence[str]
 ) -> tuple[list[str], dict[str, str]]:
-    """The requirements of the lock and of what is added to it, and their versions.
+    """Resolve the lock's packages together with the side's additions. Return requirements and versions.
 
-    The lock's packages stay as they are if they can, and otherwise as few as possible move.
+    The lock's versions are kept if possible. Otherwise as few as possible change.
     """
     wanted = side.environment
     added = additions_to_lock(side)
@@ -200,24 +209,27 @@ def beside_lock(
     with unless_outage():
         return lines, installer.lock(lines, keep=keep, constraints=wanted.constraints, exclude=exclude)
 
-    # A package from an index may move, since it stays tied to that index. An archive or a commit may not.
+    # Retry with the index's packages unpinned. Each stays tied to its index.
+    # Archives and commits stay fixed.
     lines = [*(pin.name if pin.index or not pin.url else pin.requirement for pin in kept), *added]
     return lines, installer.lock(lines, keep=keep, constraints=wanted.constraints, exclude=exclude)
 
 
 def preferred(side: SideSpec, versions: Mapping[str, str]) -> dict[str, str]:
-    """The versions to keep beside a release. The lock's win, unless it has the framework too."""
+    """Merge the lock's versions with `versions`, and return the versions that the resolver should keep.
+
+    The lock wins, unless both the lock and the side's release have the framework.
+    """
     release = side.environment.release
     own = {pin.name: pin.version for pin in side.environment.locked}
     if release and version_of(release.framework, own):
-        return {
-            name: each for name, each in own.items() if not version_of(release.framework, {name: each})
-        } | dict(versions)
+        others = {name: each for name, each in own.items() if not version_of(release.framework, {name: each})}
+        return {**others, **versions}
     return {**versions, **own}
 
 
 def constraints_of(side: SideSpec) -> list[str]:
-    """The user's constraints, and the addresses of the lock's packages, which keep an index out of it."""
+    """Return the user's constraints, plus the URLs of locked packages so that no index is asked for them."""
     chosen = {name_of(each) for each in additions_to_lock(side)}
     addresses = (pin.requirement for pin in side.environment.locked if pin.url and pin.name not in chosen)
     own = side.environment.release.pins() if side.environment.release else {}
@@ -225,7 +237,7 @@ def constraints_of(side: SideSpec) -> list[str]:
 
 
 def exact_pins(side: SideSpec, versions: Mapping[str, str], installer: Installer) -> list[ExactPin]:
-    """Of the resolved versions, those that must come from certain files, with all that is known of these."""
+    """Return pins with URLs and hashes for the resolved versions that must come from specific files."""
     known: dict[str, list[ExactPin]] = {}
     for pin in (*side.environment.pins, *side.environment.locked):
         known.setdefault(pin.name, []).append(pin)
@@ -235,23 +247,22 @@ def exact_pins(side: SideSpec, versions: Mapping[str, str], installer: Installer
             found += [pin for pin in known.get(name, ()) if same_version(pin.version, version)][:1]
         elif direct := [pin for pin in known.get(name, ()) if pin.url]:
             found.append(direct[0])
-        # Another package, or a constraint, has given its address.
+        # The URL came from another package or from a constraint.
         elif reference := reference_in(f"{name} {version}", VersionedPath(Path.cwd())):
             found.append(pinned(reference, installer))
     return found
 
 
 def warn_of_moves(side: SideSpec, versions: Mapping[str, str]) -> None:
-    """Names the lock's packages that are at another version, though the user did not ask for that."""
+    """Warn about locked packages whose version changed although the user did not ask for that."""
     wanted = side.environment
     named = {name_of(each) for each in additions_to_lock(side)}
-    moved = [
-        f"{pin.name} {pin.version} to {versions[pin.name]}"
-        for pin in wanted.locked
-        if pin.name not in named
-        and not same_version(versions.get(pin.name, pin.version).split("+")[0], pin.version.split("+")[0])
-    ]
+    moved = []
+    for pin in wanted.locked:
+        version = versions.get(pin.name, pin.version)
+        if pin.name not in named and not same_version(version.split("+")[0], pin.version.split("+")[0]):
+            moved.append(f"{pin.name} {pin.version} to {version}")
     if moved and wanted.lock:
-        more = f", and {len(moved) - _MOST_NAMED} more" if moved[_MOST_NAMED:] else ""
+        more = f", and {len(moved) - _MOST_NAMED} more" if len(moved) > _MOST_NAMED else ""
         listed = ", ".join(moved[:_MOST_NAMED]) + more
         warn(f"the side's other terms move packages of {wanted.lock.file.name}: {listed}")

@@ -1,4 +1,4 @@
-"""From a request to a recipe, in which every version is chosen: by a lock, or as of the side's period."""
+"""Choosing every version for a request, from its lock or from the index as of the side's date."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
@@ -27,10 +27,10 @@ _SETUPTOOLS = "setuptools"
 
 
 def recipe_of(request: PackageRequest, resolving: Installer, earlier: Sequence[ResolvedSide]) -> Recipe:
-    """Choose every version. What the user left unpinned is held at those of the `earlier` sides."""
+    """Choose every version for a request. Unpinned packages keep the versions of the `earlier` sides."""
     side = request.side
     python = request.python
-    for alike in (each.contents for each in earlier if _needs(each.spec) == _needs(side)):
+    for alike in (each.contents for each in earlier if _package_key(each.spec) == _package_key(side)):
         if isinstance(alike, Recipe) and alike.python == python:
             return alike
     if recipe := _as_locked(side, python):
@@ -40,22 +40,22 @@ def recipe_of(request: PackageRequest, resolving: Installer, earlier: Sequence[R
         equal = earlier[0].packages() | equal
     equal = _shared_setuptools(earlier, python) | equal
     installer = for_side(resolving, side, python)
-    if recipe := _remembered(side, installer, equal):
+    if recipe := _cached_recipe(side, installer, equal):
         return recipe
     installer = on_its_python(side, installer)
     try:
         return _from_the_index(side, installer, equal)
     except Outage as error:
-        raise error.between(f"{side.name} could not be resolved:\n") from None
+        raise error.between(f"{side.display_name} could not be resolved:\n") from None
     except PerfcoreError as error:
         raise error.between(
-            f"{side.name} cannot be installed on Python {python}:\n",
+            f"{side.display_name} cannot be installed on Python {python}:\n",
             "\nCheck the names and versions, or set python= or asof=.",
         ) from None
 
 
 def _as_locked(side: SideSpec, python: str) -> Recipe | None:
-    """The recipe, if the side's lock or conda environment leaves nothing to ask a Python index."""
+    """Return the recipe if the side's lock or conda file fully decides it, or None if an index is needed."""
     wanted = side.environment
     if isinstance(wanted.lock, CondaFile):
         return locked.conda_recipe(side, wanted.lock, python)
@@ -67,13 +67,13 @@ def _as_locked(side: SideSpec, python: str) -> Recipe | None:
     return locked.recipe_for(side, python, wanted.locked)
 
 
-def _needs(side: SideSpec) -> object:
-    """All that a side's packages depend on, apart from its Python."""
+def _package_key(side: SideSpec) -> object:
+    """Return a key of everything that a side's packages depend on, apart from its Python."""
     return side.environment, _excluded(side), side.settings.device, side.subject.requirements
 
 
 def _held_equal(side: SideSpec, earlier: Iterable[ResolvedSide]) -> dict[str, str]:
-    """What the user left unpinned on this side and on an earlier one, at the version that it got there."""
+    """Return the versions that earlier sides got for unpinned requirements which this side shares."""
     return {
         name_of(requirement): version
         for other in earlier
@@ -84,21 +84,23 @@ def _held_equal(side: SideSpec, earlier: Iterable[ResolvedSide]) -> dict[str, st
 
 
 def _shared_setuptools(earlier: Sequence[ResolvedSide], python: str) -> dict[str, str]:
-    """Return the pin of the setuptools that the first side has got for its period, if it has that Python.
+    """Return the first side's pin of setuptools, if that side has the same Python.
 
-    It is only there to be imported, so the sides are not to differ in it.
+    setuptools is added only because old packages import it, so the sides should not differ in its version.
     """
-    for side in earlier[:1]:
-        recipe = side.contents
-        if isinstance(recipe, Path) or recipe.conda or side.spec.environment.release:
-            continue
-        if recipe.python == python and _SETUPTOOLS in recipe.requirements:
-            return {_SETUPTOOLS: side.packages()[_SETUPTOOLS]}
+    if not earlier:
+        return {}
+    side = earlier[0]
+    recipe = side.contents
+    if isinstance(recipe, Path) or recipe.conda or side.spec.environment.release:
+        return {}
+    if recipe.python == python and _SETUPTOOLS in recipe.requirements:
+        return {_SETUPTOOLS: side.packages()[_SETUPTOOLS]}
     return {}
 
 
 def _resolution(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Resolution | None:
-    """Where the side's pins are kept, if its requirements alone decide them."""
+    """Return the cache entry for the side's pins, or None if more than its requirements decide them."""
     wanted = side.environment
     if wanted.source or side.subject.requirements or wanted.beyond_requirements():
         return None
@@ -107,22 +109,26 @@ def _resolution(side: SideSpec, installer: Installer, equal: Mapping[str, str]) 
     return Resolution((*asked, installer.target, places))
 
 
-def _remembered(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Recipe | None:
-    """The recipe that the side got before, if it is still installed: the index may have lost its files."""
+def _cached_recipe(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Recipe | None:
+    """Return the side's cached recipe, but only if it is still installed: the index may have lost files."""
     resolution = _resolution(side, installer, equal)
-    if not (pins := resolution and resolution.read()):
+    pins = resolution.read() if resolution else None
+    if not pins:
         return None
     recipe = _with_pins(
         side, installer, _with_setuptools(side.environment.requirements, pins), pins, _excluded(side)
     )
     if not Store().holds(recipe):
         return None
-    detail(f"{side.name}: Python {installer.target}, as it was resolved before")
+    detail(f"{side.display_name}: Python {installer.target}, as it was resolved before")
     return recipe
 
 
 def _excluded(side: SideSpec) -> list[str]:
-    """Builds that would overwrite another's files, and the index's namesakes of what comes in by path."""
+    """Return the packages that must not be installed from the index.
+
+    These are builds that would overwrite another build's files, and packages that the side gets by path.
+    """
     builds = (other for each in side.environment.requirements for other in excluded_beside(name_of(each)))
     return [*builds, *dict(side.environment.by_path)]
 
@@ -134,16 +140,17 @@ def _from_the_index(side: SideSpec, installer: Installer, equal: Mapping[str, st
     exclude = _excluded(side)
     if side.environment.lock and not release:
         wanted, pins = locked.beside_lock(side, installer, equal, exclude)
-        return _with_pins(
-            side, installer, *_with_the_subjects(side, installer, wanted, pins, exclude), exclude
-        )
+        wanted, pins = _with_subject_requirements(side, installer, wanted, pins, exclude)
+        return _with_pins(side, installer, wanted, pins, exclude)
     if release:
         base = release.recipe(side.settings.device)
         named = {name_of(each).removesuffix("-cpu") for each in wanted}
         kept = [each for each in base.requirements if name_of(each).removesuffix("-cpu") not in named]
-        exclude += base.exclude if base.requirements[0] in kept else ()
+        if base.requirements[0] in kept:
+            exclude += base.exclude
         wanted += kept
-        period, dated = ({}, kept[:1]) if asof else (_pins_on(release, installer), [])
+        period = {} if asof else _pins_on(release, installer)
+        dated = kept[:1] if asof else []
     else:
         period = {}
         dated = [each for each in wanted if asof or is_pinned(each)]
@@ -156,12 +163,12 @@ def _from_the_index(side: SideSpec, installer: Installer, equal: Mapping[str, st
     elif not release and _SETUPTOOLS not in (*period, *exclude):
         period |= setuptools_as_of(asof, installer)
     wanted = _with_setuptools(wanted, period)
-    # Whatever is newer than the period comes in afterwards, and moves only what it must.
+    # Packages newer than the period are added now, and change as few of its versions as possible.
     keep = locked.preferred(side, {**period, **equal})
     pins = installer.lock(wanted, keep=keep, constraints=locked.constraints_of(side), exclude=exclude)
-    wanted, pins = _with_the_subjects(side, installer, wanted, pins, exclude)
-    detail(f"{side.name}: Python {installer.target}" + (f", as of {asof}" if asof else ""))
-    # No later upload can change pins that are all of a period which is over, and whose date cannot move.
+    wanted, pins = _with_subject_requirements(side, installer, wanted, pins, exclude)
+    detail(f"{side.display_name}: Python {installer.target}" + (f", as of {asof}" if asof else ""))
+    # Cache the pins only if no later upload can change them: all are from a past period with a fixed date.
     is_over = asof and asof < datetime.now(UTC).date() and not then.undated
     is_final = is_over and pins == period and "@" not in "".join(pins.values())
     is_final = is_final and (side.environment.asof or all(map(is_exact, dated)))
@@ -171,15 +178,21 @@ def _from_the_index(side: SideSpec, installer: Installer, equal: Mapping[str, st
 
 
 def _with_setuptools(requirements: Sequence[str], period: Mapping[str, str]) -> list[str]:
-    is_lacking = _SETUPTOOLS in period and _SETUPTOOLS not in map(name_of, requirements)
-    return [*requirements, *([_SETUPTOOLS] if is_lacking else [])]
+    if _SETUPTOOLS in period and _SETUPTOOLS not in map(name_of, requirements):
+        return [*requirements, _SETUPTOOLS]
+    return list(requirements)
 
 
-def _with_the_subjects(
+def _with_subject_requirements(
     side: SideSpec, installer: Installer, wanted: list[str], pins: dict[str, str], exclude: Sequence[str]
 ) -> tuple[list[str], dict[str, str]]:
-    """The requirements and their pins, with what the cases need beside them. A release has that already."""
-    for extra in () if side.environment.release else side.subject.requirements:
+    """Add the packages that the subject's cases need. Return the requirements and their pins.
+
+    A release has those packages already. Only the first is mandatory: the others are skipped if they fail.
+    """
+    if side.environment.release:
+        return wanted, pins
+    for extra in side.subject.requirements:
         optional = extra != side.subject.requirements[0]
         with unless_outage() if optional else nullcontext():
             limits = limits_for_gym(pins, str(installer.target)) if name_of(extra) == "gym" else []
@@ -215,14 +228,19 @@ def _with_pins(
 
 
 def _pins_on(release: Release, installer: Installer) -> dict[str, str]:
-    """A release's pins. On another Python, one that has no wheel moves to what that Python had then."""
+    """Return a release's pins for the installer's Python.
+
+    On another Python than the release's, a pin without a wheel moves to the version available at the time.
+    """
     pins = release.pins()
     if installer.target != release.python:
         with unless_outage():
             then = installer.lock([release.requirement, "numpy"], asof=release.date + SHORTLY)
-            for name in (name for name in then if pins.get(name, then[name]) != then[name]):
+            for name, version in then.items():
+                if pins.get(name, version) == version:
+                    continue
                 with unless_outage() as no_wheel:
                     installer.published([f"{name}=={pins[name]}"], None, wheels=True)
                 if no_wheel:
-                    pins[name] = then[name]
+                    pins[name] = version
     return pins

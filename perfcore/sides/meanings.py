@@ -1,4 +1,4 @@
-"""What one term of a side means: a release, a package, a file, a setting or a variable."""
+"""Parsing one term of a side: a release, a package, a file, a setting or a variable."""
 
 import difflib
 import os
@@ -32,7 +32,7 @@ from perfcore.worker.system import usable_cores
 from perfcore.workloads import cases
 
 _WORDS = ("baseline", "current", "all")
-# Those of pip's options that are terms too. Each takes a value.
+# The pip options that can be used as terms. Each takes a value.
 PIP_OPTIONS = (
     "-e",
     "--editable",
@@ -53,7 +53,7 @@ def names_release(word: str) -> bool:
 
 
 def meaning_of(term: str) -> dict[str, Any]:
-    """What the term sets: `sources`, `packages`, `files`, `lock`, `variables`, or a setting."""
+    """Return the fields that a term sets: sources, packages, files, lock, variables or a setting."""
     if setting := re.fullmatch(r"(\w+)=(?!=)(.*)", term, re.DOTALL):
         key, value = setting.groups()
         if key == "requirements":
@@ -73,12 +73,14 @@ def meaning_of(term: str) -> dict[str, Any]:
     if ("/" in term and "://" not in term) or (term.startswith(".") and is_environment(term)):
         return {"sources": [interpreter_at(term)]}
     if release := _RELEASE.fullmatch(term.lower()):
-        return _version(package_named(release[1]), release[2]) | ({"device": "gpu"} if release[3] else {})
-    # A slip in a release's name must not install a stranger's package of that name.
+        framework, version, on_gpu = release.groups()
+        device = {"device": "gpu"} if on_gpu else {}
+        return _framework_version(package_named(framework), version) | device
+    # A typo in a release's name must not install an unrelated package of that name.
     if difflib.get_close_matches(word := term.lower(), _WORDS, cutoff=0.8):
         device = {"device": "gpu"} if word.endswith("-gpu") else {}
         return {"sources": releases_named(word.removesuffix("-gpu"))} | device
-    _refuse_doubtful(term)
+    _refuse_ambiguous(term)
     requirement = requirement_in(term)
     if requirement is None or requirement.url:
         raise PerfcoreError(
@@ -90,21 +92,25 @@ def meaning_of(term: str) -> dict[str, Any]:
 
 
 def _package(name: str, requirement: str) -> dict[str, Any]:
-    """A requirement, and the package that its term `named`."""
+    """Return the fields for one requirement. `named` maps it to the package name that the user wrote."""
     return {"packages": RequirementSet((requirement,)), "named": {requirement: name}}
 
 
 def _in_file(file: VersionedPath) -> dict[str, Any]:
+    """Return the fields for a lock, a conda environment file or a requirements file."""
     try:
         text = file.read_text(LARGEST_FILE)
     except PerfcoreError as error:
         raise error.between("", " Give a requirements file or a lock.") from None
     if file.path.name in conda_locks.USUAL_NAMES or re.search(conda_locks.SIGN, text):
         return {"lock": conda_locks.read_conda_lock(file)}
-    if lock := read_conda_file(file) if file.path.suffix.lower() in SUFFIXES else lock_in(text, file):
+    lock = read_conda_file(file) if file.path.suffix.lower() in SUFFIXES else lock_in(text, file)
+    if lock:
         return {"lock": lock}
     if file.path.name in ("pyproject.toml", "setup.py", "Pipfile"):
-        raise PerfcoreError(f"{file} is no lock. Give the lock beside it, or name its folder with project=.")
+        raise PerfcoreError(
+            f"{file} is not a lock file. Give the lock beside it, or name its folder with project=."
+        )
     return {"files": read_requirements(text, file, file.parent / os.getcwd())}
 
 
@@ -119,7 +125,7 @@ def _option(name: str, value: str) -> dict[str, Any]:
 
 
 def _reference(term: str) -> Reference | None:
-    """The package at an address or a path, unless the term is an environment or a slip."""
+    """Parse a term that is a package's URL or path. Return None for an environment or any other term."""
     if is_environment(os.path.expanduser(term)) or (
         re.search(r"/python[\d.]*$", term) and os.path.isfile(term)
     ):
@@ -139,7 +145,8 @@ def _reference(term: str) -> Reference | None:
     return None
 
 
-def _version(framework: str, version: str) -> dict[str, Any]:
+def _framework_version(framework: str, version: str) -> dict[str, Any]:
+    """Return the fields for a framework's version: a catalogue release if one matches, or else a pin."""
     if version in ("latest", "nightly"):
         return {"sources": [f"{framework}-{version}"]}
     if re.fullmatch(r"\d+(\.\d+)?", version) and f"{framework}-{version}" not in catalogue():
@@ -154,24 +161,23 @@ def _version(framework: str, version: str) -> dict[str, Any]:
     return _package(framework, f"{build_here(minor.distribution) if minor else framework}=={version}")
 
 
-def _refuse_doubtful(term: str) -> None:
-    """Refuses what is a valid name for a package, and hardly meant as one."""
+def _refuse_ambiguous(term: str) -> None:
+    """Raise an error for a term that is a valid package name but was probably meant as something else."""
     if re.fullmatch(rf"v?{_VERSION}", term):
         raise PerfcoreError(
-            f"{term} is a version of nothing. Join it to its name: tensorflow-{term} or torch-{term} for a "
+            f"{term} is a version without a name. Write tensorflow-{term} or torch-{term} for a "
             f"release, or NAME=={term} for any package."
         )
     if versioned := re.fullmatch(r"([\w-]+)-(\d[\w.+]*|all|latest|nightly)", term):
         pinned = f" For a package, write {versioned[1]}=={versioned[2]}." if versioned[2][0].isdigit() else ""
         raise PerfcoreError(f"There is no release named {term!r}. {nearest(term, catalogue())}{pinned}")
-    meant = {
-        f"./{term} for the environment in that folder": is_environment(term),
-        f"requirements={term} for a file of requirements": re.fullmatch(
-            r"[\w.-]+\.(txt|in|lock|toml|ya?ml)", term
-        ),
-    }
-    if choice := next(filter(meant.get, meant), None):
-        raise PerfcoreError(f"{term} is ambiguous. Write {choice}, or '{term}>=0' for a package so named.")
+    if is_environment(term):
+        choice = f"./{term} for the environment in that folder"
+    elif re.fullmatch(r"[\w.-]+\.(txt|in|lock|toml|ya?ml)", term):
+        choice = f"requirements={term} for a file of requirements"
+    else:
+        return
+    raise PerfcoreError(f"{term} is ambiguous. Write {choice}, or '{term}>=0' for a package so named.")
 
 
 def is_environment(word: str) -> bool:
@@ -198,7 +204,7 @@ def _setting(key: str, value: str) -> Any:
     if key not in readers:
         raise PerfcoreError(
             f"A side has no setting {key}=. Its settings are {', '.join(readers)}, requirements. "
-            f"A requirement has two signs, {key}==VERSION, and an environment variable is in upper case."
+            f"For a package, write {key}==VERSION. For an environment variable, use upper case."
         )
     read, remedy = readers[key]
     try:

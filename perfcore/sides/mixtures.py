@@ -1,4 +1,4 @@
-"""Mixtures: sides that have some of their packages from an old side, and the rest from a new one."""
+"""Mixtures: sides that take some packages from an old side, and the rest from a new side."""
 
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -22,13 +22,17 @@ from perfcore.stats.implications import Names
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.scratch import scratch_folder
 
-# How many other packages may have to move for the sake of one version.
+# The most packages that may be changed to satisfy the requirements of one version.
 _MOST_MOVED = 12
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """The suspects that are `new`, all others being old; and packages at `versions` of their own."""
+    """One choice of old or new for each difference between two sides.
+
+    The suspects in `new` come from the new side, and all others from the old side. `versions` overrides the
+    version of single packages.
+    """
 
     new: Names
     versions: tuple[tuple[str, str], ...] = ()
@@ -38,7 +42,7 @@ class Mixture:
 
 
 class Mixtures(ExitStack):
-    """Makes the mixtures of an upgrade, which last until it is closed. Neither side is modified."""
+    """A context manager that builds temporary environments for mixtures, without modifying either side."""
 
     def __init__(self, upgrade: Upgrade) -> None:
         super().__init__()
@@ -48,7 +52,7 @@ class Mixtures(ExitStack):
         self._obtained: dict[tuple[str, str, str], InstalledPackage] = {}
 
     def side(self, mixture: Mixture) -> ResolvedSide:
-        """Raises PerfcoreError if it needs a package that cannot be installed."""
+        """Return the side for a mixture. Raise PerfcoreError if one of its packages cannot be installed."""
         if mixture not in self._sides:
             project, settings, script = (
                 self._source(mixture, each).prepared.side for each in (PROJECT, SETTINGS, SCRIPT)
@@ -60,11 +64,11 @@ class Mixtures(ExitStack):
         return self._sides[mixture]
 
     def python(self, mixture: Mixture) -> str:
-        """Its Python's version, as `python=` takes it."""
+        """Return the mixture's minor version of Python, such as "3.11"."""
         return self._source(mixture, PYTHON).minor
 
     def version(self, mixture: Mixture, name: str) -> str | None:
-        """That of a suspect, or of any package that a mixture has at a version of its own."""
+        """Return the version that a package or another suspect has in a mixture, or None if it is absent."""
         if version := dict(mixture.versions).get(name):
             return version
         if suspect := self.upgrade.suspects.get(name):
@@ -77,15 +81,17 @@ class Mixtures(ExitStack):
         found = {name: each for name, each in base.installed.items() if name not in upgrade.packages}
         lacking = dict(mixture.versions)
         for name in upgrade.packages.keys() - lacking.keys():
-            if package := (source := self._source(mixture, name)).installed.get(name):
+            source = self._source(mixture, name)
+            if package := source.installed.get(name):
                 found[name] = package
-                lacking |= {name: package.version} if source.minor != base.minor else {}
+                if source.minor != base.minor:
+                    lacking[name] = package.version
         return found | self._installed_for(base.minor, lacking)
 
     def with_version(self, mixture: Mixture, name: str, version: str) -> Mixture:
-        """The mixture with that version of a package, and whatever else must move for it.
+        """Return the mixture with a package at `version`, and other packages changed as that requires.
 
-        Raises PerfcoreError if the requirements cannot be met.
+        Raise PerfcoreError if the requirements cannot be met.
         """
         tolerated = self._conflicts(mixture).keys()
         mixture = mixture.at(name, version)
@@ -93,7 +99,7 @@ class Mixtures(ExitStack):
             conflicts = self._conflicts(mixture)
             if not (conflict := min(conflicts.keys() - tolerated, default=None)):
                 return mixture
-            (user, needed) = conflict
+            user, needed = conflict
             chosen = dict(mixture.versions)
             other = needed if user in chosen or needed not in chosen else user
             if other in chosen:
@@ -116,13 +122,13 @@ class Mixtures(ExitStack):
         base = self._source(mixture, PYTHON)
         if not self.upgrade.packages:
             return base.prepared.environment.python
-        # All have names of one length, since the length of a path can move a time.
+        # Every folder's name has the same length, since the length of a path can affect timings.
         folder = Path(tempfile.mkdtemp(dir=self._folder))
         packages = self.packages(mixture).values()
         return linked_environment(folder, base.prepared.environment.python, packages, base.installed)
 
     def _moved(self, mixture: Mixture, name: str) -> Mixture:
-        """With that suspect from the other side."""
+        """Return the mixture with the suspect `name` taken from the other side."""
         rules = self.upgrade.rules
         new = mixture.new
         return replace(
@@ -130,6 +136,7 @@ class Mixtures(ExitStack):
         )
 
     def _conflicts(self, mixture: Mixture) -> dict[tuple[str, str], Requirement]:
+        """Return the mixture's unmet requirements, keyed by the requiring and the required package."""
         packages = self.packages(mixture)
         base = self._source(mixture, PYTHON)
         held = needs(packages, base.python, self.upgrade.new.asked)
@@ -144,7 +151,7 @@ class Mixtures(ExitStack):
         return next((each.version for each in found.packages.values()), None)
 
     def _installed_for(self, python: str, versions: Mapping[str, str]) -> dict[str, InstalledPackage]:
-        """These packages, which the store gets without their dependencies."""
+        """Install these versions in the store, without their dependencies, and return them by name."""
         if lacking := sorted(each for each in versions.items() if (python, *each) not in self._obtained):
             environment = self.enter_context(Store().use(self._recipe(python, lacking)))
             installed = InstalledPackages(import_folders(environment.python))
@@ -154,5 +161,6 @@ class Mixtures(ExitStack):
     def _recipe(self, python: str, versions: Iterable[tuple[str, str]]) -> Recipe:
         pins = tuple(ExactPin(*each) for each in versions)
         wanted = self.upgrade.new.prepared.side.spec.environment
-        name = f"{pins[0].name}=={pins[0].version}" + (f" and {len(pins) - 1} more" if pins[1:] else " alone")
+        others = f"and {len(pins) - 1} more" if len(pins) > 1 else "alone"
+        name = f"{pins[0].name}=={pins[0].version} {others}"
         return Recipe(name, python, (), index=wanted.index, custom=True, pins=pins, places=wanted.places)

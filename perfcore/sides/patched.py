@@ -1,4 +1,4 @@
-"""Sides in which some source files of a project or a package are replaced. The originals stay as they are."""
+"""Making a side in which some source files are replaced. The original files are not modified."""
 
 import os
 import tempfile
@@ -14,7 +14,7 @@ from perfcore.support.processes import output_of
 
 @dataclass(frozen=True)
 class CodeTree:
-    """The files and folders of a project or a package: some `entries` of a `folder`."""
+    """The files and folders of a project or a package, given as the `entries` of a `folder`."""
 
     folder: Path
     entries: Sequence[str]
@@ -24,17 +24,20 @@ class CodeTree:
         return cls(folder, os.listdir(folder))
 
     def name_of(self, file: str) -> str | None:
-        """Return the path within the tree of one of its files, which may be given by a link to it."""
+        """Return a file's path relative to the tree, following symlinks, or None if it is outside."""
         name = os.path.relpath(os.path.realpath(file), os.path.realpath(self.folder))
         return name if any(f"{name}/".startswith(f"{each}/") for each in self.entries) else None
 
 
 def patched_side(side: PreparedSide, tree: CodeTree, files: Mapping[str, bytes]) -> ResolvedSide:
-    """Return the side with these contents for some files of the tree. It lasts while the side is prepared."""
+    """Return a copy of the side in which `files` replace files of the tree.
+
+    The copy is valid only while `side` stays prepared.
+    """
     copy = Path(tempfile.mkdtemp(dir=side.scratch))
     linked_copy(copy, tree.folder, tree.entries, files)
     if files:
-        # Or each run would compile them, and a whole program would be charged for that.
+        # Compile the files now. Otherwise each run would, and that would count in a whole program's time.
         output_of([side.environment.python, "-ISm", "compileall", "-q", *(copy / name for name in files)])
     paths = side.side.paths
     moved = [

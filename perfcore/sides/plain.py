@@ -1,4 +1,4 @@
-"""A stand-in for a side in the choice of a Python, which comes before anything is built."""
+"""Simplifying a side so that a Python can be chosen for it before anything is built."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ from perfcore.support.errors import PerfcoreError
 
 
 def plain_side(side: SideSpec) -> SideSpec:
-    """The side with only the requirements that an index can answer, and the Pythons that the rest allows."""
+    """Return the side with only the requirements that an index can resolve, and the Pythons it allows."""
     wanted = side.environment
     if fixed_python(side) or not (side.project or wanted.beyond_requirements()):
         return side
@@ -37,12 +37,13 @@ def plain_side(side: SideSpec) -> SideSpec:
             each for each in pythons if f"{each}.99" in allowed and each in (wanted.pythons or pythons)
         )
         pythons = tuple(suitable) or pythons
-        # A name alone is the lock's package, which may be a stranger's on the index.
+        # A bare name refers to the lock's package. The index may have an unrelated package of that name.
         added = tuple(each for each in wanted.requirements if name_of(each) != each.lower())
         return replace(side, project=None).with_environment(requirements=added, pythons=pythons)
 
     folders = [each.folder for each in wanted.references if each.folder]
-    folders += [side.project.files] if side.project else []
+    if side.project:
+        folders.append(side.project.files)
     declared = list(map(declared_in, folders))
     files = [each.file_name for each in wanted.references if not each.marker]
     pythons = tuple(
@@ -51,7 +52,7 @@ def plain_side(side: SideSpec) -> SideSpec:
         if all(f"{python}.99" in allowed for _, allowed in declared)
         and all(best_wheel([wheel], python) for wheel in files if wheel.endswith(".whl"))
     )
-    # pip's indexes may have a stranger's package under the name of one that a project has a source for.
+    # Skip projects that set their own sources: pip's indexes may have unrelated packages of the same names.
     usual = (declared_in(folder)[0] for folder in folders if not tool_of(folder))
     needs = RequirementSet(tuple(each for needs in usual for each in needs if "@" not in each))
     direct = {each.name for each in wanted.references}

@@ -23,11 +23,10 @@ from perfcore.timing.plans import CaseRef, Target
 from perfcore.timing.worker import Launcher
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PERFCORE_THREADS")
-# A measured program may itself run perfcore, whose workers must not take that program's folders for their
-# own.
-_OF_A_WORKER = ("PERFCORE_PROTECTED", "PERFCORE_OBSERVED", "PERFCORE_MIRROR", "PERFCORE_MARKS")
-# These differ between two terminals or two logins, and do not change how code runs.
-_OF_THE_TERMINAL = re.compile(
+# A measured program may itself run perfcore. The inner workers must not inherit the outer worker's folders.
+_WORKER_VARIABLES = ("PERFCORE_PROTECTED", "PERFCORE_OBSERVED", "PERFCORE_MIRROR", "PERFCORE_MARKS")
+# These variables differ between two terminals or two logins, and do not change how code runs.
+_TERMINAL_VARIABLES = re.compile(
     r"_|OLDPWD|SHLVL|COLUMNS|LINES|NO_COLOR|DISPLAY|WINDOWID|STY|PERFCORE_VERBOSE"
     r"|(SSH|XDG_SESSION|TERM|TMUX|DBUS|VSCODE|GNOME_TERMINAL|ITERM|KONSOLE|GITHUB|MAKE).*"
 )
@@ -35,7 +34,7 @@ _OF_THE_TERMINAL = re.compile(
 
 @dataclass(frozen=True)
 class PreparedSide:
-    """A resolved side, what is really installed for it, how its workers start, and a folder for its files."""
+    """A resolved side with its installed environment, its worker launcher and a scratch folder."""
 
     side: ResolvedSide
     environment: Environment
@@ -48,7 +47,7 @@ class PreparedSide:
 
 @contextmanager
 def prepare(side: ResolvedSide) -> Iterator[PreparedSide]:
-    """Installs the side if need be, and keeps it in place until the block ends."""
+    """Install the side if necessary, and keep its environment in place until the block ends."""
     settings = side.spec.settings
     remember(dict(settings.variables))
     with (
@@ -75,9 +74,9 @@ def prepare(side: ResolvedSide) -> Iterator[PreparedSide]:
 
 
 def _identity(side: ResolvedSide, environment: Environment) -> str:
-    """Return a digest of all that the side runs under, apart from the files in the user's folders."""
+    """Return a hash of everything that the side runs under, except the files in the user's folders."""
     subject = side.spec.subject
-    variables = [each for each in _inherited(side).items() if not _OF_THE_TERMINAL.fullmatch(each[0])]
+    variables = [each for each in _inherited(side).items() if not _TERMINAL_VARIABLES.fullmatch(each[0])]
     packages = sorted(environment.packages.items())
     installed = side.lasting_name or environment.python, environment.python_version, packages
     code = side.paths, subject.settings(), subject.files()[:1], subject.input_digest()
@@ -85,7 +84,10 @@ def _identity(side: ResolvedSide, environment: Environment) -> str:
 
 
 def _folders(side: ResolvedSide, package: Path) -> list[Path]:
-    """Return the folders from which its cases may read. A commit's workloads are known by its hash."""
+    """Return the folders from which the side's cases may read.
+
+    Workloads exported from a commit need no folder, since the commit's hash identifies them.
+    """
     subject = side.spec.subject
     if subject.publishable:
         is_export = package.is_relative_to(scratch_root().path)
@@ -97,20 +99,20 @@ def _folders(side: ResolvedSide, package: Path) -> list[Path]:
 def _installed(side: ResolvedSide) -> AbstractContextManager[Environment]:
     if isinstance(side.contents, Path):
         return nullcontext(inspect(side.contents))
-    # Asked before the download of several gigabytes that a GPU build is.
+    # Check for a GPU first, since a GPU build is a download of several gigabytes.
     if side.spec.settings.device == "gpu" and not gpu_name():
         raise PerfcoreError(
-            f"{side.spec.name} needs a GPU, and nvidia-smi finds none on this machine. Leave out the device, "
-            "or for a GPU of another make give the path of your own environment."
+            f"{side.spec.display_name} needs a GPU, and nvidia-smi finds none on this machine. "
+            "Leave out the device, or for a GPU of another make give the path of your own environment."
         )
     return Store().use(side.contents)
 
 
 def _variables(side: ResolvedSide, environment: Environment) -> dict[str, str]:
-    """Return the environment variables of a process that measures, apart from the side's own."""
+    """Return the environment variables of a worker, without the variables that the side's terms set."""
     settings = side.spec.settings
     variables = _inherited(side) | _limits(side)
-    # A built project's own commands, or those of the user's shell would stand in for them on both sides.
+    # Put a built project's commands first. Otherwise both sides would run the ones on the user's PATH.
     commands = [str(path / "bin") for path in side.paths if any(path.glob("*.dist-info"))]
     variables |= {
         "PATH": os.pathsep.join([*commands, str(environment.python.parent), *os.get_exec_path()]),
@@ -131,28 +133,28 @@ def _import_path(side: ResolvedSide, variables: dict[str, str]) -> dict[str, str
 
 
 def _inherited(side: ResolvedSide) -> dict[str, str]:
-    """Return the user's variables. A built-in case gets none that would change its Python."""
-    dropped = set(_OF_A_WORKER)
+    """Return the variables to inherit from the user. A built-in case gets none that would change Python."""
+    dropped = set(_WORKER_VARIABLES)
     if side.spec.subject.publishable:
         dropped |= {"PYTHONPATH", "PYTHONHOME", "PYTHONHASHSEED", "ASV_PYTHONPATH"}
     elif not isinstance(side.contents, Path):
-        # It names the standard library of another Python than the store's.
+        # PYTHONHOME would point the store's Python at another Python's standard library.
         dropped.add("PYTHONHOME")
     if side.spec.project:
-        # A new copy has no bytecode, and would be compiled in every run. None is written to the user's
-        # folders.
+        # A new copy of the project has no bytecode, and would otherwise be compiled in every run.
+        # No bytecode is written to the user's folders.
         dropped.add("PYTHONDONTWRITEBYTECODE")
     return {name: value for name, value in os.environ.items() if name not in dropped}
 
 
 def _limits(side: ResolvedSide) -> dict[str, str]:
-    """Return the variables that keep a side to its threads and its device."""
+    """Return the variables that limit a side to its thread count and its device."""
     settings = side.spec.settings
     limits: dict[str, str] = {}
     threads = list(_THREAD_VARIABLES)
     for framework in FRAMEWORKS.values():
         limits |= {name: value for name, value in framework.usual_variables.items() if name not in os.environ}
-        # On a GPU, JAX's would leave its compiler one thread, with which tuning the kernels takes minutes.
+        # On a GPU, these would leave JAX's compiler one thread, and kernel tuning would take minutes.
         if settings.device == "cpu" or not side.spec.subject.publishable:
             threads += framework.thread_variables
         if settings.device == "cpu" and not settings.sees_any_gpu:

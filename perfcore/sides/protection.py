@@ -1,4 +1,4 @@
-"""Which of the user's folders a side's runs get private copies of, and what the runs wrote there."""
+"""Choosing the user's folders that runs get private copies of, and reporting what the runs wrote there."""
 
 import os
 from collections.abc import Iterable
@@ -12,12 +12,16 @@ from perfcore.support.scratch import scratch_root
 from perfcore.support.units import first_few
 
 _MOST_NAMED = 5
-# Only so many entries of a folder are looked at for links.
+# Only so many entries of a folder are checked for symlinks.
 _MOST_ENTRIES = 2000
 
 
 def protected_folders(side: ResolvedSide) -> list[Path]:
-    """Return the working folder, the script's and the project's, then their repositories and linked data."""
+    """Return the folders that a side's runs must not modify.
+
+    These are the current directory, the folders of the script and the project, the repositories around them,
+    and the folders that they symlink to.
+    """
     spec = side.spec
     folders = [Path.cwd(), *spec.subject.folders()]
     if spec.project:
@@ -34,7 +38,7 @@ def protected_folders(side: ResolvedSide) -> list[Path]:
 
 
 def _linked_from(folder: Path) -> list[Path]:
-    """Return the user's own folders to which links near the top of this one lead, as `data` often does."""
+    """Return the user's outside folders that symlinks in the top two levels point to, such as `data`."""
     found = []
     for entry in islice(chain(folder.glob("[!.]*"), folder.glob("[!.]*/[!.]*")), _MOST_ENTRIES):
         with suppress(OSError):

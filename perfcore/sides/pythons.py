@@ -1,4 +1,4 @@
-"""The choice of a Python that several sides share, so that its effect is not charged to a package."""
+"""Choosing one Python for several sides, so that a change of Python is not blamed on a package."""
 
 import ast
 import sys
@@ -27,18 +27,22 @@ _say_once = cache(say)
 
 @contextmanager
 def resolver() -> Iterator[Installer]:
-    """An installer for asking the index, with a cache that lasts for the block."""
+    """Yield an installer for querying the index, with a cache that lasts for the block."""
     with scratch_folder() as scratch:
         yield Installer(Path(sys.executable), Path(scratch))
 
 
 def for_side(installer: Installer, side: SideSpec, python: str | None = None) -> Installer:
+    """Return the installer set up for the side's indexes, and resolving for the version `python`."""
     wanted = side.environment
     return replace(installer, index=wanted.index or installer.index, places=wanted.places, target=python)
 
 
 def on_its_python(side: SideSpec, installer: Installer) -> Installer:
-    """The installer with the interpreter itself: an old package without a wheel may build on no newer one."""
+    """Return the installer set up to run on the side's own interpreter.
+
+    An old package without a wheel may fail to build on a newer Python.
+    """
     source = side.environment.source
     python = source if isinstance(source, Path) else find_python(str(installer.target))
     return replace(installer, python=python)
@@ -47,51 +51,60 @@ def on_its_python(side: SideSpec, installer: Installer) -> Installer:
 def common_pythons(
     sides: Sequence[SideSpec], preferred: Iterable[str | None], installer: Installer
 ) -> Iterator[str]:
-    """The Pythons for which all these sides have wheels, the `preferred` first."""
+    """Yield the Pythons for which all the sides have wheels, starting with the `preferred` versions."""
     for python in _candidates(preferred):
-        if all(_offer(installer, side, python, True) is not None for side in sides):
+        if all(_versions_on(installer, side, python, True) is not None for side in sides):
             yield python
 
 
 def shared_python(
     sides: Sequence[SideSpec], preferred: Sequence[str | None], installer: Installer
 ) -> str | None:
-    """The best Python that all these sides can be installed on. It is the one rule for every command.
+    """Return the best Python that all the sides can be installed on, or None. Every command uses this rule.
 
-    A wheel that was built for a Python shows that it suits. Pure Python installs anywhere, but an old release
-    may not run on a later Python, whose wheels its dependencies lack too. So it gets one of its time.
+    A wheel built for a Python shows that the package works there. A pure-Python package installs anywhere,
+    but an old release may not run on a later Python, for which its dependencies also lack wheels. Such a
+    release therefore gets a Python from its own time.
     """
-    offer = cache(partial(_offer, installer))
+    versions_on = cache(partial(_versions_on, installer))
     candidates = _candidates(preferred)
 
     def first(pythons: Iterable[str], from_source: Collection[SideSpec]) -> str | None:
         for python in pythons:
-            if all(offer(side, python, side not in from_source) is not None for side in sides):
+            if all(versions_on(side, python, side not in from_source) is not None for side in sides):
                 return python
         return None
 
     from_source: list[SideSpec] = []
     if not (best := first(candidates, from_source)):
-        from_source = [side for side in sides if all(offer(side, each, True) is None for each in candidates)]
+        from_source = [
+            side for side in sides if all(versions_on(side, each, True) is None for each in candidates)
+        ]
         best = first(candidates, from_source)
     if not best or best in preferred:
         return best
-    days = (_day_of_pure_python(side, offer(side, best, side not in from_source) or {}) for side in sides)
+    days = (
+        _date_if_pure_python(side, versions_on(side, best, side not in from_source) or {}) for side in sides
+    )
     then = pythons_as_of(min(filter(None, days), default=None))
     if then == list(PYTHONS) or then[0] == best:
         return best
-    timely = first((each for each in then if all(_can_parse(each, side) for side in sides)), from_source)
-    if timely not in (None, best):
-        _say_once(f"Using Python {timely}, since the packages are of its time. python={best} overrides that.")
-    return timely or best
+    of_that_time = first(
+        (each for each in then if all(_can_parse(each, side) for side in sides)), from_source
+    )
+    if of_that_time not in (None, best):
+        _say_once(
+            f"Using Python {of_that_time}, since the packages are of its time. python={best} overrides that."
+        )
+    return of_that_time or best
 
 
 def _candidates(preferred: Iterable[str | None]) -> list[str]:
     return list(dict.fromkeys([*filter(None, preferred), *PYTHONS]))
 
 
-def _offer(installer: Installer, side: SideSpec, python: str, wheels: bool) -> dict[str, Chosen] | None:
-    """What the side's own requirements choose on that Python, or None if it does not suit them."""
+def _versions_on(installer: Installer, side: SideSpec, python: str, wheels: bool) -> dict[str, Chosen] | None:
+    """Return what the side's direct requirements resolve to on a Python, or None if they cannot."""
     wanted = side.environment
     if wanted.pythons is not None and python not in wanted.pythons:
         return None
@@ -104,8 +117,11 @@ def _offer(installer: Installer, side: SideSpec, python: str, wheels: bool) -> d
     return None
 
 
-def _day_of_pure_python(side: SideSpec, chosen: Mapping[str, Chosen]) -> date | None:
-    """The side's date, if what gives it one is pure Python. The user's own code and locks are of today."""
+def _date_if_pure_python(side: SideSpec, chosen: Mapping[str, Chosen]) -> date | None:
+    """Return the side's date if only pure-Python packages determine it, and otherwise None.
+
+    A side with a project, a lock or a reference counts as current, and has no date.
+    """
     wanted = side.environment
     dating = [each for each in wanted.requirements if wanted.asof or is_pinned(each)]
     found = [chosen.get(canonicalize_name(Requirement(each).name)) for each in dating]
@@ -116,10 +132,11 @@ def _day_of_pure_python(side: SideSpec, chosen: Mapping[str, Chosen]) -> date | 
 
 
 def _can_parse(python: str, side: SideSpec) -> bool:
-    """Whether the script has no syntax that is newer than that Python."""
+    """Return whether the side's script uses only syntax that this version of Python accepts."""
     for file in side.subject.files()[:1]:
         with suppress(OSError, SyntaxError, ValueError, RecursionError):
-            ast.parse(source := file.read_bytes())
+            source = file.read_bytes()
+            ast.parse(source)
             try:
                 ast.parse(source, feature_version=(3, int(python[2:])))
             except SyntaxError:
@@ -128,7 +145,7 @@ def _can_parse(python: str, side: SideSpec) -> bool:
 
 
 def fixed_python(side: SideSpec) -> str | None:
-    """The Python that the side names, or that comes with its release or environment."""
+    """Return the Python that the side names or that its release or environment has, or else None."""
     source = side.environment.source
     if side.environment.python or source is None:
         return side.environment.python
@@ -136,23 +153,28 @@ def fixed_python(side: SideSpec) -> str | None:
 
 
 def pythons_of(sides: Sequence[SideSpec], installer: Installer) -> list[str]:
-    """A Python for each side. Those that are free to choose share one if they can."""
+    """Return a Python for each side. Sides without a fixed Python share one if they can."""
     fixed = list(map(fixed_python, sides))
     named = list(dict.fromkeys(filter(None, (side.environment.python for side in sides))))
     if len(named) == 2 and (warning := unlike_builds(*named)):
-        warn(f"{warning}")
+        warn(warning)
     free = [side for side, python in zip(sides, fixed, strict=True) if not python]
     common = shared_python(free, fixed, installer)
-    # If nothing fits, resolving on the first candidate gives the reason.
-    return [
-        python or common or (free[1:] and shared_python([side], fixed, installer)) or _candidates(fixed)[0]
-        for side, python in zip(sides, fixed, strict=True)
-    ]
+    chosen = []
+    for side, own in zip(sides, fixed, strict=True):
+        python = own or common
+        if not python and len(free) > 1:
+            python = shared_python([side], fixed, installer)
+        # If nothing fits, resolving on the first candidate gives the reason.
+        chosen.append(python or _candidates(fixed)[0])
+    return chosen
 
 
 def unlike_builds(old: str, new: str) -> str | None:
-    """A warning, if two versions of Python come from different builders."""
-    if (first := builder_of(old)) == (second := builder_of(new)):
+    """Return a warning if two versions of Python come from different builders, and otherwise None."""
+    first = builder_of(old)
+    second = builder_of(new)
+    if first == second:
         return None
     return (
         f"Python {old} is from {first} and {new} is from {second}, so the ratio includes how they were "

@@ -1,4 +1,4 @@
-"""From a side to a request: plain requirements and pins for one Python, with its folders built."""
+"""Turning a side into a request: plain requirements and pins for one Python, with its folders built."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +14,11 @@ from perfcore.sides.side import SideSpec
 
 @dataclass(frozen=True)
 class PackageRequest:
-    """What is left to ask of a lock or an index.
+    """The packages that remain to be resolved from a lock or an index.
 
-    Its `side` has no markers, references or groups any more. `paths` are the folders of what was built. It
-    `is_undated` if the user named files, folders or commits, and nothing that dates their dependencies.
+    `side` no longer has markers, references or groups. `paths` are the folders of the built packages.
+    `is_undated` is true if the user named files, folders or commits, and nothing that gives their
+    dependencies a date.
     """
 
     side: SideSpec

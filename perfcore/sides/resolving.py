@@ -1,4 +1,4 @@
-"""The stages from a side as it was written to its exact versions: a Python, a request, and a recipe."""
+"""Resolving sides to exact versions, in three stages: a Python, a request, and a recipe."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,9 +17,9 @@ from perfcore.support.progress import bar, say
 
 
 def resolve(sides: Sequence[SideSpec], like: Sequence[ResolvedSide] = ()) -> list[ResolvedSide]:
-    """Chooses every version. A release, or the user's own environment, needs no network for that.
+    """Choose every version for each side. A plain release or the user's own environment needs no network.
 
-    What the user left unpinned is held at the versions of the earlier sides, and of those that it is `like`.
+    An unpinned package keeps the version that it has in the `like` sides and in the earlier `sides`.
     """
     if not like:
         forget_interpreters()
@@ -27,18 +27,20 @@ def resolve(sides: Sequence[SideSpec], like: Sequence[ResolvedSide] = ()) -> lis
     if not any(side.custom or side.project for side in sides):
         return list(map(_as_it_is, sides))
     with resolver() as installer, bar:
-        bar.show(f"Choosing the versions for {' and '.join(dict.fromkeys(side.name for side in sides))}")
+        names = dict.fromkeys(side.display_name for side in sides)
+        bar.show(f"Choosing the versions for {' and '.join(names)}")
         sides = [with_newest(side, installer) for side in sides]
         sides = [locked.with_fresh_lock(side, installer) for side in sides]
         pythons = pythons_of(list(map(plain_side, sides)), installer)
         resolved = dict[int, ResolvedSide]()
-        # A file or a commit has no date, so it follows the sides that have one.
+        # A file or a commit has no date, so its side is resolved after the sides that have one.
         for at in sorted(range(len(sides)), key=lambda at: bool(sides[at].environment.references)):
             resolved[at] = _resolved(sides[at], installer, pythons[at], [*like, *resolved.values()])
         return [resolved[at] for at in range(len(sides))]
 
 
 def _as_it_is(side: SideSpec, paths: tuple[Path, ...] = ()) -> ResolvedSide:
+    """Resolve a side that is just a release or the user's own interpreter."""
     source = side.environment.source
     assert source
     recipe = source if isinstance(source, Path) else source.recipe(side.settings.device)
@@ -51,13 +53,14 @@ def _resolved(
     if not (side.custom or side.project):
         return _as_it_is(side)
     request = request_of(side, resolving, python)
-    # The project comes in by path, so one that needs nothing more runs in the environment as it is.
+    # A project is only put on the import path. If it needs no more packages, the environment is unchanged.
     if side.environment.source and not replace(request.side, project=None).custom:
         return _as_it_is(request.side, request.paths)
     return ResolvedSide(request.side, recipe_of(request, resolving, earlier), request.paths)
 
 
 def with_newest(side: SideSpec, installer: Installer) -> SideSpec:
+    """Look up a word such as torch-nightly in the index, and add the result to the side's requirements."""
     wanted = side.environment
     if not wanted.newest:
         return side

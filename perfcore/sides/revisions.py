@@ -1,4 +1,4 @@
-"""A git revision as a side, which stands for the project around the working folder at that commit."""
+"""Reading a git revision as a side: the project around the current directory, at that commit."""
 
 import re
 import shlex
@@ -12,12 +12,15 @@ from perfcore.environments.snapshots import LAST, previous_edit
 from perfcore.sides.meanings import is_environment, names_release
 from perfcore.support.errors import PerfcoreError
 
-# No package has such a name, so a slip in one of these is reported as an unknown revision.
+# No package has such a name, so a typo in one of these is reported as an unknown revision.
 _ONLY_A_REVISION = re.compile(r"HEAD|@|.*(\^|~(?!=)|@\{).*|(origin|upstream)/.*|[0-9a-f]{7,64}|v\d[\w.]*")
 
 
 def is_revision(word: str) -> bool:
-    """Whether a side's first term is a revision. A release of that name wins, and a package does not."""
+    """Return whether a side's first word is a git revision.
+
+    A release name takes precedence over a revision, and a revision over a package name.
+    """
     if not re.fullmatch(r"[^\s=<>:'\"./-][^\s=<>:'\"]*", word) or names_release(word) or is_environment(word):
         return False
     if word in (LAST, *USUAL_BRANCHES) or (
@@ -30,7 +33,10 @@ def is_revision(word: str) -> bool:
 
 
 def with_revision_as_terms(side: str, project: Path | None, has_script: bool) -> str:
-    """Return the side with a revision at its start spelt out. --with may have named the `project`."""
+    """Replace a revision at the start of a side's text with `commit=` and `project=` terms.
+
+    `project` is the folder that --with named, if any.
+    """
     revision, _, others = side.strip().partition(" ")
     if not is_revision(revision):
         return side

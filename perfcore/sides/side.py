@@ -1,4 +1,4 @@
-"""A side, which is all that a measurement runs under: as the user wrote it, and as it was resolved."""
+"""The classes that describe a side: the environment, settings and code that a measurement runs under."""
 
 import hashlib
 import os
@@ -25,18 +25,24 @@ from perfcore.worker.system import usable_cores
 
 _SETTINGS = ("device", "threads", "seed")
 _MOST_NAMED = 8
+# The title of a side for which the user wrote no terms.
+UNTITLED = "current"
 
 
 @dataclass(frozen=True)
 class EnvironmentSpec:
-    """The Python and packages that were asked for.
+    """The Python and packages that the user asked for.
 
-    `source` is a catalogue release, an interpreter of the user's own, or None for requirements alone.
-    `newest` is a word such as torch-nightly. `pythons` are those that it can run on, if an index has said so.
+    `source` is a catalogue release, the path of the user's own interpreter, or None if there are only
+    requirements. `newest` is a word such as torch-nightly. `pythons` lists the Python versions that the
+    environment can run on, where that is known.
 
-    The fields from `references` to `places` complete a `RequirementSet`. `groups` are those that the user
-    named. Resolving fills in the last two: the lock's packages for this side, and those that come in by
-    path, each with its version unless it is the project.
+    The fields from `references` to `places`, with `requirements`, make up a `RequirementSet`. `groups` holds
+    the dependency groups that the user named.
+
+    Resolving fills in the last two fields. `locked` holds the packages that this side takes from its lock.
+    `by_path` holds the name and version of each package that is added to the import path instead of being
+    installed. The project's own version is left empty there.
     """
 
     source: Release | Path | None = None
@@ -60,7 +66,7 @@ class EnvironmentSpec:
         return RequirementSet(self.requirements, self.references, self.constraints, self.pins, self.places)
 
     def beyond_requirements(self) -> tuple[object, ...]:
-        """All else that decides its packages, apart from its release, Python, date and index."""
+        """Return the non-empty fields among references, constraints, pins, places, lock and groups."""
         return tuple(
             filter(None, [self.references, self.constraints, self.pins, self.places, self.lock, self.groups])
         )
@@ -72,9 +78,10 @@ class EnvironmentSpec:
 
 @dataclass(frozen=True)
 class RunSettings:
-    """How a side's processes are set up. `prelude` is code that they run first.
+    """The settings of a side's processes.
 
-    With `threads` at all, no library is limited. A script that was given no device `sees_any_gpu`.
+    `prelude` is code that each process runs first. With `threads="all"`, no library's threads are limited.
+    `sees_any_gpu` is true for a script that was given no device, so that the GPUs are not hidden from it.
     """
 
     device: str = "cpu"
@@ -90,15 +97,19 @@ class RunSettings:
 
 
 def usual_settings(subject: Subject) -> RunSettings:
-    """A script runs as the user's shell would run it. A built-in case runs alike for everyone."""
+    """Return the default settings for a subject.
+
+    A script runs as the user's shell would run it. A built-in case runs the same way for everyone.
+    """
     return RunSettings() if subject.publishable else RunSettings(threads="all", sees_any_gpu=True)
 
 
 @dataclass(frozen=True)
 class SideSpec:
-    """A side as the user wrote it. `title` is their own words for it.
+    """A side as the user wrote it, before any version is chosen.
 
-    Once it is resolved, `origins` says where its lock and any package that is not an index's came from.
+    `title` is the user's own text for the side. Resolving fills in `origins`, which says where the lock came
+    from, and each package that is not from an index.
     """
 
     environment: EnvironmentSpec
@@ -107,17 +118,21 @@ class SideSpec:
     project: ProjectSpec | None = None
     title: str = field(default="", compare=False)
     origins: tuple[tuple[str, str], ...] = field(default=(), compare=False)
-    # The last of its program's arguments, which args= gave it.
+    # The program arguments that came from args=. They follow any that were given after --.
     own_arguments: tuple[str, ...] = field(default=(), compare=False)
 
     def with_environment(self, **changes: Any) -> Self:
         return replace(self, environment=replace(self.environment, **changes))
 
     def asking_for(self, asked: RequirementSet) -> Self:
+        """Return a copy whose requirements, references, constraints, pins and places are `asked`."""
         return self.with_environment(**vars(asked))
 
     def with_lock(self, lock: Lock | CondaFile) -> Self:
-        """A conda environment brings requirements and variables too. The side's own win."""
+        """Return a copy that uses a lock or a conda environment file.
+
+        A conda file also adds pip requirements and variables. The side's own values take precedence.
+        """
         if isinstance(lock, Lock):
             return self.with_environment(lock=lock, places=lock.places + self.environment.places)
         variables = tuple((dict(lock.variables) | dict(self.settings.variables)).items())
@@ -126,28 +141,38 @@ class SideSpec:
 
     @property
     def custom(self) -> bool:
-        """Whether it needs a lock of its own."""
+        """Whether the side's versions must be resolved, as it is more than a release or an interpreter."""
         wanted = self.environment
         installs_project = self.project and not isinstance(wanted.source, Path)
         return bool(wanted != EnvironmentSpec(wanted.source, pythons=wanted.pythons) or installs_project)
 
     @property
     def name(self) -> str:
-        """The name of its series in the results. It holds no path, since results get published."""
+        """The name of the side's series in the results. It holds no path, since results get published."""
         source = self.environment.source
         device = self.settings.device
         if isinstance(source, Path):
             folder = "".join(letter for letter in source.parent.parent.name if letter.isalnum())
             name = f"own-{folder}-{hashlib.sha256(os.fsencode(source)).hexdigest()[:6]}"
         else:
-            asked = [f"project={self.project.folder.name}"] if self.project else self._packages_in_short()
-            words = " ".join([*([source.name] if source else []), *asked])
-            name = without_secrets(words) or self.environment.newest or "custom"
+            name = self._name_from_contents() or "custom"
         return name if device == "cpu" else f"{name}-{device}"
 
     @property
+    def display_name(self) -> str:
+        """The side's name in messages. A side that names no release or package goes by the user's words."""
+        if isinstance(self.environment.source, Path) or self._name_from_contents():
+            return self.name
+        if self.title and self.title != UNTITLED:
+            return self.title
+        return f"python={self.environment.python}" if self.environment.python else self.name
+
+    @property
     def terms(self) -> str:
-        """Terms that name it, if it is a release or the user's own environment with the built-in cases."""
+        """The terms that select this side on a command line.
+
+        They are valid only for a release or the user's own environment, with the built-in cases.
+        """
         release = self.environment.release
         return shlex.join(
             [release.name if release else str(self.environment.source), *self.settings_as_terms()]
@@ -155,19 +180,22 @@ class SideSpec:
 
     @property
     def label(self) -> str:
-        """Its name in a stored survey, fit to publish. An environment that has changed gets another."""
+        """The side's name in a stored survey, safe to publish.
+
+        The label of a user's own environment changes when its packages do.
+        """
         name = self.name.removesuffix("-gpu")
         if isinstance(self.environment.source, Path):
             packages = sorted(inspect(self.environment.source).packages.items())
             name += "-" + hashlib.sha256(repr(packages).encode()).hexdigest()[:6]
         variables = [f"{k}={told_apart(k, v, with_paths=False)}" for k, v in self.settings.variables]
-        return " ".join([name, *self._set(), *map(shlex.quote, variables)])
+        return " ".join([name, *self._changed_settings(), *map(shlex.quote, variables)])
 
     def settings_as_terms(self) -> list[str]:
-        return [*self._set(), *(f"{name}={value}" for name, value in self.settings.variables)]
+        return [*self._changed_settings(), *(f"{name}={value}" for name, value in self.settings.variables)]
 
     def shown_settings(self) -> dict[str, str]:
-        """Its terms other than the environment, as a comparison lists them."""
+        """Return the side's settings as a comparison report lists them, with secrets masked."""
         shown = self.subject.settings() | {name: str(getattr(self.settings, name)) for name in _SETTINGS}
         if self.own_arguments:
             shown["args"] = shlex.join(masked_arguments(self.own_arguments))
@@ -180,19 +208,29 @@ class SideSpec:
         shown |= {name: without_secrets(origin) for name, origin in self.origins}
         return shown | {k: told_apart(k, v) for k, v in self.settings.variables}
 
+    def _name_from_contents(self) -> str:
+        """Return a name made of the side's release, project or packages. It is empty if there are none."""
+        release = self.environment.release
+        words = [release.name] if release else []
+        words += [f"project={self.project.folder.name}"] if self.project else self._packages_in_short()
+        return without_secrets(" ".join(words)) or self.environment.newest or ""
+
     def _packages_in_short(self) -> list[str]:
-        """The packages that it names. A digest stands for whatever these few words leave out."""
+        """Return a few words that name the side's packages, with a hash of anything they leave out."""
         wanted = self.environment
         words = [each.name or each.file_name for each in wanted.references]
         words += [each.partition(" @ ")[0] for each in wanted.requirements]
         if len(words) <= _MOST_NAMED and not wanted.beyond_requirements():
             return words
         digest = hashlib.sha256(ascii((wanted.requirements, wanted.beyond_requirements())).encode())
-        words = words if len(words) <= _MOST_NAMED else [f"{len(words)} requirements"]
-        return [*([wanted.lock.file.name] if wanted.lock else []), *words, f"({digest.hexdigest()[:6]})"]
+        if len(words) > _MOST_NAMED:
+            words = [f"{len(words)} requirements"]
+        if wanted.lock:
+            words.insert(0, wanted.lock.file.name)
+        return [*words, f"({digest.hexdigest()[:6]})"]
 
-    def _set(self) -> list[str]:
-        """The settings that are not the default, as terms."""
+    def _changed_settings(self) -> list[str]:
+        """Return the settings that differ from the defaults, as `name=value` terms."""
         values = {name: getattr(self.settings, name) for name in _SETTINGS}
         usual = usual_settings(self.subject)
         changed = {name: value for name, value in values.items() if value != getattr(usual, name)}
@@ -205,8 +243,9 @@ class SideSpec:
 class ResolvedSide:
     """A side with every version chosen, and nothing installed yet.
 
-    `contents` is what to install, or the user's own interpreter. `paths` come first on the import path. A
-    temporary environment has a `lasting_name`, by which a later command knows its stored pairs.
+    `contents` is the recipe to install, or the path of the user's own interpreter. `paths` come first on the
+    import path. `lasting_name` identifies a temporary environment, whose path changes, so that a later
+    command can find its stored pairs.
     """
 
     spec: SideSpec

@@ -1,10 +1,12 @@
-"""The versions that a side states for the frameworks. No index is asked, and nothing is installed."""
+"""Reading the framework versions that a side states, without asking an index or installing anything."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from itertools import product
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from perfcore.environments.conda_files import CondaFile
@@ -18,14 +20,14 @@ from perfcore.sides.side import SideSpec
 from perfcore.support.errors import PerfcoreError, unless_outage
 from perfcore.workloads.needs import version_of
 
-# By package, in ascending order. A lock may have a version for each Python; a range has none.
+# Each package's versions, in ascending order. A lock may have one for each Python. A range has none.
 StatedVersions = dict[str, list[Version]]
-# A package's name and its version. That is empty for a name alone, and "-" for a range or an address.
+# Package names with their versions. The version is "" for a bare name, and "-" for a range or a URL.
 _Stated = Iterator[tuple[str, str]]
 
 
 def stated_versions(side: SideSpec, packages: Collection[str] = FRAMEWORKS) -> StatedVersions:
-    """Return the versions of those packages that the side has."""
+    """Return the versions that the side states for each of `packages`, omitting packages it lacks."""
     side = with_project_lock(side)
     found: StatedVersions = {}
     # A later source wins, unless it only names the package.
@@ -44,7 +46,7 @@ def stated_versions(side: SideSpec, packages: Collection[str] = FRAMEWORKS) -> S
 
 
 def _parsed(text: str) -> Version | None:
-    """A nightly or a local build counts as the release that it is named after."""
+    """Parse a version, or return None. A nightly or local build counts as its base release."""
     try:
         return Version(Version(text).base_version)
     except InvalidVersion:
@@ -52,7 +54,7 @@ def _parsed(text: str) -> Version | None:
 
 
 def _declared(side: SideSpec) -> _Stated:
-    """The dependencies in a project's pyproject.toml, unless a lock or an environment has settled them."""
+    """Yield the dependencies in the project's pyproject.toml, unless a lock or environment fixes them."""
     wanted = side.environment
     if side.project and not (wanted.lock or isinstance(wanted.source, Path)):
         yield from _required(side.project.declared()[0])
@@ -82,11 +84,11 @@ def _of_lock(side: SideSpec) -> _Stated:
 
 
 def _locked(lock: Lock, pythons: list[str], named: tuple[str, ...]) -> _Stated:
-    """Without groups named, those of any group: a framework is often an extra."""
+    """Yield the lock's versions. With no group `named`, read all groups, as a framework is often an extra."""
     choices = [named] if named else [(), *((group,) for group in lock.groups)]
     faults = list[PerfcoreError]()
     is_read = False
-    for python, groups in ((python, groups) for python in pythons for groups in choices):
+    for python, groups in product(pythons, choices):
         with unless_outage() as failed:
             yield from ((name, version or "-") for name, version in lock.versions(python, groups).items())
             is_read = True
@@ -96,10 +98,21 @@ def _locked(lock: Lock, pythons: list[str], named: tuple[str, ...]) -> _Stated:
 
 
 def _required(requirements: Iterable[str]) -> _Stated:
-    """`==2.18.*` and `~=2.18.0` state a minor release, which is all that the catalogue tells apart."""
+    """Yield the name and stated version of each requirement.
+
+    `==2.18.*` and `~=2.18.0` count as versions, since the catalogue only tells minor releases apart.
+    """
     for text in requirements:
-        specifiers = Requirement(text).specifier
-        fixed = (each for each in specifiers if each.operator in ("==", "===", "~="))
-        minor = (each for each in fixed if each.version.count(".") > (each.operator == "~="))
-        versions = (each.version.removesuffix(".*") for each in minor)
-        yield name_of(text), next((each for each in versions if "." in each), "-" if specifiers else "")
+        yield name_of(text), _version_in(Requirement(text).specifier)
+
+
+def _version_in(specifiers: SpecifierSet) -> str:
+    """Return the version that fixes at least a minor release, or "-" for a range, or "" for no limit."""
+    for each in specifiers:
+        version = each.version.removesuffix(".*")
+        if each.operator in ("==", "===") and "." in version:
+            return version
+        # ~=2.18 also allows 2.19, whereas ~=2.18.0 does not.
+        if each.operator == "~=" and version.count(".") >= 2:
+            return version
+    return "-" if specifiers else ""

@@ -1,4 +1,4 @@
-"""Reading a side from the terms that the user wrote. Nothing is installed or asked of the network."""
+"""Parsing the terms that the user wrote for a side. Nothing is installed, and the network is not used."""
 
 import os
 import re
@@ -21,7 +21,7 @@ from perfcore.releases.catalogue import releases_named
 from perfcore.releases.frameworks import for_device
 from perfcore.sides.meanings import PIP_OPTIONS, is_environment, meaning_of, names_release
 from perfcore.sides.revisions import with_revision_as_terms
-from perfcore.sides.side import EnvironmentSpec, RunSettings, SideSpec, usual_settings
+from perfcore.sides.side import UNTITLED, EnvironmentSpec, RunSettings, SideSpec, usual_settings
 from perfcore.subjects.builtin import BuiltIn
 from perfcore.subjects.scripts import script_named
 from perfcore.subjects.subject import Subject
@@ -32,9 +32,9 @@ from perfcore.support.masking import remember, without_secrets
 def sides_named(
     text: str, common: str = "", script: str | Path | None = None, arguments: Sequence[str] = ()
 ) -> list[SideSpec]:
-    """The side that the terms name, or the sides of a group such as `torch-all`.
+    """Parse the terms in `text` into one side, or several for a group such as `torch-all`.
 
-    The terms in `common`, which are those of --with, and `script`, hold where `text` has no say.
+    `common` holds the terms of --with. Those terms and `script` are defaults, which `text` overrides.
     """
     shared = _fields(common)
     has_script = bool(script) or "script=" in f"{text} {common}"
@@ -47,7 +47,9 @@ def sides_named(
         remember({"COMMAND": " ".join(shlex.split(str(script))[1:])})
     folder = fields.get("project")
     revision = fields.get("commit")
-    project = folder and ProjectSpec(folder, revision and commit_named(folder, revision))
+    project = None
+    if folder:
+        project = ProjectSpec(folder, commit_named(folder, revision) if revision else None)
     own_commit = None if folder else revision
     subject = _subject(fields.get("script", script), arguments, fields.get("mode"), own_commit)
     given = {name: fields[name] for name in ("device", "threads", "seed") if name in fields}
@@ -57,16 +59,17 @@ def sides_named(
     wanted = EnvironmentSpec(**{k: fields[k] for k in ("python", "asof", "index", "groups") if k in fields})
     side = SideSpec(wanted, settings, subject, project, own_arguments=tuple(fields.get("args", ())))
     side = side.asking_for(_asked(shared).overridden_by(_asked(own)))
-    # A file has chosen its builds, and so has a term such as tensorflow-cpu==2.18.0.
+    # Choose each framework's build for the device, unless a file or a term like tensorflow-cpu already has.
     named = shared.get("named", {}) | own.get("named", {})
     asked = side.environment.requirements
     beside = set(map(name_of, asked))
     builds = (for_device(named.get(each, ""), each, settings.device, beside) for each in asked)
     side = side.with_environment(requirements=tuple(builds))
-    side = side.with_lock(fields["lock"]) if "lock" in fields else side
+    if "lock" in fields:
+        side = side.with_lock(fields["lock"])
     if wanted.groups and not (project or "lock" in fields):
         raise PerfcoreError(
-            "groups= chooses among those of a project or a lock. Add project=DIR or requirements=LOCK."
+            "groups= needs a project or a lock to choose from. Add project=DIR or requirements=LOCK."
         )
     if "files" in fields and "sources" not in fields and not side.custom:
         raise PerfcoreError(
@@ -76,18 +79,24 @@ def sides_named(
 
     sources = fields.get("sources", [None if side.custom else Path(sys.executable)])
     # A source that is still a word, such as torch-nightly, is looked up when the side is resolved.
-    sides = [side.with_environment(**{"newest" if isinstance(s, str) else "source": s}) for s in sources]
+    sides = [
+        side.with_environment(newest=each) if isinstance(each, str) else side.with_environment(source=each)
+        for each in sources
+    ]
     if sides[0].custom and isinstance(sources[0], Path):
         raise PerfcoreError(
             f"{sources[0]} is your own environment, which is never modified, so it takes no requirement, "
             "python=, asof= or index=. Leave those out, or name a release or requirements in its place."
         )
-    title = without_secrets(text) or "current"
-    return [replace(each, title=each.name if sides[1:] else title) for each in sides]
+    title = without_secrets(text) or UNTITLED
+    return [replace(each, title=each.name if len(sides) > 1 else title) for each in sides]
 
 
 def _asked(fields: dict[str, Any]) -> RequirementSet:
-    """A package that a term names wins over the same in a file, and a later file over an earlier one."""
+    """Merge the requirements of the parsed terms.
+
+    A package named in a term overrides the same package in a file. A later file overrides an earlier file.
+    """
     files = reduce(RequirementSet.completed_by, fields.get("files", ()), RequirementSet())
     return files.completed_by(sum(fields.get("packages", ()), RequirementSet()))
 
@@ -95,15 +104,19 @@ def _asked(fields: dict[str, Any]) -> RequirementSet:
 def _subject(
     script: str | Path | None, arguments: Sequence[str], mode: str | None, revision: str | None
 ) -> Subject:
-    if script and (mode or revision):
+    if script and mode:
         raise PerfcoreError(
-            "mode=, and commit= without project=, choose among perfcore's own cases, and mean nothing to a "
-            "script. Name your project with project=DIR, or set a variable that the script reads: VARIANT=2."
+            "mode= selects among perfcore's built-in cases, and modes mean nothing to a script. To compare "
+            "variants of a script, set a variable that it reads, such as VARIANT=2."
         )
+    if script and revision:
+        raise PerfcoreError("commit= needs a project. Add project=. to measure this repository.")
     if script:
         return script_named(script, arguments)
     if arguments:
-        raise PerfcoreError("Arguments, after -- or in args=, are for a whole program. Name one.")
+        raise PerfcoreError(
+            "Arguments, after -- or in args=, are for a whole program. Name the program to run."
+        )
     checkout = find_checkout() if revision else None
     return BuiltIn(mode, checkout, commit_named(checkout, revision) if checkout and revision else None)
 
@@ -118,7 +131,10 @@ def side_named(
 
 
 def series_named(text: str, device: str = "cpu") -> list[SideSpec]:
-    """Sides for asv, whose history has a series for each environment and device, and for nothing else."""
+    """Parse the sides whose history asv is to record.
+
+    asv keeps one series for each environment and device, so any other term is an error.
+    """
     if re.fullmatch(r"[\w.-]+", text) and not (is_environment(text) or names_release(text)):
         releases_named(text)
     sides = sides_named(text, f"device={device}")
@@ -132,7 +148,7 @@ def series_named(text: str, device: str = "cpu") -> list[SideSpec]:
 
 
 def _fields(text: str) -> dict[str, Any]:
-    """What the terms set: `sources`, `packages`, `files`, `lock`, `variables`, and each setting."""
+    """Parse a side's text into a dict of `sources`, `packages`, `files`, `lock`, `variables` and settings."""
     try:
         # A path with spaces may stand alone without a second pair of quotes.
         terms = [text] if "/" in text and os.path.exists(os.path.expanduser(text)) else shlex.split(text)
@@ -152,7 +168,7 @@ def _fields(text: str) -> dict[str, Any]:
 
 
 def _rejoined(words: Sequence[str]) -> list[str]:
-    """The terms, of which `NAME @ URL` and an option with its value are each one, as they are in a file."""
+    """Join the words that form one term: `NAME @ URL`, or a pip option and its value."""
     terms: list[str] = []
     for word in words:
         last = terms[-1] if terms else ""

@@ -1,4 +1,4 @@
-"""All in which two prepared sides differ, and which of those differences can be had without which others."""
+"""The differences between two prepared sides, and the rules for which of them must change together."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -18,18 +18,18 @@ from perfcore.sides.pythons import for_side, resolver
 from perfcore.stats.implications import Implications
 from perfcore.subjects.builtin import WORKING_TREE
 
-# The suspects that are no packages. No package can have such a name.
+# The names of the suspects that are not packages. The parentheses keep them apart from any package.
 PYTHON = "(python)"
 PROJECT = "(project)"
 SETTINGS = "(settings)"
 SCRIPT = "(script)"
-# It follows the new version of a package whose number has stayed the same.
+# Shown after the new version of a package if only its source has changed.
 OTHER_SOURCE = "from another source"
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """One thing in which the sides differ, by the name that is shown. A side that lacks it has None."""
+    """One difference between two sides, such as a package's version. A side that lacks it has None."""
 
     package: str
     old: str | None
@@ -43,7 +43,7 @@ class Suspect:
 
 @dataclass(frozen=True, eq=False)
 class SideContents:
-    """What a prepared side has: the packages `installed`, and those that come in `by_path`."""
+    """The packages of a prepared side: those `installed`, and those on its import path (`by_path`)."""
 
     prepared: PreparedSide
     installed: InstalledPackages
@@ -70,14 +70,14 @@ class SideContents:
         return self.by_path.owner_of(file) or self.installed.owner_of(file)
 
     def suspect_in(self, file: str) -> str | None:
-        """The name that a file's owner would have as a suspect."""
+        """Return the name of the suspect that owns a file: `PROJECT`, a package's name, or None."""
         if file.startswith(tuple(f"{path}{os.sep}" for path in self.prepared.side.paths)):
             return PROJECT
         return owner.name if (owner := self.installed.owner_of(file)) else None
 
 
 class Upgrade:
-    """The `suspects` between two sides, and the `rules` for taking some of them from the new one."""
+    """The differences (`suspects`) between two sides, and the `rules` for which must change together."""
 
     def __init__(self, old: SideContents, new: SideContents) -> None:
         self.old = old
@@ -91,9 +91,13 @@ class Upgrade:
         return Implications(rule for rule in rules if set(rule) <= self.suspects.keys())
 
     def related(self, name: str) -> set[str]:
-        """The suspects that a package requires on either side, or that require it."""
-        pairs = [{*need[:2]} for side in (self.old, self.new) for need in needs(side.installed, side.python)]
-        return {each for pair in pairs if name in pair for each in pair - {name}} & self.suspects.keys()
+        """Return the suspects that a package requires, or that require it, on either side."""
+        found = set()
+        for side in (self.old, self.new):
+            for user, needed, _ in needs(side.installed, side.python):
+                if name in (user, needed):
+                    found |= {user, needed}
+        return (found - {name}) & self.suspects.keys()
 
     def _packages(self) -> Iterator[tuple[str, Suspect]]:
         for name in sorted(self.old.installed | self.new.installed):
@@ -105,18 +109,21 @@ class Upgrade:
                 yield name, Suspect(name, old.version, f"{new.version} {OTHER_SOURCE}")
 
     def _others(self) -> Iterator[tuple[str, Suspect]]:
+        """Yield the differences other than packages: Python, the project, the settings and the script."""
         old = self.old.prepared.side
         new = self.new.prepared.side
         builds = {each.prepared.environment.python.resolve() for each in (self.old, self.new)}
         if len(builds) > 1 or self._unlinkable():
-            built = " of another environment" * (self.old.python == self.new.python)
+            built = " of another environment" if self.old.python == self.new.python else ""
             yield PYTHON, Suspect("python", self.old.python, self.new.python + built)
         if old.paths != new.paths:
             projects = [each.spec.project for each in (old, new)]
             named = [*self.new.by_path, *(each.folder.name for each in projects[::-1] if each), "project"]
             commits = [each and (each.commit or "")[:8] for each in projects]
             yield PROJECT, Suspect(named[0], *(each or WORKING_TREE for each in commits))
-        if (before := old.spec.settings) != (after := new.spec.settings):
+        before = old.spec.settings
+        after = new.spec.settings
+        if before != after:
             names = ["device", "threads", "seed", *dict(before.variables + after.variables)]
             shown = old.spec.shown_settings(), new.spec.shown_settings()
             yield SETTINGS, Suspect("settings", *_differing(names, *shown))
@@ -129,14 +136,15 @@ class Upgrade:
             yield SCRIPT, Suspect("script", *_differing(names, first, second))
 
     def _unlinkable(self) -> list[str]:
-        """The packages that keep no record of their files, and so can only come with their environment."""
+        """Return the changed packages that have no list of files, and so cannot leave their environment."""
         both = [*self.old.installed.values(), *self.new.installed.values()]
         return [each.name for each in both if each.name in self.packages and not each.files]
 
     def _requirements(self) -> Iterator[tuple[str, str]]:
-        """A requirement that its own side does not meet either binds nothing.
+        """Yield the rules that follow from the packages' requirements.
 
-        Of the project's own, only that the package is there. Its versions usually rise along with its lock.
+        A requirement that its own side does not meet is ignored. The project's requirements only demand that
+        the package is present, since their version limits usually rise along with the lock.
         """
         for own, other in ((self.new, self.old), (self.old, self.new)):
             for user, needed, requirement in needs(own.installed | own.by_path, own.python, own.asked):
@@ -147,7 +155,7 @@ class Upgrade:
                     yield (user, needed) if own is self.new else (needed, user)
 
     def _same_files(self) -> Iterator[tuple[str, str]]:
-        """Code that has passed from one package to another, as from tensorflow to tensorflow-cpu."""
+        """Yield rules that tie two packages together if code moved between them, as to tensorflow-cpu."""
         before = {file: each.name for each in self.old.installed.values() for file in each.files}
         for each in self.new.installed.values():
             had = set(self.old.installed[each.name].files if each.name in self.old.installed else ())
@@ -163,7 +171,7 @@ class Upgrade:
             yield from ((name, PYTHON) for name in self._unavailable(self.new, self.old.python))
 
     def _unavailable(self, side: SideContents, python: str) -> Iterator[str]:
-        """The side's suspects that cannot be had for another Python, short of compiling them."""
+        """Yield the side's changed packages that cannot be installed on another Python without compiling."""
         with resolver() as installer:
             installer = for_side(installer, side.prepared.side.spec)
             minor = python.rpartition(".")[0]
@@ -179,7 +187,7 @@ class Upgrade:
 
 
 def _differing(names: Sequence[str], old: dict[str, str], new: dict[str, str]) -> list[str]:
-    """For each side, those of its named settings that the other lacks."""
+    """Return, for each side, its `name=value` text for the named settings that differ."""
     names = [name for name in names if old.get(name) != new.get(name)]
     return [
         " ".join(f"{name}={side[name]}" for name in names if name in side) or "none" for side in (old, new)

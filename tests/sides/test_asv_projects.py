@@ -16,7 +16,8 @@ import proj
 
 def track_what_it_has():
     import lib
-    assert (os.environ["ASV"], os.environ["ASV_PROJECT"]) == ("true", "proj")
+    assert os.environ["ASV"] == "true"
+    assert os.environ["ASV_PROJECT"] == "proj"
     assert len(os.environ["ASV_COMMIT"]) == 40
     return float(lib.__version__) + float(os.environ["LEVEL"])
 """

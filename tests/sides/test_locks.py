@@ -297,7 +297,7 @@ def test_a_conda_environment_gets_condas_builds_and_then_pips(here, resolved):
         ("environment.yml", "channels: [./none]\ndependencies: [python=2.7]", "3.7 or later"),
         ("pdm.lock", '[metadata]\nlock_version = "4.4"', "--strategy inherit_metadata"),
         ("pixi.lock", "version: 6\nenvironments: 3", "cannot be read as a conda lock"),
-        ("pyproject.toml", "[project]", "is no lock"),
+        ("pyproject.toml", "[project]", "is not a lock file"),
     ],
 )
 def test_a_faulty_lock_is_refused_with_its_cause(here, resolved, name, text, said):

@@ -44,6 +44,13 @@ def test_any_text_is_a_side_or_a_clear_error(text):
     assert side
 
 
+def test_messages_call_a_side_without_packages_by_the_users_words():
+    assert side_named("python=3.11 A=1").display_name == "python=3.11 A=1"
+    assert side_named("python=3.11 A=1").name == "custom"
+    assert side_named("", common="python=3.12").display_name == "python=3.12"
+    assert side_named("numpy==1.21.0 A=1").display_name == "numpy==1.21.0"
+
+
 def test_a_sides_own_terms_win_over_the_shared_ones():
     side = side_named("seed=1 einops==0.7 A=own", common="torch-2.13 seed=2 Einops A=shared B=shared")
     assert side.name == "torch-2.13 einops==0.7"
@@ -81,7 +88,7 @@ def test_an_exact_version_is_its_release_only_at_that_patch():
         ("asv.conf.jsonc", "is a script, where a side was expected"),
         ("pins.txt", "requirements=pins.txt"),
         ("'six @ file:///six\n--index-url=x'", "not a release"),
-        ("numpy=1.17", "two signs"),
+        ("numpy=1.17", "write numpy==VERSION"),
         ("mode=tf_xal", "tf_xla"),
         ("threads=0", "from 1 to"),
         ("python=2.7", "3.7"),
