@@ -23,7 +23,10 @@ WORKING_TREE = "working tree"
 
 @dataclass(frozen=True)
 class BuiltIn(Subject):
-    """The workloads, in one `mode` or in all. They are a `commit` of the `checkout`, or its working tree."""
+    """The built-in workloads, in one `mode` or in all modes.
+
+    If `checkout` is set, the workloads come from its `commit`, or from its working tree if `commit` is None.
+    """
 
     mode: str | None = None
     checkout: Path | None = None
@@ -33,24 +36,27 @@ class BuiltIn(Subject):
     requirements = ("numpy", ADDITIONS[1])
 
     def cases(self, packages: Mapping[str, str], device: str, found: Discovered | None) -> list[CaseRef]:
-        return [
-            CaseRef(
-                CaseSpec("builtin", name, arguments=(case.operation.version,)),
-                Problem(reason, skipped=True) if (reason := case.why_skipped(packages, device)) else None,
-                framework=case.mode.framework or "",
-                has_framework=not case.mode.framework or bool(version_of(case.mode.framework, packages)),
-                task=case.task_name,
-                needs_program=any(isinstance(need, Program) for need in case.mode.needs),
-                libraries=(case.mode.framework,)
-                if case.mode.framework and case.workload != "startup"
-                else (),
-                is_lengthy=case.workload == "startup",
+        cases = []
+        for name, case in workloads.cases().items():
+            reason = case.why_skipped(packages, device)
+            framework = case.mode.framework
+            is_startup = case.workload == "startup"
+            cases.append(
+                CaseRef(
+                    CaseSpec("builtin", name, arguments=(case.operation.version,)),
+                    Problem(reason, skipped=True) if reason else None,
+                    framework=framework or "",
+                    has_framework=not framework or bool(version_of(framework, packages)),
+                    task=case.task_name,
+                    needs_program=any(isinstance(need, Program) for need in case.mode.needs),
+                    libraries=(framework,) if framework and not is_startup else (),
+                    is_lengthy=is_startup,
+                )
             )
-            for name, case in workloads.cases().items()
-        ]
+        return cases
 
     def beside(self, other: Self) -> Self:
-        """Beside a commit of a checkout, the working tree is that checkout's."""
+        """Return this subject with the other's checkout if it has none, so both use one repository."""
         return replace(self, checkout=self.checkout or other.checkout)
 
     def known_names(self) -> list[str]:
@@ -61,7 +67,10 @@ class BuiltIn(Subject):
         return [name for name in chosen if self.mode in (None, workloads.cases()[name].mode.name)]
 
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
-        """Each operation and size in the two sides' modes. A side without a mode takes each case's own."""
+        """Pair each operation and size across the two sides' modes.
+
+        A side without a mode uses each case's own mode.
+        """
         modes = (self.mode, other.mode)
         pairs = {}
         olds, news = ({case.name: case for case in cases} for cases in (old, new))
@@ -76,11 +85,11 @@ class BuiltIn(Subject):
             aliases = {name: {name, *(case.name for case in pair)} for name, pair in pairs.items()}
             asked = set(select_names(patterns, sorted(set().union(*aliases.values()))))
             return {name: pair for name, pair in pairs.items() if asked & aliases[name]}
-        # With a mode on one side alone, the other side's cases are the ones that are being chosen.
+        # If only one side has a mode, the headline cases are picked from the other side.
         free = [k for k, mode in enumerate(modes) if not mode] or [0, 1]
         usual = [name for name, pair in pairs.items() if any(_is_headline(pair[k].name) for k in free)]
         usual = usual or [name for name in pairs if name.endswith("/small")]
-        # Nobody who compares two TensorFlows wants a row for each torch case.
+        # Leave out the cases of frameworks that neither side has.
         present = {case.framework for case in old + new if case.has_framework}
         return {name: pairs[name] for name in usual if {case.framework for case in pairs[name]} <= present}
 
@@ -109,7 +118,7 @@ class BuiltIn(Subject):
 
 
 def built_in_names(patterns: Sequence[str] = ()) -> list[str]:
-    """The cases that the patterns ask for, or without any the headline cases."""
+    """Return the built-in cases that the patterns match, or the headline cases if there are no patterns."""
     return BuiltIn().select(list(workloads.cases()), patterns)
 
 

@@ -1,4 +1,4 @@
-"""From a notebook, or a file with IPython's magics, to plain Python. Every line keeps its number."""
+"""Converting a notebook, or a file with IPython magics, to plain Python. Line numbers are preserved."""
 
 import ast
 import builtins
@@ -19,16 +19,16 @@ from perfcore.support.units import format_bytes
 from perfcore.worker.programs import magics
 from perfcore.worker.programs.invocation import Capture, Notebook, Timeit
 
-# With its outputs, which are not read.
+# The limit in bytes. It is large because it includes the cells' outputs, which are not used.
 _LARGEST_NOTEBOOK = 100_000_000
 _CALL = r"get_ipython\(\)\.(?:run_line_magic|run_cell_magic|system|getoutput)\("
 _MAGIC_LINE = r"^[ \t]*(?:In \[\d*\]: )?(?:\w[\w, ]*=[ \t]*)?(?:%%?[A-Za-z]|![^=])"
 HAS_MAGIC = re.compile(_MAGIC_LINE.encode(), re.MULTILINE)
-# As in a notebook that was saved as a script.
+# A call of %time or %timeit, as it appears in a notebook that was saved as a script.
 CALLS_MAGIC = re.compile(rf"^[ \t]*(?:\w[\w, ]*=[ \t]*)?{_CALL}['\"]time".encode(), re.MULTILINE)
 # Where a cell begins in a plain file: at an editor's marker, a pasted prompt, or a cell magic.
 _CELL_START = re.compile(r"^(?=# ?%%|# In\[|In \[\d*\]:|%%[A-Za-z])", re.MULTILINE)
-# A stretch, which the program form then finds.
+# Clock readings to put around code. The program form then finds that code as a timed stretch.
 _BEGIN = "import time as _time; _began = _time.perf_counter()"
 _END = f"{magics.ELAPSED} = _time.perf_counter() - _began"
 _WRAPPER = re.compile(r"\s*%%(time|capture)\b(?!it)(.*)")
@@ -36,7 +36,7 @@ _WRAPPER = re.compile(r"\s*%%(time|capture)\b(?!it)(.*)")
 
 @dataclass(frozen=True)
 class Converted:
-    """The code, and the places at which it `installs` packages, which will be passed over."""
+    """A notebook's code as plain Python. `installs` locates its install commands, which are skipped."""
 
     notebook: Notebook
     installs: tuple[str, ...]
@@ -52,8 +52,8 @@ class _Magic:
 
 
 def notebook_cells(path: Path) -> list[str]:
-    """The cells that Run All would run, from a notebook of any version."""
-    # Only here, since with its validators it takes long to import.
+    """Return the source of the cells that Run All would run, from a notebook of any format version."""
+    # Imported late, since nbformat and its validators are slow to import.
     import nbformat
 
     try:
@@ -67,7 +67,7 @@ def notebook_cells(path: Path) -> list[str]:
         cells = ["pass" if skip else each["source"] for each, skip in zip(code, skipped, strict=True)]
         cells = [each for each in cells if each.strip()]
     except Exception as error:
-        # Besides its own errors, nbformat raises whatever a part of the wrong type leads to.
+        # nbformat can raise any exception if a field has the wrong type.
         reason = "it is not JSON" if isinstance(error, nbformat.reader.NotJSONError) else why(error)
         raise PerfcoreError(
             f"{path} cannot be read as a notebook: {reason}. Save it again from Jupyter."
@@ -106,7 +106,7 @@ def from_file(text: str, name: str) -> Converted:
 
 
 def _with_automagic(cell: str) -> str:
-    """IPython takes a cell of one line, such as `pip install x`, for a magic even without its %."""
+    """Add the % to a one-line cell such as `pip install x`, which IPython treats as a magic."""
     found = re.fullmatch(r"\s*(([a-z]\w*)[ \t]+[^=\s].*)\s*", cell)
     if (
         not found
@@ -154,28 +154,35 @@ def _installs(magic: _Magic) -> bool:
 
 
 def _magics_in(text: str) -> Iterator[_Magic]:
-    """By line, and not from the syntax tree, since the rest may be for a later Python."""
+    """Yield the magic calls in converted code.
+
+    The search goes line by line, since the code may use syntax that this Python cannot parse.
+    """
     for number, line in enumerate(text.split("\n"), 1):
         if not line.lstrip().startswith("#") and (found := re.search(rf"({_CALL})(.*['\"])\)", line)):
             try:
                 given = ast.literal_eval(f"[{found[2]}]")
             except (SyntaxError, ValueError):
                 continue
-            given = [*([] if "magic" in found[1] else ["!"]), *given, None, None]
-            yield _Magic(number, given[0], given[1] or "", given[2], line[0].isspace())
+            if "magic" not in found[1]:
+                given = ["!", *given]
+            # A line magic has no cell, and may have no argument.
+            given += [None, None]
+            name, argument, cell = given[:3]
+            yield _Magic(number, name, argument or "", cell, line[0].isspace())
 
 
 def _python_of(cell: str, name: str, may_grow: bool = True) -> str:
-    """The cell with calls in place of its magics, and with as many lines unless it `may_grow`."""
+    """Return a cell with its magics replaced by calls. Unless `may_grow`, the line count stays the same."""
     lines = re.split(r"\r\n|\r|\n", cell.removesuffix("\n").removesuffix("\r"))
     first = next((at for at, line in enumerate(lines) if line.strip()), len(lines))
-    # What these wrap is ordinary code, which may have magics of its own.
+    # %%time and %%capture wrap ordinary code, which may have magics of its own.
     if wrapper := _WRAPPER.match("".join(lines[first : first + 1])):
         body = _python_of("\n".join(lines[first + 1 :]) + "\n", name, may_grow) if lines[first + 1 :] else ""
         if wrapper[1] != "time":
             return "\n" * (first + 1) + body
         code = body.rstrip("\n")
-        # In a plain file the end takes the place of a blank line, where there is one.
+        # In a plain file, the closing clock reading replaces a blank line, if there is one.
         blank = "" if may_grow else body[len(code) + 2 :]
         return "\n" * first + f"{_BEGIN}\n{code}\n{_END}\n{blank}"
     code = "\n".join(lines[first:])
@@ -197,7 +204,7 @@ def _needs_ipython(code: str) -> bool:
 def _transformed(code: str, name: str) -> str:
     from IPython.core.inputtransformer2 import TRANSFORM_LOOP_LIMIT, TransformerManager
 
-    # IPython joins the lines of a continued magic, so blank ones make up for them afterwards.
+    # IPython joins the lines of a continued magic, so add blank lines to keep the line numbers.
     continued = re.compile(rf"{_MAGIC_LINE}.*\\\n(?:.*\\\n)*.*", re.MULTILINE)
     code = continued.sub(lambda found: found[0] + "\n" * found[0].count("\n"), code)
     too_many = f"A cell of {name} is past the limit of {TRANSFORM_LOOP_LIMIT - 1} magics. Split it."
@@ -206,19 +213,19 @@ def _transformed(code: str, name: str) -> str:
     try:
         return str(TransformerManager().transform_cell(code))
     except SyntaxError:
-        # The check of its syntax says where.
+        # The later syntax check reports the error with its line.
         return code
     except RuntimeError:
         raise PerfcoreError(too_many) from None
 
 
 def _as_stretch(line: str) -> str:
-    """Put the statement of a line with %time between two readings of the clock."""
+    """Rewrite a %time line so that its statement runs between two readings of the clock."""
     timed = re.fullmatch(rf"(\s*)(\w[\w, ]*=\s*)?({_CALL}['\"]time['\"], (.*)\))\s*", line)
     if not timed:
         return line
     indent, target, call, argument = timed.groups("")
-    # Without the magic, the stretch leaves out IPython's own work. A loop or a comment needs the magic.
+    # Inline the statement, so that IPython's overhead is not timed. A loop or a comment cannot be inlined.
     with suppress(SyntaxError, ValueError):
         code = ast.literal_eval(argument)
         if isinstance(ast.parse(f"pass; {target}{code}; pass").body[-1], ast.Pass) and "\n" not in code:

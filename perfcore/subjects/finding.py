@@ -1,4 +1,4 @@
-"""Finding a project's benchmarks, where the user has named none."""
+"""Finding a project's benchmarks when the user has named no script."""
 
 import os
 import re
@@ -19,13 +19,13 @@ _BENCHMARK = re.compile(
 
 
 def suite_of(project: Path) -> str | None:
-    """Return the project's asv.conf.json or its pytest benchmarks, as a script."""
+    """Return the script argument for the project's asv.conf.json or pytest benchmarks, or None."""
     for folder in dict.fromkeys([Path.cwd(), project, repository_of(project) or project]):
         for pattern in ("{}", "[!.]*/{}"):
             found = [
                 os.path.relpath(each) for name in _ASV_FILES for each in folder.glob(pattern.format(name))
             ]
-            if found[1:]:
+            if len(found) > 1:
                 raise PerfcoreError(
                     f"There are several suites: {', '.join(sorted(found))}. Name one as SCRIPT."
                 )

@@ -12,13 +12,13 @@ class FunctionScript(Script):
     form = "function"
     usage = "FILE:function"
     precedence = 10
-    is_fed = True
+    takes_input = True
 
     @classmethod
     def recognize(cls, file: ScriptFile) -> Self | None:
         if file.entry in ("", "__main__"):
             return None
-        # Reading it refuses what is no Python file, before anything is installed.
+        # Read the source now, so that an unreadable file is refused before anything is installed.
         _ = file.source
         return cls(file.path, file.entry)
 

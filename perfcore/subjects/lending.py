@@ -1,4 +1,4 @@
-"""Lending pytest or IPython to a side that lacks it, so that the side's own packages stay as they are."""
+"""Providing pytest or IPython to a side that lacks it, without changing the side's own packages."""
 
 import os
 from collections.abc import Iterator
@@ -14,10 +14,10 @@ from perfcore.environments.store import Environment, Store
 
 @contextmanager
 def lent(side: Environment, *asked: str) -> Iterator[dict[str, str]]:
-    """Yield the variable that names a folder with what it lacks, which a worker puts last on its import path.
+    """Install the `asked` packages that the side lacks in a separate folder, and yield a variable for it.
 
-    A dependency that the side has too is therefore the side's. If the newest release of a package cannot
-    work with the side's version, an older one that can is lent.
+    A worker puts that folder last on its import path, so the side's own version of a shared dependency wins.
+    If the newest release of a package cannot work with the side's version, an older release is used.
     """
     lacking = {each: name for each in asked if (name := Requirement(each).name) not in side.packages}
     if not lacking:

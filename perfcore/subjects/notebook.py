@@ -1,4 +1,4 @@
-"""The script form that is a notebook, or a plain file with IPython's magics."""
+"""The script form for a notebook, or for a plain file with IPython magics."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -28,7 +28,10 @@ _NOTHING = cells.Converted(Notebook(""), ())
 
 @dataclass(frozen=True)
 class NotebookScript(ProgramScript):
-    """The whole as a program and each %timeit as a step. With a `function`, only that, after the cells."""
+    """A notebook whose cases are the whole run and each %timeit.
+
+    If `function` is set, the only case is a call of that function after the cells have run.
+    """
 
     form = "notebook"
     usage = "a notebook"
@@ -48,11 +51,8 @@ class NotebookScript(ProgramScript):
             name = f"{file.path.stem}.{file.entry}"
             call = Timeit(text.count("\n") + 1, name, repeats=False)
             text += f"get_ipython().run_line_magic('timeit', '{file.entry}()')\n"
-            return cls(
-                file.path,
-                file.entry,
-                code=replace(code, notebook=replace(code.notebook, text=text, timeits=(call,))),
-            )
+            notebook = replace(code.notebook, text=text, timeits=(call,))
+            return cls(file.path, file.entry, code=replace(code, notebook=notebook))
         must_work = not (file.entry or code.notebook.timeits)
         script = cls(file.path, "", file.arguments, must_work=must_work, code=code)
         if must_work:
@@ -85,9 +85,9 @@ class NotebookScript(ProgramScript):
 
     def cases(self, packages: Mapping[str, str], device: str, found: Discovered | None) -> list[CaseRef]:
         timeits = Script.cases(self, packages, device, found) if found else []
-        return (
-            timeits if self.function else [*self.run_cases([each.name for each in self.stretches]), *timeits]
-        )
+        if self.function:
+            return timeits
+        return [*self.run_cases([each.name for each in self.stretches]), *timeits]
 
     def doubts(self, stdin: str) -> Iterator[str]:
         if self.code.installs:
@@ -97,7 +97,7 @@ class NotebookScript(ProgramScript):
 
 
 def _converted(file: ScriptFile) -> cells.Converted | None:
-    """Its code, unless it is plain Python or no file of code."""
+    """Return the file's code as plain Python, or None if it is not a notebook and has no magics."""
     name = file.path.name
     suffix = file.path.suffix.lower()
     if suffix == ".ipynb" and not file.path.is_dir():
@@ -113,6 +113,6 @@ def _converted(file: ScriptFile) -> cells.Converted | None:
         require_syntax(file.source, name)
         raise PerfcoreError(f"{file.path} cannot be decoded. Save it as UTF-8.") from None
     code = cells.from_file(text, name)
-    # A file for a later Python may have a line that begins with an operator.
+    # A file in a later Python's syntax may only look as if it had magics: a line can begin with %.
     has_magics = code.notebook.captures or re.search(rf"get_ipython\(\)|{ELAPSED}", code.notebook.text)
     return code if has_magics else None

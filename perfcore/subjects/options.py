@@ -1,7 +1,7 @@
-"""The script forms that an option gives in place of a file: -m, --command and --stmt.
+"""The script forms given by an option instead of a file: -m, --command and --stmt.
 
-Such a script is the text of its options, as in `-m json.tool`. Its `function` holds that text, and its `path`
-stands for a file in the folder where the user is.
+For these forms, `function` holds the text of the options, such as `-m json.tool`. `path` is a placeholder for
+a file in the current directory.
 """
 
 import re
@@ -114,12 +114,13 @@ class StatementScript(Script):
 
 
 def _values(text: str, option: str) -> str:
-    """What follows the option, a line for each time that it is given."""
+    """Return the option's values in `text`, joined with newlines if the option is repeated."""
     try:
         words = shlex.split(text)
     except ValueError as error:
         raise PerfcoreError(f"The script {text!r} cannot be read: {error}.") from None
     given = words[::2]
-    if len(words) % 2 or set(given) - {"--setup"} not in (set(), set(given[:1])):
+    has_other_options = any(name not in (given[0], "--setup") for name in given)
+    if len(words) % 2 or has_other_options:
         raise PerfcoreError(f"The script {text!r} is not one option with its value. Quote the value.")
     return "\n".join(value for name, value in zip(given, words[1::2], strict=True) if name == option)

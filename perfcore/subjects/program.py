@@ -1,4 +1,4 @@
-"""The script form that is a whole program, with the stretches that it times by itself."""
+"""The script form for a whole program. A stretch of code that the program times itself is a case too."""
 
 import ast
 import os
@@ -21,19 +21,24 @@ from perfcore.worker.programs.own_files import OwnFile, read_own_files
 from perfcore.worker.programs.stretches import MOST_STRETCHES, Stretch, stretches_in
 from perfcore.worker.protocol import CaseSpec, Discovered
 
-# Names that the worker would take for something to time, if an import or an assignment gave them.
-_OFFERED = re.compile(r"\*|setup|(time|timeraw|mem|peakmem|track)_\w+|(Time|Mem|PeakMem|Track)[A-Z_]\w*")
+# Names that the worker treats as cases, even if they come from an import or an assignment.
+_CASE_NAME = re.compile(r"\*|setup|(time|timeraw|mem|peakmem|track)_\w+|(Time|Mem|PeakMem|Track)[A-Z_]\w*")
 
 
 @dataclass(frozen=True)
 class ProgramScript(Script):
-    """One that `must_work` was not asked for as FILE:__main__, so it is refused if it only defines things."""
+    """A script that is timed as a whole program.
+
+    `must_work` is true unless the user wrote FILE:__main__. The program is then refused if it only defines
+    things.
+    """
 
     form = "program"
     usage = "a whole program, with -- before its arguments"
     precedence = 40
-    # The worker's form for a whole run; and what keeps its interpreters apart from those of other cases.
+    # The worker form that runs the whole program.
     run_form: ClassVar[str] = "program"
+    # Only cases with the same `framework` may share an interpreter.
     framework: ClassVar[str] = ""
 
     must_work: bool = False
@@ -61,15 +66,15 @@ class ProgramScript(Script):
 
     @cached_property
     def invocation(self) -> Invocation:
-        """How it is started, but for its input."""
+        """The description of how to start the program, with its arguments but not its standard input."""
         return replace(self.described(), arguments=self.arguments)
 
     def described(self) -> Invocation:
-        """What is run."""
+        """Return the description of what to run, without arguments. Subclasses add their own fields."""
         return Invocation(self.name, os.getcwd(), must_work=self.must_work)
 
     def require_work(self) -> None:
-        """Refuses a program that only defines things. One that only imports is a program."""
+        """Raise an error if the program only defines things. A program that only imports is accepted."""
         contents = contents_of(self.own_files[0].tree) if self.own_files else None
         if contents and not (contents.works or contents.only_imports):
             main = self.own_files[0]
@@ -87,7 +92,7 @@ class ProgramScript(Script):
         return self.run_cases(names)
 
     def run_cases(self, stretches: Sequence[str]) -> list[CaseRef]:
-        """The whole program, and then these stretches of it."""
+        """Return a case for the whole program, followed by a case for each named stretch."""
         stdin = self.input_path()
         spec = replace(self.invocation, stdin=stdin).spec(self.run_form, str(self.path))
         whole = CaseRef(spec, runs_once=True, framework=self.framework)
@@ -104,19 +109,26 @@ class ProgramScript(Script):
         return self.stdin.path(self.may_read_input()) if self.stdin else os.devnull
 
     def doubts(self, stdin: str) -> Iterator[str]:
-        """Why the time of the whole may not be what was meant."""
-        for main in self.own_files[:1]:
+        """Yield warnings that the whole program's time may not measure what the user intends."""
+        if self.own_files:
+            main = self.own_files[0]
             if stdin == os.devnull and READS_INPUT.search(main.source):
                 yield NO_INPUT
-            if self.must_work and (steps := contents_of(main.tree).steps):
-                yield f"it never calls {steps[0]}. To time that function, write {main.name}:{steps[0]}."
+            if self.must_work and (uncalled := contents_of(main.tree).steps):
+                yield f"it never calls {uncalled[0]}. To time that function, write {main.name}:{uncalled[0]}."
         if paced := [each.name for each in self.stretches if each.is_paced]:
-            yield f"a clock ends the loop in {paced[0]}, and may set the whole time. That case is one pass."
+            yield (
+                f"a clock ends the loop in {paced[0]}, so the whole program's time may not show a change in "
+                "speed. That loop's own case times one pass."
+            )
         if len(self._all_stretches) > MOST_STRETCHES:
             yield f"it times many stretches, and only the first {MOST_STRETCHES} of them are cases."
 
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
-        """Two programs pair whatever their names. So do their other cases, in order, if they have as many."""
+        """Pair two whole programs, whatever their names.
+
+        Their stretches and %timeit lines are paired in order, if both programs have the same number.
+        """
         same = (self.path, self.function) == (other.path, other.function)
         if same or not (old[0].runs_once and new[0].runs_once) or len(old) == len(new) == 1:
             return super().pair(other, old, new, patterns)
@@ -133,8 +145,10 @@ class ProgramScript(Script):
                 doubt = f"the scripts have {len(olds)} and {len(news)} {kind}, so those are not compared."
                 whole = replace(whole, warnings=(*whole.warnings, doubt))
         pairs = {":".join(dict.fromkeys([old[0].name, new[0].name])): (whole, new[0])} | pairs
-        by_part = {each.name: name for name, cases in pairs.items() for each in cases} | {n: n for n in pairs}
-        chosen = {by_part[name] for name in select_names(patterns or [""], list(by_part))}
+        # A pattern may match the name of a pair, or the name of either of its cases.
+        pair_names = {each.name: name for name, cases in pairs.items() for each in cases}
+        pair_names |= {name: name for name in pairs}
+        chosen = {pair_names[name] for name in select_names(patterns or [""], list(pair_names))}
         return {name: cases for name, cases in pairs.items() if name in chosen}
 
     @cached_property
@@ -150,12 +164,12 @@ class ProgramScript(Script):
         return self._all_stretches[:MOST_STRETCHES]
 
     def _is_for_later_python(self) -> bool:
-        """Then only its side can read it."""
+        """Return whether this Python cannot parse the file, so that the side's Python must read it."""
         return self.path.is_file() and not self.own_files
 
 
 def _may_offer_cases(file: ScriptFile, unused: Sequence[str]) -> bool:
-    """Whether only importing it can tell if it has benchmarks or a `setup`: they may come from elsewhere."""
+    """Return whether the file may get benchmarks or a `setup` from elsewhere, which only an import shows."""
     nodes = [node for each in file.statements for node in ast.walk(each)]
     names = [getattr(node, "asname", None) or getattr(node, "name", None) or "" for node in nodes]
     names += [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
@@ -165,7 +179,7 @@ def _may_offer_cases(file: ScriptFile, unused: Sequence[str]) -> bool:
     return (
         inherits
         or b"benchmark_name" in file.source
-        or any(map(_OFFERED.fullmatch, names))
+        or any(map(_CASE_NAME.fullmatch, names))
         or any(re.search(r"(?i)bench|suite", each) for each in imported)
         or any(re.search(rb"def (time_|Time[A-Z_])", each.source) for each in neighbours)
     )

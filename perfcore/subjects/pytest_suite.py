@@ -1,4 +1,4 @@
-"""The script form that is a file or folder of pytest tests, or a node id."""
+"""The script form for a file or folder of pytest tests, or a pytest node id."""
 
 import ast
 import re
@@ -14,18 +14,18 @@ from perfcore.subjects.scripts import Script
 from perfcore.subjects.suite import (
     SuiteBase,
     benchmarks_in,
+    has_returning_setup,
     mentioning_benchmarks,
     names_used,
-    offers_a_step,
     python_files,
 )
 from perfcore.worker.protocol import CaseSpec
 
-# The worker uses some of pytest's internals, which have been run in these versions.
-_LENT = "pytest>=7,<10"
+# The worker uses some of pytest's internals, and has been tested with these versions.
+_PYTEST = "pytest>=7,<10"
 # The files that pytest collects by default.
 TEST_FILE = r"test_.*\.py|.*_test\.py"
-# After a folder and a colon, this leaves out the tests that are no benchmarks.
+# Written as FOLDER:benchmarks, this leaves out the tests that are not benchmarks.
 ONLY_BENCHMARKS = "benchmarks"
 _FIXTURES = {"benchmark", "codspeed_benchmark"}
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -33,7 +33,7 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 @dataclass(frozen=True)
 class PytestScript(SuiteBase, Script):
-    """Its `function` is the rest of a node id, such as `::TestA::test_b[1]`."""
+    """A set of pytest tests. `function` holds the rest of a node id, such as `::TestA::test_b[1]`."""
 
     form = "pytest_suite"
     usage = "a pytest file, folder or node id"
@@ -65,11 +65,11 @@ class PytestScript(SuiteBase, Script):
         return own + [file for folder in self.path.parents if (file := folder / "conftest.py").exists()]
 
     def variables_in(self, environment: Environment) -> AbstractContextManager[dict[str, str]]:
-        return lent(environment, _LENT)
+        return lent(environment, _PYTEST)
 
 
 def _is_folder_of_tests(folder: Path) -> bool:
-    """asv comes first where a folder has both."""
+    """Return whether a folder has pytest files and no asv benchmarks, which would take precedence."""
     if (folder / "asv.conf.json").exists():
         return False
     files = list(python_files(folder))
@@ -80,16 +80,22 @@ def _is_folder_of_tests(folder: Path) -> bool:
 
 
 def _is_file_of_tests(file: ScriptFile) -> bool:
-    """Whether it has tests that only a test runner would call. A program's own `test(model)` is none."""
+    """Return whether a file has tests that only a test runner would call.
+
+    A function such as `test(model)`, which the file's own program calls, does not count.
+    """
     named = re.fullmatch(TEST_FILE, file.path.name)
     if not re.search(rb"def test|class Test|TestCase|benchmark", file.source):
         return False
     if file.body is None:
         return bool(named)
     tests = [each for each in file.statements if _is_test(each)]
-    if not tests or (used := names_used(file)).intersection(getattr(each, "name", "") for each in tests):
+    if not tests:
         return False
-    if set(benchmarks_in(file)) - used or (offers_a_step(file) and not named):
+    used = names_used(file)
+    if used.intersection(getattr(each, "name", "") for each in tests):
+        return False
+    if set(benchmarks_in(file)) - used or (has_returning_setup(file) and not named):
         return False
     if named or re.search(rb"^\s*(import|from) (pytest|unittest)\b", file.source, re.MULTILINE):
         return True
@@ -111,6 +117,6 @@ def _is_test(statement: ast.stmt) -> bool:
 
 
 def _runs_something(statement: ast.stmt) -> bool:
-    """Whether it is a statement that a program has, and a module of tests hardly."""
+    """Return whether a top-level statement is typical of a program and rare in a test module."""
     is_call = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
     return is_call or is_main_guard(statement) or isinstance(statement, ast.For | ast.While | ast.With)

@@ -1,4 +1,4 @@
-"""A file that the user has named, and what can be told of it without running it."""
+"""Inspecting a file that the user has named, without running it."""
 
 import ast
 import json
@@ -14,13 +14,13 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_limited
 from perfcore.worker.programs.own_files import is_main_guard as is_main_guard
 
-# Its syntax tree takes up to 500 times as much.
+# The largest script, in bytes. A syntax tree takes up to 500 times as much memory as its source.
 LARGEST = 1_000_000
 
 
 @dataclass(frozen=True)
 class ScriptFile:
-    """A path, the `entry` after its colon, and the arguments after --."""
+    """A script's path, the `entry` written after its colon, and the arguments given after --."""
 
     path: Path
     entry: str
@@ -30,7 +30,7 @@ class ScriptFile:
     def named(cls, word: str | Path, arguments: Sequence[str]) -> "ScriptFile":
         path = Path(word).expanduser().absolute()
         entry = ""
-        # The parameters in a pytest node id may hold anything, even what a path would lose.
+        # The parameters in a pytest node id may hold any text, which `Path` would normalize.
         file, marks, node = str(word).partition("::")
         if marks and not os.path.exists(path):
             path = Path(file).expanduser().absolute()
@@ -46,7 +46,7 @@ class ScriptFile:
 
     @cached_property
     def source(self) -> bytes:
-        """The Python file's bytes. Raises PerfcoreError if it is none."""
+        """The file's bytes. Reading them raises PerfcoreError if the file is unreadable or not text."""
         remedy = "Give a Python file of ordinary size, saved as UTF-8."
         try:
             source = read_limited(self.path, LARGEST)
@@ -59,7 +59,10 @@ class ScriptFile:
 
     @cached_property
     def body(self) -> list[ast.stmt] | None:
-        """Its syntax tree, or None. It may be for a later Python, and its own will say if it is wrong."""
+        """The file's top-level statements, or None if this Python cannot parse it.
+
+        The file may be written for a later Python, so a syntax error is not reported here.
+        """
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(self.source).body
@@ -68,11 +71,11 @@ class ScriptFile:
 
     @cached_property
     def statements(self) -> list[ast.stmt]:
-        """The statements that an import runs."""
+        """The statements that importing the file may run, with `if` and `try` blocks flattened."""
         return list(_unnested(self.body or ()))
 
     def require_not_called(self, names: Sequence[str]) -> None:
-        """Refuses a file that runs, when it is imported, what it offers to be timed."""
+        """Raise an error if importing the file would call any of the named functions to be timed."""
         called = {
             node.func.id
             for each in self.statements
@@ -90,7 +93,9 @@ class ScriptFile:
 def _unnested(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
     for each in body:
         if isinstance(each, ast.If):
-            yield from _unnested([*([] if is_main_guard(each) else each.body), *each.orelse])
+            if not is_main_guard(each):
+                yield from _unnested(each.body)
+            yield from _unnested(each.orelse)
         elif isinstance(each, ast.Try):
             yield from _unnested([*each.body, *each.orelse, *each.finalbody])
         else:

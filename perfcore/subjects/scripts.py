@@ -1,4 +1,4 @@
-"""The user's own code, as a subject: what its forms share, and which of them a word names."""
+"""The base class of the user's scripts, and the functions that find a script's form."""
 
 import importlib
 import os
@@ -26,21 +26,22 @@ _LONGEST_CODE = 50
 
 @dataclass(frozen=True)
 class Script(Subject):
-    """A script in one of its forms. Each form is a subclass, in a module of this package."""
+    """A user's script. Each form of script is a subclass, in its own module of this package."""
 
-    # The form's name. Unless `spec` is overridden, it is that of its module in `worker/forms/`.
+    # The form's name. Unless `spec` is overridden, it also names a module in `worker/forms/`.
     form: ClassVar[str]
-    # What --help says of it.
+    # The form's description in --help.
     usage: ClassVar[str] = ""
-    # Lower is asked first. From 10 on, the forms of Python files take anything that is left.
+    # Forms with a lower number are tried first. From 10 on, they treat any remaining file as Python.
     precedence: ClassVar[int] = 0
     # A word that ends in one of these is taken for a script, never for a side.
     suffixes: ClassVar[tuple[str, ...]] = (".py",)
-    # The option that gives it in place of a file; and whether its file is one that Python can compile.
+    # The command-line option that gives this form instead of a file.
     option: ClassVar[str] = ""
+    # Whether Python can compile the script's file as it is.
     is_python: ClassVar[bool] = True
-    # Whether it is given the command's standard input, if its file mentions that.
-    is_fed: ClassVar[bool] = False
+    # Whether the script gets the command's standard input, if its source appears to read that.
+    takes_input: ClassVar[bool] = False
 
     path: Path
     function: str = ""
@@ -50,11 +51,14 @@ class Script(Subject):
     @classmethod
     @abstractmethod
     def recognize(cls, file: ScriptFile) -> Self | None:
-        """The script, if the file and its `entry` have this form. It imports nothing: a program would run."""
+        """Return the script if the file and its `entry` have this form, and otherwise None.
+
+        This must not import the file, since that would run a program.
+        """
 
     @classmethod
     def of_option(cls, text: str, arguments: Sequence[str]) -> Self:
-        """The script that a text such as `-m json.tool` gives, for a form that has an `option`."""
+        """Return the script for option text such as `-m json.tool`. Forms with an `option` define this."""
         raise NotImplementedError
 
     @property
@@ -63,17 +67,17 @@ class Script(Subject):
 
     @property
     def spec(self) -> CaseSpec:
-        """The script as its worker is told of it."""
+        """The description of the script that is sent to its worker."""
         return CaseSpec(self.form, self.name, str(self.path), self.arguments)
 
     def given(self, stdin: StandardInput) -> Self:
         return replace(self, stdin=stdin)
 
     def may_read_input(self) -> bool:
-        return self.is_fed and bool(READS_INPUT.search(ScriptFile(self.path, "", ()).source))
+        return self.takes_input and bool(READS_INPUT.search(ScriptFile(self.path, "", ()).source))
 
     def input_path(self) -> str:
-        """The file for its standard input."""
+        """Return the path of the file to use as the script's standard input."""
         return self.stdin.path(True) if self.stdin and self.may_read_input() else os.devnull
 
     def input_digest(self) -> str:
@@ -101,7 +105,10 @@ class Script(Subject):
         return [self.path if self.path.is_dir() else self.path.parent]
 
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
-        """Cases pair by name, less their file's. Two single cases pair whatever their names."""
+        """Pair the cases of two scripts by name, ignoring the file name that starts each.
+
+        If each script has a single case, the two are paired whatever their names.
+        """
         if old[0].runs_once != new[0].runs_once:
             raise PerfcoreError(
                 "One script is a whole program and the other is not, so their times would not mean the same. "
@@ -121,9 +128,10 @@ class Script(Subject):
             for script, cases in zip((self, other), chosen, strict=True)
         )
         if not first.keys() & second.keys():
-            had = (", ".join(case.name for case in cases[:10]) for cases in (old, new))
+            old_names = ", ".join(case.name for case in old[:10])
+            new_names = ", ".join(case.name for case in new[:10])
             raise PerfcoreError(
-                f"The scripts have no case in common. One has {next(had)}, and the other {next(had)}. "
+                f"The scripts have no case in common. One has {old_names}, and the other {new_names}. "
                 "Give them the same names, or choose one of each with -b."
             )
         absent = CaseRef(self.spec, Problem("its script does not define it", skipped=True))
@@ -132,7 +140,7 @@ class Script(Subject):
 
 @cache
 def script_forms() -> list[type[Script]]:
-    """Every form in this package, in order of precedence."""
+    """Return every script form in this package, in order of precedence."""
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         importlib.import_module(f"{__package__}.{module.name}")
     forms = Script.__subclasses__()
@@ -142,7 +150,7 @@ def script_forms() -> list[type[Script]]:
 
 
 def option_form(word: str | Path | None) -> type[Script] | None:
-    """The form of a script that is given as the text of an option, such as `-m json.tool`."""
+    """Return the form for option text such as `-m json.tool`, or None if the word is not such text."""
     return next((f for f in script_forms() if f.option and str(word).startswith(f"{f.option} ")), None)
 
 
@@ -162,13 +170,16 @@ def script_named(word: str | Path, arguments: Sequence[str] = ()) -> Script:
 
 
 def as_case_name(code: str) -> str:
-    """Some code on one short line, without its secrets."""
+    """Shorten code to one line that can name a case, with secrets masked."""
     text = " ".join("; ".join(filter(None, map(str.strip, without_secrets(code).splitlines()))).split())
     return text if len(text) <= _LONGEST_CODE else f"{text[: _LONGEST_CODE - 3]}..."
 
 
 def looks_like_script(word: str) -> bool:
-    """Whether a word that could also be a side is a script. A folder may yet be named like a release."""
+    """Return whether a command-line word names a script rather than a side.
+
+    Any folder that is not an environment counts, so the caller must still check for a release of that name.
+    """
     path = Path(word).expanduser()
     if re.match(r"\w+=", word) or (" " in word and not Path(word.partition(":")[0]).exists()):
         return False

@@ -1,4 +1,4 @@
-"""Choosing cases by the patterns of -b."""
+"""Selecting cases by the patterns of -b."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from perfcore.support.patterns import is_found_in
 
 
 def select_names(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
-    """The names in which any pattern is found. A pattern that selects nothing is an error."""
+    """Return the names that match any pattern. Raise an error if a pattern matches nothing."""
     chosen: set[str] = set()
     for pattern in patterns:
         found = names_matching(pattern, names)
@@ -24,7 +24,7 @@ def select_names(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
 
 
 def names_matching(pattern: str, names: Sequence[str]) -> list[str]:
-    """Those in which it is found as a regular expression or as it stands, like `test_sum[100]`."""
+    """Return the names that contain the pattern, as a regular expression or as text like `test_sum[100]`."""
     found = [name for name in names if is_found_in(pattern, name)]
     try:
         if not found:
@@ -37,5 +37,5 @@ def names_matching(pattern: str, names: Sequence[str]) -> list[str]:
 
 
 def asv_pattern(names: Sequence[str]) -> str:
-    """The pattern for asv's -b, which sees `module.Class.method('case')`."""
+    """Return a pattern for asv's -b that selects these cases. asv matches `module.Class.method('case')`."""
     return rf"\('({'|'.join(map(re.escape, names))})'\)"

@@ -13,11 +13,11 @@ class SetupScript(Script):
     form = "setup"
     usage = "a file whose setup() returns the function to time"
     precedence = 30
-    is_fed = True
+    takes_input = True
 
     @classmethod
     def recognize(cls, file: ScriptFile) -> Self | None:
-        if file.entry or not any(map(_gives_a_step, file.statements)):
+        if file.entry or not any(map(_is_returning_setup, file.statements)):
             return None
         file.require_not_called(["setup"])
         return cls(file.path)
@@ -30,7 +30,7 @@ class SetupScript(Script):
         return [self.name]
 
 
-def _gives_a_step(statement: ast.stmt) -> bool:
+def _is_returning_setup(statement: ast.stmt) -> bool:
     if not (isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef) and statement.name == "setup"):
         return False
     returns = any(isinstance(node, ast.Return) and node.value for node in ast.walk(statement))

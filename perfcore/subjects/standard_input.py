@@ -1,4 +1,4 @@
-"""What was piped into the command, kept in a file so that every run of a program can read it."""
+"""Saving the command's standard input to a file, so that every run of a program can read it."""
 
 import hashlib
 import os
@@ -17,21 +17,22 @@ from perfcore.support.units import format_bytes
 from perfcore.worker.programs.invocation import UNREADABLE
 
 _LARGEST = 500_000_000
-# For how long a pipe may be silent: before its first byte, which may never come, and after that.
+# The timeouts for a silent pipe: before its first byte, which may never come, and between later reads.
 _FIRST_SECONDS = 5
 _LATER_SECONDS = 60
 _CHUNK = 1 << 20
 
-# In a file's source: it reads standard input; or it may, through a program or a library.
+# Signs in a file's source that it reads standard input, or may do so through a subprocess or a library.
 READS_INPUT = re.compile(rb"\bstdin\b|(?<![\w.])input\(|\bfileinput\b|\b(open|fdopen|read)\(0\b")
 MAY_READ_INPUT = re.compile(rb"\b(subprocess|os\.system|os\.popen|os\.exec\w+|FileType|click|typer)\b")
 NO_INPUT = "it may read standard input, and was given none. Pipe that in, or write < FILE."
 
 
 class StandardInput:
-    """A descriptor that is read at most once, and only when a program turns out to need it.
+    """The command's standard input, which is read at most once and only if a program needs it.
 
-    A pipe may be one that nobody will close, or hold the next lines of the shell loop that runs perfcore.
+    Reading a pipe needlessly is harmful. It may never be closed, or it may hold the next lines of a shell
+    loop that runs perfcore.
     """
 
     def __init__(self, descriptor: int = 0) -> None:
@@ -41,17 +42,17 @@ class StandardInput:
         self._digest = hashlib.sha256()
 
     def path(self, wanted: bool) -> str:
-        """The file for a run's standard input. A pipe is left alone unless its contents are `wanted`."""
+        """Return the file to use as a run's standard input. A pipe is read only if `wanted` is true."""
         if self._path:
             return self._path
-        if self._is_none():
+        if self._is_absent():
             self._path = os.devnull
         elif stat.S_ISREG(os.fstat(self._descriptor).st_mode):
-            self._path = self._kept(self._of_file())
+            self._path = self._save(self._file_chunks())
         elif not wanted:
             return UNREADABLE
         elif self._has_more(_FIRST_SECONDS):
-            self._path = self._kept(self._of_pipe())
+            self._path = self._save(self._pipe_chunks())
         else:
             warn(f"standard input has been silent for {_FIRST_SECONDS} s, so the program gets none.")
             self._path = UNREADABLE
@@ -59,11 +60,11 @@ class StandardInput:
 
     @property
     def digest(self) -> str:
-        """Of what has been kept. It tells one input from another, and is empty where there is none."""
+        """A hash of the saved input, or an empty string if there is none."""
         return self._digest.hexdigest() if self._copy else ""
 
-    def _is_none(self) -> bool:
-        """Whether it is a terminal, or the null device, or closed or unreadable as under nohup."""
+    def _is_absent(self) -> bool:
+        """Return whether the input is a terminal, the null device, closed, or unreadable as under nohup."""
         with suppress(OSError):
             null = os.path.samestat(os.fstat(self._descriptor), os.stat(os.devnull))
             return null or os.isatty(self._descriptor) or bool(os.read(self._descriptor, 0))
@@ -72,14 +73,14 @@ class StandardInput:
     def _has_more(self, seconds: float) -> bool:
         return bool(select.select([self._descriptor], [], [], seconds)[0])
 
-    def _of_file(self) -> Iterator[bytes]:
-        """Its position stays, for whoever reads on."""
+    def _file_chunks(self) -> Iterator[bytes]:
+        """Yield the rest of a regular file without moving its position, which other readers share."""
         position = os.lseek(self._descriptor, 0, os.SEEK_CUR)
         while chunk := os.pread(self._descriptor, _CHUNK, position):
             position += len(chunk)
             yield chunk
 
-    def _of_pipe(self) -> Iterator[bytes]:
+    def _pipe_chunks(self) -> Iterator[bytes]:
         while self._has_more(_LATER_SECONDS):
             if not (chunk := os.read(self._descriptor, _CHUNK)):
                 return
@@ -89,7 +90,8 @@ class StandardInput:
             "of it: save it, and write < FILE."
         )
 
-    def _kept(self, chunks: Iterator[bytes]) -> str:
+    def _save(self, chunks: Iterator[bytes]) -> str:
+        """Save the chunks to a temporary file and return its path, or the null device if there are none."""
         for chunk in chunks:
             self._copy = self._copy or tempfile.NamedTemporaryFile(dir=scratch_root().path)  # noqa: SIM115
             self._digest.update(chunk)

@@ -1,4 +1,4 @@
-"""The one interface to cases, whether they are perfcore's own or the user's."""
+"""The interface shared by every source of cases: perfcore's own workloads and the user's scripts."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,78 +14,78 @@ from perfcore.support.files import PACKAGE
 from perfcore.timing.plans import CaseRef
 from perfcore.worker.protocol import CaseSpec, Discovered
 
-# By the name of their row: a case of the old side, and one of the new.
+# The old side's case and the new side's case, keyed by the name of their row in the report.
 CasePairs = dict[str, tuple[CaseRef, CaseRef]]
 
 
 class Subject(ABC):
-    """A source of cases. It lists them, chooses among them, and names each to a worker."""
+    """A source of cases. It lists its cases, selects among them, and describes each to a worker."""
 
-    # Its cases have versions and are the same for everyone, so that their results can be stored and shared.
+    # Whether the cases are versioned and the same for everyone, so that their results can be shared.
     publishable: ClassVar[bool] = False
-    # Beside the side's own requirements, its cases need these. Any after the first is left out if it must be.
+    # The packages that the cases need. All but the first are left out if they cannot be installed.
     requirements: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def cases(self, packages: Mapping[str, str], device: str, found: Discovered | None) -> list[CaseRef]:
-        """All its cases on a side. `found` is the worker's answer, if `to_discover` gave a question."""
+        """Return all the cases on a side. `found` is the worker's reply to `to_discover`, if any."""
 
     @abstractmethod
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
-        """What to compare between its cases, which are the old side's, and those of the other subject."""
+        """Match this subject's `old` cases with the `new` cases of `other`, and return the pairs."""
 
     def beside(self, other: Self) -> Self:
-        """This subject as it is meant when it is compared with the other."""
+        """Return this subject, adjusted for a comparison with `other`."""
         return self
 
     def given(self, stdin: StandardInput) -> Self:
-        """This subject with the command's standard input, if it is one that can read any."""
+        """Return this subject with the command's standard input attached, if it can read input."""
         return self
 
     def input_digest(self) -> str:
-        """What tells its standard input from another. It is empty where there is none."""
+        """Return a hash of the subject's standard input, or an empty string if it has none."""
         return ""
 
     def to_discover(self) -> CaseSpec | None:
-        """What a worker has to import before the cases can be listed."""
+        """Return the script that a worker must import to list the cases, or None if none is needed."""
         return None
 
     def known_names(self) -> list[str] | None:
-        """The names of its cases, if they are known without a side."""
+        """Return the names of the cases, or None if listing them needs a side."""
         return None
 
     def select(self, names: Sequence[str], patterns: Sequence[str]) -> list[str]:
-        """The cases that the patterns ask for, or without any the usual ones."""
+        """Return the names that the patterns match, or the default names if there are no patterns."""
         return select_names(patterns or [""], names)
 
     def other_modes(self, case: CaseRef, packages: Mapping[str, str], device: str) -> dict[str, CaseRef]:
-        """Cases that could take this one's place on a side, by the term that chooses each."""
+        """Return the cases that could replace `case` on a side, keyed by the term that selects each."""
         return {}
 
     def describe(self, name: str) -> dict[str, Any]:
-        """What `perfcore list` says of a case."""
+        """Return the fields that `perfcore list` shows for a case."""
         return {**dict.fromkeys(["workload", "operation", "mode", "size"]), "headline": True}
 
     def asv_settings(self) -> AsvSettings | None:
-        """Return what the asv.conf.json that it was given by says of its environment."""
+        """Return the settings of the asv.conf.json that the subject came from, if any."""
         return None
 
     def settings(self) -> dict[str, str]:
-        """The terms of a side that belong to it."""
+        """Return the side's terms that configure this subject, such as `mode`."""
         return {}
 
     def files(self) -> list[Path]:
-        """The user's files that the cases come from, the main one first."""
+        """Return the user's files that the cases come from, the main file first."""
         return []
 
     def folders(self) -> list[Path]:
-        """The user's folders that its cases run from, which no run may change."""
+        """Return the user's folders that the cases run from, which no run may modify."""
         return []
 
     def variables_in(self, environment: Environment) -> AbstractContextManager[dict[str, str]]:
-        """The variables that lead a worker to what it needs beside the side's own packages."""
+        """Return a context manager that yields the extra environment variables which a worker needs."""
         return nullcontext({})
 
     def package(self) -> AbstractContextManager[Path]:
-        """The `perfcore` package that a worker is to import."""
+        """Return a context manager that yields the folder of the `perfcore` package for a worker."""
         return nullcontext(PACKAGE)

@@ -1,4 +1,4 @@
-"""The script form that is a file or folder of asv benchmarks, or an asv.conf.json."""
+"""The script form for a file or folder of asv benchmarks, or an asv.conf.json."""
 
 import ast
 import importlib.util
@@ -28,9 +28,10 @@ _OTHER_KINDS = r"(timeraw|peakmem|mem|track)_|(Timeraw|PeakMem|Mem|Track)[A-Z_]"
 
 @dataclass(frozen=True)
 class SuiteBase:
-    """What the forms share whose cases a runner finds. `other` is the other side's script, if it has its own.
+    """A mixin for the script forms whose cases are discovered by asv's or pytest's runner.
 
-    The worker needs that to tell a checkout that both sides would import from one that is this side's alone.
+    `other` is the path of the other side's script, if that differs. The worker uses it to tell whether both
+    sides import from a checkout, or only this side.
     """
 
     other: str = field(default="", kw_only=True)
@@ -77,7 +78,7 @@ class SuiteScript(SuiteBase, Script):
         return self.configuration
 
     def variables_in(self, environment: Environment) -> AbstractContextManager[dict[str, str]]:
-        """Benchmarks may read the variables that asv sets."""
+        """Provide the environment variables that asv sets, since benchmarks may read them."""
         own = self.configuration.asv_variables() if self.configuration else {"ASV": "true"}
         place = {"ASV_ENV_DIR": str(environment.python.parents[1]), "ASV_ENV_TYPE": "virtualenv"}
         return nullcontext(own | place | {"ASV_ENV_NAME": environment.python.parents[1].name})
@@ -85,7 +86,7 @@ class SuiteScript(SuiteBase, Script):
 
 @dataclass(frozen=True)
 class ModuleScript(SuiteBase, Script):
-    """Any other file. Importing it does no work, so the worker's `suite` form imports it and looks."""
+    """The fallback form, for a file that does no work on import. The worker imports it to find its cases."""
 
     form = "module"
     precedence = 99
@@ -115,21 +116,21 @@ def _suite_folder(path: Path) -> Path:
 
 
 def python_files(folder: Path) -> Iterator[Path]:
-    """Those in a folder and below it, outside hidden folders and virtual environments."""
+    """Yield the Python files under a folder, skipping hidden folders and virtual environments."""
     for place, folders, files in os.walk(folder):
         folders[:] = sorted(f for f in folders if f[0] != "." and not Path(place, f, "pyvenv.cfg").exists())
         yield from (Path(place, name) for name in sorted(files) if name.endswith(".py"))
 
 
 def mentioning_benchmarks(files: Iterable[Path]) -> Iterator[Path]:
-    """Those whose text names a function as asv's benchmarks are named."""
+    """Yield the files whose text defines a function named like an asv benchmark."""
     sign = re.compile(f"def ({_TIMED}|{_OTHER_KINDS})|benchmark_name".encode())
     readable = (each for each in files if each.is_file() and each.stat().st_size <= LARGEST)
     return (each for each in readable if sign.search(read_limited(each, LARGEST)))
 
 
 def benchmarks_in(file: ScriptFile) -> list[str]:
-    """The names of its functions and classes that asv would run."""
+    """Return the names of the file's functions and classes that asv would run."""
     if timed := _defined(file, _TIMED, with_async=False):
         return [] if _gives_values_to_a_program(file, timed) else timed
     others = _defined(file, f"{_TIMED}|{_OTHER_KINDS}", with_async=True)
@@ -137,7 +138,7 @@ def benchmarks_in(file: ScriptFile) -> list[str]:
 
 
 def names_used(file: ScriptFile) -> set[str]:
-    """The names that it reads anywhere, other than to set an attribute or to inherit from."""
+    """Return the names that the file reads, other than to set an attribute or as a base class."""
     nodes = [node for each in file.body or () for node in ast.walk(each)]
     set_on = (n.value for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store))
     passive = {*set_on, *(base for n in nodes if isinstance(n, ast.ClassDef) for base in n.bases)}
@@ -146,14 +147,14 @@ def names_used(file: ScriptFile) -> set[str]:
     }
 
 
-def offers_a_step(file: ScriptFile) -> bool:
-    """Whether it has a `setup()` that returns something, which neither asv's nor a test's does."""
+def has_returning_setup(file: ScriptFile) -> bool:
+    """Return whether the file has a `setup()` that returns a value, unlike the setup of asv or a test."""
     setups = (each for each in file.statements if isinstance(each, ast.FunctionDef) and each.name == "setup")
     return any(isinstance(node, ast.Return) and node.value for each in setups for node in ast.walk(each))
 
 
 def _gives_values_to_a_program(file: ScriptFile, names: list[str]) -> bool:
-    """Whether each is a function such as `time_stamp`, whose result the file's own program uses."""
+    """Return whether all the names are helpers such as `time_stamp`, whose result the file itself uses."""
     nodes = [node for each in file.body or () for node in ast.walk(each)]
     dropped = {node.value for node in nodes if isinstance(node, ast.Expr)}
     used = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call) and node not in dropped}
@@ -163,25 +164,29 @@ def _gives_values_to_a_program(file: ScriptFile, names: list[str]) -> bool:
 
 
 def _is_program_with_helpers(file: ScriptFile, names: list[str]) -> bool:
-    """Whether it uses any of these itself, or has something else to time: a main part, or a `setup()`."""
+    """Return whether the file uses any of `names` itself, or has a main part or a `setup()` to time."""
     own = {each.name for each in file.statements if isinstance(each, ast.FunctionDef)} | {"print"}
     calls = (each.value for each in file.statements if isinstance(each, ast.Expr))
     return (
         any(map(is_main_guard, file.body or ()))
         or any(isinstance(each, ast.Call) and ast.unparse(each.func) in own for each in calls)
-        or offers_a_step(file)
+        or has_returning_setup(file)
         or not names_used(file).isdisjoint(names)
     )
 
 
 def _defined(file: ScriptFile, kinds: str, with_async: bool) -> list[str]:
-    """The functions and classes of these kinds. A `time_step(state, dt)` that asv cannot call is none."""
+    """Return the names of the benchmark functions and classes that match the pattern `kinds`.
+
+    A function such as `time_step(state, dt)` does not count, since asv could not supply its arguments.
+    """
     if not re.search(f"def ({kinds})".encode(), file.source):
         return []
     gives_arguments = b"def setup_cache" in file.source or any(map(_sets_parameters, file.statements))
 
     def is_benchmark(function: Any, bound: int) -> bool:
-        is_function = type(function) in (ast.FunctionDef, ast.AsyncFunctionDef if with_async else None)
+        is_async = isinstance(function, ast.AsyncFunctionDef)
+        is_function = isinstance(function, ast.FunctionDef) or (is_async and with_async)
         if not (is_function and re.match(f"({kinds}).", function.name)):
             return False
         decorators = " ".join(map(ast.unparse, function.decorator_list))
@@ -197,7 +202,7 @@ def _defined(file: ScriptFile, kinds: str, with_async: bool) -> list[str]:
 
 
 def _sets_parameters(statement: ast.stmt) -> bool:
-    """Whether it sets parameters in one of asv's ways. A program's own `params = {...}` does not."""
+    """Return whether a statement sets asv's parameters. A program's own `params = {...}` does not."""
     if isinstance(statement, ast.ClassDef):
         return any(map(_sets_parameters, statement.body))
     if not isinstance(statement, ast.Assign) or isinstance(statement.value, ast.Dict):

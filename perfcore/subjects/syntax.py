@@ -1,4 +1,4 @@
-"""Refusing code that no Python accepts, before anything is installed for it."""
+"""Rejecting code that no version of Python accepts, before anything is installed for it."""
 
 import ast
 import json
@@ -13,15 +13,17 @@ _PARSER_SECONDS = 20
 
 
 def require_syntax(source: str | bytes, name: str, is_cell: bool = False) -> None:
-    """Raises PerfcoreError for a syntax error. What only a later Python than this one accepts is none."""
+    """Raise PerfcoreError for a syntax error, unless a later version of Python accepts the code."""
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if is_cell else 0
     try:
         with warnings.catch_warnings(action="ignore"):
-            compile(source, name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT * is_cell, dont_inherit=True)
+            compile(source, name, "exec", flags, dont_inherit=True)
     except (RecursionError, MemoryError):
         # Another Python has other limits.
         return
     except (SyntaxError, ValueError) as error:
-        message, line = getattr(error, "msg", str(error)), getattr(error, "lineno", None)
+        message = getattr(error, "msg", str(error))
+        line = getattr(error, "lineno", None)
         if found := _error_in_every_python(source, message, line):
             place = f"{name}, line {found[1]}," if found[1] else name
             raise PerfcoreError(f"{place} has a SyntaxError: {found[0]}. Fix it.") from None
@@ -30,7 +32,10 @@ def require_syntax(source: str | bytes, name: str, is_cell: bool = False) -> Non
 def _error_in_every_python(
     source: str | bytes, message: str, line: int | None
 ) -> tuple[str, int | None] | None:
-    """This Python's error or, if that is at newer syntax, the first one by the latest grammar."""
+    """Return the message and line of an error that the latest Python also has, or None.
+
+    This Python's own error is preferred, unless it only points at newer syntax.
+    """
     try:
         text = source if isinstance(source, str) else decode_source(source)
         data = text.encode()
@@ -42,7 +47,7 @@ def _error_in_every_python(
     except ValueError:
         return f"{message}. Save it as UTF-8", line
     else:
-        # The grammar accepts it, and it means nothing: a `return` outside a function, for one.
+        # The code parses but does not compile, such as a `return` outside a function.
         return message, line
     errors = _by_latest_grammar(data)
     if not errors:
@@ -51,7 +56,7 @@ def _error_in_every_python(
 
 
 def _by_latest_grammar(source: bytes) -> list[tuple[str, int]]:
-    """Its syntax errors and their lines, from Ruff's parser."""
+    """Return the message and line of each syntax error that Ruff finds for the latest Python."""
     from tempfile import TemporaryFile
 
     from ruff import find_ruff_bin

@@ -11,7 +11,7 @@ from perfcore.timing.plans import CaseRef
 
 
 def version_of_case(subject: Subject, case: CaseRef) -> str:
-    """A digest of the case's own function, as in asv, or else of its script. Comments do not count."""
+    """Return a hash of the case's own function, as asv does, or else of its script. Comments are ignored."""
     path = Path(case.spec.path)
     trees = []
     words = re.findall(r"\w+", re.split(r"[\[(]", case.name)[0])
@@ -23,6 +23,7 @@ def version_of_case(subject: Subject, case: CaseRef) -> str:
     own = [
         n for n in nodes if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef) and [n.name] == words[-1:]
     ]
-    code = [ast.unparse(each) for each in (trees if case.runs_once else own or trees)]
+    hashed = own if own and not case.runs_once else trees
+    code = [ast.unparse(each) for each in hashed]
     given = getattr(subject, "arguments", ()), subject.input_digest()
     return digest((sorted(code), given))
