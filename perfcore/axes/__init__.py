@@ -1,1 +1,1 @@
-"""Versions, Pythons and commits as ordered sides, along which steps are searched for."""
+"""Axes: the ordered versions, Pythons or commits along which perfcore searches for changes in speed."""

@@ -13,7 +13,7 @@ Point = TypeVar("Point", bound=Hashable)
 
 
 class Axis(Generic[Point]):
-    """Sides in order, each at a point: a release's name, a version, a commit."""
+    """An ordered set of sides, each keyed by a point such as a release's name, a version or a commit."""
 
     def __init__(self, sides: Mapping[Point, SideSpec]) -> None:
         self.sides = sides
@@ -21,25 +21,32 @@ class Axis(Generic[Point]):
         self._seen: dict[object, ResolvedSide] = {}
 
     def resolve(self, old: Point, new: Point) -> list[ResolvedSide]:
-        """Two of its sides, on one Python if they have one in common. Equal sides are the same object."""
+        """Resolve the sides at two points, on one Python if they have one in common.
+
+        Equal sides are returned as the same object, also across calls.
+        """
         sides = [self.sides[point] for point in dict.fromkeys([old, new])]
         own = [None if side.environment.python else side.environment.release for side in sides]
-        if len(pythons := [release.python for release in own if release]) == len(set(pythons)) == 2:
-            # The older Python first: a new release's pins can be moved back, but old pins lack later wheels.
+        pythons = [release.python for release in own if release]
+        if len(set(pythons)) == 2:
+            # Try the older Python first. A new release's pins can be moved back, but old pins have no wheels
+            # for a later Python.
             with resolver() as installer:
                 shared = next(common_pythons(sides, pythons, installer), None)
-            if not shared:
-                warn(f"no Python suits both {old} and {new}, so their ratios include its change")
-            sides = [self._on(side, shared) if shared else side for side in sides]
+            if shared:
+                sides = [self._on(side, shared) for side in sides]
+            else:
+                warn(f"no Python suits both {old} and {new}, so their ratios include the change of Python")
         found = [self._seen.setdefault((s.spec, s.contents, s.paths), s) for s in resolve(sides)]
         return [found[0], found[-1]]
 
     @staticmethod
     def _on(side: SideSpec, python: str) -> SideSpec:
+        """Return the side set to use `python`. A release that already has that Python needs no setting."""
         release = side.environment.release
         return side.with_environment(python=None if release and release.python == python else python)
 
 
 def release_axis(sides: Iterable[SideSpec]) -> Axis[str]:
-    """The sides in order of framework and version, by their labels."""
+    """Return an axis of the sides, keyed by label and ordered by framework and version."""
     return Axis({side.label: side for side in sorted(sides, key=lambda side: name_order(side.name))})

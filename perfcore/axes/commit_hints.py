@@ -1,4 +1,4 @@
-"""Which commits are worth measuring first, going by the files that they change and by their subjects."""
+"""Guessing which commits to measure first, from the files that they change and their subject lines."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,26 +14,31 @@ _NOT_CODE = re.compile(
     r"|(README|LICEN[CS]E|CHANGE(S|LOG)|NEWS|NOTES|AUTHORS)(\.txt)?",
     re.IGNORECASE,
 )
-_UNDOES = re.compile(r"\b(revert|undo|back(ed)? ?out|roll ?back|regression|slow)", re.IGNORECASE)
+_REVERT_WORDS = re.compile(r"\b(revert|undo|back(ed)? ?out|roll ?back|regression|slow)", re.IGNORECASE)
 
 
 def hints_for(line: CommitLine, changes: Mapping[str, Sequence[FileChange]], folder: str) -> Hints:
-    """`folder` is where the code is, from the top of the repository: with a final slash, or empty."""
+    """Return hints on which commits change no code, and which seem to revert others.
+
+    `folder` is the code's folder relative to the repository's root. It ends with a slash, or is empty.
+    """
 
     def is_code(path: str) -> bool:
         return path.startswith(folder) and not _NOT_CODE.fullmatch(path.removeprefix(folder))
 
     code = {each: [file for file in changes[each.hash] if is_code(file.path)] for each in line[1:]}
-    said = [(old, new) for old, new in pairwise(line) if code[new] and _UNDOES.search(new.subject)]
+    announced_reverts = [
+        (old, new) for old, new in pairwise(line) if code[new] and _REVERT_WORDS.search(new.subject)
+    ]
     return Hints(
         empty={each for each in code if not changes[each.hash]},
         unlikely={each for each in code if not code[each]},
-        taken_back=[*said, *_restored(code)],
+        taken_back=[*announced_reverts, *_restored(code)],
     )
 
 
 def _restored(code: Mapping[Commit, Sequence[FileChange]]) -> Iterator[Span[Commit]]:
-    """Each commit that changed a file, with the later one that gave the file its earlier contents again."""
+    """Yield pairs of a commit that changed a file and a later commit that restored the file's contents."""
     replaced_by: dict[tuple[str, str], Commit] = {}
     for commit, files in code.items():
         for file in files:

@@ -1,4 +1,4 @@
-"""The axis of a repository's commits: a project's, or those of perfcore's own workloads."""
+"""The axis of a repository's commits, for a user's project or for perfcore's own workloads."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -31,7 +31,10 @@ _DIGITS_IN_A_COMMAND = 12
 
 
 class CommitAxis(SearchedAxis[Commit]):
-    """A `line` of the commits of a folder's repository. `common` has that folder as its project, if any."""
+    """An axis over a `line` of commits in the repository of `folder`.
+
+    If `common` has a project, that project is `folder`. Otherwise the commits are of perfcore's workloads.
+    """
 
     noun = "commit"
 
@@ -40,8 +43,9 @@ class CommitAxis(SearchedAxis[Commit]):
         self._ancestry = ancestry
         super().__init__(folder.name, common, {each: _at(common, folder, each) for each in line})
         self._pythons: dict[frozenset[object], list[str]] = {}
-        # A search asks these of the same commits again and again.
-        self._hints, self._plain = cache(self._read_hints), cache(self._read_plain_side)
+        # These are cached, since a search asks about the same commits many times.
+        self._hints = cache(self._read_hints)
+        self._plain = cache(self._read_plain_side)
         self._merged = cache(lambda base, merge: list(ancestry.branches(base, merge)))
 
     def search(
@@ -73,7 +77,7 @@ class CommitAxis(SearchedAxis[Commit]):
         return self._ancestry.includes(point, other)
 
     def pythons(self, old: Commit, new: Commit) -> list[str]:
-        """The one that `compare` would give them, if they have one in common."""
+        """Return a list of the one Python that `compare` would choose for both commits, or an empty list."""
         plain = [side for each in (old, new) if (side := self._plain(each))] or [self._without_project()]
         asked = frozenset((s.environment.requirements, s.environment.pythons, fixed_python(s)) for s in plain)
         if asked not in self._pythons:
@@ -100,9 +104,9 @@ class CommitAxis(SearchedAxis[Commit]):
         return side if fixed_python(side) else self._on(side, python)
 
     def _like(self, earlier: Sequence[ResolvedSide]) -> Sequence[ResolvedSide]:
-        """All of them, so that commits with the same dependencies are resolved once.
+        """Return all the earlier sides, so that commits with the same dependencies are resolved once.
 
-        The first comes again, since the last has the final word on a version.
+        The first side is repeated at the end, because the last side in the list decides a version.
         """
         return [*earlier, *earlier[:1]]
 
@@ -110,13 +114,16 @@ class CommitAxis(SearchedAxis[Commit]):
         return plain_side(replace(self.common, project=None))
 
     def _read_plain_side(self, commit: Commit) -> SideSpec | None:
-        """What decides its Python. Where that cannot be read, resolving the commit will say why."""
+        """Return the simplified side that decides a commit's Python, or None if it cannot be read.
+
+        The error is dropped here, since resolving the commit reports it.
+        """
         with unless_outage():
             return plain_side(with_project_lock(_at(self.common, self.folder, commit)))
         return None
 
     def _read_hints(self, line: CommitLine) -> Hints:
-        # A partial clone may lack the commits' trees. Building one of them says how to get those.
+        # A partial clone may lack the commits' trees. Building a commit will say how to fetch them.
         with suppress(PerfcoreError):
             changes = changes_of(self.folder, pairwise(each.hash for each in line))
             own = git_text(self.folder, "rev-parse", "--show-prefix")
@@ -132,12 +139,12 @@ def _at(side: SideSpec, folder: Path, commit: Commit) -> SideSpec:
 
 
 def repository_folder(word: str) -> Path:
-    """The folder that the user named, which has to be in a git repository."""
+    """Return the folder that the user named. Raise an error unless it is in a git repository."""
     folder = Path(word).expanduser().resolve()
     if not folder.is_dir():
         raise PerfcoreError(
-            f"{word} is not a folder. Give that of a git repository on this machine, such as `.`; "
-            "get one from elsewhere with `git clone`."
+            f"{word} is not a folder. Give the folder of a git repository on this machine, such as `.`. "
+            "For a remote repository, run `git clone` first."
         )
     if not repository_of(folder):
         git_text(folder, "--version")
@@ -149,7 +156,7 @@ def repository_folder(word: str) -> Path:
 
 
 def commits_between(folder: Path, first: str, last: str) -> tuple[Ancestry, CommitLine]:
-    """The history of `last`, and the line that leads to it from `first`."""
+    """Return the ancestry of `last`, and the line of commits from `first` to `last`."""
     start, end = (commit_named(folder, each) for each in (first, last))
     if start == end:
         raise PerfcoreError(
@@ -163,12 +170,13 @@ def commits_between(folder: Path, first: str, last: str) -> tuple[Ancestry, Comm
     if turns := [new for old, new in pairwise(line) if not ancestry.is_first_parent(old, new)]:
         say(
             f"First parents do not lead from {last} back to {first}, so at the merge {turns[-1]} the search "
-            "follows another parent, and takes the first for the branch."
+            "follows another parent, and treats the first parent as the merged branch."
         )
     return ancestry, line
 
 
 def _why_not(folder: Path, start: str, end: str) -> str:
+    """Explain why `start` is not an ancestor of `end`, and what the user can do."""
     fork = None
     with suppress(PerfcoreError):
         fork = git_text(folder, "merge-base", start, end)
@@ -180,5 +188,5 @@ def _why_not(folder: Path, start: str, end: str) -> str:
             "and commit=."
         )
     if is_shallow(folder):
-        return "This clone is shallow, and may lack what joins them: run `git fetch --unshallow`."
+        return "This clone is shallow, and may lack the commits between them: run `git fetch --unshallow`."
     return "They have no history in common. Compare just the two with `perfcore compare` and commit=."

@@ -1,4 +1,4 @@
-"""The axis of Python's minor versions, along which the packages are held equal."""
+"""The axis of Python's minor versions, with the packages kept at the same versions where possible."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,12 +18,12 @@ from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.support.errors import PerfcoreError, unless_outage
 
 NAMES = ("python", "python3", "cpython")
-# A later one may be out, but so many more are a slip.
+# How many minor versions past the newest known Python are accepted. A higher number is taken for a typo.
 _MOST_UNKNOWN = 5
 
 
 class PythonAxis(VersionAxis):
-    """Python's minor versions between two ends. Each gets the terms and the script of `common`."""
+    """An axis over Python's minor versions between two ends. Each gets the terms and script of `common`."""
 
     def __init__(self, ends: Sequence[str], pre: bool, common: SideSpec) -> None:
         if common.environment.python:
@@ -38,10 +38,11 @@ class PythonAxis(VersionAxis):
         pythons = [f"3.{minor}" for minor in range(first, last + 1)]
         with resolver() as installer:
             with_wheels = list(common_pythons([common], pythons, installer))
-        # What has wheels for some Pythons would take long to build on the others, and be another build.
+        # Skip the Pythons that lack wheels: a source build is slow, and would differ from the wheels.
         usable = with_wheels or pythons
         sides = {
-            Version(each): common.with_environment(pythons=(each,) * (each in usable)) for each in pythons
+            Version(each): common.with_environment(pythons=(each,) if each in usable else ())
+            for each in pythons
         }
         super().__init__("python", common, sides)
         self._spans: dict[tuple[Version, Version], list[ResolvedSide]] = {}
@@ -54,14 +55,17 @@ class PythonAxis(VersionAxis):
         return [str(old), str(new)]
 
     def resolve(self, old: Version, new: Version) -> list[ResolvedSide]:
-        """Both, with the packages of the first Python where they can be had, and else with common ones."""
+        """Resolve both sides with the same package versions where possible.
+
+        The versions of the first Python that was resolved are preferred.
+        """
         if (old, new) not in self._spans:
             older, newer = (self._resolved_on(each, str(each), alone=True) for each in (old, new))
             first = next(each for each in self._resolved.values() if isinstance(each, ResolvedSide))
             with resolver() as installer:
-                older = self._holding(old, older, first.packages(), installer)
-                newer = self._holding(new, newer, older.packages(), installer)
-                older = self._holding(old, older, newer.packages(), installer)
+                older = self._with_versions(old, older, first.packages(), installer)
+                newer = self._with_versions(new, newer, older.packages(), installer)
+                older = self._with_versions(old, older, newer.packages(), installer)
             self._spans[old, new] = [older, newer]
         return self._spans[old, new]
 
@@ -71,10 +75,10 @@ class PythonAxis(VersionAxis):
     def caveat(self, old: Environment, new: Environment) -> str | None:
         return unlike_builds(*(each.python_version.rpartition(".")[0] for each in (old, new)))
 
-    def _holding(
+    def _with_versions(
         self, python: Version, side: ResolvedSide, pins: Mapping[str, str], installer: Installer
     ) -> ResolvedSide:
-        """The side with those versions, as far as they have wheels for its Python and its terms allow."""
+        """Return the side with its packages moved to `pins`, where wheels exist and its terms allow it."""
         own = side.packages()
         recipe = side.contents
         moved = {name: pins[name] for name in own if pins.get(name, own[name]) != own[name]}

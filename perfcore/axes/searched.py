@@ -1,4 +1,4 @@
-"""What the axes that `bisect` searches have in common, whether their points are versions or commits."""
+"""The base class of the axes that `bisect` searches, over versions or over commits."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -14,16 +14,17 @@ from perfcore.support.errors import PerfcoreError, unless_outage
 
 
 class UnresolvedPoint(PerfcoreError):
-    """A version or a commit that cannot be installed."""
+    """The error for a version or a commit that cannot be installed."""
 
     point: Any
 
 
 @dataclass(frozen=True)
 class Branch(Generic[Point]):
-    """The `points` that a `merge` brought to its parent `base`, after the one from which they started.
+    """A line of commits that a `merge` joined to its parent `base`.
 
-    It is not `merged_in` if it is the line that the merge was made on, and `base` is what came in.
+    `points` starts with the commit at which the branch forked. `merged_in` is false if the roles are
+    reversed: the merge was made on this line, and `base` is the side that was merged in.
     """
 
     base: Point
@@ -33,9 +34,9 @@ class Branch(Generic[Point]):
 
 
 class SearchedAxis(Axis[Point], ABC):
-    """The points of a `package` between two ends. Each gets the terms and the script of `common`."""
+    """An axis over the versions or commits of a `package`. Each gets the terms and script of `common`."""
 
-    # What one of its points is called.
+    # The word for one point in messages.
     noun = "version"
 
     def __init__(self, package: str, common: SideSpec, sides: Mapping[Point, SideSpec]) -> None:
@@ -52,11 +53,11 @@ class SearchedAxis(Axis[Point], ABC):
         broken: Container[Point],
         strategy: Strategy,
     ) -> Search[Point]:
-        """The search along its own points, or along those of a branch."""
+        """Return the search over `points`, which are the axis's own or a branch's."""
 
     @abstractmethod
     def point_named(self, name: str) -> Point:
-        """The point that has this `full_name`."""
+        """Return the point whose `full_name` is `name`."""
 
     @abstractmethod
     def pythons(self, old: Point, new: Point) -> list[str]:
@@ -64,26 +65,26 @@ class SearchedAxis(Axis[Point], ABC):
 
     @abstractmethod
     def resolve(self, old: Point, new: Point) -> list[ResolvedSide]:
-        """Both sides. Raises UnresolvedPoint if one cannot be had."""
+        """Resolve the sides at two points. Raise UnresolvedPoint if either cannot be installed."""
 
     @abstractmethod
     def terms(self, old: Point, new: Point) -> list[str]:
-        """What gives another command the same two sides, beside the terms of `common`."""
+        """Return the terms that select these two sides in another command, without those of `common`."""
 
     def full_name(self, point: Point) -> str:
-        """Return the point's name as JSON has it."""
+        """Return the point's name as it appears in JSON."""
         return str(point)
 
     def subject_of(self, point: Point) -> str | None:
-        """The first line of a commit's message."""
+        """Return the first line of a commit's message, or None if the point is not a commit."""
         return None
 
     def why_unusable(self, point: Point) -> str | None:
-        """What rules a point out before it is tried, if anything does."""
+        """Return the reason to skip a point without trying it, or None."""
         return None
 
     def caveat(self, old: Environment, new: Environment) -> str | None:
-        """A warning, if two installed versions differ in their build too."""
+        """Return a warning if two installed versions also differ in how they were built, or None."""
         return None
 
     def branches(self, points: Sequence[Point]) -> list[Branch[Point]]:
@@ -91,29 +92,33 @@ class SearchedAxis(Axis[Point], ABC):
         return []
 
     def includes(self, point: Point, other: Point) -> bool:
-        """Whether the other is that point, or comes before it in its history."""
+        """Return whether `other` is `point` itself or comes before it in its history."""
         return not point < other
 
     def build_ahead(self, spans: Iterable[Span[Point]], jobs: int | None) -> None:
-        """Does side by side what resolving these spans would do one after another."""
+        """Build the ends of these spans in parallel, so that resolving need not build them one by one."""
 
     def _side_at(self, point: Point, python: str) -> SideSpec:
         return self._on(self.sides[point], python)
 
     def _like(self, earlier: Sequence[ResolvedSide]) -> Sequence[ResolvedSide]:
-        """The sides at whose versions a new one holds what the user left unpinned."""
+        """Return the earlier sides from which a new side takes the versions of its unpinned packages."""
         return earlier[:1]
 
     def _resolved_on(self, point: Point, python: str, alone: bool = False) -> ResolvedSide:
-        """Unless it is to be `alone`, what the user left unpinned is held as it was before."""
+        """Resolve a point on one Python, and cache the result or the error.
+
+        Unless `alone` is true, unpinned packages keep the versions that they got at earlier points.
+        """
         if (point, python) not in self._resolved:
             earlier = [each for each in self._resolved.values() if isinstance(each, ResolvedSide)]
             with unless_outage() as errors:
                 side = self._side_at(point, python)
                 (self._resolved[point, python],) = resolve([side], [] if alone else self._like(earlier))
             for error in errors:
-                self._resolved[point, python] = fault = UnresolvedPoint(str(error))
+                fault = UnresolvedPoint(str(error))
                 fault.point = point
+                self._resolved[point, python] = fault
         if isinstance(found := self._resolved[point, python], PerfcoreError):
             raise found
         return found

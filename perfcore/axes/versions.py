@@ -1,4 +1,4 @@
-"""The axes of versions: what they share, and that of a package's versions."""
+"""The base class of version axes, and the axis of a package's versions."""
 
 import re
 import shlex
@@ -25,7 +25,7 @@ _MOST_PYTHONS_TRIED = 3
 
 
 class VersionAxis(SearchedAxis[Version], ABC):
-    """The versions of something between two ends."""
+    """An axis whose points are the version numbers between two ends."""
 
     def search(
         self,
@@ -41,7 +41,7 @@ class VersionAxis(SearchedAxis[Version], ABC):
 
 
 class PackageAxis(VersionAxis):
-    """A package's versions on the index."""
+    """An axis over the versions of a package on the index."""
 
     def __init__(self, package: str, ends: Sequence[str], pre: bool, common: SideSpec) -> None:
         package = _valid_name(package)
@@ -52,9 +52,8 @@ class PackageAxis(VersionAxis):
         if any(canonicalize_name(Requirement(each).name) in builds for each in wanted.requirements):
             raise PerfcoreError(f"--with names {package}, whose version is what varies. Leave it out.")
         with resolver() as installer:
-            offered = published(
-                package, for_side(installer, with_fresh_lock(with_project_lock(common), installer)).settings
-            )
+            locked = with_fresh_lock(with_project_lock(common), installer)
+            offered = published(package, for_side(installer, locked).settings)
         chosen = between(package, offered, ends[0], ends[1], pre)
         super().__init__(package, common, {each.version: _side_at(package, each, common) for each in chosen})
         self._best: dict[tuple[Version, Version], str | None] = {}
@@ -69,7 +68,7 @@ class PackageAxis(VersionAxis):
         return [python for python in older if python in newer]
 
     def resolve(self, old: Version, new: Version) -> list[ResolvedSide]:
-        """Both, on the Python that `compare` gives them, or on another if their dependencies need that."""
+        """Resolve both sides on the Python that `compare` would choose, or on another if that fails."""
         faults: list[PerfcoreError] = []
         pythons = dict.fromkeys(filter(None, [self._best_python(old, new), *self.pythons(old, new)]))
         for python in list(pythons)[:_MOST_PYTHONS_TRIED]:
@@ -80,7 +79,7 @@ class PackageAxis(VersionAxis):
         raise faults[0]
 
     def terms(self, old: Version, new: Version) -> list[str]:
-        """They name the Python wherever a side alone would get another."""
+        """Return the term for each version, with `python=` if it would otherwise get another Python."""
         sides = [self.sides[old], self.sides[new]]
         python = fixed_python(self.resolve(old, new)[0].spec)
         usual = {fixed_python(side) or self._best_python(old, new) for side in sides}
@@ -97,14 +96,16 @@ class PackageAxis(VersionAxis):
         if (old, new) not in self._best:
             sides = [self.sides[old], self.sides[new]]
             shared = self.pythons(old, new)
-            with resolver() as installer:
-                best = shared_python(sides, list(map(fixed_python, sides)), installer) if shared[1:] else None
+            best = None
+            if len(shared) > 1:
+                with resolver() as installer:
+                    best = shared_python(sides, list(map(fixed_python, sides)), installer)
             self._best[old, new] = best or shared[0]
         return self._best[old, new]
 
 
 def _term(package: str, version: Version) -> str:
-    """The term for one version. The catalogue's frameworks come in its builds, which are the small ones."""
+    """Return the term for one version. A known framework gets NAME-VERSION, which selects its small build."""
     known = release_near(package, str(version))
     sign = "-" if known and re.fullmatch(r"\d+\.\d+\.\d+", str(version)) else "=="
     return f"{package}{sign}{version}"
@@ -112,9 +113,8 @@ def _term(package: str, version: Version) -> str:
 
 def _side_at(package: str, offered: Published, common: SideSpec) -> SideSpec:
     wanted = common.environment
-    own = side_named(
-        shlex.quote(_term(package, offered.version)), f"device={common.settings.device}"
-    ).environment
+    term = shlex.quote(_term(package, offered.version))
+    own = side_named(term, f"device={common.settings.device}").environment
     fixed = wanted.python or (wanted.release and wanted.release.python)
     return common.with_environment(
         source=own.source or wanted.source,
@@ -132,6 +132,7 @@ def _valid_name(package: str) -> str:
 
 
 def between(package: str, offered: Sequence[Published], first: str, last: str, pre: bool) -> list[Published]:
+    """Return the published versions from `first` to `last`. Inner pre-releases count only with `pre`."""
     if not offered:
         raise PerfcoreError(
             f"The package index has no {package}, or none that it lets you see. "
