@@ -1,1 +1,1 @@
-"""What the actions in `.github/actions` run: a pull request's comment, and an issue for each step."""
+"""The code that the actions in `.github/actions` run, to comment on pull requests and open issues."""

@@ -1,4 +1,4 @@
-"""The steps of perfcore's actions, which give them their inputs as variables. See docs/github.md.
+"""The commands of perfcore's actions. Inputs come as environment variables. See docs/guides/ci.md.
 
 python -m perfcore.github compare    # measure, print Markdown, and write the job's artifact
 python -m perfcore.github comment    # bring the pull request's comment up to date
@@ -21,10 +21,10 @@ from perfcore.support.errors import PerfcoreError
 
 
 class ActionVariables(dict[str, str]):
-    """The environment, in which a missing variable is an error for the user."""
+    """The environment variables, as a dict that raises PerfcoreError for a missing name."""
 
     def __missing__(self, name: str) -> str:
-        raise PerfcoreError(f"{name} is not set. Run this through its action: see docs/github.md.")
+        raise PerfcoreError(f"{name} is not set. Run this through its action: see docs/guides/ci.md.")
 
 
 def api_of(variables: Mapping[str, str], permissions: str) -> RepositoryApi:

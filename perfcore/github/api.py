@@ -1,4 +1,4 @@
-"""GitHub's REST API for one repository, with a workflow's own token."""
+"""A client of GitHub's REST API for one repository, using a workflow's own token."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ import requests
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say
 
-# The author of all that is written with a workflow's token. No person can take this name.
+# The author of everything written with a workflow's token. No person can take this name.
 BOT = "github-actions[bot]"
 _ATTEMPTS = 4
 _LONGEST_WAIT = 300
@@ -20,7 +20,7 @@ _AFTER_OUTAGE = 5
 
 
 class ApiRefusal(PerfcoreError):
-    """A request that GitHub refused, and would refuse again."""
+    """The error for a request that GitHub refused, and would refuse again."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
@@ -28,7 +28,7 @@ class ApiRefusal(PerfcoreError):
 
 
 class ApiUnavailable(PerfcoreError):
-    """A rate limit or an outage, which may be over after `wait` seconds."""
+    """The error for a rate limit or an outage, which may be over after `wait` seconds."""
 
     def __init__(self, message: str, wait: float = _AFTER_OUTAGE) -> None:
         super().__init__(message)
@@ -36,7 +36,10 @@ class ApiUnavailable(PerfcoreError):
 
 
 class RepositoryApi:
-    """Requests to paths under one repository. `permissions` are those to name if the token is refused."""
+    """A client for the API paths under one repository.
+
+    `permissions` lists the workflow permissions that the error message asks for if the token is refused.
+    """
 
     def __init__(self, address: str, repository: str, token: str, permissions: str) -> None:
         self._address = address.rstrip("/")
@@ -57,14 +60,15 @@ class RepositoryApi:
         return _parsed(self._request("GET", self._url(path)))
 
     def download(self, path: str) -> bytes:
-        """A file. GitHub redirects to another host for it, to which requests does not send the token."""
+        """Download a file. GitHub redirects to another host, to which `requests` sends no token."""
         return self._request("GET", self._url(path)).content
 
     def listed(self, path: str, under: str = "", **filters: str) -> Iterator[Any]:
-        """The items of every page of a list. Some lists lie `under` a key."""
+        """Yield the items of every page of a list. `under` is the key that holds the list, if any."""
         response = self._request("GET", self._url(path), params={"per_page": 100, **filters})
         while True:
-            yield from _parsed(response)[under] if under else _parsed(response)
+            page = _parsed(response)
+            yield from page[under] if under else page
             if "next" not in response.links:
                 return
             if not (url := response.links["next"]["url"]).startswith(f"{self._address}/"):
@@ -102,10 +106,10 @@ class RepositoryApi:
 
 
 def with_retries(task: Callable[[], None]) -> None:
-    """Runs a task, and starts it anew after a rate limit or an outage.
+    """Run a task, and restart it from the beginning after a rate limit or an outage.
 
-    A single request is never repeated: a write may have taken effect although its answer was lost, and what
-    was read before a wait may be out of date after it.
+    A single request is never retried. A write may have taken effect although its response was lost, and data
+    read before a wait may be out of date after it.
     """
     for attempt in range(_ATTEMPTS):
         try:
@@ -120,7 +124,7 @@ def with_retries(task: Callable[[], None]) -> None:
 
 
 def written_by_bot(item: Any) -> bool:
-    """Whether a workflow's token wrote this issue or comment. One of a deleted account has no user."""
+    """Return whether a workflow's token wrote an issue or comment. A deleted account's item has no user."""
     return bool(item["user"]) and item["user"]["login"] == BOT
 
 
@@ -132,7 +136,7 @@ def _parsed(response: requests.Response) -> Any:
 
 
 def _rate_limit_wait(response: requests.Response) -> float | None:
-    """The seconds to wait, or None if the refusal is no rate limit."""
+    """Return the seconds to wait after a rate limit, or None if the response is not a rate limit."""
     headers = response.headers
     if headers.get("retry-after", "").isdigit():
         return int(headers["retry-after"])

@@ -1,4 +1,4 @@
-"""The results that a workflow run's jobs have uploaded. They are read in memory, and never unpacked."""
+"""Reading the results that a workflow run's jobs have uploaded. Nothing is extracted to disk."""
 
 import io
 import zipfile
@@ -13,14 +13,14 @@ from perfcore.support.units import format_bytes
 PREFIX = "perfcore-compare-"
 FILE = "result.json"
 _LARGEST = 5_000_000
-# As many as a matrix may have legs.
-_MOST = 256
+# The most results to read, which is GitHub's limit on the jobs of a matrix.
+_MOST_RESULTS = 256
 # What zipfile raises for a damaged archive. An encrypted one gives a RuntimeError.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 class RunArtifacts:
-    """The artifacts of one run, each of which is downloaded once."""
+    """The artifacts of one workflow run, each downloaded at most once."""
 
     def __init__(self, api: RepositoryApi, run: int) -> None:
         self._api = api
@@ -28,15 +28,15 @@ class RunArtifacts:
         self._read: dict[int, JobResult | str] = {}
 
     def results(self) -> tuple[list[JobResult], list[str]]:
-        """The results that are there now, and what is wrong with each that cannot be read."""
+        """Return the results uploaded so far, and an error message for each that cannot be read."""
         listed = self._api.listed(f"actions/runs/{self._run}/artifacts", "artifacts")
         # A job that is run again uploads under the same name.
         newest = {each["name"]: each for each in sorted(listed, key=lambda each: each["id"])}
         ours = [
             each for name, each in sorted(newest.items()) if name.startswith(PREFIX) and not each["expired"]
         ]
-        found = [self._result(each) for each in ours[:_MOST]]
-        found += [f"it is past the limit of {_MOST} results"] * len(ours[_MOST:])
+        found = [self._result(each) for each in ours[:_MOST_RESULTS]]
+        found += [f"it is past the limit of {_MOST_RESULTS} results"] * len(ours[_MOST_RESULTS:])
         results = [each for each in found if isinstance(each, JobResult)]
         results.sort(key=lambda result: (result.job, result.leg, result.title))
         return results, [each for each in found if isinstance(each, str)]
@@ -47,7 +47,7 @@ class RunArtifacts:
                 _require_small(artifact["size_in_bytes"])
                 archive = self._api.download(f"actions/artifacts/{artifact['id']}/zip")
                 self._read[artifact["id"]] = validated(JobResult, _file_in(archive))
-            except _DAMAGE as error:
+            except _ARCHIVE_ERRORS as error:
                 self._read[artifact["id"]] = why(error)
         return self._read[artifact["id"]]
 

@@ -1,10 +1,10 @@
-"""The text of a pull request's comment: what is slower and why, every doubt, and the rest folded."""
+"""The text of a pull request's comment: slowdowns, their causes and warnings first, and the rest folded."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from perfcore.github.documents import JobResult, ReportedCase
+from perfcore.github.documents import JobResult, ReportedBlame, ReportedCase
 from perfcore.github.markup import LARGEST_BODY, fits, literal, table_head, table_row
 from perfcore.github.upgrades import upgrade_texts
 from perfcore.results.cases import UNREACHED
@@ -19,7 +19,7 @@ _MOST_LINES = LARGEST_BODY // 10
 
 @dataclass(frozen=True)
 class CommentSection:
-    """A table or a list, whose last `lines` may be left out to save room."""
+    """A table or a list, whose last `lines` may be left out to fit the size limit."""
 
     head: Sequence[str]
     lines: Sequence[str]
@@ -31,19 +31,22 @@ class CommentSection:
 
 
 def comment_text(opening: str, results: Sequence[JobResult], unreadable: Sequence[str]) -> str:
-    """The comment, within GitHub's limit. `opening` is Markdown that says what was measured."""
+    """Return the comment, cut to GitHub's size limit. `opening` is Markdown that says what was measured."""
     cases = [(each.title, case) for each in results if each.comparison for case in each.comparison.cases]
-    cases.sort(key=lambda titled: _place(titled[1]))
-    gaps = list(_gaps(results, unreadable))
+    cases.sort(key=lambda titled: _sort_key(titled[1]))
+    gaps = list(_missing_results(results, unreadable))
     warnings = list(_warnings(results))
-    head = table_head([*["job"] * (len(results) > 1), "case", "old", "new", "ratio", "interval", "verdict"])
+    has_job_column = len(results) > 1
+    columns = ["case", "old", "new", "ratio", "interval", "verdict"]
+    head = table_head(["job", *columns] if has_job_column else columns)
 
     def table(*verdicts: str) -> CommentSection:
-        chosen = [
-            (title, case) for title, case in cases if _verdict(case) in verdicts and case.basis != UNREACHED
-        ]
-        rows = [[*[literal(title)] * (len(results) > 1), *_cells(case)] for title, case in chosen]
-        return CommentSection(head, list(map(table_row, rows)))
+        rows = []
+        for title, case in cases:
+            if _verdict(case) in verdicts and case.basis != UNREACHED:
+                cells = _cells(case)
+                rows.append(table_row([literal(title), *cells] if has_job_column else cells))
+        return CommentSection(head, rows)
 
     heading = _heading([case for _, case in cases], complete=not gaps)
     doubts = [CommentSection([], gaps), table(*_UNFOLDED[1:]), CommentSection([], warnings)]
@@ -68,7 +71,7 @@ def comment_text(opening: str, results: Sequence[JobResult], unreadable: Sequenc
         )
         if fits(text):
             return text
-        # What is folded goes first. The other sections then shrink alike, so that none crowds out another.
+        # Cut the folded sections first. Then cut the others equally, so that none crowds out another.
         if most_folded:
             most_folded = most_folded * 4 // 5
         else:
@@ -88,14 +91,14 @@ def _verdict(case: ReportedCase) -> str:
     return "new" if case.only_new else case.verdict or "inconclusive"
 
 
-def _place(case: ReportedCase) -> tuple[int, float]:
-    """By verdict, and then the largest change first."""
+def _sort_key(case: ReportedCase) -> tuple[int, float]:
+    """Return a key that sorts cases by verdict, and then with the largest change first."""
     sign = {"slower": -1, "faster": 1}.get(_verdict(case), 0)
     return _ORDER.index(_verdict(case)), sign * (case.ratio or 1)
 
 
 def _heading(cases: Sequence[ReportedCase], complete: bool) -> str:
-    """The count of each verdict, in words that fit the metric."""
+    """Return the comment's heading, which counts each verdict in words that fit the metric."""
     words = Counter(case.result().measured.word_for(_verdict(case)) for case in cases)
     counts = ", ".join(f"{count:,} {word}" for word, count in words.items())
     return f"### perfcore: {counts or 'no results'}" + (" (incomplete)" if counts and not complete else "")
@@ -109,33 +112,35 @@ def _cells(case: ReportedCase) -> list[str]:
     elif case.verdict is None:
         word = "inconclusive"
         reason = case.reason or ""
-    word = f"**{word}**" if case.verdict in ("slower", "failed") else word
+    if case.verdict in ("slower", "failed"):
+        word = f"**{word}**"
     verdict = ": ".join(filter(None, [word, literal(reason)]))
     return [literal(case.name), *case.value_cells(), *result.ratio_cells(), verdict]
 
 
 def _culprits(results: Sequence[JobResult]) -> Iterator[str]:
-    """A line for each case that was traced to a package."""
-    for title, case in (
-        (result.title, case) for result in results for case in result.blamed if case.culprits
-    ):
-        sentences = []
-        for each in case.culprits:
-            versions = each.since or f"{each.old or 'absent'} to {each.new or 'absent'}"
-            what = literal(f"{each.package} {versions}")
-            others = (
-                f" with {literal(', '.join(both))}" if (both := [*each.together, *each.only_with]) else ""
-            )
-            sentences.append(f"{what}{others} made it {format_change(each.ratio or 1, 'worse', 'better')}.")
-        if case.pin and case.pin.requirements and case.pin.ratio:
-            pin = literal(" ".join(case.pin.requirements))
-            sentences.append(f"{pin} makes it {format_change(case.pin.ratio, 'worse', 'better')} again.")
-        where = f"{literal(title)}: " if len(results) > 1 else ""
-        yield f"- **Culprit** of {where}{literal(case.name)}: {' '.join(sentences)}"
+    """Yield a line for each case whose slowdown was traced to a package."""
+    for result in results:
+        where = f"{literal(result.title)}: " if len(results) > 1 else ""
+        for case in result.blamed:
+            if case.culprits:
+                yield f"- **Culprit** of {where}{literal(case.name)}: {' '.join(_blame_sentences(case))}"
 
 
-def _gaps(results: Sequence[JobResult], unreadable: Sequence[str]) -> Iterator[str]:
-    """A line for each result that is missing."""
+def _blame_sentences(case: ReportedBlame) -> Iterator[str]:
+    for each in case.culprits:
+        versions = each.since or f"{each.old or 'absent'} to {each.new or 'absent'}"
+        what = literal(f"{each.package} {versions}")
+        if others := [*each.together, *each.only_with]:
+            what += f" with {literal(', '.join(others))}"
+        yield f"{what} made it {format_change(each.ratio or 1, 'worse', 'better')}."
+    if case.pin and case.pin.requirements and case.pin.ratio:
+        pin = literal(" ".join(case.pin.requirements))
+        yield f"{pin} makes it {format_change(case.pin.ratio, 'worse', 'better')} again."
+
+
+def _missing_results(results: Sequence[JobResult], unreadable: Sequence[str]) -> Iterator[str]:
+    """Yield a line for each result that is missing or unreadable."""
     for result in results:
         if not result.comparison:
             yield f"- **Failed:** {literal(result.title)} did not finish. Its log says why."
@@ -146,7 +151,7 @@ def _gaps(results: Sequence[JobResult], unreadable: Sequence[str]) -> Iterator[s
 
 
 def _warnings(results: Sequence[JobResult]) -> Iterator[str]:
-    """A line for each warning, and for each slowdown that a case's own verdict does not tell of."""
+    """Yield a line for each warning, and for each slower part of a case that is not slower as a whole."""
     for result in results:
         if not (comparison := result.comparison):
             continue

@@ -1,8 +1,8 @@
-"""Keeping one comment on a pull request level with the results of a workflow's newest run.
+"""Keeping one pull request comment up to date with the results of a workflow's newest run.
 
-GitHub cannot edit a comment on condition that it is unchanged, so no job edits only its own part. Each
-writes the whole comment from all the run's artifacts, and then reads both again until they agree. Whichever
-job writes last thus leaves every result that any other has written.
+GitHub has no conditional edit of a comment, so a job cannot safely edit only its own part. Each job writes
+the whole comment from all the run's artifacts, and then rereads both until they agree. The job that writes
+last therefore includes every result that another job has written.
 """
 
 import re
@@ -21,12 +21,12 @@ _MOST_WRITES = 20
 
 
 def update_comment(api: RepositoryApi, run_id: int) -> None:
-    """Posts or edits the comment of this run's workflow, unless the run is out of date."""
+    """Post or edit the comment for this run's workflow, unless the run is out of date."""
     run = api.get(f"actions/runs/{run_id}")
     artifacts = RunArtifacts(api, run_id)
     if run["event"] != "pull_request":
         return say("No comment: the run is not of a pull request.")
-    # What follows the workflow in the marker is the run that the comment shows.
+    # The marker is completed by the id of the run that the comment shows.
     marker = f"<!-- perfcore workflow {run['workflow_id']} run "
     opening = f"Measured at {run['head_sha']} in [this run]({run['html_url']}). The ratio is new / old."
     for _ in range(_MOST_WRITES):
@@ -37,7 +37,7 @@ def update_comment(api: RepositoryApi, run_id: int) -> None:
         shown_run = max((each for _, each in ours), default=0)
         if shown_run > run_id:
             return say("The comment is left as it is: it shows a later run.")
-        # Without results, there is only an earlier push's verdict to take back.
+        # Without results, write only to replace the verdict of an earlier push.
         if not (results or unreadable) and shown_run in (0, run_id):
             return say("The run has no results.")
         body = f"{marker}{run_id} -->\n{comment_text(opening, results, unreadable)}"
@@ -45,7 +45,7 @@ def update_comment(api: RepositoryApi, run_id: int) -> None:
             api.write("POST", f"issues/{number}/comments", body=body)
         elif ours[0][0]["body"] != body:
             _unless_deleted(api, "PATCH", ours[0][0], body=body)
-        elif ours[1:]:
+        elif len(ours) > 1:
             # Two jobs found no comment at the same moment. All agree to keep the oldest.
             _unless_deleted(api, "DELETE", ours[-1][0])
         else:
@@ -54,9 +54,10 @@ def update_comment(api: RepositoryApi, run_id: int) -> None:
 
 
 def _pull_request_of(api: RepositoryApi, run: Any, results: Sequence[JobResult]) -> int | None:
-    """The open pull request whose head is the run's commit, on the run's branch of the run's repository.
+    """Return the number of the open pull request at the run's commit, branch and repository, or None.
 
-    All three are GitHub's word. The results only choose between pull requests from that same branch.
+    Those three facts come from GitHub. The untrusted results only choose between pull requests from that same
+    branch.
     """
     if not (source := run["head_repository"]):
         return None
@@ -70,7 +71,7 @@ def _pull_request_of(api: RepositoryApi, run: Any, results: Sequence[JobResult])
 
 
 def _comments_with(api: RepositoryApi, number: int, marker: str) -> list[tuple[Any, int]]:
-    """The bot's comments that start with the marker, oldest first, each with the run that it shows."""
+    """Return the bot's comments that start with the marker, oldest first, each with the id of its run."""
     comments = filter(written_by_bot, api.listed(f"issues/{number}/comments"))
     pattern = re.compile(rf"{re.escape(marker)}(\d+) -->")
     return [(each, int(found[1])) for each in comments if (found := pattern.match(each["body"]))]

@@ -1,4 +1,4 @@
-"""The measuring step of the action `compare`: a comparison and its culprits, as Markdown and an artifact."""
+"""The measuring step of the `compare` action, which prints Markdown and writes the job's artifact."""
 
 import hashlib
 import json
@@ -25,16 +25,19 @@ from perfcore.support.masking import masked_data
 from perfcore.support.progress import say, warn
 from perfcore.timing.policy import SamplingPolicy
 
-# Together these tell one use of the action from the others in its run, and stay the same if it is run again.
+# These variables identify one use of the action within a run. They stay the same if the job is rerun.
 _IDENTITY = ("GITHUB_JOB", "LEG", "TITLE", "OLD", "NEW", "SCRIPT", "BENCH", "THRESHOLD", "SHARD")
-# The input `script` that asks for the project's own suite.
-_FOUND = "auto"
-# Of the slower cases, so many of the worst are traced to a package.
+# The value of the input `script` that asks perfcore to find the project's own suite.
+_AUTO_SCRIPT = "auto"
+# How many of the worst slowdowns are traced to a package.
 _MOST_BLAMED = 3
 
 
 def measure(variables: Mapping[str, str]) -> int:
-    """Print the comparison. Return the exit status of `perfcore compare`, unless only noise has caused it."""
+    """Run the comparison, print it and write the artifact. Return the exit status of `perfcore compare`.
+
+    The status is 0 instead if noise alone left cases inconclusive and `strict` is off.
+    """
     identity = json.dumps([variables[name] for name in _IDENTITY])
     artifact = PREFIX + hashlib.sha256(identity.encode()).hexdigest()[:12]
     path = Path(variables["RUNNER_TEMP"], artifact, FILE)
@@ -47,7 +50,7 @@ def measure(variables: Mapping[str, str]) -> int:
         "legs": int(variables["LEGS"] or 1),
         "base": variables.get("GITHUB_BASE_REF", ""),
     }
-    # Written first, so that the comment tells of a comparison that could not start, or was killed.
+    # Written first, so that the comment reports a comparison that could not start, or was killed.
     write_whole(path, json.dumps(result | {"comparison": None}))
     with Path(variables["GITHUB_OUTPUT"]).open("a") as outputs:
         outputs.write(f"artifact={artifact}\npath={path}\n")
@@ -57,7 +60,7 @@ def measure(variables: Mapping[str, str]) -> int:
     policy = usual.asked(fraction(variables["THRESHOLD"] or "2%"), None, usual.timeout)
     policy = policy_for_project(policy, settings, bool(variables["THRESHOLD"]), all_cases=False)
     with _showing_upgrade(question) as sides:
-        # The comment tells of the upgrade even if the new versions cannot be installed or measured.
+        # The comment reports the upgrade even if the new versions cannot be installed or measured.
         result["upgrade"] = sides
         write_whole(path, json.dumps(result | {"comparison": None}))
         reports = compare_sides(question, policy, variables["STRICT"] == "true", share(variables["SHARD"]))
@@ -77,7 +80,7 @@ def measure(variables: Mapping[str, str]) -> int:
 
 @contextmanager
 def _showing_upgrade(question: Question) -> Iterator[dict[str, Any] | None]:
-    """Give the sides' versions if a framework's has changed, and print their report when the block ends."""
+    """Yield both sides' framework versions if any differ, and print the known slowdowns after the block."""
     upgrade = None
     with failure_as_notice():
         upgrade = upgrade_of(question)
@@ -100,13 +103,13 @@ def _question(variables: Mapping[str, str]) -> Question:
         raise PerfcoreError("The input `new` needs an `old` to be compared with. Give both, or neither.")
     sides = list(filter(None, [old, new])) or usual_sides(variables)
     question = Question(sides, script or None, patterns=list(filter(None, [variables["BENCH"]])))
-    if script != _FOUND:
+    if script != _AUTO_SCRIPT:
         return question
     return replace(question, script=None if is_about_a_project(question) else "asv.conf.json")
 
 
 def _blamed(comparison: Comparison) -> list[dict[str, Any]]:
-    """Prints what `blame` finds for the worst cases, and gives those. The comparison stands if it fails."""
+    """Run `blame` on the worst slowdowns, print its report and return its cases. A failure only warns."""
     slower = sorted(
         (c for c in comparison.cases if c.verdict == "slower" and not c.accepted),
         key=lambda c: -(c.ratio or 1),
@@ -120,12 +123,12 @@ def _blamed(comparison: Comparison) -> list[dict[str, Any]]:
     try:
         found = print_reports(blame_sides(replace(question, patterns=patterns), policy), "markdown")
     except PerfcoreError as error:
-        warn(f"the guilty package could not be looked for. {error}")
+        warn(f"the search for the package that caused the slowdown failed. {error}")
         return []
     return list(found.data()["cases"]) if found else []
 
 
 def _title(job: str, matrix: dict[str, Any] | None) -> str:
-    """A leg is named by its values in the matrix, after its job."""
+    """Return the default title of a job: its name, followed by its matrix values."""
     values = [each if isinstance(each, str) else json.dumps(each) for each in (matrix or {}).values()]
     return f"{job} ({', '.join(values)})" if values else job

@@ -1,4 +1,4 @@
-"""The JSON that one job hands to another. A fork may have written it, so all that is used is validated."""
+"""Models of the JSON that one job passes to another. A fork may have written it, so it is validated."""
 
 import json
 from dataclasses import replace
@@ -18,13 +18,13 @@ _NotNegative = Annotated[float, Field(ge=0)]
 
 
 class Validated(BaseModel):
-    """A JSON object whose values have the right types. Other keys, as of a later perfcore, are ignored."""
+    """A JSON object with strictly checked types. Unknown keys, as from a later perfcore, are ignored."""
 
     model_config = ConfigDict(strict=True, allow_inf_nan=False, frozen=True)
 
 
 class ReportedFigures(Validated):
-    """A name, a verdict and its figures."""
+    """The name, verdict and numbers of one reported measurement."""
 
     name: str
     verdict: Verdict | None
@@ -37,7 +37,7 @@ class ReportedFigures(Validated):
     new_value: float | None
 
     def result(self) -> CaseResult:
-        """As a result, which knows how it is shown. An unknown metric is shown by its unit."""
+        """Convert to a `CaseResult`, for formatting. An unknown metric is treated as a tracked value."""
         return CaseResult(
             name=self.name,
             verdict=self.verdict,
@@ -47,7 +47,10 @@ class ReportedFigures(Validated):
         )
 
     def value_cells(self) -> list[str]:
-        """The old and the new value. A tracked value's unit is the benchmark's own text."""
+        """Return the old and new values as table cells.
+
+        A tracked value is shown as code, since its unit is untrusted text from the benchmark.
+        """
         metric = self.result().measured
         cells = ["" if each is None else metric.format(each) for each in (self.old_value, self.new_value)]
         return list(map(literal, cells)) if metric.name == TRACK.name else cells
@@ -79,7 +82,7 @@ class ReportedSide(Validated):
 
 
 class ReportedComparison(Validated):
-    """What `perfcore compare --json` prints."""
+    """The output of `perfcore compare --json`."""
 
     old: ReportedSide
     new: ReportedSide
@@ -128,10 +131,11 @@ class ReportedUpgrade(Validated):
 
 
 class JobResult(Validated):
-    """The artifact of one use of the action `compare`. It has no `comparison` if that did not finish.
+    """The artifact of one use of the `compare` action.
 
-    `job` has `legs` in its matrix, of which this is number `leg`. `base` is the pull request's base branch.
-    It has an `upgrade` if a framework's version differs between the sides.
+    `comparison` is None if the comparison did not finish. `legs` is the number of jobs in the matrix of
+    `job`, and `leg` is this job's index. `base` is the pull request's base branch. `upgrade` is set if a
+    framework's version differs between the sides.
     """
 
     format: Literal[1]
@@ -146,7 +150,7 @@ class JobResult(Validated):
 
 
 class ReportedStep(ReportedFigures):
-    """A step of `perfcore run --json`, for one case on one release."""
+    """A change in speed that `perfcore run --json` reports, for one case on one release."""
 
     release: str
     before: _Hash = Field(alias="from")
@@ -156,7 +160,7 @@ class ReportedStep(ReportedFigures):
 
 
 class ReportedHistory(Validated):
-    """What `perfcore run --json` prints."""
+    """The output of `perfcore run --json`."""
 
     steps: list[ReportedStep]
 
@@ -165,7 +169,7 @@ _Document = TypeVar("_Document", bound=Validated)
 
 
 def validated(kind: type[_Document], data: bytes) -> _Document:
-    """The document in the data. Raises ValueError, whose text quotes none of the data."""
+    """Parse and validate JSON as `kind`. Raise ValueError, with a message that quotes none of the data."""
     try:
         return kind.model_validate(json.loads(data))
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""One issue for each commit that made something slower, opened once."""
+"""Opening one issue for each commit that made something slower, without duplicates."""
 
 import re
 import textwrap
@@ -35,7 +35,7 @@ def read_steps(path: Path) -> list[ReportedStep]:
 
 
 def open_issues(api: RepositoryApi, steps: Sequence[ReportedStep], script: str) -> None:
-    """Opens the issues that are missing, and adds new cases and releases to the others, even if closed."""
+    """Open an issue for each slower commit that has none, and add new rows to existing or closed issues."""
     by_commit: dict[str, list[ReportedStep]] = {}
     for step in sorted(steps, key=lambda step: -(step.ratio or 1)):
         if step.verdict == "slower":
@@ -44,7 +44,7 @@ def open_issues(api: RepositoryApi, steps: Sequence[ReportedStep], script: str) 
         say("No commit made anything slower.")
         return
     with unless_issues_are_off():
-        # Not the search, whose index lags behind. The list is newest first, so of two the oldest is kept.
+        # List the issues, since GitHub's search lags. The list is newest first, so the oldest duplicate wins.
         listed = filter(written_by_bot, api.listed("issues", state="all", creator=BOT))
         issues = (each for each in listed if "pull_request" not in each)
         known = {found[1]: each for each in issues if (found := _MARKER.search(each["body"] or ""))}
@@ -62,7 +62,7 @@ def open_issues(api: RepositoryApi, steps: Sequence[ReportedStep], script: str) 
 
 @contextmanager
 def unless_issues_are_off() -> Iterator[None]:
-    """A fork starts out with its issues turned off, and its workflows should not fail for that."""
+    """Turn GitHub's "issues are disabled" error into a warning, since a new fork has issues turned off."""
     try:
         yield
     except ApiRefusal as refusal:
@@ -72,7 +72,7 @@ def unless_issues_are_off() -> Iterator[None]:
 
 
 def _empty_body(worst: ReportedStep, script: str) -> str:
-    """An issue whose table has no rows yet."""
+    """Return the body of a new issue, with no rows in its table yet."""
     found = f"Commit {worst.to} ({literal(worst.subject) or 'no subject'}) is slower than {worst.before}."
     if worst.commits > 1:
         found += f" The cause is one of these {worst.commits} commits: those between could not be measured."
@@ -82,24 +82,25 @@ def _empty_body(worst: ReportedStep, script: str) -> str:
     if command.isprintable() and len(command) <= _LONGEST_COMMAND:
         where = "" if worst.release in catalogue() else f", which was measured in {literal(worst.release)}"
         paragraphs += [f"To repeat the first row{where}:", textwrap.indent(command, "    ")]
-        paragraphs += ["With `explain` in place of `compare`, it says why."] * (worst.metric == TIME.name)
+        if worst.metric == TIME.name:
+            paragraphs.append("With `explain` in place of `compare`, it says why.")
     return "\n\n".join(paragraphs)
 
 
 def _command(step: ReportedStep, script: str) -> str:
-    """The comparison of the step's two commits. Without a script, the case is a built-in one."""
+    """Return the command that compares the step's two commits. Without a script, the case is built in."""
     sides = [commit if script else f"commit={commit}" for commit in (step.before, step.to)]
     release = step.release if step.release in catalogue() else ""
     question = Question(sides, script or None, with_terms=release).only(step.name)
-    # A script's benchmark says by itself what it measures.
+    # A script's benchmark defines its own metric, so it needs no option.
     metrics = [each for each in METRICS if each.name == step.metric and each is not TIME and not script]
     return question.command("compare", *(f"--metric={each.option}" for each in metrics))
 
 
 def _with_rows(body: str, steps: Sequence[ReportedStep]) -> str:
-    """The body with the rows that its table lacks.
+    """Return an issue's body with the missing rows added to its table.
 
-    Nothing else changes: a person may have edited it, and another machine's history may have other rows.
+    Nothing else changes: a person may have edited the body, and another machine may have added other rows.
     """
     newline = "\r\n" if "\r\n" in body else "\n"
     lines = body.split(newline)

@@ -1,4 +1,4 @@
-"""Markdown for comments and issues, in which a stranger's text stays text."""
+"""Markdown for comments and issues, written so that untrusted text is never interpreted."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,10 +8,10 @@ _LONGEST_TEXT = 300
 
 
 def literal(text: str) -> str:
-    """The text on one line, as code.
+    """Return the text as inline code, on one line and of limited length.
 
-    Escaping would not do, since GitHub finds mentions, references and addresses in all text but code.
-    Backticks are replaced, so that nothing can end the code early.
+    Escaping is not enough, since GitHub links mentions, references and URLs everywhere except in code.
+    Backticks are replaced, so that the text cannot end the code span early.
     """
     shown = " ".join("".join(c if c.isprintable() else " " for c in text[: 10 * _LONGEST_TEXT]).split())
     shown = shown if len(shown) <= _LONGEST_TEXT else f"{shown[:_LONGEST_TEXT]}…"
@@ -19,7 +19,7 @@ def literal(text: str) -> str:
 
 
 def table_row(cells: Iterable[str]) -> str:
-    """One line of a table. A bar would end its cell, even inside code."""
+    """Return one row of a Markdown table. Bars are escaped, since they end a cell even inside code."""
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 

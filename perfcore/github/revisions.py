@@ -1,4 +1,4 @@
-"""The sides that the action `compare` takes if it is given none."""
+"""The default sides of the `compare` action."""
 
 import re
 from collections.abc import Mapping
@@ -9,12 +9,12 @@ from perfcore.environments.git import commit_named, git, head_of, is_shallow, re
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import warn
 
-# A checkout has one commit by default. This many hold the base, and the trailers, of nearly any branch.
+# A checkout has one commit by default. This depth covers the base and the commit trailers of most branches.
 _DEPTH = 250
 
 
 def usual_sides(variables: Mapping[str, str]) -> list[str]:
-    """Return the old side's revision, or nothing to let `perfcore compare` choose."""
+    """Return a list with the old side's revision, or an empty list to let `perfcore compare` choose."""
     folder = Path.cwd()
     if not (repository_of(folder) and (head := head_of(folder))):
         raise PerfcoreError("There is no checkout to compare. Add actions/checkout before this action.")
@@ -33,7 +33,9 @@ def usual_sides(variables: Mapping[str, str]) -> list[str]:
 
 
 def _deepen(folder: Path, head: str, branch: str) -> None:
-    wanted = [head, *([f"+refs/heads/{branch}:refs/remotes/origin/{branch}"] if branch else [])]
+    wanted = [head]
+    if branch:
+        wanted.append(f"+refs/heads/{branch}:refs/remotes/origin/{branch}")
     try:
         git(folder, "fetch", "--quiet", "--no-tags", f"--depth={_DEPTH}", "origin", *wanted)
     except PerfcoreError as error:

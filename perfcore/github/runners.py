@@ -4,6 +4,9 @@ import re
 
 
 def runner_name(hardware: dict[str, str]) -> str:
-    """Runners of one processor model are one machine: ratios carry over between them, and not beyond."""
+    """Return a machine name made from the runner's processor model.
+
+    Runners of one model count as one machine, since ratios carry over between them but not to other models.
+    """
     words = re.findall(r"[a-z0-9]+", re.sub(r"\((R|TM)\)", "", hardware["cpu"]).lower())
     return "-".join(["runner", *words])

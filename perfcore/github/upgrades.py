@@ -1,7 +1,7 @@
-"""The known slowdowns of a pull request's upgrade, for the job summary and the comment.
+"""Looking up the known slowdowns of a pull request's upgrade, for the job summary and the comment.
 
-A job hands over only the versions. The job that comments looks them up again in its own list, so no text of
-a fork's is shown. The look-up is an extra, so a failure in it only leaves a notice.
+The measuring job passes on only version numbers. The commenting job looks them up again in its own list, so
+no text from a fork is shown. The lookup is optional, so a failure only prints a notice.
 """
 
 import textwrap
@@ -42,7 +42,7 @@ def upgrade_of(question: Question) -> UpgradeReport | None:
 
 
 def upgrade_texts(results: Sequence[JobResult]) -> tuple[list[str], list[str]]:
-    """Return the Markdown paragraphs of the jobs' upgrades: the answers, and the details."""
+    """Return two lists of Markdown paragraphs about the jobs' upgrades: the summaries, and the details."""
     answers: list[str] = []
     details: list[str] = []
     seen = []
@@ -62,7 +62,7 @@ def upgrade_texts(results: Sequence[JobResult]) -> tuple[list[str], list[str]]:
 
 
 def _side(title: str, reported: ReportedVersions, packages: Sequence[str]) -> StatedSide:
-    """A side of which only the version numbers of known packages are taken from the job."""
+    """Build a side from a job's untrusted report, taking only the version numbers of known packages."""
     versions = {}
     for package in packages:
         if package in reported.versions:

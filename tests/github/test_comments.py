@@ -91,13 +91,17 @@ def test_a_job_that_is_run_again_replaces_only_its_own_part(github, comment):
     upload(github, run, case("second attempt"))
     comment(run)
     (body,) = github.bodies()
-    assert [name in body for name in ("first attempt", "kept", "second attempt")] == [False, True, True]
+    assert "first attempt" not in body
+    assert "kept" in body
+    assert "second attempt" in body
 
 
 def test_each_workflow_has_its_own_comment(github, comment):
     comment(measured(github, FIRST, "one", workflow=7))
     comment(measured(github, FIRST, "two", workflow=77))
-    assert ["`one`" in body for body in github.bodies()] == [True, False]
+    first, second = github.bodies()
+    assert "`one`" in first
+    assert "`one`" not in second
 
 
 def test_only_the_bots_own_comment_is_edited_on_whatever_page_it_is(github, comment):
@@ -173,7 +177,10 @@ def test_an_artifact_that_is_no_result_is_reported_beside_the_others(github, com
     github.upload(run, "perfcore-compare-bad", BAD_ARTIFACTS[reason])
     comment(run)
     (body,) = github.bodies()
-    assert [text in body for text in (reason, "`good`", "(incomplete)", "@")] == [True, True, True, False]
+    assert reason in body
+    assert "`good`" in body
+    assert "(incomplete)" in body
+    assert "@" not in body
 
 
 @pytest.mark.parametrize(

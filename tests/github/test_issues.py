@@ -32,7 +32,8 @@ def test_each_slower_commit_gets_one_issue_with_its_cases_the_worst_first(nightl
         "| `area` | `torch-2.13` | `time` | 1 ms | 1.3 ms | 1.300 | 1.287 to 1.313 |",
         "| `edge` | `baseline` | `time` | 1 ms | 1.1 ms | 1.100 | 1.089 to 1.111 |",
     ]
-    assert ["one of these 3 commits" in each["body"] for each in (first, second)] == [False, True]
+    assert "one of these 3 commits" not in first["body"]
+    assert "one of these 3 commits" in second["body"]
     assert 0 < waits[-1] <= 1
 
 
