@@ -1,4 +1,4 @@
-"""`perfcore explain`: where the difference, or one side's time, goes, and what wins it back."""
+"""`perfcore explain`: find where one side's time, or the difference between two, goes, and what helps."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -28,9 +28,9 @@ def explain(
     switches: Switches | None,
     resolved: Sequence[ResolvedSide] = (),
 ) -> Iterator[Explanation]:
-    """Yields the explanation so far: during the comparison, after each profile, and after any trials.
+    """Yield the explanation so far: during the comparison, after each profile, and after any trials.
 
-    There are none without `switches`. The question's sides may have been `resolved` already.
+    No trials are run if `switches` is None. Pass `resolved` if the question's sides are already resolved.
     """
     with policy.answering("explain", question) as policy, SideBatch(policy.timeout, policy.plain) as batch:
         resolved = resolved or resolve(question.each_side())
@@ -48,17 +48,18 @@ def explain(
                 )
                 report = replace(report, cases=list(map(Explained, results)), comparison=comparison)
                 yield report
-            explainer = replace(
-                explainer, is_quick=time.monotonic() - start < len(planned) * policy.budget / 2
-            )
+            is_quick = time.monotonic() - start < len(planned) * policy.budget / 2
+            explainer = replace(explainer, is_quick=is_quick)
             work = list(map(explainer.difference, results, planned))
         else:
             work = list(map(explainer.time_of, batch.chosen(resolved[0], question.patterns)))
         if not work:
-            raise PerfcoreError("No headline case has that mode there. Choose cases with -b.")
+            raise PerfcoreError("None of the default cases has that mode on this side. Choose cases with -b.")
         for place, stages in enumerate(work):
-            yield (report := replace(report, finished=place))
+            report = replace(report, finished=place)
+            yield report
             for explained in stages:
                 cases = [*report.cases[:place], explained, *report.cases[place + 1 :]]
-                yield (report := replace(report, cases=cases))
+                report = replace(report, cases=cases)
+                yield report
         yield replace(report, finished=len(work))

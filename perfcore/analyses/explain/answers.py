@@ -1,4 +1,4 @@
-"""Whether a case gives the same answer under a trial as without."""
+"""Checks that a trial does not change the answer that a case computes."""
 
 import re
 from collections.abc import Sequence
@@ -15,21 +15,27 @@ from perfcore.worker.protocol import BuildResult
 Answer = Literal["same", "different", "unchecked"]
 
 _NUMBER = r"\d[\d.,:]*(?:e[-+]?\d+)?"
-_READING = re.compile(
+_MEASUREMENT = re.compile(
     rf"(?i){_NUMBER}\s*(?:[nuµm]?s(?:ec(?:ond)?s?)?|min|\w+/s(?:ec)?|[kmg]i?b)\b"
     rf"|(?:time|took|elapsed|duration|seconds)\W{{0,4}}{_NUMBER}"
 )
 
 
-def answer_of_step(result: CaseResult, case: CaseRef, build: BuildResult) -> Answer:
-    """From the comparison with the trial. A built-in case has met its oracle, or it would have failed."""
+def answer_of_call(result: CaseResult, case: CaseRef, build: BuildResult) -> Answer:
+    """Return whether a trial changed the case's return value, given the `result` of measuring the trial.
+
+    A built-in case counts as the same: it would have failed if it had not matched its oracle.
+    """
     if differing := [each for each in result.warnings if DIFFERENT_VALUES in each]:
         return "unchecked" if UNSTEADY_VALUES in differing[0] else "different"
     return "same" if case.task or build.value is not None else "unchecked"
 
 
 def answer_of_program(base: ResolvedSide, trial: ResolvedSide, case: CaseRef, timeout: float) -> Answer:
-    """From what it prints: twice without the trial, and once with it. Raises CaseError."""
+    """Return whether a trial changes what a program prints. Raises CaseError.
+
+    The program runs twice without the trial, to find the lines that are stable, and once with it.
+    """
     printed = []
     with SideBatch(timeout) as batch:
         for side in (base, base, trial):
@@ -42,12 +48,16 @@ def answer_of_program(base: ResolvedSide, trial: ResolvedSide, case: CaseRef, ti
 
 
 def same_output(usual: Sequence[str], tried: str) -> Answer:
-    """Whether every line that the usual runs agree on is there, readings of a clock aside."""
-    *usuals, lines = (
-        {_READING.sub("", line).strip() for line in text.splitlines()} for text in (*usual, tried)
-    )
-    steady = set.intersection(*usuals) - {""}
-    if not steady <= lines:
+    """Return whether the `tried` output has every line that all the `usual` outputs share.
+
+    Timings and memory sizes in the lines are ignored.
+    """
+    stable = set.intersection(*map(_lines_without_measurements, usual)) - {""}
+    if not stable <= _lines_without_measurements(tried):
         return "different"
-    # A line without a number is hardly an answer: it may be a library's notice, or "Done".
-    return "same" if any(re.search(_NUMBER, line) for line in steady) else "unchecked"
+    # Output without any number proves little: it may be only a library's notice, or "Done".
+    return "same" if any(re.search(_NUMBER, line) for line in stable) else "unchecked"
+
+
+def _lines_without_measurements(output: str) -> set[str]:
+    return {_MEASUREMENT.sub("", line).strip() for line in output.splitlines()}

@@ -1,4 +1,4 @@
-"""The calls that the slower side makes beyond the faster: how many, and which lines make them."""
+"""The extra function calls that the slower side makes: how many there are, and which lines make them."""
 
 import textwrap
 from collections import defaultdict
@@ -14,15 +14,15 @@ from perfcore.reports.model import Block, Paragraph
 from perfcore.support.units import format_number
 
 _MOST_LISTED = 5
-# The least share of the difference for a new call.
-_LISTED = 0.06
-# Fewer added calls than this part of all are not worth a row.
-_OF_ALL_CALLS = 0.005
+# A new call is listed if it accounts for at least this share of the difference.
+_MIN_SHARE = 0.06
+# A function is listed if its extra calls are at least this fraction of all calls.
+_MIN_FRACTION_OF_CALLS = 0.005
 
 
 @dataclass(frozen=True)
 class Calls:
-    """A function's calls per step."""
+    """The number of times that a function runs in one call of the case, on the old side and the new."""
 
     function: str
     where: str
@@ -32,7 +32,10 @@ class Calls:
 
 @dataclass(frozen=True)
 class NewCall:
-    """A function's calls per step by a `caller` that makes more of them, at `where`, in that `code`."""
+    """A call site from which `function` is called more often on the slower side.
+
+    `where` and `code` are the calling line in `caller`. `old` and `new` are counts per call of the case.
+    """
 
     function: str
     caller: str
@@ -48,39 +51,44 @@ class NewCall:
 
 
 def most_grown(contrast: Contrast) -> list[Calls]:
-    """The functions that the slower side calls most often beyond the faster."""
-    more = {
-        each: slow - fast
-        for each in contrast.calls
-        for fast, slow in [contrast.counts(each)]
-        if slow > MORE_OFTEN * fast
-    }
-    least = _OF_ALL_CALLS * sum(contrast.slow.calls.values())
+    """Return the functions whose call counts grew most from the faster side to the slower."""
+    more = {}
+    for function in contrast.calls:
+        fast, slow = contrast.counts(function)
+        if slow > MORE_OFTEN * fast:
+            more[function] = slow - fast
+    least = _MIN_FRACTION_OF_CALLS * sum(contrast.slow.calls.values())
     most = sorted((each for each in more if more[each] >= least), key=lambda each: -more[each])[:_MOST_LISTED]
     return [Calls(each.title, each.place, *contrast.calls[each]) for each in most]
 
 
 def added_seconds(contrast: Contrast) -> dict[Call, float]:
-    """What each caller adds to a step by calling a function more often in each of its own calls."""
-    beneath = _lines_beneath(contrast)
+    """Return, for each caller and callee, the seconds added because the caller calls the callee more often.
+
+    Counts are per call of the caller, so a caller that itself only runs more often adds nothing.
+    """
+    beneath = _times_by_call(contrast)
     before = _counts_on_faster(contrast)
     added = {}
     for call, count in contrast.slow.call_counts.items():
         fast, slow = contrast.counts(call[0])
-        # A function that is new makes only new calls, of which its own caller tells.
-        if fast and slow and count > MORE_OFTEN * (usual := before.get(call, 0) * slow / fast):
-            added[call] = sum(line.slow for line in beneath[call]) * (1 - usual / count)
+        # Skip a caller that is itself new: its cost is reported for the function that calls it.
+        if not (fast and slow):
+            continue
+        usual = before.get(call, 0) * slow / fast
+        if count > MORE_OFTEN * usual:
+            added[call] = sum(timed.slow for timed in beneath[call]) * (1 - usual / count)
     return added
 
 
 def new_calls(contrast: Contrast, files: SourceFiles) -> list[NewCall]:
-    """The calls that cost most of those that were added, where what they lead to has grown too."""
-    beneath = _lines_beneath(contrast)
+    """Return the costliest added calls. A call counts only as far as the time beneath it has grown too."""
+    beneath = _times_by_call(contrast)
     costs = {
         call: min(seconds, growth_of(beneath[call])) for call, seconds in added_seconds(contrast).items()
     }
     most = sorted(
-        (call for call in costs if costs[call] >= _LISTED * contrast.whole), key=lambda c: -costs[c]
+        (call for call in costs if costs[call] >= _MIN_SHARE * contrast.whole), key=lambda c: -costs[c]
     )
     before = _counts_on_faster(contrast)
     found = []
@@ -93,15 +101,15 @@ def new_calls(contrast: Contrast, files: SourceFiles) -> list[NewCall]:
     return found
 
 
-def _lines_beneath(contrast: Contrast) -> dict[Call, list[PathTime]]:
+def _times_by_call(contrast: Contrast) -> dict[Call, list[PathTime]]:
     beneath: dict[Call, list[PathTime]] = defaultdict(list)
-    for line in contrast.lines:
-        # As in the tracer's counts, a native function between two others is passed over.
-        places = [at for at, each in enumerate(line.stack) if not each.native or at == len(line.stack) - 1]
-        # A new wrapper around what was called before has no part in that.
-        parting = contrast.parting(line.stack)
-        for call in {(line.stack[a], line.stack[b]) for a, b in pairwise(places) if b > parting}:
-            beneath[call].append(line)
+    for timed in contrast.path_times:
+        # Skip a native function between two others, as the tracer's counts do.
+        places = [at for at, each in enumerate(timed.stack) if not each.native or at == len(timed.stack) - 1]
+        # Skip calls above the point where the sides diverge, such as a new wrapper around old work.
+        divergence = contrast.divergence_index(timed.stack)
+        for call in {(timed.stack[a], timed.stack[b]) for a, b in pairwise(places) if b > divergence}:
+            beneath[call].append(timed)
     return beneath
 
 

@@ -1,4 +1,4 @@
-"""The explanation of one case: its causes and their lines first, and then its remedies."""
+"""The explanation of one case: first its causes and their source lines, then its remedies."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from perfcore.analyses.explain.causes import memory_growth
 from perfcore.analyses.explain.changes import SourceComparison
 from perfcore.analyses.explain.collecting import ProfiledCase
 from perfcore.analyses.explain.flame import flame_graph
-from perfcore.analyses.explain.lines import costly_lines, self_heavy
+from perfcore.analyses.explain.lines import costly_lines, with_most_own_time
 from perfcore.analyses.explain.links import comparison_links
 from perfcore.analyses.explain.operators import native_time
 from perfcore.analyses.explain.origins import origin_of
@@ -34,17 +34,19 @@ from perfcore.timing.sampling import measure
 from perfcore.timing.warnings import MAY_LEAK
 
 _NOT_PROFILED = "Of asv's benchmarks, only those named time_* can be profiled."
-# From this share of the difference, native time is looked into.
-_WORTH_NATIVE = 0.2
-# A share is of the difference, which is measured again until its interval reaches only this part of it.
-_DIFFERENCE_WITHIN = 0.1
+# Native code is profiled further if it has at least this share of the difference.
+_MIN_NATIVE_SHARE = 0.2
+# Shares are fractions of the difference, so that is measured again until its margin of error is at most this
+# fraction of it.
+_RELATIVE_MARGIN = 0.1
 
 
 @dataclass(frozen=True)
 class CaseExplainer:
-    """Profiles and trials on one side or two, which then have `mixtures`. Without `switches`, no trials.
+    """The profiler and trial runner for the cases of one side, or of two.
 
-    A comparison that `is_quick` may be made again, for a narrower interval.
+    `mixtures` is None for one side. No trials are run if `switches` is None. If the comparison `is_quick`, a
+    case may be measured again to narrow its interval.
     """
 
     sides: Sequence[SideContents]
@@ -55,19 +57,22 @@ class CaseExplainer:
     _tried_programs: set[str] = field(default_factory=set)
 
     def difference(self, result: CaseResult, planned: PlannedComparison) -> Iterator[Explained]:
-        """Why the case takes another time on the new side than on the old."""
+        """Yield, in stages, the explanation of why a case's time differs between the two sides."""
         has_moved = result.verdict in ("slower", "faster")
         try:
             if planned.own_metric and has_moved:
                 yield Explained(result, notes=[_NOT_PROFILED])
             elif result.ratio and result.old_seconds and result.new_seconds:
-                yield from self._explained(result, planned) if has_moved else [self._equal(result, planned)]
+                if has_moved:
+                    yield from self._explained(result, planned)
+                else:
+                    yield self._equal(result, planned)
         except CaseError as error:
             failed = CaseResult.of_problem(result.name, error.problem, "under the profiler")
             yield Explained(replace(failed, side=None))
 
     def time_of(self, case: CaseRef) -> Iterator[Explained]:
-        """Where the case's time goes on the one side."""
+        """Yield, in stages, the explanation of where a case's time goes on a single side."""
         if reason := case.skipped or (_NOT_PROFILED if case.metric else None):
             yield Explained(CaseResult(name=case.name, verdict="skipped", reason=reason))
             return
@@ -75,7 +80,8 @@ class CaseExplainer:
         try:
             with profiled_case([target], self.policy.timeout, leaks=True) as profiled:
                 ranked = ranked_causes(profiled, [], None, self.policy.budget)
-                seconds, first = profiled.steps[target], profiled.builds[target].first_call
+                seconds = profiled.call_seconds[target]
+                first = profiled.builds[target].first_call
                 result = CaseResult(name=case.name, verdict=None, new_value=seconds, new_first_call=first)
                 found = _with_details(result, profiled, ranked, [seconds], SourceFiles())
         except CaseError as error:
@@ -86,7 +92,7 @@ class CaseExplainer:
         yield from self._with_trials(replace(found, overhead=overhead), profiled)
 
     def _equal(self, result: CaseResult, planned: PlannedComparison) -> Explained:
-        """Equal times have no causes, but memory that grows does."""
+        """Explain a case whose time did not change. Only memory growth can be reported for it."""
         more = " A larger --budget may establish one." if result.verdict == "inconclusive" else ""
         found = Explained(
             result, notes=[f"No difference in time is shown, so there is none to explain.{more}"]
@@ -105,23 +111,25 @@ class CaseExplainer:
             ranked = ranked_causes(profiled, seconds, precise.estimate, self.policy.budget)
             found = _with_details(result, profiled, ranked, seconds, files)
         contrast = ranked.contrast
-        (old, new) = self.sides
-        comparison = SourceComparison(
-            contrast, *((old, new) if contrast.new_is_slower else (new, old)), files
-        )
-        changes = comparison.changes(line for lines in ranked.lines for line in lines)
-        paths = (each.path for lines in ranked.lines for line in lines for each in line.stack)
-        owners = filter(None, map((new if contrast.new_is_slower else old).package_of, dict.fromkeys(paths)))
+        old, new = self.sides
+        faster, slower = (old, new) if contrast.new_is_slower else (new, old)
+        comparison = SourceComparison(contrast, faster, slower, files)
+        changes = comparison.changes(timed for times in ranked.path_times for timed in times)
+        paths = (each.path for times in ranked.path_times for timed in times for each in timed.stack)
+        owners = filter(None, map(slower.package_of, dict.fromkeys(paths)))
         links = comparison_links(dict.fromkeys(each.name for each in owners), old, new)
         if old.minor != new.minor:
-            found.notes.append("The Python differs too, which is in every share. python= holds it equal.")
+            found.notes.append(
+                "The sides also use different Python versions, which affects every share. "
+                "Give both the same python= to rule that out."
+            )
         found = replace(found, calls=most_grown(contrast), new_calls=new_calls(contrast, files))
         yield from self._with_trials(replace(found, changes=changes, links=links), profiled)
 
     def _precise(self, result: CaseResult, planned: PlannedComparison) -> CaseResult:
-        """Return the comparison with further pairs, if its interval is wide beside the difference itself."""
-        margin = max(_DIFFERENCE_WITHIN * abs(math.log(result.ratio or 1)), 0.01)
-        if not self.is_quick or _width(result) <= math.exp(4 * margin):
+        """Return `result`, or a more precise measurement if its interval is wide beside the difference."""
+        margin = max(_RELATIVE_MARGIN * abs(math.log(result.ratio or 1)), 0.01)
+        if not self.is_quick or _interval_width(result) <= math.exp(4 * margin):
             return result
         brief = replace(
             self.policy, goal=Precision(margin=margin), budget=self.policy.budget / 3, assured_pairs=0
@@ -131,7 +139,7 @@ class CaseExplainer:
 
     def _with_trials(self, found: Explained, profiled: ProfiledCase) -> Iterator[Explained]:
         yield found
-        # A long program's trials take many runs, so its stretches get none of their own once it has had them.
+        # Trials of a long program are expensive, so only the first of its stretches gets them.
         program = profiled.targets[-1].case.spec.path
         if not self.switches or program in self._tried_programs:
             return
@@ -142,9 +150,9 @@ class CaseExplainer:
         base = TrialBase(self.sides[-1].prepared.side, target.case, self.policy, profiled.builds[target])
         trials = Trials(base, profiles[-1], found.result.ratio)
         swaps = swaps_in(self.mixtures, profiles[0].modules | profiles[-1].modules) if self.mixtures else None
-        trials.try_first_guesses(profiled.steps[target], swaps, with_switches=self.switches != "found")
+        trials.try_first_guesses(profiled.call_seconds[target], swaps, with_switches=self.switches != "found")
         yield trials.added_to(found)
-        # With no old side to rank them by, a long program could try only a few of its hundreds of switches.
+        # Without an old side the switches cannot be ranked, and a long program has time for few of them.
         is_hopeless = self.switches == "safe" and profiled.is_long and not self.mixtures
         if self.switches != "known" and not is_hopeless:
             trials.search_switches(
@@ -162,23 +170,25 @@ def _with_details(
     seconds: Sequence[float],
     files: SourceFiles,
 ) -> Explained:
-    """The causes, with what further runs show of them: lines, operators and native frames."""
+    """Return the explanation with details from further runs: costly lines, operators and native frames."""
     contrast = ranked.contrast
     profiles = profiled.profiles()
     causes = [
-        replace(cause, line=origin_of(lines, contrast, files))
-        for cause, lines in zip(ranked.causes, ranked.lines, strict=True)
+        replace(cause, line=origin_of(times, contrast, files))
+        for cause, times in zip(ranked.causes, ranked.path_times, strict=True)
     ]
     slower = profiled.targets[-1 if contrast.new_is_slower else 0]
-    tree = tree_of(contrast.lines)
+    tree = tree_of(contrast.path_times)
     unexplained = 1 - sum(cause.share for cause in causes)
     found = Explained(result, causes, unexplained, tree.native / contrast.whole, graph=flame_graph(contrast))
     own = (
-        lines for cause, lines in zip(causes, ranked.lines, strict=True) if cause.kind in ("python", "native")
+        times
+        for cause, times in zip(causes, ranked.path_times, strict=True)
+        if cause.kind in ("python", "native")
     )
-    if heavy := self_heavy((line for lines in own for line in lines), contrast):
+    if heavy := with_most_own_time((timed for times in own for timed in times), contrast):
         found.lines.extend(costly_lines(heavy, profiled.line_times(slower, heavy), files))
-    if tree.native >= _WORTH_NATIVE * contrast.whole:
+    if tree.native >= _MIN_NATIVE_SHARE * contrast.whole:
         operators, frames = profiled.native_work(slower)
         native = next((at for at, cause in enumerate(causes) if cause.kind == "native"), None)
         if native is not None and frames:
@@ -193,21 +203,20 @@ def _with_details(
 
 
 def _by_side(profiles: Sequence[Profile]) -> Mapping[str, Profile]:
-    return dict(
-        zip(["the old side", "the new side"] if profiles[1:] else ["this side"], profiles, strict=True)
-    )
+    names = ["the old side", "the new side"] if len(profiles) > 1 else ["this side"]
+    return dict(zip(names, profiles, strict=True))
 
 
 def _may_leak(result: CaseResult) -> bool:
     return any(MAY_LEAK in each for each in result.warnings)
 
 
-def _width(result: CaseResult) -> float:
+def _interval_width(result: CaseResult) -> float:
     return (result.high or 1e9) / (result.low or 1e-9)
 
 
 def _is_overhead(stack: Stack) -> bool:
-    """Whether it is the framework's Python, or the standard library's on its behalf."""
+    """Return whether a call path ends in a framework's Python code, or in standard library code it calls."""
     owned = next((each for each in reversed(stack) if each.owner), None)
     if owned is None or stack[-1].native or stack[0] == OUTSIDE["imports"]:
         return False

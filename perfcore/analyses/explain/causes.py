@@ -1,4 +1,4 @@
-"""From the call paths that grew to causes that a person would name."""
+"""Grouping of the call paths that got slower into a few named causes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,25 +12,25 @@ from perfcore.analyses.explain.tree import CallNode, PathTime, growth_of, tree_o
 from perfcore.support.units import first_few, format_bytes, format_number, format_seconds
 from perfcore.worker.protocol import Function
 
-# Shares of the difference: from which a function is named apart from its caller, and a cause is listed.
-_NAMED = 0.12
-_LISTED = 0.06
-# A callee that holds this much of its caller's growth is the same story.
-_MOST = 2 / 3
-# A native function with this share is a cause of its own, unless one cause holds nearly all of that.
-_COMMON = 0.25
+# The share of the difference at which a function is named separately from its caller.
+_MIN_SEPARATE_SHARE = 0.12
+# The share of the difference at which a cause is listed.
+_MIN_LISTED_SHARE = 0.06
+# A callee with this fraction of its caller's growth belongs to the same cause.
+_DOMINANT_FRACTION = 2 / 3
+# A native function with this share is a cause of its own, unless one cause has nearly all of its growth.
+_MIN_NATIVE_SHARE = 0.25
 _NEARLY_ALL = 0.85
 _MOST_CALLERS = 4
-_RETAINED_BYTES = 100
-_SUMS = ("fast", "slow", "native")
+_MIN_RETAINED_BYTES = 100
 
 
 @dataclass(frozen=True)
 class Paths:
-    """The call paths of one `group` that start with a `prefix`, and do not go on to one of `others`.
+    """A filter for the call paths of one `group` that start with `prefix`.
 
-    A group is a mechanism, a module that is imported, a native function that many paths end in,
-    or None for all the rest.
+    Paths that continue from the prefix into one of `others` are excluded. A group is a mechanism, an imported
+    module, a native function that many paths end in, or None for all remaining paths.
     """
 
     group: str | Function | None = None
@@ -46,7 +46,7 @@ class Paths:
 
 @dataclass(frozen=True)
 class UserLine:
-    """A line of the user's own code. If only its `function` is known, it has no `code`."""
+    """A line of the user's own code. `code` is empty if only the `function` is known."""
 
     where: str
     function: str
@@ -55,10 +55,10 @@ class UserLine:
 
 @dataclass(frozen=True)
 class Cause:
-    """Where a `share` of the difference, or of one side's time, goes. `path` leads there from the step.
+    """A place that accounts for a `share` of the difference, or of one side's time.
 
-    `low` and `high` are the ends of the share's interval, and `paths` are those whose time it has.
-    Most of those start from the user's `line`.
+    `low` and `high` bound the share. `path` names the calls that lead to the place, and `paths` selects the
+    call paths whose time is counted. `line` is the user's line that most of that time comes from.
     """
 
     kind: str
@@ -84,151 +84,177 @@ class Cause:
 
 
 class Causes:
-    """A contrast's causes. Those `found` share no time, so what they leave of 1 is unexplained."""
+    """The causes of a contrast. They do not overlap, so 1 minus the sum of their shares is unexplained."""
 
     def __init__(self, contrast: Contrast) -> None:
         self._contrast = contrast
         self._mechanism_of = mechanisms.classifier(contrast.slow, contrast.fast)
-        imports = tree_of(contrast.lines).children.get(OUTSIDE["imports"], CallNode())
+        imports = tree_of(contrast.path_times).children.get(OUTSIDE["imports"], CallNode())
         self._modules = {
-            each.function for each in imports.largest_first() if each.growth >= _LISTED * contrast.whole
+            each.function
+            for each in imports.largest_first()
+            if each.growth >= _MIN_LISTED_SHARE * contrast.whole
         }
-        self._common: set[Function] = set()
+        self._natives: set[Function] = set()
         self._groups: dict[Stack, str | Function | None] = {}
         self.found = self._listed()
         if common := set(self._spread_natives()):
-            self._common = common
+            self._natives = common
             self._groups = {}
             self.found = self._listed()
 
-    def lines_of(self, cause: Cause, lines: Sequence[PathTime]) -> list[PathTime]:
-        """Return the lines that belong to the cause. They may be another profile's."""
+    def times_of(self, cause: Cause, path_times: Sequence[PathTime]) -> list[PathTime]:
+        """Return the path times that belong to a cause. They may come from another repeat's profile."""
         return [
-            each for each in lines if cause.paths and cause.paths.holds(each.stack, self._group(each.stack))
+            each
+            for each in path_times
+            if cause.paths and cause.paths.holds(each.stack, self._group(each.stack))
         ]
 
     def _group(self, stack: Stack) -> str | Function | None:
         if stack[:1] == (OUTSIDE["imports"],) and self._modules.intersection(stack[1:2]):
             return stack[1]
         if stack not in self._groups:
-            self._groups[stack] = self._mechanism_of(stack) or next(iter(self._common & {*stack[-1:]}), None)
+            native = stack[-1] if stack and stack[-1] in self._natives else None
+            self._groups[stack] = self._mechanism_of(stack) or native
         return self._groups[stack]
 
     def _listed(self) -> list[Cause]:
-        """The largest first."""
+        """Return the causes that are large enough to list, largest first."""
         contrast = self._contrast
         groups = defaultdict[str | Function | None, list[PathTime]](list)
-        for line in contrast.lines:
-            groups[self._group(line.stack)].append(line)
-        found = list(_branches([tree_of(groups.pop(None, []))], contrast, trunk=True))
-        for group, lines in groups.items():
+        for timed in contrast.path_times:
+            groups[self._group(timed.stack)].append(timed)
+        found = list(_causes_under([tree_of(groups.pop(None, []))], contrast, is_top_level=True))
+        for group, path_times in groups.items():
             if not isinstance(group, Function):
-                found.append(_of_mechanism(str(group), lines, contrast))
+                found.append(_of_mechanism(str(group), path_times, contrast))
+            elif group in self._modules:
+                found.append(_of_import(group, path_times, contrast))
             else:
-                found.append((_of_import if group in self._modules else _of_native)(group, lines, contrast))
-        # A short program's imports would hide everything that it does itself.
+                found.append(_of_native(group, path_times, contrast))
+        # Lower the bar if start-up dominates, or a short program's imports would hide its own work.
         starting = sum(
             cause.share for cause in found if cause.kind in ("imports", "interpreter", "processes")
         )
-        least = _LISTED * min(max(1 - starting, 0.2), 1)
+        least = _MIN_LISTED_SHARE * min(max(1 - starting, 0.2), 1)
         return sorted((cause for cause in found if cause.share >= least), key=lambda cause: -cause.share)
 
     def _spread_natives(self) -> Iterator[Function]:
-        """The native functions whose growth is large, and is divided among causes."""
+        """Yield the native functions that grew a lot, but whose growth is split among several causes."""
         ending: dict[Function, list[PathTime]] = defaultdict(list)
-        for line in self._contrast.lines:
-            if line.stack and line.stack[-1].native and line.stack[-1] != OPERATORS:
-                ending[line.stack[-1]] += [] if self._group(line.stack) else [line]
-        for function, lines in ending.items():
-            whole = growth_of(lines)
-            most = max((growth_of(self.lines_of(cause, lines)) for cause in self.found), default=0)
-            if whole >= _COMMON * self._contrast.whole and most < _NEARLY_ALL * whole:
+        for timed in self._contrast.path_times:
+            if timed.stack and timed.stack[-1].native and timed.stack[-1] != OPERATORS:
+                ungrouped = ending[timed.stack[-1]]
+                if not self._group(timed.stack):
+                    ungrouped.append(timed)
+        for function, path_times in ending.items():
+            whole = growth_of(path_times)
+            most = max((growth_of(self.times_of(cause, path_times)) for cause in self.found), default=0)
+            if whole >= _MIN_NATIVE_SHARE * self._contrast.whole and most < _NEARLY_ALL * whole:
                 yield function
 
 
-def _of_mechanism(kind: str, lines: Sequence[PathTime], contrast: Contrast) -> Cause:
-    root = tree_of(lines)
+def _of_mechanism(kind: str, path_times: Sequence[PathTime], contrast: Contrast) -> Cause:
+    root = tree_of(path_times)
     (where, advice) = mechanisms.described(kind, contrast.slow)
-    path = [node.function.title for node in _stem(root) if node.function.owner == "user"]
+    path = [node.function.title for node in _dominant_chain(root) if node.function.owner == "user"]
     if kind == "imports":
         modules = root.children[OUTSIDE[kind]].largest_first()
         where = f"importing {first_few([each.function.title for each in modules], 3)}" if modules else where
-    detail = f"{_growth(root, contrast)} {advice}".strip()
+    detail = f"{_growth_sentence(root, contrast)} {advice}".strip()
     share = root.growth / contrast.whole
     return Cause(mechanisms.shown_kind(kind), where, share, detail, path, paths=Paths(kind))
 
 
-def _of_import(module: Function, lines: Sequence[PathTime], contrast: Contrast) -> Cause:
-    root = tree_of(lines)
-    path = [node.function.title for node in _stem(root)[2:] if node.function != OPERATORS]
-    detail = _growth(root, contrast) + (f" Most of that is the import of {path[-1]}." if path[1:] else "")
+def _of_import(module: Function, path_times: Sequence[PathTime], contrast: Contrast) -> Cause:
+    root = tree_of(path_times)
+    path = [node.function.title for node in _dominant_chain(root)[2:] if node.function != OPERATORS]
+    detail = _growth_sentence(root, contrast)
+    if len(path) > 1:
+        detail += f" Most of that is the import of {path[-1]}."
     where = f"importing {module.title}"
     return Cause("imports", where, root.growth / contrast.whole, detail, path, paths=Paths(module))
 
 
-def _of_native(function: Function, lines: Sequence[PathTime], contrast: Contrast) -> Cause:
-    root = tree_of(lines)
+def _of_native(function: Function, path_times: Sequence[PathTime], contrast: Contrast) -> Cause:
+    root = tree_of(path_times)
     callers = defaultdict[str, float](float)
-    for line in lines:
-        callers[line.stack[-2].title if line.stack[1:] else "the step"] += line.slow - line.fast
+    for timed in path_times:
+        callers[timed.stack[-2].title if timed.stack[1:] else "the step"] += timed.slow - timed.fast
     most = sorted(callers, key=lambda title: -callers[title])
     shares = [f"{each} ({callers[each] / contrast.whole:.0%})" for each in most]
-    detail = f"{_growth(replace(root, function=function), contrast)} It is compiled code of {function.place}"
-    detail += f", called by {first_few(shares, _MOST_CALLERS)}."
-    path = [node.function.title for node in _stem(root)[1:]]
+    detail = _growth_sentence(replace(root, function=function), contrast)
+    detail += f" It is compiled code of {function.place}, called by {first_few(shares, _MOST_CALLERS)}."
+    path = [node.function.title for node in _dominant_chain(root)[1:]]
     share = root.growth / contrast.whole
     return Cause("native", function.title, share, detail, path, paths=Paths(function))
 
 
-def _stem(node: CallNode) -> list[CallNode]:
-    """Down from a node, for as long as one callee holds most of the growth."""
+def _dominant_chain(node: CallNode) -> list[CallNode]:
+    """Return a node and its chain of callees, for as long as one callee has most of the growth."""
     chain = [node]
-    while (children := chain[-1].largest_first()) and children[0].growth >= _MOST * chain[-1].growth > 0:
+    while children := chain[-1].largest_first():
+        if not children[0].growth >= _DOMINANT_FRACTION * chain[-1].growth > 0:
+            break
         chain.append(children[0])
     return chain
 
 
-def _branches(path: list[CallNode], contrast: Contrast, trunk: bool) -> Iterator[Cause]:
-    """The causes under a path. On the `trunk`, where all grew, the last function is named; else the first."""
+def _causes_under(path: list[CallNode], contrast: Contrast, is_top_level: bool) -> Iterator[Cause]:
+    """Yield the causes in the call tree below the last node of `path`.
+
+    At the top level, one chain of calls holds all the growth, so its last function is named. Below a fork in
+    the tree, the first function of a chain is named.
+    """
     chain = [path[-1]]
-    while (
-        len(large := _large_callees(chain[-1], contrast)) == 1 and large[0].growth >= _MOST * chain[-1].growth
-    ):
+    large = _large_callees(chain[-1], contrast)
+    while len(large) == 1 and large[0].growth >= _DOMINANT_FRACTION * chain[-1].growth:
         chain.append(large[0])
-    # Work that is mostly new is one cause, unless it divides in the user's own code.
-    trunk = trunk or any(_is_of_user(each, chain[-1], contrast) for each in large)
-    new = next((at for at, node in enumerate(chain) if node.growth >= _MOST * node.slow), None)
-    if new is not None and not trunk:
+        large = _large_callees(chain[-1], contrast)
+    # Work that is mostly new is one cause, unless it branches in the user's own code.
+    is_top_level = is_top_level or any(_is_of_user(each, chain[-1], contrast) for each in large)
+    new = next((at for at, node in enumerate(chain) if node.growth >= _DOMINANT_FRACTION * node.slow), None)
+    if new is not None and not is_top_level:
         yield _cause([*path[:-1], *chain[:new]], chain[new:], contrast)
-    elif len(large) > 1 or (large and trunk):
+    elif len(large) > 1 or (large and is_top_level):
         for child in large:
-            yield from _branches([*path[:-1], *chain, child], contrast, trunk=False)
+            yield from _causes_under([*path[:-1], *chain, child], contrast, is_top_level=False)
         fork = chain[-1]
-        left = (getattr(fork, key) - sum(getattr(each, key) for each in large) for key in _SUMS)
-        rest = CallNode(fork.function, *left)
+        rest = CallNode(
+            fork.function,
+            fast=fork.fast - sum(each.fast for each in large),
+            slow=fork.slow - sum(each.slow for each in large),
+            native=fork.native - sum(each.native for each in large),
+        )
         yield _cause([*path[:-1], *chain[:-1]], [rest], contrast, large)
-    elif trunk:
+    elif is_top_level:
         # A native function says little without the Python function that called it.
-        named = max(1, len(chain) - 1 - chain[-1].function.native) if len(chain) > 1 else 0
+        named = len(chain) - 1
+        if named > 1 and chain[-1].function.native:
+            named -= 1
         yield _cause([*path[:-1], *chain[:named]], chain[named:], contrast)
     else:
         yield _cause(path[:-1], chain, contrast)
 
 
 def _large_callees(node: CallNode, contrast: Contrast) -> list[CallNode]:
-    """Return those that are named apart. That takes less in the user's own code, which they can change."""
-    # A function's operators are its own work.
+    """Return the callees that get a cause of their own.
+
+    The bar is lower for the user's own code, since the user can change it.
+    """
+    # Operators count as the function's own work.
     callees = [each for each in node.largest_first() if each.function != OPERATORS]
     return [
         each
         for each in callees
-        if each.growth >= _NAMED * contrast.whole or _is_of_user(each, node, contrast)
+        if each.growth >= _MIN_SEPARATE_SHARE * contrast.whole or _is_of_user(each, node, contrast)
     ]
 
 
 def _is_of_user(node: CallNode, caller: CallNode, contrast: Contrast) -> bool:
-    """Whether it is large enough to list, and the user's code calls it, is it, or lies beneath it."""
-    if node.growth < _LISTED * contrast.whole:
+    """Return whether a node is large enough to list and is, calls, or is called by the user's code."""
+    if node.growth < _MIN_LISTED_SHARE * contrast.whole:
         return False
     beneath = (_is_of_user(each, node, contrast) for each in node.children.values())
     return "user" in (caller.function.owner, node.function.owner) or any(beneath)
@@ -237,16 +263,17 @@ def _is_of_user(node: CallNode, caller: CallNode, contrast: Contrast) -> bool:
 def _cause(
     above: list[CallNode], chain: list[CallNode], contrast: Contrast, apart: Sequence[CallNode] = ()
 ) -> Cause:
-    """The cause that is the first of the chain, less those of its callees that are named `apart`."""
+    """Return the cause for a chain of calls, excluding the callees that are reported `apart`."""
     if chain[1:] and chain[0].function in (THREADS, CHILDREN):
         return _cause([*above, chain[0]], chain[1:], contrast)
-    deeper = [*chain[:-1], *_stem(chain[-1])]
+    deeper = [*chain[:-1], *_dominant_chain(chain[-1])]
     if not (apart or any(map(_is_public, chain))) and any(map(_is_public, deeper)):
         chain = deeper[: [*map(_is_public, deeper)].index(True) + 1]
-    # The function at which the chain enters the user's code says most, and a private wrapper least.
+    # Prefer to name the function at which the chain enters the user's code, or else a public one.
     own = [at for at, node in enumerate(chain) if node.function.owner == "user"]
     entries = [at for at in own if at - 1 not in own]
-    first = entries[-1] if own else next((at for at, node in enumerate(chain) if _is_public(node)), 0)
+    first_public = next((at for at, node in enumerate(chain) if _is_public(node)), 0)
+    first = entries[-1] if own else first_public
     above = [*above, *chain[:first]]
     chain = chain[first:]
     head = chain[0]
@@ -255,10 +282,10 @@ def _cause(
     wrappers = {node.function for node in above if node.function.name.startswith("_")}
     ends = [head.function] if last.function in wrappers else [head.function, last.function]
     where = prefix + " > ".join(dict.fromkeys(each.title for each in ends))
-    detail = [_growth(head, contrast)]
+    detail = [_growth_sentence(head, contrast)]
     if head.function.place and head.function.owner != "user":
         detail.append(f"It is in {head.function.place}.")
-    if leaves := [] if apart or head.growth <= 0 else _heaviest_leaves(head, last.function):
+    if not apart and head.growth > 0 and (leaves := _heaviest_leaves(head, last.function)):
         detail.append(f"Most of that is in {first_few(leaves, _MOST_CALLERS)}.")
     kind = "native" if head.native > head.growth / 2 else "python"
     path = [node.function.title for node in (*above, *chain)][1:]
@@ -274,7 +301,7 @@ def _is_public(node: CallNode) -> bool:
 
 
 def _heaviest_leaves(head: CallNode, named: Function) -> list[str]:
-    """Return the functions beneath a node whose own time has grown most, if they have half of its growth."""
+    """Return the functions below `head` whose own time grew most, if they make up half of its growth."""
     own: dict[Function, float] = defaultdict(float)
     nodes = [each for each in head.children.values() if each.function != OPERATORS]
     for node in nodes:
@@ -282,15 +309,17 @@ def _heaviest_leaves(head: CallNode, named: Function) -> list[str]:
         own[node.function] += node.growth - sum(each.growth for each in callees)
         nodes += callees
     most = [
-        each for each in sorted(own, key=lambda each: -own[each])[:3] if own[each] >= _NAMED * head.growth
+        each
+        for each in sorted(own, key=lambda each: -own[each])[:3]
+        if own[each] >= _MIN_SEPARATE_SHARE * head.growth
     ]
     if sum(own[each] for each in most) < head.growth / 2 or most == [named]:
         return []
     return [f"{each.title} ({own[each] / head.growth:.0%})" for each in most]
 
 
-def _growth(node: CallNode, contrast: Contrast) -> str:
-    """Return a sentence on a node's time and calls."""
+def _growth_sentence(node: CallNode, contrast: Contrast) -> str:
+    """Return a sentence that gives a node's time and call count on each side."""
     old_calls, new_calls = map(format_number, contrast.calls.get(node.function, (0, 0)))
     unit = "run" if contrast.slow.runs_once else "step"
     if contrast.fast is None:
@@ -306,11 +335,12 @@ def _growth(node: CallNode, contrast: Contrast) -> str:
 
 
 def memory_growth(profiles: Mapping[str, Profile]) -> Iterator[Cause]:
-    """A cause for each side whose memory grows. Its cost cannot be told apart, so it has no share."""
+    """Yield a cause for each side whose memory grows. Its share is 0, since its cost cannot be isolated."""
     for side, profile in profiles.items():
-        amounts = [format_bytes(profile.bytes_grown)] if profile.bytes_grown >= _RETAINED_BYTES else []
+        amounts = [format_bytes(profile.bytes_grown)] if profile.bytes_grown >= _MIN_RETAINED_BYTES else []
         if profile.objects_grown > 0.5:
             amounts.append(f"about {round(profile.objects_grown):,} of Python's objects")
         if amounts:
-            detail = f"Every step keeps {' and '.join(amounts)}, so a long run will slow down or run out."
+            kept = " and ".join(amounts)
+            detail = f"Every call keeps {kept}, so a long run will slow down or run out of memory."
             yield Cause("memory", f"memory grows on {side}", 0.0, detail)

@@ -1,4 +1,4 @@
-"""The changed lines: diffs of the functions on the causes' paths, the one most to blame first."""
+"""Source diffs of the changed functions on the slow call paths, the most likely cause first."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -17,10 +17,11 @@ from perfcore.worker.protocol import Function
 _MOST_LISTED = 4
 _CONTEXT = 2
 _MOST_LINES_SHOWN = 40
-# A path's growth is laid in full on one function. The others on it get these parts: below that, and above.
-_BELOW = 0.4
-_ABOVE = 0.1
-_LEAST_BLAME = 0.03
+# One changed function on a path is blamed for all its growth. Other changed functions get these weights, by
+# whether they are below or above that function.
+_WEIGHT_BELOW = 0.4
+_WEIGHT_ABOVE = 0.1
+_MIN_BLAMED_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -33,21 +34,25 @@ class SourceChange:
     diff: str
 
     def blocks(self, costly: Collection[str]) -> Iterator[Block]:
-        """Of a long diff, the part around the first of the `costly` lines of code, or else its start."""
+        """Yield the diff. A long diff is cut to the part around the first `costly` line, or to its start."""
         lines = self.diff.split("\n")[2:]
         focus = next((at for at, line in enumerate(lines) if line[1:].strip() in costly), 0)
         start = max(0, min(focus - _MOST_LINES_SHOWN // 2, len(lines) - _MOST_LINES_SHOWN))
         end = start + _MOST_LINES_SHOWN
-        before, after = (
-            [f"... {counted(n, 'line')} more, in --json"] * (n > 0) for n in (start, len(lines) - end)
-        )
-        text = f"{self.function}, in {self.file}" + " (new)" * all(line[0] in "@+" for line in lines)
-        yield Paragraph(text, code="\n".join([*before, *lines[start:end], *after]), language="diff")
+        shown = lines[start:end]
+        if start > 0:
+            shown.insert(0, f"... {counted(start, 'line')} more, in --json")
+        if end < len(lines):
+            shown.append(f"... {counted(len(lines) - end, 'line')} more, in --json")
+        text = f"{self.function}, in {self.file}"
+        if all(line[0] in "@+" for line in lines):
+            text += " (new)"
+        yield Paragraph(text, code="\n".join(shown), language="diff")
 
 
 @dataclass(frozen=True)
 class _TwoVersions:
-    """A function's code on the faster side, if that has it, and on the slower."""
+    """A function's code on both sides. `fast` is None if the faster side does not have the function."""
 
     name: str
     fast: Code | None
@@ -55,7 +60,7 @@ class _TwoVersions:
 
 
 class SourceComparison:
-    """Compares the source of a contrast's functions. `fast` and `slow` are its sides."""
+    """A comparison of the profiled functions' source code between the `fast` and the `slow` side."""
 
     def __init__(
         self, contrast: Contrast, fast: SideContents, slow: SideContents, files: SourceFiles
@@ -66,26 +71,29 @@ class SourceComparison:
         self._files = files
         ran = contrast.fast.functions if contrast.fast else ()
         self._counterparts = {contrast.moved.get(each, each): each for each in ran}
-        self._changed: dict[tuple[str, int], _TwoVersions | None] = {}
+        self._versions_cache: dict[tuple[str, int], _TwoVersions | None] = {}
 
-    def changes(self, lines: Iterable[PathTime]) -> list[SourceChange]:
-        """The changes on these paths."""
+    def changes(self, path_times: Iterable[PathTime]) -> list[SourceChange]:
+        """Return the diffs of the changed functions on these call paths, the most likely cause first."""
         blame: dict[tuple[str, str], float] = defaultdict(float)
         functions: dict[tuple[str, str], tuple[Function, _TwoVersions]] = {}
-        for line in lines:
+        for timed in path_times:
             on_path: dict[tuple[str, str], float] = {}
-            for function, versions, part in self._blamed(line.stack):
-                functions[key := (function.path, versions.name)] = function, versions
+            for function, versions, part in self._blamed(timed.stack):
+                key = function.path, versions.name
+                functions[key] = function, versions
                 on_path[key] = max(part, on_path.get(key, 0))
             for key, part in on_path.items():
-                blame[key] += part * (line.slow - line.fast)
+                blame[key] += part * (timed.slow - timed.fast)
         most = sorted(blame, key=lambda key: -blame[key])[:_MOST_LISTED]
         return [
-            self._change(*functions[key]) for key in most if blame[key] >= _LEAST_BLAME * self._contrast.whole
+            self._change(*functions[key])
+            for key in most
+            if blame[key] >= _MIN_BLAMED_SHARE * self._contrast.whole
         ]
 
     def counterpart_of(self, function: Function) -> Function | None:
-        """Return the function that ran in its place on the faster side, perhaps in another file or class."""
+        """Return the matching function that ran on the faster side, which may be in another file or class."""
         if function in self._counterparts:
             return self._counterparts[function]
         namesakes = [each for each in self._counterparts.values() if each.name == function.name and each.line]
@@ -93,33 +101,47 @@ class SourceComparison:
         return namesakes[0] if is_distinct else None
 
     def _blamed(self, stack: Stack) -> Iterator[tuple[Function, _TwoVersions, float]]:
-        """The changed functions of a path, each with its part in the path's growth.
+        """Yield the changed functions on a call path, each with its weight in the path's growth.
 
-        If the function at which the sides part has changed, it does more, or it calls more. If not, the first
-        changed function below it is to blame, or else the nearest above.
+        The function at which the sides diverge gets full weight if it has changed. Otherwise the first
+        changed function below it does, or else the nearest one above.
         """
         changed = {at: found for at, each in enumerate(stack) if (found := self._versions(each))}
-        parting = self._contrast.parting(stack)
+        divergence = self._contrast.divergence_index(stack)
         callee = next(
-            (at for at in changed if at > parting and not self._contrast.counts(stack[at])[0]), None
+            (at for at in changed if at > divergence and not self._contrast.counts(stack[at])[0]), None
         )
-        # Its caller may have named it before, when it was native code, say.
-        if callee and (before := changed.get(parting)) and before.fast and callee == parting + 1:
-            parting += repr(stack[callee].name) in before.fast.meaning
-        guilty = min((at for at in changed if at >= parting), default=max(changed, default=0))
+        # If the old caller already named this callee (as native code, say), the sides diverge at the callee.
+        caller = changed.get(divergence)
+        old_caller = caller.fast if caller else None
+        if callee == divergence + 1 and old_caller and repr(stack[divergence + 1].name) in old_caller.meaning:
+            divergence += 1
+        guilty = min((at for at in changed if at >= divergence), default=max(changed, default=0))
         for at, versions in changed.items():
-            yield stack[at], versions, 1 if at == guilty else _BELOW if at > guilty else _ABOVE
+            if at == guilty:
+                yield stack[at], versions, 1
+            else:
+                yield stack[at], versions, _WEIGHT_BELOW if at > guilty else _WEIGHT_ABOVE
 
     def _versions(self, function: Function) -> _TwoVersions | None:
-        """Return a function's code on the two sides, if it has changed."""
-        if (key := (function.path, function.line)) not in self._changed:
-            file = self._files[function.path] if function.line and function.owner else None
-            name = file and file.name_at(function.line)
-            slow = file.code_of(name, function.line) if file and name else None
-            found = _TwoVersions(name, self._on_faster(function, name), slow) if name and slow else None
-            unchanged = found and found.fast and found.fast.meaning == found.slow.meaning
-            self._changed[key] = None if unchanged else found
-        return self._changed[key]
+        """Return a function's code on both sides, or None if it has not changed."""
+        key = function.path, function.line
+        if key not in self._versions_cache:
+            self._versions_cache[key] = self._read_versions(function)
+        return self._versions_cache[key]
+
+    def _read_versions(self, function: Function) -> _TwoVersions | None:
+        if not (function.line and function.owner):
+            return None
+        file = self._files[function.path]
+        name = file.name_at(function.line)
+        slow = file.code_of(name, function.line) if name else None
+        if not (name and slow):
+            return None
+        fast = self._on_faster(function, name)
+        if fast and fast.meaning == slow.meaning:
+            return None
+        return _TwoVersions(name, fast, slow)
 
     def _on_faster(self, function: Function, name: str) -> Code | None:
         """Return the function's code on the faster side, whether or not it ran."""
@@ -131,8 +153,9 @@ class SourceComparison:
             (str(each / function.file), 0)
             for each in (*self._fast.by_path.folders, *self._fast.installed.folders)
         ]
-        # A file of the user's, which neither side brought, is the same for both.
-        places += [] if self._slow.suspect_in(function.path) else [(function.path, function.line)]
+        # A user's file that belongs to neither side is the same for both.
+        if not self._slow.suspect_in(function.path):
+            places.append((function.path, function.line))
         return next(filter(None, (self._files[path].code_of(name, line) for path, line in places)), None)
 
     def _change(self, function: Function, versions: _TwoVersions) -> SourceChange:
@@ -145,14 +168,19 @@ class SourceComparison:
 
 
 def unified(old: Sequence[tuple[int, str]], new: Sequence[tuple[int, str]]) -> Iterator[str]:
-    """The hunks of a diff between numbered lines. `difflib` would number them from 1, and not by the file."""
+    """Yield a unified diff of numbered lines. It keeps the files' line numbers, which `difflib` would not."""
     matcher = SequenceMatcher(None, [text for _, text in old], [text for _, text in new], autojunk=False)
     for group in matcher.get_grouped_opcodes(_CONTEXT):
         before = old[group[0][1] : group[-1][2]]
         after = new[group[0][3] : group[-1][4]]
-        yield "@@ -{} +{} @@".format(
-            *(f"{each[0][0] if each else 0},{len(each)}" for each in (before, after))
-        )
+        yield f"@@ -{_hunk_range(before)} +{_hunk_range(after)} @@"
         for kind, start, end, new_start, new_end in group:
-            yield from (f"{' ' if kind == 'equal' else '-'}{text}" for _, text in old[start:end])
-            yield from (f"+{text}" for _, text in new[new_start:new_end] if kind != "equal")
+            if kind == "equal":
+                yield from (f" {text}" for _, text in old[start:end])
+            else:
+                yield from (f"-{text}" for _, text in old[start:end])
+                yield from (f"+{text}" for _, text in new[new_start:new_end])
+
+
+def _hunk_range(lines: Sequence[tuple[int, str]]) -> str:
+    return f"{lines[0][0] if lines else 0},{len(lines)}"

@@ -1,4 +1,4 @@
-"""Taking a case's profiles from its workers. `step_profiles` and `program_profiles` each have their way."""
+"""The base class for profiling a case in workers. `call_profiles` and `program_profiles` subclass it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -14,27 +14,29 @@ from perfcore.timing.plans import Target
 from perfcore.timing.pool import WorkerPool
 from perfcore.worker.protocol import BuildResult, Function, Operators, RawProfile, Samples, Watch
 
-# For each line of some functions that runs: the file, the function's first line, the line, and its seconds.
+# One entry for each executed line: the file, its function's first line, the line, and its seconds.
 LineTimes = list[tuple[str, int, int, float]]
-# How much longer than usual traced code may take.
-_SLOWED = 20
+# Traced code gets this many times the usual timeout.
+_TRACED_TIMEOUT_FACTOR = 20
 
-# The first minor version of Python that tells a method's class.
-_TELLS_CLASSES = 11
+# The first minor version of Python 3 that reports which class a method belongs to.
+_FIRST_MINOR_WITH_CLASSES = 11
 
 _Named = TypeVar("_Named", RawProfile, Samples)
 _Found = TypeVar("_Found")
 
 
 class ProfiledCase(WorkerPool, ABC):
-    """One case on its sides, which stay ready until it is closed. Its methods raise CaseError.
+    """A pool of workers that profiles one case on each of its sides. Its methods raise CaseError.
 
-    Each of the `repeats` has a profile of every side. `steps` and `builds` are the first's, and so are the
-    `thread_uses`, if the case has any. It runs in the way that it was found to allow when it was `compared`.
-    If it may have `leaks`, its memory is watched even if its step is long.
+    Each entry of `repeats` holds one profile per side. `call_seconds`, `builds` and `thread_uses` come from
+    the first repeat, and `thread_uses` may be empty.
+
+    `compared` is the result of comparing the sides, and the case runs the way it did there. With `leaks`,
+    memory is tracked even if a call is long.
     """
 
-    # Whether one repeat is enough, and the part by which a path's time may then be off.
+    # Whether one repeat is enough, and the relative error of a call path's time in that case.
     is_long = False
     noise = 0.0
 
@@ -48,11 +50,11 @@ class ProfiledCase(WorkerPool, ABC):
         super().__init__()
         self.targets = targets
         self.repeats: list[list[Profile]] = []
-        self.steps: dict[Target, float] = {}
+        self.call_seconds: dict[Target, float] = {}
         self.builds: dict[Target, BuildResult] = {}
         self.thread_uses: list[ThreadUse] = []
         self._timeout = timeout
-        self._patient = _SLOWED * timeout
+        self._patient = _TRACED_TIMEOUT_FACTOR * timeout
         self._leaks = leaks
         self._compared = compared
         self._is_plain = bool(compared and compared.plain)
@@ -63,25 +65,28 @@ class ProfiledCase(WorkerPool, ABC):
 
     @abstractmethod
     def repeat(self, most: int = 1) -> None:
-        """Add a repeat from new forks, and up to `most` if they are slow to build."""
+        """Add one repeat, from new forks. Add up to `most` if the case is slow to build."""
 
     @abstractmethod
     def line_times(self, target: Target, functions: Sequence[Function]) -> LineTimes: ...
 
     def native_work(self, slower: Target) -> tuple[list[Operators], str]:
-        """Return each side's operators, or without those the native frames of the slower."""
+        """Return each side's operator times or, if there are none, a sentence on the slower side's frames."""
         return [], ""
 
     def default_variables(self) -> dict[str, str]:
-        """Have each CUDA call wait for its work. Otherwise the time shows wherever the queue is next awaited.
+        """Make CUDA calls synchronous, so that GPU time is charged to the call that queued the work.
 
-        That slows the step, so it is done only where a comparison has given the times.
+        This slows the case, so it is done only if a comparison has already measured the times.
         """
         return {"CUDA_LAUNCH_BLOCKING": "1"} if self._compared else {}
 
     def _comparable(self, found: _Named) -> _Named:
-        """Return a side's report without its methods' classes, unless every side's Python tells them."""
-        if all(int(each.launcher.python_version.split(".")[1]) >= _TELLS_CLASSES for each in self.targets):
+        """Return a side's profile data, with class names removed unless every side's Python reports them."""
+        if all(
+            int(each.launcher.python_version.split(".")[1]) >= _FIRST_MINOR_WITH_CLASSES
+            for each in self.targets
+        ):
             return found
         return replace(found, functions=[replace(each, scope="") for each in found.functions])
 

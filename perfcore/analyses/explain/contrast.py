@@ -1,4 +1,4 @@
-"""Two sides' profiles set against each other, at the times that their comparison gave."""
+"""A comparison of two sides' profiles, scaled to the times that were measured without a profiler."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,18 +8,19 @@ from perfcore.analyses.explain.profiles import Profile, Stack
 from perfcore.analyses.explain.tree import PathTime, aligned, growth_of, renamed
 from perfcore.worker.protocol import Function
 
-# A function's calls have grown from this many times as many.
+# A function counts as called more often if its call count grew by more than this factor.
 MORE_OFTEN = 1.1
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """Two profiles side by side, or one without `fast`. `calls` gives calls per step, old and new.
+    """The profiles of the slower and the faster side, matched by call path. With one side, `fast` is None.
 
-    `moved` has the faster side's functions that the slower has in another file.
+    `calls` maps each function to its old and new call counts, per call of the case. `moved` maps a function
+    of the faster side to the same function in another file on the slower side.
     """
 
-    lines: Sequence[PathTime]
+    path_times: Sequence[PathTime]
     slow: Profile
     fast: Profile | None
     calls: Mapping[Function, tuple[float, float]]
@@ -30,39 +31,48 @@ class Contrast:
     def of(
         cls, profiles: Sequence[Profile], seconds: Sequence[float], new_is_slower: bool = False
     ) -> "Contrast":
-        """From the old side's profile and time and the new side's, or from those of one side.
+        """Build a contrast from the old and the new side's profiles and times, or from those of one side.
 
-        With `new_is_slower`, it is taken to be, whatever the times.
+        With `new_is_slower`, the new side is treated as the slower whatever the times are.
         """
         if len(profiles) == 1:
-            lines = [PathTime(stack, 0, time) for stack, time in _scaled(profiles[0], seconds[0]).items()]
+            path_times = [
+                PathTime(stack, 0, time) for stack, time in _scaled(profiles[0], seconds[0]).items()
+            ]
             return cls(
-                lines, profiles[0], None, {each: (0, count) for each, count in profiles[0].calls.items()}
+                path_times, profiles[0], None, {each: (0, count) for each, count in profiles[0].calls.items()}
             )
-        # The step of a slice that turns old and new into faster and slower, or back.
-        way = 1 if new_is_slower or seconds[1] >= seconds[0] else -1
-        fast, slow = profiles[::way]
+        new_is_slower = new_is_slower or seconds[1] >= seconds[0]
+        fast, slow = profiles if new_is_slower else profiles[::-1]
+        fast_seconds, slow_seconds = seconds if new_is_slower else seconds[::-1]
         moved = renamed(fast.functions, slow.functions)
-        counts = [{moved.get(each, each): count for each, count in side.calls.items()} for side in profiles]
-        called = (*slow.calls, *counts[::way][0])
-        calls = {each: (counts[0].get(each, 0), counts[1].get(each, 0)) for each in called}
-        lines = aligned(*map(_scaled, (fast, slow), seconds[::way]))
-        return cls(lines, slow, fast, calls, way == 1, moved)
+        old_counts, new_counts = (
+            {moved.get(each, each): count for each, count in side.calls.items()} for side in profiles
+        )
+        called = (*slow.calls, *(old_counts if new_is_slower else new_counts))
+        calls = {each: (old_counts.get(each, 0), new_counts.get(each, 0)) for each in called}
+        path_times = aligned(_scaled(fast, fast_seconds), _scaled(slow, slow_seconds))
+        return cls(path_times, slow, fast, calls, new_is_slower, moved)
 
     @cached_property
     def whole(self) -> float:
-        return growth_of(self.lines)
+        """The difference between the sides in seconds, or the whole time if there is one side."""
+        return growth_of(self.path_times)
 
     def counts(self, function: Function) -> Sequence[float]:
-        """Return how often a step calls the function, on the faster side and on the slower."""
-        return self.calls.get(function, (0, 0))[:: 1 if self.new_is_slower else -1]
+        """Return a function's call counts per call of the case, on the faster side and on the slower."""
+        old, new = self.calls.get(function, (0, 0))
+        return (old, new) if self.new_is_slower else (new, old)
 
-    def parting(self, stack: Stack) -> int:
-        """Where on a path the sides part: at the last function that the slower calls no more often."""
+    def divergence_index(self, stack: Stack) -> int:
+        """Return the index in a call path at which the two sides diverge.
+
+        That is the last function that the slower side calls, but no more often than the faster does.
+        """
         counts = enumerate(map(self.counts, stack))
         return max((at for at, (fast, slow) in counts if 0 < slow <= MORE_OFTEN * fast), default=0)
 
 
 def _scaled(profile: Profile, seconds: float) -> dict[Stack, float]:
-    """Seconds by call path. The time is the comparison's, so that the machine's speed cancels."""
+    """Return the seconds of each call path, scaled to the measured time so that machine speed cancels."""
     return {stack: share * seconds for stack, share in profile.shares.items()}

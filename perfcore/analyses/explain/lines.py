@@ -1,4 +1,4 @@
-"""The lines where the time goes, in a function that spends it by itself and not in its callees."""
+"""The costliest source lines of functions that spend their time in their own code, not in callees."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,8 +10,9 @@ from perfcore.analyses.explain.tree import PathTime
 from perfcore.reports.model import Block, Paragraph
 from perfcore.worker.protocol import Function
 
-# The least share of the difference for a function's own time, and the least share of that for a line.
+# A function is timed by line if its own time has at least this share of the difference.
 _OWN_SHARE = 0.2
+# A line is listed if it has at least this share of its function's time.
 _LINE_SHARE = 0.08
 _MOST_FUNCTIONS = 2
 _MOST_LINES = 5
@@ -19,7 +20,7 @@ _MOST_LINES = 5
 
 @dataclass(frozen=True)
 class CostlyLine:
-    """A line of the slower side, and its `share` of its function's time, with that of what it calls."""
+    """A source line of the slower side, and its `share` of its function's time, including its callees."""
 
     function: str
     where: str
@@ -27,17 +28,19 @@ class CostlyLine:
     share: float
 
 
-def self_heavy(lines: Iterable[PathTime], contrast: Contrast) -> list[Function]:
-    """The functions whose own lines have grown most. A call that the tracer cannot see into is their own."""
+def with_most_own_time(path_times: Iterable[PathTime], contrast: Contrast) -> list[Function]:
+    """Return the functions whose own time grew most. Calls that the tracer cannot enter count as own time."""
     grown: dict[Function, float] = defaultdict(float)
-    for line in lines:
-        named = [each for each in line.stack if each.line or each.file]
+    for timed in path_times:
+        named = [each for each in timed.stack if each.line or each.file]
         if named and named[-1].line and named[-1].path:
-            grown[named[-1]] += line.slow - line.fast
-    # The lines of one that is only called more often are as they were.
-    more_often = {
-        each for each in grown for fast, slow in [contrast.counts(each)] if 0 < MORE_OFTEN * fast < slow
-    }
+            grown[named[-1]] += timed.slow - timed.fast
+    # Skip functions that are only called more often: their lines are no slower than before.
+    more_often = set()
+    for function in grown:
+        fast, slow = contrast.counts(function)
+        if 0 < MORE_OFTEN * fast < slow:
+            more_often.add(function)
     most = sorted(grown.keys() - more_often, key=lambda each: -grown[each])[:_MOST_FUNCTIONS]
     return [each for each in most if grown[each] >= _OWN_SHARE * contrast.whole]
 
@@ -45,16 +48,14 @@ def self_heavy(lines: Iterable[PathTime], contrast: Contrast) -> list[Function]:
 def costly_lines(
     functions: Sequence[Function], times: Sequence[tuple[str, int, int, float]], files: SourceFiles
 ) -> Iterator[CostlyLine]:
-    """Each function's costliest lines, in their order in the file. A function of one line needs none."""
+    """Yield each function's costliest lines, in file order. Functions with a one-line body are skipped."""
     for function in functions:
         own = {line: seconds for *place, line, seconds in times if place == [function.path, function.line]}
         source = files[function.path].lines
         whole = sum(own.values())
-        most = (
-            sorted(own, key=lambda line: -own[line])[:_MOST_LINES]
-            if len(own.keys() - {function.line}) > 1
-            else []
-        )
+        if len(own.keys() - {function.line}) <= 1:
+            continue
+        most = sorted(own, key=lambda line: -own[line])[:_MOST_LINES]
         for line in sorted(each for each in most if own[each] >= _LINE_SHARE * whole and each <= len(source)):
             yield CostlyLine(
                 function.title, f"{function.file}:{line}", source[line - 1].strip(), own[line] / whole
@@ -62,8 +63,9 @@ def costly_lines(
 
 
 def line_blocks(lines: Sequence[CostlyLine], side: str) -> Iterator[Block]:
-    """`side` is the words that say whose lines they are, if any are needed."""
+    """Yield a paragraph of lines for each function. `side` is a phrase that names the side, or is empty."""
     for function in dict.fromkeys(each.function for each in lines):
-        own = [(each, each.where.rpartition(":")) for each in lines if each.function == function]
-        code = "\n".join(f"{each.share:>4.0%}  {place[2]:>5}  {each.code}" for each, place in own)
-        yield Paragraph(f"The time of {function}{side}, by line of {own[0][1][0]}:", code=code)
+        own = [each for each in lines if each.function == function]
+        file = own[0].where.rpartition(":")[0]
+        rows = [f"{each.share:>4.0%}  {each.where.rpartition(':')[2]:>5}  {each.code}" for each in own]
+        yield Paragraph(f"The time of {function}{side}, by line of {file}:", code="\n".join(rows))

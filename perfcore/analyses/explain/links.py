@@ -1,4 +1,4 @@
-"""Links to a project's own comparison of two versions, from the addresses in its metadata."""
+"""Links to the page on a package's repository that compares two of its versions."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from perfcore.environments.distributions import InstalledPackage
 from perfcore.sides.upgrade import SideContents
 
-# By host, the part of an address that leads from a repository to its comparisons.
+# For each host, the URL path from a repository to its comparison page.
 _COMPARISONS = {"github.com": "compare", "gitlab.com": "-/compare", "codeberg.org": "compare"}
 _REPOSITORY = re.compile(
     rf"https?://(?:www\.)?({'|'.join(_COMPARISONS)})/(?!sponsors/)([\w.-]+/[\w-]+(?:\.(?!git\b)[\w-]+)*)"
@@ -14,7 +14,7 @@ _REPOSITORY = re.compile(
 
 
 def comparison_links(names: Iterable[str], old: SideContents, new: SideContents) -> dict[str, str]:
-    """By package, for those that name their repository."""
+    """Return a comparison link for each named package whose metadata gives its repository."""
     found = {}
     for name in names:
         before, after = ((side.installed | side.by_path).get(name) for side in (old, new))
@@ -26,10 +26,13 @@ def comparison_links(names: Iterable[str], old: SideContents, new: SideContents)
 
 
 def comparison_link(old: InstalledPackage, new: InstalledPackage, commits: Sequence[str] = ()) -> str | None:
-    """Tags are taken to be named as in an address that has the version in it, or else as in v1.2."""
+    """Return the URL that compares two versions of a package, or two `commits`, if it can be built.
+
+    The tag format is copied from a metadata URL that contains the version. The fallback is `v1.2`.
+    """
     fields = ("Project-URL", "Home-page", "Download-URL")
     addresses = [each for package in (new, old) for field in fields for each in package.metadata(field)]
-    # A tracker or a page for donations may lie in another repository.
+    # Prefer source URLs, since an issue tracker or a donation page may be in another repository.
     addresses.sort(key=lambda each: not re.match("(?i)source|repo|code|github|home|http", each))
     if not (repository := next(filter(None, map(_REPOSITORY.search, addresses)), None)):
         return None

@@ -1,4 +1,4 @@
-"""Time that belongs to a mechanism of the framework or the interpreter, whichever function it is in."""
+"""Classification of time by mechanism, such as garbage collection or retracing, instead of by function."""
 
 from collections.abc import Callable
 
@@ -13,14 +13,17 @@ _ADVICE = {
 
 
 def classifier(slow: Profile, fast: Profile | None) -> Callable[[Stack], str | None]:
-    """A function that gives the mechanism, if any, that a call path's own time belongs to."""
+    """Return a function that maps a call path to the mechanism that its own time belongs to, or to None."""
     # A whole program has no warm-up, and a function that makes variables is traced twice.
     repeated = any(count > 2 for count, _ in slow.notes.traces.values())
     tracing = "tracing" if slow.runs_once and not repeated else "retracing"
-    # A new graph is also optimised when it first runs. Against a side that makes none, that counts too.
+    # A new graph is also optimised on its first run. If the faster side traces nothing, count that too.
     callers: set[Stack] = set()
-    for stack in filter(_traces, slow.shares if fast and not fast.notes.traces else ()):
-        callers.update([stack[: at + 1] for at, each in enumerate(stack) if each.role == "entry"][:1])
+    if fast and not fast.notes.traces:
+        for stack in filter(_traces, slow.shares):
+            entries = [at for at, each in enumerate(stack) if each.role == "entry"]
+            if entries:
+                callers.add(stack[: entries[0] + 1])
     lengths = {len(caller) for caller in callers}
 
     def kind_of(stack: Stack) -> str | None:
@@ -36,7 +39,10 @@ def _traces(stack: Stack) -> bool:
 
 
 def _mechanism(stack: Stack) -> str:
-    """The framework's mechanism that the last function works for, unless that has handed over."""
+    """Return the framework mechanism that a path's last function runs for, or "" if there is none.
+
+    Code that a mechanism hands control to, such as the user's own function, is not part of it.
+    """
     for depth, function in enumerate(reversed(stack)):
         if function.role == "untraced" and _traces(stack):
             continue
@@ -51,7 +57,7 @@ def shown_kind(kind: str) -> str:
 
 
 def described(kind: str, slow: Profile) -> tuple[str, str]:
-    """A mechanism's title, and a sentence or two."""
+    """Return a mechanism's title, and any advice about it."""
     if kind in _TITLES:
         return _TITLES[kind], _ADVICE.get(kind, "")
     if kind in slow.notes.mechanisms:

@@ -1,4 +1,4 @@
-"""The native frames of a step's thread, which py-spy reads from outside its process."""
+"""The native stack frames of the thread that runs a case, sampled from outside its process by py-spy."""
 
 import os
 import re
@@ -18,8 +18,8 @@ from perfcore.worker.protocol import AllowTracing, TakeTurn
 _SPY_SECONDS = 2
 
 
-def native_frames(forks: Forks, target: Target, step: float) -> str:
-    """The native functions that a built case is seen in most, or why there are none."""
+def native_frames(forks: Forks, target: Target, call_seconds: float) -> str:
+    """Return a sentence that names a built case's busiest native functions, or says why none are known."""
     spy = shutil.which("py-spy", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
     if not spy:
         return "No native frames: py-spy is not installed."
@@ -30,20 +30,21 @@ def native_frames(forks: Forks, target: Target, step: float) -> str:
         command = [spy, "record", *options, f"--output={output}", f"--pid={forks.pids[target]}"]
         with Child(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as watcher:
             try:
-                # Reading a framework's symbols can take it several seconds.
-                for _ in range(round(20 / max(step, 0.1)) + 1):
+                # py-spy can take several seconds to read a framework's symbols.
+                for _ in range(round(20 / max(call_seconds, 0.1)) + 1):
                     if watcher.poll() is None:
-                        forks.ask(target, TakeTurn(max(1, round(0.1 / step))))
+                        forks.ask(target, TakeTurn(max(1, round(0.1 / call_seconds))))
             finally:
                 watcher.kill()
-            said = watcher.communicate()[1].decode(errors="replace").strip().partition("\n")[0]
+            error_line = watcher.communicate()[1].decode(errors="replace").strip().partition("\n")[0]
         if not output.exists():
-            return f"No native frames: py-spy could not look into the process ({said or 'it took too long'})."
+            reason = error_line or "it took too long"
+            return f"No native frames: py-spy could not attach to the process ({reason})."
         return hottest_frames(output.read_text(errors="replace"))
 
 
 def hottest_frames(folded: str) -> str:
-    """The innermost named frames that were seen most, in py-spy's stacks of a step and their counts."""
+    """Return a sentence that names the most frequent innermost frames in py-spy's folded stacks."""
     counts: Counter[str] = Counter()
     for line in filter(re.compile(r"_in_a_row \(").search, folded.splitlines()):
         stack, _, count = line.rpartition(" ")

@@ -1,4 +1,4 @@
-"""Native time by operator, and whether it grew by more operators, by slower ones, or by their dispatch."""
+"""Native time by operator, and whether it grew from more operators, slower operators or slower dispatch."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,20 +8,23 @@ from perfcore.support.units import format_number, format_seconds
 from perfcore.worker.protocol import Operators
 
 _MOST_LISTED = 6
-_LISTED = 0.02
+_MIN_SHARE = 0.02
 _PARTS = {
     "more_operators": "more operators",
     "slower_operators": "slower operators",
     "dispatch": "slower dispatch",
 }
 
-# By name and by whether it is the runtime's: calls and seconds.
-_Spans = dict[tuple[str, bool], tuple[float, float]]
+# Maps (name, whether it is part of the framework's runtime) to (calls, seconds).
+_Timings = dict[tuple[str, bool], tuple[float, float]]
 
 
 @dataclass(frozen=True)
 class OperatorTime:
-    """An operator's calls and seconds in a step, or those of a part of the `runtime` around the operators."""
+    """An operator's call count and seconds per call of the case.
+
+    With `runtime`, the entry is a part of the framework's dispatch code instead of an operator.
+    """
 
     name: str
     runtime: bool
@@ -33,7 +36,7 @@ class OperatorTime:
 
 @dataclass(frozen=True)
 class NativeTime:
-    """The operators that count most, and the `parts` of the native time's growth, which add up to 1."""
+    """The operators that matter most, and the `parts` of the growth in native time, which add up to 1."""
 
     operators: list[OperatorTime]
     parts: dict[str, float] | None
@@ -50,41 +53,50 @@ class NativeTime:
             times = [
                 format_seconds(t) if t else "-" for t in (each.old_seconds, each.new_seconds) if t is not None
             ]
-            rows.append([each.name + " (dispatch)" * each.runtime, *calls, *times])
+            name = f"{each.name} (dispatch)" if each.runtime else each.name
+            rows.append([name, *calls, *times])
         yield Table(["in the framework's profiler", *header], rows, header)
 
 
 def native_time(profiled: Sequence[Operators], seconds: Sequence[float]) -> NativeTime:
-    """From each side's operators and its native `seconds` in a step: old and new, or those of one side."""
+    """Return the breakdown of native time, from each side's operators and its native `seconds` per call.
+
+    Both arguments hold the old side and then the new, or only one side.
+    """
     sides = list(map(_scaled, profiled, seconds))
-    way = 1 if seconds[-1] >= seconds[0] else -1
-    fast, slow = [{}, *sides][-2:][::way]
+    fast, slow = sides if len(sides) > 1 else ({}, sides[0])
+    if seconds[-1] < seconds[0]:
+        fast, slow = slow, fast
     growth = {key: slow.get(key, (0, 0))[1] - fast.get(key, (0, 0))[1] for key in fast | slow}
     whole = abs(seconds[-1] - seconds[0]) if sides[1:] else seconds[0]
     rows = []
     for key in sorted(growth, key=lambda key: -abs(growth[key]))[:_MOST_LISTED]:
         old = sides[0].get(key, (0, 0)) if sides[1:] else (None, None)
         new = sides[-1].get(key, (0, 0))
-        if abs(growth[key]) >= _LISTED * whole:
+        if abs(growth[key]) >= _MIN_SHARE * whole:
             rows.append(OperatorTime(*key, old[0], new[0], old[1], new[1]))
     return NativeTime(rows, _parts(fast, slow, sorted(seconds)) if sides[1:] else None)
 
 
-def _scaled(profiled: Operators, native: float) -> _Spans:
-    """The profiler slows a step, so its times are fitted into the `native` time that it has without."""
-    spans = {(name, False): each for name, each in profiled.operators.items()}
-    spans |= {(name, True): each for name, each in profiled.runtime.items()}
-    scale = min(1, native / (sum(seconds for _, seconds in spans.values()) or 1))
-    return {key: (calls, max(0, seconds * scale)) for key, (calls, seconds) in spans.items()}
+def _scaled(profiled: Operators, native: float) -> _Timings:
+    """Return the profiler's timings, scaled down to fit the `native` seconds of an unprofiled call."""
+    timings = {(name, False): each for name, each in profiled.operators.items()}
+    timings |= {(name, True): each for name, each in profiled.runtime.items()}
+    scale = min(1, native / (sum(seconds for _, seconds in timings.values()) or 1))
+    return {key: (calls, max(0, seconds * scale)) for key, (calls, seconds) in timings.items()}
 
 
-def _parts(fast: _Spans, slow: _Spans, natives: Sequence[float]) -> dict[str, float]:
-    """An added call counts at its time on the faster side, with as much dispatch as a call has on both."""
+def _parts(fast: _Timings, slow: _Timings, natives: Sequence[float]) -> dict[str, float]:
+    """Split the growth in native time into more operators, slower operators and slower dispatch.
+
+    An added operator call is priced at its time on the faster side, plus the lower of the two sides' dispatch
+    costs per call.
+    """
     whole = natives[1] - natives[0] or 1
     counts = []
     dispatch = []
-    for spans, native in zip((fast, slow), natives, strict=True):
-        operators = [each for (_, is_runtime), each in spans.items() if not is_runtime]
+    for timings, native in zip((fast, slow), natives, strict=True):
+        operators = [each for (_, is_runtime), each in timings.items() if not is_runtime]
         counts.append(sum(calls for calls, _ in operators))
         dispatch.append((native - sum(seconds for _, seconds in operators)) / max(counts[-1], 1))
     more = (counts[1] - counts[0]) * min(dispatch)

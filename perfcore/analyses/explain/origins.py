@@ -10,19 +10,20 @@ from perfcore.analyses.explain.sources import SourceFiles
 from perfcore.analyses.explain.tree import PathTime, growth_of
 
 
-def origin_of(lines: Sequence[PathTime], contrast: Contrast, files: SourceFiles) -> UserLine | None:
-    """Return the line that leads to most of these paths' growth, if any has a third of it."""
+def origin_of(path_times: Sequence[PathTime], contrast: Contrast, files: SourceFiles) -> UserLine | None:
+    """Return the user's line that leads to the most growth on these paths, if it has at least a third."""
     grown: dict[Place, float] = defaultdict(float)
     slow_parts, fast_parts = (_parts_by_path(each) for each in (contrast.slow, contrast.fast))
-    for line in lines:
+    for timed in path_times:
         # The sides' files may differ, so their lines are matched by their text.
-        before = {_code(place, files): part for place, part in fast_parts.get(line.stack, {}).items()}
-        for place, part in slow_parts.get(line.stack, dict(_traced_place(line.stack, contrast.slow))).items():
-            grown[place] += line.slow * part - line.fast * (
-                before.get(_code(place, files), 0) if before else part
-            )
+        before = {_code(place, files): part for place, part in fast_parts.get(timed.stack, {}).items()}
+        for place, part in slow_parts.get(
+            timed.stack, dict(_traced_place(timed.stack, contrast.slow))
+        ).items():
+            fast_part = before.get(_code(place, files), 0) if before else part
+            grown[place] += timed.slow * part - timed.fast * fast_part
     most = max(grown, key=grown.__getitem__, default=None)
-    if not most or grown[most] < growth_of(lines) / 3:
+    if not most or grown[most] < growth_of(path_times) / 3:
         return None
     function, number = most
     return UserLine(f"{function.file}:{number or function.line}", function.title, _code(most, files))
@@ -37,7 +38,7 @@ def _parts_by_path(profile: Profile | None) -> dict[Stack, dict[Place, float]]:
 
 
 def _traced_place(stack: Stack, profile: Profile) -> Iterator[tuple[Place, float]]:
-    """Yield the last of the user's functions on a path, with its line if the tracer saw it make the call."""
+    """Yield the last user function on a path, with its calling line if the tracer saw that, or else 0."""
     for at in reversed(range(len(stack))):
         if stack[at].owner == "user":
             callees = (profile.call_lines.get((stack[at], each)) for each in stack[at + 1 :])

@@ -1,4 +1,4 @@
-"""From a tracer's report to the time that an untraced step spends under each call path."""
+"""Conversion of the tracer's raw data into the time that an untraced call spends on each call path."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from perfcore.worker.protocol import FrameworkNotes, Function, RawProfile
 
-# Bounds on what tracing adds between two events, in multiples of what it adds to the smallest function.
-_LEAST_COST = 0.7
-_MOST_COST = 3.0
-# A line of Python takes well under this. Time beyond it went to operators and calls of compiled objects.
-_LINE = 1e-6
+# Bounds on the tracer's overhead between two events, as multiples of its overhead on a trivial function.
+_MIN_OVERHEAD = 0.7
+_MAX_OVERHEAD = 3.0
+# A line of Python takes well under this many seconds. More than that went to operators or compiled code.
+_MAX_LINE_SECONDS = 1e-6
 _MANY_OPERATORS = 0.15
 _MOST_MISPLACED = 0.1
 _HIDDEN = ("ours", "builtin")
@@ -21,8 +21,8 @@ def _pseudo(name: str, kind: str = "python") -> Function:
     return Function("", name, name, kind=kind)
 
 
-STEP = _pseudo("the step")
-# Time that is in no function, by the kind of cause that it is.
+ROOT = _pseudo("the step")
+# Placeholders for time that is outside any function, by kind of cause.
 OUTSIDE = {
     "collection": _pseudo("garbage collection"),
     "imports": _pseudo("imports"),
@@ -30,10 +30,10 @@ OUTSIDE = {
     "processes": _pseudo("the command's other processes, and its interpreter's start and end", "native"),
 }
 OPERATORS = _pseudo("operators and compiled calls", "native")
-# The first in a stack that is not of the step's own thread.
+# These begin a stack that is not on the case's own thread.
 THREADS = _pseudo("another thread")
 CHILDREN = _pseudo("a child process")
-# The first in a stack whose time is lost between threads.
+# These begin a stack whose time is spent on coordinating threads or processes.
 LOCK = _pseudo("waiting for a lock")
 POOL = _pseudo("starting and ending workers")
 
@@ -47,11 +47,13 @@ _Key = TypeVar("_Key")
 
 @dataclass(frozen=True)
 class Profile:
-    """Where a step's time goes: each call path's own share, adding up to 1, and each function's calls.
+    """The distribution of a case's time over its call paths.
 
-    `call_counts` are those of one function by another, and `call_lines` the lines at which they are made.
-    A profile from a `sample_count` of all threads' stacks divides each path's share among the `user_lines`
-    that lead to it, and has the `leaf_lines` at which functions spend their own time.
+    `shares` gives each call path's own share of the time, and adds up to 1. `calls` counts the calls of each
+    function. `call_counts` counts them by caller and callee, and `call_lines` gives the calling lines.
+
+    A profile built from `sample_count` samples of all threads has two more fields. `user_lines` splits each
+    path's share among the user's lines that lead to it. `leaf_lines` gives the seconds spent on each line.
     """
 
     shares: dict[Stack, float]
@@ -60,7 +62,7 @@ class Profile:
     modules: frozenset[str] = frozenset()
     bytes_grown: float = 0
     objects_grown: float = 0
-    # Whether it is of a program or a part of one, which has no warm-up.
+    # Whether this profiles a program, or a stretch of one, which has no warm-up.
     runs_once: bool = False
     call_counts: dict[Call, float] = field(default_factory=dict)
     call_lines: dict[Call, int] = field(default_factory=dict)
@@ -68,17 +70,17 @@ class Profile:
     sample_count: int = 0
     user_lines: dict[tuple[Stack, Place], float] = field(default_factory=dict)
     leaf_lines: dict[Place, float] = field(default_factory=dict)
-    # Whether its times are the sampler's, so that further samples can repeat it.
+    # Whether the times come from the sampler, so that a repeat needs only new samples.
     is_sampled: bool = False
 
     @property
     def may_use_xla(self) -> bool:
-        """Only the tracer can tell, so a profile without any counts of calls may."""
+        """Whether the case may run XLA. Only the tracer can tell, so this is true if nothing was traced."""
         return self.notes.xla or not self.calls
 
     @property
     def functions(self) -> list[Function]:
-        """All that were seen to run."""
+        """All the functions that were seen to run."""
         return list(dict.fromkeys([*self.calls, *(each for stack in self.shares for each in stack)]))
 
     def share_under(self, matches: Callable[[Function], bool]) -> float:
@@ -91,7 +93,7 @@ class Profile:
 
 
 def averaged(profiles: Sequence[Profile]) -> Profile:
-    """One profile from several of a step. What is not a figure of each is the first one's."""
+    """Return the mean of several profiles of one case. Fields that are not averaged come from the first."""
     return replace(
         profiles[0],
         shares=_means([each.shares for each in profiles]),
@@ -132,9 +134,16 @@ def profile_of(raw: RawProfile) -> Profile:
     times: dict[Stack, float] = defaultdict(float)
     for (parent, index, _, _), time in zip(nodes, seconds, strict=True):
         shown = index is not None and is_shown(functions[index])
-        stacks.append((*stacks[parent], functions[index]) if shown else stacks[parent] if stacks else ())
+        if shown:
+            stacks.append((*stacks[parent], functions[index]))
+        else:
+            stacks.append(stacks[parent] if stacks else ())
         lines = raw.lines[index] if shown and raw.lines else None
-        outside = 1 - lines * _LINE / 4 / own[index] if lines and own[index] > lines * _LINE else 0
+        outside = (
+            1 - lines * _MAX_LINE_SECONDS / 4 / own[index]
+            if lines and own[index] > lines * _MAX_LINE_SECONDS
+            else 0
+        )
         times[stacks[-1]] += time * (1 - outside)
         times[(*stacks[-1], OPERATORS)] += time * outside
     calls = _totals((f, count / steps) for f, count in zip(functions, raw.calls, strict=True) if is_shown(f))
@@ -144,15 +153,14 @@ def profile_of(raw: RawProfile) -> Profile:
         for a, b, line, n in raw.call_sites
         if visible[a] and visible[b]
     ]
-    # From Python 3.10 on, the sampler charges a long operator to the next call or loop. A step with many
-    # keeps the tracer's times, which are good where there are few calls for the time.
+    # From Python 3.10 on, the sampler charges a long operator to the next call or loop. So a case with many
+    # operators keeps the tracer's times, which are accurate when calls are few and long.
     in_operators = sum(time for stack, time in times.items() if OPERATORS in stack)
-    is_sampled = any(time for _, time in raw.samples) and in_operators <= _MANY_OPERATORS * sum(
-        times.values()
-    )
+    has_few_operators = in_operators <= _MANY_OPERATORS * sum(times.values())
+    is_sampled = has_few_operators and any(time for _, time in raw.samples)
     if is_sampled:
         sampled = _resampled(times, raw)
-        is_sampled = _is_possible(sampled, zip(stacks, (node[2] for node in nodes), strict=True))
+        is_sampled = _is_plausible(sampled, zip(stacks, (node[2] for node in nodes), strict=True))
         times = sampled if is_sampled else times
     times[OUTSIDE["collection"],] = raw.collection
     total = sum(times.values())
@@ -168,14 +176,14 @@ def profile_of(raw: RawProfile) -> Profile:
 
 
 def sampled_again(first: Profile, raw: RawProfile) -> Profile:
-    """A profile from new samples, with all that only the tracer can tell taken from the first."""
+    """Return a profile with times from new samples, and with the tracer's data copied from `first`."""
     outside = {stack: share for stack, share in first.shares.items() if stack[:1] == (OUTSIDE["collection"],)}
     inside = {stack: share for stack, share in first.shares.items() if stack not in outside}
     return replace(first, shares=(_resampled(inside, raw) or inside) | outside)
 
 
 def _resampled(traced: dict[Stack, float], raw: RawProfile) -> dict[Stack, float]:
-    """Return the timer's undistorted times, split between Python and native as the tracer's are."""
+    """Return the sampler's times, which tracing does not distort, split into Python and native as traced."""
     shown = [each if is_shown(each) else None for each in raw.functions]
     samples = [
         (tuple(filter(None, (shown[at] for at in stack))), time) for stack, time in raw.samples if time > 0
@@ -190,25 +198,28 @@ def _resampled(traced: dict[Stack, float], raw: RawProfile) -> dict[Stack, float
     )
 
 
-def _is_possible(sampled: Mapping[Stack, float], traced: Iterable[tuple[Stack, float]]) -> bool:
-    """Whether the timer has given the paths hardly more time than they took even under the tracer.
+def _is_plausible(sampled: Mapping[Stack, float], traced: Iterable[tuple[Stack, float]]) -> bool:
+    """Return whether the sampled times hardly exceed the traced times, which are upper bounds.
 
-    It cannot interrupt a function that has no call and no loop, and charges that to the next one.
+    The sampler cannot interrupt a function that has no call and no loop. It charges that function's time to
+    the next function, which this check detects.
     """
-    found, most = (
-        _totals((tuple(each for each in stack if not each.native), time) for stack, time in times)
-        for times in (sampled.items(), traced)
-    )
+    found = _totals((_without_natives(stack), time) for stack, time in sampled.items())
+    most = _totals((_without_natives(stack), time) for stack, time in traced)
     excess = sum(max(time - most.get(stack, 0), 0) for stack, time in found.items())
     return excess <= _MOST_MISPLACED * sum(found.values())
 
 
+def _without_natives(stack: Stack) -> Stack:
+    return tuple(each for each in stack if not each.native)
+
+
 def native_splits(traced: Mapping[Stack, float]) -> dict[Stack, dict[Stack, float]]:
-    """For each path as a sampler sees it, without native functions, return the traced paths' parts of it."""
+    """Map each path as the sampler sees it, without native functions, to its traced paths' fractions."""
     paths: dict[Stack, dict[Stack, float]] = defaultdict(dict)
     for stack, time in traced.items():
         if time > 0:
-            paths[tuple(each for each in stack if not each.native)][stack] = time
+            paths[_without_natives(stack)][stack] = time
     return {
         seen: {stack: time / sum(own.values()) for stack, time in own.items()} for seen, own in paths.items()
     }
@@ -217,18 +228,22 @@ def native_splits(traced: Mapping[Stack, float]) -> dict[Stack, dict[Stack, floa
 def corrected(
     nodes: Sequence[Sequence[float]], native: Sequence[bool], plain: float, cost: float
 ) -> list[float]:
-    """Each node's own time without the tracer, given `plain` for all of them and the `cost` of the least gap.
+    """Return each call tree node's own time with the tracer's overhead removed.
 
-    Tracing adds about the same to every gap between two events. It also slows the interpreter's own
-    instructions, so what is still too much afterwards comes out of the Python functions alone.
+    `plain` is the total time without tracing. `cost` is the smallest overhead between two tracer events.
+    Tracing adds about the same overhead to every such gap. It also slows the interpreter itself, so any
+    remaining excess is taken from the Python functions only.
     """
-    traced, gaps = (sum(node[k] for node in nodes) for k in (2, 3))
-    each = min(max((traced - plain) / max(gaps, 1), _LEAST_COST * cost), _MOST_COST * cost)
-    seconds = [node[2] - each * node[3] for node in nodes]
+    traced = sum(node[2] for node in nodes)
+    gaps = sum(node[3] for node in nodes)
+    overhead = min(max((traced - plain) / max(gaps, 1), _MIN_OVERHEAD * cost), _MAX_OVERHEAD * cost)
+    seconds = [node[2] - overhead * node[3] for node in nodes]
     for at in reversed(range(len(nodes))):
-        # Clipping alone would make every small function a little too slow.
-        debt, seconds[at] = min(seconds[at], 0), max(seconds[at], 0)
-        seconds[int(nodes[at][0])] += debt if at else 0
+        # Pass a negative time on to the caller. Clipping it to 0 would overstate every small function.
+        deficit = min(seconds[at], 0)
+        seconds[at] = max(seconds[at], 0)
+        if at:
+            seconds[int(nodes[at][0])] += deficit
     outside = sum(time for time, is_native in zip(seconds, native, strict=True) if is_native)
     python = sum(seconds) - outside
     if not python:

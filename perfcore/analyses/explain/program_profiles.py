@@ -1,7 +1,7 @@
-"""The profiles of a whole program or of one of its stretches: a sampled run of each side for each repeat.
+"""Profiling of a whole program, or of one stretch of it. Each repeat is one sampled run of each side.
 
-A short program is also traced once, which counts its calls. So are two sides that do little besides their
-imports, and a program that spends long on building graphs, since only the tracer can tell why it does.
+The program is also traced once, to count its calls, in three situations: it is short; two sides are compared
+and do little besides importing; or it spends long on building graphs, which only the tracer can explain.
 """
 
 import random
@@ -19,12 +19,13 @@ from perfcore.timing.plans import Target
 from perfcore.timing.pool import CaseError
 from perfcore.worker.protocol import BuildCase, Function, GetProfile, ReadLineTimes, ReadSamples, Samples
 
-# From this many seconds one run gives enough samples. Two sides are traced up to so many seconds of work.
-_LONG = 1.0
-_WORTH_TRACING = 2.5
+# A single run of this many seconds gives enough samples.
+_LONG_RUN_SECONDS = 1.0
+# Two sides of a long program are still traced if their work, apart from start-up, takes less than this.
+_MAX_TRACED_SECONDS = 2.5
 _LINES_TIMEOUT = 3
 _MUCH_TRACING = 0.1
-# By what part a path's time varies from one run to the next, and between two runs that took turns.
+# The relative variation of a path's time between separate runs, and between two runs that take turns.
 _NOISE = 0.05
 _NOISE_IN_TURNS = 0.015
 
@@ -37,17 +38,18 @@ class ProfiledProgram(ProfiledCase):
         samples = self._unbroken(f"run {len(self.repeats) + 1}", self._sampled)
         if not self.repeats:
             profiles = [with_samples(None, each) for each in samples]
-            self.is_long = max(each.run_seconds for each in samples) > _LONG
+            self.is_long = max(each.run_seconds for each in samples) > _LONG_RUN_SECONDS
             work = max(map(self._seconds_of_work, self.targets, profiles))
-            is_cheap = not self.is_long or (len(self.targets) > 1 and work < _WORTH_TRACING)
+            is_cheap = not self.is_long or (len(self.targets) > 1 and work < _MAX_TRACED_SECONDS)
             self._traced = [None] * len(self.targets)
             if is_cheap or max(map(_tracing_share, profiles)) > _MUCH_TRACING:
                 self._traced = self._unbroken("calls", lambda: list(map(self._traced_run, self.targets)))
-            # The first run of a short one may have spent much of its time on compiling its bytecode.
+            # Repeat a short program's first run, which may have spent much of its time compiling bytecode.
             if not self.is_long:
                 samples = self._unbroken("run 1", self._sampled)
             for target, each in zip(self.targets, samples, strict=True):
-                passes = clocks.calls if (clocks := self.builds[target].clocks) else 1
+                clocks = self.builds[target].clocks
+                passes = clocks.calls if clocks else 1
                 self.thread_uses.append(ThreadUse.of(each, passes, target.launcher.threads))
         self.repeats.append(
             [replace(each, runs_once=True) for each in map(with_samples, self._traced, samples)]
@@ -60,7 +62,7 @@ class ProfiledProgram(ProfiledCase):
                 forks.ask(target, _request(target), _LINES_TIMEOUT)
                 return forks.ask(target, ReadLineTimes())
 
-        # A stopwatch for each line is exact, but makes a tight loop many times slower.
+        # Timing every line is exact, but makes a tight loop many times slower.
         if not self.is_long:
             with suppress(CaseError):
                 return self._unbroken("lines", timed)
@@ -72,14 +74,15 @@ class ProfiledProgram(ProfiledCase):
         takes_turns = bool(self._compared and self._compared.may_alternate)
         self.noise = _NOISE_IN_TURNS if takes_turns or not self.targets[1:] else _NOISE
         found = []
-        for group in [self.targets] if takes_turns else [[target] for target in self.targets]:
+        groups = [self.targets] if takes_turns else [[target] for target in self.targets]
+        for group in groups:
             requests = {target: replace(_request(target), sampled_run=self._runs) for target in group}
             with self.forks(group, self._timeout, plain=self._is_plain) as forks:
                 self.builds |= run_in_turns(forks, requests, self._timeout, random.Random())
                 for target in group:
                     found.append(self._comparable(forks.ask(target, ReadSamples())))
                     forks.tear_down(target)
-        self.steps = {target: build.first_call for target, build in self.builds.items()}
+        self.call_seconds = {target: build.first_call for target, build in self.builds.items()}
         return found
 
     def _traced_run(self, target: Target) -> Profile | None:

@@ -1,4 +1,4 @@
-"""What a trial is, and the first guesses: the changes that are known to help where a profile shows a sign."""
+"""Trials, and the settings that are known to help when a profile shows a particular sign."""
 
 import os
 import shlex
@@ -13,33 +13,37 @@ from perfcore.support.masking import without_secrets
 from perfcore.timing.cores import CORES
 from perfcore.timing.plans import CaseRef
 
-# Those that are for any code. Each framework has its own beside them.
+# Switches that apply to any code. Each framework lists its own as well.
 _SWITCHES = (
     Switch("threads", threads=1, label="threads=1"),
     Switch("collection", "import gc\ngc.set_threshold(50_000, 20, 20)"),
-    # glibc gives large blocks back to the system at once, which has to clear them again for the next array.
+    # glibc returns large blocks to the kernel at once, and the kernel must zero them again for the next
+    # array.
     Switch(
         "page faults",
         variables=(("MALLOC_MMAP_THRESHOLD_", "1000000000"), ("MALLOC_TRIM_THRESHOLD_", "4000000000")),
     ),
 )
-# The least share of the time that is a sign.
+# The smallest share of the time that counts as each sign.
 _MUCH_NATIVE = 0.3
 _MUCH_HASHING = 0.02
 _MUCH_COLLECTION = 0.05
 _MUCH_IN_KERNEL = 0.15
 _MUCH_LOADING = 0.1
 _MUCH_IN_MODULES = 0.2
-# Kernels that are threaded or replaced gain nothing on steps shorter than this.
+# Threaded or alternative kernels gain nothing on calls shorter than this many seconds.
 _LONG_ENOUGH = 0.001
-# A program has to spend this many seconds in its model, or compiling that cannot pay within the run.
+# Compiling a model pays off within one run only if the program spends this many seconds in the model.
 _WORTH_COMPILING = 30
 _MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A change to try against the new side: a side in the same environment, or for a mode another `case`."""
+    """A change to measure against the new side: other settings, older dependencies, or another mode.
+
+    A trial of a mode runs the other `case`.
+    """
 
     kind: Literal["switch", "dependency", "mode"]
     label: str
@@ -52,7 +56,7 @@ def with_settings(side: ResolvedSide, **changes: Any) -> ResolvedSide:
 
 
 def values_of(side: ResolvedSide, assigned: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Return the variables with these values. A value that is a flag joins those that its variable has."""
+    """Return the values to give these variables. A `--flag` value is appended to the existing value."""
     values: dict[str, str] = {}
     for name, value in assigned:
         present = values.get(name, _value_on(side, name))
@@ -65,7 +69,10 @@ def label_of(values: dict[str, str]) -> str:
 
 
 def known_switches(side: ResolvedSide, profile: Profile, seconds: float, is_alone: bool) -> Iterator[Trial]:
-    """Yield the trials that suit the profile. Only a side that `is_alone` is asked to change its code."""
+    """Yield trials of the known switches whose signs appear in the profile.
+
+    Switches that change the user's code are offered only if the side `is_alone`, outside a comparison.
+    """
     settings = side.spec.settings
     signs = _signs_in(profile, side, seconds, is_alone)
     cores = min(_MOST_THREADS, len(CORES.available()))

@@ -1,73 +1,80 @@
-"""Causes with intervals: profiles are repeated until each share is known well enough."""
+"""Confidence intervals for causes. Profiling is repeated until each share is precise enough."""
 
 import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from perfcore.analyses.explain.call_profiles import ProfiledCalls
 from perfcore.analyses.explain.causes import Cause, Causes
 from perfcore.analyses.explain.collecting import ProfiledCase
 from perfcore.analyses.explain.contrast import Contrast
 from perfcore.analyses.explain.program_profiles import ProfiledProgram
-from perfcore.analyses.explain.step_profiles import ProfiledStep
 from perfcore.analyses.explain.tree import PathTime, growth_of
 from perfcore.results.cases import CaseResult
 from perfcore.stats.estimates import Estimate
 from perfcore.stats.shares import sampling_error, share_interval
 from perfcore.timing.plans import Target
 
-# The repeats that are taken however long they take; those before the first look; and the most.
-_FEWEST = 3
-_USUAL = 6
-_MOST = 24
-_BETWEEN_LOOKS = 3
-_LEAST_SECONDS = 5
-# How wide an interval may stay, as a part of the whole difference, or of a share that is larger than that.
-_WIDEST = 0.18
-# A cause whose interval stays this wide is not named.
-_UNSURE = 3
+# This many repeats are made even if they exceed the budget.
+_MIN_REPEATS = 3
+_MAX_REPEATS = 24
+# The intervals are first checked after this many repeats, and then at this spacing.
+_REPEATS_BEFORE_CHECK = 6
+_REPEATS_BETWEEN_CHECKS = 3
+_MIN_SECONDS = 5
+# The interval width to reach, as a fraction of the difference, or of the share if that exceeds 1.
+_TARGET_WIDTH = 0.18
+# A cause whose interval stays this wide is not reported.
+_MAX_WIDTH = 3
 
 
 @dataclass(frozen=True)
 class RankedCauses:
-    """The average `contrast`, and its `causes` that can be told from nothing, each with its call paths."""
+    """The mean `contrast`, the `causes` whose shares are clearly above zero, and each cause's path times."""
 
     contrast: Contrast
     causes: list[Cause]
-    lines: list[list[PathTime]]
+    path_times: list[list[PathTime]]
 
 
 def profiled_case(
     targets: Sequence[Target], timeout: float, leaks: bool = False, compared: CaseResult | None = None
 ) -> ProfiledCase:
-    kind = ProfiledProgram if targets[0].case.runs_once else ProfiledStep
+    kind = ProfiledProgram if targets[0].case.runs_once else ProfiledCalls
     return kind(targets, timeout, leaks, compared)
 
 
 def ranked_causes(
     case: ProfiledCase, seconds: Sequence[float], ratio: Estimate | None, budget: float
 ) -> RankedCauses:
-    """`seconds` are the sides' times, which for one side its profile gives. `ratio` is new over old."""
-    end = time.monotonic() + max(budget, _LEAST_SECONDS)
+    """Profile a case until its causes' shares are precise enough, and return the causes, largest first.
+
+    `seconds` holds the sides' measured times. For one side it is empty, and the time is taken while
+    profiling. `ratio` is the new time over the old.
+    """
+    end = time.monotonic() + max(budget, _MIN_SECONDS)
     repeats = list[Contrast]()
-    look = _USUAL
+    next_check = _REPEATS_BEFORE_CHECK
     while True:
-        case.repeat(look - len(repeats))
-        seconds = seconds or list(case.steps.values())
+        case.repeat(next_check - len(repeats))
+        seconds = seconds or list(case.call_seconds.values())
         repeats += [Contrast.of(each, seconds) for each in case.repeats[len(repeats) :]]
-        fewest = 1 if case.is_long else _FEWEST
-        is_last = len(repeats) >= _MOST or (len(repeats) >= fewest and time.monotonic() > end)
-        if is_last or len(repeats) >= look or case.is_long:
-            look += _BETWEEN_LOOKS
+        fewest = 1 if case.is_long else _MIN_REPEATS
+        is_last = len(repeats) >= _MAX_REPEATS or (len(repeats) >= fewest and time.monotonic() > end)
+        if is_last or len(repeats) >= next_check or case.is_long:
+            next_check += _REPEATS_BETWEEN_CHECKS
             contrast = Contrast.of(case.profiles(), seconds)
             causes = Causes(contrast)
             found = [
                 _with_interval(each, causes, contrast, repeats, ratio, case.noise) for each in causes.found
             ]
-            if is_last or all((c.high or 0) - (c.low or 0) <= _WIDEST * max(c.share, 1) for c in found):
+            if is_last or all((c.high or 0) - (c.low or 0) <= _TARGET_WIDTH * max(c.share, 1) for c in found):
                 break
-    found = [each for each in found if (each.low or 0) > 0 and (each.high or 0) - (each.low or 0) < _UNSURE]
-    return RankedCauses(contrast, found, [causes.lines_of(cause, contrast.lines) for cause in found])
+    found = [
+        each for each in found if (each.low or 0) > 0 and (each.high or 0) - (each.low or 0) < _MAX_WIDTH
+    ]
+    return RankedCauses(contrast, found, [causes.times_of(cause, contrast.path_times) for cause in found])
 
 
 def _with_interval(
@@ -78,12 +85,12 @@ def _with_interval(
     ratio: Estimate | None,
     noise: float,
 ) -> Cause:
-    shares = [growth_of(causes.lines_of(cause, each.lines)) / each.whole for each in repeats]
-    own, whole = (
-        sum(line.slow for line in lines) for lines in (causes.lines_of(cause, contrast.lines), contrast.lines)
-    )
-    ratio = ratio if contrast.new_is_slower or not ratio else ratio.inverse()
-    # Too few repeats say nothing of their scatter, which is then worked out from the number of samples.
+    shares = [growth_of(causes.times_of(cause, each.path_times)) / each.whole for each in repeats]
+    own = sum(timed.slow for timed in causes.times_of(cause, contrast.path_times))
+    whole = sum(timed.slow for timed in contrast.path_times)
+    if ratio and not contrast.new_is_slower:
+        ratio = ratio.inverse()
+    # With too few repeats to estimate the variance, derive the error from the number of samples.
     sides = [
         (own, whole, contrast.slow),
         (own - cause.share * contrast.whole, whole - contrast.whole, contrast.fast),
@@ -93,6 +100,6 @@ def _with_interval(
         for part, total, each in sides
         if each
     ]
-    error = math.hypot(*errors) / contrast.whole if len(repeats) < _FEWEST else None
+    error = math.hypot(*errors) / contrast.whole if len(repeats) < _MIN_REPEATS else None
     low, high = share_interval(cause.share, shares, own / whole, ratio, error)
     return replace(cause, low=low, high=high if ratio else min(high, 1))

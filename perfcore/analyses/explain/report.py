@@ -1,6 +1,6 @@
-"""The result of an explanation, and how it is shown."""
+"""The result of `perfcore explain`, and its rendering as a report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -25,7 +25,10 @@ _ANSWERS = {"same": "same answer", "different": "another answer", "unchecked": "
 
 @dataclass(frozen=True)
 class Remedy:
-    """A change that helps: the new side's time with it over that without. `repaid_after` is in calls."""
+    """A change that makes the new side faster. `estimate` is the time with the change over that without.
+
+    `repaid_after` is the number of calls after which the change has made up for a slower first call.
+    """
 
     change: str
     estimate: Estimate
@@ -47,7 +50,11 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Explained:
-    """One case. Shares are of the difference, or with one side of its time, which alone has an `overhead`."""
+    """The explanation of one case.
+
+    With two sides, shares are fractions of the difference. With one side they are fractions of its time, and
+    `overhead` is the share spent in a framework's own Python code.
+    """
 
     result: CaseResult
     causes: list[Cause] = field(default_factory=list)
@@ -62,7 +69,7 @@ class Explained:
     new_calls: list[NewCall] = field(default_factory=list)
     lines: list[CostlyLine] = field(default_factory=list)
     native: NativeTime | None = None
-    # By package, the address at which its two versions are compared.
+    # For each package, the URL that compares its two versions.
     links: dict[str, str] = field(default_factory=dict)
 
     def as_json(self) -> dict[str, Any]:
@@ -79,7 +86,7 @@ class Explained:
         return self.result.as_json() | found
 
     def blocks(self, earlier: Sequence["Explained"] = ()) -> Iterator[Block]:
-        """Diffs that an `earlier` case has shown are not shown again."""
+        """Yield the case's section of the report. Diffs shown for an `earlier` case are not repeated."""
         result = self.result
         yield Paragraph(result.name, "heading")
         if result.reason:
@@ -96,7 +103,8 @@ class Explained:
             yield Paragraph(
                 (f"Smaller causes: {listed}. " if smaller else "") + _unexplained(self.unexplained)
             )
-        yield from self.native.blocks() if self.native else ()
+        if self.native:
+            yield from self.native.blocks()
         yield from self._in_the_source([change for case in earlier for change in case.changes])
         if rows := [[c.function, format_number(c.old), format_number(c.new), c.where] for c in self.calls]:
             yield Table(["calls in a step", "old", "new", "where"], rows, ["old", "new"])
@@ -109,11 +117,9 @@ class Explained:
             yield Paragraph(f"Changed, as above: {', '.join(change.function for change in self.changes)}.")
         elif self.changes:
             yield Paragraph("What changed on those paths, the most to blame first", "strong")
-            yield from (
-                block
-                for change in self.changes
-                for block in change.blocks({each.code for each in self.lines})
-            )
+            costly = {each.code for each in self.lines}
+            for change in self.changes:
+                yield from change.blocks(costly)
         if self.links:
             listed = (f"All changes of {name}: {link}" for name, link in self.links.items())
             yield Paragraph("\n".join(listed))
@@ -121,18 +127,18 @@ class Explained:
         if self.new_calls:
             yield Paragraph(f"Calls that the {side} side adds, and the lines that make them", "strong")
             yield from (block for call in self.new_calls for block in call.blocks())
-        yield from line_blocks(self.lines, " on the old side" * (side == "old"))
+        yield from line_blocks(self.lines, " on the old side" if side == "old" else "")
 
     def _summary(self, native: str) -> str:
         if self.overhead is None:
             return f"Causes, by their share of the difference. {native} of it is native, outside Python."
-        step = f"It takes {format_seconds(self.result.new_seconds or 0)}."
+        duration = f"It takes {format_seconds(self.result.new_seconds or 0)}."
         overhead = f" {self.overhead:.0%} is a framework's own Python." if self.overhead >= 0.005 else ""
-        return f"{step} {native} of it is native, outside Python.{overhead}"
+        return f"{duration} {native} of it is native, outside Python.{overhead}"
 
 
 def _cause_blocks(cause: Cause, is_quoted: bool) -> Iterator[Block]:
-    """Yield a cause, with its line of code unless that `is_quoted` already."""
+    """Yield the paragraphs for a cause. They include its line of code unless that `is_quoted` already."""
     share = "" if cause.kind == "memory" else f"{cause.share:.0%}"
     path = cause.path if len(cause.path) <= 12 else [*cause.path[:5], "...", *cause.path[-6:]]
     interval = "" if cause.low is None or cause.high is None else f" ({cause.low:.0%} to {cause.high:.0%})"
@@ -151,7 +157,10 @@ def _unexplained(share: float) -> str:
 
 @dataclass(frozen=True)
 class Explanation(Report):
-    """The cases, of which the first `finished` are final. With one side there is no `comparison`."""
+    """The report of `perfcore explain`.
+
+    The first `finished` cases are final. `comparison` is None if there is only one side.
+    """
 
     question: Question
     new: SideDescription
@@ -182,14 +191,16 @@ class Explanation(Report):
     def graphs(self) -> dict[str, FlameBox]:
         return {case.result.name: case.graph for case in self.cases if case.graph}
 
-    def settled_blocks(self) -> Iterator[Block]:
+    def settled_blocks(self) -> Iterable[Block]:
         if self.comparison and self.finished is None:
             return self.comparison.settled_blocks()
         return self._blocks(self.cases[: self.finished])
 
     def _blocks(self, cases: Sequence[Explained]) -> Iterator[Block]:
-        compared = self.comparison
-        yield from compared.result_blocks() if compared else [Paragraph(f"side: {self.new.name}")]
+        if self.comparison:
+            yield from self.comparison.result_blocks()
+        else:
+            yield Paragraph(f"side: {self.new.name}")
         for place, case in enumerate(cases):
             if case.graph or case.notes or not (self.comparison and case.result in self.comparison.cases):
                 yield from case.blocks(cases[:place])

@@ -1,4 +1,4 @@
-"""From samples of all threads and children to a profile, with the user's line that leads to each path."""
+"""Conversion of stack samples, from all threads and child processes, into a profile."""
 
 import re
 from collections import defaultdict
@@ -27,11 +27,11 @@ _POOL_WORK = ("start", "shutdown", "terminate")
 
 
 def with_samples(traced: Profile | None, samples: Samples) -> Profile:
-    """Return a profile with the samples' times. One that was `traced` adds its calls and native functions."""
+    """Return a profile with the samples' times. A `traced` profile adds call counts and native functions."""
     base = traced or Profile({}, notes=samples.notes, modules=frozenset(samples.modules))
     splits = native_splits(base.shares)
     if not samples.stacks and not samples.outside:
-        # It was over between two samples.
+        # The case finished before the first sample.
         return base if traced else replace(base, shares={(): 1})
     total = sum(each.seconds for each in samples.stacks) + sum(samples.outside.values())
     shares: dict[Stack, float] = defaultdict(float)
@@ -40,7 +40,7 @@ def with_samples(traced: Profile | None, samples: Samples) -> Profile:
     leaf_lines: dict[Place, float] = defaultdict(float)
     for each in samples.stacks:
         frames = [(samples.functions[at], line) for at, line in each.frames]
-        frames = [frame for frame in _without_its_start(frames, each) if is_shown(frame[0])]
+        frames = [frame for frame in _without_bootstrap(frames, each) if is_shown(frame[0])]
         own = [frame for frame in frames if frame[0].owner == "user"]
         path = _path_of([function for function, _ in frames], each.place)
         is_of_a_function = bool(path) and bool(frames) and path[-1] == frames[-1][0]
@@ -61,13 +61,13 @@ def with_samples(traced: Profile | None, samples: Samples) -> Profile:
 
 
 def is_shared_out(samples: Samples, least: float) -> bool:
-    """Whether at least this part of the time belongs to other threads, to children or to locks."""
+    """Return whether more than the fraction `least` of the time is in other threads, children or locks."""
     elsewhere = sum(each.seconds for each in samples.stacks if each.place in ("thread", "child", "lock"))
     return elsewhere > least * sum(each.seconds for each in samples.stacks)
 
 
-def _without_its_start(frames: list[Place], stack: SampledStack) -> list[Place]:
-    """Leave out what started a thread or a process, of which a forked child still has all the frames."""
+def _without_bootstrap(frames: list[Place], stack: SampledStack) -> list[Place]:
+    """Drop the frames that started a thread or process. A forked child still has all its parent's frames."""
     starts = [at for at, (each, _) in enumerate(frames) if each.name == "_bootstrap" and not each.owner]
     if not (starts and stack.place):
         return frames
@@ -91,4 +91,8 @@ def _path_of(functions: Sequence[Function], place: str) -> Stack:
         return (POOL,)
     # The tracer does not see the importer either.
     own = [each for each in functions if not each.path.startswith("<frozen importlib")]
-    return (*{"thread": [THREADS], "child": [CHILDREN]}.get(place, []), *own)
+    if place == "thread":
+        return (THREADS, *own)
+    if place == "child":
+        return (CHILDREN, *own)
+    return tuple(own)

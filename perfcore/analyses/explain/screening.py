@@ -1,10 +1,10 @@
-"""Measuring trials against the side that they change: one pair to screen each, and more to confirm."""
+"""Measurement of trials against the unchanged side: one pair to screen each, and more pairs to confirm it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from perfcore.analyses.explain.answers import Answer, answer_of_program, answer_of_step
+from perfcore.analyses.explain.answers import Answer, answer_of_call, answer_of_program
 from perfcore.analyses.explain.remedies import Trial
 from perfcore.results.cases import CaseResult
 from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
@@ -16,9 +16,9 @@ from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import CaseError
 from perfcore.worker.protocol import BuildResult
 
-# A trial that takes this many times the side's own first call, and this many seconds, is given up.
-_PATIENCE = 10
-_LEAST_PATIENCE = 90
+# A trial times out after this many times the side's own first call, but not before this many seconds.
+_TIMEOUT_FACTOR = 10
+_MIN_TIMEOUT = 90
 _LONGEST_LABEL = 60
 
 Tried = dict[Trial, CaseResult]
@@ -26,7 +26,7 @@ Tried = dict[Trial, CaseResult]
 
 @dataclass(frozen=True)
 class TrialBase:
-    """The side and case that every trial is compared with, and what the case's first `build` there gave."""
+    """The side and case that every trial is compared with, and the result of the case's first `build`."""
 
     side: ResolvedSide
     case: CaseRef
@@ -34,14 +34,14 @@ class TrialBase:
     build: BuildResult
 
     @property
-    def patience(self) -> float:
-        """The seconds after which a trial is given up."""
+    def trial_timeout(self) -> float:
+        """The timeout of a trial, in seconds."""
         run = self.build.clocks.wall if self.build.clocks else self.build.first_call
-        return min(max(_LEAST_PATIENCE, _PATIENCE * run), self.policy.timeout)
+        return min(max(_MIN_TIMEOUT, _TIMEOUT_FACTOR * run), self.policy.timeout)
 
     def screen(self, trials: Sequence[Trial]) -> Tried:
         return self._measured(
-            "Trying", trials, replace(self.policy, budget=0, assured_pairs=1, timeout=self.patience)
+            "Trying", trials, replace(self.policy, budget=0, assured_pairs=1, timeout=self.trial_timeout)
         )
 
     def confirm(self, trials: Sequence[Trial]) -> Tried:
@@ -51,9 +51,9 @@ class TrialBase:
         return self._measured("Confirming", trials, brief)
 
     def answer(self, other: ResolvedSide, result: CaseResult) -> Answer:
-        """Whether the case gives the same answer on another side, given the `result` of comparing the two."""
+        """Return whether the case gives the same answer on the `other` side, which `result` measured."""
         if self.case.task or not self.case.runs_once:
-            return answer_of_step(result, self.case, self.build)
+            return answer_of_call(result, self.case, self.build)
         with suppress(CaseError):
             return answer_of_program(self.side, other, self.case, self.policy.timeout)
         return "unchecked"
@@ -63,12 +63,16 @@ class TrialBase:
         threads = self.side.spec.settings.threads
 
         def plan(trial: Trial, batch: SideBatch) -> Planned:
-            # Under one name they take their turns together, and share one build of the base.
+            # Trials with one name take turns together, and share one build of the base.
             apart = trial.side.spec.settings.threads != threads or (trial.case and several_modes)
             name = trial.label if apart else self.case.name
             return batch.planned(self.side, trial.side, {name: (self.case, trial.case or self.case)})
 
         if trials:
-            labels = (t.label[:_LONGEST_LABEL] + "..." * bool(t.label[_LONGEST_LABEL:]) for t in trials)
-            say(f"{doing} {'; '.join(labels)}")
-        return {trial: r for trial, found in measure_in_batches(trials, plan, policy) for r in found.values()}
+            say(f"{doing} {'; '.join(_shortened(trial.label) for trial in trials)}")
+        measured = measure_in_batches(trials, plan, policy)
+        return {trial: result for trial, results in measured for result in results.values()}
+
+
+def _shortened(label: str) -> str:
+    return f"{label[:_LONGEST_LABEL]}..." if len(label) > _LONGEST_LABEL else label

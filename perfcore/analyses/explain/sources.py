@@ -11,16 +11,16 @@ from pathlib import Path
 
 from perfcore.support.files import read_limited
 
-_LARGEST = 5_000_000
+_MAX_FILE_BYTES = 5_000_000
 _MOST_LINES_OF_A_STATEMENT = 6
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass(frozen=True)
 class Code:
-    """A function's numbered `lines`, and those of the module's `constants` that it reads.
+    """A function's numbered `lines`, and the lines of the module `constants` that it reads.
 
-    `meaning` stays the same when only comments or layout change.
+    `meaning` is a fingerprint that stays the same when only comments or layout change.
     """
 
     constants: list[tuple[int, str]]
@@ -29,7 +29,7 @@ class Code:
 
 
 class SourceFile:
-    """A Python file and its functions, by their dotted names. One that cannot be read or parsed has none."""
+    """A parsed Python file with its functions by dotted name. An unreadable or invalid file has none."""
 
     def __init__(self, path: str | Path) -> None:
         self.lines: list[str] = []
@@ -38,19 +38,19 @@ class SourceFile:
             suppress(OSError, SyntaxError, ValueError, RecursionError),
             warnings.catch_warnings(action="ignore"),
         ):
-            self.lines = decode_source(read_limited(Path(path), _LARGEST)).split("\n")
+            self.lines = decode_source(read_limited(Path(path), _MAX_FILE_BYTES)).split("\n")
             self.tree = ast.parse("\n".join(self.lines))
         self._nodes = list(_functions(self.tree))
 
     def name_at(self, line: int) -> str | None:
-        """The innermost function that holds this line. A lambda is part of the one around it."""
+        """Return the name of the innermost function that contains a line. Lambdas do not count."""
         holding = [name for name, node in self._nodes if _first_line(node) <= line <= (node.end_lineno or 0)]
         return holding[-1] if holding else None
 
     def code_of(self, name: str, line: int = 0) -> Code | None:
-        """A function without its docstring, with the module's constants that it reads.
+        """Return a function's code without its docstring, along with the module constants that it reads.
 
-        Of several with one name, it is the one at the `line`, or else the last.
+        If several functions have the name, use the one that contains `line`, or else the last.
         """
         if not (nodes := [node for each, node in self._nodes if each == name]):
             return None
@@ -60,12 +60,12 @@ class SourceFile:
         read = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
         constants = [each for each in self.tree.body if not read.isdisjoint(assigned_by(each))]
         docstring = node.body[:1] if ast.get_docstring(node) is not None else []
-        parts = _spans(constants), _spans([node]) - _spans(docstring)
-        read_lines, own_lines = ([(n, self.lines[n - 1]) for n in sorted(part)] for part in parts)
+        read_lines = [(n, self.lines[n - 1]) for n in sorted(_spans(constants))]
+        own_lines = [(n, self.lines[n - 1]) for n in sorted(_spans([node]) - _spans(docstring))]
         return Code(read_lines, own_lines, " ".join(map(meaning_of, [*constants, node])))
 
     def statement_at(self, line: int) -> list[tuple[int, str]]:
-        """The lines of the statement that holds this one. Of an `if` or a loop, only its head."""
+        """Return the numbered lines of the statement that contains `line`. For a block, return its header."""
         holding = [
             each for each in ast.walk(self.tree) if isinstance(each, ast.stmt) and line in span_of(each)
         ]
@@ -79,26 +79,27 @@ class SourceFile:
 
 
 class SourceFiles(dict[str, SourceFile]):
-    """Files by their paths, each read once."""
+    """A cache of parsed source files, by path."""
 
     def __missing__(self, path: str) -> SourceFile:
         return self.setdefault(path, SourceFile(path))
 
 
 def meaning_of(statement: ast.stmt) -> str:
-    """Return a text that stays the same when only comments, docstrings, annotations or layout change."""
+    """Return a fingerprint of a statement that ignores comments, docstrings, annotations and layout."""
     bare = deepcopy(statement)
     for node in ast.walk(bare):
         if isinstance(node, _Function):
             node.returns = None
-            node.body = node.body[ast.get_docstring(node) is not None :]
+            if ast.get_docstring(node) is not None:
+                node.body = node.body[1:]
         elif isinstance(node, ast.arg):
             node.annotation = None
     return ast.dump(bare)
 
 
 def assigned_by(statement: ast.AST) -> set[str]:
-    """The names, and the attributes, to which a statement assigns."""
+    """Return the names and attribute names that a statement assigns to."""
     if not isinstance(statement, ast.Assign | ast.AnnAssign):
         return set()
     targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
@@ -107,17 +108,20 @@ def assigned_by(statement: ast.AST) -> set[str]:
 
 
 def name_of(node: ast.AST) -> str:
-    """A name, or the last part of a dotted one. Other nodes have none."""
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+    """Return a node's name, or the last part of a dotted name. Return "" for any other node."""
+    if isinstance(node, ast.Name):
+        return node.id
+    return node.attr if isinstance(node, ast.Attribute) else ""
 
 
 def _functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, _Function]]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, _Function):
             yield prefix + child.name, child
-        if not isinstance(child, ast.expr):
-            named = isinstance(child, _Function | ast.ClassDef)
-            yield from _functions(child, f"{prefix}{getattr(child, 'name', '')}." if named else prefix)
+        if isinstance(child, _Function | ast.ClassDef):
+            yield from _functions(child, f"{prefix}{child.name}.")
+        elif not isinstance(child, ast.expr):
+            yield from _functions(child, prefix)
 
 
 def _first_line(node: ast.stmt) -> int:

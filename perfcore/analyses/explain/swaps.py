@@ -1,4 +1,4 @@
-"""Dependencies that differ between two sides, as trials in which they are put back as they were."""
+"""Trials that revert a dependency of the new side to its version on the old side."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -14,29 +14,30 @@ from perfcore.support.errors import unless_outage
 
 @dataclass(frozen=True)
 class Swaps:
-    """The packages that are `movable`, and why others are `refused`."""
+    """The packages that can be reverted (`movable`), and the reason why each `refused` package cannot."""
 
     mixtures: Mixtures
     movable: list[str] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
 
     def trials(self, groups: Collection[Collection[str]]) -> list[Trial]:
-        """For each group, the new side with those packages put back, and any that must go with them."""
+        """Return a trial for each group of packages, which reverts the group and whatever must go with it."""
         upgrade = self.mixtures.upgrade
         found = {}
         for names in groups:
-            moved = _going_back(upgrade, names)
+            moved = _reverted_with(upgrade, names)
             olds = {name: upgrade.packages[name].old for name in sorted(moved)}
             label = " ".join(f"{name}=={old}" for name, old in olds.items() if old)
             with unless_outage() as errors:
                 side = self.mixtures.side(Mixture(frozenset(upgrade.suspects) - moved))
                 found[label] = Trial("dependency", label, side)
-            self.refused.update({name: "it cannot be installed for this Python" for name in names if errors})
+            if errors:
+                self.refused.update(dict.fromkeys(names, "it cannot be installed for this Python"))
         return list(found.values())
 
 
 def swaps_in(mixtures: Mixtures, imported: Collection[str]) -> Swaps:
-    """The swaps among packages that the step loads. The one being compared is the question, not a cause."""
+    """Return the swaps for the changed packages that a case imports, except the package being compared."""
     upgrade = mixtures.upgrade
     found = Swaps(mixtures)
     fixed = _compared(upgrade) | (upgrade.suspects.keys() - upgrade.packages.keys())
@@ -44,9 +45,9 @@ def swaps_in(mixtures: Mixtures, imported: Collection[str]) -> Swaps:
         if name in fixed or not (suspect.old and suspect.new):
             continue
         if upgrade.new.installed[name].modules.intersection(imported):
-            moved = _going_back(upgrade, [name])
+            moved = _reverted_with(upgrade, [name])
             if bound := sorted(moved & fixed):
-                found.refused[name] = f"it goes with {upgrade.suspects[bound[0]].package}"
+                found.refused[name] = f"its version is tied to {upgrade.suspects[bound[0]].package}"
             # With nothing else changed, a swap would repeat the comparison.
             elif moved != upgrade.suspects.keys():
                 found.movable.append(name)
@@ -54,7 +55,10 @@ def swaps_in(mixtures: Mixtures, imported: Collection[str]) -> Swaps:
 
 
 def _compared(upgrade: Upgrade) -> set[str]:
-    """The package whose versions the user has named. If they have named several, any may be the cause."""
+    """Return the package whose versions the user is comparing.
+
+    Return nothing if the user named several packages, since any of them may be the cause.
+    """
     sides = upgrade.old, upgrade.new
     chosen: set[str] = {canonicalize_name(each.name) for side in sides for each in side.asked}
     wanted = [side.prepared.side.spec.environment for side in sides]
@@ -64,6 +68,6 @@ def _compared(upgrade: Upgrade) -> set[str]:
     return chosen if len({name.removesuffix("-cpu") for name in chosen}) == 1 else set()
 
 
-def _going_back(upgrade: Upgrade, names: Collection[str]) -> Names:
+def _reverted_with(upgrade: Upgrade, names: Collection[str]) -> Names:
     every = frozenset(upgrade.suspects)
     return every - upgrade.rules.without(every, names)

@@ -1,6 +1,6 @@
-"""Time that is lost between threads: to a lock in native code, to too many threads, or to too few at work.
+"""Time lost to threading: contention for a lock in native code, too many threads, or too few busy cores.
 
-A thread that waits for a core counts as at work, so other programs on the machine change little.
+A thread that waits for a core counts as working, so other programs on the machine have little effect.
 """
 
 from collections.abc import Sequence
@@ -11,23 +11,24 @@ from perfcore.analyses.explain.profiles import LOCK, POOL
 from perfcore.support.units import counted, format_number
 from perfcore.worker.protocol import Samples
 
-# The least share that is worth a cause, and by what factor a number of threads has to be larger than another.
-_LISTED = 0.25
-_MORE = 1.2
-# Busy threads that stop this often in a second are fighting over a lock. The sampler adds a third of that.
-_CONTENDED = 15_000
+# The smallest share that is reported as a cause.
+_MIN_SHARE = 0.25
+# One figure counts as larger than another if it exceeds it by this factor.
+_CLEARLY_MORE = 1.2
+# Busy threads that block this often per second are contending for a lock. The sampler causes a third of that.
+_CONTENDED_WAITS = 15_000
 
 
 @dataclass(frozen=True)
-class Spell:
-    """The `part` of a side's time in which something was above its limit, and its `average` during that."""
+class Excess:
+    """The `part` of a side's time in which a figure exceeded its limit, and its `average` in that time."""
 
     part: float
     average: float
 
     @classmethod
-    def of(cls, periods: Sequence[tuple[float, float]], limit: float) -> "Spell":
-        """Each period has its seconds and its value."""
+    def of(cls, periods: Sequence[tuple[float, float]], limit: float) -> "Excess":
+        """Summarise the periods, each a pair of seconds and value, whose value is above `limit`."""
         above = [(seconds, value) for seconds, value in periods if value > limit]
         length = sum(seconds for seconds, _ in above)
         if not length:
@@ -37,43 +38,47 @@ class Spell:
 
 @dataclass(frozen=True)
 class ThreadUse:
-    """How a side used its `cores`: how many were `at_work`, and for what part of the time all were `asleep`.
+    """A summary of how a side used its `cores`.
 
-    While it was `crowded`, more threads were ready than it has cores. While it was `contended`, they stopped
-    very often. For each step it starts some `workers` of a `kind`: processes, or else threads.
+    `at_work` is the mean number of busy cores, and `asleep` is the fraction of the time in which all threads
+    slept. `crowded` covers the time with more runnable threads than cores. `contended` covers the time in
+    which threads blocked very often. Each call starts `workers` processes or threads, as `kind` says.
     """
 
     cores: int
     at_work: float
     asleep: float
-    crowded: Spell
-    contended: Spell
+    crowded: Excess
+    contended: Excess
     workers: int
     kind: str
 
     @classmethod
-    def of(cls, samples: Samples, steps: float, cores: int) -> "ThreadUse":
+    def of(cls, samples: Samples, calls: float, cores: int) -> "ThreadUse":
         whole = sum(period[0] for period in samples.periods) or 1
         ready = [(wall, (work + queued) / wall) for wall, work, queued, _, _ in samples.periods]
         stops = [(wall, waits / wall if work > wall else 0) for wall, work, _, _, waits in samples.periods]
-        processes = round(samples.processes_started / steps)
+        processes = round(samples.processes_started / calls)
         return cls(
             cores=cores,
             at_work=sum(wall * min(count, cores) for wall, count in ready) / whole,
             asleep=sum(max(asleep - queued, 0) for _, _, queued, asleep, _ in samples.periods) / whole,
-            crowded=Spell.of(ready, _MORE * cores),
-            contended=Spell.of(stops, _CONTENDED),
-            workers=processes or round(samples.threads_started / steps),
+            crowded=Excess.of(ready, _CLEARLY_MORE * cores),
+            contended=Excess.of(stops, _CONTENDED_WAITS),
+            workers=processes or round(samples.threads_started / calls),
             kind="processes" if processes else "threads",
         )
 
 
 def with_threads(causes: list[Cause], uses: Sequence[ThreadUse], seconds: Sequence[float]) -> list[Cause]:
-    """Add what happened to the threads of one side, or of the slower of two, which comes last.
+    """Return the causes with a threading cause added, if there is one.
 
-    That cause overlaps the others. It comes first if it is large, since they then only show where it is.
+    `uses` and `seconds` hold one side, or the faster side and then the slower. The threading cause overlaps
+    the others. It comes first if it is large, since the others then only show where that time is lost.
     """
-    causes = [replace(c, detail=c.detail + _on_workers(uses)) if c.where == POOL.title else c for c in causes]
+    causes = [
+        replace(c, detail=c.detail + _workers_sentence(uses)) if c.where == POOL.title else c for c in causes
+    ]
     if causes and causes[0].kind == "threads":
         return causes
     found = _contention(uses, seconds) or _crowding(uses, seconds) or _fewer_cores(uses, seconds)
@@ -84,51 +89,51 @@ def with_threads(causes: list[Cause], uses: Sequence[ThreadUse], seconds: Sequen
 
 
 def _contention(uses: Sequence[ThreadUse], seconds: Sequence[float]) -> Cause | None:
-    spells = [each.contended for each in uses]
-    said = f"Its threads stop to wait for each other {format_number(spells[-1].average)} times a second"
+    excesses = [each.contended for each in uses]
+    finding = f"Its threads stop to wait for each other {format_number(excesses[-1].average)} times a second"
     advice = " Compiled code that keeps taking Python's global lock does that."
-    return _of_spells(LOCK.title, said, advice, spells, seconds)
+    return _cause_of_excess(LOCK.title, finding, advice, excesses, seconds)
 
 
 def _crowding(uses: Sequence[ThreadUse], seconds: Sequence[float]) -> Cause | None:
-    spells = [each.crowded for each in uses]
-    said = f"{spells[-1].average:.1f} threads compete for {counted(uses[-1].cores, 'core')}"
-    return _of_spells("more threads than cores", said, "", spells, seconds)
+    excesses = [each.crowded for each in uses]
+    finding = f"{excesses[-1].average:.1f} threads compete for {counted(uses[-1].cores, 'core')}"
+    return _cause_of_excess("more threads than cores", finding, "", excesses, seconds)
 
 
-def _of_spells(
-    title: str, said: str, advice: str, spells: Sequence[Spell], seconds: Sequence[float]
+def _cause_of_excess(
+    title: str, finding: str, advice: str, excesses: Sequence[Excess], seconds: Sequence[float]
 ) -> Cause | None:
-    fast, slow = spells if spells[1:] else (Spell(0, 0), spells[0])
-    before, after = seconds if spells[1:] else (0, seconds[0])
+    fast, slow = excesses if excesses[1:] else (Excess(0, 0), excesses[0])
+    before, after = seconds if excesses[1:] else (0, seconds[0])
     share = (after * slow.part - before * fast.part) / (after - before)
-    # A side that only does more of what both do in that way has lost nothing by it.
-    is_as_before = fast.part > _LISTED and _MORE * fast.average > slow.average
-    if share < _LISTED or is_as_before:
+    # It is no cause if the faster side has the same problem, and the slower only does more such work.
+    is_as_before = fast.part > _MIN_SHARE and _CLEARLY_MORE * fast.average > slow.average
+    if share < _MIN_SHARE or is_as_before:
         return None
-    against = f", against {fast.part:.0%} on the faster side" if spells[1:] else ""
+    against = f", against {fast.part:.0%} on the faster side" if excesses[1:] else ""
     return Cause(
-        "threads", title, min(share, 1), f"{said} during {slow.part:.0%} of the time{against}.{advice}"
+        "threads", title, min(share, 1), f"{finding} during {slow.part:.0%} of the time{against}.{advice}"
     )
 
 
 def _fewer_cores(uses: Sequence[ThreadUse], seconds: Sequence[float]) -> Cause | None:
     fast = uses[0]
     slow = uses[-1]
-    if fast.at_work <= _MORE * max(slow.at_work, 1):
+    if fast.at_work <= _CLEARLY_MORE * max(slow.at_work, 1):
         return None
-    # The time that more work or more sleep accounts for has nothing to do with the threads.
+    # Time explained by more work or more sleep is not due to the threads.
     before, after = seconds
     added = after * (slow.at_work + slow.asleep) - before * (fast.at_work + fast.asleep)
     share = 1 - added / (after - before)
     detail = f"On average {slow.at_work:.1f} of {slow.cores} cores are at work"
     detail += f", against {fast.at_work:.1f} on the faster side."
-    return Cause("threads", "fewer cores at work", min(share, 1), detail) if share >= _LISTED else None
+    return Cause("threads", "fewer cores at work", min(share, 1), detail) if share >= _MIN_SHARE else None
 
 
-def _on_workers(uses: Sequence[ThreadUse]) -> str:
+def _workers_sentence(uses: Sequence[ThreadUse]) -> str:
     if not uses[-1].workers:
         return ""
     other = f", and the faster side {uses[0].workers or 'none'}" if uses[1:] else ""
     started = f"{uses[-1].workers} {uses[-1].kind}" if uses[-1].workers > 1 else "one"
-    return f" It starts {started} each time{other}. A pool that is kept starts them once."
+    return f" It starts {started} each time{other}. Reuse one pool to start them only once."

@@ -1,16 +1,16 @@
-"""Two profiles in one call tree, that of the slower side."""
+"""A call tree that holds the times of both sides, in the shape of the slower side's profile."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from perfcore.analyses.explain.profiles import STEP, Stack
+from perfcore.analyses.explain.profiles import ROOT, Stack
 from perfcore.worker.protocol import Function
 
 
 @dataclass(frozen=True)
 class PathTime:
-    """A call path's own seconds in a step, on the faster side and on the slower."""
+    """A call path's own seconds per call of the case, on the faster side and on the slower."""
 
     stack: Stack
     fast: float
@@ -19,9 +19,9 @@ class PathTime:
 
 @dataclass
 class CallNode:
-    """A function's seconds on each side, with its callees'. `native` is its growth outside Python."""
+    """A function's seconds on each side, including its callees. `native` is the growth in native code."""
 
-    function: Function = STEP
+    function: Function = ROOT
     fast: float = 0
     slow: float = 0
     native: float = 0
@@ -35,68 +35,73 @@ class CallNode:
         return sorted(self.children.values(), key=lambda child: -child.growth)
 
 
-def growth_of(lines: Iterable[PathTime]) -> float:
-    return sum(line.slow - line.fast for line in lines)
+def growth_of(path_times: Iterable[PathTime]) -> float:
+    return sum(timed.slow - timed.fast for timed in path_times)
 
 
-def tree_of(lines: Iterable[PathTime]) -> CallNode:
+def tree_of(path_times: Iterable[PathTime]) -> CallNode:
     root = CallNode()
-    for line in lines:
+    for timed in path_times:
         path = [root]
-        for function in line.stack:
+        for function in timed.stack:
             path.append(path[-1].children.setdefault(function, CallNode(function)))
         for node in path:
-            node.fast += line.fast
-            node.slow += line.slow
-            node.native += (line.slow - line.fast) * path[-1].function.native
+            node.fast += timed.fast
+            node.slow += timed.slow
+            if path[-1].function.native:
+                node.native += timed.slow - timed.fast
     return root
 
 
 def renamed(fast: Iterable[Function], slow: Iterable[Function]) -> dict[Function, Function]:
-    """Functions that have moved to a file of another name, where only one of their name came and one went."""
+    """Map the faster side's functions to their counterparts that moved to another file on the slower side.
+
+    A function counts as moved if exactly one function of its name disappeared and one appeared.
+    """
     before = set(fast)
     after = set(slow)
     gone = before - after
-    come = after - before
-    counts = Counter(function.name for function in (*gone, *come))
-    homes = {function.name: function for function in come if counts[function.name] == 2}
+    added = after - before
+    counts = Counter(function.name for function in (*gone, *added))
+    homes = {function.name: function for function in added if counts[function.name] == 2}
     return {function: homes[function.name] for function in gone if function.name in homes}
 
 
 def aligned(fast: Mapping[Stack, float], slow: Mapping[Stack, float]) -> list[PathTime]:
-    """The faster side's time, placed on the slower side's paths. No time is lost or made.
+    """Return both sides' times on the slower side's call paths. Each side's total is preserved.
 
-    Releases add and drop wrappers, so paths are matched by the functions that both sides have. Time whose
-    path is gone is set against the growth of its nearest caller that remains.
+    Releases add and drop wrappers, so paths are matched by the functions that both sides have. Time on a path
+    that no longer exists is assigned to its nearest remaining caller.
     """
     moved = renamed(_functions(fast), _functions(slow))
     shared = {moved.get(function, function) for function in _functions(fast)} & set(_functions(slow))
 
-    def outline(stack: Stack) -> Stack:
+    def shared_part(stack: Stack) -> Stack:
         return tuple(function for function in stack if function in shared)
 
     placed: dict[Stack, float] = dict.fromkeys(slow, 0.0)
-    spare: dict[Stack, float] = defaultdict(float)
+    unplaced: dict[Stack, float] = defaultdict(float)
     for stack, seconds in fast.items():
         stack = tuple(moved.get(function, function) for function in stack)
         exact = min(seconds, slow[stack] - placed[stack]) if stack in slow else 0
         if exact:
             placed[stack] += exact
-        spare[outline(stack)] += seconds - exact
+        unplaced[shared_part(stack)] += seconds - exact
     alike: dict[Stack, list[Stack]] = defaultdict(list)
     callers: dict[Stack, Stack] = {(): ()}
     for stack in sorted(slow, key=slow.__getitem__):
-        alike[outline(stack)].append(stack)
+        alike[shared_part(stack)].append(stack)
         prefix: Stack = ()
         for depth, function in enumerate(stack, 1):
             if function in shared:
                 prefix = (*prefix, function)
                 callers[prefix] = stack[:depth]
-    for path, seconds in spare.items():
+    for path, seconds in unplaced.items():
         room = {stack: slow[stack] - placed[stack] for stack in alike.get(path, ())}
         free = sum(room.values())
-        for stack in room if free > 0 else ():
-            placed[stack] += min(seconds, free) * room[stack] / free
+        if free > 0:
+            for stack in room:
+                placed[stack] += min(seconds, free) * room[stack] / free
         if seconds > free:
             remains = next(path[:depth] for depth in range(len(path), -1, -1) if path[:depth] in callers)
             home = max(room, key=slow.__getitem__, default=callers[remains])

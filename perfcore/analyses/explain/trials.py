@@ -1,4 +1,4 @@
-"""The measured part of an explanation: which remedies help, and which dependencies move the time."""
+"""The experiments of an explanation: which remedies help, and which dependencies change the time."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -26,28 +26,29 @@ from perfcore.support.units import format_duration
 from perfcore.timing.plans import CaseRef
 from perfcore.timing.pool import CaseError
 
-# Which switches are tried: the known ones, those found in what the side consults, or both. With `all`, the
-# latter are tried even where the side cannot be confined.
+# Which switches to try: the "known" ones, those "found" by watching what the side reads, or both ("safe").
+# "all" is like "safe", but tries the found switches even if the side cannot be sandboxed.
 Switches = Literal["safe", "all", "known", "found"]
 
-# More packages than this are first put back all at once, which usually clears them all.
-_FEW = 3
-# A single pair is off by a few percent, so less than this is not worth a second look.
+# If more packages than this differ, first revert them all at once, which usually clears them all.
+_MAX_SINGLE_SWAPS = 3
+# A single pair is off by a few percent, so a smaller effect is not worth confirming.
 _WORTH_CONFIRMING = 1.05
-# Screened ratios this near the best cannot be told from it.
+# Screened ratios within this factor of the best count as equally good.
 _AS_GOOD = 1.25
-# Parts of the difference: what a switch must win back to be looked for, and for no other to be.
+# The search follows switches that win back this share of the difference.
 _WORTH_FINDING = 0.2
+# The search stops once a switch wins back this share.
 _ENOUGH = 0.7
 _BUDGETS_FOR_SWITCHES = 2.5
 _LEAST_SECONDS = 30
-# The runs of a case that the shortest search takes.
+# The shortest possible search runs the case this many times.
 _FEWEST_RUNS = 7
 
 
 @dataclass
 class Trials:
-    """The trials for one case, and what they have shown so far. `ratio` is that of the two sides, if any."""
+    """The trials of one case and their results so far. `ratio` is new over old, or None with one side."""
 
     base: TrialBase
     profile: Profile
@@ -59,45 +60,47 @@ class Trials:
 
     @property
     def is_gain(self) -> bool:
-        """A gain needs no remedy, but a dependency may account for it."""
+        """Whether the new side is faster. It then needs no remedy, but a dependency may explain the gain."""
         return self.ratio is not None and self.ratio < 1
 
     def try_first_guesses(self, seconds: float, swaps: Swaps | None, with_switches: bool) -> None:
-        """The known switches, and the old versions of dependencies."""
-        wanted = with_switches and not self.is_gain
-        trials = (
-            list(known_switches(self.base.side, self.profile, seconds, self.ratio is None)) if wanted else []
-        )
+        """Try the known switches, and the old versions of the dependencies."""
+        trials: list[Trial] = []
+        if with_switches and not self.is_gain:
+            trials += known_switches(self.base.side, self.profile, seconds, self.ratio is None)
         singles = swaps.trials([[name] for name in swaps.movable]) if swaps else []
-        together = swaps.trials([swaps.movable]) if swaps and len(singles) > _FEW else []
+        together = swaps.trials([swaps.movable]) if swaps and len(singles) > _MAX_SINGLE_SWAPS else []
         screened = self._screened([*trials, *(together or singles)])
         if together and together[0] in screened:
             del screened[together[0]]
             screened |= self._screened(singles)
         finalists = sorted((t for t in screened if screened[t].ratio), key=lambda t: screened[t].ratio or 1)
-        lesser = [each for each in finalists if each.kind == "switch"][1:]
-        self._confirm([each for each in finalists if each not in lesser])
-        passed_over = lesser if self._is_won_back() else []
-        self._confirm([each for each in lesser if each not in passed_over])
-        shown = (*self._answers, *passed_over, *self._note_failures(screened))
+        runners_up = [each for each in finalists if each.kind == "switch"][1:]
+        self._confirm([each for each in finalists if each not in runners_up])
+        skipped = runners_up if self._is_won_back() else []
+        self._confirm([each for each in runners_up if each not in skipped])
+        shown = (*self._answers, *skipped, *self._note_failures(screened))
         self._tried += [each.label for each in trials]
-        if idle := [each.label for each in (*trials, *singles) if each not in shown]:
-            self._notes.append(f"Tried, with no effect shown: {', '.join(idle)}.")
+        if ineffective := [each.label for each in (*trials, *singles) if each not in shown]:
+            self._notes.append(f"Tried, with no effect shown: {', '.join(ineffective)}.")
         if swaps and swaps.refused:
             reasons = "; ".join(f"{name} ({reason})" for name, reason in swaps.refused.items())
-            self._notes.append(f"These differ too, and cannot be put back alone: {reasons}.")
+            self._notes.append(f"These packages differ too, but cannot be reverted alone: {reasons}.")
 
     def search_switches(
         self, sides: Sequence[SideContents], cases: Sequence[CaseRef], anywhere: bool
     ) -> None:
-        """Search the switches that the last side consults, if it can be confined or may run `anywhere`."""
+        """Search the switches that the new side reads for one that wins time back.
+
+        The search runs in a sandbox. If that is impossible it is skipped, unless it may run `anywhere`.
+        """
         if self.is_gain or self._is_won_back():
             return
         seconds = max(_BUDGETS_FOR_SWITCHES * self.base.policy.budget, _LEAST_SECONDS)
         if (needed := _FEWEST_RUNS * self.base.build.first_call) > seconds:
             budget = format_duration(needed / _BUDGETS_FOR_SWITCHES)
             self._notes.append(
-                f"It runs too long for a search of its switches. --budget {budget} allows one."
+                f"The case runs too long to search its switches. Pass --budget {budget} to search them."
             )
             return
         if not (base := self._base_for_search(anywhere)):
@@ -106,16 +109,18 @@ class Trials:
         flags = {name: code for each in used for name, code in each.flag_variables.items()}
         try:
             with bar:
-                bar.show("Listing the switches that it consults")
+                bar.show("Listing the switches that the case reads")
                 asked = flags if self.profile.may_use_xla else {}
                 consulted = consulted_by(sides, cases, asked, base.policy.timeout)
         except CaseError as error:
-            self._notes.append(f"Its switches could not be listed: {error}.")
+            self._notes.append(f"The case's switches could not be listed: {error}.")
             return
         *old, new = consulted.sides
         offered = list(candidates(new, old[0] if old else None, base.side.spec.settings.device))
         untried = [each for each in offered if trial_of(base, [each.assignment]).label not in self._tried]
-        search = SwitchSearch([*grouped(untried)], partial(_screen_groups, base), self._promising(), seconds)
+        search = SwitchSearch(
+            [*grouped(untried)], partial(_screen_groups, base), self._promising_ratio(), seconds
+        )
         for each in search.winners():
             self._confirm([trial_of(base, [each.assignment])], base)
             if self._is_won_back():
@@ -128,11 +133,11 @@ class Trials:
             "With no value worth trying": len(new.keys() - {each.switch.name for each in offered}),
             "Not reached in the time": left,
         }
-        sentences = [f"{what}: {count}." for what, count in counts.items() if count] or [
-            "It consults no switch."
-        ]
+        sentences = [f"{what}: {count}." for what, count in counts.items() if count]
+        if not sentences:
+            sentences.append("It consults no switch.")
         if not consulted.saw_native:
-            sentences.append("Without a C compiler, those that native code reads are not seen.")
+            sentences.append("Switches that native code reads were not found, since that needs a C compiler.")
         self._notes.append(" ".join(sentences))
 
     def _base_for_search(self, anywhere: bool) -> TrialBase | None:
@@ -142,13 +147,13 @@ class Trials:
             if anywhere:
                 return importing_late(self.base)
             self._notes.append(
-                "Its other switches were not searched, since it could not be run without the network and "
-                f"your real files ({error}). --switches all searches them without that protection."
+                "Other switches were not searched, since the case does not run when it is cut off from the "
+                f"network and your files ({error}). --switches all searches them without that protection."
             )
             return None
 
     def try_modes(self) -> None:
-        """The other modes of a built-in case. They come last, since one asks for a change of the code."""
+        """Try the other modes of a built-in case. They come last, since changing mode means changing code."""
         side = self.base.side
         case = self.base.case
         if self.is_gain or self._is_won_back():
@@ -159,12 +164,12 @@ class Trials:
         self._note_failures(screened)
 
     def added_to(self, found: Explained) -> Explained:
-        """The explanation with the remedies that help, and the dependencies that account for some of it."""
+        """Return the explanation with the helpful remedies added, and the dependencies that are causes."""
         swapped = [trial for trial in self._helped if trial.kind == "dependency"]
         causes = [_dependency(trial, self._helped[trial], found.result) for trial in swapped]
-        remedies = [
-            _remedy(t, result, self._answers[t]) for t, result in self._helped.items() if not self.is_gain
-        ]
+        remedies = []
+        if not self.is_gain:
+            remedies = [_remedy(t, result, self._answers[t]) for t, result in self._helped.items()]
         return replace(
             found,
             causes=sorted([*causes, *found.causes], key=lambda cause: -cause.share),
@@ -173,13 +178,18 @@ class Trials:
         )
 
     def _screened(self, trials: Sequence[Trial]) -> Tried:
-        """Return the trials that failed or won time back. After a gain, it is those that lost it."""
+        """Screen trials with one pair each, and return those that failed or look faster.
+
+        If the new side is a gain, return those that failed or look slower.
+        """
         results = self.base.screen(trials)
         way = 1 if self.is_gain else -1
-        # A false lead among dependencies would have each of them tried.
-        least = {t: 1 / self._promising() if t.kind == "dependency" else _WORTH_CONFIRMING for t in results}
+        # The bar is higher for dependencies, since a false lead would have each of them tried alone.
+        least = {
+            t: 1 / self._promising_ratio() if t.kind == "dependency" else _WORTH_CONFIRMING for t in results
+        }
         moved = [trial for trial in results if (results[trial].ratio or 1) ** way > least[trial]]
-        # One run of a program may be off by more than a remedy wins, so the best gets a second look.
+        # One run of a program may be off by more than a remedy gains, so always confirm the best switch.
         switches = [trial for trial in results if trial.kind == "switch" and results[trial].ratio]
         if self.base.case.runs_once and self.ratio is None:
             moved += sorted(switches, key=lambda trial: results[trial].ratio or 1)[:1]
@@ -201,9 +211,12 @@ class Trials:
             else:
                 self._helped[trial] = result
 
-    def _promising(self) -> float:
-        """The ratio from which a single pair is worth following. It is often off by a few percent."""
-        return min(0.93, 1 - _WORTH_FINDING * (1 - min(self.ratio, 1 / self.ratio))) if self.ratio else 0.9
+    def _promising_ratio(self) -> float:
+        """Return the ratio below which a screened trial is followed up. One pair is off by a few percent."""
+        if not self.ratio:
+            return 0.9
+        difference = 1 - min(self.ratio, 1 / self.ratio)
+        return min(0.93, 1 - _WORTH_FINDING * difference)
 
     def _is_won_back(self) -> bool:
         ratios = [result.ratio or 1 for trial, result in self._helped.items() if trial.kind == "switch"]
@@ -217,7 +230,11 @@ def _screen_groups(base: TrialBase, groups: Sequence[Group]) -> list[float | Non
 
 
 def _fastest_mode(screened: Mapping[Trial, CaseResult], present: CaseRef) -> list[Trial]:
-    """Among equals, the one that is named most like the present mode, which asks the least change."""
+    """Return a list of the fastest mode, if any ran.
+
+    Among equally fast modes, prefer the one named most like the present mode, since it needs the least
+    change.
+    """
     ratios = {trial: result.ratio for trial, result in screened.items() if result.ratio}
     equals = [trial for trial in ratios if ratios[trial] <= _AS_GOOD * min(ratios.values())]
     words = set(re.split("[/_]", present.name))
@@ -225,7 +242,7 @@ def _fastest_mode(screened: Mapping[Trial, CaseResult], present: CaseRef) -> lis
 
 
 def _share(with_trial: float, ratio: float) -> float:
-    """How much of the sides' difference a trial undoes."""
+    """Return the share of the sides' difference that a trial with the ratio `with_trial` undoes."""
     return (1 - with_trial) / (1 - 1 / ratio)
 
 

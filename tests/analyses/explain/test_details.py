@@ -156,7 +156,9 @@ def test_the_costly_line_of_a_programs_function_is_shown(perfcore, tmp_path):
         gather([*range(20_000)])
     """))  # fmt: skip
     (case,) = perfcore("explain", "current", "use.py", "--no-trials", "--json").json["cases"]
-    assert [(each["where"], each["share"] > 0.9) for each in case["lines"]] == [("use.py:6", True)]
+    (line,) = case["lines"]
+    assert line["where"] == "use.py:6"
+    assert line["share"] > 0.9
 
 
 @pytest.mark.slow

@@ -65,7 +65,8 @@ def test_each_cause_of_compiling_again_is_named_and_the_operators_are_seen(seen)
     assert "The argument values of total changes: an array float32[" in shape[1][1]
     assert "scale" not in shape[1][1]
     assert "The argument power of raised changes: the Python value" in static[1][1]
-    assert ["is a new function in each call" in each[1][1] for each in (anew, body)] == [True, True]
+    assert "is a new function in each call" in anew[1][1]
+    assert "is a new function in each call" in body[1][1]
     assert seen["warm"] == {}
     assert seen["running"] == ["xla"]
     operators = seen["operators"]["operators"]

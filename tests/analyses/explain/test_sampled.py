@@ -16,7 +16,7 @@ QUICK = ["--budget=1", "--threshold=30%", "--no-trials", "--json"]
 def use(work, queued=0.0, waits=0):
     """Return a side's use of two cores during one second."""
     period = [1, work, queued, max(1 - work, 0), waits]
-    return ThreadUse.of(Samples([], [], 500, [period], FrameworkNotes()), steps=1, cores=2)
+    return ThreadUse.of(Samples([], [], 500, [period], FrameworkNotes()), calls=1, cores=2)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The search for a switch that wins time back, among those that the new side consults."""
+"""The search for a switch that wins time back, among the variables and flags that the new side reads."""
 
 import math
 import time
@@ -8,21 +8,22 @@ from dataclasses import dataclass, field
 from perfcore.analyses.explain.switches.candidates import Candidate
 
 Group = Sequence[Candidate]
-# A time with a group set, over that without. It is None if the case failed.
+# Returns, for each group, the time with its switches set over the time without, or None if the case failed.
 Screen = Callable[[Sequence[Group]], Sequence[float | None]]
 
-# Groups are measured this many at a time, so that they share the runs of the side itself.
+# This many groups are measured at a time, so that they share the runs of the unchanged side.
 _AT_ONCE = 3
-# A group that is this much slower may be hiding a winner.
+# A group that is this much slower is split too, since a harmful switch may hide a helpful one.
 _HARMFUL = 1.25
 
 
 @dataclass
 class SwitchSearch:
-    """Screens the groups that are `waiting`, and halves those that show an effect.
+    """A search that screens groups of switches, and halves each group that shows an effect.
 
-    A group whose ratio is `promising` or less is followed at once. One that fails or is slower waits until
-    those of its rank are done. Those `settled` have no effect, fail alone, or help.
+    A group whose ratio is at most `promising` is split at once. A group that fails or is slower is split
+    after the other `waiting` groups of its rank. `settled` collects the candidates that need no further
+    screening.
     """
 
     waiting: list[Group]
@@ -32,20 +33,22 @@ class SwitchSearch:
     settled: list[Candidate] = field(default_factory=list)
 
     def winners(self) -> Iterator[Candidate]:
-        """Yields each that looks faster by itself, until all are tried or the time is up."""
+        """Yield each candidate that looks faster on its own, until all are tried or the time is up."""
         end = time.monotonic() + self.seconds
         urgent = list[Group]()
         while urgent or (self.waiting and time.monotonic() < end):
             source = urgent or self.waiting
-            # The likelier are not to wait for the less likely.
+            # Measure only groups of one rank together, so that likely groups do not wait for unlikely ones.
             groups = [each for each in source[:_AT_ONCE] if each[0].rank == source[0][0].rank]
             del source[: len(groups)]
             results = zip(groups, self.screen(groups), strict=True)
             for group, ratio in sorted(results, key=lambda result: result[1] or math.inf):
                 if (ratio and self.promising < ratio < _HARMFUL) or len(group) == 1:
                     self.settled += group
-                    yield from group if ratio and ratio <= self.promising else ()
+                    if ratio and ratio <= self.promising:
+                        yield from group
                 else:
                     halves = [group[: len(group) // 2], group[len(group) // 2 :]]
-                    (urgent if ratio and ratio < 1 else self.waiting).extend(halves)
+                    queue = urgent if ratio and ratio < 1 else self.waiting
+                    queue.extend(halves)
             self.waiting.sort(key=lambda group: group[0].rank)

@@ -1,4 +1,4 @@
-"""From the switches that two sides consult to the values worth trying, in groups, the likeliest first."""
+"""The values worth trying for the switches that a side reads, grouped and ranked by likelihood."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from perfcore.analyses.explain.switches.consulted import ConsultedSwitch
 
 CHANGED_DEFAULT, NEW, AS_BEFORE = range(3)
-# By rank: how many are tried at once.
+# For each rank, the number of candidates that are tried at once.
 _GROUP_SIZES = (2, 8, 16)
 _OPPOSITES = {"1": "0", "true": "false", "True": "False", "TRUE": "FALSE", "on": "off", "yes": "no"}
 _OPPOSITES |= {off: on for on, off in _OPPOSITES.items()}
-# Turned on, these only add work and output.
-_OF_DEBUGGING = re.compile("(?i)debug|verbos|warn|print|show")
-_OF_GPUS = re.compile("(?i)gpu|cud(a|nn)|cublas|rocm|hip_|tpu|triton|tensorrt|trt_|xpu|mps")
+# Turning these switches on only adds work and output.
+_DEBUG_SWITCH = re.compile("(?i)debug|verbos|warn|print|show")
+_GPU_SWITCH = re.compile("(?i)gpu|cud(a|nn)|cublas|rocm|hip_|tpu|triton|tensorrt|trt_|xpu|mps")
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A value for a switch. Its `rank` says whether that has a changed default, is new, or is as before."""
+    """A value to try for a switch. `rank` is CHANGED_DEFAULT, NEW or AS_BEFORE, the most likely first."""
 
     switch: ConsultedSwitch
     value: str
@@ -34,23 +34,28 @@ def candidates(
 ) -> Iterator[Candidate]:
     for name, switch in new.items():
         before = switch if old is None else old.get(name)
-        rank = NEW if not before else AS_BEFORE if before.default == switch.default else CHANGED_DEFAULT
-        was = before.default if before and rank == CHANGED_DEFAULT else None
-        if switch.default in _OPPOSITES and (not was or was in _OPPOSITES):
-            values = [_OPPOSITES[switch.default or ""]]
-        elif was:
-            values = [was]
+        if not before:
+            rank = NEW
+        elif before.default == switch.default:
+            rank = AS_BEFORE
         else:
-            # Without a default, it is not known which way is on. With any other, it is no switch.
+            rank = CHANGED_DEFAULT
+        old_default = before.default if before and rank == CHANGED_DEFAULT else None
+        if switch.default in _OPPOSITES and (not old_default or old_default in _OPPOSITES):
+            values = [_OPPOSITES[switch.default or ""]]
+        elif old_default:
+            values = [old_default]
+        else:
+            # With no known default, try both values. Any other default means that it is not a boolean.
             values = [] if switch.default else ["0", "1"]
-        turns_on = {value for value in values if value not in ("0", "false", "False", "FALSE", "off", "no")}
-        unwanted = turns_on if _OF_DEBUGGING.search(name) and not re.search("(?i)no|disable", name) else set()
-        if device == "gpu" or not _OF_GPUS.search(name):
-            yield from (Candidate(switch, value, rank) for value in values if value not in unwanted)
+        if _DEBUG_SWITCH.search(name) and not re.search("(?i)no|disable", name):
+            values = [value for value in values if value in ("0", "false", "False", "FALSE", "off", "no")]
+        if device == "gpu" or not _GPU_SWITCH.search(name):
+            yield from (Candidate(switch, value, rank) for value in values)
 
 
 def grouped(found: Sequence[Candidate]) -> list[list[Candidate]]:
-    """Groups of one rank, in which no switch has two values. Like names stay together."""
+    """Split candidates into groups of one rank. Similar names stay together; no group repeats a switch."""
     groups: list[list[Candidate]] = []
     for each in sorted(
         found, key=lambda each: (each.rank, not each.switch.flag, each.value, each.switch.name)

@@ -1,4 +1,4 @@
-"""Trials of switches whose meaning is not known. They run where they can do no harm."""
+"""Sandboxed trials, for switches whose meaning is unknown and which might therefore do harm."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,12 +12,12 @@ _CONFINE = "from _perfcore_worker.isolation.confinement import confine\nconfine(
 
 
 def importing_late(base: TrialBase) -> TrialBase:
-    """Return the base with nothing imported ahead, so that all its code comes after the side's prelude."""
+    """Return the base without preloaded imports, so that the side's prelude runs before the case's code."""
     return replace(base, case=replace(base.case, preload=False, libraries=()))
 
 
 def confined(base: TrialBase) -> TrialBase:
-    """Return the base without the network and real files. Raises CaseError unless it runs in that way."""
+    """Return the base cut off from the network and real files. Raises CaseError if it cannot run that way."""
     found = replace(importing_late(base), side=with_settings(base.side, prelude=_CONFINE))
     with SideBatch(base.policy.timeout) as batch:
         target = batch.prepared(found.side).target(found.case)
@@ -28,7 +28,7 @@ def confined(base: TrialBase) -> TrialBase:
 
 
 def trial_of(base: TrialBase, assigned: Iterable[tuple[str, str]]) -> Trial:
-    """Return the trial of some variables, which are set only once the process is confined."""
+    """Return a trial that sets environment variables, after the process has entered its sandbox."""
     values = values_of(base.side, assigned)
     prelude = f"{base.side.spec.settings.prelude}import os\nos.environ.update({values!r})"
     return Trial("switch", label_of(values), with_settings(base.side, prelude=prelude))

@@ -1,4 +1,4 @@
-"""The switches that a side consults while it runs a case: environment variables, and a framework's flags."""
+"""Discovery of the switches that a side reads during a case: environment variables and framework flags."""
 
 import os
 import re
@@ -23,13 +23,13 @@ from perfcore.workloads.needs import COMPILER
 _RECORDER = PACKAGE / "worker/profiling/watching/variables.c"
 # How XLA and gflags list a flag: its name and default, and its type.
 _FLAG = re.compile(r"^\s*(--\w+)=(\S*)\s+(?:bool|int32|int64|float)\s", re.MULTILINE)
-# A worker, or the watch over it, sets these.
+# Variables that perfcore itself sets in a worker.
 _OURS = re.compile(r"PERFCORE_.*|TMPDIR|PYTHONPATH|LD_PRELOAD")
 
 
 @dataclass(frozen=True)
 class ConsultedSwitch:
-    """A `variable`, or a `flag` within one, and its `default` if that is known."""
+    """An environment `variable`, or a `flag` within one, and its `default` if that is known."""
 
     variable: str
     flag: str = ""
@@ -42,7 +42,7 @@ class ConsultedSwitch:
 
 @dataclass(frozen=True)
 class Consulted:
-    """For each side, its switches by name. Native code's are known only if it `saw_native` reads."""
+    """Each side's switches, by name. `saw_native` says whether reads by native code were recorded too."""
 
     sides: list[dict[str, ConsultedSwitch]]
     saw_native: bool
@@ -51,7 +51,10 @@ class Consulted:
 def consulted_by(
     sides: Sequence[SideContents], cases: Sequence[CaseRef], flags: Mapping[str, str], timeout: float
 ) -> Consulted:
-    """Runs the case once on each side. `flags` are as a framework's `flag_variables`. Raises CaseError."""
+    """Run the case once on each side, and return the switches that it read. Raises CaseError.
+
+    `flags` maps each variable that holds flags to the code that makes its framework parse them.
+    """
     with scratch_folder() as folder, WorkerPool() as pool:
         recorder = _native_recorder(Path(folder))
         logs = [Path(folder, str(at)) for at in range(len(sides))]
@@ -59,7 +62,7 @@ def consulted_by(
         for target in targets:
             with pool.forks([target], timeout, plain=True) as forks:
                 forks.ask(target, target.build([]))
-                # Some are read only once a step is warm.
+                # Some switches are read only after the first call.
                 if not target.case.runs_once:
                     forks.ask(target, TakeTurn(1))
                 forks.tear_down(target)
@@ -76,7 +79,7 @@ def consulted_by(
 
 
 def _native_recorder(folder: Path) -> Path | None:
-    """The library that records native code's reads, if it can be built here."""
+    """Build the library that records native code's reads of variables. Return None if it cannot be built."""
     library = folder / "variables.so"
     compiler = COMPILER.path()
     if LINUX and compiler:
@@ -97,7 +100,10 @@ def _watched(side: SideContents, case: CaseRef, log: Path, recorder: Path | None
 
 
 def _variables(side: SideContents, log: Path) -> dict[str, ConsultedSwitch]:
-    """Return the unset variables that the side's packages read. The script's may change its result."""
+    """Return the unset variables that the side's packages read.
+
+    Variables that the script itself reads are left out, since they may change its result.
+    """
     found: dict[str, ConsultedSwitch] = {}
     with log.open("rb") as stream:
         for name, default, file in records_in(stream):
@@ -113,7 +119,7 @@ def _variables(side: SideContents, log: Path) -> dict[str, ConsultedSwitch]:
 
 def _read_natively(side: SideContents, lines: Iterable[str]) -> Iterator[str]:
     folders = (*side.by_path.folders, *side.installed.folders)
-    # A mixture's libraries lie where its links lead.
+    # A mixture's packages are symlinks, so its libraries may be in any site-packages folder.
     for name, _, library in (line.partition("\t") for line in dict.fromkeys(lines)):
         if "-packages/" in library or any(Path(os.path.normpath(library)).is_relative_to(f) for f in folders):
             yield name
@@ -121,12 +127,14 @@ def _read_natively(side: SideContents, lines: Iterable[str]) -> Iterator[str]:
 
 def _flags(side: SideContents, variable: str, code: str, timeout: float) -> list[ConsultedSwitch]:
     launcher = side.prepared.launcher
-    said = ""
+    help_text = ""
     with suppress(subprocess.TimeoutExpired):
         variables = {**launcher.variables, variable: "--help"}
         command = [launcher.python, "-c", code]
-        # The list ends in an abort, which may leave a core file.
-        said = output_of(command, timeout, env=variables, cwd=side.prepared.scratch, errors="replace").stderr
+        # The process aborts after listing its flags, which may leave a core file.
+        help_text = output_of(
+            command, timeout, env=variables, cwd=side.prepared.scratch, errors="replace"
+        ).stderr
     given = launcher.variables.get(variable, "")
-    listed = (each for each in _FLAG.findall(said) if each[0] not in given)
+    listed = (each for each in _FLAG.findall(help_text) if each[0] not in given)
     return [ConsultedSwitch(variable, flag, default) for flag, default in listed]

@@ -1,4 +1,4 @@
-"""The profiles of a step: of its calls, of other threads, of lines and of operators."""
+"""Profiling of a case that is called repeatedly: its function calls, threads, lines and operators."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -18,21 +18,21 @@ from perfcore.timing.setups import drop_needless_setups
 from perfcore.worker import protocol
 from perfcore.worker.protocol import Function, Operators, ReadSamples, Samples, TakeTurn, Watch
 
-# The sides are profiled in turn, in spells short enough for both to meet the same machine.
+# The sides are profiled in alternating turns, short enough for both to see the same machine load.
 _SECONDS_EACH = 0.4
-_SPELL = 0.02
-_LONG_STEP = 0.2
-# Interpreters and forks have a luck of their own, so they are renewed after this many times their start.
-_SERVICE = 4
-# All threads and children are sampled if the step waits, or has their help, for this part of its time.
+_TURN_SECONDS = 0.02
+_LONG_CALL_SECONDS = 0.2
+# Speed varies between processes, so each is replaced after this many times its start-up time.
+_LIFETIME_FACTOR = 4
+# All threads and child processes are sampled if the case waits for or uses them for this share of its time.
 _WORTH_SAMPLING = 0.05
 
 
-class ProfiledStep(ProfiledCase):
-    """Only sides that were compared on one core are alive together."""
+class ProfiledCalls(ProfiledCase):
+    """The profiler of a repeatedly called case. Sides run together only if they were compared on one core."""
 
     _traced: Sequence[Profile] = ()
-    _renewal = 0.0
+    _restart_time = 0.0
     _needs_samples = False
 
     @property
@@ -44,9 +44,9 @@ class ProfiledStep(ProfiledCase):
         return [self.targets] if self._is_on_one_core else [[target] for target in self.targets]
 
     def repeat(self, most: int = 1) -> None:
-        if self._renewal and time.monotonic() > self._renewal:
+        if self._restart_time and time.monotonic() > self._restart_time:
             self.close()
-            self._renewal = 0
+            self._restart_time = 0
         repeats = self._unbroken(f"repeat {len(self.repeats) + 1}", lambda: self._profiled(most))
         self._traced = self._traced or repeats[0]
         for profiles in repeats:
@@ -73,19 +73,21 @@ class ProfiledStep(ProfiledCase):
             frames = ""
             for group in self._groups:
                 with self._built(group) as forks:
-                    # The first use of a framework's profiler starts it, which a long step does not feel.
-                    for seconds in (0, 0.05) if max(self.steps.values()) < _LONG_STEP / 10 else (0,):
+                    # A framework's profiler has a start-up cost, so a short case is profiled twice.
+                    is_short = max(self.call_seconds.values()) < _LONG_CALL_SECONDS / 10
+                    durations = [0, 0.05] if is_short else [0]
+                    for seconds in durations:
                         for target in group:
                             request = protocol.ProfileOperators(self._calls(target, seconds))
                             found[target] = forks.ask(target, request, self._patient)
                     if slower in group and not all(found.values()):
-                        frames = native_frames(forks, slower, self.steps[slower])
+                        frames = native_frames(forks, slower, self.call_seconds[slower])
             return list(filter(None, found.values())) if all(found.values()) else [], frames
 
         return self._unbroken("native code", profiled)
 
     def _profiled(self, most: int) -> list[list[Profile]]:
-        """Return some repeats, each with a profile of every side."""
+        """Return up to `most` repeats, each with one profile per side."""
         by_group = [self._repeats_of(group, most) for group in self._groups]
         return [[profile for part in repeat for profile in part] for repeat in zip(*by_group, strict=False)]
 
@@ -94,23 +96,27 @@ class ProfiledStep(ProfiledCase):
         repeats: list[list[Profile]] = []
         traced = [each for target, each in zip(self.targets, self._traced, strict=False) if target in group]
         with self._built(group) as forks:
-            end = time.monotonic() + _SERVICE * (time.monotonic() - start)
+            end = time.monotonic() + _LIFETIME_FACTOR * (time.monotonic() - start)
             while not repeats or (len(repeats) < most and time.monotonic() < end):
                 repeats.append(self._one_repeat(forks, group, traced or (repeats[0] if repeats else [])))
         return repeats
 
     def _one_repeat(self, forks: Forks, group: Sequence[Target], first: Sequence[Profile]) -> list[Profile]:
-        """After the `first`, sides whose times are the timer's need only that."""
+        """Return one profile per side in `group`. Skip tracing if the `first` repeat used sampled times."""
         traced = not (first and all(each.is_sampled for each in self._traced or first))
-        # Two traced calls can show which argument changes. A long step gets one.
-        least = 2 if max(self.steps.values()) < _LONG_STEP and not first else 1
-        spells = 0
+        # Two traced calls can show which argument changes. A long case gets only one.
+        least = 2 if max(self.call_seconds.values()) < _LONG_CALL_SECONDS and not first else 1
+        turns = 0
         end = time.monotonic() + _SECONDS_EACH * len(group) * (1 if first else 2)
-        while spells < least or time.monotonic() < end:
-            spells += 1
+        while turns < least or time.monotonic() < end:
+            turns += 1
             for target in group:
-                forks.ask(target, protocol.ProfileFor(_SPELL, self.steps[target], traced), self._patient)
-        memory = not first and (self._leaks or max(self.steps.values()) < _LONG_STEP / 4)
+                forks.ask(
+                    target,
+                    protocol.ProfileFor(_TURN_SECONDS, self.call_seconds[target], traced),
+                    self._patient,
+                )
+        memory = not first and (self._leaks or max(self.call_seconds.values()) < _LONG_CALL_SECONDS / 4)
         raws = [forks.ask(target, protocol.GetProfile(memory), self._patient) for target in group]
         found = [self._comparable(raw) for raw in raws if raw]
         if not first and any(raw.shared > _WORTH_SAMPLING * raw.plain for raw in found):
@@ -118,7 +124,7 @@ class ProfiledStep(ProfiledCase):
         return list(map(profile_of, found) if traced else map(sampled_again, first, found))
 
     def _samples(self) -> list[Samples]:
-        """Sample one side at a time, since a side's threads may be busy between its turns."""
+        """Sample all threads of each side. Sides run one at a time, since threads may work between turns."""
         found = []
         uses = []
         for target in self.targets:
@@ -127,9 +133,8 @@ class ProfiledStep(ProfiledCase):
                 calls = 0
                 end = time.monotonic() + _SECONDS_EACH
                 while time.monotonic() < end:
-                    calls += forks.ask(
-                        target, TakeTurn(self._calls(target, _SECONDS_EACH)), self._patient
-                    ).calls
+                    turn = TakeTurn(self._calls(target, _SECONDS_EACH))
+                    calls += forks.ask(target, turn, self._patient).calls
                 found.append(self._comparable(forks.ask(target, ReadSamples())))
             uses.append(
                 ThreadUse.of(found[-1], calls, 1 if self._is_on_one_core else target.launcher.threads)
@@ -139,10 +144,12 @@ class ProfiledStep(ProfiledCase):
 
     @contextmanager
     def _built(self, targets: Sequence[Target], watch: Watch | None = None) -> Iterator[Forks]:
-        """Yield new forks that have built the case and are warm."""
+        """Yield new forks that have built the case and warmed it up."""
         start = time.monotonic()
         with self.forks(targets, self._timeout, plain=self._is_plain) as forks, CORES.claim(1) as claim:
-            self._renewal = self._renewal or time.monotonic() + _SERVICE * (time.monotonic() - start)
+            self._restart_time = self._restart_time or time.monotonic() + _LIFETIME_FACTOR * (
+                time.monotonic() - start
+            )
             forks.stages = [[target] for target in targets]
             builds = {}
             cores = CORES.starting_with(claim.cores)
@@ -153,19 +160,22 @@ class ProfiledStep(ProfiledCase):
             if self._is_on_one_core:
                 forks.ask_all(protocol.Pin(claim.cores))
             drop_needless_setups(forks, builds, Pace(drops_setup=False if self._is_plain else None))
-            steps = warm_up(forks, builds)
-            for target in (each for each in targets if each not in self.steps):
+            rough_seconds = warm_up(forks, builds)
+            for target in (each for each in targets if each not in self.call_seconds):
                 self.builds[target] = builds[target]
-                self.steps[target] = _step_seconds(forks, target, steps[target])
+                self.call_seconds[target] = _warm_call_seconds(forks, target, rough_seconds[target])
             yield forks
             for target in targets:
                 forks.tear_down(target)
 
     def _calls(self, target: Target, seconds: float) -> int:
-        return max(1, round(seconds / self.steps[target]))
+        return max(1, round(seconds / self.call_seconds[target]))
 
 
-def _step_seconds(forks: Forks, target: Target, roughly: float) -> float:
-    """Return a warm step's time, from a turn that is longer than those of the warm-up."""
+def _warm_call_seconds(forks: Forks, target: Target, roughly: float) -> float:
+    """Return the time of a warm call, measured over a longer turn than the warm-up used."""
     calls = round(0.05 / max(roughly, 2e-8))
-    return (turn := forks.ask(target, TakeTurn(calls))).wall / turn.calls if calls else roughly
+    if not calls:
+        return roughly
+    turn = forks.ask(target, TakeTurn(calls))
+    return turn.wall / turn.calls
