@@ -1,4 +1,4 @@
-"""`perfcore blame`: which of the packages that differ between two sides made the difference."""
+"""`perfcore blame`: find which of the packages that differ between two sides caused a slowdown."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -47,7 +47,7 @@ def blame(
     all_cases: bool = False,
     undo: bool = True,
 ) -> Blame:
-    """Which packages made `new` slower than `old`? The arguments are those of `perfcore blame`.
+    """Find the packages that made `new` slower than `old`. The arguments are those of `perfcore blame`.
 
     Times are in seconds. Raises PerfcoreError if nothing could be started.
     """
@@ -55,8 +55,10 @@ def blame(
     sides = [each for each in (old, new) if each is not None]
     patterns = [bench] if isinstance(bench, str) else bench
     question, settings = completed(Question(sides, script, arguments, patterns, with_terms))
-    limits = USUAL_POLICY.threshold if threshold is None else threshold, budget, timeout
-    policy = USUAL_POLICY.asked(*limits, metric_named(metric, first_call), jobs, plain)
+    chosen_threshold = USUAL_POLICY.threshold if threshold is None else threshold
+    policy = USUAL_POLICY.asked(
+        chosen_threshold, budget, timeout, metric_named(metric, first_call), jobs, plain
+    )
     policy = policy_for_project(policy, settings, threshold is not None, all_cases)
     return deque(blame_sides(question, policy, strict, versions, undo), maxlen=1).pop()
 
@@ -69,10 +71,10 @@ def blame_sides(
     undo: bool = True,
     afterwards: Callable[[Blame, Mixtures], None] = lambda *_: None,
 ) -> Iterator[Blame]:
-    """Yields the findings so far. With `versions`, each culprit's releases are searched too.
+    """Yield the report so far, each time the search learns something.
 
-    With `undo`, so are its changed functions.
-    `afterwards` is called with the last, while its mixtures still exist.
+    With `versions`, each culprit's releases are searched too. With `undo`, so are its changed functions.
+    `afterwards` is called with the final report, while the mixtures still exist.
     """
     resolved = resolve(question.each_side())
     with policy.answering("blame", question) as policy, SideBatch(policy.timeout, policy.plain) as batch:
@@ -81,16 +83,20 @@ def blame_sides(
         described = SideDescription.of(old), SideDescription.of(new)
         for results in measure_cases(planned, policy, batch):
             comparison = Comparison(*described, results, question, policy, strict, sorted(batch.written()))
-            yield (report := Blame(comparison, list(map(Blamed, results))))
+            report = Blame(comparison, list(map(Blamed, results)))
+            yield report
         mixtures = batch.enter_context(Mixtures(Upgrade(SideContents.of(old), SideContents.of(new))))
-        # A mixture has only links to its packages, and its suspects are known to be loaded.
+        # Do not skip unreached cases: a mixture's packages are symlinks, and its suspects are known to load.
         policy = replace(policy, skips_unreached=False)
         earlier: dict[str, SlowReleases | None] = {}
         for place, (each, result) in enumerate(zip(planned, results, strict=True)):
-            yield (report := replace(report, finished=place))
+            report = replace(report, finished=place)
+            yield report
             compared = MixtureComparisons(mixtures, each, result, policy)
             for blamed in CaseBlame(compared, each, result, earlier, policy).stages(versions, undo):
                 cases = [*report.cases[:place], blamed, *report.cases[place + 1 :]]
-                yield (report := replace(report, cases=cases))
-        yield (report := replace(report, finished=len(planned)))
+                report = replace(report, cases=cases)
+                yield report
+        report = replace(report, finished=len(planned))
+        yield report
         afterwards(report, mixtures)

@@ -1,4 +1,4 @@
-"""What `blame` does for one case: it finds the culprits, their releases, the pin and their functions."""
+"""The stages of `blame` for one case: its culprits, their slow releases, a pin, and the guilty functions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,10 @@ from perfcore.timing.policy import SamplingPolicy
 
 @dataclass(frozen=True)
 class CaseBlame:
-    """One case's search, given its `result` between the sides. It adds to the `earlier` cases' culprits."""
+    """The search for one case's culprits, given the `result` of comparing the two sides.
+
+    `earlier` maps the culprits of earlier cases to their slow releases. This search adds its own culprits.
+    """
 
     compared: MixtureComparisons
     planned: PlannedComparison
@@ -35,27 +38,31 @@ class CaseBlame:
         return self.compared.mixtures.upgrade
 
     def stages(self, versions: bool, undo: bool) -> Iterator[Blamed]:
-        """Yields its culprits, and then those with their releases, the pin, and their guilty functions."""
+        """Yield the findings after each stage: culprits, their releases, the pin, and guilty functions."""
         if not self.result.pairs:
             return
         loaded = loaded_suspects(self.upgrade, self.result)
         found = self._findings(loaded)
         names = [each.name for each in found.culprits]
         self.earlier.update(dict.fromkeys(names - self.earlier.keys()))
-        yield (blamed := self._blamed(found, loaded))
+        blamed = self._blamed(found, loaded)
+        yield blamed
         releases: dict[str, SlowReleases] = {}
         for name, culprit in zip(names, blamed.culprits, strict=True):
             try:
                 search = ReleaseSearch(self.compared, name, culprit.span, culprit.result)
                 if versions and name in self.upgrade.packages and (slow := search.run(self.earlier[name])):
-                    releases[name] = self.earlier[name] = slow
+                    releases[name] = slow
+                    self.earlier[name] = slow
             except (PerfcoreError, BrokenMixture) as error:
                 blamed.notes.append(f"The releases of {name} could not be searched: {error}")
         culprits = [
             replace(each, releases=releases.get(n)) for n, each in zip(names, blamed.culprits, strict=True)
         ]
-        yield (blamed := replace(blamed, culprits=culprits))
-        yield (blamed := replace(blamed, pin=measured_pin(self.compared, names, releases)))
+        blamed = replace(blamed, culprits=culprits)
+        yield blamed
+        blamed = replace(blamed, pin=measured_pin(self.compared, names, releases))
+        yield blamed
         if undo:
             yield replace(blamed, culprits=list(map(self._with_proof, names, culprits)))
 
@@ -77,11 +84,11 @@ class CaseBlame:
         result = self.result
         every = frozenset(self.upgrade.suspects)
         is_slower = result.verdict == "slower"
-        # One suspect needs no ranking, and has nothing to hide behind.
+        # Skip the profile for a single suspect: it needs no ranking, and no other suspect can mask it.
         suspicion = (
             suspicion_of(upgrade, self.planned, result, self.policy.timeout) if len(loaded) > 1 else {}
         )
-        # Another case's culprit comes early too.
+        # Rank the culprits of earlier cases high too.
         suspicion = dict.fromkeys(self.earlier, max([*suspicion.values(), 0]) / 2) | suspicion
         notable = notable_in(suspicion, result)
         if not (is_slower or notable - {PYTHON}):
@@ -96,7 +103,9 @@ class CaseBlame:
     def _blamed(self, found: Findings, loaded: Names) -> Blamed:
         partners = [(partner, name) for name, own in found.partners.items() for partner in own]
         guilty = {name for each in (*found.culprits, *(p for p, _ in partners)) for name in each.group}
-        notes = [f"The search stopped at mixtures that do not run: {found.gave_up}"] if found.gave_up else []
+        notes = []
+        if found.gave_up:
+            notes.append(f"The search stopped, since some mixtures of packages do not run: {found.gave_up}")
         return Blamed(
             self.result,
             [

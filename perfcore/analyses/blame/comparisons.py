@@ -1,4 +1,4 @@
-"""One case's comparisons between mixtures. Each is made once."""
+"""Cached comparisons of one case between mixtures of old and new packages."""
 
 import math
 import re
@@ -17,19 +17,19 @@ from perfcore.timing.policy import SamplingPolicy
 
 Span = tuple[Mixture, Mixture]
 
-# A search follows changes from this part of the whole, in logarithms, and all from this size.
+# The search follows a change that is this fraction of the whole slowdown, or this large, on a log scale.
 _PART_FOLLOWED = 0.15
 _ALWAYS_FOLLOWED = 0.1
 _MOST_NAMED = 3
 
 
 def holds_most(part: CaseResult, whole: CaseResult) -> bool:
-    """Whether a slowdown is over half of another, in logarithms."""
+    """Return whether the slowdown `part` is more than half of the slowdown `whole`, on a log scale."""
     return (part.ratio or 1) ** 2 > (whole.ratio or 1)
 
 
 class BrokenMixture(Exception):
-    """A mixture that cannot be installed or run. `named` are the suspects that its error tells of."""
+    """The error for a mixture that cannot be installed or run. `named` lists the suspects in its message."""
 
     def __init__(self, mixture: Mixture, reason: str, named: Sequence[str] = ()) -> None:
         super().__init__(reason)
@@ -39,7 +39,7 @@ class BrokenMixture(Exception):
 
 
 class MixtureComparisons:
-    """`whole` is the case's result between the two sides, for which it was `planned`."""
+    """The comparisons of one `planned` case between mixtures. `whole` is its result between the two sides."""
 
     def __init__(
         self, mixtures: Mixtures, planned: PlannedComparison, whole: CaseResult, policy: SamplingPolicy
@@ -55,38 +55,43 @@ class MixtureComparisons:
                 policy, budget=policy.budget / 2, goal=Confirmation(len(mixtures.upgrade.suspects) or 1)
             ),
         }
-        self._known: dict[tuple[Span, bool], CaseResult] = {}
+        self._results: dict[tuple[Span, bool], CaseResult] = {}
         self._broken: dict[Mixture, BrokenMixture] = {}
 
     @property
     def count(self) -> int:
-        """How many mixtures of the two sides' own versions were run, the sides themselves aside."""
+        """The number of mixtures that were tried, without the two sides and mixtures with other releases."""
         ends = {Mixture(frozenset()), Mixture(frozenset(self.mixtures.upgrade.suspects))}
-        used = {each for span, _ in self._known for each in span} | self._broken.keys()
+        used = {each for span, _ in self._results for each in span} | self._broken.keys()
         return sum(not each.versions for each in used - ends)
 
     def compare(self, spans: Sequence[Span], confirm: bool = False) -> list[CaseResult]:
-        """A rough result for each, or one with enough further pairs to `confirm` it. Raises BrokenMixture."""
-        due = [span for span in dict.fromkeys(spans) if (span, confirm) not in self._known]
+        """Return a result for each pair of mixtures. Raises BrokenMixture.
+
+        Results are rough by default. With `confirm`, enough pairs are measured to confirm a change.
+        """
+        due = [span for span in dict.fromkeys(spans) if (span, confirm) not in self._results]
         for mixture in (each for span in due for each in span):
             self._require(mixture)
         for span, results in measure_in_batches(due, self._plan, self._policies[confirm]):
             (result,) = results.values()
             if result.verdict in ("failed", "skipped"):
-                self._set_aside(span[result.side != "old"], result.cause, result.traceback or "")
+                self._mark_broken(
+                    span[0] if result.side == "old" else span[1], result.cause, result.traceback or ""
+                )
             else:
-                self._known[span, confirm] = result
+                self._results[span, confirm] = result
                 say(f"{self._described(span)}: {replace(result, name='', reason=None).summary()[2:]}")
         for mixture in (each for span in due for each in span):
             self._require(mixture)
-        return [self._known[span, confirm] for span in spans]
+        return [self._results[span, confirm] for span in spans]
 
     def _require(self, mixture: Mixture) -> None:
         if mixture not in self._broken:
             with unless_outage() as errors:
                 self.mixtures.side(mixture)
             for error in errors:
-                self._set_aside(mixture, str(error), "")
+                self._mark_broken(mixture, str(error), "")
         if mixture in self._broken:
             raise self._broken[mixture]
 
@@ -95,15 +100,15 @@ class MixtureComparisons:
         return batch.planned(old, new, {self._planned.name: (self.case_on(span[0]), self.case_on(span[1]))})
 
     def case_on(self, mixture: Mixture) -> CaseRef:
-        """The case as the side has it from which the mixture has its script."""
+        """Return the case to run on a mixture, as defined by the side that supplies the mixture's script."""
         old, new = (target.case for target in self._planned.targets)
         suspects = self.mixtures.upgrade.suspects
         is_old = next((each not in mixture.new for each in (SCRIPT, PROJECT) if each in suspects), False)
         # A library that starts a thread as it is imported may come from either side.
         return replace(old if is_old else new, preload=old.preload and new.preload, libraries=())
 
-    def _set_aside(self, mixture: Mixture, reason: str, traceback: str) -> None:
-        # Not the lines of source, of which one may import everything.
+    def _mark_broken(self, mixture: Mixture, reason: str, traceback: str) -> None:
+        # Use only the traceback's file names. A quoted source line may be an import of many packages.
         files = re.findall(r'File ".*-packages/(.*)"', traceback)
         upgrade = self.mixtures.upgrade
         words = re.findall(r"\w+", " ".join([*files, reason]))
@@ -115,13 +120,14 @@ class MixtureComparisons:
         named = sorted((name for name in places if places[name] >= 0), key=lambda name: -places[name])
         if mixture not in self._broken:
             self._broken[mixture] = BrokenMixture(mixture, " ".join(reason.split()), named)
-            say(f"A mixture does not run, and is skipped: {self._broken[mixture].reason[:200]}")
+            say(f"Skipping a mixture of packages that does not run: {self._broken[mixture].reason[:200]}")
 
     def _described(self, span: Span) -> str:
-        """What differs between the two."""
+        """Return a phrase that lists what differs between two mixtures."""
         suspects = self.mixtures.upgrade.suspects
         chosen = dict(span[0].versions + span[1].versions)
-        if len(names := sorted({*chosen, *(span[0].new ^ span[1].new)})) > _MOST_NAMED:
+        names = sorted({*chosen, *(span[0].new ^ span[1].new)})
+        if len(names) > _MOST_NAMED:
             listed = ", ".join(suspects[name].package for name in names[:_MOST_NAMED] if name in suspects)
             return f"{listed} and {len(names) - _MOST_NAMED} more"
         changes = ((name, *(self.mixtures.version(each, name) for each in span)) for name in names)

@@ -1,4 +1,4 @@
-"""The functions and constants that differ between two versions of a file, and the text that undoes them."""
+"""The functions and constants that differ between two versions of a file, and the edits that undo them."""
 
 import ast
 import builtins
@@ -15,12 +15,12 @@ from perfcore.analyses.explain.sources import SourceFile, meaning_of, name_of, s
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _ASSIGNMENTS = (ast.Assign, ast.AnnAssign)
-_FOR_TOOLS = ("__all__", "__version__")
+_METADATA_NAMES = ("__all__", "__version__")
 
 
 @dataclass(eq=False)
 class Definition:
-    """A statement that binds a name in a module or a class. `top` is the module's statement that holds it."""
+    """A statement that binds a name in a module or class. `top` is the top-level statement around it."""
 
     name: str
     node: ast.stmt
@@ -29,7 +29,7 @@ class Definition:
 
     @property
     def can_be_undone(self) -> bool:
-        return isinstance(self.node, (*_FUNCTIONS, *_ASSIGNMENTS)) and self.name not in _FOR_TOOLS
+        return isinstance(self.node, (*_FUNCTIONS, *_ASSIGNMENTS)) and self.name not in _METADATA_NAMES
 
     @property
     def is_import(self) -> bool:
@@ -41,11 +41,11 @@ class Definition:
 
     @cached_property
     def mentions(self) -> set[str]:
-        """The names and attributes in its code."""
+        """The names and attribute names that the definition's code uses."""
         return set(map(name_of, ast.walk(self.node))) - {""}
 
     def lines(self, indent: bytes = b"") -> list[bytes]:
-        """Return its text at another indentation. Of an import, only the one name is kept."""
+        """Return the definition's source at the given indentation. An import keeps only this one name."""
         if self.is_import:
             return [indent + ast.unparse(self.node).encode() + b"\n"]
         own = self.indent
@@ -62,7 +62,7 @@ class Definition:
 
 
 class DefiningFile:
-    """A file's definitions, by their dotted names. One that cannot be read or parsed has none."""
+    """A Python file's definitions, by dotted name. A file that cannot be read or parsed has none."""
 
     def __init__(self, path: Path) -> None:
         body = SourceFile(path).tree.body
@@ -77,14 +77,14 @@ class DefiningFile:
         return sorted((each for each in tops if each.lineno < statement.lineno), key=lambda each: each.lineno)
 
     def at(self, line: int) -> Definition | None:
-        """Return the function or the assignment that holds a line."""
+        """Return the function or assignment that contains a line."""
         holding = (each for each in self.definitions.values() if line in span_of(each.node))
         return next((each for each in holding if each.can_be_undone), None)
 
 
 @dataclass(frozen=True)
 class Change:
-    """A definition in the `file` of that name on the new side, and what it was on the old."""
+    """The `old` and the `new` version of a definition. `file` is the name of its file on the new side."""
 
     file: str
     old: Definition
@@ -92,20 +92,20 @@ class Change:
 
     @property
     def has_other_parameters(self) -> bool:
-        old, new = (
-            [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]
-            if isinstance(node, _FUNCTIONS)
-            else []
-            for node in (self.old.node, self.new.node)
-        )
-        return old != new
+        return _parameters(self.old.node) != _parameters(self.new.node)
 
     def is_related_to(self, other: "Change") -> bool:
-        """Whether one of the two mentions the other."""
+        """Return whether either of the two changed definitions mentions the other's name."""
         return any(
             first.new.short_name in second.old.mentions | second.new.mentions
             for first, second in ((self, other), (other, self))
         )
+
+
+def _parameters(node: ast.stmt) -> list[str]:
+    if not isinstance(node, _FUNCTIONS):
+        return []
+    return [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]
 
 
 def change_between(file: str, old: Definition | None, new: Definition) -> Change | None:
@@ -115,7 +115,7 @@ def change_between(file: str, old: Definition | None, new: Definition) -> Change
 
 
 def undone(changes: Iterable[Change]) -> dict[str, bytes]:
-    """Return the new side's files with these changes undone, and with whatever the old code needs."""
+    """Return the new side's files with these changes undone, and with any definitions the old code needs."""
     by_file = defaultdict(list)
     for change in changes:
         by_file[change.file].append(change)
@@ -123,7 +123,7 @@ def undone(changes: Iterable[Change]) -> dict[str, bytes]:
 
 
 def patch_of(folder: Path, files: Mapping[str, bytes], paths: Mapping[str, str]) -> str:
-    """Return the patch that gives the folder's files these contents. It calls them by their `paths`."""
+    """Return the patch that gives a folder's files these contents. `paths` gives their names in the patch."""
     lines: list[bytes] = []
     for name, contents in files.items():
         texts = ((folder / name).read_bytes(), contents)
@@ -136,28 +136,30 @@ def patch_of(folder: Path, files: Mapping[str, bytes], paths: Mapping[str, str])
 
 def _undone_in(changes: list[Change]) -> bytes:
     file = changes[0].new.file
-    # Each line's place holds the lines that take it, so that no edit moves another.
-    places = [[line] for line in file.lines]
+    # Keep one list of replacement lines for each original line, so that edits do not shift each other.
+    replacements = [[line] for line in file.lines]
     before: dict[int, list[bytes]] = defaultdict(list)
     present = set(file.definitions)
     for change in sorted(changes, key=lambda each: each.new.node.lineno):
         span = span_of(change.new.node)
         indent = change.new.indent
-        places[span.start - 1 : span.stop - 1] = [change.old.lines(indent), *([] for _ in span[1:])]
-        for needed in sorted(_lacking(change.old, change, present), key=lambda each: each.node.lineno):
+        replacements[span.start - 1 : span.stop - 1] = [change.old.lines(indent), *([] for _ in span[1:])]
+        for needed in sorted(
+            _missing_definitions(change.old, change, present), key=lambda each: each.node.lineno
+        ):
             if "." in needed.name:
                 before[span.start - 1] += [*needed.lines(indent), b"\n"]
             elif needed.is_import and (imports := file.imports_above(change.new.top)):
                 before[span_of(imports[-1]).stop - 1] += needed.lines()
             else:
                 before[span_of(change.new.top).start - 1] += [*needed.lines(), b"\n"]
-    lines = [line for at, own in enumerate(places) for line in (*before[at], *own)]
+    lines = [line for at, own in enumerate(replacements) for line in (*before[at], *own)]
     ending = b"\r\n" if file.lines[0].endswith(b"\r\n") else b"\n"
     return file.start + b"".join(line.rstrip(b"\r\n") + ending for line in lines)
 
 
-def _lacking(definition: Definition, change: Change, present: set[str]) -> Iterator[Definition]:
-    """Yield the old definitions that this one uses, and that are not `present`, to which they are added."""
+def _missing_definitions(definition: Definition, change: Change, present: set[str]) -> Iterator[Definition]:
+    """Yield the old definitions that `definition` needs and `present` lacks, and add them to `present`."""
     old_class, new_class = (each.name.rpartition(".")[0] for each in (change.old, change.new))
     for node in ast.walk(definition.node):
         if isinstance(node, ast.Name) and not hasattr(builtins, node.id):
@@ -169,7 +171,7 @@ def _lacking(definition: Definition, change: Change, present: set[str]) -> Itera
             continue
         if new_name not in present and (needed := definition.file.definitions.get(old_name)):
             present.add(new_name)
-            yield from _lacking(needed, change, present)
+            yield from _missing_definitions(needed, change, present)
             yield needed
 
 

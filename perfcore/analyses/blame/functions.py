@@ -1,4 +1,4 @@
-"""The changed functions and constants of a culprit that a case may use, the likeliest to be guilty first."""
+"""A culprit's changed functions and constants that a case may use, ranked by how likely each is guilty."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,13 +14,13 @@ from perfcore.worker.protocol import Function
 
 @dataclass
 class ChangedCode:
-    """The `likely` changes are seen in the timed call. The `others` lie in modules that the case loads."""
+    """A culprit's changes. The `likely` ones appear in the profile, and the `others` in loaded modules."""
 
     likely: list[Change] = field(default_factory=list)
     others: list[Change] = field(default_factory=list)
 
     def callers_of(self, changes: Sequence[Change]) -> list[Change]:
-        """Return the other changed functions that mention one of these whose parameters have changed."""
+        """Return the other changes that mention a function in `changes` whose parameters have changed."""
         names = {each.new.short_name for each in changes if each.has_other_parameters}
         return [
             each for each in (*self.likely, *self.others) if each not in changes and names & each.new.mentions
@@ -33,7 +33,7 @@ class ChangedCode:
 def changed_code(
     old: CodeTree, new: CodeTree, loaded: Iterable[str], contrast: Contrast, sources: SourceComparison
 ) -> ChangedCode:
-    """Return what differs in the `loaded` files of the new tree, ranked by a profile of both sides."""
+    """Return the changes in the `loaded` files of the new tree, ranked by a profile of both sides."""
     read = cache(DefiningFile)
 
     @cache
@@ -54,7 +54,7 @@ def changed_code(
         if not (running := definition_of(True, function.path, function.line)):
             continue
         ran[function] = running
-        # It may have moved to another file or class.
+        # The function may have moved to another file or class.
         earlier = sources.counterpart_of(function)
         if earlier and not changes.get(running) and running.short_name == function.name:
             was = definition_of(False, earlier.path, earlier.line)
@@ -69,13 +69,16 @@ def changed_code(
 def _suspicion(
     ran: dict[Function, Definition], contrast: Contrast, changes: list[Change]
 ) -> dict[Change, float]:
-    """Return the seconds that have grown under each change that runs, or under what mentions a constant."""
+    """Return the seconds of growth under each changed function that ran.
+
+    A changed constant gets the largest growth among the functions that mention it.
+    """
     grown: dict[Definition, float] = defaultdict(float, dict.fromkeys(ran.values(), 0.0))
-    for line in contrast.lines:
-        on_path = list(dict.fromkeys(ran[each] for each in line.stack if each in ran))
-        # Of the functions on one path, the one nearest to the work is a little likelier.
+    for timed in contrast.path_times:
+        on_path = list(dict.fromkeys(ran[each] for each in timed.stack if each in ran))
+        # Among the functions on one path, slightly favour the deepest.
         for depth, definition in enumerate(on_path):
-            grown[definition] += (line.slow - line.fast) * (1 + depth / 100)
+            grown[definition] += (timed.slow - timed.fast) * (1 + depth / 100)
     found = {}
     for change in changes:
         is_constant = not hasattr(change.new.node, "body")

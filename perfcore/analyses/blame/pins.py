@@ -1,4 +1,4 @@
-"""The pin that wins the time back: the new side with as few changes as undo its culprits, measured."""
+"""The pin that wins the time back: the fewest changes to the new side that avoid its culprits."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,9 +17,10 @@ ESTIMATE_KEYS = ("verdict", "ratio", "low", "high")
 
 @dataclass(frozen=True)
 class MeasuredPin:
-    """Some `requirements`, and packages to `remove`, with which so many other upgrades are `kept`.
+    """A pin that was measured against both sides: the `requirements` to add and the packages to `remove`.
 
-    It was measured at these `versions`, against each side.
+    `versions` are the exact versions that were measured. `kept` counts the upgrades that the pin leaves
+    alone.
     """
 
     requirements: list[str]
@@ -38,20 +39,26 @@ class MeasuredPin:
 def measured_pin(
     compared: MixtureComparisons, culprits: Sequence[str], releases: Mapping[str, SlowReleases]
 ) -> MeasuredPin | None:
-    """Each culprit at the release that its search has chosen, or if that wins nothing, as it was."""
+    """Return a pin that is confirmed to be faster than the new side, or None.
+
+    Each culprit is first pinned to the release that its search chose. The fallback is its old version.
+    """
     upgrade = compared.mixtures.upgrade
     old = Mixture(frozenset())
     new = Mixture(frozenset(upgrade.suspects))
     names = [name for name in culprits if name in upgrade.packages or name == PYTHON]
     if not names:
         return None
-    for chosen in [releases, {}] if releases else [releases]:
+    attempts = [releases]
+    if releases:
+        attempts.append({})
+    for chosen in attempts:
         with unless_outage(), suppress(BrokenMixture):
             pinned = _pinned(compared.mixtures, names, chosen)
             spans = [(side, pinned) for side in (new, old) if side != pinned]
             against_new, *against_old = compared.compare(spans, confirm=True)
             if against_new.verdict == "faster":
-                # If it is the old side itself, that needs no comparison.
+                # A pin that equals the old side needs no comparison with it.
                 against_old = against_old or [CaseResult(name=against_new.name, verdict="same")]
                 return _described(compared.mixtures, pinned, chosen, against_new, *against_old)
     return None

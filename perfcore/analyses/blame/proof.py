@@ -1,4 +1,4 @@
-"""What undoing a culprit's changes has shown, and how that is reported."""
+"""The result of undoing a culprit's changed functions, and its section of the report."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ _MOST_LINES_SHOWN = 60
 
 @dataclass(frozen=True)
 class GuiltyFunction:
-    """A function or a constant. Its `result` compares the new side without its change and with it."""
+    """A changed function or constant. `result` compares the new side without the change and with it."""
 
     file: str
     function: str
@@ -28,10 +28,11 @@ class GuiltyFunction:
 
 @dataclass(frozen=True)
 class Proof:
-    """The `functions` whose undoing by the `patch` wins back a share of the slowdown, and its interval.
+    """The guilty `functions`, and the `patch` that undoes their changes.
 
-    The patch gives those that are `reshaped` their old parameters.
-    If there are no functions, the `reason` says why, and a profile may give a `likely` cause.
+    `won_back` is the share of the slowdown that the patch removes, followed by the ends of its interval.
+    `reshaped` names the functions whose old parameters the patch restores. If no function was found guilty,
+    `reason` says why, and `likely` may hold a change that the profile points to.
     """
 
     functions: list[GuiltyFunction] = field(default_factory=list)
@@ -73,7 +74,7 @@ class Proof:
         if self.reshaped:
             names = ", ".join(self.reshaped)
             yield Paragraph(
-                f"The patch gives {names} its old parameters, so check any other callers.", "warning"
+                f"The patch restores the old parameters of {names}, so check any other callers.", "warning"
             )
         if self.likely:
             yield Paragraph("A profile points to this change as a likely cause, which is not proved:")

@@ -1,4 +1,4 @@
-"""The result of `blame`, and how it is shown."""
+"""The result of `perfcore blame`, and its rendering as a report."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -20,9 +20,10 @@ _MOST_NAMED = 12
 
 @dataclass(frozen=True)
 class Culprit:
-    """A suspect that moves the time: the `result` of a `span` whose mixtures differ only in it.
+    """A suspect that changes the time. `result` compares the two mixtures of `span`, which differ only in it.
 
-    It cannot move without those `together` with it. It may be slow `only_with` some others' new versions.
+    `together` lists the packages that must change version with it. `only_with` lists the packages whose new
+    versions must be present for the slowdown to appear.
     """
 
     suspect: Suspect
@@ -39,8 +40,11 @@ class Culprit:
         return found | {key: self.releases and getattr(self.releases, key) for key in ("since", "fixed_in")}
 
     def cells(self) -> list[str]:
-        notes = [f"moves together with {', '.join(self.together)}"] if self.together else []
-        notes += [f"only with the new {' and '.join(self.only_with)}"] if self.only_with else []
+        notes = []
+        if self.together:
+            notes.append(f"moves together with {', '.join(self.together)}")
+        if self.only_with:
+            notes.append(f"only with the new {' and '.join(self.only_with)}")
         versions = [self.suspect.old or "-", self.suspect.new or "-"]
         word = self.result.measured.word_for(self.result.verdict) or ""
         return [self.suspect.package, *versions, *self.result.ratio_cells(), "; ".join([word, *notes])]
@@ -53,20 +57,21 @@ class Culprit:
         if releases:
             what = f"{suspect.package} {releases.since}"
             result = releases.result
-            if releases.gone_round:
-                what += f" (or {', '.join(releases.gone_round)}, which could not be run)"
-        others = f", with {', '.join(self.together)}," * bool(self.together)
-        only = f" beside the new {' and '.join(self.only_with)}" * bool(self.only_with)
+            if releases.unmeasured:
+                what += f" (or {', '.join(releases.unmeasured)}, which could not be run)"
+        others = f", with {', '.join(self.together)}," if self.together else ""
+        only = f" beside the new {' and '.join(self.only_with)}" if self.only_with else ""
         fixed = f", and {releases.fixed_in} fixed that" if releases and releases.fixed_in else ""
         return f"{what}{others} made it {result.change}{only}{fixed}."
 
 
 @dataclass(frozen=True)
 class Blamed:
-    """One case. Of the suspects that are `cleared`, some were so for being `not_loaded`.
+    """The findings of `blame` for one case.
 
-    `remainder` compares the old side with the new when its culprits are put back. `partners` are culprits
-    only in that another is slow beside them.
+    `not_loaded` lists the `cleared` suspects that the case never loads. `remainder` compares the old side
+    with the new side after its culprits are reverted. `partners` are packages without which a culprit is not
+    slow.
     """
 
     result: CaseResult
@@ -83,7 +88,7 @@ class Blamed:
 
     @property
     def unaccounted(self) -> float | None:
-        """The part of a slowdown that is left when the culprits are put back."""
+        """The fraction of the slowdown that remains when the culprits are reverted."""
         if self.result.verdict != "slower" or not (self.result.ratio and self.remainder):
             return None
         left = (self.remainder.ratio or 1) - 1 if self.remainder.verdict != "same" else 0
@@ -102,8 +107,8 @@ class Blamed:
         yield Paragraph(self.result.name, "heading")
         if rows := [each.cells() for each in (*self.culprits, *self.partners, *self.speed_ups)]:
             yield Table(["what moved it", "old", "new", "ratio", "interval", "verdict"], rows, ["ratio"])
-        if accounts := " ".join(self._accounts()):
-            yield Paragraph(accounts)
+        if summary := " ".join(self._summary_sentences()):
+            yield Paragraph(summary)
         yield from (Paragraph(note, "warning") for note in self.notes)
         if self.culprits:
             yield Paragraph(self.conclusion(), "strong")
@@ -114,22 +119,22 @@ class Blamed:
             yield Paragraph(proof.sentence(), "strong" if proof.functions else "plain")
 
     def conclusion(self) -> str:
-        """What made it slower, and what wins that back."""
+        """Return the sentences that say what made the case slower, and which pin wins the time back."""
         sentences = [each.sentence() for each in self.culprits]
         if pin := self.pin:
             changes = [f"`{' '.join(pin.requirements)}`"] if pin.requirements else []
-            changes += [f"removing {', '.join(pin.remove)}"] if pin.remove else []
+            if pin.remove:
+                changes.append(f"removing {', '.join(pin.remove)}")
             restores = pin.against_old.verdict in ("same", "faster")
             effect = "restores it" if restores else f"makes the new side {pin.against_new.change}"
             others = "upgrade" if pin.kept == 1 else f"{pin.kept} upgrades"
-            said = (
-                f"{' and '.join(changes) or 'Going back'} {effect}"
-                + f", with the other {others} kept" * bool(pin.kept)
-            )
+            said = f"{' and '.join(changes) or 'Going back'} {effect}"
+            if pin.kept:
+                said += f", with the other {others} kept"
             sentences.append(f"{said[0].upper()}{said[1:]}.")
         return " ".join(sentences)
 
-    def _accounts(self) -> Iterator[str]:
+    def _summary_sentences(self) -> Iterator[str]:
         measured = [name for name in self.cleared if name not in self.not_loaded]
         named = first_few(measured, _MOST_NAMED)
         ways = {
@@ -142,7 +147,7 @@ class Blamed:
         if self.not_cleared:
             yield f"Not cleared, nor shown to be guilty: {first_few(self.not_cleared, _MOST_NAMED)}."
         if not self.culprits:
-            yield "No single one accounts for the difference." * (self.result.verdict == "slower")
+            yield "No single one summary for the difference." if self.result.verdict == "slower" else ""
         elif (left := self.remainder) and left.estimate:
             ratio, interval = left.ratio_cells()
             rest = self._what_is_left(left)
@@ -171,7 +176,7 @@ def _measured(pin: MeasuredPin) -> str:
 
 @dataclass(frozen=True)
 class Blame(Report):
-    """A comparison, and what each of its `cases` was traced to. The first `finished` of those are final."""
+    """The report of `perfcore blame`: a comparison, and findings by case. The first `finished` are final."""
 
     comparison: Comparison
     cases: list[Blamed]
@@ -205,7 +210,8 @@ class Blame(Report):
         yield from self.result_blocks(self.cases)
         guilty = [case.result for case in self.cases if case.culprits]
         if not (guilty or any(case.result.verdict == "slower" for case in self.cases)):
-            yield from list(self.comparison.conclusion())[: 1 if self.exit_status == 0 else None]
+            conclusion = list(self.comparison.conclusion())
+            yield from conclusion[:1] if self.exit_status == 0 else conclusion
         elif timed := [each for each in guilty if each.measured is TIME]:
             question = self.comparison.question
             question = question.only(timed[0].name) if self.cases[1:] else question

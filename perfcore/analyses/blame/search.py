@@ -1,8 +1,8 @@
 """The search for the suspects that make a case slower.
 
-The suspects are put in an order in which each comes after those that it needs, the most suspicious first.
-Every start of that list is a mixture that the requirements allow, so the list can be halved as a range of
-versions can. What is found is put back, and the rest is searched again while it is still slower.
+The suspects are sorted with the most suspicious first, but each after the suspects that it requires. Every
+prefix of that list is then a valid mixture, so the list can be bisected like a range of versions. Each
+culprit that is found is reverted, and the search repeats for as long as the rest is still slower.
 """
 
 import math
@@ -15,22 +15,22 @@ from perfcore.results.cases import CaseResult
 from perfcore.stats.implications import Implications, Names
 from perfcore.stats.search import change
 
-# Two mixtures, by their suspects that are new.
+# Two mixtures, each given as the set of suspects that are at their new versions.
 Ends = tuple[Names, Names]
-# The results for some ends: rough ones, or with True those that confirm. It raises BrokenMixture.
+# Measures pairs of mixtures: roughly, or with True precisely enough to confirm. Raises BrokenMixture.
 Compare = Callable[[Sequence[Ends], bool], Sequence[CaseResult]]
 
 NOTHING: Names = frozenset()
 _MOST_BROKEN = 12
-# In logarithms: up to this part of the whole, an inconclusive part is cleared.
+# An inconclusive group is cleared if it can be at most this fraction of the slowdown, on a log scale.
 _SMALL_PART = 0.25
-# A speed-up is followed from this size, since it may hide a slowdown.
+# A speed-up of at least this size is followed, since it may hide a slowdown.
 _LARGE_GAIN = -math.log(1.1)
 
 
 @dataclass(frozen=True)
 class Located:
-    """A suspect that moves the time, as measured between two `ends`. It cannot move without its `group`."""
+    """A suspect that changes the time between the two mixtures in `ends`. Its `group` must change with it."""
 
     name: str
     group: Names
@@ -40,9 +40,9 @@ class Located:
 
 @dataclass
 class Findings:
-    """What a search has found. A culprit that is slow only beside others has those as `partners`.
+    """The results of a search. `partners` maps a culprit to the suspects without which it is not slow.
 
-    `remainder` compares the old side with all that can stay new when the culprits go back.
+    `remainder` compares the old side with the new side after the culprits are reverted.
     """
 
     remainder: CaseResult
@@ -55,10 +55,11 @@ class Findings:
 
 @dataclass
 class CulpritSearch:
-    """One case's search. `whole` is its result between the sides, of whose `suspects` it has `loaded` some.
+    """The search for one case's culprits among its `suspects`.
 
-    `suspicion` orders them, and those that are `notable` by it are measured alone whatever else is seen.
-    `related` gives those that a suspect requires or is required by.
+    `whole` is the case's result between the two sides, and `loaded` holds the suspects that the case loads.
+    `suspicion` ranks the suspects, and the `notable` ones are always measured alone. `related` returns the
+    suspects that require a given suspect or are required by it.
     """
 
     suspects: Names
@@ -71,7 +72,7 @@ class CulpritSearch:
     related: Callable[[str], set[str]] = lambda name: set()
 
     def run(self) -> Findings:
-        """A mixture that does not run becomes a rule, and the search starts again from what is known."""
+        """Run the search. When a mixture does not run, add a rule that forbids it and start again."""
         for _ in range(_MOST_BROKEN):
             found = Findings(self.whole, cleared=self.suspects - self.loaded)
             try:
@@ -99,7 +100,7 @@ class CulpritSearch:
             elif searched == self.suspects:
                 break
             elif found.remainder.verdict == "slower":
-                # A package can count without being imported, as a library of native code does.
+                # A package can matter without being imported, as a native library does.
                 searched = self.suspects
             if found.remainder.verdict != "slower":
                 break
@@ -109,14 +110,19 @@ class CulpritSearch:
                 p for p in self._partners(culprit, searched) if p.name not in guilty
             ]
         guilty |= {name for each in found.partners.values() for partner in each for name in partner.group}
-        found.cleared = (found.cleared | (top if self._is_quiet(found.remainder) else NOTHING)) - guilty
+        if self._is_harmless(found.remainder):
+            found.cleared |= top
+        found.cleared -= guilty
 
     def _located(self, bottom: Names, top: Names, searched: Names, found: Findings) -> Iterator[Located]:
-        """The single suspects from bottom to top that move the time. Those that do not are cleared."""
+        """Yield the suspects that change the time between the mixtures `bottom` and `top`, by bisection.
+
+        Suspects that do not change the time are added to `found.cleared`.
+        """
         names = self._in_order((top - bottom) & searched, bottom)
         stops = [bottom, *(self.rules.with_needs({*bottom, *names[: at + 1]}) for at in range(len(names)))]
-        guilt = [max(self.suspicion.get(name, 0), 0) * (name in self.notable) for name in names]
-        # Half of the weight goes by suspicion, so a profile that misleads costs about one more mixture.
+        guilt = [max(self.suspicion.get(name, 0), 0) if name in self.notable else 0 for name in names]
+        # Suspicion gets half of the weight, so a misleading profile costs about one more mixture.
         weights = [0, *accumulate(1 / len(names) + each / (sum(guilt) or 1) for each in guilt)]
         waiting: list[tuple[int, int, CaseResult | None]] = [(0, len(names), None)] if names else []
         while waiting:
@@ -133,12 +139,15 @@ class CulpritSearch:
             results = self.compare([(stops[a], stops[b]) for a, b in parts], False)
             for (a, b), part in zip(parts, results, strict=True):
                 moved = stops[b] - stops[a]
-                found.cleared = found.cleared | moved if self._is_quiet(part) else found.cleared - moved
+                if self._is_harmless(part):
+                    found.cleared |= moved
+                else:
+                    found.cleared -= moved
                 if self._is_followed(part) or (b - a > 1 and self.notable.intersection(names[a:b])):
                     waiting.append((a, b, part))
 
     def _in_order(self, names: Names, present: Names) -> list[str]:
-        """One name for each group, its most suspicious, after those of the groups that it needs."""
+        """Return the most suspicious name of each group, ordered so that each follows the groups it needs."""
 
         def rank(name: str) -> tuple[float, bool, str]:
             return -self.suspicion.get(name, 0), name not in self.loaded, name
@@ -153,19 +162,23 @@ class CulpritSearch:
                     placed |= self.rules.group_of(each)
         return ordered
 
-    def _is_quiet(self, result: CaseResult) -> bool:
-        """Whether it is no slower, or at least cannot hold much of the whole."""
+    def _is_harmless(self, result: CaseResult) -> bool:
+        """Return whether a result is no slower, or is too small to explain much of the whole slowdown."""
         is_small = (result.high or math.inf) <= (self.whole.ratio or 1) ** _SMALL_PART
         return result.verdict in ("same", "faster") or (result.verdict == "inconclusive" and is_small)
 
     def _is_followed(self, result: CaseResult) -> bool:
-        """Whether a part has moved, or is inconclusive and may hold most of the whole."""
+        """Return whether a result is worth bisecting: it changed, or may hide most of the whole slowdown."""
         size = change(result.ratio, result.verdict)
         may_hold_most = self.whole.verdict == "slower" and holds_most(result, self.whole)
         return size > 0 or size < _LARGE_GAIN or (result.verdict == "inconclusive" and may_hold_most)
 
     def _confirmed(self, located: Sequence[Located], top: Names) -> list[Located]:
-        """Each is measured afresh with the others put back, or if it is quick there, where it was found."""
+        """Return the suspects that a new, precise measurement confirms to be slower.
+
+        Each is measured with the other suspects in `located` reverted. If it is not slower there, it is
+        measured between the mixtures where it was found.
+        """
         rest = self.rules.without(top, [each.name for each in located])
         confirmed = []
         for each in located:
@@ -176,7 +189,7 @@ class CulpritSearch:
         return confirmed
 
     def _partners(self, culprit: Located, searched: Names) -> list[Located]:
-        """The suspects without which the culprit is far less slow, or not at all."""
+        """Return the suspects without which the culprit causes a far smaller slowdown, or none."""
         alone = self._adding(culprit.name, NOTHING)
         if alone == culprit.ends or holds_most(self.compare([alone], False)[0], culprit.result):
             return []
@@ -189,25 +202,28 @@ class CulpritSearch:
         return [Located(each.name, each.group, each.ends, r) for each, r in pairs if r.verdict == "slower"]
 
     def _adding(self, name: str, others: Names) -> Ends:
-        """Two mixtures that have the others new, and differ only in the suspect's group."""
+        """Return two mixtures in which `others` are new, and which differ only in the group of `name`."""
         new = self.rules.with_needs({*others, name})
         return self.rules.without(new, [name]), new
 
     def _rule_out(self, broken: BrokenMixture) -> bool:
-        """Adds rules that forbid the mixture, and says whether there were any.
+        """Add rules that forbid a broken mixture, and return whether any were added.
 
-        The last package in a traceback is likeliest to have met another of the wrong age.
+        The last package in the traceback is the most likely to have met an incompatible version of another.
         """
         new = broken.mixture.new
         named = [name for name in broken.named if name in self.suspects]
         for name in named:
-            unlike = [each for each in named if (each in new) != (name in new)][:1]
-            unlike = unlike or [each for each in self.related(name) if (each in new) != (name in new)]
-            for each in unlike:
-                self.rules.add(*((name, each) if name in new else (each, name)))
-            if unlike:
+            mismatched = [each for each in named if (each in new) != (name in new)][:1]
+            mismatched = mismatched or [each for each in self.related(name) if (each in new) != (name in new)]
+            for each in mismatched:
+                if name in new:
+                    self.rules.add(name, each)
+                else:
+                    self.rules.add(each, name)
+            if mismatched:
                 return True
-        # Without a lead, the list is no longer cut at this place.
+        # The error names no usable suspect, so only forbid splitting the list at this position.
         ordered = self._in_order(self.suspects, NOTHING)
         last = [each for each in ordered if each in new][-1:]
         following = [each for each in ordered if each not in new][:1]

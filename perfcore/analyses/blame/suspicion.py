@@ -1,4 +1,4 @@
-"""Which suspects a case loads, and which of those its profile points to."""
+"""The ranking of suspects, by whether a case loads them and by how much time its profile gives them."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -14,13 +14,13 @@ from perfcore.timing.plans import PlannedComparison
 from perfcore.timing.pool import CaseError
 from perfcore.worker.protocol import Function
 
-# A suspect is notable if it adds this part of the old time, and this part of the difference.
-_OF_THE_TIME = 0.08
-_OF_THE_DIFFERENCE = 0.2
+# A suspect is notable if it adds at least this fraction of the old time, and this fraction of the difference.
+_MIN_FRACTION_OF_TIME = 0.08
+_MIN_FRACTION_OF_DIFFERENCE = 0.2
 
 
 def loaded_suspects(upgrade: Upgrade, result: CaseResult) -> Names:
-    """All but the packages of which neither side loads a module."""
+    """Return all suspects, except packages that the case imports on neither side."""
     if len(result.loaded) < 2:
         return frozenset(upgrade.suspects)
     sides = zip((upgrade.old, upgrade.new), result.loaded, strict=True)
@@ -31,9 +31,10 @@ def loaded_suspects(upgrade: Upgrade, result: CaseResult) -> Names:
 def suspicion_of(
     upgrade: Upgrade, planned: PlannedComparison, result: CaseResult, timeout: float
 ) -> dict[str, float]:
-    """What each suspect adds, as a part of the old time, by one quick profile of each side.
+    """Return the time that each suspect adds, as a fraction of the old time, from one quick profile per side.
 
-    Time counts for the last suspect on its path, and also for one that has it spent by calling more often.
+    A call path's growth is charged to the last suspect on the path. It is also charged to a suspect that
+    causes it by making more calls.
     """
     found: dict[str, float] = defaultdict(float)
 
@@ -42,19 +43,17 @@ def suspicion_of(
         return name if name in upgrade.suspects else None
 
     if result.measured is TIME and not planned.own_metric and result.ratio:
-        # A case may fail under the profiler alone, and can be searched without it.
+        # A case may fail only under the profiler. The search also works without a profile.
         with suppress(CaseError), profiled_case(planned.targets, timeout) as profiled:
             profiled.repeat()
             contrast = Contrast.of(profiled.profiles(), [1, result.ratio], new_is_slower=True)
-            grown = [(line.stack, line.slow - line.fast) for line in contrast.lines]
-            for stack, seconds in (
-                *grown,
-                *((call[:1], added) for call, added in added_seconds(contrast).items()),
-            ):
+            grown = [(timed.stack, timed.slow - timed.fast) for timed in contrast.path_times]
+            grown += [(call[:1], added) for call, added in added_seconds(contrast).items()]
+            for stack, seconds in grown:
                 if name := next(filter(None, map(suspect_of, reversed(stack))), None):
                     found[name] += seconds
     if PYTHON in upgrade.suspects:
-        # It comes first, so that all mixtures are on the new Python.
+        # Rank Python first, so that all mixtures use the new Python.
         found[PYTHON] = max([*found.values(), _least_notable(result)]) + 1e-6
     return dict(found)
 
@@ -64,4 +63,4 @@ def notable_in(suspicion: dict[str, float], result: CaseResult) -> Names:
 
 
 def _least_notable(result: CaseResult) -> float:
-    return max(_OF_THE_TIME, _OF_THE_DIFFERENCE * ((result.ratio or 1) - 1))
+    return max(_MIN_FRACTION_OF_TIME, _MIN_FRACTION_OF_DIFFERENCE * ((result.ratio or 1) - 1))

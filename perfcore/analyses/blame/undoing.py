@@ -1,4 +1,4 @@
-"""Proving which of a culprit's changed functions are guilty, by measuring the new side with them undone."""
+"""The search for a culprit's guilty functions, which measures the new side with their changes undone."""
 
 import math
 import time
@@ -32,20 +32,20 @@ from perfcore.timing.pool import CaseError
 
 Group = tuple[Change, ...]
 
-# A group gets enough pairs, each of which scatters by the first, to know its share to within the second.
-_SCATTER = 0.025
-_ERROR_OF_A_SHARE = 0.08
+# A group gets enough pairs for its share to have this standard error, given this noise in one pair.
+_PAIR_NOISE = 0.025
+_SHARE_ERROR = 0.08
 _MOST_PAIRS = 6
-# The search gets this many budgets, and for a long program at least the time of so many runs.
+# The search may take this many budgets, or the time of this many runs of a long program.
 _BUDGETS = 3
 _RUNS = 40
-# A larger group names no function.
+# A larger group is too vague to report.
 _LARGEST_GROUP = 5
 
 
 @dataclass
 class Undoing:
-    """The proof for the culprit `name`, whose `span` of mixtures had this `result`."""
+    """The search for the guilty functions of the culprit `name`. `result` was measured over its `span`."""
 
     compared: MixtureComparisons
     name: str
@@ -65,9 +65,7 @@ class Undoing:
                 with profiled_case(targets, self.policy.timeout, compared=self.result) as profiled:
                     profiled.repeat()
             except CaseError as error:
-                return Proof(
-                    reason=f"No function is named, since the case fails under the profiler: {error}."
-                )
+                return Proof(reason=f"The case fails under the profiler, so no function was tested: {error}.")
             self._base = TrialBase(self._side(()), self._case, self.policy, profiled.builds[targets[1]])
             seconds = [self.result.old_seconds or 0, self.result.new_seconds or 0]
             contrast = Contrast.of(profiled.profiles(), seconds, new_is_slower=True)
@@ -75,7 +73,7 @@ class Undoing:
             sources = SourceComparison(contrast, *sides, SourceFiles())
             loaded = self.result.loaded[1].files if self.result.loaded else ()
             found = self._searched(changed_code(old_tree, self._tree, loaded, contrast, sources))
-            likely = [] if found.functions else sources.changes(contrast.lines)[:1]
+            likely = [] if found.functions else sources.changes(contrast.path_times)[:1]
             return replace(found, likely=likely, graph=flame_graph(contrast))
 
     def _trees(self) -> list[CodeTree]:
@@ -86,26 +84,24 @@ class Undoing:
 
     def _searched(self, changed: ChangedCode) -> Proof:
         if not (changed.likely or changed.others):
-            return Proof(
-                reason="No function can be undone, since none that the case loads has changed in Python."
-            )
-        say("Undoing the changes to functions, the likeliest first")
+            return Proof(reason="There is no function to undo: the case loads no changed Python function.")
+        say("Undoing changed functions, starting with the most likely cause")
         run = self._base.build.clocks.wall if self._base.build.clocks else 0
         end = time.monotonic() + max(_BUDGETS * self.policy.budget, _RUNS * run)
-        search = UndoingSearch(self._wins, changed.related_to, lambda: time.monotonic() < end)
+        search = UndoingSearch(self._shares_won_back, changed.related_to, lambda: time.monotonic() < end)
         groups = search.run(changed.likely, changed.others)
         if proof := self._confirmed([each for each in groups if len(each) <= _LARGEST_GROUP], changed):
             return proof
         reason = "Undoing changed functions did not win the time back"
         reason += " within the budget." if time.monotonic() > end else "."
         if broken := [group[0].new.name for group in self._broken if len(group) == 1]:
-            reason += f" It does not run with these undone alone: {first_few(sorted(broken), 3)}."
+            reason += f" The case fails when only one of these is undone: {first_few(sorted(broken), 3)}."
         return Proof(reason=f"{reason} The cause may lie in compiled code, in data, or in many places.")
 
-    def _wins(self, groups: Sequence[Group]) -> list[float | None]:
+    def _shares_won_back(self, groups: Sequence[Group]) -> list[float | None]:
         difference = 1 - 1 / (self.result.ratio or 1)
-        pairs = min(math.ceil((_SCATTER / _ERROR_OF_A_SHARE / difference) ** 2), _MOST_PAIRS)
-        brief = replace(self.policy, budget=0, assured_pairs=pairs, timeout=self._base.patience)
+        pairs = min(math.ceil((_PAIR_NOISE / _SHARE_ERROR / difference) ** 2), _MOST_PAIRS)
+        brief = replace(self.policy, budget=0, assured_pairs=pairs, timeout=self._base.trial_timeout)
         results = self._measured([(self._side(group), self._base.side) for group in groups], brief)
         shares: list[float | None] = []
         for group, result in zip(groups, results, strict=True):
@@ -119,14 +115,15 @@ class Undoing:
         return shares
 
     def _confirmed(self, groups: Sequence[Group], changed: ChangedCode) -> Proof | None:
-        """Measure each group afresh, and all of them together against both the old side and the new."""
+        """Return the proof if new measurements confirm it, or else None.
+
+        Each group is measured alone. Then all of them are measured together, against the new side and the
+        old.
+        """
         policy = replace(self.policy, budget=self.policy.budget / 4, goal=Confirmation(len(groups) or 1))
-        alone = (
-            self._measured([(self._side(each), self._base.side) for each in groups], policy)
-            if groups[1:]
-            else []
-        )
-        if alone:
+        alone: list[CaseResult] = []
+        if len(groups) > 1:
+            alone = self._measured([(self._side(each), self._base.side) for each in groups], policy)
             groups = [group for group, each in zip(groups, alone, strict=True) if each.verdict == "slower"]
             alone = [each for each in alone if each.verdict == "slower"]
         if not groups:
@@ -134,7 +131,7 @@ class Undoing:
         changes = [change for group in groups for change in group]
         # The case may not run every caller, and the patch must not leave one with the wrong arguments.
         callers = changed.callers_of(changes)
-        if callers and (self._wins([(*changes, *callers)])[0] or 0) > 0:
+        if callers and (self._shares_won_back([(*changes, *callers)])[0] or 0) > 0:
             changes += callers
         side = self._side(changes)
         won, left = self._measured([(side, self._base.side), (self._old.side, side)], policy)
@@ -169,7 +166,7 @@ class Undoing:
         return self._sides[key]
 
     def _path_of(self, name: str) -> str:
-        """Return the path of a file of the tree in the project's repository, or else in site-packages."""
+        """Return a file's path in the project's repository, or else its path within site-packages."""
         project = self._new.side.spec.project
         repository = repository_of(project.folder) if project and self.name == PROJECT else None
         if not (project and repository):
