@@ -1,4 +1,4 @@
-"""`perfcore bisect`: every step up or down between two versions of a package or of Python, or two commits."""
+"""`perfcore bisect`: find every change in speed across versions of a package or Python, or across commits."""
 
 import re
 from collections import defaultdict
@@ -26,11 +26,11 @@ from perfcore.support.progress import run_warnings, say
 from perfcore.support.units import format_bytes
 from perfcore.timing.policy import SamplingPolicy
 
-# A quick script's span is settled in about 2 s, and a framework's within the pairs that are assured.
+# A quick script needs about 2 s per comparison, and a framework needs no more than the assured pairs.
 USUAL_POLICY = SamplingPolicy(budget=5, assured_pairs=USUAL_PAIRS, skips_unreached=True)
-# With a requirement among them, terms that name no environment do not mean the current one.
-_STAND_IN = "bisected-package"
-# Every version is measured if they are few, or if they are not many and install in about a second each.
+# A placeholder requirement. Without any requirement, the --with terms would mean the current environment.
+_PLACEHOLDER = "bisected-package"
+# Every version is measured if there are few, or if there are not many and each installs in about a second.
 _FEW_VERSIONS = 12
 _MOST_SMALL_VERSIONS = 50
 _SMALL_BYTES = 25e6
@@ -60,11 +60,11 @@ def bisect(
     jobs: int | None = None,
     plain: bool = False,
 ) -> Bisection:
-    """Finds the versions or commits at which the time changed. The arguments are those of `perfcore bisect`.
+    """Find the versions or commits at which the time changed. The arguments are those of `perfcore bisect`.
 
-    A `package` that is a Path, is `.` or has a slash is a repository's folder. Times are in seconds.
-    `strategy` is minors, all or first; by default it is chosen as the command does.
-    Raises PerfcoreError if nothing could start.
+    `package` means a repository's folder if it is a Path, is `.` or contains a slash. Times are in seconds.
+    `strategy` is "minors", "all" or "first", and by default is chosen as the command chooses it. Raises
+    PerfcoreError if nothing could start.
     """
     run_warnings.clear()
     if strategy not in (None, "minors", "all", "first"):
@@ -84,7 +84,7 @@ def find_steps(
     how: Strategy | None,
     pre: bool,
 ) -> Iterator[Bisection]:
-    """Yields the findings: all of them at the end, or on an interruption those so far."""
+    """Yield one report: the complete findings, or after a KeyboardInterrupt the findings so far."""
     if names_folder(package):
         if pre or how == "minors":
             flag = "--pre" if pre else "--minors"
@@ -102,7 +102,7 @@ def _findings(
     how: Strategy,
     begin: Callable[[Comparisons[Point], SamplingPolicy], bool] | None,
 ) -> Iterator[Bisection]:
-    """`begin` prepares the search, and says whether it can go on."""
+    """Run the search and yield its report. `begin` prepares the search, and returns whether to go on."""
     say(f"{axis.package}: {len(axis.points)} {axis.noun}s, from {axis.points[0]} to {axis.points[-1]}")
     compared = Comparisons(axis, question.patterns, how, policy.threshold)
     with policy.answering("bisect", axis.package, axis.points[0], axis.points[-1], question, how) as policy:
@@ -116,14 +116,17 @@ def _findings(
 
 
 def _begin_with_commits(compared: Comparisons[Commit], policy: SamplingPolicy) -> bool:
-    """Tries a few commits before many are built, since a fault of the script would fail them all."""
+    """Return whether the search can go on, after trying a few commits.
+
+    This comes before many commits are built, since a faulty script would fail on all of them.
+    """
     points = compared.axis.points
     trials = dict.fromkeys([points[-1], points[0], points[len(points) // 2]])
     if not any(compared.can_measure(each, policy.timeout) for each in trials) and compared.strategy != "all":
-        say("Neither end can be measured, nor the commit halfway. --all tries every commit.")
+        say("The first, last and middle commits could not be measured. Use --all to try every commit.")
         return False
     if compared.strategy == "sampled" and (count := len(compared.stops())) < len(points):
-        say(f"Measuring {count} of them, and then more wherever the time moved. --all measures every commit.")
+        say(f"Measuring {count} commits, then more wherever the time changed. --all measures every commit.")
     return True
 
 
@@ -135,9 +138,11 @@ def _choose_strategy(compared: Comparisons[Version], policy: SamplingPolicy) -> 
 
 def _axis(package: str, ends: Sequence[str], question: Question, pre: bool) -> VersionAxis:
     if Path(package, ".git").exists() and not all(re.fullmatch(r"v?\d+(\.\w+)*|latest", end) for end in ends):
-        raise PerfcoreError(f"{package} would be a package. For that folder's commits, write ./{package}.")
-    (common,) = replace(question, sides=[_STAND_IN]).each_side()
-    own = tuple(each for each in common.environment.requirements if each != _STAND_IN)
+        raise PerfcoreError(
+            f"{package} is read as a package name. To search that folder's commits, write ./{package}."
+        )
+    (common,) = replace(question, sides=[_PLACEHOLDER]).each_side()
+    own = tuple(each for each in common.environment.requirements if each != _PLACEHOLDER)
     common = common.with_environment(requirements=own)
     if package.lower() in python_versions.NAMES:
         return python_versions.PythonAxis(ends, pre, common)
@@ -145,12 +150,15 @@ def _axis(package: str, ends: Sequence[str], question: Question, pre: bool) -> V
 
 
 def _usual_strategy(compared: Comparisons[Version]) -> tuple[Strategy, str]:
-    """The search and the reason for it: every version where that is cheap, since a step may come and go."""
+    """Return the default strategy and the reason for it.
+
+    Every version is measured if that is cheap, since a slowdown may appear and be fixed between two minors.
+    """
     count = len(compared.axis.points)
     if count <= _FEW_VERSIONS:
         return "all", f"there are only {count}"
     if count == len(compared.stops()):
-        return "all", "there are no patches to pass over"
+        return "all", "there are no patch releases to skip"
     if count > _MOST_SMALL_VERSIONS:
         return "minors", f"there are more than {_MOST_SMALL_VERSIONS}"
     sizes = []

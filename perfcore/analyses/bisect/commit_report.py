@@ -1,4 +1,4 @@
-"""How a bisection of commits is shown."""
+"""The report of a bisection over commits."""
 
 import re
 from collections import defaultdict
@@ -26,7 +26,7 @@ class CommitBisection(Bisection):
         return Table([*HEADER, "old", "new", "verdict"], rows, ["ratio"], ["old", "new"])
 
     def _notes(self) -> Iterator[Block]:
-        """For each commit: its subject, the command that explains each of its cases, and any notes."""
+        """Yield each step's commit subject, the commands that explain its cases, and any notes."""
         by_span: dict[tuple[str, str], list[Step]] = defaultdict(list)
         for step in self.steps:
             by_span[step.old, step.new].append(step)
@@ -51,14 +51,14 @@ class CommitBisection(Bisection):
             )
 
     def _table_of_unmeasured(self) -> Table:
-        """Commits that fail in the same words share a row."""
+        """Return the table of unmeasured commits. Commits that fail with the same message share a row."""
         commits: dict[tuple[str, str], list[str]] = defaultdict(list)
         for each in self.unmeasured:
-            commits[each.name or "all", _gist(each.reason)].append(self._short(each.version))
-        rows = [
-            [f"{len(own)} from {own[0]} to {own[-1]}" if own[_MOST_LISTED:] else ", ".join(own), *why]
-            for why, own in commits.items()
-        ]
+            commits[each.name or "all", _short_reason(each.reason)].append(self._short(each.version))
+        rows = []
+        for (name, reason), own in commits.items():
+            listed = f"{len(own)} from {own[0]} to {own[-1]}" if len(own) > _MOST_LISTED else ", ".join(own)
+            rows.append([listed, name, reason])
         return Table(["commits", "case", "why"], rows)
 
     def _left_out(self) -> Iterator[Block]:
@@ -71,19 +71,26 @@ class CommitBisection(Bisection):
             )
 
     def _worst(self, found: str, worst: Step) -> Iterator[Block]:
-        where = f"between {self._short(worst.old)} and " * bool(worst.gone_round) + self._short(worst.new)
-        what = f"where {worst.name} became" if worst.gone_round else f"which made {worst.name}"
+        if worst.gone_round:
+            where = f"between {self._short(worst.old)} and {self._short(worst.new)}"
+            what = f"where {worst.name} became"
+        else:
+            where = self._short(worst.new)
+            what = f"which made {worst.name}"
         yield Paragraph(f"{found} The worst is {where}, {what} {worst.change}.", "strong")
 
 
 def _one_line(text: str, longest: int = _LONGEST_SUBJECT) -> str:
-    """A user's text, without what a terminal would obey."""
+    """Return untrusted text as one short line, without secrets or terminal control characters."""
     plain = " ".join("".join(each if each.isprintable() else " " for each in without_secrets(text)).split())
     return plain if len(plain) <= longest else f"{plain[: longest - 3]}..."
 
 
-def _gist(reason: str) -> str:
-    """A reason's first line, less the commit's hash; and of a build's long output, its last error and why."""
+def _short_reason(reason: str) -> str:
+    """Shorten a failure to one line, without its commit hash.
+
+    Of a build's output, keep only the last error and its causes.
+    """
     first, *rest = reason.strip().splitlines() or [""]
     errors = [at for at, line in enumerate(rest) if re.search(r"\w(Error|Exception): |\berror: ", line)]
     if errors:

@@ -1,4 +1,4 @@
-"""A bisection's comparisons, and the versions or commits that cannot take part in them."""
+"""A bisection's comparisons, and its record of the versions or commits that cannot be measured."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ from perfcore.timing.pool import CaseError
 from perfcore.timing.sampling import Results
 from perfcore.worker.protocol import CaseSpec, Problem
 
-# In place of a case's name: all of them.
+# Used in place of a case's name to mean all cases.
 EVERY = ""
 
 # The cases to compare over each span.
@@ -33,7 +33,7 @@ Due = Mapping[Span[Point], Sequence[str]]
 
 @dataclass(frozen=True)
 class SearchedLine(Generic[Point]):
-    """One case's search along some `points`, and along the `branches` that were merged at its steps."""
+    """The state of one case's search along `points`, and along the `branches` merged at its steps."""
 
     points: Sequence[Point]
     state: SearchState[Point]
@@ -46,7 +46,7 @@ class SearchedLine(Generic[Point]):
 
 
 class Comparisons(Generic[Point]):
-    """What is known so far: the `results`, those `unfinished`, and the points' `problems`."""
+    """A bisection's measurements so far: its `results`, the `unfinished` spans, and any `problems`."""
 
     def __init__(
         self,
@@ -70,21 +70,21 @@ class Comparisons(Generic[Point]):
         self._cases: dict[ResolvedSide, dict[str, CaseRef]] = {}
 
     def known(self, stage: str, name: str) -> dict[Span[Point], CaseResult]:
-        """One case's results, of the `scan` or of the `check` that follows it."""
+        """Return one case's results by span, for the stage "scan" or the stage "check" that follows it."""
         return self.results[stage, name]
 
     def lines(self) -> dict[str, SearchedLine[Point]]:
-        """Where each case's search stands."""
+        """Return the state of each case's search."""
         return {name: self._line(name, self.axis.points) for name in self._names or [EVERY]}
 
     def stops(self) -> list[Point]:
-        """The points that the search compares first."""
+        """Return the points that the search compares first."""
         return self._search(EVERY, self.axis.points).stops()
 
     def sizes_at_the_ends(self) -> Iterator[int]:
-        """The bytes on disk of the first stop that can be installed, and then of the last.
+        """Yield the installed size in bytes of the first stop that can be installed, and then of the last.
 
-        An index's wheel sizes would leave out the dependencies, and the search needs these two anyway.
+        The index's wheel sizes would leave out dependencies, and the search has to install these two anyway.
         """
         for end in (0, -1):
             spans = list(pairwise(self.stops()))
@@ -96,7 +96,7 @@ class Comparisons(Generic[Point]):
                         break
 
     def unchecked(self, name: str, state: SearchState[Point]) -> list[Span[Point]]:
-        """Return the steps that have been located, and are still to be confirmed."""
+        """Return the steps that have been located but not yet measured for confirmation."""
         return [span for span in state.located if span not in self.known("check", name)]
 
     def confirmed(self, name: str, span: Span[Point]) -> CaseResult | None:
@@ -105,32 +105,32 @@ class Comparisons(Generic[Point]):
         return result if result and confirms(result.estimate, self.threshold) else None
 
     def can_measure(self, point: Point, timeout: float) -> bool:
-        """Whether it can be installed and its cases listed. If not, it is set aside."""
+        """Return whether a point can be installed and its cases listed. If not, record the problem."""
         with SideBatch(timeout) as batch:
             return any(self._is_ready(point, side, batch) for side in self.sides((point, point))[:1])
 
     def broken(self, name: str) -> set[Point]:
-        """The points to go round. One that times out is not among them, since that is a finding."""
+        """Return the points to skip for a case. A point that times out is not skipped: that is a finding."""
         keys = [key for key, problem in self.problems.items() if not problem.timed_out]
         return {point for point, case in keys if case in (EVERY, name)}
 
     def sides(self, span: Span[Point]) -> list[ResolvedSide]:
-        """Both ends, or nothing if one cannot be resolved, which is then set aside."""
+        """Return the sides at both ends of a span. If one cannot be resolved, record that and return []."""
         try:
             return self.axis.resolve(*span)
         except UnresolvedPoint as error:
-            self._set_aside(error.point, EVERY, Problem(str(error)))
+            self._record_problem(error.point, EVERY, Problem(str(error)))
             return []
 
     def measure(self, stage: str, due: Due[Point], policy: SamplingPolicy) -> None:
-        """Compares the named cases over each span, and records each result once it is final."""
+        """Compare the cases that are due over each span, and record each result once it is final."""
         self.axis.build_ahead(due, policy.jobs)
         plan = partial(self._plan, stage, due, policy.timeout)
         for span, results in measure_in_batches(due, plan, policy, unfinished=self.unfinished):
             for result in results.values():
                 if result.side:
                     problem = Problem(result.cause, result.verdict == "skipped", timed_out=result.timed_out)
-                    self._set_aside(span[result.side == "new"], result.name, problem)
+                    self._record_problem(span[1] if result.side == "new" else span[0], result.name, problem)
                 else:
                     self._record(stage, span, result)
 
@@ -154,19 +154,20 @@ class Comparisons(Generic[Point]):
             return []
         self._caveats[span] = self.axis.caveat(*(batch.prepared(side).environment for side in sides))
         planned = []
-        for name in self._names if EVERY in due[span] else due[span]:
+        names = self._names if EVERY in due[span] else due[span]
+        for name in names:
             old, new = (self._case(point, side, name) for point, side in ends)
             if self.broken(name).intersection(span):
                 continue
             (comparison,) = batch.planned(sides[0], sides[1], {name: (old, new)})
             if any(self._times_out(point, name) for point in span):
-                self._beside_timeout(stage, span, comparison, timeout)
+                self._compare_with_timeout(stage, span, comparison, timeout)
             else:
                 planned.append(comparison)
         return planned
 
     def _is_ready(self, point: Point, side: ResolvedSide, batch: SideBatch) -> bool:
-        """Installs a version and lists its cases, or sets it aside."""
+        """Install a point and list its cases. Return whether that worked, and record the problem if not."""
         if self._is_installed(point, side, batch) and side not in self._cases:
             self._cases[side] = {case.name: case for case in self._listed(point, side, batch)}
             self._names += [name for name in self._cases[side] if name not in self._names]
@@ -176,7 +177,7 @@ class Comparisons(Generic[Point]):
         with unless_outage() as errors:
             batch.prepared(side)
         for error in errors:
-            self._set_aside(point, EVERY, Problem(str(error)))
+            self._record_problem(point, EVERY, Problem(str(error)))
         return not errors
 
     def _listed(self, point: Point, side: ResolvedSide, batch: SideBatch) -> list[CaseRef]:
@@ -188,31 +189,37 @@ class Comparisons(Generic[Point]):
                 raise
             return []
         if not (cases or self._names):
-            raise PerfcoreError("None of perfcore's cases can run there. Give a script, or use -b.")
+            raise PerfcoreError(
+                "None of perfcore's default cases can run on these versions. "
+                "Give a script, or choose cases with -b."
+            )
         if cases and (failure := cases[0].failure):
             # A slow import can be compared only once another version has shown what the cases are.
-            self._set_aside(point, EVERY, failure if self._names else replace(failure, timed_out=False))
+            self._record_problem(point, EVERY, failure if self._names else replace(failure, timed_out=False))
             return []
         return cases
 
     def _case(self, point: Point, side: ResolvedSide, name: str) -> CaseRef:
-        """The case on that version, which is set aside if it lacks or skips it."""
+        """Return the named case at a point. Record a problem if the point lacks the case or skips it."""
         like = next((cases[name] for cases in self._cases.values() if name in cases), None)
         if like and (point, EVERY) in self.problems:
             return replace(like, preload=False)
-        lacking = CaseRef(CaseSpec("", name), Problem("the script does not define it there", skipped=True))
-        case = self._cases[side].get(name, lacking)
+        missing = CaseRef(CaseSpec("", name), Problem("the script does not define it there", skipped=True))
+        case = self._cases[side].get(name, missing)
         if case.problem:
-            self._set_aside(point, name, case.problem)
+            self._record_problem(point, name, case.problem)
         return case
 
     def _times_out(self, point: Point, name: str) -> bool:
         return (point, name) in self.problems or (point, EVERY) in self.problems
 
-    def _beside_timeout(
+    def _compare_with_timeout(
         self, stage: str, span: Span[Point], comparison: PlannedComparison, timeout: float
     ) -> None:
-        """Runs each end alone. The ratio is then a bound: the time allowed over what the other took."""
+        """Compare a span in which one end times out, by running each end alone.
+
+        The recorded ratio is only a bound: the timeout over the time that the other end took.
+        """
         name = comparison.name
         seconds = list[float | None]()
         for point, target in zip(span, comparison.targets, strict=True):
@@ -220,7 +227,7 @@ class Comparisons(Generic[Point]):
                 known_to_hang = stage == "scan" and self._times_out(point, name)
                 seconds.append(None if known_to_hang else seconds_to_first_result(target, timeout))
             except CaseError as error:
-                self._set_aside(point, name, error.problem)
+                self._record_problem(point, name, error.problem)
                 if not error.problem.timed_out:
                     return
                 seconds.append(None)
@@ -243,7 +250,7 @@ class Comparisons(Generic[Point]):
         self.results[stage, result.name][span] = result
         say(f"{span[0]} to {span[1]}: {result.summary()}")
 
-    def _set_aside(self, point: Point, name: str, problem: Problem) -> None:
+    def _record_problem(self, point: Point, name: str, problem: Problem) -> None:
         if (point, name) not in self.problems:
             say(": ".join(filter(None, [str(point), name, problem.reason])))
         self.problems[point, name] = problem

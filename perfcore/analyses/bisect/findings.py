@@ -1,4 +1,4 @@
-"""From a bisection's comparisons to its steps, and to what is still in doubt."""
+"""Conversion of a bisection's comparisons into confirmed steps and unsettled spans."""
 
 import re
 import shlex
@@ -47,9 +47,11 @@ def findings_of(compared: Comparisons[Point], question: Question, done: bool) ->
     warnings = [*_moved_extras(compared, spans), *_undated(compared, spans)] if done else []
     warnings += warnings_beside_steps(scanned, steps)
     warnings += [
-        f"{end} was not measured and ends the range, so a step beside it is not seen." for end in broken_ends
+        f"{end} is an end of the range and could not be measured, so a step next to it would be missed."
+        for end in broken_ends
     ]
-    return (CommitBisection if isinstance(axis, CommitAxis) else Bisection)(
+    report_class = CommitBisection if isinstance(axis, CommitAxis) else Bisection
+    return report_class(
         axis.package,
         versions=list(map(axis.full_name, axis.points)),
         steps=steps,
@@ -72,19 +74,19 @@ def findings_of(compared: Comparisons[Point], question: Question, done: bool) ->
 
 
 def _with_explanation(axis: SearchedAxis[Point], question: Question, step: Step) -> Step:
-    """The step with the command that says why. There is one only for time."""
+    """Return the step with the `perfcore explain` command for it. Only steps in time have one."""
     if step.unit != TIME.unit or not step.terms:
         return step
     question = replace(question, sides=step.terms).only(step.name)
     command = question.command("explain")
-    # The workloads' commit= means the checkout that the command runs in.
+    # For the built-in workloads, commit= refers to the checkout that the command runs in.
     if isinstance(axis, CommitAxis) and not axis.common.project and checkout_here() != axis.folder:
         return replace(step, explain=f"cd {shlex.quote(str(axis.folder))} && {command}")
     return replace(step, explain=command, question=question)
 
 
 def _broken_ends(compared: Comparisons[Point]) -> list[Point]:
-    """The first and the last point, if a case failed there. The search cannot go round those."""
+    """Return the ends of the axis at which a case failed. The search cannot skip over an end."""
     failed = {key[0] for key, each in compared.problems.items() if not (each.skipped or each.timed_out)}
     return [end for end in (compared.axis.points[0], compared.axis.points[-1]) if end in failed]
 
@@ -92,19 +94,24 @@ def _broken_ends(compared: Comparisons[Point]) -> list[Point]:
 def warnings_beside_steps(
     scanned: Mapping[str, Mapping[Span[Point], CaseResult]], steps: Sequence[Step]
 ) -> list[str]:
-    """The warnings of spans that are no step, such as a leak. Of those that differ only in figures, one."""
+    """Return the warnings, such as of a leak, from spans that are not steps.
+
+    Warnings that differ only in their numbers are given once.
+    """
     shown = {(step.name, step.short(step.old), step.short(step.new)) for step in steps}
     by_wording: dict[str, str] = {}
     for name, results in scanned.items():
         for (old, new), result in sorted(results.items()):
-            for warning in () if (name, str(old), str(new)) in shown else result.warnings:
+            if (name, str(old), str(new)) in shown:
+                continue
+            for warning in result.warnings:
                 wording = name + re.sub(r"\(.*?\)|[\d.,]+ ?\w*", "", warning)
                 by_wording.setdefault(wording, f"From {old} to {new}, {name}: {warning}")
     return list(by_wording.values())
 
 
 def _steps_along(compared: Comparisons[Point], name: str, line: SearchedLine[Point]) -> list[Step]:
-    """One case's steps, in a line and in its branches. One that has a reason is a doubt."""
+    """Return one case's steps along a line and its branches. A step with a `reason` is unsettled."""
     scanned = compared.known("scan", name)
     checked = compared.known("check", name)
     unchecked = compared.unchecked(name, line.state)
@@ -128,7 +135,7 @@ def _steps_along(compared: Comparisons[Point], name: str, line: SearchedLine[Poi
 def _with_branches(
     compared: Comparisons[Point], step: Step, branches: Sequence[tuple[Branch[Point], SearchedLine[Point]]]
 ) -> list[Step]:
-    """The steps of the branches that were merged at a step, and that step unless they account for it."""
+    """Return the steps inside the branches merged at `step`, and `step` too unless they account for it."""
     if not branches:
         return [step]
     axis = compared.axis
@@ -136,7 +143,7 @@ def _with_branches(
     found = []
     is_whole = True
     for branch, line in branches:
-        # A branch may have got, through another, steps that the line had before the merge.
+        # Drop steps that the line had before the merge, which a branch may have merged in too.
         own = (
             each
             for each in _steps_along(compared, step.name, line)
@@ -150,26 +157,28 @@ def _with_branches(
     within = [each for each in found if not each.reason]
     # After its first step, --first leaves the rest of a branch unmeasured.
     is_settled = is_whole and len(within) == len(found) and not (within and compared.strategy == "first")
-    # The ratio of a merge that is a step holds those of the commits that it brought.
-    within = [each for each in within if not any(_brought(axis, merge, each) for merge in within)]
-    return [*found, *filter(None, [merge_step(step, within, is_settled, compared.threshold)])]
+    # A merge's ratio already includes the ratios of the commits that it brought.
+    within = [each for each in within if not any(_was_merged_by(axis, merge, each) for merge in within)]
+    if at_merge := merge_step(step, within, is_settled, compared.threshold):
+        found.append(at_merge)
+    return found
 
 
-def _brought(axis: SearchedAxis[Point], merge: Step, step: Step) -> bool:
+def _was_merged_by(axis: SearchedAxis[Point], merge: Step, step: Step) -> bool:
     base, tip, commit = map(axis.point_named, (merge.old, merge.new, step.new))
     return merge.is_merge and tip != commit and axis.includes(tip, commit) and not axis.includes(base, commit)
 
 
 def _other_doubts(compared: Comparisons[Point], name: str, line: SearchedLine[Point]) -> Iterator[Step]:
-    """The spans that are not settled, apart from steps that are located and not confirmed."""
+    """Yield a case's unsettled spans, other than steps that were located but not confirmed."""
     axis = compared.axis
     state = line.state
     scanned = compared.known("scan", name)
     broken = compared.broken(name)
 
     def doubt(span: Span[Point], reason: str) -> Step:
-        passed = [each for each in inside(line.points, *span) if each in broken]
-        return _step(compared, span, scanned[span], reason, passed)
+        skipped = [each for each in inside(line.points, *span) if each in broken]
+        return _step(compared, span, scanned[span], reason, skipped)
 
     for span in state.diffuse:
         if (result := scanned[span]).verdict != "inconclusive":
@@ -227,7 +236,7 @@ def _undated(compared: Comparisons[Point], spans: Sequence[Span[Point]]) -> Iter
 
 
 def _moved_extras(compared: Comparisons[Point], spans: Sequence[Span[Point]]) -> Iterator[str]:
-    """A warning for each package of --with that could not be held at the version that it had at first."""
+    """Yield a warning for each --with package that could not be kept at one version throughout."""
     ends = (end for span in spans for end in zip(span, compared.sides(span), strict=False))
     used = [(version, side.packages()) for version, side in ends]
     for requirement in compared.axis.common.environment.requirements:

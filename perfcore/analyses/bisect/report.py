@@ -1,4 +1,4 @@
-"""The result of a bisection, and how it is shown."""
+"""The result of `perfcore bisect`, and its rendering as a report."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -23,7 +23,10 @@ class Unmeasured:
 
 @dataclass(frozen=True)
 class Bisection(Report):
-    """The confirmed `steps`, and the `doubts`: spans with no confirmed step, which may yet hold a change."""
+    """The report of `perfcore bisect`.
+
+    `steps` are confirmed. `doubts` are spans without a confirmed step that may still hide a change.
+    """
 
     package: str
     versions: list[str]
@@ -90,14 +93,14 @@ class Bisection(Report):
             yield Paragraph(f"Not looked at: {listed}. {advice}", "faint")
 
     def _table_of_steps(self) -> Table:
-        """Where Python is what varies, it needs no column of its own."""
-        columns = int(self.package != "python")
-        rows = [
-            [*s.cells(), *s.value_cells(), *[s.python or ""] * columns, s.verdict_cell()] for s in self.steps
-        ]
-        return Table(
-            [*HEADER, "old", "new", *["Python"] * columns, "verdict"], rows, ["ratio"], ["old", "new"]
-        )
+        """Return the table of steps. It has a column for Python, unless Python is what was bisected."""
+        shows_python = self.package != "python"
+        rows = []
+        for step in self.steps:
+            python = [step.python or ""] if shows_python else []
+            rows.append([*step.cells(), *step.value_cells(), *python, step.verdict_cell()])
+        python_heading = ["Python"] if shows_python else []
+        return Table([*HEADER, "old", "new", *python_heading, "verdict"], rows, ["ratio"], ["old", "new"])
 
     def _short(self, point: str) -> str:
         return point

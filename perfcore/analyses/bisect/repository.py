@@ -1,4 +1,4 @@
-"""From the user's words to the commits of a repository, and the cases to measure on them."""
+"""Interpretation of the arguments of a commit bisection: which commits to search, and which cases to run."""
 
 import os
 import re
@@ -22,25 +22,30 @@ def names_folder(word: str) -> bool:
 
 
 def repository_axis(word: str, first: str, last: str, question: Question) -> tuple[CommitAxis, Question]:
-    """The axis, and the question with the project and the script that its sides share."""
+    """Return the axis of commits, and the question with the project and script that all commits share."""
     if term := re.search(r"""(?:^|[\s'"])(commit|project)=(?!=)""", question.with_terms):
-        raise PerfcoreError(f"--with names {term[1]}=, which DIR, FROM and TO give. Leave it out.")
+        raise PerfcoreError(
+            f"--with names {term[1]}=, but the arguments DIR, FROM and TO already set that. Leave it out."
+        )
     folder = repository_folder(word)
     ancestry, line = commits_between(folder, first, last)
     has_script = question.script or re.search(r"""(?:^|[\s'"])script=""", question.with_terms)
     if not has_script and is_checkout(top := repository_of(folder) or folder):
         folder = top
         if not question.with_terms:
-            say("The workloads run in this environment. For a framework's, add --with tensorflow-2.18, say.")
+            say(
+                "The workloads run in the current environment. "
+                "To use a framework's release instead, add for example --with tensorflow-2.18."
+            )
     else:
         if not has_script:
             configuration = _configuration_in(folder)
             folder = _project_of(configuration, folder)
-            question = replace(question, script=_near(configuration))
+            question = replace(question, script=_short_path(configuration))
         # A path with spaces needs no quotes while it is the only term.
         own = question.with_terms
         is_path = "/" in own and os.path.exists(os.path.expanduser(own))
-        terms = [shlex.quote(f"project={_near(folder)}"), shlex.quote(own) if is_path else own]
+        terms = [shlex.quote(f"project={_short_path(folder)}"), shlex.quote(own) if is_path else own]
         question = replace(question, with_terms=" ".join(filter(None, terms)))
     (common,) = replace(question, sides=[""]).each_side()
     if has_uncommitted_changes(folder):
@@ -50,7 +55,7 @@ def repository_axis(word: str, first: str, last: str, question: Question) -> tup
 
 
 def _configuration_in(folder: Path) -> Path:
-    """The folder's own asv.conf.json, or the only one in the folders just below."""
+    """Return the folder's own asv.conf.json, or else the only one in its immediate subfolders."""
     own = [folder / name for name in _CONFIGURATIONS if (folder / name).exists()]
     found = own[:1] or sorted(each for name in _CONFIGURATIONS for each in folder.glob(f"*/{name}"))
     if not found:
@@ -59,16 +64,22 @@ def _configuration_in(folder: Path) -> Path:
             "Add a script or a folder of benchmarks after TO, or -m, --command or --stmt."
         )
     if found[1:]:
-        raise PerfcoreError(f"There are several suites: {', '.join(map(_near, found))}. Give one after TO.")
+        raise PerfcoreError(
+            f"There are several asv suites: {', '.join(map(_short_path, found))}. "
+            "Give one as the argument after TO."
+        )
     return found[0]
 
 
 def _project_of(configuration: Path, folder: Path) -> Path:
-    """The folder that asv would build, if that is in the same repository. Says what is used."""
+    """Return the folder that asv would build if that is in the same repository, or else `folder`.
+
+    Also tell the user which configuration is used, and which of its settings are ignored.
+    """
     settings = read_configuration(configuration)
     unused = [key for key in ("matrix", "build_command") if settings.get(key)]
-    remedy = f", but not its {' or '.join(unused)}. --with adds packages" if unused else ""
-    say(f"Using the benchmarks of {_near(configuration)}{remedy}.")
+    remedy = f", but not its {' or '.join(unused)}. Use --with to add packages" if unused else ""
+    say(f"Using the benchmarks of {_short_path(configuration)}{remedy}.")
     top = repository_of(folder) or folder
     is_of_top = os.path.realpath(configuration.parent / str(settings.get("repo", ""))) == str(top)
     named = Path(os.path.realpath(top / str(settings.get("repo_subdir") or "")))
@@ -76,7 +87,7 @@ def _project_of(configuration: Path, folder: Path) -> Path:
     return named if is_meant and named.is_dir() and named.is_relative_to(top) else folder
 
 
-def _near(path: Path) -> str:
-    """The path from the current folder, if it is at or below that or just above."""
+def _short_path(path: Path) -> str:
+    """Return a path relative to the current directory, or unchanged if it is two or more levels up."""
     relative = os.path.relpath(path)
     return str(path) if relative.startswith("../..") else relative

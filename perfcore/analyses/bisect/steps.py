@@ -16,15 +16,17 @@ _MOST_LISTED = 12
 
 @dataclass(frozen=True, kw_only=True)
 class Step(CaseResult):
-    """A case's change between two versions or commits, on one Python.
+    """A change in one case's speed between two versions or commits, measured on one Python.
 
-    If one side `timed_out`, the ratio is a bound. `gone_round` are those between that could not be measured.
-    `also_changed` has other packages' versions. `terms` name its two sides for another command, and `explain`
-    is the command that says why, by asking the `question`.
+    If one side `timed_out`, the ratio is only a bound. `gone_round` lists the points in between that could
+    not be measured. `also_changed` gives the old and new versions of other packages. `terms` name the two
+    sides on a command line. `explain` is the command that explains the step, and `question` is what that
+    command asks.
 
-    A commit has a `subject` line, and was `merged_by` these merges, the earliest first. A step `is_merge` if
-    it holds a merge whose branch does not account for it; with `merge_itself`, the branch was shown not to.
-    A range `is_drift` if it has changed as a whole, and no single step in it has.
+    For a commit, `subject` is its subject line and `merged_by` lists the merges that brought it in, earliest
+    first. `is_merge` marks a merge whose branch was not shown to account for the step. `merge_itself` adds
+    that the branch was shown not to. `is_drift` marks a range that changed as a whole, with no single step in
+    it.
     """
 
     old: str
@@ -45,7 +47,7 @@ class Step(CaseResult):
         return super().as_json([*keys, "reason"]) | {"from": self.old, "to": self.new}
 
     def short(self, point: str) -> str:
-        """A version as it is, and a commit by the start of its hash."""
+        """Return a version unchanged, or a commit's abbreviated hash."""
         return point if self.subject is None else point[:8]
 
     def cells(self) -> list[str]:
@@ -59,10 +61,10 @@ class Step(CaseResult):
     def notes(self) -> Iterator[str]:
         span = f"From {self.short(self.old)} to {self.short(self.new)}"
         changed = ", ".join(f"{name} {a} to {b}" for name, (a, b) in self.also_changed.items() if a and b)
-        if passed := list(map(self.short, self.gone_round)):
-            many = f"any of the {len(passed)} from {passed[0]} to {passed[-1]}"
-            listed = many if passed[_MOST_LISTED:] else ", ".join(passed)
+        if skipped := list(map(self.short, self.gone_round)):
+            many = f"any of the {len(skipped)} from {skipped[0]} to {skipped[-1]}"
+            listed = many if skipped[_MOST_LISTED:] else ", ".join(skipped)
             yield f"{span}, the step may be in {listed}, which could not be measured."
         if changed:
-            yield f"{span}, these changed too: {changed}. `perfcore explain` tells them apart."
+            yield f"{span}, these changed too: {changed}. `perfcore explain` shows which matters."
         yield from (f"{span}, {self.name}: {warning}" for warning in self.warnings)
