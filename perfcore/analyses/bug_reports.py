@@ -1,4 +1,4 @@
-"""Reports in Markdown for a maintainer: of one explanation, or of a search and each step that it found."""
+"""Markdown bug reports for a package's maintainers, from the results of `explain`, `bisect` or `blame`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -28,12 +28,12 @@ _NOT_MEASURED = "The script could not be measured"
 
 def of_explanation(found: Explanation) -> str:
     return _published(
-        found, [Paragraph(_title(found), "title"), *found.blocks(), *_to_repeat(found), *_machine()]
+        found, [Paragraph(_title(found), "title"), *found.blocks(), *_reproduction_blocks(found), *_machine()]
     )
 
 
 def of_bisection(found: Bisection, policy: SamplingPolicy) -> str:
-    """Explains each step first."""
+    """Return the bug report for a bisection. This runs `explain` on each step."""
     worst = max(found.steps, key=lambda step: step.ratio or 1, default=None)
     title = f"{found.package} {worst.short(worst.new)} made {worst.name} {worst.change}" if worst else None
     blocks: list[Block] = [Paragraph(title or f"No step in the time of {found.package}", "title")]
@@ -42,12 +42,16 @@ def of_bisection(found: Bisection, policy: SamplingPolicy) -> str:
         heading = (
             f"{found.package} {step.short(step.old)} to {step.short(step.new)}: {step.name} is {step.change}"
         )
-        blocks += _explained(heading, step.question, policy) if step.question else ()
+        if step.question:
+            blocks += _explained(heading, step.question, policy)
     return _published(found, [*blocks, *_machine()])
 
 
 def of_blame(found: Blame, mixtures: Mixtures, policy: SamplingPolicy) -> str:
-    """Explains each culprit first, between two mixtures that differ only in it."""
+    """Return the bug report for a blame.
+
+    For each culprit, this runs `explain` on two mixtures that differ only in that culprit.
+    """
     guilty = [case for case in found.cases if case.culprits]
     question = found.comparison.question
     if guilty:
@@ -81,7 +85,7 @@ def of_blame(found: Blame, mixtures: Mixtures, policy: SamplingPolicy) -> str:
                 f"{case.result.name}: {culprit.sentence()[:-1]}", about, policy, sides, switches
             )
     if has_patch:
-        blocks = list(map(_unless_a_patch_indented, blocks))
+        blocks = list(map(_indent_unless_patch, blocks))
     if not guilty:
         upgrade = mixtures.upgrade
         blocks.append(reproduction("blame", question, [upgrade.old, upgrade.new], found.comparison.cases))
@@ -89,18 +93,20 @@ def of_blame(found: Blame, mixtures: Mixtures, policy: SamplingPolicy) -> str:
 
 
 def _one_patch_each(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Leave out a patch that an earlier case has given, since `git apply` could not apply it twice."""
+    """Yield the blocks with each repeated patch replaced by a note, since a patch cannot apply twice."""
     given = set()
     for block in blocks:
         patch = block.code if isinstance(block, Paragraph) and _is_patch(block) else ""
         yield Paragraph("The same patch as above undoes it.") if patch in given else block
-        given |= {patch} - {""}
+        if patch:
+            given.add(patch)
 
 
-def _unless_a_patch_indented(block: Block) -> Block:
-    """Make any other diff plain code, which is indented, so that `git apply` takes the whole report."""
-    is_other_diff = isinstance(block, Paragraph) and block.language == "diff" and not _is_patch(block)
-    return replace(block, language="") if isinstance(block, Paragraph) and is_other_diff else block
+def _indent_unless_patch(block: Block) -> Block:
+    """Turn a diff that is not a patch into indented code, so that `git apply` accepts the whole report."""
+    if isinstance(block, Paragraph) and block.language == "diff" and not _is_patch(block):
+        return replace(block, language="")
+    return block
 
 
 def _is_patch(block: Paragraph) -> bool:
@@ -122,12 +128,11 @@ def _explained(
     except PerfcoreError as error:
         yield Paragraph(f"It could not be explained: {error}", "warning")
         return
-    for block in (*found.blocks(), *_to_repeat(found)):
-        yield (
-            replace(block, style="strong")
-            if isinstance(block, Paragraph) and block.style == "heading"
-            else block
-        )
+    for block in (*found.blocks(), *_reproduction_blocks(found)):
+        if isinstance(block, Paragraph) and block.style == "heading":
+            yield replace(block, style="strong")
+        else:
+            yield block
 
 
 def _title(found: Explanation) -> str:
@@ -143,7 +148,7 @@ def _title(found: Explanation) -> str:
     return f"{worst.name} takes {times} times as long on {found.new.name} as on {found.comparison.old.name}"
 
 
-def _to_repeat(found: Explanation) -> Iterator[Block]:
+def _reproduction_blocks(found: Explanation) -> Iterator[Block]:
     yield Paragraph("To reproduce", "heading")
     yield reproduction("explain", found.question, found.sides, [case.result for case in found.cases])
     sides = {"old": found.comparison.old, "new": found.new} if found.comparison else {"version": found.new}
@@ -157,7 +162,10 @@ def _machine() -> Iterator[Block]:
 
 
 def _published(report: Report, blocks: Iterable[Block]) -> str:
-    """Without secrets, and without this machine's paths. Source code keeps its own, or it would not run."""
+    """Render blocks as Markdown, without secrets or this machine's paths.
+
+    Source code keeps its paths, apart from the home directory, or it would not run.
+    """
     texts = []
     for block in blocks:
         text = without_private(markdown.render(report, [block]))

@@ -1,4 +1,4 @@
-"""Shell commands that repeat a question on another machine, which has none of this one's files."""
+"""Shell commands that reproduce a measurement on another machine, which has none of this machine's files."""
 
 import os
 import re
@@ -19,16 +19,16 @@ from perfcore.subjects.scripts import Script
 from perfcore.subjects.subject import Subject
 from perfcore.support.files import read_limited
 
-_MOST_QUOTED = 20_000
-_MOST_TERMS = 4
-# A term that names a file or a folder. An index's address is the same everywhere.
+_MAX_QUOTED_BYTES = 20_000
+_MAX_INLINE_PINS = 4
+# Matches a term that names a local file or folder. An index URL is the same on every machine.
 _LOCAL = re.compile(r"(?!index=http)(\S*[/\\~]|(requirements|script|project)=|-|current$)")
 
 
 def reproduction(
     command: str, question: Question, sides: Sequence[SideContents], results: Sequence[CaseResult]
 ) -> Paragraph:
-    """A block that writes the script and the sides' versions to a new folder, and runs the command."""
+    """Return a shell block that writes the script and pinned versions to a new folder, and runs `command`."""
     folder = _NewFolder()
     loaded = {Path(file) for result in results for file in result.sources}
     scripts = [folder.add_script(side.prepared.side.spec.subject, loaded) for side in sides]
@@ -38,7 +38,7 @@ def reproduction(
     own_scripts = [None] * len(sides) if script and len(set(scripts)) == 1 else scripts
     # Data may be private, so it is only named.
     data = {each: Path(each).name for each in question.arguments if os.path.isfile(each)}
-    folder.lacking += data.values()
+    folder.missing += data.values()
     question = replace(
         question, script=script, arguments=[data.get(each, each) for each in question.arguments]
     )
@@ -56,24 +56,25 @@ def reproduction(
 
 @dataclass
 class _NewFolder:
-    """The texts of the `files` to write there, by name, and the names of those that the reader has to add."""
+    """The folder that the reader creates: the text of its `files`, and the `missing` files they must add."""
 
     files: dict[str, str] = field(default_factory=dict)
-    lacking: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
 
     def add_script(self, subject: Subject, loaded: Collection[Path]) -> str | None:
-        """Adds a script's file and those beside it that were `loaded`. Gives the word for it there."""
+        """Add a script and the `loaded` files beside it. Return the argument that names the script."""
         if not isinstance(subject, Script) or subject.option:
             return None
         beside = [each for each in sorted(loaded) if each.is_relative_to(subject.path.parent)]
-        for file in beside if subject.path.is_dir() else [subject.path, *beside]:
+        files = beside if subject.path.is_dir() else [subject.path, *beside]
+        for file in files:
             self._add(file, file.relative_to(subject.path.parent).as_posix())
         return _with_entry(subject.path.name, subject.function)
 
     def commands(self) -> Iterator[str]:
-        if self.files or self.lacking:
+        if self.files or self.missing:
             yield "mkdir perfcore-report && cd perfcore-report"
-        yield from (f"# Put {name!r} here, which is not quoted in this report." for name in self.lacking)
+        yield from (f"# Put {name!r} here, which is not quoted in this report." for name in self.missing)
         for name, text in self.files.items():
             end = "END"
             while end in text.splitlines():
@@ -83,17 +84,17 @@ class _NewFolder:
             yield from (f"cat > {shlex.quote(name)} <<'{end}'", text.rstrip("\n"), end)
 
     def _add(self, file: Path, name: str) -> None:
-        if name in self.files or name in self.lacking:
+        if name in self.files or name in self.missing:
             return
         try:
-            room = _MOST_QUOTED - sum(map(len, self.files.values()))
+            room = _MAX_QUOTED_BYTES - sum(map(len, self.files.values()))
             self.files[name] = decode_source(read_limited(file, room))
         except (OSError, SyntaxError, ValueError):
-            self.lacking.append(name)
+            self.missing.append(name)
 
 
 def _with_entry(name: str, entry: str) -> str:
-    """A script's word: its file, and any function or pytest node in it."""
+    """Return a script argument: the file's name, followed by any function or pytest node in it."""
     return name + (entry if entry[:1] in ("", ":") else f":{entry}")
 
 
@@ -104,20 +105,27 @@ def _is_portable(question: Question, sides: Sequence[SideContents]) -> bool:
 
 
 def _terms(side: SideContents, script: str | None) -> list[str]:
-    """All of a side but its packages."""
+    """Return the terms that describe a side, except for its packages."""
     spec = side.prepared.side.spec
-    terms = [f"python={side.minor}", *spec.settings_as_terms(), *([f"script={script}"] if script else [])]
+    terms = [f"python={side.minor}", *spec.settings_as_terms()]
+    if script:
+        terms.append(f"script={script}")
     if (index := spec.environment.index or "").startswith("http"):
         terms.append(f"index={index}")
     if project := spec.project:
         within = project.folder.relative_to(repository_of(project.folder) or project.folder)
         commit = project.commit or unedited_head(project.folder)
-        terms += [f"project={Path('..', within)}", *([f"commit={commit}"] if commit else [])]
+        terms.append(f"project={Path('..', within)}")
+        if commit:
+            terms.append(f"commit={commit}")
     return terms
 
 
 def _pins(side: SideContents, place: int, results: Sequence[CaseResult]) -> list[str]:
-    """The packages that the cases load and all that those require, or if that is not known, all."""
+    """Return pins for the packages that the cases load and all their dependencies.
+
+    If the loaded files are not known, pin every installed package.
+    """
     files = [file for result in results if result.loaded for file in result.loaded[place].files]
     names = (
         {each.name for each in map(side.installed.owner_of, files) if each} if files else set(side.installed)
@@ -132,17 +140,22 @@ def _pins(side: SideContents, place: int, results: Sequence[CaseResult]) -> list
 def _with_terms(
     question: Question, terms: Sequence[list[str]], pins: Sequence[list[str]], files: dict[str, str]
 ) -> Question:
-    """The question with these sides. What two share goes to --with, and many pins go to the `files`."""
+    """Return the question with its sides written out as these terms and pins.
+
+    Terms that both sides share go to --with. A long list of pins is added to `files` as a requirements file.
+    """
 
     def text(words: list[str], pinned: list[str], name: str) -> str:
-        if pinned[_MOST_TERMS:]:
-            files[name], pinned = "\n".join(pinned), [f"requirements={name}"]
-        # A side is quoted as a whole later, so within it only these need quotes.
+        if pinned[_MAX_INLINE_PINS:]:
+            files[name] = "\n".join(pinned)
+            pinned = [f"requirements={name}"]
+        # The whole side is quoted later, so only words with spaces, quotes or backslashes need quoting here.
         return " ".join(shlex.quote(w) if re.search(r"""[\s'"\\]""", w) else w for w in (*pinned, *words))
 
     if len(terms) == 1:
         return replace(question, sides=[text(terms[0], pins[0], "requirements.txt")], with_terms="")
-    shared_terms, shared_pins = ([word for word in old if word in new] for old, new in (terms, pins))
+    shared_terms = [word for word in terms[0] if word in terms[1]]
+    shared_pins = [pin for pin in pins[0] if pin in pins[1]]
     sides = []
     for words, pinned, name in zip(terms, pins, ("old.txt", "new.txt"), strict=True):
         own = text(
