@@ -1,5 +1,8 @@
-"""The code that builds and runs cases inside a measured environment. Python 3.7, standard library only.
+"""The code that builds and runs cases inside a measured environment.
 
-A worker imports a framework once and runs nothing itself. Each case gets a fork of it, so a case starts
-from a clean runtime, and its crash ends no other. `protocol` lists all that the host may ask.
+It runs on Python 3.7 and imports only the standard library.
+
+A worker imports a framework once and runs no case itself. Each case runs in a fork of the worker. A case
+therefore starts from a clean state, and its crash does not affect other cases. `protocol` lists every request
+that the host can send.
 """

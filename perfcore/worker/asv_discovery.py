@@ -1,4 +1,4 @@
-"""The host's asv-runner inside a worker, made to find benchmarks without reading the source of each."""
+"""Loads the host's asv-runner into a worker, and lists benchmarks without reading the source of each."""
 
 from __future__ import annotations
 
@@ -14,7 +14,11 @@ from .start import load_package
 
 
 class BenchmarkOutline:
-    """What a list of cases needs of a benchmark. asv's own object takes time that grows with its module."""
+    """A lightweight description of an asv benchmark, with just enough detail to list its cases.
+
+    Creating asv's own benchmark object takes time proportional to the size of the benchmark's module. Call
+    `complete()` to create that object when it is needed.
+    """
 
     def __init__(self, kind: Any, name: str, function: Any, sources: list[Any]) -> None:
         self.kind = kind.__name__
@@ -23,59 +27,67 @@ class BenchmarkOutline:
         self.complete = partial(kind, name, function, sources)
 
     def attribute(self, name: str) -> Any:
-        """The setting of the function, or else of its class, or else of its module."""
-        return _base()._get_first_attr(self.sources, name, None)
+        """Return a benchmark setting, looked up on the function, then its class, then its module."""
+        return _asv_base_module()._get_first_attr(self.sources, name, None)
 
     def parameters(self) -> list[list[str]]:
-        """For each parameter, its values as asv shows them."""
+        """Return the values of each parameter, formatted as asv displays them."""
         given = self.attribute("params")
         if given is None:
             return []
-        values, _ = _base()._validate_params(given, [], self.name)
-        shown: list[list[str]] = _base()._unique_param_ids(values)
+        values, _ = _asv_base_module()._validate_params(given, [], self.name)
+        shown: list[list[str]] = _asv_base_module()._unique_param_ids(values)
         return shown
 
     def timeout(self) -> float | None:
-        """Its own limit, with room for its `setup_cache`."""
+        """Return the benchmark's own timeout plus that of its `setup_cache`, or None if it sets none."""
         limit: float | None = self.attribute("timeout")
         cache = self.attribute("setup_cache")
-        return limit + (getattr(cache, "timeout", None) or limit) if limit and cache else limit
+        if limit and cache:
+            return limit + (getattr(cache, "timeout", None) or limit)
+        return limit
 
 
 def load_runner(runner_folder: str, pympler_folder: str) -> None:
-    """Imports the host's asv-runner, so that the environment needs none, and every side has the same."""
-    # Its search for plugins, and the package for `mem_` benchmarks, cost more than the rest of a start.
-    stand_ins: Any = {
+    """Import asv-runner from the host's installation.
+
+    The measured environment then does not need asv-runner, and every side uses the same version.
+    """
+    # Stub out asv-runner's plugin search and Pympler (used by `mem_` benchmarks) during the import. Together
+    # they take longer than the rest of the worker's startup.
+    stubs: Any = {
         "importlib.metadata": types.SimpleNamespace(distributions=list),
         "pympler.asizeof": types.SimpleNamespace(asizeof=partial(_size_of, pympler_folder)),
     }
-    real = {name: sys.modules[name] for name in stand_ins if name in sys.modules}
-    sys.modules.update(stand_ins)
+    real = {name: sys.modules[name] for name in stubs if name in sys.modules}
+    sys.modules.update(stubs)
     load_package("asv_runner", runner_folder)
     discovery: Any = importlib.import_module("asv_runner.discovery")
-    for name in stand_ins:
+    for name in stubs:
         del sys.modules[name]
     sys.modules.update(real)
-    discovery.benchmark_types = list(map(_outlining, discovery.benchmark_types))
+    discovery.benchmark_types = list(map(_outline_factory, discovery.benchmark_types))
 
 
 def outlines(module: str) -> list[BenchmarkOutline]:
-    """The benchmarks of a module or a package, by asv's rules. Modules that fail to import are left out."""
+    """Find the benchmarks in a module or package, by asv's rules. Skip modules that fail to import."""
     discover = importlib.import_module("asv_runner.discovery").disc_benchmarks
     return list(discover(module, ignore_import_errors=True))
 
 
-def _outlining(kind: Any) -> Any:
+def _outline_factory(kind: Any) -> Any:
+    """Return a replacement for an asv benchmark class that creates a `BenchmarkOutline` instead."""
     outline: Any = partial(BenchmarkOutline, kind)
     outline.name_regex = kind.name_regex
     return outline
 
 
-def _base() -> Any:
+def _asv_base_module() -> Any:
     return sys.modules["asv_runner.benchmarks._base"]
 
 
 def _size_of(pympler_folder: str, value: object) -> Any:
+    """Return Pympler's `asizeof(value)`, importing Pympler on first use."""
     name = "_perfcore_asizeof"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, os.path.join(pympler_folder, "asizeof.py"))

@@ -1,4 +1,4 @@
-"""A case in a worker: as a form finds it, and as it is built, up to its first call."""
+"""The classes that represent a case inside a worker, and the code that makes a case's first call."""
 
 from __future__ import annotations
 
@@ -16,29 +16,32 @@ from .pending import PendingWork, waiting_for_result
 from .protocol import BuildResult, OwnMetric, RawProfile, Samples
 
 # Python 3.12 starts with a few hundred objects frozen.
-_FROZEN_BY_PYTHON = 1000
+_MAX_FROZEN_BY_PYTHON = 1000
 
 
 class SkipCase(Exception):
-    """The case does not apply here. The text is the reason."""
+    """Raised when a case does not apply to this side. The message gives the reason."""
 
 
 class Unusable(Exception):
-    """The script cannot be timed as it is. The text says what to do."""
+    """Raised when a script cannot be timed as written. The message tells the user what to do."""
 
 
 @dataclass
 class BuiltCase:
-    """A case that is ready to be measured. `between` runs before every call, untimed.
+    """A case that has been set up and is ready to be measured.
 
-    Whoever times calls of `step` adds the wait for the `pending` work that they leave.
-    Code that runs only once leaves the `parts` of its time, its peak memory, the files of its modules, and
-    its `profile` if it was traced, or its `samples`.
+    - `step` is the function to time. `many_steps(n)`, if set, makes `n` calls with less overhead.
+    - `between` is an untimed setup that runs before every call. It takes about `setup_seconds`.
+    - `inputs` returns the data that `between` prepares. It is None if `between` must never be skipped.
+    - `first` is the outcome of the first call.
+    - `pending` is asynchronous work that calls leave behind. Timing code must add the wait for it.
+    - `reading` is the latest value from a `step` that takes its own measurement.
+    - `advice` is appended to the message of any failure after the first call.
+    - `figure(folder, name)` returns the value of a `track_` benchmark from the suite in `folder`.
 
-    `inputs` gives the data that `between` prepares, unless it must run anyway; it takes `setup_seconds`.
-    `many_steps` makes a number of calls more cheaply than one by one. A step that measures something itself
-    leaves its `reading`. `advice` is for a failure after the first call. `figure` gives the value of a
-    `track_` benchmark, from its suite's folder and its name.
+    Code that runs only once, such as a whole program, stores its results in `parts` (a breakdown of its
+    time), `peak_memory`, `module_files`, `profile` (if traced) and `samples` (if sampled).
     """
 
     step: Callable[[], Any]
@@ -56,36 +59,50 @@ class BuiltCase:
     many_steps: Callable[[int], Any] | None = None
     reading: float = 0
     advice: str = ""
-    # What other threads and children had taken of the processor before its first call.
+    # The CPU time that other threads and child processes had used before the first call.
     helpers_before: float = 0
     figure: Callable[[str, str], float] | None = None
 
 
-# Answers the host's requests about a case that has made its first call, and returns once they have ended.
+# A callback that answers the host's requests about a case that has made its first call. It returns when the
+# host has finished with the case.
 Measure = Callable[[BuiltCase], None]
 
 
 @dataclass
 class FoundCase:
-    """A case of a script: how to set it up, and its own timeout and metric if it has them."""
+    """A case found in a script: a function that sets it up, and an optional timeout and metric."""
 
     make: Callable[[], BuiltCase]
     timeout: float | None = None
     metric: OwnMetric | None = None
 
+    @classmethod
+    def failing(cls, error: BaseException) -> FoundCase:
+        """Return a case that raises `error` when it is set up."""
+
+        def make() -> BuiltCase:
+            raise error
+
+        return cls(make)
+
 
 def make_first_call(case: BuiltCase) -> Any:
-    """Times the first call, learns from it what later calls must wait for, and gives what it returned."""
+    """Time the case's first call, store the outcome in `case.first`, and return the call's result.
+
+    If the result shows that the work is asynchronous (a coroutine or a JAX array), `case.step` is wrapped so
+    that later calls wait for their results.
+    """
     case.pending.find_queues()
     case.pending.settle()
     case.helpers_before = system.helpers_seconds()
     try:
-        with _earlier_objects_set_aside():
+        with _existing_objects_frozen():
             start = perf_counter()
             returned = case.step()
             seconds = perf_counter() - start
         if isinstance(returned, CoroutineType):
-            returned, awaited = _await_from_now_on(case, returned)
+            returned, awaited = _wrap_and_await(case, returned)
             seconds += awaited
     except NotImplementedError as error:
         if type(error).__name__ == "SkipNotImplemented":
@@ -97,7 +114,7 @@ def make_first_call(case: BuiltCase) -> Any:
     on_gpu = os.environ.get("PERFCORE_DEVICE") == "gpu"
     if on_gpu and not all(hooks.sees_gpu(module) for hooks, module in frameworks.imported()):
         raise Unusable("a GPU was asked for, and the script's framework sees none")
-    # Looking at a value runs the user's code, and a warning is not worth a failure.
+    # Inspecting the result can run the user's code. It only feeds warnings, so errors are ignored.
     with suppress(Exception):
         result.lazy = values.laziness(returned)
         result.value = values.summary(returned)
@@ -106,12 +123,13 @@ def make_first_call(case: BuiltCase) -> Any:
 
 
 @contextmanager
-def _earlier_objects_set_aside() -> Iterator[None]:
-    """Keep the block from paying for a garbage collection that the imports or the setup have made due.
+def _existing_objects_frozen() -> Iterator[None]:
+    """Hide existing objects from the garbage collector for the duration of the block.
 
-    Freezing costs nothing, where collecting a framework's objects takes a tenth of a second.
+    Otherwise the block could pay for a collection that the imports or the setup made due. Freezing is free,
+    whereas collecting a framework's objects takes about 0.1 s.
     """
-    if gc.get_freeze_count() > _FROZEN_BY_PYTHON:
+    if gc.get_freeze_count() > _MAX_FROZEN_BY_PYTHON:
         # Unfreezing would undo the script's own `gc.freeze()`.
         gc.collect()
         yield
@@ -123,25 +141,32 @@ def _earlier_objects_set_aside() -> Iterator[None]:
         gc.unfreeze()
 
 
-def _await_from_now_on(case: BuiltCase, coroutine: Any) -> tuple[Any, float]:
-    """Makes the step await its coroutines. Gives the result of the first, and its seconds."""
+def _wrap_and_await(case: BuiltCase, coroutine: Any) -> tuple[Any, float]:
+    """Wrap `case.step` so that it awaits its coroutines, and await the first `coroutine`.
+
+    Return that coroutine's result and the seconds it took.
+    """
     if coroutines.event_loop().is_running():
         coroutine.close()
         raise Unusable(
             "its coroutine cannot be timed inside a running event loop. Make the test a plain `def`"
         )
-    case.many_steps, case.step = coroutines.awaiting_many(case.step), coroutines.awaiting(case.step)
+    case.many_steps = coroutines.awaiting_many(case.step)
+    case.step = coroutines.awaiting(case.step)
     start = perf_counter()
     returned = coroutines.finished(coroutine)
     return returned, perf_counter() - start
 
 
 def _wait_for_new_queues(pending: PendingWork, returned: Any) -> float:
-    """The seconds of work left on devices that the first call itself has started."""
-    # The result comes first: finding JAX's queue compiles a program, and work done meanwhile is not counted.
+    """Wait for work on devices that the first call initialized, and return the seconds waited."""
+    # Wait for the result first. Finding JAX's queue compiles a program, and any work that finished during
+    # that compilation would not be counted.
     wait_for_result = waiting_for_result(lambda: returned, returned)
     start = perf_counter()
     wait_for_result()
     seconds = perf_counter() - start
     pending.find_queues()
-    return seconds + pending.wait() if pending else 0.0
+    if not pending:
+        return 0.0
+    return seconds + pending.wait()

@@ -1,4 +1,4 @@
-"""The pipes between the host and a worker. Both ends import this file."""
+"""The pipes that connect the host and a worker. Both processes import this module."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from .protocol import decode, encode
 
 
 class Channel:
-    """One end of a pair of pipes, which carry a message on each line.
+    """One end of a pair of pipes that carry one JSON message per line.
 
-    The folder `mirror` is removed from the start of every path that comes in, which leaves the user's own.
+    If `mirror` is given, that folder prefix is stripped from incoming messages. Paths inside the worker's
+    private copy then appear as the user's original paths.
     """
 
     def __init__(self, incoming: int, outgoing: int, mirror: str = "") -> None:
@@ -24,13 +25,16 @@ class Channel:
         self._unread = b""
 
     def send(self, message: object) -> None:
-        # The first newline ends any line that a killed process left half written.
+        # The leading newline terminates any line that a killed process left half written.
         data = f"\n{encode(message)}\n".encode()
         while data:
             data = data[os.write(self.outgoing, data) :]
 
     def receive(self, timeout: float | None = None) -> Any:
-        """The next message. Raises EOFError once the other end has gone, and TimeoutError."""
+        """Return the next message.
+
+        Raise EOFError if the other end has closed, and TimeoutError after `timeout` seconds.
+        """
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
             while b"\n" in self._unread:
@@ -47,7 +51,7 @@ class Channel:
             self._unread += data
 
     def has_input(self, seconds: float) -> bool:
-        """Wait at most so long for something to read, or for the other end to go."""
+        """Wait up to `seconds`, and return whether data has arrived or the other end has closed."""
         waiting = select.poll()
         waiting.register(self.incoming)
         return bool(waiting.poll(max(0.0, seconds) * 1000))

@@ -1,4 +1,7 @@
-"""The clocks that Python lacks. A whole program loads this too, so it imports very little."""
+"""Clocks that the standard library does not provide.
+
+This module is also loaded into measured programs, so it keeps its imports to a minimum.
+"""
 
 from __future__ import annotations
 
@@ -9,14 +12,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable
 
-# Python has none on macOS before 3.10. What a step's other threads do then counts as the step's own.
+# `time.thread_time` is missing on macOS before Python 3.10. With the fallback, the CPU time of other threads
+# is attributed to the calling thread.
 thread_time = getattr(time, "thread_time", time.process_time)
 
 
 def running_clock(pause_log: str) -> Callable[[], float]:
-    """Return a wall clock that stands still while the host has stopped this process.
+    """Return a wall clock that excludes the time for which the host has paused this process.
 
-    Before it lets the process go on, the host writes to the log for how many nanoseconds that has been.
+    Before resuming the process, the host writes the total paused time, in nanoseconds, to the file
+    `pause_log`. Without a `pause_log`, this is `time.perf_counter`.
     """
     if not pause_log:
         return time.perf_counter
@@ -25,7 +30,7 @@ def running_clock(pause_log: str) -> Callable[[], float]:
     def stopped() -> int:
         try:
             return int.from_bytes(os.pread(descriptor, 8, 0), "little")
-        # A child may close descriptors that it does not know, and its clocks are not reported.
+        # A child process may have closed the descriptor. Its clocks are not reported anyway.
         except OSError:
             return 0
 

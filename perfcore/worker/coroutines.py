@@ -1,4 +1,4 @@
-"""Coroutines as steps. They run on the process's own event loop, which setups and steps share."""
+"""Support for timing coroutines. Setups and timed calls share one event loop per process."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from typing import Any, Callable
 
 @lru_cache(maxsize=None)
 def event_loop() -> Any:
-    """The loop that the user's code has set or used, or else a new one."""
-    # Only here, since most scripts never need it and it takes longer to import than the whole worker.
+    """Return the event loop that the user's code has set or used, or create a new loop."""
+    # Imported lazily: most scripts never need asyncio, and it loads more slowly than the whole worker.
     import asyncio
 
     with warnings.catch_warnings():
@@ -28,17 +28,20 @@ def event_loop() -> Any:
 
 
 def finished(returned: Any) -> Any:
-    """A coroutine's result, once it has run to its end. Anything else is its own result."""
+    """Run `returned` to completion and return its result if it is a coroutine. Otherwise return it as is."""
     return event_loop().run_until_complete(returned) if isinstance(returned, CoroutineType) else returned
 
 
 def awaiting(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function, made to await any coroutine that it returns."""
+    """Wrap a function so that any coroutine it returns is run to completion."""
     return lambda *arguments: finished(function(*arguments))
 
 
 def awaiting_many(step: Callable[[], Any]) -> Callable[[int], None]:
-    """Awaits the step a number of times in one task, since entering the loop takes many microseconds."""
+    """Return a function that awaits `step` a given number of times within one task.
+
+    Entering the event loop takes many microseconds, which is too much to pay for every call.
+    """
 
     async def in_a_row(calls: int) -> None:
         for _ in repeat(None, calls):

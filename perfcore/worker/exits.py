@@ -1,4 +1,4 @@
-"""Ending a process as Python would, so that the measured code gets to clean up after itself."""
+"""Python's normal shutdown actions, run by hand so that the measured code can clean up before `os._exit`."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import signal
 import sys
 from contextlib import suppress
 
-# Python waits for its threads without a limit. A benchmark may well leave one running.
+# Python would wait for threads forever, but a benchmark may leave a thread running.
 _JOIN_SECONDS = 1
 
 
 def run_exit_handlers() -> None:
-    """Wait for the threads, run the `atexit` handlers, and flush the output."""
+    """Wait briefly for non-daemon threads, run the `atexit` handlers, and flush stdout and stderr."""
     if "threading" in sys.modules:
         usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):

@@ -1,4 +1,4 @@
-"""What a worker does for each request of the protocol."""
+"""The worker's handler for each request in `protocol`."""
 
 from __future__ import annotations
 
@@ -30,18 +30,18 @@ from .profiling.watch import Watcher
 from .protocol import CaseSpec, Message, Problem
 from .reach import ReachWatch, Unwatched
 
-_LONGEST_REASON = 400
-_LEAST_HELP_SECONDS = 1e-4
-_QUIET_SECONDS = 0.01
-_MOST_SPINNING_SECONDS = 0.3
-# Their texts are sentences for the user, and read better without the name of their class.
+_MAX_REASON_LENGTH = 400
+_MIN_HELPER_SECONDS = 1e-4
+_POLL_SECONDS = 0.01
+_MAX_SPIN_SECONDS = 0.3
+# The messages of these exceptions are written for the user, so they are shown without the class name.
 _PLAIN_ERRORS = ("WrongAnswer", "NoDevice", "Unusable")
-# After one of these the fork cleans up and exits: it was told to, or the host has gone.
-_ENDINGS = (KeyboardInterrupt, EOFError, BrokenPipeError)
+# These exceptions mean that the fork was told to exit or that the host is gone. The fork cleans up and exits.
+_EXIT_ERRORS = (KeyboardInterrupt, EOFError, BrokenPipeError)
 
 
 class ForkState:
-    """What a fork holds: its one case, once that is built, and the case's profiler."""
+    """The state and request handlers of one fork: its single case, once built, and that case's profiler."""
 
     case: BuiltCase
     profiler: Profiler | None = None
@@ -56,16 +56,16 @@ class ForkState:
         self.finalizes = False
 
     def serve(self) -> None:
-        """Answer the host until it says to exit, or goes."""
+        """Answer requests until the host sends `Exit` or disconnects."""
         if ReachWatch.current:
             ReachWatch.current.enter_case()
-        with suppress(*_ENDINGS):
+        with suppress(*_EXIT_ERRORS):
             request = self.exchange(os.getpid())
             while True:
                 request = self.exchange(self.answer(request))
 
     def exchange(self, reply: object) -> Any:
-        """Send a reply, and return the next request. An order to exit raises KeyboardInterrupt."""
+        """Send a reply and return the next request. Raise KeyboardInterrupt if that request is `Exit`."""
         if self._is_exiting:
             raise KeyboardInterrupt
         flush_output()
@@ -77,6 +77,7 @@ class ForkState:
         return request
 
     def answer(self, request: Message) -> object:
+        """Handle a request and return the reply. If the handler raises, the reply is a `Problem`."""
         try:
             return _HANDLERS[type(request)](self, request)
         except SkipCase as skipped:
@@ -85,51 +86,61 @@ class ForkState:
             return Problem(_reason(error))
         except KeyboardInterrupt:
             raise
-        # A call of sys.exit in the code measured is its failure, not an order to the worker.
+        # A `sys.exit` in the measured code fails the case. It must not end the worker.
         except BaseException as error:
             return Problem(_reason(error), details=traceback.format_exc())
 
     def preload(self, request: protocol.Fork) -> None:
         if request.preload:
-            form_of(request.preload).preload(_local(request.preload))
+            form_of(request.preload).preload(_relocated_spec(request.preload))
         frameworks.hook_classes()
         memory.note_interpreter()
 
     def discover(self, request: protocol.Discover) -> Message:
-        script = _local(request.script)
+        script = _relocated_spec(request.script)
         form = form_of(script)
         libraries = loaded.LibraryImports()
         descriptors = system.open_files_and_sockets()
-        with libraries.noted():
+        with libraries.recording():
             form.load(script)
         cases = form.cases(script)
         timeouts = {name: each.timeout for name, each in cases.items()}
         metrics = {name: each.metric for name, each in cases.items() if each.metric}
         files = list(filter(loaded.is_installed, prelude.module_files().values()))
-        return protocol.Discovered(timeouts, _forks_are_like_it(descriptors), libraries.names, metrics, files)
+        return protocol.Discovered(timeouts, _is_safe_to_fork(descriptors), libraries.names, metrics, files)
 
     def build(self, request: protocol.BuildCase) -> None:
-        """Returns only once the case is torn down, so that its own end is the reply to `TearDown`."""
+        """Build the requested case, and answer requests about it until it is torn down.
+
+        This method returns only after the teardown, so its return value is the reply to `TearDown`.
+        """
         memory.note_fork()
         if ReachWatch.current:
             ReachWatch.current.name_case(request.case.name)
         if request.case.form == "builtin" and os.environ.get("PERFCORE_DEVICE") == "gpu":
-            # XLA tunes a GPU's kernels on all cores, and would need minutes on one.
+            # Pin only after the build: XLA autotunes GPU kernels on all cores, and would need minutes on one
+            # core.
             self._cores_once_built = request.cores
         elif request.cores:
-            # It starts on the first, which no other pair is using, and its thread pools are sized for all.
+            # Move to the first core, which no other pair is using. Then allow all the cores, so that thread
+            # pools are sized for all of them.
             system.move_to(request.cores[:1])
             system.move_to(request.cores)
         if request.cores:
-            # Where objects land can be worth a few percent. Left alone, that luck would repeat in every pair.
-            chance = random.Random(os.urandom(8))
-            self._padding = [bytes(chance.randrange(1, 600)) for _ in range(chance.randrange(400))]
-        form_of(request.case).run(replace(request, case=_local(request.case)), self._measure)
+            # Memory layout can change the speed by a few percent. Random padding varies the layout, so that
+            # the same bias does not repeat in every pair.
+            rng = random.Random(os.urandom(8))
+            self._padding = [bytes(rng.randrange(1, 600)) for _ in range(rng.randrange(400))]
+        form_of(request.case).run(replace(request, case=_relocated_spec(request.case)), self._measure)
         if not self._measured:
             raise Unusable("it ended before its step had run once. A call that raises cannot be timed")
 
     def _measure(self, case: BuiltCase) -> None:
-        """Answers from inside the form, since a test's step may need the `with` block that it stands in."""
+        """Answer the host's requests about a built case until `TearDown` arrives.
+
+        The form calls this as a callback, because a test's timed function may depend on an enclosing `with`
+        block.
+        """
         if self._measured:
             return
         self.case = case
@@ -143,8 +154,8 @@ class ForkState:
                 if isinstance(reply, Problem) and case.advice:
                     reply = replace(reply, reason=f"{reply.reason}. {case.advice}")
                 request = self.exchange(reply)
-        except _ENDINGS:
-            # Returning as usual lets the form tear the case down.
+        except _EXIT_ERRORS:
+            # Return normally, so that the form can tear the case down.
             self._is_exiting = True
 
     def observe(self, request: protocol.Observe) -> None:
@@ -162,7 +173,7 @@ class ForkState:
             _wait_until_quiet()
         if request.cores:
             system.move_to(request.cores)
-        has_had_helpers = system.helpers_seconds() > self.case.helpers_before + _LEAST_HELP_SECONDS
+        has_had_helpers = system.helpers_seconds() > self.case.helpers_before + _MIN_HELPER_SECONDS
         return protocol.Concurrency(system.is_alone(), bool(system.children()), has_had_helpers)
 
     def digest_code(self, request: protocol.DigestCode) -> Message:
@@ -182,9 +193,12 @@ class ForkState:
         return protocol.Reach(watch.first_use(), bool(watch.at_import), modules)
 
     def profile(self, request: protocol.ProfileFor) -> None:
-        # Its stretches are sized by all that a call costs.
+        # The profiler sizes its batches by the full cost of a call, including the setup.
         self.profiler = self.profiler or Profiler(self.case, request.step + self.case.setup_seconds)
-        (self.profiler.advance if request.traced else self.profiler.sample)(request.seconds)
+        if request.traced:
+            self.profiler.advance(request.seconds)
+        else:
+            self.profiler.sample(request.seconds)
 
     def get_profile(self, request: protocol.GetProfile) -> Message | None:
         profiler = self.profiler
@@ -225,39 +239,44 @@ _HANDLERS: dict[type, Callable[[ForkState, Any], object]] = {
 
 
 def _wait_until_quiet() -> None:
-    """Wait while other threads work. Those of BLAS and OpenMP spin for up to 0.2 s after their work."""
-    deadline = time.monotonic() + _MOST_SPINNING_SECONDS
+    """Wait briefly for other threads to go idle.
+
+    BLAS and OpenMP threads keep spinning for up to 0.2 s after their work is done.
+    """
+    deadline = time.monotonic() + _MAX_SPIN_SECONDS
     while time.monotonic() < deadline:
         before = system.helpers_seconds()
-        time.sleep(_QUIET_SECONDS)
-        if system.helpers_seconds() - before < _LEAST_HELP_SECONDS:
+        time.sleep(_POLL_SECONDS)
+        if system.helpers_seconds() - before < _MIN_HELPER_SECONDS:
             return
 
 
-def _local(spec: CaseSpec) -> CaseSpec:
-    """Return the case with its paths as this worker sees them."""
+def _relocated_spec(spec: CaseSpec) -> CaseSpec:
+    """Return `spec` with its paths translated into this worker's private view of the files."""
     name, path, *arguments = relocated([spec.name, spec.path, *spec.arguments])
     return CaseSpec(spec.form, name, path, arguments)
 
 
-def _forks_are_like_it(descriptors_before: set[int]) -> bool:
-    """Whether a fork of this process would be as good as a process that has made the same imports.
+def _is_safe_to_fork(descriptors_before: set[int]) -> bool:
+    """Return whether a fork of this process is equivalent to a fresh process with the same imports.
 
-    A fork lacks its parent's threads, children and timers, and shares its open files with every other fork.
+    It is not if the imports left threads, child processes or timers, because a fork does not inherit them.
+    Nor is it if they left files open, because all forks would share them.
     """
     if system.open_files_and_sockets() - descriptors_before or signal.getitimer(signal.ITIMER_REAL)[0]:
         return False
     if system.LINUX and not system.is_alone():
-        # Some pools, such as OpenBLAS's, end their threads before a fork, and start them again when needed.
+        # Some thread pools, such as OpenBLAS's, stop before a fork and restart on demand. Trigger that stop.
         system.fork_and_exit()
     return system.is_alone()
 
 
 def _reason(error: BaseException) -> str:
+    """Format an exception as a single line of limited length."""
     kind = "" if type(error).__name__ in _PLAIN_ERRORS else f"{type(error).__name__}: "
-    # A bare `assert` has no text but its own line.
+    # A bare `assert` has no message, so show its source line.
     bare = isinstance(error, AssertionError) and not error.args
-    said = traceback.extract_tb(error.__traceback__)[-1].line if bare else error
-    text = " ".join(f"{kind}{said}".split())
-    half = _LONGEST_REASON // 2
-    return text if len(text) <= _LONGEST_REASON else f"{text[:half]} … {text[-half:]}"
+    message = traceback.extract_tb(error.__traceback__)[-1].line if bare else error
+    text = " ".join(f"{kind}{message}".split())
+    half = _MAX_REASON_LENGTH // 2
+    return text if len(text) <= _MAX_REASON_LENGTH else f"{text[:half]} … {text[-half:]}"

@@ -1,4 +1,4 @@
-"""Installed packages that a case does not load, because a module of the user's has their name."""
+"""Detects installed packages that are shadowed by a user's module of the same name."""
 
 from __future__ import annotations
 
@@ -12,18 +12,22 @@ from . import prelude
 
 
 def hidden_packages(own_files: Mapping[str, str]) -> dict[str, str]:
-    """By the file of each such module, the installed release that it hides, such as `attrs-23.1.0`."""
+    """Map the file of each shadowing module to the release that it hides, such as `attrs-23.1.0`.
+
+    `own_files` maps the names of the user's loaded modules to their files.
+    """
     folders = [each for each in sys.path if each.endswith("-packages") and each.startswith(sys.prefix)]
-    # A project, or a package that `explain` has put back, is meant to come first.
-    meant = tuple(folder + os.sep for folder in prelude.first_paths())
+    # The side's project, and packages that `explain` has swapped in, shadow installed packages on purpose.
+    intended = tuple(folder + os.sep for folder in prelude.first_paths())
     found = {}
     for name, file in own_files.items():
-        if "." not in name and not file.startswith(meant) and PathFinder.find_spec(name, folders):
+        if "." not in name and not file.startswith(intended) and PathFinder.find_spec(name, folders):
             found[file] = _release_with(name, folders)
     return found
 
 
 def _release_with(name: str, folders: list[str]) -> str:
+    """Return the name and version of the distribution that installs module `name`, or "" if unknown."""
     for folder in folders:
         for record in glob.glob(os.path.join(glob.escape(folder), "*.dist-info", "RECORD")):
             with open(record, encoding="utf-8", errors="replace") as lines:

@@ -1,4 +1,4 @@
-"""What a script loads: the libraries that sides may import once for all, and a digest of its code."""
+"""Tracks a script's imports, to find the libraries that sides can share and to digest the loaded code."""
 
 from __future__ import annotations
 
@@ -14,13 +14,17 @@ from typing import Any
 
 from . import prelude, system
 
-# Watching slows the user's code, so it ends after this many calls and returns.
-_MOST_EVENTS = 100_000
+# The profile hook slows the user's code, so recording stops after this many call and return events.
+_MAX_EVENTS = 100_000
 _SYSTEM_MODULES = ("builtins", "os", "sys", "time", "threading", "multiprocessing", "socket", "platform")
 
 
 class InterpreterState:
-    """What a library may find as it is imported: variables, cores, blocked modules and system functions."""
+    """A snapshot of the interpreter state that can affect how a library is imported.
+
+    It covers environment variables, usable cores, dlopen flags, replaced `sys.modules` entries, and the
+    functions of basic standard modules.
+    """
 
     def __init__(self) -> None:
         self._settings = _settings()
@@ -35,15 +39,16 @@ class InterpreterState:
 
 
 def _settings() -> list[object]:
-    # The user's code may block a module, or put something else in its place.
+    # The user's code may block an import with None, or put another object in a module's place.
     replaced = {name for name, each in sys.modules.copy().items() if not isinstance(each, ModuleType)}
     return [dict(os.environ), system.usable_cores(), sys.getdlopenflags(), replaced]
 
 
 class LibraryImports:
-    """Notes the installed modules that a script imports, for as long as they could as well have come first.
+    """A recorder of the installed modules that could safely be imported before the script runs.
 
-    That ends once the user's code has changed the interpreter's state, or has called into a library.
+    Recording stops as soon as the user's code changes the interpreter's state or calls into a library,
+    because the order of imports may matter from then on.
     """
 
     def __init__(self) -> None:
@@ -53,67 +58,73 @@ class LibraryImports:
         self._packages = tuple(each + os.sep for each in self._folders if each.endswith("-packages"))
         self._state = InterpreterState()
         self._events = 0
-        self._open = True
-        self._inside = False
+        self._is_recording = True
+        self._is_importing = False
         self._machinery: Any = sys.modules["_frozen_importlib"]
         self._load = self._machinery._find_and_load
 
     @contextmanager
-    def noted(self) -> Iterator[None]:
-        # The interpreter calls it by name, for each module that is not yet loaded.
-        self._machinery._find_and_load = self._noting_load
+    def recording(self) -> Iterator[None]:
+        # The interpreter looks this function up by name for every module that is not yet loaded.
+        self._machinery._find_and_load = self._recording_load
         try:
             yield
         finally:
             self._machinery._find_and_load = self._load
-            self._close()
+            self._stop_recording()
 
-    def _noting_load(self, name: str, *arguments: Any) -> Any:
-        if self._inside or not self._open or not self._is_installed(name.partition(".")[0]):
+    def _recording_load(self, name: str, *arguments: Any) -> Any:
+        if self._is_importing or not self._is_recording or not self._is_installed(name.partition(".")[0]):
             return self._load(name, *arguments)
         if self._state.has_changed() or sys.getprofile() not in (None, self._on_event):
-            self._close()
+            self._stop_recording()
             return self._load(name, *arguments)
         sys.setprofile(None)
-        self._inside = True
+        self._is_importing = True
         try:
             module = self._load(name, *arguments)
             self.names.append(name)
             return module
         finally:
-            self._inside = False
+            self._is_importing = False
             self._state = InterpreterState()
             sys.setprofile(self._on_event)
 
     def _is_installed(self, package: str) -> bool:
-        return next((each for each in sys.path if PathFinder.find_spec(package, [each])), "") in self._folders
+        folder = next((each for each in sys.path if PathFinder.find_spec(package, [each])), "")
+        return folder in self._folders
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> None:
         self._events += 1
         file = frame.f_code.co_filename
         in_library = file.startswith(self._packages) and "asv_runner" not in file
-        if in_library or self._events > _MOST_EVENTS:
-            self._close()
+        if in_library or self._events > _MAX_EVENTS:
+            self._stop_recording()
 
-    def _close(self) -> None:
-        self._open = False
+    def _stop_recording(self) -> None:
+        self._is_recording = False
         if sys.getprofile() == self._on_event:
             sys.setprofile(None)
 
 
 class _OwnModuleGuard:
-    """A finder that only notes whether a module that is asked for lies in one of some folders."""
+    """An import finder that finds nothing, but records whether a requested module is in given folders."""
 
     def __init__(self, folders: Sequence[str]) -> None:
         self._folders = list(folders)
-        self.met = False
+        self.was_requested = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        self.met = self.met or (path is None and bool(PathFinder.find_spec(name, self._folders)))
+        if not self.was_requested and path is None:
+            self.was_requested = bool(PathFinder.find_spec(name, self._folders))
 
 
-def import_for_all(libraries: Sequence[str], own_folders: Sequence[str]) -> bool:
-    """Imports them, and says whether that served: not if one failed, or wanted a side's own module."""
+def import_shared(libraries: Sequence[str], own_folders: Sequence[str]) -> bool:
+    """Import `libraries` for several sides to share, and return whether they can be shared.
+
+    They cannot if an import fails, or if a library tries to import a module from one of the sides'
+    `own_folders`.
+    """
     guard = _OwnModuleGuard(own_folders)
     sys.meta_path.insert(0, guard)
     try:
@@ -123,7 +134,7 @@ def import_for_all(libraries: Sequence[str], own_folders: Sequence[str]) -> bool
         return False
     finally:
         sys.meta_path.remove(guard)
-    return not guard.met
+    return not guard.was_requested
 
 
 def is_installed(file: str) -> bool:
@@ -131,7 +142,10 @@ def is_installed(file: str) -> bool:
 
 
 def digest_of(files: Iterable[tuple[str, str]]) -> str:
-    """A digest that changes when any of these modules does. Installed ones go by their size and date."""
+    """Return a digest that changes when any of the modules changes. `files` holds (module name, path) pairs.
+
+    Installed modules are identified by size and modification time, and all others by their contents.
+    """
     digest = hashlib.sha256()
     for name, file in sorted(files):
         with suppress(OSError):

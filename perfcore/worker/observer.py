@@ -1,8 +1,10 @@
-"""What a case does that another run would notice, as far as Python's audit events show it.
+"""Logs a case's use of files, locks and sockets that could interfere with a concurrent run.
 
-An audit hook cannot be removed, and slows some built-in functions, so only a case's first pair has one. It
-writes a log for the host, since the case's child processes inherit it. A whole program loads this too, so it
-imports very little.
+The observer relies on Python's audit events. An audit hook cannot be removed and slows some built-in
+functions, so only a case's first pair is observed. Results go to a log file, because the case's child
+processes inherit the observer.
+
+This module is also loaded into measured programs, so it keeps its imports to a minimum.
 """
 
 from __future__ import annotations
@@ -20,18 +22,18 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# The variable that names the log, for every interpreter that a program starts.
+# The environment variable that passes the log's path to every interpreter that a program starts.
 LOG = "PERFCORE_OBSERVED"
 
 _OBSERVED = {*FILE_EVENTS, "socket.bind", "socket.connect", "fcntl.flock", "fcntl.lockf"}
-_SECONDS_AN_EVENT = 2e-7
+_SECONDS_PER_EVENT = 2e-7
 _CLOCKS = ("time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "monotonic_ns")
 
 
 class Observer:
-    """Logs the addresses that this process uses, and the files that it uses outside its private folders.
+    """An audit hook that logs the socket addresses and the non-private files that this process uses.
 
-    Each record is a kind and a subject. The kinds are bind, connect, lock, write and read.
+    Each log record is a kind (bind, connect, lock, write or read) followed by the address or path.
     """
 
     current: Observer | None = None
@@ -56,11 +58,11 @@ class Observer:
 
     @classmethod
     def totals(cls) -> tuple[float, int]:
-        """Return roughly how many seconds observing has cost this process, and its reads of the clock."""
+        """Return the estimated seconds spent on observing so far, and the number of clock reads."""
         observer = cls.current
         if observer is None:
             return 0.0, 0
-        seconds = (observer._events + observer.clock_reads) * _SECONDS_AN_EVENT + observer._seconds
+        seconds = (observer._events + observer.clock_reads) * _SECONDS_PER_EVENT + observer._seconds
         return seconds, observer.clock_reads
 
     def note(self, kind: str, subject: str) -> None:
@@ -70,9 +72,10 @@ class Observer:
                 log.write(os.fsencode(f"{kind} {subject}") + b"\0")
 
     def _count_clock_reads(self) -> None:
-        """Count the reads through `time`, and through the names that the user's modules have imported.
+        """Replace the clocks in `time`, and the user's imports of them, with counting wrappers.
 
-        A loop that runs until a deadline does less work when it shares its core, so it must not share one.
+        A loop that runs until a deadline does less work when it shares its core. The count lets the host
+        detect such a case and give it a core of its own.
         """
         clocks = {id(getattr(time, name)) for name in _CLOCKS}
         not_the_users = [*self._installed, os.path.dirname(__file__)]
@@ -89,7 +92,7 @@ class Observer:
         if event not in _OBSERVED:
             return
         start = perf_counter()
-        # A wrong argument is for the function itself to refuse.
+        # Ignore invalid arguments here. The audited function will reject them itself.
         with suppress(OSError, TypeError, ValueError):
             self._observe(event, arguments)
         self._seconds += perf_counter() - start
@@ -108,7 +111,7 @@ class Observer:
         elif event.startswith("fcntl."):
             self._note_file("lock", os.path.realpath(f"/dev/fd/{arguments[0]}"))
         elif isinstance(arguments[1], tuple):
-            # Each socket that lets the system choose its port is a record of its own.
+            # Port 0 lets the system choose a port, so each such socket gets a unique record.
             host, port = arguments[1][:2]
             self.note(kind, f"{host}:{port}" if port else f"any port {os.getpid()}.{self._events}")
         elif os.fsdecode(arguments[1]).startswith("\0"):
@@ -126,13 +129,20 @@ class Observer:
 
 
 def is_shared(path: str, private: list[str]) -> bool:
-    """Whether two runs that use this path would meet there. Devices and Python's bytecode do not count."""
+    """Return whether two concurrent runs that use `path` would be using the same file.
+
+    Paths in the `private` folders, devices and `__pycache__` files do not count as shared.
+    """
     is_device = path.startswith(("/dev/", "/proc/", "/sys/")) and not path.startswith("/dev/shm/")
     return not (is_device or "__pycache__" in path or is_within(path, private))
 
 
 class _CountedClock:
-    """Stands in for a clock. Like a built-in function, it does not become a method in a class."""
+    """A wrapper that counts calls of a clock function.
+
+    It is an object and not a function so that, like a built-in, it is not bound as a method when stored on a
+    class.
+    """
 
     def __init__(self, observer: Observer, clock: Any) -> None:
         self._observer = observer

@@ -1,4 +1,4 @@
-"""Work that a step has handed to a GPU or to JAX, and that goes on after the step has returned."""
+"""Waits for asynchronous work that a call has queued on a GPU or in JAX and that outlasts the call."""
 
 from __future__ import annotations
 
@@ -12,31 +12,35 @@ _IDLE_WAITS = 20
 
 
 class PendingWork:
-    """The queues of the frameworks that this process has started. It is false while there are none."""
+    """The device queues that frameworks have started in this process. It is falsy if there are none."""
 
     def __init__(self) -> None:
         self._waits: dict[type[frameworks.FrameworkHooks], Callable[[], Any]] = {}
-        self._idle = math.inf
+        self._idle_wait_seconds = math.inf
 
     def __bool__(self) -> bool:
         return bool(self._waits)
 
     def find_queues(self) -> None:
-        """Adds the queues that have been started since the last look, without waiting for them."""
+        """Register any queues that were started since the last check, without waiting for them."""
         for hooks, module in frameworks.imported():
             wait = None if hooks in self._waits else hooks.queue_waiter(module)
             if wait:
-                self._waits[hooks], self._idle = wait, math.inf
+                self._waits[hooks] = wait
+                self._idle_wait_seconds = math.inf
 
     def settle(self) -> None:
-        """Waits for all the work, and learns what a wait costs when there is none."""
-        for _ in range(_IDLE_WAITS if self else 0):
+        """Wait for all queued work, and measure the cost of waiting on empty queues."""
+        if not self._waits:
+            return
+        for _ in range(_IDLE_WAITS):
             self.wait()
 
     def wait(self) -> float:
-        """Waits for all the work, and gives the seconds that it still took.
+        """Wait for all queued work, and return how many seconds that took.
 
-        The cost of an idle wait is left out, since it would dilute the ratio of a short step timed singly.
+        The cost of waiting on empty queues is subtracted. It would otherwise dilute the speed ratio of short
+        calls that are timed one at a time.
         """
         if not self._waits:
             return 0.0
@@ -44,13 +48,16 @@ class PendingWork:
         for wait in self._waits.values():
             wait()
         seconds = perf_counter() - start
-        idle = self._idle
-        self._idle = min(self._idle, seconds)
-        return seconds if math.isinf(idle) else seconds - self._idle
+        idle = self._idle_wait_seconds
+        self._idle_wait_seconds = min(self._idle_wait_seconds, seconds)
+        return seconds if math.isinf(idle) else seconds - self._idle_wait_seconds
 
 
 def waiting_for_result(step: Callable[[], Any], returned: Any) -> Callable[[], Any]:
-    """The step, made to wait for its result if one like `returned` needs that. Otherwise the step itself."""
+    """Wrap `step` so that each call waits for its result, if results like `returned` are asynchronous.
+
+    Otherwise return `step` unchanged.
+    """
     for hooks, module in frameworks.imported():
         step = hooks.waiting_for_result(module, step, returned)
     return step

@@ -1,7 +1,7 @@
-"""Keeping a parallel case's threads on separate cores while it is stopped for the other side's turn.
+"""Keeps a parallel case's threads on separate cores while the case is paused for the other side's turn.
 
-The kernel would wake several of them on one core, where a thread that spins then stalls another for some
-milliseconds. A plain run is never stopped, and has no such stalls.
+Otherwise the kernel may wake several threads on one core, where a spinning thread stalls another for
+milliseconds. A normal run is never paused, so it has no such stalls.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ _HOST_SECONDS = 0.0005
 
 
 class Placement:
-    """The threads of this process and of its children, each pinned between two turns and free during one."""
+    """The CPU affinity of all threads of this process and its children: pinned between turns, free in one."""
 
     def __init__(self) -> None:
         self._usual_cores: dict[int, set[int]] = {}
@@ -26,7 +26,8 @@ class Placement:
 
     @contextmanager
     def released(self) -> Iterator[None]:
-        # The host has just asked for the turn. While it still runs, the kernel would move a thread aside.
+        """Restore each thread's usual affinity for the block, and pin the threads again afterwards."""
+        # Let the host go to sleep first. While it is running, the kernel would move a thread off its core.
         time.sleep(_HOST_SECONDS)
         for thread, cores in self._usual_cores.items():
             with suppress(OSError):
@@ -36,20 +37,20 @@ class Placement:
             self._spread()
 
     def _spread(self) -> None:
-        """Deal the threads out over their cores, the busiest of the last turn first."""
+        """Pin the threads to cores round-robin, starting with the busiest threads of the last turn."""
         before = self._nanoseconds
         self._nanoseconds = system.nanoseconds_by_thread()
         busiest_first = sorted(
             self._nanoseconds, key=lambda each: before.get(each, 0) - self._nanoseconds[each]
         )
-        # Each thread keeps its core from turn to turn, as long as the same ones are the busiest.
+        # Sorting by id keeps each thread on the same core while the set of busiest threads stays the same.
         cores = system.usable_cores()
         order = [*sorted(busiest_first[: len(cores)]), *busiest_first[len(cores) :]]
         self._usual_cores = {}
         for thread, core in zip(order, cycle(cores)):
             with suppress(OSError):
                 usual = os.sched_getaffinity(thread)
-                # The code may have bound a thread to cores of its own choice.
+                # Respect any affinity that the measured code has set.
                 if core in usual:
                     self._usual_cores[thread] = usual
                     os.sched_setaffinity(thread, {core})

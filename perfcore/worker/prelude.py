@@ -1,4 +1,7 @@
-"""What a side changes in its interpreter before the measured code runs. A whole program loads this too."""
+"""Prepares a side's interpreter, mainly its import path, before the measured code runs.
+
+This module is also loaded into measured programs, so it keeps its imports to a minimum.
+"""
 
 from __future__ import annotations
 
@@ -12,29 +15,35 @@ if TYPE_CHECKING:
     from collections.abc import Collection
     from types import CodeType, ModuleType
 
-_FROM_IMPORT = [b"from", b"import"]
-
 
 def first_paths() -> list[str]:
-    """The folders of a project, or of swapped packages, which come first on the import path."""
+    """Return the folders that go first on `sys.path`: the side's project and any swapped-in packages."""
     return list(filter(None, os.environ.get("PERFCORE_PATHS", "").split(os.pathsep)))
 
 
-def add_lent_packages() -> None:
-    """Puts the pytest or IPython that the side has been lent on the import path, after its own packages."""
-    sys.path += filter(None, [os.environ.get("PERFCORE_LENT")])
+def add_fallback_packages() -> None:
+    """Append the folder with perfcore's fallback pytest or IPython to `sys.path`, if the side has one."""
+    folder = os.environ.get("PERFCORE_LENT")
+    if folder:
+        sys.path.append(folder)
 
 
 def extend_namespaces() -> None:
-    """Adds those folders to any namespace, such as `google`, that a `.pth` file has imported already."""
+    """Add the `first_paths()` to namespace packages, such as `google`, that are already imported.
+
+    A `.pth` file can import such a package before the import path is set up.
+    """
     for folder in first_paths()[::-1]:
         for name in os.listdir(folder):
             if hasattr(sys.modules.get(name), "__path__"):
                 sys.modules[name].__path__ = [os.path.join(folder, name), *sys.modules[name].__path__]
 
 
-class _Preferred:
-    """A finder that takes some top-level modules from certain folders, wherever else the path has them."""
+class _PriorityFinder:
+    """An import finder that loads the given top-level modules from the given folders, ahead of `sys.path`.
+
+    Creating an instance installs it.
+    """
 
     def __init__(self, names: Collection[str], folders: list[str]) -> None:
         self._names = names
@@ -47,41 +56,44 @@ class _Preferred:
 
 
 def prefer_project() -> None:
-    """Keeps the working tree from hiding the side's copy of the project, whatever comes first on the path."""
+    """Make imports use the side's copy of the project, even if the working tree is earlier on the path."""
     names = {entry.partition(".")[0] for folder in first_paths() for entry in os.listdir(folder)}
     if names:
-        _Preferred(names, first_paths())
+        _PriorityFinder(names, first_paths())
 
 
 def enter(path: str, arguments: list[str], in_package: bool = False, is_suite: bool = False) -> None:
-    """Sets the import path and the arguments as `python path` would.
+    """Set `sys.path` and `sys.argv` as `python path arguments...` would.
 
-    A project's commit comes before its working tree, even if the script adds that to the path; a suite sees
-    to that by itself. A package's own modules hide no others.
+    The side's copy of the project takes priority over the working tree, even if the script adds the working
+    tree to the path. With `is_suite`, the caller enforces that instead. If the script is part of a package,
+    its folder goes after the other entries, so that its siblings shadow no other modules.
     """
     folder = os.path.dirname(path)
     first = first_paths()
     root, package = ("", "") if in_package else package_of(path, _source_of(path))
     others = [each for each in sys.path if each not in first]
     if package:
-        _Preferred([package.partition(".")[0]], [*first, root])
-    # The script would otherwise stand in for a module that it is named like.
-    namesake = os.path.splitext(os.path.basename(path))[0]
-    _Preferred([namesake], [*first, *(each for each in others if os.path.abspath(each) != folder)])
+        _PriorityFinder([package.partition(".")[0]], [*first, root])
+    # Keep the script from shadowing a module of the same name.
+    script_name = os.path.splitext(os.path.basename(path))[0]
+    _PriorityFinder([script_name], [*first, *(each for each in others if os.path.abspath(each) != folder)])
     own = [*others, folder] if in_package or package else [folder, *others]
-    sys.path[:] = [*first, *own, *filter(None, [root])]
+    sys.path[:] = [*first, *own]
+    if root:
+        sys.path.append(root)
     sys.argv = [path, *arguments]
     if not is_suite:
         prefer_project()
 
 
 def package_of(path: str, source: bytes) -> tuple[str, str]:
-    """The folder that holds the package which a file lies in and imports from, and that package's name.
+    """Return the import root and the dotted name of the package that the file at `path` belongs to.
 
-    The name is given only if it has relative imports. A script may well lie beside an `__init__.py`.
+    Both are empty unless the file imports from that package, because a plain script may sit next to an
+    `__init__.py`. The name is non-empty only if the file uses relative imports.
     """
-    lines = (line.split(None, 3) for line in source.lstrip(BOM_UTF8).splitlines() if b"import" in line)
-    modules = [each[1] for each in lines if each[1:] and (each[0] == b"import" or each[::2] == _FROM_IMPORT)]
+    modules = _imported_modules(source)
     levels = max((len(each) - len(each.lstrip(b".")) for each in modules), default=0)
     root = os.path.dirname(path)
     parts: list[str] = []
@@ -90,27 +102,41 @@ def package_of(path: str, source: bytes) -> tuple[str, str]:
     ):
         root, name = os.path.split(root)
         parts.append(name)
-    if not parts or not (levels or os.fsencode(parts[-1]) in (each.partition(b".")[0] for each in modules)):
+    if not parts:
         return "", ""
-    return root, ".".join(parts[::-1]) if levels else ""
+    if levels:
+        return root, ".".join(reversed(parts))
+    if os.fsencode(parts[-1]) in (each.partition(b".")[0] for each in modules):
+        return root, ""
+    return "", ""
+
+
+def _imported_modules(source: bytes) -> list[bytes]:
+    """Return the module named by each line of the form `import X` or `from X import ...`."""
+    lines = (line.split(None, 3) for line in source.lstrip(BOM_UTF8).splitlines() if b"import" in line)
+    return [
+        words[1]
+        for words in lines
+        if len(words) > 1 and (words[0] == b"import" or words[::2] == [b"from", b"import"])
+    ]
 
 
 def run() -> None:
-    """Runs the side's own lines of code, with which `explain` tries a remedy."""
+    """Execute the code in PERFCORE_PRELUDE, which `explain` sets in order to try out a remedy."""
     exec(os.environ.get("PERFCORE_PRELUDE", ""), {})
 
 
 def new_module(name: str) -> ModuleType:
-    """An empty module, in place of any of that name."""
+    """Create an empty module and register it in `sys.modules`, replacing any module of that name."""
     if name == "__main__":
-        # The worker's first functions would lose their globals if their module were dropped.
+        # Keep the old `__main__` alive, or the worker's startup functions would lose their globals.
         sys.modules.setdefault("_perfcore_start", sys.modules[name])
     module = sys.modules[name] = type(sys)(name)
     return module
 
 
 def execute(path: str, name: str, code: CodeType | None = None) -> None:
-    """Runs a file, or other `code` for it, as the module of that name."""
+    """Run the file at `path` as the module `name`. If `code` is given, run that instead."""
     module = new_module(name)
     source = _source_of(path)
     module.__file__ = path
@@ -124,7 +150,7 @@ def execute(path: str, name: str, code: CodeType | None = None) -> None:
 
 
 def module_files() -> dict[str, str]:
-    """The file of each loaded module that has one. A lazy module is not made to load by the question."""
+    """Map the name of each loaded module to its file, without triggering the import of lazy modules."""
     modules = {name: each for name, each in sys.modules.copy().items() if issubclass(type(each), type(sys))}
     files = {
         name: object.__getattribute__(each, "__dict__").get("__file__") for name, each in modules.items()
@@ -133,7 +159,10 @@ def module_files() -> dict[str, str]:
 
 
 def _source_of(path: str) -> bytes:
-    """Nothing for a folder or a notebook, or for the path that stands for code given on the command line."""
+    """Return a file's contents, or empty bytes if `path` is a notebook, a folder or does not exist.
+
+    Code that is given on the command line has a placeholder path that does not exist.
+    """
     if path.endswith(".ipynb") or not os.path.isfile(path):
         return b""
     with open(path, "rb") as source:

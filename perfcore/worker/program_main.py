@@ -1,4 +1,7 @@
-"""Runs a whole program as `__main__` of a fresh process. Little is imported first, so it pays for its own."""
+"""Runs a whole program as `__main__` of a fresh process.
+
+This module imports very little, so that the program pays for its own imports.
+"""
 
 from __future__ import annotations
 
@@ -21,8 +24,11 @@ if TYPE_CHECKING:
     from typing import Any, Callable
 
 
-class _Imports:
-    """Times the loading of modules, wherever the program asks for it. The interpreter calls this by name."""
+class _ImportTimer:
+    """A timer for all module imports on the main thread.
+
+    It replaces importlib's `_find_and_load`, which the interpreter looks up by name for each new module.
+    """
 
     def __init__(self, tracer: Any, clock: Callable[[], float]) -> None:
         self.seconds = 0.0
@@ -31,12 +37,15 @@ class _Imports:
         self._busy = False
         self._thread = _thread.get_ident()
         machinery: Any = sys.modules["_frozen_importlib"]
-        self._load, machinery._find_and_load = machinery._find_and_load, self.load
+        self._load = machinery._find_and_load
+        machinery._find_and_load = self.load
 
     def load(self, *arguments: Any) -> Any:
         if self._busy or _thread.get_ident() != self._thread:
             return self._load(*arguments)
-        self._busy, start, hook = True, self._clock(), sys.getprofile()
+        self._busy = True
+        start = self._clock()
+        hook = sys.getprofile()
         if self._tracer and hook:
             sys.setprofile(None)
         try:
@@ -49,14 +58,14 @@ class _Imports:
 
 
 class ProcessWatch:
-    """Watches this process from now on, and leaves a report when it ends.
+    """A monitor that measures the current process and writes a report when it exits.
 
-    `launch` is the file that `programs.running` has written, beside which the report goes. Our own work
-    in this process `began` at that processor time.
+    `launch` is the path of the settings file that `programs.running` wrote. The report is written next to
+    that file. `began` is the CPU time at which perfcore's own startup work began in this process.
     """
 
     def __init__(self, launch: str, began: float) -> None:
-        # Built in, where `json` would have to be imported, and might be the user's own.
+        # `marshal` is built in. `json` would have to be imported, and a user's module might shadow it.
         with open(launch, "rb") as stream:
             self.launch: dict[str, Any] = marshal.load(stream)
         self._report = f"{launch}.{os.getpid()}"
@@ -77,9 +86,8 @@ class ProcessWatch:
         if self.launch["stopwatch"]:
             from .programs.stopwatch import STOPWATCH, Stopwatch
 
-            self._stopwatch = vars(builtins)[STOPWATCH] = Stopwatch(
-                **self.launch["stopwatch"], clock=self._clock
-            )
+            self._stopwatch = Stopwatch(**self.launch["stopwatch"], clock=self._clock)
+            vars(builtins)[STOPWATCH] = self._stopwatch
             self._stopwatch.keeps_spans = bool(self.launch["samples"])
         if self.launch["cells"]:
             self._start_notebook(*self.launch["cells"])
@@ -92,15 +100,18 @@ class ProcessWatch:
             from .observer import Observer
 
             self._observer = Observer.start(os.environ["PERFCORE_OBSERVED"])
-        self._imports = _Imports(self._tracer, process_time if self.launch["shares_core"] else self._clock)
-        self._process, self._start = os.getpid(), self._clock()
+        self._imports = _ImportTimer(
+            self._tracer, process_time if self.launch["shares_core"] else self._clock
+        )
+        self._process = os.getpid()
+        self._start = self._clock()
         self._own_seconds = process_time() - began
         self._clocks_at_start: dict[str, float] = _process_clocks() if self.shell else {}
         atexit.register(self._write_report)
         prelude.run()
 
     def _start_notebook(self, path: str, cells: bytes) -> None:
-        prelude.add_lent_packages()
+        prelude.add_fallback_packages()
         import pickle
 
         from .programs.shell import Shell
@@ -108,13 +119,14 @@ class ProcessWatch:
 
         self.shell = Shell.start(path)
         self.cells = pickle.loads(cells)
-        # As a global it goes along with a function that is pickled by value, which a builtin would not.
+        # Unlike a builtin, a global is included when a function is pickled by value.
         self.shell.user_ns[STOPWATCH] = self._stopwatch
 
     def trace(self) -> None:
-        """In a traced run, turns the tracer on: for the rest of the program, or for its one stretch."""
+        """Start the tracer, if this run has one: now, or each time the selected stretch begins."""
         if self._tracer and self._stopwatch:
-            self._stopwatch.on_start, self._stopwatch.on_end = self._stretch_starts, self._stretch_ends
+            self._stopwatch.on_start = self._stretch_starts
+            self._stopwatch.on_end = self._stretch_ends
         elif self._tracer:
             self._tracer.resume(at_top=True)
 
@@ -133,7 +145,7 @@ class ProcessWatch:
             return
         found: Any = {"imports": self._imports.seconds, "inside": seconds, "pid": self._process}
         error = getattr(sys, "last_value", None)
-        # Whoever reads from a pipe may leave early.
+        # A BrokenPipeError is not a failure, since the reader of a pipe may exit early.
         found["raised"] = type(error).__name__ if error and not isinstance(error, BrokenPipeError) else ""
         found["bad_descriptor"] = getattr(error, "errno", None) == errno.EBADF
         if self._tracer:
@@ -147,9 +159,11 @@ class ProcessWatch:
         if self.shell:
             clocks = {name: now - self._clocks_at_start[name] for name, now in _process_clocks().items()}
             found.update(timeits=self.shell.timeits, of_cells={**clocks, "wall": seconds})
-        # By now `__main__` has lost its file. A command may run several, so each goes by its path.
+        # `__main__.__file__` is gone by now. The key is the path, since a command may run several scripts.
         main = os.path.join(self._folder, sys.argv[0]) if sys.argv else ""
-        files = {**prelude.module_files(), **({main: main} if main.endswith(".py") else {})}
+        files = prelude.module_files()
+        if main.endswith(".py"):
+            files[main] = main
         found.update(files=files, queued=system.queued_seconds() or 0, peak=system.memory()[1])
         found["own_seconds"] = 0 if self.shell else self._own_seconds + process_time() - began
         with open(self._report, "wb") as stream:
@@ -157,7 +171,10 @@ class ProcessWatch:
 
 
 def _process_clocks() -> dict[str, float]:
-    """Read the clocks of this process, with those of the children that it has waited for."""
+    """Return this process's CPU time, voluntary context switches and run-queue time.
+
+    The first two include child processes that have been waited for.
+    """
     import resource
 
     usages = [resource.getrusage(each) for each in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
@@ -185,7 +202,8 @@ def main(launch_file: str, began: float) -> None:
 
         prelude.new_module("__main__")
         watch.trace()
-        # What the interpreter itself calls for -m. The public function puts `__main__` back too early.
+        # The interpreter calls this private function for -m. `runpy.run_module` restores `__main__` too
+        # early.
         vars(runpy)["_run_module_as_main"](launch["module"])
     else:
         watch.trace()
@@ -193,7 +211,7 @@ def main(launch_file: str, began: float) -> None:
 
 
 def _load_in_place_of_files(codes: dict[str, CodeType]) -> None:
-    """Has an import of one of these files run the code given for it."""
+    """Patch the import system so that importing a file in `codes` runs the given code instead."""
     usual = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:

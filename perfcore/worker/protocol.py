@@ -1,6 +1,6 @@
-"""The messages between the host and a worker. Both ends import this file.
+"""The messages that the host and a worker exchange. Both processes import this module.
 
-Each request has one reply: the type in its brackets, or a `Problem`, or `Ended`.
+Each request gets one reply: the type named in `Request[...]`, a `Problem`, or `Ended`.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
-# Signals from the host, by name: print where you are; end your fork.
+# The names of the signals with which the host asks for a stack dump, and for the fork to be ended.
 SHOW_STACK = "SIGUSR2"
 END_FORK = "SIGUSR1"
 
@@ -19,9 +19,9 @@ _TYPES: dict[str, type] = {}
 
 
 class Message:
-    """A dataclass that travels as JSON, in which a tuple becomes a list."""
+    """The base class of dataclasses that are sent as JSON. Tuples arrive as lists."""
 
-    # The fields that quote the measured code, and so may hold a secret.
+    # The names of the fields that contain text from the measured code, and so may contain secrets.
     quoting: ClassVar[Sequence[str]] = ()
 
     def __init_subclass__(cls) -> None:
@@ -33,12 +33,15 @@ Reply = TypeVar("Reply")
 
 
 class Request(Message, Generic[Reply]):
-    """A message from the host."""
+    """The base class of messages from the host to a worker. The type parameter is the type of the reply."""
 
 
 @dataclass(frozen=True)
 class CaseSpec(Message):
-    """A case, as a worker finds it. `form` names a module in `forms/`, which interprets the rest."""
+    """The information that a worker needs to locate a case.
+
+    `form` names a module in `forms/`, which interprets the other fields.
+    """
 
     form: str
     name: str
@@ -48,7 +51,7 @@ class CaseSpec(Message):
 
 @dataclass(frozen=True)
 class Problem(Message):
-    """Why a case has no measurement: it failed, or it is `skipped`. `details` are output and traceback."""
+    """A reply saying that a case failed or was `skipped`, and why. `details` holds output and a traceback."""
 
     reason: str
     skipped: bool = False
@@ -59,23 +62,27 @@ class Problem(Message):
 
 @dataclass
 class Ended(Message):
-    """The fork is gone. A negative status is a signal's number."""
+    """A reply saying that the fork has exited. A negative `status` is minus the signal that killed it."""
 
     status: int
 
 
 @dataclass
 class Fork(Request[int]):
-    """Import what the case needs, if one is given, and fork. The fork gives its pid, and answers the rest."""
+    """A request to fork the worker, after importing what the case `preload` needs, if one is given.
+
+    The fork replies with its pid and answers all further requests.
+    """
 
     preload: CaseSpec | None
 
 
 @dataclass
 class StartWorker(Request[int]):
-    """Import the libraries, and fork a whole worker for a side, which talks over two named pipes.
+    """A request to import `libraries` and then fork a complete worker for one side.
 
-    The reply is its pid, or 0 if the libraries cannot be shared with sides that bring these `own_folders`.
+    The new worker communicates over the two named `pipes`. The reply is its pid, or 0 if the libraries cannot
+    be shared by sides that have these `own_folders` on their import paths.
     """
 
     libraries: Sequence[str]
@@ -88,7 +95,10 @@ class StartWorker(Request[int]):
 
 @dataclass(frozen=True)
 class OwnMetric(Message):
-    """What a case measures whatever the command asks for. Only a tracked value names its `unit`."""
+    """The metric that a case always measures, regardless of the metric that the user asked for.
+
+    Only `track_` benchmarks have a `unit`.
+    """
 
     name: str
     unit: str = ""
@@ -96,32 +106,39 @@ class OwnMetric(Message):
 
 @dataclass
 class Discovered(Message):
-    """A script's cases, with their own timeouts. Without `can_fork`, each fork must import the script.
+    """The cases found in a script.
 
-    `libraries` are installed modules that may be imported ahead of it, in this order. Some cases have
-    `metrics` of their own.
+    - `timeouts` maps the name of every case to its own timeout, or to None.
+    - `can_fork` is false if the imported script cannot be forked, so that each fork must import it again.
+    - `libraries` are installed modules that can be imported before the script, in this order.
+    - `metrics` covers the cases that have a fixed metric of their own.
     """
 
     timeouts: dict[str, float | None]
     can_fork: bool
     libraries: Sequence[str] = ()
     metrics: dict[str, OwnMetric] = field(default_factory=dict)
-    # Those of the installed modules that importing it has loaded.
+    # The files of the installed modules that are loaded once the script has been imported.
     files: Sequence[str] = ()
 
 
 @dataclass
 class Discover(Request[Discovered]):
-    """Import a script in the interpreter itself, and list its cases."""
+    """A request to import a script in the worker itself, without forking, and list its cases."""
 
     script: CaseSpec
 
 
 @dataclass
 class BuildResult(Message):
-    """A case's first call. `warm_call` is given if it is warm already, `lazy` if its work may be pending.
+    """The outcome of a case's first call.
 
-    A whole program also has the `clocks` of its run. A case that `has_setup` is set up for every call.
+    - `first_call` is the duration of that call in seconds.
+    - `warm_call` is the duration of a later call, if building the case has already warmed it up.
+    - `lazy` describes the returned value if its work may still be pending.
+    - `value` is a summary of the returned value.
+    - `clocks` holds the timings of the run if the case is a whole program or a stretch of one.
+    - `has_setup` is true if a setup runs before every call.
     """
 
     first_call: float
@@ -130,18 +147,21 @@ class BuildResult(Message):
     value: Any = None
     clocks: Turn | None = None
     has_setup: bool = False
-    # Those of each stretch that the program timed by itself, by its case's name.
+    # The clocks of each stretch that the program timed itself, keyed by case name.
     stretches: dict[str, Turn] = field(default_factory=dict)
     quoting = ("value",)
 
 
 @dataclass
 class BuildCase(Request[BuildResult]):
-    """Build the case on these cores, and make its first call.
+    """A request to build a case on the given `cores` and make its first call.
 
-    Code that runs only once may be `traced`, or be timed by the processor because it `shares_core`. If it
-    is stopped now and then, the `pause_log` says for how long. A `sampled_run` has a number, by which all
-    the cases of one program share it.
+    The remaining fields apply to code that runs only once, such as a whole program:
+
+    - `traced` runs the code under the tracer.
+    - `shares_core` times the code by CPU time, because another process uses the same core.
+    - `pause_log` is the file in which the host records how long it has paused the process.
+    - `sampled_run`, if not 0, identifies a sampled run. All the cases of one program share that run.
     """
 
     case: CaseSpec
@@ -155,14 +175,14 @@ class BuildCase(Request[BuildResult]):
 
 @dataclass
 class Observe(Request[None]):
-    """From now on, log what the fork and its programs do that another run would notice. See `observer`."""
+    """A request to start logging activity that could interfere with a concurrent run. See `observer`."""
 
     log: str
 
 
 @dataclass
 class MetricValue(Message):
-    """One reading of a metric. `parts`, if there are any, add up to it."""
+    """One reading of a metric. `parts` is an optional breakdown that sums to `value`."""
 
     value: float
     parts: dict[str, float] = field(default_factory=dict)
@@ -170,14 +190,14 @@ class MetricValue(Message):
 
 @dataclass
 class ReadMetric(Request[MetricValue]):
-    """Read a metric of the built case. `metric` names a module in `metrics/`."""
+    """A request to read a metric of the built case. `metric` names a module in `metrics/`."""
 
     metric: str
 
 
 @dataclass
 class MemoryUse(Message):
-    """A case's resident bytes, now and at their peak, and the peak of the largest child that has ended."""
+    """A case's current and peak resident memory, and the peak of its largest exited child, in bytes."""
 
     resident: int
     peak: int
@@ -185,15 +205,17 @@ class MemoryUse(Message):
 
 
 class ReadMemory(Request[MemoryUse]):
-    """Say how much memory the built case holds."""
+    """A request for the memory use of the built case."""
 
 
 @dataclass
 class LoadedCode(Message):
-    """A digest of all the modules that a case has loaded, and the files of those that are not installed.
+    """A description of the modules that a case has loaded.
 
-    `hidden` has, for any of those that is named like an installed module, the release that it hides.
-    Its `files` are those of all its modules.
+    - `digest` changes when any of the modules changes.
+    - `own_files` are the files of the modules that are not installed in the environment.
+    - `hidden` maps each of `own_files` that shadows an installed module to the release that it hides.
+    - `files` are the files of all the modules.
     """
 
     digest: str
@@ -203,14 +225,16 @@ class LoadedCode(Message):
 
 
 class DigestCode(Request[LoadedCode]):
-    """Say what code the built case has loaded."""
+    """A request for a description of the modules that the built case has loaded."""
 
 
 @dataclass
 class Reach(Message):
-    """Words for the first `use` that a case has made of the change, which may have been `at_import`.
+    """A report of whether a case has used any code or file that differs between the sides.
 
-    `modules`, if they were asked for, is a digest of the names of the unchanged modules that it has loaded.
+    - `use` describes the first such use, and is empty if there was none.
+    - `at_import` is true if that use happened before the fork, while the script was imported.
+    - `modules` is a digest of the names of the unchanged modules that the case loaded, if requested.
     """
 
     use: str
@@ -221,7 +245,10 @@ class Reach(Message):
 
 @dataclass
 class ReadReach(Request[Reach]):
-    """Say what the fork has used of the change. It first makes some `calls`, for at most some `seconds`."""
+    """A request to report whether the fork has used anything that differs between the sides.
+
+    The fork first makes up to `calls` untimed calls, for at most `seconds`.
+    """
 
     calls: int = 0
     seconds: float = 0
@@ -230,9 +257,10 @@ class ReadReach(Request[Reach]):
 
 @dataclass
 class Concurrency(Message):
-    """Whether a fork is without other threads and children, which may spin; and whether it has children.
+    """A report on a fork's other threads and child processes.
 
-    It `has_had_helpers` if another thread, or a child that has ended, worked since its case was set up.
+    - `alone` is true if the fork is known to have neither, so that nothing can spin in the background.
+    - `has_had_helpers` is true if another thread or an exited child has used CPU time since the setup.
     """
 
     alone: bool
@@ -242,7 +270,10 @@ class Concurrency(Message):
 
 @dataclass
 class Pin(Request[Concurrency]):
-    """Move the fork to these cores, if any. One that `settles` first lets its threads stop spinning."""
+    """A request to pin the fork to `cores`, if any are given.
+
+    With `settles`, the fork first waits for its other threads to stop spinning.
+    """
 
     cores: Sequence[int]
     settles: bool = False
@@ -250,13 +281,17 @@ class Pin(Request[Concurrency]):
 
 @dataclass
 class Turn(Message):
-    """The clocks of some calls in a row. `waits`: how often a thread waited.
+    """The timings of a number of consecutive calls. All times are in seconds.
 
-    `queued` is its seconds in the run queue. If it `ran_children` to their end, `cpu` has their time, and
-    `queued` lacks theirs. `outside` is the processor time that other threads took since the last turn.
-    The setups between its calls took `untimed` seconds. `helpers` is the processor time of other threads, and
-    of children that ended, within the turn. Under an observer, that took some seconds of `observing`, and
-    counted the `clock_reads`.
+    - `wall` and `cpu` are the total wall time and CPU time of the `calls`.
+    - `waits` counts voluntary context switches.
+    - `queued` is the time spent in the run queue, waiting for a core.
+    - `lead_in` is the number of untimed calls that came first.
+    - `ran_children` is true if child processes ran and exited. `cpu` includes them and `queued` does not.
+    - `outside` is the CPU time that other threads used between the previous turn and this one.
+    - `untimed` is the time spent on setups between the calls.
+    - `helpers` is the CPU time that other threads and exited children used during the turn.
+    - `observing` is the overhead of the `Observer`, if one is active, and `clock_reads` is its count.
     """
 
     calls: int
@@ -279,9 +314,10 @@ class Turn(Message):
 
 @dataclass
 class TakeTurn(Request[Turn]):
-    """Time some calls, after `lead_in` untimed ones that refill the caches. Costly setups make it fewer.
+    """A request to time `calls` calls, after `lead_in` untimed calls that warm the CPU caches.
 
-    A turn that `spreads` leaves the threads on separate cores, until the next such turn.
+    The worker makes fewer calls if their setups are slow. With `spreads`, the threads stay pinned to separate
+    cores until the next such turn.
     """
 
     calls: int
@@ -290,27 +326,33 @@ class TakeTurn(Request[Turn]):
 
 
 class CanDropSetup(Request[bool]):
-    """Say whether the call is too short to time after its setup, and does the same work without one."""
+    """A request to check whether the per-call setup can be skipped. See `setups.can_drop_setup`."""
 
 
 class DropSetup(Request[None]):
-    """Set the case up once more, and then never again."""
+    """A request to run the case's per-call setup one last time, and skip it from then on."""
 
 
 class TearDown(Request[None]):
-    """Let the case tidy up after its last call."""
+    """A request to run the case's teardown after its last call."""
 
 
 @dataclass
 class Exit(Request[Ended]):
-    """Tear the case down if need be, and run the exit handlers. One that `finalizes` frees objects too."""
+    """A request to tear the case down if necessary, run the exit handlers, and exit.
+
+    With `finalizes`, the interpreter shuts down normally, so that objects' finalizers run too.
+    """
 
     finalizes: bool = False
 
 
 @dataclass
 class ProfileFor(Request[None]):
-    """Add this many seconds to the profile of a step that takes about `step`. It may be only sampled."""
+    """A request to profile the case for another `seconds`.
+
+    `step` is the approximate duration of one call. If `traced` is false, only the sampler runs.
+    """
 
     seconds: float
     step: float
@@ -319,13 +361,16 @@ class ProfileFor(Request[None]):
 
 @dataclass(frozen=True)
 class Function(Message):
-    """A function in a profile. Two are equal if they have one name in files of one name, wherever those are.
+    """A function in a profile.
 
-    `scope`: a method's class, which must be equal too. Python tells it from 3.11 on.
-    `owner`: a package, `user`, or nothing for the standard library.
-    `kind`: python, native, builtin, generated (by a framework), or ours.
-    `role` and `mechanism` are what its framework says of it, in `frameworks/`.
-    `file` is the end of its `path`, as an import would name it.
+    Two functions are equal if they have the same `name`, file `stem` and `scope`, whichever folders their
+    files are in.
+
+    - `scope` is a method's class. Python provides it from 3.11 on.
+    - `owner` is a package's name, `user`, or empty for the standard library.
+    - `kind` is python, native, builtin, generated (by a framework), or ours (perfcore's own).
+    - `role` and `mechanism` are labels that the hooks in `frameworks/` assign.
+    - `file` is `path` relative to its entry on the import path.
     """
 
     stem: str
@@ -351,10 +396,10 @@ class Function(Message):
 
 @dataclass
 class FrameworkNotes(Message):
-    """What the frameworks did behind a step.
+    """The framework activity that was observed during a profile.
 
-    `traces`: by function, how often it was traced or compiled, and why.
-    `mechanisms`: by a function's `mechanism`, its title and some advice.
+    - `traces` maps a function's name to how often it was traced or compiled, and why.
+    - `mechanisms` maps a `Function.mechanism` to its title and advice for the user.
     """
 
     traces: dict[str, tuple[int, str]] = field(default_factory=dict)
@@ -365,13 +410,17 @@ class FrameworkNotes(Message):
 
 @dataclass
 class RawProfile(Message):
-    """What the tracer and the sampler saw in `steps` steps, which took `plain` seconds without them.
+    """The data that the tracer and the sampler collected over `steps` calls of a case.
 
-    `nodes` are the call tree, callers first: the caller's index, the function's, its own seconds, and the
-    number of gaps between events in those, each lengthened by about `gap_cost`. `calls` and `lines` go by
-    function. Beside `plain` the steps spent some seconds on garbage `collection`, and for `shared` seconds
-    they waited or had help from other threads or children. Their `kernel_share` was in the system.
-    Each of the `call_sites` has a caller, a function that it calls, a line at which it does, and how often.
+    - `nodes` is the call tree, callers first. Each node holds its caller's index, its function's index, its
+      self time, and the number of gaps between trace events in that time.
+    - `gap_cost` is the approximate time that tracing adds to each gap.
+    - `calls` and `lines` are indexed like `functions`. They count calls and executed lines.
+    - `plain` is the time that the same calls take without profiling.
+    - `collection` is the time spent on garbage collection, which `plain` excludes.
+    - `shared` is the time that the calls spent waiting, or that other threads and children worked.
+    - `kernel_share` is the fraction of the time spent in the kernel.
+    - `call_sites` holds (caller, callee, line, count) entries.
     """
 
     steps: int
@@ -395,16 +444,20 @@ class RawProfile(Message):
 
 @dataclass
 class GetProfile(Request["RawProfile | None"]):
-    """Finish the profile, and with `memory` also see whether that grows. The next starts afresh."""
+    """A request to finish and return the profile. The next `ProfileFor` starts a new profile.
+
+    With `memory`, the worker also checks whether memory use grows with each call.
+    """
 
     memory: bool = False
 
 
 @dataclass
 class Operators(Message):
-    """What a framework's own profiler saw in one step: by name, the calls and their own seconds.
+    """The results of a framework's own profiler, averaged per call of the case.
 
-    `runtime` has its spans around the operators. With the profiler on, the step took `seconds`.
+    `operators` maps each operator's name to its count and self time. `runtime` does the same for the
+    framework's spans around the operators. `seconds` is the duration of a call with the profiler on.
     """
 
     operators: dict[str, Sequence[float]]
@@ -414,14 +467,17 @@ class Operators(Message):
 
 @dataclass
 class ProfileOperators(Request["Operators | None"]):
-    """Make this many calls under the profiler of the framework that the case uses, if it has one."""
+    """A request to make `calls` calls under the framework's own profiler, if there is one."""
 
     calls: int
 
 
 @dataclass
 class Watch(Request[None]):
-    """From now on, watch the fork and every Python that it starts. `what` names a module in `watching/`."""
+    """A request to start watching the fork and every Python interpreter that it starts.
+
+    `what` names a module in `profiling/watching/`.
+    """
 
     what: str
     arguments: Sequence[Any] = ()
@@ -429,9 +485,10 @@ class Watch(Request[None]):
 
 @dataclass
 class SampledStack(Message):
-    """The seconds that belong to a stack, which has each function's index and line, the outermost first.
+    """A call stack and the seconds attributed to it.
 
-    Its `place` is "thread", "child", "lock" or "collection", or nothing for the main thread's own time.
+    `frames` holds (function index, line) pairs, outermost first. `place` is "thread", "child", "lock" or
+    "collection", or empty for the main thread's own time.
     """
 
     place: str
@@ -442,11 +499,13 @@ class SampledStack(Message):
 
 @dataclass
 class Samples(Message):
-    """What a `count` of samples of all threads and children show of some timed code.
+    """The result of sampling all threads and child processes of the timed code `count` times.
 
-    Each of the `periods` has its seconds; those for which threads worked, waited for a core, and all slept;
-    and how often a thread stopped to wait.
-    A program also has its `modules`, its `kernel_share`, its `run_seconds`, and those `outside` the samples.
+    Each entry of `periods` holds five numbers: the period's length, the CPU time of all threads, their time
+    in the run queue, the time that all threads slept, and the number of voluntary context switches.
+
+    Only whole programs set `modules`, `kernel_share`, `run_seconds` and `outside`, which is the time that no
+    sample covers.
     """
 
     functions: list[Function]
@@ -463,23 +522,26 @@ class Samples(Message):
 
 
 class ReadSamples(Request[Samples]):
-    """Give a program's sampled run, or what `Watch("threads")` has seen since the last such request."""
+    """A request for the samples of a program's run, or those of `Watch("threads")` since the last request."""
 
 
 class ReadLineTimes(Request["list[tuple[str, int, int, float]]"]):
-    """Say what `Watch("lines")` has seen: a file, a function's first line, a line, and its seconds."""
+    """A request for the results of `Watch("lines")`, as (file, function's first line, line, seconds)."""
 
 
 @dataclass
 class AllowTracing(Request[None]):
-    """Let this process, and its children, look into the fork."""
+    """A request to let the process `pid` and its children inspect the fork with ptrace."""
 
     pid: int
 
 
 @dataclass(frozen=True)
 class ReadFigures(Request["dict[str, float]"]):
-    """Call these `track_` benchmarks of perfcore's own suite on the built case. NaN is for one it lacks."""
+    """A request to run `track_` benchmarks of perfcore's own suite on the built case.
+
+    The reply maps each benchmark to its value, which is NaN if the case has no such value.
+    """
 
     folder: str
     benchmarks: Sequence[str]

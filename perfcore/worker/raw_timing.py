@@ -1,4 +1,4 @@
-"""Timing a statement in a new interpreter, as asv does for a `timeraw_` benchmark."""
+"""Times a statement in a new interpreter, as asv does for a `timeraw_` benchmark."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from collections.abc import Mapping
 
 from .cases import Unusable
 
-# It imports nothing that `timeit` does not, since the statement is usually an import. The current folder
-# goes last, where it hides none of the side's packages. Time spent waiting for the core is left out.
+# This program imports no more than `timeit` does, because the timed statement is usually an import. The
+# current folder goes last on the path, so that it cannot shadow the side's packages. Time spent waiting for a
+# core is subtracted.
 _PROGRAM = """
 import marshal, sys, time, timeit
 sys.path.sort(key=lambda folder: not folder)
@@ -30,7 +31,7 @@ def queued_and_used():
 def timer():
     before = time.perf_counter()
     marks.append(queued_and_used())
-    return before if marks[1:] else time.perf_counter()
+    return before if len(marks) > 1 else time.perf_counter()
 
 wall = timeit.timeit(statement, setup, timer, calls)
 queued, used = (after - before for before, after in zip(*marks))
@@ -40,7 +41,10 @@ with open(report, "wb") as stream:
 
 
 def raw_seconds(code: object, calls: int, variables: Mapping[str, str]) -> float:
-    """The time of one of some calls. `code` is a statement, or a pair of one and its setup."""
+    """Run `code` `calls` times in a new interpreter, and return the seconds per call.
+
+    `code` is a statement, or a (statement, setup) tuple. `variables` are extra environment variables.
+    """
     parts = code if isinstance(code, tuple) else (code, "")
     if len(parts) != 2 or not all(isinstance(each, str) for each in parts):
         raise Unusable(f"it returned {code!r:.60}. A timeraw_ benchmark returns the code to time, as text")
@@ -49,5 +53,5 @@ def raw_seconds(code: object, calls: int, variables: Mapping[str, str]) -> float
         ended = subprocess.run([sys.executable, "-c", _PROGRAM], input=given, env={**os.environ, **variables})
         seconds = report.read()
     if ended.returncode or not seconds:
-        raise Unusable(f"its code ended the new interpreter, with status {ended.returncode}")
+        raise Unusable(f"the interpreter that ran its code exited early, with status {ended.returncode}")
     return float(marshal.loads(seconds))

@@ -1,7 +1,9 @@
-"""Watching whether a case uses anything in which the sides differ. See `perfcore.reach.marks.Marks`.
+"""Detects whether a case uses any code or file that differs between the sides.
 
-Changed code runs with a call at its start, so a case that avoids it runs as it would unwatched. Whatever
-cannot be seen in this way counts as a use. A whole program loads this too, so it imports very little.
+Changed code is instrumented with a call at its start (see `perfcore.reach.marks.Marks`), so a case that
+avoids the changed code runs at full speed. Any activity that cannot be observed counts as a use.
+
+This module is also loaded into measured programs, so it keeps its imports to a minimum.
 """
 
 from __future__ import annotations
@@ -19,14 +21,15 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-# The variables that name the file of marks, and the log that a program shares with its fork.
+# The environment variables with the path of the marks file, and of the log that a program shares with its
+# fork.
 MARKS = "PERFCORE_MARKS"
 _LOG = "PERFCORE_REACH_LOG"
-# The built-in names that marks call. The second is for a statement that only binds names, whose own time
-# matters only if a case imports its module.
+# The builtins that instrumented code calls. `IMPORTED` marks a statement that only binds names. The time of
+# such a statement matters only if the case itself imports the module.
 REACHED = "_perfcore_reached"
 IMPORTED = "_perfcore_imported"
-# A built-in name that is true once a changed statement has run. Until then, no name has a changed value.
+# A builtin that becomes true once a changed statement has run. Until then, no name has a changed value.
 VALUES_DIFFER = "_perfcore_values_differ"
 
 _STARTING_A_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn", "os.system")
@@ -40,14 +43,16 @@ _WATCHED_EVENTS = {
     "sqlite3.connect",
     *_STARTING_A_PROGRAM,
 }
-# Turns all that is no part of a name into spaces.
-_ONLY_WORDS = bytes(byte if byte > 127 or byte == 95 or chr(byte).isalnum() else 32 for byte in range(256))
-_STANDARD = os.path.dirname(os.__file__)
-_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# A translation table that replaces every byte that cannot be part of an identifier with a space.
+_KEEP_IDENTIFIERS = bytes(
+    byte if byte > 127 or byte == 95 or chr(byte).isalnum() else 32 for byte in range(256)
+)
+_STDLIB = os.path.dirname(os.__file__)
+_PERFCORE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class ReachWatch:
-    """Writes to a log what this process, and any that is forked from it, uses of the change."""
+    """A monitor that logs the first use of changed code or files by this process or its forks."""
 
     current: ReachWatch | None = None
 
@@ -55,14 +60,15 @@ class ReachWatch:
         self._sources: dict[str, str] = marks["sources"]
         self._watched: dict[str, str] = marks["watched"]
         self._dependent = set(marks["dependent"])
-        # A use that counts as soon as a changed statement has run.
+        # A use that will be logged if a changed statement runs later.
         self._possible_use = ""
         self._listed: dict[str, str] = marks["listed"]
         self._data: list[str] = marks["data"]
         self._names = {name.encode() for name in marks["names"]}
         self._searched = set(marks["searched"])
         self._leaves = set(marks["leaves"])
-        # What importing each of those has used, by its module's name; and the one that is being imported.
+        # A leaf is a benchmark file that no other file imports. These two hold the use that importing each
+        # leaf made, keyed by module name, and the spec of the leaf that is being imported.
         self._uses_of_leaves: dict[str, str] = {}
         self._leaf: Any = None
         self._folders = tuple(path + os.sep for path in self._watched)
@@ -81,13 +87,13 @@ class ReachWatch:
             cls.current._install()
 
     def enter_case(self) -> None:
-        """In a new fork, begin a log of its own."""
+        """Start a separate log for a new fork, and remember any use that its parent made."""
         self.at_import = self.first_use()
         self._log = os.environ[_LOG] = _new_log()
         self._is_in_case = True
 
     def name_case(self, name: str) -> None:
-        """Count what the import of the case's own file of benchmarks has used."""
+        """Log any use that was made while importing the benchmark file that defines the case `name`."""
         words = name.replace("/", ".").replace("::", ".").split(".")
         self._leaves = {file for file in self._leaves if _stem(file) not in words}
         for word in words:
@@ -95,13 +101,13 @@ class ReachWatch:
                 self._note(self._uses_of_leaves[word])
 
     def first_use(self) -> str:
-        """Return words for the first use of the change, or nothing if there has been none."""
+        """Return a description of the first use of the change, or "" if there has been none."""
         with open(self._log, "rb") as log:
             return self.at_import or os.fsdecode(log.readline().strip())
 
     def other_modules(self, files: dict[str, str]) -> list[str]:
-        """Return those of the loaded modules that are neither changed, nor Python's, nor ours."""
-        others = (name for name, file in files.items() if not _is_of_python(file) and _OURS not in file)
+        """Return the names in `files`, except for changed, standard-library and perfcore modules."""
+        others = (name for name, file in files.items() if not _is_stdlib(file) and _PERFCORE not in file)
         return sorted(name for name in others if not self._watched_as(files[name]))
 
     def _install(self) -> None:
@@ -111,7 +117,7 @@ class ReachWatch:
         usual_code = SourceFileLoader.get_code
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-            source = self._sources.get(_real(loader.path))
+            source = self._sources.get(_host_path(loader.path))
             if source is None:
                 return usual_code(loader, name)
             self._marked_code.append(compile(source, loader.path, "exec", dont_inherit=True))
@@ -127,7 +133,10 @@ class ReachWatch:
             self._note("Python 3.7 does not tell which files it uses")
 
     def _watch_fork_exec(self) -> None:
-        """multiprocessing starts its interpreters with this function, which raises no audit event."""
+        """Patch `_posixsubprocess.fork_exec` to report the programs that it starts.
+
+        multiprocessing starts its interpreters with that function, which raises no audit event.
+        """
         module: Any = __import__("_posixsubprocess")
         usual = module.fork_exec
 
@@ -139,7 +148,7 @@ class ReachWatch:
 
     def _note_run(self, place: str) -> None:
         use = f"it runs {place}"
-        if not (self._has_noted or self._is_of_a_leaf(use)):
+        if not (self._has_noted or self._defer_if_in_leaf(use)):
             self._note(use)
 
     def _note_import(self, place: str) -> None:
@@ -161,8 +170,11 @@ class ReachWatch:
             with open(self._log, "ab") as log:
                 log.write(os.fsencode(use) + b"\n")
 
-    def _is_of_a_leaf(self, use: str) -> bool:
-        """Whether the top level of one of the `leaves` makes the use. If so, keep it for its cases."""
+    def _defer_if_in_leaf(self, use: str) -> bool:
+        """Return whether `use` occurs while a leaf benchmark file is being imported.
+
+        If so, save the use, so that it counts only for that file's cases.
+        """
         if not self._leaves:
             return False
         if getattr(self._leaf, "_initializing", False):
@@ -170,7 +182,7 @@ class ReachWatch:
         frame: Any = sys._getframe()
         while frame and frame.f_code.co_name != "<module>":
             frame = frame.f_back
-        file = _real(frame.f_code.co_filename) if frame else ""
+        file = _host_path(frame.f_code.co_filename) if frame else ""
         if file in self._leaves:
             self._leaf = frame.f_globals.get("__spec__")
             self._uses_of_leaves.setdefault(_stem(file), use)
@@ -191,7 +203,7 @@ class ReachWatch:
             if not any(subject is each for each in self._marked_code):
                 self._on_module(getattr(subject, "co_filename", ""))
         elif event == "import":
-            # Only a compiled module has its file in this event.
+            # This event includes a file only for extension modules.
             self._on_module(arguments[1] or "")
         elif event in _STARTING_A_PROGRAM:
             self._on_program(arguments[:2])
@@ -202,31 +214,33 @@ class ReachWatch:
         name = self._watched_as(file)
         if name:
             self._note(f"it uses {name}")
-        elif self._dependent and "\0" not in file and _real(file) in self._dependent:
+        elif self._dependent and "\0" not in file and _host_path(file) in self._dependent:
             self._note_if_values_differ(f"it uses {os.path.basename(file)}")
 
     def _on_listing(self, folder: Any) -> None:
-        # The importer lists every folder on the path, and what it then loads is seen.
+        # Ignore the importer, which lists every folder on the path. The modules that it loads are seen
+        # anyway.
         is_importer = sys._getframe(2).f_code.co_name == "_fill_cache"
         if not (is_importer or isinstance(folder, int)):
-            name = self._listed.get(_real(os.fsdecode(folder or ".")))
+            name = self._listed.get(_host_path(os.fsdecode(folder or ".")))
             if name:
                 self._note(f"it lists the folder of {name}")
 
     def _on_module(self, file: str) -> None:
-        """A module has been loaded without marks."""
-        if not file or file.startswith("<") or _is_of_python(file):
+        """Check whether a module that was loaded without instrumentation may use the change."""
+        if not file or file.startswith("<") or _is_stdlib(file):
             return
         self._on_file(file)
         if file.endswith(tuple(EXTENSION_SUFFIXES)):
             self._on_compiled_code()
-        elif self._names and "-packages" not in file and _OURS not in file:
+        elif self._names and "-packages" not in file and _PERFCORE not in file:
             self._search(file)
 
     def _search(self, file: str) -> None:
-        if _real(file) not in self._searched and os.path.isfile(file):
+        """Log a possible use if the source of `file` mentions a changed name."""
+        if _host_path(file) not in self._searched and os.path.isfile(file):
             with open(file, "rb") as source:
-                words = source.read().translate(_ONLY_WORDS).split()
+                words = source.read().translate(_KEEP_IDENTIFIERS).split()
             for name in self._names.intersection(words):
                 self._note_if_values_differ(f"{os.path.basename(file)} may use {name.decode()}")
 
@@ -235,22 +249,23 @@ class ReachWatch:
             self._note(f"its compiled code may use {self._data[0]}")
 
     def _on_program(self, command: object) -> None:
-        # As they are imported, libraries ask programs such as `uname` about the machine.
+        # Libraries run programs such as `uname` while they are imported. That alone is not a use.
         may_use_change = self._is_in_case or self._data or "python" in str(command)
         if may_use_change:
             self._note("it starts a program, which may use anything")
 
     def _watched_as(self, file: str) -> str:
+        """Return the display name of the watched file or folder that covers `file`, or "" if none does."""
         if "\0" in file:
             return ""
-        path = _real(file)
+        path = _host_path(file)
         if path.startswith(self._folders):
             return next(name for folder, name in self._watched.items() if path.startswith(folder + os.sep))
         return self._watched.get(path, "")
 
 
 class Unwatched:
-    """A block of the worker's own work, which is no use of the change."""
+    """A context manager that suspends `ReachWatch`, so that the worker's own work is not counted as a use."""
 
     def __enter__(self) -> None:
         if ReachWatch.current:
@@ -271,12 +286,12 @@ def _stem(file: str) -> str:
     return os.path.basename(file).partition(".")[0]
 
 
-def _is_of_python(file: str) -> bool:
-    return file.startswith(_STANDARD) and "-packages" not in file
+def _is_stdlib(file: str) -> bool:
+    return file.startswith(_STDLIB) and "-packages" not in file
 
 
-def _real(file: str) -> str:
-    """Return the path by which the host knows a file."""
+def _host_path(file: str) -> str:
+    """Return a file's path as the host knows it: with symlinks resolved, and outside any mirror."""
     path = os.path.realpath(file)
     mirror = os.environ.get("PERFCORE_MIRROR")
     return os.path.realpath(path[len(mirror) :]) if mirror and path.startswith(mirror) else path

@@ -1,4 +1,4 @@
-"""The worker's own loop: import, fork, and see that nothing outlives a fork."""
+"""The worker's main loop: import the script, fork for each case, and kill whatever a fork leaves running."""
 
 from __future__ import annotations
 
@@ -21,25 +21,25 @@ from .protocol import END_FORK, SHOW_STACK, Discover, Ended, Fork, Message, Prob
 from .reach import ReachWatch
 from .start import load_package
 
-# The host sends the first to end the fork, and the second to end the worker. The system sends a hang-up if
-# the host dies while this process is stopped. The alarm ends a fork's time to clean up.
-_ORDERS = (signal.Signals[END_FORK], signal.SIGTERM, signal.SIGHUP, signal.SIGALRM)
-# The host kills a worker that has not ended after 3 s, so together these must be less.
+# The host sends END_FORK to end the fork, and SIGTERM to end the worker. The system sends SIGHUP if the host
+# dies while this process is stopped. SIGALRM fires when a fork's time to clean up runs out.
+_CONTROL_SIGNALS = (signal.Signals[END_FORK], signal.SIGTERM, signal.SIGHUP, signal.SIGALRM)
+# The host kills a worker that has not exited within 3 s, so these two must add up to less than that.
 _FORK_GRACE_SECONDS = 2
 _DESCENDANTS_GRACE_SECONDS = 0.5
 
 
 def serve(incoming: int, outgoing: int) -> None:
-    """Make a fork for each request for one, until the host goes."""
+    """Run a worker on the given pipe descriptors until the host disconnects."""
     for descriptor in (incoming, outgoing):
         os.set_inheritable(descriptor, False)
-    # A prompt on the terminal then fails at once, where it would stop the process.
+    # Make a terminal prompt fail immediately, instead of stopping the process.
     for number in (signal.SIGTTIN, signal.SIGTTOU):
         signal.signal(number, signal.SIG_IGN)
     # A shell starts a background job with this signal ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     system.adopt_orphans()
-    # A crash or a hang raises nothing, so its traceback has to come from here.
+    # A crash or a hang raises no exception, so faulthandler has to print the traceback.
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.Signals[SHOW_STACK], all_threads=False)
     ReachWatch.start_if_asked()
@@ -47,7 +47,7 @@ def serve(incoming: int, outgoing: int) -> None:
 
 
 class Server:
-    """One interpreter. It has at most one fork at a time, which leads a process group of its own."""
+    """The request loop of a worker. It has at most one fork at a time, in its own process group."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
@@ -56,13 +56,13 @@ class Server:
         self._is_ending = False
         self._has_workers = False
         self._imported: set[tuple[str, str, str]] = set()
-        # Each fork runs the exit handlers that it inherits. Until there has been one, they are ours to run.
-        self._owes_exit_handlers = False
-        self._script_handlers: dict[int, Any] = dict.fromkeys(_ORDERS, signal.SIG_DFL)
+        # Each fork runs the exit handlers that it inherits. If no fork is ever made, this process runs them.
+        self._must_run_exit_handlers = False
+        self._script_handlers: dict[int, Any] = dict.fromkeys(_CONTROL_SIGNALS, signal.SIG_DFL)
 
     def run(self) -> None:
         try:
-            self._await_orders()
+            self._install_signal_handlers()
             PrivateFiles.enter()
             while not self._is_ending:
                 self._serve(self._channel.receive())
@@ -78,28 +78,32 @@ class Server:
             with self._importing():
                 reply = ForkState(self._channel).answer(request)
             self._channel.send(reply)
-            # It holds something, such as a port or a lock, for which the other side may be waiting.
+            # A script that cannot be forked may hold a port or a lock that the other side needs, so exit.
             self._is_ending = self._is_ending or not getattr(reply, "can_fork", False)
         elif isinstance(request, StartWorker):
             self._channel.send(self._start_worker(request))
 
     @contextmanager
     def _importing(self) -> Iterator[None]:
-        """Run the user's code in this process. The forks get the files and signal handlers it leaves."""
-        self._owes_exit_handlers = PrivateFiles.current is not None
+        """Wrap a block that runs the user's code in this process, before any fork.
+
+        Later forks inherit the files and signal handlers that the block leaves behind.
+        """
+        self._must_run_exit_handlers = PrivateFiles.current is not None
         yield
-        self._await_orders()
+        self._install_signal_handlers()
         flush_output()
         if PrivateFiles.current:
             PrivateFiles.current.keep()
 
-    def _await_orders(self) -> None:
-        for number in _ORDERS:
-            replaced = signal.signal(number, self._obey)
+    def _install_signal_handlers(self) -> None:
+        """Install the worker's signal handlers, and save any that the script set for its forks."""
+        for number in _CONTROL_SIGNALS:
+            replaced = signal.signal(number, self._on_signal)
             if not isinstance(getattr(replaced, "__self__", None), Server) and replaced is not None:
                 self._script_handlers[number] = replaced
 
-    def _obey(self, number: int, frame: object) -> None:
+    def _on_signal(self, number: int, frame: object) -> None:
         if number == signal.SIGALRM:
             self._signal_fork(signal.SIGKILL)
             return
@@ -111,7 +115,7 @@ class Server:
             raise KeyboardInterrupt
 
     def _interrupt_fork(self) -> None:
-        """Stop the user's code as Ctrl-C would, so that it cleans up. A built-in case is killed."""
+        """Interrupt the user's code as Ctrl-C would, so that it can clean up. Kill a built-in case."""
         if not PrivateFiles.current:
             self._signal_fork(signal.SIGKILL)
         elif not self._fork_was_interrupted:
@@ -126,13 +130,16 @@ class Server:
                 os.killpg(self._fork, number)
 
     def _start_worker(self, request: StartWorker) -> int:
-        """Fork another worker. It is not reaped until this one ends, so its number stays its own."""
+        """Fork another worker and return its pid, or return 0 if the libraries cannot be shared.
+
+        The new worker is not reaped until this one exits, so its pid cannot be reused.
+        """
         if not self._has_workers:
             with self._importing():
-                if not loaded.import_for_all(request.libraries, request.own_folders):
+                if not loaded.import_shared(request.libraries, request.own_folders):
                     return 0
         self._has_workers = True
-        self._owes_exit_handlers = False
+        self._must_run_exit_handlers = False
         incoming = os.open(request.pipes[0], os.O_RDONLY)
         outgoing = os.open(request.pipes[1], os.O_WRONLY)
         pid = os.fork()
@@ -140,18 +147,21 @@ class Server:
             os.close(self._channel.incoming)
             os.close(self._channel.outgoing)
             self._restore_script_handlers()
-            _take_on_side(request)
+            _configure_for_side(request)
             serve(incoming, outgoing)
         os.close(incoming)
         os.close(outgoing)
         return pid
 
     def _run_fork(self, request: Fork) -> Message:
-        """Fork, and wait while the fork talks to the host. Return how it ended, or why there was none."""
+        """Fork, and wait while the fork serves the host.
+
+        Return `Ended` when the fork exits, or a `Problem` if the preload failed.
+        """
         if PrivateFiles.current:
             PrivateFiles.current.reset()
         spec = request.preload
-        # A suite imports the module with which a case's name starts.
+        # In a suite, the first part of the case's name is the module to import.
         script = (spec.form, spec.path, spec.name.partition(".")[0]) if spec else None
         if script and script not in self._imported:
             with self._importing():
@@ -162,7 +172,7 @@ class Server:
             return reply
         if script:
             self._imported.add(script)
-        self._await_orders()
+        self._install_signal_handlers()
         flush_output()
         self._make_fork()
         status, is_unreaped = system.wait_for(self._fork)
@@ -173,8 +183,8 @@ class Server:
         return Ended(status)
 
     def _make_fork(self) -> None:
-        # Held back until the fork is on record, or an order to end it could come first and be lost.
-        signal.pthread_sigmask(signal.SIG_BLOCK, _ORDERS)
+        # Block the signals until the fork's pid is stored, or a request to end the fork could be lost.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _CONTROL_SIGNALS)
         pid = os.fork()
         if pid == 0:
             self._serve_in_fork()
@@ -182,17 +192,17 @@ class Server:
             os.setpgid(pid, pid)
         self._fork = pid
         self._fork_was_interrupted = False
-        self._owes_exit_handlers = False
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _ORDERS)
+        self._must_run_exit_handlers = False
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _CONTROL_SIGNALS)
 
     def _serve_in_fork(self) -> None:
-        """Answer the host until it says to exit. This never returns."""
+        """Answer the host's requests in the forked process, and then exit. This method never returns."""
         state = ForkState(self._channel)
         own_pid = os.getpid()
         try:
             os.setpgid(0, 0)
             self._restore_script_handlers()
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, _ORDERS)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _CONTROL_SIGNALS)
             system.when_parent_dies(signal.SIGKILL)
             state.serve()
         finally:
@@ -206,9 +216,10 @@ class Server:
             signal.signal(number, handler)
 
     def _end_descendants(self, fork_is_unreaped: bool = False) -> None:
-        """End all that the fork has left running. Those that left its group are our children now.
+        """Terminate every process that the fork left running.
 
-        They get a moment first, in which a resource tracker, for example, frees shared memory.
+        On Linux, processes that left the fork's group have been reparented to this process. Each gets a short
+        grace period, in which a resource tracker, for example, can free shared memory.
         """
         self._signal_fork(signal.SIGTERM)
         self._signal_fork(signal.SIGCONT)
@@ -231,9 +242,9 @@ class Server:
     def _end(self) -> None:
         self._is_ending = True
         try:
-            if self._owes_exit_handlers:
+            if self._must_run_exit_handlers:
                 run_exit_handlers()
-            # The workers that were forked from this one end by themselves, and may need their time for it.
+            # Workers forked from this one exit by themselves, and may need time to do so.
             if not self._has_workers:
                 self._end_descendants()
         finally:
@@ -248,8 +259,8 @@ def _wait_for_group(group: int) -> None:
             time.sleep(0.005)
 
 
-def _take_on_side(request: StartWorker) -> None:
-    """Make this process what it would have been, had it been started for the side."""
+def _configure_for_side(request: StartWorker) -> None:
+    """Give this forked process the log, environment variables and import path of the requested side."""
     log = os.open(request.log, os.O_WRONLY | os.O_APPEND)
     for stream in (1, 2):
         os.dup2(log, stream)

@@ -1,4 +1,4 @@
-"""Turns of a case that is set up anew for every call, where the setup may cost far more than the call."""
+"""Times cases whose setup runs before every call, and may take far longer than the call itself."""
 
 from __future__ import annotations
 
@@ -17,34 +17,38 @@ from .cases import BuiltCase
 from .metrics import time
 from .protocol import Turn
 
-# The seconds of setups after which a turn ends, and those from which a lead-in call would be cold again.
-_SETUPS_A_TURN = 0.005
-_COLD_AGAIN = 0.02
-# Up to this length a call that follows a setup spends much of its time on refilling the caches.
-_SHORT_CALL = 1e-3
-# A setup of fewer times its call's length leaves them warm enough.
-_COSTLY = 10
-# Cold caches may double a call, by up to the first of these. They also add the second to any call, and the
-# third for each line or call that it runs, up to the fourth. More than that is work that only it does.
-_MOST_DOUBLED = 100e-6
-_COLD_START = 20e-6
-_COLD_EVENT = 0.3e-6
-_MOST_FOR_EVENTS = 60e-6
+# A turn makes only as many calls as fit in this many seconds of setups.
+_SETUP_SECONDS_PER_TURN = 0.005
+# After a setup this long the CPU caches are cold again, so lead-in calls would not help.
+_LONG_SETUP_SECONDS = 0.02
+# A call shorter than this spends much of its time refilling the CPU caches after a setup.
+_SHORT_CALL_SECONDS = 1e-3
+# A setup leaves the caches warm enough unless it takes at least this many times as long as the call.
+_COSTLY_SETUP_RATIO = 10
+# The extra time that cold caches can explain. They may double a call, adding at most `_MAX_DOUBLING_SECONDS`.
+# They add `_COLD_START_SECONDS` to any call. They add `_COLD_EVENT_SECONDS` per executed line or function
+# call, up to `_MAX_EVENT_SECONDS`. Anything more is real work that only the first call after a setup does.
+_MAX_DOUBLING_SECONDS = 100e-6
+_COLD_START_SECONDS = 20e-6
+_COLD_EVENT_SECONDS = 0.3e-6
+_MAX_EVENT_SECONDS = 60e-6
 _ATTEMPTS = 3
 _REPEATS = 100
 _REPEATING_SECONDS = 0.005
 
 
 def take_turn(case: BuiltCase, calls: int, lead_in: int) -> Turn:
-    """Times these calls, or fewer if their setups would take long."""
+    """Time `calls` calls after `lead_in` untimed calls. Make fewer calls if their setups are slow."""
     if case.between is None:
         if case.many_steps is None:
             return time.turn(case, calls, lead_in)
         case.many_steps(lead_in)
         at_once = time.turn(replace(case, step=partial(case.many_steps, calls)), 1)
         return replace(at_once, calls=calls, lead_in=lead_in)
-    calls = max(1, min(calls, int(_SETUPS_A_TURN / case.setup_seconds))) if case.setup_seconds else 1
-    lead_in = lead_in if case.setup_seconds < _COLD_AGAIN else 0
+    affordable = int(_SETUP_SECONDS_PER_TURN / case.setup_seconds) if case.setup_seconds else 1
+    calls = max(1, min(calls, affordable))
+    if case.setup_seconds >= _LONG_SETUP_SECONDS:
+        lead_in = 0
     start = perf_counter()
     turn = time.turn(case, calls, lead_in)
     turn.untimed = max(perf_counter() - start - turn.wall * (1 + lead_in / calls), 0)
@@ -53,9 +57,9 @@ def take_turn(case: BuiltCase, calls: int, lead_in: int) -> Turn:
 
 
 def make_calls(case: BuiltCase, calls: int, seconds: float) -> None:
-    """Make so many untimed calls, or as many as fit in the time.
+    """Make `calls` untimed calls, or as many as fit in `seconds`.
 
-    Setups for which there is no time are left out, if the call leaves its inputs as they were.
+    If the setups would take too long and a call does not modify its inputs, the setup runs only once.
     """
     deadline = perf_counter() + seconds
     between = case.between
@@ -64,7 +68,8 @@ def make_calls(case: BuiltCase, calls: int, seconds: float) -> None:
         with suppress(Exception):
             before = _digest(case.inputs())
             case.step()
-            between = None if _digest(case.inputs()) == before else between
+            if _digest(case.inputs()) == before:
+                between = None
     for _ in range(calls):
         if perf_counter() > deadline:
             break
@@ -75,9 +80,11 @@ def make_calls(case: BuiltCase, calls: int, seconds: float) -> None:
 
 
 def can_drop_setup(case: BuiltCase) -> bool:
-    """Whether the call is too short to time after its setup, and does the same work when it is repeated.
+    """Return whether the case's per-call setup should be skipped.
 
-    It must leave its inputs as they were, run the same lines and calls, and take about as long.
+    That requires a call that is too short to time accurately after its setup, and that does the same work
+    when repeated: it must leave its inputs unchanged, execute the same lines and function calls, and take
+    about as long.
     """
     if case.between is None or case.inputs is None:
         return False
@@ -86,17 +93,22 @@ def can_drop_setup(case: BuiltCase) -> bool:
         return False
     case.between()
     try:
-        before, first = _digest(case.inputs()), _events(case.step)
+        before = _digest(case.inputs())
+        first = _events(case.step)
         if _digest(case.inputs()) != before:
             return False
-        warm = min(_seconds(case.step) for _ in range(min(_REPEATS, int(_REPEATING_SECONDS / cold) + 1)))
+        repeats = min(_REPEATS, int(_REPEATING_SECONDS / cold) + 1)
+        warm = min(_seconds(case.step) for _ in range(repeats))
         unchanged = _events(case.step) == first and _digest(case.inputs()) == before
-    # Inputs that cannot be pickled cannot be checked, and a call that fails unprepared needs its setup.
+    # Unpicklable inputs cannot be checked, and a call that fails without its setup needs that setup.
     except Exception:
         return False
-    allowed = warm + min(warm, _MOST_DOUBLED) + _COLD_START + min(len(first) * _COLD_EVENT, _MOST_FOR_EVENTS)
-    # Another program may have made one attempt longer.
-    for _ in range(_ATTEMPTS if unchanged else 0):
+    if not unchanged:
+        return False
+    for_events = min(len(first) * _COLD_EVENT_SECONDS, _MAX_EVENT_SECONDS)
+    allowed = warm + min(warm, _MAX_DOUBLING_SECONDS) + _COLD_START_SECONDS + for_events
+    # Try several times, since another process may have slowed one attempt.
+    for _ in range(_ATTEMPTS):
         if cold <= allowed:
             return True
         case.between()
@@ -105,7 +117,7 @@ def can_drop_setup(case: BuiltCase) -> bool:
 
 
 def drop_setup(case: BuiltCase) -> None:
-    """Sets the case up for the last time."""
+    """Run the case's per-call setup one last time, and disable it."""
     if case.between:
         case.between()
     case.between = None
@@ -113,7 +125,7 @@ def drop_setup(case: BuiltCase) -> None:
 
 
 def inputs_of(function: Any, *arguments: Any) -> list[Any]:
-    """The data that a function is seen to use: its arguments, its object's attributes, and its globals."""
+    """Return a function's likely inputs: `arguments`, the globals it names, and its object's attributes."""
     code = getattr(function, "__code__", None)
     names = getattr(function, "__globals__", {})
     used = [names[name] for name in getattr(code, "co_names", ()) if name in names]
@@ -122,13 +134,16 @@ def inputs_of(function: Any, *arguments: Any) -> list[Any]:
 
 
 def _short_call_after_setup(between: Callable[[], Any], step: Callable[[], Any]) -> float | None:
-    """The call's seconds, if it is short beside its setup. Another program may spoil one attempt."""
+    """Return the duration of a call if it is short and much faster than its setup, or else None.
+
+    A near miss is retried, since another process may have slowed that attempt.
+    """
     for _ in range(_ATTEMPTS):
         setup = _seconds(between)
         call = _seconds(step)
-        if call < min(_SHORT_CALL, setup / _COSTLY):
+        if call < min(_SHORT_CALL_SECONDS, setup / _COSTLY_SETUP_RATIO):
             return max(call, 1e-9)
-        if call > 2 * min(_SHORT_CALL, setup / _COSTLY) + _COLD_START:
+        if call > 2 * min(_SHORT_CALL_SECONDS, setup / _COSTLY_SETUP_RATIO) + _COLD_START_SECONDS:
             break
     return None
 
@@ -141,21 +156,21 @@ def _seconds(function: Callable[[], Any]) -> float:
 
 def _digest(inputs: list[Any]) -> bytes:
     digest = hashlib.sha256()
-    # Modules, functions and classes are code. Any other object may hold state, even one that can be called.
+    # Skip modules, functions and classes. Any other object may hold state, even a callable one.
     data = [each for each in inputs if not isinstance(each, (ModuleType, FunctionType, type))]
     pickle.Pickler(SimpleNamespace(write=digest.update), protocol=4).dump(data)
     return digest.digest()
 
 
 def _events(step: Callable[[], Any]) -> list[object]:
-    """Each line that one call runs, and each function that it calls."""
+    """Call `step` once, and return a trace of every line and function call that it executes."""
     seen: list[object] = []
 
     def note(frame: FrameType, event: str, argument: Any) -> Any:
         seen.append((frame.f_code, frame.f_lineno, event))
         return note
 
-    # A garbage collection would run finalizers and callbacks, which are no part of the call.
+    # A garbage collection would run finalizers and callbacks, which are not part of the call.
     was_collecting = gc.isenabled()
     gc.disable()
     sys.settrace(note)

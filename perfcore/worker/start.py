@@ -1,21 +1,24 @@
-"""A worker's entry point: `python start.py REQUESTS REPLIES PACKAGE`, two descriptors and a folder.
+"""The entry point of a worker: `python start.py REQUESTS REPLIES PACKAGE`.
 
-With `--program FILE` in their place, it runs a whole program.
+REQUESTS and REPLIES are file descriptors, and PACKAGE is the folder to import as `perfcore`. `python start.py
+--program FILE` runs a whole program instead.
 
-The worker is today's code, and `perfcore` is the code of the commit measured. So the worker is loaded
-under a name of its own, and neither folder's neighbours become importable.
+The worker's code comes from the running perfcore, whereas PACKAGE comes from the commit being measured. The
+worker is therefore imported as `_perfcore_worker`. Neither package's parent folder is added to the import
+path.
 """
 
 import os
 import sys
 from time import process_time
 
-# A whole program is not charged with the time from here to its own first line.
+# The CPU time from here to a measured program's first line is subtracted from that program's time.
 BEGAN = process_time()
 
 
 def load_package(name: str, folder: str) -> None:
-    # `importlib.util` has these two functions, but would import modules that a program should pay for.
+    """Import the package in `folder` under `name`, without changing `sys.path`."""
+    # `importlib.util` offers both functions, but it imports modules that a measured program should pay for.
     locate = sys.modules["_frozen_importlib_external"].spec_from_file_location
     spec = locate(name, os.path.join(folder, "__init__.py"))
     sys.modules[name] = sys.modules["_frozen_importlib"].module_from_spec(spec)

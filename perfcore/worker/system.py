@@ -1,7 +1,8 @@
-"""All that perfcore takes from Linux alone: pinning, /proc, prctl, and a fork that is safe after an import.
+"""The Linux features that perfcore uses: CPU pinning, /proc, prctl, and forking safely after imports.
 
-Elsewhere, or under PERFCORE_PORTABLE, each function does what POSIX allows. It reads /proc itself, since a
-measured environment has no psutil. A whole program loads it too, so it imports very little.
+On other systems, or if PERFCORE_PORTABLE is set, each function falls back to what POSIX offers. This module
+reads /proc directly, because a measured environment may not have psutil. It is also loaded into measured
+programs, so it keeps its imports to a minimum.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ _PR_SET_PTRACER = 0x59616D61
 
 
 class _Ignoring:
-    """`contextlib.suppress`, without that module's imports."""
+    """A replacement for `contextlib.suppress` that avoids importing `contextlib`."""
 
     def __init__(self, *errors: type[Exception]) -> None:
         self._errors = errors
@@ -45,7 +46,7 @@ def adopt_orphans() -> None:
 
 
 def allow_tracing_by(pid: int) -> None:
-    """Lets a process and its children look into this one. Many systems otherwise let only an ancestor."""
+    """Let the process `pid` and its children ptrace this process. Many systems allow only ancestors."""
     _prctl(_PR_SET_PTRACER, pid)
 
 
@@ -61,8 +62,10 @@ def processor_description() -> str:
 
 
 def move_to(cores: Sequence[int]) -> None:
-    """Pins every thread of this process and of its children."""
-    for pid in (os.getpid(), *children()) if LINUX else ():
+    """Pin every thread of this process and of its children to `cores`. Do nothing outside Linux."""
+    if not LINUX:
+        return
+    for pid in (os.getpid(), *children()):
         with _Ignoring(OSError):
             for thread in _threads(pid):
                 with _Ignoring(ProcessLookupError):
@@ -79,19 +82,19 @@ def children() -> list[int]:
     found = []
     for name in filter(str.isdigit, os.listdir("/proc")):
         with _Ignoring(OSError), open(f"/proc/{name}/stat", "rb") as status:
-            # The fields follow the command's name, which may itself hold spaces and brackets.
+            # Split after the command name, which may itself contain spaces and parentheses.
             if int(status.read().rpartition(b")")[2].split()[1]) == os.getpid():
                 found.append(int(name))
     return found
 
 
 def is_alone() -> bool:
-    """Whether this process is known to have no other thread, and no child."""
+    """Return whether this process is known to have no other threads and no children. Only Linux can tell."""
     return LINUX and len(_threads()) == 1 and not children()
 
 
 def fork_and_exit() -> None:
-    """Make a fork that exits at once, which runs whatever libraries have registered for a fork."""
+    """Fork a child that exits immediately, in order to trigger the at-fork handlers of libraries."""
     import warnings
 
     with warnings.catch_warnings():
@@ -103,7 +106,7 @@ def fork_and_exit() -> None:
 
 
 def open_files_and_sockets() -> set[int]:
-    """Return this process's descriptors, apart from the standard streams and from devices."""
+    """Return this process's open file descriptors, except standard streams and character devices."""
     found = set()
     for name in os.listdir("/dev/fd"):
         with _Ignoring(OSError):
@@ -113,7 +116,10 @@ def open_files_and_sockets() -> set[int]:
 
 
 def wait_for(pid: int) -> tuple[int, bool]:
-    """A child's exit status, or minus its signal; and whether it is still to be reaped."""
+    """Wait for a child to exit. Return its status, and whether the caller still has to reap it.
+
+    The status is minus the signal number if a signal killed the child.
+    """
     if not LINUX:
         status = os.waitpid(pid, 0)[1]
         return (os.WEXITSTATUS(status) if os.WIFEXITED(status) else -os.WTERMSIG(status)), False
@@ -123,7 +129,7 @@ def wait_for(pid: int) -> tuple[int, bool]:
 
 
 def queued_seconds() -> float | None:
-    """How long this process's threads have been ready to run and not running, where the kernel says."""
+    """Return the total time that this process's threads have waited for a core, or None if unknown."""
     if not (LINUX and os.path.exists("/proc/self/schedstat")):
         return None
     total = 0
@@ -134,7 +140,7 @@ def queued_seconds() -> float | None:
 
 
 def nanoseconds_by_thread() -> dict[int, int]:
-    """Return the processor time of each thread of this process and of its children."""
+    """Return the CPU time of each thread of this process and its children, keyed by thread id."""
     found = {}
     for pid in (os.getpid(), *children()):
         with _Ignoring(OSError):
@@ -144,8 +150,11 @@ def nanoseconds_by_thread() -> dict[int, int]:
     return found
 
 
-def queued_by_its_end(pid: int) -> float:
-    """Waits for a child to end, without reaping it. Gives how long its main thread was queued."""
+def queued_seconds_at_exit(pid: int) -> float:
+    """Wait for a child to exit, without reaping it. Return how long its main thread waited for a core.
+
+    Outside Linux, return 0 immediately.
+    """
     with _Ignoring(OSError):
         if LINUX and wait_for(pid)[1]:
             with open(f"/proc/{pid}/schedstat", "rb") as numbers:
@@ -154,29 +163,29 @@ def queued_by_its_end(pid: int) -> float:
 
 
 def memory() -> tuple[int, int]:
-    """This process's resident bytes, now and at their peak. POSIX knows only the peak."""
+    """Return this process's current and peak resident memory in bytes. Outside Linux, both are the peak."""
     if not LINUX:
         peak = _usage("RUSAGE_SELF").ru_maxrss * _PEAK_UNIT
         return peak, peak
-    # getrusage would give the peak of the process that started this one, where that is higher.
+    # getrusage would report the parent process's peak if that was higher.
     with open("/proc/self/status", "rb") as status:
         sizes = {line[:5]: int(line.split()[1]) * 1024 for line in status if line[:5] in (b"VmRSS", b"VmHWM")}
     return sizes[b"VmRSS"], sizes[b"VmHWM"]
 
 
 def largest_ended_child() -> int:
-    """The peak resident bytes of the largest child that has been waited for, or 0 if there was none."""
+    """Return the peak resident bytes of the largest child that has been waited for, or 0 if none has."""
     return _usage("RUSAGE_CHILDREN").ru_maxrss * _PEAK_UNIT
 
 
 def children_seconds() -> float:
-    """The processor time of the children that have been waited for."""
+    """Return the total CPU time of the child processes that have been waited for."""
     usage = _usage("RUSAGE_CHILDREN")
     return usage.ru_utime + usage.ru_stime
 
 
 def helpers_seconds() -> float:
-    """Return the processor time of this process's other threads, and of the children that have ended."""
+    """Return the CPU time of this process's other threads plus that of its exited children."""
     import time
 
     from .clocks import thread_time

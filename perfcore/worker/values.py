@@ -1,4 +1,4 @@
-"""What a script's step returned: a summary that another process can compare, and whether it is lazy."""
+"""Inspects the value that a timed call returned: summarizes it for comparison, and detects lazy results."""
 
 from __future__ import annotations
 
@@ -10,35 +10,41 @@ from typing import Any
 
 from . import frameworks
 
-_PENDING = ("AsyncResult", "ApplyResult", "MapResult")
-_MOST_ITEMS = 200
-# In a whole value, however it is nested.
-_MOST_LEAVES = 10_000
-_DEEPEST = 4
+_ASYNC_RESULT_TYPES = ("AsyncResult", "ApplyResult", "MapResult")
+_MAX_ITEMS = 200
+# The limit on the number of items in a whole value, across all levels of nesting.
+_MAX_LEAVES = 10_000
+_MAX_DEPTH = 4
 
 
-def summary(value: Any, depth: int = 0, room: int = _MOST_LEAVES) -> Any:
-    """Numbers, text, and lists and objects of them. None for anything else, which is then not compared."""
+def summary(value: Any, depth: int = 0, budget: int = _MAX_LEAVES) -> Any:
+    """Reduce a value to JSON-compatible numbers, strings, lists and dicts that another process can compare.
+
+    Large containers are subsampled to at most `budget` items in total. Unsupported values become None and are
+    not compared.
+    """
     if isinstance(value, numbers.Real):
         return float(value) if math.isfinite(value) else str(float(value))
     if isinstance(value, (str, bytes, complex)):
-        return repr(value)[:_MOST_ITEMS]
-    if depth > _DEEPEST or laziness(value, _DEEPEST):
+        return repr(value)[:_MAX_ITEMS]
+    if depth > _MAX_DEPTH or laziness(value, _MAX_DEPTH):
         return None
-    most = min(room, _MOST_ITEMS)
+    most = min(budget, _MAX_ITEMS)
     if isinstance(value, Mapping):
         items = list(itertools.islice(value.items(), most))
-        return {str(key)[:_MOST_ITEMS]: summary(item, depth + 1, room // len(items)) for key, item in items}
+        return {str(key)[:_MAX_ITEMS]: summary(item, depth + 1, budget // len(items)) for key, item in items}
     if isinstance(value, (list, tuple)):
-        items = _spread(value, most)
-        return [len(value), *(summary(item, depth + 1, room // len(items)) for item in items)]
+        items = _evenly_spaced(value, most)
+        return [len(value), *(summary(item, depth + 1, budget // len(items)) for item in items)]
     value = _hooks_for(value).on_host(value)
-    value = value.detach() if hasattr(value, "detach") and hasattr(value, "numpy") else value
-    value = value.numpy() if hasattr(value, "numpy") else value
+    if hasattr(value, "detach") and hasattr(value, "numpy"):
+        value = value.detach()
+    if hasattr(value, "numpy"):
+        value = value.numpy()
     if not (hasattr(value, "ravel") and hasattr(value, "tolist")):
         return None
-    items = _spread(value.ravel(), most).tolist()
-    entries = [summary(item, depth + 1, room // len(items)) for item in items]
+    items = _evenly_spaced(value.ravel(), most).tolist()
+    entries = [summary(item, depth + 1, budget // len(items)) for item in items]
     return [int(value.size), *entries] if value.ndim else entries[0]
 
 
@@ -48,28 +54,35 @@ def _hooks_for(value: Any) -> type[frameworks.FrameworkHooks]:
     return next(owners, frameworks.FrameworkHooks)
 
 
-def _spread(items: Any, most: int) -> Any:
+def _evenly_spaced(items: Any, most: int) -> Any:
+    """Return at most `most` evenly spaced items of a sequence."""
     return items[:: len(items) // most + 1]
 
 
-def laziness(value: Any, depth: int = 0, room: int = _MOST_LEAVES) -> str | None:
-    """What the value is, if its work may not have been done by the time that the clock stopped."""
+def laziness(value: Any, depth: int = 0, budget: int = _MAX_LEAVES) -> str | None:
+    """Return a description of the value if its work may be unfinished when the call returns, or else None.
+
+    Examples are an unread iterator and a future. Lists, tuples and mappings are searched recursively.
+    """
     kind = type(value).__name__
     package = type(value).__module__.partition(".")[0]
     if isinstance(value, AsyncIterator):
         return "an asynchronous iterator that nothing has read"
     if isinstance(value, Iterator):
         return f"a {kind} that nothing has read"
-    if isinstance(value, Awaitable) or "Future" in kind or kind in _PENDING:
+    if isinstance(value, Awaitable) or "Future" in kind or kind in _ASYNC_RESULT_TYPES:
         return f"a {kind} that nothing has waited for"
     if package == "dask":
         return "a dask result, which is computed later"
     of_framework = _hooks_for(value).laziness(value)
     if of_framework:
         return of_framework
-    items = (
-        value.values() if isinstance(value, Mapping) else value if isinstance(value, (list, tuple)) else ()
-    )
-    some = list(itertools.islice(items, min(room, _MOST_ITEMS)))
-    inner = (laziness(item, depth + 1, room // len(some)) for item in some)
-    return next(filter(None, inner), None) if depth < _DEEPEST else None
+    if depth >= _MAX_DEPTH or not isinstance(value, (Mapping, list, tuple)):
+        return None
+    items = value.values() if isinstance(value, Mapping) else value
+    checked = list(itertools.islice(items, min(budget, _MAX_ITEMS)))
+    for item in checked:
+        description = laziness(item, depth + 1, budget // len(checked))
+        if description:
+            return description
+    return None

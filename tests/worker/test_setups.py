@@ -89,10 +89,14 @@ def test_a_turn_makes_few_calls_if_their_setups_are_costly_and_says_what_those_t
     case = case_of("reads", now)
     for _ in range(2):
         turn = setups.take_turn(case, 1000, 1)
-        assert (turn.calls, turn.wall, turn.untimed) == pytest.approx((1, 1e-6, 0.02))
+        assert turn.calls == 1
+        assert turn.wall == pytest.approx(1e-6)
+        assert turn.untimed == pytest.approx(0.02)
     setups.drop_setup(case)
     turn = setups.take_turn(case, 1000, 1)
-    assert (turn.calls, turn.wall, turn.untimed) == pytest.approx((1000, 1e-3, 0))
+    assert turn.calls == 1000
+    assert turn.wall == pytest.approx(1e-3)
+    assert turn.untimed == pytest.approx(0)
 
 
 def test_a_coroutine_is_awaited_once_for_every_call():

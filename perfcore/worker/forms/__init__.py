@@ -1,4 +1,7 @@
-"""How code offers its cases to a worker. Each module here has a `FORM`, and a twin in `perfcore.subjects`."""
+"""The forms in which a script can offer cases to a worker.
+
+Each module here defines a `FORM` instance, and has a host-side counterpart in `perfcore.subjects`.
+"""
 
 from __future__ import annotations
 
@@ -12,21 +15,24 @@ from .. import frameworks, prelude
 from ..cases import BuiltCase, FoundCase, Measure, SkipCase, make_first_call
 from ..protocol import BuildCase, CaseSpec
 
-# Not the file's own name, which may be that of a module that it imports.
+# The module name for a script. The script's own file name could clash with a module that it imports.
 SCRIPT_MODULE = "_perfcore_script"
 
 
 class Form:
-    """A script that is imported and offers steps. A form defines `cases`, and may replace `execute`."""
+    """The base class for loading a script and building its cases.
+
+    A subclass defines `cases`, and may override `execute` to change how the script is imported.
+    """
 
     _module: Any = None
 
     def preload(self, spec: CaseSpec) -> None:
-        """Does, before the fork, what every fork would."""
+        """Do the work that all forks have in common, once, before forking."""
         self.load(spec)
 
     def load(self, spec: CaseSpec) -> Any:
-        """Imports the script, once, and gives its module."""
+        """Import the script on first use, and return its module."""
         if self._module is None:
             prelude.enter(spec.path, [])
             self._module = self.execute(spec.path)
@@ -40,19 +46,19 @@ class Form:
         raise NotImplementedError
 
     def run(self, request: BuildCase, measure: Measure) -> None:
-        """Builds the case, has it measured, and tears it down."""
+        """Build the requested case, pass it to `measure`, and tear it down."""
         case = self.build(request)
         measure(case)
         if case.teardown:
             case.teardown()
 
     def build(self, request: BuildCase) -> BuiltCase:
-        """Seeds, sets the case up, and makes its first call."""
+        """Seed the random generators, set the case up, and make its first call."""
         case = self.seeded(request).make()
         try:
             make_first_call(case)
         except BaseException:
-            # The call's own error is the one to report.
+            # Report the call's error, not one from the teardown.
             with suppress(Exception):
                 if case.teardown:
                     case.teardown()
@@ -60,15 +66,16 @@ class Form:
         return case
 
     def seeded(self, request: BuildCase) -> FoundCase:
-        """Imports the script, seeds, and finds the case."""
+        """Import the script, seed the random generators, and return the requested case."""
         prelude.run()
         self.load(request.case)
         _seed(request.seed)
         found = self.cases(request.case)
         name = request.case.name
-        # A module that could not be imported stands for all its benchmarks.
-        modules = (each for each in found if name.startswith((f"{each}.", f"{each}::", f"{each}/")))
-        name = name if name in found else next(modules, "")
+        if name not in found:
+            # A module that failed to import is listed as one failing case, which covers all its benchmarks.
+            modules = [each for each in found if name.startswith((f"{each}.", f"{each}::", f"{each}/"))]
+            name = modules[0] if modules else ""
         if not name:
             raise SkipCase("the script does not define it there")
         return found[name]

@@ -1,4 +1,7 @@
-"""perfcore's own workloads, as the measured commit has them. The one argument is the task's version."""
+"""The form for perfcore's own workloads, loaded from the commit being measured.
+
+The only entry of `CaseSpec.arguments` is the workload's version.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +37,7 @@ class BuiltInForm(Form):
 
 
 def _tracked(built: Any, case: str, folder: str, benchmark: str) -> float:
-    """What a `track_` method gives for a case that is built already, and so needs no `setup`."""
+    """Return the value of a `track_` benchmark for an already built case, without running its `setup`."""
     if _SUITE not in sys.modules:
         load_package(_SUITE, folder)
     module, owner, method = benchmark.rsplit(".", 2)

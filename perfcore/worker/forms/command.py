@@ -1,4 +1,7 @@
-"""A shell command with the side's environment active, timed as a whole program. See `forms/program.py`."""
+"""The form for a shell command, which runs in the side's environment and is timed as a whole program.
+
+See `forms/program.py`.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ from ..programs.running import ProgramRun, run_process, scratch_file
 from ..protocol import BuildCase, CaseSpec
 from .program import ProgramForm
 
-# They run a command in an environment of their own choice.
+# These tools run a command in an environment that they choose themselves.
 _OTHER_ENVIRONMENTS = re.compile(
     r"(uv|poetry|pdm|pipenv|hatch|conda|mamba|micromamba|pixi|pipx) run|uvx|tox|nox"
 )
@@ -30,43 +33,55 @@ class CommandForm(ProgramForm):
 
     def build(self, request: BuildCase) -> BuiltCase:
         case = super().build(request)
-        # No one process speaks for a command, so its memory is read as that of any step's children.
+        # A command may run several processes, so its memory is measured as that of the fork's children.
         case.peak_memory = 0
         return case
 
     def run_once(self, spec: CaseSpec, **how: Any) -> ProgramRun:
         invocation = Invocation.of(spec)
-        variables = _activated()
+        variables = _side_variables()
         _require_side(invocation.command, variables["PATH"])
-        # With more to do afterwards, the shell stays as the parent of all that the command starts.
+        # The trailing `exit` keeps the shell from exec'ing, so it stays the parent of all the command's
+        # processes.
         command = ["/bin/sh", "-ec", f"{invocation.command}\n\nexit"]
         return run_process(lambda _: command, invocation, how, variables)
 
 
-def _activated() -> dict[str, str]:
-    """The variables with which `python`, and the project's own programs, are the side's."""
+def _side_variables() -> dict[str, str]:
+    """Return environment variables under which `python` and the project's scripts resolve to the side's."""
     programs: dict[str, list[str]] = {}
     for name in ("python", "python3"):
         found = shutil.which(name)
-        if not (found and _is_of_side(found) and os.path.samefile(found, sys.executable)):
+        if not (found and _belongs_to_side(found) and os.path.samefile(found, sys.executable)):
             programs[name] = []
     for folder in (os.path.join(each, "bin") for each in prelude.first_paths()):
-        files = (os.path.join(folder, name) for name in (os.listdir(folder) if os.path.isdir(folder) else ()))
-        programs.update({os.path.basename(file): [file] for file in files if _interpreter_of(file)})
-    folders = {os.path.dirname(scratch_file("bin", n, partial(_starter, programs[n]))) for n in programs}
+        if not os.path.isdir(folder):
+            continue
+        for name in os.listdir(folder):
+            file = os.path.join(folder, name)
+            if _interpreter_of(file):
+                programs[name] = [file]
+    wrappers = [scratch_file("bin", name, partial(_wrapper_script, programs[name])) for name in programs]
+    folders = set(map(os.path.dirname, wrappers))
     imports = [os.path.dirname(command_site.__file__), os.environ.get("PYTHONPATH")]
     variables = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
     variables["PATH"] = os.pathsep.join([*folders, os.environ["PATH"]])
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, imports))
-    return {**variables, "VIRTUAL_ENV": sys.prefix} if sys.prefix != sys.base_prefix else variables
+    if sys.prefix != sys.base_prefix:
+        variables["VIRTUAL_ENV"] = sys.prefix
+    return variables
 
 
-def _starter(arguments: list[str]) -> bytes:
+def _wrapper_script(arguments: list[str]) -> bytes:
+    """Return a shell script that runs the side's Python with `arguments`, followed by the script's own."""
     return os.fsencode(f'#!/bin/sh\nexec {" ".join(map(shlex.quote, [sys.executable, *arguments]))} "$@"\n')
 
 
 def _require_side(command: str, path: str) -> None:
-    """Refuses a command that would run the same Python on every side. A program's full path is obeyed."""
+    """Raise `Unusable` if the command would bypass the side's environment.
+
+    `path` is the value of PATH for the command. A program that is given with a path is always accepted.
+    """
     if prelude.first_paths() and "PYTHONPATH=" in command and not re.search(r"\$\{?PYTHONPATH", command):
         raise Unusable(
             "setting PYTHONPATH would drop the side's project. Write PYTHONPATH=FOLDER:$PYTHONPATH"
@@ -74,20 +89,20 @@ def _require_side(command: str, path: str) -> None:
     unquoted = re.sub(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", "''", command)
     for part in re.split(r"[;&|(\n]", unquoted):
         words = re.sub(r"^\s*((\w+=\S*|env|time|exec|nice)\s+)*", "", part).split()
-        other = _OTHER_ENVIRONMENTS.fullmatch(" ".join(words[:2])) or _OTHER_ENVIRONMENTS.fullmatch(
-            "".join(words[:1])
-        )
+        if not words:
+            continue
+        other = _OTHER_ENVIRONMENTS.fullmatch(" ".join(words[:2])) or _OTHER_ENVIRONMENTS.fullmatch(words[0])
         if other and not {"--active", "--no-project"}.intersection(words):
             raise Unusable(f"`{other[0]}` would choose an environment other than the side's. Leave it out")
-        found = shutil.which(words[0], path=path) if words and "/" not in words[0] else None
-        if found and not _is_of_side(found) and _runs_other_python(found):
+        found = shutil.which(words[0], path=path) if "/" not in words[0] else None
+        if found and not _belongs_to_side(found) and _runs_other_python(found):
             raise Unusable(
                 f"the side has no `{words[0]}`, and {found} runs another Python. Add its package to the "
-                "side, or write its full path if that is meant"
+                "side, or write the full path if you do mean that program"
             )
 
 
-def _is_of_side(program: str) -> bool:
+def _belongs_to_side(program: str) -> bool:
     return program.startswith((os.path.dirname(sys.executable) + os.sep, os.environ["PERFCORE_SCRATCH"]))
 
 
@@ -98,9 +113,9 @@ def _runs_other_python(program: str) -> bool:
 
 
 def _interpreter_of(program: str) -> str:
-    """The Python that a script's first lines name, or `env` if they look it up, or nothing."""
+    """Return the Python named in a script's shebang, "env" if it uses `env`, or "" if it names none."""
     with suppress(OSError), open(program, "rb") as stream:
-        # An installer puts a long path, or one with spaces, on a second line.
+        # Installers put the path on a second line if it is long or contains spaces.
         named = re.match(rb"#!(?:/bin/sh\n'''exec' )?(.*python)", stream.read(4096))
         if named:
             return "env" if b"/env " in named[1] else os.fsdecode(named[1])

@@ -1,4 +1,7 @@
-"""One function of a script, called without arguments. The arguments are its dotted name and its input."""
+"""The form for one function of a script, called without arguments.
+
+`CaseSpec.arguments` holds the function's dotted name and the file for standard input.
+"""
 
 from __future__ import annotations
 
@@ -8,10 +11,10 @@ from functools import partial
 from ..cases import BuiltCase, FoundCase, Unusable
 from ..protocol import CaseSpec
 from . import SCRIPT_MODULE
-from .setup import FedForm
+from .setup import StdinForm
 
 
-class FunctionForm(FedForm):
+class FunctionForm(StdinForm):
     def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
         function = module = self.load(spec)
         for part in spec.arguments[0].split("."):

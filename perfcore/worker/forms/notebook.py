@@ -1,4 +1,7 @@
-"""A notebook's %timeit, with all that comes before it as its setup. The one argument is the `Invocation`."""
+"""The form for a notebook's %timeit. Everything before the %timeit runs as its setup.
+
+The only entry of `CaseSpec.arguments` is the encoded `Invocation`.
+"""
 
 from __future__ import annotations
 
@@ -18,11 +21,14 @@ from ..programs.running import RunFailed, run_python, source_path
 from ..protocol import CaseSpec
 from . import Form
 
-_MOST_REPEATS = 100
+_MAX_REPEATS = 100
 
 
 class _Reached(BaseException):
-    """Ends the notebook at the %timeit that is wanted. No `except Exception` of its own stops that."""
+    """Raised to stop the notebook at the requested %timeit.
+
+    It derives from BaseException so that an `except Exception` in the notebook does not catch it.
+    """
 
     def __init__(self, step: Callable[[], Any]) -> None:
         self.step = step
@@ -30,11 +36,11 @@ class _Reached(BaseException):
 
 class NotebookForm(Form):
     def load(self, spec: CaseSpec) -> Any:
-        """Runs what comes before the first %timeit, which every fork would."""
+        """Run the notebook up to its first %timeit, since all forks need that part."""
         if self._module is None:
             invocation = Invocation.of(spec)
             assert invocation.notebook
-            prelude.add_lent_packages()
+            prelude.add_fallback_packages()
             from ..programs.shell import Shell
 
             self._shell = Shell.start(source_path(spec))
@@ -43,7 +49,7 @@ class NotebookForm(Form):
             tree = parsed_notebook(spec.path, invocation.notebook).tree
             first = invocation.notebook.timeits[0].line
             split = next(first_line(each) for each in tree.body if last_line(each) >= first)
-            # The output of a %%capture must be captured in one piece.
+            # Never split a %%capture block, since its output must be captured in one piece.
             around = (each for each in invocation.notebook.captures if each.last_line >= split)
             split = min([split, *(each.first_line for each in around)])
             cells = cells_of(invocation.notebook, tree, split)
@@ -53,19 +59,26 @@ class NotebookForm(Form):
         return self._module
 
     def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
-        """A %timeit that runs several times is as many cases. Only listing them takes a run to count them."""
+        """Return one case for each execution of each %timeit.
+
+        If a %timeit can run repeatedly, listing the cases runs the notebook once to count the executions.
+        Building a single case skips that run.
+        """
         invocation = Invocation.of(spec)
         timeits = invocation.notebook.timeits if invocation.notebook else ()
         listing = spec.name == invocation.name
-        counts = _counted(spec) if listing and any(each.repeats for each in timeits) else {}
+        counts = _count_timeits(spec) if listing and any(each.repeats for each in timeits) else {}
         found = {}
         for each in timeits:
-            most = counts.get(each.line, 0) if listing else _MOST_REPEATS
+            most = counts.get(each.line, 0) if listing else _MAX_REPEATS
             names = [f"{each.name} #{k + 1}" for k in range(most)] if each.repeats else [each.name]
-            found.update({n: FoundCase(partial(self._reach, spec, each, k + 1)) for k, n in enumerate(names)})
+            for number, name in enumerate(names, start=1):
+                found[name] = FoundCase(partial(self._run_until, spec, each, number))
         return found
 
-    def _reach(self, spec: CaseSpec, timeit: Timeit, number: int) -> BuiltCase:
+    def _run_until(self, spec: CaseSpec, timeit: Timeit, number: int) -> BuiltCase:
+        """Run the notebook up to execution `number` of `timeit`, and return that statement as a case."""
+
         def stop_at(line: int, count: int, make_step: Callable[[], Callable[[], Any]]) -> None:
             if (line, count) == (timeit.line, number):
                 raise _Reached(make_step())
@@ -82,11 +95,11 @@ class NotebookForm(Form):
             self._shell.run_own_cell(cell)
 
 
-def _counted(spec: CaseSpec) -> dict[int, int]:
-    """How often each %timeit runs, by its line."""
+def _count_timeits(spec: CaseSpec) -> dict[int, int]:
+    """Run the notebook, and return how often each %timeit was executed, keyed by its line."""
     files = PrivateFiles.current
     assert files
-    # What the cells before the first %timeit wrote stays, and what this run writes does not.
+    # Keep the files written before the first %timeit, and discard those that this run writes.
     files.keep()
     try:
         counts = run_python(spec).timeits
@@ -95,8 +108,8 @@ def _counted(spec: CaseSpec) -> dict[int, int]:
     finally:
         files.reset()
     most = max(counts.values(), default=0)
-    if most > _MOST_REPEATS:
-        raise Unusable(f"a %timeit runs {most:,} times, and the limit is {_MOST_REPEATS}. Shorten its loop")
+    if most > _MAX_REPEATS:
+        raise Unusable(f"a %timeit runs {most:,} times, and the limit is {_MAX_REPEATS}. Shorten its loop")
     return counts
 
 

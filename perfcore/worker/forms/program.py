@@ -1,6 +1,7 @@
-"""A whole program, timed from the start of its interpreter to the end; or a stretch that it times by itself.
+"""The form for a whole program, and for the stretches of code that a program times itself.
 
-The one argument is its `Invocation`.
+A whole program is timed from the start of its interpreter to its exit. The only entry of `CaseSpec.arguments`
+is the encoded `Invocation`.
 """
 
 from __future__ import annotations
@@ -21,18 +22,22 @@ from ..programs.stretches import MOST_STRETCHES, stretches_in
 from ..protocol import BuildCase, BuildResult, CaseSpec, RawProfile, Samples, Turn, decode
 from . import Form
 
-_SHORT_PART = 100e-6
+_SHORT_PASS_SECONDS = 100e-6
 
 
 class ProgramForm(Form):
-    # The kind of cause for the time that is outside its interpreter's own run.
+    # The kind of cause that `explain` reports for time that the samples do not cover.
     outside = "interpreter"
 
     def load(self, spec: CaseSpec) -> None:
-        """Nothing of a program can be done ahead."""
+        """Do nothing, because a program always runs from scratch in a new process."""
 
     def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
-        """The host asks only if the file is for a later Python than its own."""
+        """Return the whole program and its stretches as cases.
+
+        The host normally finds these itself. It asks a worker only if the file needs a newer Python than the
+        host's.
+        """
         invocation = Invocation.of(spec)
         files = read_own_files(spec.path, invocation)
         contents = contents_of(files[0].tree) if files and invocation.must_work else None
@@ -62,9 +67,9 @@ class ProgramForm(Form):
         elif request.cores or is_whole:
             run = self.run_once(spec, shares_core=request.shares_core, pause_log=request.pause_log)
         else:
-            # A build on no cores only checks the case.
+            # A request without cores only checks that the case works, so one run can serve all cases.
             run = self._shared_run(spec, "untimed")
-        case = _whole(request, run) if is_whole else _stretch(spec, run)
+        case = _whole_program_case(request, run) if is_whole else _stretch_case(spec, run)
         if request.sampled_run:
             case.samples = self._samples(log, run, None if is_whole else spec.name)
         if request.traced:
@@ -72,15 +77,17 @@ class ProgramForm(Form):
         return case
 
     def _shared_run(self, spec: CaseSpec, key: str, **how: Any) -> ProgramRun:
-        """Return a run that times every stretch, and so is made only once for all the program's cases."""
+        """Return a run that times every stretch, cached under `key` for all the program's cases."""
         every = replace(spec, name=ALL_STRETCHES)
         file = scratch_file(f"{every} {key}", "run", lambda: marshal.dumps(vars(self.run_once(every, **how))))
         with open(file, "rb") as kept:
             return ProgramRun(**marshal.load(kept))
 
     def _samples(self, log: str, run: ProgramRun, stretch: str | None) -> Samples:
-        # The run's report may be another interpreter's, or be missing after os._exit.
-        pid, spans = (run.pid, run.spans[stretch]) if stretch else (0, None)
+        # For a whole program, pass no pid: the report may come from another interpreter, or be missing after
+        # os._exit.
+        pid = run.pid if stretch else 0
+        spans = run.spans[stretch] if stretch else None
         with open(log, "rb") as records:
             found = SampleReader().samples(records_in(records), pid, spans)
         sampled = sum(period[0] for period in found.periods)
@@ -91,9 +98,13 @@ class ProgramForm(Form):
         return found
 
     def _traced(self, spec: CaseSpec, run: ProgramRun, stretch: Turn | None) -> RawProfile | None:
-        """Return the calls of a traced run, if it leaves any. An untraced `run` gives their time."""
+        """Run the program under the tracer, and return its profile, or None if it wrote none.
+
+        The profile's timings come from the untraced `run`, or from the clocks of the `stretch` if there is
+        one.
+        """
         *_, starts, ends = run.stretches[spec.name] if stretch else (0, 0)
-        # With more ends than starts it goes on from an end, and so only the last one stops the tracer.
+        # A stretch with more ends than starts continues after an end, so only the last end stops the tracer.
         trace = self.run_once(spec, traced=True, last_end=ends if ends > starts else 0).trace
         profile: RawProfile | None = decode(trace) if trace else None
         if profile:
@@ -102,7 +113,7 @@ class ProgramForm(Form):
         return profile
 
 
-def _whole(request: BuildCase, run: ProgramRun) -> BuiltCase:
+def _whole_program_case(request: BuildCase, run: ProgramRun) -> BuiltCase:
     whole = run.cpu if request.shares_core else run.wall - run.overhead
     whole = max(whole - run.own_seconds, run.wall / 100)
     stretches = _stretch_clocks(request.case, run) if request.case.name == ALL_STRETCHES else {}
@@ -113,7 +124,7 @@ def _whole(request: BuildCase, run: ProgramRun) -> BuiltCase:
     return case
 
 
-def _stretch(spec: CaseSpec, run: ProgramRun) -> BuiltCase:
+def _stretch_case(spec: CaseSpec, run: ProgramRun) -> BuiltCase:
     if spec.name not in run.stretches:
         raise SkipCase(NOT_REACHED)
     clocks = _stretch_clocks(spec, run)[spec.name]
@@ -122,12 +133,14 @@ def _stretch(spec: CaseSpec, run: ProgramRun) -> BuiltCase:
 
 
 def _stretch_clocks(spec: CaseSpec, run: ProgramRun) -> dict[str, Turn]:
-    """The clocks of each stretch that ended. Its time is theirs over its `calls`."""
+    """Return a `Turn` for each completed stretch. The stretch's time is `wall / calls`."""
     averaged = prepared(spec)["averaged"]
     found = {}
     for name, (passes, wall, cpu, waits, _, ends) in run.stretches.items():
-        # Reading the processor's clock would swamp many short parts. As waits, they keep to the wall clock.
-        waits += ends if wall < ends * _SHORT_PART and ends > 1 else 0
+        # The cost of reading the CPU clock would swamp many short passes. Counting the passes as waits makes
+        # the host use the wall clock.
+        if ends > 1 and wall < ends * _SHORT_PASS_SECONDS:
+            waits += ends
         found[name] = Turn(passes if name in averaged else 1, max(wall, 1e-9), max(cpu, 1e-9), int(waits), 0)
     return found
 

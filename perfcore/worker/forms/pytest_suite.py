@@ -1,6 +1,7 @@
-"""Tests that pytest collects and sets up.
+"""The form for tests that pytest collects and sets up.
 
-The arguments are the other side's script if it has its own, and the rest of a node id, such as `::test_a`.
+`CaseSpec.arguments` holds the other side's script, if it has a different one, and the suffix of a node id,
+such as `::test_a`.
 """
 
 from __future__ import annotations
@@ -18,20 +19,22 @@ _OLDEST_PYTEST = 7
 
 
 class PytestForm(Form):
-    """Its module is the `Collection` of the tests."""
+    """The form for pytest tests. `load` returns the `Collection` of tests instead of a module."""
 
     def load(self, spec: CaseSpec) -> Any:
         if self._module is None:
             side_first = SideFirst.installed(spec.arguments[0])
             _require_pytest()
-            # Only now, since it imports pytest.
+            # Imported late, because this module imports pytest.
             from ..pytest_plugin.collecting import Collection
 
             side_first.import_package_around(spec.path)
             collection = Collection(spec.path, spec.arguments[1])
-            for package in side_first.hidden():
+            hidden = side_first.hidden()
+            if hidden:
+                package = hidden[0]
                 raise Unusable(
-                    f"pytest imported {package} from the folder of the tests, in place of the side's own. "
+                    f"pytest imported {package} from the folder of the tests, instead of the side's copy. "
                     f"Give a folder of tests inside {package}, or set PYTEST_ADDOPTS=--import-mode=prepend"
                 )
             self._module = collection
@@ -42,15 +45,18 @@ class PytestForm(Form):
         return cases
 
     def run(self, request: BuildCase, measure: Measure) -> None:
-        """A test is measured from inside pytest's call of it, so its `make` runs it to its end."""
+        """Run the test through pytest, which calls `measure` from inside the test and then tears it down."""
         found = self.seeded(request)
         self.load(request.case).measure = measure
         found.make()
 
 
 def _require_pytest() -> None:
-    """The side's own pytest, which has its plugins, comes before the one that it has been lent."""
-    prelude.add_lent_packages()
+    """Import pytest, and raise `Unusable` if it is too old.
+
+    The side's own pytest comes with its plugins, so it is preferred to perfcore's fallback copy.
+    """
+    prelude.add_fallback_packages()
     version = importlib.import_module("pytest").__version__
     if int(version.partition(".")[0]) < _OLDEST_PYTEST:
         raise Unusable(

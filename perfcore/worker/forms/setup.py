@@ -1,4 +1,7 @@
-"""A script whose `setup()` returns the function to time. The one argument is its input."""
+"""The form for a script whose `setup()` returns the function to time.
+
+The only entry of `CaseSpec.arguments` is the file for standard input.
+"""
 
 from __future__ import annotations
 
@@ -12,22 +15,25 @@ from ..protocol import CaseSpec
 from . import Form
 
 
-class FedForm(Form):
-    """A form whose last argument is the file for its standard input. Each fork reads on from the import."""
+class StdinForm(Form):
+    """A form that redirects standard input from the file in the last entry of `CaseSpec.arguments`.
 
-    _fed_process = 0
+    Each fork reopens the file, and continues reading where the script's import stopped.
+    """
+
+    _redirected_pid = 0
 
     def load(self, spec: CaseSpec) -> Any:
-        if self._fed_process != os.getpid():
-            position = os.lseek(0, 0, os.SEEK_CUR) if self._fed_process else 0
+        if self._redirected_pid != os.getpid():
+            position = os.lseek(0, 0, os.SEEK_CUR) if self._redirected_pid else 0
             with opened_input(spec.arguments[-1]) as stream:
                 os.dup2(stream.fileno(), 0)
             os.lseek(0, position, os.SEEK_SET)
-            self._fed_process = os.getpid()
+            self._redirected_pid = os.getpid()
         return super().load(spec)
 
 
-class SetupForm(FedForm):
+class SetupForm(StdinForm):
     def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
         return {spec.name: case_from_setup(self.load(spec), spec.path)}
 
@@ -50,7 +56,7 @@ def case_from_setup(module: Any, path: str) -> FoundCase:
 
 
 def _nothing_to_time(path: str) -> str:
-    # Only here, since every start of a worker would pay for them.
+    # Imported lazily, to keep these modules out of every worker's startup.
     import ast
 
     from ..programs.definitions import contents_of, refusal

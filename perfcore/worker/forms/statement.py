@@ -1,4 +1,4 @@
-"""A statement, as for `timeit`. The two arguments are its setup and itself."""
+"""The form for a `timeit`-style statement. `CaseSpec.arguments` holds the setup code and the statement."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class StatementForm(Form):
         return self._module
 
     def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
-        (setup, statement) = spec.arguments
+        setup, statement = spec.arguments
         names = vars(self.load(spec))
 
         def make() -> BuiltCase:

@@ -1,6 +1,7 @@
-"""asv benchmarks, which asv-runner finds and sets up.
+"""The form for asv benchmarks, which asv-runner discovers and sets up.
 
-The arguments are the other side's script if it has its own, and the folders of asv-runner and Pympler.
+`CaseSpec.arguments` holds the other side's script, if it has a different one, and the folders of asv-runner
+and Pympler.
 """
 
 from __future__ import annotations
@@ -37,10 +38,10 @@ from ..shadowing import SideFirst
 from . import SCRIPT_MODULE, Form
 from .setup import case_from_setup
 
-_MOST_CASES = 100_000
-# A benchmark with a timer of its own is called for about this long in each pair.
+_MAX_CASES = 100_000
+# A benchmark with a custom `timer` is called for about this many seconds in each pair.
 _SECONDS_BY_OWN_TIMER = 0.1
-# By asv's class for a kind of benchmark, the metric that it measures whatever the command asks for.
+# The fixed metric of each kind of asv benchmark, keyed by asv's class name.
 _OWN_METRICS = {
     "TimerawBenchmark": "time",
     "PeakMemBenchmark": "memory",
@@ -50,7 +51,10 @@ _OWN_METRICS = {
 
 
 class SuiteForm(Form):
-    """Listing the cases imports the whole suite. Building one imports only its own module, as asv does."""
+    """The form for an asv suite.
+
+    Listing the cases imports the whole suite. Building one case imports only that case's module, as asv does.
+    """
 
     def __init__(self) -> None:
         self._package: str | None = None
@@ -58,11 +62,11 @@ class SuiteForm(Form):
         self._cases: dict[str, FoundCase] = {}
 
     def load(self, spec: CaseSpec) -> None:
-        """Import what the case needs, unless that has been done."""
+        """Import the part of the suite that the case needs, unless it is already imported."""
         if self._has_all or spec.name in self._cases:
             return
         if self._package is None:
-            self._package = _entered_package(spec)
+            self._package = _enter_suite(spec)
         if not self._package:
             self._load_file(spec)
             return
@@ -73,7 +77,7 @@ class SuiteForm(Form):
             self._cases = {_stem(spec): case_from_setup(importlib.import_module(self._package), spec.path)}
 
     def _load_file(self, spec: CaseSpec) -> None:
-        """A file that turns out to have no benchmarks may have a `setup()`."""
+        """Load the benchmarks of a single file. If it has none, fall back to its `setup()` function."""
         module = super().load(spec)
         found = _benchmarks(SCRIPT_MODULE, f"{_stem(spec)}.")
         self._cases = found or {_stem(spec): case_from_setup(module, spec.path)}
@@ -95,8 +99,8 @@ def _stem(spec: CaseSpec) -> str:
     return os.path.splitext(os.path.basename(spec.path))[0]
 
 
-def _entered_package(spec: CaseSpec) -> str:
-    """Make the suite importable, and return its name. A file outside any package has none."""
+def _enter_suite(spec: CaseSpec) -> str:
+    """Make the suite importable and return its dotted name, or "" for a file outside any package."""
     load_runner(*spec.arguments[1:])
     SideFirst.installed(spec.arguments[0])
     name = _module_in_package(spec.path)
@@ -106,14 +110,18 @@ def _entered_package(spec: CaseSpec) -> str:
 
 
 def _module_in_package(path: str) -> str | None:
-    """Makes a folder, or a file of a package, importable as asv does, and gives its name."""
+    """Make a folder or a package's file importable as asv does, and return its dotted name.
+
+    Return None for a file that is not in a package.
+    """
     root = path
     if not os.path.isdir(path):
         if not os.path.exists(os.path.join(os.path.dirname(path), "__init__.py")):
             return None
         with open(path, "rb") as source:
             dots = re.findall(rb"^\s*from (\.+)", source.read(), re.MULTILINE)
-        for _ in max(dots, default=b"."):
+        levels = max(map(len, dots), default=1)
+        for _ in range(levels):
             root = os.path.dirname(root)
     importlib.import_module("asv_runner._aux").update_sys_path(root)
     relative = os.path.relpath(path, os.path.dirname(root))
@@ -121,23 +129,26 @@ def _module_in_package(path: str) -> str | None:
 
 
 def _module_with(case: CaseSpec, package: str) -> str | None:
-    """Return the module of a folder's package that holds a case, if the case's name tells."""
+    """Return the submodule of `package` that defines the case, or None if the case's name does not tell."""
     first, dot, _ = case.name.partition(".")
     module = f"{package}.{first}"
     benchmark = case.name.partition("(")[0]
-    if first and dot and os.path.isdir(case.path) and importlib.util.find_spec(module):
-        return module if any(each.name == benchmark for each in outlines(module)) else None
-    return None
+    if not (first and dot and os.path.isdir(case.path) and importlib.util.find_spec(module)):
+        return None
+    return module if any(each.name == benchmark for each in outlines(module)) else None
 
 
 def _benchmarks(module: str, prefix: str) -> dict[str, FoundCase]:
-    """Each benchmark and parameter set, times first. A module that cannot be imported is a failing case."""
-    found = {name: FoundCase(partial(_raise, error)) for name, error in _import_errors(module)}
+    """Return one case for each benchmark and parameter combination in `module`, timing benchmarks first.
+
+    A submodule that fails to import becomes a failing case.
+    """
+    found = {name: FoundCase.failing(error) for name, error in _import_errors(module)}
     listed = [(each, each.parameters()) for each in outlines(module)]
     count = sum(reduce(operator.mul, map(len, parameters), 1) for _, parameters in listed)
-    if count > _MOST_CASES:
+    if count > _MAX_CASES:
         raise Unusable(
-            f"the suite has {count:,} cases, and the limit is {_MOST_CASES:,}. Give one of its files, "
+            f"the suite has {count:,} cases, and the limit is {_MAX_CASES:,}. Give one of its files, "
             "or fewer `params`"
         )
     for benchmark, parameters in sorted(listed, key=lambda each: each[0].kind in _OWN_METRICS):
@@ -145,10 +156,12 @@ def _benchmarks(module: str, prefix: str) -> dict[str, FoundCase]:
         metric = _own_metric(benchmark)
         for index, shown in enumerate(itertools.product(*parameters)):
             name = prefix + benchmark.name
-            # An address would differ between the sides.
-            name += re.sub(r" at 0x[0-9a-f]+", "", f"({', '.join(shown)})") if shown else ""
-            name += f" #{index}" if name in found else ""
-            found[name] = FoundCase(partial(_built, benchmark, index), limit, metric)
+            if shown:
+                # Strip memory addresses, which would differ between the sides.
+                name += re.sub(r" at 0x[0-9a-f]+", "", f"({', '.join(shown)})")
+            if name in found:
+                name += f" #{index}"
+            found[name] = FoundCase(partial(_build_case, benchmark, index), limit, metric)
     return found
 
 
@@ -162,7 +175,7 @@ def _own_metric(benchmark: BenchmarkOutline) -> OwnMetric | None:
 
 
 def _has_own_timer(benchmark: BenchmarkOutline) -> bool:
-    """Whether it is to be timed by another clock than the wall's, such as `time.process_time`."""
+    """Return whether the benchmark's `timer` is not a wall clock, such as `time.process_time`."""
     timer = benchmark.attribute("timer") if benchmark.kind == "TimeBenchmark" else None
     return timer not in (None, time.perf_counter, time.time, time.monotonic)
 
@@ -176,11 +189,7 @@ def _import_errors(package: str) -> Iterator[tuple[str, BaseException]]:
             yield each.name.partition(".")[2], error
 
 
-def _raise(error: BaseException) -> BuiltCase:
-    raise error
-
-
-def _built(outline: BenchmarkOutline, index: int) -> BuiltCase:
+def _build_case(outline: BenchmarkOutline, index: int) -> BuiltCase:
     benchmark = _set_up(outline.complete(), index)
     arguments = benchmark._build_params()
     step = partial(benchmark.func, *arguments) if arguments else benchmark.func
@@ -203,7 +212,7 @@ def _built(outline: BenchmarkOutline, index: int) -> BuiltCase:
         case.step = read
     elif benchmark._setups or benchmark._teardowns:
         case.between = between
-        # `number = 1` is how a benchmark says that every call needs its own setup.
+        # `number = 1` means that every call needs its own setup, so the setup must never be dropped.
         case.inputs = None if benchmark.number == 1 else partial(inputs_of, benchmark.func, *arguments)
     return case
 
@@ -224,7 +233,7 @@ def _set_up(benchmark: Any, index: int) -> Any:
 
 
 def _reading(benchmark: Any, kind: str, arguments: tuple[Any, ...]) -> float:
-    """What asv gets from one run of a `timeraw_`, `mem_` or `track_` benchmark."""
+    """Run a `timeraw_`, `mem_` or `track_` benchmark once, and return its value."""
     benchmark.func = awaiting(benchmark.func)
     if kind != "TimerawBenchmark":
         return _number(benchmark.do_run())
@@ -232,7 +241,10 @@ def _reading(benchmark: Any, kind: str, arguments: tuple[Any, ...]) -> float:
 
 
 def _seconds_by(timer: Callable[[], float], step: Callable[[], Any], number: int) -> float:
-    """Return the time of one call by that clock. As in asv, a `number` of calls has no warm-up."""
+    """Return the mean duration of `number` calls of `step`, measured with `timer`.
+
+    If `number` is 0, a warm-up call determines it. Otherwise there is no warm-up, as in asv.
+    """
     if not number:
         start = time.perf_counter()
         step()
@@ -247,7 +259,10 @@ def _seconds_by(timer: Callable[[], float], step: Callable[[], Any], number: int
 
 
 def _number(returned: Any) -> float:
-    """The value of a `track_` benchmark, which may give `samples` of it. As in asv, NaN is a skip."""
+    """Convert a `track_` benchmark's result to a number, taking the median if it returned `samples`.
+
+    As in asv, NaN skips the case.
+    """
     samples = returned.get("samples") if isinstance(returned, dict) else [returned]
     try:
         if isinstance(returned, str):
@@ -264,9 +279,10 @@ def _number(returned: Any) -> float:
 
 
 def _cache(benchmark: Any) -> Any:
-    """Return what `setup_cache` gives. As in asv it is made once, in the folder where the benchmark runs.
+    """Return the result of the benchmark's `setup_cache`, and change into a copy of the folder where it ran.
 
-    Each fork then runs in a copy of that folder, so that it sees nothing that another has written.
+    As in asv, `setup_cache` runs once and the benchmark can read the files that it wrote. Each fork gets its
+    own copy of the folder, so it never sees another fork's writes.
     """
     key = hashlib.sha256(benchmark.setup_cache_key.encode()).hexdigest()[:16]
     folder = os.path.join(os.environ["PERFCORE_SCRATCH"], key)
@@ -274,8 +290,8 @@ def _cache(benchmark: Any) -> Any:
     if not os.path.exists(stored):
         files = PrivateFiles.current
         written_before = files.changes() if files else []
-        made = _made_in(tempfile.mkdtemp(prefix=key, dir=os.path.dirname(folder)), benchmark)
-        # What it wrote anywhere else is gone with this fork, so the next fork has to make it again.
+        made = _run_setup_cache(tempfile.mkdtemp(prefix=key, dir=os.path.dirname(folder)), benchmark)
+        # Files written outside the folder vanish with this fork, so the result cannot be cached for the next.
         if files and files.changes() != written_before:
             return pickle.loads(made)
         with open(f"{stored}.{os.getpid()}", "wb") as draft:
@@ -287,7 +303,7 @@ def _cache(benchmark: Any) -> Any:
     return pickle.loads(made)
 
 
-def _made_in(folder: str, benchmark: Any) -> bytes:
+def _run_setup_cache(folder: str, benchmark: Any) -> bytes:
     os.chdir(folder)
     try:
         return pickle.dumps(finished(benchmark.do_setup_cache()))

@@ -1,6 +1,6 @@
-"""What the worker knows of each framework. A module here is named for the framework, and has its `HOOKS`.
+"""Framework-specific hooks for the worker. Each module is named after its framework and defines `HOOKS`.
 
-None imports or patches its framework. The host's half is in `perfcore.releases.frameworks`.
+No module here imports or patches its framework. The host-side counterpart is `perfcore.releases.frameworks`.
 """
 
 from __future__ import annotations
@@ -18,9 +18,12 @@ from ..traces import ProfilerSpan
 
 
 class FrameworkHooks:
-    """A framework overrides those that it needs. An instance lasts for one profile."""
+    """The base class for a framework's hooks. A subclass overrides only the methods that it needs.
 
-    # Its top-level packages, the first being the one that users import.
+    The static methods are used for timing. An instance collects observations for one profile.
+    """
+
+    # The framework's top-level packages. The first is the package that users import.
     packages: Sequence[str] = ()
 
     @staticmethod
@@ -33,52 +36,67 @@ class FrameworkHooks:
 
     @staticmethod
     def laziness(value: Any) -> str | None:
-        """What one of its objects is, if no wait makes sure that the work behind it is done."""
+        """Return a description of `value` if waiting cannot ensure that its work is done, or None."""
 
     @staticmethod
     def on_host(value: Any) -> Any:
-        """One of its objects, in a form whose numbers can be read without the device."""
+        """Convert one of the framework's objects to a form that can be read without the device."""
         return value
 
     @staticmethod
     def queue_waiter(module: Any) -> Callable[[], Any] | None:
-        """A function that waits for all the work that it has queued, if it has started a device that queues.
+        """Return a function that waits for all the work that the framework has queued.
 
-        Asking must neither start a device nor wait for one.
+        Return None if no asynchronous device has been started. This method must neither start a device nor
+        wait for one.
         """
 
     @staticmethod
     def waiting_for_result(module: Any, step: Callable[[], Any], returned: Any) -> Callable[[], Any]:
-        """The step, made to wait in each call if a result like `returned` can be waited for cheaply."""
+        """Wrap `step` so that each call waits for its result, where that is cheap.
+
+        `returned` is a sample result. Return `step` unchanged if such results need no wait.
+        """
         return step
 
     @staticmethod
     def operator_spans(module: Any, run: Callable[[], Any]) -> Iterable[ProfilerSpan] | None:
-        """Calls `run` under its own profiler, and gives what that saw. None if this release has none."""
+        """Call `run` under the framework's profiler, and return the recorded spans.
+
+        Return None if this release has no usable profiler.
+        """
 
     def watcher(self, code: CodeType) -> Callable[[FrameType], None] | None:
-        """What the tracer is to call with each frame of this code, if anything."""
+        """Return a callback that the tracer calls with each new frame of `code`, or None."""
 
     def label(self, function: Function, code: CodeType | None) -> Function:
-        """The function, with its `mechanism` and its `role` if it has them.
+        """Return `function` with its `mechanism` and `role` filled in, where they apply.
 
-        Roles: `tracing` builds or compiles a graph; `entry` calls one; `hashing` hashes a tensor; `handover`
-        belongs to a mechanism, but what it calls does not; `untraced` belongs to one only outside tracing.
+        The roles are:
+
+        - `tracing`: the function builds or compiles a graph.
+        - `entry`: the function calls a graph.
+        - `hashing`: the function hashes a tensor.
+        - `handover`: the function belongs to a mechanism, but its callees do not.
+        - `untraced`: the function belongs to a mechanism only outside of tracing.
         """
         return function
 
     def add_notes(self, notes: FrameworkNotes, calls: Sequence[tuple[Function, float]]) -> None:
-        """Adds what it has seen, given each function's calls in a step."""
+        """Add this instance's observations to `notes`.
+
+        `calls` pairs each function with how often it runs per call of the case.
+        """
 
 
 @lru_cache(maxsize=None)
 def hook_classes() -> list[type[FrameworkHooks]]:
-    # Not pkgutil, which a whole program under the tracer would then find imported.
+    # Avoid pkgutil: a traced program would find it already imported, and not pay for the import.
     names = sorted(file[:-3] for file in os.listdir(__path__[0]) if file.endswith(".py") and file[0] != "_")
     return [importlib.import_module(f"{__name__}.{name}").HOOKS for name in names]
 
 
 def imported() -> list[tuple[type[FrameworkHooks], Any]]:
-    """The frameworks that the measured code has imported, each with its module."""
+    """Return (hooks, module) for each framework that the measured code has imported."""
     found = ((hooks, sys.modules.get(hooks.packages[0])) for hooks in hook_classes())
     return [(hooks, module) for hooks, module in found if module]

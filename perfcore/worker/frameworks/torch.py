@@ -1,4 +1,4 @@
-"""PyTorch: its seed, its devices, its operators, and why torch.compile compiles again."""
+"""Hooks for PyTorch: seeding, waiting for devices, profiling operators, and explaining recompilation."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..protocol import FrameworkNotes, Function
 from ..traces import ProfilerSpan
 from . import FrameworkHooks
 
-# How the profiler's spans begin that only lead to operators.
+# The name prefixes of profiler spans that wrap operators but are not operators themselves.
 _RUNTIME = (
     "autograd::",
     "torch::autograd::",
@@ -57,13 +57,13 @@ class TorchHooks(FrameworkHooks):
                     cuda.synchronize(device)
 
             return wait
-        # MPS does not say whether it has been started, but only then does it hold a tensor.
+        # MPS has no flag for being initialized, so check whether it holds any memory.
         started = mps and module.backends.mps.is_available() and mps.current_allocated_memory()
         return module.mps.synchronize if started else None
 
     @staticmethod
     def operator_spans(module: Any, run: Callable[[], Any]) -> Iterable[ProfilerSpan] | None:
-        # The one interface that every release has. Its clock counts microseconds.
+        # This is the only profiler API that every release has. Its times are in microseconds.
         with module.autograd.profiler.profile() as profiler:
             run()
         spans = []
@@ -90,14 +90,18 @@ class TorchHooks(FrameworkHooks):
             code = frame.f_locals["code"]
             failures = sys.modules["torch._dynamo.utils"].guard_failures.get(code, [])
             guard = str(getattr(failures[-1], "reason", failures[-1]))[:200] if failures else ""
-            reason = guard and f"{code.co_name} is compiled again because a guard failed: {guard}."
-            self._compiled[code.co_name] = self._compiled.get(code.co_name, (0, ""))[0] + 1, reason
+            reason = f"{code.co_name} is compiled again because a guard failed: {guard}." if guard else ""
+            count, _ = self._compiled.get(code.co_name, (0, ""))
+            self._compiled[code.co_name] = count + 1, reason
 
 
 def _used_devices(cuda: Any) -> list[int]:
-    """The GPUs that have held a tensor. Waiting for another would start it, and take some of its memory."""
+    """Return the GPUs that have held a tensor, or else the current GPU.
+
+    Synchronizing an unused GPU would initialize it and take some of its memory.
+    """
     used = []
-    # An allocator of the user's own keeps no figures.
+    # A custom allocator keeps no statistics.
     with suppress(RuntimeError):
         used = [device for device in range(cuda.device_count()) if cuda.max_memory_allocated(device)]
     return used or [cuda.current_device()]

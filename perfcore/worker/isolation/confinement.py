@@ -1,6 +1,7 @@
-"""Keeping this process and its descendants from the network and from writing to any real file.
+"""Blocks this process and its descendants from opening sockets and from writing to the user's real files.
 
-`explain` sets variables whose meaning it does not know, and does so only after this. It needs no privilege.
+`explain` confines a process before it tries environment variables whose effects it does not know. No
+privileges are needed.
 """
 
 from __future__ import annotations
@@ -14,11 +15,11 @@ from .. import system
 from .landlock import allow_writing_only
 from .paths import listed_in
 
-NOT_POSSIBLE = "it takes Linux 6.2 or later with Landlock, on x86-64 or ARM64"
+NOT_POSSIBLE = "this needs Linux 6.2 or later with Landlock, on x86-64 or ARM64"
 
-# For each processor: its name in a seccomp filter, and its number for the system call `socket`.
+# For each architecture: its seccomp identifier, and the number of its `socket` system call.
 _PROCESSORS = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
-# io_uring can make sockets too, and x86-64 has a second set of system calls from this number on.
+# io_uring can create sockets too. On x86-64, the x32 ABI has a second set of system calls from `_X32` on.
 _IO_URING_SETUP = 425
 _X32 = 0x40000000
 _LOAD = 0x20
@@ -33,7 +34,10 @@ _DEVICES = ("/dev/null", "/dev/nvidia*", "/dev/kfd", "/dev/dri")
 
 
 def confine() -> None:
-    """Raise OSError if this system cannot. The run's private files stay writable."""
+    """Forbid new sockets, and all writes except to the run's private files and a few devices.
+
+    Raise OSError if this system cannot enforce that.
+    """
     private = [] if "PERFCORE_MIRROR" in os.environ else listed_in("PERFCORE_PRIVATE")
     devices = [path for pattern in _DEVICES for path in glob.glob(pattern)]
     writable = [os.path.dirname(os.environ["PERFCORE_SCRATCH"]), *private, *devices]
@@ -43,9 +47,12 @@ def confine() -> None:
 
 
 def _refuse_sockets() -> bool:
-    """Make every request for a socket fail. A connected pair, which leads nowhere else, can still be had."""
+    """Install a seccomp filter that makes `socket()` fail, and return whether that succeeded.
+
+    `socketpair()` still works, because it cannot reach anything outside the process.
+    """
     processor, socket = _PROCESSORS[os.uname().machine]
-    # Each has an operation, how many to skip if it holds and if not, and a value.
+    # Each BPF instruction is (operation, jump if true, jump if false, operand).
     instructions = [
         (_LOAD, 0, 0, 4),
         (_IF_EQUAL, 0, 5, processor),

@@ -1,6 +1,7 @@
-"""Making folders read-only for this process and its descendants, by Landlock. It needs no privilege.
+"""Makes folders read-only for this process and its descendants, using Landlock. No privileges are needed.
 
-A mirror's guard sees only what Python does. This stops native code and other programs too.
+A mirror's `Guard` sees only Python's own file operations. Landlock also restricts native code and
+subprocesses.
 """
 
 from __future__ import annotations
@@ -19,20 +20,26 @@ _RESTRICT_SELF = 446
 _PR_SET_NO_NEW_PRIVS = 38
 _PATH_BENEATH = 1
 _WRITE_FILE = 1 << 1
-# Removing and making each kind of entry.
+# The rights to remove and create each kind of directory entry.
 _CHANGE_FOLDER = sum(1 << bit for bit in range(4, 13))
-# Versions 2 and 3 added these. Without the first, no file could be moved to another folder.
+# Landlock versions 2 and 3 added these rights. Without `_REFER`, no file can be moved to another folder.
 _REFER = 1 << 13
 _TRUNCATE = 1 << 14
 
 
 def make_read_only(folders: Sequence[str], exceptions: Sequence[str]) -> None:
-    """Do so if the kernel can. Landlock lists what is allowed, so no entry can then be added above them."""
-    allow_writing_only([*_all_else(os.sep, folders), *exceptions])
+    """Make `folders` read-only apart from `exceptions`, if the kernel supports Landlock.
+
+    Landlock uses an allowlist. As a side effect, no new entry can be created in any ancestor of the folders.
+    """
+    allow_writing_only([*_paths_outside(os.sep, folders), *exceptions])
 
 
 def allow_writing_only(paths: Sequence[str]) -> bool:
-    """Forbid all other writing, as far as the kernel can. Return whether it has forbidden every kind."""
+    """Forbid writing anywhere except under `paths`, as far as the kernel supports that.
+
+    Return whether every kind of write is now restricted.
+    """
     call = ctypes.CDLL(None).syscall
     version = call(_CREATE_RULESET, None, 0, 1)
     if version < 2:
@@ -52,13 +59,13 @@ def allow_writing_only(paths: Sequence[str]) -> bool:
     return bool(status == 0 and version > 2)
 
 
-def _all_else(place: str, folders: Sequence[str]) -> Iterator[str]:
-    """Yield the fewest paths below a place that cover everything but the folders."""
+def _paths_outside(place: str, folders: Sequence[str]) -> Iterator[str]:
+    """Yield the fewest paths under `place` that together cover everything except `folders`."""
     with suppress(OSError):
         for entry in list(os.scandir(place)):
             if entry.is_symlink() or entry.path in folders:
                 continue
             if any(is_within(folder, [entry.path]) for folder in folders):
-                yield from _all_else(entry.path, folders)
+                yield from _paths_outside(entry.path, folders)
             else:
                 yield entry.path

@@ -1,6 +1,6 @@
-"""Copy on write for a mirror, in which whatever has not been copied is a link to the user's own file.
+"""Copy-on-write for a mirror. Each file that is not yet copied is a placeholder: a symlink to the original.
 
-A whole program loads this too, so it imports very little.
+This module is also loaded into measured programs, so it keeps its imports to a minimum.
 """
 
 from __future__ import annotations
@@ -14,19 +14,23 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# The variable that holds the mirror's folder.
+# The environment variable that holds the mirror's folder.
 MIRROR = "PERFCORE_MIRROR"
-# Beside the events that change a file: entering a link leads out of the mirror, and `rmtree` refuses one.
+# Besides the events that change a file, two more need a real folder: `chdir` into a symlink would leave the
+# mirror, and `rmtree` refuses symlinks.
 _GUARDED = {*FILE_EVENTS, "os.chdir", "shutil.rmtree"}
 
 
 def is_placeholder(mirror: str, path: str) -> bool:
-    """Whether the mirror has only a link to this path. A link of the user's own never leads to itself."""
+    """Return whether the mirror's entry for `path` is just a symlink to the original.
+
+    A user's own symlink cannot be mistaken for a placeholder, because it never points to its own path.
+    """
     return os.path.islink(mirror + path) and os.readlink(mirror + path) == path
 
 
 def open_folder(mirror: str, folder: str) -> list[str]:
-    """Replace a folder's placeholder by a real folder of placeholders, and return their paths."""
+    """Replace a folder's placeholder with a real folder of placeholders, and return their original paths."""
     try:
         names = os.listdir(folder or os.sep)
     except PermissionError:
@@ -47,7 +51,10 @@ def open_folder(mirror: str, folder: str) -> list[str]:
 
 
 def open_tree(mirror: str, folder: str) -> list[str]:
-    """Open a folder and all below it, since `os.walk` passes over links. Return the files' paths."""
+    """Apply `open_folder` recursively, and return the original paths of all the files.
+
+    Subfolders must be real folders too, because `os.walk` does not follow symlinks.
+    """
     files = []
     for path in open_folder(mirror, folder):
         files += open_tree(mirror, path) if os.path.isdir(path) else [path]
@@ -55,7 +62,7 @@ def open_tree(mirror: str, folder: str) -> list[str]:
 
 
 def copy_up(mirror: str, path: str) -> None:
-    """Replace each placeholder on the way to a path, and that of the path itself, by a copy."""
+    """Replace the placeholders for `path` and its ancestors with real files and folders in the mirror."""
     import shutil
 
     place = ""
@@ -71,7 +78,10 @@ def copy_up(mirror: str, path: str) -> None:
 
 
 class Guard:
-    """An audit hook that copies a linked file before Python changes it, and protects the original."""
+    """An audit hook that copies a file into the mirror before Python modifies it.
+
+    It raises PermissionError if the code tries to modify a protected original directly.
+    """
 
     _installed: Guard | None = None
 
@@ -83,7 +93,7 @@ class Guard:
 
     @classmethod
     def install(cls) -> None:
-        """Guard this process, which works in a mirror."""
+        """Install the guard in this process, or point an inherited guard at the current mirror."""
         if not cls._installed and sys.version_info >= (3, 8):
             cls._installed = cls()
             sys.addaudithook(cls._installed.hook)
@@ -102,13 +112,13 @@ class Guard:
 
     def _before_change(self, event: str, arguments: tuple[Any, ...]) -> None:
         for named, real in changed_by(event, arguments):
-            # Python may keep the bytecode of the environment's own packages up to date.
+            # Allow Python to update the bytecode of the environment's installed packages.
             if "__pycache__" in real and is_within(real, [os.path.realpath(sys.prefix)]):
                 continue
             if event == "os.mkdir" and os.path.isdir(real):
                 continue
             if is_within(named, [self._mirror]):
-                # A placeholder that is moved would no longer be known for one, so it is copied first.
+                # A renamed placeholder would no longer be recognized as one, so it is copied first.
                 self._copy_if_linked(real.replace(self._mirror, "", 1) if event == "os.rename" else real)
             elif self._is_protected(real):
                 raise PermissionError(

@@ -1,4 +1,4 @@
-"""A private copy of the user's folders, for systems that allow no overlay. Large data is only linked."""
+"""A private copy of the user's folders, for systems without overlay mounts. Large data is symlinked."""
 
 from __future__ import annotations
 
@@ -12,27 +12,26 @@ from . import links
 from .paths import is_within
 from .trees import WrittenTree, copy_file, remove, stamps_in
 
-# Each worker makes a copy, and looks through it after every run, so these keep that to a fraction of a
-# second.
-_MOST_ENTRIES = 4000
-_MOST_BYTES = 100_000_000
-# These belong to tools, and are large. Programs hardly ever write to them.
+# Each worker makes a copy and scans it after every run. These limits keep both to a fraction of a second.
+_MAX_ENTRIES = 4000
+_MAX_BYTES = 100_000_000
+# These folders belong to tools. They are large and programs rarely write to them, so they are not copied.
 _TOOL_FOLDERS = ("node_modules", ".tox", ".nox", ".mypy_cache", ".ruff_cache", ".asv", ".perfcore")
 
 
 class Mirror(WrittenTree):
-    """A tree of copies and of placeholders, which are links to the originals. It starts empty."""
+    """A tree of copied files and placeholders (symlinks to the originals). It is empty until `fill`."""
 
     def __init__(self, folder: str) -> None:
         super().__init__(folder)
         os.makedirs(folder, exist_ok=True)
-        # The user's data that was too large to copy.
+        # The user's files and folders that were too large to copy.
         self.linked: list[str] = []
         self._saved = folder + "-kept"
         self._link_targets: dict[str, str] = {}
 
     def fill(self, folders: Sequence[str], scratch: str) -> None:
-        """Copy as much of these folders as the limits allow, the first of them first."""
+        """Copy as much of `folders` as the size limits allow, giving priority to earlier folders."""
         links.open_folder(self.folder, "")
         entries: list[str] = []
         for folder in folders:
@@ -41,9 +40,9 @@ class Mirror(WrittenTree):
         for path in sorted(entries, key=lambda each: os.path.basename(each).startswith(".")):
             if not (os.path.isdir(path) and links.is_placeholder(self.folder, path)):
                 continue
-            if _is_of_a_tool(path) or is_within(scratch, [path]):
+            if _is_tool_folder(path) or is_within(scratch, [path]):
                 continue
-            if _has_more_entries(path, _MOST_ENTRIES - len(files)):
+            if _has_more_entries(path, _MAX_ENTRIES - len(files)):
                 self.linked.append(path)
             else:
                 files += links.open_tree(self.folder, path)
@@ -58,7 +57,7 @@ class Mirror(WrittenTree):
         links.copy_up(self.folder, path)
 
     def add_bytecode(self, tree: str) -> None:
-        """Take in the bytecode that earlier runs have compiled."""
+        """Copy the `.pyc` files that earlier runs saved in `tree` into the mirror."""
         for path in stamps_in(tree):
             package = os.path.dirname(os.path.dirname(self.folder + path))
             if path.endswith(".pyc") and os.path.realpath(package) == package:
@@ -74,7 +73,8 @@ class Mirror(WrittenTree):
     def undo(self, changed: Sequence[str]) -> None:
         removed: set[str] = set()
         for path in changed:
-            # The old contents of a folder that has become a link are the user's own files.
+            # Skip paths whose parent has become a symlink, since removing them would delete the user's own
+            # files.
             if os.path.realpath(os.path.dirname(self.folder + path)) == os.path.dirname(self.folder + path):
                 remove(self.folder + path)
                 removed.add(path)
@@ -94,7 +94,10 @@ class Mirror(WrittenTree):
                 shutil.copy2(source, self.folder + path)
 
     def _open_down_to(self, folder: str, protected: Sequence[str]) -> list[str]:
-        """Open each folder on the way. Return the new placeholders that lie in a protected one."""
+        """Make `folder` and its ancestors real folders in the mirror.
+
+        Return the new placeholders that are inside a `protected` folder.
+        """
         entries = []
         place = ""
         for name in folder.split(os.sep)[1:]:
@@ -107,20 +110,20 @@ class Mirror(WrittenTree):
         total = 0
         for number, (size, path) in enumerate(sorted((os.path.getsize(path), path) for path in files)):
             total += size
-            if total <= _MOST_BYTES and number < _MOST_ENTRIES and os.access(path, os.R_OK):
+            if total <= _MAX_BYTES and number < _MAX_ENTRIES and os.access(path, os.R_OK):
                 os.unlink(self.folder + path)
                 shutil.copy2(path, self.folder + path)
             else:
                 self.linked.append(path)
 
 
-def _is_of_a_tool(folder: str) -> bool:
+def _is_tool_folder(folder: str) -> bool:
     is_environment = any(os.path.exists(os.path.join(folder, sign)) for sign in ("pyvenv.cfg", "conda-meta"))
     return is_environment or os.path.basename(folder) in _TOOL_FOLDERS
 
 
 def _has_more_entries(folder: str, most: int) -> bool:
-    """Whether a folder holds more than that many files and folders. It stops counting there."""
+    """Return whether a folder tree has more than `most` entries, without counting past that limit."""
     waiting = [folder]
     while waiting:
         with suppress(OSError), os.scandir(waiting.pop()) as entries:

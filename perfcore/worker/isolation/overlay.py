@@ -1,4 +1,4 @@
-"""Overlay mounts over the user's folders, which only this process and its descendants see. Linux only."""
+"""Overlay mounts over the user's folders, visible only to this process and its descendants. Linux only."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ _CAPABILITY_VERSION = 0x20080522
 
 
 class Overlay(WrittenTree):
-    """Reads go to the user's own files, and writes to the upper layer, which is this tree.
+    """A set of overlay mounts: reads come from the user's `roots`, and writes go to this tree.
 
-    `layers` are further trees between the two, the topmost first. Raises OSError where it is not allowed.
+    `layers` are extra read-only trees between the two, topmost first. The methods raise OSError if the system
+    does not allow the mounts.
     """
 
     def __init__(self, scratch: str, roots: Sequence[str], layers: Sequence[str]) -> None:
@@ -31,11 +32,15 @@ class Overlay(WrittenTree):
         self._layers = layers
 
     def enter(self, previous: Overlay | None, trial: bool = False) -> None:
-        """Move this process into a mount namespace of its own, in place of any that it has inherited."""
+        """Move this process into a new mount namespace and mount the overlay there.
+
+        `previous` is an overlay inherited from the parent process. It is unmounted, but its kept layers are
+        reused.
+        """
         place = os.getcwd()
         with _privileged():
             self._in_user_namespace: bool = _unshare() or bool(previous and previous._in_user_namespace)
-            # Without this, the mounts would spread to the user's own namespace.
+            # Without this, the mounts would propagate to the user's own namespace.
             _call("mount", b"none", b"/", None, ctypes.c_ulong(_MS_REC_SLAVE), None)
             if previous:
                 previous._unmount()
@@ -73,14 +78,17 @@ class Overlay(WrittenTree):
             self._mount_over(root, folders, trial)
 
     def _mount_over(self, root: str, folders: Sequence[str], trial: bool) -> None:
-        # Descriptors stand for the paths, which may hold the commas and colons that separate the options.
+        # Refer to the folders by descriptor, since a path may contain the commas and colons that separate
+        # options.
         descriptors = [os.open(folder, os.O_PATH) for folder in (*folders, root)]
         try:
             upper, work, *lower = (f"/proc/self/fd/{each}" for each in descriptors)
             options = [f"upperdir={upper}", f"workdir={work}", f"lowerdir={':'.join(lower)}", "index=off"]
-            # Only a real root may use `redirect_dir`, which lets a program rename a folder that it found.
+            # Only the real root user may use `redirect_dir`, which lets a program rename a pre-existing
+            # folder.
             options.append("userxattr" if self._in_user_namespace else "redirect_dir=on")
-            # `volatile` ends a trial quickly. A real mount must not have it, since it makes fsync free.
+            # `volatile` makes a trial mount quick to unmount. A real mount must not use it, since it disables
+            # fsync.
             if trial:
                 options.append("volatile")
             target = os.fsencode(root)
@@ -95,7 +103,10 @@ class Overlay(WrittenTree):
 
 
 def can_enter(overlay: Overlay, previous: Overlay | None) -> bool:
-    """Whether the system allows this overlay. A child tries it, since a namespace cannot be left."""
+    """Return whether the system allows this overlay.
+
+    The attempt is made in a child process, because a process cannot leave a namespace again.
+    """
     pid = os.fork()
     if pid == 0:
         try:
@@ -107,7 +118,10 @@ def can_enter(overlay: Overlay, previous: Overlay | None) -> bool:
 
 
 def _unshare() -> bool:
-    """Make a mount namespace. Return whether that is in a user namespace, as it is for all but root."""
+    """Enter a new mount namespace, and return whether the process is now in a user namespace.
+
+    Every user except root needs a user namespace for this.
+    """
     try:
         _call("unshare", _CLONE_NEWNS)
         return not _is_in_first_user_namespace()
@@ -138,7 +152,7 @@ def _has_mounts_inside(root: str) -> bool:
 
 @contextmanager
 def _privileged() -> Iterator[None]:
-    """Switch on the capabilities of a user namespace. Outside the block, permissions apply as usual."""
+    """Enable the process's capabilities for the block. Outside the block, file permissions apply as usual."""
     _use_capabilities(True)
     try:
         yield
@@ -148,7 +162,7 @@ def _privileged() -> Iterator[None]:
 
 def _use_capabilities(wanted: bool) -> None:
     header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0)
-    # Two records, each of the effective, the permitted and the inheritable set.
+    # Two records, each with the effective, permitted and inheritable capability sets.
     sets = (ctypes.c_uint32 * 6)()
     _call("capget", header, sets)
     for effective in (0, 3):

@@ -1,4 +1,7 @@
-"""Which paths an operation is about to change. A whole program loads this too, so it imports very little."""
+"""Path helpers, mainly for finding out which files an audited operation is about to change.
+
+This module is also loaded into measured programs, so it keeps its imports to a minimum.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +14,8 @@ if TYPE_CHECKING:
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
-# Python's audit events that change a file. Each path is described by the position of its argument, by the
-# position of its `dir_fd` if it has one, and by whether a link at its end is followed.
+# The audit events that change a file. Each affected path is described by a tuple: the index of its argument,
+# the index of its `dir_fd` argument or None, and whether a final symlink is followed.
 FILE_EVENTS: dict[str, list[tuple[int, int | None, bool]]] = {
     "open": [(0, None, True)],
     "os.chmod": [(0, 2, True)],
@@ -29,7 +32,7 @@ FILE_EVENTS: dict[str, list[tuple[int, int | None, bool]]] = {
 
 
 def changed_by(event: str, arguments: tuple[Any, ...]) -> list[tuple[str, str]]:
-    """Return the files that one of the `FILE_EVENTS` changes: each as it was named, and without links."""
+    """Return (absolute path, resolved path) for each file that an audit event in `FILE_EVENTS` changes."""
     if event == "open" and not arguments[2] & _WRITING:
         return []
     found = []
@@ -56,7 +59,7 @@ def is_within(path: str, folders: Iterable[str]) -> bool:
 
 
 def outermost(folders: Iterable[str]) -> list[str]:
-    """Return the folders that lie in none of the others."""
+    """Return the folders that are not inside any of the other folders."""
     found: list[str] = []
     for folder in sorted(folders):
         if not is_within(folder, found):
@@ -65,12 +68,12 @@ def outermost(folders: Iterable[str]) -> list[str]:
 
 
 def listed_in(variable: str) -> list[str]:
-    """Return the paths that the host has put in a variable, one on each line."""
+    """Return the newline-separated paths in an environment variable."""
     return [line for line in os.environ.get(variable, "").split("\n") if line]
 
 
 def _database_file(address: str) -> str:
-    """Return the file that SQLite opens for writing, or nothing if it is in memory or read-only."""
+    """Return the file that SQLite opens for writing, or "" if the database is in memory or read-only."""
     path = address
     options = ""
     if address.startswith("file:"):

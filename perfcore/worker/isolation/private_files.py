@@ -1,8 +1,8 @@
-"""One worker's private view of the user's folders, with a temporary folder of its own.
+"""Gives a worker a private view of the user's folders, and its own temporary folder.
 
-The host names the folders in PERFCORE_PROTECTED, the most important first. A side's workers share three
-things in PERFCORE_SCRATCH: the `bytecode` that they compile, and the lists of what they have `written` and
-`copied`.
+The host lists the folders in PERFCORE_PROTECTED, most important first. The workers of one side share three
+entries in PERFCORE_SCRATCH: the folder `bytecode` with their compiled modules, and the files `written` and
+`copied`, which list paths.
 """
 
 from __future__ import annotations
@@ -24,18 +24,21 @@ from .overlay import Overlay, can_enter
 from .paths import is_within, listed_in, outermost
 from .trees import WrittenTree, copy_file, remove
 
-# The mirror's name in a worker's folder. The host removes it from every path that it is told.
+# The name of the mirror inside a worker's folder. The host strips it from every path that it receives.
 MIRROR_NAME = "mirror"
-# The host makes this file in its scratch folder once an overlay has proved not to serve.
+# The host creates this file in its scratch folder once overlays have turned out not to work.
 NO_OVERLAY = "no-overlay"
 
 _BYTECODE = re.compile(r"(.*)/__pycache__/([^/]+?)\.[^./]+(?:\.opt-\d)?\.pyc")
-# The kernel dates files by a clock that may lag by a tick.
+# File timestamps come from a kernel clock that may lag by one tick.
 _TICK_SECONDS = 0.02
 
 
 class PrivateFiles:
-    """Makes the view, and moves this process into it. `previous` is a view that it has inherited."""
+    """A worker's private view of the user's folders. Creating an instance moves this process into it.
+
+    `previous` is the view inherited from the parent process, if any.
+    """
 
     current: PrivateFiles | None = None
 
@@ -52,49 +55,50 @@ class PrivateFiles:
         self._temporary = Mirror(os.path.join(folder, "tmp"))
         os.environ["TMPDIR"] = self._temporary.folder
         tempfile.tempdir = None
-        self._place = os.getcwd()
+        self._working_folder = os.getcwd()
         self._folders.take_baseline(self._expected())
 
     @classmethod
     def enter(cls) -> None:
-        """Give this worker private files, if its side protects any. TMPDIR is the worker's own folder."""
+        """Set up `PrivateFiles.current` inside the worker's TMPDIR, if the side protects any folders."""
         if "PERFCORE_PROTECTED" in os.environ:
             cls.current = cls(os.environ["TMPDIR"], cls.current)
 
     def relocated(self, text: str) -> str:
-        """Return a text in which each path of a protected folder leads into the mirror, if there is one."""
+        """Rewrite the paths of protected folders in `text` to point into the mirror, if there is one."""
         if not self._prefix or self._prefix in text:
             return text
         roots = outermost(self._protected)
-        # A program's invocation is itself JSON.
+        # Also match JSON-escaped paths, since a program's `Invocation` is passed as JSON.
         spellings = {spelling for root in roots for spelling in (root, json.dumps(root)[1:-1])}
         pattern = rf"(?<![\w./~-])(?:{'|'.join(map(re.escape, spellings))})(?![\w.-])"
-        # The environment and our own files stay where they are, even inside a protected folder.
-        staying = (f"{sys.prefix}/lib", f"{sys.prefix}/bin", os.path.dirname(self._shared))
+        # Paths of the environment and of perfcore's scratch folder stay unchanged, even inside a protected
+        # folder.
+        unmoved = (f"{sys.prefix}/lib", f"{sys.prefix}/bin", os.path.dirname(self._shared))
 
         def moved(found: re.Match[str]) -> str:
-            return found[0] if text.startswith(staying, found.start()) else self._prefix + found[0]
+            return found[0] if text.startswith(unmoved, found.start()) else self._prefix + found[0]
 
         return re.sub(pattern, moved, text) if roots else text
 
     def changes(self) -> list[str]:
-        """Return what has been written since the last `keep` or `reset`, bytecode aside."""
+        """Return the paths written since the last `keep` or `reset`, except for bytecode."""
         changed = [*self._folders.changes(), *self._temporary.changes()]
         return [path for path in changed if "__pycache__" not in path]
 
     def keep(self) -> None:
-        """Let every later run start with what has been written so far, as it would after the same imports."""
-        self._place = os.getcwd()
+        """Make the files written so far, and the working directory, the starting state of later runs."""
+        self._working_folder = os.getcwd()
         changed = self.record()
         if changed:
             self._folders.keep(changed)
             self._folders.take_baseline(self._expected())
         self._temporary.keep(self._temporary.changes())
         self._temporary.take_baseline()
-        os.chdir(self._place)
+        os.chdir(self._working_folder)
 
     def reset(self) -> None:
-        """Throw away what the last run wrote."""
+        """Discard everything that the last run wrote, and restore the working directory."""
         changed = self.record()
         if changed:
             self._folders.undo(changed)
@@ -105,15 +109,16 @@ class PrivateFiles:
         if changed:
             self._temporary.undo(changed)
             self._temporary.take_baseline()
-        os.chdir(self._place)
+        os.chdir(self._working_folder)
 
     def record(self) -> list[str]:
-        """Share the new bytecode, note what else was written, and return all the paths that have changed."""
+        """Share new bytecode with the side's workers, log other writes, and return all changed paths."""
         changed = self._folders.changes()
         all_changed = set(changed)
         for path in changed:
             compiled = _BYTECODE.fullmatch(path)
-            # The bytecode of a module that the run itself wrote would not fit the next run's module.
+            # Do not share the bytecode of a module that the run itself wrote. The next run's module may
+            # differ.
             if compiled and f"{compiled[1]}/{compiled[2]}.py" not in all_changed:
                 with suppress(OSError):
                     copy_file(self._folders.folder + path, self._bytecode + path)
@@ -129,7 +134,8 @@ class PrivateFiles:
             return
         if stat.S_ISREG(status.st_mode):
             self._note("copied", path)
-        # An overlay marks a deleted file by a device, and also copies one that was only opened for writing.
+        # An overlay marks a deleted file with a character device. It also copies a file that was merely
+        # opened for writing, so check the modification time.
         is_new = stat.S_ISREG(status.st_mode) and status.st_mtime >= self._began
         if is_new or stat.S_ISCHR(status.st_mode):
             self._note("written", path)
@@ -148,10 +154,13 @@ class PrivateFiles:
         return []
 
     def _overlay(self, folder: str, previous: PrivateFiles | None) -> Overlay | None:
-        """Mount an overlay, over the home folder too if possible, since programs keep caches there."""
+        """Mount and return an overlay, or return None if that is not possible.
+
+        The overlay also covers the home folder if it can, because programs keep caches there.
+        """
         scratch = os.path.dirname(self._shared)
         refused = os.environ.get("PERFCORE_NO_OVERLAY") or os.path.exists(os.path.join(scratch, NO_OVERLAY))
-        if refused or not system.LINUX or not all(map(_is_ours, self._protected)):
+        if refused or not system.LINUX or not all(map(_can_copy_up, self._protected)):
             return None
         inherited = previous._folders if previous and isinstance(previous._folders, Overlay) else None
         home = os.path.realpath(os.path.expanduser("~"))
@@ -177,11 +186,10 @@ class PrivateFiles:
         os.environ["PERFCORE_PRIVATE"] = "\n".join(self._protected)
         os.environ[links.MIRROR] = mirror.folder
         links.Guard.install()
-        exposed = [
-            root for root in outermost(self._protected) if any(is_within(p, [root]) for p in mirror.linked)
-        ]
+        roots = outermost(self._protected)
+        exposed = [root for root in roots if any(is_within(path, [root]) for path in mirror.linked)]
         if exposed and system.LINUX:
-            # Python may keep the bytecode of the environment's own packages up to date.
+            # Allow Python to update the bytecode of the environment's installed packages.
             landlock.make_read_only(exposed, [os.path.dirname(self._shared), os.path.join(sys.prefix, "lib")])
         return mirror
 
@@ -192,8 +200,11 @@ class PrivateFiles:
             os.environ[name] = value.replace(self._prefix, "")
 
 
-def _is_ours(folder: str) -> bool:
-    """Whether an overlay could copy this folder's files. A user namespace knows only one user and group."""
+def _can_copy_up(folder: str) -> bool:
+    """Return whether the folder's ownership lets an overlay copy its files.
+
+    A user namespace maps only the current user and group.
+    """
     status = os.stat(folder)
     is_public = status.st_mode & stat.S_ISVTX
     return bool(
@@ -202,6 +213,6 @@ def _is_ours(folder: str) -> bool:
 
 
 def relocated(texts: Sequence[str]) -> list[str]:
-    """Return the host's texts as this worker has to read them."""
+    """Translate the paths in strings from the host into this worker's private view of the files."""
     files = PrivateFiles.current
     return [files.relocated(text) for text in texts] if files else list(texts)

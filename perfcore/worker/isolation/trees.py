@@ -1,4 +1,4 @@
-"""A tree that receives a worker's writes, and what has changed in it."""
+"""The base class of folder trees that receive a worker's writes, and helpers for tracking their changes."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from contextlib import suppress
 
 
 class WrittenTree:
-    """A folder in which the file `/a/b` appears as `FOLDER/a/b`. Its methods take and give the former.
+    """A folder that receives writes in place of the real files: `/a/b` is stored as `FOLDER/a/b`.
 
-    The baseline is the state from which each run starts.
+    The methods take and return original paths, such as `/a/b`. The baseline is the state from which each run
+    starts.
     """
 
     def __init__(self, folder: str) -> None:
@@ -25,27 +26,33 @@ class WrittenTree:
         return sorted(path for path in {*now, *self.baseline} if now.get(path) != self.baseline.get(path))
 
     def take_baseline(self, expected: Sequence[str] = ()) -> None:
-        """Make the present state the baseline. The `expected` files are copied now, so that no run pays."""
+        """Record the current state as the baseline.
+
+        The `expected` files are copied into the tree first, so that no timed run pays for copying them.
+        """
         for path in expected:
             with suppress(OSError):
                 self.copy_up(path)
         self.baseline = stamps_in(self.folder)
 
     def copy_up(self, path: str) -> None:
-        """Give this tree its own copy of one of the user's files."""
+        """Copy one of the user's files into this tree."""
         raise NotImplementedError
 
     def keep(self, changed: Sequence[str]) -> None:
-        """Make these changes part of what every later run starts from."""
+        """Preserve the `changed` paths, so that every later run starts with them."""
         raise NotImplementedError
 
     def undo(self, changed: Sequence[str]) -> None:
-        """Take these changes back."""
+        """Restore the `changed` paths to their baseline state."""
         raise NotImplementedError
 
 
 def stamps_in(folder: str) -> dict[str, tuple[int, ...]]:
-    """Return a stamp for every path below a folder. Each starts with the mode, and any write changes it."""
+    """Map every path under `folder` to a tuple of `stat` values that changes whenever the file is written.
+
+    The first value is always the mode. A folder's tuple holds only its mode.
+    """
     stamps: dict[str, tuple[int, ...]] = {}
     waiting = [folder]
     while waiting:
@@ -62,7 +69,7 @@ def stamps_in(folder: str) -> dict[str, tuple[int, ...]]:
 
 
 def remove(path: str) -> None:
-    """Remove a file, a link or a whole folder, if it is there."""
+    """Remove a file, a symlink or a whole folder tree, if it exists."""
     if os.path.islink(path) or not os.path.isdir(path):
         with suppress(FileNotFoundError, NotADirectoryError):
             os.unlink(path)
@@ -74,7 +81,7 @@ def remove(path: str) -> None:
 
 
 def copy_file(source: str, target: str) -> None:
-    """Copy a file with its mode and date, so that another process sees all of it or nothing."""
+    """Copy a file atomically, preserving its mode and timestamps."""
     os.makedirs(os.path.dirname(target), exist_ok=True)
     draft = f"{target}.{os.getpid()}.draft"
     shutil.copy2(source, draft)

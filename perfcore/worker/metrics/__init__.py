@@ -1,5 +1,5 @@
-"""What can be measured of a case, a module for each row of `perfcore.results.metrics.METRICS_BY_NAME`.
+"""The metrics of a case, with one module for each entry of `perfcore.results.metrics.METRICS_BY_NAME`.
 
-A module has `read(case: BuiltCase) -> MetricValue`, which is called once in a fork, after the first call.
-Only `time` differs: it is taken in turns.
+Each module defines `read(case: BuiltCase) -> MetricValue`, which is called once per fork, after the first
+call. The exception is `time`, which is measured in turns.
 """

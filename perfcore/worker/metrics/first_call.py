@@ -1,4 +1,4 @@
-"""The time of a case's first call, with the tracing and lazy building that warm-up hides."""
+"""The duration of a case's first call, including one-time costs such as tracing and lazy initialization."""
 
 from ..cases import BuiltCase
 from ..protocol import MetricValue

@@ -1,4 +1,7 @@
-"""Peak resident memory, from the interpreter's start to the end of a few calls. The host adds children's."""
+"""Peak resident memory, from the start of the interpreter to the end of a few calls.
+
+The host adds the memory of child processes.
+"""
 
 from __future__ import annotations
 
@@ -6,41 +9,50 @@ from .. import system
 from ..cases import BuiltCase
 from ..protocol import MemoryUse, MetricValue
 
-# After the first, which may not yet hold both its own result and the one before.
+# Extra calls after the first. Only these may hold a new result and the previous result at the same time.
 _CALLS = 2
-# The ratio of smaller parts would be one of rounding.
-_LEAST_PART = 2_000_000
+# Below this many bytes, a part is not reported, because its ratio would be mostly rounding error.
+_MIN_PART_BYTES = 2_000_000
 
 
-class _Start:
-    """What a fork holds as it begins, and by how much its interpreter's imports once exceeded that."""
+class _ForkStart:
+    """The memory use at the start of a fork.
 
-    resident = excess = 0
+    `resident` is the fork's initial resident size. `excess` is how far the parent's peak, during its imports,
+    exceeded its size at the time of the fork.
+    """
+
+    resident = 0
+    excess = 0
 
 
 def note_interpreter() -> None:
     resident, peak = system.memory()
-    _Start.excess = peak - resident
+    _ForkStart.excess = peak - resident
 
 
 def note_fork() -> None:
-    _Start.resident = system.memory()[0]
+    _ForkStart.resident = system.memory()[0]
 
 
 def use(case: BuiltCase) -> MemoryUse:
     if case.peak_memory:
         return MemoryUse(case.peak_memory, case.peak_memory)
     resident, peak = system.memory()
-    return MemoryUse(resident, max(peak, _Start.resident + _Start.excess), system.largest_ended_child())
+    return MemoryUse(
+        resident, max(peak, _ForkStart.resident + _ForkStart.excess), system.largest_ended_child()
+    )
 
 
 def read(case: BuiltCase) -> MetricValue:
-    for _ in range(0 if case.peak_memory else _CALLS):
+    if case.peak_memory:
+        return MetricValue(case.peak_memory)
+    for _ in range(_CALLS):
         if case.between:
             case.between()
         case.step()
     peak = use(case).peak
-    divisible = system.LINUX and not case.peak_memory and peak - _Start.resident >= _LEAST_PART
-    return MetricValue(
-        peak, {"imports": _Start.resident, "the rest": peak - _Start.resident} if divisible else {}
-    )
+    rest = peak - _ForkStart.resident
+    if system.LINUX and not case.peak_memory and rest >= _MIN_PART_BYTES:
+        return MetricValue(peak, {"imports": _ForkStart.resident, "the rest": rest})
+    return MetricValue(peak)

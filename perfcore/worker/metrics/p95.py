@@ -1,4 +1,4 @@
-"""The 95th percentile of single calls: the time that the slowest twentieth of them take at least."""
+"""The 95th percentile of the durations of single calls."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .time import single_call
 
 _WARM_UP_SECONDS = 0.01
 _SECONDS = 0.15
-# Calls are made in batches, of which each has one call in its slowest twentieth.
+# Calls are made in batches of 20, so that the slowest 5% is always a whole number of calls.
 _BATCH = 20
 
 

@@ -1,4 +1,4 @@
-"""The bytes of the object that an asv `mem_` benchmark returns."""
+"""The size in bytes of the object that an asv `mem_` benchmark returns."""
 
 from ..cases import BuiltCase
 from ..protocol import MetricValue

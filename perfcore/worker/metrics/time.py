@@ -1,4 +1,4 @@
-"""The time of a warm step, taken in turns. The garbage collector stays as the code left it."""
+"""The time per call of a warmed-up case, measured in turns. Garbage collection is left as it is."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from ..clocks import thread_time
 from ..observer import Observer
 from ..protocol import Turn
 
-# The processor time of all other threads, at the end of this fork's last turn.
+# The CPU time of all other threads at the end of this fork's previous turn.
 _others_before: float | None = None
 
 
 def turn(case: BuiltCase, calls: int, lead_in: int = 0) -> Turn:
+    """Make `lead_in` untimed calls and then `calls` timed calls, and return the timings."""
     global _others_before
     outside = 0.0 if _others_before is None else max(0.0, process_time() - thread_time() - _others_before)
     if lead_in:
@@ -35,7 +36,7 @@ def turn(case: BuiltCase, calls: int, lead_in: int = 0) -> Turn:
     taken.helpers = max(0.0, _others_before - others) + children
     taken.observing = observing_after - observing
     taken.clock_reads = clock_reads_after - clock_reads
-    # Without the scheduler's figures this is no ordinary Linux, and its processor clock may be coarse.
+    # A system without scheduler statistics may also have a coarse CPU clock, so it reports only wall time.
     if queued is not None and queued_after is not None:
         taken.cpu = min(cpu, wall)
         taken.waits = waits
@@ -45,7 +46,7 @@ def turn(case: BuiltCase, calls: int, lead_in: int = 0) -> Turn:
 
 
 def single_call(case: BuiltCase) -> float:
-    """Return the seconds of one call. Unless it waits, any time that other programs took is left out."""
+    """Time one call and return its seconds. If it never blocked, exclude time taken by other processes."""
     wall, cpu, waits = _timed(case, 1)
     return wall if waits or not system.LINUX else min(wall, cpu)
 
@@ -59,7 +60,10 @@ def is_in_a_timed_call(frame: FrameType | None) -> bool:
 
 
 def _timed(case: BuiltCase, calls: int) -> tuple[float, float, int]:
-    """Wall time, processor time with that of children that have ended, and how often a thread waited."""
+    """Time `calls` calls, and return their wall time, CPU time and number of voluntary context switches.
+
+    Setups are not timed. The CPU time includes child processes that have exited.
+    """
     if case.between is None:
         return _in_a_row(case, calls)
     each = []

@@ -1,1 +1,1 @@
-"""Profiles of a step, taken from inside its process."""
+"""Profilers that run inside the process of the case being profiled."""

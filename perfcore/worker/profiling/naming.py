@@ -1,4 +1,4 @@
-"""The functions that a profile met, described so that another process can match and show them."""
+"""Describes the functions seen in a profile, so that the host can display and match them."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from typing import Any
 from ..protocol import FrameworkNotes, Function
 
 _WORKER = os.path.dirname(os.path.dirname(__file__))
-# These call a notebook's cells, and are no part of its own call paths.
+# These modules run a notebook's cells, and are not part of the notebook's own call paths.
 _RUNNING_CELLS = ("IPython.core.interactiveshell", "IPython.core.async_helpers")
 _STANDARD = os.path.dirname(os.__file__)
 
 
 @dataclass
 class SeenFunction:
-    """A function while it is being profiled. A native one has no `code`."""
+    """A function seen during profiling. `code` is None for a native function."""
 
     index: int
     code: CodeType | None
@@ -30,7 +30,7 @@ class SeenFunction:
 
 
 class Names:
-    """Every function that a profile has met, numbered in that order."""
+    """A registry of the functions seen in a profile, numbered in order of first appearance."""
 
     def __init__(self) -> None:
         self._functions: dict[Any, SeenFunction] = {}
@@ -55,7 +55,10 @@ class Names:
         return self._functions[key]
 
     def add(self, code: Any, module: str) -> SeenFunction:
-        """A function by its code, or by anything that has the names, the file and the first line of one."""
+        """Register a Python function if it is new, and return its entry.
+
+        `code` is a code object, or any object with the same name, file and line attributes.
+        """
         if id(code) not in self._functions:
             is_ours = code.co_filename.startswith(_WORKER) or module in _RUNNING_CELLS
             kind = "ours" if is_ours else "python"
@@ -63,7 +66,10 @@ class Names:
         return self._functions[id(code)]
 
     def labelled(self, hooks: Sequence[Any], steps: int) -> tuple[list[Function], FrameworkNotes]:
-        """Return the functions as the frameworks' `hooks` label them, and what those have to say."""
+        """Return all the functions, labelled by the frameworks' `hooks`, and the notes that the hooks add.
+
+        `steps` is the number of times that the case was called.
+        """
         folders = sorted((os.path.join(os.path.abspath(p), "") for p in sys.path), key=len, reverse=True)
         functions = [_described(each, folders) for each in self.seen]
         notes = FrameworkNotes()

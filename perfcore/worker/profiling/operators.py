@@ -1,4 +1,4 @@
-"""A step's operators, from the spans that its framework's own profiler records."""
+"""Measures the time of a case's operators, using the framework's own profiler."""
 
 from __future__ import annotations
 
@@ -13,34 +13,40 @@ from ..traces import ProfilerSpan
 
 
 def profile(case: BuiltCase, calls: int) -> Operators | None:
-    """Those of the first framework whose profiler sees any."""
+    """Profile `calls` calls, and return the operators from the first framework that records any, or None."""
     turns = []
     for hooks, module in frameworks.imported():
         spans = hooks.operator_spans(module, lambda: turns.append(clock.turn(case, calls)))
-        found = spans and added_up(spans, turns[-1].calls)
-        if found and (found.operators or found.runtime):
+        if not spans:
+            continue
+        found = added_up(spans, turns[-1].calls)
+        if found.operators or found.runtime:
             found.seconds = turns[-1].wall / turns[-1].calls
             return found
     return None
 
 
 def added_up(spans: Iterable[ProfilerSpan], steps: int) -> Operators:
-    """By name, the calls in a step and their own seconds, which are less those of the spans within them.
+    """Sum the spans by name, and return each name's count and self time, averaged over `steps` calls.
 
-    That goes for spans on other threads too, for which a span's own thread only waits.
+    A span's self time excludes the spans nested in it. That includes nested spans on other threads, since the
+    outer span's thread is only waiting for them.
     """
-    totals: dict[bool, dict[str, Any]] = {True: {}, False: {}}
+    operators: dict[str, Any] = {}
+    runtime: dict[str, Any] = {}
     around: list[tuple[ProfilerSpan, list[float]]] = []
     for span in sorted(spans, key=lambda span: (span.start, -span.seconds)):
         while around and not _holds(around[-1][0], span):
             around.pop()
-        total = totals[span.is_operator].setdefault(span.name, [0, 0])
+        totals = operators if span.is_operator else runtime
+        total = totals.setdefault(span.name, [0, 0])
         total[0] += span.weight / steps
         total[1] += span.weight * span.seconds / steps
         if around:
-            around[-1][1][1] -= span.weight * span.seconds / steps
+            _, outer_total = around[-1]
+            outer_total[1] -= span.weight * span.seconds / steps
         around.append((span, total))
-    return Operators(totals[True], totals[False])
+    return Operators(operators, runtime)
 
 
 def _holds(outer: ProfilerSpan, inner: ProfilerSpan) -> bool:

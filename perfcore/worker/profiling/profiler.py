@@ -1,4 +1,4 @@
-"""The profiler: runs a step in short stretches, as it is, under the tracer, and under the sampler."""
+"""Profiles a case by alternating short batches of plain, traced and sampled calls."""
 
 from __future__ import annotations
 
@@ -21,16 +21,23 @@ from ..protocol import RawProfile
 from .sampler import Sampler
 from .tracer import Tracer
 
-# Short, so that the traced and the plain calls meet the same machine.
-_STRETCH = 0.005
-_SLOW_STEP = 0.5
+# Batches are short, so that traced and plain calls run under the same machine conditions.
+_BATCH_SECONDS = 0.005
+_SLOW_CALL_SECONDS = 0.5
 # Sampling needs more calls than tracing for the same precision.
-_SAMPLED = 8
+_SAMPLED_PER_TRACED = 8
+# Growth below these amounts in one batch is treated as noise.
+_MIN_LEAKED_BYTES = 100_000
+_MIN_LEAKED_OBJECTS = 50
 
 
 @contextmanager
 def _no_collection() -> Iterator[None]:
-    """A collection would be charged to whichever function met it. It is timed by itself, when it comes."""
+    """Disable garbage collection for the block.
+
+    Otherwise a collection would be attributed to whichever function triggered it. The postponed collection is
+    timed separately when it happens.
+    """
     collecting = gc.isenabled()
     gc.disable()
     yield
@@ -39,31 +46,40 @@ def _no_collection() -> Iterator[None]:
 
 
 class Profiler:
-    def __init__(self, case: BuiltCase, step_seconds: float) -> None:
+    def __init__(self, case: BuiltCase, call_seconds: float) -> None:
         self._case = case
-        self._step_seconds = step_seconds
+        self._call_seconds = call_seconds
         self._tracer = Tracer()
         self._sampler = Sampler(self._tracer.names)
-        # A step that is set up for each call may be shorter than the sampler's interval.
-        self._sampled = 0 if case.between else max(1, min(_SAMPLED, round(_SLOW_STEP / 2 / step_seconds)))
-        self._plain = self._collecting = self._collection_start = self._shared = self._in_kernel = 0.0
+        # Do not sample a case with a per-call setup: one call may be shorter than the sampling interval.
+        self._sampled = (
+            0
+            if case.between
+            else max(1, min(_SAMPLED_PER_TRACED, round(_SLOW_CALL_SECONDS / 2 / call_seconds)))
+        )
+        self._plain = 0.0
+        self._collecting = 0.0
+        self._collection_start = 0.0
+        self._shared = 0.0
+        self._in_kernel = 0.0
         self._was_tracing = False
 
     def advance(self, seconds: float) -> None:
+        """Profile the case for about `seconds` more."""
         with self._collections_timed():
             self._advance(perf_counter() + seconds)
 
     def _advance(self, end: float) -> None:
         while True:
-            # A fixed number could keep in time with a periodic cost.
-            calls = max(1, round(random.uniform(0.5, 1.5) * _STRETCH / self._step_seconds))
-            # The collection that was held back during the last trace has run by now, outside this turn.
+            # Randomize the batch size, since a fixed size could synchronize with a periodic cost.
+            calls = max(1, round(random.uniform(0.5, 1.5) * _BATCH_SECONDS / self._call_seconds))
+            # Any collection postponed during the last traced batch has already run, outside this turn.
             collected = self._collecting
             in_kernel = getrusage(RUSAGE_SELF).ru_stime
             turn = clock.turn(self._case, calls)
             self._plain += (turn.wall if turn.blocked else turn.cpu) - (self._collecting - collected)
             self._in_kernel += getrusage(RUSAGE_SELF).ru_stime - in_kernel
-            # The time for which it waited, or for which other threads or children worked.
+            # Add the time that the calls spent blocked, or that other threads and children worked.
             waited = turn.wall - turn.queued - turn.cpu if turn.blocked else 0
             self._shared += max(waited, turn.helpers)
             self._trace(calls)
@@ -71,8 +87,8 @@ class Profiler:
                 break
 
     def sample(self, seconds: float) -> None:
-        """Only samples, for a step whose calls an earlier profile has traced."""
-        calls = max(1, round(random.uniform(0.5, 1.5) * seconds / self._step_seconds))
+        """Run only the sampler for about `seconds`, for a case that an earlier profile has already traced."""
+        calls = max(1, round(random.uniform(0.5, 1.5) * seconds / self._call_seconds))
         with self._collections_timed(), _no_collection():
             self._sampler.run(self._case.step, calls)
             self._case.pending.wait()
@@ -86,24 +102,29 @@ class Profiler:
     @_no_collection()
     def _trace(self, calls: int) -> None:
         between = self._case.between
-        for _ in range(calls if between else 1):
-            if between:
+        if between:
+            for _ in range(calls):
                 between()
-            self._tracer.run(self._case.step, 1 if between else calls)
+                self._tracer.run(self._case.step, 1)
+        else:
+            self._tracer.run(self._case.step, calls)
         if self._sampled:
             self._sampler.run(self._case.step, self._sampled * calls)
-        # Or the next plain stretch would pay for it.
+        # Finish any queued work now, or the next plain batch would pay for it.
         self._case.pending.wait()
 
     def _collection(self, phase: str, details: Any) -> None:
-        """Time a collection. One that the step asks for runs under the tracer too, and is hidden from it."""
+        """Time a garbage collection and hide it from the tracer and the sampler. This is a `gc` callback.
+
+        An explicit `gc.collect()` in the case runs even in traced batches, where automatic collection is off.
+        """
         if phase == "start":
             self._sampler.pause(True)
             self._was_tracing = sys.getprofile() is not None
             sys.setprofile(None)
             self._collection_start = thread_time()
             return
-        # A setup's garbage is no part of the call, unless the call itself sets off its collection.
+        # With a per-call setup, count only the collections that a timed call triggers.
         if not self._case.between or clock.is_in_a_timed_call(sys._getframe(1)):
             self._collecting += thread_time() - self._collection_start
         self._sampler.pause(False)
@@ -111,7 +132,7 @@ class Profiler:
             self._tracer.resume()
 
     def report(self, memory: bool) -> RawProfile:
-        quick = self._step_seconds < _SLOW_STEP and self._tracer.calls
+        quick = self._call_seconds < _SLOW_CALL_SECONDS and self._tracer.calls
         growth = self._growth() if quick and memory else (0, 0)
         lines = self._lines() if quick else []
         found = self._tracer.report()
@@ -121,19 +142,23 @@ class Profiler:
         found.plain = max(self._plain, 0.0)
         found.shared = self._shared
         found.kernel_share = self._in_kernel / (found.plain or 1)
-        # Without a setup, it is the garbage of the plain, the traced and the sampled calls together.
+        # Without a setup, the total covers the plain, traced and sampled calls, so scale it to the plain
+        # ones.
         found.collection = self._collecting / (1 if self._case.between else 2 + self._sampled)
         return found
 
     def _lines(self) -> list[float]:
-        """Lines run in a step, by function. Time that they cannot account for was spent outside Python."""
+        """Return how many lines each function executes per call of the case.
+
+        Time that these lines cannot account for was spent outside Python.
+        """
         counts: Counter[int] = Counter()
 
         def count(frame: FrameType, event: str, argument: Any) -> Any:
             counts[id(frame.f_code)] += 1
             return count
 
-        calls = max(1, round(_STRETCH / self._step_seconds))
+        calls = max(1, round(_BATCH_SECONDS / self._call_seconds))
         sys.settrace(count)
         try:
             clock.turn(self._case, calls)
@@ -142,14 +167,21 @@ class Profiler:
         return [counts[id(each.code)] / calls for each in self._tracer.names.seen]
 
     def _growth(self) -> tuple[float, float]:
-        """Bytes and objects kept by a step: the least of three stretches, since a cache may fill up."""
-        calls = max(2, round(0.1 / self._step_seconds))
+        """Return the bytes and the number of objects that each call leaks.
+
+        The result is the minimum over three batches, because a cache that is still filling up also grows.
+        """
+        calls = max(2, round(0.1 / self._call_seconds))
         readings = []
-        # One object for each call shows only in many calls, which a short step can afford.
-        calls = max(calls, 100) if self._step_seconds < _STRETCH else calls
+        # A leak of one object per call shows only over many calls, which is affordable if calls are short.
+        if self._call_seconds < _BATCH_SECONDS:
+            calls = max(calls, 100)
         for _ in range(4):
             clock.turn(self._case, calls)
             gc.collect()
             readings.append((system.memory()[0], sys.getallocatedblocks()))
-        size, objects = (min(b[k] - a[k] for a, b in zip(readings, readings[1:])) for k in (0, 1))
-        return size / calls * (size > 100_000), objects / calls * (objects > 50)
+        size = min(after[0] - before[0] for before, after in zip(readings, readings[1:]))
+        objects = min(after[1] - before[1] for before, after in zip(readings, readings[1:]))
+        bytes_per_call = size / calls if size > _MIN_LEAKED_BYTES else 0.0
+        objects_per_call = objects / calls if objects > _MIN_LEAKED_OBJECTS else 0.0
+        return bytes_per_call, objects_per_call

@@ -1,4 +1,7 @@
-"""The sampler: where a step is when a timer fires. It costs little, but looks only between instructions."""
+"""A sampling profiler that records the call stack whenever a timer signal fires.
+
+Its overhead is low, but it can take a sample only between bytecode instructions.
+"""
 
 from __future__ import annotations
 
@@ -18,12 +21,15 @@ _INTERVAL = 0.0002
 
 
 class Sampler:
-    """Collects stacks. A sample weighs the time since the last, so a long native call counts in full."""
+    """A collector of stack samples.
+
+    Each sample is weighted by the time since the previous sample, so a long native call counts in full.
+    """
 
     def __init__(self, names: Names) -> None:
         self._names = names
         self._idle = StolenTime()
-        self._chance = random.Random()
+        self._rng = random.Random()
         self._stacks: dict[tuple[int, ...], float] = defaultdict(float)
         self._top: FrameType | None = None
         self._armed_at = 0.0
@@ -34,10 +40,10 @@ class Sampler:
         self._is_paused = is_paused
 
     def run(self, step: Callable[[], Any], calls: int) -> None:
-        # The step may have a use of its own for the signal.
+        # Do not sample if the measured code uses SIGALRM itself.
         if signal.getsignal(signal.SIGALRM) != signal.SIG_DFL:
             return
-        signal.signal(signal.SIGALRM, self._take)
+        signal.signal(signal.SIGALRM, self._take_sample)
         signal.siginterrupt(signal.SIGALRM, False)
         self._top = sys._getframe()
         self._idle.stolen(0)
@@ -52,9 +58,9 @@ class Sampler:
 
     def _arm(self) -> None:
         self._armed_at = perf_counter()
-        signal.setitimer(signal.ITIMER_REAL, self._chance.uniform(0.5, 1.5) * _INTERVAL)
+        signal.setitimer(signal.ITIMER_REAL, self._rng.uniform(0.5, 1.5) * _INTERVAL)
 
-    def _take(self, number: int, frame: FrameType | None) -> None:
+    def _take_sample(self, number: int, frame: FrameType | None) -> None:
         seconds = perf_counter() - self._armed_at
         if self._top is None:
             return

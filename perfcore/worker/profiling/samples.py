@@ -1,7 +1,8 @@
-"""From the log of `watching/threads.py` to the stacks that the timed code's time belongs to.
+"""Reads the log of `watching/threads.py`, and attributes the elapsed time of the timed code to call stacks.
 
-The time is the main thread's. While that thread waits, it goes to a thread that waits for a lock, or to the
-threads and children that work meanwhile. Work beside a busy main thread costs nothing, and is left out.
+The time to attribute is the main thread's. While the main thread waits, its time goes to a thread that is
+blocked on a lock, or else to the threads and child processes that are working. Work that runs alongside a
+busy main thread adds no elapsed time, so it is ignored.
 """
 
 from __future__ import annotations
@@ -22,20 +23,24 @@ from .. import frameworks
 from ..protocol import SampledStack, Samples
 from .naming import Names
 
-# The processes are not sampled in step, so waiting is matched with work over this many samples.
+# Processes are not sampled at the same moments, so waits are matched with work over this many samples.
 _WINDOW = 8
-# The threads that are ready to run are counted over about this many seconds.
+# The number of runnable threads is averaged over periods of about this many seconds.
 _PERIOD = 0.15
-# The function that makes a step's timed calls.
-_TIMED = "_in_a_row"
+# The name of the function in `metrics/time.py` that makes the timed calls.
+_TIMING_LOOP = "_in_a_row"
 _TAKES_A_LOCK = re.compile(r"\s*with [\w.\[\]\"']+:|.*\.acquire\(")
-# From Python 3.10 on, an operator is interrupted only if it is compiled code that lets other threads run.
-_COMPILED = re.compile("CALL|BINARY" if sys.version_info >= (3, 10) else "CALL")
+# The instructions at which a sample counts as native code. From Python 3.10 on, a binary operator is
+# interrupted only if it runs compiled code that releases the GIL.
+_NATIVE_OPCODES = re.compile("CALL|BINARY" if sys.version_info >= (3, 10) else "CALL")
 
 
 @dataclass(eq=False)
 class _Stack:
-    """Functions with their lines, the outermost first. One that `is_timed` starts at the step."""
+    """A call stack of (function index, line) pairs, outermost first.
+
+    If `is_timed`, the stack is inside a timed call, and the frames above the timing loop are dropped.
+    """
 
     frames: list[tuple[int, int]] = field(default_factory=list)
     is_native: bool = False
@@ -45,11 +50,13 @@ class _Stack:
 
 @dataclass
 class _Sample:
-    """What one process did in the `wall` seconds up to `at`. All its threads took `work` of the processor.
+    """One sample of one process, covering the `wall` seconds that end at the time `at`.
 
-    They were `queued` for a core for some seconds, and stopped for a number of `waits`.
-    Each of the `threads` has its name, its stack, its processor seconds, and those of garbage collection.
-    A main thread's sample is given the `children` that fall into it.
+    - `cost` is the sampler's own CPU time, and `work` is the CPU time of all other threads.
+    - `queued` is the time that the threads waited for a core.
+    - `waits` counts voluntary context switches.
+    - `threads` holds each thread's id, stack, CPU time and garbage collection time.
+    - `children` holds the samples of other processes in this interval. Only the main process has them.
     """
 
     pid: int
@@ -64,7 +71,7 @@ class _Sample:
 
 
 class SampleReader:
-    """Reads records, which may refer to functions and stacks that came in earlier ones."""
+    """A decoder of the sampler's log. It remembers functions and stacks, which later records refer to."""
 
     def __init__(self) -> None:
         self._names = Names()
@@ -74,9 +81,10 @@ class SampleReader:
     def samples(
         self, records: Iterable[Any], pid: int, spans: Sequence[tuple[float, float]] | None
     ) -> Samples:
-        """Return what process `pid` spent in these spans of time, or without any in a step's timed calls.
+        """Summarize where the process `pid` spent its time within the given (start, end) `spans`.
 
-        Without a `pid`, it is all the time of the process that ran longest.
+        If `spans` is None, use the samples taken inside timed calls. If `pid` is 0, use all the samples of
+        the process that ran longest.
         """
         every = [self._sample(*record) for batch in records for record in batch]
         if not pid:
@@ -113,9 +121,9 @@ class SampleReader:
                 seconds["collection", stack] += min(collected, busy)
                 seconds["", stack] += max(busy - collected, 0)
                 blocked = [
-                    at
-                    for thread, at, own, _ in each.threads
-                    if at.is_at_a_lock and own < wall / 4 and thread in working
+                    thread_stack
+                    for thread, thread_stack, cpu, _ in each.threads
+                    if thread_stack.is_at_a_lock and cpu < wall / 4 and thread in working
                 ]
                 if blocked:
                     seconds["lock", blocked[0]] += wall - busy
@@ -126,9 +134,9 @@ class SampleReader:
             worked = sum(each[2] for each in others)
             filled = min(waited, worked)
             for stack, wait in waits:
-                seconds["", stack] += wait and wait * (1 - filled / waited)
+                seconds["", stack] += wait * (1 - filled / waited) if wait else 0
             for place, stack, used in others:
-                seconds[place, stack] += used and used * filled / worked
+                seconds[place, stack] += used * filled / worked if used else 0
         return [
             SampledStack(place, stack.frames, stack.is_native, time)
             for (place, stack), time in seconds.items()
@@ -156,19 +164,19 @@ class SampleReader:
 
     def _stack(self, pid: int, instruction: int, *numbers: int) -> _Stack:
         frames = [(self._known[pid, each], line) for each, line in zip(numbers[::2], numbers[1::2])][::-1]
-        # At a function's start, the time was spent before it, perhaps in another that could not be sampled.
-        if opcode.opname[instruction] == "RESUME" and frames[1:]:
+        # A sample at a function's first instruction covers time spent before the call, so charge the caller.
+        if opcode.opname[instruction] == "RESUME" and len(frames) > 1:
             frames.pop()
         leaf, line = frames[-1]
         names = [function.name for function, _ in frames]
-        first = names.index(_TIMED) if _TIMED in names else 0
+        first = names.index(_TIMING_LOOP) if _TIMING_LOOP in names else 0
         if leaf.module.partition(".")[0] in ("threading", "multiprocessing", "concurrent", "queue"):
             is_at_a_lock = leaf.name in ("__enter__", "acquire")
         else:
             is_at_a_lock = bool(_TAKES_A_LOCK.match(linecache.getline(leaf.code.co_filename, line)))
-        is_native = bool(_COMPILED.search(opcode.opname[instruction]))
+        is_native = bool(_NATIVE_OPCODES.search(opcode.opname[instruction]))
         kept = [(function.index, line) for function, line in frames[first:]]
-        return _Stack(kept, is_native, _TIMED in names, is_at_a_lock)
+        return _Stack(kept, is_native, _TIMING_LOOP in names, is_at_a_lock)
 
 
 def _is_timed(sample: _Sample, spans: Sequence[tuple[float, float]] | None) -> bool:
@@ -179,7 +187,7 @@ def _is_timed(sample: _Sample, spans: Sequence[tuple[float, float]] | None) -> b
 
 
 def _periods(timed: list[_Sample]) -> list[list[float]]:
-    """Return the periods, as `Samples` describes them."""
+    """Group the samples into periods of about `_PERIOD` seconds, in the format of `Samples.periods`."""
     periods: list[list[float]] = []
     for start in range(0, len(timed), _WINDOW):
         window = timed[start : start + _WINDOW]

@@ -1,4 +1,4 @@
-"""The tracer: times every call that a step makes, by call path. The host takes its own cost out."""
+"""A tracing profiler that times every function call by call path. The host subtracts the tracing overhead."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from .. import frameworks
 from ..protocol import RawProfile, encode
 from . import naming
 
-# A gap this long may be another program's turn on the core.
-_LONG = 0.0005
-# Subtrees below this share of the time are counted with their caller.
-_NEGLIGIBLE = 0.0002
+# A gap between events that is this long may include time in which another process used the core.
+_LONG_GAP_SECONDS = 0.0005
+# Subtrees with less than this share of the total time are merged into their caller.
+_NEGLIGIBLE_SHARE = 0.0002
 
 
 class _TraceNode:
@@ -25,7 +25,7 @@ class _TraceNode:
     def __init__(self, parent: _TraceNode | None, function: Any, line: int = 0, watch: Any = None) -> None:
         self.parent = parent or self
         self.function = function
-        # The caller's line, at the first call.
+        # The line in the caller from which the first call was made.
         self.line = line
         self.watch = watch
         self.children: dict[Any, _TraceNode] = {}
@@ -34,7 +34,7 @@ class _TraceNode:
 
 
 class Tracer:
-    """Builds a call tree, and lets each framework's hooks see the frames that they ask for."""
+    """A profiler that builds a call tree, and passes frames to the framework hooks that ask for them."""
 
     def __init__(self) -> None:
         self.calls = 0
@@ -42,7 +42,7 @@ class Tracer:
         self.hooks = [each() for each in frameworks.hook_classes()]
         self.names = naming.Names()
         self._hook, self._reset = self._make_hook()
-        # A child would be slowed for nothing, and its parent would wait for it the longer.
+        # Do not trace forked children. That would slow them for nothing, and make the parent wait longer.
         os.register_at_fork(after_in_child=lambda: sys.setprofile(None))
 
     def run(self, step: Callable[[], Any], calls: int) -> None:
@@ -56,12 +56,15 @@ class Tracer:
             sys.setprofile(None)
 
     def resume(self, at_top: bool = False) -> None:
-        """Goes on after `sys.setprofile(None)`, where it was or `at_top`. The time in between is left out."""
+        """Resume tracing after `sys.setprofile(None)`, without counting the time in between.
+
+        Tracing continues at the current node of the call tree, or at the root if `at_top` is true.
+        """
         self._reset(self.root if at_top else None)
         sys.setprofile(self._hook)
 
     def _make_hook(self) -> tuple[Callable[[FrameType, str, Any], None], Callable[[_TraceNode | None], None]]:
-        # A closure, since its variables are the quickest to reach.
+        # The hook is a closure because closure variables are faster to access than attributes.
         node = self.root
         last = 0.0
         clock = perf_counter
@@ -72,7 +75,7 @@ class Tracer:
         def hook(frame: FrameType, event: str, called: Any) -> None:
             nonlocal node, last
             gap = clock() - last
-            node.seconds += gap if gap < _LONG else gap - idle.stolen(gap)
+            node.seconds += gap if gap < _LONG_GAP_SECONDS else gap - idle.stolen(gap)
             if event == "call":
                 child = node.children.get(id(frame.f_code))
                 if child is None:
@@ -92,7 +95,8 @@ class Tracer:
                 node = child
                 node.calls += 1
             elif event == "return":
-                # Found by its code, since a call whose end went unseen would shift every later path.
+                # Search for the returning function's node. Just popping one node would shift every later path
+                # after a missed return event.
                 code = frame.f_code
                 above = node
                 while above.function and above.function.code is not code:
@@ -115,13 +119,14 @@ class Tracer:
         for node in nodes:
             nodes.extend(node.children.values())
         gaps = {node: node.calls + sum(child.calls for child in node.children.values()) for node in nodes}
-        own, whole = ({node: node.seconds for node in nodes} for _ in range(2))
+        own = {node: node.seconds for node in nodes}
+        whole = dict(own)
         for node in reversed(nodes[1:]):
             whole[node.parent] += whole[node]
             node.function.calls += node.calls
         kept = {self.root: 0}
         for node in nodes[1:]:
-            if whole[node] >= _NEGLIGIBLE * whole[self.root]:
+            if whole[node] >= _NEGLIGIBLE_SHARE * whole[self.root]:
                 kept[node] = len(kept)
         for node in reversed(nodes):
             if node not in kept:
@@ -140,34 +145,41 @@ class Tracer:
 
 
 def _call_sites(nodes: list[_TraceNode]) -> list[Any]:
-    """Who calls whom, at which line, and how often. A native function between two others is passed over."""
+    """Return [caller, callee, line, count] for each pair of functions in the call tree.
+
+    If the direct caller is a native function, the nearest Python caller is used.
+    """
     sites: dict[tuple[int, int], list[int]] = {}
     for node in nodes:
         caller = node.parent
         while caller.function and not caller.function.code:
             caller = caller.parent
         if caller.function:
-            sites.setdefault((caller.function.index, node.function.index), [node.line, 0])[1] += node.calls
+            site = sites.setdefault((caller.function.index, node.function.index), [node.line, 0])
+            site[1] += node.calls
     return [[*ends, *site] for ends, site in sites.items()]
 
 
 class StolenTime:
-    """Tells time that went to other programs from a step's own waiting."""
+    """A meter for the time that other processes take from this one, as opposed to its own blocking."""
 
     def __init__(self) -> None:
         self._seconds = 0.0
         self._waits = 0
 
     def stolen(self, most: float) -> float:
+        """Return the seconds lost since the last call, up to `most`, or 0 if this process has blocked."""
         before = self._seconds
         waits = self._waits
         self._seconds = perf_counter() - process_time()
         self._waits = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
-        return 0 if self._waits > waits else min(most, max(0, self._seconds - before))
+        if self._waits > waits:
+            return 0
+        return min(most, max(0, self._seconds - before))
 
 
 def _gap_cost() -> float:
-    """What tracing adds to the time between two events, for the smallest of functions."""
+    """Measure the overhead that tracing adds between two events, using an empty function."""
 
     def nothing(first: int = 0, second: int = 0) -> None:
         pass

@@ -1,4 +1,4 @@
-"""A watch over a fork and the interpreters that it starts, and what is made of their common log."""
+"""Runs a watcher from `watching/` in a fork and its child interpreters, and reads their shared log."""
 
 from __future__ import annotations
 
@@ -18,21 +18,27 @@ from .watching import sitecustomize
 def variables_for(
     what: str, log: str, arguments: Sequence[Any], python_path: str, pause_log: str = ""
 ) -> dict[str, str]:
-    """The variables under which a new interpreter is watched. They take the place of its `python_path`."""
+    """Return the environment variables that start the watcher `what` in every new interpreter.
+
+    The result includes a PYTHONPATH that extends `python_path`.
+    """
     folders = [os.path.dirname(sitecustomize.__file__), python_path]
-    order = marshal.dumps((what, log, list(arguments), pause_log)).hex()
-    return {"PYTHONPATH": os.pathsep.join(filter(None, folders)), sitecustomize.ORDER: order}
+    encoded = marshal.dumps((what, log, list(arguments), pause_log)).hex()
+    return {"PYTHONPATH": os.pathsep.join(filter(None, folders)), sitecustomize.WATCH_VARIABLE: encoded}
 
 
 def records_in(log: Any) -> Iterator[Any]:
-    """The whole records of an open log, from where it stands."""
+    """Yield the complete records in an open log file, starting at its current position."""
     with suppress(EOFError, ValueError):
         while True:
             yield marshal.load(log)
 
 
 class Watcher:
-    """Starts to watch. The log is in the side's scratch folder, since each run empties the temporary one."""
+    """A running watcher and the reader of its log. Creating an instance starts the watcher.
+
+    The log is kept in the side's scratch folder, because the temporary folder is emptied for each run.
+    """
 
     def __init__(self, what: str, arguments: Sequence[Any]) -> None:
         descriptor, log = tempfile.mkstemp(dir=os.environ.get("PERFCORE_SCRATCH"))
@@ -49,5 +55,5 @@ class Watcher:
         return [(*place, seconds) for place, seconds in times.items()]
 
     def samples(self) -> Samples:
-        """Return where the step's timed calls have spent their time since the last such question."""
+        """Return where the case's timed calls have spent their time since this method was last called."""
         return self._reader.samples(records_in(self._log), os.getpid(), None)

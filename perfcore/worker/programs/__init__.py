@@ -1,4 +1,7 @@
-"""Whole programs: what their source tells, how one is run, and what watches it from inside.
+"""Support for whole programs: analyzing their source, running them, and timing them from the inside.
 
-The host uses the modules that read source too, so that both ends give a program's cases the same names.
+A stretch is a section of code that the program times itself, for example between two `time.time()` calls.
+
+The host also uses the modules that analyze source, so that host and worker give a program's cases the same
+names.
 """

@@ -1,4 +1,4 @@
-"""Follows the readings of clocks through a program's source, to where one is subtracted from another."""
+"""A data-flow analysis that follows clock readings through a program to where they are subtracted."""
 
 from __future__ import annotations
 
@@ -10,9 +10,17 @@ from typing import Any, FrozenSet
 
 from .own_files import OwnFile, is_main_guard
 
-_OF_TIME = ("time", "perf_counter", "monotonic", "process_time", "thread_time", "clock_gettime", "clock")
+_TIME_FUNCTIONS = (
+    "time",
+    "perf_counter",
+    "monotonic",
+    "process_time",
+    "thread_time",
+    "clock_gettime",
+    "clock",
+)
 _CLOCKS = {
-    *(f"time.{name}{unit}" for name in _OF_TIME for unit in ("", "_ns")),
+    *(f"time.{name}{unit}" for name in _TIME_FUNCTIONS for unit in ("", "_ns")),
     *(f"datetime.datetime.{name}" for name in ("now", "utcnow", "today")),
     "timeit.default_timer",
 }
@@ -23,20 +31,21 @@ _TIMEITS = {
 }
 _KNOWN = {*_CLOCKS, *_TIMEITS, "time", "timeit", "timeit.Timer", "datetime", "datetime.datetime"}
 _OTHER_MODULE = "a module"
-# What keeps a reading or a duration what it is.
+# Functions and attributes whose result is still a clock reading or a duration.
 _CONVERSIONS = ("int", "float", "round", "abs", "timestamp", "total_seconds", "seconds", "microseconds")
-# Each carries what is known one function or one import further.
+# Each pass over the files propagates values through one more function call or import.
 _PASSES = 3
-_DEEPEST_LOOP = 3
+_MAX_LOOP_DEPTH = 3
 
-# What an expression may be: a known dotted name, a definition, a `SourcePoint` for a reading, or a `Span`.
+# The possible values of an expression: known dotted names, definitions (AST nodes), clock readings
+# (`SourcePoint`) and durations (`Span`).
 Values = FrozenSet[Any]
 _NOTHING: Values = frozenset()
 
 
 @dataclass(frozen=True)
 class SourcePoint:
-    """A moment in a program: just before a call or a block's body, or just `after` it."""
+    """A point in a program's execution: just before a call or a block's body, or just `after` it."""
 
     node: ast.AST
     after: bool
@@ -47,7 +56,10 @@ class SourcePoint:
 
 @dataclass(eq=False)
 class Span:
-    """The time from any of some readings to any of others. One that ends a loop has its `loop_end`."""
+    """A duration computed from two clock readings, one from `starts` and one from `ends`.
+
+    If the duration decides when a loop ends, `loop_end` is the last line of that loop.
+    """
 
     starts: set[SourcePoint] = field(default_factory=set)
     ends: set[SourcePoint] = field(default_factory=set)
@@ -57,7 +69,11 @@ class Span:
 
 @dataclass
 class _Scope:
-    """A module or a function. `now` is what each name holds at this statement, and `ever` at any."""
+    """The analysis state of one module, class or function.
+
+    `now` maps each name to its possible values at the current statement, and `ever` to its values at any
+    statement.
+    """
 
     node: Any
     file: OwnFile
@@ -70,10 +86,18 @@ class _Scope:
 
 
 class ClockFlow(ast.NodeVisitor):
-    """What some files do with clocks. Attributes, and the names that modules export, go by name alone.
+    """An analysis of how a program's files use clocks. It runs when the instance is created.
 
-    `spans` are by the expression that gives each. Those that are `only_compared` tell an age, not a speed.
-    `stamps` are readings used as a date or a seed. `calls`, `mentions` and `decorated` go by definition.
+    Attributes and module-level exports are tracked by name only, regardless of the object or module that they
+    belong to. The results are:
+
+    - `spans` maps each expression that computes a duration to its `Span`.
+    - `only_compared` holds operands of comparisons outside asserts. Such a duration is an age, not a timing.
+    - `readings` holds all clock readings, and `stamps` those that are used as a date or a seed.
+    - `timeits` holds the calls of `timeit` functions.
+    - `blocks` maps each `with` statement to its context managers.
+    - `calls`, `mentions` and `decorated` map a definition to where it is called, named or used as a
+      decorator.
     """
 
     def __init__(self, files: Sequence[OwnFile]) -> None:
@@ -89,7 +113,8 @@ class ClockFlow(ast.NodeVisitor):
         self._shared: dict[str, Values] = defaultdict(frozenset)
         self._exported: dict[str, Values] = defaultdict(frozenset)
         self._returned: dict[Any, Values] = defaultdict(frozenset)
-        # The functions that stand for a clock, and those that subtract a reading that they are given.
+        # Wrappers are functions that return a clock reading. Reporters subtract a reading that is passed to
+        # them.
         self._wrappers: set[Any] = set()
         self._reporters: set[Any] = set()
         self._main = files[0]
@@ -113,11 +138,11 @@ class ClockFlow(ast.NodeVisitor):
             defaults += zip(node.args.kwonlyargs, node.args.kw_defaults)
             given = {name.arg: self.visit(default) for name, default in defaults if default}
             scope.now.update({each.arg: _NOTHING for each in (*arguments, *node.args.kwonlyargs)}, **given)
-        self._each(node.body)
+        self._visit_all(node.body)
         for function in scope.functions:
             self._walk(_Scope(function, scope.file, ChainMap(scope.ever, scope.now, scope.outer)))
 
-    def _each(self, nodes: Iterable[ast.AST]) -> Values:
+    def _visit_all(self, nodes: Iterable[ast.AST]) -> Values:
         return _NOTHING.union(*map(self.visit, nodes))
 
     def _point(self, node: ast.AST, after: bool) -> SourcePoint:
@@ -127,13 +152,14 @@ class ClockFlow(ast.NodeVisitor):
 
     def _bind(self, name: str, values: Values) -> None:
         scope = self._scope
-        scope.now[name], scope.ever[name] = values, scope.ever.get(name, _NOTHING) | values
+        scope.now[name] = values
+        scope.ever[name] = scope.ever.get(name, _NOTHING) | values
         if name in scope.declared or name.startswith("."):
             self._shared[name] |= values
         elif isinstance(scope.node, ast.Module):
             self._exported[name] |= values
 
-    def _held(self, name: str, node: ast.AST) -> Values:
+    def _values_of(self, name: str, node: ast.AST) -> Values:
         scope = self._scope
         values = scope.now.get(name, scope.outer.get(name, _NOTHING))
         if name.startswith("."):
@@ -157,11 +183,11 @@ class ClockFlow(ast.NodeVisitor):
         return values
 
     def visit_Name(self, node: ast.Name) -> Values:
-        return self._held(node.id, node)
+        return self._values_of(node.id, node)
 
     def visit_Subscript(self, node: ast.Subscript) -> Values:
         self.generic_visit(node)
-        return self._held(_key(node), node)
+        return self._values_of(_key(node), node)
 
     def visit_Attribute(self, node: ast.Attribute) -> Values:
         owner = self.visit(node.value)
@@ -171,7 +197,7 @@ class ClockFlow(ast.NodeVisitor):
         if _OTHER_MODULE in owner:
             return self._mentioned(self._exported[node.attr] or frozenset([_OTHER_MODULE]), node)
         dotted = frozenset(f"{each}.{node.attr}" for each in owner if isinstance(each, str))
-        return dotted & _KNOWN if dotted else self._held(_key(node), node)
+        return dotted & _KNOWN if dotted else self._values_of(_key(node), node)
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -186,10 +212,11 @@ class ClockFlow(ast.NodeVisitor):
                 last: frozenset([f"{owner}.{last}"]) for owner, _, last in parts if owner == node.module
             }
         for alias in node.names:
-            if alias.name != "*":
+            if alias.name == "*":
+                for name in offered:
+                    self._bind(name, self._scope.now.get(name) or offered[name])
+            else:
                 self._bind(alias.asname or alias.name, offered.get(alias.name) or frozenset([_OTHER_MODULE]))
-            for name in offered if alias.name == "*" else ():
-                self._bind(name, self._scope.now.get(name) or offered[name])
 
     def visit_Global(self, node: Any) -> None:
         self._scope.declared.update(node.names)
@@ -243,7 +270,7 @@ class ClockFlow(ast.NodeVisitor):
         self.only_compared.difference_update(ast.walk(node))
 
     def visit_BoolOp(self, node: ast.AST) -> Values:
-        return self._each(ast.iter_child_nodes(node))
+        return self._visit_all(ast.iter_child_nodes(node))
 
     visit_UnaryOp = visit_IfExp = visit_BoolOp
 
@@ -268,14 +295,14 @@ class ClockFlow(ast.NodeVisitor):
             self.timeits[self._point(node, False)] = None
         if called & self._reporters and given:
             given.sort(key=lambda points: min(each.line for each in points))
-            return self._span(node, given[0], given[1] if given[1:] else [after])
+            return self._span(node, given[0], given[1] if len(given) > 1 else [after])
         if name in _CONVERSIONS:
             return _times(called.union(*arguments))
         if "seed" in name.lower():
             self.stamps.update(*given)
         for each in called:
             self.calls[each][self._point(node, False)] = None
-        # An instance stands for its class, and a context manager for the function that makes it.
+        # Represent an instance by its class, and a context manager by the function that creates it.
         made = (
             c for c in called if c == "timeit.Timer" or isinstance(c, ast.ClassDef) or is_context_manager(c)
         )
@@ -290,10 +317,11 @@ class ClockFlow(ast.NodeVisitor):
             self._wrappers.add(self._scope.node)
 
     def visit_FunctionDef(self, node: Any) -> None:
-        decorators = self._each(node.decorator_list)
-        # Beneath a compiler's decorator, the body may not be run as Python.
-        for each in decorators if len(node.decorator_list) == 1 else ():
-            self.decorated[each][self._point(node, False)] = None
+        decorators = self._visit_all(node.decorator_list)
+        # Skip stacked decorators: under a compiler's decorator, the body may not run as Python.
+        if len(node.decorator_list) == 1:
+            for each in decorators:
+                self.decorated[each][self._point(node, False)] = None
         self._bind(node.name, frozenset([node]))
         self._scope.functions[node] = None
 
@@ -301,18 +329,17 @@ class ClockFlow(ast.NodeVisitor):
 
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
         scope = self._scope
-        self._scope = members = _Scope(
-            node, scope.file, ChainMap(scope.now, scope.outer), functions=scope.functions
-        )
-        self._each(node.body)
+        members = _Scope(node, scope.file, ChainMap(scope.now, scope.outer), functions=scope.functions)
+        self._scope = members
+        self._visit_all(node.body)
         self._scope = scope
         for name, values in members.ever.items():
             self._shared[f".{name}"] |= values
         self._bind(node.name, frozenset([node]))
 
     def visit_With(self, node: Any) -> None:
-        self.blocks[self._point(node, False)] = self._each(each.context_expr for each in node.items)
-        self._each(node.body)
+        self.blocks[self._point(node, False)] = self._visit_all(each.context_expr for each in node.items)
+        self._visit_all(node.body)
 
     visit_AsyncWith = visit_With
 
@@ -320,44 +347,45 @@ class ClockFlow(ast.NodeVisitor):
         if is_main_guard(node) and self._scope.file is not self._main:
             return
         leaves = any(isinstance(each, (ast.Break, ast.Return)) for each in node.body)
-        self._test(node.test, self._scope.loops[-1] if leaves and self._scope.loops else None)
-        self._either(node.body, node.orelse)
+        self._visit_condition(node.test, self._scope.loops[-1] if leaves and self._scope.loops else None)
+        self._visit_branches(node.body, node.orelse)
 
     def visit_Try(self, node: Any) -> None:
-        self._either([*node.body, *node.orelse], node.handlers)
-        self._each(node.finalbody)
+        self._visit_branches([*node.body, *node.orelse], node.handlers)
+        self._visit_all(node.finalbody)
 
     def visit_For(self, node: Any) -> None:
         loops = self._scope.loops
-        self._each([] if isinstance(node, ast.While) else [node.iter])
+        if not isinstance(node, ast.While):
+            self.visit(node.iter)
         loops.append(node)
-        # The second time round, a name may hold what the end of the body left in it.
-        for _ in range(2 if len(loops) <= _DEEPEST_LOOP else 1):
+        # Visit the body twice, since a name may hold a value from the end of the previous iteration.
+        for _ in range(2 if len(loops) <= _MAX_LOOP_DEPTH else 1):
             if isinstance(node, ast.While):
                 self._line = node.lineno
-                self._test(node.test, node)
-            self._either(node.body, [])
+                self._visit_condition(node.test, node)
+            self._visit_branches(node.body, [])
         loops.pop()
-        self._each(node.orelse)
+        self._visit_all(node.orelse)
 
     visit_AsyncFor = visit_While = visit_For
 
-    def _test(self, test: ast.AST, loop: ast.AST | None) -> None:
-        """Visits a condition, which may be one that ends a `loop`."""
+    def _visit_condition(self, test: ast.AST, loop: ast.AST | None) -> None:
+        """Visit a condition. If it decides when `loop` ends, record that on the durations that it uses."""
         self._deciding = loop is not None
         for each in self.visit(test):
             if loop and isinstance(each, Span):
                 each.loop_end = last_line(loop)
         self._deciding = False
 
-    def _either(self, first: Sequence[ast.AST], second: Sequence[ast.AST]) -> None:
-        """Visits two branches. Afterwards a name holds what it may hold at the end of either."""
+    def _visit_branches(self, first: Sequence[ast.AST], second: Sequence[ast.AST]) -> None:
+        """Visit two alternative branches, and merge the values that each name can have after them."""
         scope = self._scope
         before = self._scope.now
         changes = []
         for branch in (first, second):
             scope.now = before.new_child()
-            self._each(branch)
+            self._visit_all(branch)
             changes.append(scope.now.maps[0])
         scope.now = before
         for name in {*changes[0], *changes[1]}:
@@ -366,7 +394,7 @@ class ClockFlow(ast.NodeVisitor):
 
 
 def last_line(node: ast.AST) -> int:
-    """Where the last statement in a block begins, which every version of Python agrees on."""
+    """Return the line on which a block's last statement starts. All Python versions agree on it."""
     return max(each.lineno for each in ast.walk(node) if isinstance(each, ast.stmt))
 
 
@@ -375,7 +403,7 @@ def is_context_manager(definition: Any) -> bool:
 
 
 def _times(values: Values) -> Values:
-    """The readings and the durations among them."""
+    """Return only the clock readings and the durations among `values`."""
     return frozenset(each for each in values if isinstance(each, (SourcePoint, Span)))
 
 
@@ -384,7 +412,10 @@ def _readings(values: Values) -> set[SourcePoint]:
 
 
 def _key(node: ast.AST) -> str:
-    """The name under which what is stored there is followed. Those with a dot are the same in every scope."""
+    """Return the name under which the value of a variable, attribute or subscript is tracked.
+
+    Keys that start with a dot, for attributes and subscripts, are shared by all scopes.
+    """
     if isinstance(node, ast.Name):
         return node.id
     if isinstance(node, ast.Subscript):

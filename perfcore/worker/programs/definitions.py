@@ -1,4 +1,4 @@
-"""Whether a file does work of its own when it is run, or only defines things and prepares for them."""
+"""Decides whether running a file does real work, or only defines things and prepares for their use."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .own_files import is_main_guard
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _ASSIGNMENTS = (ast.Assign, ast.AnnAssign, ast.AugAssign)
 _WORK = (ast.Call, ast.For, ast.While, ast.With, ast.Raise, ast.comprehension, ast.BinOp, ast.Await)
-# Calls that set a library or the interpreter up.
+# The names of calls that configure a library or the interpreter.
 _SETTING = re.compile(
     r"seed|filter(warnings)?$|[cC]onfig|^(set|enable|disable|register|use|addHandler)|path\.(insert|append)"
     r"|environ|chdir|makedirs|mkdir|^get_ipython"
@@ -24,9 +24,13 @@ _OUTPUT = re.compile(r"^(print|display|exit|save|dump|write|show|to_|info)")
 
 @dataclass(frozen=True)
 class Contents:
-    """What a file's top level holds: the definitions that running it leaves `unused`, and whether it `works`.
+    """A summary of a file's top-level code.
 
-    `steps` are those of them that could be timed as FILE:function, if it uses none at all.
+    - `works` is true if running the file does real work.
+    - `only_imports` is true if the file has imports, but no definitions or assignments.
+    - `unused` lists the definitions that running the file never uses.
+    - `steps` lists the unused functions to suggest as FILE:function. It is empty if the file does work and
+      uses any of its definitions.
     """
 
     works: bool
@@ -42,7 +46,7 @@ def contents_of(tree: ast.Module) -> Contents:
     others = [each for each in statements if not _defined_by(each, functions)]
     used = _reached(_names_in(others), defined)
     unused = [name for name in defined if name not in used]
-    steps = [name for name in unused if _is_step(defined[name])]
+    steps = [name for name in unused if _can_be_timed(defined[name])]
     imports = any(isinstance(each, (ast.Import, ast.ImportFrom)) for each in statements)
     only_imports = imports and not (defined or any(isinstance(each, _ASSIGNMENTS) for each in statements))
     busy = [
@@ -50,13 +54,13 @@ def contents_of(tree: ast.Module) -> Contents:
     ]
     if unused:
         needed = _names_in(defined[name] for name in _reached(unused, defined) if name in defined)
-        modules = {
-            a.asname or a.name for each in others for a in getattr(each, "names", ()) if hasattr(a, "name")
-        }
+        imported = [each for each in others if isinstance(each, (ast.Import, ast.ImportFrom))]
+        modules = {alias.asname or alias.name for each in imported for alias in each.names}
         needed = needed - modules
         read = _names_in(others)
         runs = [each for each in busy if not _prepares(each, needed, read, defined)]
-        busy = runs if steps or len(unused) == len(defined) else busy
+        if steps or len(unused) == len(defined):
+            busy = runs
     if busy:
         # A decorator may have handed its function to whatever is run.
         plain = [name for name in steps if not getattr(defined[name], "decorator_list", None)]
@@ -65,7 +69,7 @@ def contents_of(tree: ast.Module) -> Contents:
 
 
 def refusal(file: str, contents: Contents) -> str:
-    """Why a file that does no work is not timed as a program, and the forms that fit it."""
+    """Return the error message for a file that does no work, with suggestions for what to time instead."""
     choices = " or ".join(f"{file}:{name}" for name in contents.steps[:3] or ["FUNCTION"])
     called = f", and never calls {', '.join(contents.unused[:3])}" if contents.unused else ""
     return (
@@ -76,7 +80,11 @@ def refusal(file: str, contents: Contents) -> str:
 
 
 def _prepares(statement: ast.stmt, needed: set[str], read: set[str], defined: dict[str, ast.stmt]) -> bool:
-    """Whether it only sets things up, or makes what is `needed` by the definitions that are never used."""
+    """Return whether a top-level statement is only preparation, and not work worth timing.
+
+    Preparation is configuration, or computing the names that are `needed` by the unused definitions. `read`
+    holds the names that the top-level code reads.
+    """
     if is_main_guard(statement):
         return False
     calls = [each for each in ast.walk(statement) if isinstance(each, ast.Call)]
@@ -93,41 +101,46 @@ def _prepares(statement: ast.stmt, needed: set[str], read: set[str], defined: di
     shows = any(_OUTPUT.match(_dotted(each.func).rpartition(".")[2]) for each in calls)
     if shows or any(name in defined for name in _names_in([statement])):
         return False
-    touched = _names_in([statement]) - _names_in(
-        each.func for each in calls if isinstance(each.func, ast.Name)
-    )
+    called = _names_in(each.func for each in calls if isinstance(each.func, ast.Name))
+    touched = _names_in([statement]) - called
     return isinstance(statement, (ast.Raise, ast.Assert)) or bool((stored | touched) & needed)
 
 
 def _unnested(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+    """Yield the statements of `body`, flattening `if` and `try`. A main guard with calls stays whole."""
     for each in body:
-        if is_main_guard(each):
-            yield from [each] if any(isinstance(n, ast.Call) for n in ast.walk(each)) else _of_branches(each)
+        if is_main_guard(each) and any(isinstance(node, ast.Call) for node in ast.walk(each)):
+            yield each
         elif isinstance(each, (ast.If, ast.Try)):
-            yield from _of_branches(each)
+            yield from _branch_statements(each)
         else:
             yield each
 
 
-def _of_branches(statement: Any) -> Iterator[ast.stmt]:
+def _branch_statements(statement: Any) -> Iterator[ast.stmt]:
     if isinstance(statement, ast.If):
         yield ast.Expr(statement.test)
     yield from _unnested([*statement.body, *statement.orelse, *getattr(statement, "finalbody", ())])
 
 
 def _defined_by(statement: ast.stmt, functions: set[str]) -> list[str]:
-    """The names that it defines. A lambda counts, and so does one of the `functions` in a wrapper."""
+    """Return the names of the functions or classes that a statement defines.
+
+    Assigning a lambda counts as a definition. So does wrapping one of `functions`, as in `g = jit(f)`.
+    """
     if not isinstance(statement, ast.Assign):
         return [statement.name] if isinstance(statement, (*_FUNCTIONS, ast.ClassDef)) else []
     value = statement.value
-    # Where the wrapper is itself called, as in `jit(f)(x)`, the function has been run.
+    # If the wrapped function is called at once, as in `jit(f)(x)`, the statement runs it.
     is_call = isinstance(value, ast.Call) and not isinstance(value.func, ast.Call)
     wraps = is_call and _WRAPPER.search(_dotted(value)) and _names_in([value]) & functions
-    is_function = wraps or isinstance(value, ast.Lambda)
-    return [each.id for each in statement.targets if is_function and isinstance(each, ast.Name)]
+    if not (wraps or isinstance(value, ast.Lambda)):
+        return []
+    return [each.id for each in statement.targets if isinstance(each, ast.Name)]
 
 
-def _is_step(definition: Any) -> bool:
+def _can_be_timed(definition: Any) -> bool:
+    """Return whether a definition is a wrapped function, or a function that needs no positional arguments."""
     function: Any = definition.value if isinstance(definition, ast.Assign) else definition
     if isinstance(function, (ast.ClassDef, ast.Call)):
         return isinstance(function, ast.Call)
@@ -136,18 +149,19 @@ def _is_step(definition: Any) -> bool:
 
 
 def _is_text(node: ast.AST) -> bool:
-    # Python 3.7 has a class of its own for it.
+    # Python 3.7 parses string literals as `ast.Str`.
     return type(node).__name__ == "Str" or (isinstance(node, ast.Constant) and isinstance(node.value, str))
 
 
 def _reached(names: Iterable[str], defined: dict[str, ast.stmt]) -> set[str]:
-    """These names, and all that their definitions use in turn."""
+    """Return `names` plus every name that their definitions use, directly or indirectly."""
     found = set()
     waiting = list(names)
     for name in waiting:
         if name not in found:
             found.add(name)
-            waiting.extend(_names_in([defined[name]]) if name in defined else ())
+            if name in defined:
+                waiting.extend(_names_in([defined[name]]))
     return found
 
 

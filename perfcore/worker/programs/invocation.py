@@ -1,4 +1,4 @@
-"""How a program is started, as the host tells it to a worker."""
+"""The messages with which the host tells a worker how to start a program."""
 
 from __future__ import annotations
 
@@ -10,17 +10,21 @@ from typing import IO
 
 from ..protocol import CaseSpec, Message, decode, encode
 
-# In place of a file of input: every read fails, so that no program is timed on input that it did not get.
+# A special value for `Invocation.stdin` that makes every read fail. A program that needs input then fails,
+# instead of being timed on empty input.
 UNREADABLE = "unreadable"
-# In place of a case's name: the whole program, and in the same run every stretch.
+# A special case name that times the whole program and all its stretches in one run.
 ALL_STRETCHES = "*"
-# Why a stretch or a %timeit is skipped.
+# The reason given when a stretch or a %timeit is skipped.
 NOT_REACHED = "the program's main process does not run these lines"
 
 
 @dataclass(frozen=True)
 class Timeit(Message):
-    """A %timeit: its line in the notebook's text, and its case's name. In a block it `repeats`."""
+    """A %timeit magic: its line in the notebook's text and its case's name.
+
+    `repeats` is true if the magic is inside a block, and so may run several times.
+    """
 
     line: int
     name: str
@@ -29,7 +33,7 @@ class Timeit(Message):
 
 @dataclass(frozen=True)
 class Capture(Message):
-    """A %%capture: the lines of the notebook's text that it wraps, and what follows its name."""
+    """A %%capture magic: the range of lines that it wraps in the notebook's text, and its options."""
 
     first_line: int
     last_line: int
@@ -38,7 +42,10 @@ class Capture(Message):
 
 @dataclass(frozen=True)
 class Notebook(Message):
-    """A notebook, or a file with magics, as Python. `cells` are the lines at which its cells begin."""
+    """A notebook, or a file with IPython magics, converted to Python source.
+
+    `cells` holds the line of `text` at which each cell begins.
+    """
 
     text: str
     cells: Sequence[int] = ()
@@ -46,17 +53,18 @@ class Notebook(Message):
     captures: Sequence[Capture] = ()
 
     def place(self, line: int) -> str:
-        """A line of the text, as the user would look for it."""
+        """Convert a line number in `text` to a location for the user, such as `cell3:2`."""
         cell = bisect_right(self.cells, line)
         return f"cell{cell}:{line - self.cells[cell - 1] + 1}" if cell else str(line)
 
 
 @dataclass(frozen=True)
 class Invocation(Message):
-    """The program that is `name`d, and the `folder` that it runs in. `stdin` is a file.
+    """A description of how to run a program.
 
-    It is the file at its case's path, unless it is a `module`, a `command` or a `notebook`. One that
-    `must_work` is refused if it only defines things.
+    The program is the file at `CaseSpec.path`, unless `module`, `command` or `notebook` is set. `name` is the
+    name of the whole-program case, `folder` is the working directory, and `stdin` is the path of the input
+    file. With `must_work`, a file that only defines things is rejected.
     """
 
     name: str

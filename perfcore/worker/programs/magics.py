@@ -1,12 +1,12 @@
-"""How the host and a worker both read the magics that perfcore does not leave to IPython."""
+"""Parses the IPython magics that perfcore handles itself. The host and the worker both use this module."""
 
 from __future__ import annotations
 
 import re
 
-# The variable to which the end of a %time or a %%time is assigned.
+# The variable that is assigned the elapsed time at the end of a %time or %%time.
 ELAPSED = "_perfcore_elapsed"
-# A side is never modified, since its versions are the ones to be measured.
+# These magics are disabled, because installing packages would change the versions being measured.
 INSTALLERS = ("pip", "conda", "mamba", "micromamba", "uv")
 SHELLS = ("!", "sx", "system", "bash", "sh", "script")
 
@@ -24,7 +24,7 @@ def timeit_parts(line: str, cell: str | None) -> tuple[str, str]:
 
 
 def run_only_once(line: str) -> str:
-    """Return the line of a %timeit, with options that make it run its statement once."""
+    """Rewrite the arguments of a %timeit so that it runs its statement exactly once."""
     code = _OPTIONS.sub("", line, count=1)
     options = line[: len(line) - len(code)]
     kept = [f"-{flag}" for flag in "qo" if re.search(rf"-[qotc]*{flag}", options)]
@@ -32,5 +32,5 @@ def run_only_once(line: str) -> str:
 
 
 def without_installs(commands: str) -> str:
-    """Return shell commands in which each line ends where it would install or remove packages."""
+    """Replace each package installation or removal in shell code, and the rest of its line, with a no-op."""
     return _INSTALLING.sub(" :", commands)

@@ -1,4 +1,4 @@
-"""Compiles a program's files with a call of the stopwatch at each point where a stretch begins or ends."""
+"""Instruments a program's files with a stopwatch call at each point where a stretch begins or ends."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ from .stretches import Stretch
 
 
 def stopwatch_plan(stretches: Sequence[Stretch]) -> tuple[dict[SourcePoint, int], dict[str, Any]]:
-    """A number for each point, and the arguments of a `Stopwatch` that knows what happens at each."""
+    """Number the source points of the stretches, and build the arguments for their `Stopwatch`.
+
+    Return the number of each point, and the keyword arguments that say which events happen at each number.
+    """
     events: dict[SourcePoint, list[tuple[str, int]]] = {}
     for index, stretch in enumerate(stretches):
         returns = [SourcePoint(each.node, True, each.file, each.line, each.scope) for each in stretch.within]
@@ -28,7 +31,7 @@ def stopwatch_plan(stretches: Sequence[Stretch]) -> tuple[dict[SourcePoint, int]
 
 
 def marked_tree(file: OwnFile, numbers: Mapping[SourcePoint, int]) -> ast.Module:
-    """Return the file's tree with its marks. Every line keeps its number."""
+    """Insert stopwatch calls into the file's syntax tree in place, and return it. Line numbers are kept."""
     marks = {(point.node, point.after): number for point, number in numbers.items() if point.file is file}
     if marks:
         _Marker(marks).visit(file.tree)
@@ -37,8 +40,10 @@ def marked_tree(file: OwnFile, numbers: Mapping[SourcePoint, int]) -> ast.Module
 
 def compiled(file: OwnFile, numbers: Mapping[SourcePoint, int]) -> CodeType:
     tree = marked_tree(file, numbers)
-    start = (ast.get_docstring(tree) is not None) + sum(map(is_future, tree.body))
-    # As a global it goes along with a function that is pickled by value, which a builtin would not.
+    start = sum(map(is_future, tree.body))
+    if ast.get_docstring(tree) is not None:
+        start += 1
+    # Copy the builtin to a global, which is included when a function is pickled by value.
     tree.body.insert(start, _parsed_at(f"{STOPWATCH} = {STOPWATCH}", tree.body[-1]))
     return compile(tree, file.path, "exec", dont_inherit=True)
 
@@ -59,11 +64,11 @@ class _Marker(ast.NodeTransformer):
             return marked
         guarded = _parsed_at(f"try: pass\nfinally: {after}", node)
         if isinstance(node, (ast.With, ast.AsyncWith)):
-            # After the whole statement, since a timer may wait for a device before it reads the clock.
+            # Stop after the whole `with` statement, since a timer's `__exit__` may first wait for a device.
             node.body.insert(0, _parsed_at(before, node))
             guarded.body = [node]
             return guarded
-        start = int(ast.get_docstring(node) is not None)
+        start = 0 if ast.get_docstring(node) is None else 1
         guarded.body = [_parsed_at(before, node), *node.body[start:]]
         node.body[start:] = [guarded]
         return node

@@ -1,4 +1,4 @@
-"""A notebook's syntax tree, divided into the cells that IPython is given."""
+"""Splits a notebook's syntax tree into the cells that IPython runs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ from .magics import ELAPSED
 
 @dataclass
 class Cell:
-    """A cell that begins at that `line`, or the first part of one that `goes_on` in the next."""
+    """A notebook cell that begins at `line` of the notebook's text.
+
+    `goes_on` is true if this is only the first part of a cell that was split in two.
+    """
 
     line: int
     source: str
@@ -22,7 +25,7 @@ class Cell:
 
 
 def cells_of(notebook: Notebook, tree: ast.Module, split_at: int = 0) -> list[Cell]:
-    """Return the cells that have statements. If a line is given to `split_at`, a cell begins there too."""
+    """Return the notebook's non-empty cells. If `split_at` is given, also start a new cell at that line."""
     lines = notebook.text.split("\n")
     edges = {line for each in notebook.captures for line in (each.first_line, each.last_line + 1)}
     starts = {1, *notebook.cells, *edges}
@@ -46,7 +49,11 @@ def first_line(statement: ast.stmt) -> int:
 
 
 def _value_last(statements: list[ast.stmt]) -> list[ast.stmt]:
-    """IPython shows the value of a cell's last expression. Under %time, it reads the clock first."""
+    """Rewrite a cell that ends with a %time, so that its last statement is the timed expression's value.
+
+    IPython displays the value of a cell's last expression, but %time adds a clock reading after that
+    expression.
+    """
     if len(statements) < 2:
         return statements
     *before, value, end = statements

@@ -1,4 +1,4 @@
-"""The user's own files in a program: its main one, and those beside it that this imports."""
+"""Finds and parses the user's own files of a program: the main file and the local modules that it imports."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from .. import prelude
 from .invocation import Invocation, Notebook
 
-# Imports are followed, the nearest first, until this much has been read.
-_MOST_BYTES = 2_000_000
+# Imports are followed breadth-first until this much source has been read.
+_MAX_BYTES = 2_000_000
 _UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError, MemoryError)
 
 
 @dataclass(frozen=True, eq=False)
 class OwnFile:
-    """A file and its syntax tree. For a `notebook`, the source is its text."""
+    """A source file of the user's and its syntax tree. For a `notebook`, `source` is the converted text."""
 
     path: str
     source: bytes
@@ -35,9 +35,10 @@ class OwnFile:
 
 
 def read_own_files(path: str, invocation: Invocation, first: Sequence[str] = ()) -> list[OwnFile]:
-    """The main file first, or none if it is not the user's or this Python cannot read it.
+    """Parse a program's main file and the local modules that it imports. The main file comes first.
 
-    Modules are looked for in the `first` folders, and then beside the path.
+    Modules are searched for in the `first` folders, and then next to `path`. Return an empty list if the main
+    file is not the user's, or if this Python cannot parse it.
     """
     folders = [*first, os.path.dirname(path)]
     if invocation.module:
@@ -52,10 +53,12 @@ def read_own_files(path: str, invocation: Invocation, first: Sequence[str] = ())
     size = len(main.source)
     for file in found:
         for imported in _imported_by(file, folders):
-            if imported not in seen and size + os.path.getsize(imported) <= _MOST_BYTES:
+            if imported not in seen and size + os.path.getsize(imported) <= _MAX_BYTES:
                 seen.add(imported)
                 size += os.path.getsize(imported)
-                found.extend(filter(None, [_read(imported)]))
+                parsed = _read(imported)
+                if parsed:
+                    found.append(parsed)
     return found
 
 
@@ -74,9 +77,10 @@ def is_future(statement: ast.stmt) -> bool:
 
 
 def is_main_guard(statement: ast.AST) -> bool:
-    """Whether it is `if __name__ == "__main__"`, alone or with other conditions."""
-    tests = ast.walk(statement.test) if isinstance(statement, ast.If) else ()
-    compared = (each for each in tests if isinstance(each, ast.Compare))
+    """Return whether a statement is `if __name__ == "__main__"`, possibly with further conditions."""
+    if not isinstance(statement, ast.If):
+        return False
+    compared = (each for each in ast.walk(statement.test) if isinstance(each, ast.Compare))
     texts = (ast.dump(each) for each in compared if isinstance(each.ops[0], (ast.Eq, ast.In)))
     return any("id='__name__'" in text and "'__main__'" in text for text in texts)
 
@@ -111,7 +115,7 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def _files_of(parts: Sequence[str], folders: Sequence[str]) -> Iterator[str]:
-    """The files that importing a dotted name runs, from the first folder that has any."""
+    """Yield the files that importing the dotted name `parts` runs, from the first folder that has any."""
     for folder in filter(None, folders):
         stems = [os.path.join(folder, *parts[: depth + 1]) for depth in range(len(parts))]
         paths = [path for stem in stems for path in (os.path.join(stem, "__init__.py"), f"{stem}.py")]

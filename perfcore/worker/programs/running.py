@@ -1,4 +1,4 @@
-"""One run of a program in a fresh process: how it is started, and what it reports."""
+"""Runs a program once in a fresh process, and collects its timings and its report."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from .notebook_cells import cells_of
 from .own_files import parsed_notebook, read_own_files
 from .stretches import MOST_STRETCHES, stretches_in
 
-# What `program_main.ProcessWatch` is told, unless a run says otherwise.
+# The default launch settings for `program_main.ProcessWatch`.
 _LAUNCH: dict[str, Any] = {
     "traced": False,
     "shares_core": False,
@@ -44,16 +44,21 @@ _NO_INPUT = (
 
 
 class RunFailed(Exception):
-    """The program did not end well. The text says how."""
+    """Raised when the program fails. The message says how it ended."""
 
 
 @dataclass
 class ProgramRun:
-    """One run's clocks, and what `program_main` reports. After os._exit that is nothing.
+    """The timings of one run of a program, and the report that `program_main` wrote.
 
-    `overhead` is the stopwatch's, and `own_seconds` went to starting and reporting. In a sampled run, each
-    stretch of the interpreter `pid` has its `spans`. An interpreter may have ended on
-    an error that it `raised`: a `bad_descriptor` if it lacked its input.
+    If the program ended with `os._exit`, there is no report, and its fields keep their defaults.
+
+    - `inside` is the wall time from the program's first line to its exit, and `imports` is part of it.
+    - `overhead` is the time that the stopwatch took.
+    - `own_seconds` is the CPU time that perfcore took to start the program and write the report.
+    - `spans` holds the (start, end) times of each stretch in the process `pid`, in a sampled run.
+    - `raised` is the class name of the uncaught exception, if there was one.
+    - `bad_descriptor` is true if that exception was EBADF, as when standard input cannot be read.
     """
 
     wall: float
@@ -82,7 +87,10 @@ class ProgramRun:
 
 
 def run_python(spec: CaseSpec, **how: Any) -> ProgramRun:
-    """Runs a file, a module or a notebook, with a stopwatch for the stretch that the case's name asks for."""
+    """Run a file, module or notebook once. If `spec` names a stretch, time that stretch as well.
+
+    `how` overrides the default launch settings.
+    """
     invocation = Invocation.of(spec)
     launch = {name: getattr(invocation, name) for name in ("folder", "arguments", "module")}
     launch.update(prepared(spec), path=spec.path, **how)
@@ -95,11 +103,15 @@ def run_process(
     launch: Mapping[str, Any],
     variables: Mapping[str, str] | None = None,
 ) -> ProgramRun:
-    """Runs the `command` for a launch file. Of several interpreters, the one that ran longest reports."""
+    """Write the `launch` settings to a file, run `command(file)`, and return the run's timings.
+
+    If the command starts several interpreters, use the report of the longest-running one. Raise `RunFailed`
+    if the command fails.
+    """
     unreadable = invocation.stdin == UNREADABLE
     clock = running_clock(launch.get("pause_log", ""))
     if PrivateFiles.current:
-        # This fork may have run the program before, as it does for a profile.
+        # Discard the writes of any earlier run in this fork. Profiling runs the program twice, for example.
         PrivateFiles.current.reset()
     with tempfile.TemporaryDirectory() as folder:
         file = os.path.join(folder, "launch")
@@ -117,34 +129,40 @@ def run_process(
             usage = resource.getrusage(resource.RUSAGE_CHILDREN)
             before = system.children_seconds()
             began = clock()
-            # A program that starts in our own way watches its own reach, and a shell command cannot.
+            # A Python program runs its own `ReachWatch`, so starting it is not a use. A shell command has
+            # none.
             with nullcontext() if invocation.command else Unwatched():
                 process = subprocess.Popen(command(file), stdin=stdin, cwd=invocation.folder, env=environment)
             try:
-                queued = system.queued_by_its_end(process.pid)
+                queued = system.queued_seconds_at_exit(process.pid)
             finally:
-                # After an interruption, which the program has had too, it may still be cleaning up.
+                # An interrupt also reaches the program, which may still be cleaning up.
                 status = process.wait()
             wall = clock() - began
             after = system.children_seconds()
             usage_after = resource.getrusage(resource.RUSAGE_CHILDREN)
         reports = [_report_in(os.path.join(folder, name)) for name in os.listdir(folder) if name != "launch"]
-    # A pipeline's status is only that of its last part.
+    # A pipeline's exit status covers only its last command, so check the other commands' reports.
     hidden = [each["raised"] for each in reports if each.get("raised") and "|" in invocation.command]
     if status or (hidden and "||" not in invocation.command):
-        ending = f"exited with status {status}" if status > 0 else f"was ended by signal {-status}"
-        ending = ending if status else f"has a part that ended with {hidden[0]}"
+        if status > 0:
+            ending = f"exited with status {status}"
+        elif status < 0:
+            ending = f"was ended by signal {-status}"
+        else:
+            ending = f"has a part that ended with {hidden[0]}"
         lacked = unreadable and (invocation.command or any(each.get("bad_descriptor") for each in reports))
         raise RunFailed(f"the program {ending}{_NO_INPUT if lacked else ''}")
     longest = max(reports, key=lambda each: each.get("inside", 0), default={})
-    # An interpreter reports before it frees its memory, which on a busy core may take long.
+    # The report is written before the interpreter frees its memory, which can be slow on a busy core. The
+    # reported queue time may therefore be too low.
     clocks: dict[str, Any] = {
         "wall": wall,
         "cpu": after - before,
         "waits": usage_after.ru_nvcsw - usage.ru_nvcsw,
     }
     clocks["queued"] = max(longest.pop("queued", 0), queued)
-    # A notebook's own clocks leave out the start and the end of IPython, which Run All does not wait for.
+    # A notebook reports its own clocks. They exclude IPython's startup and shutdown, as Run All does.
     clocks = longest.pop("of_cells", clocks)
     run = ProgramRun(**clocks, **longest)
     run.in_kernel = usage_after.ru_stime - usage.ru_stime
@@ -154,9 +172,11 @@ def run_process(
 
 
 def prepared(spec: CaseSpec) -> dict[str, Any]:
-    """The `codes` or `cells` that are run in place of files, their `stopwatch`, and what is `averaged`.
+    """Return the launch settings that instrument the program for the case `spec`.
 
-    It is made once for a side, since reading a program's files may take longer than running them.
+    `codes` and `cells` hold the instrumented code that replaces the files, and `stopwatch` holds the
+    `Stopwatch` arguments. `averaged` names the stretches that are averaged per pass. The result is cached for
+    each side, because analyzing a program can take longer than running it.
     """
     invocation = Invocation.of(spec)
     if spec.name == invocation.name and not invocation.notebook:
@@ -184,7 +204,7 @@ def _marked(spec: CaseSpec, invocation: Invocation) -> dict[str, Any]:
 
 
 def source_path(spec: CaseSpec) -> str:
-    """A file with the lines of a notebook's text, for tracebacks and for compilers that read source."""
+    """Return the path of a file with the notebook's Python text, for tracebacks and JIT compilers to read."""
     notebook = Invocation.of(spec).notebook
     if not (notebook and notebook.cells):
         return spec.path
@@ -192,7 +212,10 @@ def source_path(spec: CaseSpec) -> str:
 
 
 def scratch_file(key: str, name: str, contents: Callable[[], bytes]) -> str:
-    """A file that all the side's forks share. The first to need it makes it."""
+    """Return the path of a cached file that all the side's forks share.
+
+    If no file exists yet for this `key` and `name`, create it from `contents()`.
+    """
     digest = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
     path = os.path.join(os.environ["PERFCORE_SCRATCH"], digest, name)
     if not os.path.exists(path):
@@ -209,7 +232,7 @@ def _report_in(path: str) -> dict[str, Any]:
     with open(path, "rb") as stream:
         try:
             found: dict[str, Any] = marshal.load(stream)
-        # A command may have left an interpreter running, or killed one.
+        # The report is incomplete if the command killed the interpreter or left it running.
         except (EOFError, ValueError):
             return {}
     return found

@@ -1,4 +1,4 @@
-"""IPython, set up to run a notebook as Run All would. It installs nothing, and runs each %timeit once."""
+"""An IPython shell that runs a notebook as Run All would, but installs nothing and runs each %timeit once."""
 
 from __future__ import annotations
 
@@ -18,22 +18,22 @@ from . import magics
 from .notebook_cells import Cell
 from .statements import step_of
 
-# It is given a %timeit's line, how often that has been reached, and a function that makes its step.
+# A callback that receives a %timeit's line, its execution count, and a factory for the function to time.
 OnTimeit = Callable[[int, int, Callable[[], Callable[[], Any]]], None]
 
 
 class Shell(InteractiveShell):  # type: ignore[misc]
-    """Runs the cells of the notebook at `path`. `timeits` counts the runs of each line's %timeit."""
+    """The IPython shell that runs the notebook at `path`. `timeits` counts each %timeit line's runs."""
 
-    # This waits for a command, where the default polls for its output.
+    # `system_raw` simply waits for a command, whereas the default polls for its output.
     system = InteractiveShell.system_raw
 
     @classmethod
     def start(cls, path: str) -> Shell:
-        # A window would wait for someone to close it.
+        # An interactive plot window would block until someone closed it.
         os.environ["MPLBACKEND"] = "agg"
         os.environ["IPYTHONDIR"] = os.path.join(os.environ["PERFCORE_SCRATCH"], "ipython")
-        # The history would be written to a file by a thread, and a process with a thread cannot be forked.
+        # Disable the history: a thread writes it, and a process with threads cannot be forked safely.
         config = Config({"HistoryManager": {"enabled": False}})
         shell: Shell = cls.instance(config=config, user_module=prelude.new_module("__main__"))
         shell._take_over(path)
@@ -58,7 +58,7 @@ class Shell(InteractiveShell):  # type: ignore[misc]
             self.register_magic_function(_without_installs(self.find_cell_magic(name)), "cell", name)
 
     def run_own_cell(self, cell: Cell) -> None:
-        """Run one of the notebook's cells, and raise the first error that IPython would have shown."""
+        """Run one of the notebook's cells, and raise the first error that IPython would have displayed."""
         self._cell = cell
         self._wrappers = 1 if cell.capture else 0
         source = f"%%capture {cell.capture.options}\n{cell.source}" if cell.capture else cell.source
@@ -73,7 +73,10 @@ class Shell(InteractiveShell):  # type: ignore[misc]
             raise error
 
     async def run_ast_nodes(self, nodelist: list[ast.stmt], cell_name: str, **options: Any) -> Any:
-        """Run the cell's statements in place of IPython's, since ours have their lines and stopwatches."""
+        """Run perfcore's statements for the current cell, instead of those that IPython parsed.
+
+        They have the notebook's line numbers and the stopwatch calls.
+        """
         if self._wrappers:
             self._wrappers -= 1
         elif self._cell:
@@ -83,7 +86,7 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         return await super().run_ast_nodes(nodelist, cell_name, **options)
 
     def showtraceback(self, exc_tuple: Any = None, *_: Any, **__: Any) -> None:
-        """Keep the error, since after one in %run or %%capture IPython would go on."""
+        """Store the error for `run_own_cell`, since IPython continues after errors in %run or %%capture."""
         error: Any = (exc_tuple or sys.exc_info())[1]
         self._errors.append(error)
 
@@ -96,15 +99,15 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         self._errors.append(exc)
 
     def var_expand(self, cmd: str, depth: int = 0, **options: Any) -> str:
-        """Every shell command of one line passes through here."""
+        """Expand variables and remove package installations. IPython calls this for every `!command`."""
         return magics.without_installs(super().var_expand(cmd, depth + 1, **options))
 
     def init_virtualenv(self) -> None:
-        """IPython would add the packages of an activated virtual environment to the side's."""
+        """Do nothing, so that IPython does not add an activated virtual environment to the path."""
 
     def _timeit(self, line: str, cell: str | None, local_ns: Any) -> Any:
         caller = _caller_of_magic()
-        # One in a notebook that this one runs is no case.
+        # A %timeit in another notebook, which this one runs, is not a case.
         if caller.f_code.co_filename == self.path:
             count = self.timeits[caller.f_lineno] = self.timeits.get(caller.f_lineno, 0) + 1
             names = caller.f_globals

@@ -1,4 +1,4 @@
-"""A statement and its setup, as `timeit` takes them, made into a step."""
+"""Turns a `timeit`-style statement and its setup code into a function that can be timed."""
 
 from __future__ import annotations
 
@@ -7,15 +7,19 @@ import linecache
 from itertools import takewhile
 from typing import Any, Callable
 
-# A generator, so that the statement has the setup's variables as its own locals, as under timeit.
+# In a generator, the setup's variables are fast locals of the statement, as they are under timeit.
 _TEMPLATE = "def timed_statement():\n    yield\n    while True:\n        yield"
 
 
 def step_of(setup: str, statement: str, names: dict[str, Any], file: str) -> Callable[[], Any]:
-    """Runs the setup, with `names` as its globals. The step gives the last value that it makes."""
+    """Run `setup` with `names` as its globals, and return a function that executes `statement` once.
+
+    That function returns the value of the statement's final expression or simple assignment, if it has one.
+    `file` is the name shown in tracebacks.
+    """
     text = f"{setup}\n{statement}\n"
     linecache.cache[file] = len(text), None, text.splitlines(True), file
-    # In the template a stray `return` or `break` would be accepted.
+    # Check the syntax separately, because the template would accept a stray `return` or `break`.
     compile(text, file, "exec", dont_inherit=True)
     prepared = ast.parse(setup).body
     timed = ast.increment_lineno(ast.parse(statement), setup.count("\n") + 1).body
@@ -41,14 +45,14 @@ def step_of(setup: str, statement: str, names: dict[str, Any], file: str) -> Cal
 
 
 def import_ahead(setup: str, names: dict[str, Any]) -> None:
-    """Runs the imports with which the setup begins, so that forks can share them."""
+    """Run the import statements at the start of `setup` before forking, so that the forks share them."""
     tree = ast.parse(setup)
     tree.body = list(takewhile(lambda each: isinstance(each, (ast.Import, ast.ImportFrom)), tree.body))
     exec(compile(tree, "--setup", "exec", dont_inherit=True), names)
 
 
 def _needs_module(statement: ast.stmt) -> bool:
-    """Whether it is an import that no function may hold."""
+    """Return whether a statement is a star or `__future__` import, which is not allowed in a function."""
     if not isinstance(statement, ast.ImportFrom):
         return False
     return statement.names[0].name == "*" or statement.module == "__future__"

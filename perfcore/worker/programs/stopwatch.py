@@ -1,4 +1,4 @@
-"""Times a program's stretches from inside it. The program pays for what this imports, so that is little."""
+"""Times a program's stretches from inside its process. Imports are few, since the program pays for them."""
 
 from __future__ import annotations
 
@@ -11,29 +11,41 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any, Callable
 
-# Its name in the program's modules.
+# The name under which instrumented code calls the stopwatch.
 STOPWATCH = "_perfcore_stopwatch"
 
 
 class _Total:
-    """A stretch so far. `began` has the clocks at each open start. It counts while no call is `lacking`."""
+    """The running totals of one stretch.
+
+    `began` holds the clock readings of each pass in progress. `missing_calls` is the number of required
+    enclosing calls that are not currently active. The stretch is timed only while `missing_calls` is not
+    positive.
+    """
 
     def __init__(self, name: str, is_local: bool, calls: int, by_timeit: bool) -> None:
         self.name = name
         self.is_local = is_local
-        self.lacking = calls
+        self.missing_calls = calls
         self.by_timeit = by_timeit
         self.began: dict[int, list[float]] = {}
-        self.wall = self.cpu = self.waits = 0.0
-        self.starts = self.ends = self.passes = 0
+        self.wall = 0.0
+        self.cpu = 0.0
+        self.waits = 0.0
+        self.starts = 0
+        self.ends = 0
+        self.passes = 0
         self.spans: list[tuple[float, float]] = []
 
 
 class Stopwatch:
-    """Is called with the number of each point that the program passes, for which it has the `events`.
+    """The timer that instrumented code calls, with a point's number, whenever it passes that point.
 
-    Its own work lies outside the stretches. `own_seconds` is what that added to the whole program.
-    `on_start` and `on_end` are for a tracer. For a sampler it `keeps_spans`: when each pass began and ended.
+    `events[number]` lists what happens at the point, as (kind, stretch index) pairs. The stopwatch's own work
+    is excluded from the stretches, and is summed in `own_seconds`.
+
+    A tracer can set the callbacks `on_start` and `on_end`. A sampler can set `keeps_spans` to record when
+    each pass began and ended.
     """
 
     def __init__(
@@ -55,11 +67,11 @@ class Stopwatch:
         self._pass(self._clock(), self._events[point], id(sys._getframe(1)), 1)
 
     def __reduce__(self) -> Any:
-        # In another process it is something that takes a number and does nothing.
+        # Unpickle as a harmless stand-in that accepts a point's number and times nothing.
         return getattr, (range(0), "count")
 
     def totals(self) -> dict[str, tuple[float, ...]]:
-        """For each stretch that has ended: its passes, wall and processor seconds, waits, starts and ends."""
+        """Map each completed stretch's name to (passes, wall time, CPU time, waits, starts, ends)."""
         return {
             t.name: (t.passes, t.wall, t.cpu, t.waits, t.starts, t.ends) for t in self._totals if t.passes
         }
@@ -70,20 +82,22 @@ class Stopwatch:
     def _pass(self, wall: float, events: Sequence[tuple[str, _Total]], frame: int, passes: int) -> None:
         cpu = process_time()
         waits = getrusage(RUSAGE_SELF).ru_nvcsw
-        # Filled in last. A stretch goes on from its end, in case that comes again before another start.
+        # The clocks are filled in last, to exclude this method's time. An end also restarts its stretch, in
+        # case another end follows before the next start.
         now = [0.0, 0.0, waits]
         for kind, total in events:
             key = frame if total.is_local else 0
             if kind in ("enter", "leave"):
-                self._cross(total, kind == "enter")
-            elif kind == "start" and total.lacking <= 0:
+                self._enter_or_leave(total, kind == "enter")
+            elif kind == "start" and total.missing_calls <= 0:
                 total.began[key] = now
                 total.starts += 1
                 if self.on_start:
                     self.on_start()
-            elif kind == "end" and total.lacking <= 0 and key in total.began:
-                began, total.began[key] = total.began[key], now
-                # Another thread may be between the two steps of a start.
+            elif kind == "end" and total.missing_calls <= 0 and key in total.began:
+                began = total.began[key]
+                total.began[key] = now
+                # Another thread may have registered a start without filling in its clocks yet.
                 if began[0]:
                     total.wall += wall - began[0]
                     total.cpu += cpu - began[1]
@@ -98,17 +112,21 @@ class Stopwatch:
         now[0] = end = self._clock()
         self.own_seconds += end - wall
 
-    def _cross(self, total: _Total, entering: bool) -> None:
-        total.lacking += -1 if entering else 1
+    def _enter_or_leave(self, total: _Total, entering: bool) -> None:
+        total.missing_calls += -1 if entering else 1
         if total.by_timeit and not self._timeit and "timeit" in sys.modules:
             timer = sys.modules["timeit"].Timer
-            self._timeit, timer.timeit = timer.timeit, self._watching_timeit()
+            self._timeit = timer.timeit
+            timer.timeit = self._watching_timeit()
 
     def _watching_timeit(self) -> Callable[..., Any]:
-        """`Timer.timeit`, with its two readings as points. They leave out the setup, as it does."""
+        """Return a replacement for `Timer.timeit` that reports its two clock readings as events.
+
+        The stretch therefore excludes the setup, just as `timeit` does.
+        """
 
         def timeit(timer: Any, number: int = 1_000_000) -> Any:
-            counting = [each for each in self._totals if each.by_timeit and each.lacking <= 0]
+            counting = [each for each in self._totals if each.by_timeit and each.missing_calls <= 0]
             events = [[(kind, total) for total in counting] for kind in ("end", "start")]
             clock = timer.timer
 

@@ -1,4 +1,4 @@
-"""The stretches that a program times by itself, found in its source and named by their lines."""
+"""Finds the stretches (sections of code) that a program times itself, and names them by their line ranges."""
 
 from __future__ import annotations
 
@@ -20,10 +20,11 @@ _IMPORTS_CLOCK = re.compile(rb"\b(?:import|from)\b.*\b(?:time|timeit|datetime)\b
 
 @dataclass(frozen=True)
 class Stretch:
-    """The time from any of its `starts` to any of its `ends`, while in all the calls that it is `within`.
+    """A section of a program that runs from any point in `starts` to any point in `ends`.
 
-    Without starts and ends it is what `timeit` times there. One that is `per_pass` is averaged, not summed,
-    since a clock decides how often it is run.
+    The section counts only while all the calls in `within` are active. Without `starts` and `ends`, it is the
+    code that `timeit` times in those calls. With `per_pass`, its time is averaged instead of summed, because
+    a clock decides how often it runs.
     """
 
     name: str
@@ -34,12 +35,12 @@ class Stretch:
 
     @property
     def is_local(self) -> bool:
-        """Whether it starts and ends in one call of a function, of which several may be under way."""
+        """True if the stretch starts and ends in the same function, so that each call is timed separately."""
         return len({each.scope for each in (*self.starts, *self.ends)}) == 1
 
     @property
     def is_paced(self) -> bool:
-        """Whether it is repeated for a set time, so that the whole program takes that long at any speed."""
+        """True if the stretch repeats for a fixed time, so that the program takes as long at any speed."""
         return self.per_pass and bool(self.ends or "'autorange'" in ast.dump(self.within[0].node))
 
     @property
@@ -48,16 +49,21 @@ class Stretch:
 
 
 def stretches_in(files: Sequence[OwnFile]) -> list[Stretch]:
-    """The stretches of a program's files, in the order of these and of their lines."""
+    """Return the stretches in a program's files, ordered by file and then by line."""
     stems = [_module_name(file).encode() for file in files if _IMPORTS_CLOCK.search(file.source)]
     if not stems:
         return []
-    using = [f for f in files[1:] if _IMPORTS_CLOCK.search(f.source) or any(s in f.source for s in stems)]
+    using = [
+        file
+        for file in files[1:]
+        if _IMPORTS_CLOCK.search(file.source) or any(stem in file.source for stem in stems)
+    ]
     try:
         flow = ClockFlow([files[0], *using])
     except RecursionError:
         return []
-    unused = {f for file in files for f in file.tree.body if _is_plain_function(f) and not flow.mentions[f]}
+    functions = [node for file in files for node in file.tree.body if _is_plain_function(node)]
+    unused = {function for function in functions if not flow.mentions[function]}
     timed = [each for each in _timed(flow) if each.last.scope not in unused]
 
     def order(stretch: Stretch) -> tuple[int, int, bool, str]:
@@ -65,7 +71,7 @@ def stretches_in(files: Sequence[OwnFile]) -> list[Stretch]:
 
     # Twice the limit is enough to tell that there are too many.
     first = sorted(timed, key=order)[: 2 * MOST_STRETCHES]
-    found = sorted((each for stretch in first for each in _by_use(stretch, flow)), key=order)
+    found = sorted((each for stretch in first for each in _split_by_use(stretch, flow)), key=order)
     named = {each.name: each for each in found[::-1]}
     return [each for each in found if named[each.name] is each]
 
@@ -73,20 +79,24 @@ def stretches_in(files: Sequence[OwnFile]) -> list[Stretch]:
 def _timed(flow: ClockFlow) -> Iterator[Stretch]:
     for node, span in flow.spans.items():
         if span.loop_end or node not in flow.only_compared:
-            yield _of_span(span)
+            yield _span_stretch(span)
     for call in flow.timeits:
         yield Stretch(_name(call, call), within=[call], per_pass=True)
-    # Readings that are printed, or kept in a list, and that the reader is left to subtract.
+    # Pair up consecutive readings that the program prints or stores, but never subtracts.
     paired = flow.stamps.union(*(span.starts | span.ends for span in flow.spans.values()))
-    loose: dict[ast.AST, list[SourcePoint]] = defaultdict(list)
+    unpaired: dict[ast.AST, list[SourcePoint]] = defaultdict(list)
     for reading in flow.readings:
-        loose[reading.scope] += [] if reading in paired else [reading]
-    for readings in loose.values():
+        in_scope = unpaired[reading.scope]
+        if reading not in paired:
+            in_scope.append(reading)
+    for readings in unpaired.values():
         readings.sort(key=lambda each: each.line)
-        yield from (Stretch(_name(a, b), [a], [b]) for a, b in zip(readings, readings[1:]) if a.line < b.line)
+        for start, end in zip(readings, readings[1:]):
+            if start.line < end.line:
+                yield Stretch(_name(start, end), [start], [end])
 
 
-def _of_span(span: Span) -> Stretch:
+def _span_stretch(span: Span) -> Stretch:
     starts, ends = (sorted(each, key=lambda p: (p.line, p.file.path)) for each in (span.starts, span.ends))
     if not span.in_loop and starts[0].scope is ends[-1].scope and ends[-1].line < starts[0].line:
         starts, ends = ends, starts
@@ -94,44 +104,51 @@ def _of_span(span: Span) -> Stretch:
     return Stretch(_name(starts[0], last), starts, ends, per_pass=bool(span.loop_end))
 
 
-def _by_use(stretch: Stretch, flow: ClockFlow) -> Iterator[Stretch]:
-    """The stretch; and if it is a helper that times several things, each of them, as a sum may hide one."""
+def _split_by_use(stretch: Stretch, flow: ClockFlow) -> Iterator[Stretch]:
+    """Yield the stretch, and a separate stretch for each use if it is in a shared timing helper.
+
+    A helper is a context manager, a decorator, or a function that is called in several ways. The total over
+    all uses could hide a slowdown in one of them. For a context manager, only its `with` blocks are yielded.
+    """
     function: Any = stretch.last.scope
 
     @lru_cache(maxsize=None)
-    def holds_it(definition: Any) -> bool:
+    def contains_function(definition: Any) -> bool:
         return isinstance(definition, ast.AST) and function in ast.walk(definition)
 
-    blocks = [start for start, managers in flow.blocks.items() if any(map(holds_it, managers))]
-    yield from map(_of_block, blocks)
+    blocks = [start for start, managers in flow.blocks.items() if any(map(contains_function, managers))]
+    yield from map(_block_stretch, blocks)
     if blocks and (
         getattr(function, "name", "") in ("__exit__", "__aexit__") or is_context_manager(function)
     ):
         return
     yield stretch
     decorated = [
-        start for decorator in flow.decorated if holds_it(decorator) for start in flow.decorated[decorator]
+        start
+        for decorator in flow.decorated
+        if contains_function(decorator)
+        for start in flow.decorated[decorator]
     ]
-    yield from map(_of_block, decorated if decorated[1:] else ())
+    if len(decorated) > 1:
+        yield from map(_block_stretch, decorated)
     calls = list(flow.calls[function])
     if len({ast.dump(each.node) for each in calls}) > 1 and _runs_within(function, calls, stretch):
         for call in calls:
-            file = (
-                "line " if call.file is stretch.last.file and not call.file.notebook else f"{call.file.name}:"
-            )
+            in_same_file = call.file is stretch.last.file and not call.file.notebook
+            file = "line " if in_same_file else f"{call.file.name}:"
             name = f"{stretch.name} from {file}{call.file.place(call.line)}"
             yield replace(stretch, name=name, within=[*stretch.within, call])
 
 
 def _runs_within(function: ast.AST, calls: Sequence[SourcePoint], stretch: Stretch) -> bool:
-    """Whether the stretch begins and ends while one of these calls, and no other, is under way."""
+    """Return whether each pass of the stretch lies within exactly one of the `calls` of `function`."""
     pauses = any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(function))
     recurs = any(each.scope is function for each in calls)
     inside = stretch.is_local or not stretch.ends
     return inside and isinstance(function, ast.FunctionDef) and not (pauses or recurs)
 
 
-def _of_block(start: SourcePoint) -> Stretch:
+def _block_stretch(start: SourcePoint) -> Stretch:
     end = replace(start, after=True, line=last_line(start.node))
     return Stretch(_name(start, end), [start], [end])
 

@@ -1,5 +1,7 @@
-"""The plugin with which a worker drives pytest 7 or later. Only the `pytest_suite` form imports it.
+"""The plugin through which a worker drives pytest 7 or later. Only the `pytest_suite` form imports it.
 
-`configuring` starts pytest without what would spoil a timing, `collecting` lists the tests, `running` has one
-measured, and `benchmarks` stands in for pytest-benchmark and pytest-codspeed.
+- `configuring` starts pytest without the features that would distort a timing.
+- `collecting` lists the tests.
+- `running` runs one test and measures it.
+- `benchmarks` replaces pytest-benchmark and pytest-codspeed.
 """

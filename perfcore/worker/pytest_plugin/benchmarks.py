@@ -1,4 +1,4 @@
-"""The `benchmark` fixture of pytest-benchmark and pytest-codspeed, which a side need not have."""
+"""A `benchmark` fixture that works without pytest-benchmark or pytest-codspeed being installed."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ _PLUGIN_MODULES = {"pytest_benchmark": ("fixture", "plugin"), "pytest_codspeed":
 
 
 class Benchmark:
-    """Has the call that it is given measured, and returns the result of its first run.
+    """The `benchmark` fixture. Calling it measures the given function and returns the first call's result.
 
-    perfcore chooses the number of calls, so `rounds` and the like are ignored.
+    perfcore chooses the number of calls, so options such as `rounds` are ignored.
     """
 
     enabled = True
@@ -34,7 +34,7 @@ class Benchmark:
         self._measured = measured
 
     def __call__(*arguments: Any, **keywords: Any) -> Any:
-        # Python 3.7 has no other way to leave every keyword to the function.
+        # Python 3.7 has no positional-only parameters, and every keyword must be passed on to the function.
         self, function, *rest = arguments
         return self._run(BuiltCase(partial(function, *rest, **keywords) if rest or keywords else function))
 
@@ -48,9 +48,12 @@ class Benchmark:
         *counts: int,
         **more_counts: int,
     ) -> Any:
-        """`setup`, which may return the arguments, and `teardown` run around every call, untimed."""
+        """Measure `target`, running `setup` before and `teardown` after every call, untimed.
+
+        If `setup` returns `(args, kwargs)`, these replace the given arguments.
+        """
         call = partial(target, *args, **(kwargs or {}))
-        # Before its version 5, pytest-benchmark had `rounds` in that place.
+        # Before version 5 of pytest-benchmark, this positional argument was `rounds`.
         tidy = teardown if callable(teardown) else None
         if not (setup or tidy):
             return self._run(BuiltCase(call))
@@ -58,7 +61,8 @@ class Benchmark:
 
         def set_up() -> None:
             nonlocal call, given
-            given = (finished(setup()) if setup else None) or given
+            if setup:
+                given = finished(setup()) or given
             call = partial(target, *given[0], **given[1])
 
         def tear_down() -> None:
@@ -89,13 +93,15 @@ class Benchmark:
 
 
 class _FirstCallStats:
-    """What a test finds in `benchmark.stats`, and again in its `stats`: the figures of one round."""
+    """A stand-in for `benchmark.stats` and `benchmark.stats.stats`, based on the first call alone."""
 
     def __init__(self, seconds: float) -> None:
         self.min = self.max = self.mean = self.median = self.total = self.q1 = self.q3 = seconds
         self.stddev = self.iqr = 0.0
         self.rounds = self.iterations = 1
-        self.ops, self.data, self.stats = 1 / seconds, [seconds], self
+        self.ops = 1 / seconds
+        self.data = [seconds]
+        self.stats = self
 
     def get(self, name: str, default: Any = None) -> Any:
         return getattr(self, name, default)
@@ -105,7 +111,10 @@ class _FirstCallStats:
 
 
 def offer_plugin_modules() -> None:
-    """Lets tests import the plugins, for annotations or `importorskip`, on a side without them."""
+    """Register stub modules for the benchmark plugins that the side has not installed.
+
+    Tests may import the plugins for type annotations, or with `importorskip`.
+    """
     for package, inner in _PLUGIN_MODULES.items():
         if importlib.util.find_spec(package):
             continue

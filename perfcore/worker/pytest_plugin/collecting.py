@@ -1,4 +1,4 @@
-"""Collecting the tests of a file or folder, once in each interpreter."""
+"""Collects the tests of a file or folder, once per interpreter."""
 
 from __future__ import annotations
 
@@ -15,13 +15,14 @@ from .benchmarks import Benchmark, offer_plugin_modules
 from .configuring import configured
 from .running import MeasuredTest
 
-_MOST_TESTS = 20_000
+_MAX_TESTS = 20_000
 
 
 class Collection:
-    """The tests as `cases`, and the plugin that gathers them. A fork sets `measure` before it runs one.
+    """A pytest plugin that collects the tests at a path and exposes them as `cases`.
 
-    A file that cannot be imported is a case that fails, and one that skips itself a case that is skipped.
+    A test file that fails to import becomes a failing case, and a file that skips itself becomes a skipped
+    case. A fork must set `measure` before it runs a case.
     """
 
     measure: Measure
@@ -38,18 +39,23 @@ class Collection:
         try:
             session = self._collected("" if self._only_benchmarks else node)
         except pytest.UsageError as error:
-            self._raise_own_error()
+            self._raise_if_unusable()
             raise Unusable(f"pytest refuses it: {error}".splitlines()[0]) from None
         except Exception as error:
             raise _cause_of(error) from None
-        self._raise_own_error()
-        self.cases = {name: FoundCase(partial(_raise, error)) for name, error in self._errors.items()}
+        self._raise_if_unusable()
+        self.cases = {name: FoundCase.failing(error) for name, error in self._errors.items()}
         for item in session.items:
             if isinstance(item, pytest.Function) and (_is_benchmark(item) or not self._only_benchmarks):
                 self.cases[self._name_of(item)] = FoundCase(partial(self._run, item))
         if not self.cases:
-            left_out = f": its options deselect {self._deselected}. PYTEST_ADDOPTS=\"-m ''\" clears their -m"
-            raise Unusable("pytest finds no tests in it" + (left_out if self._deselected else ""))
+            reason = "pytest finds no tests in it"
+            if self._deselected:
+                reason += (
+                    f": its options deselect {self._deselected}. "
+                    "If a -m option is the cause, override it with PYTEST_ADDOPTS=\"-m ''\""
+                )
+            raise Unusable(reason)
 
     def _collected(self, node: str) -> Any:
         config = configured(self._path, node, self)
@@ -58,17 +64,17 @@ class Collection:
         config.hook.pytest_collection(session=session)
         return session
 
-    def _raise_own_error(self) -> None:
-        """Refuses a suite past the limit, and raises what the one file that was named has raised."""
+    def _raise_if_unusable(self) -> None:
+        """Raise if there are too many tests, or if the path is a single file that failed or skipped."""
         if self._too_many:
             raise Unusable(
-                f"it has more than the limit of {_MOST_TESTS:,} tests. Give fewer files or parameters"
+                f"it has more than the limit of {_MAX_TESTS:,} tests. Give fewer files or parameters"
             )
-        for error in self._errors.values() if os.path.isfile(self._path) else ():
-            raise error
+        if self._errors and os.path.isfile(self._path):
+            raise next(iter(self._errors.values()))
 
     def _name_of(self, node: Any) -> str:
-        """Its node id, less the file or folder that was named."""
+        """Return the case name for a pytest node: its node id, relative to the collected path."""
         file = os.path.relpath(node.path, self._path)
         inside = node.nodeid.partition("::")[2]
         return "::".join(part for part in (file, inside) if part not in ("", ".")) or node.name
@@ -88,7 +94,7 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_generate_tests(self, metafunc: Any) -> None:
-        """Counts the parameter sets before pytest spends time on each."""
+        """Count the parameter sets and enforce the limit, before pytest expands them."""
         count = 1
         for mark in metafunc.definition.iter_markers("parametrize"):
             values = mark.args[1] if len(mark.args) > 1 else mark.kwargs.get("argvalues")
@@ -106,7 +112,7 @@ class Collection:
         self._stop_past_the_limit(len(item.session.items))
 
     def _stop_past_the_limit(self, count: int) -> None:
-        if count > _MOST_TESTS:
+        if count > _MAX_TESTS:
             self._too_many = True
             raise pytest.UsageError("too many tests")
 
@@ -131,10 +137,6 @@ def _is_benchmark(item: Any) -> bool:
 
 
 def _cause_of(error: BaseException) -> BaseException:
-    """The user's own error, where pytest has wrapped it in a long text."""
+    """Return the user's original exception if pytest has wrapped it in a collection error."""
     wrapped = type(error).__name__ in ("CollectError", "ConftestImportFailure")
     return error.__cause__ if wrapped and error.__cause__ else error
-
-
-def _raise(error: BaseException) -> Any:
-    raise error

@@ -1,4 +1,4 @@
-"""Starting pytest with the project's configuration, less whatever would change or repeat a timed call."""
+"""Starts pytest with the project's configuration, minus anything that would slow or repeat a timed call."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 from _pytest.config import _prepareconfig
 
-# By the names under which they register. Their options in `addopts` are then dropped as unknown.
+# The plugins to disable, by their registered names. Their options in `addopts` are dropped as unknown.
 _BLOCKED_PLUGINS = (
     *("benchmark", "codspeed"),  # `benchmarks` stands in for them
     *("pytest_cov", "cov", "memray", "profiling", "pytest_profiling", "typeguard"),  # they slow every call
@@ -26,8 +26,8 @@ _SETTINGS = (
     *("required_plugins=", "strict=false", "strict_config=false", "strict_markers=false"),
     "tmp_path_retention_policy=none",
 )
-# A conftest.py may ask for the options of the benchmark plugins. Whatever the project's configuration says,
-# they describe a run that is made for its benchmarks, and that stores nothing.
+# A conftest.py may read the benchmark plugins' options. Regardless of the project's configuration, these
+# values describe a run that executes the benchmarks and saves nothing.
 _FLAGS = {
     **dict.fromkeys(["--benchmark-only", "--benchmark-enable", "--codspeed"], True),
     **dict.fromkeys(["--benchmark-skip", "--benchmark-disable", "--benchmark-autosave"], False),
@@ -40,30 +40,33 @@ _WITH_VALUES = (
 
 
 def configured(path: str, node: str, plugin: object) -> Any:
-    """pytest's configuration for a file or folder, and the rest of a node id."""
-    # Rewritten assertions are slower than plain ones, and are stored beside the tests.
+    """Return a pytest configuration that selects `path` and has `plugin` registered.
+
+    `node` is an optional node id suffix, such as `::test_a`.
+    """
+    # Rewritten assertions are slower than plain ones, and pytest would cache them next to the tests.
     arguments = [path, "--assert=plain", "--capture=no"]
     settings = (*_SETTINGS, f"cache_dir={tempfile.mkdtemp()}")
     arguments += [word for each in settings for word in ("-o", each)]
     arguments += [word for each in _BLOCKED_PLUGINS for word in ("-p", f"no:{each}")]
     config = _prepareconfig(arguments, [_Leniency(path), plugin])
-    # Both sides would share one `basetemp`, and each would empty it.
+    # Clear `basetemp`, which both sides would otherwise share and empty.
     vars(config.option).update(
         basetemp=None, doctestmodules=False, collectonly=False, verbose=-2, no_header=True
     )
-    # A conftest.py may have hooks for the plugins that are blocked.
+    # Skip the check for unknown hooks, since a conftest.py may implement hooks of the disabled plugins.
     vars(config.pluginmanager)["check_pending"] = lambda: None
     config._do_configure()
     config.args = [path + node]
     if "[" in os.path.dirname(path):
-        # pytest takes a bracket in an argument for the start of parameters, so the folder is given apart.
+        # pytest reads a bracket in an argument as the start of parameters, so pass the folder separately.
         object.__setattr__(config.invocation_params, "dir", Path(path).parent)
         config.args = [os.path.basename(path) + node]
     return config
 
 
 class _Leniency:
-    """Hooks that let a project's configuration do without the plugins that it expects."""
+    """A pytest plugin that lets a project's configuration load without the plugins that it expects."""
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -88,7 +91,7 @@ class _Leniency:
 
 
 def _enter_project(root: str) -> None:
-    """Stays where the user stands, as pytest does, unless that is outside the project."""
+    """Change to the project's `root` if the working directory is outside it, and extend `sys.path`."""
     if os.path.commonpath([os.getcwd(), os.path.realpath(root)]) != os.path.realpath(root):
         os.chdir(root)
     # As under `python -m pytest`, but after the side's own packages.

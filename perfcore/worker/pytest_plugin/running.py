@@ -1,4 +1,4 @@
-"""One test, run through pytest's phases and measured from inside its call."""
+"""Runs one test through pytest's setup, call and teardown phases, and measures it during the call phase."""
 
 from __future__ import annotations
 
@@ -17,15 +17,18 @@ from ..coroutines import awaiting
 from ..setups import inputs_of
 from .benchmarks import Benchmark
 
-_ADVICE = "Its first call passed, so it may not bear repeating: --metric first-call times only that one"
-# With one of these, a plugin runs the test on an event loop of its own.
+_ADVICE = "Its first call passed, so it may work only once. Use --metric first-call to time only that call"
+# If a test uses one of these fixtures, a plugin runs it on the plugin's own event loop.
 _LOOP_FIXTURES = {"anyio_backend", "event_loop"}
-# In a tuple, where freezegun does not look.
+# The real clock is kept in a tuple, where freezegun does not find and replace it.
 _REAL_CLOCK = (perf_counter,)
 
 
 class MeasuredTest:
-    """The step is the call that the test gives to its `benchmark` fixture, or else the test itself."""
+    """A test being measured.
+
+    The timed function is the one that the test passes to its `benchmark` fixture, or else the test itself.
+    """
 
     def __init__(self, item: Any, measure: Measure) -> None:
         self._item = item
@@ -36,7 +39,7 @@ class MeasuredTest:
         self._unittest: _UnittestCall | None = None
 
     def run(self) -> None:
-        """Raises what the test or its fixtures raise, and SkipCase."""
+        """Run and measure the test. Raise SkipCase if it skips, and propagate its or its fixtures' errors."""
         self._item.runtest = self._measured_call
         try:
             self._phase("setup")
@@ -49,10 +52,10 @@ class MeasuredTest:
         return self._benchmark
 
     def _measured(self, case: BuiltCase) -> Any:
-        """Has the case measured, and gives what its first call returned."""
+        """Make the case's first call, let the host measure the case, and return that call's result."""
         case.advice = _ADVICE
         self._quieten_logging()
-        _thaw_clocks()
+        _restore_real_clock()
         returned = make_first_call(case)
         self._measure(case)
         return returned
@@ -63,7 +66,7 @@ class MeasuredTest:
             awaiting(self._call)()
             if not self._benchmark.used:
                 raise Unusable("it asks for the `benchmark` fixture and never calls it")
-        elif self._unittest or _has_fixtures_of_its_own(self._item):
+        elif self._unittest or _has_per_test_fixtures(self._item):
             self._measured(BuiltCase(lambda: self._call(), self._set_up_again, inputs=self._inputs))
         else:
             self._measured(BuiltCase(self._call))
@@ -71,7 +74,10 @@ class MeasuredTest:
             self._unittest.tear_down()
 
     def _prepare_call(self) -> None:
-        """Binds the test to its fixtures, since a call through pytest's hooks takes many microseconds."""
+        """Bind the test function to its fixture values, so that it can be called directly.
+
+        A call through pytest's hooks would add many microseconds.
+        """
         item = self._item
         testcase = getattr(item, "_testcase", None)
         if isinstance(testcase, unittest.TestCase):
@@ -83,23 +89,23 @@ class MeasuredTest:
             )
 
     def _set_up_again(self) -> None:
-        """Renews the test's own fixtures. Those of its class, module and session stay."""
+        """Tear down and recreate the test's function-scoped fixtures. Wider scopes are kept."""
         item = self._item
         if self._unittest:
             self._unittest.tear_down()
-        # `tmp_path` goes by the report of the call.
+        # The teardown of `tmp_path` needs a report for the call phase.
         self._report("call", lambda: None)
         self._phase("teardown", nextitem=item.parent)
         item._initrequest()
         self._phase("setup")
-        # pytest switches these on for the call alone.
+        # pytest enables output and log capturing only in the call phase, so enable them by hand.
         capture = item.config.pluginmanager.get_plugin("capturemanager")
         if capture:
             capture.activate_fixture()
         if "caplog" in item.funcargs:
             logging.getLogger().addHandler(item.funcargs["caplog"].handler)
         self._prepare_call()
-        _thaw_clocks()
+        _restore_real_clock()
 
     def _inputs(self) -> list[Any]:
         if self._unittest:
@@ -107,7 +113,10 @@ class MeasuredTest:
         return inputs_of(self._item.obj, *map(self._item.funcargs.get, self._item._fixtureinfo.argnames))
 
     def _quieten_logging(self) -> None:
-        """pytest's handlers would format and keep every record of every call."""
+        """Remove pytest's log handlers, which would format and store every call's records.
+
+        The handler of `caplog` stays if the test uses that fixture.
+        """
         root = logging.getLogger()
         kept = getattr(self._item.funcargs.get("caplog"), "handler", None)
         for handler in list(root.handlers):
@@ -119,7 +128,7 @@ class MeasuredTest:
         self._report(when, partial(hook, item=self._item, **arguments))
 
     def _report(self, when: Any, work: Callable[[], Any]) -> None:
-        """Does the work, and raises whatever pytest and its plugins would count as a skip or a failure."""
+        """Run `work` as the pytest phase `when`, and raise if pytest reports a skip or a failure."""
         call = pytest.CallInfo.from_call(work, when, reraise=(SkipCase, Unusable))
         report = self._item.ihook.pytest_runtest_makereport(item=self._item, call=call)
         if call.excinfo is None:
@@ -138,7 +147,10 @@ class MeasuredTest:
 
 
 class _UnittestCall:
-    """A test method between its `setUp` and `tearDown`, which unittest itself would run in one go."""
+    """A unittest method that can be called repeatedly between one `setUp` and one `tearDown`.
+
+    Creating an instance runs `setUp`.
+    """
 
     def __init__(self, testcase: Any, name: str) -> None:
         self._testcase = testcase
@@ -148,7 +160,7 @@ class _UnittestCall:
                 raise SkipCase(getattr(owner, "__unittest_skip_why__", "") or "it skips itself")
             if getattr(owner, "__unittest_expecting_failure__", False):
                 raise SkipCase("it is expected to fail")
-        # IsolatedAsyncioTestCase has a loop for each test, under names that depend on the Python.
+        # IsolatedAsyncioTestCase has one event loop per test. Its method names depend on the Python version.
         self._has_loop = self._call_first("_setupAsyncioRunner", "_setupAsyncioLoop")
         self._call_first("_callSetUp", "setUp")
         self.step = partial(testcase._callTestMethod, self._method) if self._has_loop else self._method
@@ -162,23 +174,26 @@ class _UnittestCall:
         return inputs_of(self._method)
 
     def _call_first(self, *names: str) -> bool:
-        """Calls the first of these methods that the test has, and says whether there was one."""
+        """Call the first of the named methods that the test case has. Return whether it has any."""
         method = next(filter(None, (getattr(self._testcase, name, None) for name in names)), None)
         if method:
             method()
         return bool(method)
 
 
-def _thaw_clocks() -> None:
-    """Gives the worker its clock back, if a fixture has frozen that of every module."""
+def _restore_real_clock() -> None:
+    """Restore the real `perf_counter` in the worker's modules if a tool such as freezegun replaced it."""
     if perf_counter is not _REAL_CLOCK[0]:
         for name, module in list(sys.modules.items()):
             if name.startswith(__name__.partition(".")[0]) and "perf_counter" in vars(module):
                 vars(module)["perf_counter"] = _REAL_CLOCK[0]
 
 
-def _has_fixtures_of_its_own(item: Any) -> bool:
-    """Whether it has any that pytest makes anew for each test. Parameters are none."""
+def _has_per_test_fixtures(item: Any) -> bool:
+    """Return whether the test uses `request` or a function-scoped fixture.
+
+    Values from `parametrize` do not count.
+    """
     definitions = (each[-1] for each in item._fixtureinfo.name2fixturedefs.values() if each)
     return "request" in item._fixtureinfo.argnames or any(
         each.scope == "function" and each.func.__name__ != "get_direct_param_fixture_func"

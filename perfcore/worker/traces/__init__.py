@@ -1,4 +1,4 @@
-"""Reading what a framework itself records: its profiler's files, and its retracing."""
+"""Readers for what frameworks record about themselves: profiler files and retracing events."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 
 class ProfilerSpan(NamedTuple):
-    """A stretch of time, in seconds. It is an operator's, or else the runtime's around those."""
+    """A time interval from a framework's profiler, in seconds.
+
+    It covers either an operator or the framework's runtime code around operators.
+    """
 
     start: float
     seconds: float
     name: str
     is_operator: bool
-    # Of very many, only some are read. Each then stands for several.
+    # The number of spans that this span represents, when a very large trace is subsampled.
     weight: int = 1

@@ -1,4 +1,4 @@
-"""Why a function was traced or compiled more than once: it was made anew, or its arguments changed."""
+"""Explains why a function was traced or compiled repeatedly: it was recreated, or its arguments changed."""
 
 from __future__ import annotations
 
@@ -9,13 +9,17 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, Callable, NamedTuple
 
-_MOST_TRACES = 200
+_MAX_TRACES = 200
 
 
 class RetracingWords(NamedTuple):
-    """A framework's name for an array, and its advice: on a function made anew, a shape, and a Python value.
+    """The framework-specific wording of retracing advice.
 
-    Where Python numbers are traced like arrays, one is blamed only if no array's shape can be.
+    `array` is the framework's word for an array. `made_anew`, `on_shape` and `on_value` are the advice for a
+    recreated function, a changing shape and a changing Python value.
+
+    `traces_numbers` is true if the framework traces Python numbers like arrays. A changing value is then
+    reported only if no shape changes.
     """
 
     array: str
@@ -27,30 +31,30 @@ class RetracingWords(NamedTuple):
 
 @dataclass
 class _Trace:
-    """One trace of a function: the identity of what keeps its traces, and what its arguments were."""
+    """One trace of a function: the id of the object that caches the trace, and each argument's signature."""
 
     owner: int | None = None
     arguments: dict[str, str] = field(default_factory=dict)
 
 
 class Retracing:
-    """The traces that were seen in one profile, by their function's name."""
+    """The traces seen during one profile, grouped by function name."""
 
     def __init__(self, words: RetracingWords) -> None:
         self._words = words
         self._traces: dict[str, list[_Trace]] = {}
-        # Kept alive, so that a new object cannot pass for an old one by its address.
+        # Keep these objects alive, so that a new object cannot reuse the id of an old one.
         self._seen: list[Any] = []
 
     def add(self, name: str) -> bool:
-        """Counts a trace, unless there are enough to know."""
-        if sum(map(len, self._traces.values())) >= _MOST_TRACES:
+        """Count a trace of the function `name` and return True, or return False once the limit is reached."""
+        if sum(map(len, self._traces.values())) >= _MAX_TRACES:
             return False
         self._traces.setdefault(name, []).append(_Trace())
         return True
 
     def describe(self, name: str, owner: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        """Records the call that led to the name's last trace."""
+        """Record the cache `owner` and the arguments of the latest trace of the function `name`."""
         trace = self._traces[name][-1]
         self._seen.append(owner)
         trace.owner = id(owner)
@@ -61,7 +65,7 @@ class Retracing:
         return {name: (len(traces), " ".join(self._reasons(name))) for name, traces in self._traces.items()}
 
     def _signature(self, value: Any, depth: int = 0) -> str:
-        """What a framework tells one argument from another by."""
+        """Describe the properties of an argument that decide whether a framework traces again."""
         if hasattr(value, "shape") and hasattr(value, "dtype") and "Variable" not in type(value).__name__:
             return f"{self._words.array} {getattr(value.dtype, 'name', value.dtype)}{list(value.shape)}"
         if value is None or isinstance(value, (numbers.Number, str, bytes)):
@@ -78,19 +82,23 @@ class Retracing:
         words = self._words
         if traces[0].owner and len({each.owner for each in traces}) > max(1, len(traces) / 2):
             yield words.made_anew.format(name=name)
-        changes: dict[bool, list[str]] = {True: [], False: []}
+        shape_changes = []
+        value_changes = []
         for argument in traces[0].arguments:
             values = list(dict.fromkeys(each.arguments.get(argument, "absent") for each in traces))
             if len(values) > 1:
-                shaped = all(value.lstrip("(").startswith(words.array) for value in values)
                 change = f"The argument {argument} of {name} changes: {values[0]}, then {values[1]}."
-                changes[shaped].append(f"{change} {words.on_shape if shaped else words.on_value}")
-        yield from changes[True]
-        yield from () if changes[True] and words.traces_numbers else changes[False]
+                if all(value.lstrip("(").startswith(words.array) for value in values):
+                    shape_changes.append(f"{change} {words.on_shape}")
+                else:
+                    value_changes.append(f"{change} {words.on_value}")
+        yield from shape_changes
+        if not (shape_changes and words.traces_numbers):
+            yield from value_changes
 
 
 def callers_of(frame: FrameType) -> Iterator[FrameType]:
-    """The nearest first."""
+    """Yield the frames above `frame` on the call stack, nearest first."""
     above = frame.f_back
     while above:
         yield above

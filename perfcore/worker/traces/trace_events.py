@@ -1,4 +1,4 @@
-"""The trace files that JAX's profiler writes, in Chrome's format, which needs no protobuf to read."""
+"""Reads the trace files of JAX's profiler. They are in Chrome's JSON format, so protobuf is not needed."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from typing import Any, Callable
 from . import ProfilerSpan
 
 _MICROSECOND = 1e-6
-# Python's own calls, and the marks at which operators end.
+# The name prefixes of events to ignore: Python function calls, and markers for the end of an operator.
 _LEFT_OUT = ("$", "end: ")
 _RUNS = "TfrtCpuExecutable::ExecuteHelper"
 
 
 def spans_in(record: Callable[[str], None]) -> list[ProfilerSpan]:
-    """The spans that `record` leaves in a folder."""
+    """Call `record` with a temporary folder, and return the spans in the trace files that it writes there."""
     events = []
     with tempfile.TemporaryDirectory() as folder:
         record(folder)
@@ -31,7 +31,7 @@ def spans_in(record: Callable[[str], None]) -> list[ProfilerSpan]:
 
 
 def _spans(events: list[Any]) -> Iterator[ProfilerSpan]:
-    """From events in the order of their threads and starts."""
+    """Convert trace events to spans. The events must be sorted by thread and then by start time."""
     has_operators = any("hlo_op" in each.get("args", ()) for each in events)
     for event, following in zip(events, [*events[1:], None]):
         name = event["name"]
@@ -40,7 +40,7 @@ def _spans(events: list[Any]) -> Iterator[ProfilerSpan]:
         if "hlo_op" in event.get("args", ()):
             name = f"XLA's {name.partition('.')[0]}"
             is_operator = True
-        # XLA's earlier runtime makes one function of a program, and so sees no operator in it.
+        # XLA's older runtime compiles a program into a single function, so it records no operators.
         elif name == _RUNS and not has_operators:
             name = "XLA's whole program"
             is_operator = True

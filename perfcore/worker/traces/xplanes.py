@@ -1,4 +1,4 @@
-"""The trace files that TensorFlow's profiler writes, in the XPlane format of XLA."""
+"""Reads the trace files of TensorFlow's profiler, which are in XLA's XPlane format."""
 
 from __future__ import annotations
 
@@ -17,14 +17,19 @@ from typing import Any, Callable
 from . import ProfilerSpan
 
 _PICOSECOND = 1e-12
-_MOST_FOR_A_FUNCTION = 25e-6
-# A compiled loop may leave millions. They are read in runs, so that those within others stay together.
-_MOST_EVENTS = 100_000
-_RUN = 1000
+_MAX_FUNCTION_OVERHEAD = 25e-6
+# A compiled loop may record millions of events. They are subsampled in contiguous runs, so that nested events
+# stay together.
+_MAX_EVENTS = 100_000
+_RUN_LENGTH = 1000
 
 
 def spans_in(record: Callable[[str], None], formats: Sequence[str]) -> list[ProfilerSpan] | None:
-    """The spans that `record` leaves in a folder. One of the modules in `formats` can read them."""
+    """Call `record` with a temporary folder, and return the spans in the trace files that it writes there.
+
+    `formats` lists the modules that may define the XSpace protobuf. Return None if none of them can be
+    imported.
+    """
     for name in formats:
         with suppress(ImportError):
             space = importlib.import_module(name).XSpace()
@@ -55,31 +60,42 @@ def _spans(plane: Any) -> Iterator[ProfilerSpan]:
 
 
 def _sampled(events: Any) -> Iterator[tuple[Any, int]]:
-    """All the long events, and of very many short ones some runs, each with the number that it stands for."""
-    every = len(events) // _MOST_EVENTS + 1
+    """Yield (event, weight) for all long events, and for a subsample of short events if there are many.
+
+    The weight is the number of events that the yielded event represents.
+    """
+    every = len(events) // _MAX_EVENTS + 1
     durations = [each.duration_ps for each in events]
-    long = max(durations, default=0) / _RUN
+    long = max(durations, default=0) / _RUN_LENGTH
     for at, duration in enumerate(durations):
-        if duration >= long or at // _RUN % every == 0:
-            yield events[at], 1 if duration >= long else every
+        if duration >= long:
+            yield events[at], 1
+        elif at // _RUN_LENGTH % every == 0:
+            yield events[at], every
 
 
 def _named(text: str, is_xla: bool) -> tuple[str, bool]:
-    """What to call a span, and whether it is an operator: by its type, and not by its node in the graph."""
+    """Return a span's display name, and whether it is an operator. An operator is named after its type."""
     if is_xla:
         return f"XLA's {text.partition('.')[0]}", True
     compiled = re.fullmatch(r"[^:]*:__inference_(\w+)_\d+", text)
     if compiled:
         return f"XLA's program for {compiled[1]}", True
-    # oneDNN's kernels stand in for the usual ones under names of their own.
+    # oneDNN replaces standard kernels with its own, whose names have an `_Mkl` prefix.
     of_graph = re.fullmatch(r"[^:]*:(?:_Mkl(?:Native)?)?(_?[A-Z]\w*)", text)
-    return (of_graph[1], True) if of_graph else ("" if text.startswith("end: ") else text, False)
+    if of_graph:
+        return of_graph[1], True
+    if text.startswith("end: "):
+        return "", False
+    return text, False
 
 
 def _unseen_kernels(spans: Sequence[ProfilerSpan]) -> Iterator[ProfilerSpan]:
-    """Those of eager operators that run as functions, as from 2.10 on, for which no span is recorded.
+    """Yield estimated spans for the kernels of eager operators that the profiler does not record.
 
-    What the cheapest type of operator takes in all is taken to be the cost of running any as a function.
+    From TensorFlow 2.10 on, eager operators run as functions, and only the function gets a span. The mean
+    duration of the cheapest operator type estimates the function overhead. The rest of each span is
+    attributed to the kernel.
     """
     runs: dict[str, list[ProfilerSpan]] = defaultdict(list)
     starts = [*(span.start for span in spans if span.is_operator), math.inf]
@@ -88,11 +104,12 @@ def _unseen_kernels(spans: Sequence[ProfilerSpan]) -> Iterator[ProfilerSpan]:
         if span.name.startswith("EagerLocalExecute: "):
             name = span.name.partition(": ")[2]
         elif span.name == "KernelAndDeviceFunc::Run" and name[:1].isupper():
-            runs[name] += (
-                [span] if starts[bisect_left(starts, span.start)] > span.start + span.seconds else []
-            )
+            next_operator = starts[bisect_left(starts, span.start)]
+            without_kernel = runs[name]
+            if next_operator > span.start + span.seconds:
+                without_kernel.append(span)
     means = (sum(span.seconds for span in own) / len(own) for own in runs.values() if own)
-    cost = min([*means, _MOST_FOR_A_FUNCTION])
+    cost = min([*means, _MAX_FUNCTION_OVERHEAD])
     for name, own in runs.items():
         for span in own:
             kernel = max(span.seconds - cost, 0)

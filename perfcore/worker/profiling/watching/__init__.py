@@ -1,4 +1,5 @@
-"""What is watched in every interpreter of a case. Each module has a `start(write, arguments, clock)`.
+"""Watchers that run in every interpreter of a case. Each module defines `start(write, arguments, clock)`.
 
-They run before the measured code, in processes that know nothing of perfcore, so they import almost nothing.
+They start before the measured code, in processes that have not loaded perfcore, so they import almost
+nothing.
 """

@@ -1,4 +1,4 @@
-"""A stopwatch for each line of a few functions, which are given by their files and first lines."""
+"""A watcher that times each line of selected functions. Each is given by its file and first line."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, Callable
 
-# The times are written when a function returns, since a process may end without warning, but no oftener.
+# Times are written when a function returns, since the process may exit without warning. This is the minimum
+# number of seconds between two writes.
 _BETWEEN_WRITES = 0.01
 
 

@@ -1,4 +1,4 @@
-"""Python imports this as it starts, in every interpreter that is to be watched."""
+"""Starts a watcher in a new interpreter. Python imports this module at startup if it is on PYTHONPATH."""
 
 from __future__ import annotations
 
@@ -11,24 +11,27 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# The variable that holds the arguments of `start`.
-ORDER = "PERFCORE_WATCH"
+# The environment variable that holds the encoded arguments of `start`.
+WATCH_VARIABLE = "PERFCORE_WATCH"
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
 def start(what: str, log: str, arguments: object, pause_log: str = "") -> None:
     def write(record: Any) -> None:
-        # Opened each time, since a child may close descriptors that it does not know. One write stays whole.
+        # Reopen the log each time, since a child may close inherited descriptors. A single write is atomic.
         descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
         os.write(descriptor, marshal.dumps(record))
         os.close(descriptor)
 
-    clocks = _loaded("clocks", [os.path.dirname(os.path.dirname(_HERE))])
-    _loaded(what, [_HERE]).start(write, arguments, clocks.running_clock(pause_log))
+    clocks = _load_module("clocks", [os.path.dirname(os.path.dirname(_HERE))])
+    _load_module(what, [_HERE]).start(write, arguments, clocks.running_clock(pause_log))
 
 
-def _loaded(name: str, folders: list[str]) -> Any:
-    """The module from those folders, which no import will find under that name. It is empty without one."""
+def _load_module(name: str, folders: list[str]) -> Any:
+    """Load the module `name` from `folders` without adding it to `sys.modules`.
+
+    Return an empty module if it is not found.
+    """
     module = type(sys)(name)
     spec = PathFinder.find_spec(name, folders)
     if spec and spec.loader:
@@ -37,8 +40,8 @@ def _loaded(name: str, folders: list[str]) -> Any:
     return module
 
 
-if __name__ == "sitecustomize" and ORDER in os.environ:
+if __name__ == "sitecustomize" and WATCH_VARIABLE in os.environ:
     sys.path[:] = [folder for folder in sys.path if folder != _HERE]
-    # The environment may have a module of this name too.
-    _loaded("sitecustomize", sys.path)
-    start(*marshal.loads(bytes.fromhex(os.environ[ORDER])))
+    # Also run the environment's own sitecustomize module, which this one shadows.
+    _load_module("sitecustomize", sys.path)
+    start(*marshal.loads(bytes.fromhex(os.environ[WATCH_VARIABLE])))

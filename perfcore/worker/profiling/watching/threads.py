@@ -1,7 +1,7 @@
-"""A sampler of all threads, in this process and its forks. `worker/profiling/samples.py` reads its log.
+"""A watcher that samples all threads of this process and its forks. `profiling/samples.py` reads its log.
 
-It runs inside the process, because only there can it tell for each sample how much each thread worked, and
-how much of that was garbage collection. Its clock stands still while the host has stopped the process.
+The sampler runs inside the process, because only there can it read each thread's CPU time and garbage
+collection time for every sample. Its clock excludes the time for which the host has paused the process.
 """
 
 from __future__ import annotations
@@ -19,15 +19,15 @@ if TYPE_CHECKING:
     from typing import Any, Callable
 
 _INTERVAL = 0.001
-# A long program is sampled less and less often, which keeps its log and the sampler's cost small.
+# The interval grows as a program runs, which keeps the log and the sampling overhead small.
 _SAMPLES_BEFORE_DOUBLING = 1000
 _SAMPLES_BETWEEN_QUEUES = 12
-_MOST_UNWRITTEN = 10
-_CODE = ("co_filename", "co_name", "co_qualname", "co_firstlineno", "co_freevars", "co_names")
+_MAX_UNWRITTEN = 10
+_CODE_FIELDS = ("co_filename", "co_name", "co_qualname", "co_firstlineno", "co_freevars", "co_names")
 
 
 def start(write: Callable[[Any], None], arguments: object, clock: Callable[[], float]) -> None:
-    # Or the sampler would get its turn only when a busy thread stops, and see nothing but waiting.
+    # Without frequent GIL switches, the sampler would run only when a busy thread blocks, and see only waits.
     sys.setswitchinterval(1e-4)
 
     def begin() -> None:
@@ -38,7 +38,10 @@ def start(write: Callable[[Any], None], arguments: object, clock: Callable[[], f
 
 
 class _Sampler:
-    """It is made by the main thread. Its first record has what the process took to start."""
+    """The sampling loop of one process. It must be created on the main thread.
+
+    Its first record holds the CPU time that the process took to start.
+    """
 
     def __init__(self, write: Callable[[Any], None], clock: Callable[[], float]) -> None:
         self._write = write
@@ -46,7 +49,7 @@ class _Sampler:
         self._main = _thread.get_ident()
         self._used = {self._main: self._seconds_of(self._main)}
         self._queued: dict[str, int] = {}
-        # The numbers of the functions and stacks that have been seen, and those that are still to be written.
+        # The ids of all functions and stacks seen so far, and the descriptions that are not yet in the log.
         self._numbers: dict[Any, int] = {}
         self._unwritten: dict[int, Any] = {}
         self._codes: list[object] = []
@@ -67,9 +70,9 @@ class _Sampler:
         records = []
         while True:
             count += 1
-            # A fixed length could keep in time with the step.
+            # Vary the interval, since a fixed interval could synchronize with the timed calls.
             time.sleep(_INTERVAL * (0.5 + count * 0.618 % 1) * (1 + count / _SAMPLES_BEFORE_DOUBLING))
-            # A collection is counted once it has ended.
+            # Skip samples during a garbage collection. Its time is counted when it ends.
             if self._collection_start:
                 continue
             threads = self._threads(self._stacks())
@@ -85,8 +88,8 @@ class _Sampler:
             self._waits = waits
             self._unwritten = {}
             cost += own
-            # A process may end without warning, and loses at most a hundredth of its samples by that.
-            if len(records) > min(count // 100, _MOST_UNWRITTEN):
+            # A process may exit without warning. Write often enough to lose at most 1% of the samples.
+            if len(records) > min(count // 100, _MAX_UNWRITTEN):
                 self._write(records)
                 records = []
 
@@ -96,7 +99,8 @@ class _Sampler:
         elif self._collection_start:
             thread = _thread.get_ident()
             seconds = self._clock() - self._collection_start
-            # The program's garbage is due for collection, whichever thread happens to set that off.
+            # The garbage is the program's, so charge the main thread even if the sampler triggered the
+            # collection.
             if thread == self._sampling_thread:
                 thread = self._main
                 self._collected_here += seconds
@@ -104,9 +108,9 @@ class _Sampler:
             self._collection_start = 0
 
     def _stacks(self) -> dict[int, int]:
-        """Return each other thread's stack, the main thread's first."""
-        # In Python 3.11, a collection amid the making of another thread's frame object corrupts memory.
-        # A program may call `gc.disable()` meanwhile, so the threshold is the safer switch.
+        """Map the id of every thread except the sampler's to the id of its stack, main thread first."""
+        # In Python 3.11, a collection while another thread's frame object is being created corrupts memory.
+        # Prevent that through the threshold, because the program may call `gc.disable()` in the meantime.
         threshold = gc.get_threshold()[0]
         gc.set_threshold(0)
         frames = sys._current_frames()
@@ -118,30 +122,33 @@ class _Sampler:
         return stacks
 
     def _threads(self, stacks: dict[int, int]) -> list[tuple[int, int, float, float]]:
-        """Return each thread, its stack, and its processor time and collections since the last sample."""
+        """Return (thread id, stack id, CPU time, collection time) for each thread since the last sample."""
         before = self._used
         self._used = {thread: self._seconds_of(thread) for thread in stacks}
         collected = self._collected
         self._collected = {}
         found = []
         for thread, used in self._used.items():
-            # A new thread may have the number of one that has ended.
-            seconds = used - before[thread] if before.get(thread, used + 1) <= used else used
+            # A new thread may reuse the id of a thread that has ended.
+            is_known = thread in before and before[thread] <= used
+            seconds = used - before[thread] if is_known else used
             found.append((thread, stacks[thread], seconds, collected.get(thread, 0)))
         return found
 
     def _seconds_of(self, thread: int) -> float:
-        """Return a thread's processor time. Where the system does not tell, the main thread has it all."""
+        """Return a thread's CPU time. Without per-thread clocks, attribute all of it to the main thread."""
         try:
             return time.clock_gettime(time.pthread_getcpuclockid(thread))
         except (OSError, AttributeError):
             return time.process_time() if thread == self._main else 0
 
     def _newly_queued(self) -> float:
-        """Return how long all threads, native ones too, have waited for a core since the last call."""
+        """Return how long all threads, including native ones, have waited for a core since the last call."""
         before = self._queued
         self._queued = {}
-        for task in os.listdir("/proc/self/task") if os.path.exists("/proc/self/schedstat") else ():
+        if not os.path.exists("/proc/self/schedstat"):
+            return 0.0
+        for task in os.listdir("/proc/self/task"):
             try:
                 descriptor = os.open(f"/proc/self/task/{task}/schedstat", os.O_RDONLY)
                 self._queued[task] = int(os.read(descriptor, 100).split()[1])
@@ -152,15 +159,18 @@ class _Sampler:
         return sum(now - before.get(task, 0) for task, now in self._queued.items()) / 1e9
 
     def _stack(self, leaf: FrameType) -> int:
-        """Return the number of a stack: the leaf's instruction, then each frame's function and line."""
+        """Return the id of the stack that ends at the frame `leaf`, registering the stack if it is new.
+
+        A stack is stored as the leaf's current opcode, followed by each frame's function id and line.
+        """
         stack: list[Any] = [leaf.f_code.co_code[leaf.f_lasti]]
         frame: FrameType | None = leaf
         while frame:
             code = frame.f_code
-            # A code object's hash is computed from all its contents, each time.
+            # Key by id, because hashing a code object reads all its contents every time.
             if id(code) not in self._numbers:
                 self._codes.append(code)
-                fields = {name: getattr(code, name, code.co_name) for name in _CODE}
+                fields = {name: getattr(code, name, code.co_name) for name in _CODE_FIELDS}
                 self._add(id(code), (str(frame.f_globals.get("__name__")), fields))
             stack += (self._numbers[id(code)], frame.f_lineno or 0)
             frame = frame.f_back

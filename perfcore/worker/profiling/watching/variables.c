@@ -1,5 +1,5 @@
-/* A record of the environment variables that native code asks for, as a library for LD_PRELOAD.
-   Each line of the file that PERFCORE_NATIVE_LOG names has a variable, a tab, and the library that asked. */
+/* An LD_PRELOAD library that logs the environment variables that native code reads.
+   PERFCORE_NATIVE_LOG names the log. Each line holds a variable, a tab, and the library that read it. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A step may ask for one variable in every call. */
+/* The log is capped, because a case may read a variable in every call. */
 #define MOST_LINES 20000
 
 static char *value_of(const char *name) {

@@ -1,4 +1,4 @@
-"""A record of the environment variables that Python code asks for: the name, its default, and the file."""
+"""A watcher that logs each environment variable that Python code reads: its name, default and reader."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, Callable
 
-# They only pass the question on.
-_GO_BETWEENS = ("os", "collections.abc", "_collections_abc", __name__)
+# These modules only forward the lookup, so the real reader is further up the stack.
+_FORWARDING_MODULES = ("os", "collections.abc", "_collections_abc", __name__)
 
 
 def start(write: Callable[[Any], None], arguments: object, clock: object) -> None:
@@ -22,7 +22,7 @@ def start(write: Callable[[Any], None], arguments: object, clock: object) -> Non
     def getitem(variables: Any, name: Any) -> Any:
         frame: FrameType | None = sys._getframe(1)
         default = None
-        while frame and frame.f_globals.get("__name__") in _GO_BETWEENS:
+        while frame and frame.f_globals.get("__name__") in _FORWARDING_MODULES:
             default = frame.f_locals.get("default", default)
             frame = frame.f_back
         if frame and isinstance(name, str) and (name, frame.f_code) not in seen:

@@ -1,1 +1,1 @@
-"""The folder that comes first on the import path of a shell command's interpreters."""
+"""A folder that is put first on a shell command's PYTHONPATH, so that Python runs its `sitecustomize`."""

@@ -1,4 +1,4 @@
-"""Python imports this as it starts, in every interpreter of a shell command that is being measured."""
+"""Starts a `ProcessWatch` in each interpreter of a shell command. Python imports this at startup."""
 
 import importlib
 import importlib.util
@@ -14,7 +14,7 @@ def _watch() -> None:
     sys.path[:] = [folder for folder in sys.path if folder != here]
     worker = os.path.dirname(os.path.dirname(here))
     ours = importlib.util.spec_from_file_location("_perfcore_worker", os.path.join(worker, "__init__.py"))
-    # The environment may have a module of this name too.
+    # Also run the environment's own sitecustomize module, which this one shadows.
     for spec in (PathFinder.find_spec("sitecustomize"), ours):
         if spec and spec.loader:
             sys.modules[spec.name] = importlib.util.module_from_spec(spec)
