@@ -1,4 +1,4 @@
-"""A whole folder of results, by machine: asv's files, its list of benchmarks, and surveys."""
+"""Reading a whole folder of results by machine: asv's files, asv's list of benchmarks, and surveys."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -23,20 +23,20 @@ from perfcore.results.upgrades import UpgradeRatio, upgrades_in
 from perfcore.support.files import read_all
 from perfcore.support.masking import masked_case_name
 
-# In a project's folder: the results and the site of a history that has no asv.conf.json.
+# The subfolder of a project that holds the results and the site of a history with no asv.conf.json.
 SCRIPT_HISTORY = ".perfcore"
 
 
 @dataclass(frozen=True)
 class DeclaredBenchmark:
-    """A benchmark as benchmarks.json has it."""
+    """A benchmark's entry in benchmarks.json."""
 
     unit: str
     parameter_names: tuple[str, ...]
     version: str | None
 
     def label(self, parameters: tuple[str, ...]) -> str:
-        """A set of parameters, each with its name if the names fit."""
+        """Return the parameters as text, each with its name if there are as many names as parameters."""
         if len(self.parameter_names) != len(parameters):
             return ", ".join(parameters)
         return ", ".join(map("{} = {}".format, self.parameter_names, parameters))
@@ -44,7 +44,7 @@ class DeclaredBenchmark:
 
 @dataclass
 class Machine:
-    """One machine's results. `runs` are in the order of their commits, and hold no unselected case."""
+    """One machine's results. `runs` are in commit order, without the cases that were not selected."""
 
     name: str
     runs: list[Run] = field(default_factory=list)
@@ -84,7 +84,10 @@ class Machine:
 
     @property
     def hardware(self) -> list[dict[str, str]]:
-        """Each kind of hardware under this name: a survey may have shards, and a runner may be replaced."""
+        """The distinct kinds of hardware that these results were measured on.
+
+        There can be several, since a survey may have shards and a CI runner may be replaced.
+        """
         measured = (batch for batch in self.batches if any(row.pairs for row in batch.ratios))
         seen = [*(batch.hardware for batch in measured), *(run.hardware for run in self.runs)]
         return list({(each.get("cpu"), each.get("num_cpu")): each for each in reversed(seen)}.values())
@@ -92,14 +95,14 @@ class Machine:
 
 @dataclass(frozen=True)
 class Archive:
-    """All machines' results, the reference machine's first. `problems` name files that could not be read."""
+    """The results of all machines, the reference machine first. `problems` lists the unreadable files."""
 
     machines: list[Machine]
     declared: dict[str, DeclaredBenchmark]
     problems: list[str]
 
     def standing(self, value: Value) -> Literal["current", "older version", "removed"]:
-        """Whether a value is of today's version of its benchmark, of an older one, or of a removed one."""
+        """Return whether a value's benchmark is current, has a newer version, or was removed."""
         if case := case_of(value):
             version: str | None = case.operation.version
         elif value.benchmark in self.declared:
@@ -110,14 +113,19 @@ class Archive:
 
 
 def folders_in(folder: Path) -> tuple[Path, Path | None]:
-    """The folders of asv's results and of surveys. `folder` is the first, or the one that holds both."""
+    """Return the folder of asv's results, and the folder of surveys if there is one.
+
+    `folder` may be the folder of asv's results, or the folder that holds both.
+    """
     if not machine_folders(folder) and any((folder / name).is_dir() for name in ("commits", "releases")):
         return folder / "commits", folder / "releases"
-    return folder, folder.absolute().parent / "releases" if folder.absolute().name == "commits" else None
+    if folder.absolute().name == "commits":
+        return folder, folder.absolute().parent / "releases"
+    return folder, None
 
 
 def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
-    """Read a folder of results. `history` is git's order of commits, which their dates do not give."""
+    """Read a folder of results. `history` lists the commits in git's order, which dates do not give."""
     commits, releases = folders_in(folder)
     machines: dict[str, Machine] = {}
     problems: list[str] = []
@@ -125,7 +133,8 @@ def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
     runs = _in_order(read_all(result_files(commits), read, problems), history)
     for run in runs:
         machines.setdefault(run.machine, Machine(run.machine)).runs.append(run)
-    for each in sorted(releases.glob("*/")) if releases else ():
+    survey_folders = sorted(releases.glob("*/")) if releases else []
+    for each in survey_folders:
         if batches := read_batches(each, problems):
             machine = machines.setdefault(each.name, Machine(each.name))
             machine.batches = batches
@@ -140,7 +149,10 @@ def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
 
 
 def _read_selected(path: Path, known_names: dict[str, str]) -> Run:
-    """A run, less our cases that were not selected. They are most of its rows, as skips with no reason."""
+    """Read a result file, dropping the built-in cases that were not selected.
+
+    asv stores these as skips with no reason, and they make up most of a file.
+    """
     run = read_run(path, known_names)
 
     def was_selected(value: Value) -> bool:
@@ -152,7 +164,10 @@ def _read_selected(path: Path, known_names: dict[str, str]) -> Run:
 
 
 def _in_order(runs: list[Run], history: Sequence[str]) -> list[Run]:
-    """Sort by git's order, or without git by the stored depths. Any other commit is placed by its date."""
+    """Sort runs in git's order, or by their stored depths if `history` has none of their commits.
+
+    A commit with no known position is placed by its date.
+    """
     position = {commit: index for index, commit in enumerate(history)}
     if not any(run.commit in position for run in runs):
         position = {run.commit: run.notes.depth for run in runs if run.notes.depth}
@@ -177,7 +192,7 @@ def _read_declared(path: Path) -> dict[str, DeclaredBenchmark]:
 
 
 def _inferred(runs: Iterable[Run]) -> dict[str, DeclaredBenchmark]:
-    """The list of benchmarks where none is stored: the newest versions, with units from their prefixes."""
+    """Return a fallback for benchmarks.json, with the newest versions and units inferred from the names."""
     versions = {value.benchmark: value.version for run in runs for value in run.values}
     units = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "bytes"}
     return {

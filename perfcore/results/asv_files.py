@@ -1,4 +1,4 @@
-"""Anyone's asv result files, in formats 1 and 2. They are only ever read."""
+"""Reading asv result files in formats 1 and 2, from any project."""
 
 import ast
 import math
@@ -18,19 +18,20 @@ from perfcore.results.notes import FORMAT, KEY, Notes
 from perfcore.results.pairings import Pairing, key_of
 from perfcore.support.errors import PerfcoreError
 
-_MARKS_A_MACHINE = re.compile(r"(machine|[0-9a-f]{8}-.*)\.json").fullmatch
+_is_machine_file = re.compile(r"(machine|[0-9a-f]{8}-.*)\.json").fullmatch
 _HARDWARE = ("cpu", "num_cpu", "ram", "os", "arch")
 # In milliseconds: the last day that a date can be shown for.
 _LAST_DATE = 253402214400000
-# A few short lists of parameters can multiply to more than any memory holds.
-_MOST_VALUES = 200_000
-_MOST_PARAMETERS = 100
+# A few short lists of parameters can have more combinations than fit in memory.
+_MAX_VALUES = 200_000
+_MAX_PARAMETERS = 100
 
 
 class Value(NamedTuple):
-    """One stored number: None for a failure, and NaN for a skip. `low` and `high` are asv's 99% interval.
+    """One stored result. `value` is a number, None for a failure, or NaN for a skip.
 
-    One without a `pairing` was measured alone, as asv does it. A failure may have a `reason`.
+    `low` and `high` are the ends of asv's 99% interval. A result without a `pairing` was measured unpaired,
+    as asv does it. A failure may have a `reason`.
     """
 
     benchmark: str
@@ -52,12 +53,17 @@ class Value(NamedTuple):
     def status(self) -> str:
         if self.value is None:
             return "failed"
-        return "skipped" if math.isnan(self.value) else "infinite" if math.isinf(self.value) else "ok"
+        if math.isnan(self.value):
+            return "skipped"
+        return "infinite" if math.isinf(self.value) else "ok"
 
 
 @dataclass(frozen=True)
 class Run:
-    """One file: a commit in an environment. `settings` are its Python, requirements and variables."""
+    """The contents of one result file, which covers one commit in one environment.
+
+    `settings` has the environment's Python version, requirements and variables.
+    """
 
     machine: str
     hardware: dict[str, str]
@@ -71,11 +77,11 @@ class Run:
 
 def machine_folders(folder: Path) -> list[Path]:
     """Return the folders that have a machine.json, or files that are named as asv names them."""
-    return [each for each in sorted(folder.glob("*/")) if any(map(_MARKS_A_MACHINE, _names_in(each)))]
+    return [each for each in sorted(folder.glob("*/")) if any(map(_is_machine_file, _names_in(each)))]
 
 
 def result_files(folder: Path) -> list[Path]:
-    # macOS leaves a hidden twin beside each file that it copies.
+    # Hidden files are skipped, since macOS may leave a `._` file beside each file that it copies.
     return [
         machine / name
         for machine in machine_folders(folder)
@@ -91,7 +97,7 @@ def _names_in(folder: Path) -> list[str]:
 
 
 def read_run(path: Path, known_names: dict[str, str] | None = None) -> Run:
-    """Read a result file, without its secrets. `known_names` is as for `masked_result`."""
+    """Read a result file and mask its secrets. `known_names` caches masked environment names."""
     remedy = "Restore it, or delete it and measure that commit again."
     with document_at(path, "asv result", remedy) as document:
         if document["version"] not in (1, 2):
@@ -106,8 +112,9 @@ def read_run(path: Path, known_names: dict[str, str] | None = None) -> Run:
         settings = {"Python": document.get("python")} | (document.get("requirements") or {})
         settings |= document.get("env_vars") or {}
         notes = Notes.of(document)
-        if len(values := list(islice(_values(document, notes), _MOST_VALUES + 1))) > _MOST_VALUES:
-            raise ValueError(f"it is past the limit of {_MOST_VALUES:,} values")
+        values = list(islice(_values(document, notes), _MAX_VALUES + 1))
+        if len(values) > _MAX_VALUES:
+            raise ValueError(f"it is past the limit of {_MAX_VALUES:,} values")
         shown = {name: str(value) for name, value in settings.items() if value is not None}
         machine = str(params.get("machine") or path.parent.name)
         hardware = {name: str(params[name]) for name in _HARDWARE if params.get(name)}
@@ -117,24 +124,28 @@ def read_run(path: Path, known_names: dict[str, str] | None = None) -> Run:
 
 
 def _columns(document: dict[str, Any], name: str, row: Any) -> dict[str, Any]:
-    """A benchmark's row in either format, by the names that format 2 gives its columns."""
+    """Return a benchmark's row from either format as a dictionary, keyed by format 2's column names."""
     if document["version"] == 2:
         # asv leaves out the empty columns at the end of a row.
         return dict(zip(document["result_columns"], row, strict=False))
     row = row if isinstance(row, dict) else {"result": [row]}
     intervals = [(each or {}).get("ci_99") or (None, None) for each in row.get("stats") or ()]
-    lows, highs = ([interval[end] for interval in intervals] for end in (0, 1))
+    lows = [interval[0] for interval in intervals]
+    highs = [interval[1] for interval in intervals]
     version = document.get("benchmark_version", {}).get(name)
     return dict(row, result=row["result"], version=version, stats_ci_99_a=lows, stats_ci_99_b=highs)
 
 
 def _values(document: dict[str, Any], notes: Notes) -> Iterator[Value]:
-    """Yield a value for each benchmark and set of parameters. In a row with no results, all failed."""
+    """Yield a value for each benchmark and combination of parameters.
+
+    A row whose result is null counts as a failure of every combination.
+    """
     for name, row in document["results"].items():
         column = _columns(document, name, row).get
         axes = column("params") or ()
-        if len(axes) > _MOST_PARAMETERS:
-            raise ValueError(f"{name} is past the limit of {_MOST_PARAMETERS} parameters")
+        if len(axes) > _MAX_PARAMETERS:
+            raise ValueError(f"{name} is past the limit of {_MAX_PARAMETERS} parameters")
         results = column("result")
         version = column("version") and str(column("version"))
         lows = column("stats_ci_99_a") or ()
@@ -152,7 +163,7 @@ def _values(document: dict[str, Any], notes: Notes) -> Iterator[Value]:
 
 
 def _interval(lows: Sequence[Any], highs: Sequence[Any], index: int) -> tuple[float | None, float | None]:
-    """Return both ends of asv's interval, or neither."""
+    """Return the ends of asv's interval, or (None, None) if either is missing or not finite."""
     if index >= len(lows) or index >= len(highs) or lows[index] is None or highs[index] is None:
         return None, None
     low = float(lows[index])
@@ -162,7 +173,7 @@ def _interval(lows: Sequence[Any], highs: Sequence[Any], index: int) -> tuple[fl
 
 @lru_cache(maxsize=10_000, typed=True)
 def parameter_text(stored: object) -> str:
-    """A parameter as it is shown. asv stores its repr, and a string loses its quotes here."""
+    """Return a parameter for display. asv stores its repr, so a string's quotes are removed here."""
     literal = str(stored)
     try:
         value = ast.literal_eval(literal) if literal[:1] in "'\"" else literal

@@ -1,4 +1,4 @@
-"""The result of comparing one case on two sides, as every analysis gets it and as it is stored."""
+"""The result of comparing one case on two sides, which every analysis uses and stores."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -18,23 +18,28 @@ _KEYS = (
     *("budget_needed", "reason", "side", "traceback", "warnings", "timed_out", "parts"),
     *("watched_calls", "first_calls", "cores", "plain", "basis", "accepted", "only_new"),
 )
-# What a verdict rests on: pairs, or that the case uses nothing in which the sides differ.
+# The basis of a verdict: timed pairs, or the fact that the case uses nothing in which the sides differ.
 TIMING = "timing"
 UNREACHED = "unreached"
 
 
 @dataclass(frozen=True, kw_only=True)
 class CaseResult:
-    """One case on two sides: a verdict and its figures, or the `reason` and the `side` of a problem.
+    """The result of one case on two sides: a verdict with its figures, or a problem's `reason` and `side`.
 
-    `detectable` is the smallest slowdown that an inconclusive run could have shown, and `budget_needed`
-    the seconds that should settle it. A whole program has `part_results`: its imports, and the rest.
-    A step has a `first_call_result` if its first calls differ in a way that later calls do not, and was seen
-    for `watched_calls` in a row on each side, so that a rarer cost may have been missed.
-    It had a number of `cores`, unless it `lacked_cores` that other programs took, and if `plain` no shortcut.
-    `sources` are the user's files that it loaded, and `loaded` all that each side did. It is `exact` if its
-    values repeat, and has the further `figures` that were asked for. It is not `final` while it is sampled.
-    A commit may have `accepted` its slowdown. A case that is `only_new` cannot be run on the old side.
+    - `detectable` is the smallest slowdown that an inconclusive run could have shown.
+    - `budget_needed` is the number of seconds that should settle an inconclusive run.
+    - `part_results` splits a whole program's time into its imports and the rest.
+    - `first_call_result` is set if the first calls differ in a way that later calls do not.
+    - `watched_calls` is the number of consecutive calls seen on each side. A rarer cost may have been missed.
+    - `cores` is the number of cores that the case had. `lacked_cores` means that other programs took them.
+    - `plain` means that no shortcut was used.
+    - `accepted` means that a commit has accepted the slowdown.
+    - `only_new` means that the old side cannot run the case.
+    - `sources` are the user's files that the case loaded, and `loaded` is all the code that each side loaded.
+    - `exact` means that repeated readings are identical.
+    - `figures` has the results for any further figures that were requested.
+    - `final` is false while the case is still being sampled.
     """
 
     name: str
@@ -60,7 +65,7 @@ class CaseResult:
     cores: int | None = None
     plain: bool = False
     lacked_cores: bool = False
-    # Whether it is a program whose sides may be stopped, so that they can take turns.
+    # Whether the case is a program that may be paused, so that its sides can take turns.
     may_alternate: bool = field(default=False, compare=False)
     basis: str = TIMING
     accepted: bool = False
@@ -127,7 +132,7 @@ class CaseResult:
 
     @property
     def advice(self) -> str:
-        """What follows the reason of an inconclusive result."""
+        """A suggestion of a larger budget, to append to the reason of an inconclusive result."""
         return f"; try --budget {format_duration(self.budget_needed)}" if self.budget_needed else ""
 
     @property
@@ -140,7 +145,7 @@ class CaseResult:
 
     @property
     def rows(self) -> list["CaseResult"]:
-        """Its rows in a table: its own, its parts', and its first calls' if they are worth one."""
+        """The rows for a table: this result, its parts, and its first calls if they differ enough."""
         further = list(self.part_results)
         first = self.first_call_result
         # Single timings are noisy, so without a verdict only a doubling or a halving is worth a row.
@@ -150,11 +155,11 @@ class CaseResult:
 
     @property
     def is_regression(self) -> bool:
-        """Whether any of its rows is slower, and no commit has accepted that."""
+        """Whether any row of this result is slower, and no commit has accepted the slowdown."""
         return not self.accepted and any(row.verdict == "slower" for row in self.rows)
 
     def may_hide_a_slowdown(self, threshold: float) -> bool:
-        """Whether it or its first call has no verdict, and an interval that allows a large slowdown."""
+        """Return whether the case or its first call is inconclusive and could be much slower."""
         # A part cannot hide more than the whole does.
         rows = [self, *self.rows[1 + len(self.part_results) :]]
         open_rows = [row for row in rows if row.verdict == "inconclusive"]
@@ -164,18 +169,20 @@ class CaseResult:
 
     @property
     def cause(self) -> str:
-        """The reason, without its side."""
+        """The reason, without the side's name in front."""
         return (self.reason or "").removeprefix(f"{self.side}: ")
 
     def ratio_cells(self) -> list[str]:
-        """The ratio and the interval, for a table. Beside a timeout the ratio is only a bound."""
+        """Return the ratio and the interval as table cells. After a timeout, the ratio is only a bound."""
         if not self.estimate:
             return ["", ""]
-        bound = "" if not self.timed_out else "over " if self.verdict == "slower" else "under "
+        bound = ""
+        if self.timed_out:
+            bound = "over " if self.verdict == "slower" else "under "
         return [bound + format_ratio(self.estimate.ratio), self.estimate.interval]
 
     def verdict_cell(self) -> str:
-        """The verdict, with its reason if it has one."""
+        """Return the verdict as a table cell, with its reason if it has one."""
         doubt = "too few pairs to tell"
         if self.detectable and self.detectable < 1000:
             doubt = f"noise could hide a change of up to {format_percent(float(f'{self.detectable:.2g}'))}"
@@ -186,7 +193,7 @@ class CaseResult:
         return ": ".join(filter(None, [word, "accepted" if self.accepted else reason])) + self.advice
 
     def summary(self) -> str:
-        """One line, for the moment at which the result is ready."""
+        """Return a line to print as soon as the result is ready."""
         ratio, interval = self.ratio_cells()
         figures = f", {ratio}x (interval {interval})" if ratio and self.basis == TIMING else ""
         return f"{self.name}: {self.verdict_cell()}{figures}"

@@ -1,7 +1,6 @@
-"""The readings of perfcore's own cases in asv's results."""
+"""The readings of perfcore's built-in cases in asv's result files."""
 
-from collections.abc import Container
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +11,10 @@ from perfcore.workloads.declaration import Case
 
 @dataclass(frozen=True)
 class Reading:
-    """What asv stored of one case. `metrics` go by their method's name without its prefix, as `step`."""
+    """The values that asv stored for one case.
+
+    `metrics` is keyed by the benchmark method's name without its prefix, such as `step` for `time_step`.
+    """
 
     status: Literal["ok", "skipped", "failed"]
     reason: str = ""
@@ -33,16 +35,9 @@ class CommitResult:
     release: str
     readings: dict[str, Reading]
 
-    @property
-    def has_times(self) -> bool:
-        return any(reading.seconds is not None for reading in self.readings.values())
-
-    def only(self, names: Container[str]) -> "CommitResult":
-        return replace(self, readings={name: each for name, each in self.readings.items() if name in names})
-
 
 def case_of(value: Value) -> Case | None:
-    """The case that a value is of. Our benchmarks have one parameter, the name of a case."""
+    """Return the built-in case that a value belongs to, or None. Its name is the value's only parameter."""
     return cases().get(value.parameters[0]) if len(value.parameters) == 1 else None
 
 

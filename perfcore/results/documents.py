@@ -1,4 +1,4 @@
-"""Opening a stored JSON file, which may be damaged or come from a later perfcore."""
+"""Reading a stored JSON file that may be damaged or come from a later perfcore."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +8,27 @@ from typing import Any
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_json, why
 
-_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
+_SIGNS_OF_DAMAGE = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RecursionError,
+    OverflowError,
+)
 
 
 @contextmanager
 def document_at(path: Path, kind: str, remedy: str) -> Iterator[Any]:
-    """A file's contents. If the block cannot make sense of them, the error names the file as damaged."""
+    """Yield the parsed contents of a JSON file.
+
+    If reading fails, or the `with` block trips over the contents, raise an error that calls the file a
+    damaged `kind` and gives the `remedy`.
+    """
     try:
         yield read_json(path)
-    except _DAMAGE as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise PerfcoreError(f"{path} is not a whole {kind} ({why(error)}). {remedy}") from None
 
 

@@ -1,4 +1,4 @@
-"""What `explain` found for a step of a survey: a file for each, beside the surveys."""
+"""The stored results of `explain` for the steps of a survey, with one file for each step."""
 
 import json
 import re
@@ -12,8 +12,8 @@ from perfcore.support.masking import publishable
 
 FORMAT = 1
 _Row = TypeVar("_Row", "StoredCause", "StoredRemedy", "StoredChange", "StoredCheck")
-_MOST_OPERATORS = 3
-_MUCH = 0.5
+_MAX_OPERATORS = 3
+_MIN_THREADS_SHARE = 0.5
 _SOURCE_LINE = re.compile(r"\S+\.py:\d+")
 
 
@@ -29,7 +29,7 @@ class StoredCause:
 
 @dataclass(frozen=True)
 class StoredRemedy:
-    """A change, and the new side's time with it over that without."""
+    """A change that speeds up the new side. `ratio` is the time with the change over the time without."""
 
     change: str
     ratio: float
@@ -43,13 +43,13 @@ class StoredRemedy:
 
     @property
     def adds_threads(self) -> bool:
-        """Whether it only takes more cores, which would speed up the old release too."""
+        """Whether the remedy only uses more cores, which would speed up the old release too."""
         return self.change.startswith("threads=") and self.change != "threads=1"
 
 
 @dataclass(frozen=True)
 class StoredCheck:
-    """A remedy's comparison on a later side. Its ratio is the time with the change over that without."""
+    """A test of a remedy on a later side. `ratio` is the time with the change over the time without."""
 
     side: str
     change: str
@@ -70,14 +70,17 @@ class StoredChange:
 
 @dataclass(frozen=True)
 class StoredExplanation:
-    """The case `name` from the side `old` to the side `new`. `verdict` is that of its own comparison."""
+    """The explanation of how the case `name` changed from the side `old` to the side `new`.
+
+    `verdict` comes from the comparison that `explain` made itself, not from the survey.
+    """
 
     old: str
     new: str
     name: str
     verdict: str
     causes: list[StoredCause]
-    # The names of those whose time changed most.
+    # The names of the operators whose time changed most.
     operators: list[str]
     remedies: list[StoredRemedy]
     changes: list[StoredChange]
@@ -86,17 +89,19 @@ class StoredExplanation:
 
     @classmethod
     def of_report(cls, old: str, new: str, case: dict[str, Any]) -> "StoredExplanation":
-        """From a case of `explain --json`, fit to publish."""
-        operators = [each["name"] for each in case["operators"][:_MOST_OPERATORS]]
+        """Build an explanation that is safe to publish from one case in the output of `explain --json`."""
+        operators = [each["name"] for each in case["operators"][:_MAX_OPERATORS]]
         return _explanation(_published(case | {"old": old, "new": new, "operators": operators}))
 
     @property
     def cause(self) -> str | None:
-        """The largest, in a sentence. Code is between backticks."""
+        """A sentence on the largest cause, with code between backticks, or None if no cause was found."""
         if not self.causes:
             return None
-        # The use of the cores overlaps the profile's causes, and says more than those.
-        threads = [each for each in self.causes if each.kind == "threads" and each.share >= _MUCH]
+        # A change in the use of threads overlaps the profile's causes, and is more informative.
+        threads = [
+            each for each in self.causes if each.kind == "threads" and each.share >= _MIN_THREADS_SHARE
+        ]
         largest = (threads or self.causes)[0]
         share = f"{min(largest.share, 1):.0%} of the difference"
         if largest.kind == "threads":
@@ -110,16 +115,20 @@ class StoredExplanation:
             return f"{share} is in {largest.where}."
         code = "compiled code under" if largest.kind == "native" else "the Python code of"
         line = _SOURCE_LINE.search(largest.detail)
-        return f"{share} is in {code} `{largest.where}`{f', at {line[0]}' if line else ''}."
+        location = f", at {line[0]}" if line else ""
+        return f"{share} is in {code} `{largest.where}`{location}."
 
     @property
     def dependency(self) -> str | None:
-        """The other packages that the release brings, if they are the largest cause."""
+        """The names of the release's dependencies if they are the largest cause, or else None."""
         return self.causes[0].where if self.causes and self.causes[0].kind == "dependency" else None
 
     @property
     def usable_remedies(self) -> list[StoredRemedy]:
-        """Those that keep the answer, the best first. Another mode takes rewriting, so it comes last."""
+        """The remedies that neither change the answer nor only add threads, the best first.
+
+        A change of mode comes last, since it means rewriting code.
+        """
         usable = (each for each in self.remedies if each.answer != "different" and not each.adds_threads)
         return sorted(usable, key=lambda each: (bool(each.mode), each.ratio))
 
@@ -157,7 +166,10 @@ def _explanation(found: dict[str, Any]) -> StoredExplanation:
 
 
 def _published(value: Any) -> Any:
-    """With four digits, and without this machine's paths. A diff is a package's own text."""
+    """Return JSON data with floats rounded to four digits and this machine's paths removed.
+
+    A diff is left unchanged, since it is a package's own source.
+    """
     match value:
         case dict():
             return {key: each if key == "diff" else _published(each) for key, each in value.items()}

@@ -1,4 +1,4 @@
-"""The answer to "which mode should I choose?": a framework's fastest way to run a task."""
+"""Finding each framework's fastest mode for a task."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,17 +9,18 @@ from perfcore.results.routes import Route, routes_from
 from perfcore.results.surveys import CaseOnSide
 from perfcore.workloads import cases
 
-_TUNED = ("_vectorized", "_scan", "_tuned")
-# It is quick only for as long as its arguments never change.
-_PITFALL = "_python_args"
-_FLOOR = "matmul_floor"
+_TUNED_SUFFIXES = ("_vectorized", "_scan", "_tuned")
+# A mode with this suffix is fast only as long as its arguments never change.
+_PITFALL_SUFFIX = "_python_args"
+_FLOOR_MODE = "matmul_floor"
 
 
 @dataclass(frozen=True)
 class FastestMode:
-    """The mode in `row`. Its `rivals` are not shown to be slower. `gain` is the eager time over its own.
+    """A framework's fastest mode in a table of modes.
 
-    `untried` are the other modes that could take its place, and were not measured.
+    `rivals` are the other modes that were not shown to be slower. `gain` is the eager mode's time over this
+    mode's. `untried` are the modes that could replace it but were not measured.
     """
 
     table: ModeTable
@@ -30,8 +31,8 @@ class FastestMode:
 
     @property
     def share_of_floor(self) -> Route | None:
-        """The time of the task's bare matrix products over this mode's, if they were measured."""
-        floor = next((row for row in self.table.rows if row.case.mode.name == _FLOOR), None)
+        """The time of the task's matrix products alone as a share of this mode's time, if it was measured."""
+        floor = next((row for row in self.table.rows if row.case.mode.name == _FLOOR_MODE), None)
         if not floor or terms_of(self.table.side):
             return None
         routes = routes_from(CaseOnSide(self.table.side, self.row.case.name), self.table.links)
@@ -39,29 +40,35 @@ class FastestMode:
 
     @property
     def plain(self) -> ModeRow | None:
-        """If this mode rewrites the computation: the fastest that does not, and is shown to beat eager code.
+        """The best alternative that needs no rewrite, or None unless this mode rewrites the computation.
 
-        If none is, it is the eager mode.
+        The alternative is the fastest such mode that is shown to beat the eager mode. The fallback is the
+        eager mode.
         """
         best = self.row.case
         side = self.table.side
         others = {row.case.mode.name: row for row in self.table.rows if row.case.can_replace(best)}
         eager = others.get(f"{best.mode.prefix}_eager")
-        if not (eager and best.mode.name.endswith(_TUNED)):
+        if not (eager and best.mode.name.endswith(_TUNED_SUFFIXES)):
             return None
         routes = routes_from(CaseOnSide(side, eager.case.name), self.table.links)
         faster = {node.case for node, route in routes.items() if route.below(1)}
-        plain = (row for name, row in others.items() if not name.endswith((*_TUNED, _PITFALL)))
+        plain = (
+            row for name, row in others.items() if not name.endswith((*_TUNED_SUFFIXES, _PITFALL_SUFFIX))
+        )
         return next((row for row in plain if row.case.name in faster), eager)
 
 
 def fastest_modes(table: ModeTable) -> Iterator[FastestMode]:
-    """One for each framework that has two modes to choose from, or one and the floor to set it against."""
-    has_floor = any(row.case.mode.name == _FLOOR for row in table.rows)
+    """Yield the fastest mode of each framework that has at least two modes to choose from.
+
+    One mode is enough if the table has the floor, which is the time of the matrix products alone.
+    """
+    has_floor = any(row.case.mode.name == _FLOOR_MODE for row in table.rows)
     for framework in dict.fromkeys(filter(None, (row.case.mode.framework for row in table.rows))):
         own = [row for row in table.rows if row.case.mode.framework == framework]
         choices = [row for row in own if any(row.case.can_replace(other.case) for other in own)]
-        if choices[1:] or has_floor:
+        if len(choices) > 1 or has_floor:
             best, *others = choices or own
             routes = routes_from(CaseOnSide(table.side, best.case.name), table.links)
             over = {row.case.mode.name: routes.get(CaseOnSide(table.side, row.case.name)) for row in others}
@@ -72,7 +79,10 @@ def fastest_modes(table: ModeTable) -> Iterator[FastestMode]:
 
 
 def clear_winner(found: Sequence[FastestMode]) -> FastestMode | None:
-    """Return the one among several frameworks that is shown to be nearest to the floor, which they share."""
+    """Return the mode that is shown to be faster than all the others, or None if there is no such mode.
+
+    Modes of different frameworks are compared by their ratios to the floor, which they all share.
+    """
     shares = [(share, each) for each in found if (share := each.share_of_floor)]
     if len(shares) < max(2, len(found)):
         return None

@@ -1,4 +1,4 @@
-"""What the modes, the sizes and some switches are, in words. The sentences are in glossary.toml."""
+"""Descriptions of the modes, the sizes and some switches, read from glossary.toml."""
 
 import tomllib
 from functools import cache
@@ -11,6 +11,9 @@ def glossary() -> dict[str, dict[str, str]]:
 
 
 def meaning_of(workload: str, mode: str) -> str:
-    """How a mode runs this workload, or nothing if the name is no mode's. Code is between backticks."""
+    """Return a sentence on how the mode runs this workload, or "" for an unknown mode.
+
+    Code in the sentence is between backticks.
+    """
     modes = glossary()["modes"]
     return modes.get(f"{workload}/{mode}", modes.get(mode, ""))

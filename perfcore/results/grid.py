@@ -1,4 +1,4 @@
-"""Times by case and release, with what is derived from them for display."""
+"""A table of asv's times by case and release, with the multiples and rates that are shown beside them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class GridCell:
 
     reading: Reading
     commit: str
-    # Against the baselines of the same operation, size, release and commit, by their labels.
+    # The time over each baseline's, by label. A baseline has the same operation, size, release and commit.
     multiples: dict[str, float]
     examples_per_second: float | None
 
@@ -31,7 +31,7 @@ class Grid:
 
 
 def grid_of(results: Iterable[CommitResult]) -> Grid:
-    """One machine's results as a grid. Where several have a cell, the last one given fills it."""
+    """Arrange one machine's results as a grid. If several results fill a cell, the last one wins."""
     rows: dict[str, dict[str, GridCell]] = {name: {} for name in cases()}
     for result in results:
         for name in result.readings:
@@ -54,5 +54,5 @@ def _cell(result: CommitResult, name: str) -> GridCell:
 
 
 def example_rate(case: Case, seconds: float) -> float | None:
-    """The examples done in a second, if the case's operation counts any."""
+    """Return the examples processed per second, or None if the case's operation counts no examples."""
     return case.operation.examples[case.size] / seconds if case.operation.examples else None

@@ -1,4 +1,4 @@
-"""What a measurement ran on, and the name of the folder that it is kept in."""
+"""Descriptions of this machine's hardware, and the name of its folder of results."""
 
 import os
 import platform
@@ -15,12 +15,12 @@ from perfcore.support.files import read_json
 from perfcore.support.processes import output_of
 from perfcore.worker.system import processor_description
 
-# The machine whose results are tracked. They are added to only by someone who names it.
+# The machine whose results are tracked in git. This name is never chosen by default.
 REFERENCE = "reference"
 
 
 def this_hardware() -> dict[str, str]:
-    """The processor, cores, memory and system, under asv's names. Nothing here identifies the host."""
+    """Return the processor, cores, memory and system under asv's keys. None of them identifies the host."""
     return {
         "cpu": " ".join(_processor_name().split()) or platform.machine(),
         "num_cpu": str(os.cpu_count()),
@@ -38,7 +38,10 @@ def gpu_name() -> str | None:
 
 
 def _processor_name() -> str:
-    """psutil does not give it. For an ARM processor the kernel has only numbers, which lscpu can name."""
+    """Return the processor's model name, which psutil does not provide.
+
+    For an ARM processor the kernel gives only numbers, so the fallback is lscpu.
+    """
     pattern = re.compile(r"^\s*model name\s*: (.*)$", re.MULTILINE | re.IGNORECASE)
     if found := pattern.search(processor_description()):
         return found[1]
@@ -51,7 +54,10 @@ def _processor_name() -> str:
 
 
 def registered_machines() -> dict[str, dict[str, Any]]:
-    """The machines that `asv machine` knows, by name. asv itself reports a file that is damaged."""
+    """Return the machines that `asv machine` has registered, by name.
+
+    A damaged file counts as empty here, since asv reports it.
+    """
     with suppress(OSError, ValueError, AttributeError, RuntimeError):
         listed = read_json(Path.home() / ".asv-machine.json").items()
         return {name: each for name, each in listed if isinstance(each, dict) and each.get("machine")}
@@ -59,11 +65,13 @@ def registered_machines() -> dict[str, dict[str, Any]]:
 
 
 def machine_name(asked: str | None) -> str:
-    """The name asked for, or else the one that asv has for this machine, or else the host's."""
+    """Return the name to store results under: `asked`, or asv's name for this machine, or the host name."""
     if asked is None:
         known = registered_machines()
-        # With no entry for the host, asv takes its only one.
-        own = known.get(platform.node()) or (next(iter(known.values())) if len(known) == 1 else None)
+        own = known.get(platform.node())
+        # If the host has no entry and only one machine is registered, asv uses that machine.
+        if not own and len(known) == 1:
+            (own,) = known.values()
         if own and own["machine"] != REFERENCE:
             return str(own["machine"])
         host = re.sub(r"[^\w.-]", "-", platform.node()).strip(".-") or "host"

@@ -1,4 +1,4 @@
-"""One machine's history in one environment: asv's result files, a file for each commit, read and written."""
+"""Reading and writing asv's result files for one machine and environment, with one file for each commit."""
 
 import glob
 import hashlib
@@ -6,7 +6,7 @@ import json
 import math
 import platform
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import product
@@ -23,18 +23,18 @@ from perfcore.support.files import locked, read_json, write_whole
 
 _STATISTICS = ("stats_ci_99_a", "stats_ci_99_b", "stats_q_25", "stats_q_75", "stats_number", "stats_repeat")
 _COLUMNS = ("result", "params", "version", "started_at", "duration", *_STATISTICS, "samples", "profile")
-# Those with an item for each set of parameters.
-_BY_PARAMETERS = ("result", *_STATISTICS, "samples")
+# The columns that hold a list, with an item for each combination of parameters.
+_LIST_COLUMNS = ("result", *_STATISTICS, "samples")
 _HARDWARE = ("arch", "cpu", "num_cpu", "os", "ram")
-# From this length, asv puts a digest of an environment's name in a file's name.
+# If an environment's name is at least this long, asv uses its digest in file names.
 _LONGEST_NAME = 128
 
 
 @dataclass(frozen=True)
 class SeriesHeader:
-    """An environment as asv's files describe it. asv draws a line for each one that differs in any way.
+    """An environment as asv's result files describe it. Any difference starts a new line in asv's graphs.
 
-    Files that were stored under its `former_name`, which gave a secret away, are moved to its name.
+    `former_name` is the name before its secrets were masked. Files stored under it are moved to `name`.
     """
 
     name: str
@@ -46,7 +46,10 @@ class SeriesHeader:
 
 @dataclass(frozen=True)
 class Slot:
-    """The place of one value: a benchmark at a version, and one choice from its `axes` of parameters."""
+    """The address of one value in a result file: a benchmark, its version and its parameters.
+
+    `axes` has all the choices for each parameter.
+    """
 
     benchmark: str
     version: str | None
@@ -60,7 +63,10 @@ class Slot:
 
 @dataclass(frozen=True)
 class Entry:
-    """What a slot holds: None for a failure, and NaN for a skip. Without a `pairing` it is unpaired."""
+    """The value stored in a slot: a number, None for a failure, or NaN for a skip.
+
+    An unpaired value has no `pairing`.
+    """
 
     value: float | None
     pairing: Pairing | None = None
@@ -76,7 +82,7 @@ class Entry:
 
 @dataclass
 class _ResultFile:
-    """One commit's file, with its rows by the names of their columns."""
+    """One commit's result file, with each row as a dictionary keyed by column name."""
 
     document: dict[str, Any]
 
@@ -100,20 +106,24 @@ class _ResultFile:
     def put(self, slot: Slot, entry: Entry) -> None:
         old = self.rows.get(slot.benchmark)
         if old and old.get("version") not in (None, slot.version):
-            # A commit that lacks today's version of a task keeps its times for the version that it has.
+            # A commit that cannot run the current version of a task keeps its times for the older version.
             if entry.number is None and any(Entry(each).number for each in old["result"] or ()):
                 return
             del self.rows[slot.benchmark]
         row = self._row_for(slot)
         pairing = entry.pairing
-        low, high = (pairing.interval if pairing and entry.number is not None else None) or (None, None)
-        # asv prints half the distance between its quartiles after a ±, and ignores all where `repeat` is 1.
-        cells = (entry.value, low, high, low, high, None, pairing.pairs if pairing and low != high else None)
-        for column, cell in zip(_BY_PARAMETERS, (*cells, None), strict=True):
+        interval = pairing.interval if pairing and entry.number is not None else None
+        low, high = interval or (None, None)
+        # The interval also fills the quartiles, since asv prints half their distance after a ±.
+        # asv ignores all statistics where `repeat` is 1.
+        repeat = pairing.pairs if pairing and low != high else None
+        cells = (entry.value, low, high, low, high, None, repeat, None)
+        for column, cell in zip(_LIST_COLUMNS, cells, strict=True):
             row[column][self._places_in(slot.benchmark)[slot.parameters]] = cell
         row["started_at"] = round(time.time() * 1000)
         self.notes.pairings.pop(slot.key, None)
-        self.notes.pairings.update({slot.key: pairing} if pairing else {})
+        if pairing:
+            self.notes.pairings[slot.key] = pairing
 
     def text(self) -> str:
         rows = {name: _stored_row(row) for name, row in self.rows.items()}
@@ -128,19 +138,20 @@ class _ResultFile:
         return self._places[benchmark]
 
     def _row_for(self, slot: Slot) -> dict[str, Any]:
-        """Return the row, with a place for the slot. A value that it lacks is NaN, as asv has it.
+        """Return the benchmark's row, extended if necessary to hold the slot. Missing values are NaN.
 
-        It lists only the parameters that have been stored, so that a few cases of many make a small file.
+        A row lists only the parameters that have been stored. This keeps the file small when only a few of
+        many cases are measured.
         """
         old = self.rows.get(slot.benchmark)
-        stored = [slot.parameters, *(self._places_in(slot.benchmark) if old else ())]
+        places = self._places_in(slot.benchmark) if old else {}
+        stored = [slot.parameters, *places]
         used = {(at, choice) for parameters in stored for at, choice in enumerate(parameters)}
         axes = [[choice for choice in axis if (at, choice) in used] for at, axis in enumerate(slot.axes)]
-        if old and old.get("params") == axes and all(old.get(column) for column in _BY_PARAMETERS):
+        if old and old.get("params") == axes and all(old.get(column) for column in _LIST_COLUMNS):
             return old
-        places = self._places_in(slot.benchmark) if old else {}
         row = self.rows[slot.benchmark] = (old or {}) | {"params": axes, "version": slot.version}
-        for column in _BY_PARAMETERS:
+        for column in _LIST_COLUMNS:
             cells = row.get(column) or [None] * len(places)
             lacking = math.nan if column == "result" else None
             row[column] = [cells[places[each]] if each in places else lacking for each in product(*axes)]
@@ -149,20 +160,22 @@ class _ResultFile:
 
 
 def _stored_row(row: Mapping[str, Any]) -> list[Any]:
-    """As asv writes it: a column with no values is null, and those at the end are left out."""
-    cells = [
-        None
-        if name in _BY_PARAMETERS and all(each is None for each in row.get(name) or ())
-        else row.get(name)
-        for name in _COLUMNS
-    ]
+    """Return a row as asv writes it: a column with no values is null, and trailing nulls are dropped."""
+    cells = []
+    for name in _COLUMNS:
+        cell = row.get(name)
+        is_empty = name in _LIST_COLUMNS and all(each is None for each in cell or ())
+        cells.append(None if is_empty else cell)
     while cells[-1] is None:
         cells.pop()
     return cells
 
 
 class HistoryFiles:
-    """The files of one environment in a machine's folder. `damaged` has the fault of each that is."""
+    """The result files of one environment in a machine's folder.
+
+    `damaged` has the error message for each file that cannot be read, by the commit's short hash.
+    """
 
     def __init__(self, results: Path, machine: str, header: SeriesHeader) -> None:
         self._folder = results / machine
@@ -178,7 +191,7 @@ class HistoryFiles:
 
     @property
     def commits(self) -> list[str]:
-        """Those that have a file, in order of their dates."""
+        """The commits that have a file, the oldest first by date."""
         return sorted(self._files, key=lambda commit: self._files[commit].document["date"])
 
     def __contains__(self, commit: object) -> bool:
@@ -197,21 +210,24 @@ class HistoryFiles:
         return self.damaged.get(commit[:8])
 
     def refresh(self) -> None:
-        """Reads the files that another command has written since."""
+        """Read the files that are new or have changed since they were last read."""
         for path in self._folder.glob("[0-9a-f]" * 8 + "-*.json"):
             if path.name[8:] == self._suffix:
                 self._read(path)
 
     @contextmanager
     def changing(self, *commits: str) -> Iterator[None]:
-        """Within the block no other command writes, and these commits' files are known as they are now."""
+        """Lock the folder against other commands for the `with` block, and reload these commits' files."""
         with locked(self._folder):
             for path in filter(Path.exists, map(self._path, commits)):
                 self._read(path)
             yield
 
     def write(self, commit: str, date: int, entries: Mapping[Slot, Entry], notes: Notes) -> None:
-        """Adds to a commit's file, within `changing`. An empty reason withdraws the one that is stored."""
+        """Add entries and notes to a commit's file. Call this only inside `changing`.
+
+        An empty reason in the notes deletes the stored reason. A damaged file is left unchanged.
+        """
         if self.fault_of(commit):
             return
         file = self._files.get(commit) or _ResultFile(self._new_document(commit, date))
@@ -225,8 +241,10 @@ class HistoryFiles:
         if not (machine := self._folder / "machine.json").exists():
             described = {name: each for name, each in file.document["params"].items() if name in _HARDWARE}
             write_whole(machine, json.dumps(described | {"machine": self.machine, "version": 1}, indent=4))
-        write_whole(path := self._path(commit), file.text())
-        self._files[commit], self._stamps[path.name] = file, _stamp(path)
+        path = self._path(commit)
+        write_whole(path, file.text())
+        self._stamps[path.name] = _stamp(path)
+        self._files[commit] = file
 
     def _path(self, commit: str) -> Path:
         return self._folder / (commit[:8] + self._suffix)
@@ -248,7 +266,8 @@ class HistoryFiles:
             return
         self._stamps[path.name] = stamp
         try:
-            commit, document = read_run(path).commit, read_json(path)
+            commit = read_run(path).commit
+            document = read_json(path)
             if document["version"] == 1:
                 raise PerfcoreError(f"{path} is in asv's format 1. Convert it with `asv update`.")
             self._files[commit] = _ResultFile(masked_result(document))
@@ -268,11 +287,31 @@ class HistoryFiles:
         return masked_result(document)
 
     def _hardware(self) -> dict[str, Any]:
-        """As the last result with this processor has it, since asv starts a new line if any of it changes."""
+        """Return the hardware description for a new file.
+
+        It is copied from the newest result with the same processor, if there is one, since any difference
+        starts a new line in asv's graphs.
+        """
         own = registered_machines().get(self.machine) or this_hardware() | {"arch": platform.machine()}
         earlier = (self._files[commit].document["params"] for commit in reversed(self.commits))
         alike = (each for each in earlier if str(each.get("cpu")).split() == str(own.get("cpu")).split())
         return {name: value for name, value in next(alike, own).items() if name in _HARDWARE}
+
+
+def nearest_with_results(
+    ancestry: Iterable[str], has_results: Callable[[str], bool], can_change: Callable[[str], bool]
+) -> str | None:
+    """Return the commit whose result file holds the values for the first commit of `ancestry`, or None.
+
+    `ancestry` lists a commit and then its first parents. The search ends at a commit that can change a value,
+    since the results of its ancestors describe other code.
+    """
+    for commit in ancestry:
+        if has_results(commit):
+            return commit
+        if can_change(commit):
+            break
+    return None
 
 
 def _suffix_of(name: str) -> str:

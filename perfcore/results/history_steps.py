@@ -1,4 +1,4 @@
-"""The steps of a stored history: confirmed ones where it is paired, and possible ones where it is not."""
+"""Finding the steps in a stored history: confirmed steps in paired values, and possible steps in others."""
 
 import statistics
 from collections.abc import Iterator, Mapping
@@ -11,15 +11,16 @@ from perfcore.stats.estimates import Estimate
 
 # asv's 99% interval is this many standard errors wide.
 _INTERVAL_WIDTH = 5.15
-_VALUES_LOOKED_AT = 20
+_RECENT_VALUES = 20
 
 
 @dataclass(frozen=True)
 class HistoryStep:
-    """A line moved between the commits at the places `old` and `new` of its history.
+    """A change in a line's values between the commits at the indexes `old` and `new` of its history.
 
-    A step is confirmed if it has a `check`, which compared those two commits directly. Any other may really
-    lie a few commits away, anywhere between the two places of its `span`. A drift has no single commit.
+    A step is confirmed if it has a `check`, which compared those two commits directly. An unconfirmed step
+    may really lie anywhere between the two indexes in `span`. A drift is a change that no single commit
+    causes.
     """
 
     line: Line
@@ -36,7 +37,7 @@ class HistoryStep:
 
     @property
     def latest(self) -> float | None:
-        """The line's newest value over that before the step. A failure or a skip has none."""
+        """The line's newest value over its value before the step, or None after a failure or a skip."""
         before = self.line.values[self.old].number
         newest = self.line.values[max(self.line.values)].number
         return newest / before if newest and before else None
@@ -52,7 +53,7 @@ def steps_in(history: History) -> list[HistoryStep]:
 
 
 def _confirmed_steps(line: Line, places: Mapping[str, int], history: History) -> Iterator[HistoryStep]:
-    # The last place with a value, on the branch and off it.
+    # The index of the last commit with a value, keyed by whether the commit is off the branch.
     previous = {False: -1, True: -1}
     for new, value in line.values.items():
         if not value.pairing or value.number is None:
@@ -74,7 +75,7 @@ def _possible_steps(history: History) -> Iterator[HistoryStep]:
         values = history.on_branch(line)
         if not all(value.pairing or value.number is None for value in values.values()):
             numbers[line] = {
-                place: number for place, each in values.items() if (number := each.number or 0) > 0
+                place: number for place, each in values.items() if (number := each.number) and number > 0
             }
     prior = usual_noise(list(each.values()) for each in numbers.values())
     for line, by_place in numbers.items():
@@ -88,7 +89,7 @@ def _possible_steps(history: History) -> Iterator[HistoryStep]:
 
 
 def _stated_noise(line: Line) -> float:
-    """Return the relative noise that asv's own intervals give the line's latest values, or else 0."""
-    latest = list(line.values.values())[-_VALUES_LOOKED_AT:]
+    """Return the relative standard error of a line's latest values, from asv's intervals, or else 0."""
+    latest = list(line.values.values())[-_RECENT_VALUES:]
     widths = [(each.high - each.low) / each.value for each in latest if each.low and each.high and each.value]
     return statistics.median(widths) / _INTERVAL_WIDTH if widths else 0

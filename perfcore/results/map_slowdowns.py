@@ -1,4 +1,4 @@
-"""From a survey's map to its confirmed slowdowns, each with the release that fixes it."""
+"""Finding the confirmed slowdowns in a survey's maps, and the release that fixes each."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,24 +21,26 @@ from perfcore.workloads import cases
 from perfcore.workloads.needs import version_of
 from perfcore.workloads.reported import header_of
 
-# In logarithms, the part of a slowdown that its fix may leave.
-_MAY_REMAIN = 0.2
-# The part of a slowdown that a switch or a dependency must win back to be taken for its cause.
-# For a switch it is a part of the ratio's logarithm.
-_MOST = 0.7
+# The share of a slowdown's log ratio that may remain in a release that counts as its fix.
+_MAX_REMAINING_SHARE = 0.2
+# The share of a slowdown that a switch or a dependency must recover to count as its cause.
+# For a switch, this is a share of the log ratio.
+_MIN_CAUSE_SHARE = 0.7
 
 
 def slowdowns_in(
     links: Iterable[Link], explanations: Iterable[StoredExplanation] = ()
 ) -> Iterator[tuple[Link, Slowdown]]:
-    """Yield each step that is established and large enough, with its link.
+    """Yield the link and the slowdown for each confirmed step with a ratio of at least `LEAST_RATIO`.
 
-    A step with all threads is left out if the same case has it with one thread too.
+    A step measured with all threads is left out if the case has the same step with one thread.
     """
     links = list(links)
     explained = {(each.old, each.new, each.name): each for each in explanations}
     listed = set()
-    for found in (each for each in maps_of(links) if each.terms in ("", ALL_THREADS)):
+    for found in maps_of(links):
+        if found.terms not in ("", ALL_THREADS):
+            continue
         versions = cache(partial(versions_in, found))
         for step in found.slower_steps(LEAST_RATIO):
             place = step.row.name, maps.release_of(step.new.side)
@@ -47,7 +49,7 @@ def slowdowns_in(
             if place in listed or (explanation and explanation.verdict in ("same", "faster")):
                 continue
             listed.add(place)
-            package = _guilty_dependency(step, explanation) or found.framework
+            package = _responsible_dependency(step, explanation) or found.framework
             slowdown = _with_its_report(_slowdown(step, found, links, package, versions(package)))
             if explanation:
                 slowdown = _with_its_explanation(slowdown, explanation, versions(package))
@@ -55,16 +57,19 @@ def slowdowns_in(
 
 
 def versions_in(found: Map, package: str) -> dict[str, str]:
-    """By side, the package's full version. A side on which nothing ran has the version in its name."""
-    cells = (cell for row in found.rows.values() for cell in row.values() if cell.level)
-    batches = (link.batch for cell in cells if cell.level for link in cell.level.links)
+    """Return the package's full version on each side of a map.
+
+    For a side on which nothing ran, the fallback is the version in the side's name.
+    """
+    levels = (cell.level for row in found.rows.values() for cell in row.values() if cell.level)
+    batches = (link.batch for level in levels for link in level.links)
     ran = {each.name: version_of(package, each.packages) for b in batches for each in (b.old, b.new)}
     return {side: (ran.get(side) or maps.version_of(side)).partition("+")[0] for side in found.sides}
 
 
-def _guilty_dependency(step: Link, explanation: StoredExplanation | None) -> str | None:
-    """Return the one upgraded package whose old version wins most of the time back, if there is one."""
-    if not (explanation and explanation.dependency and explanation.causes[0].share >= _MOST):
+def _responsible_dependency(step: Link, explanation: StoredExplanation | None) -> str | None:
+    """Return the upgraded dependency that explains most of a step, if exactly one does."""
+    if not (explanation and explanation.dependency and explanation.causes[0].share >= _MIN_CAUSE_SHARE):
         return None
     old = step.batch.old.packages
     new = step.batch.new.packages
@@ -84,13 +89,15 @@ def _slowdown(
     later = [CaseOnSide(side, name) for side in sides[sides.index(step.new.side) :]]
     over_old = comparisons_from(step.old, links)
     over_new = comparisons_from(step.new, links)
-    # Noise alone would take a step that is barely large enough below the least ratio. And of a vast one,
-    # a small part may stay without its fix being in doubt.
-    limit = max(min(LEAST_RATIO, math.sqrt(ratio)), ratio**_MAY_REMAIN)
+    # A release counts as the fix if its ratio to the old release is below this limit. The square root stops
+    # noise from "fixing" a step just above LEAST_RATIO. The power lets a little of a huge step remain.
+    limit = max(min(LEAST_RATIO, math.sqrt(ratio)), ratio**_MAX_REMAINING_SHARE)
     timed = [each for each in later if each in over_old]
     fixed = [each for each in timed if over_old[each].ratio < limit and over_new[each].below(1)]
     gone = (each for each in later[later.index(timed[-1]) :] if row[each.side].status == "skipped")
-    fixed_in, gone_in = (next((versions[each.side] for each in some), None) for some in (fixed, gone))
+    fixed_in = versions[fixed[0].side] if fixed else None
+    gone_in = next((versions[each.side] for each in gone), None)
+    remaining = over_old[fixed[0] if fixed else timed[-1]].ratio
     return Slowdown(
         name,
         cases()[name].title,
@@ -102,7 +109,7 @@ def _slowdown(
         high,
         changes_python=step.changes_python,
         last_measured=versions[timed[-1].side],
-        remaining=float(f"{over_old[(fixed or timed[-1:])[0]].ratio:.3g}"),
+        remaining=float(f"{remaining:.3g}"),
         fixed_in=fixed_in,
         gone_in=gone_in if package == found.framework and not fixed_in else None,
         framework=found.framework,
@@ -114,9 +121,15 @@ def _slowdown(
 def _with_its_explanation(
     slowdown: Slowdown, found: StoredExplanation, versions: Mapping[str, str]
 ) -> Slowdown:
-    """A cause that is written out says more than a profile. A remedy holds only where it was measured."""
+    """Return the slowdown with the cause, group and remedies from its stored explanation.
+
+    A cause from the case's header is kept, since it says more than a profile. A remedy is recorded only for
+    the versions on which it was measured.
+    """
     best = found.remedy
-    switch = best.change if best and not best.mode and best.ratio < slowdown.ratio**-_MOST else None
+    switch = (
+        best.change if best and not best.mode and best.ratio < slowdown.ratio**-_MIN_CAUSE_SHARE else None
+    )
     cause = slowdown.cause or _cause_in_words(slowdown, found, switch)
     slowdown = replace(slowdown, cause=cause, group=_group(slowdown, found, switch))
     if not best:
@@ -139,12 +152,12 @@ def _cause_in_words(slowdown: Slowdown, found: StoredExplanation, switch: str | 
 
 
 def _group(slowdown: Slowdown, found: StoredExplanation, switch: str | None) -> str:
-    """Return what identifies the cause among the slowdowns of one release, or nothing if it is unclear."""
+    """Return a key that a release's slowdowns share if they have one cause, or "" if the cause is unclear."""
     if slowdown.is_of_dependency:
         return slowdown.package
     if switch:
         return switch
-    if found.causes and found.causes[0].share >= _MOST:
+    if found.causes and found.causes[0].share >= _MIN_CAUSE_SHARE:
         return " ".join([found.causes[0].where, *found.operators[:1]])
     return ""
 
@@ -160,7 +173,10 @@ def _remedy_in_words(slowdown: Slowdown, remedy: StoredRemedy, version: str, rat
 
 
 def _with_its_report(slowdown: Slowdown) -> Slowdown:
-    """A reported case's header speaks of one step. That case may have others."""
+    """Return the slowdown with the report, cause and remedy from its case's header, if they apply.
+
+    The header of a reported case describes one step. Other steps of that case are returned unchanged.
+    """
     case = cases()[slowdown.name]
     if not case.operation.file or slowdown.is_of_dependency:
         return slowdown

@@ -1,4 +1,4 @@
-"""A survey by release: each case's time along a framework's releases, as a multiple of the first."""
+"""Maps built from a survey: each case's time on a framework's releases, as a multiple of the first."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,15 +9,17 @@ from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.support.ordering import name_order
 from perfcore.workloads import cases
 
-# The terms of the second map of each framework. The first has one thread.
+# Each framework has a map with one thread and no terms, and a second map with these terms.
 ALL_THREADS = "threads=all"
 
 
 @dataclass(frozen=True)
 class MapCell:
-    """One case on one release: its `level` over the time on `base`, and the `step` from the release before.
+    """One case on one release in a map.
 
-    `status` is that step's verdict, `base` where a row starts, or `skipped` or `failed` with a `reason`.
+    `level` is the case's time as a multiple of its time on the release `base`. `step` is the comparison with
+    the previous release. `status` is that comparison's verdict, `base` at the start of a row, or `skipped` or
+    `failed` with a `reason`.
     """
 
     status: str
@@ -29,7 +31,7 @@ class MapCell:
 
 @dataclass(frozen=True)
 class Map:
-    """A framework's releases by case. `terms` are those that all its sides have, such as threads=2."""
+    """A table of cases by a framework's releases. `terms` are shared by all its sides, such as threads=2."""
 
     framework: str
     terms: str
@@ -37,19 +39,22 @@ class Map:
     rows: dict[str, dict[str, MapCell]]
 
     def links_of(self, name: str, links: Iterable[Link]) -> list[Link]:
-        """Return a row's comparisons. A route through a side with other terms would mix two settings."""
+        """Return the links that compare the named case between two sides of this map.
+
+        Links to other sides are left out, since a route through other terms would mix two settings.
+        """
         row = self.rows[name]
         own = (link for link in links if link.row.old_case == link.row.name == name)
         return [link for link in own if link.batch.old.name in row and link.batch.new.name in row]
 
     def slower_steps(self, least: float) -> list[Link]:
-        """Return the established steps whose ratio is at least this, row by row."""
+        """Return the steps with the verdict `slower` and a ratio of at least `least`, row by row."""
         cells = (cell for row in self.rows.values() for cell in row.values())
         steps = (cell.step for cell in cells if cell.step and cell.status == "slower")
         return [step for step in steps if (step.row.ratio or 0) >= least]
 
     def steps(self) -> list[Link]:
-        """The steps that are established, the largest first."""
+        """Return the steps with the verdict `slower` or `faster`, the largest first."""
         cells = (cell for row in self.rows.values() for cell in row.values())
         found = [cell.step for cell in cells if cell.step and cell.status in ("slower", "faster")]
         return sorted(found, key=lambda link: -abs(math.log(link.row.ratio or 1)))
@@ -83,7 +88,7 @@ def maps_of(links: Iterable[Link]) -> list[Map]:
 
 
 def has_comparison(links: Iterable[Link]) -> bool:
-    """Whether any link has two different ends. A skip is stored as a case against itself."""
+    """Return whether any link has two different ends. A skip is stored as a case against itself."""
     return any(link.old != link.new for link in links)
 
 
@@ -105,19 +110,29 @@ def _row(links: Sequence[Link]) -> dict[str, MapCell]:
             continue
         routes = routes_from(base, measured)
         for node in filter(routes.__contains__, nodes):
-            # An interrupted survey leaves links that pass over a release. As steps they misplace the blame.
+            # An interrupted survey leaves links that skip a release. Taken as steps, they would blame the
+            # wrong release.
             before = [each for each in timed if nodes.index(each) < nodes.index(node)][-1:]
             step = next((link for link in measured if link.new == node != base and link.old in before), None)
-            status = "base" if node == base else str(step.row.verdict) if step else "inconclusive"
+            if node == base:
+                status = "base"
+            elif step:
+                status = str(step.row.verdict)
+            else:
+                status = "inconclusive"
             level = routes[node]
             if step and (previous := cells[step.old].level):
-                level = _agreeing_with(step, previous, level)
+                level = _route_consistent_with(step, previous, level)
             cells[node] = MapCell(status, "", base.side, level, step)
     return {node.side: cells[node] for node in nodes}
 
 
-def _agreeing_with(step: Link, previous: Route, narrowest: Route) -> Route:
-    """Return the narrowest route to a release, unless it moves from the previous one as its step does not."""
+def _route_consistent_with(step: Link, previous: Route, narrowest: Route) -> Route:
+    """Return a route to the step's new release that is consistent with the step's own interval.
+
+    This is `narrowest`, unless its ratio to `previous` lies outside that interval. The fallback is `previous`
+    extended by the step.
+    """
     assert step.row.estimate
     moved = narrowest.ratio / previous.ratio
     if step.row.estimate.above(moved) or step.row.estimate.below(moved):
@@ -126,6 +141,7 @@ def _agreeing_with(step: Link, previous: Route, narrowest: Route) -> Route:
 
 
 def times_of(node: CaseOnSide, links: Iterable[Link], first_call: bool = False) -> list[float]:
+    """Return every time that the links recorded for a case on a side, or every first-call time."""
     found = []
     for link in links:
         row = link.row

@@ -1,6 +1,7 @@
-"""asv's documents without secrets, whether they are about to be written or were written by anyone before.
+"""Masking secrets in asv's JSON documents, both before they are written and after they are read.
 
-asv makes an environment's name of its requirements and then its variables, each name joined to its value.
+asv builds an environment's name from its requirements and then its variables, each joined to its value. The
+name can therefore hold a secret too.
 """
 
 import re
@@ -19,14 +20,14 @@ from perfcore.support.masking import (
 )
 
 _Document = dict[str, Any]
-# What asv puts in a file's name in place of the mask.
+# In a file name, asv replaces each character of the mask with an underscore.
 _MASK_IN_A_NAME = "_" * len(MASK)
 
 
 def masked_result(document: _Document, known_names: dict[str, str] | None = None) -> _Document:
-    """Return a result file with its environment's name, its settings and its cases masked.
+    """Return a result document with secrets masked in its environment name, settings and case names.
 
-    Whoever masks many files passes the same `known_names`, so that each environment is masked only once.
+    `known_names` caches masked environment names. Pass the same dictionary when masking many files.
     """
     variables = {name: str(value) for name, value in (document.get("env_vars") or {}).items()}
     shown = {name: shown_value(name, value) for name, value in variables.items()}
@@ -52,13 +53,15 @@ def masked_result(document: _Document, known_names: dict[str, str] | None = None
 
 
 def masked_environment_name(name: str, document: Mapping[str, Any]) -> str:
-    """Return the name without secrets. A file may have masked its variables already, and not its name."""
+    """Return an environment's name without secrets, even if the document's variables are already masked."""
     variables = {key: str(value) for key, value in (document.get("env_vars") or {}).items()}
     ordered = sorted(variables)
     parts = re.fullmatch("(.*?)" + "".join(f"-{re.escape(key)}(.*?)" for key in ordered), name, re.DOTALL)
     if parts and ordered:
         values = zip(ordered, parts.groups()[1:], strict=True)
-        name = parts[1] + "".join(f"-{key}{_in_a_name(key, part, variables[key])}" for key, part in values)
+        name = parts[1] + "".join(
+            f"-{key}{_masked_name_part(key, part, variables[key])}" for key, part in values
+        )
     requirements = " ".join(f"{key} {value}" for key, value in (document.get("requirements") or {}).items())
     masked = without_secrets(name, secrets_in(variables | {"": requirements}))
     return name if masked == name else masked.replace(MASK, _MASK_IN_A_NAME)
@@ -72,11 +75,15 @@ def masked_listing(benchmark: _Document) -> _Document:
     }
 
 
-def _in_a_name(variable: str, part: str, stored: str) -> str:
+def _masked_name_part(variable: str, part: str, stored: str) -> str:
+    """Return the text for a variable's value in an environment's name, masked if the value is secret.
+
+    `part` is the text that the name has now, and `stored` is the value in the document.
+    """
     shown = shown_value(variable, stored)
     if MASK not in shown or _MASK_IN_A_NAME in part:
         return part
-    # The stored value may be masked, so it is the name's own part that tells two secrets apart.
+    # The stored value may be masked already, so the suffix that tells two secrets apart comes from `part`.
     number = told_apart(f"{variable}_SECRET", part).removeprefix(MASK)
     return re.sub(r'[<>:"/\\^|?*\x00-\x1f]', "_", shown) + number
 
@@ -90,7 +97,7 @@ def _masked_axes(axes: Any) -> Any:
 
 
 def _with_masked_keys(notes: Any) -> Any:
-    """perfcore's notes have the names of cases as keys, at several depths."""
+    """Return perfcore's notes with every key masked, since case names are keys at several depths."""
     if isinstance(notes, dict):
         return {masked_case_name(key): _with_masked_keys(each) for key, each in notes.items()}
     return notes

@@ -1,4 +1,4 @@
-"""What can be measured of a case. Each row has a module of its name in `perfcore/worker/metrics/`."""
+"""The table of metrics. Each has a module of the same name in `perfcore/worker/metrics/`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,9 +10,10 @@ from perfcore.support.units import format_bytes, format_number, format_seconds
 
 @dataclass(frozen=True)
 class Metric:
-    """A quantity of which less is better. Unless it is taken `in_turns`, each fork gives one reading.
+    """A quantity that can be measured of a case, where less is better.
 
-    `more` and `less` are the words for a change in it.
+    A metric that is `in_turns` is sampled while the two sides take turns. Any other gives one reading for
+    each forked worker. `more` and `less` are the words for an increase and a decrease.
     """
 
     name: str
@@ -28,16 +29,14 @@ class Metric:
         return self.name.replace("_", "-")
 
     def word_for(self, verdict: str | None) -> str | None:
-        """A verdict as it is shown. In JSON, more of any metric is `slower`."""
+        """Return the word to display for a verdict. JSON uses `slower` for an increase in any metric."""
         return {"slower": self.more, "faster": self.less}.get(verdict or "", verdict)
 
 
-METRICS = (
-    TIME := Metric("time", "the time of one call after warm-up", in_turns=True),
-    FIRST_CALL := Metric("first_call", "the time of the first call"),
-    Metric("p95", "the 95th percentile of single calls"),
-    MEMORY := Metric("memory", "the peak memory", format_bytes, unit="bytes", more="larger", less="smaller"),
-)
+TIME = Metric("time", "the time of one call after warm-up", in_turns=True)
+FIRST_CALL = Metric("first_call", "the time of the first call")
+MEMORY = Metric("memory", "the peak memory", format_bytes, unit="bytes", more="larger", less="smaller")
+METRICS = (TIME, FIRST_CALL, Metric("p95", "the 95th percentile of single calls"), MEMORY)
 # Only asv's `mem_` and `track_` benchmarks have these, so --metric does not offer them.
 SIZE = replace(MEMORY, name="size", description="the size of the object returned")
 TRACK = replace(MEMORY, name="track", description="the value returned", unit="unit")
@@ -46,21 +45,23 @@ METRICS_BY_NAME = {each.name: each for each in (*METRICS, SIZE, TRACK)}
 
 @cache
 def metric_of(name: str, unit: str = "") -> Metric:
-    """The metric of that name. A tracked value has the `unit` that its benchmark gives."""
+    """Return the metric with this name. `unit` applies only to values of asv's `track_` benchmarks."""
     if name != TRACK.name:
         return METRICS_BY_NAME[name]
-    known = next((each.format for each in METRICS if each.unit == unit), None)
+    known_format = next((each.format for each in METRICS if each.unit == unit), None)
 
     def shown(value: float) -> str:
-        sign = "-" * (value < 0)
+        sign = "-" if value < 0 else ""
+        if known_format:
+            return sign + known_format(abs(value))
         suffix = "" if unit == TRACK.unit else f" {unit}"
-        return sign + (known(abs(value)) if known else format_number(abs(value)) + suffix)
+        return sign + format_number(abs(value)) + suffix
 
     return replace(TRACK, unit=unit, format=shown)
 
 
 def metric_named(word: str, first_call: bool = False) -> Metric:
-    """The metric that --metric names. `first_call` is the flag that is short for that one."""
+    """Return the metric that --metric names. `first_call` is the value of the flag --first-call."""
     known = {each.option: each for each in METRICS}
     if word not in known:
         raise PerfcoreError(f"There is no metric {word!r}. Choose from: {', '.join(known)}.")

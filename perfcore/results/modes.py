@@ -1,4 +1,4 @@
-"""A survey by mode: the ways to run one task on one side, against each other."""
+"""Tables that compare the modes of one task on one side, built from a survey."""
 
 import math
 import statistics
@@ -15,7 +15,11 @@ from perfcore.workloads.declaration import Case
 
 @dataclass(frozen=True)
 class ModeRow:
-    """One mode: its time, its `multiples` of the baselines, and the calls until it beats the eager mode."""
+    """One mode's row in a table of modes.
+
+    `multiples` has the mode's time over each baseline's, by the baseline's label. `break_even` is the number
+    of calls from which the mode has cost no more in total than its framework's eager mode.
+    """
 
     case: Case
     seconds: float
@@ -30,7 +34,10 @@ class ModeRow:
 
 @dataclass(frozen=True)
 class ModeTable:
-    """One task's modes on one side, the fastest first. `missing` says why others have no time."""
+    """The modes of one task on one side, the fastest first.
+
+    `missing` gives the reason for each mode that has no time.
+    """
 
     side: str
     task: str
@@ -48,7 +55,11 @@ def mode_tables(links: Iterable[Link]) -> list[ModeTable]:
 
 
 def break_even(first_call: float, step: float, plain_first_call: float, plain_step: float) -> int | None:
-    """The number of calls, the first among them, from which a mode has cost no more than the plain one."""
+    """Return the number of calls from which a mode has cost no more in total than the plain mode.
+
+    The count includes the first call. `step` and `plain_step` are the times of one later call. Return None
+    if the mode's later calls are not faster.
+    """
     if step >= plain_step:
         return None
     return 1 + max(0, math.ceil((first_call - plain_first_call) / (plain_step - step)))
@@ -57,29 +68,33 @@ def break_even(first_call: float, step: float, plain_first_call: float, plain_st
 def _table(side: str, task: str, links: Sequence[Link]) -> ModeTable:
     nodes = sorted({node for link in links if link.row.ratio for node in (link.old, link.new)})
     routes = {node: routes_from(node, links) for node in nodes}
-    # Times are the ratios on one scale, so that the machine's changes of speed cannot reorder them.
+    # The times are derived from the paired ratios, so that a change in the machine's speed cannot reorder
+    # the modes.
     seconds = {
         node: statistics.geometric_mean(
             time / route.ratio for other, route in routes[node].items() for time in times_of(other, links)
         )
         for node in nodes
     }
-    firsts = {node: statistics.median(times) for node in nodes if (times := times_of(node, links, True))}
+    first_calls = {
+        node: statistics.median(times) for node in nodes if (times := times_of(node, links, first_call=True))
+    }
     by_mode = {cases()[node.case].mode.name: node for node in nodes}
     nodes.sort(key=seconds.__getitem__)
-    yardsticks = {label: by_mode[mode] for mode, label in BASELINES.items() if mode in by_mode}
-    if nodes and not yardsticks:
-        yardsticks = {cases()[nodes[0].case].mode.name: nodes[0]}
+    baselines = {label: by_mode[mode] for mode, label in BASELINES.items() if mode in by_mode}
+    if nodes and not baselines:
+        baselines = {cases()[nodes[0].case].mode.name: nodes[0]}
 
     rows = []
     for node in nodes:
         case = cases()[node.case]
-        multiples = {label: routes[base][node] for label, base in yardsticks.items() if node in routes[base]}
+        multiples = {label: routes[base][node] for label, base in baselines.items() if node in routes[base]}
         eager = by_mode.get(f"{case.mode.name.partition('_')[0]}_eager")
         calls = None
-        if eager in firsts and node in firsts and node in routes[eager] and routes[eager][node].below(1):
-            calls = break_even(firsts[node], seconds[node], firsts[eager], seconds[eager])
-        rows.append(ModeRow(case, seconds[node], firsts.get(node), multiples, calls))
+        has_first_calls = eager in first_calls and node in first_calls
+        if eager and has_first_calls and node in routes[eager] and routes[eager][node].below(1):
+            calls = break_even(first_calls[node], seconds[node], first_calls[eager], seconds[eager])
+        rows.append(ModeRow(case, seconds[node], first_calls.get(node), multiples, calls))
     missing = {
         cases()[link.blamed.case].mode.name: f"{link.row.verdict}: {link.row.reason}"
         for link in links

@@ -1,4 +1,4 @@
-"""What perfcore adds to an asv result file, under a key of its own that asv ignores."""
+"""The notes that perfcore adds to an asv result file, under a key that asv ignores."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,16 +8,19 @@ from perfcore.support.masking import publishable
 
 KEY = "perfcore"
 FORMAT = 2
-# A script's cases are stored with square brackets, since a round one opens asv's parameters.
-_SQUARE = str.maketrans("()", "[]")
+# A script's case names are stored with square brackets, since asv reads a parenthesis as parameters.
+_TO_SQUARE_BRACKETS = str.maketrans("()", "[]")
 
 
 @dataclass
 class Notes:
-    """What was installed, why each case without a time has none, and how each paired value came about.
+    """perfcore's additions to one result file.
 
-    `depth` is the commit's number along first parents, which orders results where git is not at hand.
-    For a script, `words` are the arguments that name it and its terms in a command.
+    - `python` and `packages` are the versions that were installed.
+    - `reasons` says, by case, why a case has no time.
+    - `pairings` says how each paired value was obtained.
+    - `depth` is the commit's number along first parents. It orders results when git is not available.
+    - `words` are the command-line arguments that name a script and its terms.
     """
 
     python: str = ""
@@ -31,18 +34,16 @@ class Notes:
     def of(cls, document: dict[str, Any]) -> "Notes":
         if not (stored := document.get(KEY)):
             return cls()
-        packages, reasons = (
-            {name: str(text) for name, text in stored.get(part, {}).items()}
-            for part in ("packages", "reasons")
-        )
+        packages = {name: str(version) for name, version in stored.get("packages", {}).items()}
+        reasons = {name: str(reason) for name, reason in stored.get("reasons", {}).items()}
         python = str(stored.get("python", ""))
         words = list(map(str, stored.get("words", ())))
         return cls(python, packages, reasons, read_pairings(stored), int(stored.get("depth", 0)), words)
 
     def reason_of(self, *names: str) -> str:
-        """Return why the first case with one of these names has no value. Kinds of brackets do not count."""
-        reasons = {case.translate(_SQUARE): reason for case, reason in self.reasons.items()}
-        return next(filter(None, (reasons.get(name.translate(_SQUARE)) for name in names)), "")
+        """Return the first reason stored under one of these case names, or "". `f(x)` matches `f[x]`."""
+        reasons = {case.translate(_TO_SQUARE_BRACKETS): reason for case, reason in self.reasons.items()}
+        return next(filter(None, (reasons.get(name.translate(_TO_SQUARE_BRACKETS)) for name in names)), "")
 
     def stored(self) -> dict[str, Any]:
         reasons = {case: publishable(reason) for case, reason in self.reasons.items()}

@@ -1,4 +1,4 @@
-"""How a value of a paired history came about, and its stored form."""
+"""The record of how each value in a paired history was obtained, and its stored form."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,9 +13,9 @@ _CHECKS = ("check", "drift")
 
 @dataclass(frozen=True)
 class Check:
-    """A direct comparison of a commit with an earlier one, made because their stored values differ.
+    """A direct comparison of a commit with the earlier commit `since`, made because their values differ.
 
-    If `blame` has looked into a slowdown, `cause` is its conclusion, and `patch` undoes the guilty lines.
+    If `blame` has examined a slowdown, `cause` is its conclusion and `patch` reverts the responsible lines.
     """
 
     since: str
@@ -37,14 +37,18 @@ class Check:
 
 @dataclass(frozen=True)
 class Pairing:
-    """The origin of a stored `value`, which is NaN for a skip.
+    """A stored `value` and the record of how it was obtained. The value is NaN for a skip.
 
-    With a `ratio`, the value is that times the `anchor_value`. Without one it is the `raw` reading: that of
-    the commit where a history starts, which has no `anchor`, or one that needs no pairing, such as a count.
-    A value that is `reused` was measured at that other commit. `loaded` are the repository's files that the
-    case loaded, if those are known, and `inputs` is a digest of what else the value depends on. A script's
-    value has the number of `cores` that it had, unless it is from a version that gave every script one
-    thread. The `check` is against the commit before it, and the `drift` against one many commits before.
+    With a `ratio`, the value is the ratio times `anchor_value`. Otherwise it is the `raw` reading. That
+    happens at the first commit of a history, which has no `anchor`, and for values that need no pairing, such
+    as counts.
+
+    - `reused` is the commit at which the value was measured, if that is another commit.
+    - `loaded` has the repository's files that the case loaded, if they are known.
+    - `inputs` is a digest of everything else that the value depends on.
+    - `cores` is the number of cores that a script had. It is None in files from a version of perfcore that
+      gave every script one thread.
+    - `check` compares the commit with the one before it, and `drift` with a much earlier one.
     """
 
     value: float
@@ -64,33 +68,39 @@ class Pairing:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """That of the value. It is the ratio's alone, since the anchor's value only sets the scale."""
+        """The value's confidence interval.
+
+        The interval reflects only the uncertainty of the ratio, since the anchor's value just sets the scale.
+        """
         if self.anchor_value and self.low and self.high:
             return self.anchor_value * self.low, self.anchor_value * self.high
         return None if self.ratio and self.ratio != 1 else (self.value, self.value)
 
     @property
     def margin(self) -> float:
-        """How far its interval reaches from the value, as a part of that."""
+        """The distance from the value to the upper end of its interval, as a fraction of the value."""
         return self.high / self.ratio - 1 if self.high and self.ratio else 0
 
     def describes(self, value: float | None) -> bool:
-        """Whether it is that of this value, and not of one that another program has since replaced."""
+        """Return whether this pairing belongs to `value`. Another program may have replaced the value."""
         return value is not None and (value == self.value or (math.isnan(value) and math.isnan(self.value)))
 
     def scaled_to(self, anchor_value: float) -> "Pairing":
-        return (
-            replace(self, value=anchor_value * self.ratio, anchor_value=anchor_value) if self.ratio else self
-        )
+        if not self.ratio:
+            return self
+        return replace(self, value=anchor_value * self.ratio, anchor_value=anchor_value)
 
 
 def key_of(benchmark: str, parameters: Sequence[str]) -> str:
-    """A value's name as asv prints it. The parameters are Python literals."""
+    """Return a value's name as asv prints it. The parameters are Python literals."""
     return f"{benchmark}({', '.join(map(str, parameters))})" if parameters else benchmark
 
 
 def stored_pairings(pairings: Mapping[str, Pairing]) -> dict[str, Any]:
-    """Cases load much the same files, so those are listed once, and each case has a bit for each."""
+    """Return pairings in their JSON form.
+
+    Cases load mostly the same files, so the files are listed once and each case gets a bit mask.
+    """
     files = sorted({file for each in pairings.values() for file in each.loaded or ()})
     bits = {file: 1 << place for place, file in enumerate(files)}
     rows = {}
@@ -105,16 +115,19 @@ def stored_pairings(pairings: Mapping[str, Pairing]) -> dict[str, Any]:
 def read_pairings(stored: Mapping[str, Any]) -> dict[str, Pairing]:
     files = stored.get("files", [])
     found = {}
-    sets: dict[str, frozenset[str]] = {}
+    files_by_mask: dict[str, frozenset[str]] = {}
     for key, row in stored.get("pairings", {}).items():
         known = {each.name: row[each.name] for each in fields(Pairing) if each.name in row}
         known |= {name: float(row[name]) for name in _NUMBERS if name in row}
         known |= {name: str(row[name]) for name in ("anchor", "reused") if name in row}
         if "loaded" in row:
-            if (mask := row["loaded"]) not in sets:
+            mask = row["loaded"]
+            if mask not in files_by_mask:
                 bits = int(mask, 16)
-                sets[mask] = frozenset(str(file) for place, file in enumerate(files) if bits >> place & 1)
-            known["loaded"] = sets[mask]
+                files_by_mask[mask] = frozenset(
+                    str(file) for place, file in enumerate(files) if bits >> place & 1
+                )
+            known["loaded"] = files_by_mask[mask]
         known |= {name: _read_check(row[name]) for name in _CHECKS if row.get(name)}
         found[key] = Pairing(**known)
     return found

@@ -1,4 +1,4 @@
-"""Ratios between things that were not compared directly, as products of those that were."""
+"""Indirect ratios, found by multiplying direct comparisons along a path."""
 
 import heapq
 import math
@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.stats.estimates import Estimate
 
-# In units of the square of an interval's logarithmic width, and far above any real one.
-_NO_INTERVAL = 1e6
-_OTHER_PYTHON = 1e3
+# A link costs the square of its interval's logarithmic width. These penalties are far above any real cost.
+_NO_INTERVAL_COST = 1e6
+_PYTHON_CHANGE_COST = 1e3
 
 
 @dataclass(frozen=True)
 class Route(Estimate):
-    """The product of the ratios along some links.
+    """A path of links, with the product of their ratios as its estimate.
 
-    Links that were measured together share a side, whose error cancels, so there the interval errs wide.
+    The interval is too wide where links were measured together, since the error of their shared side cancels.
     """
 
     links: tuple[Link, ...] = ()
@@ -33,14 +33,17 @@ class Route(Estimate):
 
 
 def routes_from(start: CaseOnSide, links: Iterable[Link]) -> dict[CaseOnSide, Route]:
-    """The narrowest route to each node that can be reached. One that keeps the Python comes first."""
+    """Return the route with the narrowest interval from `start` to each node that can be reached.
+
+    A route that stays on one Python version is preferred to any route that changes it.
+    """
     exits: dict[CaseOnSide, list[tuple[CaseOnSide, Link]]] = {}
     for link in links:
         if link.row.ratio:
             exits.setdefault(link.old, []).append((link.new, link))
             exits.setdefault(link.new, []).append((link.old, link))
     found: dict[CaseOnSide, Route] = {}
-    # The counter settles ties, since routes have no order.
+    # Dijkstra's algorithm. The counter breaks ties, since routes cannot be ordered.
     frontier = [(0.0, 0, start, Route(1, 1, 1))]
     count = 0
     while frontier:
@@ -55,9 +58,10 @@ def routes_from(start: CaseOnSide, links: Iterable[Link]) -> dict[CaseOnSide, Ro
 
 
 def comparisons_from(start: CaseOnSide, links: Sequence[Link]) -> dict[CaseOnSide, Route]:
-    """Return the ratio that every page gives for `start` against each node.
+    """Return the ratio of each reachable node to `start`, as every page shows it.
 
-    It is the direct comparison, which a printed command repeats, or else the narrowest route.
+    A direct comparison is preferred, since a printed command can repeat it. The fallback is the narrowest
+    route.
     """
     found = routes_from(start, links)
     for link in links:
@@ -68,5 +72,7 @@ def comparisons_from(start: CaseOnSide, links: Sequence[Link]) -> dict[CaseOnSid
 
 
 def _cost(link: Link) -> float:
-    width = math.log(link.row.high / link.row.low) ** 2 if link.row.low and link.row.high else _NO_INTERVAL
-    return width + (_OTHER_PYTHON if link.changes_python else 0)
+    width = (
+        math.log(link.row.high / link.row.low) ** 2 if link.row.low and link.row.high else _NO_INTERVAL_COST
+    )
+    return width + (_PYTHON_CHANGE_COST if link.changes_python else 0)

@@ -1,4 +1,4 @@
-"""One machine's asv results as series: a value for each commit, by benchmark, parameters and environment."""
+"""One machine's asv results, arranged as series of values by benchmark, parameters and environment."""
 
 from collections import Counter
 from collections.abc import Container, Mapping, Set
@@ -11,13 +11,13 @@ from perfcore.results.asv_files import Value
 from perfcore.results.commits import case_of
 from perfcore.support.ordering import natural_order
 
-# By environment, and then by the commit's place in the history.
+# Values by environment, and then by the commit's place, which is its index in `History.commits`.
 Series = dict[str, dict[int, Value]]
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """One case's or benchmark's values in one environment, by the commit's place in the history."""
+    """The values of one case or benchmark in one environment, keyed by the commit's index in the history."""
 
     name: str
     parameters: tuple[str, ...]
@@ -27,12 +27,14 @@ class Line:
 
 @dataclass(frozen=True)
 class History:
-    """One machine's series: `own` has the step times of perfcore's cases, and `others` any other benchmark.
+    """All series of one machine.
 
-    `earlier` has the step times of our cases from before their task changed, by the task's version.
-    `left_out` counts the other rows that are of an older version of their benchmark, or of a removed one.
-    `off_branch` has the places of the commits that are not on the branch that the site is about.
-    `words` has, for each environment of a script, the arguments that name it in a command.
+    - `own` has the call times of perfcore's built-in cases.
+    - `others` has the values of every other benchmark, by name and parameters.
+    - `earlier` has the call times of built-in cases from before their task changed, by the task's version.
+    - `left_out` counts the rows of other benchmarks that were removed or have a newer version.
+    - `off_branch` has the indexes of the commits that are not on the branch that the site shows.
+    - `words` has, for each environment of a script, the command-line arguments that select it.
     """
 
     commits: list[tuple[str, int]]
@@ -49,7 +51,8 @@ class History:
         named: list[tuple[str, tuple[str, ...], Series]] = [
             (name, (), each) for name, each in self.own.items()
         ]
-        named += [(name, *each) for name, sets in sorted(self.others.items()) for each in sets.items()]
+        for name, by_parameters in sorted(self.others.items()):
+            named += [(name, parameters, series) for parameters, series in by_parameters.items()]
         return [
             Line(name, parameters, *each) for name, parameters, series in named for each in series.items()
         ]
@@ -60,7 +63,7 @@ class History:
 
     @property
     def newest(self) -> int:
-        """The place of the newest commit on the branch."""
+        """The index of the newest commit on the branch."""
         return max(set(range(len(self.commits))) - self.off_branch)
 
     def on_branch(self, line: Line) -> dict[int, Value]:
@@ -78,24 +81,27 @@ class History:
 
     @property
     def pairing_note(self) -> str:
-        """What a reader of its charts must know of how the values came about."""
+        """A note for the charts that says whether the values are paired, and so whether noise moves them."""
         paired = (
             "Each commit is paired with an anchor commit, so a line moves only when the code does. "
             "One that changes nothing that a benchmark loads keeps its neighbour's value."
         )
         if not self.has_pairs:
             return "These commits are unpaired, so the machine's noise moves the lines too."
-        return paired + " Hollow marks are unpaired, and noise moves those too." * self.has_unpaired
+        if self.has_unpaired:
+            return f"{paired} Hollow marks are unpaired, and noise moves those too."
+        return paired
 
     @cached_property
     def _paired(self) -> set[bool]:
+        """A set that holds True if any number is paired, and False if any is unpaired."""
         groups: list[Mapping[Any, Series]] = [self.own, *self.others.values(), *self.earlier.values()]
         lines = (line for group in groups for series in group.values() for line in series.values())
         return {bool(value.pairing) for line in lines for value in line.values() if value.number is not None}
 
     @cached_property
     def labels(self) -> dict[str, str]:
-        """A label for each environment, in version order, with only the requirements that tell them apart."""
+        """A label for each environment, in version order, naming only the settings that differ."""
         settings = self.settings
         names = sorted({name for each in settings.values() for name in each}, key=str.lower)
         names.sort(key=lambda name: (name != "numpy", name != "Python"))
@@ -110,7 +116,7 @@ class History:
 
 
 def history_of(archive: Archive, machine: Machine, mainline: Container[str] = ()) -> History:
-    """Sort a machine's values into series. `mainline` has the commits of the branch, if those are known."""
+    """Arrange a machine's values into series. `mainline` has the branch's commits, if they are known."""
     dates = {run.commit: run.date for run in machine.runs}
     places = {commit: index for index, commit in enumerate(dates)}
     off_branch = {place for commit, place in places.items() if commit not in mainline}

@@ -1,4 +1,4 @@
-"""The confirmed slowdowns of the frameworks' releases. Those of the reference data ship in the package."""
+"""The confirmed slowdowns between framework releases, and the list of them that ships with perfcore."""
 
 import json
 import math
@@ -15,24 +15,26 @@ from perfcore.support.files import PACKAGE, write_whole
 FORMAT = 1
 # A smaller step is hardly a reason to choose one version over another.
 LEAST_RATIO = 1.3
-# The reference data explains the steps from this size. The profiles of a smaller one are mostly noise.
+# The reference data explains steps of at least this ratio. The profiles of a smaller step are mostly noise.
 WORTH_EXPLAINING = 1.15
 SHIPPED = PACKAGE / "releases" / "slowdowns.json"
-# `from` is no name that Python allows.
+# The JSON keys that differ from the field names, since `from` is a Python keyword.
 _KEYS = {"old": "from", "new": "to"}
 
 
 @dataclass(frozen=True)
 class Slowdown:
-    """The case `name` got slower from version `old` of a package to version `new`.
+    """A slowdown of the case `name` from version `old` of a package to version `new`.
 
-    It lasts until it is `fixed_in` a version, or until the case is `gone_in` one that cannot run it.
-    `remaining` is the time over that on `old`: in the version that fixes it, or else in the `last_measured`.
+    The slowdown lasts until the version `fixed_in`, or until the version `gone_in`, which cannot run the
+    case. `remaining` is a time as a multiple of the time on `old`. It is taken on `fixed_in` if there is a
+    fix, and otherwise on `last_measured`.
 
-    It was found between two `sides`, which are releases of a `framework`. The package is that framework,
-    or a dependency that is the cause. Cases that have one cause have the same `group`.
-    `remedy` was measured on `new`. `later_remedies` has it for each later version on which it was checked,
-    or None where it did not help.
+    `sides` are the two releases of the `framework` between which the slowdown was found. `package` is that
+    framework, or the dependency that is the cause. Slowdowns with the same cause have the same `group`.
+
+    `remedy` was measured on `new`. `later_remedies` has the remedy's text for each later version on which it
+    was checked, or None where it did not help.
     """
 
     name: str
@@ -71,7 +73,7 @@ class Slowdown:
 
     @property
     def state(self) -> str:
-        """What became of it, in a sentence."""
+        """A sentence that says whether a later version fixed the slowdown."""
         times = f"{self.remaining:.2g}" if self.remaining < 99 else f"{self.remaining:,.0f}"
         left = f"which takes about {times} times as long as {self.old}"
         if self.fixed_in and self.remaining < LEAST_RATIO:
@@ -100,7 +102,7 @@ class Slowdown:
 
 
 def by_cause(slowdowns: Iterable[Slowdown]) -> list[list[Slowdown]]:
-    """Return a list of cases for each cause. The largest ratio comes first, in each list and among them."""
+    """Group slowdowns by cause. The largest ratio comes first, within each group and among the groups."""
     groups: dict[tuple[str, str, str], list[Slowdown]] = {}
     for each in sorted(slowdowns, key=lambda each: -each.ratio):
         groups.setdefault((each.package, each.new, each.group or each.name), []).append(each)

@@ -1,4 +1,4 @@
-"""A project at its newest commit: what is slower, what was mended, what fails and what is faster."""
+"""A project's status at its newest commit: the benchmarks that are slower, fixed, failing or faster."""
 
 import math
 from collections import defaultdict
@@ -12,17 +12,18 @@ from perfcore.stats.verdicts import SAME_WITHIN
 
 _Item = TypeVar("_Item")
 
-# An environment counts as retired once a benchmark has run at so many later commits without it.
+# An environment counts as retired once a benchmark has run at this many later commits without it.
 _RETIRED_AFTER = 5
-# In logarithms, the part of a large step that may remain once it is undone.
-_MAY_REMAIN = 0.2
+# The share of a large step's log ratio that may remain when the step counts as undone.
+_MAX_REMAINING_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class StepOutcome:
-    """What became of a step. `remaining` is its ratio with all the later steps, up to one that undid it.
+    """A step, and the later step that undid it, if there is one.
 
-    `last` is the place at which its line was last measured.
+    `remaining` is the product of the step's ratio and the later steps' ratios, up to and including
+    `undone_by`. `last` is the index of the last commit at which the line was measured.
     """
 
     step: HistoryStep
@@ -33,7 +34,10 @@ class StepOutcome:
 
 @dataclass(frozen=True)
 class FailingLine:
-    """A line that failed at each measured commit from `since` to `last`. It last ran at `worked`, if ever."""
+    """A line that failed at each measured commit from index `since` to index `last`.
+
+    `worked` is the index of the last commit with a value, or None if the line never had one.
+    """
 
     line: Line
     worked: int | None
@@ -47,9 +51,10 @@ class FailingLine:
 
 @dataclass
 class Status:
-    """Each list has a group for each benchmark and commit, with its parameters and environments as members.
+    """A project's slowdowns, fixed slowdowns, failures and speedups.
 
-    The most important group comes first, and so does the most important member.
+    Each list has a group for each benchmark and commit. A group's members differ in their parameters or
+    environments. The most important group comes first, and so does the most important member.
     """
 
     slower: list[list[StepOutcome]] = field(default_factory=list)
@@ -58,7 +63,7 @@ class Status:
     faster: list[list[StepOutcome]] = field(default_factory=list)
 
     def slower_names(self, confirmed: bool) -> set[str]:
-        """Return the benchmarks that have a confirmed slowdown, or those that have only a possible one."""
+        """Return the benchmarks with a confirmed slowdown, or with only a possible one if not `confirmed`."""
         steps = [group[0].step for group in self.slower]
         sure = {step.line.name for step in steps if step.confirmed}
         return sure if confirmed else {step.line.name for step in steps} - sure
@@ -99,7 +104,7 @@ def status_of(history: History, steps: Iterable[HistoryStep]) -> Status:
 
 
 def _current_lines(history: History) -> dict[Line, int]:
-    """Return the lines whose environments are still in use, each with the last place at which it ran."""
+    """Return the lines whose environments are still in use, each with the index of its last commit."""
     measured: dict[Hashable, set[int]] = defaultdict(set)
     lasts = {}
     for line in history.lines:
@@ -120,8 +125,8 @@ def _failing(line: Line, history: History) -> FailingLine:
 
 def _outcome(step: HistoryStep, later: Sequence[HistoryStep], last: int) -> StepOutcome:
     size = math.log(step.estimate.ratio)
-    # Noise alone would undo a small step, so half of one must go. Of a vast one, a small part may stay.
-    may_remain = max(_MAY_REMAIN, min(0.5, math.log(1 + SAME_WITHIN) / abs(size)))
+    # At least half of a small step must go, or noise alone would undo it. A little of a huge step may remain.
+    may_remain = max(_MAX_REMAINING_SHARE, min(0.5, math.log(1 + SAME_WITHIN) / abs(size)))
     remaining = step.estimate.ratio
     for each in later:
         remaining *= each.estimate.ratio

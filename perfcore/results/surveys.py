@@ -1,4 +1,7 @@
-"""Surveys: a file for each batch of paired ratios. Shards share no file, so they merge as they are."""
+"""The stored form of surveys, with one file for each batch of paired ratios.
+
+Shards never write the same file, so their folders can be merged by copying.
+"""
 
 import hashlib
 import json
@@ -32,7 +35,7 @@ class CaseOnSide(NamedTuple):
 
 @dataclass(frozen=True)
 class Setup:
-    """A side as it ran."""
+    """The name of a side, with the Python and package versions that it ran on."""
 
     name: str
     python: str
@@ -41,9 +44,10 @@ class Setup:
 
 @dataclass(frozen=True, kw_only=True)
 class Ratio(CaseResult):
-    """The result of a case against `old_case`, which may be itself. `version` is that of their task.
+    """The result of comparing a case with `old_case`, which may be the same case on another side.
 
-    `code` is a digest of their workload's files. A survey of an earlier perfcore has none.
+    `version` is the version of their task. `code` is a digest of their workload's files, and is empty in
+    surveys from an earlier perfcore.
     """
 
     old_case: str
@@ -70,15 +74,20 @@ class Batch:
     date: str
 
     def for_storing(self) -> "Batch":
-        """With six digits, each task's version, and reasons that are fit to publish."""
-        ratios = [
-            row.as_json(_KEYS)
-            | {key: float(f"{number:.6g}") for key, number in row.as_json(_NUMBERS).items() if number}
-            | {"version": cases()[row.name].operation.version, "reason": publishable(row.cause) or None}
-            | {"code": code_of(row.name)}
-            for row in self.ratios
-        ]
-        return replace(self, ratios=list(map(_ratio, ratios)))
+        """Return a copy that is ready to be stored.
+
+        Numbers are rounded to six digits, and reasons are made safe to publish. Each ratio gets its task's
+        version and its code's digest.
+        """
+        ratios = []
+        for row in self.ratios:
+            stored = row.as_json(_KEYS)
+            stored |= {key: float(f"{number:.6g}") for key, number in row.as_json(_NUMBERS).items() if number}
+            stored["version"] = cases()[row.name].operation.version
+            stored["reason"] = publishable(row.cause) or None
+            stored["code"] = code_of(row.name)
+            ratios.append(_ratio(stored))
+        return replace(self, ratios=ratios)
 
     def as_json(self) -> dict[str, Any]:
         ratios = [row.as_json([*_KEYS, "code"] if row.code else _KEYS) for row in self.ratios]
@@ -102,7 +111,7 @@ class Link:
 
     @property
     def blamed(self) -> CaseOnSide:
-        """The end that failed or was skipped."""
+        """The end of the comparison that failed or was skipped."""
         return self.old if self.row.side == "old" else self.new
 
     @property
@@ -116,7 +125,7 @@ class Link:
 
     @property
     def shared_python(self) -> str | None:
-        """The minor version of Python on which both ends ran, unless each had its own."""
+        """The minor version of Python on which both ends ran, or None if their versions differ."""
         return None if self.changes_python else self.pythons[0]
 
     def flat(self) -> dict[str, Any]:
@@ -127,7 +136,10 @@ class Link:
 
 
 def code_of(name: str) -> str:
-    """A digest of a case's files and those that all workloads share, as this command first saw them."""
+    """Return a digest of a case's source files and of the files that all workloads share.
+
+    The digest is cached, so it describes the files as this process first read them.
+    """
     return _digest(cases()[name].workload, cases()[name].operation.file)
 
 
@@ -137,7 +149,7 @@ def _digest(workload: str, own_file: str) -> str:
     others = {case.operation.file for case in cases().values() if case.workload == workload} - {own_file}
     sources = (file for file in (folder / workload).iterdir() if file.suffix in (".py", ".cpp", ".m"))
     own = (file for file in sources if file.name not in others)
-    # A new defect only skips some cases, and is no reason to measure all the others again.
+    # A new entry in defects.py only skips some cases, which is no reason to measure the others again.
     shared = (file for file in folder.glob("*.py") if file.name != "defects.py")
     files = sorted([*shared, *own])
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:12]
@@ -148,7 +160,7 @@ def read_batches(machine_folder: Path, problems: list[str]) -> list[Batch]:
 
 
 def write_batch(machine_folder: Path, batch: Batch) -> None:
-    """Stores a batch. Measuring the same comparisons again replaces their file."""
+    """Store a batch. A later batch of the same comparisons replaces the file."""
     contents = [batch.old.name, batch.new.name, [(r.old_case, r.new_case, r.version) for r in batch.ratios]]
     digest = hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:10]
     stem = re.sub(r"[^A-Za-z0-9.-]+", "_", f"{batch.old.name[:60]}--{batch.new.name[:60]}")
@@ -178,12 +190,11 @@ def _ratio(stored: dict[str, Any]) -> Ratio:
         "reason",
         "side",
     )
+    estimate = None if stored["ratio"] is None else Estimate(stored["ratio"], stored["low"], stored["high"])
     row = Ratio(
         **{key: stored[key] for key in as_stored},
         name=stored["new_case"],
-        estimate=None
-        if stored["ratio"] is None
-        else Estimate(stored["ratio"], stored["low"], stored["high"]),
+        estimate=estimate,
         old_value=stored["old_seconds"],
         new_value=stored["new_seconds"],
         code=str(stored.get("code", "")),
@@ -199,7 +210,7 @@ def _ratio(stored: dict[str, Any]) -> Ratio:
 
 
 def current_links(batches: Iterable[Batch]) -> dict[tuple[CaseOnSide, CaseOnSide], Link]:
-    """The newest ratio of each comparison, for today's version of its task."""
+    """Return the newest link of each comparison, ignoring ratios for other versions of a task."""
     links = (Link(batch, row) for batch in sorted(batches, key=lambda b: b.date) for row in batch.ratios)
     return {(link.old, link.new): link for link in links if _is_current(link.row)}
 

@@ -1,4 +1,4 @@
-"""The one time of each case on each side, out of the many that a survey takes of it."""
+"""A single time for each case on each side, combined from a survey's many readings."""
 
 import statistics
 from collections import defaultdict
@@ -12,29 +12,31 @@ from perfcore.results.surveys import CaseOnSide, Link
 def times_in(
     links: Iterable[Link], tables: Iterable[ModeTable], maps: Iterable[Map]
 ) -> dict[CaseOnSide, float]:
-    """Return a time for each case and side, such that the times along a map's row move as its ratios do.
+    """Return a time for each case and side, consistent with the ratios along each row of a map.
 
-    The clock's own readings would not, since they move with the machine's load. A row takes its scale from
-    the newest table of modes that has the case, or else from the mean of all its readings.
+    Raw readings would not be consistent, since they vary with the machine's load. A row takes its scale from
+    the newest table of modes that has the case. The fallback is the mean of all the row's readings.
     """
     readings = defaultdict(list)
-    for link in (link for link in links if link.row.ratio):
-        readings[link.old].append(link.row.old_seconds or 0)
-        readings[link.new].append(link.row.new_seconds or 0)
+    for link in links:
+        if link.row.ratio:
+            readings[link.old].append(link.row.old_seconds or 0)
+            readings[link.new].append(link.row.new_seconds or 0)
     in_tables = {CaseOnSide(each.side, row.case.name): row.seconds for each in tables for row in each.rows}
     times = {node: statistics.geometric_mean(each) for node, each in readings.items()} | in_tables
-    for levels in _joined_levels(maps):
+    for levels in _connected_levels(maps):
         chosen = [node for node in levels if node in in_tables][-1:] or levels
         scale = statistics.geometric_mean(times[node] / levels[node] for node in chosen)
         times |= {node: scale * level for node, level in levels.items()}
     return times
 
 
-def _joined_levels(maps: Iterable[Map]) -> Iterator[dict[CaseOnSide, float]]:
-    """Yield each part of a row that comparisons join, as multiples of its first release."""
-    for name, row in (each for found in maps for each in found.rows.items()):
-        by_base: dict[str, dict[CaseOnSide, float]] = defaultdict(dict)
-        for side, cell in row.items():
-            if cell.level:
-                by_base[cell.base][CaseOnSide(side, name)] = cell.level.ratio
-        yield from by_base.values()
+def _connected_levels(maps: Iterable[Map]) -> Iterator[dict[CaseOnSide, float]]:
+    """Yield each connected part of each map row, with its times as multiples of its first release."""
+    for release_map in maps:
+        for name, row in release_map.rows.items():
+            by_base: dict[str, dict[CaseOnSide, float]] = defaultdict(dict)
+            for side, cell in row.items():
+                if cell.level:
+                    by_base[cell.base][CaseOnSide(side, name)] = cell.level.ratio
+            yield from by_base.values()

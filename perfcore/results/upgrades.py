@@ -1,4 +1,4 @@
-"""The ratio between any two releases of a map: measured directly, or else chained from those that were."""
+"""The ratio between any two releases of a map, measured directly or chained from other comparisons."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _OPPOSITE = {"slower": "faster", "faster": "slower"}
 
 @dataclass(frozen=True)
 class UpgradeRatio:
-    """One case's time on the release `new` of a framework over that on `old`."""
+    """The ratio of one case's time on a framework's release `new` to its time on `old`."""
 
     framework: str
     case: str
@@ -28,7 +28,7 @@ class UpgradeRatio:
 
     @property
     def verdict(self) -> str:
-        """A chain has many chances to err, so it has to show more than a single comparison."""
+        """The verdict. A chain has more chances to err, so it must meet a stricter bound than one link."""
         if not self.is_chained:
             link = self.route.links[0]
             verdict = str(link.row.verdict)
@@ -57,5 +57,6 @@ def upgrades_in(maps: Iterable[Map], links: Sequence[Link]) -> Iterator[UpgradeR
             nodes = [CaseOnSide(side, name) for side in row]
             for at, old in enumerate(nodes):
                 routes = comparisons_from(old, own)
-                for new in (each for each in nodes[at + 1 :] if each in routes):
-                    yield UpgradeRatio(found.framework, name, old.side, new.side, routes[new])
+                for new in nodes[at + 1 :]:
+                    if new in routes:
+                        yield UpgradeRatio(found.framework, name, old.side, new.side, routes[new])
