@@ -1,4 +1,4 @@
-"""`perfcore run`: a repository's commits, each paired with an anchor, and the steps in their history."""
+"""`perfcore run`: measuring a repository's commits, each paired with an anchor, and finding their steps."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,8 +26,8 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.progress import say, warn
 from perfcore.timing.policy import SamplingPolicy
 
-# The budget is that of one case at one commit, and most need far less. The margin is some five
-# standard errors, so the values of two commits that run alike nearly always lie within 3% of each other.
+# The budget is for one case at one commit, and most cases need far less. The margin is about five standard
+# errors, so the values of two equally fast commits nearly always lie within 3% of each other.
 USUAL_MARGIN = 0.04
 USUAL_POLICY = SamplingPolicy(
     budget=20, timeout=3600, goal=Precision(margin=USUAL_MARGIN), skips_unreached=True
@@ -36,10 +36,13 @@ USUAL_POLICY = SamplingPolicy(
 
 @dataclass(frozen=True)
 class RunOptions:
-    """How a history is measured. Without `steps`, none is looked for. A value that `is_kept` stays.
+    """The options for measuring a history.
 
-    With `from_parent`, the first commit's parent is measured too if no earlier commit has been, since a step
-    at the first commit shows only against it. With `blames`, the causes of new slowdowns are looked for.
+    - `steps` says whether to search for steps.
+    - `is_kept` says which stored values are never measured again.
+    - `from_parent` also measures the first commit's parent, if no earlier commit has results. A step at the
+      first commit shows only against its parent.
+    - `blames` says whether to search for the causes of new slowdowns.
     """
 
     machine: str
@@ -56,7 +59,10 @@ class RunOptions:
 def run_history(
     project: Benchmarked, commits: Sequence[str], options: RunOptions, patterns: Sequence[str]
 ) -> Iterator[HistoryReport]:
-    """Yields the one report, which grows: by each series, the ratios between releases, and the site."""
+    """Measure the commits, compare the releases, and build the site.
+
+    The report is yielded once, at the start, and is filled in as the work goes on.
+    """
     require_own_folder(project.site)
     report = HistoryReport(CommitGraph(project.repository, commits), commits)
     yield report
@@ -69,98 +75,105 @@ def run_history(
     measure_history(project, report, replace(options, redo=options.redo and not options.cluster))
     if options.shard != (1, 1):
         report.closing = (
-            "Once all shards' results are in one folder, the same command without --shard ends it."
+            "To finish, copy all shards' results into one folder and run the same command without --shard."
         )
         return
     _compare_releases(report, options, patterns)
-    values = (r.history.entry(c, case.slot) for r in report.runs for c in commits for case in r.series.cases)
-    if not report.errors() and not any(each.number is not None for each in values):
+    if not report.errors() and not any(_has_a_value(run, commits) for run in report.runs):
         report.problems.append("Every case was skipped. --json gives the reasons.")
     if any(len(run.history.files) for run in report.runs):
         _publish(project, report, options.machine)
 
 
+def _has_a_value(run: SeriesRun, commits: Sequence[str]) -> bool:
+    entries = (run.history.entry(commit, case.slot) for commit in commits for case in run.series.cases)
+    return any(entry.number is not None for entry in entries)
+
+
 def measure_history(project: Benchmarked, report: HistoryReport, options: RunOptions) -> None:
-    """Measures the report's commits, one environment at a time, so that the store need hold only one."""
+    """Measure the report's commits one environment at a time, so that the store needs room for only one."""
     commits = report.commits
     sources = project.sources()
     question = project.results, options.machine, commits, [each.name for each in sources], options.shard
-    # Stored values are never measured again, so only --redo sets the stored pairs aside.
+    # Stored values are never measured again, so only --redo ignores the stored pairs.
     with options.policy.answering(
         "run", question, options.redo, afresh="always" if options.redo else "never"
     ) as policy:
         options = replace(options, policy=policy)
-        for source, share in shares(sources, commits, options.shard):
+        for source, share in _commits_of_shard(sources, commits, options.shard):
             try:
-                with begun(source, project, report, options) as run:
+                with started_run(source, project, report, options) as run:
                     _measure_series(run, share, commits[0], options)
             except PerfcoreError as error:
-                if sources[1:]:
+                if len(sources) > 1:
                     say(f"error: {error}")
                 report.problems.append(str(error))
 
 
-def shares(
+def _commits_of_shard(
     sources: Sequence[SeriesSource], commits: Sequence[str], shard: tuple[int, int]
 ) -> list[tuple[SeriesSource, list[str]]]:
-    """A shard's commits in each environment. They are neighbours, so that they can share values."""
+    """Return a shard's commits in each environment. They are consecutive, so that they can share values."""
     whole = [(source, commit) for source in sources for commit in commits]
-    (number, count) = shard
+    number, count = shard
     own = whole[len(whole) * (number - 1) // count : len(whole) * number // count]
     return [(source, [commit for _, commit in each]) for source, each in groupby(own, lambda each: each[0])]
 
 
 @contextmanager
-def begun(
+def started_run(
     source: SeriesSource,
     project: Benchmarked,
     report: HistoryReport,
     options: RunOptions,
 ) -> Iterator[SeriesRun]:
-    """A series, ready to be measured, as part of the report."""
+    """Open a series, add its run to the report, and yield the run, ready for measuring."""
     with source.open(report.commits) as series, CommitSides(series) as sides:
         history = StoredHistory(HistoryFiles(project.results, options.machine, series.header), report.graph)
         if series.only_paths:
             history.changing = report.graph.changing(series.only_paths, report.commits)
         if history.files.commits and not report.graph.in_order(history.files.commits):
             warn(
-                f"no branch leads to any stored commit of {source.name}, as after a rebase. "
+                f"none of the commits with results for {source.name} is on a branch, as after a rebase. "
                 "If this clone is shallow, run `git fetch --unshallow`."
             )
         # A shard writes only its own commits' files, or the shards could not be copied into one folder.
         if options.shard == (1, 1):
             history.align(series.slots)
-        report.runs.append(
-            run := SeriesRun(series, history, sides, options.policy, options.redo, options.is_kept)
-        )
+        run = SeriesRun(series, history, sides, options.policy, options.redo, options.is_kept)
+        report.runs.append(run)
         yield run
 
 
 def _measure_series(run: SeriesRun, commits: list[str], first: str, options: RunOptions) -> None:
     search = StepSearch(run)
-    is_whole = options.shard == (1, 1)
-    # Shards that begin a history all begin it at one commit, so that their values have one anchor.
+    is_unsharded = options.shard == (1, 1)
     wanted = _needing_files(run.history, commits)
+    # All shards of a new history start at the same commit, so that their values have the same anchor.
     if not len(run.history.files):
         wanted.insert(0, first)
     parent = next(run.history.graph.ancestors(first), None)
     if options.from_parent and parent and first in wanted and not any(run.history.earlier(first)):
         wanted.insert(0, parent)
     for finished in run.measure(dict.fromkeys(wanted, run.series.cases)):
-        # While their builds are at hand. Under --redo, the values that follow are not yet on their scale.
-        if options.steps and is_whole and not run.redo:
-            search.run(finished, only=True)
-    if is_whole:
+        # Search now, while these commits are still built. Under --redo the search must wait, since the
+        # later values are not yet on the new scale.
+        if options.steps and is_unsharded and not run.redo:
+            search.run(finished, stops_there=True)
+    if is_unsharded:
         run.history.align(run.series.slots)
-    if is_whole and options.steps:
+    if is_unsharded and options.steps:
         search.run(commits)
-    if is_whole and options.blames:
+    if is_unsharded and options.blames:
         blame_new_slowdowns(run, commits)
     say(progress_line(run, commits))
 
 
 def _needing_files(history: StoredHistory, commits: list[str]) -> list[str]:
-    """Return the commits that can change a value or have a file, and those at the ends of the range."""
+    """Return the commits that need a result file.
+
+    These are the commits that can change a value, that have a file already, or that end the range.
+    """
     asked = set(commits)
     parents = {commit: next(history.graph.ancestors(commit), None) for commit in commits}
     inner = {commit for commit in parents.values() if commit in asked and parents[commit] in asked}
@@ -170,14 +183,14 @@ def _needing_files(history: StoredHistory, commits: list[str]) -> list[str]:
 
 
 def _compare_releases(report: HistoryReport, options: RunOptions, patterns: Sequence[str]) -> None:
-    """Adds a survey along the releases, if they have a case in common."""
+    """Add a survey along the releases to the report, if they have a case in common."""
     sides = [run.series.side for run in report.runs if run.series.side and len(run.history.files)]
     try:
         jobs = jobs_for(release_axis(sides), patterns, modes=False)
     except PerfcoreError:
         return
     asked = SurveyOptions(patterns, modes=False, redo=options.redo, machine=options.machine)
-    # Most ratios settle in a few pairs, and leave their part of the time to those that are still open.
+    # Most ratios settle in a few pairs, and leave the rest of their budget to the inconclusive ones.
     share = options.policy.budget / 4
     budget = max(share * max(len(job.pairs or ()) for job in jobs), options.policy.budget)
     policy = replace(options.policy, budget=budget, goal=Goal())

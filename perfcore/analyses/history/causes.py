@@ -21,16 +21,23 @@ from perfcore.support.masking import publishable, without_secrets
 from perfcore.support.progress import say, warn
 from perfcore.timing.plans import PlannedComparison
 
-# Each search may take a minute, so a long range has only its newest slowdowns looked into.
-_MOST_COMMITS = 3
-_MOST_PATCH_LINES = 80
+# Each search may take a minute, so only this many of the newest commits with a slowdown are examined.
+_MAX_COMMITS = 3
+_MAX_PATCH_LINES = 80
 _NOT_FOUND = "No single function was found to be the cause."
 
 
 def blame_new_slowdowns(run: SeriesRun, commits: Collection[str]) -> None:
-    """Blame the largest slowdown of each of the newest commits that have one, unless that was done before."""
-    due = [found for commit in run.history.graph.in_order(commits) if (found := _largest_at(commit, run))]
-    for pair, check in due[::-1][:_MOST_COMMITS]:
+    """Find and store the cause of the largest slowdown at each of the newest commits that have one.
+
+    A slowdown whose cause is already stored is skipped.
+    """
+    due = [
+        found
+        for commit in run.history.graph.in_order(commits)
+        if (found := _largest_slowdown_at(commit, run))
+    ]
+    for pair, check in due[::-1][:_MAX_COMMITS]:
         if check.cause:
             continue
         say(f"Looking for the cause of the slowdown of {pair.case.name} at {pair.new[:8]}")
@@ -39,13 +46,15 @@ def blame_new_slowdowns(run: SeriesRun, commits: Collection[str]) -> None:
             check = replace(check, cause=publishable(cause), patch=without_secrets(patch))
             run.history.add_checks(pair.new, pair.case.slot, {"check": check})
         for error in errors:
-            warn(f"the cause of the slowdown at {pair.new[:8]} could not be looked for: {error}")
+            warn(f"the search for the cause of the slowdown at {pair.new[:8]} failed: {error}")
 
 
-def _largest_at(commit: str, run: SeriesRun) -> tuple[CommitPair, Check] | None:
+def _largest_slowdown_at(commit: str, run: SeriesRun) -> tuple[CommitPair, Check] | None:
     slowdowns = []
-    # Functions cannot be undone in the built-in workloads, whose cases are `known`.
-    for case in (each for each in run.series.cases if each.metric is TIME and not each.known):
+    for case in run.series.cases:
+        # Functions cannot be reverted in the built-in workloads, whose cases are `known`.
+        if case.metric is not TIME or case.known:
+            continue
         pairing = run.history.pairing(commit, case.slot)
         if pairing and pairing.check and pairing.check.verdict == "slower":
             slowdowns.append((CommitPair(pairing.check.since, commit, case), pairing.check))
@@ -61,7 +70,7 @@ def _culprits(pair: CommitPair, run: SeriesRun) -> list[Culprit]:
         (result,) = deque(measure_cases([planned], policy, batch), maxlen=1).pop()
         old = run.sides.side(pair.old)
         new = run.sides.side(pair.new)
-        # asv tells each build its own folders in variables, which would otherwise be a suspect.
+        # asv gives each build its own folders in environment variables, which must not count as suspects.
         old = replace(old, spec=replace(old.spec, settings=new.spec.settings))
         upgrade = Upgrade(SideContents.of(batch.prepared(old)), SideContents.of(batch.prepared(new)))
         mixtures = batch.enter_context(Mixtures(upgrade))
@@ -82,11 +91,11 @@ def _conclusion(culprits: list[Culprit], pair: CommitPair) -> tuple[str, str]:
                 f"A profile points to the change to `{proof.likely[0].function}`, but that is not proved."
             )
     lines = "".join(each.patch for each in proofs).splitlines(keepends=True)
-    if len(lines) > _MOST_PATCH_LINES:
-        lines[_MOST_PATCH_LINES:] = ["... `perfcore blame --report FILE` writes the whole patch.\n"]
+    if len(lines) > _MAX_PATCH_LINES:
+        lines[_MAX_PATCH_LINES:] = ["... `perfcore blame --report FILE` writes the whole patch.\n"]
     return " ".join(sentences) or _NOT_FOUND, "".join(lines)
 
 
 def _is_the_project(culprit: Culprit, pair: CommitPair) -> bool:
-    """Whether it is the project's own code, by its commit or as asv installed it, and not a dependency."""
+    """Return whether a culprit is the project's own code, at its commit or as asv installed it."""
     return culprit.suspect.new == pair.new[:8] or str(culprit.suspect.new).endswith(OTHER_SOURCE)

@@ -1,5 +1,6 @@
-"""A history's shards on a Dask cluster. Each machine gets a copy of the repository, and runs one in it."""
+"""Running a history's shards on a Dask cluster, each in a copy of the repository."""
 
+import math
 import os
 import sys
 import tempfile
@@ -15,14 +16,17 @@ from perfcore.support.processes import output_of
 from perfcore.support.progress import say
 from perfcore.support.units import format_bytes
 
-# An interruption loses the shards under way, and each shard pays for its anchor's build.
-_MOST_IN_A_SHARD = 24
-_MOST_BYTES = 1e9
+# A compromise: an interruption loses the shards under way, but each shard has to build its own anchor.
+_MAX_SHARD_SIZE = 24
+_MAX_BYTES = 1e9
 
 
 @dataclass(frozen=True)
 class ClusterRun:
-    """The scheduler's `address`, and the `arguments` of a shard's `perfcore run`, to run in `folder`."""
+    """A request to run on a cluster: the scheduler's `address`, and each shard's command line.
+
+    `arguments` are passed to `perfcore run`, which runs in the worker's copy of `folder`.
+    """
 
     address: str
     folder: Path
@@ -30,8 +34,11 @@ class ClusterRun:
 
 
 @dataclass(frozen=True)
-class _Copy:
-    """A repository as git bundles it, and the `files` that differ from `head`. Paths are from its top."""
+class _RepositoryCopy:
+    """A git bundle of a repository, with its result files and the files that differ from `head`.
+
+    All paths are relative to the repository's root.
+    """
 
     bundle: bytes
     head: str
@@ -41,25 +48,29 @@ class _Copy:
 
 
 def measure_on_cluster(run: ClusterRun, results: Path, measurements: int) -> list[str]:
-    """Shares out so many commits times environments, and stores what comes back. Says what went wrong."""
+    """Run shards on the cluster, store the files that they return, and return their error messages.
+
+    `measurements` is the number of commits times the number of environments.
+    """
     problems = []
     with connected(run.address) as client:
         copy = _copy_of(run.folder.resolve(), results.resolve())
-        count = min(measurements, max(len(hosts_of(client)), -(-measurements // _MOST_IN_A_SHARD)))
+        count = min(measurements, max(len(hosts_of(client)), math.ceil(measurements / _MAX_SHARD_SIZE)))
         shards = [f"{number}/{count}" for number in range(1, count + 1)]
         for shard, outcome in run_on(
             client, _run_shard, shards, client.scatter(copy, hash=False), tuple(run.arguments)
         ):
-            files, fault = (dict[str, str](), outcome) if isinstance(outcome, str) else outcome
+            files, error = (dict[str, str](), outcome) if isinstance(outcome, str) else outcome
             for name, text in files.items():
                 with locked((results / name).parent):
                     write_whole(results / name, text)
-            say(f"Shard {shard}: {fault or 'done'}")
-            problems += [f"Shard {shard}: {fault}"] if fault else []
+            say(f"Shard {shard}: {error or 'done'}")
+            if error:
+                problems.append(f"Shard {shard}: {error}")
     return problems
 
 
-def _copy_of(folder: Path, results: Path) -> _Copy:
+def _copy_of(folder: Path, results: Path) -> _RepositoryCopy:
     top = repository_of(folder)
     if not top or not results.is_relative_to(top):
         raise PerfcoreError(
@@ -68,27 +79,29 @@ def _copy_of(folder: Path, results: Path) -> _Copy:
         )
     if is_shallow(top):
         raise PerfcoreError("A shallow clone cannot be sent to the workers. Run `git fetch --unshallow`.")
-    edited = git(top, "diff", "--name-only", "-z", "HEAD") + git(
-        top, "ls-files", "-z", "--others", "--exclude-standard"
-    )
+    edited = git(top, "diff", "--name-only", "-z", "HEAD")
+    edited += git(top, "ls-files", "-z", "--others", "--exclude-standard")
     paths = [*(top / os.fsdecode(name) for name in edited.split(b"\0") if name), *results.rglob("*.json")]
     with tempfile.TemporaryDirectory() as scratch:
-        git(top, "bundle", "create", str(bundle := Path(scratch, "bundle")), "--all", "HEAD")
-        if sum(path.stat().st_size for path in filter(Path.is_file, [bundle, *paths])) > _MOST_BYTES:
+        bundle = Path(scratch, "bundle")
+        git(top, "bundle", "create", str(bundle), "--all", "HEAD")
+        if sum(path.stat().st_size for path in filter(Path.is_file, [bundle, *paths])) > _MAX_BYTES:
             raise PerfcoreError(
-                f"The repository and its untracked files are past the limit of {format_bytes(_MOST_BYTES)} "
+                f"The repository and its untracked files are past the limit of {format_bytes(_MAX_BYTES)} "
                 "that --scheduler sends. Run --shard on each machine."
             )
         files = {str(path.relative_to(top)): path.read_bytes() for path in filter(Path.is_file, paths)}
         places = (str(each.relative_to(top)) for each in (folder, results))
-        return _Copy(bundle.read_bytes(), git_text(top, "rev-parse", "HEAD"), files, *places)
+        return _RepositoryCopy(bundle.read_bytes(), git_text(top, "rev-parse", "HEAD"), files, *places)
 
 
-def _run_shard(shard: str, copy: _Copy, arguments: Sequence[str]) -> tuple[dict[str, str], str]:
-    """Runs on a worker. Gives the result files that are new, and the error if there was one."""
+def _run_shard(shard: str, copy: _RepositoryCopy, arguments: Sequence[str]) -> tuple[dict[str, str], str]:
+    """Run one shard on a Dask worker. Return the new or changed result files, and any error message."""
     with tempfile.TemporaryDirectory(prefix="perfcore-", ignore_cleanup_errors=True) as scratch:
-        (bundle := Path(scratch, "bundle")).write_bytes(copy.bundle)
-        git(Path(scratch), "init", "--quiet", str(top := Path(scratch, "repository")))
+        bundle = Path(scratch, "bundle")
+        bundle.write_bytes(copy.bundle)
+        top = Path(scratch, "repository")
+        git(Path(scratch), "init", "--quiet", str(top))
         git(top, "fetch", "--quiet", "--update-head-ok", str(bundle), "+refs/*:refs/*", "HEAD")
         git(top, "checkout", "--quiet", "--force", "--detach", copy.head)
         for name, data in copy.files.items():
@@ -96,7 +109,7 @@ def _run_shard(shard: str, copy: _Copy, arguments: Sequence[str]) -> tuple[dict[
             (top / name).write_bytes(data)
         command = [sys.executable, "-m", "perfcore", "run", f"--shard={shard}", *arguments]
         done = output_of(command, cwd=top / copy.folder, text=True, errors="replace")
-        stored = (path for path in (top / copy.results).rglob("*.json"))
+        stored = (top / copy.results).rglob("*.json")
         new = (path for path in stored if path.read_bytes() != copy.files.get(str(path.relative_to(top))))
         files = {str(path.relative_to(top / copy.results)): path.read_text(encoding="utf-8") for path in new}
     return files, done.stderr.rpartition("error: ")[2].strip() if done.returncode else ""

@@ -1,4 +1,4 @@
-"""From a comparison's result, or from another commit's, to what is stored for a commit."""
+"""Turning a comparison's result, or a value reused from another commit, into a commit's stored entries."""
 
 import math
 from collections import defaultdict
@@ -16,9 +16,9 @@ from perfcore.results.pairings import Pairing
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of a case at a commit: its `result` against the `anchor` or alone, or else a `source`.
+    """The outcome of a case at a commit: either a measured `result`, or a value reused from `source`.
 
-    That is a commit whose value it shares.
+    A result was paired with the commit `anchor`, or was measured unpaired if there is no anchor.
     """
 
     commit: str
@@ -32,7 +32,7 @@ class Outcome:
     def status(self) -> str:
         if not self.result:
             return "reused"
-        # Such a value says nothing of the commit, and a failure is measured again by the next run.
+        # Such a value says nothing about the commit. It counts as failed, so that the next run repeats it.
         if self.result.lacked_cores or (self.result.verdict == "inconclusive" and not self.result.old_value):
             return "failed"
         return str(self.result.verdict) if self.result.verdict in ("skipped", "failed") else "measured"
@@ -41,7 +41,7 @@ class Outcome:
 def record(
     history: StoredHistory, outcomes: Sequence[Outcome], installed: Mapping[str, Notes], words: Sequence[str]
 ) -> None:
-    """Store each outcome against the value that its anchor has at this moment, whoever wrote that."""
+    """Store each outcome, scaled to its anchor's current value, which another command may have written."""
     by_commit = defaultdict(list)
     for each in outcomes:
         by_commit[each.commit].append(each)
@@ -67,7 +67,9 @@ def _entries(history: StoredHistory, outcome: Outcome) -> dict[Slot, Entry]:
     case = outcome.case
     result = outcome.result
     if outcome.source:
-        return {slot: _shared(history.entry(outcome.source, slot), outcome.source) for slot in case.slots}
+        return {
+            slot: _reused_entry(history.entry(outcome.source, slot), outcome.source) for slot in case.slots
+        }
     if outcome.status == "failed" or not result:
         return dict.fromkeys(case.slots, Entry(None))
     if outcome.status == "skipped":
@@ -85,8 +87,9 @@ def _entries(history: StoredHistory, outcome: Outcome) -> dict[Slot, Entry]:
 
 def _pairing(history: StoredHistory, result: CaseResult, anchor: str | None, slot: Slot) -> Pairing:
     raw = math.nan if result.new_value is None else result.new_value
-    # To drop the last digits' noise from a count that has been through a logarithm.
-    raw = float(f"{raw:.12g}") if result.exact or result.metric == TRACK.name else raw
+    if result.exact or result.metric == TRACK.name:
+        # A count that has been through a logarithm has rounding errors in its last digits.
+        raw = float(f"{raw:.12g}")
     scale = history.entry(anchor, slot).number if anchor else None
     if not (scale and scale > 0 and result.estimate and not result.exact):
         return Pairing(raw, raw, anchor if result.pairs else None)
@@ -94,7 +97,7 @@ def _pairing(history: StoredHistory, result: CaseResult, anchor: str | None, slo
     return Pairing(raw, raw, anchor, None, ratio, low, high, result.pairs).scaled_to(scale)
 
 
-def _shared(entry: Entry, source: str) -> Entry:
+def _reused_entry(entry: Entry, source: str) -> Entry:
     if not (pairing := entry.pairing):
         return entry
     pairing = replace(pairing, reused=pairing.reused or source, check=None, drift=None)

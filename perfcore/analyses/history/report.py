@@ -1,4 +1,4 @@
-"""How a run is shown: the ratios between releases or else the newest values, the steps, and the site."""
+"""The report of `perfcore run`: ratios between releases or the newest values, the steps, and the site."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,17 +16,17 @@ from perfcore.results.surveys import Link
 from perfcore.support.units import counted, format_change, format_ratio
 
 # More would not fit one screen. --json and the site have them all.
-_MOST_ROWS = 20
-_MOST_NOTES = 5
+_MAX_ROWS = 20
+_MAX_NOTES = 5
 _LONGEST_SUBJECT = 50
 _LONGEST_TITLE = 40
-# An interval that reaches further than this from its value is worth a warning.
-_ROUGH = 0.08
+# A value gets a warning if its interval reaches further than this fraction from it.
+_WIDE_MARGIN = 0.08
 
 
 @dataclass
 class HistoryReport(Report):
-    """The `commits` that were asked for, in each series that has been begun. It is read from their files."""
+    """The report on the requested `commits` in each series started so far, read from the result files."""
 
     graph: CommitGraph
     commits: Sequence[str]
@@ -38,16 +38,13 @@ class HistoryReport(Report):
     shows_values: bool = True
 
     def blocks(self) -> Iterable[Block]:
-        if self.shows_values:
-            yield from self._between_releases() if self.links else self._newest_values()
+        if self.shows_values and self.links:
+            yield from self._between_releases()
+        elif self.shows_values:
+            yield from self._newest_values()
         yield from self._steps()
-        warnings = {
-            f"{each.case.name}: {warning}": None
-            for run in self.runs
-            for each in run.outcomes.values()
-            for warning in (each.result.warnings if each.result else ())
-        }
-        yield from (Paragraph(each, "warning") for each in [*self._rough_values(), *_few(list(warnings))])
+        for warning in [*self._wide_interval_warnings(), *_truncated(self._case_warnings())]:
+            yield Paragraph(warning, "warning")
         for title, page in zip(["The site:", "This machine's pages:"], self.pages, strict=False):
             yield Paragraph(title, code=page.as_uri())
         if self.closing:
@@ -74,16 +71,23 @@ class HistoryReport(Report):
         failures: dict[tuple[str, str, str], list[str]] = defaultdict(list)
         for run in self.runs:
             for each in run.outcomes.values():
-                # A commit in between that the search for a step has tried was not asked for.
+                # The search for a step also tries commits that were not requested. They may fail quietly.
                 if each.result and each.status == "failed" and each.commit in self.commits:
                     failures[run.series.header.name, each.commit, each.result.cause].append(each.case.name)
-        said = [
-            f"{names[0] if len(names) == 1 else counted(len(names), 'case')} failed on {series} "
-            f"at {commit[:8]}: {cause}"
-            for (series, commit, cause), names in failures.items()
-        ]
+        messages = []
+        for (series, commit, cause), names in failures.items():
+            subject = names[0] if len(names) == 1 else counted(len(names), "case")
+            messages.append(f"{subject} failed on {series} at {commit[:8]}: {cause}")
         damaged = [fault for run in self.runs for fault in run.history.files.damaged.values()]
-        return list(dict.fromkeys([*self.problems, *damaged, *_few(said)]))
+        return list(dict.fromkeys([*self.problems, *damaged, *_truncated(messages)]))
+
+    def _case_warnings(self) -> list[str]:
+        warnings = []
+        for run in self.runs:
+            for outcome in run.outcomes.values():
+                if outcome.result:
+                    warnings += [f"{outcome.case.name}: {warning}" for warning in outcome.result.warnings]
+        return list(dict.fromkeys(warnings))
 
     def _between_releases(self) -> Iterator[Block]:
         columns: dict[str, dict[str, str]] = defaultdict(dict)
@@ -107,13 +111,14 @@ class HistoryReport(Report):
         for run in self.runs:
             numbers = {case: run.history.entry(commit, case.slot).number for case in run.series.cases}
             shown = {case.name: case.metric.format(n) for case, n in numbers.items() if n is not None}
-            columns |= {self._title(run.series.header.name): shown} if shown else {}
+            if shown:
+                columns[self._title(run.series.header.name)] = shown
         names = list(dict.fromkeys(name for each in columns.values() for name in each))
-        if 0 < len(names) <= _MOST_ROWS:
+        if 0 < len(names) <= _MAX_ROWS:
             yield Paragraph(f"At {commit[:8]}", "heading")
             rows = [[name, *(each.get(name, "-") for each in columns.values())] for name in names]
             yield Table(["case", *columns], rows, numbers=list(columns))
-        if len(columns) > 1 and len(names) <= _MOST_ROWS:
+        if len(columns) > 1 and len(names) <= _MAX_ROWS:
             yield Paragraph(
                 "The columns were not paired with each other. `perfcore compare` does that.", "faint"
             )
@@ -122,7 +127,7 @@ class HistoryReport(Report):
         spans = self._spans()
         confirmed = [span for span in spans if span.check and span.check.is_step]
         steps = [span for span in confirmed if not span.is_drift]
-        doubts = [span for span in spans if span not in confirmed]
+        unconfirmed = [span for span in spans if span not in confirmed]
         stored = {
             commit
             for run in self.runs
@@ -135,20 +140,27 @@ class HistoryReport(Report):
             yield Paragraph("The history starts here. `perfcore run A..B` adds other commits.")
         elif steps:
             yield Paragraph(f"Steps in the history of {len(stored)} commits, the newest first", "heading")
-            header = ["commit", "case", "environment", "ratio", "interval", "change"]
-            rows = list(map(self._step_cells, steps[:_MOST_ROWS]))
-            columns = [at for at, title in enumerate(header) if title != "environment" or self.runs[1:]]
-            yield Table(
-                [header[at] for at in columns], [[row[at] for at in columns] for row in rows], ["ratio"]
-            )
-            if len(steps) > _MOST_ROWS:
-                yield Paragraph(f"And {len(steps) - _MOST_ROWS} earlier ones, which --json lists.", "faint")
-            yield from map(Paragraph, _few(list(dict.fromkeys(filter(None, map(self._remark, steps))))))
+            yield self._step_table(steps[:_MAX_ROWS])
+            if len(steps) > _MAX_ROWS:
+                yield Paragraph(f"And {len(steps) - _MAX_ROWS} earlier ones, which --json lists.", "faint")
+            remarks = filter(None, map(self._remark, steps))
+            yield from map(Paragraph, _truncated(list(dict.fromkeys(remarks))))
             causes = [f"At {s.new[:8]}: {s.check.cause}" for s in steps if s.check and s.check.cause]
-            yield from map(Paragraph, _few(list(dict.fromkeys(causes))))
+            yield from map(Paragraph, _truncated(list(dict.fromkeys(causes))))
         drifts = [self._drift(span) for span in confirmed if span.is_drift]
-        yield from (Paragraph(each, "strong") for each in _few(drifts))
-        yield from (Paragraph(each, "warning") for each in _few(list(map(_doubt, doubts))))
+        for drift in _truncated(drifts):
+            yield Paragraph(drift, "strong")
+        for warning in _truncated(list(map(_unconfirmed_warning, unconfirmed))):
+            yield Paragraph(warning, "warning")
+
+    def _step_table(self, steps: Sequence[ValueSpan]) -> Table:
+        header = ["commit", "case", "environment", "ratio", "interval", "change"]
+        rows = list(map(self._step_cells, steps))
+        if len(self.runs) == 1:
+            column = header.index("environment")
+            for row in (header, *rows):
+                del row[column]
+        return Table(header, rows, ["ratio"])
 
     def _drift(self, span: ValueSpan) -> str:
         assert span.check
@@ -157,7 +169,7 @@ class HistoryReport(Report):
         change = metric.word_for(span.check.verdict)
         if estimate:
             change = f"{format_change(estimate.ratio, metric.more, metric.less)} ({estimate.interval})"
-        where = f" on {self._title(span.series)}" if self.runs[1:] else ""
+        where = f" on {self._title(span.series)}" if len(self.runs) > 1 else ""
         return (
             f"{span.case.name}{where} became {change} from {span.old[:8]} to {span.new[:8]}, in changes too "
             "small to find one by one."
@@ -166,18 +178,20 @@ class HistoryReport(Report):
     def _title(self, series: str) -> str:
         return short_title(series, [run.series.header.name for run in self.runs])
 
-    def _rough_values(self) -> list[str]:
-        """A warning of the values of this run whose intervals could hide a step."""
+    def _wide_interval_warnings(self) -> list[str]:
+        """Return a warning if any value of this run has an interval wide enough to hide a step."""
         margins: dict[str, float] = {}
         for run in self.runs:
             for commit, case in run.outcomes:
                 pairing = run.history.pairing(commit, case.slot)
-                if pairing and pairing.margin > max(_ROUGH, margins.get(case.name, 0)):
+                if pairing and pairing.margin > max(_WIDE_MARGIN, margins.get(case.name, 0)):
                     margins[case.name] = pairing.margin
         if not margins:
             return []
         worst = max(margins, key=margins.__getitem__)
-        others = f" ({counted(len(margins) - 1, 'other case')}: over {_ROUGH:.0%})" * (len(margins) > 1)
+        others = ""
+        if len(margins) > 1:
+            others = f" ({counted(len(margins) - 1, 'other case')}: over {_WIDE_MARGIN:.0%})"
         return [
             f"{worst} is known only to within {margins[worst]:.0%} at some commit{others}, so a smaller "
             "step may be missed. --redo with a larger --budget narrows that."
@@ -197,7 +211,8 @@ class HistoryReport(Report):
         subject = self.graph.subject(span.new)
         estimate = span.check.estimate
         metric = span.case.metric
-        subject = subject if len(subject) <= _LONGEST_SUBJECT else f"{subject[: _LONGEST_SUBJECT - 1]}…"
+        if len(subject) > _LONGEST_SUBJECT:
+            subject = f"{subject[: _LONGEST_SUBJECT - 1]}…"
         figures = [format_ratio(estimate.ratio), estimate.interval] if estimate else ["", ""]
         return [
             span.new[:8],
@@ -243,7 +258,7 @@ class HistoryReport(Report):
 
 
 def short_title(name: str, names: Sequence[str]) -> str:
-    """An environment's name for a table. Of a long one, the packages that all `names` have are left out."""
+    """Return an environment's name for a table. A long name loses the packages that all `names` share."""
     if len(name) <= _LONGEST_TITLE:
         return name
     shared = set.intersection(*(set(each.split("-")[2:]) for each in names))
@@ -251,11 +266,14 @@ def short_title(name: str, names: Sequence[str]) -> str:
 
 
 def progress_line(run: SeriesRun, commits: Sequence[str]) -> str:
-    """What was done in one series. Skips are left out where they are those of another framework."""
-    asked = [(commit, case) for commit in commits for case in run.series.cases if _belongs(case)]
+    """Return a line that counts the values of one series by their status.
+
+    Cases are left out if the environment does not have their framework.
+    """
+    asked = [(commit, case) for commit in commits for case in run.series.cases if _has_framework(case)]
     counts = Counter(_status(run, commit, case) for commit, case in asked)
-    said = ", ".join(f"{count} {status}" for status, count in counts.items())
-    return f"{run.series.header.name}: {counted(len(commits), 'commit')}; values: {said or 'none'}"
+    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+    return f"{run.series.header.name}: {counted(len(commits), 'commit')}; values: {tally or 'none'}"
 
 
 def _status(run: SeriesRun, commit: str, case: HistoryCase) -> str:
@@ -264,7 +282,7 @@ def _status(run: SeriesRun, commit: str, case: HistoryCase) -> str:
     return "stored before" if commit in run.history.files else "reused"
 
 
-def _belongs(case: HistoryCase) -> bool:
+def _has_framework(case: HistoryCase) -> bool:
     return not case.known or case.known.has_framework
 
 
@@ -274,7 +292,12 @@ def _case_row(run: SeriesRun, commit: str, case: HistoryCase) -> dict[str, Any] 
     reason = run.history.files.notes(stored).reasons.get(case.name)
     if entry.number is None and not reason:
         return None
-    status = "failed" if entry.value is None else "skipped" if entry.number is None else "ok"
+    if entry.value is None:
+        status = "failed"
+    elif entry.number is None:
+        status = "skipped"
+    else:
+        status = "ok"
     numbers = {_metric_name(slot): run.history.entry(stored, slot).number for slot in case.reported}
     paired = {
         key: getattr(entry.pairing, key, None) for key in ("raw", "anchor", "ratio", "low", "high", "reused")
@@ -309,17 +332,17 @@ def _ratio_text(link: Link) -> str:
     return f"{format_ratio(row.estimate.ratio, 2)} ({' to '.join(ends) or 'none'}) {word}".strip()
 
 
-def _doubt(span: ValueSpan) -> str:
+def _unconfirmed_warning(span: ValueSpan) -> str:
     ratio = span.check.ratio if span.check else None
-    seen = (
-        f"may be {format_change(ratio, span.case.metric.more, span.case.metric.less)}"
-        if ratio
-        else "may differ"
-    )
-    why = "it was too noisy to tell; try a larger --budget" if ratio else "the two were not compared"
+    if ratio:
+        seen = f"may be {format_change(ratio, span.case.metric.more, span.case.metric.less)}"
+        why = "it was too noisy to tell; try a larger --budget"
+    else:
+        seen = "may differ"
+        why = "the two were not compared"
     return f"{span.case.name} on {span.series} {seen} at {span.new[:8]} than at {span.old[:8]}, but {why}."
 
 
-def _few(lines: list[str]) -> list[str]:
-    more = len(lines) - _MOST_NOTES
-    return lines if more < 2 else [*lines[:_MOST_NOTES], f"And {more} more of this kind."]
+def _truncated(lines: list[str]) -> list[str]:
+    more = len(lines) - _MAX_NOTES
+    return lines if more < 2 else [*lines[:_MAX_NOTES], f"And {more} more of this kind."]

@@ -1,4 +1,4 @@
-"""A history of a script, in a repository that needs no asv.conf.json. It is kept in `.perfcore/` there."""
+"""The history of a script in a repository with no asv.conf.json. It is stored in `.perfcore/` there."""
 
 import json
 import os
@@ -32,7 +32,7 @@ from perfcore.support.files import locked, read_json, write_whole
 from perfcore.support.masking import masked_case_name, publishable, without_secrets
 from perfcore.timing.plans import CaseRef
 
-# A script that cannot be imported at so many of the newest commits is itself at fault.
+# If a script cannot be imported at this many of the newest commits, the script itself is taken to be broken.
 _LISTING_ATTEMPTS = 3
 
 
@@ -45,12 +45,13 @@ class ScriptRepository(Benchmarked):
         self.repository = top
         self._question = question
         self._folder = project_around(folder)
-        self.results, self.site = (self._folder / SCRIPT_HISTORY / name for name in ("results", "html"))
+        self.results = self._folder / SCRIPT_HISTORY / "results"
+        self.site = self._folder / SCRIPT_HISTORY / "html"
         common = f"{question.with_terms} {shlex.quote(f'project={self._folder}')}"
         self._sides = replace(question, with_terms=common).all_sides()
         if any(side.project != ProjectSpec(self._folder) for side in self._sides):
             raise PerfcoreError(
-                "RANGE says which commits to measure, so a side takes no commit= or project=."
+                "RANGE says which commits to measure, so remove commit= and project= from the sides."
             )
         self._words = {side: " ".join([question.with_terms, side.title]) for side in self._sides}
 
@@ -66,9 +67,13 @@ class ScriptRepository(Benchmarked):
         return archive.problems
 
     def _name(self, side: SideSpec, masked: bool = True) -> str:
-        """The user's terms as part of a file's name. A digest stands for any that cannot be shown there."""
+        """Return the side's terms in a form that is safe in a file name.
+
+        A digest is appended if anything but spaces had to be replaced or cut.
+        """
         words = self._terms(side) or "project"
-        words = without_secrets(words) if masked else words
+        if masked:
+            words = without_secrets(words)
         name = re.sub(r"[^\w.=+-]+", "-", publishable(words)).strip("-")[:60]
         return name if name == words.replace(" ", "-") else f"{name}-{digest(words)[:6]}"
 
@@ -78,7 +83,7 @@ class ScriptRepository(Benchmarked):
 
         @cache
         def side_at(commit: str) -> ResolvedSide:
-            # What the project leaves unpinned is held at one version, so that only commits differ.
+            # Unpinned dependencies keep the first resolved side's versions, so that only the commits differ.
             resolved.extend(resolve([replace(side, project=ProjectSpec(self._folder, commit))], resolved[:1]))
             return resolved[-1]
 
@@ -86,7 +91,7 @@ class ScriptRepository(Benchmarked):
         name = self._name(side)
         chosen, all_names = self._listed(side_at, commits)
         cases = [_case(side, case, all_names) for case in chosen]
-        self._describe(cases)
+        self._write_asv_files(cases)
         python = side.environment.python or "{}.{}".format(*sys.version_info)
         header = SeriesHeader(name, python, {"side": name}, former_name=self._name(side, masked=False))
         inputs = digest((digest_of_files(subject.files()), subject.input_digest()))
@@ -94,7 +99,7 @@ class ScriptRepository(Benchmarked):
         yield Series(header, cases, lambda commit: nullcontext(side_at(commit)), inputs, words=words)
 
     def _command_words(self, side: SideSpec) -> list[str]:
-        """Return the script, its terms and its arguments, as a command in the project's folder has them."""
+        """Return the script, its terms and its arguments, for a command run in the project's folder."""
         script = str(self._question.script)
         if not option_form(script):
             script = os.path.relpath(script, self._folder)
@@ -107,7 +112,7 @@ class ScriptRepository(Benchmarked):
     def _listed(
         self, side_at: Callable[[str], ResolvedSide], commits: Sequence[str]
     ) -> tuple[list[CaseRef], set[str]]:
-        """Return the chosen cases and the names of all, at the newest commit where the script imports."""
+        """Return the selected cases and all case names, at the newest commit where the script imports."""
         reasons = []
         for commit in commits[::-1][:_LISTING_ATTEMPTS]:
             with SideBatch() as batch:
@@ -119,8 +124,8 @@ class ScriptRepository(Benchmarked):
                 reasons.append(str(errors[0]) if errors else failure and failure.reason)
         raise PerfcoreError(f"The script's cases cannot be listed. At {commits[-1][:8]}: {reasons[0]}")
 
-    def _describe(self, cases: Sequence[HistoryCase]) -> None:
-        """Writes what stock asv needs to publish the folder, and keeps the folder out of git."""
+    def _write_asv_files(self, cases: Sequence[HistoryCase]) -> None:
+        """Write the files that asv itself needs to publish the folder, and a .gitignore for the folder."""
         folder = self.results.parent
         listing = self.results / "benchmarks.json"
         with locked(folder):
@@ -152,7 +157,7 @@ class ScriptRepository(Benchmarked):
 
 
 def _case(side: SideSpec, case: CaseRef, all_names: set[str]) -> HistoryCase:
-    # In asv's names a bracket opens the parameters, and its list of benchmarks has a `version` of its own.
+    # asv reads a parenthesis in a name as parameters, and benchmarks.json has its own key `version`.
     name = re.sub(r"^version$", "version_", case.name).replace("(", "[").replace(")", "]")
     if name != case.name and _shares_stored_name(case.name, all_names):
         name = f"{name} #{digest(case.name)[:6]}"
@@ -160,6 +165,6 @@ def _case(side: SideSpec, case: CaseRef, all_names: set[str]) -> HistoryCase:
 
 
 def _shares_stored_name(name: str, all_names: set[str]) -> bool:
-    """Whether another case's name differs from it only in its kind of brackets, as f[x] does from f(x)."""
+    """Return whether another case's name differs only in its kind of brackets, as f[x] does from f(x)."""
     pattern = re.compile(re.sub(r"\\[][()]", r"[][()]", re.escape(name)))
     return sum(1 for each in all_names if len(each) == len(name) and pattern.fullmatch(each)) > 1

@@ -1,4 +1,4 @@
-"""What a history is of: a suite of cases, the environments that they run in, and each commit as a side."""
+"""The inputs to a history: its cases, the environments that they run in, and a side for each commit."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -15,9 +15,10 @@ from perfcore.timing.plans import CaseRef, case_named
 
 @dataclass(frozen=True)
 class HistoryCase:
-    """A case with a history: the `slot` of its value, and those of any `figures` read in the same pairs.
+    """A case in a history, with the `slot` in which its value is stored.
 
-    It is `known` as a side would list it, or else each side is asked.
+    `figures` are the slots of further values that are read in the same pairs. `known` is the case as a side
+    would list it, if that is known in advance. Otherwise each side is asked for its list.
     """
 
     name: str
@@ -38,9 +39,9 @@ class HistoryCase:
         return self.slot, *self.figures
 
     def among(self, listed: Mapping[str, CaseRef]) -> CaseRef:
-        """Return this case as a side lists it.
+        """Return this case from a side's list of cases, with this case's timeout as the fallback.
 
-        A side that lacks the case is asked all the same, and its worker says why.
+        A case is returned even if the list lacks it, so that the side's worker can report the reason.
         """
         like = case_named(self.name, listed)
         return replace(like, timeout=like.timeout or self.timeout)
@@ -48,12 +49,14 @@ class HistoryCase:
 
 @dataclass(frozen=True)
 class Series:
-    """The cases in one environment. `side_at` gives a commit as a side, for as long as its block lasts.
+    """The cases of a history in one environment.
 
-    `inputs` is a digest of all that the values depend on besides the commit. Only a file that `is_source`
-    reaches a side. Where a series is a release with the built-in workloads, it has that as a `side`.
-    If it has `only_paths`, a commit that changes none of them needs no result file of its own.
-    For a script, `words` are the arguments that name it and its terms in a command.
+    - `side_at` returns a context manager that provides a commit as a side.
+    - `inputs` is a digest of everything besides the commit that the values depend on.
+    - `is_source` says whether a file can affect a side.
+    - `side` is set if the series is a release with the built-in workloads.
+    - If there are `only_paths`, a commit that changes none of them needs no result file of its own.
+    - `words` are the command-line arguments that name a script and its terms.
     """
 
     header: SeriesHeader
@@ -72,7 +75,7 @@ class Series:
 
 @dataclass(frozen=True)
 class SeriesSource:
-    """An environment, by its name. `open` makes it ready for some commits, which may take a build."""
+    """A named environment. `open` prepares its series for some commits, which may need a build."""
 
     name: str
     open: Callable[[Sequence[str]], AbstractContextManager[Series]]
@@ -91,10 +94,10 @@ class Benchmarked(ABC):
 
     @abstractmethod
     def publish(self) -> list[str]:
-        """Builds the site, and says what went wrong."""
+        """Build the site, and return a message for each problem."""
 
 
 def digest_of_files(files: Iterable[Path]) -> str:
-    """A digest of their contents alone, so that it is the same in every clone."""
+    """Return a digest of the files' contents. Paths are left out, so it is the same in every clone."""
     digests = sorted(hashlib.sha256(file.read_bytes()).digest() for file in set(files) if file.is_file())
     return hashlib.sha256(b"".join(digests)).hexdigest()[:16]

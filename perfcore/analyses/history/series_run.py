@@ -1,4 +1,4 @@
-"""Giving commits their values: shared where nothing can have changed, or else paired with an anchor."""
+"""Giving each commit a value, reused from a commit with the same code or measured against an anchor."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,21 +17,21 @@ from perfcore.samples.contents import digest
 from perfcore.support.progress import detail
 from perfcore.timing.policy import SamplingPolicy
 
-# So many commits are taken at a time: with their anchor, they fit one batch.
-_TOGETHER = 6
-# So many of the nearest results are looked at for one that can be shared.
-_NEAR = 8
+# With their anchor, this many commits fit into one batch.
+_COMMITS_PER_BATCH = 6
+# This many of the nearest results are searched for a value that can be reused.
+_REUSE_CANDIDATES = 8
 
-# The cases that each commit still lacks.
+# The cases that still need a value, by commit.
 Due = dict[str, list[HistoryCase]]
 
 
 @dataclass
 class SeriesRun:
-    """One series being measured. The `policy` has the budget of one case.
+    """The measurement of one series. The budget in `policy` is for one case.
 
-    With `redo`, nothing that is stored or shared counts, unless this command has measured it.
-    A value that `is_kept` is never measured again.
+    With `redo`, only values that this command has measured count, and none is reused. A stored value for
+    which `is_kept` returns true is never measured again.
     """
 
     series: Series
@@ -43,14 +43,14 @@ class SeriesRun:
     outcomes: dict[tuple[str, HistoryCase], Outcome] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._no_anchor: set[tuple[str, HistoryCase]] = set()
+        self._failed_anchors: set[tuple[str, HistoryCase]] = set()
         self._outdated: dict[HistoryCase, set[str]] = defaultdict(set)
         self._has_other_code = lru_cache(1000)(self._can_differ)
-        # For a commit that does not reach a case, the commit before it.
+        # The previous commit, for each commit whose change does not reach a case.
         self._same_as: dict[tuple[str, HistoryCase], str] = {}
 
     def measure(self, wanted: Mapping[str, Sequence[HistoryCase]]) -> Iterator[list[str]]:
-        """Yields the commits as they are finished, a few at a time, the oldest first."""
+        """Measure the wanted cases, and yield the commits in small groups as they finish, oldest first."""
         commits = self.history.graph.in_order(wanted)
         lacking = {
             commit: [c for c in wanted[commit] if not self._is_current(commit, c)] for commit in commits
@@ -61,8 +61,8 @@ class SeriesRun:
         due: Due = {}
         for commit in commits:
             if lacking[commit] and not self.history.files.fault_of(commit):
-                due |= self._without_shared({commit: lacking[commit]})
-            if due and (len(due) >= _TOGETHER or commit == commits[-1]):
+                due |= self._reuse_values({commit: lacking[commit]})
+            if due and (len(due) >= _COMMITS_PER_BATCH or commit == commits[-1]):
                 self._finish(due)
                 yield list(due)
                 due = {}
@@ -70,15 +70,15 @@ class SeriesRun:
     def _finish(self, due: Due) -> None:
         if self.policy.skips_unreached and not (self.redo or self.policy.plain):
             self._screen(due)
-        while due := self._without_shared(due):
+        while due := self._reuse_values(due):
             pairs = list(self._next_pairs(due))
             alone = [pair for pair in pairs if pair.old == pair.new]
-            # A history's first value only sets its scale, so one look at it is enough.
+            # A history's first value only sets its scale, so one pair is enough.
             policy = replace(self.policy, budget=0, assured_pairs=1) if alone else self.policy
             self.store_pairs(alone or pairs, policy)
 
     def _screen(self, due: Due) -> None:
-        """Find the cases that each commit's own change does not reach."""
+        """Record the cases that each commit's own change does not reach, so that they can reuse a value."""
         pairs = []
         for commit, cases in due.items():
             earlier = (
@@ -88,7 +88,7 @@ class SeriesRun:
             )
             if not (before := next(earlier, None)):
                 continue
-            known = [case for case in cases if case in due.get(before, ()) or self._is_whole(before, case)]
+            known = [case for case in cases if case in due.get(before, ()) or self._is_complete(before, case)]
             if self._has_other_code(before, commit):
                 pairs += [CommitPair(before, commit, case) for case in known]
             else:
@@ -98,24 +98,25 @@ class SeriesRun:
         }
 
     def store_pairs(self, pairs: Sequence[CommitPair], policy: SamplingPolicy) -> None:
-        """Measures each commit against the other as its anchor, and stores its value."""
+        """Compare each pair's new commit with its old commit as the anchor, and store the new value."""
         for results in self.sides.compared(pairs, policy):
-            self._store([each for pair in results.items() if (each := self._outcome(*pair))])
+            outcomes = [self._outcome(pair, result) for pair, result in results.items()]
+            self._store([outcome for outcome in outcomes if outcome])
 
     def _next_pairs(self, due: Due) -> Iterator[CommitPair]:
-        """What to measure now. A commit waits for one that may be its anchor, or share its value."""
+        """Yield the pairs to measure now.
+
+        A commit waits for an earlier planned commit that may become its anchor or provide its value.
+        """
         planned: dict[HistoryCase, CommitPair] = {}
         for commit, cases in due.items():
             for case in cases:
                 anchor = self._anchor(commit, case)
                 before = planned.get(case)
-                may_wait = before and not (case.known and case.known.problem)
-                if (
-                    before
-                    and may_wait
-                    and not (anchor and (self.redo or self._differs(before.new, commit, case)))
-                ):
-                    continue
+                if before and not (case.known and case.known.problem):
+                    is_independent = anchor and (self.redo or self._differs(before.new, commit, case))
+                    if not is_independent:
+                        continue
                 planned[case] = CommitPair(anchor or commit, commit, case)
                 yield planned[case]
 
@@ -123,15 +124,18 @@ class SeriesRun:
         if case.known and case.known.problem:
             return None
         anchors = self.history.anchors_for(commit, case.slot, self._outdated[case], not case.known)
-        return next((each for each in anchors if (each, case) not in self._no_anchor), None)
+        return next((each for each in anchors if (each, case) not in self._failed_anchors), None)
 
     def _outcome(self, pair: CommitPair, result: CaseResult) -> Outcome | None:
-        """Nothing if it was the anchor that could not run the case. The next one is then tried."""
+        """Return a pair's outcome, or None if the anchor could not run the case.
+
+        Such an anchor is remembered, so that the next attempt uses another.
+        """
         anchor = pair.old if pair.old != pair.new else None
         if result.traceback:
             detail(result.traceback)
         if anchor and result.side == "old":
-            self._no_anchor.add((anchor, pair.case))
+            self._failed_anchors.add((anchor, pair.case))
             return None
         return Outcome(pair.new, pair.case, self._inputs(pair.case), result, anchor)
 
@@ -141,18 +145,19 @@ class SeriesRun:
             self.outcomes[each.commit, each.case] = each
             self._outdated[each.case].discard(each.commit)
             if self.redo and self.policy.store and each.status == "measured":
-                self.policy.store.mark(self._marked_item(each.commit, each.case))
+                self.policy.store.mark(self._progress_key(each.commit, each.case))
 
     def _is_current(self, commit: str, case: HistoryCase) -> bool:
         stored = self.history.files.entry(commit, case.slot)
         if (commit, case) in self.outcomes or (stored and self.is_kept(stored)):
             return True
         store = self.policy.store
-        if self.redo and not (store and store.was_marked(self._marked_item(commit, case))):
+        if self.redo and not (store and store.was_marked(self._progress_key(commit, case))):
             return False
-        if not self._is_whole(commit, case):
+        if not self._is_complete(commit, case):
             return False
-        # A history that starts in the middle, as after a rebase or a merge of folders, is joined to the rest.
+        # A value with no anchor in the middle of a history, as after a rebase or a merge of folders, is
+        # measured again to join it to the earlier values.
         entry = self.history.entry(commit, case.slot)
         if entry.number is None or (entry.pairing and entry.pairing.anchor):
             return True
@@ -160,27 +165,32 @@ class SeriesRun:
         paired = next((each for each in before if self.history.pairing(each, case.slot)), None)
         return not paired or commit in self.history.chain(paired, case.slot)
 
-    def _is_whole(self, commit: str, case: HistoryCase) -> bool:
-        """Whether it has a paired value or a skip, from today's benchmarks, with all of its figures."""
+    def _is_complete(self, commit: str, case: HistoryCase) -> bool:
+        """Return whether a commit has a paired value or a skip for the current inputs, with all figures."""
         pairing = self.history.pairing(commit, case.slot)
         has_figures = all(self.history.files.entry(commit, slot) for slot in case.figures)
         return bool(pairing and pairing.inputs == self._inputs(case) and has_figures)
 
-    def _without_shared(self, due: Due) -> Due:
-        """Stores each value that can be shared with another commit, and gives what is left."""
+    def _reuse_values(self, due: Due) -> Due:
+        """Store each value that can be reused from another commit, and return the cases still due."""
         left: Due = {}
         for commit, cases in due.items():
             open_cases = [case for case in cases if commit in self._outdated[case]]
-            sources = {} if self.redo else {case: self._source(commit, case) for case in open_cases}
-            self._store([Outcome(commit, c, self._inputs(c), source=s) for c, s in sources.items() if s])
+            sources = {} if self.redo else {case: self._reusable_from(commit, case) for case in open_cases}
+            reused = [
+                Outcome(commit, case, self._inputs(case), source=source)
+                for case, source in sources.items()
+                if source
+            ]
+            self._store(reused)
             if rest := [case for case in open_cases if not sources.get(case)]:
                 left[commit] = rest
         return left
 
-    def _source(self, commit: str, case: HistoryCase) -> str | None:
-        """A measured commit from which this one differs in nothing that can reach the case."""
-        for other in islice(self.history.nearest(commit), _NEAR):
-            if not self._is_whole(other, case) or commit in self.history.chain(other, case.slot):
+    def _reusable_from(self, commit: str, case: HistoryCase) -> str | None:
+        """Return a measured commit that differs from this one in nothing that reaches the case, or None."""
+        for other in islice(self.history.nearest(commit), _REUSE_CANDIDATES):
+            if not self._is_complete(other, case) or commit in self.history.chain(other, case.slot):
                 continue
             if not self._differs(other, commit, case):
                 return other
@@ -199,5 +209,5 @@ class SeriesRun:
     def _inputs(self, case: HistoryCase) -> str:
         return digest((self.series.inputs, case.slot.version, case.known and case.known.skipped))[:8]
 
-    def _marked_item(self, commit: str, case: HistoryCase) -> object:
+    def _progress_key(self, commit: str, case: HistoryCase) -> object:
         return self.series.header.name, commit, case.slot.key

@@ -1,4 +1,4 @@
-"""Commits as sides, and their comparisons. A build may take minutes, so the latest few are kept."""
+"""Building commits as sides and comparing them. A build may take minutes, so recent ones are cached."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -22,7 +22,7 @@ _SIDES_KEPT = 16
 
 
 class CommitPair(NamedTuple):
-    """A case to compare between two commits. With one commit as both, it is measured alone."""
+    """A case to compare between two commits. If `old` and `new` are equal, it is measured unpaired."""
 
     old: str
     new: str
@@ -30,21 +30,24 @@ class CommitPair(NamedTuple):
 
 
 class CommitSides(ExitStack):
-    """One series' commits. `installed` says what each that has been measured ran on."""
+    """A cache of one series' commits as sides.
+
+    `installed` has the Python and the packages of each commit that has been prepared.
+    """
 
     def __init__(self, series: Series) -> None:
         super().__init__()
         self._series = series
         self._kept: dict[str, tuple[ExitStack, ResolvedSide]] = {}
-        self._unbuilt: dict[str, Problem] = {}
+        self._build_failures: dict[str, Problem] = {}
         self.installed: dict[str, Notes] = {}
         self.callback(self._drop_all_but, 0)
 
     def compared(
         self, pairs: Sequence[CommitPair], policy: SamplingPolicy
     ) -> Iterator[dict[CommitPair, CaseResult]]:
-        """Yield each commit's results once they are final. The `policy` has the budget of one case."""
-        # The cases of one commit share a risk, and as many commits as fit share their pairs.
+        """Yield each commit's results once they are final. The budget in `policy` is for one case."""
+        # The cases of one commit share one risk of a wrong verdict. Commits in one batch share their pairs.
         groups = [tuple(own) for _, own in groupby(pairs, lambda pair: pair.new)]
         planned: dict[CommitPair, PlannedComparison | CaseResult] = {}
 
@@ -63,21 +66,19 @@ class CommitSides(ExitStack):
             }
 
     def unreached(self, pairs: Sequence[CommitPair], policy: SamplingPolicy) -> Iterator[CommitPair]:
-        """Yield those whose case uses nothing in which their commits differ."""
+        """Yield the pairs whose case uses nothing that differs between the two commits."""
         for _, own in groupby(pairs, lambda pair: pair.new):
             self._drop_all_but(_SIDES_KEPT)
             with SideBatch(policy.timeout) as batch:
                 planned = {pair: self.planned(pair, batch) for pair in own}
                 runnable = [each for each in planned.values() if isinstance(each, PlannedComparison)]
                 found = dict(unreached_among(runnable, policy))
-            yield from (
-                pair
-                for pair, each in planned.items()
-                if isinstance(each, PlannedComparison) and each in found
-            )
+            for pair, each in planned.items():
+                if isinstance(each, PlannedComparison) and each in found:
+                    yield pair
 
     def planned(self, pair: CommitPair, batch: SideBatch) -> PlannedComparison | CaseResult:
-        """The comparison, or the result where a commit cannot run the case."""
+        """Return the planned comparison, or a failed or skipped result if a commit cannot run the case."""
         targets = []
         for side, commit in zip(SIDES, pair[:2], strict=True):
             target = self._target(str(commit), pair.case, batch)
@@ -90,18 +91,18 @@ class CommitSides(ExitStack):
     def _target(self, commit: str, case: HistoryCase, batch: SideBatch) -> Target | Problem:
         if case.known and case.known.problem:
             return case.known.problem
-        if commit not in self._unbuilt:
+        if commit not in self._build_failures:
             with unless_outage() as errors:
                 prepared = batch.prepared(self.side(commit))
-            # The built-in workloads need no build, so it is the environment that cannot be had.
+            # The built-in workloads need no build, so an error means that the environment is unavailable.
             if errors and case.known:
                 raise errors[0]
             if errors:
-                self._unbuilt[commit] = Problem(str(errors[0]))
-        if commit in self._unbuilt:
-            return self._unbuilt[commit]
+                self._build_failures[commit] = Problem(str(errors[0]))
+        if commit in self._build_failures:
+            return self._build_failures[commit]
         self.installed[commit] = Notes(prepared.environment.python_version, prepared.environment.packages)
-        # One side at a time, since a side that fails to import leaves the others without a list.
+        # Sides are listed one at a time, since one that fails to import leaves the others without a list.
         found = case.known or case.among(batch.cases_by_name(prepared.side))
         return found.problem or prepared.target(found)
 
@@ -109,6 +110,7 @@ class CommitSides(ExitStack):
         if commit not in self._kept:
             stack = ExitStack()
             self._kept[commit] = stack, stack.enter_context(self._series.side_at(commit))
+        # Move the commit to the end, so that the least recently used is dropped first.
         self._kept[commit] = self._kept.pop(commit)
         return self._kept[commit][1]
 

@@ -1,4 +1,4 @@
-"""A case's stored values as a search: which commits differ, and what is still to be measured or checked."""
+"""Searching a case's stored values for commits that differ, and for commits to measure or check next."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -10,15 +10,16 @@ from perfcore.results.pairings import Check
 from perfcore.stats.ancestry import Commit
 from perfcore.stats.search import Search, SearchState, Span
 
-# Two values differ if they are this part of their intervals' joint reach apart: about two standard errors.
-_NOISE = 1 / 3
+# Two values differ if they are further apart than this share of their combined margins.
+# That is about two standard errors.
+_NOISE_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
 class ValueSpan:
-    """A case's values at two commits, and the `check` that compared the two directly, if it was made.
+    """A case's values at two commits, and the `check` that compared the commits directly, if any.
 
-    It `is_drift` if the values between the two show no step.
+    `is_drift` means that the two values differ although the values between them show no step.
     """
 
     series: str
@@ -33,9 +34,9 @@ class ValueSpan:
 
 @dataclass(frozen=True)
 class _ValueSearch(Search[Commit]):
-    """A search for steps among the commits that have a value, which are its `points`.
+    """A search for steps among the commits that have a value, which are the search's `points`.
 
-    A step between two of them is narrowed by giving a value to the commits in between.
+    A step between two points is narrowed by measuring the commits between them.
     """
 
     middle_of: Callable[[Commit, Commit], Commit | None]
@@ -47,12 +48,15 @@ class _ValueSearch(Search[Commit]):
     def _split(self, old: Commit, new: Commit) -> Commit | None:
         return self.middle_of(old, new)
 
-    def _continues(self, old: Commit, new: Commit) -> bool:
+    def _may_merge(self, old: Commit, new: Commit) -> bool:
         return old not in self.ends_of_drifts
 
 
 class CaseHistory:
-    """One case's values in a series. A commit that `was_tried` is not measured to narrow a step."""
+    """The stored values of one case in a series, searched for steps.
+
+    A commit for which `was_tried` returns true is not proposed for narrowing a step.
+    """
 
     def __init__(
         self,
@@ -105,7 +109,7 @@ class CaseHistory:
             yield line[::-1]
 
     def _searched(self, line: list[str]) -> SearchState[Commit]:
-        """Return the search's state once it knows all that the stored values can tell it."""
+        """Search one line of commits as far as the stored values allow, and return the search's state."""
         points = list(map(self._history.graph.point, line))
         drifts = [each for each in points if (found := self._drift_at(each.hash)) and found.is_step]
         known: dict[Span[Commit], float] = {}
@@ -138,16 +142,18 @@ class CaseHistory:
         )
 
     def _change(self, span: Span[Commit]) -> float:
-        """Return 1 if its ends may differ, and 0 if not. Values that are not on one scale may differ."""
+        """Return 1 if the values at a span's ends may differ, and 0 if not.
+
+        Values that are not on the same scale always count as possibly different.
+        """
         found = self._span(span)
         if found.check:
             return float(found.check.verdict != "same")
         if found.new not in self._pairings:
             return 0
         margins = (self._pairings[end].margin for end in (found.old, found.new) if end in self._pairings)
-        least = max(self._threshold, _NOISE * math.hypot(*margins))
-        moved = abs(found.new_value - found.old_value) > least * min(
-            abs(found.new_value), abs(found.old_value)
-        )
+        least = max(self._threshold, _NOISE_SHARE * math.hypot(*margins))
+        smaller = min(abs(found.new_value), abs(found.old_value))
+        moved = abs(found.new_value - found.old_value) > least * smaller
         scales = {self._history.chain(end, self._case.slot)[-1] for end in (found.old, found.new)}
         return float(moved or len(scales) > 1)

@@ -1,4 +1,4 @@
-"""The steps in a history. Stored values only point to one: a direct comparison of its two ends decides."""
+"""Finding the steps in a history. Stored values suggest a step, and a direct comparison confirms it."""
 
 import math
 from collections import defaultdict
@@ -19,35 +19,37 @@ from perfcore.support.progress import say
 
 @dataclass
 class StepSearch:
-    """Checks spans, and narrows each step to one commit by measuring those in between."""
+    """A search that confirms suspected steps, and narrows each to one commit by measuring those between."""
 
     series_run: SeriesRun
     _checked: set[CommitPair] = field(default_factory=set)
 
-    def run(self, again: Collection[str], only: bool = False) -> None:
-        """A check that settled nothing gets further pairs if it ends at one of the commits in `again`.
+    def run(self, retry_at: Collection[str], stops_there: bool = False) -> None:
+        """Check spans and measure commits between them, until nothing is left to do.
 
-        With `only`, no drift is looked at, and no span that ends later than those commits do.
+        A span whose check found no step is checked again if it ends at one of the commits in `retry_at`. With
+        `stops_there`, drifts are ignored, and so are spans that end after all of those commits.
         """
         run = self.series_run
         order = run.history.graph.order
-        last = max(map(order.__getitem__, again)) if only else len(order)
+        last = max(map(order.__getitem__, retry_at)) if stops_there else len(order)
         while True:
             histories = {case: self._history_of(case) for case in run.series.cases}
-            due = [
-                span
-                for history in histories.values()
-                for span in history.spans()
-                if order[span.new] <= last and not (only and span.is_drift) and self._is_due(span, again)
-            ]
+            due = []
             middles = defaultdict(list)
             for case, history in histories.items():
-                for commit in (each for each in history.unmeasured() if order[each] <= last):
-                    middles[commit].append(case)
+                for span in history.spans():
+                    is_in_scope = order[span.new] <= last and not (stops_there and span.is_drift)
+                    if is_in_scope and self._is_due(span, retry_at):
+                        due.append(span)
+                for commit in history.unmeasured():
+                    if order[commit] <= last:
+                        middles[commit].append(case)
             if due:
                 self._check(sorted(due, key=lambda span: order[span.new]))
             elif middles:
-                say(f"{run.series.header.name}: trying {', '.join(c[:8] for c in middles)} for a step")
+                hashes = ", ".join(commit[:8] for commit in middles)
+                say(f"{run.series.header.name}: measuring {hashes} to locate a step")
                 list(run.measure(middles))
             else:
                 return
@@ -58,8 +60,8 @@ class StepSearch:
             run.series, run.history, case, run.policy.threshold, partial(self._was_tried, case)
         )
 
-    def _is_due(self, span: ValueSpan, again: Collection[str]) -> bool:
-        is_open = not span.check or (span.new in again and not span.check.is_step)
+    def _is_due(self, span: ValueSpan, retry_at: Collection[str]) -> bool:
+        is_open = not span.check or (span.new in retry_at and not span.check.is_step)
         return is_open and CommitPair(span.old, span.new, span.case) not in self._checked
 
     def _check(self, spans: list[ValueSpan]) -> None:
@@ -78,7 +80,7 @@ class StepSearch:
                 if check.is_step and check.ratio and not run.history.between(pair.old, pair.new):
                     steps[pair] = check.ratio
         for pair, ratio in steps.items():
-            self._set_apart(pair, margin=abs(math.log(ratio)) / 3)
+            self._separate_intervals(pair, margin=abs(math.log(ratio)) / 3)
 
     def _check_from(self, pair: CommitPair, result: CaseResult) -> Check:
         if result.exact or not result.estimate:
@@ -89,8 +91,8 @@ class StepSearch:
             verdict = "same" if result.estimate.within(max(SAME_WITHIN, threshold)) else "inconclusive"
         return Check(pair.old, verdict, result.ratio, result.low, result.high)
 
-    def _set_apart(self, step: CommitPair, margin: float) -> None:
-        """Narrow the intervals on either side of a small step, since asv sees none where they overlap."""
+    def _separate_intervals(self, step: CommitPair, margin: float) -> None:
+        """Measure the ends of a small step again if their intervals overlap, since asv then shows none."""
         run = self.series_run
         case = step.case
         history = run.history

@@ -1,4 +1,4 @@
-"""A series' stored values as a history: which comes before which, and what each is anchored to."""
+"""A series' stored values along the commit graph: their order, and the anchor of each."""
 
 import math
 from collections.abc import Container, Iterable, Iterator, Mapping
@@ -7,12 +7,13 @@ from itertools import chain, islice
 from typing import Any
 
 from perfcore.environments.commit_graph import CommitGraph
-from perfcore.results.history_files import Entry, HistoryFiles, Slot
+from perfcore.results.history_files import Entry, HistoryFiles, Slot, nearest_with_results
 from perfcore.results.notes import Notes
 from perfcore.results.pairings import Pairing
 
-# Past this, a commit takes over from its anchor: a ratio between unlike code depends on the machine's state.
-_FAR = math.log(1.1)
+# A commit that differs this much from its anchor becomes the anchor for later commits, since a ratio between
+# dissimilar code depends on the machine's state.
+_MAX_LOG_RATIO_TO_ANCHOR = math.log(1.1)
 
 
 @dataclass
@@ -26,10 +27,10 @@ class StoredHistory:
     graph: CommitGraph
     changing: Container[str] | None = None
     _before: dict[str, str | None] = field(default_factory=dict)
-    _counted: int = -1
+    _files_when_cached: int = -1
 
     def entry(self, commit: str, slot: Slot) -> Entry:
-        """One that is lacking looks as asv stores those that were not selected."""
+        """Return a commit's entry. A missing entry is NaN, as asv stores a case that was not selected."""
         return self.files.entry(commit, slot) or Entry(math.nan)
 
     def pairing(self, commit: str, slot: Slot) -> Pairing | None:
@@ -44,27 +45,25 @@ class StoredHistory:
 
     def stored_under(self, commit: str) -> str:
         """Return the commit whose file has this one's values: itself, or an ancestor with the same code."""
-        for each in chain([commit], self.graph.ancestors(commit)):
-            if each in self.files:
-                return each
-            if self.can_change(each):
-                break
-        return commit
+        ancestry = chain([commit], self.graph.ancestors(commit))
+        return nearest_with_results(ancestry, self.files.__contains__, self.can_change) or commit
 
     def earlier(self, commit: str) -> Iterator[str]:
-        """Return the commit's ancestors along first parents that have a file, the nearest first."""
-        if self._counted != len(self.files):
-            self._before, self._counted = {}, len(self.files)
+        """Yield the commit's ancestors along first parents that have a file, the nearest first."""
+        if self._files_when_cached != len(self.files):
+            self._before = {}
+            self._files_when_cached = len(self.files)
         while True:
             if commit not in self._before:
                 stored = (each for each in self.graph.ancestors(commit) if each in self.files)
                 self._before[commit] = next(stored, None)
             if not (before := self._before[commit]):
                 return
-            yield (commit := before)
+            yield before
+            commit = before
 
     def nearest(self, commit: str) -> Iterator[str]:
-        """The other commits that have a file: its ancestors, and then the rest by their distance from it."""
+        """Yield the other commits that have a file: first the ancestors, and then the rest by distance."""
         seen = {commit}
         for each in self.earlier(commit):
             seen.add(each)
@@ -76,7 +75,7 @@ class StoredHistory:
         )
 
     def chain(self, commit: str, slot: Slot) -> list[str]:
-        """The commit, its anchor, that one's anchor, and so on. The last gives them all their scale."""
+        """Return the commit, its anchor, that anchor's anchor, and so on. The last sets their scale."""
         found = [commit]
         while (pairing := self.pairing(found[-1], slot)) and pairing.anchor and pairing.anchor not in found:
             found.append(pairing.anchor)
@@ -85,35 +84,37 @@ class StoredHistory:
     def anchors_for(
         self, commit: str, slot: Slot, outdated: Container[str], is_script: bool = False
     ) -> list[str]:
-        """The few commits that it could be paired with, the best first. None is `outdated` or rests on it.
+        """Return a few commits that could be this commit's anchor, the best first.
 
-        The best is the anchor of the nearest result, so that a history without a step keeps one anchor,
-        and no error adds up. But a script's result that lacks its cores was measured on one thread, and its
-        ratio to its anchor may be another on all of them. That result is itself the anchor, or a step would
-        show.
+        A candidate must have a value, must not be `outdated`, and must not itself be anchored to this commit.
+        The best candidate is the anchor of the nearest result. A history without a step thus keeps one
+        anchor, and errors do not add up.
+
+        The exception is a script's result with no recorded cores. It was measured on one thread, and its
+        ratio to its anchor may differ on all cores. Such a result becomes the anchor itself, or a false step
+        would appear.
         """
 
-        def serves(each: str) -> bool:
+        def can_be_anchor(each: str) -> bool:
             has_value = self.entry(each, slot).number is not None
             return has_value and each not in outdated and commit not in self.chain(each, slot)
 
-        near = list(
-            islice((each for each in self.nearest(commit) if serves(each) and self.pairing(each, slot)), 2)
-        )
-        near = near or list(islice(filter(serves, self.nearest(commit)), 2))
+        paired = (each for each in self.nearest(commit) if can_be_anchor(each) and self.pairing(each, slot))
+        near = list(islice(paired, 2)) or list(islice(filter(can_be_anchor, self.nearest(commit)), 2))
         if not near:
-            gone = (each for each in reversed(self.files.commits) if each not in self.graph and serves(each))
-            return list(filter(self.graph.still_has, islice(gone, 2)))
+            # The last resort is a commit that is no longer on a branch, as after a rebase.
+            gone = (each for each in reversed(self.files.commits) if each not in self.graph)
+            return list(filter(self.graph.still_has, islice(filter(can_be_anchor, gone), 2)))
         pairing = self.pairing(near[0], slot)
         is_comparable = pairing and (pairing.cores or not is_script)
         if (
             pairing
             and is_comparable
             and pairing.anchor in self.graph
-            and abs(math.log(pairing.ratio or 1)) < _FAR
+            and abs(math.log(pairing.ratio or 1)) < _MAX_LOG_RATIO_TO_ANCHOR
         ):
             near.insert(0, str(pairing.anchor))
-        return list(dict.fromkeys(filter(serves, near)))
+        return list(dict.fromkeys(filter(can_be_anchor, near)))
 
     def add_checks(self, commit: str, slot: Slot, checks: Mapping[str, Any]) -> None:
         """Store a `check`, a `drift` or both beside the commit's value."""
@@ -122,7 +123,7 @@ class StoredHistory:
                 self.files.write(commit, 0, {slot: Entry.of(replace(pairing, **checks))}, Notes())
 
     def align(self, slots: Iterable[Slot]) -> None:
-        """Puts each value on its anchor's scale, which --redo or another shard may have changed."""
+        """Rescale each value to its anchor's value, which --redo or another shard may have changed."""
         due: dict[str, dict[Slot, Entry]] = {}
         with self.files.changing(*self.files.commits):
             for slot in slots:
@@ -133,7 +134,7 @@ class StoredHistory:
                 self.files.write(commit, 0, entries, Notes())
 
     def _aligned(self, commit: str, slot: Slot) -> Pairing | None:
-        """Return the commit's pairing on its anchor's scale, or None if that is the stored one."""
+        """Return the commit's pairing rescaled to its anchor's value, or None if it needs no change."""
         moved = None
         scale = None
         for each in reversed(self.chain(commit, slot)):

@@ -47,4 +47,5 @@ FILES = dict.fromkeys(
 )
 def test_only_a_document_outside_the_packages_is_passed_over_unseen(path, differs):
     new = FILES | {path: "new"}
-    assert [can_differ(FILES, new), can_differ(new, FILES)] == [differs, differs]
+    assert can_differ(FILES, new) == differs
+    assert can_differ(new, FILES) == differs

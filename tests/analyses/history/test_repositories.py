@@ -127,10 +127,10 @@ def test_a_script_needs_no_configuration_and_shards_run_on_a_cluster(tmp_path):
         ("{", [], "not an asv configuration"),
         ('{"repo": "."}', [], 'needs "version": 1'),
         ('{"version": 1, "repo": "nowhere"}', [], "nowhere cannot be read"),
-        ('{"version": 1, "repo": ".", "environment_type": "existing"}', [], "installs no commit"),
+        ('{"version": 1, "repo": ".", "environment_type": "existing"}', [], "cannot install commits"),
         ('{"version": 1, "repo": ".", "environment_type": "other"}', [], "-r virtualenv"),
         ('{"version": 1, "repo": "."}', ["--with", "six"], "for a SCRIPT"),
-        (None, ["--stmt", "1", "--with", "commit=HEAD"], "takes no commit="),
+        (None, ["--stmt", "1", "--with", "commit=HEAD"], "remove commit="),
         (None, ["--stmt", "1", "--shard=1/2", "--scheduler=x"], "Leave out --shard"),
     ],
 )

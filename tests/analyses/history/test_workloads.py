@@ -129,7 +129,7 @@ def test_a_commit_that_changes_no_workload_gets_a_value_and_no_file(clone):
         each[:8] for each in (start, commits[0], commits[3], commits[5])
     }
     sources = [case["reused"] for case in done.json["cases"]]
-    assert sources == [None, commits[0], commits[0], None, commits[3], commits[3]]
+    assert sources == [start, start, start, None, commits[3], commits[3]]
     assert [(step["to"], step["commits"]) for step in done.json["steps"]] == [(commits[3], 1)]
     stored = json.loads(clone.result_files()[0].read_text())["results"]["control_flow.FizzBuzz.time_step"]
     assert stored[1] == [[repr(LOOP)]]
