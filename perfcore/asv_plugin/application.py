@@ -1,4 +1,4 @@
-"""Finishing asv's own application, so that it fits into our site."""
+"""Adjusting the web app that `asv publish` generates, so that it fits into perfcore's site."""
 
 import re
 from pathlib import Path
@@ -13,9 +13,13 @@ _HOME = '<a href="../index.html">Back to the overview</a>'
 
 
 def link_commits_to_our_pages(conf: Any) -> None:
-    """Without an address for commits, asv's links lead to a page of its own that does not exist."""
+    """Link commits to perfcore's page of commits, unless a URL for commits is configured.
+
+    Without a URL, asv's links lead to a page that does not exist.
+    """
     if conf.show_commit_url in ("", "#"):
-        conf.show_commit_url, conf.hash_length = "../commits.html#", 8
+        conf.show_commit_url = "../commits.html#"
+        conf.hash_length = 8
 
 
 def mend_navigation(folder: Path) -> None:
@@ -32,8 +36,12 @@ def mend_navigation(folder: Path) -> None:
         path.write_text(text, encoding="utf-8")
 
 
-def drop_what_has_no_value(folder: Path) -> None:
-    """Take out the benchmarks without a value, and give each graph that can still be asked for a file."""
+def drop_empty_benchmarks(folder: Path) -> None:
+    """Remove the benchmarks that have no value from asv's app.
+
+    Each remaining benchmark gets an empty graph file for any environment that lacks one, since the app may
+    request it.
+    """
     index = read_json(folder / "index.json")
     measured = set[str]()
 
@@ -42,11 +50,14 @@ def drop_what_has_no_value(folder: Path) -> None:
 
     for environment in index["graph_param_list"]:
         path = path_of(environment, "summary")
-        rows = [row for row in (read_json(path) if path.exists() else []) if row["last_value"] is not None]
+        summary = read_json(path) if path.exists() else []
+        rows = [row for row in summary if row["last_value"] is not None]
         util.write_json(path, rows, compact=True)
         measured.update(row["name"] for row in rows)
     index["benchmarks"] = {name: each for name, each in index["benchmarks"].items() if name in measured}
     util.write_json(folder / "index.json", index, compact=True)
-    for path in (path_of(each, name) for each in index["graph_param_list"] for name in measured):
-        if not path.exists():
-            util.write_json(path, [])
+    for environment in index["graph_param_list"]:
+        for name in measured:
+            path = path_of(environment, name)
+            if not path.exists():
+                util.write_json(path, [])

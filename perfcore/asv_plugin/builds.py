@@ -1,7 +1,7 @@
-"""Several commits at once in one of asv's own environments, which holds only one at a time.
+"""Keeping several commits installed at once, though an asv environment holds only one.
 
 asv builds and installs each commit as the repository's configuration says. The environment is then copied,
-mostly by hard links, and the copy is that commit's side.
+mostly by hard links, and the copy becomes that commit's side.
 """
 
 import os
@@ -19,22 +19,25 @@ from perfcore.support.files import file_lock, locked
 from perfcore.support.masking import without_private
 from perfcore.support.progress import say
 
-_COPIES = "perfcore-commits"
-_NOT_COPIED = (_COPIES, "project", "asv-build-cache")
+_COPIES_FOLDER = "perfcore-commits"
+_NOT_COPIED = (_COPIES_FOLDER, "project", "asv-build-cache")
 _LINES_QUOTED = 8
-# asv's own default builds twice, and then fails on any project that has a dependency, whose wheel it fetches.
-_USUAL_BUILD = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]
+# asv's default command builds twice. It also fetches the dependencies' wheels, on which asv then fails.
+_DEFAULT_BUILD = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]
 
 
 class BuiltCommit(NamedTuple):
-    """A copy of the environment with one commit in it, and the variables that asv would set there."""
+    """A copy of the environment with one commit installed, and the variables that asv would set there."""
 
     python: Path
     variables: dict[str, str]
 
 
 class CommitBuilds(ExitStack):
-    """The copies of one environment. They are deleted with its block, or after a kill by the next run."""
+    """The copies of one asv environment, one for each commit in use.
+
+    The copies are deleted when the `with` block ends. If the process is killed, the next run deletes them.
+    """
 
     def __init__(self, conf: Any, repo: Any, env: Any) -> None:
         super().__init__()
@@ -43,33 +46,35 @@ class CommitBuilds(ExitStack):
         self._env = env
         self._root = Path(env._path)
         self._folder: Path | None = None
-        self._held: dict[str, BuiltCommit] = {}
+        self._in_use: dict[str, BuiltCommit] = {}
         if env._build_command is None:
-            env._build_command = _USUAL_BUILD
+            env._build_command = _DEFAULT_BUILD
 
     @contextmanager
     def built(
         self, commit: str, while_installed: Callable[[], object] = lambda: None
     ) -> Iterator[BuiltCommit]:
-        if commit in self._held:
-            yield self._held[commit]
+        if commit in self._in_use:
+            yield self._in_use[commit]
             return
         with tempfile.TemporaryDirectory(dir=self._own_folder(), ignore_cleanup_errors=True) as folder:
-            self._held[commit] = self._build(commit, Path(folder), while_installed)
+            self._in_use[commit] = self._build(commit, Path(folder), while_installed)
             try:
-                yield self._held[commit]
+                yield self._in_use[commit]
             finally:
-                del self._held[commit]
+                del self._in_use[commit]
 
     def _own_folder(self) -> Path:
         if not self._folder:
             create(self._env)
             with locked(self._root):
-                for remains in (self._root / _COPIES).glob("*"):
-                    with suppress(TimeoutError), file_lock(remains / "lock").acquire(timeout=0):
-                        shutil.rmtree(remains, ignore_errors=True)
-                (self._root / _COPIES).mkdir(exist_ok=True)
-                made = tempfile.TemporaryDirectory(dir=self._root / _COPIES, ignore_cleanup_errors=True)
+                for leftover in (self._root / _COPIES_FOLDER).glob("*"):
+                    with suppress(TimeoutError), file_lock(leftover / "lock").acquire(timeout=0):
+                        shutil.rmtree(leftover, ignore_errors=True)
+                (self._root / _COPIES_FOLDER).mkdir(exist_ok=True)
+                made = tempfile.TemporaryDirectory(
+                    dir=self._root / _COPIES_FOLDER, ignore_cleanup_errors=True
+                )
                 self._folder = Path(self.enter_context(made))
                 self.enter_context(file_lock(self._folder / "lock"))
         return self._folder
@@ -79,8 +84,8 @@ class CommitBuilds(ExitStack):
         usual_checkout = self._env._build_root
         say(f"{env.name}: building {commit[:8]}")
         with locked(self._root):
-            before = dict(_stamps(self._root))
-            # A checkout of its own, since an editable install leads there.
+            before = dict(_change_times(self._root))
+            # Each commit needs its own checkout, since an editable install points to it.
             env._build_root = str(folder / "project")
             env._set_installed_commit_hash(None)
             try:
@@ -90,7 +95,7 @@ class CommitBuilds(ExitStack):
             finally:
                 env._build_root = usual_checkout
                 env._set_installed_commit_hash(None)
-            _copy(self._root, folder / "env", before)
+            _copy_environment(self._root, folder / "env", before)
         variables = {**env._global_env_vars, **env.env_vars, "ASV_ENV_DIR": str(folder / "env")}
         # Under asv, this variable takes the place of the user's PYTHONPATH.
         variables["PYTHONPATH"] = variables.get("ASV_PYTHONPATH", os.environ.get("ASV_PYTHONPATH", ""))
@@ -98,7 +103,7 @@ class CommitBuilds(ExitStack):
 
 
 def create(env: Any) -> None:
-    """Has asv make an environment, unless it is there."""
+    """Have asv create an environment, unless it exists already."""
     with locked(Path(env._env_dir)), as_error(f"asv could not make the environment {env.name}"):
         if not (env._is_setup or env.check_presence()):
             say(f"{env.name}: asv is making the environment")
@@ -107,7 +112,10 @@ def create(env: Any) -> None:
 
 @contextmanager
 def as_error(what: str) -> Iterator[None]:
-    """Turns a failure of asv's, or of a command that it ran, into an error that quotes the last of it."""
+    """Turn a failure of asv, or of a command that asv ran, into a `PerfcoreError`.
+
+    The message starts with `what`, and quotes the last lines of a failed command's output.
+    """
     try:
         yield
     except util.ProcessError as error:
@@ -120,16 +128,22 @@ def as_error(what: str) -> Iterator[None]:
         raise PerfcoreError(f"{what}: {error}") from None
 
 
-def _stamps(root: Path) -> Iterator[tuple[str, int]]:
+def _change_times(root: Path) -> Iterator[tuple[str, int]]:
     for place, folders, files in os.walk(root):
-        folders[:] = [name for name in folders if not (place == str(root) and name in _NOT_COPIED)]
-        for path in (os.path.join(place, name) for name in files):
+        if place == str(root):
+            folders[:] = [name for name in folders if name not in _NOT_COPIED]
+        for name in files:
+            path = os.path.join(place, name)
             yield path, os.lstat(path).st_ctime_ns
 
 
-def _copy(root: Path, copy: Path, before: dict[str, int]) -> None:
-    """What the install has written is really copied, since the next may write into the same files."""
-    written = {path for path, stamp in _stamps(root) if before.get(path) != stamp}
+def _copy_environment(root: Path, copy: Path, before: dict[str, int]) -> None:
+    """Copy an environment, with hard links for the files that the install did not change.
+
+    `before` has the files' change times from before the install. Changed files are really copied, since the
+    next install may overwrite them in place. Scripts in `bin` are rewritten to point to the copy.
+    """
+    written = {path for path, stamp in _change_times(root) if before.get(path) != stamp}
 
     def link_or_copy(source: str, target: str) -> None:
         is_command = os.path.dirname(source) == str(root / "bin")

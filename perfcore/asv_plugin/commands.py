@@ -1,7 +1,7 @@
-"""asv's commands with this repository's defaults: which releases, which cases and which machine.
+"""asv's commands, with this repository's defaults for the releases, the cases and the machine.
 
-A `prepare_` function only adjusts the configuration and the parsed arguments. The others also run asv's own
-command, since they have something to do after it.
+A `prepare_` function only adjusts the configuration and the parsed arguments. The other functions also run
+asv's own command, since they have work to do after it.
 """
 
 import sys
@@ -18,6 +18,7 @@ from perfcore.asv_plugin import environment, storing
 from perfcore.asv_plugin.outcome import AsvFunction
 from perfcore.environments.git import git_text
 from perfcore.results.hardware import machine_name, registered_machines
+from perfcore.results.history_files import nearest_with_results
 from perfcore.samples.store import answering
 from perfcore.subjects.builtin import built_in_names
 from perfcore.subjects.selection import asv_pattern, names_matching
@@ -26,69 +27,71 @@ from perfcore.workloads import cases
 
 
 def run(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
-    """`asv run`, which carries on where the same command was interrupted."""
+    """Run `asv run`, resuming if the same command was interrupted before."""
     prepare_run(conf, arguments)
     with answering(sys.argv[1:]) as storing.progress:
         return original(conf, arguments)
 
 
 def profile(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
-    """`asv profile`, given a case's name, on any Python."""
+    """Run `asv profile`, accepting a case's name as the benchmark and an environment with any Python."""
     arguments.benchmark = _choose_one_benchmark(conf, arguments, arguments.benchmark)
     conf.perfcore_profiling = True
     try:
         return original(conf, arguments)
     except KeyError as error:
         # asv looks the profile up by the benchmark's name, without checking that one was made.
-        raise PerfcoreError(f"There is no profile of {error}: it failed or was skipped. See above.") from None
+        raise PerfcoreError(
+            f"There is no profile of {error}, since it failed or was skipped. The output above says why."
+        ) from None
 
 
 def setup(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
-    """`asv setup`, which installs the default releases unless others are named."""
+    """Run `asv setup`, which installs the default releases unless others are named."""
     _choose_environments(conf, arguments)
     arguments.env_spec = environment.installed_specs(arguments.env_spec)
-    # asv's own returns the environments, which its caller would take for an error message.
+    # The result is dropped: asv returns the environments, which its caller would take for an error message.
     original(conf, arguments)
 
 
 def prepare_find(conf: Any, arguments: Namespace) -> None:
-    """`asv find`, given a case's name."""
+    """Prepare `asv find`, accepting a case's name as the benchmark."""
     arguments.bench = _choose_one_benchmark(conf, arguments, arguments.bench)
     arguments.machine = _register_machine(arguments.machine)
     arguments.env_spec = environment.installed_specs(arguments.env_spec)
 
 
 def prepare_check(conf: Any, arguments: Namespace) -> None:
-    """`asv check`, by default in the smallest environment, since the suite is the same in all."""
+    """Prepare `asv check`. It defaults to the smallest environment, since the suite is the same in all."""
     _choose_environments(conf, arguments, default="baseline")
 
 
 def prepare_compare(conf: Any, arguments: Namespace) -> None:
-    """`asv compare`, by default of this machine's results."""
+    """Prepare `asv compare`. It defaults to this machine's results."""
     prepare_show(conf, arguments)
     if not arguments.machine and Path(conf.results_dir, own := machine_name(None)).is_dir():
         arguments.machine = own
     if environment.is_perfcore(conf):
-        for name in ("revision1", "revision2"):
-            setattr(arguments, name, _stored_revision(conf, arguments.machine, getattr(arguments, name)))
+        arguments.revision1 = _stored_revision(conf, arguments.machine, arguments.revision1)
+        arguments.revision2 = _stored_revision(conf, arguments.machine, arguments.revision2)
 
 
 def prepare_show(conf: Any, arguments: Namespace) -> None:
-    """`asv show`, whose -E takes the same names as that of the other commands."""
+    """Prepare `asv show`, so that its -E takes the same names as in the other commands."""
     if environment.has_releases(conf):
         arguments.env_spec = environment.expanded_specs(arguments.env_spec)
 
 
 def prepare_run(conf: Any, arguments: Namespace) -> None:
-    """`asv run` and `asv continuous`: choose the releases, machine and cases, and install the releases."""
+    """Choose the releases, machine and cases for `asv run` or `asv continuous`, and install the releases."""
     _choose_environments(conf, arguments)
     arguments.machine = _register_machine(arguments.machine)
     if not arguments.bench and environment.is_perfcore(conf):
         arguments.bench = [asv_pattern(built_in_names())]
-    # A pattern means here what it means to perfcore, `small$` included, besides what it means to asv.
+    # A pattern selects the cases that it matches in perfcore, such as `small$`, as well as asv's matches.
     elif named := [name for pattern in arguments.bench for name in names_matching(pattern, list(cases()))]:
         arguments.bench = [*arguments.bench, asv_pattern(named)]
-    # Only `asv continuous` has one.
+    # Only `asv continuous` has --factor.
     conf.perfcore_factor = getattr(arguments, "factor", None)
     if arguments.quick:
         log.info("--quick takes too few samples to keep: its results will not be saved")
@@ -97,22 +100,27 @@ def prepare_run(conf: Any, arguments: Namespace) -> None:
 
 
 def _stored_revision(conf: Any, machine: str | None, revision: str) -> str:
-    """Return the revision, or if it has no results, the nearest ancestor with the same workloads that has."""
+    """Return the nearest ancestor with results and the same workloads, if the revision has no results.
+
+    Otherwise return the revision unchanged.
+    """
     stored = {path.name[:8] for path in Path(conf.results_dir).glob(f"{machine or '*'}/*-*.json")}
-    # asv's own command says what is wrong with a revision that git does not know.
+    # If git does not know the revision, asv's own command reports that.
     with suppress(PerfcoreError):
-        walk = (Path(conf.repo), "rev-list", "--first-parent", "--end-of-options", revision, "--")
-        changing = git_text(*walk, *environment.WORKLOAD_PATHS).split()
-        for distance, commit in enumerate(git_text(*walk).split()):
-            if commit[:8] in stored:
-                return commit if distance else revision
-            if commit in changing:
-                break
+        rev_list = (Path(conf.repo), "rev-list", "--first-parent", "--end-of-options", revision, "--")
+        changing = git_text(*rev_list, *environment.WORKLOAD_PATHS).split()
+        ancestry = git_text(*rev_list).split()
+        found = nearest_with_results(ancestry, lambda commit: commit[:8] in stored, changing.__contains__)
+        if found and found != ancestry[0]:
+            return found
     return revision
 
 
 def _choose_one_benchmark(conf: Any, arguments: Namespace, pattern: str) -> str:
-    """Choose one release, and return asv's pattern. A case's name stands for its `time_step`."""
+    """Choose one release that can run the benchmark, and return the pattern to give to asv.
+
+    A case's name selects that case's `time_step` benchmark.
+    """
     named = names_matching(pattern, list(cases()))
     _choose_environments(conf, arguments)
     if meant := named or [name for name in cases() if name in pattern.replace("\\", "")]:
@@ -121,13 +129,13 @@ def _choose_one_benchmark(conf: Any, arguments: Namespace, pattern: str) -> str:
 
 
 def _choose_environments(conf: Any, arguments: Namespace, default: str = "") -> None:
-    """Settle the environments of a command that runs code, and the branch whose commits it takes."""
+    """Set the environments for a command that runs code, and the branch that it takes commits from."""
     require_posix()
     if not environment.has_releases(conf):
         arguments.env_spec = arguments.env_spec or [conf.environment_type or "virtualenv"]
         return
     arguments.env_spec = environment.expanded_specs(arguments.env_spec or [default or conf.environment_type])
-    # Moving to a commit takes milliseconds, and would be forgotten in another process.
+    # Switching to a commit takes milliseconds, and a switch made in a subprocess would be lost.
     arguments.parallel = 1
     # In an existing environment asv has no repository, and accepts no branch.
     existing = all(spec.startswith("existing") or spec == ":same" for spec in arguments.env_spec)
@@ -136,9 +144,9 @@ def _choose_environments(conf: Any, arguments: Namespace, default: str = "") -> 
 
 
 def _register_machine(asked: str | None) -> str:
-    """The machine to measure under. A new one joins asv's list without asv's questions."""
+    """Return asv's key for the machine to store results under, registering it without prompts if new."""
     name = machine_name(asked)
-    # asv finds a machine by the host's name too, under which it may have another.
+    # asv may list the machine under the host's name, which can differ from the machine's name.
     known = next((key for key, each in registered_machines().items() if each["machine"] == name), None)
     if not known:
         MachineCollection.save(name, {**Machine.get_defaults(), "machine": name})

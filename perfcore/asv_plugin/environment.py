@@ -32,7 +32,7 @@ from perfcore.timing.worker import Launcher
 from perfcore.workloads import cases
 
 _PREFIX = "perfcore:"
-# Only these files of a commit of perfcore's are ever run.
+# When a commit of perfcore itself is measured, only these paths are ever run.
 WORKLOAD_PATHS = ("perfcore/workloads/", "perfcore/__init__.py")
 
 # Leases on the store, and temporary folders. They last as long as this command does.
@@ -41,9 +41,9 @@ atexit.register(held.close)
 
 
 class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
-    """A side's environment from perfcore's store, with one commit's `perfcore` on its path.
+    """An asv environment that runs in perfcore's store, with one commit's `perfcore` on its path.
 
-    asv passes what follows `perfcore:` in -E where other types get a Python version.
+    asv passes the text after `perfcore:` in -E as `word`, where other environment types get a Python version.
     """
 
     tool_name = "perfcore"
@@ -52,12 +52,14 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
     def __init__(self, conf: Any, word: str, requirements: Any, tagged_env_vars: Any) -> None:
         self.side = _side(word)
         python = str(fixed_python(self.side))
-        # `asv profile` accepts only its own Python, though it reads a profile from any, and stores nothing.
+        # `asv profile` accepts only asv's own Python version, though it can read a profile from any.
+        # Claiming that version is harmless, since the command stores nothing.
         if getattr(conf, "perfcore_profiling", False):
             python = platform.python_version()
         self._checkout = Path(conf.repo).absolute()
         self._commit: str | None = None
-        # A single requirement gives the site's legend a single entry. asv reads it before it sets it.
+        # A single requirement gives the graphs' legend a single entry. It is set here because asv's
+        # constructor reads the attribute before it assigns it.
         self._requirements = {"release": self.side.name}
         super().__init__(conf, ".".join(python.split(".")[:2]), self._requirements, tagged_env_vars)
 
@@ -70,7 +72,7 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
         return _prepared(self.side).environment
 
     def launcher(self) -> Launcher:
-        """The side's launcher, with asv's variables and the current commit's `perfcore`."""
+        """Return the side's launcher, with asv's variables and the current commit's `perfcore`."""
         own = _prepared(self.side).launcher
         package = _exported(self._checkout, self._commit or "HEAD")
         variables = {**own.variables, **self._global_env_vars, **self.env_vars}
@@ -80,7 +82,7 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
         _prepared(self.side)
 
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
-        """Move to a commit. Nothing is built, and the environment is not changed."""
+        """Switch to a commit. Nothing is built, and the environment is not changed."""
         _exported(self._checkout, commit_hash)
         self._commit = commit_hash
         self._set_commit_hash(commit_hash)
@@ -99,32 +101,38 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
 
 
 def is_perfcore(conf: Any) -> bool:
-    """Whether it is the configuration of a checkout of perfcore. Any other repository may use the plugin."""
+    """Return whether an asv configuration is for a checkout of perfcore itself."""
     return Path(conf.repo, "perfcore/asv_plugin").is_dir()
 
 
 def has_releases(conf: Any) -> bool:
-    """Whether -E takes the names of perfcore's releases there."""
+    """Return whether -E accepts the names of perfcore's releases under this configuration."""
     return is_perfcore(conf) or conf.environment_type == StoreEnvironment.tool_name
 
 
 def can_pair(conf: Any, env: Any) -> bool:
-    """Whether a commit can be put into it. A release of ours takes no project but perfcore."""
+    """Return whether commits can be installed into an environment, as pairing requires.
+
+    The environment of one of perfcore's releases accepts only commits of perfcore itself.
+    """
     return env.can_install_project() and (is_perfcore(conf) or not isinstance(env, StoreEnvironment))
 
 
 def install_project(original: AsvFunction, env: Any, conf: Any, repo: Any, commit: str) -> None:
-    """In an environment of asv's making too, perfcore's own commits come in by path."""
+    """Install a commit into an environment that asv created. perfcore's own commits are loaded by path."""
     if not is_perfcore(conf):
         original(env, conf, repo, commit)
         return
-    with_workloads(env)
+    python_for_workloads(env)
     env._set_commit_hash(commit)
     env._global_env_vars["ASV_PYTHONPATH"] = str(_exported(Path(conf.repo).absolute(), commit).parent)
 
 
-def with_workloads(env: Any) -> Path:
-    """The interpreter of an environment of asv's making, with what the workloads need beside a framework."""
+def python_for_workloads(env: Any) -> Path:
+    """Install the workloads' requirements into an environment that asv creates, and return its Python.
+
+    The requirements include no framework.
+    """
     create(env)
     python = Path(env.find_executable("python"))
     for requirement in BuiltIn.requirements:
@@ -136,7 +144,10 @@ def with_workloads(env: Any) -> Path:
 
 
 def python_for_virtualenv(original: AsvFunction, version: str) -> str | None:
-    """A Python that really runs, obtained if need be. asv takes the first name on PATH, or gives up."""
+    """Return a working Python of this version, downloading one if necessary.
+
+    asv's own search is the fallback. It takes the first matching name on PATH, or gives up.
+    """
     if re.fullmatch(r"3\.\d+", version):
         with suppress(PerfcoreError):
             return str(find_python(version))
@@ -144,7 +155,7 @@ def python_for_virtualenv(original: AsvFunction, version: str) -> str | None:
 
 
 def expanded_specs(specs: list[str], device: str = "cpu") -> list[str]:
-    """Turn whatever `perfcore run -r` takes into specs. asv's own, such as `existing`, pass through."""
+    """Expand the values that `perfcore run -r` takes into specs. asv's own, such as `existing`, are kept."""
     types = {"", *(kind.tool_name for kind in util.iter_subclasses(AsvEnvironment))}
     expanded = []
     for spec in specs:
@@ -158,7 +169,7 @@ def expanded_specs(specs: list[str], device: str = "cpu") -> list[str]:
 
 
 def installed_specs(specs: list[str]) -> list[str]:
-    """Install each release, and leave out those that fail. asv would stop at the first."""
+    """Install each release, and return the specs without those that failed. asv would stop at a failure."""
     usable = []
     for spec in specs:
         log.flush()
@@ -170,12 +181,15 @@ def installed_specs(specs: list[str]) -> list[str]:
             log.error(str(error))
             problems.append(f"{_side(spec).name} was left out, since it could not be installed.")
     if not usable:
-        raise PerfcoreError("No environment is left to run in.")
+        raise PerfcoreError("None of the environments could be installed. The errors above say why.")
     return usable
 
 
 def last_able_to_run(specs: list[str], names: list[str]) -> list[str]:
-    """Narrow the specs to the last that can run one of the named cases, unless asv's own are among them."""
+    """Return only the last spec whose release can run one of the named cases.
+
+    The specs are returned unchanged if any is one of asv's own types.
+    """
     if not all(spec.startswith(_PREFIX) for spec in specs):
         return specs
     for side in map(_side, reversed(specs)):
@@ -188,7 +202,10 @@ def last_able_to_run(specs: list[str], names: list[str]) -> list[str]:
 
 
 def follow_head(conf: Any) -> None:
-    """Take commits from HEAD, unless branches are configured. A clone need not have a local `main`."""
+    """Make asv take commits from HEAD, unless branches are configured.
+
+    A configured branch falls back to the remote's, since a clone need not have a local `main`.
+    """
     if Path(conf.repo).is_dir():
         conf.branches = [local_or_remote(Path(conf.repo), name) if name else "HEAD" for name in conf.branches]
 
@@ -200,11 +217,11 @@ def _side(spec: str) -> SideSpec:
 
 @cache
 def _prepared(side: SideSpec) -> PreparedSide:
-    """The side, installed if need be, and kept in the store until the command ends."""
+    """Return the prepared side, installing it if necessary. It stays in the store until the command ends."""
     prepared = held.enter_context(prepare(*resolve([side])))
     if "asv-runner" not in prepared.environment.packages:
         raise PerfcoreError(
-            f"asv cannot run in {prepared.launcher.python} without its runner, and perfcore never changes "
+            f"asv needs the package asv-runner in {prepared.launcher.python}, and perfcore never changes "
             f"your environment. Install {ADDITIONS[0]} there."
         )
     return prepared
@@ -212,6 +229,6 @@ def _prepared(side: SideSpec) -> PreparedSide:
 
 @cache
 def _exported(checkout: Path, commit: str) -> Path:
-    """A temporary copy of a commit's `perfcore` folder."""
+    """Return a temporary copy of a commit's `perfcore` folder."""
     folder = held.enter_context(tempfile.TemporaryDirectory(prefix="perfcore-"))
     return export_package(checkout, commit, Path(folder))

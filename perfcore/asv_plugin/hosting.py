@@ -1,4 +1,4 @@
-"""asv as a library inside `perfcore run`: a repository's configuration and its environments."""
+"""Using asv as a library in `perfcore run`, to load a repository's configuration and environments."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -22,12 +22,15 @@ from perfcore.support.files import read_configuration
 from perfcore.support.progress import detail, warn
 
 
-class _Messages(logging.Handler):
-    """Passes on asv's warnings. Its errors quote whole builds, and come again in short as exceptions."""
+class _AsvLogHandler(logging.Handler):
+    """A log handler that shows asv's warnings, and treats its other messages as verbose detail.
+
+    asv's logged errors quote whole builds, and are raised again as shorter exceptions.
+    """
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno == logging.WARNING:
-            warn(f"{record.getMessage()}")
+            warn(record.getMessage())
         else:
             detail(record.getMessage())
 
@@ -36,34 +39,39 @@ class _Messages(logging.Handler):
 def repository_at(
     configuration: Path, specs: Sequence[str], patterns: Sequence[str], device: str, timeout: float | None
 ) -> Iterator[AsvRepository]:
-    """The repository of an asv.conf.json, in the environments that `specs` name as asv's -E would."""
+    """Yield the repository that an asv.conf.json describes. `specs` name environments as asv's -E does.
+
+    The current directory is the configuration's folder until the `with` block ends.
+    """
     log._logger = logging.getLogger("asv")
     log._logger.propagate = False
-    log._logger.handlers = [_Messages()]
+    log._logger.handlers = [_AsvLogHandler()]
     log._logger.setLevel(logging.INFO)
     log.dot = lambda: None
     wraps.install_for_library()
-    conf = _loaded(configuration)
-    # A relative path among them is relative to where the user is.
+    conf = _load_configuration(configuration)
     with chdir(configuration.parent):
         is_perfcore = environment.is_perfcore(conf)
-    specs = (
-        environment.expanded_specs(list(specs) or [conf.environment_type], device) if is_perfcore else specs
-    )
-    # asv takes every path in its configuration from the current folder.
+    # The specs are expanded outside `chdir`, since paths in them are relative to the user's directory.
+    if is_perfcore:
+        specs = environment.expanded_specs(list(specs) or [conf.environment_type], device)
+    # asv resolves every path in its configuration against the current directory.
     with chdir(configuration.parent), as_error(f"asv cannot use {configuration}"):
         if is_perfcore:
             _warn_of_edits(find_checkout())
         elif device != "cpu":
             raise PerfcoreError(
-                f"--device is for perfcore's releases. Here {configuration.name} sets the environments."
+                f"--device applies only to perfcore's releases, and here {configuration.name} sets the "
+                "environments. Leave out --device."
             )
-        for plugin in (each for each in conf.plugins if not each.endswith("perfcore.asv_plugin")):
-            _load_plugin(plugin)
-        if not (environments := list(get_environments(conf, list(specs) or None))):
+        for plugin in conf.plugins:
+            if not plugin.endswith("perfcore.asv_plugin"):
+                _load_plugin(plugin)
+        environments = list(get_environments(conf, list(specs) or None))
+        if not environments:
             raise PerfcoreError(
-                f"None of the environments of {configuration} can be made here. Choose another kind, as with "
-                "-r virtualenv:3.12."
+                f"None of the environments of {configuration} can be created on this machine. Choose another "
+                "type, such as -r virtualenv:3.12."
             )
         bench = [asv_pattern(built_in_names(patterns))] if is_perfcore else []
         project = AsvRepository(conf, environments, bench, patterns, timeout)
@@ -71,7 +79,7 @@ def repository_at(
         yield project
 
 
-def _loaded(configuration: Path) -> Config:
+def _load_configuration(configuration: Path) -> Config:
     settings = read_configuration(configuration)
     if settings.pop("version", None) != Config.api_version or not settings.get("repo"):
         raise PerfcoreError(

@@ -1,4 +1,4 @@
-"""How one of asv's commands ends: tidily on a signal, and with status 2 if anything went wrong."""
+"""Ending an asv command: cleanly on a signal, and with status 2 if anything went wrong."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -15,12 +15,12 @@ from perfcore.support.processes import interruptible
 # One of asv's functions, or its replacement. A command returns its exit status.
 AsvFunction = Callable[..., Any]
 
-# What went wrong without stopping the command. They are printed last, where they will be seen.
+# Errors that did not stop the command. They are printed last, where they will be seen.
 problems: list[str] = []
 
 
 def reporting_errors(command: AsvFunction) -> AsvFunction:
-    """A command's replacement, with its errors turned into messages and exit status 2."""
+    """Wrap a replacement for an asv command, so that its errors become messages and exit status 2."""
 
     def reported(original: AsvFunction, conf: Any, *arguments: Any, **options: Any) -> Any:
         with interruptible():
@@ -29,7 +29,7 @@ def reporting_errors(command: AsvFunction) -> AsvFunction:
                     status = command(original, conf, *arguments, **options)
             except (PerfcoreError, NoSuchNameError, util.ProcessError) as error:
                 problems.append(_message(error, Path(conf.repo)))
-                # Not returned: `asv gh-pages` ignores the status of its publish, and would push.
+                # Raised and not returned, since `asv gh-pages` ignores the status of publish and would push.
                 raise SystemExit(2) from None
             finally:
                 for problem in dict.fromkeys(problems):
@@ -41,11 +41,11 @@ def reporting_errors(command: AsvFunction) -> AsvFunction:
 
 
 def _message(error: Exception, checkout: Path) -> str:
-    """What to tell the user about an error, with the remedy if git does not know a revision."""
+    """Return the message for an error, with a remedy if git does not know a revision."""
     if isinstance(error, NoSuchNameError):
         return f"{error} is not a commit. {remedy_for_unknown(checkout, str(error))}"
     if isinstance(error, util.ProcessError):
-        said = (error.stderr or error.stdout).strip().partition("\n")[0]
+        first_line = (error.stderr or error.stdout).strip().partition("\n")[0]
         remedy = remedy_for_unknown(checkout, " ".join(error.args[2:])) if "rev-" in str(error) else ""
-        return f"{error}: {said} {remedy}"
+        return f"{error}: {first_line} {remedy}"
     return str(error)

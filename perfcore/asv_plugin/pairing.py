@@ -13,7 +13,7 @@ from asv import util
 from asv.console import log
 from asv.machine import Machine
 
-from perfcore.analyses.history import USUAL_MARGIN, USUAL_POLICY, RunOptions, begun, measure_history
+from perfcore.analyses.history import USUAL_MARGIN, USUAL_POLICY, RunOptions, measure_history, started_run
 from perfcore.analyses.history.report import HistoryReport
 from perfcore.analyses.history.series_run import SeriesRun
 from perfcore.analyses.history.steps import StepSearch
@@ -26,20 +26,20 @@ from perfcore.results.history_files import Entry
 from perfcore.stats.stopping import Precision
 from perfcore.support.progress import VERBOSE
 
-# asv has parsed its arguments before it loads a plugin, so there can be no --redo.
+# This variable stands in for --redo, since asv parses its arguments before it loads a plugin.
 REDO = "PERFCORE_REDO"
-_FINEST = 0.015
+_MIN_MARGIN = 0.015
 
 
-class _Chosen(Exception):
-    """Ends asv's own command once it has chosen the environments and the commits."""
+class _CommitsChosen(Exception):
+    """An exception that stops asv's command once it has chosen the environments and the commits."""
 
     def __init__(self, environments: Sequence[Any], commits: Sequence[str]) -> None:
         self.environments = environments
         self.commits = commits
 
 
-# Set while a command that is to be paired runs asv's own, up to the discovery of its benchmarks.
+# While a paired command runs asv's original, this is called in place of asv's discovery of benchmarks.
 _on_discovery: Callable[[Sequence[Any], Sequence[str]], Any] | None = None
 # Set while `asv find` searches on paired values.
 searching: "_Search | None" = None
@@ -48,36 +48,42 @@ searching: "_Search | None" = None
 def discover(
     original: AsvFunction, conf: Any, repo: Any, environments: Any, commits: Any, **options: Any
 ) -> Any:
-    """Hand the command over, unless an environment cannot take commits, as an existing one cannot."""
+    """Replace `Benchmarks.discover`, so that a paired command can take over from asv at that point.
+
+    asv's own discovery runs if no paired command is active, or if commits cannot be installed into some
+    environment, such as an `existing` one.
+    """
     if _on_discovery and all(environment.can_pair(conf, env) for env in environments):
         return _on_discovery(environments, commits)
     return original(conf, repo, environments, commits, **options)
 
 
 def run(original: AsvFunction, conf: Any, **asked: Any) -> int | None:
-    """`Run.run`, which is the body of both `asv run` and `asv continuous`."""
+    """Measure paired values in place of `Run.run`, the body of both `asv run` and `asv continuous`."""
     if asked.get("profile") or asked.get("bench") == ["just-discover"] or not _is_paired(asked):
         return original(conf, **asked)  # type: ignore[no-any-return]
 
     def hand_over(environments: Sequence[Any], commits: Sequence[str]) -> None:
-        raise _Chosen(environments, commits)
+        raise _CommitsChosen(environments, commits)
 
     try:
         return _with_discovery(hand_over, lambda: original(conf, **asked))
-    except _Chosen as chosen:
-        environments, commits = chosen.environments, chosen.commits
+    except _CommitsChosen as chosen:
+        environments = chosen.environments
+        commits = chosen.commits
     if asked.get("dry_run"):
         _store_nothing(conf)
     timeout = (asked.get("attribute") or {}).get("timeout")
     project = AsvRepository(conf, environments, asked.get("bench") or (), timeout=timeout)
-    # `asv continuous` has a table of its own, and is asked about two commits alone.
+    # Only `asv continuous` passes `_returns`. It prints its own table, and compares just two commits.
     returns = asked.get("_returns")
     options = _options(asked)
     if factor := getattr(conf, "perfcore_factor", None):
-        # asv sees no change where the two intervals overlap.
-        margin = min(USUAL_MARGIN, max(_FINEST, (factor - 1) / 2))
+        # asv reports no change if the two intervals overlap, so they must be narrower than --factor.
+        margin = min(USUAL_MARGIN, max(_MIN_MARGIN, (factor - 1) / 2))
         options = replace(options, policy=replace(options.policy, goal=Precision(margin=margin)))
-    report = HistoryReport(graph := CommitGraph(project.repository, commits), graph.in_order(commits))
+    graph = CommitGraph(project.repository, commits)
+    report = HistoryReport(graph, graph.in_order(commits))
     measure_history(project, report, replace(options, steps=returns is None and not asked.get("quick")))
     if returns is None:
         print_reports([report], "terminal")
@@ -89,7 +95,10 @@ def run(original: AsvFunction, conf: Any, **asked: Any) -> int | None:
 
 
 def find(original: AsvFunction, conf: Any, range_spec: str, bench: str, **asked: Any) -> int | None:
-    """`Find.run`. asv names a commit whatever it sees, so the steps that were confirmed follow."""
+    """Run `asv find` on paired values, and then print the steps that a direct comparison confirms.
+
+    The confirmation is needed because asv names a commit even if nothing changed.
+    """
     global searching
     if not _is_paired(asked):
         return original(conf, range_spec, bench, **asked)  # type: ignore[no-any-return]
@@ -101,14 +110,15 @@ def find(original: AsvFunction, conf: Any, range_spec: str, bench: str, **asked:
                 searching.begin, lambda: original(conf, range_spec, bench, **asked | {"skip_save": True})
             )
         finally:
-            search, searching = searching, None
+            search = searching
+            searching = None
         if not status:
             search.confirm()
     return status
 
 
 class _Search(ExitStack):
-    """The history that `asv find` looks into, a commit at a time."""
+    """The paired history that `asv find` searches, measured one commit at a time."""
 
     _run: SeriesRun
     _report: HistoryReport
@@ -122,11 +132,16 @@ class _Search(ExitStack):
     def begin(self, environments: Sequence[Any], commits: Sequence[str]) -> Any:
         project = AsvRepository(self._conf, environments[:1], [self._bench])
         self._report = HistoryReport(CommitGraph(project.repository, commits), commits, shows_values=False)
-        self._run = self.enter_context(begun(project.sources()[0], project, self._report, self._options))
+        self._run = self.enter_context(
+            started_run(project.sources()[0], project, self._report, self._options)
+        )
         return project.benchmarks
 
     def results_at(self, commit: str, benchmarks: Any) -> Any:
-        """As much of asv's `Results` as its search reads. A case that has no value has None."""
+        """Measure a commit, and return a stand-in for asv's `Results` with what the search reads.
+
+        A case without a value is given as None.
+        """
         (name,) = benchmarks
         run = self._run
         slots = {slot: case for case in run.series.cases for slot in case.slots if slot.benchmark == name}
@@ -167,10 +182,11 @@ def _store_nothing(conf: Any) -> None:
 def _options(asked: dict[str, Any]) -> RunOptions:
     if asked.get("show_stderr"):
         os.environ[VERBOSE] = "1"
-    every = asked.get("skip_existing_commits")
+    skips_existing = asked.get("skip_existing_commits")
 
     def is_kept(entry: Entry) -> bool:
-        return bool(every or asked.get("skip_failed" if entry.value is None else "skip_successful"))
+        option = "skip_failed" if entry.value is None else "skip_successful"
+        return bool(skips_existing or asked.get(option))
 
     policy = replace(USUAL_POLICY, budget=0, assured_pairs=1) if asked.get("quick") else USUAL_POLICY
     machine = Machine.load(machine_name=asked.get("machine")).machine

@@ -1,4 +1,4 @@
-"""`asv publish` builds the whole site: our pages, and asv's own application under history/."""
+"""`asv publish`, extended to build the whole site: perfcore's pages, and asv's web app under history/."""
 
 import copy
 import sys
@@ -12,7 +12,7 @@ from asv.console import log
 from asv.environment import ExistingEnvironment
 from asv.repo import get_repo
 
-from perfcore.asv_plugin.application import drop_what_has_no_value, link_commits_to_our_pages, mend_navigation
+from perfcore.asv_plugin.application import drop_empty_benchmarks, link_commits_to_our_pages, mend_navigation
 from perfcore.asv_plugin.environment import follow_head
 from perfcore.asv_plugin.outcome import AsvFunction, problems
 from perfcore.environments.git import is_revision, is_shallow
@@ -24,8 +24,8 @@ from perfcore.support.masking import without_secrets
 
 
 def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool = True) -> int:
-    """Build the site. If asv cannot draw its graphs, the last ones stay and our pages are still built."""
-    # Imported here, since every other command of asv's would pay for the chart library.
+    """Build the site. If asv cannot draw its graphs, keep the old ones and still build perfcore's pages."""
+    # Imported here, so that asv's other commands do not wait for the chart library to load.
     from perfcore.site.building import build_site
 
     follow_head(conf)
@@ -33,7 +33,7 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
     project = Project.of(vars(conf), _checkout(conf), Path.cwd())
     has_history = _has_history(_checkout(conf))
     has_graphs = has_history and bool(result_files(results))
-    # Before the results are read, since the list has their units.
+    # The benchmarks are listed before the results are read, since the list gives their units.
     listed = not has_graphs or _succeeds(lambda: _list_benchmarks(conf))
     archive = read_archive(results, list(project.subjects))
     problems.extend(archive.problems)
@@ -50,7 +50,7 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
 
         def draw() -> None:
             original(conf=staged, range_spec=range_spec, pull=pull)
-            drop_what_has_no_value(folder)
+            drop_empty_benchmarks(folder)
             mend_navigation(folder)
 
         if has_graphs and not (listed and _succeeds(draw)):
@@ -63,14 +63,14 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
 
 
 def graph_data(original: AsvFunction, graph: Any) -> Any:
-    """A graph's points, worked out once. asv asks three times, and only after it has added them all."""
+    """Return a graph's points, cached. asv asks three times, and only after it has added every point."""
     if not hasattr(graph, "perfcore_data"):
         graph.perfcore_data = original(graph)
     return graph.perfcore_data
 
 
 def _succeeds(work: Callable[[], object]) -> bool:
-    """Do a part of asv's work on its graphs. A failure is added to the command's problems."""
+    """Run part of asv's work on its graphs, and return whether it succeeded. Failures go to `problems`."""
     try:
         work()
     except (util.UserError, util.ProcessError, ValueError, LookupError, TypeError, AttributeError) as error:
@@ -80,27 +80,29 @@ def _succeeds(work: Callable[[], object]) -> bool:
 
 
 def _present_branches(conf: Any) -> list[str | None]:
-    """The configured branches that git has, or else HEAD. A configuration often outlives a branch."""
+    """Return the configured branches that exist in git, or else HEAD. Warn about each missing branch."""
     missing = [name for name in conf.branches if name and not is_revision(_checkout(conf), name)]
     for name in missing:
-        log.warning(f'asv.conf.json has {name!r} among its "branches", but git has not, so it is left out.')
+        log.warning(
+            f'asv.conf.json has {name!r} among its "branches", but git has no such branch, so it is skipped.'
+        )
     return [name for name in conf.branches if name not in missing] or ["HEAD"]
 
 
 def _checkout(conf: Any) -> Path:
-    """The repository's folder. For one at an address, asv keeps a bare copy."""
+    """Return the repository's folder. For a remote repository, this is asv's bare mirror."""
     return Path(conf.repo if Path(conf.repo).is_dir() else get_repo(conf)._path)
 
 
 def _has_history(checkout: Path) -> bool:
     """Return whether git has the checkout's commits, and warn if it lacks some."""
-    lacking = "Our pages show every result all the same."
+    reassurance = "perfcore's pages still show every result."
     if not any((checkout / name).exists() for name in (".git", "objects")):
-        log.warning(f"asv's own graphs need git's history: get this folder with `git clone`. {lacking}")
+        log.warning(f"asv's own graphs need git's history: get this folder with `git clone`. {reassurance}")
         return False
     if is_shallow(checkout):
         log.warning(
-            f"In a shallow clone asv's graphs lack older commits: run `git fetch --unshallow`. {lacking}"
+            f"In a shallow clone asv's graphs lack older commits: run `git fetch --unshallow`. {reassurance}"
         )
     return True
 

@@ -1,4 +1,4 @@
-"""A repository with an asv.conf.json, as a history sees it: perfcore's own, or anyone's."""
+"""The history of a repository that has an asv.conf.json, whether perfcore's own or another project's."""
 
 import json
 import os
@@ -26,10 +26,10 @@ from perfcore.asv_plugin.environment import (
     StoreEnvironment,
     can_pair,
     is_perfcore,
-    with_workloads,
+    python_for_workloads,
 )
 from perfcore.asv_plugin.storing import former_names
-from perfcore.asv_plugin.suites import added_to_ours, built_in_cases, suite_cases
+from perfcore.asv_plugin.suites import built_in_cases, non_workload_benchmarks, suite_cases
 from perfcore.environments.commit_graph import files_of
 from perfcore.environments.projects import ProjectSpec
 from perfcore.results.history_files import SeriesHeader
@@ -44,18 +44,18 @@ from perfcore.subjects.suite import SuiteScript, python_files
 from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_json, write_whole
 
-# In an environment's folder: the last list of benchmarks, and what it was made from.
+# This file in an environment's folder caches the list of benchmarks, with its commit and inputs.
 _DISCOVERED = "perfcore-discovered.json"
 _DISCOVERED_FORMAT = 1
-# A suite that cannot be imported at so many of the newest commits is itself at fault.
+# If the suite cannot be imported at this many of the newest commits, the suite itself is taken to be broken.
 _DISCOVERY_ATTEMPTS = 3
 
 
 @dataclass
 class AsvRepository(Benchmarked):
-    """An asv benchmark repository, with asv's own objects as its `environments`.
+    """A repository of asv benchmarks. `environments` holds asv's own environment objects.
 
-    `bench` selects benchmarks as asv's -b does, and `patterns` selects them as perfcore does.
+    `bench` selects benchmarks as asv's -b does, and `patterns` selects them as perfcore's -b does.
     """
 
     conf: Any
@@ -70,18 +70,17 @@ class AsvRepository(Benchmarked):
             self._repo = get_repo(self.conf)
             self._repo.pull()
         if self._repo.dvcs != "git":
-            raise PerfcoreError(f"{self.conf.repo} is not a git repository, and only those can be paired.")
+            raise PerfcoreError(f"{self.conf.repo} is not a git repository. Paired measurements need git.")
         self.repository = Path(self._repo._path)
-        self.results, self.site = (
-            Path(each).absolute() for each in (self.conf.results_dir, self.conf.html_dir)
-        )
+        self.results = Path(self.conf.results_dir).absolute()
+        self.site = Path(self.conf.html_dir).absolute()
         self._suite = Path(self.conf.benchmark_dir).resolve()
 
     def sources(self) -> list[SeriesSource]:
-        opening = self._of_workloads if is_perfcore(self.conf) else self._of_suite
-        # A matrix gives each of perfcore's releases several times, and means nothing to them.
+        open_series = self._workload_series if is_perfcore(self.conf) else self._suite_series
+        # A matrix makes asv list each of perfcore's releases several times, though they ignore the matrix.
         environments = {env.name: env for env in self.environments}
-        return [SeriesSource(name, partial(opening, env)) for name, env in environments.items()]
+        return [SeriesSource(name, partial(open_series, env)) for name, env in environments.items()]
 
     def publish(self) -> list[str]:
         self.conf.repo = str(self.repository)
@@ -89,18 +88,18 @@ class AsvRepository(Benchmarked):
         return outcome.problems
 
     @contextmanager
-    def _of_workloads(self, env: Any, commits: Sequence[str]) -> Iterator[Series]:
-        """A commit's workloads come in by path, so nothing is built."""
+    def _workload_series(self, env: Any, commits: Sequence[str]) -> Iterator[Series]:
+        """Yield the series of perfcore's built-in cases. Workloads load by path, so nothing is built."""
         # Discovery imports no framework, so this interpreter will do.
-        self.benchmarks = self.benchmarks or self._discovered(
+        self.benchmarks = self.benchmarks or self._discover(
             ExistingEnvironment(self.conf, sys.executable, {}, {})
         )
-        spec = (
-            env.side if isinstance(env, StoreEnvironment) else SideSpec(EnvironmentSpec(with_workloads(env)))
-        )
-        (side,) = resolve(
-            [replace(spec, settings=replace(spec.settings, variables=tuple(env.env_vars.items())))]
-        )
+        if isinstance(env, StoreEnvironment):
+            spec = env.side
+        else:
+            spec = SideSpec(EnvironmentSpec(python_for_workloads(env)))
+        settings = replace(spec.settings, variables=tuple(env.env_vars.items()))
+        (side,) = resolve([replace(spec, settings=settings)])
         known = {case.name: case for case in BuiltIn().cases(side.packages(), spec.settings.device, None)}
 
         def side_at(commit: str) -> nullcontext[ResolvedSide]:
@@ -123,15 +122,15 @@ class AsvRepository(Benchmarked):
         )
 
     def _added_cases(self, side: ResolvedSide) -> list[HistoryCase]:
-        """Return the cases of the benchmarks that wrap no workload, which are measured as anyone's are."""
-        if not (names := added_to_ours(self.benchmarks)):
+        """Return the cases of the benchmarks that wrap no workload. They run like any asv suite's."""
+        if not (names := non_workload_benchmarks(self.benchmarks)):
             return []
         with SideBatch() as batch:
             listed = batch.cases_by_name(
                 replace(side, spec=replace(side.spec, subject=SuiteScript(self._suite)))
             )
         cases = suite_cases(self.benchmarks, self.timeout or 2 * self.conf.default_benchmark_timeout)
-        # Under a framework's name of their own, they share no interpreter with the workloads.
+        # The made-up framework name "suite" keeps these cases out of the workloads' interpreters.
         return [
             replace(case, known=replace(case.among(listed), framework="suite"))
             for case in cases
@@ -139,18 +138,18 @@ class AsvRepository(Benchmarked):
         ]
 
     @contextmanager
-    def _of_suite(self, env: Any, commits: Sequence[str]) -> Iterator[Series]:
+    def _suite_series(self, env: Any, commits: Sequence[str]) -> Iterator[Series]:
         if not can_pair(self.conf, env):
             raise PerfcoreError(
-                f"asv installs no commit into the environment {env.name}. Choose one that it makes, "
-                f"as with -r virtualenv, or give {self.conf.benchmark_dir} as SCRIPT."
+                f"asv cannot install commits into the environment {env.name}. Choose an environment that asv "
+                f"creates, such as -r virtualenv, or give {self.conf.benchmark_dir} as SCRIPT."
             )
         with CommitBuilds(self.conf, self._repo, env) as builds, ExitStack() as held:
             if self.benchmarks is None:
-                self.benchmarks = self._discovered_before(env, commits[-1])
+                self.benchmarks = self._cached_benchmarks(env, commits[-1])
             if self.benchmarks is None:
                 self._discover_in(env, commits, builds, held)
-            # asv's limit is for a benchmark alone, and two that share a core take twice as long.
+            # asv's timeout assumes that a benchmark runs alone. Two sides on one core take twice as long.
             cases = suite_cases(self.benchmarks, self.timeout or 2 * self.conf.default_benchmark_timeout)
             chosen = set(select_names(self.patterns or [""], [case.name for case in cases]))
             cases = [case for case in cases if case.name in chosen]
@@ -168,10 +167,10 @@ class AsvRepository(Benchmarked):
             yield ResolvedSide(spec, built.python)
 
     def _discover_in(self, env: Any, commits: Sequence[str], builds: CommitBuilds, held: ExitStack) -> None:
-        """Lists the benchmarks at the newest commit that can. Its build is held, to be measured."""
+        """List the benchmarks at the newest commit where that works, and keep its build open in `held`."""
 
         def discover(commit: str) -> None:
-            self.benchmarks = self._discovered(env)
+            self.benchmarks = self._discover(env)
             found = {"commit": commit, "inputs": self._inputs, "benchmarks": self.benchmarks._all_benchmarks}
             write_whole(Path(env._path, _DISCOVERED), json.dumps({"format": _DISCOVERED_FORMAT, **found}))
 
@@ -185,18 +184,28 @@ class AsvRepository(Benchmarked):
                 errors.append(error)
         raise errors[0].between(f"The benchmarks cannot be listed in {env.name}. At {commits[-1][:8]} ")
 
-    def _discovered_before(self, env: Any, commit: str) -> Any:
-        """The last list, if only documents have changed since. That saves a build."""
+    def _cached_benchmarks(self, env: Any, commit: str) -> Any:
+        """Return the cached list of benchmarks if only documents have changed since, or else None.
+
+        Using the cache saves a build.
+        """
         with suppress(OSError, ValueError, KeyError, TypeError, PerfcoreError):
             found = read_json(Path(env._path, _DISCOVERED))
-            olds, news = (files_of(self.repository, each) for each in (found["commit"], commit))
+            old_files = files_of(self.repository, found["commit"])
+            new_files = files_of(self.repository, commit)
             is_current = (found["format"], found["inputs"]) == (_DISCOVERED_FORMAT, self._inputs)
-            if is_current and not can_differ(olds, news, self._is_source):
-                return self._kept(Benchmarks(self.conf, found["benchmarks"].values(), regex=self.bench))
+            if is_current and not can_differ(old_files, new_files, self._is_source):
+                return self._save_and_check(
+                    Benchmarks(self.conf, found["benchmarks"].values(), regex=self.bench)
+                )
         return None
 
-    def _discovered(self, env: Any) -> Any:
-        """asv's own `discover` would go on to build other commits, and hides why an import failed."""
+    def _discover(self, env: Any) -> Any:
+        """Import the suite in an environment, and return its benchmarks.
+
+        asv's own `discover` is not used, since it goes on to build other commits and hides why an import
+        failed.
+        """
         with as_error("the suite could not be imported"), tempfile.TemporaryDirectory() as folder:
             Benchmarks.check_tree(str(self._suite))
             listed = Path(folder, "benchmarks.json")
@@ -205,11 +214,11 @@ class AsvRepository(Benchmarked):
             env.run(
                 [BENCHMARK_RUN_SCRIPT, "discover", str(self._suite), str(listed)], cwd=folder, env=variables
             )
-            return self._kept(
+            return self._save_and_check(
                 Benchmarks(self.conf, list(map(masked_listing, read_json(listed))), regex=self.bench)
             )
 
-    def _kept(self, benchmarks: Any) -> Any:
+    def _save_and_check(self, benchmarks: Any) -> Any:
         benchmarks.save()
         if not benchmarks:
             what = f"matches {' or '.join(self.bench)}" if self.bench else f"is in {self.conf.benchmark_dir}"
@@ -222,7 +231,7 @@ class AsvRepository(Benchmarked):
         return digest((digest_of_files(python_files(self._suite)), build))
 
     def _is_source(self, path: str) -> bool:
-        """Some repositories keep their results and their site in git."""
+        """Return whether a path is outside the results and the site, which some repositories commit."""
         place = self.repository / path
         return not (place.is_relative_to(self.results.resolve()) or place.is_relative_to(self.site.resolve()))
 

@@ -1,7 +1,7 @@
-"""Launching benchmarks in asv's own way, unpaired, on a core of their own.
+"""Launching unpaired benchmarks through asv's spawner, each pinned to a core of its own.
 
-asv asks a spawner for one launch at a time. It names it `benchmark-index`, by the case's place in the
-benchmark's parameters.
+asv asks a spawner for one launch at a time. The launch is named `benchmark-index`, where the index is the
+case's position in the benchmark's parameters.
 """
 
 import ast
@@ -17,9 +17,9 @@ from perfcore.timing.cores import CORES
 
 
 class PinningSpawner:
-    """Runs another spawner's launches on cores that no other perfcore is timing on.
+    """A wrapper that runs another spawner's launches on cores that no other perfcore is timing on.
 
-    It masks secrets in their output, and notes in `reasons` why a case has no time.
+    The wrapper masks secrets in the output, and records in `reasons` why a case has no time.
     """
 
     def __init__(self, spawner: Any, benchmarks: Any, reasons: dict[str, str]) -> None:
@@ -48,7 +48,7 @@ class PinningSpawner:
 
 
 def _case_of(name: str, benchmarks: Any) -> str | None:
-    """The case that a launch measures, or None if its benchmark is not one of perfcore's."""
+    """Return the case that a launch measures, or None if the benchmark is not a built-in one."""
     benchmark, _, index = name.partition("-")
     if benchmark not in benchmarks or benchmarks[benchmark]["param_names"] != ["case"]:
         return None
@@ -56,7 +56,7 @@ def _case_of(name: str, benchmarks: Any) -> str | None:
 
 
 def _reason_in(output: str, status: int) -> str:
-    """Why a launch gave no time, as its output tells it. Empty if it gave one."""
+    """Return why a launch gave no time, from its output and exit status. Return "" if it gave a time."""
     if status == util.TIMEOUT_RETCODE:
         return "timed out"
     if status:

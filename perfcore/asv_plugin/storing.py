@@ -1,4 +1,4 @@
-"""Reading and writing asv's files, so that a kill or a damaged file costs no other result."""
+"""Reading and writing asv's files, so that a killed process or a damaged file loses no other result."""
 
 import json
 import math
@@ -21,23 +21,23 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import locked, read_json, why, write_whole
 from perfcore.support.masking import remember, shown_value
 
-# Stored, but hidden from asv, which would start a new line in its graphs after a kernel update.
+# These are stored but hidden from asv, which would start a new line in its graphs after a kernel update.
 _CHANGING_HARDWARE = ("os", "ram", "num_cpu")
 
 
 @dataclass
 class OpenResultFile:
-    """The file of the commit and environment being measured, from asv's loading it to asv's saving it."""
+    """The result file that is being measured into, from when asv loads it until asv saves it."""
 
     results: Any = None
     folder: str = ""
     damaged: bool = False
-    # To be merged with the stored notes. An empty reason withdraws the stored one.
+    # These are merged with the stored notes. An empty reason deletes the stored reason.
     notes: Notes | None = None
     saving_only: Collection[str] | None = None
 
     def save(self, benchmarks: Collection[str]) -> None:
-        """Store these benchmarks. The others stay as they are stored, since they may be half measured."""
+        """Store only these benchmarks, since the others may be half measured."""
         self.saving_only = benchmarks
         self.results.save(self.folder)
         self.saving_only = None
@@ -48,12 +48,12 @@ open_file: OpenResultFile | None = None
 # Under `asv run`, the benchmarks that are finished. After an interruption the same command skips them.
 progress: PairStore | None = None
 _lock = ExitStack()
-# By the name of each environment, the one that asv itself gives it, which may hold a secret.
+# asv's unmasked name for each environment, which may hold a secret, by the masked name.
 former_names: dict[str, str] = {}
 
 
 def load(original: AsvFunction, path: str, machine_name: str | None = None) -> Any:
-    """Load a result file. Any damage raises the kind of error on which asv passes a file over."""
+    """Load a result file. If it is damaged, raise `UserError`, which makes asv skip the file."""
     try:
         _require_whole(Path(path), Path(path).stat().st_mtime_ns)
         results = original(path, machine_name)
@@ -68,7 +68,7 @@ def load(original: AsvFunction, path: str, machine_name: str | None = None) -> A
 
 
 def open_for_measuring(original: AsvFunction, results: Any, folder: str) -> None:
-    """Load what is stored for a commit, and keep other commands out of its folder until asv saves it."""
+    """Load a commit's stored results, and lock their folder until asv saves them."""
     global open_file
     log.flush()
     _lock.enter_context(locked(Path(folder, results._filename).parent))
@@ -77,13 +77,13 @@ def open_for_measuring(original: AsvFunction, results: Any, folder: str) -> None
         original(results, folder)
     except util.UserError as error:
         open_file.damaged = True
-        problems.append(f"{error} It is left alone, and nothing was measured for it.")
+        problems.append(f"{error} The file is unchanged, and its commit was not measured.")
 
 
 def write_json(
     original: AsvFunction, path: str, data: Any, api_version: int | None = None, compact: bool = False
 ) -> None:
-    """Write one of asv's files whole or not at all."""
+    """Write one of asv's JSON files atomically and without secrets. The site's files are left to asv."""
     # Only the site's files have no version, and they are written to a draft folder.
     if api_version is None:
         original(path, data, compact=compact)
@@ -96,7 +96,7 @@ def write_json(
 
 
 def _write_results(path: Path, document: dict[str, Any]) -> None:
-    """Write a result file, and close the open one if this is asv's own last save of it."""
+    """Write a result file. If this is asv's own final save, close the open file and release the lock."""
     global open_file
     # Commands that measure nothing, such as `asv rm`, write a file without opening it.
     file = open_file or OpenResultFile()
@@ -112,7 +112,7 @@ def _write_results(path: Path, document: dict[str, Any]) -> None:
 
 
 def _merged(stored: dict[str, Any], document: dict[str, Any], file: OpenResultFile) -> dict[str, Any]:
-    """asv's document, with what it must keep of the stored one, and perfcore's notes."""
+    """Return asv's document, with perfcore's notes and the parts of the stored file that must be kept."""
     before = stored.get("results", {})
     rows = document["results"]
     if file.saving_only is not None:
@@ -130,7 +130,7 @@ def _merged(stored: dict[str, Any], document: dict[str, Any], file: OpenResultFi
 
 
 def _row_to_keep(stored: list[Any] | None, row: list[Any]) -> list[Any]:
-    """The new row, unless it would erase the times of a task's earlier version with a skip.
+    """Return the new row, unless it has no values and would erase those of another version of the task.
 
     A row starts with its values, its parameters and its version.
     """
@@ -141,7 +141,10 @@ def _row_to_keep(stored: list[Any] | None, row: list[Any]) -> list[Any]:
 def environment_name(
     original: AsvFunction, tool: str, python: str, requirements: Any, tagged: Any, build: bool = False
 ) -> str:
-    """Return asv's name for an environment, without secrets. With `build` it only goes into a digest."""
+    """Return asv's name for an environment, with secrets masked.
+
+    With `build`, the name is not masked, since asv only hashes it.
+    """
     name: str = original(tool, python, requirements, tagged, build)
     if build:
         return name

@@ -1,4 +1,4 @@
-"""From the benchmarks that asv has discovered to the cases of a history."""
+"""Converting the benchmarks that asv has discovered into the cases of a history."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _METRICS = {"time": TIME, "peakmemory": MEMORY, "memory": SIZE}
 
 
 def suite_cases(benchmarks: Any, timeout: float) -> list[HistoryCase]:
-    """A case for each selected benchmark and set of parameters, under the name that a worker gives it."""
+    """Return a case for each selected benchmark and set of parameters, named as a worker names it."""
     return [
         HistoryCase(
             re.sub(r" at 0x[0-9a-f]+", "", slot.key), slot, timeout=timeout, metric=_metric(benchmark)
@@ -28,24 +28,27 @@ def suite_cases(benchmarks: Any, timeout: float) -> list[HistoryCase]:
     ]
 
 
-def added_to_ours(benchmarks: Any) -> list[str]:
-    """The benchmarks in perfcore's own suite that wrap no workload, as a fork may add."""
+def non_workload_benchmarks(benchmarks: Any) -> list[str]:
+    """Return the names of the benchmarks in perfcore's suite that wrap no workload, as a fork may add."""
     return [name for name, benchmark in benchmarks.items() if benchmark["param_names"] != ["case"]]
 
 
 def built_in_cases(benchmarks: Any, known: Mapping[str, CaseRef], timeout: float | None) -> list[HistoryCase]:
-    """perfcore's own. A class's `track_` benchmarks are read beside its step, from the same build."""
+    """Return the history cases for the selected benchmarks that wrap a built-in workload.
+
+    A class's `track_` benchmarks become figures of its `time_step` case, read from the same build. Peak
+    memory is a separate case.
+    """
     found: dict[str, HistoryCase] = {}
-    wrapping = [each for each in benchmarks.items() if each[0] not in added_to_ours(benchmarks)]
+    wrapping = [each for each in benchmarks.items() if each[0] not in non_workload_benchmarks(benchmarks)]
     for name, benchmark in sorted(wrapping, key=lambda each: each[1]["type"] == "peakmemory"):
         owner = name.rpartition(".")[0]
         siblings = [each for key, each in benchmarks._all_benchmarks.items() if key.startswith(f"{owner}.")]
         tracked = [each for each in siblings if each["type"] == "track"]
         varying = [each for each in tracked if each.get("rounds", 1) > 1]
         folder = os.path.abspath(benchmarks.benchmark_dir)
-        first, later = (
-            ReadFigures(folder, tuple(each["name"] for each in some)) for some in (tracked, varying)
-        )
+        first = ReadFigures(folder, tuple(each["name"] for each in tracked))
+        later = ReadFigures(folder, tuple(each["name"] for each in varying))
         for slot in _selected(benchmarks, benchmark):
             case = parameter_text(slot.parameters[0])
             spec = CaseSpec("builtin", case, arguments=(str(slot.version),))
@@ -53,11 +56,12 @@ def built_in_cases(benchmarks: Any, known: Mapping[str, CaseRef], timeout: float
             if benchmark["type"] == "peakmemory":
                 memory = f"{case} (peak memory)"
                 found[memory] = HistoryCase(memory, slot, known=replace(ref, metric=MEMORY), metric=MEMORY)
-                found |= {case: replace(found[case], beside=(slot,))} if case in found else {}
+                if case in found:
+                    found[case] = replace(found[case], beside=(slot,))
             else:
                 figures = tuple(replace(slot, benchmark=each["name"]) for each in tracked)
-                step = replace(slot, benchmark=f"{owner}.time_step")
-                found[case] = HistoryCase(case, step, figures, replace(ref, figures=(first, later)))
+                time_slot = replace(slot, benchmark=f"{owner}.time_step")
+                found[case] = HistoryCase(case, time_slot, figures, replace(ref, figures=(first, later)))
     return list(found.values())
 
 

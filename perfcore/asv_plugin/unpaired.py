@@ -16,7 +16,7 @@ from perfcore.support.errors import PerfcoreError
 
 
 class _CommitMeasurement:
-    """One call of asv's `run_benchmarks`: some rounds of the benchmarks, on one commit in one environment."""
+    """The state of one call of asv's `run_benchmarks`: some rounds, on one commit in one environment."""
 
     def __init__(self, benchmarks: Any, env: Any, results: Any, rounds: list[int] | None) -> None:
         self.file = storing.open_file
@@ -36,27 +36,26 @@ class _CommitMeasurement:
         self.unfinished = benchmarks.filter_out(self._finished_before())
 
     def save(self, names: Collection[str]) -> None:
-        """Store these benchmarks, and list them as finished. One that failed will be tried again."""
+        """Store these benchmarks, and mark the successful ones as finished, so that a resume skips them."""
         if self.file:
             self._mark_new_cases_skipped()
             self.file.save(names)
         for name in names:
             if self._progress and self._results.errcode.get(name) == 0:
-                self._progress.mark(self._marked_item(name, self.last_round))
+                self._progress.mark(self._progress_key(name, self.last_round))
 
     def _finished_before(self) -> set[str]:
-        """The benchmarks for which an interrupted run of this command finished this round or a later one."""
-        names = {
-            name
-            for name in self._results.get_result_keys(self._benchmarks)
-            for number in range(1, self.last_round + 1)
-            if self._progress and self._progress.was_marked(self._marked_item(name, number))
-        }
+        """Return the benchmarks for which an interrupted run finished this round or a later one."""
+        names = set()
+        for name in self._results.get_result_keys(self._benchmarks):
+            for number in range(1, self.last_round + 1):
+                if self._progress and self._progress.was_marked(self._progress_key(name, number)):
+                    names.add(name)
         if names:
             log.info(f"Resuming: {len(names)} of {len(self._benchmarks)} benchmarks were finished before")
         return names
 
-    def _marked_item(self, name: str, round_number: int) -> object:
+    def _progress_key(self, name: str, round_number: int) -> object:
         results = self._results
         cases = self._benchmarks[name]["params"]
         return results.params["machine"], results.commit_hash, self._environment, round_number, name, cases
@@ -74,9 +73,9 @@ class _CommitMeasurement:
 
 
 class _ResultsForSearch:
-    """Results as `asv find` should see them: only a selected case that was measured has a value.
+    """A view of asv's results for `asv find`, in which only selected and measured cases have values.
 
-    asv would search on the stored times of cases that were not asked for, and take NaN for a time.
+    Otherwise asv would search on the stored times of cases that were not selected, and take NaN for a time.
     """
 
     def __init__(self, results: Any, selection: dict[str, list[int] | None]) -> None:
@@ -93,7 +92,8 @@ class _ResultsForSearch:
         ]
 
 
-# asv passes none of this to `get_spawner` or `log_benchmark_result`. It stays None under `asv profile`.
+# A global, since asv does not pass this state to `get_spawner` or `log_benchmark_result`.
+# It stays None under `asv profile`.
 _current: _CommitMeasurement | None = None
 
 
@@ -109,17 +109,17 @@ def run_benchmarks(original: AsvFunction, benchmarks: Any, env: Any, results: An
 
 
 def run_benchmarks_for_find(original: AsvFunction, benchmarks: Any, env: Any, **options: Any) -> Any:
-    """Measure one commit of a search."""
+    """Measure one commit for `asv find`, paired if a paired search is active."""
     if pairing.searching:
         return pairing.searching.results_at(options["results"].commit_hash, benchmarks)
     if storing.open_file and storing.open_file.damaged:
-        raise PerfcoreError("The search cannot go on without that commit.")
+        raise PerfcoreError("`asv find` cannot continue, since it needs the commit whose file is damaged.")
     results = run_benchmarks(original, benchmarks, env, **options)
     return _ResultsForSearch(results, benchmarks.benchmark_selection)
 
 
 def get_spawner(original: AsvFunction, env: Any, folder: str, launch_method: str | None) -> PinningSpawner:
-    """asv's launcher, kept to a core."""
+    """Return asv's spawner, wrapped so that each benchmark is pinned to a core."""
     spawner = original(env, folder, launch_method)
     if _current is None:
         return PinningSpawner(spawner, {}, {})
@@ -127,7 +127,7 @@ def get_spawner(original: AsvFunction, env: Any, folder: str, launch_method: str
 
 
 def save_and_log(original: AsvFunction, results: Any, benchmark: Any, show_stderr: bool) -> None:
-    """Store a finished benchmark, and then print it, with no row for a case that has nothing to show."""
+    """Store a finished benchmark, and then print it without the rows of skipped cases."""
     name = benchmark["name"]
     if _current:
         _current.save([name])

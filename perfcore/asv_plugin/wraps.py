@@ -1,4 +1,4 @@
-"""Every function of asv that the plugin replaces. docs/asv.md says what each replacement is for."""
+"""Every function of asv that the plugin replaces. README.md says what each replacement is for."""
 
 import inspect
 import os
@@ -30,7 +30,8 @@ from perfcore.support.suspension import SUSPENSIONS
 @cache
 def install() -> None:
     """Replace asv's functions, once in a process."""
-    # asv loads a plugin from inside the one function that its commands share, too late to wrap that.
+    # Each command is wrapped separately. The function that they share is already running when asv loads
+    # a plugin, so it is too late to wrap that function.
     _wrap(run.Run, "run_from_conf_args", reporting_errors(commands.run))
     _wrap(continuous.Continuous, "run_from_conf_args", _after(commands.prepare_run))
     _wrap(find.Find, "run_from_conf_args", _after(commands.prepare_find))
@@ -61,7 +62,7 @@ def install() -> None:
 
 @cache
 def install_for_library() -> None:
-    """Replace those that matter to `perfcore run` too, which uses asv without its commands."""
+    """Replace only the functions that `perfcore run` needs, which uses asv without its commands."""
     _wrap(Results, "load", storing.load)
     _wrap(asv.environment, "get_env_name", storing.environment_name)
     _wrap(util, "write_json", storing.write_json)
@@ -70,7 +71,7 @@ def install_for_library() -> None:
     _wrap(util, "get_multiprocessing_pool", lambda original, parallel=None: ThreadPool(1))
     if sys.platform != "win32":
         util.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": _ProcessEndingWithAsv})
-        # In the main thread asv would put its own handler of Ctrl-Z in the place of ours, and then none.
+        # In the main thread, asv would replace perfcore's Ctrl-Z handler with its own, and not restore it.
         _wrap(util, "is_main_thread", lambda original: False)
         util.select = SimpleNamespace(**vars(select) | {"select": _select_without_suspensions})
 
@@ -87,7 +88,7 @@ def _wrap(owner: Any, name: str, wrapper: AsvFunction) -> None:
 
 
 def _after(prepare: Callable[[Any, Any], None]) -> AsvFunction:
-    """A replacement that runs asv's own command after `prepare`."""
+    """Return a replacement for a command that calls `prepare` and then runs asv's original."""
 
     def command(original: AsvFunction, conf: Any, arguments: Any) -> Any:
         prepare(conf, arguments)
@@ -97,12 +98,15 @@ def _after(prepare: Callable[[Any, Any], None]) -> AsvFunction:
 
 
 def _rows_with_values(original: AsvFunction, *arguments: Any) -> Iterator[Any]:
-    """The rows of a comparison, less those of cases that were skipped or not selected."""
+    """Return the rows for `asv compare`, without the cases that were skipped or not selected."""
     return (row for row in original(*arguments) if not util.is_nan(row[1]))
 
 
 def _select_without_suspensions(read: Any, write: Any, other: Any, timeout: float | None = None) -> Any:
-    """`select.select`, by which asv times out a silent child. A suspension does not count."""
+    """Call `select.select`, but do not count time spent suspended towards the timeout.
+
+    asv uses this call to time out a subprocess that prints nothing.
+    """
     start = SUSPENSIONS.clock()
     left = timeout
     while not any(ready := select.select(read, write, other, left)):

@@ -1,4 +1,4 @@
-"""Stock asv in a checkout. docs/asv.md names the test that guards each function that the plugin wraps."""
+"""Stock asv in a checkout. The plugin's README names the test that guards each wrapped function."""
 
 import json
 import re
@@ -50,11 +50,9 @@ def test_a_planted_slowdown_is_shown_at_its_commit_and_found(clone):
 
 
 def test_plain_run_takes_the_headline_cases_on_the_default_releases(clone):
-    clone.edit(
-        "perfcore/releases/catalogue.py",
-        '    """Those that are measured when none is named."""',
-        '    return [catalogue()["baseline"]]',
-    )
+    signature = "def default_releases() -> list[Release]:\n"
+    only_baseline = '    return [catalogue()["baseline"]]\n'
+    clone.edit("perfcore/releases/catalogue.py", signature, signature + only_baseline)
     assert clone.asv("run", *BRIEF).status == 0
     assert clone.result_files()[0].name.endswith("-baseline.json")
     assert set(readings(clone)) == {name for name, case in cases().items() if case.headline}
@@ -278,7 +276,7 @@ def test_the_manual_lists_each_wrapped_function_with_a_test_that_exists():
     source = (ROOT / "perfcore/asv_plugin/wraps.py").read_text()
     wrapped = [*re.findall(r'_wrap\((?:\w+\.)?(\w+), "(\w+)"', source)]
     wrapped += [("util", "subprocess"), ("util", "select")]
-    manual = (ROOT / "docs/asv.md").read_text(encoding="utf-8")
+    manual = (ROOT / "perfcore/asv_plugin/README.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\w+)\.(\w+)` \|.*\| `(\w+)` \|$", manual, re.MULTILINE)
     assert [row[:2] for row in rows] == wrapped
     tests = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/**/test_*.py"))
