@@ -143,7 +143,10 @@ def test_shards_make_up_the_whole_and_share_no_file(perfcore, installed, tmp_pat
     subprocess.run(["cp", "-r", "2/releases", "1"], cwd=tmp_path, check=True)
     merged = perfcore("survey", *THREE_SIDES, *MODES, "--results=1", "--json").json
     assert merged["measured"] == 0
-    assert [(ratio["pairs"] >= 3, bool(ratio["cpu"])) for ratio in merged["ratios"]] == [(True, True)] * 3
+    assert len(merged["ratios"]) == 3
+    for ratio in merged["ratios"]:
+        assert ratio["pairs"] >= 3
+        assert ratio["cpu"]
 
 
 @pytest.mark.slow
@@ -159,10 +162,11 @@ def test_settling_measures_only_what_is_inconclusive(perfcore, installed, tmp_pa
     assert perfcore(*arguments).json["measured"] == 0
     settled = perfcore(*arguments, "--settle", "--pairs=5", "--budget=1").json
     assert settled["measured"] == 1
-    assert [(ratio["verdict"], ratio["date"] == batch["date"]) for ratio in settled["ratios"]] == [
-        ("same", True),
-        ("faster", False),
-    ]
+    untouched, remeasured = settled["ratios"]
+    assert untouched["verdict"] == "same"
+    assert untouched["date"] == batch["date"]
+    assert remeasured["verdict"] == "faster"
+    assert remeasured["date"] != batch["date"]
 
 
 @pytest.mark.slow
@@ -232,7 +236,9 @@ def test_a_cluster_finishes_though_a_worker_is_killed_and_never_measures_twice_a
         busy.kill()
         found = json.loads(run.communicate(timeout=120)[0])
     assert run.returncode == 0
-    assert [ratio["pairs"] >= 2 for ratio in found["ratios"]] == [True] * 3
+    assert len(found["ratios"]) == 3
+    for ratio in found["ratios"]:
+        assert ratio["pairs"] >= 2
 
 
 @pytest.mark.parametrize(

@@ -13,19 +13,31 @@ from perfcore.timing.policy import SamplingPolicy
 
 
 def survey(question: Question, options: SurveyOptions, policy: SamplingPolicy) -> Iterator[SurveyRecord]:
-    """Yields the record after each job. What is in it from an earlier run is not measured again."""
+    """Run a survey, and yield its record at the start and after each job.
+
+    Ratios that an earlier run stored are not measured again.
+    """
     sides = question.all_sides()
-    # The site's map is one of times.
+    # Only times are stored, since the site's maps show no other metric.
     stored = sides[0].subject.publishable and policy.metric is TIME
-    record = (StoredSurvey if stored else PrintedSurvey)(sides, options, policy)
+    record_type = StoredSurvey if stored else PrintedSurvey
+    record = record_type(sides, options, policy)
     yield record
-    # A stored survey knows which of its ratios are finished, and only --redo asks for those again.
-    afresh: Afresh = "always" if options.redo else "never" if stored else "if answered"
+    afresh: Afresh
+    if options.redo:
+        afresh = "always"
+    elif stored:
+        # A stored survey knows which of its ratios are finished, and only --redo repeats those.
+        afresh = "never"
+    else:
+        afresh = "if answered"
     with policy.answering("survey", question, options, afresh=afresh) as policy:
-        yield from _measured(record, options, policy)
+        yield from _run_due_jobs(record, options, policy)
 
 
-def _measured(record: SurveyRecord, options: SurveyOptions, policy: SamplingPolicy) -> Iterator[SurveyRecord]:
+def _run_due_jobs(
+    record: SurveyRecord, options: SurveyOptions, policy: SamplingPolicy
+) -> Iterator[SurveyRecord]:
     if options.scheduler and record.due:
         from perfcore.analyses.survey.cluster import run_jobs_on
 

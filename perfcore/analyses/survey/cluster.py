@@ -1,4 +1,4 @@
-"""A survey's jobs on a Dask cluster."""
+"""Running a survey's jobs on a Dask cluster."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -21,7 +21,7 @@ def run_jobs_on(
 
 
 def _run_job(job: Job, terms: dict[str, str], policy: SamplingPolicy) -> Batch | str:
-    """Runs on a worker, which reads the sides anew."""
+    """Run one job on a Dask worker, which parses the sides again from their terms."""
     axis = Axis({point: side_named(terms[point]) for point in (job.old, job.new)})
     ((_, outcome),) = run_jobs(axis, [job], SurveyOptions(), policy)
     return outcome

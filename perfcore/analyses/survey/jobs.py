@@ -1,4 +1,4 @@
-"""Carrying out a survey's jobs on this machine."""
+"""Running a survey's jobs on this machine."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -14,14 +14,14 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.sampling import Results
 
-# A job's ratios, or why there are none.
+# A job, with its ratios or an error message.
 Outcome = tuple[Job, Batch | str]
 
 
 def run_jobs(
     axis: Axis[str], jobs: Sequence[Job], options: SurveyOptions, policy: SamplingPolicy
 ) -> Iterator[Outcome]:
-    """Yields each job as it ends. A side that cannot be installed ends only its own."""
+    """Run the jobs, and yield each outcome. A side that cannot be installed fails only its own jobs."""
     errors: dict[Job, str] = {}
     installed: dict[Job, list[Environment]] = {}
 
@@ -51,9 +51,9 @@ def _comparisons(
     olds, news = ({case.name: case for case in cases} for cases in batch.cases(old, new))
     if failure := next(iter(news.values())).failure:
         raise PerfcoreError(failure.reason)
-    # A notebook's steps, or a program's stretches, are variants of each other, and not of its whole run.
-    steps = [name for name in news if not news[name].runs_once] or [n for n in news if news[n].is_stretch]
-    names = job.pairs or variants(steps or list(news), options)
+    # The parts of a notebook or a program are compared with each other, and not with the whole run.
+    parts = [name for name in news if not news[name].runs_once] or [n for n in news if news[n].is_stretch]
+    names = job.pairs or variants(parts or list(news), options)
     return batch.planned(old, new, {name: (olds[base], news[name]) for base, name in names})
 
 
@@ -65,6 +65,7 @@ def _stored_form(
         for planned, result in results.items()
     ]
     ratios += [Ratio(name=name, old_case=name, verdict="skipped", reason=why) for name, why in job.skips]
+    # Nothing is installed for a job that only records skips.
     old, new = [(each.python_version, each.packages) for each in installed] or [("", {})] * 2
     now = datetime.now(UTC).isoformat(timespec="seconds")
     return Batch(Setup(job.old, *old), Setup(job.new, *new), ratios, hardware, now)

@@ -1,4 +1,4 @@
-"""Which comparisons a survey makes. Nothing is installed or asked of the network, so every shard agrees."""
+"""Planning a survey's comparisons. Planning installs nothing and uses no network, so all shards agree."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.timing.plans import CaseRef
 
 # A job's cases share one risk of a wrong verdict.
-_MOST_IN_A_JOB = 16
+_MAX_JOB_SIZE = 16
 
 Key = tuple[CaseOnSide, CaseOnSide]
 
@@ -36,10 +36,10 @@ class SurveyOptions:
 
 @dataclass(frozen=True)
 class Job:
-    """Cases to compare between two points of the axis, or on one point against each other.
+    """A set of cases to compare between two points of the axis, or with each other on one point.
 
-    Without `pairs`, they are whichever the sides turn out to have. `skips` are cases that the side cannot
-    run, with the reasons, which are to be recorded.
+    `pairs` names the old and the new case of each comparison. If it is None, the cases are listed when the
+    job runs. `skips` are the cases that the side cannot run, with the reasons to record.
     """
 
     old: str
@@ -57,16 +57,16 @@ class Job:
         return [(CaseOnSide(self.old, old), CaseOnSide(self.new, new)) for old, new in names]
 
     def without(self, done: Container[Key]) -> Iterator["Job"]:
-        """What is left, in jobs of a limited size."""
+        """Yield the comparisons that are not `done`, split into jobs of a limited size."""
         left = [(old.case, new.case) for old, new in self.keys if (old, new) not in done]
-        for start in range(0, len(left), _MOST_IN_A_JOB):
-            part = left[start : start + _MOST_IN_A_JOB]
+        for start in range(0, len(left), _MAX_JOB_SIZE):
+            part = left[start : start + _MAX_JOB_SIZE]
             pairs = tuple(pair for pair in self.pairs or () if pair in part)
             yield replace(self, pairs=pairs, skips=tuple(s for s in self.skips if (s[0], s[0]) in part))
 
 
 def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> list[Job]:
-    """The jobs for cases that are known beforehand, ordered so that few environments are needed at a time."""
+    """Return the jobs for cases that are known in advance, ordered to need few environments at a time."""
     pairs: dict[tuple[str, str], list[tuple[str, str]]] = {}
     skips: dict[str, tuple[tuple[str, str], ...]] = {}
     # For each case, the points that can run it, and their Pythons.
@@ -76,7 +76,7 @@ def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> li
         cases = SideBatch().chosen(resolve([side])[0], patterns, foreign=True)
         runnable = [case for case in cases if not case.skipped]
         pairs[point, point] = _between_modes(runnable) if modes else []
-        # Nobody wants to read that a TensorFlow release cannot run torch.
+        # Cases of other frameworks are not recorded as skips: no TensorFlow release can run torch.
         skips[point] = tuple((c.name, c.skipped) for c in cases if c.skipped and c.has_framework)
         for case in cases:
             chain = chains.setdefault(case.name, {})
@@ -84,22 +84,23 @@ def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> li
             if case.framework and not case.skipped:
                 chain[point] = release.python if release else None
     for name, chain in chains.items():
-        for step in _along(axis, chain):
+        for step in _pairs_along(axis, chain):
             pairs.setdefault(step, []).append((name, name))
     if not any(pairs.values()):
         raise PerfcoreError(
-            "There is nothing to compare: that takes a framework's case on two releases, or two modes of one "
-            "operation and size. `perfcore list -r RELEASE` shows what runs where."
+            "There is nothing to compare. A survey needs a framework's case on two releases, or two modes of "
+            "one operation and size. `perfcore list -r RELEASE` shows the cases that a release can run."
         )
     steps = [(old, new) for new in axis.points for old in axis.points if (old, new) in pairs]
     return [Job(old, new, tuple(pairs[old, new]), skips[new] if old == new else ()) for old, new in steps]
 
 
 def neighbours(sides: Mapping[str, SideSpec]) -> Iterator[tuple[str, str]]:
-    """Each side after the nearest earlier one that differs in one way, so that a ratio has one cause.
+    """Yield the (old, new) pairs of sides to compare, chosen so that each ratio has one cause.
 
-    That is one with the same terms, or else with the same environment. A side that has neither, and with
-    whose terms no later side goes on, follows the one before it.
+    A side is paired with the nearest earlier side that has the same terms, or else the same environment. If
+    there is neither, the fallback is the previous side. A side gets no fallback if a later side has its
+    terms, since it then starts a series of its own.
     """
     points = list(sides)
     for at, new in enumerate(points[1:], 1):
@@ -108,7 +109,10 @@ def neighbours(sides: Mapping[str, SideSpec]) -> Iterator[tuple[str, str]]:
         found = [each for each in earlier if _terms(sides[each]) == _terms(side)]
         found += [each for each in earlier if _environment(sides[each]) == _environment(side)]
         starts_a_series = any(_terms(sides[each]) == _terms(side) for each in points[at + 1 :])
-        yield from ((old, new) for old in (found or ([] if starts_a_series else earlier))[:1])
+        if found:
+            yield found[0], new
+        elif not starts_a_series:
+            yield earlier[0], new
 
 
 def _terms(side: SideSpec) -> object:
@@ -119,8 +123,11 @@ def _environment(side: SideSpec) -> object:
     return side.environment, side.project
 
 
-def _along(axis: Axis[str], pythons: dict[str, str | None]) -> Iterator[tuple[str, str]]:
-    """Each side with its neighbour and with its anchor, the first of the unbroken run that has its Python."""
+def _pairs_along(axis: Axis[str], pythons: dict[str, str | None]) -> Iterator[tuple[str, str]]:
+    """Yield the pairs that compare each side with its neighbour and with its anchor.
+
+    The anchor is the first side of the unbroken run of neighbours with the same Python and terms.
+    """
     anchors: dict[str, str] = {}
     for old, new in neighbours({point: axis.sides[point] for point in pythons}):
         yield old, new
@@ -131,7 +138,7 @@ def _along(axis: Axis[str], pythons: dict[str, str | None]) -> Iterator[tuple[st
 
 
 def _between_modes(cases: Sequence[CaseRef]) -> list[tuple[str, str]]:
-    """Each mode against one of its task: the first that needs no other program."""
+    """Pair each mode with its task's base mode, which is the first that needs no external program."""
     bases: dict[str, str] = {}
     for case in sorted(cases, key=lambda case: case.needs_program):
         bases.setdefault(case.task, case.name)
@@ -139,18 +146,22 @@ def _between_modes(cases: Sequence[CaseRef]) -> list[tuple[str, str]]:
 
 
 def variants(names: Sequence[str], options: SurveyOptions) -> list[tuple[str, str]]:
-    """A script's chosen cases against one of its cases: the one that --relative-to names, or the first."""
+    """Pair each selected case of a script with a base case: the one in --relative-to, or the first."""
     chosen = select_names(options.patterns or [""], names)
     base = _case_named(options.relative_to, names) if options.relative_to else chosen[0]
     if chosen == [base]:
-        raise PerfcoreError(f"There is only the case {base}. Give the script variants, or add a side: -r.")
+        raise PerfcoreError(
+            f"There is only the case {base}, so there is nothing to compare it with. Add variants to the "
+            "script, or add another side with -r."
+        )
     return [(base, name) for name in chosen if name != base]
 
 
 def _case_named(word: str, names: Sequence[str]) -> str:
-    """The one case of which the word is the whole name, or else the end, or else a part."""
+    """Return the only case whose name equals the word, or else ends with it, or else contains it."""
     for fits in (str.__eq__, str.endswith, str.__contains__):
-        if len(found := [name for name in names if fits(name, word)]) == 1:
+        found = [name for name in names if fits(name, word)]
+        if len(found) == 1:
             return found[0]
     choices = ", ".join((found or names)[:20])
-    raise PerfcoreError(f"--relative-to {word} does not name one case. Choose from: {choices}.")
+    raise PerfcoreError(f"--relative-to {word} must match exactly one case. Choose from: {choices}.")

@@ -1,4 +1,4 @@
-"""Where a survey's ratios go: into the results if their cases are publishable, or else only to the screen."""
+"""The records of a survey's ratios: stored if the cases are publishable, and otherwise only printed."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
@@ -32,15 +32,17 @@ class SurveyRecord(Report):
 
     @abstractmethod
     def add(self, batch: Batch) -> None:
-        """Keep a job's ratios."""
+        """Add a finished job's ratios to the record."""
 
 
 class StoredSurvey(SurveyRecord):
-    """Ratios that are kept for good in a machine's folder, from which the site draws its map."""
+    """A survey whose ratios are stored in a machine's folder, from which the site draws its maps."""
 
     def __init__(self, sides: Sequence[SideSpec], options: SurveyOptions, policy: SamplingPolicy) -> None:
         if options.relative_to:
-            raise PerfcoreError("--relative-to is for a script. A built-in mode has a baseline of its own.")
+            raise PerfcoreError(
+                "--relative-to applies only to a script. The built-in modes have their own baselines."
+            )
         if others := [s.title for s in sides if s.custom or s.project or "mode" in s.subject.settings()]:
             raise PerfcoreError(
                 f"A survey cannot take {others[0]!r}. Its sides are releases or your own environments, and "
@@ -49,42 +51,45 @@ class StoredSurvey(SurveyRecord):
         results = options.results or (checkout_here() or Path.cwd()) / "results"
         self._folder = results / "releases" / machine_name(options.machine)
         self.axis = release_axis(sides)
-        # Shares are of the whole plan, so that shards agree on them whatever each has stored.
+        # The whole plan is divided, so that the shards agree on the division whatever each has stored.
         shard, shards = options.shard
-        self._share = jobs_for(self.axis, options.patterns, options.modes)[shard - 1 :: shards]
+        self._shard_jobs = jobs_for(self.axis, options.patterns, options.modes)[shard - 1 :: shards]
         self.problems = []
         self._measured = 0
         self._settles = options.settle and not options.redo
         self._threshold = policy.threshold
-        # Before anything is measured, so that an edit from here on counts as a change.
+        # Cache the code's digests before measuring, so that an edit during the survey counts as a change.
         for name in cases():
             code_of(name)
         self._links = current_links(read_batches(self._folder, self.problems))
-        # A failure is tried again, and so is a skip that only the run itself brought to light.
+        # A failure is tried again, and so is a skip that was discovered only at run time.
         done = {(old, new) for (old, new), link in self._links.items() if link.row.pairs or old == new}
-        asked = done.intersection(key for job in self._share for key in job.keys)
+        asked = done.intersection(key for job in self._shard_jobs for key in job.keys)
         if edited := {key for key in asked if self._links[key].row.is_of_other_code}:
             names = ", ".join(sorted({cases()[new.case].workload for _, new in edited}))
             say(f"The code of {names} has changed, so {counted(len(edited), 'comparison')} will be redone.")
         done = set() if options.redo else done - edited
         if options.settle:
             done = {key for key in done if self._links[key].row.verdict != "inconclusive"}
-        self.due = [rest for job in self._share for rest in job.without(done)]
-        left, whole = (sum(len(job.keys) for job in jobs) for jobs in (self.due, self._share))
+        self.due = [rest for job in self._shard_jobs for rest in job.without(done)]
+        left = sum(len(job.keys) for job in self.due)
+        whole = sum(len(job.keys) for job in self._shard_jobs)
         say(f"{left} of {whole} comparisons to make")
 
     def add(self, batch: Batch) -> None:
         if self._settles:
-            batch = replace(batch, ratios=[self._beside_earlier(Link(batch, row)) for row in batch.ratios])
+            batch = replace(
+                batch, ratios=[self._widened_to_earlier(Link(batch, row)) for row in batch.ratios]
+            )
         batch = batch.for_storing()
         write_batch(self._folder, batch)
         self._links |= current_links([batch])
         self._measured += sum(row.pairs > 0 for row in batch.ratios)
 
-    def _beside_earlier(self, link: Link) -> Ratio:
-        """Return a ratio, widened to the stored one that it replaces if their intervals do not meet.
+    def _widened_to_earlier(self, link: Link) -> Ratio:
+        """Return a link's ratio, widened to cover the stored interval if the two do not overlap.
 
-        That happens where the store of pairs no longer has the earlier pairs, or is another machine's.
+        They can fail to overlap if the store of pairs has lost the earlier pairs, or is another machine's.
         """
         row = link.row
         stored = self._links.get((link.old, link.new))
@@ -108,32 +113,33 @@ class StoredSurvey(SurveyRecord):
 
     def errors(self) -> list[str]:
         failed = (link for link in self.asked() if link.row.verdict == "failed")
-        said = (f"{link.blamed.case} failed on {link.blamed.side}: {link.row.reason}" for link in failed)
-        return list(dict.fromkeys([*self.problems, *said]))
+        messages = (f"{link.blamed.case} failed on {link.blamed.side}: {link.row.reason}" for link in failed)
+        return list(dict.fromkeys([*self.problems, *messages]))
 
     def asked(self) -> list[Link]:
-        return [self._links[key] for job in self._share for key in job.keys if key in self._links]
+        return [self._links[key] for job in self._shard_jobs for key in job.keys if key in self._links]
 
 
 class PrintedSurvey(SurveyRecord):
-    """Ratios that are only printed."""
+    """A survey whose ratios are printed and not stored."""
 
     def __init__(self, sides: Sequence[SideSpec], options: SurveyOptions, policy: SamplingPolicy) -> None:
         if any(
             (options.machine, options.results, options.scheduler, options.shard != (1, 1), options.settle)
         ):
             raise PerfcoreError(
-                "A survey of a script, or of another metric than time, is printed, not stored or shared out. "
+                "A survey of a script, or of a metric other than time, cannot be stored or split up. "
                 "Leave out --machine, --results, --shard, --scheduler and --settle; --json gives its figures."
             )
         self.axis = Axis({side.title: side for side in sides})
         self.problems = []
         points = self.axis.points
         self._ratios: dict[tuple[str, ...], CaseResult] = {}
-        self._steps: list[tuple[str, str]] = []
-        self._steps += [(point, point) for point in points if options.relative_to or len(points) == 1]
-        self._steps += neighbours(self.axis.sides)
-        self.due = [Job(old, new) for old, new in self._steps]
+        self._side_pairs: list[tuple[str, str]] = []
+        if options.relative_to or len(points) == 1:
+            self._side_pairs += [(point, point) for point in points]
+        self._side_pairs += neighbours(self.axis.sides)
+        self.due = [Job(old, new) for old, new in self._side_pairs]
 
     def add(self, batch: Batch) -> None:
         self._ratios |= {(batch.old.name, batch.new.name, r.old_case, r.name): r for r in batch.ratios}
@@ -159,5 +165,5 @@ class PrintedSurvey(SurveyRecord):
 
     def _results(self) -> dict[tuple[str, ...], CaseResult]:
         return dict(
-            sorted(self._ratios.items(), key=lambda item: self._steps.index((item[0][0], item[0][1])))
+            sorted(self._ratios.items(), key=lambda item: self._side_pairs.index((item[0][0], item[0][1])))
         )

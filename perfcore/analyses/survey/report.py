@@ -1,4 +1,4 @@
-"""How a survey is shown."""
+"""The tables that `perfcore survey` prints."""
 
 import math
 from collections import defaultdict
@@ -19,12 +19,13 @@ _STEP_HEADER = ["case", "old", "new", "ratio", "interval", "verdict"]
 
 
 def stored_blocks(links: Sequence[Link]) -> Iterator[Block]:
-    """The maps, their steps, and each side's modes."""
+    """Yield the tables of a stored survey: the maps, their steps, and each side's modes."""
     maps = maps_of(links)
     for each in maps:
         header = ["case", *map(version_of, each.sides)]
         rows = [[name, *(_map_cell(row.get(side)) for side in each.sides)] for name, row in each.rows.items()]
-        yield from (*_titled(f"{each.framework} {each.terms}", header, rows), Paragraph(_LEGEND, "faint"))
+        yield from _titled(f"{each.framework} {each.terms}", header, rows)
+        yield Paragraph(_LEGEND, "faint")
     steps = [_link_cells(link) for each in maps for link in each.steps()]
     yield from _titled("Established steps, the largest first", _STEP_HEADER, steps)
     other_terms = [_link_cells(link) for link in links if terms_of(link.old.side) != terms_of(link.new.side)]
@@ -35,7 +36,10 @@ def stored_blocks(links: Sequence[Link]) -> Iterator[Block]:
 
 
 def printed_blocks(results: Mapping[tuple[str, ...], CaseResult]) -> Iterator[Block]:
-    """Each side's variants, and the steps along the sides. The keys are two sides and two cases."""
+    """Yield the tables of a printed survey: each side's variants, and the steps between sides.
+
+    `results` is keyed by the old side, the new side, the old case and the new case.
+    """
     along = []
     variants = defaultdict(list)
     for (old, new, base, name), result in results.items():
@@ -51,7 +55,11 @@ def printed_blocks(results: Mapping[tuple[str, ...], CaseResult]) -> Iterator[Bl
 
 
 def _variant_rows(base: str, results: list[CaseResult]) -> Iterator[list[str]]:
-    """Times are the ratios on one scale, so that the machine's changes of speed cannot reorder them."""
+    """Yield a table row for the base case and for each variant, the lowest ratio first.
+
+    The values are derived from the paired ratios, so that a change in the machine's speed cannot reorder
+    them.
+    """
     times = [result.old_value for result in results if result.old_value]
     itself = [CaseResult(name=base, verdict=None, estimate=Estimate(1))] if times else []
     for result in sorted([*itself, *results], key=lambda result: result.ratio or math.inf):
@@ -67,14 +75,18 @@ def _titled(title: str, header: list[str], rows: list[list[str]]) -> list[Block]
 
 
 def _map_cell(cell: MapCell | None) -> str:
-    if cell is None or cell.level is None:
-        return cell.status if cell else ""
-    return "1" if cell.status == "base" else format_ratio(cell.level.ratio, 2) + _MARKS.get(cell.status, "")
+    if cell is None:
+        return ""
+    if cell.level is None:
+        return cell.status
+    if cell.status == "base":
+        return "1"
+    return format_ratio(cell.level.ratio, 2) + _MARKS.get(cell.status, "")
 
 
 def _link_cells(link: Link) -> list[str]:
     row = link.row
-    (old, new) = link.pythons
+    old, new = link.pythons
     verdict = row.verdict_cell() if old == new else f"{row.verdict_cell()}, with Python {old} to {new}"
     return [row.name, link.old.side, link.new.side, *row.ratio_cells(), verdict]
 
