@@ -1,4 +1,4 @@
-"""What a change of version does: the slowdowns that it brings in or mends, and the features it removes."""
+"""The effects of a version change: the slowdowns that it introduces or fixes, and the features it removes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -27,7 +27,10 @@ class Removal:
 
 
 def brings_in(change: VersionChange, slowdown: Slowdown) -> bool:
-    """Whether only the new version has the slowdown, while both versions have its feature."""
+    """Return whether a version change introduces a slowdown.
+
+    That requires that only the new version has the slowdown, and that both versions can run its case.
+    """
     if slowdown.package != change.package:
         return False
     for removal in _removals_of(slowdown):
@@ -45,7 +48,7 @@ def mends(change: VersionChange, slowdown: Slowdown) -> bool:
 
 
 def removed_by(change: VersionChange, slowdowns: Sequence[Slowdown]) -> Iterator[Removal]:
-    """The features that the old version has and the new one lacks."""
+    """Yield the features that the old version has and the new version lacks."""
     removals = [removal for name in cases() for removal in _declared_removals(name)]
     removals += [removal for each in slowdowns for removal in _removals_of(each)]
     for removal in dict.fromkeys(removals):
@@ -55,7 +58,10 @@ def removed_by(change: VersionChange, slowdowns: Sequence[Slowdown]) -> Iterator
 
 
 def _removals_of(slowdown: Slowdown) -> list[Removal]:
-    """The removals that stop a slowdown's case. If the case declares none, its title names what is gone."""
+    """Return the removed features that stop a slowdown's case from running.
+
+    If the case is gone and no declared removal explains that, the case's title stands in for the feature.
+    """
     declared = _declared_removals(slowdown.name)
     if slowdown.gone_in and not any(each.applies_to(Version(slowdown.gone_in)) for each in declared):
         return [*declared, Removal(slowdown.package, f'the case "{slowdown.title}"', slowdown.gone_in)]

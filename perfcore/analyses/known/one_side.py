@@ -1,4 +1,4 @@
-"""The known slowdowns that one side's versions have."""
+"""The report of `perfcore known SIDE`: the known slowdowns in one side's versions."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ from perfcore.sides.side import SideSpec
 
 
 def known(side: SideSpec, slowdowns: Sequence[Slowdown] | None = None) -> Report:
-    """Report the side's slowdowns, from the list that ships in the package unless another is given."""
+    """Return a report of the side's known slowdowns. `slowdowns` defaults to the list that perfcore ships."""
     listed = sorted(read_slowdowns() if slowdowns is None else slowdowns, key=lambda each: -each.ratio)
     versions = followed_versions(side, listed)
     listed = [each for each in listed if can_slow(each, versions)]
@@ -58,9 +58,9 @@ def known(side: SideSpec, slowdowns: Sequence[Slowdown] | None = None) -> Report
 def _heading(package: str, version: Version, count: int) -> str:
     mapped = mapped_versions(package)
     measured = measured_as(package, version)
-    said = f"{package} {version} has {slowdown_count(count)}"
+    opening = f"{package} {version} has {slowdown_count(count)}"
     if measured < mapped[0] and (note := version_note(package, version)):
         return note
     if measured > mapped[-1]:
-        return f"{said}, going by {mapped[-1]}, the newest that this perfcore knows."
-    return f"{said}." if measured == version else f"{said}, going by {measured}, its last patch."
+        return f"{opening}, going by {mapped[-1]}, the newest that this perfcore knows."
+    return f"{opening}." if measured == version else f"{opening}, going by {measured}, its last patch."

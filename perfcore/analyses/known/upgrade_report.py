@@ -1,4 +1,4 @@
-"""The report of `perfcore known OLD NEW`: what an upgrade brings in, mends and removes."""
+"""The report of `perfcore known OLD NEW`: the slowdowns and features that an upgrade changes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class StatedSide:
 def known_upgrade(
     old: SideSpec, new: SideSpec, slowdowns: Sequence[Slowdown] | None = None
 ) -> "UpgradeReport":
-    """Report the move from old to new, from the list that ships in the package unless another is given."""
+    """Return a report on moving from `old` to `new`. `slowdowns` defaults to the list that perfcore ships."""
     listed = read_slowdowns() if slowdowns is None else slowdowns
     return UpgradeReport(_stated(old, listed), _stated(new, listed), listed)
 
@@ -57,7 +57,7 @@ def _stated(side: SideSpec, slowdowns: Sequence[Slowdown]) -> StatedSide:
 
 @dataclass(frozen=True)
 class UpgradeReport(Report):
-    """What a list of `slowdowns` says about going from one side's versions to another's."""
+    """A report on which known `slowdowns` and features change from one side's versions to another's."""
 
     old: StatedSide
     new: StatedSide
@@ -96,7 +96,7 @@ class UpgradeReport(Report):
         return all(change.is_mapped for change in self.changes)
 
     def summary(self) -> str:
-        """The answer, in one sentence."""
+        """Return the effects of the upgrade in one sentence."""
         if not self.changes:
             return self._summary_without_changes()
         subject = in_words([_change_in_words(change) for change in self.changes])
@@ -108,7 +108,7 @@ class UpgradeReport(Report):
         ]
         if self.removed:
             effects.append(f"removes {in_words([each.feature for each in self.removed])}")
-        # Going back may lose a feature that came later, and those are not tracked.
+        # A downgrade may lose features that were added later, and additions are not tracked.
         elif not any(change.is_downgrade for change in self.changes):
             effects.append("removes nothing that perfcore measures")
         if self.restored:
@@ -117,20 +117,20 @@ class UpgradeReport(Report):
         return f"{opening} {in_words(effects)}."
 
     def notes(self) -> list[str]:
-        """Sentences on what the answer leaves out, and on the versions that it goes by."""
+        """Return sentences on what the summary leaves out, and on which measured versions it relies."""
         notes = [*_side_notes(self.old, self.new), *_side_notes(self.new, self.old)]
         for change in self.changes:
             notes += filter(None, (version_note(change.package, each) for each in (change.old, change.new)))
         return list(dict.fromkeys(notes))
 
     def opening_blocks(self) -> Iterator[Block]:
-        """The answer and its limits."""
+        """Yield the summary and the notes on its limits."""
         yield Paragraph(self.summary(), "strong")
         if notes := self.notes():
             yield Paragraph("\n".join(notes))
 
     def detail_blocks(self) -> Iterator[Block]:
-        """The slowdowns and the features that the answer counts."""
+        """Yield the details of the slowdowns and features that the summary counts."""
         if self.brought_in:
             yield Paragraph("Brought in", "heading")
         for group in by_cause(self.brought_in):
@@ -188,7 +188,10 @@ class UpgradeReport(Report):
         return f"Both sides have {kept}, so no known slowdown is brought in or mended."
 
     def _mended_line(self, group: Sequence[Slowdown]) -> str:
-        """A mended slowdown in brief. Going back avoids it by leaving the release that it came in."""
+        """Return one line on a group of slowdowns that the change removes.
+
+        The fix is named only for an upgrade. A downgrade just goes back to before the slowdown.
+        """
         slowdown, *others = group
         title = slowdown_title(slowdown)
         if others:
@@ -214,11 +217,11 @@ def _removal_line(removal: Removal) -> str:
 
 def _side_notes(side: StatedSide, other: StatedSide) -> Iterator[str]:
     if side.newest:
-        yield f"No index is asked, so {side.newest} is taken for the newest release that this perfcore knows."
+        yield f"No package index is queried, so {side.newest} means the newest release that perfcore knows."
     for package, versions in side.versions.items():
         if not versions:
-            yield f"{package} is not compared, since {side.title} leaves its version open."
+            yield f"{package} is not compared, since {side.title} does not state its version."
         elif package not in other.versions:
             yield f"{other.title} has no {package}, so {_versions_in_words(package, side)} is not compared."
-        elif versions[1:] and versions != other.versions[package]:
+        elif len(versions) > 1 and versions != other.versions[package]:
             yield f"There are several versions in {side.title}: {_versions_in_words(package, side)}."

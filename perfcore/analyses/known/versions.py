@@ -1,4 +1,4 @@
-"""Which measured release stands for a version, and which versions of two sides are compared."""
+"""Matching versions to measured releases, and pairing up the versions of two sides."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,9 +20,9 @@ def followed_packages(slowdowns: Sequence[Slowdown]) -> list[str]:
 
 
 def followed_versions(side: SideSpec, slowdowns: Sequence[Slowdown]) -> StatedVersions:
-    """Return the versions of the side's frameworks, and of the dependencies that have slowed those.
+    """Return the versions of the side's frameworks, and of dependencies known to have slowed them.
 
-    A dependency that a framework brings along, and that the side does not name, has the version of its day.
+    If the side does not name such a dependency, the version comes from the lock of the framework's release.
     """
     stated = stated_versions(side, followed_packages(slowdowns))
     found = {name: stated[name] for name in FRAMEWORKS if name in stated}
@@ -30,12 +30,12 @@ def followed_versions(side: SideSpec, slowdowns: Sequence[Slowdown]) -> StatedVe
         if each.is_of_dependency and each.framework in stated and each.package not in found:
             if each.package in stated:
                 found[each.package] = stated[each.package]
-            elif versions := _brought_along(each, stated[each.framework]):
+            elif versions := _locked_versions(each, stated[each.framework]):
                 found[each.package] = versions
     return found
 
 
-def _brought_along(slowdown: Slowdown, framework_versions: Sequence[Version]) -> list[Version]:
+def _locked_versions(slowdown: Slowdown, framework_versions: Sequence[Version]) -> list[Version]:
     if slowdown.package not in FRAMEWORKS[slowdown.framework].packages:
         return []
     releases = (release_near(slowdown.framework, str(each)) for each in framework_versions)
@@ -44,7 +44,7 @@ def _brought_along(slowdown: Slowdown, framework_versions: Sequence[Version]) ->
 
 
 def can_slow(slowdown: Slowdown, versions: StatedVersions) -> bool:
-    """Whether a side has the framework on which the slowdown was measured."""
+    """Return whether `versions` includes the framework on which the slowdown was measured."""
     return (slowdown.framework or slowdown.package) in versions
 
 
@@ -56,7 +56,7 @@ def measured_as(package: str, version: Version) -> Version:
 
 @cache
 def mapped_versions(package: str) -> list[Version]:
-    """The versions that were measured, oldest first."""
+    """Return the package's measured versions, the oldest first."""
     if package in FRAMEWORKS:
         return [Version(release.version) for release in releases_of(package)]
     locks = (release.pins() for release in catalogue().values())
@@ -64,7 +64,10 @@ def mapped_versions(package: str) -> list[Version]:
 
 
 def judged_by(package: str, version: Version) -> Version:
-    """Return the mapped version that stands for this one: its own, the one before it, or the oldest."""
+    """Return the measured version that stands in for this version.
+
+    This is the version's own release, or else the nearest earlier one, or else the oldest.
+    """
     mapped = mapped_versions(package)
     measured = measured_as(package, version)
     return max((each for each in mapped if each <= measured), default=mapped[0])
@@ -88,12 +91,12 @@ class VersionChange:
 
     @property
     def spans_releases(self) -> bool:
-        """Whether two different mapped versions stand for its ends. If not, no measurement describes it."""
+        """Whether the two ends map to different measured versions. If not, no measurement applies."""
         return judged_by(self.package, self.old) != judged_by(self.package, self.new)
 
     @property
     def is_mapped(self) -> bool:
-        """Whether the measurements cover all of it."""
+        """Whether both ends are measured releases, and different ones."""
         mapped = mapped_versions(self.package)
         ends = (measured_as(self.package, each) for each in (self.old, self.new))
         return self.spans_releases and all(each in mapped for each in ends)
@@ -112,7 +115,7 @@ class VersionChange:
 
 
 def version_changes(old: StatedVersions, new: StatedVersions) -> list[VersionChange]:
-    """The changes of the frameworks for which both sides state a version."""
+    """Return the version changes of the packages for which both sides state a version."""
     changes = []
     for package in old:
         if old[package] and new.get(package):

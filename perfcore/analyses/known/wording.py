@@ -21,7 +21,7 @@ SCOPE = Paragraph(
 
 
 def slowdown_blocks(group: Sequence[Slowdown]) -> Iterator[Block]:
-    """The first of the cases that have one cause, in full, and a line for each of the others."""
+    """Yield the text for a group of slowdowns with one cause: the first in full, the others a line each."""
     slowdown, *others = group
     yield Paragraph(slowdown_title(slowdown), "strong")
     came = f"{slowdown.package} {slowdown.new}" if slowdown.is_of_dependency else slowdown.new
@@ -33,13 +33,13 @@ def slowdown_blocks(group: Sequence[Slowdown]) -> Iterator[Block]:
         ("cause", slowdown.cause),
         ("remedy", slowdown.remedy or "None is known for this version."),
         ("report", slowdown.report),
-        *(("same cause", f"{slowdown_title(each)}{_own_fix(each, slowdown)}") for each in others),
+        *(("same cause", f"{slowdown_title(each)}{_differing_fix(each, slowdown)}") for each in others),
         ("to repeat", Question(slowdown.sides, None).only(slowdown.name).command("explain")),
     ]
     yield Paragraph("\n".join(f"{label}: {text}" for label, text in lines if text), "detail")
 
 
-def _own_fix(slowdown: Slowdown, first: Slowdown) -> str:
+def _differing_fix(slowdown: Slowdown, first: Slowdown) -> str:
     if slowdown.fixed_in == first.fixed_in:
         return ""
     return f", until {slowdown.fixed_in}" if slowdown.fixed_in else ", with no fix shown"
@@ -55,7 +55,7 @@ def slowdown_count(count: int) -> str:
 
 
 def version_note(package: str, version: Version) -> str | None:
-    """Say which version stands for this one, unless it was measured itself."""
+    """Return a sentence on how a version relates to the measured ones, or None if it was itself measured."""
     mapped = mapped_versions(package)
     measured = measured_as(package, version)
     if measured < mapped[0]:
@@ -74,7 +74,7 @@ def any_framework() -> str:
 
 
 def open_version_errors(title: str, versions: StatedVersions) -> list[str]:
-    """An error for each framework that a side requires without saying which version."""
+    """Return an error message for each framework that a side requires without stating a version."""
     return [
         f"{title} does not say which version of {package} it has. Add {package}==VERSION to the side, "
         "or give its lock or its installed environment."
