@@ -18,4 +18,4 @@ if __name__ == "__main__":
         page = browser.new_page(viewport={"width": 1320, "height": 900})
         page.goto(index.as_uri())
         page.add_style_tag(content=f"{_ONLY_THE_MAP} .release-map h2 {{ margin-top: .6rem }}")
-        page.locator(".release-map").first.screenshot(path=_ROOT / "docs" / "map.png")
+        page.locator(".release-map").first.screenshot(path=_ROOT / "docs" / "images" / "map.png")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from perfcore.site.rendering import File
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import home, write_whole
+from perfcore.support.files import home, write_atomically
 
 _CREDIT = (
     "// Vega, Vega-Lite and Vega-Embed, by the University of Washington Interactive Data Lab. BSD-3-Clause."
@@ -31,5 +31,5 @@ def _chart_library() -> str:
     # The bundle is a module, whose names must not become global.
     text = f'{_CREDIT}\n(() => {{"use strict";\n{bundle}\n}})();\n'
     with suppress(PerfcoreError):
-        write_whole(cached, text)
+        write_atomically(cached, text)
     return text

@@ -29,7 +29,7 @@ _MENU = {
     "slowdowns": "Known slowdowns",
     "workloads": "Workloads",
     "findings": "Findings",
-    "status": "Slower now",
+    "status": "Our commits",
     "latest": "Latest values",
     "compare": "Compare",
     "commits": "History",
@@ -74,6 +74,7 @@ def build_site(
                 names = [path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()]
             else:
                 kept = sorted(name for name in files_of_last_build(folder) if name.startswith("history/"))
+            project = replace(project, has_manual=(folder / "manual/reference/installing.html").exists())
             for name, contents in _files(archive, project, "history/index.html" in [*kept, *names]):
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 data = contents if isinstance(contents, bytes) else contents.encode(errors="replace")
@@ -108,9 +109,11 @@ def _files(archive: Archive, project: Project, with_history: bool) -> Iterator[F
 
 def _site_of(machine: Machine, folder: str, shown: ShownHistory, data: list[str]) -> _MachineSite:
     history = shown.history
-    project = replace(
-        shown.project, site_address=shown.project.site_address and shown.project.site_address + folder
-    )
+    project = shown.project
+    if folder:
+        project = replace(
+            project, site_address=project.site_address and project.site_address + folder, has_manual=False
+        )
     own = OwnPages(machine, history, project)
     pages = [*own.pages(), *history_pages(shown), *benchmark_pages(shown)]
     files = [own.files()]
@@ -121,7 +124,7 @@ def _site_of(machine: Machine, folder: str, shown: ShownHistory, data: list[str]
         status = chain(status_sections(shown), benchmark_list(shown, project.site_address))
         # A survey's map is what perfcore's own site is visited for.
         if machine.maps and not history.others:
-            pages.append(Page("status", "Slower now", status))
+            pages.append(Page("status", "Our own commits", chain([render("own_commits.html")], status)))
         else:
             front = chain(status, own.front(is_first=False))
     elif not own.has_results:

@@ -137,7 +137,7 @@ def _history_rows(archive: Archive) -> Iterator[_Row]:
                 "date": date,
                 "benchmark": value.benchmark,
                 "parameters": ", ".join(value.parameters),
-                "standing": archive.standing(value),
+                "standing": archive.version_status(value),
                 "status": value.status,
                 "value": number,
                 "low": value.low,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from perfcore.site.names import slug
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_json, write_whole
+from perfcore.support.files import read_json, write_atomically
 from perfcore.support.units import first_few
 
 # Lists the files of the last build.
@@ -50,7 +50,7 @@ def require_own_folder(
 def move_into_place(folder: Path, draft: Path, names: list[str], kept: list[str]) -> None:
     """Move the drafted files in, new ones first, and then delete stale ones, so no link is ever broken."""
     stale = sorted(files_of_last_build(folder) - {*names, *kept})
-    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept, *stale]}))
+    write_atomically(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept, *stale]}))
     for name in sorted(names, key=lambda name: ((folder / name).exists(), name == "index.html")):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(folder / name)
@@ -58,4 +58,4 @@ def move_into_place(folder: Path, draft: Path, names: list[str], kept: list[str]
         (folder / name).unlink(missing_ok=True)
         with suppress(OSError):
             os.removedirs((folder / name).parent)
-    write_whole(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept]}))
+    write_atomically(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept]}))

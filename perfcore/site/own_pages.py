@@ -51,7 +51,7 @@ class OwnPages:
                 yield from self._workloads.latest(workload, heading=workload, summary=summary)
 
     def pages(self) -> Iterator[Page]:
-        yield from slowdown_pages(self.slowdowns, self.machine)
+        yield from slowdown_pages(self.slowdowns, self.machine, self.project)
         yield from (each.page() for each in self._lookups)
         yield from self._workloads.pages()
         if self.has_results:

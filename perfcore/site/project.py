@@ -30,6 +30,8 @@ class Project:
     subjects: dict[str, str] = field(default_factory=dict)
     mainline: Set[str] = frozenset()
     lies_elsewhere: bool = False
+    # Whether `make site` has put perfcore's manual into the site's folder.
+    has_manual: bool = False
 
     @classmethod
     def of(cls, conf: dict[str, Any], repository: Path, folder: Path | None = None) -> "Project":

@@ -16,7 +16,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.results.glossary import meaning_of
 from perfcore.results.maps import ALL_THREADS, Map, version_of
-from perfcore.results.slowdowns import LEAST_RATIO, WORTH_EXPLAINING
+from perfcore.results.slowdowns import MIN_RATIO, WORTH_EXPLAINING
 from perfcore.site.names import slug
 from perfcore.stats.estimates import Estimate
 from perfcore.support import units
@@ -33,7 +33,7 @@ _SCRIPTS = {
     '<section id="comparison"': ("compare",),
 }
 # The ratios at which a cell's colour gets a shade deeper.
-_SHADES = (WORTH_EXPLAINING, LEAST_RATIO, 2, 5)
+_SHADES = (WORTH_EXPLAINING, MIN_RATIO, 2, 5)
 
 # A path in the site, and the file's contents.
 File = tuple[str, str | bytes]
@@ -166,7 +166,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals.update(
-    cases=cases(), frameworks=FRAMEWORKS, least_ratio=LEAST_RATIO, meaning_of=meaning_of, shade_of=shade_of
+    cases=cases(), frameworks=FRAMEWORKS, least_ratio=MIN_RATIO, meaning_of=meaning_of, shade_of=shade_of
 )
 _TEMPLATES.tests.update(containing=operator.contains)
 _TEMPLATES.filters.update(

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from markupsafe import Markup
+from packaging.version import Version
 
 from perfcore.releases.catalogue import Release, catalogue
 from perfcore.results.archive import Machine
 from perfcore.results.explanations import StoredExplanation
+from perfcore.results.map_slowdowns import versions_in
 from perfcore.results.maps import Map, release_of
 from perfcore.results.modes import ModeTable
 from perfcore.results.routes import routes_from
@@ -53,6 +55,10 @@ class ShownSlowdown:
         cores = " on all cores" if slowdown.threads == "all" else ""
         versions = f"{package_title(slowdown.package)} {slowdown.new} than in {slowdown.old}"
         return f"{format_change(slowdown.ratio)}{cores} in {versions}"
+
+    @property
+    def fixes_differ(self) -> bool:
+        return any(each.slowdown.fixed_in != self.slowdown.fixed_in for each in self.others)
 
     @property
     def later_remedies(self) -> list[str]:
@@ -151,16 +157,32 @@ def map_section(maps: Sequence[Map], whole_maps: Sequence[Map], shown: Sequence[
     return render("map.html", maps=parts, step_pages={each.link.new: each.page for each in shown})
 
 
-def slowdown_pages(shown: Sequence[ShownSlowdown], machine: Machine) -> Iterator[Page]:
+def slowdown_pages(shown: Sequence[ShownSlowdown], machine: Machine, project: Project) -> Iterator[Page]:
     if leading := [each for each in shown if each.leads]:
-        yield Page("slowdowns", "Known slowdowns", [render("slowdowns.html", shown=leading)])
+        affected = {each.page: _affected_releases(each, machine) for each in leading}
+        yield Page(
+            "slowdowns", "Known slowdowns", [render("slowdowns.html", shown=leading, affected=affected)]
+        )
     for each in shown:
         lookup = next(
             found for found in machine.maps if each.link.new.side in found.rows.get(each.case.name, ())
         )
         facts = {"seconds": machine.times[each.link.new], "faster_mode": each.faster_mode(machine.modes)}
-        page = render("step.html", step=each, map=lookup, **facts)
+        page = render("step.html", step=each, map=lookup, project=project, **facts)
         yield Page(each.page, f"{each.slowdown.title}: {each.sentence}", [page])
+
+
+def _affected_releases(shown: ShownSlowdown, machine: Machine) -> list[str]:
+    """Return the releases on which any of its cases is still slow, for the list's search."""
+    found = next(each for each in machine.maps if shown.link.new.side in each.sides)
+    if not shown.releases:
+        return []
+    versions = versions_in(found, shown.slowdown.package)
+    members = [each.slowdown for each in (shown, *shown.others)]
+    later = found.sides[found.sides.index(shown.link.new.side) :]
+    return [
+        release_of(side) for side in later if any(each.affects(Version(versions[side])) for each in members)
+    ]
 
 
 def slowdown_files(shown: Sequence[ShownSlowdown], project: Project) -> Iterator[File]:

@@ -17,7 +17,11 @@ _RED = "#b3200f"
 
 
 def status_sections(shown: ShownHistory) -> Iterator[Markup]:
-    yield shown.render("status.html", status=shown.status, most_cards=_MOST_CARDS, most_rows=_MOST_ROWS)
+    are_times = all(shown.unit(group[0].step.line) == "seconds" for group in shown.status.slower)
+    worse = "slower" if are_times else "worse"
+    yield shown.render(
+        "status.html", status=shown.status, worse=worse, most_cards=_MOST_CARDS, most_rows=_MOST_ROWS
+    )
 
 
 def badge(status: Status) -> File:

@@ -8,7 +8,7 @@ from typing import Any
 from perfcore.results.archive import Machine
 from perfcore.results.map_slowdowns import versions_in
 from perfcore.results.maps import Map, release_of, version_of
-from perfcore.results.slowdowns import LEAST_RATIO, WORTH_EXPLAINING
+from perfcore.results.slowdowns import MIN_RATIO, WORTH_EXPLAINING
 from perfcore.results.surveys import Link
 from perfcore.results.upgrades import UpgradeRatio
 from perfcore.site.rendering import (
@@ -36,7 +36,7 @@ _GROUPS = {
     "faster": "Faster",
     "same": f"The same, within {SAME_WITHIN:.0%}",
     "small": f"Not settled, but within {_SMALL:.0%}",
-    "inconclusive": "Too unsure to tell",
+    "inconclusive": "Not settled",
 }
 
 
@@ -126,11 +126,12 @@ class UpgradeLookup:
             "verdict": step.row.verdict,
             "change": format_change(step.row.ratio or 1),
             "answer": self.answer_for(step),
+            "isSmall": 1 / WORTH_EXPLAINING < (step.row.ratio or 1) < WORTH_EXPLAINING,
         }
         if step.row.verdict == "slower" and (known := self._slowdown_at(step)):
             slowdown = known.slowdown
             versions = list(versions_of(slowdown.package).values())[release:]
-            is_gone = slowdown.fixed_in in versions[1:] and slowdown.remaining < LEAST_RATIO
+            is_gone = slowdown.fixed_in in versions[1:] and slowdown.remaining < MIN_RATIO
             described |= {
                 "end": release + versions.index(str(slowdown.fixed_in), 1) if is_gone else None,
                 "page": f"{known.page}.html",

@@ -87,7 +87,7 @@ def test_what_no_longer_runs_comes_first(page, creeping):
     text = look_up(page, creeping, **{"from": "2.9", "to": "2.11"})
     assert page.locator("#upgrade h3").first.inner_text() == "Does not run on 2.11 (1)"
     assert "It cannot run on 2.11: XLA is gone" in text
-    assert "not measured" not in text
+    assert "Not measured" not in text
 
 
 def test_without_scripts_an_upgrades_page_lists_the_steps(browser, site):
@@ -154,7 +154,7 @@ def test_the_list_of_slowdowns_is_filtered(page, site):
     for words, count in [("tensorflow 2.9 fizzbuzz", 1), ("torch", 0), ("", 1)]:
         page.get_by_role("searchbox").fill(words)
         assert rows.count() == count
-    page.get_by_label("Only those with no fix").check()
+    page.get_by_label("Only those that are not fixed").check()
     assert rows.count() == 0
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import asv
 import pytest
 
-from perfcore.asv_plugin.application import mend_navigation
+from perfcore.asv_plugin.application import fix_navigation
 from perfcore.results.archive import read_archive
 from perfcore.site.building import build_site
 from perfcore.site.project import Project
@@ -74,7 +74,7 @@ def test_the_site_is_built_where_nothing_can_be_cached(perfcore, results, tmp_pa
 def test_asvs_pages_lead_home_and_do_not_trap_back(browser, tmp_path):
     shutil.copytree(Path(asv.__file__).with_name("www"), tmp_path / "history")
     (tmp_path / "index.html").write_text('<a href="history/index.html">graphs</a>')
-    mend_navigation(tmp_path / "history")
+    fix_navigation(tmp_path / "history")
     assert not any("location.hash =" in path.read_text() for path in tmp_path.glob("history/*.js"))
     assert '<li><a href="../index.html">' in (tmp_path / "history/index.html").read_text()
 

@@ -35,7 +35,7 @@ def shown(page, tmp_path):
 
 def test_each_function_has_one_box_with_only_the_times_that_it_took(shown):
     assert shown.locator(".graph button").all_inner_texts() == [
-        "the step: 4 s, against 2 s on the faster side",
+        "the timed function: 4 s, against 2 s on the faster side",
         "run: 4 s, against 2 s on the faster side",
         "added: 3 s, not seen on the faster side",
         "solve: 1 s, against 1 s on the faster side",

@@ -9,16 +9,18 @@ from functools import cache
 from perfcore.releases.catalogue import SHORTLY, Release, catalogue
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.site.programs.joining import joined
-from perfcore.site.programs.modules import Definition, module_named
+from perfcore.site.programs.modules import TopLevelName
 from perfcore.site.rendering import render
+from perfcore.support.files import PACKAGE
 from perfcore.workloads import cases, process
 from perfcore.workloads.declaration import Case
 from perfcore.workloads.needs import Program
+from perfcore.workloads.reported import header_of
 
 # The template imports `os` before anything else, and defines or uses the others.
 _OWN_NAMES = ("os", "gc", "statistics", "timeit", "THREADS", "print_time")
 _OWN_IMPORTS = {"import gc", "import statistics", "import timeit"}
-_TENSORFLOW_1_START = Definition("perfcore.workloads.tf_versions", "start")
+_TENSORFLOW_1_START = TopLevelName("perfcore.workloads.tf_versions", "start")
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,8 @@ def _program(name: str, on_tensorflow_1: bool, all_threads: bool) -> PastedProgr
     case = cases()[name]
     package = f"perfcore.workloads.{case.workload}"
     module, _, attribute = case.mode.builder.partition(".")
-    builder = Definition(f"{package}.{module}", attribute)
-    task = Definition(f"{package}.task", case.mode.task or case.operation.task)
+    builder = TopLevelName(f"{package}.{module}", attribute)
+    task = TopLevelName(f"{package}.task", case.mode.task or case.operation.task)
     file = f"{case.operation.name}.py"
     description = f"{case.title.replace('`', '')}."
     imports = set(_OWN_IMPORTS)
@@ -78,7 +80,8 @@ def _program(name: str, on_tensorflow_1: bool, all_threads: bool) -> PastedProgr
         imports |= {"import subprocess", "import sys"}
     elif case.operation.file:
         roots = [builder]
-        description = module_named(builder.module).docstring
+        report = header_of(PACKAGE / "workloads" / case.workload / case.operation.file)["Report"]
+        description += f"\n\nIt was written after the report at {report}"
     else:
         roots = [builder, task]
     if not case.operation.file:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 
-from perfcore.site.programs.modules import Definition, Edit, Module, Part, module_named
+from perfcore.site.programs.modules import Edit, SourcePart, TopLevelName, WorkloadModule, module_named
 
 _FOR_TOOLS = re.compile(r" *# (type: ignore|noqa).*")
 
@@ -16,10 +16,10 @@ class JoinedCode:
 
     definitions: str
     imports: set[str]
-    names: dict[Definition, str]
+    names: dict[TopLevelName, str]
 
 
-def joined(roots: Collection[Definition], reads: Iterable[str], reserved: Iterable[str]) -> JoinedCode:
+def joined(roots: Collection[TopLevelName], reads: Iterable[str], reserved: Iterable[str]) -> JoinedCode:
     """Return the code for a caller that uses the `roots`, `reads` attributes and has `reserved` names."""
     tops, kept = _needed(roots, set(reads))
     imports = {each for part in kept for each in part.imports}
@@ -32,20 +32,22 @@ def joined(roots: Collection[Definition], reads: Iterable[str], reserved: Iterab
     return JoinedCode(_FOR_TOOLS.sub("", _spaced(texts)), imports, names)
 
 
-def _needed(roots: Iterable[Definition], reads: set[str]) -> tuple[dict[Part, Module], dict[Part, None]]:
+def _needed(
+    roots: Iterable[TopLevelName], reads: set[str]
+) -> tuple[dict[SourcePart, WorkloadModule], dict[SourcePart, None]]:
     """Return the needed top-level parts with their modules, and all needed parts in a fixed order."""
-    tops: dict[Part, Module] = {}
-    kept: dict[Part, None] = {}
-    undecided: list[Part] = []
+    tops: dict[SourcePart, WorkloadModule] = {}
+    kept: dict[SourcePart, None] = {}
+    undecided: list[SourcePart] = []
 
-    def define(target: Definition) -> None:
+    def define(target: TopLevelName) -> None:
         module = module_named(target.module)
         for part in (module.defining[target.name], *module.always_run):
             if part not in tops:
                 tops[part] = module
                 keep(part)
 
-    def keep(part: Part) -> None:
+    def keep(part: SourcePart) -> None:
         kept[part] = None
         reads.update(part.reads)
         undecided.extend(part.inner)
@@ -60,13 +62,15 @@ def _needed(roots: Iterable[Definition], reads: set[str]) -> tuple[dict[Part, Mo
     return tops, kept
 
 
-def _is_used(part: Part, reads: set[str]) -> bool:
+def _is_used(part: SourcePart, reads: set[str]) -> bool:
     return any(name in reads or name.startswith("__") for name in part.provides)
 
 
-def _names(roots: Iterable[Definition], kept: Iterable[Part], taken: set[str]) -> dict[Definition, str]:
+def _names(
+    roots: Iterable[TopLevelName], kept: Iterable[SourcePart], taken: set[str]
+) -> dict[TopLevelName, str]:
     """Give each definition its own name, or where that would clash, its module's name before it."""
-    hiding: dict[Definition, set[str]] = {root: set() for root in roots}
+    hiding: dict[TopLevelName, set[str]] = {root: set() for root in roots}
     for reference in (each for part in kept for each in part.references):
         hiding.setdefault(reference.target, set()).update(reference.local_names)
     names = {}
@@ -77,7 +81,7 @@ def _names(roots: Iterable[Definition], kept: Iterable[Part], taken: set[str]) -
     return names
 
 
-def _candidates(target: Definition) -> Iterator[str]:
+def _candidates(target: TopLevelName) -> Iterator[str]:
     yield target.name
     qualified = f"{target.module.rpartition('.')[2]}_{target.name.lstrip('_')}"
     qualified = qualified.upper() if target.name.isupper() else qualified
@@ -85,8 +89,8 @@ def _candidates(target: Definition) -> Iterator[str]:
     yield from (f"{qualified}_{number}" for number in count(2))
 
 
-def _in_import_order(names: Iterable[str]) -> list[Module]:
-    ordered: dict[str, Module] = {}
+def _in_import_order(names: Iterable[str]) -> list[WorkloadModule]:
+    ordered: dict[str, WorkloadModule] = {}
 
     def add(name: str) -> None:
         if name not in ordered:
@@ -100,7 +104,9 @@ def _in_import_order(names: Iterable[str]) -> list[Module]:
     return list(ordered.values())
 
 
-def _text(top: Part, module: Module, kept: Collection[Part], names: Mapping[Definition, str]) -> str:
+def _text(
+    top: SourcePart, module: WorkloadModule, kept: Collection[SourcePart], names: Mapping[TopLevelName, str]
+) -> str:
     text = bytearray(module.source[top.start : top.end])
     for start, end, new in sorted(_edits(top, module, kept, names), reverse=True):
         text[start - top.start : end - top.start] = new.encode()
@@ -108,7 +114,7 @@ def _text(top: Part, module: Module, kept: Collection[Part], names: Mapping[Defi
 
 
 def _edits(
-    part: Part, module: Module, kept: Collection[Part], names: Mapping[Definition, str]
+    part: SourcePart, module: WorkloadModule, kept: Collection[SourcePart], names: Mapping[TopLevelName, str]
 ) -> Iterator[Edit]:
     yield from part.edits
     yield from (Edit(each.start, each.end, names[each.target]) for each in part.references)

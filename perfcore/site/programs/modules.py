@@ -26,7 +26,7 @@ _PASSIVE_BASES = ("ABC", "NamedTuple", "Exception")
 _INTERFACE = "gym.Env"
 
 
-class Definition(NamedTuple):
+class TopLevelName(NamedTuple):
     """A name at the top level of a module."""
 
     module: str
@@ -41,17 +41,17 @@ class Edit(NamedTuple):
     text: str
 
 
-class Reference(NamedTuple):
+class NameUse(NamedTuple):
     """A place that names a definition, and the `local_names` that would hide it there."""
 
     start: int
     end: int
-    target: Definition
+    target: TopLevelName
     local_names: frozenset[str]
 
 
 @dataclass(eq=False)
-class Part:
+class SourcePart:
     """Whole lines of a module, with the comments and blank lines above them.
 
     An inner part is a method, or an assignment to attributes. It is needed only if the program reads an
@@ -63,19 +63,19 @@ class Part:
     provides: frozenset[str] = frozenset()
     reads: set[str] = field(default_factory=set)
     imports: set[str] = field(default_factory=set)
-    references: list[Reference] = field(default_factory=list)
+    references: list[NameUse] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
-    inner: list["Part"] = field(default_factory=list)
+    inner: list["SourcePart"] = field(default_factory=list)
     # Whether its body is empty without its inner parts.
     is_hollow: bool = False
 
 
 @cache
-def module_named(name: str) -> "Module":
-    return Module(name)
+def module_named(name: str) -> "WorkloadModule":
+    return WorkloadModule(name)
 
 
-class Module:
+class WorkloadModule:
     """The parts of one module. `defining` has them by the names that they define.
 
     A part that is `always_run`, such as the setting of a variable, goes wherever any of the module does.
@@ -86,12 +86,12 @@ class Module:
         self.source = _path_of(name).read_bytes()
         self._line_starts = [0, *(each.end() for each in re.finditer(rb"\n", self.source))]
         tree = ast.parse(self.source)
-        self.docstring = ast.get_docstring(tree) or ""
+        code = tree.body[1:] if ast.get_docstring(tree) else tree.body
         self._imports: dict[str, str] = {}
-        self._imported: dict[str, Definition] = {}
+        self._imported: dict[str, TopLevelName] = {}
         self._classes = {each.name: each for each in tree.body if isinstance(each, ast.ClassDef)}
         statements = []
-        for statement in tree.body[bool(self.docstring) :]:
+        for statement in code:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 self._note_import(statement)
             else:
@@ -99,8 +99,8 @@ class Module:
         # TorchScript compiles from annotations. Anywhere else they would only bring in more definitions.
         self._keeps_annotations = "torch" in self._imports and "annotations" not in self._imports
         self._defined = {name for each in statements for name in _bound_in(each)}
-        self.defining: dict[str, Part] = {}
-        self.always_run: list[Part] = []
+        self.defining: dict[str, SourcePart] = {}
+        self.always_run: list[SourcePart] = []
         for statement in statements:
             part = self._part(statement, frozenset(), is_top=True)
             names = set(_bound_in(statement)) - {"_"}
@@ -117,17 +117,17 @@ class Module:
         for each in statement.names:
             name = (each.asname or each.name).partition(".")[0]
             if origin and origin.startswith("perfcore."):
-                self._imported[name] = Definition(origin, each.name)
+                self._imported[name] = TopLevelName(origin, each.name)
             else:
                 self._imports[name] = f"{f'from {origin} ' if origin else ''}import {ast.unparse(each)}"
 
-    def _part(self, statement: ast.stmt, local_names: frozenset[str], is_top: bool = False) -> Part:
-        part = Part(*self._lines_of(statement))
+    def _part(self, statement: ast.stmt, local_names: frozenset[str], is_top: bool = False) -> SourcePart:
+        part = SourcePart(*self._lines_of(statement))
         if is_top and isinstance(statement, ast.FunctionDef | ast.ClassDef):
             heading = re.compile(rb"(?:def|class) (\w+)").search(self.source, self._span(statement)[0])
             assert heading
             part.references.append(
-                Reference(*heading.span(1), Definition(self.name, statement.name), local_names)
+                NameUse(*heading.span(1), TopLevelName(self.name, statement.name), local_names)
             )
         if is_top and isinstance(statement, ast.ClassDef) and self._is_passive(statement):
             self._visit_class(statement, part)
@@ -138,7 +138,7 @@ class Module:
     def _is_passive(self, definition: ast.ClassDef) -> bool:
         """Whether only the workload's own code calls the class's methods and reads its attributes."""
         for base in map(ast.unparse, definition.bases):
-            origin = self._imported.get(base, Definition(self.name, base))
+            origin = self._imported.get(base, TopLevelName(self.name, base))
             module = self if origin.module == self.name else module_named(origin.module)
             if origin.name in module._classes:
                 if not module._is_passive(module._classes[origin.name]):
@@ -147,7 +147,7 @@ class Module:
                 return False
         return True
 
-    def _visit_class(self, definition: ast.ClassDef, part: Part) -> None:
+    def _visit_class(self, definition: ast.ClassDef, part: SourcePart) -> None:
         is_interface = list(map(ast.unparse, definition.bases)) == [_INTERFACE]
         if is_interface:
             start, end = self._span(definition.bases[0])
@@ -158,7 +158,7 @@ class Module:
         has_unused_attributes = is_interface or self.name.endswith(".task")
         for member in definition.body:
             if isinstance(member, ast.FunctionDef):
-                inner = Part(*self._lines_of(member), frozenset([member.name]))
+                inner = SourcePart(*self._lines_of(member), frozenset([member.name]))
                 self._visit_function(member, inner, frozenset(), has_unused_attributes)
                 part.inner.append(inner)
             elif isinstance(member, ast.Assign) and has_unused_attributes:
@@ -169,7 +169,7 @@ class Module:
         part.is_hollow = len(part.inner) == len(definition.body)
 
     def _visit_function(
-        self, function: _Function, part: Part, outer_names: frozenset[str], splits: bool = False
+        self, function: _Function, part: SourcePart, outer_names: frozenset[str], splits: bool = False
     ) -> None:
         """With `splits`, each statement that only sets attributes becomes an inner part."""
         body = function.body if isinstance(function.body, list) else [function.body]
@@ -188,14 +188,16 @@ class Module:
         if splits:
             part.is_hollow = len(part.inner) == len(body)
 
-    def _visit_annotation(self, node: ast.expr, sign: bytes, part: Part, local_names: frozenset[str]) -> None:
+    def _visit_annotation(
+        self, node: ast.expr, sign: bytes, part: SourcePart, local_names: frozenset[str]
+    ) -> None:
         start, end = self._span(node)
         if self._keeps_annotations:
             self._visit(node, part, local_names)
         else:
             part.edits.append(Edit(self.source.rindex(sign, 0, start), end, ""))
 
-    def _visit(self, node: ast.AST, part: Part, local_names: frozenset[str]) -> None:
+    def _visit(self, node: ast.AST, part: SourcePart, local_names: frozenset[str]) -> None:
         """Record in the part what the node refers to, and how its text changes."""
         match node:
             case ast.Call() | ast.IfExp() if self._text(node) in _KNOWN_VALUES:
@@ -215,14 +217,14 @@ class Module:
                 for each in filter(None, [node.value]):
                     self._visit(each, part, local_names)
             case ast.Attribute(value=ast.Name(id=name)) if name not in local_names and self._submodule(name):
-                target = Definition(self._submodule(name), node.attr)
-                part.references.append(Reference(*self._span(node), target, local_names))
+                target = TopLevelName(self._submodule(name), node.attr)
+                part.references.append(NameUse(*self._span(node), target, local_names))
             case ast.Name(id=name) if name not in local_names:
                 if name in self._imports:
                     part.imports.add(self._imports[name])
                 elif name in self._imported or name in self._defined - {"_"}:
-                    target = self._imported.get(name, Definition(self.name, name))
-                    part.references.append(Reference(*self._span(node), target, local_names))
+                    target = self._imported.get(name, TopLevelName(self.name, name))
+                    part.references.append(NameUse(*self._span(node), target, local_names))
             case _:
                 if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
                     part.reads.add(node.attr)
@@ -261,7 +263,7 @@ def _path_of(module: str) -> Path:
 
 
 @cache
-def _module_of(imported: Definition) -> str:
+def _module_of(imported: TopLevelName) -> str:
     """Return the full name of what was imported, if it is a module."""
     name = ".".join(imported)
     path = _path_of(name)

@@ -67,6 +67,10 @@ function applyFilter(filter) {
 for (const filter of document.querySelectorAll(".filter")) {
   filter.hidden = false;
   filter.querySelector("[type=search]").value = asked.get("search") ?? "";
+  for (const box of filter.querySelectorAll("[type=checkbox]")) {
+    box.checked = asked.has(box.value);
+    box.addEventListener("change", () => remember(box.value, box.checked && "yes"));
+  }
   filter.addEventListener("input", () => remember("search", applyFilter(filter)));
   applyFilter(filter);
 }

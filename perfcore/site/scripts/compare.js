@@ -68,8 +68,9 @@ async function table(data, from, to, fromEnvironment, toEnvironment) {
   const titles = ["Benchmark", "Ratio", ...(isOneEnvironment ? ["Steps in between"] : []), "From", "To"];
   const head = titles.map((title) => element("th", { scope: "col", className: /Ratio|From|To/.test(title) ? "number" : "" }, title));
   const notes = [isOneEnvironment
-    ? "The ratio is that of the two stored values, and holds their noise. Only a step says that the code changed."
+    ? "The ratio is that of the two stored values, so it includes their noise. To see whether the code changed, go by the steps in between."
     : "The two environments were not measured in turns, so each ratio holds the machine's noise. `perfcore compare` gives a verdict."];
+  if (!rows.some((row) => row.ratio)) notes.unshift("No benchmark has a value on both sides, so there is no ratio. Choose commits and environments in which the same ones ran.");
   if (rows.length > MOST_ROWS) notes.push(`These are the ${MOST_ROWS} largest changes of ${rows.length}.`);
   return [
     element("p", { className: "faint" }, ...withCode(notes.join(" "))),

@@ -15,20 +15,27 @@ function releaseFor(version) {
   return alike.findLast((place) => (numbersOf(data.releases[place])[2] ?? 0) <= patch) ?? alike[0];
 }
 
+function changeIn(step) {
+  return `${step.change} in ${data.releases[step.release]}`;
+}
+
 // Why a case is slower: the slower steps that an upgrade brings in and keeps, or the faster ones that a downgrade gives up.
 function reasons(index, from, to) {
   const isUpgrade = from < to;
   const between = data.steps.filter((each) => each.case === index && Math.min(from, to) < each.release && each.release <= Math.max(from, to));
   const own = between.filter((each) => (isUpgrade ? each.verdict === "slower" && to < (each.end ?? Infinity) : each.verdict === "faster"));
-  if (!own.length) {
-    return [element("p", {}, "No single release accounts for it. The steps in between are each too small to be looked into, or too unsure.")];
-  }
-  return own.map((each) => {
-    const what = `It got ${each.change} in ${data.releases[each.release]}`;
-    if (!isUpgrade) return element("p", {}, `${what}, which going back gives up.`);
+  if (!own.length) return [element("p", {}, "No single release accounts for it. The steps in between are each too small or too unsure.")];
+  if (!isUpgrade) return [element("p", {}, `It got ${own.map(changeIn).join(", ")}, which going back gives up.`)];
+  const shown = own.filter((each) => !each.isSmall || each.page).map((each) => {
+    const what = `It got ${changeIn(each)}`;
     const sentences = [each.answer, each.remedies?.[to - each.release], each.state].filter(Boolean);
     return element("p", {}, each.page ? element("a", { href: each.page }, what) : what, ". ", ...withCode(sentences.join(" ")));
   });
+  const small = own.filter((each) => each.isSmall && !each.page);
+  if (small.length) shown.push(element("p", {}, `It got ${small.map(changeIn).join(", ")}. A step of under 15% is too small to be looked into.`));
+  const gains = between.filter((each) => each.verdict === "faster" && !each.isSmall);
+  if (gains.length) shown.push(element("p", {}, `It also got ${gains.map(changeIn).join(", ")}.`));
+  return shown;
 }
 
 function card([index, verdict, change, ratio, interval, , , comparisons, changesPython], from, to) {
@@ -77,8 +84,9 @@ function answer(rows, from, to) {
     shown.push(...group(heading, rows.filter((row) => row !== chosen && row[1] === verdict).map((row) => card(row, from, to))));
   }
   shown.push(...group(`Does not run on ${data.releases[from]}`, gained));
-  const unmeasured = missing.length - lost.length - gained.length;
-  if (unmeasured) shown.push(element("p", { className: "faint" }, `${unmeasured} of the ${data.cases.length} cases were not measured on both releases.`));
+  const unmeasured = missing.filter((index) => Boolean(data.troubles[index][from]) === Boolean(data.troubles[index][to]));
+  const titles = unmeasured.map((index) => element("li", {}, ...withCode(data.cases[index][1])));
+  if (titles.length) shown.push(element("h3", {}, `Not measured on both releases (${titles.length})`), element("ul", {}, ...titles));
   return shown;
 }
 
