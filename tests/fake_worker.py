@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from perfcore.support.suspension import Suspensions
-from perfcore.timing.conduct import Conduct
+from perfcore.timing.behaviour import Behaviour
 from perfcore.timing.cores import CoreClaim
 from perfcore.timing.plans import CaseRef, PlannedComparison, Target
 from perfcore.timing.policy import SamplingPolicy
@@ -229,7 +229,7 @@ class FakeProbe:
         activity.seconds = self.worker.machine.now - start
 
     def footprint(self):
-        return Conduct(conflict=self.worker._step.conflict)
+        return Behaviour(conflict=self.worker._step.conflict)
 
     def processor_seconds(self):
         return 0

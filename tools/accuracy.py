@@ -55,7 +55,7 @@ def setup():
 
 
 @dataclass(frozen=True)
-class Finding:
+class CaseOutcome:
     verdict: str
     low: float | None = None
     high: float | None = None
@@ -107,17 +107,17 @@ class PlantedProject:
         return subprocess.check_output(["git", *words], cwd=self.folder / "repository", text=True).strip()
 
 
-def with_perfcore(project: PlantedProject, threshold: float) -> tuple[list[Finding], Finished]:
+def with_perfcore(project: PlantedProject, threshold: float) -> tuple[list[CaseOutcome], Finished]:
     environment = SIDES.get(project.suite, "baseline")
     sides = [
         f"{environment} project=repository commit={commit} {project.terms}" for commit in ("HEAD~1", "HEAD")
     ]
     words = ["compare", *sides, str(project.write_benchmarks()), f"--threshold={100 * threshold}%", "--json"]
     done = _run("perfcore", words, project.folder)
-    return [Finding(case["verdict"], case["low"], case["high"]) for case in _json(done)["cases"]], done
+    return [CaseOutcome(case["verdict"], case["low"], case["high"]) for case in _json(done)["cases"]], done
 
 
-def with_asv(project: PlantedProject, threshold: float) -> tuple[list[Finding], Finished]:
+def with_asv(project: PlantedProject, threshold: float) -> tuple[list[CaseOutcome], Finished]:
     """With asv's default launcher on Linux. The plugin lends it the environment."""
     project.write_benchmarks(_FOR_ASV.format(folder=str(project.folder / "commits")))
     conf = {"version": 1, "repo": "repository", "benchmark_dir": "suite", "plugins": [".perfcore.asv_plugin"]}
@@ -136,7 +136,7 @@ def with_asv(project: PlantedProject, threshold: float) -> tuple[list[Finding], 
         int(index): mark for mark, index in re.findall(r"^\| (.) .*time_step\((\d+)\)", done.output, re.M)
     }
     verdicts = {"+": "slower", "-": "faster", "!": "failed"}
-    return [Finding(verdicts.get(marks[index], "same")) for index in range(len(project.percents))], done
+    return [CaseOutcome(verdicts.get(marks[index], "same")) for index in range(len(project.percents))], done
 
 
 def _run(module: str, words: Sequence[str], folder: Path) -> Finished:
@@ -191,7 +191,7 @@ def load_on(cores: set[int]) -> Iterator[None]:
 
 
 def planted_row(tool: str, suite: str, runs: int, percents: list[int], threshold: float, terms: str) -> str:
-    found: list[tuple[int, Finding]] = []
+    found: list[tuple[int, CaseOutcome]] = []
     seconds = []
     for number in range(runs):
         # So that each kind of work meets each slowdown.

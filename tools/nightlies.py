@@ -24,7 +24,7 @@ from perfcore.github.issues import PERMISSIONS, unless_issues_are_off
 from perfcore.github.markup import fits
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_json, write_whole
+from perfcore.support.files import read_json, write_atomically
 from perfcore.support.progress import say
 from perfcore.workloads.needs import version_of
 from tools.commands import mapped_cases, only, perfcore_json
@@ -72,7 +72,7 @@ def measure(file: Path, old: str, new: str, patterns: Sequence[str]) -> None:
             "nightly": nightly,
             "cases": confirmed,
         }
-        write_whole(file, json.dumps(found | {"report": report.read_text(encoding="utf-8")}))
+        write_atomically(file, json.dumps(found | {"report": report.read_text(encoding="utf-8")}))
 
 
 def _slower(report: Mapping[str, Any]) -> list[Any]:

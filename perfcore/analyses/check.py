@@ -1,4 +1,4 @@
-"""`perfcore check`: build each case, which puts it before its oracle. A script's case only has to run."""
+"""`perfcore check`: run each case once, and check the answer of a built-in one against its oracle."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,12 +19,14 @@ _Checked = tuple[str, Problem | None]
 
 
 def check(question: Question, timeout: float) -> Iterator[Report]:
-    """Yields the report so far, after each case. A side that cannot be installed stops no other."""
+    """Yield the report so far, after each case. If a side cannot be installed, the others still run."""
     cases: list[dict[str, str | None]] = []
     rows: list[list[str]] = []
     for side in question.all_sides():
         for name, problem in _problems(side, question.patterns, timeout):
-            status = "ok" if not problem else "skipped" if problem.skipped else "failed"
+            status = "ok"
+            if problem:
+                status = "skipped" if problem.skipped else "failed"
             reason = problem.reason if problem else None
             cases.append({"name": name, "release": side.name, "status": status, "reason": reason})
             rows.append([name, side.title, ": ".join([status, *(reason or "").splitlines()[:1]])])

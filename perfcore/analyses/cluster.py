@@ -18,7 +18,7 @@ _Result = TypeVar("_Result")
 
 
 def connected(address: str) -> Any:
-    """Dask's client, to be closed by a `with` block."""
+    """Connect to a Dask scheduler. Close the client that is returned with a `with` block."""
     try:
         import distributed
     except ModuleNotFoundError:
@@ -35,7 +35,7 @@ def connected(address: str) -> Any:
 def run_on(
     client: Any, function: Callable[..., _Result], jobs: Sequence[_Job], *shared: Any
 ) -> Iterator[tuple[_Job, _Result | str]]:
-    """Yields each job as it ends, with what `function(job, *shared)` gave, or else why it gave nothing."""
+    """Yield each job as it ends, with the result of `function(job, *shared)` or its error as text."""
     import distributed
 
     waiting = list(jobs)
@@ -56,7 +56,7 @@ def run_on(
 
 
 def hosts_of(client: Any) -> set[str]:
-    """The machines that have a worker. It waits until there is one."""
+    """Return the machines that have a Dask worker, after waiting until there is one."""
     from distributed.comm import get_address_host
 
     try:
@@ -75,7 +75,7 @@ def _explained(error: BaseException) -> str:
 
 
 def _alone(function: Callable[..., _Result], *arguments: Any) -> _Result:
-    """Runs on a worker. A job that Dask has moved may have to wait there."""
+    """Call the function on a Dask worker, once no other job is measuring on that machine."""
     home().mkdir(parents=True, exist_ok=True)
     # Named for the host, since the machines of a cluster often share their home folders.
     with FileLock(home() / f"measuring-{platform.node()}.lock"):

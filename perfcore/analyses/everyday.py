@@ -18,7 +18,7 @@ from perfcore.sides.revisions import is_revision
 from perfcore.subjects.builtin import built_in_names
 from perfcore.subjects.finding import suite_of
 from perfcore.subjects.scripts import has_script_suffix, looks_like_script
-from perfcore.support.errors import PerfcoreError, unless_outage
+from perfcore.support.errors import PerfcoreError, suppress_unless_outage
 from perfcore.support.progress import say
 from perfcore.timing.policy import SamplingPolicy
 
@@ -28,7 +28,7 @@ _OWN_USUAL_RELEASE = "baseline"
 
 
 def sides_and_script(arguments: Sequence[str | None]) -> tuple[list[str], str | None]:
-    """Divide a command's arguments. Two folders are two sides, but after a revision a folder is a script."""
+    """Split a command's arguments. Two folders are two sides, but after a revision a folder is a script."""
     words = [each for each in arguments if each is not None]
     if not words or len(words) == 3:
         return list(words[:2]), words[2] if words else None
@@ -75,7 +75,7 @@ def completed(question: Question) -> tuple[Question, ProjectSettings]:
 
 
 def with_suite(question: Question) -> Question:
-    """Complete a question about one side, which needs no other. A range of revisions is two."""
+    """Add the project's suite to a question about one side. A range of revisions becomes two sides."""
     (side,) = question.sides
     if _range_in(side):
         return completed(question)[0]
@@ -124,7 +124,7 @@ def _as_side(project: Path) -> str:
 
 
 def _two_sides(given: Sequence[str], project: Path, working_tree: str) -> tuple[list[str], str]:
-    """Return the sides, and words for them if they were chosen and not given."""
+    """Return the two sides, and a description of them if perfcore chose them."""
     if not given:
         if not repository_of(project):
             raise PerfcoreError(
@@ -150,7 +150,7 @@ def _two_sides(given: Sequence[str], project: Path, working_tree: str) -> tuple[
 
 
 def _with_project(side: str, working_tree: str) -> str:
-    """Beside a revision, a side that names no version of the project has the working tree."""
+    """Add the working tree to a side that names no version of the project."""
     first, _, others = side.strip().partition(" ")
     if first == _WORKING_TREE:
         return f"{working_tree} {others}".strip()
@@ -158,7 +158,7 @@ def _with_project(side: str, working_tree: str) -> str:
 
 
 def _joined(usual: str, given: str) -> str:
-    """Return the terms of the project's table with those of --with, which win."""
+    """Join the terms of [tool.perfcore] with those of --with, which take precedence."""
     if usual in given:
         return given
     settings = set(re.findall(r"(?:^|\s)(\w+=)(?!=)", given))
@@ -173,7 +173,7 @@ def _script_of(project: Path, settings: ProjectSettings, patterns: Sequence[str]
     if script := suite_of(project):
         return script
     # Whoever builds a framework may ask for built-in cases by name.
-    with unless_outage():
+    with suppress_unless_outage():
         if patterns and all("/" in each for each in patterns) and built_in_names(patterns):
             return None
     raise PerfcoreError(

@@ -7,7 +7,7 @@ from perfcore.support.errors import PerfcoreError
 
 
 def list_cases(question: Question) -> Report:
-    """The one side is installed only if its script has to be imported."""
+    """List the cases of one side, which is installed only if its script has to be imported."""
     (side,) = question.each_side()
     (release,) = question.sides
     names = side.subject.known_names()
@@ -31,5 +31,6 @@ def list_cases(question: Question) -> Report:
     columns = {"case": [case["name"] for case in listed]}
     if side.subject.publishable:
         columns["headline"] = ["yes" if case["headline"] else "" for case in listed]
-        columns |= {f"skipped on {side.title}": [case["skipped"] or "" for case in listed]} if release else {}
+        if release:
+            columns[f"skipped on {side.title}"] = [case["skipped"] or "" for case in listed]
     return SimpleReport([Table(list(columns), list(zip(*columns.values(), strict=True)))], {"cases": listed})

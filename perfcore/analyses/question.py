@@ -1,4 +1,4 @@
-"""What every analysis is told of the code to measure."""
+"""The user's description of what to measure, which every analysis takes."""
 
 import re
 import shlex
@@ -30,13 +30,13 @@ class Question:
     stdin: StandardInput | None = field(default=None, repr=False)
 
     def each_side(self) -> list[SideSpec]:
-        """One side for each text, to be compared with each other."""
+        """Parse each text into one side, for a comparison between them."""
         sides = [side_named(text, self.with_terms, self.script, self.arguments) for text in self.sides]
         others = zip(self._checked(sides), reversed(sides), strict=True)
         return [replace(side, subject=side.subject.beside(other.subject)) for side, other in others]
 
     def all_sides(self) -> list[SideSpec]:
-        """The sides of -r, groups included. A script's default is this interpreter, which has its imports."""
+        """Parse the sides of -r, and expand groups. The default for a script is the running interpreter."""
         texts = self.sides or ([""] if self.script else [release.name for release in default_releases()])
         named = (sides_named(text, self.with_terms, self.script, self.arguments) for text in texts)
         sides = self._checked(list(dict.fromkeys(side for group in named for side in group)))
@@ -46,14 +46,14 @@ class Question:
         return _titled_apart(sides)
 
     def only(self, case: str) -> "Question":
-        """The same question about one case."""
+        """Return the same question about one case."""
         named = re.sub(r"\.\w+(:|$)", r"\1", Path(self.script or "").name).replace(":", ".")
         if named == case or str(self.script).startswith(("--command ", "--stmt ")):
             return self
         return replace(self, patterns=[re.sub(r"[][(){}*+?|^$\\]", r"\\\g<0>", case) + "$"])
 
     def command(self, name: str, *options: str) -> str:
-        """The command line that asks it."""
+        """Return the command line that asks this question, without secrets."""
         script = str(self.script or "")
         words = [*self.sides, *(shlex.split(script) if option_form(script) else filter(None, [script]))]
         words += ["--with", self.with_terms] if self.with_terms else []
@@ -63,7 +63,7 @@ class Question:
         return shlex.join(["perfcore", name, *words])
 
     def _checked(self, sides: list[SideSpec]) -> list[SideSpec]:
-        """Refuses a slip before anything is installed, and hands each subject the input."""
+        """Refuse a mistake before anything is installed, and give each script the standard input."""
         if len({side.subject.publishable for side in sides}) > 1:
             raise PerfcoreError("Only one side has a script. Give the other its script= too, or add SCRIPT.")
         # Equal subjects become one object, so that a program's files are read once.
@@ -75,7 +75,7 @@ class Question:
 
 
 def _titled_apart(sides: Sequence[SideSpec]) -> list[SideSpec]:
-    """Sides that share a title, since it masks a secret or names a release of a group, get what differs."""
+    """Add the settings that differ to any titles that are equal, as two with masked secrets can be."""
     titled = []
     for number, side in enumerate(sides, 1):
         others = [each.shown_settings() for each in sides if each.title == side.title and each is not side]

@@ -22,7 +22,7 @@ def link_commits_to_our_pages(conf: Any) -> None:
         conf.hash_length = 8
 
 
-def mend_navigation(folder: Path) -> None:
+def fix_navigation(folder: Path) -> None:
     """Give asv's pages a link home, and keep their redirects out of the browser's history.
 
     A redirect that stays in the history is taken again by each press of Back.

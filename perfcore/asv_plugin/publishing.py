@@ -12,14 +12,14 @@ from asv.console import log
 from asv.environment import ExistingEnvironment
 from asv.repo import get_repo
 
-from perfcore.asv_plugin.application import drop_empty_benchmarks, link_commits_to_our_pages, mend_navigation
+from perfcore.asv_plugin.application import drop_empty_benchmarks, fix_navigation, link_commits_to_our_pages
 from perfcore.asv_plugin.environment import follow_head
 from perfcore.asv_plugin.outcome import AsvFunction, problems
 from perfcore.environments.git import is_revision, is_shallow
 from perfcore.results.archive import read_archive
 from perfcore.results.asv_files import result_files
 from perfcore.site.project import Project
-from perfcore.support.files import why
+from perfcore.support.files import reason_for
 from perfcore.support.masking import without_secrets
 
 
@@ -51,7 +51,7 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
         def draw() -> None:
             original(conf=staged, range_spec=range_spec, pull=pull)
             drop_empty_benchmarks(folder)
-            mend_navigation(folder)
+            fix_navigation(folder)
 
         if has_graphs and not (listed and _succeeds(draw)):
             return False
@@ -74,7 +74,7 @@ def _succeeds(work: Callable[[], object]) -> bool:
     try:
         work()
     except (util.UserError, util.ProcessError, ValueError, LookupError, TypeError, AttributeError) as error:
-        problems.append(f"asv could not draw its own graphs, so they are unchanged: {why(error)}")
+        problems.append(f"asv could not draw its own graphs, so they are unchanged: {reason_for(error)}")
         return False
     return True
 

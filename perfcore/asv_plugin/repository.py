@@ -18,7 +18,13 @@ from asv.repo import get_repo
 from asv.runner import BENCHMARK_RUN_SCRIPT
 
 from perfcore.analyses.history.changes import can_differ
-from perfcore.analyses.history.series import Benchmarked, HistoryCase, Series, SeriesSource, digest_of_files
+from perfcore.analyses.history.series import (
+    BenchmarkedRepository,
+    HistoryCase,
+    Series,
+    SeriesSource,
+    digest_of_files,
+)
 from perfcore.asv_plugin import outcome, publishing
 from perfcore.asv_plugin.builds import CommitBuilds, as_error, create
 from perfcore.asv_plugin.environment import (
@@ -42,7 +48,7 @@ from perfcore.subjects.builtin import BuiltIn
 from perfcore.subjects.selection import select_names
 from perfcore.subjects.suite import SuiteScript, python_files
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_json, write_whole
+from perfcore.support.files import read_json, write_atomically
 
 # This file in an environment's folder caches the list of benchmarks, with its commit and inputs.
 _DISCOVERED = "perfcore-discovered.json"
@@ -52,7 +58,7 @@ _DISCOVERY_ATTEMPTS = 3
 
 
 @dataclass
-class AsvRepository(Benchmarked):
+class AsvRepository(BenchmarkedRepository):
     """A repository of asv benchmarks. `environments` holds asv's own environment objects.
 
     `bench` selects benchmarks as asv's -b does, and `patterns` selects them as perfcore's -b does.
@@ -172,7 +178,9 @@ class AsvRepository(Benchmarked):
         def discover(commit: str) -> None:
             self.benchmarks = self._discover(env)
             found = {"commit": commit, "inputs": self._inputs, "benchmarks": self.benchmarks._all_benchmarks}
-            write_whole(Path(env._path, _DISCOVERED), json.dumps({"format": _DISCOVERED_FORMAT, **found}))
+            write_atomically(
+                Path(env._path, _DISCOVERED), json.dumps({"format": _DISCOVERED_FORMAT, **found})
+            )
 
         create(env)
         errors = []
@@ -182,7 +190,7 @@ class AsvRepository(Benchmarked):
                 return
             except PerfcoreError as error:
                 errors.append(error)
-        raise errors[0].between(f"The benchmarks cannot be listed in {env.name}. At {commits[-1][:8]} ")
+        raise errors[0].with_context(f"The benchmarks cannot be listed in {env.name}. At {commits[-1][:8]} ")
 
     def _cached_benchmarks(self, env: Any, commit: str) -> Any:
         """Return the cached list of benchmarks if only documents have changed since, or else None.

@@ -18,7 +18,7 @@ from perfcore.results.masked_files import masked_environment_name, masked_listin
 from perfcore.results.notes import KEY, Notes
 from perfcore.samples.store import PairStore
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import locked, read_json, why, write_whole
+from perfcore.support.files import locked, read_json, reason_for, write_atomically
 from perfcore.support.masking import remember, shown_value
 
 # These are stored but hidden from asv, which would start a new line in its graphs after a kernel update.
@@ -60,7 +60,9 @@ def load(original: AsvFunction, path: str, machine_name: str | None = None) -> A
     except PerfcoreError as error:
         raise util.UserError(str(error)) from None
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise util.UserError(f"asv cannot read {path} ({why(error)}). Restore it, or delete it.") from None
+        raise util.UserError(
+            f"asv cannot read {path} ({reason_for(error)}). Restore it, or delete it."
+        ) from None
     for name in _CHANGING_HARDWARE:
         results.params.pop(name, None)
     results.env_vars.update({k: shown_value(k, str(v)) for k, v in results.env_vars.items()})
@@ -92,7 +94,7 @@ def write_json(
     else:
         if Path(path).name == "benchmarks.json":
             data = {name: masked_listing(each) for name, each in data.items()}
-        write_whole(Path(path), json.dumps({**data, "version": api_version}, indent=4, sort_keys=True))
+        write_atomically(Path(path), json.dumps({**data, "version": api_version}, indent=4, sort_keys=True))
 
 
 def _write_results(path: Path, document: dict[str, Any]) -> None:
@@ -105,7 +107,7 @@ def _write_results(path: Path, document: dict[str, Any]) -> None:
         # The versions differ when `asv update` converts a file, and then there is nothing to merge.
         if not stored or stored.get("version") == document["version"]:
             document = _merged(stored, document, file)
-        write_whole(path, json.dumps(masked_result(document)))
+        write_atomically(path, json.dumps(masked_result(document)))
     if file.saving_only is None:
         open_file = None
         _lock.close()

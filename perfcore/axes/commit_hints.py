@@ -33,7 +33,7 @@ def hints_for(line: CommitLine, changes: Mapping[str, Sequence[FileChange]], fol
     return Hints(
         empty={each for each in code if not changes[each.hash]},
         unlikely={each for each in code if not code[each]},
-        taken_back=[*announced_reverts, *_restored(code)],
+        reverts=[*announced_reverts, *_restored(code)],
     )
 
 

@@ -22,7 +22,7 @@ from perfcore.stats.ancestry import Ancestry, Commit, CommitLine
 from perfcore.stats.commit_search import CommitSearch, Hints
 from perfcore.stats.search import Span, Strategy
 from perfcore.subjects.builtin import BuiltIn
-from perfcore.support.errors import PerfcoreError, unless_outage
+from perfcore.support.errors import PerfcoreError, suppress_unless_outage
 from perfcore.support.progress import say
 
 _WORKLOADS = "perfcore/workloads/"
@@ -118,7 +118,7 @@ class CommitAxis(SearchedAxis[Commit]):
 
         The error is dropped here, since resolving the commit reports it.
         """
-        with unless_outage():
+        with suppress_unless_outage():
             return plain_side(with_project_lock(_at(self.common, self.folder, commit)))
         return None
 

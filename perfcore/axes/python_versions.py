@@ -15,7 +15,7 @@ from perfcore.environments.store import Environment
 from perfcore.releases.index import PYTHONS
 from perfcore.sides.pythons import common_pythons, for_side, resolver, unlike_builds
 from perfcore.sides.side import ResolvedSide, SideSpec
-from perfcore.support.errors import PerfcoreError, unless_outage
+from perfcore.support.errors import PerfcoreError, suppress_unless_outage
 
 NAMES = ("python", "python3", "cpython")
 # How many minor versions past the newest known Python are accepted. A higher number is taken for a typo.
@@ -88,7 +88,7 @@ class PythonAxis(VersionAxis):
         installer = replace(for_side(installer, side.spec, str(python)), python=find_python(str(python)))
         available = {name: each for name, each in moved.items() if _has_wheel(installer, name, each)}
         exact = [*(pin.requirement for pin in recipe.pins), *side.spec.environment.constraints]
-        with unless_outage():
+        with suppress_unless_outage():
             if available:
                 held = installer.lock(
                     recipe.requirements, keep=own | available, constraints=exact, exclude=recipe.exclude
@@ -101,7 +101,7 @@ class PythonAxis(VersionAxis):
 
 
 def _has_wheel(installer: Installer, name: str, version: str) -> bool:
-    with unless_outage() as errors:
+    with suppress_unless_outage() as errors:
         installer.published([f"{name}=={version}"], None, wheels=True)
     return not errors
 

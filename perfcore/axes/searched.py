@@ -10,7 +10,7 @@ from perfcore.environments.store import Environment
 from perfcore.sides.resolving import resolve
 from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.stats.search import Point, Search, Span, Strategy
-from perfcore.support.errors import PerfcoreError, unless_outage
+from perfcore.support.errors import PerfcoreError, suppress_unless_outage
 
 
 class UnresolvedPoint(PerfcoreError):
@@ -112,7 +112,7 @@ class SearchedAxis(Axis[Point], ABC):
         """
         if (point, python) not in self._resolved:
             earlier = [each for each in self._resolved.values() if isinstance(each, ResolvedSide)]
-            with unless_outage() as errors:
+            with suppress_unless_outage() as errors:
                 side = self._side_at(point, python)
                 (self._resolved[point, python],) = resolve([side], [] if alone else self._like(earlier))
             for error in errors:

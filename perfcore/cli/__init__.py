@@ -31,7 +31,7 @@ def main() -> None:
 
 @contextmanager
 def ending_errors() -> Iterator[None]:
-    """Ends the process with a message and the status 2 if the block raises. A signal may interrupt it."""
+    """Exit with a message and the status 2 if the block raises. A signal may interrupt the block."""
     with interruptible():
         try:
             with system_errors():

@@ -31,6 +31,13 @@ A side is one argument, of terms with spaces between them:
   script=FILE  args="--workers 2"    its own script, or its own arguments
   mode=tf_xla                        a mode of the built-in cases
 """
+VERDICT_HELP = """\b
+The ratio is new / old: of one call after warm-up, or of a whole program.
+The chance that any interval of a run misses its true ratio is at most 1%.
+  slower, faster  the interval excludes 1, and the ratio is past the threshold
+  same            the interval lies within 5% of 1, or within the threshold
+  inconclusive    neither was shown within the budget; the row says why
+"""
 _HELP = """Time your own code on two versions of anything: is it slower, since when, and why?
 
 \b
@@ -74,11 +81,13 @@ def _shared(version: Annotated[bool, _VERSION] = False) -> None:
     pass
 
 
-def command(name: str, examples: str = "", measures: bool = True) -> Callable[[Command], None]:
-    """Adds a command. One that `measures` needs POSIX. After `examples`, its help explains sides."""
+def command(
+    name: str, examples: str = "", measures: bool = True, legend: str = ""
+) -> Callable[[Command], None]:
+    """Register a command. If it `measures`, it needs POSIX. Its help ends with `examples` and `legend`."""
 
     def add(function: Command) -> None:
-        epilog = f"\b\nExamples:{examples}\n{SIDE_HELP}" if examples else None
+        epilog = f"\b\nExamples:{examples}\n{legend}\n{SIDE_HELP}" if examples else None
         app.command(name, epilog=epilog)(reporting(function, measures))
         app.registered_commands.sort(key=lambda each: (*_FIRST, each.name).index(each.name))
 
@@ -86,9 +95,9 @@ def command(name: str, examples: str = "", measures: bool = True) -> Callable[[C
 
 
 def reporting(function: Command, measures: bool = False) -> Callable[..., None]:
-    """The function with a flag for each output format, and --verbose. It prints its report, and exits.
+    """Wrap a command so that it prints its report and exits, with a flag for each format and --verbose.
 
-    One that takes a script also gets the options that stand in for that, which `options.question` reads.
+    A command that takes a script also gets -m, --command and --stmt, which `options.question` reads.
     """
     parameters = inspect.signature(function).parameters
     shared = SCRIPT_OPTIONS if {"context", "with_terms"} <= parameters.keys() else {}

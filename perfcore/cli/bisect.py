@@ -6,10 +6,9 @@ from typing import Annotated
 import typer
 
 from perfcore.cli import options
-from perfcore.cli.application import command
+from perfcore.cli.application import VERDICT_HELP, command
 from perfcore.reports.model import Report
 from perfcore.results.metrics import metric_named
-from perfcore.stats.search import Strategy
 from perfcore.support.errors import PerfcoreError
 
 _EXAMPLES = """
@@ -20,16 +19,16 @@ _EXAMPLES = """
 """
 _PACKAGE = "Any package on your index, or python; or a repository's folder, which is . or has a /."
 _FROM = "A version, where 2.3 means its last patch; or a commit, tag or branch."
-_BUDGET = "For each comparison. Default: 5 s, and eight pairs if it needs them."
+_BUDGET = "The time for each comparison. Default: 5 s, or as long as ten pairs take."
 _MINORS = "Measure a minor release's patches only if it moved."
 
 
-@command("bisect", _EXAMPLES)
+@command("bisect", _EXAMPLES, legend=VERDICT_HELP)
 def bisect(
     context: typer.Context,
     package: Annotated[str, typer.Argument(metavar="PACKAGE|DIR", help=_PACKAGE)],
     first: Annotated[str, typer.Argument(metavar="FROM", help=_FROM)],
-    last: Annotated[str, typer.Argument(metavar="TO", help="A later one. For a version, also latest.")],
+    last: Annotated[str, typer.Argument(metavar="TO", help="A later version or revision, or `latest`.")],
     script: options.Script = None,
     patterns: options.Patterns = None,
     with_terms: options.WithTerms = None,
@@ -37,7 +36,7 @@ def bisect(
     every: Annotated[bool, typer.Option("--all", help="Measure every version or commit.")] = False,
     minors: Annotated[bool, typer.Option("--minors", help=_MINORS)] = False,
     binary: Annotated[bool, typer.Option("--first", help="A binary search for the first step.")] = False,
-    pre: Annotated[bool, typer.Option("--pre", help="Take in pre-releases.")] = False,
+    pre: Annotated[bool, typer.Option("--pre", help="Include pre-releases.")] = False,
     threshold: options.Threshold = "2%",
     budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
     timeout: options.Timeout = "2m",
@@ -53,6 +52,7 @@ def bisect(
     It exits 1 if one made it slower, and resumes after an interruption.
     """
     from perfcore.analyses.bisect import USUAL_POLICY, find_steps
+    from perfcore.stats.search import Strategy
 
     flags: dict[Strategy, bool] = {"all": every, "minors": minors, "first": binary}
     chosen = [name for name in flags if flags[name]]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perfcore.cli import options
-from perfcore.cli.application import command
+from perfcore.cli.application import VERDICT_HELP, command
 from perfcore.reports.model import Report
 from perfcore.results.metrics import metric_named
 
@@ -19,12 +19,12 @@ _EXAMPLES = """
   perfcore blame main tests/benchmarks --report why.md
   perfcore blame ./old-venv ./new-venv train.py -- --epochs 1
 """
-_BUDGET = "For the sides; a mixture gets up to half. Default: 20 s, and ten pairs if it needs them."
+_BUDGET = "The time for comparing the two sides. Default: 20 s, or as long as ten pairs take."
 _VERSIONS = "Search a culprit's releases for the first that is slow, and for a fix."
 _UNDO = "Find a culprit's guilty functions, by undoing their changes."
 
 
-@command("blame", _EXAMPLES)
+@command("blame", _EXAMPLES, legend=VERDICT_HELP)
 def blame(
     context: typer.Context,
     old: options.Old = None,

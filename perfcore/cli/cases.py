@@ -10,13 +10,15 @@ from perfcore.cli import options
 from perfcore.cli.application import command
 from perfcore.reports.model import Report
 
+_SKIPS = "Also say which cases this side would skip, and why."
+
 
 @command("list", measures=False)
 def list_command(
     context: typer.Context,
     script: options.Script = None,
     patterns: options.Patterns = None,
-    release: Annotated[str, typer.Option("--release", "-r", metavar="SIDE", help="Say what it skips.")] = "",
+    release: Annotated[str, typer.Option("--release", "-r", metavar="SIDE", help=_SKIPS)] = "",
     with_terms: options.WithTerms = None,
 ) -> Report:
     """List the cases.
@@ -38,7 +40,9 @@ def check_command(
     releases: options.Releases = None,
     device: options.OnDevice = options.Device.cpu,
     with_terms: options.WithTerms = None,
-    timeout: Annotated[float, typer.Option(min=0.001, max=1e6, metavar="SECONDS", help="Per case.")] = 3600,
+    timeout: Annotated[
+        float, typer.Option(min=0.001, max=1e6, metavar="SECONDS", help="For each case.")
+    ] = 3600,
 ) -> Iterable[Report]:
     """Run each case once, without timing it.
 

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from perfcore.cli import options
-from perfcore.cli.application import command
+from perfcore.cli.application import VERDICT_HELP, command
 from perfcore.reports.model import Report
 from perfcore.results.metrics import metric_named
+from perfcore.support.progress import say
 
 _EXAMPLES = """
   perfcore compare                 your branch and its edits, on your suite
@@ -20,10 +21,10 @@ _EXAMPLES = """
   perfcore compare python=3.10 python=3.13 --stmt "sorted(data)" --setup "data = range(999)"
   perfcore compare tensorflow-1.15 tensorflow-2.3 -b lac.act/tf_session
 """
-_BUDGET = "For sampling: 90, 90s or 10m. Default: 270 s, or as long as six pairs of each case take."
+_BUDGET = "The time for measuring: 90, 90s or 10m. Default: 270 s, or as long as six pairs of each case take."
 
 
-@command("compare", _EXAMPLES)
+@command("compare", _EXAMPLES, legend=VERDICT_HELP)
 def compare(
     context: typer.Context,
     old: options.Old = None,
@@ -50,6 +51,8 @@ def compare(
     Without a script, it times your project's suite: the `script` of [tool.perfcore] in pyproject.toml, an
     asv.conf.json, or pytest benchmarks. Sides that have no project get the built-in cases.
     """
+    # Loading the engine takes a moment, so the first line comes before it.
+    say("Preparing both sides")
     from perfcore.analyses.compare import compare_sides
     from perfcore.analyses.everyday import completed, policy_for_project, sides_and_script
     from perfcore.timing.policy import SamplingPolicy

@@ -11,19 +11,18 @@ import typer
 from perfcore.cli import options
 from perfcore.cli.application import command
 from perfcore.reports.model import Report
-from perfcore.sides.meanings import names_release
-from perfcore.sides.revisions import is_revision
-from perfcore.subjects.scripts import looks_like_script
 from perfcore.support.errors import PerfcoreError
 
 _EXAMPLES = """
   perfcore explain numpy==1.16.6 numpy==1.17.0 my_script.py --report bug.md
   perfcore explain tensorflow-2.18 train.py
 """
-_BUDGET = "For the comparison, and again for the profiles. Default: 20 s, and ten pairs if it needs them."
+_BUDGET = (
+    "The time for the comparison, and again for the profiles. Default: 20 s, or as long as ten pairs take."
+)
 _SWITCHES = (
-    "Those to try: the known ones, those found in what NEW consults, or both (safe). Found ones are tried "
-    "only where NEW can be kept from the network and your files, unless you choose all."
+    "Which variables and flags to try as remedies: well-known ones, those that NEW is found to read, or both "
+    "(safe). Found ones are tried only in a sandbox without network or writes, unless you choose all."
 )
 
 
@@ -59,6 +58,9 @@ def explain(
     from perfcore.analyses import explain as analysis
     from perfcore.analyses.bug_reports import of_explanation
     from perfcore.analyses.everyday import completed, with_suite
+    from perfcore.sides.meanings import names_release
+    from perfcore.sides.revisions import is_revision
+    from perfcore.subjects.scripts import looks_like_script
 
     words = words or []
     has_script = len(words) == 3 or any(looks_like_script(w) and not names_release(w) for w in words[-1:])

@@ -6,24 +6,27 @@ import shlex
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from perfcore.analyses.question import Question
 from perfcore.releases.frameworks import FRAMEWORKS
 from perfcore.reports.model import Report
 from perfcore.results.metrics import METRICS
-from perfcore.subjects.scripts import script_forms
-from perfcore.subjects.standard_input import StandardInput
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import write_whole
+from perfcore.support.files import write_atomically
 from perfcore.support.progress import say, warn
 from perfcore.support.units import fraction_in
 
+if TYPE_CHECKING:
+    from perfcore.analyses.question import Question
+
 _DEFAULTS = ", ".join(f"{name}-{minor}" for name, each in FRAMEWORKS.items() for minor in each.defaults)
 _RELEASES = f"A side or a group (torch-all). May be repeated. Default: {_DEFAULTS}; with a script, current."
-_SCRIPT = f"Your own code: {'; '.join(form.usage for form in script_forms() if form.usage)}."
+_SCRIPT = (
+    "Your own code: a program, with -- before its arguments; FILE:function; a notebook; a pytest file, "
+    "folder or node id; asv benchmarks; or a file whose setup() returns the function to time."
+)
 _OLD = "The side to compare against, or A...B. Default: where your branch left the default branch."
 _NEW = "The side that may be slower. Default: the working tree."
 _THRESHOLD = "The least change that counts: 2% or 0.02. Default: that of [tool.perfcore], or else 2%."
@@ -31,8 +34,11 @@ _METRIC = f"What to measure: {', '.join(metric.option for metric in METRICS)}."
 _JOBS = "The most pairs that are measured at once. Default: as many as cores and memory allow."
 _PLAIN = "Take no shortcut: run one side at a time, from its start to its exit. It is slower."
 _COMMAND = "Time a shell command, with the side's environment active."
-_MACHINE = "For stored results. Default: the name that asv has for this machine, or else the host's."
+_MACHINE = "The name to store results under. Default: asv's name for this machine, or else the host name."
 _STEPS_REPORT = "Go on to explain what is found, and write one report in Markdown."
+_WITH = "Terms to add to every side, such as a package. May be repeated."
+_TIMEOUT = "The longest that an import, a setup or a call may take."
+_SCHEDULER = "Share the work out on the Dask cluster at this address."
 _PATTERNS = "Only the cases whose name matches. May be repeated."
 
 
@@ -44,10 +50,10 @@ class Device(StrEnum):
 Texts = list[str] | None
 Patterns = Annotated[Texts, typer.Option("--bench", "-b", metavar="REGEX", help=_PATTERNS)]
 Releases = Annotated[Texts, typer.Option("--release", "-r", metavar="SIDE", help=_RELEASES)]
-WithTerms = Annotated[Texts, typer.Option("--with", metavar="TERMS", help="For every side. May be repeated.")]
+WithTerms = Annotated[Texts, typer.Option("--with", metavar="TERMS", help=_WITH)]
 Script = Annotated[str | None, typer.Argument(metavar="SCRIPT", help=_SCRIPT)]
-OnDevice = Annotated[Device, typer.Option("--device", help="A GPU is measured as a series of its own.")]
-Timeout = Annotated[str, typer.Option(metavar="TIME", help="For an import, a build or a call.")]
+OnDevice = Annotated[Device, typer.Option("--device", help="Where the built-in cases run.")]
+Timeout = Annotated[str, typer.Option(metavar="TIME", help=_TIMEOUT)]
 Threshold = Annotated[str, typer.Option(metavar="PERCENT", help="The least change that counts: 2% or 0.02.")]
 MetricName = Annotated[str, typer.Option(metavar="NAME", help=_METRIC)]
 FirstCall = Annotated[bool, typer.Option("--first-call", help="Short for --metric first-call.")]
@@ -55,7 +61,7 @@ Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help=_JOBS)]
 Plain = Annotated[bool, typer.Option("--plain", help=_PLAIN)]
 Machine = Annotated[str | None, typer.Option(metavar="NAME", help=_MACHINE)]
 Shard = Annotated[str, typer.Option(metavar="K/N", help="Do only the Kth of N shares.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help=_SCHEDULER)]
 Redo = Annotated[bool, typer.Option("--redo", help="Measure again what is already stored.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit 2 if any case is inconclusive.")]
 StepsReport = Annotated[Path | None, typer.Option(metavar="FILE", help=_STEPS_REPORT)]
@@ -104,13 +110,13 @@ def share(text: str) -> tuple[int, int]:
 
 
 def limits(threshold: str | None, budget: str | None, timeout: str) -> tuple[float, float | None, float]:
-    """The three as numbers, for `SamplingPolicy.asked`."""
+    """Parse the threshold, the budget and the timeout, for `SamplingPolicy.asked`."""
     allowed = None if budget is None else seconds("--budget", budget)
     return fraction(threshold or "2%"), allowed, seconds("--timeout", timeout)
 
 
-def require_writable(asked: Question, *paths: Path | None) -> None:
-    """Refuses a file for output before the minutes that it takes to make its contents."""
+def require_writable(asked: "Question", *paths: Path | None) -> None:
+    """Refuse an output file that cannot or must not be written, before minutes are spent on measuring."""
     terms = re.split(r"""[\s='"@]""", " ".join([*asked.sides, asked.with_terms]))
     named = [*terms, *asked.arguments, str(asked.script).partition(":")[0]]
     for path in filter(None, paths):
@@ -124,7 +130,7 @@ def require_writable(asked: Question, *paths: Path | None) -> None:
 
 
 def write_file(path: Path, text: str) -> None:
-    write_whole(path, text)
+    write_atomically(path, text)
     say(f"Wrote {path}")
 
 
@@ -137,18 +143,23 @@ def write_page(path: Path | None, report: Report, command: str) -> None:
 
 def question(
     context: typer.Context, sides: Texts, script: str | None, patterns: Texts, terms: Texts
-) -> Question:
-    """What a command is asked. It has the `SCRIPT_OPTIONS` too, since it takes a `context`."""
+) -> "Question":
+    """Return what a command is asked to measure. The `context` has its `SCRIPT_OPTIONS`."""
+    from perfcore.analyses.question import Question
+    from perfcore.subjects.standard_input import StandardInput
+
     script = _one_script(script, context.params)
     with_terms = " ".join(terms or ())
     return Question(sides or (), script, context.obj or (), patterns or (), with_terms, StandardInput())
 
 
 def _one_script(script: str | None, given: Mapping[str, Any]) -> str | None:
-    """SCRIPT, or the text of the option that stands in its place."""
+    """Return SCRIPT, or the text of the option that was given in its place."""
     options = {"-m": "module", "--command": "command", "--stmt": "stmt", "--setup": "setup"}
     values = {option: given.get(name) or () for option, name in options.items()}
-    scripts = [*([script] if script else []), *(each for each in list(options)[:3] if values[each])]
+    scripts = [option for option in ("-m", "--command", "--stmt") if values[option]]
+    if script:
+        scripts.insert(0, script)
     if scripts[1:]:
         raise PerfcoreError(f"{' and '.join(scripts)} each say what to time. Keep one.")
     if values["--setup"] and not values["--stmt"]:

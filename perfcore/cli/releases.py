@@ -5,14 +5,10 @@ from typing import Annotated
 import typer
 
 from perfcore.cli.application import app, reporting
-from perfcore.environments.copies import prune_copies
-from perfcore.environments.cpu_builds import stand_in_for
-from perfcore.environments.store import Store, parse_size
-from perfcore.releases.catalogue import FOLDER, catalogue, default_releases
 from perfcore.reports.model import Paragraph, Report, SimpleReport, Table
 from perfcore.support.units import format_bytes
 
-_KEEP = "Such as 5GB, or 0. Default: the budget."
+_KEEP = "How much to keep, such as 5GB or 0. Default: PERFCORE_DISK_BUDGET, or 20GB."
 
 group = typer.Typer(rich_markup_mode=None)
 app.add_typer(group, name="releases")
@@ -26,7 +22,11 @@ def releases(context: typer.Context) -> list[Report]:
 
 
 def list_releases() -> Report:
-    """Every release, and the disk that its environment takes if it has been built."""
+    """List every release, and the size of its environment if that has been built."""
+    from perfcore.environments.cpu_builds import cuda_fallback_for
+    from perfcore.environments.store import Store
+    from perfcore.releases.catalogue import catalogue, default_releases
+
     store = Store()
     defaults = default_releases()
     sizes = {stored.key: stored.size for stored in store.contents()}
@@ -34,7 +34,7 @@ def list_releases() -> Report:
     rows = []
     used = store.size()
     for each in catalogue().values():
-        size = sizes.get(each.recipe().key) or sizes.get(stand_in_for(each.recipe()).key)
+        size = sizes.get(each.recipe().key) or sizes.get(cuda_fallback_for(each.recipe()).key)
         entry = {"name": each.name, "version": each.version, "python": each.python}
         entries.append(entry | {"date": str(each.date), "default": each in defaults, "bytes": size})
         marks = ["yes" if each in defaults else "", format_bytes(size) if size else ""]
@@ -52,6 +52,7 @@ group.command("list")(reporting(list_releases))
 @reporting
 def lock() -> Report:
     """Find new releases on the package index, and make every missing lock. Existing pins never move."""
+    from perfcore.releases.catalogue import FOLDER
     from perfcore.releases.locking import lock_catalogue
 
     names = [release.name for release in lock_catalogue(FOLDER)]
@@ -63,6 +64,9 @@ def lock() -> Report:
 @reporting
 def prune(keep: Annotated[str | None, typer.Option(metavar="SIZE", help=_KEEP)] = None) -> Report:
     """Drop broken environments, copies of projects, and any environments past the disk budget."""
+    from perfcore.environments.copies import prune_copies
+    from perfcore.environments.store import Store, parse_size
+
     store = Store()
     prune_copies(0)
     dropped = store.prune(store.budget if keep is None else parse_size(keep))

@@ -9,26 +9,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perfcore.analyses.question import Question
 from perfcore.cli import options
 from perfcore.cli.application import command
-from perfcore.environments.git import commits_in, is_revision
 from perfcore.reports.model import Report
-from perfcore.results.hardware import machine_name
-from perfcore.subjects.scripts import looks_like_script
 from perfcore.support.errors import PerfcoreError
 
 if TYPE_CHECKING:
-    from perfcore.analyses.history.series import Benchmarked
+    from perfcore.analyses.history.series import BenchmarkedRepository
+    from perfcore.analyses.question import Question
 
 _EXAMPLES = """
   perfcore run HEAD~20..HEAD                     by the repository's asv.conf.json
   perfcore run v1.0..HEAD tests/benchmarks       by a script, in any of its forms
 """
 _RELEASES = "A release or a side, or one of asv's environments, as in virtualenv:3.12. May be repeated."
-_BUDGET = "The most for one case at one commit. Default: 20 s, and three pairs."
+_BUDGET = "The most time for one case at one commit. Default: 20 s, and three pairs."
 _NO_BLAME = "Do not look for the guilty functions of the slowdowns that it finds."
-_TIMEOUT = "For an import, a build or a call. Default: the suite's own limits."
+_TIMEOUT = "The longest that an import, a setup or a call may take. Default: the suite's own limits."
 
 
 @command("run", _EXAMPLES)
@@ -59,6 +56,9 @@ def run(
     """
     from perfcore.analyses.history import USUAL_POLICY, RunOptions, run_history
     from perfcore.analyses.history.cluster import ClusterRun
+    from perfcore.environments.git import commits_in, is_revision
+    from perfcore.results.hardware import machine_name
+    from perfcore.subjects.scripts import looks_like_script
 
     if not script and looks_like_script(revisions) and not is_revision(Path.cwd(), revisions):
         revisions, script = "HEAD", revisions
@@ -81,7 +81,7 @@ def run(
 
 
 def _options_given(context: typer.Context) -> Iterator[str]:
-    """The command's options as words again, less those that say where it runs and how it prints."""
+    """Yield the command's options as words again, except for where it runs and how it prints."""
     for option in context.command.params:
         value = context.params[str(option.name)]
         flag = option.opts[0]
@@ -91,10 +91,14 @@ def _options_given(context: typer.Context) -> Iterator[str]:
             and option.name not in ("scheduler", "shard", "machine", "json", "markdown")
         ):
             for each in value if isinstance(value, list | tuple) else [value]:
-                yield from [flag] if each is True else [flag, str(each)]
+                yield flag
+                if each is not True:
+                    yield str(each)
 
 
-def _project(question: Question, device: str, timeout: float | None) -> AbstractContextManager["Benchmarked"]:
+def _project(
+    question: "Question", device: str, timeout: float | None
+) -> AbstractContextManager["BenchmarkedRepository"]:
     is_configuration = str(question.script).endswith((".json", ".jsonc")) and os.path.isfile(
         str(question.script)
     )
@@ -112,7 +116,7 @@ def _project(question: Question, device: str, timeout: float | None) -> Abstract
 
 
 def _configuration_near(here: Path) -> Path:
-    """The asv.conf.json here or above, or the one in a folder at the top of the repository."""
+    """Find asv.conf.json here, in a parent folder, or in a folder at the top of the repository."""
     above = [here, *here.parents]
     top = next((each for each in above if (each / ".git").exists()), here)
     places = [(folder, "asv.conf.json*") for folder in above[: above.index(top) + 1] or above]

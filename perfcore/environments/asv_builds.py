@@ -22,7 +22,7 @@ from perfcore.environments.installer import Installer
 from perfcore.environments.recipe import Recipe
 from perfcore.environments.store import Store
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import why
+from perfcore.support.files import reason_for
 from perfcore.support.masking import without_private
 from perfcore.support.processes import output_of
 
@@ -135,7 +135,7 @@ def _run(command: str, variables: dict[str, str], folder: Path) -> None:
     try:
         done = output_of(words, cwd=folder, env=variables | assignments, stdin=DEVNULL, errors="replace")
     except (OSError, ValueError, IndexError) as error:
-        raise PerfcoreError(f"{command!r} could not be started: {why(error)}.") from None
+        raise PerfcoreError(f"{command!r} could not be started: {reason_for(error)}.") from None
     if "any" not in statuses and str(done.returncode) not in statuses:
         lines = (done.stderr.strip() or done.stdout).splitlines()[-_LINES_QUOTED:]
         raise PerfcoreError("\n  ".join([f"`{command}` failed.", *map(without_private, lines)]))

@@ -11,7 +11,7 @@ from perfcore.environments.conda_files import CondaFile, read_conda_file
 from perfcore.environments.requirement_files import RequirementSet, read_requirements
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_configuration, why
+from perfcore.support.files import read_configuration, reason_for
 
 Variables = tuple[tuple[str, str], ...]
 _CONDA_TYPES = ("conda", "mamba", "rattler")
@@ -55,7 +55,7 @@ def read_asv_settings(file: Path) -> AsvSettings:
     try:
         return _settings(file, configuration)
     except (TypeError, AttributeError, ValueError) as error:
-        raise PerfcoreError(f"{file} is not an asv configuration ({why(error)}). Fix it.") from None
+        raise PerfcoreError(f"{file} is not an asv configuration ({reason_for(error)}). Fix it.") from None
 
 
 def _settings(file: Path, configuration: dict[str, Any]) -> AsvSettings:

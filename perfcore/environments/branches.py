@@ -9,7 +9,7 @@ from pathlib import Path
 from perfcore.environments.commit_log import has_uncommitted_changes
 from perfcore.environments.git import commit_named, git_text, head_of, is_shallow
 from perfcore.environments.project_copies import untracked_files
-from perfcore.support.errors import PerfcoreError, unless_outage
+from perfcore.support.errors import PerfcoreError, suppress_unless_outage
 
 USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 # GitHub and GitLab put a pull request's target branch in these variables.
@@ -60,12 +60,12 @@ def fork_point(folder: Path, revision: str, *others: str) -> str:
 
 def require_revision(folder: Path, word: str) -> None:
     """Raise PerfcoreError unless the word is a git revision. The error suggests a similar name."""
-    with unless_outage() as errors:
+    with suppress_unless_outage() as errors:
         commit_named(folder, word)
     if errors:
         names = git_text(folder, "for-each-ref", "--format=%(refname:short)").split()
         near = get_close_matches(word, [*names, "last"], n=1)
-        raise errors[0].between("", f" Did you mean {near[0]}?" if near else "")
+        raise errors[0].with_context("", f" Did you mean {near[0]}?" if near else "")
 
 
 def short(folder: Path, commit: str) -> str:

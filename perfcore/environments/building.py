@@ -42,7 +42,7 @@ def build(recipe: Recipe, folder: Path, make_room: Callable[[int], object]) -> t
         except Outage:
             raise
         except PerfcoreError as error:
-            raise error.between("", f"\n{_remedy(recipe)}") from error
+            raise error.with_context("", f"\n{_remedy(recipe)}") from error
     make_loadable(folder / "lib")
     version = output_of([python, "-I", "-c", "import platform; print(platform.python_version())"], text=True)
     version.check_returncode()

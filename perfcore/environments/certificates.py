@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from perfcore.support.files import home, read_limited, write_whole
+from perfcore.support.files import home, read_limited, write_atomically
 
 _FILE_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 _SYSTEM_VARIABLES = ("UV_SYSTEM_CERTS", "UV_NATIVE_TLS")
@@ -51,7 +51,7 @@ def bundle(named: tuple[str, ...], with_system: bool) -> Path:
     text = _bundle_text(named, with_system)
     path = home() / "certificates" / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.pem"
     if not path.exists():
-        write_whole(path, text)
+        write_atomically(path, text)
     return path
 
 

@@ -14,7 +14,7 @@ from perfcore.environments.conda_forge import new_client
 from perfcore.environments.requirement_files import RequirementSet, read_requirements, require_few
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import Outage, PerfcoreError
-from perfcore.support.files import home, why
+from perfcore.support.files import home, reason_for
 from perfcore.support.progress import warn
 
 if TYPE_CHECKING:
@@ -145,7 +145,7 @@ def read_conda_file(file: VersionedPath) -> CondaFile:
         assigned = tuple(zip(variables.keys(), _strings(list(variables.values())), strict=True))
         lines = [line for each in sections[:100] for line in _strings(each["pip"])]
     except (yaml.YAMLError, InvalidMatchSpecError, ValueError, AttributeError, RecursionError) as error:
-        said = " ".join(why(error).split())
+        said = " ".join(reason_for(error).split())
         raise PerfcoreError(f"{file} cannot be read as a conda environment: {said}. Correct it.") from None
     specs = [each.removeprefix("defaults::") for each in specs]
     return CondaFile(file, channels, tuple(specs), read_requirements("\n".join(lines), file), assigned)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from perfcore.environments.recipe import Recipe
 from perfcore.environments.uv_process import Unreachable
-from perfcore.support.errors import Outage, PerfcoreError, unless_outage
+from perfcore.support.errors import Outage, PerfcoreError, suppress_unless_outage
 from perfcore.support.progress import say
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def plan_for(recipe: Recipe, installer: "Installer") -> "InstallPlan":
     public, _, build = plan.pins[package].partition("+")
     if build:
         # Among several builds, uv takes the last in alphabetical order, and cu128 sorts after cpu.
-        with unless_outage():
+        with suppress_unless_outage():
             only_cpu = (*recipe.constraints, f"{package}=={public}+cpu")
             return installer.plan(replace(recipe, constraints=only_cpu))
     # Try the framework's own index, unless the user has chosen an index and so expects no other to be used.
@@ -40,14 +40,14 @@ def plan_for(recipe: Recipe, installer: "Installer") -> "InstallPlan":
         # Retry only once by default. If that index is never reachable, every command waits for the attempts.
         brief = installer.with_settings(replace(settings, retries=settings.retries or "1"))
         try:
-            with unless_outage():
+            with suppress_unless_outage():
                 return brief.plan(recipe, f"--{package}-backend", "cpu")
         except Unreachable:
             _out_of_reach.add(package)
     raise NoCpuBuild(f"No CPU build of {package} is available.")
 
 
-def stand_in_for(recipe: Recipe) -> Recipe:
+def cuda_fallback_for(recipe: Recipe) -> Recipe:
     """Return the fallback recipe, which accepts the indexes' default build instead of the CPU build."""
     return replace(recipe, name=f"{recipe.name}-cuda", cpu_build="")
 
@@ -61,7 +61,7 @@ def with_cuda_fallback(
     The fallback has its own key, so the CPU build is tried again next time. After an outage, the fallback is
     used only if `holds` says that it is installed already.
     """
-    cuda = stand_in_for(recipe)
+    cuda = cuda_fallback_for(recipe)
     with ExitStack() as stack:
         try:
             used = stack.enter_context(use(recipe))

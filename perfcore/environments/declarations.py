@@ -15,7 +15,7 @@ from perfcore.environments.references import reference_in
 from perfcore.environments.requirement_files import LARGEST_FILE, RequirementSet
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import why
+from perfcore.support.files import reason_for
 
 
 def pyproject_in(folder: VersionedPath) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def table_in(file: VersionedPath) -> dict[str, Any]:
     try:
         return _parsed(file.read_text(LARGEST_FILE)) if file.exists() else {}
     except (ValueError, RecursionError) as error:
-        raise PerfcoreError(f"{file} cannot be read: {why(error)}. Correct it.") from None
+        raise PerfcoreError(f"{file} cannot be read: {reason_for(error)}. Correct it.") from None
 
 
 @lru_cache(maxsize=32)
@@ -73,7 +73,8 @@ class Declarations:
             yield
         except (ValueError, LookupError, TypeError, AttributeError, ExceptionGroup) as error:
             raise PerfcoreError(
-                f"The dependencies of {self.folder} cannot be read: {why(error)}. Correct its pyproject.toml."
+                f"The dependencies of {self.folder} cannot be read: {reason_for(error)}. "
+                "Correct its pyproject.toml."
             ) from None
 
     @cached_property

@@ -54,7 +54,7 @@ def fresh_lock(project: VersionedPath, installer: Installer, asof: date | None =
             return _locked_by_poetry(project, state)
         return _locked_by_uv(project, state, installer.python, installer.index, asof)
     except PerfcoreError as error:
-        raise error.between(
+        raise error.with_context(
             f"{tool} could not lock {project}:\n", f"\nCheck that `{tool} lock` works."
         ) from None
 

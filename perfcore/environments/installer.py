@@ -16,7 +16,7 @@ from perfcore.environments.places import Places
 from perfcore.environments.recipe import Recipe
 from perfcore.environments.requirement_files import format_pins, name_of, parse_pins, requirement_in
 from perfcore.environments.uv_process import RunningInstallers, run_uv
-from perfcore.support.errors import Outage, PerfcoreError, unless_outage
+from perfcore.support.errors import Outage, PerfcoreError, suppress_unless_outage
 
 # The lines of a requirements file.
 Lines = Iterable[str]
@@ -112,7 +112,7 @@ class Installer:
         found = locked_by(self)
         # If a local wheel for another Python shadows a kept version, uv silently takes the newest instead.
         if count_moved(found) and (main := self._main_first()):
-            with unless_outage():
+            with suppress_unless_outage():
                 return min(found, locked_by(main), key=count_moved)
         return found
 
@@ -137,7 +137,7 @@ class Installer:
         command = self._compile_command(requirements, constraints, exclude, asof)
         undated = list[str]()
         packages = []
-        with unless_outage() as errors:
+        with suppress_unless_outage() as errors:
             packages = self._packages(*command, *options, undated=undated)
         from_indexes = (each for each in packages if each.keys() & {"wheels", "sdist"})
         chosen = {each["name"]: _chosen(each) for each in from_indexes}

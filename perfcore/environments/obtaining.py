@@ -42,7 +42,7 @@ def _resolve_with_uv(
         (package,) = installer.described([f"{reference.name} @ {url}" if reference.name else url])
     except PerfcoreError as error:
         failed = f"{reference.location} could not be obtained:\n"
-        raise error.between(failed, "\nCheck that `pip install` accepts it.") from None
+        raise error.with_context(failed, "\nCheck that `pip install` accepts it.") from None
     if git := GIT_ADDRESS.fullmatch(url):
         url = f"{git[1]}@{package['vcs']['commit-id']}{git[3] or ''}"
     else:

@@ -167,7 +167,7 @@ def _build(
             installer.build_into(result / "built", source)
     except PerfcoreError as error:
         failed = f"{name} could not be built from {state}:\n"
-        raise error.between(failed, "\nCheck that `asv run` works." if builder else _REMEDY) from None
+        raise error.with_context(failed, "\nCheck that `asv run` works." if builder else _REMEDY) from None
     # The project's scripts must run in whichever environment the build is later used with.
     for command in filter(Path.is_file, (result / "built/bin").glob("*")):
         command.write_bytes(_INTERPRETER_LINE.sub(b"#!/usr/bin/env python\n", command.read_bytes()))

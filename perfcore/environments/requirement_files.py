@@ -240,7 +240,9 @@ class _Reader:
         try:
             text = file.read_text(LARGEST_FILE)
         except PerfcoreError as error:
-            raise error.between("", f" Correct the line that includes it, in {self._file.name}.") from None
+            raise error.with_context(
+                "", f" Correct the line that includes it, in {self._file.name}."
+            ) from None
         self.read(text, file, constrains)
 
 

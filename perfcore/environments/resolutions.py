@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from perfcore.support.errors import Outage
-from perfcore.support.files import home, read_json, write_whole
+from perfcore.support.files import home, read_json, write_atomically
 
 # Also increase this when the same question would resolve to different pins.
 _FORMAT = 2
@@ -37,7 +37,7 @@ class Resolution:
 
     def write(self, pins: Mapping[str, str]) -> None:
         with suppress(OSError, Outage):
-            write_whole(self._path, json.dumps({"format": _FORMAT, "pins": pins}))
+            write_atomically(self._path, json.dumps({"format": _FORMAT, "pins": pins}))
             for path in self._path.parent.iterdir():
                 if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
                     path.unlink()

@@ -15,7 +15,7 @@ from perfcore.environments.git import borrow_objects, git, git_text, head_of, re
 from perfcore.environments.project_copies import is_code, untracked_files
 from perfcore.samples.contents import digest
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import home, write_whole
+from perfcore.support.files import home, write_atomically
 
 LAST = "last"
 # With a fixed author and date, the same files give the same commit, so its cached build is reused.
@@ -38,7 +38,7 @@ class Snapshot:
         """Record this snapshot as the latest, and delete all others except the previous one."""
         earlier = [each for each in _remembered(self.snapshots) if each.tree != self.tree]
         kept = [self, *earlier[:1]]
-        write_whole(self.snapshots / "latest", "".join(f"{each.tree} {each.commit}\n" for each in kept))
+        write_atomically(self.snapshots / "latest", "".join(f"{each.tree} {each.commit}\n" for each in kept))
         for folder in self.snapshots.glob("*-objects"):
             if folder not in (each.objects for each in kept):
                 shutil.rmtree(folder, ignore_errors=True)

@@ -15,7 +15,7 @@ from perfcore.environments.cpu_builds import with_cuda_fallback
 from perfcore.environments.interpreters import repair
 from perfcore.environments.recipe import Recipe
 from perfcore.support.errors import Outage, PerfcoreError, system_errors
-from perfcore.support.files import count_files, file_lock, home, read_json, write_whole
+from perfcore.support.files import count_files, file_lock, home, read_json, write_atomically
 from perfcore.support.progress import bar, detail, say
 from perfcore.support.units import format_bytes
 
@@ -70,7 +70,7 @@ class Store:
         try:
             self.budget = parse_size(os.environ.get("PERFCORE_DISK_BUDGET") or _DEFAULT_BUDGET)
         except PerfcoreError as error:
-            raise error.between("PERFCORE_DISK_BUDGET: ") from None
+            raise error.with_context("PERFCORE_DISK_BUDGET: ") from None
 
     def contents(self) -> list[StoredEnvironment]:
         """Return the completely built environments, the least recently used first."""
@@ -157,11 +157,11 @@ class Store:
             self._make_room(size)
             record = {"name": recipe.name, "python": python_version, "packages": packages, "bytes": size}
             record["files"] = count_files(folder)
-            write_whole(folder / _RECORD, json.dumps({"format": _RECORD_FORMAT, **record}, indent=1))
+            write_atomically(folder / _RECORD, json.dumps({"format": _RECORD_FORMAT, **record}, indent=1))
         except BaseException as error:
             shutil.rmtree(folder, ignore_errors=True)
             if isinstance(error, PerfcoreError):
-                raise error.between(f"{recipe.name} could not be installed. ") from error
+                raise error.with_context(f"{recipe.name} could not be installed. ") from error
             raise
         say(f"{recipe.name}: ready, {format_bytes(size)} on disk")
         return Environment(folder / "bin" / "python", python_version, packages)

@@ -7,7 +7,7 @@ from typing import Any
 
 from perfcore.github.api import RepositoryApi
 from perfcore.github.documents import JobResult, validated
-from perfcore.support.files import why
+from perfcore.support.files import reason_for
 from perfcore.support.units import format_bytes
 
 PREFIX = "perfcore-compare-"
@@ -48,7 +48,7 @@ class RunArtifacts:
                 archive = self._api.download(f"actions/artifacts/{artifact['id']}/zip")
                 self._read[artifact["id"]] = validated(JobResult, _file_in(archive))
             except _ARCHIVE_ERRORS as error:
-                self._read[artifact["id"]] = why(error)
+                self._read[artifact["id"]] = reason_for(error)
         return self._read[artifact["id"]]
 
 

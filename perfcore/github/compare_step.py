@@ -20,7 +20,7 @@ from perfcore.github.revisions import usual_sides
 from perfcore.github.upgrades import failure_as_notice, upgrade_of
 from perfcore.reports import print_reports
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import write_whole
+from perfcore.support.files import write_atomically
 from perfcore.support.masking import masked_data
 from perfcore.support.progress import say, warn
 from perfcore.timing.policy import SamplingPolicy
@@ -51,7 +51,7 @@ def measure(variables: Mapping[str, str]) -> int:
         "base": variables.get("GITHUB_BASE_REF", ""),
     }
     # Written first, so that the comment reports a comparison that could not start, or was killed.
-    write_whole(path, json.dumps(result | {"comparison": None}))
+    write_atomically(path, json.dumps(result | {"comparison": None}))
     with Path(variables["GITHUB_OUTPUT"]).open("a") as outputs:
         outputs.write(f"artifact={artifact}\npath={path}\n")
 
@@ -62,16 +62,16 @@ def measure(variables: Mapping[str, str]) -> int:
     with _showing_upgrade(question) as sides:
         # The comment reports the upgrade even if the new versions cannot be installed or measured.
         result["upgrade"] = sides
-        write_whole(path, json.dumps(result | {"comparison": None}))
+        write_atomically(path, json.dumps(result | {"comparison": None}))
         reports = compare_sides(question, policy, variables["STRICT"] == "true", share(variables["SHARD"]))
         report = print_reports(reports, "markdown")
     assert isinstance(report, Comparison), "a comparison yields a report or raises"
     result["comparison"] = masked_data(report.as_json())
-    write_whole(path, json.dumps(result))
+    write_atomically(path, json.dumps(result))
     if variables["BLAME"] == "true" and report.moved_packages:
-        write_whole(path, json.dumps(result | {"blamed": masked_data(_blamed(report))}))
+        write_atomically(path, json.dumps(result | {"blamed": masked_data(_blamed(report))}))
     if variables["JUNIT"]:
-        write_whole(Path(variables["JUNIT"]), junit_text(report))
+        write_atomically(Path(variables["JUNIT"]), junit_text(report))
     if report.exit_status == 2 and not (report.has_failures or report.strict):
         say("::notice::This runner was too noisy for a verdict on some cases. Set strict: true to fail then.")
         return 0

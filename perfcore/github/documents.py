@@ -11,7 +11,7 @@ from perfcore.results.cases import TIMING, CaseResult
 from perfcore.results.metrics import METRICS_BY_NAME, TRACK
 from perfcore.stats.estimates import Estimate
 from perfcore.stats.verdicts import Verdict
-from perfcore.support.files import why
+from perfcore.support.files import reason_for
 
 _Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
 _NotNegative = Annotated[float, Field(ge=0)]
@@ -176,4 +176,4 @@ def validated(kind: type[_Document], data: bytes) -> _Document:
         first = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, first['loc'])) or 'the whole'}: {first['msg']}") from None
     except RecursionError as error:
-        raise ValueError(why(error)) from None
+        raise ValueError(reason_for(error)) from None

@@ -13,7 +13,7 @@ from perfcore.github.markup import fits, literal, table_head, table_row
 from perfcore.releases.catalogue import catalogue
 from perfcore.results.metrics import METRICS, TIME
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_limited, why
+from perfcore.support.files import read_limited, reason_for
 from perfcore.support.progress import say, warn
 
 PERMISSIONS = "issues: write"
@@ -30,7 +30,7 @@ def read_steps(path: Path) -> list[ReportedStep]:
         return validated(ReportedHistory, read_limited(path, _LARGEST_REPORT)).steps
     except (OSError, ValueError) as error:
         raise PerfcoreError(
-            f"{path} is not a report with steps ({why(error)}). Write it with `perfcore run --json`."
+            f"{path} is not a report with steps ({reason_for(error)}). Write it with `perfcore run --json`."
         ) from None
 
 

@@ -16,7 +16,7 @@ from perfcore.releases.catalogue import ADDITIONS, SHORTLY, Release, read
 from perfcore.releases.frameworks import FRAMEWORKS, Framework, excluded_beside
 from perfcore.releases.index import files_of
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import write_whole
+from perfcore.support.files import write_atomically
 from perfcore.support.ordering import name_order
 from perfcore.support.progress import say
 
@@ -52,7 +52,7 @@ def lock_catalogue(folder: Path) -> list[Release]:
         if release.name in known and release.lock_path.exists():
             continue
         say(f"{release.name}: locking {release.requirement} on Python {release.python}")
-        write_whole(release.lock_path, format_pins(_resolve(release, settings)))
+        write_atomically(release.lock_path, format_pins(_resolve(release, settings)))
         known[release.name] = release
         _write_catalogue(folder, known.values())
         locked.append(release)
@@ -140,7 +140,7 @@ def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
                 exclude=excluded_beside(release.distribution),
             )
         except PerfcoreError as error:
-            raise error.between(f"{release.name} could not be locked:\n") from error
+            raise error.with_context(f"{release.name} could not be locked:\n") from error
 
 
 def limits_for_gym(period: dict[str, str], python: str) -> list[str]:
@@ -162,4 +162,4 @@ def _write_catalogue(folder: Path, releases: Iterable[Release]) -> None:
             extras = ", ".join(f'"{extra}"' for extra in release.extras)
             fields += f", extras = [{extras}]"
         lines.append(f'"{release.name}" = {{ {fields} }}')
-    write_whole(folder / "catalogue.toml", "\n".join(lines) + "\n")
+    write_atomically(folder / "catalogue.toml", "\n".join(lines) + "\n")

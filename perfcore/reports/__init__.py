@@ -2,7 +2,7 @@
 
 A format's module has `render(report, blocks) -> str`. Unless it is the default, `terminal`, it also has a
 `HELP` line, and every command gets a flag of its name. With `STREAMS`, it may be given the blocks in parts.
-`page` is apart from those, since it goes to a file beside the usual output.
+`page` is no such format, since it goes to a file beside the usual output.
 """
 
 import importlib
@@ -24,7 +24,7 @@ def optional_formats() -> dict[str, ModuleType]:
 
 
 def print_reports(reports: Iterable[Report], format_name: str) -> Report | None:
-    """Prints an analysis's growing report: each part once it is settled, and the rest however it ends."""
+    """Print an analysis's growing report: each part once it is final, and the rest even after Ctrl-C."""
     output = importlib.import_module(f"{__name__}.{format_name}")
     report = None
     printed = 0

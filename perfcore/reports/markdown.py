@@ -27,5 +27,5 @@ def _text(block: Block) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Names come from users, and must stay text. An underscore inside a word is no markup."""
+    """Escape Markdown's markup, since names come from users. An underscore inside a word needs none."""
     return re.sub(r"^#|[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

@@ -64,33 +64,33 @@ class RatioRow:
 
 
 class Report(ABC):
-    """What an analysis has found. A long one yields ever fuller reports, of which the last is final."""
+    """The findings of an analysis. A long analysis yields ever fuller reports, and the last is final."""
 
     @abstractmethod
     def blocks(self) -> Iterable[Block]:
-        """What people are shown."""
+        """Return the tables and paragraphs that people read."""
 
     @abstractmethod
     def data(self) -> dict[str, Any]:
-        """What programs are given."""
+        """Return the keys of the JSON object."""
 
     def as_json(self) -> dict[str, Any]:
         return {"schema": 1, "warnings": list(run_warnings), **self.data()}
 
     def settled_blocks(self) -> Iterable[Block]:
-        """The first of `blocks`, as far as no later report will change them."""
+        """Return the leading `blocks` that no later report will change, which may be printed at once."""
         return ()
 
     def ratios(self) -> Sequence[RatioRow]:
-        """What a page plots."""
+        """Return the ratios that a web page plots."""
         return ()
 
     def graphs(self) -> Mapping[str, FlameBox]:
-        """The flame graphs of a page, by their titles."""
+        """Return the flame graphs of a web page, by their titles."""
         return {}
 
     def errors(self) -> Sequence[str]:
-        """What went wrong without stopping the rest."""
+        """Return the errors that did not stop the analysis."""
         return ()
 
     @property

@@ -48,13 +48,14 @@ def _print_paragraph(console: Console, block: Paragraph) -> None:
     if block.code:
         margin = " " * (9 if block.style == "detail" else 2)
         code = Text(textwrap.indent(block.code, margin))
-        for sign, colour in _DIFF_SIGNS.items() if block.language == "diff" else ():
-            code.highlight_regex(f"(?m)^{margin}[{sign}].*", colour)
+        if block.language == "diff":
+            for sign, colour in _DIFF_SIGNS.items():
+                code.highlight_regex(f"(?m)^{margin}[{sign}].*", colour)
         console.print(code, soft_wrap=True)
 
 
 def _fitted(table: Table, room: int) -> Iterator[RenderableType]:
-    """The first layout that fits: a line for each row; its name on a line of its own; a list for each row."""
+    """Yield the table in the first layout that fits: a line a row, names on their own lines, or lists."""
     by_column = zip(table.header, *table.rows, strict=True)
     widths = {k: max(map(cell_len, cells)) for k, cells in enumerate(by_column) if k == 0 or any(cells[1:])}
     *every, last = widths
@@ -77,7 +78,7 @@ def _fitted(table: Table, room: int) -> Iterator[RenderableType]:
 
 
 def _grid(table: Table, rows: Sequence[Sequence[str]], widths: dict[int, int], header: bool) -> RichTable:
-    """These rows of the table, in the columns that have a width."""
+    """Lay out some rows of the table, with only the columns that are in `widths`."""
     rule = box.SIMPLE_HEAD if is_styled(sys.stdout) else _ASCII_RULE
     grid = RichTable(box=rule, show_header=header, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for column, width in widths.items():

@@ -101,7 +101,7 @@ class Archive:
     declared: dict[str, DeclaredBenchmark]
     problems: list[str]
 
-    def standing(self, value: Value) -> Literal["current", "older version", "removed"]:
+    def version_status(self, value: Value) -> Literal["current", "older version", "removed"]:
         """Return whether a value's benchmark is current, has a newer version, or was removed."""
         if case := case_of(value):
             version: str | None = case.operation.version

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_json, why
+from perfcore.support.files import read_json, reason_for
 
 _SIGNS_OF_DAMAGE = (
     OSError,
@@ -29,7 +29,7 @@ def document_at(path: Path, kind: str, remedy: str) -> Iterator[Any]:
     try:
         yield read_json(path)
     except _SIGNS_OF_DAMAGE as error:
-        raise PerfcoreError(f"{path} is not a whole {kind} ({why(error)}). {remedy}") from None
+        raise PerfcoreError(f"{path} is not a whole {kind} ({reason_for(error)}). {remedy}") from None
 
 
 def require_known_format(path: Path, stored: int, newest: int) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from perfcore.results.documents import document_at, require_known_format
-from perfcore.support.files import read_all, write_whole
+from perfcore.support.files import read_all, write_atomically
 from perfcore.support.masking import publishable
 
 FORMAT = 1
@@ -143,7 +143,7 @@ def read_explanations(machine_folder: Path, problems: list[str]) -> list[StoredE
 
 def write_explanation(machine_folder: Path, found: StoredExplanation) -> None:
     path = machine_folder / re.sub("[/ =]", "-", f"{found.old}--{found.new}--{found.name}.json")
-    write_whole(path, json.dumps({"format": FORMAT, **asdict(found)}, ensure_ascii=False) + "\n")
+    write_atomically(path, json.dumps({"format": FORMAT, **asdict(found)}, ensure_ascii=False) + "\n")
 
 
 def _read(path: Path) -> StoredExplanation:

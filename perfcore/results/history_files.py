@@ -19,7 +19,7 @@ from perfcore.results.masked_files import masked_result
 from perfcore.results.notes import KEY, Notes
 from perfcore.results.pairings import Pairing, key_of
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import locked, read_json, write_whole
+from perfcore.support.files import locked, read_json, write_atomically
 
 _STATISTICS = ("stats_ci_99_a", "stats_ci_99_b", "stats_q_25", "stats_q_75", "stats_number", "stats_repeat")
 _COLUMNS = ("result", "params", "version", "started_at", "duration", *_STATISTICS, "samples", "profile")
@@ -240,9 +240,11 @@ class HistoryFiles:
         file.notes = Notes(installed.python, installed.packages, reasons, file.notes.pairings, depth, words)
         if not (machine := self._folder / "machine.json").exists():
             described = {name: each for name, each in file.document["params"].items() if name in _HARDWARE}
-            write_whole(machine, json.dumps(described | {"machine": self.machine, "version": 1}, indent=4))
+            write_atomically(
+                machine, json.dumps(described | {"machine": self.machine, "version": 1}, indent=4)
+            )
         path = self._path(commit)
-        write_whole(path, file.text())
+        write_atomically(path, file.text())
         self._stamps[path.name] = _stamp(path)
         self._files[commit] = file
 
@@ -258,7 +260,7 @@ class HistoryFiles:
                 document = read_json(path) | {"env_name": self.header.name}
                 for settings in (document["params"], document.get("requirements") or {}):
                     settings.update({key: self.header.name for key in settings if settings[key] == former})
-                write_whole(moved, json.dumps(masked_result(document)))
+                write_atomically(moved, json.dumps(masked_result(document)))
                 path.unlink()
 
     def _read(self, path: Path) -> None:

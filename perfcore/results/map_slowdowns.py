@@ -12,7 +12,7 @@ from perfcore.results.explanations import StoredExplanation, StoredRemedy
 from perfcore.results.glossary import glossary, meaning_of
 from perfcore.results.maps import ALL_THREADS, Map, maps_of
 from perfcore.results.routes import comparisons_from
-from perfcore.results.slowdowns import LEAST_RATIO, Slowdown
+from perfcore.results.slowdowns import MIN_RATIO, Slowdown
 from perfcore.results.surveys import CaseOnSide, Link
 from perfcore.stats.verdicts import SAME_WITHIN
 from perfcore.support.files import PACKAGE
@@ -31,7 +31,7 @@ _MIN_CAUSE_SHARE = 0.7
 def slowdowns_in(
     links: Iterable[Link], explanations: Iterable[StoredExplanation] = ()
 ) -> Iterator[tuple[Link, Slowdown]]:
-    """Yield the link and the slowdown for each confirmed step with a ratio of at least `LEAST_RATIO`.
+    """Yield the link and the slowdown for each confirmed step with a ratio of at least `MIN_RATIO`.
 
     A step measured with all threads is left out if the case has the same step with one thread.
     """
@@ -42,7 +42,7 @@ def slowdowns_in(
         if found.terms not in ("", ALL_THREADS):
             continue
         versions = cache(partial(versions_in, found))
-        for step in found.slower_steps(LEAST_RATIO):
+        for step in found.slower_steps(MIN_RATIO):
             place = step.row.name, maps.release_of(step.new.side)
             explanation = explained.get((step.old.side, step.new.side, step.row.name))
             # A step that a second comparison contradicts is not confirmed.
@@ -90,8 +90,8 @@ def _slowdown(
     over_old = comparisons_from(step.old, links)
     over_new = comparisons_from(step.new, links)
     # A release counts as the fix if its ratio to the old release is below this limit. The square root stops
-    # noise from "fixing" a step just above LEAST_RATIO. The power lets a little of a huge step remain.
-    limit = max(min(LEAST_RATIO, math.sqrt(ratio)), ratio**_MAX_REMAINING_SHARE)
+    # noise from "fixing" a step just above MIN_RATIO. The power lets a little of a huge step remain.
+    limit = max(min(MIN_RATIO, math.sqrt(ratio)), ratio**_MAX_REMAINING_SHARE)
     timed = [each for each in later if each in over_old]
     fixed = [each for each in timed if over_old[each].ratio < limit and over_new[each].below(1)]
     gone = (each for each in later[later.index(timed[-1]) :] if row[each.side].status == "skipped")

@@ -152,6 +152,6 @@ def times_of(node: CaseOnSide, links: Iterable[Link], first_call: bool = False) 
 
 def _without_time(node: CaseOnSide, links: Sequence[Link]) -> MapCell:
     for link in sorted(links, key=lambda link: link.batch.date, reverse=True):
-        if link.blamed == node and link.row.verdict in ("skipped", "failed"):
+        if link.failing_end == node and link.row.verdict in ("skipped", "failed"):
             return MapCell(str(link.row.verdict), link.row.reason or "")
     return MapCell("inconclusive", "no release that it was compared with gave a time")

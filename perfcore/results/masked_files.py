@@ -11,11 +11,11 @@ from typing import Any
 from perfcore.results.notes import KEY
 from perfcore.support.masking import (
     MASK,
+    distinct_masked_value,
     masked_case_name,
     masked_parameter,
     secrets_in,
     shown_value,
-    told_apart,
     without_secrets,
 )
 
@@ -84,7 +84,7 @@ def _masked_name_part(variable: str, part: str, stored: str) -> str:
     if MASK not in shown or _MASK_IN_A_NAME in part:
         return part
     # The stored value may be masked already, so the suffix that tells two secrets apart comes from `part`.
-    number = told_apart(f"{variable}_SECRET", part).removeprefix(MASK)
+    number = distinct_masked_value(f"{variable}_SECRET", part).removeprefix(MASK)
     return re.sub(r'[<>:"/\\^|?*\x00-\x1f]', "_", shown) + number
 
 

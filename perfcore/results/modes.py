@@ -96,8 +96,8 @@ def _table(side: str, task: str, links: Sequence[Link]) -> ModeTable:
             calls = break_even(first_calls[node], seconds[node], first_calls[eager], seconds[eager])
         rows.append(ModeRow(case, seconds[node], first_calls.get(node), multiples, calls))
     missing = {
-        cases()[link.blamed.case].mode.name: f"{link.row.verdict}: {link.row.reason}"
+        cases()[link.failing_end.case].mode.name: f"{link.row.verdict}: {link.row.reason}"
         for link in links
-        if link.blamed not in nodes and link.row.reason
+        if link.failing_end not in nodes and link.row.reason
     }
     return ModeTable(side, task, rows, missing, links)

@@ -129,7 +129,7 @@ def history_of(archive: Archive, machine: Machine, mainline: Container[str] = ()
         place = places[run.commit]
         stale = {}
         for value in run.values:
-            standing = archive.standing(value)
+            standing = archive.version_status(value)
             case = case_of(value)
             if case and not (value.benchmark.endswith(".time_step") and value.status in ("ok", "failed")):
                 continue

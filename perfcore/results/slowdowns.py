@@ -10,11 +10,11 @@ from typing import Any
 from packaging.version import Version
 
 from perfcore.results.documents import document_at, require_known_format
-from perfcore.support.files import PACKAGE, write_whole
+from perfcore.support.files import PACKAGE, write_atomically
 
 FORMAT = 1
 # A smaller step is hardly a reason to choose one version over another.
-LEAST_RATIO = 1.3
+MIN_RATIO = 1.3
 # The reference data explains steps of at least this ratio. The profiles of a smaller step are mostly noise.
 WORTH_EXPLAINING = 1.15
 SHIPPED = PACKAGE / "releases" / "slowdowns.json"
@@ -76,7 +76,7 @@ class Slowdown:
         """A sentence that says whether a later version fixed the slowdown."""
         times = f"{self.remaining:.2g}" if self.remaining < 99 else f"{self.remaining:,.0f}"
         left = f"which takes about {times} times as long as {self.old}"
-        if self.fixed_in and self.remaining < LEAST_RATIO:
+        if self.fixed_in and self.remaining < MIN_RATIO:
             return f"Fixed in {self.fixed_in}."
         if self.fixed_in:
             return f"Mostly fixed in {self.fixed_in}, {left}."
@@ -91,7 +91,7 @@ class Slowdown:
     @property
     def is_probably_gone(self) -> bool:
         """Whether the last version measured looks fixed, with an interval too wide to establish that."""
-        return self.last_measured != self.new and self.remaining < min(LEAST_RATIO, math.sqrt(self.ratio))
+        return self.last_measured != self.new and self.remaining < min(MIN_RATIO, math.sqrt(self.ratio))
 
     def affects(self, version: Version) -> bool:
         end = self.fixed_in or self.gone_in
@@ -118,4 +118,4 @@ def read_slowdowns(path: Path = SHIPPED) -> list[Slowdown]:
 
 def write_slowdowns(slowdowns: Iterable[Slowdown], path: Path = SHIPPED) -> None:
     document = {"format": FORMAT, "slowdowns": [each.as_json() for each in slowdowns]}
-    write_whole(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
+    write_atomically(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")

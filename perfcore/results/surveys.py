@@ -17,7 +17,7 @@ from perfcore.results.cases import FIGURES, CaseResult
 from perfcore.results.documents import document_at, require_known_format
 from perfcore.stats.estimates import Estimate
 from perfcore.stats.verdicts import Verdict
-from perfcore.support.files import PACKAGE, read_all, write_whole
+from perfcore.support.files import PACKAGE, read_all, write_atomically
 from perfcore.support.masking import publishable
 from perfcore.workloads import cases
 
@@ -110,7 +110,7 @@ class Link:
         return CaseOnSide(self.batch.new.name, self.row.new_case)
 
     @property
-    def blamed(self) -> CaseOnSide:
+    def failing_end(self) -> CaseOnSide:
         """The end of the comparison that failed or was skipped."""
         return self.old if self.row.side == "old" else self.new
 
@@ -165,7 +165,7 @@ def write_batch(machine_folder: Path, batch: Batch) -> None:
     digest = hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:10]
     stem = re.sub(r"[^A-Za-z0-9.-]+", "_", f"{batch.old.name[:60]}--{batch.new.name[:60]}")
     path = machine_folder / f"{stem}-{digest}.json"
-    write_whole(path, json.dumps(batch.as_json(), allow_nan=False) + "\n")
+    write_atomically(path, json.dumps(batch.as_json(), allow_nan=False) + "\n")
 
 
 def read_batch(path: Path) -> Batch:

@@ -1,7 +1,6 @@
 """Applying an asv.conf.json to a side: its package matrix, its variables and its build commands."""
 
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from perfcore.environments import projects
@@ -12,9 +11,7 @@ from perfcore.environments.requirement_files import name_of
 from perfcore.releases.index import PYTHONS
 from perfcore.sides.side import SideSpec
 from perfcore.support.masking import remember
-from perfcore.support.progress import say
-
-_say_once = cache(say)
+from perfcore.support.progress import say_once
 
 
 def asv_settings_of(side: SideSpec) -> AsvSettings | None:
@@ -31,7 +28,7 @@ def with_asv_matrix(side: SideSpec) -> SideSpec:
     if not (asv := asv_settings_of(side)):
         return side
     if asv.several:
-        _say_once(
+        say_once(
             f"{asv.file.name} has several values for {', '.join(asv.several)}, so the first is used. "
             "Choose another with --with."
         )

@@ -11,7 +11,7 @@ import psutil
 from perfcore.environments.store import Store
 from perfcore.sides.changes import changes_between
 from perfcore.sides.prepared import PreparedSide, prepare
-from perfcore.sides.protection import sentence_on, written_in
+from perfcore.sides.protection import written_files_message, written_in
 from perfcore.sides.side import ResolvedSide
 from perfcore.subjects.subject import CasePairs
 from perfcore.support import containers
@@ -66,7 +66,7 @@ class SideBatch(ExitStack):
     def _report_written_files(self) -> None:
         reported_before = set(_reported_files)
         if unreported := self.written() - reported_before:
-            say(sentence_on(unreported))
+            say(written_files_message(unreported))
 
     def prepared(self, side: ResolvedSide) -> PreparedSide:
         if side not in self._prepared:

@@ -13,7 +13,7 @@ from perfcore.sides.asv_projects import built_project
 from perfcore.sides.locked import with_project_lock
 from perfcore.sides.pythons import fixed_python, for_side, on_its_python, resolver
 from perfcore.sides.side import SideSpec
-from perfcore.support.errors import PerfcoreError, unless_outage
+from perfcore.support.errors import PerfcoreError, suppress_unless_outage
 from perfcore.support.progress import bar
 from perfcore.worker.system import usable_cores
 
@@ -37,7 +37,7 @@ def build_side_by_side(sides: Sequence[SideSpec], jobs: int | None) -> None:
         try:
             builds = []
             for side in sides:
-                with unless_outage():
+                with suppress_unless_outage():
                     if side.project:
                         whole = with_project_lock(side)
                         installer = for_side(shared, whole, fixed_python(side))

@@ -16,7 +16,7 @@ from perfcore.sides.upgrade import SideContents
 from perfcore.subjects.scripts import Script
 from perfcore.support.files import home
 from perfcore.timing.plans import Changes
-from perfcore.timing.warnings import OF_A_SUITE
+from perfcore.timing.warnings import SUITE_FILE
 from perfcore.timing.worker import Launcher
 from perfcore.worker.reach import MARKS
 
@@ -53,7 +53,7 @@ def _files_of_a_suite(side: SideSpec) -> list[Path]:
     if not (isinstance(script, Script) and script.path.is_dir()):
         return []
     holds_project = side.project and side.project.folder.is_relative_to(script.path)
-    return [each for each in script.files() if not holds_project or OF_A_SUITE.search(each.name)]
+    return [each for each in script.files() if not holds_project or SUITE_FILE.search(each.name)]
 
 
 def _copies_among(files: Sequence[FilePair], suite: Sequence[Path]) -> set[str]:
@@ -97,7 +97,7 @@ def _has_edits_outside(files: Sequence[FilePair], old: PreparedSide, new: Prepar
     outside = (path for path in edited if path.endswith(".py") and not path.endswith(built))
     # Tests and benchmarks are meant to be the same on both sides.
     return not all(
-        is_document(os.path.relpath(each)) or OF_A_SUITE.search(Path(each).name) for each in outside
+        is_document(os.path.relpath(each)) or SUITE_FILE.search(Path(each).name) for each in outside
     )
 
 

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from packaging.utils import canonicalize_name
 
-from perfcore.support.errors import unless_outage
+from perfcore.support.errors import suppress_unless_outage
 
 # A function that returns the names of the packages that some groups install.
 Contents = Callable[[Collection[str]], Collection[str]]
@@ -34,7 +34,7 @@ def groups_by_name(
         options = []
         for at, group in enumerate(each for each in offered if each not in chosen):
             # Two groups may be declared to conflict.
-            with unless_outage():
+            with suppress_unless_outage():
                 packages = contents([*chosen, group])
                 options.append((len(lacking(missing, packages)), len(packages), at, group))
         if not options or min(options)[0] == len(missing):
@@ -69,7 +69,7 @@ def groups_by_trial(
         return max((SequenceMatcher(None, *pair).ratio() for pair in pairs), default=0)
 
     for group in sorted(added, key=similarity, reverse=True)[:_MOST_TRIED]:
-        with unless_outage():
+        with suppress_unless_outage():
             if missing and (given := missing.intersection(modules_of([*chosen, group], added[group]))):
                 chosen.append(group)
                 missing -= given
@@ -77,6 +77,6 @@ def groups_by_trial(
 
 
 def _added_by(group: str, chosen: Sequence[str], contents: Contents) -> set[str]:
-    with unless_outage():
+    with suppress_unless_outage():
         return set(contents([*chosen, group]))
     return set()

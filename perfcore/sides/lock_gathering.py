@@ -4,7 +4,7 @@ import os
 import pkgutil
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 from perfcore.environments import projects
 from perfcore.environments.checking import satisfies
@@ -22,11 +22,8 @@ from perfcore.sides.groups import groups_by_name, groups_by_trial, lacking
 from perfcore.sides.imports import imports_of
 from perfcore.sides.locked import recipe_for, require_python
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.progress import say
+from perfcore.support.progress import say_once
 from perfcore.workloads.needs import version_of
-
-# A bisection resolves the same lock again for every version, and should mention it only once.
-_say_once = cache(say)
 
 
 class LockGathering(Gathering):
@@ -43,7 +40,7 @@ class LockGathering(Gathering):
         if not project and self._imports_from(lock.file.parent):
             self._add_folder(lock.file.parent, Reference(lock.file.parent), as_package=False)
         groups = self._record_groups(self._locked_groups(lock))
-        _say_once(f"Using {lock.file.name}" + (f", with {' and '.join(groups)}" if groups else ""))
+        say_once(f"Using {lock.file.name}" + (f", with {' and '.join(groups)}" if groups else ""))
         packages = lock.packages(self._python, groups)
         self._places += index_places_of(packages.values())
         for name, package in packages.items():

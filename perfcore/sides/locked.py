@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -29,14 +28,13 @@ from perfcore.sides.asv_projects import asv_settings_of, with_asv_matrix
 from perfcore.sides.groups import groups_by_name
 from perfcore.sides.imports import imports_of
 from perfcore.sides.side import SideSpec
-from perfcore.support.errors import PerfcoreError, unless_outage
-from perfcore.support.progress import say, warn
+from perfcore.support.errors import PerfcoreError, suppress_unless_outage
+from perfcore.support.progress import say_once, warn
 from perfcore.workloads.needs import version_of
 
 # A lock may ask for a patch version, as in >=3.11.4 or ==3.11.7.
 _PATCHES = range(30, -1, -1)
 _MOST_NAMED = 10
-_say_once = cache(say)
 
 
 def with_project_lock(side: SideSpec) -> SideSpec:
@@ -71,7 +69,7 @@ def with_fresh_lock(side: SideSpec, installer: Installer) -> SideSpec:
         return side
     allowed = (each for each in PYTHONS if f"{each}.99" in side.project.declared()[1])
     python = find_python(wanted.python or next(allowed, PYTHONS[0]))
-    _say_once(f"{project.path.name} has no lock, so {tool_of(project)} chooses today's versions.")
+    say_once(f"{project.path.name} has no lock, so {tool_of(project)} chooses today's versions.")
     lock = fresh_lock(project, replace(installer, python=python, index=wanted.index), wanted.asof)
     return side.with_lock(lock) if lock else side
 
@@ -90,7 +88,7 @@ def pythons_for(side: SideSpec, lock: Lock | CondaFile) -> tuple[str, ...]:
     errors = list[PerfcoreError]()
     modules = imports_of(side.subject).every
     for python in PYTHONS:
-        with unless_outage() as failed:
+        with suppress_unless_outage() as failed:
             if isinstance(lock, CondaFile):
                 lock.solved(python)
                 missing_wheels[python] = 0
@@ -206,7 +204,7 @@ def beside_lock(
     period = period_of(added, wanted.asof, installer, exclude, equal).pins if wanted.asof else {}
     keep = {**period, **equal, **{pin.name: pin.version for pin in wanted.locked}}
     lines = [*(pin.requirement for pin in kept), *added]
-    with unless_outage():
+    with suppress_unless_outage():
         return lines, installer.lock(lines, keep=keep, constraints=wanted.constraints, exclude=exclude)
 
     # Retry with the index's packages unpinned. Each stays tied to its index.

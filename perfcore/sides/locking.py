@@ -20,7 +20,7 @@ from perfcore.sides import locked
 from perfcore.sides.pythons import for_side, on_its_python
 from perfcore.sides.requests import PackageRequest
 from perfcore.sides.side import ResolvedSide, SideSpec
-from perfcore.support.errors import Outage, PerfcoreError, unless_outage
+from perfcore.support.errors import Outage, PerfcoreError, suppress_unless_outage
 from perfcore.support.progress import detail
 
 _SETUPTOOLS = "setuptools"
@@ -46,9 +46,9 @@ def recipe_of(request: PackageRequest, resolving: Installer, earlier: Sequence[R
     try:
         return _from_the_index(side, installer, equal)
     except Outage as error:
-        raise error.between(f"{side.display_name} could not be resolved:\n") from None
+        raise error.with_context(f"{side.display_name} could not be resolved:\n") from None
     except PerfcoreError as error:
-        raise error.between(
+        raise error.with_context(
             f"{side.display_name} cannot be installed on Python {python}:\n",
             "\nCheck the names and versions, or set python= or asof=.",
         ) from None
@@ -194,7 +194,7 @@ def _with_subject_requirements(
         return wanted, pins
     for extra in side.subject.requirements:
         optional = extra != side.subject.requirements[0]
-        with unless_outage() if optional else nullcontext():
+        with suppress_unless_outage() if optional else nullcontext():
             limits = limits_for_gym(pins, str(installer.target)) if name_of(extra) == "gym" else []
             limits = [*limits, *side.environment.constraints]
             pins = installer.lock([*wanted, extra], keep=pins, constraints=limits, exclude=exclude)
@@ -234,12 +234,12 @@ def _pins_on(release: Release, installer: Installer) -> dict[str, str]:
     """
     pins = release.pins()
     if installer.target != release.python:
-        with unless_outage():
+        with suppress_unless_outage():
             then = installer.lock([release.requirement, "numpy"], asof=release.date + SHORTLY)
             for name, version in then.items():
                 if pins.get(name, version) == version:
                     continue
-                with unless_outage() as no_wheel:
+                with suppress_unless_outage() as no_wheel:
                     installer.published([f"{name}=={pins[name]}"], None, wheels=True)
                 if no_wheel:
                     pins[name] = version

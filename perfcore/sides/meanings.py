@@ -101,7 +101,7 @@ def _in_file(file: VersionedPath) -> dict[str, Any]:
     try:
         text = file.read_text(LARGEST_FILE)
     except PerfcoreError as error:
-        raise error.between("", " Give a requirements file or a lock.") from None
+        raise error.with_context("", " Give a requirements file or a lock.") from None
     if file.path.name in conda_locks.USUAL_NAMES or re.search(conda_locks.SIGN, text):
         return {"lock": conda_locks.read_conda_lock(file)}
     lock = read_conda_file(file) if file.path.suffix.lower() in SUFFIXES else lock_in(text, file)

@@ -58,7 +58,7 @@ def written_in(scratch: Path) -> set[str]:
     return set()
 
 
-def sentence_on(written: Iterable[str]) -> str:
+def written_files_message(written: Iterable[str]) -> str:
     # The working folder's files come first.
     names = sorted(written, key=lambda name: (name.startswith(("~", "/", "..")), name))
     return (

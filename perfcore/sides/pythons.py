@@ -18,11 +18,9 @@ from perfcore.environments.own import inspect
 from perfcore.releases.index import PYTHONS, pythons_as_of
 from perfcore.releases.periods import chosen_as_of, is_pinned
 from perfcore.sides.side import SideSpec
-from perfcore.support.errors import unless_outage
-from perfcore.support.progress import say, warn
+from perfcore.support.errors import suppress_unless_outage
+from perfcore.support.progress import say_once, warn
 from perfcore.support.scratch import scratch_folder
-
-_say_once = cache(say)
 
 
 @contextmanager
@@ -93,7 +91,7 @@ def shared_python(
         (each for each in then if all(_can_parse(each, side) for side in sides)), from_source
     )
     if of_that_time not in (None, best):
-        _say_once(
+        say_once(
             f"Using Python {of_that_time}, since the packages are of its time. python={best} overrides that."
         )
     return of_that_time or best
@@ -112,7 +110,7 @@ def _versions_on(installer: Installer, side: SideSpec, python: str, wheels: bool
         return None
     requirements = wanted.release.recipe().requirements[:1] if wanted.release else wanted.requirements
     options = ["--no-deps", *(ONLY_WHEELS if wheels else ())]
-    with unless_outage():
+    with suppress_unless_outage():
         return chosen_as_of(requirements, wanted.asof, for_side(installer, side, python), *options)
     return None
 

@@ -20,7 +20,7 @@ from perfcore.environments.requirement_files import RequirementSet, parse_pins
 from perfcore.releases.catalogue import Release
 from perfcore.subjects.builtin import WORKING_TREE, BuiltIn
 from perfcore.subjects.subject import Subject
-from perfcore.support.masking import masked_arguments, told_apart, without_secrets
+from perfcore.support.masking import distinct_masked_value, masked_arguments, without_secrets
 from perfcore.worker.system import usable_cores
 
 _SETTINGS = ("device", "threads", "seed")
@@ -188,7 +188,9 @@ class SideSpec:
         if isinstance(self.environment.source, Path):
             packages = sorted(inspect(self.environment.source).packages.items())
             name += "-" + hashlib.sha256(repr(packages).encode()).hexdigest()[:6]
-        variables = [f"{k}={told_apart(k, v, with_paths=False)}" for k, v in self.settings.variables]
+        variables = [
+            f"{k}={distinct_masked_value(k, v, with_paths=False)}" for k, v in self.settings.variables
+        ]
         return " ".join([name, *self._changed_settings(), *map(shlex.quote, variables)])
 
     def settings_as_terms(self) -> list[str]:
@@ -206,7 +208,7 @@ class SideSpec:
         if self.environment.newest and self.environment.requirements:
             shown["newest"] = self.environment.requirements[0]
         shown |= {name: without_secrets(origin) for name, origin in self.origins}
-        return shown | {k: told_apart(k, v) for k, v in self.settings.variables}
+        return shown | {k: distinct_masked_value(k, v) for k, v in self.settings.variables}
 
     def _name_from_contents(self) -> str:
         """Return a name made of the side's release, project or packages. It is empty if there are none."""

@@ -17,7 +17,7 @@ from perfcore.releases.catalogue import releases_of
 from perfcore.releases.frameworks import FRAMEWORKS, package_named
 from perfcore.sides.locked import locked_pythons, with_project_lock
 from perfcore.sides.side import SideSpec
-from perfcore.support.errors import PerfcoreError, unless_outage
+from perfcore.support.errors import PerfcoreError, suppress_unless_outage
 from perfcore.workloads.needs import version_of
 
 # Each package's versions, in ascending order. A lock may have one for each Python. A range has none.
@@ -89,7 +89,7 @@ def _locked(lock: Lock, pythons: list[str], named: tuple[str, ...]) -> _Stated:
     faults = list[PerfcoreError]()
     is_read = False
     for python, groups in product(pythons, choices):
-        with unless_outage() as failed:
+        with suppress_unless_outage() as failed:
             yield from ((name, version or "-") for name, version in lock.versions(python, groups).items())
             is_read = True
         faults += failed

@@ -23,12 +23,12 @@ class Hints:
     """Guesses from the commits' diffs. They decide where the search looks first, and never a verdict.
 
     `empty` commits change no file. `unlikely` commits change none of the project's code. In each span of
-    `taken_back`, the last commit seems to revert the first.
+    `reverts`, the last commit seems to revert the first.
     """
 
     empty: Container[Commit] = ()
     unlikely: Container[Commit] = ()
-    taken_back: Sequence[Span[Commit]] = ()
+    reverts: Sequence[Span[Commit]] = ()
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class CommitSearch(Search[Commit]):
         if len(likely) <= FEW_COMMITS:
             return likely
         chosen = [likely[len(likely) * part // PARTS - 1] for part in range(1, PARTS)]
-        for made, undone in self.hints.taken_back:
+        for made, undone in self.hints.reverts:
             if len(chosen) < PARTS + _MOST_FOR_REVERTS and not any(made <= each < undone for each in chosen):
                 chosen.append(made)
         return chosen

@@ -14,7 +14,7 @@ from perfcore.subjects.script_file import LARGEST
 from perfcore.subjects.scripts import as_case_name
 from perfcore.subjects.syntax import require_syntax
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import read_limited, why
+from perfcore.support.files import read_limited, reason_for
 from perfcore.support.units import format_bytes
 from perfcore.worker.programs import magics
 from perfcore.worker.programs.invocation import Capture, Notebook, Timeit
@@ -68,7 +68,7 @@ def notebook_cells(path: Path) -> list[str]:
         cells = [each for each in cells if each.strip()]
     except Exception as error:
         # nbformat can raise any exception if a field has the wrong type.
-        reason = "it is not JSON" if isinstance(error, nbformat.reader.NotJSONError) else why(error)
+        reason = "it is not JSON" if isinstance(error, nbformat.reader.NotJSONError) else reason_for(error)
         raise PerfcoreError(
             f"{path} cannot be read as a notebook: {reason}. Save it again from Jupyter."
         ) from None

@@ -10,7 +10,6 @@ from perfcore.worker.protocol import CaseSpec
 
 class FunctionScript(Script):
     form = "function"
-    usage = "FILE:function"
     precedence = 10
     takes_input = True
 

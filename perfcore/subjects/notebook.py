@@ -34,7 +34,6 @@ class NotebookScript(ProgramScript):
     """
 
     form = "notebook"
-    usage = "a notebook"
     precedence = -10
     suffixes = (".ipynb", ".ipy")
     framework = "notebook"

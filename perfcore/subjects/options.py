@@ -22,7 +22,6 @@ from perfcore.worker.protocol import CaseSpec
 
 
 class ModuleProgram(ProgramScript):
-    usage = ""
     option = "-m"
 
     @classmethod
@@ -55,7 +54,6 @@ class ModuleProgram(ProgramScript):
 class CommandProgram(ProgramScript):
     form = "command"
     run_form = "command"
-    usage = ""
     option = "--command"
 
     @classmethod

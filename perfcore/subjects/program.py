@@ -34,7 +34,6 @@ class ProgramScript(Script):
     """
 
     form = "program"
-    usage = "a whole program, with -- before its arguments"
     precedence = 40
     # The worker form that runs the whole program.
     run_form: ClassVar[str] = "program"

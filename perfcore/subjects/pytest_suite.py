@@ -36,7 +36,6 @@ class PytestScript(SuiteBase, Script):
     """A set of pytest tests. `function` holds the rest of a node id, such as `::TestA::test_b[1]`."""
 
     form = "pytest_suite"
-    usage = "a pytest file, folder or node id"
     precedence = 5
 
     @classmethod

@@ -30,8 +30,6 @@ class Script(Subject):
 
     # The form's name. Unless `spec` is overridden, it also names a module in `worker/forms/`.
     form: ClassVar[str]
-    # The form's description in --help.
-    usage: ClassVar[str] = ""
     # Forms with a lower number are tried first. From 10 on, they treat any remaining file as Python.
     precedence: ClassVar[int] = 0
     # A word that ends in one of these is taken for a script, never for a side.

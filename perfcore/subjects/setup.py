@@ -11,7 +11,6 @@ from perfcore.worker.protocol import CaseSpec
 
 class SetupScript(Script):
     form = "setup"
-    usage = "a file whose setup() returns the function to time"
     precedence = 30
     takes_input = True
 

@@ -51,7 +51,6 @@ class SuiteBase:
 @dataclass(frozen=True)
 class SuiteScript(SuiteBase, Script):
     form = "suite"
-    usage = "asv benchmarks"
     precedence = 20
     suffixes = (".py", ".json", ".jsonc")
 

@@ -23,7 +23,7 @@ class PerfcoreError(Exception):
     def __init__(self, message: str = "") -> None:
         super().__init__(without_secrets(message))
 
-    def between(self, before: str, after: str = "") -> Self:
+    def with_context(self, before: str, after: str = "") -> Self:
         """Return an error of the same type, with text added before and after its message."""
         return type(self)(f"{before}{self}{after}")
 
@@ -33,7 +33,7 @@ class Outage(PerfcoreError):
 
 
 @contextmanager
-def unless_outage() -> Iterator[list[PerfcoreError]]:
+def suppress_unless_outage() -> Iterator[list[PerfcoreError]]:
     """Suppress a PerfcoreError, and append it to the yielded list. An Outage is still raised.
 
     Use this around an attempt that has a fallback.

@@ -79,11 +79,11 @@ def read_configuration(path: Path) -> dict[str, Any]:
         if not isinstance(found, dict):
             raise ValueError("it holds no object")
     except (OSError, ValueError, RecursionError) as error:
-        raise PerfcoreError(f"{path} is not an asv configuration ({why(error)}). Fix it.") from None
+        raise PerfcoreError(f"{path} is not an asv configuration ({reason_for(error)}). Fix it.") from None
     return found
 
 
-def why(error: Exception) -> str:
+def reason_for(error: Exception) -> str:
     """Return a short reason, for use in a message, why a file could not be read."""
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
@@ -92,7 +92,7 @@ def why(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)[:200]
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str) -> None:
     """Replace a file atomically, so that a kill or a full disk leaves the old contents intact."""
     with system_errors(f"{path} could not be written, and is as it was"):
         if path.is_char_device() or path.is_fifo():
@@ -126,7 +126,7 @@ def count_files(folder: Path) -> int:
 
 def seal(folder: Path) -> None:
     """Mark a folder as finished, and record how many files it has."""
-    write_whole(folder / SEAL, str(count_files(folder)))
+    write_atomically(folder / SEAL, str(count_files(folder)))
 
 
 def is_sealed(folder: Path) -> bool:

@@ -135,7 +135,7 @@ def shown_value(variable: str, value: str) -> str:
     return without_secrets(_LABELLED.sub(rf"\1{MASK}", value))
 
 
-def told_apart(variable: str, value: str, with_paths: bool = True) -> str:
+def distinct_masked_value(variable: str, value: str, with_paths: bool = True) -> str:
     """Return a variable's value masked for display, with a suffix that keeps different values distinct.
 
     Values that differ only in a secret are numbered in order of appearance. A hash is not used for those,

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
 from typing import TYPE_CHECKING, Any, TextIO, cast
 
 from perfcore.support.masking import without_secrets
@@ -134,6 +135,12 @@ def say(message: str) -> None:
         wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
         lines = [line if line.startswith(" ") else wrapper.fill(line) for line in lines]
     write_line(sys.stderr, "\n".join(lines))
+
+
+@cache
+def say_once(message: str) -> None:
+    """Print a message, unless this process has printed it before."""
+    say(message)
 
 
 def warn(message: str) -> None:

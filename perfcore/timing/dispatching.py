@@ -7,7 +7,7 @@ from functools import partial
 
 from perfcore.support.progress import say
 from perfcore.support.units import counted
-from perfcore.timing.conduct import Way
+from perfcore.timing.behaviour import Way
 from perfcore.timing.cores import Background, CoreClaim, Cores
 from perfcore.timing.jobs import PairJob
 from perfcore.timing.policy import SamplingPolicy
@@ -50,8 +50,8 @@ class Dispatcher:
         if not waiting or len(self.running) >= min(self._most_jobs, self._sets_that_fit(waiting)):
             return None
         # Observe one case at a time, since two unobserved cases may use the same port or file.
-        is_observing = any(not job.case.pace.is_observed for job in self.running)
-        startable = [case for case in waiting if case.pace.is_observed or not is_observing]
+        is_observing = any(not job.case.knowledge.is_observed for job in self.running)
+        startable = [case for case in waiting if case.knowledge.is_observed or not is_observing]
         chosen = self._choose(startable, seconds_left) if startable else None
         if not chosen:
             return None
@@ -132,14 +132,14 @@ class Dispatcher:
 
     def _claim_for(self, case: OpenCase, open_cases: int) -> CoreClaim | None:
         count = 1
-        if case.pace.conduct.needs_cores:
+        if case.knowledge.behaviour.needs_cores:
             count = max(tally.comparison.threads for tally in case.tallies)
         if not self.running:
             # Where no other pair will follow, a spare core lets the two sides build and warm up at once.
             only_pair = open_cases == 1 and not self.policy.budget and self.policy.jobs != 1
             return self.cores.claim(count, 1 if only_pair else 0)
         # Only pinned pairs may run concurrently. Others would compete for cores and distort the times.
-        ways = [case.pace.way, *(job.plan.way for job in self.running)]
+        ways = [case.knowledge.way, *(job.plan.way for job in self.running)]
         if not self.cores.can_pin or any(way is not Way.ONE_CORE for way in ways):
             return None
         return self.cores.claim_if_free(count)

@@ -65,8 +65,8 @@ class FirstCalls:
             return f"{change}. {advice}" if found else ""
         less_work = (
             f"later calls do far less work than the first ({format_seconds(warm)} against "
-            f"{format_seconds(first)} on the {SIDES[side]} side). The step changes its input, is cached, or "
-            f"compiles. {advice}"
+            f"{format_seconds(first)} on the {SIDES[side]} side). The function changes its input, "
+            f"is cached, or compiles. {advice}"
         )
         return f"{change}, and {less_work}" if found else less_work
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from perfcore.stats import turns
 from perfcore.support.suspension import SUSPENSIONS
-from perfcore.timing.conduct import Conduct, Way
+from perfcore.timing.behaviour import Behaviour, Way
 from perfcore.timing.cores import CORES
 from perfcore.timing.memory import growth
-from perfcore.timing.observing import conduct_of_calls, helpers_worked, watches_clock
+from perfcore.timing.observing import behaviour_of_calls, helpers_worked, watches_clock
 from perfcore.timing.pairs import NO_WAITING, PairRun
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks, WorkerPool
 from perfcore.timing.rounds import Rounds, calls_for
-from perfcore.timing.samples import MemoryNote, Pace, Sample, SideRun, sample_of
+from perfcore.timing.samples import CaseKnowledge, MemoryNote, Sample, SideRun, sample_of
 from perfcore.timing.setups import drop_needless_setups
 from perfcore.timing.windows import WATCHED_CALLS, Window
 from perfcore.worker.protocol import BuildResult, MetricValue, Pin, ReadMemory, TakeTurn
@@ -40,7 +40,9 @@ class InterleavedRun(PairRun):
             pin = Pin([])
             if self.way is Way.ONE_CORE:
                 self.claim.keep(1)
-                pin = Pin(self.claim.cores, settles=self.threads > 1 and not self.pace.conduct.has_helpers)
+                pin = Pin(
+                    self.claim.cores, settles=self.threads > 1 and not self.knowledge.behaviour.has_helpers
+                )
             concurrency = forks.ask_each(dict.fromkeys(builds, pin)).values()
             built = self.cores.clock()
             setup = (built - start) * len(forks.stages[0]) + self.start_seconds / self.plan.sharing
@@ -50,7 +52,7 @@ class InterleavedRun(PairRun):
                 # The work of a child process that stays alive shows only in wall time.
                 if self.on_one_core and not any(each.has_children for each in concurrency):
                     rounds = self._choose_rounds(rounds)
-                rounds = self._take_turns(rounds, Window(self.plan, self.pace, setup))
+                rounds = self._take_turns(rounds, Window(self.plan, self.knowledge, setup))
             self.measuring_seconds = self.cores.clock() - built
             self.counts = rounds.observers_effect() < _NEGLIGIBLE_OBSERVER
             runs = self._finished(forks, builds, rounds)
@@ -84,8 +86,8 @@ class InterleavedRun(PairRun):
         first_calls = {target: build.warm_call or build.first_call for target, build in builds.items()}
         if self.plan.is_screening and min(first_calls.values()) > self.plan.longest / 4:
             return first_calls
-        drop_needless_setups(forks, builds, self.pace)
-        return warm_up(forks, builds, self.pace)
+        drop_needless_setups(forks, builds, self.knowledge)
+        return warm_up(forks, builds, self.knowledge)
 
     def _observe(self, forks: Forks, call_seconds: dict[Target, float]) -> None:
         """Record whether other threads or children work during calls. Raise WayChanged if they need cores."""
@@ -93,10 +95,10 @@ class InterleavedRun(PairRun):
             unpinned = forks.ask_all(Pin([], settles=True))
             if any(each.has_children or each.has_had_helpers for each in unpinned.values()):
                 for target, seconds in call_seconds.items():
-                    self.pace.note(target, conduct_of_calls(forks, target, seconds))
+                    self.knowledge.note(target, behaviour_of_calls(forks, target, seconds))
         for target in call_seconds:
-            self.note(target, Conduct())
-        self.pace.is_observed = True
+            self.note(target, Behaviour())
+        self.knowledge.is_observed = True
         self.on_observed()
 
     def _take_turns(self, rounds: Rounds, window: Window) -> Rounds:
@@ -112,9 +114,9 @@ class InterleavedRun(PairRun):
         if self.way is not Way.ONE_CORE:
             return
         for target in rounds.call_seconds:
-            known = self.pace.conducts.get(target, Conduct())
+            known = self.knowledge.behaviours.get(target, Behaviour())
             if not known.has_helpers and helpers_worked(rounds.totals[target]):
-                self.note(target, Conduct(width=target.launcher.threads, has_helpers=True))
+                self.note(target, Behaviour(width=target.launcher.threads, has_helpers=True))
 
     def _finished(
         self, forks: Forks, builds: Mapping[Target, BuildResult], rounds: Rounds
@@ -148,35 +150,37 @@ class InterleavedRun(PairRun):
             and len(set(turns.sizing_seconds(in_turn.call_seconds).values())) == 1
         )
         are_long = min(in_turn.call_seconds.values()) >= _SIMULTANEOUS_SECONDS
-        if self.plan.is_screening or not (alike and are_long and self.pace.may_share):
+        if self.plan.is_screening or not (alike and are_long and self.knowledge.may_share):
             return in_turn
-        if self.pace.tolerates_sharing:
+        if self.knowledge.tolerates_sharing:
             return replace(in_turn, computing=True, together=True)
         in_turn.extend()
         for target, total in in_turn.totals.items():
-            self.pace.note(target, Conduct(watches_clock=watches_clock(total)))
-        if in_turn.waiting_share() > NO_WAITING or not self.pace.may_share:
+            self.knowledge.note(target, Behaviour(watches_clock=watches_clock(total)))
+        if in_turn.waiting_share() > NO_WAITING or not self.knowledge.may_share:
             return in_turn
         if in_turn.hands_over_often():
             in_turn.computing = True
             return in_turn
         together = replace(in_turn, computing=True, together=True, taken=[], seconds=0)
         together.extend()
-        if self.pace.check_sharing(together.processor_seconds(), in_turn.processor_seconds()):
+        if self.knowledge.check_sharing(together.processor_seconds(), in_turn.processor_seconds()):
             return together
         return replace(in_turn, taken=[], seconds=0)
 
 
 def warm_up(
-    forks: Forks, builds: Mapping[Target, BuildResult], pace: Pace | None = None
+    forks: Forks, builds: Mapping[Target, BuildResult], knowledge: CaseKnowledge | None = None
 ) -> dict[Target, float]:
     """Call the case equally often on each side until its time settles, and return the seconds per call."""
-    pace = pace or Pace()
+    knowledge = knowledge or CaseKnowledge()
     call_seconds = {target: build.warm_call or build.first_call for target, build in builds.items()}
     if all(build.warm_call for build in builds.values()) and max(call_seconds.values()) > _WARM_UP_SECONDS:
         return call_seconds
     for attempt in range(12):
-        expected = pace.call_seconds if attempt == 0 and pace.call_seconds else max(call_seconds.values())
+        expected = (
+            knowledge.call_seconds if attempt == 0 and knowledge.call_seconds else max(call_seconds.values())
+        )
         calls = calls_for(_WARM_UP_SECONDS, expected)
         before = call_seconds
         taken = forks.ask_all(TakeTurn(calls))
@@ -187,7 +191,7 @@ def warm_up(
         # JIT compilers often profile the first call or two, so try twice, unless a call takes over a second.
         if steady and (attempt > 0 or max(call_seconds.values()) > 1):
             break
-    pace.call_seconds = max(call_seconds.values())
+    knowledge.call_seconds = max(call_seconds.values())
     return call_seconds
 
 

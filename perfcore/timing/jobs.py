@@ -8,7 +8,7 @@ from functools import partial
 
 from perfcore.results.metrics import FIRST_CALL
 from perfcore.support.suspension import Suspended
-from perfcore.timing.conduct import Reached, Way, WayChanged
+from perfcore.timing.behaviour import Reached, Way, WayChanged
 from perfcore.timing.cores import CoreClaim, Cores
 from perfcore.timing.interleaving import InterleavedRun
 from perfcore.timing.pairs import PairRun
@@ -26,7 +26,7 @@ class PairJob:
 
     A job that succeeds has one sample for each comparison, and a job whose case fails has an `error`. It has
     no samples either if the case turns out not to allow its shortcuts. The job works on a copy of the case's
-    `pace`, which the engine's loop merges back.
+    `knowledge`, which the engine's loop merges back.
 
     - `crowded`: another job ran at the same time.
     - `abandoned`: the job was aborted, and its outcome is ignored.
@@ -61,10 +61,10 @@ class PairJob:
         self.tallies = list(self.case.tallies)
         self.is_early = self.case.first_running
         self.starts_interpreters = self.case not in self.interpreters.served
-        self.pace_before = copy(self.case.pace)
-        self.pace = copy(self.case.pace)
-        # A snapshot of the pace after the case was observed. The loop may read it while the job runs.
-        self.observed = self.pace_before
+        self.knowledge_before = copy(self.case.knowledge)
+        self.knowledge = copy(self.case.knowledge)
+        # A snapshot of the knowledge after the case was observed. The loop may read it while the job runs.
+        self.observed = self.knowledge_before
 
     @property
     def is_usable(self) -> bool:
@@ -73,8 +73,8 @@ class PairJob:
         A pair that started while the case's first pair was running may have been too short. It is discarded
         if the first pair found a rare cost, or gave no result.
         """
-        premature = self.is_early and (self.case.pace.calls or not self.case.pair_seconds)
-        has_right_way = bool(self.samples) and self.samples[0].way is self.case.pace.way
+        premature = self.is_early and (self.case.knowledge.calls or not self.case.pair_seconds)
+        has_right_way = bool(self.samples) and self.samples[0].way is self.case.knowledge.way
         return has_right_way and not (self.abandoned or premature)
 
     def run(
@@ -83,7 +83,7 @@ class PairJob:
         """Measure the pair, and store the outcome in this job. Call `wake` once the case is observed."""
 
         def on_observed() -> None:
-            self.observed = copy(self.pace)
+            self.observed = copy(self.knowledge)
             wake()
 
         start = cores.clock()
@@ -131,5 +131,13 @@ class PairJob:
             kind = PlainRun if self.plan.way is Way.PLAIN else InterleavedRun
         pool = self.interpreters.pool
         return kind(
-            comparisons, self.plan, self.pace, pool, self.claim, cores, policy.timeout, chance, on_observed
+            comparisons,
+            self.plan,
+            self.knowledge,
+            pool,
+            self.claim,
+            cores,
+            policy.timeout,
+            chance,
+            on_observed,
         )

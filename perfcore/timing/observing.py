@@ -1,7 +1,7 @@
 """Observes a case during its first pair, to decide which shortcuts are safe for it."""
 
 from perfcore.stats.turns import summed
-from perfcore.timing.conduct import Conduct
+from perfcore.timing.behaviour import Behaviour
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks
 from perfcore.timing.probes import Activity
@@ -19,7 +19,7 @@ _MOST_CLOCK_READS = 20
 _MOST_CLOCK_READS_A_SECOND = 1000
 
 
-def conduct_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> Conduct:
+def behaviour_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> Behaviour:
     """Return the behaviour that a case's polled thread `activity` and its `clocks` show.
 
     `shortest` is the duration of the shortest part of the case that gets its own verdict, if it has parts.
@@ -34,7 +34,7 @@ def conduct_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> 
     is_parallel = overlap > NEGLIGIBLE_OVERLAP * whole
     has_helpers = is_parallel or activity.has_helpers or bool(clocks and helpers_worked(clocks))
     hand_overs = clocks.waits * _HAND_OVER_SECONDS if clocks else 0
-    return Conduct(
+    return Behaviour(
         width=width if is_parallel else 1,
         has_helpers=has_helpers,
         hands_over=has_helpers and hand_overs > NEGLIGIBLE_OVERLAP * activity.seconds,
@@ -43,7 +43,7 @@ def conduct_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> 
     )
 
 
-def conduct_of_calls(forks: Forks, target: Target, call_seconds: float) -> Conduct:
+def behaviour_of_calls(forks: Forks, target: Target, call_seconds: float) -> Behaviour:
     """Poll a side's threads while it makes calls of about `call_seconds` each, and return its behaviour."""
     total = Turn(0, 0, 0, 0, 0)
     with forks.workers[target].probe.polling() as activity:
@@ -52,7 +52,7 @@ def conduct_of_calls(forks: Forks, target: Target, call_seconds: float) -> Condu
             turn = forks.ask(target, TakeTurn(calls_for(left, call_seconds)))
             call_seconds = turn.wall / turn.calls
             total = summed(total, turn)
-    return conduct_in(activity, total)
+    return behaviour_in(activity, total)
 
 
 def helpers_worked(turn: Turn) -> bool:

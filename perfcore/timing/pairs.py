@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from perfcore.timing.conduct import Conduct, Reached, Way, WayChanged
+from perfcore.timing.behaviour import Behaviour, Reached, Way, WayChanged
 from perfcore.timing.cores import CoreClaim, Cores
 from perfcore.timing.plans import PlannedComparison, Target
 from perfcore.timing.pool import Forks, WorkerPool
-from perfcore.timing.samples import Pace, PairPlan, Sample, SideRun
+from perfcore.timing.samples import CaseKnowledge, PairPlan, Sample, SideRun
 from perfcore.worker.protocol import DigestCode, LoadedCode, Observe, ReadReach
 
 # Code that is blocked for less than this fraction of its time can be timed by CPU time.
@@ -36,7 +36,7 @@ class PairRun(ABC):
 
     comparisons: Sequence[PlannedComparison]
     plan: PairPlan
-    pace: Pace
+    knowledge: CaseKnowledge
     pool: WorkerPool
     claim: CoreClaim
     cores: Cores
@@ -90,7 +90,7 @@ class PairRun(ABC):
             self.start_seconds = started * len(self.targets) / len(targets)
             self.check_reach(forks)
             # After a failure, leave out the observer, since it may have been the cause.
-            if self.observes and not self.pace.failure:
+            if self.observes and not self.knowledge.failure:
                 for target, worker in forks.workers.items():
                     forks.ask(target, Observe(str(worker.probe.log)))
             yield forks
@@ -110,14 +110,16 @@ class PairRun(ABC):
         order = list(self.targets)
         if (self.plan.number + repeat) % 2:
             order.reverse()
-        if self.pace.is_retrying:
-            order.sort(key=lambda target: not (self.pace.failure and target in self.pace.failure.problems))
+        if self.knowledge.is_retrying:
+            order.sort(
+                key=lambda target: not (self.knowledge.failure and target in self.knowledge.failure.problems)
+            )
         return order
 
-    def note(self, target: Target, conduct: Conduct) -> None:
+    def note(self, target: Target, behaviour: Behaviour) -> None:
         """Record a side's observed behaviour. Raise WayChanged if that rules out this pair's shortcuts."""
-        self.pace.note(target, conduct)
-        if self.pace.way is not self.way:
+        self.knowledge.note(target, behaviour)
+        if self.knowledge.way is not self.way:
             raise WayChanged
 
     def check_reach(self, forks: Forks, targets: Sequence[Target] = ()) -> None:
@@ -161,7 +163,7 @@ class PairRun(ABC):
     @contextmanager
     def watching_cores(self, forks: Forks) -> Iterator[None]:
         """Record the CPU time that other programs use during the block, if the case needs several cores."""
-        if not (self.pace.conduct.needs_cores and self.cores.can_pin):
+        if not (self.knowledge.behaviour.needs_cores and self.cores.can_pin):
             yield
             return
 
@@ -179,7 +181,7 @@ class PairRun(ABC):
         """Return how many of the cores that the case needs went to other programs, or 0 if negligible."""
         if not self._watched_seconds:
             return 0
-        needed = min(self.pace.conduct.width, self.threads, self.cores.quota)
+        needed = min(self.knowledge.behaviour.width, self.threads, self.cores.quota)
         taken = (self._others_seconds - _COUNTING_ERROR) / self._watched_seconds
         lacking = needed - (len(self.users_cores) - taken)
         return lacking if lacking > _SPARE_CORE + _SPARE_PART * needed else 0

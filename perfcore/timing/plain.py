@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from perfcore.stats.turns import calls_to_cover, pair_times
 from perfcore.timing.interleaving import warm_up
-from perfcore.timing.observing import conduct_of_calls
+from perfcore.timing.observing import behaviour_of_calls
 from perfcore.timing.pairs import PairRun
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks
@@ -37,21 +37,21 @@ class PlainRun(PairRun):
             self.pool.close()
             with self.forked([target]) as forks:
                 runs[target] = self._run(forks, target)
-        self.pace.call_seconds = max(run.value.value for run in runs.values())
+        self.knowledge.call_seconds = max(run.value.value for run in runs.values())
         return [sample_of(runs[each.old], runs[each.new]) for each in self.comparisons]
 
     def _run(self, forks: Forks, target: Target) -> SideRun:
         build = forks.ask(target, target.build(self.users_cores))
         call_seconds = warm_up(forks, {target: build})[target]
         if self.observes and target.launcher.threads > 1:
-            self.pace.note(target, conduct_of_calls(forks, target, call_seconds))
+            self.knowledge.note(target, behaviour_of_calls(forks, target, call_seconds))
         with self.watching_cores(forks):
             turns = self._timed_calls(forks, target, call_seconds)
         if self.plan.first:
             spikes, _ = pair_times([(each, each) for each in turns], "wall").spikes
             # Every later run must make enough calls to include a cost that recurs.
             if len(spikes) > 1:
-                self.pace.calls = max(self.pace.calls, calls_to_cover(spikes))
+                self.knowledge.calls = max(self.knowledge.calls, calls_to_cover(spikes))
         calls = sum(each.calls for each in turns)
         run = SideRun(MetricValue(sum(each.wall for each in turns) / calls), build, calls=calls)
         if self.plan.first:
@@ -60,15 +60,15 @@ class PlainRun(PairRun):
         run.figures = self.read_figures(forks, target)
         self.check_whole_reach(forks, target, run)
         if self.observes:
-            self.pace.note(target, forks.workers[target].probe.footprint())
+            self.knowledge.note(target, forks.workers[target].probe.footprint())
         run.error = forks.tear_down(target)
         return run
 
     def _timed_calls(self, forks: Forks, target: Target, call_seconds: float) -> list[Turn]:
         wanted = max(
-            calls_for(_USUAL_SECONDS, self.pace.call_seconds or call_seconds),
+            calls_for(_USUAL_SECONDS, self.knowledge.call_seconds or call_seconds),
             calls_for(_SHORTEST_SECONDS, call_seconds),
-            self.pace.calls,
+            self.knowledge.calls,
         )
         batch_seconds = _LONGEST_SECONDS
         if self.plan.first:

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import psutil
 
-from perfcore.timing.conduct import Conduct
+from perfcore.timing.behaviour import Behaviour
 from perfcore.worker.observer import is_shared
 from perfcore.worker.system import LINUX
 
@@ -115,14 +115,14 @@ class Probe:
             ended.set()
             poller.join()
 
-    def footprint(self) -> Conduct:
+    def footprint(self) -> Behaviour:
         """Return the fork's use so far of resources that other runs share: files, ports, locks and GPUs."""
         self._snapshot(self._descendants())
         with suppress(FileNotFoundError):
             for record in filter(None, os.fsdecode(self.log.read_bytes()).split("\0")):
                 kind, _, subject = record.partition(" ")
                 self._seen[kind].add(subject)
-        return Conduct(
+        return Behaviour(
             hands_over=bool(self._seen["gpu"]),
             cannot_be_stopped=bool(self._seen["gpu"]) or len(self._seen["group"]) > 1,
             conflict=next(self._conflicts(), ""),

@@ -10,9 +10,9 @@ from perfcore.results.metrics import FIRST_CALL, MEMORY, Metric
 from perfcore.stats.turns import hands_over_often, waiting_share
 from perfcore.timing import stretches
 from perfcore.timing.alternating import LEAST_SECONDS, run_in_turns
-from perfcore.timing.conduct import Way
+from perfcore.timing.behaviour import Way
 from perfcore.timing.memory import children_watched
-from perfcore.timing.observing import conduct_in
+from perfcore.timing.observing import behaviour_in
 from perfcore.timing.pairs import NO_WAITING, CoreWatch, PairRun
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import CaseError, Forks
@@ -70,7 +70,7 @@ class ReadingRun(PairRun):
             shares = self._may_share()
             if shares:
                 runs = self._together()
-            elif self.pace.may_alternate and self.plan.programs_at_once:
+            elif self.knowledge.may_alternate and self.plan.programs_at_once:
                 runs = self._alternating()
             else:
                 runs = self._in_turn(len(repeats))
@@ -79,8 +79,8 @@ class ReadingRun(PairRun):
                 for target, value in self._by_case(runs, shares).items():
                     readings[target].append(value)
         if self.observes:
-            self.pace.is_observed = True
-            self.way = self.pace.way
+            self.knowledge.is_observed = True
+            self.way = self.knowledge.way
         builds = [run.build for runs in repeats for run in runs.values()]
         self.measuring_seconds = sum(build.first_call for build in builds)
         ours = sum(build.clocks.cpu if build.clocks else watch.elapsed for build in builds)
@@ -103,7 +103,9 @@ class ReadingRun(PairRun):
         return run
 
     def _may_share(self) -> bool:
-        return bool(self.pace.solo_cpu_seconds) and self.pace.may_share and self.plan.programs_at_once
+        return (
+            bool(self.knowledge.solo_cpu_seconds) and self.knowledge.may_share and self.plan.programs_at_once
+        )
 
     def _in_turn(self, repeat: int) -> _Runs:
         """Run the sides one after the other, each from start to exit, and return the runs.
@@ -117,7 +119,7 @@ class ReadingRun(PairRun):
         for target in self.balanced_order(repeat):
             # A program starts its own interpreter anyway, so it needs a new worker only after a failure,
             # which the worker's overlay may have caused.
-            if self.way is Way.PLAIN and (self.pace.failure or not self._is_program):
+            if self.way is Way.PLAIN and (self.knowledge.failure or not self._is_program):
                 self.pool.close()
             with self.forked([target]) as forks:
                 watch = CoreWatch(self.cores, self.claim.cores[0])
@@ -135,9 +137,11 @@ class ReadingRun(PairRun):
         peaks = sum(run.memory.peak for run in runs.values() if run.memory)
         if self._is_program and self._is_timed and peaks < _PART_OF_MEMORY * self.cores.free_bytes():
             if all_compute and self.cores.can_pin:
-                self.pace.solo_cpu_seconds = computing
+                self.knowledge.solo_cpu_seconds = computing
             if self.plan.first:
-                self.pace.is_worth_turns = min(run.build.first_call for run in runs.values()) > LEAST_SECONDS
+                self.knowledge.is_worth_turns = (
+                    min(run.build.first_call for run in runs.values()) > LEAST_SECONDS
+                )
         # These wall times are far noisier than the CPU times that will follow, and would only add variance.
         return {} if self._may_share() and not self.plan.first else runs
 
@@ -149,8 +153,8 @@ class ReadingRun(PairRun):
             builds = forks.ask_each(requests, self.timeout * len(order))
             runs = self._all_finished(forks, builds)
         shared = [builds[target].first_call for target in order]
-        alone = [self.pace.solo_cpu_seconds.get(target, 0) for target in order]
-        return runs if self.pace.tolerates_sharing or self.pace.check_sharing(shared, alone) else {}
+        alone = [self.knowledge.solo_cpu_seconds.get(target, 0) for target in order]
+        return runs if self.knowledge.tolerates_sharing or self.knowledge.check_sharing(shared, alone) else {}
 
     def _alternating(self) -> _Runs:
         """Run the programs in short alternating turns, each on the cores that it would use alone."""
@@ -173,8 +177,8 @@ class ReadingRun(PairRun):
         with probe.polling(ignored=forks.pids[target] if self._is_program else 0) as activity:
             run = self._read(forks, target)
         parts = [each.wall for each in run.build.stretches.values()]
-        self.pace.note(target, conduct_in(activity, run.build.clocks, min(parts, default=0)))
-        self.pace.note(target, probe.footprint())
+        self.knowledge.note(target, behaviour_in(activity, run.build.clocks, min(parts, default=0)))
+        self.knowledge.note(target, probe.footprint())
         return run
 
     def _read(self, forks: Forks, target: Target) -> SideRun:
@@ -202,7 +206,7 @@ class ReadingRun(PairRun):
             run.code = self.code_digests(forks)[target]
         if self.plan.first or self._is_program:
             run.memory = MemoryNote(forks.ask(target, ReadMemory()).peak)
-        run.error = forks.tear_down(target, self.pace.conduct.has_helpers)
+        run.error = forks.tear_down(target, self.knowledge.behaviour.has_helpers)
 
 
 def _only_computes(clocks: Turn, contended: bool) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from perfcore.stats import turns
-from perfcore.timing.conduct import Way
+from perfcore.timing.behaviour import Way
 from perfcore.timing.pairs import CoreWatch, PairRun
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks

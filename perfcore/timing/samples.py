@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from perfcore.timing.conduct import Conduct, Way, combined
+from perfcore.timing.behaviour import Behaviour, Way, combined
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import CaseError
 from perfcore.worker.protocol import BuildResult, LoadedCode, MetricValue
@@ -85,8 +85,8 @@ def sample_of(old: SideRun, new: SideRun, variance: float | None = None, disturb
 
 
 @dataclass
-class Pace:
-    """The knowledge about a case that its earlier pairs gained, and that decides how later pairs run.
+class CaseKnowledge:
+    """What earlier pairs have shown about a case, which decides how its later pairs run.
 
     - `is_plain`: the user asked for no shortcuts.
     - `is_throttled`: a CPU quota applies, so a case that needs several cores gets no shortcuts.
@@ -99,7 +99,7 @@ class Pace:
 
     is_plain: bool = False
     is_throttled: bool = False
-    conducts: dict[Target, Conduct] = field(default_factory=dict)
+    behaviours: dict[Target, Behaviour] = field(default_factory=dict)
     is_observed: bool = False
     failure: CaseError | None = None
     is_retrying: bool = False
@@ -114,12 +114,12 @@ class Pace:
     is_worth_turns: bool = False
 
     @property
-    def conduct(self) -> Conduct:
-        return combined(self.conducts.values())
+    def behaviour(self) -> Behaviour:
+        return combined(self.behaviours.values())
 
     @property
     def way(self) -> Way:
-        way = self.conduct.way
+        way = self.behaviour.way
         if self.is_plain or self.failure or (way is Way.ALL_CORES and self.is_throttled):
             return Way.PLAIN
         return way
@@ -130,24 +130,28 @@ class Pace:
         return (
             self.way is Way.ONE_CORE
             and self.tolerates_sharing is not False
-            and not self.conduct.watches_clock
+            and not self.behaviour.watches_clock
         )
 
     @property
     def may_alternate(self) -> bool:
         """Whether each side's program may be paused while the other side takes a turn."""
-        conduct = self.conduct
-        is_allowed = self.way is not Way.PLAIN and not (conduct.watches_clock or conduct.cannot_be_stopped)
+        behaviour = self.behaviour
+        is_allowed = self.way is not Way.PLAIN and not (
+            behaviour.watches_clock or behaviour.cannot_be_stopped
+        )
         return self.is_worth_turns and is_allowed
 
-    def note(self, target: Target, conduct: Conduct) -> None:
+    def note(self, target: Target, behaviour: Behaviour) -> None:
         # A side that is limited to one core cannot use more, however many threads it starts.
         if target.launcher.threads == 1 and not target.launcher.on_gpu:
-            conduct = replace(conduct, width=1, hands_over=False)
+            behaviour = replace(behaviour, width=1, hands_over=False)
         # Build a new dict, since shallow copies of this object share the old one.
-        self.conducts = self.conducts | {target: combined([self.conducts.get(target, conduct), conduct])}
+        self.behaviours = self.behaviours | {
+            target: combined([self.behaviours.get(target, behaviour), behaviour])
+        }
 
-    def learn(self, before: "Pace", after: "Pace") -> None:
+    def learn(self, before: "CaseKnowledge", after: "CaseKnowledge") -> None:
         """Apply the changes that a job made to its own copy of this object, from `before` to `after`."""
         refuses_sharing = self.tolerates_sharing is False
         for name in (
@@ -163,8 +167,8 @@ class Pace:
                 setattr(self, name, getattr(after, name))
         if refuses_sharing:
             self.tolerates_sharing = False
-        for target, conduct in after.conducts.items():
-            self.note(target, conduct)
+        for target, behaviour in after.behaviours.items():
+            self.note(target, behaviour)
 
     def check_sharing(self, together: Sequence[float], alone: Sequence[float]) -> bool:
         """Record and return whether every side uses about as much CPU time on a shared core as alone.

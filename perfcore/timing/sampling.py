@@ -10,14 +10,14 @@ from perfcore.stats.intervals import pairs_for_small_changes
 from perfcore.stats.verdicts import risk_of_case
 from perfcore.support.progress import bar, say
 from perfcore.support.units import format_duration, format_ratio, format_seconds
-from perfcore.timing.conduct import Reached, Way
+from perfcore.timing.behaviour import Reached, Way
 from perfcore.timing.cores import CORES, Cores
 from perfcore.timing.dispatching import Dispatcher
 from perfcore.timing.jobs import PairJob
 from perfcore.timing.plans import SIDES, PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import CaseError, WorkerPool
-from perfcore.timing.samples import Pace, Sample
+from perfcore.timing.samples import CaseKnowledge, Sample
 from perfcore.timing.scheduling import OpenCase, Scheduler
 from perfcore.timing.stored_pairs import StoredPairs
 from perfcore.timing.stretches import pair_group_key
@@ -80,7 +80,9 @@ class _Sampling:
                 by_case[pair_group_key(tally.comparison), tally.comparison.frameworks].append(tally)
         # A CPU quota stalls a parallel case in bursts, which may land in either side's turn.
         is_throttled = self.cores.quota < len(self.cores.available())
-        self.open = [OpenCase(each, Pace(self.policy.plain, is_throttled)) for each in by_case.values()]
+        self.open = [
+            OpenCase(each, CaseKnowledge(self.policy.plain, is_throttled)) for each in by_case.values()
+        ]
         self._budgets = sum(1 for group in unknown if group)
         budget = self.policy.budget * self._budgets
         self.scheduler = Scheduler(replace(self.policy, budget=budget), len(self.tallies))
@@ -105,8 +107,8 @@ class _Sampling:
 
     def _start_a_pair(self, dispatcher: Dispatcher) -> bool:
         for job in dispatcher.running:
-            if job.observed.is_observed and not job.case.pace.is_observed:
-                job.case.pace.learn(job.pace_before, job.observed)
+            if job.observed.is_observed and not job.case.knowledge.is_observed:
+                job.case.knowledge.learn(job.knowledge_before, job.observed)
         if not (started := dispatcher.start_next(self.open, self._seconds_left())):
             return False
         case = started.case
@@ -118,7 +120,7 @@ class _Sampling:
 
     def _apply_outcome(self, ended: PairJob) -> None:
         """Apply the outcome of a finished job to its case, and close the comparisons that are now final."""
-        ended.case.pace.learn(ended.pace_before, ended.pace)
+        ended.case.knowledge.learn(ended.knowledge_before, ended.knowledge)
         if ended.plan.first:
             ended.case.first_running = False
         if ended.suspended:
@@ -135,10 +137,10 @@ class _Sampling:
             elif job.error and not job.abandoned:
                 self._fail(job, job.error)
             elif job.is_usable:
-                job.case.pace.is_retrying = False
+                job.case.knowledge.is_retrying = False
                 self._drop_samples_of_another_way(job.case)
                 self._add_samples(job)
-            elif job.case.pace.way is not job.plan.way and not job.case.pace.is_retrying:
+            elif job.case.knowledge.way is not job.plan.way and not job.case.knowledge.is_retrying:
                 self._drop_samples_of_another_way(job.case)
             self._drop_final(job.case)
         self.open = [case for case in self.open if case.tallies]
@@ -162,17 +164,17 @@ class _Sampling:
         If a shortcut or the observer may have caused the failure, retry the case with a plain run first.
         """
         case = job.case
-        pace = case.pace
+        knowledge = case.knowledge
         took_shortcut = job.plan.way is not Way.PLAIN and (case.runs_users_code or job.crowded)
-        was_observed = job.plan.first and case.runs_users_code and not pace.failure
+        was_observed = job.plan.first and case.runs_users_code and not knowledge.failure
         is_settled = error.problem.skipped or error.problem.timed_out or self.policy.is_screening
         if (took_shortcut or was_observed) and not is_settled:
-            pace.failure = error
-            pace.is_retrying = True
+            knowledge.failure = error
+            knowledge.is_retrying = True
             return
-        if pace.is_retrying:
-            pace.failure = None
-            pace.is_retrying = False
+        if knowledge.is_retrying:
+            knowledge.failure = None
+            knowledge.is_retrying = False
         for tally in case.tallies:
             each = tally.comparison
             if error.problems.keys().isdisjoint(each.targets):
@@ -184,7 +186,7 @@ class _Sampling:
     def _drop_samples_of_another_way(self, case: OpenCase) -> None:
         """Discard the samples that were measured with a shortcut that has since proved unsafe."""
         for tally in case.tallies:
-            if tally.way is not case.pace.way:
+            if tally.way is not case.knowledge.way:
                 tally.samples = []
                 self._stored.forget(tally)
                 self._results[tally.comparison] = known_result(tally.comparison, self.policy.metric)

@@ -11,10 +11,10 @@ from statistics import fmean
 
 from perfcore.stats.intervals import FEWEST_PAIRS
 from perfcore.stats.stopping import LEAST_USEFUL_PAIRS, USUAL_PAIRS, Precision
-from perfcore.timing.conduct import Conduct, Way
+from perfcore.timing.behaviour import Behaviour, Way
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import WorkerPool
-from perfcore.timing.samples import Pace, PairPlan
+from perfcore.timing.samples import CaseKnowledge, PairPlan
 from perfcore.timing.short_pairs import PAIRS_WITHOUT_NEW_IMPORTS
 from perfcore.timing.tallies import Tally
 
@@ -41,7 +41,7 @@ class OpenCase:
     """
 
     tallies: list[Tally]
-    pace: Pace
+    knowledge: CaseKnowledge
     running: int = 0
     first_running: bool = False
     started: int = 0
@@ -59,18 +59,18 @@ class OpenCase:
         targets = {target for tally in self.tallies for target in tally.comparison.targets}
         self.runs_users_code = any(target.launcher.runs_users_code for target in targets)
         # A built-in case is known to use the threads that it is given, and to share nothing with another run.
-        self.pace.is_observed = not self.runs_users_code
+        self.knowledge.is_observed = not self.runs_users_code
         for target in targets:
             width = 1 if self.runs_users_code else target.launcher.threads
             on_gpu = target.launcher.on_gpu
-            self.pace.note(target, Conduct(width, hands_over=on_gpu, cannot_be_stopped=on_gpu))
+            self.knowledge.note(target, Behaviour(width, hands_over=on_gpu, cannot_be_stopped=on_gpu))
         for tally in self.tallies:
-            tally.pace = self.pace
+            tally.knowledge = self.knowledge
 
     @property
     def renews_interpreters(self) -> bool:
         """Whether every run of the case starts a new interpreter anyway."""
-        return self.is_program or self.pace.way is Way.PLAIN
+        return self.is_program or self.knowledge.way is Way.PLAIN
 
     @property
     def pairs(self) -> int:
@@ -79,7 +79,7 @@ class OpenCase:
     @property
     def allows_concurrent_pair(self) -> bool:
         """Whether another pair of this case may start while its current pairs are running."""
-        has_shortcuts = self.pace.is_observed and self.pace.way is Way.ONE_CORE
+        has_shortcuts = self.knowledge.is_observed and self.knowledge.way is Way.ONE_CORE
         return has_shortcuts and not (self.first_running and self.running > 1)
 
     @property
@@ -159,7 +159,7 @@ class Scheduler:
             first=not (case.pair_seconds or case.first_running),
             watch=0 if screens else min(max(_LEAST_WATCH, _TOTAL_WATCH / self.cases), share / 4),
             sharing=sharing,
-            way=case.pace.way,
+            way=case.knowledge.way,
             number=case.started,
             programs_at_once=self.policy.jobs != 1,
             is_rough=not isinstance(self.policy.goal, Precision),
@@ -175,7 +175,7 @@ class Scheduler:
         return self.policy.is_screening and case.pairs < PAIRS_WITHOUT_NEW_IMPORTS
 
     def _affords(self, case: OpenCase, seconds: float, seconds_left: float) -> bool:
-        if case.pairs < self.policy.assured_pairs or case.pace.is_retrying:
+        if case.pairs < self.policy.assured_pairs or case.knowledge.is_retrying:
             return True
         # The pair that observed the case is its longest, so it is a poor forecast of the next pair.
         if case.started and not (case.pairs or case.is_program):

@@ -4,18 +4,20 @@ from collections.abc import Mapping
 
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks
-from perfcore.timing.samples import Pace
+from perfcore.timing.samples import CaseKnowledge
 from perfcore.worker.protocol import BuildResult, CanDropSetup, DropSetup
 
 
-def drop_needless_setups(forks: Forks, builds: Mapping[Target, BuildResult], pace: Pace) -> None:
+def drop_needless_setups(
+    forks: Forks, builds: Mapping[Target, BuildResult], knowledge: CaseKnowledge
+) -> None:
     """Stop running a case's setup before every call, if all sides find that the calls do not need it.
 
     Timing a call of a microsecond after a costly setup would mostly measure the refilling of the caches.
     """
     with_setup = [target for target, build in builds.items() if build.has_setup]
-    if with_setup and pace.drops_setup is None:
-        pace.drops_setup = all(forks.ask(target, CanDropSetup()) for target in with_setup)
-    if pace.drops_setup:
+    if with_setup and knowledge.drops_setup is None:
+        knowledge.drops_setup = all(forks.ask(target, CanDropSetup()) for target in with_setup)
+    if knowledge.drops_setup:
         for target in with_setup:
             forks.ask(target, DropSetup())

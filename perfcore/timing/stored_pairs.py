@@ -112,10 +112,10 @@ def _files_used(tally: Tally) -> list[str]:
     Files that the case wrote, and perfcore's own files, are left out.
     """
     assert tally.first
-    named = {file for code in tally.first.code for file in code.files} | tally.pace.conduct.read
+    named = {file for code in tally.first.code for file in code.files} | tally.knowledge.behaviour.read
     real = {os.path.join(_real_folder(os.path.dirname(file)), os.path.basename(file)) for file in named}
     ours = tuple(os.path.join(os.path.realpath(each), "") for each in (home(), scratch_root().path))
-    return sorted(file for file in real - tally.pace.conduct.written if not file.startswith(ours))
+    return sorted(file for file in real - tally.knowledge.behaviour.written if not file.startswith(ours))
 
 
 _real_folder = lru_cache(10_000)(os.path.realpath)

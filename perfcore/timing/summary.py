@@ -14,7 +14,7 @@ from perfcore.stats.intervals import FEWEST_PAIRS, Statistics, pairs_for_small_c
 from perfcore.support.files import PACKAGE, home
 from perfcore.support.units import counted
 from perfcore.timing import first_calls, short_pairs
-from perfcore.timing.conduct import Way
+from perfcore.timing.behaviour import Way
 from perfcore.timing.cores import Cores
 from perfcore.timing.differences import judged_by_difference
 from perfcore.timing.plans import SIDES, PlannedComparison, Target, skip_reason
@@ -204,7 +204,8 @@ class Summary:
         result = self._starved(tally)
         estimate = statistics_of(tally.starved).estimate(verdicts.risk_of_case(tally.cases))
         old, new = (
-            tally.pace.conducts.get(each, tally.pace.conduct).width for each in tally.comparison.targets
+            tally.knowledge.behaviours.get(each, tally.knowledge.behaviour).width
+            for each in tally.comparison.targets
         )
         # If only the new side is parallel, it could be this many times faster with all of its cores.
         possible_speedup = min(new, self._cores_of(tally)) if old == 1 else 1
@@ -224,7 +225,7 @@ class Summary:
         """Return a result from the pairs that lacked cores. It has a ratio, but no trustworthy interval."""
         old, new = (geometric_mean(sample.values[k].value for sample in tally.starved) for k in (0, 1))
         lacking = fmean(sample.cores_lacking for sample in tally.starved)
-        needed = counted(min(tally.pace.conduct.width, self._cores_of(tally)), "core")
+        needed = counted(min(tally.knowledge.behaviour.width, self._cores_of(tally)), "core")
         result = replace(
             known_result(tally.comparison, self.policy.metric),
             estimate=Estimate(new / old),
@@ -277,7 +278,7 @@ class Summary:
         loaded = zip(tally.comparison.targets, codes, strict=False)
         sources = (file for target, code in loaded for file in _editable_files(target, code.own_files))
         result = replace(result, cores=self._cores_of(tally), plain=tally.way is Way.PLAIN)
-        result = replace(result, may_alternate=tally.pace.may_alternate)
+        result = replace(result, may_alternate=tally.knowledge.may_alternate)
         return replace(result, sources=frozenset(sources), loaded=tuple(codes), exact=tally.is_exact)
 
     def _figures(self, tally: Tally) -> dict[str, CaseResult]:

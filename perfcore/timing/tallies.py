@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from perfcore.stats.intervals import LogRatio, Statistics
-from perfcore.timing.conduct import Way
+from perfcore.timing.behaviour import Way
 from perfcore.timing.plans import PlannedComparison
-from perfcore.timing.samples import Pace, Sample
+from perfcore.timing.samples import CaseKnowledge, Sample
 
 # Priors for the standard deviation between pairs, beyond the noise of their turns: on one core, and
 # otherwise.
@@ -26,7 +26,7 @@ class Tally:
     - `stored_warnings`: the warnings of an earlier run, if `first` was loaded from the cache.
     - `starved`: pairs that lost cores to other programs. They are not among the samples.
     - `starved_seconds`: the time spent on such pairs since the last good pair.
-    - `pace`: what is known about the case, shared with the case's other tallies.
+    - `knowledge`: what is known about the case, shared with the case's other tallies.
     """
 
     comparison: PlannedComparison
@@ -38,7 +38,7 @@ class Tally:
     stored_warnings: list[str] | None = None
     starved: list[Sample] = field(default_factory=list)
     starved_seconds: float = 0
-    pace: Pace = field(default_factory=Pace)
+    knowledge: CaseKnowledge = field(default_factory=CaseKnowledge)
 
     @property
     def has_ratio(self) -> bool:
@@ -53,7 +53,7 @@ class Tally:
 
     @property
     def way(self) -> Way:
-        return self.samples[0].way if self.samples else self.pace.way
+        return self.samples[0].way if self.samples else self.knowledge.way
 
     @property
     def seconds_per_pair(self) -> float:
@@ -73,7 +73,7 @@ class Tally:
 
     def variance_between_pairs(self) -> float:
         """Estimate the variance between pairs, which more turns within a pair cannot reduce."""
-        expected = (_PRIOR_ON_ONE_CORE if self.pace.way is Way.ONE_CORE else _PRIOR_OTHERWISE) ** 2
+        expected = (_PRIOR_ON_ONE_CORE if self.knowledge.way is Way.ONE_CORE else _PRIOR_OTHERWISE) ** 2
         if not self.has_ratio:
             return expected
         found = self.statistics()

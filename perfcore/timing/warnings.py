@@ -27,7 +27,7 @@ DIFFERENT_VALUES = "different values"
 UNSTEADY_VALUES = "differs from run to run"
 MAY_LEAK = "It may leak."
 _FOLDER_OF_A_SUITE = re.compile(r".*bench.*|tests?|testing|perf|performance")
-OF_A_SUITE = re.compile(r"bench|^(conftest|tests?|test_.*|.*_tests?)\.py$")
+SUITE_FILE = re.compile(r"bench|^(conftest|tests?|test_.*|.*_tests?)\.py$")
 
 
 def same_code_problem(tally: Tally) -> Problem | None:
@@ -66,7 +66,7 @@ def _from_working_tree(tally: Tally) -> str | None:
     suite = Path(spec.path).resolve()
     for file in sorted(olds & news):
         # A benchmark is meant to be the same on both sides.
-        is_benchmark = OF_A_SUITE.search(os.path.basename(file)) or _belongs_to_suite(
+        is_benchmark = SUITE_FILE.search(os.path.basename(file)) or _belongs_to_suite(
             Path(file), suite, spec.form
         )
         if old.get(file, "") != new.get(file, "") and not is_benchmark:
@@ -110,14 +110,14 @@ def leftover_file_reason(tally: Tally) -> str | None:
 
     This can happen only outside the protected folders, where writes are not undone.
     """
-    conduct = tally.pace.conduct
+    behaviour = tally.knowledge.behaviour
     # Ignore logs, which every run writes again. Keep caches, which are read, and marker files, which the
     # latest pair did not touch.
     latest_pair = (time.time() - tally.samples[-1].seconds) * 1e9
     kept = [
         path
-        for path, _, written in stamps_of(sorted(conduct.written))
-        if path in conduct.read or written < latest_pair
+        for path, _, written in stamps_of(sorted(behaviour.written))
+        if path in behaviour.read or written < latest_pair
     ]
     if not (kept and tally.first):
         return None
@@ -133,10 +133,11 @@ def leftover_file_reason(tally: Tally) -> str | None:
 
 def _shortcut_warnings(tally: Tally) -> Iterator[str]:
     """Yield warnings if a case lost its shortcuts after a failure, or left files behind."""
-    pace = tally.pace
-    if pace.failure and not pace.is_retrying:
-        yield f"it failed at first ({pace.failure}), and then ran well with no shortcut, as under --plain."
-    if left := sorted(filter(os.path.exists, pace.conduct.written)):
+    knowledge = tally.knowledge
+    failure = knowledge.failure
+    if failure and not knowledge.is_retrying:
+        yield f"it failed at first ({failure}), and then ran well with no shortcut, as under --plain."
+    if left := sorted(filter(os.path.exists, knowledge.behaviour.written)):
         yield f"it wrote to {first_few(left, 3)}. That is outside the protected folders, so it is not undone."
 
 
@@ -154,7 +155,7 @@ def warnings_for(tally: Tally, metric: Metric) -> Iterator[str]:
     if lazy := [side for side, build in zip(SIDES, builds, strict=True) if build.lazy]:
         yield (
             f"on {_where(lazy)} it returns a lazy result ({old.lazy or new.lazy}), so the work may "
-            "not be in the time. Wait for the result inside the step."
+            "not be in the time. Wait for the result inside the function."
         )
     same_seed = tally.comparison.old.launcher.seed == tally.comparison.new.launcher.seed
     if same_seed and (difference := _first_difference(old.value, new.value)):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from perfcore.stats.turns import SPIKES_FOR_A_PERIOD, PairTimes, calls_to_cover
 from perfcore.timing.rounds import Rounds
-from perfcore.timing.samples import Pace, PairPlan
+from perfcore.timing.samples import CaseKnowledge, PairPlan
 
 # A case's first pair runs each side for at least this many seconds, and this many calls if affordable.
 _LEAST_WATCH = 0.2
@@ -26,7 +26,7 @@ class Window:
     """The stopping rule for the turns of one pair, which took `setup` seconds to start, build and warm up."""
 
     plan: PairPlan
-    pace: Pace
+    knowledge: CaseKnowledge
     setup: float
 
     def closes(self, rounds: Rounds) -> bool:
@@ -41,12 +41,14 @@ class Window:
         )
         recurring = max((calls_to_cover(each) for each in spikes if len(each) > 1), default=0)
         # A cost that has recurred three times has a known period, so it needs no more calls.
-        covered = covered and (calls >= self.pace.calls or any(len(s) >= SPIKES_FOR_A_PERIOD for s in spikes))
+        covered = covered and (
+            calls >= self.knowledge.calls or any(len(s) >= SPIKES_FOR_A_PERIOD for s in spikes)
+        )
         if rounds.watch.elapsed < self.plan.longest and not (covered and self._enough(rounds, times, calls)):
             return False
         # A pair that was too short to meet the recurring cost is no evidence that the cost is gone.
-        if recurring or calls >= self.pace.calls:
-            self.pace.calls = recurring
+        if recurring or calls >= self.knowledge.calls:
+            self.knowledge.calls = recurring
         return True
 
     def _enough(self, rounds: Rounds, times: list[PairTimes], calls: int) -> bool:

@@ -133,7 +133,7 @@ class ForkState:
             self._padding = [bytes(rng.randrange(1, 600)) for _ in range(rng.randrange(400))]
         form_of(request.case).run(replace(request, case=_relocated_spec(request.case)), self._measure)
         if not self._measured:
-            raise Unusable("it ended before its step had run once. A call that raises cannot be timed")
+            raise Unusable("it ended before the function had run once. A call that raises cannot be timed")
 
     def _measure(self, case: BuiltCase) -> None:
         """Answer the host's requests about a built case until `TearDown` arrives.

@@ -77,7 +77,11 @@ def test_the_suggested_pattern_selects_the_case(name):
 
 @pytest.mark.parametrize(
     ("detectable", "said"),
-    [(0.204, "noise could hide a change of up to 20%"), (None, "too few pairs to tell")],
+    [
+        (0.204, "noise could hide a change of up to 20%"),
+        (38.0, "the times vary too much to rule out even a doubling"),
+        (None, "too few pairs to tell"),
+    ],
 )
 def test_an_inconclusive_verdict_says_why_in_plain_words(detectable, said):
     result = CaseResult(name="a", verdict="inconclusive", detectable=detectable)

@@ -86,7 +86,7 @@ PROBLEMS = {
     "test_fixture.py::test_pedantic": None,
     "test_fixture.py::test_wrong": "AssertionError: assert benchmark(dict, function=1, self=2) == {}",
     "test_fixture.py::test_unused": "it asks for the `benchmark` fixture and never calls it",
-    "test_fixture.py::test_raises": "it ended before its step had run once. "
+    "test_fixture.py::test_raises": "it ended before the function had run once. "
     "A call that raises cannot be timed",
     "test_plain.py::test_fixtures[1]": None,
     "test_plain.py::test_fixtures[2]": None,

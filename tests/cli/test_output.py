@@ -49,7 +49,9 @@ def test_a_terminal_gets_a_live_bar_a_coloured_verdict_and_the_next_command(tmp_
     assert re.search(r"━.*Timing my step.step .*x so far, up to \w+ left", "\n".join(lines))
     assert "\x1b[1;31mslower" in raw
     assert max(map(len, lines)) <= 80
-    assert re.fullmatch(r"my step.step is [\d.]+ times slower on the new side\.", lines[-3])
+    assert re.search(
+        r"^my step.step is [\d.]+ times slower on the new side\.$", "\n".join(lines), re.MULTILINE
+    )
     assert shlex.split(lines[-1]) == ["perfcore", "explain", "current", "NEW=1", "my step.py:step"]
 
 

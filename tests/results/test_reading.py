@@ -6,7 +6,7 @@ import pytest
 from perfcore.results.commits import CommitResult, Reading, read_result
 from perfcore.results.grid import grid_of
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import write_whole
+from perfcore.support.files import write_atomically
 from perfcore.support.masking import publishable
 
 
@@ -74,7 +74,7 @@ def test_a_stored_reason_holds_no_path_and_no_password():
 
 
 def test_a_write_that_fails_leaves_the_old_file(tmp_path):
-    write_whole(tmp_path / "file", "old")
+    write_atomically(tmp_path / "file", "old")
     with pytest.raises(UnicodeError):
-        write_whole(tmp_path / "file", "new \ud800")
+        write_atomically(tmp_path / "file", "new \ud800")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

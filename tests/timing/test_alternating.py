@@ -10,7 +10,7 @@ from perfcore.sides.batches import SideBatch
 from perfcore.sides.resolving import resolve
 from perfcore.timing.alternating import run_in_turns
 from perfcore.timing.cores import CORES
-from perfcore.timing.observing import conduct_in
+from perfcore.timing.observing import behaviour_in
 from perfcore.timing.probes import Activity
 from tests.made_up_projects import write
 
@@ -49,7 +49,7 @@ def test_programs_take_turns_and_their_clocks_leave_out_the_pauses(tmp_path, mon
     ids=["busy", "brief waits", "a long wait", "not seen"],
 )
 def test_a_program_whose_wait_would_pass_during_a_pause_is_not_stopped(ready, may_be_stopped):
-    assert conduct_in(Activity(ready, seconds=1), None).cannot_be_stopped != may_be_stopped
+    assert behaviour_in(Activity(ready, seconds=1), None).cannot_be_stopped != may_be_stopped
 
 
 def test_each_side_gets_its_own_arguments_after_those_of_both(perfcore, tmp_path):

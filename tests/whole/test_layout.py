@@ -43,7 +43,7 @@ def test_the_host_limits_a_worker_as_the_workloads_limit_themselves_under_stock_
 
 
 def test_the_architecture_page_names_every_package_and_only_files_that_exist():
-    text = (ROOT / "docs/architecture.md").read_text()
+    text = (ROOT / "ARCHITECTURE.md").read_text()
     named = set(re.findall(r"`(\w+/[\w/]*(?:\.py)?)[`:]", text))
     assert {f"{path.parent.name}/" for path in ROOT.glob("perfcore/*/__init__.py")} <= named
     assert [

@@ -10,7 +10,7 @@ from perfcore.analyses.question import Question
 from perfcore.results.asv_files import read_run, result_files
 from perfcore.results.history_files import HistoryFiles, SeriesHeader, Slot
 from perfcore.site.command import site_from
-from perfcore.support.masking import remember, told_apart, without_private, without_secrets
+from perfcore.support.masking import distinct_masked_value, remember, without_private, without_secrets
 from tests.conftest import contents
 from tests.made_up import write_run
 from tests.made_up_index import Index, work
@@ -117,8 +117,11 @@ def test_a_secret_in_a_term_or_an_argument_is_in_no_command_or_setting(tmp_path,
 
 
 def test_what_is_shown_of_a_secret_confirms_no_guess():
-    shown = [told_apart(f"{name}_PASSWORD", value) for name, value in (("A", "hunter2"), ("B", "letmein"))]
-    assert [*shown, told_apart("A_PASSWORD", "another")] == ["****", "****", "****#2"]
+    shown = [
+        distinct_masked_value(f"{name}_PASSWORD", value)
+        for name, value in (("A", "hunter2"), ("B", "letmein"))
+    ]
+    assert [*shown, distinct_masked_value("A_PASSWORD", "another")] == ["****", "****", "****#2"]
 
 
 @pytest.mark.parametrize(

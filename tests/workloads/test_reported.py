@@ -25,7 +25,9 @@ def test_a_file_has_its_name_header_and_functions(file):
     assert named, "The name starts with tf_, torch_ or jax_, and is in lower case."
     header = header_of(file)
     framework = FRAMEWORK_OF_PREFIX[named[1]]
-    assert REQUIRED <= header.keys() <= REQUIRED | OPTIONAL, "docs/workloads/reported.md has the header."
+    assert REQUIRED <= header.keys() <= REQUIRED | OPTIONAL, (
+        "perfcore/workloads/reported/README.md has the header."
+    )
     assert re.fullmatch(r"https://\S+", header["Report"])
     assert header["Package"] == framework
     assert header.get("Threads", "all") == "all"
@@ -61,7 +63,7 @@ def test_a_release_before_the_first_that_runs_it_is_skipped():
 
 
 def test_the_manuals_file_becomes_a_case_for_perfcore_and_for_asv_and_its_answer_is_checked(clone, installed):
-    manual = (ROOT / "docs/workloads/reported.md").read_text()
+    manual = (ROOT / "perfcore/workloads/reported/README.md").read_text()
     example = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
     folder = clone.folder / FOLDER.relative_to(ROOT)
     name = "reported.torch_new/torch_reported/small"

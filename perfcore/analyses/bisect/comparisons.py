@@ -15,7 +15,7 @@ from perfcore.sides.side import ResolvedSide
 from perfcore.stats.estimates import Estimate
 from perfcore.stats.search import Point, Search, SearchState, Span, Strategy, change, inside
 from perfcore.stats.stopping import confirms
-from perfcore.support.errors import PerfcoreError, unless_outage
+from perfcore.support.errors import PerfcoreError, suppress_unless_outage
 from perfcore.support.progress import say
 from perfcore.timing.interleaving import seconds_to_first_result
 from perfcore.timing.plans import CaseRef, PlannedComparison
@@ -174,7 +174,7 @@ class Comparisons(Generic[Point]):
         return point not in self.broken(EVERY)
 
     def _is_installed(self, point: Point, side: ResolvedSide, batch: SideBatch) -> bool:
-        with unless_outage() as errors:
+        with suppress_unless_outage() as errors:
             batch.prepared(side)
         for error in errors:
             self._record_problem(point, EVERY, Problem(str(error)))

@@ -10,7 +10,7 @@ from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
 from perfcore.sides.mixtures import Mixture, Mixtures
 from perfcore.sides.upgrade import PROJECT, SCRIPT
 from perfcore.stats.stopping import Confirmation
-from perfcore.support.errors import unless_outage
+from perfcore.support.errors import suppress_unless_outage
 from perfcore.support.progress import say
 from perfcore.timing.plans import CaseRef, PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
@@ -88,7 +88,7 @@ class MixtureComparisons:
 
     def _require(self, mixture: Mixture) -> None:
         if mixture not in self._broken:
-            with unless_outage() as errors:
+            with suppress_unless_outage() as errors:
                 self.mixtures.side(mixture)
             for error in errors:
                 self._mark_broken(mixture, str(error), "")

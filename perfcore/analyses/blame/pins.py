@@ -10,7 +10,7 @@ from perfcore.analyses.blame.releases import SlowReleases
 from perfcore.results.cases import CaseResult
 from perfcore.sides.mixtures import Mixture, Mixtures
 from perfcore.sides.upgrade import PYTHON
-from perfcore.support.errors import unless_outage
+from perfcore.support.errors import suppress_unless_outage
 
 ESTIMATE_KEYS = ("verdict", "ratio", "low", "high")
 
@@ -53,7 +53,7 @@ def measured_pin(
     if releases:
         attempts.append({})
     for chosen in attempts:
-        with unless_outage(), suppress(BrokenMixture):
+        with suppress_unless_outage(), suppress(BrokenMixture):
             pinned = _pinned(compared.mixtures, names, chosen)
             spans = [(side, pinned) for side in (new, old) if side != pinned]
             against_new, *against_old = compared.compare(spans, confirm=True)

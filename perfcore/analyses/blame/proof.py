@@ -12,7 +12,7 @@ from perfcore.results.cases import CaseResult
 _ANSWERS = {
     "same": ", with the same answer",
     "different": ", but changes the answer",
-    "unchecked": ". The case has no answer to check",
+    "unchecked": ". The case returns no value, so the answer was not checked",
 }
 _MOST_LINES_SHOWN = 60
 
@@ -59,7 +59,9 @@ class Proof:
         names = " and ".join(f"`{each.function}`" for each in self.functions)
         changes = "changes" if self.functions[1:] else "change"
         share, low, high = self.won_back
-        won = f"{share:.0%} ({100 * low:.0f} to {high:.0%})"
+        won = f"{share:.0%} of the added time"
+        if f"{low:.0%}" != f"{high:.0%}":
+            won += f" ({100 * low:.0f} to {high:.0%})"
         return f"Undoing the {changes} to {names} wins back {won}{_ANSWERS[self.answer]}."
 
     def blocks(self, whole_patch: bool) -> Iterator[Block]:

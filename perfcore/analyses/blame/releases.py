@@ -14,7 +14,7 @@ from perfcore.sides.mixtures import Mixture
 from perfcore.sides.pythons import for_side, resolver
 from perfcore.stats.search import VersionSearch, change
 from perfcore.stats.stopping import confirms
-from perfcore.support.errors import unless_outage
+from perfcore.support.errors import suppress_unless_outage
 
 # With more slow releases than this, the pin requires the fixed release instead of excluding each one.
 _MOST_EXCLUDED = 3
@@ -137,7 +137,7 @@ class ReleaseSearch:
     def _compare(self, old: Version, new: Version) -> CaseResult | None:
         """Compare two releases. If one cannot be installed or run, mark it as broken and return None."""
         for version in (each for each in (old, new) if each not in self._mixtures):
-            with unless_outage() as errors:
+            with suppress_unless_outage() as errors:
                 self._mixtures[version] = self._compared.mixtures.with_version(
                     self._span[1], self._name, str(version)
                 )

@@ -201,9 +201,7 @@ class Blame(Report):
         }
 
     def settled_blocks(self) -> Iterator[Block]:
-        if self.finished is None:
-            yield from self.comparison.settled_blocks()
-        else:
+        if self.finished is not None:
             yield from self.result_blocks(self.cases[: self.finished])
 
     def blocks(self) -> Iterator[Block]:

@@ -48,9 +48,9 @@ def compare(
     plain: bool = False,
     all_cases: bool = False,
 ) -> Comparison:
-    """Is `new` slower than `old`? The arguments are those of `perfcore compare`; times are in seconds.
+    """Measure whether `new` is slower than `old`. The arguments are those of `perfcore compare`.
 
-    Raises PerfcoreError if nothing could be started. A case that fails is a result like any other.
+    Times are in seconds. PerfcoreError is raised if nothing could be started, but not for a case that fails.
     """
     run_warnings.clear()
     patterns = [bench] if isinstance(bench, str) else bench
@@ -67,7 +67,7 @@ def compare(
 def compare_sides(
     question: Question, policy: SamplingPolicy, strict: bool = False, shard: tuple[int, int] = (1, 1)
 ) -> Iterator[Comparison]:
-    """Yields the comparison so far, after each pair. A `shard` has the Kth of N shares of the cases."""
+    """Yield the comparison so far, after each pair. The `shard` (K, N) takes every Nth case, from the Kth."""
     specs = question.each_side()
     project = specs[1].project
     snapshot = snapshot_of(project.folder) if project and not project.commit else None
@@ -91,7 +91,7 @@ def compare_sides(
 
 
 def _edited_suite(old: PreparedSide) -> list[str]:
-    """Return the files of a folder of benchmarks that the old side runs in another form than its commit's."""
+    """Return the benchmark files that the old side takes from the working tree, and that were edited."""
     script = old.side.spec.subject
     if not (isinstance(script, Script) and old.side.spec.project and script.path.is_dir()):
         return []
@@ -122,7 +122,7 @@ def with_accepted(cases: list[CaseResult], old: ResolvedSide, new: ResolvedSide)
 def measure_cases(
     planned: Sequence[PlannedComparison], policy: SamplingPolicy, batch: SideBatch
 ) -> Iterator[list[CaseResult]]:
-    """Runs the engine, and announces each verdict that comes while others are still open."""
+    """Run the engine, and announce each verdict that comes while others are still open."""
     announced = set()
     for results in measure_reached([planned], policy, batch.pool):
         cases = list(results.values())

@@ -1,4 +1,4 @@
-"""How a comparison ends: one plain sentence, and the command to try next."""
+"""A comparison's answer in a plain sentence, and the command to try next."""
 
 import math
 from collections.abc import Iterator
@@ -14,10 +14,9 @@ from perfcore.support.units import counted, first_few, format_duration, format_p
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.warnings import DIFFERENT_VALUES
 
-# By verdict, the cases that have it.
-_Sorted = dict[str | None, list[CaseResult]]
+_ByVerdict = dict[str | None, list[CaseResult]]
 _MANY_PACKAGES = 2
-_ALONE = {"same": "is the same on both sides", "failed": "failed", "skipped": "was skipped"}
+_OUTCOMES = {"same": "is the same on both sides", "failed": "failed", "skipped": "was skipped"}
 
 
 def conclusion(
@@ -30,47 +29,65 @@ def conclusion(
         which = f"none of the {len(cases)} cases" if cases[1:] else "no case"
         yield Paragraph(f"Nothing is slower: the change reaches {which}.", "strong")
         return
-    having: _Sorted = {}
+    by_verdict: _ByVerdict = {}
     for case in sorted(cases, key=lambda case: -abs(math.log(case.ratio or 1))):
-        having.setdefault("new" if case.only_new else case.verdict, []).append(case)
-    said = _of_one(cases[0]) if len(cases) == 1 else _of_many(having, len(cases), policy.metric)
-    if "same" in having and policy.threshold > SAME_WITHIN:
+        by_verdict.setdefault("new" if case.only_new else case.verdict, []).append(case)
+    said = (
+        _sentence_for_one(cases[0])
+        if len(cases) == 1
+        else _sentence_for_many(by_verdict, len(cases), policy.metric)
+    )
+    if "same" in by_verdict and policy.threshold > SAME_WITHIN:
         said += f" Same means within {format_percent(policy.threshold)} here."
     if unfinished := [case for case in cases if not case.final]:
-        said = _of_an_interruption(said, unfinished, "slower" in having)
-    further = [*sentences_on_growth(cases), *_of_further_rows(cases), *_of_accepted(cases)]
-    further += [*_of_doubts(cases, policy), *_of_answers(cases)]
+        said = _sentence_when_stopped(said, unfinished, "slower" in by_verdict)
+    further = [*sentences_on_growth(cases), *_slower_parts(cases), *_accepted_slowdowns(cases)]
+    further += [*_open_doubts(cases, policy), *_differing_answers(cases)]
     yield Paragraph(" ".join([said, *further]), "strong")
+    if unfinished:
+        yield Paragraph("Run the same command again to go on from where it stopped.")
+    else:
+        yield from _next_commands(cases, by_verdict, question, policy, moved_packages)
 
+
+def _next_commands(
+    cases: list[CaseResult],
+    by_verdict: _ByVerdict,
+    question: Question,
+    policy: SamplingPolicy,
+    moved_packages: int,
+) -> Iterator[Paragraph]:
     usual = policy.threshold == SamplingPolicy.threshold
     limits = [] if usual else ["--threshold", format_percent(policy.threshold)]
-    if unfinished:
-        yield Paragraph("The same command goes on from these pairs.")
-    elif "failed" in having:
-        side = question.sides[1 if having["failed"][0].side == "new" else 0]
+    if "failed" in by_verdict:
+        side = question.sides[1 if by_verdict["failed"][0].side == "new" else 0]
         command = replace(question, sides=[]).command("check", "-r", side)
         yield Paragraph("To run that side alone, without timing it:", code=command)
-    elif changed := [c for c in having.get("slower") or having.get("faster", []) if c.measured is TIME]:
+    elif changed := [
+        c for c in by_verdict.get("slower") or by_verdict.get("faster", []) if c.measured is TIME
+    ]:
         about = question if len(cases) == 1 else question.only(changed[0].name)
-        if "slower" in having and moved_packages >= _MANY_PACKAGES:
+        if "slower" in by_verdict and moved_packages >= _MANY_PACKAGES:
             yield Paragraph("To see which package:", code=about.command("blame", *limits))
         yield Paragraph("To see why:", code=about.command("explain", *limits))
     elif any(case.lacked_cores for case in cases):
         command = question.command("compare", *limits, "--with", "threads=1")
         yield Paragraph("Run it again when the machine is idle. To judge its work on one core:", code=command)
     elif any(case.budget_needed for case in cases):
-        limits += [] if policy.metric is TIME else ["--metric", policy.metric.option]
+        if policy.metric is not TIME:
+            limits += ["--metric", policy.metric.option]
         longer = format_duration(max(case.budget_needed or 0 for case in cases))
         yield Paragraph(
-            "To go on from these pairs:", code=question.command("compare", *limits, "--budget", longer)
+            "To measure for longer, from where it stopped:",
+            code=question.command("compare", *limits, "--budget", longer),
         )
     elif any(case.pairs for case in cases) and policy.metric is not MEMORY:
         command = replace(question, sides=question.sides[1:]).command("explain")
         yield Paragraph("To see where the new side's time goes:", code=command)
 
 
-def _of_an_interruption(said: str, unfinished: list[CaseResult], has_slower: bool) -> str:
-    """Return the closing sentence of a run that was stopped, which must not read as if all were well."""
+def _sentence_when_stopped(said: str, unfinished: list[CaseResult], has_slower: bool) -> str:
+    """Return the answer of a run that was stopped, which must not read as if all were well."""
     stopped = f"It was stopped with {counted(len(unfinished), 'case')} still open."
     doubtful = [case for case in unfinished if case.verdict == "inconclusive"]
     worst = max(doubtful, key=lambda case: case.ratio or 0, default=None)
@@ -79,15 +96,15 @@ def _of_an_interruption(said: str, unfinished: list[CaseResult], has_slower: boo
     return f"{said} {stopped}" if has_slower else stopped
 
 
-def _of_one(case: CaseResult) -> str:
+def _sentence_for_one(case: CaseResult) -> str:
     if case.only_new:
         return f"{case.name} is new, so there is nothing to compare it with."
     if case.verdict in ("slower", "faster"):
         return f"{case.name} is {case.change} on the new side."
-    return f"{case.name} {_ALONE.get(str(case.verdict), 'has no verdict')}."
+    return f"{case.name} {_OUTCOMES.get(str(case.verdict), 'has no verdict')}."
 
 
-def _of_further_rows(cases: list[CaseResult]) -> Iterator[str]:
+def _slower_parts(cases: list[CaseResult]) -> Iterator[str]:
     """Yield a sentence on any first call or part that is slower though its case is not."""
     slower = [
         (case, row)
@@ -106,7 +123,7 @@ def _of_further_rows(cases: list[CaseResult]) -> Iterator[str]:
     yield f"The {what} of {case.name} is {worst.change}{others}."
 
 
-def _of_accepted(cases: list[CaseResult]) -> Iterator[str]:
+def _accepted_slowdowns(cases: list[CaseResult]) -> Iterator[str]:
     if accepted := [case.name for case in cases if case.accepted]:
         yield f"A commit accepts the slowdown of {first_few(accepted, 3)}."
 
@@ -116,7 +133,7 @@ def doubtful_cases(cases: list[CaseResult], policy: SamplingPolicy) -> list[Case
     return [case for case in cases if case.may_hide_a_slowdown(policy.for_case(case.name).threshold)]
 
 
-def _of_doubts(cases: list[CaseResult], policy: SamplingPolicy) -> Iterator[str]:
+def _open_doubts(cases: list[CaseResult], policy: SamplingPolicy) -> Iterator[str]:
     doubtful = [case.name for case in doubtful_cases(cases, policy) if case.final]
     if doubtful and cases[1:]:
         yield f"A large slowdown is not ruled out for {first_few(doubtful, 3)}."
@@ -124,18 +141,18 @@ def _of_doubts(cases: list[CaseResult], policy: SamplingPolicy) -> Iterator[str]
         yield "A large slowdown is not ruled out."
 
 
-def _of_answers(cases: list[CaseResult]) -> Iterator[str]:
+def _differing_answers(cases: list[CaseResult]) -> Iterator[str]:
     differing = [case.name for case in cases if any(DIFFERENT_VALUES in each for each in case.warnings)]
     if differing:
         which = f" for {first_few(differing, 3)}" if cases[1:] else ""
         yield f"The two sides give different answers{which}."
 
 
-def _of_many(having: _Sorted, total: int, metric: Metric) -> str:
-    others = {metric.word_for(verdict): cases for verdict, cases in having.items() if verdict != "slower"}
+def _sentence_for_many(by_verdict: _ByVerdict, total: int, metric: Metric) -> str:
+    others = {metric.word_for(verdict): cases for verdict, cases in by_verdict.items() if verdict != "slower"}
     rest = ", ".join(f"{len(cases)} {word}" for word, cases in others.items())
     more = metric.more
-    if not (slower := having.get("slower")):
+    if not (slower := by_verdict.get("slower")):
         return f"None of the {total} cases is shown to be {more} ({rest})."
     worst = f"{slower[0].name}, {slower[0].change}"
     said = f"is {more}: {worst}" if len(slower) == 1 else f"are {more}; the worst is {worst}"

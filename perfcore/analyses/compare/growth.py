@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from perfcore.results.cases import CaseResult
 
 _ORDERS = ("constant", "linear", "quadratic", "cubic")
-# A time counts as of an order if its exponent is this near. So n log n passes for linear.
+# An exponent this near to a whole number counts as that order, so n log n passes for linear.
 _NEAR_AN_ORDER = 0.3
 # The ratio has to grow at least as this power of the size, over sizes at least this many times apart.
 _LEAST_EXPONENT = 0.4
@@ -19,7 +19,9 @@ _NUMBER = re.compile(r"(?<![\d.])[1-9]\d*(?![\d.])")
 def sentences_on_growth(cases: Iterable[CaseResult]) -> Iterator[str]:
     families: dict[str, dict[int, CaseResult]] = defaultdict(dict)
     for case in cases:
-        for number in _NUMBER.finditer(case.name) if case.low and case.old_value else ():
+        if not (case.low and case.old_value):
+            continue
+        for number in _NUMBER.finditer(case.name):
             family = f"{case.name[: number.start()]}n{case.name[number.end() :]}"
             families[family][int(number[0])] = case
     for family, by_size in families.items():
@@ -28,7 +30,7 @@ def sentences_on_growth(cases: Iterable[CaseResult]) -> Iterator[str]:
 
 
 def _change_of_order(by_size: dict[int, CaseResult]) -> str | None:
-    """It goes by the largest size and the nearest well below it, since fixed costs blur the small ones."""
+    """Describe a change of complexity between the two largest sizes, since fixed costs blur small ones."""
     largest = max(by_size)
     smaller = max((size for size in by_size if size * _LEAST_SPAN <= largest), default=None)
     if not smaller or by_size[largest].verdict != "slower":

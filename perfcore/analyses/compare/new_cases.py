@@ -1,7 +1,7 @@
 """The cases that a project's old commit cannot run from today's suite.
 
-One that the commit's own suite has too is compared from there, or a file that imports one new function would
-hide the slowdowns of all its benchmarks. Any other is new, once it has been seen to run on the new side.
+If the old commit's own suite has such a case, that copy is compared. Otherwise one import of a new function
+would hide the slowdowns of all the benchmarks in a file. Any other case is run once, and reported as new.
 """
 
 import math
@@ -15,7 +15,7 @@ from perfcore.sides.side import ResolvedSide
 from perfcore.stats.stopping import Goal
 from perfcore.subjects.scripts import Script
 from perfcore.subjects.versions import version_of_case
-from perfcore.support.errors import unless_outage
+from perfcore.support.errors import suppress_unless_outage
 from perfcore.timing.plans import CaseRef, PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.screening import measure_reached
@@ -28,7 +28,7 @@ def with_new_cases(
     policy: SamplingPolicy,
     patterns: list[str],
 ) -> list[CaseResult]:
-    """Return the results, with those of the cases that only the old side lacks or fails put right."""
+    """Return the results, after a second look at the cases that only the old side cannot run."""
     old, new = sides
     lacking = [case for case in cases if case.side == "old" and not case.timed_out]
     is_of_two_versions = old.spec.project and new.spec.project and old.spec.project != new.spec.project
@@ -63,14 +63,14 @@ def _is_a_file_of(name: str, cases: Iterable[str]) -> bool:
 
 
 def _shares(cases: list[CaseResult], wanted: dict[str, CaseRef]) -> int:
-    """Return by how much these cases' risk is divided, so that each has no more than the others had."""
+    """Return the divisor of these cases' risk of a false verdict, which keeps it as low as the others'."""
     return math.ceil(max(len(cases), len(wanted)) / max(1, len(wanted)))
 
 
 def _from_own_suite(
     wanted: dict[str, CaseRef], old: ResolvedSide, new: ResolvedSide, batch: SideBatch, policy: SamplingPolicy
 ) -> dict[str, CaseResult]:
-    """Compare those cases whose own code is the same in the old commit's suite."""
+    """Compare the cases that the old commit's own suite has in the same form."""
     project = old.spec.project
     script = old.spec.subject
     if not (
@@ -84,7 +84,7 @@ def _from_own_suite(
     if not earlier.path.exists():
         return {}
     side = replace(old, spec=replace(old.spec, subject=earlier))
-    with unless_outage():
+    with suppress_unless_outage():
         own = batch.cases_by_name(side)
         pairs = {
             name: (own[name], case)

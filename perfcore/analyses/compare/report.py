@@ -12,13 +12,14 @@ from perfcore.reports.model import Block, Paragraph, RatioRow, Report, Table
 from perfcore.results.cases import UNREACHED, CaseResult
 from perfcore.results.metrics import FIRST_CALL
 from perfcore.sides.prepared import PreparedSide
-from perfcore.sides.protection import sentence_on
-from perfcore.stats.verdicts import RISK, SAME_WITHIN
+from perfcore.sides.protection import written_files_message
+from perfcore.stats.verdicts import RISK
 from perfcore.support.progress import run_warnings
-from perfcore.support.units import counted, first_few, format_percent, format_seconds
+from perfcore.support.units import counted, first_few, format_seconds, in_words
 from perfcore.timing.policy import SamplingPolicy
 
-_HEADER = ["case", "old", "new", "ratio", "interval", "first calls", "verdict"]
+_HEADER = ["case", "old", "new", "ratio", "interval", "verdict"]
+_MOST_IN_A_SENTENCE = 3
 # Of more timed cases than this, the worst come first, and those that are the same get no row.
 MOST_ROWS = 12
 
@@ -50,7 +51,7 @@ class SideDescription:
 class Comparison(Report):
     """Two sides, and a result for each case. With `strict`, an inconclusive case is an error.
 
-    `written` are the files that the code wrote, each time to a copy. `warnings` are those of the whole run.
+    `written` lists the files that the code wrote to its own copies. `warnings` are those of the whole run.
     """
 
     old: SideDescription
@@ -102,30 +103,19 @@ class Comparison(Report):
         }
 
     def differences(self) -> list[tuple[str, str | None, str | None]]:
-        """What differs, and its value on each side: the Python, then settings, then packages."""
+        """Return each difference with its two values: the Python, then the settings, then the packages."""
         old, new = ({"Python": side.python} | side.settings for side in (self.old, self.new))
         names = [*(old | new), *sorted(self.old.packages | self.new.packages)]
         old = self.old.packages | old
         new = self.new.packages | new
         return [(name, old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)]
 
-    def settled_blocks(self) -> Iterator[Block]:
-        yield Paragraph(f"old: {self.old.name}\nnew: {self.new.name}")
-        if rows := [["-" if cell is None else cell for cell in row] for row in self.differences()]:
-            yield Table(["what differs", "old", "new"], rows)
-        else:
-            yield Paragraph("The sides have the same Python, packages and settings.")
-        if self.edited_suite:
-            files = first_few(self.edited_suite, 3)
-            yield Paragraph(
-                f"Both sides run your suite as it is now, so the edits in {files} are not compared."
-            )
-        if undated := sorted({*self.old.undated, *self.new.undated}):
-            yield Paragraph(undated_warning(undated), "warning")
-
     def blocks(self) -> Iterator[Block]:
+        """Yield the answer first, then what it rests on, and last the command to try next."""
+        answer, *hints = self.conclusion()
+        yield answer
         yield from self.result_blocks()
-        yield from self.conclusion()
+        yield from hints
 
     def ratios(self) -> list[RatioRow]:
         timed = [case for case in self.cases if case.basis != UNREACHED]
@@ -140,81 +130,88 @@ class Comparison(Report):
         return conclusion(self.cases, self.question, self.policy, self.moved_packages)
 
     def result_blocks(self) -> Iterator[Block]:
-        """The sides, the table of verdicts, and any warnings and tracebacks."""
-        yield from self.settled_blocks()
+        """Yield the table of verdicts, the sides, and any warnings and tracebacks."""
         timed = [case for case in self.cases if case.basis != UNREACHED]
         shown = _worth_a_row(timed)
-        if rows := [self._cells(row) for case in shown for row in case.rows]:
-            yield Table(_HEADER, rows, ["old", "new", "ratio"], optional=["first calls"])
-        if folded := _on_folded(len(timed) - len(shown), len(self.cases) - len(timed)):
+        if rows := [_cells(row) for case in shown for row in case.rows]:
+            yield Table(_HEADER, rows, ["old", "new", "ratio"])
+        if folded := _cases_without_a_row(len(timed) - len(shown), len(self.cases) - len(timed)):
             yield Paragraph(folded)
-        metric = self.policy.metric
-        steps = {bool(case.watched_calls) for case in timed if case.pairs and metric.in_turns}
-        least = format_percent(self.threshold)
-        same = format_percent(max(SAME_WITHIN, self.threshold))
-        what = "the time in one run of the program" if False in steps else metric.description
-        what += ", or of one call after warm-up" if len(steps) == 2 else ""
-        if any(case.metric != metric.name for case in self.cases):
-            what = "what each benchmark measures"
-        legend = (
-            f"Old and new give {what}; the ratio is new / old. {metric.more.capitalize()} or {metric.less} "
-            f"means a change of over {least} whose interval excludes 1, and same an interval within {same} "
-            f"of 1. The chance that any interval here misses its true ratio is {RISK:.0%} at most."
-        )
-        if self.policy.thresholds:
-            legend += " Some cases have thresholds of their own, from [tool.perfcore]."
-        if any(case.pairs for case in shown):
-            yield Paragraph(legend + self._period_covered(), "faint")
-        if cores := self._cores_used():
-            yield Paragraph(cores, "faint")
+        yield from self.side_blocks(_how_measured(timed))
         if self.written:
-            yield Paragraph(sentence_on(self.written))
+            yield Paragraph(written_files_message(self.written))
         for case in self.cases:
             yield from (Paragraph(f"{case.name}: {warning}", "warning") for warning in case.warnings)
             if case.traceback:
                 yield Paragraph(f"{case.name} failed on the {case.side} side:", code=case.traceback)
 
-    def _cores_used(self) -> str:
-        """Return a sentence for each group of cases that ran in one way, on one number of cores."""
-        groups = defaultdict(list)
-        timed = [case for case in self.cases if case.basis != UNREACHED]
-        for case in timed:
-            if case.cores and not case.lacked_cores:
-                groups[case.cores, case.plain].append(case.name)
-        sentences = []
-        for (cores, plain), names in groups.items():
-            which = first_few(names, 3)
-            if len(names) == len(timed):
-                which = "Each case" if names[1:] else "It"
-            sentences.append(f"{which} had {counted(cores, 'core')}{', in plain runs' if plain else ''}.")
-        return " ".join(sentences)
+    def side_blocks(self, more: str = "") -> Iterator[Block]:
+        """Yield the two sides and what differs between them. `more` goes on in the same paragraph."""
+        differences = [(name, old or "none", new or "none") for name, old, new in self.differences()]
+        sentences = [f"The sides are {self.old.name} (old) and {self.new.name} (new)."]
+        if not differences:
+            sentences.append("They have the same Python, packages and settings.")
+        elif len(differences) <= _MOST_IN_A_SENTENCE:
+            listed = in_words(f"{name} ({old} to {new})" for name, old, new in differences)
+            sentences.append(f"They differ in {listed}.")
+        yield Paragraph(" ".join([*sentences, more]).strip(), "faint")
+        if len(differences) > _MOST_IN_A_SENTENCE:
+            yield Table(["what differs", "old", "new"], differences)
+        if self.edited_suite:
+            files = first_few(self.edited_suite, 3)
+            yield Paragraph(
+                f"Both sides run your suite as it is now, so the edits in {files} are not compared."
+            )
+        if undated := sorted({*self.old.undated, *self.new.undated}):
+            yield Paragraph(undated_warning(undated), "warning")
 
-    def _period_covered(self) -> str:
-        """How rare a cost `same` would have shown, going by the case with the fewest calls."""
-        same = [case for case in self.cases if case.verdict == "same" and case.low and case.watched_calls]
-        if not (least := min(same, key=lambda case: case.watched_calls or 0, default=None)):
-            return ""
-        calls = least.watched_calls or 0
-        which = f" of {least.name}, the fewest" if len(same) > 1 else ""
-        seconds = format_seconds(calls * (least.new_value or 0), 2)
-        return f" Same covers {calls:,} calls in a row ({seconds}){which}; a rarer cost would not show."
 
-    def _cells(self, case: CaseResult) -> list[str]:
-        shown = case.measured.format
-        values = ["" if each is None else shown(each) for each in (case.old_value, case.new_value)]
-        first_calls = ", ".join(map(format_seconds, filter(None, [case.old_first_call, case.new_first_call])))
-        first_calls = first_calls if case.old_seconds else ""
-        return [case.name, *values, *case.ratio_cells(), first_calls, case.verdict_cell()]
+def _how_measured(timed: list[CaseResult]) -> str:
+    return " ".join([*_cores_used(timed), *_calls_covered(timed)])
+
+
+def _cores_used(timed: list[CaseResult]) -> Iterator[str]:
+    """Yield a sentence for each group of cases that ran in the same way, on the same number of cores."""
+    groups = defaultdict(list)
+    for case in timed:
+        if case.cores and not case.lacked_cores:
+            groups[case.cores, case.plain].append(case)
+    for (cores, plain), cases in groups.items():
+        way = f"{counted(cores, 'core')}, in plain runs" if plain else counted(cores, "core")
+        if len(timed) == 1:
+            yield f"The ratio is from {counted(cases[0].pairs, 'pair')} of processes on {way}."
+        elif len(cases) == len(timed):
+            yield f"Each case had {way}."
+        else:
+            yield f"{first_few([case.name for case in cases], 3)} had {way}."
+
+
+def _calls_covered(timed: list[CaseResult]) -> Iterator[str]:
+    """Yield a sentence on how rare a cost `same` would have shown, for the case with the fewest calls."""
+    same = [case for case in timed if case.verdict == "same" and case.low and case.watched_calls]
+    if not same:
+        return
+    fewest = min(same, key=lambda case: case.watched_calls or 0)
+    calls = fewest.watched_calls or 0
+    seconds = format_seconds(calls * (fewest.new_value or 0), 2)
+    at_least = "at least " if len(same) > 1 else ""
+    yield f"Same covers {at_least}{calls:,} calls in a row ({seconds}); a rarer cost would not show."
+
+
+def _cells(case: CaseResult) -> list[str]:
+    values = ["" if each is None else case.measured.format(each) for each in (case.old_value, case.new_value)]
+    return [case.name, *values, *case.ratio_cells(), case.verdict_cell()]
 
 
 def _worth_a_row(timed: list[CaseResult]) -> list[CaseResult]:
+    """Return all of a few cases. Of many, return only those that are not the same, the worst first."""
     if len(timed) <= MOST_ROWS:
         return timed
     others = (case for case in timed if any(row.verdict != "same" for row in case.rows))
     return sorted(others, key=lambda case: (case.verdict != "slower", -(case.ratio or 1)))
 
 
-def _on_folded(same: int, unreached: int) -> str:
+def _cases_without_a_row(same: int, unreached: int) -> str:
     """Return the line that stands for the cases without a row."""
     sentences = []
     if same:

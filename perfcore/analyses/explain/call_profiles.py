@@ -13,7 +13,7 @@ from perfcore.timing.cores import CORES
 from perfcore.timing.interleaving import warm_up
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks
-from perfcore.timing.samples import Pace
+from perfcore.timing.samples import CaseKnowledge
 from perfcore.timing.setups import drop_needless_setups
 from perfcore.worker import protocol
 from perfcore.worker.protocol import Function, Operators, ReadSamples, Samples, TakeTurn, Watch
@@ -159,7 +159,7 @@ class ProfiledCalls(ProfiledCase):
                 builds[target] = forks.ask(target, target.build(cores), self._patient if watch else None)
             if self._is_on_one_core:
                 forks.ask_all(protocol.Pin(claim.cores))
-            drop_needless_setups(forks, builds, Pace(drops_setup=False if self._is_plain else None))
+            drop_needless_setups(forks, builds, CaseKnowledge(drops_setup=False if self._is_plain else None))
             rough_seconds = warm_up(forks, builds)
             for target in (each for each in targets if each not in self.call_seconds):
                 self.builds[target] = builds[target]

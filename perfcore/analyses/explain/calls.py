@@ -45,8 +45,8 @@ class NewCall:
     new: float
 
     def blocks(self) -> Iterator[Block]:
-        counts = f"{format_number(self.old)} to {format_number(self.new)} calls in a step"
-        text = f"{self.function}, {counts}, by {self.caller} at {self.where}"
+        counts = f"went from {format_number(self.old)} to {format_number(self.new)}"
+        text = f"The calls of {self.function} {counts}. They are made by {self.caller} at {self.where}"
         yield Paragraph(text, code=self.code, language="python")
 
 

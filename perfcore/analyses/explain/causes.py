@@ -7,7 +7,7 @@ from typing import Any
 
 from perfcore.analyses.explain import mechanisms
 from perfcore.analyses.explain.contrast import Contrast
-from perfcore.analyses.explain.profiles import CHILDREN, OPERATORS, OUTSIDE, THREADS, Profile, Stack
+from perfcore.analyses.explain.profiles import CHILDREN, OPERATORS, OUTSIDE, ROOT, THREADS, Profile, Stack
 from perfcore.analyses.explain.tree import CallNode, PathTime, growth_of, tree_of
 from perfcore.support.units import first_few, format_bytes, format_number, format_seconds
 from perfcore.worker.protocol import Function
@@ -181,7 +181,8 @@ def _of_native(function: Function, path_times: Sequence[PathTime], contrast: Con
     root = tree_of(path_times)
     callers = defaultdict[str, float](float)
     for timed in path_times:
-        callers[timed.stack[-2].title if timed.stack[1:] else "the step"] += timed.slow - timed.fast
+        caller = timed.stack[-2] if len(timed.stack) > 1 else ROOT
+        callers[caller.title] += timed.slow - timed.fast
     most = sorted(callers, key=lambda title: -callers[title])
     shares = [f"{each} ({callers[each] / contrast.whole:.0%})" for each in most]
     detail = _growth_sentence(replace(root, function=function), contrast)
@@ -321,7 +322,7 @@ def _heaviest_leaves(head: CallNode, named: Function) -> list[str]:
 def _growth_sentence(node: CallNode, contrast: Contrast) -> str:
     """Return a sentence that gives a node's time and call count on each side."""
     old_calls, new_calls = map(format_number, contrast.calls.get(node.function, (0, 0)))
-    unit = "run" if contrast.slow.runs_once else "step"
+    unit = "run" if contrast.slow.runs_once else "call"
     if contrast.fast is None:
         calls = f", in {new_calls} calls" if new_calls not in ("0", "1") else ""
         return f"It takes {format_seconds(node.slow)} of each {unit}{calls}."
@@ -331,7 +332,7 @@ def _growth_sentence(node: CallNode, contrast: Contrast) -> str:
         return f"It takes {slow} of each {unit} on the slower side, in place of {fast} of other work."
     old, new = (fast, slow) if contrast.new_is_slower else (slow, fast)
     calls = f", and its calls from {old_calls} to {new_calls}" if old_calls != new_calls else ""
-    return f"Its time in a {unit} went from {old} to {new}{calls}."
+    return f"Its time went from {old} to {new}{calls}."
 
 
 def memory_growth(profiles: Mapping[str, Profile]) -> Iterator[Cause]:

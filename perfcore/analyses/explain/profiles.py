@@ -21,7 +21,7 @@ def _pseudo(name: str, kind: str = "python") -> Function:
     return Function("", name, name, kind=kind)
 
 
-ROOT = _pseudo("the step")
+ROOT = _pseudo("the timed function")
 # Placeholders for time that is outside any function, by kind of cause.
 OUTSIDE = {
     "collection": _pseudo("garbage collection"),

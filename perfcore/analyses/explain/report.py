@@ -107,7 +107,7 @@ class Explained:
             yield from self.native.blocks()
         yield from self._in_the_source([change for case in earlier for change in case.changes])
         if rows := [[c.function, format_number(c.old), format_number(c.new), c.where] for c in self.calls]:
-            yield Table(["calls in a step", "old", "new", "where"], rows, ["old", "new"])
+            yield Table(["number of calls", "old", "new", "where"], rows, ["old", "new"])
         if rows := [remedy.cells() for remedy in self.remedies]:
             yield Table(["what wins time back", "time with it", "interval", "note"], rows)
         yield from map(Paragraph, self.notes)
@@ -193,7 +193,7 @@ class Explanation(Report):
 
     def settled_blocks(self) -> Iterable[Block]:
         if self.comparison and self.finished is None:
-            return self.comparison.settled_blocks()
+            return ()
         return self._blocks(self.cases[: self.finished])
 
     def _blocks(self, cases: Sequence[Explained]) -> Iterator[Block]:

@@ -9,7 +9,7 @@ from perfcore.analyses.explain.remedies import Trial
 from perfcore.sides.mixtures import Mixture, Mixtures
 from perfcore.sides.upgrade import Upgrade
 from perfcore.stats.implications import Names
-from perfcore.support.errors import unless_outage
+from perfcore.support.errors import suppress_unless_outage
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Swaps:
             moved = _reverted_with(upgrade, names)
             olds = {name: upgrade.packages[name].old for name in sorted(moved)}
             label = " ".join(f"{name}=={old}" for name, old in olds.items() if old)
-            with unless_outage() as errors:
+            with suppress_unless_outage() as errors:
                 side = self.mixtures.side(Mixture(frozenset(upgrade.suspects) - moved))
                 found[label] = Trial("dependency", label, side)
             if errors:

@@ -8,7 +8,7 @@ from itertools import groupby
 from perfcore.analyses.history.causes import blame_new_slowdowns
 from perfcore.analyses.history.cluster import ClusterRun, measure_on_cluster
 from perfcore.analyses.history.report import HistoryReport, progress_line
-from perfcore.analyses.history.series import Benchmarked, SeriesSource
+from perfcore.analyses.history.series import BenchmarkedRepository, SeriesSource
 from perfcore.analyses.history.series_run import SeriesRun
 from perfcore.analyses.history.sides import CommitSides
 from perfcore.analyses.history.steps import StepSearch
@@ -57,7 +57,7 @@ class RunOptions:
 
 
 def run_history(
-    project: Benchmarked, commits: Sequence[str], options: RunOptions, patterns: Sequence[str]
+    project: BenchmarkedRepository, commits: Sequence[str], options: RunOptions, patterns: Sequence[str]
 ) -> Iterator[HistoryReport]:
     """Measure the commits, compare the releases, and build the site.
 
@@ -90,7 +90,7 @@ def _has_a_value(run: SeriesRun, commits: Sequence[str]) -> bool:
     return any(entry.number is not None for entry in entries)
 
 
-def measure_history(project: Benchmarked, report: HistoryReport, options: RunOptions) -> None:
+def measure_history(project: BenchmarkedRepository, report: HistoryReport, options: RunOptions) -> None:
     """Measure the report's commits one environment at a time, so that the store needs room for only one."""
     commits = report.commits
     sources = project.sources()
@@ -123,7 +123,7 @@ def _commits_of_shard(
 @contextmanager
 def started_run(
     source: SeriesSource,
-    project: Benchmarked,
+    project: BenchmarkedRepository,
     report: HistoryReport,
     options: RunOptions,
 ) -> Iterator[SeriesRun]:
@@ -200,7 +200,7 @@ def _compare_releases(report: HistoryReport, options: RunOptions, patterns: Sequ
     report.problems += record.errors()
 
 
-def _publish(project: Benchmarked, report: HistoryReport, machine: str) -> None:
+def _publish(project: BenchmarkedRepository, report: HistoryReport, machine: str) -> None:
     say("Building the site")
     try:
         report.problems += project.publish()

@@ -16,7 +16,7 @@ from perfcore.results.pairings import Check
 from perfcore.sides.batches import SideBatch
 from perfcore.sides.mixtures import Mixtures
 from perfcore.sides.upgrade import OTHER_SOURCE, SideContents, Upgrade
-from perfcore.support.errors import unless_outage
+from perfcore.support.errors import suppress_unless_outage
 from perfcore.support.masking import publishable, without_secrets
 from perfcore.support.progress import say, warn
 from perfcore.timing.plans import PlannedComparison
@@ -41,7 +41,7 @@ def blame_new_slowdowns(run: SeriesRun, commits: Collection[str]) -> None:
         if check.cause:
             continue
         say(f"Looking for the cause of the slowdown of {pair.case.name} at {pair.new[:8]}")
-        with unless_outage() as errors:
+        with suppress_unless_outage() as errors:
             cause, patch = _conclusion(_culprits(pair, run), pair)
             check = replace(check, cause=publishable(cause), patch=without_secrets(patch))
             run.history.add_checks(pair.new, pair.case.slot, {"check": check})

@@ -11,7 +11,7 @@ from pathlib import Path
 from perfcore.analyses.cluster import connected, hosts_of, run_on
 from perfcore.environments.git import git, git_text, is_shallow, repository_of
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import locked, write_whole
+from perfcore.support.files import locked, write_atomically
 from perfcore.support.processes import output_of
 from perfcore.support.progress import say
 from perfcore.support.units import format_bytes
@@ -63,7 +63,7 @@ def measure_on_cluster(run: ClusterRun, results: Path, measurements: int) -> lis
             files, error = (dict[str, str](), outcome) if isinstance(outcome, str) else outcome
             for name, text in files.items():
                 with locked((results / name).parent):
-                    write_whole(results / name, text)
+                    write_atomically(results / name, text)
             say(f"Shard {shard}: {error or 'done'}")
             if error:
                 problems.append(f"Shard {shard}: {error}")

@@ -11,7 +11,13 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from perfcore.analyses.history.series import Benchmarked, HistoryCase, Series, SeriesSource, digest_of_files
+from perfcore.analyses.history.series import (
+    BenchmarkedRepository,
+    HistoryCase,
+    Series,
+    SeriesSource,
+    digest_of_files,
+)
 from perfcore.analyses.question import Question
 from perfcore.environments.git import repository_of
 from perfcore.environments.project_settings import project_around
@@ -27,8 +33,8 @@ from perfcore.sides.side import ResolvedSide, SideSpec
 from perfcore.site.project import project_of
 from perfcore.subjects.scripts import option_form
 from perfcore.subjects.versions import version_of_case
-from perfcore.support.errors import PerfcoreError, unless_outage
-from perfcore.support.files import locked, read_json, write_whole
+from perfcore.support.errors import PerfcoreError, suppress_unless_outage
+from perfcore.support.files import locked, read_json, write_atomically
 from perfcore.support.masking import masked_case_name, publishable, without_secrets
 from perfcore.timing.plans import CaseRef
 
@@ -36,7 +42,7 @@ from perfcore.timing.plans import CaseRef
 _LISTING_ATTEMPTS = 3
 
 
-class ScriptRepository(Benchmarked):
+class ScriptRepository(BenchmarkedRepository):
     """The project in a folder, with each commit built as for `project=FOLDER commit=REV`."""
 
     def __init__(self, folder: Path, question: Question) -> None:
@@ -116,7 +122,7 @@ class ScriptRepository(Benchmarked):
         reasons = []
         for commit in commits[::-1][:_LISTING_ATTEMPTS]:
             with SideBatch() as batch:
-                with unless_outage() as errors:
+                with suppress_unless_outage() as errors:
                     side = side_at(commit)
                     failure = batch.cases(side)[0][0].failure
                 if not (errors or failure):
@@ -135,8 +141,8 @@ class ScriptRepository(Benchmarked):
                     "project": self._folder.name,
                     "repo": os.path.relpath(self.repository, folder),
                 }
-                write_whole(conf, json.dumps(settings | {"branches": ["HEAD"]}, indent=4))
-                write_whole(folder / ".gitignore", "*\n")
+                write_atomically(conf, json.dumps(settings | {"branches": ["HEAD"]}, indent=4))
+                write_atomically(folder / ".gitignore", "*\n")
             listed = {}
             with suppress(OSError, ValueError, TypeError, AttributeError, KeyError):
                 listed = {
@@ -153,7 +159,7 @@ class ScriptRepository(Benchmarked):
                     "params": [],
                     "param_names": [],
                 }
-            write_whole(listing, json.dumps(listed | {"version": 2}, indent=4, sort_keys=True))
+            write_atomically(listing, json.dumps(listed | {"version": 2}, indent=4, sort_keys=True))
 
 
 def _case(side: SideSpec, case: CaseRef, all_names: set[str]) -> HistoryCase:

@@ -81,7 +81,7 @@ class SeriesSource:
     open: Callable[[Sequence[str]], AbstractContextManager[Series]]
 
 
-class Benchmarked(ABC):
+class BenchmarkedRepository(ABC):
     """A repository with benchmarks, and the folders of their `results` and of its `site`."""
 
     repository: Path

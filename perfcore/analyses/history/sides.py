@@ -12,7 +12,7 @@ from perfcore.results.cases import CaseResult
 from perfcore.results.notes import Notes
 from perfcore.sides.batches import Planned, SideBatch, measure_in_batches
 from perfcore.sides.side import ResolvedSide
-from perfcore.support.errors import unless_outage
+from perfcore.support.errors import suppress_unless_outage
 from perfcore.timing.plans import SIDES, PlannedComparison, Target
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.screening import unreached_among
@@ -92,7 +92,7 @@ class CommitSides(ExitStack):
         if case.known and case.known.problem:
             return case.known.problem
         if commit not in self._build_failures:
-            with unless_outage() as errors:
+            with suppress_unless_outage() as errors:
                 prepared = batch.prepared(self.side(commit))
             # The built-in workloads need no build, so an error means that the environment is unavailable.
             if errors and case.known:

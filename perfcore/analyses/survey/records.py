@@ -113,7 +113,9 @@ class StoredSurvey(SurveyRecord):
 
     def errors(self) -> list[str]:
         failed = (link for link in self.asked() if link.row.verdict == "failed")
-        messages = (f"{link.blamed.case} failed on {link.blamed.side}: {link.row.reason}" for link in failed)
+        messages = (
+            f"{link.failing_end.case} failed on {link.failing_end.side}: {link.row.reason}" for link in failed
+        )
         return list(dict.fromkeys([*self.problems, *messages]))
 
     def asked(self) -> list[Link]:

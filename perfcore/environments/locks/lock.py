@@ -19,7 +19,7 @@ from perfcore.environments.references import Reference, local_file
 from perfcore.environments.requirement_files import require_few
 from perfcore.environments.versioned_paths import VersionedPath
 from perfcore.support.errors import PerfcoreError
-from perfcore.support.files import why
+from perfcore.support.files import reason_for
 
 Table = dict[str, Any]
 Locked = ExactPin | Reference
@@ -119,7 +119,7 @@ class Lock(ABC):
             yield
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise PerfcoreError(
-                f"{self.file} cannot be read as a {self.usual_name}: {why(error)}. "
+                f"{self.file} cannot be read as a {self.usual_name}: {reason_for(error)}. "
                 f"Regenerate it with `{self.command}`."
             ) from None
 

@@ -82,7 +82,7 @@ class PoetryLock(Lock):
         try:
             folder = kept_folder((files, poetry_recipe().key), self.file.path, fill)
         except PerfcoreError as error:
-            raise error.between(
+            raise error.with_context(
                 f"Poetry cannot read {self.file} with the pyproject.toml beside it:\n",
                 "\nCheck that `poetry install` works.",
             ) from None

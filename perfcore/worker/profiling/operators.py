@@ -19,14 +19,14 @@ def profile(case: BuiltCase, calls: int) -> Operators | None:
         spans = hooks.operator_spans(module, lambda: turns.append(clock.turn(case, calls)))
         if not spans:
             continue
-        found = added_up(spans, turns[-1].calls)
+        found = sum_spans(spans, turns[-1].calls)
         if found.operators or found.runtime:
             found.seconds = turns[-1].wall / turns[-1].calls
             return found
     return None
 
 
-def added_up(spans: Iterable[ProfilerSpan], steps: int) -> Operators:
+def sum_spans(spans: Iterable[ProfilerSpan], steps: int) -> Operators:
     """Sum the spans by name, and return each name's count and self time, averaged over `steps` calls.
 
     A span's self time excludes the spans nested in it. That includes nested spans on other threads, since the

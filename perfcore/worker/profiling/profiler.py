@@ -40,9 +40,11 @@ def _no_collection() -> Iterator[None]:
     """
     collecting = gc.isenabled()
     gc.disable()
-    yield
-    if collecting:
-        gc.enable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 class Profiler:
@@ -96,8 +98,10 @@ class Profiler:
     @contextmanager
     def _collections_timed(self) -> Iterator[None]:
         gc.callbacks.append(self._collection)
-        yield
-        gc.callbacks.remove(self._collection)
+        try:
+            yield
+        finally:
+            gc.callbacks.remove(self._collection)
 
     @_no_collection()
     def _trace(self, calls: int) -> None:

@@ -140,11 +140,13 @@ def _defined_by(statement: ast.stmt, functions: set[str]) -> list[str]:
 
 
 def _can_be_timed(definition: Any) -> bool:
-    """Return whether a definition is a wrapped function, or a function that needs no positional arguments."""
+    """Return whether a definition is a wrapped function, or a function that needs no arguments."""
     function: Any = definition.value if isinstance(definition, ast.Assign) else definition
     if isinstance(function, (ast.ClassDef, ast.Call)):
         return isinstance(function, ast.Call)
     arguments = function.args
+    if None in arguments.kw_defaults:
+        return False
     return len(getattr(arguments, "posonlyargs", ())) + len(arguments.args) <= len(arguments.defaults)
 
 

@@ -13,7 +13,7 @@ from perfcore.analyses.explain.links import comparison_link
 from perfcore.analyses.explain.operators import native_time
 from perfcore.analyses.explain.sources import SourceFile
 from perfcore.worker.frameworks import ProfilerSpan
-from perfcore.worker.profiling.operators import added_up
+from perfcore.worker.profiling.operators import sum_spans
 from perfcore.worker.protocol import Operators
 from tests.promised import require_promised_keys
 from tools.planted_packages import MadeUp, environment
@@ -88,7 +88,7 @@ def test_a_spans_own_time_leaves_out_those_within_it():
         ProfilerSpan(2, 1, "copy", True),
         ProfilerSpan(6, 2, "add", True),
     ]
-    found = added_up(spans, steps=2)
+    found = sum_spans(spans, steps=2)
     assert found.operators == {"add": [1, 2.5], "copy": [0.5, 0.5]}
     assert found.runtime == {"run": [0.5, 2]}
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from perfcore.worker.profiling.operators import added_up
+from perfcore.worker.profiling.operators import sum_spans
 from perfcore.worker.traces.trace_events import spans_in
 from tests.conftest import ROOT, run_command
 
 STEPS = """
 import itertools, json, jax, jax.numpy as jnp, numpy as np
 from perfcore.worker.frameworks.jax import JaxHooks
-from perfcore.worker.profiling.operators import added_up
+from perfcore.worker.profiling.operators import sum_spans
 from perfcore.worker.profiling.tracer import Tracer
 
 count, x = itertools.count(1), np.ones(3, np.float32)
@@ -39,7 +39,7 @@ tracer.run(lambda: jax.jit(lambda values: values + 2)(x), 1)
 found["running"] = [each.mechanism for each in tracer.report().functions if each.native and each.line]
 run = lambda: [product(matrix, matrix).block_until_ready() for _ in range(5)]
 run()
-found["operators"] = vars(added_up(JaxHooks.operator_spans(jax, run), 5))
+found["operators"] = vars(sum_spans(JaxHooks.operator_spans(jax, run), 5))
 print(json.dumps(found))
 """
 
@@ -108,6 +108,6 @@ def test_a_program_of_the_earlier_runtime_is_one_operator():
         text = json.dumps({"traceEvents": [{"ph": "M", "name": "process_name"}, *reversed(events), {}]})
         Path(folder, "host.trace.json.gz").write_bytes(gzip.compress(text.encode()))
 
-    found = added_up(spans_in(record), 1)
+    found = sum_spans(spans_in(record), 1)
     assert found.operators == {"XLA's whole program": [1, pytest.approx(50e-6)]}
     assert found.runtime["PjitFunction(f)"] == [1, pytest.approx(18e-6)]

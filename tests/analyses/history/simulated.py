@@ -9,7 +9,7 @@ from unittest import mock
 
 from perfcore.analyses import history
 from perfcore.analyses.history.report import HistoryReport
-from perfcore.analyses.history.series import Benchmarked, HistoryCase, Series, SeriesSource
+from perfcore.analyses.history.series import BenchmarkedRepository, HistoryCase, Series, SeriesSource
 from perfcore.environments.commit_graph import CommitGraph
 from perfcore.results.asv_files import read_run, result_files
 from perfcore.results.cases import CaseResult
@@ -24,7 +24,7 @@ class Killed(BaseException):
     pass
 
 
-class Simulated(Benchmarked):
+class Simulated(BenchmarkedRepository):
     """The case `a` loads lib/a.py, whose first line is its time, `fails` or `skips`.
 
     The machine's speed changes from one comparison to the next, and a ratio is off by `noise`.

@@ -32,7 +32,7 @@ class Reached(Exception):
 
 
 @dataclass(frozen=True)
-class Conduct:
+class Behaviour:
     """The observed behaviour of one case, on one side or combined over several.
 
     - `width`: how many of its threads and child processes were runnable at once.
@@ -65,10 +65,10 @@ class Conduct:
         return Way.ALL_CORES if self.needs_cores else Way.ONE_CORE
 
 
-def combined(conducts: Iterable[Conduct]) -> Conduct:
+def combined(behaviours: Iterable[Behaviour]) -> Behaviour:
     """Merge several observations into one that has every behaviour seen in any of them."""
-    seen = list(conducts)
-    return Conduct(
+    seen = list(behaviours)
+    return Behaviour(
         width=max((each.width for each in seen), default=1),
         has_helpers=any(each.has_helpers for each in seen),
         hands_over=any(each.hands_over for each in seen),

@@ -1,0 +1,43 @@
+"""The sides that the arguments of `perfcore known` name, where a path needs no term before it."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from perfcore.environments.project_settings import project_around
+from perfcore.sides.meanings import is_environment, names_release
+from perfcore.sides.revisions import is_revision
+from perfcore.sides.side import SideSpec
+from perfcore.sides.terms import side_named
+from perfcore.support.errors import PerfcoreError
+
+
+def one_side(word: str) -> SideSpec:
+    return side_named(_as_term(word))
+
+
+def two_sides(old: str, new: str) -> tuple[SideSpec, SideSpec]:
+    """Return both sides. Beside a revision, a dot is the working tree of the same project."""
+    words = [old, new]
+    if any(map(is_revision, words)):
+        words = [os.path.relpath(project_around(Path.cwd())) if each == "." else each for each in words]
+        for word in filter(_names_nothing, words):
+            raise PerfcoreError(f"{word} is neither a revision nor a path. `git branch` lists the branches.")
+    return one_side(words[0]), one_side(words[1])
+
+
+def _names_nothing(word: str) -> bool:
+    """Whether the word is a bare name without a version, and so probably a mistyped revision."""
+    if not re.fullmatch(r"[\w./-]+", word):
+        return False
+    return not (is_revision(word) or names_release(word) or is_environment(word) or os.path.exists(word))
+
+
+def _as_term(word: str) -> str:
+    """Turn a path that exists into the term for an environment, a project or a requirements file."""
+    if names_release(word) or not os.path.exists(word):
+        return word
+    if is_environment(word) or os.path.basename(word).startswith("python"):
+        return shlex.quote(os.path.join(os.curdir, word))
+    return f"{'project' if os.path.isdir(word) else 'requirements'}={shlex.quote(word)}"
