@@ -161,16 +161,19 @@ class Summary:
         return self.policy.goal.is_met(estimate, self.policy.threshold)
 
     def _is_worth_refining(self, result: CaseResult, tally: Tally) -> bool:
-        """Return whether a case that met its goal needs more pairs, for its ratio or its first calls."""
+        """Return whether a case that met its goal needs more pairs, for its ratio or its further rows."""
         first = result.first_call_result
         if first and first.verdict == "inconclusive" and not _is_builtin(tally):
             return result.pairs < first_calls.MOST_PAIRS
+        is_affordable = tally.seconds_per_pair < _LONGEST_PAIR_TO_REFINE
+        if is_affordable and _parts_lack_pairs(result, tally):
+            return True
         assert result.estimate
         if result.verdict == "same" or stopping.is_narrow(result.estimate, self.policy.threshold):
             return False
         enough = pairs_for_small_changes(verdicts.risk_of_case(tally.cases)) + 1
         is_brief = result.pairs < enough or result.pairs * tally.seconds_per_pair < _SECONDS_TO_REFINE
-        return is_brief and tally.seconds_per_pair < _LONGEST_PAIR_TO_REFINE
+        return is_brief and is_affordable
 
     def _is_unaffordable(self, tally: Tally, estimate: Estimate) -> bool:
         """Return whether no affordable budget would meet the goal, or even rule out a large slowdown."""
@@ -369,6 +372,17 @@ class Summary:
         if fmean(sample.variance or 0 for sample in samples) > tally.variance_between_pairs():
             return "it varies from call to call"
         return f"it takes long, and got only {pairs}" if are_few else "it varies from one process to the next"
+
+
+def _parts_lack_pairs(result: CaseResult, tally: Tally) -> bool:
+    """Return whether a part of a program is inconclusive, with too few pairs to show any small change.
+
+    The parts have a smaller share of the risk than the whole program, so they need a pair or two more.
+    """
+    if all(part.verdict != "inconclusive" for part in result.part_results):
+        return False
+    risk = verdicts.risk_of_further_row(tally.cases, len(result.part_results))
+    return result.pairs < pairs_for_small_changes(risk)
 
 
 def _figure(name: str) -> Callable[[Sample, int], float]:

@@ -93,9 +93,11 @@ def test_a_program_runs_as_main_and_its_imports_are_shown_apart(perfcore, tmp_pa
     assert case["verdict"] == "slower"
     assert imports["verdict"] == "slower"
     assert "a verdict will take" in done.err
-    assert (imports["new_seconds"] >= 0.6, rest["old_seconds"] >= 0.1, rest["verdict"] != "slower") == (
-        True,
-    ) * 3
+    assert imports["new_seconds"] >= 0.6
+    assert rest["old_seconds"] >= 0.1
+    assert rest["verdict"] != "slower"
+    # Five pairs settle the whole program, but leave every part an interval of 0.5 to 2.
+    assert case["pairs"] >= 6
 
 
 def test_a_programs_non_zero_exit_is_a_failure_with_its_output(perfcore, tmp_path):
