@@ -185,7 +185,7 @@ class CaseResult:
         """Return the verdict as a table cell, with its reason if it has one."""
         doubt = "too few pairs to tell"
         if self.detectable and self.detectable >= 1:
-            doubt = "the times vary too much to rule out even a doubling"
+            doubt = "too noisy, or too few pairs, to tell"
         elif self.detectable:
             doubt = f"noise could hide a change of up to {format_percent(float(f'{self.detectable:.2g}'))}"
         reason = self.reason or (doubt if self.verdict == "inconclusive" else None)

@@ -79,7 +79,7 @@ def test_the_suggested_pattern_selects_the_case(name):
     ("detectable", "said"),
     [
         (0.204, "noise could hide a change of up to 20%"),
-        (38.0, "the times vary too much to rule out even a doubling"),
+        (38.0, "too noisy, or too few pairs, to tell"),
         (None, "too few pairs to tell"),
     ],
 )

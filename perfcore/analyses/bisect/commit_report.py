@@ -65,8 +65,8 @@ class CommitBisection(Bisection):
         left = set(self.not_looked_at)
         if runs := [len(list(run)) for is_left, run in groupby(self.versions, left.__contains__) if is_left]:
             yield Paragraph(
-                f"Not looked at: {sum(runs)} of {len(self.versions)} commits, at most {max(runs)} in a row. "
-                "A step that came and went among them is not seen; --all measures every commit.",
+                f"Not measured: {sum(runs)} of {len(self.versions)} commits, at most {max(runs)} in a row. "
+                "A slowdown that began and ended among them would be missed. --all measures every commit.",
                 "faint",
             )
 

@@ -89,8 +89,8 @@ class Bisection(Report):
     def _left_out(self) -> Iterator[Block]:
         runs = (list(run) for left, run in groupby(self.versions, self.not_looked_at.__contains__) if left)
         if listed := ", ".join(" to ".join(dict.fromkeys([run[0], run[-1]])) for run in runs):
-            advice = "A step that came and went among them is not seen; --all measures every version."
-            yield Paragraph(f"Not looked at: {listed}. {advice}", "faint")
+            advice = "A slowdown that began and ended among them would be missed. --all measures them too."
+            yield Paragraph(f"Not measured: {listed}. {advice}", "faint")
 
     def _table_of_steps(self) -> Table:
         """Return the table of steps. It has a column for Python, unless Python is what was bisected."""

@@ -126,7 +126,7 @@ class Blamed:
             if pin.remove:
                 changes.append(f"removing {', '.join(pin.remove)}")
             restores = pin.against_old.verdict in ("same", "faster")
-            effect = "restores it" if restores else f"makes the new side {pin.against_new.change}"
+            effect = "restores the old speed" if restores else f"makes the new side {pin.against_new.change}"
             others = "upgrade" if pin.kept == 1 else f"{pin.kept} upgrades"
             said = f"{' and '.join(changes) or 'Going back'} {effect}"
             if pin.kept:
@@ -135,23 +135,20 @@ class Blamed:
         return " ".join(sentences)
 
     def _summary_sentences(self) -> Iterator[str]:
-        measured = [name for name in self.cleared if name not in self.not_loaded]
-        named = first_few(measured, _MOST_NAMED)
-        ways = {
-            "that it never loads": len(self.not_loaded),
-            f"by measuring {counted(self.mixtures, 'mixture')} ({named})": len(measured),
-        }
-        cleared = ", and ".join(f"{count} {way}" for way, count in ways.items() if count)
-        if cleared:
-            yield f"Cleared: {cleared}."
+        if self.not_loaded:
+            yield f"The case never loads {first_few(self.not_loaded, _MOST_NAMED)}."
+        if measured := [name for name in self.cleared if name not in self.not_loaded]:
+            mixtures = counted(self.mixtures, "mixture")
+            yield f"Measuring {mixtures} of the two sides cleared {first_few(measured, _MOST_NAMED)}."
         if self.not_cleared:
-            yield f"Not cleared, nor shown to be guilty: {first_few(self.not_cleared, _MOST_NAMED)}."
+            yield f"It is not known whether {first_few(self.not_cleared, _MOST_NAMED)} played a part."
         if not self.culprits:
-            yield "No single one summary for the difference." if self.result.verdict == "slower" else ""
+            if self.result.verdict == "slower":
+                yield "No single change accounts for the difference."
         elif (left := self.remainder) and left.estimate:
             ratio, interval = left.ratio_cells()
             rest = self._what_is_left(left)
-            yield f"With the culprits put back, the ratio to the old side is {ratio} ({interval}){rest}."
+            yield f"With the culprits reverted, the ratio to the old side is {ratio} ({interval}){rest}."
 
     def _what_is_left(self, left: CaseResult) -> str:
         if self.unaccounted is None or not (left.high and self.result.ratio):
@@ -167,11 +164,11 @@ def _measured(pin: MeasuredPin) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in pin.versions.items())
     results = {"new": pin.against_new, "old": pin.against_old}
     ratios = [
-        f"{r.ratio_cells()[0]} of the {side} side ({r.ratio_cells()[1]})"
+        f"{r.ratio_cells()[0]} of the {side} side's ({r.ratio_cells()[1]})"
         for side, r in results.items()
         if r.ratio
     ]
-    return f"Measured{f' with {versions}' if versions else ''}: {', and '.join(ratios)}."
+    return f"With {versions or 'that change'}, the time is {', and '.join(ratios)}."
 
 
 @dataclass(frozen=True)

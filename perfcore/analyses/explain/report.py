@@ -131,10 +131,12 @@ class Explained:
 
     def _summary(self, native: str) -> str:
         if self.overhead is None:
-            return f"Causes, by their share of the difference. {native} of it is native, outside Python."
+            return f"Native code has {native} of the difference. These are the causes, with their shares."
         duration = f"It takes {format_seconds(self.result.new_seconds or 0)}."
-        overhead = f" {self.overhead:.0%} is a framework's own Python." if self.overhead >= 0.005 else ""
-        return f"{duration} {native} of it is native, outside Python.{overhead}"
+        overhead = (
+            f" {self.overhead:.0%} is in a framework's own Python code." if self.overhead >= 0.005 else ""
+        )
+        return f"{duration} {native} of that is in native code.{overhead}"
 
 
 def _cause_blocks(cause: Cause, is_quoted: bool) -> Iterator[Block]:

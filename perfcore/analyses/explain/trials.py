@@ -82,7 +82,7 @@ class Trials:
         shown = (*self._answers, *skipped, *self._note_failures(screened))
         self._tried += [each.label for each in trials]
         if ineffective := [each.label for each in (*trials, *singles) if each not in shown]:
-            self._notes.append(f"Tried, with no effect shown: {', '.join(ineffective)}.")
+            self._notes.append(f"These made no measurable difference: {', '.join(ineffective)}.")
         if swaps and swaps.refused:
             reasons = "; ".join(f"{name} ({reason})" for name, reason in swaps.refused.items())
             self._notes.append(f"These packages differ too, but cannot be reverted alone: {reasons}.")
@@ -127,15 +127,16 @@ class Trials:
                 break
         tried = {each.switch.name for each in search.settled}
         left = 0 if self._is_won_back() else len({each.switch.name for each in untried} - tried)
-        counts = {
-            "Switches that it consults": len(new),
-            "Tried": len(tried),
-            "With no value worth trying": len(new.keys() - {each.switch.name for each in offered}),
-            "Not reached in the time": left,
-        }
-        sentences = [f"{what}: {count}." for what, count in counts.items() if count]
-        if not sentences:
-            sentences.append("It consults no switch.")
+        valueless = len(new.keys() - {each.switch.name for each in offered})
+        sentences = ["The case reads no variable or flag."]
+        if new:
+            sentences = [
+                f"perfcore tried {len(tried)} of the {len(new)} variables and flags that the case reads."
+            ]
+        if valueless:
+            sentences.append(f"It knows no value worth trying for {valueless}.")
+        if left:
+            sentences.append(f"The time ran out before it reached another {left}.")
         if not consulted.saw_native:
             sentences.append("Switches that native code reads were not found, since that needs a C compiler.")
         self._notes.append(" ".join(sentences))

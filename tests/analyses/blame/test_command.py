@@ -143,7 +143,7 @@ def test_the_release_and_its_fix_are_found_and_the_report_repeats_elsewhere(perf
         done = perfcore("blame", *words, *QUICK, "--report=report.md", PERFCORE_HOME=home)
         assert re.search(
             r"guilty 1.3 made it [\d.]+ times slower, and 1.5 fixed that. "
-            r"`guilty!=1.3,!=1.4` restores it, with the other upgrade kept.",
+            r"`guilty!=1.3,!=1.4` restores the old speed, with the other upgrade kept.",
             done.out,
         )
         report = (tmp_path / "report.md").read_text()
