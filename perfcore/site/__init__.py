@@ -1,1 +1,1 @@
-"""The pages."""
+"""The static website that perfcore builds from a folder of results."""

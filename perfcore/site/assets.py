@@ -1,4 +1,4 @@
-"""The scripts that the pages load: our own, and the library that draws the charts."""
+"""The JavaScript files that the pages load: perfcore's own scripts and the chart library."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,14 +21,14 @@ def script_files() -> Iterator[File]:
 
 
 def _chart_library() -> str:
-    """Return Vega-Lite for a browser. Bundling it takes a second, so the result is cached."""
+    """Return Vega-Lite as one browser script. Bundling takes a second, so the result is cached."""
     cached = home() / "charts" / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError, ValueError):
         return cached.read_text(encoding="utf-8")
     import vl_convert
 
     bundle = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
-    # The bundle is a module, whose names must not become global.
+    # The bundle is written as a module. Wrapping it in a function keeps its names out of the global scope.
     text = f'{_CREDIT}\n(() => {{"use strict";\n{bundle}\n}})();\n'
     with suppress(PerfcoreError):
         write_atomically(cached, text)

@@ -1,4 +1,4 @@
-"""The list of a machine's benchmarks, their latest values, and a page for each one's history."""
+"""The list of a machine's benchmarks, the page of their latest values, and a history page for each."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -10,25 +10,26 @@ from perfcore.site.charts import history_charts
 from perfcore.site.rendering import Page, benchmark_page, render
 from perfcore.site.shown_history import ShownHistory
 
-_MOST_SNAPSHOTS = 4
-_CELLS_IN_A_SECTION = 2000
+_MAX_SNAPSHOTS = 4
+_CELLS_PER_SECTION = 2000
 
 
 def benchmark_list(shown: ShownHistory, site_address: str) -> Iterator[Markup]:
-    """Yield the list to search in, and how to show the badge."""
+    """Yield the searchable list of benchmarks, with instructions for embedding the badge."""
     first_lines = [next(lines) for _, lines in groupby(shown.history.lines, lambda line: line.name)]
     yield shown.render("benchmarks.html", lines=first_lines, site_address=site_address)
 
 
 def benchmark_pages(shown: ShownHistory) -> Iterator[Page]:
-    """Yield the pages of the benchmarks that are not perfcore's own cases."""
+    """Yield the pages for the project's benchmarks. Built-in cases have workload pages instead."""
     if shown.history.others:
         yield Page("latest", "Latest values", _latest_values(shown))
     for name in shown.history.others:
-        yield Page(benchmark_page(name), name, _benchmark(shown, name))
+        yield Page(benchmark_page(name), name, _benchmark_sections(shown, name))
 
 
 def _latest_values(shown: ShownHistory) -> Iterator[Markup]:
+    """Yield the sections of the page that tabulates every benchmark's value by environment."""
     text = "Environments are set side by side only at a commit that they share."
     yield render("title.html", heading="Latest values", text=text)
     benchmarks = shown.history.others
@@ -39,27 +40,32 @@ def _latest_values(shown: ShownHistory) -> Iterator[Markup]:
             for parameters, series in benchmarks[benchmark].items()
             if (cells := {name: values[place] for name, values in series.items() if place in values})
         ]
-        step = max(1, _CELLS_IN_A_SECTION // len(environments))
-        for start in range(0, len(rows), step):
-            part = rows[start : start + step]
+        rows_per_section = max(1, _CELLS_PER_SECTION // len(environments))
+        for start in range(0, len(rows), rows_per_section):
+            part = rows[start : start + rows_per_section]
             yield shown.render("snapshot.html", place=place, environments=environments, rows=part)
 
 
 def _snapshots(history: History) -> dict[int, set[str]]:
-    """Return the newest commit, and the newest at which other environments can be seen side by side."""
+    """Return the indexes of the commits to tabulate, each with the environments measured there.
+
+    The newest measured commit comes first. An older commit is added only if no newer one in the result
+    covers all of its environments.
+    """
     places: dict[str, set[int]] = {}
-    for line in (line for line in history.lines if line.name in history.others):
-        places.setdefault(line.environment, set()).update(line.values)
+    for line in history.lines:
+        if line.name in history.others:
+            places.setdefault(line.environment, set()).update(line.values)
     chosen: dict[int, set[str]] = {}
     for place in reversed(range(len(history.commits))):
         measured = {environment for environment, own in places.items() if place in own}
         is_new = measured and not any(measured <= each for each in chosen.values())
-        if is_new and len(chosen) < _MOST_SNAPSHOTS:
+        if is_new and len(chosen) < _MAX_SNAPSHOTS:
             chosen[place] = measured
     return chosen
 
 
-def _benchmark(shown: ShownHistory, name: str) -> Iterator[Markup]:
+def _benchmark_sections(shown: ShownHistory, name: str) -> Iterator[Markup]:
     history = shown.history
     text = f"History by commit. The bars are 99% intervals. {history.pairing_note}"
     yield render("title.html", heading=name, text=text)

@@ -1,4 +1,7 @@
-"""The whole site from a folder of results. Each machine has its own pages, and the first has the root."""
+"""Builds the whole site from a folder of results.
+
+Each machine has its own pages. The first machine's are at the root, and the others' are under `machines/`.
+"""
 
 import shutil
 import tempfile
@@ -24,7 +27,7 @@ from perfcore.site.status_page import badge, status_sections
 from perfcore.support.errors import system_errors
 from perfcore.support.files import locked
 
-_DRAFT = ".perfcore-draft-"
+_DRAFT_PREFIX = ".perfcore-draft-"
 _MENU = {
     "slowdowns": "Known slowdowns",
     "workloads": "Workloads",
@@ -40,7 +43,7 @@ _MENU = {
 
 @dataclass(frozen=True)
 class _MachineSite:
-    """One machine's pages by their names, and its other files. They all go into its `folder`."""
+    """One machine's pages, keyed by name, and its other files. All are written into `folder`."""
 
     machine: Machine
     folder: str
@@ -48,7 +51,7 @@ class _MachineSite:
     files: Iterator[File]
 
     def address_of(self, page: str) -> str:
-        """Return the address of this machine's page of that name, or else of its front page."""
+        """Return the address of the named page, or of the front page if this machine lacks that page."""
         return f"{self.folder}{page if page in self.pages else 'index'}.html"
 
 
@@ -59,14 +62,17 @@ def build_site(
     draft_history: Callable[[Path], bool] = lambda _: False,
     replaces_asv: bool = True,
 ) -> None:
-    """Write the site. Everything is drafted first, so a build that fails leaves the last one.
+    """Write the site into the folder.
 
-    `draft_history` puts asv's application into the folder that it is given, or says that the last one stays.
+    All files go into a draft folder first, so a failed build leaves the previous site intact.
+
+    `draft_history` may write asv's own web application into the folder that it is given. It returns False to
+    keep the copy from the previous build. With `replaces_asv`, asv's front page may be overwritten.
     """
     with system_errors(f"The site could not be written to {folder}"), locked(folder):
-        for remains in folder.glob(f"{_DRAFT}*"):
-            shutil.rmtree(remains)
-        with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder) as scratch:
+        for abandoned_draft in folder.glob(f"{_DRAFT_PREFIX}*"):
+            shutil.rmtree(abandoned_draft)
+        with tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=folder) as scratch:
             draft = Path(scratch)
             names = []
             kept = []
@@ -85,6 +91,7 @@ def build_site(
 
 
 def _files(archive: Archive, project: Project, with_history: bool) -> Iterator[File]:
+    """Yield every file of the site. With `with_history`, the pages link to asv's graphs."""
     machines = archive.machines or [Machine("")]
     histories = {each.name: history_of(archive, each, project.mainline) for each in machines}
     shown = {name: ShownHistory(each, archive.declared, project) for name, each in histories.items()}
@@ -100,6 +107,7 @@ def _files(archive: Archive, project: Project, with_history: bool) -> Iterator[F
         menu = {name: text for name, text in _MENU.items() if name in site.pages}
         frame = {"project": project, "machine": site.machine, "menu": menu, "with_history": with_history}
         for page in site.pages.values():
+            # The links to the same page on each machine.
             twins = {each.machine.name: each.address_of(page.name) for each in sites}
             for name, text in files_of(page, root=_root_from(site.folder), twins=twins, **frame):
                 yield site.folder + name, text
@@ -108,6 +116,7 @@ def _files(archive: Archive, project: Project, with_history: bool) -> Iterator[F
 
 
 def _site_of(machine: Machine, folder: str, shown: ShownHistory, data: list[str]) -> _MachineSite:
+    """Return one machine's pages and files. `data` has the paths of the exported data files."""
     history = shown.history
     project = shown.project
     if folder:
@@ -122,7 +131,7 @@ def _site_of(machine: Machine, folder: str, shown: ShownHistory, data: list[str]
         pages.append(comparison_page(shown))
         files += [comparison_files(shown), iter([badge(shown.status)])]
         status = chain(status_sections(shown), benchmark_list(shown, project.site_address))
-        # A survey's map is what perfcore's own site is visited for.
+        # Visitors to perfcore's own site come for the maps of releases, so those stay on the front page.
         if machine.maps and not history.others:
             pages.append(Page("status", "Our own commits", chain([render("own_commits.html")], status)))
         else:
@@ -135,4 +144,5 @@ def _site_of(machine: Machine, folder: str, shown: ShownHistory, data: list[str]
 
 
 def _root_from(folder: str) -> str:
+    """Return the relative path from the folder to the root of the site."""
     return "../" * folder.count("/")

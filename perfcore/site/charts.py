@@ -1,4 +1,4 @@
-"""The data of line charts. The browser draws them with Vega-Lite, at the width that the page gives them."""
+"""The data for line charts. The browser draws them with Vega-Lite, at the width available on the page."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 from perfcore.results.asv_files import Value
 from perfcore.results.series import History, Series
 
-# Okabe and Ito's colours, which stay apart without colour vision and on either background.
+# Okabe and Ito's palette. Colour-blind readers can tell these apart, on light and dark backgrounds.
 _COLOURS = ["#2f8fd0", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#8a8a8a"]
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "triangle-down", "triangle-right"]
 _SYMBOLS = "●■▲◆▼►"
-_MOST_POINTS = 240
+_MAX_POINTS = 240
 
 
 class Point(NamedTuple):
-    """A value on a line. `place` is an index into the chart's ticks. One that is `unpaired` is hollow."""
+    """A value on a line. `place` is an index into the chart's ticks. Unpaired points are drawn hollow."""
 
     place: int
     value: float
@@ -27,7 +27,7 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
-    """A chart's `data` for charts.js. Its `legend` has the label, the symbol and the colour of each line."""
+    """A line chart. `data` is read by charts.js, and `legend` has each line's label, symbol and colour."""
 
     title: str
     data: dict[str, Any]
@@ -41,9 +41,9 @@ def line_charts(
     unit: str,
     marked: int | None = None,
 ) -> Iterator[Chart]:
-    """Yield as many charts as it takes to have no more lines in one than can be told apart.
+    """Yield charts of the lines, split so that no chart has more lines than there are colours.
 
-    A vertical rule is drawn at the `marked` place.
+    A vertical rule is drawn at the tick with the index `marked`.
     """
     labels = [label for label, points in lines.items() if points]
     for start in range(0, len(labels), len(_COLOURS)):
@@ -61,34 +61,42 @@ def line_charts(
         yield Chart(title, data, list(zip(shown, _SYMBOLS, _COLOURS, strict=False)))
 
 
-def history_charts(title: str, marked: dict[str, Series], history: History, unit: str) -> Iterator[Chart]:
-    """Yield charts by commit. Each series has lines of its own, whose labels end in its mark."""
+def history_charts(title: str, by_suffix: dict[str, Series], history: History, unit: str) -> Iterator[Chart]:
+    """Yield charts of values by commit, with a line for each series and environment.
+
+    A line's label is the environment's label followed by the series' key in `by_suffix`.
+    """
     lines = {
-        label + mark: points_of(series[environment])
+        label + suffix: points_of(series[environment])
         for environment, label in history.labels.items()
-        for mark, series in marked.items()
+        for suffix, series in by_suffix.items()
         if environment in series
     }
     return line_charts(title, lines, history.short_hashes, unit)
 
 
 def points_of(values: Mapping[int, Value]) -> list[Point]:
+    """Return the points to draw for values keyed by commit index. A long series is thinned."""
     numbers = {place: number for place, value in values.items() if (number := value.number) is not None}
     kept = ((place, values[place]) for place in thinned(numbers))
     return [Point(place, numbers[place], each.low, each.high, not each.pairing) for place, each in kept]
 
 
 def thinned(numbers: Mapping[int, float]) -> list[int]:
-    """Return fewer places: the ends, and the extremes of each stretch, so that no spike or step is lost."""
+    """Return the indexes of the values to draw, downsampling a series that is too long.
+
+    Both ends are kept, and so are the minimum and maximum of each bucket, so no spike or step is lost.
+    """
     places = list(numbers)
-    if len(places) <= _MOST_POINTS:
+    if len(places) <= _MAX_POINTS:
         return places
-    length = math.ceil(2 * len(places) / (_MOST_POINTS - 2))
-    stretches = (places[start : start + length] for start in range(0, len(places), length))
-    extremes = {pick(stretch, key=numbers.__getitem__) for stretch in stretches for pick in (min, max)}
+    length = math.ceil(2 * len(places) / (_MAX_POINTS - 2))
+    buckets = (places[start : start + length] for start in range(0, len(places), length))
+    extremes = {pick(bucket, key=numbers.__getitem__) for bucket in buckets for pick in (min, max)}
     return sorted({places[0], places[-1], *extremes})
 
 
 def _rounded(point: Point) -> list[float | None]:
+    """Return the point as the list that charts.js reads, rounded to six significant digits."""
     figures = (each and float(f"{each:.6g}") for each in (point.value, point.low, point.high))
     return [point.place, *figures, int(point.unpaired)]

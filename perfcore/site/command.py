@@ -1,4 +1,4 @@
-"""`perfcore site`: the pages from any folder of results, into a folder where they harm nothing."""
+"""The `perfcore site` command, which checks its arguments and builds the site from a folder of results."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from perfcore.support.errors import PerfcoreError
 def site_from(
     results: Path | None, output: Path | None, address: str | None = None
 ) -> tuple[Path, list[str]]:
-    """Build the site. Return its front page, and what is wrong with each file that was left out."""
+    """Build the site. Return its front page's path, and a message for each file that was skipped."""
     if results is None or output is None:
         configured = configured_folders(Path.cwd())
         results = results or configured[0]
@@ -31,10 +31,10 @@ def site_from(
         project = replace(project, site_address=web_address(address).rstrip("/") + "/")
     archive = read_archive(results, list(project.subjects))
     if not archive.machines:
-        nothing = (
+        no_results = (
             f"There are no results in {results}. Give asv's results_dir, which has a folder for each "
             "machine, with a machine.json in it. `perfcore run` and `perfcore survey` make results."
         )
-        raise PerfcoreError("\n".join(archive.problems) or nothing)
+        raise PerfcoreError("\n".join(archive.problems) or no_results)
     build_site(archive, project, output, replaces_asv=False)
     return output / "index.html", archive.problems

@@ -1,4 +1,4 @@
-"""The page that compares any two commits or environments, and the files from which its script answers."""
+"""The page that compares any two commits or environments, and the data files that its script loads."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from perfcore.site.rendering import File, Page, data_script, day_of
 from perfcore.site.shown_history import ShownHistory
 
 # A visitor loads two files of about this many values, however long the history is.
-_VALUES_IN_A_FILE = 20_000
+_VALUES_PER_FILE = 20_000
 
 
 def comparison_page(shown: ShownHistory) -> Page:
@@ -16,9 +16,9 @@ def comparison_page(shown: ShownHistory) -> Page:
 
 
 def comparison_files(shown: ShownHistory) -> Iterator[File]:
-    """Yield a file that describes the commits and the lines, and files of their values by commit."""
+    """Yield an index of the commits and series, then files with the values of consecutive commits."""
     history = shown.history
-    commits_in_a_file = max(1, _VALUES_IN_A_FILE // len(history.lines))
+    commits_per_file = max(1, _VALUES_PER_FILE // len(history.lines))
     steps = defaultdict(list)
     for step in reversed(shown.steps):
         change = shown.change(step.line, step.estimate.ratio)
@@ -30,7 +30,7 @@ def comparison_files(shown: ShownHistory) -> Iterator[File]:
         "newest": history.newest,
         "offBranch": sorted(history.off_branch),
         "environments": list(history.labels.items()),
-        "commitsInAFile": commits_in_a_file,
+        "commitsInAFile": commits_per_file,
         "lines": [
             [
                 line.name,
@@ -50,5 +50,5 @@ def comparison_files(shown: ShownHistory) -> Iterator[File]:
         for place, value in line.values.items():
             number = value.number
             values[place][index] = value.status if number is None else number
-    for number, start in enumerate(range(0, len(values), commits_in_a_file)):
-        yield data_script(f"compare/{number}.js", values[start : start + commits_in_a_file])
+    for number, start in enumerate(range(0, len(values), commits_per_file)):
+        yield data_script(f"compare/{number}.js", values[start : start + commits_per_file])

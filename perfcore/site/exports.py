@@ -1,4 +1,4 @@
-"""All the data, as CSV and as strict JSON."""
+"""The site's downloadable data: every table of results as CSV and as strict JSON."""
 
 import csv
 import io
@@ -23,7 +23,7 @@ _Row = dict[str, Any]
 def exports(
     archive: Archive, steps: Mapping[str, Sequence[HistoryStep]], histories: Mapping[str, History]
 ) -> Iterator[File]:
-    """Yield each table in both forms. `steps` and `histories` are by machine."""
+    """Yield each non-empty table as CSV and as JSON. `steps` and `histories` are keyed by machine."""
     tables = {
         "survey": _survey_rows(archive),
         "times": _time_rows(archive),
@@ -38,10 +38,7 @@ def exports(
     for name, table in tables.items():
         if rows := list(table):
             yield f"data/{name}.csv", _as_csv(rows)
-            yield (
-                f"data/{name}.json",
-                json_bytes({"schema": 1, "rows": rows}),
-            )
+            yield f"data/{name}.json", json_bytes({"schema": 1, "rows": rows})
 
 
 def _survey_rows(archive: Archive) -> Iterator[_Row]:
@@ -55,36 +52,47 @@ def _time_rows(archive: Archive) -> Iterator[_Row]:
         for node, seconds in sorted(machine.times.items()):
             row = {"machine": machine.name, "case": node.case, "side": node.side, "seconds": seconds}
             cell = cells.get(node)
-            yield row | {"first_side": cell and cell.base} | _columns(cell.level if cell else None)
+            yield row | {"first_side": cell and cell.base} | _estimate_columns(cell.level if cell else None)
 
 
 def _mode_rows(archive: Archive) -> Iterator[_Row]:
-    """A row for each mode and each other that a page sets it against."""
-    for machine, table in ((each, table) for each in archive.machines for table in each.modes):
-        gains = {each.row.case.name: each.gain for each in fastest_modes(table)}
-        for row in table.rows:
-            own = {"machine": machine.name, "case": row.case.name, "side": table.side, "seconds": row.seconds}
-            own |= {key: getattr(row, key) for key in ("first_call", "break_even", "examples_per_second")}
-            own["times_as_fast_as_eager"] = getattr(gains.get(row.case.name), "ratio", None)
-            for label in list(row.multiples) or [""]:
-                yield own | {"over": label} | _columns(row.multiples.get(label))
+    """Yield a row for each pair of modes that a page compares, and for each mode without a comparison."""
+    for machine in archive.machines:
+        for table in machine.modes:
+            gains = {each.row.case.name: each.gain for each in fastest_modes(table)}
+            for row in table.rows:
+                common = {
+                    "machine": machine.name,
+                    "case": row.case.name,
+                    "side": table.side,
+                    "seconds": row.seconds,
+                    "first_call": row.first_call,
+                    "break_even": row.break_even,
+                    "examples_per_second": row.examples_per_second,
+                    "times_as_fast_as_eager": getattr(gains.get(row.case.name), "ratio", None),
+                }
+                for label in list(row.multiples) or [""]:
+                    yield common | {"over": label} | _estimate_columns(row.multiples.get(label))
 
 
 def _cause_rows(archive: Archive) -> Iterator[_Row]:
-    for machine, found in ((each, found) for each in archive.machines for found in each.explanations):
-        step = {"machine": machine.name, "case": found.name, "old": found.old, "new": found.new}
-        yield from (step | asdict(cause) for cause in found.causes)
+    for machine in archive.machines:
+        for found in machine.explanations:
+            step = {"machine": machine.name, "case": found.name, "old": found.old, "new": found.new}
+            for cause in found.causes:
+                yield step | asdict(cause)
 
 
 def _finding_rows(archive: Archive) -> Iterator[_Row]:
     claims = [(report, claim) for report in reports() for claim in report.claims]
-    for machine, (report, claim) in product((each for each in archive.machines if each.links), claims):
-        for question in (claim.then, claim.now):
+    surveyed = [machine for machine in archive.machines if machine.links]
+    for machine, (report, claim) in product(surveyed, claims):
+        for query in (claim.then, claim.now):
             row = {"machine": machine.name, "report": report.address, "claim": claim.claim}
-            row |= {"old": question.old.side, "old_case": question.old.case}
-            row |= {"new": question.new.side, "new_case": question.new.case}
-            verdict = {"reported": claim.reported, "holds": claim.holds(question, machine.links)}
-            yield row | verdict | _columns(question.answer(machine.links))
+            row |= {"old": query.old.side, "old_case": query.old.case}
+            row |= {"new": query.new.side, "new_case": query.new.case}
+            verdict = {"reported": claim.reported, "holds": claim.holds(query, machine.links)}
+            yield row | verdict | _estimate_columns(query.answer(machine.links))
 
 
 def _step_rows(
@@ -92,6 +100,7 @@ def _step_rows(
 ) -> Iterator[_Row]:
     for machine, history in histories.items():
         for step in steps[machine]:
+            cause = step.check.cause if step.check else None
             yield {
                 "machine": machine,
                 "environment": step.line.environment,
@@ -100,13 +109,13 @@ def _step_rows(
                 "from": history.commits[step.old][0],
                 "to": history.commits[step.new][0],
                 "confirmed": step.confirmed,
-                **_columns(step.estimate),
+                **_estimate_columns(step.estimate),
                 "latest": step.latest,
-                "cause": step.check.cause or None if step.check else None,
+                "cause": cause or None,
             }
 
 
-def _columns(estimate: Estimate | None) -> _Row:
+def _estimate_columns(estimate: Estimate | None) -> _Row:
     return {key: getattr(estimate, key, None) for key in ("ratio", "low", "high")}
 
 
@@ -115,9 +124,9 @@ def _upgrade_rows(archive: Archive) -> Iterator[_Row]:
 
 
 def _slowdown_rows(archive: Archive) -> Iterator[_Row]:
-    return (
-        {"machine": each.name} | found.as_json() for each in archive.machines for _, found in each.slowdowns
-    )
+    for machine in archive.machines:
+        for _, slowdown in machine.slowdowns:
+            yield {"machine": machine.name} | slowdown.as_json()
 
 
 def _history_rows(archive: Archive) -> Iterator[_Row]:
@@ -157,16 +166,20 @@ def _as_csv(rows: Sequence[_Row]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(rows[0])
-    writer.writerows(zip(*map(_inert_column, columns), strict=True))
+    writer.writerows(zip(*map(_escaped_column, columns), strict=True))
     return text.getvalue()
 
 
-def _inert_column(cells: Sequence[object]) -> Iterable[object]:
-    """Return the column without formulas. Most columns repeat a few texts, so each is looked at once."""
+def _escaped_column(cells: Sequence[object]) -> Iterable[object]:
+    """Return the column with formulas escaped. Most columns repeat a few strings, so each is checked once."""
     texts = {cell for cell in cells if type(cell) is str}
-    return cells if all(_inert(text) is text for text in texts) else map(_inert, cells)
+    if all(_escaped_cell(text) is text for text in texts):
+        return cells
+    return map(_escaped_cell, cells)
 
 
-def _inert(cell: object) -> object:
-    """The cell, quoted if a spreadsheet would run it as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def _escaped_cell(cell: object) -> object:
+    """Return the cell, with a leading apostrophe if a spreadsheet would run it as a formula."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{cell}"
+    return cell

@@ -1,4 +1,4 @@
-"""What each source report claimed, and how to look up the same ratio in a survey."""
+"""The claims of the public reports that the workloads come from, and how to check them in a survey."""
 
 import re
 import shlex
@@ -18,12 +18,16 @@ from perfcore.workloads.needs import Program
 
 @dataclass(frozen=True)
 class RatioQuery:
-    """The time of `new` over that of `old`: one case on two sides, or two modes on one."""
+    """A ratio to look up in a survey: the time of `new` divided by the time of `old`.
+
+    The two are either one case on two sides, or two modes on one side.
+    """
 
     old: CaseOnSide
     new: CaseOnSide
 
     def answer(self, links: Sequence[Link]) -> Route | None:
+        """Return the ratio, measured directly or chained from the links. Return None if it is unknown."""
         if self.old.side == self.new.side:
             usable = [link for link in links if link.old.side == link.new.side == self.old.side]
         else:
@@ -32,13 +36,17 @@ class RatioQuery:
 
     @property
     def skip_reason(self) -> str | None:
-        """What the release itself lacks. The machine that builds the site need have no compiler."""
+        """The reason why the new case cannot run on its release, or None if it can.
+
+        Only packages are checked, because the machine that builds the site may lack programs like a compiler.
+        """
         packages = catalogue()[release_of(self.new.side)].pins()
         needs = (need for need in cases()[self.new.case].mode.needs if not isinstance(need, Program))
         return next(filter(None, (need.unmet(packages) for need in needs)), None)
 
     @property
     def command(self) -> str:
+        """The `perfcore compare` command that measures this ratio."""
         sides = [node.side for node in (self.old, self.new)]
         if self.old.case != self.new.case:
             sides = [f"{node.side} mode={node.case.split('/')[1]}" for node in (self.old, self.new)]
@@ -47,7 +55,11 @@ class RatioQuery:
 
 @dataclass(frozen=True)
 class ReportedClaim:
-    """A claim, the ratio that was `reported` if one was, and where to look it up then and now."""
+    """A report's claim that a ratio of times is `above` or `below` a bound.
+
+    `reported` is the report's own ratio, if it gave one. `then` looks the ratio up on the report's releases,
+    and `now` on today's. The comment at the top of findings.toml explains the other fields.
+    """
 
     claim: str
     subject: str
@@ -63,9 +75,9 @@ class ReportedClaim:
     remedy: str = ""
     note: str = ""
 
-    def holds(self, question: RatioQuery, links: Sequence[Link]) -> bool | None:
-        """None if the ratio was not measured, or if its interval has the bound in it."""
-        route = question.answer(links)
+    def holds(self, query: RatioQuery, links: Sequence[Link]) -> bool | None:
+        """Return whether the claim holds, or None if the ratio is unknown or its interval spans the bound."""
+        route = query.answer(links)
         bound = self.above or self.below
         if not (route and (route.above(bound) or route.below(bound))):
             return None
@@ -83,7 +95,7 @@ class SourceReport:
 
 
 def reports() -> list[SourceReport]:
-    """The reports in findings.toml, whose first lines explain its keys."""
+    """Return the reports in findings.toml. The comment at the top of that file explains its keys."""
     listed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))["reports"]
     return [SourceReport(**each | {"claims": list(map(_claim, each["claims"]))}) for each in listed]
 
@@ -97,6 +109,7 @@ def _claim(entry: dict[str, Any]) -> ReportedClaim:
 
 
 def _query(task: str, modes: list[str], sides: list[str]) -> RatioQuery:
+    """Return the query for a claim in findings.toml. A single mode or side serves as both old and new."""
     names = [task.replace("/", f"/{mode}/") for mode in modes]
     sides = [re.sub(r"(\w+)-latest", lambda match: releases_of(match[1])[-1].name, side) for side in sides]
     return RatioQuery(CaseOnSide(sides[0], names[0]), CaseOnSide(sides[-1], names[-1]))

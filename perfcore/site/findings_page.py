@@ -1,4 +1,4 @@
-"""The page of findings: for each claim of a report, what is so today, since when, why, and what to do."""
+"""The Findings page, which shows for each reported claim today's measurement, its cause and a remedy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,73 +14,82 @@ from perfcore.site.slowdown_pages import ShownSlowdown
 from perfcore.support.units import format_change
 from perfcore.workloads import cases
 
-# Two ways are about as fast if the whole interval lies within this of 1.
-_ABOUT = 0.15
+# A title says "about as fast" if the ratio's whole interval lies within this margin of 1.
+_ABOUT_EQUAL_MARGIN = 0.15
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A claim, with what a machine's survey says of it."""
+    """A reported claim, together with one machine's measurements of it."""
 
     claim: ReportedClaim
     machine: Machine
     slowdowns: Sequence[ShownSlowdown]
 
-    def answer(self, question: RatioQuery) -> Route | None:
-        return question.answer(self.machine.links)
+    def answer(self, query: RatioQuery) -> Route | None:
+        return query.answer(self.machine.links)
 
-    def holds(self, question: RatioQuery) -> bool | None:
-        return self.claim.holds(question, self.machine.links)
+    def holds(self, query: RatioQuery) -> bool | None:
+        return self.claim.holds(query, self.machine.links)
 
     @property
     def title(self) -> str:
-        """What is so on the latest release, or else on the report's, if its interval is narrow enough."""
-        for question in (self.claim.now, self.claim.then):
-            route = self.answer(question)
+        """A sentence that states the ratio on the latest release, or as a fallback on the report's release.
+
+        A ratio is used only if its interval is narrow enough.
+        """
+        for query in (self.claim.now, self.claim.then):
+            route = self.answer(query)
             if not (route and route.low and route.high and route.high <= WIDEST_HEADLINE * route.low):
                 continue
-            old, new, where = self._phrases(question)
+            old, new, where = self._phrases(query)
             if route.clears(0.02):
                 return f"{self.claim.subject} is {format_change(route.ratio)} {new} than {old}{where}"
-            if route.within(_ABOUT):
+            if route.within(_ABOUT_EQUAL_MARGIN):
                 return f"{self.claim.subject} is about as fast {new} as {old}{where}"
         old, new, where = self._phrases(self.claim.now)
         return f"{self.claim.subject} {new}, against {old}{where}: not settled"
 
     @property
     def is_explained(self) -> bool:
+        """Whether the claim's stored cause and remedy apply, given the measurements then and now."""
         return self.claim.explained in (self.holds(self.claim.then), self.holds(self.claim.now))
 
     @property
     def steps(self) -> list[tuple[Map, Link]]:
-        """For a claim about releases, the large steps of its mode between them, the oldest first."""
+        """The large steps in the claim's cases between its two releases, oldest first.
+
+        The list is empty if the claim compares two modes on one release.
+        """
         old = self.claim.now.old.side
         new = self.claim.now.new.side
         found = []
-        for each in (each for each in self.machine.maps if not each.terms):
-            for step in each.steps():
+        for release_map in self.machine.maps:
+            if release_map.terms:
+                continue
+            for step in release_map.steps():
                 is_between = side_order(old) < side_order(step.new.side) <= side_order(new)
                 is_large = not 1 / WORTH_EXPLAINING < (step.row.ratio or 1) < WORTH_EXPLAINING
-                if is_between and is_large and self._is_about(step.new.case):
-                    found.append((each, step))
+                if is_between and is_large and self._compares_case(step.new.case):
+                    found.append((release_map, step))
         return sorted(found, key=lambda each: side_order(each[1].new.side))
 
     @property
     def own_slowdowns(self) -> list[ShownSlowdown]:
-        """The known slowdowns of the modes that it compares."""
-        return [each for each in self.slowdowns if self._is_about(each.slowdown.name)]
+        """The known slowdowns of the cases that the claim compares."""
+        return [each for each in self.slowdowns if self._compares_case(each.slowdown.name)]
 
-    def _is_about(self, name: str) -> bool:
-        """Whether the case is one of those that it compares, at any size."""
+    def _compares_case(self, name: str) -> bool:
+        """Return whether the claim compares the named case, ignoring the case's size."""
         compared = (cases()[each.case] for each in (self.claim.now.old, self.claim.now.new))
         return any(each.name.rpartition("/")[0] == name.rpartition("/")[0] for each in compared)
 
-    def _phrases(self, question: RatioQuery) -> tuple[str, str, str]:
-        """Return words for the old way and the new, and for the release that they share."""
-        release = side_title(release_of(question.new.side))
+    def _phrases(self, query: RatioQuery) -> tuple[str, str, str]:
+        """Return three phrases for the title: the old variant, the new one, and any release they share."""
+        release = side_title(release_of(query.new.side))
         if self.claim.ways:
             return self.claim.ways[0], self.claim.ways[1], f", on {release}"
-        return f"on {version_of(question.old.side)}", f"on {release}", ""
+        return f"on {version_of(query.old.side)}", f"on {release}", ""
 
 
 def findings_page(machine: Machine, slowdowns: Sequence[ShownSlowdown]) -> Page:

@@ -1,4 +1,7 @@
-"""The site's folder, which may also hold files of the user's. A build touches only those of the last one."""
+"""Safe updates of the site's output folder.
+
+The folder may also hold the user's files, so a build replaces or deletes only what the last build wrote.
+"""
 
 import json
 import os
@@ -11,17 +14,19 @@ from perfcore.support.errors import PerfcoreError
 from perfcore.support.files import read_json, write_atomically
 from perfcore.support.units import first_few
 
-# Lists the files of the last build.
+# This file lists the files that the last build wrote.
 MANIFEST = "perfcore-site.json"
 _IN_EVERY_SITE = ("index.html", "method.html")
 
 
 def front_page_of(folder: Path, machine: str) -> Path:
+    """Return the path of the machine's front page. The first machine's is the site's front page."""
     own = folder / "machines" / slug(machine) / "index.html"
     return own if own.exists() else folder / "index.html"
 
 
 def files_of_last_build(folder: Path) -> set[str]:
+    """Return the paths in the manifest that lie inside the folder, or none if it is unreadable."""
     try:
         names = read_json(folder / MANIFEST)["files"]
         top = folder.resolve()
@@ -33,9 +38,9 @@ def files_of_last_build(folder: Path) -> set[str]:
 def require_own_folder(
     folder: Path, names: Iterable[str] = _IN_EVERY_SITE, replaces_asv: bool = True
 ) -> None:
-    """Refuse to write files of these names over any that perfcore did not write.
+    """Raise an error if writing the named files would overwrite a file that perfcore did not write.
 
-    With `replaces_asv`, the front page of stock asv may go, since asv itself replaces it at every build.
+    With `replaces_asv`, asv's own front page may be overwritten, since asv regenerates it at every build.
     """
     ours = files_of_last_build(folder)
     if replaces_asv and all((folder / name).exists() for name in ("asv.js", "index.json")):
@@ -48,7 +53,10 @@ def require_own_folder(
 
 
 def move_into_place(folder: Path, draft: Path, names: list[str], kept: list[str]) -> None:
-    """Move the drafted files in, new ones first, and then delete stale ones, so no link is ever broken."""
+    """Move the drafted files into the folder, and delete the last build's other files except `kept`.
+
+    New files are moved first and stale files are deleted last, so no link is ever broken.
+    """
     stale = sorted(files_of_last_build(folder) - {*names, *kept})
     write_atomically(folder / MANIFEST, json.dumps({"format": 1, "files": [*names, *kept, *stale]}))
     for name in sorted(names, key=lambda name: ((folder / name).exists(), name == "index.html")):

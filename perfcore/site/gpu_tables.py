@@ -12,11 +12,15 @@ from perfcore.workloads.needs import version_of
 
 
 def gpu_table(links: Iterable[Link]) -> Iterator[Markup]:
-    """Yield the table, unless no link goes from a CPU to a GPU. The largest gain comes first."""
-    own = [link for link in links if link.row.ratio and _is_on_gpu(link.new.side) > _is_on_gpu(link.old.side)]
-    if own:
-        own.sort(key=lambda link: link.row.ratio or 1)
-        yield render("gpu.html", rows=[(link, _framework_of(link)) for link in own])
+    """Yield the table, sorted with the largest speedup first. Yield nothing if it would have no rows."""
+    cpu_to_gpu = [
+        link
+        for link in links
+        if link.row.ratio and _is_on_gpu(link.new.side) and not _is_on_gpu(link.old.side)
+    ]
+    if cpu_to_gpu:
+        cpu_to_gpu.sort(key=lambda link: link.row.ratio or 1)
+        yield render("gpu.html", rows=[(link, _framework_of(link)) for link in cpu_to_gpu])
 
 
 def _is_on_gpu(side: str) -> bool:
@@ -24,6 +28,6 @@ def _is_on_gpu(side: str) -> bool:
 
 
 def _framework_of(link: Link) -> str:
-    """Return its name and version, which the name of a user's own environment does not show."""
+    """Return the framework's name and version, which the name of a user's environment does not show."""
     framework = cases()[link.new.case].mode.framework or ""
     return f"{package_title(framework)} {version_of(framework, link.batch.new.packages) or ''}"

@@ -1,4 +1,4 @@
-"""The pages about perfcore's own cases, for one machine."""
+"""The pages about perfcore's built-in cases, for one machine."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +20,7 @@ from perfcore.workloads import cases
 
 
 class OwnPages:
-    """The front page, the slowdowns and upgrades, a page for each workload, and the findings."""
+    """A builder of the front page and of the pages for slowdowns, upgrades, workloads and findings."""
 
     def __init__(self, machine: Machine, history: History, project: Project) -> None:
         self.machine = machine
@@ -34,13 +34,13 @@ class OwnPages:
         return bool(self._workloads.summaries)
 
     def front(self, is_first: bool = True) -> Iterator[Markup]:
-        """Yield the front page's sections. Unless they are the page's first, they have no main heading."""
+        """Yield the front page's sections. They include the main heading only if `is_first` is true."""
         maps = self.machine.maps
         if self.has_results and (maps or is_first):
             leading = [each for each in self.slowdowns if each.leads]
-            shown = {"largest": largest(leading, each_framework=2), "count": len(leading)}
-            yield render("front.html", maps=maps, is_first=is_first, **shown)
-        for _, own in groupby(map(_for_the_front, maps), lambda each: each.framework):
+            featured = largest(leading, per_framework=2)
+            yield render("front.html", maps=maps, is_first=is_first, largest=featured, count=len(leading))
+        for _, own in groupby(map(_front_page_map, maps), lambda each: each.framework):
             if parts := [each for each in own if each.rows]:
                 yield map_section(parts, maps, self.slowdowns)
         yield from gpu_table(self.machine.links)
@@ -63,14 +63,15 @@ class OwnPages:
         yield from (file for each in self._lookups for file in each.files())
 
 
-def _for_the_front(found: Map) -> Map:
-    """A map less its rows that would be mostly gaps, and the reported ones. Their workloads' pages have them.
+def _front_page_map(found: Map) -> Map:
+    """Return the map without the rows that are mostly gaps, and without the `reported` workload.
 
-    A reported case was chosen for being extreme, so it says little of a release as a whole.
+    A reported case was chosen for being extreme, so it says little about a release as a whole. The omitted
+    rows still appear on their workloads' pages.
     """
     own = {name: row for name, row in found.rows.items() if cases()[name].workload != "reported"}
     sides = {side for row in own.values() for side in row}
     rows = {name: row for name, row in own.items() if 4 * len(row) >= len(sides)}
-    # The models are most like what a visitor runs.
+    # The `models` workload comes first, because it is closest to what visitors run.
     ordered = sorted((rows or own).items(), key=lambda each: cases()[each[0]].workload != "models")
     return replace(found, rows=dict(ordered))

@@ -1,4 +1,4 @@
-"""The site's title and addresses, which come from asv.conf.json, and the subjects of its commits."""
+"""The project that a site describes: its title and URLs from asv.conf.json, and its commits from git."""
 
 import os
 import re
@@ -17,10 +17,13 @@ from perfcore.support.masking import without_secrets
 
 @dataclass(frozen=True)
 class Project:
-    """A project's title, and the addresses of its home, of its commits less their hash, and of its site.
+    """The facts about a project that the pages show.
 
-    `subjects` are in git's order of commits, and `mainline` has the commits of the branch that the site is
-    about. The project `lies_elsewhere` if its benchmarks are kept in another repository.
+    - `address` is the URL of the project's home page, and `site_address` is the URL of the published site.
+    - `commit_address` becomes the URL of a commit when the commit's hash is appended.
+    - `subjects` maps each commit's hash to its subject line, in git's order.
+    - `mainline` has the commits of the branch that the site shows.
+    - `lies_elsewhere` is true if the project and its benchmarks are in different repositories.
     """
 
     title: str
@@ -35,18 +38,23 @@ class Project:
 
     @classmethod
     def of(cls, conf: dict[str, Any], repository: Path, folder: Path | None = None) -> "Project":
-        """Read the configuration in a folder. An address that it lacks follows from an origin on GitHub."""
-        keys = ("project_url", "show_commit_url", "site_url")
-        home, commit, site = (web_address(str(conf.get(key))) for key in keys)
-        if origin := _on_github(repository):
+        """Return the project that an asv configuration describes. `folder` holds the configuration file.
+
+        Missing URLs are derived from the git remote `origin`, if that is on GitHub.
+        """
+        home = web_address(str(conf.get("project_url")))
+        commit = web_address(str(conf.get("show_commit_url")))
+        site = web_address(str(conf.get("site_url")))
+        if origin := _github_origin(repository):
             home = home or f"https://github.com/{origin}"
             commit = commit or f"https://github.com/{origin}/commit/"
-        site = site or _pages_address(_on_github(folder or repository))
+        site = site or _pages_address(_github_origin(folder or repository))
         branches = conf.get("branches")
         mainline = mainline_of(repository, map(str, branches) if isinstance(branches, list) else ())
         lies_elsewhere = bool(folder and repository_of(folder) != repository_of(repository))
         title = str(conf.get("project") or "Benchmarks")
-        site = site and site.rstrip("/") + "/"
+        if site:
+            site = site.rstrip("/") + "/"
         return cls(title, home, commit, site, subjects_in(repository), mainline, lies_elsewhere)
 
     def subject_of(self, commit: str) -> str:
@@ -54,36 +62,40 @@ class Project:
 
 
 def project_of(results: Path) -> Project:
-    """The project of the nearest configuration that points to these results, or else of their folder."""
+    """Return the project from the nearest asv.conf.json that points to these results.
+
+    Without such a file, the project is named after a folder that contains the results.
+    """
     commits = folders_in(results)[0].resolve()
     for folder in commits.parents:
-        conf = _read(folder / "asv.conf.json")
+        conf = _read_conf(folder / "asv.conf.json")
         if conf and _results_dir(folder, conf).resolve() == commits:
             return Project.of(conf, _repository_of(folder, conf), folder)
     names = (folder.name for folder in (commits, *commits.parents))
-    telling = (name for name in names if name not in ("commits", "results", ".asv", ""))
+    distinctive_names = (name for name in names if name not in ("commits", "results", ".asv", ""))
     # Results that were copied out of a repository are often published from within it.
     repository = repository_of(commits) or Path.cwd()
-    title = next(telling, "Benchmarks")
+    title = next(distinctive_names, "Benchmarks")
     return Project(title, subjects=subjects_in(repository), mainline=mainline_of(repository, ()))
 
 
 def web_address(text: str) -> str:
-    """Return the text without secrets if it is an address on the web, and else nothing."""
+    """Return the text with secrets masked if it is an HTTP or HTTPS URL. Otherwise return ""."""
     return without_secrets(text) if re.match(r"https?://\S", text) else ""
 
 
 def configured_folders(here: Path) -> tuple[Path, Path]:
-    """The folders of the results and of the pages, as the nearest configuration has them."""
-    # A script's history has its configuration in a folder of its own.
-    for folder in (each for above in (here, *here.parents) for each in (above, above / SCRIPT_HISTORY)):
-        if conf := _read(folder / "asv.conf.json"):
-            return _results_dir(folder, conf), folder / str(conf.get("html_dir", "html"))
+    """Return the results folder and the output folder from the nearest asv.conf.json, or the defaults."""
+    for parent in (here, *here.parents):
+        # A script's history keeps its configuration in a subfolder.
+        for folder in (parent, parent / SCRIPT_HISTORY):
+            if conf := _read_conf(folder / "asv.conf.json"):
+                return _results_dir(folder, conf), folder / str(conf.get("html_dir", "html"))
     return here / "results", here / "html"
 
 
-def _on_github(repository: Path) -> str | None:
-    """Return OWNER/NAME of the repository's origin, if that is on GitHub."""
+def _github_origin(repository: Path) -> str | None:
+    """Return OWNER/NAME of the repository's remote `origin`, or None if it is not on GitHub."""
     try:
         origin = git_text(repository, "config", "remote.origin.url")
     except PerfcoreError:
@@ -93,7 +105,7 @@ def _on_github(repository: Path) -> str | None:
 
 
 def _pages_address(repository: str | None) -> str:
-    """Return where GitHub Pages serves the repository OWNER/NAME."""
+    """Return the URL at which GitHub Pages serves the repository OWNER/NAME."""
     if not repository:
         return ""
     owner, _, name = repository.partition("/")
@@ -102,7 +114,7 @@ def _pages_address(repository: str | None) -> str:
 
 
 def _repository_of(folder: Path, conf: dict[str, Any]) -> Path:
-    """Return the project's repository. Of one at an address, asv keeps a copy under the project's name."""
+    """Return the project's repository. If `repo` is a URL, asv keeps a clone named after the project."""
     named = folder / str(conf.get("repo", "."))
     return named if os.path.isdir(named) else folder / str(conf.get("project"))
 
@@ -111,5 +123,5 @@ def _results_dir(folder: Path, conf: dict[str, Any]) -> Path:
     return folder / str(conf.get("results_dir", "results"))
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read_conf(path: Path) -> dict[str, Any]:
     return read_configuration(path) if path.is_file() else {}

@@ -1,4 +1,4 @@
-"""Templates, what they may call, and the splitting of a long page."""
+"""Renders the Jinja templates, defines their filters, and splits long pages into several files."""
 
 import json
 import math
@@ -22,17 +22,17 @@ from perfcore.stats.estimates import Estimate
 from perfcore.support import units
 from perfcore.workloads import cases
 
-# A headline gives no figure whose interval's ends are further apart than this factor.
+# A headline quotes a ratio only if its interval's upper end is at most this multiple of the lower end.
 WIDEST_HEADLINE = 2
-_MOST_BYTES = 850_000
-# By the markup that needs them, the scripts that a page loads besides common.js.
+_MAX_PAGE_BYTES = 850_000
+# Every page loads common.js. A page that contains one of these pieces of markup also loads its scripts.
 _SCRIPTS = {
     '<div class="chart"': ("vega", "charts"),
     '<section class="release-map"': ("map",),
     '<section id="upgrade"': ("upgrade",),
     '<section id="comparison"': ("compare",),
 }
-# The ratios at which a cell's colour gets a shade deeper.
+# The ratios at which a cell's colour becomes one shade darker.
 _SHADES = (WORTH_EXPLAINING, MIN_RATIO, 2, 5)
 
 # A path in the site, and the file's contents.
@@ -41,7 +41,7 @@ File = tuple[str, str | bytes]
 
 @dataclass(frozen=True)
 class Page:
-    """A page, which is split only between `sections`. `name` is its file's, without the extension."""
+    """A page of the site. A long page is split between `sections`. `name` is the file name without .html."""
 
     name: str
     title: str
@@ -53,40 +53,49 @@ def render(template: str, **values: Any) -> Markup:
 
 
 def files_of(page: Page, **frame: Any) -> Iterator[tuple[str, str]]:
+    """Yield the name and HTML of each file of the page. `frame` has the variables for frame.html."""
     parts: list[list[Markup]] = [[]]
     size = 0
-    for each in page.sections:
-        size += len(each.encode(errors="replace"))
-        if size > _MOST_BYTES and parts[-1]:
+    for section in page.sections:
+        section_size = len(section.encode(errors="replace"))
+        if size + section_size > _MAX_PAGE_BYTES and parts[-1]:
             parts.append([])
-            size = len(each.encode(errors="replace"))
-        parts[-1].append(each)
+            size = 0
+        parts[-1].append(section)
+        size += section_size
     names = [f"{page.name}.html", *(f"{page.name}.{number + 1}.html" for number in range(1, len(parts)))]
     for name, sections in zip(names, parts, strict=True):
-        needed = (scripts for sign, scripts in _SCRIPTS.items() if any(sign in each for each in sections))
-        own = {"file": name, "parts": names, "scripts": [each for scripts in needed for each in scripts]}
-        yield name, render("frame.html", page=page, sections=sections, **own, **frame)
+        scripts: list[str] = []
+        for markup, needed in _SCRIPTS.items():
+            if any(markup in section for section in sections):
+                scripts += needed
+        html = render(
+            "frame.html", page=page, sections=sections, file=name, parts=names, scripts=scripts, **frame
+        )
+        yield name, html
 
 
 def data_script(name: str, data: object) -> File:
-    """Return a file for `loadData` of common.js. Unlike JSON, a script loads from the local disk too."""
+    """Return a data file for `loadData` in common.js. Unlike JSON, a script also loads from a local disk."""
     return name, b"deliverData(%b);\n" % json_bytes(data)
 
 
 def json_bytes(data: object) -> bytes:
-    """Return the data as JSON. The standard library takes five times as long over a long history."""
+    """Return the data as JSON. pydantic-core is five times as fast as `json` on a long history."""
     try:
         return to_json(data)
     except PydanticSerializationError:
-        # Only it can write half of a surrogate pair, which a file's name may have brought in.
+        # Only the standard library can write a lone surrogate, which may come from a file name.
         return json.dumps(data).encode()
 
 
 def benchmark_page(benchmark: str) -> str:
+    """Return the name of the benchmark's page."""
     return f"benchmark-{slug(benchmark)}"
 
 
 def upgrade_page(found: Map) -> str:
+    """Return the name of the map's upgrade page."""
     return "-".join(filter(None, ["upgrade", found.framework, found.terms and slug(found.terms)]))
 
 
@@ -96,7 +105,7 @@ def map_title(found: Map) -> str:
 
 
 def shade_of(verdict: str, ratio: float) -> str:
-    """Return the class that colours a cell. Only an established change that is large enough has one."""
+    """Return the CSS class that colours a cell, or "" unless the change is significant and large enough."""
     depth = sum(abs(math.log(ratio)) >= math.log(shade) for shade in _SHADES)
     if not depth or verdict not in ("slower", "faster"):
         return ""
@@ -108,7 +117,7 @@ def day_of(milliseconds: int) -> str:
 
 
 def _memory(text: str) -> str:
-    """Return a machine's memory with its unit. asv stores a bare number, of kilobytes or of bytes."""
+    """Return a machine's memory size with a unit. asv stores a bare number, in kilobytes or in bytes."""
     if not text.isdecimal() or int(text) < 100_000:
         return text
     size = int(text) if int(text) >= 2**31 else 1024 * int(text)
@@ -116,7 +125,7 @@ def _memory(text: str) -> str:
 
 
 def three_digits(ratio: float) -> str:
-    """A ratio as every page has it: 1.10, 17.0 or 1,070."""
+    """Format a ratio to three significant digits, as on every page: 1.10, 17.0 or 1,070."""
     decimals = 2 - int(f"{ratio:.2e}".partition("e")[2])
     return f"{round(ratio, decimals):,.{max(decimals, 0)}f}"
 
@@ -137,18 +146,23 @@ def side_title(side: str) -> str:
 
 
 def _with_code(text: str) -> Markup:
-    """Text as it is, but that what stands between backticks is set as code."""
+    """Return the text as escaped HTML, with anything between backticks in a <code> element."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def brief(ratio: float) -> str:
-    """A ratio that is short enough for a cell of the map."""
-    decimals = 0 if ratio >= 9.95 else 1 if ratio >= 1.995 else 2
+    """Format a ratio briefly enough for a cell of the map: .85, 1.25, 3.4 or 17."""
+    if ratio >= 9.95:
+        decimals = 0
+    elif ratio >= 1.995:
+        decimals = 1
+    else:
+        decimals = 2
     return f"{ratio:.{decimals}f}".lstrip("0")
 
 
 def quantity(value: float, unit: str) -> str:
-    """A stored value with its unit, to the three digits that every figure on a page has."""
+    """Format a stored value with its unit, to three significant digits like every figure on a page."""
     if unit in ("seconds", "bytes") and value >= 0:
         return units.format_seconds(value) if unit == "seconds" else units.format_bytes(value)
     if unit == "×":

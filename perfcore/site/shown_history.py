@@ -1,4 +1,4 @@
-"""One machine's history with what its pages say of each line: its name, its chart and its commands."""
+"""A view of one machine's history for the templates, with labels, charts and commands for each series."""
 
 import re
 import shlex
@@ -22,7 +22,7 @@ from perfcore.workloads import cases
 
 @dataclass(frozen=True)
 class ShownHistory:
-    """A history, the benchmarks that asv has `declared` for it, and its project."""
+    """A history prepared for display. `declared` has asv's description of each benchmark, by name."""
 
     history: History
     declared: dict[str, DeclaredBenchmark]
@@ -37,6 +37,7 @@ class ShownHistory:
         return status_of(self.history, self.steps)
 
     def render(self, template: str, **values: Any) -> Markup:
+        """Render a template with this history and its project as variables."""
         known = {"history": self.history, "declared": self.declared, "project": self.project}
         return render(template, shown=self, **known, **values)
 
@@ -47,17 +48,18 @@ class ShownHistory:
         return "" if self._is_built_in(line) else self.declared[line.name].label(line.parameters)
 
     def label(self, line: Line) -> str:
-        """Return its parameters, and its environment if there are several."""
+        """Return the line's parameters, followed by its environment if the history has several."""
         environment = self.history.labels[line.environment] if len(self.history.labels) > 1 else ""
         return "; ".join(filter(None, [self.parameters(line), environment]))
 
     def address(self, line: Line) -> str:
-        """Return the address of its chart."""
+        """Return the relative URL of the line's chart."""
         if self._is_built_in(line):
             return f"{cases()[line.name].workload}.html#history"
         return f"{benchmark_page(line.name)}.html"
 
     def change(self, line: Line, ratio: float) -> str:
+        """Describe the ratio in words: slower or faster for a time, and otherwise higher or lower."""
         if self.unit(line) == "seconds":
             return format_change(ratio)
         return format_change(ratio, "higher", "lower")
@@ -67,36 +69,39 @@ class ShownHistory:
         return next(line_charts("", lines, self.history.short_hashes, self.unit(step.line), step.new))
 
     def command_for(self, step: HistoryStep) -> str:
-        """Return the command that compares the step's two ends, and says why they differ."""
+        """Return the command that investigates the change between the commits before and after the step."""
         old, new = (self.history.short_hashes[place] for place in step.span)
         line = step.line
         if self._is_built_in(line):
             return self._command(line, "explain", old, new, "--with", line.environment)
-        # Only asv's configuration knows how to get and build a project that lies elsewhere.
+        # Only asv's configuration knows how to fetch and build a project from another repository.
         if self.project.lies_elsewhere:
             return self._command(line, "run", f"{old}..{new}")
         return self._command(line, "blame", old, new)
 
     def command_for_failure(self, failure: FailingLine) -> str:
-        """Return the command that runs the benchmark again where it failed, and prints its error."""
+        """Return the command that reruns a benchmark at the commit where it failed, to show the error."""
         line = failure.line
         release = ["-r", line.environment] if self._is_built_in(line) else []
         return self._command(line, "run", self.history.short_hashes[failure.last], *release)
 
     def _command(self, line: Line, *words: str) -> str:
+        """Return a perfcore command that starts with the words and selects only this line's benchmark."""
         script = self.history.words.get(line.environment, [])
+        # Arguments after `--` belong to the script, so `-b` must come before them.
         end = script.index("--") if "--" in script else len(script)
-        return " ".join(
-            map(_quoted, ["perfcore", *words, *script[:end], "-b", self._pattern(line), *script[end:]])
-        )
+        command = ["perfcore", *words, *script[:end], "-b", self._pattern(line), *script[end:]]
+        return " ".join(map(_quoted, command))
 
     def _pattern(self, line: Line) -> str:
+        """Return the `-b` pattern that selects the line's benchmark."""
         literals = () if self._is_built_in(line) else next(iter(line.values.values())).literals
-        # A pattern also selects the case that has it in its name as it stands.
+        # A pattern also matches as a literal substring of a case's name, so this one needs no escaping.
         if literals:
             return key_of(line.name, literals)
         name = re.sub(r" #[0-9a-f]{6}$", "", line.name)
-        # A dot needs no quoting, and also matches a bracket that was stored as another kind.
+        # Special characters become dots, not escapes. A dot needs no shell quoting, and it still matches
+        # if a bracket was replaced by another kind of bracket when the name was stored.
         return re.sub(r"[][(){}*+?|^$\\'\"]", ".", name) + "$"
 
     def _is_built_in(self, line: Line) -> bool:
@@ -104,5 +109,7 @@ class ShownHistory:
 
 
 def _quoted(word: str) -> str:
-    """Quote a word for a shell. Double quotes read better around a parameter that has single ones."""
-    return f'"{word}"' if "'" in word and not re.search(r'["$`\\!]', word) else shlex.quote(word)
+    """Quote a word for a shell. Double quotes are easier to read around a word that has single quotes."""
+    if "'" in word and not re.search(r'["$`\\!]', word):
+        return f'"{word}"'
+    return shlex.quote(word)

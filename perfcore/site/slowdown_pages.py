@@ -1,4 +1,4 @@
-"""The pages of the confirmed slowdowns: their list, a page for each, and a feed."""
+"""The pages about confirmed slowdowns: a list of all of them, a page for each, and an Atom feed."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -30,14 +30,14 @@ _ABSENT = "not installed"
 
 @dataclass(frozen=True)
 class ShownSlowdown:
-    """A slowdown, with the comparison that shows it and its explanation, if it has one."""
+    """A slowdown prepared for display, with the comparison that found it and any stored explanation."""
 
     slowdown: Slowdown
     link: Link
     explanation: StoredExplanation | None
-    # The other cases that have its cause.
+    # The slowdowns of other cases that have the same cause.
     others: list["ShownSlowdown"] = field(default_factory=list, compare=False, repr=False)
-    # Whether it is the largest of those, and so stands for them in a list.
+    # Whether this is the largest slowdown with its cause. Lists show only that one.
     leads: bool = True
 
     @property
@@ -50,7 +50,7 @@ class ShownSlowdown:
 
     @property
     def sentence(self) -> str:
-        """It names both releases, since others may lie between them."""
+        """The slowdown in words. Both releases are named, since they need not be consecutive."""
         slowdown = self.slowdown
         cores = " on all cores" if slowdown.threads == "all" else ""
         versions = f"{package_title(slowdown.package)} {slowdown.new} than in {slowdown.old}"
@@ -58,11 +58,12 @@ class ShownSlowdown:
 
     @property
     def fixes_differ(self) -> bool:
+        """Whether the slowdowns with this cause differ in the version that fixed them."""
         return any(each.slowdown.fixed_in != self.slowdown.fixed_in for each in self.others)
 
     @property
     def later_remedies(self) -> list[str]:
-        """A sentence for each later version on which the remedy helps, and one for all the others."""
+        """A sentence for each later version where the remedy helps, and one listing where it did not."""
         checked = self.slowdown.later_remedies
         sentences = [remedy for remedy in checked.values() if remedy]
         if useless := [version for version in checked if not checked[version]]:
@@ -71,15 +72,15 @@ class ShownSlowdown:
 
     @property
     def versions(self) -> dict[str, tuple[str, str]]:
-        """The old and the new version of Python and of each package."""
-        old, new = (
-            {"Python": each.python} | each.packages for each in (self.link.batch.old, self.link.batch.new)
-        )
+        """The old and new versions of Python and of each package, keyed by name."""
+        batch = self.link.batch
+        old = {"Python": batch.old.python} | batch.old.packages
+        new = {"Python": batch.new.python} | batch.new.packages
         return {name: (old.get(name, _ABSENT), new.get(name, _ABSENT)) for name in sorted(old | new)}
 
     @property
     def releases(self) -> list[Release]:
-        """Its two releases, or none if it was measured in someone's own environments."""
+        """The old and new releases, or an empty list if the slowdown was measured in custom environments."""
         names = list(map(release_of, self.slowdown.sides))
         return [catalogue()[name] for name in names] if set(names) <= catalogue().keys() else []
 
@@ -89,20 +90,30 @@ class ShownSlowdown:
 
     @property
     def program_commands(self) -> list[str]:
-        """The commands that run its program on the two releases, with the Pythons that were measured."""
+        """The commands that run `program` on the two releases, each with the Python that was measured."""
         return [self.program.command(*each) for each in zip(self.releases, self.link.pythons, strict=False)]
 
     def command(self, name: str) -> str:
         return command_for(self.link, name)
 
     def faster_mode(self, tables: Sequence[ModeTable]) -> tuple[str, float] | None:
-        """The fastest other mode on the slow release, and its ratio, unless that is the remedy already."""
-        if (found := self.explanation) and (tried := [each for each in found.usable_remedies if each.mode]):
-            return None if found.remedy in tried else (str(tried[0].mode), tried[0].ratio)
+        """Return the name and time ratio of the fastest alternative mode on the slow release.
+
+        Return None if no mode is clearly faster, or if the remedy already is to switch modes.
+        """
+        if explanation := self.explanation:
+            tried = [each for each in explanation.usable_remedies if each.mode]
+            if explanation.remedy in tried:
+                return None
+            if tried:
+                return str(tried[0].mode), tried[0].ratio
         node = self.link.new
-        for table in (each for each in tables if (each.side, each.task) == (node.side, self.case.task_name)):
+        for table in tables:
+            if table.side != node.side or table.task != self.case.task_name:
+                continue
             routes = routes_from(node, table.links)
-            for other in (row.case for row in table.rows if row.case.can_replace(self.case)):
+            alternatives = [row.case for row in table.rows if row.case.can_replace(self.case)]
+            for other in alternatives:
                 route = routes.get(node._replace(case=other.name))
                 if route and route.below(1 / (1 + SAME_WITHIN)):
                     return other.mode.name, route.ratio
@@ -110,7 +121,7 @@ class ShownSlowdown:
 
 
 def shown_slowdowns(machine: Machine) -> list[ShownSlowdown]:
-    """The largest first."""
+    """Return the machine's slowdowns prepared for display, sorted with the largest first."""
     links = {(slowdown.name, link.new.side): link for link, slowdown in machine.slowdowns}
     shown = []
     for group in by_cause(slowdown for _, slowdown in machine.slowdowns):
@@ -124,19 +135,24 @@ def shown_slowdowns(machine: Machine) -> list[ShownSlowdown]:
     return sorted(shown, key=lambda each: -each.slowdown.ratio)
 
 
-def largest(shown: Sequence[ShownSlowdown], each_framework: int) -> list[ShownSlowdown]:
-    """Return the largest whose size is well known. A release has one at most, so that none fills the page."""
-    shown = [each for each in shown if each.slowdown.high <= WIDEST_HEADLINE * each.slowdown.low]
-    by_release = {each.link.new.side: each for each in reversed(shown)}
+def largest(shown: Sequence[ShownSlowdown], per_framework: int) -> list[ShownSlowdown]:
+    """Return the largest slowdowns that have narrow intervals. `shown` must be sorted largest first.
+
+    At most one slowdown is taken from each release, so that no release fills the page.
+    """
+    precise = [each for each in shown if each.slowdown.high <= WIDEST_HEADLINE * each.slowdown.low]
+    largest_by_release = {each.link.new.side: each for each in reversed(precise)}
     chosen: list[ShownSlowdown] = []
-    for each in (each for each in shown if each is by_release[each.link.new.side]):
-        if sum(other.slowdown.framework == each.slowdown.framework for other in chosen) < each_framework:
+    for each in precise:
+        if each is not largest_by_release[each.link.new.side]:
+            continue
+        if sum(other.slowdown.framework == each.slowdown.framework for other in chosen) < per_framework:
             chosen.append(each)
     return chosen
 
 
 def command_for(step: Link, name: str) -> str:
-    """Return the command of this name for a step, on the Python that it was measured on."""
+    """Return the command that runs `perfcore NAME` on a step, with the Python that was measured."""
     words = ["perfcore", name, step.old.side, step.new.side]
     releases = (catalogue().get(release_of(each.side)) for each in (step.old, step.new))
     if step.shared_python and any(each and each.python != step.shared_python for each in releases):
@@ -145,9 +161,9 @@ def command_for(step: Link, name: str) -> str:
 
 
 def map_section(maps: Sequence[Map], whole_maps: Sequence[Map], shown: Sequence[ShownSlowdown]) -> Markup:
-    """Draw some rows of a framework's maps, less the releases that none of those rows has.
+    """Render a selection of rows from one framework's maps, omitting releases that have no cell in them.
 
-    A slowdown's cell leads to its page. Any other leads to the look-up of its whole map.
+    A slowdown's cell links to the slowdown's page. Other cells link to the upgrade page of the whole map.
     """
     wholes = {(each.framework, each.terms): each for each in whole_maps}
     parts = []
@@ -158,6 +174,7 @@ def map_section(maps: Sequence[Map], whole_maps: Sequence[Map], shown: Sequence[
 
 
 def slowdown_pages(shown: Sequence[ShownSlowdown], machine: Machine, project: Project) -> Iterator[Page]:
+    """Yield the list of known slowdowns, and then a page for each slowdown."""
     if leading := [each for each in shown if each.leads]:
         affected = {each.page: _affected_releases(each, machine) for each in leading}
         yield Page(
@@ -173,7 +190,7 @@ def slowdown_pages(shown: Sequence[ShownSlowdown], machine: Machine, project: Pr
 
 
 def _affected_releases(shown: ShownSlowdown, machine: Machine) -> list[str]:
-    """Return the releases on which any of its cases is still slow, for the list's search."""
+    """Return the releases on which any case with this cause is slow. The list's search box uses them."""
     found = next(each for each in machine.maps if shown.link.new.side in each.sides)
     if not shown.releases:
         return []
@@ -186,7 +203,7 @@ def _affected_releases(shown: ShownSlowdown, machine: Machine) -> list[str]:
 
 
 def slowdown_files(shown: Sequence[ShownSlowdown], project: Project) -> Iterator[File]:
-    """Yield each slowdown's program, and a feed in Atom with the latest measured first."""
+    """Yield each slowdown's standalone program, and an Atom feed with the latest measurement first."""
     yield from ((f"programs/{each.page}.py", each.program.text) for each in shown)
     if leading := [each for each in shown if each.leads]:
         leading.sort(key=lambda each: each.link.batch.date, reverse=True)

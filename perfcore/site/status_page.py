@@ -1,4 +1,4 @@
-"""What a maintainer sees first: what is slower now, what was mended, what fails and what got faster."""
+"""The status summary for maintainers: which benchmarks are slower, fixed, failing or faster."""
 
 from collections.abc import Iterator
 
@@ -8,9 +8,9 @@ from perfcore.results.status import Status
 from perfcore.site.rendering import File, render
 from perfcore.site.shown_history import ShownHistory
 
-# So many slowdowns get a chart and a command. Any others get a row, as do the other changes.
-_MOST_CARDS = 12
-_MOST_ROWS = 100
+# This many slowdowns get a card with a chart and a command. The rest, and other changes, get a table row.
+_MAX_CARDS = 12
+_MAX_ROWS = 100
 _GREEN = "#1a7f37"
 _AMBER = "#8a5a00"
 _RED = "#b3200f"
@@ -20,12 +20,12 @@ def status_sections(shown: ShownHistory) -> Iterator[Markup]:
     are_times = all(shown.unit(group[0].step.line) == "seconds" for group in shown.status.slower)
     worse = "slower" if are_times else "worse"
     yield shown.render(
-        "status.html", status=shown.status, worse=worse, most_cards=_MOST_CARDS, most_rows=_MOST_ROWS
+        "status.html", status=shown.status, worse=worse, most_cards=_MAX_CARDS, most_rows=_MAX_ROWS
     )
 
 
 def badge(status: Status) -> File:
-    """Return a picture for a README, which says what the front page's heading does."""
+    """Return an SVG badge for a README, with the same summary as the front page's heading."""
     counts = {
         "slower": len(status.slower_names(confirmed=True)),
         "possibly slower": len(status.slower_names(confirmed=False)),

@@ -1,4 +1,7 @@
-"""The look-up of an upgrade: a page for each map, whose address names two releases, and its script's data."""
+"""The upgrade pages, on which a visitor picks two releases of a framework and sees what changed.
+
+Each map has one such page. The page's script reads the two releases from the URL and loads their data.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -29,20 +32,20 @@ from perfcore.stats.verdicts import SAME_WITHIN
 from perfcore.support.units import format_change
 from perfcore.workloads import cases
 
-# An interval that lies within this of 1 rules out a large change, even if it gives no verdict.
-_SMALL = 0.2
+# An interval within this margin of 1 rules out a large change, even if the verdict is inconclusive.
+_SMALL_CHANGE = 0.2
 _GROUPS = {
     "slower": "Slower",
     "faster": "Faster",
     "same": f"The same, within {SAME_WITHIN:.0%}",
-    "small": f"Not settled, but within {_SMALL:.0%}",
+    "small": f"Not settled, but within {_SMALL_CHANGE:.0%}",
     "inconclusive": "Not settled",
 }
 
 
 @dataclass(frozen=True)
 class UpgradeLookup:
-    """The look-up of one map. In its script's data, releases and cases go by their places in the map."""
+    """The upgrade page of one map. Its script refers to releases and cases by their index in the map."""
 
     map: Map
     machine: Machine
@@ -54,9 +57,10 @@ class UpgradeLookup:
         return Page(upgrade_page(self.map), f"Upgrading {map_title(self.map)}", [page])
 
     def files(self) -> Iterator[File]:
-        """Yield a file for each release, with the ratio of each case from it to each other release."""
+        """Yield a data file for each release, with every case's ratio from that release to each other one."""
         names = list(self.map.rows)
         place = self.map.sides.index
+        # `rows[old][new]` lists the cases compared between the releases with those indexes.
         rows: list[list[list[list[Any]]]] = [[[] for _ in self.map.sides] for _ in self.map.sides]
         for upgrade in self.machine.upgrades:
             if upgrade.case in self.map.rows and upgrade.old in self.map.rows[upgrade.case]:
@@ -66,7 +70,7 @@ class UpgradeLookup:
             yield data_script(f"{upgrade_page(self.map)}/{index}.js", own)
 
     def answer_for(self, step: Link) -> str:
-        """Return why an established step is slower, or why that is not known. A faster one has no answer."""
+        """Return the cause of a slower step, or why the cause is unknown. Return "" for any other step."""
         if step.row.verdict != "slower":
             return ""
         if (known := self._slowdown_at(step)) and known.slowdown.cause:
@@ -78,23 +82,26 @@ class UpgradeLookup:
             return found.cause or "Its profiles were compared, and no part stood out."
         if (step.row.ratio or 0) < WORTH_EXPLAINING:
             return f"A step of under {WORTH_EXPLAINING - 1:.0%} is too small to be looked into."
-        state = (
-            "A second comparison, made to find its cause, did not settle"
-            if found
-            else "It has not been looked into"
-        )
+        if found:
+            state = "A second comparison, made to find its cause, did not settle"
+        else:
+            state = "It has not been looked into"
         return f"{state}. This looks for the cause: `{command_for(step, 'explain')}`"
 
     def _slowdown_at(self, step: Link) -> ShownSlowdown | None:
-        """Return the known slowdown of a step. One with all threads may be listed with one thread instead."""
-        return self._by_release.get((step.new.case, release_of(step.new.side)))
+        """Return the known slowdown for a step, if there is one.
+
+        The lookup ignores threads, because a step with all threads may be listed under its one-thread result.
+        """
+        return self._slowdowns_by_case_and_release.get((step.new.case, release_of(step.new.side)))
 
     @cached_property
-    def _by_release(self) -> dict[tuple[str, str], ShownSlowdown]:
+    def _slowdowns_by_case_and_release(self) -> dict[tuple[str, str], ShownSlowdown]:
         usable = (each for each in self.slowdowns if self.map.terms or each.slowdown.threads == "1")
         return {(each.slowdown.name, release_of(each.link.new.side)): each for each in usable}
 
     def _page_data(self) -> dict[str, Any]:
+        """Return the data that is embedded in the page for upgrade.js."""
         found = self.map
         versions = cache(partial(versions_in, found))
         steps = sorted(found.steps(), key=lambda link: found.sides.index(link.new.side))
@@ -114,11 +121,11 @@ class UpgradeLookup:
                 }
                 for row in found.rows.values()
             ],
-            "steps": [self._described(link, versions) for link in steps],
+            "steps": [self._step_data(link, versions) for link in steps],
         }
 
-    def _described(self, step: Link, versions_of: Callable[[str], dict[str, str]]) -> dict[str, Any]:
-        """Return a step for the script. A known slowdown has a remedy for each release from its own on."""
+    def _step_data(self, step: Link, versions_of: Callable[[str], dict[str, str]]) -> dict[str, Any]:
+        """Return a step's data for upgrade.js. A known slowdown lists remedies from its release onwards."""
         release = self.map.sides.index(step.new.side)
         described: dict[str, Any] = {
             "case": list(self.map.rows).index(step.new.case),
@@ -142,10 +149,10 @@ class UpgradeLookup:
 
 
 def _figures(upgrade: UpgradeRatio) -> list[Any]:
-    """Return the verdict and its figures as text, so that every page writes them alike."""
+    """Return an upgrade's verdict and figures. They are formatted here so that all pages round alike."""
     route = upgrade.route
     verdict = upgrade.verdict
-    if verdict == "inconclusive" and route.within(_SMALL):
+    if verdict == "inconclusive" and route.within(_SMALL_CHANGE):
         verdict = "small"
     texts = [format_change(route.ratio), three_digits(route.ratio), interval_of(route), brief(route.ratio)]
     return [verdict, *texts, shade_of(verdict, route.ratio), len(route.links), int(route.includes_python)]

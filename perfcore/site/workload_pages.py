@@ -31,7 +31,7 @@ _Entry = TypeVar("_Entry")
 
 @dataclass(frozen=True)
 class ModeProgram:
-    """A case's program, and the command that runs it on the newest release that can."""
+    """A case's standalone program, and the command that runs it on the newest release that supports it."""
 
     case: Case
     program: PastedProgram
@@ -39,7 +39,10 @@ class ModeProgram:
 
 
 class WorkloadPages:
-    """The pages of the workloads with any result on one machine. `summaries` has a sentence about each."""
+    """A builder of the pages for the workloads that have results on one machine.
+
+    `summaries` maps each of those workloads to a one-sentence description.
+    """
 
     def __init__(self, machine: Machine, history: History, slowdowns: list[ShownSlowdown]) -> None:
         self.machine = machine
@@ -61,8 +64,8 @@ class WorkloadPages:
             yield from ((f"programs/{each.file}", each.text) for each in programs)
 
     def latest(self, workload: str, **texts: str) -> Iterator[Markup]:
-        """The times at the latest commit."""
-        if rows := _only(workload, self.grid.rows):
+        """Yield the table of the workload's times at the latest commit, if there are any."""
+        if rows := _in_workload(workload, self.grid.rows):
             commit = self.machine.runs[-1].commit
             yield render("latest.html", rows=rows, releases=self.grid.releases, commit=commit, **texts)
 
@@ -70,7 +73,7 @@ class WorkloadPages:
         text = f"{self.summaries[workload]} {glossary()['sizes'].get(workload, '')}"
         yield render("title.html", heading=workload, text=text)
         tables = [table for table in self.machine.modes if table.task.startswith(f"{workload}.")]
-        by_side, chosen = _by_side(tables)
+        by_side, chosen = _tables_by_side(tables)
         if best := [each for side in chosen for table in by_side[side] for each in fastest_modes(table)]:
             best.sort(key=lambda each: each.table.task)
             yield render("fastest.html", best=best, clear_winner=clear_winner)
@@ -79,19 +82,22 @@ class WorkloadPages:
         yield render("code.html", modes=_programs_by_mode(workload), workload=workload)
         if tables:
             yield render("modes.html", by_side=by_side)
-        if charts := list(self._by_batch_size(workload)):
+        if charts := list(self._batch_size_charts(workload)):
             yield render("rates.html", charts=charts)
-        yield from self._by_release(workload)
+        yield from self._release_sections(workload)
         yield from gpu_table(link for link in self.machine.links if link.new.case.startswith(f"{workload}."))
-        # A case has one time on a page, and a survey's is the better.
+        # A page shows only one time for each case, and a survey's time is preferred to a commit's.
         if not any(cases()[node.case].workload == workload for node in self.machine.times):
             yield from self.latest(workload, heading="The latest commit measured", summary="")
-        if charts := [chart for name in _only(workload, cases()) for chart in self._by_commit(name)]:
-            task_changed = bool(_only(workload, self.history.earlier))
+        if charts := [
+            chart for name in _in_workload(workload, cases()) for chart in self._commit_charts(name)
+        ]:
+            task_changed = bool(_in_workload(workload, self.history.earlier))
             yield render("history.html", history=self.history, charts=charts, task_changed=task_changed)
 
-    def _by_release(self, workload: str) -> Iterator[Markup]:
-        parts = (replace(each, rows=_only(workload, each.rows)) for each in self.machine.maps)
+    def _release_sections(self, workload: str) -> Iterator[Markup]:
+        """Yield the workload's rows of each framework's maps, followed by their charts."""
+        parts = (replace(each, rows=_in_workload(workload, each.rows)) for each in self.machine.maps)
         for _, own in groupby((each for each in parts if each.rows), lambda each: each.framework):
             maps = list(own)
             yield map_section(maps, self.machine.maps, self.slowdowns)
@@ -99,21 +105,27 @@ class WorkloadPages:
                 charts = [chart for name in each.rows for chart in _release_charts(name, each)]
                 yield render("releases.html", map=each, charts=charts, times=self.machine.times)
 
-    def _by_commit(self, name: str) -> Iterator[Chart]:
+    def _commit_charts(self, name: str) -> Iterator[Chart]:
+        """Yield the charts of a case's time by commit. Earlier versions of its task get separate lines."""
         earlier = self.history.earlier.get(name, {})
-        marked = {f", task version {version}": series for version, series in earlier.items()}
-        marked[", today's task" if earlier else ""] = self.history.own.get(name, {})
-        return history_charts(name.partition(".")[2], marked, self.history, "seconds")
+        by_suffix = {f", task version {version}": series for version, series in earlier.items()}
+        current_suffix = ", today's task" if earlier else ""
+        by_suffix[current_suffix] = self.history.own.get(name, {})
+        return history_charts(name.partition(".")[2], by_suffix, self.history, "seconds")
 
-    def _by_batch_size(self, workload: str) -> Iterator[Chart]:
-        """Examples per second on each side. A survey's rate takes the place of a commit's."""
+    def _batch_size_charts(self, workload: str) -> Iterator[Chart]:
+        """Yield a chart of examples per second by batch size for each side.
+
+        A rate from a survey takes precedence over a rate from a commit.
+        """
         rows = self.grid.rows
         tables = self.machine.modes
         for side in sorted({*self.grid.releases, *(table.side for table in tables)}, key=name_order):
             rates = {name: row[side].examples_per_second for name, row in rows.items() if side in row}
-            for table in (table for table in tables if table.side == side):
-                rates |= {row.case.name: row.examples_per_second for row in table.rows}
-            own = [(cases()[name], rate) for name, rate in _only(workload, rates).items() if rate]
+            for table in tables:
+                if table.side == side:
+                    rates |= {row.case.name: row.examples_per_second for row in table.rows}
+            own = [(cases()[name], rate) for name, rate in _in_workload(workload, rates).items() if rate]
             sizes = sorted({case.size for case, _ in own if case.size.isdecimal()}, key=int)
             lines: dict[str, list[Point]] = {}
             for case, rate in own:
@@ -123,19 +135,23 @@ class WorkloadPages:
                 yield from line_charts(side_title(side), lines, sizes, "")
 
 
-def _only(workload: str, by_case: Mapping[str, _Entry]) -> dict[str, _Entry]:
+def _in_workload(workload: str, by_case: Mapping[str, _Entry]) -> dict[str, _Entry]:
     return {name: entry for name, entry in by_case.items() if cases()[name].workload == workload}
 
 
 def _summary_of(workload: str) -> str:
+    """Return the first line of the docstring of the workload's package."""
     return (import_module(f"perfcore.workloads.{workload}").__doc__ or "").partition("\n")[0]
 
 
 @cache
 def _programs_by_mode(workload: str) -> dict[str, list[ModeProgram]]:
-    """Return a program for each operation of each mode, at its first size. A reported case stands alone."""
+    """Return a program for each operation at its first size, grouped by mode.
+
+    A case of the `reported` workload forms its own group, under the name of its operation.
+    """
     found: dict[str, list[ModeProgram]] = {}
-    for case in _only(workload, cases()).values():
+    for case in _in_workload(workload, cases()).values():
         if case.size == case.operation.sizes[0]:
             release = newest_release_for(case)
             program = program_for(case, [release] if release else [])
@@ -145,8 +161,11 @@ def _programs_by_mode(workload: str) -> dict[str, list[ModeProgram]]:
     return found
 
 
-def _by_side(tables: list[ModeTable]) -> tuple[dict[str, list[ModeTable]], list[str]]:
-    """The tables by side, and the sides that come first: the fullest of each framework, or its newest."""
+def _tables_by_side(tables: list[ModeTable]) -> tuple[dict[str, list[ModeTable]], list[str]]:
+    """Return the tables grouped by side, and the featured sides, which come first in that grouping.
+
+    Each framework's featured side is the one with the most rows. The newest release wins a tie.
+    """
     by_side: dict[str, list[ModeTable]] = {}
     for table in sorted(tables, key=lambda table: side_order(table.side), reverse=True):
         by_side.setdefault(table.side, []).append(table)
@@ -156,7 +175,10 @@ def _by_side(tables: list[ModeTable]) -> tuple[dict[str, list[ModeTable]], list[
 
 
 def _release_charts(name: str, found: Map) -> Iterator[Chart]:
-    """A case's multiple of its first release. Stretches that no comparison joins are separate lines."""
+    """Yield charts of a case's time on each release, as a multiple of its time on the first release.
+
+    Runs of releases that no comparison connects are drawn as separate lines.
+    """
     lines: dict[str, list[Point]] = {}
     for place, side in enumerate(found.sides):
         if (cell := found.rows[name].get(side)) and (level := cell.level):

@@ -1,4 +1,7 @@
-"""Programs to paste: a case as one file that needs only its framework, made from the workload's own code."""
+"""Standalone programs that a visitor can copy from the site to time a case.
+
+Each program is one file, generated from the workload's source code. It needs the framework but not perfcore.
+"""
 
 import shlex
 import sys
@@ -17,22 +20,25 @@ from perfcore.workloads.declaration import Case
 from perfcore.workloads.needs import Program
 from perfcore.workloads.reported import header_of
 
-# The template imports `os` before anything else, and defines or uses the others.
-_OWN_NAMES = ("os", "gc", "statistics", "timeit", "THREADS", "print_time")
-_OWN_IMPORTS = {"import gc", "import statistics", "import timeit"}
+# The names and imports that the template program.txt uses itself. It imports `os` before anything else.
+_TEMPLATE_NAMES = ("os", "gc", "statistics", "timeit", "THREADS", "print_time")
+_TEMPLATE_IMPORTS = {"import gc", "import statistics", "import timeit"}
 _TENSORFLOW_1_START = TopLevelName("perfcore.workloads.tf_versions", "start")
 
 
 @dataclass(frozen=True)
 class PastedProgram:
-    """A file's name and its text. One that is not `whole` needs other files, and is only the mode's code."""
+    """A standalone program's file name and source code.
+
+    `whole` is false if the case needs other files. The text is then only the mode's code, and cannot be run.
+    """
 
     file: str
     text: str
     whole: bool = True
 
     def command(self, release: Release, python: str | None = None) -> str:
-        """Return the command that runs it on a release, with the other packages of that release's time."""
+        """Return the command that runs the program on a release, with dependencies as of its date."""
         options = ["--no-project", "--python", python or release.python]
         options += ["--exclude-newer", str(release.date + SHORTLY)]
         return shlex.join(["uv", "run", *options, "--with", ",".join(self._requirements(release)), self.file])
@@ -43,7 +49,7 @@ class PastedProgram:
             requirements.append("numpy")
             if framework.binaries:
                 requirements.append(f"{framework.binaries}=={release.version}")
-        # Early releases of Keras 3 import `packaging`, and torch.compile imports `setuptools`, undeclared.
+        # Two dependencies are undeclared: early Keras 3 needs `packaging`, and torch.compile `setuptools`.
         if "keras" in release.extras and "keras" in self.text:
             requirements += ["keras", "packaging"]
         if "torch.compile(" in self.text:
@@ -53,16 +59,20 @@ class PastedProgram:
 
 
 def program_for(case: Case, releases: Sequence[Release], all_threads: bool = False) -> PastedProgram:
-    """Return a program that prints the time of one call of the case, on any of these releases."""
-    return _program(case.name, any(each.name.startswith("tensorflow-1.") for each in releases), all_threads)
+    """Return a program that prints the time of one call of the case, and runs on each of the releases."""
+    on_tensorflow_1 = any(each.name.startswith("tensorflow-1.") for each in releases)
+    return _program(case.name, on_tensorflow_1, all_threads)
 
 
 def newest_release_for(case: Case) -> Release | None:
     """Return the newest release that has the packages that the case needs."""
     needs = [need for need in (*case.mode.needs, *case.operation.needs) if not isinstance(need, Program)]
-    own = (each for each in catalogue().values() if each.framework == (case.mode.framework or "baseline"))
-    able = (each for each in reversed(list(own)) if not any(need.unmet(each.pins()) for need in needs))
-    return next(able, None)
+    framework = case.mode.framework or "baseline"
+    releases = [each for each in catalogue().values() if each.framework == framework]
+    for release in reversed(releases):
+        if not any(need.unmet(release.pins()) for need in needs):
+            return release
+    return None
 
 
 @cache
@@ -74,7 +84,7 @@ def _program(name: str, on_tensorflow_1: bool, all_threads: bool) -> PastedProgr
     task = TopLevelName(f"{package}.task", case.mode.task or case.operation.task)
     file = f"{case.operation.name}.py"
     description = f"{case.title.replace('`', '')}."
-    imports = set(_OWN_IMPORTS)
+    imports = set(_TEMPLATE_IMPORTS)
     if case.task_name.startswith("startup.import/"):
         roots = []
         imports |= {"import subprocess", "import sys"}
@@ -86,9 +96,9 @@ def _program(name: str, on_tensorflow_1: bool, all_threads: bool) -> PastedProgr
         roots = [builder, task]
     if not case.operation.file:
         file = f"{case.workload}_{case.operation.name}_{case.mode.name}.py"
-    # TensorFlow 1 runs eagerly only once it is told to.
+    # On TensorFlow 1, eager execution has to be enabled explicitly.
     starts = [_TENSORFLOW_1_START] if on_tensorflow_1 and roots else []
-    code = joined([*roots, *starts], reads=["start"], reserved=_OWN_NAMES)
+    code = joined([*roots, *starts], reads=["start"], reserved=_TEMPLATE_NAMES)
     if "__file__" in code.definitions:
         return PastedProgram(file, joined([builder], (), ()).definitions + "\n", whole=False)
     text = render(
@@ -106,11 +116,13 @@ def _program(name: str, on_tensorflow_1: bool, all_threads: bool) -> PastedProgr
 
 
 def _thread_variables() -> list[str]:
+    """Return the names of the environment variables that limit the libraries' thread counts."""
     return [name for name in process.limits(1, "cpu") if name.endswith("_THREADS") and "PERFCORE" not in name]
 
 
 def _import_groups(imports: Iterable[str]) -> list[list[str]]:
-    """Return the imports of the standard library, and then any others."""
+    """Return the import lines in up to two groups: the standard library, then third-party packages."""
     ordered = sorted(imports, key=lambda line: (line.startswith("from"), line))
     standard = [line for line in ordered if line.split()[1].partition(".")[0] in sys.stdlib_module_names]
-    return list(filter(None, [standard, [line for line in ordered if line not in standard]]))
+    third_party = [line for line in ordered if line not in standard]
+    return [group for group in (standard, third_party) if group]

@@ -1,4 +1,4 @@
-"""Joining some definitions and all that they use, from several modules, into the text of one."""
+"""Merges chosen definitions from several modules, with everything they use, into one source text."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -7,12 +7,12 @@ from itertools import count
 
 from perfcore.site.programs.modules import Edit, SourcePart, TopLevelName, WorkloadModule, module_named
 
-_FOR_TOOLS = re.compile(r" *# (type: ignore|noqa).*")
+_LINTER_COMMENT = re.compile(r" *# (type: ignore|noqa).*")
 
 
 @dataclass(frozen=True)
 class JoinedCode:
-    """The `definitions` as text, and the `imports` that they need. `names` has what each is called there."""
+    """Merged source code and the import lines it needs. `names` gives each definition's name in that code."""
 
     definitions: str
     imports: set[str]
@@ -20,31 +20,35 @@ class JoinedCode:
 
 
 def joined(roots: Collection[TopLevelName], reads: Iterable[str], reserved: Iterable[str]) -> JoinedCode:
-    """Return the code for a caller that uses the `roots`, `reads` attributes and has `reserved` names."""
-    tops, kept = _needed(roots, set(reads))
+    """Return the source code of the `roots` and of everything that they use.
+
+    `reads` has the attributes that the calling code reads, so their definitions are kept. `reserved` has the
+    names that the calling code uses itself, which no definition may take.
+    """
+    top_level, kept = _needed_parts(roots, set(reads))
     imports = {each for part in kept for each in part.imports}
     taken = {*reserved, *(each.split()[-1].partition(".")[0] for each in imports)}
-    names = _names(roots, kept, taken)
+    names = _unique_names(roots, kept, taken)
     texts = []
     for module in _in_import_order(root.module for root in roots):
-        own = sorted((part for part in tops if tops[part] is module), key=lambda part: part.start)
-        texts += [_text(part, module, kept, names) for part in own]
-    return JoinedCode(_FOR_TOOLS.sub("", _spaced(texts)), imports, names)
+        own = sorted((part for part in top_level if top_level[part] is module), key=lambda part: part.start)
+        texts += [_edited_source(part, module, kept, names) for part in own]
+    return JoinedCode(_LINTER_COMMENT.sub("", _spaced(texts)), imports, names)
 
 
-def _needed(
+def _needed_parts(
     roots: Iterable[TopLevelName], reads: set[str]
 ) -> tuple[dict[SourcePart, WorkloadModule], dict[SourcePart, None]]:
-    """Return the needed top-level parts with their modules, and all needed parts in a fixed order."""
-    tops: dict[SourcePart, WorkloadModule] = {}
+    """Return the needed top-level parts with their modules, and all needed parts as an ordered set."""
+    top_level: dict[SourcePart, WorkloadModule] = {}
     kept: dict[SourcePart, None] = {}
     undecided: list[SourcePart] = []
 
     def define(target: TopLevelName) -> None:
         module = module_named(target.module)
         for part in (module.defining[target.name], *module.always_run):
-            if part not in tops:
-                tops[part] = module
+            if part not in top_level:
+                top_level[part] = module
                 keep(part)
 
     def keep(part: SourcePart) -> None:
@@ -56,25 +60,28 @@ def _needed(
 
     for root in roots:
         define(root)
-    while due := [part for part in undecided if part not in kept and _is_used(part, reads)]:
-        for part in due:
+    # A kept method may read more attributes, so repeat until no further part is needed.
+    while newly_used := [part for part in undecided if part not in kept and _is_used(part, reads)]:
+        for part in newly_used:
             keep(part)
-    return tops, kept
+    return top_level, kept
 
 
 def _is_used(part: SourcePart, reads: set[str]) -> bool:
+    """Return whether the part defines an attribute that is read, or a special one such as `__init__`."""
     return any(name in reads or name.startswith("__") for name in part.provides)
 
 
-def _names(
+def _unique_names(
     roots: Iterable[TopLevelName], kept: Iterable[SourcePart], taken: set[str]
 ) -> dict[TopLevelName, str]:
-    """Give each definition its own name, or where that would clash, its module's name before it."""
-    hiding: dict[TopLevelName, set[str]] = {root: set() for root in roots}
-    for reference in (each for part in kept for each in part.references):
-        hiding.setdefault(reference.target, set()).update(reference.local_names)
+    """Return a unique name for each definition. A name that would clash is prefixed with its module's."""
+    shadowing: dict[TopLevelName, set[str]] = {root: set() for root in roots}
+    for part in kept:
+        for reference in part.references:
+            shadowing.setdefault(reference.target, set()).update(reference.local_names)
     names = {}
-    for target, local_names in hiding.items():
+    for target, local_names in shadowing.items():
         free = (name for name in _candidates(target) if name not in taken and name not in local_names)
         names[target] = next(free)
         taken.add(names[target])
@@ -82,14 +89,17 @@ def _names(
 
 
 def _candidates(target: TopLevelName) -> Iterator[str]:
+    """Yield possible names for a definition, in order of preference."""
     yield target.name
     qualified = f"{target.module.rpartition('.')[2]}_{target.name.lstrip('_')}"
-    qualified = qualified.upper() if target.name.isupper() else qualified
+    if target.name.isupper():
+        qualified = qualified.upper()
     yield qualified
     yield from (f"{qualified}_{number}" for number in count(2))
 
 
 def _in_import_order(names: Iterable[str]) -> list[WorkloadModule]:
+    """Return the named modules and the modules they import, each after its own imports."""
     ordered: dict[str, WorkloadModule] = {}
 
     def add(name: str) -> None:
@@ -104,7 +114,7 @@ def _in_import_order(names: Iterable[str]) -> list[WorkloadModule]:
     return list(ordered.values())
 
 
-def _text(
+def _edited_source(
     top: SourcePart, module: WorkloadModule, kept: Collection[SourcePart], names: Mapping[TopLevelName, str]
 ) -> str:
     text = bytearray(module.source[top.start : top.end])
@@ -116,12 +126,17 @@ def _text(
 def _edits(
     part: SourcePart, module: WorkloadModule, kept: Collection[SourcePart], names: Mapping[TopLevelName, str]
 ) -> Iterator[Edit]:
+    """Yield the edits that rename the part's references and remove its unused inner parts."""
     yield from part.edits
     yield from (Edit(each.start, each.end, names[each.target]) for each in part.references)
     for inner in part.inner:
         if inner in kept:
             yield from _edits(inner, module, kept, names)
-        elif part.is_hollow and inner is part.inner[0] and not any(each in kept for each in part.inner):
+        elif (
+            part.has_only_inner_parts
+            and inner is part.inner[0]
+            and not any(each in kept for each in part.inner)
+        ):
             first_line = module.source[inner.start : inner.end].decode().lstrip("\n")
             indentation = first_line[: -len(first_line.lstrip())]
             yield Edit(inner.start, inner.end, f"{indentation}pass\n")

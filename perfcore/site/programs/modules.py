@@ -1,4 +1,4 @@
-"""A workload's modules, divided into the parts that a pasted program may keep or leave out."""
+"""Parses a workload's modules into parts that a standalone program can keep or leave out."""
 
 import ast
 import re
@@ -13,17 +13,17 @@ from perfcore.support.files import PACKAGE
 _Function = ast.FunctionDef | ast.Lambda
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
-# A pasted program runs on a CPU, and has the number of its threads as a constant.
-_KNOWN_VALUES = {
+# These expressions become constants, since a standalone program runs on the CPU with a fixed thread count.
+_CONSTANT_EXPRESSIONS = {
     b'"cuda" if process.device() == "gpu" else "cpu"': '"cpu"',
     b"process.device()": '"cpu"',
     b"process.threads()": "THREADS",
 }
-_ONLY_ON_A_GPU = (b'process.device() == "gpu"', b'DEVICE.type == "cuda"')
-# These bases call none of a class's methods by themselves, as a framework's do.
-_PASSIVE_BASES = ("ABC", "NamedTuple", "Exception")
-# It only declares an interface, so leaving it out spares a dependency.
-_INTERFACE = "gym.Env"
+_GPU_CONDITIONS = (b'process.device() == "gpu"', b'DEVICE.type == "cuda"')
+# Unlike a framework's base classes, these never call a subclass's methods, so unused methods can be dropped.
+_PLAIN_BASES = ("ABC", "NamedTuple", "Exception")
+# This base class only declares an interface, so removing it saves a dependency.
+_INTERFACE_BASE = "gym.Env"
 
 
 class TopLevelName(NamedTuple):
@@ -34,7 +34,7 @@ class TopLevelName(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """The text that replaces the bytes from `start` to `end` of a module."""
+    """A replacement of the bytes from `start` to `end` of a module's source with `text`."""
 
     start: int
     end: int
@@ -42,7 +42,7 @@ class Edit(NamedTuple):
 
 
 class NameUse(NamedTuple):
-    """A place that names a definition, and the `local_names` that would hide it there."""
+    """A reference to a top-level definition. `local_names` are the variables that would shadow it there."""
 
     start: int
     end: int
@@ -52,10 +52,10 @@ class NameUse(NamedTuple):
 
 @dataclass(eq=False)
 class SourcePart:
-    """Whole lines of a module, with the comments and blank lines above them.
+    """The source lines of one statement, including the comments and blank lines above it.
 
-    An inner part is a method, or an assignment to attributes. It is needed only if the program reads an
-    attribute that it `provides`.
+    `inner` has the nested parts that can be left out: methods, and assignments to attributes. An inner part
+    is needed only if the program reads an attribute that the part `provides`.
     """
 
     start: int
@@ -66,8 +66,8 @@ class SourcePart:
     references: list[NameUse] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
     inner: list["SourcePart"] = field(default_factory=list)
-    # Whether its body is empty without its inner parts.
-    is_hollow: bool = False
+    # Whether removing all inner parts leaves an empty body, which then needs a `pass`.
+    has_only_inner_parts: bool = False
 
 
 @cache
@@ -76,9 +76,10 @@ def module_named(name: str) -> "WorkloadModule":
 
 
 class WorkloadModule:
-    """The parts of one module. `defining` has them by the names that they define.
+    """One module of a workload, split into parts.
 
-    A part that is `always_run`, such as the setting of a variable, goes wherever any of the module does.
+    `defining` maps each top-level name to the part that defines it. `always_run` has the parts that define no
+    name, such as setting an environment variable. They are included whenever any part of the module is.
     """
 
     def __init__(self, name: str) -> None:
@@ -96,7 +97,7 @@ class WorkloadModule:
                 self._note_import(statement)
             else:
                 statements.append(statement)
-        # TorchScript compiles from annotations. Anywhere else they would only bring in more definitions.
+        # TorchScript needs type annotations. Elsewhere they are dropped, as they pull in more definitions.
         self._keeps_annotations = "torch" in self._imports and "annotations" not in self._imports
         self._defined = {name for each in statements for name in _bound_in(each)}
         self.defining: dict[str, SourcePart] = {}
@@ -110,6 +111,7 @@ class WorkloadModule:
 
     @property
     def needed_modules(self) -> list[str]:
+        """The names of the perfcore modules that this module imports."""
         return [_module_of(each) or each.module for each in self._imported.values()]
 
     def _note_import(self, statement: ast.Import | ast.ImportFrom) -> None:
@@ -119,7 +121,8 @@ class WorkloadModule:
             if origin and origin.startswith("perfcore."):
                 self._imported[name] = TopLevelName(origin, each.name)
             else:
-                self._imports[name] = f"{f'from {origin} ' if origin else ''}import {ast.unparse(each)}"
+                prefix = f"from {origin} " if origin else ""
+                self._imports[name] = f"{prefix}import {ast.unparse(each)}"
 
     def _part(self, statement: ast.stmt, local_names: frozenset[str], is_top: bool = False) -> SourcePart:
         part = SourcePart(*self._lines_of(statement))
@@ -129,32 +132,36 @@ class WorkloadModule:
             part.references.append(
                 NameUse(*heading.span(1), TopLevelName(self.name, statement.name), local_names)
             )
-        if is_top and isinstance(statement, ast.ClassDef) and self._is_passive(statement):
+        if is_top and isinstance(statement, ast.ClassDef) and self._can_drop_members(statement):
             self._visit_class(statement, part)
         else:
             self._visit(statement, part, local_names)
         return part
 
-    def _is_passive(self, definition: ast.ClassDef) -> bool:
-        """Whether only the workload's own code calls the class's methods and reads its attributes."""
+    def _can_drop_members(self, definition: ast.ClassDef) -> bool:
+        """Return whether only the workload's own code calls the class's methods and reads its attributes."""
         for base in map(ast.unparse, definition.bases):
             origin = self._imported.get(base, TopLevelName(self.name, base))
             module = self if origin.module == self.name else module_named(origin.module)
             if origin.name in module._classes:
-                if not module._is_passive(module._classes[origin.name]):
+                if not module._can_drop_members(module._classes[origin.name]):
                     return False
-            elif base not in (*_PASSIVE_BASES, _INTERFACE):
+            elif base not in (*_PLAIN_BASES, _INTERFACE_BASE):
                 return False
         return True
 
     def _visit_class(self, definition: ast.ClassDef, part: SourcePart) -> None:
-        is_interface = list(map(ast.unparse, definition.bases)) == [_INTERFACE]
+        """Record a class in the part, making each method an inner part that can be left out."""
+        is_interface = list(map(ast.unparse, definition.bases)) == [_INTERFACE_BASE]
         if is_interface:
             start, end = self._span(definition.bases[0])
             part.edits.append(Edit(start - 1, end + 1, ""))
-        for each in (*definition.decorator_list, *([] if is_interface else definition.bases)):
-            self._visit(each, part, frozenset())
-        # A task computes the expected answer beside the inputs, and an environment declares its spaces.
+        for decorator in definition.decorator_list:
+            self._visit(decorator, part, frozenset())
+        if not is_interface:
+            for base in definition.bases:
+                self._visit(base, part, frozenset())
+        # A program needs neither a task's expected answer nor the spaces that a gym environment declares.
         has_unused_attributes = is_interface or self.name.endswith(".task")
         for member in definition.body:
             if isinstance(member, ast.FunctionDef):
@@ -166,12 +173,19 @@ class WorkloadModule:
                 part.inner[-1].provides = frozenset(_bound_in(member))
             else:
                 self._visit(member, part, frozenset())
-        part.is_hollow = len(part.inner) == len(definition.body)
+        part.has_only_inner_parts = len(part.inner) == len(definition.body)
 
     def _visit_function(
-        self, function: _Function, part: SourcePart, outer_names: frozenset[str], splits: bool = False
+        self,
+        function: _Function,
+        part: SourcePart,
+        outer_names: frozenset[str],
+        split_assignments: bool = False,
     ) -> None:
-        """With `splits`, each statement that only sets attributes becomes an inner part."""
+        """Record a function in the part.
+
+        With `split_assignments`, each statement that only sets attributes of `self` becomes an inner part.
+        """
         body = function.body if isinstance(function.body, list) else [function.body]
         for each in (*getattr(function, "decorator_list", ()), function.args):
             self._visit(each, part, outer_names)
@@ -180,42 +194,47 @@ class WorkloadModule:
         arguments = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
         local_names = outer_names | arguments | {name for each in body for name in _bound_in(each)}
         for each in body:
-            if splits and isinstance(each, ast.Assign) and (attributes := _attributes_set_by(each)):
+            if (
+                split_assignments
+                and isinstance(each, ast.Assign)
+                and (attributes := _attributes_set_by(each))
+            ):
                 part.inner.append(self._part(each, local_names))
                 part.inner[-1].provides = attributes
             else:
                 self._visit(each, part, local_names)
-        if splits:
-            part.is_hollow = len(part.inner) == len(body)
+        if split_assignments:
+            part.has_only_inner_parts = len(part.inner) == len(body)
 
     def _visit_annotation(
-        self, node: ast.expr, sign: bytes, part: SourcePart, local_names: frozenset[str]
+        self, node: ast.expr, separator: bytes, part: SourcePart, local_names: frozenset[str]
     ) -> None:
+        """Record a type annotation, or an edit that removes it and the `separator` before it."""
         start, end = self._span(node)
         if self._keeps_annotations:
             self._visit(node, part, local_names)
         else:
-            part.edits.append(Edit(self.source.rindex(sign, 0, start), end, ""))
+            part.edits.append(Edit(self.source.rindex(separator, 0, start), end, ""))
 
     def _visit(self, node: ast.AST, part: SourcePart, local_names: frozenset[str]) -> None:
-        """Record in the part what the node refers to, and how its text changes."""
+        """Record in the part the names that the node uses, and the edits that its source text needs."""
         match node:
-            case ast.Call() | ast.IfExp() if self._text(node) in _KNOWN_VALUES:
-                part.edits.append(Edit(*self._span(node), _KNOWN_VALUES[self._text(node)]))
-            case ast.If(orelse=[]) if self._text(node.test).startswith(_ONLY_ON_A_GPU):
+            case ast.Call() | ast.IfExp() if self._text(node) in _CONSTANT_EXPRESSIONS:
+                part.edits.append(Edit(*self._span(node), _CONSTANT_EXPRESSIONS[self._text(node)]))
+            case ast.If(orelse=[]) if self._text(node.test).startswith(_GPU_CONDITIONS):
                 part.edits.append(Edit(*self._lines_of(node), ""))
             case ast.FunctionDef() | ast.Lambda():
                 self._visit_function(node, part, local_names)
             case ast.arg(annotation=ast.expr() as annotation):
                 self._visit_annotation(annotation, b":", part, local_names)
             case ast.AnnAssign() if not self._keeps_annotations:
-                # The field of a dataclass needs some annotation.
+                # A dataclass field must have an annotation, so it gets `object`.
                 is_field = isinstance(node.target, ast.Name) and not local_names
                 start = self._span(node.target)[1]
                 end = self._span(node.annotation)[1]
                 part.edits.append(Edit(start, end, ": object" if is_field or not node.value else ""))
-                for each in filter(None, [node.value]):
-                    self._visit(each, part, local_names)
+                if node.value:
+                    self._visit(node.value, part, local_names)
             case ast.Attribute(value=ast.Name(id=name)) if name not in local_names and self._submodule(name):
                 target = TopLevelName(self._submodule(name), node.attr)
                 part.references.append(NameUse(*self._span(node), target, local_names))
@@ -234,10 +253,11 @@ class WorkloadModule:
                     self._visit(child, part, local_names)
 
     def _submodule(self, name: str) -> str:
-        """Return the workloads' module that this name stands for here, if it does."""
+        """Return the full name of the perfcore module that was imported as `name`, or "" if none was."""
         return _module_of(self._imported[name]) if name in self._imported else ""
 
     def _span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+        """Return the byte offsets of the node's start and end."""
         assert node.end_lineno
         assert node.end_col_offset
         start = self._line_starts[node.lineno - 1] + node.col_offset
@@ -247,6 +267,7 @@ class WorkloadModule:
         return self.source[slice(*self._span(node))]
 
     def _lines_of(self, statement: ast.stmt) -> tuple[int, int]:
+        """Return the byte offsets of the statement's lines, with the comments and blank lines above them."""
         assert statement.end_lineno
         first = min(each.lineno for each in (statement, *getattr(statement, "decorator_list", ()))) - 1
         while first and self._line(first - 1).strip()[:1] in (b"", b"#"):
@@ -264,10 +285,10 @@ def _path_of(module: str) -> Path:
 
 @cache
 def _module_of(imported: TopLevelName) -> str:
-    """Return the full name of what was imported, if it is a module."""
+    """Return the full name of the imported object if it is a module. Otherwise return ""."""
     name = ".".join(imported)
     path = _path_of(name)
-    # Where files ignore case, the class `Agent` would otherwise pass for the module `agent`.
+    # `islower` keeps a case-insensitive file system from mistaking the class `Agent` for the module `agent`.
     return name if imported.name.islower() and path.exists() else ""
 
 
@@ -285,7 +306,7 @@ def _bound_in(node: ast.AST) -> Iterator[str]:
 
 
 def _attributes_set_by(statement: ast.Assign) -> frozenset[str]:
-    """Return the attributes of `self` that it assigns to, unless it assigns to anything else too."""
+    """Return the attributes of `self` that the statement sets, or none if it also sets anything else."""
     targets = [each for target in statement.targets for each in getattr(target, "elts", [target])]
     own = [
         each.attr for each in targets if isinstance(each, ast.Attribute) and ast.unparse(each.value) == "self"
