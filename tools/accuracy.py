@@ -39,8 +39,8 @@ def time_step(index):
     planted.step(index, {kind})
 time_step.params = list(range({count}))
 """
-# asv is spared all building: its benchmarks find each commit's module in a folder that is there already.
-_FOR_ASV = """import os, sys
+# With this preamble asv builds nothing: its benchmarks import each commit's module from a prepared folder.
+_ASV_PREAMBLE = """import os, sys
 sys.path.insert(0, os.path.join({folder!r}, os.environ.get("ASV_COMMIT", "")))
 """
 _PROGRAM = """import planted
@@ -56,14 +56,16 @@ def setup():
 
 @dataclass(frozen=True)
 class CaseOutcome:
+    """A tool's verdict on one case, with the interval of the ratio if the tool gives one."""
+
     verdict: str
     low: float | None = None
     high: float | None = None
 
 
 @dataclass(frozen=True)
-class Finished:
-    """What a command printed, how long it took, and the most memory that its own process held."""
+class FinishedCommand:
+    """A finished command's stdout, stderr, duration, and peak memory in bytes, not counting children."""
 
     output: str
     log: str
@@ -73,7 +75,10 @@ class Finished:
 
 @dataclass(frozen=True)
 class PlantedProject:
-    """A repository whose second commit has the slowdowns. `kind` shifts the kinds of work among them."""
+    """A git repository whose second commit slows each benchmark down by its entry in `percents`.
+
+    `kind` rotates which kind of work each benchmark does. `terms` are added to both of perfcore's sides.
+    """
 
     folder: Path
     suite: str
@@ -82,6 +87,7 @@ class PlantedProject:
     terms: str = ""
 
     def commit(self) -> None:
+        """Create the repository with its two commits, and a copy of each commit's module for asv."""
         for name in ("repository", "commits", "suite"):
             (self.folder / name).mkdir()
         (self.folder / "suite/__init__.py").touch()
@@ -107,7 +113,8 @@ class PlantedProject:
         return subprocess.check_output(["git", *words], cwd=self.folder / "repository", text=True).strip()
 
 
-def with_perfcore(project: PlantedProject, threshold: float) -> tuple[list[CaseOutcome], Finished]:
+def with_perfcore(project: PlantedProject, threshold: float) -> tuple[list[CaseOutcome], FinishedCommand]:
+    """Compare the project's two commits with `perfcore compare`."""
     environment = SIDES.get(project.suite, "baseline")
     sides = [
         f"{environment} project=repository commit={commit} {project.terms}" for commit in ("HEAD~1", "HEAD")
@@ -117,9 +124,12 @@ def with_perfcore(project: PlantedProject, threshold: float) -> tuple[list[CaseO
     return [CaseOutcome(case["verdict"], case["low"], case["high"]) for case in _json(done)["cases"]], done
 
 
-def with_asv(project: PlantedProject, threshold: float) -> tuple[list[CaseOutcome], Finished]:
-    """With asv's default launcher on Linux. The plugin lends it the environment."""
-    project.write_benchmarks(_FOR_ASV.format(folder=str(project.folder / "commits")))
+def with_asv(project: PlantedProject, threshold: float) -> tuple[list[CaseOutcome], FinishedCommand]:
+    """Compare the project's two commits with `asv continuous`, using asv's default launcher on Linux.
+
+    perfcore's asv plugin provides the environment.
+    """
+    project.write_benchmarks(_ASV_PREAMBLE.format(folder=str(project.folder / "commits")))
     conf = {"version": 1, "repo": "repository", "benchmark_dir": "suite", "plugins": [".perfcore.asv_plugin"]}
     conf |= {"environment_type": "perfcore", "pythons": [], "branches": ["HEAD"]}
     (project.folder / "asv.conf.json").write_text(json.dumps(conf))
@@ -139,7 +149,7 @@ def with_asv(project: PlantedProject, threshold: float) -> tuple[list[CaseOutcom
     return [CaseOutcome(verdicts.get(marks[index], "same")) for index in range(len(project.percents))], done
 
 
-def _run(module: str, words: Sequence[str], folder: Path) -> Finished:
+def _run(module: str, words: Sequence[str], folder: Path) -> FinishedCommand:
     start = time.monotonic()
     memory = 0
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
@@ -150,36 +160,40 @@ def _run(module: str, words: Sequence[str], folder: Path) -> Finished:
             time.sleep(0.05)
         output.seek(0)
         log.seek(0)
-        done = Finished(output.read(), log.read(), time.monotonic() - start, memory)
-    # Both exit 1 when they find a slowdown.
+        done = FinishedCommand(output.read(), log.read(), time.monotonic() - start, memory)
+    # Both tools exit with 1 when they find a slowdown.
     if process.returncode > 1:
         sys.exit(f"{module} {words} failed:\n{done.output[-3000:]}{done.log[-3000:]}")
     return done
 
 
-def _json(done: Finished) -> Any:
+def _json(done: FinishedCommand) -> Any:
     return json.loads(done.output)
 
 
-def _disturb(core: int, parent: int) -> None:
-    """Spells of arithmetic, of memory traffic and of rest, from 20 ms to a second each."""
+def _generate_load(core: int, parent: int) -> None:
+    """Load one core until the parent exits, with random bursts of arithmetic, memory copies or sleep.
+
+    Each burst lasts from 20 ms to a second.
+    """
     os.sched_setaffinity(0, {core})
     block = bytearray(8 << 20)
-    spells: list[Callable[[], object]] = [
+    activities: list[Callable[[], object]] = [
         lambda: sum(range(10**4)),
         lambda: bytes(block),
         lambda: time.sleep(0.01),
     ]
     while os.getppid() == parent:
-        spell = random.choice(spells)
+        activity = random.choice(activities)
         end = time.monotonic() + random.uniform(0.02, 1)
         while time.monotonic() < end:
-            spell()
+            activity()
 
 
 @contextmanager
 def load_on(cores: set[int]) -> Iterator[None]:
-    others = [multiprocessing.Process(target=_disturb, args=(core, os.getpid())) for core in cores]
+    """Keep the given cores under a varying load for the duration of the `with` block."""
+    others = [multiprocessing.Process(target=_generate_load, args=(core, os.getpid())) for core in cores]
     for process in others:
         process.start()
     try:
@@ -191,14 +205,17 @@ def load_on(cores: set[int]) -> Iterator[None]:
 
 
 def planted_row(tool: str, suite: str, runs: int, percents: list[int], threshold: float, terms: str) -> str:
+    """Run one tool on planted slowdowns `runs` times, and return a Markdown row of its accuracy and time."""
     found: list[tuple[int, CaseOutcome]] = []
     seconds = []
     for number in range(runs):
-        # So that each kind of work meets each slowdown.
+        # Shuffling gives every kind of work every size of slowdown, over many runs.
         planted = random.Random(number).sample(percents, len(percents))
         with tempfile.TemporaryDirectory() as scratch:
-            (project := PlantedProject(Path(scratch), suite, planted, number, terms)).commit()
-            findings, done = {"perfcore": with_perfcore, "asv": with_asv}[tool](project, threshold)
+            project = PlantedProject(Path(scratch), suite, planted, number, terms)
+            project.commit()
+            compare = {"perfcore": with_perfcore, "asv": with_asv}[tool]
+            findings, done = compare(project, threshold)
         if {each.verdict for each in findings} & {"failed", "skipped"}:
             sys.exit(f"{tool} could not measure {suite}:\n{done.output}")
         found += zip(planted, findings, strict=True)
@@ -212,18 +229,22 @@ def planted_row(tool: str, suite: str, runs: int, percents: list[int], threshold
     ]
     covered = [low <= ratio <= high for ratio, low, high in intervals]
     widest = max((high / low for ratio, low, high in intervals if ratio >= 1.5), default=0)
+    inconclusive = sum(each.verdict == "inconclusive" for _, each in found)
     cells = [f"{sum(each)} of {len(each)}" if each else "" for each in (*flagged.values(), covered)]
-    cells += [f"{widest:.2f}" if widest else "", str(sum(f.verdict == "inconclusive" for _, f in found))]
+    cells.append(f"{widest:.2f}" if widest else "")
+    cells.append(str(inconclusive))
     return f"| {tool} | {suite} | {' | '.join(cells)} | {fmean(seconds):.1f} s | {max(seconds):.1f} s |"
 
 
 def two_releases() -> str:
+    """Compare two TensorFlow releases, and return a line with the time, verdicts and peak memory."""
     done = _run("perfcore", ["compare", "tensorflow-1.15", "tensorflow-2.3", "--json"], Path.cwd())
     verdicts = Counter(case["verdict"] for case in _json(done)["cases"])
     return f"two releases: {done.seconds:.0f} s, {dict(verdicts)}, in {format_bytes(done.memory)}"
 
 
 def numpy_bisection() -> str:
+    """Bisect NumPy's versions for changes in `clip`, and return a line with the time and the steps."""
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "clip.py").write_text(_CLIP)
         done = _run("perfcore", ["bisect", "numpy", "1.16", "1.26", "clip.py", "--json"], Path(scratch))
@@ -249,16 +270,16 @@ def main() -> None:
     print(f"| tool | work | {' | '.join(titles)} |")
     with load_on(os.sched_getaffinity(0) if arguments.loaded else set()):
         for row in arguments.rows:
-            if whole := {"releases": two_releases, "bisect": numpy_bisection}.get(row):
-                print(whole(), flush=True)
+            if row == "releases":
+                line = two_releases()
+            elif row == "bisect":
+                line = numpy_bisection()
             else:
                 tool, suite, runs = row.split(":")
-                print(
-                    planted_row(
-                        tool, suite, int(runs), arguments.percents, arguments.threshold, arguments.terms
-                    ),
-                    flush=True,
+                line = planted_row(
+                    tool, suite, int(runs), arguments.percents, arguments.threshold, arguments.terms
                 )
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

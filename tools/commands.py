@@ -1,4 +1,4 @@
-"""perfcore's command line, as the tools run it."""
+"""Functions that the tools share to run perfcore's command line and to select cases for it."""
 
 import json
 import re
@@ -13,12 +13,12 @@ from perfcore.workloads import cases
 from perfcore.workloads.reported import header_of
 
 _TRAINING = ("lac.update/", "l2hmc.train_step/")
-# A finding says since when this case is slower, which takes its time on every release.
+# The Findings page says in which release this case became slower, so it must be measured on every release.
 _FOR_FINDINGS = ("lac.cycle/tf_eager/small",)
 
 
 def perfcore_json(*arguments: str) -> Any:
-    """A command's report. What it says meanwhile goes to our standard error."""
+    """Run a perfcore command and return its JSON report. Its progress messages go to standard error."""
     done = subprocess.run([sys.executable, "-m", "perfcore", *arguments, "--json"], stdout=subprocess.PIPE)
     if not done.stdout:
         raise PerfcoreError(f"`perfcore {arguments[0]}` gave no report, for the reason above.")
@@ -26,28 +26,29 @@ def perfcore_json(*arguments: str) -> Any:
 
 
 def mapped_cases(framework: str | None = None) -> list[str]:
-    """The cases that are followed along the releases: the headline ones, Keras and the reported ones."""
+    """Return the cases measured on every release: the headline, `keras` and `reported` cases."""
     chosen = []
     for name, case in cases().items():
-        is_followed = case.headline or case.workload in ("keras", "reported") or name in _FOR_FINDINGS
-        if is_followed and framework in (None, case.mode.framework):
+        is_mapped = case.headline or case.workload in ("keras", "reported") or name in _FOR_FINDINGS
+        if is_mapped and framework in (None, case.mode.framework):
             chosen.append(name)
     return chosen
 
 
 def threaded_cases(framework: str | None = None) -> list[str]:
-    """The cases that are followed with all threads too: models, training, and reports that need threads."""
+    """Return the cases also measured with all threads: models, training, and reports that need threads."""
     chosen = []
     for name in mapped_cases(framework):
         case = cases()[name]
         if case.operation.file:
             header = header_of(PACKAGE / "workloads" / case.workload / case.operation.file)
-            chosen += [name] if "Threads" in header else []
+            if "Threads" in header:
+                chosen.append(name)
         elif case.workload == "models" or name.startswith(_TRAINING):
             chosen.append(name)
     return chosen
 
 
 def only(names: Iterable[str]) -> list[str]:
-    """The options that choose exactly these cases."""
+    """Return the `--bench` options that select exactly these cases."""
     return [f"--bench=^{re.escape(name)}$" for name in names]

@@ -1,7 +1,8 @@
-"""The time of `perfcore bisect .` over 200 commits with one step of 20%: `python -m tools.commit_bisection`.
+"""Times `perfcore bisect .` over 200 commits with one 20% slowdown: `python -m tools.commit_bisection`.
 
-The project is pure Python, built by setuptools, with one dependency from the index. Every commit changes its
-code. Each run gets an empty store, so it builds every commit that it measures, and their environment.
+The project is pure Python, is built by setuptools, and has one dependency from the package index. Every
+commit changes the code. Each run starts with an empty PERFCORE_HOME, so its time includes building the
+environment and every commit that it measures.
 """
 
 import json
@@ -17,8 +18,8 @@ from perfcore.environments.git import git, git_text
 
 COMMITS = 200
 TARGET_SECONDS = 60
-# The commit that makes the step, in each run.
-PLACES = (37, 122, 171)
+# The number of the commit with the slowdown, for each run.
+SLOW_COMMITS = (37, 122, 171)
 
 _PYPROJECT = """\
 [build-system]
@@ -49,7 +50,11 @@ _SCRIPT = "import shop\n\n\ndef setup():\n    return shop.total\n"
 
 @dataclass(frozen=True)
 class TimedBisection:
-    """One run. It is `right` if the planted commit is the only step. `load` is the machine's, before it."""
+    """The outcome of one bisection.
+
+    `right` is true if it found the planted commit and no other step. `measured` counts the commits that it
+    measured. `load` is the machine's load average before the run.
+    """
 
     seconds: float
     right: bool
@@ -58,7 +63,7 @@ class TimedBisection:
 
 
 def make_history(folder: Path, step_at: int) -> str:
-    """Makes the repository, with a first commit and `COMMITS` after it. Gives the commit with the step."""
+    """Create a repository with a first commit and `COMMITS` more. Return the hash of the slow commit."""
     (folder / "shop").mkdir(parents=True)
     (folder / "pyproject.toml").write_text(_PYPROJECT)
     (folder / "bench.py").write_text(_SCRIPT)
@@ -96,8 +101,9 @@ def main() -> None:
     print("| Step at commit | Time | Commits measured | Found, and nothing else | Load before |")
     print("|---|---|---|---|---|")
     runs = []
-    for place in PLACES:
-        runs.append(run := timed_bisection(place))
+    for place in SLOW_COMMITS:
+        run = timed_bisection(place)
+        runs.append(run)
         right = "yes" if run.right else "no"
         print(f"| {place} | {run.seconds:.0f} s | {run.measured} | {right} | {run.load:.1f} |", flush=True)
     met = all(run.right and run.seconds <= TARGET_SECONDS for run in runs)

@@ -22,10 +22,10 @@ from perfcore.github.runners import runner_name
 from perfcore.results.hardware import REFERENCE, this_hardware
 
 BRANCH = "refs/heads/results"
-# The state of the branch that results/ was last brought level with.
+# This ref points to the commit from which results/ was last restored.
 _RESTORED = "refs/perfcore/restored"
 _FETCHED = "refs/perfcore/fetched"
-_MOST_PUSHES = 8
+_MAX_PUSH_ATTEMPTS = 8
 IDENTITY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -37,9 +37,10 @@ class GitError(Exception):
     pass
 
 
-def git(*arguments: str, given: str = "", **variables: str) -> str:
+def git(*arguments: str, stdin: str = "", **variables: str) -> str:
+    """Run git with `stdin` as standard input and extra environment variables, and return its output."""
     done = subprocess.run(
-        ["git", *arguments], input=given, env=os.environ | variables, capture_output=True, text=True
+        ["git", *arguments], input=stdin, env=os.environ | variables, capture_output=True, text=True
     )
     if done.returncode:
         raise GitError(f"git {arguments[0]}: {done.stderr.strip()}")
@@ -47,7 +48,7 @@ def git(*arguments: str, given: str = "", **variables: str) -> str:
 
 
 def fetched_tip() -> str | None:
-    """None only if the remote answers and has no such branch."""
+    """Fetch the results branch and return its tip. Return None only if the remote has no such branch."""
     if not git("ls-remote", "origin", BRANCH):
         return None
     git("fetch", "--quiet", "origin", f"+{BRANCH}:{_FETCHED}")
@@ -56,7 +57,7 @@ def fetched_tip() -> str | None:
 
 @contextmanager
 def index_of(commit: str | None) -> Iterator[dict[str, str]]:
-    """Variables under which git works on an index of our own."""
+    """Yield environment variables that make git use a temporary index, filled from the commit."""
     with tempfile.TemporaryDirectory() as scratch:
         variables = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         git("read-tree", commit or "--empty", **variables)
@@ -64,30 +65,34 @@ def index_of(commit: str | None) -> Iterator[dict[str, str]]:
 
 
 def restore() -> None:
+    """Copy the results from the branch into results/."""
     if tip := fetched_tip():
         with index_of(tip) as index:
-            listed = git("ls-files", "-z", "--", *_kept_on_the_branch(), **index)
-            git("checkout-index", "--force", "-z", "--stdin", given=listed, **index)
+            listed = git("ls-files", "-z", "--", *_result_pathspecs(), **index)
+            git("checkout-index", "--force", "-z", "--stdin", stdin=listed, **index)
         git("update-ref", _RESTORED, tip)
 
 
-def _kept_on_the_branch() -> list[str]:
-    """A machine's folder, but not the reference machine's, which is tracked with the code."""
+def _result_pathspecs() -> list[str]:
+    """Return git pathspecs for the results to keep on the branch.
+
+    The reference machine's results are excluded, because they are tracked with the code.
+    """
     return [":(glob)results/*/*/*.json", f":(exclude,glob)results/*/{REFERENCE}/*"]
 
 
 def save() -> None:
-    """Only files that this run made or changed are pushed, so it cannot undo another run's."""
+    """Push only the results that this run created or changed, so it cannot undo another run's results."""
     with index_of(git("for-each-ref", "--format=%(objectname)", _RESTORED) or None) as index:
-        changed = git("ls-files", "-z", "--others", "--modified", "--", *_kept_on_the_branch(), **index)
+        changed = git("ls-files", "-z", "--others", "--modified", "--", *_result_pathspecs(), **index)
     changed = "\0".join(name for name in changed.split("\0") if Path(name).is_file())
     if not changed:
         print("There are no new results to save.")
         return
-    for attempt in range(_MOST_PUSHES):
+    for attempt in range(_MAX_PUSH_ATTEMPTS):
         tip = fetched_tip()
         with index_of(tip) as index:
-            git("update-index", "--add", "-z", "--stdin", given=changed, **index)
+            git("update-index", "--add", "-z", "--stdin", stdin=changed, **index)
             tree = git("write-tree", **index)
         if tip and tree == git("rev-parse", f"{tip}^{{tree}}"):
             return
@@ -97,14 +102,14 @@ def save() -> None:
             git("push", "--quiet", "origin", f"{commit}:{BRANCH}")
             return
         except GitError:
-            # Unless another run got there first, trying again cannot help.
-            if fetched_tip() == tip or attempt == _MOST_PUSHES - 1:
+            # A retry can only help if the push failed because another run moved the branch.
+            if fetched_tip() == tip or attempt == _MAX_PUSH_ATTEMPTS - 1:
                 raise
             time.sleep(random.uniform(0, 0.5))
 
 
 def measure(options: Sequence[str]) -> int:
-    """Measures HEAD, unless it is stored. `run` itself bisects the commits since the last result."""
+    """Measure HEAD unless it has results. `perfcore run` also bisects the commits since the last result."""
     command = [sys.executable, "-m", "perfcore", "run", "HEAD", "--machine", runner_name(this_hardware())]
     return subprocess.run([*command, *options]).returncode
 
@@ -118,7 +123,10 @@ def main() -> int:
         os.chdir(git("rev-parse", "--show-toplevel"))
         if arguments.action == "measure":
             return measure(arguments.options)
-        (restore if arguments.action == "restore" else save)()
+        if arguments.action == "restore":
+            restore()
+        else:
+            save()
     except GitError as error:
         print(f"error: {error}\nThe results in results/ are as they were.", file=sys.stderr)
         return 2

@@ -20,6 +20,7 @@ from perfcore.environments.git import git_text
 
 
 def timed(folder: Path, *command: str) -> tuple[float, str]:
+    """Run a Python module in the folder, and return the seconds that it took and its output."""
     start = time.perf_counter()
     done = subprocess.run([sys.executable, "-m", *command], cwd=folder, capture_output=True, text=True)
     if not done.stdout or done.returncode > 2:
@@ -28,12 +29,14 @@ def timed(folder: Path, *command: str) -> tuple[float, str]:
 
 
 def seconds_of_asv(folder: Path, python: str, quick: str) -> float:
+    """Return the time of `asv continuous` on HEAD, after an untimed run that builds both commits."""
     environment = f"--environment=virtualenv:{python}"
     timed(folder, "asv", "run", environment, "--quick", "--dry-run", f"--bench={quick}", "HEAD~2..HEAD")
     return timed(folder, "asv", "continuous", environment, "HEAD~1", "HEAD")[0]
 
 
 def seconds_of_pytest(folder: Path, tests: str, python: str, commit: str) -> float:
+    """Return the time of running pytest-benchmark on the commit's parent and then on the commit."""
     start = time.perf_counter()
     for revision in (f"{commit}~1", commit):
         git_text(folder, "checkout", "--quiet", revision)
@@ -52,19 +55,19 @@ def main() -> None:
     parser.add_argument("--quick", default=".", help="a quick benchmark, with which asv makes its builds")
     parser.add_argument("--every", type=int, default=1, help="time the other tool at every Nth commit only")
     parser.add_argument("--pytest", metavar="FOLDER")
-    given = parser.parse_args()
-    folder = given.clone
+    arguments = parser.parse_args()
+    folder = arguments.clone
 
-    listing = ["rev-list", "--first-parent", "--reverse", f"-{given.commits}", given.last, "--", given.source]
+    listing = ["rev-list", "--first-parent", "--reverse", f"-{arguments.commits}", arguments.last]
     ratios = []
-    for number, commit in enumerate(git_text(folder, *listing).split()):
+    for number, commit in enumerate(git_text(folder, *listing, "--", arguments.source).split()):
         git_text(folder, "checkout", "--quiet", commit)
-        is_due = number % given.every == 0
-        if is_due and given.pytest:
-            theirs = seconds_of_pytest(folder, given.pytest, given.python, commit)
-        elif is_due:
-            theirs = seconds_of_asv(folder, given.python, given.quick)
-        # Asking for no case ends the command once both sides are built.
+        times_other_tool = number % arguments.every == 0
+        if times_other_tool and arguments.pytest:
+            theirs = seconds_of_pytest(folder, arguments.pytest, arguments.python, commit)
+        elif times_other_tool:
+            theirs = seconds_of_asv(folder, arguments.python, arguments.quick)
+        # This pattern matches no case, so the command only builds both sides.
         subprocess.run(
             [sys.executable, "-m", "perfcore", "compare", "HEAD~1", "-b", "^$"],
             cwd=folder,

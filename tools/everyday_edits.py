@@ -17,8 +17,8 @@ from pathlib import Path
 
 from perfcore.environments.git import git
 
-_NAME = 'value = name.lower().replace("_", "-").replace(".", "-")'
-_SLOWER_NAME = 'value = re.sub(r"[-_.]+", "-", name).lower()'
+_ORIGINAL_LINE = 'value = name.lower().replace("_", "-").replace(".", "-")'
+_SLOWER_LINE = 'value = re.sub(r"[-_.]+", "-", name).lower()'
 _SUITE = """
 import lib
 class Suite:
@@ -28,7 +28,7 @@ class Suite:
 
 
 def report(what: str, folder: Path, *arguments: str) -> None:
-    """Print a command's time, the peak memory of its largest process, and its verdicts."""
+    """Run a perfcore command. Print its time, the peak memory of its largest process, and its verdicts."""
     start = time.perf_counter()
     command = [sys.executable, "-m", "perfcore", *arguments, "--json"]
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
@@ -44,6 +44,7 @@ def report(what: str, folder: Path, *arguments: str) -> None:
 
 @contextmanager
 def edited(file: Path, old: str, new: str) -> Iterator[None]:
+    """Replace the first `old` in the file with `new` for the duration of the `with` block."""
     text = file.read_text()
     if old not in text:
         raise SystemExit(f"{file} has no {old!r}. Check out a commit that has it.")
@@ -65,23 +66,25 @@ def busy_machine() -> Iterator[None]:
 
 
 def of_packaging(clone: Path) -> None:
+    """Time `compare` after typical edits to a clone of pypa/packaging, and then time `bisect`."""
     utils = clone / "src/packaging/utils.py"
     report("the first build", clone, "compare", "HEAD")
     with edited(clone / "README.rst", "packaging", "Packaging"):
         report("a document", clone, "compare")
-    with edited(utils, _NAME, f"{_NAME}  # A comment"):
+    with edited(utils, _ORIGINAL_LINE, f"{_ORIGINAL_LINE}  # A comment"):
         report("a comment", clone, "compare")
-    with edited(utils, _NAME, _SLOWER_NAME):
+    with edited(utils, _ORIGINAL_LINE, _SLOWER_LINE):
         report("one edit, one case", clone, "compare", "-b", "canonicalize_name")
-    with edited(utils, _NAME, _SLOWER_NAME):
+    with edited(utils, _ORIGINAL_LINE, _SLOWER_LINE):
         report("one edit, every case", clone, "compare")
-    with edited(utils, _NAME, _SLOWER_NAME), busy_machine():
+    with edited(utils, _ORIGINAL_LINE, _SLOWER_LINE), busy_machine():
         report("the same on a busy machine", clone, "compare")
     for what in ("bisect, with its builds", "bisect, with its builds present"):
         report(what, clone, "bisect", ".", "26.2", "26.3", "asv.conf.json", "-b", "time_str$")
 
 
 def at_scale() -> None:
+    """Time `compare` on suites of 100 and 1,000 cases, after an edit that affects one case in fifty."""
     for cases in (100, 1000):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)

@@ -43,12 +43,12 @@ _WRITING_INPUTS = (
     "process_pool",
 )
 _TOLERANCE = 0.1
-_SECONDS_TO_END = 5
+_CLEANUP_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class PlantedInput:
-    """A script in which the variable SLOW switches a change on. See fidelity_inputs.toml."""
+    """A script from fidelity_inputs.toml, in which the environment variable SLOW turns on a slowdown."""
 
     name: str
     form: str
@@ -67,7 +67,7 @@ class PlantedInput:
 
     @contextmanager
     def in_a_new_folder(self) -> Iterator[tuple[Path, dict[str, str]]]:
-        """Yield a folder that holds it, and its variables. It gets an empty temporary folder too."""
+        """Yield a new folder with the script's files, and environment variables with an empty TMPDIR."""
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as temporary:
             self.write_into(Path(folder))
             yield Path(folder), os.environ | self.variables | {"TMPDIR": temporary}
@@ -85,9 +85,11 @@ def planted_inputs() -> dict[str, PlantedInput]:
 
 
 def ordinary_seconds(planted: PlantedInput, slow: bool) -> float:
-    """Run it once in ordinary Python, and return the time of the whole program or of one warm call."""
-    stopwatch = [str(Path(__file__).with_name("stopwatch.py")), planted.form]
-    command = [sys.executable, *([] if planted.form == "program" else stopwatch), planted.file]
+    """Run the script once without perfcore, and return the time of the whole program or of one warm call."""
+    if planted.form == "program":
+        command = [sys.executable, planted.file]
+    else:
+        command = [sys.executable, str(Path(__file__).with_name("stopwatch.py")), planted.form, planted.file]
     with planted.in_a_new_folder() as (folder, variables):
         variables["SLOW"] = "1" if slow else ""
         start = time.perf_counter()
@@ -97,6 +99,7 @@ def ordinary_seconds(planted: PlantedInput, slow: bool) -> float:
 
 
 def ordinary_log_ratios(planted: PlantedInput, pairs: int) -> list[float]:
+    """Return the log of the slow time over the fast time, for pairs of runs in alternating order."""
     ratios = []
     for number in range(pairs):
         order = (False, True) if number % 2 else (True, False)
@@ -106,7 +109,7 @@ def ordinary_log_ratios(planted: PlantedInput, pairs: int) -> list[float]:
 
 
 def compared(planted: PlantedInput, *options: str, new: str = "SLOW=1") -> dict[str, Any]:
-    """Return perfcore's result for its case, with the `seconds` that the command took."""
+    """Run `perfcore compare` on the script. Return the case's result, with the command's `seconds` added."""
     with planted.in_a_new_folder() as (folder, variables):
         start = time.monotonic()
         done = subprocess.run(
@@ -121,7 +124,9 @@ def compared(planted: PlantedInput, *options: str, new: str = "SLOW=1") -> dict[
 
 def print_ratios(inputs: Sequence[PlantedInput], arguments: argparse.Namespace) -> None:
     print("| input | stopwatch, with twice its standard error | default | over the stopwatch | --plain |")
-    within = wrong = inconclusive = 0
+    within = 0
+    wrong = 0
+    inconclusive = 0
     budget = f"--budget={arguments.budget}"
     for planted in inputs:
         # The machine's speed drifts, so half of the stopwatch's runs come before perfcore's and half after.
@@ -149,8 +154,13 @@ def _cell(case: dict[str, Any]) -> str:
     return f"{case['ratio'] or math.nan:.2f}, {case['verdict']} ({way}; {case['seconds']:.0f} s)"
 
 
-def damage_after_a_run(planted: PlantedInput, number: int | None, seconds: float, **more: str) -> list[str]:
-    """Compare it, send the signal of that `number` after some seconds, and return what is not as it was."""
+def damage_after_a_run(
+    planted: PlantedInput, signal_number: int | None, seconds: float, **more: str
+) -> list[str]:
+    """Run `perfcore compare` on the script, and return the changed paths and the leftover processes.
+
+    If a signal is given, it is sent after `seconds`. `more` has extra environment variables.
+    """
     with planted.in_a_new_folder() as (folder, variables):
         places = [folder, Path(variables["TMPDIR"]), Path("/dev/shm")]
         before = _contents(places)
@@ -163,23 +173,24 @@ def damage_after_a_run(planted: PlantedInput, number: int | None, seconds: float
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         with suppress(subprocess.TimeoutExpired):
-            process.wait(seconds if number else None)
-        if number:
-            process.send_signal(number)
+            process.wait(seconds if signal_number else None)
+        if signal_number:
+            process.send_signal(signal_number)
         process.wait()
-        deadline = time.monotonic() + _SECONDS_TO_END
+        deadline = time.monotonic() + _CLEANUP_SECONDS
         while True:
             after = _contents(places)
             damage = [
                 str(path) for path in before.keys() | after.keys() if before.get(path) != after.get(path)
             ]
-            damage += _processes_with(variables["TMPDIR"])
+            damage += _processes_using(variables["TMPDIR"])
             if not damage or time.monotonic() > deadline:
                 return damage
             time.sleep(0.1)
 
 
 def _contents(places: Sequence[Path]) -> dict[Path, bytes | None]:
+    """Return every path under the folders, with its bytes if it is a regular file."""
     found: dict[Path, bytes | None] = {}
     for place in places:
         for parent, folders, files in os.walk(place):
@@ -190,8 +201,8 @@ def _contents(places: Sequence[Path]) -> dict[Path, bytes | None]:
     return found
 
 
-def _processes_with(temporary: str) -> list[str]:
-    """Return the commands that still run with a temporary folder inside this one."""
+def _processes_using(temporary: str) -> list[str]:
+    """Return the command lines of the running processes whose TMPDIR is inside this folder."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
@@ -201,20 +212,17 @@ def _processes_with(temporary: str) -> list[str]:
 
 
 def print_kills(inputs: dict[str, PlantedInput], runs: int) -> None:
-    chance = random.Random(0)
+    rng = random.Random(0)
     damaged = 0
     for run in range(runs):
-        planted = inputs[chance.choice(_WRITING_INPUTS)]
-        number = chance.choice([signal.SIGKILL, signal.SIGTERM, signal.SIGINT]) if run % 2 else None
-        no_overlay = chance.choice(["", "1"])
-        if damage := damage_after_a_run(
-            planted, number, chance.uniform(0.4, 1.8), PERFCORE_NO_OVERLAY=no_overlay
-        ):
+        planted = inputs[rng.choice(_WRITING_INPUTS)]
+        signal_number = rng.choice([signal.SIGKILL, signal.SIGTERM, signal.SIGINT]) if run % 2 else None
+        no_overlay = rng.choice(["", "1"])
+        delay = rng.uniform(0.4, 1.8)
+        if damage := damage_after_a_run(planted, signal_number, delay, PERFCORE_NO_OVERLAY=no_overlay):
             damaged += 1
-            print(
-                f"{planted.name}, signal {number}, {'a copy' if no_overlay else 'an overlay'}: {damage}",
-                flush=True,
-            )
+            isolation = "a copy" if no_overlay else "an overlay"
+            print(f"{planted.name}, signal {signal_number}, {isolation}: {damage}", flush=True)
     print(f"{damaged} of {runs} runs changed a file or left something behind. Every other run was killed.")
 
 

@@ -1,4 +1,4 @@
-"""Writes the pages of the manual that follow from the code: `python -m tools.manual`."""
+"""Writes the manual's generated reference pages: `python -m tools.manual`."""
 
 import inspect
 import json
@@ -19,6 +19,7 @@ _WIDTH = 100
 
 
 def pages() -> dict[Path, str]:
+    """Return the text of each generated page, keyed by its path."""
     folder = ROOT / "docs" / "reference"
     parts = {folder / "commands.md": _commands_page(), folder / "json.md": _json_page()}
     return {path: "\n\n".join([_NOTICE, *paragraphs]) + "\n" for path, paragraphs in parts.items()}
@@ -29,7 +30,7 @@ def _commands_page() -> Iterator[str]:
     yield "Results go to standard output, and progress and errors to standard error."
     yield "[Sides](sides.md), [scripts](scripts.md) and [verdicts](verdicts.md) have pages of their own."
     for name, command in _subcommands("perfcore", typer.main.get_command(app)):
-        # Every command would repeat these.
+        # The help on sides and verdicts is removed, because every command would repeat it.
         epilog = (command.epilog or "").replace(SIDE_HELP, "").replace(VERDICT_HELP, "")
         command.epilog = epilog.strip("\n") or None
         context = command.context_class(command, info_name=name, terminal_width=_WIDTH)
@@ -70,7 +71,8 @@ def _json_page() -> Iterator[str]:
                 continue
             shown[keys] = place
             rows = [f"| `{key}` | {meanings[key]} |" for key in sorted(keys)]
-            yield "\n".join([f"| {f'In `{place}`' if place else 'Key'} | Meaning |", "|---|---|", *rows])
+            heading = f"In `{place}`" if place else "Key"
+            yield "\n".join([f"| {heading} | Meaning |", "|---|---|", *rows])
 
 
 if __name__ == "__main__":

@@ -18,7 +18,11 @@ BRANCH = "refs/heads/new-releases"
 
 
 def to_survey(new: list[Release], catalogue: list[Release]) -> list[str]:
-    """Each new release, its neighbour and its anchor. Stored ratios among these are not measured again."""
+    """Return the names of the releases to survey: each new release, its predecessor and its anchor.
+
+    The anchor is the first of the consecutive releases that use the new release's Python version. The survey
+    does not measure ratios again that are already stored.
+    """
     chosen = []
     for release in new:
         chain = [each for each in catalogue if each.framework == release.framework]
@@ -31,7 +35,7 @@ def to_survey(new: list[Release], catalogue: list[Release]) -> list[str]:
 
 
 def propose() -> None:
-    """The branch belongs to the workflow, and is made anew on top of HEAD each time."""
+    """Commit the new locks and ratios on top of HEAD, and force-push them to the workflow's own branch."""
     with index_of("HEAD") as index:
         paths = [
             path for path in ("perfcore/releases", f"results/releases/{REFERENCE}") if Path(path).exists()
@@ -45,7 +49,9 @@ def propose() -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["lock"]:
-        print(f"releases={' '.join(to_survey(lock_catalogue(FOLDER), list(read(FOLDER).values())))}")
+        locked = lock_catalogue(FOLDER)
+        names = to_survey(locked, list(read(FOLDER).values()))
+        print(f"releases={' '.join(names)}")
     elif sys.argv[1:] == ["cases"]:
         print(*only(mapped_cases()))
     elif sys.argv[1:] == ["propose"]:

@@ -31,33 +31,36 @@ from tools.commands import mapped_cases, only, perfcore_json
 
 # Nightly builds move by a few percent all the time, and nobody would act on that.
 _THRESHOLD = "--threshold=10%"
-# Each takes minutes to explain, and they mostly share a cause.
-_MOST_EXPLAINED = 4
+# Each slowdown takes minutes to explain, and most of a build's slowdowns share a cause.
+_MAX_EXPLAINED = 4
 _MARKER = re.compile(r"^<!-- perfcore nightly (\S+ \S+) (.+) -->\r?$", re.MULTILINE)
 _CUT = "The rest does not fit here. The whole report is in the artifact of the workflow's run."
 
 
 def measure(file: Path, old: str, new: str, patterns: Sequence[str]) -> None:
-    """A slowdown is confirmed if `explain`, which measures it anew, finds it too."""
+    """Compare a nightly build with a release, and write a report to the file if a slowdown is confirmed.
+
+    A slowdown is confirmed if `explain`, which measures it again, also finds it.
+    """
     (framework,) = (name for name in FRAMEWORKS if old.startswith(name))
-    usual = only(mapped_cases(framework))
-    compared = perfcore_json(
-        "compare", old, new, _THRESHOLD, *([f"--bench={each}" for each in patterns] or usual)
-    )
-    release, nightly = (str(version_of(framework, compared[side]["packages"])) for side in ("old", "new"))
+    selection = [f"--bench={each}" for each in patterns] or only(mapped_cases(framework))
+    compared = perfcore_json("compare", old, new, _THRESHOLD, *selection)
+    release = str(version_of(framework, compared["old"]["packages"]))
+    nightly = str(version_of(framework, compared["new"]["packages"]))
     if not any(case["ratio"] for case in compared["cases"]):
         raise PerfcoreError(f"No case could be measured on {new}: {compared['cases'][0]['reason']}")
     if Version(nightly) < Version(release):
         say(f"The newest nightly build, {nightly}, is older than the release {release}.")
         return
-    slower = sorted(_slower(compared), key=lambda case: -case["ratio"])[:_MOST_EXPLAINED]
+    slower = sorted(_slower(compared), key=lambda case: -case["ratio"])[:_MAX_EXPLAINED]
     if not slower:
         say(f"Nothing is slower on {framework} {nightly} than on {release}.")
         return
-    # By their versions, so that the report's commands still mean the same builds next week.
+    # The sides are pinned to exact versions, so the report's commands still mean the same builds next week.
     sides = [compared[key]["settings"].get("newest", text) for key, text in (("old", old), ("new", new))]
-    if binaries := FRAMEWORKS[framework].binaries:
-        sides[1] += f" {binaries}=={compared['new']['packages'][binaries]}" * new.endswith("-nightly")
+    binaries = FRAMEWORKS[framework].binaries
+    if binaries and new.endswith("-nightly"):
+        sides[1] += f" {binaries}=={compared['new']['packages'][binaries]}"
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.md")
         chosen = only(case["name"] for case in slower)
@@ -80,26 +83,34 @@ def _slower(report: Mapping[str, Any]) -> list[Any]:
 
 
 def open_issue(api: RepositoryApi, found: Mapping[str, Any]) -> None:
-    """Unless earlier issues, open or closed, have had all its cases since the same release."""
+    """Open a GitHub issue for a slowdown.
+
+    Nothing is opened if earlier issues about the same release, open or closed, cover all of its cases.
+    """
     since = f"{found['framework']} {found['release']}"
     listed = filter(written_by_bot, api.listed("issues", state="all", creator=BOT))
     markers = filter(None, (_MARKER.search(each["body"] or "") for each in listed))
-    if set(found["cases"]) <= {name for each in markers if each[1] == since for name in each[2].split()}:
+    already_reported = {name for each in markers if each[1] == since for name in each[2].split()}
+    if set(found["cases"]) <= already_reported:
         say(f"{since}: the slowdown has its issue already")
         return
     title = f"{FRAMEWORKS[found['framework']].title} {found['nightly']} is slower than {found['release']}"
     body = f"<!-- perfcore nightly {since} {' '.join(found['cases'])} -->\n{found['report']}"
-    say(f"{since}: opened {api.write('POST', 'issues', title=title, body=_fitted(body))['html_url']}")
+    issue = api.write("POST", "issues", title=title, body=_truncated(body))
+    say(f"{since}: opened {issue['html_url']}")
 
 
-def _fitted(body: str) -> str:
-    """Without its last paragraphs if it is too long, and never cut inside a block of code."""
+def _truncated(body: str) -> str:
+    """Return the body, dropping final paragraphs until GitHub accepts its length. No code block is split."""
+    if fits(body):
+        return body
     kept = body
-    while kept != body or not fits(body):
+    while True:
         kept = kept.rpartition("\n\n")[0]
-        if fits(cut := f"{kept}\n\n{_CUT}") and len(re.findall("^```", kept, re.MULTILINE)) % 2 == 0:
-            return cut
-    return body
+        shortened = f"{kept}\n\n{_CUT}"
+        is_in_code_block = len(re.findall("^```", kept, re.MULTILINE)) % 2 == 1
+        if fits(shortened) and not is_in_code_block:
+            return shortened
 
 
 def main(words: list[str], variables: Mapping[str, str]) -> None:

@@ -1,6 +1,7 @@
-"""The one module of the project that `tools.accuracy` makes. Its two commits differ only in `PERCENTS`.
+"""The only module of the project that `tools.accuracy` generates. Its two commits differ only in `PERCENTS`.
 
-A step repeats a unit of work 100 + p times, so against the first commit its ratio is 1 + p/100.
+A step repeats a unit of work 100 + p times, where p is its entry in `PERCENTS`. So the step's time is
+1 + p/100 times its time at the first commit.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ framework: Any = None if SUITE == "python" else importlib.import_module(SUITE)
 
 
 def _python_units() -> list[Callable[[], Any]]:
-    """Sized for steps of about 3 ms."""
+    """Return units of pure Python work, sized so that a step takes about 3 ms."""
     numbers = [i * 7919 % 1009 for i in range(400)]
     text = " ".join(map(str, numbers[:60]))
     return [
@@ -42,7 +43,10 @@ def _tensorflow_units() -> list[Callable[[], Any]]:
 
 @lru_cache(maxsize=None)
 def _units() -> list[Callable[[], Any]]:
-    """Made by the first call. A `setup` would make asv time one call at a time, to its disadvantage."""
+    """Return the suite's units of work, creating them on the first call.
+
+    A `setup` function would make asv time one call at a time, which would put asv at a disadvantage.
+    """
     return {"python": _python_units, "torch": _torch_units, "tensorflow": _tensorflow_units}[SUITE]()
 
 

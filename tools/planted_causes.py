@@ -1,7 +1,7 @@
-"""Code with a planted cause, for `tools.diagnosis` and the tests. SLOW=1 makes a script slower.
+"""Scripts with a known cause of a slowdown, for `tools.diagnosis` and the tests. SLOW=1 makes them slower.
 
-In each script the planted cause has 30% of the difference. The rest is spread over four functions of 17.5%
-each. Every amount is a number of seconds by a clock, so the shares hold on any machine.
+In each script the planted cause accounts for 30% of the extra time, and four other functions for 17.5% each.
+All work runs for a fixed number of seconds, so these shares hold on any machine.
 """
 
 import random
@@ -60,7 +60,7 @@ def setup():
     return step
 """
 _STEP = f"DIFFERENCE = 0.04\n{_COMMON}"
-# By kind: a script, and the words for its cause.
+# For each kind of cause, a script and the description that `explain` should give of the cause.
 SCRIPTS = {
     "child": (_STEP + _POOL.format(pool="ProcessPoolExecutor"), "planted, in a child process"),
     "thread": (_STEP + _POOL.format(pool="ThreadPoolExecutor"), "planted, in another thread"),
@@ -68,22 +68,28 @@ SCRIPTS = {
     "lock": (_STEP + _LOCK, "waiting for a lock"),
     "import": (f"DIFFERENCE = 0.2\n{_COMMON}spread()\nimport slow_module\n", "importing slow_module"),
 }
-# The last of them needs this package installed.
+# The "import" script needs this code installed as the package `slow_module`.
 SLOW_MODULE = 'import os, time\ntime.sleep(0.061 if os.environ.get("SLOW") else 0.001)\n'
 
 _FUNCTIONS = 50
 _REACHED = 15
 
 
-def reached_functions(chance: random.Random) -> list[str]:
-    return [f"function{number}" for number in chance.sample(range(_FUNCTIONS), _REACHED)]
+def reached_functions(rng: random.Random) -> list[str]:
+    """Return the names of a random subset of the library's functions, for `work` to call."""
+    return [f"function{number}" for number in rng.sample(range(_FUNCTIONS), _REACHED)]
 
 
 def library(is_new: bool, reached: Collection[str], guilty: Collection[str] = ()) -> str:
-    """Return a module in which every function has changed. The `guilty` together make `work` 50% slower."""
+    """Return the old or new source of a module in which every function differs between the two.
+
+    `work` calls the `reached` functions. In the new version, the `guilty` ones together make it 50% slower.
+    """
     text = ""
     for name in (f"function{number}" for number in range(_FUNCTIONS)):
-        length = 400 + (200 * len(reached) // len(guilty) if is_new and name in guilty else 0)
+        length = 400
+        if is_new and name in guilty:
+            length += 200 * len(reached) // len(guilty)
         item = "each" if is_new else "number"
         text += f"def {name}():\n    total = 0\n    for {item} in range({length}):\n"
         text += f"        total += {item} & 3\n    return total > 0\n\n\n"

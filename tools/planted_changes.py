@@ -1,6 +1,8 @@
-"""Whether a slowdown is ever called unreached, in the small projects of `planted_changes.toml`.
+"""Checks that perfcore never skips a slowed case as "unreached", meaning that it runs no changed code.
 
-python -m tools.planted_changes [COUNT]    # plants 200 by default
+    python -m tools.planted_changes [COUNT]    # plants 200 slowdowns by default
+
+The slowdowns are planted in the small projects of `planted_changes.toml`.
 """
 
 import random
@@ -29,6 +31,7 @@ _SCRIPT = "from app import core\ndef step(): return core.step()\n"
 
 
 def write_project(folder: Path, files: Mapping[str, str], size: int) -> None:
+    """Write a project's files, with `size` in place of @N@, and compile any C files."""
     package = folder / "app"
     package.mkdir(exist_ok=True)
     for name, text in {"__init__.py": "", **files}.items():
@@ -37,14 +40,15 @@ def write_project(folder: Path, files: Mapping[str, str], size: int) -> None:
         if name.endswith(" ->"):
             path.symlink_to(text)
             continue
-        path.write_text(_WORK * name.endswith(".py") + text.replace("@N@", str(size)))
+        preamble = _WORK if name.endswith(".py") else ""
+        path.write_text(preamble + text.replace("@N@", str(size)))
         if path.suffix == ".c":
             subprocess.run(["cc", "-shared", "-fPIC", "-o", path.with_suffix(".so"), path], check=True)
     (folder / "bench.py").write_text(_SCRIPT)
 
 
 def is_called_unreached(folder: Path, files: Mapping[str, str], new_size: int) -> bool:
-    """Commit the project in an empty folder, edit its size, and screen its one case."""
+    """Commit the project in an empty folder, change its size, and return whether its case is "unreached"."""
     write_project(folder, files, SIZE)
     git(folder, "init", "--quiet")
     git(folder, "add", "--all", "--force")
@@ -58,15 +62,15 @@ def is_called_unreached(folder: Path, files: Mapping[str, str], new_size: int) -
 
 
 def main(count: int) -> None:
-    chance = random.Random(0)
+    rng = random.Random(0)
     planted: Counter[str] = Counter()
     missed: Counter[str] = Counter()
     for _ in range(count):
-        kind = chance.choice(list(PROJECTS))
-        name, files = chance.choice(list(PROJECTS[kind].items()))
+        kind = rng.choice(list(PROJECTS))
+        name, files = rng.choice(list(PROJECTS[kind].items()))
         planted[kind] += 1
         with tempfile.TemporaryDirectory() as folder:
-            if is_called_unreached(Path(folder).resolve(), files, round(SIZE * chance.uniform(1.1, 1.5))):
+            if is_called_unreached(Path(folder).resolve(), files, round(SIZE * rng.uniform(1.1, 1.5))):
                 missed[kind] += 1
                 print(f"called unreached: {kind}, {name}", flush=True)
     for kind, number in planted.items():

@@ -1,4 +1,4 @@
-"""Virtual environments of made-up packages, written straight into place, in which to plant slowdowns."""
+"""Creates virtual environments of made-up packages in which to plant slowdowns, without running pip."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class MadeUp:
-    """A package of one module."""
+    """A made-up package that consists of one module."""
 
     version: str
     code: str
@@ -17,11 +17,12 @@ class MadeUp:
 
 
 def work(length: int | str) -> str:
-    """A module whose one function takes a time in proportion to the length."""
+    """Return the source of a module whose function `work` takes time proportional to `length`."""
     return f"def work():\n    total = 0\n    for number in range({length}):\n        total += number & 3\n"
 
 
 def environment(folder: Path, packages: Mapping[str, MadeUp]) -> Path:
+    """Create a virtual environment in the folder with the packages installed, and return the folder."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     (site,) = folder.glob("lib/*/site-packages")
     for name, package in packages.items():
@@ -40,5 +41,5 @@ def environment(folder: Path, packages: Mapping[str, MadeUp]) -> Path:
 
 
 def calling(names: Sequence[str]) -> str:
-    """A script whose `step` calls the function of each of these packages."""
+    """Return the source of a script whose `step` calls `work` in each of the named packages."""
     return f"import {', '.join(names)}\n\ndef step():\n" + "".join(f"    {name}.work()\n" for name in names)

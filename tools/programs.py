@@ -1,7 +1,7 @@
-"""Runs the site's programs to paste: `python -m tools.programs [PATTERN]`.
+"""Checks that the site's standalone programs show their slowdowns: `python -m tools.programs [PATTERN]`.
 
-Each known slowdown's program runs on its two releases, in perfcore's environments but with no part of
-perfcore. The pattern is searched for in `OLD NEW CASE`. It exits 1 unless every program shows its slowdown.
+Each known slowdown's program runs on its two releases, in perfcore's environments but without perfcore's
+code. The pattern is searched for in `OLD NEW CASE`. The exit status is 1 if any slowdown does not show.
 """
 
 import math
@@ -20,7 +20,7 @@ from tools.slowdowns import reference_machine
 
 
 def milliseconds(python: Path, program: Path) -> float:
-    """Return the time that the program prints, or NaN after showing why it printed none."""
+    """Return the time that the program prints. If it prints none, show its errors and return NaN."""
     done = subprocess.run([python, "-I", program], capture_output=True, text=True, cwd=program.parent)
     if found := re.search(r"(\S+) ms a call", done.stdout):
         return float(found[1])
@@ -29,6 +29,7 @@ def milliseconds(python: Path, program: Path) -> float:
 
 
 def ratio_of(shown: ShownSlowdown) -> float:
+    """Return the time of the slowdown's program on the new release, divided by its time on the old one."""
     times = []
     with tempfile.TemporaryDirectory() as folder, SideBatch() as batch:
         program = Path(folder, shown.program.file)
@@ -45,7 +46,7 @@ def main(pattern: str = "") -> int:
     shown = 0
     for each in sorted(chosen, key=lambda each: each.releases[0].date):
         ratio = ratio_of(each)
-        # One unpaired run of each side is rough, so it need show only half of the slowdown.
+        # A single unpaired run of each side is noisy, so half of the slowdown on a log scale is enough.
         is_shown = ratio > math.sqrt(each.slowdown.ratio)
         shown += is_shown
         figures = f"{ratio:.3g}, against {each.slowdown.ratio:g} in the survey"

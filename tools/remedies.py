@@ -1,4 +1,4 @@
-"""Tries a slowdown's remedy on each later release that has the slowdown, and stores what it does there."""
+"""Tries each slowdown's remedy on the later releases that still have the slowdown, and stores the results."""
 
 import re
 from collections.abc import Iterator
@@ -22,12 +22,15 @@ from perfcore.support.progress import say
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.workloads import cases
 
-# As in the reference data's surveys, the number of pairs is the limit, and not the time.
+# As in the reference surveys, a measurement is limited by its number of pairs rather than by time.
 _POLICY = SamplingPolicy(budget=1, assured_pairs=8, timeout=3600)
 
 
 class DueCheck(NamedTuple):
-    """The remedy of an explanation, which is known by its new side and its case, on a later side."""
+    """A pending check of whether the remedy `change` also helps `case` on the later release `side`.
+
+    `explained` is the side on which the remedy was found. With `case`, it identifies the explanation.
+    """
 
     explained: str
     case: str
@@ -36,23 +39,23 @@ class DueCheck(NamedTuple):
 
 
 def due_checks(machine: Machine) -> Iterator[DueCheck]:
-    """Yield those that are not stored. Going back to a dependency's old version needs no check."""
+    """Yield the checks that have no stored result. Downgrading a dependency is a remedy that needs none."""
     explained = {(each.new, each.name): each for each in machine.explanations}
     for link, slowdown in machine.slowdowns:
         found = explained.get((link.new.side, slowdown.name))
         if not (found and found.remedy) or slowdown.is_of_dependency:
             continue
-        own_map = next(each for each in machine.maps if link.new.side in each.sides)
+        release_map = next(each for each in machine.maps if link.new.side in each.sides)
         done = {each.side for each in found.checks if each.change == found.remedy.change}
-        for side, version in versions_in(own_map, slowdown.package).items():
-            cell = own_map.rows[slowdown.name].get(side)
-            has_it = cell and cell.level and slowdown.affects(Version(version))
-            if has_it and side not in (link.new.side, *done):
+        for side, version in versions_in(release_map, slowdown.package).items():
+            cell = release_map.rows[slowdown.name].get(side)
+            is_affected = cell and cell.level and slowdown.affects(Version(version))
+            if is_affected and side not in (link.new.side, *done):
                 yield DueCheck(link.new.side, slowdown.name, found.remedy.change, side)
 
 
 def check_remedies(machine: Machine, folder: Path, pattern: str) -> None:
-    """The pattern is searched for in `SIDE CASE CHANGE`."""
+    """Run and store the pending checks whose `SIDE CASE CHANGE` matches the pattern."""
     explained = {(each.new, each.name): each for each in machine.explanations}
     due = [
         each for each in due_checks(machine) if re.search(pattern, f"{each.side} {each.case} {each.change}")
@@ -70,6 +73,7 @@ def check_remedies(machine: Machine, folder: Path, pattern: str) -> None:
 
 
 def _planned(check: DueCheck, batch: SideBatch) -> Planned:
+    """Return the planned comparison of the case without the remedy and with it."""
     (plain,) = resolve([side_named(check.side)])
     name = check.case
     if check.change.startswith("mode="):
@@ -82,7 +86,10 @@ def _planned(check: DueCheck, batch: SideBatch) -> Planned:
 
 
 def _with_switch(plain: ResolvedSide, check: DueCheck) -> ResolvedSide:
-    """A known switch is a line of code. Any other change is written as the terms of a side."""
+    """Return the side with the remedy applied.
+
+    A known framework switch is a line of code to run first. Any other remedy is written as terms of a side.
+    """
     for framework in FRAMEWORKS.values():
         for switch in framework.switches:
             if switch.code.endswith(f"\n{check.change}"):

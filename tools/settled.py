@@ -1,4 +1,7 @@
-"""How much the reference data settles: `python -m tools.settled`. It measures nothing."""
+"""Prints how conclusive and consistent the stored reference data is: `python -m tools.settled`.
+
+This tool only reads results. It measures nothing.
+"""
 
 import math
 from collections import defaultdict
@@ -9,21 +12,30 @@ from tools.slowdowns import reference_machine
 
 
 def inconclusive(links: Sequence[Link]) -> str:
+    """Return the number and percentage of inconclusive comparisons, as text."""
     count = sum(link.row.verdict == "inconclusive" for link in links)
     return f"{count} of {len(links):,} ({count / len(links):.1%})" if links else "none measured"
 
 
 def triangles(links: Sequence[Link]) -> Iterator[tuple[float, bool]]:
-    """For any three releases compared each with each: how far apart the two routes are, and if they agree."""
+    """Check the direct ratio A to C against the chain A to B to C, wherever all three were measured.
+
+    Yield the factor between the two ratios, and whether they agree within their intervals.
+    """
     after: dict[CaseOnSide, dict[CaseOnSide, Link]] = defaultdict(dict)
-    for link in (each for each in links if each.row.low and each.row.high):
-        after[link.old][link.new] = link
-    for direct in list(after.values()):
-        for middle, first in direct.items():
-            for end in after[middle].keys() & direct.keys():
-                one, two, whole = (each.row.estimate for each in (first, after[middle][end], direct[end]))
-                assert one and two and whole  # noqa: PT018
-                gap = one.times(two).times(whole.inverse())
+    for link in links:
+        if link.row.low and link.row.high:
+            after[link.old][link.new] = link
+    for from_start in list(after.values()):
+        for middle in from_start:
+            for end in after[middle].keys() & from_start.keys():
+                first = from_start[middle].row.estimate
+                second = after[middle][end].row.estimate
+                direct = from_start[end].row.estimate
+                assert first
+                assert second
+                assert direct
+                gap = first.times(second).times(direct.inverse())
                 yield math.exp(abs(math.log(gap.ratio))), not (gap.above(1) or gap.below(1))
 
 
@@ -38,7 +50,8 @@ def main() -> None:
         print(f"  {framework}: {inconclusive(own)}")
     print(f"inconclusive between modes: {inconclusive(modes)}")
     slowdowns = [slowdown for _, slowdown in machine.slowdowns]
-    causes, remedies = (sum(bool(getattr(each, key)) for each in slowdowns) for key in ("cause", "remedy"))
+    causes = sum(bool(each.cause) for each in slowdowns)
+    remedies = sum(bool(each.remedy) for each in slowdowns)
     print(f"known slowdowns: {len(slowdowns)}, with a cause: {causes}, with a remedy: {remedies}")
     found = list(triangles(releases))
     apart = [factor for factor, agree in found if not agree]

@@ -41,17 +41,24 @@ def reference_slowdowns() -> list[Slowdown]:
 
 
 def _steps_to_explain(machine: Machine) -> list[Link]:
-    """Return the slower steps that are large enough. One with all threads must not show with one thread."""
+    """Return the slower steps that are large enough to explain.
+
+    A step with all threads is skipped if the same step also shows with one thread.
+    """
     found: dict[tuple[str, str], Link] = {}
-    for step in (step for each in machine.maps for step in each.slower_steps(WORTH_EXPLAINING)):
-        found.setdefault((step.new.case, release_of(step.new.side)), step)
+    for release_map in machine.maps:
+        for step in release_map.slower_steps(WORTH_EXPLAINING):
+            found.setdefault((step.new.case, release_of(step.new.side)), step)
     return list(found.values())
 
 
 def explain(pattern: str, options: Sequence[str]) -> None:
-    """The pattern is searched for in `OLD NEW CASE`. The options are those of `perfcore explain`."""
+    """Run `perfcore explain` with the options on each unexplained step, and store the explanations.
+
+    Only the steps whose `OLD NEW CASE` matches the pattern are explained.
+    """
     machine = reference_machine()
-    # One whose own comparison did not settle is tried again.
+    # A step is tried again if the comparison in its stored explanation did not confirm the slowdown.
     done = {(each.old, each.new, each.name) for each in machine.explanations if each.verdict == "slower"}
     due: dict[tuple[str, str, str | None], list[str]] = {}
     for step in _steps_to_explain(machine):
@@ -68,6 +75,7 @@ def explain(pattern: str, options: Sequence[str]) -> None:
 
 
 def reproduces(file: Path) -> bool:
+    """Compare the two versions in a reported case's header, and return whether the slowdown shows."""
     header = header_of(file)
     threads = header.get("Threads", "1")
     sides = (f"{header['Package']}-{header[key]} threads={threads}" for key in ("Fast", "Slow"))
@@ -89,7 +97,8 @@ def main(words: list[str]) -> int:
             check_remedies(reference_machine(), EXPLANATIONS, "|".join(patterns))
             write_slowdowns(reference_slowdowns())
         case ["reproduce", *files]:
-            return min(1, [reproduces(Path(file)) for file in files].count(False))
+            reproduced = [reproduces(Path(file)) for file in files]
+            return 0 if all(reproduced) else 1
         case _:
             raise PerfcoreError(str(__doc__))
     return 0

@@ -1,8 +1,8 @@
-"""An independent stopwatch for `tools.fidelity`. It runs in ordinary Python, without perfcore.
+"""An independent stopwatch for `tools.fidelity`, which runs in ordinary Python without perfcore.
 
     python stopwatch.py FORM FILE
 
-It prints the seconds of one warm call of the file's one step, asv benchmark or test.
+It prints the seconds that one warm call takes. FILE has a single step, asv benchmark or pytest test.
 """
 
 import importlib
@@ -17,6 +17,7 @@ _TIMED_SECONDS = 0.5
 
 
 def seconds_of(step: Callable[[], object]) -> float:
+    """Return the mean time of a call, measured after a warm-up period."""
     for length in (_WARM_UP_SECONDS, _TIMED_SECONDS):
         calls = 0
         start = time.perf_counter()

@@ -1,6 +1,7 @@
-"""The speed targets: `python -m tools.targets [SECTION]...`. Each ratio comes from one run.
+"""Checks perfcore's speed targets: `python -m tools.targets [SECTION]...`.
 
-A target is met only if the whole interval meets it, so a ratio from one pair meets none.
+Each ratio comes from one run. A target is met only if the ratio's whole interval meets it. A single pair
+gives no interval, so it never meets a target.
 """
 
 import statistics
@@ -37,7 +38,7 @@ def report(what: str, target: str, found: str, met: bool) -> None:
 
 
 def paired(old: tuple[str, str], new: tuple[str, str], pairs: int = 3) -> CaseResult:
-    """`perfcore compare` for any two cases, each given with its release."""
+    """Compare any two cases as `perfcore compare` would. Each is given as a (release, case name) tuple."""
     sides = resolve([side_named(release) for release, _ in (old, new)])
     policy = SamplingPolicy(
         budget=60 if pairs > 1 else 1, assured_pairs=pairs, timeout=3600, goal=Precision(margin=0.05)
@@ -53,7 +54,10 @@ def paired(old: tuple[str, str], new: tuple[str, str], pairs: int = 3) -> CaseRe
 
 
 def _describe(row: CaseResult, per: int = 1) -> tuple[Estimate, str]:
-    assert row.ratio and row.old_seconds and row.new_seconds  # noqa: PT018
+    """Return the ratio divided by `per`, both as an estimate and as text for the table."""
+    assert row.ratio
+    assert row.old_seconds
+    assert row.new_seconds
     ends = [format_number(end / per) for end in (row.low, row.high) if end]
     times = f"{format_seconds(row.new_seconds / per)} over {format_seconds(row.old_seconds)}"
     estimate = Estimate(row.ratio / per, *(end and end / per for end in (row.low, row.high)))
@@ -65,6 +69,7 @@ def _label(release: str, case: str) -> str:
 
 
 def faster(times: float, fast: tuple[str, str], slow: tuple[str, str], pairs: int = 3) -> CaseResult:
+    """Report whether `fast` is at least `times` times as fast as `slow`, and return the comparison."""
     row = paired(fast, slow, pairs)
     estimate, text = _describe(row)
     report(f"{_label(*slow)} over {_label(*fast)}", f"at least {times}", text, estimate.above(times))
@@ -72,13 +77,14 @@ def faster(times: float, fast: tuple[str, str], slow: tuple[str, str], pairs: in
 
 
 def within(times: float, slow: tuple[str, str], floor: tuple[str, str], per: int = 1) -> None:
+    """Report whether the time of `slow`, divided by `per`, is at most `times` times the time of `floor`."""
     estimate, text = _describe(paired(floor, slow), per)
     share = f"1/{per} of " if per > 1 else ""
     report(f"{share}{_label(*slow)} over {_label(*floor)}", f"at most {times}", text, estimate.below(times))
 
 
 def fastest() -> None:
-    """The fastest mode of each workload."""
+    """Check the targets for the fastest mode of each workload."""
     within(2, (JAX, "kalman.filter/jax_tuned/full"), (JAX, "kalman.filter/cpp/full"))
     within(2, (JAX, "control_flow.fizzbuzz/jax_vectorized/full"), (JAX, "control_flow.fizzbuzz/cpp/full"))
     faster(5, (JAX, "lac.cycle/jax_tuned/full"), (OLD, "lac.cycle/tf_session/full"))
@@ -100,11 +106,10 @@ def training() -> None:
     sampler = "l2hmc.train_step/{}/200".format
     faster(2.5, (LATEST, cycle("tf_tuned")), (OLD, cycle("tf_session")))
     faster(1.5, (TORCH, cycle("torch_tuned")), (OLD, cycle("tf_session")))
-    # A cycle has 80 updates. Its acting, simulating and sampling are charged to them too.
+    # A cycle has 80 updates. The time per update also includes the cycle's acting, simulating and sampling.
     within(1.5, (LATEST, cycle("tf_tuned")), (LATEST, "lac.update/matmul_floor/small"), per=80)
-    first_call = (
-        faster(5, (LATEST, sampler("tf_tuned")), (LATEST, sampler("tf_function"))).old_first_call or 0
-    )
+    comparison = faster(5, (LATEST, sampler("tf_tuned")), (LATEST, sampler("tf_function")))
+    first_call = comparison.old_first_call or 0
     report(
         f"first call of {_label(LATEST, sampler('tf_tuned'))}",
         "under 20 s",
@@ -116,7 +121,7 @@ def training() -> None:
 
 
 def whole_runs() -> None:
-    """One pair each, since a pair takes minutes."""
+    """Check the targets for complete training runs, with one pair each, since a pair takes minutes."""
     train = "lac.train/{}/full".format
     faster(2.5, (LATEST, train("tf_tuned")), (OLD, train("tf_session")), pairs=1)
     faster(1.5, (TORCH, train("torch_tuned")), (OLD, train("tf_session")), pairs=1)
@@ -131,6 +136,7 @@ def _seconds(command: list[str], folder: Path) -> float:
 
 
 def overheads() -> None:
+    """Check the overhead of timing an empty step under asv, and perfcore's start-up time."""
     benchmark = get_benchmark_from_name(str(ROOT / "benchmarks"), "control_flow.FizzBuzz.time_step-0")
     with mock.patch("benchmarks._harness.warmed_up", return_value=SimpleNamespace(step=lambda: None)):
         benchmark.do_setup()
