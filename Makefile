@@ -12,7 +12,8 @@ QUICK_CASES := -b '^lac\.(act|cycle)/tf_session/small' -b '^lac\.act/(torch_eage
 run: .venv/.run
 	$(BIN)/perfcore run $(QUICK_CASES)
 
-site: .venv/.run
+site: .venv/.manual
+	$(BIN)/zensical build --clean
 	$(BIN)/asv publish
 	@echo "Open html/index.html, or run \`make preview\`."
 
@@ -45,9 +46,16 @@ $(BIN)/pip:
 		|| { $(PYTHON) -m venv --without-pip .venv && $(PYTHON) -m pip --python $(BIN)/python install --quiet pip; } \
 		|| { echo "This Python has no pip. On Debian and Ubuntu: apt install python3-venv" >&2; exit 2; }
 
+# Most of the installed modules are never imported, and compiling them all is half of the time.
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable
+
 .venv/.run: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(INSTALL) .
 	@touch $@
+
+.venv/.manual: pyproject.toml | $(BIN)/pip
+	$(INSTALL) '.[manual]'
+	@touch $@ .venv/.run
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'

@@ -23,7 +23,7 @@ def transcript_of(page):
     blocks = "".join(re.findall(r"```console\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
     for entry in re.split(r"^\$ ", blocks, flags=re.MULTILINE)[1:]:
         command, *output = entry.splitlines()
-        yield shlex.split(command), [line for line in output if line.strip() != "..."]
+        yield shlex.split(command), [line.removesuffix("...") for line in output]
 
 
 def without_figures(text):
