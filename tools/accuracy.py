@@ -1,4 +1,4 @@
-"""How often, and how soon, `perfcore compare` and `asv continuous` are right about planted slowdowns.
+"""Measures how often and how quickly `perfcore compare` and `asv continuous` find planted slowdowns.
 
     python -m tools.accuracy [--loaded] [--with TERMS] TOOL:SUITE:RUNS...
     python -m tools.accuracy releases bisect

@@ -1,6 +1,6 @@
-"""Results of the workflows' machines, kept on the branch `results` of `origin`.
+"""Keeps the results that the workflows measure on the branch `results` of `origin`.
 
-    python -m tools.data_branch restore    # lay them into results/
+    python -m tools.data_branch restore    # copy them into results/
     python -m tools.data_branch measure    # measure HEAD, as the machine of this processor model
     python -m tools.data_branch save       # add what is new to the branch, which is created if need be
 

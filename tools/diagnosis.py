@@ -1,12 +1,12 @@
-"""The targets for `blame` and `explain`: `python -m tools.diagnosis SECTION[:RUNS]...`.
+"""Measures how often `blame` and `explain` are right: `python -m tools.diagnosis SECTION[:RUNS]...`.
 
-culprit    40 packages have moved, and one makes the step 1.5 times slower: in its own code, or unseen
-innocent   40 packages have moved, and nothing is slower
-share      the sides differ by a fifth, of which one function has 30%
-function   50 functions of a package have changed, of which 15 are reached and one or two are guilty
-planted    a share of 30% lies in a child, a thread, an import, a collection or a lock
-imagined   suites whose setups and imports do much that their calls do not
-explain    the time that one real case takes to explain
+culprit    40 packages are upgraded, and one of them makes the case 1.5 times slower, directly or indirectly.
+innocent   40 packages are upgraded, and nothing gets slower.
+share      One side is 20% slower, and one function causes 30% of that difference.
+function   50 functions of a package are changed. The case calls 15 of them, and one or two are slower.
+planted    30% of the time is spent in a child process, a thread, an import, garbage collection or a lock.
+imagined   A suite's setups and imports do much work that its calls do not, which must not be named as causes.
+explain    Times `explain` on one real case.
 """
 
 import json

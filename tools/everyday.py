@@ -1,4 +1,4 @@
-"""The time of `perfcore compare` on a real project's commits, beside that of `asv continuous`.
+"""Times `perfcore compare` on a real project's commits, against `asv continuous`.
 
 python -m tools.everyday CLONE SOURCE [LAST] [OPTIONS]
 

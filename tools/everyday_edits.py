@@ -1,4 +1,4 @@
-"""The time of `perfcore compare` for single edits, on a busy machine, and at ten times the cases.
+"""Times `perfcore compare` on single edits, on a busy machine, and on a suite of ten times the size.
 
 python -m tools.everyday_edits packaging CLONE    # of pypa/packaging, without edits of your own
 python -m tools.everyday_edits scale

@@ -1,4 +1,4 @@
-"""Whether perfcore's verdicts are those of ordinary runs, and whether it leaves the user's files alone.
+"""Checks that perfcore's verdicts agree with ordinary runs, and that it leaves the user's files alone.
 
     python -m tools.fidelity ratios [--loaded] [--no-plain] [NAME...]
     python -m tools.fidelity kills [--runs 100]

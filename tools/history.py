@@ -1,4 +1,4 @@
-"""The targets for a history of commits: `python -m tools.history SECTION...`, on a checkout's HEAD.
+"""Times `perfcore run` and checks its steps: `python -m tools.history SECTION...`, on a checkout's HEAD.
 
 noise:RELEASE    ten commits that change a comment, of which one also slows one case by 5%, under load
 documents        a commit that changes only the manual, on the default releases

@@ -1,4 +1,4 @@
-"""Proposing new framework releases, in two steps around their survey.
+"""Proposes new framework releases. A workflow runs `lock`, then surveys the `cases`, and then runs `propose`.
 
 python -m tools.new_releases lock       # prints a line for a workflow's outputs
 python -m tools.new_releases cases      # prints the options that choose the map's cases

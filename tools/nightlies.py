@@ -1,4 +1,4 @@
-"""A framework's nightly build against its latest release, in two steps, of which only the second may write.
+"""Compares a framework's nightly build with its latest release. Only `issues` needs a token that can write.
 
 python -m tools.nightlies measure FILE OLD NEW [REGEX]...  # writes FILE if a slowdown is confirmed
 python -m tools.nightlies issues FOLDER                    # opens an issue for each such file, once
