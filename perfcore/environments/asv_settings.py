@@ -19,10 +19,11 @@ _CONDA_TYPES = ("conda", "mamba", "rattler")
 
 @dataclass(frozen=True)
 class AsvSettings:
-    """The first environment of the matrix in `file`, and the commands that build and install the project.
+    """The environment and build settings read from an asv.conf.json `file`.
 
-    `several` names the matrix entries that have more than one value. Commands that are None mean asv's
-    defaults.
+    asv's matrix may describe many environments, and only the first is used. `several` names the matrix
+    entries that list more than one value. `build_commands` and `install_commands` are None where asv's
+    defaults apply.
     """
 
     file: Path
@@ -87,7 +88,10 @@ def _settings(file: Path, configuration: dict[str, Any]) -> AsvSettings:
 
 
 def _first_values(part: Mapping[str, Any]) -> dict[str, str]:
-    """Return the first value of each matrix entry. An empty value means any version, and null omits it."""
+    """Return the first value of each entry in a part of asv's matrix.
+
+    An entry whose value is null is left out. An empty list gives "", which for a package means any version.
+    """
     first = {}
     for name, value in part.items():
         if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Finding the commit to compare a branch with, and the slowdowns that its commits accept."""
+"""Finding the commit to compare a branch with, and the slowdowns that commit messages mark as accepted."""
 
 import os
 from contextlib import suppress
@@ -95,9 +95,9 @@ def _branch_of(reference: str) -> str:
 
 
 def _is_edited(folder: Path) -> bool:
-    """Return whether a tracked file is edited, or a package has a new module.
+    """Return whether a tracked file has uncommitted changes, or a package has a new, untracked module.
 
-    A new file counts only inside a package, where it might be loaded as a plugin.
+    An untracked module counts only inside a package, where it might be loaded as a plugin.
     """
     new_modules = (each for each in untracked_files(folder) if each.suffix == ".py")
     return has_uncommitted_changes(folder) or any(

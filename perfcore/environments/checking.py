@@ -79,7 +79,10 @@ def _differences(
 
 
 def satisfies(version: str | None, requirement: Requirement) -> bool:
-    """Return whether a version meets a requirement. As in uv, but not `packaging`, ===1.0 matches 1.0.0."""
+    """Return whether a version meets a requirement.
+
+    `===1.0` matches version 1.0.0 here, as it does in uv. The `packaging` library would reject it.
+    """
     if version is None:
         return False
     for clause in requirement.specifier:
@@ -95,7 +98,8 @@ def satisfies(version: str | None, requirement: Requirement) -> bool:
 def _is_from(distribution: "Distribution", pin: ExactPin) -> bool:
     """Return whether a package was installed from a URL and, if that is a git URL, at the pin's commit.
 
-    The installer has already checked a file's hash, and it records any origin other than an index.
+    The answer comes from direct_url.json, which the installer writes for every package that is not from an
+    index. An archive's hash is not compared here, because the installer has already checked it.
     """
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
     return bool(origin) and origin.get("vcs_info", {}).get("commit_id", "") in pin.url

@@ -60,14 +60,20 @@ class CommitGraph:
         return found[::-1]
 
     def changing(self, paths: Sequence[str], tips: Sequence[str]) -> set[str]:
-        """Return the commits that change any of these paths, along the first parents of the `tips`."""
+        """Return the commits that change any of these paths.
+
+        The search follows first parents from the `tips` and from every ref in the repository.
+        """
         newest = set(tips) - {next(self.ancestors(tip), None) for tip in tips}
         listed = git_text(self.repository, "rev-list", "--first-parent", "--all", *newest, "--", *paths)
         return set(listed.split())
 
     @cached_property
     def depths(self) -> dict[str, int]:
-        """Each commit's position along its first parents, counted from 1. It is empty in a shallow clone."""
+        """A map from each commit to the length of its first-parent history. A root commit has depth 1.
+
+        The map is empty in a shallow clone, where the true lengths are unknown.
+        """
         if is_shallow(self.repository):
             return {}
         depths: dict[str, int] = {}

@@ -1,6 +1,7 @@
 """Reading and solving environment.yml files.
 
-They get a real conda environment, because a Python index has different builds under the same names.
+Such a file is installed as a real conda environment, because a pip index may have a different build of a
+package under the same name.
 """
 
 import re

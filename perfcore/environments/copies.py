@@ -99,7 +99,10 @@ def _is_in_use(folder: Path) -> bool:
 
 
 def _lease_file(copies: Path) -> Path:
-    """Return the file that lists the folders this process uses. It protects them while the process lives."""
+    """Return the path of the file that lists the cached folders in use by this process.
+
+    A listed folder is not removed from the cache while the process is alive.
+    """
     return Path(_process_lock(copies).lock_file).with_suffix(".lease")
 
 

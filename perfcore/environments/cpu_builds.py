@@ -1,4 +1,4 @@
-"""Installing a framework's CPU build, with its CUDA build as a fallback under a separate store key."""
+"""Installing a framework's CPU-only build, or its CUDA build if the CPU build is unavailable."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -56,10 +56,11 @@ def cuda_fallback_for(recipe: Recipe) -> Recipe:
 def with_cuda_fallback(
     recipe: Recipe, use: Callable[[Recipe], AbstractContextManager[_Used]], holds: Callable[[Recipe], bool]
 ) -> Iterator[_Used]:
-    """Enter `use(recipe)`, and fall back to the CUDA build if the CPU build is unavailable.
+    """Enter `use(recipe)`, and fall back to the framework's CUDA build if its CPU build is unavailable.
 
-    The fallback has its own key, so the CPU build is tried again next time. After an outage, the fallback is
-    used only if `holds` says that it is installed already.
+    The fallback is stored as a separate environment, so the CPU build is tried again next time. If the cause
+    was an outage, the fallback is used only if it is installed already. `holds(recipe)` tells whether a
+    recipe is installed.
     """
     cuda = cuda_fallback_for(recipe)
     with ExitStack() as stack:

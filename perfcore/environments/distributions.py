@@ -18,7 +18,10 @@ from perfcore.environments.checking import satisfies
 
 @dataclass(eq=False)
 class InstalledPackage:
-    """A package installed in a `folder` on the import path. `neighbours` are the packages found with it."""
+    """A package installed in a `folder` on the import path.
+
+    `neighbours` is the collection of installed packages that this package belongs to.
+    """
 
     name: str
     folder: Path
@@ -31,15 +34,19 @@ class InstalledPackage:
 
     @cached_property
     def source(self) -> str:
-        """The record of the file, folder or commit that the package came from, or "" for an index.
+        """The text of the package's direct_url.json, or "" if the package came from an index.
 
-        It distinguishes two installs of the same version.
+        The text names the file, folder or commit that was installed, so it distinguishes two installs of the
+        same version.
         """
         return self.distribution.read_text("direct_url.json") or ""
 
     @cached_property
     def files(self) -> list[str]:
-        """The package's files, relative to its folder and without bytecode. It is empty without a RECORD."""
+        """The package's files, relative to its folder and without bytecode.
+
+        The list is empty if the package's metadata has no RECORD file.
+        """
         rows = csv.reader((self.distribution.read_text("RECORD") or "").splitlines())
         return [row[0] for row in rows if row and "__pycache__/" not in row[0]]
 

@@ -1,4 +1,4 @@
-"""Locking a project that has no lock file, with the tool whose settings define its package sources."""
+"""Creating a lock for a project that has none, with the tool (uv, Poetry or PDM) that it configures."""
 
 import os
 import shutil
@@ -26,7 +26,11 @@ _DROPPED_VARIABLES = ("UV_FROZEN", "UV_LOCKED", "UV_PROJECT", "UV_WORKING_DIR")
 
 
 def tool_of(project: VersionedPath) -> str | None:
-    """Return the tool that must resolve the project, or None if pip would find the same packages."""
+    """Return "poetry", "pdm" or "uv" if that tool's settings may decide where the dependencies come from.
+
+    pip ignores such settings, so only that tool can resolve the project. Return None if pip would find the
+    same packages.
+    """
     table = pyproject_in(project)
     tools = table.get("tool", {})
     if tools.get("poetry", {}).get("source"):

@@ -22,7 +22,7 @@ _borrowed_folders: set[str] = set()
 
 
 def borrow_objects(folder: Path) -> None:
-    """Add a folder of git objects that every later git command in this process can read."""
+    """Make the git objects in `folder` readable by every git command that this process runs from now on."""
     _borrowed_folders.add(str(folder))
 
 
@@ -222,8 +222,9 @@ def lacking_files(repository: Path, commit: str, cause: PerfcoreError) -> Perfco
 def check_out(repository: Path, commit: str, copy: Path) -> None:
     """Create a repository in `copy` with that commit checked out.
 
-    It has the tags and history, from which many builds derive their version. It shares the original's objects
-    instead of cloning, because `git clone` takes only the local branches of a shallow repository.
+    The copy has the tags and the history, from which many builds derive their version. It is not made with
+    `git clone`, which takes only the local branches of a shallow repository. Instead it reads the original's
+    objects through git's alternates file.
     """
     try:
         # Counting a commit's lines makes a partial clone fetch all its files at once. The copy cannot fetch.

@@ -40,7 +40,10 @@ class Chosen:
 
 @dataclass(frozen=True)
 class Selection:
-    """The result of resolving: the chosen packages or an `error`, and the files skipped as undated."""
+    """The result of resolving requirements: either the chosen packages or an `error`.
+
+    `undated_files` names the files that uv skipped because the index gives no upload date for them.
+    """
 
     packages: dict[str, Chosen]
     error: PerfcoreError | None
@@ -60,7 +63,8 @@ class InstallPlan:
 class Installer:
     """A wrapper that runs uv for one interpreter.
 
-    uv's cache is kept in `scratch`, so that nothing grows outside the disk budget.
+    uv's cache is kept in the temporary folder `scratch`, because a permanent cache would grow outside
+    perfcore's disk budget.
     """
 
     python: Path
@@ -253,7 +257,10 @@ class Installer:
         return [plain, self._file("pyproject.toml", lines)]
 
     def _uv(self, *arguments: str | Path, undated: list[str] | None = None) -> None:
-        """Run `uv pip`, and raise its error message if it fails. Append undated files to `undated`."""
+        """Run `uv pip`. If it fails, raise PerfcoreError with uv's message.
+
+        The names of files that uv skipped for lacking an upload date are appended to `undated`.
+        """
         settings = self.settings
         command: list[str | Path] = ["pip", *arguments, "--python", self.python]
         command += ["--no-config", "--cache-dir", self.scratch / "cache"]

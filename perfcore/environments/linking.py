@@ -15,7 +15,8 @@ def linked_environment(
 ) -> Path:
     """Create a virtual environment of symlinks to the `packages`, and return its interpreter.
 
-    Files in the folders of `base` that belong to no package are linked too.
+    `base` is the contents of an existing environment. Any files there that belong to no package are linked
+    too.
     """
     make_empty(python.resolve(), folder)
     (site,) = folder.glob("lib/*/site-packages")

@@ -1,7 +1,8 @@
-"""Deriving a project's build from another commit's build, when rebuilding would only copy files.
+"""Building a project by copying an earlier commit's build and replacing the modules that changed.
 
-This is valid if the earlier build holds only copies of the project's files, and if only those modules, tests
-and documents have changed since. It takes milliseconds, whereas a build takes seconds.
+This takes milliseconds, whereas a real build takes seconds. It is valid under two conditions. The earlier
+build must have only copied the project's files. And nothing but those copied modules, tests and documents may
+have changed since.
 """
 
 import filecmp
@@ -34,7 +35,10 @@ _MOST_TRIED = 3
 
 
 def note_copied_files(result: Path, kind: str, project: VersionedPath, source: Path) -> None:
-    """Record where each built file came from, if the commit's build only copied files from `source`."""
+    """Record the source file of each file in the build in `result`, so that the build can be patched later.
+
+    Nothing is recorded if the build did more than copy files from `source` and generate metadata.
+    """
     by_name = defaultdict(list)
     for name in _names_in(source):
         by_name[name.rpartition("/")[2]].append(name)
@@ -52,7 +56,11 @@ def note_copied_files(result: Path, kind: str, project: VersionedPath, source: P
 
 
 def fill_from_earlier_build(result: Path, kind: str, project: VersionedPath, python: Path) -> bool:
-    """Fill `result` by patching a cached build of the same `kind`. Return whether a suitable one existed."""
+    """Fill `result` by patching a cached build of another commit. Return whether a suitable build existed.
+
+    `kind` is a digest of the project's path, the Python version and the builder. It must match the cached
+    build's.
+    """
     for file in kept_files(f"copied-{kind}.json")[:_MOST_TRIED]:
         # Another command may be deleting that build.
         with suppress(OSError, ValueError, PerfcoreError):

@@ -122,7 +122,10 @@ def without_login(address: str) -> str:
 
 
 def own_index(address: str) -> str:
-    """Return a lock's index URL, or "" if it is PyPI, so that the user's mirror can be used instead."""
+    """Return an index URL from a lock file unchanged, or "" if it is PyPI's.
+
+    "" stands for the user's main index, so a user who has a mirror of PyPI gets the packages from there.
+    """
     # Until 2018, PyPI was hosted under python.org.
     is_public = urlsplit(address).hostname in (PyPI.netloc, PyPI.netloc.replace(".", ".python."))
     return "" if is_public else address

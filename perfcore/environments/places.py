@@ -10,9 +10,10 @@ from perfcore.environments.pip_settings import PipSettings
 
 @dataclass(frozen=True)
 class Places:
-    """Additional places to look for packages. `PipSettings` describes the fields that it shares.
+    """Package indexes and wheel folders to search, in addition to those in the user's pip settings.
 
-    `local_files` describes the files in local wheel folders, so that a changed folder gets a new environment.
+    All fields but `local_files` mean the same as in `PipSettings`. `local_files` identifies the current files
+    in local wheel folders, so that a change to such a folder leads to a new environment.
     """
 
     index: str | None = None

@@ -77,7 +77,8 @@ def _requirements(file: VersionedPath, packaged: bool) -> RequirementSet | None:
 def _belongs_to_project(file: VersionedPath) -> bool:
     """Return whether the file exists and git does not ignore it.
 
-    An ignored lock is in no commit, so using it would give only the working tree its packages.
+    A git-ignored lock file is in no commit. If it were used, the working tree would get the locked versions
+    and the commit that it is compared with would not.
     """
     if file.commit or not file.exists():
         return file.exists()

@@ -13,12 +13,13 @@ from perfcore.environments.places import Places
 class Recipe:
     """The Python version and the packages to install in an environment.
 
-    A lock is given as `constraints` on the `requirements`, so that a CPU wheel does not pull in the lock's
-    CUDA packages. `pins` are installed exactly, whether or not anything requires them. With `conda`, the
-    requirements are installed on top of the conda packages.
+    Locked versions are given as `constraints`, so a locked package is installed only if the `requirements`
+    need it. A CPU-only build therefore skips the CUDA packages in its lock. In contrast, `pins` are always
+    installed. With `conda`, the requirements are installed on top of the conda packages.
 
-    `cpu_build` names a package whose +cpu build is wanted. A `custom` recipe's name comes from the user and
-    is not part of its key, so sides with different names can share the environment.
+    `cpu_build` names a package whose +cpu build is wanted. `custom` is true if the `name` comes from the
+    user. Such a name is not part of the recipe's key, so sides with different names can share the
+    environment.
     """
 
     name: str

@@ -40,7 +40,7 @@ class Reference:
 
     @property
     def file_name(self) -> str:
-        """The last component of the location, which is safe to publish."""
+        """The last component of the URL or path. Unlike the whole location, it is safe to publish."""
         where = self.location
         return where.path.name if isinstance(where, VersionedPath) else os.path.basename(urlsplit(where).path)
 

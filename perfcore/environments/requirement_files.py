@@ -58,7 +58,10 @@ class RequirementSet:
         return {*map(name_of, self.requirements), *(each.name for each in self.references if each.name)}
 
     def completed_by(self, later: "RequirementSet") -> "RequirementSet":
-        """Merge like `overridden_by`, except that a bare name in `later` does not replace a requirement."""
+        """Return both sets merged. For a package that both name, `later` wins unless it gives only the name.
+
+        For example, `numpy` in `later` does not replace `numpy==1.26` in this set.
+        """
         named = set(map(_without_cpu_suffix, self.names()))
         more = (
             each for each in later.requirements if _without_cpu_suffix(canonicalize_name(each)) not in named
@@ -247,9 +250,10 @@ class _Reader:
 
 
 def places_in(option: str, value: str, folders: Iterable[VersionedPath]) -> Places | None:
-    """Return the places that a pip option adds, or None if it is not a valid option of that kind.
+    """Convert a pip option about where to find packages, such as --index-url, into `Places`.
 
-    A relative path is looked up in each of the `folders` in turn.
+    Return None for any other option, or for an invalid value. A relative path is looked up in each of the
+    `folders` in turn.
     """
     if option in ("--no-index", "--pre"):
         return Places(no_index=option == "--no-index", pre=option == "--pre")

@@ -17,9 +17,10 @@ _KEPT_SECONDS = 7 * 24 * 3600
 
 
 class Resolution:
-    """A cache entry for the pins that answer a `question` on this platform. It is safe to delete.
+    """A cache file that holds the versions that some requirements resolved to. It is safe to delete.
 
-    The question may contain an index's password, so only its hash is stored.
+    The cache key is this platform plus `question`, which holds all the inputs of the resolution. Those may
+    include an index's password, so only a hash of the key is stored.
     """
 
     def __init__(self, question: object) -> None:

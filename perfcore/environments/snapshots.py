@@ -1,4 +1,4 @@
-"""Snapshots of the working tree at earlier comparisons, which the side `last` refers to.
+"""Snapshots of the working tree, saved when a comparison runs. The side named `last` refers to one.
 
 Each snapshot is a git commit. Its new objects are kept in PERFCORE_HOME, so the user's repository is never
 modified.
@@ -63,7 +63,7 @@ def previous_edit(project: Path) -> str:
 
 
 def snapshot_of(project: Path) -> Snapshot | None:
-    """Take a snapshot of the working tree. Return None if it has no git commit to build on, or git fails."""
+    """Save the working tree as a git commit. Return None if the project has no HEAD commit, or git fails."""
     top = repository_of(project)
     head = head_of(project)
     if not (top and head):

@@ -61,8 +61,9 @@ def parse_size(text: str) -> int:
 class Store:
     """The cache of environments under PERFCORE_HOME.
 
-    A process holds an environment's lock while it builds it, removes it or starts to use it. Each user then
-    holds a lease, which is a lock file of its own that the system releases if the user dies.
+    A process holds an environment's lock while building it, removing it or starting to use it. While using
+    the environment, the process holds a lease instead, which prevents removal. A lease is a separate lock
+    file, so the operating system releases it if the process dies.
     """
 
     def __init__(self) -> None:
@@ -194,7 +195,7 @@ class Store:
         return True
 
     def _remove(self, key: str) -> None:
-        """Delete an environment, its record first, so that a half-deleted folder is never taken as valid."""
+        """Delete an environment. Its metadata file goes first, so a half-deleted folder never looks valid."""
         (self._folder(key) / _RECORD).unlink(missing_ok=True)
         shutil.rmtree(self._folder(key), ignore_errors=True)
 

@@ -63,7 +63,10 @@ def run_uv(
     running: RunningInstallers | None = None,
     undated: list[str] | None = None,
 ) -> None:
-    """Run uv, and raise its error message if it fails. Append files without an upload date to `undated`."""
+    """Run uv. If it fails, raise PerfcoreError or Outage with uv's message.
+
+    The names of files that uv skipped for lacking an upload date are appended to `undated`.
+    """
     from uv import find_uv_bin
 
     command = [find_uv_bin(), *arguments, "--color", "never"]

@@ -51,7 +51,7 @@ def uv_places(project: VersionedPath) -> Places:
 
 
 def _settings(project: VersionedPath) -> Iterator[tuple[VersionedPath, _Table]]:
-    """Yield (folder, settings) for each source of uv settings. Its paths are relative to that folder."""
+    """Yield (folder, settings) for each source of uv settings. Relative paths start at `folder`."""
     yield VersionedPath(Path.cwd()), {"index": list(_in_variables())}
     yield project, table_in((project / "uv.toml").or_untracked())
     yield project, pyproject_in(project).get("tool", {}).get("uv", {})

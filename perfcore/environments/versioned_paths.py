@@ -32,7 +32,7 @@ class VersionedPath:
 
     @classmethod
     def named(cls, word: str | Path) -> Self:
-        """Parse FILE or FILE@REV. If a file exists whose name contains the @, that file is meant."""
+        """Parse FILE or FILE@REV. If the whole word is an existing path, an @ in it is part of the name."""
         word = os.path.expanduser(word)
         # A revision may contain an @ too, as in main@{1}. An @ in an existing folder's name is skipped.
         at_signs = [at for at in range(1, len(word) - 1) if word[at] == "@"]
@@ -50,7 +50,7 @@ class VersionedPath:
         return f"{self.path}@{self.commit[:8]}" if self.commit else str(self.path)
 
     def __truediv__(self, relative: str) -> "VersionedPath":
-        """Join a relative path. A result outside the repository refers to the disk, with no commit."""
+        """Join a relative path. A result outside the repository means the current file on disk."""
         joined = self.path / os.path.expanduser(relative)
         if self.repository and (inside := Path(os.path.normpath(joined))).is_relative_to(self.repository):
             return replace(self, path=inside)
@@ -87,9 +87,9 @@ class VersionedPath:
         return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
 
     def or_untracked(self) -> "VersionedPath":
-        """Return this path, or the working tree's file if that is untracked and the commit lacks it.
+        """Return this path, or fall back to an untracked file at the same place if the commit lacks the path.
 
-        Checking out the commit would leave such a file in place.
+        This imitates `git checkout`, which leaves untracked files in place.
         """
         if not self.repository or self.exists() or not os.path.exists(self.path):
             return self

@@ -1,1 +1,1 @@
-"""The catalogue of releases, its locks, the frameworks, and what package indexes offer."""
+"""The catalogue of framework releases, their lock files, and queries to package indexes."""

@@ -1,4 +1,4 @@
-"""The releases that perfcore knows: one framework version, one Python and one lock each."""
+"""The catalogue of framework releases. Each entry has a framework version, a Python version and a lock."""
 
 import tomllib
 from dataclasses import dataclass
@@ -24,7 +24,10 @@ SHORTLY = timedelta(days=7)
 
 @dataclass(frozen=True)
 class Release:
-    """An entry of the catalogue. `extras` are additional requirements that a workload needs."""
+    """A framework release in the catalogue, such as tensorflow-2.3, with the Python version that it runs on.
+
+    `extras` are additional packages that the built-in benchmarks need on this release.
+    """
 
     name: str
     requirement: str

@@ -1,4 +1,7 @@
-"""What the host knows about each framework. The worker's part is in `perfcore/worker/frameworks/`."""
+"""The facts about each framework, such as TensorFlow, that perfcore's main process needs.
+
+Framework code that runs in worker processes is in `perfcore/worker/frameworks/`.
+"""
 
 import platform
 import re
@@ -25,11 +28,14 @@ Sign = Literal[
 
 @dataclass(frozen=True)
 class Switch:
-    """A configuration change that `explain` tries when a profile shows the sign named by `when`.
+    """A configuration change that `perfcore explain` tries as a remedy for a slowdown.
 
-    The change is `code` to run first, environment `variables` to set, or a number of `threads`. A value that
-    is a flag is added to the flags already set. `label` tells the user what to do, where the change itself
-    would not make that clear. The signs are defined in `analyses/explain/remedies.py`.
+    It is tried if the profile shows the symptom named by `when`. The symptoms are defined in
+    `analyses/explain/remedies.py`.
+
+    The change is `code` to run first, environment `variables` to set, or a number of `threads`. A variable's
+    value that starts with `--` is appended to its existing value. `label` describes the change to the user,
+    where the code or variables alone would be unclear.
     """
 
     when: Sign
@@ -239,8 +245,8 @@ def excluded_beside(distribution: str) -> tuple[str, ...]:
 def for_device(package: str, requirement: str, device: str, beside: Collection[str] = ()) -> str:
     """Rewrite a plain `framework==version` requirement so that it selects the build for the device.
 
-    Any other requirement is returned unchanged. `beside` lists the side's other packages. If the framework's
-    binaries are among them, the user has chosen the CPU build already.
+    Any other requirement is returned unchanged. `beside` lists the side's other packages. If they include the
+    framework's compiled package, such as jaxlib, a requirement for the CPU is also left unchanged.
     """
     exact = re.fullmatch(r"[\w-]+==(\d[\w.]*)", requirement)
     framework = FRAMEWORKS.get(package)

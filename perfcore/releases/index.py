@@ -140,7 +140,10 @@ def pythons_as_of(day: date | None) -> list[str]:
 
 
 def newest(word: str, settings: PipSettings, device: str, asof: date | None = None) -> list[str]:
-    """Return the requirements that a word such as torch-nightly stands for, now or on the date `asof`."""
+    """Return requirements that pin a framework's newest release or nightly build, today or on `asof`.
+
+    `word` names the framework and the kind of build, as in torch-nightly.
+    """
     framework, _, kind = word.partition("-")
     # A nightly build would accept the last release's binaries, so pin binaries of its own version.
     binaries = FRAMEWORKS[framework].binaries if kind == "nightly" else ""

@@ -60,7 +60,7 @@ def lock_catalogue(folder: Path) -> list[Release]:
 
 
 def listed_releases(name: str, wheels: list[Wheel], folder: Path) -> list[Release]:
-    """Return the catalogue entries that a framework's wheels call for.
+    """Return the entries that the catalogue should have for a framework, given its published wheels.
 
     Each minor version gets one entry, at its last patch. A minor version that appears in `Framework.patches`
     gets one entry for each listed patch instead.
@@ -119,9 +119,10 @@ def _wheels(framework: Framework, settings: PipSettings) -> list[Wheel]:
 
 
 def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
-    """Return the pins of a release: its dependencies as of its date, plus the catalogue's additions.
+    """Return the versions to write in a release's lock file.
 
-    The additions change the earlier pins only where they must.
+    The framework's dependencies are resolved as of its release date. The packages that the benchmarks need
+    (`ADDITIONS` and the release's extras) are then added, and change those versions only where they must.
     """
     with tempfile.TemporaryDirectory() as scratch:
         installer = Installer(find_python(release.python), Path(scratch), settings)
@@ -144,9 +145,10 @@ def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
 
 
 def limits_for_gym(period: dict[str, str], python: str) -> list[str]:
-    """Return upper bounds for NumPy and importlib-metadata, where gym forces them to be upgraded.
+    """Return upper bounds for NumPy and importlib-metadata, if those in `period` are too old for gym.
 
-    Without the bounds, they would jump to their newest versions.
+    Installing gym then forces an upgrade. The bounds keep the upgrade small, where the resolver would
+    otherwise choose the newest versions.
     """
     limits = ["numpy<1.19"] if Version(period["numpy"]) < Version("1.18") else []
     if Version(python) < Version("3.10") and Version(period.get("importlib-metadata", "0")) < Version("4.8"):

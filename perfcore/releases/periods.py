@@ -136,9 +136,10 @@ def chosen_as_of(
 def _option_for_oldest_files(
     error: PerfcoreError, asof: date, installer: Installer, options: Sequence[str]
 ) -> str | None:
-    """Return the uv option that allows a dependency's oldest files, if all its files are newer than `asof`.
+    """Return a uv option that relaxes the date limit for a dependency that has no file as old as `asof`.
 
-    An index may have lost a package's early files, or they may have been uploaded again later.
+    The option allows the dependency's oldest files. It is needed if an index has lost a package's early
+    files, or if they were uploaded again later. Return None if `error` names no such dependency.
     """
     for name in re.findall(r"there are no versions of ([\w.-]+)", " ".join(str(error).split())):
         days = [file.uploaded for file in files_of(name, installer.settings) if file.uploaded]
@@ -152,9 +153,9 @@ def _option_for_oldest_files(
 
 
 def setuptools_as_of(asof: date | None, installer: Installer) -> dict[str, str]:
-    """Return the pin of the setuptools that a new environment included on that date, if it included one.
+    """Return {"setuptools": version} as of that date, or {} if new environments did not include setuptools.
 
-    Packages of that time often imported setuptools without declaring it.
+    Virtual environments used to include setuptools, so old packages often import it without declaring it.
     """
     if asof and asof < _LAST_DAY_OF_SETUPTOOLS and Version(str(installer.target)) < Version("3.12"):
         found = installer.select(["setuptools"], *ONLY_WHEELS, asof=asof)
@@ -165,10 +166,11 @@ def setuptools_as_of(asof: date | None, installer: Installer) -> dict[str, str]:
 def _add_dates_from_main_index(
     found: Selection, asof: date | None, installer: Installer
 ) -> tuple[Selection, set[str]]:
-    """Fill in missing upload dates from the main index. Also return the packages that are still in doubt.
+    """Fill in missing upload dates from the main index. Also return the packages that still need checking.
 
-    A package is in doubt if uv chose it without a date, or skipped a newer version of it for lacking one.
-    Most such files are a mirror's copies. Asking uv for their dates is much faster than reading their pages.
+    A package needs checking if uv chose a version that has no date, or skipped a newer version because it has
+    none. Most undated files are a mirror's copies of files on the main index. Asking uv for their dates there
+    is much faster than reading the index's pages.
     """
     chosen = dict(found.packages)
     left_out = dict[str, Version]()
@@ -198,7 +200,8 @@ def _fetch_listings(
 ) -> Mapping[str, list[IndexFile]]:
     """Return each package's files from the indexes, fetched in parallel.
 
-    A single index cannot supply dates that uv did not find, so it is asked only if the files are `needed`.
+    With only one index, the listings have no upload dates beyond those that uv has already seen. In that case
+    nothing is fetched unless `needed` is true.
     """
     settings = installer.settings
     names = sorted(names)
@@ -227,7 +230,10 @@ def _public(version: Version | str) -> Version:
 
 
 def is_pinned(requirement: str) -> bool:
-    """Return whether a requirement has an upper bound, and so implies a date."""
+    """Return whether a requirement has an exact version or an upper bound.
+
+    The upload date of such a requirement's version is used to choose dependencies from the same time.
+    """
     return any(each.operator in ("==", "===", "<", "<=", "~=") for each in Requirement(requirement).specifier)
 
 

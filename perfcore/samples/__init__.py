@@ -1,1 +1,4 @@
-"""A cache of measured pairs. Every command adds to it, and can resume from it."""
+"""A cache of timings, stored as pairs with one measurement from each side of a comparison.
+
+Commands add their pairs to the cache, so that an interrupted command can resume.
+"""

@@ -1,4 +1,4 @@
-"""The cache's SQLite file. Errors in reading or writing it are ignored: pairs can be measured again."""
+"""The SQLite file that caches measurements. Its errors are ignored, since measurements can be repeated."""
 
 import sqlite3
 import time

@@ -1,8 +1,8 @@
-"""Access to the cache of pairs for one run of perfcore.
+"""Access to the cache of measured pairs for one run of perfcore.
 
-A run normally sees all the pairs of a comparison, whichever command measured them. The exception is a repeat
-of a command that has finished before. The user then wants an independent answer, so the run sees only newer
-pairs. A "question" is the key by which such a repeat is recognised.
+A run normally reuses all the cached pairs of a comparison, whichever command measured them. But a user who
+repeats a finished command wants an independent result, so that run ignores the pairs cached before it. A
+repeat is recognised by its "question", a key made of the command's inputs and the current directory.
 """
 
 import os
@@ -26,10 +26,10 @@ _OUTPUTS = "outputs"
 
 @dataclass
 class PairStore:
-    """One run's view of the cache of pairs.
+    """The cache of measured pairs, as seen by one run of perfcore.
 
-    `run` is the run's id, and `question` is a digest of what it was asked. The run started at the time
-    `began`, and sees only pairs that were stored at or after the time `since`.
+    `run` is the run's id, and `began` is its start time. `question` is a digest of the command's inputs.
+    Pairs that were stored before the time `since` are hidden from the run.
 
     Under each comparison's key, the cache holds one record that describes the first pair, and one record for
     every pair.
@@ -62,11 +62,14 @@ class PairStore:
         execute("DELETE FROM pairs WHERE key = ?", [key])
 
     def mark(self, item: object) -> None:
-        """Record that the work on `item` is done for this question. The result itself is stored elsewhere."""
+        """Record that this command has finished `item`, so that a resumed run can skip it.
+
+        The item's result is not stored here.
+        """
         execute("REPLACE INTO marks VALUES (?, ?, ?)", [self.question, time.time(), digest(item)])
 
     def was_marked(self, item: object) -> bool:
-        """Return whether an earlier, unfinished run of the same question marked `item` as done."""
+        """Return whether an earlier, interrupted run of the same command marked `item` as finished."""
         values = [self.question, digest(item), self.began]
         return bool(execute("SELECT 1 FROM marks WHERE key = ? AND item = ? AND time < ?", values))
 
@@ -83,7 +86,11 @@ class PairStore:
 
 @contextmanager
 def answering(question: object, afresh: Afresh = "if answered") -> Iterator[PairStore]:
-    """Yield the store for a run. The question counts as answered if the block ends without an exception."""
+    """Yield the cache of pairs for a run of the command whose inputs are `question`.
+
+    If the block ends without an exception, the command is recorded as finished. A repeat of a finished
+    command measures new pairs, unless `afresh` is "never". A repeat of an unfinished command resumes it.
+    """
     drop_old_rows()
     _note_own_output()
     key = digest((os.getcwd(), question))

@@ -38,7 +38,8 @@ _Item = TypeVar("_Item")
 class SideBatch(ExitStack):
     """A context manager that installs sides on first use and keeps them prepared until it exits.
 
-    `pool` keeps the interpreters that listed the cases, so that they can be reused to measure them.
+    `pool` keeps the worker processes that listed the cases, so that the same processes can be used for
+    measuring.
     """
 
     def __init__(self, timeout: float = IMPORT_SECONDS, plain: bool = False) -> None:

@@ -24,9 +24,10 @@ _BYTES_EACH = 1.5e9
 
 
 def build_side_by_side(sides: Sequence[SideSpec], jobs: int | None) -> None:
-    """Build the sides' projects in parallel, each on its side's fixed Python.
+    """Build the sides' projects in parallel, so that the builds are cached when the sides are resolved.
 
-    A failed build is ignored here, since the other builds may have caused it. Resolving retries it alone.
+    A failed build is ignored here, since running several builds at once may have caused the failure. That
+    build is tried again, by itself, when its side is resolved.
     """
     room = int(psutil.virtual_memory().available / _BYTES_EACH)
     at_once = min(jobs or _MOST_AT_ONCE, len(usable_cores()), room, len(sides))

@@ -1,4 +1,7 @@
-"""Finding what differs between two prepared sides, for their workers to watch. See `perfcore.reach`."""
+"""Finding the code that differs between two sides, so that cases which never use it need not be timed.
+
+The workers watch whether each case uses that code. See `perfcore.reach`.
+"""
 
 import marshal
 import os
@@ -25,10 +28,11 @@ _MARSHAL_VERSION = 4
 
 
 def changes_between(old: PreparedSide, new: PreparedSide, loaded: Sequence[Sequence[str]]) -> Changes | None:
-    """Return the changes for the workers to watch, or None if every case must be timed.
+    """Find the code that differs between two sides, and set up workers to report whether a case uses it.
 
-    `loaded` lists, for each side, the files that importing the script loaded. It is empty for a side whose
-    script has not been imported.
+    Return None if that cannot be done, so that every case must be timed. `loaded` lists, for each side, the
+    files that were loaded by importing the script. The list is empty for a side whose script has not been
+    imported.
     """
     folders = code_folders(old), code_folders(new)
     has_other_packages = old.environment.python != new.environment.python
@@ -48,7 +52,10 @@ def changes_between(old: PreparedSide, new: PreparedSide, loaded: Sequence[Seque
 
 
 def _files_of_a_suite(side: SideSpec) -> list[Path]:
-    """Return the files of a script that is a folder. If the folder holds the project, only tests count."""
+    """Return the files of the benchmark suite if the user gave a folder as the script, or else [].
+
+    If the folder also contains the project, only files named like tests or benchmarks are returned.
+    """
     script = side.subject
     if not (isinstance(script, Script) and script.path.is_dir()):
         return []
@@ -88,9 +95,9 @@ def code_folders(side: PreparedSide) -> list[Path]:
 
 
 def _has_edits_outside(files: Sequence[FilePair], old: PreparedSide, new: PreparedSide) -> bool:
-    """Return whether the commits differ in Python code that is part of neither build.
+    """Return whether the two commits differ in a Python file that neither side's built project contains.
 
-    If they do, a pair must be run to show that no case uses that code.
+    A case might still load such a file, so the cases must then be run to find out.
     """
     edited = {path for path, _ in old.launcher.edited.items() ^ new.launcher.edited.items()}
     built = tuple(f"/{each.name}" for each in files)
@@ -104,7 +111,11 @@ def _has_edits_outside(files: Sequence[FilePair], old: PreparedSide, new: Prepar
 def _watch_packages(
     found: Differences, old: PreparedSide, new: PreparedSide, loaded: Sequence[Sequence[str]]
 ) -> bool:
-    """Mark the packages that differ as watched. Return False if watching is useless or impossible."""
+    """Add the packages that differ between the sides to `found`, so that workers report any use of them.
+
+    Return False if their use cannot be detected, or if importing the script already loads one of them. Every
+    case must then be timed.
+    """
     is_own = any(isinstance(side.side.contents, Path) or side.side.contents.conda for side in (old, new))
     # The user's own environments, and conda's, may differ in files that no package lists.
     if is_own or not all(loaded):

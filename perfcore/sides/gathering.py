@@ -1,4 +1,7 @@
-"""Turning a side's project and references into plain requirements and pins for one Python version."""
+"""Collecting the packages that a side needs, as plain requirements and pins for one Python version.
+
+This builds the side's project and fetches packages that were given by URL or path.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -39,10 +42,10 @@ def has_more_than_requirements(side: SideSpec) -> bool:
 
 
 class Gathering:
-    """A collector of a side's packages, from the user's terms and then from the project's dependencies.
+    """A collector of a side's packages, first from the user's command line and then from the project.
 
-    The first source to name a package wins. A folder is built and put on the import path, not installed, so
-    that commits with the same dependencies can share an environment.
+    If both name a package, the first wins. A package in a local folder is built and put on the import path
+    instead of being installed, so that commits with the same dependencies can share an environment.
     """
 
     def __init__(self, side: SideSpec, installer: Installer) -> None:
@@ -124,7 +127,11 @@ class Gathering:
         )
 
     def _add(self, reference: Reference, follow: bool = True) -> VersionedPath | None:
-        """Fetch or build a reference. Return it if it is a folder, whose dependencies the caller must add."""
+        """Fetch or build a package that was given by URL or path, and add it to the side.
+
+        If the package is a local folder, return the folder, and the caller must add its dependencies.
+        Otherwise return None.
+        """
         if isinstance(location := reference.location, VersionedPath) and location.or_untracked().is_dir():
             return self._add_folder(location.or_untracked(), reference, follow)
         if not self._is_provided(reference.name):
@@ -210,7 +217,7 @@ class Gathering:
         return [*self._chosen, *self._direct, *(release.pins() if release else ())]
 
     def _record_groups(self, groups: list[str]) -> list[str]:
-        """Record the groups in the side's origins, and return them."""
+        """Note the chosen dependency groups for the comparison's report, and return them."""
         if groups:
             self._origins["groups"] = ",".join(sorted(groups))
         return groups
@@ -222,7 +229,10 @@ class Gathering:
                 raise PerfcoreError(f"{where} has no dependency group or extra named {group}. {remedy}")
 
     def _is_met_by_path(self, text: str, by_path: dict[str, BuiltProject]) -> bool:
-        """Return whether a built folder provides a requirement. Raise if its version conflicts."""
+        """Return whether a package built from a local folder provides the requirement `text`.
+
+        Raise PerfcoreError if that package has the required name but the wrong version.
+        """
         if not (built := by_path.get(name_of(text))):
             return False
         if not satisfies(built.version, requirement := Requirement(text)):
@@ -236,7 +246,7 @@ class Gathering:
 
 
 def index_places_of(packages: Iterable[Locked]) -> Places:
-    """Return the places that tie each of a lock's packages to the index that it was taken from."""
+    """Return index settings under which each locked package comes only from the index that its lock names."""
     pins = (each for each in packages if isinstance(each, ExactPin) and each.index)
     return Places(own_indexes=tuple((pin.name, pin.index) for pin in pins))
 
@@ -250,7 +260,11 @@ def limits_in(constraints: Iterable[str]) -> dict[str, SpecifierSet]:
 
 
 def constrained(text: str, limits: dict[str, SpecifierSet]) -> str:
-    """Return the requirement narrowed by its constraint, so that a pin in a constraint dates the side too."""
+    """Return the requirement, narrowed to the versions that `limits` allows for its package.
+
+    Dependencies are resolved as of the date of the pinned requirements. Narrowing lets a version that is
+    pinned in a constraints file set that date too.
+    """
     if name_of(text) not in limits or (requirement := Requirement(text)).url:
         return text
     requirement.specifier &= limits[name_of(text)]

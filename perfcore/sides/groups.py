@@ -50,10 +50,11 @@ def groups_by_trial(
     contents: Contents,
     modules_of: Callable[[Collection[str], Collection[str]], Collection[str]],
 ) -> list[str]:
-    """Return the `chosen` groups, plus groups for modules named unlike their package, such as PIL.
+    """Return the `chosen` dependency groups, plus groups that trial installs show to have missing modules.
 
-    The likeliest groups are installed to see which modules they have. `modules_of(groups, packages)` does
-    that installation and returns the modules.
+    This finds modules that are named differently from their package, such as PIL in pillow. Only the
+    likeliest groups are tried. `modules_of(groups, packages)` installs the packages and returns their
+    modules.
     """
     chosen = list(chosen)
     have = set(contents(chosen))

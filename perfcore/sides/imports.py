@@ -94,7 +94,7 @@ def _files_of(module: str, root: Path) -> list[Path]:
 
 
 def _mentioned(text: str) -> Iterator[tuple[str, int, bool]]:
-    """Yield every word of a statement or a command as a possible import, since there is no file to parse."""
+    """Yield every word of `text` as a possible import. This is for a statement or command with no file."""
     return ((word, 0, False) for word in re.findall(r"[A-Za-z_][\w.]*", text))
 
 

@@ -55,7 +55,7 @@ class LockGathering(Gathering):
             self._require_current(lock, project, packages)
 
     def _imports_from(self, folder: VersionedPath) -> bool:
-        """Return whether the script imports the package in a folder, which a lock tool would install."""
+        """Return whether `folder` is an installable project whose package the script imports."""
         imports = imports_of(self._side.subject)
         layouts = ("{}/__init__.py", "src/{}/__init__.py", "src/{}.py")
         files = (folder / layout.format(name) for name in imports.every | imports.own for layout in layouts)
@@ -82,7 +82,11 @@ class LockGathering(Gathering):
         return groups_by_trial(lacking(imports.required, named), groups, lock.groups, contents, modules_of)
 
     def _pins(self, lock: Lock, packages: Iterable[Locked]) -> list[ExactPin]:
-        """Return the lock's index pins, except packages that the side gets from another build or file."""
+        """Return the exact versions to install for these packages of the lock.
+
+        A package is left out if the side gets it from a folder or a URL, or if the user chose another build
+        of it, such as tensorflow-cpu for tensorflow.
+        """
         pins = [each for each in packages if isinstance(each, ExactPin) and not self._is_provided(each.name)]
         pins = [
             each
@@ -94,9 +98,10 @@ class LockGathering(Gathering):
         return list(map(lock.on_disk, pins))
 
     def _beside_a_release(self, release: Release, project: VersionedPath | None) -> None:
-        """Add only the needed packages of the lock to a release.
+        """Add the lock's packages to a side that also names a catalogue release, such as tensorflow-2.3.
 
-        The lock may also hold the dependencies of another version of the release's framework.
+        Only the packages that are needed are added. The lock may be for another version of the release's
+        framework, and that version's dependencies should not be installed.
         """
         names = [pin.name for pin in self._locked if not self._is_chosen(pin.name)]
         if version_of(release.framework, {pin.name: pin.version for pin in self._locked}):
@@ -107,7 +112,7 @@ class LockGathering(Gathering):
             self._follow(project, ())
 
     def _require_current(self, lock: Lock, project: VersionedPath, packages: Collection[str]) -> None:
-        """Raise an error if the lock lacks a dependency of the project, or has a version it rules out."""
+        """Raise PerfcoreError if the lock is out of date: it does not satisfy the project's dependencies."""
         versions = {pin.name: pin.version for pin in self._locked}
         for need in self._folders[project].declarations.requirements(self._python):
             name = name_of(need.name)

@@ -38,9 +38,10 @@ _MOST_NAMED = 10
 
 
 def with_project_lock(side: SideSpec) -> SideSpec:
-    """Return the side with the lock of its project's commit, unless it names its own lock or environment.
+    """Return the side with the lock file that its project has at the measured commit.
 
-    As in asv, the matrix of an asv.conf.json takes the place of the project's lock.
+    The project's lock is not used if the side names its own lock or environment. As in asv, the matrix of an
+    asv.conf.json also takes its place.
     """
     side = with_asv_matrix(side)
     if not _takes_projects_lock(side):
@@ -59,7 +60,7 @@ def with_project_lock(side: SideSpec) -> SideSpec:
 
 
 def with_fresh_lock(side: SideSpec, installer: Installer) -> SideSpec:
-    """Return the side with a new lock, if its project has none and needs its own tool to make one."""
+    """Return the side with a new lock, if its project has none and only uv, Poetry or PDM can resolve it."""
     if not _takes_projects_lock(side):
         return side
     assert side.project
@@ -107,9 +108,10 @@ def pythons_for(side: SideSpec, lock: Lock | CondaFile) -> tuple[str, ...]:
 
 
 def locked_pythons(lock: Lock, named: str | None) -> list[str]:
-    """Return the full Python versions for which to read a lock.
+    """Return the Python versions, in three parts, for which to list a lock's packages.
 
-    This is the `named` version, or else the version in .python-version, or else all that the lock allows.
+    The result is the `named` version if there is one, or else the version in .python-version, or else every
+    minor version that the lock allows.
     """
     own = named or _pinned_python(lock)
     minors = [own] if own else PYTHONS
@@ -193,9 +195,10 @@ def additions_to_lock(side: SideSpec) -> list[str]:
 def beside_lock(
     side: SideSpec, installer: Installer, equal: Mapping[str, str], exclude: Sequence[str]
 ) -> tuple[list[str], dict[str, str]]:
-    """Resolve the lock's packages together with the side's additions. Return requirements and versions.
+    """Resolve the lock's packages together with the side's other requirements.
 
-    The lock's versions are kept if possible. Otherwise as few as possible change.
+    Return the combined requirements and the version of each package. The lock's versions are kept if
+    possible. Otherwise as few as possible change.
     """
     wanted = side.environment
     added = additions_to_lock(side)
@@ -216,7 +219,8 @@ def beside_lock(
 def preferred(side: SideSpec, versions: Mapping[str, str]) -> dict[str, str]:
     """Merge the lock's versions with `versions`, and return the versions that the resolver should keep.
 
-    The lock wins, unless both the lock and the side's release have the framework.
+    The lock normally wins. But if the side names a catalogue release of a framework that is also in the lock,
+    `versions` wins, and the lock's version of the framework is dropped.
     """
     release = side.environment.release
     own = {pin.name: pin.version for pin in side.environment.locked}

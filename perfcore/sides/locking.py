@@ -1,4 +1,4 @@
-"""Choosing every version for a request, from its lock or from the index as of the side's date."""
+"""Choosing the version of each of a side's packages, from its lock or from the index as of a date."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
@@ -100,7 +100,10 @@ def _shared_setuptools(earlier: Sequence[ResolvedSide], python: str) -> dict[str
 
 
 def _resolution(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Resolution | None:
-    """Return the cache entry for the side's pins, or None if more than its requirements decide them."""
+    """Return the cache entry for the side's resolved versions, or None if the side cannot be cached.
+
+    Only a side that consists of plain requirements is cached.
+    """
     wanted = side.environment
     if wanted.source or side.subject.requirements or wanted.beyond_requirements():
         return None
@@ -110,7 +113,10 @@ def _resolution(side: SideSpec, installer: Installer, equal: Mapping[str, str]) 
 
 
 def _cached_recipe(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Recipe | None:
-    """Return the side's cached recipe, but only if it is still installed: the index may have lost files."""
+    """Return a recipe with the versions that the side resolved to before, if its environment still exists.
+
+    Otherwise return None. The cached versions may no longer be installable, as an index can lose files.
+    """
     resolution = _resolution(side, installer, equal)
     pins = resolution.read() if resolution else None
     if not pins:
@@ -127,7 +133,8 @@ def _cached_recipe(side: SideSpec, installer: Installer, equal: Mapping[str, str
 def _excluded(side: SideSpec) -> list[str]:
     """Return the packages that must not be installed from the index.
 
-    These are builds that would overwrite another build's files, and packages that the side gets by path.
+    One kind would overwrite a required package's files, as tensorflow would those of tensorflow-cpu. The
+    other kind is built from a local folder and is on the side's import path already.
     """
     builds = (other for each in side.environment.requirements for other in excluded_beside(name_of(each)))
     return [*builds, *dict(side.environment.by_path)]
@@ -186,9 +193,10 @@ def _with_setuptools(requirements: Sequence[str], period: Mapping[str, str]) -> 
 def _with_subject_requirements(
     side: SideSpec, installer: Installer, wanted: list[str], pins: dict[str, str], exclude: Sequence[str]
 ) -> tuple[list[str], dict[str, str]]:
-    """Add the packages that the subject's cases need. Return the requirements and their pins.
+    """Add the packages that the benchmarks themselves need. Return the requirements and their versions.
 
-    A release has those packages already. Only the first is mandatory: the others are skipped if they fail.
+    The first of those packages is mandatory. The others are skipped if they cannot be resolved. Nothing is
+    added to a catalogue release, which includes them all.
     """
     if side.environment.release:
         return wanted, pins
@@ -228,9 +236,10 @@ def _with_pins(
 
 
 def _pins_on(release: Release, installer: Installer) -> dict[str, str]:
-    """Return a release's pins for the installer's Python.
+    """Return a catalogue release's locked versions, adapted to the installer's Python.
 
-    On another Python than the release's, a pin without a wheel moves to the version available at the time.
+    If that is not the release's usual Python, a locked version may have no wheel for it. Such a version is
+    replaced by the one that this Python would have got at the release's date.
     """
     pins = release.pins()
     if installer.target != release.python:

@@ -92,7 +92,10 @@ def meaning_of(term: str) -> dict[str, Any]:
 
 
 def _package(name: str, requirement: str) -> dict[str, Any]:
-    """Return the fields for one requirement. `named` maps it to the package name that the user wrote."""
+    """Return the fields of a side that a term with one pip requirement sets.
+
+    The field `named` maps the requirement to `name`, which is later used to choose a CPU or GPU build.
+    """
     return {"packages": RequirementSet((requirement,)), "named": {requirement: name}}
 
 

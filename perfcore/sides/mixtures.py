@@ -30,8 +30,8 @@ _MOST_MOVED = 12
 class Mixture:
     """One choice of old or new for each difference between two sides.
 
-    The suspects in `new` come from the new side, and all others from the old side. `versions` overrides the
-    version of single packages.
+    The differences named in `new`, such as packages, are taken from the new side, and all others from the old
+    side. `versions` overrides the versions of individual packages.
     """
 
     new: Names
@@ -68,7 +68,10 @@ class Mixtures(ExitStack):
         return self._source(mixture, PYTHON).minor
 
     def version(self, mixture: Mixture, name: str) -> str | None:
-        """Return the version that a package or another suspect has in a mixture, or None if it is absent."""
+        """Return the version of `name` in a mixture, or None if the mixture lacks it.
+
+        `name` is a package, or another difference between the sides, such as `PYTHON`.
+        """
         if version := dict(mixture.versions).get(name):
             return version
         if suspect := self.upgrade.suspects.get(name):
@@ -128,7 +131,7 @@ class Mixtures(ExitStack):
         return linked_environment(folder, base.prepared.environment.python, packages, base.installed)
 
     def _moved(self, mixture: Mixture, name: str) -> Mixture:
-        """Return the mixture with the suspect `name` taken from the other side."""
+        """Return the mixture with `name`, and whatever must change with it, taken from the other side."""
         rules = self.upgrade.rules
         new = mixture.new
         return replace(

@@ -19,7 +19,11 @@ from perfcore.support.errors import PerfcoreError
 
 
 def plain_side(side: SideSpec) -> SideSpec:
-    """Return the side with only the requirements that an index can resolve, and the Pythons it allows."""
+    """Return a simplified copy of the side, which is used only to choose its Python version.
+
+    The copy has only the requirements that an index can resolve. Its `pythons` are the versions that the
+    side's lock, project and wheels allow.
+    """
     wanted = side.environment
     if fixed_python(side) or not (side.project or wanted.beyond_requirements()):
         return side

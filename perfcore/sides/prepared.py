@@ -84,9 +84,10 @@ def _identity(side: ResolvedSide, environment: Environment) -> str:
 
 
 def _folders(side: ResolvedSide, package: Path) -> list[Path]:
-    """Return the folders from which the side's cases may read.
+    """Return the folders whose files may affect the side's timings.
 
-    Workloads exported from a commit need no folder, since the commit's hash identifies them.
+    Built-in benchmarks that were exported from a commit of perfcore have no such folder, since the commit's
+    hash identifies their contents.
     """
     subject = side.spec.subject
     if subject.publishable:
@@ -133,7 +134,10 @@ def _import_path(side: ResolvedSide, variables: dict[str, str]) -> dict[str, str
 
 
 def _inherited(side: ResolvedSide) -> dict[str, str]:
-    """Return the variables to inherit from the user. A built-in case gets none that would change Python."""
+    """Return the user's environment variables that the side's workers inherit.
+
+    Built-in cases do not inherit variables that change Python's behaviour, such as PYTHONPATH.
+    """
     dropped = set(_WORKER_VARIABLES)
     if side.spec.subject.publishable:
         dropped |= {"PYTHONPATH", "PYTHONHOME", "PYTHONHASHSEED", "ASV_PYTHONPATH"}

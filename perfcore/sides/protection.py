@@ -1,4 +1,8 @@
-"""Choosing the user's folders that runs get private copies of, and reporting what the runs wrote there."""
+"""Protecting the user's folders from benchmarks that write files.
+
+A benchmark sees a private copy of each protected folder. This module chooses those folders, and reports the
+files that were written to the copies.
+"""
 
 import os
 from collections.abc import Iterable
@@ -38,7 +42,10 @@ def protected_folders(side: ResolvedSide) -> list[Path]:
 
 
 def _linked_from(folder: Path) -> list[Path]:
-    """Return the user's outside folders that symlinks in the top two levels point to, such as `data`."""
+    """Return the folders outside `folder` that its symlinks point to, such as a linked data folder.
+
+    Only the top two levels of `folder` are searched, and only targets that the user owns are returned.
+    """
     found = []
     for entry in islice(chain(folder.glob("[!.]*"), folder.glob("[!.]*/[!.]*")), _MOST_ENTRIES):
         with suppress(OSError):

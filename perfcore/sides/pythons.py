@@ -58,11 +58,12 @@ def common_pythons(
 def shared_python(
     sides: Sequence[SideSpec], preferred: Sequence[str | None], installer: Installer
 ) -> str | None:
-    """Return the best Python that all the sides can be installed on, or None. Every command uses this rule.
+    """Return the best Python version that all the sides can be installed on, or None.
 
-    A wheel built for a Python shows that the package works there. A pure-Python package installs anywhere,
-    but an old release may not run on a later Python, for which its dependencies also lack wheels. Such a
-    release therefore gets a Python from its own time.
+    A Python for which the sides have wheels is preferred. For compiled packages, a wheel shows that the
+    package works on that Python. A pure-Python wheel shows nothing, since an old release installs on a new
+    Python but may fail to run there. A side that pins only pure-Python packages therefore gets a Python that
+    was in use when they were released.
     """
     versions_on = cache(partial(_versions_on, installer))
     candidates = _candidates(preferred)
@@ -116,9 +117,10 @@ def _versions_on(installer: Installer, side: SideSpec, python: str, wheels: bool
 
 
 def _date_if_pure_python(side: SideSpec, chosen: Mapping[str, Chosen]) -> date | None:
-    """Return the side's date if only pure-Python packages determine it, and otherwise None.
+    """Return the date of the side's pinned packages if they are all pure Python, and otherwise None.
 
-    A side with a project, a lock or a reference counts as current, and has no date.
+    The date is the side's `asof`, or else the packages' latest upload date. A side with a project, a lock, or
+    a package given by URL or path is assumed to be current, and gives None.
     """
     wanted = side.environment
     dating = [each for each in wanted.requirements if wanted.asof or is_pinned(each)]
@@ -169,7 +171,7 @@ def pythons_of(sides: Sequence[SideSpec], installer: Installer) -> list[str]:
 
 
 def unlike_builds(old: str, new: str) -> str | None:
-    """Return a warning if two versions of Python come from different builders, and otherwise None."""
+    """Return a warning if two Python versions come from different distributors, such as conda and pyenv."""
     first = builder_of(old)
     second = builder_of(new)
     if first == second:

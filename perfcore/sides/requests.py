@@ -1,4 +1,4 @@
-"""Turning a side into a request: plain requirements and pins for one Python, with its folders built."""
+"""Preparing a side for the resolver: building its local packages and listing its other requirements."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +14,12 @@ from perfcore.sides.side import SideSpec
 
 @dataclass(frozen=True)
 class PackageRequest:
-    """The packages that remain to be resolved from a lock or an index.
+    """A side's packages, ready to be resolved from a lock or an index for one Python version.
 
-    `side` no longer has markers, references or groups. `paths` are the folders of the built packages.
-    `is_undated` is true if the user named files, folders or commits, and nothing that gives their
-    dependencies a date.
+    `side` has only plain requirements and pins: its markers, direct references and dependency groups have
+    been expanded. `paths` are the folders of the packages that were built locally. `is_undated` is true if
+    the user gave packages by file, folder or commit, and nothing says from which date to take their
+    dependencies.
     """
 
     side: SideSpec

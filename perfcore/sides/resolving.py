@@ -1,4 +1,8 @@
-"""Resolving sides to exact versions, in three stages: a Python, a request, and a recipe."""
+"""Resolving sides to exact versions.
+
+There are three stages: choose a Python version, collect each side's requirements (a `PackageRequest`), and
+choose each package's version (a `Recipe`).
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -34,15 +34,15 @@ class EnvironmentSpec:
     """The Python and packages that the user asked for.
 
     `source` is a catalogue release, the path of the user's own interpreter, or None if there are only
-    requirements. `newest` is a word such as torch-nightly. `pythons` lists the Python versions that the
-    environment can run on, where that is known.
+    requirements. `newest` asks for a framework's newest build, as in torch-nightly. `pythons` lists the
+    Python versions that the environment can run on, where that is known.
 
-    The fields from `references` to `places`, with `requirements`, make up a `RequirementSet`. `groups` holds
-    the dependency groups that the user named.
+    `requirements`, `references`, `constraints`, `pins` and `places` mean the same as in `RequirementSet`.
+    `groups` holds the dependency groups that the user named.
 
-    Resolving fills in the last two fields. `locked` holds the packages that this side takes from its lock.
-    `by_path` holds the name and version of each package that is added to the import path instead of being
-    installed. The project's own version is left empty there.
+    Two fields are filled in when the side is resolved. `locked` holds the packages that this side takes from
+    its lock. `by_path` holds the name and version of each package that is added to the import path instead of
+    being installed. In `by_path`, the version of the side's own project is "".
     """
 
     source: Release | Path | None = None
@@ -97,9 +97,10 @@ class RunSettings:
 
 
 def usual_settings(subject: Subject) -> RunSettings:
-    """Return the default settings for a subject.
+    """Return the default run settings for the code to be measured.
 
-    A script runs as the user's shell would run it. A built-in case runs the same way for everyone.
+    The user's own script may use every core and GPU, as it would in a shell. A built-in case gets one CPU
+    thread, so that it runs the same way for everyone.
     """
     return RunSettings() if subject.publishable else RunSettings(threads="all", sees_any_gpu=True)
 
@@ -108,8 +109,9 @@ def usual_settings(subject: Subject) -> RunSettings:
 class SideSpec:
     """A side as the user wrote it, before any version is chosen.
 
-    `title` is the user's own text for the side. Resolving fills in `origins`, which says where the lock came
-    from, and each package that is not from an index.
+    `title` is the user's own text for the side. `origins` is filled in when the side is resolved, and is
+    shown in reports. It names the lock file, the dependency groups, and the source of each package that is
+    not from an index.
     """
 
     environment: EnvironmentSpec
@@ -141,14 +143,14 @@ class SideSpec:
 
     @property
     def custom(self) -> bool:
-        """Whether the side's versions must be resolved, as it is more than a release or an interpreter."""
+        """Whether the side needs resolving, because it is not just a release or an existing interpreter."""
         wanted = self.environment
         installs_project = self.project and not isinstance(wanted.source, Path)
         return bool(wanted != EnvironmentSpec(wanted.source, pythons=wanted.pythons) or installs_project)
 
     @property
     def name(self) -> str:
-        """The name of the side's series in the results. It holds no path, since results get published."""
+        """The name under which the side's results are stored. It has no path, since results get published."""
         source = self.environment.source
         device = self.settings.device
         if isinstance(source, Path):
@@ -160,7 +162,7 @@ class SideSpec:
 
     @property
     def display_name(self) -> str:
-        """The side's name in messages. A side that names no release or package goes by the user's words."""
+        """The side's name in messages. If the side has no release or package, the user's text is used."""
         if isinstance(self.environment.source, Path) or self._name_from_contents():
             return self.name
         if self.title and self.title != UNTITLED:
@@ -169,9 +171,10 @@ class SideSpec:
 
     @property
     def terms(self) -> str:
-        """The terms that select this side on a command line.
+        """The command-line text that selects this side.
 
-        They are valid only for a release or the user's own environment, with the built-in cases.
+        The text is correct only for a side that runs the built-in cases on a catalogue release or in the
+        user's own environment.
         """
         release = self.environment.release
         return shlex.join(
@@ -180,9 +183,9 @@ class SideSpec:
 
     @property
     def label(self) -> str:
-        """The side's name in a stored survey, safe to publish.
+        """The side's name and non-default settings, as saved in result files. The text is safe to publish.
 
-        The label of a user's own environment changes when its packages do.
+        For the user's own environment, the label includes a hash of the installed packages.
         """
         name = self.name.removesuffix("-gpu")
         if isinstance(self.environment.source, Path):
@@ -246,8 +249,8 @@ class ResolvedSide:
     """A side with every version chosen, and nothing installed yet.
 
     `contents` is the recipe to install, or the path of the user's own interpreter. `paths` come first on the
-    import path. `lasting_name` identifies a temporary environment, whose path changes, so that a later
-    command can find its stored pairs.
+    import path. `lasting_name` is set for a temporary environment, whose path differs in every run. It
+    replaces that path in cache keys, so that a later command can find the cached measurements.
     """
 
     spec: SideSpec

@@ -84,7 +84,10 @@ def _of_lock(side: SideSpec) -> _Stated:
 
 
 def _locked(lock: Lock, pythons: list[str], named: tuple[str, ...]) -> _Stated:
-    """Yield the lock's versions. With no group `named`, read all groups, as a framework is often an extra."""
+    """Yield the name and version of each package in the lock, for the dependency groups in `named`.
+
+    If `named` is empty, every group is read, because a framework is often an optional dependency.
+    """
     choices = [named] if named else [(), *((group,) for group in lock.groups)]
     faults = list[PerfcoreError]()
     is_read = False
@@ -107,7 +110,10 @@ def _required(requirements: Iterable[str]) -> _Stated:
 
 
 def _version_in(specifiers: SpecifierSet) -> str:
-    """Return the version that fixes at least a minor release, or "-" for a range, or "" for no limit."""
+    """Return the version in a specifier such as ==2.18.* or ~=2.18.0, which allows only one minor release.
+
+    Return "-" for any wider range, and "" if there are no specifiers.
+    """
     for each in specifiers:
         version = each.version.removesuffix(".*")
         if each.operator in ("==", "===") and "." in version:

@@ -131,9 +131,10 @@ def side_named(
 
 
 def series_named(text: str, device: str = "cpu") -> list[SideSpec]:
-    """Parse the sides whose history asv is to record.
+    """Parse `text` into the sides whose timings asv is to record over time.
 
-    asv keeps one series for each environment and device, so any other term is an error.
+    asv keeps one series of results for each environment and device. `text` may therefore give only a release
+    or an environment, and `device=`. Anything else raises PerfcoreError.
     """
     if re.fullmatch(r"[\w.-]+", text) and not (is_environment(text) or names_release(text)):
         releases_named(text)

@@ -29,7 +29,10 @@ OTHER_SOURCE = "from another source"
 
 @dataclass(frozen=True)
 class Suspect:
-    """One difference between two sides, such as a package's version. A side that lacks it has None."""
+    """One difference between two sides that may explain a change in speed, such as a package's version.
+
+    `old` or `new` is None if that side lacks the package.
+    """
 
     package: str
     old: str | None
@@ -70,14 +73,17 @@ class SideContents:
         return self.by_path.owner_of(file) or self.installed.owner_of(file)
 
     def suspect_in(self, file: str) -> str | None:
-        """Return the name of the suspect that owns a file: `PROJECT`, a package's name, or None."""
+        """Return the name of the package that owns a file, or `PROJECT` for the side's own code, or None."""
         if file.startswith(tuple(f"{path}{os.sep}" for path in self.prepared.side.paths)):
             return PROJECT
         return owner.name if (owner := self.installed.owner_of(file)) else None
 
 
 class Upgrade:
-    """The differences (`suspects`) between two sides, and the `rules` for which must change together."""
+    """The differences between an old side and a new side, such as package versions.
+
+    `suspects` holds the differences by name. `rules` says which of them cannot be applied without others.
+    """
 
     def __init__(self, old: SideContents, new: SideContents) -> None:
         self.old = old
@@ -91,7 +97,7 @@ class Upgrade:
         return Implications(rule for rule in rules if set(rule) <= self.suspects.keys())
 
     def related(self, name: str) -> set[str]:
-        """Return the suspects that a package requires, or that require it, on either side."""
+        """Return the changed packages that `name` requires, or that require `name`, on either side."""
         found = set()
         for side in (self.old, self.new):
             for user, needed, _ in needs(side.installed, side.python):
@@ -136,15 +142,19 @@ class Upgrade:
             yield SCRIPT, Suspect("script", *_differing(names, first, second))
 
     def _unlinkable(self) -> list[str]:
-        """Return the changed packages that have no list of files, and so cannot leave their environment."""
+        """Return the changed packages whose metadata lists no files.
+
+        Such a package cannot be symlinked into an environment that mixes the two sides.
+        """
         both = [*self.old.installed.values(), *self.new.installed.values()]
         return [each.name for each in both if each.name in self.packages and not each.files]
 
     def _requirements(self) -> Iterator[tuple[str, str]]:
-        """Yield the rules that follow from the packages' requirements.
+        """Yield (A, B) where the packages' requirements mean that upgrading A also needs B to be upgraded.
 
-        A requirement that its own side does not meet is ignored. The project's requirements only demand that
-        the package is present, since their version limits usually rise along with the lock.
+        A requirement that is not met even on its own side is ignored. For the project's requirements, only
+        the presence of the package counts. Their version limits are ignored, since projects usually raise
+        those whenever they update their lock.
         """
         for own, other in ((self.new, self.old), (self.old, self.new)):
             for user, needed, requirement in needs(own.installed | own.by_path, own.python, own.asked):
@@ -155,7 +165,10 @@ class Upgrade:
                     yield (user, needed) if own is self.new else (needed, user)
 
     def _same_files(self) -> Iterator[tuple[str, str]]:
-        """Yield rules that tie two packages together if code moved between them, as to tensorflow-cpu."""
+        """Yield (A, B) and (B, A) for packages that must change together because files moved between them.
+
+        An example is an upgrade from tensorflow to tensorflow-cpu.
+        """
         before = {file: each.name for each in self.old.installed.values() for file in each.files}
         for each in self.new.installed.values():
             had = set(self.old.installed[each.name].files if each.name in self.old.installed else ())

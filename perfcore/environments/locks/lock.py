@@ -86,9 +86,9 @@ class Lock(ABC):
         return None
 
     def on_disk(self, pin: ExactPin) -> ExactPin:
-        """Return the pin with a local file's URL pointing to the file as of the lock's commit.
+        """Return the pin, with any `file:` URL changed to point to that file as it was at the lock's commit.
 
-        The file's hash is added if the pin has none. Other pins are returned unchanged.
+        The file's hash is added if the pin has none. A pin without a `file:` URL is returned unchanged.
         """
         if not pin.url.startswith("file:"):
             return pin
