@@ -1,7 +1,7 @@
 """Keeping several commits installed at once, though an asv environment holds only one.
 
 asv builds and installs each commit as the repository's configuration says. The environment is then copied,
-mostly by hard links, and the copy becomes that commit's side.
+mostly by hard links, and that commit's benchmarks run in the copy.
 """
 
 import os

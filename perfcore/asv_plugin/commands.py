@@ -62,7 +62,10 @@ def prepare_find(conf: Any, arguments: Namespace) -> None:
 
 
 def prepare_check(conf: Any, arguments: Namespace) -> None:
-    """Prepare `asv check`. It defaults to the smallest environment, since the suite is the same in all."""
+    """Choose the environments for `asv check`.
+
+    The default is the smallest environment, since every environment has the same benchmarks to check.
+    """
     _choose_environments(conf, arguments, default="baseline")
 
 
@@ -100,9 +103,10 @@ def prepare_run(conf: Any, arguments: Namespace) -> None:
 
 
 def _stored_revision(conf: Any, machine: str | None, revision: str) -> str:
-    """Return the nearest ancestor with results and the same workloads, if the revision has no results.
+    """Return the commit whose stored results should be shown for a revision.
 
-    Otherwise return the revision unchanged.
+    For a revision without results, this is its nearest ancestor with results, provided that the workloads'
+    code has not changed in between. In every other case the revision is returned unchanged.
     """
     stored = {path.name[:8] for path in Path(conf.results_dir).glob(f"{machine or '*'}/*-*.json")}
     # If git does not know the revision, asv's own command reports that.

@@ -35,15 +35,19 @@ _PREFIX = "perfcore:"
 # When a commit of perfcore itself is measured, only these paths are ever run.
 WORKLOAD_PATHS = ("perfcore/workloads/", "perfcore/__init__.py")
 
-# Leases on the store, and temporary folders. They last as long as this command does.
+# The environments in use and the temporary folders. They are kept until this command ends.
 held = ExitStack()
 atexit.register(held.close)
 
 
 class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
-    """An asv environment that runs in perfcore's store, with one commit's `perfcore` on its path.
+    """An asv environment that uses a Python environment managed by perfcore, such as a framework release's.
 
-    asv passes the text after `perfcore:` in -E as `word`, where other environment types get a Python version.
+    No project is installed into it. Instead, the `perfcore` package of the commit being measured is put on
+    the import path.
+
+    The constructor's `word` is the text after `perfcore:` in asv's -E option. Other environment types receive
+    a Python version in that argument.
     """
 
     tool_name = "perfcore"
@@ -82,7 +86,7 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
         _prepared(self.side)
 
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
-        """Switch to a commit. Nothing is built, and the environment is not changed."""
+        """Make later runs import `perfcore` from this commit. Nothing is built or installed."""
         _exported(self._checkout, commit_hash)
         self._commit = commit_hash
         self._set_commit_hash(commit_hash)
@@ -106,20 +110,24 @@ def is_perfcore(conf: Any) -> bool:
 
 
 def has_releases(conf: Any) -> bool:
-    """Return whether -E accepts the names of perfcore's releases under this configuration."""
+    """Return whether asv's -E option accepts framework releases, such as jax-0.5, with this configuration."""
     return is_perfcore(conf) or conf.environment_type == StoreEnvironment.tool_name
 
 
 def can_pair(conf: Any, env: Any) -> bool:
-    """Return whether commits can be installed into an environment, as pairing requires.
+    """Return whether `env` can run any commit of the project, which paired measurement requires.
 
-    The environment of one of perfcore's releases accepts only commits of perfcore itself.
+    A `StoreEnvironment` never installs the project. It only puts a commit's `perfcore` package on the import
+    path, so it qualifies only if the benchmarked project is perfcore itself.
     """
     return env.can_install_project() and (is_perfcore(conf) or not isinstance(env, StoreEnvironment))
 
 
 def install_project(original: AsvFunction, env: Any, conf: Any, repo: Any, commit: str) -> None:
-    """Install a commit into an environment that asv created. perfcore's own commits are loaded by path."""
+    """Install a commit into an environment that asv created.
+
+    If the project is perfcore itself, the commit is not built. Its code is put on the import path instead.
+    """
     if not is_perfcore(conf):
         original(env, conf, repo, commit)
         return
@@ -155,7 +163,10 @@ def python_for_virtualenv(original: AsvFunction, version: str) -> str | None:
 
 
 def expanded_specs(specs: list[str], device: str = "cpu") -> list[str]:
-    """Expand the values that `perfcore run -r` takes into specs. asv's own, such as `existing`, are kept."""
+    """Expand the values of `perfcore run -r` into values for asv's -E option, one for each environment.
+
+    Values that name one of asv's own environment types, such as `existing`, are kept unchanged.
+    """
     types = {"", *(kind.tool_name for kind in util.iter_subclasses(AsvEnvironment))}
     expanded = []
     for spec in specs:
@@ -169,7 +180,10 @@ def expanded_specs(specs: list[str], device: str = "cpu") -> list[str]:
 
 
 def installed_specs(specs: list[str]) -> list[str]:
-    """Install each release, and return the specs without those that failed. asv would stop at a failure."""
+    """Install the release that each -E value names, and return the values whose installation did not fail.
+
+    Installing in advance lets the command go on after a failure, where asv itself would stop.
+    """
     usable = []
     for spec in specs:
         log.flush()
@@ -186,9 +200,9 @@ def installed_specs(specs: list[str]) -> list[str]:
 
 
 def last_able_to_run(specs: list[str], names: list[str]) -> list[str]:
-    """Return only the last spec whose release can run one of the named cases.
+    """Narrow a list of -E values to the last one whose release can run at least one of the named cases.
 
-    The specs are returned unchanged if any is one of asv's own types.
+    The list is returned unchanged if any value names one of asv's own environment types.
     """
     if not all(spec.startswith(_PREFIX) for spec in specs):
         return specs
@@ -217,7 +231,10 @@ def _side(spec: str) -> SideSpec:
 
 @cache
 def _prepared(side: SideSpec) -> PreparedSide:
-    """Return the prepared side, installing it if necessary. It stays in the store until the command ends."""
+    """Return the side ready to run, installing its environment if necessary.
+
+    The environment is protected from deletion until the command ends.
+    """
     prepared = held.enter_context(prepare(*resolve([side])))
     if "asv-runner" not in prepared.environment.packages:
         raise PerfcoreError(

@@ -48,10 +48,10 @@ searching: "_Search | None" = None
 def discover(
     original: AsvFunction, conf: Any, repo: Any, environments: Any, commits: Any, **options: Any
 ) -> Any:
-    """Replace `Benchmarks.discover`, so that a paired command can take over from asv at that point.
+    """Pass the environments and commits that asv has chosen to the active paired command.
 
-    asv's own discovery runs if no paired command is active, or if commits cannot be installed into some
-    environment, such as an `existing` one.
+    This function replaces asv's `Benchmarks.discover`. asv's own discovery runs instead if no paired command
+    is active, or if commits cannot be installed into some environment, such as an `existing` one.
     """
     if _on_discovery and all(environment.can_pair(conf, env) for env in environments):
         return _on_discovery(environments, commits)

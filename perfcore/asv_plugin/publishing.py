@@ -63,7 +63,10 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
 
 
 def graph_data(original: AsvFunction, graph: Any) -> Any:
-    """Return a graph's points, cached. asv asks three times, and only after it has added every point."""
+    """Return a graph's points, computing them only once.
+
+    asv requests them three times. Caching is safe because asv adds every point before the first request.
+    """
     if not hasattr(graph, "perfcore_data"):
         graph.perfcore_data = original(graph)
     return graph.perfcore_data
@@ -95,7 +98,7 @@ def _checkout(conf: Any) -> Path:
 
 
 def _has_history(checkout: Path) -> bool:
-    """Return whether git has the checkout's commits, and warn if it lacks some."""
+    """Return whether the folder is a git repository. Warn if it is not, or if it is a shallow clone."""
     reassurance = "perfcore's pages still show every result."
     if not any((checkout / name).exists() for name in (".git", "objects")):
         log.warning(f"asv's own graphs need git's history: get this folder with `git clone`. {reassurance}")

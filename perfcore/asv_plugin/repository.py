@@ -95,7 +95,10 @@ class AsvRepository(BenchmarkedRepository):
 
     @contextmanager
     def _workload_series(self, env: Any, commits: Sequence[str]) -> Iterator[Series]:
-        """Yield the series of perfcore's built-in cases. Workloads load by path, so nothing is built."""
+        """Yield the series that measures perfcore's built-in cases in this environment.
+
+        No commit is built, since each commit's workloads are imported straight from its source files.
+        """
         # Discovery imports no framework, so this interpreter will do.
         self.benchmarks = self.benchmarks or self._discover(
             ExistingEnvironment(self.conf, sys.executable, {}, {})
@@ -128,7 +131,10 @@ class AsvRepository(BenchmarkedRepository):
         )
 
     def _added_cases(self, side: ResolvedSide) -> list[HistoryCase]:
-        """Return the cases of the benchmarks that wrap no workload. They run like any asv suite's."""
+        """Return the cases of any ordinary asv benchmarks that were added to perfcore's own suite.
+
+        These benchmarks use no built-in workload, so they are run like those of any other project.
+        """
         if not (names := non_workload_benchmarks(self.benchmarks)):
             return []
         with SideBatch() as batch:

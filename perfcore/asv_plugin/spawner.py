@@ -17,9 +17,9 @@ from perfcore.timing.cores import CORES
 
 
 class PinningSpawner:
-    """A wrapper that runs another spawner's launches on cores that no other perfcore is timing on.
+    """A wrapper around asv's spawner that pins each benchmark to cores that no other perfcore run is using.
 
-    The wrapper masks secrets in the output, and records in `reasons` why a case has no time.
+    The wrapper also masks secrets in the output, and records in `reasons` why a case has no time.
     """
 
     def __init__(self, spawner: Any, benchmarks: Any, reasons: dict[str, str]) -> None:

@@ -27,7 +27,7 @@ _CHANGING_HARDWARE = ("os", "ram", "num_cpu")
 
 @dataclass
 class OpenResultFile:
-    """The result file that is being measured into, from when asv loads it until asv saves it."""
+    """The result file that receives the current measurements, from when asv loads it until asv saves it."""
 
     results: Any = None
     folder: str = ""
@@ -132,9 +132,10 @@ def _merged(stored: dict[str, Any], document: dict[str, Any], file: OpenResultFi
 
 
 def _row_to_keep(stored: list[Any] | None, row: list[Any]) -> list[Any]:
-    """Return the new row, unless it has no values and would erase those of another version of the task.
+    """Return the row to store for a benchmark: normally the new `row`, but sometimes the `stored` one.
 
-    A row starts with its values, its parameters and its version.
+    The stored row is kept if it is for another version of the benchmark and the new row has no measured
+    values. A row is a list that starts with the values, the parameters and the version.
     """
     measured = any(isinstance(value, int | float) and math.isfinite(value) for value in row[0] or ())
     return stored if stored and stored[2:3] != row[2:3] and not measured else row

@@ -29,15 +29,18 @@ def suite_cases(benchmarks: Any, timeout: float) -> list[HistoryCase]:
 
 
 def non_workload_benchmarks(benchmarks: Any) -> list[str]:
-    """Return the names of the benchmarks in perfcore's suite that wrap no workload, as a fork may add."""
+    """Return the names of the benchmarks in perfcore's suite that do not run a built-in workload.
+
+    A fork of perfcore may have added such benchmarks.
+    """
     return [name for name, benchmark in benchmarks.items() if benchmark["param_names"] != ["case"]]
 
 
 def built_in_cases(benchmarks: Any, known: Mapping[str, CaseRef], timeout: float | None) -> list[HistoryCase]:
-    """Return the history cases for the selected benchmarks that wrap a built-in workload.
+    """Return the cases to measure for the selected asv benchmarks that run a built-in workload.
 
-    A class's `track_` benchmarks become figures of its `time_step` case, read from the same build. Peak
-    memory is a separate case.
+    A class's `track_` benchmarks are not separate cases. Their values are recorded with the class's
+    `time_step` case, so that the workload is set up only once. Peak memory is a separate case.
     """
     found: dict[str, HistoryCase] = {}
     wrapping = [each for each in benchmarks.items() if each[0] not in non_workload_benchmarks(benchmarks)]

@@ -61,7 +61,10 @@ class _CommitMeasurement:
         return results.params["machine"], results.commit_hash, self._environment, round_number, name, cases
 
     def _mark_new_cases_skipped(self) -> None:
-        """Mark as skipped each unselected case that the stored file lacks. asv would call it a failure."""
+        """Mark a case as skipped if it was not selected and has no stored result.
+
+        Otherwise asv would record the missing value as a failure.
+        """
         for name, benchmark in self._benchmarks.items():
             if name in self._stored_cases and name in self._results.errcode and len(benchmark["params"]) == 1:
                 (cases,) = benchmark["params"]
@@ -98,7 +101,10 @@ _current: _CommitMeasurement | None = None
 
 
 def run_benchmarks(original: AsvFunction, benchmarks: Any, env: Any, results: Any, **options: Any) -> Any:
-    """Measure the benchmarks that are not yet finished, unless the commit's file is damaged."""
+    """Measure the benchmarks that no interrupted run has finished.
+
+    Do nothing if the result file is damaged.
+    """
     global _current
     _current = _CommitMeasurement(benchmarks, env, results, options.get("run_rounds"))
     if not (_current.file and _current.file.damaged):

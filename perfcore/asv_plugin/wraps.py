@@ -62,7 +62,7 @@ def install() -> None:
 
 @cache
 def install_for_library() -> None:
-    """Replace only the functions that `perfcore run` needs, which uses asv without its commands."""
+    """Replace only the asv functions that `perfcore run` needs. That command uses asv as a library."""
     _wrap(Results, "load", storing.load)
     _wrap(asv.environment, "get_env_name", storing.environment_name)
     _wrap(util, "write_json", storing.write_json)
@@ -77,7 +77,10 @@ def install_for_library() -> None:
 
 
 def _wrap(owner: Any, name: str, wrapper: AsvFunction) -> None:
-    """Make `owner.name(...)` call `wrapper(original, ...)`. A class method's original arrives bound."""
+    """Replace `owner.name` with a function that calls `wrapper(original, ...)`.
+
+    If the original is a class method, `wrapper` receives it already bound to the class.
+    """
     original = getattr(owner, name)
 
     def wrapped(*arguments: Any, **options: Any) -> Any:

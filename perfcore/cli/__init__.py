@@ -1,6 +1,6 @@
-"""The command line: arguments in, a report out. Each module here adds its commands with `@command`.
+"""The command-line interface. Each module here registers its commands with `@command`.
 
-A command imports its analysis when it runs, so that `--help` and `list` answer at once.
+A command imports its analysis code only when it runs, so that `--help` and `list` start quickly.
 """
 
 import importlib
@@ -31,7 +31,10 @@ def main() -> None:
 
 @contextmanager
 def ending_errors() -> Iterator[None]:
-    """Exit with a message and the status 2 if the block raises. A signal may interrupt the block."""
+    """Print an error message and exit with status 2 if the `with` block raises an exception.
+
+    Inside the block, SIGINT, SIGTERM and SIGHUP raise KeyboardInterrupt, so that the block can clean up.
+    """
     with interruptible():
         try:
             with system_errors():

@@ -1,4 +1,4 @@
-"""The application, its help, and what every command does with its report."""
+"""The Typer application, its help text, and the wrapper that prints each command's report."""
 
 import inspect
 import os
@@ -84,7 +84,11 @@ def _shared(version: Annotated[bool, _VERSION] = False) -> None:
 def command(
     name: str, examples: str = "", measures: bool = True, legend: str = ""
 ) -> Callable[[Command], None]:
-    """Register a command. If it `measures`, it needs POSIX. Its help ends with `examples` and `legend`."""
+    """Return a decorator that registers a function as the command `name`.
+
+    `measures` marks a command that times code, and so requires a POSIX system. `examples` and `legend` are
+    appended to the command's help.
+    """
 
     def add(function: Command) -> None:
         epilog = f"\b\nExamples:{examples}\n{legend}\n{SIDE_HELP}" if examples else None
@@ -95,9 +99,10 @@ def command(
 
 
 def reporting(function: Command, measures: bool = False) -> Callable[..., None]:
-    """Wrap a command so that it prints its report and exits, with a flag for each format and --verbose.
+    """Wrap a command so that it prints the report that it returns, and exits with the report's status.
 
-    A command that takes a script also gets -m, --command and --stmt, which `options.question` reads.
+    The wrapper adds --verbose and a flag for each output format. If the command takes a script, the wrapper
+    also adds -m, --command and --stmt, which `options.question` reads.
     """
     parameters = inspect.signature(function).parameters
     shared = SCRIPT_OPTIONS if {"context", "with_terms"} <= parameters.keys() else {}

@@ -116,7 +116,10 @@ def limits(threshold: str | None, budget: str | None, timeout: str) -> tuple[flo
 
 
 def require_writable(asked: "Question", *paths: Path | None) -> None:
-    """Refuse an output file that cannot or must not be written, before minutes are spent on measuring."""
+    """Raise an error if an output path is unusable, or would overwrite the user's code or input files.
+
+    Commands check this first, so that they do not fail after minutes of measuring.
+    """
     terms = re.split(r"""[\s='"@]""", " ".join([*asked.sides, asked.with_terms]))
     named = [*terms, *asked.arguments, str(asked.script).partition(":")[0]]
     for path in filter(None, paths):
@@ -144,7 +147,10 @@ def write_page(path: Path | None, report: Report, command: str) -> None:
 def question(
     context: typer.Context, sides: Texts, script: str | None, patterns: Texts, terms: Texts
 ) -> "Question":
-    """Return what a command is asked to measure. The `context` has its `SCRIPT_OPTIONS`."""
+    """Collect a command's arguments into a `Question`, which describes what to measure.
+
+    The values of -m, --command, --stmt and --setup are read from `context`.
+    """
     from perfcore.analyses.question import Question
     from perfcore.subjects.standard_input import StandardInput
 
@@ -154,7 +160,7 @@ def question(
 
 
 def _one_script(script: str | None, given: Mapping[str, Any]) -> str | None:
-    """Return SCRIPT, or the text of the option that was given in its place."""
+    """Return the SCRIPT argument, or else the -m, --command or --stmt options as one shell-quoted string."""
     options = {"-m": "module", "--command": "command", "--stmt": "stmt", "--setup": "setup"}
     values = {option: given.get(name) or () for option, name in options.items()}
     scripts = [option for option in ("-m", "--command", "--stmt") if values[option]]

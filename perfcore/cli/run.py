@@ -81,7 +81,10 @@ def run(
 
 
 def _options_given(context: typer.Context) -> Iterator[str]:
-    """Yield the command's options as words again, except for where it runs and how it prints."""
+    """Yield the command's options as command-line arguments, so that the command can be repeated.
+
+    The options that choose the scheduler, the shard, the machine and the output format are left out.
+    """
     for option in context.command.params:
         value = context.params[str(option.name)]
         flag = option.opts[0]

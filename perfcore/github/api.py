@@ -124,7 +124,8 @@ def with_retries(task: Callable[[], None]) -> None:
 
 
 def written_by_bot(item: Any) -> bool:
-    """Return whether a workflow's token wrote an issue or comment. A deleted account's item has no user."""
+    """Return whether an issue or comment was written by the GitHub Actions bot."""
+    # The user is null if the author's account was deleted.
     return bool(item["user"]) and item["user"]["login"] == BOT
 
 

@@ -98,7 +98,7 @@ def _sort_key(case: ReportedCase) -> tuple[int, float]:
 
 
 def _heading(cases: Sequence[ReportedCase], complete: bool) -> str:
-    """Return the comment's heading, which counts each verdict in words that fit the metric."""
+    """Return the comment's heading, which gives the number of cases with each verdict."""
     words = Counter(case.result().measured.word_for(_verdict(case)) for case in cases)
     counts = ", ".join(f"{count:,} {word}" for word, count in words.items())
     return f"### perfcore: {counts or 'no results'}" + (" (incomplete)" if counts and not complete else "")
@@ -151,7 +151,10 @@ def _missing_results(results: Sequence[JobResult], unreadable: Sequence[str]) ->
 
 
 def _warnings(results: Sequence[JobResult]) -> Iterator[str]:
-    """Yield a line for each warning, and for each slower part of a case that is not slower as a whole."""
+    """Yield a Markdown list item for each warning in the results.
+
+    An item is also added if a case is not slower overall but a part of it is, such as its first call.
+    """
     for result in results:
         if not (comparison := result.comparison):
             continue

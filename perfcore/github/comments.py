@@ -1,8 +1,8 @@
 """Keeping one pull request comment up to date with the results of a workflow's newest run.
 
 GitHub has no conditional edit of a comment, so a job cannot safely edit only its own part. Each job writes
-the whole comment from all the run's artifacts, and then rereads both until they agree. The job that writes
-last therefore includes every result that another job has written.
+the whole comment from all the run's artifacts. It then rereads the comment and the artifacts, and repeats
+until they agree. The job that writes last therefore includes every result that another job has written.
 """
 
 import re

@@ -57,7 +57,7 @@ class ReportedFigures(Validated):
 
 
 class ReportedCase(ReportedFigures):
-    """A case of `perfcore compare --json`."""
+    """One case's entry in the output of `perfcore compare --json`."""
 
     reason: str | None
     detectable: _NotNegative | None
@@ -75,7 +75,7 @@ class ReportedCase(ReportedFigures):
 
 
 class ReportedSide(Validated):
-    """A side of `perfcore compare --json`."""
+    """The old or the new side in the output of `perfcore compare --json`."""
 
     name: str
     undated: list[str]
@@ -91,7 +91,7 @@ class ReportedComparison(Validated):
 
 
 class ReportedCulprit(Validated):
-    """A culprit of `perfcore blame --json`."""
+    """A package that made a case slower, as reported by `perfcore blame --json`."""
 
     package: str
     old: str | None
@@ -103,14 +103,14 @@ class ReportedCulprit(Validated):
 
 
 class ReportedPin(Validated):
-    """A pin of `perfcore blame --json`."""
+    """The version pins that undo a slowdown, as reported by `perfcore blame --json`."""
 
     requirements: list[str]
     ratio: _NotNegative | None
 
 
 class ReportedBlame(Validated):
-    """A case of `perfcore blame --json`."""
+    """One case's entry in the output of `perfcore blame --json`."""
 
     name: str
     culprits: list[ReportedCulprit]
@@ -118,7 +118,7 @@ class ReportedBlame(Validated):
 
 
 class ReportedVersions(Validated):
-    """A side of `perfcore known OLD NEW --json`."""
+    """One side's package versions in the output of `perfcore known OLD NEW --json`."""
 
     versions: dict[str, list[str]]
 

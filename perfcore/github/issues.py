@@ -35,7 +35,10 @@ def read_steps(path: Path) -> list[ReportedStep]:
 
 
 def open_issues(api: RepositoryApi, steps: Sequence[ReportedStep], script: str) -> None:
-    """Open an issue for each slower commit that has none, and add new rows to existing or closed issues."""
+    """Open an issue for each commit that caused a slowdown.
+
+    If a commit already has an issue, even a closed one, any new slowdowns are added to that issue's table.
+    """
     by_commit: dict[str, list[ReportedStep]] = {}
     for step in sorted(steps, key=lambda step: -(step.ratio or 1)):
         if step.verdict == "slower":
@@ -88,7 +91,10 @@ def _empty_body(worst: ReportedStep, script: str) -> str:
 
 
 def _command(step: ReportedStep, script: str) -> str:
-    """Return the command that compares the step's two commits. Without a script, the case is built in."""
+    """Return the command that compares the commits before and after a slowdown.
+
+    `script` is empty if the case is one of perfcore's built-in cases.
+    """
     sides = [commit if script else f"commit={commit}" for commit in (step.before, step.to)]
     release = step.release if step.release in catalogue() else ""
     question = Question(sides, script or None, with_terms=release).only(step.name)

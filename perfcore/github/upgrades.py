@@ -35,7 +35,10 @@ def failure_as_notice() -> Iterator[None]:
 
 
 def upgrade_of(question: Question) -> UpgradeReport | None:
-    """Return the report on the question's two sides, if a framework's version differs between them."""
+    """Return a report of the known slowdowns between the old and new sides' framework versions.
+
+    Return None if both sides have the same framework versions.
+    """
     old, new = question.each_side()
     report = known_upgrade(old, new)
     return report if report.changes else None
@@ -76,7 +79,11 @@ def _paragraphs(report: UpgradeReport, blocks: Iterable[Block]) -> list[str]:
 
 
 def _with_detail_as_code(block: Block) -> Block:
-    """Show a detail as code. Otherwise GitHub would link each pull request from the issue that it cites."""
+    """Convert a paragraph with the style `detail` to a code block. Return any other block unchanged.
+
+    Such a paragraph may cite a GitHub issue. Outside a code block, GitHub would add a link to that issue from
+    every pull request that gets the comment.
+    """
     if not (isinstance(block, Paragraph) and block.style == "detail"):
         return block
     wrapper = textwrap.TextWrapper(

@@ -1,8 +1,10 @@
-"""What a command prints: one model of tables and text, and a module for each output format.
+"""The reports that commands print: a shared model of tables and text, and a module for each output format.
 
-A format's module has `render(report, blocks) -> str`. Unless it is the default, `terminal`, it also has a
-`HELP` line, and every command gets a flag of its name. With `STREAMS`, it may be given the blocks in parts.
-`page` is no such format, since it goes to a file beside the usual output.
+Each format's module defines `render(report, blocks) -> str`. If the module's `STREAMS` is true, `render` may
+be called several times, each time with the next few blocks. Every format except the default, `terminal`, also
+defines `HELP`, the help text of the flag that selects the format.
+
+The module `page` is not one of these formats. It produces an HTML file in addition to the usual output.
 """
 
 import importlib
@@ -24,14 +26,18 @@ def optional_formats() -> dict[str, ModuleType]:
 
 
 def print_reports(reports: Iterable[Report], format_name: str) -> Report | None:
-    """Print an analysis's growing report: each part once it is final, and the rest even after Ctrl-C."""
+    """Print an analysis's report, and return its last version.
+
+    `reports` yields successively more complete versions of the report. If the format allows, each block is
+    printed as soon as it is final. The remaining blocks are printed at the end, even after Ctrl-C.
+    """
     output = importlib.import_module(f"{__name__}.{format_name}")
     report = None
     printed = 0
 
     def show(latest: Report, blocks: list[Block]) -> None:
         text = output.render(latest, blocks[printed:])
-        # A mask in JSON's text could take a quotation mark with it, so that format masks its data.
+        # The JSON format masks secrets before it serializes, since masking its text could remove a quote.
         text = text if format_name == "json" else without_secrets(text)
         write_line(sys.stdout, f"\n{text}" if printed else text)
 
@@ -39,7 +45,7 @@ def print_reports(reports: Iterable[Report], format_name: str) -> Report | None:
         if not report:
             return
         blocks = list(report.blocks())
-        # A terminal has shown the run's warnings as they came. Other output is read somewhere else.
+        # The terminal has already shown the warnings. Other formats are read elsewhere, so they repeat them.
         if format_name != "terminal":
             warnings = [Paragraph(each, "warning") for each in run_warnings]
             blocks += [each for each in warnings if each not in blocks]

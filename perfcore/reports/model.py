@@ -1,4 +1,7 @@
-"""The model that every output format prints. All its strings are plain text, which a format escapes."""
+"""The format-independent classes that make up a report.
+
+All their strings are plain text. Each output format does its own escaping.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -10,9 +13,11 @@ from perfcore.support.progress import run_warnings
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text. By their titles, `numbers` are aligned right, and `optional` columns may be dropped.
+    """A table of text cells.
 
-    The first column names the row, and the last may be prose. A verdict at its start is coloured.
+    `numbers` has the titles of the columns to align right. `optional` has the titles of the columns that may
+    be dropped to save width. The first column names the row, and the last column may hold prose. A verdict at
+    the start of the last column is coloured.
     """
 
     header: Sequence[str]
@@ -23,9 +28,10 @@ class Table:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """Text, and any `code` after it, which is kept to the letter. A `detail` belongs to the block before.
+    """A paragraph of text, optionally followed by a block of `code` that is printed verbatim.
 
-    The code's `language` is given where it helps to read it or to copy it.
+    The style `detail` marks a paragraph that elaborates on the previous block. `language` is the language of
+    the code, and may be empty.
     """
 
     text: str
@@ -39,9 +45,11 @@ Block = Table | Paragraph
 
 @dataclass(frozen=True)
 class FlameBox:
-    """A function in a flame graph, with its `seconds` on the slower side or the only one.
+    """One function's box in a flame graph.
 
-    It has `other_seconds` only if there is a faster side, and that ran it too.
+    `seconds` is the function's time on the slower side, or on the only side if just one was profiled.
+    `other_seconds` is its time on the faster side, or None if there is no such side or the function did not
+    run there.
     """
 
     title: str
@@ -54,7 +62,7 @@ class FlameBox:
 
 @dataclass(frozen=True)
 class RatioRow:
-    """A row of a plot. Without an interval, `low` and `high` are the ratio itself."""
+    """One row in a plot of ratios. If the ratio has no confidence interval, `low` and `high` equal it."""
 
     name: str
     ratio: float
@@ -64,7 +72,10 @@ class RatioRow:
 
 
 class Report(ABC):
-    """The findings of an analysis. A long analysis yields ever fuller reports, and the last is final."""
+    """The findings of an analysis.
+
+    A long analysis yields a series of reports, each more complete than the one before. The last one is final.
+    """
 
     @abstractmethod
     def blocks(self) -> Iterable[Block]:
@@ -72,7 +83,7 @@ class Report(ABC):
 
     @abstractmethod
     def data(self) -> dict[str, Any]:
-        """Return the keys of the JSON object."""
+        """Return the report's contents for JSON output, without the fields that `as_json` adds."""
 
     def as_json(self) -> dict[str, Any]:
         return {"schema": 1, "warnings": list(run_warnings), **self.data()}
@@ -100,7 +111,7 @@ class Report(ABC):
 
 @dataclass(frozen=True)
 class SimpleReport(Report):
-    """A report that is made in one go."""
+    """A report whose blocks and JSON data are passed in ready-made."""
 
     content: Sequence[Block]
     keys: dict[str, Any]

@@ -1,4 +1,4 @@
-"""A report as one web page that loads nothing: a plot of its ratios, its text, and its flame graphs."""
+"""Renders a report as a self-contained HTML page, with its text, a plot of ratios and flame graphs."""
 
 import math
 from functools import partial
@@ -12,8 +12,9 @@ from perfcore.support.masking import without_secrets
 from perfcore.support.progress import run_warnings
 from perfcore.support.units import format_ratio, format_seconds
 
-# The plot reaches at least this far from 1, and at most so far beyond its largest ratio, in logarithms.
+# The minimum half-width of the plot, as a log ratio.
 _LEAST_REACH = 0.1
+# The half-width is at most this multiple of the largest log ratio, plus the minimum.
 _BEYOND = 1.5
 
 
@@ -29,7 +30,10 @@ def render_page(report: Report, title: str) -> str:
 
 
 def _across(reach: float, ratio: float) -> str:
-    """Return a ratio's place on the plot, as a percentage of its width."""
+    """Return a ratio's horizontal position, as a percentage of the plot's width.
+
+    The scale is logarithmic. `reach` is the logarithm of the largest ratio that the plot shows.
+    """
     return f"{min(max(50 + 48 * math.log(ratio) / reach, 0), 100):.2f}%"
 
 

@@ -1,4 +1,7 @@
-"""A report on a terminal, or as plain text. No name is cut, and in a pipe a row is one line, for grep."""
+"""Renders a report for a terminal, or as plain text.
+
+Names are never truncated. If the output is piped, each table row stays on one line, so that grep finds it.
+"""
 
 import re
 import shutil
@@ -55,7 +58,11 @@ def _print_paragraph(console: Console, block: Paragraph) -> None:
 
 
 def _fitted(table: Table, room: int) -> Iterator[RenderableType]:
-    """Yield the table in the first layout that fits: a line a row, names on their own lines, or lists."""
+    """Yield the table in the first layout that fits into a width of `room` characters.
+
+    The first layout has one line for each row. The second puts each row's name on a line above its other
+    cells. The fallback writes each row as a list of "title: value" items.
+    """
     by_column = zip(table.header, *table.rows, strict=True)
     widths = {k: max(map(cell_len, cells)) for k, cells in enumerate(by_column) if k == 0 or any(cells[1:])}
     *every, last = widths

@@ -95,7 +95,10 @@ class Machine:
 
 @dataclass(frozen=True)
 class Archive:
-    """The results of all machines, the reference machine first. `problems` lists the unreadable files."""
+    """The results of all machines. `problems` lists the unreadable files.
+
+    If there is a machine named `reference`, it comes first in `machines`.
+    """
 
     machines: list[Machine]
     declared: dict[str, DeclaredBenchmark]
@@ -164,9 +167,10 @@ def _read_selected(path: Path, known_names: dict[str, str]) -> Run:
 
 
 def _in_order(runs: list[Run], history: Sequence[str]) -> list[Run]:
-    """Sort runs in git's order, or by their stored depths if `history` has none of their commits.
+    """Sort runs by the position of their commits in `history`.
 
-    A commit with no known position is placed by its date.
+    If `history` has none of the commits, the position that each result file records (`depth`) is used. A
+    commit with no known position is placed by its date.
     """
     position = {commit: index for index, commit in enumerate(history)}
     if not any(run.commit in position for run in runs):
@@ -192,7 +196,10 @@ def _read_declared(path: Path) -> dict[str, DeclaredBenchmark]:
 
 
 def _inferred(runs: Iterable[Run]) -> dict[str, DeclaredBenchmark]:
-    """Return a fallback for benchmarks.json, with the newest versions and units inferred from the names."""
+    """Return descriptions of the benchmarks, for use if benchmarks.json is missing or unreadable.
+
+    Each benchmark gets the version of its newest result. Its unit is inferred from the prefix of its name.
+    """
     versions = {value.benchmark: value.version for run in runs for value in run.values}
     units = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "bytes"}
     return {

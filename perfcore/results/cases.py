@@ -25,7 +25,9 @@ UNREACHED = "unreached"
 
 @dataclass(frozen=True, kw_only=True)
 class CaseResult:
-    """The result of one case on two sides: a verdict with its figures, or a problem's `reason` and `side`.
+    """The result of comparing one case on two sides.
+
+    If the case failed or was skipped, `reason` says why and `side` says on which side.
 
     - `detectable` is the smallest slowdown that an inconclusive run could have shown.
     - `budget_needed` is the number of seconds that should settle an inconclusive run.
@@ -33,8 +35,8 @@ class CaseResult:
     - `first_call_result` is set if the first calls differ in a way that later calls do not.
     - `watched_calls` is the number of consecutive calls seen on each side. A rarer cost may have been missed.
     - `cores` is the number of cores that the case had. `lacked_cores` means that other programs took them.
-    - `plain` means that no shortcut was used.
-    - `accepted` means that a commit has accepted the slowdown.
+    - `plain` means that each side ran alone from its start to its exit, as with --plain.
+    - `accepted` means that a commit message declares the slowdown acceptable.
     - `only_new` means that the old side cannot run the case.
     - `sources` are the user's files that the case loaded, and `loaded` is all the code that each side loaded.
     - `exact` means that repeated readings are identical.
@@ -155,7 +157,7 @@ class CaseResult:
 
     @property
     def is_regression(self) -> bool:
-        """Whether any row of this result is slower, and no commit has accepted the slowdown."""
+        """Whether the case or a part of it is slower, and no commit message declares that acceptable."""
         return not self.accepted and any(row.verdict == "slower" for row in self.rows)
 
     def may_hide_a_slowdown(self, threshold: float) -> bool:

@@ -23,8 +23,8 @@ _SIGNS_OF_DAMAGE = (
 def document_at(path: Path, kind: str, remedy: str) -> Iterator[Any]:
     """Yield the parsed contents of a JSON file.
 
-    If reading fails, or the `with` block trips over the contents, raise an error that calls the file a
-    damaged `kind` and gives the `remedy`.
+    Raise PerfcoreError if the file cannot be read, or if the `with` block fails on malformed contents. In the
+    message, `kind` names the type of file, and `remedy` tells the user what to do.
     """
     try:
         yield read_json(path)

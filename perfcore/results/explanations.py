@@ -19,7 +19,7 @@ _SOURCE_LINE = re.compile(r"\S+\.py:\d+")
 
 @dataclass(frozen=True)
 class StoredCause:
-    """A cause, with its share of the difference."""
+    """One cause of a change in time. `share` is the fraction of the change that the cause accounts for."""
 
     kind: str
     where: str
@@ -120,7 +120,7 @@ class StoredExplanation:
 
     @property
     def dependency(self) -> str | None:
-        """The names of the release's dependencies if they are the largest cause, or else None."""
+        """The names of the upgraded dependencies, if their upgrade is the largest cause. Otherwise None."""
         return self.causes[0].where if self.causes and self.causes[0].kind == "dependency" else None
 
     @property

@@ -17,10 +17,10 @@ _FLOOR_MODE = "matmul_floor"
 
 @dataclass(frozen=True)
 class FastestMode:
-    """A framework's fastest mode in a table of modes.
+    """The fastest of a framework's modes (ways to run a task), such as eager or compiled.
 
-    `rivals` are the other modes that were not shown to be slower. `gain` is the eager mode's time over this
-    mode's. `untried` are the modes that could replace it but were not measured.
+    `rivals` are the other modes that were not shown to be slower. `gain` is the eager mode's time divided by
+    this mode's time. `untried` are the modes that could replace this mode but were not measured.
     """
 
     table: ModeTable
@@ -40,9 +40,10 @@ class FastestMode:
 
     @property
     def plain(self) -> ModeRow | None:
-        """The best alternative that needs no rewrite, or None unless this mode rewrites the computation.
+        """The mode to suggest to users who do not want to rewrite their computation.
 
-        The alternative is the fastest such mode that is shown to beat the eager mode. The fallback is the
+        The result is None unless the fastest mode requires a rewrite, such as vectorizing a loop. Otherwise
+        it is the fastest mode that needs no rewrite and is shown to beat the eager mode. The fallback is the
         eager mode.
         """
         best = self.row.case
@@ -62,7 +63,8 @@ class FastestMode:
 def fastest_modes(table: ModeTable) -> Iterator[FastestMode]:
     """Yield the fastest mode of each framework that has at least two modes to choose from.
 
-    One mode is enough if the table has the floor, which is the time of the matrix products alone.
+    Some tables include a lower bound (the "floor"), which is the time of the task's matrix products alone. In
+    such a table a framework's only mode is yielded too, since it can be compared with that bound.
     """
     has_floor = any(row.case.mode.name == _FLOOR_MODE for row in table.rows)
     for framework in dict.fromkeys(filter(None, (row.case.mode.framework for row in table.rows))):
@@ -81,7 +83,8 @@ def fastest_modes(table: ModeTable) -> Iterator[FastestMode]:
 def clear_winner(found: Sequence[FastestMode]) -> FastestMode | None:
     """Return the mode that is shown to be faster than all the others, or None if there is no such mode.
 
-    Modes of different frameworks are compared by their ratios to the floor, which they all share.
+    Modes of different frameworks are compared through a common baseline: the time of the task's matrix
+    products alone.
     """
     shares = [(share, each) for each in found if (share := each.share_of_floor)]
     if len(shares) < max(2, len(found)):

@@ -1,4 +1,4 @@
-"""A table of asv's times by case and release, with the multiples and rates that are shown beside them."""
+"""A table of asv's stored times by case and release, and figures derived from those times, such as rates."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

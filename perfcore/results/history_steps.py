@@ -1,4 +1,7 @@
-"""Finding the steps in a stored history: confirmed steps in paired values, and possible steps in others."""
+"""Finding the steps (changes in a benchmark's value between commits) in a stored history.
+
+A step in paired measurements can be confirmed. A step in unpaired measurements is only reported as possible.
+"""
 
 import statistics
 from collections.abc import Iterator, Mapping
@@ -16,11 +19,11 @@ _RECENT_VALUES = 20
 
 @dataclass(frozen=True)
 class HistoryStep:
-    """A change in a line's values between the commits at the indexes `old` and `new` of its history.
+    """A change in a benchmark's value between two commits. `old` and `new` are their indexes in the history.
 
     A step is confirmed if it has a `check`, which compared those two commits directly. An unconfirmed step
-    may really lie anywhere between the two indexes in `span`. A drift is a change that no single commit
-    causes.
+    may really lie anywhere between the two indexes in `span`. `is_drift` marks a gradual change that no
+    single commit causes.
     """
 
     line: Line
@@ -37,7 +40,7 @@ class HistoryStep:
 
     @property
     def latest(self) -> float | None:
-        """The line's newest value over its value before the step, or None after a failure or a skip."""
+        """The benchmark's newest value divided by its value before the step, or None if either is missing."""
         before = self.line.values[self.old].number
         newest = self.line.values[max(self.line.values)].number
         return newest / before if newest and before else None

@@ -1,4 +1,4 @@
-"""Finding the confirmed slowdowns in a survey's maps, and the release that fixes each."""
+"""Finding the confirmed slowdowns between a framework's releases, and the release that fixes each."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -31,9 +31,10 @@ _MIN_CAUSE_SHARE = 0.7
 def slowdowns_in(
     links: Iterable[Link], explanations: Iterable[StoredExplanation] = ()
 ) -> Iterator[tuple[Link, Slowdown]]:
-    """Yield the link and the slowdown for each confirmed step with a ratio of at least `MIN_RATIO`.
+    """Yield each confirmed slowdown of at least `MIN_RATIO`, paired with the comparison that found it.
 
-    A step measured with all threads is left out if the case has the same step with one thread.
+    If a case slowed down at the same release both with one thread and with all threads, only the one-thread
+    slowdown is yielded.
     """
     links = list(links)
     explained = {(each.old, each.new, each.name): each for each in explanations}
@@ -123,8 +124,9 @@ def _with_its_explanation(
 ) -> Slowdown:
     """Return the slowdown with the cause, group and remedies from its stored explanation.
 
-    A cause from the case's header is kept, since it says more than a profile. A remedy is recorded only for
-    the versions on which it was measured.
+    If the slowdown already has a cause, that cause is kept. It comes from the header of the case's source
+    file, which says more than a profile can. A remedy is recorded only for the versions on which it was
+    measured.
     """
     best = found.remedy
     switch = (
@@ -173,9 +175,10 @@ def _remedy_in_words(slowdown: Slowdown, remedy: StoredRemedy, version: str, rat
 
 
 def _with_its_report(slowdown: Slowdown) -> Slowdown:
-    """Return the slowdown with the report, cause and remedy from its case's header, if they apply.
+    """Return the slowdown with the bug report, cause and remedy that the case's source file gives, if any.
 
-    The header of a reported case describes one step. Other steps of that case are returned unchanged.
+    Each case of the `reported` workload reproduces a slowdown that a user reported, and its file's header
+    describes that slowdown. A slowdown outside the range of versions in the header is returned unchanged.
     """
     case = cases()[slowdown.name]
     if not case.operation.file or slowdown.is_of_dependency:

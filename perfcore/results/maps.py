@@ -1,4 +1,4 @@
-"""Maps built from a survey: each case's time on a framework's releases, as a multiple of the first."""
+"""Tables ("maps") of each case's time on a framework's releases, relative to the first release."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -31,7 +31,10 @@ class MapCell:
 
 @dataclass(frozen=True)
 class Map:
-    """A table of cases by a framework's releases. `terms` are shared by all its sides, such as threads=2."""
+    """A table of relative times, with a row for each case and a column for each release of one framework.
+
+    `sides` names the columns. `terms` has the settings that all the columns share, such as threads=2.
+    """
 
     framework: str
     terms: str
@@ -39,9 +42,10 @@ class Map:
     rows: dict[str, dict[str, MapCell]]
 
     def links_of(self, name: str, links: Iterable[Link]) -> list[Link]:
-        """Return the links that compare the named case between two sides of this map.
+        """Return the comparisons of the named case between two of this map's releases.
 
-        Links to other sides are left out, since a route through other terms would mix two settings.
+        Comparisons with sides outside the map are left out, since those may have other settings, such as
+        another number of threads.
         """
         row = self.rows[name]
         own = (link for link in links if link.row.old_case == link.row.name == name)
@@ -88,7 +92,10 @@ def maps_of(links: Iterable[Link]) -> list[Map]:
 
 
 def has_comparison(links: Iterable[Link]) -> bool:
-    """Return whether any link has two different ends. A skip is stored as a case against itself."""
+    """Return whether any link is a real comparison.
+
+    A skipped case is stored as a link from the case to itself, which does not count.
+    """
     return any(link.old != link.new for link in links)
 
 
@@ -128,10 +135,11 @@ def _row(links: Sequence[Link]) -> dict[str, MapCell]:
 
 
 def _route_consistent_with(step: Link, previous: Route, narrowest: Route) -> Route:
-    """Return a route to the step's new release that is consistent with the step's own interval.
+    """Return a chain of comparisons that leads to the step's new release and agrees with the step itself.
 
-    This is `narrowest`, unless its ratio to `previous` lies outside that interval. The fallback is `previous`
-    extended by the step.
+    `previous` is the chain to the step's old release. `narrowest` is the most precise chain to the new
+    release. `narrowest` is returned if the ratio between the two lies within the step's confidence interval.
+    Otherwise the result is `previous` extended by the step.
     """
     assert step.row.estimate
     moved = narrowest.ratio / previous.ratio

@@ -10,10 +10,10 @@ from perfcore.support.units import format_bytes, format_number, format_seconds
 
 @dataclass(frozen=True)
 class Metric:
-    """A quantity that can be measured of a case, where less is better.
+    """A quantity that can be measured for a case, such as time or memory. Lower values are better.
 
-    A metric that is `in_turns` is sampled while the two sides take turns. Any other gives one reading for
-    each forked worker. `more` and `less` are the words for an increase and a decrease.
+    If `in_turns` is true, the metric is sampled repeatedly while the two sides take turns to run. Otherwise
+    each forked worker gives one reading. `more` and `less` are the words for an increase and a decrease.
     """
 
     name: str

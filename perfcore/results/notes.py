@@ -19,8 +19,8 @@ class Notes:
     - `python` and `packages` are the versions that were installed.
     - `reasons` says, by case, why a case has no time.
     - `pairings` says how each paired value was obtained.
-    - `depth` is the commit's number along first parents. It orders results when git is not available.
-    - `words` are the command-line arguments that name a script and its terms.
+    - `depth` is the commit's position in the first-parent history. It orders results when git is unavailable.
+    - `words` are the command-line arguments that name the measured script and the settings that it ran with.
     """
 
     python: str = ""

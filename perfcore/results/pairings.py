@@ -39,9 +39,9 @@ class Check:
 class Pairing:
     """A stored `value` and the record of how it was obtained. The value is NaN for a skip.
 
-    With a `ratio`, the value is the ratio times `anchor_value`. Otherwise it is the `raw` reading. That
-    happens at the first commit of a history, which has no `anchor`, and for values that need no pairing, such
-    as counts.
+    A commit is normally timed against an earlier commit, the `anchor`. The value is then the measured `ratio`
+    times `anchor_value`. Without a ratio, the value is the `raw` reading. That happens at the first commit of
+    a history, which has no anchor, and for values that need no pairing, such as counts.
 
     - `reused` is the commit at which the value was measured, if that is another commit.
     - `loaded` has the repository's files that the case loaded, if they are known.

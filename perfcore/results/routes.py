@@ -15,9 +15,10 @@ _PYTHON_CHANGE_COST = 1e3
 
 @dataclass(frozen=True)
 class Route(Estimate):
-    """A path of links, with the product of their ratios as its estimate.
+    """A chain of direct comparisons, whose estimate is the product of their ratios.
 
-    The interval is too wide where links were measured together, since the error of their shared side cancels.
+    The confidence interval is conservative if two of the comparisons were measured together. The error of the
+    side that they share then cancels in the product, but the interval still counts it.
     """
 
     links: tuple[Link, ...] = ()
@@ -33,9 +34,10 @@ class Route(Estimate):
 
 
 def routes_from(start: CaseOnSide, links: Iterable[Link]) -> dict[CaseOnSide, Route]:
-    """Return the route with the narrowest interval from `start` to each node that can be reached.
+    """Return the most precise chain of comparisons from `start` to each case and side that it can reach.
 
-    A route that stays on one Python version is preferred to any route that changes it.
+    The most precise chain is the one with the narrowest confidence interval. However, a chain that stays on
+    one Python version is preferred to any chain that changes the version.
     """
     exits: dict[CaseOnSide, list[tuple[CaseOnSide, Link]]] = {}
     for link in links:
@@ -58,10 +60,10 @@ def routes_from(start: CaseOnSide, links: Iterable[Link]) -> dict[CaseOnSide, Ro
 
 
 def comparisons_from(start: CaseOnSide, links: Sequence[Link]) -> dict[CaseOnSide, Route]:
-    """Return the ratio of each reachable node to `start`, as every page shows it.
+    """Return the time ratio to `start` of every case and side that the links connect to it.
 
-    A direct comparison is preferred, since a printed command can repeat it. The fallback is the narrowest
-    route.
+    The site's pages show these ratios. A direct comparison is preferred, since the reader can repeat it with
+    one command. The fallback is the chain of comparisons with the narrowest interval.
     """
     found = routes_from(start, links)
     for link in links:

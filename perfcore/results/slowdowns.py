@@ -64,7 +64,11 @@ class Slowdown:
         return self.framework not in ("", self.package)
 
     def on(self, version: str) -> "Slowdown":
-        """Return the slowdown with the remedy that may be offered for this version."""
+        """Return the slowdown with its remedy adjusted for a user of this package version.
+
+        The remedy is removed if it did not help on that version, and gets a caveat if it was not tested
+        there.
+        """
         if version in self.later_remedies:
             return replace(self, remedy=self.later_remedies[version])
         if version == self.new or not self.remedy:

@@ -1,6 +1,7 @@
-"""The stored form of surveys, with one file for each batch of paired ratios.
+"""The stored results of `perfcore survey`, with one file for each batch of paired ratios.
 
-Shards never write the same file, so their folders can be merged by copying.
+A survey can be split into shards that run separately. Shards never write the same file, so their folders can
+be merged by copying.
 """
 
 import hashlib
@@ -27,7 +28,10 @@ _KEYS = ("old_case", "new_case", "version", "verdict", *_NUMBERS, "pairs", "reas
 
 
 class CaseOnSide(NamedTuple):
-    """A case on a side. The side is a release's name, followed by any further terms."""
+    """The names of a case and of the side that it ran on.
+
+    A side's name is a release's name, followed by any settings such as threads=2.
+    """
 
     side: str
     case: str
@@ -44,10 +48,10 @@ class Setup:
 
 @dataclass(frozen=True, kw_only=True)
 class Ratio(CaseResult):
-    """The result of comparing a case with `old_case`, which may be the same case on another side.
+    """The result of comparing the case `name` on the new side with `old_case` on the old side.
 
-    `version` is the version of their task. `code` is a digest of their workload's files, and is empty in
-    surveys from an earlier perfcore.
+    The two may be the same case. `version` is the version of the task that both cases perform. `code` is a
+    digest of their workload's files, and is empty in surveys from an earlier perfcore.
     """
 
     old_case: str
@@ -96,7 +100,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Link:
-    """A ratio, and the batch that it came from."""
+    """One measured comparison: a ratio, and the batch that says which two sides it compares."""
 
     batch: Batch
     row: Ratio
@@ -111,7 +115,7 @@ class Link:
 
     @property
     def failing_end(self) -> CaseOnSide:
-        """The end of the comparison that failed or was skipped."""
+        """The case and side, either `old` or `new`, that failed or was skipped in this comparison."""
         return self.old if self.row.side == "old" else self.new
 
     @property

@@ -12,10 +12,12 @@ from perfcore.results.surveys import CaseOnSide, Link
 def times_in(
     links: Iterable[Link], tables: Iterable[ModeTable], maps: Iterable[Map]
 ) -> dict[CaseOnSide, float]:
-    """Return a time for each case and side, consistent with the ratios along each row of a map.
+    """Return one time for each case and side, such that a case's times agree with its measured ratios.
 
-    Raw readings would not be consistent, since they vary with the machine's load. A row takes its scale from
-    the newest table of modes that has the case. The fallback is the mean of all the row's readings.
+    Raw readings would not agree, since they vary with the machine's load. So a case's relative times across
+    releases are multiplied by one common factor. The factor is chosen to match the case's time in the newest
+    table of modes that has it. If no table has the case, the factor matches the geometric mean of its
+    readings.
     """
     readings = defaultdict(list)
     for link in links:
@@ -32,7 +34,10 @@ def times_in(
 
 
 def _connected_levels(maps: Iterable[Map]) -> Iterator[dict[CaseOnSide, float]]:
-    """Yield each connected part of each map row, with its times as multiples of its first release."""
+    """Yield a case's relative times for each group of releases that comparisons connect.
+
+    Each time is a multiple of the case's time on the group's first release.
+    """
     for release_map in maps:
         for name, row in release_map.rows.items():
             by_base: dict[str, dict[CaseOnSide, float]] = defaultdict(dict)

@@ -28,7 +28,11 @@ class UpgradeRatio:
 
     @property
     def verdict(self) -> str:
-        """The verdict. A chain has more chances to err, so it must meet a stricter bound than one link."""
+        """The verdict on the upgrade, such as `slower` or `same`.
+
+        A ratio that is chained from several comparisons has more sources of error than a direct one. It
+        counts as a change only if its whole interval differs from 1 by more than the margin `SAME_WITHIN`.
+        """
         if not self.is_chained:
             link = self.route.links[0]
             verdict = str(link.row.verdict)

@@ -1,4 +1,7 @@
-"""The claims of the public reports that the workloads come from, and how to check them in a survey."""
+"""The claims made in public reports of slow code, and how to check each against a survey's results.
+
+perfcore's built-in workloads are modelled on these reports.
+"""
 
 import re
 import shlex
@@ -55,10 +58,11 @@ class RatioQuery:
 
 @dataclass(frozen=True)
 class ReportedClaim:
-    """A report's claim that a ratio of times is `above` or `below` a bound.
+    """A public report's claim that a ratio of times is `above` or `below` a bound.
 
-    `reported` is the report's own ratio, if it gave one. `then` looks the ratio up on the report's releases,
-    and `now` on today's. The comment at the top of findings.toml explains the other fields.
+    `reported` is the report's own ratio, if it gave one. `then` is the query for that ratio on the releases
+    that the report used, and `now` is the query on current releases. The comment at the top of findings.toml
+    explains the other fields.
     """
 
     claim: str

@@ -52,7 +52,11 @@ class Finding:
 
     @property
     def is_explained(self) -> bool:
-        """Whether the claim's stored cause and remedy apply, given the measurements then and now."""
+        """Whether the page should show the cause and remedy that findings.toml gives for the claim.
+
+        They are shown if the claim holds on the report's releases or on current ones. If the claim has
+        `explained = false`, they are shown if it is refuted on either.
+        """
         return self.claim.explained in (self.holds(self.claim.then), self.holds(self.claim.now))
 
     @property

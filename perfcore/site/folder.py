@@ -26,7 +26,10 @@ def front_page_of(folder: Path, machine: str) -> Path:
 
 
 def files_of_last_build(folder: Path) -> set[str]:
-    """Return the paths in the manifest that lie inside the folder, or none if it is unreadable."""
+    """Return the paths of the files that the last build wrote, according to its manifest.
+
+    Paths that lead outside the folder are ignored. The set is empty if the manifest is unreadable.
+    """
     try:
         names = read_json(folder / MANIFEST)["files"]
         top = folder.resolve()

@@ -76,7 +76,10 @@ def files_of(page: Page, **frame: Any) -> Iterator[tuple[str, str]]:
 
 
 def data_script(name: str, data: object) -> File:
-    """Return a data file for `loadData` in common.js. Unlike JSON, a script also loads from a local disk."""
+    """Return a JavaScript file that passes the data to `loadData` in common.js.
+
+    A JSON file would not do, since browsers refuse to fetch one for a page that was opened from a local disk.
+    """
     return name, b"deliverData(%b);\n" % json_bytes(data)
 
 
@@ -95,7 +98,7 @@ def benchmark_page(benchmark: str) -> str:
 
 
 def upgrade_page(found: Map) -> str:
-    """Return the name of the map's upgrade page."""
+    """Return the name of the page that shows what changes between any two releases in `found`."""
     return "-".join(filter(None, ["upgrade", found.framework, found.terms and slug(found.terms)]))
 
 

@@ -109,7 +109,7 @@ class ShownHistory:
 
 
 def _quoted(word: str) -> str:
-    """Quote a word for a shell. Double quotes are easier to read around a word that has single quotes."""
+    """Quote a word for a shell. A word that contains single quotes gets double quotes where that is safe."""
     if "'" in word and not re.search(r'["$`\\!]', word):
         return f'"{word}"'
     return shlex.quote(word)

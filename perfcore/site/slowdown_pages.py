@@ -58,12 +58,16 @@ class ShownSlowdown:
 
     @property
     def fixes_differ(self) -> bool:
-        """Whether the slowdowns with this cause differ in the version that fixed them."""
+        """Whether another slowdown with the same cause differs from this one in the version that fixed it."""
         return any(each.slowdown.fixed_in != self.slowdown.fixed_in for each in self.others)
 
     @property
     def later_remedies(self) -> list[str]:
-        """A sentence for each later version where the remedy helps, and one listing where it did not."""
+        """Sentences on whether the remedy still works on later versions.
+
+        Each version on which it helped gets a sentence. A last sentence lists the versions on which it did
+        not.
+        """
         checked = self.slowdown.later_remedies
         sentences = [remedy for remedy in checked.values() if remedy]
         if useless := [version for version in checked if not checked[version]]:
@@ -161,9 +165,10 @@ def command_for(step: Link, name: str) -> str:
 
 
 def map_section(maps: Sequence[Map], whole_maps: Sequence[Map], shown: Sequence[ShownSlowdown]) -> Markup:
-    """Render a selection of rows from one framework's maps, omitting releases that have no cell in them.
+    """Render one framework's tables of times by release, omitting the releases whose columns are empty.
 
-    A slowdown's cell links to the slowdown's page. Other cells link to the upgrade page of the whole map.
+    `maps` has only the rows to show, and `whole_maps` has the complete tables that they were taken from. A
+    slowdown's cell links to the slowdown's page. Other cells link to the complete table's upgrade page.
     """
     wholes = {(each.framework, each.terms): each for each in whole_maps}
     parts = []
@@ -190,7 +195,10 @@ def slowdown_pages(shown: Sequence[ShownSlowdown], machine: Machine, project: Pr
 
 
 def _affected_releases(shown: ShownSlowdown, machine: Machine) -> list[str]:
-    """Return the releases on which any case with this cause is slow. The list's search box uses them."""
+    """Return the releases affected by this slowdown, or by another slowdown with the same cause.
+
+    The search box on the list of slowdowns matches against these names.
+    """
     found = next(each for each in machine.maps if shown.link.new.side in each.sides)
     if not shown.releases:
         return []

@@ -1,6 +1,7 @@
 """The upgrade pages, on which a visitor picks two releases of a framework and sees what changed.
 
-Each map has one such page. The page's script reads the two releases from the URL and loads their data.
+There is one page for each table of times by release (`Map`). The page's script reads the two releases from
+the URL and loads their data.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -45,7 +46,10 @@ _GROUPS = {
 
 @dataclass(frozen=True)
 class UpgradeLookup:
-    """The upgrade page of one map. Its script refers to releases and cases by their index in the map."""
+    """The page on which a visitor picks two releases of one framework and sees what changed between them.
+
+    The page's JavaScript refers to releases and cases by their indexes in `map`.
+    """
 
     map: Map
     machine: Machine
@@ -89,9 +93,10 @@ class UpgradeLookup:
         return f"{state}. This looks for the cause: `{command_for(step, 'explain')}`"
 
     def _slowdown_at(self, step: Link) -> ShownSlowdown | None:
-        """Return the known slowdown for a step, if there is one.
+        """Return the known slowdown of the step's case at the step's new release, if there is one.
 
-        The lookup ignores threads, because a step with all threads may be listed under its one-thread result.
+        The lookup ignores the number of threads. A slowdown that occurs both with one thread and with all
+        threads is listed only once, with one thread.
         """
         return self._slowdowns_by_case_and_release.get((step.new.case, release_of(step.new.side)))
 
@@ -125,7 +130,10 @@ class UpgradeLookup:
         }
 
     def _step_data(self, step: Link, versions_of: Callable[[str], dict[str, str]]) -> dict[str, Any]:
-        """Return a step's data for upgrade.js. A known slowdown lists remedies from its release onwards."""
+        """Return the data that upgrade.js needs to describe one case's change between two releases.
+
+        For a known slowdown, the data includes the remedy for the slow release and for each later one.
+        """
         release = self.map.sides.index(step.new.side)
         described: dict[str, Any] = {
             "case": list(self.map.rows).index(step.new.case),

@@ -96,7 +96,7 @@ class WorkloadPages:
             yield render("history.html", history=self.history, charts=charts, task_changed=task_changed)
 
     def _release_sections(self, workload: str) -> Iterator[Markup]:
-        """Yield the workload's rows of each framework's maps, followed by their charts."""
+        """Yield each framework's tables of the workload's times by release, followed by their charts."""
         parts = (replace(each, rows=_in_workload(workload, each.rows)) for each in self.machine.maps)
         for _, own in groupby((each for each in parts if each.rows), lambda each: each.framework):
             maps = list(own)
@@ -146,9 +146,9 @@ def _summary_of(workload: str) -> str:
 
 @cache
 def _programs_by_mode(workload: str) -> dict[str, list[ModeProgram]]:
-    """Return a program for each operation at its first size, grouped by mode.
+    """Return a standalone program for each of the workload's cases at its first size, grouped by mode.
 
-    A case of the `reported` workload forms its own group, under the name of its operation.
+    The cases of the `reported` workload are grouped by their operation's name instead.
     """
     found: dict[str, list[ModeProgram]] = {}
     for case in _in_workload(workload, cases()).values():
@@ -162,9 +162,10 @@ def _programs_by_mode(workload: str) -> dict[str, list[ModeProgram]]:
 
 
 def _tables_by_side(tables: list[ModeTable]) -> tuple[dict[str, list[ModeTable]], list[str]]:
-    """Return the tables grouped by side, and the featured sides, which come first in that grouping.
+    """Return the tables grouped by side, and the list of sides that the page should feature.
 
-    Each framework's featured side is the one with the most rows. The newest release wins a tie.
+    One side is featured for each framework: the side with the most rows, or the newest in a tie. The featured
+    sides come first in the returned dictionary.
     """
     by_side: dict[str, list[ModeTable]] = {}
     for table in sorted(tables, key=lambda table: side_order(table.side), reverse=True):

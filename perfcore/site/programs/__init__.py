@@ -38,7 +38,10 @@ class PastedProgram:
     whole: bool = True
 
     def command(self, release: Release, python: str | None = None) -> str:
-        """Return the command that runs the program on a release, with dependencies as of its date."""
+        """Return the `uv run` command that runs the program on a framework release.
+
+        The command limits dependencies to the versions that existed shortly after that release came out.
+        """
         options = ["--no-project", "--python", python or release.python]
         options += ["--exclude-newer", str(release.date + SHORTLY)]
         return shlex.join(["uv", "run", *options, "--with", ",".join(self._requirements(release)), self.file])

@@ -75,7 +75,10 @@ def _is_used(part: SourcePart, reads: set[str]) -> bool:
 def _unique_names(
     roots: Iterable[TopLevelName], kept: Iterable[SourcePart], taken: set[str]
 ) -> dict[TopLevelName, str]:
-    """Return a unique name for each definition. A name that would clash is prefixed with its module's."""
+    """Return a unique name for each definition.
+
+    A name that would clash gets the module's name as a prefix.
+    """
     shadowing: dict[TopLevelName, set[str]] = {root: set() for root in roots}
     for part in kept:
         for reference in part.references:

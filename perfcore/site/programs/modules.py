@@ -42,7 +42,11 @@ class Edit(NamedTuple):
 
 
 class NameUse(NamedTuple):
-    """A reference to a top-level definition. `local_names` are the variables that would shadow it there."""
+    """A reference to a top-level definition, between the byte offsets `start` and `end`.
+
+    `local_names` are the local variables in scope at the reference. The definition must not be renamed to one
+    of them, since the variable would shadow it.
+    """
 
     start: int
     end: int
@@ -151,7 +155,10 @@ class WorkloadModule:
         return True
 
     def _visit_class(self, definition: ast.ClassDef, part: SourcePart) -> None:
-        """Record a class in the part, making each method an inner part that can be left out."""
+        """Record in `part` the names that a class uses and the edits that its source text needs.
+
+        Each method becomes a nested part, so that it can be left out if nothing calls it.
+        """
         is_interface = list(map(ast.unparse, definition.bases)) == [_INTERFACE_BASE]
         if is_interface:
             start, end = self._span(definition.bases[0])
@@ -182,9 +189,10 @@ class WorkloadModule:
         outer_names: frozenset[str],
         split_assignments: bool = False,
     ) -> None:
-        """Record a function in the part.
+        """Record in `part` the names that a function uses and the edits that its source text needs.
 
-        With `split_assignments`, each statement that only sets attributes of `self` becomes an inner part.
+        With `split_assignments`, each statement that only sets attributes of `self` becomes a nested part, so
+        that it can be left out if nothing reads those attributes.
         """
         body = function.body if isinstance(function.body, list) else [function.body]
         for each in (*getattr(function, "decorator_list", ()), function.args):
