@@ -103,7 +103,10 @@ def _one_patch_each(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def _indent_unless_patch(block: Block) -> Block:
-    """Turn a diff that is not a patch into indented code, so that `git apply` accepts the whole report."""
+    """Turn a diff that is only for reading into indented code, and return any other block unchanged.
+
+    `git apply` then ignores that diff, so it can be run on the whole report to apply the real patches.
+    """
     if isinstance(block, Paragraph) and block.language == "diff" and not _is_patch(block):
         return replace(block, language="")
     return block
@@ -164,7 +167,7 @@ def _machine() -> Iterator[Block]:
 def _published(report: Report, blocks: Iterable[Block]) -> str:
     """Render blocks as Markdown, without secrets or this machine's paths.
 
-    Source code keeps its paths, apart from the home directory, or it would not run.
+    Quoted source code needs its paths in order to run, so there only the home directory is replaced, by `~`.
     """
     texts = []
     for block in blocks:

@@ -1,4 +1,4 @@
-"""Completing a question about the user's own project: its sides from git, and its script from the project."""
+"""Defaults for commands run in the user's own project: the sides come from git, the script from its suite."""
 
 import os
 import re
@@ -28,7 +28,11 @@ _OWN_USUAL_RELEASE = "baseline"
 
 
 def sides_and_script(arguments: Sequence[str | None]) -> tuple[list[str], str | None]:
-    """Split a command's arguments. Two folders are two sides, but after a revision a folder is a script."""
+    """Split a command's positional arguments into the sides and the script, which may be None.
+
+    A folder can be either. Two folders are taken as two sides, but a folder after a git revision is taken as
+    the script.
+    """
     words = [each for each in arguments if each is not None]
     if not words or len(words) == 3:
         return list(words[:2]), words[2] if words else None
@@ -45,7 +49,7 @@ def is_about_a_project(question: Question) -> bool:
 
 
 def completed(question: Question) -> tuple[Question, ProjectSettings]:
-    """Return the question with two sides and a script, and the settings of the project that it is about."""
+    """Fill in the sides and the script that the user left out. Also return the project's settings."""
     if not is_about_a_project(question):
         if len(question.sides) == 2:
             return question, ProjectSettings()
@@ -75,7 +79,10 @@ def completed(question: Question) -> tuple[Question, ProjectSettings]:
 
 
 def with_suite(question: Question) -> Question:
-    """Add the project's suite to a question about one side. A range of revisions becomes two sides."""
+    """Fill in the project's benchmark suite as the script, for a command that names one side.
+
+    If that side is a range of git revisions, it is expanded into two sides.
+    """
     (side,) = question.sides
     if _range_in(side):
         return completed(question)[0]
@@ -86,7 +93,11 @@ def with_suite(question: Question) -> Question:
 def policy_for_project(
     policy: SamplingPolicy, settings: ProjectSettings, has_own_threshold: bool, all_cases: bool
 ) -> SamplingPolicy:
-    """Return the policy with the project's thresholds, unless the user has given one for all cases."""
+    """Return the sampling policy with the thresholds from the project's settings.
+
+    `has_own_threshold` means that the user passed a threshold, which overrides the project's. With
+    `all_cases`, cases are timed even if they run none of the changed code.
+    """
     policy = replace(policy, skips_unreached=not all_cases)
     if has_own_threshold:
         return policy

@@ -17,9 +17,11 @@ from perfcore.support.masking import masked_arguments, without_secrets
 
 @dataclass(frozen=True)
 class Question:
-    """The user's words: each side's terms, the script and its arguments, -b, and the terms of --with.
+    """What the user asked to measure, as unparsed command-line arguments.
 
-    The script may be the text of an option, such as `-m json.tool`. Only the command line has a `stdin`.
+    `sides` holds the text of each side, `patterns` the values of -b, and `with_terms` the value of --with.
+    `script` is a path, or an option that replaces one, such as `-m json.tool`. `stdin` is the standard input
+    for the script, and is set only when perfcore runs from the command line.
     """
 
     sides: Sequence[str]
@@ -30,13 +32,17 @@ class Question:
     stdin: StandardInput | None = field(default=None, repr=False)
 
     def each_side(self) -> list[SideSpec]:
-        """Parse each text into one side, for a comparison between them."""
+        """Parse the old and the new side of a comparison. Each text in `sides` must name exactly one side."""
         sides = [side_named(text, self.with_terms, self.script, self.arguments) for text in self.sides]
         others = zip(self._checked(sides), reversed(sides), strict=True)
         return [replace(side, subject=side.subject.beside(other.subject)) for side, other in others]
 
     def all_sides(self) -> list[SideSpec]:
-        """Parse the sides of -r, and expand groups. The default for a script is the running interpreter."""
+        """Parse the sides given with -r, where one name may stand for a group of releases.
+
+        If no side is given, a script runs on the current interpreter, and the built-in cases run on the
+        default releases.
+        """
         texts = self.sides or ([""] if self.script else [release.name for release in default_releases()])
         named = (sides_named(text, self.with_terms, self.script, self.arguments) for text in texts)
         sides = self._checked(list(dict.fromkeys(side for group in named for side in group)))
@@ -63,7 +69,7 @@ class Question:
         return shlex.join(["perfcore", name, *words])
 
     def _checked(self, sides: list[SideSpec]) -> list[SideSpec]:
-        """Refuse a mistake before anything is installed, and give each script the standard input."""
+        """Validate the sides before anything is installed. Return them with `stdin` set on each script."""
         if len({side.subject.publishable for side in sides}) > 1:
             raise PerfcoreError("Only one side has a script. Give the other its script= too, or add SCRIPT.")
         # Equal subjects become one object, so that a program's files are read once.
@@ -75,7 +81,10 @@ class Question:
 
 
 def _titled_apart(sides: Sequence[SideSpec]) -> list[SideSpec]:
-    """Add the settings that differ to any titles that are equal, as two with masked secrets can be."""
+    """Return the sides with unique titles, by appending the settings that differ or else the side's number.
+
+    Different sides can have the same title, for example after the secrets in their titles are masked.
+    """
     titled = []
     for number, side in enumerate(sides, 1):
         others = [each.shown_settings() for each in sides if each.title == side.title and each is not side]

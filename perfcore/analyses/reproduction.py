@@ -56,7 +56,11 @@ def reproduction(
 
 @dataclass
 class _NewFolder:
-    """The folder that the reader creates: the text of its `files`, and the `missing` files they must add."""
+    """The folder in which a bug report's reader reproduces the measurement.
+
+    `files` maps names to the contents that the report's commands write. `missing` names the files that the
+    report does not quote, and that the reader must supply.
+    """
 
     files: dict[str, str] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)

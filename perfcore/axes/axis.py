@@ -42,7 +42,10 @@ class Axis(Generic[Point]):
 
     @staticmethod
     def _on(side: SideSpec, python: str) -> SideSpec:
-        """Return the side set to use `python`. A release that already has that Python needs no setting."""
+        """Return a copy of the side that runs on `python`.
+
+        The explicit setting is left out if the side is a release whose default Python is that version.
+        """
         release = side.environment.release
         return side.with_environment(python=None if release and release.python == python else python)
 

@@ -31,9 +31,11 @@ _DIGITS_IN_A_COMMAND = 12
 
 
 class CommitAxis(SearchedAxis[Commit]):
-    """An axis over a `line` of commits in the repository of `folder`.
+    """An axis whose points are the commits in `line`, from the repository that contains `folder`.
 
-    If `common` has a project, that project is `folder`. Otherwise the commits are of perfcore's workloads.
+    `common` holds the settings that all commits share. If it names a project, the code being measured is the
+    user's project in `folder`. Otherwise `folder` is a checkout of perfcore, whose built-in cases are
+    measured.
     """
 
     noun = "commit"
@@ -77,7 +79,10 @@ class CommitAxis(SearchedAxis[Commit]):
         return self._ancestry.includes(point, other)
 
     def pythons(self, old: Commit, new: Commit) -> list[str]:
-        """Return a list of the one Python that `compare` would choose for both commits, or an empty list."""
+        """Return the Python version that `compare` would choose for both commits, as a list of one.
+
+        The list is empty if the two commits would get different versions.
+        """
         plain = [side for each in (old, new) if (side := self._plain(each))] or [self._without_project()]
         asked = frozenset((s.environment.requirements, s.environment.pythons, fixed_python(s)) for s in plain)
         if asked not in self._pythons:
@@ -104,19 +109,21 @@ class CommitAxis(SearchedAxis[Commit]):
         return side if fixed_python(side) else self._on(side, python)
 
     def _like(self, earlier: Sequence[ResolvedSide]) -> Sequence[ResolvedSide]:
-        """Return all the earlier sides, so that commits with the same dependencies are resolved once.
+        """Return the already resolved sides from which a new commit takes the versions of its packages.
 
-        The first side is repeated at the end, because the last side in the list decides a version.
+        All earlier sides are returned, so that commits with the same dependencies are resolved only once.
         """
+        # Where the sides disagree on a version, the last one in the list wins. Let the first side win.
         return [*earlier, *earlier[:1]]
 
     def _without_project(self) -> SideSpec:
         return plain_side(replace(self.common, project=None))
 
     def _read_plain_side(self, commit: Commit) -> SideSpec | None:
-        """Return the simplified side that decides a commit's Python, or None if it cannot be read.
+        """Return the commit's side, reduced to the requirements that determine its Python version.
 
-        The error is dropped here, since resolving the commit reports it.
+        Return None if the requirements cannot be read. That error is reported later, when the commit is
+        resolved.
         """
         with suppress_unless_outage():
             return plain_side(with_project_lock(_at(self.common, self.folder, commit)))

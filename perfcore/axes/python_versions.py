@@ -23,7 +23,10 @@ _MOST_UNKNOWN = 5
 
 
 class PythonAxis(VersionAxis):
-    """An axis over Python's minor versions between two ends. Each gets the terms and script of `common`."""
+    """An axis over Python's minor versions between two `ends`, such as 3.9 and 3.12.
+
+    Every version uses the packages, settings and script of the side `common`.
+    """
 
     def __init__(self, ends: Sequence[str], pre: bool, common: SideSpec) -> None:
         if common.environment.python:

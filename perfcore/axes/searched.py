@@ -21,10 +21,10 @@ class UnresolvedPoint(PerfcoreError):
 
 @dataclass(frozen=True)
 class Branch(Generic[Point]):
-    """A line of commits that a `merge` joined to its parent `base`.
+    """The commits of a branch that was merged. `merge` is the merge commit, and `base` is its other parent.
 
-    `points` starts with the commit at which the branch forked. `merged_in` is false if the roles are
-    reversed: the merge was made on this line, and `base` is the side that was merged in.
+    `points` starts with the commit at which the branch forked. `merged_in` is false if the merge went the
+    other way, so that `base` was merged into this branch.
     """
 
     base: Point
@@ -34,7 +34,10 @@ class Branch(Generic[Point]):
 
 
 class SearchedAxis(Axis[Point], ABC):
-    """An axis over the versions or commits of a `package`. Each gets the terms and script of `common`."""
+    """An axis over the versions or commits of a `package`, which `bisect` can search.
+
+    Every version or commit uses the other packages, the settings and the script of the side `common`.
+    """
 
     # The word for one point in messages.
     noun = "version"

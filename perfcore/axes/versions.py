@@ -79,7 +79,10 @@ class PackageAxis(VersionAxis):
         raise faults[0]
 
     def terms(self, old: Version, new: Version) -> list[str]:
-        """Return the term for each version, with `python=` if it would otherwise get another Python."""
+        """Return the command-line text that selects each of the two versions.
+
+        `python=` is added if the text would otherwise select a different Python from the one used here.
+        """
         sides = [self.sides[old], self.sides[new]]
         python = fixed_python(self.resolve(old, new)[0].spec)
         usual = {fixed_python(side) or self._best_python(old, new) for side in sides}
@@ -105,7 +108,10 @@ class PackageAxis(VersionAxis):
 
 
 def _term(package: str, version: Version) -> str:
-    """Return the term for one version. A known framework gets NAME-VERSION, which selects its small build."""
+    """Return the command-line text that selects one version of a package, usually NAME==VERSION.
+
+    A framework in perfcore's catalogue gets NAME-VERSION, which selects its smaller, CPU-only build.
+    """
     known = release_near(package, str(version))
     sign = "-" if known and re.fullmatch(r"\d+\.\d+\.\d+", str(version)) else "=="
     return f"{package}{sign}{version}"
@@ -132,7 +138,10 @@ def _valid_name(package: str) -> str:
 
 
 def between(package: str, offered: Sequence[Published], first: str, last: str, pre: bool) -> list[Published]:
-    """Return the published versions from `first` to `last`. Inner pre-releases count only with `pre`."""
+    """Return the published versions from `first` to `last`, inclusive.
+
+    Pre-releases between those two are included only with `pre`.
+    """
     if not offered:
         raise PerfcoreError(
             f"The package index has no {package}, or none that it lets you see. "

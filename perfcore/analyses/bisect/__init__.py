@@ -116,9 +116,9 @@ def _findings(
 
 
 def _begin_with_commits(compared: Comparisons[Commit], policy: SamplingPolicy) -> bool:
-    """Return whether the search can go on, after trying a few commits.
+    """Try the last, first and middle commits until one works, and return whether the search can go on.
 
-    This comes before many commits are built, since a faulty script would fail on all of them.
+    This check runs before the other commits are built, since a faulty script would fail on all of them.
     """
     points = compared.axis.points
     trials = dict.fromkeys([points[-1], points[0], points[len(points) // 2]])
@@ -152,7 +152,8 @@ def _axis(package: str, ends: Sequence[str], question: Question, pre: bool) -> V
 def _usual_strategy(compared: Comparisons[Version]) -> tuple[Strategy, str]:
     """Return the default strategy and the reason for it.
 
-    Every version is measured if that is cheap, since a slowdown may appear and be fixed between two minors.
+    Every version is measured if that is cheap. Measuring only one version of each minor release would miss a
+    slowdown that one patch release introduces and another fixes.
     """
     count = len(compared.axis.points)
     if count <= _FEW_VERSIONS:

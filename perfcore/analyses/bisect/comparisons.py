@@ -33,7 +33,11 @@ Due = Mapping[Span[Point], Sequence[str]]
 
 @dataclass(frozen=True)
 class SearchedLine(Generic[Point]):
-    """The state of one case's search along `points`, and along the `branches` merged at its steps."""
+    """The state of one case's search along a sequence of versions or commits, its `points`.
+
+    If the time changes at a merge commit, the merged branches are searched too. `branches` holds those
+    searches, keyed by the span that ends at the merge.
+    """
 
     points: Sequence[Point]
     state: SearchState[Point]
@@ -82,9 +86,10 @@ class Comparisons(Generic[Point]):
         return self._search(EVERY, self.axis.points).stops()
 
     def sizes_at_the_ends(self) -> Iterator[int]:
-        """Yield the installed size in bytes of the first stop that can be installed, and then of the last.
+        """Yield the installed sizes in bytes of the oldest and the newest installable version in `stops()`.
 
-        The index's wheel sizes would leave out dependencies, and the search has to install these two anyway.
+        The versions are installed because the wheel sizes on the index leave out dependencies. This costs
+        nothing extra, since the search has to install both anyway.
         """
         for end in (0, -1):
             spans = list(pairwise(self.stops()))
@@ -110,7 +115,10 @@ class Comparisons(Generic[Point]):
             return any(self._is_ready(point, side, batch) for side in self.sides((point, point))[:1])
 
     def broken(self, name: str) -> set[Point]:
-        """Return the points to skip for a case. A point that times out is not skipped: that is a finding."""
+        """Return the versions or commits that the search must skip for a case, because the case cannot run.
+
+        A timeout is no reason to skip, since it may be the slowdown that the search is looking for.
+        """
         keys = [key for key, problem in self.problems.items() if not problem.timed_out]
         return {point for point, case in keys if case in (EVERY, name)}
 
@@ -218,7 +226,7 @@ class Comparisons(Generic[Point]):
     ) -> None:
         """Compare a span in which one end times out, by running each end alone.
 
-        The recorded ratio is only a bound: the timeout over the time that the other end took.
+        The recorded ratio is only a bound. It is the timeout divided by the time of the end that finished.
         """
         name = comparison.name
         seconds = list[float | None]()

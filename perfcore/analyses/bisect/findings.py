@@ -74,7 +74,7 @@ def findings_of(compared: Comparisons[Point], question: Question, done: bool) ->
 
 
 def _with_explanation(axis: SearchedAxis[Point], question: Question, step: Step) -> Step:
-    """Return the step with the `perfcore explain` command for it. Only steps in time have one."""
+    """Return the step with its `perfcore explain` command. Metrics other than time get no command."""
     if step.unit != TIME.unit or not step.terms:
         return step
     question = replace(question, sides=step.terms).only(step.name)
@@ -94,7 +94,7 @@ def _broken_ends(compared: Comparisons[Point]) -> list[Point]:
 def warnings_beside_steps(
     scanned: Mapping[str, Mapping[Span[Point], CaseResult]], steps: Sequence[Step]
 ) -> list[str]:
-    """Return the warnings, such as of a leak, from spans that are not steps.
+    """Return the warnings, such as about a memory leak, from comparisons that are not reported as steps.
 
     Warnings that differ only in their numbers are given once.
     """
@@ -111,7 +111,10 @@ def warnings_beside_steps(
 
 
 def _steps_along(compared: Comparisons[Point], name: str, line: SearchedLine[Point]) -> list[Step]:
-    """Return one case's steps along a line and its branches. A step with a `reason` is unsettled."""
+    """Return one case's changes in speed along a sequence of versions or commits, and its merged branches.
+
+    Unconfirmed changes are included. Their `reason` says why they are in doubt.
+    """
     scanned = compared.known("scan", name)
     checked = compared.known("check", name)
     unchecked = compared.unchecked(name, line.state)
@@ -135,7 +138,10 @@ def _steps_along(compared: Comparisons[Point], name: str, line: SearchedLine[Poi
 def _with_branches(
     compared: Comparisons[Point], step: Step, branches: Sequence[tuple[Branch[Point], SearchedLine[Point]]]
 ) -> list[Step]:
-    """Return the steps inside the branches merged at `step`, and `step` too unless they account for it."""
+    """Return the steps found inside the branches of a merge commit. `step` is the change at the merge.
+
+    The result also includes `step`, unless the steps inside the branches account for that change.
+    """
     if not branches:
         return [step]
     axis = compared.axis

@@ -18,8 +18,9 @@ _UNPAIRED_FACTOR = 1.5
 def merge_step(merge: Step, within: Sequence[Step], is_settled: bool, threshold: float) -> Step | None:
     """Return the step at a merge, or None if the steps `within` its branches account for it.
 
-    `is_settled` says that the branches were measured from end to end and left no doubt. The merge itself is
-    named as the cause only then, and only if its change is larger than a verdict of "same" could hide.
+    `is_settled` means that the branches were measured from end to end, with no unconfirmed step. The merge
+    commit itself is named as the cause only if `is_settled` is true and the change is large. A small change
+    could be hidden in a branch's comparison whose verdict was "same".
     """
     assert merge.estimate
     estimates = [each.estimate for each in within if each.estimate]
@@ -33,10 +34,10 @@ def merge_step(merge: Step, within: Sequence[Step], is_settled: bool, threshold:
 
 
 def _leaves_remainder(merge: Step, within: Sequence[Step], net: Estimate, threshold: float) -> bool:
-    """Return whether the merge changed the time more than its branch did, as a ratio and as an amount.
+    """Return whether the merge changed the time more than its branch did, both as a ratio and in seconds.
 
-    Both are checked because one fixed cost gives different ratios on a branch and at its merge, if the main
-    line has changed speed meanwhile.
+    The ratio alone could mislead. If the main branch changed speed before the merge, the same added cost
+    gives one ratio on the branch and another at the merge.
     """
     assert merge.estimate
     remainder = merge.estimate.times(net.inverse())

@@ -14,7 +14,7 @@ HEADER = ["case", "from", "to", "ratio", "interval"]
 
 @dataclass(frozen=True)
 class Unmeasured:
-    """A version or commit that could not be measured. `name` is the case, or None for all."""
+    """A version or commit that could not be measured. `name` is the failed case, or None if all failed."""
 
     version: str
     reason: str

@@ -18,15 +18,15 @@ _MOST_LISTED = 12
 class Step(CaseResult):
     """A change in one case's speed between two versions or commits, measured on one Python.
 
-    If one side `timed_out`, the ratio is only a bound. `gone_round` lists the points in between that could
-    not be measured. `also_changed` gives the old and new versions of other packages. `terms` name the two
-    sides on a command line. `explain` is the command that explains the step, and `question` is what that
-    command asks.
+    If one side `timed_out`, the ratio is only a bound. `gone_round` lists the versions or commits in between
+    that could not be measured. `also_changed` gives the old and new versions of other packages. `terms` name
+    the two sides on a command line. `explain` is the `perfcore explain` command for the step, and `question`
+    holds that command's arguments.
 
     For a commit, `subject` is its subject line and `merged_by` lists the merges that brought it in, earliest
-    first. `is_merge` marks a merge whose branch was not shown to account for the step. `merge_itself` adds
-    that the branch was shown not to. `is_drift` marks a range that changed as a whole, with no single step in
-    it.
+    first. `is_merge` marks a step at a merge commit that the steps found in the merged branch do not account
+    for. `merge_itself` is also set if the whole branch was measured and ruled out, so that the merge commit
+    is the cause. `is_drift` marks a range that changed as a whole, with no single step in it.
     """
 
     old: str

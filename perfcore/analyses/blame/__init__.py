@@ -71,10 +71,11 @@ def blame_sides(
     undo: bool = True,
     afterwards: Callable[[Blame, Mixtures], None] = lambda *_: None,
 ) -> Iterator[Blame]:
-    """Yield the report so far, each time the search learns something.
+    """Search for the packages that cause a slowdown, and yield the report so far after each finding.
 
-    With `versions`, each culprit's releases are searched too. With `undo`, so are its changed functions.
-    `afterwards` is called with the final report, while the mixtures still exist.
+    With `versions`, also find the first slow release of each guilty package. With `undo`, also find which of
+    its changed functions are responsible. `afterwards` is called with the final report, before the temporary
+    environments that mix old and new packages are deleted.
     """
     resolved = resolve(question.each_side())
     with policy.answering("blame", question) as policy, SideBatch(policy.timeout, policy.plain) as batch:

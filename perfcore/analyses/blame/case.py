@@ -22,9 +22,10 @@ from perfcore.timing.policy import SamplingPolicy
 
 @dataclass(frozen=True)
 class CaseBlame:
-    """The search for one case's culprits, given the `result` of comparing the two sides.
+    """The search for the packages that slow one case, given the `result` of comparing the two sides.
 
-    `earlier` maps the culprits of earlier cases to their slow releases. This search adds its own culprits.
+    `earlier` maps the packages that were blamed for earlier cases to their slow releases. This search adds
+    the packages that it blames to `earlier`.
     """
 
     compared: MixtureComparisons

@@ -29,7 +29,10 @@ def holds_most(part: CaseResult, whole: CaseResult) -> bool:
 
 
 class BrokenMixture(Exception):
-    """The error for a mixture that cannot be installed or run. `named` lists the suspects in its message."""
+    """The error for a mixture of old and new packages that cannot be installed or run.
+
+    `named` lists the packages under suspicion that the error message mentions.
+    """
 
     def __init__(self, mixture: Mixture, reason: str, named: Sequence[str] = ()) -> None:
         super().__init__(reason)
@@ -39,7 +42,10 @@ class BrokenMixture(Exception):
 
 
 class MixtureComparisons:
-    """The comparisons of one `planned` case between mixtures. `whole` is its result between the two sides."""
+    """A cache of one case's comparisons between environments that mix old and new packages.
+
+    `whole` is the result of comparing the original old and new sides on the `planned` case.
+    """
 
     def __init__(
         self, mixtures: Mixtures, planned: PlannedComparison, whole: CaseResult, policy: SamplingPolicy
@@ -60,7 +66,10 @@ class MixtureComparisons:
 
     @property
     def count(self) -> int:
-        """The number of mixtures that were tried, without the two sides and mixtures with other releases."""
+        """The number of mixtures of old and new packages that were tried.
+
+        The two original sides are not counted. Nor are mixtures that use a third version of a package.
+        """
         ends = {Mixture(frozenset()), Mixture(frozenset(self.mixtures.upgrade.suspects))}
         used = {each for span, _ in self._results for each in span} | self._broken.keys()
         return sum(not each.versions for each in used - ends)

@@ -14,7 +14,10 @@ from perfcore.worker.protocol import Function
 
 @dataclass
 class ChangedCode:
-    """A culprit's changes. The `likely` ones appear in the profile, and the `others` in loaded modules."""
+    """The changed functions and constants of a package that causes a slowdown.
+
+    The `likely` changes appear in the case's profile. The `others` are only in modules that the case loads.
+    """
 
     likely: list[Change] = field(default_factory=list)
     others: list[Change] = field(default_factory=list)
@@ -69,9 +72,10 @@ def changed_code(
 def _suspicion(
     ran: dict[Function, Definition], contrast: Contrast, changes: list[Change]
 ) -> dict[Change, float]:
-    """Return the seconds of growth under each changed function that ran.
+    """Return how many seconds slower each changed function got, including its callees.
 
-    A changed constant gets the largest growth among the functions that mention it.
+    Functions that did not run are left out. A changed constant gets the largest value among the functions
+    that mention it.
     """
     grown: dict[Definition, float] = defaultdict(float, dict.fromkeys(ran.values(), 0.0))
     for timed in contrast.path_times:

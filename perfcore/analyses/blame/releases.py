@@ -22,10 +22,13 @@ _MOST_EXCLUDED = 3
 
 @dataclass(frozen=True)
 class SlowReleases:
-    """The release `since` which a package is slow, and the release that it is `fixed_in`, if any.
+    """The range of a package's releases that are slow.
 
-    `result` was measured over `span`. `specifier` excludes the slow releases, and was checked at `version`.
-    `unmeasured` lists the releases just before `since` that could not be run, and which may be slow too.
+    `since` is the first slow release. `fixed_in` is the first release that is fast again, if there is one.
+    `result` is the slowdown, measured between the two environments in `span`. `specifier` is a version
+    specifier that excludes the slow releases, and `version` is a release that it allows and that was
+    measured. `unmeasured` lists the releases just before `since` that could not be run, and which may be slow
+    too.
     """
 
     since: str
@@ -51,8 +54,8 @@ class ReleaseSearch:
     def run(self, like: SlowReleases | None = None) -> SlowReleases | None:
         """Return the package's slow releases, or None if none is confirmed. Raises PerfcoreError.
 
-        Only an upgrade between two releases on the index can be searched. `like` is what another case found,
-        and is tried first.
+        Only an upgrade between two releases on the index can be searched. `like` is the result of this search
+        for another case. If it also explains this case's slowdown, it is reused and the search is skipped.
         """
         if like:
             (result,) = self._compared.compare([like.span], confirm=True)
@@ -100,7 +103,11 @@ class ReleaseSearch:
     def _with_fix(
         self, found: SlowReleases, later: Sequence[Version], new: Version, size: float
     ) -> SlowReleases:
-        """Return `found` with its fix, if the latest release or the new version's last patch is fast."""
+        """Return `found` with the release that fixes the slowdown, or unchanged if no fix is found.
+
+        The search for a fix starts from the package's latest release, if that is fast. The fallback is the
+        last patch of the minor release that `new` belongs to.
+        """
         patches = [each for each in later if each.release[:2] == new.release[:2]]
         for last in dict.fromkeys(each for each in (*later[-1:], *patches[-1:]) if each > new):
             result = self._compare(min(self._mixtures), last)

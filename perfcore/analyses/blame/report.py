@@ -20,10 +20,11 @@ _MOST_NAMED = 12
 
 @dataclass(frozen=True)
 class Culprit:
-    """A suspect that changes the time. `result` compares the two mixtures of `span`, which differ only in it.
+    """A package, or another difference between the sides, that was found to change a case's time.
 
-    `together` lists the packages that must change version with it. `only_with` lists the packages whose new
-    versions must be present for the slowdown to appear.
+    `result` compares the two environments in `span`, which differ only in this culprit. `together` lists the
+    packages that must change version with it. `only_with` lists the packages whose new versions must be
+    present for the slowdown to appear.
     """
 
     suspect: Suspect
@@ -173,7 +174,10 @@ def _measured(pin: MeasuredPin) -> str:
 
 @dataclass(frozen=True)
 class Blame(Report):
-    """The report of `perfcore blame`: a comparison, and findings by case. The first `finished` are final."""
+    """The report of `perfcore blame`: the comparison of the two sides, and the findings for each case.
+
+    `finished` is the number of cases, from the start of `cases`, whose findings are final.
+    """
 
     comparison: Comparison
     cases: list[Blamed]

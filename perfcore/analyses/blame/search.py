@@ -1,5 +1,9 @@
 """The search for the suspects that make a case slower.
 
+A suspect is one difference between the two sides, such as a package's version. A mixture is an environment
+that takes some suspects from the new side and the rest from the old. A culprit is a suspect that is confirmed
+to cause a slowdown.
+
 The suspects are sorted with the most suspicious first, but each after the suspects that it requires. Every
 prefix of that list is then a valid mixture, so the list can be bisected like a range of versions. Each
 culprit that is found is reverted, and the search repeats for as long as the rest is still slower.
@@ -30,7 +34,10 @@ _LARGE_GAIN = -math.log(1.1)
 
 @dataclass(frozen=True)
 class Located:
-    """A suspect that changes the time between the two mixtures in `ends`. Its `group` must change with it."""
+    """A suspect, such as an upgraded package, that changes the time between the two environments in `ends`.
+
+    `group` holds the suspects that can only be upgraded or reverted together with it.
+    """
 
     name: str
     group: Names
@@ -147,7 +154,10 @@ class CulpritSearch:
                     waiting.append((a, b, part))
 
     def _in_order(self, names: Names, present: Names) -> list[str]:
-        """Return the most suspicious name of each group, ordered so that each follows the groups it needs."""
+        """Return the suspects in the order for bisection: the most suspicious first, after any they require.
+
+        Suspects that must change version together are represented by one name.
+        """
 
         def rank(name: str) -> tuple[float, bool, str]:
             return -self.suspicion.get(name, 0), name not in self.loaded, name
@@ -202,14 +212,18 @@ class CulpritSearch:
         return [Located(each.name, each.group, each.ends, r) for each, r in pairs if r.verdict == "slower"]
 
     def _adding(self, name: str, others: Names) -> Ends:
-        """Return two mixtures in which `others` are new, and which differ only in the group of `name`."""
+        """Return two mixtures of old and new packages: one before `name` is upgraded, and one after.
+
+        The packages in `others` are new in both, except those that require the new version of `name`.
+        """
         new = self.rules.with_needs({*others, name})
         return self.rules.without(new, [name]), new
 
     def _rule_out(self, broken: BrokenMixture) -> bool:
-        """Add rules that forbid a broken mixture, and return whether any were added.
+        """Add dependency rules that forbid a broken mixture of packages, and return whether any were added.
 
-        The last package in the traceback is the most likely to have met an incompatible version of another.
+        The rules are guessed from the error. The last package in the traceback is tried first, since it is
+        the most likely to have met an incompatible version of another package.
         """
         new = broken.mixture.new
         named = [name for name in broken.named if name in self.suspects]

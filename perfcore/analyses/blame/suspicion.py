@@ -33,8 +33,8 @@ def suspicion_of(
 ) -> dict[str, float]:
     """Return the time that each suspect adds, as a fraction of the old time, from one quick profile per side.
 
-    A call path's growth is charged to the last suspect on the path. It is also charged to a suspect that
-    causes it by making more calls.
+    The time that a call path gained is charged to the innermost suspect on the path. If a suspect calls a
+    function more often than before, the time of the extra calls is also charged to that suspect.
     """
     found: dict[str, float] = defaultdict(float)
 

@@ -115,10 +115,10 @@ class Undoing:
         return shares
 
     def _confirmed(self, groups: Sequence[Group], changed: ChangedCode) -> Proof | None:
-        """Return the proof if new measurements confirm it, or else None.
+        """Return a proof that these changes cause the slowdown, or None if new measurements disagree.
 
-        Each group is measured alone. Then all of them are measured together, against the new side and the
-        old.
+        Each group of changes is first undone alone, and is dropped if that does not help. The remaining
+        groups are then undone together, and that version is compared with both the new side and the old.
         """
         policy = replace(self.policy, budget=self.policy.budget / 4, goal=Confirmation(len(groups) or 1))
         alone: list[CaseResult] = []

@@ -91,7 +91,10 @@ def compare_sides(
 
 
 def _edited_suite(old: PreparedSide) -> list[str]:
-    """Return the benchmark files that the old side takes from the working tree, and that were edited."""
+    """Return the benchmark files that have been edited since the old side's commit.
+
+    Both sides run the working tree's copy of these files, so the comparison does not measure the edits.
+    """
     script = old.side.spec.subject
     if not (isinstance(script, Script) and old.side.spec.project and script.path.is_dir()):
         return []
@@ -101,7 +104,7 @@ def _edited_suite(old: PreparedSide) -> list[str]:
 
 
 def with_accepted(cases: list[CaseResult], old: ResolvedSide, new: ResolvedSide) -> list[CaseResult]:
-    """Mark the slowdowns that a commit between the two sides has accepted."""
+    """Mark the slowdowns that a `Perfcore-Accept` trailer accepts, in any commit between the two sides."""
     before = old.spec.project
     after = new.spec.project
     if not (
@@ -122,7 +125,10 @@ def with_accepted(cases: list[CaseResult], old: ResolvedSide, new: ResolvedSide)
 def measure_cases(
     planned: Sequence[PlannedComparison], policy: SamplingPolicy, batch: SideBatch
 ) -> Iterator[list[CaseResult]]:
-    """Run the engine, and announce each verdict that comes while others are still open."""
+    """Measure the cases, and yield all results so far as the measurement goes on.
+
+    If a case finishes while others are still running, print its verdict at once.
+    """
     announced = set()
     for results in measure_reached([planned], policy, batch.pool):
         cases = list(results.values())

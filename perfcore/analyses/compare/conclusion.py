@@ -87,7 +87,11 @@ def _next_commands(
 
 
 def _sentence_when_stopped(said: str, unfinished: list[CaseResult], has_slower: bool) -> str:
-    """Return the answer of a run that was stopped, which must not read as if all were well."""
+    """Return the conclusion of a comparison that was interrupted.
+
+    `said` is the usual conclusion. It is kept only if it reports a slowdown, so that an incomplete run does
+    not read as a pass.
+    """
     stopped = f"It was stopped with {counted(len(unfinished), 'case')} still open."
     doubtful = [case for case in unfinished if case.verdict == "inconclusive"]
     worst = max(doubtful, key=lambda case: case.ratio or 0, default=None)
@@ -105,7 +109,7 @@ def _sentence_for_one(case: CaseResult) -> str:
 
 
 def _slower_parts(cases: list[CaseResult]) -> Iterator[str]:
-    """Yield a sentence on any first call or part that is slower though its case is not."""
+    """Yield a sentence if a case is not slower as a whole, but its first call or one of its parts is."""
     slower = [
         (case, row)
         for case in cases
@@ -129,7 +133,7 @@ def _accepted_slowdowns(cases: list[CaseResult]) -> Iterator[str]:
 
 
 def doubtful_cases(cases: list[CaseResult], policy: SamplingPolicy) -> list[CaseResult]:
-    """Return the cases without a verdict whose interval allows a slowdown that matters."""
+    """Return the inconclusive cases whose confidence interval does not rule out a large slowdown."""
     return [case for case in cases if case.may_hide_a_slowdown(policy.for_case(case.name).threshold)]
 
 

@@ -1,4 +1,4 @@
-"""How a slowdown grows with a size, where cases differ in nothing but a number in their names."""
+"""How a slowdown grows with input size, judged from cases whose names differ only in a number."""
 
 import math
 import re
@@ -30,7 +30,11 @@ def sentences_on_growth(cases: Iterable[CaseResult]) -> Iterator[str]:
 
 
 def _change_of_order(by_size: dict[int, CaseResult]) -> str | None:
-    """Describe a change of complexity between the two largest sizes, since fixed costs blur small ones."""
+    """Describe a change in time complexity, such as from linear to quadratic, or return None.
+
+    Only the largest size and the next one far enough below it are used, since fixed costs distort the times
+    of small sizes.
+    """
     largest = max(by_size)
     smaller = max((size for size in by_size if size * _LEAST_SPAN <= largest), default=None)
     if not smaller or by_size[largest].verdict != "slower":

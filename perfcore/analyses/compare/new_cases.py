@@ -1,7 +1,8 @@
-"""The cases that a project's old commit cannot run from today's suite.
+"""Handling of benchmarks in the current suite that fail on the project's old commit.
 
-If the old commit's own suite has such a case, that copy is compared. Otherwise one import of a new function
-would hide the slowdowns of all the benchmarks in a file. Any other case is run once, and reported as new.
+If the old commit's own suite has the same benchmark, the old side runs that copy instead. Without this
+fallback, a file that imports one new function would fail on the old side, which would hide the slowdowns of
+all its benchmarks. A benchmark with no such copy runs once on the new side, and is reported as new.
 """
 
 import math
@@ -28,7 +29,10 @@ def with_new_cases(
     policy: SamplingPolicy,
     patterns: list[str],
 ) -> list[CaseResult]:
-    """Return the results, after a second look at the cases that only the old side cannot run."""
+    """Return the results, after retrying the cases that failed only on the old side.
+
+    Each is compared using the old commit's own copy of the benchmark, or else is reported as new.
+    """
     old, new = sides
     lacking = [case for case in cases if case.side == "old" and not case.timed_out]
     is_of_two_versions = old.spec.project and new.spec.project and old.spec.project != new.spec.project
@@ -63,14 +67,20 @@ def _is_a_file_of(name: str, cases: Iterable[str]) -> bool:
 
 
 def _shares(cases: list[CaseResult], wanted: dict[str, CaseRef]) -> int:
-    """Return the divisor of these cases' risk of a false verdict, which keeps it as low as the others'."""
+    """Return the number by which to divide the risk of a false verdict when `wanted` is measured separately.
+
+    A small batch would otherwise allow each of its cases a higher risk than the full list of `cases` does.
+    """
     return math.ceil(max(len(cases), len(wanted)) / max(1, len(wanted)))
 
 
 def _from_own_suite(
     wanted: dict[str, CaseRef], old: ResolvedSide, new: ResolvedSide, batch: SideBatch, policy: SamplingPolicy
 ) -> dict[str, CaseResult]:
-    """Compare the cases that the old commit's own suite has in the same form."""
+    """Compare the `wanted` cases, with the old side running the old commit's own copy of each benchmark.
+
+    A benchmark is left out if the old commit lacks it, or if its code has changed since.
+    """
     project = old.spec.project
     script = old.spec.subject
     if not (

@@ -26,9 +26,10 @@ MOST_ROWS = 12
 
 @dataclass(frozen=True)
 class SideDescription:
-    """A side as it ran. `settings` are its terms other than the environment.
+    """A description of a side as it was run. `settings` are options such as the number of threads.
 
-    `undated` are its packages that may be later than its period, since the index gives them no date.
+    `undated` lists the packages that have no upload date on the index. They may be newer than the cutoff date
+    for which the side's versions were resolved.
     """
 
     name: str
@@ -49,9 +50,10 @@ class SideDescription:
 
 @dataclass(frozen=True)
 class Comparison(Report):
-    """Two sides, and a result for each case. With `strict`, an inconclusive case is an error.
+    """The report of `perfcore compare`: the two sides, and a result for each case.
 
-    `written` lists the files that the code wrote to its own copies. `warnings` are those of the whole run.
+    With `strict`, an inconclusive case is an error. `written` lists the files that the benchmarks wrote.
+    Those writes went to temporary copies, not to the user's files. `warnings` apply to the whole run.
     """
 
     old: SideDescription
@@ -91,7 +93,10 @@ class Comparison(Report):
 
     @property
     def has_failures(self) -> bool:
-        """Whether a case has failed, or none could be judged. A shard may have been given no case."""
+        """Whether a case has failed, or no case could be judged.
+
+        An empty list of cases is not a failure, since one shard of a split run may get no cases.
+        """
         is_judged = any(case.pairs or case.basis == UNREACHED or case.only_new for case in self.cases)
         return any(case.verdict == "failed" for case in self.cases) or bool(self.cases and not is_judged)
 
@@ -111,7 +116,7 @@ class Comparison(Report):
         return [(name, old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)]
 
     def blocks(self) -> Iterator[Block]:
-        """Yield the answer first, then what it rests on, and last the command to try next."""
+        """Yield the conclusion first, then the measurements, and last the command to try next."""
         answer, *hints = self.conclusion()
         yield answer
         yield from self.result_blocks()
@@ -146,7 +151,7 @@ class Comparison(Report):
                 yield Paragraph(f"{case.name} failed on the {case.side} side:", code=case.traceback)
 
     def side_blocks(self, more: str = "") -> Iterator[Block]:
-        """Yield the two sides and what differs between them. `more` goes on in the same paragraph."""
+        """Yield text on the two sides and their differences. `more` is appended to its first paragraph."""
         differences = [(name, old or "none", new or "none") for name, old, new in self.differences()]
         sentences = [f"The sides are {self.old.name} (old) and {self.new.name} (new)."]
         if not differences:
@@ -187,7 +192,11 @@ def _cores_used(timed: list[CaseResult]) -> Iterator[str]:
 
 
 def _calls_covered(timed: list[CaseResult]) -> Iterator[str]:
-    """Yield a sentence on how rare a cost `same` would have shown, for the case with the fewest calls."""
+    """Yield a sentence that says how many consecutive calls the verdict "same" is based on.
+
+    A cost that occurs less often than that would have been missed. The sentence uses the case with the fewest
+    calls.
+    """
     same = [case for case in timed if case.verdict == "same" and case.low and case.watched_calls]
     if not same:
         return
@@ -204,7 +213,10 @@ def _cells(case: CaseResult) -> list[str]:
 
 
 def _worth_a_row(timed: list[CaseResult]) -> list[CaseResult]:
-    """Return all of a few cases. Of many, return only those that are not the same, the worst first."""
+    """Return the cases to show in the table. If there are only a few, all are shown.
+
+    Otherwise the cases with the verdict "same" are left out, and the worst slowdown comes first.
+    """
     if len(timed) <= MOST_ROWS:
         return timed
     others = (case for case in timed if any(row.verdict != "same" for row in case.rows))
@@ -212,7 +224,7 @@ def _worth_a_row(timed: list[CaseResult]) -> list[CaseResult]:
 
 
 def _cases_without_a_row(same: int, unreached: int) -> str:
-    """Return the line that stands for the cases without a row."""
+    """Return a line that counts the cases left out of the table, by the reason for leaving them out."""
     sentences = []
     if same:
         sentences.append(f"Timed and the same: {counted(same, 'case')}, which --json lists.")

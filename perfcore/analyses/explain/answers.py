@@ -24,7 +24,8 @@ _MEASUREMENT = re.compile(
 def answer_of_call(result: CaseResult, case: CaseRef, build: BuildResult) -> Answer:
     """Return whether a trial changed the case's return value, given the `result` of measuring the trial.
 
-    A built-in case counts as the same: it would have failed if it had not matched its oracle.
+    A built-in case always gives "same". It checks its value against a reference implementation, so a wrong
+    value would have made it fail.
     """
     if differing := [each for each in result.warnings if DIFFERENT_VALUES in each]:
         return "unchecked" if UNSTEADY_VALUES in differing[0] else "different"

@@ -29,7 +29,11 @@ _WORTH_SAMPLING = 0.05
 
 
 class ProfiledCalls(ProfiledCase):
-    """The profiler of a repeatedly called case. Sides run together only if they were compared on one core."""
+    """The profiler of a case that is called repeatedly, as opposed to a program that runs once.
+
+    If the sides were compared on one core, they are profiled in alternating turns. Otherwise they are
+    profiled one after the other.
+    """
 
     _traced: Sequence[Profile] = ()
     _restart_time = 0.0
@@ -102,7 +106,10 @@ class ProfiledCalls(ProfiledCase):
         return repeats
 
     def _one_repeat(self, forks: Forks, group: Sequence[Target], first: Sequence[Profile]) -> list[Profile]:
-        """Return one profile per side in `group`. Skip tracing if the `first` repeat used sampled times."""
+        """Profile each side in `group` once more. `first` holds the first repeat's profiles, if any.
+
+        If those profiles took their times from the sampler, this repeat only samples and does not trace.
+        """
         traced = not (first and all(each.is_sampled for each in self._traced or first))
         # Two traced calls can show which argument changes. A long case gets only one.
         least = 2 if max(self.call_seconds.values()) < _LONG_CALL_SECONDS and not first else 1
@@ -124,7 +131,11 @@ class ProfiledCalls(ProfiledCase):
         return list(map(profile_of, found) if traced else map(sampled_again, first, found))
 
     def _samples(self) -> list[Samples]:
-        """Sample all threads of each side. Sides run one at a time, since threads may work between turns."""
+        """Sample the stacks of all threads on each side.
+
+        The sides run one after the other. If they alternated, one side's background threads could run during
+        the other side's turn.
+        """
         found = []
         uses = []
         for target in self.targets:
@@ -173,7 +184,7 @@ class ProfiledCalls(ProfiledCase):
 
 
 def _warm_call_seconds(forks: Forks, target: Target, roughly: float) -> float:
-    """Return the time of a warm call, measured over a longer turn than the warm-up used."""
+    """Return the seconds per call after warm-up, averaged over enough calls to improve on `roughly`."""
     calls = round(0.05 / max(roughly, 2e-8))
     if not calls:
         return roughly

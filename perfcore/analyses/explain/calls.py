@@ -82,7 +82,10 @@ def added_seconds(contrast: Contrast) -> dict[Call, float]:
 
 
 def new_calls(contrast: Contrast, files: SourceFiles) -> list[NewCall]:
-    """Return the costliest added calls. A call counts only as far as the time beneath it has grown too."""
+    """Return the call sites whose extra calls cost the most time on the slower side.
+
+    The cost of the extra calls is capped at the measured growth in the time spent inside that callee.
+    """
     beneath = _times_by_call(contrast)
     costs = {
         call: min(seconds, growth_of(beneath[call])) for call, seconds in added_seconds(contrast).items()

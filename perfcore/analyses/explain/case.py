@@ -127,7 +127,7 @@ class CaseExplainer:
         yield from self._with_trials(replace(found, changes=changes, links=links), profiled)
 
     def _precise(self, result: CaseResult, planned: PlannedComparison) -> CaseResult:
-        """Return `result`, or a more precise measurement if its interval is wide beside the difference."""
+        """Return `result`, or measure again if its confidence interval is wide relative to the difference."""
         margin = max(_RELATIVE_MARGIN * abs(math.log(result.ratio or 1)), 0.01)
         if not self.is_quick or _interval_width(result) <= math.exp(4 * margin):
             return result

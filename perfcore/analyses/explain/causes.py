@@ -84,7 +84,10 @@ class Cause:
 
 
 class Causes:
-    """The causes of a contrast. They do not overlap, so 1 minus the sum of their shares is unexplained."""
+    """The causes of the difference between two sides' profiles, or of one side's time.
+
+    No time is counted in two causes, so 1 minus the sum of their shares is the unexplained share.
+    """
 
     def __init__(self, contrast: Contrast) -> None:
         self._contrast = contrast
@@ -205,8 +208,9 @@ def _dominant_chain(node: CallNode) -> list[CallNode]:
 def _causes_under(path: list[CallNode], contrast: Contrast, is_top_level: bool) -> Iterator[Cause]:
     """Yield the causes in the call tree below the last node of `path`.
 
-    At the top level, one chain of calls holds all the growth, so its last function is named. Below a fork in
-    the tree, the first function of a chain is named.
+    A cause is named after one function in a chain of calls. With `is_top_level`, the chain holds all the
+    added time, and the cause is named after its innermost function. Once the added time has split among
+    several callees, each cause is named after the outermost function of its chain.
     """
     chain = [path[-1]]
     large = _large_callees(chain[-1], contrast)
@@ -254,7 +258,10 @@ def _large_callees(node: CallNode, contrast: Contrast) -> list[CallNode]:
 
 
 def _is_of_user(node: CallNode, caller: CallNode, contrast: Contrast) -> bool:
-    """Return whether a node is large enough to list and is, calls, or is called by the user's code."""
+    """Return whether a node's time grew enough to be listed, and the node involves the user's own code.
+
+    The user's code may be the node's function, its direct caller, or a callee that also grew enough.
+    """
     if node.growth < _MIN_LISTED_SHARE * contrast.whole:
         return False
     beneath = (_is_of_user(each, node, contrast) for each in node.children.values())
@@ -336,7 +343,10 @@ def _growth_sentence(node: CallNode, contrast: Contrast) -> str:
 
 
 def memory_growth(profiles: Mapping[str, Profile]) -> Iterator[Cause]:
-    """Yield a cause for each side whose memory grows. Its share is 0, since its cost cannot be isolated."""
+    """Yield a cause for each side whose memory grows with every call.
+
+    The cause's share of the time is given as 0, since the time that the growth costs cannot be isolated.
+    """
     for side, profile in profiles.items():
         amounts = [format_bytes(profile.bytes_grown)] if profile.bytes_grown >= _MIN_RETAINED_BYTES else []
         if profile.objects_grown > 0.5:

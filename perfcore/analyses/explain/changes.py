@@ -101,10 +101,11 @@ class SourceComparison:
         return namesakes[0] if is_distinct else None
 
     def _blamed(self, stack: Stack) -> Iterator[tuple[Function, _TwoVersions, float]]:
-        """Yield the changed functions on a call path, each with its weight in the path's growth.
+        """Yield the changed functions on a call path, each weighted by how likely it caused the slowdown.
 
-        The function at which the sides diverge gets full weight if it has changed. Otherwise the first
-        changed function below it does, or else the nearest one above.
+        One function gets the full weight. The first choice is the function at which the sides' calls diverge,
+        if its code has changed. The second is the nearest changed callee of that function, and the third is
+        its nearest changed caller.
         """
         changed = {at: found for at, each in enumerate(stack) if (found := self._versions(each))}
         divergence = self._contrast.divergence_index(stack)

@@ -65,13 +65,20 @@ class ProfiledCase(WorkerPool, ABC):
 
     @abstractmethod
     def repeat(self, most: int = 1) -> None:
-        """Add one repeat, from new forks. Add up to `most` if the case is slow to build."""
+        """Profile each side once more in new processes, and append the profiles to `repeats`.
+
+        If the case is slow to set up, the same processes are reused for up to `most` repeats.
+        """
 
     @abstractmethod
     def line_times(self, target: Target, functions: Sequence[Function]) -> LineTimes: ...
 
     def native_work(self, slower: Target) -> tuple[list[Operators], str]:
-        """Return each side's operator times or, if there are none, a sentence on the slower side's frames."""
+        """Return the time per framework operator on each side, and a description of native stack frames.
+
+        The description is a fallback for when operator times are not available. It names the native functions
+        in which the `slower` side spends the most time.
+        """
         return [], ""
 
     def default_variables(self) -> dict[str, str]:

@@ -67,7 +67,8 @@ class Contrast:
     def divergence_index(self, stack: Stack) -> int:
         """Return the index in a call path at which the two sides diverge.
 
-        That is the last function that the slower side calls, but no more often than the faster does.
+        The index is that of the innermost function that runs on both sides, and no more often on the slower
+        side. The functions below it are new, or are called more often.
         """
         counts = enumerate(map(self.counts, stack))
         return max((at for at, (fast, slow) in counts if 0 < slow <= MORE_OFTEN * fast), default=0)

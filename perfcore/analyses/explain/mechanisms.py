@@ -39,9 +39,9 @@ def _traces(stack: Stack) -> bool:
 
 
 def _mechanism(stack: Stack) -> str:
-    """Return the framework mechanism that a path's last function runs for, or "" if there is none.
+    """Return the framework mechanism, such as retracing, that a call path's own time belongs to, or "".
 
-    Code that a mechanism hands control to, such as the user's own function, is not part of it.
+    Code that a mechanism hands control to, such as the user's own function, is not part of the mechanism.
     """
     for depth, function in enumerate(reversed(stack)):
         if function.role == "untraced" and _traces(stack):

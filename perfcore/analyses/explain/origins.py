@@ -11,7 +11,10 @@ from perfcore.analyses.explain.tree import PathTime, growth_of
 
 
 def origin_of(path_times: Sequence[PathTime], contrast: Contrast, files: SourceFiles) -> UserLine | None:
-    """Return the user's line that leads to the most growth on these paths, if it has at least a third."""
+    """Return the line of the user's code that leads to most of the added time on these call paths.
+
+    Return None if no line accounts for at least a third of the added time.
+    """
     grown: dict[Place, float] = defaultdict(float)
     slow_parts, fast_parts = (_parts_by_path(each) for each in (contrast.slow, contrast.fast))
     for timed in path_times:
@@ -38,7 +41,10 @@ def _parts_by_path(profile: Profile | None) -> dict[Stack, dict[Place, float]]:
 
 
 def _traced_place(stack: Stack, profile: Profile) -> Iterator[tuple[Place, float]]:
-    """Yield the last user function on a path, with its calling line if the tracer saw that, or else 0."""
+    """Yield the innermost user function on a call path with the line of its next call, and a weight of 1.
+
+    The line number is 0 if the tracer did not record it.
+    """
     for at in reversed(range(len(stack))):
         if stack[at].owner == "user":
             callees = (profile.call_lines.get((stack[at], each)) for each in stack[at + 1 :])

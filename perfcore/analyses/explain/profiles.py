@@ -183,7 +183,11 @@ def sampled_again(first: Profile, raw: RawProfile) -> Profile:
 
 
 def _resampled(traced: dict[Stack, float], raw: RawProfile) -> dict[Stack, float]:
-    """Return the sampler's times, which tracing does not distort, split into Python and native as traced."""
+    """Return the time of each call path as the sampler measured it, since tracing distorts times.
+
+    The sampler cannot see native functions. Each sampled time is therefore divided between a Python function
+    and its native callees in the proportions that the tracer measured.
+    """
     shown = [each if is_shown(each) else None for each in raw.functions]
     samples = [
         (tuple(filter(None, (shown[at] for at in stack))), time) for stack, time in raw.samples if time > 0
@@ -215,7 +219,11 @@ def _without_natives(stack: Stack) -> Stack:
 
 
 def native_splits(traced: Mapping[Stack, float]) -> dict[Stack, dict[Stack, float]]:
-    """Map each path as the sampler sees it, without native functions, to its traced paths' fractions."""
+    """Return the proportions in which to divide each sampled call path's time among traced call paths.
+
+    The sampler cannot see native functions, so several traced paths look like one path to it. Each key is
+    such a path. Its value maps the traced paths to their fractions of the time.
+    """
     paths: dict[Stack, dict[Stack, float]] = defaultdict(dict)
     for stack, time in traced.items():
         if time > 0:

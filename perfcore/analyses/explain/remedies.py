@@ -1,4 +1,4 @@
-"""Trials, and the settings that are known to help when a profile shows a particular sign."""
+"""Candidate remedies: settings that are known to help when a profile shows a particular symptom."""
 
 import os
 import shlex
@@ -42,7 +42,8 @@ _MOST_THREADS = 4
 class Trial:
     """A change to measure against the new side: other settings, older dependencies, or another mode.
 
-    A trial of a mode runs the other `case`.
+    A mode is another implementation of a built-in case. `case` is set only for a mode, and is the case to
+    run.
     """
 
     kind: Literal["switch", "dependency", "mode"]
@@ -69,9 +70,10 @@ def label_of(values: dict[str, str]) -> str:
 
 
 def known_switches(side: ResolvedSide, profile: Profile, seconds: float, is_alone: bool) -> Iterator[Trial]:
-    """Yield trials of the known switches whose signs appear in the profile.
+    """Yield a trial for each setting that is known to help with a symptom seen in the profile.
 
-    Switches that change the user's code are offered only if the side `is_alone`, outside a comparison.
+    Settings that change the user's code are offered only if `is_alone`, which means that one side is being
+    explained and not a difference between two.
     """
     settings = side.spec.settings
     signs = _signs_in(profile, side, seconds, is_alone)

@@ -26,7 +26,10 @@ Tried = dict[Trial, CaseResult]
 
 @dataclass(frozen=True)
 class TrialBase:
-    """The side and case that every trial is compared with, and the result of the case's first `build`."""
+    """The baseline for trying remedies: the unchanged side and case that each trial is compared with.
+
+    `build` is the result of first setting up and running the case on that side.
+    """
 
     side: ResolvedSide
     case: CaseRef

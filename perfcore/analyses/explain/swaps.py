@@ -37,7 +37,10 @@ class Swaps:
 
 
 def swaps_in(mixtures: Mixtures, imported: Collection[str]) -> Swaps:
-    """Return the swaps for the changed packages that a case imports, except the package being compared."""
+    """Return which of the changed packages that a case imports can be reverted to their old versions.
+
+    The package whose versions the user is comparing is left out.
+    """
     upgrade = mixtures.upgrade
     found = Swaps(mixtures)
     fixed = _compared(upgrade) | (upgrade.suspects.keys() - upgrade.packages.keys())

@@ -21,7 +21,10 @@ _CONTENDED_WAITS = 15_000
 
 @dataclass(frozen=True)
 class Excess:
-    """The `part` of a side's time in which a figure exceeded its limit, and its `average` in that time."""
+    """A summary of the periods in which a measured value, such as a thread count, was above a limit.
+
+    `part` is those periods' fraction of the whole time. `average` is the mean value during them.
+    """
 
     part: float
     average: float

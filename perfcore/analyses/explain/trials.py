@@ -90,9 +90,10 @@ class Trials:
     def search_switches(
         self, sides: Sequence[SideContents], cases: Sequence[CaseRef], anywhere: bool
     ) -> None:
-        """Search the switches that the new side reads for one that wins time back.
+        """Search the environment variables and flags that the new side reads for a value that speeds it up.
 
-        The search runs in a sandbox. If that is impossible it is skipped, unless it may run `anywhere`.
+        The search runs in a sandbox. If no sandbox can be used, the search is skipped, unless `anywhere`
+        allows it to run without one.
         """
         if self.is_gain or self._is_won_back():
             return
@@ -179,9 +180,10 @@ class Trials:
         )
 
     def _screened(self, trials: Sequence[Trial]) -> Tried:
-        """Screen trials with one pair each, and return those that failed or look faster.
+        """Measure each trial with one pair of processes, and return the trials that failed or look faster.
 
-        If the new side is a gain, return those that failed or look slower.
+        If the new side is faster than the old, the aim is to explain the speedup. The trials that look slower
+        are then returned instead of those that look faster.
         """
         results = self.base.screen(trials)
         way = 1 if self.is_gain else -1
@@ -213,7 +215,10 @@ class Trials:
                 self._helped[trial] = result
 
     def _promising_ratio(self) -> float:
-        """Return the ratio below which a screened trial is followed up. One pair is off by a few percent."""
+        """Return the time ratio below which a trial's first result is worth confirming.
+
+        The ratio is well below 1, since a result from one pair of processes can be off by a few percent.
+        """
         if not self.ratio:
             return 0.9
         difference = 1 - min(self.ratio, 1 / self.ratio)
@@ -243,7 +248,11 @@ def _fastest_mode(screened: Mapping[Trial, CaseResult], present: CaseRef) -> lis
 
 
 def _share(with_trial: float, ratio: float) -> float:
-    """Return the share of the sides' difference that a trial with the ratio `with_trial` undoes."""
+    """Return the fraction of the difference between the sides that a trial removes.
+
+    `with_trial` is the new side's time with the trial over its time without. `ratio` is the new side's time
+    over the old side's.
+    """
     return (1 - with_trial) / (1 - 1 / ratio)
 
 

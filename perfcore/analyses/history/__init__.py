@@ -1,4 +1,7 @@
-"""`perfcore run`: measuring a repository's commits, each paired with an anchor, and finding their steps."""
+"""`perfcore run`: measuring a repository's commits, and finding those at which the speed changes.
+
+Each commit is timed against a reference commit, called its anchor. A lasting change in speed is a step.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -91,7 +94,7 @@ def _has_a_value(run: SeriesRun, commits: Sequence[str]) -> bool:
 
 
 def measure_history(project: BenchmarkedRepository, report: HistoryReport, options: RunOptions) -> None:
-    """Measure the report's commits one environment at a time, so that the store needs room for only one."""
+    """Measure the report's commits one environment at a time, so that only one has to fit on the disk."""
     commits = report.commits
     sources = project.sources()
     question = project.results, options.machine, commits, [each.name for each in sources], options.shard
@@ -113,7 +116,10 @@ def measure_history(project: BenchmarkedRepository, report: HistoryReport, optio
 def _commits_of_shard(
     sources: Sequence[SeriesSource], commits: Sequence[str], shard: tuple[int, int]
 ) -> list[tuple[SeriesSource, list[str]]]:
-    """Return a shard's commits in each environment. They are consecutive, so that they can share values."""
+    """Return the commits that one shard of a split run must measure in each environment.
+
+    A shard gets consecutive commits, so that a commit can reuse the value of a neighbour with the same code.
+    """
     whole = [(source, commit) for source in sources for commit in commits]
     number, count = shard
     own = whole[len(whole) * (number - 1) // count : len(whole) * number // count]
@@ -183,7 +189,10 @@ def _needing_files(history: StoredHistory, commits: list[str]) -> list[str]:
 
 
 def _compare_releases(report: HistoryReport, options: RunOptions, patterns: Sequence[str]) -> None:
-    """Add a survey along the releases to the report, if they have a case in common."""
+    """Compare the measured framework releases with each other, and add the ratios to the report.
+
+    Do nothing if the releases have no case in common.
+    """
     sides = [run.series.side for run in report.runs if run.series.side and len(run.history.files)]
     try:
         jobs = jobs_for(release_axis(sides), patterns, modes=False)

@@ -28,9 +28,9 @@ _NOT_FOUND = "No single function was found to be the cause."
 
 
 def blame_new_slowdowns(run: SeriesRun, commits: Collection[str]) -> None:
-    """Find and store the cause of the largest slowdown at each of the newest commits that have one.
+    """Find and store the causes of slowdowns, for the newest few of the `commits` that have a slowdown.
 
-    A slowdown whose cause is already stored is skipped.
+    Only the largest slowdown at each commit is examined. It is skipped if its cause is already stored.
     """
     due = [
         found
@@ -97,5 +97,8 @@ def _conclusion(culprits: list[Culprit], pair: CommitPair) -> tuple[str, str]:
 
 
 def _is_the_project(culprit: Culprit, pair: CommitPair) -> bool:
-    """Return whether a culprit is the project's own code, at its commit or as asv installed it."""
+    """Return whether the cause of a slowdown is the project's own code, and not a dependency.
+
+    The project's version is either the commit's hash or, if asv installed it, marked as from another source.
+    """
     return culprit.suspect.new == pair.new[:8] or str(culprit.suspect.new).endswith(OTHER_SOURCE)

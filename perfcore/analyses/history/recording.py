@@ -41,7 +41,12 @@ class Outcome:
 def record(
     history: StoredHistory, outcomes: Sequence[Outcome], installed: Mapping[str, Notes], words: Sequence[str]
 ) -> None:
-    """Store each outcome, scaled to its anchor's current value, which another command may have written."""
+    """Write the outcomes to their commits' result files.
+
+    A measured ratio is stored as that ratio times the value of its anchor, the commit that it was compared
+    with. The anchor's value is read at the time of writing, since another perfcore process may have changed
+    it.
+    """
     by_commit = defaultdict(list)
     for each in outcomes:
         by_commit[each.commit].append(each)

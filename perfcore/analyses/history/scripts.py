@@ -43,7 +43,10 @@ _LISTING_ATTEMPTS = 3
 
 
 class ScriptRepository(BenchmarkedRepository):
-    """The project in a folder, with each commit built as for `project=FOLDER commit=REV`."""
+    """A git project that is benchmarked by a script, and has no asv.conf.json.
+
+    Each commit is built in the same way as the side `project=FOLDER commit=REV`.
+    """
 
     def __init__(self, folder: Path, question: Question) -> None:
         if not (top := repository_of(folder)):

@@ -15,10 +15,10 @@ from perfcore.timing.plans import CaseRef, case_named
 
 @dataclass(frozen=True)
 class HistoryCase:
-    """A case in a history, with the `slot` in which its value is stored.
+    """A case whose value is tracked across commits. `slot` is its place in a commit's result file.
 
-    `figures` are the slots of further values that are read in the same pairs. `known` is the case as a side
-    would list it, if that is known in advance. Otherwise each side is asked for its list.
+    `figures` are the slots of extra values that the same measurement produces. `known` says how to run the
+    case, if that is known in advance. Otherwise the case is looked up in each commit's own list of cases.
     """
 
     name: str
@@ -39,9 +39,9 @@ class HistoryCase:
         return self.slot, *self.figures
 
     def among(self, listed: Mapping[str, CaseRef]) -> CaseRef:
-        """Return this case from a side's list of cases, with this case's timeout as the fallback.
+        """Look up this case in the cases `listed` by a side. If it has no timeout, use `self.timeout`.
 
-        A case is returned even if the list lacks it, so that the side's worker can report the reason.
+        A case is returned even if the list lacks it, so that the side's worker can report why it is missing.
         """
         like = case_named(self.name, listed)
         return replace(like, timeout=like.timeout or self.timeout)

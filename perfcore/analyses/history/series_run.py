@@ -1,4 +1,7 @@
-"""Giving each commit a value, reused from a commit with the same code or measured against an anchor."""
+"""Giving each commit a value, by reusing that of a commit with the same code or else by measuring it.
+
+A commit is measured in a comparison with a reference commit, called its anchor.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -28,10 +31,10 @@ Due = dict[str, list[HistoryCase]]
 
 @dataclass
 class SeriesRun:
-    """The measurement of one series. The budget in `policy` is for one case.
+    """The measurement of a history's commits in one environment. The time budget in `policy` is per case.
 
-    With `redo`, only values that this command has measured count, and none is reused. A stored value for
-    which `is_kept` returns true is never measured again.
+    With `redo`, values stored by earlier commands are ignored, and no commit reuses another commit's value. A
+    stored value for which `is_kept` returns true is never measured again.
     """
 
     series: Series
@@ -78,7 +81,10 @@ class SeriesRun:
             self.store_pairs(alone or pairs, policy)
 
     def _screen(self, due: Due) -> None:
-        """Record the cases that each commit's own change does not reach, so that they can reuse a value."""
+        """Find the cases that run none of the code that a commit changed, and record them in `_same_as`.
+
+        These cases can reuse the previous commit's value instead of being measured.
+        """
         pairs = []
         for commit, cases in due.items():
             earlier = (
@@ -166,7 +172,11 @@ class SeriesRun:
         return not paired or commit in self.history.chain(paired, case.slot)
 
     def _is_complete(self, commit: str, case: HistoryCase) -> bool:
-        """Return whether a commit has a paired value or a skip for the current inputs, with all figures."""
+        """Return whether a commit's stored result for a case is complete and up to date.
+
+        The result may be a value or a skip. It must have been recorded with the current inputs, and the
+        case's extra `figures` must be stored too.
+        """
         pairing = self.history.pairing(commit, case.slot)
         has_figures = all(self.history.files.entry(commit, slot) for slot in case.figures)
         return bool(pairing and pairing.inputs == self._inputs(case) and has_figures)
@@ -188,7 +198,10 @@ class SeriesRun:
         return left
 
     def _reusable_from(self, commit: str, case: HistoryCase) -> str | None:
-        """Return a measured commit that differs from this one in nothing that reaches the case, or None."""
+        """Return a measured commit whose value `commit` can reuse, or None.
+
+        The two commits must differ in nothing that the case uses.
+        """
         for other in islice(self.history.nearest(commit), _REUSE_CANDIDATES):
             if not self._is_complete(other, case) or commit in self.history.chain(other, case.slot):
                 continue

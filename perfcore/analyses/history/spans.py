@@ -95,7 +95,10 @@ class CaseHistory:
         return list(dict.fromkeys(end for end in ends if end not in self._values))
 
     def _lines(self) -> Iterator[list[str]]:
-        """Yield the commits that have values as lines of first parents. A branch starts where it forked."""
+        """Yield the measured commits as one list per branch, following first parents, oldest first.
+
+        A side branch's list starts with the measured commit from which it forked.
+        """
         seen = set()
         for tip in reversed(self._values):
             if tip in seen:

@@ -92,7 +92,10 @@ class StepSearch:
         return Check(pair.old, verdict, result.ratio, result.low, result.high)
 
     def _separate_intervals(self, step: CommitPair, margin: float) -> None:
-        """Measure the ends of a small step again if their intervals overlap, since asv then shows none."""
+        """Measure the two commits of a confirmed step more precisely, if their confidence intervals overlap.
+
+        asv does not show a step between values whose intervals overlap.
+        """
         run = self.series_run
         case = step.case
         history = run.history

@@ -1,4 +1,7 @@
-"""A series' stored values along the commit graph: their order, and the anchor of each."""
+"""The stored values of one environment's history, in the order of the commit graph.
+
+Each value was measured relative to a reference commit, called its anchor. This module also chooses anchors.
+"""
 
 import math
 from collections.abc import Container, Iterable, Iterator, Mapping
@@ -18,9 +21,9 @@ _MAX_LOG_RATIO_TO_ANCHOR = math.log(1.1)
 
 @dataclass
 class StoredHistory:
-    """The result files of one series, along the repository's commits.
+    """The result files of one environment, together with the repository's commit graph.
 
-    `changing` has the only commits that can change a value, if those are known.
+    `changing` holds the commits that can affect a measured value. If it is None, any commit can.
     """
 
     files: HistoryFiles
@@ -30,7 +33,10 @@ class StoredHistory:
     _files_when_cached: int = -1
 
     def entry(self, commit: str, slot: Slot) -> Entry:
-        """Return a commit's entry. A missing entry is NaN, as asv stores a case that was not selected."""
+        """Return a commit's stored entry, or NaN if there is none.
+
+        NaN is also what asv stores for a case that was not selected to run.
+        """
         return self.files.entry(commit, slot) or Entry(math.nan)
 
     def pairing(self, commit: str, slot: Slot) -> Pairing | None:
@@ -44,7 +50,10 @@ class StoredHistory:
         return list(filter(self.can_change, self.graph.between(old, new)))
 
     def stored_under(self, commit: str) -> str:
-        """Return the commit whose file has this one's values: itself, or an ancestor with the same code."""
+        """Return the commit whose result file holds the values for `commit`.
+
+        The answer is `commit` itself, or an ancestor with the same code.
+        """
         ancestry = chain([commit], self.graph.ancestors(commit))
         return nearest_with_results(ancestry, self.files.__contains__, self.can_change) or commit
 
@@ -75,7 +84,11 @@ class StoredHistory:
         )
 
     def chain(self, commit: str, slot: Slot) -> list[str]:
-        """Return the commit, its anchor, that anchor's anchor, and so on. The last sets their scale."""
+        """Return the commit, its anchor, that anchor's anchor, and so on.
+
+        A commit's anchor is the commit that it was measured against. All their values are derived, through
+        measured ratios, from the value of the last commit in the list.
+        """
         found = [commit]
         while (pairing := self.pairing(found[-1], slot)) and pairing.anchor and pairing.anchor not in found:
             found.append(pairing.anchor)
@@ -84,15 +97,15 @@ class StoredHistory:
     def anchors_for(
         self, commit: str, slot: Slot, outdated: Container[str], is_script: bool = False
     ) -> list[str]:
-        """Return a few commits that could be this commit's anchor, the best first.
+        """Return a few possible anchors (commits to measure `commit` against), the best first.
 
-        A candidate must have a value, must not be `outdated`, and must not itself be anchored to this commit.
-        The best candidate is the anchor of the nearest result. A history without a step thus keeps one
-        anchor, and errors do not add up.
+        A candidate must have a value and must not be `outdated`. Its value must not be derived from the value
+        of `commit`. The best candidate is the anchor that the nearest measured commit used. A history whose
+        speed does not change thus keeps one anchor, and measurement errors do not add up.
 
-        The exception is a script's result with no recorded cores. It was measured on one thread, and its
-        ratio to its anchor may differ on all cores. Such a result becomes the anchor itself, or a false step
-        would appear.
+        There is one exception, for a script. If the nearest result does not record a number of cores, it was
+        measured on one thread, whereas the new measurement uses all cores. The nearest commit itself is then
+        the best anchor, since the different number of cores could otherwise appear as a change in speed.
         """
 
         def can_be_anchor(each: str) -> bool:
@@ -117,7 +130,11 @@ class StoredHistory:
         return list(dict.fromkeys(filter(can_be_anchor, near)))
 
     def add_checks(self, commit: str, slot: Slot, checks: Mapping[str, Any]) -> None:
-        """Store a `check`, a `drift` or both beside the commit's value."""
+        """Store the results of direct comparisons with earlier commits beside the commit's value.
+
+        The key "check" is for a comparison with the previous commit, and "drift" for one with a much earlier
+        commit.
+        """
         with self.files.changing(commit):
             if pairing := self.pairing(commit, slot):
                 self.files.write(commit, 0, {slot: Entry.of(replace(pairing, **checks))}, Notes())

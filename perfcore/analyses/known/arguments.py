@@ -1,4 +1,4 @@
-"""The sides that the arguments of `perfcore known` name, where a path needs no term before it."""
+"""Parsing the arguments of `perfcore known` as sides. A bare path needs no prefix such as `project=`."""
 
 import os
 import re
@@ -18,7 +18,7 @@ def one_side(word: str) -> SideSpec:
 
 
 def two_sides(old: str, new: str) -> tuple[SideSpec, SideSpec]:
-    """Return both sides. Beside a revision, a dot is the working tree of the same project."""
+    """Parse the old and the new side. If one is a git revision, `.` means the project's root folder."""
     words = [old, new]
     if any(map(is_revision, words)):
         words = [os.path.relpath(project_around(Path.cwd())) if each == "." else each for each in words]

@@ -33,7 +33,10 @@ from perfcore.support.units import counted, in_words
 
 @dataclass(frozen=True)
 class StatedSide:
-    """A side's title and its frameworks' versions. `newest` is a term such as torch-nightly."""
+    """A side's title, and the framework versions that it specifies.
+
+    `newest` is set if the side asks for a framework's newest build, with a name such as torch-nightly.
+    """
 
     title: str
     versions: StatedVersions

@@ -49,7 +49,10 @@ def can_slow(slowdown: Slowdown, versions: StatedVersions) -> bool:
 
 
 def measured_as(package: str, version: Version) -> Version:
-    """Return the last patch of the version's minor release if that was measured, and else the version."""
+    """Return the measured release that has the same minor version as `version`, or else `version` itself.
+
+    perfcore measures the last patch of each minor release.
+    """
     release = release_near(package, str(version))
     return Version(release.version) if release else version
 
@@ -91,7 +94,10 @@ class VersionChange:
 
     @property
     def spans_releases(self) -> bool:
-        """Whether the two ends map to different measured versions. If not, no measurement applies."""
+        """Whether the old and the new version are represented by different measured releases.
+
+        If one release represents both, the measurements say nothing about this change.
+        """
         return judged_by(self.package, self.old) != judged_by(self.package, self.new)
 
     @property

@@ -1,4 +1,4 @@
-"""The text that `known` prints for one side and for two."""
+"""The text that `perfcore known` prints, shared by its report on one side and its report on an upgrade."""
 
 from collections.abc import Iterator, Sequence
 

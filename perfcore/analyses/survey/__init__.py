@@ -1,4 +1,4 @@
-"""`perfcore survey`: paired ratios along an axis of sides, and between the modes or variants on each."""
+"""`perfcore survey`: compare a series of sides, such as releases, and the variants of a case on each side."""
 
 from collections.abc import Iterator
 

@@ -52,7 +52,10 @@ class Job:
 
     @property
     def keys(self) -> list[Key]:
-        """The keys under which the result is stored. A skip is stored as the case against itself."""
+        """The keys under which the job's results are stored.
+
+        A key names an old and a new case. A skipped case's key uses that case for both.
+        """
         names = [*(self.pairs or ()), *((name, name) for name, _ in self.skips)]
         return [(CaseOnSide(self.old, old), CaseOnSide(self.new, new)) for old, new in names]
 
@@ -98,9 +101,9 @@ def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> li
 def neighbours(sides: Mapping[str, SideSpec]) -> Iterator[tuple[str, str]]:
     """Yield the (old, new) pairs of sides to compare, chosen so that each ratio has one cause.
 
-    A side is paired with the nearest earlier side that has the same terms, or else the same environment. If
-    there is neither, the fallback is the previous side. A side gets no fallback if a later side has its
-    terms, since it then starts a series of its own.
+    A side is paired with the nearest earlier side that has the same settings, or else the same environment.
+    If there is neither, it is paired with the previous side. That fallback is skipped if a later side has the
+    same settings, since the side is then the start of a separate series.
     """
     points = list(sides)
     for at, new in enumerate(points[1:], 1):
@@ -138,7 +141,10 @@ def _pairs_along(axis: Axis[str], pythons: dict[str, str | None]) -> Iterator[tu
 
 
 def _between_modes(cases: Sequence[CaseRef]) -> list[tuple[str, str]]:
-    """Pair each mode with its task's base mode, which is the first that needs no external program."""
+    """Pair each implementation (mode) of a task with the task's baseline implementation.
+
+    The baseline is the first mode that needs no external program.
+    """
     bases: dict[str, str] = {}
     for case in sorted(cases, key=lambda case: case.needs_program):
         bases.setdefault(case.task, case.name)

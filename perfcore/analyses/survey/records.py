@@ -1,4 +1,4 @@
-"""The records of a survey's ratios: stored if the cases are publishable, and otherwise only printed."""
+"""The results of a survey. Times of built-in cases are stored for the site. Others are only printed."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
@@ -36,7 +36,7 @@ class SurveyRecord(Report):
 
 
 class StoredSurvey(SurveyRecord):
-    """A survey whose ratios are stored in a machine's folder, from which the site draws its maps."""
+    """A survey whose ratios are stored in this machine's results folder, from which the website is built."""
 
     def __init__(self, sides: Sequence[SideSpec], options: SurveyOptions, policy: SamplingPolicy) -> None:
         if options.relative_to:
@@ -87,9 +87,10 @@ class StoredSurvey(SurveyRecord):
         self._measured += sum(row.pairs > 0 for row in batch.ratios)
 
     def _widened_to_earlier(self, link: Link) -> Ratio:
-        """Return a link's ratio, widened to cover the stored interval if the two do not overlap.
+        """Return a newly measured ratio. If its interval misses the stored interval, widen it to cover both.
 
-        They can fail to overlap if the store of pairs has lost the earlier pairs, or is another machine's.
+        The intervals can disagree if the new ratio does not include the earlier measurements. That happens if
+        the cache of measured pairs has lost them, or if they were made on another machine.
         """
         row = link.row
         stored = self._links.get((link.old, link.new))

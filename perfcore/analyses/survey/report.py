@@ -19,7 +19,10 @@ _STEP_HEADER = ["case", "old", "new", "ratio", "interval", "verdict"]
 
 
 def stored_blocks(links: Sequence[Link]) -> Iterator[Block]:
-    """Yield the tables of a stored survey: the maps, their steps, and each side's modes."""
+    """Yield the tables of a stored survey.
+
+    They show each case's time by release, the confirmed changes in speed, and each side's modes by speed.
+    """
     maps = maps_of(links)
     for each in maps:
         header = ["case", *map(version_of, each.sides)]

@@ -19,11 +19,11 @@ _HARMFUL = 1.25
 
 @dataclass
 class SwitchSearch:
-    """A search that screens groups of switches, and halves each group that shows an effect.
+    """A search for a faster setting, which tries settings in groups and halves any group that has an effect.
 
-    A group whose ratio is at most `promising` is split at once. A group that fails or is slower is split
-    after the other `waiting` groups of its rank. `settled` collects the candidates that need no further
-    screening.
+    A group whose time ratio is at most `promising` is split at once. A group that fails or is slower is also
+    split, but only after the other `waiting` groups that are equally likely to help. `settled` collects the
+    candidates that need no further measurement.
     """
 
     waiting: list[Group]

@@ -12,12 +12,15 @@ _CONFINE = "from _perfcore_worker.isolation.confinement import confine\nconfine(
 
 
 def importing_late(base: TrialBase) -> TrialBase:
-    """Return the base without preloaded imports, so that the side's prelude runs before the case's code."""
+    """Return `base` with preloading of imports off, so that the side's setup code runs before any import."""
     return replace(base, case=replace(base.case, preload=False, libraries=()))
 
 
 def confined(base: TrialBase) -> TrialBase:
-    """Return the base cut off from the network and real files. Raises CaseError if it cannot run that way."""
+    """Return `base` set to run in a sandbox, cut off from the network and the user's real files.
+
+    Raises CaseError if the case cannot run in the sandbox.
+    """
     found = replace(importing_late(base), side=with_settings(base.side, prelude=_CONFINE))
     with SideBatch(base.policy.timeout) as batch:
         target = batch.prepared(found.side).target(found.case)
