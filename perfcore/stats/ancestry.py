@@ -65,11 +65,12 @@ class Ancestry:
         return other in self.reached_from(commit, other.position)
 
     def branches(self, base: Commit, merge: Commit) -> Iterator[CommitLine]:
-        """Yield the commits of each branch that `merge` brings into `base`, oldest first.
+        """Yield each branch that `merge` brings into `base`, as a sequence of commits with the oldest first.
 
-        Each line starts at a commit that `base` includes: the branch's fork point, or the last commit that
-        the branch merged in. An earlier change in speed on the base is therefore not blamed on the branch. A
-        branch with no such commit starts at its root.
+        Each sequence starts at a commit that is already in the history of `base`. That is the branch's fork
+        point, or the last commit of `base` that was merged into the branch. Starting there keeps an earlier
+        change in speed on `base` from being blamed on the branch. A branch that shares no history with `base`
+        starts at its root commit.
         """
         tips = [each for each in self._parents[merge] if each != base]
         included = self.reached_from(base) if tips else set()

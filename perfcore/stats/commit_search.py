@@ -20,7 +20,7 @@ _MOST_BROKEN = 24
 
 @dataclass(frozen=True)
 class Hints:
-    """Guesses from the commits' diffs. They decide where the search looks first, and never a verdict.
+    """Guesses from the commits' diffs, which guide where the search looks first but never affect a verdict.
 
     `empty` commits change no file. `unlikely` commits change none of the project's code. In each span of
     `reverts`, the last commit seems to revert the first.
@@ -63,7 +63,11 @@ class CommitSearch(Search[Commit]):
         return {end for span in self.known for end in span}
 
     def _sample(self) -> list[Commit]:
-        """Return evenly spaced commits, plus any commit that is made and reverted between two of them."""
+        """Return the commits to measure first: evenly spaced ones, or all likely ones if there are few.
+
+        A commit that is reverted before the next chosen commit is added, since its effect would otherwise be
+        missed.
+        """
         likely = [each for each in self.points[1:] if each not in self.hints.unlikely]
         if len(likely) <= FEW_COMMITS:
             return likely
@@ -74,9 +78,10 @@ class CommitSearch(Search[Commit]):
         return chosen
 
     def _towards(self, end: Commit, working: Commit) -> Iterator[Commit]:
-        """Yield the working commits of a binary search from `working` towards a broken `end`.
+        """Bisect between a `working` commit and a broken `end`. Yield each midpoint not known to be broken.
 
-        The search stops after yielding a commit that has not been compared yet.
+        This finds the working commit nearest to `end`. The bisection stops after a midpoint that has not been
+        measured yet, since the next step depends on whether that commit works.
         """
         while between := inside(self.points, *sorted([end, working])):
             middle = between[len(between) // 2]

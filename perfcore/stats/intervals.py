@@ -75,7 +75,11 @@ class Statistics:
         return max(self.deviation, self.least_deviation) / math.sqrt(self.count)
 
     def estimate(self, risk: float) -> Estimate:
-        """Return the ratio and its interval. `risk` bounds the chance of a miss over all sample sizes."""
+        """Return the ratio and its confidence interval.
+
+        `risk` bounds the probability that the interval ever misses the true ratio, even if the interval is
+        recomputed after every pair.
+        """
         if self.count < FEWEST_PAIRS:
             return Estimate(math.exp(self.mean))
         slope, floor = critical_values(self.count, risk, self.least_deviation)
@@ -86,7 +90,10 @@ class Statistics:
 def critical_values(
     count: int, risk: float, least_deviation: float = _LEAST_DEVIATION
 ) -> tuple[float, float]:
-    """Return the factor that turns a standard deviation into a half width, and the minimum half width."""
+    """Return `(factor, minimum)` for the confidence interval after `count` pairs.
+
+    The interval's half width is `factor` times the sample standard deviation, but at least `minimum`.
+    """
     # Importing SciPy takes as long as a pair, so it is deferred until the workers are busy.
     from scipy.special import stdtrit
 
@@ -100,9 +107,10 @@ def critical_values(
 def pairs_for_small_changes(risk: float) -> int:
     """Return how many pairs are needed before the interval may show a small change.
 
-    A process may run at one of two speeds by chance. The probability that only one given side of a pair is
-    slow is at most 1/4. If that happens in all n pairs, they agree closely, and Student's interval is narrow
-    and wrong. The probability of that is 2 / 4**n, which must be below `risk`.
+    A process may by chance run at either of two speeds. In one pair, the probability that the old side is
+    fast and the new side slow is at most 1/4, and likewise for the reverse. If the same accident happens in
+    all n pairs, their ratios agree closely, and Student's interval is narrow but wrong. So n must be large
+    enough that the probability of this, 2 / 4**n, is below `risk`.
     """
     return max(FEWEST_PAIRS + 1, math.ceil(math.log(2 / risk, 4)))
 
@@ -118,7 +126,10 @@ def part_of_look(count: int, risk: float) -> float:
 
 
 def _disagreement(pairs: Sequence[LogRatio], mean: float, squares: float) -> float:
-    """Return the largest distance of a run's mean from `mean`, or 0 if ANOVA finds no difference in runs."""
+    """Return how much separate runs of perfcore disagree, or 0 if ANOVA finds no significant difference.
+
+    The measure is the largest distance of one run's mean from the overall `mean`.
+    """
     runs = defaultdict(list)
     for each in pairs:
         runs[each.run].append(each.value)

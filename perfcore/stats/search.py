@@ -15,7 +15,7 @@ from packaging.version import Version
 
 
 class Ordered(Protocol):
-    """A point of an axis that can be searched: a version or a commit."""
+    """A value that can be sorted, so that a search can bisect a list of them: a version or a commit."""
 
     def __lt__(self, other: Any, /) -> bool: ...
 
@@ -36,14 +36,14 @@ _SHARE_TO_GO_LEFT = 0.25
 
 @dataclass
 class SearchState(Generic[Point]):
-    """The spans of a search, grouped by their status.
+    """The spans of a search, grouped by their status. A span is a range between two versions or commits.
 
     - `due`: still to be compared.
-    - `quiet`: no change that is worth following.
-    - `located`: changed, with no usable point between the ends.
-    - `diffuse`: changed, though none of its parts did.
+    - `quiet`: no change in speed that is worth narrowing down.
+    - `located`: the speed changed, and no usable point is left between the ends.
+    - `diffuse`: the speed changed over the whole span, but not detectably in any part of it.
     - `apart`: neighbours that cannot be compared, because no Python version runs both.
-    - `narrowing`: changed, and its parts are still due.
+    - `narrowing`: the speed changed, and the parts of the span are still to be compared.
     """
 
     due: list[Span[Point]] = field(default_factory=list)
@@ -69,14 +69,14 @@ class Search(ABC, Generic[Point]):
 
     @abstractmethod
     def stops(self) -> list[Point]:
-        """Return the points that are always compared with their predecessors, whatever the results."""
+        """Return the points that the search starts from. Each is compared with the previous one."""
 
     @abstractmethod
     def _split(self, old: Point, new: Point) -> Point | None:
         """Return the point at which to divide a span, or None if no point inside is left to try."""
 
     def _may_merge(self, old: Point, new: Point) -> bool:
-        """Return whether a quiet span may be merged with the quiet span before it."""
+        """Return whether the unchanged span from `old` to `new` may be joined to the span before it."""
         return True
 
     def state(self) -> SearchState[Point]:
@@ -99,7 +99,7 @@ class Search(ABC, Generic[Point]):
         return found
 
     def _merged_spans(self, quiet: Sequence[Span[Point]]) -> list[Span[Point]]:
-        """Return the longest spans that can be merged from two or more consecutive `quiet` spans."""
+        """Join consecutive `quiet` (unchanged) spans, and return the longer spans that result."""
         joined: list[Span[Point]] = []
         for old, new in quiet:
             follows = joined and joined[-1][1] == old and self._may_merge(old, new)
@@ -154,7 +154,11 @@ class VersionSearch(Search[Version]):
         return _minor(old) == _minor(new)
 
     def _split(self, old: Version, new: Version) -> Version | None:
-        """Return the first version of a minor release, where most steps are, or else the middle version."""
+        """Return the version at which to divide a span, or None if no working version lies inside.
+
+        That is normally the middle version. If the next version after `old` starts the minor release of
+        `new`, it is preferred, because most changes in speed come with a new minor release.
+        """
         if not (between := [each for each in inside(self.points, old, new) if each not in self.broken]):
             return None
         opening = next(each for each in (*between, new) if _minor(each) == _minor(new))

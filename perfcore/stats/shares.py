@@ -28,10 +28,14 @@ def share_interval(
     ratio: Estimate | None = None,
     standard_error: float | None = None,
 ) -> tuple[float, float]:
-    """Return the confidence interval of a `share`, from its `standard_error` or else from `repeats` of it.
+    """Return the confidence interval of `share`, the fraction of a slowdown that one cause explains.
 
-    The share of a slowdown is also uncertain because the slowdown is. To include that, pass `ratio`, the
-    slower side's time over the faster side's, and `slow_share`, the cause's share of the slower side's time.
+    The width comes from `standard_error` if that is given, and otherwise from `repeats`, which are repeated
+    measurements of the share.
+
+    The size of the slowdown is uncertain too. To include that uncertainty, pass `ratio` and `slow_share`.
+    `ratio` is the slower side's time over the faster side's. `slow_share` is the fraction of the slower
+    side's time that the cause takes.
     """
     from scipy.special import ndtri, stdtrit
 

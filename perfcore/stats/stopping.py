@@ -42,7 +42,7 @@ class Goal:
 
 
 class Confirmation(Goal):
-    """A stopping rule: sample until a step that a search found is either confirmed or shown to be small."""
+    """A stopping rule for rechecking a change that a search found: sample until it proves real or small."""
 
     def is_met(self, estimate: Estimate, threshold: float) -> bool:
         return confirms(estimate, threshold) or estimate.within(max(SAME_WITHIN, threshold))
@@ -63,7 +63,10 @@ class Precision(Goal):
 
 
 def confirms(estimate: Estimate | None, threshold: float) -> bool:
-    """Return whether the whole interval lies past the threshold. Every search confirms a step this way."""
+    """Return whether the whole interval shows a slowdown or a speedup of more than `threshold`.
+
+    Every search uses this test to confirm a change that it has found.
+    """
     return estimate is not None and estimate.clears(threshold)
 
 

@@ -83,12 +83,16 @@ def pair_times(rounds: Sequence[Round], core: CoreState) -> PairTimes:
 
 
 def turn_seconds(rounds: Sequence[Round], core: CoreState) -> list[tuple[float, float]]:
-    """Return the old and new side's seconds in each round: wall time minus what other programs took.
+    """Return the old and new side's seconds in each round, excluding time lost to other programs.
 
-    If neither side blocked, that is exactly the CPU time. If a side blocked, the wait is part of its cost. On
-    a contended core, blocking has to be told from waiting for the core. The time spent blocked is then the
-    larger of two lower bounds: the wait that the run queue does not explain, and the wait in the side's least
-    disturbed turn.
+    If neither side blocked (slept or waited for I/O), the seconds are CPU time. Time that a side spends
+    blocked is part of its cost, but time that it spends waiting for a busy core is not. On a contended core,
+    the blocked time is estimated as the larger of two lower bounds:
+
+    - the turn's off-CPU time, minus its time in the kernel's run queue;
+    - the off-CPU time for as many calls in the side's least disturbed turn.
+
+    If `core` is "wall", none of this applies, and the seconds are always wall time.
     """
     least = [min((turns[k].wall - turns[k].cpu) / turns[k].calls for turns in rounds) for k in (0, 1)]
 
@@ -132,7 +136,10 @@ def has_work_outside(turns: Sequence[Turn]) -> bool:
 
 
 def calls_to_cover(spikes: Sequence[int]) -> int:
-    """Return how many calls are needed to see whether these spikes recur, and with what period."""
+    """Return how many calls are needed to see whether unusually slow turns recur, and with what period.
+
+    `spikes` holds the number of calls that had been made by the end of each such turn.
+    """
     if len(spikes) >= SPIKES_FOR_A_PERIOD:
         return spikes[SPIKES_FOR_A_PERIOD - 1]
     longest = max((later - earlier for earlier, later in pairwise([0, *spikes])), default=0)
@@ -140,9 +147,10 @@ def calls_to_cover(spikes: Sequence[int]) -> int:
 
 
 def _spread_periodic_cost(times: Sequence[float], turns: Sequence[Turn]) -> tuple[Sequence[float], list[int]]:
-    """Return the times with any periodic cost spread over all calls, and the call counts at the spikes.
+    """Average any periodic cost over all calls. Return the adjusted times, and when the spikes occurred.
 
-    The raw times would depend on whether the pair ended just before a spike or just after one.
+    A spike is an unusually slow turn, and is identified by the number of calls made up to its end. The raw
+    times would depend on whether the pair ended just before a spike or just after one.
     """
     usual = statistics.median(time / turn.calls for time, turn in zip(times, turns, strict=True))
     plain = [usual * turn.calls for turn in turns]

@@ -1,8 +1,8 @@
-"""The search for the few changed functions whose reversal removes a slowdown.
+"""The search for the few changed functions that cause a slowdown, by reverting them to their old code.
 
-The search for packages bisects a list of mixtures that leads from the old side to the new. Functions have no
-such list, because a package with all its changes reverted seldom runs. This search therefore starts from the
-new side. It reverts the likeliest suspects first, in groups that double in size.
+The search starts from the new side, and reverts the likeliest suspects first, in groups that double in size.
+It cannot bisect between the old and the new side, as the search among packages does, because a package seldom
+runs with all its changed functions reverted.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -34,7 +34,10 @@ class UndoingSearch(Generic[Suspect]):
     may_go_on: Callable[[], bool] = lambda: True
 
     def run(self, likely: Sequence[Suspect], others: Sequence[Suspect] = ()) -> list[tuple[Suspect, ...]]:
-        """Return the groups that recover time when reverted, each narrowed to the suspects it needs."""
+        """Return the groups of suspects whose reversal reduces the slowdown, without their needless members.
+
+        The `likely` suspects are tried before the `others`.
+        """
         found: dict[tuple[Suspect, ...], float] = {}
         waiting = list(_doubling(likely))
         # Some suspects recover time only together, so the likely ones are also tried all at once.

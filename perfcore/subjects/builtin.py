@@ -1,4 +1,4 @@
-"""perfcore's own workloads, as a subject."""
+"""The source of cases for perfcore's built-in workloads, as opposed to a user's script."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,9 +23,10 @@ WORKING_TREE = "working tree"
 
 @dataclass(frozen=True)
 class BuiltIn(Subject):
-    """The built-in workloads, in one `mode` or in all modes.
+    """The built-in workloads, in one execution `mode`, such as `jax_jit`, or in all modes.
 
-    If `checkout` is set, the workloads come from its `commit`, or from its working tree if `commit` is None.
+    `checkout` is an optional git checkout of perfcore to take the workloads' code from. The code is that of
+    `commit`, or of the working tree if `commit` is None.
     """
 
     mode: str | None = None
@@ -56,7 +57,7 @@ class BuiltIn(Subject):
         return cases
 
     def beside(self, other: Self) -> Self:
-        """Return this subject with the other's checkout if it has none, so both use one repository."""
+        """Return a copy that uses the perfcore checkout of `other`, unless this side names its own."""
         return replace(self, checkout=self.checkout or other.checkout)
 
     def known_names(self) -> list[str]:
@@ -67,9 +68,9 @@ class BuiltIn(Subject):
         return [name for name in chosen if self.mode in (None, workloads.cases()[name].mode.name)]
 
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
-        """Pair each operation and size across the two sides' modes.
+        """Pair the old and new cases of the same operation and size, each in its side's execution mode.
 
-        A side without a mode uses each case's own mode.
+        If a side names no mode, such as `jax_jit`, it runs the operation in each mode that the operation has.
         """
         modes = (self.mode, other.mode)
         pairs = {}
@@ -118,7 +119,7 @@ class BuiltIn(Subject):
 
 
 def built_in_names(patterns: Sequence[str] = ()) -> list[str]:
-    """Return the built-in cases that the patterns match, or the headline cases if there are no patterns."""
+    """Return the names of the built-in cases that match `patterns`. No patterns means the default cases."""
     return BuiltIn().select(list(workloads.cases()), patterns)
 
 

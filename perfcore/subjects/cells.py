@@ -36,7 +36,10 @@ _WRAPPER = re.compile(r"\s*%%(time|capture)\b(?!it)(.*)")
 
 @dataclass(frozen=True)
 class Converted:
-    """A notebook's code as plain Python. `installs` locates its install commands, which are skipped."""
+    """A notebook's code as plain Python.
+
+    `installs` lists the locations of commands such as `%pip install`, which perfcore does not run.
+    """
 
     notebook: Notebook
     installs: tuple[str, ...]

@@ -19,7 +19,7 @@ _BENCHMARK = re.compile(
 
 
 def suite_of(project: Path) -> str | None:
-    """Return the script argument for the project's asv.conf.json or pytest benchmarks, or None."""
+    """Find a project's asv.conf.json or pytest benchmarks, and return them as a SCRIPT argument, or None."""
     for folder in dict.fromkeys([Path.cwd(), project, repository_of(project) or project]):
         for pattern in ("{}", "[!.]*/{}"):
             found = [

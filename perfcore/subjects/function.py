@@ -1,4 +1,4 @@
-"""The script form FILE:function."""
+"""Scripts given as FILE:function, for which a call of the named function is timed."""
 
 from dataclasses import replace
 from typing import Self

@@ -14,10 +14,11 @@ from perfcore.environments.store import Environment, Store
 
 @contextmanager
 def lent(side: Environment, *asked: str) -> Iterator[dict[str, str]]:
-    """Install the `asked` packages that the side lacks in a separate folder, and yield a variable for it.
+    """Install the `asked` packages that the side lacks, in a folder outside the side's environment.
 
-    A worker puts that folder last on its import path, so the side's own version of a shared dependency wins.
-    If the newest release of a package cannot work with the side's version, an older release is used.
+    Yield the environment variable that tells a worker where the folder is. The worker puts that folder last
+    on its import path, so the side's own version of a shared dependency wins. If the newest release of a
+    package cannot work with the side's version, an older release is used.
     """
     lacking = {each: name for each in asked if (name := Requirement(each).name) not in side.packages}
     if not lacking:

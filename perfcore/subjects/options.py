@@ -1,7 +1,7 @@
-"""The script forms given by an option instead of a file: -m, --command and --stmt.
+"""Scripts that are given by a command-line option instead of a file: -m, --command and --stmt.
 
-For these forms, `function` holds the text of the options, such as `-m json.tool`. `path` is a placeholder for
-a file in the current directory.
+In these classes, the field `function` holds the text of the options, such as `-m json.tool`. The field `path`
+names a file in the current directory that need not exist.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""The script form for a whole program. A stretch of code that the program times itself is a case too."""
+"""Scripts that are timed as a whole program.
+
+A section that the program times itself, by reading a clock before and after it, is called a stretch. Each
+stretch is an additional case.
+"""
 
 import ast
 import os
@@ -29,8 +33,8 @@ _CASE_NAME = re.compile(r"\*|setup|(time|timeraw|mem|peakmem|track)_\w+|(Time|Me
 class ProgramScript(Script):
     """A script that is timed as a whole program.
 
-    `must_work` is true unless the user wrote FILE:__main__. The program is then refused if it only defines
-    things.
+    If `must_work` is true, a program that only defines functions and classes is refused, since it has nothing
+    to time. The user turns that check off by writing FILE:__main__.
     """
 
     form = "program"
@@ -73,7 +77,10 @@ class ProgramScript(Script):
         return Invocation(self.name, os.getcwd(), must_work=self.must_work)
 
     def require_work(self) -> None:
-        """Raise an error if the program only defines things. A program that only imports is accepted."""
+        """Raise an error if the program only defines functions and classes, and so has nothing to time.
+
+        A program that consists only of imports is accepted.
+        """
         contents = contents_of(self.own_files[0].tree) if self.own_files else None
         if contents and not (contents.works or contents.only_imports):
             main = self.own_files[0]
@@ -91,7 +98,7 @@ class ProgramScript(Script):
         return self.run_cases(names)
 
     def run_cases(self, stretches: Sequence[str]) -> list[CaseRef]:
-        """Return a case for the whole program, followed by a case for each named stretch."""
+        """Return a case for the whole program, then one for each of its self-timed `stretches`."""
         stdin = self.input_path()
         spec = replace(self.invocation, stdin=stdin).spec(self.run_form, str(self.path))
         whole = CaseRef(spec, runs_once=True, framework=self.framework)
@@ -126,7 +133,8 @@ class ProgramScript(Script):
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
         """Pair two whole programs, whatever their names.
 
-        Their stretches and %timeit lines are paired in order, if both programs have the same number.
+        The sections that the programs time themselves are paired in order, if both programs have equally
+        many. The same goes for their %timeit lines.
         """
         same = (self.path, self.function) == (other.path, other.function)
         if same or not (old[0].runs_once and new[0].runs_once) or len(old) == len(new) == 1:
@@ -168,7 +176,10 @@ class ProgramScript(Script):
 
 
 def _may_offer_cases(file: ScriptFile, unused: Sequence[str]) -> bool:
-    """Return whether the file may get benchmarks or a `setup` from elsewhere, which only an import shows."""
+    """Return whether the file might import, inherit or generate benchmarks or a `setup` function.
+
+    Only importing the file can show whether it really does.
+    """
     nodes = [node for each in file.statements for node in ast.walk(each)]
     names = [getattr(node, "asname", None) or getattr(node, "name", None) or "" for node in nodes]
     names += [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]

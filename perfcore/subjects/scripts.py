@@ -1,4 +1,7 @@
-"""The base class of the user's scripts, and the functions that find a script's form."""
+"""The base class of the user's scripts, and the functions that detect which kind of script was given.
+
+Each kind, such as a pytest suite or a whole program, is called a form.
+"""
 
 import importlib
 import os
@@ -49,14 +52,17 @@ class Script(Subject):
     @classmethod
     @abstractmethod
     def recognize(cls, file: ScriptFile) -> Self | None:
-        """Return the script if the file and its `entry` have this form, and otherwise None.
+        """Return an instance for `file` if it is the kind of script that this class handles, or else None.
 
-        This must not import the file, since that would run a program.
+        An implementation must not import the file, since importing a program would run it.
         """
 
     @classmethod
     def of_option(cls, text: str, arguments: Sequence[str]) -> Self:
-        """Return the script for option text such as `-m json.tool`. Forms with an `option` define this."""
+        """Return the script for option text such as `-m json.tool`.
+
+        A subclass that sets `option` must override this method.
+        """
         raise NotImplementedError
 
     @property
@@ -103,7 +109,7 @@ class Script(Subject):
         return [self.path if self.path.is_dir() else self.path.parent]
 
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
-        """Pair the cases of two scripts by name, ignoring the file name that starts each.
+        """Pair the cases of two scripts by name, ignoring the script's name at the start of each case name.
 
         If each script has a single case, the two are paired whatever their names.
         """
@@ -138,7 +144,7 @@ class Script(Subject):
 
 @cache
 def script_forms() -> list[type[Script]]:
-    """Return every script form in this package, in order of precedence."""
+    """Return every subclass of `Script` in this package, in the order in which they are tried on a file."""
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         importlib.import_module(f"{__package__}.{module.name}")
     forms = Script.__subclasses__()
@@ -148,7 +154,7 @@ def script_forms() -> list[type[Script]]:
 
 
 def option_form(word: str | Path | None) -> type[Script] | None:
-    """Return the form for option text such as `-m json.tool`, or None if the word is not such text."""
+    """Return the `Script` subclass that handles option text such as `-m json.tool`, or None if none does."""
     return next((f for f in script_forms() if f.option and str(word).startswith(f"{f.option} ")), None)
 
 
@@ -176,7 +182,8 @@ def as_case_name(code: str) -> str:
 def looks_like_script(word: str) -> bool:
     """Return whether a command-line word names a script rather than a side.
 
-    Any folder that is not an environment counts, so the caller must still check for a release of that name.
+    Any folder other than a Python environment is taken for a script. A folder may happen to have the name of
+    a release, which is a side, so the caller must check for that.
     """
     path = Path(word).expanduser()
     if re.match(r"\w+=", word) or (" " in word and not Path(word.partition(":")[0]).exists()):

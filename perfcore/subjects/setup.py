@@ -1,4 +1,4 @@
-"""The script form whose `setup()` returns the function to time."""
+"""Scripts that define a `setup()` which returns the function to time."""
 
 import ast
 from dataclasses import replace

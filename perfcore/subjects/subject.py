@@ -51,7 +51,7 @@ class Subject(ABC):
         return None
 
     def known_names(self) -> list[str] | None:
-        """Return the names of the cases, or None if listing them needs a side."""
+        """Return the names of the cases, or None if only a worker in a side's environment can list them."""
         return None
 
     def select(self, names: Sequence[str], patterns: Sequence[str]) -> list[str]:
@@ -59,7 +59,10 @@ class Subject(ABC):
         return select_names(patterns or [""], names)
 
     def other_modes(self, case: CaseRef, packages: Mapping[str, str], device: str) -> dict[str, CaseRef]:
-        """Return the cases that could replace `case` on a side, keyed by the term that selects each."""
+        """Return the side's runnable cases that do the same work as `case` in another execution mode.
+
+        Each key is the setting that selects the mode, such as `mode=jax_jit`.
+        """
         return {}
 
     def describe(self, name: str) -> dict[str, Any]:
@@ -71,7 +74,7 @@ class Subject(ABC):
         return None
 
     def settings(self) -> dict[str, str]:
-        """Return the side's terms that configure this subject, such as `mode`."""
+        """Return the `name=value` settings of a side that configure this source of cases, such as `mode`."""
         return {}
 
     def files(self) -> list[Path]:

@@ -28,10 +28,10 @@ _OTHER_KINDS = r"(timeraw|peakmem|mem|track)_|(Timeraw|PeakMem|Mem|Track)[A-Z_]"
 
 @dataclass(frozen=True)
 class SuiteBase:
-    """A mixin for the script forms whose cases are discovered by asv's or pytest's runner.
+    """A mixin for the scripts whose cases are discovered by asv's or pytest's runner.
 
-    `other` is the path of the other side's script, if that differs. The worker uses it to tell whether both
-    sides import from a checkout, or only this side.
+    `other` is the path of the other side's script, or "" if both sides use the same script. The worker needs
+    that path to tell whether both sides import their code from a checkout, or only this side does.
     """
 
     other: str = field(default="", kw_only=True)
@@ -85,7 +85,10 @@ class SuiteScript(SuiteBase, Script):
 
 @dataclass(frozen=True)
 class ModuleScript(SuiteBase, Script):
-    """The fallback form, for a file that does no work on import. The worker imports it to find its cases."""
+    """A file that does no work on import and fits no other kind of script.
+
+    A worker imports the file to find its cases.
+    """
 
     form = "module"
     precedence = 99
@@ -137,7 +140,7 @@ def benchmarks_in(file: ScriptFile) -> list[str]:
 
 
 def names_used(file: ScriptFile) -> set[str]:
-    """Return the names that the file reads, other than to set an attribute or as a base class."""
+    """Return the names that the file reads, ignoring uses like `name.attribute = 1` and `class A(name)`."""
     nodes = [node for each in file.body or () for node in ast.walk(each)]
     set_on = (n.value for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store))
     passive = {*set_on, *(base for n in nodes if isinstance(n, ast.ClassDef) for base in n.bases)}
@@ -147,13 +150,16 @@ def names_used(file: ScriptFile) -> set[str]:
 
 
 def has_returning_setup(file: ScriptFile) -> bool:
-    """Return whether the file has a `setup()` that returns a value, unlike the setup of asv or a test."""
+    """Return whether the file has a `setup()` that returns a value. An asv or pytest setup does not."""
     setups = (each for each in file.statements if isinstance(each, ast.FunctionDef) and each.name == "setup")
     return any(isinstance(node, ast.Return) and node.value for each in setups for node in ast.walk(each))
 
 
 def _gives_values_to_a_program(file: ScriptFile, names: list[str]) -> bool:
-    """Return whether all the names are helpers such as `time_stamp`, whose result the file itself uses."""
+    """Return whether the file itself calls every function in `names`, and uses the value that each returns.
+
+    Such functions, like `time_stamp`, are helpers whose names only look like those of asv benchmarks.
+    """
     nodes = [node for each in file.body or () for node in ast.walk(each)]
     dropped = {node.value for node in nodes if isinstance(node, ast.Expr)}
     used = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call) and node not in dropped}
@@ -163,7 +169,11 @@ def _gives_values_to_a_program(file: ScriptFile, names: list[str]) -> bool:
 
 
 def _is_program_with_helpers(file: ScriptFile, names: list[str]) -> bool:
-    """Return whether the file uses any of `names` itself, or has a main part or a `setup()` to time."""
+    """Return whether the functions in `names` are probably a program's helpers, and not asv benchmarks.
+
+    They are taken for helpers if the file uses any of them itself, runs as a program, or has a `setup()` that
+    returns a value.
+    """
     own = {each.name for each in file.statements if isinstance(each, ast.FunctionDef)} | {"print"}
     calls = (each.value for each in file.statements if isinstance(each, ast.Expr))
     return (

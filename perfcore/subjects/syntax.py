@@ -32,9 +32,10 @@ def require_syntax(source: str | bytes, name: str, is_cell: bool = False) -> Non
 def _error_in_every_python(
     source: str | bytes, message: str, line: int | None
 ) -> tuple[str, int | None] | None:
-    """Return the message and line of an error that the latest Python also has, or None.
+    """Return the message and line of a syntax error that even the latest Python has, or None.
 
-    This Python's own error is preferred, unless it only points at newer syntax.
+    `message` and `line` are the error from the running Python. They are returned unless that error is only
+    due to newer syntax, and the real error lies further on.
     """
     try:
         text = source if isinstance(source, str) else decode_source(source)

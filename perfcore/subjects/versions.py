@@ -11,7 +11,11 @@ from perfcore.timing.plans import CaseRef
 
 
 def version_of_case(subject: Subject, case: CaseRef) -> str:
-    """Return a hash of the case's own function, as asv does, or else of its script. Comments are ignored."""
+    """Return a hash of a case's source code, ignoring comments, and of the script's arguments and input.
+
+    As in asv, the code is the case's own function. The whole script is hashed if the case is a program or no
+    such function is found.
+    """
     path = Path(case.spec.path)
     trees = []
     words = re.findall(r"\w+", re.split(r"[\[(]", case.name)[0])

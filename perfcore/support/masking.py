@@ -113,10 +113,10 @@ def masked_arguments(words: Sequence[str]) -> list[str]:
 
 
 def masked_parameter(text: str) -> str:
-    """Return a case's parameter with $NAME in place of a variable's secret or private value.
+    """Return a case's parameter, with the value of any secret or private variable replaced by $NAME.
 
-    Unlike a fixed mask, this keeps two such cases' names distinct. It also lets a case keep its history when
-    the secret changes.
+    With a fixed mask, cases that use different variables would get the same name. $NAME also stays the same
+    when the secret changes, so the case keeps its history.
     """
     for value, variable in _names_of_values():
         text = text.replace(value, f"${variable}")
@@ -159,7 +159,10 @@ def publishable(text: str) -> str:
 
 @cache
 def _tag(path: str) -> str:
-    """Return a short hash of a path. Stored surveys have it in their sides' names, so it must not change."""
+    """Return a short hash of a path.
+
+    The algorithm must not change, because the hash is part of the names of sides in stored results.
+    """
     return hashlib.scrypt(os.fsencode(path), salt=b"perfcore", n=2**13, r=8, p=1, dklen=2).hex()
 
 

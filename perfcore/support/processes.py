@@ -98,7 +98,7 @@ def _ctrl_z_blocked() -> Iterator[None]:
 
 
 class Descendant:
-    """A process that one of perfcore's children started, with the methods of `Child` that can apply to it."""
+    """A handle on a process that one of perfcore's children started, with a subset of `Child`'s methods."""
 
     # Only a process's parent can learn its real exit status.
     UNKNOWN_STATUS = 256

@@ -20,7 +20,7 @@ _INACTIVE_STATUSES = (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
 
 
 def members_of(groups: Collection[int]) -> list[psutil.Process]:
-    """Return the groups' processes, their descendants, and the members of any groups that these lead.
+    """Return the processes in `groups`, their descendants, and any process group led by one of those.
 
     Parents come before their children. The leaders of the given groups are left out, because they are
     watchdogs and must keep running.

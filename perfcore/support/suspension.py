@@ -50,7 +50,10 @@ class Suspensions:
 
     @contextmanager
     def unbroken(self) -> Iterator[None]:
-        """Raise Suspended if the command was suspended during the block. It replaces any other exception."""
+        """Raise Suspended at the end of the block if Ctrl-Z suspended the command during the block.
+
+        Suspended is raised in place of any exception from the block itself.
+        """
         outer = getattr(self._thread, "count", None)
         self._thread.count = self.count if outer is None else outer
         try:
@@ -131,8 +134,9 @@ def _termination_deferred() -> Iterator[None]:
 def _stop_pending() -> Iterator[Callable[[], None]]:
     """Yield a function that stops this process as Ctrl-Z would, unless SIGCONT has arrived in the meantime.
 
-    `make` stops immediately, so the user's `fg` may come before perfcore is ready to stop. SIGTSTP is
-    therefore raised early and kept blocked, because the system discards a pending stop signal on SIGCONT.
+    A parent such as `make` stops at once on Ctrl-Z, so the user may type `fg` before perfcore is ready to
+    stop. SIGTSTP is therefore raised early and kept blocked, because the system discards a pending stop
+    signal on SIGCONT.
     """
 
     def stop() -> None:

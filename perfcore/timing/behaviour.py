@@ -1,4 +1,8 @@
-"""A case's observed behaviour, which decides the shortcuts that can be taken without changing its result."""
+"""A case's observed behaviour, which decides which shortcuts are safe in measuring it.
+
+A shortcut makes measuring faster or less noisy than running each side alone from start to exit. Examples are
+forking from a shared interpreter, pinning to one core, and running several pairs at once.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,7 +10,7 @@ from enum import StrEnum
 
 
 class Way(StrEnum):
-    """The method by which a case's pairs are measured, from the most shortcuts to none."""
+    """How a case's pairs are run: pinned to one core, on all cores, or each side in a new interpreter."""
 
     # Pinned to one core while other pairs run. Timed by CPU time, except where the code blocks.
     ONE_CORE = "one core"
@@ -17,13 +21,14 @@ class Way(StrEnum):
 
 
 class WayChanged(Exception):
-    """The signal to abandon a pair, because its case turns out not to allow the shortcuts in use."""
+    """Raised to abandon a pair whose case turns out to need another `Way` of running, such as more cores."""
 
 
 class Reached(Exception):
-    """The signal that a case has used the changed code, raised while screening on instrumented sides.
+    """Raised when a case uses code that differs between the sides, so that the case must be timed in full.
 
-    `at_import` is true if the use happened during import, in which case it applies to all cases.
+    Only screening, the quick check for cases that a change cannot affect, raises this. `at_import` is true if
+    the changed code ran during import, and therefore affects all cases.
     """
 
     def __init__(self, use: str, at_import: bool = False) -> None:
@@ -42,7 +47,7 @@ class Behaviour:
     - `cannot_be_stopped`: something would continue while it is paused, such as a long wait, GPU work, or a
       child that has left the process group.
     - `conflict`: why two simultaneous runs would interfere with each other, if they would.
-    - `written`, `read`: the files that it used outside the protected folders.
+    - `written`, `read`: the files that it used outside the folders of which each run has a private copy.
     """
 
     width: int = 1

@@ -1,4 +1,4 @@
-"""Verdicts for tracked values that are sometimes 0 or negative, and so have no ratio."""
+"""Verdicts for values that a benchmark reports itself, when some are 0 or negative and so have no ratio."""
 
 import math
 from dataclasses import replace

@@ -77,7 +77,8 @@ class Dispatcher:
     def next_ended(self) -> PairJob | None:
         """Wait for a job to end, and return the job. Re-raise any exception that is not the case's fault.
 
-        Return None as soon as a running job has observed its case, since another job may then start.
+        Return None early if a running job finishes checking how its case uses threads and files, since
+        another job may then be able to start.
         """
         while not (job := self._background.next_result(_MEMORY_POLL_SECONDS)):
             if self._was_woken:

@@ -1,4 +1,4 @@
-"""Checks of a case's first call for what warm calls hide: caching, a mutated input, or compilation."""
+"""Checks a case's first call for effects that later calls hide: caching, a mutated input, or compilation."""
 
 import math
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ def seconds_of(sample: Sample, side: int) -> float:
 
 @dataclass(frozen=True)
 class FirstCalls:
-    """The first-call times of a tally's pairs, together with the `warm` result for the later calls."""
+    """The time of the first call in each pair of a comparison. `warm` is the result for the later calls."""
 
     tally: Tally
     warm: CaseResult

@@ -82,7 +82,10 @@ class InterleavedRun(PairRun):
         return builds
 
     def _warm_up(self, forks: Forks, builds: Mapping[Target, BuildResult]) -> dict[Target, float]:
-        """Warm up each side, and return its seconds per call. Screening skips the warm-up of long calls."""
+        """Warm up each side, and return its seconds per call.
+
+        A screening pair has to be short, so it skips the warm-up if the calls are long.
+        """
         first_calls = {target: build.warm_call or build.first_call for target, build in builds.items()}
         if self.plan.is_screening and min(first_calls.values()) > self.plan.longest / 4:
             return first_calls
@@ -140,9 +143,10 @@ class InterleavedRun(PairRun):
         return runs
 
     def _choose_rounds(self, in_turn: Rounds) -> Rounds:
-        """Return the rounds to continue with: simultaneous ones if the calls are long and CPU-bound.
+        """Decide whether the sides go on taking turns or run simultaneously, and return the `Rounds` to use.
 
-        Otherwise the sides go on taking turns. Finding out may cost a few trial rounds.
+        The sides run simultaneously on one core if their calls are long and CPU-bound. Deciding may take a
+        few trial rounds.
         """
         # Sides of very different speed would overlap little, and do not need the extra precision.
         alike = (

@@ -22,11 +22,11 @@ from perfcore.timing.scheduling import Interpreters, OpenCase
 
 @dataclass(eq=False)
 class PairJob:
-    """The measurement of one pair for a case's open comparisons.
+    """A background job that measures one pair, for those comparisons of a case that still need samples.
 
-    A job that succeeds has one sample for each comparison, and a job whose case fails has an `error`. It has
-    no samples either if the case turns out not to allow its shortcuts. The job works on a copy of the case's
-    `knowledge`, which the engine's loop merges back.
+    A job that succeeds has one sample for each comparison, and a job whose case fails has an `error`. A job
+    ends with neither if the case turns out to need another `Way` of running, such as more cores. The job
+    works on a copy of the case's `knowledge`, which the engine's loop merges back.
 
     - `crowded`: another job ran at the same time.
     - `abandoned`: the job was aborted, and its outcome is ignored.
@@ -70,8 +70,9 @@ class PairJob:
     def is_usable(self) -> bool:
         """Whether the job's samples may be used.
 
-        A pair that started while the case's first pair was running may have been too short. It is discarded
-        if the first pair found a rare cost, or gave no result.
+        Only a case's first pair runs long enough to find a cost that few calls pay. A pair that started
+        before the first pair ended may have been too short to include such a cost. So its samples are
+        discarded if the first pair found one, or gave no result.
         """
         premature = self.is_early and (self.case.knowledge.calls or not self.case.pair_seconds)
         has_right_way = bool(self.samples) and self.samples[0].way is self.case.knowledge.way
@@ -80,7 +81,11 @@ class PairJob:
     def run(
         self, policy: SamplingPolicy, cores: Cores, chance: random.Random, wake: Callable[[], object]
     ) -> "PairJob":
-        """Measure the pair, and store the outcome in this job. Call `wake` once the case is observed."""
+        """Measure the pair, and store the outcome in this job.
+
+        `wake` is called as soon as the case's use of threads and files is known, so that other jobs can
+        start.
+        """
 
         def on_observed() -> None:
             self.observed = copy(self.knowledge)

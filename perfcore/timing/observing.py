@@ -1,4 +1,4 @@
-"""Observes a case during its first pair, to decide which shortcuts are safe for it."""
+"""Observes a case's threads during its first pair, to decide whether it may be pinned to a core or paused."""
 
 from perfcore.stats.turns import summed
 from perfcore.timing.behaviour import Behaviour
@@ -20,9 +20,10 @@ _MOST_CLOCK_READS_A_SECOND = 1000
 
 
 def behaviour_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> Behaviour:
-    """Return the behaviour that a case's polled thread `activity` and its `clocks` show.
+    """Infer a case's behaviour from `activity`, the polls of its threads, and from the times in `clocks`.
 
-    `shortest` is the duration of the shortest part of the case that gets its own verdict, if it has parts.
+    If sections of the case get their own verdicts, `shortest` is the duration of the shortest section.
+    Parallel work and long waits are then judged against that duration, and not against the whole run.
     """
     overlap = activity.overlap_seconds
     width = activity.width

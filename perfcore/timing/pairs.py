@@ -29,9 +29,10 @@ _CALLS_TO_SCREEN = 110
 
 @dataclass
 class PairRun(ABC):
-    """One measurement of every side in some comparisons of a case, on the cores of `claim`.
+    """The base class for measuring one pair, in which each side of the `comparisons` is measured once.
 
-    `on_observed` is called as soon as other pairs may run concurrently with this one.
+    All the comparisons are of one case. `claim` holds the cores reserved for the pair. `on_observed` is
+    called as soon as other pairs may run concurrently with this one.
     """
 
     comparisons: Sequence[PlannedComparison]
@@ -70,7 +71,7 @@ class PairRun(ABC):
 
     @property
     def users_cores(self) -> list[int]:
-        """The cores that the case would use in a plain run, with the claimed cores first."""
+        """The cores that the case would use if run directly, with this pair's reserved cores first."""
         return self.cores.starting_with(self.claim.cores)[: self.threads]
 
     @contextmanager
@@ -96,7 +97,10 @@ class PairRun(ABC):
             yield forks
 
     def order(self) -> list[Target]:
-        """Return the sides, randomly rotated and perhaps reversed, so that neighbours stay adjacent."""
+        """Return the sides in a random order: the list is rotated, and perhaps reversed.
+
+        Unlike a shuffle, this keeps neighbouring sides, which are compared with each other, close in time.
+        """
         first = self.chance.randrange(len(self.targets))
         rotated = self.targets[first:] + self.targets[:first]
         direction = self.chance.choice([1, -1])
@@ -117,21 +121,25 @@ class PairRun(ABC):
         return order
 
     def note(self, target: Target, behaviour: Behaviour) -> None:
-        """Record a side's observed behaviour. Raise WayChanged if that rules out this pair's shortcuts."""
+        """Record a side's observed behaviour. Raise WayChanged if the case must now be run another way."""
         self.knowledge.note(target, behaviour)
         if self.knowledge.way is not self.way:
             raise WayChanged
 
     def check_reach(self, forks: Forks, targets: Sequence[Target] = ()) -> None:
-        """While screening, raise Reached if the case has used the changed code so far."""
+        """Raise Reached if the case has used any code that differs between the sides.
+
+        This does nothing unless the pair is screening for cases that the change cannot affect.
+        """
         if self.plan.is_screening:
             for target in targets or forks.workers:
                 self._reach_of(forks, target, ReadReach())
 
     def check_whole_reach(self, forks: Forks, target: Target, run: SideRun) -> None:
-        """While screening, raise Reached if a side that has been measured used the changed code.
+        """After a side has been measured, raise Reached if it used changed code or loaded different modules.
 
-        A case that made only a few calls first makes more, in case only some calls use the change.
+        If the case has made only a few calls, more are made, since the changed code may run in only some
+        calls. This does nothing unless the pair is screening for cases that the change cannot affect.
         """
         if self.plan.screens_for is None:
             return
@@ -154,7 +162,7 @@ class PairRun(ABC):
         return forks.ask_all(DigestCode()) if self.plan.first else {}
 
     def read_figures(self, forks: Forks, target: Target) -> dict[str, float] | None:
-        """Return the extra figures that a case reports beside its time, or None if it has none."""
+        """Return the extra values that a built-in case reports besides its time, or None if it has none."""
         if not target.case.figures:
             return None
         for_first_pair, for_later_pairs = target.case.figures

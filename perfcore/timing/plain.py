@@ -1,4 +1,4 @@
-"""Times warm calls without shortcuts: each side runs alone, in an interpreter of its own."""
+"""Times warm calls in the simplest way: each side runs alone, in an interpreter of its own."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ _WATCHING_SECONDS = 2.0
 
 @dataclass
 class PlainRun(PairRun):
-    """A pair that measures the wall time of a warm call, one side after the other, with no shortcut."""
+    """A pair that measures the wall time of a warm call, with each side alone in its own interpreter."""
 
     def samples(self) -> list[Sample]:
         # An observed pair does not count. The observer slows it down, and it has to compile the bytecode.

@@ -14,7 +14,7 @@ SIDES = ("old", "new")
 
 @dataclass(frozen=True)
 class CaseRef:
-    """The description of one case on one side, as a subject lists it.
+    """The description of one case on one side, as listed by a user's script or the built-in workloads.
 
     - `problem`: why the case is already known to fail or to be skipped.
     - `preload`: its imports may run before the fork.
@@ -23,7 +23,7 @@ class CaseRef:
     - `task`: cases with the same value are different ways to do the same thing.
     - `needs_program`: it runs only where an external program, such as a compiler, is installed.
     - `libraries`: modules that may be imported ahead of it, once for several sides.
-    - `metric`: the metric that it always reports, whichever the user asked for.
+    - `metric`: the metric that it always reports, regardless of the metric that the user asked for.
     """
 
     spec: CaseSpec
@@ -62,7 +62,7 @@ class CaseRef:
 
 @dataclass(frozen=True)
 class Target:
-    """One case on one side, which is the unit that a fork builds."""
+    """One case on one side. Each forked worker process sets up and runs one target."""
 
     launcher: Launcher
     case: CaseRef
@@ -76,7 +76,11 @@ class Target:
 
 @dataclass(frozen=True)
 class Changes:
-    """The launchers of two sides with their changed code instrumented, or None if the code is equal."""
+    """The means to detect whether a case uses code that differs between two sides.
+
+    `launchers` start the old and the new side with the differing code instrumented. It is None if the sides'
+    code is identical.
+    """
 
     launchers: tuple[Launcher, Launcher] | None
 
@@ -85,8 +89,9 @@ class Changes:
 class PlannedComparison:
     """One case to measure on two sides.
 
-    Comparisons with the same name take their turns together, and share builds. `changes` computes what
-    differs between the sides, and gives None if the differences cannot be watched.
+    Comparisons with the same `name` are measured in the same pairs, so a side that they share is set up only
+    once. `changes` is a function that finds the code that differs between the sides. It returns None if the
+    use of that code cannot be detected by instrumenting it.
     """
 
     name: str

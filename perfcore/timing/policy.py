@@ -20,10 +20,10 @@ class SamplingPolicy:
     Beyond those pairs, it gets no more time than `case_budget`.
 
     - `jobs`: the maximum number of pairs that are measured at once.
-    - `plain`: take no shortcuts.
+    - `plain`: run each side alone, from start to exit, in an interpreter of its own.
     - `store`: the cache to which pairs are added, and whose earlier pairs are reused.
     - `thresholds`: patterns of case names, each with a threshold that overrides `threshold`.
-    - `skips_unreached`: screen the cases first, and do not time those that use nothing that changed.
+    - `skips_unreached`: first check which cases use changed code ("screening"), and time only those.
     - `screens_for`: set only in the policy for that screening. It is how long each case is watched.
     """
 
@@ -64,8 +64,8 @@ class SamplingPolicy:
     ) -> "SamplingPolicy":
         """Validate the user's options, and return a copy of this policy that uses them.
 
-        With an explicit `budget`, a case is assured of only the minimum useful number of pairs, or of a
-        single pair with `keeps_to_budget`.
+        If the user gave a `budget`, the number of pairs that a case gets even after the budget is spent
+        becomes `LEAST_USEFUL_PAIRS`. With `keeps_to_budget`, it becomes 1.
         """
         limits = {"threshold": threshold, "budget": budget, "timeout": timeout, "jobs": jobs}
         for name, value in limits.items():

@@ -24,7 +24,8 @@ IMPORT_SECONDS = 600
 class CaseError(Exception):
     """The failure or skipping of a case on one side, which ends the measurement in progress.
 
-    `problems` maps `target` to its problem. It also includes the `others` that the same run revealed.
+    `problems` maps each affected target to its problem. It holds `target`, and any `others` that failed or
+    were skipped in the same run.
     """
 
     def __init__(
@@ -191,7 +192,10 @@ class WorkerPool(ExitStack):
         return [found[each] for each in targets]
 
     def abandon(self) -> None:
-        """Make all work in progress fail soon. Another thread may call this. Close the pool to reuse it."""
+        """Terminate the workers, so that all work in progress fails soon. Any thread may call this method.
+
+        The pool must be closed before it can be used again.
+        """
         with self._lock:
             self._abandoned = True
             for worker in self._started:
@@ -254,7 +258,11 @@ class WorkerPool(ExitStack):
         return worker
 
     def start_shared(self, targets: Sequence[Target], timeout: float) -> None:
-        """Fork workers from one shared interpreter for each group of compatible targets that lack one."""
+        """Start workers for the targets that have no idle worker, importing their common libraries only once.
+
+        Targets with the same Python, start-up variables and framework are forked from one shared interpreter.
+        A target that cannot share an interpreter gets no worker here.
+        """
         alike: dict[Hashable, list[Target]] = defaultdict(list)
         for each in targets:
             if _preloads(each) and not self._idle_for(each):
@@ -282,7 +290,10 @@ def _preloads(target: Target) -> bool:
 
 
 def _own_folders(target: Target) -> list[str]:
-    """Return the folders of a side's own modules. A shared library must not import anything from them."""
+    """Return the folders of a side's own modules: those of its project, swapped packages and script.
+
+    A library that is imported once for several sides must not import anything from these folders.
+    """
     script = target.case.spec.path
     folders = list(target.launcher.own_folders)
     if script:

@@ -22,8 +22,8 @@ class PrintedError:
     """An error found in a case's output: its last `line`, and its full `text`.
 
     `uncaught_in` is "a thread" or "a child process" if the traceback's heading says so. `starts_at_the_top`
-    is true if the traceback begins at a program's top level. Without a heading, such an error was either
-    uncaught in a child process, or printed by a handler around the whole program.
+    is true if the traceback begins at a program's top level. A top-level traceback that has no heading comes
+    either from a child process that crashed, or from an `except` block around the whole program.
     """
 
     line: str

@@ -89,7 +89,10 @@ class ReadingRun(PairRun):
         return [sample_of(sides[each.old], sides[each.new], None, disturbed) for each in self.comparisons]
 
     def _by_case(self, runs: _Runs, shared: bool) -> dict[Target, MetricValue]:
-        """Return each case's reading, taken from its own run or from the run of the program it is part of."""
+        """Return each case's measured value.
+
+        For a section that a program times itself, the value comes from the run of the whole program.
+        """
         clocks = stretches.stretch_clocks(self._serving, {target: run.build for target, run in runs.items()})
         if self.plan.first:
             stretches.skip_too_short(self.comparisons, clocks)
@@ -110,7 +113,8 @@ class ReadingRun(PairRun):
     def _in_turn(self, repeat: int) -> _Runs:
         """Run the sides one after the other, each from start to exit, and return the runs.
 
-        Except in the first pair, the runs are discarded if they show that the sides can share a core.
+        If the runs show that the sides can instead run simultaneously on one core, which is less noisy,
+        return no runs. The runs of a case's first pair are always returned.
         """
         if self.way is not Way.PLAIN:
             self.pool.start_shared(self.targets, self.timeout)
@@ -146,7 +150,11 @@ class ReadingRun(PairRun):
         return {} if self._may_share() and not self.plan.first else runs
 
     def _together(self) -> _Runs:
-        """Run the programs simultaneously on one core. Return no runs if that makes one do less work."""
+        """Run the programs simultaneously on one core, and return the runs.
+
+        Return no runs if a program used far less CPU time than it does alone, as one that loops until a
+        deadline would.
+        """
         with self.forked(self.targets) as forks:
             order = self.order()
             requests = {target: target.build(self.claim.cores, shares_core=True) for target in order}

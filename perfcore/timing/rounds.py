@@ -89,14 +89,21 @@ class Rounds:
         return [turns.pair_times(each, state) for each in paired]
 
     def waiting_share(self) -> float:
-        """Return the fraction of time that the most blocked side is blocked, in its least blocked turn."""
+        """Return the fraction of time that the case spends blocked, such as asleep or waiting for I/O.
+
+        Each side is judged by its turn with the lowest fraction, and the highest of the sides' values is
+        returned.
+        """
         return max(
             min(turns.waiting_share(each[t], self.contended) for each in self.taken)
             for t in self.call_seconds
         )
 
     def observers_effect(self) -> float:
-        """Return how much the observer may have changed a ratio, from its share of each side's time."""
+        """Estimate how much the hook that logs a case's use of files and sockets may have distorted a ratio.
+
+        The estimate is the largest difference between the fractions of the sides' time that the hook took.
+        """
         shares = [total.observing / (total.wall + total.untimed) for total in self.totals.values()]
         return max(shares) - min(shares)
 

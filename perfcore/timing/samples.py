@@ -88,10 +88,13 @@ def sample_of(old: SideRun, new: SideRun, variance: float | None = None, disturb
 class CaseKnowledge:
     """What earlier pairs have shown about a case, which decides how its later pairs run.
 
-    - `is_plain`: the user asked for no shortcuts.
-    - `is_throttled`: a CPU quota applies, so a case that needs several cores gets no shortcuts.
-    - `failure`: an error that a shortcut may have caused. The case gets no shortcuts while this is set.
-    - `is_retrying`: the pair that checks `failure` has not finished. If it succeeds, `failure` stays set.
+    In a plain run, each side runs alone in an interpreter of its own, from start to exit.
+
+    - `is_plain`: the user asked for plain runs.
+    - `is_throttled`: a CPU quota applies, so a case that needs several cores gets plain runs.
+    - `failure`: an error that perfcore's way of running the case may have caused. It forces plain runs.
+    - `is_retrying`: the plain retry after `failure` has not finished. If the retry succeeds, `failure` stays
+      set.
     - `call_seconds`: the duration of one call on the slowest side.
     - `calls`: how many calls a pair needs to include a cost that recurs.
     - `solo_cpu_seconds`: the CPU time of each side's program when run alone, if all are CPU-bound.
@@ -188,7 +191,8 @@ class PairPlan:
 
     - `between`: the variance between pairs, which more turns cannot reduce.
     - `sharing`: how many cases share the cost of this pair's imports.
-    - `first`: this is the case's first pair. It runs each side for up to `watch`, to find any rare cost.
+    - `first`: this is the case's first pair. It runs each side for up to `watch` seconds, to find any cost
+      that only a few calls pay.
     - `number`: how many pairs of the case were started before this one.
     - `is_rough`: less precision is acceptable if the change is large.
     - `screens_for`: set for screening. The pair ends as soon as the case uses the changed code, and otherwise

@@ -149,7 +149,10 @@ class _Sampling:
         case.tallies = [tally for tally in case.tallies if not self._results[tally.comparison].final]
 
     def _end_screening(self, case: OpenCase, reached: Reached) -> None:
-        """Stop screening the comparisons that are known to use the change, with that use as the reason."""
+        """Stop screening a case that has used changed code, so that it will be timed in full.
+
+        If the changed code ran during import, the same applies to every open case of the same frameworks.
+        """
         candidates = self.open if reached.at_import else [case]
         for each in candidates:
             if each.frameworks == case.frameworks:
@@ -161,7 +164,8 @@ class _Sampling:
     def _fail(self, job: PairJob, error: CaseError) -> None:
         """Mark the comparisons of the failed side as failed. The others are measured again without that side.
 
-        If a shortcut or the observer may have caused the failure, retry the case with a plain run first.
+        Forking, pinning or observing the case may itself have caused the failure. If so, the case is first
+        retried with each side alone in an interpreter of its own.
         """
         case = job.case
         knowledge = case.knowledge
@@ -184,7 +188,7 @@ class _Sampling:
             self._results[each] = failed.in_metric(each.own_metric or self.policy.metric)
 
     def _drop_samples_of_another_way(self, case: OpenCase) -> None:
-        """Discard the samples that were measured with a shortcut that has since proved unsafe."""
+        """Discard the samples whose way of measuring, such as on one core, proved wrong for the case."""
         for tally in case.tallies:
             if tally.way is not case.knowledge.way:
                 tally.samples = []

@@ -69,7 +69,7 @@ class OpenCase:
 
     @property
     def renews_interpreters(self) -> bool:
-        """Whether every run of the case starts a new interpreter anyway."""
+        """Whether each run of the case starts its own interpreter, so its pairs need no fresh workers."""
         return self.is_program or self.knowledge.way is Way.PLAIN
 
     @property
@@ -167,7 +167,7 @@ class Scheduler:
         )
 
     def seconds_owed(self, case: OpenCase) -> float:
-        """Estimate how long the case's remaining assured pairs will take."""
+        """Estimate the seconds for the remaining pairs that the case gets even if the budget is spent."""
         return max(0, self.policy.assured_pairs - case.pairs) * case.seconds_per_pair
 
     def _may_reuse_interpreters(self, case: OpenCase) -> bool:

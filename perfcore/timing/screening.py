@@ -31,7 +31,10 @@ _LEAST_WATCH = 0.4
 def measure_reached(
     groups: Groups, policy: SamplingPolicy, pool: WorkerPool | None = None
 ) -> Iterator[Results]:
-    """Yield results as `sampling.measure` does, but skip timing unreached cases if the policy allows it."""
+    """Yield results as `sampling.measure` does, but skip timing the cases that use no changed code.
+
+    Cases are skipped only if `policy.skips_unreached` is set and `policy.plain` is not.
+    """
     results = {each: known_result(each, policy.metric) for group in groups for each in group}
     unreached: Results = {}
     if policy.skips_unreached and not policy.plain:
@@ -45,7 +48,7 @@ def measure_reached(
 
 
 def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy) -> Iterator[_Result]:
-    """Yield each comparison that the change does not reach, with its result, as soon as it is found."""
+    """Yield each comparison whose case uses no changed code, with its result, as soon as it is found."""
     by_changes = defaultdict(list)
     for each in planned:
         if each.changes and each.old.case.spec == each.new.case.spec and (changes := each.changes()):
@@ -64,7 +67,10 @@ def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy
 def _screened(
     planned: Sequence[PlannedComparison], changes: Changes, policy: SamplingPolicy
 ) -> Iterator[_Result]:
-    """Screen comparisons that have the same two sides, and yield the unreached ones with their results."""
+    """Run short pairs on instrumented sides, to find the comparisons that use no changed code.
+
+    Yield each of those with its result. All the comparisons must have the same two sides.
+    """
     assert changes.launchers
     marked = {}
     for each in planned:

@@ -13,7 +13,8 @@ def drop_needless_setups(
 ) -> None:
     """Stop running a case's setup before every call, if all sides find that the calls do not need it.
 
-    Timing a call of a microsecond after a costly setup would mostly measure the refilling of the caches.
+    A costly setup evicts the CPU's caches. The time of a very short call right after it would mostly be that
+    of refilling them.
     """
     with_setup = [target for target, build in builds.items() if build.has_setup]
     if with_setup and knowledge.drops_setup is None:

@@ -22,7 +22,11 @@ PAIRS_WITHOUT_NEW_IMPORTS = 5
 
 
 def judged(result: CaseResult, tally: Tally) -> CaseResult:
-    """Return a case's screening result: unreached, in need of full timing (with the reason), or not final."""
+    """Decide from a case's short screening pairs whether it has to be timed in full.
+
+    The result has the verdict `same` if the change does not affect the case. It has no verdict, but a reason,
+    if the case must be timed. It is not final if more short pairs are needed.
+    """
     if reason := _reason_to_time(result):
         return _to_be_timed(result, reason)
     if not result.estimate:

@@ -40,7 +40,7 @@ class FirstPair:
 
 
 class StoredPairs:
-    """The link between the cache and the tallies of one measurement. Without a cache it does nothing."""
+    """Loads a measurement's pairs from the cache, and saves new ones. Without a cache it does nothing."""
 
     def __init__(self, policy: SamplingPolicy) -> None:
         self._store = policy.store

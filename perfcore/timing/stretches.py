@@ -17,21 +17,31 @@ _SHORTEST = 50e-6
 
 
 def pair_group_key(comparison: PlannedComparison) -> Hashable:
-    """Return a key that is equal for comparisons that share pairs: those of one name, or of one program."""
+    """Return a key that is equal for comparisons that are measured in the same pairs.
+
+    Those are the comparisons with the same name, or all the cases of one whole program.
+    """
     if all(target.case.runs_once for target in comparison.targets):
         return comparison.old.case.spec.path, comparison.threads
     return comparison.name
 
 
 def serving_runs(targets: Sequence[Target]) -> dict[Target, Target]:
-    """Map each target to what is run for it: itself, or a run of its program that times all stretches."""
+    """Map each target to the target that is actually run to measure it.
+
+    If sections of a program are among the targets, one run measures the program and all its sections. Any
+    other target maps to itself.
+    """
     runs = {each: _whole_run(each) for each in targets}
     timing = {runs[each] for each in targets if each.case.is_stretch}
     return {each: runs[each] if runs[each] in timing else each for each in targets}
 
 
 def stretch_clocks(runs: Mapping[Target, Target], builds: Mapping[Target, BuildResult]) -> dict[Target, Turn]:
-    """Return the clocks of each target that is a stretch. Raise CaseError to skip any that did not run."""
+    """Return the measured times of each target that is a self-timed section of a program.
+
+    Raise CaseError to skip the sections that the program never reached.
+    """
     stretches = {
         each: builds[run].stretches.get(each.case.name) for each, run in runs.items() if each.case.is_stretch
     }

@@ -161,7 +161,10 @@ class Summary:
         return self.policy.goal.is_met(estimate, self.policy.threshold)
 
     def _is_worth_refining(self, result: CaseResult, tally: Tally) -> bool:
-        """Return whether a case that met its goal needs more pairs, for its ratio or its further rows."""
+        """Return whether a case that has met its goal should still get more pairs.
+
+        More pairs may narrow a wide interval, or give a verdict on the first call or on a part of a program.
+        """
         first = result.first_call_result
         if first and first.verdict == "inconclusive" and not _is_builtin(tally):
             return result.pairs < first_calls.MOST_PAIRS
@@ -200,7 +203,10 @@ class Summary:
         )
 
     def _when_starved(self, tally: Tally) -> CaseResult | None:
-        """Return the final result of a case whose latest pairs lacked cores, or None to keep sampling."""
+        """Return the final result of a case whose latest pairs lost cores to other programs.
+
+        Return None if sampling should continue.
+        """
         # A budget of 0 asks for only one rough measurement.
         if len(tally.starved) < (FEWEST_PAIRS if self.policy.budget else 1):
             return None
@@ -225,7 +231,7 @@ class Summary:
         return replace(earlier, reason=result.reason) if earlier.verdict == "inconclusive" else earlier
 
     def _starved(self, tally: Tally) -> CaseResult:
-        """Return a result from the pairs that lacked cores. It has a ratio, but no trustworthy interval."""
+        """Return a result from the pairs that lost cores to other programs, with no interval."""
         old, new = (geometric_mean(sample.values[k].value for sample in tally.starved) for k in (0, 1))
         lacking = fmean(sample.cores_lacking for sample in tally.starved)
         needed = counted(min(tally.knowledge.behaviour.width, self._cores_of(tally)), "core")
@@ -270,7 +276,10 @@ class Summary:
         )
 
     def _completed(self, result: CaseResult, tally: Tally) -> CaseResult:
-        """Return `result` with the details that are computed only when sampling may be about to stop."""
+        """Return `result` with the loaded code, extra values, and results for first calls or parts added.
+
+        These details are computed only when sampling may be about to stop.
+        """
         result = replace(self._with_code(result, tally), figures=self._figures(tally))
         if result.watched_calls:
             return self._with_first_calls(result, tally)
@@ -285,10 +294,10 @@ class Summary:
         return replace(result, sources=frozenset(sources), loaded=tuple(codes), exact=tally.is_exact)
 
     def _figures(self, tally: Tally) -> dict[str, CaseResult]:
-        """Return a result for each of the case's extra figures.
+        """Return a result for each extra value ("figure") that the case reports besides its time.
 
-        A figure gets a ratio if every pair read it and it is always positive. Any other figure gets only its
-        values from the first pair.
+        A figure gets a ratio if every pair read it and it is always positive. For any other figure, the
+        result holds only the values from the first pair.
         """
         olds, news = tally.first.figures if tally.first and tally.first.figures else ({}, {})
         found = {}
@@ -377,7 +386,7 @@ class Summary:
 def _parts_lack_pairs(result: CaseResult, tally: Tally) -> bool:
     """Return whether a part of a program is inconclusive, with too few pairs to show any small change.
 
-    The parts have a smaller share of the risk than the whole program, so they need a pair or two more.
+    Each part is allowed a lower probability of error than the whole program, so it needs a pair or two more.
     """
     if all(part.verdict != "inconclusive" for part in result.part_results):
         return False

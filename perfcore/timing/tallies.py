@@ -22,7 +22,7 @@ class Tally:
 
     - `cases`: how many cases share the risk of a false alarm.
     - `spent`: the seconds that this run has spent on the samples. `starting` is the part that was start-up.
-    - `first`: the pair that observed the case. It is not always among the samples.
+    - `first`: the case's first pair, which also records its behaviour and code. It may not be in `samples`.
     - `stored_warnings`: the warnings of an earlier run, if `first` was loaded from the cache.
     - `starved`: pairs that lost cores to other programs. They are not among the samples.
     - `starved_seconds`: the time spent on such pairs since the last good pair.
@@ -42,7 +42,10 @@ class Tally:
 
     @property
     def has_ratio(self) -> bool:
-        """Whether there are samples and all their values are positive. A tracked value may not be."""
+        """Whether there are samples and all their values are positive, so that a ratio can be computed.
+
+        A value that a benchmark reports itself may be 0 or negative.
+        """
         return bool(self.samples) and all(each.value > 0 for sample in self.samples for each in sample.values)
 
     @property

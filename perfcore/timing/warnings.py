@@ -1,4 +1,4 @@
-"""Warnings and failures from a case's first pair: signs that the wrong thing was measured, and leaks."""
+"""Checks a case's first pair for memory leaks, and for signs that the wrong thing was measured."""
 
 import math
 import os
@@ -92,7 +92,7 @@ def _belongs_to_suite(file: Path, suite: Path, form: str) -> bool:
 
 
 def _shadowed_package(tally: Tally) -> Problem | None:
-    """Return a problem if a local file shadows a package of which the sides have different releases."""
+    """Return a problem if a local file shadows an installed package whose version differs between sides."""
     if not (tally.first and tally.first.code):
         return None
     old, new = (each.hidden for each in tally.first.code)
@@ -106,9 +106,9 @@ def _shadowed_package(tally: Tally) -> Problem | None:
 
 
 def leftover_file_reason(tally: Tally) -> str | None:
-    """Return a reason to distrust the times if later runs skip work thanks to a file that the first left.
+    """Return a reason to distrust the times if the first run left a file that lets later runs skip work.
 
-    This can happen only outside the protected folders, where writes are not undone.
+    Such a file can only lie outside the folders that perfcore resets for each run.
     """
     behaviour = tally.knowledge.behaviour
     # Ignore logs, which every run writes again. Keep caches, which are read, and marker files, which the
@@ -132,7 +132,7 @@ def leftover_file_reason(tally: Tally) -> str | None:
 
 
 def _shortcut_warnings(tally: Tally) -> Iterator[str]:
-    """Yield warnings if a case lost its shortcuts after a failure, or left files behind."""
+    """Yield warnings if a case failed until it was rerun as with --plain, or if it left files behind."""
     knowledge = tally.knowledge
     failure = knowledge.failure
     if failure and not knowledge.is_retrying:

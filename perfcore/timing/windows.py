@@ -1,4 +1,7 @@
-"""Decides when a pair stops taking turns: once a new pair would narrow the interval more for the cost."""
+"""Decides when the sides of a pair stop taking turns.
+
+They stop once the time would narrow the confidence interval more if it were spent on a new pair.
+"""
 
 from dataclasses import dataclass
 

@@ -82,12 +82,19 @@ class Launcher:
 
     @property
     def runs_users_code(self) -> bool:
-        """Whether the cases come from a user's script. Such cases get private files, and are observed."""
+        """Whether the cases come from a user's script, and not from the built-in workloads.
+
+        Such cases run on private copies of the user's folders, and their use of threads and files is
+        observed.
+        """
         return "PERFCORE_PROTECTED" in self.variables
 
     @property
     def own_folders(self) -> list[str]:
-        """The folders at the front of the side's import path, which hold a project or swapped packages."""
+        """The folders at the front of the side's import path.
+
+        They hold the side's project, or packages that replace those installed in its environment.
+        """
         return list(filter(None, self.variables.get("PERFCORE_PATHS", "").split(os.pathsep)))
 
     @cached_property
@@ -218,10 +225,11 @@ class Worker:
             self._channel.send(request)
 
     def receive(self, timeout: float) -> Any:
-        """Wait for the reply to the last request, and return it. `timeout` counts from when that was sent.
+        """Wait for the reply to the last request, and return it. `timeout` counts from the request.
 
-        If perfcore was suspended during work that must not be interrupted, waiting for a fork raises
-        Suspended. Waiting for the interpreter itself does not, since its imports are still useful.
+        Raise Suspended if the reply comes from a fork, and Ctrl-Z has interrupted the enclosing `unbroken`
+        block. A reply from the interpreter itself is returned even then, since a pause does not spoil its
+        imports.
         """
         from_fork = bool(self._fork)
         reply = self._wait_for_reply(timeout)
@@ -341,7 +349,10 @@ class Worker:
         return os.pread(self._log.fileno(), _OUTPUT_KEPT, start).decode(errors="replace")
 
     def _for_display(self, text: str) -> str:
-        """Return a worker's output with the user's paths in place of mirror paths, and secrets masked."""
+        """Return a worker's output with secrets masked.
+
+        Paths in the worker's private copy of the user's folders are replaced by the original paths.
+        """
         return without_private(text.replace(self._mirror, ""))
 
     def _wait_for_reply(self, timeout: float) -> Any:
