@@ -1,1 +1,5 @@
-"""asv's view of the cases. These classes are today's code, and `perfcore` is the commit's."""
+"""The asv benchmarks for perfcore's cases.
+
+These classes come from the working tree. The `perfcore` package that they call comes from the commit being
+measured.
+"""

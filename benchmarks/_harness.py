@@ -1,4 +1,4 @@
-"""What every class shares: one parameter, the case's name, and the metrics that every case has."""
+"""The base class and helpers of all benchmarks. Each benchmark has one parameter, the case's name."""
 
 from __future__ import annotations
 
@@ -15,15 +15,19 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def case_names(operation: str, modes: list[str], sizes: list[str]) -> list[str]:
-    """From literals: asv sends a case as an index, so the list must not depend on the commit measured."""
+    """Return the names of an operation's cases, for every mode and size.
+
+    Pass literal lists. asv identifies a case by its index, so the list must not depend on the commit being
+    measured.
+    """
     return [f"{operation}/{mode}/{size}" for mode in modes for size in sizes]
 
 
 @lru_cache(maxsize=None)
 def warmed_up(name: str, seed: int, version: str) -> Any:
-    """Once in a process, since asv calls `setup` again before every timed call."""
+    """Return the built and warmed-up case. It is cached, as asv calls `setup` before every timed call."""
     if "perfcore" not in sys.modules and not importlib.util.find_spec("perfcore"):
-        # Stock asv in an existing environment that has no perfcore installed: the checkout's will do.
+        # Plain asv is running in an existing environment without perfcore, so use the checkout's copy.
         sys.path.append(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     if not importlib.util.find_spec("perfcore.workloads"):
         raise NotImplementedError("this commit has no workloads")
@@ -31,7 +35,11 @@ def warmed_up(name: str, seed: int, version: str) -> Any:
 
 
 def tracked(unit: str, rounds: int = 1) -> Callable[[Method], Method]:
-    """Marks a figure. One that varies takes two `rounds`, and is read in every pair of a history."""
+    """Return a decorator that sets the unit and the number of rounds of a `track_` benchmark.
+
+    Give a noisy metric two `rounds`. When perfcore measures a history of commits, it then reads the metric in
+    every pair of measurements.
+    """
 
     def mark(method: Method) -> Method:
         vars(method).update(unit=unit, rounds=rounds)
@@ -41,20 +49,20 @@ def tracked(unit: str, rounds: int = 1) -> Callable[[Method], Method]:
 
 
 class Cases(ABC):
-    """Abstract, so that asv does not discover it as a benchmark of its own."""
+    """The base class of the benchmarks. It is abstract so that asv does not run it as a benchmark."""
 
     param_names = ["case"]
-    # `setup` has warmed the step, and its presence makes asv time each call alone.
+    # `setup` has already warmed up the step. Having a `setup` also makes asv time each call separately.
     warmup_time = 0
-    # In each of two rounds: at least 2 calls, then up to 2,000 or 0.4 s.
+    # Each of the two rounds makes at least 2 calls, and then stops at 2,000 calls or 0.4 s.
     repeat = (2, 2000, 0.4)
-    # The slowest `full` cases take minutes a call.
+    # The slowest `full` cases take minutes per call.
     timeout = 3600
 
     @property
     @abstractmethod
     def version(self) -> str:
-        """The version of the task. Raise it, here and in the workload, when the task changes."""
+        """The version of the task. Increase it, here and in the workload, when the task changes."""
 
     def setup(self, name: str) -> None:
         self.case = warmed_up(name, 0, self.version)
@@ -64,7 +72,10 @@ class Cases(ABC):
         self.step()
 
     def sample(self, metric: str) -> Any:
-        """For a noisy metric. With a sample from each round, asv does not call its noise a regression."""
+        """Return a noisy metric as an asv sample.
+
+        With one sample from each round, asv can estimate the noise and does not report it as a regression.
+        """
         value = self.case.measure(metric)
         return value if math.isnan(value) else {"samples": [value], "number": 1}
 

@@ -2,7 +2,7 @@ from ._harness import Cases, case_names
 
 
 class FizzBuzz(Cases):
-    """A scalar loop with three branches: nothing but overhead."""
+    """A scalar loop with three branches, whose time is almost all framework overhead."""
 
     version = "1"
     params = case_names(
@@ -19,7 +19,7 @@ class FizzBuzz(Cases):
 
 
 class Accumulate(Cases):
-    """The same loop on 128 x 128 counters: how much work a step needs to hide the overhead."""
+    """The FizzBuzz loop on 128 x 128 counters, which shows how much work it takes to hide the overhead."""
 
     version = "1"
     params = case_names(

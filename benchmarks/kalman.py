@@ -10,7 +10,7 @@ _FRAMEWORK_MODES = [
 
 
 class Filter(Cases):
-    """Log likelihood of a Matérn-5/2 process: a long chain of 3 x 3 products."""
+    """The log likelihood of a Matérn-5/2 process by a Kalman filter: a long chain of 3 x 3 products."""
 
     version = "1"
     params = case_names(
@@ -23,7 +23,10 @@ class Filter(Cases):
 
 
 class Gradient(Cases):
-    """The same, with its three derivatives. The tape holds every step, so memory counts too."""
+    """The Kalman filter's log likelihood and its three derivatives.
+
+    Peak memory is measured too, because the gradient tape stores every step of the filter.
+    """
 
     version = "1"
     params = case_names("kalman.gradient", _FRAMEWORK_MODES, ["small", "full"])

@@ -2,7 +2,7 @@ from ._harness import Cases, case_names
 
 
 class TrainStep(Cases):
-    """One training step of the learned sampler. A size that is a number is the number of chains."""
+    """One training step of the L2HMC sampler. A numeric size is the number of Markov chains."""
 
     version = "1"
     params = case_names(

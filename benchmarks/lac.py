@@ -10,28 +10,28 @@ _MODES = [
 
 
 class Act(Cases):
-    """One action from one observation: the cost of a call into the framework."""
+    """The agent's action for one observation, which shows the cost of one call into the framework."""
 
     version = "1"
     params = case_names("lac.act", _MODES, ["small"])
 
 
 class Update(Cases):
-    """One update of the actor, the critic and both multipliers, on 256 rows."""
+    """One update of the actor, the critic and both Lagrange multipliers, on a batch of 256 rows."""
 
     version = "1"
     params = case_names("lac.update", [*_MODES, "matmul_floor"], ["small"])
 
 
 class Cycle(Cases):
-    """Some steps of the environment, then some updates."""
+    """One training cycle: several environment steps, followed by several updates."""
 
     version = "1"
     params = case_names("lac.cycle", _MODES, ["small", "full"])
 
 
 class Train(Cases):
-    """A whole run, from the first weights."""
+    """A whole training run, starting from the initial weights."""
 
     version = "1"
     params = case_names("lac.train", _MODES, ["small", "full"])

@@ -4,7 +4,7 @@ from ._harness import Cases, case_names, tracked
 
 
 class Build(Cases):
-    """A fresh object's first call, in which it designs itself with plain NumPy."""
+    """The first call of a new layer, during which the layer builds itself with plain NumPy."""
 
     version = "1"
     params = case_names(

@@ -6,21 +6,21 @@ _MODES = ["numpy", "tf_eager", "torch_eager", "jax_eager"]
 
 
 class Import(Cases):
-    """A fresh process, from its start until the framework is imported."""
+    """A new process, timed from its start until it has imported the framework."""
 
     version = "1"
     params = case_names("startup.import", _MODES, ["small"])
-    # Every call is a new process already, so a second round would add nothing but its warm-up.
+    # Every call is already a new process, so a second round would only repeat the warm-up.
     rounds = 1
 
-    # Not a `peakmem_`, which would give the peak of the process that starts the fresh one.
+    # A `peakmem_` benchmark would measure the parent process instead of the new one.
     @tracked("bytes", rounds=2)
     def track_peak_memory(self, name: str) -> Any:
         return self.sample("peak_memory")
 
 
 class FirstOperation(Import):
-    """The same, until the first small product is on the host."""
+    """A new process, timed from its start until a first small matrix product is in host memory."""
 
     params = case_names("startup.first_operation", _MODES, ["small"])
 

@@ -1,7 +1,11 @@
-"""The cases: tasks with fixed inputs and a known right answer, each run in several modes.
+"""The benchmark cases: tasks with fixed inputs and a known answer, each run in several modes.
 
-`preload` and `build` are called by the benchmarks and the worker of every later commit, so their
-signatures never change, nor do `step` and `measure` on what `build` returns.
+A workload is a package in this folder, and declares one or more operations. A mode is one way to run an
+operation, such as `tf_xla`. A case is an operation in one mode at one size, and its step is the function that
+is timed. An oracle is a reference implementation, against which the step's answer is checked.
+
+The benchmarks and the worker of every later commit call `preload` and `build`, so these two signatures must
+never change. The same holds for `step` and `measure` on the object that `build` returns.
 """
 
 from __future__ import annotations
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
 
 @lru_cache(maxsize=None)
 def cases() -> dict[str, Case]:
-    """Every case by name. Each package in this folder is a workload, and declares its operations."""
+    """Return every case by name, from the `OPERATIONS` that each package in this folder declares."""
     found = {}
     for module in pkgutil.iter_modules(__path__):
         if module.ispkg:
@@ -31,7 +35,7 @@ def cases() -> dict[str, Case]:
 
 
 def preload(name: str) -> None:
-    """Import what a case needs and run nothing, so that the process can still fork."""
+    """Import what a case needs without running anything, so that the process can still fork safely."""
     try:
         case = _runnable(name, None)
     except NotImplementedError:
@@ -44,11 +48,14 @@ def preload(name: str) -> None:
 
 
 def build(name: str, seed: int = 0, version: str | None = None) -> Built:
-    """The case, seeded, checked and warm. Raises NotImplementedError, with the reason, only to skip it."""
+    """Return the case with its inputs seeded, its answer checked and its step warmed up.
+
+    NotImplementedError always means that the case should be skipped, and its message gives the reason.
+    """
     case = _runnable(name, version)
     process.limit_threads_and_devices()
     process.pin()
-    # NumPy reads its thread count when it is imported.
+    # This import comes after the limits are set, because NumPy reads its thread count on import.
     from perfcore.workloads.building import Built
 
     try:
@@ -58,6 +65,7 @@ def build(name: str, seed: int = 0, version: str | None = None) -> Built:
 
 
 def _runnable(name: str, version: str | None) -> Case:
+    """Return the named case, or raise NotImplementedError with the reason why it cannot run here."""
     case = cases().get(name)
     if case is None:
         raise NotImplementedError("this commit has no such case")

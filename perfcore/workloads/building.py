@@ -1,4 +1,4 @@
-"""The one way from a declared case to a step that may be timed."""
+"""Builds a declared case: makes its step, checks the answer and warms the step up for timing."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from perfcore.workloads.stopwatch import now
 from perfcore.workloads.task import Step, Task
 
 _LEAST_CALLS = 3
-# Warm-up ends when a call takes about as long as the one before, or at these limits: noise may never let it.
+# Warm-up ends when two consecutive calls are within a factor of _SETTLED. On a noisy machine that may never
+# happen, so the number of calls and their total time are limited too.
 _SETTLED = 1.25
 _COMPILING = 3
 _MOST_CALLS = 30
@@ -21,7 +22,7 @@ _MOST_SECONDS = 2.0
 
 
 class Built:
-    """A case whose first and warm answers have both passed the oracle."""
+    """A case that is ready to time. Its first answer and its last warm-up answer matched the oracle."""
 
     def __init__(self, case: Case, seed: int) -> None:
         task: Task = task_class(case)(case.size, seed)
@@ -52,7 +53,7 @@ class Built:
         }
 
     def measure(self, metric: str) -> float:
-        """NaN for a metric that this case lacks, or that a later commit added."""
+        """Return a metric's value, or NaN if this case lacks the metric or a later commit added it."""
         return self._metrics[metric]() if metric in self._metrics else math.nan
 
 
@@ -66,19 +67,20 @@ def _attribute(case: Case, dotted: str) -> Any:
 
 
 def _warm_up(step: Step, is_eager: bool) -> tuple[Any, float]:
-    """Call until compilers have stopped tracing and profiling. Returns the last answer, and its time."""
+    """Call the step until compilers stop tracing and profiling. Return the last answer and its time."""
     seconds: list[float] = []
     while True:
         start = now()
         answer = step()
         seconds.append(now() - start)
-        # Eager code has met all its operations in its first call, so a long second one is as warm as it gets.
+        # Eager code has run all its operations in the first call. If the second call is long, more warm-up
+        # would cost time and change nothing.
         if is_eager and seconds[0] > _MOST_SECONDS / 2:
             return answer, seconds[0]
-        # The first call has been made already.
+        # Subtract 1 for the first call, which was made before the warm-up.
         if len(seconds) >= _LEAST_CALLS - 1:
             settled = max(seconds[-2:]) <= _SETTLED * min(seconds[-2:])
-            # A call this far above the best was a compilation, and another may follow it.
+            # A call this much slower than the fastest was a compilation, and another may follow.
             compiling = seconds[-1] > _COMPILING * min(seconds)
             spent = sum(seconds[2:]) > _MOST_SECONDS
             if len(seconds) >= _MOST_CALLS or ((settled or spent) and not compiling):
@@ -86,14 +88,14 @@ def _warm_up(step: Step, is_eager: bool) -> tuple[Any, float]:
 
 
 def _python_calls(step: Step) -> int:
-    """Calls of Python functions in one step. Unlike a time, the count repeats exactly."""
+    """Return the number of Python function calls in one step. Unlike a time, it repeats exactly."""
     count = 0
 
     def tally(frame: object, event: str, argument: object) -> None:
         nonlocal count
         count += event == "call"
 
-    # A collection would add the finalizers of unrelated objects.
+    # A garbage collection would add the finalizers of unrelated objects to the count.
     collecting = gc.isenabled()
     gc.disable()
     sys.setprofile(tally)

@@ -1,4 +1,4 @@
-"""What a workload declares about itself. Reading it imports neither NumPy nor a framework."""
+"""The classes with which a workload declares its cases. They import neither NumPy nor a framework."""
 
 from __future__ import annotations
 
@@ -8,18 +8,24 @@ from dataclasses import dataclass
 from perfcore.workloads.defects import known_defect
 from perfcore.workloads.needs import Need, Package
 
-# A mode's name starts with one. What its modes share is in the module PREFIX_versions.
+# The name of a framework's mode starts with one of these prefixes. The code that a framework's modes share is
+# in the module PREFIX_versions.
 FRAMEWORK_OF_PREFIX = {"tf": "tensorflow", "torch": "torch", "jax": "jax"}
 
 
 @dataclass(frozen=True)
 class Mode:
-    """`builder` is `module.attribute` in the workload. A mode with a framework's prefix needs it."""
+    """One way to run an operation, such as `tf_xla`.
+
+    `builder` names the function or class that sets the mode up, as `module.attribute` within the workload. A
+    mode whose name starts with a framework's prefix needs that framework, in addition to `needs`.
+    """
 
     name: str
     builder: str
     needs: tuple[Need, ...] = ()
-    # In place of the operation's task, for a floor that computes something else.
+    # A task class to use instead of the operation's. A floor mode sets this: it gives a lower bound on the
+    # time by doing only the matrix products, so its answer is different.
     task: str = ""
 
     @property
@@ -33,7 +39,10 @@ class Mode:
 
 @dataclass(frozen=True)
 class Operation:
-    """`task` names a class in the workload's `task` module. Raise `version` when the task changes."""
+    """A computation that a workload times, with the sizes and modes in which it runs.
+
+    `task` names a class in the workload's `task` module. Increase `version` when the task changes.
+    """
 
     name: str
     task: str
@@ -41,14 +50,15 @@ class Operation:
     sizes: tuple[str, ...]
     modes: tuple[Mode, ...]
     headline: tuple[str, ...] = ()
-    # For operations whose speed is quoted in examples per second: the examples in a step, by size.
+    # The number of examples in one step, by size. Set only if speed is quoted in examples per second.
     examples: Mapping[str, int] | None = None
     needs: tuple[Need, ...] = ()
-    # A file of the workload that no other operation uses.
+    # The name of a file in the workload that only this operation uses, if there is one.
     file: str = ""
-    # What it does, in a few words, for a reader who does not know the workload.
+    # A few words that describe the operation to a reader who does not know the workload.
     title: str = ""
-    # Whether its code never looks at the device, and so would pass a CPU's time off as a GPU's.
+    # Whether the code ignores the requested device. Such an operation is skipped on a GPU, because it would
+    # report a CPU's time as the GPU's.
     cpu_only: bool = False
 
     def cases(self, workload: str) -> Iterator[Case]:
@@ -57,6 +67,8 @@ class Operation:
 
 @dataclass(frozen=True)
 class Case:
+    """An operation in one mode at one size."""
+
     workload: str
     operation: Operation
     mode: Mode
@@ -77,15 +89,20 @@ class Case:
 
     @property
     def task_name(self) -> str:
-        """Its name without the mode."""
+        """The case's name without the mode, such as `kalman.filter/small`."""
         return f"{self.workload}.{self.operation.name}/{self.size}"
 
     def can_replace(self, other: Case) -> bool:
-        """Whether it is another way to run that. A constant mode works while tracing; a floor does less."""
+        """Return whether this case is another way to do the work of `other` in the same framework.
+
+        A `_constant` mode does not count, because it does its work during tracing. Nor does a floor mode,
+        because it does less work.
+        """
         alike = (self.task_name, self.mode.framework) == (other.task_name, other.mode.framework)
         return alike and self != other and not (self.mode.task or self.mode.name.endswith("_constant"))
 
     def why_skipped(self, packages: Mapping[str, str], device: str = "cpu") -> str | None:
+        """Return the reason why this case cannot run with these packages on this device, or None."""
         framework = self.mode.framework
         if device != "cpu" and (self.operation.cpu_only or not framework):
             return "runs on the CPU only"

@@ -1,4 +1,4 @@
-"""Cases that a framework release cannot run because of a fault of its own. They are skipped there."""
+"""Cases that are skipped on certain framework releases, because a bug in the release breaks them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,11 @@ from perfcore.workloads.needs import version_numbers, version_of
 
 @dataclass(frozen=True)
 class Defect:
-    """`first` and `last` are minor releases, both affected. `cases` is searched for in a case's name."""
+    """A bug in a range of a package's releases.
+
+    `first` and `last` are minor releases, and both are affected. `cases` is a regular expression that is
+    searched for in a case's name.
+    """
 
     package: str
     first: str

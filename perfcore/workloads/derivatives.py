@@ -1,4 +1,4 @@
-"""Reverse-mode differentiation in float64, for the oracles.
+"""Reverse-mode automatic differentiation in float64, for the oracles (the reference implementations).
 
 An oracle may import only NumPy, and finite differences would take minutes.
 """
@@ -17,9 +17,13 @@ _serials = itertools.count()
 
 
 class Differentiable:
-    """A value, and for each operand a function from the gradient by this node to that by the operand."""
+    """A node of a computation graph: a value, and the operands from which it was computed.
 
-    # Makes `array * node` come here.
+    Each operand comes with a function that maps the gradient with respect to this node to the gradient with
+    respect to the operand.
+    """
+
+    # This makes NumPy leave `array * node` to this class's __rmul__.
     __array_ufunc__ = None
 
     def __init__(self, value: Any, *operands: tuple[Any, Callable[[Array], Array]]) -> None:
@@ -60,7 +64,7 @@ class Differentiable:
         return Differentiable(1 / self.value, (self, lambda g: -g / self.value**2))
 
     def where(self, keep: Array) -> Differentiable:
-        """Zero elsewhere."""
+        """Return this value where `keep` is true, and zero elsewhere."""
         return Differentiable(np.where(keep, self.value, 0), (self, lambda g: np.where(keep, g, 0)))
 
     def relu(self) -> Differentiable:
@@ -77,13 +81,15 @@ def value_of(operand: Any) -> Array:
 
 
 def gradients(result: Differentiable, sources: Sequence[Differentiable]) -> list[Array]:
+    """Return the gradient of the sum of `result` with respect to each source."""
     reached, waiting = {result}, [result]
     while waiting:
         fresh = {operand for operand, _ in waiting.pop().operands} - reached
         reached |= fresh
         waiting += fresh
     totals = {result: np.ones_like(result.value)}
-    # A node is made after its operands, so this order finishes each before it is passed on.
+    # A node is created after its operands. In reverse order of creation, each node's gradient is therefore
+    # complete before it is passed on.
     for node in sorted(reached, key=lambda node: -node.serial):
         for operand, pull in node.operands:
             totals[operand] = totals.get(operand, 0) + _unbroadcast(pull(totals[node]), operand.value.shape)

@@ -1,4 +1,4 @@
-"""What the JAX modes share, from 0.4.20 on."""
+"""Code that all JAX modes share. It supports JAX 0.4.20 and later."""
 
 from __future__ import annotations
 
@@ -15,19 +15,19 @@ _COMPILED = "/jax/core/compile/backend_compile_duration"
 
 
 def start(mode: str) -> None:
-    """Start the runtime, which no mode should be charged for."""
+    """Start JAX's runtime now, so that its start-up is not timed as part of the first call."""
     if process.device() == "gpu" and jax.default_backend() != "gpu":
         raise process.NoDevice("JAX")
-    # On a GPU the default keeps 10 bits of a factor, too few for the oracles' tolerances.
+    # On a GPU, matrix products keep only 10 mantissa bits by default, too few to pass the answer check.
     if process.device() == "gpu":
         jax.config.update("jax_default_matmul_precision", "highest")
     (jnp.ones(1) + 1).block_until_ready()
 
 
 def traces(step: Step) -> int:
-    """The programs that XLA compiles in one step. A warm step should compile none."""
+    """Return the number of programs that XLA compiles in one step. A warm step should compile none."""
     events: list[str] = []
-    # No release has a public way to take one listener away.
+    # The listener stays registered, because no JAX release has a public way to remove a single listener.
     jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))
     step()
     return events.count(_COMPILED)

@@ -1,4 +1,4 @@
-"""C++ built on demand with the system's compiler, cached, and loaded through ctypes."""
+"""Compiles C++ on demand with the system's compiler, caches the library and loads it through ctypes."""
 
 from __future__ import annotations
 
@@ -18,10 +18,14 @@ _FLOOR_OPTIONS = ("-O3", "-march=native", "-std=c++14")
 
 
 def library(source: Path, options: Sequence[str] = _FLOOR_OPTIONS, built_against: str = "") -> ctypes.CDLL:
-    """`built_against` names whatever else the binary depends on, such as the version of a library."""
+    """Return the shared library built from `source`, compiling it if it is not in the cache.
+
+    `built_against` is added to the cache key. It names anything else that the binary depends on, such as the
+    version of a library.
+    """
     with not_counted():
         compiler = str(COMPILER.path())
-        # The compiler's macros name its version and, under -march=native, this processor's features.
+        # The predefined macros identify the compiler's version and, with -march=native, the CPU's features.
         targets = [option for option in options if option.startswith("-march")]
         macros = _run([compiler, *targets, "-dM", "-E", "-x", "c++", os.devnull])
         identity = repr([source.read_bytes(), list(options), sorted(macros.splitlines()), built_against])

@@ -1,4 +1,4 @@
-"""What a mode needs, judged without importing it."""
+"""The packages and programs that a mode requires, checked without importing any of them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _ALIASES = {
 
 
 def version_numbers(version: str) -> tuple[int, ...]:
-    """The leading numbers: a nightly or a local build counts as the release that it is named after."""
+    """Return a version's leading numbers, so that a nightly or local build counts as its release."""
     match = re.match(r"\d+(\.\d+)*", version)
     return tuple(map(int, match.group().split("."))) if match else ()
 
@@ -34,7 +34,10 @@ def installed_packages() -> dict[str, str]:
 
 
 def packages_in(folders: Iterable[str]) -> dict[str, str]:
-    """Read from folder names, since Python 3.7 has no importlib.metadata."""
+    """Return the version of each package that is installed in the folders.
+
+    The versions come from the names of metadata folders, because Python 3.7 has no importlib.metadata.
+    """
     packages: dict[str, str] = {}
     for folder in filter(os.path.isdir, folders):
         for entry in sorted(os.listdir(folder)):
@@ -45,13 +48,17 @@ def packages_in(folders: Iterable[str]) -> dict[str, str]:
 
 
 class Need(ABC):
+    """A requirement that must be met for a mode to run."""
+
     @abstractmethod
     def unmet(self, packages: Mapping[str, str]) -> str | None:
-        """The reason to skip a mode that has this need, if there is one."""
+        """Return the reason to skip the mode if this requirement is not met, and otherwise None."""
 
 
 @dataclass(frozen=True)
 class Package(Need):
+    """A requirement for a package, at version `since` or later."""
+
     name: str
     since: str = ""
 
@@ -64,7 +71,7 @@ class Package(Need):
 
 @dataclass(frozen=True)
 class Removed(Need):
-    """A feature that a package had until `version`."""
+    """A requirement for a feature that the package `name` removed in `version`."""
 
     name: str
     version: str
@@ -78,7 +85,11 @@ class Removed(Need):
 
 @dataclass(frozen=True)
 class Program(Need):
-    """The first of `commands` on PATH, unless the environment variable `variable` names another."""
+    """A requirement for an executable program.
+
+    The program is the first of `commands` found on PATH, unless the environment variable that `variable`
+    names selects another.
+    """
 
     description: str
     commands: tuple[str, ...]
@@ -100,5 +111,5 @@ class Program(Need):
 COMPILER = Program("a C++ compiler", ("c++", "g++", "clang++"), "CXX")
 TORCHSCRIPT = Removed("torch", "2.16", "TorchScript")
 XLA = Package("tensorflow", since="2.1")
-# 2.0 has torch.compile too, but not on its Python in the catalogue, 3.11.
+# torch 2.0 has torch.compile too, but not on Python 3.11, which the release catalogue uses for it.
 TORCH_COMPILE = (Package("torch", since="2.1"), COMPILER)

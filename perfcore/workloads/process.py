@@ -1,4 +1,4 @@
-"""The threads, cores, device and cache that the measured process may use."""
+"""The threads, cores, device and cache folder that the measured process may use."""
 
 from __future__ import annotations
 
@@ -32,13 +32,17 @@ def device() -> str:
 
 
 def cache_folder(name: str) -> Path:
-    """The host sets PERFCORE_HOME. Only stock asv in an existing environment comes here without it."""
+    """Return the path of a named folder in perfcore's cache.
+
+    perfcore sets PERFCORE_HOME for the processes that it starts. The default is needed only when plain asv
+    runs the benchmarks in an existing environment.
+    """
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "perfcore")
     return Path(os.environ.get("PERFCORE_HOME") or default).expanduser() / name
 
 
 def limits(threads: int, device: str) -> dict[str, str]:
-    """Environment variables. Libraries read them when they are imported."""
+    """Return the environment variables that limit threads and devices. Libraries read them on import."""
     return {
         **dict.fromkeys([*_THREAD_VARIABLES, "PERFCORE_THREADS"], str(threads)),
         **({"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"} if device == "cpu" else {}),
@@ -48,16 +52,20 @@ def limits(threads: int, device: str) -> dict[str, str]:
 
 
 def limit_threads_and_devices() -> None:
-    """Unless the host has, in which case the user's own variables lie over its limits and must stay."""
+    """Set the limits in this process's environment, unless the parent process has already set them.
+
+    In that case the user's own variables may have overridden some limits, and must be kept.
+    """
     if "PERFCORE_THREADS" not in os.environ:
         os.environ.update(limits(threads(), device()))
 
 
 def pin() -> None:
-    """Stay on as many cores as there are threads.
+    """Pin this process to as many cores as it is allowed threads.
 
-    TensorFlow hands work to a pool even with one thread, and a hand-over costs several times more
-    between two cores than on one. Left free, a step's time would depend on where the scheduler put it.
+    TensorFlow hands work to a thread pool even with one thread, and a hand-over between two cores costs
+    several times more than on one core. Without pinning, a step's time would depend on where the scheduler
+    put the threads.
     """
     if not hasattr(os, "sched_setaffinity") or device() != "cpu":
         return

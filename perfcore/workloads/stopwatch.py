@@ -1,4 +1,4 @@
-"""The clock for a case's first call."""
+"""A clock that can be paused, for timing a case's first call."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ def now() -> float:
 
 @contextmanager
 def not_counted() -> Iterator[None]:
-    """For work that is no part of a first call: a cached C++ build, or the start of an interpreter."""
+    """Pause the clock for work that is not part of a first call.
+
+    Examples are a C++ build, which is cached, and the start of an interpreter.
+    """
     start = now()
     try:
         yield

@@ -1,4 +1,4 @@
-"""What every operation provides: inputs for a mode, and a check of what comes back."""
+"""The base class of all tasks. A task prepares the inputs for a mode and checks the mode's answer."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import Any, Callable
 
 import numpy as np
 
-# A step returns only once its result is on the host.
+# A step is the function that is timed. It returns only once its result is in host memory.
 Step = Callable[[], Any]
-# NumPy's own generic types are younger than the oldest environments.
+# The NumPy of the oldest supported environments has no generic array types.
 Array = Any
 
 
@@ -18,11 +18,11 @@ class WrongAnswer(Exception):
 
 
 class Task(ABC):
-    """An operation at one size and seed. Making one prepares the inputs, and is not timed."""
+    """An operation at one size and seed. The constructor prepares the inputs, and is not timed."""
 
-    # False where the step runs in a process of its own, so that this one needs no framework.
+    # False if the step runs in a separate process, so that this process needs no framework.
     starts_framework = True
-    # False where the first step is like any other, or so long that it warms itself.
+    # False if the first step is no slower than later ones, or is so long that it is its own warm-up.
     needs_warm_up = True
 
     def __init__(self, size: str, seed: int) -> None:
@@ -31,29 +31,35 @@ class Task(ABC):
 
     @abstractmethod
     def start(self, builder: Callable[..., Any]) -> Step:
-        """Hand the inputs to a mode's builder. This and the first step make up the first call."""
+        """Pass the inputs to a mode's builder and return the step.
+
+        The `first_call` metric is the time of this method plus that of the first step.
+        """
 
     @abstractmethod
     def check(self, answer: Any) -> float:
-        """The error of a step's answer against the oracle. Raises WrongAnswer past the tolerance."""
+        """Return the error of a step's answer against the oracle. Raise WrongAnswer if it is too large."""
 
     def check_training(self) -> None:  # noqa: B027 - only operations with state have any
-        """Check the first few steps from a fresh state, then go back to the state that is timed."""
+        """Check the first few steps from a fresh state, then return to the state that is timed."""
 
     def metrics(self) -> dict[str, Callable[[], float]]:
-        """The operation's own metrics, beside those that every case has."""
+        """Return this operation's own metrics, which are added to those that every case has."""
         return {}
 
 
 def require_close(
     what: str, found: Any, expected: Any, tolerance: float, floor: float = 0, plus: float = 0
 ) -> float:
-    """The largest error, relative to max(|expected|, floor) + plus."""
+    """Return the largest error, relative to max(|expected|, floor) + plus.
+
+    Raise WrongAnswer if that error exceeds the tolerance, or if the shapes differ.
+    """
     found, expected = np.asarray(found, dtype=np.float64), np.asarray(expected, dtype=np.float64)
     if found.shape != expected.shape:
         raise WrongAnswer(f"wrong answer: {what} has the shape {found.shape}, not {expected.shape}")
     errors = np.abs(found - expected) / (np.maximum(np.abs(expected), max(floor, 1e-300)) + plus)
-    # argmax takes a NaN for the largest, and no NaN is within a tolerance.
+    # argmax treats NaN as the largest value, and NaN fails the comparison below.
     worst = int(np.argmax(errors))
     if not errors.flat[worst] <= tolerance:
         where = f"[{worst}]" if found.size > 1 else ""

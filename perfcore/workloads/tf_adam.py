@@ -1,4 +1,4 @@
-"""Adam in TensorFlow."""
+"""The Adam optimizer in TensorFlow."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ from perfcore.workloads.tf_versions import Tensor, apply_adam, variable
 
 
 class TrainedVariables:
-    """Variables and their moments. In a graph, `apply` and `restore` return what is to be run."""
+    """Variables with Adam's first moments M and second moments N.
+
+    In graph mode, `apply` and `restore` return the operations that the caller must run.
+    """
 
     def __init__(self, values: Sequence[Array]) -> None:
         self.initial = list(values)
@@ -22,7 +25,10 @@ class TrainedVariables:
         self.M, self.N = ([variable(np.zeros_like(value)) for value in values] for _ in range(2))
 
     def apply(self, gradients: Sequence[Tensor], step_size: Tensor) -> list[Any]:
-        """`step_size` holds the correction already, which powers of 0 keep the operation from repeating."""
+        """Apply one Adam update. `step_size` must already include the bias correction.
+
+        Both beta powers are 0, so that the fused operation does not apply the correction a second time.
+        """
         constants = {
             "beta1_power": 0.0,
             "beta2_power": 0.0,

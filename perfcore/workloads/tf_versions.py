@@ -1,4 +1,4 @@
-"""Where TensorFlow's releases differ, from 1.13 on."""
+"""Helpers that hide the differences between TensorFlow's releases, from 1.13 on."""
 
 from __future__ import annotations
 
@@ -21,8 +21,11 @@ v1 = tf.compat.v1
 
 
 def start(mode: str) -> None:
-    """Start the runtime, which no mode should be charged for. Only `tf_session` leaves 1.x in graph mode."""
-    # On a GPU the default keeps 10 bits of a factor, too few for the oracles' tolerances.
+    """Start TensorFlow's runtime now, so that its start-up is not timed as part of the first call.
+
+    On TensorFlow 1.x, this enables eager execution for every mode except `tf_session`.
+    """
+    # On a GPU, matrix products keep only 10 mantissa bits by default, too few to pass the answer check.
     if process.device() == "gpu" and VERSION >= (2, 4):
         tf.config.experimental.enable_tensor_float_32_execution(False)
     if mode == "tf_session":
@@ -37,14 +40,14 @@ def start(mode: str) -> None:
         else:
             tf.config.threading.set_intra_op_parallelism_threads(process.threads())
             tf.config.threading.set_inter_op_parallelism_threads(process.threads())
-        # An operation goes to the GPU if there is one.
+        # TensorFlow places an operation on the GPU if there is one.
         kinds = [(tf.constant(1.0) + 1.0).device.split(":")[-2]]
     if process.device() == "gpu" and "GPU" not in kinds:
         raise process.NoDevice("TensorFlow")
 
 
 def _hide_annotations() -> None:
-    """From the AutoGraph of 1.13, which fails on any function that has them."""
+    """Hide type annotations from the AutoGraph of TensorFlow 1.13, which fails on annotated functions."""
     from tensorflow.python.autograph.pyct import parser
 
     parse = parser.parse_str
@@ -72,7 +75,10 @@ def _config() -> Any:
 
 
 def session_step(body: Callable[..., Any], arguments: Sequence[Any]) -> Step:
-    """`body` as a graph of its own, with its arguments fed. The graph is the default while it runs."""
+    """Build `body` in a new graph, and return a step that runs it with the arguments as feeds.
+
+    The graph is the default graph while the step runs.
+    """
     graph = tf.Graph()
     with graph.as_default():
         placeholders = [v1.placeholder(tf.as_dtype(value.dtype), value.shape) for value in arguments]
@@ -89,18 +95,18 @@ def session_step(body: Callable[..., Any], arguments: Sequence[Any]) -> Step:
 def function(
     body: Callable[..., Any], like: Sequence[Any] | None, jit: bool = False, autograph: bool = True
 ) -> Any:
-    """`tf.function`, with the input signature of the arrays or tensors `like`."""
+    """Wrap `body` in `tf.function`, with an input signature taken from the arrays or tensors in `like`."""
     options: dict[str, Any] = {"autograph": autograph}
     if like is not None:
         options["input_signature"] = [tf.TensorSpec(value.shape, tf.as_dtype(value.dtype)) for value in like]
     if jit:
         options["jit_compile" if VERSION >= (2, 5) else "experimental_compile"] = True
     if VERSION < (2, 1):
-        # Saving a function tries to save its annotations.
+        # These releases try to save a function's annotations when they save the function.
         getattr(body, "__annotations__", {}).clear()
     if VERSION >= (1, 14):
         return tf.function(body, **options)
-    # What 1.13 exports as `tf.contrib.eager.function`, without the seconds that importing contrib takes.
+    # TensorFlow 1.13 exports this as `tf.contrib.eager.function`, but importing contrib takes seconds.
     from tensorflow.python.eager import def_function
 
     return def_function.function(body, **options)
@@ -115,12 +121,12 @@ def without_autograph(method: Method) -> Method:
 
 
 def variable(value: Any) -> Any:
-    """A resource variable, which on 1.x is not the default in a graph."""
+    """Return a resource variable, which is not the default kind in a TensorFlow 1.x graph."""
     return v1.Variable(value, use_resource=True)
 
 
 def apply_adam(**arguments: Any) -> Any:
-    """The fused operation behind TensorFlow's own optimisers, whose classes differ between releases."""
+    """Run the fused Adam operation directly, because the optimizer classes differ between releases."""
     if VERSION >= (1, 14):
         return tf.raw_ops.ResourceApplyAdam(**arguments)
     from tensorflow.python.training import training_ops
@@ -141,7 +147,7 @@ def saved_and_loaded(traced: Any) -> Callable[..., Any]:
 
 
 def traces(step: Step) -> int:
-    """The function graphs that one step traces. A warm step should trace none."""
+    """Return the number of function graphs that one step traces. A warm step should trace none."""
     from tensorflow.python.framework.func_graph import FuncGraph
 
     count = 0

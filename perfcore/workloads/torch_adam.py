@@ -1,4 +1,4 @@
-"""Adam in torch: its own optimiser, and a tuned one."""
+"""The Adam optimizer in torch: a wrapper around `torch.optim.Adam`, and a faster version on one vector."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from perfcore.workloads.torch_versions import tensor
 
 
 class TrainedParameters:
-    """Parameters under `torch.optim.Adam`."""
+    """A list of parameters that `torch.optim.Adam` updates."""
 
     def __init__(self, values: Sequence[Array]) -> None:
         self.initial = [tensor(value) for value in values]
@@ -26,7 +26,8 @@ class TrainedParameters:
         self.count += 1
         for parameter, gradient in zip(self.parameters, gradients):
             parameter.grad = gradient
-        # torch adds ε after correcting √N, and TensorFlow before. This ε makes them equal.
+        # torch adds ε after the bias correction of √N, and TensorFlow adds it before. Scaling ε like this
+        # makes the two updates equal.
         self.optimiser.param_groups[0].update(lr=rate, eps=EPSILON / (1 - BETA2**self.count) ** 0.5)
         self.optimiser.step()
 
@@ -41,17 +42,17 @@ class TrainedParameters:
 
 
 class Flat:
-    """All the parameters in one vector, so that an update is a handful of operations in place."""
+    """Adam with all parameters in one vector, so that an update is a few in-place operations."""
 
     def __init__(self, values: Array) -> None:
         self.initial = tensor(values)
         self.theta = self.initial.clone()
         self.M, self.N, self._root = (torch.zeros_like(self.theta) for _ in range(3))
-        # The moment of a unit that has gone quiet decays into subnormals, which cost 100 cycles each.
+        # The moments of an inactive unit decay into subnormal numbers, which cost 100 cycles each.
         torch.set_flush_denormal(True)
 
     def apply(self, gradient: Tensor, step_size: float, factors: Tensor | None = None) -> None:
-        """`factors` scale the step size, each for its own parameter."""
+        """Apply one Adam update. `factors`, if given, scales the step size for each parameter."""
         self.M.lerp_(gradient, 1 - BETA1)
         self.N.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
         torch.sqrt(self.N, out=self._root).add_(EPSILON)

@@ -1,4 +1,4 @@
-"""Where torch's releases differ, from 1.3 on."""
+"""Helpers that hide the differences between torch's releases, from 1.3 on."""
 
 from __future__ import annotations
 
@@ -18,15 +18,15 @@ from perfcore.workloads.task import Step
 
 VERSION = version_numbers(torch.__version__)[:2]
 DEVICE = torch.device("cuda" if process.device() == "gpu" else "cpu")
-# Not torch's own variable, which torch itself sets to a folder that lasts.
+# TORCHINDUCTOR_CACHE_DIR cannot serve for this, because torch itself sets it to a persistent folder.
 _NAMED_CACHE = os.environ.get("PERFCORE_COMPILE_CACHE")
 
 
 def start(mode: str) -> None:
-    """Start the runtime, which no mode should be charged for."""
+    """Start torch's runtime now, so that its start-up is not timed as part of the first call."""
     if DEVICE.type == "cuda" and not torch.cuda.is_available():
         raise process.NoDevice("torch")
-    # On a GPU, convolutions keep 10 bits of a factor by default, too few for the oracles' tolerances.
+    # On a GPU, convolutions keep only 10 mantissa bits by default, too few to pass the answer check.
     if DEVICE.type == "cuda":
         torch.backends.cudnn.allow_tf32 = False
     torch.set_num_threads(process.threads())
@@ -34,7 +34,7 @@ def start(mode: str) -> None:
 
 
 def tensor(value: Any) -> Any:
-    """A copy of an array, or of a NumPy scalar, on the device."""
+    """Return a copy of a NumPy array or scalar as a tensor on the device."""
     dtype = getattr(torch, value.dtype.name)
     return torch.tensor(value if value.ndim else value.item(), dtype=dtype, device=DEVICE)
 
@@ -50,7 +50,10 @@ def saved_and_loaded(module: Any) -> Any:
 
 
 def compiled(function: Any) -> Any:
-    """With an empty cache unless one is named, or a first call would depend on what ran here before."""
+    """Return `torch.compile(function)`, with an empty cache unless PERFCORE_COMPILE_CACHE names one.
+
+    With a persistent cache, the time of the first call would depend on what had run on the machine before.
+    """
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = _NAMED_CACHE or _compiler_cache().name
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     return torch.compile(function)
@@ -62,7 +65,7 @@ def _compiler_cache() -> Any:
 
 
 def libtorch_options() -> list[str]:
-    """Compiler options for the libtorch inside the installed wheel."""
+    """Return the C++ compiler options for building against the libtorch in the installed wheel."""
     root = Path(torch.__file__).parent
     standard = 20 if VERSION >= (2, 12) else 17 if VERSION >= (2, 0) else 14
     libraries = ["torch", "c10", *(["torch_cpu"] if VERSION >= (1, 5) else [])]
@@ -76,7 +79,7 @@ def libtorch_options() -> list[str]:
 
 
 def traces(step: Step) -> int:
-    """The frames that `torch.compile` compiles in one step. A warm step should compile none."""
+    """Return the number of frames that `torch.compile` compiles in one step. It should be 0 when warm."""
 
     def frames() -> int:
         dynamo = sys.modules.get("torch._dynamo.utils")

@@ -1,4 +1,4 @@
-"""A scalar loop with branches: almost nothing but the framework's own overhead."""
+"""A scalar loop with branches, whose time is almost all framework overhead."""
 
 from perfcore.workloads.declaration import Mode, Operation
 from perfcore.workloads.needs import COMPILER, TORCH_COMPILE, TORCHSCRIPT, XLA, Package
@@ -35,7 +35,7 @@ OPERATIONS = (
             Mode("jax_jit", "with_jax.jit"),
             Mode("jax_vectorized", "with_jax.vectorized"),
         ),
-        # XLA at `full`: at `small`, the cost of the call hides that of the loop.
+        # The XLA modes use `full`, because at `small` the cost of the call hides the cost of the loop.
         headline=(
             "python/full",
             "tf_session/small",

@@ -1,4 +1,4 @@
-"""The loop without a framework."""
+"""The FizzBuzz loop without a framework: in Python, NumPy and C++."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def numpy_matrices(n: np.int32) -> Step:
 def numpy_vectorized(n: np.int32) -> Step:
     def step() -> Any:
         i = np.arange(n, dtype=np.int32)
-        # Division by a constant is vectorized where the remainder is not.
+        # NumPy vectorizes division by a constant, but not the remainder.
         by_two, by_three = i & 1 == 0, i // 3 * 3 == i
         both = np.count_nonzero(by_two & by_three)
         return np.count_nonzero(by_two) - both, np.count_nonzero(by_three) - both, both

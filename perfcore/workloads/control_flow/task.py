@@ -1,4 +1,7 @@
-"""A mode's builder takes n, and its step returns the counters fizz, buzz and fizzbuzz."""
+"""The tasks of `control_flow`. A mode's builder takes n, and its step returns the three counters.
+
+The counters are fizz (multiples of 2 only), buzz (multiples of 3 only) and fizzbuzz (multiples of both).
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The loop in JAX."""
+"""The FizzBuzz loop in JAX."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from perfcore.workloads.control_flow.task import MATRIX
 from perfcore.workloads.jax_versions import Tensor
 from perfcore.workloads.task import Step
 
-# XLA compiles a loop into one function only while its body touches few bytes.
+# The block is small because XLA compiles a loop into one function only if its body touches few bytes.
 _BLOCK = 32
 
 
@@ -32,7 +32,7 @@ def count(n: Tensor, zero: Tensor) -> Tensor:
 
 
 def fizzbuzz(n: Tensor) -> Tensor:
-    """For scalars a selection is cheaper than a branch."""
+    """Count with boolean masks in each iteration, which for scalars is cheaper than branching."""
 
     def body(i: Tensor, counters: Any) -> Any:
         fizz, buzz, both = counters
@@ -43,7 +43,7 @@ def fizzbuzz(n: Tensor) -> Tensor:
 
 
 def accumulate(n: Tensor) -> Tensor:
-    """A branch, so that only one of the matrices is added to."""
+    """Count in matrices, with a real branch so that each iteration adds to at most one matrix."""
 
     def add_to(which: int, counters: Any) -> Any:
         return [each + 1 if at == which else each for at, each in enumerate(counters)]
@@ -56,10 +56,10 @@ def accumulate(n: Tensor) -> Tensor:
 
 
 def fizzbuzz_from_masks(n: Tensor) -> Tensor:
-    """A block of indices at a time, since no array's length may depend on n."""
+    """Count a fixed-size block of indices at a time, because under jit no array's length may depend on n."""
 
     def body(block: Tensor, totals: Any) -> Any:
-        # The remainder of an unsigned number is the cheapest.
+        # The indices are unsigned because an unsigned remainder is the cheapest.
         i = block * _BLOCK + jnp.arange(_BLOCK, dtype=jnp.uint32)
         by_two, by_three = (i < length) & (i & 1 == 0), (i < length) & (jax.lax.rem(i, jnp.uint32(3)) == 0)
         return totals[0] + by_two, totals[1] + by_three, totals[2] + (by_two & by_three)

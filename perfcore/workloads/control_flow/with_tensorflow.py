@@ -1,4 +1,4 @@
-"""The loop in TensorFlow."""
+"""The FizzBuzz loop in TensorFlow."""
 
 from typing import Any, Callable
 
@@ -12,7 +12,11 @@ from perfcore.workloads.tf_versions import Tensor, function, saved_and_loaded, s
 
 
 def count(n: Tensor, zero: Tensor) -> Tensor:
-    """A `while`, since XLA would take the length of a `tf.range` for a constant. On 1.x, `==` is identity."""
+    """Run the FizzBuzz loop up to n, with each counter starting at `zero`.
+
+    The loop is a `while` because XLA would treat the length of a `tf.range` as a constant. It uses `tf.equal`
+    because on TensorFlow 1.x `==` compares tensors by identity.
+    """
     i = tf.constant(0)
     fizz, buzz, both = zero, zero, zero
     while i < n:
@@ -49,7 +53,7 @@ def fizzbuzz_from_raw_ops(n: Tensor) -> Tensor:
 
 def fizzbuzz_from_masks(n: Tensor) -> Tensor:
     i = tf.range(n)
-    # A truncating remainder equals the flooring one here, and is several times cheaper.
+    # For these non-negative numbers a truncating remainder equals `%`, and is several times cheaper.
     by_two = 1 - tf.bitwise.bitwise_and(i, 1)
     by_three = tf.cast(tf.equal(tf.truncatemod(i, 3), 0), tf.int32)
     both = tf.reduce_sum(by_two * by_three)
@@ -94,7 +98,7 @@ def vectorized(n: np.int32) -> Step:
 
 
 def traced_constant(n: np.int32, jit: bool = False) -> Step:
-    """n is a Python number, so tracing runs the loop and the graph holds only its answer."""
+    """Return a step whose graph holds only the answer: n is a Python number, so tracing runs the loop."""
     length = int(n)
 
     def folded() -> Tensor:

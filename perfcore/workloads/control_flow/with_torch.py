@@ -1,4 +1,7 @@
-"""The loop in torch. TorchScript reads these annotations, so they are not postponed."""
+"""The FizzBuzz loop in torch.
+
+TorchScript reads the type annotations, so this module must not postpone their evaluation.
+"""
 
 import ctypes
 from pathlib import Path
@@ -41,7 +44,7 @@ class FizzBuzzModule(torch.nn.Module):  # type: ignore[misc]
 
 
 def advance(i: Tensor, counters: Tensor) -> Tuple[Tensor, Tensor]:
-    """One round of the loop, with no branch: `torch.compile` cannot follow one that depends on a tensor."""
+    """Run one iteration without a branch, because `torch.compile` cannot trace a branch on a tensor."""
     by_two, by_three = i % 2 == 0, i % 3 == 0
     gains = torch.stack([by_two & ~by_three, by_three & ~by_two, by_two & by_three])
     return i + 1, counters + gains.view(3, *[1] * (counters.dim() - 1))

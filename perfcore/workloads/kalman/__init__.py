@@ -1,4 +1,4 @@
-"""The likelihood of a Matérn-5/2 process by a Kalman filter: a long chain of 3 x 3 products."""
+"""A Kalman filter for the likelihood of a Matérn-5/2 process: a long chain of 3 x 3 matrix products."""
 
 from perfcore.workloads.declaration import Mode, Operation
 from perfcore.workloads.needs import COMPILER, TORCH_COMPILE, TORCHSCRIPT, XLA, Package, Program

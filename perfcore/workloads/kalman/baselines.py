@@ -1,4 +1,4 @@
-"""The filter without a framework."""
+"""The Kalman filter without a framework: in NumPy and C++."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The log likelihood in float64. `parameters` are the noise variance r, prior variance s and length l."""
+"""The reference log likelihood, in float64.
+
+`parameters` holds the noise variance r, the prior variance s and the length scale l.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +11,12 @@ import numpy as np
 
 from perfcore.workloads.task import Array
 
-# The dense form takes time n³.
+# The dense form takes O(n³) time, so longer series use the recursion.
 _DENSE_UP_TO = 500
 
 
 def dense(y: Array, parameters: Array) -> float:
-    """The Gaussian log density itself, which shares nothing with a filter."""
+    """Return the Gaussian log density from the full covariance matrix, independently of any filter."""
     r, s, length = parameters
     times = np.arange(len(y))
     d = math.sqrt(5) / length * np.abs(times[:, None] - times)
@@ -23,9 +26,11 @@ def dense(y: Array, parameters: Array) -> float:
 
 
 def recursive(y: Array, parameters: Array) -> float:
+    """Return the log likelihood from the Kalman recursion, in linear time."""
     r, s, length = parameters
     rate, kappa = math.sqrt(5) / length, 5 * s / (3 * length**2)
-    # F has the triple eigenvalue -rate, so N = F + rate I has N³ = 0 and the exponential is exact.
+    # The drift matrix F has the triple eigenvalue -rate, so N = F + rate I has N³ = 0. The series for the
+    # exponential is therefore exact after three terms.
     N = np.array([[rate, 1, 0], [0, rate, 1], [-(rate**3), -3 * rate**2, -2 * rate]])
     A = math.exp(-rate) * (np.eye(3) + N + N @ N / 2)
     prior = np.array([[s, 0, -kappa], [0, kappa, 0], [-kappa, 0, 25 * s / length**4]])
@@ -33,7 +38,7 @@ def recursive(y: Array, parameters: Array) -> float:
     P, settled = prior, False
     total = position = speed = acceleration = 0.0
     for observed in y.tolist():
-        # The covariances do not depend on y. Once they stop changing, so does the gain.
+        # The covariances do not depend on y. Once they have converged, the gain is constant too.
         if not settled:
             predicted = A @ (P - prior) @ A.T + prior
             S = float(r + predicted[0, 0])
@@ -56,7 +61,7 @@ def log_likelihood(y: Array, parameters: Array) -> float:
 
 
 def derivatives(y: Array, parameters: Array) -> list[float]:
-    """By central differences."""
+    """Return the log likelihood's derivative with respect to each parameter, by central differences."""
     h = 1e-5
     return [
         (log_likelihood(y, parameters + shift) - log_likelihood(y, parameters - shift)) / (2 * h)

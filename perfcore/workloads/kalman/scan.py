@@ -1,12 +1,12 @@
-"""The associative form of the filter, in any framework.
+"""The associative (parallel) form of the Kalman filter, for any framework.
 
-After Särkkä and García-Fernández, "Temporal parallelization of Bayesian smoothers". A stretch of
-observations is summed up by two functions of the state x before it:
+It follows Särkkä and García-Fernández, "Temporal parallelization of Bayesian smoothers". A stretch of
+consecutive observations is summarized by two functions of the state x before the stretch:
 
-    the state after it is N(A x + b, C)        its likelihood is exp(z + ηᵀx - xᵀJx / 2)
+    state after the stretch: N(A x + b, C)        likelihood: exp(z + ηᵀx - xᵀJx / 2)
 
-Joining neighbouring stretches halves their number, so log n batched steps leave one. Stretches of equal
-length share A, C and J, since the time steps are equal: only b and η have a row for each stretch.
+Joining neighbouring stretches halves their number, so one is left after log n batched steps. The time steps
+are equal, so stretches of equal length share A, C and J. Only b and η have a row for each stretch.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from typing import Any, Callable, NamedTuple
 
 
 class Algebra(NamedTuple):
-    """The few operations that the frameworks spell differently."""
+    """The few matrix operations whose names differ between frameworks."""
 
     transpose: Callable[[Any], Any]
     inverse: Callable[[Any], Any]
@@ -26,6 +26,12 @@ class Algebra(NamedTuple):
 
 
 class Stretches(NamedTuple):
+    """Summaries of equally long stretches of observations. Only b and eta have a row for each stretch.
+
+    Given the state x before a stretch, the state after it is N(A x + b, C), and the stretch's likelihood is
+    exp(z + ηᵀx - xᵀJx / 2).
+    """
+
     A: Any
     C: Any
     J: Any
@@ -46,7 +52,8 @@ def log_likelihood(algebra: Algebra, y: Any, r: Any, A: Any, prior: Any) -> Any:
     stretches = Stretches(A - K @ HA, Q - K @ Q[:1], T(HA) @ HA / S, y * T(K), y * (HA / S))
     z = -(algebra.total(y * y) / S[0, 0] + count * algebra.log_determinant(2 * math.pi * S)) / 2
 
-    # All that has been absorbed so far, which starts as the prior and depends on no earlier state.
+    # `head` summarizes the observations absorbed so far. It starts as the prior, and does not depend on any
+    # earlier state.
     nothing = 0 * algebra.identity
     head = Stretches(nothing, prior, nothing, nothing[:1], nothing[:1])
     while count:
@@ -62,7 +69,10 @@ def log_likelihood(algebra: Algebra, y: Any, r: Any, A: Any, prior: Any) -> Any:
 
 
 def _join(algebra: Algebra, i: Stretches, j: Stretches) -> tuple[Stretches, Any]:
-    """Each stretch of i followed by its own of j, and what the joins add to the sum of all z."""
+    """Join each stretch in i to the stretch in the same row of j, which follows it in time.
+
+    Return the joined stretches, and the amount that joining adds to the sum of all z.
+    """
     T = algebra.transpose
     coupling = algebra.identity + i.C @ j.J
     M = algebra.inverse(coupling)

@@ -1,4 +1,4 @@
-"""The matrix exponential for NumPy, and wherever a framework lacks one or cannot compile its own."""
+"""A matrix exponential for NumPy, and for frameworks that lack one or cannot compile their own."""
 
 from typing import Any
 
@@ -7,9 +7,10 @@ _TERMS = 5
 
 
 def exponential(F: Any, identity: Any) -> Any:
-    """By scaling and squaring, for norms up to about 100.
+    """Return exp(F) by scaling and squaring, for a norm of F up to about 100.
 
-    It carries E = exp(X) - I, not exp(X), whose small entries float32 would lose beside the ones.
+    The loops work on E = exp(X) - I instead of exp(X), because float32 would lose the small terms when they
+    are added to the ones on the diagonal.
     """
     X = F / 2**_SQUARINGS
     E = X / _TERMS

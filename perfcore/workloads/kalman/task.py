@@ -1,4 +1,7 @@
-"""A mode's builder takes `Inputs`. Its step returns L, or for `gradient` L and its three derivatives."""
+"""The tasks of `kalman`. A mode's builder takes `Inputs` and returns the step.
+
+The step returns the log likelihood L. For the `gradient` operation, it returns L and its three derivatives.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from perfcore.workloads.kalman import oracle
 from perfcore.workloads.task import Array, Step, Task, require_close
 
 _LENGTHS = {"small": 200, "full": 50_000}
-# Rounding in a float32 sum grows with its length.
+# The rounding error of a float32 sum grows with the number of terms.
 _TOLERANCES = {"small": 1e-5, "full": 1e-3}
 _DERIVATIVE_TOLERANCES = {"small": 1e-4, "full": 1e-2}
 _PARAMETERS = np.array([0.1, 1.0, 1.0])
@@ -19,7 +22,7 @@ _PARAMETERS = np.array([0.1, 1.0, 1.0])
 
 @dataclass(frozen=True)
 class Inputs:
-    """Observations, and the noise variance r, prior variance s and length l, all float32."""
+    """The observations y and the parameters (noise variance, prior variance, length scale), in float32."""
 
     y: Array
     parameters: Array

@@ -1,4 +1,4 @@
-"""The filter in JAX."""
+"""The Kalman filter in JAX."""
 
 from __future__ import annotations
 
@@ -56,12 +56,19 @@ def compiled_loop(y: Tensor, parameters: Tensor) -> Tensor:
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
-    """As sums of rows, which XLA fuses with what is around them. A matrix product is a call of its own."""
+    """Return a matrix product written as a sum of scaled rows.
+
+    XLA fuses this form with the surrounding operations, whereas `@` would be a separate kernel call.
+    """
     return sum(left[:, k : k + 1] * right[k : k + 1] for k in range(3))
 
 
 def fused_loop(y: Tensor, parameters: Tensor) -> Tensor:
-    """A product with H picks entries, and the logarithms are taken together, after the loop."""
+    """Return the log likelihood from a loop whose body XLA can fuse.
+
+    Products with the observation matrix H are replaced by indexing, and all the logarithms are taken together
+    after the loop.
+    """
     r, A, prior, _ = model(parameters, lambda F: series.exponential(F, jnp.eye(3)))
     A_T, Q = A.T, prior - A @ prior @ A.T
 

@@ -1,4 +1,7 @@
-"""The filter in Octave or Matlab, kept running and asked over a pipe. It ends when the pipe closes."""
+"""The Kalman filter in Octave or Matlab.
+
+The interpreter stays running and receives commands over a pipe. It exits when the pipe closes.
+"""
 
 from __future__ import annotations
 

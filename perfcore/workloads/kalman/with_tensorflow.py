@@ -1,4 +1,4 @@
-"""The filter in TensorFlow."""
+"""The Kalman filter in TensorFlow."""
 
 import math
 from typing import Any, Callable
@@ -46,19 +46,22 @@ def log_likelihood(y: Tensor, parameters: Tensor) -> Tensor:
 
 
 def while_loop(y: Tensor, parameters: Tensor, exponential: Any = tf.linalg.expm, **options: int) -> Tensor:
-    """The same loop, for a graph built without AutoGraph."""
+    """Return the log likelihood from an explicit `tf.while_loop`, for a graph built without AutoGraph."""
     system = model(parameters, exponential)
     start = (tf.constant(0), tf.zeros((3, 1)), system[2], tf.zeros((1, 1)))
 
     def body(t: Tensor, *state: Tensor) -> Any:
-        # Or the loop's gradient would also build that of all the observations, in every step.
+        # Without stop_gradient, every backward step would also build a gradient for all the observations.
         return (t + 1, *absorb(system, tf.stop_gradient(y[t]), *state))
 
     return tf.while_loop(lambda t, *state: t < int(y.shape[0]), body, start, **options)[-1][0, 0]
 
 
 def compilable(y: Tensor, parameters: Tensor) -> Tensor:
-    """XLA differentiates only loops of a known length, which rules out the one in `tf.linalg.expm`."""
+    """Return the log likelihood in a form that XLA can differentiate.
+
+    XLA differentiates only loops of a known length, which rules out the loop inside `tf.linalg.expm`.
+    """
     return while_loop(y, parameters, series_exponential, maximum_iterations=int(y.shape[0]))
 
 
@@ -87,7 +90,7 @@ def _operation(inputs: Inputs, likelihood: Likelihood, tape: bool = True) -> Lik
 
 
 def _function(inputs: Inputs, likelihood: Likelihood, **options: bool) -> Any:
-    # On 1.13 a tape cannot follow a graph's loop.
+    # On TensorFlow 1.13, a gradient tape cannot differentiate a loop in a graph.
     operation = _operation(inputs, likelihood, tape=VERSION >= (1, 14))
     return function(operation, [inputs.y, inputs.parameters], **options)
 

@@ -1,4 +1,7 @@
-"""The filter in torch. TorchScript reads these annotations, so they are not postponed."""
+"""The Kalman filter in torch.
+
+TorchScript reads the type annotations, so this module must not postpone their evaluation.
+"""
 
 import math
 from typing import Any, Callable, Tuple
@@ -13,7 +16,7 @@ from perfcore.workloads.torch_versions import DEVICE, VERSION, compiled, saved_a
 
 
 def series_exponential(F: Tensor) -> Tensor:
-    """`series.exponential`, in the Python that TorchScript accepts."""
+    """Return exp(F) by scaling and squaring, written in the subset of Python that TorchScript accepts."""
     X = F / 256.0
     E = X / 5.0
     for order in range(4, 0, -1):
@@ -53,7 +56,7 @@ class LogLikelihood(torch.nn.Module):  # type: ignore[misc]
 
 
 def absorb(system: Tuple[Tensor, ...], observed: Tensor, m: Tensor, P: Tensor, L: Tensor) -> Any:
-    """The body of the loop above, for `torch.compile`, which would unroll the whole."""
+    """Update the filter with one observation. `torch.compile` gets only this, as it would unroll a loop."""
     r, A, prior, H = system
     m = A @ m
     P = A @ (P - prior) @ A.t() + prior
@@ -98,7 +101,8 @@ def compiling(inputs: Inputs) -> Step:
     def likelihood(y: Tensor, parameters: Tensor) -> Tensor:
         r, A, prior = model(parameters)
         system = r, A, prior, torch.eye(1, 3, device=DEVICE)
-        # Tensors of their own that need gradients if later ones do, or the second step is compiled anew.
+        # The initial state must be separate tensors that require gradients whenever later states do.
+        # Otherwise the second step would be compiled again.
         m, P, L = 0 * r * prior.new_ones(3, 1), prior.clone(), 0 * r * prior.new_ones(1, 1)
         for observed in y:
             m, P, L = one_step(system, observed, m, P, L)

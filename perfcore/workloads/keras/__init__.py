@@ -1,4 +1,4 @@
-"""One small Keras model on one batch: what Keras adds to each of its back ends."""
+"""A small Keras model on one batch, which shows the overhead that Keras adds to each back end."""
 
 from perfcore.workloads.declaration import Mode, Operation
 from perfcore.workloads.needs import Package

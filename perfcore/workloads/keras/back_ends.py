@@ -1,4 +1,4 @@
-"""Keras 3 on a chosen back end."""
+"""Imports Keras 3 with a chosen back end."""
 
 import importlib
 import os
@@ -8,7 +8,10 @@ from perfcore.workloads.keras.task import KerasLibrary
 
 
 def imported(back_end: str) -> Callable[[], KerasLibrary]:
-    """Keras chooses when it is first imported, which is no part of a first call."""
+    """Import Keras with the given back end, and return a function that gives its `KerasLibrary`.
+
+    Keras chooses its back end when it is first imported. The import is not timed as part of the first call.
+    """
     os.environ["KERAS_BACKEND"] = back_end
     keras = importlib.import_module("keras")
     return lambda: KerasLibrary(keras, keras.ops.convert_to_tensor, keras.ops.convert_to_numpy)

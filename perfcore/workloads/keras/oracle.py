@@ -1,4 +1,4 @@
-"""The model and its gradient descent in float64, with gradients derived by hand."""
+"""The reference model and its gradient descent in float64, with the gradients written out."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from perfcore.workloads.task import Array
 
 
 def activations(weights: Sequence[Array], x: Array) -> tuple[Array, Array, Array]:
-    """Those of the two hidden layers, and the output."""
+    """Return the activations of the two hidden layers, and the output."""
     W1, b1, W2, b2, W3, b3 = (np.asarray(each, np.float64) for each in weights)
     h1 = np.maximum(x @ W1 + b1, 0)
     h2 = np.maximum(h1 @ W2 + b2, 0)
@@ -22,6 +22,7 @@ def loss(weights: Sequence[Array], x: Array, y: Array) -> float:
 
 
 def descended(weights: Sequence[Array], x: Array, y: Array, rate: float) -> list[Array]:
+    """Return the weights after one step of gradient descent."""
     h1, h2, output = activations(weights, x)
     d3 = 2 * (output - y) / y.size
     d2 = (d3 @ weights[4].T) * (h2 > 0)

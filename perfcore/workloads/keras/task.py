@@ -1,4 +1,4 @@
-"""A mode's builder gives a `KerasLibrary`. The model and the steps are the same code on all of them."""
+"""The tasks of `keras`. A mode's builder returns a `KerasLibrary`, and all modes share the other code."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _TOLERANCE = 1e-4
 
 
 class KerasLibrary(NamedTuple):
-    """Keras on one back end, and how an array gets to that back end and back."""
+    """The Keras module on one back end, with functions that convert arrays to its tensors and back."""
 
     keras: Any
     to_tensor: Callable[[Array], Any]
@@ -58,7 +58,10 @@ class CallTask(PredictTask):
 
 
 class TrainOnBatchTask(PredictTask):
-    """It is timed with a rate of 0, so that each call does all the work and returns the same loss."""
+    """A task that times `train_on_batch`.
+
+    The learning rate is 0, so that each call does all the work and returns the same loss.
+    """
 
     def start(self, builder: Builder) -> Step:
         self.model = self._model(builder().keras)
@@ -77,5 +80,5 @@ class TrainOnBatchTask(PredictTask):
             require_close("the weights after three steps", found, wanted, _TOLERANCE, floor=1)
         self.model.optimizer.learning_rate = 0.0
         self.model.set_weights(self.weights)
-        # Keras 3 returns the mean of all the losses so far.
+        # Without a reset, Keras 3 would return the mean of all the losses so far.
         self.model.reset_metrics()

@@ -1,4 +1,4 @@
-"""`tf.keras`: TensorFlow's own Keras up to 2.15, and from 2.16 Keras 3."""
+"""`tf.keras`, which is TensorFlow's own Keras up to 2.15 and Keras 3 from 2.16."""
 
 import os
 
@@ -7,7 +7,7 @@ import tensorflow as tf
 from perfcore.workloads.keras.task import KerasLibrary
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
-# TensorFlow imports it on first use, which is no part of a first call.
+# TensorFlow imports Keras on first use. Do that now, so that it is not timed as part of the first call.
 _ = tf.keras.Model
 
 

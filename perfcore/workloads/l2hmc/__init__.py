@@ -1,4 +1,4 @@
-"""One training step of L2HMC, a sampler that learns its own leapfrog: thousands of tiny operations."""
+"""A training step of L2HMC, a sampler that learns its leapfrog integrator: thousands of tiny operations."""
 
 from perfcore.workloads.declaration import Mode, Operation
 from perfcore.workloads.needs import TORCH_COMPILE, XLA

@@ -1,4 +1,7 @@
-"""The step as the report had it, in any framework: loops unrolled, and both directions run for every row."""
+"""The L2HMC loss as TensorFlow's original benchmark computed it, for any framework.
+
+The loops are unrolled, and both the forward and the backward trajectory are run for every chain.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ Tensor = Any
 
 
 class Operations(NamedTuple):
-    """The operations that the frameworks spell differently."""
+    """The tensor operations whose names or signatures differ between frameworks."""
 
     exp: Callable[[Tensor], Tensor]
     tanh: Callable[[Tensor], Tensor]
@@ -20,15 +23,15 @@ class Operations(NamedTuple):
     mean: Callable[[Tensor], Tensor]
     concatenate: Callable[[Sequence[Tensor], int], Tensor]
     transpose: Callable[[Tensor], Tensor]
-    # Of a constant table, by the index of a loop.
+    # Returns the row of a constant table at a loop's index.
     row: Callable[[Tensor, Any], Tensor]
-    # Three equal blocks of rows.
+    # Splits a matrix into three equal blocks of rows.
     thirds: Callable[[Tensor], Sequence[Tensor]]
-    # 1 where true, else 0.
+    # Returns 1 where a condition is true, and 0 elsewhere.
     indicator: Callable[[Tensor], Tensor]
-    # exp(min(Δ, 0)), or 0 where Δ is not finite.
+    # Returns the acceptance probability exp(min(Δ, 0)), or 0 where Δ is not finite.
     acceptance: Callable[[Tensor], Tensor]
-    # Of a function's sum at a point, by automatic differentiation that can be differentiated again.
+    # Returns the gradient of a function's sum at a point. The result can be differentiated again.
     gradient: Callable[[Callable[[Tensor], Tensor], Tensor], Tensor]
 
 
@@ -45,7 +48,7 @@ class Dynamics:
         self.X, self.V, self.epsilon = split(parameters)
 
     def loss(self, x: Tensor, normals: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The loss, the chains' acceptance, and the next chains."""
+        """Return the loss, each chain's acceptance probability, and the chains' next positions."""
         z = normals[0]
         proposed_x, A_x = self._propose(x, normals[1], normals[2], uniforms[0])
         proposed_z, A_z = self._propose(z, normals[3], normals[4], uniforms[1])

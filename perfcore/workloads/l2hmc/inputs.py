@@ -1,4 +1,4 @@
-"""The target, and everything drawn from the seed, in float32. No framework draws anything."""
+"""The target distribution, and all the random inputs in float32. No framework draws random numbers."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from perfcore.workloads.task import Array
 
 RATE = 3e-4
-# The inverse covariance of the target. Inverting in float32 would move the derivatives by 0.6%.
+# The inverse covariance of the target Gaussian. Computing it in float32 would change the derivatives by 0.6%.
 PRECISION = np.array([[5.005, 4.995], [4.995, 5.005]])
 
 
@@ -34,12 +34,12 @@ class Network(NamedTuple):
 
 
 def split(parameters: Any) -> tuple[Network, Network, Any]:
-    """The 33 trained arrays as the position network X, the momentum network V, and the step size ε."""
+    """Split the 33 trained arrays into the position network X, the momentum network V and the step size ε."""
     return Network(*parameters[:16]), Network(*parameters[16:32]), parameters[32]
 
 
 class Draws:
-    """One stream gives the masks, the weights, the first chains, and then each step's noise."""
+    """The random inputs. One stream gives the masks, weights, initial positions and each step's noise."""
 
     def __init__(self, seed: int, leapfrogs: int, chains: int) -> None:
         self.stream = np.random.RandomState(seed)
@@ -50,7 +50,11 @@ class Draws:
         self.x = self.stream.standard_normal((chains, 2)).astype(np.float32)
 
     def noise(self) -> tuple[Array, Array]:
-        """z and four momenta (x forward and back, z forward and back); then x's and z's direction, and u."""
+        """Return the normal and the uniform random numbers for one training step.
+
+        The normals are a fresh sample z and four momenta: forward and backward for the chains x, then for z.
+        The uniforms choose the direction for x, the direction for z, and whether x's proposal is accepted.
+        """
         normals = self.stream.standard_normal((5, *self.x.shape))
         uniforms = self.stream.random_sample((3, len(self.x)))
         return normals.astype(np.float32), uniforms.astype(np.float32)

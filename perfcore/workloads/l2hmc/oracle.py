@@ -1,4 +1,4 @@
-"""The training step in float64, with ∇U = x P written out."""
+"""The reference training step in float64, with the potential's gradient ∇U = x P written out."""
 
 from __future__ import annotations
 
@@ -31,7 +31,10 @@ def _outputs(
 def trajectory(
     parameters: Any, draws: Draws, x: Differentiable, v: Differentiable, forward: bool
 ) -> tuple[Differentiable, Differentiable, Differentiable]:
-    """x′, v′ and the log-Jacobian. Going back runs the very moves of going forward, undone, in reverse."""
+    """Return the final position x′, the final momentum v′ and the log-Jacobian of one trajectory.
+
+    The backward direction applies the inverse of each forward move, in reverse order.
+    """
     X, V, epsilon = split(parameters)
     moves = [(i, kept) for i, m in enumerate(draws.masks) for kept in (None, m, 1 - m, None)]
     J = Differentiable(0.0)

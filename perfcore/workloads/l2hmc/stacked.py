@@ -1,7 +1,8 @@
-"""The tuned step, in any framework: the same numbers from a quarter of the trajectories.
+"""The tuned L2HMC loss, for any framework. It gives the same numbers with one trajectory loop, not four.
 
-x and z are stacked, each point runs only its chosen direction, ∇U is P x, and a network's layers are
-packed into three products. Points are columns here, so that the long axis is the one vectorized.
+The chains x and the samples z are stacked, and each point runs only in its chosen direction. The gradient ∇U
+is written out as P x, and each network's layers are packed into three matrix products. Points are columns
+here, so that the long axis is the one that is vectorized.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from typing import Any, Callable, NamedTuple
 from perfcore.workloads.l2hmc.dynamics import Constants, Operations, Tensor
 from perfcore.workloads.l2hmc.inputs import Network, split
 
-# Runs `state = body(i, *state)` for i from 0 to the number of leapfrog steps.
+# A Loop runs `state = body(i, *state)` for each leapfrog step i, and returns the final state.
 Loop = Callable[[Callable[..., Any], Any], Any]
 
 
@@ -43,7 +44,7 @@ def _pack(op: Operations, net: Network, epsilon: Tensor) -> _Packed:
 def loss(
     op: Operations, loop: Loop, constants: Constants, parameters: Sequence[Tensor], inputs: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The loss, the chains' acceptance, and the next chains."""
+    """Return the loss, each chain's acceptance probability, and the chains' next positions."""
     chains, normals, uniforms = inputs
     position, momentum, epsilon = split(parameters)
     X, V, P = _pack(op, position, epsilon), _pack(op, momentum, epsilon), constants.precision
@@ -54,7 +55,7 @@ def loss(
     def stack(of_x: Tensor, of_z: Tensor) -> Tensor:
         return op.transpose(op.concatenate([of_x, of_z], 0))
 
-    # 1 and 0 for a point that goes forward; 0 and 1 for one that goes back.
+    # `ahead` is 1 for a point that goes forward and 0 for one that goes backward. `back` is the opposite.
     ahead = op.indicator(op.concatenate([uniforms[0], uniforms[1]], 0) > 0.5)[None]
     back, sign = 1 - ahead, 2 * ahead - 1
     half_sign = sign / 2
@@ -62,13 +63,13 @@ def loss(
     start_v = ahead * stack(normals[1], normals[3]) + back * stack(normals[2], normals[4])
 
     def network(net: _Packed, a: Tensor, b: Tensor, time: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """εS, T and exp(εQ)."""
+        """Return the network's three outputs: the log scale εS, the translation T and the factor exp(εQ)."""
         h = op.relu(net.W_in @ op.concatenate([a, b, time], 0) + net.b_in)
         S, T, Q = op.thirds(net.W_out @ op.relu(net.W_h @ h + net.b_h) + net.b_out)
         return net.S_scale * op.tanh(S), T, op.exp(net.Q_scale * op.tanh(Q))
 
     def moved(old: Tensor, s: Tensor, r: Tensor) -> Tensor:
-        """old exp(s) + r going forward; going back, where s has changed its sign, (old - r) exp(s)."""
+        """Return old exp(s) + r going forward, or (old - r) exp(s) going backward, where s is negated."""
         return (old - back * r) * op.exp(s) + ahead * r
 
     def kick(x: Tensor, v: Tensor, J: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,7 @@
-"""A mode's builder takes `Draws` and returns an `L2hmcSampler`.
+"""The task of `l2hmc`. A mode's builder takes `Draws` and returns an `L2hmcSampler`.
 
-The step is timed on step 1's inputs with a rate of 0: every operation still runs, and the parameters
-stay put. Learning is checked apart, with the real rate.
+The step is timed on the first step's inputs with a learning rate of 0, so every operation runs but the
+parameters do not change. Learning is checked separately, with the real rate.
 """
 
 from __future__ import annotations
@@ -18,22 +18,22 @@ from perfcore.workloads.l2hmc.inputs import RATE, Draws
 from perfcore.workloads.task import Array, Step, Task, require_close
 
 _TOLERANCE = 1e-4
-# A rectifier that rounding puts on the other side of its kink changes a derivative by this much.
+# Rounding can flip the sign of a ReLU's input, which changes a derivative by up to this much.
 _DERIVATIVE_TOLERANCE = 2e-2
 
 
 class L2hmcSampler(ABC):
     @abstractmethod
     def step(self, x: Array, normals: Array, uniforms: Array, rate: float) -> Sequence[Array]:
-        """The loss, the chains' acceptance and the next chains, once Adam has taken its step."""
+        """Take one Adam step. Return the loss, the acceptance probabilities and the next positions."""
 
     @abstractmethod
     def restore(self) -> None:
-        """Back to the first parameters, and Adam to its start."""
+        """Reset the parameters and Adam's state to their initial values."""
 
     @abstractmethod
     def first_moments(self) -> Sequence[Array]:
-        """Adam's, in the order of the parameters."""
+        """Return Adam's first moments, in the order of the parameters."""
 
 
 def draws_for(size: str, seed: int) -> Draws:

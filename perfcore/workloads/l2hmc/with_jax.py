@@ -1,4 +1,4 @@
-"""The sampler in JAX."""
+"""The L2HMC sampler in JAX."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class JaxEagerSampler(L2hmcSampler):
         self.steps += 1
         step_size = np.float32(rate * adam.correction(self.steps))
         self.trained, results = self.run(self.trained, step_size, x, normals, uniforms)
-        # Eager operations are queued one by one, and Adam's come after those of the results.
+        # Eager operations run asynchronously, and Adam's are queued after the results, so wait for Adam.
         jax.block_until_ready(self.trained.weights[-1])
         return [np.asarray(result) for result in results]
 
@@ -80,7 +80,10 @@ class JaxJitSampler(JaxEagerSampler):
 
 
 class JaxTunedSampler(JaxJitSampler):
-    """The stacked step on one vector of parameters. Its loop stays rolled, so XLA compiles one leapfrog."""
+    """A sampler that uses the stacked loss, with all parameters in one vector.
+
+    The loop is not unrolled, so XLA compiles only one leapfrog step.
+    """
 
     def _values(self) -> list[Array]:
         return [flattened(self.first)]

@@ -1,4 +1,4 @@
-"""The sampler in TensorFlow."""
+"""The L2HMC sampler in TensorFlow."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ OPERATIONS = Operations(
     mean=tf.reduce_mean,
     concatenate=tf.concat,
     transpose=tf.transpose,
-    # Older XLA cannot compile the gradient of a slice whose start moves.
+    # Older XLA cannot compile the gradient of a slice with a variable start.
     row=lambda table, i: tf.stop_gradient(table[i]),
     thirds=lambda rows: tf.split(rows, 3),
     indicator=lambda condition: tf.cast(condition, tf.float32),
@@ -99,7 +99,10 @@ class TfXlaSampler(TfTracedSampler):
 
 
 class TfTunedSampler(TfXlaSampler):
-    """The stacked step on one vector of parameters. Its loop stays rolled, so XLA compiles one leapfrog."""
+    """A sampler that uses the stacked loss, with all parameters in one vector.
+
+    The loop is not unrolled, so XLA compiles only one leapfrog step.
+    """
 
     def _values(self, draws: Draws) -> list[Array]:
         self.shapes = [value.shape for value in draws.parameters]

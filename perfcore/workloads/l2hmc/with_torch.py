@@ -1,4 +1,4 @@
-"""The sampler in torch."""
+"""The L2HMC sampler in torch."""
 
 from __future__ import annotations
 
@@ -74,21 +74,24 @@ class TorchEagerSampler(L2hmcSampler):
 
 
 class TorchCompiledSampler(TorchEagerSampler):
-    """Only the networks are compiled: `torch.compile` cannot differentiate the target's gradient again."""
+    """A sampler whose two networks run under `torch.compile`.
+
+    The rest stays eager, because `torch.compile` cannot differentiate the target's gradient a second time.
+    """
 
     def __init__(self, draws: Draws) -> None:
         super().__init__(draws)
         network = compiled(self.dynamics._network)
 
         def compiled_once(net: Network, a: Tensor, b: Tensor, time: Tensor) -> Any:
-            # Inputs that differ in whether they need a gradient would each be compiled for.
+            # Always require gradients, or each combination of requires_grad would be compiled separately.
             return network(net, a.requires_grad_(), b.requires_grad_(), time)
 
         vars(self.dynamics)["_network"] = compiled_once
 
 
 class TorchTunedSampler(L2hmcSampler):
-    """The stacked step, on one vector of parameters."""
+    """A sampler that uses the stacked loss, with all parameters in one vector."""
 
     def __init__(self, draws: Draws) -> None:
         self.flat = Flat(flattened(draws.parameters))

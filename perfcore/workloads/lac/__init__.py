@@ -1,4 +1,4 @@
-"""A Lyapunov actor-critic agent that learns to steer a gene oscillator: small networks, short steps."""
+"""A Lyapunov actor-critic agent that learns to control a gene oscillator, with small networks."""
 
 from perfcore.workloads.declaration import Mode, Operation
 from perfcore.workloads.needs import TORCH_COMPILE, TORCHSCRIPT, XLA, Package

@@ -1,4 +1,4 @@
-"""What a mode provides. NumPy goes in and comes out."""
+"""The interface that each mode's agent implements. Its inputs and outputs are NumPy arrays."""
 
 from __future__ import annotations
 
@@ -13,20 +13,20 @@ from perfcore.workloads.task import Array
 
 Rates = Tuple[float, float, float]
 
-# The columns of the buffer.
+# The columns of the replay buffer: state s, action a, cost c, done flag d, and next state s′.
 S, A, C, D, AFTER = slice(0, 8), slice(8, 11), 11, 12, slice(13, 21)
 WIDTH = 21
 
 
 class Agent(ABC):
-    """Made from `inputs.Weights`."""
+    """An actor-critic agent, constructed from the initial `Weights`."""
 
     @abstractmethod
     def act(self, s: Array, e: Array) -> Array:
-        """The action for one observation and its noise."""
+        """Return the action for one observation s, given the standard normal noise e."""
 
     def batches(self, rows: Array, stream: np.random.RandomState, updates: int) -> Iterator[Any]:
-        """What `update` is to be called with, in float32: s, a, c, d, s′ and the three noises."""
+        """Yield the batches for `update`, in float32: s, a, c, d, s′ and three arrays of noise."""
         for _ in range(updates):
             batch = rows[stream.randint(0, len(rows), BATCH)]
             columns = [batch[:, part] for part in (S, A, C, D, AFTER)]
@@ -34,12 +34,16 @@ class Agent(ABC):
 
     @abstractmethod
     def update(self, batch: Any, rates: Rates) -> Array:
-        """The critic's, the actor's, x's and y's loss, then λ and α, all from before the last step."""
+        """Train on a batch. Return the losses of the critic, the actor, x and y, followed by λ and α.
+
+        The Lagrange multipliers are λ = min(exp(x), 1) and α = exp(y). All six values are computed before the
+        last Adam step.
+        """
 
     @abstractmethod
     def restore(self) -> None:
-        """Back to the first weights, and Adam to its start."""
+        """Reset the weights and Adam's state to their initial values."""
 
     @abstractmethod
     def networks(self) -> list[list[Array]]:
-        """The weights of the actor, the critic, and their two targets."""
+        """Return the weights of the actor, the critic, the target actor and the target critic."""

@@ -1,4 +1,7 @@
-"""Three genes that repress each other in a ring. The first protein is to follow a sine wave."""
+"""An environment of three genes that repress each other in a ring.
+
+The agent's goal is to make the level of the first protein follow a sine wave.
+"""
 
 from __future__ import annotations
 
@@ -12,13 +15,17 @@ from perfcore.workloads.task import Array
 
 
 class Oscillator(gym.Env):  # type: ignore[misc]
-    """Its reward is a cost. Resets draw from `stream`, since gym's own generator differs between releases."""
+    """A three-gene oscillator, whose `step` returns a cost in place of a reward.
+
+    Resets draw from `stream`, because gym's own random generator differs between releases.
+    """
 
     def __init__(self, stream: np.random.RandomState) -> None:
         self.action_space = gym.spaces.Box(-5.0, 5.0, (3,), np.float64)
         self.observation_space = gym.spaces.Box(-100.0, 100.0, (8,), np.float64)
         self.stream = stream
-        # m1, m2, m3, p1, p2, p3, as Python numbers: six are too few to repay NumPy's overhead.
+        # The mRNA levels m1, m2, m3 and protein levels p1, p2, p3. For six numbers, Python floats are faster
+        # than NumPy.
         self.levels = [0.0] * 6
         self.t = 0
 

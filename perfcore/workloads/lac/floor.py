@@ -1,4 +1,4 @@
-"""Only the matrix products that an update cannot do without, by NumPy's BLAS, into arrays made beforehand."""
+"""A lower bound on an update's time: only its matrix products, by NumPy's BLAS into preallocated arrays."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ import numpy as np
 from perfcore.workloads.lac.inputs import BATCH
 from perfcore.workloads.task import Array, Step
 
-# A layer's inputs and outputs, and how often it is run: forward, back to its input, back to its weights.
+# Each row has a layer's input and output widths, and then its number of products in an update: forward,
+# backward to the input, and backward to the weights.
 # The actor's two heads count as one layer, as do the critic's two input matrices.
 _LAYERS = (
     (8, 64, 3, 0, 2),
@@ -34,7 +35,7 @@ def factors(seed: int) -> list[tuple[Array, Array]]:
 
 
 def products(pairs: Sequence[tuple[Array, Array]]) -> Step:
-    # A repeated product shares its result's array, so that the floor stays in the cache as far as it can.
+    # Repeats of a product share one output array, so that the data stays in the CPU cache where possible.
     made = {id(pair): np.matmul(*pair) for pair in pairs}
     results = [made[id(pair)] for pair in pairs]
 

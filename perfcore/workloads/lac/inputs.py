@@ -1,4 +1,4 @@
-"""The seeded streams and the first weights. No framework draws anything."""
+"""The seeded random streams and the initial weights. No framework draws random numbers."""
 
 from __future__ import annotations
 
@@ -10,12 +10,16 @@ import numpy as np
 from perfcore.workloads.task import Array
 
 BATCH = 256
-# For the critic; for the actor and y; for x.
+# The learning rates of the critic, of the actor and the multiplier y, and of the multiplier x.
 RATES = (3e-4, 1e-4, 1e-4)
 
 
 class Weights(NamedTuple):
-    """actor: W1, b1, W2, b2, W3, b3, W4, b4. critic: Vs, Va, c1, V2, c2. multipliers: x, y."""
+    """The agent's weights, as lists of arrays.
+
+    `actor` holds W1, b1, W2, b2, W3, b3, W4, b4. `critic` holds Vs, Va, c1, V2, c2. `multipliers` holds x and
+    y, the logarithms of the Lagrange multipliers λ and α.
+    """
 
     actor: list[Array]
     critic: list[Array]

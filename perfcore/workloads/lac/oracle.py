@@ -1,4 +1,4 @@
-"""The agent, its environment and its schedule in float64, with gradients derived by hand."""
+"""The reference agent, environment and training schedule in float64, with the gradients written out."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from perfcore.workloads.task import Array
 
 
 def policy(weights: Sequence[Array], s: Array, e: Array) -> tuple[Array, Array, Any]:
-    """The action, its log density, and a function from their gradients to those of the weights."""
+    """Return the action, its log density, and a function that backpropagates from both to the weights."""
     W1, b1, W2, b2, W3, b3, W4, b4 = weights
     h1 = np.maximum(s @ W1 + b1, 0)
     h2 = np.maximum(h1 @ W2 + b2, 0)
@@ -34,7 +34,7 @@ def policy(weights: Sequence[Array], s: Array, e: Array) -> tuple[Array, Array, 
 
 
 def lyapunov(weights: Sequence[Array], s: Array, a: Array) -> tuple[Array, Any]:
-    """L, and a function from its gradient to those of the weights and of the action."""
+    """Return the critic's value L, and a function that backpropagates to the weights and the action."""
     Vs, Va, c1, V2, c2 = weights
     h1 = np.maximum(s @ Vs + a @ Va + c1, 0)
     h2 = np.maximum(h1 @ V2 + c2, 0)
@@ -48,7 +48,10 @@ def lyapunov(weights: Sequence[Array], s: Array, a: Array) -> tuple[Array, Any]:
 
 
 class ReferenceRun:
-    """One seed's run, from its first reset. A row of `rows` is s, a, c, d, s′."""
+    """A reference training run for one seed, starting at the environment's first reset.
+
+    `rows` is the replay buffer. Each row holds the state, action, cost, done flag and next state.
+    """
 
     def __init__(self, seed: int) -> None:
         self.actor, self.critic, self.multipliers = (

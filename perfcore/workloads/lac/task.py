@@ -1,7 +1,7 @@
-"""The four operations. A mode's builder takes the first weights and returns an `Agent`.
+"""The tasks of `lac`. A mode's builder takes the initial weights and returns an `Agent`.
 
-`update` and `cycle` are timed with every rate at 0, so that each call does all the work and returns the
-same numbers. Learning is checked apart, with the real rates.
+`update` and `cycle` are timed with every learning rate at 0, so that each call does all the work and returns
+the same numbers. Learning is checked separately, with the real rates.
 """
 
 from __future__ import annotations
@@ -23,10 +23,11 @@ Builder = Callable[[Weights], Agent]
 
 _STILL = (0.0, 0.0, 0.0)
 _WARM_UP = 1000
-# Environment steps and updates in a cycle; warm-up steps and cycles in `train`.
+# _CYCLE gives the environment steps and updates in a cycle. _TRAIN gives a run's warm-up steps and cycles.
 _CYCLE = {"small": (5, 4), "full": (100, 80)}
 _TRAIN = {"small": (20, 2), "full": (_WARM_UP, 100)}
-# Rounding grows with the number of updates, and a target's small moves lose most of their digits.
+# Rounding error grows with the number of updates. A target network's updates are so small that they lose most
+# of their digits.
 _TOLERANCE = {"small": 1e-4, "full": 1e-3}
 _MOVE_TOLERANCES = {
     "the actor": 2e-4,
@@ -38,14 +39,14 @@ _MOVE_TOLERANCES = {
 
 @lru_cache(maxsize=None)
 def warm_run(seed: int) -> oracle.ReferenceRun:
-    """Shared: copy it before going on."""
+    """Return the reference run after its warm-up steps. It is cached, so copy it before advancing it."""
     run = oracle.ReferenceRun(seed)
     run.interact(_WARM_UP)
     return run
 
 
 def moves(networks: Sequence[Sequence[Array]], first: Weights) -> list[float]:
-    """Σ|θ - θ₀| for the actor, the critic, and their two targets."""
+    """Return the distance moved, Σ|θ - θ₀|, for the actor, the critic and their two targets."""
     return [
         sum(float(np.abs(np.asarray(now, np.float64) - then).sum()) for now, then in zip(network, start))
         for network, start in zip(networks, [first.actor, first.critic] * 2)
@@ -143,7 +144,10 @@ class CycleTask(_AgentTask):
 
 
 class TrainTask(_AgentTask):
-    """Full runs part from the oracle by rounding, so there the check is that the agent has learnt."""
+    """A task that times a whole training run.
+
+    Rounding makes a `full` run diverge from the oracle, so its check is that the agent has reduced the cost.
+    """
 
     def __init__(self, size: str, seed: int) -> None:
         super().__init__(size, seed)
@@ -195,7 +199,7 @@ class TrainTask(_AgentTask):
 
 
 class ProductsTask(Task):
-    """For the floor, whose answer is its products."""
+    """The task of the `matmul_floor` mode, whose answer is the list of matrix products."""
 
     def __init__(self, size: str, seed: int) -> None:
         super().__init__(size, seed)

@@ -1,4 +1,4 @@
-"""The schedule that every mode follows: act, simulate, sample, update."""
+"""The training loop that every mode follows: act, step the environment, sample batches, update."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def decayed_rates(cycle: int, cycles: int) -> Rates:
 
 
 class Training:
-    """An agent with its environment, its buffer, which drops nothing, and its streams."""
+    """An agent with its environment, its random streams and a replay buffer that keeps every row."""
 
     def __init__(self, agent: Agent, seed: int, capacity: int) -> None:
         self.agent = agent
@@ -32,11 +32,12 @@ class Training:
         self.observation = self.environment.reset()[0]
 
     def move_to(self, run: Any) -> None:
-        """Take up the environment, buffer and streams where the oracle's `run` stands."""
+        """Copy the state of the environment, the buffer and the random streams from a reference run."""
         self.rows[: len(run.rows)] = run.rows
         self.rewinder(run)()
 
     def rewinder(self, run: Any) -> Callable[[], None]:
+        """Return a function that resets the environment, buffer length and streams to `run`'s state now."""
         states = [stream.get_state() for stream in run.streams]
         levels, t, count = run.levels.tolist(), run.t, len(run.rows)
 
@@ -67,11 +68,14 @@ class Training:
         return results
 
     def recent_cost(self) -> float:
-        """The mean over the last 1,000 steps."""
+        """Return the mean cost of the last 1,000 environment steps."""
         return float(self.rows[: self.count, C][-1000:].mean())
 
     def shares(self, work: Callable[[], object]) -> dict[str, float]:
-        """Of the time that `work` takes. The clocks go in for this call alone, never for a timed one."""
+        """Run `work`, and return the share of its time that each part of training takes.
+
+        The timers are installed only for this call, so they never slow down a timed step.
+        """
         seconds = {"act": 0.0, "interact": 0.0, "update": 0.0, "next": 0.0}
 
         def clocked(name: str, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""What the tuned agents share: packed weights, a cycle's batches in one array, and acting in NumPy."""
+"""Code that the tuned agents share: packed weights, a cycle's batches in one array, and acting in NumPy."""
 
 from __future__ import annotations
 
@@ -12,12 +12,15 @@ from perfcore.workloads.lac.agent import WIDTH, Agent
 from perfcore.workloads.lac.inputs import BATCH, Weights
 from perfcore.workloads.task import Array
 
-# NumPy would convert a Python 0 into an array in every call.
+# An array of zeros for ReLU, because NumPy would convert a Python 0 into an array on every call.
 _ZEROS = np.zeros(64)
 
 
 class Actor(NamedTuple):
-    """W1 takes [s, 1], so b1 is its last row. W3 holds both heads: the mean, then the log scale."""
+    """The actor's packed weights.
+
+    W1 multiplies [s, 1], so its last row is the bias b1. W3 holds both heads: the mean, then the log scale.
+    """
 
     W1: Any
     W2: Any
@@ -27,7 +30,7 @@ class Actor(NamedTuple):
 
 
 class Critic(NamedTuple):
-    """V1 takes [s, 1, a]."""
+    """The critic's packed weights. V1 multiplies [s, 1, a], so it includes the first layer's bias."""
 
     V1: Any
     V2: Any
@@ -53,7 +56,10 @@ def _squashed(mean: float, log_scale: float, noise: float) -> float:
 
 
 class ExportingAgent(Agent):
-    """One row is too little work to repay a call into a framework, so it acts from exported weights."""
+    """An agent that acts in NumPy, from an exported copy of the actor's weights.
+
+    One observation is too little work to be worth a call into a framework.
+    """
 
     def export(self, actor: Actor) -> None:
         W1, *rest = (np.asarray(weight, np.float64) for weight in actor)
@@ -62,13 +68,16 @@ class ExportingAgent(Agent):
     def act(self, s: Array, e: Array) -> Array:
         W1, b1, W2, b2, W3, b3 = self._exported
         h = np.maximum(np.maximum(s.dot(W1) + b1, _ZEROS).dot(W2) + b2, _ZEROS)
-        # Three numbers are cheaper in Python than in arrays.
+        # For three numbers, Python floats are faster than arrays.
         m1, m2, m3, g1, g2, g3 = (h.dot(W3) + b3).tolist()
         e1, e2, e3 = e.tolist()
         return np.array([_squashed(m1, g1, e1), _squashed(m2, g2, e2), _squashed(m3, g3, e3)])
 
     def batches(self, rows: Array, stream: np.random.RandomState, updates: int) -> Iterator[Any]:
-        """All of a cycle's at once, which the rows allow: none is added between its updates."""
+        """Yield all of a cycle's batches as one item.
+
+        They can be drawn in advance because no row is added to the buffer between a cycle's updates.
+        """
         drawn = np.empty((updates, BATCH, WIDTH), np.float32)
         noises = np.empty((updates, 3, BATCH, 3), np.float32)
         for k in range(updates):

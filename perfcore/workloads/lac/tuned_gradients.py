@@ -1,4 +1,4 @@
-"""An update's gradients, written out for the frameworks that compile them with XLA."""
+"""The gradients of an update, written out explicitly for the frameworks that compile them with XLA."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Tensor = Any
 
 
 class ArrayOperations(NamedTuple):
-    """The operations that the frameworks spell differently."""
+    """The tensor operations whose names or signatures differ between frameworks."""
 
     exp: Callable[[Tensor], Tensor]
     tanh: Callable[[Tensor], Tensor]
@@ -27,7 +27,7 @@ class ArrayOperations(NamedTuple):
     stack: Callable[[Sequence[Tensor]], Tensor]
     concatenate: Callable[[Sequence[Tensor], int], Tensor]
     transpose: Callable[[Tensor], Tensor]
-    # The last argument where the test holds, and 0 elsewhere.
+    # These two return their last argument where the condition holds, and 0 elsewhere.
     where_equal: Callable[[Tensor, Tensor, Tensor], Tensor]
     where_positive: Callable[[Tensor, Tensor], Tensor]
 
@@ -51,14 +51,18 @@ def _critic(op: ArrayOperations, net: Critic, inputs: Tensor) -> Any:
 def gradients_and_results(
     op: ArrayOperations, weights: Sequence[Any], targets: Sequence[Any], rows: Tensor, noise: Tensor
 ) -> tuple[list[Any], Tensor]:
-    """`weights`, like the gradients, are the critic, the actor, x and y. `targets` are the first two's."""
+    """Return one update's gradients, and a tensor of its four losses followed by λ and α.
+
+    `weights` and the gradients are both ordered as critic, actor, x, y. `targets` holds the target critic and
+    the target actor.
+    """
     (critic, actor, x, y), T, join = weights, op.transpose, op.concatenate
     lam, alpha = op.clip(op.exp(x), 0.0, 1.0), op.exp(y)
     ones, c = op.ones((BATCH, 1)), rows[:, C]
     now, after = join([rows[:, S], ones], 1), join([rows[:, AFTER], ones], 1)
 
     def back(gradient: Tensor, layer: Tensor, activation: Tensor) -> Tensor:
-        """Through a layer's weights, and the rectifier before them."""
+        """Backpropagate a gradient through a layer's weights and the ReLU before the layer."""
         return op.where_positive(activation, gradient @ T(layer))
 
     target_action = op.tanh(_actor(op, targets[1], after, noise[2])[0])
@@ -70,7 +74,7 @@ def gradients_and_results(
     d2 = k2 * (4 / BATCH * miss)[:, None]
     by_critic = Critic(T(taken) @ back(d2, critic.V2, k1), T(k1) @ d2, op.sum(d2, 0))
 
-    # One pass of the actor serves both s and s′.
+    # One forward pass of the actor covers both the state s and the next state s′.
     both = join([now, after], 0)
     z, (h1, h2, raw, g, spread) = _actor(op, actor, both, join([noise[0], noise[1]], 0))
     actions = op.tanh(z)

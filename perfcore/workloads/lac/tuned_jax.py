@@ -1,4 +1,4 @@
-"""The tuned agent in JAX: all of a cycle's updates in one scan."""
+"""The tuned agent in JAX, which runs all of a cycle's updates in one `lax.scan`."""
 
 from __future__ import annotations
 

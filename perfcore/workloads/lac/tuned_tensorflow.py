@@ -1,4 +1,4 @@
-"""The tuned agent in TensorFlow: all of a cycle's updates in one XLA loop, with gradients written out."""
+"""The tuned agent in TensorFlow, which runs a cycle's updates in one XLA loop with explicit gradients."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _OPERATIONS = ArrayOperations(
 
 
 def _grouped(values: list[Tensor]) -> list[Any]:
-    """The critic, the actor, and whatever follows them."""
+    """Group a flat list of tensors into the critic, the actor and any remaining values."""
     return [Critic(*values[:3]), Actor(*values[3:8]), *values[8:]]
 
 
@@ -57,7 +57,8 @@ class TfTunedAgent(ExportingAgent):
         zeros = [np.zeros_like(value) for value in values]
         self.first = [np.float32(0), values, values[:8], zeros, zeros]
         self.state = tf.nest.map_structure(variable, self.first)
-        # No signature: it is traced once for each number of updates, which XLA needs to know.
+        # There is no input signature, because XLA must know the number of updates. The function is traced
+        # once for each number.
         self.run = function(self._updates, None, jit=True, autograph=False)
         self.export(self.first_actor)
 

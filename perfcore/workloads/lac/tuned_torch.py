@@ -1,4 +1,4 @@
-"""The tuned agent in torch: gradients written out, into arrays made once, with every weight in one vector."""
+"""The tuned agent in torch: explicit gradients, preallocated arrays, and network weights in one vector."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ def _empty(*shape: int) -> Tensor:
 
 
 class _ActorPass:
-    """A pass over a fixed number of rows, which keeps what going back needs."""
+    """The actor's forward pass on a fixed number of rows. It keeps the activations for the backward pass."""
 
     def __init__(self, net: Actor, rows: int) -> None:
         self.net = net
         self.h1, self.h2 = _empty(rows, 64), _empty(rows, 64)
-        # Transposed, so that each of the six outputs is contiguous and is vectorized.
+        # The outputs are stored transposed, so that each of the six is contiguous and can be vectorized.
         self.out, self.g = _empty(6, rows), _empty(3, rows)
         self.mean, self.raw = self.out[:3], self.out[3:]
         self.W3_T, self.b3, self.h2_T = net.W3.t(), net.b3[:, None], self.h2.t()
@@ -55,7 +55,7 @@ class TorchTunedAgent(ExportingAgent):
         self.online, self.lagging = _ActorPass(self.actor, 2 * BATCH), _ActorPass(self.target_actor, BATCH)
         self.k1, self.k2, self.k3 = (_empty(BATCH, 128) for _ in range(3))
         self.d3, self.d2, self.d1 = _empty(6, 2 * BATCH), _empty(2 * BATCH, 64), _empty(2 * BATCH, 64)
-        # Rows of [s, 1, a] over rows of [s′, 1, an action to be filled in].
+        # The first half of the rows holds [s, 1, a]. The second holds [s′, 1, an action filled in later].
         self.inputs = _empty(2 * BATCH, 12) + 1
         self.first_multipliers = [float(value) for value in weights.multipliers]
         self.restore()
@@ -71,7 +71,7 @@ class TorchTunedAgent(ExportingAgent):
         return torch.mul(self.k2, self.k2, out=self.k3).sum(1)
 
     def _back_through_critic(self) -> Tensor:
-        """From k2, which stands for the gradient by the second layer, to the gradient by the first."""
+        """Return the gradient at the critic's first layer, given the gradient at its second layer in k2."""
         return torch.mm(self.k2, self.critic.V2.t(), out=self.k3).mul_(self.k1.sign_())
 
     def _one_update(self, rows: Tensor, noise: Tensor, target_noise: Tensor) -> Sequence[float]:
@@ -90,7 +90,7 @@ class TorchTunedAgent(ExportingAgent):
         torch.sum(self.k2, 0, out=self.by_critic.c2)
         torch.mm(taken.t(), self._back_through_critic(), out=self.by_critic.V1)
 
-        # One pass of the actor serves both s and s′.
+        # One forward pass of the actor covers both the state s and the next state s′.
         actor = self.online
         z = actor.z(states, noise)
         actions = z.tanh()
@@ -106,7 +106,7 @@ class TorchTunedAgent(ExportingAgent):
         self._back_through_actor(states)
 
         size = z[:, :BATCH].abs()
-        # g + ln(1 - tanh² z), without its constant.
+        # This computes g + ln(1 - tanh² z) without its constant term, which is added to H below.
         terms = (size * -2).exp_().log1p_().add_(size).mul_(-2).add_(actor.g[:, :BATCH])
         terms.addcmul_(noise[:, :BATCH], noise[:, :BATCH], value=0.5)
         sums = torch.stack([miss.dot(miss), next_value.sub_(value).add_(c, alpha=0.2).sum(), terms.sum()])
@@ -131,7 +131,7 @@ class TorchTunedAgent(ExportingAgent):
         correction = adam.correction(self.count)
         self.flat.apply(self.gradient, correction, self.rates)
         self.target.lerp_(self.flat.theta, 0.005)
-        # Two numbers are cheaper in Python than in tensors.
+        # For two numbers, Python floats are faster than tensors.
         for k, (gradient, rate) in enumerate(zip(by_multipliers, self.multiplier_rates)):
             self.M[k] = adam.BETA1 * self.M[k] + (1 - adam.BETA1) * gradient
             self.N[k] = adam.BETA2 * self.N[k] + (1 - adam.BETA2) * gradient**2

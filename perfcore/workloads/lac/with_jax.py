@@ -1,4 +1,4 @@
-"""The agent in JAX: pure functions of one state."""
+"""The agent in JAX, written as pure functions of one state."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ from perfcore.workloads.task import Array
 
 
 class AgentState(NamedTuple):
-    """`trained` are the critic, the actor, x and y. `targets` are the critic's and the actor's."""
+    """The agent's state. `trained` holds the critic, the actor, and the log multipliers x and y.
+
+    `targets` holds the target critic and the target actor.
+    """
 
     updates: Tensor
     trained: list[Trained]
@@ -33,7 +36,7 @@ def first_state(critic: Any, actor: Any, multipliers: list[Array]) -> AgentState
 
 
 def learnt(state: AgentState, gradients: list[Any], rates: Tensor) -> AgentState:
-    """The state after Adam's four steps, and those of the targets."""
+    """Return the state after an Adam step on each of the four groups and an update of both targets."""
     updates = state.updates + 1
     critic, actor, x = rates * adam.correction(updates)
     trained = list(map(stepped, state.trained, gradients, (critic, actor, x, actor)))
@@ -42,7 +45,7 @@ def learnt(state: AgentState, gradients: list[Any], rates: Tensor) -> AgentState
 
 
 def policy(w: list[Tensor], s: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
-    """z, of which the action is the tanh, and the log scale g."""
+    """Return the sample z, whose tanh is the action, and the log scale g."""
     h = jax.nn.relu(jax.nn.relu(s @ w[0] + w[1]) @ w[2] + w[3])
     g = jnp.clip(h @ w[6] + w[7], -20.0, 2.0)
     return h @ w[4] + w[5] + jnp.exp(g) * e, g
@@ -63,7 +66,10 @@ def entropy(z: Tensor, g: Tensor, e: Tensor) -> Tensor:
 
 
 def losses(weights: list[Any], targets: list[Any], batch: list[Tensor]) -> tuple[Tensor, Tensor]:
-    """The sum of the four losses, each of which reaches its own weights alone; and the results."""
+    """Return the sum of the four losses, and an array of the four losses followed by λ and α.
+
+    Each loss has a gradient only for its own weights, so one backward pass on the sum gives every gradient.
+    """
     (critic, actor, x, y), (s, a, c, d, after, e1, e2, e3) = weights, batch
     lam, alpha = stop_gradient((jnp.minimum(jnp.exp(x), 1.0), jnp.exp(y)))
     value = lyapunov(critic, s, a)
@@ -97,7 +103,7 @@ class JaxEagerAgent(Agent):
 
     def update(self, batch: Any, rates: Rates) -> Array:
         self.state, results = self._update(self.state, batch, np.array(rates, np.float32))
-        # Eager operations are queued one by one, and the targets' come last.
+        # Eager operations run asynchronously, and the target update is queued last, so wait for it.
         self.state.targets[-1][-1].block_until_ready()
         return np.asarray(results)
 

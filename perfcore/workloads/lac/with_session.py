@@ -1,7 +1,7 @@
-"""The agent as a graph with placeholders, with the report's own numbers of runs, feeds and fetches.
+"""The agent as a graph with placeholders, with as many runs, feeds and fetches as the reported program.
 
-The report traced its slowdown to the work that `Session.run` does for each feed, so these counts are
-part of the task: 1 run of 1 feed for an action, and 2 runs of 8 feeds for an update.
+The report traced its slowdown to the work that `Session.run` does for each feed, so these counts are part of
+the task: 1 run with 1 feed for an action, and 2 runs with 8 feeds each for an update.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ class TfSessionAgent(Agent):
             forward = self.model.forward([s, a, c, d, after, e1, e2, e3])
             self.diagnostics = [*forward.results, *forward.diagnostics]
             gradients = tf.gradients(forward.total, self.model.variables)
-            # Nothing else orders one optimiser's writes after another's reads.
+            # Without this dependency, one optimizer could write weights that another's gradient still needs.
             with tf.control_dependencies(gradients):
                 self.steps = [tf.group(step) for step in self.model.learn(gradients, rates)]
             self.restoring = tf.group(self.model.restore())
@@ -40,7 +40,8 @@ class TfSessionAgent(Agent):
         self.restore()
 
     def act(self, s: Array, e: Array) -> Array:
-        # From 2.0 to 2.12, hashing a tensor takes a slow path, and only while a graph is the default.
+        # In TensorFlow 2.0 to 2.12, hashing a tensor takes a slow path while a graph is the default. The
+        # reported slowdown appears only inside this block.
         with self.graph.as_default():
             return self.session.run(self.action, {self.placeholders[0]: np.concatenate([s, e])[None]})[0]
 

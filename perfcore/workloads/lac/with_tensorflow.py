@@ -1,4 +1,4 @@
-"""The agent in TensorFlow: its mathematics, and the modes that run it eagerly or traced."""
+"""The agent in TensorFlow: its networks and losses, and the modes that run them eagerly or traced."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from perfcore.workloads.tf_versions import Tensor, function, variable
 
 
 def policy(weights: Sequence[Tensor], s: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
-    """z, of which the action is the tanh, and the log scale g."""
+    """Return the sample z, whose tanh is the action, and the log scale g."""
     W1, b1, W2, b2, W3, b3, W4, b4 = weights
     h = tf.nn.relu(tf.nn.relu(s @ W1 + b1) @ W2 + b2)
     g = tf.clip_by_value(h @ W4 + b4, -20.0, 2.0)
@@ -40,7 +40,10 @@ def lyapunov(weights: Sequence[Tensor], s: Tensor, a: Tensor) -> Tensor:
 
 
 class Forward(NamedTuple):
-    """In `total`, each loss reaches its own parameters alone, so one pass back gives every gradient."""
+    """The outputs of a forward pass. `total` is the sum of the four losses.
+
+    Each loss has a gradient only for its own parameters, so one backward pass gives every gradient.
+    """
 
     total: Tensor
     results: list[Tensor]
@@ -48,7 +51,7 @@ class Forward(NamedTuple):
 
 
 class Model:
-    """The variables, and an update in terms of them. It works eagerly and in a graph."""
+    """The agent's variables and their update, for both eager execution and graphs."""
 
     def __init__(self, weights: Weights) -> None:
         self.critic, self.actor = TrainedVariables(weights.critic), TrainedVariables(weights.actor)
@@ -76,7 +79,10 @@ class Model:
         return Forward(tf.add_n(losses), [*losses, lam, alpha], [delta, H, x, c, value, next_value, target])
 
     def learn(self, gradients: Sequence[Tensor], rates: Sequence[Any]) -> list[Any]:
-        """For each of the four groups, what takes its Adam step and then moves its target."""
+        """Apply Adam to each of the four groups of variables, and then update the group's target, if any.
+
+        Return each group's operations, for a session to run.
+        """
         correction = adam.correction(self.updates.assign_add(1.0))
         remaining, steps = iter(gradients), []
         targets = [self.target_critic, self.target_actor, [], []]
@@ -153,7 +159,7 @@ class TfXlaAgent(TfTracedAgent):
 
 
 class TfRetracedAgent(TfTracedAgent):
-    """The rates are Python numbers, so each new value traces the update again."""
+    """An agent that passes learning rates as Python numbers, so each new value retraces the update."""
 
     def __init__(self, weights: Weights) -> None:
         super().__init__(weights)
@@ -164,7 +170,7 @@ class TfRetracedAgent(TfTracedAgent):
 
     def restore(self) -> None:
         super().restore()
-        # A real run meets each rate for the first time. A repeated one would find its traces waiting.
+        # A real run sees each rate for the first time, so a repeated run must not reuse earlier traces.
         self._forget_traces()
 
     def _forget_traces(self) -> None:

@@ -1,4 +1,7 @@
-"""The agent in torch. TorchScript reads these annotations, so they are not postponed."""
+"""The agent in torch.
+
+TorchScript reads the type annotations, so this module must not postpone their evaluation.
+"""
 
 import math
 from typing import Any, List, Tuple
@@ -16,14 +19,14 @@ from perfcore.workloads.torch_versions import DEVICE, compiled, saved_and_loaded
 
 
 def policy(w: List[Tensor], s: Tensor, e: Tensor) -> Tuple[Tensor, Tensor]:
-    """z, of which the action is the tanh, and the log scale g."""
+    """Return the sample z, whose tanh is the action, and the log scale g."""
     h = torch.relu(torch.addmm(w[3], torch.relu(torch.addmm(w[1], s, w[0])), w[2]))
     g = torch.clamp(torch.addmm(w[7], h, w[6]), -20.0, 2.0)
     return torch.addmm(w[5], h, w[4]) + torch.exp(g) * e, g
 
 
 def lyapunov(w: List[Tensor], s: Tensor, a: Tensor) -> Tensor:
-    # Not `+ a @ w[1]`, which the TorchScript of torch 1.10 to 2.0 optimises into a mismatch of shapes.
+    # This avoids `+ a @ w[1]`, which TorchScript in torch 1.10 to 2.0 optimizes into a shape mismatch.
     first = torch.addmm(torch.addmm(w[2], s, w[0]), a, w[1])
     h = torch.relu(torch.addmm(w[4], torch.relu(first), w[3]))
     return (h * h).sum(1)
@@ -35,7 +38,10 @@ class Action(torch.nn.Module):  # type: ignore[misc]
 
 
 class Results(torch.nn.Module):  # type: ignore[misc]
-    """Each of the four losses reaches its own parameters alone, so one pass back gives every gradient."""
+    """A module that returns the four losses, followed by the multipliers lambda and alpha.
+
+    Each loss has a gradient only for its own parameters, so one backward pass gives every gradient.
+    """
 
     def forward(
         self,
@@ -90,7 +96,7 @@ class TorchEagerAgent(Agent):
         with torch.no_grad():
             for target, weight in zip([*self.target_critic, *self.target_actor], parameters):
                 target.lerp_(weight, 0.005)
-        # On a GPU this copy comes after the optimiser's work, and so waits for it.
+        # On a GPU this copy is queued after the optimizer's work, so it also waits for that work.
         return results.detach().cpu().numpy()
 
     def restore(self) -> None:

@@ -1,4 +1,4 @@
-"""A layer that designs itself with plain NumPy on its first call, which AutoGraph slows tenfold."""
+"""A layer that builds itself with plain NumPy on its first call, which AutoGraph makes ten times slower."""
 
 from perfcore.workloads.declaration import Mode, Operation
 from perfcore.workloads.needs import TORCH_COMPILE, Package

@@ -1,4 +1,4 @@
-"""Copying changes nothing, and an object builds once."""
+"""The expected results: copying leaves the array of ones unchanged, and each layer builds exactly once."""
 
 from __future__ import annotations
 

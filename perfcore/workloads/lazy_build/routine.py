@@ -1,4 +1,4 @@
-"""The plain NumPy work that every mode does."""
+"""The plain NumPy routine that a layer runs to build itself, in every mode."""
 
 import time
 from typing import Any, Callable, List
@@ -9,7 +9,7 @@ LENGTH = 1000
 
 
 class DesignJob:
-    """For one object: how many copies to make, and how long each run of the routine took."""
+    """One layer's work order: the number of array copies to make, and the time of each run of the routine."""
 
     def __init__(self, copies: int) -> None:
         self.copies = copies
@@ -19,11 +19,12 @@ class DesignJob:
         self.seconds.append(seconds)
 
 
-# Makes a fresh object for the job, calls it once, and returns its x.
+# A Call creates a new layer for the job, calls the layer once, and returns the layer's array x.
 Call = Callable[[DesignJob], Any]
 
 
 def design(job: DesignJob) -> Any:
+    """Copy an array of ones repeatedly, as a stand-in for a layer's set-up work, and record the time."""
     start = time.perf_counter()
     x = np.ones(LENGTH)
     for _ in range(job.copies):

@@ -1,4 +1,4 @@
-"""A mode's builder returns a `routine.Call`."""
+"""The task of `lazy_build`. A mode's builder returns a `routine.Call`."""
 
 from __future__ import annotations
 
@@ -32,7 +32,10 @@ class BuildTask(Task):
         return {"routine_slowdown": self._routine_slowdown}
 
     def _routine_slowdown(self) -> float:
-        """The routine's own time, which leaves tracing out, over its time in plain Python, in turns."""
+        """Return the median ratio of the routine's time in this mode to its time in plain Python.
+
+        The two are run alternately. Only the routine itself is timed, without the tracing around it.
+        """
         ratios: list[float] = []
         end = perf_counter() + 0.5
         while len(ratios) < 3 or perf_counter() < end:

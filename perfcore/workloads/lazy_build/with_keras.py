@@ -1,4 +1,4 @@
-"""The routine in a Keras layer. Keras runs `build` with AutoGraph off."""
+"""The NumPy routine in a Keras layer. Keras runs `build` with AutoGraph turned off."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The routine in the real Sionna block of the report."""
+"""The NumPy routine in a real Sionna block, where the slowdown was reported."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The routine under TensorFlow, alone and in a minimal lazily built block."""
+"""The NumPy routine under TensorFlow, both alone and in a minimal block that builds lazily."""
 
 from typing import Any, Callable
 
@@ -10,7 +10,10 @@ from perfcore.workloads.tf_versions import Tensor, function, without_autograph
 
 
 class Bare:
-    """The routine with nothing around it. Not a closure, whose variables the AutoGraph of 1.13 loses."""
+    """A callable that runs the NumPy routine directly.
+
+    This is a class because the AutoGraph of TensorFlow 1.13 loses a closure's variables.
+    """
 
     def __init__(self, job: DesignJob) -> None:
         self.job = job
@@ -27,7 +30,7 @@ class Scoped(Bare):
 
 
 class Block:
-    """Builds on its first call, outside any graph that is being traced, as Sionna's does."""
+    """A block that builds on its first call, outside any graph being traced, as Sionna's blocks do."""
 
     def __init__(self, job: DesignJob) -> None:
         self.job = job
@@ -48,7 +51,7 @@ class Block:
 
 
 class TunedBlock(Block):
-    """AutoGraph rewrites the loops and calls of whatever it reaches. One decorator keeps it out."""
+    """A block whose `build` is excluded from AutoGraph, which would rewrite its loops and calls."""
 
     @without_autograph
     def build(self) -> None:
@@ -56,7 +59,10 @@ class TunedBlock(Block):
 
 
 def called(make: Callable[[DesignJob], Callable[[Tensor], Tensor]], trace: bool) -> Call:
-    """Each job gets an object of its own, and under `trace` a `tf.function` of its own."""
+    """Return a function that makes a new layer for each job and calls it once.
+
+    With `trace`, each layer is also wrapped in a new `tf.function`.
+    """
     gain = tf.constant(np.ones(1))
 
     def call(job: DesignJob) -> Any:

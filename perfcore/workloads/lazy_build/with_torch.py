@@ -1,4 +1,4 @@
-"""The routine in a lazily built torch module."""
+"""The NumPy routine in a torch module that builds lazily."""
 
 from __future__ import annotations
 
@@ -28,7 +28,10 @@ class DesignedModule(torch.nn.Module):  # type: ignore[misc]
 
 
 def _lazy_class() -> Any:
-    """torch's own lazy modules, from 1.8, build before `forward`, where `torch.compile` does not trace."""
+    """Return the module's class, using torch's own lazy modules on torch 1.8 and later.
+
+    A lazy module builds before `forward` is called, where `torch.compile` does not trace.
+    """
     if VERSION < (1, 8):
         return DesignedModule
 
@@ -48,7 +51,7 @@ def compiling() -> Call:
 
     def call(job: DesignJob) -> Any:
         answer = compiled(module(job))(gain).cpu().numpy()
-        # Or the ninth object would hit the limit on recompiling, and silently run eagerly.
+        # Without a reset, the ninth module would hit the recompilation limit and silently run eagerly.
         torch.compiler.reset()
         return answer
 

@@ -1,12 +1,13 @@
-"""A GPT-style transformer and a residual convolutional network, large enough for kernels to take the time."""
+"""A GPT-style transformer and a residual convolutional network, large enough that kernel time dominates."""
 
 from perfcore.workloads.declaration import Mode, Operation
 from perfcore.workloads.needs import COMPILER, TORCH_COMPILE, Package
 
-# The sequences, or the images, in one call.
+# The number of sequences or images in one batch.
 BATCH = {"gpt": 4, "resnet": 16}
 
-# Keras has had today's optimizers since 2.11. The others are the first releases with built-in attention.
+# TensorFlow 2.11 introduced the current Keras optimizers. The torch and JAX versions are the first with
+# built-in attention.
 _TENSORFLOW = (Package("tensorflow", since="2.11"),)
 _TORCH = (Package("torch", since="2.0"),)
 _JAX = (Package("jax", since="0.4.31"),)

@@ -19,7 +19,10 @@ from perfcore.workloads.models.networks import NetworkInputs
 
 
 def answers_file(problem: NetworkInputs) -> Path:
-    """Return the NumPy archive of `oracle.answers`. Call this before a framework has started its threads."""
+    """Return the path of a NumPy archive that holds `oracle.answers`, computing it if necessary.
+
+    This function may fork, so call it before a framework has started its threads.
+    """
     digest = hashlib.sha256(problem.inputs.tobytes())
     for module in (oracle, networks, derivatives, adam):
         digest.update(Path(str(module.__file__)).read_bytes())

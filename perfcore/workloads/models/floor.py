@@ -1,6 +1,6 @@
-"""Bare matrix products on one core, with as many operations as a network's own products.
+"""A lower bound on a network's time: bare matrix products on one core, with the same operation count.
 
-They are written in C++, since a BLAS that does not know the processor leaves its widest instructions unused.
+They are written in C++, because a BLAS that does not recognize the CPU leaves its widest instructions unused.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ _CACHE_LINE = 64
 
 
 def products(left: Array, right: Array, count: int) -> Step:
-    """The step returns the sum of `count` products."""
+    """Return a step that computes the product `left @ right` `count` times and returns the sum."""
     library = native.library(Path(__file__).with_name("products.cpp"))
     arrays = [_aligned(each) for each in (left, right, left)]
     pointers = [ctypes.c_void_p(each.ctypes.data) for each in arrays]
@@ -33,7 +33,7 @@ def products(left: Array, right: Array, count: int) -> Step:
 
 
 def _aligned(array: Array) -> Array:
-    """Return a copy that starts at a cache line, so that no vector is read from two."""
+    """Return a copy that is aligned to a cache line, so that no vector load spans two lines."""
     memory = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
     copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)

@@ -33,7 +33,10 @@ RATE = 1e-4
 
 @dataclass(frozen=True)
 class NetworkInputs:
-    """A network's weights and one batch. `operations` counts the arithmetic of a forward pass's products."""
+    """A network's weights and one batch.
+
+    `operations` is the number of floating-point operations in the matrix products of a forward pass.
+    """
 
     network: str
     weights: list[Array]
@@ -43,7 +46,7 @@ class NetworkInputs:
 
 
 class _Weights:
-    """Draws the weights of one layer after another, and counts the operations of their products."""
+    """A list of weights that is drawn layer by layer, with a count of their products' operations."""
 
     def __init__(self, stream: np.random.RandomState) -> None:
         self.arrays: list[Array] = []
@@ -61,7 +64,7 @@ class _Weights:
         self.vector(channels)
 
     def product(self, *shape: int, positions: int) -> None:
-        """Draw a matrix or a kernel that is applied at so many positions of the batch."""
+        """Draw a matrix or convolution kernel that is applied at `positions` places in the batch."""
         self._draw(shape, float(np.prod(shape[:-1])) ** -0.5)
         self.operations += 2 * positions * self.arrays[-1].size
 
@@ -90,7 +93,7 @@ def _gpt(stream: np.random.RandomState) -> NetworkInputs:
         weights.vector(WIDTH)
     weights.normalization(WIDTH)
     weights.product(WIDTH, VOCABULARY, positions=tokens)
-    # Attention has two products of its own: the scores, and their sum over the values.
+    # Attention has two more products: one for the scores, and one for the weighted sum of the values.
     attention = LAYERS * 2 * (2 * tokens * CONTEXT * WIDTH)
     text = stream.randint(VOCABULARY, size=(BATCH["gpt"], CONTEXT + 1)).astype(np.int32)
     inputs = text[:, :-1].copy()

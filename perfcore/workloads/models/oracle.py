@@ -1,4 +1,4 @@
-"""Both networks in float64, with each layer's derivative written out by hand."""
+"""The reference implementation of both networks in float64, with each layer's derivative written out."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ def _softmax(scores: Array) -> Array:
 
 
 def _attention(query: Differentiable, key: Differentiable, value: Differentiable) -> Differentiable:
-    """Causal attention, on arrays of the shape (batch, head, position, feature)."""
+    """Return causal attention, for arrays of the shape (batch, head, position, feature)."""
     length, features = query.value.shape[2:]
     scores = query.value @ key.value.swapaxes(2, 3) / features**0.5
     shares = _softmax(np.where(np.tri(length, dtype=bool), scores, -np.inf))
@@ -124,7 +124,7 @@ def _attention(query: Differentiable, key: Differentiable, value: Differentiable
 
 
 def _gelu(x: Differentiable) -> Differentiable:
-    """The approximation by tanh, as in GPT-2."""
+    """Return the tanh approximation of GELU, as in GPT-2."""
     inner: Differentiable = (x + x * x * x * 0.044715) * (2 / np.pi) ** 0.5
     return x * (inner.tanh() + 1) * 0.5
 
@@ -144,7 +144,7 @@ def _layer_norm(x: Differentiable, weights: Weights) -> Differentiable:
 
 
 def _convolution(x: Differentiable, kernel: Differentiable, stride: int) -> Differentiable:
-    """A sum, over the kernel's positions, of a shifted window of the padded image times a matrix."""
+    """Return a convolution, as a sum over kernel positions of a shifted image window times a matrix."""
     size = len(kernel.value)
     pixels = x.value.shape[1]
     margin = size // 2

@@ -17,7 +17,7 @@ from perfcore.workloads.startup.program import peak_memory
 from perfcore.workloads.task import Array, Step, Task, WrongAnswer, require_close
 
 _TOLERANCE = 1e-4
-# Rounding puts a few rectifiers on the other side of their kink, which changes a gradient by this much.
+# Rounding flips the sign of a few ReLU inputs, which changes a gradient by up to this much.
 _GRADIENT_TOLERANCE = 1e-2
 
 
@@ -85,7 +85,8 @@ class _Training(_CheckedByOracle):
 
 
 class _Floor(_NetworkTask):
-    # Training adds two products for each of the forward pass: back to the input, and back to the weights.
+    # The number of products for each product of the forward pass. Training has 3: the forward product, and
+    # the backward products for the input and for the weights.
     passes: int
 
     def start(self, builder: Callable[[Array, Array, int], Step]) -> Step:

@@ -64,7 +64,10 @@ def _resnet(parameters: Sequence[Tensor], running: Running, images: Tensor, trai
 
 
 def _network(problem: NetworkInputs) -> tuple[Any, Running]:
-    """Return the function that gives the logits and the next running statistics, and the first of those."""
+    """Return the network's function and the initial running statistics of its batch normalizations.
+
+    The function returns the logits and the updated running statistics.
+    """
     channels = [weight.shape[-1] for weight in problem.weights if weight.ndim == 4]
     running = [[np.zeros(each, np.float32), np.ones(each, np.float32)] for each in channels]
     return _gpt if problem.network == "gpt" else _resnet, jax.device_put(running)
@@ -81,7 +84,7 @@ def jit_training(problem: NetworkInputs) -> Trainer:
     network, running = _network(problem)
     inputs, labels = jax.device_put((problem.inputs, problem.labels))
     zeros = [np.zeros_like(each) for each in problem.weights]
-    # Copies, which a step may donate.
+    # The arrays are copied because the training step donates their buffers.
     trained = jax_adam.Trained(
         *(jax.device_put([*map(np.copy, each)]) for each in (problem.weights, zeros, zeros))
     )

@@ -16,12 +16,15 @@ from perfcore.workloads.task import Step
 from perfcore.workloads.tf_versions import Tensor, function
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
-# TensorFlow imports Keras on first use, which is no part of a first call.
+# TensorFlow imports Keras on first use. Do that now, so that it is not timed as part of the first call.
 layers = tf.keras.layers
 
 
 class Layers:
-    """Applies Keras layers, and lists their weights in that order. A model sorts its own by depth."""
+    """A callable that applies Keras layers and lists their weights in the order of application.
+
+    A Keras model's own list is sorted by depth instead.
+    """
 
     def __init__(self) -> None:
         self.weights: list[Any] = []
@@ -58,7 +61,7 @@ def _gpt(tokens: Tensor, apply: Layers) -> Tensor:
 def _resnet(images: Tensor, apply: Layers) -> Tensor:
     def convolution(x: Tensor, size: int, channels: int, stride: int = 1) -> Tensor:
         padding = "same"
-        # With a stride, "same" would pad only after the image.
+        # With a stride, "same" would pad only the bottom and right of the image.
         if stride > 1 and size > 1:
             x = layers.ZeroPadding2D(size // 2)(x)
             padding = "valid"

@@ -90,7 +90,7 @@ def _resnet() -> nn.Module:
 
 
 def _in_shared_layout(model: nn.Module, read: Callable[[Tensor], Tensor]) -> Iterator[Tensor]:
-    """Yield what `read` gives for each parameter, as a view with the axes of the shared weights."""
+    """Yield `read(parameter)` for each parameter, as a view with the axis order of the NumPy weights."""
     for layer in model.modules():
         for parameter in layer.parameters(recurse=False):
             if parameter.dim() == 4:
@@ -149,5 +149,5 @@ def compiled_inference(problem: NetworkInputs) -> Step:
 
 
 def compiled_training(problem: NetworkInputs) -> Trainer:
-    """The model's forward and backward passes are compiled. The loss and the optimizer stay eager."""
+    """Return a trainer whose forward and backward passes are compiled. The loss and optimizer stay eager."""
     return eager_training(problem, compiled)

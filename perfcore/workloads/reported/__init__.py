@@ -1,7 +1,8 @@
-"""Slowdowns that users have reported, each in a few lines.
+"""Slowdowns that users have reported, each reproduced in a few lines.
 
-A file here is found by its presence. It has a header, a `setup()` that returns the step, and the step's
-answer in `expected()`. Its name starts with its framework's prefix. See docs/workloads/reported.md.
+Every file in this folder whose name starts with a framework's prefix (`tf_`, `torch_` or `jax_`) is a case.
+The file has a docstring with `Key: value` fields, a `setup()` that returns the step to time, and an
+`expected()` that returns the step's correct answer. See README.md in this folder.
 """
 
 from __future__ import annotations
@@ -14,7 +15,10 @@ from perfcore.workloads.needs import Package
 
 
 def header_of(file: Path) -> dict[str, str]:
-    """The `Key: value` lines of its docstring, whose first line is the `Title`. Nothing is imported."""
+    """Return the `Key: value` fields of a case file's docstring, with its first line as `Title`.
+
+    The file is read as text, and is not imported.
+    """
     docstring = file.read_text(encoding="utf-8-sig", errors="replace").partition('"""')[2].partition('"""')[0]
     title, _, rest = docstring.strip().partition("\n")
     fields = [("Title", title), *re.findall(r"^(\w+):(.*(?:\n[ \t]+\S.*)*)", rest, re.MULTILINE)]

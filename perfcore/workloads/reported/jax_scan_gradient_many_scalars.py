@@ -38,7 +38,8 @@ def setup() -> Callable[[], Any]:
 
 def expected() -> Any:
     levels, total = [0j] * STAGES, 0j
-    for sample in SIGNAL.tolist():  # A tiny imaginary step carries the derivative.
+    # Complex-step differentiation: the derivative is the imaginary part, divided by the tiny step.
+    for sample in SIGNAL.tolist():
         levels, square = smooth(RATE + 1e-20j, levels, sample)
         total += square
     return total.imag * 1e20

@@ -20,7 +20,7 @@ SENSOR = np.array([1.0, 0.5, 0.25])
 
 
 def advance(covariance: Any, transition: Any) -> Tuple[Any, Any]:
-    """One step of a Kalman filter's covariance."""
+    """Advance a Kalman filter's covariance by one step. Also return the observation's variance."""
     predicted = transition @ covariance @ transition.T + NOISE
     cross = predicted @ SENSOR
     variance = SENSOR @ cross + 1

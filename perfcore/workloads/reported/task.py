@@ -1,4 +1,4 @@
-"""A mode's builder is a file's `setup`, and the oracle is the `expected` beside it."""
+"""The task of every reported case: a file's `setup()` makes the step, and `expected()` gives its answer."""
 
 from __future__ import annotations
 

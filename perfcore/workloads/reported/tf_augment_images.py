@@ -13,7 +13,7 @@ from typing import Any, Callable
 import numpy as np
 import tensorflow as tf
 
-# Each image is its own mirror image and the shift has one possible value, so every draw gives one answer.
+# The images are symmetric and the shift has one possible value, so the random draws do not change the answer.
 HALVES = np.random.RandomState(0).rand(128, 8, 4, 1).astype(np.float32)
 IMAGES = np.concatenate([HALVES, HALVES[:, :, ::-1]], axis=2)
 

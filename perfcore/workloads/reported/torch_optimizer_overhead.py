@@ -28,4 +28,5 @@ def setup() -> Callable[[], Any]:
 
 
 def expected() -> Any:
-    return WEIGHTS  # Without a gradient, nothing moves.
+    # SGD skips parameters that have no gradient, so the weights do not change.
+    return WEIGHTS

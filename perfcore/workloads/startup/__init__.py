@@ -1,4 +1,4 @@
-"""What importing a framework, and then its first operation, cost a fresh process."""
+"""The time that a new process takes to import a framework and to run its first operation."""
 
 from perfcore.workloads.declaration import Mode, Operation
 

@@ -1,4 +1,4 @@
-"""What the fresh process should report."""
+"""The answers that the new process should report."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from perfcore.workloads.needs import installed_packages, version_numbers, versio
 
 
 def installed_version(module: str) -> tuple[int, ...]:
-    """By the installer's records, not by the module's own word."""
+    """Return a package's version from the installer's records, independently of its `__version__`."""
     return version_numbers(version_of(module, installed_packages()) or "")[:3]
 
 

@@ -1,7 +1,8 @@
-"""The fresh process: `python program.py MODULE MATRIX [count] [device]`.
+"""The program that the new process runs: `python program.py MODULE MATRIX [count] [device]`.
 
-MATRIX is JSON, or null to only import. `count` counts Python calls, and `device` makes sure of the GPU.
-It prints one line of JSON, and ends without the clean-up that no user waits for.
+MATRIX is a matrix to square, in JSON, or null to only import MODULE. `count` counts Python calls, and
+`device` checks that the framework sees a GPU. The program prints one line of JSON. It then exits without the
+interpreter's clean-up, because a user does not wait for that.
 """
 
 import importlib
@@ -35,7 +36,10 @@ def has_gpu(module: Any) -> bool:
 
 
 def peak_memory() -> int:
-    """On Linux, getrusage would give the parent's peak where that is higher."""
+    """Return this process's peak resident memory.
+
+    On Linux it is read from /proc, because getrusage would give the parent's peak if that is higher.
+    """
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     with open("/proc/self/status") as status:
@@ -66,6 +70,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    # This folder's modules must not stand in for those that a framework imports.
+    # Take this folder off the path, so that its modules cannot shadow any that a framework imports.
     sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(os.path.realpath(__file__))]
     main()

@@ -1,4 +1,7 @@
-"""A step is a whole fresh process, from its start to its answer. A mode's builder names the module."""
+"""The tasks of `startup`. A step runs a new process from its start until it gives its answer.
+
+A mode's builder returns the name of the module to import.
+"""
 
 from __future__ import annotations
 
@@ -58,7 +61,7 @@ class ImportTask(Task):
 
     def metrics(self) -> dict[str, Callable[[], float]]:
         def typical(key: str) -> float:
-            # The first process may have found the disk's cache cold.
+            # Leave out the first process, which may have run with a cold disk cache.
             later = self.reports[1:]
             later += [self._run() for _ in range(2 - len(later))]
             return float(np.median([report[key] for report in later]))
@@ -80,7 +83,7 @@ class ImportTask(Task):
 
 
 class FirstOperationTask(ImportTask):
-    """The import, and then the square of a 3 x 3 matrix."""
+    """A task that imports the framework and then squares a 3 x 3 matrix."""
 
     def __init__(self, size: str, seed: int) -> None:
         super().__init__(size, seed)
