@@ -37,9 +37,10 @@ class ChangedName:
 
 
 class Affected:
-    """The parts of one side's code that a change affects, directly or through changed names.
+    """The function bodies and statements on one side that were edited, or that depend on a changed name.
 
-    `texts` returns the contents of every file that may mention a name. `read` parses one file.
+    A changed name is a variable, class or import whose value may differ between the sides. `texts()` returns
+    the contents of every file to search for such names. `read(path)` parses one file.
     """
 
     def __init__(
@@ -78,7 +79,11 @@ class Affected:
             self._waiting.append(name)
 
     def follow_names(self) -> None:
-        """Add every part that mentions a changed name, then follow the names that those parts bind."""
+        """Mark all code that mentions a changed name as affected.
+
+        The names that this code binds count as changed too, so the search repeats until it finds no new
+        names.
+        """
         while self._waiting:
             changed = self._waiting.pop()
             for path in self._files_with(changed):
@@ -100,9 +105,10 @@ class Affected:
                 yield path
 
     def _sets_unread_name(self, part: Part) -> bool:
-        """Return whether `part` sets a name that the project never mentions again.
+        """Return whether the statement `part` assigns a name that appears nowhere else in the project.
 
-        Outside code probably reads such a name, as a framework reads its settings.
+        Such a name is probably read from outside the project, in the way that a framework reads a settings
+        module. The effect of changing its value is therefore unknown.
         """
         if not isinstance(part.statement, _BINDING) or (part.outer and part.owner in self.parts):
             return False
@@ -117,7 +123,7 @@ class Affected:
 
 
 def _methods_of(part: Part) -> Iterator[Part]:
-    """Yield the bodies of a class's methods, and the classes within it."""
+    """Yield the body of each method of the class `part`, and the definition of each nested class."""
     for inner in part.inner:
         if inner.statement and not isinstance(inner.statement, ast.ClassDef):
             yield from _methods_of(inner)
@@ -126,7 +132,11 @@ def _methods_of(part: Part) -> Iterator[Part]:
 
 
 def _bound_by(part: Part) -> list[str]:
-    """Return the names that `part` binds, except a function's name: calls are detected at run time."""
+    """Return the names that the statement `part` assigns, deletes, imports or defines as a class.
+
+    A `def` gives no names. A changed function reports its own calls at run time, so there is no need to
+    search for its callers.
+    """
     if part.alias:
         return [part.alias.asname or part.alias.name.partition(".")[0]]
     if isinstance(part.statement, ast.ClassDef):
@@ -160,7 +170,11 @@ def _only_binds_names(part: Part, module: Module) -> bool:
 
 
 def _is_standard_callable(function: ast.expr, module: Module) -> bool:
-    """Return whether `function` is a harmless builtin, from the standard library, or a literal's method."""
+    """Return whether calling `function` can be assumed to have no side effects on the project.
+
+    This is assumed for standard-library functions, for methods of literals, for property decorators, and for
+    builtins other than the likes of `exec` and `setattr`.
+    """
     if isinstance(function, ast.Attribute) and function.attr in ("getter", "setter", "deleter"):
         return True
     while isinstance(function, ast.Attribute | ast.Call):
@@ -198,10 +212,11 @@ def _imports_all_of(part: Part, changed: ChangedName, module: Module) -> bool:
 
 
 def _may_have_attribute(owner: ast.expr, changed: ChangedName) -> bool:
-    """Return whether the expression `owner` may be an object that has the changed name as an attribute.
+    """Return whether the expression `owner.NAME` may refer to the variable `changed`, whose name is NAME.
 
-    Any expression may, unless the name is an imported one. Such a name is rarely read as an attribute, so it
-    counts only if `owner` ends with the name of the importing module.
+    In general it may, because the type of `owner` is unknown. The exception is a name that a module imports,
+    such as `np` in `utils`. Other code rarely reads such a name as an attribute, so only an expression like
+    `utils.np` counts.
     """
     return not changed.is_imported or ast.unparse(owner).endswith(changed.module)
 

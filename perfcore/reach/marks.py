@@ -1,4 +1,7 @@
-"""Turns the differences between two copies of a project into marks: what a worker watches on each side."""
+"""Compares two copies of a project, and lists the code and files that a worker must watch on each side.
+
+The worker uses these lists (`Marks`) to detect whether a case uses anything that has changed.
+"""
 
 import ast
 import os
@@ -26,17 +29,20 @@ _IMPORT = re.compile(
 class Marks:
     """The code and files that a worker watches on one side, to detect whether a case uses the change.
 
-    All paths have their symlinks resolved.
+    All paths have their symlinks resolved. A changed name is a variable or class whose value may differ
+    between the sides.
 
-    - `sources`: by path, instrumented code that runs in place of a module.
-    - `watched`: changed files and folders. Any other use of one reaches the change too. The value is the name
-      to report.
-    - `dependent`: files that mention a changed name. They are watched in case a changed statement runs.
-    - `listed`: folders in which a file was added or removed, with that file's name. Listing such a folder
-      reaches the change.
-    - `data`: changed data files, which compiled code may read undetected.
-    - `names`: the changed names. Files that are not among the `searched` ones may mention them too.
-    - `leaves`: files of a suite that no other file imports, so only their own cases depend on them.
+    - `sources` maps a module's path to the instrumented source that runs in its place.
+    - `watched` maps each changed file or folder to the name to report. Opening one, or loading it without
+      instrumentation, counts as using the change.
+    - `dependent` lists the files that mention a changed name. Opening one counts only if a changed statement
+      also runs.
+    - `listed` maps each folder in which a file was added or removed to that file's name. Listing such a
+      folder counts as using the change.
+    - `data` names the changed data files, which compiled code may read undetected.
+    - `names` lists the changed names, and `searched` lists the files already searched for them. The worker
+      searches the user's other modules as they are loaded.
+    - `leaves` lists the benchmark files that no other file imports. Importing one affects only its own cases.
     """
 
     sources: dict[str, str] = field(default_factory=dict)
@@ -51,7 +57,10 @@ class Marks:
 
 @dataclass
 class Differences:
-    """The marks of the old and the new side. `is_empty` is true if only comments or formatting differ."""
+    """The changed code and files to watch on the old side and on the new side.
+
+    `is_empty` is true if the sides differ in nothing but comments or formatting.
+    """
 
     marks: tuple[Marks, Marks] = field(default_factory=lambda: (Marks(), Marks()))
     is_empty: bool = True
@@ -60,10 +69,11 @@ class Differences:
 def differences_in(
     files: Sequence[FilePair], suite: Iterable[Path], unused: Container[str] = ()
 ) -> Differences | None:
-    """Compare two copies of a project, and return the marks for each, or None if too many modules differ.
+    """Compare two copies of a project, and return the changed code and files to watch on each side.
 
-    Both sides run the same `suite` files. `unused` names the project's own copies of those files, which are
-    watched but not instrumented.
+    Return None if more than `MOST_MODULES` modules differ. `suite` lists the benchmark files, which are the
+    same for both sides. The project may contain its own versions of these files, which are not run. `unused`
+    names those versions, so that they are watched but not instrumented.
     """
     changed = [each for each in files if each.differs]
     if sum(each.name.endswith(".py") for each in changed) > MOST_MODULES:
@@ -101,7 +111,7 @@ def differences_in(
 
 
 def leaves_among(suite: Iterable[Path]) -> list[str]:
-    """Return the files of a suite that no file of the suite imports."""
+    """Return the files of a benchmark suite that are not imported by any other file of the suite."""
     texts = _texts_of(suite)
     # Count only imports of the suite's own files: `packaging.markers` is not the suite's markers.py.
     packages = b"|".join({re.escape(os.fsencode(path.parent.name)) for path in texts})
@@ -160,9 +170,10 @@ def _texts_of(paths: Iterable[Path]) -> dict[Path, bytes]:
 def _instrumented_source(
     module: Module, parts: Iterable[Part], edited: set[Part], with_unknown_effect: set[Part]
 ) -> str:
-    """Return the module's source with a call inserted before each of `parts`, to report that the part runs.
+    """Return the module's source with a reporting call inserted at the start of each of `parts`.
 
-    A part that is not among the `edited` ones reports only after some edited statement has run.
+    Each part is a function body or an import-time statement. The `edited` parts always report that they run.
+    The others merely depend on an edited statement, so they report only after such a statement has run.
     """
     for part in parts:
         if part.statement:

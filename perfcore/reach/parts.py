@@ -13,11 +13,13 @@ Block = list[ast.stmt]
 
 @dataclass(eq=False)
 class Part:
-    """One `statement` that runs at import, or a function's body, in which case `statement` is None.
+    """A unit of a module that is compared between the sides: an import-time statement or a function body.
 
-    `block` is the list that contains the statement, or the function's body itself. `nodes` are the part's AST
-    nodes, without those of the `inner` parts. Two parts have the same `key` if they are the same code in the
-    same place. `scope` is the dotted name of the enclosing classes and functions.
+    - `statement` is the statement, or None for a function body.
+    - `block` is the list that contains the statement, or the function body itself.
+    - `nodes` are the part's AST nodes, excluding the nodes of the `inner` parts nested in it.
+    - `key` is equal for two parts that have the same code in the same place.
+    - `scope` is the dotted name of the enclosing classes and functions.
     """
 
     statement: ast.stmt | None
@@ -40,7 +42,7 @@ class Part:
 
 
 class Module:
-    """A parsed Python file, split into parts.
+    """A parsed Python file, split into `parts`: its function bodies and its import-time statements.
 
     The constructor raises SyntaxError, ValueError or RecursionError if the file cannot be parsed.
     """
@@ -78,7 +80,10 @@ class Module:
         return part
 
     def _read(self, part: Part, code: ast.AST | Block, place: str, blocks: list[Block]) -> None:
-        """Fill in the key and the nodes of `part`, and add a part for each function that it defines."""
+        """Walk `code` to fill in `part.nodes` and `part.key`, the text by which parts are compared.
+
+        The nested `blocks` are skipped. The body of each function defined in `code` becomes a separate part.
+        """
         words = [place]
         functions = []
         skipped_ids = set(map(id, blocks))
@@ -137,7 +142,10 @@ def _dotted(scope: str, name: str) -> str:
 
 
 def differing_parts(old: Module | None, new: Module | None) -> tuple[list[Part], list[Part]]:
-    """Return the parts of each module that the other module lacks, or has in a different order."""
+    """Diff two versions of a module, and return the function bodies and statements that differ in each.
+
+    Code that has only moved also counts as different.
+    """
     olds, news = (module.parts if module else [] for module in (old, new))
     matcher = SequenceMatcher(None, [each.key for each in olds], [each.key for each in news], autojunk=False)
     runs = [places for kind, *places in matcher.get_opcodes() if kind != "equal"]

@@ -1,4 +1,7 @@
-"""Loads the host's asv-runner into a worker, and lists benchmarks without reading the source of each."""
+"""Loads perfcore's own copy of asv-runner into a worker, and uses it to list asv benchmarks quickly.
+
+asv normally reads the source of every benchmark that it lists. This module skips that slow step.
+"""
 
 from __future__ import annotations
 
@@ -40,7 +43,10 @@ class BenchmarkOutline:
         return shown
 
     def timeout(self) -> float | None:
-        """Return the benchmark's own timeout plus that of its `setup_cache`, or None if it sets none."""
+        """Return the benchmark's timeout plus the timeout of its `setup_cache`, in seconds.
+
+        Return None if the benchmark does not set a timeout.
+        """
         limit: float | None = self.attribute("timeout")
         cache = self.attribute("setup_cache")
         if limit and cache:
@@ -76,7 +82,7 @@ def outlines(module: str) -> list[BenchmarkOutline]:
 
 
 def _outline_factory(kind: Any) -> Any:
-    """Return a replacement for an asv benchmark class that creates a `BenchmarkOutline` instead."""
+    """Return a stand-in for the asv benchmark class `kind`. Calling it creates a `BenchmarkOutline`."""
     outline: Any = partial(BenchmarkOutline, kind)
     outline.name_regex = kind.name_regex
     return outline

@@ -126,8 +126,8 @@ def make_first_call(case: BuiltCase) -> Any:
 def _existing_objects_frozen() -> Iterator[None]:
     """Hide existing objects from the garbage collector for the duration of the block.
 
-    Otherwise the block could pay for a collection that the imports or the setup made due. Freezing is free,
-    whereas collecting a framework's objects takes about 0.1 s.
+    Otherwise the objects left by the imports and the setup could trigger a full collection inside the timed
+    block. Collecting a framework's objects takes about 0.1 s, whereas `gc.freeze()` costs nothing.
     """
     if gc.get_freeze_count() > _MAX_FROZEN_BY_PYTHON:
         # Unfreezing would undo the script's own `gc.freeze()`.

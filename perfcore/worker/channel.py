@@ -14,8 +14,8 @@ from .protocol import decode, encode
 class Channel:
     """One end of a pair of pipes that carry one JSON message per line.
 
-    If `mirror` is given, that folder prefix is stripped from incoming messages. Paths inside the worker's
-    private copy then appear as the user's original paths.
+    `mirror` is the folder that holds the worker's private copy of the user's files, if there is one. This
+    prefix is removed from the paths in incoming messages, so that they name the user's original files.
     """
 
     def __init__(self, incoming: int, outgoing: int, mirror: str = "") -> None:

@@ -112,7 +112,8 @@ class ForkState:
     def build(self, request: protocol.BuildCase) -> None:
         """Build the requested case, and answer requests about it until it is torn down.
 
-        This method returns only after the teardown, so its return value is the reply to `TearDown`.
+        The reply to `BuildCase` is sent by `_measure`. This method returns only after the teardown, so its
+        return value serves as the reply to `TearDown`.
         """
         memory.note_fork()
         if ReachWatch.current:
@@ -136,10 +137,10 @@ class ForkState:
             raise Unusable("it ended before the function had run once. A call that raises cannot be timed")
 
     def _measure(self, case: BuiltCase) -> None:
-        """Answer the host's requests about a built case until `TearDown` arrives.
+        """Send the result of the case's first call, and then answer requests until `TearDown` arrives.
 
-        The form calls this as a callback, because a test's timed function may depend on an enclosing `with`
-        block.
+        This method is a callback so that it can run inside a pytest test. The test's fixtures and `with`
+        blocks then stay active while the case is measured.
         """
         if self._measured:
             return

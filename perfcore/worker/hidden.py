@@ -12,9 +12,10 @@ from . import prelude
 
 
 def hidden_packages(own_files: Mapping[str, str]) -> dict[str, str]:
-    """Map the file of each shadowing module to the release that it hides, such as `attrs-23.1.0`.
+    """Find the user's modules that shadow an installed package of the same name.
 
-    `own_files` maps the names of the user's loaded modules to their files.
+    `own_files` maps the names of the user's loaded modules to their files. The result maps each shadowing
+    file to the name and version of the shadowed package, such as `attrs-23.1.0`.
     """
     folders = [each for each in sys.path if each.endswith("-packages") and each.startswith(sys.prefix)]
     # The side's project, and packages that `explain` has swapped in, shadow installed packages on purpose.

@@ -1,4 +1,8 @@
-"""Tracks a script's imports, to find the libraries that sides can share and to digest the loaded code."""
+"""Tracks the modules that a script imports.
+
+This serves two purposes: finding the libraries that can be imported once for both sides, and computing a hash
+of the loaded code.
+"""
 
 from __future__ import annotations
 
@@ -108,7 +112,7 @@ class LibraryImports:
 
 
 class _OwnModuleGuard:
-    """An import finder that finds nothing, but records whether a requested module is in given folders."""
+    """An import finder that only observes. It sets `was_requested` if an imported name is in `folders`."""
 
     def __init__(self, folders: Sequence[str]) -> None:
         self._folders = list(folders)
@@ -120,10 +124,10 @@ class _OwnModuleGuard:
 
 
 def import_shared(libraries: Sequence[str], own_folders: Sequence[str]) -> bool:
-    """Import `libraries` for several sides to share, and return whether they can be shared.
+    """Import `libraries` before forking a worker for each side, and return whether the sides can share them.
 
-    They cannot if an import fails, or if a library tries to import a module from one of the sides'
-    `own_folders`.
+    Sharing is impossible if an import fails. It is also impossible if a library tries to import a module that
+    exists in `own_folders`, since the code in those folders differs from side to side.
     """
     guard = _OwnModuleGuard(own_folders)
     sys.meta_path.insert(0, guard)

@@ -1,8 +1,8 @@
 """Logs a case's use of files, locks and sockets that could interfere with a concurrent run.
 
 The observer relies on Python's audit events. An audit hook cannot be removed and slows some built-in
-functions, so only a case's first pair is observed. Results go to a log file, because the case's child
-processes inherit the observer.
+functions, so it is installed only in the first pair of processes that measure a case. Results go to a log
+file, so that the case's child processes can report theirs too.
 
 This module is also loaded into measured programs, so it keeps its imports to a minimum.
 """
@@ -58,7 +58,7 @@ class Observer:
 
     @classmethod
     def totals(cls) -> tuple[float, int]:
-        """Return the estimated seconds spent on observing so far, and the number of clock reads."""
+        """Return the observer's estimated overhead so far in seconds, and how often the case read a clock."""
         observer = cls.current
         if observer is None:
             return 0.0, 0
@@ -140,8 +140,8 @@ def is_shared(path: str, private: list[str]) -> bool:
 class _CountedClock:
     """A wrapper that counts calls of a clock function.
 
-    It is an object and not a function so that, like a built-in, it is not bound as a method when stored on a
-    class.
+    The wrapper is a callable object because user code may store a clock as a class attribute. A Python
+    function would then be bound as a method, whereas the built-in clock is not.
     """
 
     def __init__(self, observer: Observer, clock: Any) -> None:

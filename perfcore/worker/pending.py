@@ -12,7 +12,10 @@ _IDLE_WAITS = 20
 
 
 class PendingWork:
-    """The device queues that frameworks have started in this process. It is falsy if there are none."""
+    """The queues of asynchronous work, such as GPU kernels, that frameworks have started in this process.
+
+    An instance is falsy if there are no such queues.
+    """
 
     def __init__(self) -> None:
         self._waits: dict[type[frameworks.FrameworkHooks], Callable[[], Any]] = {}
@@ -39,8 +42,8 @@ class PendingWork:
     def wait(self) -> float:
         """Wait for all queued work, and return how many seconds that took.
 
-        The cost of waiting on empty queues is subtracted. It would otherwise dilute the speed ratio of short
-        calls that are timed one at a time.
+        Even waiting on empty queues takes some time, which is subtracted. For short calls, that fixed cost
+        would otherwise make the two sides look more alike than they are.
         """
         if not self._waits:
             return 0.0

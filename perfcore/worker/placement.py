@@ -1,7 +1,8 @@
-"""Keeps a parallel case's threads on separate cores while the case is paused for the other side's turn.
+"""Keeps a multithreaded case's threads on separate cores while it waits for the other side to be timed.
 
-Otherwise the kernel may wake several threads on one core, where a spinning thread stalls another for
-milliseconds. A normal run is never paused, so it has no such stalls.
+Otherwise, when the case resumes, the kernel may wake several threads on one core. A spinning thread can then
+stall another for milliseconds. Outside perfcore the code is never paused, so such stalls would distort the
+timing.
 """
 
 from __future__ import annotations
@@ -18,7 +19,10 @@ _HOST_SECONDS = 0.0005
 
 
 class Placement:
-    """The CPU affinity of all threads of this process and its children: pinned between turns, free in one."""
+    """Controls the CPU affinity of all threads of this process and its children.
+
+    Between batches of timed calls, each thread is pinned to one core. During a batch, it may move as usual.
+    """
 
     def __init__(self) -> None:
         self._usual_cores: dict[int, set[int]] = {}
@@ -37,7 +41,7 @@ class Placement:
             self._spread()
 
     def _spread(self) -> None:
-        """Pin the threads to cores round-robin, starting with the busiest threads of the last turn."""
+        """Pin the threads to cores round-robin, starting with those that recently used the most CPU time."""
         before = self._nanoseconds
         self._nanoseconds = system.nanoseconds_by_thread()
         busiest_first = sorted(

@@ -17,12 +17,18 @@ if TYPE_CHECKING:
 
 
 def first_paths() -> list[str]:
-    """Return the folders that go first on `sys.path`: the side's project and any swapped-in packages."""
+    """Return the folders that go first on `sys.path`.
+
+    They hold the side's copy of the project, and any packages that override the installed versions.
+    """
     return list(filter(None, os.environ.get("PERFCORE_PATHS", "").split(os.pathsep)))
 
 
 def add_fallback_packages() -> None:
-    """Append the folder with perfcore's fallback pytest or IPython to `sys.path`, if the side has one."""
+    """Append the folder with perfcore's spare copy of pytest or IPython to `sys.path`, if one was provided.
+
+    The folder goes last, so a copy that is installed in the side's environment takes priority.
+    """
     folder = os.environ.get("PERFCORE_LENT")
     if folder:
         sys.path.append(folder)
@@ -66,8 +72,10 @@ def enter(path: str, arguments: list[str], in_package: bool = False, is_suite: b
     """Set `sys.path` and `sys.argv` as `python path arguments...` would.
 
     The side's copy of the project takes priority over the working tree, even if the script adds the working
-    tree to the path. With `is_suite`, the caller enforces that instead. If the script is part of a package,
-    its folder goes after the other entries, so that its siblings shadow no other modules.
+    tree to the path. With `is_suite`, the caller must ensure this priority itself, through `SideFirst`.
+
+    If the script is part of a package, its folder goes at the end of the path instead of the start. The files
+    next to the script then cannot shadow other modules.
     """
     folder = os.path.dirname(path)
     first = first_paths()
@@ -88,10 +96,11 @@ def enter(path: str, arguments: list[str], in_package: bool = False, is_suite: b
 
 
 def package_of(path: str, source: bytes) -> tuple[str, str]:
-    """Return the import root and the dotted name of the package that the file at `path` belongs to.
+    """Return the import root and the dotted name of the package that contains the file at `path`.
 
-    Both are empty unless the file imports from that package, because a plain script may sit next to an
-    `__init__.py`. The name is non-empty only if the file uses relative imports.
+    - If the file uses relative imports, both values are returned.
+    - If it imports its package only by name, the dotted name is empty.
+    - Otherwise both are empty, because a plain script may happen to sit next to an `__init__.py`.
     """
     modules = _imported_modules(source)
     levels = max((len(each) - len(each.lstrip(b".")) for each in modules), default=0)
@@ -122,7 +131,10 @@ def _imported_modules(source: bytes) -> list[bytes]:
 
 
 def run() -> None:
-    """Execute the code in PERFCORE_PRELUDE, which `explain` sets in order to try out a remedy."""
+    """Execute the Python code in the environment variable PERFCORE_PRELUDE, if it is set.
+
+    `perfcore explain` uses the variable to test whether a workaround removes a slowdown.
+    """
     exec(os.environ.get("PERFCORE_PRELUDE", ""), {})
 
 

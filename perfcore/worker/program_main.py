@@ -123,7 +123,11 @@ class ProcessWatch:
         self.shell.user_ns[STOPWATCH] = self._stopwatch
 
     def trace(self) -> None:
-        """Start the tracer, if this run has one: now, or each time the selected stretch begins."""
+        """Start the tracing profiler, if this run is being profiled.
+
+        If only one section of the program is measured, the profiler instead starts whenever that section
+        begins.
+        """
         if self._tracer and self._stopwatch:
             self._stopwatch.on_start = self._stretch_starts
             self._stopwatch.on_end = self._stretch_ends

@@ -69,7 +69,7 @@ class Ended(Message):
 
 @dataclass
 class Fork(Request[int]):
-    """A request to fork the worker, after importing what the case `preload` needs, if one is given.
+    """A request to fork the worker. If `preload` is given, the worker first imports that case's modules.
 
     The fork replies with its pid and answers all further requests.
     """
@@ -79,10 +79,11 @@ class Fork(Request[int]):
 
 @dataclass
 class StartWorker(Request[int]):
-    """A request to import `libraries` and then fork a complete worker for one side.
+    """A request to import `libraries` and then fork a new worker for one side, which inherits those imports.
 
-    The new worker communicates over the two named `pipes`. The reply is its pid, or 0 if the libraries cannot
-    be shared by sides that have these `own_folders` on their import paths.
+    The new worker communicates over the two named `pipes`. The reply is its pid, or 0 if the sides cannot
+    share the libraries. That happens if an import fails, or if a library tries to import a module from
+    `own_folders`, which hold the code that differs between the sides.
     """
 
     libraries: Sequence[str]
@@ -156,12 +157,13 @@ class BuildResult(Message):
 class BuildCase(Request[BuildResult]):
     """A request to build a case on the given `cores` and make its first call.
 
-    The remaining fields apply to code that runs only once, such as a whole program:
+    Four fields apply only to code that runs once, such as a whole program:
 
-    - `traced` runs the code under the tracer.
+    - `traced` runs the code under the tracing profiler.
     - `shares_core` times the code by CPU time, because another process uses the same core.
     - `pause_log` is the file in which the host records how long it has paused the process.
-    - `sampled_run`, if not 0, identifies a sampled run. All the cases of one program share that run.
+    - `sampled_run`, if not 0, runs the code under the sampling profiler. Cases of the same program that are
+      requested with the same number share one run.
     """
 
     case: CaseSpec
@@ -214,7 +216,7 @@ class LoadedCode(Message):
 
     - `digest` changes when any of the modules changes.
     - `own_files` are the files of the modules that are not installed in the environment.
-    - `hidden` maps each of `own_files` that shadows an installed module to the release that it hides.
+    - `hidden` maps each of `own_files` that shadows an installed package to that package's name and version.
     - `files` are the files of all the modules.
     """
 
@@ -281,7 +283,7 @@ class Pin(Request[Concurrency]):
 
 @dataclass
 class Turn(Message):
-    """The timings of a number of consecutive calls. All times are in seconds.
+    """The timings of one batch of consecutive calls (a "turn"). All times are in seconds.
 
     - `wall` and `cpu` are the total wall time and CPU time of the `calls`.
     - `waits` counts voluntary context switches.
@@ -291,7 +293,8 @@ class Turn(Message):
     - `outside` is the CPU time that other threads used between the previous turn and this one.
     - `untimed` is the time spent on setups between the calls.
     - `helpers` is the CPU time that other threads and exited children used during the turn.
-    - `observing` is the overhead of the `Observer`, if one is active, and `clock_reads` is its count.
+    - `observing` is the overhead of the `Observer` audit hook, if one is active.
+    - `clock_reads` is how often the case read a clock. It is counted only while an `Observer` is active.
     """
 
     calls: int
@@ -316,8 +319,8 @@ class Turn(Message):
 class TakeTurn(Request[Turn]):
     """A request to time `calls` calls, after `lead_in` untimed calls that warm the CPU caches.
 
-    The worker makes fewer calls if their setups are slow. With `spreads`, the threads stay pinned to separate
-    cores until the next such turn.
+    The worker makes fewer calls if their setups are slow. With `spreads`, it afterwards pins the case's
+    threads to separate cores, and unpins them at the next request that has `spreads`.
     """
 
     calls: int
@@ -399,7 +402,8 @@ class FrameworkNotes(Message):
     """The framework activity that was observed during a profile.
 
     - `traces` maps a function's name to how often it was traced or compiled, and why.
-    - `mechanisms` maps a `Function.mechanism` to its title and advice for the user.
+    - `mechanisms` maps the name of a framework feature, such as `autograph`, to a title and advice for the
+      user. The names are those in `Function.mechanism`.
     """
 
     traces: dict[str, tuple[int, str]] = field(default_factory=dict)
@@ -474,9 +478,9 @@ class ProfileOperators(Request["Operators | None"]):
 
 @dataclass
 class Watch(Request[None]):
-    """A request to start watching the fork and every Python interpreter that it starts.
+    """A request to start a monitor, such as the stack sampler, in the fork and its child interpreters.
 
-    `what` names a module in `profiling/watching/`.
+    `what` names the monitor's module in `profiling/watching/`.
     """
 
     what: str
@@ -487,8 +491,9 @@ class Watch(Request[None]):
 class SampledStack(Message):
     """A call stack and the seconds attributed to it.
 
-    `frames` holds (function index, line) pairs, outermost first. `place` is "thread", "child", "lock" or
-    "collection", or empty for the main thread's own time.
+    `frames` holds (function index, line) pairs, outermost first. `place` says where the time was spent: in
+    another "thread", in a "child" process, waiting for a "lock", or in garbage "collection". It is empty for
+    the main thread's own time.
     """
 
     place: str
@@ -522,7 +527,11 @@ class Samples(Message):
 
 
 class ReadSamples(Request[Samples]):
-    """A request for the samples of a program's run, or those of `Watch("threads")` since the last request."""
+    """A request for the stack samples of the built case.
+
+    For a whole program, the samples cover its one run. For other cases, `Watch("threads")` must be sent
+    first, and the samples cover the time since the previous `ReadSamples`.
+    """
 
 
 class ReadLineTimes(Request["list[tuple[str, int, int, float]]"]):

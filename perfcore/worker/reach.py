@@ -87,13 +87,20 @@ class ReachWatch:
             cls.current._install()
 
     def enter_case(self) -> None:
-        """Start a separate log for a new fork, and remember any use that its parent made."""
+        """Start a new log in a freshly forked process.
+
+        If the parent process already used changed code while importing, that use is saved in `at_import`.
+        """
         self.at_import = self.first_use()
         self._log = os.environ[_LOG] = _new_log()
         self._is_in_case = True
 
     def name_case(self, name: str) -> None:
-        """Log any use that was made while importing the benchmark file that defines the case `name`."""
+        """Tell the monitor that this process runs the case `name`.
+
+        If changed code ran while that case's benchmark file was imported, the use is logged now. Such uses
+        are held back until the case is known, because they do not concern the cases of other files.
+        """
         words = name.replace("/", ".").replace("::", ".").split(".")
         self._leaves = {file for file in self._leaves if _stem(file) not in words}
         for word in words:
@@ -101,12 +108,15 @@ class ReachWatch:
                 self._note(self._uses_of_leaves[word])
 
     def first_use(self) -> str:
-        """Return a description of the first use of the change, or "" if there has been none."""
+        """Return a description of the first use of changed code or files, or "" if there has been none."""
         with open(self._log, "rb") as log:
             return self.at_import or os.fsdecode(log.readline().strip())
 
     def other_modules(self, files: dict[str, str]) -> list[str]:
-        """Return the names in `files`, except for changed, standard-library and perfcore modules."""
+        """Return the names of the unchanged modules in `files`, which maps module names to paths.
+
+        Modules of the standard library and of perfcore are left out.
+        """
         others = (name for name, file in files.items() if not _is_stdlib(file) and _PERFCORE not in file)
         return sorted(name for name in others if not self._watched_as(files[name]))
 
@@ -171,9 +181,10 @@ class ReachWatch:
                 log.write(os.fsencode(use) + b"\n")
 
     def _defer_if_in_leaf(self, use: str) -> bool:
-        """Return whether `use` occurs while a leaf benchmark file is being imported.
+        """Defer a `use` of changed code if it concerns only one benchmark file. Return whether it does.
 
-        If so, save the use, so that it counts only for that file's cases.
+        Such a use occurs during the import of a benchmark file that no other file imports (a "leaf").
+        `name_case` logs the use later, but only for the cases of that file.
         """
         if not self._leaves:
             return False
@@ -227,7 +238,7 @@ class ReachWatch:
                 self._note(f"it lists the folder of {name}")
 
     def _on_module(self, file: str) -> None:
-        """Check whether a module that was loaded without instrumentation may use the change."""
+        """Log a use if the module in `file`, loaded without instrumentation, may depend on changed code."""
         if not file or file.startswith("<") or _is_stdlib(file):
             return
         self._on_file(file)
@@ -237,7 +248,10 @@ class ReachWatch:
             self._search(file)
 
     def _search(self, file: str) -> None:
-        """Log a possible use if the source of `file` mentions a changed name."""
+        """Search the source of `file` for names whose values may differ between the sides.
+
+        A match is logged as a use of changed code, but only once a changed statement has run.
+        """
         if _host_path(file) not in self._searched and os.path.isfile(file):
             with open(file, "rb") as source:
                 words = source.read().translate(_KEEP_IDENTIFIERS).split()
@@ -255,7 +269,7 @@ class ReachWatch:
             self._note("it starts a program, which may use anything")
 
     def _watched_as(self, file: str) -> str:
-        """Return the display name of the watched file or folder that covers `file`, or "" if none does."""
+        """Return the display name of the changed file or folder that is or contains `file`, or "" if none."""
         if "\0" in file:
             return ""
         path = _host_path(file)
@@ -265,7 +279,10 @@ class ReachWatch:
 
 
 class Unwatched:
-    """A context manager that suspends `ReachWatch`, so that the worker's own work is not counted as a use."""
+    """A context manager that suspends `ReachWatch`, the monitor that detects a case's use of changed files.
+
+    The worker wraps its own file reads and process launches in it, so that they are not blamed on the case.
+    """
 
     def __enter__(self) -> None:
         if ReachWatch.current:
@@ -291,7 +308,7 @@ def _is_stdlib(file: str) -> bool:
 
 
 def _host_path(file: str) -> str:
-    """Return a file's path as the host knows it: with symlinks resolved, and outside any mirror."""
+    """Return the real path of the user's original file, even if `file` is in the worker's private copy."""
     path = os.path.realpath(file)
     mirror = os.environ.get("PERFCORE_MIRROR")
     return os.path.realpath(path[len(mirror) :]) if mirror and path.startswith(mirror) else path

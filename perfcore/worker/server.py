@@ -47,7 +47,10 @@ def serve(incoming: int, outgoing: int) -> None:
 
 
 class Server:
-    """The request loop of a worker. It has at most one fork at a time, in its own process group."""
+    """The request loop of a worker.
+
+    The worker has at most one forked child running a case at a time. That child gets its own process group.
+    """
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
@@ -97,7 +100,11 @@ class Server:
             PrivateFiles.current.keep()
 
     def _install_signal_handlers(self) -> None:
-        """Install the worker's signal handlers, and save any that the script set for its forks."""
+        """Install the worker's signal handlers.
+
+        If the user's script has installed its own handlers for these signals, they are saved. Each fork
+        restores them before it runs a case.
+        """
         for number in _CONTROL_SIGNALS:
             replaced = signal.signal(number, self._on_signal)
             if not isinstance(getattr(replaced, "__self__", None), Server) and replaced is not None:
@@ -115,7 +122,11 @@ class Server:
             raise KeyboardInterrupt
 
     def _interrupt_fork(self) -> None:
-        """Interrupt the user's code as Ctrl-C would, so that it can clean up. Kill a built-in case."""
+        """Stop the forked process that is running a case.
+
+        The user's code receives SIGINT, as from Ctrl-C, and has a short time to clean up. One of perfcore's
+        built-in benchmarks is killed at once.
+        """
         if not PrivateFiles.current:
             self._signal_fork(signal.SIGKILL)
         elif not self._fork_was_interrupted:
@@ -130,9 +141,10 @@ class Server:
                 os.killpg(self._fork, number)
 
     def _start_worker(self, request: StartWorker) -> int:
-        """Fork another worker and return its pid, or return 0 if the libraries cannot be shared.
+        """Import the requested libraries, fork a new worker that inherits them, and return its pid.
 
-        The new worker is not reaped until this one exits, so its pid cannot be reused.
+        Return 0 instead if the sides cannot share those imports. The new worker is not reaped until this one
+        exits, so its pid cannot be reused.
         """
         if not self._has_workers:
             with self._importing():
@@ -154,9 +166,10 @@ class Server:
         return pid
 
     def _run_fork(self, request: Fork) -> Message:
-        """Fork, and wait while the fork serves the host.
+        """Fork a process that answers the requests about one case, and wait for it to exit.
 
-        Return `Ended` when the fork exits, or a `Problem` if the preload failed.
+        Return `Ended` with its exit status. If importing the script `request.preload` fails, return a
+        `Problem` without forking.
         """
         if PrivateFiles.current:
             PrivateFiles.current.reset()

@@ -82,9 +82,9 @@ def make_calls(case: BuiltCase, calls: int, seconds: float) -> None:
 def can_drop_setup(case: BuiltCase) -> bool:
     """Return whether the case's per-call setup should be skipped.
 
-    That requires a call that is too short to time accurately after its setup, and that does the same work
-    when repeated: it must leave its inputs unchanged, execute the same lines and function calls, and take
-    about as long.
+    A slow setup leaves the CPU caches cold, which distorts the timing of a very short call. The setup of such
+    a call is skipped if the call does the same work when repeated without it. The call must leave its inputs
+    unchanged, execute the same lines and function calls, and take about as long.
     """
     if case.between is None or case.inputs is None:
         return False
@@ -125,7 +125,11 @@ def drop_setup(case: BuiltCase) -> None:
 
 
 def inputs_of(function: Any, *arguments: Any) -> list[Any]:
-    """Return a function's likely inputs: `arguments`, the globals it names, and its object's attributes."""
+    """Return the data that `function` probably reads.
+
+    The list holds `arguments` and the globals that the function names. For a bound method, it also holds the
+    attributes of the instance.
+    """
     code = getattr(function, "__code__", None)
     names = getattr(function, "__globals__", {})
     used = [names[name] for name in getattr(code, "co_names", ()) if name in names]
@@ -134,9 +138,10 @@ def inputs_of(function: Any, *arguments: Any) -> list[Any]:
 
 
 def _short_call_after_setup(between: Callable[[], Any], step: Callable[[], Any]) -> float | None:
-    """Return the duration of a call if it is short and much faster than its setup, or else None.
+    """Run the setup `between`, time one call of `step`, and return the duration if it is very short.
 
-    A near miss is retried, since another process may have slowed that attempt.
+    Return None unless the call is both under `_SHORT_CALL_SECONDS` and much faster than the setup. A call
+    that is only slightly too slow is timed again, since another process may have slowed it.
     """
     for _ in range(_ATTEMPTS):
         setup = _seconds(between)

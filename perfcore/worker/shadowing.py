@@ -1,6 +1,7 @@
-"""Prevents the checkout that contains a suite from shadowing the side's copy of the package under test.
+"""Makes a benchmark suite import the side's version of the package under test.
 
-Otherwise every side would import the same working tree, and any two releases would look alike.
+A suite often lives in a checkout of that package, and the checkout could shadow the side's version. Both
+sides would then import the same working tree, and would always appear equally fast.
 """
 
 from __future__ import annotations
@@ -21,7 +22,10 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
 class SideFirst:
-    """An import finder that prefers the side's copy of a package over a checkout added to the path later."""
+    """An import finder that loads the side's version of a package instead of the one in the user's checkout.
+
+    Any folder that is added to `sys.path` after the finder was created is treated as a possible checkout.
+    """
 
     def __init__(self, other_script: str) -> None:
         in_store = sys.prefix.startswith(os.environ.get("PERFCORE_HOME", os.sep))
@@ -35,8 +39,9 @@ class SideFirst:
     def installed(cls, other_script: str) -> SideFirst:
         """Create and install the finder. Call this before adding any user folder to `sys.path`.
 
-        `other_script` is the other side's script, if it has a different one. In the user's own environment, a
-        checkout that does not contain `other_script` belongs to this side alone, and is imported as usual.
+        `other_script` is the other side's script, if the sides run different scripts. A checkout that does
+        not contain `other_script` belongs to this side alone, so it is imported as usual. This exception does
+        not apply in the environments that perfcore builds.
         """
         finder = cls(other_script)
         sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
@@ -96,7 +101,11 @@ class SideFirst:
         return own
 
     def _in_namespace(self, name: str, portions: list[str]) -> ModuleSpec | None:
-        """Find the submodule `name` of a namespace package in the side's own `portions` of it."""
+        """Find the submodule `name` of a namespace package, searching only the side's folders.
+
+        `portions` lists all the folders of the namespace package, which may include some in the user's
+        checkout. Return None to leave the import to the usual finders.
+        """
         inner = name.split(".")[:-1]
         candidates = (os.path.join(folder, *inner) for folder in self._side)
         own = [each for each in candidates if each in portions]

@@ -3,9 +3,9 @@
 REQUESTS and REPLIES are file descriptors, and PACKAGE is the folder to import as `perfcore`. `python start.py
 --program FILE` runs a whole program instead.
 
-The worker's code comes from the running perfcore, whereas PACKAGE comes from the commit being measured. The
-worker is therefore imported as `_perfcore_worker`. Neither package's parent folder is added to the import
-path.
+When perfcore measures its built-in benchmarks, PACKAGE may come from another commit of perfcore than the
+worker's own code. To keep the two apart, the worker's code is imported as `_perfcore_worker`. Neither
+package's parent folder is added to the import path.
 """
 
 import os

@@ -60,9 +60,10 @@ def _evenly_spaced(items: Any, most: int) -> Any:
 
 
 def laziness(value: Any, depth: int = 0, budget: int = _MAX_LEAVES) -> str | None:
-    """Return a description of the value if its work may be unfinished when the call returns, or else None.
+    """Describe `value` if it stands for work that may not have run yet, and otherwise return None.
 
-    Examples are an unread iterator and a future. Lists, tuples and mappings are searched recursively.
+    Examples are an unread iterator and a future. Timing a call that returns one would miss that work. Lists,
+    tuples and mappings are searched recursively.
     """
     kind = type(value).__name__
     package = type(value).__module__.partition(".")[0]

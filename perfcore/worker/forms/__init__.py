@@ -1,6 +1,7 @@
-"""The forms in which a script can offer cases to a worker.
+"""Loaders for each kind of input that perfcore can time, such as an asv suite, a function or a program.
 
-Each module here defines a `FORM` instance, and has a host-side counterpart in `perfcore.subjects`.
+Each kind is called a form. Each module here defines a `FORM` instance that loads one kind in a worker. The
+matching code in the main perfcore process is in `perfcore.subjects`.
 """
 
 from __future__ import annotations

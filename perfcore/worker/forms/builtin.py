@@ -1,4 +1,4 @@
-"""The form for perfcore's own workloads, loaded from the commit being measured.
+"""Loads perfcore's built-in benchmarks (`perfcore.workloads`) from the perfcore commit being measured.
 
 The only entry of `CaseSpec.arguments` is the workload's version.
 """
@@ -37,7 +37,10 @@ class BuiltInForm(Form):
 
 
 def _tracked(built: Any, case: str, folder: str, benchmark: str) -> float:
-    """Return the value of a `track_` benchmark for an already built case, without running its `setup`."""
+    """Call the asv `track_` method named `benchmark`, from the suite in `folder`, and return its value.
+
+    The benchmark's `setup` is skipped. The method receives the existing case `built` instead of a new one.
+    """
     if _SUITE not in sys.modules:
         load_package(_SUITE, folder)
     module, owner, method = benchmark.rsplit(".", 2)

@@ -1,6 +1,6 @@
-"""The form for a shell command, which runs in the side's environment and is timed as a whole program.
+"""Runs a shell command in the side's environment, and times it from start to exit.
 
-See `forms/program.py`.
+The timing code is shared with `forms/program.py`.
 """
 
 from __future__ import annotations
@@ -48,7 +48,10 @@ class CommandForm(ProgramForm):
 
 
 def _side_variables() -> dict[str, str]:
-    """Return environment variables under which `python` and the project's scripts resolve to the side's."""
+    """Return the environment variables with which to run a shell command on this side.
+
+    Their PATH makes `python` and the project's console scripts run with the side's interpreter.
+    """
     programs: dict[str, list[str]] = {}
     for name in ("python", "python3"):
         found = shutil.which(name)
@@ -73,14 +76,15 @@ def _side_variables() -> dict[str, str]:
 
 
 def _wrapper_script(arguments: list[str]) -> bytes:
-    """Return a shell script that runs the side's Python with `arguments`, followed by the script's own."""
+    """Return the text of a shell script that runs `python ARGUMENTS "$@"` with the side's interpreter."""
     return os.fsencode(f'#!/bin/sh\nexec {" ".join(map(shlex.quote, [sys.executable, *arguments]))} "$@"\n')
 
 
 def _require_side(command: str, path: str) -> None:
-    """Raise `Unusable` if the command would bypass the side's environment.
+    """Raise `Unusable` if the shell command would run outside the side's environment, as `uv run` does.
 
-    `path` is the value of PATH for the command. A program that is given with a path is always accepted.
+    `path` is the value of PATH for the command. A program whose name contains a slash is always accepted,
+    since the user chose it explicitly.
     """
     if prelude.first_paths() and "PYTHONPATH=" in command and not re.search(r"\$\{?PYTHONPATH", command):
         raise Unusable(

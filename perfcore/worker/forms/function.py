@@ -1,4 +1,4 @@
-"""The form for one function of a script, called without arguments.
+"""Loads one function of a script as a case. The function is called without arguments.
 
 `CaseSpec.arguments` holds the function's dotted name and the file for standard input.
 """

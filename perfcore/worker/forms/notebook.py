@@ -1,4 +1,4 @@
-"""The form for a notebook's %timeit. Everything before the %timeit runs as its setup.
+"""Loads each %timeit of a notebook as a case. All the code before a %timeit runs as that case's setup.
 
 The only entry of `CaseSpec.arguments` is the encoded `Invocation`.
 """
@@ -36,7 +36,7 @@ class _Reached(BaseException):
 
 class NotebookForm(Form):
     def load(self, spec: CaseSpec) -> Any:
-        """Run the notebook up to its first %timeit, since all forks need that part."""
+        """Run the notebook up to its first %timeit, once. That code is part of the setup of every case."""
         if self._module is None:
             invocation = Invocation.of(spec)
             assert invocation.notebook

@@ -1,4 +1,4 @@
-"""The form for a whole program, and for the stretches of code that a program times itself.
+"""Times a whole program, and the sections of code that the program times itself ("stretches").
 
 A whole program is timed from the start of its interpreter to its exit. The only entry of `CaseSpec.arguments`
 is the encoded `Invocation`.
@@ -33,10 +33,10 @@ class ProgramForm(Form):
         """Do nothing, because a program always runs from scratch in a new process."""
 
     def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
-        """Return the whole program and its stretches as cases.
+        """Return one case for the whole program, and one for each section that the program times itself.
 
-        The host normally finds these itself. It asks a worker only if the file needs a newer Python than the
-        host's.
+        The main perfcore process normally finds these cases by parsing the program. It asks a worker only if
+        the program's syntax needs a newer Python.
         """
         invocation = Invocation.of(spec)
         files = read_own_files(spec.path, invocation)
@@ -77,7 +77,10 @@ class ProgramForm(Form):
         return case
 
     def _shared_run(self, spec: CaseSpec, key: str, **how: Any) -> ProgramRun:
-        """Return a run that times every stretch, cached under `key` for all the program's cases."""
+        """Run the program once, measuring all the sections that it times itself, and return the timings.
+
+        The result is cached on disk under `key`, so that the program's other cases need not run it again.
+        """
         every = replace(spec, name=ALL_STRETCHES)
         file = scratch_file(f"{every} {key}", "run", lambda: marshal.dumps(vars(self.run_once(every, **how))))
         with open(file, "rb") as kept:
@@ -98,10 +101,10 @@ class ProgramForm(Form):
         return found
 
     def _traced(self, spec: CaseSpec, run: ProgramRun, stretch: Turn | None) -> RawProfile | None:
-        """Run the program under the tracer, and return its profile, or None if it wrote none.
+        """Run the program under the tracing profiler, and return the profile, or None if none was written.
 
-        The profile's timings come from the untraced `run`, or from the clocks of the `stretch` if there is
-        one.
+        Tracing slows the program, so the profile also records the time without tracing. That time comes from
+        `stretch` when one section of the program is profiled, and from the earlier `run` otherwise.
         """
         *_, starts, ends = run.stretches[spec.name] if stretch else (0, 0)
         # A stretch with more ends than starts continues after an end, so only the last end stops the tracer.
@@ -133,7 +136,10 @@ def _stretch_case(spec: CaseSpec, run: ProgramRun) -> BuiltCase:
 
 
 def _stretch_clocks(spec: CaseSpec, run: ProgramRun) -> dict[str, Turn]:
-    """Return a `Turn` for each completed stretch. The stretch's time is `wall / calls`."""
+    """Return the timings of each section that the program timed itself in `run`, keyed by case name.
+
+    The time to report for a section is `wall / calls`. Sections that never finished are left out.
+    """
     averaged = prepared(spec)["averaged"]
     found = {}
     for name, (passes, wall, cpu, waits, _, ends) in run.stretches.items():

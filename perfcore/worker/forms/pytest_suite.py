@@ -1,7 +1,7 @@
-"""The form for tests that pytest collects and sets up.
+"""Loads pytest tests as cases. pytest itself collects the tests and sets them up.
 
-`CaseSpec.arguments` holds the other side's script, if it has a different one, and the suffix of a node id,
-such as `::test_a`.
+`CaseSpec.arguments` has two entries. The first is the path of the other side's tests, if the sides run
+different files. The second is a node id suffix that selects tests, such as `::test_a`.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ _OLDEST_PYTEST = 7
 
 
 class PytestForm(Form):
-    """The form for pytest tests. `load` returns the `Collection` of tests instead of a module."""
+    """The loader for pytest tests. Its `load` method returns a `Collection` of tests instead of a module."""
 
     def load(self, spec: CaseSpec) -> Any:
         if self._module is None:
@@ -45,7 +45,10 @@ class PytestForm(Form):
         return cases
 
     def run(self, request: BuildCase, measure: Measure) -> None:
-        """Run the test through pytest, which calls `measure` from inside the test and then tears it down."""
+        """Run the requested test through pytest, including its setup and teardown.
+
+        `measure` is called from inside the test, while the test's fixtures are active.
+        """
         found = self.seeded(request)
         self.load(request.case).measure = measure
         found.make()

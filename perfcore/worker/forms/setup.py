@@ -1,4 +1,4 @@
-"""The form for a script whose `setup()` returns the function to time.
+"""Loads a script whose `setup()` returns the function to time.
 
 The only entry of `CaseSpec.arguments` is the file for standard input.
 """
@@ -16,9 +16,10 @@ from . import Form
 
 
 class StdinForm(Form):
-    """A form that redirects standard input from the file in the last entry of `CaseSpec.arguments`.
+    """A script loader that also redirects standard input from a file.
 
-    Each fork reopens the file, and continues reading where the script's import stopped.
+    The file is the last entry of `CaseSpec.arguments`. Each forked process reopens the file, and continues
+    from the position that the script had read up to while it was imported.
     """
 
     _redirected_pid = 0

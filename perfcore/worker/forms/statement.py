@@ -1,4 +1,7 @@
-"""The form for a `timeit`-style statement. `CaseSpec.arguments` holds the setup code and the statement."""
+"""Loads a `timeit`-style statement as a case.
+
+`CaseSpec.arguments` holds the setup code and the statement.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
-"""The form for asv benchmarks, which asv-runner discovers and sets up.
+"""Loads asv benchmarks as cases. asv-runner discovers the benchmarks and sets them up.
 
-`CaseSpec.arguments` holds the other side's script, if it has a different one, and the folders of asv-runner
-and Pympler.
+`CaseSpec.arguments` has three entries: the path of the other side's suite (if the sides run different files),
+the folder of asv-runner, and the folder of Pympler.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ _OWN_METRICS = {
 
 
 class SuiteForm(Form):
-    """The form for an asv suite.
+    """The loader for an asv benchmark suite.
 
     Listing the cases imports the whole suite. Building one case imports only that case's module, as asv does.
     """
@@ -110,7 +110,7 @@ def _enter_suite(spec: CaseSpec) -> str:
 
 
 def _module_in_package(path: str) -> str | None:
-    """Make a folder or a package's file importable as asv does, and return its dotted name.
+    """Make the benchmark folder or file at `path` importable, as asv does, and return its dotted name.
 
     Return None for a file that is not in a package.
     """
@@ -175,7 +175,10 @@ def _own_metric(benchmark: BenchmarkOutline) -> OwnMetric | None:
 
 
 def _has_own_timer(benchmark: BenchmarkOutline) -> bool:
-    """Return whether the benchmark's `timer` is not a wall clock, such as `time.process_time`."""
+    """Return whether the benchmark sets asv's `timer` attribute to something other than a wall clock.
+
+    An example is `time.process_time`.
+    """
     timer = benchmark.attribute("timer") if benchmark.kind == "TimeBenchmark" else None
     return timer not in (None, time.perf_counter, time.time, time.monotonic)
 
@@ -243,7 +246,8 @@ def _reading(benchmark: Any, kind: str, arguments: tuple[Any, ...]) -> float:
 def _seconds_by(timer: Callable[[], float], step: Callable[[], Any], number: int) -> float:
     """Return the mean duration of `number` calls of `step`, measured with `timer`.
 
-    If `number` is 0, a warm-up call determines it. Otherwise there is no warm-up, as in asv.
+    If `number` is 0, the number of calls is chosen from the duration of one warm-up call. Otherwise there is
+    no warm-up, as in asv.
     """
     if not number:
         start = time.perf_counter()

@@ -36,11 +36,14 @@ class FrameworkHooks:
 
     @staticmethod
     def laziness(value: Any) -> str | None:
-        """Return a description of `value` if waiting cannot ensure that its work is done, or None."""
+        """Describe `value` if it stands for a computation that has not run, and otherwise return None.
+
+        An example is a node of a TensorFlow graph. Timing a call that returns such a value misses the work.
+        """
 
     @staticmethod
     def on_host(value: Any) -> Any:
-        """Convert one of the framework's objects to a form that can be read without the device."""
+        """Convert a framework's value, such as a GPU tensor, to an object that is readable on the CPU."""
         return value
 
     @staticmethod
@@ -70,22 +73,23 @@ class FrameworkHooks:
         """Return a callback that the tracer calls with each new frame of `code`, or None."""
 
     def label(self, function: Function, code: CodeType | None) -> Function:
-        """Return `function` with its `mechanism` and `role` filled in, where they apply.
+        """Return the profiled `function` with its `mechanism` and `role` filled in, where they apply.
 
-        The roles are:
+        A mechanism is a feature of the framework, such as AutoGraph, whose time is reported under one
+        heading. The roles are:
 
         - `tracing`: the function builds or compiles a graph.
         - `entry`: the function calls a graph.
         - `hashing`: the function hashes a tensor.
         - `handover`: the function belongs to a mechanism, but its callees do not.
-        - `untraced`: the function belongs to a mechanism only outside of tracing.
+        - `untraced`: the function belongs to a mechanism only while no graph is being built.
         """
         return function
 
     def add_notes(self, notes: FrameworkNotes, calls: Sequence[tuple[Function, float]]) -> None:
-        """Add this instance's observations to `notes`.
+        """Add to `notes` what these hooks observed during the profile, such as repeated compilation.
 
-        `calls` pairs each function with how often it runs per call of the case.
+        `calls` pairs each profiled function with how often it runs per call of the case.
         """
 
 

@@ -1,7 +1,7 @@
 """Blocks this process and its descendants from opening sockets and from writing to the user's real files.
 
-`explain` confines a process before it tries environment variables whose effects it does not know. No
-privileges are needed.
+`perfcore explain` uses this as a sandbox when it experiments with environment variables whose effects are
+unknown. No privileges are needed.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
-"""Makes folders read-only for this process and its descendants, using Landlock. No privileges are needed.
+"""Makes folders read-only for this process and its descendants, using Linux's Landlock sandbox.
 
-A mirror's `Guard` sees only Python's own file operations. Landlock also restricts native code and
-subprocesses.
+The audit hook `links.Guard` protects the user's files only from Python's own file operations. Landlock also
+restricts native code and subprocesses. No privileges are needed.
 """
 
 from __future__ import annotations
@@ -30,7 +30,8 @@ _TRUNCATE = 1 << 14
 def make_read_only(folders: Sequence[str], exceptions: Sequence[str]) -> None:
     """Make `folders` read-only apart from `exceptions`, if the kernel supports Landlock.
 
-    Landlock uses an allowlist. As a side effect, no new entry can be created in any ancestor of the folders.
+    Landlock can only allow paths, so this function allows writing to every other existing path. As a side
+    effect, no file can be created directly in a parent or other ancestor of `folders`.
     """
     allow_writing_only([*_paths_outside(os.sep, folders), *exceptions])
 

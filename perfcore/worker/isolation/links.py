@@ -1,4 +1,6 @@
-"""Copy-on-write for a mirror. Each file that is not yet copied is a placeholder: a symlink to the original.
+"""Copy-on-write for a mirror, which is a worker's private copy of the user's folders.
+
+Until a file is copied, the mirror holds a placeholder for it: a symlink to the original.
 
 This module is also loaded into measured programs, so it keeps its imports to a minimum.
 """
@@ -22,15 +24,20 @@ _GUARDED = {*FILE_EVENTS, "os.chdir", "shutil.rmtree"}
 
 
 def is_placeholder(mirror: str, path: str) -> bool:
-    """Return whether the mirror's entry for `path` is just a symlink to the original.
+    """Return whether the private copy in the folder `mirror` holds only a symlink to the original `path`.
 
-    A user's own symlink cannot be mistaken for a placeholder, because it never points to its own path.
+    A symlink of the user's cannot be mistaken for such a placeholder, because it would have to point to
+    itself.
     """
     return os.path.islink(mirror + path) and os.readlink(mirror + path) == path
 
 
 def open_folder(mirror: str, folder: str) -> list[str]:
-    """Replace a folder's placeholder with a real folder of placeholders, and return their original paths."""
+    """Create `folder` as a real folder under `mirror`, with a symlink to each entry of the original.
+
+    The new folder replaces any symlink to the original folder. Return the original paths of the entries,
+    except for those that are symlinks themselves.
+    """
     try:
         names = os.listdir(folder or os.sep)
     except PermissionError:
@@ -51,9 +58,9 @@ def open_folder(mirror: str, folder: str) -> list[str]:
 
 
 def open_tree(mirror: str, folder: str) -> list[str]:
-    """Apply `open_folder` recursively, and return the original paths of all the files.
+    """Recreate `folder` and its subfolders under `mirror`, with a symlink to each original file.
 
-    Subfolders must be real folders too, because `os.walk` does not follow symlinks.
+    Return the original paths of the files. Subfolders are not symlinked, because `os.walk` would skip them.
     """
     files = []
     for path in open_folder(mirror, folder):
@@ -62,7 +69,10 @@ def open_tree(mirror: str, folder: str) -> list[str]:
 
 
 def copy_up(mirror: str, path: str) -> None:
-    """Replace the placeholders for `path` and its ancestors with real files and folders in the mirror."""
+    """Give the folder `mirror` a real copy of `path`, so that writing there leaves the original unchanged.
+
+    If `path` or one of its ancestors is still a symlink to the original, that symlink is replaced.
+    """
     import shutil
 
     place = ""
@@ -78,9 +88,11 @@ def copy_up(mirror: str, path: str) -> None:
 
 
 class Guard:
-    """An audit hook that copies a file into the mirror before Python modifies it.
+    """An audit hook that keeps Python code from modifying the user's original files.
 
-    It raises PermissionError if the code tries to modify a protected original directly.
+    The worker's private copy of the files (the mirror) may hold symlinks to the originals. The hook replaces
+    such a symlink with a real copy before it is written to. It raises PermissionError if the code tries to
+    modify an original by its own path.
     """
 
     _installed: Guard | None = None
@@ -93,7 +105,10 @@ class Guard:
 
     @classmethod
     def install(cls) -> None:
-        """Install the guard in this process, or point an inherited guard at the current mirror."""
+        """Install the audit hook in this process, for the private folder that PERFCORE_MIRROR names.
+
+        If the process has inherited the hook through a fork, only the hook's folders are updated.
+        """
         if not cls._installed and sys.version_info >= (3, 8):
             cls._installed = cls()
             sys.addaudithook(cls._installed.hook)

@@ -57,7 +57,7 @@ class Mirror(WrittenTree):
         links.copy_up(self.folder, path)
 
     def add_bytecode(self, tree: str) -> None:
-        """Copy the `.pyc` files that earlier runs saved in `tree` into the mirror."""
+        """Copy the `.pyc` files that earlier runs saved in the folder `tree` into this copy of the files."""
         for path in stamps_in(tree):
             package = os.path.dirname(os.path.dirname(self.folder + path))
             if path.endswith(".pyc") and os.path.realpath(package) == package:
@@ -94,9 +94,9 @@ class Mirror(WrittenTree):
                 shutil.copy2(source, self.folder + path)
 
     def _open_down_to(self, folder: str, protected: Sequence[str]) -> list[str]:
-        """Make `folder` and its ancestors real folders in the mirror.
+        """Create `folder` and its ancestors as real folders in this tree, with symlinks to their entries.
 
-        Return the new placeholders that are inside a `protected` folder.
+        Return the original paths of the newly linked entries that are inside a `protected` folder.
         """
         entries = []
         place = ""

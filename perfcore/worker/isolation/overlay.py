@@ -18,10 +18,10 @@ _CAPABILITY_VERSION = 0x20080522
 
 
 class Overlay(WrittenTree):
-    """A set of overlay mounts: reads come from the user's `roots`, and writes go to this tree.
+    """A set of overlayfs mounts over the user's folders `roots`, which divert all writes to `scratch`.
 
-    `layers` are extra read-only trees between the two, topmost first. The methods raise OSError if the system
-    does not allow the mounts.
+    `layers` are extra read-only folders that are stacked on top of `roots`, topmost first. The methods raise
+    OSError if the system does not allow the mounts.
     """
 
     def __init__(self, scratch: str, roots: Sequence[str], layers: Sequence[str]) -> None:
@@ -34,8 +34,8 @@ class Overlay(WrittenTree):
     def enter(self, previous: Overlay | None, trial: bool = False) -> None:
         """Move this process into a new mount namespace and mount the overlay there.
 
-        `previous` is an overlay inherited from the parent process. It is unmounted, but its kept layers are
-        reused.
+        `previous` is an overlay inherited from the parent process. It is unmounted, but the files that it
+        preserved with `keep` stay visible in the new overlay.
         """
         place = os.getcwd()
         with _privileged():
@@ -152,7 +152,11 @@ def _has_mounts_inside(root: str) -> bool:
 
 @contextmanager
 def _privileged() -> Iterator[None]:
-    """Enable the process's capabilities for the block. Outside the block, file permissions apply as usual."""
+    """Enable this process's Linux capabilities, which mounting needs, for the duration of the block.
+
+    Unless the user is root, they are disabled afterwards, so that the measured code cannot bypass file
+    permissions.
+    """
     _use_capabilities(True)
     try:
         yield

@@ -1,8 +1,11 @@
 """Gives a worker a private view of the user's folders, and its own temporary folder.
 
-The host lists the folders in PERFCORE_PROTECTED, most important first. The workers of one side share three
-entries in PERFCORE_SCRATCH: the folder `bytecode` with their compiled modules, and the files `written` and
-`copied`, which list paths.
+The environment variable PERFCORE_PROTECTED lists the user's folders, most important first. The workers of one
+side share three entries in the folder PERFCORE_SCRATCH:
+
+- `bytecode` is a folder with the `.pyc` files that they have compiled.
+- `written` lists the files that they have modified or deleted.
+- `copied` lists the files that they have opened for writing.
 """
 
 from __future__ import annotations
@@ -35,9 +38,10 @@ _TICK_SECONDS = 0.02
 
 
 class PrivateFiles:
-    """A worker's private view of the user's folders. Creating an instance moves this process into it.
+    """A worker's private view of the user's folders, in which writes leave the real files unchanged.
 
-    `previous` is the view inherited from the parent process, if any.
+    Creating an instance switches this process to the view. `previous` is the view inherited from the parent
+    process, if any.
     """
 
     current: PrivateFiles | None = None
@@ -60,12 +64,18 @@ class PrivateFiles:
 
     @classmethod
     def enter(cls) -> None:
-        """Set up `PrivateFiles.current` inside the worker's TMPDIR, if the side protects any folders."""
+        """Switch this worker to a private view of the folders in PERFCORE_PROTECTED, if that variable is set.
+
+        The view keeps its files in the worker's TMPDIR, and is available as `PrivateFiles.current`.
+        """
         if "PERFCORE_PROTECTED" in os.environ:
             cls.current = cls(os.environ["TMPDIR"], cls.current)
 
     def relocated(self, text: str) -> str:
-        """Rewrite the paths of protected folders in `text` to point into the mirror, if there is one."""
+        """Rewrite each path in `text` that is inside the user's folders to point to the worker's copy.
+
+        With an overlay mount there is no separate copy, so `text` is returned unchanged.
+        """
         if not self._prefix or self._prefix in text:
             return text
         roots = outermost(self._protected)
@@ -112,7 +122,11 @@ class PrivateFiles:
         os.chdir(self._working_folder)
 
     def record(self) -> list[str]:
-        """Share new bytecode with the side's workers, log other writes, and return all changed paths."""
+        """Return the paths that have changed since the last `keep` or `reset`, and log them.
+
+        New `.pyc` files are not logged. They are copied to a shared folder, for the side's other workers to
+        reuse.
+        """
         changed = self._folders.changes()
         all_changed = set(changed)
         for path in changed:
@@ -201,9 +215,10 @@ class PrivateFiles:
 
 
 def _can_copy_up(folder: str) -> bool:
-    """Return whether the folder's ownership lets an overlay copy its files.
+    """Return whether the folder's owner and group allow an overlay mount to copy its files on write.
 
-    A user namespace maps only the current user and group.
+    A user other than root mounts the overlay in a user namespace. There the kernel can copy only the files
+    that belong to the current user and group.
     """
     status = os.stat(folder)
     is_public = status.st_mode & stat.S_ISVTX
@@ -213,6 +228,6 @@ def _can_copy_up(folder: str) -> bool:
 
 
 def relocated(texts: Sequence[str]) -> list[str]:
-    """Translate the paths in strings from the host into this worker's private view of the files."""
+    """Return `texts` with the paths of the user's files rewritten to point to this worker's private copy."""
     files = PrivateFiles.current
     return [files.relocated(text) for text in texts] if files else list(texts)

@@ -1,5 +1,5 @@
 """The metrics of a case, with one module for each entry of `perfcore.results.metrics.METRICS_BY_NAME`.
 
 Each module defines `read(case: BuiltCase) -> MetricValue`, which is called once per fork, after the first
-call. The exception is `time`, which is measured in turns.
+call. The exception is `time`, which is measured repeatedly in short batches of calls ("turns").
 """

@@ -1,4 +1,7 @@
-"""The time per call of a warmed-up case, measured in turns. Garbage collection is left as it is."""
+"""The time per call of a warmed-up case, measured in short batches of calls ("turns").
+
+Unlike `timeit`, this module does not disable garbage collection.
+"""
 
 from __future__ import annotations
 
@@ -46,7 +49,10 @@ def turn(case: BuiltCase, calls: int, lead_in: int = 0) -> Turn:
 
 
 def single_call(case: BuiltCase) -> float:
-    """Time one call and return its seconds. If it never blocked, exclude time taken by other processes."""
+    """Time one call of the case, and return the duration in seconds.
+
+    On Linux, a call that never blocked is timed by CPU time, to exclude interruptions by other processes.
+    """
     wall, cpu, waits = _timed(case, 1)
     return wall if waits or not system.LINUX else min(wall, cpu)
 

@@ -1,4 +1,4 @@
-"""Profiles a case by alternating short batches of plain, traced and sampled calls."""
+"""Profiles a case by alternating between short batches of unprofiled, traced and sampled calls."""
 
 from __future__ import annotations
 
@@ -118,9 +118,9 @@ class Profiler:
         self._case.pending.wait()
 
     def _collection(self, phase: str, details: Any) -> None:
-        """Time a garbage collection and hide it from the tracer and the sampler. This is a `gc` callback.
+        """Time a garbage collection, and pause the tracer and the sampler meanwhile. This is a `gc` callback.
 
-        An explicit `gc.collect()` in the case runs even in traced batches, where automatic collection is off.
+        Automatic collection is off while they run, but the case may still call `gc.collect()` itself.
         """
         if phase == "start":
             self._sampler.pause(True)
@@ -154,7 +154,7 @@ class Profiler:
     def _lines(self) -> list[float]:
         """Return how many lines each function executes per call of the case.
 
-        Time that these lines cannot account for was spent outside Python.
+        A function that takes far longer than its line count suggests is spending its time in native code.
         """
         counts: Counter[int] = Counter()
 

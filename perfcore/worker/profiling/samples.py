@@ -1,8 +1,8 @@
 """Reads the log of `watching/threads.py`, and attributes the elapsed time of the timed code to call stacks.
 
-The time to attribute is the main thread's. While the main thread waits, its time goes to a thread that is
-blocked on a lock, or else to the threads and child processes that are working. Work that runs alongside a
-busy main thread adds no elapsed time, so it is ignored.
+While the main thread is busy, the time is charged to its own stack. Work in other threads then adds no
+elapsed time, so it is ignored. While the main thread waits, the time is charged to a thread that is blocked
+on a lock, if there is one. Otherwise it is charged to the threads and child processes that are working.
 """
 
 from __future__ import annotations

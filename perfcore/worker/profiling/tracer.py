@@ -34,7 +34,10 @@ class _TraceNode:
 
 
 class Tracer:
-    """A profiler that builds a call tree, and passes frames to the framework hooks that ask for them."""
+    """A `sys.setprofile` profiler that builds a call tree with the time and call count of each node.
+
+    It also lets `FrameworkHooks` inspect the frames of selected functions, for example to detect compilation.
+    """
 
     def __init__(self) -> None:
         self.calls = 0
@@ -161,14 +164,17 @@ def _call_sites(nodes: list[_TraceNode]) -> list[Any]:
 
 
 class StolenTime:
-    """A meter for the time that other processes take from this one, as opposed to its own blocking."""
+    """Measures how long this process was ready to run while other processes were using its core."""
 
     def __init__(self) -> None:
         self._seconds = 0.0
         self._waits = 0
 
     def stolen(self, most: float) -> float:
-        """Return the seconds lost since the last call, up to `most`, or 0 if this process has blocked."""
+        """Return the seconds lost to other processes since this method was last called, at most `most`.
+
+        Return 0 if this process has blocked meanwhile, since lost time cannot then be told from waiting.
+        """
         before = self._seconds
         waits = self._waits
         self._seconds = perf_counter() - process_time()

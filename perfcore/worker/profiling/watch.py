@@ -1,4 +1,7 @@
-"""Runs a watcher from `watching/` in a fork and its child interpreters, and reads their shared log."""
+"""Runs a monitor from `watching/`, such as the stack sampler, and reads the log that it writes.
+
+The monitor runs in the case's process and in every Python interpreter that this process starts.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ from .watching import sitecustomize
 def variables_for(
     what: str, log: str, arguments: Sequence[Any], python_path: str, pause_log: str = ""
 ) -> dict[str, str]:
-    """Return the environment variables that start the watcher `what` in every new interpreter.
+    """Return the environment variables that make every new interpreter start the module `watching/<what>.py`.
 
     The result includes a PYTHONPATH that extends `python_path`.
     """
@@ -35,7 +38,7 @@ def records_in(log: Any) -> Iterator[Any]:
 
 
 class Watcher:
-    """A running watcher and the reader of its log. Creating an instance starts the watcher.
+    """Starts the monitor in `watching/<what>.py` when it is created, and reads the monitor's log.
 
     The log is kept in the side's scratch folder, because the temporary folder is emptied for each run.
     """

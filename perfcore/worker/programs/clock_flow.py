@@ -45,7 +45,7 @@ _NOTHING: Values = frozenset()
 
 @dataclass(frozen=True)
 class SourcePoint:
-    """A point in a program's execution: just before a call or a block's body, or just `after` it."""
+    """A place in a program's source: immediately before or `after` a call or the body of a block."""
 
     node: ast.AST
     after: bool
@@ -92,7 +92,8 @@ class ClockFlow(ast.NodeVisitor):
     belong to. The results are:
 
     - `spans` maps each expression that computes a duration to its `Span`.
-    - `only_compared` holds operands of comparisons outside asserts. Such a duration is an age, not a timing.
+    - `only_compared` holds the operands of comparisons, except in asserts. A duration that is only compared,
+      as in a timeout check, is not a measurement.
     - `readings` holds all clock readings, and `stamps` those that are used as a date or a seed.
     - `timeits` holds the calls of `timeit` functions.
     - `blocks` maps each `with` statement to its context managers.
@@ -371,7 +372,11 @@ class ClockFlow(ast.NodeVisitor):
     visit_AsyncFor = visit_While = visit_For
 
     def _visit_condition(self, test: ast.AST, loop: ast.AST | None) -> None:
-        """Visit a condition. If it decides when `loop` ends, record that on the durations that it uses."""
+        """Visit the condition `test` of an `if` or `while`.
+
+        `loop` is the loop that the condition can end, if any. Each duration in the condition then gets that
+        loop's last line as its `loop_end`.
+        """
         self._deciding = loop is not None
         for each in self.visit(test):
             if loop and isinstance(each, Span):
@@ -394,7 +399,10 @@ class ClockFlow(ast.NodeVisitor):
 
 
 def last_line(node: ast.AST) -> int:
-    """Return the line on which a block's last statement starts. All Python versions agree on it."""
+    """Return the line on which the last statement in `node` starts.
+
+    Unlike `end_lineno`, this line is available and identical in all supported Python versions.
+    """
     return max(each.lineno for each in ast.walk(node) if isinstance(each, ast.stmt))
 
 

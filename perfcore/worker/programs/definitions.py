@@ -82,8 +82,9 @@ def refusal(file: str, contents: Contents) -> str:
 def _prepares(statement: ast.stmt, needed: set[str], read: set[str], defined: dict[str, ast.stmt]) -> bool:
     """Return whether a top-level statement is only preparation, and not work worth timing.
 
-    Preparation is configuration, or computing the names that are `needed` by the unused definitions. `read`
-    holds the names that the top-level code reads.
+    A statement is preparation if it configures a library, or if it computes data for the functions that the
+    file defines but never calls. `needed` holds the names that those functions read. `read` holds the names
+    that the top-level code reads.
     """
     if is_main_guard(statement):
         return False
@@ -107,7 +108,10 @@ def _prepares(statement: ast.stmt, needed: set[str], read: set[str], defined: di
 
 
 def _unnested(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
-    """Yield the statements of `body`, flattening `if` and `try`. A main guard with calls stays whole."""
+    """Yield the statements of `body`, replacing each `if` and `try` with the statements inside it.
+
+    An `if __name__ == "__main__"` block that contains a call is yielded as one statement.
+    """
     for each in body:
         if is_main_guard(each) and any(isinstance(node, ast.Call) for node in ast.walk(each)):
             yield each
@@ -140,7 +144,10 @@ def _defined_by(statement: ast.stmt, functions: set[str]) -> list[str]:
 
 
 def _can_be_timed(definition: Any) -> bool:
-    """Return whether a definition is a wrapped function, or a function that needs no arguments."""
+    """Return whether a definition can be suggested to the user as a function to time.
+
+    It must be a function that needs no arguments, or a wrapped function such as `g = jit(f)`.
+    """
     function: Any = definition.value if isinstance(definition, ast.Assign) else definition
     if isinstance(function, (ast.ClassDef, ast.Call)):
         return isinstance(function, ast.Call)

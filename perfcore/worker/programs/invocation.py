@@ -21,9 +21,9 @@ NOT_REACHED = "the program's main process does not run these lines"
 
 @dataclass(frozen=True)
 class Timeit(Message):
-    """A %timeit magic: its line in the notebook's text and its case's name.
+    """One %timeit in a notebook: its `line` in the converted source, and the `name` of its case.
 
-    `repeats` is true if the magic is inside a block, and so may run several times.
+    `repeats` is true if the %timeit is inside a block, and so may run several times.
     """
 
     line: int

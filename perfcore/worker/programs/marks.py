@@ -1,4 +1,4 @@
-"""Instruments a program's files with a stopwatch call at each point where a stretch begins or ends."""
+"""Inserts stopwatch calls into a program, around each section that the program times itself (`Stretch`)."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from .stretches import Stretch
 
 
 def stopwatch_plan(stretches: Sequence[Stretch]) -> tuple[dict[SourcePoint, int], dict[str, Any]]:
-    """Number the source points of the stretches, and build the arguments for their `Stopwatch`.
+    """Decide where a program must call the `Stopwatch` in order to time the given sections of its code.
 
-    Return the number of each point, and the keyword arguments that say which events happen at each number.
+    Return a number for each of those places, and the keyword arguments for `Stopwatch`. The arguments say
+    which sections start or end at each numbered place.
     """
     events: dict[SourcePoint, list[tuple[str, int]]] = {}
     for index, stretch in enumerate(stretches):

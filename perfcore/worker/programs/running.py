@@ -51,12 +51,14 @@ class RunFailed(Exception):
 class ProgramRun:
     """The timings of one run of a program, and the report that `program_main` wrote.
 
-    If the program ended with `os._exit`, there is no report, and its fields keep their defaults.
+    If the program ended with `os._exit`, there is no report, and the report's fields keep their defaults.
 
-    - `inside` is the wall time from the program's first line to its exit, and `imports` is part of it.
-    - `overhead` is the time that the stopwatch took.
+    - `inside` is the wall time from the program's first line to its exit. `imports` is the part spent
+      importing.
+    - `overhead` is the time spent in the `Stopwatch` calls that perfcore inserted.
     - `own_seconds` is the CPU time that perfcore took to start the program and write the report.
-    - `spans` holds the (start, end) times of each stretch in the process `pid`, in a sampled run.
+    - `spans` holds the (start, end) times of each section that the process `pid` timed itself. They are
+      recorded only when the sampling profiler is on.
     - `raised` is the class name of the uncaught exception, if there was one.
     - `bad_descriptor` is true if that exception was EBADF, as when standard input cannot be read.
     """
@@ -87,9 +89,10 @@ class ProgramRun:
 
 
 def run_python(spec: CaseSpec, **how: Any) -> ProgramRun:
-    """Run a file, module or notebook once. If `spec` names a stretch, time that stretch as well.
+    """Run a file, module or notebook once in a new process, and return its timings.
 
-    `how` overrides the default launch settings.
+    If `spec` names a section that the program times itself, that section is measured as well. `how` overrides
+    the default settings in `_LAUNCH`.
     """
     invocation = Invocation.of(spec)
     launch = {name: getattr(invocation, name) for name in ("folder", "arguments", "module")}
@@ -172,11 +175,13 @@ def run_process(
 
 
 def prepared(spec: CaseSpec) -> dict[str, Any]:
-    """Return the launch settings that instrument the program for the case `spec`.
+    """Instrument the program so that the case `spec` can be timed, and return the settings for launching it.
 
-    `codes` and `cells` hold the instrumented code that replaces the files, and `stopwatch` holds the
-    `Stopwatch` arguments. `averaged` names the stretches that are averaged per pass. The result is cached for
-    each side, because analyzing a program can take longer than running it.
+    - `codes` and `cells` hold the instrumented code that runs in place of the files or notebook cells.
+    - `stopwatch` holds the arguments for `Stopwatch`.
+    - `averaged` names the timed sections that report their mean time per execution instead of their total.
+
+    The result is cached for each side, because analyzing a program can take longer than running it.
     """
     invocation = Invocation.of(spec)
     if spec.name == invocation.name and not invocation.notebook:

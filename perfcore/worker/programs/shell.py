@@ -1,4 +1,7 @@
-"""An IPython shell that runs a notebook as Run All would, but installs nothing and runs each %timeit once."""
+"""An IPython shell that runs a notebook like Jupyter's "Run All" command.
+
+Unlike Jupyter, it skips package installations and executes the statement of each %timeit only once.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +26,10 @@ OnTimeit = Callable[[int, int, Callable[[], Callable[[], Any]]], None]
 
 
 class Shell(InteractiveShell):  # type: ignore[misc]
-    """The IPython shell that runs the notebook at `path`. `timeits` counts each %timeit line's runs."""
+    """The IPython shell that runs the notebook at `path`.
+
+    `timeits` maps the line number of each %timeit to how often that line has run.
+    """
 
     # `system_raw` simply waits for a command, whereas the default polls for its output.
     system = InteractiveShell.system_raw
@@ -86,7 +92,10 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         return await super().run_ast_nodes(nodelist, cell_name, **options)
 
     def showtraceback(self, exc_tuple: Any = None, *_: Any, **__: Any) -> None:
-        """Store the error for `run_own_cell`, since IPython continues after errors in %run or %%capture."""
+        """Store the current error instead of printing it, so that `run_own_cell` can raise it.
+
+        IPython would otherwise carry on after an error inside %run or %%capture.
+        """
         error: Any = (exc_tuple or sys.exc_info())[1]
         self._errors.append(error)
 

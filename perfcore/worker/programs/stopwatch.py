@@ -1,4 +1,7 @@
-"""Times a program's stretches from inside its process. Imports are few, since the program pays for them."""
+"""Measures the sections that a program times itself ("stretches"), from inside the program's process.
+
+This module keeps its imports to a minimum, because they add to the program's run time.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +19,11 @@ STOPWATCH = "_perfcore_stopwatch"
 
 
 class _Total:
-    """The running totals of one stretch.
+    """The accumulated timings of one section of a program.
 
-    `began` holds the clock readings of each pass in progress. `missing_calls` is the number of required
-    enclosing calls that are not currently active. The stretch is timed only while `missing_calls` is not
-    positive.
+    `began` holds the starting clock readings of each execution in progress. Some sections count only while
+    they run inside particular function calls. `missing_calls` is the number of those calls that are not
+    currently active, and the section is not timed while that number is positive.
     """
 
     def __init__(self, name: str, is_local: bool, calls: int, by_timeit: bool) -> None:
@@ -39,13 +42,14 @@ class _Total:
 
 
 class Stopwatch:
-    """The timer that instrumented code calls, with a point's number, whenever it passes that point.
+    """A timer for sections of a program. The instrumented program calls it where a section starts or ends.
 
-    `events[number]` lists what happens at the point, as (kind, stretch index) pairs. The stopwatch's own work
-    is excluded from the stretches, and is summed in `own_seconds`.
+    Each call passes a number that identifies the place in the source. `events[number]` lists what happens
+    there, as (kind, index into `stretches`) pairs. The stopwatch's own overhead is excluded from the
+    sections, and is summed in `own_seconds`.
 
     A tracer can set the callbacks `on_start` and `on_end`. A sampler can set `keeps_spans` to record when
-    each pass began and ended.
+    each execution of a section began and ended.
     """
 
     def __init__(
@@ -71,7 +75,10 @@ class Stopwatch:
         return getattr, (range(0), "count")
 
     def totals(self) -> dict[str, tuple[float, ...]]:
-        """Map each completed stretch's name to (passes, wall time, CPU time, waits, starts, ends)."""
+        """Return the accumulated timings of each section that has finished at least once, keyed by name.
+
+        Each value is (executions, wall time, CPU time, voluntary context switches, starts, ends).
+        """
         return {
             t.name: (t.passes, t.wall, t.cpu, t.waits, t.starts, t.ends) for t in self._totals if t.passes
         }
@@ -120,9 +127,9 @@ class Stopwatch:
             timer.timeit = self._watching_timeit()
 
     def _watching_timeit(self) -> Callable[..., Any]:
-        """Return a replacement for `Timer.timeit` that reports its two clock readings as events.
+        """Return a replacement for `timeit.Timer.timeit` that also starts and stops this stopwatch.
 
-        The stretch therefore excludes the setup, just as `timeit` does.
+        It does so at the moments when `timeit` reads its own clock, so the setup code is not timed.
         """
 
         def timeit(timer: Any, number: int = 1_000_000) -> Any:

@@ -20,11 +20,13 @@ _IMPORTS_CLOCK = re.compile(rb"\b(?:import|from)\b.*\b(?:time|timeit|datetime)\b
 
 @dataclass(frozen=True)
 class Stretch:
-    """A section of a program that runs from any point in `starts` to any point in `ends`.
+    """A section of code that a program times itself, from any point in `starts` to any point in `ends`.
 
-    The section counts only while all the calls in `within` are active. Without `starts` and `ends`, it is the
-    code that `timeit` times in those calls. With `per_pass`, its time is averaged instead of summed, because
-    a clock decides how often it runs.
+    `within` lists the function calls that must all be in progress for the section to count. If `starts` and
+    `ends` are empty, the section is the statement that `timeit` runs inside those calls.
+
+    `per_pass` reports the mean time of one execution instead of the total. It is set where the number of
+    executions may depend on the speed, as in a loop that runs until a deadline.
     """
 
     name: str
@@ -35,12 +37,18 @@ class Stretch:
 
     @property
     def is_local(self) -> bool:
-        """True if the stretch starts and ends in the same function, so that each call is timed separately."""
+        """True if the section starts and ends in the same function.
+
+        Overlapping calls of that function, as in recursion or threads, can then be timed separately.
+        """
         return len({each.scope for each in (*self.starts, *self.ends)}) == 1
 
     @property
     def is_paced(self) -> bool:
-        """True if the stretch repeats for a fixed time, so that the program takes as long at any speed."""
+        """True if the program repeats this section until a deadline.
+
+        Faster code then runs more often, and the program's total time does not change.
+        """
         return self.per_pass and bool(self.ends or "'autorange'" in ast.dump(self.within[0].node))
 
     @property
@@ -49,7 +57,7 @@ class Stretch:
 
 
 def stretches_in(files: Sequence[OwnFile]) -> list[Stretch]:
-    """Return the stretches in a program's files, ordered by file and then by line."""
+    """Return the sections of code that a program times itself, ordered by file and then by line."""
     stems = [_module_name(file).encode() for file in files if _IMPORTS_CLOCK.search(file.source)]
     if not stems:
         return []
@@ -105,10 +113,11 @@ def _span_stretch(span: Span) -> Stretch:
 
 
 def _split_by_use(stretch: Stretch, flow: ClockFlow) -> Iterator[Stretch]:
-    """Yield the stretch, and a separate stretch for each use if it is in a shared timing helper.
+    """Yield the timed section `stretch`. If it is in a timing helper, also yield one section per use.
 
-    A helper is a context manager, a decorator, or a function that is called in several ways. The total over
-    all uses could hide a slowdown in one of them. For a context manager, only its `with` blocks are yielded.
+    A timing helper is a context manager, a decorator, or a function that is called in several ways. The total
+    over all uses could hide a slowdown in one of them. For a context manager, the total is left out and only
+    the `with` blocks are yielded.
     """
     function: Any = stretch.last.scope
 
@@ -141,7 +150,11 @@ def _split_by_use(stretch: Stretch, flow: ClockFlow) -> Iterator[Stretch]:
 
 
 def _runs_within(function: ast.AST, calls: Sequence[SourcePoint], stretch: Stretch) -> bool:
-    """Return whether each pass of the stretch lies within exactly one of the `calls` of `function`."""
+    """Return whether every execution of the timed section starts and ends within one call of `function`.
+
+    Only then can the section's time be split among the call sites `calls`. Generators, coroutines and
+    recursive functions do not qualify.
+    """
     pauses = any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(function))
     recurs = any(each.scope is function for each in calls)
     inside = stretch.is_local or not stretch.ends

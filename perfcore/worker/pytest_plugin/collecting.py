@@ -22,7 +22,7 @@ class Collection:
     """A pytest plugin that collects the tests at a path and exposes them as `cases`.
 
     A test file that fails to import becomes a failing case, and a file that skips itself becomes a skipped
-    case. A fork must set `measure` before it runs a case.
+    case. Before running a case, the caller must set the attribute `measure` to the callback that measures it.
     """
 
     measure: Measure

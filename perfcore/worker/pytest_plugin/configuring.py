@@ -66,7 +66,10 @@ def configured(path: str, node: str, plugin: object) -> Any:
 
 
 class _Leniency:
-    """A pytest plugin that lets a project's configuration load without the plugins that it expects."""
+    """A pytest plugin that lets a project's configuration load even if it needs missing or disabled plugins.
+
+    It defines the benchmark plugins' options, and drops all unknown options.
+    """
 
     def __init__(self, path: str) -> None:
         self._path = path

@@ -39,7 +39,10 @@ class MeasuredTest:
         self._unittest: _UnittestCall | None = None
 
     def run(self) -> None:
-        """Run and measure the test. Raise SkipCase if it skips, and propagate its or its fixtures' errors."""
+        """Run and measure the test.
+
+        Raise SkipCase if the test is skipped. Errors from the test or from its fixtures are propagated.
+        """
         self._item.runtest = self._measured_call
         try:
             self._phase("setup")
@@ -52,7 +55,7 @@ class MeasuredTest:
         return self._benchmark
 
     def _measured(self, case: BuiltCase) -> Any:
-        """Make the case's first call, let the host measure the case, and return that call's result."""
+        """Make the case's first call, and wait while perfcore measures the case. Return the first result."""
         case.advice = _ADVICE
         self._quieten_logging()
         _restore_real_clock()

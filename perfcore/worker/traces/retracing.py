@@ -31,14 +31,18 @@ class RetracingWords(NamedTuple):
 
 @dataclass
 class _Trace:
-    """One trace of a function: the id of the object that caches the trace, and each argument's signature."""
+    """One occasion on which a framework traced a function in order to compile it.
+
+    `owner` is the id of the object that caches the result. `arguments` describes each argument, for example
+    by its shape and dtype.
+    """
 
     owner: int | None = None
     arguments: dict[str, str] = field(default_factory=dict)
 
 
 class Retracing:
-    """The traces seen during one profile, grouped by function name."""
+    """A record of each time that a framework traced a function for compilation during one profile."""
 
     def __init__(self, words: RetracingWords) -> None:
         self._words = words
@@ -47,14 +51,21 @@ class Retracing:
         self._seen: list[Any] = []
 
     def add(self, name: str) -> bool:
-        """Count a trace of the function `name` and return True, or return False once the limit is reached."""
+        """Record that the framework has traced the function `name` once more, and return True.
+
+        Return False without recording anything if there are already `_MAX_TRACES` records.
+        """
         if sum(map(len, self._traces.values())) >= _MAX_TRACES:
             return False
         self._traces.setdefault(name, []).append(_Trace())
         return True
 
     def describe(self, name: str, owner: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        """Record the cache `owner` and the arguments of the latest trace of the function `name`."""
+        """Add the call's arguments to the latest record of the framework tracing the function `name`.
+
+        `owner` is the object that caches the compiled function. A different owner each time shows that the
+        function is being recreated.
+        """
         trace = self._traces[name][-1]
         self._seen.append(owner)
         trace.owner = id(owner)

@@ -93,9 +93,9 @@ def _named(text: str, is_xla: bool) -> tuple[str, bool]:
 def _unseen_kernels(spans: Sequence[ProfilerSpan]) -> Iterator[ProfilerSpan]:
     """Yield estimated spans for the kernels of eager operators that the profiler does not record.
 
-    From TensorFlow 2.10 on, eager operators run as functions, and only the function gets a span. The mean
-    duration of the cheapest operator type estimates the function overhead. The rest of each span is
-    attributed to the kernel.
+    From TensorFlow 2.10 on, each eager operator is wrapped in a function, and only that function gets a span.
+    The wrapper's overhead is estimated as the mean duration of the cheapest operator type. The rest of each
+    span is attributed to the kernel.
     """
     runs: dict[str, list[ProfilerSpan]] = defaultdict(list)
     starts = [*(span.start for span in spans if span.is_operator), math.inf]

@@ -1,5 +1,5 @@
-"""Watchers that run in every interpreter of a case. Each module defines `start(write, arguments, clock)`.
+"""Monitors ("watchers") that record what happens in every Python process of a case, such as stack samples.
 
-They start before the measured code, in processes that have not loaded perfcore, so they import almost
-nothing.
+Each watcher module defines `start(write, arguments, clock)`. Watchers start before the measured code, in
+processes that have not loaded perfcore, so they import almost nothing.
 """

@@ -1,4 +1,4 @@
-"""A watcher that times each line of selected functions. Each is given by its file and first line."""
+"""Times each line of selected functions. A function is selected by its file and its first line number."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Starts a watcher in a new interpreter. Python imports this module at startup if it is on PYTHONPATH."""
+"""Starts one of the monitors in this folder, such as the stack sampler, in a new interpreter.
+
+Python imports this module at startup if the folder is on PYTHONPATH.
+"""
 
 from __future__ import annotations
 

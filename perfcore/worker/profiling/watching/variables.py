@@ -1,4 +1,4 @@
-"""A watcher that logs each environment variable that Python code reads: its name, default and reader."""
+"""Logs each environment variable that Python code reads, with its default and the file that reads it."""
 
 from __future__ import annotations
 
