@@ -125,7 +125,7 @@ def reporting(function: Command, measures: bool = False) -> Callable[..., None]:
             raise typer.Exit(report.exit_status)
 
     # Typer makes a command's options from its signature, so the flags are added to that.
-    flags = {**helps, "verbose": "Show more: what the installer says, and call paths."}
+    flags = {**helps, "verbose": "Show more detail."}
     flags = {name: Annotated[bool, typer.Option(f"--{name}", help=text)] for name, text in flags.items()}
     defaults = dict.fromkeys(shared) | dict.fromkeys(flags, False)
     added = [inspect.Parameter(k, inspect.Parameter.KEYWORD_ONLY, default=v) for k, v in defaults.items()]

@@ -17,10 +17,13 @@ _EXAMPLES = """
   perfcore bisect python 3.10 3.13 my_script.py --with numpy
   perfcore bisect . v1.2 HEAD my_script.py
 """
-_PACKAGE = "Any package on your index, or python; or a repository's folder, which is . or has a /."
-_FROM = "A version, where 2.3 means its last patch; or a commit, tag or branch."
-_BUDGET = "The time for each comparison. Default: 5 s, or as long as ten pairs take."
-_MINORS = "Measure a minor release's patches only if it moved."
+_PACKAGE = (
+    "The name of a package, or `python`, or the path of a git repository. A path must be `.` or contain a "
+    "slash."
+)
+_FROM = "A version or a git revision. 2.3 means the newest 2.3.x."
+_BUDGET = "The time for each comparison. Default: 5 s, extended if needed to measure ten pairs."
+_MINORS = "Measure patch versions only where the speed changed between two minor versions."
 
 
 @command("bisect", _EXAMPLES, legend=VERDICT_HELP)
@@ -35,7 +38,7 @@ def bisect(
     report: options.StepsReport = None,
     every: Annotated[bool, typer.Option("--all", help="Measure every version or commit.")] = False,
     minors: Annotated[bool, typer.Option("--minors", help=_MINORS)] = False,
-    binary: Annotated[bool, typer.Option("--first", help="A binary search for the first step.")] = False,
+    binary: Annotated[bool, typer.Option("--first", help="Find only the first change in speed.")] = False,
     pre: Annotated[bool, typer.Option("--pre", help="Include pre-releases.")] = False,
     threshold: options.Threshold = "2%",
     budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
@@ -47,9 +50,9 @@ def bisect(
 ) -> Iterator[Report]:
     """Find the versions or commits that changed the time.
 
-    It measures every version where they are few or small, and otherwise searches as with --minors.
-    Of many commits it measures a sample, and more wherever the time moved, down into merged branches.
-    It exits 1 if one made it slower, and resumes after an interruption.
+    It measures every version if that needs little downloading, and otherwise searches as with --minors. In a
+    long range of commits it measures a sample, and then the commits between any two that differ in speed.
+    It exits with 1 if any version or commit made a case slower.
     """
     from perfcore.analyses.bisect import USUAL_POLICY, find_steps
     from perfcore.stats.search import Strategy

@@ -19,9 +19,9 @@ _EXAMPLES = """
   perfcore blame main tests/benchmarks --report why.md
   perfcore blame ./old-venv ./new-venv train.py -- --epochs 1
 """
-_BUDGET = "The time for comparing the two sides. Default: 20 s, or as long as ten pairs take."
-_VERSIONS = "Search a culprit's releases for the first that is slow, and for a fix."
-_UNDO = "Find a culprit's guilty functions, by undoing their changes."
+_BUDGET = "The time for comparing the two sides. Default: 20 s, extended if needed to measure ten pairs."
+_VERSIONS = "Find the responsible package's first slow version, and any later version that fixes it."
+_UNDO = "Find the functions responsible, by reverting their changes."
 
 
 @command("blame", _EXAMPLES, legend=VERDICT_HELP)
@@ -47,9 +47,9 @@ def blame(
     junit: options.Junit = None,
     html: options.Html = None,
 ) -> Iterable[Report]:
-    """Say which package and which function made NEW slower, and what wins the time back.
+    """Say which package and which function made NEW slower, and how to make it fast again.
 
-    It measures mixtures of the two sides that their requirements allow. It exits 1 if NEW is slower.
+    It measures compatible combinations of old and new packages. It exits with 1 if NEW is slower.
     """
     from perfcore.analyses import bug_reports
     from perfcore.analyses.blame import USUAL_POLICY, blame_sides

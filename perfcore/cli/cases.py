@@ -23,7 +23,7 @@ def list_command(
 ) -> Report:
     """List the cases.
 
-    Nothing is installed or run, except that a script is imported on its side, and a notebook's cells are run
+    A script is imported in the chosen environment, but its cases are not run. A notebook's cells are run only
     if it has %timeit in a loop.
     """
     from perfcore.analyses.listing import list_cases
@@ -41,12 +41,12 @@ def check_command(
     device: options.OnDevice = options.Device.cpu,
     with_terms: options.WithTerms = None,
     timeout: Annotated[
-        float, typer.Option(min=0.001, max=1e6, metavar="SECONDS", help="For each case.")
+        float, typer.Option(min=0.001, max=1e6, metavar="SECONDS", help="The time limit of each case.")
     ] = 3600,
 ) -> Iterable[Report]:
     """Run each case once, without timing it.
 
-    Without a script, it checks the headline cases' answers against their oracles.
+    Without a script, it checks the default built-in cases against independent implementations.
     """
     from perfcore.analyses.check import check
 

@@ -15,13 +15,16 @@ _EXAMPLES = """
   perfcore compare                 your branch and its edits, on your suite
   perfcore compare main bench.py   the working tree against a revision
   perfcore compare v1.2 v1.3       two revisions
-  perfcore compare last            this edit against the one before
+  perfcore compare last            the working tree against your previous comparison
   perfcore compare numpy==1.16.6 numpy==1.18.5 my_script.py:step
   perfcore compare ./old-venv ./new-venv train.py -- --epochs 1
   perfcore compare python=3.10 python=3.13 --stmt "sorted(data)" --setup "data = range(999)"
   perfcore compare tensorflow-1.15 tensorflow-2.3 -b lac.act/tf_session
 """
-_BUDGET = "The time for measuring: 90, 90s or 10m. Default: 270 s, or as long as six pairs of each case take."
+_BUDGET = (
+    "The time for measuring, such as 90s or 10m. Default: 270 s, extended if needed to measure six pairs "
+    "of each case."
+)
 
 
 @command("compare", _EXAMPLES, legend=VERDICT_HELP)
@@ -47,9 +50,9 @@ def compare(
 ) -> Iterator[Report]:
     """Say whether NEW is slower than OLD, and exit 1 if so.
 
-    Without sides, it compares the working tree with the point where its branch left the default branch.
+    Without sides, it compares the working tree with its branch's merge base with the default branch.
     Without a script, it times your project's suite: the `script` of [tool.perfcore] in pyproject.toml, an
-    asv.conf.json, or pytest benchmarks. Sides that have no project get the built-in cases.
+    asv.conf.json, or pytest benchmarks. With no script and no project, it times perfcore's built-in cases.
     """
     # Loading the engine takes a moment, so the first line comes before it.
     say("Preparing both sides")

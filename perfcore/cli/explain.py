@@ -18,11 +18,12 @@ _EXAMPLES = """
   perfcore explain tensorflow-2.18 train.py
 """
 _BUDGET = (
-    "The time for the comparison, and again for the profiles. Default: 20 s, or as long as ten pairs take."
+    "The time for the comparison. Profiling gets the same time again. Default: 20 s, extended if needed "
+    "to measure ten pairs."
 )
 _SWITCHES = (
-    "Which variables and flags to try as remedies: well-known ones, those that NEW is found to read, or both "
-    "(safe). Found ones are tried only in a sandbox without network or writes, unless you choose all."
+    "Which variables and flags to try as speed-ups. `known` tries a built-in list. `found` tries those "
+    "that the code reads, in a sandbox. `safe` does both. `all` does both without the sandbox."
 )
 
 
@@ -43,7 +44,7 @@ def explain(
     with_terms: options.WithTerms = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a bug report.")] = None,
     html: options.Html = None,
-    trials: Annotated[bool, typer.Option(help="Measure remedies, and swap dependencies.")] = True,
+    trials: Annotated[bool, typer.Option(help="Try possible speed-ups, such as older dependencies.")] = True,
     switches: Annotated[SwitchChoice, typer.Option(help=_SWITCHES)] = SwitchChoice.safe,
     threshold: options.Threshold = "2%",
     budget: Annotated[str | None, typer.Option(metavar="TIME", help=_BUDGET)] = None,
@@ -53,7 +54,7 @@ def explain(
 ) -> Iterator[Report]:
     """Say why NEW is slower, and what helps.
 
-    With one side, say where its time goes. With no argument, it takes the sides of `perfcore compare`.
+    With one side, say where its time goes. With no argument, it has the defaults of `perfcore compare`.
     """
     from perfcore.analyses import explain as analysis
     from perfcore.analyses.bug_reports import of_explanation

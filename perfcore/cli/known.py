@@ -11,10 +11,10 @@ _EXAMPLES = """
   perfcore known ./venv
   perfcore known uv.lock
   perfcore known jax==0.4.35
-  perfcore known torch==2.1.2 torch==2.5.1   what an upgrade brings in
+  perfcore known torch==2.1.2 torch==2.5.1   what an upgrade changes
   perfcore known main .                      the same, for your branch
 """
-_SIDE = "A side, or the path of a lock, a requirements file or a project."
+_SIDE = "A side, or the path of a lock file, a requirements file or a project."
 _NEW = "A second side, to which SIDE is upgraded."
 
 
@@ -25,8 +25,8 @@ def known_command(
 ) -> Report:
     """List the known slowdowns of a side's frameworks, or of an upgrade.
 
-    For each, it gives the release that fixes it and the remedy. With two sides, it says what going from the
-    first to the second brings in, mends and removes. Nothing is measured or installed, and no index is asked.
+    Each slowdown comes with its remedy, and with the version that fixes it. With two sides, the command lists
+    the slowdowns that the upgrade introduces or fixes, and the features that it removes. It works offline.
     """
     from perfcore.analyses.known import known, known_upgrade
     from perfcore.analyses.known.arguments import one_side, two_sides

@@ -22,21 +22,31 @@ if TYPE_CHECKING:
     from perfcore.analyses.question import Question
 
 _DEFAULTS = ", ".join(f"{name}-{minor}" for name, each in FRAMEWORKS.items() for minor in each.defaults)
-_RELEASES = f"A side or a group (torch-all). May be repeated. Default: {_DEFAULTS}; with a script, current."
-_SCRIPT = (
-    "Your own code: a program, with -- before its arguments; FILE:function; a notebook; a pytest file, "
-    "folder or node id; asv benchmarks; or a file whose setup() returns the function to time."
+_RELEASES = (
+    "A side, or a group such as torch-all for every release of torch. May be repeated. With a script, the "
+    f"default is the current environment. Otherwise it is {_DEFAULTS}."
 )
-_OLD = "The side to compare against, or A...B. Default: where your branch left the default branch."
+_SCRIPT = (
+    "Your own code to time. It may be a program (train.py -- ARGUMENTS), a function (FILE:function), a "
+    "notebook, pytest tests, asv benchmarks, or a file whose setup() returns the function to time."
+)
+_OLD = (
+    "The side to compare against. A...B compares revision B with its merge base with A. Default: the "
+    "merge base of your branch with the default branch."
+)
 _NEW = "The side that may be slower. Default: the working tree."
-_THRESHOLD = "The least change that counts: 2% or 0.02. Default: that of [tool.perfcore], or else 2%."
-_METRIC = f"What to measure: {', '.join(metric.option for metric in METRICS)}."
-_JOBS = "The most pairs that are measured at once. Default: as many as cores and memory allow."
-_PLAIN = "Take no shortcut: run one side at a time, from its start to its exit. It is slower."
-_COMMAND = "Time a shell command, with the side's environment active."
+_THRESHOLD = "The smallest change to report as slower or faster, such as 2% or 0.02."
+_PROJECT_THRESHOLD = f"{_THRESHOLD} Default: the threshold in pyproject.toml, or else 2%."
+_METRIC = (
+    f"What to measure: {', '.join(metric.option for metric in METRICS)}. p95 is the 95th percentile of the "
+    "calls."
+)
+_JOBS = "How many pairs of old and new processes may run at once. Default: as many as cores and memory allow."
+_PLAIN = "Run one side at a time from start to finish, instead of alternating. Measuring takes longer."
+_COMMAND = "As the script, use a shell command, with the side's environment active."
 _MACHINE = "The name to store results under. Default: asv's name for this machine, or else the host name."
-_STEPS_REPORT = "Go on to explain what is found, and write one report in Markdown."
-_WITH = "Terms to add to every side, such as a package. May be repeated."
+_STEPS_REPORT = "Also run `explain` on what is found, and write one report in Markdown."
+_WITH = "Packages or settings to add to every side. May be repeated."
 _TIMEOUT = "The longest that an import, a setup or a call may take."
 _SCHEDULER = "Share the work out on the Dask cluster at this address."
 _PATTERNS = "Only the cases whose name matches. May be repeated."
@@ -54,23 +64,23 @@ WithTerms = Annotated[Texts, typer.Option("--with", metavar="TERMS", help=_WITH)
 Script = Annotated[str | None, typer.Argument(metavar="SCRIPT", help=_SCRIPT)]
 OnDevice = Annotated[Device, typer.Option("--device", help="Where the built-in cases run.")]
 Timeout = Annotated[str, typer.Option(metavar="TIME", help=_TIMEOUT)]
-Threshold = Annotated[str, typer.Option(metavar="PERCENT", help="The least change that counts: 2% or 0.02.")]
+Threshold = Annotated[str, typer.Option(metavar="PERCENT", help=_THRESHOLD)]
 MetricName = Annotated[str, typer.Option(metavar="NAME", help=_METRIC)]
 FirstCall = Annotated[bool, typer.Option("--first-call", help="Short for --metric first-call.")]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help=_JOBS)]
 Plain = Annotated[bool, typer.Option("--plain", help=_PLAIN)]
 Machine = Annotated[str | None, typer.Option(metavar="NAME", help=_MACHINE)]
-Shard = Annotated[str, typer.Option(metavar="K/N", help="Do only the Kth of N shares.")]
+Shard = Annotated[str, typer.Option(metavar="K/N", help="Split the work into N parts, and do part K.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help=_SCHEDULER)]
 Redo = Annotated[bool, typer.Option("--redo", help="Measure again what is already stored.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit 2 if any case is inconclusive.")]
 StepsReport = Annotated[Path | None, typer.Option(metavar="FILE", help=_STEPS_REPORT)]
 Old = Annotated[str | None, typer.Argument(metavar="OLD", help=_OLD)]
 New = Annotated[str | None, typer.Argument(metavar="NEW", help=_NEW)]
-ProjectThreshold = Annotated[str | None, typer.Option("--threshold", metavar="PERCENT", help=_THRESHOLD)]
-AllCases = Annotated[
-    bool, typer.Option("--all-cases", help="Time the cases that the change does not reach, too.")
+ProjectThreshold = Annotated[
+    str | None, typer.Option("--threshold", metavar="PERCENT", help=_PROJECT_THRESHOLD)
 ]
+AllCases = Annotated[bool, typer.Option("--all-cases", help="Also time the cases that use no changed code.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the verdicts as JUnit XML.")]
 Html = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Also write one web page, to send to others.")
@@ -78,13 +88,15 @@ Html = Annotated[
 # Every command that takes a script takes these in its place.
 SCRIPT_OPTIONS = {
     "module": Annotated[
-        Texts, typer.Option("-m", metavar="MODULE", help="Time a module, as python -m runs it.")
+        Texts, typer.Option("-m", metavar="MODULE", help="As the script, use a module, like python -m.")
     ],
     "command": Annotated[Texts, typer.Option("--command", metavar="TEXT", help=_COMMAND)],
     "stmt": Annotated[
-        Texts, typer.Option("--stmt", metavar="CODE", help="Time a statement, as timeit does.")
+        Texts, typer.Option("--stmt", metavar="CODE", help="As the script, use a statement, like timeit.")
     ],
-    "setup": Annotated[Texts, typer.Option("--setup", metavar="CODE", help="Run before --stmt, untimed.")],
+    "setup": Annotated[
+        Texts, typer.Option("--setup", metavar="CODE", help="Untimed code that runs before --stmt.")
+    ],
 }
 
 

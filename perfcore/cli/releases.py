@@ -51,7 +51,7 @@ group.command("list")(reporting(list_releases))
 @group.command()
 @reporting
 def lock() -> Report:
-    """Find new releases on the package index, and make every missing lock. Existing pins never move."""
+    """Find new framework releases, and write a lock file for each release that lacks one."""
     from perfcore.releases.catalogue import FOLDER
     from perfcore.releases.locking import lock_catalogue
 
@@ -63,7 +63,7 @@ def lock() -> Report:
 @group.command()
 @reporting
 def prune(keep: Annotated[str | None, typer.Option(metavar="SIZE", help=_KEEP)] = None) -> Report:
-    """Drop broken environments, copies of projects, and any environments past the disk budget."""
+    """Delete cached copies of projects, broken environments, and environments past the disk budget."""
     from perfcore.environments.copies import prune_copies
     from perfcore.environments.store import Store, parse_size
 

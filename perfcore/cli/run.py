@@ -19,12 +19,12 @@ if TYPE_CHECKING:
     from perfcore.analyses.question import Question
 
 _EXAMPLES = """
-  perfcore run HEAD~20..HEAD                     by the repository's asv.conf.json
-  perfcore run v1.0..HEAD tests/benchmarks       by a script, in any of its forms
+  perfcore run HEAD~20..HEAD                     use the benchmarks of asv.conf.json
+  perfcore run v1.0..HEAD tests/benchmarks       use these benchmarks
 """
 _RELEASES = "A release or a side, or one of asv's environments, as in virtualenv:3.12. May be repeated."
-_BUDGET = "The most time for one case at one commit. Default: 20 s, and three pairs."
-_NO_BLAME = "Do not look for the guilty functions of the slowdowns that it finds."
+_BUDGET = "The time for one case at one commit. Default: 20 s, but at least three pairs."
+_NO_BLAME = "Do not look for the functions responsible for each slowdown."
 _TIMEOUT = "The longest that an import, a setup or a call may take. Default: the suite's own limits."
 
 
@@ -50,9 +50,9 @@ def run(
     redo: options.Redo = False,
     no_blame: Annotated[bool, typer.Option("--no-blame", help=_NO_BLAME)] = False,
 ) -> Iterator[Report]:
-    """Measure a repository's commits, and find the steps in their history.
+    """Measure a repository's commits, and find those that changed its speed.
 
-    Each commit is paired with an anchor commit, and stored as asv stores it. It then builds the site.
+    Each commit is timed against an earlier one, and stored in asv's format. perfcore then builds the site.
     """
     from perfcore.analyses.history import USUAL_POLICY, RunOptions, run_history
     from perfcore.analyses.history.cluster import ClusterRun

@@ -9,9 +9,12 @@ import typer
 from perfcore.cli.application import command
 from perfcore.reports.model import Paragraph, Report, SimpleReport
 
-_RESULTS = "Anyone's asv results. Default: asv.conf.json's, or ./results."
-_OUTPUT = "For the pages. Default: asv.conf.json's, or ./html."
-_ADDRESS = "Where the site will be served, for its feed and badge. Default: the origin's GitHub Pages."
+_RESULTS = "Any folder of asv results. Default: the folder that `perfcore run` uses here, or else ./results."
+_OUTPUT = "The output folder. Default: the folder that `perfcore run` uses here, or else ./html."
+_ADDRESS = (
+    "The URL of the published site, which its badge and news feed need. Default: the GitHub Pages URL of "
+    "the `origin` remote."
+)
 
 
 @command("site", measures=False)

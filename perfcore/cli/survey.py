@@ -16,9 +16,9 @@ _EXAMPLES = """
   perfcore survey variants.py --relative-to time_numpy
   perfcore survey -r tensorflow-all -b lac.act/tf_session
 """
-_RELATIVE = "The case of your script that the others are multiples of."
-_SETTLE = "Add pairs to what is stored as inconclusive."
-_RESULTS = "Where ratios are kept. Default: the checkout's results, or ./results."
+_RELATIVE = "The case of your script to use as the baseline for the others."
+_SETTLE = "Measure more pairs for the stored results that are inconclusive."
+_RESULTS = "Where to store the ratios. Default: results/ in your clone of perfcore, or else ./results."
 
 
 @command("survey", _EXAMPLES)
@@ -31,8 +31,12 @@ def survey(
     relative_to: Annotated[str | None, typer.Option(metavar="CASE", help=_RELATIVE)] = None,
     machine: options.Machine = None,
     results: Annotated[Path | None, typer.Option(metavar="DIR", help=_RESULTS)] = None,
-    budget: Annotated[str, typer.Option(metavar="TIME", help="For each batch of up to 16 cases.")] = "270s",
-    pairs: Annotated[int, typer.Option(min=1, metavar="N", help="Taken even past the budget.")] = 6,
+    budget: Annotated[
+        str, typer.Option(metavar="TIME", help="The time for each batch of 16 cases.")
+    ] = "270s",
+    pairs: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Pairs to measure even past the budget.")
+    ] = 6,
     modes: Annotated[bool, typer.Option(help="Compare the modes of each release too.")] = True,
     timeout: options.Timeout = "10m",
     metric: options.MetricName = "time",
@@ -43,9 +47,10 @@ def survey(
     redo: options.Redo = False,
     settle: Annotated[bool, typer.Option("--settle", help=_SETTLE)] = False,
 ) -> Iterable[Report]:
-    """Compare many releases, modes or variants.
+    """Compare many framework releases, execution modes, or cases of one script.
 
-    It resumes after an interruption. Without a script, it times the headline cases, and stores their ratios.
+    Without a script, it times a default set of built-in cases, and stores their ratios. It resumes after an
+    interruption.
     """
     from perfcore.analyses import survey as analysis
     from perfcore.analyses.survey.plan import SurveyOptions

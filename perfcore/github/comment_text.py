@@ -52,7 +52,7 @@ def comment_text(opening: str, results: Sequence[JobResult], unreadable: Sequenc
     doubts = [CommentSection([], gaps), table(*_UNFOLDED[1:]), CommentSection([], warnings)]
     unfolded = [table("slower"), CommentSection([], list(_culprits(results))), *doubts]
     if unreached := sum(case.basis == UNREACHED for _, case in cases):
-        unfolded.append(CommentSection([], [f"Not reached by the change: {counted(unreached, 'case')}."]))
+        unfolded.append(CommentSection([], [f"The change does not reach {counted(unreached, 'case')}."]))
     answers, details = upgrade_texts(results)
     known = CommentSection([], details)
     folded = [table(*_ORDER[4:]), CommentSection([], list(_sides(results)))]

@@ -48,7 +48,7 @@ class FirstCalls:
         far = abs(new - old) > _LEAST_SECONDS_APART and unexplained > abs(new - old) / 2
         return far and min(abs(own), abs(own - later)) > _LEAST_LOG_RATIO
 
-    def warning(self, found: CaseResult | None) -> str | None:
+    def warning(self, found: CaseResult | None) -> str:
         """Return a warning if the verdict on warm calls may miss the real work, or else an empty string.
 
         `found` is the result for the first calls, if they are known to be slower or faster.

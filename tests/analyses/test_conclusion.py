@@ -40,7 +40,7 @@ def ending(*cases):
     [
         (
             [("a", "slower", 1.17), ("b", "slower", 200), ("c", "same", 1)],
-            "2 of 3 cases are slower; the worst is b, 200 times slower (others: 1 same).",
+            "2 of 3 cases are slower; the worst is b, 200 times slower. The rest: 1 same.",
             ["explain", "old", "new side", "suite.py", "-b", "b$"],
         ),
         (

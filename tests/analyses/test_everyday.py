@@ -122,7 +122,7 @@ def test_an_edit_is_timed_only_where_it_reaches_and_a_commit_can_accept_it(proje
     assert done.status == 1, done.text
     assert "time_other" not in done.out, done.text
     assert "Comparing the working tree with HEAD, on asv.conf.json." in done.err
-    assert "Not reached by the change: 1 case" in done.out
+    assert "The change does not reach 1 case" in done.out
     assert shlex.split(done.out.splitlines()[-1])[:5] == [
         "perfcore",
         "explain",

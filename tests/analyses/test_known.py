@@ -68,7 +68,7 @@ def test_a_version_has_the_slowdowns_from_their_release_until_their_end(side, na
     ("side", "said"),
     [
         ("tensorflow==2.18.0", "has 2 known slowdowns, going by 2.18.1"),
-        ("tensorflow==1.4.0", "older than all that is mapped"),
+        ("tensorflow==1.4.0", "older than all that was measured"),
         ("jax==9.0", f"going by {releases_of('jax')[-1].version}, the newest"),
         ("numpy==1.17.0", "has no TensorFlow, PyTorch or JAX"),
     ],
@@ -140,7 +140,7 @@ def test_an_upgrade_of_the_dependency_alone_brings_its_slowdown_in():
     assert (
         known_upgrade(*sides, OF_KERAS)
         .summary()
-        .startswith("Upgrading keras from 3.5.0 to 3.6.0 brings in 1")
+        .startswith("Upgrading keras from 3.5.0 to 3.6.0 introduces 1")
     )
 
 

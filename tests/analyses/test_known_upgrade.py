@@ -107,30 +107,30 @@ def test_a_removal_is_reported_though_its_feature_had_no_slowdown():
         (
             "torch-2.3",
             "torch-2.16",
-            "Upgrading torch from 2.3.1 to 2.16.0 brings in no known slowdown, mends 1 "
+            "Upgrading torch from 2.3.1 to 2.16.0 introduces no known slowdown, fixes 1 "
             "and removes TorchScript.",
         ),
         (
             "torch-2.5",
             "torch-2.3",
-            "Downgrading torch from 2.5.1 to 2.3.1 brings in 1 known slowdown and mends none.",
+            "Downgrading torch from 2.5.1 to 2.3.1 introduces 1 known slowdown and fixes none.",
         ),
         (
             "torch-2.16",
             "torch-2.15",
-            "Downgrading torch from 2.16.0 to 2.15.0 brings in no known slowdown, mends none "
+            "Downgrading torch from 2.16.0 to 2.15.0 introduces no known slowdown, fixes none "
             "and restores TorchScript.",
         ),
         (
             "jax==0.4.35",
             "jax==9.0",
-            "As far as it is mapped, upgrading jax from 0.4.35 to 9.0 brings in no known slowdown, mends 1 "
-            "and removes nothing that perfcore measures.",
+            "As far as it was measured, upgrading jax from 0.4.35 to 9.0 introduces no known slowdown, "
+            "fixes 1 and removes nothing that perfcore measures.",
         ),
         (
             "jax==8.0",
             "jax==9.0",
-            "It is not known what upgrading jax from 8.0 to 9.0 brings in, since that is not mapped.",
+            "It is not known what upgrading jax from 8.0 to 9.0 changes, since that was not measured.",
         ),
         (
             "torch-2.3",
@@ -141,7 +141,7 @@ def test_a_removal_is_reported_though_its_feature_had_no_slowdown():
         (
             "numpy==1.26.4",
             "numpy==2.0.0",
-            "Neither side has TensorFlow, PyTorch or JAX. Only those are mapped, and their dependencies "
+            "Neither side has TensorFlow, PyTorch or JAX. Only those are measured, and their dependencies "
             "are looked up only beside one of them.",
         ),
         ("jax>=0.4", "jax-0.5", "It is not known what changes, since a side does not state its version."),
@@ -169,9 +169,9 @@ def test_an_upgrade_is_mapped_only_between_two_measured_releases(old, new, is_ma
 @pytest.mark.parametrize(
     ("old", "new", "note"),
     [
-        ("jax-0.5", "jax==9.0", f"jax 9.0 is newer than all that is mapped, which ends at {NEWEST_JAX}."),
-        ("jax==0.4.30", "jax==0.4.32", "jax 0.4.32 is not mapped, and is judged by 0.4.31."),
-        ("torch==1.0.0", "torch-2.2", "torch 1.0.0 is older than all that is mapped"),
+        ("jax-0.5", "jax==9.0", f"jax 9.0 is newer than all that was measured, which ends at {NEWEST_JAX}."),
+        ("jax==0.4.30", "jax==0.4.32", "jax 0.4.32 was not measured, and is judged by 0.4.31."),
+        ("torch==1.0.0", "torch-2.2", "torch 1.0.0 is older than all that was measured"),
         ("torch-2.3", "torch-2.3 jax==0.4.35", "torch-2.3 has no jax, so jax 0.4.35 is not compared."),
     ],
 )
@@ -189,10 +189,10 @@ def test_a_slowdown_that_is_brought_in_is_shown_as_for_one_side():
     [
         (
             "torch-2.5",
-            "9 times slower: brief. It came in 2.3.1. "
+            "9 times slower: brief. It began in 2.3.1. "
             "Mostly fixed in 2.5.1, which takes about 2 times as long as 2.2.2.",
         ),
-        ("torch-2.2", "9 times slower: brief. It came in 2.3.1."),
+        ("torch-2.2", "9 times slower: brief. It began in 2.3.1."),
     ],
 )
 def test_a_mended_slowdown_gets_one_line_that_says_why_it_ends(new, line):

@@ -151,7 +151,7 @@ def test_the_front_page_says_what_is_slower_since_when_why_and_what_to_type(page
     assert "The cause that was found: Undoing sort wins it back." in card.inner_text()
     assert card.locator(".diff .slower").inner_text().strip() == f"-    {MARKUP}"
     page.wait_for_selector("#slower-now .chart svg")
-    assert f"mended by {mending}" in page.inner_text("#mended + ul")
+    assert f"fixed by {mending}" in page.inner_text("#mended + ul")
     assert f"It fails since {broken}" in page.inner_text("#failing + ul")
     assert f"ValueError: {MARKUP}" in page.inner_text("#failing + ul")
     assert "2 times faster" in page.inner_text("#faster + ul")

@@ -10,7 +10,7 @@ from perfcore.reports.model import Block, FlameBox, Paragraph, Table
 from perfcore.results.cases import CaseResult
 
 _ANSWERS = {
-    "same": ", with the same answer",
+    "same": ", and the answer stays the same",
     "different": ", but changes the answer",
     "unchecked": ". The case returns no value, so the answer was not checked",
 }
@@ -67,7 +67,7 @@ class Proof:
     def blocks(self, whole_patch: bool) -> Iterator[Block]:
         if self.functions[1:]:
             rows = [[each.function, each.file, *each.result.ratio_cells()] for each in self.functions]
-            yield Table(["guilty function", "file", "ratio", "interval"], rows, ["ratio"])
+            yield Table(["function", "file", "ratio", "interval"], rows, ["ratio"])
         if self.patch:
             lines = self.patch.removesuffix("\n").split("\n")
             if not whole_patch and lines[_MOST_LINES_SHOWN:]:

@@ -107,7 +107,7 @@ class Blamed:
     def blocks(self, whole_patch: bool = False) -> Iterator[Block]:
         yield Paragraph(self.result.name, "heading")
         if rows := [each.cells() for each in (*self.culprits, *self.partners, *self.speed_ups)]:
-            yield Table(["what moved it", "old", "new", "ratio", "interval", "verdict"], rows, ["ratio"])
+            yield Table(["what changed", "old", "new", "ratio", "interval", "verdict"], rows, ["ratio"])
         if summary := " ".join(self._summary_sentences()):
             yield Paragraph(summary)
         yield from (Paragraph(note, "warning") for note in self.notes)
@@ -136,8 +136,8 @@ class Blamed:
         return " ".join(sentences)
 
     def _summary_sentences(self) -> Iterator[str]:
-        if self.not_loaded:
-            yield f"The case never loads {first_few(self.not_loaded, _MOST_NAMED)}."
+        if unused := first_few(self.not_loaded, _MOST_NAMED):
+            yield f"These are ruled out, since the case never loads them: {unused}."
         if measured := [name for name in self.cleared if name not in self.not_loaded]:
             mixtures = counted(self.mixtures, "mixture")
             yield f"Measuring {mixtures} of the two sides cleared {first_few(measured, _MOST_NAMED)}."

@@ -178,7 +178,11 @@ class CulpritSearch:
         return result.verdict in ("same", "faster") or (result.verdict == "inconclusive" and is_small)
 
     def _is_followed(self, result: CaseResult) -> bool:
-        """Return whether a result is worth bisecting: it changed, or may hide most of the whole slowdown."""
+        """Return whether to search further among the packages whose upgrade gave `result`.
+
+        They are searched if they changed the speed, or if the result is inconclusive and its interval is wide
+        enough to contain most of the slowdown between the two sides.
+        """
         size = change(result.ratio, result.verdict)
         may_hold_most = self.whole.verdict == "slower" and holds_most(result, self.whole)
         return size > 0 or size < _LARGE_GAIN or (result.verdict == "inconclusive" and may_hold_most)

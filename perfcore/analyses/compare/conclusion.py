@@ -160,4 +160,4 @@ def _sentence_for_many(by_verdict: _ByVerdict, total: int, metric: Metric) -> st
         return f"None of the {total} cases is shown to be {more} ({rest})."
     worst = f"{slower[0].name}, {slower[0].change}"
     said = f"is {more}: {worst}" if len(slower) == 1 else f"are {more}; the worst is {worst}"
-    return f"{len(slower)} of {total} cases {said}" + (f" (others: {rest})." if rest else ".")
+    return f"{len(slower)} of {total} cases {said}" + (f". The rest: {rest}." if rest else ".")

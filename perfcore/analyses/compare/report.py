@@ -230,6 +230,6 @@ def _cases_without_a_row(same: int, unreached: int) -> str:
         sentences.append(f"Timed and the same: {counted(same, 'case')}, which --json lists.")
     if unreached:
         sentences.append(
-            f"Not reached by the change: {counted(unreached, 'case')}, which --all-cases would time."
+            f"The change does not reach {counted(unreached, 'case')}. Add --all-cases to time every case."
         )
     return " ".join(sentences)

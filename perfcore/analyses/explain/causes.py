@@ -336,7 +336,7 @@ def _growth_sentence(node: CallNode, contrast: Contrast) -> str:
     fast, slow = (format_seconds(each) if each > 0 else "nothing" for each in (node.fast, node.slow))
     fast_calls, slow_calls = contrast.counts(node.function)
     if node.fast > 0 and slow_calls and not fast_calls:
-        return f"It takes {slow} of each {unit} on the slower side, in place of {fast} of other work."
+        return f"It takes {slow} of each {unit} on the slower side. The code that it replaced took {fast}."
     old, new = (fast, slow) if contrast.new_is_slower else (slow, fast)
     calls = f", and its calls from {old_calls} to {new_calls}" if old_calls != new_calls else ""
     return f"Its time went from {old} to {new}{calls}."

@@ -131,7 +131,7 @@ class Explained:
 
     def _summary(self, native: str) -> str:
         if self.overhead is None:
-            return f"Native code has {native} of the difference. These are the causes, with their shares."
+            return f"Each cause has its share of the added time. Native code accounts for {native} in all."
         duration = f"It takes {format_seconds(self.result.new_seconds or 0)}."
         overhead = (
             f" {self.overhead:.0%} is in a framework's own Python code." if self.overhead >= 0.005 else ""

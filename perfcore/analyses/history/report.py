@@ -139,7 +139,7 @@ class HistoryReport(Report):
         elif stored and not steps:
             yield Paragraph("The history starts here. `perfcore run A..B` adds other commits.")
         elif steps:
-            yield Paragraph(f"Steps in the history of {len(stored)} commits, the newest first", "heading")
+            yield Paragraph(f"Changes in speed among {len(stored)} commits, the newest first", "heading")
             yield self._step_table(steps[:_MAX_ROWS])
             if len(steps) > _MAX_ROWS:
                 yield Paragraph(f"And {len(steps) - _MAX_ROWS} earlier ones, which --json lists.", "faint")

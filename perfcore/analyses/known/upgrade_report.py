@@ -104,10 +104,10 @@ class UpgradeReport(Report):
             return self._summary_without_changes()
         subject = in_words([_change_in_words(change) for change in self.changes])
         if not (self.removed or self.restored or any(change.spans_releases for change in self.changes)):
-            return f"It is not known what {subject} brings in, since that is not mapped."
+            return f"It is not known what {subject} changes, since that was not measured."
         effects = [
-            f"brings in {slowdown_count(len(by_cause(self.brought_in)))}",
-            f"mends {len(by_cause(self.mended)) or 'none'}",
+            f"introduces {slowdown_count(len(by_cause(self.brought_in)))}",
+            f"fixes {len(by_cause(self.mended)) or 'none'}",
         ]
         if self.removed:
             effects.append(f"removes {in_words([each.feature for each in self.removed])}")
@@ -116,7 +116,7 @@ class UpgradeReport(Report):
             effects.append("removes nothing that perfcore measures")
         if self.restored:
             effects.append(f"restores {in_words([each.feature for each in self.restored])}")
-        opening = subject.capitalize() if self.is_mapped else f"As far as it is mapped, {subject}"
+        opening = subject.capitalize() if self.is_mapped else f"As far as it was measured, {subject}"
         return f"{opening} {in_words(effects)}."
 
     def notes(self) -> list[str]:
@@ -135,11 +135,11 @@ class UpgradeReport(Report):
     def detail_blocks(self) -> Iterator[Block]:
         """Yield the details of the slowdowns and features that the summary counts."""
         if self.brought_in:
-            yield Paragraph("Brought in", "heading")
+            yield Paragraph("Introduced", "heading")
         for group in by_cause(self.brought_in):
             yield from slowdown_blocks(group)
         lists = {
-            "Mended": [self._mended_line(group) for group in by_cause(self.mended)],
+            "Fixed": [self._mended_line(group) for group in by_cause(self.mended)],
             "Removed": [_removal_line(each) for each in self.removed],
             "Restored": [_removal_line(each) for each in self.restored],
         }
@@ -199,7 +199,7 @@ class UpgradeReport(Report):
         title = slowdown_title(slowdown)
         if others:
             title += f", and {counted(len(others), 'other case')} with the same cause"
-        line = f"{title}. It came in {slowdown.new}."
+        line = f"{title}. It began in {slowdown.new}."
         if any(mends(change, slowdown) and not change.is_downgrade for change in self.changes):
             return f"{line} {slowdown.state}"
         return line

@@ -12,7 +12,7 @@ from perfcore.results.slowdowns import Slowdown
 from perfcore.sides.stated import StatedVersions
 from perfcore.support.units import counted, format_change, format_number, in_words
 
-ONLY_FRAMEWORKS = "Only those are mapped, and their dependencies are looked up only beside one of them."
+ONLY_FRAMEWORKS = "Only those are measured, and their dependencies are looked up only beside one of them."
 SCOPE = Paragraph(
     "Each was measured with a small workload on a CPU, and slows your code only if that does the same. "
     "To measure yours: perfcore compare OLD NEW your_script.py",
@@ -28,7 +28,7 @@ def slowdown_blocks(group: Sequence[Slowdown]) -> Iterator[Block]:
     python = ", with another Python" if slowdown.changes_python else ""
     ratio, low, high = map(format_number, (slowdown.ratio, slowdown.low, slowdown.high))
     lines = [
-        ("when", f"It came in {came}, after {slowdown.old}{python}. {slowdown.state}"),
+        ("when", f"It began between {slowdown.old} and {came}{python}. {slowdown.state}"),
         ("ratio", f"{ratio} (interval {low} to {high})"),
         ("cause", slowdown.cause),
         ("remedy", slowdown.remedy or "None is known for this version."),
@@ -59,13 +59,15 @@ def version_note(package: str, version: Version) -> str | None:
     mapped = mapped_versions(package)
     measured = measured_as(package, version)
     if measured < mapped[0]:
-        return f"{package} {version} is older than all that is mapped, which starts at {mapped[0]}."
+        return f"{package} {version} is older than all that was measured, which starts at {mapped[0]}."
     if measured > mapped[-1]:
-        return f"{package} {version} is newer than all that is mapped, which ends at {mapped[-1]}."
+        return f"{package} {version} is newer than all that was measured, which ends at {mapped[-1]}."
     if measured not in mapped:
-        return f"{package} {version} is not mapped, and is judged by {judged_by(package, version)}."
+        return f"{package} {version} was not measured, and is judged by {judged_by(package, version)}."
     if measured != version:
-        return f"{package} {version} is judged by {measured}, the only patch of its release that is mapped."
+        return (
+            f"{package} {version} is judged by {measured}, the only patch of its release that was measured."
+        )
     return None
 
 

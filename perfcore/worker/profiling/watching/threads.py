@@ -1,7 +1,7 @@
 """A watcher that samples all threads of this process and its forks. `profiling/samples.py` reads its log.
 
 The sampler runs inside the process, because only there can it read each thread's CPU time and garbage
-collection time for every sample. Its clock excludes the time for which the host has paused the process.
+collection time for every sample. Its clock excludes the time for which perfcore has paused the process.
 """
 
 from __future__ import annotations
@@ -136,7 +136,7 @@ class _Sampler:
         return found
 
     def _seconds_of(self, thread: int) -> float:
-        """Return a thread's CPU time. Without per-thread clocks, attribute all of it to the main thread."""
+        """Return a thread's CPU time. Without per-thread clocks, the main thread gets the process's."""
         try:
             return time.clock_gettime(time.pthread_getcpuclockid(thread))
         except (OSError, AttributeError):
