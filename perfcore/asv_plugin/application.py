@@ -23,9 +23,10 @@ def link_commits_to_our_pages(conf: Any) -> None:
 
 
 def fix_navigation(folder: Path) -> None:
-    """Give asv's pages a link home, and keep their redirects out of the browser's history.
+    """Add a link to the site's front page to asv's pages, and make the browser's Back button work on them.
 
-    A redirect that stays in the history is taken again by each press of Back.
+    asv's redirects are changed so that they leave no entry in the browser's history. Otherwise Back would
+    return to the redirecting page, which would redirect again.
     """
     for path in (*folder.glob("*.js"), *folder.glob("*.html")):
         text = path.read_text(encoding="utf-8")

@@ -34,7 +34,11 @@ def run(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
 
 
 def profile(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
-    """Run `asv profile`, accepting a case's name as the benchmark and an environment with any Python."""
+    """Run `asv profile`, with two extensions.
+
+    The benchmark may be given as a case's name. An environment that perfcore manages may have any Python
+    version, although asv normally requires the version that runs asv itself.
+    """
     arguments.benchmark = _choose_one_benchmark(conf, arguments, arguments.benchmark)
     conf.perfcore_profiling = True
     try:
@@ -80,7 +84,7 @@ def prepare_compare(conf: Any, arguments: Namespace) -> None:
 
 
 def prepare_show(conf: Any, arguments: Namespace) -> None:
-    """Prepare `asv show`, so that its -E takes the same names as in the other commands."""
+    """Expand release names such as jax-0.5 in the -E option of `asv show`, as the other commands do."""
     if environment.has_releases(conf):
         arguments.env_spec = environment.expanded_specs(arguments.env_spec)
 
@@ -148,7 +152,10 @@ def _choose_environments(conf: Any, arguments: Namespace, default: str = "") -> 
 
 
 def _register_machine(asked: str | None) -> str:
-    """Return asv's key for the machine to store results under, registering it without prompts if new."""
+    """Return asv's key for the machine that the results are stored under.
+
+    If asv does not know the machine yet, it is registered with default values, without asking the user.
+    """
     name = machine_name(asked)
     # asv may list the machine under the host's name, which can differ from the machine's name.
     known = next((key for key, each in registered_machines().items() if each["machine"] == name), None)

@@ -76,7 +76,10 @@ class StoreEnvironment(AsvEnvironment):  # type: ignore[misc]
         return _prepared(self.side).environment
 
     def launcher(self) -> Launcher:
-        """Return the side's launcher, with asv's variables and the current commit's `perfcore`."""
+        """Return the launcher that starts processes in this environment.
+
+        The processes get asv's environment variables, and import `perfcore` from the commit being measured.
+        """
         own = _prepared(self.side).launcher
         package = _exported(self._checkout, self._commit or "HEAD")
         variables = {**own.variables, **self._global_env_vars, **self.env_vars}
@@ -152,9 +155,9 @@ def python_for_workloads(env: Any) -> Path:
 
 
 def python_for_virtualenv(original: AsvFunction, version: str) -> str | None:
-    """Return a working Python of this version, downloading one if necessary.
+    """Return the path of a working Python of this version, downloading one if necessary.
 
-    asv's own search is the fallback. It takes the first matching name on PATH, or gives up.
+    If perfcore cannot provide one, the fallback is `original`, which is asv's own search of PATH.
     """
     if re.fullmatch(r"3\.\d+", version):
         with suppress(PerfcoreError):
@@ -216,9 +219,10 @@ def last_able_to_run(specs: list[str], names: list[str]) -> list[str]:
 
 
 def follow_head(conf: Any) -> None:
-    """Make asv take commits from HEAD, unless branches are configured.
+    """Make asv take commits from HEAD, unless the configuration names branches.
 
-    A configured branch falls back to the remote's, since a clone need not have a local `main`.
+    A named branch that exists only on the remote is replaced by `origin/NAME`. A clone in CI often has no
+    local `main`.
     """
     if Path(conf.repo).is_dir():
         conf.branches = [local_or_remote(Path(conf.repo), name) if name else "HEAD" for name in conf.branches]

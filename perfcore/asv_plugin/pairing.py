@@ -1,4 +1,7 @@
-"""`asv run`, `continuous` and `find` with paired measurements. asv still chooses the commits."""
+"""Paired measurement for `asv run`, `asv continuous` and `asv find`.
+
+asv still chooses the commits. perfcore then times each commit side by side with an earlier one.
+"""
 
 import os
 import tempfile
@@ -59,7 +62,11 @@ def discover(
 
 
 def run(original: AsvFunction, conf: Any, **asked: Any) -> int | None:
-    """Measure paired values in place of `Run.run`, the body of both `asv run` and `asv continuous`."""
+    """Replace asv's `Run.run`, so that each commit is timed side by side with an earlier one.
+
+    Both `asv run` and `asv continuous` call `Run.run`. asv's original runs instead if the options rule out
+    paired measurement, as --profile does.
+    """
     if asked.get("profile") or asked.get("bench") == ["just-discover"] or not _is_paired(asked):
         return original(conf, **asked)  # type: ignore[no-any-return]
 
@@ -95,9 +102,10 @@ def run(original: AsvFunction, conf: Any, **asked: Any) -> int | None:
 
 
 def find(original: AsvFunction, conf: Any, range_spec: str, bench: str, **asked: Any) -> int | None:
-    """Run `asv find` on paired values, and then print the steps that a direct comparison confirms.
+    """Run `asv find` with paired measurements, and then print the confirmed changes in speed.
 
-    The confirmation is needed because asv names a commit even if nothing changed.
+    asv names a commit even if nothing changed. perfcore therefore checks each change by directly comparing
+    the commits before and after it.
     """
     global searching
     if not _is_paired(asked):
@@ -118,7 +126,7 @@ def find(original: AsvFunction, conf: Any, range_spec: str, bench: str, **asked:
 
 
 class _Search(ExitStack):
-    """The paired history that `asv find` searches, measured one commit at a time."""
+    """The state of one run of `asv find`, which takes a paired measurement of each commit it visits."""
 
     _run: SeriesRun
     _report: HistoryReport
@@ -138,9 +146,10 @@ class _Search(ExitStack):
         return project.benchmarks
 
     def results_at(self, commit: str, benchmarks: Any) -> Any:
-        """Measure a commit, and return a stand-in for asv's `Results` with what the search reads.
+        """Measure a commit, and return an object that stands in for asv's `Results`.
 
-        A case without a value is given as None.
+        The object has only the two attributes that `asv find` reads. It reports None for a case that has no
+        value.
         """
         (name,) = benchmarks
         run = self._run

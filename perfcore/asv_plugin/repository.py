@@ -179,7 +179,11 @@ class AsvRepository(BenchmarkedRepository):
             yield ResolvedSide(spec, built.python)
 
     def _discover_in(self, env: Any, commits: Sequence[str], builds: CommitBuilds, held: ExitStack) -> None:
-        """List the benchmarks at the newest commit where that works, and keep its build open in `held`."""
+        """Set `self.benchmarks` by building a commit and importing its benchmark suite.
+
+        The newest commit is tried first, and a few older ones if that fails. The successful build is entered
+        into `held`, so it is not deleted until `held` closes.
+        """
 
         def discover(commit: str) -> None:
             self.benchmarks = self._discover(env)
@@ -199,9 +203,10 @@ class AsvRepository(BenchmarkedRepository):
         raise errors[0].with_context(f"The benchmarks cannot be listed in {env.name}. At {commits[-1][:8]} ")
 
     def _cached_benchmarks(self, env: Any, commit: str) -> Any:
-        """Return the cached list of benchmarks if only documents have changed since, or else None.
+        """Return the cached list of benchmarks, or None if it is missing or out of date.
 
-        Using the cache saves a build.
+        The list is still valid if `commit` differs from the cached commit only in documentation. Using the
+        cache saves a build.
         """
         with suppress(OSError, ValueError, KeyError, TypeError, PerfcoreError):
             found = read_json(Path(env._path, _DISCOVERED))
@@ -245,7 +250,10 @@ class AsvRepository(BenchmarkedRepository):
         return digest((digest_of_files(python_files(self._suite)), build))
 
     def _is_source(self, path: str) -> bool:
-        """Return whether a path is outside the results and the site, which some repositories commit."""
+        """Return whether a path is outside the results folder and the generated site's folder.
+
+        Some repositories commit those folders, but a change in them cannot affect a benchmark.
+        """
         place = self.repository / path
         return not (place.is_relative_to(self.results.resolve()) or place.is_relative_to(self.site.resolve()))
 

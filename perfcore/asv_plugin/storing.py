@@ -27,7 +27,10 @@ _CHANGING_HARDWARE = ("os", "ram", "num_cpu")
 
 @dataclass
 class OpenResultFile:
-    """The result file that receives the current measurements, from when asv loads it until asv saves it."""
+    """The state of the result file that receives the current measurements.
+
+    The file counts as open from when asv loads it until asv's final save.
+    """
 
     results: Any = None
     folder: str = ""
@@ -37,7 +40,7 @@ class OpenResultFile:
     saving_only: Collection[str] | None = None
 
     def save(self, benchmarks: Collection[str]) -> None:
-        """Store only these benchmarks, since the others may be half measured."""
+        """Write the named benchmarks' results to the file. Other benchmarks may still be incomplete."""
         self.saving_only = benchmarks
         self.results.save(self.folder)
         self.saving_only = None
@@ -85,7 +88,10 @@ def open_for_measuring(original: AsvFunction, results: Any, folder: str) -> None
 def write_json(
     original: AsvFunction, path: str, data: Any, api_version: int | None = None, compact: bool = False
 ) -> None:
-    """Write one of asv's JSON files atomically and without secrets. The site's files are left to asv."""
+    """Write one of asv's JSON files atomically, with secrets masked.
+
+    The files that `asv publish` generates are an exception. asv's `original` function writes those.
+    """
     # Only the site's files have no version, and they are written to a draft folder.
     if api_version is None:
         original(path, data, compact=compact)
@@ -114,7 +120,11 @@ def _write_results(path: Path, document: dict[str, Any]) -> None:
 
 
 def _merged(stored: dict[str, Any], document: dict[str, Any], file: OpenResultFile) -> dict[str, Any]:
-    """Return asv's document, with perfcore's notes and the parts of the stored file that must be kept."""
+    """Return the result `document` that asv wants to write, merged with the `stored` contents of the file.
+
+    The merge keeps the stored hardware details, and any stored rows that must not be overwritten. It also
+    adds perfcore's notes.
+    """
     before = stored.get("results", {})
     rows = document["results"]
     if file.saving_only is not None:

@@ -18,7 +18,10 @@ _METRICS = {"time": TIME, "peakmemory": MEMORY, "memory": SIZE}
 
 
 def suite_cases(benchmarks: Any, timeout: float) -> list[HistoryCase]:
-    """Return a case for each selected benchmark and set of parameters, named as a worker names it."""
+    """Return a case for each selected benchmark and combination of parameters.
+
+    Memory addresses are removed from the case names, so that they match the names that worker processes use.
+    """
     return [
         HistoryCase(
             re.sub(r" at 0x[0-9a-f]+", "", slot.key), slot, timeout=timeout, metric=_metric(benchmark)

@@ -16,7 +16,10 @@ from perfcore.support.errors import PerfcoreError
 
 
 class _CommitMeasurement:
-    """The state of one call of asv's `run_benchmarks`: some rounds, on one commit in one environment."""
+    """The state of one call of asv's `run_benchmarks`.
+
+    Such a call runs one or more rounds of the benchmarks, on one commit in one environment.
+    """
 
     def __init__(self, benchmarks: Any, env: Any, results: Any, rounds: list[int] | None) -> None:
         self.file = storing.open_file
@@ -45,7 +48,7 @@ class _CommitMeasurement:
                 self._progress.mark(self._progress_key(name, self.last_round))
 
     def _finished_before(self) -> set[str]:
-        """Return the benchmarks for which an interrupted run finished this round or a later one."""
+        """Return the benchmarks to skip because an earlier, interrupted run already finished this round."""
         names = set()
         for name in self._results.get_result_keys(self._benchmarks):
             for number in range(1, self.last_round + 1):
@@ -76,9 +79,10 @@ class _CommitMeasurement:
 
 
 class _ResultsForSearch:
-    """A view of asv's results for `asv find`, in which only selected and measured cases have values.
+    """A view of asv's results for `asv find`, in which unselected and skipped cases have the value None.
 
-    Otherwise asv would search on the stored times of cases that were not selected, and take NaN for a time.
+    Otherwise the search would use old stored times of unselected cases. It would also treat NaN, which marks
+    a skipped case, as a measured time.
     """
 
     def __init__(self, results: Any, selection: dict[str, list[int] | None]) -> None:
@@ -101,9 +105,10 @@ _current: _CommitMeasurement | None = None
 
 
 def run_benchmarks(original: AsvFunction, benchmarks: Any, env: Any, results: Any, **options: Any) -> Any:
-    """Measure the benchmarks that no interrupted run has finished.
+    """Run the benchmarks with asv's `original` function, and save their results.
 
-    Do nothing if the result file is damaged.
+    Benchmarks that an earlier, interrupted run finished are skipped. Nothing runs if the commit's result file
+    is damaged.
     """
     global _current
     _current = _CommitMeasurement(benchmarks, env, results, options.get("run_rounds"))

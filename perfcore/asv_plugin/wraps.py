@@ -91,7 +91,7 @@ def _wrap(owner: Any, name: str, wrapper: AsvFunction) -> None:
 
 
 def _after(prepare: Callable[[Any, Any], None]) -> AsvFunction:
-    """Return a replacement for a command that calls `prepare` and then runs asv's original."""
+    """Return a wrapper for an asv command. The wrapper calls `prepare`, and then runs the command."""
 
     def command(original: AsvFunction, conf: Any, arguments: Any) -> Any:
         prepare(conf, arguments)

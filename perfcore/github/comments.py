@@ -54,10 +54,11 @@ def update_comment(api: RepositoryApi, run_id: int) -> None:
 
 
 def _pull_request_of(api: RepositoryApi, run: Any, results: Sequence[JobResult]) -> int | None:
-    """Return the number of the open pull request at the run's commit, branch and repository, or None.
+    """Return the number of the open pull request that a workflow run belongs to, or None.
 
-    Those three facts come from GitHub. The untrusted results only choose between pull requests from that same
-    branch.
+    The pull request's head must match the commit, branch and repository that GitHub reports for the run. The
+    `results` are untrusted, since a fork may have written them. They are used only to choose by base branch
+    among the matching pull requests.
     """
     if not (source := run["head_repository"]):
         return None
@@ -71,7 +72,10 @@ def _pull_request_of(api: RepositoryApi, run: Any, results: Sequence[JobResult])
 
 
 def _comments_with(api: RepositoryApi, number: int, marker: str) -> list[tuple[Any, int]]:
-    """Return the bot's comments that start with the marker, oldest first, each with the id of its run."""
+    """Return the GitHub Actions bot's comments that start with `marker`, oldest first.
+
+    Each comment is paired with the id of the workflow run that wrote it.
+    """
     comments = filter(written_by_bot, api.listed(f"issues/{number}/comments"))
     pattern = re.compile(rf"{re.escape(marker)}(\d+) -->")
     return [(each, int(found[1])) for each in comments if (found := pattern.match(each["body"]))]

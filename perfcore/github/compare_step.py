@@ -80,7 +80,11 @@ def measure(variables: Mapping[str, str]) -> int:
 
 @contextmanager
 def _showing_upgrade(question: Question) -> Iterator[dict[str, Any] | None]:
-    """Yield both sides' framework versions if any differ, and print the known slowdowns after the block."""
+    """Print the known slowdowns of a framework upgrade when the `with` block ends.
+
+    The context manager yields the package versions of the old and new sides. If both sides have the same
+    framework versions, it yields None and prints nothing.
+    """
     upgrade = None
     with failure_as_notice():
         upgrade = upgrade_of(question)
@@ -109,7 +113,10 @@ def _question(variables: Mapping[str, str]) -> Question:
 
 
 def _blamed(comparison: Comparison) -> list[dict[str, Any]]:
-    """Run `blame` on the worst slowdowns, print its report and return its cases. A failure only warns."""
+    """Run `perfcore blame` on the worst slowdowns, print its report, and return each case's JSON data.
+
+    If `blame` fails, print a warning and return an empty list.
+    """
     slower = sorted(
         (c for c in comparison.cases if c.verdict == "slower" and not c.accepted),
         key=lambda c: -(c.ratio or 1),

@@ -124,18 +124,18 @@ class ReportedVersions(Validated):
 
 
 class ReportedUpgrade(Validated):
-    """The sides of `perfcore known OLD NEW --json`."""
+    """The old and new package versions in the output of `perfcore known OLD NEW --json`."""
 
     old: ReportedVersions
     new: ReportedVersions
 
 
 class JobResult(Validated):
-    """The artifact of one use of the `compare` action.
+    """The artifact that a job uploads each time it runs the `compare` action.
 
-    `comparison` is None if the comparison did not finish. `legs` is the number of jobs in the matrix of
-    `job`, and `leg` is this job's index. `base` is the pull request's base branch. `upgrade` is set if a
-    framework's version differs between the sides.
+    `comparison` is None if the comparison did not finish. `job` is the job's id in the workflow file. A
+    matrix expands that job into `legs` copies, and `leg` is the index of this copy. `base` is the pull
+    request's base branch. `upgrade` is set if a framework's version differs between the sides.
     """
 
     format: Literal[1]

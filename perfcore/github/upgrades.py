@@ -81,8 +81,8 @@ def _paragraphs(report: UpgradeReport, blocks: Iterable[Block]) -> list[str]:
 def _with_detail_as_code(block: Block) -> Block:
     """Convert a paragraph with the style `detail` to a code block. Return any other block unchanged.
 
-    Such a paragraph may cite a GitHub issue. Outside a code block, GitHub would add a link to that issue from
-    every pull request that gets the comment.
+    Such a paragraph may cite a GitHub issue. If the citation were ordinary text, GitHub would add a
+    cross-reference to the issue's timeline for every pull request that we comment on.
     """
     if not (isinstance(block, Paragraph) and block.style == "detail"):
         return block

@@ -27,5 +27,8 @@ def _text(block: Block) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Escape Markdown's markup, since names come from users. An underscore inside a word needs none."""
+    """Escape the characters that Markdown would interpret, since the text may contain user-chosen names.
+
+    An underscore inside a word is not escaped, because Markdown gives it no meaning.
+    """
     return re.sub(r"^#|[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

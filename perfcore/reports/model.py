@@ -89,7 +89,7 @@ class Report(ABC):
         return {"schema": 1, "warnings": list(run_warnings), **self.data()}
 
     def settled_blocks(self) -> Iterable[Block]:
-        """Return the leading `blocks` that no later report will change, which may be printed at once."""
+        """Return the initial `blocks` that are already final, and can be printed while the analysis runs."""
         return ()
 
     def ratios(self) -> Sequence[RatioRow]:

@@ -44,7 +44,11 @@ class DeclaredBenchmark:
 
 @dataclass
 class Machine:
-    """One machine's results. `runs` are in commit order, without the cases that were not selected."""
+    """All the stored results of one machine.
+
+    `runs` has asv's result files in commit order. Their placeholder entries for built-in cases that the user
+    did not select are removed. `batches` has the results of `perfcore survey`.
+    """
 
     name: str
     runs: list[Run] = field(default_factory=list)

@@ -30,17 +30,20 @@ class CaseResult:
     If the case failed or was skipped, `reason` says why and `side` says on which side.
 
     - `detectable` is the smallest slowdown that an inconclusive run could have shown.
-    - `budget_needed` is the number of seconds that should settle an inconclusive run.
+    - `budget_needed` estimates the seconds of measuring that an inconclusive case needs to reach a verdict.
     - `part_results` splits a whole program's time into its imports and the rest.
-    - `first_call_result` is set if the first calls differ in a way that later calls do not.
-    - `watched_calls` is the number of consecutive calls seen on each side. A rarer cost may have been missed.
-    - `cores` is the number of cores that the case had. `lacked_cores` means that other programs took them.
+    - `first_call_result` compares only the first call on each side. It is set if the first calls differ in a
+      way that later calls do not.
+    - `watched_calls` is the number of consecutive calls that were timed on each side. A cost that occurs less
+      often than once in that many calls may have been missed.
+    - `cores` is the number of cores that the case had.
+    - `lacked_cores` means that other programs were using the cores that the case needed.
     - `plain` means that each side ran alone from its start to its exit, as with --plain.
     - `accepted` means that a commit message declares the slowdown acceptable.
     - `only_new` means that the old side cannot run the case.
     - `sources` are the user's files that the case loaded, and `loaded` is all the code that each side loaded.
     - `exact` means that repeated readings are identical.
-    - `figures` has the results for any further figures that were requested.
+    - `figures` compares the values of any asv `track_` benchmarks that were read along with the case.
     - `final` is false while the case is still being sampled.
     """
 
@@ -147,7 +150,11 @@ class CaseResult:
 
     @property
     def rows(self) -> list["CaseResult"]:
-        """The rows for a table: this result, its parts, and its first calls if they differ enough."""
+        """The results to show as table rows for this case.
+
+        This result comes first, followed by its `part_results`. The comparison of first calls comes last, if
+        it shows a clear difference.
+        """
         further = list(self.part_results)
         first = self.first_call_result
         # Single timings are noisy, so without a verdict only a doubling or a halving is worth a row.
@@ -171,7 +178,7 @@ class CaseResult:
 
     @property
     def cause(self) -> str:
-        """The reason, without the side's name in front."""
+        """The `reason` text, without the prefix that names the side."""
         return (self.reason or "").removeprefix(f"{self.side}: ")
 
     def ratio_cells(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The readings of perfcore's built-in cases in asv's result files."""
+"""Extracting the measurements of perfcore's built-in cases from asv's result files."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,7 +27,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class CommitResult:
-    """The readings of one commit on one release, by case."""
+    """The stored measurements of one commit on one framework release. `readings` is keyed by case name."""
 
     machine: str
     commit: str

@@ -125,9 +125,10 @@ class StoredExplanation:
 
     @property
     def usable_remedies(self) -> list[StoredRemedy]:
-        """The remedies that neither change the answer nor only add threads, the best first.
+        """The remedies worth recommending, with the largest speedup first.
 
-        A change of mode comes last, since it means rewriting code.
+        A remedy is left out if it changes the computed result or only adds threads. Remedies that switch to
+        another execution mode come last, since they require rewriting code.
         """
         usable = (each for each in self.remedies if each.answer != "different" and not each.adds_threads)
         return sorted(usable, key=lambda each: (bool(each.mode), each.ratio))

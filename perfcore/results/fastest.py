@@ -19,8 +19,8 @@ _FLOOR_MODE = "matmul_floor"
 class FastestMode:
     """The fastest of a framework's modes (ways to run a task), such as eager or compiled.
 
-    `rivals` are the other modes that were not shown to be slower. `gain` is the eager mode's time divided by
-    this mode's time. `untried` are the modes that could replace this mode but were not measured.
+    `rivals` are the other measured modes that are not significantly slower. `gain` is the eager mode's time
+    divided by this mode's time. `untried` are the alternative modes that were not measured.
     """
 
     table: ModeTable
@@ -31,7 +31,10 @@ class FastestMode:
 
     @property
     def share_of_floor(self) -> Route | None:
-        """The time of the task's matrix products alone as a share of this mode's time, if it was measured."""
+        """The fraction of this mode's time that the task's matrix products alone would take, or None.
+
+        The matrix products are timed separately, as a lower bound (the "floor") on the time of any mode.
+        """
         floor = next((row for row in self.table.rows if row.case.mode.name == _FLOOR_MODE), None)
         if not floor or terms_of(self.table.side):
             return None

@@ -32,9 +32,10 @@ _LONGEST_NAME = 128
 
 @dataclass(frozen=True)
 class SeriesHeader:
-    """An environment as asv's result files describe it. Any difference starts a new line in asv's graphs.
+    """The description of an environment in asv's result files.
 
-    `former_name` is the name before its secrets were masked. Files stored under it are moved to `name`.
+    asv's graphs draw a separate line for each distinct description. `former_name` is the environment's name
+    before secrets were masked in it. Files stored under that name are renamed to use `name`.
     """
 
     name: str
@@ -63,9 +64,9 @@ class Slot:
 
 @dataclass(frozen=True)
 class Entry:
-    """The value stored in a slot: a number, None for a failure, or NaN for a skip.
+    """One benchmark value in a result file: a number, None for a failure, or NaN for a skip.
 
-    An unpaired value has no `pairing`.
+    `pairing` records how the value was measured against another commit. It is None for an unpaired value.
     """
 
     value: float | None
@@ -289,10 +290,10 @@ class HistoryFiles:
         return masked_result(document)
 
     def _hardware(self) -> dict[str, Any]:
-        """Return the hardware description for a new file.
+        """Return the hardware description for a new result file.
 
-        It is copied from the newest result with the same processor, if there is one, since any difference
-        starts a new line in asv's graphs.
+        The description is copied from the newest result with the same processor, if there is one. Otherwise a
+        minor change, such as a kernel update, would start a new line in asv's graphs.
         """
         own = registered_machines().get(self.machine) or this_hardware() | {"arch": platform.machine()}
         earlier = (self._files[commit].document["params"] for commit in reversed(self.commits))
@@ -303,10 +304,11 @@ class HistoryFiles:
 def nearest_with_results(
     ancestry: Iterable[str], has_results: Callable[[str], bool], can_change: Callable[[str], bool]
 ) -> str | None:
-    """Return the commit whose result file holds the values for the first commit of `ancestry`, or None.
+    """Return the nearest commit whose stored results are valid for the first commit of `ancestry`, or None.
 
-    `ancestry` lists a commit and then its first parents. The search ends at a commit that can change a value,
-    since the results of its ancestors describe other code.
+    `ancestry` lists a commit and then its first-parent ancestors, newest first. `can_change` says whether a
+    commit's changes can affect a benchmark. The search does not go past such a commit, since older results
+    describe different code.
     """
     for commit in ancestry:
         if has_results(commit):

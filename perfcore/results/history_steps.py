@@ -47,7 +47,10 @@ class HistoryStep:
 
 
 def steps_in(history: History) -> list[HistoryStep]:
-    """Return the steps of all lines, the newest first, and at one commit the largest first."""
+    """Return the changes in value of all the history's benchmarks, newest first.
+
+    Changes at the same commit are sorted by ratio, highest first.
+    """
     places = {commit: place for place, (commit, _) in enumerate(history.commits)}
     steps = [step for line in history.lines for step in _confirmed_steps(line, places, history)]
     if history.has_unpaired:
@@ -92,7 +95,10 @@ def _possible_steps(history: History) -> Iterator[HistoryStep]:
 
 
 def _stated_noise(line: Line) -> float:
-    """Return the relative standard error of a line's latest values, from asv's intervals, or else 0."""
+    """Estimate the relative standard error of a benchmark's latest values from asv's confidence intervals.
+
+    Return 0 if those values have no intervals.
+    """
     latest = list(line.values.values())[-_RECENT_VALUES:]
     widths = [(each.high - each.low) / each.value for each in latest if each.low and each.high and each.value]
     return statistics.median(widths) / _INTERVAL_WIDTH if widths else 0

@@ -58,9 +58,9 @@ def slowdowns_in(
 
 
 def versions_in(found: Map, package: str) -> dict[str, str]:
-    """Return the package's full version on each side of a map.
+    """Return the package's full version for each side (column) in a table of times by release.
 
-    For a side on which nothing ran, the fallback is the version in the side's name.
+    If nothing ran on a side, the version is taken from the side's name.
     """
     levels = (cell.level for row in found.rows.values() for cell in row.values() if cell.level)
     batches = (link.batch for level in levels for link in level.links)
@@ -122,11 +122,11 @@ def _slowdown(
 def _with_its_explanation(
     slowdown: Slowdown, found: StoredExplanation, versions: Mapping[str, str]
 ) -> Slowdown:
-    """Return the slowdown with the cause, group and remedies from its stored explanation.
+    """Return the slowdown with the cause, group and remedies from `found`, a stored result of `explain`.
 
-    If the slowdown already has a cause, that cause is kept. It comes from the header of the case's source
-    file, which says more than a profile can. A remedy is recorded only for the versions on which it was
-    measured.
+    If the slowdown already has a cause, that cause is kept. Such a cause was written in the header of the
+    case's source file, and is more informative than one derived from profiles. A remedy is recorded only for
+    the versions on which it was measured.
     """
     best = found.remedy
     switch = (
@@ -154,7 +154,10 @@ def _cause_in_words(slowdown: Slowdown, found: StoredExplanation, switch: str | 
 
 
 def _group(slowdown: Slowdown, found: StoredExplanation, switch: str | None) -> str:
-    """Return a key that a release's slowdowns share if they have one cause, or "" if the cause is unclear."""
+    """Return a key for grouping a release's slowdowns by cause, or "" if the cause is unclear.
+
+    `switch` is a setting that undoes much of the slowdown, if one was found.
+    """
     if slowdown.is_of_dependency:
         return slowdown.package
     if switch:

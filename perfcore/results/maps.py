@@ -15,11 +15,13 @@ ALL_THREADS = "threads=all"
 
 @dataclass(frozen=True)
 class MapCell:
-    """One case on one release in a map.
+    """One case on one release, in a table of relative times.
 
     `level` is the case's time as a multiple of its time on the release `base`. `step` is the comparison with
-    the previous release. `status` is that comparison's verdict, `base` at the start of a row, or `skipped` or
-    `failed` with a `reason`.
+    the previous release.
+
+    `status` is normally the verdict of `step`. It is "base" if this release is itself the `base`. It is
+    "skipped" or "failed" if the case has no time, and `reason` then says why.
     """
 
     status: str
@@ -52,13 +54,13 @@ class Map:
         return [link for link in own if link.batch.old.name in row and link.batch.new.name in row]
 
     def slower_steps(self, least: float) -> list[Link]:
-        """Return the steps with the verdict `slower` and a ratio of at least `least`, row by row."""
+        """Return the comparisons of consecutive releases that found a slowdown of ratio `least` or more."""
         cells = (cell for row in self.rows.values() for cell in row.values())
         steps = (cell.step for cell in cells if cell.step and cell.status == "slower")
         return [step for step in steps if (step.row.ratio or 0) >= least]
 
     def steps(self) -> list[Link]:
-        """Return the steps with the verdict `slower` or `faster`, the largest first."""
+        """Return the comparisons of consecutive releases that found a change, the largest change first."""
         cells = (cell for row in self.rows.values() for cell in row.values())
         found = [cell.step for cell in cells if cell.step and cell.status in ("slower", "faster")]
         return sorted(found, key=lambda link: -abs(math.log(link.row.ratio or 1)))
@@ -135,11 +137,13 @@ def _row(links: Sequence[Link]) -> dict[str, MapCell]:
 
 
 def _route_consistent_with(step: Link, previous: Route, narrowest: Route) -> Route:
-    """Return a chain of comparisons that leads to the step's new release and agrees with the step itself.
+    """Choose a chain of comparisons to a release, such that the table's times do not contradict `step`.
 
-    `previous` is the chain to the step's old release. `narrowest` is the most precise chain to the new
-    release. `narrowest` is returned if the ratio between the two lies within the step's confidence interval.
-    Otherwise the result is `previous` extended by the step.
+    `step` directly compares the release with the one before it. `previous` is the chain from the base release
+    to that earlier release. `narrowest` is the most precise chain from the base release to this one.
+
+    Return `narrowest` if `narrowest.ratio / previous.ratio` lies within the confidence interval of `step`.
+    Otherwise return `previous` extended by `step`.
     """
     assert step.row.estimate
     moved = narrowest.ratio / previous.ratio
@@ -149,7 +153,10 @@ def _route_consistent_with(step: Link, previous: Route, narrowest: Route) -> Rou
 
 
 def times_of(node: CaseOnSide, links: Iterable[Link], first_call: bool = False) -> list[float]:
-    """Return every time that the links recorded for a case on a side, or every first-call time."""
+    """Return all the times that the comparisons in `links` recorded for one case on one side.
+
+    With `first_call`, return the times of the first call instead.
+    """
     found = []
     for link in links:
         row = link.row

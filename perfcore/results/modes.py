@@ -15,10 +15,11 @@ from perfcore.workloads.declaration import Case
 
 @dataclass(frozen=True)
 class ModeRow:
-    """One mode's row in a table of modes.
+    """One execution mode's row in a table that compares the modes of a task.
 
-    `multiples` has the mode's time over each baseline's, by the baseline's label. `break_even` is the number
-    of calls from which the mode has cost no more in total than its framework's eager mode.
+    `multiples` maps each baseline's label to this mode's time divided by the baseline's time. `break_even` is
+    the number of calls that this mode needs to catch up with its framework's eager mode in total time. It
+    exceeds 1 if the first call is slow, as with compilation.
     """
 
     case: Case
@@ -55,10 +56,11 @@ def mode_tables(links: Iterable[Link]) -> list[ModeTable]:
 
 
 def break_even(first_call: float, step: float, plain_first_call: float, plain_step: float) -> int | None:
-    """Return the number of calls from which a mode has cost no more in total than the plain mode.
+    """Return how many calls a mode needs to make up for a slow first call, such as one that compiles.
 
-    The count includes the first call. `step` and `plain_step` are the times of one later call. Return None
-    if the mode's later calls are not faster.
+    After that many calls, including the first, the mode's total time is at most that of the eager ("plain")
+    mode. `step` and `plain_step` are the two modes' times for each call after the first. Return None if
+    `step` is not less than `plain_step`.
     """
     if step >= plain_step:
         return None

@@ -41,7 +41,11 @@ class Notes:
         return cls(python, packages, reasons, read_pairings(stored), int(stored.get("depth", 0)), words)
 
     def reason_of(self, *names: str) -> str:
-        """Return the first reason stored under one of these case names, or "". `f(x)` matches `f[x]`."""
+        """Return the stored reason why a case has no time, or "" if there is none.
+
+        `names` are alternative names for the case, and are tried in order. Round and square brackets count as
+        equal, so `f(x)` matches `f[x]`.
+        """
         reasons = {case.translate(_TO_SQUARE_BRACKETS): reason for case, reason in self.reasons.items()}
         return next(filter(None, (reasons.get(name.translate(_TO_SQUARE_BRACKETS)) for name in names)), "")
 

@@ -82,7 +82,10 @@ class Pairing:
         return self.high / self.ratio - 1 if self.high and self.ratio else 0
 
     def describes(self, value: float | None) -> bool:
-        """Return whether this pairing belongs to `value`. Another program may have replaced the value."""
+        """Return whether this record is for `value`, the number that is now in the result file.
+
+        The record is stale if another program, such as asv, has overwritten that number.
+        """
         return value is not None and (value == self.value or (math.isnan(value) and math.isnan(self.value)))
 
     def scaled_to(self, anchor_value: float) -> "Pairing":

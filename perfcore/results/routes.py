@@ -15,10 +15,10 @@ _PYTHON_CHANGE_COST = 1e3
 
 @dataclass(frozen=True)
 class Route(Estimate):
-    """A chain of direct comparisons, whose estimate is the product of their ratios.
+    """A chain of direct comparisons, such as A to B and B to C. Its estimate is the product of their ratios.
 
-    The confidence interval is conservative if two of the comparisons were measured together. The error of the
-    side that they share then cancels in the product, but the interval still counts it.
+    The confidence interval treats the comparisons as independent. If two of them use the same timings of B,
+    the error in those timings cancels in the product, and the interval is wider than necessary.
     """
 
     links: tuple[Link, ...] = ()

@@ -27,14 +27,15 @@ class Line:
 
 @dataclass(frozen=True)
 class History:
-    """All series of one machine.
+    """One machine's results, as series of values by commit.
 
     - `own` has the call times of perfcore's built-in cases.
     - `others` has the values of every other benchmark, by name and parameters.
-    - `earlier` has the call times of built-in cases from before their task changed, by the task's version.
-    - `left_out` counts the rows of other benchmarks that were removed or have a newer version.
+    - `earlier` has the call times of built-in cases under older definitions of their task, by task version.
+    - `left_out` counts the stored results that are not shown because their benchmark was removed or changed.
     - `off_branch` has the indexes of the commits that are not on the branch that the site shows.
-    - `words` has, for each environment of a script, the command-line arguments that select it.
+    - `words` maps an environment to the command-line arguments that name the script measured in it, and that
+      script's settings.
     """
 
     commits: list[tuple[str, int]]
@@ -81,7 +82,10 @@ class History:
 
     @property
     def pairing_note(self) -> str:
-        """A note for the charts that says whether the values are paired, and so whether noise moves them."""
+        """A caption for the charts that says whether each commit was timed side by side with another commit.
+
+        The caption warns that values measured without such pairing also vary with the machine's noise.
+        """
         paired = (
             "Each commit is paired with an anchor commit, so a line moves only when the code does. "
             "One that changes nothing that a benchmark loads keeps its neighbour's value."

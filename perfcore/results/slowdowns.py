@@ -26,15 +26,16 @@ _KEYS = {"old": "from", "new": "to"}
 class Slowdown:
     """A slowdown of the case `name` from version `old` of a package to version `new`.
 
-    The slowdown lasts until the version `fixed_in`, or until the version `gone_in`, which cannot run the
-    case. `remaining` is a time as a multiple of the time on `old`. It is taken on `fixed_in` if there is a
-    fix, and otherwise on `last_measured`.
-
-    `sides` are the two releases of the `framework` between which the slowdown was found. `package` is that
-    framework, or the dependency that is the cause. Slowdowns with the same cause have the same `group`.
-
-    `remedy` was measured on `new`. `later_remedies` has the remedy's text for each later version on which it
-    was checked, or None where it did not help.
+    - `fixed_in` is the version that fixes the slowdown, if any.
+    - `gone_in` is a later version that can no longer run the case, if any.
+    - `remaining` is the case's time on `fixed_in` divided by its time on `old`. If there is no fix, the time
+      on `last_measured` is used instead.
+    - `sides` are the two releases of the `framework` between which the slowdown was found.
+    - `package` is that framework, or the dependency that caused the slowdown.
+    - `group` is the same for slowdowns that have the same cause.
+    - `remedy` describes a workaround that was measured on `new`.
+    - `later_remedies` has the workaround's description for each later version on which it was tested. The
+      entry is None if the workaround did not help on that version.
     """
 
     name: str
@@ -94,7 +95,10 @@ class Slowdown:
 
     @property
     def is_probably_gone(self) -> bool:
-        """Whether the last version measured looks fixed, with an interval too wide to establish that."""
+        """Whether the slowdown seems to have disappeared by the last version measured.
+
+        This uses only the point estimate, so it can be true when the data is too noisy to confirm a fix.
+        """
         return self.last_measured != self.new and self.remaining < min(MIN_RATIO, math.sqrt(self.ratio))
 
     def affects(self, version: Version) -> bool:

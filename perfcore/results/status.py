@@ -20,10 +20,10 @@ _MAX_REMAINING_SHARE = 0.2
 
 @dataclass(frozen=True)
 class StepOutcome:
-    """A step, and the later step that undid it, if there is one.
+    """A change in a benchmark's value (`step`), and the later change that undid it, if there is one.
 
-    `remaining` is the product of the step's ratio and the later steps' ratios, up to and including
-    `undone_by`. `last` is the index of the last commit at which the line was measured.
+    `remaining` is the net ratio: the product of this change's ratio and those of the later changes, up to and
+    including `undone_by`. `last` is the index of the last commit at which the benchmark was measured.
     """
 
     step: HistoryStep
@@ -34,9 +34,10 @@ class StepOutcome:
 
 @dataclass(frozen=True)
 class FailingLine:
-    """A line that failed at each measured commit from index `since` to index `last`.
+    """A benchmark that failed in one environment at every measured commit from `since` to `last`.
 
-    `worked` is the index of the last commit with a value, or None if the line never had one.
+    Commits are given as indexes in the history. `worked` is the last commit at which the benchmark gave a
+    value, or None if it never did.
     """
 
     line: Line
@@ -63,7 +64,11 @@ class Status:
     faster: list[list[StepOutcome]] = field(default_factory=list)
 
     def slower_names(self, confirmed: bool) -> set[str]:
-        """Return the benchmarks with a confirmed slowdown, or with only a possible one if not `confirmed`."""
+        """Return the names of the benchmarks that are slower.
+
+        If `confirmed` is true, return those with a confirmed slowdown. Otherwise return those whose slowdowns
+        are all unconfirmed.
+        """
         steps = [group[0].step for group in self.slower]
         sure = {step.line.name for step in steps if step.confirmed}
         return sure if confirmed else {step.line.name for step in steps} - sure
@@ -104,7 +109,10 @@ def status_of(history: History, steps: Iterable[HistoryStep]) -> Status:
 
 
 def _current_lines(history: History) -> dict[Line, int]:
-    """Return the lines whose environments are still in use, each with the index of its last commit."""
+    """Map each series of values that is still being measured to the index of its last commit.
+
+    A series is left out if its benchmark has since run at several commits, but only in other environments.
+    """
     measured: dict[Hashable, set[int]] = defaultdict(set)
     lasts = {}
     for line in history.lines:

@@ -129,7 +129,7 @@ class Link:
 
     @property
     def shared_python(self) -> str | None:
-        """The minor version of Python on which both ends ran, or None if their versions differ."""
+        """The Python version, such as "3.11", on which both sides ran, or None if their versions differ."""
         return None if self.changes_python else self.pythons[0]
 
     def flat(self) -> dict[str, Any]:
@@ -214,7 +214,10 @@ def _ratio(stored: dict[str, Any]) -> Ratio:
 
 
 def current_links(batches: Iterable[Batch]) -> dict[tuple[CaseOnSide, CaseOnSide], Link]:
-    """Return the newest link of each comparison, ignoring ratios for other versions of a task."""
+    """Return the newest measurement of each comparison, keyed by its old and new case and side.
+
+    A measurement is ignored if its case has since been removed, or if the case's task has a new version.
+    """
     links = (Link(batch, row) for batch in sorted(batches, key=lambda b: b.date) for row in batch.ratios)
     return {(link.old, link.new): link for link in links if _is_current(link.row)}
 

@@ -54,7 +54,7 @@ class UpgradeRatio:
 
 
 def upgrades_in(maps: Iterable[Map], links: Sequence[Link]) -> Iterator[UpgradeRatio]:
-    """Yield the ratio of each case from each release of a map to each later one."""
+    """Yield each case's time ratio for every pair of an older and a newer release in the same table."""
     for found in maps:
         for name, row in found.rows.items():
             own = found.links_of(name, links)

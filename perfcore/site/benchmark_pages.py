@@ -47,10 +47,10 @@ def _latest_values(shown: ShownHistory) -> Iterator[Markup]:
 
 
 def _snapshots(history: History) -> dict[int, set[str]]:
-    """Return the indexes of the commits to tabulate, each with the environments measured there.
+    """Choose the commits for the page of latest values. Map each one's index to its measured environments.
 
-    The newest measured commit comes first. An older commit is added only if no newer one in the result
-    covers all of its environments.
+    The newest measured commit comes first. An older commit is skipped if one of the commits already chosen
+    was measured in all the same environments.
     """
     places: dict[str, set[int]] = {}
     for line in history.lines:

@@ -16,7 +16,11 @@ def comparison_page(shown: ShownHistory) -> Page:
 
 
 def comparison_files(shown: ShownHistory) -> Iterator[File]:
-    """Yield an index of the commits and series, then files with the values of consecutive commits."""
+    """Yield the data files that the page for comparing commits loads.
+
+    The first file lists the commits and the benchmarks. Each further file has all the values for one range of
+    commits.
+    """
     history = shown.history
     commits_per_file = max(1, _VALUES_PER_FILE // len(history.lines))
     steps = defaultdict(list)

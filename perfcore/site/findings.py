@@ -23,7 +23,7 @@ from perfcore.workloads.needs import Program
 class RatioQuery:
     """A ratio to look up in a survey: the time of `new` divided by the time of `old`.
 
-    The two are either one case on two sides, or two modes on one side.
+    `old` and `new` are either the same case on two sides, or two execution modes of a task on the same side.
     """
 
     old: CaseOnSide
@@ -90,7 +90,7 @@ class ReportedClaim:
 
 @dataclass(frozen=True)
 class SourceReport:
-    """A public report that a workload comes from."""
+    """A public report of slow code, on which one of perfcore's built-in workloads is modelled."""
 
     title: str
     source: str

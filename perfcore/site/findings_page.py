@@ -34,9 +34,10 @@ class Finding:
 
     @property
     def title(self) -> str:
-        """A sentence that states the ratio on the latest release, or as a fallback on the report's release.
+        """A heading that states the measured ratio in words.
 
-        A ratio is used only if its interval is narrow enough.
+        The ratio on current releases is preferred. The fallback is the ratio on the releases that the
+        original report used. If neither is precise enough, the heading says that the claim is not settled.
         """
         for query in (self.claim.now, self.claim.then):
             route = self.answer(query)
@@ -54,16 +55,18 @@ class Finding:
     def is_explained(self) -> bool:
         """Whether the page should show the cause and remedy that findings.toml gives for the claim.
 
-        They are shown if the claim holds on the report's releases or on current ones. If the claim has
-        `explained = false`, they are shown if it is refuted on either.
+        Normally that text explains why the claim is true, so it is shown only if a measurement confirms the
+        claim. With `explained = false`, the text explains why the claim is false, so it is shown only if a
+        measurement refutes the claim. The measurement may be on the report's releases or on current ones.
         """
         return self.claim.explained in (self.holds(self.claim.then), self.holds(self.claim.now))
 
     @property
     def steps(self) -> list[tuple[Map, Link]]:
-        """The large steps in the claim's cases between its two releases, oldest first.
+        """The large release-to-release changes in the times of the claim's cases, oldest first.
 
-        The list is empty if the claim compares two modes on one release.
+        Only changes between the two releases that the claim compares are included. The list is empty if the
+        claim compares two modes on one release.
         """
         old = self.claim.now.old.side
         new = self.claim.now.new.side
@@ -89,7 +92,10 @@ class Finding:
         return any(each.name.rpartition("/")[0] == name.rpartition("/")[0] for each in compared)
 
     def _phrases(self, query: RatioQuery) -> tuple[str, str, str]:
-        """Return three phrases for the title: the old variant, the new one, and any release they share."""
+        """Return three phrases for the title, which name the old variant, the new variant and their release.
+
+        The third phrase is empty if the variants are themselves two releases.
+        """
         release = side_title(release_of(query.new.side))
         if self.claim.ways:
             return self.claim.ways[0], self.claim.ways[1], f", on {release}"

@@ -20,7 +20,10 @@ _IN_EVERY_SITE = ("index.html", "method.html")
 
 
 def front_page_of(folder: Path, machine: str) -> Path:
-    """Return the path of the machine's front page. The first machine's is the site's front page."""
+    """Return the path of the machine's front page.
+
+    The first machine has no folder of its own, and uses the front page of the whole site.
+    """
     own = folder / "machines" / slug(machine) / "index.html"
     return own if own.exists() else folder / "index.html"
 

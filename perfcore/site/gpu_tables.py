@@ -30,7 +30,8 @@ def _is_on_gpu(side: str) -> bool:
 def _framework_of(link: Link) -> str:
     """Return the name and version of the framework that the comparison ran on.
 
-    The side's name cannot serve for this, since the name of a user's own environment does not show them.
+    The version comes from the recorded packages, since the name of a user's own environment does not include
+    it.
     """
     framework = cases()[link.new.case].mode.framework or ""
     return f"{package_title(framework)} {version_of(framework, link.batch.new.packages) or ''}"

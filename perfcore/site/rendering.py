@@ -41,7 +41,10 @@ File = tuple[str, str | bytes]
 
 @dataclass(frozen=True)
 class Page:
-    """A page of the site. A long page is split between `sections`. `name` is the file name without .html."""
+    """A page of the site. `name` is the file name without .html.
+
+    A long page is written as several files, with each break falling between two `sections`.
+    """
 
     name: str
     title: str
@@ -154,7 +157,7 @@ def _with_code(text: str) -> Markup:
 
 
 def brief(ratio: float) -> str:
-    """Format a ratio briefly enough for a cell of the map: .85, 1.25, 3.4 or 17."""
+    """Format a ratio briefly enough for a cell in the table of times by release: .85, 1.25, 3.4 or 17."""
     if ratio >= 9.95:
         decimals = 0
     elif ratio >= 1.995:

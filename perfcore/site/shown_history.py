@@ -48,7 +48,7 @@ class ShownHistory:
         return "" if self._is_built_in(line) else self.declared[line.name].label(line.parameters)
 
     def label(self, line: Line) -> str:
-        """Return the line's parameters, followed by its environment if the history has several."""
+        """Return a label for a series: its parameters, and its environment if the history has several."""
         environment = self.history.labels[line.environment] if len(self.history.labels) > 1 else ""
         return "; ".join(filter(None, [self.parameters(line), environment]))
 
@@ -86,7 +86,7 @@ class ShownHistory:
         return self._command(line, "run", self.history.short_hashes[failure.last], *release)
 
     def _command(self, line: Line, *words: str) -> str:
-        """Return a perfcore command that starts with the words and selects only this line's benchmark."""
+        """Return the shell command `perfcore WORDS...`, with options that select only the given benchmark."""
         script = self.history.words.get(line.environment, [])
         # Arguments after `--` belong to the script, so `-b` must come before them.
         end = script.index("--") if "--" in script else len(script)

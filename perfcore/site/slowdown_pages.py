@@ -58,7 +58,7 @@ class ShownSlowdown:
 
     @property
     def fixes_differ(self) -> bool:
-        """Whether another slowdown with the same cause differs from this one in the version that fixed it."""
+        """Whether any other slowdown with the same cause has a different `fixed_in` version."""
         return any(each.slowdown.fixed_in != self.slowdown.fixed_in for each in self.others)
 
     @property
@@ -156,7 +156,11 @@ def largest(shown: Sequence[ShownSlowdown], per_framework: int) -> list[ShownSlo
 
 
 def command_for(step: Link, name: str) -> str:
-    """Return the command that runs `perfcore NAME` on a step, with the Python that was measured."""
+    """Return the command `perfcore NAME OLD NEW` for the case and the two releases that `step` compares.
+
+    If the comparison ran on a Python version other than the releases' default, the command selects that
+    version.
+    """
     words = ["perfcore", name, step.old.side, step.new.side]
     releases = (catalogue().get(release_of(each.side)) for each in (step.old, step.new))
     if step.shared_python and any(each and each.python != step.shared_python for each in releases):

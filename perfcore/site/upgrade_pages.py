@@ -74,7 +74,10 @@ class UpgradeLookup:
             yield data_script(f"{upgrade_page(self.map)}/{index}.js", own)
 
     def answer_for(self, step: Link) -> str:
-        """Return the cause of a slower step, or why the cause is unknown. Return "" for any other step."""
+        """Return text that explains a slowdown between two releases, or says why its cause is unknown.
+
+        Return "" if the comparison `step` did not find a slowdown.
+        """
         if step.row.verdict != "slower":
             return ""
         if (known := self._slowdown_at(step)) and known.slowdown.cause:
@@ -93,7 +96,7 @@ class UpgradeLookup:
         return f"{state}. This looks for the cause: `{command_for(step, 'explain')}`"
 
     def _slowdown_at(self, step: Link) -> ShownSlowdown | None:
-        """Return the known slowdown of the step's case at the step's new release, if there is one.
+        """Return the known slowdown for the case and the newer release of the comparison `step`, if any.
 
         The lookup ignores the number of threads. A slowdown that occurs both with one thread and with all
         threads is listed only once, with one thread.

@@ -116,7 +116,7 @@ class WorkloadPages:
     def _batch_size_charts(self, workload: str) -> Iterator[Chart]:
         """Yield a chart of examples per second by batch size for each side.
 
-        A rate from a survey takes precedence over a rate from a commit.
+        If both `perfcore survey` and the history of commits have a rate for a case, the survey's is used.
         """
         rows = self.grid.rows
         tables = self.machine.modes
@@ -178,7 +178,8 @@ def _tables_by_side(tables: list[ModeTable]) -> tuple[dict[str, list[ModeTable]]
 def _release_charts(name: str, found: Map) -> Iterator[Chart]:
     """Yield charts of a case's time on each release, as a multiple of its time on the first release.
 
-    Runs of releases that no comparison connects are drawn as separate lines.
+    If a group of releases was never compared with the others, it gets a separate line. That line is relative
+    to the group's own first release.
     """
     lines: dict[str, list[Point]] = {}
     for place, side in enumerate(found.sides):

@@ -39,7 +39,11 @@ def joined(roots: Collection[TopLevelName], reads: Iterable[str], reserved: Iter
 def _needed_parts(
     roots: Iterable[TopLevelName], reads: set[str]
 ) -> tuple[dict[SourcePart, WorkloadModule], dict[SourcePart, None]]:
-    """Return the needed top-level parts with their modules, and all needed parts as an ordered set."""
+    """Find the pieces of source code that the `roots` need, directly or indirectly.
+
+    Return two dictionaries. The first maps each needed top-level statement to its module. The second serves
+    as an ordered set of all the needed pieces, including nested ones such as methods.
+    """
     top_level: dict[SourcePart, WorkloadModule] = {}
     kept: dict[SourcePart, None] = {}
     undecided: list[SourcePart] = []

@@ -217,7 +217,11 @@ class WorkloadModule:
     def _visit_annotation(
         self, node: ast.expr, separator: bytes, part: SourcePart, local_names: frozenset[str]
     ) -> None:
-        """Record a type annotation, or an edit that removes it and the `separator` before it."""
+        """Record in `part` the names that a type annotation uses.
+
+        If this module's annotations are being stripped, record an edit instead. The edit removes the
+        annotation and the `separator` before it.
+        """
         start, end = self._span(node)
         if self._keeps_annotations:
             self._visit(node, part, local_names)
