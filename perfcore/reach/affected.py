@@ -1,8 +1,8 @@
 """Finds the code whose behaviour a change may alter, even though that code was not edited.
 
-A statement that binds a name affects all code that mentions the name. Names are matched by spelling, which
-finds too much rather than too little. A statement that may do more than bind names is said to have an
-"unknown effect".
+An edit to a statement such as `LIMIT = 10` affects all code that mentions `LIMIT`. Names are matched by
+spelling alone, so the search may include code that is not really affected. A statement has an "unknown
+effect" if it may do more than assign names, for example by calling one of the project's functions.
 """
 
 import ast
@@ -25,10 +25,10 @@ _METADATA_NAMES = ("__all__", "__version__")
 
 @dataclass(frozen=True)
 class ChangedName:
-    """A name whose value may differ between the sides.
+    """The name of a variable, class or import whose value may differ between the sides.
 
-    `module` is the last component of the name of the module that binds it, or empty for a class attribute.
-    `is_imported` is true if an import statement binds it.
+    `module` is the defining module's name without its package, such as `utils` for `pkg.utils`. It is empty
+    for a class attribute. `is_imported` is true if the name comes from an import statement.
     """
 
     name: str
@@ -212,11 +212,11 @@ def _imports_all_of(part: Part, changed: ChangedName, module: Module) -> bool:
 
 
 def _may_have_attribute(owner: ast.expr, changed: ChangedName) -> bool:
-    """Return whether the expression `owner.NAME` may refer to the variable `changed`, whose name is NAME.
+    """Return whether the attribute access `owner.NAME` may refer to `changed`, where NAME is `changed.name`.
 
-    In general it may, because the type of `owner` is unknown. The exception is a name that a module imports,
-    such as `np` in `utils`. Other code rarely reads such a name as an attribute, so only an expression like
-    `utils.np` counts.
+    The type of `owner` is unknown, so the answer is normally yes. The rule is stricter if `changed` is an
+    import, such as `import numpy as np` in the module `utils`. Other code rarely accesses a module's imports,
+    so `owner` must then name that module, as in `utils.np`.
     """
     return not changed.is_imported or ast.unparse(owner).endswith(changed.module)
 

@@ -27,22 +27,23 @@ _IMPORT = re.compile(
 
 @dataclass
 class Marks:
-    """The code and files that a worker watches on one side, to detect whether a case uses the change.
+    """The code and files that a worker watches on one side, to detect whether a case uses anything changed.
 
-    All paths have their symlinks resolved. A changed name is a variable or class whose value may differ
+    All paths have their symlinks resolved. A "changed name" is a variable or class whose value may differ
     between the sides.
 
-    - `sources` maps a module's path to the instrumented source that runs in its place.
-    - `watched` maps each changed file or folder to the name to report. Opening one, or loading it without
-      instrumentation, counts as using the change.
-    - `dependent` lists the files that mention a changed name. Opening one counts only if a changed statement
-      also runs.
-    - `listed` maps each folder in which a file was added or removed to that file's name. Listing such a
-      folder counts as using the change.
-    - `data` names the changed data files, which compiled code may read undetected.
-    - `names` lists the changed names, and `searched` lists the files already searched for them. The worker
-      searches the user's other modules as they are loaded.
-    - `leaves` lists the benchmark files that no other file imports. Importing one affects only its own cases.
+    - `sources` maps a module's path to the instrumented source that runs instead of the file.
+    - `watched` maps the path of each changed file or folder to its display name. A case uses the change if it
+      opens such a path, or loads it without instrumentation.
+    - `dependent` lists the files that mention a changed name. Opening such a file counts as a use only if a
+      changed import-time statement also runs.
+    - `listed` maps each folder that gained or lost a file to the name of that file. Listing such a folder
+      counts as a use.
+    - `data` names the changed data files. Compiled code may read them without the worker noticing.
+    - `names` lists the changed names. The worker searches the user's modules for them as the modules load.
+    - `searched` lists the files that were already searched for the changed names. The worker skips them.
+    - `leaves` lists the benchmark files that no other file imports. A use during the import of such a file
+      counts only for the cases in that file.
     """
 
     sources: dict[str, str] = field(default_factory=dict)
@@ -71,9 +72,11 @@ def differences_in(
 ) -> Differences | None:
     """Compare two copies of a project, and return the changed code and files to watch on each side.
 
-    Return None if more than `MOST_MODULES` modules differ. `suite` lists the benchmark files, which are the
-    same for both sides. The project may contain its own versions of these files, which are not run. `unused`
-    names those versions, so that they are watched but not instrumented.
+    Return None if more than `MOST_MODULES` modules differ.
+
+    `suite` lists the benchmark files that both sides run. Each copy of the project may also contain its own
+    version of the benchmarks, which perfcore does not run. `unused` names those project files. They are
+    watched like any changed file, but are not instrumented.
     """
     changed = [each for each in files if each.differs]
     if sum(each.name.endswith(".py") for each in changed) > MOST_MODULES:
@@ -170,10 +173,14 @@ def _texts_of(paths: Iterable[Path]) -> dict[Path, bytes]:
 def _instrumented_source(
     module: Module, parts: Iterable[Part], edited: set[Part], with_unknown_effect: set[Part]
 ) -> str:
-    """Return the module's source with a reporting call inserted at the start of each of `parts`.
+    """Return the module's source, instrumented so that each of `parts` tells the worker when it runs.
 
-    Each part is a function body or an import-time statement. The `edited` parts always report that they run.
-    The others merely depend on an edited statement, so they report only after such a statement has run.
+    A part is a function body or an import-time statement. The parts in `edited` report unconditionally. The
+    other parts only use a name that an edited statement defines, so they report only after a changed
+    statement has run.
+
+    An ordinary statement reports only that some names may now have different values. A statement in
+    `with_unknown_effect` may have side effects, so it reports a use of changed code, as a function body does.
     """
     for part in parts:
         if part.statement:

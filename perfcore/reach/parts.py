@@ -13,12 +13,13 @@ Block = list[ast.stmt]
 
 @dataclass(eq=False)
 class Part:
-    """A unit of a module that is compared between the sides: an import-time statement or a function body.
+    """An import-time statement or a function body: the unit in which two versions of a module are compared.
 
     - `statement` is the statement, or None for a function body.
-    - `block` is the list that contains the statement, or the function body itself.
-    - `nodes` are the part's AST nodes, excluding the nodes of the `inner` parts nested in it.
-    - `key` is equal for two parts that have the same code in the same place.
+    - `block` is the list of statements that contains `statement`. For a function body, it is the body.
+    - `inner` lists the parts that are nested in this part.
+    - `nodes` are this part's AST nodes, without the nodes of the nested parts.
+    - `key` is the text by which parts are compared. It encodes the part's code and its enclosing code.
     - `scope` is the dotted name of the enclosing classes and functions.
     """
 

@@ -31,17 +31,20 @@ class Unusable(Exception):
 class BuiltCase:
     """A case that has been set up and is ready to be measured.
 
-    - `step` is the function to time. `many_steps(n)`, if set, makes `n` calls with less overhead.
+    - `step` is the function to time. `many_steps(n)`, if set, calls it `n` times with less overhead.
     - `between` is an untimed setup that runs before every call. It takes about `setup_seconds`.
-    - `inputs` returns the data that `between` prepares. It is None if `between` must never be skipped.
+    - `inputs()` returns the data that `between` prepares. If calls leave that data unchanged, perfcore may
+      skip the setup. If `inputs` is None, the setup is never skipped.
     - `first` is the outcome of the first call.
-    - `pending` is asynchronous work that calls leave behind. Timing code must add the wait for it.
-    - `reading` is the latest value from a `step` that takes its own measurement.
-    - `advice` is appended to the message of any failure after the first call.
-    - `figure(folder, name)` returns the value of a `track_` benchmark from the suite in `folder`.
+    - `pending` tracks asynchronous work, such as GPU kernels, that may still run after a call returns. A
+      timing must include the wait for that work.
+    - `reading` is the latest result of a benchmark that measures itself, such as an asv `track_` benchmark.
+    - `advice` is text to append to the error message if a call after the first one fails.
+    - `figure(folder, name)` runs the `track_` benchmark `name` of the suite in `folder` on this case, and
+      returns its value.
 
-    Code that runs only once, such as a whole program, stores its results in `parts` (a breakdown of its
-    time), `peak_memory`, `module_files`, `profile` (if traced) and `samples` (if sampled).
+    Some cases, such as a whole program, run only once. Such a case stores its results in `parts` (a breakdown
+    of its time), `peak_memory`, `module_files`, `profile` (if traced) and `samples` (if sampled).
     """
 
     step: Callable[[], Any]

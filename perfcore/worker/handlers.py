@@ -253,7 +253,7 @@ def _wait_until_quiet() -> None:
 
 
 def _relocated_spec(spec: CaseSpec) -> CaseSpec:
-    """Return `spec` with its paths translated into this worker's private view of the files."""
+    """Return `spec` with the paths of the user's files rewritten to point to this worker's private copy."""
     name, path, *arguments = relocated([spec.name, spec.path, *spec.arguments])
     return CaseSpec(spec.form, name, path, arguments)
 
@@ -261,8 +261,9 @@ def _relocated_spec(spec: CaseSpec) -> CaseSpec:
 def _is_safe_to_fork(descriptors_before: set[int]) -> bool:
     """Return whether a fork of this process is equivalent to a fresh process with the same imports.
 
-    It is not if the imports left threads, child processes or timers, because a fork does not inherit them.
-    Nor is it if they left files open, because all forks would share them.
+    Forking is unsafe if the imports started threads, child processes or timers, because a fork does not
+    inherit them. It is also unsafe if the imports left files open, because all forks would share those files.
+    `descriptors_before` holds the file descriptors that were open before the imports.
     """
     if system.open_files_and_sockets() - descriptors_before or signal.getitimer(signal.ITIMER_REAL)[0]:
         return False

@@ -49,10 +49,11 @@ def _settings() -> list[object]:
 
 
 class LibraryImports:
-    """A recorder of the installed modules that could safely be imported before the script runs.
+    """Records the installed libraries that a script imports at its start, in order.
 
-    Recording stops as soon as the user's code changes the interpreter's state or calls into a library,
-    because the order of imports may matter from then on.
+    A worker can safely import these libraries before it runs the script. Recording stops as soon as the
+    user's code changes the interpreter's state or calls into a library, because later imports may depend on
+    that action.
     """
 
     def __init__(self) -> None:
@@ -112,7 +113,10 @@ class LibraryImports:
 
 
 class _OwnModuleGuard:
-    """An import finder that only observes. It sets `was_requested` if an imported name is in `folders`."""
+    """An import finder that detects attempts to import a module that exists in `folders`.
+
+    It sets `was_requested` on such an attempt, and leaves the import itself to the other finders.
+    """
 
     def __init__(self, folders: Sequence[str]) -> None:
         self._folders = list(folders)

@@ -42,8 +42,8 @@ class PendingWork:
     def wait(self) -> float:
         """Wait for all queued work, and return how many seconds that took.
 
-        Even waiting on empty queues takes some time, which is subtracted. For short calls, that fixed cost
-        would otherwise make the two sides look more alike than they are.
+        A wait has a fixed overhead even if the queues are empty, and the result excludes that overhead. If it
+        were added to both sides' times, it would shrink the measured ratio between short calls.
         """
         if not self._waits:
             return 0.0

@@ -1,8 +1,8 @@
-"""Keeps a multithreaded case's threads on separate cores while it waits for the other side to be timed.
+"""Pins the threads of a multithreaded case to separate cores while the case is paused.
 
-Otherwise, when the case resumes, the kernel may wake several threads on one core. A spinning thread can then
-stall another for milliseconds. Outside perfcore the code is never paused, so such stalls would distort the
-timing.
+The two sides are timed in turn, so each side's case is often paused. When an unpinned case resumes, the
+kernel may wake several of its threads on one core. A busy-waiting thread can then stall another thread for
+milliseconds. These stalls would distort the timing, because the code is never paused in normal use.
 """
 
 from __future__ import annotations

@@ -71,11 +71,12 @@ def prefer_project() -> None:
 def enter(path: str, arguments: list[str], in_package: bool = False, is_suite: bool = False) -> None:
     """Set `sys.path` and `sys.argv` as `python path arguments...` would.
 
-    The side's copy of the project takes priority over the working tree, even if the script adds the working
-    tree to the path. With `is_suite`, the caller must ensure this priority itself, through `SideFirst`.
+    Imports use the side's copy of the project, even if the script adds the user's working tree to `sys.path`.
+    If `is_suite` is true, this function does not enforce that, and the caller must install the import finder
+    `SideFirst` instead.
 
-    If the script is part of a package, its folder goes at the end of the path instead of the start. The files
-    next to the script then cannot shadow other modules.
+    If the script is part of a package, its folder goes at the end of `sys.path` instead of the start. The
+    files next to the script then cannot shadow other modules.
     """
     folder = os.path.dirname(path)
     first = first_paths()
@@ -96,11 +97,14 @@ def enter(path: str, arguments: list[str], in_package: bool = False, is_suite: b
 
 
 def package_of(path: str, source: bytes) -> tuple[str, str]:
-    """Return the import root and the dotted name of the package that contains the file at `path`.
+    """Return `(root, package)` for the script at `path`, based on the imports in its `source`.
 
-    - If the file uses relative imports, both values are returned.
-    - If it imports its package only by name, the dotted name is empty.
-    - Otherwise both are empty, because a plain script may happen to sit next to an `__init__.py`.
+    `root` is the folder that contains the script's top-level package. `package` is the dotted name of the
+    package that contains the script.
+
+    - If the script uses relative imports, it needs both values.
+    - If the script imports its own package only with absolute imports, `package` is empty.
+    - Otherwise both values are empty, because a plain script may happen to sit next to an `__init__.py`.
     """
     modules = _imported_modules(source)
     levels = max((len(each) - len(each.lstrip(b".")) for each in modules), default=0)

@@ -110,9 +110,10 @@ class Discovered(Message):
     """The cases found in a script.
 
     - `timeouts` maps the name of every case to its own timeout, or to None.
-    - `can_fork` is false if the imported script cannot be forked, so that each fork must import it again.
+    - `can_fork` is false if the worker cannot safely fork after importing the script. Each fork must then
+      import the script itself.
     - `libraries` are installed modules that can be imported before the script, in this order.
-    - `metrics` covers the cases that have a fixed metric of their own.
+    - `metrics` maps a case's name to its metric, if the case always measures that one metric.
     """
 
     timeouts: dict[str, float | None]
@@ -135,10 +136,10 @@ class BuildResult(Message):
     """The outcome of a case's first call.
 
     - `first_call` is the duration of that call in seconds.
-    - `warm_call` is the duration of a later call, if building the case has already warmed it up.
-    - `lazy` describes the returned value if its work may still be pending.
+    - `warm_call` is the duration of a later call, if building the case has already made one.
+    - `lazy` describes the returned value if it is lazy, like an unread iterator or a future.
     - `value` is a summary of the returned value.
-    - `clocks` holds the timings of the run if the case is a whole program or a stretch of one.
+    - `clocks` holds the timings of the run if the case is a whole program or a timed section of a program.
     - `has_setup` is true if a setup runs before every call.
     """
 
@@ -148,7 +149,7 @@ class BuildResult(Message):
     value: Any = None
     clocks: Turn | None = None
     has_setup: bool = False
-    # The clocks of each stretch that the program timed itself, keyed by case name.
+    # The timings of each section that the program timed itself, keyed by case name.
     stretches: dict[str, Turn] = field(default_factory=dict)
     quoting = ("value",)
 
@@ -261,8 +262,9 @@ class ReadReach(Request[Reach]):
 class Concurrency(Message):
     """A report on a fork's other threads and child processes.
 
-    - `alone` is true if the fork is known to have neither, so that nothing can spin in the background.
-    - `has_had_helpers` is true if another thread or an exited child has used CPU time since the setup.
+    - `alone` is true if the fork is known to have no other threads and no child processes. It then uses no
+      CPU time while it is idle.
+    - `has_had_helpers` is true if another thread or an exited child has used CPU time since the case's setup.
     """
 
     alone: bool
@@ -274,7 +276,8 @@ class Concurrency(Message):
 class Pin(Request[Concurrency]):
     """A request to pin the fork to `cores`, if any are given.
 
-    With `settles`, the fork first waits for its other threads to stop spinning.
+    If `settles` is true, the fork first waits for its other threads to go idle. Thread pools often busy-wait
+    for a while after their work is done.
     """
 
     cores: Sequence[int]
@@ -319,8 +322,8 @@ class Turn(Message):
 class TakeTurn(Request[Turn]):
     """A request to time `calls` calls, after `lead_in` untimed calls that warm the CPU caches.
 
-    The worker makes fewer calls if their setups are slow. With `spreads`, it afterwards pins the case's
-    threads to separate cores, and unpins them at the next request that has `spreads`.
+    The worker makes fewer calls if their setups are slow. If `spreads` is true, the worker unpins the case's
+    threads for the calls, and pins them to separate cores afterwards. See `placement` for the reason.
     """
 
     calls: int
@@ -414,15 +417,17 @@ class FrameworkNotes(Message):
 
 @dataclass
 class RawProfile(Message):
-    """The data that the tracer and the sampler collected over `steps` calls of a case.
+    """The data that the tracing and sampling profilers collected over `steps` calls of a case.
 
     - `nodes` is the call tree, callers first. Each node holds its caller's index, its function's index, its
-      self time, and the number of gaps between trace events in that time.
+      self time, and the number of gaps that make up the self time. A gap is the interval between two
+      consecutive call or return events.
     - `gap_cost` is the approximate time that tracing adds to each gap.
-    - `calls` and `lines` are indexed like `functions`. They count calls and executed lines.
+    - `calls` and `lines` count the calls and the executed lines of each entry of `functions`.
     - `plain` is the time that the same calls take without profiling.
     - `collection` is the time spent on garbage collection, which `plain` excludes.
-    - `shared` is the time that the calls spent waiting, or that other threads and children worked.
+    - `shared` estimates the time spent outside the profiled thread. It is the larger of the time that the
+      thread was blocked and the CPU time of other threads and child processes.
     - `kernel_share` is the fraction of the time spent in the kernel.
     - `call_sites` holds (caller, callee, line, count) entries.
     """
@@ -506,11 +511,12 @@ class SampledStack(Message):
 class Samples(Message):
     """The result of sampling all threads and child processes of the timed code `count` times.
 
-    Each entry of `periods` holds five numbers: the period's length, the CPU time of all threads, their time
-    in the run queue, the time that all threads slept, and the number of voluntary context switches.
+    `periods` divides the sampled time into consecutive intervals. Each entry holds five numbers: the
+    interval's length, the CPU time of all threads, their time in the run queue, the time that all threads
+    slept, and the number of voluntary context switches.
 
-    Only whole programs set `modules`, `kernel_share`, `run_seconds` and `outside`, which is the time that no
-    sample covers.
+    `modules`, `kernel_share`, `run_seconds` and `outside` are set only for whole programs. `outside` holds
+    the run time that no sample covers, keyed by its presumed cause, such as "interpreter".
     """
 
     functions: list[Function]
@@ -547,9 +553,10 @@ class AllowTracing(Request[None]):
 
 @dataclass(frozen=True)
 class ReadFigures(Request["dict[str, float]"]):
-    """A request to run `track_` benchmarks of perfcore's own suite on the built case.
+    """A request to run some asv `track_` benchmarks on the built case, such as a count of its Python calls.
 
-    The reply maps each benchmark to its value, which is NaN if the case has no such value.
+    `folder` holds perfcore's own asv suite, which defines the `benchmarks`. The reply maps each benchmark to
+    its value, or to NaN if the benchmark does not apply to the case.
     """
 
     folder: str

@@ -1,7 +1,8 @@
 """Detects whether a case uses any code or file that differs between the sides.
 
-Changed code is instrumented with a call at its start (see `perfcore.reach.marks.Marks`), so a case that
-avoids the changed code runs at full speed. Any activity that cannot be observed counts as a use.
+Each changed function or statement is instrumented to report when it runs (see `perfcore.reach.marks.Marks`).
+A case that avoids the changed code therefore runs at full speed. If a case does something that this module
+cannot observe, the case is assumed to use the change.
 
 This module is also loaded into measured programs, so it keeps its imports to a minimum.
 """
@@ -181,10 +182,10 @@ class ReachWatch:
                 log.write(os.fsencode(use) + b"\n")
 
     def _defer_if_in_leaf(self, use: str) -> bool:
-        """Defer a `use` of changed code if it concerns only one benchmark file. Return whether it does.
+        """Postpone logging a `use` of changed code if a "leaf" file is being imported. Return whether one is.
 
-        Such a use occurs during the import of a benchmark file that no other file imports (a "leaf").
-        `name_case` logs the use later, but only for the cases of that file.
+        A leaf is a benchmark file that no other file imports, so its import affects only its own cases.
+        `name_case` logs the postponed use if this process later runs one of those cases.
         """
         if not self._leaves:
             return False
@@ -238,7 +239,10 @@ class ReachWatch:
                 self._note(f"it lists the folder of {name}")
 
     def _on_module(self, file: str) -> None:
-        """Log a use if the module in `file`, loaded without instrumentation, may depend on changed code."""
+        """Check whether a module that was loaded without instrumentation may depend on the change.
+
+        `file` is the module's path. If the module may depend on the change, the case is logged as using it.
+        """
         if not file or file.startswith("<") or _is_stdlib(file):
             return
         self._on_file(file)
@@ -248,9 +252,10 @@ class ReachWatch:
             self._search(file)
 
     def _search(self, file: str) -> None:
-        """Search the source of `file` for names whose values may differ between the sides.
+        """Search the source of `file` for variables and classes whose values may differ between the sides.
 
-        A match is logged as a use of changed code, but only once a changed statement has run.
+        The values can differ only after a changed import-time statement has run. A match is therefore logged
+        as a use of changed code only once such a statement has run.
         """
         if _host_path(file) not in self._searched and os.path.isfile(file):
             with open(file, "rb") as source:
@@ -269,7 +274,10 @@ class ReachWatch:
             self._note("it starts a program, which may use anything")
 
     def _watched_as(self, file: str) -> str:
-        """Return the display name of the changed file or folder that is or contains `file`, or "" if none."""
+        """Return the display name of `file` if it has changed, or of the changed folder that contains it.
+
+        Return "" if neither applies.
+        """
         if "\0" in file:
             return ""
         path = _host_path(file)

@@ -88,9 +88,10 @@ class Server:
 
     @contextmanager
     def _importing(self) -> Iterator[None]:
-        """Wrap a block that runs the user's code in this process, before any fork.
+        """Wrap a block that imports the user's code in this process, before any fork.
 
-        Later forks inherit the files and signal handlers that the block leaves behind.
+        When the block ends, the files that it wrote and the signal handlers that it installed are saved.
+        Every later fork starts with those files and handlers.
         """
         self._must_run_exit_handlers = PrivateFiles.current is not None
         yield
@@ -124,8 +125,8 @@ class Server:
     def _interrupt_fork(self) -> None:
         """Stop the forked process that is running a case.
 
-        The user's code receives SIGINT, as from Ctrl-C, and has a short time to clean up. One of perfcore's
-        built-in benchmarks is killed at once.
+        If the fork runs the user's code, it receives SIGINT, as from Ctrl-C, and has a short time to clean
+        up. If it runs one of perfcore's built-in benchmarks, it is killed at once.
         """
         if not PrivateFiles.current:
             self._signal_fork(signal.SIGKILL)
@@ -231,8 +232,9 @@ class Server:
     def _end_descendants(self, fork_is_unreaped: bool = False) -> None:
         """Terminate every process that the fork left running.
 
-        On Linux, processes that left the fork's group have been reparented to this process. Each gets a short
-        grace period, in which a resource tracker, for example, can free shared memory.
+        The processes receive SIGTERM first, and SIGKILL after a short grace period. The delay lets them clean
+        up: multiprocessing's resource tracker, for example, frees shared memory. On Linux, orphans are
+        reparented to this process, so even those that left the fork's process group are found.
         """
         self._signal_fork(signal.SIGTERM)
         self._signal_fork(signal.SIGCONT)

@@ -39,9 +39,10 @@ class SideFirst:
     def installed(cls, other_script: str) -> SideFirst:
         """Create and install the finder. Call this before adding any user folder to `sys.path`.
 
-        `other_script` is the other side's script, if the sides run different scripts. A checkout that does
-        not contain `other_script` belongs to this side alone, so it is imported as usual. This exception does
-        not apply in the environments that perfcore builds.
+        The sides may run different scripts, each from its own checkout. `other_script` is then the path of
+        the other side's script. A checkout that does not contain that path is taken to be this side's own
+        code, so the finder allows imports from it. In an environment that perfcore built, `other_script` is
+        ignored and the environment's version of the package is always preferred.
         """
         finder = cls(other_script)
         sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
@@ -82,7 +83,10 @@ class SideFirst:
         return found
 
     def _sides_copy(self, name: str, folders: list[str]) -> ModuleSpec | None:
-        """Return the spec of the side's copy of `name` if a copy in `folders` would wrongly shadow it."""
+        """Return the spec of the side's version of the module `name`, if `folders` hold another version.
+
+        Return None if there is no such conflict, or if the version in `folders` is the right one to import.
+        """
         if _SUITE_MODULE.fullmatch(name):
             return None
         local = PathFinder.find_spec(name, folders)
@@ -136,9 +140,10 @@ def _project_around(folder: str) -> str:
 
 
 def _is_same_package(name: str, root: str, own: str) -> bool:
-    """Return whether `name` in the checkout `root` and in the side's folder `own` are the same package.
+    """Return whether two modules called `name` are versions of the same package.
 
-    For example, a suite's `utils.py` and an unrelated installed `utils.py` are not.
+    One module is in the user's checkout `root`, and the other is in the side's folder `own`. They may share
+    only their name, as a suite's `utils.py` and an unrelated installed `utils.py` do.
     """
     if not own.endswith("-packages"):
         return not own.startswith(_STANDARD_LIBRARY)

@@ -1,11 +1,11 @@
 """The entry point of a worker: `python start.py REQUESTS REPLIES PACKAGE`.
 
-REQUESTS and REPLIES are file descriptors, and PACKAGE is the folder to import as `perfcore`. `python start.py
---program FILE` runs a whole program instead.
+REQUESTS and REPLIES are file descriptors, and PACKAGE is the folder to import as `perfcore`. The form `python
+start.py --program FILE` runs a whole program instead.
 
-When perfcore measures its built-in benchmarks, PACKAGE may come from another commit of perfcore than the
-worker's own code. To keep the two apart, the worker's code is imported as `_perfcore_worker`. Neither
-package's parent folder is added to the import path.
+perfcore can measure the built-in benchmarks of any of its own commits. PACKAGE is then a copy of perfcore at
+that commit, which may differ from the copy that contains this file. To keep the two copies apart, the
+worker's own code is imported as `_perfcore_worker`. Neither copy's parent folder is added to `sys.path`.
 """
 
 import os

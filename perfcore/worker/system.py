@@ -46,7 +46,10 @@ def adopt_orphans() -> None:
 
 
 def allow_tracing_by(pid: int) -> None:
-    """Let the process `pid` and its children ptrace this process. Many systems allow only ancestors."""
+    """Let the process `pid` and its children attach to this process with ptrace.
+
+    By default, many Linux systems let a process be traced only by its ancestors.
+    """
     _prctl(_PR_SET_PTRACER, pid)
 
 
@@ -89,7 +92,10 @@ def children() -> list[int]:
 
 
 def is_alone() -> bool:
-    """Return whether this process is known to have no other threads and no children. Only Linux can tell."""
+    """Return whether this process has no other threads and no child processes.
+
+    Always return False outside Linux, where this cannot be checked.
+    """
     return LINUX and len(_threads()) == 1 and not children()
 
 

@@ -37,9 +37,10 @@ class BuiltInForm(Form):
 
 
 def _tracked(built: Any, case: str, folder: str, benchmark: str) -> float:
-    """Call the asv `track_` method named `benchmark`, from the suite in `folder`, and return its value.
+    """Run an asv `track_` benchmark on a case that is already built, and return the benchmark's value.
 
-    The benchmark's `setup` is skipped. The method receives the existing case `built` instead of a new one.
+    `benchmark` has the form `module.Class.method`, and belongs to the suite in `folder`. The class's `setup`
+    would build the case again, so it is skipped and the instance is given `built` instead.
     """
     if _SUITE not in sys.modules:
         load_package(_SUITE, folder)

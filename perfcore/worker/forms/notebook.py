@@ -77,7 +77,10 @@ class NotebookForm(Form):
         return found
 
     def _run_until(self, spec: CaseSpec, timeit: Timeit, number: int) -> BuiltCase:
-        """Run the notebook up to execution `number` of `timeit`, and return that statement as a case."""
+        """Run the notebook until it reaches `timeit` for the `number`-th time, and stop there.
+
+        Return a case that runs the statement of that %timeit.
+        """
 
         def stop_at(line: int, count: int, make_step: Callable[[], Callable[[], Any]]) -> None:
             if (line, count) == (timeit.line, number):

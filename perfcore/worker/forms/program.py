@@ -103,8 +103,9 @@ class ProgramForm(Form):
     def _traced(self, spec: CaseSpec, run: ProgramRun, stretch: Turn | None) -> RawProfile | None:
         """Run the program under the tracing profiler, and return the profile, or None if none was written.
 
-        Tracing slows the program, so the profile also records the time without tracing. That time comes from
-        `stretch` when one section of the program is profiled, and from the earlier `run` otherwise.
+        Tracing slows the program, so the profile also stores a time that was measured without tracing. `run`
+        is the earlier, untraced run that supplies this time. If only one section of the program is profiled,
+        `stretch` holds that section's untraced timings and is used instead.
         """
         *_, starts, ends = run.stretches[spec.name] if stretch else (0, 0)
         # A stretch with more ends than starts continues after an end, so only the last end stops the tracer.

@@ -129,7 +129,10 @@ def _module_in_package(path: str) -> str | None:
 
 
 def _module_with(case: CaseSpec, package: str) -> str | None:
-    """Return the submodule of `package` that defines the case, or None if the case's name does not tell."""
+    """Return the name of the submodule of `package` that defines the benchmark `case`.
+
+    The submodule is guessed from the first component of the case's name. Return None if the guess is wrong.
+    """
     first, dot, _ = case.name.partition(".")
     module = f"{package}.{first}"
     benchmark = case.name.partition("(")[0]
@@ -263,9 +266,10 @@ def _seconds_by(timer: Callable[[], float], step: Callable[[], Any], number: int
 
 
 def _number(returned: Any) -> float:
-    """Convert a `track_` benchmark's result to a number, taking the median if it returned `samples`.
+    """Convert the result of an asv `track_` benchmark to a number.
 
-    As in asv, NaN skips the case.
+    If the result is a dict with a list of `samples`, return their median. Raise `SkipCase` for NaN, which asv
+    also treats as a skip.
     """
     samples = returned.get("samples") if isinstance(returned, dict) else [returned]
     try:

@@ -56,9 +56,10 @@ class FrameworkHooks:
 
     @staticmethod
     def waiting_for_result(module: Any, step: Callable[[], Any], returned: Any) -> Callable[[], Any]:
-        """Wrap `step` so that each call waits for its result, where that is cheap.
+        """Wrap `step` so that each call blocks until the framework has computed the call's result.
 
-        `returned` is a sample result. Return `step` unchanged if such results need no wait.
+        `returned` is a value that `step` returned earlier. Return `step` unchanged if such values need no
+        waiting, or if the framework has no cheap way to wait for a single value.
         """
         return step
 
@@ -70,7 +71,10 @@ class FrameworkHooks:
         """
 
     def watcher(self, code: CodeType) -> Callable[[FrameType], None] | None:
-        """Return a callback that the tracer calls with each new frame of `code`, or None."""
+        """Return a callback that inspects calls of the function `code`, or None if it is of no interest.
+
+        The tracing profiler passes the callback the frame of each call.
+        """
 
     def label(self, function: Function, code: CodeType | None) -> Function:
         """Return the profiled `function` with its `mechanism` and `role` filled in, where they apply.

@@ -24,10 +24,11 @@ _GUARDED = {*FILE_EVENTS, "os.chdir", "shutil.rmtree"}
 
 
 def is_placeholder(mirror: str, path: str) -> bool:
-    """Return whether the private copy in the folder `mirror` holds only a symlink to the original `path`.
+    """Return whether the file `path` has not been copied into the folder `mirror` yet.
 
-    A symlink of the user's cannot be mistaken for such a placeholder, because it would have to point to
-    itself.
+    Until a file is copied, `mirror` holds a placeholder for it: a symlink to the original path. A copy of one
+    of the user's own symlinks is never mistaken for a placeholder. It would look like one only if the user's
+    symlink pointed to itself.
     """
     return os.path.islink(mirror + path) and os.readlink(mirror + path) == path
 
@@ -105,9 +106,10 @@ class Guard:
 
     @classmethod
     def install(cls) -> None:
-        """Install the audit hook in this process, for the private folder that PERFCORE_MIRROR names.
+        """Install the audit hook that protects the user's original files in this process.
 
-        If the process has inherited the hook through a fork, only the hook's folders are updated.
+        The environment variable PERFCORE_MIRROR names the folder with the worker's private copy of the files.
+        A forked process may have inherited the hook already. That hook is then pointed at the new folders.
         """
         if not cls._installed and sys.version_info >= (3, 8):
             cls._installed = cls()

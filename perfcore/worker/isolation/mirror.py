@@ -20,7 +20,10 @@ _TOOL_FOLDERS = ("node_modules", ".tox", ".nox", ".mypy_cache", ".ruff_cache", "
 
 
 class Mirror(WrittenTree):
-    """A tree of copied files and placeholders (symlinks to the originals). It is empty until `fill`."""
+    """A private copy of the user's folders, in which a file that is not copied is a symlink to the original.
+
+    The copy is empty until `fill` is called.
+    """
 
     def __init__(self, folder: str) -> None:
         super().__init__(folder)

@@ -34,8 +34,8 @@ class Overlay(WrittenTree):
     def enter(self, previous: Overlay | None, trial: bool = False) -> None:
         """Move this process into a new mount namespace and mount the overlay there.
 
-        `previous` is an overlay inherited from the parent process. It is unmounted, but the files that it
-        preserved with `keep` stay visible in the new overlay.
+        `previous` is an overlay inherited from the parent process, and is unmounted. Any files that were
+        saved by `previous.keep()` stay visible in the new overlay.
         """
         place = os.getcwd()
         with _privileged():

@@ -97,7 +97,10 @@ class PrivateFiles:
         return [path for path in changed if "__pycache__" not in path]
 
     def keep(self) -> None:
-        """Make the files written so far, and the working directory, the starting state of later runs."""
+        """Make the current state the one that `reset` restores before each later run.
+
+        The state consists of the files written so far and the working directory.
+        """
         self._working_folder = os.getcwd()
         changed = self.record()
         if changed:
@@ -122,10 +125,11 @@ class PrivateFiles:
         os.chdir(self._working_folder)
 
     def record(self) -> list[str]:
-        """Return the paths that have changed since the last `keep` or `reset`, and log them.
+        """Return the paths that have changed since the last `keep` or `reset`.
 
-        New `.pyc` files are not logged. They are copied to a shared folder, for the side's other workers to
-        reuse.
+        Changed files are also added to the lists `written` and `copied`, which all workers of this side
+        share. New `.pyc` files are instead copied to a shared folder, so that the other workers can reuse
+        them.
         """
         changed = self._folders.changes()
         all_changed = set(changed)
@@ -161,7 +165,7 @@ class PrivateFiles:
                 listing.write(os.fsencode(path) + b"\0")
 
     def _expected(self) -> list[str]:
-        """Return the files that earlier runs have opened for writing."""
+        """Return the files that earlier runs opened for writing. The next run will probably write them."""
         with suppress(FileNotFoundError), open(os.path.join(self._shared, "copied"), "rb") as listing:
             paths = set(os.fsdecode(listing.read()).split("\0"))
             return [path for path in paths if os.path.isfile(path)]

@@ -26,9 +26,10 @@ class WrittenTree:
         return sorted(path for path in {*now, *self.baseline} if now.get(path) != self.baseline.get(path))
 
     def take_baseline(self, expected: Sequence[str] = ()) -> None:
-        """Record the current state as the baseline.
+        """Record the current state of the files, against which `changes` compares.
 
-        The `expected` files are copied into the tree first, so that no timed run pays for copying them.
+        `expected` lists the files that the next run will probably write. They are copied into the tree first,
+        so that the copying does not slow a timed run.
         """
         for path in expected:
             with suppress(OSError):

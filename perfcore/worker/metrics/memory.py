@@ -16,10 +16,10 @@ _MIN_PART_BYTES = 2_000_000
 
 
 class _ForkStart:
-    """The memory use at the start of a forked process, in bytes.
+    """The sizes, in bytes, from which a fork reconstructs its parent's peak memory during the imports.
 
-    `resident` is the fork's initial resident size. `excess` is the parent's peak size minus its size when it
-    forked. Adding the two recovers the peak that was reached during the imports.
+    `resident` is the fork's initial resident size. `excess` is how far the parent's peak exceeded the
+    parent's resident size at the time of the fork. Their sum is the peak that was reached during the imports.
     """
 
     resident = 0

@@ -13,7 +13,10 @@ from ..traces import ProfilerSpan
 
 
 def profile(case: BuiltCase, calls: int) -> Operators | None:
-    """Profile `calls` calls, and return the operators from the first framework that records any, or None."""
+    """Call the case `calls` times under a framework's own profiler, and return the time of each operator.
+
+    The imported frameworks are tried in order until one records something. Return None if none does.
+    """
     turns = []
     for hooks, module in frameworks.imported():
         spans = hooks.operator_spans(module, lambda: turns.append(clock.turn(case, calls)))

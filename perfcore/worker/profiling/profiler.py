@@ -89,7 +89,10 @@ class Profiler:
                 break
 
     def sample(self, seconds: float) -> None:
-        """Run only the sampler for about `seconds`, for a case that an earlier profile has already traced."""
+        """Profile the case for about `seconds` with the sampling profiler alone, without tracing.
+
+        This is for a case whose calls were already traced in an earlier profile.
+        """
         calls = max(1, round(random.uniform(0.5, 1.5) * seconds / self._call_seconds))
         with self._collections_timed(), _no_collection():
             self._sampler.run(self._case.step, calls)
@@ -118,9 +121,9 @@ class Profiler:
         self._case.pending.wait()
 
     def _collection(self, phase: str, details: Any) -> None:
-        """Time a garbage collection, and pause the tracer and the sampler meanwhile. This is a `gc` callback.
+        """Time a garbage collection, and pause both profilers until it ends. This is a `gc` callback.
 
-        Automatic collection is off while they run, but the case may still call `gc.collect()` itself.
+        Automatic collection is disabled during profiling, but the case may still call `gc.collect()` itself.
         """
         if phase == "start":
             self._sampler.pause(True)

@@ -39,7 +39,8 @@ _NATIVE_OPCODES = re.compile("CALL|BINARY" if sys.version_info >= (3, 10) else "
 class _Stack:
     """A call stack of (function index, line) pairs, outermost first.
 
-    If `is_timed`, the stack is inside a timed call, and the frames above the timing loop are dropped.
+    `is_timed` is true if the stack was sampled during a timed call of the case. Such a stack omits the outer
+    frames that lead to perfcore's timing loop.
     """
 
     frames: list[tuple[int, int]] = field(default_factory=list)

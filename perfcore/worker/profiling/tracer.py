@@ -171,9 +171,10 @@ class StolenTime:
         self._waits = 0
 
     def stolen(self, most: float) -> float:
-        """Return the seconds lost to other processes since this method was last called, at most `most`.
+        """Return how many seconds other processes have used this core since the last call, capped at `most`.
 
-        Return 0 if this process has blocked meanwhile, since lost time cannot then be told from waiting.
+        The estimate is wall time minus CPU time. Return 0 if this process has blocked since the last call,
+        because the estimate would then include the time spent blocked.
         """
         before = self._seconds
         waits = self._waits
@@ -185,7 +186,10 @@ class StolenTime:
 
 
 def _gap_cost() -> float:
-    """Measure the overhead that tracing adds between two events, using an empty function."""
+    """Return the seconds of overhead that tracing adds for each call or return event.
+
+    The overhead is measured by calling an empty function with and without tracing.
+    """
 
     def nothing(first: int = 0, second: int = 0) -> None:
         pass

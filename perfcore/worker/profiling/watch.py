@@ -38,9 +38,10 @@ def records_in(log: Any) -> Iterator[Any]:
 
 
 class Watcher:
-    """Starts the monitor in `watching/<what>.py` when it is created, and reads the monitor's log.
+    """A running monitor, such as the stack sampler, and a reader for its log.
 
-    The log is kept in the side's scratch folder, because the temporary folder is emptied for each run.
+    Creating an instance starts the monitor in `watching/<what>.py`. The log is kept in PERFCORE_SCRATCH,
+    because the worker empties its temporary folder before each run.
     """
 
     def __init__(self, what: str, arguments: Sequence[Any]) -> None:

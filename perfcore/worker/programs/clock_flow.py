@@ -45,7 +45,10 @@ _NOTHING: Values = frozenset()
 
 @dataclass(frozen=True)
 class SourcePoint:
-    """A place in a program's source: immediately before or `after` a call or the body of a block."""
+    """A position in a program's source, next to a function call or to the body of a block.
+
+    The position is immediately after that code if `after` is true, and immediately before it otherwise.
+    """
 
     node: ast.AST
     after: bool
@@ -56,9 +59,10 @@ class SourcePoint:
 
 @dataclass(eq=False)
 class Span:
-    """A duration computed from two clock readings, one from `starts` and one from `ends`.
+    """A duration that the program computes by subtracting two clock readings.
 
-    If the duration decides when a loop ends, `loop_end` is the last line of that loop.
+    `starts` holds the places where the earlier reading may be taken, and `ends` does the same for the later
+    reading. If the program uses the duration to end a loop, `loop_end` is the last line of that loop.
     """
 
     starts: set[SourcePoint] = field(default_factory=set)
@@ -372,10 +376,10 @@ class ClockFlow(ast.NodeVisitor):
     visit_AsyncFor = visit_While = visit_For
 
     def _visit_condition(self, test: ast.AST, loop: ast.AST | None) -> None:
-        """Visit the condition `test` of an `if` or `while`.
+        """Visit the condition `test` of an `if` or `while`, and mark the durations in it that can end a loop.
 
-        `loop` is the loop that the condition can end, if any. Each duration in the condition then gets that
-        loop's last line as its `loop_end`.
+        `loop` is the loop that the condition can end, or None. A duration is marked by setting its `loop_end`
+        to the last line of `loop`.
         """
         self._deciding = loop is not None
         for each in self.visit(test):

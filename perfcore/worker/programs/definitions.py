@@ -26,11 +26,11 @@ _OUTPUT = re.compile(r"^(print|display|exit|save|dump|write|show|to_|info)")
 class Contents:
     """A summary of a file's top-level code.
 
-    - `works` is true if running the file does real work.
+    - `works` is true if running the file does something worth timing, beyond definitions and preparation.
     - `only_imports` is true if the file has imports, but no definitions or assignments.
-    - `unused` lists the definitions that running the file never uses.
-    - `steps` lists the unused functions to suggest as FILE:function. It is empty if the file does work and
-      uses any of its definitions.
+    - `unused` lists the functions and classes that the file defines but never uses.
+    - `steps` lists the unused functions that perfcore suggests timing, with the syntax FILE:function. There
+      are no suggestions if `works` is true and the file uses any of its own definitions.
     """
 
     works: bool
@@ -82,9 +82,9 @@ def refusal(file: str, contents: Contents) -> str:
 def _prepares(statement: ast.stmt, needed: set[str], read: set[str], defined: dict[str, ast.stmt]) -> bool:
     """Return whether a top-level statement is only preparation, and not work worth timing.
 
-    A statement is preparation if it configures a library, or if it computes data for the functions that the
-    file defines but never calls. `needed` holds the names that those functions read. `read` holds the names
-    that the top-level code reads.
+    The file defines some functions that it never calls. A statement is preparation if it computes data for
+    those functions, or if it configures a library. `needed` holds the names that the uncalled functions read.
+    `read` holds the names that the top-level code reads.
     """
     if is_main_guard(statement):
         return False

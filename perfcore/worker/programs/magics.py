@@ -32,5 +32,8 @@ def run_only_once(line: str) -> str:
 
 
 def without_installs(commands: str) -> str:
-    """Replace each package installation or removal in shell code, and the rest of its line, with a no-op."""
+    """Return the shell code `commands` with commands such as `pip install` and `pip uninstall` disabled.
+
+    Each such command is replaced with a no-op, up to the end of its line.
+    """
     return _INSTALLING.sub(" :", commands)

@@ -49,10 +49,10 @@ def first_line(statement: ast.stmt) -> int:
 
 
 def _value_last(statements: list[ast.stmt]) -> list[ast.stmt]:
-    """Rewrite a cell that ends with a %time, so that its last statement is the timed expression's value.
+    """Rewrite a cell that ends with `%time EXPRESSION`, so that IPython still displays the result.
 
-    IPython displays the value of a cell's last expression, but %time adds a clock reading after that
-    expression.
+    IPython displays a value only if the cell's last statement is an expression. perfcore converts %time to
+    code that ends with a clock reading, so the value is saved and repeated after that reading.
     """
     if len(statements) < 2:
         return statements

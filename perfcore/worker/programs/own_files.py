@@ -115,7 +115,11 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def _files_of(parts: Sequence[str], folders: Sequence[str]) -> Iterator[str]:
-    """Yield the files that importing the dotted name `parts` runs, from the first folder that has any."""
+    """Yield the files that Python runs to import a module, including its packages' `__init__.py` files.
+
+    `parts` is the module's dotted name, split at the dots. All the files come from the first of `folders`
+    that contains any of them.
+    """
     for folder in filter(None, folders):
         stems = [os.path.join(folder, *parts[: depth + 1]) for depth in range(len(parts))]
         paths = [path for stem in stems for path in (os.path.join(stem, "__init__.py"), f"{stem}.py")]

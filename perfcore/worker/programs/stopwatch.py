@@ -21,9 +21,11 @@ STOPWATCH = "_perfcore_stopwatch"
 class _Total:
     """The accumulated timings of one section of a program.
 
-    `began` holds the starting clock readings of each execution in progress. Some sections count only while
-    they run inside particular function calls. `missing_calls` is the number of those calls that are not
-    currently active, and the section is not timed while that number is positive.
+    `began` holds the starting clock readings of each execution in progress.
+
+    A section can be restricted to particular call sites, for example to time one use of a helper function.
+    `missing_calls` counts the required calls that are not in progress. The section is timed only while no
+    required call is missing.
     """
 
     def __init__(self, name: str, is_local: bool, calls: int, by_timeit: bool) -> None:
@@ -77,7 +79,8 @@ class Stopwatch:
     def totals(self) -> dict[str, tuple[float, ...]]:
         """Return the accumulated timings of each section that has finished at least once, keyed by name.
 
-        Each value is (executions, wall time, CPU time, voluntary context switches, starts, ends).
+        Each value is (executions, wall time, CPU time, voluntary context switches, starts, ends). The last
+        two count how often the program passed a start point and an end point of the section.
         """
         return {
             t.name: (t.passes, t.wall, t.cpu, t.waits, t.starts, t.ends) for t in self._totals if t.passes

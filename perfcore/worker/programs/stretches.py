@@ -22,11 +22,12 @@ _IMPORTS_CLOCK = re.compile(rb"\b(?:import|from)\b.*\b(?:time|timeit|datetime)\b
 class Stretch:
     """A section of code that a program times itself, from any point in `starts` to any point in `ends`.
 
-    `within` lists the function calls that must all be in progress for the section to count. If `starts` and
-    `ends` are empty, the section is the statement that `timeit` runs inside those calls.
+    `within` restricts the section to certain call sites: it is timed only while all of those calls are in
+    progress. If `starts` and `ends` are empty, `within` includes a call of `timeit`, and the section is the
+    statement that `timeit` runs.
 
-    `per_pass` reports the mean time of one execution instead of the total. It is set where the number of
-    executions may depend on the speed, as in a loop that runs until a deadline.
+    If `per_pass` is true, perfcore reports the mean time of one execution instead of the total. This is
+    needed where faster code may run more often, as in a loop that runs until a deadline.
     """
 
     name: str
@@ -113,11 +114,11 @@ def _span_stretch(span: Span) -> Stretch:
 
 
 def _split_by_use(stretch: Stretch, flow: ClockFlow) -> Iterator[Stretch]:
-    """Yield the timed section `stretch`. If it is in a timing helper, also yield one section per use.
+    """Yield `stretch`, and a separate section for each use of the timing helper that contains it, if any.
 
-    A timing helper is a context manager, a decorator, or a function that is called in several ways. The total
-    over all uses could hide a slowdown in one of them. For a context manager, the total is left out and only
-    the `with` blocks are yielded.
+    A program may time several things with one helper: a context manager, a decorator, or a function that is
+    called with different arguments. The helper's total time could conceal a slowdown in just one use. If the
+    helper is a context manager, only its `with` blocks are yielded, and `stretch` itself is not.
     """
     function: Any = stretch.last.scope
 

@@ -93,7 +93,11 @@ class Benchmark:
 
 
 class _FirstCallStats:
-    """A stand-in for `benchmark.stats` and `benchmark.stats.stats`, based on the first call alone."""
+    """A stand-in for pytest-benchmark's statistics, for tests that read `benchmark.stats`.
+
+    Every statistic is derived from the duration of the first call. `benchmark.stats.stats` is the same
+    object.
+    """
 
     def __init__(self, seconds: float) -> None:
         self.min = self.max = self.mean = self.median = self.total = self.q1 = self.q3 = seconds

@@ -94,7 +94,10 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_generate_tests(self, metafunc: Any) -> None:
-        """Count the parameter sets and enforce the limit, before pytest expands them."""
+        """Count a test's parameter combinations, and stop collecting if there would be too many tests.
+
+        This hook runs before pytest creates a test for each combination.
+        """
         count = 1
         for mark in metafunc.definition.iter_markers("parametrize"):
             values = mark.args[1] if len(mark.args) > 1 else mark.kwargs.get("argvalues")

@@ -55,7 +55,10 @@ class MeasuredTest:
         return self._benchmark
 
     def _measured(self, case: BuiltCase) -> Any:
-        """Make the case's first call, and wait while perfcore measures the case. Return the first result."""
+        """Make the case's first call, and then let perfcore measure the case.
+
+        Return the value of the first call once the measurement has finished.
+        """
         case.advice = _ADVICE
         self._quieten_logging()
         _restore_real_clock()

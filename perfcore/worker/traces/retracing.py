@@ -13,13 +13,14 @@ _MAX_TRACES = 200
 
 
 class RetracingWords(NamedTuple):
-    """The framework-specific wording of retracing advice.
+    """One framework's wording of the advice for a function that is traced and compiled repeatedly.
 
-    `array` is the framework's word for an array. `made_anew`, `on_shape` and `on_value` are the advice for a
-    recreated function, a changing shape and a changing Python value.
-
-    `traces_numbers` is true if the framework traces Python numbers like arrays. A changing value is then
-    reported only if no shape changes.
+    - `array` is the framework's word for an array.
+    - `made_anew` is the advice if the function is recreated each time.
+    - `on_shape` is the advice if the shape of an argument changes.
+    - `on_value` is the advice if the value of a plain Python argument changes.
+    - `traces_numbers` is true if the framework treats Python numbers like arrays, so that a new number does
+      not force a new trace. `on_value` is then given only if no shape changes.
     """
 
     array: str
@@ -61,9 +62,9 @@ class Retracing:
         return True
 
     def describe(self, name: str, owner: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        """Add the call's arguments to the latest record of the framework tracing the function `name`.
+        """Record the arguments of the call that most recently made the framework trace the function `name`.
 
-        `owner` is the object that caches the compiled function. A different owner each time shows that the
+        `owner` is the object that caches the compiled function. If every trace has a different owner, the
         function is being recreated.
         """
         trace = self._traces[name][-1]

@@ -75,7 +75,10 @@ def _sampled(events: Any) -> Iterator[tuple[Any, int]]:
 
 
 def _named(text: str, is_xla: bool) -> tuple[str, bool]:
-    """Return a span's display name, and whether it is an operator. An operator is named after its type."""
+    """Convert the name of a profiler event to a display name, and return it with whether it is an operator.
+
+    An operator's display name is its type, such as `MatMul`, and not the name of its graph node.
+    """
     if is_xla:
         return f"XLA's {text.partition('.')[0]}", True
     compiled = re.fullmatch(r"[^:]*:__inference_(\w+)_\d+", text)
@@ -91,11 +94,11 @@ def _named(text: str, is_xla: bool) -> tuple[str, bool]:
 
 
 def _unseen_kernels(spans: Sequence[ProfilerSpan]) -> Iterator[ProfilerSpan]:
-    """Yield estimated spans for the kernels of eager operators that the profiler does not record.
+    """Yield estimated spans for the kernels of eager operators, where the profiler has recorded none.
 
-    From TensorFlow 2.10 on, each eager operator is wrapped in a function, and only that function gets a span.
-    The wrapper's overhead is estimated as the mean duration of the cheapest operator type. The rest of each
-    span is attributed to the kernel.
+    From TensorFlow 2.10 on, each eager operator runs inside a wrapper function, and only the wrapper gets a
+    span. A kernel's time is estimated as the wrapper's span minus the wrapper's overhead. The fastest
+    operator type does almost no work, so its mean duration serves as the estimate of that overhead.
     """
     runs: dict[str, list[ProfilerSpan]] = defaultdict(list)
     starts = [*(span.start for span in spans if span.is_operator), math.inf]

@@ -38,9 +38,10 @@ def start(write: Callable[[Any], None], arguments: object, clock: Callable[[], f
 
 
 class _Sampler:
-    """The sampling loop of one process. It must be created on the main thread.
+    """The loop that samples the threads of one process. It must be created on the main thread.
 
-    Its first record holds the CPU time that the process took to start.
+    The first record that it logs is not a sample. That record holds the CPU time that the process used before
+    sampling began.
     """
 
     def __init__(self, write: Callable[[Any], None], clock: Callable[[], float]) -> None:
@@ -136,7 +137,11 @@ class _Sampler:
         return found
 
     def _seconds_of(self, thread: int) -> float:
-        """Return a thread's CPU time. Without per-thread clocks, the main thread gets the process's."""
+        """Return a thread's CPU time.
+
+        On a system without per-thread clocks, return the whole process's CPU time for the main thread, and 0
+        for any other thread.
+        """
         try:
             return time.clock_gettime(time.pthread_getcpuclockid(thread))
         except (OSError, AttributeError):
