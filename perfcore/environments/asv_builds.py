@@ -1,7 +1,8 @@
 """Building a project with the commands in its asv.conf.json.
 
-The commands run in a temporary environment that can import the matrix's packages but does not modify them.
-The project's own files are then copied out of that environment, as for any other build.
+The commands run in a temporary environment. It can import the packages that the file's `matrix` lists, but
+leaves their installation unchanged. The project's installed files are then copied out of the temporary
+environment, in the same layout as any other build.
 """
 
 import os

@@ -88,7 +88,7 @@ def _settings(file: Path, configuration: dict[str, Any]) -> AsvSettings:
 
 
 def _first_values(part: Mapping[str, Any]) -> dict[str, str]:
-    """Return the first value of each entry in a part of asv's matrix.
+    """Return the first value of each entry in one section of the `matrix` in an asv.conf.json.
 
     An entry whose value is null is left out. An empty list gives "", which for a package means any version.
     """

@@ -19,7 +19,10 @@ _ACCEPT_TRAILER = "Perfcore-Accept"
 
 @dataclass(frozen=True)
 class Base:
-    """The revision that the working tree is compared with by default, and a description of the comparison."""
+    """The git revision to compare the working tree with when the user names none.
+
+    `description` describes that comparison to the user.
+    """
 
     revision: str
     description: str
@@ -79,7 +82,10 @@ def accepted_patterns(folder: Path, old: str, new: str) -> list[str]:
 
 
 def _default_branch(folder: Path) -> tuple[str, list[str]]:
-    """Return the default branch's name, and its local and remote refs, any of which may be the newest."""
+    """Return the default branch's name, and all the local and remote refs with that name.
+
+    All are returned because the local branch may be either ahead of a remote one or behind it.
+    """
     listed = git_text(folder, "for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes")
     targets = dict(line.partition(" ")[::2] for line in listed.splitlines())
     heads = (targets.get(f"refs/remotes/{remote}/HEAD", "") for remote in ("upstream", "origin"))

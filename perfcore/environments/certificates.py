@@ -1,6 +1,7 @@
 """The certificate authorities to trust, gathered into one file for uv, requests and rattler.
 
-Each of those tools reads different variables, and in each tool one variable overrides the others.
+Each of those tools reads different environment variables to find certificates, and obeys only one of them if
+several are set. A single combined file makes all three tools trust the same authorities.
 """
 
 import hashlib
@@ -45,8 +46,8 @@ def wants_system_certificates(variables: Mapping[str, str]) -> bool:
 def bundle(named: tuple[str, ...], with_system: bool) -> Path:
     """Return the path of a PEM file with the certificates in the `named` files and folders.
 
-    `with_system` adds the system's certificates. If the named places hold none, the file has Mozilla's and
-    the system's, as in pip.
+    `with_system` adds the system's certificates. If `named` yields no certificates, the PEM file holds
+    Mozilla's and the system's certificates, which are what pip trusts by default.
     """
     text = _bundle_text(named, with_system)
     path = home() / "certificates" / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.pem"

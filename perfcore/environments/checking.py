@@ -21,7 +21,10 @@ _MOST_NAMED = 10
 
 
 def checked_packages(recipe: Recipe, planned: Mapping[str, str], folder: Path, python: str) -> dict[str, str]:
-    """Return the installed packages. Raise PerfcoreError if they differ from the recipe or the plan."""
+    """Return the version of each package installed in the environment in `folder`.
+
+    Raise PerfcoreError if the packages do not satisfy the recipe, or differ from the `planned` versions.
+    """
     from importlib.metadata import distributions
 
     found = distributions(path=[str(folder / f"lib/python{recipe.python}/site-packages")])
@@ -45,9 +48,10 @@ def checked_packages(recipe: Recipe, planned: Mapping[str, str], folder: Path, p
 
 
 def _version(distribution: "Distribution", planned: str) -> str:
-    """Return a package's installed version, spelled as in the plan if the two are equivalent.
+    """Return a package's installed version, or the string `planned` if that means the same version.
 
-    The metadata of a build such as 2.13.0+cpu may lack the "+cpu" that its file name has.
+    A missing local suffix is tolerated, because the metadata of a build such as 2.13.0+cpu may say only
+    2.13.0.
     """
     version = distribution.version
     if same_version(version, planned) or same_version(version, planned.split("+")[0]):

@@ -86,7 +86,10 @@ class CommitGraph:
         return len(self._parents(commit)) > 1
 
     def still_has(self, commit: str) -> bool:
-        """Return whether git still has a commit's files, as it does for some weeks after a rebase."""
+        """Return whether the repository still stores a commit's files, even if the commit is unreachable.
+
+        git keeps a commit for some weeks after a rebase has replaced it.
+        """
         with suppress(PerfcoreError):
             git(self.repository, "cat-file", "-e", "--end-of-options", f"{commit}^{{tree}}")
             return True

@@ -1,4 +1,4 @@
-"""Installing programs that no Python package index has from conda-forge."""
+"""Installing programs from conda-forge when they are not available as Python packages."""
 
 import os
 import shutil
@@ -48,7 +48,10 @@ def new_client() -> "rattler.Client":
 
 @contextmanager
 def _environment(variables: dict[str, str]) -> Iterator[None]:
-    """Set environment variables for the block. rattler accepts these settings in no other way."""
+    """Set environment variables for the duration of a `with` block.
+
+    This is needed because rattler reads its certificate and proxy settings only from the environment.
+    """
     before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:

@@ -24,10 +24,11 @@ _KEPT_SECONDS = 7 * 24 * 3600
 
 
 def kept_folder(key: object, of: Path, fill: Callable[[Path], None], series: object = None) -> Path:
-    """Return the cached folder for `key`. If it is missing or damaged, call `fill` on an empty folder first.
+    """Return the cached folder for `key`, creating it if it is missing or damaged.
 
-    A new folder replaces the earlier folders of its `series`, such as older copies of one working tree. `of`
-    names the source in error messages.
+    `fill` is called with an empty folder to write the contents. Creating a folder deletes the unused folders
+    that were cached with the same `series`, such as older copies of one working tree. `of` is the path being
+    copied, and is used only in error messages.
     """
     copies = _cache_root()
     series_suffix = f"-{_digest(series)}" if series else ""
@@ -114,9 +115,10 @@ def _process_lock(copies: Path) -> "BaseFileLock":
 
 
 def _lock_of(folder: Path) -> "BaseFileLock":
-    """Return the lock that covers a folder and its scratch folders.
+    """Return the file lock that guards a cached folder and the temporary folders used to create it.
 
-    Each folder has its own lock, because filling one folder may need another.
+    There is one lock per folder instead of one for the whole cache, because creating one cached folder may
+    require creating another.
     """
     return file_lock(folder.with_suffix(".lock"))
 

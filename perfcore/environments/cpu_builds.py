@@ -58,9 +58,9 @@ def with_cuda_fallback(
 ) -> Iterator[_Used]:
     """Enter `use(recipe)`, and fall back to the framework's CUDA build if its CPU build is unavailable.
 
-    The fallback is stored as a separate environment, so the CPU build is tried again next time. If the cause
-    was an outage, the fallback is used only if it is installed already. `holds(recipe)` tells whether a
-    recipe is installed.
+    The CUDA build is stored as a separate environment, so the CPU build is tried again next time. If the CPU
+    build failed only because of an outage, the CUDA build is not downloaded, but is used if it is already
+    installed. `holds(recipe)` returns whether a recipe is installed.
     """
     cuda = cuda_fallback_for(recipe)
     with ExitStack() as stack:

@@ -38,7 +38,8 @@ def _parsed(text: str) -> dict[str, Any]:
 class Declarations:
     """The declared dependencies of the project in `folder`.
 
-    `requires` is the list in the built package's metadata. Without it, pyproject.toml is read instead.
+    `requires` holds the Requires-Dist lines of the built package's metadata. If it is None, the dependencies
+    are read from pyproject.toml instead.
     """
 
     def __init__(self, folder: VersionedPath, name: str = "", requires: Sequence[str] | None = None) -> None:

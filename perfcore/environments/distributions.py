@@ -73,7 +73,11 @@ class InstalledPackage:
 
     @cached_property
     def entries(self) -> list[str]:
-        """The fewest paths that cover this package's files in its folder, and no other package's files."""
+        """The package's top-level files and folders, as paths relative to `self.folder`.
+
+        A folder that is shared with other packages, such as the namespace `google`, is not listed whole. Only
+        this package's entries inside it are listed, such as `google/protobuf`.
+        """
         own = (file.split("/") for file in self.files if not file.startswith(("../", "/")))
         shared = self.neighbours.shared_folders
         found = dict[str, None]()
@@ -118,9 +122,10 @@ class InstalledPackages(dict[str, InstalledPackage]):
 def needs(
     packages: Mapping[str, InstalledPackage], python: str, asked: Iterable[Requirement] = ()
 ) -> Iterator[tuple[str, str, Requirement]]:
-    """Yield (package name, dependency name, requirement) for each active requirement of the packages.
+    """Yield (package name, dependency name, requirement) for each requirement of the installed `packages`.
 
-    An extra's requirements are active if one of the packages, or an `asked` requirement, requests that extra.
+    A requirement is skipped if its marker is false for this Python. The requirements of an extra are included
+    only if that extra is requested, either by one of the packages or by a requirement in `asked`.
     """
     markers = {"python_version": python.rpartition(".")[0], "python_full_version": python}
     waiting = [(name, "") for name in packages]

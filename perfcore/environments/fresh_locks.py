@@ -1,4 +1,4 @@
-"""Creating a lock for a project that has none, with the tool (uv, Poetry or PDM) that it configures."""
+"""Creating a lock for a project that has no lock file but has settings for uv, Poetry or PDM."""
 
 import os
 import shutil
@@ -26,10 +26,10 @@ _DROPPED_VARIABLES = ("UV_FROZEN", "UV_LOCKED", "UV_PROJECT", "UV_WORKING_DIR")
 
 
 def tool_of(project: VersionedPath) -> str | None:
-    """Return "poetry", "pdm" or "uv" if that tool's settings may decide where the dependencies come from.
+    """Return the tool that must resolve the project's dependencies: "poetry", "pdm", "uv" or None.
 
-    pip ignores such settings, so only that tool can resolve the project. Return None if pip would find the
-    same packages.
+    A tool is needed if the project has settings for it that may choose where packages come from, because pip
+    ignores those settings. None means that pip would find the same packages.
     """
     table = pyproject_in(project)
     tools = table.get("tool", {})
@@ -65,7 +65,11 @@ def fresh_lock(project: VersionedPath, installer: Installer, asof: date | None =
 
 @cache
 def _locked_by_poetry(project: VersionedPath, state: str) -> Lock:
-    """Lock a copy of the project with Poetry. `state` only keys the cache, so an edit gets a new lock."""
+    """Run Poetry on a copy of the project, and return the resulting lock.
+
+    `state` identifies the project's current files. It serves only as part of the cache key, so that an edited
+    project is locked again.
+    """
     with _copy_of(project) as root:
         text = solved_by_poetry(root / project.path.relative_to("/"))
     return PoetryLock(text.replace(str(root), ""), project / "pyproject.toml")
@@ -112,9 +116,10 @@ def _workspace_of(project: VersionedPath) -> VersionedPath | None:
 
 @contextmanager
 def _copy_of(project: VersionedPath) -> Iterator[Path]:
-    """Yield a scratch folder that mirrors "/", with a copy of the project's repository at its usual path.
+    """Yield a temporary folder that stands in for "/" and contains a copy of the project's repository.
 
-    The files around the repository are symlinked, because a dependency may be at a path such as ../library.
+    For example, /home/me/repo is copied to FOLDER/home/me/repo. The other entries of the repository's parent
+    folders are symlinked, so that a dependency at a relative path such as ../library is still found.
     """
     top = top_of(project)
     with scratch_folder() as root:

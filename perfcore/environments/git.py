@@ -130,7 +130,10 @@ def is_shallow(checkout: Path) -> bool:
 
 
 def local_or_remote(checkout: Path, branch: str) -> str:
-    """Return the branch's name, prefixed with `origin/` if it exists only there, as is usual in CI."""
+    """Return `branch`, or `origin/<branch>` if origin has the branch and the local repository does not.
+
+    A checkout in CI usually has such remote-only branches.
+    """
     return f"origin/{branch}" if branch in _only_remote(checkout) else branch
 
 
@@ -208,7 +211,7 @@ def tree_of(repository: Path, commit: str) -> dict[str, tuple[str, str]]:
 
 
 def lacking_files(repository: Path, commit: str, cause: PerfcoreError) -> PerfcoreError:
-    """Return the error for a commit whose files a partial clone lacks and could not fetch."""
+    """Return the error to raise when a partial clone is missing a commit's files and fetching them failed."""
     remote = "origin"
     with suppress(PerfcoreError):
         remote = git_text(repository, "config", "--get-regexp", r"^remote\..*\.promisor$").split(".")[1]

@@ -238,7 +238,8 @@ class Installer:
     def _input_files(self, requirements: Sequence[str]) -> list[Path]:
         """Write the requirements to input files for uv, and return their paths.
 
-        Packages tied to an index go into a pyproject.toml, because no other input format can express that.
+        A package that must come from one particular index is written to a pyproject.toml, because uv's other
+        input formats cannot name an index per package.
         """
         parsed = zip(requirements, map(requirement_in, requirements), strict=True)
         named = {text: name_of(text) for text, each in parsed if each and not each.url}
@@ -283,10 +284,10 @@ class Installer:
             main._uv(*arguments, undated=undated)
 
     def _main_first(self) -> "Installer | None":
-        """Return a copy that tries the main index before the extra ones, or None if that changes nothing.
+        """Return a copy of this installer that tries the main index before the extra indexes.
 
-        The extra indexes are kept. Otherwise a private package's name would be looked up on the main index,
-        where it may belong to someone else.
+        Return None if the order would not change. The extra indexes are still searched. Without them, a
+        private package could be found only on the main index, where its name may belong to someone else.
         """
         settings = self.settings
         if settings.main_first or settings.no_index or not settings.extra_indexes:

@@ -15,8 +15,8 @@ def linked_environment(
 ) -> Path:
     """Create a virtual environment of symlinks to the `packages`, and return its interpreter.
 
-    `base` is the contents of an existing environment. Any files there that belong to no package are linked
-    too.
+    `base` holds the packages of an existing environment. Files in that environment's package folders that
+    belong to no package are symlinked too.
     """
     make_empty(python.resolve(), folder)
     (site,) = folder.glob("lib/*/site-packages")
@@ -34,7 +34,10 @@ def linked_environment(
 
 
 def linked_copy(folder: Path, source: Path, entries: Iterable[str], replaced: Mapping[str, bytes]) -> None:
-    """Fill a folder with symlinks to these entries of `source`. Write the `replaced` files as real files."""
+    """Fill `folder` with symlinks to the given `entries` of the folder `source`.
+
+    `replaced` maps relative paths to new contents. Those files are written as real files instead of symlinks.
+    """
     for entry in entries:
         _make_real_parents(folder, entry)
         _link(folder / entry, source / entry)
@@ -52,7 +55,11 @@ def _make_real_parents(top: Path, name: str) -> None:
 
 
 def _link(link: Path, source: Path) -> None:
-    """Symlink `link` to `source`. If `link` exists, merge two folders, or else keep the existing file."""
+    """Create `link` as a symlink to `source`, without overwriting anything.
+
+    If both are existing folders, the entries of `source` are linked into `link`, recursively. Any other
+    existing `link` is left as it is.
+    """
     if source.name == _BYTECODE:
         return
     if not os.path.lexists(link):
@@ -84,7 +91,10 @@ def _make_real_folder(folder: Path) -> None:
 
 
 def _add_command(copy: Path, source: Path) -> None:
-    """Add a command to `bin`. Symlink a binary, or copy a script and point it at this environment."""
+    """Make the executable `source` available at `copy`, in a new environment's `bin` folder.
+
+    A binary is symlinked. A script is copied and edited to run with the new environment's Python.
+    """
     if os.path.lexists(copy):
         return
     with source.open("rb") as stream:

@@ -13,7 +13,10 @@ from perfcore.support.errors import PerfcoreError
 
 
 def pinned(reference: Reference, installer: Installer) -> ExactPin:
-    """Pin a reference to its current archive or commit, so that a change to it gets a new environment."""
+    """Return a pin to the exact archive or commit that a URL or path points to now.
+
+    If the file or branch changes later, the pin changes too, and so a new environment is built.
+    """
     if isinstance(reference.location, VersionedPath):
         url, hashes = local_file(reference.location, reference.hashes)
     else:

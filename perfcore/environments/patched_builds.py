@@ -1,8 +1,8 @@
 """Building a project by copying an earlier commit's build and replacing the modules that changed.
 
-This takes milliseconds, whereas a real build takes seconds. It is valid under two conditions. The earlier
-build must have only copied the project's files. And nothing but those copied modules, tests and documents may
-have changed since.
+This takes milliseconds, whereas a real build takes seconds. It is valid under two conditions. First, the
+earlier build only copied the project's files, and compiled nothing. Second, the only files that have changed
+since then are tests, documents and the Python modules that the build copied.
 """
 
 import filecmp
@@ -35,9 +35,10 @@ _MOST_TRIED = 3
 
 
 def note_copied_files(result: Path, kind: str, project: VersionedPath, source: Path) -> None:
-    """Record the source file of each file in the build in `result`, so that the build can be patched later.
+    """Record which source file each built file was copied from, so that the build can be patched later.
 
-    Nothing is recorded if the build did more than copy files from `source` and generate metadata.
+    `result` is the build's folder in the cache, and `source` is the folder that was built. Nothing is
+    recorded if the build did more than copy files and generate metadata.
     """
     by_name = defaultdict(list)
     for name in _names_in(source):
@@ -58,8 +59,8 @@ def note_copied_files(result: Path, kind: str, project: VersionedPath, source: P
 def fill_from_earlier_build(result: Path, kind: str, project: VersionedPath, python: Path) -> bool:
     """Fill `result` by patching a cached build of another commit. Return whether a suitable build existed.
 
-    `kind` is a digest of the project's path, the Python version and the builder. It must match the cached
-    build's.
+    `kind` is a digest of the project's path, the Python version and the builder. Only cached builds with the
+    same `kind` are considered.
     """
     for file in kept_files(f"copied-{kind}.json")[:_MOST_TRIED]:
         # Another command may be deleting that build.

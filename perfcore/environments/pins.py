@@ -7,10 +7,11 @@ from packaging.version import InvalidVersion, Version
 
 @dataclass(frozen=True)
 class ExactPin:
-    """An exact version of a package, and its source.
+    """An exact version of a package, and where to get it.
 
-    The source is the file or commit at `url`, or else `index`, or else the side's own indexes. If there are
-    `hashes`, the installed file must match one. `wheels` are the file names that a lock lists.
+    If `url` is set, the package comes from that file or git commit. Otherwise it comes from `index` if that
+    is set, or else from the indexes configured for the side. If there are `hashes`, the downloaded file must
+    match one of them. `wheels` holds the names of the wheel files that a lock lists for this version.
     """
 
     name: str

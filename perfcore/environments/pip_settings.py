@@ -26,12 +26,13 @@ _SECTIONS = ("global", "install", ":env:")
 class PipSettings:
     """The settings for where pip looks for packages and how it connects.
 
-    With `system_certificates`, uv uses the system's trust store. With `main_first`, a version that is on
-    several indexes comes from the main index, although uv would normally prefer an extra one.
+    `system_certificates` makes uv use the system's trust store. `main_first` makes uv prefer the main index
+    for a version that several indexes have. By default uv prefers an extra index.
 
-    Three fields come from lock tools and have no equivalent in pip. A package found on one of the
-    `first_indexes` is not looked up on any later index. `own_indexes` ties a package to one index, where ""
-    means the main index. `logins` are index URLs with their passwords, which lock files leave out.
+    Three fields come from tools such as uv and Poetry, and have no equivalent in pip. `first_indexes` are
+    searched first, and the search for a package stops at the first one that has it. `own_indexes` holds
+    (package, index) pairs for packages that must come from one index, with "" for the main index. `logins`
+    holds index URLs that include a user name and password, since the URLs in lock files lack them.
     """
 
     index: str | None = None
@@ -86,7 +87,10 @@ class PipSettings:
         return self.index, self.extra_indexes, self.find_links, self.no_index, self.first_indexes
 
     def uv_variables(self) -> dict[str, str]:
-        """Return the settings as environment variables for uv. Arguments would expose passwords in `ps`."""
+        """Return the settings as environment variables for uv.
+
+        They are not passed as command-line arguments, because `ps` would then show the indexes' passwords.
+        """
         first = [self.with_login(index) for index in self.first_indexes]
         if self.main_first:
             first.append(self.main_index)
@@ -177,7 +181,10 @@ def read_pip_settings_ahead() -> None:
 
 
 def _with_certificates(settings: PipSettings, variables: Mapping[str, str]) -> PipSettings:
-    """Return the settings with the TLS options from the variables of uv, requests and OpenSSL added."""
+    """Return the settings with TLS options added from environment variables.
+
+    The variables read are those that uv, requests and OpenSSL use, such as SSL_CLIENT_CERT.
+    """
     named = certificates.named_authorities(settings.certificate, variables)
     wants_system = certificates.wants_system_certificates(variables)
     client = settings.client_certificate or variables.get("SSL_CLIENT_CERT")
@@ -192,9 +199,10 @@ def _with_certificates(settings: PipSettings, variables: Mapping[str, str]) -> P
 
 @cache
 def _settings_under(variables: frozenset[tuple[str, str]]) -> PipSettings:
-    """Return pip's settings under these environment variables.
+    """Return the settings that pip reports when it is run with these environment variables.
 
-    The result is cached, because asking pip takes half a second and a bisection asks for every version.
+    The result is cached, because running pip takes half a second and a bisection needs the settings again for
+    every version that it tests.
     """
     # Without -P, a user's random.py in the current folder would shadow the standard library's.
     command = [sys.executable, "-P", "-m", "pip", "config", "list"]

@@ -1,4 +1,7 @@
-"""The indexes and wheel folders that a requirements file, a lock or a side's term adds to pip's settings."""
+"""Extra places to look for packages: indexes and wheel folders beyond those in pip's settings.
+
+They may be named in a requirements file, in a lock file or on the command line.
+"""
 
 import os
 import re
@@ -46,9 +49,11 @@ class Places:
         )
 
     def added_to(self, settings: PipSettings, side_index: str | None) -> PipSettings:
-        """Return the settings with these places added. As in pip, a main index replaces all earlier indexes.
+        """Return a copy of pip's `settings` with these indexes and wheel folders added.
 
-        `side_index`, if given, takes priority over this object's own main index.
+        If `self.index` is set, it replaces the main index and the extra indexes of `settings`, as
+        `--index-url` does in a requirements file. `side_index` is the index that the user chose for the side.
+        If given, it is used instead of `self.index`.
         """
         configured = filter(None, [settings.index, *settings.extra_indexes])
         settings = replace(settings, logins=(*self.logins, *configured, *settings.logins))

@@ -86,13 +86,19 @@ def is_code(untracked: Path) -> bool:
 
 
 def ignored_data(project: Path) -> list[Path]:
-    """List the git-ignored data files and folders in a project, which a checkout would leave in place."""
+    """List the project's data files and folders that git ignores.
+
+    These belong to no commit, so they would stay in place whichever commit the user checked out.
+    """
     ignored = set(_ls_files(project, "--others", "--ignored", "--exclude-standard", "--directory"))
     return sorted(path for path in ignored if ignored.isdisjoint(path.parents) and _is_data(path))
 
 
 def link_into(copy: Path, top: Path, paths: list[Path]) -> None:
-    """Symlink each of these paths under `top` into the copy, unless the copy already has that name."""
+    """Create a symlink in the folder `copy` to each of the `paths`, which lie under the folder `top`.
+
+    Each link has the same relative path in `copy` as its target has in `top`. Existing files are kept.
+    """
     for path in paths:
         link = copy / path.relative_to(top)
         is_inside = link.parent.resolve().is_relative_to(copy.resolve())

@@ -17,10 +17,10 @@ _CONDA_FILES = ("environment.yml", "environment.yaml")
 
 
 def lock_of(project: VersionedPath) -> Lock | CondaFile | RequirementSet | None:
-    """Return the project's pinned dependencies, or None if it has no such file.
+    """Read the file in which the project pins its dependencies. Return None if there is no such file.
 
-    The search order is its own lock file, its uv workspace's lock, a conda lock, a requirements file, and
-    environment.yml.
+    The first of these that exists is used: the project's own lock file, the lock of its uv workspace, a conda
+    lock, a requirements file, and environment.yml.
     """
     if not project.is_dir():
         return None
@@ -77,8 +77,8 @@ def _requirements(file: VersionedPath, packaged: bool) -> RequirementSet | None:
 def _belongs_to_project(file: VersionedPath) -> bool:
     """Return whether the file exists and git does not ignore it.
 
-    A git-ignored lock file is in no commit. If it were used, the working tree would get the locked versions
-    and the commit that it is compared with would not.
+    A git-ignored lock file exists only in the working tree. Using it would make a comparison with a commit
+    unfair, because only the working tree would get the locked versions.
     """
     if file.commit or not file.exists():
         return file.exists()

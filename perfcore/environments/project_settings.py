@@ -15,9 +15,11 @@ _KEYS = ("script", "with", "threshold", "thresholds")
 
 @dataclass(frozen=True)
 class ProjectSettings:
-    """The settings in `[tool.perfcore]`: the script to time, terms for every side, and thresholds.
+    """The settings in the `[tool.perfcore]` table of a pyproject.toml.
 
-    `threshold` is the smallest change that counts. `thresholds` overrides it for cases that match a pattern.
+    `script` is the script to time. `with_terms` holds packages and settings for every side, in the syntax of
+    --with. `threshold` is the smallest change in speed that counts as faster or slower. `thresholds` maps
+    patterns of case names to their own thresholds.
     """
 
     script: str | None = None

@@ -13,13 +13,12 @@ from perfcore.environments.places import Places
 class Recipe:
     """The Python version and the packages to install in an environment.
 
-    Locked versions are given as `constraints`, so a locked package is installed only if the `requirements`
-    need it. A CPU-only build therefore skips the CUDA packages in its lock. In contrast, `pins` are always
-    installed. With `conda`, the requirements are installed on top of the conda packages.
+    `requirements` are installed with their dependencies. `constraints` give the locked versions, but do not
+    cause a package to be installed. For example, a CPU-only torch does not get the CUDA packages that its
+    lock lists. `pins` are always installed. If `conda` is set, its packages are installed first.
 
-    `cpu_build` names a package whose +cpu build is wanted. `custom` is true if the `name` comes from the
-    user. Such a name is not part of the recipe's key, so sides with different names can share the
-    environment.
+    `cpu_build` names a package whose +cpu build is wanted. `custom` is true if `name` comes from the user. In
+    that case the name is left out of `key`, so that recipes which differ only in name share one environment.
     """
 
     name: str

@@ -80,7 +80,7 @@ class RequirementSet:
 
 
 def _without_cpu_suffix(name: str) -> str:
-    """Return the name that a package's builds share, so that tensorflow-cpu can replace tensorflow."""
+    """Return a package's name without "-cpu", so that tensorflow-cpu and tensorflow count as one package."""
     return name.removesuffix("-cpu")
 
 
@@ -128,7 +128,10 @@ def require_few(count: int, file: object) -> None:
 
 
 def read_requirements(text: str, file: VersionedPath, start: VersionedPath | None = None) -> RequirementSet:
-    """Parse the text of a requirements file as pip would if run in `start`, by default the file's folder."""
+    """Parse the `text` of a requirements file in the same way as pip.
+
+    `start` acts as pip's working directory for relative paths. It defaults to the folder of `file`.
+    """
     reader = _Reader(file, start or file.parent)
     reader.read(text, file, constrains=False)
     return reader.result()
@@ -198,10 +201,10 @@ class _Reader:
         return True
 
     def _reference(self, text: str, file: VersionedPath) -> Reference | None:
-        """Parse a direct reference, or return None if the text is not one.
+        """Parse a package's URL or path, or return None if the text is neither.
 
-        As in pip, a path is relative to the starting folder. If no package is there, the file's own folder is
-        tried.
+        As in pip, a relative path starts at the working directory, `self._start`. If no package is found
+        there, the path is tried relative to the folder of `file`.
         """
         usual = reference_in(text, self._start)
         if not usual or self._start == file.parent:

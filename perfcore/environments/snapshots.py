@@ -1,7 +1,7 @@
-"""Snapshots of the working tree, saved when a comparison runs. The side named `last` refers to one.
+"""Snapshots of the working tree, saved when a comparison runs.
 
-Each snapshot is a git commit. Its new objects are kept in PERFCORE_HOME, so the user's repository is never
-modified.
+They let the user write `last` as a side, to compare the current edit with the previous one. Each snapshot is
+a git commit. Its new objects are kept in PERFCORE_HOME, so the user's repository is never modified.
 """
 
 import os

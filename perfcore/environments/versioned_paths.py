@@ -50,7 +50,10 @@ class VersionedPath:
         return f"{self.path}@{self.commit[:8]}" if self.commit else str(self.path)
 
     def __truediv__(self, relative: str) -> "VersionedPath":
-        """Join a relative path. A result outside the repository means the current file on disk."""
+        """Join a relative path to this one, keeping the commit.
+
+        If the joined path is outside the repository, the result has no commit and refers to the file on disk.
+        """
         joined = self.path / os.path.expanduser(relative)
         if self.repository and (inside := Path(os.path.normpath(joined))).is_relative_to(self.repository):
             return replace(self, path=inside)

@@ -30,12 +30,12 @@ Sign = Literal[
 class Switch:
     """A configuration change that `perfcore explain` tries as a remedy for a slowdown.
 
-    It is tried if the profile shows the symptom named by `when`. The symptoms are defined in
+    The change is tried if the profile shows the symptom named by `when`. The symptoms are defined in
     `analyses/explain/remedies.py`.
 
-    The change is `code` to run first, environment `variables` to set, or a number of `threads`. A variable's
-    value that starts with `--` is appended to its existing value. `label` describes the change to the user,
-    where the code or variables alone would be unclear.
+    The change consists of `code` to run first, environment `variables` to set, or a number of `threads`. A
+    value in `variables` that starts with `--` is a flag, and is appended to the variable's current value
+    instead of replacing it. `label` is an optional description for the user.
     """
 
     when: Sign
@@ -218,9 +218,10 @@ SPELLINGS = {word: each.name for each in _TABLE for word in each.spellings}
 
 
 def package_named(word: str) -> str:
-    """Return the package name for a word, mapping `tf` to tensorflow and `pytorch` to torch.
+    """Return the name to install for a package name that the user typed.
 
-    On the package index, those two names are not the frameworks.
+    `tf` becomes tensorflow and `pytorch` becomes torch, because the PyPI packages called `tf` and `pytorch`
+    are not those frameworks. A word that names no framework is returned unchanged.
     """
     return SPELLINGS.get(word.lower(), word)
 
@@ -243,10 +244,11 @@ def excluded_beside(distribution: str) -> tuple[str, ...]:
 
 
 def for_device(package: str, requirement: str, device: str, beside: Collection[str] = ()) -> str:
-    """Rewrite a plain `framework==version` requirement so that it selects the build for the device.
+    """Rewrite a plain `framework==version` requirement so that it selects the CPU or GPU build for `device`.
 
-    Any other requirement is returned unchanged. `beside` lists the side's other packages. If they include the
-    framework's compiled package, such as jaxlib, a requirement for the CPU is also left unchanged.
+    Any other requirement is returned unchanged. `beside` names the side's other required packages. For the
+    CPU, the requirement is also left unchanged if `beside` includes the package that holds the framework's
+    compiled code, such as jaxlib for jax.
     """
     exact = re.fullmatch(r"[\w-]+==(\d[\w.]*)", requirement)
     framework = FRAMEWORKS.get(package)

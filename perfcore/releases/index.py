@@ -102,7 +102,8 @@ def parse_filename(filename: str) -> tuple[str, Version, frozenset[tags.Tag]] | 
 def release_dates(files: Iterable[IndexFile]) -> dict[Version, date | None]:
     """Return each version's release date, which is the earliest date of any of its files.
 
-    Mirrored copies and local builds count as files of the public version, so they need no date of their own.
+    A local build such as 2.13.0+cpu counts as version 2.13.0. Files without a date, such as a mirror's
+    copies, are ignored. The date is None if none of the version's files has one.
     """
     days: dict[Version, list[date | None]] = {}
     for file in files:
@@ -130,9 +131,9 @@ def pythons_for(files: Sequence[IndexFile]) -> tuple[str, ...]:
 
 
 def pythons_as_of(day: date | None) -> list[str]:
-    """Return the Pythons in order of preference for a date.
+    """Return all supported Python versions, in order of preference for packages released on `day`.
 
-    The Pythons that were in use on that date come first. The rest follow, oldest first.
+    The versions that were in use on that day come first. Later versions follow, oldest first.
     """
     # 3.7 came out in 2018, and a new Python has come out each autumn since. Packages support it by April.
     in_use = [python for python in PYTHONS if not day or date(2012 + int(python[2:]), 4, 1) <= day]

@@ -119,10 +119,11 @@ def _wheels(framework: Framework, settings: PipSettings) -> list[Wheel]:
 
 
 def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
-    """Return the versions to write in a release's lock file.
+    """Return the package versions to write in a release's lock file.
 
-    The framework's dependencies are resolved as of its release date. The packages that the benchmarks need
-    (`ADDITIONS` and the release's extras) are then added, and change those versions only where they must.
+    First, the framework's dependencies are resolved as of its release date. Then the packages that the
+    benchmarks need are added: `ADDITIONS` and the release's extras. A version from the first step changes
+    only if an added package requires that.
     """
     with tempfile.TemporaryDirectory() as scratch:
         installer = Installer(find_python(release.python), Path(scratch), settings)
@@ -145,10 +146,10 @@ def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
 
 
 def limits_for_gym(period: dict[str, str], python: str) -> list[str]:
-    """Return upper bounds for NumPy and importlib-metadata, if those in `period` are too old for gym.
+    """Return version constraints that keep the installation of gym from upgrading other packages too far.
 
-    Installing gym then forces an upgrade. The bounds keep the upgrade small, where the resolver would
-    otherwise choose the newest versions.
+    `period` holds the versions chosen so far. If its NumPy or importlib-metadata is too old for gym, the
+    resolver would upgrade that package to the newest version. An upper bound keeps the upgrade small.
     """
     limits = ["numpy<1.19"] if Version(period["numpy"]) < Version("1.18") else []
     if Version(python) < Version("3.10") and Version(period.get("importlib-metadata", "0")) < Version("4.8"):

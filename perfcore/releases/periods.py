@@ -1,8 +1,9 @@
-"""Resolving requirements as of a date, on indexes that give upload dates for all, some or no files.
+"""Resolving requirements to the versions that were available on a given date.
 
-uv ignores every file without a date, except files in a find-links folder, which it always accepts. This
-module instead dates a version by its earliest file on any index. A version with no date at all may still be
-chosen, and the user is then warned.
+This needs each file's upload date, which some indexes do not give. Under a date limit, uv skips every undated
+file on an index, and accepts every file in a find-links folder. This module corrects both by giving a version
+the date of its earliest file on any index. A version with no date anywhere may still be chosen, and the user
+is then warned.
 """
 
 import re
@@ -33,9 +34,10 @@ _LAST_DAY_OF_SETUPTOOLS = date(2023, 10, 2)
 
 @dataclass(frozen=True)
 class Period:
-    """Pins resolved as of the date `asof`, if a date is known.
+    """The package versions (`pins`) that were chosen for the date `asof`.
 
-    The index gives no date for the `undated` packages, so their pins may be newer than `asof`.
+    `asof` is None if no date could be determined. `undated` names the packages for which the index gives no
+    upload date, so their versions may be newer than `asof`.
     """
 
     asof: date | None
@@ -50,10 +52,11 @@ def period_of(
     exclude: Sequence[str] = (),
     held: Iterable[str] = (),
 ) -> Period:
-    """Resolve the requirements and their dependencies as of a date.
+    """Resolve the requirements and their dependencies to the versions that were available on a date.
 
-    Without `asof`, the date is shortly after the newest of the required versions came out. The `held`
-    packages will take another side's versions, so no warning is given if they lack a date.
+    If `asof` is None, the date used is shortly after the latest release date of the required packages. A
+    warning lists the packages whose upload date is unknown. The `held` packages are left out of that warning,
+    because their versions will be copied from another side.
     """
     if not requirements:
         return Period(asof, {})
@@ -153,9 +156,10 @@ def _option_for_oldest_files(
 
 
 def setuptools_as_of(asof: date | None, installer: Installer) -> dict[str, str]:
-    """Return {"setuptools": version} as of that date, or {} if new environments did not include setuptools.
+    """Return {"setuptools": version} with the version of setuptools that was current on `asof`.
 
     Virtual environments used to include setuptools, so old packages often import it without declaring it.
+    Return {} if `asof` is None, or if a new environment for that date and Python did not include setuptools.
     """
     if asof and asof < _LAST_DAY_OF_SETUPTOOLS and Version(str(installer.target)) < Version("3.12"):
         found = installer.select(["setuptools"], *ONLY_WHEELS, asof=asof)
@@ -166,11 +170,13 @@ def setuptools_as_of(asof: date | None, installer: Installer) -> dict[str, str]:
 def _add_dates_from_main_index(
     found: Selection, asof: date | None, installer: Installer
 ) -> tuple[Selection, set[str]]:
-    """Fill in missing upload dates from the main index. Also return the packages that still need checking.
+    """Fill in the upload dates that `found` lacks, by asking uv to look on the main index.
 
-    A package needs checking if uv chose a version that has no date, or skipped a newer version because it has
-    none. Most undated files are a mirror's copies of files on the main index. Asking uv for their dates there
-    is much faster than reading the index's pages.
+    Most undated files are a mirror's copies of files on the main index, and asking uv is much faster than
+    reading the index's pages.
+
+    Return the updated selection, and the names of the packages whose version may still be wrong for `asof`. A
+    version may be wrong if it is undated or too new, or if uv skipped a newer version for having no date.
     """
     chosen = dict(found.packages)
     left_out = dict[str, Version]()

@@ -1,4 +1,7 @@
-"""The SQLite file that caches measurements. Its errors are ignored, since measurements can be repeated."""
+"""The SQLite file that caches measurements.
+
+Database errors are ignored, because a measurement that is lost can be taken again.
+"""
 
 import sqlite3
 import time

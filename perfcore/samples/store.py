@@ -31,8 +31,8 @@ class PairStore:
     `run` is the run's id, and `began` is its start time. `question` is a digest of the command's inputs.
     Pairs that were stored before the time `since` are hidden from the run.
 
-    Under each comparison's key, the cache holds one record that describes the first pair, and one record for
-    every pair.
+    Each comparison has a key in the cache. The key leads to one record per pair, and to one description of
+    the comparison, which is taken from its first pair.
     """
 
     question: str
@@ -74,9 +74,10 @@ class PairStore:
         return bool(execute("SELECT 1 FROM marks WHERE key = ? AND item = ? AND time < ?", values))
 
     def contents_of(self, folder: Path) -> str:
-        """Return a digest of a folder's files, computed once per run.
+        """Return a digest of a folder's files, for use in cache keys. It is computed once per run.
 
-        A folder with too many files gets the run's id instead, so its pairs are never reused by another run.
+        If the folder has too many files to list, the run's id is returned instead. Measurements that depend
+        on the folder are then never reused by another run.
         """
         if folder not in self._folders:
             outputs = {path for (path,) in execute("SELECT item FROM marks WHERE key = ?", [_OUTPUTS])}
@@ -86,10 +87,13 @@ class PairStore:
 
 @contextmanager
 def answering(question: object, afresh: Afresh = "if answered") -> Iterator[PairStore]:
-    """Yield the cache of pairs for a run of the command whose inputs are `question`.
+    """Yield the cache of measured pairs for one run of a command. `question` holds the command's inputs.
 
-    If the block ends without an exception, the command is recorded as finished. A repeat of a finished
-    command measures new pairs, unless `afresh` is "never". A repeat of an unfinished command resumes it.
+    If the block ends without an exception, the command is recorded as finished. Repeating an unfinished
+    command resumes it.
+
+    `afresh` says when a new run ignores the pairs that are already cached: "always", "never", or "if
+    answered", which means only if the same command has finished before.
     """
     drop_old_rows()
     _note_own_output()

@@ -15,9 +15,10 @@ from perfcore.support.progress import say_once
 
 
 def asv_settings_of(side: SideSpec) -> AsvSettings | None:
-    """Return the asv.conf.json settings that apply to a side, if any.
+    """Return the asv.conf.json settings that apply to a side, or None.
 
-    As with asv's `-E existing`, none apply in the user's own environment.
+    A side that runs in the user's existing environment gets None, since that environment is used as it is.
+    asv's option `-E existing` behaves in the same way.
     """
     is_own = isinstance(side.environment.source, Path)
     return None if is_own else side.subject.asv_settings()

@@ -1,4 +1,7 @@
-"""Preparing several sides together, so that a case is built once per side and not once per pair."""
+"""Keeping several sides installed at once, so that their comparisons can be measured together.
+
+A case is then set up once for each side, instead of once for each comparison that uses the side.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -59,7 +62,10 @@ class SideBatch(ExitStack):
         super().__exit__(*error)
 
     def written(self) -> set[str]:
-        """Return the files that the sides' runs have written so far, and mark them as reported."""
+        """Return the files that the benchmarks have written so far in protected folders.
+
+        The files are marked as reported, so that the batch does not report them again when it exits.
+        """
         written = {path for side in self._prepared.values() for path in written_in(side.scratch)}
         _reported_files.update(written)
         return written
@@ -102,7 +108,8 @@ class SideBatch(ExitStack):
     def chosen(self, side: ResolvedSide, patterns: Sequence[str], foreign: bool = False) -> list[CaseRef]:
         """Return the cases that the patterns select, or the default cases if there are no patterns.
 
-        The default cases leave out frameworks that the side lacks, unless `foreign` is true.
+        A default case is left out if it needs a framework that the side does not have, unless `foreign` is
+        true.
         """
         (cases,) = self.cases(side)
         if cases[0].failure:
@@ -111,7 +118,10 @@ class SideBatch(ExitStack):
         return [case for case in cases if case.name in names and (patterns or foreign or case.has_framework)]
 
     def compared(self, old: ResolvedSide, new: ResolvedSide, patterns: Sequence[str]) -> Planned:
-        """Pair the cases of two sides and return the comparisons to run. Raise if all are skipped."""
+        """Match the selected cases of two sides, and return the comparisons to run.
+
+        Raise PerfcoreError if every case would be skipped.
+        """
         olds, news = self.cases(old, new)
         if olds[0].failure or news[0].failure:
             failed = olds[0] if olds[0].failure else news[0]
@@ -160,11 +170,12 @@ def measure_in_batches(
     alone: Callable[[_Item], bool] = lambda item: False,
     unfinished: dict[_Item, Results] | None = None,
 ) -> Iterator[tuple[_Item, Results]]:
-    """Measure the items, and yield each with its results as soon as they are final.
+    """Run the comparisons of each item, and yield (item, results) as soon as the item's results are final.
 
-    `plan` returns an item's comparisons. As many items as fit in a batch are measured together. An item for
-    which `alone` is true is measured by itself afterwards, while the batch's sides are still prepared.
-    `unfinished` is kept up to date with the results that are not final yet.
+    An item is any value for which `plan(item, batch)` returns comparisons. Items are measured together in
+    batches, each as large as memory and the disk budget allow. If `alone(item)` is true, the item is measured
+    by itself after the rest of its batch. If the caller passes a dict as `unfinished`, it is kept filled with
+    the partial results of the items in progress.
     """
     waiting = deque(items)
     so_far = {} if unfinished is None else unfinished

@@ -95,9 +95,10 @@ def code_folders(side: PreparedSide) -> list[Path]:
 
 
 def _has_edits_outside(files: Sequence[FilePair], old: PreparedSide, new: PreparedSide) -> bool:
-    """Return whether the two commits differ in a Python file that neither side's built project contains.
+    """Return whether the sides' commits differ in a Python file that is not part of either built project.
 
-    A case might still load such a file, so the cases must then be run to find out.
+    `files` lists the files of the built projects. A case could still load a file outside them, so identical
+    builds are not enough to skip the cases without running them.
     """
     edited = {path for path, _ in old.launcher.edited.items() ^ new.launcher.edited.items()}
     built = tuple(f"/{each.name}" for each in files)
@@ -113,8 +114,8 @@ def _watch_packages(
 ) -> bool:
     """Add the packages that differ between the sides to `found`, so that workers report any use of them.
 
-    Return False if their use cannot be detected, or if importing the script already loads one of them. Every
-    case must then be timed.
+    Return whether that is enough to tell which cases are affected. It is not enough if use of the packages
+    cannot be detected, or if merely importing the script loads one of them. Every case must then be timed.
     """
     is_own = any(isinstance(side.side.contents, Path) or side.side.contents.conda for side in (old, new))
     # The user's own environments, and conda's, may differ in files that no package lists.

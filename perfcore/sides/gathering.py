@@ -42,10 +42,11 @@ def has_more_than_requirements(side: SideSpec) -> bool:
 
 
 class Gathering:
-    """A collector of a side's packages, first from the user's command line and then from the project.
+    """A collector of the packages that a side needs, from the command line and from the side's project.
 
-    If both name a package, the first wins. A package in a local folder is built and put on the import path
-    instead of being installed, so that commits with the same dependencies can share an environment.
+    If both name the same package, the command line takes precedence. A package in a local folder is built and
+    put on the import path instead of being installed, so that commits with the same dependencies can share an
+    environment.
     """
 
     def __init__(self, side: SideSpec, installer: Installer) -> None:
@@ -166,7 +167,10 @@ class Gathering:
         return folder
 
     def _follow(self, folder: VersionedPath, groups: Collection[str]) -> None:
-        """Add the dependencies of a built folder, except packages whose version the user has chosen."""
+        """Add the dependencies of the already built project in `folder`, including those of its `groups`.
+
+        A dependency is skipped if the user has chosen that package's version.
+        """
         to_follow = {(folder, each) for each in ("", *groups)}
         if to_follow <= self._followed:
             return
@@ -187,7 +191,10 @@ class Gathering:
                 self._requirements.append(f"{name}[{','.join(sorted(need.extras))}]")
 
     def _add_sources(self, folder: VersionedPath, groups: Collection[str]) -> None:
-        """Take a project's dependencies from the indexes and URLs that its own lock tool uses."""
+        """Add the indexes and URLs from which uv, Poetry or PDM would get the dependencies of a project.
+
+        They are read from the lock of the project in `folder`. A lock is created if the project has none.
+        """
         lock = lock_of(folder)
         if not isinstance(lock, Lock):
             lock = fresh_lock(folder, self._installer)
@@ -212,7 +219,10 @@ class Gathering:
         )
 
     def _ungrouped_packages(self) -> list[str]:
-        """Return the packages that the side has without any dependency group."""
+        """Return the packages that the side gets even if no dependency group is selected.
+
+        These are the packages that the user chose by version, URL or path, and those of a catalogue release.
+        """
         release = self._wanted.release
         return [*self._chosen, *self._direct, *(release.pins() if release else ())]
 
@@ -260,10 +270,10 @@ def limits_in(constraints: Iterable[str]) -> dict[str, SpecifierSet]:
 
 
 def constrained(text: str, limits: dict[str, SpecifierSet]) -> str:
-    """Return the requirement, narrowed to the versions that `limits` allows for its package.
+    """Return the requirement `text`, narrowed to the versions that `limits` allows for its package.
 
-    Dependencies are resolved as of the date of the pinned requirements. Narrowing lets a version that is
-    pinned in a constraints file set that date too.
+    perfcore chooses dependencies as of the release date of the pinned requirements. After narrowing, a
+    version that is pinned only in a constraints file also counts as a pinned requirement.
     """
     if name_of(text) not in limits or (requirement := Requirement(text)).url:
         return text
@@ -279,6 +289,10 @@ def _without_marker(text: str) -> str:
 
 
 def _exact(text: str, hashed: Collection[tuple[str, str]]) -> str:
-    """Turn `==` into `===` for a version with hashes, so that no local build of that version matches."""
+    """Change `==` to `===` in the requirement `text` if its (name, version) is in `hashed`.
+
+    `hashed` lists the versions that were given with file hashes. `==2.13.0` would also match a local build
+    such as 2.13.0+cpu, whose files have other hashes.
+    """
     name, _, version = text.partition("==")
     return f"{name}==={version}" if (name_of(text), version) in hashed else text

@@ -50,10 +50,11 @@ def groups_by_trial(
     contents: Contents,
     modules_of: Callable[[Collection[str], Collection[str]], Collection[str]],
 ) -> list[str]:
-    """Return the `chosen` dependency groups, plus groups that trial installs show to have missing modules.
+    """Return the `chosen` dependency groups, plus any `offered` groups that provide missing `modules`.
 
-    This finds modules that are named differently from their package, such as PIL in pillow. Only the
-    likeliest groups are tried. `modules_of(groups, packages)` installs the packages and returns their
+    The groups are installed on trial to see which modules they contain. This finds a module whose name
+    differs from its package's, such as PIL in pillow. Only the few groups whose package names most resemble
+    the missing modules are tried. `modules_of(groups, packages)` installs the packages and returns their
     modules.
     """
     chosen = list(chosen)

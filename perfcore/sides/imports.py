@@ -37,9 +37,10 @@ class Imports:
 
 
 def imports_of(subject: Subject, folders: Sequence[Path] = ()) -> Imports:
-    """Return the imports of a script, following the user's own modules beside it or in `folders`.
+    """Return the modules that a script imports, directly or through the user's own modules.
 
-    Every import in the script counts. In the user's other modules, only top-level imports count.
+    The user's own modules are looked for in the script's folder and in `folders`. Only their top-level
+    imports count, whereas in the script itself every import counts.
     """
     found = Imports()
     if not isinstance(subject, Script):
@@ -94,7 +95,10 @@ def _files_of(module: str, root: Path) -> list[Path]:
 
 
 def _mentioned(text: str) -> Iterator[tuple[str, int, bool]]:
-    """Yield every word of `text` as a possible import. This is for a statement or command with no file."""
+    """Yield every word of `text` as a possible import, in the format of `_imports_in`.
+
+    This is used when the user times a statement or a command, so there is no source file to parse.
+    """
     return ((word, 0, False) for word in re.findall(r"[A-Za-z_][\w.]*", text))
 
 

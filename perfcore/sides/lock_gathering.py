@@ -98,10 +98,11 @@ class LockGathering(Gathering):
         return list(map(lock.on_disk, pins))
 
     def _beside_a_release(self, release: Release, project: VersionedPath | None) -> None:
-        """Add the lock's packages to a side that also names a catalogue release, such as tensorflow-2.3.
+        """Add packages from the lock to a side that also names a catalogue release, such as tensorflow-2.3.
 
-        Only the packages that are needed are added. The lock may be for another version of the release's
-        framework, and that version's dependencies should not be installed.
+        The lock is not installed whole, because it may be for another version of the framework and list that
+        version's dependencies. With a project, only its dependencies and the packages that the script imports
+        are added.
         """
         names = [pin.name for pin in self._locked if not self._is_chosen(pin.name)]
         if version_of(release.framework, {pin.name: pin.version for pin in self._locked}):

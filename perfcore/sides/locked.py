@@ -1,4 +1,8 @@
-"""Sides that have a lock or a conda environment: which Pythons suit them, and how packages are added."""
+"""Resolving a side that has a lock file or a conda environment file.
+
+This module chooses a Python version that suits the file, and combines the file's packages with any others
+that the user asked for.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -40,8 +44,8 @@ _MOST_NAMED = 10
 def with_project_lock(side: SideSpec) -> SideSpec:
     """Return the side with the lock file that its project has at the measured commit.
 
-    The project's lock is not used if the side names its own lock or environment. As in asv, the matrix of an
-    asv.conf.json also takes its place.
+    The project's lock is not used if the side names its own lock or environment. It is also not used if an
+    asv.conf.json lists the packages in its `matrix`, since asv would install those instead.
     """
     side = with_asv_matrix(side)
     if not _takes_projects_lock(side):
@@ -82,7 +86,11 @@ def _takes_projects_lock(side: SideSpec) -> bool:
 
 
 def pythons_for(side: SideSpec, lock: Lock | CondaFile) -> tuple[str, ...]:
-    """Return the Pythons that the lock allows and on which the fewest of its packages lack wheels."""
+    """Return the Python versions that suit a lock best.
+
+    Among the versions that the lock allows, these are the ones with the fewest packages that have no wheel. A
+    .python-version file beside the lock overrides this choice.
+    """
     if isinstance(lock, Lock) and (own := _pinned_python(lock)):
         return (own,)
     missing_wheels = {}
@@ -217,10 +225,11 @@ def beside_lock(
 
 
 def preferred(side: SideSpec, versions: Mapping[str, str]) -> dict[str, str]:
-    """Merge the lock's versions with `versions`, and return the versions that the resolver should keep.
+    """Merge the versions in the side's lock with `versions`. The resolver tries to keep the result.
 
-    The lock normally wins. But if the side names a catalogue release of a framework that is also in the lock,
-    `versions` wins, and the lock's version of the framework is dropped.
+    If both have a package, the lock's version is normally used. The exception is a side that names a
+    catalogue release, such as tensorflow-2.3, while its lock also contains that framework. Then `versions`
+    takes precedence, and the lock's version of the framework is dropped.
     """
     release = side.environment.release
     own = {pin.name: pin.version for pin in side.environment.locked}
@@ -231,7 +240,11 @@ def preferred(side: SideSpec, versions: Mapping[str, str]) -> dict[str, str]:
 
 
 def constraints_of(side: SideSpec) -> list[str]:
-    """Return the user's constraints, plus the URLs of locked packages so that no index is asked for them."""
+    """Return the constraints to use when resolving a side.
+
+    These are the user's constraints, plus `name @ URL` for each package that the lock takes from a URL. Those
+    lines keep the resolver from looking such packages up on an index.
+    """
     chosen = {name_of(each) for each in additions_to_lock(side)}
     addresses = (pin.requirement for pin in side.environment.locked if pin.url and pin.name not in chosen)
     own = side.environment.release.pins() if side.environment.release else {}
@@ -239,7 +252,11 @@ def constraints_of(side: SideSpec) -> list[str]:
 
 
 def exact_pins(side: SideSpec, versions: Mapping[str, str], installer: Installer) -> list[ExactPin]:
-    """Return pins with URLs and hashes for the resolved versions that must come from specific files."""
+    """Return an `ExactPin` for each of the resolved `versions` whose source is already known.
+
+    These are the packages that come from a URL, and the versions that match the side's lock or were given
+    with hashes.
+    """
     known: dict[str, list[ExactPin]] = {}
     for pin in (*side.environment.pins, *side.environment.locked):
         known.setdefault(pin.name, []).append(pin)

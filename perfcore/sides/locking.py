@@ -73,7 +73,10 @@ def _package_key(side: SideSpec) -> object:
 
 
 def _held_equal(side: SideSpec, earlier: Iterable[ResolvedSide]) -> dict[str, str]:
-    """Return the versions that earlier sides got for unpinned requirements which this side shares."""
+    """Return the versions to copy from `earlier` sides, so that the sides do not differ by accident.
+
+    A version is copied if both sides have the same unpinned requirement and the same `asof` date.
+    """
     return {
         name_of(requirement): version
         for other in earlier
@@ -84,9 +87,10 @@ def _held_equal(side: SideSpec, earlier: Iterable[ResolvedSide]) -> dict[str, st
 
 
 def _shared_setuptools(earlier: Sequence[ResolvedSide], python: str) -> dict[str, str]:
-    """Return the first side's pin of setuptools, if that side has the same Python.
+    """Return {"setuptools": version} from the first of the `earlier` sides, for the next side to reuse.
 
-    setuptools is added only because old packages import it, so the sides should not differ in its version.
+    Return {} if that side has a different Python or does not require setuptools. perfcore adds setuptools
+    only because old packages import it, so its version should not become a difference between the sides.
     """
     if not earlier:
         return {}
@@ -133,8 +137,9 @@ def _cached_recipe(side: SideSpec, installer: Installer, equal: Mapping[str, str
 def _excluded(side: SideSpec) -> list[str]:
     """Return the packages that must not be installed from the index.
 
-    One kind would overwrite a required package's files, as tensorflow would those of tensorflow-cpu. The
-    other kind is built from a local folder and is on the side's import path already.
+    A package is excluded if it would overwrite the files of a required package, as tensorflow would overwrite
+    tensorflow-cpu. A package is also excluded if it is built from a local folder, because it is already on
+    the side's import path.
     """
     builds = (other for each in side.environment.requirements for other in excluded_beside(name_of(each)))
     return [*builds, *dict(side.environment.by_path)]
@@ -193,10 +198,10 @@ def _with_setuptools(requirements: Sequence[str], period: Mapping[str, str]) -> 
 def _with_subject_requirements(
     side: SideSpec, installer: Installer, wanted: list[str], pins: dict[str, str], exclude: Sequence[str]
 ) -> tuple[list[str], dict[str, str]]:
-    """Add the packages that the benchmarks themselves need. Return the requirements and their versions.
+    """Add the packages that the benchmarks need to `wanted` and `pins`, and return both.
 
-    The first of those packages is mandatory. The others are skipped if they cannot be resolved. Nothing is
-    added to a catalogue release, which includes them all.
+    The packages are listed in `side.subject.requirements`. The first is mandatory, and any other is skipped
+    if it cannot be resolved. Nothing is added for a catalogue release, whose lock already has them all.
     """
     if side.environment.release:
         return wanted, pins
@@ -236,10 +241,10 @@ def _with_pins(
 
 
 def _pins_on(release: Release, installer: Installer) -> dict[str, str]:
-    """Return a catalogue release's locked versions, adapted to the installer's Python.
+    """Return a catalogue release's locked versions, adapted to the installer's Python version.
 
-    If that is not the release's usual Python, a locked version may have no wheel for it. Such a version is
-    replaced by the one that this Python would have got at the release's date.
+    The lock was made for one Python version, so a locked package may have no wheel for another. Such a
+    package gets the version that was current for the installer's Python on the release's date.
     """
     pins = release.pins()
     if installer.target != release.python:

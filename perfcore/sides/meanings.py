@@ -53,7 +53,10 @@ def names_release(word: str) -> bool:
 
 
 def meaning_of(term: str) -> dict[str, Any]:
-    """Return the fields that a term sets: sources, packages, files, lock, variables or a setting."""
+    """Parse one term of a side, such as `numpy==1.26` or `threads=4`, into a dict of the fields that it sets.
+
+    The keys include `sources`, `packages`, `files`, `lock`, `variables` and the names of settings.
+    """
     if setting := re.fullmatch(r"(\w+)=(?!=)(.*)", term, re.DOTALL):
         key, value = setting.groups()
         if key == "requirements":
@@ -92,9 +95,10 @@ def meaning_of(term: str) -> dict[str, Any]:
 
 
 def _package(name: str, requirement: str) -> dict[str, Any]:
-    """Return the fields of a side that a term with one pip requirement sets.
+    """Return the parsed fields for a term that is a pip requirement, such as `numpy==1.26`.
 
-    The field `named` maps the requirement to `name`, which is later used to choose a CPU or GPU build.
+    The field `named` maps the requirement to the package's `name`. That name is later used to choose a CPU or
+    GPU build.
     """
     return {"packages": RequirementSet((requirement,)), "named": {requirement: name}}
 
@@ -128,7 +132,10 @@ def _option(name: str, value: str) -> dict[str, Any]:
 
 
 def _reference(term: str) -> Reference | None:
-    """Parse a term that is a package's URL or path. Return None for an environment or any other term."""
+    """Parse a term that is the URL or path of a package.
+
+    Return None for any other term, including the path of a virtual environment or an interpreter.
+    """
     if is_environment(os.path.expanduser(term)) or (
         re.search(r"/python[\d.]*$", term) and os.path.isfile(term)
     ):
@@ -149,7 +156,11 @@ def _reference(term: str) -> Reference | None:
 
 
 def _framework_version(framework: str, version: str) -> dict[str, Any]:
-    """Return the fields for a framework's version: a catalogue release if one matches, or else a pin."""
+    """Return the parsed fields for a term such as `torch-2.1`.
+
+    The term selects a catalogue release if one matches. Otherwise it becomes a `framework==version`
+    requirement.
+    """
     if version in ("latest", "nightly"):
         return {"sources": [f"{framework}-{version}"]}
     if re.fullmatch(r"\d+(\.\d+)?", version) and f"{framework}-{version}" not in catalogue():

@@ -131,7 +131,10 @@ class Mixtures(ExitStack):
         return linked_environment(folder, base.prepared.environment.python, packages, base.installed)
 
     def _moved(self, mixture: Mixture, name: str) -> Mixture:
-        """Return the mixture with `name`, and whatever must change with it, taken from the other side."""
+        """Return a copy of the mixture in which the package `name` is switched between old and new.
+
+        Any other differences that must change together with that package are switched too.
+        """
         rules = self.upgrade.rules
         new = mixture.new
         return replace(

@@ -30,9 +30,10 @@ class CodeTree:
 
 
 def patched_side(side: PreparedSide, tree: CodeTree, files: Mapping[str, bytes]) -> ResolvedSide:
-    """Return a copy of the side in which `files` replace files of the tree.
+    """Return a copy of the side that runs with some of the source files in `tree` replaced.
 
-    The copy is valid only while `side` stays prepared.
+    `files` maps paths relative to the tree to their new contents. The copy is kept in the scratch folder of
+    `side`, so it can be used only while `side` stays prepared.
     """
     copy = Path(tempfile.mkdtemp(dir=side.scratch))
     linked_copy(copy, tree.folder, tree.entries, files)

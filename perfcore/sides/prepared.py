@@ -74,7 +74,10 @@ def prepare(side: ResolvedSide) -> Iterator[PreparedSide]:
 
 
 def _identity(side: ResolvedSide, environment: Environment) -> str:
-    """Return a hash of everything that the side runs under, except the files in the user's folders."""
+    """Return a hash of the side's environment, settings and variables, for use in cache keys.
+
+    The hash does not cover the contents of the user's folders, which `_folders` lists.
+    """
     subject = side.spec.subject
     variables = [each for each in _inherited(side).items() if not _TERMINAL_VARIABLES.fullmatch(each[0])]
     packages = sorted(environment.packages.items())
@@ -86,8 +89,8 @@ def _identity(side: ResolvedSide, environment: Environment) -> str:
 def _folders(side: ResolvedSide, package: Path) -> list[Path]:
     """Return the folders whose files may affect the side's timings.
 
-    Built-in benchmarks that were exported from a commit of perfcore have no such folder, since the commit's
-    hash identifies their contents.
+    The list is empty if the side runs the built-in benchmarks from a given commit of perfcore. Those files
+    cannot change, so they need no checking.
     """
     subject = side.spec.subject
     if subject.publishable:
@@ -110,7 +113,10 @@ def _installed(side: ResolvedSide) -> AbstractContextManager[Environment]:
 
 
 def _variables(side: ResolvedSide, environment: Environment) -> dict[str, str]:
-    """Return the environment variables of a worker, without the variables that the side's terms set."""
+    """Return the environment variables for the side's worker processes.
+
+    Variables that the user wrote as part of the side, in the form NAME=value, are not included.
+    """
     settings = side.spec.settings
     variables = _inherited(side) | _limits(side)
     # Put a built project's commands first. Otherwise both sides would run the ones on the user's PATH.

@@ -21,10 +21,11 @@ _MOST_ENTRIES = 2000
 
 
 def protected_folders(side: ResolvedSide) -> list[Path]:
-    """Return the folders that a side's runs must not modify.
+    """Return the folders that a side's benchmarks must not modify.
 
-    These are the current directory, the folders of the script and the project, the repositories around them,
-    and the folders that they symlink to.
+    These are the current directory, the script's folder and the project's folder. The repositories that
+    contain those folders are protected too, as are the targets of symlinks in them and perfcore's cached copy
+    of the project.
     """
     spec = side.spec
     folders = [Path.cwd(), *spec.subject.folders()]

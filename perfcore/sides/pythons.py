@@ -60,10 +60,10 @@ def shared_python(
 ) -> str | None:
     """Return the best Python version that all the sides can be installed on, or None.
 
-    A Python for which the sides have wheels is preferred. For compiled packages, a wheel shows that the
-    package works on that Python. A pure-Python wheel shows nothing, since an old release installs on a new
-    Python but may fail to run there. A side that pins only pure-Python packages therefore gets a Python that
-    was in use when they were released.
+    A version for which every side has wheels is preferred, because a compiled wheel shows that the package
+    works on that version. A pure-Python wheel is no such evidence: an old release installs on a new Python
+    but may fail to run there. So if a side pins only pure-Python packages, the choice is a Python that was in
+    use when those packages were released.
     """
     versions_on = cache(partial(_versions_on, installer))
     candidates = _candidates(preferred)
@@ -103,7 +103,10 @@ def _candidates(preferred: Iterable[str | None]) -> list[str]:
 
 
 def _versions_on(installer: Installer, side: SideSpec, python: str, wheels: bool) -> dict[str, Chosen] | None:
-    """Return what the side's direct requirements resolve to on a Python, or None if they cannot."""
+    """Resolve the side's requirements for a Python version, without their dependencies.
+
+    Return None if they cannot be installed on that Python. With `wheels`, only wheels are accepted.
+    """
     wanted = side.environment
     if wanted.pythons is not None and python not in wanted.pythons:
         return None
@@ -145,7 +148,10 @@ def _can_parse(python: str, side: SideSpec) -> bool:
 
 
 def fixed_python(side: SideSpec) -> str | None:
-    """Return the Python that the side names or that its release or environment has, or else None."""
+    """Return the side's Python version if it is already decided, or None if perfcore must choose it.
+
+    It is decided by `python=`, by a catalogue release, or by the user's own interpreter.
+    """
     source = side.environment.source
     if side.environment.python or source is None:
         return side.environment.python

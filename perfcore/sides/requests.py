@@ -17,9 +17,10 @@ class PackageRequest:
     """A side's packages, ready to be resolved from a lock or an index for one Python version.
 
     `side` has only plain requirements and pins: its markers, direct references and dependency groups have
-    been expanded. `paths` are the folders of the packages that were built locally. `is_undated` is true if
-    the user gave packages by file, folder or commit, and nothing says from which date to take their
-    dependencies.
+    been expanded. `paths` are the folders of the packages that were built locally.
+
+    Dependencies are normally chosen as of a date, such as the release date of a pinned requirement.
+    `is_undated` is true if the user gave packages by URL or path, and the side has no such date.
     """
 
     side: SideSpec

@@ -21,9 +21,11 @@ from perfcore.support.progress import bar, say
 
 
 def resolve(sides: Sequence[SideSpec], like: Sequence[ResolvedSide] = ()) -> list[ResolvedSide]:
-    """Choose every version for each side. A plain release or the user's own environment needs no network.
+    """Choose the Python version and every package version for each side.
 
-    An unpinned package keeps the version that it has in the `like` sides and in the earlier `sides`.
+    An unpinned package gets the version that it has in an already resolved side: one in `like`, or an earlier
+    one in `sides`. The network is not used if every side is just a catalogue release or the user's own
+    environment.
     """
     if not like:
         forget_interpreters()
@@ -64,7 +66,10 @@ def _resolved(
 
 
 def with_newest(side: SideSpec, installer: Installer) -> SideSpec:
-    """Look up a word such as torch-nightly in the index, and add the result to the side's requirements."""
+    """Return the side with a term such as torch-nightly or torch-latest turned into pinned requirements.
+
+    The versions are looked up on the index. A side without such a term is returned unchanged.
+    """
     wanted = side.environment
     if not wanted.newest:
         return side

@@ -66,7 +66,11 @@ class EnvironmentSpec:
         return RequirementSet(self.requirements, self.references, self.constraints, self.pins, self.places)
 
     def beyond_requirements(self) -> tuple[object, ...]:
-        """Return the non-empty fields among references, constraints, pins, places, lock and groups."""
+        """Return the ways in which packages were specified other than by plain pip requirements.
+
+        These are the non-empty fields among `references`, `constraints`, `pins`, `places`, `lock` and
+        `groups`.
+        """
         return tuple(
             filter(None, [self.references, self.constraints, self.pins, self.places, self.lock, self.groups])
         )
@@ -80,8 +84,9 @@ class EnvironmentSpec:
 class RunSettings:
     """The settings of a side's processes.
 
-    `prelude` is code that each process runs first. With `threads="all"`, no library's threads are limited.
-    `sees_any_gpu` is true for a script that was given no device, so that the GPUs are not hidden from it.
+    `prelude` is code that each process runs first. `threads="all"` lets libraries use every core.
+    `sees_any_gpu` leaves the machine's GPUs visible even though `device` is "cpu". It is set when the user's
+    own script is run without `device=`.
     """
 
     device: str = "cpu"
@@ -221,7 +226,10 @@ class SideSpec:
         return without_secrets(" ".join(words)) or self.environment.newest or ""
 
     def _packages_in_short(self) -> list[str]:
-        """Return a few words that name the side's packages, with a hash of anything they leave out."""
+        """Return a short list of words that describes the side's packages, for use in its name.
+
+        If the words do not identify the packages fully, a short hash is appended to keep the name unique.
+        """
         wanted = self.environment
         words = [each.name or each.file_name for each in wanted.references]
         words += [each.partition(" @ ")[0] for each in wanted.requirements]

@@ -1,4 +1,4 @@
-"""Reading the framework versions that a side states, without asking an index or installing anything."""
+"""Finding the framework versions that a side specifies, without querying an index or installing anything."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -27,7 +27,10 @@ _Stated = Iterator[tuple[str, str]]
 
 
 def stated_versions(side: SideSpec, packages: Collection[str] = FRAMEWORKS) -> StatedVersions:
-    """Return the versions that the side states for each of `packages`, omitting packages it lacks."""
+    """Return the versions of `packages` that the side's requirements, lock, project or environment specify.
+
+    A package that the side does not mention is omitted. A package with no exact version gets an empty list.
+    """
     side = with_project_lock(side)
     found: StatedVersions = {}
     # A later source wins, unless it only names the package.
@@ -54,7 +57,11 @@ def _parsed(text: str) -> Version | None:
 
 
 def _declared(side: SideSpec) -> _Stated:
-    """Yield the dependencies in the project's pyproject.toml, unless a lock or environment fixes them."""
+    """Yield the name and version of each dependency in the pyproject.toml of the side's project.
+
+    Nothing is yielded if the side has a lock or uses an existing environment, since those decide the
+    versions.
+    """
     wanted = side.environment
     if side.project and not (wanted.lock or isinstance(wanted.source, Path)):
         yield from _required(side.project.declared()[0])

@@ -150,11 +150,14 @@ class Upgrade:
         return [each.name for each in both if each.name in self.packages and not each.files]
 
     def _requirements(self) -> Iterator[tuple[str, str]]:
-        """Yield (A, B) where the packages' requirements mean that upgrading A also needs B to be upgraded.
+        """Yield (A, B) if package A can be upgraded only when package B is upgraded too.
 
-        A requirement that is not met even on its own side is ignored. For the project's requirements, only
-        the presence of the package counts. Their version limits are ignored, since projects usually raise
-        those whenever they update their lock.
+        The pairs come from the requirements that the packages declare. A requirement is ignored if the side
+        that it comes from does not satisfy it either.
+
+        A requirement of the user's project counts as satisfied by any installed version. Projects usually
+        raise their version limits whenever they update their lock, so those limits say little about what the
+        code needs.
         """
         for own, other in ((self.new, self.old), (self.old, self.new)):
             for user, needed, requirement in needs(own.installed | own.by_path, own.python, own.asked):
@@ -184,7 +187,10 @@ class Upgrade:
             yield from ((name, PYTHON) for name in self._unavailable(self.new, self.old.python))
 
     def _unavailable(self, side: SideContents, python: str) -> Iterator[str]:
-        """Yield the side's changed packages that cannot be installed on another Python without compiling."""
+        """Yield the side's packages that cannot be installed on the version `python` without compiling.
+
+        Only packages that differ between the two sides are checked.
+        """
         with resolver() as installer:
             installer = for_side(installer, side.prepared.side.spec)
             minor = python.rpartition(".")[0]
@@ -200,7 +206,10 @@ class Upgrade:
 
 
 def _differing(names: Sequence[str], old: dict[str, str], new: dict[str, str]) -> list[str]:
-    """Return, for each side, its `name=value` text for the named settings that differ."""
+    """Describe the settings among `names` whose values differ between `old` and `new`.
+
+    Return two strings of `name=value` words, the first for the old side and the second for the new side.
+    """
     names = [name for name in names if old.get(name) != new.get(name)]
     return [
         " ".join(f"{name}={side[name]}" for name in names if name in side) or "none" for side in (old, new)

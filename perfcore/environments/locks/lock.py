@@ -26,7 +26,10 @@ Locked = ExactPin | Reference
 
 
 class Lock(ABC):
-    """A lock file: the exact packages of a project, for each Python and each choice of groups."""
+    """A parsed lock file, which gives a project's exact package versions.
+
+    The packages may depend on the Python version and on the selected dependency groups.
+    """
 
     usual_name: ClassVar[str]
     # A pattern for a line that only this format has.
@@ -77,18 +80,25 @@ class Lock(ABC):
         return self._selections[key]
 
     def versions(self, python: str, groups: Collection[str] = ()) -> dict[str, str | None]:
-        """Return the version of each of the lock's `packages`. A package from a URL may have None."""
+        """Return the version of each package that `packages()` selects, keyed by name.
+
+        The version is None for a package that the lock gives only by its URL or path.
+        """
         packages = self.packages(python, groups).values()
         return {each.name: each.version if isinstance(each, ExactPin) else None for each in packages}
 
     def member(self, folder: VersionedPath) -> "Lock | None":
-        """Return the lock for the workspace member in `folder`, or None if there is no such member."""
+        """Return a copy of this workspace lock that selects the packages of the member project in `folder`.
+
+        Return None if `folder` is not a member, or if the lock's format has no workspaces.
+        """
         return None
 
     def on_disk(self, pin: ExactPin) -> ExactPin:
-        """Return the pin, with any `file:` URL changed to point to that file as it was at the lock's commit.
+        """Return the pin with its `file:` URL pointing to a file that can be read now.
 
-        The file's hash is added if the pin has none. A pin without a `file:` URL is returned unchanged.
+        If the lock was read from a commit, the URL points to a copy of the file from that commit. The file's
+        hash is added if the pin has none. A pin without a `file:` URL is returned unchanged.
         """
         if not pin.url.startswith("file:"):
             return pin
@@ -127,7 +137,8 @@ class Lock(ABC):
 def sha256_hashes(files: Sequence[Table]) -> tuple[str, ...]:
     """Return the SHA-256 hashes of a package's files, or () if any file lacks one.
 
-    A partial list would reject the unhashed file, which may be the one that fits this machine.
+    Given only some of the hashes, the installer would reject a file that has none. That file may be the only
+    one that suits this machine.
     """
     hashes = tuple(each["hash"] for each in files if each.get("hash", "").startswith("sha256:"))
     return hashes if len(hashes) == len(files) else ()

@@ -1,4 +1,8 @@
-"""Reading pdm.lock. With PDM's default strategy, each package lists its groups and its marker."""
+"""Reading pdm.lock.
+
+In a lock written with PDM's default options, each package lists its dependency groups and its environment
+marker.
+"""
 
 import os
 from collections.abc import Iterator

@@ -1,6 +1,7 @@
-"""Reading poetry.lock. From version 2.1 of the format, each package lists its groups and markers.
+"""Reading poetry.lock.
 
-An older lock leaves those to Poetry's solver, so Poetry itself is run to convert it to the newer format.
+From version 2.1 of the format, each package lists its dependency groups and environment markers. An older
+lock lacks that information, so Poetry's solver is run to convert the lock to the newer format.
 """
 
 import os
@@ -127,7 +128,10 @@ class PoetryLock(Lock):
 
 
 def poetry_recipe() -> Recipe:
-    """Return the recipe of the environment that runs Poetry. It is pinned, as the solver's API is private."""
+    """Return the recipe of the environment in which Poetry is run.
+
+    The versions are pinned because perfcore calls Poetry's solver, which has no stable public API.
+    """
     pins = _SOLVER.with_suffix(".txt").read_text(encoding="utf-8").split()
     return Recipe("poetry", f"3.{sys.version_info.minor}", ("poetry",), tuple(pins))
 

@@ -1,4 +1,8 @@
-"""Reading uv.lock. `uv export` selects the packages for a set of groups, and the lock gives their files."""
+"""Reading uv.lock.
+
+`uv export` is run to find which packages the selected dependency groups need. The files of those packages are
+then looked up in the lock.
+"""
 
 import copy
 import json
@@ -146,9 +150,10 @@ class UvLock(Lock):
         return list(self._manifest.get("members", ()))
 
     def _entry_of(self, exported: Table, folder: Path) -> Table:
-        """Return the lock's entry for a package that uv exported in `folder`.
+        """Return the uv.lock entry that corresponds to a package in the output of `uv export`.
 
-        The source must match as well as the name and version, because two indexes may have the same version.
+        `folder` is the folder in which the export ran. Entries are matched by source as well as by name and
+        version, because two indexes may have the same version.
         """
         entries = self._by_name[exported["name"]]
         if len(entries) == 1:
