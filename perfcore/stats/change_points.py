@@ -116,7 +116,12 @@ def _critical_value(count: int, degrees_of_freedom: float) -> float:
 
 
 def _splits(logs: _Array, start: int, stop: int, limit: float) -> list[int]:
-    """Return the indices between `start` and `stop` where the standardised change in mean exceeds `limit`."""
+    """Return the indices of the steps in `logs[start:stop]`, found by binary segmentation.
+
+    Each index is scored by the difference between the means before and after it, scaled for the numbers of
+    values in those means. The range is split at the best index if its score exceeds `limit`. Each part is
+    then searched in the same way.
+    """
     sums = np.concatenate([[0], np.cumsum(logs)])
     found = []
     waiting = [(start, stop)]

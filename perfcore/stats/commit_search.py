@@ -20,10 +20,13 @@ _MOST_BROKEN = 24
 
 @dataclass(frozen=True)
 class Hints:
-    """Guesses from the commits' diffs, which guide where the search looks first but never affect a verdict.
+    """Guesses made from the commits' diffs about where the speed may have changed.
 
-    `empty` commits change no file. `unlikely` commits change none of the project's code. In each span of
-    `reverts`, the last commit seems to revert the first.
+    The guesses decide where the search looks first, but never affect a verdict.
+
+    - `empty`: the commits that change no file.
+    - `unlikely`: the commits that change none of the project's code.
+    - `reverts`: tuples of a commit and a later commit that seems to revert it.
     """
 
     empty: Container[Commit] = ()
@@ -63,10 +66,11 @@ class CommitSearch(Search[Commit]):
         return {end for span in self.known for end in span}
 
     def _sample(self) -> list[Commit]:
-        """Return the commits to measure first: evenly spaced ones, or all likely ones if there are few.
+        """Return the commits to measure first.
 
-        A commit that is reverted before the next chosen commit is added, since its effect would otherwise be
-        missed.
+        Commits that change none of the project's code are skipped. If few commits remain, all are returned.
+        Otherwise an evenly spaced sample is returned. A change that is made and then reverted between two
+        sampled commits would go unnoticed, so the commit that made the change is added to the sample.
         """
         likely = [each for each in self.points[1:] if each not in self.hints.unlikely]
         if len(likely) <= FEW_COMMITS:

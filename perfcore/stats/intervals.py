@@ -35,7 +35,11 @@ _MAX_HALF_WIDTH = 30
 
 @dataclass(frozen=True)
 class LogRatio:
-    """One pair's log ratio, its variance as estimated from the pair's turns, and the id of its run."""
+    """The logarithm of one pair's ratio of new over old.
+
+    `variance` is the variance of `value`, estimated from the repeated timings within the pair. `run` is the
+    id of the run of perfcore that measured the pair.
+    """
 
     value: float
     variance: float = 0
@@ -105,18 +109,22 @@ def critical_values(
 
 
 def pairs_for_small_changes(risk: float) -> int:
-    """Return how many pairs are needed before the interval may show a small change.
+    """Return how many pairs are needed before a small change can be told from chance.
 
-    A process may by chance run at either of two speeds. In one pair, the probability that the old side is
-    fast and the new side slow is at most 1/4, and likewise for the reverse. If the same accident happens in
-    all n pairs, their ratios agree closely, and Student's interval is narrow but wrong. So n must be large
-    enough that the probability of this, 2 / 4**n, is below `risk`.
+    Some code runs at one of two speeds, chosen at random in each process. In one pair, the probability that
+    the old side is fast and the new side slow is at most 1/4, and likewise for the reverse. If the same
+    accident happens in all n pairs, their ratios agree closely, and the confidence interval is narrow but
+    wrong. So n must be large enough that the probability of such a streak, 2 / 4**n, is below `risk`.
     """
     return max(FEWEST_PAIRS + 1, math.ceil(math.log(2 / risk, 4)))
 
 
 def part_of_look(count: int, risk: float) -> float:
-    """Return the fraction of `risk` that the interval after `count` pairs may use."""
+    """Return the fraction of the error probability `risk` to spend on the interval after `count` pairs.
+
+    The confidence interval is recomputed after every pair. Each of these "looks" is a chance of error, so
+    `risk` is divided among them.
+    """
     first = pairs_for_small_changes(risk)
     if count < first:
         return _EARLY_RISK_SHARE / (first - FEWEST_PAIRS)

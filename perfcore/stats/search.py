@@ -56,9 +56,10 @@ class SearchState(Generic[Point]):
 
 @dataclass(frozen=True)
 class Search(ABC, Generic[Point]):
-    """One case's search for changes in speed along ascending `points`.
+    """One case's search for changes in speed along `points`, which are ascending versions or commits.
 
-    `known` maps each span that has been compared to its log ratio, as `change` returns it.
+    `known` maps each `(old, new)` span that has been compared to the logarithm of its ratio, or to 0 if the
+    span counts as unchanged.
     """
 
     points: Sequence[Point]
@@ -138,10 +139,10 @@ class VersionSearch(Search[Version]):
     """A search along versions, which first compares one version of each minor release."""
 
     def stops(self) -> list[Version]:
-        """Return the first version and the last patch of each minor release.
+        """Return the versions to measure first: the earliest one, and the last patch of each minor release.
 
-        If a last patch is broken, the patch before it is the fallback. The strategy `all` returns every
-        version that is not broken.
+        If a last patch is broken, the patch before it is used instead. With the strategy `all`, every version
+        that is not broken is returned.
         """
         if self.strategy == "all":
             return [each for each in self.points if each not in self.broken]
@@ -156,8 +157,8 @@ class VersionSearch(Search[Version]):
     def _split(self, old: Version, new: Version) -> Version | None:
         """Return the version at which to divide a span, or None if no working version lies inside.
 
-        That is normally the middle version. If the next version after `old` starts the minor release of
-        `new`, it is preferred, because most changes in speed come with a new minor release.
+        The result is normally the middle version. But most changes in speed come with a new minor release, so
+        a span such as 1.4.2 to 1.5.3 is divided at 1.5.0, provided that 1.5.0 directly follows 1.4.2.
         """
         if not (between := [each for each in inside(self.points, old, new) if each not in self.broken]):
             return None

@@ -14,9 +14,10 @@ _MOST_WON_BACK = 9.99
 
 
 def sampling_error(part: float, whole: float, samples: int, noise: float) -> float:
-    """Return the standard error of a sampling profiler's estimate of `part` out of `whole` seconds.
+    """Return the standard error of the time that a sampling profiler attributes to some code.
 
-    `noise` is the relative variation of the part itself from run to run.
+    The profiler took `samples` samples in `whole` seconds, and attributed `part` seconds to the code. `noise`
+    is the relative variation of the code's true time from run to run.
     """
     return math.sqrt(max(part * (whole - part), 0) / max(samples, 1) + (noise * part) ** 2)
 

@@ -24,7 +24,8 @@ _MOST_PAIRS = 1_000_000
 class Goal:
     """The default stopping rule: sample until there is a verdict.
 
-    If the comparison was picked from several `candidates`, the risk of a false alarm is divided among them.
+    `candidates` is the number of possible comparisons from which this one was picked. The allowed probability
+    of a false alarm is divided by that number.
     """
 
     candidates: int = 1
@@ -77,10 +78,13 @@ def is_narrow(estimate: Estimate, threshold: float) -> bool:
 def pairs_needed(
     found: Statistics, risk: float, is_enough: Callable[[Estimate], bool], hopeful: bool = False
 ) -> int:
-    """Estimate the total number of pairs at which `is_enough` holds, if later pairs vary as these do.
+    """Forecast how many pairs are needed in all before the confidence interval satisfies `is_enough`.
 
-    By default the forecast allows for any mean within one standard error of the observed mean. A `hopeful`
-    forecast assumes less variance, and no change unless the mean is over two standard errors from 0.
+    `found` describes the pairs so far, and later pairs are assumed to vary as much. By default the forecast
+    must hold for any true mean within one standard error of the observed mean.
+
+    A `hopeful` forecast assumes less variance. It also assumes that the speed has not changed, unless the
+    observed mean log ratio is over two standard errors from 0.
     """
     error = found.standard_error
     if hopeful:

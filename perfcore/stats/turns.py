@@ -51,9 +51,10 @@ class PairTimes:
 
 
 def sizing_seconds(call_seconds: Mapping[_Side, float]) -> dict[_Side, float]:
-    """Return, for each side, the seconds per call from which to compute its number of calls per turn.
+    """Return the call duration to assume for each side when choosing how many calls it makes per turn.
 
-    Sides of similar speed all get the value of the slowest among them, so they make equal numbers of calls.
+    `call_seconds` holds the measured durations. Sides of similar speed are all given the duration of the
+    slowest among them, so that they make equal numbers of calls.
     """
     found = {}
     slowest = math.inf
@@ -85,12 +86,13 @@ def pair_times(rounds: Sequence[Round], core: CoreState) -> PairTimes:
 def turn_seconds(rounds: Sequence[Round], core: CoreState) -> list[tuple[float, float]]:
     """Return the old and new side's seconds in each round, excluding time lost to other programs.
 
-    If neither side blocked (slept or waited for I/O), the seconds are CPU time. Time that a side spends
-    blocked is part of its cost, but time that it spends waiting for a busy core is not. On a contended core,
-    the blocked time is estimated as the larger of two lower bounds:
+    Time that a side spends blocked (asleep or waiting for I/O) is part of its cost, but time that it spends
+    waiting for a busy core is not. So if neither side blocked, the seconds are CPU time. If a side blocked
+    while other programs used the core, an estimate of the blocked time is added to its CPU time. The estimate
+    is the larger of:
 
     - the turn's off-CPU time, minus its time in the kernel's run queue;
-    - the off-CPU time for as many calls in the side's least disturbed turn.
+    - the side's lowest off-CPU time per call in any turn, multiplied by this turn's number of calls.
 
     If `core` is "wall", none of this applies, and the seconds are always wall time.
     """
@@ -170,9 +172,11 @@ def _spread_periodic_cost(times: Sequence[float], turns: Sequence[Turn]) -> tupl
 
 
 def _period(spikes: Sequence[int], resolution: int, calls: int) -> float | None:
-    """Return the number of calls between spikes, or None unless they recur regularly throughout.
+    """Return the period of the spikes (unusually slow turns) in calls, or None if they are not periodic.
 
-    A gap may span several periods, because a spike can fall in an untimed call.
+    `spikes` holds the number of calls made by the end of each spike, to within `resolution` calls. The spikes
+    must recur throughout all the `calls`. A gap between two spikes may span several periods, because a slow
+    call is missed if it happens to be untimed.
     """
     if len(spikes) < SPIKES_FOR_A_PERIOD:
         return None

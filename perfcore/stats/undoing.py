@@ -1,8 +1,8 @@
 """The search for the few changed functions that cause a slowdown, by reverting them to their old code.
 
-The search starts from the new side, and reverts the likeliest suspects first, in groups that double in size.
-It cannot bisect between the old and the new side, as the search among packages does, because a package seldom
-runs with all its changed functions reverted.
+The search starts from the new code, and reverts the likeliest suspects first, in groups that double in size.
+Bisection is not used, because it would revert many functions at once, and a package seldom still runs after
+that.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -22,11 +22,12 @@ _GROUPS_AT_ONCE = 2
 
 @dataclass
 class UndoingSearch(Generic[Suspect]):
-    """A search for the groups of suspected changes whose reversal recovers most of a slowdown.
+    """A search for the code changes that cause a slowdown, by reverting groups of suspected changes.
 
-    `wins` takes several groups and returns the fraction of the slowdown that reverting each group recovers,
-    or None where the code then fails to run. `related` returns the suspects that may have to be reverted
-    along with a given one. The search ends early when `may_go_on` returns False.
+    - `wins` takes a list of groups. For each group, it returns the fraction of the slowdown that disappears
+      when the group is reverted, or None if the code then fails to run.
+    - `related` takes a suspect, and returns the other suspects that may have to be reverted with it.
+    - `may_go_on` returns False to end the search early.
     """
 
     wins: Callable[[Sequence[tuple[Suspect, ...]]], Sequence[float | None]]
@@ -34,9 +35,10 @@ class UndoingSearch(Generic[Suspect]):
     may_go_on: Callable[[], bool] = lambda: True
 
     def run(self, likely: Sequence[Suspect], others: Sequence[Suspect] = ()) -> list[tuple[Suspect, ...]]:
-        """Return the groups of suspects whose reversal reduces the slowdown, without their needless members.
+        """Return the groups of suspects that reduce the slowdown when they are reverted.
 
-        The `likely` suspects are tried before the `others`.
+        The `likely` suspects are tried before the `others`. A suspect is dropped from its group if reverting
+        the rest of the group works about as well.
         """
         found: dict[tuple[Suspect, ...], float] = {}
         waiting = list(_doubling(likely))

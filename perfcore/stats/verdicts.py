@@ -39,5 +39,8 @@ def rules_out_a_large_slowdown(estimate: Estimate, threshold: float) -> bool:
 
 
 def smallest_visible(estimate: Estimate, threshold: float) -> float | None:
-    """Return the smallest slowdown that an interval of this width could have established."""
+    """Return the smallest slowdown that a confidence interval as wide as that of `estimate` could detect.
+
+    The result is a fraction, and is at least `threshold`. It is None if the estimate has no interval.
+    """
     return None if estimate.high is None else max(threshold, estimate.high / estimate.ratio - 1)

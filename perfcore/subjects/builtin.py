@@ -57,7 +57,10 @@ class BuiltIn(Subject):
         return cases
 
     def beside(self, other: Self) -> Self:
-        """Return a copy that uses the perfcore checkout of `other`, unless this side names its own."""
+        """Return a copy that takes its workloads from the same perfcore checkout as the `other` side.
+
+        If this side already names a checkout, it keeps that one.
+        """
         return replace(self, checkout=self.checkout or other.checkout)
 
     def known_names(self) -> list[str]:
@@ -68,9 +71,10 @@ class BuiltIn(Subject):
         return [name for name in chosen if self.mode in (None, workloads.cases()[name].mode.name)]
 
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
-        """Pair the old and new cases of the same operation and size, each in its side's execution mode.
+        """Match each old case with the new case that has the same operation and size.
 
-        If a side names no mode, such as `jax_jit`, it runs the operation in each mode that the operation has.
+        A side that names an execution mode, such as `jax_jit`, runs every operation in that mode. A side that
+        names none runs each operation in every mode that the operation supports.
         """
         modes = (self.mode, other.mode)
         pairs = {}

@@ -176,7 +176,11 @@ def _magics_in(text: str) -> Iterator[_Magic]:
 
 
 def _python_of(cell: str, name: str, may_grow: bool = True) -> str:
-    """Return a cell with its magics replaced by calls. Unless `may_grow`, the line count stays the same."""
+    """Return a cell's code with its IPython magics replaced by plain Python.
+
+    A %%time cell needs one extra line at its end, to read the clock. If `may_grow` is false, that line
+    replaces a trailing blank line where there is one, so that later line numbers do not shift.
+    """
     lines = re.split(r"\r\n|\r|\n", cell.removesuffix("\n").removesuffix("\r"))
     first = next((at for at, line in enumerate(lines) if line.strip()), len(lines))
     # %%time and %%capture wrap ordinary code, which may have magics of its own.

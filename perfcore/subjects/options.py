@@ -1,7 +1,7 @@
 """Scripts that are given by a command-line option instead of a file: -m, --command and --stmt.
 
-In these classes, the field `function` holds the text of the options, such as `-m json.tool`. The field `path`
-names a file in the current directory that need not exist.
+The classes here inherit two fields from `Script`, and use them differently. `function` holds the text of the
+options, such as `-m json.tool`. `path` is a placeholder in the current directory, and need not exist.
 """
 
 import re

@@ -73,7 +73,10 @@ class ProgramScript(Script):
         return replace(self.described(), arguments=self.arguments)
 
     def described(self) -> Invocation:
-        """Return the description of what to run, without arguments. Subclasses add their own fields."""
+        """Return an `Invocation` that says what to run, without the program's arguments.
+
+        A subclass overrides this method to fill in more fields, such as the module to run with -m.
+        """
         return Invocation(self.name, os.getcwd(), must_work=self.must_work)
 
     def require_work(self) -> None:
@@ -171,7 +174,10 @@ class ProgramScript(Script):
         return self._all_stretches[:MOST_STRETCHES]
 
     def _is_for_later_python(self) -> bool:
-        """Return whether this Python cannot parse the file, so that the side's Python must read it."""
+        """Return whether the file cannot be parsed by the Python that runs perfcore.
+
+        The file may use newer syntax, so a worker on the side's own Python must then list its cases.
+        """
         return self.path.is_file() and not self.own_files
 
 

@@ -20,7 +20,11 @@ LARGEST = 1_000_000
 
 @dataclass(frozen=True)
 class ScriptFile:
-    """A script's path, the `entry` written after its colon, and the arguments given after --."""
+    """A script file as the user named it on the command line.
+
+    `entry` is the function name in FILE:function, or the `::test_a` part of a pytest node id. `arguments` are
+    the words given after --.
+    """
 
     path: Path
     entry: str

@@ -182,8 +182,8 @@ def as_case_name(code: str) -> str:
 def looks_like_script(word: str) -> bool:
     """Return whether a command-line word names a script rather than a side.
 
-    Any folder other than a Python environment is taken for a script. A folder may happen to have the name of
-    a release, which is a side, so the caller must check for that.
+    Any folder other than a Python environment counts as a script. A word such as `jax-0.5` names a side, but
+    could also be the name of a folder. The caller must check for that clash.
     """
     path = Path(word).expanduser()
     if re.match(r"\w+=", word) or (" " in word and not Path(word.partition(":")[0]).exists()):

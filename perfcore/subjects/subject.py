@@ -35,7 +35,10 @@ class Subject(ABC):
         """Match this subject's `old` cases with the `new` cases of `other`, and return the pairs."""
 
     def beside(self, other: Self) -> Self:
-        """Return this subject, adjusted for a comparison with `other`."""
+        """Return this subject with any details that it needs from `other`, the subject of the opposite side.
+
+        For example, a test suite records the path of the other side's suite. By default nothing changes.
+        """
         return self
 
     def given(self, stdin: StandardInput) -> Self:
@@ -74,7 +77,10 @@ class Subject(ABC):
         return None
 
     def settings(self) -> dict[str, str]:
-        """Return the `name=value` settings of a side that configure this source of cases, such as `mode`."""
+        """Return this subject's configuration as the `name=value` settings that a user would give a side.
+
+        An example is `mode=jax_jit`.
+        """
         return {}
 
     def files(self) -> list[Path]:
@@ -90,5 +96,8 @@ class Subject(ABC):
         return nullcontext({})
 
     def package(self) -> AbstractContextManager[Path]:
-        """Return a context manager that yields the folder of the `perfcore` package for a worker."""
+        """Return a context manager that yields the folder of the `perfcore` package that workers should use.
+
+        By default this is the copy of perfcore that is running.
+        """
         return nullcontext(PACKAGE)

@@ -30,8 +30,9 @@ _OTHER_KINDS = r"(timeraw|peakmem|mem|track)_|(Timeraw|PeakMem|Mem|Track)[A-Z_]"
 class SuiteBase:
     """A mixin for the scripts whose cases are discovered by asv's or pytest's runner.
 
-    `other` is the path of the other side's script, or "" if both sides use the same script. The worker needs
-    that path to tell whether both sides import their code from a checkout, or only this side does.
+    `other` is the path of the other side's script, or "" if both sides use the same script. A suite often
+    lies in a checkout of the package under test. If both sides imported that checkout, they would measure the
+    same code. The worker uses `other` to tell whether the checkout is shared, and so must not be imported.
     """
 
     other: str = field(default="", kw_only=True)

@@ -32,10 +32,11 @@ def require_syntax(source: str | bytes, name: str, is_cell: bool = False) -> Non
 def _error_in_every_python(
     source: str | bytes, message: str, line: int | None
 ) -> tuple[str, int | None] | None:
-    """Return the message and line of a syntax error that even the latest Python has, or None.
+    """Return the message and line of a syntax error in `source`, or None if the latest Python accepts it.
 
-    `message` and `line` are the error from the running Python. They are returned unless that error is only
-    due to newer syntax, and the real error lies further on.
+    `message` and `line` describe the error that the running Python reported, and are normally the result. But
+    the running Python may have failed on newer syntax that is valid. In that case the result is the first
+    real error further on, if there is one.
     """
     try:
         text = source if isinstance(source, str) else decode_source(source)

@@ -1,4 +1,4 @@
-"""The version of a script's case, which changes when the case no longer measures the same thing."""
+"""Computes a version hash for a script's case, to detect that an edit has changed what the case measures."""
 
 import ast
 import re

@@ -115,8 +115,9 @@ def masked_arguments(words: Sequence[str]) -> list[str]:
 def masked_parameter(text: str) -> str:
     """Return a case's parameter, with the value of any secret or private variable replaced by $NAME.
 
-    With a fixed mask, cases that use different variables would get the same name. $NAME also stays the same
-    when the secret changes, so the case keeps its history.
+    The parameter is part of the case's name. A fixed mask such as **** would give the same name to cases that
+    use different variables. $NAME avoids that. It also stays the same when the variable's value changes, so
+    the case's earlier results are still found under its name.
     """
     for value, variable in _names_of_values():
         text = text.replace(value, f"${variable}")
@@ -196,9 +197,10 @@ def _private(variables: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
 
 
 def _spellings(value: str) -> list[str]:
-    """Return the forms in which a value may appear in output.
+    """Return the forms in which a value may appear in output, so that all of them can be masked.
 
-    These are the value as Python, pytest, JSON and URLs escape it, and each of its longer lines.
+    The forms are the value itself, and its escaped versions in Python, pytest, JSON and URLs. Each line of a
+    multi-line value is included too, unless the line is short.
     """
     escaped = [repr(value)[1:-1], ascii(value)[1:-1], repr(os.fsencode(value))[2:-1], json.dumps(value)[1:-1]]
     escaped.append(value.encode("unicode_escape").decode())

@@ -83,9 +83,10 @@ class Child(subprocess.Popen[Any]):
 
 @contextmanager
 def _ctrl_z_blocked() -> Iterator[None]:
-    """Block SIGTSTP while a child is being started.
+    """Block SIGTSTP (Ctrl-Z) while a child process is being started.
 
-    Ctrl-Z reaches a new child until the child has its own group. If stopped that early, it would never start.
+    A new child receives the terminal's signals until it moves to its own process group. If Ctrl-Z stopped the
+    child during that moment, the child would never finish starting.
     """
     if sys.platform == "win32":
         yield

@@ -112,10 +112,10 @@ SUSPENSIONS = Suspensions()
 
 @contextmanager
 def _termination_deferred() -> Iterator[None]:
-    """Defer SIGINT, SIGTERM and SIGHUP until the block ends, when the children are running again.
+    """Defer SIGINT, SIGTERM and SIGHUP until the block ends.
 
-    A closed terminal sends SIGHUP twice, and the second signal would interrupt the code that resumes the
-    children.
+    This protects the code that resumes suspended child processes. Closing a terminal sends SIGHUP twice, and
+    the second signal would otherwise interrupt that code.
     """
     received: list[int] = []
     endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -134,9 +134,11 @@ def _termination_deferred() -> Iterator[None]:
 def _stop_pending() -> Iterator[Callable[[], None]]:
     """Yield a function that stops this process as Ctrl-Z would, unless SIGCONT has arrived in the meantime.
 
-    A parent such as `make` stops at once on Ctrl-Z, so the user may type `fg` before perfcore is ready to
-    stop. SIGTSTP is therefore raised early and kept blocked, because the system discards a pending stop
-    signal on SIGCONT.
+    After Ctrl-Z, perfcore needs a moment to suspend its children before it stops itself. A parent such as
+    `make` stops at once, so the user may type `fg` during that moment, and perfcore must then keep running.
+
+    SIGTSTP is therefore raised on entry but kept blocked, and the yielded function unblocks it. If SIGCONT
+    arrives first, the system discards the pending SIGTSTP.
     """
 
     def stop() -> None:

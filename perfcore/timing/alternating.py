@@ -25,7 +25,11 @@ LEAST_SECONDS = 1.0
 
 
 class _Runner:
-    """A worker whose fork runs only during its turns. The fork is stopped at first."""
+    """A controller that keeps a worker's forked process paused, except during that process's turns.
+
+    Creating the controller pauses the process. The total paused time is written to the file `log`, so that
+    the process can subtract it from its clocks.
+    """
 
     def __init__(self, worker: Worker, log: Path) -> None:
         self._worker = worker

@@ -40,14 +40,16 @@ class Reached(Exception):
 class Behaviour:
     """The observed behaviour of one case, on one side or combined over several.
 
-    - `width`: how many of its threads and child processes were runnable at once.
+    - `width`: how many of the case's threads and child processes were runnable at once.
     - `has_helpers`: a thread or process other than the main thread did some work.
-    - `hands_over`: work passes between threads, or to a GPU, so often that pinning would change the time.
-    - `watches_clock`: it reads the clock very often, as a loop that runs until a deadline does.
-    - `cannot_be_stopped`: something would continue while it is paused, such as a long wait, GPU work, or a
-      child that has left the process group.
-    - `conflict`: why two simultaneous runs would interfere with each other, if they would.
-    - `written`, `read`: the files that it used outside the folders of which each run has a private copy.
+    - `hands_over`: work passes between threads, or to a GPU, so often that pinning the case to one core would
+      change its time.
+    - `watches_clock`: the case reads the clock very often, as a loop that runs until a deadline does.
+    - `cannot_be_stopped`: pausing the case would not pause all its work. For example, a long wait, GPU work
+      or a child outside the process group would continue.
+    - `conflict`: why two simultaneous runs would interfere with each other, or "" if they would not.
+    - `written`, `read`: the files that the case wrote and read. Files in a run's private copies of the user's
+      folders are left out.
     """
 
     width: int = 1

@@ -130,7 +130,10 @@ class Cores:
         return min(psutil.virtual_memory().available, containers.memory_left())
 
     def claim_if_free(self, count: int) -> CoreClaim | None:
-        """Claim `count` cores at once, or return None if too few are free or another command awaits them."""
+        """Claim `count` cores without waiting.
+
+        Return None if too few cores are free, or if another perfcore command is already waiting for cores.
+        """
         cores = self.available()
         if not (leave_queue := _try_lock(_queue_for(cores))):
             return None
@@ -143,9 +146,9 @@ class Cores:
     ) -> CoreClaim:
         """Wait for `count` cores, and also claim up to `spare` more if they are free.
 
-        With `shares`, stop waiting after a few seconds and use cores that another command holds. That is
-        acceptable when two sides take turns, since both are slowed alike, but not when one side is timed
-        alone.
+        If `shares` is true, stop waiting after a few seconds, and share cores with the perfcore command that
+        holds them. Sharing is acceptable when two sides take turns, since both are slowed alike. It is not
+        acceptable when one side is timed alone.
         """
         cores = sorted(among or self.available())
         start = SUSPENSIONS.clock()

@@ -12,9 +12,11 @@ from perfcore.timing.tallies import Tally
 
 
 def judged_by_difference(unmeasured: CaseResult, tally: Tally, threshold: float) -> CaseResult:
-    """Return the result of a case by comparing the difference of its values with the threshold.
+    """Return the result of a case whose values have no ratio, because some are 0 or negative.
 
-    Only values that repeat exactly get a verdict, since they need no statistics. As in asv, higher is worse.
+    The verdict is `same` if the new value differs from the old by at most the fraction `threshold`. Otherwise
+    a higher value counts as slower, as in asv. Values that vary from pair to pair get no verdict, since
+    perfcore's statistics work only on ratios.
     """
     olds, news = ([sample.values[side].value for sample in tally.samples] for side in (0, 1))
     old = fmean(olds)

@@ -77,8 +77,9 @@ class Dispatcher:
     def next_ended(self) -> PairJob | None:
         """Wait for a job to end, and return the job. Re-raise any exception that is not the case's fault.
 
-        Return None early if a running job finishes checking how its case uses threads and files, since
-        another job may then be able to start.
+        A case's first job starts by checking how the case uses threads and files, and other jobs may have to
+        wait for that check. This method returns None as soon as such a check ends, so that the caller can
+        start them.
         """
         while not (job := self._background.next_result(_MEMORY_POLL_SECONDS)):
             if self._was_woken:
@@ -110,7 +111,10 @@ class Dispatcher:
         self._background.wake()
 
     def _choose(self, waiting: Sequence[OpenCase], seconds_left: float) -> tuple[Choice, Interpreters] | None:
-        """Return the next pair to run, and the interpreters that it will use or replace."""
+        """Return the next pair to run and a set of interpreters for it, or None if no pair should start.
+
+        If the returned choice is `fresh`, those interpreters are restarted before the pair runs.
+        """
         choice = None
         for here in self._idle[::-1] or [Interpreters(WorkerPool())]:
             choice = self.scheduler.choose(waiting, here, seconds_left) or choice
@@ -126,7 +130,7 @@ class Dispatcher:
         return choice, (spare or self._idle)[0]
 
     def _sets_that_fit(self, waiting: Sequence[OpenCase]) -> int:
-        """Return how many sets of interpreters, with their forks, fit in memory."""
+        """Return how many sets of interpreters fit in memory. A set has one interpreter and fork per side."""
         sides = max(len(case.tallies) + 1 for case in waiting)
         each = sides * (max(case.bytes_per_side for case in waiting) or _GUESSED_BYTES)
         return max(1, int((self._free_bytes - _RESERVED_BYTES) / each))

@@ -67,7 +67,10 @@ class InterleavedRun(PairRun):
         ]
 
     def _built(self, forks: Forks) -> dict[Target, BuildResult]:
-        """Build the case on each side with all the user's cores, so thread pools get their usual size."""
+        """Build the case on each side, and return the results.
+
+        The build is not pinned to one core, so that any thread pool that it creates gets its usual size.
+        """
         if self.observes or self.way is not Way.ONE_CORE:
             forks.stages = [[target] for stage in forks.stages for target in stage]
         builds: dict[Target, BuildResult] = {}
@@ -93,7 +96,10 @@ class InterleavedRun(PairRun):
         return warm_up(forks, builds, self.knowledge)
 
     def _observe(self, forks: Forks, call_seconds: dict[Target, float]) -> None:
-        """Record whether other threads or children work during calls. Raise WayChanged if they need cores."""
+        """Record whether other threads or child processes do work during the case's calls.
+
+        Raise WayChanged if the case turns out to need more than one core.
+        """
         if self.way is Way.ONE_CORE and self.threads > 1:
             unpinned = forks.ask_all(Pin([], settles=True))
             if any(each.has_children or each.has_had_helpers for each in unpinned.values()):

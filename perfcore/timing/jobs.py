@@ -70,9 +70,12 @@ class PairJob:
     def is_usable(self) -> bool:
         """Whether the job's samples may be used.
 
-        Only a case's first pair runs long enough to find a cost that few calls pay. A pair that started
-        before the first pair ended may have been too short to include such a cost. So its samples are
-        discarded if the first pair found one, or gave no result.
+        They may not if the job was abandoned, or if the case has since switched to another `Way` of running.
+
+        A job that overlapped with the case's first pair may be unusable too. Only the first pair runs long
+        enough to detect an occasional slow call, and later pairs are lengthened to include such calls. An
+        overlapping job started too early for that. So its samples are discarded if the first pair detected
+        such calls, or gave no result.
         """
         premature = self.is_early and (self.case.knowledge.calls or not self.case.pair_seconds)
         has_right_way = bool(self.samples) and self.samples[0].way is self.case.knowledge.way

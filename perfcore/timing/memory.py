@@ -22,9 +22,10 @@ class ChildrenPeak:
 
 @contextmanager
 def children_watched(pid: int, runs_program: bool) -> Iterator[ChildrenPeak]:
-    """Poll the memory of the descendants of `pid` during the block, and yield the peak as it is updated.
+    """Poll the total memory of the descendants of `pid` during the block.
 
-    With `runs_program`, the direct child is left out, because that program reports its own peak.
+    Yield an object that holds the peak so far. If `runs_program` is true, the direct child of `pid` is the
+    program being measured. That child is left out, because it reports its own peak.
     """
     peak = ChildrenPeak()
     ended = threading.Event()
@@ -48,8 +49,9 @@ def children_watched(pid: int, runs_program: bool) -> Iterator[ChildrenPeak]:
 def growth(resident: Mapping[int, int]) -> float:
     """Return the bytes leaked per call, or 0 if memory does not grow steadily.
 
-    `resident` maps a number of calls to the resident bytes after that many. The result is the smallest slope
-    in the last three quarters of the calls, so a cache that fills up is not mistaken for a leak.
+    `resident` maps a number of calls to the resident bytes after that many calls. The calls are divided into
+    quarters, and the growth per call is computed in each quarter but the first. The smallest of the three
+    values is returned, so that a cache that fills up early is not mistaken for a leak.
     """
     if not resident:
         return 0

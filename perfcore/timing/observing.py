@@ -20,10 +20,11 @@ _MOST_CLOCK_READS_A_SECOND = 1000
 
 
 def behaviour_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> Behaviour:
-    """Infer a case's behaviour from `activity`, the polls of its threads, and from the times in `clocks`.
+    """Infer a case's behaviour from polls of its threads (`activity`) and from its CPU and wall `clocks`.
 
-    If sections of the case get their own verdicts, `shortest` is the duration of the shortest section.
-    Parallel work and long waits are then judged against that duration, and not against the whole run.
+    Parallel work and long waits are ignored if they are a negligible fraction of the run. But a program may
+    time sections of itself, each of which gets its own verdict. `shortest` is then the duration of the
+    shortest section, and the fraction is taken of that duration instead.
     """
     overlap = activity.overlap_seconds
     width = activity.width

@@ -76,7 +76,10 @@ class PairRun(ABC):
 
     @contextmanager
     def forked(self, targets: Sequence[Target]) -> Iterator[Forks]:
-        """Yield a fresh fork for each of `targets`. Two sides import at once if two cores are claimed."""
+        """Yield a freshly forked process for each of `targets`.
+
+        If this pair has reserved at least two cores, two sides run their imports at the same time.
+        """
         size = min(2, len(self.claim.cores))
         order = [each for each in self.order() if each in targets]
         stages = [order[at : at + size] for at in range(0, len(order), size)]
@@ -136,10 +139,12 @@ class PairRun(ABC):
                 self._reach_of(forks, target, ReadReach())
 
     def check_whole_reach(self, forks: Forks, target: Target, run: SideRun) -> None:
-        """After a side has been measured, raise Reached if it used changed code or loaded different modules.
+        """Raise Reached if a side that has just been measured turns out to be affected by the code change.
 
-        If the case has made only a few calls, more are made, since the changed code may run in only some
-        calls. This does nothing unless the pair is screening for cases that the change cannot affect.
+        The side is affected if it used changed code, or loaded different modules from the other side. The
+        changed code may run in only some calls, so a case that has made few calls is called some more first.
+
+        This method does nothing unless the pair is part of screening, the quick check for unaffected cases.
         """
         if self.plan.screens_for is None:
             return

@@ -17,13 +17,13 @@ class CaseRef:
     """The description of one case on one side, as listed by a user's script or the built-in workloads.
 
     - `problem`: why the case is already known to fail or to be skipped.
-    - `preload`: its imports may run before the fork.
-    - `runs_once`: it is a whole program, and not a function that is called repeatedly.
-    - `framework`: cases with the same value may share an interpreter.
-    - `task`: cases with the same value are different ways to do the same thing.
-    - `needs_program`: it runs only where an external program, such as a compiler, is installed.
-    - `libraries`: modules that may be imported ahead of it, once for several sides.
-    - `metric`: the metric that it always reports, regardless of the metric that the user asked for.
+    - `preload`: the worker may run the case's imports once, before it forks a process to measure the case.
+    - `runs_once`: the case is a whole program, and not a function that is called repeatedly.
+    - `framework`: cases with the same `framework` may share an interpreter.
+    - `task`: cases with the same `task` are different ways to do the same thing.
+    - `needs_program`: the case needs an external program, such as a compiler.
+    - `libraries`: modules that the case needs, and that may be imported once for several sides.
+    - `metric`: the metric that the case always reports, regardless of the metric that the user asked for.
     """
 
     spec: CaseSpec
@@ -76,10 +76,10 @@ class Target:
 
 @dataclass(frozen=True)
 class Changes:
-    """The means to detect whether a case uses code that differs between two sides.
+    """Instrumented versions of two sides, which report when a case uses code that differs between them.
 
-    `launchers` start the old and the new side with the differing code instrumented. It is None if the sides'
-    code is identical.
+    `launchers` holds the launchers of the instrumented old and new side, or None if the sides' code is
+    identical.
     """
 
     launchers: tuple[Launcher, Launcher] | None
@@ -89,9 +89,11 @@ class Changes:
 class PlannedComparison:
     """One case to measure on two sides.
 
-    Comparisons with the same `name` are measured in the same pairs, so a side that they share is set up only
-    once. `changes` is a function that finds the code that differs between the sides. It returns None if the
-    use of that code cannot be detected by instrumenting it.
+    Comparisons with the same `name` are measured together, so a side that they share is set up only once.
+
+    `changes` is a function that returns the two sides with their differing code instrumented, so that a case
+    that never uses that code can be skipped. The function returns None if instrumentation cannot detect such
+    use.
     """
 
     name: str

@@ -64,8 +64,8 @@ class SamplingPolicy:
     ) -> "SamplingPolicy":
         """Validate the user's options, and return a copy of this policy that uses them.
 
-        If the user gave a `budget`, the number of pairs that a case gets even after the budget is spent
-        becomes `LEAST_USEFUL_PAIRS`. With `keeps_to_budget`, it becomes 1.
+        Giving a `budget` also resets `assured_pairs`, the number of pairs that a case gets even if the budget
+        is spent. That number becomes 1 if `keeps_to_budget` is true, and `LEAST_USEFUL_PAIRS` otherwise.
         """
         limits = {"threshold": threshold, "budget": budget, "timeout": timeout, "jobs": jobs}
         for name, value in limits.items():
@@ -80,9 +80,12 @@ class SamplingPolicy:
 
     @contextmanager
     def answering(self, *question: object, afresh: Afresh = "if answered") -> Iterator["SamplingPolicy"]:
-        """Yield a copy of this policy with the cache of pairs attached, for one run of a command.
+        """Yield a copy of this policy that uses the cache of measured pairs, for one run of a command.
 
-        `question` identifies what the command was asked, so that a repeat of the command can be recognised.
+        `question` is the command's name and inputs, by which a repeat of the command is recognised. By
+        default, a repeat of an interrupted command reuses the cached pairs, and a repeat of a finished
+        command measures new ones. Set `afresh` to "always" or "never" to ignore or to reuse the cached pairs
+        in both cases.
         """
         limits = self.threshold, self.budget, self.assured_pairs, self.metric.name, self.plain
         with answering((question, limits), afresh) as store:

@@ -39,9 +39,10 @@ class CaseError(Exception):
 
 @dataclass
 class Forks:
-    """One live fork for each of several targets. A reply that is a Problem is raised as a CaseError.
+    """A set of live forked processes, one for each target, to which requests can be sent.
 
-    `stages` groups the targets. Targets in the same stage may work at the same time.
+    If a fork replies with a `Problem`, the method that receives the reply raises CaseError. `stages` divides
+    the targets into groups. The forks in one group may work at the same time.
     """
 
     workers: dict[Target, Worker]
@@ -145,10 +146,11 @@ class WorkerPool(ExitStack):
         import_timeout: float = IMPORT_SECONDS,
         plain: bool = False,
     ) -> Iterator[Forks]:
-        """Yield a fresh fork for each target, and end the forks when the block exits.
+        """Yield a freshly forked process for each target, and end those processes when the block exits.
 
-        The forks are made all at once, or one of the `stages` at a time. A `plain` fork does its own imports,
-        and goes through Python's normal shutdown.
+        `stages` optionally divides the targets into groups, which are forked one group after another. A
+        worker normally runs a case's imports before it forks. If `plain` is true, each fork runs the imports
+        itself, and exits through Python's normal shutdown.
         """
         for target in targets:
             if target.case.problem:
@@ -290,9 +292,10 @@ def _preloads(target: Target) -> bool:
 
 
 def _own_folders(target: Target) -> list[str]:
-    """Return the folders of a side's own modules: those of its project, swapped packages and script.
+    """Return the folders that hold code specific to the target's side.
 
-    A library that is imported once for several sides must not import anything from these folders.
+    They are the folders of the side's project, of any packages that replace installed ones, and of the
+    script. A library that is imported once for several sides must not import anything from these folders.
     """
     script = target.case.spec.path
     folders = list(target.launcher.own_folders)

@@ -1,7 +1,7 @@
 """Inspects a worker's processes from outside: their runnable threads, open files and sockets.
 
-A thread that waits for a core counts as runnable, so the answer is the same on a busy machine as on an idle
-one.
+A thread counts as runnable both while it runs and while it waits for a core. So the number of runnable
+threads does not depend on how busy the machine is.
 """
 
 import os
@@ -155,7 +155,8 @@ class Probe:
     def _snapshot(self, pids: Sequence[int]) -> None:
         """Record the files and sockets that these processes have open.
 
-        Unlike the observer inside the fork, this also covers native code and any child process.
+        A hook inside the forked process also logs such use, but it cannot see native code or every child
+        process. This check from outside covers both.
         """
         for pid in pids:
             with suppress(OSError, psutil.Error):

@@ -1,4 +1,7 @@
-"""Measures what a fork can give only once: the first call, a whole program's time, or peak memory."""
+"""Measures quantities that need a new process for every reading.
+
+These are the time of a first call, the time of a whole program, and peak memory.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -111,10 +114,10 @@ class ReadingRun(PairRun):
         )
 
     def _in_turn(self, repeat: int) -> _Runs:
-        """Run the sides one after the other, each from start to exit, and return the runs.
+        """Run the sides one after the other, each from start to exit, and return each side's results.
 
-        If the runs show that the sides can instead run simultaneously on one core, which is less noisy,
-        return no runs. The runs of a case's first pair are always returned.
+        The runs may show that the sides can run simultaneously on one core, which is less noisy. In that case
+        the results are discarded and an empty dict is returned, unless this is the case's first pair.
         """
         if self.way is not Way.PLAIN:
             self.pool.start_shared(self.targets, self.timeout)
@@ -150,10 +153,10 @@ class ReadingRun(PairRun):
         return {} if self._may_share() and not self.plan.first else runs
 
     def _together(self) -> _Runs:
-        """Run the programs simultaneously on one core, and return the runs.
+        """Run the sides' programs simultaneously on one core, and return each side's results.
 
-        Return no runs if a program used far less CPU time than it does alone, as one that loops until a
-        deadline would.
+        Return an empty dict if a program used far less CPU time than it does alone. That happens if the
+        program loops until a deadline, and it means that the program cannot be timed on a shared core.
         """
         with self.forked(self.targets) as forks:
             order = self.order()

@@ -57,9 +57,10 @@ class Rounds:
         self._sizing_seconds = turns.sizing_seconds(self.call_seconds)
 
     def extend(self, look_at: int = 0) -> None:
-        """Take about a fifth more rounds, or fewer if every side reaches `look_at` calls first.
+        """Run another batch of rounds, about a fifth as many as have been run so far.
 
-        Rounds are added in growing batches because the cost of evaluating them grows with their number.
+        The batch ends early when every side's total number of calls reaches `look_at`. The caller recomputes
+        its statistics after each batch. That costs more as rounds accumulate, so the batches grow too.
         """
         before = min(self.calls.values())
         with self.forks.paused(self.pauses and not self.together):
@@ -100,9 +101,10 @@ class Rounds:
         )
 
     def observers_effect(self) -> float:
-        """Estimate how much the hook that logs a case's use of files and sockets may have distorted a ratio.
+        """Estimate how much perfcore's logging of file and socket use may have distorted the measured ratio.
 
-        The estimate is the largest difference between the fractions of the sides' time that the hook took.
+        The logging takes some fraction of each side's time. The estimate is the largest of those fractions
+        minus the smallest.
         """
         shares = [total.observing / (total.wall + total.untimed) for total in self.totals.values()]
         return max(shares) - min(shares)

@@ -22,9 +22,10 @@ class MemoryNote:
 class SideRun:
     """The results of one side in one pair.
 
-    Only a case's first pair records the loaded `code`. The same goes for `memory`, unless the case is a whole
-    program. `error` is the last line of an error that the case printed without failing. `calls` is the number
-    of consecutive calls that were timed.
+    - `memory`: recorded only in a case's first pair, or in every pair if the case is a whole program.
+    - `code`: a description of the code that the side loaded. It is recorded only in a case's first pair.
+    - `error`: the last line of an error that the case printed without failing.
+    - `calls`: the number of consecutive calls that were timed.
     """
 
     value: MetricValue
@@ -88,15 +89,15 @@ def sample_of(old: SideRun, new: SideRun, variance: float | None = None, disturb
 class CaseKnowledge:
     """What earlier pairs have shown about a case, which decides how its later pairs run.
 
-    In a plain run, each side runs alone in an interpreter of its own, from start to exit.
+    Several fields concern "plain" runs, in which each side runs alone in an interpreter of its own.
 
     - `is_plain`: the user asked for plain runs.
     - `is_throttled`: a CPU quota applies, so a case that needs several cores gets plain runs.
-    - `failure`: an error that perfcore's way of running the case may have caused. It forces plain runs.
-    - `is_retrying`: the plain retry after `failure` has not finished. If the retry succeeds, `failure` stays
-      set.
+    - `failure`: an error that perfcore may have caused by forking, pinning or observing the case. Once it is
+      set, all the case's runs are plain.
+    - `is_retrying`: the first plain run after `failure` has not finished yet.
     - `call_seconds`: the duration of one call on the slowest side.
-    - `calls`: how many calls a pair needs to include a cost that recurs.
+    - `calls`: how many calls a pair must make to include a cost that arises only once in many calls.
     - `solo_cpu_seconds`: the CPU time of each side's program when run alone, if all are CPU-bound.
     """
 
@@ -186,17 +187,17 @@ class CaseKnowledge:
 class PairPlan:
     """The instructions for measuring one pair. All times are in seconds.
 
-    The turns continue until the standard error reaches `precision`, and never for more than `longest`. They
-    end sooner if a new pair would reduce the error more for the same time.
+    The sides take turns until the standard error of their log ratio falls to `precision`, or until `longest`
+    seconds have passed. They stop sooner if the time would be better spent on a new pair.
 
     - `between`: the variance between pairs, which more turns cannot reduce.
     - `sharing`: how many cases share the cost of this pair's imports.
-    - `first`: this is the case's first pair. It runs each side for up to `watch` seconds, to find any cost
-      that only a few calls pay.
+    - `first`: this is the case's first pair. It runs each side for up to `watch` seconds, to detect any
+      occasional slow call.
     - `number`: how many pairs of the case were started before this one.
     - `is_rough`: less precision is acceptable if the change is large.
-    - `screens_for`: set for screening. The pair ends as soon as the case uses the changed code, and otherwise
-      makes extra calls for up to this long.
+    - `screens_for`: set if the pair only checks whether the case uses changed code ("screening"). The pair
+      then makes extra calls for up to this long, and ends as soon as changed code is used.
     """
 
     precision: float

@@ -40,9 +40,9 @@ def measure(
 ) -> Iterator[Results]:
     """Measure the comparisons, and yield all results so far: at the start, after each pair, and at the end.
 
-    The last results are all final. Each group adds one `policy.budget` to the total budget, and the cases of
-    a group share one risk of a false alarm. The first pairs use the interpreters of `pool`, which is closed
-    at the end.
+    In the last yield, every result is final. The total time budget is `policy.budget` times the number of
+    `groups`. The allowed probability of a false alarm applies to each group, and is divided among its cases.
+    The first pairs use the interpreters of `pool`, which is closed at the end.
     """
     sampling = _Sampling(groups, policy, cores)
     dispatcher = Dispatcher(
@@ -188,7 +188,10 @@ class _Sampling:
             self._results[each] = failed.in_metric(each.own_metric or self.policy.metric)
 
     def _drop_samples_of_another_way(self, case: OpenCase) -> None:
-        """Discard the samples whose way of measuring, such as on one core, proved wrong for the case."""
+        """Discard the case's samples if they were measured in a way that has turned out not to suit the case.
+
+        For example, samples taken on one core are discarded once the case is found to use several threads.
+        """
         for tally in case.tallies:
             if tally.way is not case.knowledge.way:
                 tally.samples = []

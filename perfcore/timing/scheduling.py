@@ -35,9 +35,10 @@ _SCREENING_THRESHOLD = 0.05
 
 @dataclass(eq=False)
 class OpenCase:
-    """The comparisons of one case that are still being sampled. Only the engine's loop modifies it.
+    """A case that is still being sampled, with one tally for each of its unfinished comparisons.
 
-    `running` counts the pairs in progress, and `started` counts all the pairs that were ever started.
+    `running` counts the pairs in progress, and `started` counts all the pairs that were ever started. Only
+    the main sampling loop modifies this object. Background jobs must not.
     """
 
     tallies: list[Tally]
@@ -101,7 +102,11 @@ class OpenCase:
 
 @dataclass(eq=False)
 class Interpreters:
-    """A pool with one interpreter per side for one framework, and the cases that have had a pair there."""
+    """A pool with one interpreter per side, all for the cases of one framework.
+
+    `served` holds the cases that these interpreters have already measured. The next pair of such a case
+    normally needs different interpreters, so that the case's pairs are independent.
+    """
 
     pool: WorkerPool
     frameworks: tuple[str, str] | None = None
@@ -118,7 +123,10 @@ class Choice:
 
 @dataclass(frozen=True)
 class Scheduler:
-    """The rules for dividing a run's budget among its open cases. `cases` is their number at the start."""
+    """The rules for dividing a run's time budget among the cases that still need samples.
+
+    `cases` is the number of comparisons to measure at the start of the run. A case may have several.
+    """
 
     policy: SamplingPolicy
     cases: int
@@ -167,7 +175,10 @@ class Scheduler:
         )
 
     def seconds_owed(self, case: OpenCase) -> float:
-        """Estimate the seconds for the remaining pairs that the case gets even if the budget is spent."""
+        """Estimate the seconds that the case still needs to reach its guaranteed minimum number of pairs.
+
+        The case gets those pairs even if the budget is spent.
+        """
         return max(0, self.policy.assured_pairs - case.pairs) * case.seconds_per_pair
 
     def _may_reuse_interpreters(self, case: OpenCase) -> bool:

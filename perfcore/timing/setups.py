@@ -13,8 +13,8 @@ def drop_needless_setups(
 ) -> None:
     """Stop running a case's setup before every call, if all sides find that the calls do not need it.
 
-    A costly setup evicts the CPU's caches. The time of a very short call right after it would mostly be that
-    of refilling them.
+    A costly setup evicts the case's data from the CPU's caches. A very short call that follows the setup
+    would spend most of its time refilling the caches, which would hide the call's own cost.
     """
     with_setup = [target for target, build in builds.items() if build.has_setup]
     if with_setup and knowledge.drops_setup is None:

@@ -1,7 +1,8 @@
-"""Judges the short screening pairs of a case that was not seen to use anything that changed.
+"""Double-checks, by a short measurement, a case that appears not to use any changed code.
 
-The pairs are a safeguard against a use that the instrumentation cannot detect. One pair may differ by chance,
-so the case is timed in full only if several pairs agree on a change.
+The instrumentation that detects the use of changed code can miss some uses. The short pairs catch a change in
+speed that would then go unnoticed. One pair may differ by chance, so the case is timed in full only if
+several pairs agree on a change.
 """
 
 import math

@@ -17,9 +17,10 @@ _SHORTEST = 50e-6
 
 
 def pair_group_key(comparison: PlannedComparison) -> Hashable:
-    """Return a key that is equal for comparisons that are measured in the same pairs.
+    """Return a key for grouping the comparisons that are measured together, in the same processes.
 
-    Those are the comparisons with the same name, or all the cases of one whole program.
+    Comparisons get the same key if they have the same name. A whole program and the sections that it times
+    itself also get the same key, since one run measures them all.
     """
     if all(target.case.runs_once for target in comparison.targets):
         return comparison.old.case.spec.path, comparison.threads
@@ -50,7 +51,10 @@ def stretch_clocks(runs: Mapping[Target, Target], builds: Mapping[Target, BuildR
 
 
 def skip_too_short(comparisons: Iterable[PlannedComparison], clocks: Mapping[Target, Turn]) -> None:
-    """Raise CaseError to skip the stretches that are too short to time on both sides."""
+    """Raise CaseError to skip each self-timed section of a program that is too short to measure.
+
+    A section is skipped only if it is too short on both sides.
+    """
     reasons = {}
     for each in comparisons:
         if all(target in clocks and clocks[target].wall < _SHORTEST for target in each.targets):

@@ -161,9 +161,10 @@ class Summary:
         return self.policy.goal.is_met(estimate, self.policy.threshold)
 
     def _is_worth_refining(self, result: CaseResult, tally: Tally) -> bool:
-        """Return whether a case that has met its goal should still get more pairs.
+        """Return whether a case should get more pairs even though its stopping rule is satisfied.
 
-        More pairs may narrow a wide interval, or give a verdict on the first call or on a part of a program.
+        More pairs may narrow a wide confidence interval. They may also settle a secondary verdict: the one on
+        the case's first call, or on a part of a program, such as its imports.
         """
         first = result.first_call_result
         if first and first.verdict == "inconclusive" and not _is_builtin(tally):
@@ -179,7 +180,11 @@ class Summary:
         return is_brief and is_affordable
 
     def _is_unaffordable(self, tally: Tally, estimate: Estimate) -> bool:
-        """Return whether no affordable budget would meet the goal, or even rule out a large slowdown."""
+        """Return whether to give up on a comparison, because useful progress would take too long.
+
+        Progress means satisfying the stopping rule, or ruling out a large slowdown that the current
+        `estimate` still allows. The time needed is forecast optimistically.
+        """
         if len(tally.samples) < stopping.USUAL_PAIRS:
             return False
         threshold = self.policy.threshold
@@ -203,9 +208,9 @@ class Summary:
         )
 
     def _when_starved(self, tally: Tally) -> CaseResult | None:
-        """Return the final result of a case whose latest pairs lost cores to other programs.
+        """Decide whether to stop sampling a parallel case because other programs keep taking its cores.
 
-        Return None if sampling should continue.
+        Return the case's final result to stop, or None to continue.
         """
         # A budget of 0 asks for only one rough measurement.
         if len(tally.starved) < (FEWEST_PAIRS if self.policy.budget else 1):
@@ -231,7 +236,10 @@ class Summary:
         return replace(earlier, reason=result.reason) if earlier.verdict == "inconclusive" else earlier
 
     def _starved(self, tally: Tally) -> CaseResult:
-        """Return a result from the pairs that lost cores to other programs, with no interval."""
+        """Return a rough result from the pairs during which other programs took cores that the case needed.
+
+        The result has a ratio, but no confidence interval.
+        """
         old, new = (geometric_mean(sample.values[k].value for sample in tally.starved) for k in (0, 1))
         lacking = fmean(sample.cores_lacking for sample in tally.starved)
         needed = counted(min(tally.knowledge.behaviour.width, self._cores_of(tally)), "core")
@@ -276,9 +284,11 @@ class Summary:
         )
 
     def _completed(self, result: CaseResult, tally: Tally) -> CaseResult:
-        """Return `result` with the loaded code, extra values, and results for first calls or parts added.
+        """Return `result` with the details that are computed only when sampling may be about to stop.
 
-        These details are computed only when sampling may be about to stop.
+        The details are the code that each side loaded, any extra values that the case reports, and secondary
+        results. A secondary result is for the case's first call, or for a part of a program, such as its
+        imports.
         """
         result = replace(self._with_code(result, tally), figures=self._figures(tally))
         if result.watched_calls:
@@ -384,9 +394,10 @@ class Summary:
 
 
 def _parts_lack_pairs(result: CaseResult, tally: Tally) -> bool:
-    """Return whether a part of a program is inconclusive, with too few pairs to show any small change.
+    """Return whether the verdict on a part of a program, such as its imports, needs more pairs.
 
-    Each part is allowed a lower probability of error than the whole program, so it needs a pair or two more.
+    This is true if a part is inconclusive, and there are still too few pairs to detect a small change in it.
+    A part is judged at a higher confidence level than the whole program, so it needs a pair or two more.
     """
     if all(part.verdict != "inconclusive" for part in result.part_results):
         return False

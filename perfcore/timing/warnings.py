@@ -31,7 +31,10 @@ SUITE_FILE = re.compile(r"bench|^(conftest|tests?|test_.*|.*_tests?)\.py$")
 
 
 def same_code_problem(tally: Tally) -> Problem | None:
-    """Return a problem if both sides loaded the same copy of the code in which they should differ."""
+    """Return a problem if the sides were meant to run different code, but both loaded the same copy.
+
+    For example, both may have imported the working tree, or a local file that shadows an installed package.
+    """
     stale = _from_working_tree(tally)
     if stale and tally.first and len({each.digest for each in tally.first.code}) == 1:
         return Problem(stale.removesuffix("."))
@@ -39,7 +42,10 @@ def same_code_problem(tally: Tally) -> Problem | None:
 
 
 def missing_file_problem(tally: Tally) -> tuple[Problem, str] | None:
-    """Return a problem and the side's name if a side ran a working-tree file that its commit lacks."""
+    """Check whether a side ran a file from the working tree because the side's own commit lacks that file.
+
+    Return the problem and the name of that side, or None.
+    """
     if not (tally.first and tally.first.code):
         return None
     edited = [target.launcher.edited for target in tally.comparison.targets]
@@ -108,7 +114,7 @@ def _shadowed_package(tally: Tally) -> Problem | None:
 def leftover_file_reason(tally: Tally) -> str | None:
     """Return a reason to distrust the times if the first run left a file that lets later runs skip work.
 
-    Such a file can only lie outside the folders that perfcore resets for each run.
+    perfcore resets the user's folders for each run, so only files written outside those folders are checked.
     """
     behaviour = tally.knowledge.behaviour
     # Ignore logs, which every run writes again. Keep caches, which are read, and marker files, which the
@@ -132,7 +138,11 @@ def leftover_file_reason(tally: Tally) -> str | None:
 
 
 def _shortcut_warnings(tally: Tally) -> Iterator[str]:
-    """Yield warnings if a case failed until it was rerun as with --plain, or if it left files behind."""
+    """Yield warnings about problems that arose from the way in which the case was run.
+
+    One warning says that the case failed at first, and worked only when rerun as with --plain. The other
+    lists files that the case wrote outside the folders that perfcore resets.
+    """
     knowledge = tally.knowledge
     failure = knowledge.failure
     if failure and not knowledge.is_retrying:

@@ -1,6 +1,6 @@
 """Decides when the sides of a pair stop taking turns.
 
-They stop once the time would narrow the confidence interval more if it were spent on a new pair.
+The sides stop when starting a new pair would narrow the confidence interval faster than taking more turns.
 """
 
 from dataclasses import dataclass
@@ -26,14 +26,21 @@ _MAX_ERROR = 0.03
 
 @dataclass
 class Window:
-    """The stopping rule for the turns of one pair, which took `setup` seconds to start, build and warm up."""
+    """The rule that decides when the sides of one pair stop taking turns.
+
+    `setup` is the number of seconds that the pair took to start, build the case and warm up.
+    """
 
     plan: PairPlan
     knowledge: CaseKnowledge
     setup: float
 
     def closes(self, rounds: Rounds) -> bool:
-        """Return whether the pair should end now. If so, record how many calls later pairs must make."""
+        """Return whether the pair should end now.
+
+        If so, also record in `knowledge` how many calls later pairs must make to include any periodic slow
+        call.
+        """
         times = rounds.times()
         calls = min(rounds.calls.values())
         spikes = [each for pair in times for each in pair.spikes]

@@ -1,4 +1,7 @@
-"""The host's handle on one worker: an interpreter in a measured environment, and its current fork."""
+"""Starts and controls one worker from perfcore's main process.
+
+A worker is a Python interpreter in a side's environment. It forks a process for each measurement.
+"""
 
 import os
 import random
@@ -59,10 +62,11 @@ _OUR_FRAME = re.compile(
 class Launcher:
     """The settings for starting a worker on one side.
 
-    `package` is the copy of perfcore whose workloads the worker builds. `edited` maps each working-tree file
-    that differs from the side's commit to its hash in that commit, or to "" if the commit lacks the file.
-    Cached pairs are keyed by the side's `identity`, and by the contents of the `folders` that its cases may
-    read.
+    - `package`: the copy of perfcore from which the worker takes the built-in workloads.
+    - `edited`: the working-tree files that differ from the side's commit. Each maps to its hash in that
+      commit, or to "" if the commit lacks the file.
+    - `identity`: identifies the side in the cache of measured pairs.
+    - `folders`: the folders that the side's cases may read. Their contents are part of the cache key too.
     """
 
     python: Path
@@ -227,9 +231,9 @@ class Worker:
     def receive(self, timeout: float) -> Any:
         """Wait for the reply to the last request, and return it. `timeout` counts from the request.
 
-        Raise Suspended if the reply comes from a fork, and Ctrl-Z has interrupted the enclosing `unbroken`
-        block. A reply from the interpreter itself is returned even then, since a pause does not spoil its
-        imports.
+        A pause by Ctrl-Z spoils a measurement. So if the reply comes from a forked process, and perfcore was
+        paused during the enclosing `SUSPENSIONS.unbroken()` block, Suspended is raised. A reply from the
+        worker's own interpreter is returned even after a pause, since that process only imports and forks.
         """
         from_fork = bool(self._fork)
         reply = self._wait_for_reply(timeout)
@@ -270,7 +274,10 @@ class Worker:
         )
 
     def abandon(self) -> None:
-        """Terminate the worker, so that any wait for it ends soon. No other method is thread-safe."""
+        """Terminate the worker, so that any wait for it ends soon.
+
+        This is the only method that may be called from another thread.
+        """
         self._abandoned = True
         self._process.terminate()
 
@@ -383,7 +390,10 @@ class Worker:
                 return Problem(f"no answer within {timeout:g} s", details=stack, timed_out=True)
 
     def _masked(self, part: Any) -> Any:
-        """Return a reply, or a value inside a reply, with secrets masked. A message is modified in place."""
+        """Return `part`, which is a worker's reply or a value inside one, with secrets masked.
+
+        Dicts and lists are copied, but `Message` objects are modified in place.
+        """
         if isinstance(part, dict):
             return {self._masked(key): self._masked(each) for key, each in part.items()}
         if isinstance(part, list):
