@@ -48,9 +48,10 @@ def of_bisection(found: Bisection, policy: SamplingPolicy) -> str:
 
 
 def of_blame(found: Blame, mixtures: Mixtures, policy: SamplingPolicy) -> str:
-    """Return the bug report for a blame.
+    """Return a Markdown bug report from the findings of `perfcore blame`.
 
-    For each culprit, this runs `explain` on two mixtures that differ only in that culprit.
+    For each package that causes a slowdown, this runs `explain` on the environments before and after that
+    package's upgrade.
     """
     guilty = [case for case in found.cases if case.culprits]
     question = found.comparison.question
@@ -79,7 +80,7 @@ def of_blame(found: Blame, mixtures: Mixtures, policy: SamplingPolicy) -> str:
             sides = [
                 replace(side, spec=replace(side.spec, title=t)) for side, t in zip(sides, titles, strict=True)
             ]
-            # A guilty function says more than any switch that a search could find.
+            # If the responsible function is already known, skip the search for a setting that helps.
             switches: Switches = "known" if culprit.proof and culprit.proof.functions else "safe"
             blocks += _explained(
                 f"{case.result.name}: {culprit.sentence()[:-1]}", about, policy, sides, switches

@@ -1,4 +1,4 @@
-"""`perfcore check`: run each case once, and check the answer of a built-in one against its oracle."""
+"""`perfcore check`: run each case once, and check built-in cases against a reference implementation."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -161,7 +161,10 @@ def _two_sides(given: Sequence[str], project: Path, working_tree: str) -> tuple[
 
 
 def _with_project(side: str, working_tree: str) -> str:
-    """Add the working tree to a side that names no version of the project."""
+    """Return a side's command-line text, made to use the working tree if it names no other source.
+
+    The text is unchanged if it starts with a git revision or contains `project=`.
+    """
     first, _, others = side.strip().partition(" ")
     if first == _WORKING_TREE:
         return f"{working_tree} {others}".strip()
@@ -169,7 +172,10 @@ def _with_project(side: str, working_tree: str) -> str:
 
 
 def _joined(usual: str, given: str) -> str:
-    """Join the terms of [tool.perfcore] with those of --with, which take precedence."""
+    """Merge the side options from the project's [tool.perfcore] table with those `given` by --with.
+
+    `usual` holds the project's options. If both set the same NAME=VALUE option, --with takes precedence.
+    """
     if usual in given:
         return given
     settings = set(re.findall(r"(?:^|\s)(\w+=)(?!=)", given))

@@ -7,7 +7,10 @@ from perfcore.support.errors import PerfcoreError
 
 
 def list_cases(question: Question) -> Report:
-    """List the cases of one side, which is installed only if its script has to be imported."""
+    """Return a report that lists the cases of one side.
+
+    The side's environment is installed only if the cases must be discovered by importing a script.
+    """
     (side,) = question.each_side()
     (release,) = question.sides
     names = side.subject.known_names()

@@ -98,7 +98,10 @@ class _NewFolder:
 
 
 def _with_entry(name: str, entry: str) -> str:
-    """Return a script argument: the file's name, followed by any function or pytest node in it."""
+    """Return the command-line argument for a script, such as `bench.py:main` or `test_x.py::test_y`.
+
+    `name` is the file's name. `entry` is the function or pytest test to run, or is empty.
+    """
     return name + (entry if entry[:1] in ("", ":") else f":{entry}")
 
 
@@ -109,7 +112,7 @@ def _is_portable(question: Question, sides: Sequence[SideContents]) -> bool:
 
 
 def _terms(side: SideContents, script: str | None) -> list[str]:
-    """Return the terms that describe a side, except for its packages."""
+    """Return the command-line words, such as `python=3.12`, that describe a side apart from its packages."""
     spec = side.prepared.side.spec
     terms = [f"python={side.minor}", *spec.settings_as_terms()]
     if script:
@@ -144,9 +147,11 @@ def _pins(side: SideContents, place: int, results: Sequence[CaseResult]) -> list
 def _with_terms(
     question: Question, terms: Sequence[list[str]], pins: Sequence[list[str]], files: dict[str, str]
 ) -> Question:
-    """Return the question with its sides written out as these terms and pins.
+    """Return a copy of the question in which each side is spelled out in full.
 
-    Terms that both sides share go to --with. A long list of pins is added to `files` as a requirements file.
+    For each side, `terms` holds words such as `python=3.12`, and `pins` holds the exact package versions.
+    Whatever both sides share is moved to --with. A long list of pins is added to `files` as a requirements
+    file.
     """
 
     def text(words: list[str], pinned: list[str], name: str) -> str:

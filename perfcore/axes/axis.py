@@ -44,7 +44,7 @@ class Axis(Generic[Point]):
     def _on(side: SideSpec, python: str) -> SideSpec:
         """Return a copy of the side that runs on `python`.
 
-        The explicit setting is left out if the side is a release whose default Python is that version.
+        If the side is a framework release that uses that Python by default, the copy names no Python.
         """
         release = side.environment.release
         return side.with_environment(python=None if release and release.python == python else python)

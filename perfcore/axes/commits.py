@@ -1,4 +1,7 @@
-"""The axis of a repository's commits, for a user's project or for perfcore's own workloads."""
+"""The sequence of a repository's commits that `bisect` searches.
+
+The repository is either a user's project, or perfcore's own with its built-in cases.
+"""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -120,10 +123,10 @@ class CommitAxis(SearchedAxis[Commit]):
         return plain_side(replace(self.common, project=None))
 
     def _read_plain_side(self, commit: Commit) -> SideSpec | None:
-        """Return the commit's side, reduced to the requirements that determine its Python version.
+        """Return a simplified side for a commit, with only the requirements that decide its Python version.
 
-        Return None if the requirements cannot be read. That error is reported later, when the commit is
-        resolved.
+        Return None if the commit's requirements cannot be read. That error is reported later, when the commit
+        is resolved.
         """
         with suppress_unless_outage():
             return plain_side(with_project_lock(_at(self.common, self.folder, commit)))

@@ -58,9 +58,9 @@ class PythonAxis(VersionAxis):
         return [str(old), str(new)]
 
     def resolve(self, old: Version, new: Version) -> list[ResolvedSide]:
-        """Resolve both sides with the same package versions where possible.
+        """Resolve the sides for two Python versions, with the same package versions where possible.
 
-        The versions of the first Python that was resolved are preferred.
+        Both sides prefer the package versions that were chosen for the first Python that this axis resolved.
         """
         if (old, new) not in self._spans:
             older, newer = (self._resolved_on(each, str(each), alone=True) for each in (old, new))
@@ -81,7 +81,11 @@ class PythonAxis(VersionAxis):
     def _with_versions(
         self, python: Version, side: ResolvedSide, pins: Mapping[str, str], installer: Installer
     ) -> ResolvedSide:
-        """Return the side with its packages moved to `pins`, where wheels exist and its terms allow it."""
+        """Return the side with its packages changed to the versions in `pins`, where that is possible.
+
+        A package keeps its version if the pinned version has no wheel for `python`, or conflicts with the
+        side's own requirements.
+        """
         own = side.packages()
         recipe = side.contents
         moved = {name: pins[name] for name in own if pins.get(name, own[name]) != own[name]}

@@ -21,9 +21,10 @@ class UnresolvedPoint(PerfcoreError):
 
 @dataclass(frozen=True)
 class Branch(Generic[Point]):
-    """The commits of a branch that was merged. `merge` is the merge commit, and `base` is its other parent.
+    """The commits of a branch that was merged.
 
-    `points` starts with the commit at which the branch forked. `merged_in` is false if the merge went the
+    `merge` is the merge commit, and `base` is its parent that is not on the branch. `points` holds the
+    branch's commits, starting with the commit at which it forked. `merged_in` is false if the merge went the
     other way, so that `base` was merged into this branch.
     """
 
@@ -56,7 +57,10 @@ class SearchedAxis(Axis[Point], ABC):
         broken: Container[Point],
         strategy: Strategy,
     ) -> Search[Point]:
-        """Return the search over `points`, which are the axis's own or a branch's."""
+        """Return the state of a bisection over `points`, which are the whole axis or one merged branch.
+
+        `known` holds the changes in speed measured so far, and `broken` holds the points to skip.
+        """
 
     @abstractmethod
     def point_named(self, name: str) -> Point:
@@ -72,7 +76,10 @@ class SearchedAxis(Axis[Point], ABC):
 
     @abstractmethod
     def terms(self, old: Point, new: Point) -> list[str]:
-        """Return the terms that select these two sides in another command, without those of `common`."""
+        """Return the command-line text that selects each of the two points in another perfcore command.
+
+        The text leaves out the settings that all points share, which are in `common`.
+        """
 
     def full_name(self, point: Point) -> str:
         """Return the point's name as it appears in JSON."""

@@ -116,9 +116,11 @@ def _findings(
 
 
 def _begin_with_commits(compared: Comparisons[Commit], policy: SamplingPolicy) -> bool:
-    """Try the last, first and middle commits until one works, and return whether the search can go on.
+    """Check that at least one commit can be measured, and return whether the search should go on.
 
-    This check runs before the other commits are built, since a faulty script would fail on all of them.
+    The last, the first and the middle commit are tried, until one works. The check runs before the other
+    commits are built, since a faulty script would fail on all of them. With --all, the search goes on even if
+    the check fails.
     """
     points = compared.axis.points
     trials = dict.fromkeys([points[-1], points[0], points[len(points) // 2]])

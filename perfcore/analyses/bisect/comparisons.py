@@ -50,7 +50,12 @@ class SearchedLine(Generic[Point]):
 
 
 class Comparisons(Generic[Point]):
-    """A bisection's measurements so far: its `results`, the `unfinished` spans, and any `problems`."""
+    """The measurements that a bisection has made so far.
+
+    A span is a pair of versions or commits. `results` holds the finished comparisons of spans, and
+    `unfinished` holds the comparisons in progress. `problems` records why a case cannot run at a version or
+    commit.
+    """
 
     def __init__(
         self,
@@ -82,14 +87,15 @@ class Comparisons(Generic[Point]):
         return {name: self._line(name, self.axis.points) for name in self._names or [EVERY]}
 
     def stops(self) -> list[Point]:
-        """Return the points that the search compares first."""
+        """Return the versions or commits that the search compares in its first pass, before narrowing."""
         return self._search(EVERY, self.axis.points).stops()
 
     def sizes_at_the_ends(self) -> Iterator[int]:
-        """Yield the installed sizes in bytes of the oldest and the newest installable version in `stops()`.
+        """Yield the installed size in bytes of the oldest version to be compared, and then of the newest.
 
-        The versions are installed because the wheel sizes on the index leave out dependencies. This costs
-        nothing extra, since the search has to install both anyway.
+        A version that cannot be installed is replaced by the next one inwards. The sizes are found by
+        installing, because the wheel sizes on the package index leave out dependencies. Installing costs
+        nothing extra, since the search needs both versions anyway.
         """
         for end in (0, -1):
             spans = list(pairwise(self.stops()))
@@ -131,7 +137,10 @@ class Comparisons(Generic[Point]):
             return []
 
     def measure(self, stage: str, due: Due[Point], policy: SamplingPolicy) -> None:
-        """Compare the cases that are due over each span, and record each result once it is final."""
+        """Run the comparisons that are `due`, and record each result once it is final.
+
+        `due` says which cases to compare for each pair of versions or commits.
+        """
         self.axis.build_ahead(due, policy.jobs)
         plan = partial(self._plan, stage, due, policy.timeout)
         for span, results in measure_in_batches(due, plan, policy, unfinished=self.unfinished):

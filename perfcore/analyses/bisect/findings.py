@@ -149,7 +149,7 @@ def _with_branches(
     found = []
     is_whole = True
     for branch, line in branches:
-        # Drop steps that the line had before the merge, which a branch may have merged in too.
+        # The branch may have merged in commits from the main line. Drop the steps at those commits.
         own = (
             each
             for each in _steps_along(compared, step.name, line)
@@ -176,7 +176,11 @@ def _was_merged_by(axis: SearchedAxis[Point], merge: Step, step: Step) -> bool:
 
 
 def _other_doubts(compared: Comparisons[Point], name: str, line: SearchedLine[Point]) -> Iterator[Step]:
-    """Yield a case's unsettled spans, other than steps that were located but not confirmed."""
+    """Yield the ranges of versions or commits in which the search reached no conclusion for one case.
+
+    Each range is a `Step` whose `reason` says why, for example that the measurement was too noisy. Changes
+    that were located but not confirmed are left out, since `_steps_along` returns those.
+    """
     axis = compared.axis
     state = line.state
     scanned = compared.known("scan", name)

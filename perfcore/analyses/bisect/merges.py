@@ -1,4 +1,7 @@
-"""Attribution of a step at a merge to the commits of the merged branch, to the merge itself, or to both."""
+"""Deciding what caused a change in speed that appears at a merge commit.
+
+The cause may be commits of the merged branch, the merge commit itself, or both.
+"""
 
 import math
 from collections.abc import Sequence
@@ -16,11 +19,14 @@ _UNPAIRED_FACTOR = 1.5
 
 
 def merge_step(merge: Step, within: Sequence[Step], is_settled: bool, threshold: float) -> Step | None:
-    """Return the step at a merge, or None if the steps `within` its branches account for it.
+    """Return the change in speed to report at a merge commit, or None if its branches explain the change.
 
-    `is_settled` means that the branches were measured from end to end, with no unconfirmed step. The merge
-    commit itself is named as the cause only if `is_settled` is true and the change is large. A small change
-    could be hidden in a branch's comparison whose verdict was "same".
+    `merge` is the change measured at the merge commit. `within` holds the changes found inside the merged
+    branches. `is_settled` means that those branches were measured from end to end, and that every change in
+    them was confirmed.
+
+    The merge commit itself is named as the cause only if `is_settled` is true and the change is large. A
+    small change could come from a branch commit that was judged "same".
     """
     assert merge.estimate
     estimates = [each.estimate for each in within if each.estimate]

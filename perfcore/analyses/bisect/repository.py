@@ -22,7 +22,12 @@ def names_folder(word: str) -> bool:
 
 
 def repository_axis(word: str, first: str, last: str, question: Question) -> tuple[CommitAxis, Question]:
-    """Return the axis of commits, and the question with the project and script that all commits share."""
+    """Return the commits to bisect, from `first` to `last`, and an updated copy of `question`.
+
+    `word` is the repository's folder as the user typed it. For a user's project, the updated question names
+    that folder as the project. If the user gave no script, it also names the project's asv.conf.json as the
+    script.
+    """
     if term := re.search(r"""(?:^|[\s'"])(commit|project)=(?!=)""", question.with_terms):
         raise PerfcoreError(
             f"--with names {term[1]}=, but the arguments DIR, FROM and TO already set that. Leave it out."
@@ -72,9 +77,10 @@ def _configuration_in(folder: Path) -> Path:
 
 
 def _project_of(configuration: Path, folder: Path) -> Path:
-    """Return the folder that asv would build if that is in the same repository, or else `folder`.
+    """Return the folder of the project that an asv configuration file says to build.
 
-    Also tell the user which configuration is used, and which of its settings are ignored.
+    The fallback is `folder`, for example if the file names a different repository. This function also tells
+    the user which configuration file is used, and which of its settings are ignored.
     """
     settings = read_configuration(configuration)
     unused = [key for key in ("matrix", "build_command") if settings.get(key)]

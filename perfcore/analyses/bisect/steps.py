@@ -1,4 +1,4 @@
-"""A step that a bisection has found, and the notes that go with it."""
+"""A change in speed (a step) that a bisection has found, and the notes that the report prints about it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -18,15 +18,20 @@ _MOST_LISTED = 12
 class Step(CaseResult):
     """A change in one case's speed between two versions or commits, measured on one Python.
 
-    If one side `timed_out`, the ratio is only a bound. `gone_round` lists the versions or commits in between
-    that could not be measured. `also_changed` gives the old and new versions of other packages. `terms` name
-    the two sides on a command line. `explain` is the `perfcore explain` command for the step, and `question`
-    holds that command's arguments.
+    - If one side `timed_out`, the ratio is only a bound.
+    - `gone_round` lists the versions or commits in between that could not be measured.
+    - `also_changed` gives the old and new versions of other packages that differ.
+    - `terms` are the command-line arguments that select the two sides.
+    - `explain` is the `perfcore explain` command for the change, and `question` holds its arguments.
+    - `is_drift` means that the speed changed over a range, but at no single version or commit in it.
 
-    For a commit, `subject` is its subject line and `merged_by` lists the merges that brought it in, earliest
-    first. `is_merge` marks a step at a merge commit that the steps found in the merged branch do not account
-    for. `merge_itself` is also set if the whole branch was measured and ruled out, so that the merge commit
-    is the cause. `is_drift` marks a range that changed as a whole, with no single step in it.
+    The other fields apply only to commits:
+
+    - `subject` is the new commit's subject line.
+    - `merged_by` lists the merge commits that brought it in, earliest first.
+    - `is_merge` means that the new commit is a merge, and that the merged branch was searched without
+      explaining the change.
+    - `merge_itself` means that the whole branch was also ruled out, so the merge commit is the cause.
     """
 
     old: str

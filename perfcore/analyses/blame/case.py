@@ -1,4 +1,8 @@
-"""The stages of `blame` for one case: its culprits, their slow releases, a pin, and the guilty functions."""
+"""The stages of `perfcore blame` for one case.
+
+The stages find the packages that cause the slowdown, their slow releases, the version pins that avoid the
+slowdown, and the changed functions that are responsible.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -39,7 +43,12 @@ class CaseBlame:
         return self.compared.mixtures.upgrade
 
     def stages(self, versions: bool, undo: bool) -> Iterator[Blamed]:
-        """Yield the findings after each stage: culprits, their releases, the pin, and guilty functions."""
+        """Run the search, and yield the findings so far after each stage.
+
+        The first stage finds the packages that cause the slowdown. With `versions`, the second finds their
+        slow releases. The third finds version pins that avoid the slowdown. With `undo`, the last finds the
+        changed functions that are responsible.
+        """
         if not self.result.pairs:
             return
         loaded = loaded_suspects(self.upgrade, self.result)

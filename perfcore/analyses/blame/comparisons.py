@@ -109,7 +109,11 @@ class MixtureComparisons:
         return batch.planned(old, new, {self._planned.name: (self.case_on(span[0]), self.case_on(span[1]))})
 
     def case_on(self, mixture: Mixture) -> CaseRef:
-        """Return the case to run on a mixture, as defined by the side that supplies the mixture's script."""
+        """Return the case to run in an environment that mixes old and new packages.
+
+        The two sides may define the case differently. The old side's definition is used if the environment
+        takes its script from the old side. Otherwise the new side's is used.
+        """
         old, new = (target.case for target in self._planned.targets)
         suspects = self.mixtures.upgrade.suspects
         is_old = next((each not in mixture.new for each in (SCRIPT, PROJECT) if each in suspects), False)

@@ -45,7 +45,10 @@ class Definition:
         return set(map(name_of, ast.walk(self.node))) - {""}
 
     def lines(self, indent: bytes = b"") -> list[bytes]:
-        """Return the definition's source at the given indentation. An import keeps only this one name."""
+        """Return the definition's source lines at the given indentation.
+
+        For an import of several names, return an import of only the name that this definition binds.
+        """
         if self.is_import:
             return [indent + ast.unparse(self.node).encode() + b"\n"]
         own = self.indent
@@ -115,7 +118,10 @@ def change_between(file: str, old: Definition | None, new: Definition) -> Change
 
 
 def undone(changes: Iterable[Change]) -> dict[str, bytes]:
-    """Return the new side's files with these changes undone, and with any definitions the old code needs."""
+    """Return the contents of the new side's files with these changes undone, keyed by file name.
+
+    If the restored code uses a definition that the new file lacks, that definition is restored too.
+    """
     by_file = defaultdict(list)
     for change in changes:
         by_file[change.file].append(change)
@@ -159,7 +165,11 @@ def _undone_in(changes: list[Change]) -> bytes:
 
 
 def _missing_definitions(definition: Definition, change: Change, present: set[str]) -> Iterator[Definition]:
-    """Yield the old definitions that `definition` needs and `present` lacks, and add them to `present`."""
+    """Yield the old file's definitions that must be restored along with `definition`.
+
+    A definition is needed if `definition` uses it, directly or indirectly. `present` holds the names that the
+    new file already has. Those names are skipped, and each yielded name is added to `present`.
+    """
     old_class, new_class = (each.name.rpartition(".")[0] for each in (change.old, change.new))
     for node in ast.walk(definition.node):
         if isinstance(node, ast.Name) and not hasattr(builtins, node.id):

@@ -1,4 +1,7 @@
-"""A culprit's changed functions and constants that a case may use, ranked by how likely each is guilty."""
+"""Listing the changed functions and constants of a package that causes a slowdown.
+
+Only code that the case may use is listed, with the most likely cause first.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -23,7 +26,11 @@ class ChangedCode:
     others: list[Change] = field(default_factory=list)
 
     def callers_of(self, changes: Sequence[Change]) -> list[Change]:
-        """Return the other changes that mention a function in `changes` whose parameters have changed."""
+        """Return the changes to code that may call a function with a changed signature.
+
+        Only the signatures of the functions in `changes` are considered, and `changes` themselves are left
+        out of the result.
+        """
         names = {each.new.short_name for each in changes if each.has_other_parameters}
         return [
             each for each in (*self.likely, *self.others) if each not in changes and names & each.new.mentions

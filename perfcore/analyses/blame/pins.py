@@ -1,4 +1,4 @@
-"""The pin that wins the time back: the fewest changes to the new side that avoid its culprits."""
+"""Finding version pins that remove a slowdown while keeping as much of the upgrade as possible."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,10 +17,11 @@ ESTIMATE_KEYS = ("verdict", "ratio", "low", "high")
 
 @dataclass(frozen=True)
 class MeasuredPin:
-    """A pin that was measured against both sides: the `requirements` to add and the packages to `remove`.
+    """A set of version pins that avoids a slowdown, and its measured speed against both sides.
 
-    `versions` are the exact versions that were measured. `kept` counts the upgrades that the pin leaves
-    alone.
+    The user applies it by adding the `requirements` to the new side, and uninstalling the packages in
+    `remove`. `versions` are the exact versions that were measured. `kept` is the number of changed packages
+    that stay as they are on the new side.
     """
 
     requirements: list[str]
@@ -39,9 +40,10 @@ class MeasuredPin:
 def measured_pin(
     compared: MixtureComparisons, culprits: Sequence[str], releases: Mapping[str, SlowReleases]
 ) -> MeasuredPin | None:
-    """Return a pin that is confirmed to be faster than the new side, or None.
+    """Return version pins that are confirmed to make the new side faster, or None.
 
-    Each culprit is first pinned to the release that its search chose. The fallback is its old version.
+    `culprits` names the packages that cause the slowdown. The first attempt pins each to the fast release
+    that `releases` gives for it, if any. The second attempt pins each to its version on the old side.
     """
     upgrade = compared.mixtures.upgrade
     old = Mixture(frozenset())

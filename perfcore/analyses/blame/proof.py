@@ -1,4 +1,4 @@
-"""The result of undoing a culprit's changed functions, and its section of the report."""
+"""The result of undoing a package's changed functions to see which cause a slowdown, and its report text."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,7 +19,10 @@ _MOST_LINES_SHOWN = 60
 
 @dataclass(frozen=True)
 class GuiltyFunction:
-    """A changed function or constant. `result` compares the new side without the change and with it."""
+    """A function or constant whose change was shown to cause a slowdown.
+
+    `result` compares two copies of the new side: one with the change undone, and one with the change.
+    """
 
     file: str
     function: str
@@ -28,11 +31,13 @@ class GuiltyFunction:
 
 @dataclass(frozen=True)
 class Proof:
-    """The guilty `functions`, and the `patch` that undoes their changes.
+    """The changed `functions` that were shown to cause a slowdown, and a `patch` that undoes their changes.
 
-    `won_back` is the share of the slowdown that the patch removes, followed by the ends of its interval.
-    `reshaped` names the functions whose old parameters the patch restores. If no function was found guilty,
-    `reason` says why, and `likely` may hold a change that the profile points to.
+    `won_back` is the fraction of the slowdown that the patch removes, followed by the two ends of its
+    confidence interval. `reshaped` names the functions whose signatures the patch changes back.
+
+    If no function was shown to be a cause, `reason` says why. `likely` may then hold the change that the
+    profile suggests.
     """
 
     functions: list[GuiltyFunction] = field(default_factory=list)

@@ -41,7 +41,11 @@ class SlowReleases:
 
 
 class ReleaseSearch:
-    """A search that tries other releases of one package. `result` measures its upgrade over `span`."""
+    """A search among one package's releases for those that are slow.
+
+    `span` is a pair of environments, before and after the upgrade of the package `name`. `result` is the
+    slowdown that was measured between them.
+    """
 
     def __init__(self, compared: MixtureComparisons, name: str, span: Span, result: CaseResult) -> None:
         self._compared = compared
@@ -103,10 +107,11 @@ class ReleaseSearch:
     def _with_fix(
         self, found: SlowReleases, later: Sequence[Version], new: Version, size: float
     ) -> SlowReleases:
-        """Return `found` with the release that fixes the slowdown, or unchanged if no fix is found.
+        """Look for a release that fixes the slowdown, and return `found` with that release added, if any.
 
-        The search for a fix starts from the package's latest release, if that is fast. The fallback is the
-        last patch of the minor release that `new` belongs to.
+        The package's latest release is measured first. If it is fast, the releases between `new` and it are
+        bisected to find the fix. Otherwise the same is tried with the last patch release of the minor version
+        of `new`.
         """
         patches = [each for each in later if each.release[:2] == new.release[:2]]
         for last in dict.fromkeys(each for each in (*later[-1:], *patches[-1:]) if each > new):

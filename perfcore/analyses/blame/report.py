@@ -68,11 +68,13 @@ class Culprit:
 
 @dataclass(frozen=True)
 class Blamed:
-    """The findings of `blame` for one case.
+    """The findings of `perfcore blame` for one case.
 
-    `not_loaded` lists the `cleared` suspects that the case never loads. `remainder` compares the old side
-    with the new side after its culprits are reverted. `partners` are packages without which a culprit is not
-    slow.
+    - `culprits` are the differences between the sides, usually packages, that cause the slowdown.
+    - `partners` are packages that must also be upgraded for a culprit's slowdown to appear.
+    - `cleared` names the differences that were ruled out. `not_loaded` names those among them that the case
+      never loads.
+    - `remainder` compares the old side with a copy of the new side in which the culprits are reverted.
     """
 
     result: CaseResult
@@ -120,7 +122,7 @@ class Blamed:
             yield Paragraph(proof.sentence(), "strong" if proof.functions else "plain")
 
     def conclusion(self) -> str:
-        """Return the sentences that say what made the case slower, and which pin wins the time back."""
+        """Return the sentences that say what made the case slower, and which version pins avoid that."""
         sentences = [each.sentence() for each in self.culprits]
         if pin := self.pin:
             changes = [f"`{' '.join(pin.requirements)}`"] if pin.requirements else []

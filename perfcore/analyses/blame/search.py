@@ -47,9 +47,10 @@ class Located:
 
 @dataclass
 class Findings:
-    """The results of a search. `partners` maps a culprit to the suspects without which it is not slow.
+    """The results of a search for the packages that cause a slowdown, which are called `culprits`.
 
-    `remainder` compares the old side with the new side after the culprits are reverted.
+    `partners` maps each culprit to the packages that must also be upgraded for its slowdown to appear.
+    `remainder` compares the old side with a copy of the new side in which the culprits are reverted.
     """
 
     remainder: CaseResult
@@ -62,11 +63,13 @@ class Findings:
 
 @dataclass
 class CulpritSearch:
-    """The search for one case's culprits among its `suspects`.
+    """A search for the causes of one case's slowdown among the `suspects`, such as upgraded packages.
 
-    `whole` is the case's result between the two sides, and `loaded` holds the suspects that the case loads.
-    `suspicion` ranks the suspects, and the `notable` ones are always measured alone. `related` returns the
-    suspects that require a given suspect or are required by it.
+    - `loaded` holds the suspects that the case loads.
+    - `whole` is the result of comparing the original two sides.
+    - `suspicion` scores each suspect by how likely it is to be a cause.
+    - The `notable` suspects are measured one at a time, even if a group that contains them shows no change.
+    - `related` returns the suspects that require a given suspect or are required by it.
     """
 
     suspects: Names
@@ -79,7 +82,10 @@ class CulpritSearch:
     related: Callable[[str], set[str]] = lambda name: set()
 
     def run(self) -> Findings:
-        """Run the search. When a mixture does not run, add a rule that forbids it and start again."""
+        """Run the search, and return its findings.
+
+        If some mix of old and new packages fails to run, add a rule that forbids that mix and start again.
+        """
         for _ in range(_MOST_BROKEN):
             found = Findings(self.whole, cleared=self.suspects - self.loaded)
             try:
@@ -122,14 +128,17 @@ class CulpritSearch:
         found.cleared -= guilty
 
     def _located(self, bottom: Names, top: Names, searched: Names, found: Findings) -> Iterator[Located]:
-        """Yield the suspects that change the time between the mixtures `bottom` and `top`, by bisection.
+        """Bisect the package upgrades between two environments, and yield the upgrades that change the time.
 
-        Suspects that do not change the time are added to `found.cleared`.
+        `bottom` and `top` each describe an environment by naming the packages that are at their new versions.
+        Only the packages in `searched` are examined. Those that cause no slowdown are added to
+        `found.cleared`.
         """
         names = self._in_order((top - bottom) & searched, bottom)
         stops = [bottom, *(self.rules.with_needs({*bottom, *names[: at + 1]}) for at in range(len(names)))]
         guilt = [max(self.suspicion.get(name, 0), 0) if name in self.notable else 0 for name in names]
-        # Suspicion gets half of the weight, so a misleading profile costs about one more mixture.
+        # Half of the weight follows the profile and half is uniform. A misleading profile then costs only
+        # about one extra bisection step.
         weights = [0, *accumulate(1 / len(names) + each / (sum(guilt) or 1) for each in guilt)]
         waiting: list[tuple[int, int, CaseResult | None]] = [(0, len(names), None)] if names else []
         while waiting:
@@ -154,9 +163,10 @@ class CulpritSearch:
                     waiting.append((a, b, part))
 
     def _in_order(self, names: Names, present: Names) -> list[str]:
-        """Return the suspects in the order for bisection: the most suspicious first, after any they require.
+        """Sort the packages in `names` for bisection, with the most likely cause of the slowdown first.
 
-        Suspects that must change version together are represented by one name.
+        A package always comes after the packages that it requires. Packages that must change version together
+        are represented by one name. The packages in `present` are already upgraded, and are left out.
         """
 
         def rank(name: str) -> tuple[float, bool, str]:
@@ -188,10 +198,10 @@ class CulpritSearch:
         return size > 0 or size < _LARGE_GAIN or (result.verdict == "inconclusive" and may_hold_most)
 
     def _confirmed(self, located: Sequence[Located], top: Names) -> list[Located]:
-        """Return the suspects that a new, precise measurement confirms to be slower.
+        """Measure the `located` package upgrades again, precisely, and return those that cause a slowdown.
 
-        Each is measured with the other suspects in `located` reverted. If it is not slower there, it is
-        measured between the mixtures where it was found.
+        Each upgrade is first measured in the environment `top`, with the other located upgrades reverted. If
+        that shows no slowdown, it is measured between the two environments in which the bisection found it.
         """
         rest = self.rules.without(top, [each.name for each in located])
         confirmed = []
@@ -203,7 +213,10 @@ class CulpritSearch:
         return confirmed
 
     def _partners(self, culprit: Located, searched: Names) -> list[Located]:
-        """Return the suspects without which the culprit causes a far smaller slowdown, or none."""
+        """Return the packages that must also be upgraded for the `culprit` package to cause its slowdown.
+
+        The list is empty if upgrading the culprit alone causes most of that slowdown.
+        """
         alone = self._adding(culprit.name, NOTHING)
         if alone == culprit.ends or holds_most(self.compare([alone], False)[0], culprit.result):
             return []

@@ -1,4 +1,7 @@
-"""The ranking of suspects, by whether a case loads them and by how much time its profile gives them."""
+"""Ranking the differences between two sides, such as upgraded packages, as possible causes of a slowdown.
+
+The rank depends on whether the case loads a package, and on how much added time a profile finds in it.
+"""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -20,7 +23,7 @@ _MIN_FRACTION_OF_DIFFERENCE = 0.2
 
 
 def loaded_suspects(upgrade: Upgrade, result: CaseResult) -> Names:
-    """Return all suspects, except packages that the case imports on neither side."""
+    """Return the names of the differences between two sides, except packages that the case never imports."""
     if len(result.loaded) < 2:
         return frozenset(upgrade.suspects)
     sides = zip((upgrade.old, upgrade.new), result.loaded, strict=True)

@@ -1,4 +1,7 @@
-"""The search for a culprit's guilty functions, which measures the new side with their changes undone."""
+"""Finding which of a package's changed functions cause a slowdown.
+
+The new side is measured again with the changes to some of those functions undone.
+"""
 
 import math
 import time
@@ -45,7 +48,11 @@ _LARGEST_GROUP = 5
 
 @dataclass
 class Undoing:
-    """The search for the guilty functions of the culprit `name`. `result` was measured over its `span`."""
+    """A search for the changed functions that make the package `name` slower.
+
+    `span` is a pair of environments, before and after the package's upgrade. `result` is the slowdown that
+    was measured between them.
+    """
 
     compared: MixtureComparisons
     name: str

@@ -104,7 +104,11 @@ def _edited_suite(old: PreparedSide) -> list[str]:
 
 
 def with_accepted(cases: list[CaseResult], old: ResolvedSide, new: ResolvedSide) -> list[CaseResult]:
-    """Mark the slowdowns that a `Perfcore-Accept` trailer accepts, in any commit between the two sides."""
+    """Return the cases with `accepted` set on each slowdown that a commit message declares acceptable.
+
+    A commit declares that with a `Perfcore-Accept` trailer whose pattern matches the case's name. All the
+    commits between the two sides are read.
+    """
     before = old.spec.project
     after = new.spec.project
     if not (

@@ -67,9 +67,11 @@ def _is_a_file_of(name: str, cases: Iterable[str]) -> bool:
 
 
 def _shares(cases: list[CaseResult], wanted: dict[str, CaseRef]) -> int:
-    """Return the number by which to divide the risk of a false verdict when `wanted` is measured separately.
+    """Return a multiple-comparison correction for measuring the `wanted` cases apart from the other `cases`.
 
-    A small batch would otherwise allow each of its cases a higher risk than the full list of `cases` does.
+    The allowed risk of a false verdict is shared among the cases that are measured together. A small batch
+    would thus allow each case a higher risk than the full list does. Dividing the batch's risk by the
+    returned number prevents that.
     """
     return math.ceil(max(len(cases), len(wanted)) / max(1, len(wanted)))
 

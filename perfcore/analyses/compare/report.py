@@ -108,7 +108,10 @@ class Comparison(Report):
         }
 
     def differences(self) -> list[tuple[str, str | None, str | None]]:
-        """Return each difference with its two values: the Python, then the settings, then the packages."""
+        """Return each difference between the two sides, as its name, its old value and its new value.
+
+        The Python version comes first, then the settings, and then the packages.
+        """
         old, new = ({"Python": side.python} | side.settings for side in (self.old, self.new))
         names = [*(old | new), *sorted(self.old.packages | self.new.packages)]
         old = self.old.packages | old

@@ -22,10 +22,11 @@ _MEASUREMENT = re.compile(
 
 
 def answer_of_call(result: CaseResult, case: CaseRef, build: BuildResult) -> Answer:
-    """Return whether a trial changed the case's return value, given the `result` of measuring the trial.
+    """Return whether a trial remedy changed the case's return value: "same", "different" or "unchecked".
 
-    A built-in case always gives "same". It checks its value against a reference implementation, so a wrong
-    value would have made it fail.
+    `result` compares the case with and without the remedy. A built-in case checks its own value against a
+    reference implementation, and fails if the value is wrong. A built-in case that ran therefore needs no
+    further check.
     """
     if differing := [each for each in result.warnings if DIFFERENT_VALUES in each]:
         return "unchecked" if UNSTEADY_VALUES in differing[0] else "different"

@@ -91,7 +91,7 @@ class ProfiledCalls(ProfiledCase):
         return self._unbroken("native code", profiled)
 
     def _profiled(self, most: int) -> list[list[Profile]]:
-        """Return up to `most` repeats, each with one profile per side."""
+        """Profile the sides up to `most` times, and return a list for each time with one profile per side."""
         by_group = [self._repeats_of(group, most) for group in self._groups]
         return [[profile for part in repeat for profile in part] for repeat in zip(*by_group, strict=False)]
 
@@ -155,7 +155,7 @@ class ProfiledCalls(ProfiledCase):
 
     @contextmanager
     def _built(self, targets: Sequence[Target], watch: Watch | None = None) -> Iterator[Forks]:
-        """Yield new forks that have built the case and warmed it up."""
+        """Fork a worker for each target, set up and warm up the case in it, and yield the forks."""
         start = time.monotonic()
         with self.forks(targets, self._timeout, plain=self._is_plain) as forks, CORES.claim(1) as claim:
             self._restart_time = self._restart_time or time.monotonic() + _LIFETIME_FACTOR * (
@@ -184,7 +184,11 @@ class ProfiledCalls(ProfiledCase):
 
 
 def _warm_call_seconds(forks: Forks, target: Target, roughly: float) -> float:
-    """Return the seconds per call after warm-up, averaged over enough calls to improve on `roughly`."""
+    """Measure and return the seconds per call of a case that has been warmed up.
+
+    `roughly` is an earlier estimate, which decides how many calls to average. It is returned unchanged if a
+    call is so long that no averaging is needed.
+    """
     calls = round(0.05 / max(roughly, 2e-8))
     if not calls:
         return roughly

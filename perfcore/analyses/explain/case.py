@@ -43,10 +43,11 @@ _RELATIVE_MARGIN = 0.1
 
 @dataclass(frozen=True)
 class CaseExplainer:
-    """The profiler and trial runner for the cases of one side, or of two.
+    """An object that explains a case's time by profiling it, and then by trying remedies.
 
-    `mixtures` is None for one side. No trials are run if `switches` is None. If the comparison `is_quick`, a
-    case may be measured again to narrow its interval.
+    It works on one side, or on the difference between two. `mixtures` builds environments that mix old and
+    new packages, and is None for one side. No remedies are tried if `switches` is None. `is_quick` means that
+    comparing the sides took little time, so a case may be measured again to narrow its confidence interval.
     """
 
     sides: Sequence[SideContents]

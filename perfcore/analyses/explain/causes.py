@@ -27,10 +27,13 @@ _MIN_RETAINED_BYTES = 100
 
 @dataclass(frozen=True)
 class Paths:
-    """A filter for the call paths of one `group` that start with `prefix`.
+    """A filter that selects the call paths whose time is counted in one cause of a slowdown.
 
-    Paths that continue from the prefix into one of `others` are excluded. A group is a mechanism, an imported
-    module, a native function that many paths end in, or None for all remaining paths.
+    A path is selected if it belongs to `group` and starts with `prefix`, unless the next function after the
+    prefix is in `others`.
+
+    Every path belongs to one group. A group is a mechanism such as garbage collection, the import of a
+    module, or a native function in which many paths end. The group None holds all remaining paths.
     """
 
     group: str | Function | None = None
@@ -55,10 +58,13 @@ class UserLine:
 
 @dataclass(frozen=True)
 class Cause:
-    """A place that accounts for a `share` of the difference, or of one side's time.
+    """A place in the code, such as a function, that accounts for part of a case's time.
 
-    `low` and `high` bound the share. `path` names the calls that lead to the place, and `paths` selects the
-    call paths whose time is counted. `line` is the user's line that most of that time comes from.
+    - `share` is its fraction of the time difference between two sides, or of the time of a single side.
+    - `low` and `high` are the ends of the share's confidence interval.
+    - `path` names the calls that lead to the place.
+    - `paths` selects the call paths whose time is counted in the share.
+    - `line` is the line of the user's code that leads to most of that time.
     """
 
     kind: str
@@ -107,7 +113,10 @@ class Causes:
             self.found = self._listed()
 
     def times_of(self, cause: Cause, path_times: Sequence[PathTime]) -> list[PathTime]:
-        """Return the path times that belong to a cause. They may come from another repeat's profile."""
+        """Return the entries of `path_times` whose call paths belong to a cause.
+
+        The entries may come from a different profiling run than the one in which the cause was found.
+        """
         return [
             each
             for each in path_times
@@ -144,7 +153,7 @@ class Causes:
         return sorted((cause for cause in found if cause.share >= least), key=lambda cause: -cause.share)
 
     def _spread_natives(self) -> Iterator[Function]:
-        """Yield the native functions that grew a lot, but whose growth is split among several causes."""
+        """Yield the native functions whose added time is large, but is split among several causes."""
         ending: dict[Function, list[PathTime]] = defaultdict(list)
         for timed in self._contrast.path_times:
             if timed.stack and timed.stack[-1].native and timed.stack[-1] != OPERATORS:
@@ -196,7 +205,10 @@ def _of_native(function: Function, path_times: Sequence[PathTime], contrast: Con
 
 
 def _dominant_chain(node: CallNode) -> list[CallNode]:
-    """Return a node and its chain of callees, for as long as one callee has most of the growth."""
+    """Follow the added time down the call tree from `node`, and return the nodes on the way.
+
+    The chain starts with `node`. It ends where no single callee has most of its caller's added time.
+    """
     chain = [node]
     while children := chain[-1].largest_first():
         if not children[0].growth >= _DOMINANT_FRACTION * chain[-1].growth > 0:
@@ -206,11 +218,13 @@ def _dominant_chain(node: CallNode) -> list[CallNode]:
 
 
 def _causes_under(path: list[CallNode], contrast: Contrast, is_top_level: bool) -> Iterator[Cause]:
-    """Yield the causes in the call tree below the last node of `path`.
+    """Yield the causes of the added time in the call tree below the last node of `path`.
 
-    A cause is named after one function in a chain of calls. With `is_top_level`, the chain holds all the
-    added time, and the cause is named after its innermost function. Once the added time has split among
-    several callees, each cause is named after the outermost function of its chain.
+    The search follows a chain of calls for as long as one callee has most of the added time. Where the added
+    time splits among several callees, each of them is searched in turn.
+
+    `is_top_level` means that the added time has not split yet. A cause is then named after the innermost
+    function of the chain. After a split, it is named after the outermost.
     """
     chain = [path[-1]]
     large = _large_callees(chain[-1], contrast)
@@ -244,9 +258,9 @@ def _causes_under(path: list[CallNode], contrast: Contrast, is_top_level: bool) 
 
 
 def _large_callees(node: CallNode, contrast: Contrast) -> list[CallNode]:
-    """Return the callees that get a cause of their own.
+    """Return the callees of `node` that added enough time to be reported as separate causes.
 
-    The bar is lower for the user's own code, since the user can change it.
+    The threshold is lower for the user's own code, since the user can change it.
     """
     # Operators count as the function's own work.
     callees = [each for each in node.largest_first() if each.function != OPERATORS]
@@ -309,7 +323,11 @@ def _is_public(node: CallNode) -> bool:
 
 
 def _heaviest_leaves(head: CallNode, named: Function) -> list[str]:
-    """Return the functions below `head` whose own time grew most, if they make up half of its growth."""
+    """Return labels for the few functions below `head` that added the most time in their own code.
+
+    The list is empty if together they explain less than half of the time that `head` added. It is also empty
+    if the only such function is `named`, which the report already mentions.
+    """
     own: dict[Function, float] = defaultdict(float)
     nodes = [each for each in head.children.values() if each.function != OPERATORS]
     for node in nodes:

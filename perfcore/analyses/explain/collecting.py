@@ -29,11 +29,11 @@ _Found = TypeVar("_Found")
 class ProfiledCase(WorkerPool, ABC):
     """A pool of workers that profiles one case on each of its sides. Its methods raise CaseError.
 
-    Each entry of `repeats` holds one profile per side. `call_seconds`, `builds` and `thread_uses` come from
-    the first repeat, and `thread_uses` may be empty.
+    Profiling can be repeated, and each entry of `repeats` holds one profile per side. `call_seconds`,
+    `builds` and `thread_uses` come from the first repeat, and `thread_uses` may be empty.
 
-    `compared` is the result of comparing the sides, and the case runs the way it did there. With `leaks`,
-    memory is tracked even if a call is long.
+    `compared` is the result of an earlier timing comparison of the sides. The case is profiled under the same
+    conditions as in that comparison. With `leaks`, memory growth is tracked even if a call is long.
     """
 
     # Whether one repeat is enough, and the relative error of a call path's time in that case.

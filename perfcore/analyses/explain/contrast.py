@@ -65,15 +65,18 @@ class Contrast:
         return (old, new) if self.new_is_slower else (new, old)
 
     def divergence_index(self, stack: Stack) -> int:
-        """Return the index in a call path at which the two sides diverge.
+        """Return the index in a call path of the last function that both sides call about equally often.
 
-        The index is that of the innermost function that runs on both sides, and no more often on the slower
-        side. The functions below it are new, or are called more often.
+        More exactly, that function runs on both sides, and the slower side does not call it more often. The
+        functions after it in the path are new, or are called more often.
         """
         counts = enumerate(map(self.counts, stack))
         return max((at for at, (fast, slow) in counts if 0 < slow <= MORE_OFTEN * fast), default=0)
 
 
 def _scaled(profile: Profile, seconds: float) -> dict[Stack, float]:
-    """Return the seconds of each call path, scaled to the measured time so that machine speed cancels."""
+    """Return the seconds of each call path, scaled so that they add up to the measured `seconds`.
+
+    The result then does not depend on how fast the machine was during profiling.
+    """
     return {stack: share * seconds for stack, share in profile.shares.items()}

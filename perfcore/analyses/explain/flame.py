@@ -1,4 +1,4 @@
-"""Conversion of a contrast into the boxes of a flame graph."""
+"""Conversion of one side's profile, or two sides' compared profiles, into the boxes of a flame graph."""
 
 from dataclasses import replace
 from typing import Literal

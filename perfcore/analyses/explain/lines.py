@@ -20,7 +20,11 @@ _MOST_LINES = 5
 
 @dataclass(frozen=True)
 class CostlyLine:
-    """A source line of the slower side, and its `share` of its function's time, including its callees."""
+    """A source line on which the slower side spends much time.
+
+    `share` is the line's fraction of the time of its `function`. The time of calls made from a line counts as
+    that line's time.
+    """
 
     function: str
     where: str

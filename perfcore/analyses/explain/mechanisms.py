@@ -13,7 +13,11 @@ _ADVICE = {
 
 
 def classifier(slow: Profile, fast: Profile | None) -> Callable[[Stack], str | None]:
-    """Return a function that maps a call path to the mechanism that its own time belongs to, or to None."""
+    """Return a function that names the mechanism behind a call path's time, such as garbage collection.
+
+    The function considers only the time spent at the end of the path, not in further callees. It returns None
+    for ordinary code.
+    """
     # A whole program has no warm-up, and a function that makes variables is traced twice.
     repeated = any(count > 2 for count, _ in slow.notes.traces.values())
     tracing = "tracing" if slow.runs_once and not repeated else "retracing"
@@ -57,7 +61,7 @@ def shown_kind(kind: str) -> str:
 
 
 def described(kind: str, slow: Profile) -> tuple[str, str]:
-    """Return a mechanism's title, and any advice about it."""
+    """Return the report's title and advice for a source of overhead, such as garbage collection."""
     if kind in _TITLES:
         return _TITLES[kind], _ADVICE.get(kind, "")
     if kind in slow.notes.mechanisms:

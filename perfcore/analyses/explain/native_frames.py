@@ -19,7 +19,10 @@ _SPY_SECONDS = 2
 
 
 def native_frames(forks: Forks, target: Target, call_seconds: float) -> str:
-    """Return a sentence that names a built case's busiest native functions, or says why none are known."""
+    """Sample a case with py-spy, and return a sentence that names its busiest native functions.
+
+    The case must already be set up in `forks`. If sampling fails, the sentence says why.
+    """
     spy = shutil.which("py-spy", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
     if not spy:
         return "No native frames: py-spy is not installed."

@@ -1,4 +1,7 @@
-"""Native time by operator, and whether it grew from more operators, slower operators or slower dispatch."""
+"""A breakdown of the time in a framework's native code by operator, such as a matrix product.
+
+Added time is attributed to more operator calls, to slower operators, or to slower dispatch of operators.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -36,7 +39,11 @@ class OperatorTime:
 
 @dataclass(frozen=True)
 class NativeTime:
-    """The operators that matter most, and the `parts` of the growth in native time, which add up to 1."""
+    """A breakdown of the time in a framework's native code, listing the `operators` that matter most.
+
+    `parts` splits the added time into three fractions that add up to 1: more operator calls, slower operators
+    and slower dispatch. It is None if there is only one side.
+    """
 
     operators: list[OperatorTime]
     parts: dict[str, float] | None

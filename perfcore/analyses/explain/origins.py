@@ -1,4 +1,4 @@
-"""The line of the user's own code that leads to a cause."""
+"""Finding the line of the user's own code that leads to a slow part of a profile."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -41,9 +41,11 @@ def _parts_by_path(profile: Profile | None) -> dict[Stack, dict[Place, float]]:
 
 
 def _traced_place(stack: Stack, profile: Profile) -> Iterator[tuple[Place, float]]:
-    """Yield the innermost user function on a call path with the line of its next call, and a weight of 1.
+    """Yield the last place in the user's code on a call path, as `((function, line), 1)`.
 
-    The line number is 0 if the tracer did not record it.
+    The line is where that function calls the rest of the path, or 0 if the tracer did not record it. The 1 is
+    the fraction of the path's time that belongs to the place. Nothing is yielded if the path has no user
+    code.
     """
     for at in reversed(range(len(stack))):
         if stack[at].owner == "user":

@@ -84,7 +84,7 @@ class Profile:
         return list(dict.fromkeys([*self.calls, *(each for stack in self.shares for each in stack)]))
 
     def share_under(self, matches: Callable[[Function], bool]) -> float:
-        """Return the share of the call paths that pass through a function that matches."""
+        """Return the fraction of the time spent in the matching functions and in their callees."""
         return sum(share for stack, share in self.shares.items() if any(map(matches, stack)))
 
     @property
@@ -203,10 +203,11 @@ def _resampled(traced: dict[Stack, float], raw: RawProfile) -> dict[Stack, float
 
 
 def _is_plausible(sampled: Mapping[Stack, float], traced: Iterable[tuple[Stack, float]]) -> bool:
-    """Return whether the sampled times hardly exceed the traced times, which are upper bounds.
+    """Return whether the sampler's times for the call paths are consistent with the tracer's.
 
-    The sampler cannot interrupt a function that has no call and no loop. It charges that function's time to
-    the next function, which this check detects.
+    Tracing only adds overhead, so a sampled time should not be much above the traced time. The check is
+    needed because the sampler cannot interrupt a function that has no call and no loop. It wrongly charges
+    such a function's time to the function that runs next.
     """
     found = _totals((_without_natives(stack), time) for stack, time in sampled.items())
     most = _totals((_without_natives(stack), time) for stack, time in traced)

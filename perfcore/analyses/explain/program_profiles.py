@@ -1,7 +1,11 @@
-"""Profiling of a whole program, or of one stretch of it. Each repeat is one sampled run of each side.
+"""Profiling of a program that runs once, either whole or in part.
 
-The program is also traced once, to count its calls, in three situations: it is short; two sides are compared
-and do little besides importing; or it spends long on building graphs, which only the tracer can explain.
+Each repeat of the profiling runs each side once under the stack sampler. The program is also run once under
+the tracer, which counts calls, if any of these is true:
+
+- The program is short.
+- Two sides are compared, and they do little work apart from start-up and imports.
+- A framework spends much of the time building computation graphs, which only the tracer can explain.
 """
 
 import random

@@ -57,7 +57,11 @@ def with_settings(side: ResolvedSide, **changes: Any) -> ResolvedSide:
 
 
 def values_of(side: ResolvedSide, assigned: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Return the values to give these variables. A `--flag` value is appended to the existing value."""
+    """Return the environment variables to set on a side, given the (name, value) pairs in `assigned`.
+
+    A value that starts with `--` is a flag. It is appended to the variable's current value, instead of
+    replacing it.
+    """
     values: dict[str, str] = {}
     for name, value in assigned:
         present = values.get(name, _value_on(side, name))

@@ -31,7 +31,12 @@ _MAX_WIDTH = 3
 
 @dataclass(frozen=True)
 class RankedCauses:
-    """The mean `contrast`, the `causes` whose shares are clearly above zero, and each cause's path times."""
+    """The causes of a case's time, or of a slowdown, as found by repeated profiling.
+
+    `contrast` compares the sides' profiles, averaged over the repeats. `causes` holds only the causes whose
+    shares of the time are clearly above zero. `path_times` lists, for each cause, the times of its call
+    paths.
+    """
 
     contrast: Contrast
     causes: list[Cause]

@@ -25,9 +25,10 @@ _ANSWERS = {"same": "same answer", "different": "another answer", "unchecked": "
 
 @dataclass(frozen=True)
 class Remedy:
-    """A change that makes the new side faster. `estimate` is the time with the change over that without.
+    """A change, such as a setting, that makes the new side faster.
 
-    `repaid_after` is the number of calls after which the change has made up for a slower first call.
+    `estimate` is the time with the change divided by the time without it. If the change slows the first call,
+    `repaid_after` is the number of calls needed to make up for that.
     """
 
     change: str

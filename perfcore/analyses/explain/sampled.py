@@ -61,7 +61,10 @@ def with_samples(traced: Profile | None, samples: Samples) -> Profile:
 
 
 def is_shared_out(samples: Samples, least: float) -> bool:
-    """Return whether more than the fraction `least` of the time is in other threads, children or locks."""
+    """Return whether much of the sampled time is in other threads, in child processes or waiting for locks.
+
+    "Much" means more than the fraction `least`.
+    """
     elsewhere = sum(each.seconds for each in samples.stacks if each.place in ("thread", "child", "lock"))
     return elsewhere > least * sum(each.seconds for each in samples.stacks)
 

@@ -21,7 +21,10 @@ class Swaps:
     refused: dict[str, str] = field(default_factory=dict)
 
     def trials(self, groups: Collection[Collection[str]]) -> list[Trial]:
-        """Return a trial for each group of packages, which reverts the group and whatever must go with it."""
+        """Return a trial for each group of packages, in which the group is reverted to its old versions.
+
+        Other packages are reverted too if their version requirements make that necessary.
+        """
         upgrade = self.mixtures.upgrade
         found = {}
         for names in groups:
@@ -58,9 +61,9 @@ def swaps_in(mixtures: Mixtures, imported: Collection[str]) -> Swaps:
 
 
 def _compared(upgrade: Upgrade) -> set[str]:
-    """Return the package whose versions the user is comparing.
+    """Return the name of the package whose versions the user is comparing, as a set.
 
-    Return nothing if the user named several packages, since any of them may be the cause.
+    The set is empty if the user named several packages that differ, since any of them may be the cause.
     """
     sides = upgrade.old, upgrade.new
     chosen: set[str] = {canonicalize_name(each.name) for side in sides for each in side.asked}

@@ -64,7 +64,7 @@ class Trials:
         return self.ratio is not None and self.ratio < 1
 
     def try_first_guesses(self, seconds: float, swaps: Swaps | None, with_switches: bool) -> None:
-        """Try the known switches, and the old versions of the dependencies."""
+        """Try the likeliest remedies: settings known to help, and old versions of dependencies."""
         trials: list[Trial] = []
         if with_switches and not self.is_gain:
             trials += known_switches(self.base.side, self.profile, seconds, self.ratio is None)
@@ -155,7 +155,10 @@ class Trials:
             return None
 
     def try_modes(self) -> None:
-        """Try the other modes of a built-in case. They come last, since changing mode means changing code."""
+        """Try the other implementations (modes) of a built-in case as remedies.
+
+        Modes are tried after all other remedies, since a user would have to rewrite code to switch mode.
+        """
         side = self.base.side
         case = self.base.case
         if self.is_gain or self._is_won_back():
@@ -166,7 +169,11 @@ class Trials:
         self._note_failures(screened)
 
     def added_to(self, found: Explained) -> Explained:
-        """Return the explanation with the helpful remedies added, and the dependencies that are causes."""
+        """Return the explanation `found` with the results of the trials added.
+
+        Each trial that helped is added as a remedy. If reverting a dependency changed the time, that
+        dependency is added as a cause.
+        """
         swapped = [trial for trial in self._helped if trial.kind == "dependency"]
         causes = [_dependency(trial, self._helped[trial], found.result) for trial in swapped]
         remedies = []
@@ -236,10 +243,10 @@ def _screen_groups(base: TrialBase, groups: Sequence[Group]) -> list[float | Non
 
 
 def _fastest_mode(screened: Mapping[Trial, CaseResult], present: CaseRef) -> list[Trial]:
-    """Return a list of the fastest mode, if any ran.
+    """Return the trial of the fastest other implementation (mode) of a case, as a list of one.
 
-    Among equally fast modes, prefer the one named most like the present mode, since it needs the least
-    change.
+    The list is empty if no mode ran. Among modes that are about equally fast, prefer the one whose name is
+    most like that of the `present` case, since switching to it needs the least change.
     """
     ratios = {trial: result.ratio for trial, result in screened.items() if result.ratio}
     equals = [trial for trial in ratios if ratios[trial] <= _AS_GOOD * min(ratios.values())]

@@ -39,12 +39,12 @@ USUAL_POLICY = SamplingPolicy(
 
 @dataclass(frozen=True)
 class RunOptions:
-    """The options for measuring a history.
+    """The options for measuring the speed of a repository's commits.
 
-    - `steps` says whether to search for steps.
-    - `is_kept` says which stored values are never measured again.
-    - `from_parent` also measures the first commit's parent, if no earlier commit has results. A step at the
-      first commit shows only against its parent.
+    - `steps` says whether to search for the commits at which the speed changes.
+    - `is_kept` returns true for a stored value that must never be measured again.
+    - `from_parent` also measures the first commit's parent, if no earlier commit has results. Without the
+      parent's value, a change in speed at the first commit could not be detected.
     - `blames` says whether to search for the causes of new slowdowns.
     """
 
@@ -133,7 +133,10 @@ def started_run(
     report: HistoryReport,
     options: RunOptions,
 ) -> Iterator[SeriesRun]:
-    """Open a series, add its run to the report, and yield the run, ready for measuring."""
+    """Prepare to measure commits in the environment `source`, and yield the `SeriesRun` that does so.
+
+    The run is also added to `report.runs`.
+    """
     with source.open(report.commits) as series, CommitSides(series) as sides:
         history = StoredHistory(HistoryFiles(project.results, options.machine, series.header), report.graph)
         if series.only_paths:
@@ -176,9 +179,10 @@ def _measure_series(run: SeriesRun, commits: list[str], first: str, options: Run
 
 
 def _needing_files(history: StoredHistory, commits: list[str]) -> list[str]:
-    """Return the commits that need a result file.
+    """Return the commits that need a result file of their own.
 
-    These are the commits that can change a value, that have a file already, or that end the range.
+    A commit needs one if it can change a measured value, if it has a file already, or if it is at either end
+    of the range.
     """
     asked = set(commits)
     parents = {commit: next(history.graph.ancestors(commit), None) for commit in commits}

@@ -97,8 +97,7 @@ def _conclusion(culprits: list[Culprit], pair: CommitPair) -> tuple[str, str]:
 
 
 def _is_the_project(culprit: Culprit, pair: CommitPair) -> bool:
-    """Return whether the cause of a slowdown is the project's own code, and not a dependency.
-
-    The project's version is either the commit's hash or, if asv installed it, marked as from another source.
-    """
+    """Return whether the cause of a slowdown is the project's own code, and not a dependency."""
+    # The project's new version is shown as the commit's hash. If asv installed the project as a package, its
+    # version number may be unchanged, and is then followed by OTHER_SOURCE.
     return culprit.suspect.new == pair.new[:8] or str(culprit.suspect.new).endswith(OTHER_SOURCE)

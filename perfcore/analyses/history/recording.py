@@ -16,9 +16,10 @@ from perfcore.results.pairings import Pairing
 
 @dataclass(frozen=True)
 class Outcome:
-    """The outcome of a case at a commit: either a measured `result`, or a value reused from `source`.
+    """The outcome of a case at a commit: either a measured `result`, or a value reused from another commit.
 
-    A result was paired with the commit `anchor`, or was measured unpaired if there is no anchor.
+    `source` is the commit whose value is reused. `anchor` is the reference commit that the result was timed
+    against, or None if the commit was timed alone.
     """
 
     commit: str

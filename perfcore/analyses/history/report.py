@@ -26,7 +26,11 @@ _WIDE_MARGIN = 0.08
 
 @dataclass
 class HistoryReport(Report):
-    """The report on the requested `commits` in each series started so far, read from the result files."""
+    """The report of `perfcore run` on the requested `commits`.
+
+    `runs` has an entry for each environment in which measuring has started. The values are read from the
+    result files.
+    """
 
     graph: CommitGraph
     commits: Sequence[str]
@@ -258,7 +262,10 @@ class HistoryReport(Report):
 
 
 def short_title(name: str, names: Sequence[str]) -> str:
-    """Return an environment's name for a table. A long name loses the packages that all `names` share."""
+    """Return an environment's name, shortened for use in a table.
+
+    If the name is long, the packages that appear in all the environments' `names` are removed from it.
+    """
     if len(name) <= _LONGEST_TITLE:
         return name
     shared = set.intersection(*(set(each.split("-")[2:]) for each in names))

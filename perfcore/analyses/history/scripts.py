@@ -76,9 +76,10 @@ class ScriptRepository(BenchmarkedRepository):
         return archive.problems
 
     def _name(self, side: SideSpec, masked: bool = True) -> str:
-        """Return the side's terms in a form that is safe in a file name.
+        """Return a name for a side's environment that is safe in a file name.
 
-        A digest is appended if anything but spaces had to be replaced or cut.
+        The name is made from the side's command-line text. A hash of that text is appended if the text had to
+        be shortened, or if characters other than spaces had to be replaced.
         """
         words = self._terms(side) or "project"
         if masked:
@@ -108,7 +109,10 @@ class ScriptRepository(BenchmarkedRepository):
         yield Series(header, cases, lambda commit: nullcontext(side_at(commit)), inputs, words=words)
 
     def _command_words(self, side: SideSpec) -> list[str]:
-        """Return the script, its terms and its arguments, for a command run in the project's folder."""
+        """Return the command-line arguments that select this script and the side's settings.
+
+        The script's path is relative to the project's folder, so the command must be run there.
+        """
         script = str(self._question.script)
         if not option_form(script):
             script = os.path.relpath(script, self._folder)

@@ -15,10 +15,11 @@ from perfcore.timing.plans import CaseRef, case_named
 
 @dataclass(frozen=True)
 class HistoryCase:
-    """A case whose value is tracked across commits. `slot` is its place in a commit's result file.
+    """A case whose value is tracked across commits.
 
-    `figures` are the slots of extra values that the same measurement produces. `known` says how to run the
-    case, if that is known in advance. Otherwise the case is looked up in each commit's own list of cases.
+    `slot` is the address of the value in a commit's result file. `figures` are the addresses of extra values
+    that the same measurement produces. `known` says how to run the case. If it is None, the case is looked up
+    by name in each commit's own list of cases.
     """
 
     name: str
@@ -49,14 +50,14 @@ class HistoryCase:
 
 @dataclass(frozen=True)
 class Series:
-    """The cases of a history in one environment.
+    """The cases whose values are tracked across commits in one environment.
 
-    - `side_at` returns a context manager that provides a commit as a side.
-    - `inputs` is a digest of everything besides the commit that the values depend on.
-    - `is_source` says whether a file can affect a side.
-    - `side` is set if the series is a release with the built-in workloads.
-    - If there are `only_paths`, a commit that changes none of them needs no result file of its own.
-    - `words` are the command-line arguments that name a script and its terms.
+    - `side_at` takes a commit, and returns a context manager that provides the side for that commit.
+    - `inputs` is a hash of everything that the values depend on, apart from the commit.
+    - `is_source` says whether a change to a file can affect the values.
+    - `side` is set only if perfcore's built-in cases are measured, and is the framework release they run on.
+    - If `only_paths` is not empty, a commit that changes none of those paths needs no result file of its own.
+    - `words` are the command-line arguments that select the script and its settings.
     """
 
     header: SeriesHeader
@@ -75,7 +76,11 @@ class Series:
 
 @dataclass(frozen=True)
 class SeriesSource:
-    """A named environment. `open` prepares its series for some commits, which may need a build."""
+    """An environment in which commits can be measured, before it has been prepared.
+
+    `open` takes the commits, and returns a context manager that provides the environment's `Series`. Opening
+    may need a build.
+    """
 
     name: str
     open: Callable[[Sequence[str]], AbstractContextManager[Series]]
@@ -90,7 +95,7 @@ class BenchmarkedRepository(ABC):
 
     @abstractmethod
     def sources(self) -> list[SeriesSource]:
-        """Return a source of series for each environment."""
+        """Return the environments in which the repository's commits are to be measured."""
 
     @abstractmethod
     def publish(self) -> list[str]:

@@ -104,15 +104,16 @@ class SeriesRun:
         }
 
     def store_pairs(self, pairs: Sequence[CommitPair], policy: SamplingPolicy) -> None:
-        """Compare each pair's new commit with its old commit as the anchor, and store the new value."""
+        """Time each pair's new commit against its old commit, and store the new commit's value."""
         for results in self.sides.compared(pairs, policy):
             outcomes = [self._outcome(pair, result) for pair, result in results.items()]
             self._store([outcome for outcome in outcomes if outcome])
 
     def _next_pairs(self, due: Due) -> Iterator[CommitPair]:
-        """Yield the pairs to measure now.
+        """Yield the pairs of commits to compare in the next batch.
 
-        A commit waits for an earlier planned commit that may become its anchor or provide its value.
+        A commit is left for a later batch if it may depend on an earlier commit in this batch. It may need
+        that commit as the reference to be timed against, or it may be able to reuse that commit's value.
         """
         planned: dict[HistoryCase, CommitPair] = {}
         for commit, cases in due.items():
@@ -133,9 +134,10 @@ class SeriesRun:
         return next((each for each in anchors if (each, case) not in self._failed_anchors), None)
 
     def _outcome(self, pair: CommitPair, result: CaseResult) -> Outcome | None:
-        """Return a pair's outcome, or None if the anchor could not run the case.
+        """Convert the result of comparing two commits into an outcome to store for the new commit.
 
-        Such an anchor is remembered, so that the next attempt uses another.
+        Return None if the case could not run on the old commit, which served as the reference. That failure
+        is remembered, so that the next attempt uses another reference commit.
         """
         anchor = pair.old if pair.old != pair.new else None
         if result.traceback:

@@ -30,9 +30,9 @@ class CommitPair(NamedTuple):
 
 
 class CommitSides(ExitStack):
-    """A cache of one series' commits as sides.
+    """A cache of commits that have been built, in one environment, as sides ready to be compared.
 
-    `installed` has the Python and the packages of each commit that has been prepared.
+    `installed` records the Python version and the packages of each commit that has been prepared.
     """
 
     def __init__(self, series: Series) -> None:

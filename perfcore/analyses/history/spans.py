@@ -84,7 +84,10 @@ class CaseHistory:
         self._states = list(map(self._searched, self._lines()))
 
     def spans(self) -> Iterator[ValueSpan]:
-        """Yield the spans whose values differ, unless a check has found their ends to be the same."""
+        """Yield the pairs of commits between which the case's stored value changes.
+
+        A pair is left out if a direct comparison of its two commits found the same speed.
+        """
         for state in self._states:
             yield from map(self._span, state.located + state.narrowing)
             yield from (self._span(span, is_drift=True) for span in state.diffuse)
@@ -145,9 +148,10 @@ class CaseHistory:
         )
 
     def _change(self, span: Span[Commit]) -> float:
-        """Return 1 if the values at a span's ends may differ, and 0 if not.
+        """Return 1 if the case's speed may differ between the two commits of `span`, and 0 if not.
 
-        Values that are not on the same scale always count as possibly different.
+        Each stored value is derived from a reference commit's value through measured ratios. Two values that
+        derive from unrelated reference commits cannot be compared, so they count as possibly different.
         """
         found = self._span(span)
         if found.check:

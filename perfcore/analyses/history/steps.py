@@ -25,10 +25,13 @@ class StepSearch:
     _checked: set[CommitPair] = field(default_factory=set)
 
     def run(self, retry_at: Collection[str], stops_there: bool = False) -> None:
-        """Check spans and measure commits between them, until nothing is left to do.
+        """Confirm each suspected change in speed and narrow it to one commit, until nothing is left to do.
 
-        A span whose check found no step is checked again if it ends at one of the commits in `retry_at`. With
-        `stops_there`, drifts are ignored, and so are spans that end after all of those commits.
+        A suspected change is checked by comparing the commits at its two ends directly. If an earlier check
+        found no change, it is repeated only if the later of those commits is in `retry_at`.
+
+        With `stops_there`, the search ignores changes after the newest commit in `retry_at`. It also ignores
+        gradual changes (drifts).
         """
         run = self.series_run
         order = run.history.graph.order

@@ -102,10 +102,6 @@ class StoredHistory:
         A candidate must have a value and must not be `outdated`. Its value must not be derived from the value
         of `commit`. The best candidate is the anchor that the nearest measured commit used. A history whose
         speed does not change thus keeps one anchor, and measurement errors do not add up.
-
-        There is one exception, for a script. If the nearest result does not record a number of cores, it was
-        measured on one thread, whereas the new measurement uses all cores. The nearest commit itself is then
-        the best anchor, since the different number of cores could otherwise appear as a change in speed.
         """
 
         def can_be_anchor(each: str) -> bool:
@@ -119,6 +115,9 @@ class StoredHistory:
             gone = (each for each in reversed(self.files.commits) if each not in self.graph)
             return list(filter(self.graph.still_has, islice(filter(can_be_anchor, gone), 2)))
         pairing = self.pairing(near[0], slot)
+        # A script's result with no recorded number of cores was measured on one thread, but the new
+        # measurement uses all cores. That difference could appear as a change in speed, so the nearest commit
+        # itself is then the best anchor.
         is_comparable = pairing and (pairing.cores or not is_script)
         if (
             pairing
@@ -140,7 +139,11 @@ class StoredHistory:
                 self.files.write(commit, 0, {slot: Entry.of(replace(pairing, **checks))}, Notes())
 
     def align(self, slots: Iterable[Slot]) -> None:
-        """Rescale each value to its anchor's value, which --redo or another shard may have changed."""
+        """Recompute each stored value as its measured ratio times the current value of its anchor.
+
+        The anchor is the commit that the value was measured against. The anchor's value may have changed
+        since, through --redo or through another shard of a split run.
+        """
         due: dict[str, dict[Slot, Entry]] = {}
         with self.files.changing(*self.files.commits):
             for slot in slots:
@@ -151,7 +154,11 @@ class StoredHistory:
                 self.files.write(commit, 0, entries, Notes())
 
     def _aligned(self, commit: str, slot: Slot) -> Pairing | None:
-        """Return the commit's pairing rescaled to its anchor's value, or None if it needs no change."""
+        """Return a commit's stored record with its value recomputed, or None if the value is up to date.
+
+        The value is a measured ratio times the value of a reference commit (the anchor). It is out of date if
+        the anchor's value has changed.
+        """
         moved = None
         scale = None
         for each in reversed(self.chain(commit, slot)):

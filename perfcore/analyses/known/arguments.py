@@ -35,7 +35,11 @@ def _names_nothing(word: str) -> bool:
 
 
 def _as_term(word: str) -> str:
-    """Turn a path that exists into the term for an environment, a project or a requirements file."""
+    """Return a command-line word as the text of a side, adding the prefix that a bare path needs.
+
+    A folder gets `project=`, and a file gets `requirements=`. A virtual environment or an interpreter stays a
+    path. A word that is a release's name, or is not an existing path, is returned unchanged.
+    """
     if names_release(word) or not os.path.exists(word):
         return word
     if is_environment(word) or os.path.basename(word).startswith("python"):

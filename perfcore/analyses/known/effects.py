@@ -58,9 +58,10 @@ def removed_by(change: VersionChange, slowdowns: Sequence[Slowdown]) -> Iterator
 
 
 def _removals_of(slowdown: Slowdown) -> list[Removal]:
-    """Return the removed features that stop a slowdown's case from running.
+    """Return the package features that a slowdown's case needs, and that later versions have removed.
 
-    If the case is gone and no declared removal explains that, the case's title stands in for the feature.
+    The case may stop running in some version although no listed removal explains why. The case itself is then
+    returned as a removed feature.
     """
     declared = _declared_removals(slowdown.name)
     if slowdown.gone_in and not any(each.applies_to(Version(slowdown.gone_in)) for each in declared):

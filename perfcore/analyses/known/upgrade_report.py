@@ -92,7 +92,7 @@ class UpgradeReport(Report):
 
     @property
     def is_mapped(self) -> bool:
-        """Whether every version is known, and the measurements cover every change."""
+        """Whether both sides state all their versions, and perfcore has measured every version change."""
         is_open = not all((*self.old.versions.values(), *self.new.versions.values()))
         if is_open or self.old.newest or self.new.newest:
             return False
@@ -191,9 +191,10 @@ class UpgradeReport(Report):
         return f"Both sides have {kept}, so no known slowdown is brought in or mended."
 
     def _mended_line(self, group: Sequence[Slowdown]) -> str:
-        """Return one line on a group of slowdowns that the change removes.
+        """Return one line about a group of slowdowns that the old side has and the new side does not.
 
-        The fix is named only for an upgrade. A downgrade just goes back to before the slowdown.
+        For an upgrade, the line also says how the slowdown was fixed. A downgrade involves no fix, since it
+        only goes back to before the slowdown began.
         """
         slowdown, *others = group
         title = slowdown_title(slowdown)

@@ -15,14 +15,15 @@ from perfcore.sides.stated import StatedVersions, stated_versions
 
 
 def followed_packages(slowdowns: Sequence[Slowdown]) -> list[str]:
-    """Return the frameworks, and the dependencies that have slowdowns of their own."""
+    """Return the packages that `perfcore known` reports on: the frameworks, and any with a known slowdown."""
     return list(dict.fromkeys([*FRAMEWORKS, *(each.package for each in slowdowns)]))
 
 
 def followed_versions(side: SideSpec, slowdowns: Sequence[Slowdown]) -> StatedVersions:
-    """Return the versions of the side's frameworks, and of dependencies known to have slowed them.
+    """Return the side's versions of the frameworks, and of their dependencies that have known slowdowns.
 
-    If the side does not name such a dependency, the version comes from the lock of the framework's release.
+    If the side does not name such a dependency, its version is taken from perfcore's lock file for the
+    framework's release.
     """
     stated = stated_versions(side, followed_packages(slowdowns))
     found = {name: stated[name] for name in FRAMEWORKS if name in stated}
@@ -67,9 +68,10 @@ def mapped_versions(package: str) -> list[Version]:
 
 
 def judged_by(package: str, version: Version) -> Version:
-    """Return the measured version that stands in for this version.
+    """Return the measured version of a package whose results are used for `version`.
 
-    This is the version's own release, or else the nearest earlier one, or else the oldest.
+    The first choice is the measured release with the same minor version. The second is the nearest earlier
+    measured release, and the last is the oldest measured release.
     """
     mapped = mapped_versions(package)
     measured = measured_as(package, version)
@@ -102,7 +104,10 @@ class VersionChange:
 
     @property
     def is_mapped(self) -> bool:
-        """Whether both ends are measured releases, and different ones."""
+        """Whether perfcore has measured the minor releases of both the old and the new version.
+
+        It is false if the two versions belong to the same minor release.
+        """
         mapped = mapped_versions(self.package)
         ends = (measured_as(self.package, each) for each in (self.old, self.new))
         return self.spans_releases and all(each in mapped for each in ends)

@@ -21,7 +21,10 @@ def run_jobs_on(
 
 
 def _run_job(job: Job, terms: dict[str, str], policy: SamplingPolicy) -> Batch | str:
-    """Run one job on a Dask worker, which parses the sides again from their terms."""
+    """Run one job on a Dask worker, and return its results or an error message.
+
+    `terms` holds the command-line text of each side, from which the worker rebuilds the sides.
+    """
     axis = Axis({point: side_named(terms[point]) for point in (job.old, job.new)})
     ((_, outcome),) = run_jobs(axis, [job], SurveyOptions(), policy)
     return outcome

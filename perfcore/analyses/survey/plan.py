@@ -36,10 +36,11 @@ class SurveyOptions:
 
 @dataclass(frozen=True)
 class Job:
-    """A set of cases to compare between two points of the axis, or with each other on one point.
+    """A batch of comparisons in a survey, between the sides named `old` and `new`.
 
-    `pairs` names the old and the new case of each comparison. If it is None, the cases are listed when the
-    job runs. `skips` are the cases that the side cannot run, with the reasons to record.
+    If the two names are equal, different cases are compared with each other on that one side. `pairs` names
+    the old and the new case of each comparison. If it is None, the cases are listed when the job runs.
+    `skips` holds each case that the side cannot run, with the reason.
     """
 
     old: str
@@ -69,7 +70,10 @@ class Job:
 
 
 def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> list[Job]:
-    """Return the jobs for cases that are known in advance, ordered to need few environments at a time."""
+    """Return a survey's jobs, for cases whose names are known without installing anything.
+
+    The jobs are ordered so that only a few environments are needed at a time.
+    """
     pairs: dict[tuple[str, str], list[tuple[str, str]]] = {}
     skips: dict[str, tuple[tuple[str, str], ...]] = {}
     # For each case, the points that can run it, and their Pythons.
@@ -83,7 +87,7 @@ def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> li
         skips[point] = tuple((c.name, c.skipped) for c in cases if c.skipped and c.has_framework)
         for case in cases:
             chain = chains.setdefault(case.name, {})
-            # A mode without a framework has nothing to say about its releases.
+            # A case that uses no framework is not compared between framework releases.
             if case.framework and not case.skipped:
                 chain[point] = release.python if release else None
     for name, chain in chains.items():
@@ -99,11 +103,12 @@ def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> li
 
 
 def neighbours(sides: Mapping[str, SideSpec]) -> Iterator[tuple[str, str]]:
-    """Yield the (old, new) pairs of sides to compare, chosen so that each ratio has one cause.
+    """Yield the (old, new) pairs of sides to compare, so that each pair differs in one respect if possible.
 
-    A side is paired with the nearest earlier side that has the same settings, or else the same environment.
-    If there is neither, it is paired with the previous side. That fallback is skipped if a later side has the
-    same settings, since the side is then the start of a separate series.
+    A side is paired with the nearest earlier side that has the same settings. The second choice is the
+    nearest earlier side that has the same environment. The last choice is the previous side. That last choice
+    is not used if a later side has the same settings as this one, because this side then starts a separate
+    series.
     """
     points = list(sides)
     for at, new in enumerate(points[1:], 1):
@@ -127,9 +132,11 @@ def _environment(side: SideSpec) -> object:
 
 
 def _pairs_along(axis: Axis[str], pythons: dict[str, str | None]) -> Iterator[tuple[str, str]]:
-    """Yield the pairs that compare each side with its neighbour and with its anchor.
+    """Yield the (old, new) pairs of sides on which to compare one case.
 
-    The anchor is the first side of the unbroken run of neighbours with the same Python and terms.
+    Each side is paired with its neighbour, as `neighbours` chooses it. Where several neighbours in a row have
+    the same Python and settings, each is also paired with the first of them. `pythons` maps each side that
+    can run the case to its Python version.
     """
     anchors: dict[str, str] = {}
     for old, new in neighbours({point: axis.sides[point] for point in pythons}):

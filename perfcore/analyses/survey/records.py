@@ -1,4 +1,4 @@
-"""The results of a survey. Times of built-in cases are stored for the site. Others are only printed."""
+"""The results of a survey. Built-in cases are stored for the website, and other cases are only printed."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ from perfcore.workloads import cases
 
 
 class SurveyRecord(Report):
-    """A survey's axis, the jobs that are still `due`, and the ratios so far."""
+    """The state of a survey: its sides (`axis`), the jobs that are still `due`, and the ratios so far."""
 
     axis: Axis[str]
     due: list[Job]

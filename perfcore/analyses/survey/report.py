@@ -19,9 +19,10 @@ _STEP_HEADER = ["case", "old", "new", "ratio", "interval", "verdict"]
 
 
 def stored_blocks(links: Sequence[Link]) -> Iterator[Block]:
-    """Yield the tables of a stored survey.
+    """Yield the tables for a survey of the built-in cases, whose results are stored.
 
-    They show each case's time by release, the confirmed changes in speed, and each side's modes by speed.
+    The tables show each case's time by release, and the confirmed changes in speed. They also rank the
+    implementations (modes) of each task by speed.
     """
     maps = maps_of(links)
     for each in maps:
@@ -39,9 +40,10 @@ def stored_blocks(links: Sequence[Link]) -> Iterator[Block]:
 
 
 def printed_blocks(results: Mapping[tuple[str, ...], CaseResult]) -> Iterator[Block]:
-    """Yield the tables of a printed survey: each side's variants, and the steps between sides.
+    """Yield the tables for a survey whose results are printed and not stored.
 
-    `results` is keyed by the old side, the new side, the old case and the new case.
+    One table for each side compares its cases with a base case. A last table compares each case between
+    sides. `results` is keyed by the old side, the new side, the old case and the new case.
     """
     along = []
     variants = defaultdict(list)

@@ -1,4 +1,4 @@
-"""The search for a switch that wins time back, among the variables and flags that the new side reads."""
+"""The search for a switch (an environment variable or a framework's flag) that speeds up the new side."""
 
 import math
 import time
@@ -19,11 +19,14 @@ _HARMFUL = 1.25
 
 @dataclass
 class SwitchSearch:
-    """A search for a faster setting, which tries settings in groups and halves any group that has an effect.
+    """A search for a setting that makes a case faster, which tests many candidate settings at once.
 
-    A group whose time ratio is at most `promising` is split at once. A group that fails or is slower is also
-    split, but only after the other `waiting` groups that are equally likely to help. `settled` collects the
-    candidates that need no further measurement.
+    The settings in a group are applied together and timed. A group that has an effect is split in half, and
+    each half is tested. A group whose time ratio is at most `promising` has its halves tested at once. If a
+    group fails or is slower, its halves go into the `waiting` queue, behind the groups that are equally
+    likely to help.
+
+    `settled` collects the candidates that need no further measurement.
     """
 
     waiting: list[Group]

@@ -1,4 +1,7 @@
-"""The values worth trying for the switches that a side reads, grouped and ranked by likelihood."""
+"""Choosing values to try for the environment variables and flags (switches) that a side reads.
+
+The values are ranked by how likely they are to remove a slowdown, and are grouped to be tried together.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +21,11 @@ _GPU_SWITCH = re.compile("(?i)gpu|cud(a|nn)|cublas|rocm|hip_|tpu|triton|tensorrt
 
 @dataclass(frozen=True)
 class Candidate:
-    """A value to try for a switch. `rank` is CHANGED_DEFAULT, NEW or AS_BEFORE, the most likely first."""
+    """A value to try for an environment variable or a flag.
+
+    `rank` says how likely the value is to help. From most to least likely, the ranks are CHANGED_DEFAULT (the
+    default differs between the sides), NEW (only the new side reads the switch) and AS_BEFORE.
+    """
 
     switch: ConsultedSwitch
     value: str
@@ -55,7 +62,11 @@ def candidates(
 
 
 def grouped(found: Sequence[Candidate]) -> list[list[Candidate]]:
-    """Split candidates into groups of one rank. Similar names stay together; no group repeats a switch."""
+    """Split candidate settings into groups that can each be tried in one run.
+
+    All the candidates in a group have the same `rank`, and no two of them set the same variable or flag.
+    Candidates with similar names are kept together.
+    """
     groups: list[list[Candidate]] = []
     for each in sorted(
         found, key=lambda each: (each.rank, not each.switch.flag, each.value, each.switch.name)

@@ -1,4 +1,4 @@
-"""Sandboxed trials, for switches whose meaning is unknown and which might therefore do harm."""
+"""Trying environment variables and flags in a sandbox, since an unknown setting might do harm."""
 
 from collections.abc import Iterable
 from dataclasses import replace
