@@ -78,6 +78,16 @@ def completed(question: Question) -> tuple[Question, ProjectSettings]:
     return replace(question, script=script or question.script), settings
 
 
+def with_configured_script(question: Question) -> Question:
+    """Fill in the script from [tool.perfcore] in the project's pyproject.toml, along with its packages."""
+    project = project_around(Path.cwd())
+    settings = settings_of(project)
+    if not settings.script:
+        return question
+    script = _script_of(project, settings, question.patterns)
+    return replace(question, script=script, with_terms=_joined(settings.with_terms, question.with_terms))
+
+
 def with_suite(question: Question) -> Question:
     """Fill in the project's benchmark suite as the script, for a command that names one side.
 
@@ -195,6 +205,6 @@ def _script_of(project: Path, settings: ProjectSettings, patterns: Sequence[str]
             return None
     raise PerfcoreError(
         f"No benchmarks were found in {project}: neither an asv.conf.json, nor a test that uses the fixture "
-        "`benchmark`. Name what to time, as in `perfcore compare bench.py`, or add "
-        'script = "bench.py" under [tool.perfcore] in its pyproject.toml.'
+        "`benchmark`. Name what to time, as in `perfcore compare bench.py:work`, or add "
+        'script = "bench.py:work" under [tool.perfcore] in its pyproject.toml.'
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from perfcore.releases.catalogue import default_releases
+from perfcore.sides.edited_programs import with_own_programs
 from perfcore.sides.side import SideSpec
 from perfcore.sides.terms import side_named, sides_named
 from perfcore.subjects.scripts import option_form
@@ -34,7 +35,10 @@ class Question:
     def each_side(self) -> list[SideSpec]:
         """Parse the old and the new side of a comparison. Each text in `sides` must name exactly one side."""
         sides = [side_named(text, self.with_terms, self.script, self.arguments) for text in self.sides]
-        others = zip(self._checked(sides), reversed(sides), strict=True)
+        sides = self._checked(sides)
+        if len(sides) == 2:
+            sides = with_own_programs(*sides)
+        others = zip(sides, reversed(sides), strict=True)
         return [replace(side, subject=side.subject.beside(other.subject)) for side, other in others]
 
     def all_sides(self) -> list[SideSpec]:

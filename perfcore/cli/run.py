@@ -54,6 +54,7 @@ def run(
 
     Each commit is timed against an earlier one, and stored in asv's format. perfcore then builds the site.
     """
+    from perfcore.analyses.everyday import with_configured_script
     from perfcore.analyses.history import USUAL_POLICY, RunOptions, run_history
     from perfcore.analyses.history.cluster import ClusterRun
     from perfcore.environments.git import commits_in, is_revision
@@ -67,6 +68,8 @@ def run(
     if len(question.arguments) == 1 and not question.script and revisions == "HEAD":
         revisions = question.arguments[0]
         question = replace(question, arguments=())
+    if not (question.script or _configuration_near(Path.cwd())):
+        question = with_configured_script(question)
     limits = options.limits(threshold, budget, timeout or "1h")
     policy = USUAL_POLICY.asked(*limits, jobs=jobs, plain=plain)
     asked = RunOptions(machine_name(machine), policy, redo, options.share(shard))
@@ -115,10 +118,15 @@ def _project(
     from perfcore.asv_plugin.hosting import repository_at
 
     configuration = Path(question.script).absolute() if question.script else _configuration_near(Path.cwd())
+    if not configuration:
+        raise PerfcoreError(
+            "There is no asv.conf.json here. Say what to time, as in `perfcore run HEAD~5..HEAD benchmarks`, "
+            "or run it in a checkout of perfcore to measure its own workloads."
+        )
     return repository_at(configuration, question.sides, question.patterns, device, timeout)
 
 
-def _configuration_near(here: Path) -> Path:
+def _configuration_near(here: Path) -> Path | None:
     """Find asv.conf.json here, in a parent folder, or in a folder at the top of the repository."""
     above = [here, *here.parents]
     top = next((each for each in above if (each / ".git").exists()), here)
@@ -134,7 +142,4 @@ def _configuration_near(here: Path) -> Path:
             raise PerfcoreError(f"There are several configurations: {names}. Give one as SCRIPT.")
         if found:
             return found[0]
-    raise PerfcoreError(
-        "There is no asv.conf.json here. Say what to time, as in `perfcore run HEAD~5..HEAD benchmarks`, "
-        "or run it in a checkout of perfcore to measure its own workloads."
-    )
+    return None

@@ -68,8 +68,9 @@ def meaning_of(term: str) -> dict[str, Any]:
         return {"sources": [Path(sys.executable)]}
     if has_script_suffix(term) and re.fullmatch(r"[^=<>@]+", term) and not is_environment(term):
         raise PerfcoreError(
-            f"{term} is a script, where a side was expected. Put every side first and the script last; or "
-            f"write script={term} for a side's own script, or '{term}>=0' for a package so named."
+            f"{term} is a script, where a side was expected. Give both sides first, and then the script. "
+            f"To compare your edit in an environment of your own, write HEAD {term} --with ./venv. "
+            f"Write script={term} for one side's own script, or '{term}>=0' for a package of that name."
         )
     if not _RELEASE.fullmatch(term.lower()) and (reference := _reference(term)):
         return {"packages": RequirementSet(references=(reference,))}

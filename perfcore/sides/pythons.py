@@ -15,6 +15,8 @@ from packaging.utils import canonicalize_name
 from perfcore.environments.installer import ONLY_WHEELS, Chosen, Installer
 from perfcore.environments.interpreters import builder_of, find_python
 from perfcore.environments.own import inspect
+from perfcore.environments.project_settings import project_around
+from perfcore.environments.projects import ProjectSpec
 from perfcore.releases.index import PYTHONS, pythons_as_of
 from perfcore.releases.periods import chosen_as_of, is_pinned
 from perfcore.sides.side import SideSpec
@@ -88,12 +90,12 @@ def shared_python(
     then = pythons_as_of(min(filter(None, days), default=None))
     if then == list(PYTHONS) or then[0] == best:
         return best
-    of_that_time = first(
-        (each for each in then if all(_can_parse(each, side) for side in sides)), from_source
-    )
+    usable = (each for each in then if all(_suits_script(each, side) for side in sides))
+    of_that_time = first(usable, from_source)
     if of_that_time not in (None, best):
         say_once(
-            f"Using Python {of_that_time}, since the packages are of its time. python={best} overrides that."
+            f"Using Python {of_that_time}, which was current when these packages came out. "
+            f"To choose another, add --with python={best}."
         )
     return of_that_time or best
 
@@ -134,9 +136,12 @@ def _date_if_pure_python(side: SideSpec, chosen: Mapping[str, Chosen]) -> date |
     return wanted.asof or max(days)
 
 
-def _can_parse(python: str, side: SideSpec) -> bool:
-    """Return whether the side's script uses only syntax that this version of Python accepts."""
+def _suits_script(python: str, side: SideSpec) -> bool:
+    """Return whether this version of Python can parse the side's script, and its project supports it."""
     for file in side.subject.files()[:1]:
+        _, supported = ProjectSpec(project_around(file.parent)).declared()
+        if f"{python}.99" not in supported:
+            return False
         with suppress(OSError, SyntaxError, ValueError, RecursionError):
             source = file.read_bytes()
             ast.parse(source)

@@ -125,8 +125,7 @@ class Upgrade:
         if old.paths != new.paths:
             projects = [each.spec.project for each in (old, new)]
             named = [*self.new.by_path, *(each.folder.name for each in projects[::-1] if each), "project"]
-            commits = [each and (each.commit or "")[:8] for each in projects]
-            yield PROJECT, Suspect(named[0], *(each or WORKING_TREE for each in commits))
+            yield PROJECT, Suspect(named[0], *self._commits())
         before = old.spec.settings
         after = new.spec.settings
         if before != after:
@@ -139,7 +138,15 @@ class Upgrade:
                 for each in (old.spec, new.spec)
             )
             names = ["script", "args", *(old.spec.subject.settings() | new.spec.subject.settings())]
-            yield SCRIPT, Suspect("script", *_differing(names, first, second))
+            if not old.spec.project or any(first.get(name) != second.get(name) for name in names):
+                yield SCRIPT, Suspect("script", *_differing(names, first, second))
+            else:
+                # Each side runs its own commit's version of one program.
+                yield SCRIPT, Suspect(first["script"], *self._commits())
+
+    def _commits(self) -> list[str]:
+        projects = [each.prepared.side.spec.project for each in (self.old, self.new)]
+        return [project.commit[:8] if project and project.commit else WORKING_TREE for project in projects]
 
     def _unlinkable(self) -> list[str]:
         """Return the changed packages whose metadata lists no files.

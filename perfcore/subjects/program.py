@@ -39,6 +39,7 @@ class ProgramScript(Script):
 
     form = "program"
     precedence = 40
+    is_whole_program = True
     # The worker form that runs the whole program.
     run_form: ClassVar[str] = "program"
     # Only cases with the same `framework` may share an interpreter.

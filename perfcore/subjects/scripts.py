@@ -39,6 +39,8 @@ class Script(Subject):
     suffixes: ClassVar[tuple[str, ...]] = (".py",)
     # The command-line option that gives this form instead of a file.
     option: ClassVar[str] = ""
+    # Whether the script is timed from its start to its exit.
+    is_whole_program: ClassVar[bool] = False
     # Whether Python can compile the script's file as it is.
     is_python: ClassVar[bool] = True
     # Whether the script gets the command's standard input, if its source appears to read that.

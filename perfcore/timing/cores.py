@@ -176,7 +176,7 @@ class Cores:
         if not self._announced:
             self._announced = True
             doing = "Sharing a core with" if shares else "Waiting for a core that is held by"
-            say(f"{doing} {_holder_of(cores)}, which is running a measurement on it.")
+            say(f"{doing} {_holder_of(cores)}, which is measuring too. This will take longer.")
 
 
 CORES = Cores()

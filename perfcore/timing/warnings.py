@@ -71,24 +71,23 @@ def _from_working_tree(tally: Tally) -> str | None:
     spec = tally.comparison.old.case.spec
     suite = Path(spec.path).resolve()
     for file in sorted(olds & news):
-        # A benchmark is meant to be the same on both sides.
-        is_benchmark = SUITE_FILE.search(os.path.basename(file)) or _belongs_to_suite(
-            Path(file), suite, spec.form
-        )
-        if old.get(file, "") != new.get(file, "") and not is_benchmark:
+        if old.get(file, "") != new.get(file, "") and not is_benchmark_file(Path(file), suite, spec.form):
             return (
                 f"both sides ran {os.path.relpath(file)} from the working tree, though their commits differ "
-                "in that file. To measure each commit's version, import it by its module name from a "
-                "separate script or with --stmt, or run it with -m, or give its folder as project=."
+                "in that file. Import it as a module of the project from a separate script. If it is not in "
+                "a package, give its folder as project=."
             )
     return None
 
 
-def _belongs_to_suite(file: Path, suite: Path, form: str) -> bool:
+def is_benchmark_file(file: Path, suite: Path, form: str) -> bool:
     """Return whether `file` belongs to the benchmark or test suite, and not to the code being measured.
 
-    Being under `suite` is not enough, since tests may lie beside the code in a folder of any name.
+    Such a file is meant to be the same on both sides. Being under `suite` is not enough, since tests
+    may lie beside the code in a folder of any name.
     """
+    if SUITE_FILE.search(file.name):
+        return True
     if not file.is_relative_to(suite):
         return False
     folders = file.parent.parts[max(0, len(suite.parts) - 2) :]

@@ -142,6 +142,7 @@ def test_an_edit_is_timed_only_where_it_reaches_and_a_commit_can_accept_it(proje
         "bench.time_used": ("slower", "timing", True),
         "bench.time_other": ("same", "unreached", False),
     }
+    assert perfcore("blame", *QUICK, "--no-undo").status == 0
 
 
 def test_a_pattern_has_its_own_threshold_and_shards_divide_the_cases(project, perfcore):

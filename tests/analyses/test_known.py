@@ -100,7 +100,11 @@ def test_cases_with_one_cause_count_as_one_slowdown():
     ]
     text = text_of(known(side_named("jax==0.4.33"), slowdowns))
     assert "has 2 known slowdowns" in text
-    assert text.index(": large") < text.index("same cause: 2 times slower: small") < text.index(": apart")
+    assert (
+        text.index(": large")
+        < text.index("with the same cause: 2 times slower: small")
+        < text.index(": apart")
+    )
 
 
 OF_KERAS = [

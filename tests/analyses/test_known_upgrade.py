@@ -141,8 +141,8 @@ def test_a_removal_is_reported_though_its_feature_had_no_slowdown():
         (
             "numpy==1.26.4",
             "numpy==2.0.0",
-            "Neither side has TensorFlow, PyTorch or JAX. Only those are measured, and their dependencies "
-            "are looked up only beside one of them.",
+            "Neither side has TensorFlow, PyTorch or JAX. perfcore has measured only those frameworks. "
+            "Use `perfcore compare` for other packages.",
         ),
         ("jax>=0.4", "jax-0.5", "It is not known what changes, since a side does not state its version."),
     ],

@@ -152,6 +152,31 @@ def test_the_working_tree_never_stands_in_for_both_commits_without_a_word(perfco
     assert "both sides ran core.py from the working tree" in command["reason"]
 
 
+@pytest.mark.parametrize(
+    ("program", "edited"),
+    [("train.py", "train.py"), ("tools/run.py", "tools/model.py")],
+    ids=["itself", "beside it"],
+)
+def test_each_commit_runs_its_own_version_of_an_edited_program(perfcore, tmp_path, program, edited):
+    write(tmp_path, {program: "import model\nprint('done')"})
+    write(tmp_path, {edited: "import time\ntime.sleep(0.02)"})
+    commit(tmp_path)
+    write(tmp_path, {edited: "import time\ntime.sleep(0.2)"})
+    done = perfcore("compare", program, "--with", "current", *COARSE)
+    (case,) = done.json["cases"]
+    assert case["verdict"] == "slower"
+    assert case["new_seconds"] - case["old_seconds"] == pytest.approx(0.18, abs=0.08)
+
+
+def test_an_edited_program_that_is_named_like_a_benchmark_is_the_same_on_both_sides(perfcore, tmp_path):
+    write(tmp_path, {"bench.py": "import time\ntime.sleep(0.02)"})
+    commit(tmp_path)
+    write(tmp_path, {"bench.py": "import time\ntime.sleep(0.2)"})
+    done = perfcore("compare", "bench.py", "--with", "current", "--threshold=50%")
+    assert done.status == 0
+    assert "the edits in bench.py are not compared" in done.out
+
+
 @pytest.mark.slow
 def test_work_that_did_not_happen_is_warned_of_or_refused(perfcore, tmp_path):
     def said(*script):

@@ -42,6 +42,15 @@ def test_compare_and_bisect_give_pure_python_the_same_python(
     assert axis.terms(*axis.points) == ["lib==1.0", "lib==2.0"]
 
 
+def test_old_packages_get_no_python_that_the_scripts_project_rules_out(index, tmp_path, monkeypatch):
+    monkeypatch.setattr("perfcore.sides.pythons.find_python", lambda version: Path(sys.executable))
+    index.add("lib", "1.0", day="2019-01-01")
+    (tmp_path / "pyproject.toml").write_text('[project]\nname = "mine"\nrequires-python = ">=3.11"')
+    (script := tmp_path / "use.py").write_text("def setup(): return list")
+    with resolver() as installer:
+        assert pythons_of([side_named("lib==1.0", "", script)], installer) == ["3.11"]
+
+
 @pytest.mark.parametrize(
     ("python", "version", "build", "matches"),
     [

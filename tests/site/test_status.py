@@ -134,6 +134,14 @@ def repository(tmp_path):
     return Repository(tmp_path / "project")
 
 
+def test_the_front_page_gives_the_total_of_two_slowdowns(page, repository):
+    repository.commit("Start", time_sort=1.0)
+    repository.commit("Check the keys", time_sort=2.0)
+    repository.commit("Check the values", time_sort=6.0)
+    page.goto(repository.front_page())
+    assert "In all, it is now 6 times slower than before." in page.inner_text("#slower-now")
+
+
 def test_the_front_page_says_what_is_slower_since_when_why_and_what_to_type(page, repository):
     repository.commit("Start", time_sort=1.0, time_load=1.0, time_save=1.0, time_scan=1.0)
     before = repository.commit("Load lazily", time_load=2.0)

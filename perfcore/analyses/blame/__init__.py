@@ -9,7 +9,7 @@ from perfcore.analyses.blame.case import CaseBlame
 from perfcore.analyses.blame.comparisons import MixtureComparisons
 from perfcore.analyses.blame.releases import SlowReleases
 from perfcore.analyses.blame.report import Blame, Blamed
-from perfcore.analyses.compare import measure_cases
+from perfcore.analyses.compare import measure_cases, with_accepted
 from perfcore.analyses.compare.report import Comparison, SideDescription
 from perfcore.analyses.everyday import completed, policy_for_project
 from perfcore.analyses.question import Question
@@ -86,6 +86,8 @@ def blame_sides(
             comparison = Comparison(*described, results, question, policy, strict, sorted(batch.written()))
             report = Blame(comparison, list(map(Blamed, results)))
             yield report
+        results = with_accepted(results, resolved[0], resolved[1])
+        report = Blame(replace(comparison, cases=results), list(map(Blamed, results)))
         mixtures = batch.enter_context(Mixtures(Upgrade(SideContents.of(old), SideContents.of(new))))
         # Do not skip unreached cases: a mixture's packages are symlinks, and its suspects are known to load.
         policy = replace(policy, skips_unreached=False)

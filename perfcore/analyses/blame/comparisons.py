@@ -11,7 +11,7 @@ from perfcore.sides.mixtures import Mixture, Mixtures
 from perfcore.sides.upgrade import PROJECT, SCRIPT
 from perfcore.stats.stopping import Confirmation
 from perfcore.support.errors import suppress_unless_outage
-from perfcore.support.progress import say
+from perfcore.support.progress import say, say_once
 from perfcore.timing.plans import CaseRef, PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
 
@@ -90,7 +90,7 @@ class MixtureComparisons:
                 )
             else:
                 self._results[span, confirm] = result
-                say(f"{self._described(span)}: {replace(result, name='', reason=None).summary()[2:]}")
+                say_once(f"{self._described(span)}: {replace(result, name='', reason=None).summary()[2:]}")
         for mixture in (each for span in due for each in span):
             self._require(mixture)
         return [self._results[span, confirm] for span in spans]

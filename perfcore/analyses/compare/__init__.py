@@ -96,11 +96,12 @@ def _edited_suite(old: PreparedSide) -> list[str]:
     Both sides run the working tree's copy of these files, so the comparison does not measure the edits.
     """
     script = old.side.spec.subject
-    if not (isinstance(script, Script) and old.side.spec.project and script.path.is_dir()):
+    if not (isinstance(script, Script) and old.side.spec.project):
         return []
     if old.side.spec.project.folder.is_relative_to(script.path):
         return []
-    return sorted(os.path.relpath(each) for each in script.files() if str(each) in old.launcher.edited)
+    files = script.files() if script.path.is_dir() else [script.path]
+    return sorted(os.path.relpath(each) for each in files if str(each) in old.launcher.edited)
 
 
 def with_accepted(cases: list[CaseResult], old: ResolvedSide, new: ResolvedSide) -> list[CaseResult]:

@@ -62,6 +62,10 @@ def _next_commands(
     if "failed" in by_verdict:
         side = question.sides[1 if by_verdict["failed"][0].side == "new" else 0]
         command = replace(question, sides=[]).command("check", "-r", side)
+        if any("No module named" in case.cause for case in by_verdict["failed"]):
+            yield Paragraph(
+                "`--with NAME` adds a package to both sides, and `--with project=.` adds your own project."
+            )
         yield Paragraph("To run that side alone, without timing it:", code=command)
     elif changed := [
         c for c in by_verdict.get("slower") or by_verdict.get("faster", []) if c.measured is TIME

@@ -19,6 +19,7 @@ from perfcore.support.units import counted, first_few, format_seconds, in_words
 from perfcore.timing.policy import SamplingPolicy
 
 _HEADER = ["case", "old", "new", "ratio", "interval", "verdict"]
+_SIDE_NAMES = {"project=.": "your working tree"}
 _MOST_IN_A_SENTENCE = 3
 # Of more timed cases than this, the worst come first, and those that are the same get no row.
 MOST_ROWS = 12
@@ -156,7 +157,8 @@ class Comparison(Report):
     def side_blocks(self, more: str = "") -> Iterator[Block]:
         """Yield text on the two sides and their differences. `more` is appended to its first paragraph."""
         differences = [(name, old or "none", new or "none") for name, old, new in self.differences()]
-        sentences = [f"The sides are {self.old.name} (old) and {self.new.name} (new)."]
+        old_name, new_name = (_SIDE_NAMES.get(each.name, each.name) for each in (self.old, self.new))
+        sentences = [f"The sides are {old_name} (old) and {new_name} (new)."]
         if not differences:
             sentences.append("They have the same Python, packages and settings.")
         elif len(differences) <= _MOST_IN_A_SENTENCE:
@@ -168,7 +170,7 @@ class Comparison(Report):
         if self.edited_suite:
             files = first_few(self.edited_suite, 3)
             yield Paragraph(
-                f"Both sides run your suite as it is now, so the edits in {files} are not compared."
+                f"Both sides run your script as it is now, so the edits in {files} are not compared."
             )
         if undated := sorted({*self.old.undated, *self.new.undated}):
             yield Paragraph(undated_warning(undated), "warning")

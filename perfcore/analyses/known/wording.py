@@ -12,7 +12,7 @@ from perfcore.results.slowdowns import Slowdown
 from perfcore.sides.stated import StatedVersions
 from perfcore.support.units import counted, format_change, format_number, in_words
 
-ONLY_FRAMEWORKS = "Only those are measured, and their dependencies are looked up only beside one of them."
+ONLY_FRAMEWORKS = "perfcore has measured only those frameworks. Use `perfcore compare` for other packages."
 SCOPE = Paragraph(
     "Each was measured with a small workload on a CPU, and slows your code only if that does the same. "
     "To measure yours: perfcore compare OLD NEW your_script.py",
@@ -33,7 +33,10 @@ def slowdown_blocks(group: Sequence[Slowdown]) -> Iterator[Block]:
         ("cause", slowdown.cause),
         ("remedy", slowdown.remedy or "None is known for this version."),
         ("report", slowdown.report),
-        *(("same cause", f"{slowdown_title(each)}{_differing_fix(each, slowdown)}") for each in others),
+        *(
+            ("with the same cause", f"{slowdown_title(each)}{_differing_fix(each, slowdown)}")
+            for each in others
+        ),
         ("to repeat", Question(slowdown.sides, None).only(slowdown.name).command("explain")),
     ]
     yield Paragraph("\n".join(f"{label}: {text}" for label, text in lines if text), "detail")
@@ -42,7 +45,7 @@ def slowdown_blocks(group: Sequence[Slowdown]) -> Iterator[Block]:
 def _differing_fix(slowdown: Slowdown, first: Slowdown) -> str:
     if slowdown.fixed_in == first.fixed_in:
         return ""
-    return f", until {slowdown.fixed_in}" if slowdown.fixed_in else ", with no fix shown"
+    return f", fixed in {slowdown.fixed_in}" if slowdown.fixed_in else ", with no fix shown"
 
 
 def slowdown_title(slowdown: Slowdown) -> str:

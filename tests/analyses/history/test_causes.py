@@ -1,4 +1,4 @@
-"""From a real `perfcore run` to the guilty lines on the front page."""
+"""From a real `perfcore run` to the lines responsible on the front page."""
 
 import html
 import re
@@ -12,7 +12,9 @@ def test_a_slowdown_at_the_start_of_a_range_reaches_the_front_page_with_its_line
     folder = tmp_path / "project"
     first, slower, document, _ = history_in(folder, {})
     write(folder, {"use it.py": "import lib\ndef step(): return lib.work()\n"})
-    done = run(folder, "perfcore", "run", f"{first}..{document}", "use it.py:step", "--budget=2", "--json")
+    with (folder / "pyproject.toml").open("a") as settings:
+        settings.write('\n[tool.perfcore]\nscript = "use it.py:step"\n')
+    done = run(folder, "perfcore", "run", f"{first}..{document}", "--budget=2", "--json")
     (step,) = done.json["steps"]
     assert step["to"] == slower
     assert step["cause"].startswith("Undoing the change to `work` wins back")
