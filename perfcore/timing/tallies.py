@@ -20,13 +20,14 @@ _PRIOR_OTHERWISE = 0.025
 class Tally:
     """The samples of one comparison, and the time that they have cost.
 
-    - `cases`: how many cases share the risk of a false alarm.
+    - `cases`: the number of cases in the run, which the correction for multiple comparisons needs.
     - `spent`: the seconds that this run has spent on the samples. `starting` is the part that was start-up.
-    - `first`: the case's first pair, which also records its behaviour and code. It may not be in `samples`.
+    - `first`: the case's first pair, which also records its behaviour and code.
+      `samples` does not always include this pair.
     - `stored_warnings`: the warnings of an earlier run, if `first` was loaded from the cache.
     - `starved`: pairs that lost cores to other programs. They are not among the samples.
     - `starved_seconds`: the time spent on such pairs since the last good pair.
-    - `knowledge`: what is known about the case, shared with the case's other tallies.
+    - `knowledge`: what earlier pairs showed, such as the time of a call. The case's other tallies share it.
     """
 
     comparison: PlannedComparison

@@ -34,8 +34,9 @@ _LARGE_GAIN = -math.log(1.1)
 
 @dataclass(frozen=True)
 class Located:
-    """A suspect, such as an upgraded package, that changes the time between the two environments in `ends`.
+    """A suspect, such as an upgraded package, that was measured to change a case's speed.
 
+    `ends` holds the two environments that were compared, which differ only in that suspect.
     `group` holds the suspects that can only be upgraded or reverted together with it.
     """
 
