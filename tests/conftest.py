@@ -50,7 +50,7 @@ def contents(folder):
 
 
 def has_stored_pairs(store):
-    with suppress(sqlite3.Error), closing(sqlite3.connect(store / "pairs-1.sqlite")) as connection:
+    with suppress(sqlite3.Error), closing(sqlite3.connect(store / "pairs-2.sqlite")) as connection:
         return bool(connection.execute("SELECT 1 FROM pairs").fetchone())
     return False
 

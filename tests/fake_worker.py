@@ -37,6 +37,7 @@ class FakeStep:
     """How a case behaves on one side. Every `period` calls, one takes `spike` seconds more.
 
     A call also `sleeps` for some seconds, and `leaks` some bytes. One that `watches_clock` spins on it.
+    The first call of each turn takes `cold` seconds more, the second half as much more, and so on.
 
     A script's step may spread its work over `width` threads, from its call number `wide_from`. It may have a
     `conflict` with any other run, or only fail when another is alive (`fails_in_company`).
@@ -60,6 +61,7 @@ class FakeStep:
     wide_from: int = 0
     conflict: str = ""
     fails_in_company: bool = False
+    cold: float = 0
 
 
 @dataclass(frozen=True)
@@ -333,12 +335,15 @@ class FakeWorker:
         work = calls * step.seconds + step.spike * (self._calls // step.period - before // step.period)
         # Other programs take their share of the cores from a step that would use them all.
         work /= max(1, min(self.width, self._cores - machine.cores_taken))
-        return work * self._luck * machine.luck(self._noise.turn) * machine.slowness(machine.now)
+        # The noise of several long calls partly averages out.
+        noise = self._noise.turn / (max(1, calls) ** 0.5 if step.seconds >= 0.004 else 1)
+        return work * self._luck * machine.luck(noise) * machine.slowness(machine.now)
 
     def _turn(self, request):
         self._record("turn" if self._pinned else "warm up", request.calls)
         lead_in = self._run(request.lead_in)
         seconds = self._run(request.calls)
+        seconds += 2 * self._step.cold * 0.5**request.lead_in * (1 - 0.5**request.calls)
         cpu = seconds / (2 if self.together and self._step.watches_clock else 1)
         slept = self._step.sleeps
         wall = seconds + slept * request.calls

@@ -27,7 +27,7 @@ CREATE INDEX IF NOT EXISTS pairs_by_key ON pairs (key);
 
 
 def path_of_store() -> Path:
-    return home() / "pairs-1.sqlite"
+    return home() / "pairs-2.sqlite"
 
 
 def execute(statement: str, values: Sequence[object] = ()) -> list[Any]:

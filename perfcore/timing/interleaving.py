@@ -12,7 +12,7 @@ from perfcore.timing.observing import behaviour_of_calls, helpers_worked, watche
 from perfcore.timing.pairs import NO_WAITING, PairRun
 from perfcore.timing.plans import Target
 from perfcore.timing.pool import Forks, WorkerPool
-from perfcore.timing.rounds import Rounds, calls_for
+from perfcore.timing.rounds import Rounds, calls_for, seconds_per_call
 from perfcore.timing.samples import CaseKnowledge, MemoryNote, Sample, SideRun, sample_of
 from perfcore.timing.setups import drop_needless_setups
 from perfcore.timing.windows import WATCHED_CALLS, Window
@@ -52,6 +52,8 @@ class InterleavedRun(PairRun):
                 # The work of a child process that stays alive shows only in wall time.
                 if self.on_one_core and not any(each.has_children for each in concurrency):
                     rounds = self._choose_rounds(rounds)
+                if self.on_one_core and not (rounds.together or self.plan.is_screening):
+                    rounds = rounds.with_warm_turns()
                 rounds = self._take_turns(rounds, Window(self.plan, self.knowledge, setup))
             self.measuring_seconds = self.cores.clock() - built
             self.counts = rounds.observers_effect() < _NEGLIGIBLE_OBSERVER
@@ -194,9 +196,7 @@ def warm_up(
         calls = calls_for(_WARM_UP_SECONDS, expected)
         before = call_seconds
         taken = forks.ask_all(TakeTurn(calls))
-        call_seconds = {
-            t: (turn.wall if turn.blocked else turn.cpu) / turn.calls for t, turn in taken.items()
-        }
+        call_seconds = {target: seconds_per_call(turn) for target, turn in taken.items()}
         steady = all(before[target] < 1.25 * call_seconds[target] for target in call_seconds)
         # JIT compilers often profile the first call or two, so try twice, unless a call takes over a second.
         if steady and (attempt > 0 or max(call_seconds.values()) > 1):

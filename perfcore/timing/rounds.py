@@ -1,6 +1,6 @@
 """The rounds of one pair. In each round, every side takes one turn."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from perfcore.stats import turns
 from perfcore.timing.behaviour import Way
@@ -18,6 +18,14 @@ _PAUSED_TURN = 0.004
 _PARALLEL_TURN = 0.02
 # A busy thread holds the GIL for 5 ms at a time, and a turn must span many such intervals.
 _TURN_BESIDE_THREAD = 0.1
+# A turn starts with cold caches and branch predictors. A TensorFlow call of 0.24 ms took 0.7, 0.4 and 0.3 ms
+# in its first three calls after a switch. Turns are lengthened until that no longer shows, up to this length.
+_LONGEST_TURN = 0.06
+_LENGTHENING = 4
+# The cold start shows if a call takes this many times as long in a short turn as in a longer one.
+_COLD_RATIO = 1.05
+# It must show in the fastest of this many short turns, so that noise seldom lengthens the turns.
+_ROUNDS_FOR_COLD_START = 6
 # With calls of this many seconds, a round need not be followed by a round in the reverse order.
 _LONG_CALL = 0.5
 # A call that is blocked for more than this fraction of its time may be waiting for something that also
@@ -34,6 +42,7 @@ class Rounds:
     - `computing`: the calls are known to be CPU-bound, and are timed by CPU time.
     - `together`: the sides run simultaneously on one core, and not one after the other.
     - `busy_thread`: a side has a busy background thread, so turns are far longer.
+    - `lengthened_turn`: the seconds of a turn, if the usual length is too short for the case, or else 0.
     """
 
     run: PairRun
@@ -43,6 +52,7 @@ class Rounds:
     computing: bool = False
     together: bool = False
     busy_thread: bool = False
+    lengthened_turn: float = 0
     taken: list[dict[Target, Turn]] = field(default_factory=list)
     contended: bool = False
     # The total CPU time of all sides, plus the time of their setups.
@@ -76,6 +86,35 @@ class Rounds:
                 for target in self.call_seconds:
                     self.resident[target][self.calls[target]] = self.forks.ask(target, ReadMemory()).resident
         self.contended = self.watch.contended(self.seconds)
+
+    def with_warm_turns(self) -> "Rounds":
+        """Return rounds whose turns are long enough for a call to take as long as it does in a plain loop.
+
+        A turn's cold start adds about the same time to both sides, which would pull their ratio towards 1.
+        Its size depends on the code, so it is measured by comparing the usual turns with longer ones.
+        """
+        usual = self._usual_turn()
+        shortest_call = min(self.call_seconds.values())
+        length = min(_LENGTHENING * max(usual, shortest_call), _LONGEST_TURN)
+        # A longer turn shows nothing unless it holds several calls.
+        if usual >= _LONGEST_TURN or max(self.call_seconds.values()) > _LONGEST_TURN / _LENGTHENING:
+            return self
+        longer = replace(self, lengthened_turn=length, taken=[], seconds=0)
+        # The longer turns go first, so that a case that is still warming up does not seem to need them.
+        longer.extend()
+        while len(self.taken) < _ROUNDS_FOR_COLD_START:
+            self.extend()
+        in_short = self._fastest_calls()
+        in_long = longer._fastest_calls()
+        if all(in_short[target] < _COLD_RATIO * in_long[target] for target in in_long):
+            return self
+        return replace(longer, call_seconds=in_long, taken=[], seconds=0).with_warm_turns()
+
+    def _fastest_calls(self) -> dict[Target, float]:
+        """Return each side's seconds per call in its fastest turn."""
+        return {
+            target: min(seconds_per_call(each[target]) for each in self.taken) for target in self.call_seconds
+        }
 
     def times(self) -> list[turns.PairTimes]:
         """Return the times per call so far, for each comparison."""
@@ -134,7 +173,8 @@ class Rounds:
             per_call = self._sizing_seconds[target]
             # An untimed first call refills the caches. It also absorbs any head start that a rate limiter or
             # a sleeping thread gained during the other side's turn.
-            lead_in = per_call < min(usual, _PAUSED_TURN) / 2 or self._some_side_waits()
+            is_short = per_call < min(usual, _PAUSED_TURN) / 2
+            lead_in = is_short or self.lengthened_turn or self._some_side_waits()
             spreads = self.run.way is Way.ALL_CORES
             requests[target] = TakeTurn(calls_for(length, per_call), 1 if lead_in else 0, spreads)
         if self.together:
@@ -149,6 +189,8 @@ class Rounds:
     def _usual_turn(self) -> float:
         if self.busy_thread:
             return _TURN_BESIDE_THREAD
+        if self.lengthened_turn:
+            return self.lengthened_turn
         if self.run.way is Way.ALL_CORES:
             return _PARALLEL_TURN
         return _PAUSED_TURN if self.pauses else _TURN
@@ -158,6 +200,11 @@ class Rounds:
             return False
         totals = (total for total in self.totals.values() if total.calls)
         return any(turns.waiting_share(total, contended=True) > _MUCH_WAITING for total in totals)
+
+
+def seconds_per_call(turn: Turn) -> float:
+    """Return the time of one call in a turn: by the wall clock if the calls blocked, or else CPU time."""
+    return (turn.wall if turn.blocked else turn.cpu) / turn.calls
 
 
 def calls_for(seconds: float, call_seconds: float) -> int:

@@ -31,6 +31,15 @@ def test_without_noise_the_ratio_and_both_times_are_exact():
     assert result.new_first_call == pytest.approx(0.3)
 
 
+@pytest.mark.parametrize("has_threads", [False, True], ids=["one thread", "paused between turns"])
+@pytest.mark.parametrize(("old", "new"), [(0.00025, 0.0015), (0.0007, 0.00077), (0.003, 0.0045)])
+def test_the_cold_start_of_each_turn_does_not_pull_the_ratio_towards_1(old, new, has_threads):
+    steps = [FakeStep(seconds, has_threads=has_threads, cold=0.0005) for seconds in (old, new)]
+    (result,) = SimulatedMachine().compare({"case": steps})
+    assert result.old_seconds == pytest.approx(old, rel=0.06)
+    assert result.ratio - 1 == pytest.approx(new / old - 1, rel=0.07)
+
+
 def test_each_order_of_turns_is_followed_by_its_reverse_and_both_sides_make_equal_calls():
     machine = SimulatedMachine(NOISY)
     machine.compare({"case": (FakeStep(0.0001), FakeStep(0.0003))})

@@ -116,7 +116,7 @@ def shell(marks):
 
 
 def awake_below(command):
-    """Its descendants that are not stopped, apart from the watchdogs, the stopper and the cleaner."""
+    """Return the descendants that are not stopped, apart from the watchdogs, the stopper and the cleaner."""
     awake = (each for each in command.children(True) if each.status() not in ("stopped", "zombie"))
     lines = (" ".join(each.cmdline()) for each in awake)
     helpers = ("kill -KILL 0", "stopper.py", "perfcore-cleaner")
