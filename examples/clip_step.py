@@ -1,8 +1,3 @@
-"""A file whose setup() returns the function to time.
-
-perfcore bisect numpy 1.16 1.26 examples/clip_step.py
-"""
-
 import numpy as np
 
 

@@ -35,7 +35,8 @@ def ratio_of(shown: ShownSlowdown) -> float:
         program = Path(folder, shown.program.file)
         program.write_text(shown.program.text, encoding="utf-8")
         for release, python in zip(shown.releases, shown.link.pythons, strict=True):
-            (side,) = resolve([side_named(f"{release.name} python={python}")])
+            terms = release.name if python == release.python else f"{release.name} python={python}"
+            (side,) = resolve([side_named(terms)])
             times.append(milliseconds(batch.prepared(side).environment.python, program))
     return times[1] / times[0]
 
