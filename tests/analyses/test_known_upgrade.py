@@ -1,4 +1,4 @@
-"""`perfcore known OLD NEW`: what an upgrade brings in, mends and removes."""
+"""`perfcore known OLD NEW`: the slowdowns that an upgrade introduces and fixes, and what it removes."""
 
 from dataclasses import replace
 

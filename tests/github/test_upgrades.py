@@ -19,7 +19,7 @@ from tests.made_up_projects import commit, write
 
 ISSUE = "https://github.com/jax-ml/jax/issues/1"
 SLOWDOWN = made_up("loop", "jax", "0.4.31", "0.4.33", 20, remedy="Drop @jit.", report=ISSUE)
-ANSWER = "Upgrading jax from 0.4.31 to 0.4.33 brings in 1 known slowdown"
+ANSWER = "Upgrading jax from 0.4.31 to 0.4.33 introduces 1 known slowdown"
 
 
 @pytest.fixture(autouse=True)
