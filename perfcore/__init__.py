@@ -1,4 +1,4 @@
-"""How fast small TensorFlow and PyTorch workloads run, across commits and framework releases."""
+"""Benchmarks two versions of some code or package, and says whether it got slower."""
 
 # Measured environments import this file too: it must work on Python 3.7, and load host code only on demand.
 from __future__ import annotations

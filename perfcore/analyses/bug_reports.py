@@ -33,7 +33,7 @@ def of_explanation(found: Explanation) -> str:
 
 
 def of_bisection(found: Bisection, policy: SamplingPolicy) -> str:
-    """Return the bug report for a bisection. This runs `explain` on each step."""
+    """Return the bug report for a bisection, running `perfcore explain` on the time changes it found."""
     worst = max(found.steps, key=lambda step: step.ratio or 1, default=None)
     title = f"{found.package} {worst.short(worst.new)} made {worst.name} {worst.change}" if worst else None
     blocks: list[Block] = [Paragraph(title or f"No step in the time of {found.package}", "title")]

@@ -1,4 +1,4 @@
-"""Measurements on a Dask cluster, one at a time on each machine."""
+"""Running measurements on a Dask cluster, with at most one running on each machine at a time."""
 
 import platform
 import time

@@ -1,4 +1,7 @@
-"""Defaults for commands run in the user's own project: the sides come from git, the script from its suite."""
+"""Default arguments for commands that are run inside the user's own project.
+
+The sides default to git revisions, and the script defaults to the project's benchmark suite.
+"""
 
 import os
 import re
@@ -30,8 +33,8 @@ _OWN_USUAL_RELEASE = "baseline"
 def sides_and_script(arguments: Sequence[str | None]) -> tuple[list[str], str | None]:
     """Split a command's positional arguments into the sides and the script, which may be None.
 
-    A folder can be either. Two folders are taken as two sides, but a folder after a git revision is taken as
-    the script.
+    A folder can name either a side or a script. `old/ new/` gives two sides, but `HEAD~1 bench/`
+    gives one side and a script, because the first argument is a git revision.
     """
     words = [each for each in arguments if each is not None]
     if not words or len(words) == 3:
@@ -79,7 +82,7 @@ def completed(question: Question) -> tuple[Question, ProjectSettings]:
 
 
 def with_configured_script(question: Question) -> Question:
-    """Fill in the script from [tool.perfcore] in the project's pyproject.toml, along with its packages."""
+    """Return `question` with the script and side options that [tool.perfcore] sets in pyproject.toml."""
     project = project_around(Path.cwd())
     settings = settings_of(project)
     if not settings.script:
@@ -89,9 +92,10 @@ def with_configured_script(question: Question) -> Question:
 
 
 def with_suite(question: Question) -> Question:
-    """Fill in the project's benchmark suite as the script, for a command that names one side.
+    """Return the command's arguments with the project's benchmark suite as the default script.
 
-    If that side is a range of git revisions, it is expanded into two sides.
+    `question` must name one side. If that side is a range of git revisions, it is expanded into an
+    old and a new side.
     """
     (side,) = question.sides
     if _range_in(side):
@@ -171,9 +175,10 @@ def _two_sides(given: Sequence[str], project: Path, working_tree: str) -> tuple[
 
 
 def _with_project(side: str, working_tree: str) -> str:
-    """Return a side's command-line text, made to use the working tree if it names no other source.
+    """Add the user's project, as it is in the working tree, to a side given on the command line.
 
-    The text is unchanged if it starts with a git revision or contains `project=`.
+    `working_tree` is the text to put in front of `side`, where it replaces a leading ".". A side
+    that starts with a git revision or contains `project=` is otherwise returned unchanged.
     """
     first, _, others = side.strip().partition(" ")
     if first == _WORKING_TREE:

@@ -56,14 +56,14 @@ class Question:
         return _titled_apart(sides)
 
     def only(self, case: str) -> "Question":
-        """Return the same question about one case."""
+        """Return a copy of these arguments that selects only the named case."""
         named = re.sub(r"\.\w+(:|$)", r"\1", Path(self.script or "").name).replace(":", ".")
         if named == case or str(self.script).startswith(("--command ", "--stmt ")):
             return self
         return replace(self, patterns=[re.sub(r"[][(){}*+?|^$\\]", r"\\\g<0>", case) + "$"])
 
     def command(self, name: str, *options: str) -> str:
-        """Return the command line that asks this question, without secrets."""
+        """Return the command line that runs the subcommand `name` with these arguments, minus secrets."""
         script = str(self.script or "")
         words = [*self.sides, *(shlex.split(script) if option_form(script) else filter(None, [script]))]
         words += ["--with", self.with_terms] if self.with_terms else []

@@ -38,10 +38,10 @@ def fix_navigation(folder: Path) -> None:
 
 
 def drop_empty_benchmarks(folder: Path) -> None:
-    """Remove the benchmarks that have no value from asv's app.
+    """Remove the benchmarks that have no results from the web app that `asv publish` generated.
 
-    Each remaining benchmark gets an empty graph file for any environment that lacks one, since the app may
-    request it.
+    If a remaining benchmark has no graph file for some environment, write an empty one, since the
+    app may request it.
     """
     index = read_json(folder / "index.json")
     measured = set[str]()

@@ -1,7 +1,7 @@
-"""asv's commands, with this repository's defaults for the releases, the cases and the machine.
+"""Wrappers that give asv's commands perfcore's default environments, cases and machine name.
 
-A `prepare_` function only adjusts the configuration and the parsed arguments. The other functions also run
-asv's own command, since they have work to do after it.
+A `prepare_` function only adjusts the configuration and the parsed arguments. The other
+functions also call asv's own command, which they receive as `original`.
 """
 
 import sys
@@ -51,7 +51,7 @@ def profile(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
 
 
 def setup(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
-    """Run `asv setup`, which installs the default releases unless others are named."""
+    """Run `asv setup` to install the environments named by -E, or else the default ones."""
     _choose_environments(conf, arguments)
     arguments.env_spec = environment.installed_specs(arguments.env_spec)
     # The result is dropped: asv returns the environments, which its caller would take for an error message.
@@ -59,16 +59,16 @@ def setup(original: AsvFunction, conf: Any, arguments: Namespace) -> Any:
 
 
 def prepare_find(conf: Any, arguments: Namespace) -> None:
-    """Prepare `asv find`, accepting a case's name as the benchmark."""
+    """Adjust the arguments of `asv find`, so that a perfcore case name can select the benchmark."""
     arguments.bench = _choose_one_benchmark(conf, arguments, arguments.bench)
     arguments.machine = _register_machine(arguments.machine)
     arguments.env_spec = environment.installed_specs(arguments.env_spec)
 
 
 def prepare_check(conf: Any, arguments: Namespace) -> None:
-    """Choose the environments for `asv check`.
+    """Choose the environments in which `asv check` validates the benchmark suite.
 
-    The default is the smallest environment, since every environment has the same benchmarks to check.
+    Every environment has the same benchmarks, so by default only the smallest one is used.
     """
     _choose_environments(conf, arguments, default="baseline")
 
@@ -125,9 +125,10 @@ def _stored_revision(conf: Any, machine: str | None, revision: str) -> str:
 
 
 def _choose_one_benchmark(conf: Any, arguments: Namespace, pattern: str) -> str:
-    """Choose one release that can run the benchmark, and return the pattern to give to asv.
+    """Return the benchmark pattern to give to asv, and set -E to one release that can run it.
 
-    A case's name selects that case's `time_step` benchmark.
+    If `pattern` matches the name of a built-in case, the result selects that case's asv benchmark
+    `time_step`. Any other pattern is returned unchanged.
     """
     named = names_matching(pattern, list(cases()))
     _choose_environments(conf, arguments)
@@ -137,7 +138,7 @@ def _choose_one_benchmark(conf: Any, arguments: Namespace, pattern: str) -> str:
 
 
 def _choose_environments(conf: Any, arguments: Namespace, default: str = "") -> None:
-    """Set the environments for a command that runs code, and the branch that it takes commits from."""
+    """Choose the environments in which an asv command runs, and the git branch that it uses."""
     require_posix()
     if not environment.has_releases(conf):
         arguments.env_spec = arguments.env_spec or [conf.environment_type or "virtualenv"]

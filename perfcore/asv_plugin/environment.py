@@ -140,9 +140,10 @@ def install_project(original: AsvFunction, env: Any, conf: Any, repo: Any, commi
 
 
 def python_for_workloads(env: Any) -> Path:
-    """Install the workloads' requirements into an environment that asv creates, and return its Python.
+    """Create the asv environment `env`, and return the path of its Python.
 
-    The requirements include no framework.
+    The packages that perfcore's built-in benchmarks need are installed in it, except for frameworks
+    such as PyTorch.
     """
     create(env)
     python = Path(env.find_executable("python"))
@@ -183,9 +184,10 @@ def expanded_specs(specs: list[str], device: str = "cpu") -> list[str]:
 
 
 def installed_specs(specs: list[str]) -> list[str]:
-    """Install the release that each -E value names, and return the values whose installation did not fail.
+    """Install the framework releases named by asv's -E options, and return the usable options.
 
-    Installing in advance lets the command go on after a failure, where asv itself would stop.
+    asv stops at the first environment that fails to install. Dropping such environments in
+    advance lets it run the others.
     """
     usable = []
     for spec in specs:
@@ -203,9 +205,10 @@ def installed_specs(specs: list[str]) -> list[str]:
 
 
 def last_able_to_run(specs: list[str], names: list[str]) -> list[str]:
-    """Narrow a list of -E values to the last one whose release can run at least one of the named cases.
+    """Return a list of only the last environment in `specs` that can run any of the named cases.
 
-    The list is returned unchanged if any value names one of asv's own environment types.
+    `specs` holds the values of asv's -E option. It is returned unchanged if any value is one of
+    asv's own environment types, such as virtualenv, instead of a framework release.
     """
     if not all(spec.startswith(_PREFIX) for spec in specs):
         return specs

@@ -23,9 +23,10 @@ from perfcore.support.progress import detail, warn
 
 
 class _AsvLogHandler(logging.Handler):
-    """A log handler that shows asv's warnings, and treats its other messages as verbose detail.
+    """A log handler that shows asv's warnings, and shows its other messages only in verbose mode.
 
-    asv's logged errors quote whole builds, and are raised again as shorter exceptions.
+    Even errors are hidden by default, because they can contain a whole build log. asv also raises
+    each error as an exception with a shorter message.
     """
 
     def emit(self, record: logging.LogRecord) -> None:

@@ -39,7 +39,7 @@ def publish(original: AsvFunction, conf: Any, range_spec: Any = None, pull: bool
     problems.extend(archive.problems)
 
     def draft_history(folder: Path) -> bool:
-        """Have asv draw its graphs in a draft folder, and return whether it did."""
+        """Have asv write its graphs to a temporary `folder`, and return whether that succeeded."""
         # asv starts by deleting its folder, so it must never get the real one.
         staged = copy.copy(conf)
         staged.html_dir = str(folder)

@@ -1,4 +1,4 @@
-"""The history of a repository that has an asv.conf.json, whether perfcore's own or another project's."""
+"""Benchmarking the commits of a repository that has an asv.conf.json, including perfcore's own."""
 
 import json
 import os
@@ -95,9 +95,9 @@ class AsvRepository(BenchmarkedRepository):
 
     @contextmanager
     def _workload_series(self, env: Any, commits: Sequence[str]) -> Iterator[Series]:
-        """Yield the series that measures perfcore's built-in cases in this environment.
+        """Yield the `Series` for measuring perfcore's built-in benchmarks across commits in `env`.
 
-        No commit is built, since each commit's workloads are imported straight from its source files.
+        No commit is built, since each commit's benchmarks are imported straight from its source files.
         """
         # Discovery imports no framework, so this interpreter will do.
         self.benchmarks = self.benchmarks or self._discover(
@@ -131,9 +131,10 @@ class AsvRepository(BenchmarkedRepository):
         )
 
     def _added_cases(self, side: ResolvedSide) -> list[HistoryCase]:
-        """Return the cases of any ordinary asv benchmarks that were added to perfcore's own suite.
+        """Return the cases of any plain asv benchmarks that were added to perfcore's benchmark suite.
 
-        These benchmarks use no built-in workload, so they are run like those of any other project.
+        The rest of that suite only wraps perfcore's built-in workloads. The added benchmarks do not, so
+        they are run like those of any other project.
         """
         if not (names := non_workload_benchmarks(self.benchmarks)):
             return []

@@ -31,7 +31,7 @@ class PinningSpawner:
         return getattr(self._spawner, name)
 
     def run(self, name: str, params_str: str, **options: Any) -> tuple[str, int]:
-        """Launch one benchmark on one case, and return its output and exit status."""
+        """Run the asv benchmark `name` with one set of parameters. Return its output and exit status."""
         output, status = SUSPENSIONS.repeat_until_unbroken(lambda: self._launch(name, params_str, options))
         output = without_private(output)
         if name.partition("-")[0].endswith(".time_step") and (case := _case_of(name, self._benchmarks)):
@@ -48,7 +48,7 @@ class PinningSpawner:
 
 
 def _case_of(name: str, benchmarks: Any) -> str | None:
-    """Return the case that a launch measures, or None if the benchmark is not a built-in one."""
+    """Return the built-in case for an asv name of the form `benchmark-index`, or None if it has none."""
     benchmark, _, index = name.partition("-")
     if benchmark not in benchmarks or benchmarks[benchmark]["param_names"] != ["case"]:
         return None
@@ -56,7 +56,7 @@ def _case_of(name: str, benchmarks: Any) -> str | None:
 
 
 def _reason_in(output: str, status: int) -> str:
-    """Return why a launch gave no time, from its output and exit status. Return "" if it gave a time."""
+    """Return why a benchmark process failed or was skipped, or "" if it succeeded."""
     if status == util.TIMEOUT_RETCODE:
         return "timed out"
     if status:

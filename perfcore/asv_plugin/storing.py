@@ -73,7 +73,7 @@ def load(original: AsvFunction, path: str, machine_name: str | None = None) -> A
 
 
 def open_for_measuring(original: AsvFunction, results: Any, folder: str) -> None:
-    """Load a commit's stored results, and lock their folder until asv saves them."""
+    """Load a commit's stored results, and lock their folder until asv has saved the new results."""
     global open_file
     log.flush()
     _lock.enter_context(locked(Path(folder, results._filename).parent))
@@ -104,7 +104,11 @@ def write_json(
 
 
 def _write_results(path: Path, document: dict[str, Any]) -> None:
-    """Write a result file. If this is asv's own final save, close the open file and release the lock."""
+    """Write a result file, merged with the results that it already holds.
+
+    Unless this is an intermediate save between benchmarks, also clear `open_file` and release the
+    file lock.
+    """
     global open_file
     # Commands that measure nothing, such as `asv rm`, write a file without opening it.
     file = open_file or OpenResultFile()

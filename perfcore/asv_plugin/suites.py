@@ -32,9 +32,9 @@ def suite_cases(benchmarks: Any, timeout: float) -> list[HistoryCase]:
 
 
 def non_workload_benchmarks(benchmarks: Any) -> list[str]:
-    """Return the names of the benchmarks in perfcore's suite that do not run a built-in workload.
+    """Return the names of any custom benchmarks that were added to perfcore's own asv suite.
 
-    A fork of perfcore may have added such benchmarks.
+    perfcore's built-in benchmarks are recognised by their single parameter, `case`.
     """
     return [name for name, benchmark in benchmarks.items() if benchmark["param_names"] != ["case"]]
 

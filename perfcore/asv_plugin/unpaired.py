@@ -48,7 +48,7 @@ class _CommitMeasurement:
                 self._progress.mark(self._progress_key(name, self.last_round))
 
     def _finished_before(self) -> set[str]:
-        """Return the benchmarks to skip because an earlier, interrupted run already finished this round."""
+        """Return the benchmarks for which an earlier, interrupted run already finished these rounds."""
         names = set()
         for name in self._results.get_result_keys(self._benchmarks):
             for number in range(1, self.last_round + 1):
@@ -120,7 +120,11 @@ def run_benchmarks(original: AsvFunction, benchmarks: Any, env: Any, results: An
 
 
 def run_benchmarks_for_find(original: AsvFunction, benchmarks: Any, env: Any, **options: Any) -> Any:
-    """Measure one commit for `asv find`, paired if a paired search is active."""
+    """Measure one commit for `asv find`.
+
+    If perfcore is running the search, the commit is timed side by side with a reference commit.
+    Otherwise asv's `original` function measures it alone.
+    """
     if pairing.searching:
         return pairing.searching.results_at(options["results"].commit_hash, benchmarks)
     if storing.open_file and storing.open_file.damaged:

@@ -120,9 +120,9 @@ def _select_without_suspensions(read: Any, write: Any, other: Any, timeout: floa
 
 
 class _ProcessEndingWithAsv:
-    """A child process that ends when asv does, even after a SIGKILL.
+    """A child process that ends when asv does, even if asv gets a SIGKILL.
 
-    asv uses `pid` only to signal the child's process group, so here it is the number of that group.
+    `pid` holds the child's process group id, because asv uses it only to signal that group.
     """
 
     def __init__(self, command: list[str], **options: Any) -> None:

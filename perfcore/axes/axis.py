@@ -1,4 +1,7 @@
-"""Axes: ordered sides, such as a framework's releases, a package's versions or a range of commits."""
+"""The base class for an "axis", which is a sequence of versions to compare.
+
+Examples are a framework's releases, a package's versions and a range of commits.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Generic, TypeVar
@@ -21,9 +24,10 @@ class Axis(Generic[Point]):
         self._seen: dict[object, ResolvedSide] = {}
 
     def resolve(self, old: Point, new: Point) -> list[ResolvedSide]:
-        """Resolve the sides at two points, on one Python if they have one in common.
+        """Return the sides at points `old` and `new`, with their package versions chosen.
 
-        Equal sides are returned as the same object, also across calls.
+        Both sides get the same Python version if one suits both. A side that equals one returned
+        earlier is returned as that same object.
         """
         sides = [self.sides[point] for point in dict.fromkeys([old, new])]
         own = [None if side.environment.python else side.environment.release for side in sides]
@@ -42,14 +46,14 @@ class Axis(Generic[Point]):
 
     @staticmethod
     def _on(side: SideSpec, python: str) -> SideSpec:
-        """Return a copy of the side that runs on `python`.
+        """Return a copy of the side that runs on the Python version `python`.
 
-        If the side is a framework release that uses that Python by default, the copy names no Python.
+        If the side is a framework release with that default version, the copy's `python` is None.
         """
         release = side.environment.release
         return side.with_environment(python=None if release and release.python == python else python)
 
 
 def release_axis(sides: Iterable[SideSpec]) -> Axis[str]:
-    """Return an axis of the sides, keyed by label and ordered by framework and version."""
+    """Return the sides as an `Axis`: a sequence keyed by label, sorted by framework and version."""
     return Axis({side.label: side for side in sorted(sides, key=lambda side: name_order(side.name))})

@@ -34,10 +34,10 @@ _DIGITS_IN_A_COMMAND = 12
 
 
 class CommitAxis(SearchedAxis[Commit]):
-    """An axis whose points are the commits in `line`, from the repository that contains `folder`.
+    """The sequence of commits (`line`) to search, from the repository that contains `folder`.
 
-    `common` holds the settings that all commits share. If it names a project, the code being measured is the
-    user's project in `folder`. Otherwise `folder` is a checkout of perfcore, whose built-in cases are
+    `common` holds the settings that all commits share. If it names a project, the user's project in
+    `folder` is measured. Otherwise `folder` is a checkout of perfcore, whose built-in cases are
     measured.
     """
 
@@ -112,9 +112,9 @@ class CommitAxis(SearchedAxis[Commit]):
         return side if fixed_python(side) else self._on(side, python)
 
     def _like(self, earlier: Sequence[ResolvedSide]) -> Sequence[ResolvedSide]:
-        """Return the already resolved sides from which a new commit takes the versions of its packages.
+        """Return the already resolved sides whose package versions a new commit should reuse.
 
-        All earlier sides are returned, so that commits with the same dependencies are resolved only once.
+        Reusing them from all earlier sides avoids resolving the same dependencies again.
         """
         # Where the sides disagree on a version, the last one in the list wins. Let the first side win.
         return [*earlier, *earlier[:1]]
@@ -123,10 +123,10 @@ class CommitAxis(SearchedAxis[Commit]):
         return plain_side(replace(self.common, project=None))
 
     def _read_plain_side(self, commit: Commit) -> SideSpec | None:
-        """Return a simplified side for a commit, with only the requirements that decide its Python version.
+        """Return a simplified side for a commit, with only the requirements that decide its Python.
 
-        Return None if the commit's requirements cannot be read. That error is reported later, when the commit
-        is resolved.
+        Return None if the commit's requirements cannot be read. That error is reported later, when the
+        commit's dependencies are resolved.
         """
         with suppress_unless_outage():
             return plain_side(with_project_lock(_at(self.common, self.folder, commit)))
@@ -166,7 +166,7 @@ def repository_folder(word: str) -> Path:
 
 
 def commits_between(folder: Path, first: str, last: str) -> tuple[Ancestry, CommitLine]:
-    """Return the ancestry of `last`, and the line of commits from `first` to `last`."""
+    """Return the graph of `last` and its ancestors, and one path through it from `first` to `last`."""
     start, end = (commit_named(folder, each) for each in (first, last))
     if start == end:
         raise PerfcoreError(

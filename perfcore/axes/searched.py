@@ -23,9 +23,9 @@ class UnresolvedPoint(PerfcoreError):
 class Branch(Generic[Point]):
     """The commits of a branch that was merged.
 
-    `merge` is the merge commit, and `base` is its parent that is not on the branch. `points` holds the
-    branch's commits, starting with the commit at which it forked. `merged_in` is false if the merge went the
-    other way, so that `base` was merged into this branch.
+    `merge` is the merge commit, and `base` is its parent that is not on the branch. `points` holds
+    the branch's commits, starting with the commit at which it forked. `merged_in` is true if the
+    branch was merged into `base`, and false if `base` was merged into the branch.
     """
 
     base: Point
@@ -35,9 +35,9 @@ class Branch(Generic[Point]):
 
 
 class SearchedAxis(Axis[Point], ABC):
-    """An axis over the versions or commits of a `package`, which `bisect` can search.
+    """A sequence of versions or commits of a `package`, which `perfcore bisect` can search.
 
-    Every version or commit uses the other packages, the settings and the script of the side `common`.
+    Only that package varies. The other packages, the settings and the script come from `common`.
     """
 
     # The word for one point in messages.
@@ -90,7 +90,7 @@ class SearchedAxis(Axis[Point], ABC):
         return None
 
     def why_unusable(self, point: Point) -> str | None:
-        """Return the reason to skip a point without trying it, or None."""
+        """Return why a version or commit cannot be measured, if that is known in advance, or else None."""
         return None
 
     def caveat(self, old: Environment, new: Environment) -> str | None:
@@ -98,7 +98,7 @@ class SearchedAxis(Axis[Point], ABC):
         return None
 
     def branches(self, points: Sequence[Point]) -> list[Branch[Point]]:
-        """Return the branches that were merged into any of these points but the first."""
+        """Return the git branches merged by the commits in `points[1:]`. Versions have no branches."""
         return []
 
     def includes(self, point: Point, other: Point) -> bool:
@@ -106,7 +106,7 @@ class SearchedAxis(Axis[Point], ABC):
         return not point < other
 
     def build_ahead(self, spans: Iterable[Span[Point]], jobs: int | None) -> None:
-        """Build the ends of these spans in parallel, so that resolving need not build them one by one."""
+        """Build both ends of each `(old, new)` range in parallel, to save building them one by one later."""
 
     def _side_at(self, point: Point, python: str) -> SideSpec:
         return self._on(self.sides[point], python)

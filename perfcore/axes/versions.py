@@ -79,9 +79,9 @@ class PackageAxis(VersionAxis):
         raise faults[0]
 
     def terms(self, old: Version, new: Version) -> list[str]:
-        """Return the command-line text that selects each of the two versions.
+        """Return the command-line arguments with which a user can compare these two versions.
 
-        `python=` is added if the text would otherwise select a different Python from the one used here.
+        They include `python=` if the default Python would differ from the one that this search uses.
         """
         sides = [self.sides[old], self.sides[new]]
         python = fixed_python(self.resolve(old, new)[0].spec)

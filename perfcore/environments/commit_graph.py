@@ -62,7 +62,7 @@ class CommitGraph:
     def changing(self, paths: Sequence[str], tips: Sequence[str]) -> set[str]:
         """Return the commits that change any of these paths.
 
-        The search follows first parents from the `tips` and from every ref in the repository.
+        The search starts at the commits `tips` and at every git ref, and follows only first parents.
         """
         newest = set(tips) - {next(self.ancestors(tip), None) for tip in tips}
         listed = git_text(self.repository, "rev-list", "--first-parent", "--all", *newest, "--", *paths)

@@ -57,7 +57,7 @@ def kept_folder(key: object, of: Path, fill: Callable[[Path], None], series: obj
 
 
 def kept_files(name: str) -> list[Path]:
-    """Return the files with that name at the top level of the cached folders, most recently used first."""
+    """Return the files called `name` at the top of any cached copy or build, last used first."""
     return sorted(_cache_root().glob(f"*/{name}"), key=lambda file: -_last_use(file.parent))
 
 

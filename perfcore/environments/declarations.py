@@ -56,9 +56,9 @@ class Declarations:
         )
 
     def needs(self, python: str, groups: Collection[str] = ()) -> RequirementSet:
-        """Return the dependencies for that Python and these groups and extras, ready to install.
+        """Return the dependencies to install for this Python version and these groups and extras.
 
-        Markers are removed, and dependencies with a URL become direct references.
+        Environment markers are evaluated and removed. A dependency with a URL becomes a `Reference`.
         """
         with self._reporting_errors():
             return sum(map(self._as_requirement_set, self.requirements(python, groups)), RequirementSet())

@@ -20,7 +20,7 @@ from perfcore.environments.checking import satisfies
 class InstalledPackage:
     """A package installed in a `folder` on the import path.
 
-    `neighbours` is the collection of installed packages that this package belongs to.
+    `neighbours` holds all the packages installed alongside it, and includes this one.
     """
 
     name: str

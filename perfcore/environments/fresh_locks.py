@@ -43,7 +43,10 @@ def tool_of(project: VersionedPath) -> str | None:
 
 
 def fresh_lock(project: VersionedPath, installer: Installer, asof: date | None = None) -> Lock | None:
-    """Lock the project with its own tool and return the lock, or return None if it needs no special tool."""
+    """Create a lock for the project with Poetry or uv, if it has settings for one of those tools.
+
+    Return None if the project has no such settings that affect where its packages come from.
+    """
     tool = tool_of(project)
     if tool == "pdm":
         raise PerfcoreError(

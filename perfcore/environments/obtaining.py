@@ -1,4 +1,4 @@
-"""Resolving a direct reference to the exact archive or commit that it currently points to."""
+"""Pinning a requirement given by URL or path to the exact archive or commit that it points to."""
 
 import os
 import re

@@ -94,7 +94,10 @@ def _replace_modules(built: Path, contents: dict[str, bytes], python: Path) -> N
 def _new_contents(
     project: VersionedPath, commit: str, copies: dict[str, str], built: Path
 ) -> dict[str, bytes] | None:
-    """Return the new contents of the modules changed since `commit`, or None if a real build is needed."""
+    """Return the new contents of the modules changed since `commit`, to patch that commit's build.
+
+    Return None if replacing those modules is not enough, and the project must be rebuilt.
+    """
     packages = tuple(name.removesuffix("__init__.py") for name in copies if name.endswith("/__init__.py"))
     contents = {}
     for is_modified, name in _changes_since(commit, project):

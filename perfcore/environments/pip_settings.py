@@ -65,7 +65,7 @@ class PipSettings:
         return index
 
     def own_index_of(self, package: str) -> str | None:
-        """Return the index that the package is tied to, or None if the normal search should be used."""
+        """Return the index configured for this one package, or None to search the usual indexes."""
         index = self._own_indexes.get(package)
         if index == "":
             return self.main_index if self.first_indexes else None

@@ -65,9 +65,10 @@ def _workspace_lock(project: VersionedPath) -> Lock | None:
 
 
 def _requirements(file: VersionedPath, packaged: bool) -> RequirementSet | None:
-    """Read a requirements file, or return None if the project is a package and the file pins nothing.
+    """Read a requirements file, or return None if it adds nothing to the project's metadata.
 
-    A package declares its own dependencies, so unpinned requirements add nothing.
+    The file adds nothing if it has no pins and the project is `packaged`, since a package
+    declares its own dependencies.
     """
     found = read_requirements(file.read_text(LARGEST_FILE), file)
     pins = any("==" in each.partition(";")[0] for each in (*found.requirements, *found.constraints))

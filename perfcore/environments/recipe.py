@@ -13,12 +13,13 @@ from perfcore.environments.places import Places
 class Recipe:
     """The Python version and the packages to install in an environment.
 
-    `requirements` are installed with their dependencies. `constraints` give the locked versions, but do not
-    cause a package to be installed. For example, a CPU-only torch does not get the CUDA packages that its
-    lock lists. `pins` are always installed. If `conda` is set, its packages are installed first.
-
-    `cpu_build` names a package whose +cpu build is wanted. `custom` is true if `name` comes from the user. In
-    that case the name is left out of `key`, so that recipes which differ only in name share one environment.
+    - `requirements` are installed with their dependencies.
+    - `constraints` fix the versions of packages, but do not cause them to be installed.
+    - `pins` are packages at exact versions that are always installed.
+    - `conda` holds any conda packages, which are installed first.
+    - `cpu_build` names a package, such as torch, whose +cpu build is wanted.
+    - `custom` is true if `name` comes from the user. The name is then left out of `key`, so that
+      recipes which differ only in name share one environment.
     """
 
     name: str

@@ -39,10 +39,11 @@ _IGNORED_OPTIONS = ("--require-hashes", "--use-feature", "--prefer-binary")
 
 @dataclass(frozen=True)
 class RequirementSet:
-    """The contents of a requirements file. A package may have several lines with different markers.
+    """The contents of a requirements file.
 
-    `constraints` also holds the --only-binary and --no-binary options. `pins` are the versions that came with
-    hashes.
+    A package may appear several times, with different environment markers. `constraints` holds
+    version constraints and any --only-binary or --no-binary options. `pins` holds the requirements
+    that had a --hash option.
     """
 
     requirements: tuple[str, ...] = ()
@@ -253,10 +254,10 @@ class _Reader:
 
 
 def places_in(option: str, value: str, folders: Iterable[VersionedPath]) -> Places | None:
-    """Convert a pip option about where to find packages, such as --index-url, into `Places`.
+    """Parse a pip option that says where to find packages, such as --index-url.
 
-    Return None for any other option, or for an invalid value. A relative path is looked up in each of the
-    `folders` in turn.
+    Return None for any other option, or for an invalid value. A relative path is looked up in each
+    of the `folders` in turn.
     """
     if option in ("--no-index", "--pre"):
         return Places(no_index=option == "--no-index", pre=option == "--pre")

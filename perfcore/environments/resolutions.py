@@ -1,4 +1,4 @@
-"""A disk cache of resolved pins, which saves asking the index the same question again."""
+"""A disk cache of the versions that requirements resolved to, to avoid repeated index queries."""
 
 import hashlib
 import json

@@ -28,7 +28,10 @@ _AUTHOR = {
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A working tree saved as a git `tree` and `commit`. `snapshots` is the folder that stores it."""
+    """A saved copy of a git working tree, including its uncommitted edits.
+
+    `tree` and `commit` are git hashes. Their objects are stored under the folder `snapshots`.
+    """
 
     snapshots: Path
     tree: str
@@ -49,7 +52,10 @@ class Snapshot:
 
 
 def previous_edit(project: Path) -> str:
-    """Return the commit of the latest snapshot that differs from the working tree."""
+    """Return the git commit that holds the previous state of the working tree.
+
+    Each comparison saves the tree as a commit. This is the latest one that differs from it now.
+    """
     now = snapshot_of(project)
     if now:
         for earlier in _remembered(now.snapshots):

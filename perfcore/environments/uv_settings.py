@@ -32,7 +32,10 @@ def uv_indexes(project: VersionedPath) -> list[_Table]:
 
 
 def uv_places(project: VersionedPath) -> Places:
-    """Return where uv looks for a package that the project has not tied to one index."""
+    """Return the package indexes that the project configures for uv, with their logins.
+
+    An index marked `explicit` contributes only its login, since uv does not search it by default.
+    """
     indexes = uv_indexes(project)
     places = Places()
     for index in indexes:

@@ -21,7 +21,10 @@ _MOST_WRITES = 20
 
 
 def update_comment(api: RepositoryApi, run_id: int) -> None:
-    """Post or edit the comment for this run's workflow, unless the run is out of date."""
+    """Post or update the pull request comment that shows the results of a GitHub Actions run.
+
+    Do nothing if the pull request has moved to another commit, or the comment shows a later run.
+    """
     run = api.get(f"actions/runs/{run_id}")
     artifacts = RunArtifacts(api, run_id)
     if run["event"] != "pull_request":

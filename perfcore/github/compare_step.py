@@ -34,9 +34,10 @@ _MOST_BLAMED = 3
 
 
 def measure(variables: Mapping[str, str]) -> int:
-    """Run the comparison, print it and write the artifact. Return the exit status of `perfcore compare`.
+    """Run and print the comparison, and write its result for upload as a workflow artifact.
 
-    The status is 0 instead if noise alone left cases inconclusive and `strict` is off.
+    Return the exit status of `perfcore compare`. Return 0 instead if the only problem is that noise
+    left some cases inconclusive, unless the action's `strict` input is true.
     """
     identity = json.dumps([variables[name] for name in _IDENTITY])
     artifact = PREFIX + hashlib.sha256(identity.encode()).hexdigest()[:12]

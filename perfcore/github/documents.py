@@ -37,7 +37,10 @@ class ReportedFigures(Validated):
     new_value: float | None
 
     def result(self) -> CaseResult:
-        """Convert to a `CaseResult`, for formatting. An unknown metric is treated as a tracked value."""
+        """Convert to a `CaseResult`, for formatting.
+
+        An unknown metric is formatted like the value of an asv `track_` benchmark.
+        """
         return CaseResult(
             name=self.name,
             verdict=self.verdict,

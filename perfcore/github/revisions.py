@@ -14,7 +14,10 @@ _DEPTH = 250
 
 
 def usual_sides(variables: Mapping[str, str]) -> list[str]:
-    """Return a list with the old side's revision, or an empty list to let `perfcore compare` choose."""
+    """Return the git revision that a GitHub Actions run should compare against, as a one-item list.
+
+    An empty list leaves the choice to `perfcore compare`.
+    """
     folder = Path.cwd()
     if not (repository_of(folder) and (head := head_of(folder))):
         raise PerfcoreError("There is no checkout to compare. Add actions/checkout before this action.")

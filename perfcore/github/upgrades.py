@@ -1,7 +1,8 @@
-"""Looking up the known slowdowns of a pull request's upgrade, for the job summary and the comment.
+"""Looks up the slowdowns that are known for the dependency upgrades in a pull request.
 
-The measuring job passes on only version numbers. The commenting job looks them up again in its own list, so
-no text from a fork is shown. The lookup is optional, so a failure only prints a notice.
+The CI job that measures may run a fork's code, so it passes on only version numbers. The job
+that posts the comment looks those versions up in its own list of slowdowns, so that no text
+from a fork is shown. The lookup is optional, so a failure only prints a notice.
 """
 
 import textwrap

@@ -134,8 +134,8 @@ def _methods_of(part: Part) -> Iterator[Part]:
 def _bound_by(part: Part) -> list[str]:
     """Return the names that the statement `part` assigns, deletes, imports or defines as a class.
 
-    A `def` gives no names. A changed function reports its own calls at run time, so there is no need to
-    search for its callers.
+    The names are used to find code that a change to the statement affects. A `def` gives no names,
+    because calls to a changed function are detected at run time instead.
     """
     if part.alias:
         return [part.alias.asname or part.alias.name.partition(".")[0]]

@@ -58,8 +58,9 @@ class Marks:
 
 @dataclass
 class Differences:
-    """The changed code and files to watch on the old side and on the new side.
+    """The code and files that differ between the sides, listed for the old side and for the new.
 
+    Workers use these lists (`marks`) to detect whether a case uses anything that has changed.
     `is_empty` is true if the sides differ in nothing but comments or formatting.
     """
 
@@ -70,13 +71,14 @@ class Differences:
 def differences_in(
     files: Sequence[FilePair], suite: Iterable[Path], unused: Container[str] = ()
 ) -> Differences | None:
-    """Compare two copies of a project, and return the changed code and files to watch on each side.
+    """Compare two copies of a project, and return the changed code and files on each side.
 
-    Return None if more than `MOST_MODULES` modules differ.
+    Workers watch these to see whether a case uses anything that changed. Return None if more than
+    `MOST_MODULES` modules differ.
 
-    `suite` lists the benchmark files that both sides run. Each copy of the project may also contain its own
-    version of the benchmarks, which perfcore does not run. `unused` names those project files. They are
-    watched like any changed file, but are not instrumented.
+    `suite` lists the benchmark files that both sides run. `unused` names each copy's own benchmark
+    files, which are not run. If one of those changed, workers watch for it being opened, but its
+    code is not instrumented.
     """
     changed = [each for each in files if each.differs]
     if sum(each.name.endswith(".py") for each in changed) > MOST_MODULES:
@@ -128,7 +130,7 @@ def leaves_among(suite: Iterable[Path]) -> list[str]:
 
 
 class _Side:
-    """One side's modules, which are parsed on demand, and the parts of them that the change affects."""
+    """A tracker of which code in one side's modules is affected by the differences between sides."""
 
     def __init__(self, project: Iterable[Path | None], suite: Iterable[Path]) -> None:
         self._paths = [each for each in (*project, *suite) if each and each.suffix == ".py"]
@@ -173,14 +175,15 @@ def _texts_of(paths: Iterable[Path]) -> dict[Path, bytes]:
 def _instrumented_source(
     module: Module, parts: Iterable[Part], edited: set[Part], with_unknown_effect: set[Part]
 ) -> str:
-    """Return the module's source, instrumented so that each of `parts` tells the worker when it runs.
+    """Return the module's source, with a call inserted in each of `parts` to report when it runs.
 
-    A part is a function body or an import-time statement. The parts in `edited` report unconditionally. The
-    other parts only use a name that an edited statement defines, so they report only after a changed
-    statement has run.
+    A part is a function body or a statement that runs at import. Parts in `edited` always report.
+    The others are unchanged but use a name that an edited statement defines, so they report only
+    after a changed statement has run.
 
-    An ordinary statement reports only that some names may now have different values. A statement in
-    `with_unknown_effect` may have side effects, so it reports a use of changed code, as a function body does.
+    There are two kinds of report. A function body reports that changed code was used. So does a
+    statement in `with_unknown_effect`, since it may have side effects. Any other statement reports
+    only that some variables may now have different values.
     """
     for part in parts:
         if part.statement:

@@ -227,7 +227,10 @@ def package_named(word: str) -> str:
 
 
 def build_here(distribution: str) -> str:
-    """Return the distribution to install on this machine. The `-cpu` builds exist only for x86-64."""
+    """Return the distribution's name, without any `-cpu` suffix unless this machine is x86-64.
+
+    Builds such as tensorflow-cpu are published only for x86-64.
+    """
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
     return distribution if is_x86 else distribution.removesuffix("-cpu")
 
@@ -244,11 +247,11 @@ def excluded_beside(distribution: str) -> tuple[str, ...]:
 
 
 def for_device(package: str, requirement: str, device: str, beside: Collection[str] = ()) -> str:
-    """Rewrite a plain `framework==version` requirement so that it selects the CPU or GPU build for `device`.
+    """Rewrite a requirement like `jax==0.5.0` to select the framework's CPU or GPU build.
 
-    Any other requirement is returned unchanged. `beside` names the side's other required packages. For the
-    CPU, the requirement is also left unchanged if `beside` includes the package that holds the framework's
-    compiled code, such as jaxlib for jax.
+    Any other kind of requirement is returned unchanged. So is a requirement for the CPU if the side
+    already asks for the framework's compiled package, such as jaxlib for jax. `beside` lists the
+    other packages that the side asks for.
     """
     exact = re.fullmatch(r"[\w-]+==(\d[\w.]*)", requirement)
     framework = FRAMEWORKS.get(package)
@@ -272,7 +275,10 @@ def require_gpu_builds(packages: Mapping[str, str]) -> None:
 
 
 def local_cpu_build(packages: Mapping[str, str]) -> str:
-    """Return the framework among these packages whose +cpu build must be requested, or "" if none."""
+    """Return the framework in `packages` that needs a `+cpu` build, or "" if there is none.
+
+    For example, the CPU-only build of torch 2.13.0 has the version `2.13.0+cpu`.
+    """
     # A version such as 2.13.0+cu128 has already chosen another build.
     candidates = [name for name, version in packages.items() if version.partition("+")[2] in ("", "cpu")]
     return next((each.name for each in _TABLE if each.local_cpu_build and each.name in candidates), "")

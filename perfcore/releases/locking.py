@@ -1,4 +1,4 @@
-"""Writing the catalogue's lock files, and finding new releases to add to the catalogue."""
+"""Adding new framework releases to perfcore's catalogue, and writing a lock file for each."""
 
 import tempfile
 from collections.abc import Iterable
@@ -60,10 +60,10 @@ def lock_catalogue(folder: Path) -> list[Release]:
 
 
 def listed_releases(name: str, wheels: list[Wheel], folder: Path) -> list[Release]:
-    """Return the entries that the catalogue should have for a framework, given its published wheels.
+    """Return the releases of a framework that perfcore should list, given its published wheels.
 
-    Each minor version gets one entry, at its last patch. A minor version that appears in `Framework.patches`
-    gets one entry for each listed patch instead.
+    Normally only the last patch release of each minor version is listed. If `Framework.patches`
+    names patch releases of a minor version, those are listed instead.
     """
     framework = FRAMEWORKS[name]
     releases = []
@@ -146,10 +146,10 @@ def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
 
 
 def limits_for_gym(period: dict[str, str], python: str) -> list[str]:
-    """Return version constraints that keep the installation of gym from upgrading other packages too far.
+    """Return upper bounds that stop the package `gym` from upgrading its dependencies too far.
 
-    `period` holds the versions chosen so far. If its NumPy or importlib-metadata is too old for gym, the
-    resolver would upgrade that package to the newest version. An upper bound keeps the upgrade small.
+    `period` holds the package versions chosen so far. If NumPy or importlib-metadata is too old for
+    gym there, the resolver would otherwise upgrade that package to its newest version.
     """
     limits = ["numpy<1.19"] if Version(period["numpy"]) < Version("1.18") else []
     if Version(python) < Version("3.10") and Version(period.get("importlib-metadata", "0")) < Version("4.8"):

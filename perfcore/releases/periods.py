@@ -172,11 +172,11 @@ def _add_dates_from_main_index(
 ) -> tuple[Selection, set[str]]:
     """Fill in the upload dates that `found` lacks, by asking uv to look on the main index.
 
-    Most undated files are a mirror's copies of files on the main index, and asking uv is much faster than
-    reading the index's pages.
+    A file without a date usually comes from a mirror, and the main index has it with a date. Asking
+    uv is much faster than reading the index's pages.
 
-    Return the updated selection, and the names of the packages whose version may still be wrong for `asof`. A
-    version may be wrong if it is undated or too new, or if uv skipped a newer version for having no date.
+    Also return the names of the packages whose chosen version may not be the latest as of the date
+    `asof`. Such a version has no date or is too new, or uv skipped a newer one that had no date.
     """
     chosen = dict(found.packages)
     left_out = dict[str, Version]()
@@ -204,10 +204,10 @@ def _add_dates_from_main_index(
 def _fetch_listings(
     names: Iterable[str], installer: Installer, needed: bool
 ) -> Mapping[str, list[IndexFile]]:
-    """Return each package's files from the indexes, fetched in parallel.
+    """Fetch each package's list of files from the indexes in parallel, to learn the upload dates.
 
-    With only one index, the listings have no upload dates beyond those that uv has already seen. In that case
-    nothing is fetched unless `needed` is true.
+    If only one index is configured, uv has already seen all the dates that its lists hold. In that
+    case, fetch nothing unless `needed` is true.
     """
     settings = installer.settings
     names = sorted(names)
@@ -219,7 +219,11 @@ def _fetch_listings(
 
 
 def _is_misjudged(files: Sequence[IndexFile], found: Selection, name: str, asof: date) -> bool:
-    """Return whether uv chose a version newer than `asof`, or skipped an eligible but undated version."""
+    """Return whether uv may have picked the wrong version of `name` for the cutoff date `asof`.
+
+    Either uv chose a version that was released after that date, or it ignored an earlier version
+    because that version's files have no upload date.
+    """
     uploaded = {_public(file.version) for file in files if file.uploaded}
     if name in found.packages and (_with_date(found.packages[name], files).uploaded or asof) > asof:
         return True
@@ -238,7 +242,7 @@ def _public(version: Version | str) -> Version:
 def is_pinned(requirement: str) -> bool:
     """Return whether a requirement has an exact version or an upper bound.
 
-    The upload date of such a requirement's version is used to choose dependencies from the same time.
+    For such a requirement, perfcore picks dependencies as of the chosen version's release date.
     """
     return any(each.operator in ("==", "===", "<", "<=", "~=") for each in Requirement(requirement).specifier)
 

@@ -89,7 +89,7 @@ class Report(ABC):
         return {"schema": 1, "warnings": list(run_warnings), **self.data()}
 
     def settled_blocks(self) -> Iterable[Block]:
-        """Return the initial `blocks` that are already final, and can be printed while the analysis runs."""
+        """Return the blocks at the start of the report that will not change, and can be printed early."""
         return ()
 
     def ratios(self) -> Sequence[RatioRow]:

@@ -1,1 +1,1 @@
-"""The stored formats, and what is derived from them for the tables and the site."""
+"""The file formats of stored results, and the data derived from them for tables and the website."""

@@ -36,7 +36,7 @@ class DeclaredBenchmark:
     version: str | None
 
     def label(self, parameters: tuple[str, ...]) -> str:
-        """Return the parameters as text, each with its name if there are as many names as parameters."""
+        """Format parameter values as "n = 10, k = 2", or as "10, 2" if the number of names differs."""
         if len(self.parameter_names) != len(parameters):
             return ", ".join(parameters)
         return ", ".join(map("{} = {}".format, self.parameter_names, parameters))
@@ -46,8 +46,8 @@ class DeclaredBenchmark:
 class Machine:
     """All the stored results of one machine.
 
-    `runs` has asv's result files in commit order. Their placeholder entries for built-in cases that the user
-    did not select are removed. `batches` has the results of `perfcore survey`.
+    `runs` has asv's result files in commit order, without the entries that asv writes for built-in
+    cases that were not selected. `batches` has the results of `perfcore survey`.
     """
 
     name: str
@@ -90,7 +90,7 @@ class Machine:
     def hardware(self) -> list[dict[str, str]]:
         """The distinct kinds of hardware that these results were measured on.
 
-        There can be several, since a survey may have shards and a CI runner may be replaced.
+        There can be several, since work may be split across machines, and CI runners get replaced.
         """
         measured = (batch for batch in self.batches if any(row.pairs for row in batch.ratios))
         seen = [*(batch.hardware for batch in measured), *(run.hardware for run in self.runs)]
@@ -132,7 +132,10 @@ def folders_in(folder: Path) -> tuple[Path, Path | None]:
 
 
 def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
-    """Read a folder of results. `history` lists the commits in git's order, which dates do not give."""
+    """Read a folder of results.
+
+    `history` lists the commits in git's order. Commit dates alone may put them in the wrong order.
+    """
     commits, releases = folders_in(folder)
     machines: dict[str, Machine] = {}
     problems: list[str] = []
@@ -156,9 +159,9 @@ def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
 
 
 def _read_selected(path: Path, known_names: dict[str, str]) -> Run:
-    """Read a result file, dropping the built-in cases that were not selected.
+    """Read a result file, dropping the built-in cases that the run did not select.
 
-    asv stores these as skips with no reason, and they make up most of a file.
+    asv records those cases as skipped, without a reason, and they make up most of a file.
     """
     run = read_run(path, known_names)
 

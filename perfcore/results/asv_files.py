@@ -76,7 +76,7 @@ class Run:
 
 
 def machine_folders(folder: Path) -> list[Path]:
-    """Return the folders that have a machine.json, or files that are named as asv names them."""
+    """Return the subfolders that contain a machine.json, or a file named like an asv result file."""
     return [each for each in sorted(folder.glob("*/")) if any(map(_is_machine_file, _names_in(each)))]
 
 

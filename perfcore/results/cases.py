@@ -137,7 +137,7 @@ class CaseResult:
 
     @property
     def advice(self) -> str:
-        """A suggestion of a larger budget, to append to the reason of an inconclusive result."""
+        """Text such as "; try --budget 2m" to append to an inconclusive result's reason, or ""."""
         return f"; try --budget {format_duration(self.budget_needed)}" if self.budget_needed else ""
 
     @property
@@ -152,8 +152,8 @@ class CaseResult:
     def rows(self) -> list["CaseResult"]:
         """The results to show as table rows for this case.
 
-        This result comes first, followed by its `part_results`. The comparison of first calls comes last, if
-        it shows a clear difference.
+        This result comes first, then those for parts of the case, such as a program's imports. A last
+        row compares the time of the case's first call on each side, if that clearly differs.
         """
         further = list(self.part_results)
         first = self.first_call_result
@@ -168,7 +168,10 @@ class CaseResult:
         return not self.accepted and any(row.verdict == "slower" for row in self.rows)
 
     def may_hide_a_slowdown(self, threshold: float) -> bool:
-        """Return whether the case or its first call is inconclusive and could be much slower."""
+        """Return whether an inconclusive result leaves open that the case is much slower.
+
+        The comparison of the case's first calls is checked as well as its main result.
+        """
         # A part cannot hide more than the whole does.
         rows = [self, *self.rows[1 + len(self.part_results) :]]
         open_rows = [row for row in rows if row.verdict == "inconclusive"]
@@ -178,7 +181,7 @@ class CaseResult:
 
     @property
     def cause(self) -> str:
-        """The `reason` text, without the prefix that names the side."""
+        """The `reason` text, without a leading side name such as "old: "."""
         return (self.reason or "").removeprefix(f"{self.side}: ")
 
     def ratio_cells(self) -> list[str]:

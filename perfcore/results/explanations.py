@@ -1,4 +1,4 @@
-"""The stored results of `explain` for the steps of a survey, with one file for each step."""
+"""Stored `perfcore explain` results, with one file for each speed change that a survey found."""
 
 import json
 import re
@@ -43,13 +43,16 @@ class StoredRemedy:
 
     @property
     def adds_threads(self) -> bool:
-        """Whether the remedy only uses more cores, which would speed up the old release too."""
+        """Whether the remedy is simply to use more threads, which would speed up the old release too."""
         return self.change.startswith("threads=") and self.change != "threads=1"
 
 
 @dataclass(frozen=True)
 class StoredCheck:
-    """A test of a remedy on a later side. `ratio` is the time with the change over the time without."""
+    """A test of whether a slowdown's remedy still helps on a later release, named by `side`.
+
+    `change` describes the remedy. `ratio` is the time with the remedy over the time without.
+    """
 
     side: str
     change: str
@@ -70,9 +73,10 @@ class StoredChange:
 
 @dataclass(frozen=True)
 class StoredExplanation:
-    """The explanation of how the case `name` changed from the side `old` to the side `new`.
+    """The stored explanation of why the case `name` changed speed between the sides `old` and `new`.
 
-    `verdict` comes from the comparison that `explain` made itself, not from the survey.
+    `verdict` comes from the timings that `perfcore explain` took. It may differ from the verdict
+    that `perfcore survey` stored for the same sides.
     """
 
     old: str
@@ -95,7 +99,10 @@ class StoredExplanation:
 
     @property
     def cause(self) -> str | None:
-        """A sentence on the largest cause, with code between backticks, or None if no cause was found."""
+        """A sentence on the main cause of the time difference, or None if no cause was found.
+
+        Code in the sentence is marked with backticks.
+        """
         if not self.causes:
             return None
         # A change in the use of threads overlaps the profile's causes, and is more informative.

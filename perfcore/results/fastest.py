@@ -1,4 +1,4 @@
-"""Finding each framework's fastest mode for a task."""
+"""Finds the fastest way to run a task in each framework, such as eagerly or compiled."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -31,9 +31,10 @@ class FastestMode:
 
     @property
     def share_of_floor(self) -> Route | None:
-        """The fraction of this mode's time that the task's matrix products alone would take, or None.
+        """The fraction of the fastest mode's time that the task's matrix products alone take, or None.
 
-        The matrix products are timed separately, as a lower bound (the "floor") on the time of any mode.
+        The matrix products are timed separately. No way of running the task can take less time than
+        they do, so their time is called the "floor".
         """
         floor = next((row for row in self.table.rows if row.case.mode.name == _FLOOR_MODE), None)
         if not floor or terms_of(self.table.side):
@@ -43,11 +44,10 @@ class FastestMode:
 
     @property
     def plain(self) -> ModeRow | None:
-        """The mode to suggest to users who do not want to rewrite their computation.
+        """The execution mode to suggest if the fastest one needs a rewrite, such as vectorizing a loop.
 
-        The result is None unless the fastest mode requires a rewrite, such as vectorizing a loop. Otherwise
-        it is the fastest mode that needs no rewrite and is shown to beat the eager mode. The fallback is the
-        eager mode.
+        It is the fastest mode that needs no rewrite and is significantly faster than eager execution,
+        or else the eager mode itself. It is None if the fastest mode needs no rewrite.
         """
         best = self.row.case
         side = self.table.side

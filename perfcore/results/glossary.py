@@ -1,4 +1,7 @@
-"""Descriptions of the modes, the sizes and some switches, read from glossary.toml."""
+"""Descriptions of the built-in workloads' execution modes and problem sizes, from glossary.toml.
+
+The file also explains some environment variables that work around slowdowns.
+"""
 
 import tomllib
 from functools import cache

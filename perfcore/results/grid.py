@@ -54,5 +54,5 @@ def _cell(result: CommitResult, name: str) -> GridCell:
 
 
 def example_rate(case: Case, seconds: float) -> float | None:
-    """Return the examples processed per second, or None if the case's operation counts no examples."""
+    """Return a case's throughput in data examples per second, or None if it declares no example count."""
     return case.operation.examples[case.size] / seconds if case.operation.examples else None

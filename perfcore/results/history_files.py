@@ -47,9 +47,9 @@ class SeriesHeader:
 
 @dataclass(frozen=True)
 class Slot:
-    """The address of one value in a result file: a benchmark, its version and its parameters.
+    """The key of one value in an asv result file: a benchmark, its version and its parameters.
 
-    `axes` has all the choices for each parameter.
+    `axes` lists all the possible values of each parameter, like asv's `params`.
     """
 
     benchmark: str
@@ -139,10 +139,10 @@ class _ResultFile:
         return self._places[benchmark]
 
     def _row_for(self, slot: Slot) -> dict[str, Any]:
-        """Return the benchmark's row, extended if necessary to hold the slot. Missing values are NaN.
+        """Return the benchmark's row, extended if necessary to have a cell for the parameters of `slot`.
 
-        A row lists only the parameters that have been stored. This keeps the file small when only a few of
-        many cases are measured.
+        Missing results are NaN. A row lists only the parameter values that have been stored, which
+        keeps the file small when only a few of many cases are measured.
         """
         old = self.rows.get(slot.benchmark)
         places = self._places_in(slot.benchmark) if old else {}
@@ -225,9 +225,10 @@ class HistoryFiles:
             yield
 
     def write(self, commit: str, date: int, entries: Mapping[Slot, Entry], notes: Notes) -> None:
-        """Add entries and notes to a commit's file. Call this only inside `changing`.
+        """Add entries and notes to a commit's result file, unless that file is damaged.
 
-        An empty reason in the notes deletes the stored reason. A damaged file is left unchanged.
+        Call this only inside `with self.changing(commit)`, which holds the lock. `notes.reasons` says
+        why cases have no result, and an empty string there deletes the reason stored for that case.
         """
         if self.fault_of(commit):
             return

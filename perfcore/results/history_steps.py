@@ -19,11 +19,11 @@ _RECENT_VALUES = 20
 
 @dataclass(frozen=True)
 class HistoryStep:
-    """A change in a benchmark's value between two commits. `old` and `new` are their indexes in the history.
+    """A change in a benchmark's value between the commits at indexes `old` and `new` of the history.
 
-    A step is confirmed if it has a `check`, which compared those two commits directly. An unconfirmed step
-    may really lie anywhere between the two indexes in `span`. `is_drift` marks a gradual change that no
-    single commit causes.
+    `check` is a direct comparison of those two commits, which confirms the change. Without one, the
+    change may really lie anywhere between the two indexes in `span`. `is_drift` marks a gradual
+    change that no single commit causes.
     """
 
     line: Line

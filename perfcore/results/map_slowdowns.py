@@ -69,7 +69,10 @@ def versions_in(found: Map, package: str) -> dict[str, str]:
 
 
 def _responsible_dependency(step: Link, explanation: StoredExplanation | None) -> str | None:
-    """Return the upgraded dependency that explains most of a step, if exactly one does."""
+    """Return the upgraded dependency that caused most of the slowdown between two releases.
+
+    `step` compares the two releases. Return None unless exactly one dependency is responsible.
+    """
     if not (explanation and explanation.dependency and explanation.causes[0].share >= _MIN_CAUSE_SHARE):
         return None
     old = step.batch.old.packages
@@ -122,11 +125,11 @@ def _slowdown(
 def _with_its_explanation(
     slowdown: Slowdown, found: StoredExplanation, versions: Mapping[str, str]
 ) -> Slowdown:
-    """Return the slowdown with the cause, group and remedies from `found`, a stored result of `explain`.
+    """Return the slowdown, completed with the findings of `perfcore explain` that are in `found`.
 
-    If the slowdown already has a cause, that cause is kept. Such a cause was written in the header of the
-    case's source file, and is more informative than one derived from profiles. A remedy is recorded only for
-    the versions on which it was measured.
+    This adds the slowdown's cause, its group of similar slowdowns, and the best remedy. The remedy
+    is recorded only for the versions on which it was measured. An existing cause is kept, because
+    it comes from the header of the case's source file and says more than a profile can.
     """
     best = found.remedy
     switch = (

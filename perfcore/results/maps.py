@@ -94,9 +94,9 @@ def maps_of(links: Iterable[Link]) -> list[Map]:
 
 
 def has_comparison(links: Iterable[Link]) -> bool:
-    """Return whether any link is a real comparison.
+    """Return whether any of the stored results (`links`) compares two different cases or sides.
 
-    A skipped case is stored as a link from the case to itself, which does not count.
+    A skipped case is stored as a comparison with itself, which does not count.
     """
     return any(link.old != link.new for link in links)
 
@@ -153,9 +153,9 @@ def _route_consistent_with(step: Link, previous: Route, narrowest: Route) -> Rou
 
 
 def times_of(node: CaseOnSide, links: Iterable[Link], first_call: bool = False) -> list[float]:
-    """Return all the times that the comparisons in `links` recorded for one case on one side.
+    """Return every time that the comparisons in `links` recorded for `node`, a case on one side.
 
-    With `first_call`, return the times of the first call instead.
+    With `first_call`, return the durations of the case's first call instead.
     """
     found = []
     for link in links:

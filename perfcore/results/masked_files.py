@@ -53,7 +53,11 @@ def masked_result(document: _Document, known_names: dict[str, str] | None = None
 
 
 def masked_environment_name(name: str, document: Mapping[str, Any]) -> str:
-    """Return an environment's name without secrets, even if the document's variables are already masked."""
+    """Return an asv environment's name with any secrets in it masked.
+
+    The name includes the values of the environment variables in `document`, a parsed result file.
+    This works even if those values are already masked in `document`.
+    """
     variables = {key: str(value) for key, value in (document.get("env_vars") or {}).items()}
     ordered = sorted(variables)
     parts = re.fullmatch("(.*?)" + "".join(f"-{re.escape(key)}(.*?)" for key in ordered), name, re.DOTALL)
@@ -76,9 +80,10 @@ def masked_listing(benchmark: _Document) -> _Document:
 
 
 def _masked_name_part(variable: str, part: str, stored: str) -> str:
-    """Return the text for a variable's value in an environment's name, masked if the value is secret.
+    """Return `part`, masked if it is a secret.
 
-    `part` is the text that the name has now, and `stored` is the value in the document.
+    asv puts the value of each environment variable into the environment's name. `part` is the piece
+    of that name for `variable`, and `stored` is the variable's value in the result file.
     """
     shown = shown_value(variable, stored)
     if MASK not in shown or _MASK_IN_A_NAME in part:
@@ -97,7 +102,7 @@ def _masked_axes(axes: Any) -> Any:
 
 
 def _with_masked_keys(notes: Any) -> Any:
-    """Return perfcore's notes with every key masked, since case names are keys at several depths."""
+    """Return a copy of nested dicts with secrets masked in the keys, which may be case names."""
     if isinstance(notes, dict):
         return {masked_case_name(key): _with_masked_keys(each) for key, each in notes.items()}
     return notes

@@ -29,7 +29,7 @@ class Metric:
         return self.name.replace("_", "-")
 
     def word_for(self, verdict: str | None) -> str | None:
-        """Return the word to display for a verdict. JSON uses `slower` for an increase in any metric."""
+        """Return this metric's word for a verdict, such as "larger" for "slower" if it measures memory."""
         return {"slower": self.more, "faster": self.less}.get(verdict or "", verdict)
 
 
@@ -61,7 +61,7 @@ def metric_of(name: str, unit: str = "") -> Metric:
 
 
 def metric_named(word: str, first_call: bool = False) -> Metric:
-    """Return the metric that --metric names. `first_call` is the value of the flag --first-call."""
+    """Return the metric for the options `--metric WORD` and `--first-call`."""
     known = {each.option: each for each in METRICS}
     if word not in known:
         raise PerfcoreError(f"There is no metric {word!r}. Choose from: {', '.join(known)}.")

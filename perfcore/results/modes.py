@@ -1,4 +1,7 @@
-"""Tables that compare the modes of one task on one side, built from a survey."""
+"""Tables that compare the speed of ways to run one task ("modes"), such as eager and compiled.
+
+The times come from `perfcore survey`, and each table is for one side.
+"""
 
 import math
 import statistics
@@ -35,9 +38,9 @@ class ModeRow:
 
 @dataclass(frozen=True)
 class ModeTable:
-    """The modes of one task on one side, the fastest first.
+    """The times of one task on one side in each execution mode, such as `jax_jit`, fastest first.
 
-    `missing` gives the reason for each mode that has no time.
+    `missing` says, for each mode that has no time, why it has none.
     """
 
     side: str

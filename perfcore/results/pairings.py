@@ -1,4 +1,7 @@
-"""The record of how each value in a paired history was obtained, and its stored form."""
+"""Records of how each commit's value in a benchmark history was obtained, and how they are stored.
+
+A value is usually "paired", which means that the commit was timed against an earlier commit.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,9 +16,10 @@ _CHECKS = ("check", "drift")
 
 @dataclass(frozen=True)
 class Check:
-    """A direct comparison of a commit with the earlier commit `since`, made because their values differ.
+    """A direct comparison of a commit with the earlier commit `since`, to confirm a change in speed.
 
-    If `blame` has examined a slowdown, `cause` is its conclusion and `patch` reverts the responsible lines.
+    If `perfcore blame` has examined the slowdown, `cause` is its conclusion, and `patch` reverts
+    the responsible lines.
     """
 
     since: str
@@ -37,17 +41,17 @@ class Check:
 
 @dataclass(frozen=True)
 class Pairing:
-    """A stored `value` and the record of how it was obtained. The value is NaN for a skip.
+    """A benchmark's stored `value` at one commit, and the record of how it was obtained.
 
-    A commit is normally timed against an earlier commit, the `anchor`. The value is then the measured `ratio`
-    times `anchor_value`. Without a ratio, the value is the `raw` reading. That happens at the first commit of
-    a history, which has no anchor, and for values that need no pairing, such as counts.
+    A commit is normally timed against an earlier commit, the `anchor`. The value is then the
+    measured `ratio` times `anchor_value`. Otherwise the value is the `raw` reading, as at the first
+    commit of a history or for a count. The value is NaN if the case was skipped.
 
-    - `reused` is the commit at which the value was measured, if that is another commit.
+    - `reused` is the commit from which the value was copied, if it was not measured at this one.
     - `loaded` has the repository's files that the case loaded, if they are known.
     - `inputs` is a digest of everything else that the value depends on.
-    - `cores` is the number of cores that a script had. It is None in files from a version of perfcore that
-      gave every script one thread.
+    - `cores` is the number of cores that the benchmark script had. It is None in older result
+      files, for which every script had one thread.
     - `check` compares the commit with the one before it, and `drift` with a much earlier one.
     """
 
@@ -68,9 +72,9 @@ class Pairing:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """The value's confidence interval.
+        """The confidence interval of `value`, which is a measured ratio times an earlier commit's value.
 
-        The interval reflects only the uncertainty of the ratio, since the anchor's value just sets the scale.
+        Only the ratio's uncertainty is included. The earlier value (`anchor_value`) is taken as exact.
         """
         if self.anchor_value and self.low and self.high:
             return self.anchor_value * self.low, self.anchor_value * self.high
@@ -95,14 +99,18 @@ class Pairing:
 
 
 def key_of(benchmark: str, parameters: Sequence[str]) -> str:
-    """Return a value's name as asv prints it. The parameters are Python literals."""
+    """Return a benchmark's name with its parameters, as asv prints it: `time_sort(10, 'int')`.
+
+    Each item of `parameters` is already the text of a Python literal.
+    """
     return f"{benchmark}({', '.join(map(str, parameters))})" if parameters else benchmark
 
 
 def stored_pairings(pairings: Mapping[str, Pairing]) -> dict[str, Any]:
-    """Return pairings in their JSON form.
+    """Return the records of how each case's value was measured, in their JSON form.
 
-    Cases load mostly the same files, so the files are listed once and each case gets a bit mask.
+    The cases load mostly the same source files. To save space, those files are listed once, and
+    each case gets a bit mask that says which of them it loaded.
     """
     files = sorted({file for each in pairings.values() for file in each.loaded or ()})
     bits = {file: 1 << place for place, file in enumerate(files)}

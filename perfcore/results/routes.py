@@ -1,4 +1,4 @@
-"""Indirect ratios, found by multiplying direct comparisons along a path."""
+"""Estimates the time ratio of A to C by multiplying measured ratios, such as A to B and B to C."""
 
 import heapq
 import math
@@ -60,10 +60,11 @@ def routes_from(start: CaseOnSide, links: Iterable[Link]) -> dict[CaseOnSide, Ro
 
 
 def comparisons_from(start: CaseOnSide, links: Sequence[Link]) -> dict[CaseOnSide, Route]:
-    """Return the time ratio to `start` of every case and side that the links connect to it.
+    """Return the time, relative to `start`, of every case and side that can be compared with it.
 
-    The site's pages show these ratios. A direct comparison is preferred, since the reader can repeat it with
-    one command. The fallback is the chain of comparisons with the narrowest interval.
+    Each of the `links` is one measured comparison. A direct comparison with `start` is preferred,
+    since a reader of the site can repeat it with one command. Otherwise ratios are multiplied along
+    the chain of links that gives the narrowest confidence interval.
     """
     found = routes_from(start, links)
     for link in links:

@@ -31,11 +31,10 @@ class History:
 
     - `own` has the call times of perfcore's built-in cases.
     - `others` has the values of every other benchmark, by name and parameters.
-    - `earlier` has the call times of built-in cases under older definitions of their task, by task version.
-    - `left_out` counts the stored results that are not shown because their benchmark was removed or changed.
+    - `earlier` has the call times of older versions of the built-in cases, by version.
+    - `left_out` counts the results that are hidden because their benchmark was removed or changed.
     - `off_branch` has the indexes of the commits that are not on the branch that the site shows.
-    - `words` maps an environment to the command-line arguments that name the script measured in it, and that
-      script's settings.
+    - `words` maps each environment to command-line arguments: the measured script and its settings.
     """
 
     commits: list[tuple[str, int]]
@@ -98,7 +97,7 @@ class History:
 
     @cached_property
     def _paired(self) -> set[bool]:
-        """A set that holds True if any number is paired, and False if any is unpaired."""
+        """The kinds of value present: True for one timed against another commit, False for any other."""
         groups: list[Mapping[Any, Series]] = [self.own, *self.others.values(), *self.earlier.values()]
         lines = (line for group in groups for series in group.values() for line in series.values())
         return {bool(value.pairing) for line in lines for value in line.values() if value.number is not None}
@@ -120,7 +119,10 @@ class History:
 
 
 def history_of(archive: Archive, machine: Machine, mainline: Container[str] = ()) -> History:
-    """Arrange a machine's values into series. `mainline` has the branch's commits, if they are known."""
+    """Group a machine's results into one series over commits for each benchmark and environment.
+
+    `mainline` holds the commits of the branch being shown, or is empty if they are not known.
+    """
     dates = {run.commit: run.date for run in machine.runs}
     places = {commit: index for index, commit in enumerate(dates)}
     off_branch = {place for commit, place in places.items() if commit not in mainline}

@@ -54,8 +54,8 @@ class FailingLine:
 class Status:
     """A project's slowdowns, fixed slowdowns, failures and speedups.
 
-    Each list has a group for each benchmark and commit. A group's members differ in their parameters or
-    environments. The most important group comes first, and so does the most important member.
+    Each field is a list of groups. A group holds one benchmark's results at one commit, for
+    different parameters or environments. Groups and their members are sorted by importance.
     """
 
     slower: list[list[StepOutcome]] = field(default_factory=list)
@@ -109,9 +109,10 @@ def status_of(history: History, steps: Iterable[HistoryStep]) -> Status:
 
 
 def _current_lines(history: History) -> dict[Line, int]:
-    """Map each series of values that is still being measured to the index of its last commit.
+    """Map each time series that is still being measured to the index of its last measured commit.
 
-    A series is left out if its benchmark has since run at several commits, but only in other environments.
+    A series is one benchmark's values in one environment. It counts as discontinued once the
+    benchmark has run at several later commits in other environments only.
     """
     measured: dict[Hashable, set[int]] = defaultdict(set)
     lasts = {}

@@ -50,8 +50,8 @@ class Setup:
 class Ratio(CaseResult):
     """The result of comparing the case `name` on the new side with `old_case` on the old side.
 
-    The two may be the same case. `version` is the version of the task that both cases perform. `code` is a
-    digest of their workload's files, and is empty in surveys from an earlier perfcore.
+    The two are the same case, or two implementations of one benchmark task. `version` is that
+    task's version. `code` is a digest of the benchmark's source files, or "" in older result files.
     """
 
     old_case: str
@@ -69,7 +69,10 @@ class Ratio(CaseResult):
 
 @dataclass(frozen=True)
 class Batch:
-    """Ratios between two sides, taken together on one machine. `date` is in ISO form, in UTC."""
+    """The time ratios of several cases between two sides, measured together on one machine.
+
+    `date` is in ISO format, in UTC.
+    """
 
     old: Setup
     new: Setup
@@ -80,8 +83,8 @@ class Batch:
     def for_storing(self) -> "Batch":
         """Return a copy that is ready to be stored.
 
-        Numbers are rounded to six digits, and reasons are made safe to publish. Each ratio gets its task's
-        version and its code's digest.
+        Numbers are rounded to six significant digits, and error messages are made safe to publish. Each
+        ratio is tagged with its benchmark's version and a hash of the benchmark's source files.
         """
         ratios = []
         for row in self.ratios:
@@ -100,7 +103,11 @@ class Batch:
 
 @dataclass(frozen=True)
 class Link:
-    """One measured comparison: a ratio, and the batch that says which two sides it compares."""
+    """One measured comparison, of an old case and side with a new case and side.
+
+    `row` holds the ratio and the case names. `batch` is the set of results that the row belongs to,
+    and names the two sides.
+    """
 
     batch: Batch
     row: Ratio
@@ -140,9 +147,9 @@ class Link:
 
 
 def code_of(name: str) -> str:
-    """Return a digest of a case's source files and of the files that all workloads share.
+    """Return a hash of a built-in case's source code, including the code that all such cases share.
 
-    The digest is cached, so it describes the files as this process first read them.
+    The hash is cached, so it describes the files as this process first read them.
     """
     return _digest(cases()[name].workload, cases()[name].operation.file)
 
@@ -214,9 +221,9 @@ def _ratio(stored: dict[str, Any]) -> Ratio:
 
 
 def current_links(batches: Iterable[Batch]) -> dict[tuple[CaseOnSide, CaseOnSide], Link]:
-    """Return the newest measurement of each comparison, keyed by its old and new case and side.
+    """Return the newest measurement of each comparison, keyed by (old, new).
 
-    A measurement is ignored if its case has since been removed, or if the case's task has a new version.
+    A measurement is ignored if its case has since been removed or given a new version number.
     """
     links = (Link(batch, row) for batch in sorted(batches, key=lambda b: b.date) for row in batch.ratios)
     return {(link.old, link.new): link for link in links if _is_current(link.row)}

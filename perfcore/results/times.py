@@ -1,4 +1,4 @@
-"""A single time for each case on each side, combined from a survey's many readings."""
+"""Combines the many timings that `perfcore survey` stored into one time per case and side."""
 
 import statistics
 from collections import defaultdict
@@ -12,12 +12,12 @@ from perfcore.results.surveys import CaseOnSide, Link
 def times_in(
     links: Iterable[Link], tables: Iterable[ModeTable], maps: Iterable[Map]
 ) -> dict[CaseOnSide, float]:
-    """Return one time for each case and side, such that a case's times agree with its measured ratios.
+    """Return one time for each case and side, consistent with the ratios measured between releases.
 
-    Raw readings would not agree, since they vary with the machine's load. So a case's relative times across
-    releases are multiplied by one common factor. The factor is chosen to match the case's time in the newest
-    table of modes that has it. If no table has the case, the factor matches the geometric mean of its
-    readings.
+    Raw timings vary with the machine's load, so they would contradict those ratios. Instead, the
+    ratios give a case's relative times across releases, and one factor converts these to seconds.
+    The factor makes the time on the newest release found in `tables` equal the time given there. If
+    no table has the case, the factor makes the geometric mean equal that of the raw timings.
     """
     readings = defaultdict(list)
     for link in links:
@@ -34,9 +34,10 @@ def times_in(
 
 
 def _connected_levels(maps: Iterable[Map]) -> Iterator[dict[CaseOnSide, float]]:
-    """Yield a case's relative times for each group of releases that comparisons connect.
+    """Yield dicts of one case's relative times on different releases.
 
-    Each time is a multiple of the case's time on the group's first release.
+    Each dict covers releases that were compared with each other, directly or through a chain of
+    comparisons. Its values are multiples of the time on the first of those releases.
     """
     for release_map in maps:
         for name, row in release_map.rows.items():

@@ -1,4 +1,7 @@
-"""The ratio between any two releases of a map, measured directly or chained from other comparisons."""
+"""The time ratio between any two releases of a framework.
+
+The ratio is measured directly, or multiplied along a chain of comparisons such as A to B to C.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -54,7 +57,11 @@ class UpgradeRatio:
 
 
 def upgrades_in(maps: Iterable[Map], links: Sequence[Link]) -> Iterator[UpgradeRatio]:
-    """Yield each case's time ratio for every pair of an older and a newer release in the same table."""
+    """Yield the time ratio of each case for every upgrade from one release to any later one.
+
+    Each of the `maps` is a table of cases by release. `links` are the measured comparisons from
+    which the ratios are computed.
+    """
     for found in maps:
         for name, row in found.rows.items():
             own = found.links_of(name, links)

@@ -26,13 +26,13 @@ _OUTPUTS = "outputs"
 
 @dataclass
 class PairStore:
-    """The cache of measured pairs, as seen by one run of perfcore.
+    """The cache of measurements, as seen by one run of perfcore.
 
-    `run` is the run's id, and `began` is its start time. `question` is a digest of the command's inputs.
-    Pairs that were stored before the time `since` are hidden from the run.
+    For each comparison, the cache holds the measured pairs and one description of the comparison.
+    Pairs that were stored before the time `since` are ignored.
 
-    Each comparison has a key in the cache. The key leads to one record per pair, and to one description of
-    the comparison, which is taken from its first pair.
+    `run` is the run's id, and `began` is its start time. `question` is a hash of the command's
+    inputs, by which a resumed run finds the work that is already finished.
     """
 
     question: str
@@ -69,7 +69,7 @@ class PairStore:
         execute("REPLACE INTO marks VALUES (?, ?, ?)", [self.question, time.time(), digest(item)])
 
     def was_marked(self, item: object) -> bool:
-        """Return whether an earlier, interrupted run of the same command marked `item` as finished."""
+        """Return whether an earlier, interrupted run of this command recorded the work `item` as done."""
         values = [self.question, digest(item), self.began]
         return bool(execute("SELECT 1 FROM marks WHERE key = ? AND item = ? AND time < ?", values))
 

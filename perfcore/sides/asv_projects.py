@@ -25,7 +25,10 @@ def asv_settings_of(side: SideSpec) -> AsvSettings | None:
 
 
 def with_asv_matrix(side: SideSpec) -> SideSpec:
-    """Add the asv matrix's packages and variables to a side. The side's own terms take precedence."""
+    """Return the side with the packages and variables from the `matrix` in asv.conf.json added.
+
+    Anything that the user specified for the side takes precedence.
+    """
     if not (asv := asv_settings_of(side)):
         return side
     if asv.several:

@@ -62,9 +62,9 @@ class SideBatch(ExitStack):
         super().__exit__(*error)
 
     def written(self) -> set[str]:
-        """Return the files that the benchmarks have written so far in protected folders.
+        """Return the files that the benchmarks have written so far to their copies of the user's folders.
 
-        The files are marked as reported, so that the batch does not report them again when it exits.
+        The files are marked as reported, so that this context manager does not report them on exit.
         """
         written = {path for side in self._prepared.values() for path in written_in(side.scratch)}
         _reported_files.update(written)
@@ -153,7 +153,7 @@ class SideBatch(ExitStack):
         return not self._prepared
 
     def has_room(self) -> bool:
-        """Return whether two more sides would fit in memory and in the store's disk budget."""
+        """Return whether two more sides would fit in memory and in the disk budget for environments."""
         store = Store()
         used = {each.environment.python: each.environment for each in self._prepared.values()}
         sizes = list(map(store.size_of, used.values()))

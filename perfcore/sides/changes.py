@@ -95,10 +95,10 @@ def code_folders(side: PreparedSide) -> list[Path]:
 
 
 def _has_edits_outside(files: Sequence[FilePair], old: PreparedSide, new: PreparedSide) -> bool:
-    """Return whether the sides' commits differ in a Python file that is not part of either built project.
+    """Return whether the sides' commits differ in a Python file that is not part of either build.
 
-    `files` lists the files of the built projects. A case could still load a file outside them, so identical
-    builds are not enough to skip the cases without running them.
+    `files` lists the files of the two builds. Even if the builds are identical, a case might load
+    a changed file from elsewhere in the repository, so the case cannot be skipped without a run.
     """
     edited = {path for path, _ in old.launcher.edited.items() ^ new.launcher.edited.items()}
     built = tuple(f"/{each.name}" for each in files)

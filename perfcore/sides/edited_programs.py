@@ -1,4 +1,4 @@
-"""Running each commit's own version of a program, when that program is what the user has edited."""
+"""Running each commit's own version of a program, such as train.py, if the two versions differ."""
 
 from dataclasses import replace
 
@@ -10,10 +10,11 @@ from perfcore.timing.warnings import is_benchmark_file
 
 
 def with_own_programs(old: SideSpec, new: SideSpec) -> list[SideSpec]:
-    """Return the two sides, each with its own commit's copy of the program if the commits differ in it.
+    """Make each side run its own commit's version of a program that changed between the commits.
 
-    A script normally comes from the working tree, so that both sides run the same benchmark. A whole program
-    such as train.py is the code under test itself, unless it is named like a benchmark.
+    Normally both sides run the script from the working tree, so that the benchmark is the same. But
+    a whole program such as train.py is itself the code being measured. The sides are returned
+    unchanged if the script is not a whole program, or if it is named like a benchmark.
     """
     program = old.subject
     if not (
@@ -38,7 +39,10 @@ def with_own_programs(old: SideSpec, new: SideSpec) -> list[SideSpec]:
 
 
 def _edits(side: SideSpec, program: Script) -> dict[str, str]:
-    """Return the files of the program that differ from the side's commit, in the form of `edited_since`."""
+    """Return the program's files that have been edited since the side's commit.
+
+    Each path maps to the hash of its contents in that commit, or to "" if the file is new.
+    """
     assert side.project
     if not side.project.commit:
         return {}

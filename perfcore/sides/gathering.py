@@ -73,7 +73,10 @@ class Gathering:
         return tuple(path for built in self._folders.values() for path in built.paths)
 
     def gathered(self) -> tuple[SideSpec, tuple[Path, ...]]:
-        """Return the side with its markers and references resolved, and the folders for its import path."""
+        """Return the side with all its requirements collected, and the folders for its import path.
+
+        Environment markers are evaluated, and packages given by URL or path are resolved.
+        """
         project = self._side.project.files if self._side.project else None
         if project:
             self._folders[project] = built_project(self._side, self._installer)
@@ -167,8 +170,9 @@ class Gathering:
         return folder
 
     def _follow(self, folder: VersionedPath, groups: Collection[str]) -> None:
-        """Add the dependencies of the already built project in `folder`, including those of its `groups`.
+        """Add the dependencies of the project in `folder` to the requirements being collected.
 
+        The project must already be built. `groups` names the extras or dependency groups to include.
         A dependency is skipped if the user has chosen that package's version.
         """
         to_follow = {(folder, each) for each in ("", *groups)}
@@ -191,9 +195,10 @@ class Gathering:
                 self._requirements.append(f"{name}[{','.join(sorted(need.extras))}]")
 
     def _add_sources(self, folder: VersionedPath, groups: Collection[str]) -> None:
-        """Add the indexes and URLs from which uv, Poetry or PDM would get the dependencies of a project.
+        """Add the indexes and URLs from which uv, Poetry or PDM would get a project's dependencies.
 
-        They are read from the lock of the project in `folder`. A lock is created if the project has none.
+        They are read from the lock file of the project in `folder`. If the project has no lock file,
+        its dependencies are locked first.
         """
         lock = lock_of(folder)
         if not isinstance(lock, Lock):
@@ -219,9 +224,9 @@ class Gathering:
         )
 
     def _ungrouped_packages(self) -> list[str]:
-        """Return the packages that the side gets even if no dependency group is selected.
+        """Return the names of the packages that are installed whichever dependency groups are selected.
 
-        These are the packages that the user chose by version, URL or path, and those of a catalogue release.
+        The user chose these packages by version, URL or path, or by naming a release such as jax-0.5.
         """
         release = self._wanted.release
         return [*self._chosen, *self._direct, *(release.pins() if release else ())]
@@ -272,8 +277,8 @@ def limits_in(constraints: Iterable[str]) -> dict[str, SpecifierSet]:
 def constrained(text: str, limits: dict[str, SpecifierSet]) -> str:
     """Return the requirement `text`, narrowed to the versions that `limits` allows for its package.
 
-    perfcore chooses dependencies as of the release date of the pinned requirements. After narrowing, a
-    version that is pinned only in a constraints file also counts as a pinned requirement.
+    For example, `numpy` with the limit `==1.26.4` becomes `numpy==1.26.4`. This matters because
+    perfcore uses the release dates of pinned requirements to choose the other packages' versions.
     """
     if name_of(text) not in limits or (requirement := Requirement(text)).url:
         return text

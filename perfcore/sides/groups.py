@@ -15,7 +15,7 @@ _MOST_TRIED = 3
 
 
 def lacking(modules: Iterable[str], packages: Iterable[str]) -> set[str]:
-    """Return the modules whose name matches none of the packages."""
+    """Return the modules that none of the packages appears to provide, judging by name alone."""
     names = set()
     for name in packages:
         names |= {name, name.removesuffix("-cpu"), name.removeprefix("python-"), name.removeprefix("py")}
@@ -25,9 +25,10 @@ def lacking(modules: Iterable[str], packages: Iterable[str]) -> set[str]:
 def groups_by_name(
     modules: Iterable[str], chosen: Sequence[str], offered: Sequence[str], contents: Contents
 ) -> list[str]:
-    """Return the `chosen` groups, plus the `offered` groups that provide the missing modules.
+    """Return the `chosen` dependency groups, plus those of `offered` needed to import `modules`.
 
-    Modules are matched to packages by name. The search is greedy, and prefers few and small groups.
+    A module is assumed to come from the package of the same name. The search is greedy, and prefers
+    few and small groups.
     """
     chosen = list(chosen)
     while missing := lacking(modules, contents(chosen)):

@@ -1,4 +1,8 @@
-"""Choosing pins from a side's lock, for the side's Python and the groups that the script needs."""
+"""Choosing the package versions to install from a side's lock file.
+
+The choice depends on the side's Python version, and on the dependency groups that the script
+needs.
+"""
 
 import os
 import pkgutil
@@ -27,7 +31,10 @@ from perfcore.workloads.needs import version_of
 
 
 class LockGathering(Gathering):
-    """A `Gathering` that takes the dependencies from a lock instead of the project's declarations."""
+    """A collector of the packages that a side needs, which reads a lock file to find them.
+
+    The base class reads the dependencies that the project declares instead.
+    """
 
     def _add_dependencies(self, project: VersionedPath | None) -> None:
         lock = self._wanted.lock
@@ -98,11 +105,11 @@ class LockGathering(Gathering):
         return list(map(lock.on_disk, pins))
 
     def _beside_a_release(self, release: Release, project: VersionedPath | None) -> None:
-        """Add packages from the lock to a side that also names a catalogue release, such as tensorflow-2.3.
+        """Add a lock file's packages to a side that also names a release, such as tensorflow-2.3.
 
-        The lock is not installed whole, because it may be for another version of the framework and list that
-        version's dependencies. With a project, only its dependencies and the packages that the script imports
-        are added.
+        The locked versions are not used, because they may suit another version of the framework. If the
+        side has a `project`, only the project's dependencies and the locked packages that the benchmark
+        script imports are added.
         """
         names = [pin.name for pin in self._locked if not self._is_chosen(pin.name)]
         if version_of(release.framework, {pin.name: pin.version for pin in self._locked}):

@@ -64,7 +64,10 @@ def with_project_lock(side: SideSpec) -> SideSpec:
 
 
 def with_fresh_lock(side: SideSpec, installer: Installer) -> SideSpec:
-    """Return the side with a new lock, if its project has none and only uv, Poetry or PDM can resolve it."""
+    """Return the side with a newly generated lock file, if its project needs one and has none.
+
+    A project needs one if it has uv, Poetry or PDM settings that pip would ignore, such as indexes.
+    """
     if not _takes_projects_lock(side):
         return side
     assert side.project
@@ -116,10 +119,10 @@ def pythons_for(side: SideSpec, lock: Lock | CondaFile) -> tuple[str, ...]:
 
 
 def locked_pythons(lock: Lock, named: str | None) -> list[str]:
-    """Return the Python versions, in three parts, for which to list a lock's packages.
+    """Return the Python versions, such as "3.11.0", for which to list a lock file's packages.
 
-    The result is the `named` version if there is one, or else the version in .python-version, or else every
-    minor version that the lock allows.
+    The result is the `named` version if there is one, or else the version in .python-version, or
+    else every minor version that the lock allows.
     """
     own = named or _pinned_python(lock)
     minors = [own] if own else PYTHONS
@@ -225,11 +228,11 @@ def beside_lock(
 
 
 def preferred(side: SideSpec, versions: Mapping[str, str]) -> dict[str, str]:
-    """Merge the versions in the side's lock with `versions`. The resolver tries to keep the result.
+    """Return the versions that the resolver should prefer: the side's lock merged with `versions`.
 
-    If both have a package, the lock's version is normally used. The exception is a side that names a
-    catalogue release, such as tensorflow-2.3, while its lock also contains that framework. Then `versions`
-    takes precedence, and the lock's version of the framework is dropped.
+    The lock wins if a package is in both. The exception is a side that names a framework release,
+    such as tensorflow-2.3, and whose lock also pins that framework. Then `versions` wins, and the
+    lock's pin of the framework is dropped.
     """
     release = side.environment.release
     own = {pin.name: pin.version for pin in side.environment.locked}

@@ -55,7 +55,10 @@ def recipe_of(request: PackageRequest, resolving: Installer, earlier: Sequence[R
 
 
 def _as_locked(side: SideSpec, python: str) -> Recipe | None:
-    """Return the recipe if the side's lock or conda file fully decides it, or None if an index is needed."""
+    """Return an installation recipe taken straight from the side's lock file or conda file.
+
+    Return None if the side has no such file, or needs packages to be resolved from an index.
+    """
     wanted = side.environment
     if isinstance(wanted.lock, CondaFile):
         return locked.conda_recipe(side, wanted.lock, python)
@@ -73,9 +76,10 @@ def _package_key(side: SideSpec) -> object:
 
 
 def _held_equal(side: SideSpec, earlier: Iterable[ResolvedSide]) -> dict[str, str]:
-    """Return the versions to copy from `earlier` sides, so that the sides do not differ by accident.
+    """Return the package versions that `side` should copy from the `earlier` sides.
 
-    A version is copied if both sides have the same unpinned requirement and the same `asof` date.
+    If two sides both ask for an unpinned `numpy`, they should get the same version of it. Versions
+    are copied only between sides with the same `asof`, the cut-off date for package releases.
     """
     return {
         name_of(requirement): version
@@ -117,9 +121,10 @@ def _resolution(side: SideSpec, installer: Installer, equal: Mapping[str, str]) 
 
 
 def _cached_recipe(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Recipe | None:
-    """Return a recipe with the versions that the side resolved to before, if its environment still exists.
+    """Return a recipe with the package versions that were chosen for this side in an earlier run.
 
-    Otherwise return None. The cached versions may no longer be installable, as an index can lose files.
+    Return None unless the environment with those versions still exists. Rebuilding it could fail,
+    because the index may have removed some of the files.
     """
     resolution = _resolution(side, installer, equal)
     pins = resolution.read() if resolution else None

@@ -1,4 +1,4 @@
-"""Parsing one term of a side: a release, a package, a file, a setting or a variable."""
+"""Parsing one term of a side's command-line description, such as `numpy==1.26` or `threads=4`."""
 
 import difflib
 import os
@@ -96,10 +96,10 @@ def meaning_of(term: str) -> dict[str, Any]:
 
 
 def _package(name: str, requirement: str) -> dict[str, Any]:
-    """Return the parsed fields for a term that is a pip requirement, such as `numpy==1.26`.
+    """Return the fields of a side that a pip requirement such as `numpy==1.26` sets.
 
-    The field `named` maps the requirement to the package's `name`. That name is later used to choose a CPU or
-    GPU build.
+    The field `named` maps the requirement to the package's `name`, which is needed later to choose
+    a CPU or GPU build.
     """
     return {"packages": RequirementSet((requirement,)), "named": {requirement: name}}
 
@@ -157,10 +157,10 @@ def _reference(term: str) -> Reference | None:
 
 
 def _framework_version(framework: str, version: str) -> dict[str, Any]:
-    """Return the parsed fields for a term such as `torch-2.1`.
+    """Parse a side written like `torch-2.1`, and return the fields that it sets.
 
-    The term selects a catalogue release if one matches. Otherwise it becomes a `framework==version`
-    requirement.
+    If perfcore's catalogue has a matching framework release, that release is selected. Otherwise
+    the text becomes a `framework==version` requirement.
     """
     if version in ("latest", "nightly"):
         return {"sources": [f"{framework}-{version}"]}
@@ -177,7 +177,10 @@ def _framework_version(framework: str, version: str) -> dict[str, Any]:
 
 
 def _refuse_ambiguous(term: str) -> None:
-    """Raise an error for a term that is a valid package name but was probably meant as something else."""
+    """Raise an error if `term` could be a package name, but probably means something else.
+
+    For example, `2.3` is probably a version, and `requirements.txt` is probably a file.
+    """
     if re.fullmatch(rf"v?{_VERSION}", term):
         raise PerfcoreError(
             f"{term} is a version without a name. Write tensorflow-{term} or torch-{term} for a "

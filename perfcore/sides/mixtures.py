@@ -42,7 +42,10 @@ class Mixture:
 
 
 class Mixtures(ExitStack):
-    """A context manager that builds temporary environments for mixtures, without modifying either side."""
+    """A context manager that builds temporary environments that mix old and new packages.
+
+    The environments of the two original sides are not modified.
+    """
 
     def __init__(self, upgrade: Upgrade) -> None:
         super().__init__()
@@ -52,7 +55,10 @@ class Mixtures(ExitStack):
         self._obtained: dict[tuple[str, str, str], InstalledPackage] = {}
 
     def side(self, mixture: Mixture) -> ResolvedSide:
-        """Return the side for a mixture. Raise PerfcoreError if one of its packages cannot be installed."""
+        """Return a side that runs with this mixture of old and new packages.
+
+        Raise PerfcoreError if one of the packages cannot be installed.
+        """
         if mixture not in self._sides:
             project, settings, script = (
                 self._source(mixture, each).prepared.side for each in (PROJECT, SETTINGS, SCRIPT)
@@ -64,7 +70,7 @@ class Mixtures(ExitStack):
         return self._sides[mixture]
 
     def python(self, mixture: Mixture) -> str:
-        """Return the mixture's minor version of Python, such as "3.11"."""
+        """Return the Python version, such as "3.11", for this mixture of old and new packages."""
         return self._source(mixture, PYTHON).minor
 
     def version(self, mixture: Mixture, name: str) -> str | None:
@@ -131,9 +137,9 @@ class Mixtures(ExitStack):
         return linked_environment(folder, base.prepared.environment.python, packages, base.installed)
 
     def _moved(self, mixture: Mixture, name: str) -> Mixture:
-        """Return a copy of the mixture in which the package `name` is switched between old and new.
+        """Return a copy of `mixture` that takes the package `name` from the opposite side, old or new.
 
-        Any other differences that must change together with that package are switched too.
+        Anything that must be upgraded or rolled back together with that package is switched too.
         """
         rules = self.upgrade.rules
         new = mixture.new
@@ -142,7 +148,10 @@ class Mixtures(ExitStack):
         )
 
     def _conflicts(self, mixture: Mixture) -> dict[tuple[str, str], Requirement]:
-        """Return the mixture's unmet requirements, keyed by the requiring and the required package."""
+        """Return the requirements that are unmet in this mixture of old and new package versions.
+
+        If package A requires B, the key for that requirement is (A, B).
+        """
         packages = self.packages(mixture)
         base = self._source(mixture, PYTHON)
         held = needs(packages, base.python, self.upgrade.new.asked)
@@ -157,7 +166,10 @@ class Mixtures(ExitStack):
         return next((each.version for each in found.packages.values()), None)
 
     def _installed_for(self, python: str, versions: Mapping[str, str]) -> dict[str, InstalledPackage]:
-        """Install these versions in the store, without their dependencies, and return them by name."""
+        """Install these package versions without their dependencies, and return the packages by name.
+
+        Each version is installed only once for each Python, in a cached environment.
+        """
         if lacking := sorted(each for each in versions.items() if (python, *each) not in self._obtained):
             environment = self.enter_context(Store().use(self._recipe(python, lacking)))
             installed = InstalledPackages(import_folders(environment.python))

@@ -1,4 +1,7 @@
-"""Simplifying a side so that a Python can be chosen for it before anything is built."""
+"""Reducing a side to its ordinary requirements, in order to choose its Python version.
+
+The Python version must be chosen before the side's project or other local code can be built.
+"""
 
 from dataclasses import replace
 

@@ -122,10 +122,11 @@ def _versions_on(installer: Installer, side: SideSpec, python: str, wheels: bool
 
 
 def _date_if_pure_python(side: SideSpec, chosen: Mapping[str, Chosen]) -> date | None:
-    """Return the date of the side's pinned packages if they are all pure Python, and otherwise None.
+    """Return the date that the side's packages are from, for choosing a Python of the same age.
 
-    The date is the side's `asof`, or else the packages' latest upload date. A side with a project, a lock, or
-    a package given by URL or path is assumed to be current, and gives None.
+    The date is the side's `asof` cutoff, or else the latest upload date of its pinned packages.
+    Return None if any of the packages has compiled code or no upload date. Also return None if the
+    side has a project, a lock, or a package given by URL or path, since it is then assumed current.
     """
     wanted = side.environment
     dating = [each for each in wanted.requirements if wanted.asof or is_pinned(each)]
@@ -153,9 +154,10 @@ def _suits_script(python: str, side: SideSpec) -> bool:
 
 
 def fixed_python(side: SideSpec) -> str | None:
-    """Return the side's Python version if it is already decided, or None if perfcore must choose it.
+    """Return the side's Python version if it is already decided, or None if perfcore must choose.
 
-    It is decided by `python=`, by a catalogue release, or by the user's own interpreter.
+    It is decided if the side has a `python=` setting, names a framework release from perfcore's
+    catalogue, or uses an existing interpreter.
     """
     source = side.environment.source
     if side.environment.python or source is None:

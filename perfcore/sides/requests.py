@@ -14,13 +14,14 @@ from perfcore.sides.side import SideSpec
 
 @dataclass(frozen=True)
 class PackageRequest:
-    """A side's packages, ready to be resolved from a lock or an index for one Python version.
+    """The packages that a side needs, ready to be resolved for one Python version.
 
-    `side` has only plain requirements and pins: its markers, direct references and dependency groups have
-    been expanded. `paths` are the folders of the packages that were built locally.
+    `side` has only plain requirements and pins: its markers, direct references and dependency
+    groups have been expanded. `paths` are the folders of the packages that were built locally.
 
-    Dependencies are normally chosen as of a date, such as the release date of a pinned requirement.
-    `is_undated` is true if the user gave packages by URL or path, and the side has no such date.
+    perfcore normally picks the versions of dependencies that existed on some date, such as the
+    release date of a pinned requirement. `is_undated` is true if the user gave packages by URL or
+    path, and nothing else in the side implies a date.
     """
 
     side: SideSpec

@@ -46,7 +46,7 @@ def resolve(sides: Sequence[SideSpec], like: Sequence[ResolvedSide] = ()) -> lis
 
 
 def _as_it_is(side: SideSpec, paths: tuple[Path, ...] = ()) -> ResolvedSide:
-    """Resolve a side that is just a release or the user's own interpreter."""
+    """Resolve a side that needs no packages beyond a framework release or the user's interpreter."""
     source = side.environment.source
     assert source
     recipe = source if isinstance(source, Path) else source.recipe(side.settings.device)

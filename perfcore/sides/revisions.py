@@ -1,4 +1,4 @@
-"""Reading a git revision as a side: the project around the current directory, at that commit."""
+"""Parsing a side given as a git revision, such as HEAD~1: the current project at that commit."""
 
 import re
 import shlex
@@ -33,9 +33,9 @@ def is_revision(word: str) -> bool:
 
 
 def with_revision_as_terms(side: str, project: Path | None, has_script: bool) -> str:
-    """Replace a revision at the start of a side's text with `commit=` and `project=` terms.
+    """Rewrite a side that starts with a git revision: `HEAD~1` becomes `commit=HEAD~1 project=DIR`.
 
-    `project` is the folder that --with named, if any.
+    DIR is `project`, the folder given with --with, or else the project around the current folder.
     """
     revision, _, others = side.strip().partition(" ")
     if not is_revision(revision):

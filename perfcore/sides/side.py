@@ -132,7 +132,7 @@ class SideSpec:
         return replace(self, environment=replace(self.environment, **changes))
 
     def asking_for(self, asked: RequirementSet) -> Self:
-        """Return a copy whose requirements, references, constraints, pins and places are `asked`."""
+        """Return a copy of this side with its package requirements replaced by `asked`."""
         return self.with_environment(**vars(asked))
 
     def with_lock(self, lock: Lock | CondaFile) -> Self:
@@ -148,14 +148,20 @@ class SideSpec:
 
     @property
     def custom(self) -> bool:
-        """Whether the side needs resolving, because it is not just a release or an existing interpreter."""
+        """Whether the side needs a dependency resolver, for example because it adds requirements.
+
+        This is false for an unmodified framework release or an existing Python environment.
+        """
         wanted = self.environment
         installs_project = self.project and not isinstance(wanted.source, Path)
         return bool(wanted != EnvironmentSpec(wanted.source, pythons=wanted.pythons) or installs_project)
 
     @property
     def name(self) -> str:
-        """The name under which the side's results are stored. It has no path, since results get published."""
+        """The name under which the side's results are stored.
+
+        Results may be published, so the name never contains a local file path.
+        """
         source = self.environment.source
         device = self.settings.device
         if isinstance(source, Path):
@@ -176,10 +182,9 @@ class SideSpec:
 
     @property
     def terms(self) -> str:
-        """The command-line text that selects this side.
+        """The command-line text for this side: its release name or environment, then its settings.
 
-        The text is correct only for a side that runs the built-in cases on a catalogue release or in the
-        user's own environment.
+        The text omits any script, project or extra packages, so it suits only a side without those.
         """
         release = self.environment.release
         return shlex.join(

@@ -108,9 +108,10 @@ def _locked(lock: Lock, pythons: list[str], named: tuple[str, ...]) -> _Stated:
 
 
 def _required(requirements: Iterable[str]) -> _Stated:
-    """Yield the name and stated version of each requirement.
+    """Yield the name of each requirement and the version that it asks for.
 
-    `==2.18.*` and `~=2.18.0` count as versions, since the catalogue only tells minor releases apart.
+    `==2.18.*` and `~=2.18.0` count as a single version, since perfcore's list of framework releases
+    does not distinguish patch releases.
     """
     for text in requirements:
         yield name_of(text), _version_in(Requirement(text).specifier)

@@ -93,9 +93,10 @@ def sides_named(
 
 
 def _asked(fields: dict[str, Any]) -> RequirementSet:
-    """Merge the requirements of the parsed terms.
+    """Merge the requirements from all the packages and requirements files that a side names.
 
-    A package named in a term overrides the same package in a file. A later file overrides an earlier file.
+    A package that is named directly overrides the same package in a file, and a later file
+    overrides an earlier one. A bare name such as `numpy` overrides nothing.
     """
     files = reduce(RequirementSet.completed_by, fields.get("files", ()), RequirementSet())
     return files.completed_by(sum(fields.get("packages", ()), RequirementSet()))
@@ -169,7 +170,7 @@ def _fields(text: str) -> dict[str, Any]:
 
 
 def _rejoined(words: Sequence[str]) -> list[str]:
-    """Join the words that form one term: `NAME @ URL`, or a pip option and its value."""
+    """Rejoin the words that belong together, such as `NAME @ URL`, or a pip option and its value."""
     terms: list[str] = []
     for word in words:
         last = terms[-1] if terms else ""

@@ -73,7 +73,10 @@ class SideContents:
         return self.by_path.owner_of(file) or self.installed.owner_of(file)
 
     def suspect_in(self, file: str) -> str | None:
-        """Return the name of the package that owns a file, or `PROJECT` for the side's own code, or None."""
+        """Return the name of the installed package that `file` belongs to.
+
+        Return `PROJECT` if the file is part of the side's own code, and None if it is neither.
+        """
         if file.startswith(tuple(f"{path}{os.sep}" for path in self.prepared.side.paths)):
             return PROJECT
         return owner.name if (owner := self.installed.owner_of(file)) else None
@@ -159,12 +162,11 @@ class Upgrade:
     def _requirements(self) -> Iterator[tuple[str, str]]:
         """Yield (A, B) if package A can be upgraded only when package B is upgraded too.
 
-        The pairs come from the requirements that the packages declare. A requirement is ignored if the side
-        that it comes from does not satisfy it either.
+        The pairs come from the requirements that each side's packages declare. A requirement is ignored
+        if it is unmet even on the side that declares it.
 
-        A requirement of the user's project counts as satisfied by any installed version. Projects usually
-        raise their version limits whenever they update their lock, so those limits say little about what the
-        code needs.
+        Version limits declared by the user's project are ignored too, so any installed version will do.
+        Projects often raise those limits with each lock update, whether or not the code needs it.
         """
         for own, other in ((self.new, self.old), (self.old, self.new)):
             for user, needed, requirement in needs(own.installed | own.by_path, own.python, own.asked):

@@ -21,7 +21,10 @@ def benchmark_list(shown: ShownHistory, site_address: str) -> Iterator[Markup]:
 
 
 def benchmark_pages(shown: ShownHistory) -> Iterator[Page]:
-    """Yield the pages for the project's benchmarks. Built-in cases have workload pages instead."""
+    """Yield a page for each of the project's own benchmarks, and one with their latest values.
+
+    perfcore's built-in benchmarks are left out, because they are shown on other pages.
+    """
     if shown.history.others:
         yield Page("latest", "Latest values", _latest_values(shown))
     for name in shown.history.others:
@@ -47,10 +50,10 @@ def _latest_values(shown: ShownHistory) -> Iterator[Markup]:
 
 
 def _snapshots(history: History) -> dict[int, set[str]]:
-    """Choose the commits for the page of latest values. Map each one's index to its measured environments.
+    """Choose the commits to show on the page of latest values, newest first.
 
-    The newest measured commit comes first. An older commit is skipped if one of the commits already chosen
-    was measured in all the same environments.
+    Return {commit index: the environments measured at that commit}. A commit is skipped if a newer
+    chosen commit was measured in all of its environments.
     """
     places: dict[str, set[int]] = {}
     for line in history.lines:

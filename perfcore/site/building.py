@@ -51,7 +51,7 @@ class _MachineSite:
     files: Iterator[File]
 
     def address_of(self, page: str) -> str:
-        """Return the address of the named page, or of the front page if this machine lacks that page."""
+        """Return the URL of the named page for this machine, or of its front page if there is none."""
         return f"{self.folder}{page if page in self.pages else 'index'}.html"
 
 
@@ -62,12 +62,13 @@ def build_site(
     draft_history: Callable[[Path], bool] = lambda _: False,
     replaces_asv: bool = True,
 ) -> None:
-    """Write the site into the folder.
+    """Write the static website for the results in `archive` into `folder`.
 
     All files go into a draft folder first, so a failed build leaves the previous site intact.
 
-    `draft_history` may write asv's own web application into the folder that it is given. It returns False to
-    keep the copy from the previous build. With `replaces_asv`, asv's front page may be overwritten.
+    The callback `draft_history` writes asv's own web application into the folder that it is given,
+    or returns False to keep the previous build's copy. With `replaces_asv`, an index.html that asv
+    generated may be overwritten.
     """
     with system_errors(f"The site could not be written to {folder}"), locked(folder):
         for abandoned_draft in folder.glob(f"{_DRAFT_PREFIX}*"):

@@ -16,7 +16,10 @@ _MAX_POINTS = 240
 
 
 class Point(NamedTuple):
-    """A value on a line. `place` is an index into the chart's ticks. Unpaired points are drawn hollow."""
+    """A point in a line chart. `place` is the index of its tick on the x-axis.
+
+    An `unpaired` value was measured alone, not against another version, and is drawn hollow.
+    """
 
     place: int
     value: float
@@ -64,7 +67,8 @@ def line_charts(
 def history_charts(title: str, by_suffix: dict[str, Series], history: History, unit: str) -> Iterator[Chart]:
     """Yield charts of values by commit, with a line for each series and environment.
 
-    A line's label is the environment's label followed by the series' key in `by_suffix`.
+    `by_suffix` maps a label suffix to a series. Each line is labelled with its environment's label
+    plus that suffix.
     """
     lines = {
         label + suffix: points_of(series[environment])

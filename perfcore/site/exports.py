@@ -56,7 +56,10 @@ def _time_rows(archive: Archive) -> Iterator[_Row]:
 
 
 def _mode_rows(archive: Archive) -> Iterator[_Row]:
-    """Yield a row for each pair of modes that a page compares, and for each mode without a comparison."""
+    """Yield a row for each comparison of an execution mode, such as eager, with a baseline mode.
+
+    A mode that was compared with no baseline also gets one row.
+    """
     for machine in archive.machines:
         for table in machine.modes:
             gains = {each.row.case.name: each.gain for each in fastest_modes(table)}

@@ -21,16 +21,20 @@ from perfcore.workloads.needs import Program
 
 @dataclass(frozen=True)
 class RatioQuery:
-    """A ratio to look up in a survey: the time of `new` divided by the time of `old`.
+    """A ratio to look up in stored results: the time of `new` divided by the time of `old`.
 
-    `old` and `new` are either the same case on two sides, or two execution modes of a task on the same side.
+    `old` and `new` are either the same case on two releases, or two implementations of the same
+    task on one release, such as eager and compiled.
     """
 
     old: CaseOnSide
     new: CaseOnSide
 
     def answer(self, links: Sequence[Link]) -> Route | None:
-        """Return the ratio, measured directly or chained from the links. Return None if it is unknown."""
+        """Return this ratio from the measured comparisons in `links`, or None if they do not give it.
+
+        Comparisons can be chained: A to B and B to C together give the ratio of C to A.
+        """
         if self.old.side == self.new.side:
             usable = [link for link in links if link.old.side == link.new.side == self.old.side]
         else:
@@ -39,9 +43,10 @@ class RatioQuery:
 
     @property
     def skip_reason(self) -> str | None:
-        """The reason why the new case cannot run on its release, or None if it can.
+        """The reason why the case `new` cannot run with its release's packages, or None if it can.
 
-        Only packages are checked, because the machine that builds the site may lack programs like a compiler.
+        Required programs, such as a compiler, are not checked. The machine that builds the site may
+        lack them even though the benchmarking machine has them.
         """
         packages = catalogue()[release_of(self.new.side)].pins()
         needs = (need for need in cases()[self.new.case].mode.needs if not isinstance(need, Program))
@@ -49,7 +54,7 @@ class RatioQuery:
 
     @property
     def command(self) -> str:
-        """The `perfcore compare` command that measures this ratio."""
+        """The `perfcore compare` command that measures the time ratio of `self.new` to `self.old`."""
         sides = [node.side for node in (self.old, self.new)]
         if self.old.case != self.new.case:
             sides = [f"{node.side} mode={node.case.split('/')[1]}" for node in (self.old, self.new)]
@@ -58,11 +63,11 @@ class RatioQuery:
 
 @dataclass(frozen=True)
 class ReportedClaim:
-    """A public report's claim that a ratio of times is `above` or `below` a bound.
+    """A claim, from a public report of slow code, that a time ratio is `above` or `below` a bound.
 
-    `reported` is the report's own ratio, if it gave one. `then` is the query for that ratio on the releases
-    that the report used, and `now` is the query on current releases. The comment at the top of findings.toml
-    explains the other fields.
+    `reported` is the ratio that the report gave, if any. `then` looks up perfcore's measurement of
+    that ratio on the releases that the report used, and `now` does so on current releases. The
+    comment at the top of findings.toml explains the other fields.
     """
 
     claim: str
@@ -80,7 +85,10 @@ class ReportedClaim:
     note: str = ""
 
     def holds(self, query: RatioQuery, links: Sequence[Link]) -> bool | None:
-        """Return whether the claim holds, or None if the ratio is unknown or its interval spans the bound."""
+        """Return whether the measured ratio for `query` is above or below the bound, as claimed.
+
+        Return None if the ratio was not measured, or if its confidence interval includes the bound.
+        """
         route = query.answer(links)
         bound = self.above or self.below
         if not (route and (route.above(bound) or route.below(bound))):
@@ -113,7 +121,10 @@ def _claim(entry: dict[str, Any]) -> ReportedClaim:
 
 
 def _query(task: str, modes: list[str], sides: list[str]) -> RatioQuery:
-    """Return the query for a claim in findings.toml. A single mode or side serves as both old and new."""
+    """Return the two cases and sides whose times a claim in findings.toml compares.
+
+    `modes` and `sides` each list the old value and then the new one, or one value that both use.
+    """
     names = [task.replace("/", f"/{mode}/") for mode in modes]
     sides = [re.sub(r"(\w+)-latest", lambda match: releases_of(match[1])[-1].name, side) for side in sides]
     return RatioQuery(CaseOnSide(sides[0], names[0]), CaseOnSide(sides[-1], names[-1]))

@@ -1,4 +1,7 @@
-"""The Findings page, which shows for each reported claim today's measurement, its cause and a remedy."""
+"""The Findings page, which checks the claims made in public reports of slow code.
+
+For each claim, the page shows perfcore's measurement, and the cause and remedy where known.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +23,7 @@ _ABOUT_EQUAL_MARGIN = 0.15
 
 @dataclass(frozen=True)
 class Finding:
-    """A reported claim, together with one machine's measurements of it."""
+    """A public claim about a framework's speed, and one machine's measurements that test it."""
 
     claim: ReportedClaim
     machine: Machine
@@ -34,10 +37,10 @@ class Finding:
 
     @property
     def title(self) -> str:
-        """A heading that states the measured ratio in words.
+        """The finding's heading, which says in words how much faster or slower the subject measured.
 
-        The ratio on current releases is preferred. The fallback is the ratio on the releases that the
-        original report used. If neither is precise enough, the heading says that the claim is not settled.
+        The heading uses the measurement on current releases, or else the one on the releases named in
+        the original claim. If neither is precise enough, the heading says "not settled".
         """
         for query in (self.claim.now, self.claim.then):
             route = self.answer(query)
@@ -63,10 +66,11 @@ class Finding:
 
     @property
     def steps(self) -> list[tuple[Map, Link]]:
-        """The large release-to-release changes in the times of the claim's cases, oldest first.
+        """The large changes in speed between consecutive releases that bear on this claim, oldest first.
 
-        Only changes between the two releases that the claim compares are included. The list is empty if the
-        claim compares two modes on one release.
+        A claim is a public report that, for example, a case is slower on one release than on another.
+        Only changes to its cases between those two releases are included. The list is empty if the
+        claim is about a single release.
         """
         old = self.claim.now.old.side
         new = self.claim.now.new.side
@@ -83,18 +87,19 @@ class Finding:
 
     @property
     def own_slowdowns(self) -> list[ShownSlowdown]:
-        """The known slowdowns of the cases that the claim compares."""
+        """The known slowdowns of the cases that this public performance claim is about."""
         return [each for each in self.slowdowns if self._compares_case(each.slowdown.name)]
 
     def _compares_case(self, name: str) -> bool:
-        """Return whether the claim compares the named case, ignoring the case's size."""
+        """Return whether the claim compares case `name`, ignoring the size at the end of the name."""
         compared = (cases()[each.case] for each in (self.claim.now.old, self.claim.now.new))
         return any(each.name.rpartition("/")[0] == name.rpartition("/")[0] for each in compared)
 
     def _phrases(self, query: RatioQuery) -> tuple[str, str, str]:
-        """Return three phrases for the title, which name the old variant, the new variant and their release.
+        """Return three phrases for a finding's title: the old side, the new side, and a suffix.
 
-        The third phrase is empty if the variants are themselves two releases.
+        If two ways of writing the code are compared, the suffix names the release that both ran on.
+        If two releases are compared, the suffix is empty.
         """
         release = side_title(release_of(query.new.side))
         if self.claim.ways:

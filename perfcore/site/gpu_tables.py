@@ -12,7 +12,7 @@ from perfcore.workloads.needs import version_of
 
 
 def gpu_table(links: Iterable[Link]) -> Iterator[Markup]:
-    """Yield the table, sorted with the largest speedup first. Yield nothing if it would have no rows."""
+    """Yield a table of GPU speedups over the CPU, the largest first, if `links` contains any."""
     cpu_to_gpu = [
         link
         for link in links
@@ -30,8 +30,7 @@ def _is_on_gpu(side: str) -> bool:
 def _framework_of(link: Link) -> str:
     """Return the name and version of the framework that the comparison ran on.
 
-    The version comes from the recorded packages, since the name of a user's own environment does not include
-    it.
+    The version is read from the recorded packages, because a side's name may not contain it.
     """
     framework = cases()[link.new.case].mode.framework or ""
     return f"{package_title(framework)} {version_of(framework, link.batch.new.packages) or ''}"

@@ -1,4 +1,4 @@
-"""The History and Regressions pages, which list one machine's commits and steps, newest first."""
+"""The History and Regressions pages: one machine's commits and changes in speed, newest first."""
 
 from collections import Counter
 from collections.abc import Iterator

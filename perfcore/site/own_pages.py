@@ -66,9 +66,8 @@ class OwnPages:
 def _front_page_map(found: Map) -> Map:
     """Return the table of times by release, reduced to the rows that suit the front page.
 
-    Rows that are mostly empty are left out. So are the cases of the `reported` workload, which reproduce
-    extreme slowdowns and so say little about a release as a whole. The omitted rows still appear on their
-    workloads' pages.
+    Rows that are mostly empty are left out. So are the benchmarks that reproduce users' bug reports
+    (the `reported` workload), whose extreme slowdowns say little about a release as a whole.
     """
     own = {name: row for name, row in found.rows.items() if cases()[name].workload != "reported"}
     sides = {side for row in own.values() for side in row}

@@ -53,7 +53,7 @@ class ShownHistory:
         return "; ".join(filter(None, [self.parameters(line), environment]))
 
     def address(self, line: Line) -> str:
-        """Return the relative URL of the line's chart."""
+        """Return the relative URL of the chart that plots `line`, one benchmark's values over time."""
         if self._is_built_in(line):
             return f"{cases()[line.name].workload}.html#history"
         return f"{benchmark_page(line.name)}.html"
@@ -69,7 +69,7 @@ class ShownHistory:
         return next(line_charts("", lines, self.history.short_hashes, self.unit(step.line), step.new))
 
     def command_for(self, step: HistoryStep) -> str:
-        """Return the command that investigates the change between the commits before and after the step."""
+        """Return the perfcore command that investigates `step`, a change in speed between two commits."""
         old, new = (self.history.short_hashes[place] for place in step.span)
         line = step.line
         if self._is_built_in(line):
@@ -94,7 +94,7 @@ class ShownHistory:
         return " ".join(map(_quoted, command))
 
     def _pattern(self, line: Line) -> str:
-        """Return the `-b` pattern that selects the line's benchmark."""
+        """Return a pattern for the `-b` option that selects the benchmark whose values are in `line`."""
         literals = () if self._is_built_in(line) else next(iter(line.values.values())).literals
         # A pattern also matches as a literal substring of a case's name, so this one needs no escaping.
         if literals:

@@ -50,7 +50,7 @@ class ShownSlowdown:
 
     @property
     def sentence(self) -> str:
-        """The slowdown in words. Both releases are named, since they need not be consecutive."""
+        """A phrase that gives the size of the slowdown and the two releases that were compared."""
         slowdown = self.slowdown
         cores = " on all cores" if slowdown.threads == "all" else ""
         versions = f"{package_title(slowdown.package)} {slowdown.new} than in {slowdown.old}"
@@ -76,7 +76,7 @@ class ShownSlowdown:
 
     @property
     def versions(self) -> dict[str, tuple[str, str]]:
-        """The old and new versions of Python and of each package, keyed by name."""
+        """A mapping from "Python" and each package's name to its (old, new) versions."""
         batch = self.link.batch
         old = {"Python": batch.old.python} | batch.old.packages
         new = {"Python": batch.new.python} | batch.new.packages
@@ -94,16 +94,17 @@ class ShownSlowdown:
 
     @property
     def program_commands(self) -> list[str]:
-        """The commands that run `program` on the two releases, each with the Python that was measured."""
+        """The commands that run `program` on the old and new releases, with their Python versions."""
         return [self.program.command(*each) for each in zip(self.releases, self.link.pythons, strict=False)]
 
     def command(self, name: str) -> str:
         return command_for(self.link, name)
 
     def faster_mode(self, tables: Sequence[ModeTable]) -> tuple[str, float] | None:
-        """Return the name and time ratio of the fastest alternative mode on the slow release.
+        """Return the fastest other execution mode of this case, on the release that has the slowdown.
 
-        Return None if no mode is clearly faster, or if the remedy already is to switch modes.
+        The result is the mode's name and its time divided by the case's time. Return None if no mode is
+        clearly faster, or if the recommended fix is already a change of mode.
         """
         if explanation := self.explanation:
             tried = [each for each in explanation.usable_remedies if each.mode]
@@ -140,9 +141,10 @@ def shown_slowdowns(machine: Machine) -> list[ShownSlowdown]:
 
 
 def largest(shown: Sequence[ShownSlowdown], per_framework: int) -> list[ShownSlowdown]:
-    """Return the largest slowdowns that have narrow intervals. `shown` must be sorted largest first.
+    """Return the largest slowdowns among those with narrow confidence intervals.
 
-    At most one slowdown is taken from each release, so that no release fills the page.
+    `shown` must be sorted largest first. The result has at most one slowdown for each release, and
+    at most `per_framework` for each framework.
     """
     precise = [each for each in shown if each.slowdown.high <= WIDEST_HEADLINE * each.slowdown.low]
     largest_by_release = {each.link.new.side: each for each in reversed(precise)}
@@ -169,10 +171,10 @@ def command_for(step: Link, name: str) -> str:
 
 
 def map_section(maps: Sequence[Map], whole_maps: Sequence[Map], shown: Sequence[ShownSlowdown]) -> Markup:
-    """Render one framework's tables of times by release, omitting the releases whose columns are empty.
+    """Render one framework's tables of times by release, omitting empty columns.
 
-    `maps` has only the rows to show, and `whole_maps` has the complete tables that they were taken from. A
-    slowdown's cell links to the slowdown's page. Other cells link to the complete table's upgrade page.
+    `maps` are the tables to show, which are excerpts of `whole_maps`. A cell with a slowdown links
+    to that slowdown's page. Other cells link to the page that compares any two releases.
     """
     wholes = {(each.framework, each.terms): each for each in whole_maps}
     parts = []

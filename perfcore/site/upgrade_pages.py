@@ -46,9 +46,10 @@ _GROUPS = {
 
 @dataclass(frozen=True)
 class UpgradeLookup:
-    """The page on which a visitor picks two releases of one framework and sees what changed between them.
+    """The page on which a visitor picks two releases of a framework and sees how their speed differs.
 
-    The page's JavaScript refers to releases and cases by their indexes in `map`.
+    `map` is the table of each case's time on each release. The page's JavaScript refers to releases
+    and cases by their positions in that table.
     """
 
     map: Map
@@ -96,10 +97,10 @@ class UpgradeLookup:
         return f"{state}. This looks for the cause: `{command_for(step, 'explain')}`"
 
     def _slowdown_at(self, step: Link) -> ShownSlowdown | None:
-        """Return the known slowdown for the case and the newer release of the comparison `step`, if any.
+        """Return the listed slowdown, if any, of the case and release on the new side of `step`.
 
-        The lookup ignores the number of threads. A slowdown that occurs both with one thread and with all
-        threads is listed only once, with one thread.
+        The lookup ignores the thread count, because the site lists a slowdown only once even if it
+        occurs both with one thread and with all threads.
         """
         return self._slowdowns_by_case_and_release.get((step.new.case, release_of(step.new.side)))
 
@@ -160,7 +161,10 @@ class UpgradeLookup:
 
 
 def _figures(upgrade: UpgradeRatio) -> list[Any]:
-    """Return an upgrade's verdict and figures. They are formatted here so that all pages round alike."""
+    """Return an upgrade's verdict and time ratio, in the forms that the pages display.
+
+    The numbers are formatted here so that all pages round them the same way.
+    """
     route = upgrade.route
     verdict = upgrade.verdict
     if verdict == "inconclusive" and route.within(_SMALL_CHANGE):

@@ -1,4 +1,4 @@
-"""A page for each of perfcore's workloads: the fastest modes, their code, and the charts."""
+"""The web page of each built-in workload: its fastest implementations, their code, and charts."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -106,7 +106,7 @@ class WorkloadPages:
                 yield render("releases.html", map=each, charts=charts, times=self.machine.times)
 
     def _commit_charts(self, name: str) -> Iterator[Chart]:
-        """Yield the charts of a case's time by commit. Earlier versions of its task get separate lines."""
+        """Yield the charts of a case's time by commit, with a separate line for each version of the case."""
         earlier = self.history.earlier.get(name, {})
         by_suffix = {f", task version {version}": series for version, series in earlier.items()}
         current_suffix = ", today's task" if earlier else ""
@@ -116,7 +116,7 @@ class WorkloadPages:
     def _batch_size_charts(self, workload: str) -> Iterator[Chart]:
         """Yield a chart of examples per second by batch size for each side.
 
-        If both `perfcore survey` and the history of commits have a rate for a case, the survey's is used.
+        If `perfcore survey` and the benchmarks of commits both measured a case, the survey's rate wins.
         """
         rows = self.grid.rows
         tables = self.machine.modes
@@ -146,9 +146,10 @@ def _summary_of(workload: str) -> str:
 
 @cache
 def _programs_by_mode(workload: str) -> dict[str, list[ModeProgram]]:
-    """Return a standalone program for each of the workload's cases at its first size, grouped by mode.
+    """Return a standalone program for each of the workload's cases, at the first input size only.
 
-    The cases of the `reported` workload are grouped by their operation's name instead.
+    The programs are grouped by execution mode, such as `jax_jit`. If an operation has a source file
+    of its own, its programs are grouped under the operation's name instead.
     """
     found: dict[str, list[ModeProgram]] = {}
     for case in _in_workload(workload, cases()).values():

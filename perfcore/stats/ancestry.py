@@ -24,9 +24,10 @@ CommitLine = tuple[Commit, ...]
 
 
 class Ancestry:
-    """A graph of commits that includes all their ancestors.
+    """A commit graph in which every commit's ancestors are also present.
 
-    `parents` maps each commit, oldest first, to its parents in git's order.
+    `parents` maps each commit to its parents, with the first parent first. Its keys are ordered
+    from the oldest commit to the newest.
     """
 
     def __init__(self, parents: Mapping[Commit, Sequence[Commit]]) -> None:

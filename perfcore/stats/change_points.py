@@ -46,7 +46,10 @@ class ChangePoint:
 
 
 def usual_noise(suite: Iterable[Sequence[float]]) -> float:
-    """Return the typical relative noise of all the series in a suite, as a prior for short series."""
+    """Return the typical relative noise of the benchmarks in `suite`, each a series of values.
+
+    This serves as a prior for a series that is too short to estimate its own noise.
+    """
     differences = [np.diff(np.log(series)) for series in suite if len(series) > 1]
     if not differences:
         return _PRIOR_RANGE[1]

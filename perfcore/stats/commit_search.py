@@ -68,9 +68,9 @@ class CommitSearch(Search[Commit]):
     def _sample(self) -> list[Commit]:
         """Return the commits to measure first.
 
-        Commits that change none of the project's code are skipped. If few commits remain, all are returned.
-        Otherwise an evenly spaced sample is returned. A change that is made and then reverted between two
-        sampled commits would go unnoticed, so the commit that made the change is added to the sample.
+        Commits that change none of the project's code are skipped. If few commits remain, all are
+        returned. Otherwise an evenly spaced subset is returned. A change that is made and then reverted
+        between two chosen commits would go unnoticed, so the commit that made it is chosen too.
         """
         likely = [each for each in self.points[1:] if each not in self.hints.unlikely]
         if len(likely) <= FEW_COMMITS:

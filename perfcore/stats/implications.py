@@ -1,4 +1,4 @@
-"""Dependencies among the parts of an upgrade: upgrading one package may require upgrading another."""
+"""Rules for which packages must be upgraded together, such as "upgrading A requires B"."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -24,11 +24,11 @@ class Implications:
         return _reached(names, self._needs)
 
     def without(self, new: Names, names: Iterable[str]) -> Names:
-        """Return the names in `new` that can stay upgraded when `names` are rolled back."""
+        """Return the packages in `new` that can stay upgraded when those in `names` are rolled back."""
         return new - _reached(names, self._needed_by)
 
     def group_of(self, name: str) -> Names:
-        """Return `name`, plus every name that both requires it and is required by it."""
+        """Return `name`, plus every name that can only be upgraded or rolled back together with it."""
         return _reached([name], self._needs) & _reached([name], self._needed_by)
 
 

@@ -56,10 +56,10 @@ class SearchState(Generic[Point]):
 
 @dataclass(frozen=True)
 class Search(ABC, Generic[Point]):
-    """One case's search for changes in speed along `points`, which are ascending versions or commits.
+    """One case's search for changes in speed along `points`: versions or commits, the oldest first.
 
-    `known` maps each `(old, new)` span that has been compared to the logarithm of its ratio, or to 0 if the
-    span counts as unchanged.
+    `known` maps each `(old, new)` pair of points compared so far to log(new time / old time),
+    or to 0 if the comparison found no change.
     """
 
     points: Sequence[Point]
@@ -70,14 +70,18 @@ class Search(ABC, Generic[Point]):
 
     @abstractmethod
     def stops(self) -> list[Point]:
-        """Return the points that the search starts from. Each is compared with the previous one."""
+        """Return the versions or commits to measure before bisecting. Adjacent ones are compared."""
 
     @abstractmethod
     def _split(self, old: Point, new: Point) -> Point | None:
         """Return the point at which to divide a span, or None if no point inside is left to try."""
 
     def _may_merge(self, old: Point, new: Point) -> bool:
-        """Return whether the unchanged span from `old` to `new` may be joined to the span before it."""
+        """Return whether the range from `old` to `new` may be joined to the range just before it.
+
+        Neither range showed a change in speed. The ends of the joined range are then compared, to
+        detect small changes that add up.
+        """
         return True
 
     def state(self) -> SearchState[Point]:
@@ -136,7 +140,10 @@ class Search(ABC, Generic[Point]):
 
 
 class VersionSearch(Search[Version]):
-    """A search along versions, which first compares one version of each minor release."""
+    """A search for the package versions at which a case's speed changed.
+
+    It first compares one version of each minor release, and then narrows down any change.
+    """
 
     def stops(self) -> list[Version]:
         """Return the versions to measure first: the earliest one, and the last patch of each minor release.
@@ -155,10 +162,10 @@ class VersionSearch(Search[Version]):
         return _minor(old) == _minor(new)
 
     def _split(self, old: Version, new: Version) -> Version | None:
-        """Return the version at which to divide a span, or None if no working version lies inside.
+        """Return the version to test next between `old` and `new`, or None if no working one lies there.
 
-        The result is normally the middle version. But most changes in speed come with a new minor release, so
-        a span such as 1.4.2 to 1.5.3 is divided at 1.5.0, provided that 1.5.0 directly follows 1.4.2.
+        That is normally the middle version. But most changes in speed come with a new minor release. So
+        between 1.4.2 and 1.5.3, version 1.5.0 is chosen, provided that it directly follows 1.4.2.
         """
         if not (between := [each for each in inside(self.points, old, new) if each not in self.broken]):
             return None
@@ -175,7 +182,10 @@ def inside(points: Sequence[Point], old: Point, new: Point) -> Sequence[Point]:
 
 
 def change(ratio: float | None, verdict: str | None) -> float:
-    """Return the logarithm of `ratio`, or 0 if the search should treat the span as unchanged."""
+    """Return the logarithm of `ratio`, or 0 if the comparison counts as showing no change.
+
+    An inconclusive `verdict` counts as a change only if the ratio is far from 1.
+    """
     size = math.log(ratio or 1)
     suspect = verdict == "inconclusive" and abs(size) > math.log(_SUSPECT_RATIO)
     return size if suspect or verdict in ("slower", "faster") else 0

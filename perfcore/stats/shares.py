@@ -62,10 +62,9 @@ def share_interval(
 
 
 def share_won_back(won: Estimate, left: Estimate) -> tuple[float, float, float]:
-    """Return the fraction of a slowdown that a remedy recovers, and the two ends of its interval.
+    """Return the fraction of a slowdown that a fix recovers, and the two ends of its interval.
 
-    `won` is the new side's time over the time with the remedy. `left` is the time with the remedy over the
-    old side's time.
+    `won` is the ratio new time / fixed time, and `left` is the ratio fixed time / old time.
     """
 
     def share(gain: float, rest: float) -> float:

@@ -22,10 +22,11 @@ _MOST_PAIRS = 1_000_000
 
 @dataclass(frozen=True)
 class Goal:
-    """The default stopping rule: sample until there is a verdict.
+    """The default stopping rule: keep measuring until there is a verdict.
 
-    `candidates` is the number of possible comparisons from which this one was picked. The allowed probability
-    of a false alarm is divided by that number.
+    If this comparison was picked from several possible ones, `candidates` is their number. The
+    allowed probability of a false alarm is divided by that number, to correct for multiple
+    comparisons.
     """
 
     candidates: int = 1
@@ -38,12 +39,16 @@ class Goal:
         return verdict != "inconclusive"
 
     def risk_shares(self, cases: int) -> int:
-        """Return the number of equal shares into which the risk of a false alarm is divided."""
+        """Return the number by which to divide the significance level (the Bonferroni correction)."""
         return cases * self.candidates
 
 
 class Confirmation(Goal):
-    """A stopping rule for rechecking a change that a search found: sample until it proves real or small."""
+    """A stopping rule for measuring a suspected change in speed again.
+
+    Sampling stops once the confidence interval lies wholly beyond the threshold, or shows that
+    any change is negligible.
+    """
 
     def is_met(self, estimate: Estimate, threshold: float) -> bool:
         return confirms(estimate, threshold) or estimate.within(max(SAME_WITHIN, threshold))
@@ -51,7 +56,10 @@ class Confirmation(Goal):
 
 @dataclass(frozen=True, kw_only=True)
 class Precision(Goal):
-    """A stopping rule: sample until the interval is within `margin` of the ratio, whatever the verdict."""
+    """A stopping rule that samples until the confidence interval is narrow, whatever the verdict.
+
+    With a `margin` of 0.02, the interval must end at most 2% above the estimated ratio.
+    """
 
     margin: float
 

@@ -86,13 +86,13 @@ def pair_times(rounds: Sequence[Round], core: CoreState) -> PairTimes:
 def turn_seconds(rounds: Sequence[Round], core: CoreState) -> list[tuple[float, float]]:
     """Return the old and new side's seconds in each round, excluding time lost to other programs.
 
-    Time that a side spends blocked (asleep or waiting for I/O) is part of its cost, but time that it spends
-    waiting for a busy core is not. So if neither side blocked, the seconds are CPU time. If a side blocked
-    while other programs used the core, an estimate of the blocked time is added to its CPU time. The estimate
-    is the larger of:
+    In a round, each side takes one turn of timed calls. Time spent blocked (asleep or waiting for
+    I/O) is part of a side's cost, but time spent waiting for a busy core is not. So if neither side
+    blocked, the seconds are CPU time. If a side blocked while other programs used the core, its
+    blocked time is estimated and added to its CPU time. The estimate is the larger of:
 
     - the turn's off-CPU time, minus its time in the kernel's run queue;
-    - the side's lowest off-CPU time per call in any turn, multiplied by this turn's number of calls.
+    - the side's lowest off-CPU time per call in any turn, times this turn's number of calls.
 
     If `core` is "wall", none of this applies, and the seconds are always wall time.
     """
@@ -121,14 +121,17 @@ def summed(first: Turn, second: Turn) -> Turn:
 
 
 def waiting_share(turn: Turn, contended: bool) -> float:
-    """Return the fraction of a turn in which the code was blocked, not counting waits for the core."""
+    """Return the fraction of a batch of calls' wall time that was spent blocked, such as on I/O.
+
+    With `contended`, time spent waiting for a free CPU core does not count as blocked.
+    """
     # A parent may be queued behind its own child, whose time is already counted in `cpu`.
     queued = turn.queued if contended and not turn.ran_children else 0
     return (turn.wall - turn.cpu - queued) / turn.wall if turn.blocked else 0
 
 
 def hands_over_often(turn: Turn) -> bool:
-    """Return whether threads switched so often in a turn that sharing a core would slow them down."""
+    """Return whether threads blocked so often in a turn that running on one core would slow them."""
     return turn.waits > 5 + _MOST_WAITS_A_SECOND * turn.cpu
 
 
@@ -149,10 +152,11 @@ def calls_to_cover(spikes: Sequence[int]) -> int:
 
 
 def _spread_periodic_cost(times: Sequence[float], turns: Sequence[Turn]) -> tuple[Sequence[float], list[int]]:
-    """Average any periodic cost over all calls. Return the adjusted times, and when the spikes occurred.
+    """Spread a cost that recurs every N calls evenly over all calls.
 
-    A spike is an unusually slow turn, and is identified by the number of calls made up to its end. The raw
-    times would depend on whether the pair ended just before a spike or just after one.
+    Otherwise the result would depend on whether timing stopped just before or just after that cost.
+    `times` has the duration of each turn (a batch of calls). Return the adjusted durations, and the
+    number of calls that had been made by the end of each unusually slow turn.
     """
     usual = statistics.median(time / turn.calls for time, turn in zip(times, turns, strict=True))
     plain = [usual * turn.calls for turn in turns]

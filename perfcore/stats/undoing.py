@@ -64,7 +64,7 @@ class UndoingSearch(Generic[Suspect]):
         return list(found)
 
     def _after_failing(self, group: tuple[Suspect, ...]) -> list[tuple[Suspect, ...]]:
-        """Return the groups to try next when reverting `group` breaks the code."""
+        """Return the groups of changes to try next when the code fails to run with `group` reverted."""
         if len(group) > 1:
             return _halves(group)
         related = self.related(group[0])

@@ -1,4 +1,4 @@
-"""The source of cases for perfcore's built-in workloads, as opposed to a user's script."""
+"""Provides the cases of perfcore's built-in workloads, which are run instead of a user's script."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -57,9 +57,9 @@ class BuiltIn(Subject):
         return cases
 
     def beside(self, other: Self) -> Self:
-        """Return a copy that takes its workloads from the same perfcore checkout as the `other` side.
+        """Return a copy that loads the built-in workloads from the same git checkout as `other` does.
 
-        If this side already names a checkout, it keeps that one.
+        `other` belongs to the opposite side. If `self` already names a checkout, the copy keeps it.
         """
         return replace(self, checkout=self.checkout or other.checkout)
 
@@ -73,8 +73,8 @@ class BuiltIn(Subject):
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
         """Match each old case with the new case that has the same operation and size.
 
-        A side that names an execution mode, such as `jax_jit`, runs every operation in that mode. A side that
-        names none runs each operation in every mode that the operation supports.
+        An operation has several implementations, called modes, such as `jax_jit`. If the user chose a
+        mode for a side, that side uses only that mode. Otherwise it uses all of the operation's modes.
         """
         modes = (self.mode, other.mode)
         pairs = {}

@@ -1,4 +1,4 @@
-"""The script form for a notebook, or for a plain file with IPython magics."""
+"""Support for benchmarking a Jupyter notebook, or a plain file with IPython magics."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -102,7 +102,10 @@ class ProgramScript(Script):
         return self.run_cases(names)
 
     def run_cases(self, stretches: Sequence[str]) -> list[CaseRef]:
-        """Return a case for the whole program, then one for each of its self-timed `stretches`."""
+        """Return a case for the whole program, then one for each section named in `stretches`.
+
+        Those are the sections that the program times itself, such as with `time.perf_counter()`.
+        """
         stdin = self.input_path()
         spec = replace(self.invocation, stdin=stdin).spec(self.run_form, str(self.path))
         whole = CaseRef(spec, runs_once=True, framework=self.framework)

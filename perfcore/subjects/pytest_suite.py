@@ -1,4 +1,4 @@
-"""The script form for a file or folder of pytest tests, or a pytest node id."""
+"""Support for using pytest tests as benchmarks, given as a file, a folder or a node id."""
 
 import ast
 import re

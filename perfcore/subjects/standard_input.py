@@ -42,7 +42,10 @@ class StandardInput:
         self._digest = hashlib.sha256()
 
     def path(self, wanted: bool) -> str:
-        """Return the file to use as a run's standard input. A pipe is read only if `wanted` is true."""
+        """Return the path of the file to use as a measured program's standard input.
+
+        If perfcore's own input is a pipe, it is read and saved to that file only if `wanted` is true.
+        """
         if self._path:
             return self._path
         if self._is_absent():

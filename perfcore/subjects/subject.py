@@ -28,11 +28,14 @@ class Subject(ABC):
 
     @abstractmethod
     def cases(self, packages: Mapping[str, str], device: str, found: Discovered | None) -> list[CaseRef]:
-        """Return all the cases on a side. `found` is the worker's reply to `to_discover`, if any."""
+        """Return all the cases on a side.
+
+        If a worker had to import a script to list the cases (see `to_discover`), `found` is its reply.
+        """
 
     @abstractmethod
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
-        """Match this subject's `old` cases with the `new` cases of `other`, and return the pairs."""
+        """Pair the old side's cases with the new side's. `other` is what the new side measures."""
 
     def beside(self, other: Self) -> Self:
         """Return this subject with any details that it needs from `other`, the subject of the opposite side.
@@ -42,7 +45,7 @@ class Subject(ABC):
         return self
 
     def given(self, stdin: StandardInput) -> Self:
-        """Return this subject with the command's standard input attached, if it can read input."""
+        """Return a copy whose cases read `stdin`, or `self` if these cases read no standard input."""
         return self
 
     def input_digest(self) -> str:
@@ -50,7 +53,10 @@ class Subject(ABC):
         return ""
 
     def to_discover(self) -> CaseSpec | None:
-        """Return the script that a worker must import to list the cases, or None if none is needed."""
+        """Return the script that a worker must import to list the cases.
+
+        Return None if the cases can be listed without a worker.
+        """
         return None
 
     def known_names(self) -> list[str] | None:

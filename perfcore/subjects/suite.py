@@ -1,4 +1,4 @@
-"""The script form for a file or folder of asv benchmarks, or an asv.conf.json."""
+"""Support for running asv benchmarks, given as a file, a folder or an asv.conf.json."""
 
 import ast
 import importlib.util
@@ -30,9 +30,10 @@ _OTHER_KINDS = r"(timeraw|peakmem|mem|track)_|(Timeraw|PeakMem|Mem|Track)[A-Z_]"
 class SuiteBase:
     """A mixin for the scripts whose cases are discovered by asv's or pytest's runner.
 
-    `other` is the path of the other side's script, or "" if both sides use the same script. A suite often
-    lies in a checkout of the package under test. If both sides imported that checkout, they would measure the
-    same code. The worker uses `other` to tell whether the checkout is shared, and so must not be imported.
+    `other` is the path of the other side's script, or "" if both sides use the same script. A suite
+    often lies in a checkout of the package under test. If both sides' suites lie in the same
+    checkout, importing the package from there would make them measure the same code. The worker
+    uses `other` to detect and avoid that.
     """
 
     other: str = field(default="", kw_only=True)
@@ -141,7 +142,10 @@ def benchmarks_in(file: ScriptFile) -> list[str]:
 
 
 def names_used(file: ScriptFile) -> set[str]:
-    """Return the names that the file reads, ignoring uses like `name.attribute = 1` and `class A(name)`."""
+    """Return the variable names that the file reads.
+
+    Setting an attribute (`name.x = 1`) and subclassing (`class A(name)`) do not count as reads.
+    """
     nodes = [node for each in file.body or () for node in ast.walk(each)]
     set_on = (n.value for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store))
     passive = {*set_on, *(base for n in nodes if isinstance(n, ast.ClassDef) for base in n.bases)}
@@ -212,7 +216,10 @@ def _defined(file: ScriptFile, kinds: str, with_async: bool) -> list[str]:
 
 
 def _sets_parameters(statement: ast.stmt) -> bool:
-    """Return whether a statement sets asv's parameters. A program's own `params = {...}` does not."""
+    """Return whether a statement sets asv's `params` or `param_names`.
+
+    Assigning a dict, as in `params = {...}`, does not count, since asv's parameters are lists.
+    """
     if isinstance(statement, ast.ClassDef):
         return any(map(_sets_parameters, statement.body))
     if not isinstance(statement, ast.Assign) or isinstance(statement.value, ast.Dict):

@@ -66,7 +66,7 @@ class Suspensions:
             self._thread.count = outer
 
     def check(self) -> None:
-        """Raise Suspended now if the command was suspended since this thread entered `unbroken`."""
+        """Raise Suspended if Ctrl-Z has suspended perfcore during this thread's `unbroken()` block."""
         if getattr(self._thread, "count", None) not in (None, self.count):
             raise Suspended
 

@@ -21,7 +21,10 @@ class Way(StrEnum):
 
 
 class WayChanged(Exception):
-    """Raised to abandon a pair whose case turns out to need another `Way` of running, such as more cores."""
+    """Raised to abandon a pair when its case turns out to need a different `Way` of running.
+
+    For example, a case that was pinned to one core may turn out to need all the cores.
+    """
 
 
 class Reached(Exception):

@@ -58,7 +58,7 @@ class CoreClaim(AbstractContextManager["CoreClaim"]):
 class Background(Generic[_Result]):
     """A group of daemon threads whose results are collected in a queue.
 
-    The threads only wait for workers, and never delay the exit of the process.
+    The threads only wait for worker processes, so perfcore can exit without waiting for them.
     """
 
     def __init__(self) -> None:
@@ -109,7 +109,10 @@ class Cores:
         return min(len(self.available()), containers.processor_quota())
 
     def clock(self) -> float:
-        """Return the seconds on the budget's clock, which stops during waits for a core and suspensions."""
+        """Return a clock reading in seconds, for checking the time budget.
+
+        The clock stops while the command waits for a free core or is suspended by Ctrl-Z.
+        """
         return SUSPENSIONS.clock() - self._waited
 
     def busy_seconds(self, core: int) -> float:
@@ -218,7 +221,10 @@ def _try_lock(name: str) -> _Release | None:
 
 
 def _try_system_lock(name: str) -> _Release | None:
-    """Take the operating system's lock for `name`, and return an idempotent release function, or None."""
+    """Take the inter-process lock `name`, and return a function that releases it.
+
+    Return None if the lock is already held. Releasing it more than once is harmless.
+    """
     if not system.LINUX:
         lock = file_lock(home() / "cores" / name)
         with suppress(TimeoutError):

@@ -130,7 +130,10 @@ class Dispatcher:
         return choice, (spare or self._idle)[0]
 
     def _sets_that_fit(self, waiting: Sequence[OpenCase]) -> int:
-        """Return how many sets of interpreters fit in memory. A set has one interpreter and fork per side."""
+        """Return how many pairs can run at once in the free memory.
+
+        Each pair needs, for every side, one interpreter and one process forked from it.
+        """
         sides = max(len(case.tallies) + 1 for case in waiting)
         each = sides * (max(case.bytes_per_side for case in waiting) or _GUESSED_BYTES)
         return max(1, int((self._free_bytes - _RESERVED_BYTES) / each))

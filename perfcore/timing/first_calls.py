@@ -28,7 +28,10 @@ def seconds_of(sample: Sample, side: int) -> float:
 
 @dataclass(frozen=True)
 class FirstCalls:
-    """The time of the first call in each pair of a comparison. `warm` is the result for the later calls."""
+    """The timings of a case's first call in each process, on both sides of a comparison.
+
+    `warm` is the result of comparing the later calls, which ran after the warm-up.
+    """
 
     tally: Tally
     warm: CaseResult
@@ -37,7 +40,7 @@ class FirstCalls:
         return [seconds_of(sample, side) for sample in self.tally.samples]
 
     def seem_to_differ(self) -> bool:
-        """Return whether the sides' first calls differ by far more than their warm calls explain."""
+        """Return whether the sides' first calls differ in time far more than their later calls suggest."""
         # Use the minimum, since noise only ever adds time.
         old = min(self.seconds(0))
         new = min(self.seconds(1))
@@ -49,9 +52,10 @@ class FirstCalls:
         return far and min(abs(own), abs(own - later)) > _LEAST_LOG_RATIO
 
     def warning(self, found: CaseResult | None) -> str:
-        """Return a warning if the verdict on warm calls may miss the real work, or else an empty string.
+        """Return a warning if ignoring the first call may make the verdict misleading, or else "".
 
-        `found` is the result for the first calls, if they are known to be slower or faster.
+        That happens if later calls do far less work than the first, as with a cache, or if the first
+        call changed speed. `found` is the comparison of the first calls, if it showed such a change.
         """
         firsts = [min(self.seconds(side)) for side in (0, 1)]
         warms = self._warm_seconds()

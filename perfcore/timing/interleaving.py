@@ -28,7 +28,7 @@ _NEGLIGIBLE_OBSERVER = 0.003
 
 
 class InterleavedRun(PairRun):
-    """A pair that measures the time of a warm call, with the sides taking short turns."""
+    """A pair of processes, one per side, that take short turns timing the case after a warm-up."""
 
     def samples(self) -> list[Sample]:
         with self.forked(self.targets) as forks:
@@ -89,7 +89,8 @@ class InterleavedRun(PairRun):
     def _warm_up(self, forks: Forks, builds: Mapping[Target, BuildResult]) -> dict[Target, float]:
         """Warm up each side, and return its seconds per call.
 
-        A screening pair has to be short, so it skips the warm-up if the calls are long.
+        A pair that only checks whether the case uses changed code (screening) has to be short. It
+        therefore skips the warm-up if the calls are long.
         """
         first_calls = {target: build.warm_call or build.first_call for target, build in builds.items()}
         if self.plan.is_screening and min(first_calls.values()) > self.plan.longest / 4:
@@ -100,7 +101,7 @@ class InterleavedRun(PairRun):
     def _observe(self, forks: Forks, call_seconds: dict[Target, float]) -> None:
         """Record whether other threads or child processes do work during the case's calls.
 
-        Raise WayChanged if the case turns out to need more than one core.
+        Raise WayChanged, which abandons this pair, if the case turns out to need more than one core.
         """
         if self.way is Way.ONE_CORE and self.threads > 1:
             unpinned = forks.ask_all(Pin([], settles=True))
@@ -121,7 +122,10 @@ class InterleavedRun(PairRun):
         return rounds
 
     def _check_for_new_helpers(self, rounds: Rounds) -> None:
-        """Raise WayChanged if a side that was pinned as single-threaded turns out to use more threads."""
+        """Raise WayChanged if a side that was pinned to one core turns out to use several threads.
+
+        The exception signals that the case must be measured in a different way.
+        """
         if self.way is not Way.ONE_CORE:
             return
         for target in rounds.call_seconds:
@@ -132,7 +136,7 @@ class InterleavedRun(PairRun):
     def _finished(
         self, forks: Forks, builds: Mapping[Target, BuildResult], rounds: Rounds
     ) -> dict[Target, SideRun]:
-        """Collect each side's memory use, loaded code and extra figures, and then tear the case down."""
+        """Collect each side's results, such as its time and memory use, and then tear the case down."""
         runs = {}
         for target, build in builds.items():
             total = rounds.totals[target]
@@ -151,10 +155,10 @@ class InterleavedRun(PairRun):
         return runs
 
     def _choose_rounds(self, in_turn: Rounds) -> Rounds:
-        """Decide whether the sides go on taking turns or run simultaneously, and return the `Rounds` to use.
+        """Decide whether the two sides alternate or run at the same time, and return the `Rounds` to use.
 
-        The sides run simultaneously on one core if their calls are long and CPU-bound. Deciding may take a
-        few trial rounds.
+        `in_turn` is the alternating schedule. The sides instead run at the same time on one core if
+        their calls are long and CPU-bound. Deciding may require timing a few calls each way.
         """
         # Sides of very different speed would overlap little, and do not need the extra precision.
         alike = (

@@ -22,16 +22,18 @@ from perfcore.timing.scheduling import Interpreters, OpenCase
 
 @dataclass(eq=False)
 class PairJob:
-    """A background job that measures one pair, for those comparisons of a case that still need samples.
+    """A background job that measures one pair for each unfinished comparison of a case.
 
-    A job that succeeds has one sample for each comparison, and a job whose case fails has an `error`. A job
-    ends with neither if the case turns out to need another `Way` of running, such as more cores. The job
-    works on a copy of the case's `knowledge`, which the engine's loop merges back.
+    On success the job has one sample per comparison. If the case fails, the job has an `error`. It
+    has neither if the case turns out to need different conditions, such as more cores. The job
+    updates a copy of what is known about the case (`knowledge`), which is merged back afterwards.
 
     - `crowded`: another job ran at the same time.
     - `abandoned`: the job was aborted, and its outcome is ignored.
-    - `suspended`: perfcore was suspended. There are no samples, and the budget is reset to `seconds_left`.
-    - `counts`: if false, the samples only show how the case behaves, and stay out of the statistics.
+    - `suspended`: perfcore was suspended, as by Ctrl-Z. The job then has no samples, and the time
+      budget goes back to `seconds_left`.
+    - `counts`: whether the samples are used in the statistics. If not, they only show how the case
+      behaves.
     """
 
     case: OpenCase
@@ -70,12 +72,12 @@ class PairJob:
     def is_usable(self) -> bool:
         """Whether the job's samples may be used.
 
-        They may not if the job was abandoned, or if the case has since switched to another `Way` of running.
+        They may not if the job was abandoned, or if the case's `Way` of running has since changed.
 
-        A job that overlapped with the case's first pair may be unusable too. Only the first pair runs long
-        enough to detect an occasional slow call, and later pairs are lengthened to include such calls. An
-        overlapping job started too early for that. So its samples are discarded if the first pair detected
-        such calls, or gave no result.
+        A job that started before the case's first pair ended may be unusable too. The first pair
+        checks whether the case has occasional slow calls, and if so, later pairs run longer to include
+        them. A job that started early missed that adjustment. Its samples are therefore discarded if
+        the first pair found such calls, or gave no result.
         """
         premature = self.is_early and (self.case.knowledge.calls or not self.case.pair_seconds)
         has_right_way = bool(self.samples) and self.samples[0].way is self.case.knowledge.way

@@ -1,4 +1,4 @@
-"""Memory measured from the host: the peak use of a fork's children, and a side's growth per call."""
+"""Measuring the peak memory of a worker's child processes, and the memory a case leaks per call."""
 
 import threading
 from collections.abc import Iterator, Mapping

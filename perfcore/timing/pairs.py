@@ -29,10 +29,11 @@ _CALLS_TO_SCREEN = 110
 
 @dataclass
 class PairRun(ABC):
-    """The base class for measuring one pair, in which each side of the `comparisons` is measured once.
+    """The base class for measuring one pair: one run of each side in `comparisons`.
 
-    All the comparisons are of one case. `claim` holds the cores reserved for the pair. `on_observed` is
-    called as soon as other pairs may run concurrently with this one.
+    All the comparisons are of the same case. `claim` holds the cores reserved for the pair.
+    `on_observed` is called once the case's use of threads and files is known, so that the caller
+    can start other pairs concurrently.
     """
 
     comparisons: Sequence[PlannedComparison]
@@ -71,7 +72,7 @@ class PairRun(ABC):
 
     @property
     def users_cores(self) -> list[int]:
-        """The cores that the case would use if run directly, with this pair's reserved cores first."""
+        """The cores that the case would use outside perfcore, with this pair's reserved cores first."""
         return self.cores.starting_with(self.claim.cores)[: self.threads]
 
     @contextmanager
@@ -100,9 +101,10 @@ class PairRun(ABC):
             yield forks
 
     def order(self) -> list[Target]:
-        """Return the sides in a random order: the list is rotated, and perhaps reversed.
+        """Return the sides in the order in which to run them: randomly rotated, and perhaps reversed.
 
-        Unlike a shuffle, this keeps neighbouring sides, which are compared with each other, close in time.
+        Sides that are adjacent in the list are compared with each other, so they should run close
+        together in time. A full shuffle would separate them.
         """
         first = self.chance.randrange(len(self.targets))
         rotated = self.targets[first:] + self.targets[:first]
@@ -110,7 +112,7 @@ class PairRun(ABC):
         return rotated[::direction]
 
     def balanced_order(self, repeat: int = 0) -> list[Target]:
-        """Return the sides in an order that reverses with each pair or repeat.
+        """Return the sides in running order: old then new, then new then old the next time, and so on.
 
         When a failure is being retried, the side that failed comes first.
         """
@@ -124,15 +126,19 @@ class PairRun(ABC):
         return order
 
     def note(self, target: Target, behaviour: Behaviour) -> None:
-        """Record a side's observed behaviour. Raise WayChanged if the case must now be run another way."""
+        """Record how the case behaved on one side, such as how many threads it used.
+
+        Raise WayChanged if the case turns out to need another way of running, such as more cores.
+        """
         self.knowledge.note(target, behaviour)
         if self.knowledge.way is not self.way:
             raise WayChanged
 
     def check_reach(self, forks: Forks, targets: Sequence[Target] = ()) -> None:
-        """Raise Reached if the case has used any code that differs between the sides.
+        """Raise `Reached` if the case has used any code that differs between the sides.
 
-        This does nothing unless the pair is screening for cases that the change cannot affect.
+        This applies only during screening, the quick first run that finds cases unaffected by the
+        change. At other times the method does nothing.
         """
         if self.plan.is_screening:
             for target in targets or forks.workers:
@@ -191,7 +197,10 @@ class PairRun(ABC):
         self._others_seconds += others_seconds() - before
 
     def cores_lacking(self) -> float:
-        """Return how many of the cores that the case needs went to other programs, or 0 if negligible."""
+        """Return how many cores the case was short of, on average, because other programs used them.
+
+        A negligible shortage is returned as 0.
+        """
         if not self._watched_seconds:
             return 0
         needed = min(self.knowledge.behaviour.width, self.threads, self.cores.quota)

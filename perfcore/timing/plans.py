@@ -68,7 +68,7 @@ class Target:
     case: CaseRef
 
     def build(self, cores: list[int], shares_core: bool = False) -> BuildCase:
-        """Return a request to build the case on `cores`, using at most one core for each of its threads."""
+        """Return a request to set up the case on `cores`, using no more cores than the side has threads."""
         return BuildCase(
             self.case.spec, self.launcher.seed, cores[: self.launcher.threads], shares_core=shares_core
         )

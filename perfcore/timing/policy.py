@@ -64,8 +64,8 @@ class SamplingPolicy:
     ) -> "SamplingPolicy":
         """Validate the user's options, and return a copy of this policy that uses them.
 
-        Giving a `budget` also resets `assured_pairs`, the number of pairs that a case gets even if the budget
-        is spent. That number becomes 1 if `keeps_to_budget` is true, and `LEAST_USEFUL_PAIRS` otherwise.
+        A case gets `assured_pairs` pairs even after the time budget is spent. If the user gives a
+        `budget`, that minimum becomes `LEAST_USEFUL_PAIRS`, or 1 if `keeps_to_budget` is true.
         """
         limits = {"threshold": threshold, "budget": budget, "timeout": timeout, "jobs": jobs}
         for name, value in limits.items():

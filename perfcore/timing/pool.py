@@ -1,4 +1,4 @@
-"""The worker pool, which starts interpreters on demand and lends each out for one fork at a time."""
+"""The pool of worker interpreters, which start on demand and each fork one process at a time."""
 
 import math
 import os
@@ -166,10 +166,10 @@ class WorkerPool(ExitStack):
     def discover(
         self, scripts: Mapping[Launcher, CaseSpec], timeout: float, plain: bool = False
     ) -> list[Discovered | Problem]:
-        """Import a script on each side, and return the cases found there, or the problem that prevented it.
+        """Import a script on each side, and return each side's cases or the problem that it hit.
 
-        The sides import concurrently. They import one at a time with `plain`, or after a concurrent import
-        fails. Where possible the interpreters stay alive, to be forked for the cases.
+        The sides import concurrently, unless `plain` is true. If a concurrent import fails, they try
+        again one at a time. Where possible the interpreters stay alive, to be forked for the cases.
         """
         targets = [Target(launcher, CaseRef(script)) for launcher, script in scripts.items()]
         if targets:

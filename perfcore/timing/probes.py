@@ -42,7 +42,7 @@ class Activity:
 
     @property
     def overlap_seconds(self) -> float:
-        """The extra time that the work would have taken on a single core."""
+        """The extra seconds needed if the threads that ran in parallel had shared a single core."""
         return self.seconds * sum(max(0, count - 1) for count in self.ready) / max(1, len(self.ready))
 
     @property
@@ -54,7 +54,10 @@ class Activity:
 
     @property
     def width(self) -> int:
-        """The typical number of runnable threads (upper quartile), over the polls that saw more than one."""
+        """The typical number of threads that run at once while the code is running in parallel.
+
+        It is the upper quartile of the polled counts of runnable threads, ignoring counts below 2.
+        """
         several = sorted(count for count in self.ready if count > 1)
         return several[len(several) * 3 // 4] if several else 1
 
@@ -64,10 +67,10 @@ class Activity:
 
 
 class Probe:
-    """An inspector of the descendants of the worker process `pid`.
+    """A monitor of the threads, files and ports that the descendants of the worker `pid` use.
 
-    `log` is the file to which the observer inside the fork writes. Files in the `private` folders cannot
-    conflict with another run, and are ignored.
+    The process that runs the case also reports what it uses, by writing to the file `log`. Files in
+    the `private` folders cannot conflict with another run, and are ignored.
     """
 
     def __init__(self, pid: int, log: Path, private: Sequence[str]) -> None:

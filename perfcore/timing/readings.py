@@ -116,8 +116,9 @@ class ReadingRun(PairRun):
     def _in_turn(self, repeat: int) -> _Runs:
         """Run the sides one after the other, each from start to exit, and return each side's results.
 
-        The runs may show that the sides can run simultaneously on one core, which is less noisy. In that case
-        the results are discarded and an empty dict is returned, unless this is the case's first pair.
+        These runs may reveal that later pairs can use a less noisy method: running both sides at once
+        on one core and comparing CPU times. If so, return an empty dict so that the noisier results are
+        not used. The results of a case's first pair are always returned.
         """
         if self.way is not Way.PLAIN:
             self.pool.start_shared(self.targets, self.timeout)

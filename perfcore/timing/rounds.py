@@ -69,8 +69,8 @@ class Rounds:
     def extend(self, look_at: int = 0) -> None:
         """Run another batch of rounds, about a fifth as many as have been run so far.
 
-        The batch ends early when every side's total number of calls reaches `look_at`. The caller recomputes
-        its statistics after each batch. That costs more as rounds accumulate, so the batches grow too.
+        Batches grow because the caller recomputes its statistics after each one, which takes longer as
+        rounds accumulate. The batch ends early when every side's total calls reach `look_at`.
         """
         before = min(self.calls.values())
         with self.forks.paused(self.pauses and not self.together):
@@ -88,10 +88,11 @@ class Rounds:
         self.contended = self.watch.contended(self.seconds)
 
     def with_warm_turns(self) -> "Rounds":
-        """Return rounds whose turns are long enough for a call to take as long as it does in a plain loop.
+        """Return these rounds, with longer turns if the first calls of each turn are noticeably slow.
 
-        A turn's cold start adds about the same time to both sides, which would pull their ratio towards 1.
-        Its size depends on the code, so it is measured by comparing the usual turns with longer ones.
+        A turn is one side's batch of consecutive calls, and starts with cold caches. That adds about
+        the same time to both sides, which pulls their ratio towards 1. Turns are therefore lengthened
+        until a longer turn no longer makes a call noticeably faster.
         """
         usual = self._usual_turn()
         shortest_call = min(self.call_seconds.values())
@@ -117,7 +118,7 @@ class Rounds:
         }
 
     def times(self) -> list[turns.PairTimes]:
-        """Return the times per call so far, for each comparison."""
+        """Return, for each comparison, both sides' seconds per call as measured so far."""
         state: turns.CoreState
         if not self.run.on_one_core:
             state = "wall"

@@ -175,9 +175,10 @@ class CaseKnowledge:
             self.note(target, behaviour)
 
     def check_sharing(self, together: Sequence[float], alone: Sequence[float]) -> bool:
-        """Record and return whether every side uses about as much CPU time on a shared core as alone.
+        """Record and return whether the sides can be timed while they share one core.
 
-        Native code that spins until a deadline uses less, and so cannot be timed on a shared core.
+        They can if each side's CPU time on the shared core (`together`) is not far below its CPU time
+        `alone`. Code that busy-waits until a deadline fails: sharing makes it use less CPU time.
         """
         self.tolerates_sharing = all(shared > 0.7 * own for shared, own in zip(together, alone, strict=True))
         return self.tolerates_sharing
@@ -185,19 +186,20 @@ class CaseKnowledge:
 
 @dataclass(frozen=True)
 class PairPlan:
-    """The instructions for measuring one pair. All times are in seconds.
+    """The settings for measuring one pair of processes. All times are in seconds.
 
-    The sides take turns until the standard error of their log ratio falls to `precision`, or until `longest`
-    seconds have passed. They stop sooner if the time would be better spent on a new pair.
+    The two sides run alternately until the standard error of the log of their time ratio falls to
+    `precision`, or until `longest` seconds have passed. They stop sooner if starting a new pair
+    would improve the estimate more.
 
-    - `between`: the variance between pairs, which more turns cannot reduce.
+    - `between`: the variance between pairs, which measuring one pair for longer cannot reduce.
     - `sharing`: how many cases share the cost of this pair's imports.
-    - `first`: this is the case's first pair. It runs each side for up to `watch` seconds, to detect any
-      occasional slow call.
+    - `first`: whether this is the case's first pair. The first pair runs each side for up to
+      `watch` seconds, to detect any occasional slow call.
     - `number`: how many pairs of the case were started before this one.
-    - `is_rough`: less precision is acceptable if the change is large.
-    - `screens_for`: set if the pair only checks whether the case uses changed code ("screening"). The pair
-      then makes extra calls for up to this long, and ends as soon as changed code is used.
+    - `is_rough`: whether less precision is acceptable when the sides differ greatly in speed.
+    - `screens_for`: set if the pair only checks whether the case uses changed code. The pair then
+      calls the case for up to this long, and ends as soon as changed code is used.
     """
 
     precision: float

@@ -1,4 +1,4 @@
-"""The engine's main loop, which runs pairs until every case has met its goal or the budget is spent."""
+"""The main timing loop, which runs pairs until all results are precise enough or time runs out."""
 
 import random
 from collections import defaultdict
@@ -149,9 +149,9 @@ class _Sampling:
         case.tallies = [tally for tally in case.tallies if not self._results[tally.comparison].final]
 
     def _end_screening(self, case: OpenCase, reached: Reached) -> None:
-        """Stop screening a case that has used changed code, so that it will be timed in full.
+        """Record that a case has used code that differs between the sides, so it must be timed in full.
 
-        If the changed code ran during import, the same applies to every open case of the same frameworks.
+        If that code ran during import, do the same for all unfinished cases with the same frameworks.
         """
         candidates = self.open if reached.at_import else [case]
         for each in candidates:
@@ -188,9 +188,9 @@ class _Sampling:
             self._results[each] = failed.in_metric(each.own_metric or self.policy.metric)
 
     def _drop_samples_of_another_way(self, case: OpenCase) -> None:
-        """Discard the case's samples if they were measured in a way that has turned out not to suit the case.
+        """Discard the case's samples that were taken with a method now known to be unsuitable.
 
-        For example, samples taken on one core are discarded once the case is found to use several threads.
+        For example, samples taken on one core are discarded once the case is seen to use threads.
         """
         for tally in case.tallies:
             if tally.way is not case.knowledge.way:
@@ -239,7 +239,7 @@ class _Sampling:
         return self._deadline - self.cores.clock()
 
     def _say_how_long(self, seconds_per_pair: float) -> None:
-        """Tell the user how long a verdict will take, after the first pair of a whole program."""
+        """Tell the user how long a verdict will take, once a program has been run once on each side."""
         most = max(seconds_per_pair * self.policy.assured_pairs, self._seconds_left())
         if most < _SECONDS_TO_ANNOUNCE:
             return

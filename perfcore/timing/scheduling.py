@@ -70,7 +70,10 @@ class OpenCase:
 
     @property
     def renews_interpreters(self) -> bool:
-        """Whether each run of the case starts its own interpreter, so its pairs need no fresh workers."""
+        """Whether every run of the case starts a new Python interpreter.
+
+        If so, the runs are independent even when the same workers are reused for several pairs.
+        """
         return self.is_program or self.knowledge.way is Way.PLAIN
 
     @property
@@ -89,7 +92,7 @@ class OpenCase:
 
     @property
     def suspicion(self) -> float:
-        """The largest ratio of new over old that any of the case's comparisons shows so far."""
+        """How much slower the case looks so far: the largest new/old ratio among its comparisons."""
         means = (fmean(each.log_ratio for each in tally.samples) for tally in self.tallies if tally.has_ratio)
         return math.exp(max(means, default=0))
 
@@ -102,10 +105,10 @@ class OpenCase:
 
 @dataclass(eq=False)
 class Interpreters:
-    """A pool with one interpreter per side, all for the cases of one framework.
+    """A pool with one running interpreter per side, reused only for cases of the same framework.
 
-    `served` holds the cases that these interpreters have already measured. The next pair of such a case
-    normally needs different interpreters, so that the case's pairs are independent.
+    `served` holds the cases that these interpreters have already measured. Such a case is normally
+    measured next in other interpreters, so that its measurements are independent.
     """
 
     pool: WorkerPool
@@ -115,7 +118,10 @@ class Interpreters:
 
 @dataclass(frozen=True)
 class Choice:
-    """The case that gets the next pair, and whether the pair needs `fresh` interpreters."""
+    """The scheduler's choice of which case runs a pair next.
+
+    `fresh` is true if the worker interpreters must be restarted before that pair.
+    """
 
     case: OpenCase
     fresh: bool
@@ -182,7 +188,7 @@ class Scheduler:
         return max(0, self.policy.assured_pairs - case.pairs) * case.seconds_per_pair
 
     def _may_reuse_interpreters(self, case: OpenCase) -> bool:
-        """Return whether a case may reuse interpreters on which it has already had a pair."""
+        """Return whether the case's next pair may be forked from the same interpreters as earlier ones."""
         return self.policy.is_screening and case.pairs < PAIRS_WITHOUT_NEW_IMPORTS
 
     def _affords(self, case: OpenCase, seconds: float, seconds_left: float) -> bool:
@@ -195,9 +201,9 @@ class Scheduler:
         return seconds < seconds_left and committed < self.policy.case_budget
 
     def _due(self, cases: Sequence[OpenCase]) -> list[OpenCase]:
-        """Return the cases that may have another pair now, most urgent first.
+        """Return the cases that may be measured again now, most urgent first.
 
-        After their first few pairs the cases get roughly equal time, so that no case starves the others.
+        After its first few pairs, a case must wait if it has used far more time than another case has.
         """
         fair = 2 * min((case.spent for case in cases), default=0) + _LEAD_SECONDS
         first = max(FEWEST_PAIRS, self.policy.assured_pairs)
@@ -206,9 +212,9 @@ class Scheduler:
         return sorted(due, key=lambda case: (case.running, case.pairs, not case.is_lengthy))
 
     def _most_suspicious(self, due: Sequence[OpenCase]) -> Sequence[OpenCase]:
-        """Narrow `due` to the few cases that look much slower, if any do, so that they get verdicts first.
+        """Return the few cases in `due` that look much slower, so that they are measured first.
 
-        This applies only in a run of many cases, once each case has had a pair.
+        Return all of `due` if none does, if the run has few cases, or if one has no measurement yet.
         """
         if self.cases < _MANY_CASES or not all(case.pairs for case in due):
             return due

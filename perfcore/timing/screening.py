@@ -48,7 +48,10 @@ def measure_reached(
 
 
 def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy) -> Iterator[_Result]:
-    """Yield each comparison whose case uses no changed code, with its result, as soon as it is found."""
+    """Yield each comparison that needs no timing, because its case runs no changed code.
+
+    Each is yielded with its result, as soon as it is found.
+    """
     by_changes = defaultdict(list)
     for each in planned:
         if each.changes and each.old.case.spec == each.new.case.spec and (changes := each.changes()):
@@ -67,9 +70,10 @@ def unreached_among(planned: Sequence[PlannedComparison], policy: SamplingPolicy
 def _screened(
     planned: Sequence[PlannedComparison], changes: Changes, policy: SamplingPolicy
 ) -> Iterator[_Result]:
-    """Run short pairs on instrumented sides, to find the comparisons that use no changed code.
+    """Yield each comparison whose case uses none of the changed code, together with its result.
 
-    Yield each of those with its result. All the comparisons must have the same two sides.
+    To find them, each case is run briefly with the changed code instrumented to report any use. All
+    the comparisons must have the same two sides.
     """
     assert changes.launchers
     marked = {}

@@ -1,4 +1,4 @@
-"""Saves a tally's pairs to the cache, and loads them again."""
+"""Caches the measurements of each comparison, so that a later command can reuse them."""
 
 import json
 import os
@@ -52,7 +52,10 @@ class StoredPairs:
         return self._store.run if self._store else ""
 
     def load(self, tally: Tally) -> None:
-        """Fill a tally with the cached pairs of its comparison, unless a file that they used has changed."""
+        """Load the cached measurements of a comparison into its `tally`.
+
+        They are discarded if a file that the case used has changed since they were taken.
+        """
         store = self._store
         if not store:
             return
@@ -91,7 +94,7 @@ class StoredPairs:
         store.add_pair(key, _encoded(_without_output(sample)))
 
     def forget(self, tally: Tally) -> None:
-        """Delete the cached pairs of a comparison that turned out to measure the wrong thing."""
+        """Delete a comparison's cached timings, for example because the case was given too few cores."""
         if self._store:
             self._store.forget(self._key(self._store, tally))
 

@@ -71,9 +71,10 @@ def skip_for_memory(targets: Iterable[Target]) -> None:
 
 
 def for_cases(error: CaseError, runs: Mapping[Target, Target]) -> CaseError:
-    """Turn the error of a program's run into an error for every case that the run measures.
+    """Return a program's error as an error of every case that was being timed inside that program.
 
-    Only the first case keeps the traceback.
+    `runs` maps each case to the program run that measures it. Only the first case keeps the
+    traceback.
     """
     served = [each for each, run in runs.items() if run == error.target]
     if not served or error.target in served:

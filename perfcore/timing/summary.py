@@ -43,7 +43,10 @@ _AFFORDABLE_SECONDS = 1800
 
 
 def known_result(comparison: PlannedComparison, metric: Metric) -> CaseResult:
-    """Return a comparison's result before measuring. It is final if a side is known to fail or skip."""
+    """Return the result to report for a comparison that has not been timed yet.
+
+    It is a provisional "inconclusive", unless the case is already known to fail or to be skipped.
+    """
     name = comparison.name
     cases = [target.case for target in comparison.targets]
     metric = comparison.own_metric or metric
@@ -69,7 +72,7 @@ class Spending:
     groups: int
 
     def budget_for(self, more_work: float) -> float:
-        """Estimate the budget that another run would need for `more_work` seconds of pairs."""
+        """Estimate the --budget needed for a rerun whose pairs take `more_work` seconds over all cores."""
         # Even a run that resumes from these pairs must start up, and observe every case again.
         start_up = self.seconds / 4
         sampling = more_work * self.seconds / max(self.work, self.seconds, 1e-9)
@@ -78,7 +81,7 @@ class Spending:
 
 @dataclass(frozen=True)
 class Summary:
-    """The builder of a run's results from its tallies."""
+    """A builder that turns the samples collected for each comparison (a `Tally`) into its result."""
 
     policy: SamplingPolicy
     cores: Cores
@@ -148,7 +151,7 @@ class Summary:
         return list(warnings_for(tally, self._metric(tally)))
 
     def of_case(self, tally: Tally) -> "Summary":
-        """Return a copy of this summary that uses the case's own threshold."""
+        """Return a copy that uses this case's threshold for reporting a slowdown or speedup."""
         return replace(self, policy=self.policy.for_case(tally.comparison.name))
 
     def _current_result(self, tally: Tally) -> CaseResult:
@@ -236,9 +239,9 @@ class Summary:
         return replace(earlier, reason=result.reason) if earlier.verdict == "inconclusive" else earlier
 
     def _starved(self, tally: Tally) -> CaseResult:
-        """Return a rough result from the pairs during which other programs took cores that the case needed.
+        """Return a rough result for a case that got too few cores, because other programs were using them.
 
-        The result has a ratio, but no confidence interval.
+        The result comes from the affected pairs. It has a ratio, but no confidence interval.
         """
         old, new = (geometric_mean(sample.values[k].value for sample in tally.starved) for k in (0, 1))
         lacking = fmean(sample.cores_lacking for sample in tally.starved)
@@ -414,7 +417,10 @@ def _part(name: str) -> Callable[[Sample, int], float]:
 
 
 def _editable_files(target: Target, loaded: Iterable[str]) -> set[str]:
-    """Return the `loaded` files that the user may edit, leaving out perfcore's copies and worker code."""
+    """Return the `loaded` files that the user may edit.
+
+    Files in perfcore's cache folder are left out, and so is the code of perfcore's worker.
+    """
     ours = tuple(f"{folder}{os.sep}" for folder in (home(), target.launcher.package))
     return {
         file for file in loaded if file.startswith(f"{PACKAGE / 'workloads'}") or not file.startswith(ours)

@@ -18,16 +18,18 @@ _PRIOR_OTHERWISE = 0.025
 
 @dataclass(eq=False)
 class Tally:
-    """The samples of one comparison, and the time that they have cost.
+    """The measurements of one comparison so far, and the time spent on them.
 
-    - `cases`: the number of cases in the run, which the correction for multiple comparisons needs.
-    - `spent`: the seconds that this run has spent on the samples. `starting` is the part that was start-up.
-    - `first`: the case's first pair, which also records its behaviour and code.
+    - `samples`: the measurements that count towards the result, one for each pair.
+    - `cases`: the number of cases in the run, used to correct for multiple comparisons.
+    - `spent`: the seconds that this run has spent measuring, of which `starting` were start-up.
+    - `first`: the case's first pair, which also records the case's behaviour and loaded code.
       `samples` does not always include this pair.
     - `stored_warnings`: the warnings of an earlier run, if `first` was loaded from the cache.
-    - `starved`: pairs that lost cores to other programs. They are not among the samples.
+    - `starved`: pairs that are left out of `samples` because other programs took their CPU time.
     - `starved_seconds`: the time spent on such pairs since the last good pair.
-    - `knowledge`: what earlier pairs showed, such as the time of a call. The case's other tallies share it.
+    - `knowledge`: what earlier pairs showed about the case, such as the duration of a call. All
+      comparisons of the case share this object.
     """
 
     comparison: PlannedComparison
@@ -51,7 +53,7 @@ class Tally:
 
     @property
     def is_exact(self) -> bool:
-        """Whether several pairs all gave exactly the same values, as they do for a count."""
+        """Whether there are several measurements and all are identical, as is usual for a counter."""
         distinct = {tuple(each.value for each in sample.values) for sample in self.samples}
         return len(self.samples) > 1 and len(distinct) == 1
 

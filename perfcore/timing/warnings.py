@@ -63,7 +63,7 @@ def missing_file_problem(tally: Tally) -> tuple[Problem, str] | None:
 
 
 def _from_working_tree(tally: Tally) -> str | None:
-    """Return a warning if both sides ran the working tree's copy of a file in which their commits differ."""
+    """Return a warning if the commits differ in a file, yet both sides ran the working tree's copy."""
     old, new = (target.launcher.edited for target in tally.comparison.targets)
     if not ((old or new) and tally.first and tally.first.code):
         return None
@@ -81,10 +81,10 @@ def _from_working_tree(tally: Tally) -> str | None:
 
 
 def is_benchmark_file(file: Path, suite: Path, form: str) -> bool:
-    """Return whether `file` belongs to the benchmark or test suite, and not to the code being measured.
+    """Return whether `file` belongs to the benchmark or test suite, not to the measured code.
 
-    Such a file is meant to be the same on both sides. Being under `suite` is not enough, since tests
-    may lie beside the code in a folder of any name.
+    A file under `suite` does not always belong to it, because one folder may hold both the
+    tests and the code that they test.
     """
     if SUITE_FILE.search(file.name):
         return True

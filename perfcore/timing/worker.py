@@ -121,7 +121,10 @@ class Launcher:
         return frozenset((name, value) for name, value in variables.items() if name not in _READ_AFTER_START)
 
     def start_shared(self) -> "Worker":
-        """Start an interpreter with nothing specific to this side, to fork several sides' workers from."""
+        """Start an interpreter from which the workers of several sides can be forked.
+
+        The interpreter does not get the environment variables that are specific to this side.
+        """
         scratch = {name: self.variables[name] for name in self.variables.keys() & {"PERFCORE_SCRATCH"}}
         return replace(self, variables=dict(self.common_variables) | scratch).start()
 
@@ -132,7 +135,10 @@ class NotShareable(Exception):
 
 @dataclass(frozen=True)
 class SharedStart:
-    """A running interpreter from which to fork a worker, and the libraries that it must import first."""
+    """The settings for starting a worker by forking an `interpreter` that is already running.
+
+    The interpreter imports `libraries` before it forks, so that its workers share those imports.
+    """
 
     interpreter: "Worker"
     libraries: Sequence[str]
@@ -231,9 +237,9 @@ class Worker:
     def receive(self, timeout: float) -> Any:
         """Wait for the reply to the last request, and return it. `timeout` counts from the request.
 
-        A pause by Ctrl-Z spoils a measurement. So if the reply comes from a forked process, and perfcore was
-        paused during the enclosing `SUSPENSIONS.unbroken()` block, Suspended is raised. A reply from the
-        worker's own interpreter is returned even after a pause, since that process only imports and forks.
+        Raise Suspended if a forked process sent the reply and the user pressed Ctrl-Z during the
+        enclosing `SUSPENSIONS.unbroken()` block, because the pause spoils the measurement. A reply from
+        the worker itself contains no measurement, so it is returned even after a pause.
         """
         from_fork = bool(self._fork)
         reply = self._wait_for_reply(timeout)
@@ -310,9 +316,10 @@ class Worker:
         ]
 
     def end_fork(self, finalizes: bool = False) -> None:
-        """End the current fork. A user's code first runs its teardown and exit handlers.
+        """End the forked process that is running a case.
 
-        With `finalizes`, the fork also frees its objects, as in Python's normal shutdown.
+        If the case comes from a user's script, its teardown and exit handlers run first. With
+        `finalizes`, its objects' finalizers run too, as in Python's normal shutdown.
         """
         # During an import there is no fork yet, so the worker itself has to be stopped.
         if self._unanswered and not self._fork:

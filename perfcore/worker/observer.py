@@ -58,7 +58,10 @@ class Observer:
 
     @classmethod
     def totals(cls) -> tuple[float, int]:
-        """Return the observer's estimated overhead so far in seconds, and how often the case read a clock."""
+        """Return the observer's overhead so far, and how many times the case has read a clock.
+
+        The overhead is an estimate of the seconds spent in the observer's hooks.
+        """
         observer = cls.current
         if observer is None:
             return 0.0, 0
@@ -72,10 +75,10 @@ class Observer:
                 log.write(os.fsencode(f"{kind} {subject}") + b"\0")
 
     def _count_clock_reads(self) -> None:
-        """Replace the clocks in `time`, and the user's imports of them, with counting wrappers.
+        """Wrap the clock functions of `time`, and the user's imports of them, to count their calls.
 
-        A loop that runs until a deadline does less work when it shares its core. The count lets the host
-        detect such a case and give it a core of its own.
+        Many clock reads suggest a loop that runs until a deadline. On a shared core such a loop does
+        less work instead of taking longer, so perfcore gives the case a core of its own.
         """
         clocks = {id(getattr(time, name)) for name in _CLOCKS}
         not_the_users = [*self._installed, os.path.dirname(__file__)]

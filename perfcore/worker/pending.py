@@ -33,7 +33,7 @@ class PendingWork:
                 self._idle_wait_seconds = math.inf
 
     def settle(self) -> None:
-        """Wait for all queued work, and measure the cost of waiting on empty queues."""
+        """Wait for all queued work, and then time a few more waits to learn the overhead of waiting."""
         if not self._waits:
             return
         for _ in range(_IDLE_WAITS):

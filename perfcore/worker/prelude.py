@@ -35,9 +35,10 @@ def add_fallback_packages() -> None:
 
 
 def extend_namespaces() -> None:
-    """Add the `first_paths()` to namespace packages, such as `google`, that are already imported.
+    """Let already imported namespace packages, such as `google`, find the side's own modules.
 
-    A `.pth` file can import such a package before the import path is set up.
+    A `.pth` file can import such a package before the folders in `first_paths()` are on `sys.path`.
+    This function adds their matching subfolders to the front of the package's `__path__`.
     """
     for folder in first_paths()[::-1]:
         for name in os.listdir(folder):

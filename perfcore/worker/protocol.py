@@ -98,7 +98,8 @@ class StartWorker(Request[int]):
 class OwnMetric(Message):
     """The metric that a case always measures, regardless of the metric that the user asked for.
 
-    Only `track_` benchmarks have a `unit`.
+    For example, an asv `peakmem_` benchmark always measures memory. `unit` is set only for
+    `track_` benchmarks, which declare their own unit.
     """
 
     name: str
@@ -156,15 +157,15 @@ class BuildResult(Message):
 
 @dataclass
 class BuildCase(Request[BuildResult]):
-    """A request to build a case on the given `cores` and make its first call.
+    """A request to set up a case on the given `cores` and make its first call.
 
     Four fields apply only to code that runs once, such as a whole program:
 
     - `traced` runs the code under the tracing profiler.
     - `shares_core` times the code by CPU time, because another process uses the same core.
     - `pause_log` is the file in which the host records how long it has paused the process.
-    - `sampled_run`, if not 0, runs the code under the sampling profiler. Cases of the same program that are
-      requested with the same number share one run.
+    - `sampled_run`, if not 0, runs the code under the sampling profiler and is an id for that run.
+      Cases of one program that are requested with the same id are all profiled in that one run.
     """
 
     case: CaseSpec
@@ -260,11 +261,12 @@ class ReadReach(Request[Reach]):
 
 @dataclass
 class Concurrency(Message):
-    """A report on a fork's other threads and child processes.
+    """A report on the extra threads and child processes of the forked process that runs a case.
 
-    - `alone` is true if the fork is known to have no other threads and no child processes. It then uses no
-      CPU time while it is idle.
-    - `has_had_helpers` is true if another thread or an exited child has used CPU time since the case's setup.
+    - `alone` is true if the process is known to have neither. Such a process uses no CPU time
+      while it waits for a request.
+    - `has_had_helpers` is true if an extra thread, or a child that has now exited, has used CPU
+      time since the case's setup.
     """
 
     alone: bool
@@ -322,8 +324,9 @@ class Turn(Message):
 class TakeTurn(Request[Turn]):
     """A request to time `calls` calls, after `lead_in` untimed calls that warm the CPU caches.
 
-    The worker makes fewer calls if their setups are slow. If `spreads` is true, the worker unpins the case's
-    threads for the calls, and pins them to separate cores afterwards. See `placement` for the reason.
+    The worker makes fewer calls if their setups are slow. If `spreads` is true, the case's threads
+    are unpinned during the calls and pinned to separate cores afterwards. This keeps them from all
+    waking on the same core when the next batch of calls starts.
     """
 
     calls: int
@@ -357,7 +360,8 @@ class Exit(Request[Ended]):
 class ProfileFor(Request[None]):
     """A request to profile the case for another `seconds`.
 
-    `step` is the approximate duration of one call. If `traced` is false, only the sampler runs.
+    `step` is the approximate duration of one call. If `traced` is false, only the sampling profiler
+    runs, and function calls are not traced.
     """
 
     seconds: float
@@ -465,8 +469,9 @@ class GetProfile(Request["RawProfile | None"]):
 class Operators(Message):
     """The results of a framework's own profiler, averaged per call of the case.
 
-    `operators` maps each operator's name to its count and self time. `runtime` does the same for the
-    framework's spans around the operators. `seconds` is the duration of a call with the profiler on.
+    `operators` maps each operator's name to its count and self time. `runtime` does the same for
+    the framework code that dispatches the operators. `seconds` is the duration of a call with the
+    profiler on.
     """
 
     operators: dict[str, Sequence[float]]
@@ -483,9 +488,10 @@ class ProfileOperators(Request["Operators | None"]):
 
 @dataclass
 class Watch(Request[None]):
-    """A request to start a monitor, such as the stack sampler, in the fork and its child interpreters.
+    """A request to start a monitor, such as the stack sampler, in the process that runs the case.
 
-    `what` names the monitor's module in `profiling/watching/`.
+    The monitor also starts in any Python subprocesses. `what` names the monitor's module in
+    `profiling/watching/`.
     """
 
     what: str

@@ -88,9 +88,10 @@ class ReachWatch:
             cls.current._install()
 
     def enter_case(self) -> None:
-        """Start a new log in a freshly forked process.
+        """Give a newly forked process its own log of the changed code that it uses.
 
-        If the parent process already used changed code while importing, that use is saved in `at_import`.
+        If the parent process already used changed code while importing, that use is saved in
+        `at_import`.
         """
         self.at_import = self.first_use()
         self._log = os.environ[_LOG] = _new_log()
@@ -99,8 +100,8 @@ class ReachWatch:
     def name_case(self, name: str) -> None:
         """Tell the monitor that this process runs the case `name`.
 
-        If changed code ran while that case's benchmark file was imported, the use is logged now. Such uses
-        are held back until the case is known, because they do not concern the cases of other files.
+        Changed code may already have run while benchmark files were imported. Such a use affects only
+        the cases in the importing file, so it is logged now if this case is in that file.
         """
         words = name.replace("/", ".").replace("::", ".").split(".")
         self._leaves = {file for file in self._leaves if _stem(file) not in words}
@@ -182,10 +183,10 @@ class ReachWatch:
                 log.write(os.fsencode(use) + b"\n")
 
     def _defer_if_in_leaf(self, use: str) -> bool:
-        """Postpone logging a `use` of changed code if a "leaf" file is being imported. Return whether one is.
+        """Postpone logging a `use` of changed code if it occurs while a leaf file is being imported.
 
-        A leaf is a benchmark file that no other file imports, so its import affects only its own cases.
-        `name_case` logs the postponed use if this process later runs one of those cases.
+        Return whether it was postponed. A leaf is a benchmark file that no other file imports, so the
+        use affects only that file's cases. `name_case` logs it if this process later runs one of them.
         """
         if not self._leaves:
             return False
@@ -239,9 +240,10 @@ class ReachWatch:
                 self._note(f"it lists the folder of {name}")
 
     def _on_module(self, file: str) -> None:
-        """Check whether a module that was loaded without instrumentation may depend on the change.
+        """Check whether a loaded module may use code or data that differs between the sides.
 
-        `file` is the module's path. If the module may depend on the change, the case is logged as using it.
+        The module, at the path `file`, has no instrumentation to report such a use itself. If it may
+        use a difference, the case is logged as affected by the change.
         """
         if not file or file.startswith("<") or _is_stdlib(file):
             return
@@ -252,10 +254,10 @@ class ReachWatch:
             self._search(file)
 
     def _search(self, file: str) -> None:
-        """Search the source of `file` for variables and classes whose values may differ between the sides.
+        """Search `file` for the names of variables and classes that may differ between the sides.
 
-        The values can differ only after a changed import-time statement has run. A match is therefore logged
-        as a use of changed code only once such a statement has run.
+        Their values can differ only after a changed statement has run during an import. A match is
+        therefore logged as a use of changed code only once such a statement has run.
         """
         if _host_path(file) not in self._searched and os.path.isfile(file):
             with open(file, "rb") as source:

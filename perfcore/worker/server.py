@@ -144,8 +144,8 @@ class Server:
     def _start_worker(self, request: StartWorker) -> int:
         """Import the requested libraries, fork a new worker that inherits them, and return its pid.
 
-        Return 0 instead if the sides cannot share those imports. The new worker is not reaped until this one
-        exits, so its pid cannot be reused.
+        Return 0 without forking if the libraries cannot be imported once for all sides. This process
+        never reaps the new worker, so the pid cannot be reused while this process lives.
         """
         if not self._has_workers:
             with self._importing():

@@ -38,7 +38,10 @@ _REPEATING_SECONDS = 0.005
 
 
 def take_turn(case: BuiltCase, calls: int, lead_in: int) -> Turn:
-    """Time `calls` calls after `lead_in` untimed calls. Make fewer calls if their setups are slow."""
+    """Make `lead_in` untimed calls of the case, and then time `calls` calls.
+
+    Fewer calls are made if the case has a slow setup that must run before every call.
+    """
     if case.between is None:
         if case.many_steps is None:
             return time.turn(case, calls, lead_in)
@@ -138,10 +141,11 @@ def inputs_of(function: Any, *arguments: Any) -> list[Any]:
 
 
 def _short_call_after_setup(between: Callable[[], Any], step: Callable[[], Any]) -> float | None:
-    """Run the setup `between`, time one call of `step`, and return the duration if it is very short.
+    """Call the setup function `between`, then time one call of the benchmark function `step`.
 
-    Return None unless the call is both under `_SHORT_CALL_SECONDS` and much faster than the setup. A call
-    that is only slightly too slow is timed again, since another process may have slowed it.
+    Return the call's duration if it is under `_SHORT_CALL_SECONDS` and much shorter than the
+    setup. Otherwise return None. A call that narrowly misses these limits is timed again, since
+    another process may have slowed it.
     """
     for _ in range(_ATTEMPTS):
         setup = _seconds(between)

@@ -37,12 +37,12 @@ class SideFirst:
 
     @classmethod
     def installed(cls, other_script: str) -> SideFirst:
-        """Create and install the finder. Call this before adding any user folder to `sys.path`.
+        """Create the import finder and install it. Call this before adding user folders to `sys.path`.
 
-        The sides may run different scripts, each from its own checkout. `other_script` is then the path of
-        the other side's script. A checkout that does not contain that path is taken to be this side's own
-        code, so the finder allows imports from it. In an environment that perfcore built, `other_script` is
-        ignored and the environment's version of the package is always preferred.
+        The finder normally prefers the side's installed package to a copy in a source checkout. But the
+        sides may each run a script from their own checkout, and `other_script` is then the path of the
+        other side's script. Imports are then allowed from any checkout that does not contain that path.
+        `other_script` is ignored in an environment that perfcore built.
         """
         finder = cls(other_script)
         sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
@@ -61,9 +61,10 @@ class SideFirst:
         return None
 
     def import_package_around(self, path: str) -> None:
-        """Import the side's copy of the package that contains `path`, if there is one.
+        """If `path` is inside a package, import the version of that package that this side measures.
 
-        This must happen before pytest loads the checkout's copy by its file path.
+        This must happen before pytest loads `path`, or pytest would import the package from the
+        user's checkout instead.
         """
         folder = path if os.path.isdir(path) else os.path.dirname(path)
         top = ""
@@ -73,7 +74,7 @@ class SideFirst:
             importlib.import_module(top)
 
     def hidden(self) -> list[str]:
-        """Return the packages that were loaded from a checkout even though the side has its own copy."""
+        """Return the packages imported from the user's checkout instead of from the side's own copy."""
         found = []
         for name, file in module_files().items():
             if "." not in name and name not in self._loaded_before and file.endswith("__init__.py"):

@@ -84,7 +84,10 @@ def find_steps(
     how: Strategy | None,
     pre: bool,
 ) -> Iterator[Bisection]:
-    """Yield one report: the complete findings, or after a KeyboardInterrupt the findings so far."""
+    """Search a package's versions, or a repository's commits, for changes in speed.
+
+    Yield a single report. After a KeyboardInterrupt, it holds the findings so far.
+    """
     if names_folder(package):
         if pre or how == "minors":
             flag = "--pre" if pre else "--minors"
@@ -102,7 +105,10 @@ def _findings(
     how: Strategy,
     begin: Callable[[Comparisons[Point], SamplingPolicy], bool] | None,
 ) -> Iterator[Bisection]:
-    """Run the search and yield its report. `begin` prepares the search, and returns whether to go on."""
+    """Run the bisection and yield its report, which is partial if the user interrupts the search.
+
+    The optional callback `begin` is called first, and returns False to skip the search.
+    """
     say(f"{axis.package}: {len(axis.points)} {axis.noun}s, from {axis.points[0]} to {axis.points[-1]}")
     compared = Comparisons(axis, question.patterns, how, policy.threshold)
     with policy.answering("bisect", axis.package, axis.points[0], axis.points[-1], question, how) as policy:
@@ -152,10 +158,10 @@ def _axis(package: str, ends: Sequence[str], question: Question, pre: bool) -> V
 
 
 def _usual_strategy(compared: Comparisons[Version]) -> tuple[Strategy, str]:
-    """Return the default strategy and the reason for it.
+    """Return which versions to measure by default, "all" or "minors", and the reason.
 
-    Every version is measured if that is cheap. Measuring only one version of each minor release would miss a
-    slowdown that one patch release introduces and another fixes.
+    "minors" measures one version of each minor release. It would miss a slowdown that one patch
+    release introduces and another fixes, so "all" is chosen whenever it is cheap.
     """
     count = len(compared.axis.points)
     if count <= _FEW_VERSIONS:
@@ -175,7 +181,7 @@ def _usual_strategy(compared: Comparisons[Version]) -> tuple[Strategy, str]:
 
 
 def _search(compared: Comparisons[Point], policy: SamplingPolicy) -> None:
-    """Scan for steps, and then add pairs to each until it is confirmed or shown to be small."""
+    """Find the changes in speed, then measure each further until it is confirmed or proves small."""
     strict = replace(policy, budget=3 * policy.budget, goal=Confirmation(len(compared.axis.points) - 1 or 1))
     strict = replace(strict, skips_unreached=False)
     while True:

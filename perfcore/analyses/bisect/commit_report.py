@@ -16,7 +16,10 @@ _MOST_LISTED = 4
 
 
 class CommitBisection(Bisection):
-    """The report of a search among commits. `package` names the folder, and `versions` are the hashes."""
+    """The report of a bisection over git commits.
+
+    The inherited field `package` names the repository's folder, and `versions` holds commit hashes.
+    """
 
     def _short(self, point: str) -> str:
         return point[:8]
@@ -26,7 +29,7 @@ class CommitBisection(Bisection):
         return Table([*HEADER, "old", "new", "verdict"], rows, ["ratio"], ["old", "new"])
 
     def _notes(self) -> Iterator[Block]:
-        """Yield each step's commit subject, the commands that explain its cases, and any notes."""
+        """For each commit that changed the speed, yield its subject, `explain` commands and any notes."""
         by_span: dict[tuple[str, str], list[Step]] = defaultdict(list)
         for step in self.steps:
             by_span[step.old, step.new].append(step)

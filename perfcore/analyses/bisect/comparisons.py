@@ -33,10 +33,10 @@ Due = Mapping[Span[Point], Sequence[str]]
 
 @dataclass(frozen=True)
 class SearchedLine(Generic[Point]):
-    """The state of one case's search along a sequence of versions or commits, its `points`.
+    """The state of one case's bisection along a sequence of versions or commits, its `points`.
 
-    If the time changes at a merge commit, the merged branches are searched too. `branches` holds those
-    searches, keyed by the span that ends at the merge.
+    If the case's speed changes at a merge commit, the merged branches are searched too. `branches`
+    holds those searches, keyed by the (old, new) range of commits that ends at the merge.
     """
 
     points: Sequence[Point]
@@ -79,7 +79,10 @@ class Comparisons(Generic[Point]):
         self._cases: dict[ResolvedSide, dict[str, CaseRef]] = {}
 
     def known(self, stage: str, name: str) -> dict[Span[Point], CaseResult]:
-        """Return one case's results by span, for the stage "scan" or the stage "check" that follows it."""
+        """Return one case's results so far, keyed by the pair of versions or commits compared.
+
+        `stage` is "scan" for the search itself, or "check" for the comparisons that confirm a change.
+        """
         return self.results[stage, name]
 
     def lines(self) -> dict[str, SearchedLine[Point]]:
@@ -107,16 +110,16 @@ class Comparisons(Generic[Point]):
                         break
 
     def unchecked(self, name: str, state: SearchState[Point]) -> list[Span[Point]]:
-        """Return the steps that have been located but not yet measured for confirmation."""
+        """Return the (old, new) ranges in which a change in speed was found but is not yet confirmed."""
         return [span for span in state.located if span not in self.known("check", name)]
 
     def confirmed(self, name: str, span: Span[Point]) -> CaseResult | None:
-        """Return the result of a located step, if it is confirmed."""
+        """Return case `name`'s result from re-measuring `span`, or None unless it confirms a change."""
         result = self.known("check", name).get(span)
         return result if result and confirms(result.estimate, self.threshold) else None
 
     def can_measure(self, point: Point, timeout: float) -> bool:
-        """Return whether a point can be installed and its cases listed. If not, record the problem."""
+        """Return whether a version or commit can be installed and its cases listed, recording a failure."""
         with SideBatch(timeout) as batch:
             return any(self._is_ready(point, side, batch) for side in self.sides((point, point))[:1])
 
@@ -129,7 +132,10 @@ class Comparisons(Generic[Point]):
         return {point for point, case in keys if case in (EVERY, name)}
 
     def sides(self, span: Span[Point]) -> list[ResolvedSide]:
-        """Return the sides at both ends of a span. If one cannot be resolved, record that and return []."""
+        """Return the sides for the two versions or commits in `span`, with their packages chosen.
+
+        If that fails for either side, record the problem and return [].
+        """
         try:
             return self.axis.resolve(*span)
         except UnresolvedPoint as error:
@@ -184,7 +190,10 @@ class Comparisons(Generic[Point]):
         return planned
 
     def _is_ready(self, point: Point, side: ResolvedSide, batch: SideBatch) -> bool:
-        """Install a point and list its cases. Return whether that worked, and record the problem if not."""
+        """Install a version or commit and list its cases, and return whether that worked.
+
+        A failure is recorded.
+        """
         if self._is_installed(point, side, batch) and side not in self._cases:
             self._cases[side] = {case.name: case for case in self._listed(point, side, batch)}
             self._names += [name for name in self._cases[side] if name not in self._names]
@@ -233,9 +242,10 @@ class Comparisons(Generic[Point]):
     def _compare_with_timeout(
         self, stage: str, span: Span[Point], comparison: PlannedComparison, timeout: float
     ) -> None:
-        """Compare a span in which one end times out, by running each end alone.
+        """Compare two versions or commits, one of which times out, by running each on its own.
 
-        The recorded ratio is only a bound. It is the timeout divided by the time of the end that finished.
+        The true ratio is unknown, so a bound is recorded: the timeout divided by the time of the one
+        that finished.
         """
         name = comparison.name
         seconds = list[float | None]()

@@ -1,4 +1,4 @@
-"""Conversion of a bisection's comparisons into confirmed steps and unsettled spans."""
+"""Turns a bisection's comparisons into a report of its confirmed and unconfirmed changes in speed."""
 
 import re
 import shlex
@@ -86,7 +86,10 @@ def _with_explanation(axis: SearchedAxis[Point], question: Question, step: Step)
 
 
 def _broken_ends(compared: Comparisons[Point]) -> list[Point]:
-    """Return the ends of the axis at which a case failed. The search cannot skip over an end."""
+    """Return whichever of the first and last version or commit had a case fail.
+
+    The bisection can skip a failure in the middle of its range, but not at either end.
+    """
     failed = {key[0] for key, each in compared.problems.items() if not (each.skipped or each.timed_out)}
     return [end for end in (compared.axis.points[0], compared.axis.points[-1]) if end in failed]
 
@@ -94,9 +97,10 @@ def _broken_ends(compared: Comparisons[Point]) -> list[Point]:
 def warnings_beside_steps(
     scanned: Mapping[str, Mapping[Span[Point], CaseResult]], steps: Sequence[Step]
 ) -> list[str]:
-    """Return the warnings, such as about a memory leak, from comparisons that are not reported as steps.
+    """Return the warnings, such as of a memory leak, from comparisons that the report leaves out.
 
-    Warnings that differ only in their numbers are given once.
+    The report already shows the comparisons in `steps`, which are the speed changes that were
+    found. Warnings that differ only in their numbers are returned once.
     """
     shown = {(step.name, step.short(step.old), step.short(step.new)) for step in steps}
     by_wording: dict[str, str] = {}
@@ -111,9 +115,10 @@ def warnings_beside_steps(
 
 
 def _steps_along(compared: Comparisons[Point], name: str, line: SearchedLine[Point]) -> list[Step]:
-    """Return one case's changes in speed along a sequence of versions or commits, and its merged branches.
+    """Return the changes in one case's speed along a sequence of versions or commits.
 
-    Unconfirmed changes are included. Their `reason` says why they are in doubt.
+    Changes inside merged branches are included. So are unconfirmed changes, whose `reason` says why
+    they are in doubt.
     """
     scanned = compared.known("scan", name)
     checked = compared.known("check", name)
@@ -138,9 +143,10 @@ def _steps_along(compared: Comparisons[Point], name: str, line: SearchedLine[Poi
 def _with_branches(
     compared: Comparisons[Point], step: Step, branches: Sequence[tuple[Branch[Point], SearchedLine[Point]]]
 ) -> list[Step]:
-    """Return the steps found inside the branches of a merge commit. `step` is the change at the merge.
+    """Trace `step`, a change in speed at a merge commit, to commits on the merged branches.
 
-    The result also includes `step`, unless the steps inside the branches account for that change.
+    Return the changes in speed that were found on those branches. The list also includes `step`
+    itself, unless those changes fully explain it.
     """
     if not branches:
         return [step]

@@ -40,10 +40,10 @@ def merge_step(merge: Step, within: Sequence[Step], is_settled: bool, threshold:
 
 
 def _leaves_remainder(merge: Step, within: Sequence[Step], net: Estimate, threshold: float) -> bool:
-    """Return whether the merge changed the time more than its branch did, both as a ratio and in seconds.
+    """Return whether a merge changed the time by more than the merged branch's commits explain.
 
-    The ratio alone could mislead. If the main branch changed speed before the merge, the same added cost
-    gives one ratio on the branch and another at the merge.
+    The merge's change must be larger both as a ratio and in seconds. Ratios alone could mislead:
+    the same added cost gives a larger ratio at the merge if the main branch has become faster.
     """
     assert merge.estimate
     remainder = merge.estimate.times(net.inverse())

@@ -25,7 +25,8 @@ class Unmeasured:
 class Bisection(Report):
     """The report of `perfcore bisect`.
 
-    `steps` are confirmed. `doubts` are spans without a confirmed step that may still hide a change.
+    `steps` holds the confirmed changes in speed. `doubts` holds the ranges of versions in which
+    the speed may have changed, although no single change was confirmed.
     """
 
     package: str
@@ -53,7 +54,7 @@ class Bisection(Report):
 
     @property
     def drifts(self) -> list[Step]:
-        """The ranges that are slower as a whole, though no single step accounts for it."""
+        """The ranges of versions that got slower overall, with no single version to blame."""
         return [each for each in self.doubts if each.is_drift and each.verdict == "slower"]
 
     def data(self) -> dict[str, Any]:
@@ -93,7 +94,10 @@ class Bisection(Report):
             yield Paragraph(f"Not measured: {listed}. {advice}", "faint")
 
     def _table_of_steps(self) -> Table:
-        """Return the table of steps. It has a column for Python, unless Python is what was bisected."""
+        """Return the table of the speed changes that the bisection found.
+
+        It has a column for the Python version, unless Python itself was bisected.
+        """
         shows_python = self.package != "python"
         rows = []
         for step in self.steps:

@@ -22,11 +22,11 @@ def names_folder(word: str) -> bool:
 
 
 def repository_axis(word: str, first: str, last: str, question: Question) -> tuple[CommitAxis, Question]:
-    """Return the commits to bisect, from `first` to `last`, and an updated copy of `question`.
+    """Return the commits to bisect, from `first` to `last`, and the command's updated inputs.
 
-    `word` is the repository's folder as the user typed it. For a user's project, the updated question names
-    that folder as the project. If the user gave no script, it also names the project's asv.conf.json as the
-    script.
+    `word` is the repository's folder as the user typed it. Unless perfcore's built-in workloads are
+    being bisected, the returned copy of `question` names the project in that folder. If the user
+    gave no script, the copy uses the project's asv.conf.json as its script.
     """
     if term := re.search(r"""(?:^|[\s'"])(commit|project)=(?!=)""", question.with_terms):
         raise PerfcoreError(

@@ -43,11 +43,12 @@ class CaseBlame:
         return self.compared.mixtures.upgrade
 
     def stages(self, versions: bool, undo: bool) -> Iterator[Blamed]:
-        """Run the search, and yield the findings so far after each stage.
+        """Search for the cause of the slowdown, and yield the findings so far after each stage.
 
-        The first stage finds the packages that cause the slowdown. With `versions`, the second finds their
-        slow releases. The third finds version pins that avoid the slowdown. With `undo`, the last finds the
-        changed functions that are responsible.
+        1. Find the packages that cause the slowdown.
+        2. If `versions` is true, find which releases of those packages are slow.
+        3. Find version pins that avoid the slowdown.
+        4. If `undo` is true, find the changed functions that are responsible.
         """
         if not self.result.pairs:
             return

@@ -1,4 +1,4 @@
-"""Cached comparisons of one case between mixtures of old and new packages."""
+"""Cached comparisons of one case between environments that mix old and new package versions."""
 
 import math
 import re
@@ -42,9 +42,9 @@ class BrokenMixture(Exception):
 
 
 class MixtureComparisons:
-    """A cache of one case's comparisons between environments that mix old and new packages.
+    """Compares one case between environments that mix old and new packages, and caches the results.
 
-    `whole` is the result of comparing the original old and new sides on the `planned` case.
+    `planned` is the original comparison of the old side with the new, and `whole` is its result.
     """
 
     def __init__(
@@ -68,16 +68,18 @@ class MixtureComparisons:
     def count(self) -> int:
         """The number of mixtures of old and new packages that were tried.
 
-        The two original sides are not counted. Nor are mixtures that use a third version of a package.
+        The count excludes the two original sides, and any mixture with a package version that is
+        neither the old nor the new one.
         """
         ends = {Mixture(frozenset()), Mixture(frozenset(self.mixtures.upgrade.suspects))}
         used = {each for span, _ in self._results for each in span} | self._broken.keys()
         return sum(not each.versions for each in used - ends)
 
     def compare(self, spans: Sequence[Span], confirm: bool = False) -> list[CaseResult]:
-        """Return a result for each pair of mixtures. Raises BrokenMixture.
+        """Compare each of the `spans`, which are pairs of environments that mix old and new packages.
 
-        Results are rough by default. With `confirm`, enough pairs are measured to confirm a change.
+        Results are rough by default. With `confirm`, enough measurements are taken to confirm a change.
+        Raise BrokenMixture if an environment cannot be installed or cannot run the case.
         """
         due = [span for span in dict.fromkeys(spans) if (span, confirm) not in self._results]
         for mixture in (each for span in due for each in span):
@@ -136,7 +138,7 @@ class MixtureComparisons:
             say(f"Skipping a mixture of packages that does not run: {self._broken[mixture].reason[:200]}")
 
     def _described(self, span: Span) -> str:
-        """Return a phrase that lists what differs between two mixtures."""
+        """Describe how the two sets of package versions in `span` differ, as in "numpy 1.26 to 2.0"."""
         suspects = self.mixtures.upgrade.suspects
         chosen = dict(span[0].versions + span[1].versions)
         names = sorted({*chosen, *(span[0].new ^ span[1].new)})

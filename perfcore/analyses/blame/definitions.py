@@ -129,7 +129,10 @@ def undone(changes: Iterable[Change]) -> dict[str, bytes]:
 
 
 def patch_of(folder: Path, files: Mapping[str, bytes], paths: Mapping[str, str]) -> str:
-    """Return the patch that gives a folder's files these contents. `paths` gives their names in the patch."""
+    """Return a unified diff from the files now in `folder` to their new contents in `files`.
+
+    `paths` maps each file's name to the path to show for it in the diff.
+    """
     lines: list[bytes] = []
     for name, contents in files.items():
         texts = ((folder / name).read_bytes(), contents)

@@ -26,10 +26,9 @@ class ChangedCode:
     others: list[Change] = field(default_factory=list)
 
     def callers_of(self, changes: Sequence[Change]) -> list[Change]:
-        """Return the changes to code that may call a function with a changed signature.
+        """Return the other changed definitions that may call a function in `changes`.
 
-        Only the signatures of the functions in `changes` are considered, and `changes` themselves are left
-        out of the result.
+        Only calls to functions whose parameters changed are considered.
         """
         names = {each.new.short_name for each in changes if each.has_other_parameters}
         return [
@@ -43,7 +42,10 @@ class ChangedCode:
 def changed_code(
     old: CodeTree, new: CodeTree, loaded: Iterable[str], contrast: Contrast, sources: SourceComparison
 ) -> ChangedCode:
-    """Return the changes in the `loaded` files of the new tree, ranked by a profile of both sides."""
+    """Return the `loaded` files' changed definitions, with the likeliest cause of a slowdown first.
+
+    The ranking is based on `contrast`, which compares the profiles of the two sides.
+    """
     read = cache(DefiningFile)
 
     @cache

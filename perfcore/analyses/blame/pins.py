@@ -17,11 +17,11 @@ ESTIMATE_KEYS = ("verdict", "ratio", "low", "high")
 
 @dataclass(frozen=True)
 class MeasuredPin:
-    """A set of version pins that avoids a slowdown, and its measured speed against both sides.
+    """A set of version pins that avoids a slowdown, and how it compares in speed with each side.
 
-    The user applies it by adding the `requirements` to the new side, and uninstalling the packages in
-    `remove`. `versions` are the exact versions that were measured. `kept` is the number of changed packages
-    that stay as they are on the new side.
+    The user applies the pins by adding `requirements` to the new side, and uninstalling the
+    packages in `remove`. `versions` are the exact versions that were measured. `kept` is the number
+    of changed packages that can stay at their new versions.
     """
 
     requirements: list[str]

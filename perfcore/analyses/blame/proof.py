@@ -1,4 +1,4 @@
-"""The result of undoing a package's changed functions to see which cause a slowdown, and its report text."""
+"""The result and report of reverting a package's changed functions to find which cause a slowdown."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

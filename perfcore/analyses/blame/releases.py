@@ -1,4 +1,4 @@
-"""The search for a guilty package's first slow release, and for a later release that is fast again."""
+"""Finds the release of a package in which a slowdown began, and a later release that fixes it."""
 
 import math
 from collections.abc import Sequence
@@ -56,10 +56,11 @@ class ReleaseSearch:
         self._broken: set[Version] = set()
 
     def run(self, like: SlowReleases | None = None) -> SlowReleases | None:
-        """Return the package's slow releases, or None if none is confirmed. Raises PerfcoreError.
+        """Return the range of the package's releases that are slow, or None if none is confirmed slow.
 
-        Only an upgrade between two releases on the index can be searched. `like` is the result of this search
-        for another case. If it also explains this case's slowdown, it is reused and the search is skipped.
+        The old and new versions must both be releases on the package index. `like` is the result of
+        this search for another case. If it also explains this case's slowdown, it is reused and the
+        search is skipped. Raises PerfcoreError.
         """
         if like:
             (result,) = self._compared.compare([like.span], confirm=True)
@@ -133,9 +134,9 @@ class ReleaseSearch:
         return found
 
     def _first_step(self, points: Sequence[Version], size: float) -> tuple[Version, Version] | None:
-        """Return the first neighbouring versions that account for much of a change.
+        """Bisect `points` for the first two adjacent versions between which much of a change occurs.
 
-        `size` is the logarithm of the ratio from the first point to the last.
+        `size` is the whole change: the log of the last version's time over the first version's.
         """
         known = {(points[0], points[-1]): size}
         while True:

@@ -34,10 +34,10 @@ _LARGE_GAIN = -math.log(1.1)
 
 @dataclass(frozen=True)
 class Located:
-    """A suspect, such as an upgraded package, that was measured to change a case's speed.
+    """A difference between the sides, such as a package upgrade, that changes a case's speed.
 
-    `ends` holds the two environments that were compared, which differ only in that suspect.
-    `group` holds the suspects that can only be upgraded or reverted together with it.
+    `result` compares the two environments in `ends`: one without the difference and one with it.
+    `group` holds the differences that can only be applied or reverted together with this one.
     """
 
     name: str
@@ -184,25 +184,26 @@ class CulpritSearch:
         return ordered
 
     def _is_harmless(self, result: CaseResult) -> bool:
-        """Return whether a result is no slower, or is too small to explain much of the whole slowdown."""
+        """Return whether `result` shows no slowdown, or at most a small part of the one being traced."""
         is_small = (result.high or math.inf) <= (self.whole.ratio or 1) ** _SMALL_PART
         return result.verdict in ("same", "faster") or (result.verdict == "inconclusive" and is_small)
 
     def _is_followed(self, result: CaseResult) -> bool:
-        """Return whether to search further among the packages whose upgrade gave `result`.
+        """Return whether to keep bisecting the group of package upgrades that `result` measured.
 
-        They are searched if they changed the speed, or if the result is inconclusive and its interval is wide
-        enough to contain most of the slowdown between the two sides.
+        A group is bisected if it caused a slowdown or a large speedup. It is also bisected if `result`
+        is inconclusive and the group could still account for most of the overall slowdown.
         """
         size = change(result.ratio, result.verdict)
         may_hold_most = self.whole.verdict == "slower" and holds_most(result, self.whole)
         return size > 0 or size < _LARGE_GAIN or (result.verdict == "inconclusive" and may_hold_most)
 
     def _confirmed(self, located: Sequence[Located], top: Names) -> list[Located]:
-        """Measure the `located` package upgrades again, precisely, and return those that cause a slowdown.
+        """Measure again the package upgrades that bisection `located`, and return the slow ones.
 
-        Each upgrade is first measured in the environment `top`, with the other located upgrades reverted. If
-        that shows no slowdown, it is measured between the two environments in which the bisection found it.
+        `top` names the packages upgraded in the environment to test in. Each located upgrade is applied
+        there with the other located upgrades reverted. If that shows no slowdown, the two environments
+        between which bisection found it are compared again.
         """
         rest = self.rules.without(top, [each.name for each in located])
         confirmed = []

@@ -23,7 +23,11 @@ _MIN_FRACTION_OF_DIFFERENCE = 0.2
 
 
 def loaded_suspects(upgrade: Upgrade, result: CaseResult) -> Names:
-    """Return the names of the differences between two sides, except packages that the case never imports."""
+    """Return the names of what differs between the sides and could have caused the slowdown.
+
+    A name stands for a package, or for something else such as the Python version. Packages that the
+    case never imports are left out.
+    """
     if len(result.loaded) < 2:
         return frozenset(upgrade.suspects)
     sides = zip((upgrade.old, upgrade.new), result.loaded, strict=True)
@@ -34,10 +38,11 @@ def loaded_suspects(upgrade: Upgrade, result: CaseResult) -> Names:
 def suspicion_of(
     upgrade: Upgrade, planned: PlannedComparison, result: CaseResult, timeout: float
 ) -> dict[str, float]:
-    """Return the time that each suspect adds, as a fraction of the old time, from one quick profile per side.
+    """Profile each side once, and estimate how much of the slowdown each changed package causes.
 
-    The time that a call path gained is charged to the innermost suspect on the path. If a suspect calls a
-    function more often than before, the time of the extra calls is also charged to that suspect.
+    The result maps a name in `upgrade.suspects` to its added time, as a fraction of the old time.
+    The time that a call path gained is charged to the innermost changed package on the path. A
+    package that calls a function more often than before is also charged for the extra calls.
     """
     found: dict[str, float] = defaultdict(float)
 

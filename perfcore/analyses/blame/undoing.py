@@ -48,10 +48,10 @@ _LARGEST_GROUP = 5
 
 @dataclass
 class Undoing:
-    """A search for the changed functions that make the package `name` slower.
+    """A search for the changed functions that make the package `name` slower, by reverting them.
 
-    `span` is a pair of environments, before and after the package's upgrade. `result` is the slowdown that
-    was measured between them.
+    `span` holds two environments: one before the package's upgrade and one after it. `result` is
+    the slowdown that was measured between them.
     """
 
     compared: MixtureComparisons

@@ -67,11 +67,10 @@ def _is_a_file_of(name: str, cases: Iterable[str]) -> bool:
 
 
 def _shares(cases: list[CaseResult], wanted: dict[str, CaseRef]) -> int:
-    """Return a multiple-comparison correction for measuring the `wanted` cases apart from the other `cases`.
+    """Return the divisor for the false-positive rate when only the `wanted` cases are measured.
 
-    The allowed risk of a false verdict is shared among the cases that are measured together. A small batch
-    would thus allow each case a higher risk than the full list does. Dividing the batch's risk by the
-    returned number prevents that.
+    The multiple-comparison correction divides that rate among the cases measured together. If only
+    2 of 10 `cases` are wanted, each would get 5 times its usual rate, so the result is 5.
     """
     return math.ceil(max(len(cases), len(wanted)) / max(1, len(wanted)))
 

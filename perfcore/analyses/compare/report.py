@@ -139,7 +139,7 @@ class Comparison(Report):
         return conclusion(self.cases, self.question, self.policy, self.moved_packages)
 
     def result_blocks(self) -> Iterator[Block]:
-        """Yield the table of verdicts, the sides, and any warnings and tracebacks."""
+        """Yield the table of verdicts, a description of each side, and any warnings and tracebacks."""
         timed = [case for case in self.cases if case.basis != UNREACHED]
         shown = _worth_a_row(timed)
         if rows := [_cells(row) for case in shown for row in case.rows]:
@@ -197,10 +197,10 @@ def _cores_used(timed: list[CaseResult]) -> Iterator[str]:
 
 
 def _calls_covered(timed: list[CaseResult]) -> Iterator[str]:
-    """Yield a sentence that says how many consecutive calls the verdict "same" is based on.
+    """Yield a sentence on how many consecutive calls were timed for the cases judged "same".
 
-    A cost that occurs less often than that would have been missed. The sentence uses the case with the fewest
-    calls.
+    The sentence warns that a rarer cost would be missed: timing 100 calls may not show a pause that
+    comes every 1,000 calls. It quotes the case with the fewest calls.
     """
     same = [case for case in timed if case.verdict == "same" and case.low and case.watched_calls]
     if not same:

@@ -1,4 +1,7 @@
-"""`perfcore explain`: find where one side's time, or the difference between two, goes, and what helps."""
+"""`perfcore explain`: profile a case to find where its time goes, and try ways to speed it up.
+
+Given two sides, it explains the difference between their times.
+"""
 
 import time
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Checks that a trial does not change the answer that a case computes."""
+"""Checks that a candidate remedy for a slowdown does not change a case's result or output."""
 
 import re
 from collections.abc import Sequence
@@ -34,9 +34,10 @@ def answer_of_call(result: CaseResult, case: CaseRef, build: BuildResult) -> Ans
 
 
 def answer_of_program(base: ResolvedSide, trial: ResolvedSide, case: CaseRef, timeout: float) -> Answer:
-    """Return whether a trial changes what a program prints. Raises CaseError.
+    """Return whether a program prints the same output on the sides `base` and `trial`.
 
-    The program runs twice without the trial, to find the lines that are stable, and once with it.
+    The program runs twice on `base`, to find the lines that do not vary, and once on `trial`.
+    Raise CaseError if a run fails.
     """
     printed = []
     with SideBatch(timeout) as batch:

@@ -91,7 +91,7 @@ class ProfiledCalls(ProfiledCase):
         return self._unbroken("native code", profiled)
 
     def _profiled(self, most: int) -> list[list[Profile]]:
-        """Profile the sides up to `most` times, and return a list for each time with one profile per side."""
+        """Profile the sides up to `most` times, and return the profiles as `result[repeat][side]`."""
         by_group = [self._repeats_of(group, most) for group in self._groups]
         return [[profile for part in repeat for profile in part] for repeat in zip(*by_group, strict=False)]
 
@@ -106,9 +106,9 @@ class ProfiledCalls(ProfiledCase):
         return repeats
 
     def _one_repeat(self, forks: Forks, group: Sequence[Target], first: Sequence[Profile]) -> list[Profile]:
-        """Profile each side in `group` once more. `first` holds the first repeat's profiles, if any.
+        """Profile each side in `group` once. `first` holds the first round's profiles, if any.
 
-        If those profiles took their times from the sampler, this repeat only samples and does not trace.
+        If the first round's times came from the sampling profiler, the tracing profiler is not run.
         """
         traced = not (first and all(each.is_sampled for each in self._traced or first))
         # Two traced calls can show which argument changes. A long case gets only one.

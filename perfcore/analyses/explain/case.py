@@ -1,4 +1,4 @@
-"""The explanation of one case: first its causes and their source lines, then its remedies."""
+"""Explains why one case got slower: finds the functions and lines responsible, then tries fixes."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,9 +45,11 @@ _RELATIVE_MARGIN = 0.1
 class CaseExplainer:
     """An object that explains a case's time by profiling it, and then by trying remedies.
 
-    It works on one side, or on the difference between two. `mixtures` builds environments that mix old and
-    new packages, and is None for one side. No remedies are tried if `switches` is None. `is_quick` means that
-    comparing the sides took little time, so a case may be measured again to narrow its confidence interval.
+    It explains either one side's time or the difference between two sides.
+
+    - `mixtures` builds environments that mix old and new packages. It is None for a single side.
+    - `switches` selects which settings to try as remedies. If it is None, no remedies are tried.
+    - `is_quick` is true if cases are cheap enough to measure again for a more precise ratio.
     """
 
     sides: Sequence[SideContents]
@@ -58,7 +60,7 @@ class CaseExplainer:
     _tried_programs: set[str] = field(default_factory=set)
 
     def difference(self, result: CaseResult, planned: PlannedComparison) -> Iterator[Explained]:
-        """Yield, in stages, the explanation of why a case's time differs between the two sides."""
+        """Explain why a case's time differs between the sides, yielding the explanation as it grows."""
         has_moved = result.verdict in ("slower", "faster")
         try:
             if planned.own_metric and has_moved:
@@ -93,7 +95,7 @@ class CaseExplainer:
         yield from self._with_trials(replace(found, overhead=overhead), profiled)
 
     def _equal(self, result: CaseResult, planned: PlannedComparison) -> Explained:
-        """Explain a case whose time did not change. Only memory growth can be reported for it."""
+        """Explain a case for which no change in time was found, by checking it only for a memory leak."""
         more = " A larger --budget may establish one." if result.verdict == "inconclusive" else ""
         found = Explained(
             result, notes=[f"No difference in time is shown, so there is none to explain.{more}"]
@@ -171,7 +173,10 @@ def _with_details(
     seconds: Sequence[float],
     files: SourceFiles,
 ) -> Explained:
-    """Return the explanation with details from further runs: costly lines, operators and native frames."""
+    """Build a case's explanation from its `ranked` causes, and profile it further to add details.
+
+    The details are the costliest lines, framework operators and native (compiled) functions.
+    """
     contrast = ranked.contrast
     profiles = profiled.profiles()
     causes = [
@@ -217,7 +222,10 @@ def _interval_width(result: CaseResult) -> float:
 
 
 def _is_overhead(stack: Stack) -> bool:
-    """Return whether a call path ends in a framework's Python code, or in standard library code it calls."""
+    """Return whether time on this call path is a framework's Python overhead.
+
+    It is if the path ends in the framework's Python code, or in standard library code called by it.
+    """
     owned = next((each for each in reversed(stack) if each.owner), None)
     if owned is None or stack[-1].native or stack[0] == OUTSIDE["imports"]:
         return False

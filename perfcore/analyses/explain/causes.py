@@ -27,13 +27,13 @@ _MIN_RETAINED_BYTES = 100
 
 @dataclass(frozen=True)
 class Paths:
-    """A filter that selects the call paths whose time is counted in one cause of a slowdown.
+    """A filter that selects the profiled call stacks whose time is attributed to one slowdown cause.
 
-    A path is selected if it belongs to `group` and starts with `prefix`, unless the next function after the
-    prefix is in `others`.
+    A stack is selected if it is in `group` and starts with the functions in `prefix`, unless the
+    next function is in `others`.
 
-    Every path belongs to one group. A group is a mechanism such as garbage collection, the import of a
-    module, or a native function in which many paths end. The group None holds all remaining paths.
+    `group` is a category of work: a mechanism such as garbage collection, the import of a module,
+    or a native function with many callers. It is None for stacks in no such category.
     """
 
     group: str | Function | None = None
@@ -90,9 +90,10 @@ class Cause:
 
 
 class Causes:
-    """The causes of the difference between two sides' profiles, or of one side's time.
+    """A breakdown of a slowdown, or of one side's total time, into causes found in the profiles.
 
-    No time is counted in two causes, so 1 minus the sum of their shares is the unexplained share.
+    Each cause accounts for a fraction of that time. The causes do not overlap, so 1 minus the sum
+    of their fractions is the part that is unexplained.
     """
 
     def __init__(self, contrast: Contrast) -> None:
@@ -153,7 +154,10 @@ class Causes:
         return sorted((cause for cause in found if cause.share >= least), key=lambda cause: -cause.share)
 
     def _spread_natives(self) -> Iterator[Function]:
-        """Yield the native functions whose added time is large, but is split among several causes."""
+        """Yield the native functions that add much time in total, but under several different callers.
+
+        Each is then reported as one cause of the slowdown, instead of being split among its callers.
+        """
         ending: dict[Function, list[PathTime]] = defaultdict(list)
         for timed in self._contrast.path_times:
             if timed.stack and timed.stack[-1].native and timed.stack[-1] != OPERATORS:
@@ -220,11 +224,11 @@ def _dominant_chain(node: CallNode) -> list[CallNode]:
 def _causes_under(path: list[CallNode], contrast: Contrast, is_top_level: bool) -> Iterator[Cause]:
     """Yield the causes of the added time in the call tree below the last node of `path`.
 
-    The search follows a chain of calls for as long as one callee has most of the added time. Where the added
-    time splits among several callees, each of them is searched in turn.
+    The search follows a chain of calls for as long as one callee has most of the added time. Where
+    the added time splits among several callees, each of them is searched in turn.
 
-    `is_top_level` means that the added time has not split yet. A cause is then named after the innermost
-    function of the chain. After a split, it is named after the outermost.
+    `is_top_level` is true until the first such split. A cause is named after the innermost function
+    of its chain if `is_top_level` is true, and after the outermost function otherwise.
     """
     chain = [path[-1]]
     large = _large_callees(chain[-1], contrast)
@@ -272,9 +276,10 @@ def _large_callees(node: CallNode, contrast: Contrast) -> list[CallNode]:
 
 
 def _is_of_user(node: CallNode, caller: CallNode, contrast: Contrast) -> bool:
-    """Return whether a node's time grew enough to be listed, and the node involves the user's own code.
+    """Return whether a call tree node slowed down enough to be reported, and involves user code.
 
-    The user's code may be the node's function, its direct caller, or a callee that also grew enough.
+    User code is involved if it is the node's function, its direct caller, or a callee that also
+    slowed down enough.
     """
     if node.growth < _MIN_LISTED_SHARE * contrast.whole:
         return False
@@ -285,7 +290,11 @@ def _is_of_user(node: CallNode, caller: CallNode, contrast: Contrast) -> bool:
 def _cause(
     above: list[CallNode], chain: list[CallNode], contrast: Contrast, apart: Sequence[CallNode] = ()
 ) -> Cause:
-    """Return the cause for a chain of calls, excluding the callees that are reported `apart`."""
+    """Return the `Cause` that reports how much of the slowdown lies in the nested calls `chain`.
+
+    `above` holds the chain's callers. `apart` holds callees that get a `Cause` of their own, and so
+    are left out of this one.
+    """
     if chain[1:] and chain[0].function in (THREADS, CHILDREN):
         return _cause([*above, chain[0]], chain[1:], contrast)
     deeper = [*chain[:-1], *_dominant_chain(chain[-1])]
@@ -323,10 +332,10 @@ def _is_public(node: CallNode) -> bool:
 
 
 def _heaviest_leaves(head: CallNode, named: Function) -> list[str]:
-    """Return labels for the few functions below `head` that added the most time in their own code.
+    """Return labels for up to three functions called under `head` whose self time grew the most.
 
-    The list is empty if together they explain less than half of the time that `head` added. It is also empty
-    if the only such function is `named`, which the report already mentions.
+    The list is empty if together they explain less than half of the growth in the time of `head`.
+    It is also empty if the only such function is `named`, which the report already mentions.
     """
     own: dict[Function, float] = defaultdict(float)
     nodes = [each for each in head.children.values() if each.function != OPERATORS]

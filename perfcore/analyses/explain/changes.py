@@ -34,7 +34,11 @@ class SourceChange:
     diff: str
 
     def blocks(self, costly: Collection[str]) -> Iterator[Block]:
-        """Yield the diff. A long diff is cut to the part around the first `costly` line, or to its start."""
+        """Yield the diff as a block of the report, showing only an excerpt if the diff is long.
+
+        `costly` holds the source text of the slowest lines. The excerpt is centred on the first of them
+        that is in the diff. If there is none, the excerpt is the start of the diff.
+        """
         lines = self.diff.split("\n")[2:]
         focus = next((at for at, line in enumerate(lines) if line[1:].strip() in costly), 0)
         start = max(0, min(focus - _MOST_LINES_SHOWN // 2, len(lines) - _MOST_LINES_SHOWN))
@@ -101,11 +105,11 @@ class SourceComparison:
         return namesakes[0] if is_distinct else None
 
     def _blamed(self, stack: Stack) -> Iterator[tuple[Function, _TwoVersions, float]]:
-        """Yield the changed functions on a call path, each weighted by how likely it caused the slowdown.
+        """Yield the changed functions in a call stack, weighted by how likely each caused the slowdown.
 
-        One function gets the full weight. The first choice is the function at which the sides' calls diverge,
-        if its code has changed. The second is the nearest changed callee of that function, and the third is
-        its nearest changed caller.
+        The main suspect gets weight 1. The search for it starts at the last function in the stack that
+        both sides call about equally often. The suspect is that function if its code changed, or else
+        its nearest changed callee, or else its nearest changed caller.
         """
         changed = {at: found for at, each in enumerate(stack) if (found := self._versions(each))}
         divergence = self._contrast.divergence_index(stack)
@@ -145,7 +149,7 @@ class SourceComparison:
         return _TwoVersions(name, fast, slow)
 
     def _on_faster(self, function: Function, name: str) -> Code | None:
-        """Return the function's code on the faster side, whether or not it ran."""
+        """Return the faster side's version of a function, even if that side never called it."""
         if ran := self.counterpart_of(function):
             file = self._files[ran.path]
             if code := file.code_of(file.name_at(ran.line) or name, ran.line):

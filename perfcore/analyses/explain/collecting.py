@@ -27,13 +27,14 @@ _Found = TypeVar("_Found")
 
 
 class ProfiledCase(WorkerPool, ABC):
-    """A pool of workers that profiles one case on each of its sides. Its methods raise CaseError.
+    """A pool of workers that profiles one case on each side. A failing case raises CaseError.
 
-    Profiling can be repeated, and each entry of `repeats` holds one profile per side. `call_seconds`,
-    `builds` and `thread_uses` come from the first repeat, and `thread_uses` may be empty.
+    Profiling can be repeated, and each entry of `repeats` holds one profile per side.
+    `call_seconds`, `builds` and `thread_uses` come from the first repeat, and `thread_uses` may be
+    empty.
 
-    `compared` is the result of an earlier timing comparison of the sides. The case is profiled under the same
-    conditions as in that comparison. With `leaks`, memory growth is tracked even if a call is long.
+    `compared` is the result of an earlier timing comparison, whose conditions are reused for
+    profiling. Memory growth is normally tracked only for short calls. `leaks` tracks it for all.
     """
 
     # Whether one repeat is enough, and the relative error of a call path's time in that case.
@@ -60,7 +61,7 @@ class ProfiledCase(WorkerPool, ABC):
         self._is_plain = bool(compared and compared.plain)
 
     def profiles(self) -> list[Profile]:
-        """Return the average of each side's repeats."""
+        """Return one profile per side, averaged over the times that the side was profiled."""
         return list(map(averaged, zip(*self.repeats, strict=True)))
 
     @abstractmethod
@@ -82,9 +83,10 @@ class ProfiledCase(WorkerPool, ABC):
         return [], ""
 
     def default_variables(self) -> dict[str, str]:
-        """Make CUDA calls synchronous, so that GPU time is charged to the call that queued the work.
+        """Return variables that make CUDA synchronous, so that GPU time is charged to the right call.
 
-        This slows the case, so it is done only if a comparison has already measured the times.
+        That slows the case. The result is therefore empty unless an earlier comparison has already
+        measured the case's true times.
         """
         return {"CUDA_LAUNCH_BLOCKING": "1"} if self._compared else {}
 

@@ -14,10 +14,11 @@ MORE_OFTEN = 1.1
 
 @dataclass(frozen=True)
 class Contrast:
-    """The profiles of the slower and the faster side, matched by call path. With one side, `fast` is None.
+    """The profiles of the slower and the faster side, matched by call path.
 
-    `calls` maps each function to its old and new call counts, per call of the case. `moved` maps a function
-    of the faster side to the same function in another file on the slower side.
+    If only one side was profiled, `fast` is None. `calls` maps each function to how often one call
+    of the case calls it, as (old, new). `moved` is for functions that moved to another file: it
+    maps each such function on the faster side to its counterpart on the slower side.
     """
 
     path_times: Sequence[PathTime]
@@ -31,9 +32,10 @@ class Contrast:
     def of(
         cls, profiles: Sequence[Profile], seconds: Sequence[float], new_is_slower: bool = False
     ) -> "Contrast":
-        """Build a contrast from the old and the new side's profiles and times, or from those of one side.
+        """Compare the old and the new side's profiles, scaling each to its measured `seconds`.
 
-        With `new_is_slower`, the new side is treated as the slower whatever the times are.
+        A single side's profile is also accepted. With `new_is_slower`, the new side is treated as the
+        slower one whatever the times are.
         """
         if len(profiles) == 1:
             path_times = [
@@ -56,7 +58,7 @@ class Contrast:
 
     @cached_property
     def whole(self) -> float:
-        """The difference between the sides in seconds, or the whole time if there is one side."""
+        """The total seconds to explain: the difference between two sides, or a single side's time."""
         return growth_of(self.path_times)
 
     def counts(self, function: Function) -> Sequence[float]:
@@ -65,10 +67,10 @@ class Contrast:
         return (old, new) if self.new_is_slower else (new, old)
 
     def divergence_index(self, stack: Stack) -> int:
-        """Return the index in a call path of the last function that both sides call about equally often.
+        """Return the index in the call path `stack` after which the two sides behave differently.
 
-        More exactly, that function runs on both sides, and the slower side does not call it more often. The
-        functions after it in the path are new, or are called more often.
+        This is the index of the last function that runs on both sides and is not called more often on
+        the slower side. The functions after it are new, or are called more often.
         """
         counts = enumerate(map(self.counts, stack))
         return max((at for at, (fast, slow) in counts if 0 < slow <= MORE_OFTEN * fast), default=0)

@@ -33,7 +33,11 @@ class CostlyLine:
 
 
 def with_most_own_time(path_times: Iterable[PathTime], contrast: Contrast) -> list[Function]:
-    """Return the functions whose own time grew most. Calls that the tracer cannot enter count as own time."""
+    """Return the functions whose self time (time not spent in callees) grew most.
+
+    Time in callees that have no Python source, such as C functions, counts as the caller's self
+    time.
+    """
     grown: dict[Function, float] = defaultdict(float)
     for timed in path_times:
         named = [each for each in timed.stack if each.line or each.file]
@@ -67,7 +71,10 @@ def costly_lines(
 
 
 def line_blocks(lines: Sequence[CostlyLine], side: str) -> Iterator[Block]:
-    """Yield a paragraph of lines for each function. `side` is a phrase that names the side, or is empty."""
+    """Yield a paragraph for each function that lists its slowest source lines and their time shares.
+
+    `side` is text to put after the function's name, such as " on the old side", and may be empty.
+    """
     for function in dict.fromkeys(each.function for each in lines):
         own = [each for each in lines if each.function == function]
         file = own[0].where.rpartition(":")[0]

@@ -13,10 +13,10 @@ _ADVICE = {
 
 
 def classifier(slow: Profile, fast: Profile | None) -> Callable[[Stack], str | None]:
-    """Return a function that names the mechanism behind a call path's time, such as garbage collection.
+    """Return a function that names the overhead, such as garbage collection, that a call stack is in.
 
-    The function considers only the time spent at the end of the path, not in further callees. It returns None
-    for ordinary code.
+    That function considers only the self time of the stack's innermost frame. It returns None if
+    the stack is running ordinary code.
     """
     # A whole program has no warm-up, and a function that makes variables is traced twice.
     repeated = any(count > 2 for count, _ in slow.notes.traces.values())

@@ -24,9 +24,9 @@ _Timings = dict[tuple[str, bool], tuple[float, float]]
 
 @dataclass(frozen=True)
 class OperatorTime:
-    """An operator's call count and seconds per call of the case.
+    """How often a framework operator runs during one call of the case, and how long it takes in total.
 
-    With `runtime`, the entry is a part of the framework's dispatch code instead of an operator.
+    If `runtime` is true, the entry is for part of the framework's dispatch code, not an operator.
     """
 
     name: str
@@ -39,10 +39,10 @@ class OperatorTime:
 
 @dataclass(frozen=True)
 class NativeTime:
-    """A breakdown of the time in a framework's native code, listing the `operators` that matter most.
+    """A breakdown of the time in a framework's native code, with the most important `operators`.
 
-    `parts` splits the added time into three fractions that add up to 1: more operator calls, slower operators
-    and slower dispatch. It is None if there is only one side.
+    `parts` gives the fractions of the slowdown in native code that are due to more operator calls,
+    slower operators and slower dispatch. It is None if only one side was profiled.
     """
 
     operators: list[OperatorTime]
@@ -66,9 +66,10 @@ class NativeTime:
 
 
 def native_time(profiled: Sequence[Operators], seconds: Sequence[float]) -> NativeTime:
-    """Return the breakdown of native time, from each side's operators and its native `seconds` per call.
+    """Return a breakdown of the time spent in native code, by framework operator (such as matmul).
 
-    Both arguments hold the old side and then the new, or only one side.
+    `profiled` holds the operators' timings, and `seconds` the total native time per call. Each has
+    one entry per side, the old side first. There may be only one side.
     """
     sides = list(map(_scaled, profiled, seconds))
     fast, slow = sides if len(sides) > 1 else ({}, sides[0])
@@ -86,7 +87,10 @@ def native_time(profiled: Sequence[Operators], seconds: Sequence[float]) -> Nati
 
 
 def _scaled(profiled: Operators, native: float) -> _Timings:
-    """Return the profiler's timings, scaled down to fit the `native` seconds of an unprofiled call."""
+    """Return each operator's call count and time, with the times scaled to total at most `native`.
+
+    `native` is the number of seconds that one call spends in native code without the profiler.
+    """
     timings = {(name, False): each for name, each in profiled.operators.items()}
     timings |= {(name, True): each for name, each in profiled.runtime.items()}
     scale = min(1, native / (sum(seconds for _, seconds in timings.values()) or 1))
@@ -94,10 +98,11 @@ def _scaled(profiled: Operators, native: float) -> _Timings:
 
 
 def _parts(fast: _Timings, slow: _Timings, natives: Sequence[float]) -> dict[str, float]:
-    """Split the growth in native time into more operators, slower operators and slower dispatch.
+    """Return the fractions of a slowdown in native code that are due to each of three causes.
 
-    An added operator call is priced at its time on the faster side, plus the lower of the two sides' dispatch
-    costs per call.
+    The causes are more operator calls, slower operators and slower dispatch. Each extra call is
+    assumed to cost the operator's time per call on the faster side, plus the lower of the two
+    sides' dispatch overheads per call.
     """
     whole = natives[1] - natives[0] or 1
     counts = []

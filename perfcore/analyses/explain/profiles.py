@@ -1,4 +1,4 @@
-"""Conversion of the tracer's raw data into the time that an untraced call spends on each call path."""
+"""Converting raw profiler data into the time spent on each call path, minus profiling overhead."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -49,11 +49,13 @@ _Key = TypeVar("_Key")
 class Profile:
     """The distribution of a case's time over its call paths.
 
-    `shares` gives each call path's own share of the time, and adds up to 1. `calls` counts the calls of each
-    function. `call_counts` counts them by caller and callee, and `call_lines` gives the calling lines.
+    `shares` gives the fraction of the time spent in each call path, excluding its callees. `calls`
+    counts the calls of each function. `call_counts` counts them by caller and callee, and
+    `call_lines` gives the calling lines.
 
-    A profile built from `sample_count` samples of all threads has two more fields. `user_lines` splits each
-    path's share among the user's lines that lead to it. `leaf_lines` gives the seconds spent on each line.
+    Three fields are set by the sampling profiler. `sample_count` is the number of samples.
+    `user_lines` splits each path's fraction among the lines of user code that lead to that path.
+    `leaf_lines` gives the seconds for which each line was at the top of the stack.
     """
 
     shares: dict[Stack, float]
@@ -75,7 +77,10 @@ class Profile:
 
     @property
     def may_use_xla(self) -> bool:
-        """Whether the case may run XLA. Only the tracer can tell, so this is true if nothing was traced."""
+        """Whether the case may use the XLA compiler.
+
+        XLA is detected only while function calls are traced, so this is true if no calls were traced.
+        """
         return self.notes.xla or not self.calls
 
     @property
@@ -176,7 +181,10 @@ def profile_of(raw: RawProfile) -> Profile:
 
 
 def sampled_again(first: Profile, raw: RawProfile) -> Profile:
-    """Return a profile with times from new samples, and with the tracer's data copied from `first`."""
+    """Return a copy of `first` whose times come from a new run of the sampling profiler, `raw`.
+
+    Everything else, such as the call counts, is unchanged.
+    """
     outside = {stack: share for stack, share in first.shares.items() if stack[:1] == (OUTSIDE["collection"],)}
     inside = {stack: share for stack, share in first.shares.items() if stack not in outside}
     return replace(first, shares=(_resampled(inside, raw) or inside) | outside)
@@ -220,10 +228,11 @@ def _without_natives(stack: Stack) -> Stack:
 
 
 def native_splits(traced: Mapping[Stack, float]) -> dict[Stack, dict[Stack, float]]:
-    """Return the proportions in which to divide each sampled call path's time among traced call paths.
+    """Return how to divide the time of each sampled call path among the traced call paths.
 
-    The sampler cannot see native functions, so several traced paths look like one path to it. Each key is
-    such a path. Its value maps the traced paths to their fractions of the time.
+    The sampling profiler cannot see native functions, but the tracing profiler can. If `f` calls
+    the native `sum` and `max`, the sampled path `f` maps to the traced paths `f`, `f > sum` and
+    `f > max`, each with its fraction of their total time.
     """
     paths: dict[Stack, dict[Stack, float]] = defaultdict(dict)
     for stack, time in traced.items():
@@ -237,11 +246,11 @@ def native_splits(traced: Mapping[Stack, float]) -> dict[Stack, dict[Stack, floa
 def corrected(
     nodes: Sequence[Sequence[float]], native: Sequence[bool], plain: float, cost: float
 ) -> list[float]:
-    """Return each call tree node's own time with the tracer's overhead removed.
+    """Return each call tree node's self time with the tracing profiler's overhead removed.
 
-    `plain` is the total time without tracing. `cost` is the smallest overhead between two tracer events.
-    Tracing adds about the same overhead to every such gap. It also slows the interpreter itself, so any
-    remaining excess is taken from the Python functions only.
+    `plain` is the total time without tracing. `cost` is the least time that tracing adds to each
+    call or return event. A fixed overhead per event is subtracted first. Tracing also slows the
+    interpreter itself, so the times of Python functions are then scaled down to approach `plain`.
     """
     traced = sum(node[2] for node in nodes)
     gaps = sum(node[3] for node in nodes)

@@ -40,10 +40,10 @@ _MOST_THREADS = 4
 
 @dataclass(frozen=True)
 class Trial:
-    """A change to measure against the new side: other settings, older dependencies, or another mode.
+    """A change to try on the new side, to see whether it makes the case faster.
 
-    A mode is another implementation of a built-in case. `case` is set only for a mode, and is the case to
-    run.
+    A "switch" changes a setting, and a "dependency" reverts packages to their old versions. A
+    "mode" runs another implementation of a built-in case, which is given in `case`.
     """
 
     kind: Literal["switch", "dependency", "mode"]

@@ -1,4 +1,7 @@
-"""Confidence intervals for causes. Profiling is repeated until each share is precise enough."""
+"""Repeated profiling of a case, to find the code that is responsible for its time or slowdown.
+
+Profiling continues until each cause's share of that time has a narrow confidence interval.
+"""
 
 import math
 import time
@@ -31,11 +34,10 @@ _MAX_WIDTH = 3
 
 @dataclass(frozen=True)
 class RankedCauses:
-    """The causes of a case's time, or of a slowdown, as found by repeated profiling.
+    """The causes of a slowdown, or of one side's run time, as found by profiling several times.
 
-    `contrast` compares the sides' profiles, averaged over the repeats. `causes` holds only the causes whose
-    shares of the time are clearly above zero. `path_times` lists, for each cause, the times of its call
-    paths.
+    `contrast` compares the sides' averaged profiles. `causes` holds only the causes whose cost is
+    clearly above zero. `path_times[i]` holds the times of the call paths that make up `causes[i]`.
     """
 
     contrast: Contrast
@@ -53,10 +55,14 @@ def profiled_case(
 def ranked_causes(
     case: ProfiledCase, seconds: Sequence[float], ratio: Estimate | None, budget: float
 ) -> RankedCauses:
-    """Profile a case until its causes' shares are precise enough, and return the causes, largest first.
+    """Profile a case, and return the places in the code that explain its time, largest first.
 
-    `seconds` holds the sides' measured times. For one side it is empty, and the time is taken while
-    profiling. `ratio` is the new time over the old.
+    With two sides, each place (a "cause") gets a fraction of the time difference. With one side, it
+    gets a fraction of the total time. Profiling is repeated until those fractions are precise
+    enough or the budget is spent.
+
+    `seconds` holds each side's measured time. If only one side is profiled, `seconds` is empty and
+    the time is measured here. `ratio` is the new time divided by the old.
     """
     end = time.monotonic() + max(budget, _MIN_SECONDS)
     repeats = list[Contrast]()

@@ -51,10 +51,11 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Explained:
-    """The explanation of one case.
+    """The findings of `perfcore explain` for one case.
 
-    With two sides, shares are fractions of the difference. With one side they are fractions of its time, and
-    `overhead` is the share spent in a framework's own Python code.
+    Each of the `causes` accounts for a share of the time difference between two sides, or of the
+    total time if there is only one side. For one side, `overhead` is the fraction of the time
+    spent in a framework's own Python code.
     """
 
     result: CaseResult
@@ -141,7 +142,11 @@ class Explained:
 
 
 def _cause_blocks(cause: Cause, is_quoted: bool) -> Iterator[Block]:
-    """Yield the paragraphs for a cause. They include its line of code unless that `is_quoted` already."""
+    """Yield the paragraphs that describe one cause of a slowdown.
+
+    They show the cause's line of code, unless `is_quoted` says that the report has already shown
+    it.
+    """
     share = "" if cause.kind == "memory" else f"{cause.share:.0%}"
     path = cause.path if len(cause.path) <= 12 else [*cause.path[:5], "...", *cause.path[-6:]]
     interval = "" if cause.low is None or cause.high is None else f" ({cause.low:.0%} to {cause.high:.0%})"
@@ -162,7 +167,8 @@ def _unexplained(share: float) -> str:
 class Explanation(Report):
     """The report of `perfcore explain`.
 
-    The first `finished` cases are final. `comparison` is None if there is only one side.
+    `finished` counts the entries at the start of `cases` whose explanation is complete.
+    `comparison` is None if there is only one side.
     """
 
     question: Question

@@ -27,7 +27,10 @@ _POOL_WORK = ("start", "shutdown", "terminate")
 
 
 def with_samples(traced: Profile | None, samples: Samples) -> Profile:
-    """Return a profile with the samples' times. A `traced` profile adds call counts and native functions."""
+    """Return a profile whose times come from the sampling profiler's `samples`.
+
+    Call counts and native functions come from `traced`, the tracing profiler's result, if given.
+    """
     base = traced or Profile({}, notes=samples.notes, modules=frozenset(samples.modules))
     splits = native_splits(base.shares)
     if not samples.stacks and not samples.outside:
@@ -70,7 +73,10 @@ def is_shared_out(samples: Samples, least: float) -> bool:
 
 
 def _without_bootstrap(frames: list[Place], stack: SampledStack) -> list[Place]:
-    """Drop the frames that started a thread or process. A forked child still has all its parent's frames."""
+    """Drop the outer stack frames that only started the thread or child process.
+
+    In a forked child, these include all the frames inherited from its parent.
+    """
     starts = [at for at, (each, _) in enumerate(frames) if each.name == "_bootstrap" and not each.owner]
     if not (starts and stack.place):
         return frames

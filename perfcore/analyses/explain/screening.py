@@ -1,4 +1,7 @@
-"""Measurement of trials against the unchanged side: one pair to screen each, and more pairs to confirm it."""
+"""Measures trial changes to a side, such as other settings, against the unchanged side.
+
+Each trial is first screened with one pair of runs. Promising trials get more pairs.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -26,7 +29,7 @@ Tried = dict[Trial, CaseResult]
 
 @dataclass(frozen=True)
 class TrialBase:
-    """The baseline for trying remedies: the unchanged side and case that each trial is compared with.
+    """The unmodified side and case against which possible fixes for a slowdown ("trials") are timed.
 
     `build` is the result of first setting up and running the case on that side.
     """
@@ -38,7 +41,7 @@ class TrialBase:
 
     @property
     def trial_timeout(self) -> float:
-        """The timeout of a trial, in seconds."""
+        """The timeout, in seconds, for running the case with a possible remedy applied."""
         run = self.build.clocks.wall if self.build.clocks else self.build.first_call
         return min(max(_MIN_TIMEOUT, _TIMEOUT_FACTOR * run), self.policy.timeout)
 
@@ -54,7 +57,10 @@ class TrialBase:
         return self._measured("Confirming", trials, brief)
 
     def answer(self, other: ResolvedSide, result: CaseResult) -> Answer:
-        """Return whether the case gives the same answer on the `other` side, which `result` measured."""
+        """Return whether the case's return value or printed output is the same on the `other` side.
+
+        `result` compares `self.side` with `other`. Return "same", "different" or "unchecked".
+        """
         if self.case.task or not self.case.runs_once:
             return answer_of_call(result, self.case, self.build)
         with suppress(CaseError):

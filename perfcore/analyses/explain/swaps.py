@@ -14,14 +14,18 @@ from perfcore.support.errors import suppress_unless_outage
 
 @dataclass(frozen=True)
 class Swaps:
-    """The packages that can be reverted (`movable`), and the reason why each `refused` package cannot."""
+    """A builder of experiments that revert some of the new side's packages to their old versions.
+
+    `movable` lists the packages that can be reverted. `refused` maps each package that cannot be
+    reverted to the reason.
+    """
 
     mixtures: Mixtures
     movable: list[str] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
 
     def trials(self, groups: Collection[Collection[str]]) -> list[Trial]:
-        """Return a trial for each group of packages, in which the group is reverted to its old versions.
+        """Return one variant of the new side per group, with that group's packages at their old versions.
 
         Other packages are reverted too if their version requirements make that necessary.
         """
@@ -40,9 +44,9 @@ class Swaps:
 
 
 def swaps_in(mixtures: Mixtures, imported: Collection[str]) -> Swaps:
-    """Return which of the changed packages that a case imports can be reverted to their old versions.
+    """Find the changed packages that a case imports, and say which can be set to their old versions.
 
-    The package whose versions the user is comparing is left out.
+    The package that the user asked to compare, such as numpy in numpy 1 against 2, is left out.
     """
     upgrade = mixtures.upgrade
     found = Swaps(mixtures)
@@ -61,9 +65,9 @@ def swaps_in(mixtures: Mixtures, imported: Collection[str]) -> Swaps:
 
 
 def _compared(upgrade: Upgrade) -> set[str]:
-    """Return the name of the package whose versions the user is comparing, as a set.
+    """Return a set holding the one package whose versions the user asked to compare.
 
-    The set is empty if the user named several packages that differ, since any of them may be the cause.
+    The set is empty if the user named no package that differs between the sides, or several.
     """
     sides = upgrade.old, upgrade.new
     chosen: set[str] = {canonicalize_name(each.name) for side in sides for each in side.asked}

@@ -31,7 +31,7 @@ class Excess:
 
     @classmethod
     def of(cls, periods: Sequence[tuple[float, float]], limit: float) -> "Excess":
-        """Summarise the periods, each a pair of seconds and value, whose value is above `limit`."""
+        """Summarise the time spent above `limit`. Each period is a (seconds, value) tuple."""
         above = [(seconds, value) for seconds, value in periods if value > limit]
         length = sum(seconds for seconds, _ in above)
         if not length:
@@ -41,11 +41,14 @@ class Excess:
 
 @dataclass(frozen=True)
 class ThreadUse:
-    """A summary of how a side used its `cores`.
+    """A summary of how a side used the CPU cores that it had.
 
-    `at_work` is the mean number of busy cores, and `asleep` is the fraction of the time in which all threads
-    slept. `crowded` covers the time with more runnable threads than cores. `contended` covers the time in
-    which threads blocked very often. Each call starts `workers` processes or threads, as `kind` says.
+    - `at_work`: the mean number of busy cores.
+    - `asleep`: the fraction of the time in which all threads slept.
+    - `crowded`: a summary of the periods with more runnable threads than cores.
+    - `contended`: a summary of the periods in which threads blocked very often.
+    - `workers`: how many processes or threads each call of the case starts.
+    - `kind`: whether those workers are "processes" or "threads".
     """
 
     cores: int
@@ -74,10 +77,11 @@ class ThreadUse:
 
 
 def with_threads(causes: list[Cause], uses: Sequence[ThreadUse], seconds: Sequence[float]) -> list[Cause]:
-    """Return the causes with a threading cause added, if there is one.
+    """Return the causes of slowness, adding a threading problem such as contention if one is found.
 
-    `uses` and `seconds` hold one side, or the faster side and then the slower. The threading cause overlaps
-    the others. It comes first if it is large, since the others then only show where that time is lost.
+    `uses` and `seconds` have one entry per side, the faster side first. Time lost to a threading
+    problem is also counted in the other causes, which show where in the code it is lost. A large
+    threading problem is therefore listed first, as the underlying cause.
     """
     causes = [
         replace(c, detail=c.detail + _workers_sentence(uses)) if c.where == POOL.title else c for c in causes

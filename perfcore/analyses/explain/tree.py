@@ -1,4 +1,7 @@
-"""A call tree that holds the times of both sides, in the shape of the slower side's profile."""
+"""A call tree with both sides' times for each function.
+
+Where the sides' call paths differ, the tree uses those of the slower side.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +13,10 @@ from perfcore.worker.protocol import Function
 
 @dataclass(frozen=True)
 class PathTime:
-    """A call path's own seconds per call of the case, on the faster side and on the slower."""
+    """The self time of the last function in `stack`, on the faster side and on the slower.
+
+    Both times are in seconds per call of the case.
+    """
 
     stack: Stack
     fast: float
@@ -19,7 +25,10 @@ class PathTime:
 
 @dataclass
 class CallNode:
-    """A function's seconds on each side, including its callees. `native` is the growth in native code."""
+    """A function in the call tree, with its seconds on each side, including those of its callees.
+
+    `native` is the part of the difference, `slow - fast`, that is spent in native code.
+    """
 
     function: Function = ROOT
     fast: float = 0

@@ -1,4 +1,4 @@
-"""The experiments of an explanation: which remedies help, and which dependencies change the time."""
+"""The experiments that `perfcore explain` runs: trying remedies, and reverting dependencies."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -48,7 +48,10 @@ _FEWEST_RUNS = 7
 
 @dataclass
 class Trials:
-    """The trials of one case and their results so far. `ratio` is new over old, or None with one side."""
+    """The changes tried to speed up one case, such as settings or older packages, and their results.
+
+    `ratio` is the case's new time divided by its old time, or None if there is only one side.
+    """
 
     base: TrialBase
     profile: Profile
@@ -60,7 +63,7 @@ class Trials:
 
     @property
     def is_gain(self) -> bool:
-        """Whether the new side is faster. It then needs no remedy, but a dependency may explain the gain."""
+        """Whether the new side is faster than the old side."""
         return self.ratio is not None and self.ratio < 1
 
     def try_first_guesses(self, seconds: float, swaps: Swaps | None, with_switches: bool) -> None:
@@ -169,10 +172,10 @@ class Trials:
         self._note_failures(screened)
 
     def added_to(self, found: Explained) -> Explained:
-        """Return the explanation `found` with the results of the trials added.
+        """Return the explanation `found`, extended with the changes that were tried and that helped.
 
-        Each trial that helped is added as a remedy. If reverting a dependency changed the time, that
-        dependency is added as a cause.
+        Each such change is listed as a remedy, unless the new side is already faster. If the change
+        reverted a dependency, that dependency is also listed as a cause of the time difference.
         """
         swapped = [trial for trial in self._helped if trial.kind == "dependency"]
         causes = [_dependency(trial, self._helped[trial], found.result) for trial in swapped]

@@ -62,7 +62,7 @@ class RunOptions:
 def run_history(
     project: BenchmarkedRepository, commits: Sequence[str], options: RunOptions, patterns: Sequence[str]
 ) -> Iterator[HistoryReport]:
-    """Measure the commits, compare the releases, and build the site.
+    """Benchmark the commits, compare any framework releases that they ran on, and build the site.
 
     The report is yielded once, at the start, and is filled in as the work goes on.
     """
@@ -133,7 +133,7 @@ def started_run(
     report: HistoryReport,
     options: RunOptions,
 ) -> Iterator[SeriesRun]:
-    """Prepare to measure commits in the environment `source`, and yield the `SeriesRun` that does so.
+    """Open the environment that `source` describes, and yield a `SeriesRun` to measure commits in it.
 
     The run is also added to `report.runs`.
     """

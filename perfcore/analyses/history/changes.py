@@ -12,7 +12,7 @@ Files = Mapping[str, object]
 def can_differ(old: Files, new: Files, is_source: Callable[[str], bool] = bool) -> bool:
     """Return whether two commits differ in a file for which `is_source` is true.
 
-    Documents outside any Python package are ignored.
+    Documentation files are ignored, unless they are inside a Python package.
     """
     changed = filter(is_source, (path for path in {*old, *new} if old.get(path) != new.get(path)))
     return not all(_is_only_read_by_people(path, old, new) for path in changed)

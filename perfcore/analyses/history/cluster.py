@@ -35,9 +35,10 @@ class ClusterRun:
 
 @dataclass(frozen=True)
 class _RepositoryCopy:
-    """A git bundle of a repository, with its result files and the files that differ from `head`.
+    """A copy of a repository to send to cluster workers.
 
-    All paths are relative to the repository's root.
+    `bundle` is a git bundle. `files` holds the result files and any uncommitted files. All paths
+    are relative to the repository's root.
     """
 
     bundle: bytes
@@ -48,9 +49,10 @@ class _RepositoryCopy:
 
 
 def measure_on_cluster(run: ClusterRun, results: Path, measurements: int) -> list[str]:
-    """Run shards on the cluster, store the files that they return, and return their error messages.
+    """Split the measurements among the cluster's workers, and store the result files they return.
 
-    `measurements` is the number of commits times the number of environments.
+    Return the error messages of the jobs that failed. `measurements` is the number of commits
+    times the number of environments.
     """
     problems = []
     with connected(run.address) as client:

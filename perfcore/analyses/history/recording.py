@@ -1,4 +1,4 @@
-"""Turning a comparison's result, or a value reused from another commit, into a commit's stored entries."""
+"""Writing a case's measured or reused value to the result file of a commit."""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,8 @@
-"""The report of `perfcore run`: ratios between releases or the newest values, the steps, and the site."""
+"""The report of `perfcore run`.
+
+It shows the newest results (or the time ratios between framework releases), the commits at
+which the speed changed, and links to the generated website.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -183,7 +187,7 @@ class HistoryReport(Report):
         return short_title(series, [run.series.header.name for run in self.runs])
 
     def _wide_interval_warnings(self) -> list[str]:
-        """Return a warning if any value of this run has an interval wide enough to hide a step."""
+        """Return a warning if a result of this run is so imprecise that a change in speed may be missed."""
         margins: dict[str, float] = {}
         for run in self.runs:
             for commit, case in run.outcomes:
@@ -273,9 +277,9 @@ def short_title(name: str, names: Sequence[str]) -> str:
 
 
 def progress_line(run: SeriesRun, commits: Sequence[str]) -> str:
-    """Return a line that counts the values of one series by their status.
+    """Return a line that counts one environment's results by status, such as "3 reused".
 
-    Cases are left out if the environment does not have their framework.
+    A case is not counted if the environment lacks the framework that the case needs.
     """
     asked = [(commit, case) for commit in commits for case in run.series.cases if _has_framework(case)]
     counts = Counter(_status(run, commit, case) for commit, case in asked)

@@ -178,6 +178,9 @@ def _case(side: SideSpec, case: CaseRef, all_names: set[str]) -> HistoryCase:
 
 
 def _shares_stored_name(name: str, all_names: set[str]) -> bool:
-    """Return whether another case's name differs only in its kind of brackets, as f[x] does from f(x)."""
+    """Return whether another name differs from `name` only in its brackets, as f[x] does from f(x).
+
+    Parentheses are stored as square brackets, so the two names would collide in a result file.
+    """
     pattern = re.compile(re.sub(r"\\[][()]", r"[][()]", re.escape(name)))
     return sum(1 for each in all_names if len(each) == len(name) and pattern.fullmatch(each)) > 1

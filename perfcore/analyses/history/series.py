@@ -1,4 +1,4 @@
-"""The inputs to a history: its cases, the environments that they run in, and a side for each commit."""
+"""Describes what to measure across commits: the cases, the environments and each commit's side."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -15,11 +15,11 @@ from perfcore.timing.plans import CaseRef, case_named
 
 @dataclass(frozen=True)
 class HistoryCase:
-    """A case whose value is tracked across commits.
+    """A case that is measured at each commit of a history.
 
-    `slot` is the address of the value in a commit's result file. `figures` are the addresses of extra values
-    that the same measurement produces. `known` says how to run the case. If it is None, the case is looked up
-    by name in each commit's own list of cases.
+    `slot` says where its result is stored in a commit's result file. `figures` does the same for
+    any extra values that are measured with it, such as call counts. `known` describes how to run
+    the case. If `known` is None, the case is looked up by name among each commit's own cases.
     """
 
     name: str
@@ -40,9 +40,9 @@ class HistoryCase:
         return self.slot, *self.figures
 
     def among(self, listed: Mapping[str, CaseRef]) -> CaseRef:
-        """Look up this case in the cases `listed` by a side. If it has no timeout, use `self.timeout`.
+        """Return this case's entry in a side's `listed` cases, with `self.timeout` as its default timeout.
 
-        A case is returned even if the list lacks it, so that the side's worker can report why it is missing.
+        If the case is not listed, return a placeholder, so that the worker can say why it is missing.
         """
         like = case_named(self.name, listed)
         return replace(like, timeout=like.timeout or self.timeout)
@@ -50,13 +50,15 @@ class HistoryCase:
 
 @dataclass(frozen=True)
 class Series:
-    """The cases whose values are tracked across commits in one environment.
+    """A set of cases to be measured at each commit, in one environment.
 
-    - `side_at` takes a commit, and returns a context manager that provides the side for that commit.
-    - `inputs` is a hash of everything that the values depend on, apart from the commit.
-    - `is_source` says whether a change to a file can affect the values.
-    - `side` is set only if perfcore's built-in cases are measured, and is the framework release they run on.
-    - If `only_paths` is not empty, a commit that changes none of those paths needs no result file of its own.
+    - `side_at(commit)` returns a context manager that provides the side for that commit.
+    - `inputs` is a hash of everything that the results depend on, apart from the commit.
+    - `is_source(path)` says whether a change to that file can affect the results.
+    - `side` is the framework release on which perfcore's built-in cases run. It is None for other
+      cases.
+    - `only_paths`, if not empty, lists the paths that matter. A commit that changes none of them
+      needs no result file of its own.
     - `words` are the command-line arguments that select the script and its settings.
     """
 
@@ -76,10 +78,10 @@ class Series:
 
 @dataclass(frozen=True)
 class SeriesSource:
-    """An environment in which commits can be measured, before it has been prepared.
+    """A named environment for measuring commits, which is not set up until `open` is called.
 
-    `open` takes the commits, and returns a context manager that provides the environment's `Series`. Opening
-    may need a build.
+    `open(commits)` may need to build the environment. It returns a context manager that provides
+    the `Series` for measuring those commits.
     """
 
     name: str
@@ -87,7 +89,10 @@ class SeriesSource:
 
 
 class BenchmarkedRepository(ABC):
-    """A repository with benchmarks, and the folders of their `results` and of its `site`."""
+    """A repository with benchmarks.
+
+    `results` is the folder for its stored results, and `site` is the folder for its website.
+    """
 
     repository: Path
     results: Path

@@ -1,6 +1,7 @@
-"""Giving each commit a value, by reusing that of a commit with the same code or else by measuring it.
+"""Fills in each commit's benchmark values, by reusing stored values or by measuring.
 
-A commit is measured in a comparison with a reference commit, called its anchor.
+A value is reused from a commit with the same code. Otherwise the commit is timed against a
+reference commit, called its anchor.
 """
 
 from collections import defaultdict
@@ -31,10 +32,10 @@ Due = dict[str, list[HistoryCase]]
 
 @dataclass
 class SeriesRun:
-    """The measurement of a history's commits in one environment. The time budget in `policy` is per case.
+    """Measures a series of commits in one environment. The time budget in `policy` is per case.
 
-    With `redo`, values stored by earlier commands are ignored, and no commit reuses another commit's value. A
-    stored value for which `is_kept` returns true is never measured again.
+    With `redo`, each commit is measured afresh, instead of keeping its stored result or copying
+    another commit's. A stored result for which `is_kept` returns true is never measured again.
     """
 
     series: Series
@@ -176,15 +177,18 @@ class SeriesRun:
     def _is_complete(self, commit: str, case: HistoryCase) -> bool:
         """Return whether a commit's stored result for a case is complete and up to date.
 
-        The result may be a value or a skip. It must have been recorded with the current inputs, and the
-        case's extra `figures` must be stored too.
+        The result may be a value or a skip. It must have been recorded with the current settings and
+        benchmark version. Any extra values that the case reports (`case.figures`) must be stored too.
         """
         pairing = self.history.pairing(commit, case.slot)
         has_figures = all(self.history.files.entry(commit, slot) for slot in case.figures)
         return bool(pairing and pairing.inputs == self._inputs(case) and has_figures)
 
     def _reuse_values(self, due: Due) -> Due:
-        """Store each value that can be reused from another commit, and return the cases still due."""
+        """Store the values that can be copied from other commits, and return what is left to measure.
+
+        `due` and the result both map a commit to the cases that need a value at that commit.
+        """
         left: Due = {}
         for commit, cases in due.items():
             open_cases = [case for case in cases if commit in self._outdated[case]]

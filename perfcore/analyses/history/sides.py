@@ -22,7 +22,10 @@ _SIDES_KEPT = 16
 
 
 class CommitPair(NamedTuple):
-    """A case to compare between two commits. If `old` and `new` are equal, it is measured unpaired."""
+    """A case, and the two commits between which to compare it.
+
+    If `old` and `new` are the same commit, that commit is timed alone, without a comparison.
+    """
 
     old: str
     new: str
@@ -30,9 +33,9 @@ class CommitPair(NamedTuple):
 
 
 class CommitSides(ExitStack):
-    """A cache of commits that have been built, in one environment, as sides ready to be compared.
+    """A cache that builds commits in one environment, and keeps each build for use as a side.
 
-    `installed` records the Python version and the packages of each commit that has been prepared.
+    `installed` maps each commit that has been built to its Python version and installed packages.
     """
 
     def __init__(self, series: Series) -> None:
@@ -46,7 +49,10 @@ class CommitSides(ExitStack):
     def compared(
         self, pairs: Sequence[CommitPair], policy: SamplingPolicy
     ) -> Iterator[dict[CommitPair, CaseResult]]:
-        """Yield each commit's results once they are final. The budget in `policy` is for one case."""
+        """Run the comparisons in `pairs`, and yield the results for one new commit at a time.
+
+        The time budget in `policy` applies to each case separately.
+        """
         # The cases of one commit share one risk of a wrong verdict. Commits in one batch share their pairs.
         groups = [tuple(own) for _, own in groupby(pairs, lambda pair: pair.new)]
         planned: dict[CommitPair, PlannedComparison | CaseResult] = {}
@@ -66,7 +72,7 @@ class CommitSides(ExitStack):
             }
 
     def unreached(self, pairs: Sequence[CommitPair], policy: SamplingPolicy) -> Iterator[CommitPair]:
-        """Yield the pairs whose case uses nothing that differs between the two commits."""
+        """Yield the commit pairs whose case uses no code that differs between the two commits."""
         for _, own in groupby(pairs, lambda pair: pair.new):
             self._drop_all_but(_SIDES_KEPT)
             with SideBatch(policy.timeout) as batch:
@@ -78,7 +84,10 @@ class CommitSides(ExitStack):
                     yield pair
 
     def planned(self, pair: CommitPair, batch: SideBatch) -> PlannedComparison | CaseResult:
-        """Return the planned comparison, or a failed or skipped result if a commit cannot run the case."""
+        """Return the plan for comparing a case at the two commits in `pair`.
+
+        If either commit cannot run the case, return a failed or skipped result instead.
+        """
         targets = []
         for side, commit in zip(SIDES, pair[:2], strict=True):
             target = self._target(str(commit), pair.case, batch)

@@ -1,4 +1,4 @@
-"""Searching a case's stored values for commits that differ, and for commits to measure or check next."""
+"""Finding changes in a case's stored values, and choosing which commits to measure next."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -17,9 +17,10 @@ _NOISE_SHARE = 1 / 3
 
 @dataclass(frozen=True)
 class ValueSpan:
-    """A case's values at two commits, and the `check` that compared the commits directly, if any.
+    """A case's stored values at two commits.
 
-    `is_drift` means that the two values differ although the values between them show no step.
+    `check` is the result of timing the two commits directly against each other, if that was done.
+    `is_drift` means that the value changed gradually between them, and not at any one commit.
     """
 
     series: str
@@ -34,9 +35,10 @@ class ValueSpan:
 
 @dataclass(frozen=True)
 class _ValueSearch(Search[Commit]):
-    """A search for steps among the commits that have a value, which are the search's `points`.
+    """A search for sudden changes ("steps") in a case's stored values across commits.
 
-    A step between two points is narrowed by measuring the commits between them.
+    `points` are the commits measured so far. To locate a step between two of them, the search
+    proposes a commit in between to measure.
     """
 
     middle_of: Callable[[Commit, Commit], Commit | None]
@@ -53,9 +55,9 @@ class _ValueSearch(Search[Commit]):
 
 
 class CaseHistory:
-    """The stored values of one case in a series, searched for steps.
+    """One case's stored values across commits, and a search in them for changes in speed.
 
-    A commit for which `was_tried` returns true is not proposed for narrowing a step.
+    When bisecting a change, the search does not propose a commit for which `was_tried` is true.
     """
 
     def __init__(
@@ -84,16 +86,16 @@ class CaseHistory:
         self._states = list(map(self._searched, self._lines()))
 
     def spans(self) -> Iterator[ValueSpan]:
-        """Yield the pairs of commits between which the case's stored value changes.
+        """Yield the pairs of commits between which the case's stored result, such as its time, changes.
 
-        A pair is left out if a direct comparison of its two commits found the same speed.
+        A pair is left out if timing its two commits directly against each other showed no change.
         """
         for state in self._states:
             yield from map(self._span, state.located + state.narrowing)
             yield from (self._span(span, is_drift=True) for span in state.diffuse)
 
     def unmeasured(self) -> list[str]:
-        """Return the commits that need a value, to narrow a step."""
+        """Return the commits to measure next, to find out at which commit the case's value changed."""
         ends = (end.hash for state in self._states for span in state.due for end in span)
         return list(dict.fromkeys(end for end in ends if end not in self._values))
 
@@ -115,7 +117,10 @@ class CaseHistory:
             yield line[::-1]
 
     def _searched(self, line: list[str]) -> SearchState[Commit]:
-        """Search one line of commits as far as the stored values allow, and return the search's state."""
+        """Search one branch's commits, `line`, for changes in the case's stored values.
+
+        Nothing is measured. The returned state says which further comparisons the search needs.
+        """
         points = list(map(self._history.graph.point, line))
         drifts = [each for each in points if (found := self._drift_at(each.hash)) and found.is_step]
         known: dict[Span[Commit], float] = {}
@@ -150,8 +155,9 @@ class CaseHistory:
     def _change(self, span: Span[Commit]) -> float:
         """Return 1 if the case's speed may differ between the two commits of `span`, and 0 if not.
 
-        Each stored value is derived from a reference commit's value through measured ratios. Two values that
-        derive from unrelated reference commits cannot be compared, so they count as possibly different.
+        A commit's stored value comes from timing it against an earlier reference commit, which may
+        have a reference of its own. If the two commits' chains of references end at different commits,
+        their values are not comparable, so the speed may differ.
         """
         found = self._span(span)
         if found.check:

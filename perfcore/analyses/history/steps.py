@@ -1,4 +1,7 @@
-"""Finding the steps in a history. Stored values suggest a step, and a direct comparison confirms it."""
+"""Finding the commits at which a benchmark's value changes abruptly, which are called steps.
+
+The stored results suggest a step, and a direct comparison of the two commits confirms it.
+"""
 
 import math
 from collections import defaultdict
@@ -19,7 +22,7 @@ from perfcore.support.progress import say
 
 @dataclass
 class StepSearch:
-    """A search that confirms suspected steps, and narrows each to one commit by measuring those between."""
+    """A search that confirms suspected changes in speed, and bisects each to a single commit."""
 
     series_run: SeriesRun
     _checked: set[CommitPair] = field(default_factory=set)
@@ -95,9 +98,10 @@ class StepSearch:
         return Check(pair.old, verdict, result.ratio, result.low, result.high)
 
     def _separate_intervals(self, step: CommitPair, margin: float) -> None:
-        """Measure the two commits of a confirmed step more precisely, if their confidence intervals overlap.
+        """Remeasure the commits on either side of a change in speed, if their intervals overlap.
 
-        asv does not show a step between values whose intervals overlap.
+        The change is already confirmed, but asv does not show a change between two results whose
+        confidence intervals overlap.
         """
         run = self.series_run
         case = step.case

@@ -33,9 +33,9 @@ class StoredHistory:
     _files_when_cached: int = -1
 
     def entry(self, commit: str, slot: Slot) -> Entry:
-        """Return a commit's stored entry, or NaN if there is none.
+        """Return a commit's stored entry for the case in `slot`, or a NaN entry if there is none.
 
-        NaN is also what asv stores for a case that was not selected to run.
+        asv itself stores NaN for a case that it did not run, so callers can treat both alike.
         """
         return self.files.entry(commit, slot) or Entry(math.nan)
 
@@ -46,7 +46,7 @@ class StoredHistory:
         return self.changing is None or commit in self.changing
 
     def between(self, old: str, new: str) -> list[str]:
-        """Return the commits after `old` and before `new` that can change a value, the oldest first."""
+        """Return the commits strictly between `old` and `new` that may affect results, oldest first."""
         return list(filter(self.can_change, self.graph.between(old, new)))
 
     def stored_under(self, commit: str) -> str:
@@ -58,7 +58,7 @@ class StoredHistory:
         return nearest_with_results(ancestry, self.files.__contains__, self.can_change) or commit
 
     def earlier(self, commit: str) -> Iterator[str]:
-        """Yield the commit's ancestors along first parents that have a file, the nearest first."""
+        """Yield the commit's first-parent ancestors that have a result file, the nearest first."""
         if self._files_when_cached != len(self.files):
             self._before = {}
             self._files_when_cached = len(self.files)
@@ -72,7 +72,10 @@ class StoredHistory:
             commit = before
 
     def nearest(self, commit: str) -> Iterator[str]:
-        """Yield the other commits that have a file: first the ancestors, and then the rest by distance."""
+        """Yield the other commits that have a result file, starting with the ancestors of `commit`.
+
+        The remaining commits follow, those closest to `commit` in the history first.
+        """
         seen = {commit}
         for each in self.earlier(commit):
             seen.add(each)
@@ -97,11 +100,11 @@ class StoredHistory:
     def anchors_for(
         self, commit: str, slot: Slot, outdated: Container[str], is_script: bool = False
     ) -> list[str]:
-        """Return a few possible anchors (commits to measure `commit` against), the best first.
+        """Return a few reference commits ("anchors") to time `commit` against, the best first.
 
-        A candidate must have a value and must not be `outdated`. Its value must not be derived from the value
-        of `commit`. The best candidate is the anchor that the nearest measured commit used. A history whose
-        speed does not change thus keeps one anchor, and measurement errors do not add up.
+        An anchor must have a stored result that is not `outdated` and was not derived from the result
+        of `commit`. The best anchor is the one that the nearest measured commit used. Commits of
+        similar speed thus share one anchor, and errors do not accumulate from each commit to the next.
         """
 
         def can_be_anchor(each: str) -> bool:
@@ -141,8 +144,8 @@ class StoredHistory:
     def align(self, slots: Iterable[Slot]) -> None:
         """Recompute each stored value as its measured ratio times the current value of its anchor.
 
-        The anchor is the commit that the value was measured against. The anchor's value may have changed
-        since, through --redo or through another shard of a split run.
+        A commit's anchor is the commit that it was timed against. The anchor's value may have changed
+        since then, if --redo or a parallel job of the same run measured the anchor again.
         """
         due: dict[str, dict[Slot, Entry]] = {}
         with self.files.changing(*self.files.commits):

@@ -1,4 +1,7 @@
-"""`perfcore known`: looking up the confirmed slowdowns of a side or an upgrade, without measuring."""
+"""`perfcore known`: listing the recorded slowdowns that affect given versions or an upgrade.
+
+The command only looks them up, and measures nothing.
+"""
 
 from perfcore.analyses.known.one_side import known
 from perfcore.analyses.known.upgrade_report import StatedSide, UpgradeReport, known_upgrade

@@ -18,7 +18,10 @@ def one_side(word: str) -> SideSpec:
 
 
 def two_sides(old: str, new: str) -> tuple[SideSpec, SideSpec]:
-    """Parse the old and the new side. If one is a git revision, `.` means the project's root folder."""
+    """Parse the command-line arguments for the old and the new side.
+
+    If either is a git revision, then `.` as the other means the project's root folder.
+    """
     words = [old, new]
     if any(map(is_revision, words)):
         words = [os.path.relpath(project_around(Path.cwd())) if each == "." else each for each in words]
@@ -28,7 +31,7 @@ def two_sides(old: str, new: str) -> tuple[SideSpec, SideSpec]:
 
 
 def _names_nothing(word: str) -> bool:
-    """Whether the word is a bare name without a version, and so probably a mistyped revision."""
+    """Whether the word is a plain name that matches no git revision, release, environment or path."""
     if not re.fullmatch(r"[\w./-]+", word):
         return False
     return not (is_revision(word) or names_release(word) or is_environment(word) or os.path.exists(word))

@@ -27,9 +27,10 @@ class Removal:
 
 
 def brings_in(change: VersionChange, slowdown: Slowdown) -> bool:
-    """Return whether a version change introduces a slowdown.
+    """Return whether a version change introduces a known slowdown.
 
-    That requires that only the new version has the slowdown, and that both versions can run its case.
+    It does if the new version has the slowdown and the old one does not. Both versions must also
+    still have the features that the slow benchmark uses.
     """
     if slowdown.package != change.package:
         return False
@@ -58,10 +59,10 @@ def removed_by(change: VersionChange, slowdowns: Sequence[Slowdown]) -> Iterator
 
 
 def _removals_of(slowdown: Slowdown) -> list[Removal]:
-    """Return the package features that a slowdown's case needs, and that later versions have removed.
+    """Return the features that a slowdown's benchmark needs and that later versions removed.
 
-    The case may stop running in some version although no listed removal explains why. The case itself is then
-    returned as a removed feature.
+    If the benchmark stops working in some version and no listed removal explains why, the result
+    gets an extra entry that names the benchmark itself.
     """
     declared = _declared_removals(slowdown.name)
     if slowdown.gone_in and not any(each.applies_to(Version(slowdown.gone_in)) for each in declared):

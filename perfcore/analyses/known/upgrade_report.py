@@ -1,4 +1,7 @@
-"""The report of `perfcore known OLD NEW`: the slowdowns and features that an upgrade changes."""
+"""The report of `perfcore known OLD NEW`.
+
+It lists the known slowdowns that an upgrade introduces or fixes, and the features it removes.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -60,7 +63,10 @@ def _stated(side: SideSpec, slowdowns: Sequence[Slowdown]) -> StatedSide:
 
 @dataclass(frozen=True)
 class UpgradeReport(Report):
-    """A report on which known `slowdowns` and features change from one side's versions to another's."""
+    """A report of the known slowdowns that an upgrade from `old` to `new` introduces or fixes.
+
+    It also lists the features that the upgrade removes or restores.
+    """
 
     old: StatedSide
     new: StatedSide
@@ -120,20 +126,23 @@ class UpgradeReport(Report):
         return f"{opening} {in_words(effects)}."
 
     def notes(self) -> list[str]:
-        """Return sentences on what the summary leaves out, and on which measured versions it relies."""
+        """Return the report's caveats, such as a package that was not compared.
+
+        If a version was never measured, a caveat says which measured version is used in its place.
+        """
         notes = [*_side_notes(self.old, self.new), *_side_notes(self.new, self.old)]
         for change in self.changes:
             notes += filter(None, (version_note(change.package, each) for each in (change.old, change.new)))
         return list(dict.fromkeys(notes))
 
     def opening_blocks(self) -> Iterator[Block]:
-        """Yield the summary and the notes on its limits."""
+        """Yield the report's summary, followed by any caveats about it."""
         yield Paragraph(self.summary(), "strong")
         if notes := self.notes():
             yield Paragraph("\n".join(notes))
 
     def detail_blocks(self) -> Iterator[Block]:
-        """Yield the details of the slowdowns and features that the summary counts."""
+        """Yield sections on the slowdowns introduced or fixed, and the features removed or restored."""
         if self.brought_in:
             yield Paragraph("Introduced", "heading")
         for group in by_cause(self.brought_in):

@@ -60,7 +60,7 @@ def measured_as(package: str, version: Version) -> Version:
 
 @cache
 def mapped_versions(package: str) -> list[Version]:
-    """Return the package's measured versions, the oldest first."""
+    """Return the package's versions that occur in the catalogue of framework releases, oldest first."""
     if package in FRAMEWORKS:
         return [Version(release.version) for release in releases_of(package)]
     locks = (release.pins() for release in catalogue().values())
@@ -68,10 +68,10 @@ def mapped_versions(package: str) -> list[Version]:
 
 
 def judged_by(package: str, version: Version) -> Version:
-    """Return the measured version of a package whose results are used for `version`.
+    """Return the version whose stored measurements stand in for `version` of the package.
 
-    The first choice is the measured release with the same minor version. The second is the nearest earlier
-    measured release, and the last is the oldest measured release.
+    That is the measured release with the same minor version, or else the nearest earlier measured
+    release, or else the oldest measured release.
     """
     mapped = mapped_versions(package)
     measured = measured_as(package, version)
@@ -96,18 +96,16 @@ class VersionChange:
 
     @property
     def spans_releases(self) -> bool:
-        """Whether the old and the new version are represented by different measured releases.
+        """Whether perfcore's stored measurements can tell the old version from the new one.
 
-        If one release represents both, the measurements say nothing about this change.
+        Only some releases were measured, and each version uses the results of a nearby measured
+        release. This is false if both versions use the same one.
         """
         return judged_by(self.package, self.old) != judged_by(self.package, self.new)
 
     @property
     def is_mapped(self) -> bool:
-        """Whether perfcore has measured the minor releases of both the old and the new version.
-
-        It is false if the two versions belong to the same minor release.
-        """
+        """Whether the versions belong to two different minor releases, both measured by perfcore."""
         mapped = mapped_versions(self.package)
         ends = (measured_as(self.package, each) for each in (self.old, self.new))
         return self.spans_releases and all(each in mapped for each in ends)
@@ -136,7 +134,10 @@ def version_changes(old: StatedVersions, new: StatedVersions) -> list[VersionCha
 
 
 def _paired(old: Sequence[Version], new: Sequence[Version]) -> list[tuple[Version, Version]]:
-    """Pair two sorted lists of versions, such as those that two locks have for different Pythons."""
+    """Match a package's old versions with its new versions, and return the (old, new) pairs.
+
+    Both lists are sorted. A lock file can have several versions, one for each range of Pythons.
+    """
     if len(old) == len(new):
         return list(zip(old, new, strict=True))
     pairs = set()

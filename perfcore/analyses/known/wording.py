@@ -79,7 +79,7 @@ def any_framework() -> str:
 
 
 def open_version_errors(title: str, versions: StatedVersions) -> list[str]:
-    """Return an error message for each framework that a side requires without stating a version."""
+    """Return an error message for each framework that the side `title` requires with no version."""
     return [
         f"{title} does not say which version of {package} it has. Add {package}==VERSION to the side, "
         "or give its lock or its installed environment."

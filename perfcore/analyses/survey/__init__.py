@@ -1,4 +1,7 @@
-"""`perfcore survey`: compare a series of sides, such as releases, and the variants of a case on each side."""
+"""`perfcore survey`: compare cases across a series of sides, such as a package's releases.
+
+It can also compare different implementations of one task with each other, on the same side.
+"""
 
 from collections.abc import Iterator
 
@@ -13,9 +16,10 @@ from perfcore.timing.policy import SamplingPolicy
 
 
 def survey(question: Question, options: SurveyOptions, policy: SamplingPolicy) -> Iterator[SurveyRecord]:
-    """Run a survey, and yield its record at the start and after each job.
+    """Compare the cases across a series of sides, and yield the results so far as they grow.
 
-    Ratios that an earlier run stored are not measured again.
+    The first yield comes before any measuring, and another follows each job. Ratios that an earlier
+    run stored are not measured again.
     """
     sides = question.all_sides()
     # Only times are stored, since the site's maps show no other metric.

@@ -55,7 +55,7 @@ class Job:
     def keys(self) -> list[Key]:
         """The keys under which the job's results are stored.
 
-        A key names an old and a new case. A skipped case's key uses that case for both.
+        Each key is (case on the old side, case on the new side). Skipped cases have keys too.
         """
         names = [*(self.pairs or ()), *((name, name) for name, _ in self.skips)]
         return [(CaseOnSide(self.old, old), CaseOnSide(self.new, new)) for old, new in names]
@@ -103,12 +103,12 @@ def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> li
 
 
 def neighbours(sides: Mapping[str, SideSpec]) -> Iterator[tuple[str, str]]:
-    """Yield the (old, new) pairs of sides to compare, so that each pair differs in one respect if possible.
+    """Yield the (old, new) pairs of sides to compare, choosing sides that differ in only one way.
 
-    A side is paired with the nearest earlier side that has the same settings. The second choice is the
-    nearest earlier side that has the same environment. The last choice is the previous side. That last choice
-    is not used if a later side has the same settings as this one, because this side then starts a separate
-    series.
+    Each side is paired with the nearest earlier side that has the same settings, or else with the
+    nearest earlier side that has the same environment. If neither exists, it is paired with the
+    side just before it. That fallback is skipped if a later side has the same settings, since the
+    later side will be paired with this one.
     """
     points = list(sides)
     for at, new in enumerate(points[1:], 1):
@@ -134,9 +134,9 @@ def _environment(side: SideSpec) -> object:
 def _pairs_along(axis: Axis[str], pythons: dict[str, str | None]) -> Iterator[tuple[str, str]]:
     """Yield the (old, new) pairs of sides on which to compare one case.
 
-    Each side is paired with its neighbour, as `neighbours` chooses it. Where several neighbours in a row have
-    the same Python and settings, each is also paired with the first of them. `pythons` maps each side that
-    can run the case to its Python version.
+    `neighbours` gives the basic pairs, such as (A, B) and (B, C). In a chain of sides with the same
+    Python and settings, each is also compared with the first, which adds (A, C). `pythons` maps
+    each side that can run the case to its Python version.
     """
     anchors: dict[str, str] = {}
     for old, new in neighbours({point: axis.sides[point] for point in pythons}):
@@ -159,7 +159,10 @@ def _between_modes(cases: Sequence[CaseRef]) -> list[tuple[str, str]]:
 
 
 def variants(names: Sequence[str], options: SurveyOptions) -> list[tuple[str, str]]:
-    """Pair each selected case of a script with a base case: the one in --relative-to, or the first."""
+    """Return (baseline, case) for each selected case of a script, other than the baseline itself.
+
+    The baseline is the case that --relative-to names, or else the first selected case.
+    """
     chosen = select_names(options.patterns or [""], names)
     base = _case_named(options.relative_to, names) if options.relative_to else chosen[0]
     if chosen == [base]:

@@ -1,4 +1,7 @@
-"""The results of a survey. Built-in cases are stored for the website, and other cases are only printed."""
+"""The results of `perfcore survey`, which compares cases across releases or environments.
+
+Results of built-in cases are stored for the website. Results of other cases are only printed.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
@@ -24,7 +27,10 @@ from perfcore.workloads import cases
 
 
 class SurveyRecord(Report):
-    """The state of a survey: its sides (`axis`), the jobs that are still `due`, and the ratios so far."""
+    """The progress of `perfcore survey`, which compares a series of sides, such as releases.
+
+    `axis` gives the sides, and `due` lists the batches of comparisons that have yet to run.
+    """
 
     axis: Axis[str]
     due: list[Job]
@@ -87,10 +93,11 @@ class StoredSurvey(SurveyRecord):
         self._measured += sum(row.pairs > 0 for row in batch.ratios)
 
     def _widened_to_earlier(self, link: Link) -> Ratio:
-        """Return a newly measured ratio. If its interval misses the stored interval, widen it to cover both.
+        """Return the ratio in `link`, with a wider interval if it contradicts the stored ratio.
 
-        The intervals can disagree if the new ratio does not include the earlier measurements. That happens if
-        the cache of measured pairs has lost them, or if they were made on another machine.
+        If the two confidence intervals do not overlap, the new one is widened to cover both. They can
+        disagree when the stored ratio's measurements were not reused for the new one, because they
+        are no longer cached or came from another machine.
         """
         row = link.row
         stored = self._links.get((link.old, link.new))

@@ -40,10 +40,10 @@ def stored_blocks(links: Sequence[Link]) -> Iterator[Block]:
 
 
 def printed_blocks(results: Mapping[tuple[str, ...], CaseResult]) -> Iterator[Block]:
-    """Yield the tables for a survey whose results are printed and not stored.
+    """Yield the result tables of a survey (a batch of comparisons) that is printed and not stored.
 
-    One table for each side compares its cases with a base case. A last table compares each case between
-    sides. `results` is keyed by the old side, the new side, the old case and the new case.
+    For each side, a table compares several cases with one base case. A last table compares each
+    case between sides. `results` is keyed by (old side, new side, old case, new case).
     """
     along = []
     variants = defaultdict(list)
@@ -60,10 +60,10 @@ def printed_blocks(results: Mapping[tuple[str, ...], CaseResult]) -> Iterator[Bl
 
 
 def _variant_rows(base: str, results: list[CaseResult]) -> Iterator[list[str]]:
-    """Yield a table row for the base case and for each variant, the lowest ratio first.
+    """Yield table rows for the case `base` and each case compared with it, lowest ratio first.
 
-    The values are derived from the paired ratios, so that a change in the machine's speed cannot reorder
-    them.
+    Each time shown is the base's mean time multiplied by the case's ratio to the base. Raw times
+    could be in a different order, because the machine's speed varies between comparisons.
     """
     times = [result.old_value for result in results if result.old_value]
     itself = [CaseResult(name=base, verdict=None, estimate=Estimate(1))] if times else []

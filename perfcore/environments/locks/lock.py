@@ -69,9 +69,9 @@ class Lock(ABC):
         return python in self._requires_python
 
     def packages(self, python: str, groups: Collection[str] = ()) -> dict[str, Locked]:
-        """Return the packages that the lock's tool would install here for these groups, by name.
+        """Return the packages to install on this machine for these dependency groups, keyed by name.
 
-        The project itself is not included.
+        They are the ones that the tool which wrote the lock file would install, without the project.
         """
         key = (python, frozenset(groups))
         if key not in self._selections:

@@ -1,7 +1,8 @@
-"""A script that writes a project's lock in the newest format: `poetry_solver.py PROJECT OUTPUT`.
+"""A script that writes a Poetry project's lock file in Poetry's newest format.
 
-It runs in Poetry's own environment. If the project has a lock, the solver may choose only that lock's
-packages, as in `poetry install`. Otherwise it uses the project's sources.
+It runs in Poetry's own environment, as `poetry_solver.py PROJECT OUTPUT`. If the project
+already has a lock file, only the versions in it may be chosen, as in `poetry install`.
+Otherwise versions come from the project's package indexes.
 """
 
 import sys

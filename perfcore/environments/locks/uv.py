@@ -69,7 +69,10 @@ class UvLock(Lock):
         return chosen if chosen._project.get("name") in self._members() else None
 
     def _set_project(self, folder: VersionedPath) -> None:
-        """Select the project in `folder` as the one to install. A workspace's root may have no project."""
+        """Select the project in `folder` as the one to install.
+
+        If there is none, as can happen at a workspace's root, use the workspace's dependency groups.
+        """
         self._project = next((each for each in self._entries if self._folder(each) == folder), {})
         if self._project:
             self._dependency_groups = list(self._project.get("dev-dependencies", ()))

@@ -28,9 +28,9 @@ _TENSORFLOW_1_START = TopLevelName("perfcore.workloads.tf_versions", "start")
 
 @dataclass(frozen=True)
 class PastedProgram:
-    """A standalone program's file name and source code.
+    """The file name and source code of a program that a site visitor can copy to time a case.
 
-    `whole` is false if the case needs other files. The text is then only the mode's code, and cannot be run.
+    `whole` is false if the case needs other files. `text` is then an excerpt that cannot be run.
     """
 
     file: str
@@ -68,7 +68,7 @@ def program_for(case: Case, releases: Sequence[Release], all_threads: bool = Fal
 
 
 def newest_release_for(case: Case) -> Release | None:
-    """Return the newest release that has the packages that the case needs."""
+    """Return the newest framework release whose locked packages include all that the case needs."""
     needs = [need for need in (*case.mode.needs, *case.operation.needs) if not isinstance(need, Program)]
     framework = case.mode.framework or "baseline"
     releases = [each for each in catalogue().values() if each.framework == framework]

@@ -79,9 +79,9 @@ def _is_used(part: SourcePart, reads: set[str]) -> bool:
 def _unique_names(
     roots: Iterable[TopLevelName], kept: Iterable[SourcePart], taken: set[str]
 ) -> dict[TopLevelName, str]:
-    """Return a unique name for each definition.
+    """Return a unique name in the merged code for each definition in `roots` or used by `kept`.
 
-    A name that would clash gets the module's name as a prefix.
+    If a name would clash with another, it is prefixed with the name of its module.
     """
     shadowing: dict[TopLevelName, set[str]] = {root: set() for root in roots}
     for part in kept:
@@ -96,7 +96,7 @@ def _unique_names(
 
 
 def _candidates(target: TopLevelName) -> Iterator[str]:
-    """Yield possible names for a definition, in order of preference."""
+    """Yield names to try for a definition in the merged code: `f`, `module_f`, `module_f_2`, etc."""
     yield target.name
     qualified = f"{target.module.rpartition('.')[2]}_{target.name.lstrip('_')}"
     if target.name.isupper():
@@ -133,7 +133,11 @@ def _edited_source(
 def _edits(
     part: SourcePart, module: WorkloadModule, kept: Collection[SourcePart], names: Mapping[TopLevelName, str]
 ) -> Iterator[Edit]:
-    """Yield the edits that rename the part's references and remove its unused inner parts."""
+    """Yield the text edits that adapt one statement, `part`, to a standalone program.
+
+    The edits rename its references as given by `names`. They also remove its nested statements,
+    such as methods, that are not in `kept`.
+    """
     yield from part.edits
     yield from (Edit(each.start, each.end, names[each.target]) for each in part.references)
     for inner in part.inner:

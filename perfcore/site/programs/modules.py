@@ -1,4 +1,7 @@
-"""Parses a workload's modules into parts that a standalone program can keep or leave out."""
+"""Parses a built-in benchmark's modules into parts, such as functions and methods.
+
+The site turns a benchmark into a standalone program by keeping only the parts that it needs.
+"""
 
 import ast
 import re
@@ -58,8 +61,9 @@ class NameUse(NamedTuple):
 class SourcePart:
     """The source lines of one statement, including the comments and blank lines above it.
 
-    `inner` has the nested parts that can be left out: methods, and assignments to attributes. An inner part
-    is needed only if the program reads an attribute that the part `provides`.
+    `provides` names the attributes that the statement defines. `inner` holds the nested methods and
+    attribute assignments. Each of those is left out of the generated program if the program never
+    reads an attribute that it defines.
     """
 
     start: int
@@ -143,7 +147,10 @@ class WorkloadModule:
         return part
 
     def _can_drop_members(self, definition: ast.ClassDef) -> bool:
-        """Return whether only the workload's own code calls the class's methods and reads its attributes."""
+        """Return whether methods and attributes that the workload never uses can be cut from a class.
+
+        They cannot if the class inherits from a library's class, which might use them itself.
+        """
         for base in map(ast.unparse, definition.bases):
             origin = self._imported.get(base, TopLevelName(self.name, base))
             module = self if origin.module == self.name else module_named(origin.module)
@@ -189,10 +196,10 @@ class WorkloadModule:
         outer_names: frozenset[str],
         split_assignments: bool = False,
     ) -> None:
-        """Record in `part` the names that a function uses and the edits that its source text needs.
+        """Record in `part` the names that a function uses, and the edits needed to copy it into a script.
 
-        With `split_assignments`, each statement that only sets attributes of `self` becomes a nested part, so
-        that it can be left out if nothing reads those attributes.
+        With `split_assignments`, each statement such as `self.x = 1` is recorded as a separate part
+        inside `part`, so that the script can leave it out if nothing reads `x`.
         """
         body = function.body if isinstance(function.body, list) else [function.body]
         for each in (*getattr(function, "decorator_list", ()), function.args):
@@ -229,7 +236,7 @@ class WorkloadModule:
             part.edits.append(Edit(self.source.rindex(separator, 0, start), end, ""))
 
     def _visit(self, node: ast.AST, part: SourcePart, local_names: frozenset[str]) -> None:
-        """Record in the part the names that the node uses, and the edits that its source text needs."""
+        """Walk `node`, and record in `part` the names it uses and the source edits it needs."""
         match node:
             case ast.Call() | ast.IfExp() if self._text(node) in _CONSTANT_EXPRESSIONS:
                 part.edits.append(Edit(*self._span(node), _CONSTANT_EXPRESSIONS[self._text(node)]))
@@ -318,7 +325,10 @@ def _bound_in(node: ast.AST) -> Iterator[str]:
 
 
 def _attributes_set_by(statement: ast.Assign) -> frozenset[str]:
-    """Return the attributes of `self` that the statement sets, or none if it also sets anything else."""
+    """Return the attribute names that an assignment sets on `self`, such as {"x"} for `self.x = 1`.
+
+    Return an empty set if the assignment also has any other kind of target.
+    """
     targets = [each for target in statement.targets for each in getattr(target, "elts", [target])]
     own = [
         each.attr for each in targets if isinstance(each, ast.Attribute) and ast.unparse(each.value) == "self"

@@ -61,8 +61,8 @@ class NotebookForm(Form):
     def cases(self, spec: CaseSpec) -> dict[str, FoundCase]:
         """Return one case for each execution of each %timeit.
 
-        If a %timeit can run repeatedly, listing the cases runs the notebook once to count the executions.
-        Building a single case skips that run.
+        A %timeit in a loop, for example, executes several times. To list such cases, this method runs
+        the notebook once and counts the executions. That run is skipped if `spec` names one %timeit.
         """
         invocation = Invocation.of(spec)
         timeits = invocation.notebook.timeits if invocation.notebook else ()

@@ -1,6 +1,6 @@
 """Loads a script whose `setup()` returns the function to time.
 
-The only entry of `CaseSpec.arguments` is the file for standard input.
+For such a script, `CaseSpec.arguments` has one entry: the file to use as standard input.
 """
 
 from __future__ import annotations

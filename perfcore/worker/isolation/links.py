@@ -26,9 +26,7 @@ _GUARDED = {*FILE_EVENTS, "os.chdir", "shutil.rmtree"}
 def is_placeholder(mirror: str, path: str) -> bool:
     """Return whether the file `path` has not been copied into the folder `mirror` yet.
 
-    Until a file is copied, `mirror` holds a placeholder for it: a symlink to the original path. A copy of one
-    of the user's own symlinks is never mistaken for a placeholder. It would look like one only if the user's
-    symlink pointed to itself.
+    Until a file is copied, `mirror` holds a placeholder for it: a symlink to the original path.
     """
     return os.path.islink(mirror + path) and os.readlink(mirror + path) == path
 

@@ -97,7 +97,7 @@ class Mirror(WrittenTree):
                 shutil.copy2(source, self.folder + path)
 
     def _open_down_to(self, folder: str, protected: Sequence[str]) -> list[str]:
-        """Create `folder` and its ancestors as real folders in this tree, with symlinks to their entries.
+        """Create `folder` and its ancestors in the private copy, filled with symlinks to the originals.
 
         Return the original paths of the newly linked entries that are inside a `protected` folder.
         """

@@ -127,9 +127,8 @@ class PrivateFiles:
     def record(self) -> list[str]:
         """Return the paths that have changed since the last `keep` or `reset`.
 
-        Changed files are also added to the lists `written` and `copied`, which all workers of this side
-        share. New `.pyc` files are instead copied to a shared folder, so that the other workers can reuse
-        them.
+        Changed files are also logged in lists that all workers of this side share. New `.pyc` files
+        are instead copied to a shared folder, so that the other workers can reuse them.
         """
         changed = self._folders.changes()
         all_changed = set(changed)
@@ -172,9 +171,10 @@ class PrivateFiles:
         return []
 
     def _overlay(self, folder: str, previous: PrivateFiles | None) -> Overlay | None:
-        """Mount and return an overlay, or return None if that is not possible.
+        """Mount and return an overlay that redirects writes away from the user's folders.
 
-        The overlay also covers the home folder if it can, because programs keep caches there.
+        The overlay also covers the home folder if it can, because programs keep caches there. Return
+        None if no overlay can be mounted.
         """
         scratch = os.path.dirname(self._shared)
         refused = os.environ.get("PERFCORE_NO_OVERLAY") or os.path.exists(os.path.join(scratch, NO_OVERLAY))

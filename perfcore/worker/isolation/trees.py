@@ -12,8 +12,8 @@ from contextlib import suppress
 class WrittenTree:
     """A folder that receives writes in place of the real files: `/a/b` is stored as `FOLDER/a/b`.
 
-    The methods take and return original paths, such as `/a/b`. The baseline is the state from which each run
-    starts.
+    The methods take and return original paths, such as `/a/b`. `baseline` records the state of the
+    files that each run of a benchmark starts from.
     """
 
     def __init__(self, folder: str) -> None:
@@ -26,10 +26,10 @@ class WrittenTree:
         return sorted(path for path in {*now, *self.baseline} if now.get(path) != self.baseline.get(path))
 
     def take_baseline(self, expected: Sequence[str] = ()) -> None:
-        """Record the current state of the files, against which `changes` compares.
+        """Record the current state of the files, so that `changes()` can report later changes.
 
-        `expected` lists the files that the next run will probably write. They are copied into the tree first,
-        so that the copying does not slow a timed run.
+        `expected` lists the files that the next run will probably write. Their private copies are made
+        now, so that the copying does not slow a timed run.
         """
         for path in expected:
             with suppress(OSError):
@@ -37,11 +37,11 @@ class WrittenTree:
         self.baseline = stamps_in(self.folder)
 
     def copy_up(self, path: str) -> None:
-        """Copy one of the user's files into this tree."""
+        """Copy the user's real file at `path` into the folder that receives the worker's writes."""
         raise NotImplementedError
 
     def keep(self, changed: Sequence[str]) -> None:
-        """Preserve the `changed` paths, so that every later run starts with them."""
+        """Keep the current contents of the `changed` files as the starting state of all later runs."""
         raise NotImplementedError
 
     def undo(self, changed: Sequence[str]) -> None:

@@ -1,6 +1,6 @@
-"""Peak resident memory, from the start of the interpreter to the end of a few calls.
+"""Measures peak resident memory, from the start of the interpreter to the end of a few calls.
 
-The host adds the memory of child processes.
+perfcore's main process adds the memory of any child processes to this reading.
 """
 
 from __future__ import annotations
@@ -16,10 +16,11 @@ _MIN_PART_BYTES = 2_000_000
 
 
 class _ForkStart:
-    """The sizes, in bytes, from which a fork reconstructs its parent's peak memory during the imports.
+    """The sizes, in bytes, that a fork needs in order to count the imports in its peak memory.
 
-    `resident` is the fork's initial resident size. `excess` is how far the parent's peak exceeded the
-    parent's resident size at the time of the fork. Their sum is the peak that was reached during the imports.
+    The imports ran in the parent process, so the fork's own peak omits them. `resident` is the
+    fork's initial resident size. `excess` is the parent's peak size minus its size at the fork.
+    Their sum estimates the peak during the imports.
     """
 
     resident = 0

@@ -1,4 +1,4 @@
-"""Describes the functions seen in a profile, so that the host can display and match them."""
+"""Describes the functions in a profile, for the main process to display and match between sides."""
 
 from __future__ import annotations
 

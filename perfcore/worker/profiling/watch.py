@@ -40,8 +40,8 @@ def records_in(log: Any) -> Iterator[Any]:
 class Watcher:
     """A running monitor, such as the stack sampler, and a reader for its log.
 
-    Creating an instance starts the monitor in `watching/<what>.py`. The log is kept in PERFCORE_SCRATCH,
-    because the worker empties its temporary folder before each run.
+    Creating an instance starts the monitor that `watching/<what>.py` defines. The log goes in the
+    folder $PERFCORE_SCRATCH, because the usual temporary folder is emptied before each run.
     """
 
     def __init__(self, what: str, arguments: Sequence[Any]) -> None:

@@ -90,14 +90,15 @@ class _Scope:
 
 
 class ClockFlow(ast.NodeVisitor):
-    """An analysis of how a program's files use clocks. It runs when the instance is created.
+    """A static analysis of how a program uses clocks. It runs when the instance is created.
 
-    Attributes and module-level exports are tracked by name only, regardless of the object or module that they
-    belong to. The results are:
+    Attributes and module-level variables are tracked by name only, so `a.start` and `b.start` count
+    as the same. The results are:
 
-    - `spans` maps each expression that computes a duration to its `Span`.
-    - `only_compared` holds the operands of comparisons, except in asserts. A duration that is only compared,
-      as in a timeout check, is not a measurement.
+    - `spans` maps each expression that computes a duration, such as `end - start`, to the places
+      where its two clock readings are taken.
+    - `only_compared` holds the operands of comparisons, except in asserts. A duration that is only
+      compared, as in a timeout check, is not a measurement.
     - `readings` holds all clock readings, and `stamps` those that are used as a date or a seed.
     - `timeits` holds the calls of `timeit` functions.
     - `blocks` maps each `with` statement to its context managers.
@@ -424,9 +425,10 @@ def _readings(values: Values) -> set[SourcePoint]:
 
 
 def _key(node: ast.AST) -> str:
-    """Return the name under which the value of a variable, attribute or subscript is tracked.
+    """Return the key that identifies a variable, attribute or subscript in the data-flow analysis.
 
-    Keys that start with a dot, for attributes and subscripts, are shared by all scopes.
+    For example, `t` gives "t" and `self.t` gives ".t". A key with a leading dot refers to the same
+    value in every scope.
     """
     if isinstance(node, ast.Name):
         return node.id

@@ -1,4 +1,4 @@
-"""Decides whether running a file does real work, or only defines things and prepares for their use."""
+"""Decides whether running a file does work worth timing, or only imports, defines and configures."""
 
 from __future__ import annotations
 
@@ -26,11 +26,11 @@ _OUTPUT = re.compile(r"^(print|display|exit|save|dump|write|show|to_|info)")
 class Contents:
     """A summary of a file's top-level code.
 
-    - `works` is true if running the file does something worth timing, beyond definitions and preparation.
+    - `works` is true if running the file does something worth timing, beyond definitions and setup.
     - `only_imports` is true if the file has imports, but no definitions or assignments.
     - `unused` lists the functions and classes that the file defines but never uses.
-    - `steps` lists the unused functions that perfcore suggests timing, with the syntax FILE:function. There
-      are no suggestions if `works` is true and the file uses any of its own definitions.
+    - `steps` lists the unused functions that perfcore suggests the user time, as in `bench.py:f`.
+      It is empty if `works` is true and the file uses any of its own definitions.
     """
 
     works: bool
@@ -69,7 +69,7 @@ def contents_of(tree: ast.Module) -> Contents:
 
 
 def refusal(file: str, contents: Contents) -> str:
-    """Return the error message for a file that does no work, with suggestions for what to time instead."""
+    """Return the error message for a script that only defines things, and so has nothing to time."""
     choices = " or ".join(f"{file}:{name}" for name in contents.steps[:3] or ["FUNCTION"])
     called = f", and never calls {', '.join(contents.unused[:3])}" if contents.unused else ""
     return (

@@ -217,7 +217,7 @@ def source_path(spec: CaseSpec) -> str:
 
 
 def scratch_file(key: str, name: str, contents: Callable[[], bytes]) -> str:
-    """Return the path of a cached file that all the side's forks share.
+    """Return the path of a cached file that is shared by all the worker processes of one side.
 
     If no file exists yet for this `key` and `name`, create it from `contents()`.
     """

@@ -108,7 +108,10 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         self._errors.append(exc)
 
     def var_expand(self, cmd: str, depth: int = 0, **options: Any) -> str:
-        """Expand variables and remove package installations. IPython calls this for every `!command`."""
+        """Expand the variables in a shell command, and replace any `pip install` or similar by a no-op.
+
+        IPython calls this for every `!command`.
+        """
         return magics.without_installs(super().var_expand(cmd, depth + 1, **options))
 
     def init_virtualenv(self) -> None:

@@ -23,9 +23,9 @@ class _Total:
 
     `began` holds the starting clock readings of each execution in progress.
 
-    A section can be restricted to particular call sites, for example to time one use of a helper function.
-    `missing_calls` counts the required calls that are not in progress. The section is timed only while no
-    required call is missing.
+    A section inside a helper function can be timed for just one chain of calls to that helper.
+    `missing_calls` counts the calls in that chain that are not on the stack now. The section is
+    timed only while the count is 0.
     """
 
     def __init__(self, name: str, is_local: bool, calls: int, by_timeit: bool) -> None:
@@ -77,10 +77,10 @@ class Stopwatch:
         return getattr, (range(0), "count")
 
     def totals(self) -> dict[str, tuple[float, ...]]:
-        """Return the accumulated timings of each section that has finished at least once, keyed by name.
+        """Return the total timings of each timed section of the program that has finished at least once.
 
-        Each value is (executions, wall time, CPU time, voluntary context switches, starts, ends). The last
-        two count how often the program passed a start point and an end point of the section.
+        Each section's name maps to (executions, wall time, CPU time, voluntary context switches,
+        starts, ends). The last two count how often the program reached the section's start and its end.
         """
         return {
             t.name: (t.passes, t.wall, t.cpu, t.waits, t.starts, t.ends) for t in self._totals if t.passes

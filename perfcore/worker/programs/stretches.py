@@ -114,11 +114,11 @@ def _span_stretch(span: Span) -> Stretch:
 
 
 def _split_by_use(stretch: Stretch, flow: ClockFlow) -> Iterator[Stretch]:
-    """Yield `stretch`, and a separate section for each use of the timing helper that contains it, if any.
+    """Yield the timed section `stretch`, plus one section for each use of the helper that it is in.
 
-    A program may time several things with one helper: a context manager, a decorator, or a function that is
-    called with different arguments. The helper's total time could conceal a slowdown in just one use. If the
-    helper is a context manager, only its `with` blocks are yielded, and `stretch` itself is not.
+    A program may time several things with one helper function, decorator or context manager, as in
+    `timed(load)` and `timed(train)`. The helper's total time could hide a slowdown in just one use.
+    For a context manager, only its `with` blocks are yielded, and `stretch` itself is not.
     """
     function: Any = stretch.last.scope
 

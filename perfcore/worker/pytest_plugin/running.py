@@ -55,10 +55,7 @@ class MeasuredTest:
         return self._benchmark
 
     def _measured(self, case: BuiltCase) -> Any:
-        """Make the case's first call, and then let perfcore measure the case.
-
-        Return the value of the first call once the measurement has finished.
-        """
+        """Call the case once, let perfcore measure it, and then return what that first call returned."""
         case.advice = _ADVICE
         self._quieten_logging()
         _restore_real_clock()

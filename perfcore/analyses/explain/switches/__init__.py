@@ -21,10 +21,10 @@ _HARMFUL = 1.25
 class SwitchSearch:
     """A search for a setting that makes a case faster, which tests many candidate settings at once.
 
-    The settings in a group are applied together and timed. A group that has an effect is split in half, and
-    each half is tested. A group whose time ratio is at most `promising` has its halves tested at once. If a
-    group fails or is slower, its halves go into the `waiting` queue, behind the groups that are equally
-    likely to help.
+    The settings in a group are applied together, and `screen` returns the time with them divided by
+    the time without. A ratio of at most `promising` counts as faster. A group that is faster is
+    split in half, and the halves are tested next. A group that fails or is slower is split too, but
+    its halves go into the `waiting` queue, which is ordered by how likely a group is to help.
 
     `settled` collects the candidates that need no further measurement.
     """
@@ -36,7 +36,10 @@ class SwitchSearch:
     settled: list[Candidate] = field(default_factory=list)
 
     def winners(self) -> Iterator[Candidate]:
-        """Yield each candidate that looks faster on its own, until all are tried or the time is up."""
+        """Yield each setting that seems to speed up the case when it is applied alone.
+
+        The search ends when all the candidates have been tried or the time is up.
+        """
         end = time.monotonic() + self.seconds
         urgent = list[Group]()
         while urgent or (self.waiting and time.monotonic() < end):

@@ -62,10 +62,10 @@ def candidates(
 
 
 def grouped(found: Sequence[Candidate]) -> list[list[Candidate]]:
-    """Split candidate settings into groups that can each be tried in one run.
+    """Split candidate settings into groups, so that one run can try a whole group at once.
 
-    All the candidates in a group have the same `rank`, and no two of them set the same variable or flag.
-    Candidates with similar names are kept together.
+    The candidates in a group have the same `rank` (priority), and each sets a different variable
+    or flag. Candidates with similar names are kept together.
     """
     groups: list[list[Candidate]] = []
     for each in sorted(

@@ -1,4 +1,4 @@
-"""Trying environment variables and flags in a sandbox, since an unknown setting might do harm."""
+"""Runs a case with experimental environment variables, in a sandbox in case one does harm."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +12,10 @@ _CONFINE = "from _perfcore_worker.isolation.confinement import confine\nconfine(
 
 
 def importing_late(base: TrialBase) -> TrialBase:
-    """Return `base` with preloading of imports off, so that the side's setup code runs before any import."""
+    """Return a copy of `base` in which the case's modules are not imported ahead of time.
+
+    Setup code, such as entering the sandbox or setting variables, then runs before those imports.
+    """
     return replace(base, case=replace(base.case, preload=False, libraries=()))
 
 
@@ -31,7 +34,10 @@ def confined(base: TrialBase) -> TrialBase:
 
 
 def trial_of(base: TrialBase, assigned: Iterable[tuple[str, str]]) -> Trial:
-    """Return a trial that sets environment variables, after the process has entered its sandbox."""
+    """Return a trial that runs the case with the environment variables in `assigned` set.
+
+    They are set after the side's setup code, so that any sandbox that it starts is already active.
+    """
     values = values_of(base.side, assigned)
     prelude = f"{base.side.spec.settings.prelude}import os\nos.environ.update({values!r})"
     return Trial("switch", label_of(values), with_settings(base.side, prelude=prelude))

@@ -29,7 +29,10 @@ _OURS = re.compile(r"PERFCORE_.*|TMPDIR|PYTHONPATH|LD_PRELOAD")
 
 @dataclass(frozen=True)
 class ConsultedSwitch:
-    """An environment `variable`, or a `flag` within one, and its `default` if that is known."""
+    """A setting that the measured code reads, and its `default` if that is known.
+
+    The setting is an environment `variable`, or one `flag` inside a variable such as XLA_FLAGS.
+    """
 
     variable: str
     flag: str = ""
@@ -42,7 +45,10 @@ class ConsultedSwitch:
 
 @dataclass(frozen=True)
 class Consulted:
-    """Each side's switches, by name. `saw_native` says whether reads by native code were recorded too."""
+    """The environment variables and framework flags that each side read during a case, by name.
+
+    `saw_native` says whether reads by native code were recorded as well as reads by Python code.
+    """
 
     sides: list[dict[str, ConsultedSwitch]]
     saw_native: bool
@@ -51,9 +57,10 @@ class Consulted:
 def consulted_by(
     sides: Sequence[SideContents], cases: Sequence[CaseRef], flags: Mapping[str, str], timeout: float
 ) -> Consulted:
-    """Run the case once on each side, and return the switches that it read. Raises CaseError.
+    """Run the case once on each side, and return the environment variables and flags that it read.
 
-    `flags` maps each variable that holds flags to the code that makes its framework parse them.
+    `flags` maps a variable such as XLA_FLAGS to Python code that makes the framework parse it. That
+    code is used to list the variable's flags. Raises CaseError if the case fails.
     """
     with scratch_folder() as folder, WorkerPool() as pool:
         recorder = _native_recorder(Path(folder))

@@ -123,7 +123,10 @@ class _Sampler:
         return stacks
 
     def _threads(self, stacks: dict[int, int]) -> list[tuple[int, int, float, float]]:
-        """Return (thread id, stack id, CPU time, collection time) for each thread since the last sample."""
+        """Return (thread id, stack id, CPU time, garbage collection time) for each thread.
+
+        Both times are counted since the last sample.
+        """
         before = self._used
         self._used = {thread: self._seconds_of(thread) for thread in stacks}
         collected = self._collected

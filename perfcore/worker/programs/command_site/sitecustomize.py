@@ -1,4 +1,7 @@
-"""Starts a `ProcessWatch` in each interpreter of a shell command. Python imports this at startup."""
+"""Starts a monitor (`ProcessWatch`) in each Python process of a benchmarked shell command.
+
+Python imports this module automatically at startup.
+"""
 
 import importlib
 import importlib.util
