@@ -35,7 +35,10 @@ def connected(address: str) -> Any:
 def run_on(
     client: Any, function: Callable[..., _Result], jobs: Sequence[_Job], *shared: Any
 ) -> Iterator[tuple[_Job, _Result | str]]:
-    """Yield each job as it ends, with the result of `function(job, *shared)` or its error as text."""
+    """Run `function(job, *shared)` for each job on a Dask cluster, and yield (job, result).
+
+    Jobs are yielded as they finish. If a job fails, its result is the error message.
+    """
     import distributed
 
     waiting = list(jobs)

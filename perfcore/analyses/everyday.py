@@ -92,10 +92,10 @@ def with_configured_script(question: Question) -> Question:
 
 
 def with_suite(question: Question) -> Question:
-    """Return the command's arguments with the project's benchmark suite as the default script.
+    """Return a copy of `question` whose script defaults to the project's benchmark suite.
 
-    `question` must name one side. If that side is a range of git revisions, it is expanded into an
-    old and a new side.
+    `question` holds a command's arguments, and must name exactly one side. If that side is a range
+    of git revisions, the result has two sides: the start and the end of the range.
     """
     (side,) = question.sides
     if _range_in(side):
@@ -149,7 +149,10 @@ def _as_side(project: Path) -> str:
 
 
 def _two_sides(given: Sequence[str], project: Path, working_tree: str) -> tuple[list[str], str]:
-    """Return the two sides, and a description of them if perfcore chose them."""
+    """Return the old and the new side to compare, filling in any that `given` leaves out.
+
+    Also return a description of the comparison if perfcore chose the old commit, or else "".
+    """
     if not given:
         if not repository_of(project):
             raise PerfcoreError(
@@ -175,10 +178,10 @@ def _two_sides(given: Sequence[str], project: Path, working_tree: str) -> tuple[
 
 
 def _with_project(side: str, working_tree: str) -> str:
-    """Add the user's project, as it is in the working tree, to a side given on the command line.
+    """Make a side given on the command line use the project in the user's working tree.
 
-    `working_tree` is the text to put in front of `side`, where it replaces a leading ".". A side
-    that starts with a git revision or contains `project=` is otherwise returned unchanged.
+    `working_tree` is the text that selects that project. It replaces a leading "." in `side`, or is
+    else prepended, unless `side` starts with a git revision or already has `project=`.
     """
     first, _, others = side.strip().partition(" ")
     if first == _WORKING_TREE:

@@ -66,7 +66,10 @@ class _NewFolder:
     missing: list[str] = field(default_factory=list)
 
     def add_script(self, subject: Subject, loaded: Collection[Path]) -> str | None:
-        """Add a script and the `loaded` files beside it. Return the argument that names the script."""
+        """Add a script to this folder, with the `loaded` files that are in or below the script's folder.
+
+        Return the command-line argument that names the added script, or None if nothing was added.
+        """
         if not isinstance(subject, Script) or subject.option:
             return None
         beside = [each for each in sorted(loaded) if each.is_relative_to(subject.path.parent)]
@@ -129,9 +132,10 @@ def _terms(side: SideContents, script: str | None) -> list[str]:
 
 
 def _pins(side: SideContents, place: int, results: Sequence[CaseResult]) -> list[str]:
-    """Return pins for the packages that the cases load and all their dependencies.
+    """Return a `name==version` requirement for each package that the cases import or depend on.
 
-    If the loaded files are not known, pin every installed package.
+    Indirect dependencies are included. If the imports are not known, list every installed package.
+    Packages that did not come from an index are left out.
     """
     files = [file for result in results if result.loaded for file in result.loaded[place].files]
     names = (

@@ -107,10 +107,10 @@ def prepare_run(conf: Any, arguments: Namespace) -> None:
 
 
 def _stored_revision(conf: Any, machine: str | None, revision: str) -> str:
-    """Return the commit whose stored results should be shown for a revision.
+    """Return the commit whose stored results should be shown for a git revision.
 
-    For a revision without results, this is its nearest ancestor with results, provided that the workloads'
-    code has not changed in between. In every other case the revision is returned unchanged.
+    If the revision has no results, return its nearest ancestor that has some, provided that the
+    code of the built-in benchmarks has not changed in between. Otherwise return `revision` itself.
     """
     stored = {path.name[:8] for path in Path(conf.results_dir).glob(f"{machine or '*'}/*-*.json")}
     # If git does not know the revision, asv's own command reports that.
@@ -125,10 +125,11 @@ def _stored_revision(conf: Any, machine: str | None, revision: str) -> str:
 
 
 def _choose_one_benchmark(conf: Any, arguments: Namespace, pattern: str) -> str:
-    """Return the benchmark pattern to give to asv, and set -E to one release that can run it.
+    """Return the benchmark pattern to give to asv, and narrow asv's -E option to one environment.
 
-    If `pattern` matches the name of a built-in case, the result selects that case's asv benchmark
-    `time_step`. Any other pattern is returned unchanged.
+    If `pattern` matches the name of a built-in case, -E is set to a framework release that can run
+    the case, and the result selects the case's `time_step` benchmark. Any other pattern is returned
+    unchanged.
     """
     named = names_matching(pattern, list(cases()))
     _choose_environments(conf, arguments)

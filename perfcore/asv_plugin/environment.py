@@ -118,10 +118,10 @@ def has_releases(conf: Any) -> bool:
 
 
 def can_pair(conf: Any, env: Any) -> bool:
-    """Return whether `env` can run any commit of the project, which paired measurement requires.
+    """Return whether `env` can run any given commit, which is needed to time two commits together.
 
-    A `StoreEnvironment` never installs the project. It only puts a commit's `perfcore` package on the import
-    path, so it qualifies only if the benchmarked project is perfcore itself.
+    A `StoreEnvironment` never installs the project. It only puts a commit's `perfcore` package on
+    the import path, so it qualifies only if the benchmarked project is perfcore itself.
     """
     return env.can_install_project() and (is_perfcore(conf) or not isinstance(env, StoreEnvironment))
 

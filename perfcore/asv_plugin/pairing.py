@@ -51,10 +51,11 @@ searching: "_Search | None" = None
 def discover(
     original: AsvFunction, conf: Any, repo: Any, environments: Any, commits: Any, **options: Any
 ) -> Any:
-    """Pass the environments and commits that asv has chosen to the active paired command.
+    """Pass the environments and commits that asv chose to perfcore, to time commits side by side.
 
-    This function replaces asv's `Benchmarks.discover`. asv's own discovery runs instead if no paired command
-    is active, or if commits cannot be installed into some environment, such as an `existing` one.
+    This function replaces asv's `Benchmarks.discover`. It falls back to the `original` if the
+    current command does not time commits side by side. It also does so if commits cannot be
+    installed into one of the environments, such as one of asv's type `existing`.
     """
     if _on_discovery and all(environment.can_pair(conf, env) for env in environments):
         return _on_discovery(environments, commits)
@@ -126,7 +127,7 @@ def find(original: AsvFunction, conf: Any, range_spec: str, bench: str, **asked:
 
 
 class _Search(ExitStack):
-    """The state of one run of `asv find`, which takes a paired measurement of each commit it visits."""
+    """The state of one run of `asv find`, which times each commit it visits against another commit."""
 
     _run: SeriesRun
     _report: HistoryReport

@@ -73,7 +73,10 @@ def graph_data(original: AsvFunction, graph: Any) -> Any:
 
 
 def _succeeds(work: Callable[[], object]) -> bool:
-    """Run part of asv's work on its graphs, and return whether it succeeded. Failures go to `problems`."""
+    """Call `work`, a stage of drawing asv's graphs, and return whether it succeeded.
+
+    If it fails, a message is appended to the module's `problems` list.
+    """
     try:
         work()
     except (util.UserError, util.ProcessError, ValueError, LookupError, TypeError, AttributeError) as error:

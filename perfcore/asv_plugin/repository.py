@@ -95,7 +95,7 @@ class AsvRepository(BenchmarkedRepository):
 
     @contextmanager
     def _workload_series(self, env: Any, commits: Sequence[str]) -> Iterator[Series]:
-        """Yield the `Series` for measuring perfcore's built-in benchmarks across commits in `env`.
+        """Yield the plan (a `Series`) for timing perfcore's built-in benchmarks at each commit in `env`.
 
         No commit is built, since each commit's benchmarks are imported straight from its source files.
         """

@@ -1,7 +1,7 @@
-"""Launching unpaired benchmarks through asv's spawner, each pinned to a core of its own.
+"""Launching benchmarks through asv's own process spawner, each pinned to a CPU core of its own.
 
-asv asks a spawner for one launch at a time. The launch is named `benchmark-index`, where the index is the
-case's position in the benchmark's parameters.
+This is used when a commit is timed alone, and not against another commit. asv names each launch
+`<benchmark>-<index>`, where the index selects one combination of the benchmark's parameters.
 """
 
 import ast
@@ -48,7 +48,10 @@ class PinningSpawner:
 
 
 def _case_of(name: str, benchmarks: Any) -> str | None:
-    """Return the built-in case for an asv name of the form `benchmark-index`, or None if it has none."""
+    """Return the name of the built-in case that asv's `name` refers to, or None if there is none.
+
+    `name` is a benchmark's name, a hyphen, and an index into that benchmark's list of cases.
+    """
     benchmark, _, index = name.partition("-")
     if benchmark not in benchmarks or benchmarks[benchmark]["param_names"] != ["case"]:
         return None

@@ -160,7 +160,7 @@ def environment_name(
 ) -> str:
     """Return asv's name for an environment, with secrets masked.
 
-    With `build`, the name is not masked, since asv only hashes it.
+    If `build` is true, asv uses only a hash of the name, so the name is returned unmasked.
     """
     name: str = original(tool, python, requirements, tagged, build)
     if build:

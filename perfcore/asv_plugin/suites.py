@@ -1,4 +1,4 @@
-"""Converting the benchmarks that asv has discovered into the cases of a history."""
+"""Converting the benchmarks that asv has discovered into cases to measure at each commit."""
 
 import os
 import re
@@ -42,8 +42,9 @@ def non_workload_benchmarks(benchmarks: Any) -> list[str]:
 def built_in_cases(benchmarks: Any, known: Mapping[str, CaseRef], timeout: float | None) -> list[HistoryCase]:
     """Return the cases to measure for the selected asv benchmarks that run a built-in workload.
 
-    A class's `track_` benchmarks are not separate cases. Their values are recorded with the class's
-    `time_step` case, so that the workload is set up only once. Peak memory is a separate case.
+    The `track_` methods of an asv benchmark class are not separate cases. Their values are recorded
+    while that class's `time_step` method is measured, so that the workload is set up only once.
+    Peak memory is a separate case.
     """
     found: dict[str, HistoryCase] = {}
     wrapping = [each for each in benchmarks.items() if each[0] not in non_workload_benchmarks(benchmarks)]

@@ -1,4 +1,4 @@
-"""Measuring a commit unpaired, with asv's own launcher, and saving each benchmark as it finishes."""
+"""Timing one commit alone with asv's own launcher, and saving each benchmark as it finishes."""
 
 import math
 from collections.abc import Collection
@@ -39,7 +39,7 @@ class _CommitMeasurement:
         self.unfinished = benchmarks.filter_out(self._finished_before())
 
     def save(self, names: Collection[str]) -> None:
-        """Store these benchmarks, and mark the successful ones as finished, so that a resume skips them."""
+        """Save the results of these benchmarks, and mark the successful ones for a resumed run to skip."""
         if self.file:
             self._mark_new_cases_skipped()
             self.file.save(names)
@@ -48,7 +48,10 @@ class _CommitMeasurement:
                 self._progress.mark(self._progress_key(name, self.last_round))
 
     def _finished_before(self) -> set[str]:
-        """Return the benchmarks for which an earlier, interrupted run already finished these rounds."""
+        """Return the benchmarks that an earlier, interrupted run finished, and that need not run again.
+
+        A benchmark counts as finished if that run got as far as asv's round `self.last_round`.
+        """
         names = set()
         for name in self._results.get_result_keys(self._benchmarks):
             for number in range(1, self.last_round + 1):

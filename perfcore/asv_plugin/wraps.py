@@ -29,7 +29,7 @@ from perfcore.support.suspension import SUSPENSIONS
 
 @cache
 def install() -> None:
-    """Replace asv's functions, once in a process."""
+    """Monkey-patch asv's functions with perfcore's wrappers. Calling this again does nothing."""
     # Each command is wrapped separately. The function that they share is already running when asv loads
     # a plugin, so it is too late to wrap that function.
     _wrap(run.Run, "run_from_conf_args", reporting_errors(commands.run))

@@ -24,10 +24,10 @@ class Axis(Generic[Point]):
         self._seen: dict[object, ResolvedSide] = {}
 
     def resolve(self, old: Point, new: Point) -> list[ResolvedSide]:
-        """Return the sides at points `old` and `new`, with their package versions chosen.
+        """Return the sides for the two versions `old` and `new`, with all package versions chosen.
 
-        Both sides get the same Python version if one suits both. A side that equals one returned
-        earlier is returned as that same object.
+        Both sides get the same Python version if one suits both. Equal sides are cached, so repeated
+        calls return the same objects.
         """
         sides = [self.sides[point] for point in dict.fromkeys([old, new])]
         own = [None if side.environment.python else side.environment.release for side in sides]
@@ -48,7 +48,7 @@ class Axis(Generic[Point]):
     def _on(side: SideSpec, python: str) -> SideSpec:
         """Return a copy of the side that runs on the Python version `python`.
 
-        If the side is a framework release with that default version, the copy's `python` is None.
+        If the side is a framework release that uses this version by default, the copy leaves it unset.
         """
         release = side.environment.release
         return side.with_environment(python=None if release and release.python == python else python)

@@ -18,9 +18,10 @@ _REVERT_WORDS = re.compile(r"\b(revert|undo|back(ed)? ?out|roll ?back|regression
 
 
 def hints_for(line: CommitLine, changes: Mapping[str, Sequence[FileChange]], folder: str) -> Hints:
-    """Return hints on which commits change no code, and which seem to revert others.
+    """Return which commits in `line` change no code, and which seem to revert other commits.
 
-    `folder` is the code's folder relative to the repository's root. It ends with a slash, or is empty.
+    Only files under `folder` count as code. `folder` is relative to the repository's root, and ends
+    with a slash or is empty.
     """
 
     def is_code(path: str) -> bool:

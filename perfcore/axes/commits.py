@@ -1,6 +1,6 @@
-"""The sequence of a repository's commits that `bisect` searches.
+"""The sequence of commits that `perfcore bisect` searches.
 
-The repository is either a user's project, or perfcore's own with its built-in cases.
+The commits belong to a user's project, or to perfcore itself if built-in cases are measured.
 """
 
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -112,9 +112,9 @@ class CommitAxis(SearchedAxis[Commit]):
         return side if fixed_python(side) else self._on(side, python)
 
     def _like(self, earlier: Sequence[ResolvedSide]) -> Sequence[ResolvedSide]:
-        """Return the already resolved sides whose package versions a new commit should reuse.
+        """Return the sides from which a new commit should take the versions of its dependencies.
 
-        Reusing them from all earlier sides avoids resolving the same dependencies again.
+        All the `earlier` sides are returned, so that no dependency has to be resolved a second time.
         """
         # Where the sides disagree on a version, the last one in the list wins. Let the first side win.
         return [*earlier, *earlier[:1]]

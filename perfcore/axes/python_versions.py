@@ -1,4 +1,7 @@
-"""The axis of Python's minor versions, with the packages kept at the same versions where possible."""
+"""The sequence of Python minor versions, such as 3.9 to 3.12, that `perfcore bisect` searches.
+
+The packages are kept at the same versions on every Python, where possible.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

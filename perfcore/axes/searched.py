@@ -1,4 +1,4 @@
-"""The base class of the axes that `bisect` searches, over versions or over commits."""
+"""The base class for a sequence of versions or commits (an "axis") that `bisect` searches."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -57,7 +57,7 @@ class SearchedAxis(Axis[Point], ABC):
         broken: Container[Point],
         strategy: Strategy,
     ) -> Search[Point]:
-        """Return the state of a bisection over `points`, which are the whole axis or one merged branch.
+        """Return a bisection over `points`, which are all the versions or commits, or one merged branch.
 
         `known` holds the changes in speed measured so far, and `broken` holds the points to skip.
         """
@@ -68,21 +68,24 @@ class SearchedAxis(Axis[Point], ABC):
 
     @abstractmethod
     def pythons(self, old: Point, new: Point) -> list[str]:
-        """Return the versions of Python on which the two points can be compared."""
+        """Return the Python versions on which the versions or commits `old` and `new` can be compared."""
 
     @abstractmethod
     def resolve(self, old: Point, new: Point) -> list[ResolvedSide]:
-        """Resolve the sides at two points. Raise UnresolvedPoint if either cannot be installed."""
+        """Return the sides for two versions or commits, with their package versions resolved.
+
+        Raise UnresolvedPoint if either cannot be installed.
+        """
 
     @abstractmethod
     def terms(self, old: Point, new: Point) -> list[str]:
-        """Return the command-line text that selects each of the two points in another perfcore command.
+        """Return two command-line arguments, which select the versions or commits `old` and `new`.
 
-        The text leaves out the settings that all points share, which are in `common`.
+        They leave out the settings in `self.common`, which are the same for every version or commit.
         """
 
     def full_name(self, point: Point) -> str:
-        """Return the point's name as it appears in JSON."""
+        """Return the version number or full commit hash that identifies `point` in JSON output."""
         return str(point)
 
     def subject_of(self, point: Point) -> str | None:
@@ -102,7 +105,7 @@ class SearchedAxis(Axis[Point], ABC):
         return []
 
     def includes(self, point: Point, other: Point) -> bool:
-        """Return whether `other` is `point` itself or comes before it in its history."""
+        """Return whether the version or commit `other` is `point` itself or one of its predecessors."""
         return not point < other
 
     def build_ahead(self, spans: Iterable[Span[Point]], jobs: int | None) -> None:
@@ -112,13 +115,17 @@ class SearchedAxis(Axis[Point], ABC):
         return self._on(self.sides[point], python)
 
     def _like(self, earlier: Sequence[ResolvedSide]) -> Sequence[ResolvedSide]:
-        """Return the earlier sides from which a new side takes the versions of its unpinned packages."""
+        """Choose which of the `earlier` sides to copy package versions from, when resolving another.
+
+        Only packages without an exact version requirement are affected.
+        """
         return earlier[:1]
 
     def _resolved_on(self, point: Point, python: str, alone: bool = False) -> ResolvedSide:
-        """Resolve a point on one Python, and cache the result or the error.
+        """Choose the package versions for the version or commit `point`, on the given Python.
 
-        Unless `alone` is true, unpinned packages keep the versions that they got at earlier points.
+        Unless `alone` is true, unpinned packages keep the versions chosen for points resolved earlier.
+        Both results and errors are cached.
         """
         if (point, python) not in self._resolved:
             earlier = [each for each in self._resolved.values() if isinstance(each, ResolvedSide)]

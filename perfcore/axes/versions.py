@@ -1,4 +1,4 @@
-"""The base class of version axes, and the axis of a package's versions."""
+"""Sequences of version numbers ("axes") to bisect for a slowdown, such as a package's releases."""
 
 import re
 import shlex
@@ -25,7 +25,7 @@ _MOST_PYTHONS_TRIED = 3
 
 
 class VersionAxis(SearchedAxis[Version], ABC):
-    """An axis whose points are the version numbers between two ends."""
+    """A range of version numbers that `perfcore bisect` can search."""
 
     def search(
         self,
@@ -41,7 +41,7 @@ class VersionAxis(SearchedAxis[Version], ABC):
 
 
 class PackageAxis(VersionAxis):
-    """An axis over the versions of a package on the index."""
+    """The versions of a package on an index such as PyPI, in order, for a bisection to search."""
 
     def __init__(self, package: str, ends: Sequence[str], pre: bool, common: SideSpec) -> None:
         package = _valid_name(package)
@@ -110,7 +110,8 @@ class PackageAxis(VersionAxis):
 def _term(package: str, version: Version) -> str:
     """Return the command-line text that selects one version of a package, usually NAME==VERSION.
 
-    A framework in perfcore's catalogue gets NAME-VERSION, which selects its smaller, CPU-only build.
+    For a framework in perfcore's catalogue of releases, the text is NAME-VERSION instead. That form
+    selects the framework's smaller, CPU-only build.
     """
     known = release_near(package, str(version))
     sign = "-" if known and re.fullmatch(r"\d+\.\d+\.\d+", str(version)) else "=="

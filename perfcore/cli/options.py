@@ -122,7 +122,7 @@ def share(text: str) -> tuple[int, int]:
 
 
 def limits(threshold: str | None, budget: str | None, timeout: str) -> tuple[float, float | None, float]:
-    """Parse the threshold, the budget and the timeout, for `SamplingPolicy.asked`."""
+    """Parse the options --threshold (as a fraction), --budget and --timeout (both as seconds)."""
     allowed = None if budget is None else seconds("--budget", budget)
     return fraction(threshold or "2%"), allowed, seconds("--timeout", timeout)
 

@@ -1,1 +1,1 @@
-"""The environments in which code is measured: interpreters, locks, installs, projects and the store."""
+"""The environments in which code is measured: interpreters, lock files, installing and caching."""

@@ -87,7 +87,10 @@ def _fill(recipe: Recipe, installer: Installer, make_room: Callable[[int], objec
 
 
 def _install_pins(pins: Sequence[ExactPin], installer: Installer, options: Sequence[str]) -> None:
-    """Install the pins without their dependencies. A pin that names an index comes only from that index."""
+    """Install these exact package versions, without their dependencies.
+
+    If an entry names a package index, that package is installed only from that index.
+    """
     by_index: dict[str, list[ExactPin]] = {}
     for pin in pins:
         by_index.setdefault(pin.index, []).append(pin)

@@ -100,10 +100,10 @@ def satisfies(version: str | None, requirement: Requirement) -> bool:
 
 
 def _is_from(distribution: "Distribution", pin: ExactPin) -> bool:
-    """Return whether a package was installed from a URL and, if that is a git URL, at the pin's commit.
+    """Return whether a package was installed from a URL, and for git, from the commit in `pin`.
 
-    The answer comes from direct_url.json, which the installer writes for every package that is not from an
-    index. An archive's hash is not compared here, because the installer has already checked it.
+    The answer comes from direct_url.json, which the installer writes for every package that is not
+    from an index. An archive's hash is not compared here, because the installer has checked it.
     """
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
     return bool(origin) and origin.get("vcs_info", {}).get("commit_id", "") in pin.url

@@ -48,7 +48,7 @@ def plan_for(recipe: Recipe, installer: "Installer") -> "InstallPlan":
 
 
 def cuda_fallback_for(recipe: Recipe) -> Recipe:
-    """Return the fallback recipe, which accepts the indexes' default build instead of the CPU build."""
+    """Return a copy of `recipe` that accepts the default (CUDA) build, for when no CPU build is found."""
     return replace(recipe, name=f"{recipe.name}-cuda", cpu_build="")
 
 

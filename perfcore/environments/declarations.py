@@ -64,7 +64,10 @@ class Declarations:
             return sum(map(self._as_requirement_set, self.requirements(python, groups)), RequirementSet())
 
     def requirements(self, python: str, groups: Collection[str] = ()) -> list[Requirement]:
-        """Return the dependencies for that Python and these groups and extras, as the project wrote them."""
+        """Return the project's declared dependencies for a Python version, without resolving them.
+
+        `groups` names the dependency groups and extras to include.
+        """
         with self._reporting_errors():
             return list(self._requirements(python, set(groups)))
 

@@ -43,9 +43,10 @@ def tool_of(project: VersionedPath) -> str | None:
 
 
 def fresh_lock(project: VersionedPath, installer: Installer, asof: date | None = None) -> Lock | None:
-    """Create a lock for the project with Poetry or uv, if it has settings for one of those tools.
+    """Create a lock file for the project with Poetry or uv, or return None if none is needed.
 
-    Return None if the project has no such settings that affect where its packages come from.
+    A lock is needed if the project's Poetry or uv settings may affect where packages come from,
+    because pip ignores those settings.
     """
     tool = tool_of(project)
     if tool == "pdm":

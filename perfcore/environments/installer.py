@@ -95,9 +95,9 @@ class Installer:
         constraints: Lines = (),
         exclude: Lines = (),
     ) -> dict[str, str]:
-        """Resolve the requirements to pins, optionally as of a date.
+        """Resolve the requirements to an exact version of each package, optionally as of a date.
 
-        The pins in `keep` change only where a requirement forces them to.
+        The versions in `keep` change only where a requirement forces them to.
         """
         requirements = list(requirements)
         if not requirements:
@@ -286,8 +286,8 @@ class Installer:
     def _main_first(self) -> "Installer | None":
         """Return a copy of this installer that tries the main index before the extra indexes.
 
-        Return None if the order would not change. The extra indexes are still searched. Without them, a
-        private package could be found only on the main index, where its name may belong to someone else.
+        Return None if the order would not change. The extra indexes are kept, because otherwise a
+        private package's name could resolve to someone else's package on the main index.
         """
         settings = self.settings
         if settings.main_first or settings.no_index or not settings.extra_indexes:

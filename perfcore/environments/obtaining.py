@@ -1,4 +1,4 @@
-"""Pinning a requirement given by URL or path to the exact archive or commit that it points to."""
+"""Resolving a requirement given as a URL or path to the exact archive or commit that it points to."""
 
 import os
 import re
@@ -61,7 +61,7 @@ def require_name(reference: Reference, found: str) -> None:
 
 
 def origin_of(pin: ExactPin) -> str:
-    """Return a short label that identifies a pin's file or commit in a report."""
+    """Return a short label, for reports, of the git commit or the file that a package comes from."""
     if git := GIT_ADDRESS.fullmatch(pin.url):
         return f"{os.path.basename(git[1])}@{git[2][:8]}"
     return f"file {pin.hashes[0][:15]}"

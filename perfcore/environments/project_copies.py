@@ -40,7 +40,7 @@ _BUILD_FOLDERS = ("__pycache__", "build", "dist", "target", "node_modules")
 
 @dataclass
 class WorkingFiles:
-    """The files of a working tree, split into those to copy and the untracked data to symlink."""
+    """The files of a working tree, in two lists: files to copy, and untracked data files to symlink."""
 
     copied: list[Path] = field(default_factory=list)
     linked: list[Path] = field(default_factory=list)

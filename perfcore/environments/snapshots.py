@@ -52,9 +52,10 @@ class Snapshot:
 
 
 def previous_edit(project: Path) -> str:
-    """Return the git commit that holds the previous state of the working tree.
+    """Return a git commit that holds the working tree as it was before the latest edit.
 
-    Each comparison saves the tree as a commit. This is the latest one that differs from it now.
+    Each `perfcore compare` saves a snapshot of the working tree as a commit. The result is the most
+    recent snapshot that differs from the current working tree.
     """
     now = snapshot_of(project)
     if now:

@@ -1,4 +1,8 @@
-"""The text of a pull request's comment: slowdowns, their causes and warnings first, and the rest folded."""
+"""The text of the comment that perfcore posts on a pull request.
+
+Slowdowns, their causes and any warnings come first. Unchanged, faster and skipped cases go in a
+collapsed section.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,7 +23,7 @@ _MOST_LINES = LARGEST_BODY // 10
 
 @dataclass(frozen=True)
 class CommentSection:
-    """A table or a list, whose last `lines` may be left out to fit the size limit."""
+    """A table or list in a comment, which may be cut short to fit GitHub's size limit."""
 
     head: Sequence[str]
     lines: Sequence[str]

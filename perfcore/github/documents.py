@@ -1,4 +1,7 @@
-"""Models of the JSON that one job passes to another. A fork may have written it, so it is validated."""
+"""Models of the JSON that one GitHub Actions job passes to another.
+
+The JSON is validated, because a pull request from an untrusted fork may have written it.
+"""
 
 import json
 from dataclasses import replace
@@ -134,11 +137,12 @@ class ReportedUpgrade(Validated):
 
 
 class JobResult(Validated):
-    """The artifact that a job uploads each time it runs the `compare` action.
+    """The artifact that a GitHub Actions job uploads each time it runs the `compare` action.
 
-    `comparison` is None if the comparison did not finish. `job` is the job's id in the workflow file. A
-    matrix expands that job into `legs` copies, and `leg` is the index of this copy. `base` is the pull
-    request's base branch. `upgrade` is set if a framework's version differs between the sides.
+    `comparison` is None if the comparison did not finish. `job` is the job's id in the workflow
+    file. `legs` is the number of jobs in its build matrix, and `leg` is this job's index among
+    them. `base` is the pull request's base branch. `upgrade` is set if a framework's version
+    differs between the sides.
     """
 
     format: Literal[1]

@@ -1,4 +1,4 @@
-"""The default sides of the `compare` action."""
+"""Choosing the git revision that the `compare` GitHub Action compares against by default."""
 
 import re
 from collections.abc import Mapping

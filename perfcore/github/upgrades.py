@@ -46,7 +46,10 @@ def upgrade_of(question: Question) -> UpgradeReport | None:
 
 
 def upgrade_texts(results: Sequence[JobResult]) -> tuple[list[str], list[str]]:
-    """Return two lists of Markdown paragraphs about the jobs' upgrades: the summaries, and the details."""
+    """Return Markdown paragraphs on the known slowdowns in the framework upgrades that CI jobs tested.
+
+    The first list holds the summaries, and the second holds the details.
+    """
     answers: list[str] = []
     details: list[str] = []
     seen = []

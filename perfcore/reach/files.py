@@ -22,7 +22,11 @@ def is_document(name: str) -> bool:
 
 @dataclass(frozen=True)
 class FilePair:
-    """A file's `name` within the project, and its path in each copy, or None where the file is missing."""
+    """One file in the old and the new copy of a project.
+
+    `name` is its path within the project. `old` and `new` are its full paths, or None if that copy
+    lacks the file.
+    """
 
     name: str
     old: Path | None
@@ -38,7 +42,10 @@ class FilePair:
 
 
 def file_pairs(old: Path, new: Path) -> list[FilePair]:
-    """Return a pair for every file in either folder. A symlink to a folder counts as a file."""
+    """Return a `FilePair` (old path and new path) for each file that is in either folder.
+
+    A symlink to a folder counts as a file.
+    """
     olds = dict(_files_in(old))
     news = dict(_files_in(new))
     return [FilePair(name, olds.get(name), news.get(name)) for name in sorted(olds | news)]

@@ -58,10 +58,11 @@ class Marks:
 
 @dataclass
 class Differences:
-    """The code and files that differ between the sides, listed for the old side and for the new.
+    """The code and files that differ between the sides.
 
-    Workers use these lists (`marks`) to detect whether a case uses anything that has changed.
-    `is_empty` is true if the sides differ in nothing but comments or formatting.
+    `marks` lists them twice, once for the old side and once for the new. A worker uses its side's
+    list to detect whether a case uses anything that has changed. `is_empty` is true if the sides
+    differ in nothing but comments or formatting.
     """
 
     marks: tuple[Marks, Marks] = field(default_factory=lambda: (Marks(), Marks()))
@@ -130,7 +131,7 @@ def leaves_among(suite: Iterable[Path]) -> list[str]:
 
 
 class _Side:
-    """A tracker of which code in one side's modules is affected by the differences between sides."""
+    """Finds and instruments the code on one side that is affected by changes between the sides."""
 
     def __init__(self, project: Iterable[Path | None], suite: Iterable[Path]) -> None:
         self._paths = [each for each in (*project, *suite) if each and each.suffix == ".py"]
@@ -175,15 +176,15 @@ def _texts_of(paths: Iterable[Path]) -> dict[Path, bytes]:
 def _instrumented_source(
     module: Module, parts: Iterable[Part], edited: set[Part], with_unknown_effect: set[Part]
 ) -> str:
-    """Return the module's source, with a call inserted in each of `parts` to report when it runs.
+    """Return the module's source, with a call inserted in each of `parts` to log that it ran.
 
-    A part is a function body or a statement that runs at import. Parts in `edited` always report.
-    The others are unchanged but use a name that an edited statement defines, so they report only
+    A part is a function body, or a statement that runs at import. The parts in `edited` always log.
+    The other parts are unchanged, but use a name that an edited statement defines. They log only
     after a changed statement has run.
 
-    There are two kinds of report. A function body reports that changed code was used. So does a
-    statement in `with_unknown_effect`, since it may have side effects. Any other statement reports
-    only that some variables may now have different values.
+    A function body logs that changed code was used. So does a statement in `with_unknown_effect`,
+    since it may have side effects. Any other statement logs only that some variables may now have
+    different values.
     """
     for part in parts:
         if part.statement:

@@ -81,9 +81,10 @@ class Module:
         return part
 
     def _read(self, part: Part, code: ast.AST | Block, place: str, blocks: list[Block]) -> None:
-        """Walk `code` to fill in `part.nodes` and `part.key`, the text by which parts are compared.
+        """Fill in `part` from `code`: its AST nodes, and a text `key` that changes if the code does.
 
-        The nested `blocks` are skipped. The body of each function defined in `code` becomes a separate part.
+        A part is a function body, or a statement that runs at import. The nested `blocks` are skipped.
+        The body of each function defined in `code` becomes a separate part.
         """
         words = [place]
         functions = []
@@ -127,7 +128,7 @@ def _does_something(statement: ast.stmt) -> bool:
 
 
 def _blocks_of(statement: ast.stmt) -> list[Block]:
-    """Return the nested blocks of a `class`, `if` or `try`, whose statements become separate parts."""
+    """Return the statement lists nested in a `class`, `if` or `try`, or [] for other statements."""
     if isinstance(statement, ast.ClassDef):
         return [statement.body]
     if isinstance(statement, ast.If):

@@ -47,9 +47,10 @@ class Switch:
 
 @dataclass(frozen=True)
 class Framework:
-    """A framework's names, builds and environment variables.
+    """A description of a framework such as PyTorch: its names, builds and environment variables.
 
-    The last of its `distributions` is the one to install for a GPU.
+    `distributions` lists the names under which pip can install it. For a GPU, the last name is
+    the one to install.
     """
 
     name: str
@@ -249,9 +250,9 @@ def excluded_beside(distribution: str) -> tuple[str, ...]:
 def for_device(package: str, requirement: str, device: str, beside: Collection[str] = ()) -> str:
     """Rewrite a requirement like `jax==0.5.0` to select the framework's CPU or GPU build.
 
-    Any other kind of requirement is returned unchanged. So is a requirement for the CPU if the side
-    already asks for the framework's compiled package, such as jaxlib for jax. `beside` lists the
-    other packages that the side asks for.
+    Only a requirement for an exact version of a framework is rewritten. `beside` lists the side's
+    other packages. If they include the framework's binaries (jaxlib for jax), the user has already
+    chosen a build, so no CPU build is selected.
     """
     exact = re.fullmatch(r"[\w-]+==(\d[\w.]*)", requirement)
     framework = FRAMEWORKS.get(package)

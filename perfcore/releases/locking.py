@@ -146,10 +146,10 @@ def _resolve(release: Release, settings: PipSettings) -> dict[str, str]:
 
 
 def limits_for_gym(period: dict[str, str], python: str) -> list[str]:
-    """Return upper bounds that stop the package `gym` from upgrading its dependencies too far.
+    """Return upper bounds on NumPy and importlib-metadata, for use when adding the package `gym`.
 
-    `period` holds the package versions chosen so far. If NumPy or importlib-metadata is too old for
-    gym there, the resolver would otherwise upgrade that package to its newest version.
+    `period` maps each package to the version chosen so far. If either version is too old for gym,
+    the resolver must upgrade it, and without a bound it would jump to the newest release.
     """
     limits = ["numpy<1.19"] if Version(period["numpy"]) < Version("1.18") else []
     if Version(python) < Version("3.10") and Version(period.get("importlib-metadata", "0")) < Version("4.8"):

@@ -101,9 +101,9 @@ def chosen_as_of(
     *options: str,
     exclude: Sequence[str] = (),
 ) -> dict[str, Chosen]:
-    """Return the packages that the requirements resolve to on that date, or today if `asof` is None.
+    """Return the packages that the requirements resolve to on the date `asof`, or else today.
 
-    An upload date that one index lacks is taken from any other index that has it.
+    If one package index gives no upload date for a release, the date is taken from another index.
     """
     if not requirements:
         return {}
@@ -170,13 +170,13 @@ def setuptools_as_of(asof: date | None, installer: Installer) -> dict[str, str]:
 def _add_dates_from_main_index(
     found: Selection, asof: date | None, installer: Installer
 ) -> tuple[Selection, set[str]]:
-    """Fill in the upload dates that `found` lacks, by asking uv to look on the main index.
+    """Return `found` with missing upload dates filled in, and the packages whose version is in doubt.
 
-    A file without a date usually comes from a mirror, and the main index has it with a date. Asking
-    uv is much faster than reading the index's pages.
+    A file without a date usually comes from a mirror, so uv is asked for its date on the main
+    index. That is much faster than reading the index's pages.
 
-    Also return the names of the packages whose chosen version may not be the latest as of the date
-    `asof`. Such a version has no date or is too new, or uv skipped a newer one that had no date.
+    A version is in doubt if it may not have been the latest on the date `asof`. That is so if it
+    still has no date, if it is too new, or if uv skipped a newer version that had no date.
     """
     chosen = dict(found.packages)
     left_out = dict[str, Version]()
@@ -206,8 +206,8 @@ def _fetch_listings(
 ) -> Mapping[str, list[IndexFile]]:
     """Fetch each package's list of files from the indexes in parallel, to learn the upload dates.
 
-    If only one index is configured, uv has already seen all the dates that its lists hold. In that
-    case, fetch nothing unless `needed` is true.
+    With only one index, the lists add nothing to the dates that uv has already reported, so they
+    are fetched only if `needed` is true.
     """
     settings = installer.settings
     names = sorted(names)
@@ -242,7 +242,8 @@ def _public(version: Version | str) -> Version:
 def is_pinned(requirement: str) -> bool:
     """Return whether a requirement has an exact version or an upper bound.
 
-    For such a requirement, perfcore picks dependencies as of the chosen version's release date.
+    Such a package may be old, so perfcore installs the versions of its dependencies that were
+    current when it was released.
     """
     return any(each.operator in ("==", "===", "<", "<=", "~=") for each in Requirement(requirement).specifier)
 

@@ -79,7 +79,7 @@ class Report(ABC):
 
     @abstractmethod
     def blocks(self) -> Iterable[Block]:
-        """Return the tables and paragraphs that people read."""
+        """Return the tables and paragraphs that make up the human-readable form of the report."""
 
     @abstractmethod
     def data(self) -> dict[str, Any]:
@@ -97,7 +97,7 @@ class Report(ABC):
         return ()
 
     def graphs(self) -> Mapping[str, FlameBox]:
-        """Return the flame graphs of a web page, by their titles."""
+        """Return the flame graphs to show in the HTML version of this report, keyed by title."""
         return {}
 
     def errors(self) -> Sequence[str]:

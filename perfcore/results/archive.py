@@ -1,4 +1,7 @@
-"""Reading a whole folder of results by machine: asv's files, asv's list of benchmarks, and surveys."""
+"""Reading a whole folder of results, and grouping them by machine.
+
+The folder holds asv's result files, its benchmarks.json, and the results of `perfcore survey`.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -120,9 +123,9 @@ class Archive:
 
 
 def folders_in(folder: Path) -> tuple[Path, Path | None]:
-    """Return the folder of asv's results, and the folder of surveys if there is one.
+    """Return the folder of asv's results, and the folder of `perfcore survey`'s results or None.
 
-    `folder` may be the folder of asv's results, or the folder that holds both.
+    `folder` may be the folder of asv's results, or the parent of both folders.
     """
     if not machine_folders(folder) and any((folder / name).is_dir() for name in ("commits", "releases")):
         return folder / "commits", folder / "releases"
@@ -159,9 +162,9 @@ def read_archive(folder: Path, history: Sequence[str] = ()) -> Archive:
 
 
 def _read_selected(path: Path, known_names: dict[str, str]) -> Run:
-    """Read a result file, dropping the built-in cases that the run did not select.
+    """Read an asv result file, leaving out the built-in cases that the user did not ask to run.
 
-    asv records those cases as skipped, without a reason, and they make up most of a file.
+    asv records those cases as skipped, with no reason given, and they make up most of a file.
     """
     run = read_run(path, known_names)
 

@@ -30,8 +30,9 @@ _MAX_PARAMETERS = 100
 class Value(NamedTuple):
     """One stored result. `value` is a number, None for a failure, or NaN for a skip.
 
-    `low` and `high` are the ends of asv's 99% interval. A result without a `pairing` was measured unpaired,
-    as asv does it. A failure may have a `reason`.
+    `low` and `high` are the ends of asv's 99% confidence interval. `pairing` describes how the
+    commit was timed against another commit. It is None if the commit was timed alone, as asv does
+    it. A failure may have a `reason`.
     """
 
     benchmark: str

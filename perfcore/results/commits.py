@@ -39,7 +39,7 @@ class CommitResult:
 def case_of(value: Value) -> Case | None:
     """Return the built-in case that a stored value belongs to, or None if there is none.
 
-    The benchmark of a built-in case has a single parameter, which is the case's name.
+    asv stores a built-in case as a benchmark with one parameter, whose value is the case's name.
     """
     return cases().get(value.parameters[0]) if len(value.parameters) == 1 else None
 

@@ -29,7 +29,10 @@ class StoredCause:
 
 @dataclass(frozen=True)
 class StoredRemedy:
-    """A change that speeds up the new side. `ratio` is the time with the change over the time without."""
+    """A change that speeds up the new side.
+
+    `ratio` is the time with the change divided by the time without it.
+    """
 
     change: str
     ratio: float
@@ -49,9 +52,10 @@ class StoredRemedy:
 
 @dataclass(frozen=True)
 class StoredCheck:
-    """A test of whether a slowdown's remedy still helps on a later release, named by `side`.
+    """A measurement of whether a slowdown's workaround still helps on a later release.
 
-    `change` describes the remedy. `ratio` is the time with the remedy over the time without.
+    `side` names that release, and `change` describes the workaround. `ratio` is the time with the
+    workaround divided by the time without it.
     """
 
     side: str

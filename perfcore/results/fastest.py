@@ -31,10 +31,10 @@ class FastestMode:
 
     @property
     def share_of_floor(self) -> Route | None:
-        """The fraction of the fastest mode's time that the task's matrix products alone take, or None.
+        """The time of the task's matrix multiplications divided by that of its fastest implementation.
 
-        The matrix products are timed separately. No way of running the task can take less time than
-        they do, so their time is called the "floor".
+        The multiplications are timed on their own. No implementation can take less time than they do,
+        so their time is called the "floor". The value is None if no such ratio is available.
         """
         floor = next((row for row in self.table.rows if row.case.mode.name == _FLOOR_MODE), None)
         if not floor or terms_of(self.table.side):
@@ -64,10 +64,11 @@ class FastestMode:
 
 
 def fastest_modes(table: ModeTable) -> Iterator[FastestMode]:
-    """Yield the fastest mode of each framework that has at least two modes to choose from.
+    """Yield the fastest execution mode, such as `jax_jit`, of each framework that has at least two.
 
-    Some tables include a lower bound (the "floor"), which is the time of the task's matrix products alone. In
-    such a table a framework's only mode is yielded too, since it can be compared with that bound.
+    Some tables include a lower bound (the "floor"), which is the time of the task's matrix products
+    alone. In such a table a framework's only mode is yielded too, since it can be compared with
+    that bound.
     """
     has_floor = any(row.case.mode.name == _FLOOR_MODE for row in table.rows)
     for framework in dict.fromkeys(filter(None, (row.case.mode.framework for row in table.rows))):

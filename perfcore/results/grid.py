@@ -13,7 +13,7 @@ BASELINES = {"python": "Python", "cpp": "C++"}
 
 @dataclass(frozen=True)
 class GridCell:
-    """One case on one release, and the commit that it was measured at."""
+    """The result of one case on one framework release, and the commit that it was measured at."""
 
     reading: Reading
     commit: str

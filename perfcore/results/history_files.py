@@ -139,10 +139,11 @@ class _ResultFile:
         return self._places[benchmark]
 
     def _row_for(self, slot: Slot) -> dict[str, Any]:
-        """Return the benchmark's row, extended if necessary to have a cell for the parameters of `slot`.
+        """Return the row for `slot.benchmark`, extended if necessary to cover `slot.parameters`.
 
-        Missing results are NaN. A row lists only the parameter values that have been stored, which
-        keeps the file small when only a few of many cases are measured.
+        A row has one cell for each combination of parameter values, and a missing result is NaN. It
+        lists only the parameter values that have been stored, which keeps the file small when only a
+        few of many cases are measured.
         """
         old = self.rows.get(slot.benchmark)
         places = self._places_in(slot.benchmark) if old else {}
@@ -225,10 +226,10 @@ class HistoryFiles:
             yield
 
     def write(self, commit: str, date: int, entries: Mapping[Slot, Entry], notes: Notes) -> None:
-        """Add entries and notes to a commit's result file, unless that file is damaged.
+        """Add measured values and notes to a commit's result file, unless that file is damaged.
 
-        Call this only inside `with self.changing(commit)`, which holds the lock. `notes.reasons` says
-        why cases have no result, and an empty string there deletes the reason stored for that case.
+        Call this only inside `with self.changing(commit)`, which holds the lock. `notes.reasons` maps a
+        case to the reason why it has no result. An empty string deletes that case's stored reason.
         """
         if self.fault_of(commit):
             return

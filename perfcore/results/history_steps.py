@@ -1,6 +1,7 @@
-"""Finding the steps (changes in a benchmark's value between commits) in a stored history.
+"""Finding the commits at which a benchmark's stored value changes. Such a change is called a step.
 
-A step in paired measurements can be confirmed. A step in unpaired measurements is only reported as possible.
+A step can be confirmed only if the commits were timed side by side. If they were timed
+separately, it is only reported as possible.
 """
 
 import statistics

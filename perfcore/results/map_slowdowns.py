@@ -125,11 +125,12 @@ def _slowdown(
 def _with_its_explanation(
     slowdown: Slowdown, found: StoredExplanation, versions: Mapping[str, str]
 ) -> Slowdown:
-    """Return the slowdown, completed with the findings of `perfcore explain` that are in `found`.
+    """Return the slowdown with the findings of `perfcore explain`, given in `found`, added to it.
 
-    This adds the slowdown's cause, its group of similar slowdowns, and the best remedy. The remedy
-    is recorded only for the versions on which it was measured. An existing cause is kept, because
-    it comes from the header of the case's source file and says more than a profile can.
+    This adds a cause, a label that groups it with similar slowdowns, and the best remedy. The
+    remedy is recorded only for the versions on which it was measured. If the slowdown already has a
+    cause, that is kept: it was written at the top of the case's source file, and says more than a
+    profile can.
     """
     best = found.remedy
     switch = (

@@ -44,17 +44,17 @@ class Map:
     rows: dict[str, dict[str, MapCell]]
 
     def links_of(self, name: str, links: Iterable[Link]) -> list[Link]:
-        """Return the comparisons of the named case between two of this map's releases.
+        """Return the comparisons in `links` that time the case `name` on two releases in this table.
 
-        Comparisons with sides outside the map are left out, since those may have other settings, such as
-        another number of threads.
+        Comparisons with a side that is not in the table are left out, because that side may have other
+        settings, such as another number of threads.
         """
         row = self.rows[name]
         own = (link for link in links if link.row.old_case == link.row.name == name)
         return [link for link in own if link.batch.old.name in row and link.batch.new.name in row]
 
     def slower_steps(self, least: float) -> list[Link]:
-        """Return the comparisons of consecutive releases that found a slowdown of ratio `least` or more."""
+        """Return the comparisons in which a release took at least `least` times as long as the one before."""
         cells = (cell for row in self.rows.values() for cell in row.values())
         steps = (cell.step for cell in cells if cell.step and cell.status == "slower")
         return [step for step in steps if (step.row.ratio or 0) >= least]
@@ -94,9 +94,9 @@ def maps_of(links: Iterable[Link]) -> list[Map]:
 
 
 def has_comparison(links: Iterable[Link]) -> bool:
-    """Return whether any of the stored results (`links`) compares two different cases or sides.
+    """Return whether any stored result in `links` compares two different cases or two sides.
 
-    A skipped case is stored as a comparison with itself, which does not count.
+    A skipped case is stored as if it had been compared with itself, and so does not count.
     """
     return any(link.old != link.new for link in links)
 
@@ -137,13 +137,14 @@ def _row(links: Sequence[Link]) -> dict[str, MapCell]:
 
 
 def _route_consistent_with(step: Link, previous: Route, narrowest: Route) -> Route:
-    """Choose a chain of comparisons to a release, such that the table's times do not contradict `step`.
+    """Choose the chain of comparisons from which a release's time in the table is computed.
 
-    `step` directly compares the release with the one before it. `previous` is the chain from the base release
-    to that earlier release. `narrowest` is the most precise chain from the base release to this one.
+    `narrowest` is the most precise chain from the base release to this one. `previous` is the chain
+    to the release before it, and `step` is the direct comparison of those two releases.
 
-    Return `narrowest` if `narrowest.ratio / previous.ratio` lies within the confidence interval of `step`.
-    Otherwise return `previous` extended by `step`.
+    The table must not contradict `step`. So `narrowest` is returned only if its ratio divided by
+    that of `previous` is within the confidence interval of `step`. Otherwise the result is
+    `previous` extended by `step`.
     """
     assert step.row.estimate
     moved = narrowest.ratio / previous.ratio

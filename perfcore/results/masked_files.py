@@ -1,7 +1,7 @@
 """Masking secrets in asv's JSON documents, both before they are written and after they are read.
 
-asv builds an environment's name from its requirements and then its variables, each joined to its value. The
-name can therefore hold a secret too.
+Environment names are masked too, because asv builds them from the names and values of the
+requirements and environment variables.
 """
 
 import re

@@ -12,8 +12,9 @@ from perfcore.support.units import format_bytes, format_number, format_seconds
 class Metric:
     """A quantity that can be measured for a case, such as time or memory. Lower values are better.
 
-    If `in_turns` is true, the metric is sampled repeatedly while the two sides take turns to run. Otherwise
-    each forked worker gives one reading. `more` and `less` are the words for an increase and a decrease.
+    If `in_turns` is true, the old and the new process alternate, and each is measured many times.
+    Otherwise each process is measured once. `more` and `less` are the words that reports use for an
+    increase and a decrease.
     """
 
     name: str

@@ -14,13 +14,14 @@ _TO_SQUARE_BRACKETS = str.maketrans("()", "[]")
 
 @dataclass
 class Notes:
-    """perfcore's additions to one result file.
+    """The data that perfcore adds to one asv result file.
 
     - `python` and `packages` are the versions that were installed.
-    - `reasons` says, by case, why a case has no time.
-    - `pairings` says how each paired value was obtained.
-    - `depth` is the commit's position in the first-parent history. It orders results when git is unavailable.
-    - `words` are the command-line arguments that name the measured script and the settings that it ran with.
+    - `reasons` maps each case that has no time to the reason.
+    - `pairings` records how each value was obtained, such as which commit it was timed against.
+    - `depth` is the commit's position in the first-parent history. It is used to order results when
+      git is unavailable.
+    - `words` are the command-line arguments that name the measured script and its settings.
     """
 
     python: str = ""

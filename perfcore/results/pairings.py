@@ -44,8 +44,9 @@ class Pairing:
     """A benchmark's stored `value` at one commit, and the record of how it was obtained.
 
     A commit is normally timed against an earlier commit, the `anchor`. The value is then the
-    measured `ratio` times `anchor_value`. Otherwise the value is the `raw` reading, as at the first
-    commit of a history or for a count. The value is NaN if the case was skipped.
+    measured `ratio` times `anchor_value`. Without an anchor, the value is the direct measurement,
+    `raw`. That applies to the first commit of a history, and to metrics that count something. The
+    value is NaN if the case was skipped.
 
     - `reused` is the commit from which the value was copied, if it was not measured at this one.
     - `loaded` has the repository's files that the case loaded, if they are known.
@@ -72,9 +73,10 @@ class Pairing:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """The confidence interval of `value`, which is a measured ratio times an earlier commit's value.
+        """The confidence interval of `value`.
 
-        Only the ratio's uncertainty is included. The earlier value (`anchor_value`) is taken as exact.
+        `value` is an earlier commit's value (`anchor_value`) multiplied by a measured ratio. The
+        interval reflects only the uncertainty of the ratio, and treats the earlier value as exact.
         """
         if self.anchor_value and self.low and self.high:
             return self.anchor_value * self.low, self.anchor_value * self.high
@@ -82,7 +84,7 @@ class Pairing:
 
     @property
     def margin(self) -> float:
-        """The distance from the value to the upper end of its interval, as a fraction of the value."""
+        """How far the upper confidence limit lies above the value: 0.05 means 5% above it."""
         return self.high / self.ratio - 1 if self.high and self.ratio else 0
 
     def describes(self, value: float | None) -> bool:

@@ -34,7 +34,7 @@ class History:
     - `earlier` has the call times of older versions of the built-in cases, by version.
     - `left_out` counts the results that are hidden because their benchmark was removed or changed.
     - `off_branch` has the indexes of the commits that are not on the branch that the site shows.
-    - `words` maps each environment to command-line arguments: the measured script and its settings.
+    - `words` has, for each environment, the command-line arguments for its script and settings.
     """
 
     commits: list[tuple[str, int]]
@@ -97,7 +97,10 @@ class History:
 
     @cached_property
     def _paired(self) -> set[bool]:
-        """The kinds of value present: True for one timed against another commit, False for any other."""
+        """Whether the values were timed side by side with another commit, as a set of booleans.
+
+        For example, the set is {True, False} if some values were and some were not.
+        """
         groups: list[Mapping[Any, Series]] = [self.own, *self.others.values(), *self.earlier.values()]
         lines = (line for group in groups for series in group.values() for line in series.values())
         return {bool(value.pairing) for line in lines for value in line.values() if value.number is not None}

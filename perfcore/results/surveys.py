@@ -50,8 +50,9 @@ class Setup:
 class Ratio(CaseResult):
     """The result of comparing the case `name` on the new side with `old_case` on the old side.
 
-    The two are the same case, or two implementations of one benchmark task. `version` is that
-    task's version. `code` is a digest of the benchmark's source files, or "" in older result files.
+    The two are either the same case or two implementations of the same benchmark. `version` is the
+    version of the benchmark's definition. `code` is a hash of the benchmark's source files, or ""
+    in older result files.
     """
 
     old_case: str
@@ -103,10 +104,10 @@ class Batch:
 
 @dataclass(frozen=True)
 class Link:
-    """One measured comparison, of an old case and side with a new case and side.
+    """One measured time ratio from `perfcore survey`, together with what was compared.
 
-    `row` holds the ratio and the case names. `batch` is the set of results that the row belongs to,
-    and names the two sides.
+    `row` holds the ratio and the names of the two cases compared, which may be the same. `batch` is
+    the set of results that contains the row, and it names the old and the new side.
     """
 
     batch: Batch

@@ -59,8 +59,8 @@ class UpgradeRatio:
 def upgrades_in(maps: Iterable[Map], links: Sequence[Link]) -> Iterator[UpgradeRatio]:
     """Yield the time ratio of each case for every upgrade from one release to any later one.
 
-    Each of the `maps` is a table of cases by release. `links` are the measured comparisons from
-    which the ratios are computed.
+    Each of the `maps` is a table of cases by release. Each of the `links` is one measured
+    comparison. They can be chained: A against B and B against C give the ratio of A to C.
     """
     for found in maps:
         for name, row in found.rows.items():

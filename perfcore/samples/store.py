@@ -1,8 +1,9 @@
-"""Access to the cache of measured pairs for one run of perfcore.
+"""Access to the cache of measurements for one run of perfcore.
 
-A run normally reuses all the cached pairs of a comparison, whichever command measured them. But a user who
-repeats a finished command wants an independent result, so that run ignores the pairs cached before it. A
-repeat is recognised by its "question", a key made of the command's inputs and the current directory.
+A run normally reuses all the cached measurements of a comparison, whichever command made them.
+But a user who repeats a finished command wants an independent result, so that run ignores what
+was cached before it. A repeat is recognised by a key made of the command's inputs and the
+current directory. The code calls this key the "question".
 """
 
 import os
@@ -28,8 +29,8 @@ _OUTPUTS = "outputs"
 class PairStore:
     """The cache of measurements, as seen by one run of perfcore.
 
-    For each comparison, the cache holds the measured pairs and one description of the comparison.
-    Pairs that were stored before the time `since` are ignored.
+    For each comparison, the cache holds one description and the timings of each pair of old and new
+    processes. Timings that were stored before the time `since` are ignored.
 
     `run` is the run's id, and `began` is its start time. `question` is a hash of the command's
     inputs, by which a resumed run finds the work that is already finished.
@@ -87,13 +88,13 @@ class PairStore:
 
 @contextmanager
 def answering(question: object, afresh: Afresh = "if answered") -> Iterator[PairStore]:
-    """Yield the cache of measured pairs for one run of a command. `question` holds the command's inputs.
+    """Yield the cache of measurements for one run of a command, whose inputs are `question`.
 
-    If the block ends without an exception, the command is recorded as finished. Repeating an unfinished
-    command resumes it.
+    If the `with` block ends without an exception, the command is recorded as finished. Repeating an
+    unfinished command resumes it.
 
-    `afresh` says when a new run ignores the pairs that are already cached: "always", "never", or "if
-    answered", which means only if the same command has finished before.
+    `afresh` says when a new run ignores the measurements that are already cached: "always",
+    "never", or "if answered", which means only if the same command has finished before.
     """
     drop_old_rows()
     _note_own_output()

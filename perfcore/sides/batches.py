@@ -62,9 +62,9 @@ class SideBatch(ExitStack):
         super().__exit__(*error)
 
     def written(self) -> set[str]:
-        """Return the files that the benchmarks have written so far to their copies of the user's folders.
+        """Return the files that the benchmarks have written so far in their copies of the user's folders.
 
-        The files are marked as reported, so that this context manager does not report them on exit.
+        This context manager normally reports such files on exit, but it omits those returned here.
         """
         written = {path for side in self._prepared.values() for path in written_in(side.scratch)}
         _reported_files.update(written)
@@ -108,8 +108,7 @@ class SideBatch(ExitStack):
     def chosen(self, side: ResolvedSide, patterns: Sequence[str], foreign: bool = False) -> list[CaseRef]:
         """Return the cases that the patterns select, or the default cases if there are no patterns.
 
-        A default case is left out if it needs a framework that the side does not have, unless `foreign` is
-        true.
+        Default cases that need a framework which the side lacks are included only if `foreign` is true.
         """
         (cases,) = self.cases(side)
         if cases[0].failure:
@@ -153,7 +152,7 @@ class SideBatch(ExitStack):
         return not self._prepared
 
     def has_room(self) -> bool:
-        """Return whether two more sides would fit in memory and in the disk budget for environments."""
+        """Return whether there is enough memory and disk space to add two more sides to this batch."""
         store = Store()
         used = {each.environment.python: each.environment for each in self._prepared.values()}
         sizes = list(map(store.size_of, used.values()))

@@ -64,7 +64,10 @@ def _files_of_a_suite(side: SideSpec) -> list[Path]:
 
 
 def _copies_among(files: Sequence[FilePair], suite: Sequence[Path]) -> set[str]:
-    """Return the names of the project's files that are copies of the suite's files."""
+    """Return the names of those project `files` that are also files of the benchmark `suite`.
+
+    A name such as `bench/a.py` matches if a path in `suite` ends with it.
+    """
     ends = {"/".join(file.parts[start:]) for file in suite for start in range(len(file.parts) - 1)}
     return ends.intersection(each.name for each in files)
 
@@ -95,10 +98,10 @@ def code_folders(side: PreparedSide) -> list[Path]:
 
 
 def _has_edits_outside(files: Sequence[FilePair], old: PreparedSide, new: PreparedSide) -> bool:
-    """Return whether the sides' commits differ in a Python file that is not part of either build.
+    """Return whether the sides' commits differ in a Python file that building does not install.
 
-    `files` lists the files of the two builds. Even if the builds are identical, a case might load
-    a changed file from elsewhere in the repository, so the case cannot be skipped without a run.
+    `files` lists the installed files of both sides. Even if those are identical, a case might load
+    a changed file straight from the repository, so it must be run before it can be skipped.
     """
     edited = {path for path, _ in old.launcher.edited.items() ^ new.launcher.edited.items()}
     built = tuple(f"/{each.name}" for each in files)
@@ -112,10 +115,11 @@ def _has_edits_outside(files: Sequence[FilePair], old: PreparedSide, new: Prepar
 def _watch_packages(
     found: Differences, old: PreparedSide, new: PreparedSide, loaded: Sequence[Sequence[str]]
 ) -> bool:
-    """Add the packages that differ between the sides to `found`, so that workers report any use of them.
+    """Add the packages that differ between the sides to `found`, so that workers report their use.
 
-    Return whether that is enough to tell which cases are affected. It is not enough if use of the packages
-    cannot be detected, or if merely importing the script loads one of them. Every case must then be timed.
+    Return False if such reports cannot identify the affected cases, so that every case must be
+    timed. That happens if use of a package cannot be detected, or if merely importing the benchmark
+    script loads one of the packages.
     """
     is_own = any(isinstance(side.side.contents, Path) or side.side.contents.conda for side in (old, new))
     # The user's own environments, and conda's, may differ in files that no package lists.

@@ -10,11 +10,11 @@ from perfcore.timing.warnings import is_benchmark_file
 
 
 def with_own_programs(old: SideSpec, new: SideSpec) -> list[SideSpec]:
-    """Make each side run its own commit's version of a program that changed between the commits.
+    """Give each side its own commit's version of the script, if that script is the code under test.
 
     Normally both sides run the script from the working tree, so that the benchmark is the same. But
     a whole program such as train.py is itself the code being measured. The sides are returned
-    unchanged if the script is not a whole program, or if it is named like a benchmark.
+    unchanged if the script is not a whole program, is named like a benchmark, or has not changed.
     """
     program = old.subject
     if not (

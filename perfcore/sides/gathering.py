@@ -1,6 +1,6 @@
-"""Collecting the packages that a side needs, as plain requirements and pins for one Python version.
+"""Collecting the packages that a side needs on one Python version, as a list of requirements.
 
-This builds the side's project and fetches packages that were given by URL or path.
+Along the way, the side's project is built, and packages given by URL or path are fetched.
 """
 
 from collections.abc import Collection, Iterable
@@ -133,8 +133,8 @@ class Gathering:
     def _add(self, reference: Reference, follow: bool = True) -> VersionedPath | None:
         """Fetch or build a package that was given by URL or path, and add it to the side.
 
-        If the package is a local folder, return the folder, and the caller must add its dependencies.
-        Otherwise return None.
+        If the package is a local folder, return that folder so that the caller can add the package's
+        dependencies. Otherwise return None.
         """
         if isinstance(location := reference.location, VersionedPath) and location.or_untracked().is_dir():
             return self._add_folder(location.or_untracked(), reference, follow)
@@ -224,7 +224,7 @@ class Gathering:
         )
 
     def _ungrouped_packages(self) -> list[str]:
-        """Return the names of the packages that are installed whichever dependency groups are selected.
+        """Return the names of the packages that are installed whatever dependency groups are selected.
 
         The user chose these packages by version, URL or path, or by naming a release such as jax-0.5.
         """
@@ -277,8 +277,9 @@ def limits_in(constraints: Iterable[str]) -> dict[str, SpecifierSet]:
 def constrained(text: str, limits: dict[str, SpecifierSet]) -> str:
     """Return the requirement `text`, narrowed to the versions that `limits` allows for its package.
 
-    For example, `numpy` with the limit `==1.26.4` becomes `numpy==1.26.4`. This matters because
-    perfcore uses the release dates of pinned requirements to choose the other packages' versions.
+    For example, `numpy` with the limit `==1.26.4` becomes `numpy==1.26.4`. The version has to be in
+    the requirement itself, because perfcore chooses the other packages' versions by the release
+    dates of the requirements that name an exact version.
     """
     if name_of(text) not in limits or (requirement := Requirement(text)).url:
         return text

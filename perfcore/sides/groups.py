@@ -53,10 +53,10 @@ def groups_by_trial(
 ) -> list[str]:
     """Return the `chosen` dependency groups, plus any `offered` groups that provide missing `modules`.
 
-    The groups are installed on trial to see which modules they contain. This finds a module whose name
-    differs from its package's, such as PIL in pillow. Only the few groups whose package names most resemble
-    the missing modules are tried. `modules_of(groups, packages)` installs the packages and returns their
-    modules.
+    Candidate groups are installed to see which modules they contain. This finds a module whose name
+    differs from its package's, such as PIL in pillow. Only the few groups whose package names most
+    resemble the missing modules are tried. `modules_of(groups, packages)` installs the packages and
+    returns their modules.
     """
     chosen = list(chosen)
     have = set(contents(chosen))

@@ -105,10 +105,10 @@ class LockGathering(Gathering):
         return list(map(lock.on_disk, pins))
 
     def _beside_a_release(self, release: Release, project: VersionedPath | None) -> None:
-        """Add a lock file's packages to a side that also names a release, such as tensorflow-2.3.
+        """Add a lock file's packages to a side that also names a framework release, such as jax-0.5.
 
-        The locked versions are not used, because they may suit another version of the framework. If the
-        side has a `project`, only the project's dependencies and the locked packages that the benchmark
+        The locked versions are ignored, because they may be incompatible with that release. If the side
+        has a `project`, only the project's dependencies and the locked packages that the benchmark
         script imports are added.
         """
         names = [pin.name for pin in self._locked if not self._is_chosen(pin.name)]

@@ -89,10 +89,10 @@ def _takes_projects_lock(side: SideSpec) -> bool:
 
 
 def pythons_for(side: SideSpec, lock: Lock | CondaFile) -> tuple[str, ...]:
-    """Return the Python versions that suit a lock best.
+    """Return the Python versions that suit a lock file best.
 
-    Among the versions that the lock allows, these are the ones with the fewest packages that have no wheel. A
-    .python-version file beside the lock overrides this choice.
+    These are the allowed versions on which the fewest locked packages must be built from source. A
+    .python-version file beside the lock file overrides this choice.
     """
     if isinstance(lock, Lock) and (own := _pinned_python(lock)):
         return (own,)
@@ -165,7 +165,7 @@ def require_python(lock: Lock, python: str) -> None:
 
 
 def recipe_for(side: SideSpec, python: str, pins: Iterable[ExactPin]) -> Recipe:
-    """Return a recipe that installs exactly these pins."""
+    """Return the description of an environment that has exactly the package versions in `pins`."""
     ordered = tuple(sorted(pins, key=lambda pin: pin.name))
     wanted = side.environment
     versions = tuple(f"{pin.name}=={pin.version}" for pin in ordered)
@@ -228,11 +228,11 @@ def beside_lock(
 
 
 def preferred(side: SideSpec, versions: Mapping[str, str]) -> dict[str, str]:
-    """Return the versions that the resolver should prefer: the side's lock merged with `versions`.
+    """Return the package versions that the resolver should prefer for a side.
 
-    The lock wins if a package is in both. The exception is a side that names a framework release,
-    such as tensorflow-2.3, and whose lock also pins that framework. Then `versions` wins, and the
-    lock's pin of the framework is dropped.
+    The result merges `versions` with the side's lock file, and the lock file normally wins a
+    conflict. But if the side asks for a framework release, such as tensorflow-2.3, and the lock
+    file lists that framework too, the framework's entry is dropped and `versions` wins conflicts.
     """
     release = side.environment.release
     own = {pin.name: pin.version for pin in side.environment.locked}

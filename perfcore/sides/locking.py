@@ -27,7 +27,10 @@ _SETUPTOOLS = "setuptools"
 
 
 def recipe_of(request: PackageRequest, resolving: Installer, earlier: Sequence[ResolvedSide]) -> Recipe:
-    """Choose every version for a request. Unpinned packages keep the versions of the `earlier` sides."""
+    """Resolve the requested packages to exact versions.
+
+    Where possible, an unpinned package gets the version that it has on the `earlier` sides.
+    """
     side = request.side
     python = request.python
     for alike in (each.contents for each in earlier if _package_key(each.spec) == _package_key(side)):
@@ -108,9 +111,10 @@ def _shared_setuptools(earlier: Sequence[ResolvedSide], python: str) -> dict[str
 
 
 def _resolution(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Resolution | None:
-    """Return the cache entry for the side's resolved versions, or None if the side cannot be cached.
+    """Return the cache entry for the package versions chosen for a side, or None.
 
-    Only a side that consists of plain requirements is cached.
+    The versions are cached only if the side is specified by ordinary pip requirements alone, with
+    no lock file, constraints or direct URLs, for example. Any other side gets None.
     """
     wanted = side.environment
     if wanted.source or side.subject.requirements or wanted.beyond_requirements():
@@ -123,8 +127,8 @@ def _resolution(side: SideSpec, installer: Installer, equal: Mapping[str, str]) 
 def _cached_recipe(side: SideSpec, installer: Installer, equal: Mapping[str, str]) -> Recipe | None:
     """Return a recipe with the package versions that were chosen for this side in an earlier run.
 
-    Return None unless the environment with those versions still exists. Rebuilding it could fail,
-    because the index may have removed some of the files.
+    Return None unless an environment with those versions still exists. Building it again could
+    fail, because the package index may no longer offer those versions.
     """
     resolution = _resolution(side, installer, equal)
     pins = resolution.read() if resolution else None
@@ -205,8 +209,10 @@ def _with_subject_requirements(
 ) -> tuple[list[str], dict[str, str]]:
     """Add the packages that the benchmarks need to `wanted` and `pins`, and return both.
 
-    The packages are listed in `side.subject.requirements`. The first is mandatory, and any other is skipped
-    if it cannot be resolved. Nothing is added for a catalogue release, whose lock already has them all.
+    `wanted` lists requirements, and `pins` maps package names to exact versions. The packages come
+    from `side.subject.requirements`. The first is mandatory, and any other is skipped if it cannot
+    be resolved. Nothing is added if the side names a framework release such as jax-0.5, because
+    perfcore's lock file for that release already has them all.
     """
     if side.environment.release:
         return wanted, pins
@@ -246,10 +252,11 @@ def _with_pins(
 
 
 def _pins_on(release: Release, installer: Installer) -> dict[str, str]:
-    """Return a catalogue release's locked versions, adapted to the installer's Python version.
+    """Return the package versions for a release such as jax-0.5, on the installer's Python.
 
-    The lock was made for one Python version, so a locked package may have no wheel for another. Such a
-    package gets the version that was current for the installer's Python on the release's date.
+    They come from perfcore's lock file for the release, which may have been made for another
+    Python. If a locked version has no wheel for this Python, it is replaced by the version that
+    would have been installed on this Python around the release's date.
     """
     pins = release.pins()
     if installer.target != release.python:

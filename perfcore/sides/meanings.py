@@ -53,9 +53,10 @@ def names_release(word: str) -> bool:
 
 
 def meaning_of(term: str) -> dict[str, Any]:
-    """Parse one term of a side, such as `numpy==1.26` or `threads=4`, into a dict of the fields that it sets.
+    """Parse one item of a side's description, such as `numpy==1.26`, into the fields that it sets.
 
-    The keys include `sources`, `packages`, `files`, `lock`, `variables` and the names of settings.
+    For example, `threads=4` sets the field `threads`. Other keys of the returned dict include
+    `sources`, `packages`, `files`, `lock` and `variables`.
     """
     if setting := re.fullmatch(r"(\w+)=(?!=)(.*)", term, re.DOTALL):
         key, value = setting.groups()
@@ -96,16 +97,16 @@ def meaning_of(term: str) -> dict[str, Any]:
 
 
 def _package(name: str, requirement: str) -> dict[str, Any]:
-    """Return the fields of a side that a pip requirement such as `numpy==1.26` sets.
+    """Return the settings of a side that follow from a pip requirement such as `numpy==1.26`.
 
-    The field `named` maps the requirement to the package's `name`, which is needed later to choose
-    a CPU or GPU build.
+    The entry "named" is `{requirement: name}`. The package's name is needed later, to choose a CPU
+    or GPU build.
     """
     return {"packages": RequirementSet((requirement,)), "named": {requirement: name}}
 
 
 def _in_file(file: VersionedPath) -> dict[str, Any]:
-    """Return the fields for a lock, a conda environment file or a requirements file."""
+    """Read a lock, conda environment or requirements file, as {"lock": ...} or {"files": ...}."""
     try:
         text = file.read_text(LARGEST_FILE)
     except PerfcoreError as error:

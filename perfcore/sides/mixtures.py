@@ -98,9 +98,9 @@ class Mixtures(ExitStack):
         return found | self._installed_for(base.minor, lacking)
 
     def with_version(self, mixture: Mixture, name: str, version: str) -> Mixture:
-        """Return the mixture with a package at `version`, and other packages changed as that requires.
+        """Return `mixture`, a mix of old and new package versions, with `name` set to `version`.
 
-        Raise PerfcoreError if the requirements cannot be met.
+        Other packages are changed as needed to meet requirements. Raise PerfcoreError if that fails.
         """
         tolerated = self._conflicts(mixture).keys()
         mixture = mixture.at(name, version)

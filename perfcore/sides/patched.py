@@ -14,7 +14,7 @@ from perfcore.support.processes import output_of
 
 @dataclass(frozen=True)
 class CodeTree:
-    """The files and folders of a project or a package, given as the `entries` of a `folder`."""
+    """The code of a project or a package: the files and subfolders of `folder` named in `entries`."""
 
     folder: Path
     entries: Sequence[str]

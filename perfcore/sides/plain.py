@@ -1,6 +1,7 @@
-"""Reducing a side to its ordinary requirements, in order to choose its Python version.
+"""Choosing a side's Python version from only the requirements that a package index can resolve.
 
-The Python version must be chosen before the side's project or other local code can be built.
+The side's project and other local code are not built here, because building them needs a Python
+version to have been chosen already.
 """
 
 from dataclasses import replace

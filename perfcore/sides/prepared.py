@@ -89,8 +89,8 @@ def _identity(side: ResolvedSide, environment: Environment) -> str:
 def _folders(side: ResolvedSide, package: Path) -> list[Path]:
     """Return the folders whose files may affect the side's timings.
 
-    The list is empty if the side runs the built-in benchmarks from a given commit of perfcore. Those files
-    cannot change, so they need no checking.
+    The list is empty if the side runs the built-in benchmarks as of a given commit of perfcore,
+    because the files of a commit cannot change.
     """
     subject = side.spec.subject
     if subject.publishable:
@@ -158,7 +158,7 @@ def _inherited(side: ResolvedSide) -> dict[str, str]:
 
 
 def _limits(side: ResolvedSide) -> dict[str, str]:
-    """Return the variables that limit a side to its thread count and its device."""
+    """Return the environment variables that set a side's thread count and hide GPUs from a CPU side."""
     settings = side.spec.settings
     limits: dict[str, str] = {}
     threads = list(_THREAD_VARIABLES)

@@ -60,7 +60,7 @@ def _linked_from(folder: Path) -> list[Path]:
 
 
 def written_in(scratch: Path) -> set[str]:
-    """Return the files that a side's runs have written, from the list that its workers keep."""
+    """Return the files that a side's benchmarks wrote, which its workers log in `scratch`."""
     with suppress(FileNotFoundError):
         return set(map(_shown, filter(None, os.fsdecode((scratch / "written").read_bytes()).split("\0"))))
     return set()

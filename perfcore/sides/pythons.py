@@ -27,7 +27,7 @@ from perfcore.support.scratch import scratch_folder
 
 @contextmanager
 def resolver() -> Iterator[Installer]:
-    """Yield an installer for querying the index, with a cache that lasts for the block."""
+    """Yield an `Installer` for querying the package index. Its cache is deleted when the block exits."""
     with scratch_folder() as scratch:
         yield Installer(Path(sys.executable), Path(scratch))
 
@@ -138,7 +138,10 @@ def _date_if_pure_python(side: SideSpec, chosen: Mapping[str, Chosen]) -> date |
 
 
 def _suits_script(python: str, side: SideSpec) -> bool:
-    """Return whether this version of Python can parse the side's script, and its project supports it."""
+    """Return whether this Python version can parse the side's script.
+
+    Also return False if the project that contains the script does not support this version.
+    """
     for file in side.subject.files()[:1]:
         _, supported = ProjectSpec(project_around(file.parent)).declared()
         if f"{python}.99" not in supported:

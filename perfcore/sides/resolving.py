@@ -23,9 +23,9 @@ from perfcore.support.progress import bar, say
 def resolve(sides: Sequence[SideSpec], like: Sequence[ResolvedSide] = ()) -> list[ResolvedSide]:
     """Choose the Python version and every package version for each side.
 
-    An unpinned package gets the version that it has in an already resolved side: one in `like`, or an earlier
-    one in `sides`. The network is not used if every side is just a catalogue release or the user's own
-    environment.
+    If a side leaves a package's version open, it gets the same version as a side in `like`, or as
+    an earlier one in `sides`. The network is not used if every side is just one of perfcore's
+    predefined framework releases or the user's own environment.
     """
     if not like:
         forget_interpreters()
@@ -66,9 +66,9 @@ def _resolved(
 
 
 def with_newest(side: SideSpec, installer: Installer) -> SideSpec:
-    """Return the side with a term such as torch-nightly or torch-latest turned into pinned requirements.
+    """Return the side with a name such as torch-nightly or torch-latest replaced by exact versions.
 
-    The versions are looked up on the index. A side without such a term is returned unchanged.
+    The versions are looked up on the package index. A side without such a name is not changed.
     """
     wanted = side.environment
     if not wanted.newest:

@@ -35,7 +35,7 @@ def is_revision(word: str) -> bool:
 def with_revision_as_terms(side: str, project: Path | None, has_script: bool) -> str:
     """Rewrite a side that starts with a git revision: `HEAD~1` becomes `commit=HEAD~1 project=DIR`.
 
-    DIR is `project`, the folder given with --with, or else the project around the current folder.
+    DIR is `project`. If that is None, DIR is the project that contains the current folder.
     """
     revision, _, others = side.strip().partition(" ")
     if not is_revision(revision):

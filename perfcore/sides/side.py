@@ -173,7 +173,10 @@ class SideSpec:
 
     @property
     def display_name(self) -> str:
-        """The side's name in messages. If the side has no release or package, the user's text is used."""
+        """The side's name in messages.
+
+        If the side has no release or package to be named after, it is shown as the user typed it.
+        """
         if isinstance(self.environment.source, Path) or self._name_from_contents():
             return self.name
         if self.title and self.title != UNTITLED:
@@ -184,7 +187,7 @@ class SideSpec:
     def terms(self) -> str:
         """The command-line text for this side: its release name or environment, then its settings.
 
-        The text omits any script, project or extra packages, so it suits only a side without those.
+        The text is incomplete if the side has a script, a project or extra packages, which it omits.
         """
         release = self.environment.release
         return shlex.join(
@@ -248,7 +251,7 @@ class SideSpec:
         return [*words, f"({digest.hexdigest()[:6]})"]
 
     def _changed_settings(self) -> list[str]:
-        """Return the settings that differ from the defaults, as `name=value` terms."""
+        """Return the settings that differ from the defaults, as `name=value` strings."""
         values = {name: getattr(self.settings, name) for name in _SETTINGS}
         usual = usual_settings(self.subject)
         changed = {name: value for name, value in values.items() if value != getattr(usual, name)}

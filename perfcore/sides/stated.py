@@ -118,7 +118,7 @@ def _required(requirements: Iterable[str]) -> _Stated:
 
 
 def _version_in(specifiers: SpecifierSet) -> str:
-    """Return the version in a specifier such as ==2.18.* or ~=2.18.0, which allows only one minor release.
+    """Return the version if the specifiers allow only one minor release, as ==2.18.* or ~=2.18.0 do.
 
     Return "-" for any wider range, and "" if there are no specifiers.
     """

@@ -1,4 +1,7 @@
-"""Parsing the terms that the user wrote for a side. Nothing is installed, and the network is not used."""
+"""Parsing the user's description of a side, such as `torch==2.1 python=3.11 threads=2`.
+
+Nothing is installed, and the network is not used.
+"""
 
 import os
 import re
@@ -132,10 +135,10 @@ def side_named(
 
 
 def series_named(text: str, device: str = "cpu") -> list[SideSpec]:
-    """Parse `text` into the sides whose timings asv is to record over time.
+    """Parse `text` into the sides for which asv is to keep a history of results.
 
-    asv keeps one series of results for each environment and device. `text` may therefore give only a release
-    or an environment, and `device=`. Anything else raises PerfcoreError.
+    asv tells histories apart only by environment and device. So `text` may name only a release or
+    an environment, optionally with `device=`. Anything else raises PerfcoreError.
     """
     if re.fullmatch(r"[\w.-]+", text) and not (is_environment(text) or names_release(text)):
         releases_named(text)

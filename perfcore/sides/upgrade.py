@@ -85,7 +85,8 @@ class SideContents:
 class Upgrade:
     """The differences between an old side and a new side, such as package versions.
 
-    `suspects` holds the differences by name. `rules` says which of them cannot be applied without others.
+    `suspects` holds the differences by name. `rules` says which changes must be made together, as
+    when upgrading one package requires upgrading another.
     """
 
     def __init__(self, old: SideContents, new: SideContents) -> None:

@@ -51,7 +51,7 @@ class _MachineSite:
     files: Iterator[File]
 
     def address_of(self, page: str) -> str:
-        """Return the URL of the named page for this machine, or of its front page if there is none."""
+        """Return the URL of this machine's `page`, or of its front page if it has no such page."""
         return f"{self.folder}{page if page in self.pages else 'index'}.html"
 
 

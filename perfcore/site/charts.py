@@ -80,7 +80,7 @@ def history_charts(title: str, by_suffix: dict[str, Series], history: History, u
 
 
 def points_of(values: Mapping[int, Value]) -> list[Point]:
-    """Return the points to draw for values keyed by commit index. A long series is thinned."""
+    """Return the chart points for values keyed by commit index. A long series is downsampled."""
     numbers = {place: number for place, value in values.items() if (number := value.number) is not None}
     kept = ((place, values[place]) for place in thinned(numbers))
     return [Point(place, numbers[place], each.low, each.high, not each.pairing) for place, each in kept]

@@ -43,10 +43,10 @@ class RatioQuery:
 
     @property
     def skip_reason(self) -> str | None:
-        """The reason why the case `new` cannot run with its release's packages, or None if it can.
+        """The reason why `self.new`, a case on a framework release, cannot run, or else None.
 
-        Required programs, such as a compiler, are not checked. The machine that builds the site may
-        lack them even though the benchmarking machine has them.
+        Only the release's packages are checked. Required programs, such as a compiler, are not, because
+        the machine that builds the site may lack them even though the benchmarking machine has them.
         """
         packages = catalogue()[release_of(self.new.side)].pins()
         needs = (need for need in cases()[self.new.case].mode.needs if not isinstance(need, Program))
@@ -65,9 +65,9 @@ class RatioQuery:
 class ReportedClaim:
     """A claim, from a public report of slow code, that a time ratio is `above` or `below` a bound.
 
-    `reported` is the ratio that the report gave, if any. `then` looks up perfcore's measurement of
-    that ratio on the releases that the report used, and `now` does so on current releases. The
-    comment at the top of findings.toml explains the other fields.
+    The field `reported` is the ratio that the report gave, if any. The fields `then` and `now` are
+    queries for perfcore's own measurement of that ratio: `then` on the releases that the report
+    used, and `now` on current releases. The top of findings.toml explains the other fields.
     """
 
     claim: str
@@ -85,9 +85,10 @@ class ReportedClaim:
     note: str = ""
 
     def holds(self, query: RatioQuery, links: Sequence[Link]) -> bool | None:
-        """Return whether the measured ratio for `query` is above or below the bound, as claimed.
+        """Return whether the measured ratio for `query` is over `self.above`, or under `self.below`.
 
-        Return None if the ratio was not measured, or if its confidence interval includes the bound.
+        Only one of those two bounds is set. Return None if the ratio was not measured, or if its
+        confidence interval includes the bound.
         """
         route = query.answer(links)
         bound = self.above or self.below
@@ -121,9 +122,10 @@ def _claim(entry: dict[str, Any]) -> ReportedClaim:
 
 
 def _query(task: str, modes: list[str], sides: list[str]) -> RatioQuery:
-    """Return the two cases and sides whose times a claim in findings.toml compares.
+    """Return a query for the ratio of two times that a claim in findings.toml is about.
 
-    `modes` and `sides` each list the old value and then the new one, or one value that both use.
+    `modes` names implementations of `task`, such as "tf_session". `modes` and `sides` each hold
+    either [old, new], or a single item that serves as both.
     """
     names = [task.replace("/", f"/{mode}/") for mode in modes]
     sides = [re.sub(r"(\w+)-latest", lambda match: releases_of(match[1])[-1].name, side) for side in sides]

@@ -37,10 +37,10 @@ class Finding:
 
     @property
     def title(self) -> str:
-        """The finding's heading, which says in words how much faster or slower the subject measured.
+        """The finding's heading, which says in words how much faster or slower the tested code was.
 
-        The heading uses the measurement on current releases, or else the one on the releases named in
-        the original claim. If neither is precise enough, the heading says "not settled".
+        It uses the measurement on current releases if that is precise enough, and otherwise the one on
+        the releases that the claim names. If neither is conclusive, the heading says "not settled".
         """
         for query in (self.claim.now, self.claim.then):
             route = self.answer(query)
@@ -56,11 +56,12 @@ class Finding:
 
     @property
     def is_explained(self) -> bool:
-        """Whether the page should show the cause and remedy that findings.toml gives for the claim.
+        """Whether the measurements agree with the explanation in findings.toml, so that it is shown.
 
-        Normally that text explains why the claim is true, so it is shown only if a measurement confirms the
-        claim. With `explained = false`, the text explains why the claim is false, so it is shown only if a
-        measurement refutes the claim. The measurement may be on the report's releases or on current ones.
+        Each entry in that file has a public claim about speed, and a cause and a remedy. Normally these
+        explain why the claim is true, so they are shown only if a measurement confirms the claim. With
+        `explained = false`, they explain why it is false, and are shown only if a measurement refutes
+        it. The measurement may be on the releases that the claim names or on current ones.
         """
         return self.claim.explained in (self.holds(self.claim.then), self.holds(self.claim.now))
 
@@ -87,11 +88,14 @@ class Finding:
 
     @property
     def own_slowdowns(self) -> list[ShownSlowdown]:
-        """The known slowdowns of the cases that this public performance claim is about."""
+        """The known slowdowns in the cases that `claim`, a public claim about speed, refers to."""
         return [each for each in self.slowdowns if self._compares_case(each.slowdown.name)]
 
     def _compares_case(self, name: str) -> bool:
-        """Return whether the claim compares case `name`, ignoring the size at the end of the name."""
+        """Return whether this page's claim is about the case `name`, at any input size.
+
+        The input size is the last part of a case's name, after the final "/".
+        """
         compared = (cases()[each.case] for each in (self.claim.now.old, self.claim.now.new))
         return any(each.name.rpartition("/")[0] == name.rpartition("/")[0] for each in compared)
 

@@ -1,4 +1,4 @@
-"""The table of a survey's comparisons between a CPU and a GPU."""
+"""The site's table of GPU speedups over the CPU, as measured by `perfcore survey`."""
 
 from collections.abc import Iterable, Iterator
 
@@ -28,7 +28,7 @@ def _is_on_gpu(side: str) -> bool:
 
 
 def _framework_of(link: Link) -> str:
-    """Return the name and version of the framework that the comparison ran on.
+    """Return the name and version of the framework used by the new side of the comparison `link`.
 
     The version is read from the recorded packages, because a side's name may not contain it.
     """

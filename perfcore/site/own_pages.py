@@ -1,4 +1,4 @@
-"""The pages about perfcore's built-in cases, for one machine."""
+"""The site's pages that show one machine's results for perfcore's built-in benchmarks."""
 
 from collections.abc import Iterator
 from dataclasses import replace

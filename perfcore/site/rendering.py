@@ -101,7 +101,10 @@ def benchmark_page(benchmark: str) -> str:
 
 
 def upgrade_page(found: Map) -> str:
-    """Return the name of the page that shows what changes between any two releases in `found`."""
+    """Return the name of the page on which a reader can compare any two releases of a framework.
+
+    `found` is the table of times for that framework's releases.
+    """
     return "-".join(filter(None, ["upgrade", found.framework, found.terms and slug(found.terms)]))
 
 

@@ -22,7 +22,10 @@ from perfcore.workloads import cases
 
 @dataclass(frozen=True)
 class ShownHistory:
-    """A history prepared for display. `declared` has asv's description of each benchmark, by name."""
+    """One machine's results across commits, with helpers for showing them on the site.
+
+    `declared` maps each benchmark's name to its entry in asv's benchmarks.json.
+    """
 
     history: History
     declared: dict[str, DeclaredBenchmark]

@@ -94,7 +94,7 @@ class ShownSlowdown:
 
     @property
     def program_commands(self) -> list[str]:
-        """The commands that run `program` on the old and new releases, with their Python versions."""
+        """The commands that run `program` on the old and the new release, each on its own Python."""
         return [self.program.command(*each) for each in zip(self.releases, self.link.pythons, strict=False)]
 
     def command(self, name: str) -> str:

@@ -62,7 +62,7 @@ class UpgradeLookup:
         return Page(upgrade_page(self.map), f"Upgrading {map_title(self.map)}", [page])
 
     def files(self) -> Iterator[File]:
-        """Yield a data file for each release, with every case's ratio from that release to each other one."""
+        """Yield a data file per release, with each case's change in time from there to every other one."""
         names = list(self.map.rows)
         place = self.map.sides.index
         # `rows[old][new]` lists the cases compared between the releases with those indexes.
@@ -97,7 +97,7 @@ class UpgradeLookup:
         return f"{state}. This looks for the cause: `{command_for(step, 'explain')}`"
 
     def _slowdown_at(self, step: Link) -> ShownSlowdown | None:
-        """Return the listed slowdown, if any, of the case and release on the new side of `step`.
+        """Return the known slowdown, if any, for the case and the newer release that `step` compares.
 
         The lookup ignores the thread count, because the site lists a slowdown only once even if it
         occurs both with one thread and with all threads.
@@ -136,7 +136,8 @@ class UpgradeLookup:
     def _step_data(self, step: Link, versions_of: Callable[[str], dict[str, str]]) -> dict[str, Any]:
         """Return the data that upgrade.js needs to describe one case's change between two releases.
 
-        For a known slowdown, the data includes the remedy for the slow release and for each later one.
+        `step` is the comparison of those releases. For a known slowdown, the data includes the remedy
+        for the slow release and for each later one.
         """
         release = self.map.sides.index(step.new.side)
         described: dict[str, Any] = {

@@ -114,9 +114,9 @@ class WorkloadPages:
         return history_charts(name.partition(".")[2], by_suffix, self.history, "seconds")
 
     def _batch_size_charts(self, workload: str) -> Iterator[Chart]:
-        """Yield a chart of examples per second by batch size for each side.
+        """Yield one chart per side, which plots examples per second against batch size.
 
-        If `perfcore survey` and the benchmarks of commits both measured a case, the survey's rate wins.
+        If a case has results from both `perfcore survey` and the commit history, the survey's is used.
         """
         rows = self.grid.rows
         tables = self.machine.modes

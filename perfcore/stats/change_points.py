@@ -1,7 +1,8 @@
-"""Change-point detection in a series of values that were measured one after another, without pairing.
+"""Change-point detection in a series of values that were each measured separately.
 
-The method is binary segmentation of the values' logarithms. Each split compares the means of windows of
-several widths on either side of an index, so it finds a short slow period as well as a lasting step.
+The method is binary segmentation of the values' logarithms. At each candidate index, the mean
+of the n values before it is compared with the mean of the n values after it. Several n are
+tried, so the method finds a brief slowdown as well as a lasting one.
 """
 
 import math
@@ -34,9 +35,10 @@ _PLAUSIBLE = 0.02
 
 @dataclass(frozen=True)
 class ChangePoint:
-    """A step by a factor of `ratio` in a series, most likely between `index - 1` and `index`.
+    """A lasting jump or drop in a series of values, by a factor of `ratio`.
 
-    The true index may lie anywhere from `earliest` to `latest`.
+    `index` is the most likely position of the first value after the change. The true position may
+    be anywhere from `earliest` to `latest`.
     """
 
     index: int
@@ -58,7 +60,11 @@ def usual_noise(suite: Iterable[Sequence[float]]) -> float:
 
 
 def change_points(values: Sequence[float], prior_noise: float) -> list[ChangePoint]:
-    """Return the steps in a series of positive values, in order. An isolated outlier is not a step."""
+    """Return the lasting jumps and drops in a series of positive values, in order.
+
+    Isolated outliers are ignored. `prior_noise` is a first guess at the standard deviation of the
+    logarithm of one value.
+    """
     if len(values) < 2 or max(values) < LEAST_STEP * min(values):
         return []
     logs = np.log(values)
@@ -144,7 +150,7 @@ def _splits(logs: _Array, start: int, stop: int, limit: float) -> list[int]:
 
 
 def _best_step(logs: _Array, start: int, stop: int, noise: float) -> ChangePoint:
-    """Return the single step that best fits the values from `start` to `stop`."""
+    """Return the most likely position of a single change point in `logs[start:stop]`."""
     part = logs[start:stop] - logs[start:stop].mean()
     counts = np.arange(1, len(part))
     log_likelihoods = np.cumsum(part)[:-1] ** 2 * len(part) / (counts * (len(part) - counts)) / (2 * noise**2)

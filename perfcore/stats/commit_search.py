@@ -1,4 +1,4 @@
-"""The search along a line of commits: which commits to measure first, and how to skip broken ones."""
+"""Bisection of a sequence of commits: which to measure first, and how to skip broken ones."""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Hints:
 
 @dataclass(frozen=True)
 class CommitSearch(Search[Commit]):
-    """A search along commits, in which each of the `points` is a parent of the next."""
+    """A search for changes in speed among commits. Each commit in `points` is a parent of the next."""
 
     hints: Hints
 
@@ -82,10 +82,11 @@ class CommitSearch(Search[Commit]):
         return chosen
 
     def _towards(self, end: Commit, working: Commit) -> Iterator[Commit]:
-        """Bisect between a `working` commit and a broken `end`. Yield each midpoint not known to be broken.
+        """Search by bisection for the working commit nearest to `end`, a commit that is broken.
 
-        This finds the working commit nearest to `end`. The bisection stops after a midpoint that has not been
-        measured yet, since the next step depends on whether that commit works.
+        The search starts from `working`, and yields each midpoint that is not known to be broken. It
+        stops after yielding one that has not been measured yet, since the next midpoint depends on
+        whether that commit works.
         """
         while between := inside(self.points, *sorted([end, working])):
             middle = between[len(between) // 2]

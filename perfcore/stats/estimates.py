@@ -11,9 +11,10 @@ _MAX_HALF_WIDTH = 500
 
 @dataclass(frozen=True)
 class Estimate:
-    """A ratio of new over old, with a confidence interval from `low` to `high`.
+    """The new side's value divided by the old side's, with a confidence interval.
 
-    An end of the interval is None if it is unknown, as it is after a single pair.
+    `low` and `high` are the ends of the interval. An end is None if it is unknown, for example when
+    only one process of each side has been timed.
     """
 
     ratio: float

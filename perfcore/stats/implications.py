@@ -20,11 +20,14 @@ class Implications:
         self._needed_by[needed].add(name)
 
     def with_needs(self, names: Iterable[str]) -> Names:
-        """Return `names`, plus every name that must be upgraded with them."""
+        """Return the packages in `names`, plus every package that must be upgraded with them."""
         return _reached(names, self._needs)
 
     def without(self, new: Names, names: Iterable[str]) -> Names:
-        """Return the packages in `new` that can stay upgraded when those in `names` are rolled back."""
+        """Return the packages that can stay upgraded when those in `names` are rolled back.
+
+        `new` is the set of packages that are currently upgraded.
+        """
         return new - _reached(names, self._needed_by)
 
     def group_of(self, name: str) -> Names:

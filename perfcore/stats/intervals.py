@@ -1,10 +1,11 @@
-"""A confidence interval for a ratio, from the log ratios of independent pairs.
+"""A confidence interval for the ratio of the new side's time to the old side's.
 
-The interval is recomputed after every pair, which is called a look. Each look uses its own fraction of the
-risk (the error probability). The fractions sum to 1, so by the union bound all the intervals hold at once,
-and sampling may stop or resume at any moment.
+The data are the log ratios of independent pairs of runs, each with one old and one new run. The
+interval is recomputed after every pair, and each recomputation is called a look. The allowed
+error probability (`risk`) is divided among the looks. By the union bound all the intervals then
+hold at once, so sampling may stop or resume at any moment.
 
-Each interval is Student's t interval from the case's own pairs. No variance is borrowed from other cases.
+Each interval is a Student's t interval, computed from the measurements of that case alone.
 """
 
 import math
@@ -35,10 +36,10 @@ _MAX_HALF_WIDTH = 30
 
 @dataclass(frozen=True)
 class LogRatio:
-    """The logarithm of one pair's ratio of new over old.
+    """The value log(new time / old time), from one pair of processes (one for each side).
 
-    `variance` is the variance of `value`, estimated from the repeated timings within the pair. `run` is the
-    id of the run of perfcore that measured the pair.
+    `variance` is the variance of `value`, estimated from the repeated timings in those processes.
+    `run` is the id of the perfcore run that measured them.
     """
 
     value: float
@@ -48,11 +49,11 @@ class LogRatio:
 
 @dataclass(frozen=True)
 class Statistics:
-    """The sufficient statistics of the log ratios of some pairs.
+    """Summary statistics of a set of measurements, each the log of new time divided by old time.
 
-    `deviation` is the sample standard deviation, and `least_deviation` is a known lower bound on the true
-    one. If separate runs of perfcore disagree, `disagreement` is the largest distance of a run's mean from
-    the overall mean.
+    `deviation` is the sample standard deviation, and `least_deviation` is a known lower bound on
+    the true one. If the measurements come from several runs of perfcore that disagree,
+    `disagreement` is the largest distance of one run's mean from the overall mean.
     """
 
     count: int
@@ -79,10 +80,10 @@ class Statistics:
         return max(self.deviation, self.least_deviation) / math.sqrt(self.count)
 
     def estimate(self, risk: float) -> Estimate:
-        """Return the ratio and its confidence interval.
+        """Return the time ratio of the new side to the old, with its confidence interval.
 
-        `risk` bounds the probability that the interval ever misses the true ratio, even if the interval is
-        recomputed after every pair.
+        The interval may be recomputed after each new measurement. The probability that any of those
+        intervals misses the true ratio is at most `risk`.
         """
         if self.count < FEWEST_PAIRS:
             return Estimate(math.exp(self.mean))
@@ -94,9 +95,9 @@ class Statistics:
 def critical_values(
     count: int, risk: float, least_deviation: float = _LEAST_DEVIATION
 ) -> tuple[float, float]:
-    """Return `(factor, minimum)` for the confidence interval after `count` pairs.
+    """Return `(factor, minimum)` for the confidence interval of `count` measured log time ratios.
 
-    The interval's half width is `factor` times the sample standard deviation, but at least `minimum`.
+    Its half width is `factor` times the sample standard deviation, but at least `minimum`.
     """
     # Importing SciPy takes as long as a pair, so it is deferred until the workers are busy.
     from scipy.special import stdtrit
@@ -109,21 +110,21 @@ def critical_values(
 
 
 def pairs_for_small_changes(risk: float) -> int:
-    """Return how many pairs are needed before a small change can be told from chance.
+    """Return how many pairs of processes, one old and one new, are needed to trust a small change.
 
-    Some code runs at one of two speeds, chosen at random in each process. In one pair, the probability that
-    the old side is fast and the new side slow is at most 1/4, and likewise for the reverse. If the same
-    accident happens in all n pairs, their ratios agree closely, and the confidence interval is narrow but
-    wrong. So n must be large enough that the probability of such a streak, 2 / 4**n, is below `risk`.
+    Some code runs at one of two speeds, chosen at random in each process. In one pair, the chance
+    that the old side is fast and the new side slow is at most 1/4, and likewise for the reverse.
+    If all n pairs have the same luck, their ratios agree closely, and the confidence interval is
+    narrow but wrong. So n must be large enough that the chance of this, 2 / 4**n, is below `risk`.
     """
     return max(FEWEST_PAIRS + 1, math.ceil(math.log(2 / risk, 4)))
 
 
 def part_of_look(count: int, risk: float) -> float:
-    """Return the fraction of the error probability `risk` to spend on the interval after `count` pairs.
+    """Return the fraction of the error probability `risk` to allow after `count` measurements.
 
-    The confidence interval is recomputed after every pair. Each of these "looks" is a chance of error, so
-    `risk` is divided among them.
+    The confidence interval is recomputed after each measurement of both sides. Each recomputation
+    (a "look") is another chance to miss the true ratio, so `risk` is divided among them.
     """
     first = pairs_for_small_changes(risk)
     if count < first:

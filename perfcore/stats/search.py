@@ -1,6 +1,6 @@
-"""The search for changes in speed along versions or commits, which decides what to compare next.
+"""Decides which versions or commits to compare next, when searching for changes in speed.
 
-The search is a pure function of the comparisons so far, so it can resume after an interruption.
+The decision depends only on the comparisons made so far, so an interrupted search can resume.
 """
 
 import math
@@ -36,14 +36,14 @@ _SHARE_TO_GO_LEFT = 0.25
 
 @dataclass
 class SearchState(Generic[Point]):
-    """The spans of a search, grouped by their status. A span is a range between two versions or commits.
+    """The ranges of versions or commits in a bisection, grouped by what is known about each.
 
-    - `due`: still to be compared.
-    - `quiet`: no change in speed that is worth narrowing down.
-    - `located`: the speed changed, and no usable point is left between the ends.
-    - `diffuse`: the speed changed over the whole span, but not detectably in any part of it.
-    - `apart`: neighbours that cannot be compared, because no Python version runs both.
-    - `narrowing`: the speed changed, and the parts of the span are still to be compared.
+    - `due`: the two ends are still to be compared.
+    - `quiet`: there is no change in speed that is worth narrowing down.
+    - `located`: the speed changed, and nothing that can be measured is left between the ends.
+    - `diffuse`: the speed changed across the whole range, but not detectably in any part of it.
+    - `apart`: the ends are neighbours, but cannot be compared because no Python version runs both.
+    - `narrowing`: the speed changed, and the parts of the range are still to be compared.
     """
 
     due: list[Span[Point]] = field(default_factory=list)
@@ -70,17 +70,17 @@ class Search(ABC, Generic[Point]):
 
     @abstractmethod
     def stops(self) -> list[Point]:
-        """Return the versions or commits to measure before bisecting. Adjacent ones are compared."""
+        """Return the versions or commits to measure before bisecting. Each is compared with the next."""
 
     @abstractmethod
     def _split(self, old: Point, new: Point) -> Point | None:
-        """Return the point at which to divide a span, or None if no point inside is left to try."""
+        """Return the version or commit to try between `old` and `new`, or None if none is left."""
 
     def _may_merge(self, old: Point, new: Point) -> bool:
-        """Return whether the range from `old` to `new` may be joined to the range just before it.
+        """Return whether the range of versions `old` to `new` may be joined to the range just before it.
 
-        Neither range showed a change in speed. The ends of the joined range are then compared, to
-        detect small changes that add up.
+        This is asked only when neither range showed a change in speed. Comparing the two ends of the
+        joined range can reveal small changes that add up.
         """
         return True
 
@@ -104,7 +104,10 @@ class Search(ABC, Generic[Point]):
         return found
 
     def _merged_spans(self, quiet: Sequence[Span[Point]]) -> list[Span[Point]]:
-        """Join consecutive `quiet` (unchanged) spans, and return the longer spans that result."""
+        """Join adjacent ranges of versions or commits in which the speed did not change.
+
+        For example, (a, b) and (b, c) in `quiet` give (a, c). Only the joined ranges are returned.
+        """
         joined: list[Span[Point]] = []
         for old, new in quiet:
             follows = joined and joined[-1][1] == old and self._may_merge(old, new)
@@ -146,10 +149,10 @@ class VersionSearch(Search[Version]):
     """
 
     def stops(self) -> list[Version]:
-        """Return the versions to measure first: the earliest one, and the last patch of each minor release.
+        """Return the versions to measure first: the earliest version, and the last of each x.y series.
 
-        If a last patch is broken, the patch before it is used instead. With the strategy `all`, every version
-        that is not broken is returned.
+        If the last version of a series cannot be measured, the one before it is used instead. With the
+        strategy `all`, every version that is not known to be broken is returned.
         """
         if self.strategy == "all":
             return [each for each in self.points if each not in self.broken]
@@ -162,10 +165,11 @@ class VersionSearch(Search[Version]):
         return _minor(old) == _minor(new)
 
     def _split(self, old: Version, new: Version) -> Version | None:
-        """Return the version to test next between `old` and `new`, or None if no working one lies there.
+        """Return the version to test next between `old` and `new`, or None if no working one exists.
 
-        That is normally the middle version. But most changes in speed come with a new minor release. So
-        between 1.4.2 and 1.5.3, version 1.5.0 is chosen, provided that it directly follows 1.4.2.
+        The choice is normally the middle version. But most changes in speed come with a new minor
+        release. So 1.5.0 is chosen between 1.4.2 and 1.5.3, if no working version lies between 1.4.2
+        and 1.5.0.
         """
         if not (between := [each for each in inside(self.points, old, new) if each not in self.broken]):
             return None

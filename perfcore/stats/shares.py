@@ -1,4 +1,4 @@
-"""Confidence intervals for the share of a slowdown that a cause explains, or that a remedy recovers."""
+"""Confidence intervals for the fraction of a slowdown that a cause explains or a fix removes."""
 
 import math
 from collections.abc import Sequence

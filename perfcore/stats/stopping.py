@@ -72,9 +72,9 @@ class Precision(Goal):
 
 
 def confirms(estimate: Estimate | None, threshold: float) -> bool:
-    """Return whether the whole interval shows a slowdown or a speedup of more than `threshold`.
+    """Return whether the whole confidence interval shows a slowdown or speedup beyond `threshold`.
 
-    Every search uses this test to confirm a change that it has found.
+    Searches such as `bisect` and `blame` use this test to confirm a change that they have found.
     """
     return estimate is not None and estimate.clears(threshold)
 
@@ -86,13 +86,14 @@ def is_narrow(estimate: Estimate, threshold: float) -> bool:
 def pairs_needed(
     found: Statistics, risk: float, is_enough: Callable[[Estimate], bool], hopeful: bool = False
 ) -> int:
-    """Forecast how many pairs are needed in all before the confidence interval satisfies `is_enough`.
+    """Forecast the total sample size at which the confidence interval will satisfy `is_enough`.
 
-    `found` describes the pairs so far, and later pairs are assumed to vary as much. By default the forecast
-    must hold for any true mean within one standard error of the observed mean.
+    Each observation is a pair: a process of the old side and one of the new, timed together.
+    `found` describes the pairs so far, and later pairs are assumed to vary as much. By default the
+    forecast must hold for any true mean within one standard error of the observed mean.
 
-    A `hopeful` forecast assumes less variance. It also assumes that the speed has not changed, unless the
-    observed mean log ratio is over two standard errors from 0.
+    A `hopeful` forecast assumes less variance. It also assumes that the speed has not changed,
+    unless the observed mean log ratio is more than two standard errors from 0.
     """
     error = found.standard_error
     if hopeful:

@@ -1,4 +1,7 @@
-"""Statistics of one pair's turns: each side's time per call, its variance, and any periodic cost."""
+"""Statistics of interleaved timings: each side's time per call, its variance, and periodic spikes.
+
+The old and the new side run alternately. A "turn" is one side's batch of consecutive calls.
+"""
 
 import math
 import statistics
@@ -34,10 +37,11 @@ _Side = TypeVar("_Side")
 
 @dataclass(frozen=True)
 class PairTimes:
-    """Each side's seconds per call in one pair, and the variance of their log ratio.
+    """The seconds per call of one process of each side, which ran alternating batches of calls.
 
-    `variance` is None after a single round. `spikes` lists, for each side, how many calls had been made by
-    the end of each unusually slow turn. A side's list is empty if such turns took a negligible time.
+    `variance` is the variance of log(new / old), or None if each side ran only one batch. For each
+    side, `spikes` lists the total number of calls made by the end of each unusually slow batch. The
+    list is empty if those batches took a negligible time.
     """
 
     old: float
@@ -51,10 +55,10 @@ class PairTimes:
 
 
 def sizing_seconds(call_seconds: Mapping[_Side, float]) -> dict[_Side, float]:
-    """Return the call duration to assume for each side when choosing how many calls it makes per turn.
+    """Return the call duration to assume for each side when choosing its number of calls per batch.
 
-    `call_seconds` holds the measured durations. Sides of similar speed are all given the duration of the
-    slowest among them, so that they make equal numbers of calls.
+    `call_seconds` holds the measured durations. Sides of similar speed are all given the duration
+    of the slowest among them, so that they make equal numbers of calls.
     """
     found = {}
     slowest = math.inf
@@ -66,9 +70,9 @@ def sizing_seconds(call_seconds: Mapping[_Side, float]) -> dict[_Side, float]:
 
 
 def pair_times(rounds: Sequence[Round], core: CoreState) -> PairTimes:
-    """Return each side's mean seconds per call, with the variance of the log ratio.
+    """Return each side's mean seconds per call, and the variance of log(new mean / old mean).
 
-    A minimum or a median would hide a cost that only some calls pay.
+    The mean is used because a minimum or a median would hide a cost that only some calls pay.
     """
     seconds = []
     spikes = []
@@ -86,13 +90,13 @@ def pair_times(rounds: Sequence[Round], core: CoreState) -> PairTimes:
 def turn_seconds(rounds: Sequence[Round], core: CoreState) -> list[tuple[float, float]]:
     """Return the old and new side's seconds in each round, excluding time lost to other programs.
 
-    In a round, each side takes one turn of timed calls. Time spent blocked (asleep or waiting for
+    A round has one timed batch of calls from each side. Time spent blocked (asleep or waiting for
     I/O) is part of a side's cost, but time spent waiting for a busy core is not. So if neither side
     blocked, the seconds are CPU time. If a side blocked while other programs used the core, its
     blocked time is estimated and added to its CPU time. The estimate is the larger of:
 
-    - the turn's off-CPU time, minus its time in the kernel's run queue;
-    - the side's lowest off-CPU time per call in any turn, times this turn's number of calls.
+    - the batch's off-CPU time, minus the time it waited in the kernel's run queue;
+    - the side's lowest off-CPU time per call in any batch, times the calls in this batch.
 
     If `core` is "wall", none of this applies, and the seconds are always wall time.
     """
@@ -115,15 +119,15 @@ def turn_seconds(rounds: Sequence[Round], core: CoreState) -> list[tuple[float, 
 
 
 def summed(first: Turn, second: Turn) -> Turn:
-    """Return a turn whose clocks and counts are the sums of those of two turns."""
+    """Combine the timings of two batches of calls into one, by adding up their times and counts."""
     totals = {name: value + getattr(second, name) for name, value in vars(first).items()}
     return Turn(**totals | {"ran_children": first.ran_children or second.ran_children})
 
 
 def waiting_share(turn: Turn, contended: bool) -> float:
-    """Return the fraction of a batch of calls' wall time that was spent blocked, such as on I/O.
+    """Return the fraction of the wall time that a batch of calls spent blocked, such as on I/O.
 
-    With `contended`, time spent waiting for a free CPU core does not count as blocked.
+    If `contended` is true, time spent waiting for a free CPU core does not count as blocked.
     """
     # A parent may be queued behind its own child, whose time is already counted in `cpu`.
     queued = turn.queued if contended and not turn.ran_children else 0
@@ -131,19 +135,23 @@ def waiting_share(turn: Turn, contended: bool) -> float:
 
 
 def hands_over_often(turn: Turn) -> bool:
-    """Return whether threads blocked so often in a turn that running on one core would slow them."""
+    """Return whether a case's threads blocked so often that sharing one core would slow them.
+
+    `turn` holds the measurements of one timed batch of calls.
+    """
     return turn.waits > 5 + _MOST_WAITS_A_SECOND * turn.cpu
 
 
 def has_work_outside(turns: Sequence[Turn]) -> bool:
-    """Return whether a side's background threads used significant CPU time between its `turns`."""
+    """Return whether a side's background threads used significant CPU time while it was not timed."""
     return sum(turn.outside for turn in turns) > _RESUME_SECONDS + 0.1 * sum(turn.cpu for turn in turns)
 
 
 def calls_to_cover(spikes: Sequence[int]) -> int:
-    """Return how many calls are needed to see whether unusually slow turns recur, and with what period.
+    """Return how many calls of a case are needed to see whether its slow spikes are periodic.
 
-    `spikes` holds the number of calls that had been made by the end of each such turn.
+    A spike is an unusually slow batch of calls. For each spike so far, `spikes` holds the total
+    number of calls that had been made when it ended.
     """
     if len(spikes) >= SPIKES_FOR_A_PERIOD:
         return spikes[SPIKES_FOR_A_PERIOD - 1]
@@ -155,8 +163,8 @@ def _spread_periodic_cost(times: Sequence[float], turns: Sequence[Turn]) -> tupl
     """Spread a cost that recurs every N calls evenly over all calls.
 
     Otherwise the result would depend on whether timing stopped just before or just after that cost.
-    `times` has the duration of each turn (a batch of calls). Return the adjusted durations, and the
-    number of calls that had been made by the end of each unusually slow turn.
+    `turns` are batches of calls, and `times` has the duration of each. Return the adjusted
+    durations, and the cumulative call count at the end of each unusually slow batch.
     """
     usual = statistics.median(time / turn.calls for time, turn in zip(times, turns, strict=True))
     plain = [usual * turn.calls for turn in turns]
@@ -176,11 +184,11 @@ def _spread_periodic_cost(times: Sequence[float], turns: Sequence[Turn]) -> tupl
 
 
 def _period(spikes: Sequence[int], resolution: int, calls: int) -> float | None:
-    """Return the period of the spikes (unusually slow turns) in calls, or None if they are not periodic.
+    """Return N if the case has an unusually slow call about every N calls, or else None.
 
-    `spikes` holds the number of calls made by the end of each spike, to within `resolution` calls. The spikes
-    must recur throughout all the `calls`. A gap between two spikes may span several periods, because a slow
-    call is missed if it happens to be untimed.
+    `spikes` holds the position of each slow call among the `calls` made in total, accurate to
+    within `resolution` calls. The slow calls must recur from start to end. A gap between two of
+    them may be a multiple of N, because some calls are not timed and so a slow one can be missed.
     """
     if len(spikes) < SPIKES_FOR_A_PERIOD:
         return None

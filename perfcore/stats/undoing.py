@@ -35,10 +35,10 @@ class UndoingSearch(Generic[Suspect]):
     may_go_on: Callable[[], bool] = lambda: True
 
     def run(self, likely: Sequence[Suspect], others: Sequence[Suspect] = ()) -> list[tuple[Suspect, ...]]:
-        """Return the groups of suspects that reduce the slowdown when they are reverted.
+        """Return the groups of code changes that reduce the slowdown when they are reverted.
 
-        The `likely` suspects are tried before the `others`. A suspect is dropped from its group if reverting
-        the rest of the group works about as well.
+        The changes in `likely` are tried before the `others`. A change is dropped from its group if
+        reverting only the rest of the group works about as well.
         """
         found: dict[tuple[Suspect, ...], float] = {}
         waiting = list(_doubling(likely))

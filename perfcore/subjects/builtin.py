@@ -71,10 +71,10 @@ class BuiltIn(Subject):
         return [name for name in chosen if self.mode in (None, workloads.cases()[name].mode.name)]
 
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
-        """Match each old case with the new case that has the same operation and size.
+        """Match each old case with the new case that runs the same task at the same input size.
 
-        An operation has several implementations, called modes, such as `jax_jit`. If the user chose a
-        mode for a side, that side uses only that mode. Otherwise it uses all of the operation's modes.
+        A task has several implementations, called modes, such as `jax_jit`. If the user chose a mode
+        for a side, that side uses only that mode. Otherwise it uses all of the task's modes.
         """
         modes = (self.mode, other.mode)
         pairs = {}

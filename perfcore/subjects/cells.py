@@ -157,7 +157,7 @@ def _installs(magic: _Magic) -> bool:
 
 
 def _magics_in(text: str) -> Iterator[_Magic]:
-    """Yield the magic calls in converted code.
+    """Yield the IPython magics in code where they have already been converted to Python calls.
 
     The search goes line by line, since the code may use syntax that this Python cannot parse.
     """

@@ -16,10 +16,10 @@ from perfcore.environments.store import Environment, Store
 def lent(side: Environment, *asked: str) -> Iterator[dict[str, str]]:
     """Install the `asked` packages that the side lacks, in a folder outside the side's environment.
 
-    Yield the environment variable that tells a worker where the folder is. The worker puts that folder last
-    on its import path. So if an asked package depends on a library that the side already has, the side's
-    version of the library is imported. If the newest release of the asked package does not support that
-    version, an older release is installed.
+    Yield the environment variable that tells a worker where the folder is. The worker puts the
+    folder last on its import path, so libraries that the side already has take precedence. The
+    `asked` packages are therefore installed at releases that support the side's versions of those
+    libraries.
     """
     lacking = {each: name for each in asked if (name := Requirement(each).name) not in side.packages}
     if not lacking:

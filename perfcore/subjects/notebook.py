@@ -28,7 +28,7 @@ _NOTHING = cells.Converted(Notebook(""), ())
 
 @dataclass(frozen=True)
 class NotebookScript(ProgramScript):
-    """A notebook whose cases are the whole run and each %timeit.
+    """A notebook to benchmark. Running the whole notebook is one case, and each %timeit is another.
 
     If `function` is set, the only case is a call of that function after the cells have run.
     """

@@ -138,10 +138,11 @@ class ProgramScript(Script):
             yield f"it times many stretches, and only the first {MOST_STRETCHES} of them are cases."
 
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
-        """Pair two whole programs, whatever their names.
+        """Match this program's cases with those of `other`, so that each match can be compared.
 
-        The sections that the programs time themselves are paired in order, if both programs have equally
-        many. The same goes for their %timeit lines.
+        The two whole programs are matched even if their names differ. Sections that a program times
+        with its own clock calls are matched in order, if both programs have equally many. So are
+        %timeit lines.
         """
         same = (self.path, self.function) == (other.path, other.function)
         if same or not (old[0].runs_once and new[0].runs_once) or len(old) == len(new) == 1:

@@ -35,7 +35,10 @@ class Subject(ABC):
 
     @abstractmethod
     def pair(self, other: Self, old: list[CaseRef], new: list[CaseRef], patterns: Sequence[str]) -> CasePairs:
-        """Pair the old side's cases with the new side's. `other` is what the new side measures."""
+        """Match each case of the old side with the case of the new side to compare it with.
+
+        `self` is the code that the old side benchmarks, such as a script. `other` is the new side's.
+        """
 
     def beside(self, other: Self) -> Self:
         """Return this subject with any details that it needs from `other`, the subject of the opposite side.
@@ -45,7 +48,7 @@ class Subject(ABC):
         return self
 
     def given(self, stdin: StandardInput) -> Self:
-        """Return a copy whose cases read `stdin`, or `self` if these cases read no standard input."""
+        """Return a copy whose cases get `stdin` as their input, or `self` if they never read input."""
         return self
 
     def input_digest(self) -> str:
@@ -79,7 +82,7 @@ class Subject(ABC):
         return {**dict.fromkeys(["workload", "operation", "mode", "size"]), "headline": True}
 
     def asv_settings(self) -> AsvSettings | None:
-        """Return the settings of the asv.conf.json that the subject came from, if any."""
+        """Return the settings of the asv.conf.json that these benchmarks came from, if any."""
         return None
 
     def settings(self) -> dict[str, str]:

@@ -87,7 +87,7 @@ class SuiteScript(SuiteBase, Script):
 
 @dataclass(frozen=True)
 class ModuleScript(SuiteBase, Script):
-    """A file that does no work on import and fits no other kind of script.
+    """A script that only defines things, and is not recognised as any more specific kind of script.
 
     A worker imports the file to find its cases.
     """
@@ -161,9 +161,10 @@ def has_returning_setup(file: ScriptFile) -> bool:
 
 
 def _gives_values_to_a_program(file: ScriptFile, names: list[str]) -> bool:
-    """Return whether the file itself calls every function in `names`, and uses the value that each returns.
+    """Return whether the file itself calls every function in `names` and uses its return value.
 
-    Such functions, like `time_stamp`, are helpers whose names only look like those of asv benchmarks.
+    If so, they are ordinary helpers, even if a name such as `time_stamp` looks like that of an asv
+    benchmark.
     """
     nodes = [node for each in file.body or () for node in ast.walk(each)]
     dropped = {node.value for node in nodes if isinstance(node, ast.Expr)}

@@ -20,10 +20,11 @@ _INACTIVE_STATUSES = (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
 
 
 def members_of(groups: Collection[int]) -> list[psutil.Process]:
-    """Return the processes in `groups`, their descendants, and any process group led by one of those.
+    """Return the processes in the process groups `groups`, along with their descendants.
 
-    Parents come before their children. The leaders of the given groups are left out, because they are
-    watchdogs and must keep running.
+    If one of those processes leads another group, that group is included too. Parents come before
+    their children. The leaders of `groups` are left out, because they are perfcore's watchdog
+    processes and must keep running.
     """
     # Each process is listed under the id of its parent and under the id of its group.
     processes_under = defaultdict(list)

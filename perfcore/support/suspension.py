@@ -24,11 +24,11 @@ class Suspended(Exception):
 
 
 class Suspensions:
-    """A record of this command's suspensions by Ctrl-Z, and of what to stop or release on each.
+    """Tracks when Ctrl-Z suspends perfcore, and what must be paused or released when it does.
 
-    `groups` are the process groups of its children. `releases` are callbacks that free resources which other
-    commands may be waiting for. A thread must hold `lock` while it adds to either set or resumes a process,
-    or a suspension could miss the change.
+    `groups` are the process groups of perfcore's children, which are paused too. `releases` are
+    callbacks that free resources for which other commands may be waiting. Hold `lock` while adding
+    to either set or resuming a process, or a simultaneous Ctrl-Z could miss the change.
     """
 
     def __init__(self) -> None:

@@ -25,10 +25,10 @@ LEAST_SECONDS = 1.0
 
 
 class _Runner:
-    """A controller that keeps a worker's forked process paused, except during that process's turns.
+    """A controller that keeps a worker's forked process paused, and lets it run in short time slices.
 
-    Creating the controller pauses the process. The total paused time is written to the file `log`, so that
-    the process can subtract it from its clocks.
+    Creating the controller pauses the process. The total paused time is written to the file `log`,
+    so that the process can subtract it from its timings.
     """
 
     def __init__(self, worker: Worker, log: Path) -> None:
@@ -63,9 +63,9 @@ class _Runner:
 def run_in_turns(
     forks: Forks, requests: Mapping[Target, BuildCase], timeout: float, chance: random.Random
 ) -> dict[Target, BuildResult]:
-    """Run each side's program to its end in alternating turns, and return the results.
+    """Run each side's program to its end in alternating time slices, and return the results.
 
-    `timeout` is per program. Raises CaseError if a program fails.
+    `timeout` is per program. Raise CaseError if a program fails.
     """
     timeout *= len(requests)
     deadline = SUSPENSIONS.clock() + timeout

@@ -10,7 +10,7 @@ from enum import StrEnum
 
 
 class Way(StrEnum):
-    """How a case's pairs are run: pinned to one core, on all cores, or each side in a new interpreter."""
+    """How a case is timed: pinned to one core, on all cores, or each side in a new interpreter."""
 
     # Pinned to one core while other pairs run. Timed by CPU time, except where the code blocks.
     ONE_CORE = "one core"
@@ -21,7 +21,7 @@ class Way(StrEnum):
 
 
 class WayChanged(Exception):
-    """Raised to abandon a pair when its case turns out to need a different `Way` of running.
+    """Raised to abandon a measurement when its case turns out to need a different `Way` of running.
 
     For example, a case that was pinned to one core may turn out to need all the cores.
     """

@@ -1,8 +1,8 @@
 """This machine's cores, memory and clock, and the locks that keep two commands off the same core.
 
-On Linux a claim on a core is a socket bound to a name in the abstract namespace. Such a lock works across
-users and stores, needs no disk, and is freed when its holder dies. Nothing listens on the socket. Other
-systems use a file lock. A suspended command releases its claims.
+On Linux, a core is locked by binding a Unix socket to a name in the abstract namespace. Such a
+lock is visible to every user, needs no disk, and is freed when its holder dies. Nothing listens
+on the socket. Other systems use a file lock. A suspended command releases its locks.
 """
 
 import errno
@@ -86,7 +86,10 @@ class Background(Generic[_Result]):
 
 
 class Cores:
-    """The engine's interface to the machine's cores, memory and clock. Tests replace it with a simulation."""
+    """The timing code's access to the machine's cores, memory and clock.
+
+    Tests replace this object with a simulated machine.
+    """
 
     can_pin = system.LINUX
     background = Background
@@ -149,9 +152,9 @@ class Cores:
     ) -> CoreClaim:
         """Wait for `count` cores, and also claim up to `spare` more if they are free.
 
-        If `shares` is true, stop waiting after a few seconds, and share cores with the perfcore command that
-        holds them. Sharing is acceptable when two sides take turns, since both are slowed alike. It is not
-        acceptable when one side is timed alone.
+        If `shares` is true, stop waiting after a few seconds, and share cores with the other perfcore
+        command that holds them. Sharing is acceptable when two sides run alternately, since both are
+        slowed alike. It is not acceptable when one side is timed alone.
         """
         cores = sorted(among or self.available())
         start = SUSPENSIONS.clock()

@@ -14,9 +14,9 @@ from perfcore.timing.tallies import Tally
 def judged_by_difference(unmeasured: CaseResult, tally: Tally, threshold: float) -> CaseResult:
     """Return the result of a case whose values have no ratio, because some are 0 or negative.
 
-    The verdict is `same` if the new value differs from the old by at most the fraction `threshold`. Otherwise
-    a higher value counts as slower, as in asv. Values that vary from pair to pair get no verdict, since
-    perfcore's statistics work only on ratios.
+    The verdict is `same` if the new value differs from the old by at most the fraction `threshold`.
+    Otherwise a higher value counts as slower, as in asv. If a side's value varies between runs,
+    there is no verdict, since perfcore can compute confidence intervals only for ratios.
     """
     olds, news = ([sample.values[side].value for sample in tally.samples] for side in (0, 1))
     old = fmean(olds)

@@ -1,4 +1,4 @@
-"""Runs pairs concurrently, on as many cores as are free and as memory allows."""
+"""Runs several measurements at once, as far as the free cores and memory allow."""
 
 import random
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _MEMORY_POLL_SECONDS = 0.2
 
 @dataclass
 class Dispatcher:
-    """The manager of the running pair jobs, and of the idle interpreters between jobs.
+    """Runs measurement jobs concurrently, and keeps idle worker interpreters for later jobs to reuse.
 
     The first job uses the interpreters that are already in `pool`.
     """
@@ -46,7 +46,11 @@ class Dispatcher:
         self._was_woken = False
 
     def start_next(self, waiting: Sequence[OpenCase], seconds_left: float) -> PairJob | None:
-        """Start the most urgent pair and return its job, or None if no pair is due or there is no room."""
+        """Start one measurement of the most urgent waiting case, and return its job.
+
+        Return None if no case should start now, or if there are too few free cores or too little
+        memory.
+        """
         if not waiting or len(self.running) >= min(self._most_jobs, self._sets_that_fit(waiting)):
             return None
         # Observe one case at a time, since two unobserved cases may use the same port or file.
@@ -111,9 +115,9 @@ class Dispatcher:
         self._background.wake()
 
     def _choose(self, waiting: Sequence[OpenCase], seconds_left: float) -> tuple[Choice, Interpreters] | None:
-        """Return the next pair to run and a set of interpreters for it, or None if no pair should start.
+        """Return the next case to measure and the interpreters to use, or None if none should start now.
 
-        If the returned choice is `fresh`, those interpreters are restarted before the pair runs.
+        If the returned `Choice` has `fresh` set, the interpreters must be restarted first.
         """
         choice = None
         for here in self._idle[::-1] or [Interpreters(WorkerPool())]:
@@ -130,9 +134,9 @@ class Dispatcher:
         return choice, (spare or self._idle)[0]
 
     def _sets_that_fit(self, waiting: Sequence[OpenCase]) -> int:
-        """Return how many pairs can run at once in the free memory.
+        """Return how many measurements can run at once in the free memory.
 
-        Each pair needs, for every side, one interpreter and one process forked from it.
+        Each measurement needs, for every side, one interpreter and one process forked from it.
         """
         sides = max(len(case.tallies) + 1 for case in waiting)
         each = sides * (max(case.bytes_per_side for case in waiting) or _GUESSED_BYTES)

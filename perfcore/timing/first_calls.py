@@ -40,7 +40,7 @@ class FirstCalls:
         return [seconds_of(sample, side) for sample in self.tally.samples]
 
     def seem_to_differ(self) -> bool:
-        """Return whether the sides' first calls differ in time far more than their later calls suggest."""
+        """Return whether the sides differ in first-call time far more than in the time of later calls."""
         # Use the minimum, since noise only ever adds time.
         old = min(self.seconds(0))
         new = min(self.seconds(1))

@@ -1,4 +1,4 @@
-"""Times warm calls: each side builds the case, warms up, and then takes turns with the other side."""
+"""Times a case on both sides by alternating short batches of calls, after a warm-up."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -28,7 +28,7 @@ _NEGLIGIBLE_OBSERVER = 0.003
 
 
 class InterleavedRun(PairRun):
-    """A pair of processes, one per side, that take short turns timing the case after a warm-up."""
+    """A measurement in which one process per side warms up, and then they time the case alternately."""
 
     def samples(self) -> list[Sample]:
         with self.forked(self.targets) as forks:
@@ -89,8 +89,8 @@ class InterleavedRun(PairRun):
     def _warm_up(self, forks: Forks, builds: Mapping[Target, BuildResult]) -> dict[Target, float]:
         """Warm up each side, and return its seconds per call.
 
-        A pair that only checks whether the case uses changed code (screening) has to be short. It
-        therefore skips the warm-up if the calls are long.
+        Slow calls get no warm-up during screening, the quick check of whether the case uses any changed
+        code.
         """
         first_calls = {target: build.warm_call or build.first_call for target, build in builds.items()}
         if self.plan.is_screening and min(first_calls.values()) > self.plan.longest / 4:
@@ -101,7 +101,7 @@ class InterleavedRun(PairRun):
     def _observe(self, forks: Forks, call_seconds: dict[Target, float]) -> None:
         """Record whether other threads or child processes do work during the case's calls.
 
-        Raise WayChanged, which abandons this pair, if the case turns out to need more than one core.
+        If the case turns out to need more than one core, raise WayChanged to abandon this measurement.
         """
         if self.way is Way.ONE_CORE and self.threads > 1:
             unpinned = forks.ask_all(Pin([], settles=True))
@@ -155,10 +155,11 @@ class InterleavedRun(PairRun):
         return runs
 
     def _choose_rounds(self, in_turn: Rounds) -> Rounds:
-        """Decide whether the two sides alternate or run at the same time, and return the `Rounds` to use.
+        """Return the schedule on which to time the two sides: alternately, or both at once.
 
-        `in_turn` is the alternating schedule. The sides instead run at the same time on one core if
-        their calls are long and CPU-bound. Deciding may require timing a few calls each way.
+        `in_turn` is the alternating schedule, which is the default. The sides instead run at the same
+        time on one core if their calls are long and CPU-bound. Deciding may require timing a few calls
+        each way.
         """
         # Sides of very different speed would overlap little, and do not need the extra precision.
         alike = (

@@ -1,4 +1,7 @@
-"""The job that measures one pair in a background thread. A job modifies no shared state."""
+"""A background job that measures a case in one process of each side.
+
+A job modifies no state that is shared between threads.
+"""
 
 import random
 from collections.abc import Callable
@@ -22,7 +25,7 @@ from perfcore.timing.scheduling import Interpreters, OpenCase
 
 @dataclass(eq=False)
 class PairJob:
-    """A background job that measures one pair for each unfinished comparison of a case.
+    """A background job that measures a case once on both sides of each unfinished comparison.
 
     On success the job has one sample per comparison. If the case fails, the job has an `error`. It
     has neither if the case turns out to need different conditions, such as more cores. The job
@@ -30,8 +33,8 @@ class PairJob:
 
     - `crowded`: another job ran at the same time.
     - `abandoned`: the job was aborted, and its outcome is ignored.
-    - `suspended`: perfcore was suspended, as by Ctrl-Z. The job then has no samples, and the time
-      budget goes back to `seconds_left`.
+    - `suspended`: perfcore was suspended, as by Ctrl-Z. The job then has no samples, and the
+      remaining time budget is reset to `seconds_left`, its value when the job started.
     - `counts`: whether the samples are used in the statistics. If not, they only show how the case
       behaves.
     """
@@ -70,14 +73,14 @@ class PairJob:
 
     @property
     def is_usable(self) -> bool:
-        """Whether the job's samples may be used.
+        """Whether the timings that this job took may be used.
 
-        They may not if the job was abandoned, or if the case's `Way` of running has since changed.
+        They may not if the job was abandoned, or if the case has since switched to another `Way` of
+        being measured, such as on more cores.
 
-        A job that started before the case's first pair ended may be unusable too. The first pair
-        checks whether the case has occasional slow calls, and if so, later pairs run longer to include
-        them. A job that started early missed that adjustment. Its samples are therefore discarded if
-        the first pair found such calls, or gave no result.
+        A case's first job checks for occasional slow calls, so that later jobs can run long enough to
+        include them. A job that started before that check ended may have been too short. Its timings
+        are discarded if the check found such calls, or gave no result.
         """
         premature = self.is_early and (self.case.knowledge.calls or not self.case.pair_seconds)
         has_right_way = bool(self.samples) and self.samples[0].way is self.case.knowledge.way
@@ -86,10 +89,10 @@ class PairJob:
     def run(
         self, policy: SamplingPolicy, cores: Cores, chance: random.Random, wake: Callable[[], object]
     ) -> "PairJob":
-        """Measure the pair, and store the outcome in this job.
+        """Time one process of each side together, and store the outcome in this job.
 
-        `wake` is called as soon as the case's use of threads and files is known, so that other jobs can
-        start.
+        Other jobs may be waiting to learn how the case uses threads and files. `wake` is called as soon
+        as that is known.
         """
 
         def on_observed() -> None:

@@ -20,11 +20,11 @@ _MOST_CLOCK_READS_A_SECOND = 1000
 
 
 def behaviour_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -> Behaviour:
-    """Infer a case's behaviour from polls of its threads (`activity`) and from its CPU and wall `clocks`.
+    """Infer whether a case runs in parallel or waits, from polls of its threads and from its `clocks`.
 
-    Parallel work and long waits are ignored if they are a negligible fraction of the run. But a program may
-    time sections of itself, each of which gets its own verdict. `shortest` is then the duration of the
-    shortest section, and the fraction is taken of that duration instead.
+    Parallel work and long waits are ignored if they are negligible compared with the whole run. If
+    the program times sections of its own code, they must be negligible compared with the shortest
+    section instead, whose duration is `shortest`.
     """
     overlap = activity.overlap_seconds
     width = activity.width
@@ -46,7 +46,10 @@ def behaviour_in(activity: Activity, clocks: Turn | None, shortest: float = 0) -
 
 
 def behaviour_of_calls(forks: Forks, target: Target, call_seconds: float) -> Behaviour:
-    """Poll a side's threads while it makes calls of about `call_seconds` each, and return its behaviour."""
+    """Call the case repeatedly on one side, and return how it uses threads and child processes.
+
+    `call_seconds` is the estimated duration of one call.
+    """
     total = Turn(0, 0, 0, 0, 0)
     with forks.workers[target].probe.polling() as activity:
         # A case with a per-call setup ends its turns early, so several turns may be needed.
@@ -58,7 +61,7 @@ def behaviour_of_calls(forks: Forks, target: Target, call_seconds: float) -> Beh
 
 
 def helpers_worked(turn: Turn) -> bool:
-    """Return whether other threads or child processes did a significant part of the work in `turn`."""
+    """Return whether other threads or child processes did significant work in a batch of calls."""
     return turn.helpers > NEGLIGIBLE_OVERLAP * (turn.wall + turn.untimed)
 
 

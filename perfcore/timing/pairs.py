@@ -1,6 +1,7 @@
-"""The base class for measuring a pair, which handles the sides' forks, cores and order.
+"""The base class for measuring a pair: one process of each side, timed together.
 
-A pair usually has two sides. With more sides, the same pair gives a ratio for each comparison among them.
+The class forks the processes, assigns their cores and chooses the order in which they run. A
+pair may have more than two sides, and then gives a time ratio for each comparison among them.
 """
 
 import random
@@ -29,11 +30,11 @@ _CALLS_TO_SCREEN = 110
 
 @dataclass
 class PairRun(ABC):
-    """The base class for measuring one pair: one run of each side in `comparisons`.
+    """The base class for measuring a case once on each side, which is called a pair of runs.
 
-    All the comparisons are of the same case. `claim` holds the cores reserved for the pair.
+    All the `comparisons` are of that case. `claim` holds the cores reserved for the runs.
     `on_observed` is called once the case's use of threads and files is known, so that the caller
-    can start other pairs concurrently.
+    can start other measurements concurrently.
     """
 
     comparisons: Sequence[PlannedComparison]
@@ -64,7 +65,11 @@ class PairRun(ABC):
 
     @abstractmethod
     def samples(self) -> list[Sample]:
-        """Measure the pair, and return one sample for each comparison. May raise CaseError or WayChanged."""
+        """Run each side's process, and return one `Sample` of old and new results for each comparison.
+
+        Raise CaseError if the case fails or is skipped. Raise WayChanged if it turns out to need
+        another way of running, for example on all cores instead of one.
+        """
 
     @property
     def on_one_core(self) -> bool:
@@ -72,14 +77,14 @@ class PairRun(ABC):
 
     @property
     def users_cores(self) -> list[int]:
-        """The cores that the case would use outside perfcore, with this pair's reserved cores first."""
+        """The cores that the case would use outside perfcore, starting with those reserved for this run."""
         return self.cores.starting_with(self.claim.cores)[: self.threads]
 
     @contextmanager
     def forked(self, targets: Sequence[Target]) -> Iterator[Forks]:
         """Yield a freshly forked process for each of `targets`.
 
-        If this pair has reserved at least two cores, two sides run their imports at the same time.
+        If at least two cores are reserved for this measurement, two sides run their imports at once.
         """
         size = min(2, len(self.claim.cores))
         order = [each for each in self.order() if each in targets]
@@ -101,10 +106,10 @@ class PairRun(ABC):
             yield forks
 
     def order(self) -> list[Target]:
-        """Return the sides in the order in which to run them: randomly rotated, and perhaps reversed.
+        """Return the sides in a random running order: `self.targets` rotated, and perhaps reversed.
 
-        Sides that are adjacent in the list are compared with each other, so they should run close
-        together in time. A full shuffle would separate them.
+        Neighbours in `self.targets` are compared with each other, so they should run close together in
+        time. A full shuffle would separate them.
         """
         first = self.chance.randrange(len(self.targets))
         rotated = self.targets[first:] + self.targets[:first]
@@ -145,12 +150,12 @@ class PairRun(ABC):
                 self._reach_of(forks, target, ReadReach())
 
     def check_whole_reach(self, forks: Forks, target: Target, run: SideRun) -> None:
-        """Raise Reached if a side that has just been measured turns out to be affected by the code change.
+        """Raise `Reached` if the side that has just been measured is affected by the code change.
 
-        The side is affected if it used changed code, or loaded different modules from the other side. The
-        changed code may run in only some calls, so a case that has made few calls is called some more first.
+        The side is affected if it used changed code, or if the two sides loaded different modules.
+        Changed code may run only in some calls, so extra calls are made if there have been few.
 
-        This method does nothing unless the pair is part of screening, the quick check for unaffected cases.
+        This method does nothing except during screening, the quick run that finds unaffected cases.
         """
         if self.plan.screens_for is None:
             return
@@ -197,7 +202,7 @@ class PairRun(ABC):
         self._others_seconds += others_seconds() - before
 
     def cores_lacking(self) -> float:
-        """Return how many cores the case was short of, on average, because other programs used them.
+        """Return the average number of cores that the case needed but that other programs were using.
 
         A negligible shortage is returned as 0.
         """

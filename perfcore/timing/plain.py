@@ -27,7 +27,10 @@ _WATCHING_SECONDS = 2.0
 
 @dataclass
 class PlainRun(PairRun):
-    """A pair that measures the wall time of a warm call, with each side alone in its own interpreter."""
+    """One measurement of both sides that runs them one at a time, each in a fresh interpreter.
+
+    It measures the wall time per call, after warm-up.
+    """
 
     def samples(self) -> list[Sample]:
         # An observed pair does not count. The observer slows it down, and it has to compile the bytecode.

@@ -1,4 +1,4 @@
-"""The engine's input: cases, the sides to run them on, and the comparisons to measure."""
+"""The input to the timing code: cases, the sides to run them on, and the comparisons to measure."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -68,7 +68,10 @@ class Target:
     case: CaseRef
 
     def build(self, cores: list[int], shares_core: bool = False) -> BuildCase:
-        """Return a request to set up the case on `cores`, using no more cores than the side has threads."""
+        """Return a request to set up the case on `cores`.
+
+        If the side has fewer threads than there are `cores`, the extra cores are left unused.
+        """
         return BuildCase(
             self.case.spec, self.launcher.seed, cores[: self.launcher.threads], shares_core=shares_core
         )

@@ -16,15 +16,16 @@ from perfcore.support.patterns import is_found_in
 class SamplingPolicy:
     """The settings for a measurement. All times are in seconds.
 
-    A case is sampled until it meets the `goal`. It gets its `assured_pairs` even if the `budget` is spent.
-    Beyond those pairs, it gets no more time than `case_budget`.
+    A case is measured in pairs (one process of each side, timed together) until it meets the
+    `goal`. It gets `assured_pairs` pairs even if the `budget` is spent. It gets further pairs only
+    while its own time stays within `case_budget`.
 
     - `jobs`: the maximum number of pairs that are measured at once.
     - `plain`: run each side alone, from start to exit, in an interpreter of its own.
     - `store`: the cache to which pairs are added, and whose earlier pairs are reused.
     - `thresholds`: patterns of case names, each with a threshold that overrides `threshold`.
-    - `skips_unreached`: first check which cases use changed code ("screening"), and time only those.
-    - `screens_for`: set only in the policy for that screening. It is how long each case is watched.
+    - `skips_unreached`: first check which cases use changed code, and time only those.
+    - `screens_for`: how long that check may keep calling each case. It is None outside the check.
     """
 
     threshold: float = 0.02
@@ -64,8 +65,9 @@ class SamplingPolicy:
     ) -> "SamplingPolicy":
         """Validate the user's options, and return a copy of this policy that uses them.
 
-        A case gets `assured_pairs` pairs even after the time budget is spent. If the user gives a
-        `budget`, that minimum becomes `LEAST_USEFUL_PAIRS`, or 1 if `keeps_to_budget` is true.
+        Each case is measured at least `assured_pairs` times on both sides, even after the time budget
+        is spent. If the user gives a `budget`, that minimum becomes `LEAST_USEFUL_PAIRS`, or 1 if
+        `keeps_to_budget` is true.
         """
         limits = {"threshold": threshold, "budget": budget, "timeout": timeout, "jobs": jobs}
         for name, value in limits.items():
@@ -80,12 +82,12 @@ class SamplingPolicy:
 
     @contextmanager
     def answering(self, *question: object, afresh: Afresh = "if answered") -> Iterator["SamplingPolicy"]:
-        """Yield a copy of this policy that uses the cache of measured pairs, for one run of a command.
+        """Yield a copy of this policy that caches its measurements, for one run of a command.
 
         `question` is the command's name and inputs, by which a repeat of the command is recognised. By
-        default, a repeat of an interrupted command reuses the cached pairs, and a repeat of a finished
-        command measures new ones. Set `afresh` to "always" or "never" to ignore or to reuse the cached pairs
-        in both cases.
+        default, a repeat of an interrupted command reuses the cached measurements, and a repeat of a
+        finished command does not. With `afresh="always"` a repeat never reuses them, and with
+        `afresh="never"` it always does.
         """
         limits = self.threshold, self.budget, self.assured_pairs, self.metric.name, self.plain
         with answering((question, limits), afresh) as store:

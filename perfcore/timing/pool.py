@@ -1,4 +1,7 @@
-"""The pool of worker interpreters, which start on demand and each fork one process at a time."""
+"""A pool of worker interpreters, which are started on demand.
+
+Each interpreter runs cases in forked child processes, one child at a time.
+"""
 
 import math
 import os
@@ -24,8 +27,8 @@ IMPORT_SECONDS = 600
 class CaseError(Exception):
     """The failure or skipping of a case on one side, which ends the measurement in progress.
 
-    `problems` maps each affected target to its problem. It holds `target`, and any `others` that failed or
-    were skipped in the same run.
+    `target` identifies that case and side. `problems` maps it to its problem, and does the same for
+    any `others` that failed or were skipped in the same run.
     """
 
     def __init__(
@@ -39,10 +42,10 @@ class CaseError(Exception):
 
 @dataclass
 class Forks:
-    """A set of live forked processes, one for each target, to which requests can be sent.
+    """A set of running forked workers, one for each `Target` (one case on one side).
 
-    If a fork replies with a `Problem`, the method that receives the reply raises CaseError. `stages` divides
-    the targets into groups. The forks in one group may work at the same time.
+    If a worker answers a request with a `Problem`, the method that receives the answer raises
+    CaseError. `stages` divides the targets into groups, whose workers may run at the same time.
     """
 
     workers: dict[Target, Worker]
@@ -68,9 +71,9 @@ class Forks:
     def ask_each(
         self, requests: Mapping[Target, Request[Reply]], timeout: float | None = None
     ) -> dict[Target, Reply]:
-        """Send each target its request, so that all work at once, and return the replies.
+        """Send each request to its worker, so that the workers run concurrently, and return the replies.
 
-        `timeout` overrides both the default timeout and each case's own.
+        `timeout` overrides both the default timeout and any timeout that a case declares.
         """
         for target, request in requests.items():
             self.workers[target].send(request)
@@ -91,9 +94,10 @@ class Forks:
         return replies
 
     def tear_down(self, target: Target, has_children: bool = False) -> str:
-        """Run a case's teardown, and return the last line of the first error that the case printed, or "".
+        """Run a case's teardown, and return a one-line summary of the first error that the case printed.
 
-        Raises CaseError if one of the case's threads or child processes had an uncaught exception.
+        Return "" if it printed none. Raise CaseError if one of the case's threads or child processes
+        had an uncaught exception.
         """
         errors = self.workers[target].printed_errors() if target.launcher.runs_users_code else []
         self.ask(target, TearDown())
@@ -107,7 +111,7 @@ class Forks:
 
     @contextmanager
     def paused(self, wanted: bool) -> Iterator[None]:
-        """If `wanted`, stop each fork during the block except while it handles a request.
+        """If `wanted`, suspend each forked process during the `with` block, except to serve a request.
 
         That keeps the idle threads of one side from spinning while the other side is timed.
         """
@@ -169,7 +173,8 @@ class WorkerPool(ExitStack):
         """Import a script on each side, and return each side's cases or the problem that it hit.
 
         The sides import concurrently, unless `plain` is true. If a concurrent import fails, they try
-        again one at a time. Where possible the interpreters stay alive, to be forked for the cases.
+        again one at a time. Where possible the interpreters stay alive, so that the processes that run
+        the cases can be forked from them.
         """
         targets = [Target(launcher, CaseRef(script)) for launcher, script in scripts.items()]
         if targets:

@@ -21,10 +21,10 @@ _LONGEST_ERROR = 200
 class PrintedError:
     """An error found in a case's output: its last `line`, and its full `text`.
 
-    `uncaught_in` is "a thread" or "a child process" if the traceback follows a heading such as "Exception in
-    thread ...". `starts_at_the_top` is true if the traceback's first frame is a program's top-level code.
-    Without a heading, such a traceback has two possible sources: a child process that crashed, or an `except`
-    block around the whole program.
+    `uncaught_in` is "a thread" or "a child process" if a heading such as "Exception in thread ..."
+    comes before the traceback. `starts_at_the_top` is true if the traceback's first frame is a
+    program's top-level code. If it is true and there is no heading, then either a child process
+    crashed, or an `except` block around the whole program printed the traceback.
     """
 
     line: str

@@ -30,10 +30,10 @@ _ANY_PORT = "any port"
 
 @dataclass
 class Activity:
-    """The results of polling a fork's threads for some `seconds`.
+    """The results of repeatedly polling the threads of a case's process, for a period of `seconds`.
 
-    `ready` has the number of runnable threads at each poll. `polls_by_thread` counts the polls at which each
-    thread was runnable.
+    `ready` has the number of runnable threads at each poll. `polls_by_thread` counts the polls at
+    which each thread was runnable.
     """
 
     ready: list[int] = field(default_factory=list)
@@ -82,7 +82,7 @@ class Probe:
         self._parents: dict[int, int] = {}
 
     def forget(self) -> None:
-        """Clear all observations, in preparation for a new fork."""
+        """Clear all observations, so that the worker's next child process can be observed afresh."""
         self._seen.clear()
         self._listening.clear()
         self._parents.clear()
@@ -90,9 +90,10 @@ class Probe:
 
     @contextmanager
     def polling(self, ignored: int = 0) -> Iterator[Activity]:
-        """Poll the descendants' threads during the block, and yield the activity as it is recorded.
+        """Poll which threads of the worker's descendant processes are runnable during the `with` block.
 
-        `ignored` is a pid to leave out, such as that of a fork that only waits for a program.
+        The yielded `Activity` is filled in as the block runs. `ignored` is a pid to leave out, such as
+        that of a process that only waits for the benchmarked program.
         """
         activity = Activity()
         ended = threading.Event()
@@ -119,7 +120,7 @@ class Probe:
             poller.join()
 
     def footprint(self) -> Behaviour:
-        """Return the fork's use so far of resources that other runs share: files, ports, locks and GPUs."""
+        """Return which shared resources the case has used so far: files, ports, locks and GPUs."""
         self._snapshot(self._descendants())
         with suppress(FileNotFoundError):
             for record in filter(None, os.fsdecode(self.log.read_bytes()).split("\0")):
@@ -158,8 +159,8 @@ class Probe:
     def _snapshot(self, pids: Sequence[int]) -> None:
         """Record the files and sockets that these processes have open.
 
-        A hook inside the forked process also logs such use, but it cannot see native code or every child
-        process. This check from outside covers both.
+        The audit hook in the worker also logs files and sockets, but it misses those that native code
+        and some child processes open.
         """
         for pid in pids:
             with suppress(OSError, psutil.Error):
@@ -168,7 +169,10 @@ class Probe:
                     self._note_sockets(pid)
 
     def _note_descriptors(self, pid: int) -> bool:
-        """Record a process's open GPUs and writable shared files, and return whether it has a socket."""
+        """Record the GPUs that a process has open, and the shared files that it has open for writing.
+
+        Return whether the process has an open socket.
+        """
         has_socket = False
         for entry in list(os.scandir(f"/proc/{pid}/fd")):
             with suppress(OSError):
@@ -190,7 +194,10 @@ class Probe:
                 self._listening.add(each.laddr.port)
 
     def _descendants(self) -> list[int]:
-        """Return the pids of the worker's living descendants. Parents are cached to keep polls quick."""
+        """Return the pids of the worker's living descendants.
+
+        This is called often, so each process's parent pid is looked up once and cached.
+        """
         alive = psutil.pids()
         for pid in alive:
             if pid not in self._parents:

@@ -36,10 +36,10 @@ _Runs = dict[Target, SideRun]
 
 @dataclass
 class ReadingRun(PairRun):
-    """A pair that takes one reading of `metric` from each fork, normally one side at a time.
+    """A measurement that reads `metric` once per process, such as a first call's time or peak memory.
 
-    If the case allows it, CPU-bound programs instead run simultaneously on one core, and other long programs
-    take short turns.
+    The sides normally run one after the other. If the case allows it, CPU-bound programs instead
+    run simultaneously on one core, and other long programs alternate in short time slices.
     """
 
     metric: Metric = FIRST_CALL
@@ -116,9 +116,9 @@ class ReadingRun(PairRun):
     def _in_turn(self, repeat: int) -> _Runs:
         """Run the sides one after the other, each from start to exit, and return each side's results.
 
-        These runs may reveal that later pairs can use a less noisy method: running both sides at once
-        on one core and comparing CPU times. If so, return an empty dict so that the noisier results are
-        not used. The results of a case's first pair are always returned.
+        These runs may show that a less noisy method is possible: running both sides at once on one core
+        and comparing CPU times. If so, discard the results and return an empty dict, unless this is the
+        first measurement of the case.
         """
         if self.way is not Way.PLAIN:
             self.pool.start_shared(self.targets, self.timeout)
@@ -156,8 +156,8 @@ class ReadingRun(PairRun):
     def _together(self) -> _Runs:
         """Run the sides' programs simultaneously on one core, and return each side's results.
 
-        Return an empty dict if a program used far less CPU time than it does alone. That happens if the
-        program loops until a deadline, and it means that the program cannot be timed on a shared core.
+        Return an empty dict if a program used far less CPU time than it does alone. Such a program
+        probably loops until a deadline, so on a shared core it does less work and cannot be timed.
         """
         with self.forked(self.targets) as forks:
             order = self.order()
@@ -169,7 +169,10 @@ class ReadingRun(PairRun):
         return runs if self.knowledge.tolerates_sharing or self.knowledge.check_sharing(shared, alone) else {}
 
     def _alternating(self) -> _Runs:
-        """Run the programs in short alternating turns, each on the cores that it would use alone."""
+        """Run the sides' programs alternately, pausing each one while another runs for a short time.
+
+        Each program gets the cores that it would use if it ran alone.
+        """
         cores = self.claim.cores if self.way is Way.ONE_CORE else self.users_cores
         with self.forked(self.targets) as forks:
             requests = {target: target.build(cores) for target in self.balanced_order()}

@@ -1,4 +1,8 @@
-"""The rounds of one pair. In each round, every side takes one turn."""
+"""Times a process of the old side and one of the new side by running them alternately.
+
+The two processes are called a pair. A turn is a short batch of calls by one side, and a round
+is one turn by each side.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -35,14 +39,16 @@ _MUCH_WAITING = 0.1
 
 @dataclass
 class Rounds:
-    """The turns that the sides of one pair have taken, and the settings for taking more.
+    """The timings of an old and a new process that take turns, and the settings for timing more.
+
+    A turn is one timed batch of calls. In a round, each side takes one turn.
 
     - `call_seconds`: the approximate duration of one call on each side.
-    - `pauses`: each side is stopped outside its turns.
-    - `computing`: the calls are known to be CPU-bound, and are timed by CPU time.
-    - `together`: the sides run simultaneously on one core, and not one after the other.
-    - `busy_thread`: a side has a busy background thread, so turns are far longer.
-    - `lengthened_turn`: the seconds of a turn, if the usual length is too short for the case, or else 0.
+    - `pauses`: whether each side's process is suspended between its turns.
+    - `computing`: whether the calls are known to be CPU-bound, and so are timed by CPU time.
+    - `together`: whether the sides run simultaneously on one core, instead of alternating.
+    - `busy_thread`: whether a side has a busy background thread, which calls for far longer turns.
+    - `lengthened_turn`: a turn's length in seconds if the case needs longer ones than usual, or 0.
     """
 
     run: PairRun
@@ -67,10 +73,10 @@ class Rounds:
         self._sizing_seconds = turns.sizing_seconds(self.call_seconds)
 
     def extend(self, look_at: int = 0) -> None:
-        """Run another batch of rounds, about a fifth as many as have been run so far.
+        """Run about 20% more rounds than have run so far. A round times each side once.
 
-        Batches grow because the caller recomputes its statistics after each one, which takes longer as
-        rounds accumulate. The batch ends early when every side's total calls reach `look_at`.
+        The batches grow because the caller recomputes its statistics after each one, which gets slower
+        as rounds accumulate. A batch ends early when every side reaches `look_at` calls in total.
         """
         before = min(self.calls.values())
         with self.forks.paused(self.pauses and not self.together):
@@ -88,11 +94,11 @@ class Rounds:
         self.contended = self.watch.contended(self.seconds)
 
     def with_warm_turns(self) -> "Rounds":
-        """Return these rounds, with longer turns if the first calls of each turn are noticeably slow.
+        """Return this schedule, with longer batches of calls if each batch starts noticeably slowly.
 
-        A turn is one side's batch of consecutive calls, and starts with cold caches. That adds about
-        the same time to both sides, which pulls their ratio towards 1. Turns are therefore lengthened
-        until a longer turn no longer makes a call noticeably faster.
+        The sides alternate in batches of calls ("turns"), and each batch starts with cold CPU caches.
+        That adds about the same time to both sides, which pulls their ratio towards 1. Batches are
+        therefore lengthened until that no longer reduces the time per call noticeably.
         """
         usual = self._usual_turn()
         shortest_call = min(self.call_seconds.values())
@@ -112,7 +118,7 @@ class Rounds:
         return replace(longer, call_seconds=in_long, taken=[], seconds=0).with_warm_turns()
 
     def _fastest_calls(self) -> dict[Target, float]:
-        """Return each side's seconds per call in its fastest turn."""
+        """Return each side's seconds per call in its fastest timed batch of calls."""
         return {
             target: min(seconds_per_call(each[target]) for each in self.taken) for target in self.call_seconds
         }
@@ -132,8 +138,8 @@ class Rounds:
     def waiting_share(self) -> float:
         """Return the fraction of time that the case spends blocked, such as asleep or waiting for I/O.
 
-        Each side is judged by its turn with the lowest fraction, and the highest of the sides' values is
-        returned.
+        Each side has been timed several times, and its lowest fraction is used. The result is that of
+        the side that is blocked more.
         """
         return max(
             min(turns.waiting_share(each[t], self.contended) for each in self.taken)
@@ -141,10 +147,9 @@ class Rounds:
         )
 
     def observers_effect(self) -> float:
-        """Estimate how much perfcore's logging of file and socket use may have distorted the measured ratio.
+        """Estimate how much perfcore's logging of file and socket use may have distorted the time ratio.
 
-        The logging takes some fraction of each side's time. The estimate is the largest of those fractions
-        minus the smallest.
+        For example, if logging took 3% of one side's time and 1% of the other's, the result is 0.02.
         """
         shares = [total.observing / (total.wall + total.untimed) for total in self.totals.values()]
         return max(shares) - min(shares)
@@ -153,7 +158,7 @@ class Rounds:
         return any(all(turns.hands_over_often(each[t]) for each in self.taken) for t in self.call_seconds)
 
     def has_untimed_thread(self) -> bool:
-        """Return whether a side has a background thread that works between turns, where it is not timed."""
+        """Return whether a side has a background thread that works while that side is not being timed."""
         # Skip the first round, which follows the wait for the other side's warm-up.
         sides = ([each[target] for each in self.taken[1:]] for target in self.call_seconds)
         short = not self.busy_thread and max(self.call_seconds.values()) < _TURN_BESIDE_THREAD
@@ -204,7 +209,7 @@ class Rounds:
 
 
 def seconds_per_call(turn: Turn) -> float:
-    """Return the time of one call in a turn: by the wall clock if the calls blocked, or else CPU time."""
+    """Return the mean time per call in a batch: wall time if the calls blocked, or else CPU time."""
     return (turn.wall if turn.blocked else turn.cpu) / turn.calls
 
 

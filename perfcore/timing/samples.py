@@ -1,4 +1,7 @@
-"""The records of sampling: the plan for a pair, its results, and what is learnt for later pairs."""
+"""Data classes for measuring a "pair", which is one process of each side, measured together.
+
+They hold the plan for a pair, its results, and what it revealed about how to measure the case.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,10 +23,10 @@ class MemoryNote:
 
 @dataclass
 class SideRun:
-    """The results of one side in one pair.
+    """The results of measuring a case once on one side.
 
-    - `memory`: recorded only in a case's first pair, or in every pair if the case is a whole program.
-    - `code`: a description of the code that the side loaded. It is recorded only in a case's first pair.
+    - `memory`: recorded only in a case's first measurement, or in each one for a whole program.
+    - `code`: a description of the code the side loaded, recorded only in the first measurement.
     - `error`: the last line of an error that the case printed without failing.
     - `calls`: the number of consecutive calls that were timed.
     """
@@ -39,15 +42,16 @@ class SideRun:
 
 @dataclass(frozen=True)
 class Sample:
-    """The results of one pair for one comparison. Each sequence holds the old side's entry, then the new's.
+    """The results of timing one pair of processes: one of the old side and one of the new.
 
-    See `SideRun` for those entries. The other fields describe the pair as a whole:
+    Each sequence has two entries, old and then new, which `SideRun` describes. The other fields
+    apply to the pair as a whole:
 
-    - `variance`: the variance of the log ratio, if the pair's turns give an estimate.
+    - `variance`: the variance of log(new time / old time), if it could be estimated.
     - `disturbed`: the pair ran on one core, and other programs used that core too.
-    - `cores_lacking`: how many of the cores that a parallel case needs may have gone to other programs.
+    - `cores_lacking`: how many of a parallel case's cores other programs may have taken.
     - `run`: the id of the run of perfcore that measured the pair.
-    - `seconds`: the time that measuring the pair cost.
+    - `seconds`: how long it took to measure the pair.
     """
 
     values: Sequence[MetricValue]
@@ -87,17 +91,17 @@ def sample_of(old: SideRun, new: SideRun, variance: float | None = None, disturb
 
 @dataclass
 class CaseKnowledge:
-    """What earlier pairs have shown about a case, which decides how its later pairs run.
+    """What earlier measurements have shown about a case, which decides how it is measured next.
 
     Several fields concern "plain" runs, in which each side runs alone in an interpreter of its own.
 
     - `is_plain`: the user asked for plain runs.
     - `is_throttled`: a CPU quota applies, so a case that needs several cores gets plain runs.
-    - `failure`: an error that perfcore may have caused by forking, pinning or observing the case. Once it is
-      set, all the case's runs are plain.
+    - `failure`: an error that perfcore may have caused by forking the case, pinning it to a core or
+      logging its use of files. Once this is set, all the case's runs are plain.
     - `is_retrying`: the first plain run after `failure` has not finished yet.
     - `call_seconds`: the duration of one call on the slowest side.
-    - `calls`: how many calls a pair must make to include a cost that arises only once in many calls.
+    - `calls`: how many calls a measurement needs to include a cost that arises once in many calls.
     - `solo_cpu_seconds`: the CPU time of each side's program when run alone, if all are CPU-bound.
     """
 
@@ -130,7 +134,7 @@ class CaseKnowledge:
 
     @property
     def may_share(self) -> bool:
-        """Whether both sides may run at once on one core."""
+        """Whether the old and the new side may be timed simultaneously, sharing one CPU core."""
         return (
             self.way is Way.ONE_CORE
             and self.tolerates_sharing is not False
@@ -139,7 +143,7 @@ class CaseKnowledge:
 
     @property
     def may_alternate(self) -> bool:
-        """Whether each side's program may be paused while the other side takes a turn."""
+        """Whether the old and the new program may run alternately, each paused while the other runs."""
         behaviour = self.behaviour
         is_allowed = self.way is not Way.PLAIN and not (
             behaviour.watches_clock or behaviour.cannot_be_stopped
@@ -156,7 +160,11 @@ class CaseKnowledge:
         }
 
     def learn(self, before: "CaseKnowledge", after: "CaseKnowledge") -> None:
-        """Apply the changes that a job made to its own copy of this object, from `before` to `after`."""
+        """Copy into this object the fields that differ between `before` and `after`.
+
+        A background job works on its own copy of this object. The arguments are that copy's initial and
+        current states.
+        """
         refuses_sharing = self.tolerates_sharing is False
         for name in (
             "is_observed",
@@ -178,7 +186,8 @@ class CaseKnowledge:
         """Record and return whether the sides can be timed while they share one core.
 
         They can if each side's CPU time on the shared core (`together`) is not far below its CPU time
-        `alone`. Code that busy-waits until a deadline fails: sharing makes it use less CPU time.
+        `alone`. Code that busy-waits until a deadline fails this check, because it gets less CPU time
+        before the deadline when it shares the core.
         """
         self.tolerates_sharing = all(shared > 0.7 * own for shared, own in zip(together, alone, strict=True))
         return self.tolerates_sharing

@@ -1,4 +1,4 @@
-"""The main timing loop, which runs pairs until all results are precise enough or time runs out."""
+"""The main timing loop, which measures until all results are precise enough or time runs out."""
 
 import random
 from collections import defaultdict
@@ -38,11 +38,12 @@ def measure(
     cores: Cores = CORES,
     chance: random.Random | None = None,
 ) -> Iterator[Results]:
-    """Measure the comparisons, and yield all results so far: at the start, after each pair, and at the end.
+    """Measure the comparisons, and yield all results at the start, after each sample, and at the end.
 
-    In the last yield, every result is final. The total time budget is `policy.budget` times the number of
-    `groups`. The allowed probability of a false alarm applies to each group, and is divided among its cases.
-    The first pairs use the interpreters of `pool`, which is closed at the end.
+    In the last yield, every result is final. The total time budget is `policy.budget` times the
+    number of `groups`. The allowed probability of a false alarm applies to each group, and is
+    divided among its cases. The first samples reuse the workers in `pool`, which is closed at the
+    end.
     """
     sampling = _Sampling(groups, policy, cores)
     dispatcher = Dispatcher(
@@ -57,7 +58,11 @@ def measure(
 
 @dataclass
 class _Sampling:
-    """The state of one call of `measure`. Only this class, in the caller's thread, updates the cases."""
+    """The state of one call of `measure`.
+
+    Cases may be timed in background threads, but their results are updated only by this class, in
+    the thread that called `measure`.
+    """
 
     groups: Groups
     policy: SamplingPolicy
@@ -119,7 +124,7 @@ class _Sampling:
         return True
 
     def _apply_outcome(self, ended: PairJob) -> None:
-        """Apply the outcome of a finished job to its case, and close the comparisons that are now final."""
+        """Record a finished job's measurements or error, and end the comparisons that need no more data."""
         ended.case.knowledge.learn(ended.knowledge_before, ended.knowledge)
         if ended.plan.first:
             ended.case.first_running = False
@@ -162,10 +167,11 @@ class _Sampling:
             self._drop_final(each)
 
     def _fail(self, job: PairJob, error: CaseError) -> None:
-        """Mark the comparisons of the failed side as failed. The others are measured again without that side.
+        """Handle a case's failure on one side, by failing the comparisons that involve that side.
 
-        Forking, pinning or observing the case may itself have caused the failure. If so, the case is first
-        retried with each side alone in an interpreter of its own.
+        The case's other comparisons are measured again. However, perfcore may have caused the failure
+        by forking the process, pinning it to a core or monitoring its threads. If that is possible,
+        the case is first retried with each side running alone in its own interpreter.
         """
         case = job.case
         knowledge = case.knowledge

@@ -1,7 +1,8 @@
 """Decides which case to measure next, and in which interpreters.
 
-Each pair of a case runs in different interpreters, so that the case's pairs are independent. Different cases
-may share interpreters.
+One measurement of a case times a pair of processes, one old and one new. Each measurement of
+the same case uses different interpreters, so that the measurements are independent. Different
+cases may share interpreters.
 """
 
 import math
@@ -35,10 +36,11 @@ _SCREENING_THRESHOLD = 0.05
 
 @dataclass(eq=False)
 class OpenCase:
-    """A case that is still being sampled, with one tally for each of its unfinished comparisons.
+    """A case that still needs measurements, with a `Tally` for each of its unfinished comparisons.
 
-    `running` counts the pairs in progress, and `started` counts all the pairs that were ever started. Only
-    the main sampling loop modifies this object. Background jobs must not.
+    One measurement times an old and a new process together. `running` counts the measurements in
+    progress, and `started` counts all that were ever started. Only the main sampling loop modifies
+    this object. Background jobs must not.
     """
 
     tallies: list[Tally]
@@ -72,7 +74,7 @@ class OpenCase:
     def renews_interpreters(self) -> bool:
         """Whether every run of the case starts a new Python interpreter.
 
-        If so, the runs are independent even when the same workers are reused for several pairs.
+        If so, the runs are statistically independent even if the same workers launch all of them.
         """
         return self.is_program or self.knowledge.way is Way.PLAIN
 
@@ -82,7 +84,7 @@ class OpenCase:
 
     @property
     def allows_concurrent_pair(self) -> bool:
-        """Whether another pair of this case may start while its current pairs are running."""
+        """Whether another measurement of this case may start before the running ones have finished."""
         has_shortcuts = self.knowledge.is_observed and self.knowledge.way is Way.ONE_CORE
         return has_shortcuts and not (self.first_running and self.running > 1)
 
@@ -92,7 +94,10 @@ class OpenCase:
 
     @property
     def suspicion(self) -> float:
-        """How much slower the case looks so far: the largest new/old ratio among its comparisons."""
+        """How much slower the case looks so far, as its new time divided by its old time.
+
+        If the case is part of several comparisons, this is the largest of their ratios.
+        """
         means = (fmean(each.log_ratio for each in tally.samples) for tally in self.tallies if tally.has_ratio)
         return math.exp(max(means, default=0))
 
@@ -107,8 +112,8 @@ class OpenCase:
 class Interpreters:
     """A pool with one running interpreter per side, reused only for cases of the same framework.
 
-    `served` holds the cases that these interpreters have already measured. Such a case is normally
-    measured next in other interpreters, so that its measurements are independent.
+    `served` holds the cases that these interpreters have already measured. The next measurement of
+    such a case normally uses other interpreters, so that the two measurements are independent.
     """
 
     pool: WorkerPool
@@ -118,9 +123,9 @@ class Interpreters:
 
 @dataclass(frozen=True)
 class Choice:
-    """The scheduler's choice of which case runs a pair next.
+    """The case that the scheduler has chosen to measure next.
 
-    `fresh` is true if the worker interpreters must be restarted before that pair.
+    `fresh` is true if the workers' interpreters must be restarted before that measurement.
     """
 
     case: OpenCase
@@ -131,16 +136,17 @@ class Choice:
 class Scheduler:
     """The rules for dividing a run's time budget among the cases that still need samples.
 
-    `cases` is the number of comparisons to measure at the start of the run. A case may have several.
+    Despite its name, `cases` counts comparisons: those that needed measuring when the run started.
+    One case may be in several comparisons.
     """
 
     policy: SamplingPolicy
     cases: int
 
     def choose(self, waiting: Sequence[OpenCase], here: Interpreters, seconds_left: float) -> Choice | None:
-        """Choose the case for the next pair, preferring a case that can reuse the interpreters `here`.
+        """Choose the case to measure next, preferring one that can reuse the running interpreters `here`.
 
-        Return None if no case is due, or if the remaining time does not allow a pair.
+        Return None if no case is ready, or if no measurement fits in `seconds_left`.
         """
         # One short pair usually finishes screening a case, so a concurrent second pair would be wasted.
         ready = [
@@ -160,7 +166,10 @@ class Scheduler:
         return None
 
     def plan(self, case: OpenCase, sharing: int, seconds_left: float) -> PairPlan:
-        """Return the plan for a case's next pair. `sharing` is the number of cases that share its imports."""
+        """Return the plan for the next measurement of `case`, such as its precision and time limit.
+
+        `sharing` is the number of waiting cases, including this one, that import the same frameworks.
+        """
         sides = len({target for tally in case.tallies for target in tally.comparison.targets})
         # A budget of 0 asks for a rough measurement. Otherwise a case's share must fit several pairs.
         share = self.policy.budget * len(case.tallies) / self.cases or 1
@@ -181,14 +190,15 @@ class Scheduler:
         )
 
     def seconds_owed(self, case: OpenCase) -> float:
-        """Estimate the seconds that the case still needs to reach its guaranteed minimum number of pairs.
+        """Estimate how many more seconds the case needs to get its minimum number of measurements.
 
-        The case gets those pairs even if the budget is spent.
+        One measurement times a pair of processes, one old and one new. Every case gets the minimum
+        number even if the time budget has run out.
         """
         return max(0, self.policy.assured_pairs - case.pairs) * case.seconds_per_pair
 
     def _may_reuse_interpreters(self, case: OpenCase) -> bool:
-        """Return whether the case's next pair may be forked from the same interpreters as earlier ones."""
+        """Return whether the case's next run may fork from the same interpreters as its earlier runs."""
         return self.policy.is_screening and case.pairs < PAIRS_WITHOUT_NEW_IMPORTS
 
     def _affords(self, case: OpenCase, seconds: float, seconds_left: float) -> bool:
@@ -214,7 +224,8 @@ class Scheduler:
     def _most_suspicious(self, due: Sequence[OpenCase]) -> Sequence[OpenCase]:
         """Return the few cases in `due` that look much slower, so that they are measured first.
 
-        Return all of `due` if none does, if the run has few cases, or if one has no measurement yet.
+        Return all of `due` if no case looks much slower, if the run has few cases, or if some case in
+        `due` has not been started yet.
         """
         if self.cases < _MANY_CASES or not all(case.pairs for case in due):
             return due

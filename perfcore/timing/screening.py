@@ -1,8 +1,8 @@
-"""Screening, which avoids timing the cases that a change does not reach.
+"""Screening: a quick check that avoids timing the cases that use none of the changed code.
 
-Each case first gets one short pair, on sides whose changed code is instrumented. If the case uses none of
-that code, and the pair shows no difference, the verdict is `same`. All other cases are timed in full, without
-instrumentation.
+Each case is first timed briefly on both sides, with the changed code instrumented to report
+when it runs. If the case uses none of that code and the times show no difference, the verdict
+is `same`. All other cases are timed in full, without instrumentation.
 """
 
 from collections import defaultdict

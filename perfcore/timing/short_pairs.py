@@ -1,8 +1,8 @@
-"""Double-checks, by a short measurement, a case that appears not to use any changed code.
+"""Double-checks, by timing it briefly, a case that appears not to use any changed code.
 
-The instrumentation that detects the use of changed code can miss some uses. The short pairs catch a change in
-speed that would then go unnoticed. One pair may differ by chance, so the case is timed in full only if
-several pairs agree on a change.
+The instrumentation that detects the use of changed code can miss some uses. Both sides are
+therefore still timed in a short pair of runs, one old and one new. One pair may differ by
+chance, so the case is timed in full only if several pairs agree on a change.
 """
 
 import math
@@ -23,10 +23,13 @@ PAIRS_WITHOUT_NEW_IMPORTS = 5
 
 
 def judged(result: CaseResult, tally: Tally) -> CaseResult:
-    """Decide from a case's short screening pairs whether it has to be timed in full.
+    """Decide from a few quick measurements of a case whether it has to be timed in full.
 
-    The result has the verdict `same` if the change does not affect the case. It has no verdict, but a reason,
-    if the case must be timed. It is not final if more short pairs are needed.
+    The returned result has one of three forms:
+
+    - The verdict is `same` if the code change does not affect the case.
+    - There is a `reason` but no verdict if the case must be timed in full.
+    - `final` is false if more quick measurements are needed.
     """
     if reason := _reason_to_time(result):
         return _to_be_timed(result, reason)

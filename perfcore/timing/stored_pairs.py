@@ -27,10 +27,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FirstPair:
-    """The cached record of a comparison's first pair.
+    """The cached result of the first time that a comparison's two sides were timed together.
 
-    `files` are the files that the pair used, in any folder. `contents` is their digest, by which a later run
-    detects changes.
+    `files` are the files that the case used in that run. `contents` is a digest of those files, so
+    that a later command can tell whether they have changed.
     """
 
     sample: Sample
@@ -40,7 +40,7 @@ class FirstPair:
 
 
 class StoredPairs:
-    """Loads a measurement's pairs from the cache, and saves new ones. Without a cache it does nothing."""
+    """Loads earlier timings from the cache, and saves new ones. Without a cache it does nothing."""
 
     def __init__(self, policy: SamplingPolicy) -> None:
         self._store = policy.store
@@ -94,7 +94,7 @@ class StoredPairs:
         store.add_pair(key, _encoded(_without_output(sample)))
 
     def forget(self, tally: Tally) -> None:
-        """Delete a comparison's cached timings, for example because the case was given too few cores."""
+        """Delete a comparison's cached timings, for example if they were taken on a busy machine."""
         if self._store:
             self._store.forget(self._key(self._store, tally))
 

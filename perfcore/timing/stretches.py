@@ -17,10 +17,10 @@ _SHORTEST = 50e-6
 
 
 def pair_group_key(comparison: PlannedComparison) -> Hashable:
-    """Return a key for grouping the comparisons that are measured together, in the same processes.
+    """Return a key that is equal for comparisons which are measured together, in the same processes.
 
-    Comparisons get the same key if they have the same name. A whole program and the sections that it times
-    itself also get the same key, since one run measures them all.
+    The key is normally the comparison's name. If a program times sections of its own code, those
+    sections and the whole program share one key, since a single run measures them all.
     """
     if all(target.case.runs_once for target in comparison.targets):
         return comparison.old.case.spec.path, comparison.threads
@@ -28,10 +28,10 @@ def pair_group_key(comparison: PlannedComparison) -> Hashable:
 
 
 def serving_runs(targets: Sequence[Target]) -> dict[Target, Target]:
-    """Map each target to the target that is actually run to measure it.
+    """Map each target (one case on one side) to the target that is run in order to measure it.
 
-    If sections of a program are among the targets, one run measures the program and all its sections. Any
-    other target maps to itself.
+    A case may be just one section of a program. All the sections, and the program itself, are then
+    measured by a single run of the whole program. Any other target maps to itself.
     """
     runs = {each: _whole_run(each) for each in targets}
     timing = {runs[each] for each in targets if each.case.is_stretch}
@@ -39,9 +39,10 @@ def serving_runs(targets: Sequence[Target]) -> dict[Target, Target]:
 
 
 def stretch_clocks(runs: Mapping[Target, Target], builds: Mapping[Target, BuildResult]) -> dict[Target, Turn]:
-    """Return the measured times of each target that is a self-timed section of a program.
+    """Return the time of each target that is a code section which a program times with its own timer.
 
-    Raise CaseError to skip the sections that the program never reached.
+    `runs` maps each target to the program run that measures it. Raise CaseError to skip the
+    sections that the program never executed.
     """
     stretches = {
         each: builds[run].stretches.get(each.case.name) for each, run in runs.items() if each.case.is_stretch
@@ -71,7 +72,7 @@ def skip_for_memory(targets: Iterable[Target]) -> None:
 
 
 def for_cases(error: CaseError, runs: Mapping[Target, Target]) -> CaseError:
-    """Return a program's error as an error of every case that was being timed inside that program.
+    """Return a copy of a program's `error` that marks every case timed inside that program as failed.
 
     `runs` maps each case to the program run that measures it. Only the first case keeps the
     traceback.

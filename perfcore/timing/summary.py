@@ -1,4 +1,4 @@
-"""Turns a comparison's samples into its result: the figures, the verdict, warnings, and whether to stop."""
+"""Computes a comparison's figures, verdict and warnings, and decides when to stop measuring it."""
 
 import math
 import os
@@ -63,8 +63,8 @@ def known_result(comparison: PlannedComparison, metric: Metric) -> CaseResult:
 class Spending:
     """The time that a run has used.
 
-    `seconds` is the elapsed time, and `work` is the time of its pairs summed over all cores. `groups` is the
-    number of groups of cases, each of which had its own budget.
+    `seconds` is the elapsed time. `work` is the time spent measuring cases, summed over all cores.
+    `groups` is the number of groups of cases, each of which had its own time budget.
     """
 
     seconds: float
@@ -72,7 +72,7 @@ class Spending:
     groups: int
 
     def budget_for(self, more_work: float) -> float:
-        """Estimate the --budget needed for a rerun whose pairs take `more_work` seconds over all cores."""
+        """Estimate the --budget for a rerun whose measurements take `more_work` seconds in total."""
         # Even a run that resumes from these pairs must start up, and observe every case again.
         start_up = self.seconds / 4
         sampling = more_work * self.seconds / max(self.work, self.seconds, 1e-9)
@@ -87,7 +87,7 @@ class Summary:
     cores: Cores
 
     def so_far(self, tally: Tally) -> CaseResult:
-        """Return a comparison's result after a pair, marked as final if sampling should stop.
+        """Return a comparison's result from the samples so far, marked as final if sampling should stop.
 
         The verdict is valid even if the result is not final.
         """
@@ -117,9 +117,10 @@ class Summary:
         return replace(result, final=False)
 
     def at_the_end(self, tallies: Sequence[Tally], spending: Spending) -> dict[PlannedComparison, CaseResult]:
-        """Return the final results of the comparisons that are still open when sampling ends.
+        """Return the final results of the comparisons that are unfinished when measuring stops.
 
-        An inconclusive result says why, and what budget would be likely to give a verdict.
+        An inconclusive result includes the reason, and a time budget that would probably be enough to
+        reach a verdict.
         """
         results = {tally: self.of_case(tally)._current_result(tally) for tally in tallies}
         usual = max((tally.seconds_per_pair for tally in tallies), default=0) or spending.seconds
@@ -164,10 +165,10 @@ class Summary:
         return self.policy.goal.is_met(estimate, self.policy.threshold)
 
     def _is_worth_refining(self, result: CaseResult, tally: Tally) -> bool:
-        """Return whether a case should get more pairs even though its stopping rule is satisfied.
+        """Return whether to keep sampling a case even though its stopping rule is satisfied.
 
-        More pairs may narrow a wide confidence interval. They may also settle a secondary verdict: the one on
-        the case's first call, or on a part of a program, such as its imports.
+        More samples may narrow a wide confidence interval. They may also give a verdict on the time of
+        the case's first call, or of a part of a program, such as its imports.
         """
         first = result.first_call_result
         if first and first.verdict == "inconclusive" and not _is_builtin(tally):
@@ -185,8 +186,8 @@ class Summary:
     def _is_unaffordable(self, tally: Tally, estimate: Estimate) -> bool:
         """Return whether to give up on a comparison, because useful progress would take too long.
 
-        Progress means satisfying the stopping rule, or ruling out a large slowdown that the current
-        `estimate` still allows. The time needed is forecast optimistically.
+        Progress means becoming precise enough to stop measuring, or ruling out a large slowdown that is
+        still within the confidence interval of `estimate`. The time needed is forecast optimistically.
         """
         if len(tally.samples) < stopping.USUAL_PAIRS:
             return False
@@ -239,9 +240,10 @@ class Summary:
         return replace(earlier, reason=result.reason) if earlier.verdict == "inconclusive" else earlier
 
     def _starved(self, tally: Tally) -> CaseResult:
-        """Return a rough result for a case that got too few cores, because other programs were using them.
+        """Return a rough result for a case that got too few cores because other programs used them.
 
-        The result comes from the affected pairs. It has a ratio, but no confidence interval.
+        The result is computed from the measurements that were short of cores. It has a time ratio, but
+        no confidence interval.
         """
         old, new = (geometric_mean(sample.values[k].value for sample in tally.starved) for k in (0, 1))
         lacking = fmean(sample.cores_lacking for sample in tally.starved)
@@ -307,10 +309,10 @@ class Summary:
         return replace(result, sources=frozenset(sources), loaded=tuple(codes), exact=tally.is_exact)
 
     def _figures(self, tally: Tally) -> dict[str, CaseResult]:
-        """Return a result for each extra value ("figure") that the case reports besides its time.
+        """Return a result for each extra value that the case reports besides its time.
 
-        A figure gets a ratio if every pair read it and it is always positive. For any other figure, the
-        result holds only the values from the first pair.
+        A value gets a new/old ratio if it was read in every measurement and was always positive.
+        Otherwise its result holds only the old and new readings from the first measurement.
         """
         olds, news = tally.first.figures if tally.first and tally.first.figures else ({}, {})
         found = {}
@@ -347,7 +349,10 @@ class Summary:
     def _row(
         self, tally: Tally, name: str, reading: Callable[[Sample, int], float], risk: float
     ) -> CaseResult:
-        """Return the result for a secondary quantity, which `reading(sample, side)` extracts."""
+        """Compare the sides on a quantity other than the case's main metric, and return the result.
+
+        `reading(sample, side)` extracts that quantity. `side` is 0 for the old side and 1 for the new.
+        """
         olds = [reading(sample, 0) for sample in tally.samples]
         return self._judged(name, tally.statistics_of(reading), olds, risk)
 
@@ -397,10 +402,11 @@ class Summary:
 
 
 def _parts_lack_pairs(result: CaseResult, tally: Tally) -> bool:
-    """Return whether the verdict on a part of a program, such as its imports, needs more pairs.
+    """Return whether a part of a program, such as its imports, needs more runs to get a verdict.
 
-    This is true if a part is inconclusive, and there are still too few pairs to detect a small change in it.
-    A part is judged at a higher confidence level than the whole program, so it needs a pair or two more.
+    This is true if a part is inconclusive, and there are still too few pairs of old and new runs
+    to detect a small change in it. A part is judged at a higher confidence level than the whole
+    program, so it needs a pair or two more.
     """
     if all(part.verdict != "inconclusive" for part in result.part_results):
         return False

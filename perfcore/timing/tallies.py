@@ -20,6 +20,8 @@ _PRIOR_OTHERWISE = 0.025
 class Tally:
     """The measurements of one comparison so far, and the time spent on them.
 
+    A pair is a process of the old side and one of the new side, timed together.
+
     - `samples`: the measurements that count towards the result, one for each pair.
     - `cases`: the number of cases in the run, used to correct for multiple comparisons.
     - `spent`: the seconds that this run has spent measuring, of which `starting` were start-up.
@@ -71,14 +73,20 @@ class Tally:
         return statistics_of(self.samples)
 
     def statistics_of(self, reading: Callable[[Sample, int], float]) -> Statistics:
-        """Return the statistics of the ratio of another quantity, which `reading(sample, side)` extracts."""
+        """Return statistics of the new/old ratio of a secondary quantity, such as import time.
+
+        `reading(sample, side)` extracts that quantity. `side` is 0 for the old side and 1 for the new.
+        """
         ratios = [
             LogRatio(math.log(reading(each, 1) / reading(each, 0)), 0, each.run) for each in self.samples
         ]
         return Statistics.of(ratios)
 
     def variance_between_pairs(self) -> float:
-        """Estimate the variance between pairs, which more turns within a pair cannot reduce."""
+        """Estimate how much the log time ratio varies from one pair of old and new processes to the next.
+
+        The result is a variance. It excludes noise that timing each process for longer would remove.
+        """
         expected = (_PRIOR_ON_ONE_CORE if self.knowledge.way is Way.ONE_CORE else _PRIOR_OTHERWISE) ** 2
         if not self.has_ratio:
             return expected

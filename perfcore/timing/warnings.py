@@ -1,4 +1,4 @@
-"""Checks a case's first pair for memory leaks, and for signs that the wrong thing was measured."""
+"""Checks a case's first measurement for memory leaks and signs that the wrong thing was timed."""
 
 import math
 import os
@@ -63,7 +63,10 @@ def missing_file_problem(tally: Tally) -> tuple[Problem, str] | None:
 
 
 def _from_working_tree(tally: Tally) -> str | None:
-    """Return a warning if the commits differ in a file, yet both sides ran the working tree's copy."""
+    """Return a warning if both sides ran the working tree's copy of a file, and not their own.
+
+    The warning is given only if the file differs between the two commits being compared.
+    """
     old, new = (target.launcher.edited for target in tally.comparison.targets)
     if not ((old or new) and tally.first and tally.first.code):
         return None
@@ -137,10 +140,10 @@ def leftover_file_reason(tally: Tally) -> str | None:
 
 
 def _shortcut_warnings(tally: Tally) -> Iterator[str]:
-    """Yield warnings about problems that arose from the way in which the case was run.
+    """Yield warnings about side effects of how perfcore ran the case.
 
-    One warning says that the case failed at first, and worked only when rerun as with --plain. The other
-    lists files that the case wrote outside the folders that perfcore resets.
+    One says that the case failed, and then worked when rerun without perfcore's optimizations (as
+    with --plain). The other lists files that the case wrote and that perfcore does not clean up.
     """
     knowledge = tally.knowledge
     failure = knowledge.failure

@@ -1,6 +1,7 @@
-"""Decides when the sides of a pair stop taking turns.
+"""Decides how long one old and one new process keep alternating in timing a case.
 
-The sides stop when starting a new pair would narrow the confidence interval faster than taking more turns.
+They stop when starting fresh processes would narrow the confidence interval faster than taking
+more timings from these.
 """
 
 from dataclasses import dataclass
@@ -26,9 +27,10 @@ _MAX_ERROR = 0.03
 
 @dataclass
 class Window:
-    """The rule that decides when the sides of one pair stop taking turns.
+    """The rule that decides when an old-side and a new-side process have been timed for long enough.
 
-    `setup` is the number of seconds that the pair took to start, build the case and warm up.
+    The two processes are timed alternately. `setup` is the number of seconds that they took to
+    start, build the case and warm up.
     """
 
     plan: PairPlan
@@ -36,10 +38,10 @@ class Window:
     setup: float
 
     def closes(self, rounds: Rounds) -> bool:
-        """Return whether the pair should end now.
+        """Return whether to stop timing the current pair of old and new processes.
 
-        If so, also record in `knowledge` how many calls later pairs must make to include any periodic slow
-        call.
+        Some cases have a slow call at regular intervals. On stopping, record in `self.knowledge` how
+        many calls later pairs must make so as to include those slow calls.
         """
         times = rounds.times()
         calls = min(rounds.calls.values())

@@ -63,10 +63,10 @@ class Launcher:
     """The settings for starting a worker on one side.
 
     - `package`: the copy of perfcore from which the worker takes the built-in workloads.
-    - `edited`: the working-tree files that differ from the side's commit. Each maps to its hash in that
-      commit, or to "" if the commit lacks the file.
-    - `identity`: identifies the side in the cache of measured pairs.
-    - `folders`: the folders that the side's cases may read. Their contents are part of the cache key too.
+    - `edited`: the working-tree files that differ from the side's commit. Each file maps to its
+      hash in that commit, or to "" if the commit lacks the file.
+    - `identity`: the key for this side in the cache of measurements.
+    - `folders`: the folders that the cases may read. Their contents are part of the cache key too.
     """
 
     python: Path
@@ -147,7 +147,10 @@ class SharedStart:
 
 
 class Worker:
-    """One interpreter process, which runs one fork at a time. Failures are returned as a `Problem`."""
+    """A handle on one worker interpreter, which has at most one forked process running at a time.
+
+    Failures are returned as a `Problem`.
+    """
 
     _process: Child | Descendant
 
@@ -237,9 +240,9 @@ class Worker:
     def receive(self, timeout: float) -> Any:
         """Wait for the reply to the last request, and return it. `timeout` counts from the request.
 
-        Raise Suspended if a forked process sent the reply and the user pressed Ctrl-Z during the
-        enclosing `SUSPENSIONS.unbroken()` block, because the pause spoils the measurement. A reply from
-        the worker itself contains no measurement, so it is returned even after a pause.
+        Measurements run in a child process of the worker, and a pause spoils them. If the reply is
+        from that child, raise Suspended if the user has pressed Ctrl-Z during the enclosing
+        `SUSPENSIONS.unbroken()` block. A reply from the worker itself is returned even after a pause.
         """
         from_fork = bool(self._fork)
         reply = self._wait_for_reply(timeout)

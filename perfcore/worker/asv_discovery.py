@@ -55,7 +55,7 @@ class BenchmarkOutline:
 
 
 def load_runner(runner_folder: str, pympler_folder: str) -> None:
-    """Import asv-runner from the host's installation.
+    """Import asv-runner from `runner_folder`, in the environment where perfcore itself is installed.
 
     The measured environment then does not need asv-runner, and every side uses the same version.
     """

@@ -162,7 +162,10 @@ def _wrap_and_await(case: BuiltCase, coroutine: Any) -> tuple[Any, float]:
 
 
 def _wait_for_new_queues(pending: PendingWork, returned: Any) -> float:
-    """Wait for work on devices that the first call initialized, and return the seconds waited."""
+    """Wait for the asynchronous work, such as GPU kernels, that the case's first call started.
+
+    Return the seconds waited, or 0 if no framework has a queue of such work.
+    """
     # Wait for the result first. Finding JAX's queue compiles a program, and any work that finished during
     # that compilation would not be counted.
     wait_for_result = waiting_for_result(lambda: returned, returned)

@@ -20,8 +20,8 @@ thread_time = getattr(time, "thread_time", time.process_time)
 def running_clock(pause_log: str) -> Callable[[], float]:
     """Return a wall clock that excludes the time for which perfcore has paused this process.
 
-    Before resuming the process, the host writes the total paused time, in nanoseconds, to the file
-    `pause_log`. Without a `pause_log`, this is `time.perf_counter`.
+    Before resuming this process, the main perfcore process writes the total paused time, in
+    nanoseconds, to the file `pause_log`. Without a `pause_log`, the clock is `time.perf_counter`.
     """
     if not pause_log:
         return time.perf_counter

@@ -41,7 +41,7 @@ _EXIT_ERRORS = (KeyboardInterrupt, EOFError, BrokenPipeError)
 
 
 class ForkState:
-    """The state and request handlers of one fork: its single case, once built, and that case's profiler."""
+    """The state and request handlers of a forked process that sets up, runs and profiles one case."""
 
     case: BuiltCase
     profiler: Profiler | None = None

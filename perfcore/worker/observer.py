@@ -1,8 +1,8 @@
 """Logs a case's use of files, locks and sockets that could interfere with a concurrent run.
 
-The observer relies on Python's audit events. An audit hook cannot be removed and slows some built-in
-functions, so it is installed only in the first pair of processes that measure a case. Results go to a log
-file, so that the case's child processes can report theirs too.
+The observer relies on Python's audit events. An audit hook cannot be removed and slows some
+built-in functions, so it is installed only in the first process that measures a case on each
+side. Results go to a log file, so that the case's child processes can report theirs too.
 
 This module is also loaded into measured programs, so it keeps its imports to a minimum.
 """
@@ -31,7 +31,7 @@ _CLOCKS = ("time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "m
 
 
 class Observer:
-    """An audit hook that logs the socket addresses and the non-private files that this process uses.
+    """An audit hook that logs the socket addresses and files that concurrent runs might share.
 
     Each log record is a kind (bind, connect, lock, write or read) followed by the address or path.
     """
@@ -58,9 +58,9 @@ class Observer:
 
     @classmethod
     def totals(cls) -> tuple[float, int]:
-        """Return the observer's overhead so far, and how many times the case has read a clock.
+        """Return the estimated seconds spent in this class's hooks, and the number of clock reads.
 
-        The overhead is an estimate of the seconds spent in the observer's hooks.
+        A clock read is a call that the case makes to a function such as `time.perf_counter`.
         """
         observer = cls.current
         if observer is None:

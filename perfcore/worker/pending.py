@@ -25,7 +25,7 @@ class PendingWork:
         return bool(self._waits)
 
     def find_queues(self) -> None:
-        """Register any queues that were started since the last check, without waiting for them."""
+        """Register any new queues of asynchronous work, such as a GPU's, without waiting for that work."""
         for hooks, module in frameworks.imported():
             wait = None if hooks in self._waits else hooks.queue_waiter(module)
             if wait:
@@ -33,7 +33,7 @@ class PendingWork:
                 self._idle_wait_seconds = math.inf
 
     def settle(self) -> None:
-        """Wait for all queued work, and then time a few more waits to learn the overhead of waiting."""
+        """Wait for all queued work to finish, then measure how long a wait takes when nothing is queued."""
         if not self._waits:
             return
         for _ in range(_IDLE_WAITS):

@@ -1,4 +1,4 @@
-"""The messages that the host and a worker exchange. Both processes import this module.
+"""The messages between the main perfcore process and a worker. Both import this module.
 
 Each request gets one reply: the type named in `Request[...]`, a `Problem`, or `Ended`.
 """
@@ -163,9 +163,9 @@ class BuildCase(Request[BuildResult]):
 
     - `traced` runs the code under the tracing profiler.
     - `shares_core` times the code by CPU time, because another process uses the same core.
-    - `pause_log` is the file in which the host records how long it has paused the process.
+    - `pause_log` is the file in which perfcore records how long it has paused the process.
     - `sampled_run`, if not 0, runs the code under the sampling profiler and is an id for that run.
-      Cases of one program that are requested with the same id are all profiled in that one run.
+      If a program has several cases, requests with the same id share one run of the program.
     """
 
     case: CaseSpec
@@ -249,9 +249,9 @@ class Reach(Message):
 
 @dataclass
 class ReadReach(Request[Reach]):
-    """A request to report whether the fork has used anything that differs between the sides.
+    """A request to report whether the case has used any code or file that differs between the sides.
 
-    The fork first makes up to `calls` untimed calls, for at most `seconds`.
+    The process that holds the case first calls it up to `calls` times, for at most `seconds`.
     """
 
     calls: int = 0
@@ -324,9 +324,9 @@ class Turn(Message):
 class TakeTurn(Request[Turn]):
     """A request to time `calls` calls, after `lead_in` untimed calls that warm the CPU caches.
 
-    The worker makes fewer calls if their setups are slow. If `spreads` is true, the case's threads
-    are unpinned during the calls and pinned to separate cores afterwards. This keeps them from all
-    waking on the same core when the next batch of calls starts.
+    The worker makes fewer calls if the setup before each call is slow. If `spreads` is true, the
+    case's threads may run on any of its cores during the calls, and each is pinned to a separate
+    core afterwards. Otherwise they might all wake on the same core at the next request.
     """
 
     calls: int
@@ -358,7 +358,7 @@ class Exit(Request[Ended]):
 
 @dataclass
 class ProfileFor(Request[None]):
-    """A request to profile the case for another `seconds`.
+    """A request to profile the case for `seconds` more seconds.
 
     `step` is the approximate duration of one call. If `traced` is false, only the sampling profiler
     runs, and function calls are not traced.
@@ -539,10 +539,10 @@ class Samples(Message):
 
 
 class ReadSamples(Request[Samples]):
-    """A request for the stack samples of the built case.
+    """A request for the call stacks that the sampling profiler recorded while the case ran.
 
-    For a whole program, the samples cover its one run. For other cases, `Watch("threads")` must be sent
-    first, and the samples cover the time since the previous `ReadSamples`.
+    If the case is a whole program, the samples cover its single run. For any other case,
+    `Watch("threads")` must be sent first, and they cover the time since the last `ReadSamples`.
     """
 
 
@@ -552,17 +552,18 @@ class ReadLineTimes(Request["list[tuple[str, int, int, float]]"]):
 
 @dataclass
 class AllowTracing(Request[None]):
-    """A request to let the process `pid` and its children inspect the fork with ptrace."""
+    """A request to let the process `pid` and its children attach to the case's process with ptrace."""
 
     pid: int
 
 
 @dataclass(frozen=True)
 class ReadFigures(Request["dict[str, float]"]):
-    """A request to run some asv `track_` benchmarks on the built case, such as a count of its Python calls.
+    """A request for extra metrics of the case that is set up, such as its number of Python calls.
 
-    `folder` holds perfcore's own asv suite, which defines the `benchmarks`. The reply maps each benchmark to
-    its value, or to NaN if the benchmark does not apply to the case.
+    Each metric is computed by an asv `track_` benchmark. `benchmarks` names them, and `folder`
+    holds perfcore's own asv suite, which defines them. The reply maps each name to its value, or to
+    NaN if the metric does not apply to the case.
     """
 
     folder: str

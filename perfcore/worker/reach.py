@@ -88,20 +88,20 @@ class ReachWatch:
             cls.current._install()
 
     def enter_case(self) -> None:
-        """Give a newly forked process its own log of the changed code that it uses.
+        """Start a separate log, for a newly forked process, of the changed code that the process uses.
 
-        If the parent process already used changed code while importing, that use is saved in
-        `at_import`.
+        Changed code is code that differs between the sides. If the parent process already used some
+        while importing, its first use is saved in `at_import`.
         """
         self.at_import = self.first_use()
         self._log = os.environ[_LOG] = _new_log()
         self._is_in_case = True
 
     def name_case(self, name: str) -> None:
-        """Tell the monitor that this process runs the case `name`.
+        """Record that this process is running the case `name`.
 
-        Changed code may already have run while benchmark files were imported. Such a use affects only
-        the cases in the importing file, so it is logged now if this case is in that file.
+        If importing a benchmark file ran changed code, only the cases in that file are affected. So if
+        `name` is in such a file, log now that the case uses changed code.
         """
         words = name.replace("/", ".").replace("::", ".").split(".")
         self._leaves = {file for file in self._leaves if _stem(file) not in words}
@@ -185,8 +185,9 @@ class ReachWatch:
     def _defer_if_in_leaf(self, use: str) -> bool:
         """Postpone logging a `use` of changed code if it occurs while a leaf file is being imported.
 
-        Return whether it was postponed. A leaf is a benchmark file that no other file imports, so the
-        use affects only that file's cases. `name_case` logs it if this process later runs one of them.
+        A leaf is a benchmark file that no other file imports, so the use affects only that file's
+        cases. `name_case` logs the use if this process later runs one of those cases. Return whether
+        the logging was postponed.
         """
         if not self._leaves:
             return False
@@ -240,10 +241,9 @@ class ReachWatch:
                 self._note(f"it lists the folder of {name}")
 
     def _on_module(self, file: str) -> None:
-        """Check whether a loaded module may use code or data that differs between the sides.
+        """Record the case as affected by the change if the module at `file` may use changed code or data.
 
-        The module, at the path `file`, has no instrumentation to report such a use itself. If it may
-        use a difference, the case is logged as affected by the change.
+        This is for a loaded module that was not instrumented, and so cannot report such a use itself.
         """
         if not file or file.startswith("<") or _is_stdlib(file):
             return
@@ -276,9 +276,9 @@ class ReachWatch:
             self._note("it starts a program, which may use anything")
 
     def _watched_as(self, file: str) -> str:
-        """Return the display name of `file` if it has changed, or of the changed folder that contains it.
+        """Return the name to report for `file` if it differs between the sides, and otherwise "".
 
-        Return "" if neither applies.
+        If the file is inside a folder that differs, return the name for that folder.
         """
         if "\0" in file:
             return ""

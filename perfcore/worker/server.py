@@ -30,7 +30,7 @@ _DESCENDANTS_GRACE_SECONDS = 0.5
 
 
 def serve(incoming: int, outgoing: int) -> None:
-    """Run a worker on the given pipe descriptors until the host disconnects."""
+    """Run a worker on the given pipe descriptors until the main perfcore process disconnects."""
     for descriptor in (incoming, outgoing):
         os.set_inheritable(descriptor, False)
     # Make a terminal prompt fail immediately, instead of stopping the process.

@@ -60,9 +60,10 @@ def take_turn(case: BuiltCase, calls: int, lead_in: int) -> Turn:
 
 
 def make_calls(case: BuiltCase, calls: int, seconds: float) -> None:
-    """Make `calls` untimed calls, or as many as fit in `seconds`.
+    """Call the case `calls` times without timing it, stopping early once `seconds` have passed.
 
-    If the setups would take too long and a call does not modify its inputs, the setup runs only once.
+    A case may have a setup that runs before every call. If repeating it would take too long, and a
+    call does not modify its inputs, the setup runs only once.
     """
     deadline = perf_counter() + seconds
     between = case.between

@@ -39,9 +39,10 @@ class SideFirst:
     def installed(cls, other_script: str) -> SideFirst:
         """Create the import finder and install it. Call this before adding user folders to `sys.path`.
 
-        The finder normally prefers the side's installed package to a copy in a source checkout. But the
-        sides may each run a script from their own checkout, and `other_script` is then the path of the
-        other side's script. Imports are then allowed from any checkout that does not contain that path.
+        The finder normally prefers the side's installed package to a copy in a source checkout.
+
+        If each side runs a script from its own checkout, pass the other side's script as
+        `other_script`. This side may then import from any checkout that does not contain that script.
         `other_script` is ignored in an environment that perfcore built.
         """
         finder = cls(other_script)
@@ -74,7 +75,7 @@ class SideFirst:
             importlib.import_module(top)
 
     def hidden(self) -> list[str]:
-        """Return the packages imported from the user's checkout instead of from the side's own copy."""
+        """Return the packages that were wrongly imported from the user's checkout, hiding the side's copy."""
         found = []
         for name, file in module_files().items():
             if "." not in name and name not in self._loaded_before and file.endswith("__init__.py"):
@@ -84,9 +85,10 @@ class SideFirst:
         return found
 
     def _sides_copy(self, name: str, folders: list[str]) -> ModuleSpec | None:
-        """Return the spec of the side's version of the module `name`, if `folders` hold another version.
+        """Return the spec of the side's own copy of module `name`, if a copy in `folders` would shadow it.
 
-        Return None if there is no such conflict, or if the version in `folders` is the right one to import.
+        Return None if nothing shadows the module, or if the copy in `folders` is the right one to
+        import.
         """
         if _SUITE_MODULE.fullmatch(name):
             return None

@@ -48,9 +48,10 @@ def preload(name: str) -> None:
 
 
 def build(name: str, seed: int = 0, version: str | None = None) -> Built:
-    """Return the case with its inputs seeded, its answer checked and its step warmed up.
+    """Set up the built-in case `name`, check that it computes the right answer, and warm it up.
 
-    NotImplementedError always means that the case should be skipped, and its message gives the reason.
+    `seed` seeds its random inputs. NotImplementedError is raised only if the case should be
+    skipped, and its message gives the reason.
     """
     case = _runnable(name, version)
     process.limit_threads_and_devices()

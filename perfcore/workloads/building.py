@@ -1,4 +1,4 @@
-"""Builds a declared case: makes its step, checks the answer and warms the step up for timing."""
+"""Prepares a built-in case: creates the function to time, checks its result and warms it up."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ _MOST_SECONDS = 2.0
 
 
 class Built:
-    """A case that is ready to time. Its first answer and its last warm-up answer matched the oracle."""
+    """A built-in case that is warmed up and ready to time.
+
+    The results of its first call and its last warm-up call matched the reference implementation.
+    """
 
     def __init__(self, case: Case, seed: int) -> None:
         task: Task = task_class(case)(case.size, seed)
@@ -53,7 +56,10 @@ class Built:
         }
 
     def measure(self, metric: str) -> float:
-        """Return a metric's value, or NaN if this case lacks the metric or a later commit added it."""
+        """Return a metric's value, or NaN if this case has no such metric.
+
+        An unknown name is not an error, because benchmarks from a later commit may ask for new metrics.
+        """
         return self._metrics[metric]() if metric in self._metrics else math.nan
 
 
@@ -67,7 +73,10 @@ def _attribute(case: Case, dotted: str) -> Any:
 
 
 def _warm_up(step: Step, is_eager: bool) -> tuple[Any, float]:
-    """Call the step until compilers stop tracing and profiling. Return the last answer and its time."""
+    """Call `step` repeatedly until any JIT compilation is over.
+
+    Return the result and the duration of the last call.
+    """
     seconds: list[float] = []
     while True:
         start = now()
@@ -88,7 +97,7 @@ def _warm_up(step: Step, is_eager: bool) -> tuple[Any, float]:
 
 
 def _python_calls(step: Step) -> int:
-    """Return the number of Python function calls in one step. Unlike a time, it repeats exactly."""
+    """Return the number of Python function calls in `step()`. Unlike a timing, it has no noise."""
     count = 0
 
     def tally(frame: object, event: str, argument: object) -> None:

@@ -15,10 +15,11 @@ FRAMEWORK_OF_PREFIX = {"tf": "tensorflow", "torch": "torch", "jax": "jax"}
 
 @dataclass(frozen=True)
 class Mode:
-    """One way to run an operation, such as `tf_xla`.
+    """An execution mode for a built-in benchmark, such as `tf_xla` (TensorFlow compiled with XLA).
 
-    `builder` names the function or class that sets the mode up, as `module.attribute` within the workload. A
-    mode whose name starts with a framework's prefix needs that framework, in addition to `needs`.
+    `builder` names the function or class that sets the mode up, as `module.attribute` within the
+    workload's package. `needs` lists what the mode requires. A name that starts with `tf`, `torch`
+    or `jax` also makes it require that framework.
     """
 
     name: str
@@ -39,9 +40,10 @@ class Mode:
 
 @dataclass(frozen=True)
 class Operation:
-    """A computation that a workload times, with the sizes and modes in which it runs.
+    """A computation that a workload times, with its input sizes and its implementations (`modes`).
 
-    `task` names a class in the workload's `task` module. Increase `version` when the task changes.
+    `task` names the class, in the workload's `task` module, that prepares the inputs and checks the
+    answer. Increase `version` when that class changes what is measured.
     """
 
     name: str
@@ -67,7 +69,7 @@ class Operation:
 
 @dataclass(frozen=True)
 class Case:
-    """An operation in one mode at one size."""
+    """One built-in benchmark: a computation, a way to run it (such as eager), and an input size."""
 
     workload: str
     operation: Operation
@@ -89,14 +91,14 @@ class Case:
 
     @property
     def task_name(self) -> str:
-        """The case's name without the mode, such as `kalman.filter/small`."""
+        """The case's name without its implementation (such as `jax_jit`), as in `kalman.filter/small`."""
         return f"{self.workload}.{self.operation.name}/{self.size}"
 
     def can_replace(self, other: Case) -> bool:
         """Return whether this case is another way to do the work of `other` in the same framework.
 
-        A `_constant` mode does not count, because it does its work during tracing. Nor does a floor mode,
-        because it does less work.
+        Some execution modes do not count. Modes named `*_constant` compute their result while the
+        graph is traced, and lower bounds such as `matmul_floor` do only part of the work.
         """
         alike = (self.task_name, self.mode.framework) == (other.task_name, other.mode.framework)
         return alike and self != other and not (self.mode.task or self.mode.name.endswith("_constant"))

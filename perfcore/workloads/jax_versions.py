@@ -25,7 +25,7 @@ def start(mode: str) -> None:
 
 
 def traces(step: Step) -> int:
-    """Return the number of programs that XLA compiles in one step. A warm step should compile none."""
+    """Call `step` once, and return how many programs XLA compiled. After warm-up this should be 0."""
     events: list[str] = []
     # The listener stays registered, because no JAX release has a public way to remove a single listener.
     jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))

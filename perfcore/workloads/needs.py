@@ -1,4 +1,4 @@
-"""The packages and programs that a mode requires, checked without importing any of them."""
+"""The packages and programs that a built-in benchmark needs, checked without importing them."""
 
 from __future__ import annotations
 
@@ -48,11 +48,11 @@ def packages_in(folders: Iterable[str]) -> dict[str, str]:
 
 
 class Need(ABC):
-    """A requirement that must be met for a mode to run."""
+    """Something that an implementation (mode) of a benchmark needs, such as a package or compiler."""
 
     @abstractmethod
     def unmet(self, packages: Mapping[str, str]) -> str | None:
-        """Return the reason to skip the mode if this requirement is not met, and otherwise None."""
+        """Return the reason to skip a case if `packages` does not meet this requirement, or else None."""
 
 
 @dataclass(frozen=True)

@@ -52,9 +52,9 @@ def limits(threads: int, device: str) -> dict[str, str]:
 
 
 def limit_threads_and_devices() -> None:
-    """Set the limits in this process's environment, unless the parent process has already set them.
+    """Set the environment variables that limit threads and devices, unless the parent process did.
 
-    In that case the user's own variables may have overridden some limits, and must be kept.
+    The inherited values are kept because they may include the user's own overrides.
     """
     if "PERFCORE_THREADS" not in os.environ:
         os.environ.update(limits(threads(), device()))

@@ -15,9 +15,9 @@ def now() -> float:
 
 @contextmanager
 def not_counted() -> Iterator[None]:
-    """Pause the clock for work that is not part of a first call.
+    """Pause the clock that times a case's first call, to leave out work that should not count.
 
-    Examples are a C++ build, which is cached, and the start of an interpreter.
+    Examples are compiling C++ code, whose result is cached, and starting an interpreter.
     """
     start = now()
     try:

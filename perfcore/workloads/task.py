@@ -1,4 +1,7 @@
-"""The base class of all tasks. A task prepares the inputs for a mode and checks the mode's answer."""
+"""The base class `Task`, which prepares a built-in benchmark's inputs and checks its answer.
+
+One task serves the different implementations of a benchmark, such as those in torch and JAX.
+"""
 
 from __future__ import annotations
 
@@ -31,29 +34,37 @@ class Task(ABC):
 
     @abstractmethod
     def start(self, builder: Callable[..., Any]) -> Step:
-        """Pass the inputs to a mode's builder and return the step.
+        """Set up one implementation of the benchmark, and return the function to time.
 
-        The `first_call` metric is the time of this method plus that of the first step.
+        `builder` creates that implementation from this task's inputs. The `first_call` metric is the
+        time of this method plus that of the first call of the returned function.
         """
 
     @abstractmethod
     def check(self, answer: Any) -> float:
-        """Return the error of a step's answer against the oracle. Raise WrongAnswer if it is too large."""
+        """Return how far `answer`, the timed function's result, is from the reference implementation's.
+
+        Raise WrongAnswer if the difference is too large.
+        """
 
     def check_training(self) -> None:  # noqa: B027 - only operations with state have any
-        """Check the first few steps from a fresh state, then return to the state that is timed."""
+        """Check that a few training steps from the initial state give the right results.
+
+        An implementation must then restore the state in which the case is timed.
+        """
 
     def metrics(self) -> dict[str, Callable[[], float]]:
-        """Return this operation's own metrics, which are added to those that every case has."""
+        """Return this task's extra metrics, such as peak memory, as a function to measure each, by name."""
         return {}
 
 
 def require_close(
     what: str, found: Any, expected: Any, tolerance: float, floor: float = 0, plus: float = 0
 ) -> float:
-    """Return the largest error, relative to max(|expected|, floor) + plus.
+    """Check that the array `found` is close to `expected`, and return the largest relative error.
 
-    Raise WrongAnswer if that error exceeds the tolerance, or if the shapes differ.
+    An element's relative error is |found - expected| / (max(|expected|, floor) + plus). Raise
+    WrongAnswer if any error exceeds `tolerance`, or if the shapes differ.
     """
     found, expected = np.asarray(found, dtype=np.float64), np.asarray(expected, dtype=np.float64)
     if found.shape != expected.shape:

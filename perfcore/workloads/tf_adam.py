@@ -27,7 +27,8 @@ class TrainedVariables:
     def apply(self, gradients: Sequence[Tensor], step_size: Tensor) -> list[Any]:
         """Apply one Adam update. `step_size` must already include the bias correction.
 
-        Both beta powers are 0, so that the fused operation does not apply the correction a second time.
+        TensorFlow's Adam operation would normally apply that correction itself. Passing 0 as its
+        `beta1_power` and `beta2_power` turns that off.
         """
         constants = {
             "beta1_power": 0.0,

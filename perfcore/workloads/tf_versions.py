@@ -75,9 +75,9 @@ def _config() -> Any:
 
 
 def session_step(body: Callable[..., Any], arguments: Sequence[Any]) -> Step:
-    """Build `body` in a new graph, and return a step that runs it with the arguments as feeds.
+    """Build `body` in a new TensorFlow graph, and return a function that runs it on `arguments`.
 
-    The graph is the default graph while the step runs.
+    The returned function makes that graph the default graph while it runs.
     """
     graph = tf.Graph()
     with graph.as_default():
@@ -147,7 +147,7 @@ def saved_and_loaded(traced: Any) -> Callable[..., Any]:
 
 
 def traces(step: Step) -> int:
-    """Return the number of function graphs that one step traces. A warm step should trace none."""
+    """Call `step` once, and return how many graphs TensorFlow traced. After warm-up this should be 0."""
     from tensorflow.python.framework.func_graph import FuncGraph
 
     count = 0

@@ -50,9 +50,10 @@ def saved_and_loaded(module: Any) -> Any:
 
 
 def compiled(function: Any) -> Any:
-    """Return `torch.compile(function)`, with an empty cache unless PERFCORE_COMPILE_CACHE names one.
+    """Return `torch.compile(function)`, using an empty temporary folder as the compiler's cache.
 
-    With a persistent cache, the time of the first call would depend on what had run on the machine before.
+    With a persistent cache, the time of the first call would depend on what had run on the machine
+    before. Set the environment variable PERFCORE_COMPILE_CACHE to a folder to use one anyway.
     """
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = _NAMED_CACHE or _compiler_cache().name
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
@@ -79,7 +80,10 @@ def libtorch_options() -> list[str]:
 
 
 def traces(step: Step) -> int:
-    """Return the number of frames that `torch.compile` compiles in one step. It should be 0 when warm."""
+    """Call `step` once, and return how many Python frames `torch.compile` compiled meanwhile.
+
+    After a warm-up the count should be 0.
+    """
 
     def frames() -> int:
         dynamo = sys.modules.get("torch._dynamo.utils")

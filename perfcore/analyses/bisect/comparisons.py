@@ -86,7 +86,7 @@ class Comparisons(Generic[Point]):
         return self.results[stage, name]
 
     def lines(self) -> dict[str, SearchedLine[Point]]:
-        """Return the state of each case's search."""
+        """Return the state of each case's bisection, keyed by the case's name."""
         return {name: self._line(name, self.axis.points) for name in self._names or [EVERY]}
 
     def stops(self) -> list[Point]:
@@ -114,7 +114,11 @@ class Comparisons(Generic[Point]):
         return [span for span in state.located if span not in self.known("check", name)]
 
     def confirmed(self, name: str, span: Span[Point]) -> CaseResult | None:
-        """Return case `name`'s result from re-measuring `span`, or None unless it confirms a change."""
+        """Return the result that confirmed a change in speed for the case `name`, or None.
+
+        `span` holds the old and the new version or commit. The result is that of the second comparison
+        between them, which is made to check a suspected change.
+        """
         result = self.known("check", name).get(span)
         return result if result and confirms(result.estimate, self.threshold) else None
 
@@ -226,7 +230,10 @@ class Comparisons(Generic[Point]):
         return cases
 
     def _case(self, point: Point, side: ResolvedSide, name: str) -> CaseRef:
-        """Return the named case at a point. Record a problem if the point lacks the case or skips it."""
+        """Return the case `name` as it is defined at the version or commit `point`.
+
+        If the case is missing, skipped or known to fail there, record that as a problem.
+        """
         like = next((cases[name] for cases in self._cases.values() if name in cases), None)
         if like and (point, EVERY) in self.problems:
             return replace(like, preload=False)

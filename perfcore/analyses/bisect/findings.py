@@ -184,8 +184,8 @@ def _was_merged_by(axis: SearchedAxis[Point], merge: Step, step: Step) -> bool:
 def _other_doubts(compared: Comparisons[Point], name: str, line: SearchedLine[Point]) -> Iterator[Step]:
     """Yield the ranges of versions or commits in which the search reached no conclusion for one case.
 
-    Each range is a `Step` whose `reason` says why, for example that the measurement was too noisy. Changes
-    that were located but not confirmed are left out, since `_steps_along` returns those.
+    Each range is a `Step` whose `reason` says why, for example that the measurement was too noisy.
+    A change in speed that was located but not confirmed is left to `_steps_along`.
     """
     axis = compared.axis
     state = line.state
@@ -252,7 +252,7 @@ def _undated(compared: Comparisons[Point], spans: Sequence[Span[Point]]) -> Iter
 
 
 def _moved_extras(compared: Comparisons[Point], spans: Sequence[Span[Point]]) -> Iterator[str]:
-    """Yield a warning for each --with package that could not be kept at one version throughout."""
+    """Yield a warning for each --with package whose version varied during the bisection."""
     ends = (end for span in spans for end in zip(span, compared.sides(span), strict=False))
     used = [(version, side.packages()) for version, side in ends]
     for requirement in compared.axis.common.environment.requirements:

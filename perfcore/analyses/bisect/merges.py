@@ -19,14 +19,14 @@ _UNPAIRED_FACTOR = 1.5
 
 
 def merge_step(merge: Step, within: Sequence[Step], is_settled: bool, threshold: float) -> Step | None:
-    """Return the change in speed to report at a merge commit, or None if its branches explain the change.
+    """Return the change in speed to report at a merge commit, or None if its branches explain it.
 
-    `merge` is the change measured at the merge commit. `within` holds the changes found inside the merged
-    branches. `is_settled` means that those branches were measured from end to end, and that every change in
-    them was confirmed.
+    `merge` is the change measured at the merge commit. `within` holds the changes found inside the
+    merged branches. `is_settled` means that those branches were measured from end to end, and that
+    every change in them was confirmed.
 
-    The merge commit itself is named as the cause only if `is_settled` is true and the change is large. A
-    small change could come from a branch commit that was judged "same".
+    The merge commit itself is named as the cause only if `is_settled` is true and the change is
+    large. A small change might instead come from a branch commit whose effect went undetected.
     """
     assert merge.estimate
     estimates = [each.estimate for each in within if each.estimate]

@@ -22,16 +22,16 @@ class Step(CaseResult):
     - `gone_round` lists the versions or commits in between that could not be measured.
     - `also_changed` gives the old and new versions of other packages that differ.
     - `terms` are the command-line arguments that select the two sides.
-    - `explain` is the `perfcore explain` command for the change, and `question` holds its arguments.
-    - `is_drift` means that the speed changed over a range, but at no single version or commit in it.
+    - `explain` is the `perfcore explain` command for the change. `question` holds its arguments.
+    - `is_drift` means that the speed changed gradually, and not at any single version or commit.
 
     The other fields apply only to commits:
 
     - `subject` is the new commit's subject line.
-    - `merged_by` lists the merge commits that brought it in, earliest first.
-    - `is_merge` means that the new commit is a merge, and that the merged branch was searched without
-      explaining the change.
-    - `merge_itself` means that the whole branch was also ruled out, so the merge commit is the cause.
+    - `merged_by` lists the merge commits that brought the new commit in, earliest first.
+    - `is_merge` means that the new commit is a merge, and that a search of the merged branch found
+      no commit that explains the change.
+    - `merge_itself` means that the whole branch was ruled out, so the merge commit is the cause.
     """
 
     old: str

@@ -28,8 +28,8 @@ from perfcore.timing.policy import SamplingPolicy
 class CaseBlame:
     """The search for the packages that slow one case, given the `result` of comparing the two sides.
 
-    `earlier` maps the packages that were blamed for earlier cases to their slow releases. This search adds
-    the packages that it blames to `earlier`.
+    `earlier` is shared by the searches of all cases. It maps each package blamed so far to its slow
+    releases, and this search adds its own findings to it.
     """
 
     compared: MixtureComparisons

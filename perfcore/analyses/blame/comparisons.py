@@ -66,10 +66,10 @@ class MixtureComparisons:
 
     @property
     def count(self) -> int:
-        """The number of mixtures of old and new packages that were tried.
+        """The number of environments that were tried with some packages old and the others new.
 
-        The count excludes the two original sides, and any mixture with a package version that is
-        neither the old nor the new one.
+        The count excludes the all-old and all-new environments. It also excludes any environment in
+        which a package has a third version, neither its old nor its new one.
         """
         ends = {Mixture(frozenset()), Mixture(frozenset(self.mixtures.upgrade.suspects))}
         used = {each for span, _ in self._results for each in span} | self._broken.keys()

@@ -28,7 +28,7 @@ class ChangedCode:
     def callers_of(self, changes: Sequence[Change]) -> list[Change]:
         """Return the other changed definitions that may call a function in `changes`.
 
-        Only calls to functions whose parameters changed are considered.
+        A function in `changes` counts only if its signature differs between the two versions.
         """
         names = {each.new.short_name for each in changes if each.has_other_parameters}
         return [
@@ -83,8 +83,8 @@ def _suspicion(
 ) -> dict[Change, float]:
     """Return how many seconds slower each changed function got, including its callees.
 
-    Functions that did not run are left out. A changed constant gets the largest value among the functions
-    that mention it.
+    Functions that did not run are left out. A changed constant is assigned the largest slowdown of
+    any function that mentions it.
     """
     grown: dict[Definition, float] = defaultdict(float, dict.fromkeys(ran.values(), 0.0))
     for timed in contrast.path_times:

@@ -40,10 +40,11 @@ class MeasuredPin:
 def measured_pin(
     compared: MixtureComparisons, culprits: Sequence[str], releases: Mapping[str, SlowReleases]
 ) -> MeasuredPin | None:
-    """Return version pins that are confirmed to make the new side faster, or None.
+    """Return package versions that were measured to make the new side faster, or None.
 
-    `culprits` names the packages that cause the slowdown. The first attempt pins each to the fast release
-    that `releases` gives for it, if any. The second attempt pins each to its version on the old side.
+    `culprits` names the packages that cause the slowdown. The first attempt pins each one to the
+    fast release that `releases` suggests for it, if any. If that does not help, the second attempt
+    pins each one to its version on the old side.
     """
     upgrade = compared.mixtures.upgrade
     old = Mixture(frozenset())

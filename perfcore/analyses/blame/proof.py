@@ -1,4 +1,4 @@
-"""The result and report of reverting a package's changed functions to find which cause a slowdown."""
+"""The result and report of reverting changed functions to find the ones that cause a slowdown."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -24,11 +24,12 @@ _MOST_EXCLUDED = 3
 class SlowReleases:
     """The range of a package's releases that are slow.
 
-    `since` is the first slow release. `fixed_in` is the first release that is fast again, if there is one.
-    `result` is the slowdown, measured between the two environments in `span`. `specifier` is a version
-    specifier that excludes the slow releases, and `version` is a release that it allows and that was
-    measured. `unmeasured` lists the releases just before `since` that could not be run, and which may be slow
-    too.
+    - `since` is the first slow release. `fixed_in` is the first that is fast again, if any is.
+    - `span` holds the environments from before and after the slowdown, and `result` compares them.
+    - `specifier`, such as "<2.1", excludes the slow releases. `version` is a measured release that
+      satisfies it.
+    - `unmeasured` lists the releases just before `since` that could not be run. They may be slow
+      too.
     """
 
     since: str
@@ -110,9 +111,9 @@ class ReleaseSearch:
     ) -> SlowReleases:
         """Look for a release that fixes the slowdown, and return `found` with that release added, if any.
 
-        The package's latest release is measured first. If it is fast, the releases between `new` and it are
-        bisected to find the fix. Otherwise the same is tried with the last patch release of the minor version
-        of `new`.
+        The package's latest release is measured first. If it is fast, the releases since `new` are
+        bisected to find the fix. Otherwise the same is tried with the last patch release of `new`, such
+        as 2.1.4 for 2.1.0.
         """
         patches = [each for each in later if each.release[:2] == new.release[:2]]
         for last in dict.fromkeys(each for each in (*later[-1:], *patches[-1:]) if each > new):
@@ -134,9 +135,9 @@ class ReleaseSearch:
         return found
 
     def _first_step(self, points: Sequence[Version], size: float) -> tuple[Version, Version] | None:
-        """Bisect `points` for the first two adjacent versions between which much of a change occurs.
+        """Bisect `points` for the first two adjacent versions that show much of the total change in time.
 
-        `size` is the whole change: the log of the last version's time over the first version's.
+        `size` is that total: log(time of the last version / time of the first version).
         """
         known = {(points[0], points[-1]): size}
         while True:

@@ -22,9 +22,9 @@ _MOST_NAMED = 12
 class Culprit:
     """A package, or another difference between the sides, that was found to change a case's time.
 
-    `result` compares the two environments in `span`, which differ only in this culprit. `together` lists the
-    packages that must change version with it. `only_with` lists the packages whose new versions must be
-    present for the slowdown to appear.
+    `span` holds two environments that differ only in this culprit, and `result` compares them.
+    `together` lists the packages that must change version with it. `only_with` lists the packages
+    whose new versions must be present for the slowdown to appear.
     """
 
     suspect: Suspect

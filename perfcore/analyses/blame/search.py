@@ -64,12 +64,13 @@ class Findings:
 
 @dataclass
 class CulpritSearch:
-    """A search for the causes of one case's slowdown among the `suspects`, such as upgraded packages.
+    """A search for the causes of one case's slowdown among `suspects`, such as upgraded packages.
 
     - `loaded` holds the suspects that the case loads.
-    - `whole` is the result of comparing the original two sides.
+    - `whole` is the result of comparing the old side with the new, with every suspect changed.
     - `suspicion` scores each suspect by how likely it is to be a cause.
-    - The `notable` suspects are measured one at a time, even if a group that contains them shows no change.
+    - `notable` holds the suspects to measure individually, even if changing them together with
+      others made no difference to the speed.
     - `related` returns the suspects that require a given suspect or are required by it.
     """
 
@@ -129,11 +130,11 @@ class CulpritSearch:
         found.cleared -= guilty
 
     def _located(self, bottom: Names, top: Names, searched: Names, found: Findings) -> Iterator[Located]:
-        """Bisect the package upgrades between two environments, and yield the upgrades that change the time.
+        """Bisect the package upgrades between two environments, and yield those that change the time.
 
-        `bottom` and `top` each describe an environment by naming the packages that are at their new versions.
-        Only the packages in `searched` are examined. Those that cause no slowdown are added to
-        `found.cleared`.
+        `bottom` names the packages that are already upgraded in the first environment, and `top` those
+        in the second. Only the packages in `searched` are examined. Those that cause no slowdown are
+        added to `found.cleared`.
         """
         names = self._in_order((top - bottom) & searched, bottom)
         stops = [bottom, *(self.rules.with_needs({*bottom, *names[: at + 1]}) for at in range(len(names)))]
@@ -199,11 +200,11 @@ class CulpritSearch:
         return size > 0 or size < _LARGE_GAIN or (result.verdict == "inconclusive" and may_hold_most)
 
     def _confirmed(self, located: Sequence[Located], top: Names) -> list[Located]:
-        """Measure again the package upgrades that bisection `located`, and return the slow ones.
+        """Measure again each package upgrade that bisection found, and return those that are slower.
 
-        `top` names the packages upgraded in the environment to test in. Each located upgrade is applied
-        there with the other located upgrades reverted. If that shows no slowdown, the two environments
-        between which bisection found it are compared again.
+        The test starts from the environment in which the packages in `top` are upgraded, and reverts
+        all the `located` upgrades there. Each of them is then applied alone. If one shows no slowdown
+        that way, it gets a second test, in the two environments where bisection first found it.
         """
         rest = self.rules.without(top, [each.name for each in located])
         confirmed = []
@@ -233,7 +234,8 @@ class CulpritSearch:
     def _adding(self, name: str, others: Names) -> Ends:
         """Return two mixtures of old and new packages: one before `name` is upgraded, and one after.
 
-        The packages in `others` are new in both, except those that require the new version of `name`.
+        The packages in `others` are upgraded in both mixtures. However, a package whose new version
+        requires the new `name` is upgraded only in the second.
         """
         new = self.rules.with_needs({*others, name})
         return self.rules.without(new, [name]), new

@@ -23,10 +23,10 @@ _MIN_FRACTION_OF_DIFFERENCE = 0.2
 
 
 def loaded_suspects(upgrade: Upgrade, result: CaseResult) -> Names:
-    """Return the names of what differs between the sides and could have caused the slowdown.
+    """Return the names of the differences between the sides that could have caused the slowdown.
 
-    A name stands for a package, or for something else such as the Python version. Packages that the
-    case never imports are left out.
+    A difference is a changed package, or something else such as the Python version. Packages that
+    the case never imports are left out.
     """
     if len(result.loaded) < 2:
         return frozenset(upgrade.suspects)
@@ -41,8 +41,9 @@ def suspicion_of(
     """Profile each side once, and estimate how much of the slowdown each changed package causes.
 
     The result maps a name in `upgrade.suspects` to its added time, as a fraction of the old time.
-    The time that a call path gained is charged to the innermost changed package on the path. A
-    package that calls a function more often than before is also charged for the extra calls.
+    If a call path got slower, the added time is attributed to the innermost changed package on the
+    path. If a package calls a function more often than before, the time of the extra calls is also
+    attributed to that package.
     """
     found: dict[str, float] = defaultdict(float)
 

@@ -122,10 +122,11 @@ class Undoing:
         return shares
 
     def _confirmed(self, groups: Sequence[Group], changed: ChangedCode) -> Proof | None:
-        """Return a proof that these changes cause the slowdown, or None if new measurements disagree.
+        """Measure again to confirm that the code changes in `groups` cause the slowdown.
 
-        Each group of changes is first undone alone, and is dropped if that does not help. The remaining
-        groups are then undone together, and that version is compared with both the new side and the old.
+        Return the evidence, or None if the measurements do not confirm it. Each group is first reverted
+        alone, and is dropped if that gives no speed-up. The remaining groups are then reverted
+        together, and the resulting code is compared with both the new side and the old.
         """
         policy = replace(self.policy, budget=self.policy.budget / 4, goal=Confirmation(len(groups) or 1))
         alone: list[CaseResult] = []

@@ -67,7 +67,10 @@ def compare(
 def compare_sides(
     question: Question, policy: SamplingPolicy, strict: bool = False, shard: tuple[int, int] = (1, 1)
 ) -> Iterator[Comparison]:
-    """Yield the comparison so far, after each pair. The `shard` (K, N) takes every Nth case, from the Kth."""
+    """Compare the two sides, and yield an updated report after each measurement.
+
+    `shard=(K, N)` selects every Nth case, starting with the Kth.
+    """
     specs = question.each_side()
     project = specs[1].project
     snapshot = snapshot_of(project.folder) if project and not project.commit else None

@@ -1,4 +1,4 @@
-"""A comparison's answer in a plain sentence, and the command to try next."""
+"""Summarizes the result of `perfcore compare` in a sentence, and suggests the command to run next."""
 
 import math
 from collections.abc import Iterator

@@ -31,7 +31,8 @@ def with_new_cases(
 ) -> list[CaseResult]:
     """Return the results, after retrying the cases that failed only on the old side.
 
-    Each is compared using the old commit's own copy of the benchmark, or else is reported as new.
+    In the retry, the old side runs the benchmark as it was written at the old commit. If that is
+    not possible, the case is timed on the new side alone and reported as a new benchmark.
     """
     old, new = sides
     lacking = [case for case in cases if case.side == "old" and not case.timed_out]
@@ -69,8 +70,9 @@ def _is_a_file_of(name: str, cases: Iterable[str]) -> bool:
 def _shares(cases: list[CaseResult], wanted: dict[str, CaseRef]) -> int:
     """Return the divisor for the false-positive rate when only the `wanted` cases are measured.
 
-    The multiple-comparison correction divides that rate among the cases measured together. If only
-    2 of 10 `cases` are wanted, each would get 5 times its usual rate, so the result is 5.
+    The multiple-comparison correction splits that rate among the cases measured together. If only
+    2 of 10 `cases` are measured, each would get 1/2 of the rate instead of 1/10. Dividing by 5
+    restores the 1/10, so the result is 5.
     """
     return math.ceil(max(len(cases), len(wanted)) / max(1, len(wanted)))
 

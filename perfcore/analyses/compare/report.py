@@ -155,7 +155,10 @@ class Comparison(Report):
                 yield Paragraph(f"{case.name} failed on the {case.side} side:", code=case.traceback)
 
     def side_blocks(self, more: str = "") -> Iterator[Block]:
-        """Yield text on the two sides and their differences. `more` is appended to its first paragraph."""
+        """Yield report blocks that name the two sides and say how they differ.
+
+        The text `more` is appended to the first paragraph.
+        """
         differences = [(name, old or "none", new or "none") for name, old, new in self.differences()]
         old_name, new_name = (_SIDE_NAMES.get(each.name, each.name) for each in (self.old, self.new))
         sentences = [f"The sides are {old_name} (old) and {new_name} (new)."]
@@ -181,7 +184,7 @@ def _how_measured(timed: list[CaseResult]) -> str:
 
 
 def _cores_used(timed: list[CaseResult]) -> Iterator[str]:
-    """Yield a sentence for each group of cases that ran in the same way, on the same number of cores."""
+    """Yield sentences that say how many cores the cases ran on, and which cases ran as with --plain."""
     groups = defaultdict(list)
     for case in timed:
         if case.cores and not case.lacked_cores:

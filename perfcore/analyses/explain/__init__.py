@@ -31,9 +31,10 @@ def explain(
     switches: Switches | None,
     resolved: Sequence[ResolvedSide] = (),
 ) -> Iterator[Explanation]:
-    """Yield the explanation so far: during the comparison, after each profile, and after any trials.
+    """Yield the updated report as the sides are compared, profiled, and timed with candidate fixes.
 
-    No trials are run if `switches` is None. Pass `resolved` if the question's sides are already resolved.
+    No fixes are tried if `switches` is None. Pass `resolved` if the package versions of the
+    question's sides have already been chosen.
     """
     with policy.answering("explain", question) as policy, SideBatch(policy.timeout, policy.plain) as batch:
         resolved = resolved or resolve(question.each_side())

@@ -22,11 +22,11 @@ _MEASUREMENT = re.compile(
 
 
 def answer_of_call(result: CaseResult, case: CaseRef, build: BuildResult) -> Answer:
-    """Return whether a trial remedy changed the case's return value: "same", "different" or "unchecked".
+    """Return whether a candidate fix kept the case's return value: "same", "different" or "unchecked".
 
-    `result` compares the case with and without the remedy. A built-in case checks its own value against a
-    reference implementation, and fails if the value is wrong. A built-in case that ran therefore needs no
-    further check.
+    `result` compares the case with and without the fix. A built-in case checks its own value
+    against a reference implementation, and fails if the value is wrong. A built-in case that ran
+    therefore needs no further check.
     """
     if differing := [each for each in result.warnings if DIFFERENT_VALUES in each]:
         return "unchecked" if UNSTEADY_VALUES in differing[0] else "different"
@@ -51,9 +51,10 @@ def answer_of_program(base: ResolvedSide, trial: ResolvedSide, case: CaseRef, ti
 
 
 def same_output(usual: Sequence[str], tried: str) -> Answer:
-    """Return whether the `tried` output has every line that all the `usual` outputs share.
+    """Check whether a program prints the same with a possible fix (`tried`) as without it (`usual`).
 
-    Timings and memory sizes in the lines are ignored.
+    Only the lines common to all the `usual` outputs are checked, ignoring timings and memory sizes.
+    Return "same" or "different", or "unchecked" if the lines match but contain no numbers.
     """
     stable = set.intersection(*map(_lines_without_measurements, usual)) - {""}
     if not stable <= _lines_without_measurements(tried):

@@ -31,8 +31,8 @@ _WORTH_SAMPLING = 0.05
 class ProfiledCalls(ProfiledCase):
     """The profiler of a case that is called repeatedly, as opposed to a program that runs once.
 
-    If the sides were compared on one core, they are profiled in alternating turns. Otherwise they are
-    profiled one after the other.
+    If the sides were compared on one core, profiling alternates between them in short batches of
+    calls. Otherwise one side is profiled completely, and then the other.
     """
 
     _traced: Sequence[Profile] = ()
@@ -106,9 +106,10 @@ class ProfiledCalls(ProfiledCase):
         return repeats
 
     def _one_repeat(self, forks: Forks, group: Sequence[Target], first: Sequence[Profile]) -> list[Profile]:
-        """Profile each side in `group` once. `first` holds the first round's profiles, if any.
+        """Profile each side in `group` once, and return the profiles.
 
-        If the first round's times came from the sampling profiler, the tracing profiler is not run.
+        `first` holds the profiles from the first repeat, and is empty during that repeat. If their
+        times came from the sampling profiler, later repeats do not run the tracing profiler.
         """
         traced = not (first and all(each.is_sampled for each in self._traced or first))
         # Two traced calls can show which argument changes. A long case gets only one.
@@ -133,8 +134,8 @@ class ProfiledCalls(ProfiledCase):
     def _samples(self) -> list[Samples]:
         """Sample the stacks of all threads on each side.
 
-        The sides run one after the other. If they alternated, one side's background threads could run during
-        the other side's turn.
+        The sides run one after the other. If they alternated, one side's background threads could run
+        while the other side is being profiled.
         """
         found = []
         uses = []

@@ -63,9 +63,10 @@ def most_grown(contrast: Contrast) -> list[Calls]:
 
 
 def added_seconds(contrast: Contrast) -> dict[Call, float]:
-    """Return, for each caller and callee, the seconds added because the caller calls the callee more often.
+    """Return, for each (caller, callee), the seconds that the slower side spends on extra calls.
 
-    Counts are per call of the caller, so a caller that itself only runs more often adds nothing.
+    Calls count as extra only if each run of the caller makes more of them. So a caller that merely
+    runs more often adds nothing.
     """
     beneath = _times_by_call(contrast)
     before = _counts_on_faster(contrast)
@@ -82,9 +83,10 @@ def added_seconds(contrast: Contrast) -> dict[Call, float]:
 
 
 def new_calls(contrast: Contrast, files: SourceFiles) -> list[NewCall]:
-    """Return the call sites whose extra calls cost the most time on the slower side.
+    """Return the calls that the slower side makes more often than the faster side, costliest first.
 
-    The cost of the extra calls is capped at the measured growth in the time spent inside that callee.
+    A call's cost is the time of its extra executions, but no more than the measured increase in the
+    total time of that call.
     """
     beneath = _times_by_call(contrast)
     costs = {

@@ -29,11 +29,11 @@ _MIN_RETAINED_BYTES = 100
 class Paths:
     """A filter that selects the profiled call stacks whose time is attributed to one slowdown cause.
 
-    A stack is selected if it is in `group` and starts with the functions in `prefix`, unless the
-    next function is in `others`.
+    A stack is selected if it is in the category `group` and starts with the functions in `prefix`,
+    unless the function after the prefix is in `others`.
 
-    `group` is a category of work: a mechanism such as garbage collection, the import of a module,
-    or a native function with many callers. It is None for stacks in no such category.
+    Examples of categories are garbage collection, importing a module, and a native function with
+    many callers. `group` is None for stacks that are in no category.
     """
 
     group: str | Function | None = None
@@ -60,10 +60,11 @@ class UserLine:
 class Cause:
     """A place in the code, such as a function, that accounts for part of a case's time.
 
-    - `share` is its fraction of the time difference between two sides, or of the time of a single side.
-    - `low` and `high` are the ends of the share's confidence interval.
+    - `share` is the fraction of the time difference between two sides that this place accounts for.
+      If only one side was profiled, it is a fraction of that side's time.
+    - `low` and `high` are the ends of the confidence interval of `share`.
     - `path` names the calls that lead to the place.
-    - `paths` selects the call paths whose time is counted in the share.
+    - `paths` is a filter that selects the profiled call stacks whose time counts toward `share`.
     - `line` is the line of the user's code that leads to most of that time.
     """
 
@@ -114,9 +115,10 @@ class Causes:
             self.found = self._listed()
 
     def times_of(self, cause: Cause, path_times: Sequence[PathTime]) -> list[PathTime]:
-        """Return the entries of `path_times` whose call paths belong to a cause.
+        """Return the entries of `path_times` whose time is attributed to `cause`.
 
-        The entries may come from a different profiling run than the one in which the cause was found.
+        Each entry is the time spent in one call stack. The entries may come from a different profiling
+        run than the one in which `cause` was found.
         """
         return [
             each
@@ -290,10 +292,10 @@ def _is_of_user(node: CallNode, caller: CallNode, contrast: Contrast) -> bool:
 def _cause(
     above: list[CallNode], chain: list[CallNode], contrast: Contrast, apart: Sequence[CallNode] = ()
 ) -> Cause:
-    """Return the `Cause` that reports how much of the slowdown lies in the nested calls `chain`.
+    """Return a `Cause` that says how much of the slowdown is spent in the calls in `chain`.
 
-    `above` holds the chain's callers. `apart` holds callees that get a `Cause` of their own, and so
-    are left out of this one.
+    `chain` is a part of a call stack, outermost call first, and `above` holds the calls that lead
+    to it. `apart` holds callees that are reported separately, and are excluded from this `Cause`.
     """
     if chain[1:] and chain[0].function in (THREADS, CHILDREN):
         return _cause([*above, chain[0]], chain[1:], contrast)
@@ -370,9 +372,9 @@ def _growth_sentence(node: CallNode, contrast: Contrast) -> str:
 
 
 def memory_growth(profiles: Mapping[str, Profile]) -> Iterator[Cause]:
-    """Yield a cause for each side whose memory grows with every call.
+    """Yield a `Cause` that reports a memory leak, for each side whose memory grows on every call.
 
-    The cause's share of the time is given as 0, since the time that the growth costs cannot be isolated.
+    The leak is reported as costing no time, because its cost cannot be measured separately.
     """
     for side, profile in profiles.items():
         amounts = [format_bytes(profile.bytes_grown)] if profile.bytes_grown >= _MIN_RETAINED_BYTES else []

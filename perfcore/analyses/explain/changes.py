@@ -97,7 +97,10 @@ class SourceComparison:
         ]
 
     def counterpart_of(self, function: Function) -> Function | None:
-        """Return the matching function that ran on the faster side, which may be in another file or class."""
+        """Return the faster side's version of a function that ran on the slower side, or None.
+
+        The function may have moved to another file or class between the two versions.
+        """
         if function in self._counterparts:
             return self._counterparts[function]
         namesakes = [each for each in self._counterparts.values() if each.name == function.name and each.line]
@@ -107,9 +110,9 @@ class SourceComparison:
     def _blamed(self, stack: Stack) -> Iterator[tuple[Function, _TwoVersions, float]]:
         """Yield the changed functions in a call stack, weighted by how likely each caused the slowdown.
 
-        The main suspect gets weight 1. The search for it starts at the last function in the stack that
-        both sides call about equally often. The suspect is that function if its code changed, or else
-        its nearest changed callee, or else its nearest changed caller.
+        The likeliest gets weight 1. To find it, start at the deepest function that both sides call and
+        that the slower side does not call more often. If its code did not change, take the nearest
+        changed function deeper in the stack, or failing that, the nearest changed caller.
         """
         changed = {at: found for at, each in enumerate(stack) if (found := self._versions(each))}
         divergence = self._contrast.divergence_index(stack)

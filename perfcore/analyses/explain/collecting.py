@@ -29,12 +29,11 @@ _Found = TypeVar("_Found")
 class ProfiledCase(WorkerPool, ABC):
     """A pool of workers that profiles one case on each side. A failing case raises CaseError.
 
-    Profiling can be repeated, and each entry of `repeats` holds one profile per side.
-    `call_seconds`, `builds` and `thread_uses` come from the first repeat, and `thread_uses` may be
-    empty.
+    Each time that the case is profiled, `repeats` gains a list with one profile per side.
+    `call_seconds`, `builds` and `thread_uses` are from the first time. `thread_uses` may be empty.
 
     `compared` is the result of an earlier timing comparison, whose conditions are reused for
-    profiling. Memory growth is normally tracked only for short calls. `leaks` tracks it for all.
+    profiling. Memory growth is tracked only if the case's calls are short, or if `leaks` is true.
     """
 
     # Whether one repeat is enough, and the relative error of a call path's time in that case.

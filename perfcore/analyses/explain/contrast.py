@@ -67,10 +67,10 @@ class Contrast:
         return (old, new) if self.new_is_slower else (new, old)
 
     def divergence_index(self, stack: Stack) -> int:
-        """Return the index in the call path `stack` after which the two sides behave differently.
+        """Return the index of the last function in the call path `stack` that the sides call alike.
 
-        This is the index of the last function that runs on both sides and is not called more often on
-        the slower side. The functions after it are new, or are called more often.
+        That function runs on both sides, and the slower side does not call it noticeably more often.
+        The index is 0 if there is no such function.
         """
         counts = enumerate(map(self.counts, stack))
         return max((at for at, (fast, slow) in counts if 0 < slow <= MORE_OFTEN * fast), default=0)

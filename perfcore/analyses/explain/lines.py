@@ -71,7 +71,7 @@ def costly_lines(
 
 
 def line_blocks(lines: Sequence[CostlyLine], side: str) -> Iterator[Block]:
-    """Yield a paragraph for each function that lists its slowest source lines and their time shares.
+    """Yield one paragraph per function, listing its slowest lines and their percentages of the time.
 
     `side` is text to put after the function's name, such as " on the old side", and may be empty.
     """

@@ -14,7 +14,10 @@ _REPOSITORY = re.compile(
 
 
 def comparison_links(names: Iterable[str], old: SideContents, new: SideContents) -> dict[str, str]:
-    """Return a comparison link for each named package whose metadata gives its repository."""
+    """Return the URL of each named package's old-to-new diff, such as a GitHub compare page.
+
+    A package is left out if its metadata names no repository.
+    """
     found = {}
     for name in names:
         before, after = ((side.installed | side.by_path).get(name) for side in (old, new))

@@ -41,11 +41,11 @@ def _parts_by_path(profile: Profile | None) -> dict[Stack, dict[Place, float]]:
 
 
 def _traced_place(stack: Stack, profile: Profile) -> Iterator[tuple[Place, float]]:
-    """Yield the last place in the user's code on a call path, as `((function, line), 1)`.
+    """Yield the innermost function of the user's code in `stack`, as `((function, line), 1)`.
 
-    The line is where that function calls the rest of the path, or 0 if the tracer did not record it. The 1 is
-    the fraction of the path's time that belongs to the place. Nothing is yielded if the path has no user
-    code.
+    `line` is where that function makes the next call in the stack, or 0 if that was not recorded.
+    The 1 means that all of the stack's time is attributed to this line. Nothing is yielded if the
+    stack has no user code.
     """
     for at in reversed(range(len(stack))):
         if stack[at].owner == "user":

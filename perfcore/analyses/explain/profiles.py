@@ -246,11 +246,12 @@ def native_splits(traced: Mapping[Stack, float]) -> dict[Stack, dict[Stack, floa
 def corrected(
     nodes: Sequence[Sequence[float]], native: Sequence[bool], plain: float, cost: float
 ) -> list[float]:
-    """Return each call tree node's self time with the tracing profiler's overhead removed.
+    """Return the self time of each node of a call tree, without the tracing profiler's overhead.
 
-    `plain` is the total time without tracing. `cost` is the least time that tracing adds to each
-    call or return event. A fixed overhead per event is subtracted first. Tracing also slows the
-    interpreter itself, so the times of Python functions are then scaled down to approach `plain`.
+    `plain` is the total time without tracing. `cost` is an estimate of the time that tracing adds
+    to each call or return. An equal overhead is first subtracted for each such event. Tracing also
+    slows the interpreter itself, so the times of Python functions are then scaled down. Finally,
+    all times are scaled to add up to `plain`.
     """
     traced = sum(node[2] for node in nodes)
     gaps = sum(node[3] for node in nodes)

@@ -1,11 +1,12 @@
-"""Profiling of a program that runs once, either whole or in part.
+"""Profiling of a whole program, or of a section that the program times itself.
 
-Each repeat of the profiling runs each side once under the stack sampler. The program is also run once under
-the tracer, which counts calls, if any of these is true:
+Each side is run under the sampling profiler, once per repeat. Each side is also run once under
+the tracing profiler, which counts calls, if any of these is true:
 
 - The program is short.
 - Two sides are compared, and they do little work apart from start-up and imports.
-- A framework spends much of the time building computation graphs, which only the tracer can explain.
+- A framework spends much of the time building computation graphs, which only the tracing
+  profiler can explain.
 """
 
 import random

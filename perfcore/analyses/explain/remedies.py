@@ -74,10 +74,10 @@ def label_of(values: dict[str, str]) -> str:
 
 
 def known_switches(side: ResolvedSide, profile: Profile, seconds: float, is_alone: bool) -> Iterator[Trial]:
-    """Yield a trial for each setting that is known to help with a symptom seen in the profile.
+    """Yield a candidate fix for each setting that is known to help with a symptom in the profile.
 
-    Settings that change the user's code are offered only if `is_alone`, which means that one side is being
-    explained and not a difference between two.
+    `is_alone` is true if a single side is being explained, rather than a difference between two.
+    Only then are changes to the user's own code suggested.
     """
     settings = side.spec.settings
     signs = _signs_in(profile, side, seconds, is_alone)

@@ -34,10 +34,11 @@ _MAX_WIDTH = 3
 
 @dataclass(frozen=True)
 class RankedCauses:
-    """The causes of a slowdown, or of one side's run time, as found by profiling several times.
+    """What makes a case slower, or where its time goes if there is only one side.
 
-    `contrast` compares the sides' averaged profiles. `causes` holds only the causes whose cost is
-    clearly above zero. `path_times[i]` holds the times of the call paths that make up `causes[i]`.
+    The findings come from profiling several times, and `contrast` compares the averaged profiles.
+    `causes` holds only the causes whose cost is clearly above zero. `path_times[i]` holds the times
+    of the call paths that make up `causes[i]`.
     """
 
     contrast: Contrast

@@ -53,9 +53,9 @@ class Remedy:
 class Explained:
     """The findings of `perfcore explain` for one case.
 
-    Each of the `causes` accounts for a share of the time difference between two sides, or of the
-    total time if there is only one side. For one side, `overhead` is the fraction of the time
-    spent in a framework's own Python code.
+    `causes` lists the places in the code that account for the time difference between two sides.
+    If only one side was profiled, they account for its total time instead, and `overhead` is the
+    fraction of that time spent in the Python code of a framework such as PyTorch.
     """
 
     result: CaseResult

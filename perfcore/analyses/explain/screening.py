@@ -1,6 +1,6 @@
-"""Measures trial changes to a side, such as other settings, against the unchanged side.
+"""Times possible fixes for a slowdown, such as other settings, against the unchanged side.
 
-Each trial is first screened with one pair of runs. Promising trials get more pairs.
+Each fix, called a trial, first gets one quick comparison. Promising ones are measured further.
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ Tried = dict[Trial, CaseResult]
 
 @dataclass(frozen=True)
 class TrialBase:
-    """The unmodified side and case against which possible fixes for a slowdown ("trials") are timed.
+    """The baseline against which possible fixes are timed: the unmodified side and case.
 
     `build` is the result of first setting up and running the case on that side.
     """

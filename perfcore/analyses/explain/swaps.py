@@ -1,4 +1,4 @@
-"""Trials that revert a dependency of the new side to its version on the old side."""
+"""Experiments that revert some of the new side's packages, to see if the slowdown goes away."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -44,9 +44,10 @@ class Swaps:
 
 
 def swaps_in(mixtures: Mixtures, imported: Collection[str]) -> Swaps:
-    """Find the changed packages that a case imports, and say which can be set to their old versions.
+    """Find which of the changed packages that a case imports can be reverted to their old versions.
 
-    The package that the user asked to compare, such as numpy in numpy 1 against 2, is left out.
+    The package that the user asked to compare is left out. For example, numpy is left out when the
+    sides are `numpy==1.26` and `numpy==2.0`.
     """
     upgrade = mixtures.upgrade
     found = Swaps(mixtures)

@@ -25,9 +25,10 @@ class PathTime:
 
 @dataclass
 class CallNode:
-    """A function in the call tree, with its seconds on each side, including those of its callees.
+    """A function in the call tree, with the time spent in it and its callees.
 
-    `native` is the part of the difference, `slow - fast`, that is spent in native code.
+    `fast` and `slow` are the seconds on the faster and the slower side. `native` is the part of
+    their difference that is spent in native code.
     """
 
     function: Function = ROOT
@@ -77,10 +78,11 @@ def renamed(fast: Iterable[Function], slow: Iterable[Function]) -> dict[Function
 
 
 def aligned(fast: Mapping[Stack, float], slow: Mapping[Stack, float]) -> list[PathTime]:
-    """Return both sides' times on the slower side's call paths. Each side's total is preserved.
+    """Map the faster side's times onto the slower side's call paths, and return both times per path.
 
-    Releases add and drop wrappers, so paths are matched by the functions that both sides have. Time on a path
-    that no longer exists is assigned to its nearest remaining caller.
+    Each side's total is preserved. Releases add and remove wrapper functions, so paths are matched
+    by the functions that both sides have. If only the faster side has a path, its time goes to the
+    nearest caller that the slower side also has.
     """
     moved = renamed(_functions(fast), _functions(slow))
     shared = {moved.get(function, function) for function in _functions(fast)} & set(_functions(slow))

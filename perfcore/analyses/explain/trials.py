@@ -190,10 +190,10 @@ class Trials:
         )
 
     def _screened(self, trials: Sequence[Trial]) -> Tried:
-        """Measure each trial with one pair of processes, and return the trials that failed or look faster.
+        """Time each candidate fix (`Trial`) briefly, and return those that fail or seem to save time.
 
-        If the new side is faster than the old, the aim is to explain the speedup. The trials that look slower
-        are then returned instead of those that look faster.
+        If the new side is faster than the old, the aim is to find the change that undoes the speedup.
+        The candidates that seem to add time are then returned instead of those that seem to save it.
         """
         results = self.base.screen(trials)
         way = 1 if self.is_gain else -1
@@ -225,9 +225,10 @@ class Trials:
                 self._helped[trial] = result
 
     def _promising_ratio(self) -> float:
-        """Return the time ratio below which a trial's first result is worth confirming.
+        """Return the time ratio (with a candidate fix / without it) below which the fix looks promising.
 
-        The ratio is well below 1, since a result from one pair of processes can be off by a few percent.
+        Promising fixes are measured again. The limit is well below 1, since the first, quick
+        measurement can be off by a few percent.
         """
         if not self.ratio:
             return 0.9
@@ -246,10 +247,11 @@ def _screen_groups(base: TrialBase, groups: Sequence[Group]) -> list[float | Non
 
 
 def _fastest_mode(screened: Mapping[Trial, CaseResult], present: CaseRef) -> list[Trial]:
-    """Return the trial of the fastest other implementation (mode) of a case, as a list of one.
+    """Return the fastest of a case's alternative implementations, as a list of one item.
 
-    The list is empty if no mode ran. Among modes that are about equally fast, prefer the one whose name is
-    most like that of the `present` case, since switching to it needs the least change.
+    `screened` maps each alternative to its measured result. The list is empty if none of them ran.
+    If several are about equally fast, prefer the one whose name is most like that of the `present`
+    case, since switching to it needs the least change.
     """
     ratios = {trial: result.ratio for trial, result in screened.items() if result.ratio}
     equals = [trial for trial in ratios if ratios[trial] <= _AS_GOOD * min(ratios.values())]
@@ -258,10 +260,10 @@ def _fastest_mode(screened: Mapping[Trial, CaseResult], present: CaseRef) -> lis
 
 
 def _share(with_trial: float, ratio: float) -> float:
-    """Return the fraction of the difference between the sides that a trial removes.
+    """Return the fraction of the time difference between the sides that a candidate fix removes.
 
-    `with_trial` is the new side's time with the trial over its time without. `ratio` is the new side's time
-    over the old side's.
+    `with_trial` is the new side's time with the fix divided by its time without the fix. `ratio` is
+    the new side's time divided by the old side's.
     """
     return (1 - with_trial) / (1 - 1 / ratio)
 

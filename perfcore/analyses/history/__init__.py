@@ -62,9 +62,11 @@ class RunOptions:
 def run_history(
     project: BenchmarkedRepository, commits: Sequence[str], options: RunOptions, patterns: Sequence[str]
 ) -> Iterator[HistoryReport]:
-    """Benchmark the commits, compare any framework releases that they ran on, and build the site.
+    """Benchmark the commits, and build the results website.
 
-    The report is yielded once, at the start, and is filled in as the work goes on.
+    If the commits were benchmarked on several releases of a framework, such as torch, those
+    releases are also compared with each other. The report is yielded once, at the start, and is
+    filled in as the work goes on.
     """
     require_own_folder(project.site)
     report = HistoryReport(CommitGraph(project.repository, commits), commits)
@@ -94,7 +96,7 @@ def _has_a_value(run: SeriesRun, commits: Sequence[str]) -> bool:
 
 
 def measure_history(project: BenchmarkedRepository, report: HistoryReport, options: RunOptions) -> None:
-    """Measure the report's commits one environment at a time, so that only one has to fit on the disk."""
+    """Measure the report's commits, one environment at a time to limit the use of disk space."""
     commits = report.commits
     sources = project.sources()
     question = project.results, options.machine, commits, [each.name for each in sources], options.shard
@@ -181,8 +183,8 @@ def _measure_series(run: SeriesRun, commits: list[str], first: str, options: Run
 def _needing_files(history: StoredHistory, commits: list[str]) -> list[str]:
     """Return the commits that need a result file of their own.
 
-    A commit needs one if it can change a measured value, if it has a file already, or if it is at either end
-    of the range.
+    A commit needs one if its changes could affect a benchmark, if it already has a file, or if it
+    is at either end of the range `commits`.
     """
     asked = set(commits)
     parents = {commit: next(history.graph.ancestors(commit), None) for commit in commits}

@@ -80,7 +80,10 @@ def _culprits(pair: CommitPair, run: SeriesRun) -> list[Culprit]:
 
 
 def _conclusion(culprits: list[Culprit], pair: CommitPair) -> tuple[str, str]:
-    """Return the cause in words, and the start of the patch that undoes it, if there is one."""
+    """Return a description of a slowdown's cause, and a patch that undoes it ("" if there is none).
+
+    A long patch is truncated.
+    """
     sentences = [each.sentence() for each in culprits if not _is_the_project(each, pair)]
     proofs = [each.proof for each in culprits if each.proof]
     for proof in proofs:

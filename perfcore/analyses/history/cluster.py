@@ -1,4 +1,7 @@
-"""Running a history's shards on a Dask cluster, each in a copy of the repository."""
+"""Benchmarks a range of commits on a Dask cluster.
+
+The commits are split into batches (shards), and each batch runs in a copy of the repository.
+"""
 
 import math
 import os
@@ -23,9 +26,10 @@ _MAX_BYTES = 1e9
 
 @dataclass(frozen=True)
 class ClusterRun:
-    """A request to run on a cluster: the scheduler's `address`, and each shard's command line.
+    """A request to split `perfcore run` among the machines of a cluster.
 
-    `arguments` are passed to `perfcore run`, which runs in the worker's copy of `folder`.
+    `address` is the address of the cluster's scheduler. Each machine runs `perfcore run` with
+    `arguments`, in its own copy of `folder`.
     """
 
     address: str

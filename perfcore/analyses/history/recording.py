@@ -42,11 +42,11 @@ class Outcome:
 def record(
     history: StoredHistory, outcomes: Sequence[Outcome], installed: Mapping[str, Notes], words: Sequence[str]
 ) -> None:
-    """Write the outcomes to their commits' result files.
+    """Write each measurement in `outcomes` to the result file of its commit.
 
-    A measured ratio is stored as that ratio times the value of its anchor, the commit that it was compared
-    with. The anchor's value is read at the time of writing, since another perfcore process may have changed
-    it.
+    If a commit was timed against a reference commit, its stored value is the measured ratio times
+    the value of the reference. That value is read just before writing, since another perfcore
+    process may have changed it.
     """
     by_commit = defaultdict(list)
     for each in outcomes:

@@ -1,4 +1,7 @@
-"""The history of a script in a repository with no asv.conf.json. It is stored in `.perfcore/` there."""
+"""Benchmarking a script at each commit of a repository that has no asv.conf.json.
+
+The results are stored in the repository's `.perfcore/` folder.
+"""
 
 import json
 import os
@@ -125,7 +128,10 @@ class ScriptRepository(BenchmarkedRepository):
     def _listed(
         self, side_at: Callable[[str], ResolvedSide], commits: Sequence[str]
     ) -> tuple[list[CaseRef], set[str]]:
-        """Return the selected cases and all case names, at the newest commit where the script imports."""
+        """Return the cases that the user selected, and the names of all the script's cases.
+
+        Both come from the newest commit at which the script can be imported.
+        """
         reasons = []
         for commit in commits[::-1][:_LISTING_ATTEMPTS]:
             with SideBatch() as batch:

@@ -1,4 +1,4 @@
-"""Describes what to measure across commits: the cases, the environments and each commit's side."""
+"""Describes what to measure across commits: the cases, and the environment for each commit."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -17,9 +17,10 @@ from perfcore.timing.plans import CaseRef, case_named
 class HistoryCase:
     """A case that is measured at each commit of a history.
 
-    `slot` says where its result is stored in a commit's result file. `figures` does the same for
-    any extra values that are measured with it, such as call counts. `known` describes how to run
-    the case. If `known` is None, the case is looked up by name among each commit's own cases.
+    - `slot` says where its result is stored in a commit's result file.
+    - `figures` says where any extra measurements are stored, such as call counts.
+    - `known` describes how to run the case. If it is None, the case is looked up by name in the
+      benchmarks of each commit.
     """
 
     name: str
@@ -40,9 +41,10 @@ class HistoryCase:
         return self.slot, *self.figures
 
     def among(self, listed: Mapping[str, CaseRef]) -> CaseRef:
-        """Return this case's entry in a side's `listed` cases, with `self.timeout` as its default timeout.
+        """Find this case in `listed`, the cases that a side offers, and return that entry.
 
-        If the case is not listed, return a placeholder, so that the worker can say why it is missing.
+        An entry with no timeout is given `self.timeout`. If the case is not listed, return a
+        placeholder, so that the worker can say why the case is missing.
         """
         like = case_named(self.name, listed)
         return replace(like, timeout=like.timeout or self.timeout)
@@ -78,10 +80,10 @@ class Series:
 
 @dataclass(frozen=True)
 class SeriesSource:
-    """A named environment for measuring commits, which is not set up until `open` is called.
+    """The name of an environment in which commits can be measured, and a function that sets it up.
 
-    `open(commits)` may need to build the environment. It returns a context manager that provides
-    the `Series` for measuring those commits.
+    `open(commits)` builds the environment if necessary. It returns a context manager that provides
+    the `Series` object that measures those commits.
     """
 
     name: str

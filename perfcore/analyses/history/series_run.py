@@ -105,7 +105,7 @@ class SeriesRun:
         }
 
     def store_pairs(self, pairs: Sequence[CommitPair], policy: SamplingPolicy) -> None:
-        """Time each pair's new commit against its old commit, and store the new commit's value."""
+        """Run each (old commit, new commit) comparison in `pairs`, and store the new commit's result."""
         for results in self.sides.compared(pairs, policy):
             outcomes = [self._outcome(pair, result) for pair, result in results.items()]
             self._store([outcome for outcome in outcomes if outcome])
@@ -113,8 +113,8 @@ class SeriesRun:
     def _next_pairs(self, due: Due) -> Iterator[CommitPair]:
         """Yield the pairs of commits to compare in the next batch.
 
-        A commit is left for a later batch if it may depend on an earlier commit in this batch. It may need
-        that commit as the reference to be timed against, or it may be able to reuse that commit's value.
+        A commit waits for a later batch if it may need the result of an earlier commit in this batch,
+        either to be timed against that commit or to reuse its result.
         """
         planned: dict[HistoryCase, CommitPair] = {}
         for commit, cases in due.items():

@@ -117,7 +117,7 @@ class CaseHistory:
             yield line[::-1]
 
     def _searched(self, line: list[str]) -> SearchState[Commit]:
-        """Search one branch's commits, `line`, for changes in the case's stored values.
+        """Search the case's stored results for changes in speed along `line`, the commits of one branch.
 
         Nothing is measured. The returned state says which further comparisons the search needs.
         """

@@ -30,11 +30,11 @@ class StepSearch:
     def run(self, retry_at: Collection[str], stops_there: bool = False) -> None:
         """Confirm each suspected change in speed and narrow it to one commit, until nothing is left to do.
 
-        A suspected change is checked by comparing the commits at its two ends directly. If an earlier check
-        found no change, it is repeated only if the later of those commits is in `retry_at`.
+        A change that is suspected between two commits is checked by timing them against each other. A
+        check that found no change before is repeated only if its newer commit is in `retry_at`.
 
-        With `stops_there`, the search ignores changes after the newest commit in `retry_at`. It also ignores
-        gradual changes (drifts).
+        If `stops_there` is true, the search ignores gradual changes, and any change after the newest
+        commit in `retry_at`.
         """
         run = self.series_run
         order = run.history.graph.order

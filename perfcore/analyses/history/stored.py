@@ -33,9 +33,10 @@ class StoredHistory:
     _files_when_cached: int = -1
 
     def entry(self, commit: str, slot: Slot) -> Entry:
-        """Return a commit's stored entry for the case in `slot`, or a NaN entry if there is none.
+        """Return a commit's stored result for one case, or a NaN entry if there is none.
 
-        asv itself stores NaN for a case that it did not run, so callers can treat both alike.
+        `slot` identifies the case in the commit's result file. asv itself stores NaN for a case that
+        it did not run, so callers can treat both alike.
         """
         return self.files.entry(commit, slot) or Entry(math.nan)
 
@@ -102,9 +103,11 @@ class StoredHistory:
     ) -> list[str]:
         """Return a few reference commits ("anchors") to time `commit` against, the best first.
 
-        An anchor must have a stored result that is not `outdated` and was not derived from the result
-        of `commit`. The best anchor is the one that the nearest measured commit used. Commits of
-        similar speed thus share one anchor, and errors do not accumulate from each commit to the next.
+        `slot` identifies the benchmark. An anchor must have a stored result for it that was not derived
+        from the result of `commit`, and must not be in `outdated`.
+
+        The first choice is normally the anchor that the nearest measured commit was timed against.
+        Commits of similar speed thus share one anchor, and errors do not add up from commit to commit.
         """
 
         def can_be_anchor(each: str) -> bool:
@@ -132,10 +135,10 @@ class StoredHistory:
         return list(dict.fromkeys(filter(can_be_anchor, near)))
 
     def add_checks(self, commit: str, slot: Slot, checks: Mapping[str, Any]) -> None:
-        """Store the results of direct comparisons with earlier commits beside the commit's value.
+        """Add the results of comparisons with earlier commits to one benchmark's record at `commit`.
 
-        The key "check" is for a comparison with the previous commit, and "drift" for one with a much earlier
-        commit.
+        `slot` identifies the benchmark. In `checks`, the key "check" holds a comparison with the
+        previous commit, and "drift" holds one with a much earlier commit.
         """
         with self.files.changing(commit):
             if pairing := self.pairing(commit, slot):
@@ -159,8 +162,8 @@ class StoredHistory:
     def _aligned(self, commit: str, slot: Slot) -> Pairing | None:
         """Return a commit's stored record with its value recomputed, or None if the value is up to date.
 
-        The value is a measured ratio times the value of a reference commit (the anchor). It is out of date if
-        the anchor's value has changed.
+        The value was computed as `ratio * value of a reference commit`, where the ratio comes from
+        timing the two commits together. It is out of date if the reference commit's value has changed.
         """
         moved = None
         scale = None

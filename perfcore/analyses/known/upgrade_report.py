@@ -98,7 +98,7 @@ class UpgradeReport(Report):
 
     @property
     def is_mapped(self) -> bool:
-        """Whether both sides state all their versions, and perfcore has measured every version change."""
+        """Whether both sides give exact versions, and perfcore has measured the releases that differ."""
         is_open = not all((*self.old.versions.values(), *self.new.versions.values()))
         if is_open or self.old.newest or self.new.newest:
             return False

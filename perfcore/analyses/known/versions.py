@@ -1,4 +1,8 @@
-"""Matching versions to measured releases, and pairing up the versions of two sides."""
+"""Works out which package versions a side has, to look up their known slowdowns.
+
+Versions are matched to the releases that perfcore has measured, and the old side's versions are
+paired with the new side's.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,14 +49,14 @@ def _locked_versions(slowdown: Slowdown, framework_versions: Sequence[Version]) 
 
 
 def can_slow(slowdown: Slowdown, versions: StatedVersions) -> bool:
-    """Return whether `versions` includes the framework on which the slowdown was measured."""
+    """Return whether `versions` has an entry for the framework that a known slowdown affects."""
     return (slowdown.framework or slowdown.package) in versions
 
 
 def measured_as(package: str, version: Version) -> Version:
-    """Return the measured release that has the same minor version as `version`, or else `version` itself.
+    """Return the release whose stored measurements stand in for `version`, or else `version` itself.
 
-    perfcore measures the last patch of each minor release.
+    perfcore measures only the last patch of each minor release, so 2.3.4 would stand in for 2.3.1.
     """
     release = release_near(package, str(version))
     return Version(release.version) if release else version
@@ -105,7 +109,7 @@ class VersionChange:
 
     @property
     def is_mapped(self) -> bool:
-        """Whether the versions belong to two different minor releases, both measured by perfcore."""
+        """Whether the old and new versions are in different minor releases, and perfcore has timed both."""
         mapped = mapped_versions(self.package)
         ends = (measured_as(self.package, each) for each in (self.old, self.new))
         return self.spans_releases and all(each in mapped for each in ends)

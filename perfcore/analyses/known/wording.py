@@ -58,7 +58,10 @@ def slowdown_count(count: int) -> str:
 
 
 def version_note(package: str, version: Version) -> str | None:
-    """Return a sentence on how a version relates to the measured ones, or None if it was itself measured."""
+    """Return a note saying that perfcore has no timings for this exact version, or None if it has.
+
+    The note names a nearby version that was measured.
+    """
     mapped = mapped_versions(package)
     measured = measured_as(package, version)
     if measured < mapped[0]:
@@ -79,7 +82,10 @@ def any_framework() -> str:
 
 
 def open_version_errors(title: str, versions: StatedVersions) -> list[str]:
-    """Return an error message for each framework that the side `title` requires with no version."""
+    """Return an error message for each framework that a side requires without giving its version.
+
+    `title` is the side's name in the messages.
+    """
     return [
         f"{title} does not say which version of {package} it has. Add {package}==VERSION to the side, "
         "or give its lock or its installed environment."

@@ -1,4 +1,4 @@
-"""Running a survey's jobs on this machine."""
+"""Running the comparisons of `perfcore survey` on this machine, in batches called jobs."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime

@@ -1,4 +1,8 @@
-"""Planning a survey's comparisons. Planning installs nothing and uses no network, so all shards agree."""
+"""Planning the comparisons that `perfcore survey` runs.
+
+Planning installs nothing and uses no network, so that every machine that runs a part (a shard)
+of the survey computes the same plan.
+"""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -70,9 +74,10 @@ class Job:
 
 
 def jobs_for(axis: Axis[str], patterns: Sequence[str], modes: bool = True) -> list[Job]:
-    """Return a survey's jobs, for cases whose names are known without installing anything.
+    """Return the batches of comparisons that `perfcore survey` must run on the sides in `axis`.
 
-    The jobs are ordered so that only a few environments are needed at a time.
+    It must be possible to list the cases without installing anything. The batches are ordered so
+    that only a few environments are needed at a time.
     """
     pairs: dict[tuple[str, str], list[tuple[str, str]]] = {}
     skips: dict[str, tuple[tuple[str, str], ...]] = {}
@@ -134,9 +139,9 @@ def _environment(side: SideSpec) -> object:
 def _pairs_along(axis: Axis[str], pythons: dict[str, str | None]) -> Iterator[tuple[str, str]]:
     """Yield the (old, new) pairs of sides on which to compare one case.
 
-    `neighbours` gives the basic pairs, such as (A, B) and (B, C). In a chain of sides with the same
-    Python and settings, each is also compared with the first, which adds (A, C). `pythons` maps
-    each side that can run the case to its Python version.
+    Neighbouring sides are compared, such as (A, B) and (B, C). If consecutive sides have the same
+    Python and settings, each is also compared with the first of them, which adds (A, C).
+    `pythons` maps each side that can run the case to its Python version.
     """
     anchors: dict[str, str] = {}
     for old, new in neighbours({point: axis.sides[point] for point in pythons}):
@@ -159,7 +164,7 @@ def _between_modes(cases: Sequence[CaseRef]) -> list[tuple[str, str]]:
 
 
 def variants(names: Sequence[str], options: SurveyOptions) -> list[tuple[str, str]]:
-    """Return (baseline, case) for each selected case of a script, other than the baseline itself.
+    """Return a (baseline, other) tuple of case names for each selected case except the baseline.
 
     The baseline is the case that --relative-to names, or else the first selected case.
     """

@@ -38,11 +38,11 @@ class SurveyRecord(Report):
 
     @abstractmethod
     def add(self, batch: Batch) -> None:
-        """Add a finished job's ratios to the record."""
+        """Add the time ratios from a finished batch of comparisons to this record."""
 
 
 class StoredSurvey(SurveyRecord):
-    """A survey whose ratios are stored in this machine's results folder, from which the website is built."""
+    """A run of `perfcore survey` that saves its results in this machine's folder, for the website."""
 
     def __init__(self, sides: Sequence[SideSpec], options: SurveyOptions, policy: SamplingPolicy) -> None:
         if options.relative_to:
@@ -93,11 +93,11 @@ class StoredSurvey(SurveyRecord):
         self._measured += sum(row.pairs > 0 for row in batch.ratios)
 
     def _widened_to_earlier(self, link: Link) -> Ratio:
-        """Return the ratio in `link`, with a wider interval if it contradicts the stored ratio.
+        """Return the time ratio just measured in `link`, made less certain if an earlier run disagrees.
 
-        If the two confidence intervals do not overlap, the new one is widened to cover both. They can
-        disagree when the stored ratio's measurements were not reused for the new one, because they
-        are no longer cached or came from another machine.
+        If the new and the stored confidence intervals do not overlap, the new one is widened to cover
+        both. This can happen when the earlier run's measurements could not be reused, because they are
+        no longer cached or came from another machine.
         """
         row = link.row
         stored = self._links.get((link.old, link.new))
@@ -131,7 +131,7 @@ class StoredSurvey(SurveyRecord):
 
 
 class PrintedSurvey(SurveyRecord):
-    """A survey whose ratios are printed and not stored."""
+    """A survey (a batch of comparisons) whose results are printed and not stored."""
 
     def __init__(self, sides: Sequence[SideSpec], options: SurveyOptions, policy: SamplingPolicy) -> None:
         if any(

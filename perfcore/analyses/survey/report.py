@@ -60,10 +60,11 @@ def printed_blocks(results: Mapping[tuple[str, ...], CaseResult]) -> Iterator[Bl
 
 
 def _variant_rows(base: str, results: list[CaseResult]) -> Iterator[list[str]]:
-    """Yield table rows for the case `base` and each case compared with it, lowest ratio first.
+    """Yield table rows for the case `base` and each case compared with it, fastest first.
 
-    Each time shown is the base's mean time multiplied by the case's ratio to the base. Raw times
-    could be in a different order, because the machine's speed varies between comparisons.
+    The time shown for a case is the mean time of `base`, multiplied by the measured ratio of that
+    case to `base`. Raw times are not shown: the machine's speed varies between comparisons, so raw
+    times could rank the cases differently from the ratios.
     """
     times = [result.old_value for result in results if result.old_value]
     itself = [CaseResult(name=base, verdict=None, estimate=Estimate(1))] if times else []

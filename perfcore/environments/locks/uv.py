@@ -71,7 +71,7 @@ class UvLock(Lock):
     def _set_project(self, folder: VersionedPath) -> None:
         """Select the project in `folder` as the one to install.
 
-        If there is none, as can happen at a workspace's root, use the workspace's dependency groups.
+        The root of a uv workspace may have no project. Then only its dependency groups are available.
         """
         self._project = next((each for each in self._entries if self._folder(each) == folder), {})
         if self._project:

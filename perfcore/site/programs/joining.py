@@ -133,10 +133,10 @@ def _edited_source(
 def _edits(
     part: SourcePart, module: WorkloadModule, kept: Collection[SourcePart], names: Mapping[TopLevelName, str]
 ) -> Iterator[Edit]:
-    """Yield the text edits that adapt one statement, `part`, to a standalone program.
+    """Yield the text edits needed to copy the statement `part` into a standalone program.
 
-    The edits rename its references as given by `names`. They also remove its nested statements,
-    such as methods, that are not in `kept`.
+    Each top-level name that the statement uses is replaced by its new name in `names`. Nested
+    statements, such as methods, are removed unless they are in `kept`.
     """
     yield from part.edits
     yield from (Edit(each.start, each.end, names[each.target]) for each in part.references)

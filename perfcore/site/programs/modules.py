@@ -84,10 +84,11 @@ def module_named(name: str) -> "WorkloadModule":
 
 
 class WorkloadModule:
-    """One module of a workload, split into parts.
+    """One module of a built-in workload, split into its top-level statements.
 
-    `defining` maps each top-level name to the part that defines it. `always_run` has the parts that define no
-    name, such as setting an environment variable. They are included whenever any part of the module is.
+    `defining` maps each top-level name to the statement that defines it. `always_run` holds the
+    statements that define no name, such as one that sets an environment variable. A generated
+    program that uses anything from this module includes all of `always_run`.
     """
 
     def __init__(self, name: str) -> None:

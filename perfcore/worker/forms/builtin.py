@@ -1,6 +1,6 @@
-"""Loads perfcore's built-in benchmarks (`perfcore.workloads`) from the perfcore commit being measured.
+"""Loads perfcore's built-in benchmarks (`perfcore.workloads`) from the commit being measured.
 
-The only entry of `CaseSpec.arguments` is the workload's version.
+For these cases, `CaseSpec.arguments` holds only the version number of the benchmark.
 """
 
 from __future__ import annotations

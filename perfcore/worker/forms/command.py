@@ -50,7 +50,7 @@ class CommandForm(ProgramForm):
 def _side_variables() -> dict[str, str]:
     """Return the environment variables with which to run a shell command on this side.
 
-    Their PATH makes `python` and the project's console scripts run with the side's interpreter.
+    PATH is set so that `python` and the project's console scripts use the side's interpreter.
     """
     programs: dict[str, list[str]] = {}
     for name in ("python", "python3"):

@@ -1,6 +1,6 @@
-"""Loads each %timeit of a notebook as a case. All the code before a %timeit runs as that case's setup.
+"""Loads each %timeit of a notebook as a case, with all the code before it as the setup.
 
-The only entry of `CaseSpec.arguments` is the encoded `Invocation`.
+`CaseSpec.arguments` has one entry: a serialized `Invocation`, which says how to run the file.
 """
 
 from __future__ import annotations
@@ -36,7 +36,10 @@ class _Reached(BaseException):
 
 class NotebookForm(Form):
     def load(self, spec: CaseSpec) -> Any:
-        """Run the notebook up to its first %timeit, once. That code is part of the setup of every case."""
+        """Run the notebook's code before its first %timeit, which is setup that all its cases share.
+
+        Only the first call of this method runs the code.
+        """
         if self._module is None:
             invocation = Invocation.of(spec)
             assert invocation.notebook

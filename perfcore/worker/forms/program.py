@@ -1,7 +1,8 @@
-"""Times a whole program, and the sections of code that the program times itself ("stretches").
+"""Times a whole program, and any sections of it that its own code already times.
 
-A whole program is timed from the start of its interpreter to its exit. The only entry of `CaseSpec.arguments`
-is the encoded `Invocation`.
+Such a section, for example the code between two `time.time()` calls, is called a stretch. The
+whole program is timed from the start of its interpreter to its exit. `CaseSpec.arguments` has
+one entry: the encoded `Invocation`, which says how to start the program.
 """
 
 from __future__ import annotations

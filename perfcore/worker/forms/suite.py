@@ -1,7 +1,7 @@
 """Loads asv benchmarks as cases. asv-runner discovers the benchmarks and sets them up.
 
-`CaseSpec.arguments` has three entries: the path of the other side's suite (if the sides run different files),
-the folder of asv-runner, and the folder of Pympler.
+`CaseSpec.arguments` has three entries: the path of the other side's suite (if the sides run
+different files), and the folders from which to import the packages asv-runner and Pympler.
 """
 
 from __future__ import annotations

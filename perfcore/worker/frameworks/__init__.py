@@ -85,8 +85,8 @@ class FrameworkHooks:
         - `tracing`: the function builds or compiles a graph.
         - `entry`: the function calls a graph.
         - `hashing`: the function hashes a tensor.
-        - `handover`: the function belongs to a mechanism, but its callees do not.
-        - `untraced`: the function belongs to a mechanism only while no graph is being built.
+        - `handover`: the function's own time counts towards its mechanism, but its callees' does not.
+        - `untraced`: its time counts towards its mechanism only while no graph is being built.
         """
         return function
 

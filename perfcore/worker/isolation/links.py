@@ -1,6 +1,7 @@
-"""Copy-on-write for a mirror, which is a worker's private copy of the user's folders.
+"""Copy-on-write for a worker's private copy of the user's folders (the "mirror").
 
-Until a file is copied, the mirror holds a placeholder for it: a symlink to the original.
+Each file in the mirror starts as a symlink to the original, called a placeholder. It is
+replaced by a real copy before it is written to.
 
 This module is also loaded into measured programs, so it keeps its imports to a minimum.
 """
@@ -32,10 +33,11 @@ def is_placeholder(mirror: str, path: str) -> bool:
 
 
 def open_folder(mirror: str, folder: str) -> list[str]:
-    """Create `folder` as a real folder under `mirror`, with a symlink to each entry of the original.
+    """Recreate `folder` inside the worker's private copy, `mirror`, filled with symlinks.
 
-    The new folder replaces any symlink to the original folder. Return the original paths of the entries,
-    except for those that are symlinks themselves.
+    Each symlink stands for one entry of the original folder. If the copy of `folder` was itself a
+    symlink, it becomes a real folder. Return the paths of the original entries, except for those
+    that are symlinks.
     """
     try:
         names = os.listdir(folder or os.sep)
@@ -104,10 +106,10 @@ class Guard:
 
     @classmethod
     def install(cls) -> None:
-        """Install the audit hook that protects the user's original files in this process.
+        """Install the audit hook that stops this process from writing to the user's original files.
 
-        The environment variable PERFCORE_MIRROR names the folder with the worker's private copy of the files.
-        A forked process may have inherited the hook already. That hook is then pointed at the new folders.
+        The hook uses the worker's private copy of those files, in the folder named by PERFCORE_MIRROR.
+        If a forked process has inherited the hook, it is updated to use this worker's copy.
         """
         if not cls._installed and sys.version_info >= (3, 8):
             cls._installed = cls()

@@ -60,7 +60,7 @@ class Mirror(WrittenTree):
         links.copy_up(self.folder, path)
 
     def add_bytecode(self, tree: str) -> None:
-        """Copy the `.pyc` files that earlier runs saved in the folder `tree` into this copy of the files."""
+        """Copy into this mirror of the user's files the `.pyc` files that earlier runs saved in `tree`."""
         for path in stamps_in(tree):
             package = os.path.dirname(os.path.dirname(self.folder + path))
             if path.endswith(".pyc") and os.path.realpath(package) == package:

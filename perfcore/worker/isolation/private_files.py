@@ -92,7 +92,7 @@ class PrivateFiles:
         return re.sub(pattern, moved, text) if roots else text
 
     def changes(self) -> list[str]:
-        """Return the paths written since the last `keep` or `reset`, except for bytecode."""
+        """Return the paths written since `keep()` or `reset()` was last called, ignoring `__pycache__`."""
         changed = [*self._folders.changes(), *self._temporary.changes()]
         return [path for path in changed if "__pycache__" not in path]
 

@@ -1,5 +1,6 @@
-"""The metrics of a case, with one module for each entry of `perfcore.results.metrics.METRICS_BY_NAME`.
+"""The metrics of a case, with one module for each entry of `results.metrics.METRICS_BY_NAME`.
 
-Each module defines `read(case: BuiltCase) -> MetricValue`, which is called once per fork, after the first
-call. The exception is `time`, which is measured repeatedly in short batches of calls ("turns").
+Each module defines `read(case: BuiltCase) -> MetricValue`, which is called once in each forked
+worker, after the case's first call. The exception is `time`, which is measured repeatedly in
+short batches of calls.
 """

@@ -16,11 +16,11 @@ _MIN_PART_BYTES = 2_000_000
 
 
 class _ForkStart:
-    """The sizes, in bytes, that a fork needs in order to count the imports in its peak memory.
+    """The sizes, in bytes, from which a forked process estimates the peak memory of its imports.
 
-    The imports ran in the parent process, so the fork's own peak omits them. `resident` is the
-    fork's initial resident size. `excess` is the parent's peak size minus its size at the fork.
-    Their sum estimates the peak during the imports.
+    The imports ran in the parent, so the child's own peak omits them. `resident` is the child's
+    initial resident size. `excess` is how far the parent's peak exceeded its size at the fork. The
+    estimate is their sum.
     """
 
     resident = 0

@@ -82,10 +82,10 @@ class SampleReader:
     def samples(
         self, records: Iterable[Any], pid: int, spans: Sequence[tuple[float, float]] | None
     ) -> Samples:
-        """Summarize where the process `pid` spent its time within the given (start, end) `spans`.
+        """Summarize where the process `pid` spent its time, from a sampling profiler's `records`.
 
-        If `spans` is None, use the samples taken inside timed calls. If `pid` is 0, use all the samples of
-        the process that ran longest.
+        `spans` lists the (start, end) time ranges to include. If it is None, include the samples taken
+        while the case was being called. If `pid` is 0, use every sample of the longest-running process.
         """
         every = [self._sample(*record) for batch in records for record in batch]
         if not pid:

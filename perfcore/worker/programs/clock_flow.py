@@ -45,9 +45,9 @@ _NOTHING: Values = frozenset()
 
 @dataclass(frozen=True)
 class SourcePoint:
-    """A position in a program's source, next to a function call or to the body of a block.
+    """A position in a program's source, just before or just after a function call or a block's body.
 
-    The position is immediately after that code if `after` is true, and immediately before it otherwise.
+    `node` is that call or block, and `after` says which of the two positions is meant.
     """
 
     node: ast.AST
@@ -377,10 +377,10 @@ class ClockFlow(ast.NodeVisitor):
     visit_AsyncFor = visit_While = visit_For
 
     def _visit_condition(self, test: ast.AST, loop: ast.AST | None) -> None:
-        """Visit the condition `test` of an `if` or `while`, and mark the durations in it that can end a loop.
+        """Visit the condition of an `if` or `while`, and mark any elapsed time in it that can end a loop.
 
-        `loop` is the loop that the condition can end, or None. A duration is marked by setting its `loop_end`
-        to the last line of `loop`.
+        An example is `while time() - start < 5`. `loop` is the loop that the condition can end, or
+        None. The mark is the attribute `Span.loop_end`, which is set to the last line of `loop`.
         """
         self._deciding = loop is not None
         for each in self.visit(test):

@@ -29,7 +29,7 @@ class Contents:
     - `works` is true if running the file does something worth timing, beyond definitions and setup.
     - `only_imports` is true if the file has imports, but no definitions or assignments.
     - `unused` lists the functions and classes that the file defines but never uses.
-    - `steps` lists the unused functions that perfcore suggests the user time, as in `bench.py:f`.
+    - `steps` lists the unused functions to suggest to the user as benchmarks, as in `bench.py:f`.
       It is empty if `works` is true and the file uses any of its own definitions.
     """
 
@@ -82,9 +82,9 @@ def refusal(file: str, contents: Contents) -> str:
 def _prepares(statement: ast.stmt, needed: set[str], read: set[str], defined: dict[str, ast.stmt]) -> bool:
     """Return whether a top-level statement is only preparation, and not work worth timing.
 
-    The file defines some functions that it never calls. A statement is preparation if it computes data for
-    those functions, or if it configures a library. `needed` holds the names that the uncalled functions read.
-    `read` holds the names that the top-level code reads.
+    Preparation configures a library, or computes data for functions that the file defines but never
+    calls. `needed` holds the names that those functions read, and `read` holds the names that the
+    top-level code reads.
     """
     if is_main_guard(statement):
         return False

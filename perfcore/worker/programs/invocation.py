@@ -62,9 +62,10 @@ class Notebook(Message):
 class Invocation(Message):
     """A description of how to run a program.
 
-    The program is the file at `CaseSpec.path`, unless `module`, `command` or `notebook` is set. `name` is the
-    name of the whole-program case, `folder` is the working directory, and `stdin` is the path of the input
-    file. With `must_work`, a file that only defines things is rejected.
+    The program is the file at `CaseSpec.path`, unless `module`, `command` or `notebook` is set.
+    `name` names the case that times the whole program, `folder` is the working directory, and
+    `stdin` is the path of the input file. If `must_work` is true, a file is rejected if it only
+    defines functions or classes and does no work worth timing.
     """
 
     name: str

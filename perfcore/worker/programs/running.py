@@ -51,14 +51,14 @@ class RunFailed(Exception):
 class ProgramRun:
     """The timings of one run of a program, and the report that `program_main` wrote.
 
-    If the program ended with `os._exit`, there is no report, and the report's fields keep their defaults.
+    If the program ended with `os._exit`, there is no report, and its fields keep their defaults.
 
-    - `inside` is the wall time from the program's first line to its exit. `imports` is the part spent
-      importing.
+    - `inside` is the wall time from the program's first line to its exit. `imports` is the part
+      spent importing.
     - `overhead` is the time spent in the `Stopwatch` calls that perfcore inserted.
     - `own_seconds` is the CPU time that perfcore took to start the program and write the report.
-    - `spans` holds the (start, end) times of each section that the process `pid` timed itself. They are
-      recorded only when the sampling profiler is on.
+    - `spans` holds the (start, end) times of the sections that the program times with its own clock
+      calls, in the process `pid`. They are recorded only when the sampling profiler is on.
     - `raised` is the class name of the uncaught exception, if there was one.
     - `bad_descriptor` is true if that exception was EBADF, as when standard input cannot be read.
     """

@@ -21,11 +21,11 @@ STOPWATCH = "_perfcore_stopwatch"
 class _Total:
     """The accumulated timings of one section of a program.
 
-    `began` holds the starting clock readings of each execution in progress.
+    `began` holds the clock readings at the start of each execution in progress.
 
-    A section inside a helper function can be timed for just one chain of calls to that helper.
-    `missing_calls` counts the calls in that chain that are not on the stack now. The section is
-    timed only while the count is 0.
+    Timing can be restricted to one call path, such as only when `main` calls `train` and `train`
+    calls the function that contains the section. `missing_calls` counts the calls of that path that
+    are not in progress now, so the section is timed only while it is 0.
     """
 
     def __init__(self, name: str, is_local: bool, calls: int, by_timeit: bool) -> None:
@@ -44,14 +44,14 @@ class _Total:
 
 
 class Stopwatch:
-    """A timer for sections of a program. The instrumented program calls it where a section starts or ends.
+    """A timer that an instrumented program calls at the start and end of each timed section.
 
-    Each call passes a number that identifies the place in the source. `events[number]` lists what happens
-    there, as (kind, index into `stretches`) pairs. The stopwatch's own overhead is excluded from the
-    sections, and is summed in `own_seconds`.
+    `stretches` lists the sections. Each call passes a number that identifies a place in the source,
+    and `events[number]` lists what happens there, as (kind of event, index of the section). The
+    stopwatch's own overhead is excluded from the sections, and is summed in `own_seconds`.
 
-    A tracer can set the callbacks `on_start` and `on_end`. A sampler can set `keeps_spans` to record when
-    each execution of a section began and ended.
+    A tracing profiler can set the callbacks `on_start` and `on_end`. A sampling profiler can set
+    `keeps_spans` to record when each execution of a section began and ended.
     """
 
     def __init__(

@@ -20,14 +20,14 @@ _IMPORTS_CLOCK = re.compile(rb"\b(?:import|from)\b.*\b(?:time|timeit|datetime)\b
 
 @dataclass(frozen=True)
 class Stretch:
-    """A section of code that a program times itself, from any point in `starts` to any point in `ends`.
+    """A section of code that a program times with its own timer, as between two `time.time()` calls.
 
-    `within` restricts the section to certain call sites: it is timed only while all of those calls are in
-    progress. If `starts` and `ends` are empty, `within` includes a call of `timeit`, and the section is the
-    statement that `timeit` runs.
+    It runs from any point in `starts` to any point in `ends`, and counts only while all the call
+    sites in `within` are on the stack. If `starts` and `ends` are empty, `within` includes a call
+    of `timeit`, and the section is the statement that `timeit` runs.
 
-    If `per_pass` is true, perfcore reports the mean time of one execution instead of the total. This is
-    needed where faster code may run more often, as in a loop that runs until a deadline.
+    If `per_pass` is true, perfcore reports the mean time of one execution instead of the total.
+    This is needed where faster code may run more often, as in a loop that runs until a deadline.
     """
 
     name: str

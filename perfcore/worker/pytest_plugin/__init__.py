@@ -1,4 +1,6 @@
-"""The plugin through which a worker drives pytest 7 or later. Only the `pytest_suite` form imports it.
+"""The plugin through which a worker drives pytest 7 or later.
+
+Only the loader of pytest suites, `forms.pytest_suite`, imports it. Its modules are:
 
 - `configuring` starts pytest without the features that would distort a timing.
 - `collecting` lists the tests.

@@ -62,10 +62,10 @@ class Retracing:
         return True
 
     def describe(self, name: str, owner: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        """Record the arguments of the call that most recently made the framework trace the function `name`.
+        """Record the arguments of the latest call that made the framework trace the function `name`.
 
-        `owner` is the object that caches the compiled function. If every trace has a different owner, the
-        function is being recreated.
+        `owner` is the object that caches the compiled function. A different owner on every trace shows
+        that the program keeps creating the function anew instead of reusing it.
         """
         trace = self._traces[name][-1]
         self._seen.append(owner)

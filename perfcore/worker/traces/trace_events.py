@@ -19,7 +19,7 @@ _RUNS = "TfrtCpuExecutable::ExecuteHelper"
 
 
 def spans_in(record: Callable[[str], None]) -> list[ProfilerSpan]:
-    """Call `record` with a temporary folder, and return the spans in the trace files that it writes there."""
+    """Call `record` to write profiler traces to a temporary folder, and return their timed events."""
     events = []
     with tempfile.TemporaryDirectory() as folder:
         record(folder)
@@ -31,7 +31,7 @@ def spans_in(record: Callable[[str], None]) -> list[ProfilerSpan]:
 
 
 def _spans(events: list[Any]) -> Iterator[ProfilerSpan]:
-    """Convert trace events to spans. The events must be sorted by thread and then by start time."""
+    """Convert trace events, which must be sorted by thread and then by start time, to `ProfilerSpan`s."""
     has_operators = any("hlo_op" in each.get("args", ()) for each in events)
     for event, following in zip(events, [*events[1:], None]):
         name = event["name"]

@@ -25,10 +25,10 @@ _RUN_LENGTH = 1000
 
 
 def spans_in(record: Callable[[str], None], formats: Sequence[str]) -> list[ProfilerSpan] | None:
-    """Call `record` with a temporary folder, and return the spans in the trace files that it writes there.
+    """Call `record` with a temporary folder, and return the timed events in the traces that it writes.
 
-    `formats` lists the modules that may define the XSpace protobuf. Return None if none of them can be
-    imported.
+    `formats` lists the modules that may define XSpace, the protobuf message of such a trace file.
+    Return None if none of them can be imported.
     """
     for name in formats:
         with suppress(ImportError):

@@ -1,6 +1,7 @@
-"""The tasks of `control_flow`. A mode's builder takes n, and its step returns the three counters.
+"""The tasks of the `control_flow` workload, which count the FizzBuzz categories among n integers.
 
-The counters are fizz (multiples of 2 only), buzz (multiples of 3 only) and fizzbuzz (multiples of both).
+Each implementation takes n and returns the function to time. That function returns three
+counts: fizz (multiples of 2 only), buzz (multiples of 3 only) and fizzbuzz (multiples of both).
 """
 
 from __future__ import annotations

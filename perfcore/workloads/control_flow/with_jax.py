@@ -32,7 +32,7 @@ def count(n: Tensor, zero: Tensor) -> Tensor:
 
 
 def fizzbuzz(n: Tensor) -> Tensor:
-    """Count with boolean masks in each iteration, which for scalars is cheaper than branching."""
+    """Return the FizzBuzz counts. Adding booleans to the counters is cheaper in JAX than branching."""
 
     def body(i: Tensor, counters: Any) -> Any:
         fizz, buzz, both = counters
@@ -43,7 +43,10 @@ def fizzbuzz(n: Tensor) -> Tensor:
 
 
 def accumulate(n: Tensor) -> Tensor:
-    """Count in matrices, with a real branch so that each iteration adds to at most one matrix."""
+    """Run the FizzBuzz loop with a matrix in place of each of the three counters.
+
+    It branches with `lax.switch`, so each iteration adds to at most one matrix.
+    """
 
     def add_to(which: int, counters: Any) -> Any:
         return [each + 1 if at == which else each for at, each in enumerate(counters)]
@@ -56,7 +59,11 @@ def accumulate(n: Tensor) -> Tensor:
 
 
 def fizzbuzz_from_masks(n: Tensor) -> Tensor:
-    """Count a fixed-size block of indices at a time, because under jit no array's length may depend on n."""
+    """Count the FizzBuzz matches among the integers below `n`, using boolean masks.
+
+    The integers are processed in fixed-size blocks, because under jit no array's length may depend
+    on `n`.
+    """
 
     def body(block: Tensor, totals: Any) -> Any:
         # The indices are unsigned because an unsigned remainder is the cheapest.

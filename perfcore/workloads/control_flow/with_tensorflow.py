@@ -14,8 +14,8 @@ from perfcore.workloads.tf_versions import Tensor, function, saved_and_loaded, s
 def count(n: Tensor, zero: Tensor) -> Tensor:
     """Run the FizzBuzz loop up to n, with each counter starting at `zero`.
 
-    The loop is a `while` because XLA would treat the length of a `tf.range` as a constant. It uses `tf.equal`
-    because on TensorFlow 1.x `==` compares tensors by identity.
+    The loop is a `while` because XLA would compile a loop over `tf.range(n)` for one fixed n. It
+    uses `tf.equal` because on TensorFlow 1.x `==` compares tensors by identity.
     """
     i = tf.constant(0)
     fizz, buzz, both = zero, zero, zero
@@ -98,7 +98,10 @@ def vectorized(n: np.int32) -> Step:
 
 
 def traced_constant(n: np.int32, jit: bool = False) -> Step:
-    """Return a step whose graph holds only the answer: n is a Python number, so tracing runs the loop."""
+    """Return a function to time whose TensorFlow graph is only a constant.
+
+    `n` is converted to a Python int, so the whole loop runs once, while the graph is traced.
+    """
     length = int(n)
 
     def folded() -> Tensor:

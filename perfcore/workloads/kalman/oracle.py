@@ -1,6 +1,6 @@
-"""The reference log likelihood, in float64.
+"""The float64 reference for the log likelihood that the Kalman filter benchmarks compute.
 
-`parameters` holds the noise variance r, the prior variance s and the length scale l.
+In these functions, `parameters` holds the noise variance, prior variance and length scale.
 """
 
 from __future__ import annotations

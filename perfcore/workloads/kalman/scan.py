@@ -26,10 +26,11 @@ class Algebra(NamedTuple):
 
 
 class Stretches(NamedTuple):
-    """Summaries of equally long stretches of observations. Only b and eta have a row for each stretch.
+    """Summaries of equally long segments of consecutive observations, for a parallel Kalman filter.
 
-    Given the state x before a stretch, the state after it is N(A x + b, C), and the stretch's likelihood is
-    exp(z + ηᵀx - xᵀJx / 2).
+    Given the state x before a segment, the state after it is N(A x + b, C), and the segment's
+    likelihood is exp(z + ηᵀx - xᵀJx / 2). All segments share A, C and J, whereas `b` and `eta` (η)
+    have one row per segment.
     """
 
     A: Any
@@ -69,9 +70,11 @@ def log_likelihood(algebra: Algebra, y: Any, r: Any, A: Any, prior: Any) -> Any:
 
 
 def _join(algebra: Algebra, i: Stretches, j: Stretches) -> tuple[Stretches, Any]:
-    """Join each stretch in i to the stretch in the same row of j, which follows it in time.
+    """Merge the summaries of neighbouring blocks of observations, row by row.
 
-    Return the joined stretches, and the amount that joining adds to the sum of all z.
+    Each row of `i` summarizes a block, and the same row of `j` summarizes the block that follows.
+    Return the merged summaries, and the amount that merging adds to the constant part of the log
+    likelihood (z in `Stretches`), summed over all rows.
     """
     T = algebra.transpose
     coupling = algebra.identity + i.C @ j.J

@@ -1,6 +1,8 @@
-"""The tasks of `kalman`. A mode's builder takes `Inputs` and returns the step.
+"""Sets up and checks the benchmarks of the `kalman` workload.
 
-The step returns the log likelihood L. For the `gradient` operation, it returns L and its three derivatives.
+Each implementation supplies a function that takes `Inputs` and returns the function to time.
+The timed function returns the log likelihood. In the `gradient` benchmark, it also returns the
+derivatives of the log likelihood with respect to the three parameters.
 """
 
 from __future__ import annotations

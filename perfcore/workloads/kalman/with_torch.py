@@ -56,7 +56,10 @@ class LogLikelihood(torch.nn.Module):  # type: ignore[misc]
 
 
 def absorb(system: Tuple[Tensor, ...], observed: Tensor, m: Tensor, P: Tensor, L: Tensor) -> Any:
-    """Update the filter with one observation. `torch.compile` gets only this, as it would unroll a loop."""
+    """Update the Kalman filter with one observation.
+
+    Only this function is passed to `torch.compile`, which would unroll a loop over observations.
+    """
     r, A, prior, H = system
     m = A @ m
     P = A @ (P - prior) @ A.t() + prior

@@ -8,9 +8,10 @@ from perfcore.workloads.keras.task import KerasLibrary
 
 
 def imported(back_end: str) -> Callable[[], KerasLibrary]:
-    """Import Keras with the given back end, and return a function that gives its `KerasLibrary`.
+    """Import Keras with the given back end, and return a function that makes its `KerasLibrary`.
 
-    Keras chooses its back end when it is first imported. The import is not timed as part of the first call.
+    Keras chooses its back end when it is first imported. Importing it here, and not in the returned
+    function, keeps the import out of the time of the benchmark's first call.
     """
     os.environ["KERAS_BACKEND"] = back_end
     keras = importlib.import_module("keras")

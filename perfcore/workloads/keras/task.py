@@ -1,4 +1,4 @@
-"""The tasks of `keras`. A mode's builder returns a `KerasLibrary`, and all modes share the other code."""
+"""The Keras benchmarks, which run the same code on every back end by way of a `KerasLibrary`."""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
-"""The L2HMC loss as TensorFlow's original benchmark computed it, for any framework.
+"""The loss function of the L2HMC sampler, written to work with any framework.
 
-The loops are unrolled, and both the forward and the backward trajectory are run for every chain.
+It follows TensorFlow's own L2HMC benchmark: the loops are unrolled, and both the forward and
+the backward trajectory are computed for every Markov chain.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""The target distribution, and all the random inputs in float32. No framework draws random numbers."""
+"""The inputs of the L2HMC benchmark: the distribution to sample, and all random numbers.
+
+NumPy generates the random numbers, in float32. The frameworks being timed generate none.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +42,10 @@ def split(parameters: Any) -> tuple[Network, Network, Any]:
 
 
 class Draws:
-    """The random inputs. One stream gives the masks, weights, initial positions and each step's noise."""
+    """The random inputs of the L2HMC benchmark, all from one seeded generator.
+
+    They are the masks, the initial weights and positions, and the noise for each training step.
+    """
 
     def __init__(self, seed: int, leapfrogs: int, chains: int) -> None:
         self.stream = np.random.RandomState(seed)
@@ -52,8 +58,9 @@ class Draws:
     def noise(self) -> tuple[Array, Array]:
         """Return the normal and the uniform random numbers for one training step.
 
-        The normals are a fresh sample z and four momenta: forward and backward for the chains x, then for z.
-        The uniforms choose the direction for x, the direction for z, and whether x's proposal is accepted.
+        A step moves two sets of points: the Markov chains' positions x, and fresh random points z.
+        The five normal arrays are z, the forward and backward momenta of x, and those of z. The three
+        uniform arrays choose the direction of x, the direction of z, and whether x's move is accepted.
         """
         normals = self.stream.standard_normal((5, *self.x.shape))
         uniforms = self.stream.random_sample((3, len(self.x)))

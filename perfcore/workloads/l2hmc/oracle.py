@@ -1,4 +1,8 @@
-"""The reference training step in float64, with the potential's gradient ∇U = x P written out."""
+"""A float64 reference implementation of the L2HMC training step, for checking answers.
+
+The gradient of the potential energy U is computed from its formula, ∇U = x P, where P is the
+precision matrix.
+"""
 
 from __future__ import annotations
 

@@ -1,8 +1,12 @@
-"""The tuned L2HMC loss, for any framework. It gives the same numbers with one trajectory loop, not four.
+"""An optimized version of the L2HMC sampler's training loss, for any framework.
 
-The chains x and the samples z are stacked, and each point runs only in its chosen direction. The gradient ∇U
-is written out as P x, and each network's layers are packed into three matrix products. Points are columns
-here, so that the long axis is the one that is vectorized.
+The plain loss runs four simulation loops: forward and backward, for the Markov chains x and for
+fresh random points z. This version gets the same numbers from one loop. It stacks x and z into
+one array, and moves each point only in the direction that was chosen for it.
+
+The energy's gradient is computed directly as `P @ x`, where P is the precision matrix. Each
+network's layers are packed into three matrix products. Each point is a column, so that
+vectorization runs along the many points instead of their few coordinates.
 """
 
 from __future__ import annotations
@@ -69,7 +73,11 @@ def loss(
         return net.S_scale * op.tanh(S), T, op.exp(net.Q_scale * op.tanh(Q))
 
     def moved(old: Tensor, s: Tensor, r: Tensor) -> Tensor:
-        """Return old exp(s) + r going forward, or (old - r) exp(s) going backward, where s is negated."""
+        """Scale and shift `old` for points that move forward, and undo that for those moving backward.
+
+        Forward, the result is `old * exp(s) + r`. Backward, it is `(old - r) * exp(s)`, and the
+        caller has already negated `s`.
+        """
         return (old - back * r) * op.exp(s) + ahead * r
 
     def kick(x: Tensor, v: Tensor, J: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:

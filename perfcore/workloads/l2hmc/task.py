@@ -1,7 +1,9 @@
-"""The task of `l2hmc`. A mode's builder takes `Draws` and returns an `L2hmcSampler`.
+"""The `l2hmc` benchmark, which times one training step of an L2HMC sampler.
 
-The step is timed on the first step's inputs with a learning rate of 0, so every operation runs but the
-parameters do not change. Learning is checked separately, with the real rate.
+Each implementation provides a function that takes `Draws` and returns an `L2hmcSampler`.
+
+Every timed call gets the same inputs and a learning rate of 0, so every operation runs but the
+parameters do not change. A separate check uses the real rate to verify that the sampler learns.
 """
 
 from __future__ import annotations

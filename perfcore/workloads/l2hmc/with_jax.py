@@ -80,9 +80,9 @@ class JaxJitSampler(JaxEagerSampler):
 
 
 class JaxTunedSampler(JaxJitSampler):
-    """A sampler that uses the stacked loss, with all parameters in one vector.
+    """A sampler that uses the optimized loss in `stacked.py`, with all parameters in one vector.
 
-    The loop is not unrolled, so XLA compiles only one leapfrog step.
+    The loop over leapfrog integration steps is not unrolled, so XLA compiles its body only once.
     """
 
     def _values(self) -> list[Array]:

@@ -91,7 +91,10 @@ class TorchCompiledSampler(TorchEagerSampler):
 
 
 class TorchTunedSampler(L2hmcSampler):
-    """A sampler that uses the stacked loss, with all parameters in one vector."""
+    """A hand-optimized sampler, which keeps all its parameters in one flat tensor.
+
+    It uses `stacked.loss`, a faster way to compute the same loss.
+    """
 
     def __init__(self, draws: Draws) -> None:
         self.flat = Flat(flattened(draws.parameters))

@@ -1,4 +1,7 @@
-"""The interface that each mode's agent implements. Its inputs and outputs are NumPy arrays."""
+"""The interface shared by all implementations of the actor-critic agent.
+
+An agent's inputs and outputs are NumPy arrays.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +29,11 @@ class Agent(ABC):
         """Return the action for one observation s, given the standard normal noise e."""
 
     def batches(self, rows: Array, stream: np.random.RandomState, updates: int) -> Iterator[Any]:
-        """Yield the batches for `update`, in float32: s, a, c, d, s′ and three arrays of noise."""
+        """Yield one random batch from the replay buffer `rows` for each of `updates` training updates.
+
+        A batch is a list of float32 arrays: states, actions, costs, done flags, next states and three
+        arrays of noise.
+        """
         for _ in range(updates):
             batch = rows[stream.randint(0, len(rows), BATCH)]
             columns = [batch[:, part] for part in (S, A, C, D, AFTER)]
@@ -34,9 +41,10 @@ class Agent(ABC):
 
     @abstractmethod
     def update(self, batch: Any, rates: Rates) -> Array:
-        """Train on a batch. Return the losses of the critic, the actor, x and y, followed by λ and α.
+        """Train on a batch, and return four losses followed by the Lagrange multipliers λ and α.
 
-        The Lagrange multipliers are λ = min(exp(x), 1) and α = exp(y). All six values are computed before the
+        The multipliers are λ = min(exp(x), 1) and α = exp(y), where x and y are trained parameters.
+        The losses are those of the critic, the actor, x and y. All six values are computed before the
         last Adam step.
         """
 

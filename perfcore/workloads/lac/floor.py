@@ -1,4 +1,7 @@
-"""A lower bound on an update's time: only its matrix products, by NumPy's BLAS into preallocated arrays."""
+"""A lower bound on the time of one training update, found by doing only its matrix products.
+
+The products use NumPy's BLAS, and write into preallocated arrays.
+"""
 
 from __future__ import annotations
 

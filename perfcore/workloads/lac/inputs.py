@@ -1,4 +1,7 @@
-"""The seeded random streams and the initial weights. No framework draws random numbers."""
+"""The seeded random number generators and the initial weights.
+
+All random numbers come from NumPy, so that every framework gets the same ones.
+"""
 
 from __future__ import annotations
 
@@ -15,10 +18,11 @@ RATES = (3e-4, 1e-4, 1e-4)
 
 
 class Weights(NamedTuple):
-    """The agent's weights, as lists of arrays.
+    """The weights of the actor-critic agent, as lists of arrays.
 
-    `actor` holds W1, b1, W2, b2, W3, b3, W4, b4. `critic` holds Vs, Va, c1, V2, c2. `multipliers` holds x and
-    y, the logarithms of the Lagrange multipliers λ and α.
+    `actor` holds the matrix and bias of four dense layers: W1, b1, ..., W4, b4. `critic` holds Vs,
+    Va, c1 for its first layer (a state matrix, an action matrix and a bias) and V2, c2 for its
+    second. `multipliers` holds x and y, the logarithms of the Lagrange multipliers λ and α.
     """
 
     actor: list[Array]

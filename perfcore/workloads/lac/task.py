@@ -1,7 +1,10 @@
-"""The tasks of `lac`. A mode's builder takes the initial weights and returns an `Agent`.
+"""Sets up and checks the benchmarks of `lac`, a reinforcement learning workload.
 
-`update` and `cycle` are timed with every learning rate at 0, so that each call does all the work and returns
-the same numbers. Learning is checked separately, with the real rates.
+Each implementation supplies a function that takes the initial weights and returns an `Agent`.
+
+The `update` and `cycle` benchmarks are timed with every learning rate at 0, so that each call
+does all the work and returns the same numbers. Learning is checked separately, with the real
+rates.
 """
 
 from __future__ import annotations
@@ -39,14 +42,20 @@ _MOVE_TOLERANCES = {
 
 @lru_cache(maxsize=None)
 def warm_run(seed: int) -> oracle.ReferenceRun:
-    """Return the reference run after its warm-up steps. It is cached, so copy it before advancing it."""
+    """Return a training run of the reference implementation that has finished its warm-up steps.
+
+    The object is cached, so copy it before running more steps.
+    """
     run = oracle.ReferenceRun(seed)
     run.interact(_WARM_UP)
     return run
 
 
 def moves(networks: Sequence[Sequence[Array]], first: Weights) -> list[float]:
-    """Return the distance moved, Σ|θ - θ₀|, for the actor, the critic and their two targets."""
+    """Return how far each network's weights θ have moved from their initial values θ₀, as Σ|θ - θ₀|.
+
+    The `networks` are the actor, the critic, the target actor and the target critic.
+    """
     return [
         sum(float(np.abs(np.asarray(now, np.float64) - then).sum()) for now, then in zip(network, start))
         for network, start in zip(networks, [first.actor, first.critic] * 2)
@@ -146,7 +155,8 @@ class CycleTask(_AgentTask):
 class TrainTask(_AgentTask):
     """A task that times a whole training run.
 
-    Rounding makes a `full` run diverge from the oracle, so its check is that the agent has reduced the cost.
+    At the size `full`, rounding errors grow too large for a comparison with the reference result.
+    The check is then only that the agent has learned to reduce its cost.
     """
 
     def __init__(self, size: str, seed: int) -> None:
@@ -199,7 +209,7 @@ class TrainTask(_AgentTask):
 
 
 class ProductsTask(Task):
-    """The task of the `matmul_floor` mode, whose answer is the list of matrix products."""
+    """A task that does only the matrix products of a training update, as a lower bound on its time."""
 
     def __init__(self, size: str, seed: int) -> None:
         super().__init__(size, seed)

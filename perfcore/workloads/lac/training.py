@@ -1,4 +1,7 @@
-"""The training loop that every mode follows: act, step the environment, sample batches, update."""
+"""The reinforcement learning loop that all implementations of this workload share.
+
+The loop picks an action, steps the environment, samples batches and updates the agent.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,10 @@ def decayed_rates(cycle: int, cycles: int) -> Rates:
 
 
 class Training:
-    """An agent with its environment, its random streams and a replay buffer that keeps every row."""
+    """A reinforcement-learning run: the agent, its environment, random generators and replay buffer.
+
+    The buffer never discards a transition.
+    """
 
     def __init__(self, agent: Agent, seed: int, capacity: int) -> None:
         self.agent = agent
@@ -32,12 +38,16 @@ class Training:
         self.observation = self.environment.reset()[0]
 
     def move_to(self, run: Any) -> None:
-        """Copy the state of the environment, the buffer and the random streams from a reference run."""
+        """Copy the simulation state, replay buffer and random generator states from the reference `run`."""
         self.rows[: len(run.rows)] = run.rows
         self.rewinder(run)()
 
     def rewinder(self, run: Any) -> Callable[[], None]:
-        """Return a function that resets the environment, buffer length and streams to `run`'s state now."""
+        """Take a snapshot of `run`, and return a function that resets this object to that snapshot.
+
+        The snapshot covers the simulated environment, the length of the replay buffer and the states
+        of the random generators.
+        """
         states = [stream.get_state() for stream in run.streams]
         levels, t, count = run.levels.tolist(), run.t, len(run.rows)
 
@@ -72,9 +82,9 @@ class Training:
         return float(self.rows[: self.count, C][-1000:].mean())
 
     def shares(self, work: Callable[[], object]) -> dict[str, float]:
-        """Run `work`, and return the share of its time that each part of training takes.
+        """Run `work`, and return the fraction of its time spent in each part of training, such as acting.
 
-        The timers are installed only for this call, so they never slow down a timed step.
+        The timers are removed afterwards, so that they add no overhead to the benchmark's timings.
         """
         seconds = {"act": 0.0, "interact": 0.0, "update": 0.0, "next": 0.0}
 

@@ -1,4 +1,8 @@
-"""Code that the tuned agents share: packed weights, a cycle's batches in one array, and acting in NumPy."""
+"""Code shared by the optimized versions of the reinforcement learning agent.
+
+These versions pack their weights into fewer arrays, put the training batches for consecutive
+updates into one array, and choose their actions with NumPy instead of the framework.
+"""
 
 from __future__ import annotations
 
@@ -17,9 +21,10 @@ _ZEROS = np.zeros(64)
 
 
 class Actor(NamedTuple):
-    """The actor's packed weights.
+    """The weights of the actor network, with some arrays concatenated to save operations.
 
-    W1 multiplies [s, 1], so its last row is the bias b1. W3 holds both heads: the mean, then the log scale.
+    The last row of W1 is the first layer's bias, so W1 multiplies the state with a 1 appended. W3
+    joins the two output layers: the columns for the action's mean, then those for its log scale.
     """
 
     W1: Any
@@ -30,7 +35,10 @@ class Actor(NamedTuple):
 
 
 class Critic(NamedTuple):
-    """The critic's packed weights. V1 multiplies [s, 1, a], so it includes the first layer's bias."""
+    """The weights of the critic network, with its first layer merged into the single matrix V1.
+
+    V1 multiplies the vector [state, 1, action], so one of its rows is that layer's bias.
+    """
 
     V1: Any
     V2: Any
@@ -56,9 +64,9 @@ def _squashed(mean: float, log_scale: float, noise: float) -> float:
 
 
 class ExportingAgent(Agent):
-    """An agent that acts in NumPy, from an exported copy of the actor's weights.
+    """An agent that computes its actions in NumPy, from a copy of the actor network's weights.
 
-    One observation is too little work to be worth a call into a framework.
+    Computing a single action is so little work that a framework's call overhead would dominate.
     """
 
     def export(self, actor: Actor) -> None:
@@ -74,9 +82,9 @@ class ExportingAgent(Agent):
         return np.array([_squashed(m1, g1, e1), _squashed(m2, g2, e2), _squashed(m3, g3, e3)])
 
     def batches(self, rows: Array, stream: np.random.RandomState, updates: int) -> Iterator[Any]:
-        """Yield all of a cycle's batches as one item.
+        """Yield the batches for all `updates` training updates together, as one item.
 
-        They can be drawn in advance because no row is added to the buffer between a cycle's updates.
+        They can be sampled in advance because the replay buffer does not change between those updates.
         """
         drawn = np.empty((updates, BATCH, WIDTH), np.float32)
         noises = np.empty((updates, 3, BATCH, 3), np.float32)

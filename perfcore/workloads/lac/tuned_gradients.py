@@ -1,4 +1,4 @@
-"""The gradients of an update, written out explicitly for the frameworks that compile them with XLA."""
+"""Hand-derived gradients for one training update of the agent, for frameworks that use XLA."""
 
 from __future__ import annotations
 
@@ -51,10 +51,10 @@ def _critic(op: ArrayOperations, net: Critic, inputs: Tensor) -> Any:
 def gradients_and_results(
     op: ArrayOperations, weights: Sequence[Any], targets: Sequence[Any], rows: Tensor, noise: Tensor
 ) -> tuple[list[Any], Tensor]:
-    """Return one update's gradients, and a tensor of its four losses followed by λ and α.
+    """Return one update's gradients, and a tensor of its four losses and Lagrange multipliers λ and α.
 
-    `weights` and the gradients are both ordered as critic, actor, x, y. `targets` holds the target critic and
-    the target actor.
+    `weights` and the gradients are both ordered as critic, actor, log λ, log α. `targets` holds the
+    weights of the target networks: the critic's, then the actor's.
     """
     (critic, actor, x, y), T, join = weights, op.transpose, op.concatenate
     lam, alpha = op.clip(op.exp(x), 0.0, 1.0), op.exp(y)

@@ -1,4 +1,4 @@
-"""The tuned agent in JAX, which runs all of a cycle's updates in one `lax.scan`."""
+"""The hand-optimized JAX agent, which runs a series of training updates in one `lax.scan`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The tuned agent in TensorFlow, which runs a cycle's updates in one XLA loop with explicit gradients."""
+"""The optimized TensorFlow version of the reinforcement learning agent.
+
+It runs consecutive training updates in one XLA loop, and computes the gradients from explicit
+formulas instead of by automatic differentiation.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +37,7 @@ _OPERATIONS = ArrayOperations(
 
 
 def _grouped(values: list[Tensor]) -> list[Any]:
-    """Group a flat list of tensors into the critic, the actor and any remaining values."""
+    """Group a flat list of tensors into `[critic weights, actor weights, *remaining tensors]`."""
     return [Critic(*values[:3]), Actor(*values[3:8]), *values[8:]]
 
 

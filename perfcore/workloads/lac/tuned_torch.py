@@ -1,4 +1,7 @@
-"""The tuned agent in torch: explicit gradients, preallocated arrays, and network weights in one vector."""
+"""The hand-optimized actor-critic agent in torch.
+
+It uses hand-written gradients, preallocated arrays, and network weights packed into one vector.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,10 @@ def _empty(*shape: int) -> Tensor:
 
 
 class _ActorPass:
-    """The actor's forward pass on a fixed number of rows. It keeps the activations for the backward pass."""
+    """The forward pass of the actor network, for batches of exactly `rows` states.
+
+    It keeps the activations for the backward pass.
+    """
 
     def __init__(self, net: Actor, rows: int) -> None:
         self.net = net
@@ -71,7 +77,7 @@ class TorchTunedAgent(ExportingAgent):
         return torch.mul(self.k2, self.k2, out=self.k3).sum(1)
 
     def _back_through_critic(self) -> Tensor:
-        """Return the gradient at the critic's first layer, given the gradient at its second layer in k2."""
+        """Backpropagate the gradient in the buffer `self.k2` from the critic's layer 2 to layer 1."""
         return torch.mm(self.k2, self.critic.V2.t(), out=self.k3).mul_(self.k1.sign_())
 
     def _one_update(self, rows: Tensor, noise: Tensor, target_noise: Tensor) -> Sequence[float]:

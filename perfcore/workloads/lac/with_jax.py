@@ -20,9 +20,10 @@ from perfcore.workloads.task import Array
 
 
 class AgentState(NamedTuple):
-    """The agent's state. `trained` holds the critic, the actor, and the log multipliers x and y.
+    """The agent's state. `trained` holds the critic, the actor, and the parameters x and y.
 
-    `targets` holds the target critic and the target actor.
+    x and y are the logarithms of two Lagrange multipliers. `targets` holds the target networks,
+    which are slowly updated copies of the critic and the actor.
     """
 
     updates: Tensor
@@ -36,7 +37,10 @@ def first_state(critic: Any, actor: Any, multipliers: list[Array]) -> AgentState
 
 
 def learnt(state: AgentState, gradients: list[Any], rates: Tensor) -> AgentState:
-    """Return the state after an Adam step on each of the four groups and an update of both targets."""
+    """Return the state after an Adam update of the critic, the actor and the two multipliers.
+
+    The target critic and the target actor are also moved slightly towards the new weights.
+    """
     updates = state.updates + 1
     critic, actor, x = rates * adam.correction(updates)
     trained = list(map(stepped, state.trained, gradients, (critic, actor, x, actor)))
@@ -45,7 +49,10 @@ def learnt(state: AgentState, gradients: list[Any], rates: Tensor) -> AgentState
 
 
 def policy(w: list[Tensor], s: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the sample z, whose tanh is the action, and the log scale g."""
+    """Return the sampled action before tanh, and the log standard deviation of its distribution.
+
+    `w` holds the actor's weights, `s` the states, and `e` standard normal noise.
+    """
     h = jax.nn.relu(jax.nn.relu(s @ w[0] + w[1]) @ w[2] + w[3])
     g = jnp.clip(h @ w[6] + w[7], -20.0, 2.0)
     return h @ w[4] + w[5] + jnp.exp(g) * e, g

@@ -1,7 +1,8 @@
-"""The agent as a graph with placeholders, with as many runs, feeds and fetches as the reported program.
+"""The agent as a TensorFlow graph with placeholders, modelled on a program from a slowdown report.
 
-The report traced its slowdown to the work that `Session.run` does for each feed, so these counts are part of
-the task: 1 run with 1 feed for an action, and 2 runs with 8 feeds each for an update.
+That slowdown came from the work that `Session.run` does for each fed value. This code therefore
+makes as many runs, feeds and fetches as that program: 1 run with 1 feed to choose an action,
+and 2 runs with 8 feeds each to update the weights.
 """
 
 from __future__ import annotations

@@ -18,7 +18,10 @@ from perfcore.workloads.tf_versions import Tensor, function, variable
 
 
 def policy(weights: Sequence[Tensor], s: Tensor, e: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the sample z, whose tanh is the action, and the log scale g."""
+    """Run the policy network on states `s`, and sample its Gaussian output with the noise `e`.
+
+    Return the sample z and the log g of the Gaussian's standard deviation. The action is tanh(z).
+    """
     W1, b1, W2, b2, W3, b3, W4, b4 = weights
     h = tf.nn.relu(tf.nn.relu(s @ W1 + b1) @ W2 + b2)
     g = tf.clip_by_value(h @ W4 + b4, -20.0, 2.0)
@@ -79,9 +82,10 @@ class Model:
         return Forward(tf.add_n(losses), [*losses, lam, alpha], [delta, H, x, c, value, next_value, target])
 
     def learn(self, gradients: Sequence[Tensor], rates: Sequence[Any]) -> list[Any]:
-        """Apply Adam to each of the four groups of variables, and then update the group's target, if any.
+        """Apply an Adam update to the critic, the actor and the two multipliers x and y.
 
-        Return each group's operations, for a session to run.
+        Then move the target critic and the target actor slightly towards the new weights. Return the
+        TensorFlow operations that do all this, for a session to run.
         """
         correction = adam.correction(self.updates.assign_add(1.0))
         remaining, steps = iter(gradients), []

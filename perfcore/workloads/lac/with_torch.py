@@ -19,7 +19,10 @@ from perfcore.workloads.torch_versions import DEVICE, compiled, saved_and_loaded
 
 
 def policy(w: List[Tensor], s: Tensor, e: Tensor) -> Tuple[Tensor, Tensor]:
-    """Return the sample z, whose tanh is the action, and the log scale g."""
+    """Return an action sampled from the policy, before its tanh, and the log standard deviation.
+
+    `w` holds the actor's weights, `s` the states, and `e` standard normal noise.
+    """
     h = torch.relu(torch.addmm(w[3], torch.relu(torch.addmm(w[1], s, w[0])), w[2]))
     g = torch.clamp(torch.addmm(w[7], h, w[6]), -20.0, 2.0)
     return torch.addmm(w[5], h, w[4]) + torch.exp(g) * e, g
@@ -38,9 +41,10 @@ class Action(torch.nn.Module):  # type: ignore[misc]
 
 
 class Results(torch.nn.Module):  # type: ignore[misc]
-    """A module that returns the four losses, followed by the multipliers lambda and alpha.
+    """A torch module that returns the agent's four losses and its two Lagrange multipliers.
 
-    Each loss has a gradient only for its own parameters, so one backward pass gives every gradient.
+    Each loss has a gradient only for the parameters that it trains, so one backward pass through
+    the sum of the losses gives every gradient.
     """
 
     def forward(

@@ -1,4 +1,7 @@
-"""A layer that builds itself with plain NumPy on its first call, which AutoGraph makes ten times slower."""
+"""A benchmark of a layer that initializes itself with plain NumPy code on its first call.
+
+TensorFlow's AutoGraph makes that code ten times slower.
+"""
 
 from perfcore.workloads.declaration import Mode, Operation
 from perfcore.workloads.needs import TORCH_COMPILE, Package

@@ -1,4 +1,7 @@
-"""The expected results: copying leaves the array of ones unchanged, and each layer builds exactly once."""
+"""The correct results, against which the `lazy_build` benchmarks are checked.
+
+Each layer must run its set-up code exactly once, and that code must produce an array of ones.
+"""
 
 from __future__ import annotations
 

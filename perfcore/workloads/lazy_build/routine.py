@@ -1,4 +1,7 @@
-"""The plain NumPy routine that a layer runs to build itself, in every mode."""
+"""The plain NumPy set-up code that the benchmarked layer runs on its first call.
+
+Every implementation of the layer uses this same code.
+"""
 
 import time
 from typing import Any, Callable, List
@@ -9,7 +12,10 @@ LENGTH = 1000
 
 
 class DesignJob:
-    """One layer's work order: the number of array copies to make, and the time of each run of the routine."""
+    """The input and the timing log of `design`, the NumPy routine that builds a layer.
+
+    `copies` is how many times the routine copies an array. `seconds` has the duration of each run.
+    """
 
     def __init__(self, copies: int) -> None:
         self.copies = copies

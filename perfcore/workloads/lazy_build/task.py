@@ -1,4 +1,7 @@
-"""The task of `lazy_build`. A mode's builder returns a `routine.Call`."""
+"""The task that the `lazy_build` benchmark times: creating a layer and calling it once.
+
+Each implementation (mode) of the benchmark supplies a function that returns a `routine.Call`.
+"""
 
 from __future__ import annotations
 
@@ -32,9 +35,9 @@ class BuildTask(Task):
         return {"routine_slowdown": self._routine_slowdown}
 
     def _routine_slowdown(self) -> float:
-        """Return the median ratio of the routine's time in this mode to its time in plain Python.
+        """Return how many times slower the set-up routine is inside this layer than when called directly.
 
-        The two are run alternately. Only the routine itself is timed, without the tracing around it.
+        The result is the median of alternating runs. The framework's tracing time is not included.
         """
         ratios: list[float] = []
         end = perf_counter() + 0.5

@@ -1,4 +1,7 @@
-"""The NumPy routine in a Keras layer. Keras runs `build` with AutoGraph turned off."""
+"""A Keras layer whose `build` method runs this workload's NumPy set-up routine.
+
+Keras turns AutoGraph off during `build`, so the routine runs as plain Python.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""The NumPy routine in a real Sionna block, where the slowdown was reported."""
+"""The benchmark's NumPy routine inside a real Sionna block.
+
+Sionna is the library in which this slowdown was reported.
+"""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The NumPy routine under TensorFlow, both alone and in a minimal block that builds lazily."""
+"""TensorFlow cases that call a NumPy routine directly, or from a layer's first-call `build`."""
 
 from typing import Any, Callable
 
@@ -10,9 +10,9 @@ from perfcore.workloads.tf_versions import Tensor, function, without_autograph
 
 
 class Bare:
-    """A callable that runs the NumPy routine directly.
+    """A callable that runs the NumPy routine `design` with no layer or `tf.init_scope` around it.
 
-    This is a class because the AutoGraph of TensorFlow 1.13 loses a closure's variables.
+    It is a class and not a closure, because AutoGraph in TensorFlow 1.13 loses closure variables.
     """
 
     def __init__(self, job: DesignJob) -> None:
@@ -30,7 +30,10 @@ class Scoped(Bare):
 
 
 class Block:
-    """A block that builds on its first call, outside any graph being traced, as Sionna's blocks do."""
+    """A layer that initializes itself on its first call, outside any graph being traced.
+
+    It imitates the `Block` class of the Sionna library.
+    """
 
     def __init__(self, job: DesignJob) -> None:
         self.job = job
@@ -51,7 +54,10 @@ class Block:
 
 
 class TunedBlock(Block):
-    """A block whose `build` is excluded from AutoGraph, which would rewrite its loops and calls."""
+    """A `Block` whose `build` method is excluded from TensorFlow's AutoGraph.
+
+    AutoGraph would otherwise rewrite the loops and calls in that method.
+    """
 
     @without_autograph
     def build(self) -> None:

@@ -1,4 +1,4 @@
-"""The NumPy routine in a torch module that builds lazily."""
+"""The PyTorch version of this workload: a module that initializes itself with NumPy on first use."""
 
 from __future__ import annotations
 
@@ -28,9 +28,10 @@ class DesignedModule(torch.nn.Module):  # type: ignore[misc]
 
 
 def _lazy_class() -> Any:
-    """Return the module's class, using torch's own lazy modules on torch 1.8 and later.
+    """Return `DesignedModule`, with torch's `LazyModuleMixin` added on torch 1.8 and later.
 
-    A lazy module builds before `forward` is called, where `torch.compile` does not trace.
+    The mixin initializes the parameters before `forward` is called, so `torch.compile` does not
+    trace the initialization.
     """
     if VERSION < (1, 8):
         return DesignedModule

@@ -1,7 +1,8 @@
-"""The oracle's answers, computed in a child process and cached on disk.
+"""The reference implementation's results, computed in a child process and cached on disk.
 
-The oracle takes a second and hundreds of megabytes. In the measured process it would set the peak memory,
-and its large arrays would raise malloc's thresholds, which changes how fast a framework allocates.
+Computing them takes a second and hundreds of megabytes. In the benchmark's own process, that
+would dominate the peak memory. The large arrays would also raise malloc's dynamic thresholds,
+which changes how fast a framework allocates.
 """
 
 from __future__ import annotations

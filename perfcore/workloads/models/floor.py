@@ -1,6 +1,7 @@
-"""A lower bound on a network's time: bare matrix products on one core, with the same operation count.
+"""A lower bound on a network's time: plain matrix products doing as much arithmetic, on one core.
 
-They are written in C++, because a BLAS that does not recognize the CPU leaves its widest instructions unused.
+They are written in C++, because a BLAS library that does not recognize the CPU would not use
+its widest SIMD instructions.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ _CACHE_LINE = 64
 
 
 def products(left: Array, right: Array, count: int) -> Step:
-    """Return a step that computes the product `left @ right` `count` times and returns the sum."""
+    """Return a function to time, which adds up `count` computations of `left @ right` in C++."""
     library = native.library(Path(__file__).with_name("products.cpp"))
     arrays = [_aligned(each) for each in (left, right, left)]
     pointers = [ctypes.c_void_p(each.ctypes.data) for each in arrays]

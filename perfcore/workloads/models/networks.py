@@ -46,7 +46,11 @@ class NetworkInputs:
 
 
 class _Weights:
-    """A list of weights that is drawn layer by layer, with a count of their products' operations."""
+    """A network's random weights, generated layer by layer.
+
+    `operations` counts the floating-point operations in the matrix multiplications and convolutions
+    that use these weights in one forward pass.
+    """
 
     def __init__(self, stream: np.random.RandomState) -> None:
         self.arrays: list[Array] = []
@@ -64,7 +68,10 @@ class _Weights:
         self.vector(channels)
 
     def product(self, *shape: int, positions: int) -> None:
-        """Draw a matrix or convolution kernel that is applied at `positions` places in the batch."""
+        """Add a random weight matrix or convolution kernel, and count its floating-point operations.
+
+        `positions` is how many times it is applied in one batch, such as once per token or pixel.
+        """
         self._draw(shape, float(np.prod(shape[:-1])) ** -0.5)
         self.operations += 2 * positions * self.arrays[-1].size
 

@@ -1,4 +1,4 @@
-"""The reference implementation of both networks in float64, with each layer's derivative written out."""
+"""The float64 reference implementation of the GPT and the ResNet, with hand-written derivatives."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Weights = Iterator[Differentiable]
 
 
 def answers(problem: NetworkInputs) -> dict[str, Array]:
-    """Return the logits of inference, the loss, its gradients, and the loss after one update by Adam."""
+    """Return the expected logits, loss and gradients, and the expected loss after one Adam update."""
     weights = [Differentiable(each) for each in problem.weights]
     first_loss = loss(problem, weights)
     derivatives = gradients(first_loss, weights)

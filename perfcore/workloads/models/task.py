@@ -1,6 +1,10 @@
-"""The tasks of `models`. A mode's builder takes a `NetworkInputs`, and returns a step or a `Trainer`.
+"""Sets up and checks the benchmarks of the `models` workload.
 
-Training is timed with a learning rate of 0, so that every call does all the work and returns the same loss.
+Each implementation supplies a function that takes a `NetworkInputs`, and returns either the
+function to time or a `Trainer`.
+
+Training is timed with a learning rate of 0, so that every call does all the work and returns
+the same loss.
 """
 
 from __future__ import annotations
@@ -68,7 +72,10 @@ class _Training(_CheckedByOracle):
         return require_close("the loss", answer, self._loss, _TOLERANCE)
 
     def check_training(self) -> None:
-        """Check the first step's gradients. Then take one real update, and expect the loss after it."""
+        """Check the first training step's gradients, and then update the weights once.
+
+        The learning rate is zero except in that update. Later checks expect the updated weights' loss.
+        """
         moments = self.trainer.first_moments()
         if len(moments) != len(self.problem.weights):
             raise WrongAnswer(f"wrong answer: {len(moments)} of {len(self.problem.weights)} weights learn")

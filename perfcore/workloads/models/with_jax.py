@@ -1,4 +1,4 @@
-"""Both networks as pure functions of `jax.nn` and `jax.lax`, since JAX itself has no layers."""
+"""The GPT and the ResNet in JAX, written as pure functions because JAX has no layer classes."""
 
 from __future__ import annotations
 
@@ -64,9 +64,9 @@ def _resnet(parameters: Sequence[Tensor], running: Running, images: Tensor, trai
 
 
 def _network(problem: NetworkInputs) -> tuple[Any, Running]:
-    """Return the network's function and the initial running statistics of its batch normalizations.
+    """Return the network's forward function, and the initial mean and variance for each batch norm.
 
-    The function returns the logits and the updated running statistics.
+    The forward function returns the logits and the updated running means and variances.
     """
     channels = [weight.shape[-1] for weight in problem.weights if weight.ndim == 4]
     running = [[np.zeros(each, np.float32), np.ones(each, np.float32)] for each in channels]

@@ -1,4 +1,4 @@
-"""Both networks from Keras's layers, with a training step under `tf.GradientTape`."""
+"""The transformer and the convolutional network in Keras layers, trained with `tf.GradientTape`."""
 
 from __future__ import annotations
 

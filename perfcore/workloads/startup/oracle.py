@@ -1,4 +1,4 @@
-"""The answers that the new process should report."""
+"""The expected results of the startup benchmarks, computed without importing any framework."""
 
 from __future__ import annotations
 

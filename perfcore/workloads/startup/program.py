@@ -1,8 +1,8 @@
-"""The program that the new process runs: `python program.py MODULE MATRIX [count] [device]`.
+"""The start-up benchmarks' program: `python program.py MODULE MATRIX [count] [device]`.
 
-MATRIX is a matrix to square, in JSON, or null to only import MODULE. `count` counts Python calls, and
-`device` checks that the framework sees a GPU. The program prints one line of JSON. It then exits without the
-interpreter's clean-up, because a user does not wait for that.
+It imports MODULE and squares MATRIX, which is given in JSON (null skips the squaring). The word
+`count` makes it count Python calls, and `device` makes it check that the framework sees a GPU.
+It prints one line of JSON and exits at once, so that Python's shutdown is not timed.
 """
 
 import importlib

@@ -1,6 +1,6 @@
-"""The tasks of `startup`. A step runs a new process from its start until it gives its answer.
+"""The `startup` benchmarks, which time a new Python process that imports a framework.
 
-A mode's builder returns the name of the module to import.
+The functions `numpy`, `torch` and so on each return the name of the module to import.
 """
 
 from __future__ import annotations

@@ -19,12 +19,13 @@ _HARMFUL = 1.25
 
 @dataclass
 class SwitchSearch:
-    """A search for a setting that makes a case faster, which tests many candidate settings at once.
+    """A search for a setting that makes a case faster, which tests candidate settings in groups.
 
-    The settings in a group are applied together, and `screen` returns the time with them divided by
-    the time without. A ratio of at most `promising` counts as faster. A group that is faster is
-    split in half, and the halves are tested next. A group that fails or is slower is split too, but
-    its halves go into the `waiting` queue, which is ordered by how likely a group is to help.
+    `screen` applies all of a group's settings together, and gives the time with them divided by the
+    time without. A ratio of at most `promising` counts as faster. A group that is faster is split
+    in half, and the halves are tested next. A group that fails or is slower is split too, since one
+    bad setting may hide a good one. Its halves go into the `waiting` queue, which is ordered by how
+    likely a group is to help.
 
     `settled` collects the candidates that need no further measurement.
     """

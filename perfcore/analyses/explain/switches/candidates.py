@@ -21,10 +21,13 @@ _GPU_SWITCH = re.compile("(?i)gpu|cud(a|nn)|cublas|rocm|hip_|tpu|triton|tensorrt
 
 @dataclass(frozen=True)
 class Candidate:
-    """A value to try for an environment variable or a flag.
+    """A value to try for an environment variable or a flag, in the hope of speeding up a case.
 
-    `rank` says how likely the value is to help. From most to least likely, the ranks are CHANGED_DEFAULT (the
-    default differs between the sides), NEW (only the new side reads the switch) and AS_BEFORE.
+    `rank` says how likely the value is to help. From most to least likely, the ranks are:
+
+    - CHANGED_DEFAULT: the variable or flag has a different default on each side.
+    - NEW: only the new side reads it.
+    - AS_BEFORE: neither of these applies.
     """
 
     switch: ConsultedSwitch

@@ -12,9 +12,9 @@ _CONFINE = "from _perfcore_worker.isolation.confinement import confine\nconfine(
 
 
 def importing_late(base: TrialBase) -> TrialBase:
-    """Return a copy of `base` in which the case's modules are not imported ahead of time.
+    """Return a copy of `base` that does not preload the modules of its case.
 
-    Setup code, such as entering the sandbox or setting variables, then runs before those imports.
+    Code that enters a sandbox or sets environment variables can then run before they are imported.
     """
     return replace(base, case=replace(base.case, preload=False, libraries=()))
 
@@ -34,9 +34,10 @@ def confined(base: TrialBase) -> TrialBase:
 
 
 def trial_of(base: TrialBase, assigned: Iterable[tuple[str, str]]) -> Trial:
-    """Return a trial that runs the case with the environment variables in `assigned` set.
+    """Return a candidate fix that runs the case with the environment variables in `assigned` set.
 
-    They are set after the side's setup code, so that any sandbox that it starts is already active.
+    The variables are set after the side's setup code has run. That code may start a sandbox, which
+    must be active first in case a variable does harm.
     """
     values = values_of(base.side, assigned)
     prelude = f"{base.side.spec.settings.prelude}import os\nos.environ.update({values!r})"

@@ -86,7 +86,10 @@ def consulted_by(
 
 
 def _native_recorder(folder: Path) -> Path | None:
-    """Build the library that records native code's reads of variables. Return None if it cannot be built."""
+    """Compile a C library that logs which environment variables native code reads.
+
+    Return the library's path, or None if it cannot be compiled.
+    """
     library = folder / "variables.so"
     compiler = COMPILER.path()
     if LINUX and compiler:
@@ -107,9 +110,9 @@ def _watched(side: SideContents, case: CaseRef, log: Path, recorder: Path | None
 
 
 def _variables(side: SideContents, log: Path) -> dict[str, ConsultedSwitch]:
-    """Return the unset variables that the side's packages read.
+    """Return the environment variables that the side's packages read but that are not set.
 
-    Variables that the script itself reads are left out, since they may change its result.
+    Variables that the script itself reads are left out, since setting them may change its result.
     """
     found: dict[str, ConsultedSwitch] = {}
     with log.open("rb") as stream:

@@ -1,7 +1,8 @@
-"""A watcher that samples all threads of this process and its forks. `profiling/samples.py` reads its log.
+"""A sampling profiler for all threads of this process and its forks.
 
-The sampler runs inside the process, because only there can it read each thread's CPU time and garbage
-collection time for every sample. Its clock excludes the time for which perfcore has paused the process.
+It runs inside the process, because only there can it read each thread's CPU time and garbage
+collection time for every sample. Its clock excludes the time for which perfcore has paused the
+process. `profiling/samples.py` reads its log.
 """
 
 from __future__ import annotations
@@ -125,7 +126,7 @@ class _Sampler:
     def _threads(self, stacks: dict[int, int]) -> list[tuple[int, int, float, float]]:
         """Return (thread id, stack id, CPU time, garbage collection time) for each thread.
 
-        Both times are counted since the last sample.
+        Both times cover only the interval since the profiler last sampled the threads.
         """
         before = self._used
         self._used = {thread: self._seconds_of(thread) for thread in stacks}
