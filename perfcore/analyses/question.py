@@ -73,7 +73,10 @@ class Question:
         return shlex.join(["perfcore", name, *words])
 
     def _checked(self, sides: list[SideSpec]) -> list[SideSpec]:
-        """Validate the sides before anything is installed. Return them with `stdin` set on each script."""
+        """Validate the sides before anything is installed, and return them.
+
+        If the user piped input to perfcore, each side's script gets that input as its standard input.
+        """
         if len({side.subject.publishable for side in sides}) > 1:
             raise PerfcoreError("Only one side has a script. Give the other its script= too, or add SCRIPT.")
         # Equal subjects become one object, so that a program's files are read once.

@@ -48,10 +48,11 @@ def bisect(
     jobs: options.Jobs = None,
     plain: options.Plain = False,
 ) -> Iterator[Report]:
-    """Find the versions or commits that changed the time.
+    """Find the versions or commits that made your code slower or faster.
 
-    It measures every version if that needs little downloading, and otherwise searches as with --minors. In a
-    long range of commits it measures a sample, and then the commits between any two that differ in speed.
+    It measures every version if that needs little downloading. Otherwise it measures patch versions only
+    between two minor versions that differ in speed. In a long range of commits it measures a few, and then
+    the commits between any two that differ in speed.
     It exits with 1 if any version or commit made a case slower.
     """
     from perfcore.analyses.bisect import USUAL_POLICY, find_steps

@@ -139,12 +139,11 @@ def _row(links: Sequence[Link]) -> dict[str, MapCell]:
 def _route_consistent_with(step: Link, previous: Route, narrowest: Route) -> Route:
     """Choose the chain of comparisons from which a release's time in the table is computed.
 
-    `narrowest` is the most precise chain from the base release to this one. `previous` is the chain
-    to the release before it, and `step` is the direct comparison of those two releases.
+    Each chain multiplies measured ratios, to give a release's time relative to the base release.
+    `narrowest` is the most precise chain for this release, and `previous` is the one for the release before.
 
-    The table must not contradict `step`. So `narrowest` is returned only if its ratio divided by
-    that of `previous` is within the confidence interval of `step`. Otherwise the result is
-    `previous` extended by `step`.
+    `step` compares this release directly with the release before, and the table must not contradict it. If
+    the two chains imply a change outside the interval of `step`, return `previous` extended by `step`.
     """
     assert step.row.estimate
     moved = narrowest.ratio / previous.ratio

@@ -29,8 +29,9 @@ _OUTPUTS = "outputs"
 class PairStore:
     """The cache of measurements, as seen by one run of perfcore.
 
-    For each comparison, the cache holds one description and the timings of each pair of old and new
-    processes. Timings that were stored before the time `since` are ignored.
+    The cache keeps each comparison's timings, in one record for each time that its two sides were started.
+    A further record holds the details of the first of these, with its warnings and the files that it used.
+    Timings that were stored before the time `since` are ignored.
 
     `run` is the run's id, and `began` is its start time. `question` is a hash of the command's
     inputs, by which a resumed run finds the work that is already finished.

@@ -35,9 +35,10 @@ from perfcore.support.masking import remember, without_secrets
 def sides_named(
     text: str, common: str = "", script: str | Path | None = None, arguments: Sequence[str] = ()
 ) -> list[SideSpec]:
-    """Parse the terms in `text` into one side, or several for a group such as `torch-all`.
+    """Parse a side from the command line, such as "numpy==1.17.0 threads=1".
 
-    `common` holds the terms of --with. Those terms and `script` are defaults, which `text` overrides.
+    Usually the result is one side, but `torch-all` gives one for each release of torch. `common` is the text
+    of --with. That text and `script` supply defaults, which `text` overrides.
     """
     shared = _fields(common)
     has_script = bool(script) or "script=" in f"{text} {common}"

@@ -82,9 +82,9 @@ class PairRun(ABC):
 
     @contextmanager
     def forked(self, targets: Sequence[Target]) -> Iterator[Forks]:
-        """Yield a freshly forked process for each of `targets`.
+        """Yield a freshly forked process for each of `targets`, where a target is one case on one side.
 
-        If at least two cores are reserved for this measurement, two sides run their imports at once.
+        Each side's interpreter does its imports before the fork. With two cores, two sides do so in parallel.
         """
         size = min(2, len(self.claim.cores))
         order = [each for each in self.order() if each in targets]

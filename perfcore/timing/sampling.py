@@ -156,7 +156,8 @@ class _Sampling:
     def _end_screening(self, case: OpenCase, reached: Reached) -> None:
         """Record that a case has used code that differs between the sides, so it must be timed in full.
 
-        If that code ran during import, do the same for all unfinished cases with the same frameworks.
+        If that code ran during import, do the same for every unfinished case that imports the same machine
+        learning framework, such as torch.
         """
         candidates = self.open if reached.at_import else [case]
         for each in candidates:

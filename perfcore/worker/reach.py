@@ -110,7 +110,10 @@ class ReachWatch:
                 self._note(self._uses_of_leaves[word])
 
     def first_use(self) -> str:
-        """Return a description of the first use of changed code or files, or "" if there has been none."""
+        """Describe the first time that the case ran code, or read a file, that differs between the sides.
+
+        Return "" if it has not done so.
+        """
         with open(self._log, "rb") as log:
             return self.at_import or os.fsdecode(log.readline().strip())
 

@@ -38,9 +38,9 @@ class Stretch:
 
     @property
     def is_local(self) -> bool:
-        """True if the section starts and ends in the same function.
+        """Whether this timed part of the user's program starts and ends in the same function.
 
-        Overlapping calls of that function, as in recursion or threads, can then be timed separately.
+        If so, each execution can be timed separately even when several overlap, as in recursion or threads.
         """
         return len({each.scope for each in (*self.starts, *self.ends)}) == 1
 

@@ -20,7 +20,8 @@ class RetracingWords(NamedTuple):
     - `on_shape` is the advice if the shape of an argument changes.
     - `on_value` is the advice if the value of a plain Python argument changes.
     - `traces_numbers` is true if the framework treats Python numbers like arrays, so that a new number does
-      not force a new trace. `on_value` is then given only if no shape changes.
+      not force a new trace. A changed Python argument may then be harmless, so the user sees `on_value` only
+      if no change of shape explains the new trace.
     """
 
     array: str

@@ -1,7 +1,4 @@
-"""A benchmark of a layer that initializes itself with plain NumPy code on its first call.
-
-TensorFlow's AutoGraph makes that code ten times slower.
-"""
+"""A layer whose first call runs plain NumPy code, which TensorFlow's AutoGraph makes ten times slower."""
 
 from perfcore.workloads.declaration import Mode, Operation
 from perfcore.workloads.needs import TORCH_COMPILE, Package

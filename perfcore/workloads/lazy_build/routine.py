@@ -1,4 +1,4 @@
-"""The plain NumPy set-up code that the benchmarked layer runs on its first call.
+"""The plain NumPy code that the benchmarked neural network layer runs to initialize itself.
 
 Every implementation of the layer uses this same code.
 """

@@ -1,4 +1,4 @@
-"""TensorFlow cases that call a NumPy routine directly, or from a layer's first-call `build`."""
+"""TensorFlow cases that run a NumPy routine, either on its own or inside the `build` method of a layer."""
 
 from typing import Any, Callable
 
