@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 LINUX = sys.platform == "linux" and not os.environ.get("PERFCORE_PORTABLE")
 
+# Whether the user's code would have several cores if perfcore did not pin it.
+_HAS_SEVERAL_CORES = LINUX and len(os.sched_getaffinity(0)) > 1
+
 _PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -73,6 +76,20 @@ def move_to(cores: Sequence[int]) -> None:
             for thread in _threads(pid):
                 with _Ignoring(ProcessLookupError):
                     os.sched_setaffinity(thread, cores)
+                    if _HAS_SEVERAL_CORES:
+                        _allow_preemption_on_wakeup(thread, len(cores) > 1)
+
+
+def _allow_preemption_on_wakeup(thread: int, allowed: bool) -> None:
+    """Choose whether `thread`, when another thread wakes it, may take over that thread's core at once.
+
+    With several cores, a thread that wakes another keeps running. On one core, Linux often lets the woken
+    thread run first, which reverses the outcome of races. That made `train_on_batch` in TensorFlow 2.5 take
+    24 ms instead of 2 ms. The scheduling policy SCHED_BATCH restores the usual order.
+    """
+    with _Ignoring(OSError):
+        if os.sched_getscheduler(thread) in (os.SCHED_OTHER, os.SCHED_BATCH):
+            os.sched_setscheduler(thread, os.SCHED_OTHER if allowed else os.SCHED_BATCH, os.sched_param(0))
 
 
 def children() -> list[int]:

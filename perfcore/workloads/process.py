@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+from contextlib import suppress
 from pathlib import Path
 
 _THREAD_VARIABLES = (
@@ -66,8 +67,15 @@ def pin() -> None:
     TensorFlow hands work to a thread pool even with one thread, and a hand-over between two cores costs
     several times more than on one core. Without pinning, a step's time would depend on where the scheduler
     put the threads.
+
+    On a single core, SCHED_BATCH lets a thread keep running after it wakes another, as it would with more
+    cores. Without it, some Keras calls lose a race against their own threads, and wait for 10 ms at a time.
     """
     if not hasattr(os, "sched_setaffinity") or device() != "cpu":
         return
     here = ctypes.CDLL(None).sched_getcpu()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0), key=lambda core: core != here)[: threads()])
+    if threads() == 1:
+        # A sandbox may forbid this call.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
