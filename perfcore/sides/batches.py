@@ -168,6 +168,7 @@ def measure_in_batches(
     policy: SamplingPolicy,
     alone: Callable[[_Item], bool] = lambda item: False,
     unfinished: dict[_Item, Results] | None = None,
+    share_sides: Callable[[_Item, _Item], bool] = lambda first, second: False,
 ) -> Iterator[tuple[_Item, Results]]:
     """Run the comparisons of each item, and yield (item, results) as soon as the item's results are final.
 
@@ -175,6 +176,9 @@ def measure_in_batches(
     batches, each as large as memory and the disk budget allow. If `alone(item)` is true, the item is measured
     by itself after the rest of its batch. If the caller passes a dict as `unfinished`, it is kept filled with
     the partial results of the items in progress.
+
+    An item joins even a full batch if `share_sides` is true of it and of an item in that batch. It then needs
+    little more room, whereas a later batch would have to start the same sides again.
     """
     waiting = deque(items)
     so_far = {} if unfinished is None else unfinished
@@ -182,7 +186,10 @@ def measure_in_batches(
         with SideBatch(policy.timeout, policy.plain) as batch:
             together: dict[_Item, Planned] = {}
             afterwards: list[dict[_Item, Planned]] = []
-            while waiting and (alone(waiting[0]) or batch.has_room()):
+            while waiting:
+                shares = any(share_sides(each, waiting[0]) for each in together)
+                if not (alone(waiting[0]) or shares or batch.has_room()):
+                    break
                 item = waiting.popleft()
                 if alone(item):
                     afterwards.append({item: plan(item, batch)})

@@ -36,7 +36,13 @@ def run_jobs(
             errors[job] = str(error)
             return []
 
-    for job, results in measure_in_batches(jobs, plan, policy, alone=lambda job: job.old == job.new):
+    for job, results in measure_in_batches(
+        jobs,
+        plan,
+        policy,
+        alone=lambda job: job.old == job.new,
+        share_sides=lambda first, second: first.new == second.new,
+    ):
         hardware = this_hardware()
         if any(axis.sides[point].settings.device == "gpu" for point in (job.old, job.new)):
             hardware["gpu"] = gpu_name() or "unknown"
