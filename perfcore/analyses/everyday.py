@@ -213,6 +213,6 @@ def _script_of(project: Path, settings: ProjectSettings, patterns: Sequence[str]
             return None
     raise PerfcoreError(
         f"No benchmarks were found in {project}: neither an asv.conf.json, nor a test that uses the fixture "
-        "`benchmark`. Name what to time, as in `perfcore compare bench.py:work`, or add "
+        "`benchmark`. Add what to time to the end of the command, such as `bench.py:work`, or add "
         'script = "bench.py:work" under [tool.perfcore] in its pyproject.toml.'
     )

@@ -54,6 +54,12 @@ def ending(*cases):
             "A large slowdown is not ruled out for b.",
             ["compare", "old", "new side", "suite.py", "--budget", "9m"],
         ),
+        (
+            [("a", "faster", 0.9), ("b", "faster", 0.25), ("c", "inconclusive", 1.1)],
+            "None of the 3 cases is shown to be slower (2 faster, 1 inconclusive). "
+            "The largest gain is in b, which is 4 times faster. A large slowdown is not ruled out for c.",
+            ["explain", "old", "new side", "suite.py", "-b", "b$"],
+        ),
         ([("a", "failed", 1)], "a failed.", ["check", "suite.py", "-r", "new side"]),
     ],
 )

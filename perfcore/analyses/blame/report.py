@@ -167,11 +167,11 @@ def _measured(pin: MeasuredPin) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in pin.versions.items())
     results = {"new": pin.against_new, "old": pin.against_old}
     ratios = [
-        f"{r.ratio_cells()[0]} of the {side} side's ({r.ratio_cells()[1]})"
+        f"{r.ratio_cells()[0]} times as long as on the {side} side ({r.ratio_cells()[1]})"
         for side, r in results.items()
         if r.ratio
     ]
-    return f"With {versions or 'that change'}, the time is {', and '.join(ratios)}."
+    return f"With {versions or 'that change'}, the case takes {', and '.join(ratios)}."
 
 
 @dataclass(frozen=True)

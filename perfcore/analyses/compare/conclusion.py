@@ -161,7 +161,11 @@ def _sentence_for_many(by_verdict: _ByVerdict, total: int, metric: Metric) -> st
     rest = ", ".join(f"{len(cases)} {word}" for word, cases in others.items())
     more = metric.more
     if not (slower := by_verdict.get("slower")):
-        return f"None of the {total} cases is shown to be {more} ({rest})."
+        sentence = f"None of the {total} cases is shown to be {more} ({rest})."
+        if faster := by_verdict.get("faster"):
+            best = min(faster, key=lambda case: case.ratio or 1)
+            sentence += f" The largest gain is in {best.name}, which is {best.change}."
+        return sentence
     worst = f"{slower[0].name}, {slower[0].change}"
     said = f"is {more}: {worst}" if len(slower) == 1 else f"are {more}; the worst is {worst}"
     return f"{len(slower)} of {total} cases {said}" + (f". The rest: {rest}." if rest else ".")

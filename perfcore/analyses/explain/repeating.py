@@ -70,13 +70,13 @@ def ranked_causes(
     next_check = _REPEATS_BEFORE_CHECK
     while True:
         case.repeat(next_check - len(repeats))
-        seconds = seconds or list(case.call_seconds.values())
-        repeats += [Contrast.of(each, seconds) for each in case.repeats[len(repeats) :]]
+        times = seconds or list(case.call_seconds.values())
+        repeats += [Contrast.of(each, times) for each in case.repeats[len(repeats) :]]
         fewest = 1 if case.is_long else _MIN_REPEATS
         is_last = len(repeats) >= _MAX_REPEATS or (len(repeats) >= fewest and time.monotonic() > end)
         if is_last or len(repeats) >= next_check or case.is_long:
             next_check += _REPEATS_BETWEEN_CHECKS
-            contrast = Contrast.of(case.profiles(), seconds)
+            contrast = Contrast.of(case.profiles(), times)
             causes = Causes(contrast)
             found = [
                 _with_interval(each, causes, contrast, repeats, ratio, case.noise) for each in causes.found

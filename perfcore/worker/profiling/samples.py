@@ -54,7 +54,7 @@ class _Sample:
     """One sample of one process, covering the `wall` seconds that end at the time `at`.
 
     - `cost` is the sampler's own CPU time, and `work` is the CPU time of all other threads.
-    - `queued` is the time that the threads waited for a core.
+    - `queued` is the time that the threads waited for a core. Only samples with `has_read_queue` measured it.
     - `waits` counts voluntary context switches.
     - `threads` holds each thread's id, stack, CPU time and garbage collection time.
     - `children` holds the samples of other processes in this interval. Only the main process has them.
@@ -68,6 +68,7 @@ class _Sample:
     queued: float
     waits: int
     threads: list[tuple[int, _Stack, float, float]]
+    has_read_queue: bool
     children: list[_Sample] = field(default_factory=list)
 
 
@@ -95,6 +96,7 @@ class SampleReader:
             pid = max(walls, key=walls.__getitem__, default=0)
             spans = [(0, math.inf)]
         own = [each for each in every if each.pid == pid and each.threads]
+        _spread_queued(every)
         ends = [each.at for each in own]
         for child in (each for each in every if each.pid != pid):
             if own and ends[0] - own[0].wall <= child.at <= ends[-1]:
@@ -134,8 +136,9 @@ class SampleReader:
             waited = sum(wait for _, wait in waits)
             worked = sum(each[2] for each in others)
             filled = min(waited, worked)
+            blocked_for = max(waited - filled - _lost_to_others(timed[start : start + _WINDOW]), 0)
             for stack, wait in waits:
-                seconds["", stack] += wait * (1 - filled / waited) if wait else 0
+                seconds["", stack] += wait * blocked_for / waited if wait else 0
             for place, stack, used in others:
                 seconds[place, stack] += used * filled / worked if used else 0
         return [
@@ -161,7 +164,7 @@ class SampleReader:
                 module, code = description
                 self._known[pid, number] = self._names.add(SimpleNamespace(**code), module)
         threads = [(name, self._known[pid, stack], *times) for name, stack, *times in threads]
-        return _Sample(pid, at, wall, cost, work, queued, waits, threads)
+        return _Sample(pid, at, wall, cost, work, queued or 0, waits, threads, queued is not None)
 
     def _stack(self, pid: int, instruction: int, *numbers: int) -> _Stack:
         frames = [(self._known[pid, each], line) for each, line in zip(numbers[::2], numbers[1::2])][::-1]
@@ -178,6 +181,28 @@ class SampleReader:
         is_native = bool(_NATIVE_OPCODES.search(opcode.opname[instruction]))
         kept = [(function.index, line) for function, line in frames[first:]]
         return _Stack(kept, is_native, _TIMING_LOOP in names, is_at_a_lock)
+
+
+def _spread_queued(samples: Sequence[_Sample]) -> None:
+    """Spread each reading of the time spent waiting for a core over the samples since the reading before.
+
+    The sampler reads that time only every few samples, because reading it is slow.
+    """
+    since_reading: dict[int, list[_Sample]] = defaultdict(list)
+    for sample in samples:
+        since_reading[sample.pid].append(sample)
+        if sample.has_read_queue:
+            covered = since_reading.pop(sample.pid)
+            share = sample.queued / (sum(each.wall for each in covered) or 1)
+            for each in covered:
+                each.queued = share * each.wall
+
+
+def _lost_to_others(samples: Sequence[_Sample]) -> float:
+    """Return the seconds in which the program was ready to run, but other programs had the cores."""
+    every = [each for sample in samples for each in (sample, *sample.children)]
+    not_running = sum(each.wall for each in samples) - sum(each.work + each.cost for each in every)
+    return min(sum(each.queued for each in samples), max(not_running, 0))
 
 
 def _is_timed(sample: _Sample, spans: Sequence[tuple[float, float]] | None) -> bool:

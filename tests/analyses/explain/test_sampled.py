@@ -116,6 +116,25 @@ def test_the_time_of_a_function_that_cannot_be_interrupted_is_not_charged_to_the
     assert case["causes"][0]["where"] == "has"
 
 
+BRIEF_RELEASE = """import hashlib
+BLOCK = bytes(2048)
+for _ in range(8000):
+    sum([number * number for number in range(4000)])
+    hashlib.sha256(BLOCK)
+"""
+
+
+def test_a_line_that_briefly_releases_the_gil_is_not_charged_for_the_rest_of_its_loop(perfcore, tmp_path):
+    """hashlib releases the GIL for a block of this size, and hashes it in a few microseconds."""
+    write(tmp_path, {"loop.py": BRIEF_RELEASE})
+    (case,) = perfcore("explain", "current", "loop.py", *QUICK).json["cases"]
+    shares = {"loop.py:4": 0, "loop.py:5": 0}
+    for cause in case["causes"]:
+        if cause["line"] and cause["line"]["where"] in shares:
+            shares[cause["line"]["where"]] += cause["share"]
+    assert shares["loop.py:4"] > shares["loop.py:5"]
+
+
 def test_a_program_that_ends_abruptly_is_explained_beside_another_interpreter(perfcore, tmp_path):
     write(tmp_path, {"hard.py": "import os, time\ndef work(): time.sleep(1.1)\nwork()\nos._exit(0)"})
     done = perfcore("explain", "current", "--command", "python hard.py; python -c pass", *QUICK)

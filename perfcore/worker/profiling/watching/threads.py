@@ -24,18 +24,35 @@ _INTERVAL = 0.001
 _SAMPLES_BEFORE_DOUBLING = 1000
 _SAMPLES_BETWEEN_QUEUES = 12
 _MAX_UNWRITTEN = 10
+# The seconds for which the sampler waits for the GIL before it demands it. If the program releases the GIL
+# during that wait, as NumPy does, the sample wrongly falls on that line. With 100 microseconds, a line that
+# took 4% of a loop got all the samples. With 10, the sampler's attempts slowed the loop by 80%.
+_GIL_WAIT = 2e-5
 _CODE_FIELDS = ("co_filename", "co_name", "co_qualname", "co_firstlineno", "co_freevars", "co_names")
 
 
 def start(write: Callable[[Any], None], arguments: object, clock: Callable[[], float]) -> None:
-    # Without frequent GIL switches, the sampler would run only when a busy thread blocks, and see only waits.
-    sys.setswitchinterval(1e-4)
+    sys.setswitchinterval(_GIL_WAIT)
 
     def begin() -> None:
         _thread.start_new_thread(_Sampler(write, clock).run, ())
 
     begin()
     os.register_at_fork(after_in_child=begin)
+
+
+def _wake_promptly() -> None:
+    """Ask Linux to run this thread as soon as its timers expire."""
+    try:
+        # By default, a timer may fire 50 microseconds late.
+        thread = os.readlink("/proc/thread-self").rpartition("/")[2]
+        descriptor = os.open(f"/proc/{thread}/timerslack_ns", os.O_WRONLY)
+        os.write(descriptor, b"1")
+        os.close(descriptor)
+        # The flag also keeps `system.move_to` from changing this thread's policy.
+        os.sched_setscheduler(0, os.SCHED_OTHER | os.SCHED_RESET_ON_FORK, os.sched_param(0))
+    except OSError:
+        return
 
 
 class _Sampler:
@@ -67,6 +84,7 @@ class _Sampler:
 
     def run(self) -> None:
         self._sampling_thread = _thread.get_ident()
+        _wake_promptly()
         count = 0
         cost = 0.0
         records = []
@@ -80,7 +98,7 @@ class _Sampler:
             threads = self._threads(self._stacks())
             work = time.process_time()
             at = self._clock()
-            queued = 0 if count % _SAMPLES_BETWEEN_QUEUES else self._newly_queued()
+            queued = None if count % _SAMPLES_BETWEEN_QUEUES else self._newly_queued()
             own = getattr(time, "thread_time", float)() - self._collected_here - cost
             waits = getrusage(RUSAGE_SELF).ru_nvcsw
             times = at, at - self._at, own, work - self._work - own, queued, waits - self._waits
