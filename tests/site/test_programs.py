@@ -82,7 +82,7 @@ def test_a_program_runs_without_perfcore(tmp_path):
     [
         ("tensorflow-1.15", "lac.cycle/tf_eager/small"),
         ("torch-2.13", "kalman.filter/torch_script/small"),
-        ("jax-latest", "models.gpt_training/jax_jit/small"),
+        ("jax-0.12", "models.gpt_training/jax_jit/small"),
     ],
 )
 def test_a_frameworks_program_runs_on_its_release(tmp_path, release, name):
