@@ -180,8 +180,8 @@ def _two_sides(given: Sequence[str], project: Path, working_tree: str) -> tuple[
 def _with_project(side: str, working_tree: str) -> str:
     """Make a side given on the command line use the project in the user's working tree.
 
-    `working_tree` is the text that selects that project. It replaces a leading "." in `side`, or is
-    else prepended, unless `side` starts with a git revision or already has `project=`.
+    `working_tree` is the text that selects that project. It replaces a leading "." in `side`. Otherwise it
+    is prepended, unless `side` starts with a git revision or already has `project=`.
     """
     first, _, others = side.strip().partition(" ")
     if first == _WORKING_TREE:

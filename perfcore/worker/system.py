@@ -18,9 +18,6 @@ if TYPE_CHECKING:
 
 LINUX = sys.platform == "linux" and not os.environ.get("PERFCORE_PORTABLE")
 
-# Whether the user's code would have several cores if perfcore did not pin it.
-_HAS_SEVERAL_CORES = LINUX and len(os.sched_getaffinity(0)) > 1
-
 _PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -58,6 +55,10 @@ def allow_tracing_by(pid: int) -> None:
 
 def usable_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if LINUX else list(range(os.cpu_count() or 1))
+
+
+# Whether the user's code would have several cores if perfcore did not pin it.
+_HAS_SEVERAL_CORES = len(usable_cores()) > 1
 
 
 def processor_description() -> str:

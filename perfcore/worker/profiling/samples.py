@@ -117,7 +117,8 @@ class SampleReader:
         for start in range(0, len(timed), _WINDOW):
             waits: list[tuple[_Stack, float]] = []
             others: list[tuple[str, _Stack, float]] = []
-            for each in timed[start : start + _WINDOW]:
+            window = timed[start : start + _WINDOW]
+            for each in window:
                 _, stack, used, collected = each.threads[0]
                 wall = max(each.wall - each.cost, min(used, each.wall))
                 busy = min(max(used, collected), wall)
@@ -136,7 +137,7 @@ class SampleReader:
             waited = sum(wait for _, wait in waits)
             worked = sum(each[2] for each in others)
             filled = min(waited, worked)
-            blocked_for = max(waited - filled - _lost_to_others(timed[start : start + _WINDOW]), 0)
+            blocked_for = max(waited - filled - _lost_to_others(window), 0)
             for stack, wait in waits:
                 seconds["", stack] += wait * blocked_for / waited if wait else 0
             for place, stack, used in others:
