@@ -4,6 +4,6 @@ The unit of measurement is a "pair": one process of each side, measured together
 
 An analysis passes its planned comparisons and a `SamplingPolicy` to `sampling.measure`.
 `scheduling` chooses each pair, and `dispatching` finds a core for it. `interleaving`, `plain`
-or `readings` measures the pair on workers from a `pool`. `tallies` and `summary` turn the
-measurements into results, and `stored_pairs` caches the measurements.
+or `readings` measures the pair on workers from a `pool`. `tallies` and `judging` turn the
+measurements into results, `ending` decides when there are enough, and `stored_pairs` caches them.
 """

@@ -13,7 +13,9 @@ from perfcore.support.units import format_duration, format_ratio, format_seconds
 from perfcore.timing.behaviour import Reached, Way
 from perfcore.timing.cores import CORES, Cores
 from perfcore.timing.dispatching import Dispatcher
+from perfcore.timing.ending import Ending, Spending
 from perfcore.timing.jobs import PairJob
+from perfcore.timing.judging import known_result
 from perfcore.timing.plans import SIDES, PlannedComparison
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import CaseError, WorkerPool
@@ -21,7 +23,6 @@ from perfcore.timing.samples import CaseKnowledge, Sample
 from perfcore.timing.scheduling import OpenCase, Scheduler
 from perfcore.timing.stored_pairs import StoredPairs
 from perfcore.timing.stretches import pair_group_key
-from perfcore.timing.summary import Spending, Summary, known_result
 from perfcore.timing.tallies import Tally
 
 Groups = Sequence[Sequence[PlannedComparison]]
@@ -70,7 +71,7 @@ class _Sampling:
 
     def __post_init__(self) -> None:
         self._results = {each: known_result(each, self.policy.metric) for g in self.groups for each in g}
-        self._summary = Summary(self.policy, self.cores)
+        self._ending = Ending(self.policy, self.cores)
         self._stored = StoredPairs(self.policy)
         unknown = [[each for each in group if not self._results[each].final] for group in self.groups]
         self.tallies = [
@@ -80,7 +81,7 @@ class _Sampling:
         for tally in self.tallies:
             self._stored.load(tally)
             if tally.samples:
-                self._results[tally.comparison] = self._summary.of_case(tally).so_far(tally)
+                self._results[tally.comparison] = self._ending.of_case(tally).so_far(tally)
             if not self._results[tally.comparison].final:
                 by_case[pair_group_key(tally.comparison), tally.comparison.frameworks].append(tally)
         # A CPU quota stalls a parallel case in bursts, which may land in either side's turn.
@@ -108,7 +109,7 @@ class _Sampling:
         work = sum(tally.spent for tally in self.tallies)
         spending = Spending(self.cores.clock() - self._start, work, self._budgets)
         left = [tally for case in self.open for tally in case.tallies]
-        yield self._results | self._summary.at_the_end(left, spending)
+        yield self._results | self._ending.at_the_end(left, spending)
 
     def _start_a_pair(self, dispatcher: Dispatcher) -> bool:
         for job in dispatcher.running:
@@ -235,12 +236,12 @@ class _Sampling:
         else:
             tally.samples.append(sample)
             tally.starved_seconds = 0
-        result = self._summary.of_case(tally).so_far(tally)
+        result = self._ending.of_case(tally).so_far(tally)
         self._results[tally.comparison] = result
         if result.new_value is None:
             self._stored.forget(tally)
         elif not sample.cores_lacking:
-            self._stored.save(tally, sample, self._summary.of_case(tally).warnings_of(tally))
+            self._stored.save(tally, sample, self._ending.of_case(tally).judge.warnings_of(tally))
 
     def _seconds_left(self) -> float:
         return self._deadline - self.cores.clock()

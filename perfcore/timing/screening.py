@@ -13,12 +13,12 @@ from perfcore.results.cases import UNREACHED, CaseResult
 from perfcore.results.metrics import TRACK
 from perfcore.stats.stopping import Goal
 from perfcore.support.progress import detail
+from perfcore.timing.judging import known_result
 from perfcore.timing.plans import Changes, PlannedComparison, Target
 from perfcore.timing.policy import SamplingPolicy
 from perfcore.timing.pool import WorkerPool
 from perfcore.timing.sampling import Groups, Results, measure
 from perfcore.timing.short_pairs import MOST_PAIRS, as_unreached
-from perfcore.timing.summary import known_result
 
 _Result = tuple[PlannedComparison, CaseResult]
 
