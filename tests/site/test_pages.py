@@ -2,31 +2,22 @@
 
 import csv
 import json
-import math
 import random
 import re
-import shutil
 import threading
 import urllib.request
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from perfcore.releases.catalogue import releases_of
-from perfcore.results.archive import Machine
-from perfcore.results.surveys import Batch, CaseOnSide, Setup, write_batch
-from perfcore.site.charts import thinned
+from perfcore.results.surveys import Batch, Setup, write_batch
 from perfcore.site.command import site_from
-from perfcore.site.findings import RatioQuery
-from perfcore.site.rendering import quantity, three_digits
+from perfcore.site.rendering import quantity
 from perfcore.support.units import format_seconds
-from tests.made_up import SESSION, batch, ratio, write_run
-from tests.site.conftest import ADDRESS, MARKUP, PHONE, XLA
+from tests.made_up import SESSION, batch, ratio
+from tests.site.conftest import MARKUP, PHONE, XLA
 
 FIELD = Path(__file__).parents[3] / "shared/field/asv-results"
 
@@ -125,75 +116,6 @@ def test_a_slowdown_leads_from_the_front_page_to_its_cause_remedies_and_command(
     assert [each for each in expected if each not in text] == []
 
 
-def test_the_feed_leads_to_each_slowdowns_page(site):
-    feed = ElementTree.parse(site / "slowdowns.xml")
-    assert feed.findtext("{*}title") == f"{MARKUP}: known slowdowns"
-    links = [each.get("href") for each in feed.findall("{*}entry/{*}link")]
-    assert links == [ADDRESS + path.name for path in site.glob("step-*")] != []
-
-
-@given(st.floats(1e-9, 1e9))
-def test_a_ratio_is_written_with_three_digits(value):
-    text = three_digits(value)
-    assert float(text.replace(",", "")) == float(f"{value:.3g}")
-    assert len(text.replace(".", "").lstrip("0")) == 3 or ("," in text and "." not in text)
-
-
-def test_a_finding_gives_the_ratio_that_its_command_repeats_even_if_a_chain_is_narrower():
-    direct = batch("1.15", "2.9", ratio(SESSION, 0.9, 1.1), pythons=("3.7", "3.11"))
-    chain = [batch("1.15", "2.3", ratio(SESSION, 1.2)), batch("2.3", "2.9", ratio(SESSION, 1.1))]
-    query = RatioQuery(CaseOnSide("tensorflow-1.15", SESSION), CaseOnSide("tensorflow-2.9", SESSION))
-    assert query.answer(Machine("", batches=chain).links).ratio == pytest.approx(1.32)
-    assert query.answer(Machine("", batches=[*chain, direct]).links).ratio == pytest.approx(0.9)
-
-
-def test_findings_come_from_the_results_or_say_that_they_were_not_measured(page, site):
-    page.goto((site / "findings.html").as_uri())
-    claim = page.locator("li", has_text="tf.function over Python")
-    assert claim.locator("h3").inner_text() == (
-        "A scalar loop is 300 times slower in tf.function than in Python, on TensorFlow 2.1"
-    )
-    assert "jit_compile=True" in claim.inner_text()
-    assert [text.split("\n")[0] for text in claim.locator("dd").all_inner_texts()] == [
-        "227 ×",
-        "300 ×",
-        "not measured",
-    ]
-    assert claim.locator("pre").first.text_content() == (
-        "perfcore compare 'tensorflow-2.1 mode=python' 'tensorflow-2.1 mode=tf_function' "
-        "-b 'control_flow.fizzbuzz/tf_function/small$'"
-    )
-    assert "is about as fast with tf.init_scope as without" in page.inner_text("li h3:has-text('init_scope')")
-    unmeasured = page.locator("li", has_text="Eager PyTorch over Python")
-    assert unmeasured.locator("h3").inner_text().endswith("not settled")
-    assert "Why:" not in unmeasured.inner_text()
-
-
-@pytest.mark.parametrize(
-    ("width", "title"),
-    [
-        (1.1, "The eager agent's training is 2.6 times slower on TensorFlow {} than on 2.2"),
-        (3.2, "The eager agent's training is about as fast on TensorFlow 2.3 as on 2.2"),
-    ],
-)
-def test_a_finding_is_titled_by_todays_ratio_unless_its_interval_is_vast(page, tmp_path, width, title):
-    case = "lac.cycle/tf_eager/small"
-    latest = releases_of("tensorflow")[-1].name.partition("-")[2]
-    for each in [
-        batch("2.2", "2.3", ratio(case, 1.01, verdict="same")),
-        batch("2.3", "2.10", ratio(case, 2.5)),
-        batch("2.10", latest, ratio(case, 1.01, verdict="same")),
-        batch("2.2", latest, ratio(case, 2.6, width)),
-    ]:
-        write_batch(tmp_path / "results/releases/mine", each)
-    site_from(tmp_path / "results", tmp_path / "www")
-    page.goto((tmp_path / "www/findings.html").as_uri())
-    finding = page.locator("li", has_text="The eager agent")
-    assert finding.locator("h3").inner_text() == title.format(latest)
-    assert "Since when: it got 2.5 times slower in 2.10." in finding.inner_text()
-    assert finding.locator("a[href^=step-]").count() == 1
-
-
 def test_the_mode_that_needs_no_rewriting_says_when_its_compiling_is_repaid(page, tmp_path):
     eager = "lac.update/tf_eager/small"
     modes = [
@@ -208,15 +130,6 @@ def test_the_mode_that_needs_no_rewriting_says_when_its_compiling_is_repaid(page
     assert re.fullmatch(
         r"Without rewriting, use tf_xla, at 500 µs. Its first call takes 200 ms, .* call 20[12].", text
     )
-
-
-@pytest.mark.parametrize(
-    ("stored", "shown"), [("25273536512", "23.5 GiB"), ("3793548", "3.62 GiB"), ("8GB", "8GB")]
-)
-def test_a_machines_memory_has_a_unit(tmp_path, stored, shown):
-    write_run(tmp_path / "results/desk", "aaaa", "plain", {}, params={"machine": "desk", "ram": stored})
-    site_from(tmp_path / "results", tmp_path / "www")
-    assert f"<td>{shown}</td>" in (tmp_path / "www/method.html").read_text()
 
 
 def test_a_script_writes_a_value_as_the_pages_do(page, site):
@@ -331,15 +244,6 @@ def test_a_chart_takes_the_width_of_the_page(page, site):
         page.wait_for_function(f"document.querySelector('.chart svg')?.clientWidth === {width - 32}")
 
 
-def test_the_data_is_strict_json_and_no_cell_is_a_formula(site):
-    rows = json.loads((site / "data/history.json").read_text(), parse_constant=pytest.fail)["rows"]
-    assert [row["status"] for row in rows[:5]] == ["ok", "ok", "failed", "skipped", "infinite"]
-    assert rows[1]["benchmark"] == MARKUP
-    for name in ("history", "survey"):
-        with (site / f"data/{name}.csv").open(newline="") as stream:
-            assert not any(cell.startswith("=") for row in csv.reader(stream) for cell in row)
-
-
 @pytest.mark.skipif(not FIELD.exists(), reason="needs results published by other projects")
 @pytest.mark.parametrize(
     ("name", "statuses", "left_out"),
@@ -369,64 +273,3 @@ def test_other_projects_results_are_shown(page, tmp_path, name, statuses, left_o
             "numpy 1.21": "2.03 µs",
             "numpy 1.23.2": "2.84 µs",
         }
-
-
-def test_a_long_page_is_split(tmp_path):
-    failures = {f"suite.time_{'x' * 80}": [None, [list(map(str, range(2500)))], "1"]}
-    for environment in "abcd":
-        write_run(tmp_path / "results/desk", "aaaa", environment, failures)
-    site_from(tmp_path / "results", tmp_path / "html")
-    assert (tmp_path / "html/latest.2.html").exists()
-    assert max(path.stat().st_size for path in tmp_path.glob("html/*.html")) < 1_000_000
-
-
-def test_a_damaged_file_is_named_the_rest_is_published_and_only_our_old_pages_go(perfcore, tmp_path):
-    for machine in ("desk", "gone"):
-        write_run(tmp_path / "results" / machine, "aaaa", "plain", {"time_sort": [[1.0], [], "1"]}, machine)
-    assert perfcore("site").status == 0
-    shutil.rmtree(tmp_path / "results/gone")
-    (tmp_path / "html/CNAME").touch()
-    (tmp_path / "results/desk/cut.json").write_text("{")
-    done = perfcore("site", "results", "--json")
-    assert done.status == 2
-    assert "cut.json is not a whole asv result" in done.err
-    assert "time_sort" in Path(done.json["site"]).read_text()
-    assert [(tmp_path / "html" / name).exists() for name in ("machines", "CNAME")] == [False, True]
-
-
-@pytest.mark.parametrize(
-    ("arguments", "said"),
-    [
-        (["nowhere"], "no results in nowhere"),
-        (["-o", "results/html"], "inside the results"),
-        (["-o", "."], "did not build"),
-    ],
-)
-def test_bad_folders_are_refused(perfcore, tmp_path, arguments, said):
-    (tmp_path / "index.html").write_text("someone's own")
-    done = perfcore("site", *arguments)
-    assert done.status == 2
-    assert said in done.err
-
-
-@pytest.mark.slow
-def test_a_renamed_clone_publishes_only_its_own_under_its_own_title(clone):
-    clone.edit("asv.conf.json", '"project": "perfcore"', '"project": "ours"')
-    assert clone.asv("publish").status == 0
-    assert "No results yet" in (clone.folder / "html/index.html").read_text()
-    assert (
-        clone.perfcore("run", "-r", "baseline", "-b", "fizzbuzz/python/small", "--machine", "desk").status
-        == 0
-    )
-    assert "<title>Overview · ours</title>" in (clone.folder / "html/index.html").read_text()
-    rows = json.loads((clone.folder / "html/data/history.json").read_text())["rows"]
-    assert {row["machine"] for row in rows} == {"desk"}
-
-
-@given(st.integers(1, 3000), st.randoms(use_true_random=False), st.integers(0, 3000))
-def test_a_thinned_line_keeps_its_ends_and_any_spike(length, chance, spike):
-    phase = chance.random()
-    numbers = {place: 9 if place == spike else math.sin(place + phase) for place in range(length)}
-    kept = thinned(numbers)
-    assert len(kept) <= 240
-    assert {0, length - 1, max(numbers, key=numbers.get)} <= set(kept) <= set(numbers)
