@@ -60,8 +60,7 @@ def main(pattern: str = "") -> None:
                 print(*sides, case["new_case"], "got no interval", flush=True)
                 continue
             again = Estimate(case["ratio"], case["low"], case["high"])
-            quotient = again.times(before.inverse())
-            disagrees = quotient.above(1) or quotient.below(1)
+            disagrees = again.disagrees_with(before)
             measured += 1
             outside += before.above(again.ratio) or before.below(again.ratio)
             disagreeing += disagrees

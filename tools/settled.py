@@ -35,8 +35,9 @@ def triangles(links: Sequence[Link]) -> Iterator[tuple[float, bool]]:
                 assert first
                 assert second
                 assert direct
-                gap = first.times(second).times(direct.inverse())
-                yield math.exp(abs(math.log(gap.ratio))), not (gap.above(1) or gap.below(1))
+                chain = first.times(second)
+                factor = math.exp(abs(math.log(chain.ratio / direct.ratio)))
+                yield factor, not chain.disagrees_with(direct)
 
 
 def main() -> None:

@@ -68,7 +68,8 @@ def run(
     if len(question.arguments) == 1 and not question.script and revisions == "HEAD":
         revisions = question.arguments[0]
         question = replace(question, arguments=())
-    if not (question.script or _configuration_near(Path.cwd())):
+    configuration = _asv_configuration(question.script)
+    if not (question.script or configuration):
         question = with_configured_script(question)
     limits = options.limits(threshold, budget, timeout or "1h")
     policy = USUAL_POLICY.asked(*limits, jobs=jobs, plain=plain)
@@ -79,7 +80,7 @@ def run(
     if scheduler:
         given = [f"--machine={asked.machine}", *_options_given(context), revisions, *filter(None, [script])]
         asked = replace(asked, cluster=ClusterRun(scheduler, Path.cwd(), [*given, "--", *question.arguments]))
-    with _project(question, device.value, policy.timeout if timeout else None) as project:
+    with _project(question, configuration, device.value, policy.timeout if timeout else None) as project:
         yield from run_history(project, commits_in(project.repository, revisions), asked, question.patterns)
 
 
@@ -103,12 +104,9 @@ def _options_given(context: typer.Context) -> Iterator[str]:
 
 
 def _project(
-    question: "Question", device: str, timeout: float | None
+    question: "Question", configuration: Path | None, device: str, timeout: float | None
 ) -> AbstractContextManager["BenchmarkedRepository"]:
-    is_configuration = str(question.script).endswith((".json", ".jsonc")) and os.path.isfile(
-        str(question.script)
-    )
-    if question.script and not is_configuration:
+    if question.script and not configuration:
         from perfcore.analyses.history.scripts import ScriptRepository
 
         terms = question.with_terms + (f" device={device}" if device != "cpu" else "")
@@ -117,13 +115,20 @@ def _project(
         raise PerfcoreError("--with, and arguments after --, are for a SCRIPT. Give one, or leave them out.")
     from perfcore.asv_plugin.hosting import repository_at
 
-    configuration = Path(question.script).absolute() if question.script else _configuration_near(Path.cwd())
     if not configuration:
         raise PerfcoreError(
             "There is no asv.conf.json here. Say what to time, as in `perfcore run HEAD~5..HEAD benchmarks`, "
             "or run it in a checkout of perfcore to measure its own workloads."
         )
     return repository_at(configuration, question.sides, question.patterns, device, timeout)
+
+
+def _asv_configuration(script: str | Path | None) -> Path | None:
+    """Return the asv configuration that the command names, or the nearest one if it names no script."""
+    if not script:
+        return _configuration_near(Path.cwd())
+    is_configuration = str(script).endswith((".json", ".jsonc")) and os.path.isfile(script)
+    return Path(script).absolute() if is_configuration else None
 
 
 def _configuration_near(here: Path) -> Path | None:

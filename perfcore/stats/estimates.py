@@ -39,6 +39,10 @@ class Estimate:
     def within(self, margin: float) -> bool:
         return 1 / (1 + margin) <= (self.low or 0) and (self.high or math.inf) <= 1 + margin
 
+    def disagrees_with(self, other: "Estimate") -> bool:
+        """Return whether two independent estimates of one ratio differ by more than their intervals allow."""
+        return self.times(other.inverse()).clears()
+
     def inverse(self) -> "Estimate":
         return Estimate(1 / self.ratio, self.high and 1 / self.high, self.low and 1 / self.low)
 
