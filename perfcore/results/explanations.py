@@ -117,6 +117,8 @@ class StoredExplanation:
         share = f"{min(largest.share, 1):.0%} of the difference"
         if largest.kind == "threads":
             return f"{share} comes from {largest.where}. {largest.detail}"
+        if largest.kind == "imports":
+            return f"{share} is in {largest.where}. {largest.detail}"
         if largest.kind == "dependency":
             return f"{share} comes with the newer {largest.where}, and not with the framework itself."
         # The Python code above a compiled call is much the same whatever the cause.

@@ -187,10 +187,14 @@ def _of_mechanism(kind: str, path_times: Sequence[PathTime], contrast: Contrast)
 
 def _of_import(module: Function, path_times: Sequence[PathTime], contrast: Contrast) -> Cause:
     root = tree_of(path_times)
-    path = [node.function.title for node in _dominant_chain(root)[2:] if node.function != OPERATORS]
+    chain = [node for node in _dominant_chain(root)[2:] if node.function != OPERATORS]
+    path = [node.function.title for node in chain]
     detail = _growth_sentence(root, contrast)
     if len(path) > 1:
         detail += f" Most of that is the import of {path[-1]}."
+    elif chain and (parts := _large_callees(chain[0], contrast)):
+        named = [f"{each.function.title} ({each.growth / root.growth:.0%})" for each in parts]
+        detail += f" That includes the import of {first_few(named, _MOST_CALLERS)}."
     where = f"importing {module.title}"
     return Cause("imports", where, root.growth / contrast.whole, detail, path, paths=Paths(module))
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 
 from perfcore.analyses.explain.profiles import (
     CHILDREN,
@@ -43,9 +43,10 @@ def with_samples(traced: Profile | None, samples: Samples) -> Profile:
     leaf_lines: dict[Place, float] = defaultdict(float)
     for each in samples.stacks:
         frames = [(samples.functions[at], line) for at, line in each.frames]
+        starts_a_worker = each.place == "child" and _starts_a_worker([function for function, _ in frames])
         frames = [frame for frame in _without_bootstrap(frames, each) if is_shown(frame[0])]
         own = [frame for frame in frames if frame[0].owner == "user"]
-        path = _path_of([function for function, _ in frames], each.place)
+        path = (POOL,) if starts_a_worker else _path_of([function for function, _ in frames], each.place)
         is_of_a_function = bool(path) and bool(frames) and path[-1] == frames[-1][0]
         if is_of_a_function:
             leaf_lines[frames[-1]] += each.seconds
@@ -83,6 +84,15 @@ def _without_bootstrap(frames: list[Place], stack: SampledStack) -> list[Place]:
     return list(dropwhile(lambda frame: not frame[0].owner, frames[starts[-1] :])) or frames[starts[-1] :]
 
 
+def _starts_a_worker(functions: Sequence[Function]) -> bool:
+    """Return whether a child process's stack is that of a pool's worker which is importing a module.
+
+    Any other child process, such as a script that the case runs, is charged for its imports by module.
+    """
+    above = list(takewhile(lambda each: each.name != _IMPORTER, functions))
+    return len(above) < len(functions) and any(_POOL_FILES.search(each.file) for each in above)
+
+
 def _path_of(functions: Sequence[Function], place: str) -> Stack:
     if place == "collection":
         return (OUTSIDE["collection"],)
@@ -91,7 +101,7 @@ def _path_of(functions: Sequence[Function], place: str) -> Stack:
     last_own = max((at for at, each in enumerate(functions) if each.owner == "user"), default=-1)
     beneath = functions[last_own + 1 :]
     names = [each.name for each in beneath]
-    if place == "child" and (_IMPORTER in names or not functions):
+    if place == "child" and not functions:
         return (POOL,)
     if _IMPORTER in names:
         modules = (each for each in beneath[names.index(_IMPORTER) :] if each.name == "<module>")

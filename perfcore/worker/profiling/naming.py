@@ -51,7 +51,8 @@ class Names:
         key = module, called.__name__
         if key not in self._functions:
             what = "builtin" if module in ("builtins", "sys") else "native"
-            self._functions[key] = SeenFunction(len(self._functions), None, called.__name__, module, what)
+            name = called.__name__ or "<unnamed>"
+            self._functions[key] = SeenFunction(len(self._functions), None, name, module, what)
         return self._functions[key]
 
     def add(self, code: Any, module: str) -> SeenFunction:

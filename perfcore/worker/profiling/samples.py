@@ -15,7 +15,7 @@ import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -66,10 +66,23 @@ class _Sample:
     cost: float
     work: float
     queued: float
-    waits: int
+    waits: float
     threads: list[tuple[int, _Stack, float, float]]
     has_read_queue: bool
     children: list[_Sample] = field(default_factory=list)
+
+    def part(self, wall: float) -> _Sample:
+        """Return a sample that stands for `wall` seconds of this one, with its times scaled to match."""
+        share = wall / self.wall
+        return replace(
+            self,
+            wall=wall,
+            cost=share * self.cost,
+            work=share * self.work,
+            queued=share * self.queued,
+            waits=share * self.waits,
+            threads=[(name, stack, share * used, share * gc) for name, stack, used, gc in self.threads],
+        )
 
 
 class SampleReader:
@@ -97,10 +110,7 @@ class SampleReader:
             spans = [(0, math.inf)]
         own = [each for each in every if each.pid == pid and each.threads]
         _spread_queued(every)
-        ends = [each.at for each in own]
-        for child in (each for each in every if each.pid != pid):
-            if own and ends[0] - own[0].wall <= child.at <= ends[-1]:
-                own[bisect_left(ends, child.at)].children.append(child)
+        _attach_children(own, [each for each in every if each.pid != pid])
         timed = [each for each in own if _is_timed(each, spans)]
         functions, notes = self._names.labelled([each() for each in frameworks.hook_classes()], 1)
         found = Samples(functions, self._stacks(timed), len(timed), _periods(timed), notes)
@@ -199,11 +209,29 @@ def _spread_queued(samples: Sequence[_Sample]) -> None:
                 each.queued = share * each.wall
 
 
+def _attach_children(own: Sequence[_Sample], children: Iterable[_Sample]) -> None:
+    """Add each sample of a child process to the main process's samples that cover the same time.
+
+    A child's sample is long if compiled code held the GIL, as it does while a large library loads. It is then
+    divided among the main process's samples, which would otherwise seem to wait for nothing.
+    """
+    ends = [each.at for each in own]
+    for child in children:
+        start = child.at - child.wall
+        for parent in own[bisect_left(ends, start) : bisect_left(ends, child.at) + 1]:
+            overlap = min(parent.at, child.at) - max(parent.at - parent.wall, start)
+            if overlap > 0:
+                parent.children.append(child.part(overlap))
+            elif not child.wall and overlap == 0:
+                # This record marks the start of the process.
+                parent.children.append(child)
+
+
 def _lost_to_others(samples: Sequence[_Sample]) -> float:
     """Return the seconds in which the program was ready to run, but other programs had the cores."""
     every = [each for sample in samples for each in (sample, *sample.children)]
     not_running = sum(each.wall for each in samples) - sum(each.work + each.cost for each in every)
-    return min(sum(each.queued for each in samples), max(not_running, 0))
+    return min(sum(each.queued for each in every), max(not_running, 0))
 
 
 def _is_timed(sample: _Sample, spans: Sequence[tuple[float, float]] | None) -> bool:

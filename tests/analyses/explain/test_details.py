@@ -145,6 +145,38 @@ def test_work_on_another_thread_or_in_a_child_is_named(perfcore, tmp_path, pool,
     assert f"crunch, in {place}" in [cause["where"] for cause in case["causes"]]
 
 
+@pytest.mark.parametrize(
+    ("start", "where"),
+    [
+        ("subprocess.run([sys.executable, '-c', 'import tables'])", "importing tables"),
+        ("multiprocessing.get_context('spawn').Pool(1).apply(load)", "starting and ending workers"),
+    ],
+)
+def test_a_childs_imports_are_blamed_on_a_pool_only_if_it_has_one(perfcore, tmp_path, start, where):
+    installed = tmp_path / "site-packages"
+    installed.mkdir()
+    (installed / "tables.py").write_text("for _ in range(8_000_000):\n    pass\n")
+    (tmp_path / "use.py").write_text(textwrap.dedent(f"""
+        import multiprocessing, subprocess, sys
+        def load():
+            import tables
+        if __name__ == "__main__":
+            {start}
+    """))  # fmt: skip
+    (case,) = perfcore("explain", f"PYTHONPATH={installed}", "use.py", *QUICK).json["cases"]
+    shares = {cause["where"]: cause["share"] for cause in case["causes"]}
+    assert shares[where] > 0.25
+
+
+def test_a_childs_long_native_call_is_charged_to_the_child_and_not_to_the_wait(perfcore, tmp_path):
+    (tmp_path / "child.py").write_text("import time\nsum(range(20_000_000))\ntime.sleep(0.02)\n")
+    (tmp_path / "use.py").write_text("import subprocess, sys\nsubprocess.run([sys.executable, 'child.py'])\n")
+    (case,) = perfcore("explain", "current", "use.py", *QUICK).json["cases"]
+    first = case["causes"][0]
+    assert first["where"].endswith("in a child process")
+    assert first["share"] > 0.4
+
+
 def test_the_costly_line_of_a_programs_function_is_shown(perfcore, tmp_path):
     (tmp_path / "use.py").write_text(textwrap.dedent("""
         def gather(values):
