@@ -2,7 +2,7 @@ from typing import Any
 
 from ._harness import Cases, case_names, tracked
 
-_MODES = ["tf_function", "tf_xla", "torch_eager", "torch_compile", "jax_jit", "matmul_floor"]
+_MODES = ["tf_function", "tf_xla", "torch_eager", "torch_compile", "jax_jit", "matmul_floor", "torch_tuned"]
 
 
 class GptInference(Cases):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Iterator
 from typing import Any, Callable
 
@@ -16,6 +17,10 @@ from perfcore.workloads.task import Step
 from perfcore.workloads.torch_versions import DEVICE, compiled, tensor
 
 Tensor = Any
+
+# Two parameters of mallopt, from glibc's malloc.h.
+M_TRIM_THRESHOLD = -1
+M_MMAP_MAX = -4
 
 
 class TransformerBlock(nn.Module):  # type: ignore[misc]
@@ -142,6 +147,27 @@ def eager_training(problem: NetworkInputs, wrap: Callable[[Any], Any] = lambda m
         return [each.cpu().numpy() for each in moments]
 
     return Trainer(step, lambda rate: optimizer.param_groups[0].update(lr=rate), first_moments)
+
+
+def keep_freed_memory() -> None:
+    """Make malloc keep freed memory for reuse, instead of returning it to the system.
+
+    torch allocates every activation with malloc. By default glibc returns much of that memory after each
+    call, so the next call must page it in again.
+    """
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_MMAP_MAX, 0)
+    mallopt(M_TRIM_THRESHOLD, -1)
+
+
+def tuned_inference(problem: NetworkInputs) -> Step:
+    keep_freed_memory()
+    return eager_inference(problem)
+
+
+def tuned_training(problem: NetworkInputs) -> Trainer:
+    keep_freed_memory()
+    return eager_training(problem)
 
 
 def compiled_inference(problem: NetworkInputs) -> Step:
