@@ -147,7 +147,8 @@ class SampleReader:
             waited = sum(wait for _, wait in waits)
             worked = sum(each[2] for each in others)
             filled = min(waited, worked)
-            blocked_for = max(waited - filled - _lost_to_others(window), 0)
+            sampling = sum(child.cost for each in window for child in each.children)
+            blocked_for = max(waited - filled - sampling - _lost_to_others(window), 0)
             for stack, wait in waits:
                 seconds["", stack] += wait * blocked_for / waited if wait else 0
             for place, stack, used in others:
