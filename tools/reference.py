@@ -80,7 +80,7 @@ def modes() -> Iterator[_Arguments]:
         yield _survey([release], [r"^(?!l2hmc|lac\.train|.*_compile/).*/small$"])
         # The remaining cases take many seconds to build, so they get fewer pairs.
         yield _survey([release], [r"^(?!lac\.train).*/small$"], 3)
-        yield _survey([release], [r"l2hmc.*(_tuned|tf_function|torch_eager|jax_jit)/\d+$"], 3)
+        yield _survey([release], [r"l2hmc.*(_tuned|tf_function|torch_eager|jax_jit)/\d+$"], 4)
 
 
 def findings() -> Iterator[_Arguments]:

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from perfcore.results.maps import ALL_THREADS, terms_of
 from perfcore.results.surveys import CaseOnSide, Link
 from tools.slowdowns import reference_machine
 
@@ -49,6 +50,8 @@ def main() -> None:
     for framework in sorted({link.new.side.partition("-")[0] for link in releases}):
         own = [link for link in releases if link.new.side.startswith(framework)]
         print(f"  {framework}: {inconclusive(own)}")
+    threaded = [link for link in releases if terms_of(link.new.side) == ALL_THREADS]
+    print(f"  with all threads: {inconclusive(threaded)}")
     print(f"inconclusive between modes: {inconclusive(modes)}")
     slowdowns = [slowdown for _, slowdown in machine.slowdowns]
     causes = sum(bool(each.cause) for each in slowdowns)
