@@ -4,11 +4,13 @@ A survey can be split into shards that run separately. Shards never write the sa
 be merged by copying.
 """
 
+import ast
 import hashlib
 import json
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -164,7 +166,25 @@ def _digest(workload: str, own_file: str) -> str:
     # A new entry in defects.py only skips some cases, which is no reason to measure the others again.
     shared = (file for file in folder.glob("*.py") if file.name != "defects.py")
     files = sorted([*shared, *own])
-    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:12]
+    return hashlib.sha256(b"\0".join(map(without_prose, files))).hexdigest()[:12]
+
+
+def without_prose(file: Path) -> bytes:
+    """Return a source file's contents. For Python, leave out docstrings, comment lines and blank lines.
+
+    A syntax tree would also ignore the layout, but its text differs between versions of Python.
+    """
+    source = file.read_bytes()
+    if file.suffix != ".py":
+        return source
+    lines = dict(enumerate(source.splitlines(), 1))
+    # A syntax error is reported later, by the case that fails to import the file.
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse(source)):
+            match node:
+                case ast.Expr(ast.Constant(str()), end_lineno=int(last)):
+                    lines |= dict.fromkeys(range(node.lineno, last + 1), b"")
+    return b"\n".join(line for line in lines.values() if line.strip() and not line.lstrip().startswith(b"#"))
 
 
 def read_batches(machine_folder: Path, problems: list[str]) -> list[Batch]:

@@ -13,7 +13,7 @@ from scipy import stats
 from perfcore.results.maps import maps_of
 from perfcore.results.modes import break_even, mode_tables
 from perfcore.results.routes import routes_from
-from perfcore.results.surveys import CaseOnSide, current_links, read_batch
+from perfcore.results.surveys import CaseOnSide, current_links, read_batch, without_prose
 from perfcore.support.errors import PerfcoreError
 from tests.made_up import SESSION, batch, links_of, ratio
 
@@ -107,3 +107,19 @@ def test_modes_are_multiples_of_python_and_of_cpp_whatever_the_machine_did_meanw
 def test_break_even_is_the_first_call_at_which_the_total_is_no_more(first, step, plain_first, plain_step):
     paid = (n for n in count(1) if first + (n - 1) * step <= plain_first + (n - 1) * plain_step)
     assert break_even(first, step, plain_first, plain_step) == (next(paid) if step < plain_step else None)
+
+
+def test_rewording_a_workloads_prose_does_not_count_as_a_change_of_its_code(tmp_path):
+    def code_in(text):
+        file = tmp_path / "mode.py"
+        file.write_bytes(text.encode())
+        return without_prose(file)
+
+    plain = code_in('def step():\n    return "a"\n')
+    reworded = (
+        '"""A mode."""\n\n# A comment.\ndef step():\n    """One.\n\n    Two.\n    """\n    return "a"\n'
+    )
+    assert code_in(reworded) == plain
+    assert code_in(reworded.replace("\n", "\r\n")) == plain
+    assert code_in('def step():\n    return "b"\n') != plain
+    assert code_in("def step(:\n") != plain
