@@ -7,12 +7,10 @@ import sys
 import textwrap
 import time
 from functools import partial
-from pathlib import Path
 
 import psutil
 import pytest
 
-FIELD = Path(__file__).parents[3] / "shared/field/scripts"
 LOOP = "control_flow.fizzbuzz/python/small"
 # So wide that `same` is reached quickly on any machine.
 COARSE = ["--threshold", "25%"]
@@ -256,9 +254,10 @@ def test_a_framework_case_is_compared_across_pythons_and_skips_say_where(perfcor
     assert done.status == 0
 
 
-@pytest.mark.skipif(not FIELD.exists(), reason="the field scripts are not beside this checkout")
-def test_requirements_get_a_python_that_fits_both(perfcore):
-    done = perfcore("compare", "numpy==1.16.6", "numpy==1.17.0", FIELD / "numpy_clip_small.py", "--json")
+def test_requirements_get_a_python_that_fits_both(perfcore, script):
+    # NumPy 1.17 made `clip` several times slower on small arrays.
+    path = script("import numpy as np\nX = np.arange(4.0)\ndef time_clip(): np.clip(X, 1.0, 2.0)")
+    done = perfcore("compare", "numpy==1.16.6", "numpy==1.17.0", path, "--json")
     assert [done.json[side]["python"][:4] for side in ("old", "new")] == ["3.7.", "3.7."]
     assert only(done)["verdict"] == "slower"
     assert done.status == 1

@@ -19,7 +19,7 @@ from perfcore.support.units import format_seconds
 from tests.made_up import SESSION, batch, ratio
 from tests.site.conftest import MARKUP, PHONE, XLA
 
-FIELD = Path(__file__).parents[3] / "shared/field/asv-results"
+OTHER_PROJECTS = Path(__file__).parent / "other_projects"
 
 
 def follow_every_link(page, start):
@@ -244,7 +244,6 @@ def test_a_chart_takes_the_width_of_the_page(page, site):
         page.wait_for_function(f"document.querySelector('.chart svg')?.clientWidth === {width - 32}")
 
 
-@pytest.mark.skipif(not FIELD.exists(), reason="needs results published by other projects")
 @pytest.mark.parametrize(
     ("name", "statuses", "left_out"),
     [
@@ -254,7 +253,7 @@ def test_a_chart_takes_the_width_of_the_page(page, site):
     ],
 )
 def test_other_projects_results_are_shown(page, tmp_path, name, statuses, left_out):
-    assert site_from(FIELD / name, tmp_path)[1] == []
+    assert site_from(OTHER_PROJECTS / name, tmp_path)[1] == []
     rows = json.loads((tmp_path / "data/history.json").read_text())["rows"]
     assert {status: sum(row["status"] == status for row in rows) for status in statuses} == statuses
     stale = {(row["commit"], row["environment"], row["benchmark"], row["standing"]) for row in rows}
