@@ -70,8 +70,10 @@ def explain(pattern: str, options: Sequence[str]) -> None:
     for (old, new, python), names in due.items():
         terms = [f"--with=python={python}"] if python else []
         for case in perfcore_json("explain", old, new, *only(names), *terms, *options)["cases"]:
-            found = StoredExplanation.of_report(old, new, case)
-            write_explanation(EXPLANATIONS, found)
+            if case["verdict"] == "failed":
+                print(f"{case['name']} failed from {old} to {new}: {case['reason']}")
+            else:
+                write_explanation(EXPLANATIONS, StoredExplanation.of_report(old, new, case))
 
 
 def reproduces(file: Path) -> bool:

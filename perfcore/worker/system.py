@@ -22,6 +22,10 @@ _PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_PTRACER = 0x59616D61
+_SA_ONSTACK = 0x08000000
+# C's `struct sigaction`, counted in ints. Its flags follow a pointer and a 128-byte set of signals.
+_SIGACTION_LENGTH = 64
+_SIGACTION_FLAGS_INDEX = 34 if sys.maxsize > 2**32 else 33
 
 
 class _Ignoring:
@@ -51,6 +55,23 @@ def allow_tracing_by(pid: int) -> None:
     By default, many Linux systems let a process be traced only by its ancestors.
     """
     _prctl(_PR_SET_PTRACER, pid)
+
+
+def handle_on_alternate_stack(number: int) -> None:
+    """Make the signal's current handler run on the separate stack that `faulthandler` sets up.
+
+    Python does this itself from version 3.10 on. Before that, a handler runs on the stack of the code that it
+    interrupts, and during the matrix products of TensorFlow 2.9 and 2.10 that corrupts the heap.
+    """
+    if not LINUX or sys.version_info >= (3, 10):
+        return
+    import ctypes
+
+    sigaction = ctypes.CDLL(None).sigaction
+    action = (ctypes.c_int * _SIGACTION_LENGTH)()
+    sigaction(int(number), None, action)
+    action[_SIGACTION_FLAGS_INDEX] |= _SA_ONSTACK
+    sigaction(int(number), action, None)
 
 
 def usable_cores() -> list[int]:

@@ -14,6 +14,7 @@ from time import perf_counter
 from types import FrameType
 from typing import Any, Callable
 
+from .. import system
 from .naming import Names
 from .tracer import StolenTime
 
@@ -45,6 +46,7 @@ class Sampler:
             return
         signal.signal(signal.SIGALRM, self._take_sample)
         signal.siginterrupt(signal.SIGALRM, False)
+        system.handle_on_alternate_stack(signal.SIGALRM)
         self._top = sys._getframe()
         self._idle.stolen(0)
         self._arm()

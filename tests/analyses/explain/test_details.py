@@ -209,3 +209,15 @@ def test_a_frameworks_profiler_gives_each_operators_calls(
     first = done.json["cases"][0]["operators"][0]
     assert first["name"] == operator
     assert first["new_calls"] == pytest.approx(3)
+
+
+@pytest.mark.slow
+def test_sampling_does_not_crash_matrix_products_on_an_old_python(perfcore, installed, tmp_path):
+    (tmp_path / "use.py").write_text(textwrap.dedent("""
+        import tensorflow as tf
+        def setup():
+            matrices = [tf.ones((256, width)) for width in (1, 3, 8, 64, 128, 256)]
+            return lambda: [tf.matmul(a, b, transpose_a=True) for a in matrices for b in matrices]
+    """))  # fmt: skip
+    (case,) = perfcore("explain", installed("tensorflow-2.9")[0], "use.py", *QUICK).json["cases"]
+    assert case["operators"][0]["name"] == "MatMul"
