@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -45,6 +46,9 @@ class Names:
 
     def of_native(self, called: Any) -> SeenFunction:
         owner = called.__self__
+        if owner is None:
+            # A static method, such as an operator of torch 1, refers to its class but does not show it.
+            owner = next((each for each in gc.get_referents(called) if isinstance(each, type)), None)
         kind = owner if isinstance(owner, type) else type(owner)
         definers = (each for each in kind.__mro__ if called.__name__ in vars(each) or each is object)
         module = str(called.__module__ or next(definers).__module__)
