@@ -107,13 +107,13 @@ class StoredExplanation:
 
         Code in the sentence is marked with backticks.
         """
-        if not self.causes:
+        # Growing memory is listed among the causes, but accounts for none of the time.
+        timed = [each for each in self.causes if each.kind != "memory"]
+        if not timed:
             return None
         # A change in the use of threads overlaps the profile's causes, and is more informative.
-        threads = [
-            each for each in self.causes if each.kind == "threads" and each.share >= _MIN_THREADS_SHARE
-        ]
-        largest = (threads or self.causes)[0]
+        threads = [each for each in timed if each.kind == "threads" and each.share >= _MIN_THREADS_SHARE]
+        largest = (threads or timed)[0]
         share = f"{min(largest.share, 1):.0%} of the difference"
         if largest.kind == "threads":
             return f"{share} comes from {largest.where}. {largest.detail}"

@@ -110,6 +110,13 @@ def test_each_kind_of_cause_is_said_in_a_sentence(kind, where, said):
     assert found.cause == f"100% of the difference {said}"
 
 
+def test_growing_memory_is_not_given_as_the_cause_of_lost_time():
+    stored = explanation("2.0", "2.1", SESSION)
+    growing = StoredCause("memory", "memory grows on the old side", 0.0, "It grows by 2 kB a step.")
+    assert replace(stored, causes=[growing]).cause is None
+    assert replace(stored, causes=[growing, *stored.causes]).cause == stored.cause
+
+
 def test_lost_parallelism_is_said_before_the_place_where_the_time_shows():
     stored = explanation("2.0", "2.1", SESSION)
     lost = StoredCause("threads", "fewer cores at work", 0.7, "1.2 of 2 cores are at work.")
