@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from perfcore.environments.recipe import Recipe
 from perfcore.environments.uv_process import Unreachable
 from perfcore.support.errors import Outage, PerfcoreError, suppress_unless_outage
-from perfcore.support.progress import say
+from perfcore.support.progress import say_once
 
 if TYPE_CHECKING:
     from perfcore.environments.installer import Installer, InstallPlan
@@ -71,6 +71,6 @@ def with_cuda_fallback(
             if not recipe.cpu_build or (isinstance(error, Outage) and not holds(cuda)):
                 raise
             lacking = f"no CPU build of {recipe.cpu_build} is available"
-            say(f"{recipe.name}: {lacking}, so perfcore uses its much larger CUDA build")
+            say_once(f"{recipe.name}: {lacking}, so perfcore uses its much larger CUDA build")
             used = stack.enter_context(use(cuda))
         yield used

@@ -16,6 +16,7 @@ from perfcore.environments.uv_process import Unreachable
 from perfcore.releases.frameworks import require_gpu_builds
 from perfcore.sides.terms import side_named
 from perfcore.support.errors import Outage, PerfcoreError
+from perfcore.support.progress import say_once
 from tests.made_up_index import Index
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -37,6 +38,7 @@ def installed(recipe):
 
 
 def test_the_cuda_build_is_never_stored_under_the_key_of_the_cpu_build(index, builds, pip, capsys):
+    say_once.cache_clear()
     with builds.served() as server:
         pip(index=index.url, extra_indexes=(server.url,), retries="0")
         server.errors = {"/torch/": [503] * 20}
@@ -49,7 +51,7 @@ def test_the_cuda_build_is_never_stored_under_the_key_of_the_cpu_build(index, bu
         assert not Store().holds(ON_THE_CPU)
         server.errors = {"/torch/": [503] * 20}
         assert installed(ON_THE_CPU) == "9.0"
-        assert capsys.readouterr().err.count("its much larger CUDA build") == 2
+        assert capsys.readouterr().err.count("its much larger CUDA build") == 1
 
         server.errors = {}
         assert installed(ON_THE_CPU) == "9.0+cpu"
