@@ -94,4 +94,11 @@ def _with_switch(plain: ResolvedSide, check: DueCheck) -> ResolvedSide:
         for switch in framework.switches:
             if switch.code.endswith(f"\n{check.change}"):
                 return with_settings(plain, prelude=switch.code)
-    return resolve([side_named(f"{check.side} {check.change}")])[0]
+    return resolve([side_named(terms_with_remedy(check))])[0]
+
+
+def terms_with_remedy(check: DueCheck) -> str:
+    """Return the side's terms with the remedy, which replaces the side's own value of the same setting."""
+    setting = check.change.partition("=")[0]
+    kept = [term for term in check.side.split() if term.partition("=")[0] != setting]
+    return " ".join([*kept, check.change])
