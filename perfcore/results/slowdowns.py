@@ -86,7 +86,7 @@ class Slowdown:
         if self.fixed_in:
             return f"Mostly fixed in {self.fixed_in}, {left}."
         if self.last_measured == self.new:
-            return "No later release has been measured."
+            return f"No later release has been compared with {self.new}."
         if self.is_probably_gone:
             return f"Probably gone by {self.last_measured}, {left}."
         if self.remaining < self.ratio / 2:

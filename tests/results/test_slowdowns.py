@@ -55,7 +55,7 @@ def test_a_small_or_unsettled_step_is_no_slowdown():
 @pytest.mark.parametrize(
     ("times", "state"),
     [
-        ([1, 400], "No later release has been measured."),
+        ([1, 400], "No later release has been compared with 2.1.4."),
         ([1, 400, 300], "No fix is shown up to 2.2.4, which takes about 300 times as long as 2.0.4."),
         ([1, 400, 30], "Partly fixed by 2.2.4, which takes about 30 times as long as 2.0.4."),
         ([1, 400, 30, 1.5], "Mostly fixed in 2.3.4, which takes about 1.5 times as long as 2.0.4."),
