@@ -150,6 +150,12 @@ def test_a_history_takes_no_term_that_its_name_would_not_show():
         series_named("torch-2.13 seed=1")
 
 
+@pytest.mark.parametrize("name", ["jax-latest", "jax-nightly"])
+def test_a_history_of_the_newest_build_is_refused_with_a_release_to_use(name):
+    with pytest.raises(PerfcoreError, match=r"changes over time\. Name one release, such as jax-\d"):
+        series_named(name)
+
+
 @pytest.mark.slow
 def test_requirements_get_the_dependencies_of_their_period_and_share_what_is_unpinned():
     sides = [side_named(pin, common="six") for pin in ("tensorflow-2.3.0", "tensorflow-2.4.0")]
