@@ -18,13 +18,14 @@ site: .venv/.manual
 	@echo "Open html/index.html, or run \`make preview\`."
 
 # The tests start hundreds of interpreters, which must not each compile the package.
-# Those of parallel code come first, since they need every core. The others get one core each.
+# Most get one core each. Those of parallel code need every core, so they come last, when .ci/run has
+# finished installing environments in the background.
 test: TESTS := not slow
 test-all: TESTS := slow or not slow
 test test-all: .venv/.dev
 	$(BIN)/python -m compileall -q perfcore
-	$(BIN)/pytest -m 'alone and ($(TESTS))'
 	$(BIN)/pytest -m 'not alone and ($(TESTS))' -n logical --dist worksteal
+	$(BIN)/pytest -m 'alone and ($(TESTS))'
 
 lint: .venv/.dev $(ACTIONLINT)
 	$(BIN)/ruff check .
