@@ -145,6 +145,7 @@ def test_an_edit_is_timed_only_where_it_reaches_and_a_commit_can_accept_it(proje
     assert perfcore("blame", *QUICK, "--no-undo").status == 0
 
 
+@pytest.mark.slow
 def test_a_pattern_has_its_own_threshold_and_shards_divide_the_cases(project, perfcore):
     table = "[tool.perfcore]\nwith = 'current'\nthreshold = '30%'\n[tool.perfcore.thresholds]\nused = '5000%'"
     commit(write(project, {"pyproject.toml": table}))
@@ -155,6 +156,7 @@ def test_a_pattern_has_its_own_threshold_and_shards_divide_the_cases(project, pe
     assert sorted(done.status for done in shards) == [0, 0, 1]
 
 
+@pytest.mark.slow
 def test_a_new_benchmark_is_new_and_hides_no_slowdown_of_the_others_in_its_file(project, perfcore):
     suite = f"from lib import added\n{SUITE}def time_added(): added()"
     write(project, {"lib/__init__.py": f"{LIBRARY}def added(): pass", "benchmarks/bench.py": suite})
@@ -169,6 +171,7 @@ def test_a_new_benchmark_is_new_and_hides_no_slowdown_of_the_others_in_its_file(
     assert 'File "lib/__init__.py", line 4' in found["bench.time_added"]["traceback"]
 
 
+@pytest.mark.slow
 def test_only_an_edit_that_a_build_would_copy_is_not_built_again(project, perfcore):
     commit(write(project, {"pyproject.toml": pyproject("lib") + BUILD_SYSTEM, "backend.py": BACKEND}))
     write(project, {"README.md": "Words", "lib/__init__.py": f"# A comment\n{LIBRARY}"})
@@ -201,6 +204,7 @@ def test_what_a_file_of_benchmarks_computes_as_it_is_imported_reaches_only_those
     assert "user.time_it" in timed("3000")
 
 
+@pytest.mark.slow
 def test_code_beside_its_tests_in_a_subfolder_is_not_taken_for_a_part_of_the_suite(project, perfcore):
     (project / "asv.conf.json").unlink()
     tests = "import core\ndef test_it(benchmark): benchmark(core.used)"

@@ -130,6 +130,7 @@ def test_a_coroutine_is_awaited_as_a_function_and_from_a_setup_that_is_one(perfc
     assert reasons(done) == dict.fromkeys(["a.step", "a"], "ZeroDivisionError: division by zero")
 
 
+@pytest.mark.slow
 def test_the_working_tree_never_stands_in_for_both_commits_without_a_word(perfcore, tmp_path):
     adds_the_root = "import os, sys\nsys.path.insert(0, os.path.dirname(os.getcwd()))\nfrom core import step"
     write(tmp_path, {"tools/adds.py": adds_the_root, "tools/beside.py": "from near import step"})

@@ -102,6 +102,7 @@ def test_more_operators_are_told_from_slower_ones_and_from_slower_dispatch(calls
     assert native_time(sides, [3, native]).parts[part] == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_where_a_default_changed_the_new_calls_and_their_lines_are_shown(perfcore, tmp_path):
     code = """
         def check(values): return sorted(values, key=abs)

@@ -118,6 +118,7 @@ def test_each_commit_is_measured_with_its_own_code(clone):
     require_promised_keys("run", done.json)
 
 
+@pytest.mark.slow
 def test_a_commit_that_changes_no_workload_gets_a_value_and_no_file(clone):
     start = clone.git("rev-parse", "HEAD")
     commits = [clone.commit() for _ in range(3)]
