@@ -193,6 +193,7 @@ def test_planted_steps_are_found_round_broken_versions_and_after_a_kill(perfcore
     assert "Resuming" in done.err
 
 
+@pytest.mark.slow
 def test_a_slowdown_that_came_and_went_among_a_few_patches_is_found(perfcore, index):
     for patch, length in enumerate([3000, 150000, 3000]):
         index.add("lib", f"2.0.{patch}", work(length))

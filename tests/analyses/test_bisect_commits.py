@@ -97,6 +97,7 @@ def test_a_commit_that_lacks_the_module_is_not_measured_with_todays(own_store, t
     assert found.exit_status == 2
 
 
+@pytest.mark.slow
 def test_a_checkout_of_perfcore_has_its_workloads_measured(clone):
     clone.edit("perfcore/workloads/control_flow/baselines.py", "def python(", "def quick(")
     with (clone.folder / "perfcore/workloads/control_flow/baselines.py").open("a") as file:

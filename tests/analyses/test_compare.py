@@ -254,6 +254,7 @@ def test_a_framework_case_is_compared_across_pythons_and_skips_say_where(perfcor
     assert done.status == 0
 
 
+@pytest.mark.slow
 def test_requirements_get_a_python_that_fits_both(perfcore, script):
     # NumPy 1.17 made `clip` several times slower on small arrays.
     path = script("import numpy as np\nX = np.arange(4.0)\ndef time_clip(): np.clip(X, 1.0, 2.0)")

@@ -273,6 +273,7 @@ def test_a_requirements_file_is_read_as_pip_does(tmp_path, encoding):
     assert side_named(f"requirements={tmp_path}/all.txt").environment.requirements == ("numpy==1.17.0", "six")
 
 
+@pytest.mark.slow
 def test_the_example_of_variants_is_printed_as_multiples_of_one(perfcore):
     done = perfcore(
         "survey",

@@ -191,6 +191,7 @@ def test_a_failure_and_a_skip_are_kept_with_their_reasons_and_the_failure_is_tri
     assert "The code of control_flow has changed" in edited.err
 
 
+@pytest.mark.slow
 def test_a_release_that_cannot_be_installed_stops_no_other(perfcore, tmp_path):
     offline = {"PERFCORE_HOME": str(tmp_path / "empty"), "PIP_NO_INDEX": "1"}
     done = perfcore("survey", "-r", "tensorflow-2.20", "-r", "current", *MODES, "--json", **offline)

@@ -98,6 +98,7 @@ def test_noise_alone_fails_only_a_strict_check(tmp_path, monkeypatch, strict, st
     assert compare_step.measure(defaultdict(str, given | places)) == status
 
 
+@pytest.mark.slow
 def test_a_token_that_can_only_read_fails_no_job(github, checkout):
     faster = SLOWER | {"old": SLOWER["new"], "new": SLOWER["old"]}
     done = run_action("compare", github, checkout, faster, github.push(FIRST), token=READING)

@@ -248,8 +248,10 @@ def test_a_chart_takes_the_width_of_the_page(page, site):
     ("name", "statuses", "left_out"),
     [
         ("pennylane-v1", {"ok": 903}, {}),
-        ("conda-v2-samples", {"skipped": 37}, {"older version": 28, "removed": 6}),
-        ("physipy-v2-multi-env", {}, {}),
+        pytest.param(
+            "conda-v2-samples", {"skipped": 37}, {"older version": 28, "removed": 6}, marks=pytest.mark.slow
+        ),
+        pytest.param("physipy-v2-multi-env", {}, {}, marks=pytest.mark.slow),
     ],
 )
 def test_other_projects_results_are_shown(page, tmp_path, name, statuses, left_out):

@@ -61,6 +61,7 @@ def test_each_side_gets_its_own_arguments_after_those_of_both(perfcore, tmp_path
     assert done.json["cases"][0]["verdict"] == "slower"
 
 
+@pytest.mark.slow
 def test_p95_sees_a_slow_twentieth_that_the_mean_hides(perfcore, tmp_path):
     script = """
 import itertools, os

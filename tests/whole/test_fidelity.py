@@ -207,6 +207,7 @@ def check(): sum(range({}))
 """
 
 
+@pytest.mark.slow
 def test_a_commit_and_the_working_tree_have_the_same_links_modes_and_ignored_data(tmp_path):
     project = tmp_path / "project"
     store = tmp_path / "store"

@@ -80,6 +80,7 @@ def test_a_pair_that_is_slow_only_together_beside_a_mixture_that_does_not_run(pe
     }
 
 
+@pytest.mark.slow
 def test_where_nothing_is_slower_nobody_is_named_also_from_python(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     found = package.blame(*sides(tmp_path, {}, {}), threshold=0.2, budget=60)

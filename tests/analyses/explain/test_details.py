@@ -169,6 +169,7 @@ def test_a_childs_imports_are_blamed_on_a_pool_only_if_it_has_one(perfcore, tmp_
     assert shares[where] > 0.25
 
 
+@pytest.mark.slow
 def test_a_childs_long_native_call_is_charged_to_the_child_and_not_to_the_wait(perfcore, tmp_path):
     (tmp_path / "child.py").write_text("import time\nsum(range(20_000_000))\ntime.sleep(0.02)\n")
     (tmp_path / "use.py").write_text("import subprocess, sys\nsubprocess.run([sys.executable, 'child.py'])\n")

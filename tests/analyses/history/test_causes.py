@@ -4,10 +4,13 @@ import html
 import re
 import shlex
 
+import pytest
+
 from tests.analyses.history.test_repositories import history_in, run
 from tests.made_up_projects import write
 
 
+@pytest.mark.slow
 def test_a_slowdown_at_the_start_of_a_range_reaches_the_front_page_with_its_lines_and_command(tmp_path):
     folder = tmp_path / "project"
     first, slower, document, _ = history_in(folder, {})
