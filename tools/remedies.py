@@ -80,12 +80,12 @@ def _planned(check: DueCheck, batch: SideBatch) -> Planned:
         changed = plain
         name = name.replace(f"/{cases()[name].mode.name}/", f"/{check.change.removeprefix('mode=')}/")
     else:
-        changed = _with_switch(plain, check)
+        changed = with_switch(plain, check)
     both = batch.cases_by_name(plain)[check.case], batch.cases_by_name(changed)[name]
     return batch.planned(plain, changed, {check.case: both})
 
 
-def _with_switch(plain: ResolvedSide, check: DueCheck) -> ResolvedSide:
+def with_switch(plain: ResolvedSide, check: DueCheck) -> ResolvedSide:
     """Return the side with the remedy applied.
 
     A known framework switch is a line of code to run first. Any other remedy is written as terms of a side.
@@ -94,11 +94,4 @@ def _with_switch(plain: ResolvedSide, check: DueCheck) -> ResolvedSide:
         for switch in framework.switches:
             if switch.code.endswith(f"\n{check.change}"):
                 return with_settings(plain, prelude=switch.code)
-    return resolve([side_named(terms_with_remedy(check))])[0]
-
-
-def terms_with_remedy(check: DueCheck) -> str:
-    """Return the side's terms with the remedy, which replaces the side's own value of the same setting."""
-    setting = check.change.partition("=")[0]
-    kept = [term for term in check.side.split() if term.partition("=")[0] != setting]
-    return " ".join([*kept, check.change])
+    return resolve([side_named(check.change, common=check.side)])[0]

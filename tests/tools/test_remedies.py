@@ -2,7 +2,9 @@
 
 import pytest
 
-from tools.remedies import DueCheck, terms_with_remedy
+from perfcore.sides.resolving import resolve
+from perfcore.sides.terms import side_named
+from tools.remedies import DueCheck, with_switch
 
 
 @pytest.mark.parametrize(
@@ -13,4 +15,5 @@ from tools.remedies import DueCheck, terms_with_remedy
     ],
 )
 def test_a_remedy_replaces_only_the_setting_that_it_changes(side, change, terms):
-    assert terms_with_remedy(DueCheck("", "", change, side)) == terms
+    (plain,) = resolve([side_named(side)])
+    assert with_switch(plain, DueCheck("", "", change, side)).spec == side_named(terms)
