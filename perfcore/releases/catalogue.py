@@ -94,6 +94,11 @@ def releases_of(framework: str) -> list[Release]:
     return [release for release in catalogue().values() if release.framework == framework]
 
 
+def last_release_for(newest: str) -> Release:
+    """Return the catalogue's last release of the framework in a name such as `torch-nightly`."""
+    return releases_of(newest.partition("-")[0])[-1]
+
+
 def release_near(framework: str, version: str) -> Release | None:
     """Return the catalogue entry for this exact version, or else for its minor version, or else None."""
     minor = ".".join(version.split(".")[:2])

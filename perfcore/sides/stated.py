@@ -13,7 +13,7 @@ from perfcore.environments.conda_files import CondaFile
 from perfcore.environments.locks import Lock
 from perfcore.environments.own import inspect
 from perfcore.environments.requirement_files import name_of
-from perfcore.releases.catalogue import releases_of
+from perfcore.releases.catalogue import last_release_for
 from perfcore.releases.frameworks import FRAMEWORKS, package_named
 from perfcore.sides.locked import locked_pythons, with_project_lock
 from perfcore.sides.side import SideSpec
@@ -74,7 +74,7 @@ def _of_source(side: SideSpec) -> _Stated:
     elif wanted.source:
         yield from wanted.source.pins().items()
     elif wanted.newest:
-        newest = releases_of(wanted.newest.partition("-")[0])[-1]
+        newest = last_release_for(wanted.newest)
         yield newest.framework, newest.version
     yield from ((each.name, "-") for each in wanted.references if each.name)
 

@@ -20,7 +20,7 @@ from perfcore.environments.requirement_files import (
     name_of,
     requirement_in,
 )
-from perfcore.releases.catalogue import releases_named, releases_of
+from perfcore.releases.catalogue import last_release_for, releases_named
 from perfcore.releases.frameworks import for_device
 from perfcore.sides.meanings import PIP_OPTIONS, is_environment, meaning_of, names_release
 from perfcore.sides.revisions import with_revision_as_terms
@@ -145,10 +145,9 @@ def series_named(text: str, device: str = "cpu") -> list[SideSpec]:
         releases_named(text)
     sides = sides_named(text, f"device={device}")
     if newest := sides[0].environment.newest:
-        fixed = releases_of(newest.partition("-")[0])[-1].name
         raise PerfcoreError(
             f"{newest} cannot have a history, because the build that it means changes over time. "
-            f"Name one release, such as {fixed}."
+            f"Name one release, such as {last_release_for(newest).name}."
         )
     plain = SideSpec(EnvironmentSpec(sides[0].environment.source), RunSettings(sides[0].settings.device))
     if sides[0] != plain:
