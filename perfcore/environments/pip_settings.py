@@ -1,6 +1,5 @@
 """The user's pip settings, which uv does not read by itself."""
 
-import ast
 import os
 import re
 import sys
@@ -146,7 +145,7 @@ def parse_pip_settings(listing: str) -> PipSettings:
     for section in _SECTIONS:
         for key, literal in re.findall(rf"^{section}\.([\w-]+)=(.*)$", listing, re.MULTILINE):
             # pip ignores an empty setting.
-            if value := ast.literal_eval(literal):
+            if value := _unquoted(literal):
                 values[key.removeprefix("default-")] = value
     return PipSettings(
         index=values.get("index-url"),
@@ -161,6 +160,15 @@ def parse_pip_settings(listing: str) -> PipSettings:
         timeout=values.get("timeout"),
         retries=values.get("retries"),
     )
+
+
+def _unquoted(literal: str) -> str:
+    """Return the string whose `repr` is `literal`.
+
+    This runs in background threads, so it must not use `ast.literal_eval`. Python 3.11 before 3.11.8 can
+    raise SystemError when two threads build syntax trees at once, and the main thread parses the user's code.
+    """
+    return literal[1:-1].encode("ascii", "backslashreplace").decode("unicode_escape")
 
 
 def read_pip_settings() -> PipSettings:

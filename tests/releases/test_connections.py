@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from perfcore.environments import conda_forge
 from perfcore.environments.installer import Installer
@@ -63,6 +65,20 @@ def test_a_wrong_password_for_one_of_several_indexes_stops_the_command(lib, pip,
 def test_a_setting_that_is_empty_leaves_the_configured_one():
     listing = ":env:.index-url=''\nglobal.index-url='https://mirror.example.org/simple'"
     assert parse_pip_settings(listing).index == "https://mirror.example.org/simple"
+
+
+@given(st.text(st.characters(exclude_categories=()), min_size=1))
+@example('C:\\new\\été\\证书\'s "best"\n\udcff.pem')
+def test_a_setting_is_read_as_pip_was_given_it(value):
+    assert parse_pip_settings(f"global.cert={value!r}").certificate == value
+
+
+def test_reading_the_settings_builds_no_syntax_tree(monkeypatch):
+    """They are read in a background thread, where that can crash the main thread on Python 3.11.7."""
+    monkeypatch.setenv("PIP_RETRIES", "17")
+    with monkeypatch.context() as patch:
+        patch.delattr("ast.parse")
+        assert read_pip_settings().retries == "17"
 
 
 @pytest.mark.parametrize("status", [429, 503])
