@@ -131,6 +131,7 @@ class AsvRun(InCheckout):
     """Three commits, of which each is measured."""
 
     command = ["asv", "run", "HEAD~3..HEAD", "-E", "current", *CHOSEN]
+    commits_stored = 3
 
     def prepare(self):
         for _ in range(3):
@@ -154,11 +155,13 @@ class AsvRun(InCheckout):
         shared = {"step", "first_call", "python_calls"}
         for readings in (read_result(path).readings for path in self.clone.result_files()):
             assert [set(readings[case].metrics) for case in CASES] == [shared, shared | {"error"}]
-        assert len(self.clone.result_files()) == 3
+        assert len(self.clone.result_files()) == self.commits_stored
 
 
 class PerfcoreRun(AsvRun):
     command = ["perfcore", "run", "HEAD~3..HEAD", "-r", "current", *CHOSEN, "--budget=1"]
+    # perfcore also measures the commit before the range, to have something to compare the first one with.
+    commits_stored = 4
 
     def prepare(self):
         super().prepare()

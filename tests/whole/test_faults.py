@@ -69,7 +69,7 @@ def test_a_full_disk_leaves_the_last_site_and_the_stored_ratios(with_own_mounts,
     write_run(tmp_path / "results/commits/desk", "aaaa", "plain", {"time_sort": [[1.0], [], "1"]})
     survey = f"{PERFCORE} survey -r current -b 'fizzbuzz/(python|numpy)/small' --budget=0.1 --results=disk"
     done = with_own_mounts(
-        "mkdir disk; mount -t tmpfs -o size=1m none disk",
+        "mkdir disk; mount -t tmpfs -o size=8m none disk",
         f"{PERFCORE} site results -o disk/html >&2 && {survey} >&2",
         "cat /dev/zero >disk/filler 2>/dev/null; cp -r disk before",
         f"{PERFCORE} site results -o disk/html >&2; echo $?",
@@ -126,9 +126,8 @@ def test_two_commands_share_a_store_and_never_time_on_one_core_at_once(index, tm
         "        print(json.dumps([start, time.monotonic(), list(os.sched_getaffinity(0))]), file=log)\n"
     )
     core = min(os.sched_getaffinity(0))
-    command = (
-        f"taskset -c {core} {PERFCORE} compare lib==1.0 lib==2.0 use.py:step --threshold=300% --budget=5"
-    )
+    options = "--all-cases --threshold=300% --budget=5"
+    command = f"taskset -c {core} {PERFCORE} compare lib==1.0 lib==2.0 use.py:step {options}"
 
     def compare(log):
         variables = os.environ | {"LOG": str(marks / log)}

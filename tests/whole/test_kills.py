@@ -73,11 +73,11 @@ def test_kills_at_random_moments(tmp_path, kind):
         while hits < KILLS_OF_A_KIND:
             victim.reset()
             moment = chance.uniform(0, whole)
-            killed, finished = kill_and_carry_on(victim, after("", moment), number)
+            killed, _ = kill_and_carry_on(victim, after("", moment), number)
             if killed.status != unharmed.status:
                 hits += 1
                 assert killed.status in (-number, 128 + number), killed.text
                 print(
-                    f"{kind.__name__} {number.name} at {moment:.2f} of {whole:.1f} s: {len(finished)} kept, "
+                    f"{kind.__name__} {number.name} at {moment:.2f} of {whole:.1f} s: "
                     f"children gone in {victim.lingering:.1f} s{', traceback' * ('Traceback' in killed.text)}"
                 )

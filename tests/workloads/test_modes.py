@@ -47,6 +47,9 @@ def with_speed(workload, release):
 
 
 def has_modes(workload, release):
+    # The models need TensorFlow 2.11 or later.
+    if (workload, release) == ("models", "tensorflow-1.15"):
+        return False
     own = (case.mode.name for case in cases().values() if case.workload == workload)
     return any(re.match(RELEASES[release], mode) for mode in own)
 

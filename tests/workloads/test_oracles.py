@@ -102,7 +102,9 @@ def test_an_episode_is_cut_off_at_800_steps():
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_the_lac_oracle_learns():
+    """numpy's threads make this many times slower if they have to share one core."""
     run = lac.ReferenceRun(0)
     run.interact(1000)
     for k in range(100):

@@ -159,5 +159,5 @@ def test_the_release_and_its_fix_are_found_and_the_report_repeats_elsewhere(perf
             {"PATH": path, "PERFCORE_HOME": home},
         )
     assert again.status == 0
-    assert bool(re.search(r"(?m)^guilty +1.2 +1.3$", again.out))
+    assert "They differ in guilty (1.2 to 1.3)." in again.out
     assert "slower" in again.out
