@@ -139,8 +139,8 @@ def _project_named(question: Question) -> Path | None:
             terms = shlex.split(text)
         except ValueError:
             continue
-        for folder in (Path(each.removeprefix("project=")) for each in terms if each.startswith("project=")):
-            return folder.expanduser().resolve()
+        for folder in (each.removeprefix("project=") for each in terms if each.startswith("project=")):
+            return Path(os.path.expanduser(folder)).resolve()
     return None
 
 

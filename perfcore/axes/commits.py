@@ -3,6 +3,7 @@
 The commits belong to a user's project, or to perfcore itself if built-in cases are measured.
 """
 
+import os
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -150,7 +151,7 @@ def _at(side: SideSpec, folder: Path, commit: Commit) -> SideSpec:
 
 def repository_folder(word: str) -> Path:
     """Return the folder that the user named. Raise an error unless it is in a git repository."""
-    folder = Path(word).expanduser().resolve()
+    folder = Path(os.path.expanduser(word)).resolve()
     if not folder.is_dir():
         raise PerfcoreError(
             f"{word} is not a folder. Give the folder of a git repository on this machine, such as `.`. "

@@ -54,6 +54,8 @@ class VersionedPath:
 
         If the joined path is outside the repository, the result has no commit and refers to the file on disk.
         """
+        if "\0" in relative:
+            raise PerfcoreError(f"The path {relative[:100]!r} has a null character. Take it out.")
         joined = self.path / os.path.expanduser(relative)
         if self.repository and (inside := Path(os.path.normpath(joined))).is_relative_to(self.repository):
             return replace(self, path=inside)

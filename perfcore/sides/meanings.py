@@ -246,7 +246,7 @@ def _names(value: str) -> tuple[str, ...]:
 
 
 def _folder(value: str) -> Path:
-    folder = Path(value).expanduser().resolve()
+    folder = Path(os.path.expanduser(value)).resolve()
     if not (value and folder.is_dir()):
         raise ValueError(value)
     return folder

@@ -1,5 +1,6 @@
 """Parsing a side given as a git revision, such as HEAD~1: the current project at that commit."""
 
+import os
 import re
 import shlex
 from contextlib import suppress
@@ -24,7 +25,7 @@ def is_revision(word: str) -> bool:
     if not re.fullmatch(r"[^\s=<>:'\"./-][^\s=<>:'\"]*", word) or names_release(word) or is_environment(word):
         return False
     if word in (LAST, *USUAL_BRANCHES) or (
-        _ONLY_A_REVISION.fullmatch(word) and not Path(word).expanduser().exists()
+        _ONLY_A_REVISION.fullmatch(word) and not os.path.exists(os.path.expanduser(word))
     ):
         return True
     with suppress(PerfcoreError):

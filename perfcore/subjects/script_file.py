@@ -32,12 +32,12 @@ class ScriptFile:
 
     @classmethod
     def named(cls, word: str | Path, arguments: Sequence[str]) -> "ScriptFile":
-        path = Path(word).expanduser().absolute()
+        path = Path(os.path.expanduser(word)).absolute()
         entry = ""
         # The parameters in a pytest node id may hold any text, which `Path` would normalize.
         file, marks, node = str(word).partition("::")
         if marks and not os.path.exists(path):
-            path = Path(file).expanduser().absolute()
+            path = Path(os.path.expanduser(file)).absolute()
             entry = marks + node
         elif not path.exists() and (named := re.fullmatch(r"(.+):([\w.]+)", str(path), re.DOTALL)):
             path = Path(named[1])

@@ -187,7 +187,7 @@ def looks_like_script(word: str) -> bool:
     Any folder other than a Python environment counts as a script. A word such as `jax-0.5` names a side, but
     could also be the name of a folder. The caller must check for that clash.
     """
-    path = Path(word).expanduser()
+    path = Path(os.path.expanduser(word))
     if re.match(r"\w+=", word) or (" " in word and not Path(word.partition(":")[0]).exists()):
         return False
     if path.is_dir():

@@ -31,7 +31,7 @@ _LARGEST_CONFIGURATION = 100_000
 
 def home() -> Path:
     """Return the folder where perfcore keeps environments, Pythons and compiled code."""
-    return Path(os.environ.get("PERFCORE_HOME") or user_cache_path("perfcore")).expanduser().absolute()
+    return Path(os.path.expanduser(os.environ.get("PERFCORE_HOME") or user_cache_path("perfcore"))).absolute()
 
 
 def read_limited(path: Path, limit: int) -> bytes:

@@ -39,7 +39,7 @@ def cache_folder(name: str) -> Path:
     runs the benchmarks in an existing environment.
     """
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "perfcore")
-    return Path(os.environ.get("PERFCORE_HOME") or default).expanduser() / name
+    return Path(os.path.expanduser(os.environ.get("PERFCORE_HOME") or default)) / name
 
 
 def limits(threads: int, device: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from perfcore.environments.requirement_files import read_requirements
@@ -234,6 +234,8 @@ WORDS += [
 
 
 @given(st.lists(st.sampled_from(WORDS), max_size=8).map("".join))
+@example("-r \0")
+@example("-f file:%00")
 def test_any_line_is_read_or_refused_clearly(text):
     with suppress(PerfcoreError):
         found = read_requirements(text, VersionedPath(Path("/nowhere/requirements.txt")))

@@ -4,7 +4,7 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from perfcore.releases.catalogue import catalogue
@@ -32,10 +32,14 @@ def test_terms_mean_the_same_in_any_order(terms):
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))
 def test_a_quoted_value_arrives_whole(value):
+    # FLAGS==1 is a version of a package.
+    assume(not value.startswith("="))
     assert side_named(f"FLAGS={shlex.quote(value)}").settings.variables == (("FLAGS", value),)
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=30))
+@example("~no-such-user/env")
+@example("project=~no-such-user/code")
 def test_any_text_is_a_side_or_a_clear_error(text):
     try:
         side = side_named(text)

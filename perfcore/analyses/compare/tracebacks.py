@@ -19,7 +19,7 @@ def with_own_files(case: CaseResult, old: ResolvedSide, new: ResolvedSide) -> Ca
         return case
 
     def own(frame: re.Match[str]) -> str:
-        copy = Path(frame[1]).expanduser()
+        copy = Path(os.path.expanduser(frame[1]))
         names = [copy.relative_to(each) for each in side.paths if copy.is_relative_to(each)]
         files = (project.files / folder / str(name) for name in names for folder in _SOURCE_FOLDERS)
         file = next((each for each in files if each.exists()), None)
