@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from perfcore.releases.catalogue import catalogue, releases_of
+from perfcore.releases.catalogue import catalogue, last_release_for
 from perfcore.results.maps import release_of
 from perfcore.results.routes import Route, comparisons_from
 from perfcore.results.surveys import CaseOnSide, Link
@@ -128,5 +128,5 @@ def _query(task: str, modes: list[str], sides: list[str]) -> RatioQuery:
     either [old, new], or a single item that serves as both.
     """
     names = [task.replace("/", f"/{mode}/") for mode in modes]
-    sides = [re.sub(r"(\w+)-latest", lambda match: releases_of(match[1])[-1].name, side) for side in sides]
+    sides = [re.sub(r"\w+-latest", lambda match: last_release_for(match[0]).name, side) for side in sides]
     return RatioQuery(CaseOnSide(sides[0], names[0]), CaseOnSide(sides[-1], names[-1]))
